@@ -1,0 +1,1 @@
+"""The outside world: models, tools and file formats. No Django."""
