@@ -1,0 +1,39 @@
+"""Whether a document is a team that can work. Every message names the agent or tool and the field."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import ValidationError
+
+from agents_app.engine.checks import advice, fields, shape, structure
+from agents_app.engine.problems import InvalidTeam, Problem
+from agents_app.engine.spec import TeamSpec
+from agents_app.engine.text import clean
+
+
+@dataclass(frozen=True)
+class Report:
+    spec: TeamSpec | None  # None if the document does not even have a team's shape
+    problems: list[Problem]
+
+    @property
+    def errors(self) -> list[Problem]:
+        return [problem for problem in self.problems if problem.is_error]
+
+    @property
+    def warnings(self) -> list[Problem]:
+        return [problem for problem in self.problems if not problem.is_error]
+
+    def valid_spec(self) -> TeamSpec:
+        if self.spec is None or self.errors:
+            raise InvalidTeam(self.problems)
+        return self.spec
+
+
+def check(document: Any) -> Report:
+    document = clean(document)
+    try:
+        spec = TeamSpec.model_validate(document)
+    except ValidationError as error:
+        return Report(None, shape.problems(error, document))
+    return Report(spec, [*structure.problems(spec), *fields.problems(spec), *advice.problems(spec)])

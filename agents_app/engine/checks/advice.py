@@ -1,0 +1,57 @@
+"""Warnings: the team runs, but probably not as its author means it to."""
+
+from collections.abc import Iterator
+
+from agents_app.engine import placeholders
+from agents_app.engine.checks.blame import blame
+from agents_app.engine.checks.structure import descendants
+from agents_app.engine.problems import Problem, suggestion
+from agents_app.engine.spec import EXIT_LOOP, AgentSpec, TeamSpec
+from agents_app.engine.text import to_json
+
+
+def problems(spec: TeamSpec) -> Iterator[Problem]:
+    if spec.root not in spec.agents_by_name:
+        return
+    reachable = {agent.name for agent in descendants(spec, spec.root)}
+    in_a_loop = {a.name for loop in spec.agents if loop.kind == "loop" for a in descendants(spec, loop.name)}
+    for agent in spec.agents:
+        complaints = [*_on_callers(spec, agent), *_on_state(spec, agent)]
+        if agent.name not in reachable:
+            complaints.append(("name", f"nothing leads to it from “{spec.root}”, so it never runs."))
+        if EXIT_LOOP in agent.tools and agent.name not in in_a_loop:
+            complaints.append(("tools", f"it has {EXIT_LOOP} but is not inside a loop."))
+        for field, complaint in complaints:
+            yield blame(spec, agent, field, complaint, "warning")
+
+
+def known_keys(spec: TeamSpec) -> list[str]:
+    """The state keys that the team itself sets."""
+    written = (agent.output_key for agent in spec.agents if agent.output_key)
+    return list(dict.fromkeys([*spec.state, *written, "now"]))
+
+
+def _on_callers(spec: TeamSpec, agent: AgentSpec) -> Iterator[tuple[str, str]]:
+    callers = [other for other in spec.agents if agent.name in other.agent_tools]
+    if callers and agent.mode == "task":
+        yield (
+            "mode",
+            f"“{callers[0].name}” calls it through agent_tools, where it answers once and cannot ask.",
+        )
+    parent = spec.parents.get(agent.name)
+    if parent and parent.kind == "llm":
+        callers.append(parent)
+    if callers and not agent.description.strip():
+        yield "description", f"without one, “{callers[0].name}” cannot tell when to use it."
+
+
+def _on_state(spec: TeamSpec, agent: AgentSpec) -> Iterator[tuple[str, str]]:
+    known = known_keys(spec)
+    for field, keys in (
+        ("instruction", placeholders.required_keys(agent.instruction)),
+        ("arguments", placeholders.required_keys(to_json(agent.arguments))),
+        ("state_key", [agent.state_key] if agent.state_key else []),
+    ):
+        for key in keys:
+            if key not in known:
+                yield field, f"no starting state or output_key sets {{{key}}}.{suggestion(key, known)}"

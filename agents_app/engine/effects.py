@@ -1,0 +1,129 @@
+"""What the engine asks of the outside world, and what comes back. Adapters speak in these terms."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from agents_app.engine.spec import Schema
+
+
+@dataclass(frozen=True, slots=True)
+class ToolDefinition:
+    """A tool as a model is told of it."""
+
+    name: str
+    description: str
+    parameters: Schema
+
+
+@dataclass(frozen=True, slots=True)
+class ModelTraits:
+    """What the engine needs to know of a model."""
+
+    context_size: int | None = None  # in tokens
+    fallback: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class UserMessage:
+    text: str
+    seq: int  # the event that it came from
+
+
+@dataclass(frozen=True, slots=True)
+class AnsweredCall:
+    """A past call with its result, so that no history can hold one without the other."""
+
+    id: str  # nine letters and digits, unique in the session: every provider accepts it
+    provider_id: str  # the provider's own id; empty if it was missing or used before
+    name: str
+    arguments: str  # a valid JSON object
+    result: str
+    private: Mapping[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class AssistantMessage:
+    text: str
+    calls: tuple[AnsweredCall, ...]
+    provider: str  # `reasoning`, `private` and each call's `provider_id` go back to this provider alone
+    reasoning: str
+    private: Mapping[str, Any]
+    seq: int
+
+
+Message = UserMessage | AssistantMessage
+
+
+@dataclass(frozen=True, slots=True)
+class ModelRequest:
+    """One attempt at a model call. `messages` starts with a user message and never ends on a plain reply."""
+
+    agent: str
+    model: str
+    system: str
+    messages: tuple[Message, ...]
+    tools: tuple[ToolDefinition, ...]
+    delay: float = 0  # seconds of back-off that the runner waits first
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cached_tokens: int = 0  # the part of `input_tokens` that came from the provider's cache
+    cost: float | None = None  # US dollars; None where the price is unknown
+
+
+@dataclass(frozen=True, slots=True)
+class RawCall:
+    """A call exactly as the model made it: the id may be missing and the arguments broken."""
+
+    id: str
+    name: str
+    arguments: str
+    private: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class ModelReply:
+    """A stream that reached its end. It may be empty: the engine judges that."""
+
+    text: str = ""
+    calls: tuple[RawCall, ...] = ()
+    reasoning: str = ""
+    provider: str = ""
+    private: dict[str, Any] = field(default_factory=dict)
+    truncated: bool = False  # it ended for length
+    usage: Usage | None = None
+
+
+# transient: worth another attempt. too_long: worth one with less history. permanent: neither.
+FailureKind = Literal["transient", "too_long", "permanent"]
+
+
+@dataclass(frozen=True, slots=True)
+class ModelFailure:
+    kind: FailureKind
+    reason: str  # a sentence for the person, with the provider's own words
+    retry_after: float | None = None
+    usage: Usage | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class ToolRequest:
+    agent: str
+    tool: str
+    arguments: dict[str, Any]  # already valid for the tool's parameters
+    state: Mapping[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class ToolResult:
+    value: Any = None
+    error: str | None = None
+    changes: dict[str, Any] = field(default_factory=dict)  # writes to the session's state
+
+
+Effect = ModelRequest | ToolRequest
+Outcome = ModelReply | ModelFailure | ToolResult

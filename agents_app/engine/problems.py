@@ -1,0 +1,35 @@
+"""What is wrong with a team, and where."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import Literal
+
+Path = tuple[str | int, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    path: Path  # into the team's document: ("agents", 2, "mode")
+    message: str
+    severity: Literal["error", "warning"] = "error"
+
+    @property
+    def is_error(self) -> bool:
+        return self.severity == "error"
+
+    @property
+    def dotted_path(self) -> str:
+        return ".".join(map(str, self.path))
+
+
+class InvalidTeam(Exception):
+    def __init__(self, problems: Iterable[Problem]) -> None:
+        self.problems = [problem for problem in problems if problem.is_error]
+        super().__init__(" ".join(problem.message for problem in self.problems))
+
+
+def suggestion(typed: str, valid: Iterable[str]) -> str:
+    """A sentence to append that names the likely word, or nothing."""
+    likely = get_close_matches(typed, list(valid), n=1)
+    return f" Did you mean “{likely[0]}”?" if likely else ""

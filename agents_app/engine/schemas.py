@@ -1,0 +1,109 @@
+"""JSON Schema: whether one is usable, and whether a value fits it."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from typing import Any
+
+from jsonschema import Draft202012Validator, SchemaError
+from jsonschema.validators import validator_for
+from referencing import Registry
+from referencing.exceptions import Unresolvable
+from referencing.jsonschema import DRAFT202012
+
+from agents_app.engine.spec import Schema
+from agents_app.engine.text import from_json, shorten
+
+MOST_MISSES_TOLD = 5
+
+# An empty registry has no way to fetch, so a `$ref` can only point into its own schema.
+_NO_REMOTE: Registry[Any] = Registry()
+_FENCE = re.compile(r"```(?:json)?(.*)```", re.DOTALL | re.IGNORECASE)
+
+
+def fault(schema: Schema) -> str | None:
+    """Why this is not a usable schema, or None."""
+    if not isinstance(schema.get("$schema", ""), str):
+        return "$schema must be text"
+    try:
+        validator_for(schema, Draft202012Validator).check_schema(schema)
+    except SchemaError as error:
+        return _located(error.absolute_path, error.message)
+    for reference in _references(schema):
+        if _resolve(schema, reference) is None:
+            return f"$ref “{reference}” points to nothing in this schema"
+    return None
+
+
+def miss(schema: Schema, value: Any) -> str | None:
+    """How `value` fails to fit, or None."""
+    validator = validator_for(schema, Draft202012Validator)(schema, registry=_NO_REMOTE)
+    try:
+        errors = list(islice(validator.iter_errors(value), MOST_MISSES_TOLD))
+    except (Unresolvable, RecursionError):
+        return "the schema has a $ref that leads nowhere"
+    return "; ".join(_located(error.absolute_path, error.message) for error in errors) or None
+
+
+def decode_strings(schema: Schema, value: Any, root: Schema | None = None) -> Any:
+    """Undo a common slip of models, a list or an object sent as a string, where no string is allowed."""
+    root = root or schema
+    options = list(_alternatives(schema, root))
+    if isinstance(value, str):
+        types = {name for option in options for name in _types(option)}
+        if types & {"array", "object"} and "string" not in types:
+            with suppress(ValueError):
+                decoded = from_json(value)
+                value = decoded if isinstance(decoded, list | dict) else value
+    if isinstance(value, dict):
+        fields = {name: field for option in options for name, field in option.get("properties", {}).items()}
+        return {name: decode_strings(fields.get(name, {}), item, root) for name, item in value.items()}
+    if isinstance(value, list):
+        items = next((option["items"] for option in options if "items" in option), {})
+        return [decode_strings(items, item, root) for item in value]
+    return value
+
+
+def parse_answer(text: str) -> Any:
+    """The JSON in a model's answer, which may be wrapped in a code fence. Raises ValueError."""
+    fenced = _FENCE.fullmatch(text.strip())
+    return from_json(fenced[1] if fenced else text)
+
+
+def _alternatives(schema: Any, root: Schema, depth: int = 0) -> Iterator[Schema]:
+    if not isinstance(schema, dict) or depth > 4:
+        return
+    yield schema
+    if isinstance(schema.get("$ref"), str):
+        yield from _alternatives(_resolve(root, schema["$ref"]), root, depth + 1)
+    for keyword in ("anyOf", "oneOf", "allOf"):
+        for option in schema.get(keyword, []):
+            yield from _alternatives(option, root, depth + 1)
+
+
+def _types(schema: Schema) -> list[str]:
+    declared = schema.get("type", [])
+    return [declared] if isinstance(declared, str) else list(declared)
+
+
+def _resolve(root: Schema, reference: str) -> Any:
+    try:
+        return _NO_REMOTE.resolver_with_root(DRAFT202012.create_resource(root)).lookup(reference).contents
+    except (Unresolvable, ValueError, TypeError):
+        return None
+
+
+def _references(node: Any) -> Iterator[str]:
+    if isinstance(node, dict):
+        if isinstance(node.get("$ref"), str):
+            yield node["$ref"]
+        node = list(node.values())
+    if isinstance(node, list):
+        for child in node:
+            yield from _references(child)
+
+
+def _located(path: Any, message: str) -> str:
+    where = ".".join(map(str, path))
+    return shorten(f"{where}: {message}" if where else message, 400)

@@ -1,0 +1,175 @@
+"""The shape of a team file. `checks` holds the rules that span fields."""
+
+from functools import cached_property
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+
+TRANSFER = "transfer_to_agent"
+FINISH_TASK = "finish_task"
+EXIT_LOOP = "exit_loop"
+
+# Names become function names, and this is what every provider accepts of those.
+NAME_PATTERN = r"^[A-Za-z0-9_-]{1,64}$"
+
+Name = Annotated[str, StringConstraints(strip_whitespace=True, pattern=NAME_PATTERN)]
+Line = Annotated[str, StringConstraints(strip_whitespace=True, max_length=200)]
+Schema = dict[str, Any]
+Mode = Literal["chat", "task", "single_turn"]
+Kind = Literal["llm", "sequential", "parallel", "loop", "switch", "tool"]
+
+WORKFLOW_KINDS: tuple[Kind, ...] = ("sequential", "parallel", "loop", "switch")
+
+
+def no_parameters() -> Schema:
+    return {"type": "object", "properties": {}}
+
+
+class Spec(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, coerce_numbers_to_str=True, use_attribute_docstrings=True
+    )
+
+
+class BaseTool(Spec):
+    name: Name
+    description: str = ""
+    """Tells a model when to call the tool."""
+    parameters: Schema = Field(default_factory=no_parameters)
+    """The JSON Schema of its arguments."""
+    require_confirmation: bool = False
+    """Each call waits for the person's approval."""
+    idempotent: bool | None = None
+    """Whether a call may be repeated after a crash without asking."""
+    timeout: Annotated[float, Field(gt=0, le=3600)] = 60
+    """Seconds until a call is given up."""
+
+    @property
+    def is_idempotent(self) -> bool:
+        return bool(self.idempotent)
+
+
+class FixedTool(BaseTool):
+    """A stand-in that always returns `result`."""
+
+    kind: Literal["fixed"]
+    result: Any = None
+
+    @property
+    def is_idempotent(self) -> bool:
+        return self.idempotent is not False
+
+
+class HttpTool(BaseTool):
+    """Arguments fill {names} in the path; the rest are the JSON body, or the query of a GET."""
+
+    kind: Literal["http"]
+    method: Literal["GET", "POST", "PUT", "PATCH", "DELETE"] = "GET"
+    url: Annotated[str, StringConstraints(strip_whitespace=True)]
+
+    @property
+    def is_idempotent(self) -> bool:
+        return self.method == "GET" if self.idempotent is None else self.idempotent
+
+
+class PythonTool(BaseTool):
+    """A function that the operator put on the server. Its signature and docstring are the interface."""
+
+    kind: Literal["python"]
+
+
+ToolSpec = Annotated[FixedTool | HttpTool | PythonTool, Field(discriminator="kind")]
+
+
+class AgentSpec(Spec):
+    name: Name
+    title: Line = ""
+    """A display name, in any script."""
+    kind: Kind = "llm"
+    mode: Mode | None = None
+    """How it is reached and how control comes back. Without one it shares the conversation."""
+    description: str = ""
+    """Tells other agents when to delegate to it."""
+    model: Line = ""
+    """A connection's name or a LiteLLM model string, in place of the team's."""
+    instruction: str = ""
+    tools: list[Name] = []
+    sub_agents: list[Name] = []
+    agent_tools: list[Name] = []
+    """Agents that it calls like single_turn ones, wherever they sit in the team."""
+    input_schema: Schema | None = None
+    output_schema: Schema | None = None
+    output_key: Line = ""
+    """The state key that stores its latest answer."""
+    include_contents: Literal["default", "none"] = "default"
+    """With `none` it sees only its input, not the conversation."""
+    disallow_transfer_to_parent: bool = False
+    disallow_transfer_to_peers: bool = False
+    require_confirmation: bool = False
+    """It waits for the person's approval before it starts."""
+    max_iterations: Annotated[int, Field(ge=1, le=1000)] | None = None
+    """For a loop: the most rounds in a turn."""
+    state_key: Line = ""
+    """For a switch: the state key whose value picks the step."""
+    cases: dict[str, Name] = {}
+    """For a switch: the step for each value."""
+    default: Name | None = None
+    """For a switch: the step for any other value."""
+    tool: Name | None = None
+    """For a tool step: the tool to run."""
+    arguments: dict[str, Any] = {}
+    """For a tool step: its arguments, with {key} filled from state."""
+
+    @property
+    def is_workflow(self) -> bool:
+        return self.kind in WORKFLOW_KINDS
+
+    @property
+    def is_delegate(self) -> bool:
+        """Whether it works on a request of its own, apart from the conversation."""
+        return self.mode in ("task", "single_turn")
+
+    @property
+    def members(self) -> list[str]:
+        """Its sub-agents. A switch need not list again those that its cases name."""
+        named = [*self.cases.values(), *([self.default] if self.default else [])]
+        return list(dict.fromkeys([*self.sub_agents, *named]))
+
+
+class Limits(Spec):
+    model_calls: Annotated[int, Field(ge=1, le=10_000)] = 100
+    """The most model calls in a turn, across the whole tree."""
+    transfers: Annotated[int, Field(ge=1, le=100)] = 10
+    """The most transfers in a turn."""
+    identical_calls: Annotated[int, Field(ge=2, le=1000)] = 5
+    """A turn fails at this many identical calls in a row with identical results."""
+
+
+class TeamSpec(Spec):
+    format: Literal[1] = 1
+    name: Annotated[Line, StringConstraints(min_length=1)]
+    description: str = ""
+    root: Name
+    """The agent that gets the first message."""
+    model: Line = ""
+    """A connection's name or a LiteLLM model string."""
+    state: dict[str, Any] = {}
+    """The state that each session starts with."""
+    limits: Limits = Limits()
+    agents: Annotated[list[AgentSpec], Field(min_length=1, max_length=200)]
+    tools: Annotated[list[ToolSpec], Field(max_length=500)] = []
+
+    @cached_property
+    def agents_by_name(self) -> dict[str, AgentSpec]:
+        return {agent.name: agent for agent in self.agents}
+
+    @cached_property
+    def parents(self) -> dict[str, AgentSpec]:
+        return {member: agent for agent in self.agents for member in agent.members}
+
+    def model_of(self, agent: AgentSpec) -> str:
+        return agent.model or self.model
+
+    def document(self) -> dict[str, Any]:
+        """The team as a file holds it. Defaults are left out, so equal teams give equal documents."""
+        return {"format": self.format, **self.model_dump(mode="json", exclude_defaults=True)}

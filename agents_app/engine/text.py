@@ -1,0 +1,63 @@
+"""Text and JSON as the log, models and people get them."""
+
+import json
+import math
+import re
+from typing import Any, NoReturn
+
+MAX_DEPTH = 64
+
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+
+
+def clean_text(text: str) -> str:
+    """Drop NUL and replace lone surrogates, which neither PostgreSQL nor UTF-8 can hold."""
+    if not _UNSTORABLE.search(text):
+        return text
+    # A stream may cut an emoji between its two surrogates; the round trip joins them again.
+    return text.replace("\x00", "").encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def clean(value: Any, depth: int = 0) -> Any:
+    """A copy of `value` that is plain JSON and reads back from the log unchanged."""
+    match value:
+        case str():
+            return clean_text(str(value))
+        case float() if not math.isfinite(value):
+            return str(value)
+        case None | bool() | int() | float():
+            return value
+        case dict() | list() | tuple() if depth >= MAX_DEPTH:
+            return f"[nested more than {MAX_DEPTH} levels deep]"
+        case dict():
+            return {as_text(clean(key)): clean(item, depth + 1) for key, item in value.items()}
+        case list() | tuple():
+            return [clean(item, depth + 1) for item in value]
+    return clean_text(str(value))
+
+
+def to_json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
+def as_text(value: Any) -> str:
+    """Text as it is, and anything else as JSON."""
+    return value if isinstance(value, str) else to_json(value)
+
+
+def from_json(text: str) -> Any:
+    """Parse strict JSON into a clean value, or raise ValueError."""
+    try:
+        return clean(json.loads(text, parse_constant=_refuse_constant))
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+
+
+def shorten(text: str, length: int) -> str:
+    """One line of at most `length` characters."""
+    line = " ".join(text[: length * 8].split())
+    return line if len(line) <= length else line[: length - 1].rstrip() + "…"
+
+
+def _refuse_constant(name: str) -> NoReturn:
+    raise ValueError(f"{name} is not a JSON value")
