@@ -1,0 +1,32 @@
+"""Tags and filters that every template has."""
+
+import re
+from functools import cache
+
+import nh3
+from django import template
+from django.contrib.staticfiles import finders
+from django.utils.html import format_html
+from django.utils.safestring import SafeString, mark_safe
+from markdown_it import MarkdownIt
+
+register = template.Library()
+
+# Raw HTML is off in this preset. Images are off too: fetching one would leak data to its host.
+_markdown = MarkdownIt("js-default", {"breaks": True}).disable("image")
+
+
+@register.simple_tag
+@cache
+def icon(name: str) -> SafeString:
+    """A Lucide icon, inline so that it takes the colour of its text."""
+    with open(str(finders.find(f"vendor/lucide/{name}.svg")), encoding="utf-8") as file:  # noqa: PTH123
+        shapes = re.findall(r"<(?!svg)\w[^>]*/>", file.read())
+    return format_html(
+        '<svg class="icon" viewBox="0 0 24 24" aria-hidden="true">{}</svg>', mark_safe("".join(shapes))
+    )
+
+
+@register.filter
+def markdown(text: str) -> SafeString:
+    return mark_safe(nh3.clean(_markdown.render(text), url_schemes={"http", "https", "mailto"}))

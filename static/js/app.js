@@ -1,0 +1,29 @@
+// What every page does: report a request that failed, and open and close dialogs.
+
+const toasts = document.getElementById("toasts");
+
+export function toast(text, level = "error") {
+  if ([...toasts.children].some((shown) => shown.textContent === text)) return;
+  const note = Object.assign(document.createElement("p"), { className: `toast ${level}`, textContent: text });
+  toasts.append(note);
+}
+
+toasts.addEventListener("animationend", (event) => event.target.remove());
+
+document.addEventListener("htmx:response:error", ({ detail }) => {
+  const { status } = detail.ctx.response;
+  if (status === 404) toast("That no longer exists. Reload the page to see what is there now.");
+  else if (status === 403) toast("The server refused that. Reload the page and try again.");
+  else if (status >= 500) toast(`The server could not do that (error ${status}). Its log has the cause.`);
+});
+
+document.addEventListener("htmx:error", ({ detail }) => {
+  // fetch() rejects with a TypeError when there is no answer at all.
+  if (detail.error instanceof TypeError) toast("The server cannot be reached. What you typed is still here.");
+});
+
+document.addEventListener("click", ({ target }) => {
+  const opener = target.closest("[data-opens]");
+  if (opener) document.getElementById(opener.dataset.opens).showModal();
+  target.closest("[data-closes]")?.closest("dialog").close();
+});
