@@ -1,0 +1,13 @@
+import os
+
+from django.core.asgi import get_asgi_application
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "dashboard.settings")
+pages = get_asgi_application()
+
+# These import models, so they must follow Django's set-up.
+from channels.routing import ProtocolTypeRouter  # noqa: E402
+
+from dashboard.local_mode import LocalMode  # noqa: E402
+
+application = ProtocolTypeRouter({"http": LocalMode(pages)})

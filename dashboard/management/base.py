@@ -1,0 +1,46 @@
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from django.conf import settings
+from django.core.management import BaseCommand, CommandError, call_command
+from django.db import OperationalError, connection
+from django.db.migrations.executor import MigrationExecutor
+from filelock import FileLock
+
+MIGRATION_LOCK = 0x52657469  # any number that all processes agree on
+
+
+class DatabaseCommand(BaseCommand):
+    """A command that brings the database up to date before it runs."""
+
+    requires_system_checks = []
+
+    def execute(self, *args: Any, **options: Any) -> Any:
+        try:
+            migrate()
+        except OperationalError as error:
+            raise CommandError(f"The database cannot be used: {error}") from error
+        return super().execute(*args, **options)
+
+
+def migrate() -> None:
+    with _one_process_at_a_time():
+        executor = MigrationExecutor(connection)
+        if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+            call_command("migrate", verbosity=0, skip_checks=True)
+
+
+@contextmanager
+def _one_process_at_a_time() -> Iterator[None]:
+    """Web processes and workers often start together, and Django's migrations do not lock."""
+    if connection.vendor != "postgresql":
+        with FileLock(settings.DATA_DIR / "migrate.lock"):
+            yield
+        return
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT pg_advisory_lock(%s)", [MIGRATION_LOCK])
+        try:
+            yield
+        finally:
+            cursor.execute("SELECT pg_advisory_unlock(%s)", [MIGRATION_LOCK])
