@@ -7,22 +7,59 @@ from agents_app.engine.spec import TeamSpec
 from agents_app.models.fields import JSONTextField
 
 
+class LivingTeams(models.Manager["Team"]):
+    def get_queryset(self) -> models.QuerySet["Team"]:
+        return super().get_queryset().filter(deleted=None)
+
+
 class Team(models.Model):
+    """A team and, with its agents, its draft. The draft has a team file's shape but may break its rules."""
+
     name = models.CharField(max_length=200)
+    description = models.TextField(blank=True)
+    root = models.CharField(max_length=64)
+    model = models.CharField(max_length=200, blank=True)
+    # The other fields of a team file: state, limits and the team's own copy of each tool.
+    settings = JSONTextField(default=dict)
+
+    # The YAML as it was typed, comments and all, until the draft changes some other way.
+    source = models.TextField(blank=True)
+    # By field, what was typed there but does not fit it, and why.
+    unapplied = JSONTextField(default=dict)
+    # Counts changes to the draft, so that a tab cannot write over one that it has not seen.
+    revision = models.PositiveIntegerField(default=0)
+    # The latest version when the draft last equalled it. A higher one came from outside the builder.
+    based_on = models.PositiveIntegerField(default=0)
+
     created = models.DateTimeField(auto_now_add=True)
+    updated = models.DateTimeField(auto_now=True)
+    # The row outlives its deletion because past sessions need its versions.
+    deleted = models.DateTimeField(null=True, blank=True)
+
+    objects = LivingTeams()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["name"], condition=models.Q(deleted=None), name="one_team_per_name")
+        ]
 
     def __str__(self) -> str:
         return self.name
 
+    def history(self) -> models.QuerySet["TeamVersion"]:
+        """The saved versions, newest first."""
+        return self.versions.exclude(number=None).order_by("-number")
+
     def latest_version(self) -> "TeamVersion | None":
-        return self.versions.order_by("-number").first()
+        return self.history().first()
 
 
 class TeamVersion(models.Model):
     """A frozen team. Sessions run on one of these, so it never changes."""
 
     team = models.ForeignKey(Team, on_delete=models.PROTECT, related_name="versions")
-    number = models.PositiveIntegerField()
+    # None for a snapshot taken to try the draft.
+    number = models.PositiveIntegerField(null=True, blank=True)
     document = JSONTextField()
     created = models.DateTimeField(auto_now_add=True)
 
@@ -30,12 +67,16 @@ class TeamVersion(models.Model):
         constraints = [models.UniqueConstraint(fields=["team", "number"], name="one_version_per_number")]
 
     def __str__(self) -> str:
-        return f"{self.document['name']} v{self.number}"
+        return f"{self.document['name']} {self.label}"
 
     def save(self, **kwargs: Any) -> None:  # type: ignore[override]
         if not self._state.adding:
             raise TypeError("A team version cannot be changed.")
         super().save(**kwargs)
+
+    @property
+    def label(self) -> str:
+        return f"v{self.number}" if self.number else "draft"
 
     @cached_property
     def spec(self) -> TeamSpec:

@@ -1,11 +1,16 @@
-"""Saving teams."""
+"""Making, saving and deleting teams."""
 
+from itertools import count
 from typing import Any
 
 from django.db import transaction
+from django.utils import timezone
 
 from agents_app.engine.checks import check
+from agents_app.engine.problems import InvalidTeam
+from agents_app.engine.spec import TeamSpec
 from agents_app.models import Team, TeamVersion
+from agents_app.runtime.drafts import Document, Draft, editing, same, storable
 
 
 @transaction.atomic
@@ -13,7 +18,70 @@ def publish(document: Any) -> TeamVersion:
     """Store a team as the next version of its name, unless nothing differs. Raises InvalidTeam."""
     spec = check(document).valid_spec()
     team, _ = Team.objects.get_or_create(name=spec.name)
+    return _receive(team, spec)
+
+
+def update(team: Team, document: Any) -> TeamVersion:
+    """Store the next version of this team, which may rename it. Raises InvalidTeam."""
+    return _receive(team, check(document).valid_spec())
+
+
+@transaction.atomic
+def create(document: Document) -> Team:
+    """A team that is only a draft so far. Raises InvalidTeam."""
+    team = Team.objects.create(name=storable(document, Team()).name)
+    Draft(team).store(document)
+    return team
+
+
+def save(draft: Draft) -> TeamVersion:
+    """Freeze the draft as the next version, unless nothing differs. Raises InvalidTeam."""
+    if any(problem.is_error for problem in draft.problems()):
+        raise InvalidTeam(draft.problems())
+    version = _freeze(draft.team, draft.spec)
+    draft.team.based_on = version.number or 0
+    draft.team.save()
+    return version
+
+
+def restore(draft: Draft, version: TeamVersion) -> None:
+    """Make the draft what a version was. History stays as it is."""
+    latest = draft.team.latest_version() or version
+    draft.team.based_on = latest.number or 0
+    # A name that the team once had may be another team's by now.
+    taken = Team.objects.filter(name=version.spec.name).exclude(pk=draft.team.pk).exists()
+    draft.reset({**version.document, "name": draft.team.name if taken else version.spec.name})
+
+
+def delete(team: Team) -> None:
+    """Remove a team and free its name. Its versions stay, for the sessions that ran on them."""
+    Team.objects.filter(pk=team.pk).update(deleted=timezone.now())
+
+
+def free_name(wanted: str) -> str:
+    taken = set(Team.objects.values_list("name", flat=True))
+    names = (wanted if number == 1 else f"{wanted[:190]} {number}" for number in count(1))
+    return next(name for name in names if name not in taken)
+
+
+def _receive(team: Team, spec: TeamSpec) -> TeamVersion:
+    """A version from outside the builder. The draft follows it, unless that would lose unsaved work."""
+    with editing(team.pk) as draft:
+        storable(spec.document(), draft.team)
+        previous = draft.team.latest_version()
+        version = _freeze(draft.team, spec)
+        if not draft.agents or draft.equals(version) or draft.equals(previous):
+            if draft.team.based_on != version.number:
+                restore(draft, version)
+        elif draft.team.name != spec.name:
+            unparsed = draft.team.source if draft.source_fault else ""
+            draft.store({**draft.document(), "name": spec.name}, source=unparsed)
+        return version
+
+
+def _freeze(team: Team, spec: TeamSpec) -> TeamVersion:
     latest = team.latest_version()
-    if latest and latest.document == spec.document():
+    if latest and same(latest.spec.document(), spec.document()):
         return latest
-    return team.versions.create(number=latest.number + 1 if latest else 1, document=spec.document())
+    number = latest.number if latest else None
+    return team.versions.create(number=(number or 0) + 1, document=spec.document())

@@ -1,0 +1,147 @@
+"""A team's draft: its rows as a document, and a document as its rows."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any
+
+from django.db import transaction
+
+from agents_app.adapters.files.teams import UnreadableFile, read_team
+from agents_app.engine.checks import check
+from agents_app.engine.problems import InvalidTeam, Problem
+from agents_app.engine.spec import TeamSpec
+from agents_app.engine.text import clean_text, to_json
+from agents_app.models import Agent, Team, TeamVersion
+
+Document = dict[str, Any]
+
+TEAM_COLUMNS = ("name", "description", "root", "model")
+AGENT_COLUMNS = ("name", "title", "kind", "mode", "description", "model", "instruction")
+SOURCE = "source"
+
+
+class StaleDraft(Exception):
+    """The draft has changed since the revision that the caller saw."""
+
+
+class Draft:
+    def __init__(self, team: Team) -> None:
+        self.team = team
+        self.agents = list(team.agents.all())
+
+    @cached_property
+    def spec(self) -> TeamSpec:
+        agents = [_fields(agent, AGENT_COLUMNS) for agent in self.agents]
+        return TeamSpec.model_validate({**_fields(self.team, TEAM_COLUMNS), "agents": agents})
+
+    def document(self) -> Document:
+        return self.spec.document()
+
+    def agent(self, name: str) -> Agent | None:
+        return next((agent for agent in self.agents if agent.name == name), None)
+
+    def problems(self) -> list[Problem]:
+        """What breaks a team's rules, and what was typed but could not be applied."""
+        owners: list[tuple[tuple[str | int, ...], Team | Agent]] = [((), self.team)]
+        owners += [(("agents", index), agent) for index, agent in enumerate(self.agents)]
+        unapplied = [
+            Problem((*path, field), kept["message"])
+            for path, owner in owners
+            for field, kept in owner.unapplied.items()
+        ]
+        return [*unapplied, *check(self.document()).problems]
+
+    @property
+    def source_fault(self) -> str | None:
+        """Why the YAML that was last typed could not become the draft."""
+        kept = self.team.unapplied.get(SOURCE)
+        return kept["message"] if kept else None
+
+    def equals(self, version: TeamVersion | None) -> bool:
+        """Whether it holds nothing that the version does not."""
+        if version is None or self.team.unapplied or any(agent.unapplied for agent in self.agents):
+            return False
+        return same(self.document(), version.spec.document())
+
+    def store(self, document: Any, *, source: str = "") -> None:
+        """Make `document` the draft. Raises InvalidTeam if rows cannot hold it; it may break any other rule."""
+        self.spec = storable(document, self.team)
+        fields = self.document()
+        rows = {agent.name: agent for agent in self.agents}
+        self.agents = [rows.pop(agent.name, None) or Agent(team=self.team) for agent in self.spec.agents]
+        self.team.agents.filter(pk__in=[gone.pk for gone in rows.values()]).delete()
+        for position, (agent, entry) in enumerate(zip(self.agents, fields.pop("agents"), strict=True)):
+            if _fill(agent, AGENT_COLUMNS, entry) or agent.position != position:
+                agent.position = position
+                agent.save()
+        _fill(self.team, TEAM_COLUMNS, fields)
+        self.team.source = source
+        self.touch()
+
+    def reset(self, document: Any, *, source: str = "") -> None:
+        """Store `document` and forget what was typed but not applied."""
+        self.store(document, source=source)
+        for owner in (self.team, *self.agents):
+            if owner.unapplied:
+                owner.unapplied = {}
+                owner.save(update_fields=["unapplied"])
+
+    def store_source(self, text: str) -> None:
+        """Make YAML the draft or, if it cannot be one, keep the text until it is mended."""
+        text = clean_text(text)
+        try:
+            self.reset(read_team(text).document, source=text)
+        except (UnreadableFile, InvalidTeam):
+            self.team.source = text
+            self.team.unapplied[SOURCE] = {"message": "The YAML has a mistake, so it has not been applied."}
+            self.touch()
+
+    def touch(self) -> None:
+        self.team.revision += 1
+        self.team.save()
+
+
+@contextmanager
+def editing(team_id: int, revision: int | None = None) -> Iterator[Draft]:
+    """Hold a draft for a change. Raises StaleDraft if it is no longer at `revision`."""
+    with transaction.atomic():
+        team = Team.objects.select_for_update().get(pk=team_id)
+        if revision is not None and revision != team.revision:
+            raise StaleDraft
+        yield Draft(team)
+
+
+def storable(document: Any, team: Team) -> TeamSpec:
+    """The spec of a document that has a team's shape, and whose names say which team and agent is which."""
+    report = check(document)
+    if report.spec is None:
+        raise InvalidTeam(report.problems)
+    spec, problems = report.spec, []
+    if Team.objects.filter(name=spec.name).exclude(pk=team.pk).exists():
+        problems.append(Problem(("name",), f"Another team is already named “{spec.name}”."))
+    names = [agent.name for agent in spec.agents]
+    for index, name in enumerate(names):
+        if name in names[:index]:
+            problems.append(Problem(("agents", index, "name"), f"Another agent is already named “{name}”."))
+    if problems:
+        raise InvalidTeam(problems)
+    return spec
+
+
+def same(one: Any, other: Any) -> bool:
+    """Stricter than ==, which overlooks the order of a schema's fields and takes true for 1."""
+    return to_json(one) == to_json(other)
+
+
+def _fields(row: Team | Agent, columns: tuple[str, ...]) -> Document:
+    return {**row.settings, **{column: value for column in columns if (value := getattr(row, column))}}
+
+
+def _fill(row: Team | Agent, columns: tuple[str, ...], fields: Document) -> bool:
+    """Set a row from its part of a document, and say whether that changed it."""
+    before = _fields(row, columns)
+    for column in columns:
+        setattr(row, column, fields.get(column, row._meta.get_field(column).get_default()))  # type: ignore[union-attr]
+    row.settings = {field: value for field, value in fields.items() if field not in columns}
+    return not same(before, _fields(row, columns))

@@ -1,0 +1,48 @@
+"""The plain words and colours that every page uses for agents."""
+
+from typing import NamedTuple
+
+from agents_app.engine.spec import AgentSpec, TeamSpec
+
+HUES = 6
+
+
+class Term(NamedTuple):
+    words: str
+    meaning: str
+
+
+MODES = {
+    "single_turn": Term("answers once", "Never talks to the person. Several can run at once."),
+    "task": Term("may ask you", "Asks what it needs, finishes, and returns its result."),
+    "chat": Term("takes over", "Keeps the conversation until it hands it on."),
+}
+
+KINDS = {
+    "llm": Term("agent", "A model with an instruction and tools."),
+    "sequential": Term("in order", "Runs its steps one after another."),
+    "parallel": Term("all at once", "Runs its steps side by side."),
+    "loop": Term("repeats", "Runs its steps again until one ends the loop."),
+    "switch": Term("picks one", "Runs the step that a value in state names."),
+    "tool": Term("runs a tool", "A workflow step that runs one tool, with no model."),
+}
+
+
+def role(spec: TeamSpec, agent: AgentSpec) -> str:
+    """What an agent does in its team, in two or three words."""
+    if agent.kind != "llm":
+        return KINDS[agent.kind].words
+    if agent.name == spec.root:
+        return "leads"
+    if agent.is_delegate:
+        return MODES[str(agent.mode)].words
+    if parent := spec.parents.get(agent.name):
+        return "step" if parent.is_workflow else MODES["chat"].words
+    is_called = any(agent.name in other.agent_tools for other in spec.agents)
+    return MODES["single_turn"].words if is_called else "unused"
+
+
+def hue(spec: TeamSpec, agent_name: str) -> str:
+    """The CSS class that colours an agent, from its place in the team."""
+    position = next((index for index, agent in enumerate(spec.agents) if agent.name == agent_name), 0)
+    return f"h{position % HUES + 1}"
