@@ -1,0 +1,1 @@
+"""The examples' Python tools. They answer from sample data and reach nothing outside."""
