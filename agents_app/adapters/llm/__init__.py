@@ -1,0 +1,1 @@
+"""Language models, through LiteLLM. Importing this package does not import LiteLLM: see `library`."""

@@ -1,0 +1,84 @@
+"""Where a model call goes, with which key and on what terms."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import urlsplit
+
+from agents_app.adapters.llm.providers import HOSTED, Provider
+
+DEFAULT_TIMEOUT = 300  # Reasoning models can think for minutes before they send anything.
+
+# Given no key, LiteLLM would take one from the environment, whatever the address.
+NO_KEY = "no-key"
+
+
+class UnusableModel(Exception):
+    """Its message is a sentence for the person."""
+
+
+@dataclass(frozen=True, slots=True)
+class Price:
+    """US dollars for a million tokens."""
+
+    input: float
+    output: float
+
+
+@dataclass(frozen=True, slots=True)
+class Endpoint:
+    model: str  # a LiteLLM model string
+    address: str = ""  # with neither an address nor a key, LiteLLM finds both in the environment
+    key: str = field(default="", repr=False)
+    parameters: Mapping[str, Any] = field(default_factory=dict)
+    price: Price | None = None
+    timeout: float = DEFAULT_TIMEOUT  # seconds of silence
+
+    @property
+    def route(self) -> str:
+        return self.model.partition("/")[0]
+
+    @property
+    def host(self) -> str:
+        return urlsplit(self.address).netloc.rpartition("@")[2]
+
+    @property
+    def provider(self) -> str:
+        """Whose private fields it may be sent. Two servers that speak one format are two providers."""
+        return f"{self.route}@{self.host}" if self.host else self.route
+
+
+def at_provider(provider: Provider, model: str, address: str = "", key: str = "") -> Endpoint:
+    """A key from the environment goes only to the address that the environment or the provider gives."""
+    if not (address or key):
+        address, key = provider.environment_address, provider.environment_key
+        if provider.key_variables and not (address or key):
+            raise UnusableModel(
+                f"There is no key for {provider.label}. "
+                f"Add one on the Models page, or set {provider.key_variables[0]} and restart."
+            )
+    return Endpoint(f"{provider.route}/{model}", address or provider.address, key or NO_KEY)
+
+
+def from_string(model: str) -> Endpoint:
+    """The endpoint of a LiteLLM model string. Raises UnusableModel."""
+    if not model:
+        raise UnusableModel("No model is chosen.")
+    if "://" in model:  # Some of LiteLLM's routes would send their key from the environment there.
+        raise UnusableModel("A model's name cannot hold an address. Add a connection on the Models page.")
+    route, slash, name = model.partition("/")
+    if not slash:
+        return at_provider(_provider_by_family(model), model)
+    if not (route and name):
+        raise UnusableModel(f"“{model}” is not a model string, which reads provider/model.")
+    return at_provider(HOSTED[route], name) if route in HOSTED else Endpoint(model)
+
+
+def _provider_by_family(model: str) -> Provider:
+    for provider in HOSTED.values():
+        if model.startswith(provider.families):
+            return provider
+    raise UnusableModel(
+        f"There is no connection named “{model}”. Add it on the Models page, "
+        f"or name a provider and its model, as in {HOSTED['openai'].default_model}."
+    )

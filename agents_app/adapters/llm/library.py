@@ -1,0 +1,37 @@
+"""LiteLLM takes seconds and 250 MB to import, so that happens once, on a thread, when it is first wanted."""
+
+import asyncio
+import gc
+import logging
+import os
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
+from types import ModuleType
+
+
+@cache
+def start_loading() -> Future[ModuleType]:
+    importer = ThreadPoolExecutor(1, thread_name_prefix="import-litellm")
+    loading = importer.submit(_load)
+    importer.shutdown(wait=False)
+    return loading
+
+
+async def loaded() -> ModuleType:
+    loading = start_loading()
+    # Shielded, or stopping the first turn would cancel the import for everyone.
+    return loading.result() if loading.done() else await asyncio.shield(asyncio.wrap_future(loading))
+
+
+def _load() -> ModuleType:
+    # Without these it fetches price lists and tokenizers, and reads any .env that it finds.
+    os.environ.update(LITELLM_OFFLINE_MODE="true", LITELLM_MODE="PRODUCTION")
+    import litellm
+
+    litellm.suppress_debug_info = True
+    litellm.disable_token_counter = True  # Usage is what the provider reports, never an estimate.
+    litellm.modify_params = True  # Lets it turn thinking off for a tool loop that another model began.
+    # Its log quotes providers' errors, which can quote the key. Failures are reported by us, without it.
+    logging.getLogger("LiteLLM").disabled = True
+    gc.freeze()  # Its million objects live as long as the process: collections need not visit them.
+    return litellm

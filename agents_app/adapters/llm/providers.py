@@ -1,0 +1,100 @@
+"""The providers that have a preset. A model string reaches the many others that LiteLLM knows."""
+
+import os
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Provider:
+    name: str
+    label: str
+    route: str  # LiteLLM's prefix for its wire format
+    address: str = ""
+    # The first is the default. Named versions get retired, so these are aliases where there are any.
+    models: tuple[str, ...] = ()
+    key_variables: tuple[str, ...] = ()  # none: it may need no key, and never gets one from the environment
+    address_variables: tuple[str, ...] = ()
+    families: tuple[str, ...] = ()  # how the names of its models start, for strings that name no provider
+
+    @property
+    def key_variable(self) -> str:
+        """The name of the variable that holds its key, if one does."""
+        return next((name for name in self.key_variables if _read(name)), "")
+
+    @property
+    def environment_key(self) -> str:
+        return _read(self.key_variable)
+
+    @property
+    def environment_address(self) -> str:
+        return next(filter(None, map(_read, self.address_variables)), "")
+
+    @property
+    def default_model(self) -> str:
+        return f"{self.route}/{self.models[0]}"
+
+
+def _read(variable: str) -> str:
+    return os.environ.get(variable, "").strip()
+
+
+PROVIDERS = {
+    provider.name: provider
+    for provider in [
+        Provider(
+            "openai",
+            "OpenAI",
+            route="openai",
+            address="https://api.openai.com/v1",
+            models=("gpt-mini-latest", "gpt-luna-latest", "gpt-terra-latest", "gpt-sol-latest"),
+            key_variables=("OPENAI_API_KEY",),
+            address_variables=("OPENAI_BASE_URL", "OPENAI_API_BASE"),
+            families=("gpt-", "o1", "o3", "o4"),
+        ),
+        Provider(
+            "anthropic",
+            "Anthropic",
+            route="anthropic",
+            address="https://api.anthropic.com",
+            models=("claude-sonnet-latest", "claude-haiku-latest", "claude-opus-latest"),
+            key_variables=("ANTHROPIC_API_KEY",),
+            address_variables=("ANTHROPIC_API_BASE", "ANTHROPIC_BASE_URL"),
+            families=("claude-",),
+        ),
+        Provider(
+            "gemini",
+            "Gemini",
+            route="gemini",
+            address="https://generativelanguage.googleapis.com/v1beta",
+            models=("gemini-flash-latest", "gemini-flash-lite-latest", "gemini-pro-latest"),
+            key_variables=("GEMINI_API_KEY", "GOOGLE_API_KEY"),
+            address_variables=("GEMINI_API_BASE",),
+            families=("gemini-",),
+        ),
+        Provider(
+            "deepseek",
+            "DeepSeek",
+            route="deepseek",
+            address="https://api.deepseek.com",
+            models=("deepseek-flash-latest", "deepseek-pro-latest"),
+            key_variables=("DEEPSEEK_API_KEY",),
+            address_variables=("DEEPSEEK_API_BASE",),
+            families=("deepseek-",),
+        ),
+        Provider(
+            "openrouter",
+            "OpenRouter",
+            route="openrouter",
+            address="https://openrouter.ai/api/v1",
+            models=("openrouter/auto",),
+            key_variables=("OPENROUTER_API_KEY", "OR_API_KEY"),
+            address_variables=("OPENROUTER_API_BASE",),
+        ),
+        # LiteLLM's own route to Ollama asks the server about the model in a blocking call.
+        Provider("ollama", "Ollama", route="openai", address="http://localhost:11434/v1"),
+        Provider("compatible", "OpenAI-compatible", route="openai"),
+    ]
+}
+
+# Those that a key in the environment is enough for.
+HOSTED = {name: provider for name, provider in PROVIDERS.items() if provider.key_variables}

@@ -1,0 +1,25 @@
+from django.db import models
+
+from agents_app.models.fields import JSONTextField
+
+
+class Connection(models.Model):
+    """A model at a provider, under a name that teams use in place of a LiteLLM model string."""
+
+    name = models.CharField(max_length=100, unique=True)
+    provider = models.CharField(max_length=40)
+    model = models.CharField(max_length=200)
+    address = models.CharField(max_length=500, blank=True)  # empty: the provider's own
+    sealed_key = models.TextField(blank=True, editable=False)
+    parameters = JSONTextField(default=dict, editable=False)
+    timeout = models.PositiveIntegerField(null=True, blank=True)  # seconds of silence
+    input_price = models.FloatField(null=True, blank=True)  # US dollars for a million tokens
+    output_price = models.FloatField(null=True, blank=True)
+    context_size = models.PositiveIntegerField(null=True, blank=True)
+    fallback = models.ForeignKey("self", null=True, blank=True, on_delete=models.SET_NULL, related_name="+")
+
+    class Meta:
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name

@@ -1,0 +1,98 @@
+"""From the name of a model in a team to something that answers: a connection, a model string or a script."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Self
+
+from agents_app.adapters import scripted
+from agents_app.adapters.llm import client, endpoints, library
+from agents_app.adapters.llm.endpoints import Endpoint, Price, UnusableModel
+from agents_app.adapters.llm.providers import HOSTED, PROVIDERS
+from agents_app.engine.effects import ModelFailure, ModelReply, ModelRequest, ModelTraits
+from agents_app.engine.spec import TeamSpec
+from agents_app.models import Connection, secrets
+
+
+@dataclass(frozen=True, slots=True)
+class Models:
+    """The models of one team, read from the database beforehand so that calls need none."""
+
+    connections: Mapping[str, Connection]
+    traits: Mapping[str, ModelTraits]
+
+    @classmethod
+    def load(cls, spec: TeamSpec) -> Self:
+        names = model_names(spec)
+        # A connection's name has no slash, so a team on model strings alone costs no query.
+        connections = list(Connection.objects.all()) if any("/" not in name for name in names) else []
+        names_by_id: dict[int | None, str] = {each.pk: each.name for each in connections}
+        traits = dict.fromkeys(names, ModelTraits())
+        for each in connections:
+            traits[each.name] = ModelTraits(each.context_size, names_by_id.get(each.fallback_id))
+        return cls({each.name: each for each in connections}, traits)
+
+    async def call(self, request: ModelRequest, on_progress: client.OnProgress) -> ModelReply | ModelFailure:
+        """One attempt. It never raises, but for cancellation."""
+        if scripted.is_scripted(request.model):
+            return await scripted.call(request, on_progress)
+        try:
+            endpoint = _resolve(request.model, self.connections.get(request.model))
+        except UnusableModel as fault:
+            return ModelFailure("permanent", str(fault))
+        return await client.call(endpoint, request, on_progress)
+
+
+def warm_up() -> None:
+    """Begin to import LiteLLM, so that the first call need not wait for it."""
+    library.start_loading()
+
+
+def model_names(spec: TeamSpec) -> set[str]:
+    return {spec.model_of(agent) for agent in spec.agents if agent.kind == "llm"}
+
+
+def model_choices() -> list[tuple[str, str]]:
+    """The value and label of each connection, then of a model for each key in the environment."""
+    connections = [(each.name, f"{each.name} ({each.model})") for each in Connection.objects.all()]
+    return connections + [
+        (provider.default_model, f"{provider.default_model} (key from {provider.key_variable})")
+        for provider in HOSTED.values()
+        if provider.key_variable
+    ]
+
+
+def model_fault(name: str) -> str | None:
+    """Why this model cannot run, as far as can be told without asking its provider."""
+    if scripted.is_scripted(name):
+        return None
+    try:
+        _resolve(name, None if "/" in name else Connection.objects.filter(name=name).first())
+    except UnusableModel as fault:
+        return str(fault)
+    return None
+
+
+def key_address(connection: Connection) -> str:
+    """The address that a connection's own key is bound to."""
+    return connection.address or PROVIDERS[connection.provider].address
+
+
+def endpoint_of(connection: Connection) -> Endpoint:
+    """Raises UnusableModel."""
+    try:
+        key = secrets.unseal(connection.sealed_key, key_address(connection))
+    except secrets.UnreadableSecret as fault:
+        raise UnusableModel(f"Connection “{connection.name}”: {fault}") from None
+    price = None
+    if connection.input_price is not None and connection.output_price is not None:
+        price = Price(connection.input_price, connection.output_price)
+    return replace(
+        endpoints.at_provider(PROVIDERS[connection.provider], connection.model, connection.address, key),
+        parameters=connection.parameters,
+        price=price,
+        timeout=connection.timeout or endpoints.DEFAULT_TIMEOUT,
+    )
+
+
+def _resolve(name: str, connection: Connection | None) -> Endpoint:
+    return endpoint_of(connection) if connection else endpoints.from_string(name)
