@@ -111,6 +111,19 @@ CHANNEL_LAYERS = {
     )
 }
 
+# send_email writes to a folder until a mail server is named.
+_mail = env.email_url("RETINUE_EMAIL_URL") if env.str("RETINUE_EMAIL_URL", "") else {}
+EMAIL_BACKEND = _mail.get("EMAIL_BACKEND", "django.core.mail.backends.filebased.EmailBackend")
+EMAIL_FILE_PATH = DATA_DIR / "mail"
+EMAIL_HOST = _mail.get("EMAIL_HOST") or "localhost"
+EMAIL_PORT = _mail.get("EMAIL_PORT") or 25
+EMAIL_HOST_USER = _mail.get("EMAIL_HOST_USER") or ""
+EMAIL_HOST_PASSWORD = _mail.get("EMAIL_HOST_PASSWORD") or ""
+EMAIL_USE_TLS = _mail.get("EMAIL_USE_TLS", False)
+EMAIL_USE_SSL = _mail.get("EMAIL_USE_SSL", False)
+EMAIL_TIMEOUT = 30
+DEFAULT_FROM_EMAIL = env.str("RETINUE_EMAIL_FROM", "") or "retinue@localhost"
+
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
@@ -121,5 +134,8 @@ LOGGING = {
         "agents_app": {"level": env.str("RETINUE_LOG_LEVEL", "INFO")},
         "django": {"handlers": [], "level": "WARNING"},
         "django.request": {"level": "ERROR"},
+        # The MCP SDK, under both its names, logs what a server sent, and that may echo a secret.
+        "mcp": {"level": "CRITICAL"},
+        "client": {"level": "CRITICAL"},
     },
 }

@@ -66,6 +66,10 @@ class HttpTool(BaseTool):
     kind: Literal["http"]
     method: Literal["GET", "POST", "PUT", "PATCH", "DELETE"] = "GET"
     url: Annotated[str, StringConstraints(strip_whitespace=True)]
+    headers: dict[str, str] = {}
+    """Headers that anyone may read: they are shown and exported."""
+    secret_headers: list[str] = []
+    """The names of headers whose values are entered on the Tools page and kept on the server."""
 
     @property
     def is_idempotent(self) -> bool:
@@ -78,7 +82,27 @@ class PythonTool(BaseTool):
     kind: Literal["python"]
 
 
-ToolSpec = Annotated[FixedTool | HttpTool | PythonTool, Field(discriminator="kind")]
+class McpTool(BaseTool):
+    """One tool of an MCP server, with the description and parameters that it had when it was chosen."""
+
+    kind: Literal["mcp"]
+    server: Annotated[Line, StringConstraints(min_length=1)]
+    """The server's name, on the Tools page or in the operator's mcp.json."""
+    tool: str = ""
+    """The server's own name for the tool, if that is not `name`."""
+
+    @property
+    def remote_name(self) -> str:
+        return self.tool or self.name
+
+
+class BuiltinTool(BaseTool):
+    """A tool that an agent names and no team declares."""
+
+    kind: Literal["builtin"] = "builtin"
+
+
+ToolSpec = Annotated[FixedTool | HttpTool | PythonTool | McpTool, Field(discriminator="kind")]
 
 
 class AgentSpec(Spec):

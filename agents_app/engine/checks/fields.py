@@ -1,13 +1,11 @@
 """What each kind of agent and tool must have, and may not."""
 
-import re
 from collections.abc import Iterator
-from urllib.parse import urlsplit
 
-from agents_app.engine import schemas
+from agents_app.engine.checks import tools
 from agents_app.engine.checks.blame import blame
 from agents_app.engine.problems import Problem
-from agents_app.engine.spec import AgentSpec, BaseTool, HttpTool, Kind, Schema, TeamSpec
+from agents_app.engine.spec import AgentSpec, Kind, Schema, TeamSpec
 
 _COMMON = ("name", "title", "kind", "description", "output_key", "require_confirmation")
 _WORKFLOW = (*_COMMON, "mode", "sub_agents", "input_schema", "output_schema")
@@ -44,9 +42,8 @@ def problems(spec: TeamSpec) -> Iterator[Problem]:
     for agent in spec.agents:
         yield from _agent(spec, agent)
     for tool in spec.tools:
-        yield from _schema(spec, tool, "parameters", tool.parameters, of_arguments=True)
-        if isinstance(tool, HttpTool) and (complaint := _url_fault(tool)):
-            yield blame(spec, tool, "url", complaint)
+        for field, complaint in tools.complaints(tool):
+            yield blame(spec, tool, field, complaint)
 
 
 def _agent(spec: TeamSpec, agent: AgentSpec) -> Iterator[Problem]:
@@ -63,30 +60,7 @@ def _agent(spec: TeamSpec, agent: AgentSpec) -> Iterator[Problem]:
 
 
 def _schema(
-    spec: TeamSpec, owner: AgentSpec | BaseTool, field: str, schema: Schema | None, *, of_arguments: bool
+    spec: TeamSpec, owner: AgentSpec, field: str, schema: Schema | None, *, of_arguments: bool
 ) -> Iterator[Problem]:
-    if schema is None:
-        return
-    if fault := schemas.fault(schema):
-        yield blame(spec, owner, field, f"this is not a valid JSON Schema: {fault}.")
-    elif of_arguments and schema.get("type", "object") != "object":
-        yield blame(spec, owner, field, "it describes a call's arguments, so its type must be “object”.")
-
-
-def _url_fault(tool: HttpTool) -> str | None:
-    try:
-        url = urlsplit(tool.url)
-        usable = url.scheme in ("http", "https") and url.hostname and url.port != 0
-    except ValueError:
-        usable = False
-    if not usable:
-        return "it must be a full address that starts with http:// or https://."
-    if "{" in url.netloc:
-        return "a {name} may not be part of the host, or a model could choose where requests go."
-    if "@" in url.netloc:
-        return "it may not hold a user name or password, since it is shown and exported."
-    properties = tool.parameters.get("properties")
-    for name in re.findall(r"\{([^{}]*)\}", tool.url):
-        if not (isinstance(properties, dict) and name in properties):
-            return f"{{{name}}} is not one of its parameters."
-    return None
+    if schema is not None and (complaint := tools.schema_fault(schema, of_arguments=of_arguments)):
+        yield blame(spec, owner, field, complaint)

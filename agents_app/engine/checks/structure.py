@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
 from itertools import combinations, pairwise
 
+from agents_app.engine.builtins import BUILTINS
 from agents_app.engine.checks.blame import blame
 from agents_app.engine.problems import Problem, suggestion
 from agents_app.engine.spec import EXIT_LOOP, FINISH_TASK, TRANSFER, AgentSpec, BaseTool, TeamSpec
@@ -81,7 +82,8 @@ def _cycles(spec: TeamSpec) -> Iterator[Problem]:
 
 
 def _references(spec: TeamSpec, agent: AgentSpec) -> Iterator[Problem]:
-    agents, tools = list(spec.agents_by_name), [tool.name for tool in spec.tools]
+    agents = list(spec.agents_by_name)
+    tools = [*(tool.name for tool in spec.tools), *(name for name in BUILTINS if name not in agents)]
     for field, names, noun, known in (
         ("sub_agents", agent.sub_agents, "agent", agents),
         ("agent_tools", agent.agent_tools, "agent", agents),

@@ -1,0 +1,1 @@
+"""Running tools: HTTP, Python functions, MCP servers and the built-in ones."""

@@ -1,0 +1,162 @@
+"""Finding Python tools: in the operator's folder, in installed plug-ins, and beside the examples."""
+
+import codecs
+import inspect
+import re
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Callable, Hashable, Iterator
+from concurrent.futures import wait
+from dataclasses import dataclass, field
+from functools import cache, partial
+from importlib import invalidate_caches
+from importlib.metadata import EntryPoint, entry_points
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from agents_app.adapters.tools import threads
+from agents_app.adapters.tools.errors import describe
+from agents_app.adapters.tools.functions import Function
+from agents_app.engine.checks.structure import RESERVED
+from agents_app.engine.spec import NAME_PATTERN
+
+ENTRY_POINT_GROUP = "retinue.tools"
+EXAMPLES = Path(__file__).parents[2] / "examples" / "tools"
+IMPORT_SECONDS = 20
+
+
+@dataclass(frozen=True)
+class Fault:
+    source: str
+    message: str
+
+
+@dataclass
+class Found:
+    functions: dict[str, Function] = field(default_factory=dict)
+    faults: list[Fault] = field(default_factory=list)
+
+    def add(self, other: "Found") -> None:
+        self.faults += other.faults
+        for name, function in other.functions.items():
+            if (first := self.functions.setdefault(name, function)) is not function:
+                self.faults.append(Fault(function.source, f"{name} is left out: {first.source} has one too."))
+
+
+def discover(folder: Path) -> Found:
+    """Every function on offer. A file is imported once, and again when it has changed."""
+    own = [*_files(folder, "tools"), *map(_plug_in, _plug_ins())]
+    examples = list(_files(EXAMPLES, "examples"))
+    found = Found()
+    for source in own:
+        found.add(source.result())
+    for source in examples:
+        # The operator's own function may take an example's name without complaint.
+        example = source.result()
+        found.faults += example.faults
+        found.functions |= {n: f for n, f in example.functions.items() if n not in found.functions}
+    return found
+
+
+class _Import:
+    """Runs on a thread of its own, since a file may hang or exit as it is imported."""
+
+    def __init__(self, source: str, stamp: Hashable, load: Callable[[], dict[str, Any]]) -> None:
+        self.source = source
+        self.stamp = stamp
+        self._deadline = time.monotonic() + IMPORT_SECONDS
+        self._future = threads.start(lambda: _describe_all(source, load()))
+
+    def result(self) -> Found:
+        if not wait([self._future], max(0, self._deadline - time.monotonic())).done:
+            message = f"It is still being imported after {IMPORT_SECONDS} seconds."
+        elif error := self._future.exception():
+            message = _located(error, self.source)
+        else:
+            return self._future.result()
+        return Found(faults=[Fault(self.source, message)])
+
+
+_imports: dict[Hashable, _Import] = {}
+_imports_lock = threading.Lock()
+
+
+def _import(key: Hashable, source: str, stamp: Hashable, load: Callable[[], dict[str, Any]]) -> _Import:
+    with _imports_lock:
+        if key not in _imports or _imports[key].stamp != stamp:
+            _imports[key] = _Import(source, stamp, load)
+        return _imports[key]
+
+
+def _files(folder: Path, label: str) -> Iterator[_Import]:
+    for path in sorted(folder.glob("[!_.]*.py")):
+        try:
+            status = path.stat()
+        except OSError:  # deleted just now, or a link to nothing
+            continue
+        stamp = (status.st_mtime_ns, status.st_size)
+        yield _import(path, f"{label}/{path.name}", stamp, partial(_run_file, path, label))
+
+
+@cache
+def _plug_ins() -> list[EntryPoint]:
+    return sorted(entry_points(group=ENTRY_POINT_GROUP), key=lambda entry: entry.name)
+
+
+def _plug_in(entry: EntryPoint) -> _Import:
+    def load() -> dict[str, Any]:
+        target = entry.load()
+        return _public_functions(target) if inspect.ismodule(target) else {entry.name: target}
+
+    return _import((entry.name, entry.value), f"plug-in {entry.value}", None, load)
+
+
+def _run_file(path: Path, label: str) -> dict[str, Any]:
+    if label == "tools" and str(path.parent) not in sys.path:
+        sys.path.append(str(path.parent))  # Last, so that a file named email.py hides nothing.
+    invalidate_caches()
+    data = path.read_bytes()
+    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    module = ModuleType(f"retinue_{label}_{path.stem}")
+    module.__file__ = str(path)
+    sys.modules[module.__name__] = module  # Dataclasses and Pydantic look a class's module up there.
+    # Not importlib: its bytecode cache misses an edit that keeps the size and falls in the same second.
+    exec(compile(data.decode("utf-16") if is_utf16 else data, path, "exec"), vars(module))
+    return _public_functions(module)
+
+
+def _public_functions(module: ModuleType) -> dict[str, Any]:
+    listed = getattr(module, "__all__", None)
+    return {
+        name: value
+        for name, value in vars(module).items()
+        if callable(value)
+        and inspect.isfunction(inspect.unwrap(value))
+        and (name in listed if listed is not None else name[0] != "_" and value.__module__ == module.__name__)
+    }
+
+
+def _describe_all(source: str, functions: dict[str, Any]) -> Found:
+    found = Found()
+    for name, function in functions.items():
+        try:
+            if name in RESERVED or not re.fullmatch(NAME_PATTERN, name):
+                raise ValueError(
+                    "its name must be up to 64 letters (a–z), digits or _, and not a reserved one"
+                )
+            found.functions[name] = Function(name, function, source)
+        except Exception as error:
+            cause = str(error).partition("\n")[0].partition(". ")[0].rstrip(".")
+            found.faults.append(Fault(source, f"{name} cannot be a tool: {cause}."))
+    return found
+
+
+def _located(error: BaseException, source: str) -> str:
+    name = Path(source).name
+    if isinstance(error, SyntaxError) and Path(error.filename or "").name == name:
+        return f"Line {error.lineno}: SyntaxError: {error.msg}"
+    lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if Path(f.filename).name == name]
+    return f"Line {lines[-1]}: {describe(error)}" if lines else describe(error)

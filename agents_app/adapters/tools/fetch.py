@@ -1,0 +1,79 @@
+"""The built-in `fetch_url`."""
+
+import re
+from contextlib import suppress
+from html.parser import HTMLParser
+from typing import Any
+from urllib.parse import urljoin
+
+from agents_app.adapters.tools import threads, transfer
+from agents_app.adapters.tools.addresses import AddressRules
+from agents_app.adapters.tools.errors import ToolError
+from agents_app.engine.text import as_text, shorten
+
+_META_CHARSET = re.compile(rb"""<meta[^>]+charset=["']?([\w-]+)""", re.IGNORECASE)
+_UNREAD = {"script", "style", "template", "svg", "noscript"}
+_BLOCKS = re.compile(r"h[1-6r]|p|br|div|li|d[dt]|tr|pre|title|blockquote|section|article|header|footer|nav")
+
+
+async def fetch_url(address: str, rules: AddressRules) -> dict[str, Any]:
+    reply = await transfer.get(transfer.parse_url(address), rules)
+    content = await threads.on_thread(lambda: _content(reply))  # A large page takes seconds to parse.
+    if not reply.is_success:
+        raise ToolError(f"{reply.status_line}: {shorten(as_text(content), 1000)}".removesuffix(": "))
+    return {"url": str(reply.url), "content": content}
+
+
+def _content(reply: transfer.Reply) -> Any:
+    if reply.media_type not in ("text/html", "application/xhtml+xml"):
+        return reply.value()
+    declared = _META_CHARSET.search(reply.body[:2048])
+    page = _Page(str(reply.url))
+    page.feed(reply.text(declared[1].decode() if declared else "utf-8"))
+    page.close()
+    return page.text()
+
+
+class _Page(HTMLParser):
+    """What a reader sees of a page, with each link's address after its words."""
+
+    def __init__(self, url: str) -> None:
+        super().__init__()
+        self._url = url
+        self._pieces: list[str] = []
+        self._open = dict.fromkeys([*_UNREAD, "pre"], 0)
+        self._link = ""
+
+    def text(self) -> str:
+        return "\n".join(line.rstrip() for line in "".join(self._pieces).splitlines() if line.strip())
+
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        if tag in self._open:
+            self._open[tag] += 1
+        if tag == "a":
+            self._link = dict(attrs).get("href") or ""
+        self._separate(tag)
+
+    def handle_endtag(self, tag: str) -> None:
+        if self._open.get(tag):
+            self._open[tag] -= 1
+        if tag == "a" and self._link and not self._link.startswith(("#", "javascript:", "data:")):
+            with suppress(ValueError):
+                self.handle_data(f" ({urljoin(self._url, self._link)})")
+        self._separate(tag)
+
+    def handle_data(self, data: str) -> None:
+        if any(self._open[tag] for tag in _UNREAD):
+            return
+        if not self._open["pre"]:
+            data = re.sub(r"\s+", " ", data)
+            if not self._pieces or self._pieces[-1][-1].isspace():
+                data = data.lstrip()
+        if data:
+            self._pieces.append(data)
+
+    def _separate(self, tag: str) -> None:
+        if _BLOCKS.fullmatch(tag):
+            self._pieces.append("\n")
+        elif tag in ("td", "th"):
+            self.handle_data(" ")

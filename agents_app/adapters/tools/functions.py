@@ -1,0 +1,142 @@
+"""A Python function as a tool: its signature and docstring are the interface."""
+
+import asyncio
+import inspect
+import logging
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from contextlib import contextmanager
+from copy import deepcopy
+from functools import partial
+from types import UnionType
+from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints
+
+import docstring_parser
+from pydantic import BaseModel, Field, ValidationError, create_model
+from pydantic.json_schema import GenerateJsonSchema
+from pydantic_core import to_jsonable_python
+
+from agents_app.adapters.tools import threads
+from agents_app.adapters.tools.errors import ToolError, describe
+from agents_app.engine.effects import ToolRequest, ToolResult
+from agents_app.engine.spec import Schema
+from agents_app.engine.text import clean, to_json
+from agents_app.toolkit import ToolContext
+
+logger = logging.getLogger(__name__)
+
+State = dict[str, Any]
+
+
+class Function:
+    def __init__(self, name: str, function: Callable[..., Any], source: str) -> None:
+        """Raises if the signature cannot be put as a JSON Schema."""
+        self.name = name
+        self.source = source
+        self._function = function
+        self._hints = get_type_hints(inspect.unwrap(function), include_extras=True)
+        self._signature = [
+            parameter
+            for parameter in inspect.signature(function).parameters.values()
+            if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
+        ]
+        docstring = docstring_parser.parse(inspect.getdoc(function) or "")
+        self.description = _summary(docstring)
+        self._arguments = self._model({note.arg_name: note.description for note in docstring.params})
+        self.parameters: Schema = clean(self._arguments.model_json_schema(schema_generator=_Untitled))
+        del self.parameters["title"]
+
+    async def call(self, request: ToolRequest) -> ToolResult:
+        # The engine goes on while the function runs, so the state is taken now.
+        before = dict(request.state) if any(map(self._is_hidden, self._signature)) else {}
+        outcome = await threads.on_thread(partial(self._begin, request, before))
+        if isinstance(outcome, ToolResult):
+            return outcome
+        # A loop per file: its clients stay usable between calls, and if it blocks, other files go on.
+        return await threads.on_loop(self.source, outcome)
+
+    def _begin(self, request: ToolRequest, before: State) -> ToolResult | Coroutine[Any, Any, ToolResult]:
+        context = ToolContext(deepcopy(before), request.agent)
+        with self._failures_as_errors():
+            value = self._invoke(request.arguments, context)
+            if inspect.isawaitable(value):
+                return self._finish(value, before, context)
+            return _result(value, before, context)
+
+    async def _finish(self, pending: Awaitable[Any], before: State, context: ToolContext) -> ToolResult:
+        with self._failures_as_errors():
+            return _result(await pending, before, context)
+
+    def _invoke(self, arguments: dict[str, Any], context: ToolContext) -> Any:
+        try:
+            given = self._arguments.model_validate(deepcopy(arguments))
+        except ValidationError as error:
+            misses = (f"{'.'.join(map(str, miss['loc']))}: {miss['msg']}" for miss in error.errors())
+            raise ToolError(f"The arguments do not fit: {'; '.join(misses)}") from None
+        positional, named = [], {}
+        for parameter in self._signature:
+            value = context if self._is_hidden(parameter) else getattr(given, _field_name(parameter))
+            if parameter.kind is parameter.POSITIONAL_ONLY:
+                positional.append(value)
+            else:
+                named[parameter.name] = value
+        return self._function(*positional, **named)
+
+    @contextmanager
+    def _failures_as_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (ToolError, asyncio.CancelledError):
+            raise
+        except BaseException as error:
+            logger.warning("The tool %s in %s failed.", self.name, self.source, exc_info=True)
+            raise ToolError(describe(error)) from None
+
+    def _is_hidden(self, parameter: inspect.Parameter) -> bool:
+        hint = self._hints.get(parameter.name)
+        options = get_args(hint) if get_origin(hint) in (Union, UnionType, Annotated) else [hint]
+        return ToolContext in options
+
+    def _model(self, notes: dict[str, str | None]) -> type[BaseModel]:
+        fields: dict[str, Any] = {}
+        for parameter in self._signature:
+            if not self._is_hidden(parameter):
+                note = notes.get(parameter.name)
+                field = Field(alias=parameter.name, description=note) if note else Field(alias=parameter.name)
+                default = ... if parameter.default is parameter.empty else parameter.default
+                fields[_field_name(parameter)] = (
+                    Annotated[self._hints.get(parameter.name, Any), field],
+                    default,
+                )
+        return create_model(self.name, **fields)
+
+
+class _Untitled(GenerateJsonSchema):
+    """A title would only repeat its field's name, at a cost in tokens."""
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+
+def _field_name(parameter: inspect.Parameter) -> str:
+    """Not the parameter's own name, which may be one that Pydantic keeps for itself, such as `json`."""
+    return f"argument_{parameter.name}"
+
+
+def _summary(docstring: docstring_parser.Docstring) -> str:
+    returns = docstring.returns and docstring.returns.description
+    parts = [(docstring.description or "").strip(), f"Returns: {returns}" if returns else ""]
+    return "\n\n".join(filter(None, parts))
+
+
+def _result(value: Any, before: State, context: ToolContext) -> ToolResult:
+    after = {**dict.fromkeys(before), **_plain(dict(context.state))}  # A deleted key becomes null.
+    # Compared as JSON, in which 1 and true differ.
+    changes = {k: v for k, v in after.items() if k not in before or to_json(v) != to_json(before[k])}
+    return ToolResult(_plain(value), changes=changes)
+
+
+def _plain(value: Any) -> Any:
+    try:
+        return clean(to_jsonable_python(value, fallback=str))
+    except UnicodeError:  # bytes that are not text, or a lone surrogate
+        return clean(value)

@@ -1,0 +1,78 @@
+"""Tools of kind `http`."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import parse_qsl, quote, urlencode, urlsplit
+
+from agents_app.adapters.tools import transfer
+from agents_app.adapters.tools.addresses import AddressRules
+from agents_app.adapters.tools.errors import ToolError
+from agents_app.adapters.tools.redaction import Redactor
+from agents_app.engine.checks.tools import URL_PLACEHOLDER
+from agents_app.engine.spec import HttpTool
+from agents_app.engine.text import as_text
+
+
+async def call(
+    tool: HttpTool, arguments: Mapping[str, Any], secrets: Mapping[str, str], rules: AddressRules
+) -> Any:
+    redactor = Redactor(secrets.values())
+    try:
+        reply = await _send(tool, arguments, {**tool.headers, **secrets}, rules)
+    except ToolError as error:
+        raise ToolError(redactor.excerpt(str(error))) from None
+    if reply.is_success:
+        return redactor.value(reply.value()) if reply.body else {"status": reply.status}
+    if reply.redirect:
+        said = f"it leads to {reply.redirect}, but a {tool.method} is never sent a second time."
+    else:
+        said = as_text(redactor.value(reply.value()))
+    raise ToolError(f"{reply.status_line}: {redactor.excerpt(said)}".removesuffix(": "))
+
+
+async def _send(
+    tool: HttpTool, arguments: Mapping[str, Any], headers: Mapping[str, str], rules: AddressRules
+) -> transfer.Reply:
+    in_url = URL_PLACEHOLDER.findall(tool.url)
+    rest = {name: value for name, value in arguments.items() if name not in in_url}
+    template = urlsplit(tool.url)
+    path = "/".join(_fill_segment(segment, arguments) for segment in template.path.split("/"))
+    query = _fill_query(template.query, arguments, rest if tool.method == "GET" else {})
+    url = transfer.parse_url(template._replace(path=path, query=query, fragment="").geturl())
+    if tool.method == "GET":
+        return await transfer.get(url, rules, home_headers=headers)
+    body = None if tool.method == "DELETE" and not rest else rest
+    return await transfer.exchange(tool.method, url, headers=headers, body=body)
+
+
+def _fill_segment(segment: str, arguments: Mapping[str, Any]) -> str:
+    for name in URL_PLACEHOLDER.findall(segment):
+        if arguments.get(name) in (None, ""):
+            raise ToolError(f"“{name}” is part of the address, so it cannot be missing or empty.")
+        # Escaping is not enough: dots stay dots, and some servers decode a slash before they route.
+        if {".", ".."} & set(re.split(r"[/\\;]", as_text(arguments[name]))):
+            raise ToolError(f"“{name}” is part of the address, so it cannot hold “.” or “..” as a step.")
+    return _fill(segment, arguments)
+
+
+def _fill_query(template: str, arguments: Mapping[str, Any], extra: Mapping[str, Any]) -> str:
+    for name, _ in parse_qsl(template, keep_blank_values=True):
+        if name in extra:
+            raise ToolError(f"“{name}” is set by the tool's address and cannot be given.")
+    filled = [
+        _fill(pair, arguments)
+        for pair in template.split("&")
+        if all(arguments.get(name) is not None for name in URL_PLACEHOLDER.findall(pair))
+    ]
+    added = [
+        (name, as_text(item))
+        for name, value in extra.items()
+        for item in (value if isinstance(value, list) else [value])
+        if item is not None
+    ]
+    return "&".join(filter(None, [*filled, urlencode(added, quote_via=quote)]))
+
+
+def _fill(template: str, arguments: Mapping[str, Any]) -> str:
+    return URL_PLACEHOLDER.sub(lambda match: quote(as_text(arguments[match[1]]), safe=""), template)

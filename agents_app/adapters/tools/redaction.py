@@ -1,0 +1,72 @@
+"""Keeping secrets out of what a server says back."""
+
+import base64
+import html
+import json
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import Any
+from urllib.parse import quote, quote_plus
+
+from agents_app.engine.text import clean, shorten
+
+MASK = "[secret]"
+SHORTEST_PART = 8  # A shorter piece of a secret, such as “Bearer”, would match ordinary text.
+
+
+class Redactor:
+    def __init__(self, secrets: Iterable[str] = ()) -> None:
+        forms = {form for secret in secrets for part in _parts(secret) for form in _spellings(part) if form}
+        longest_first = sorted(forms, key=len, reverse=True)
+        self._pattern = re.compile("|".join(map(re.escape, longest_first)), re.IGNORECASE) if forms else None
+
+    def text(self, text: str) -> str:
+        # Cleaned first, or dropping a NUL later could join two halves of a secret.
+        return self._pattern.sub(MASK, clean(text)) if self._pattern else text
+
+    def excerpt(self, text: str, length: int = 1000) -> str:
+        """Masked before it is cut, or the cut could leave the start of a secret."""
+        return shorten(self.text(text), length)
+
+    def value(self, value: Any) -> Any:
+        match value:
+            case _ if not self._pattern:
+                return value
+            case str():
+                return self.text(value)
+            case dict():
+                return {self.text(key): self.value(item) for key, item in value.items()}
+            case list():
+                return [self.value(item) for item in value]
+            case int() if self._pattern.fullmatch(str(value)):
+                return MASK
+        return value
+
+
+def _parts(secret: str) -> Iterator[str]:
+    """The secret, and what a server may pick out of it: a bearer token, a cookie's value, a password."""
+    yield secret
+    scheme, _, credentials = secret.partition(" ")
+    if scheme.lower() in ("bearer", "basic", "token"):
+        yield credentials
+    if scheme.lower() == "basic":
+        with suppress(ValueError):
+            pair = base64.b64decode(credentials).decode()
+            user, _, password = pair.partition(":")
+            yield from (pair, password or user)
+    yield from (part for part in re.split(r'[\s;,="]+', secret) if len(part) >= SHORTEST_PART)
+
+
+def _spellings(text: str) -> set[str]:
+    escaped = json.dumps(text)[1:-1]
+    return {
+        text,
+        escaped,
+        escaped.replace("/", r"\/"),
+        html.escape(text),
+        quote(text),
+        quote(text, safe=""),
+        quote_plus(text),
+        base64.b64encode(text.encode()).decode().rstrip("="),
+    }

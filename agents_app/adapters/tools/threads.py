@@ -1,0 +1,55 @@
+"""Running other people's code where it can hold up neither the engine's loop nor the process's exit.
+
+Python joins an executor's threads at exit, so one hung call would block shutdown. These are daemons.
+"""
+
+import asyncio
+import threading
+from collections.abc import Callable, Coroutine
+from concurrent.futures import Future
+from contextlib import suppress
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+_loops: dict[str, asyncio.AbstractEventLoop] = {}
+_loops_lock = threading.Lock()
+
+
+def start(function: Callable[[], T]) -> Future[T]:
+    future: Future[T] = Future()
+    future.set_running_or_notify_cancel()
+
+    def work() -> None:
+        try:
+            future.set_result(function())
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=work, name="tool", daemon=True).start()
+    return future
+
+
+async def on_thread(function: Callable[[], T]) -> T:
+    """Cancelling this abandons the thread, since nothing can interrupt one."""
+    return await asyncio.wrap_future(start(function))
+
+
+async def on_loop(name: str, coroutine: Coroutine[Any, Any, T]) -> T:
+    """Run on the lasting event loop of that name. Cancelling this does not wait for the clean-up there."""
+    return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(coroutine, _loop(name)))
+
+
+def _loop(name: str) -> asyncio.AbstractEventLoop:
+    with _loops_lock:
+        if name not in _loops:
+            _loops[name] = asyncio.new_event_loop()
+            threading.Thread(target=_spin, args=[_loops[name]], name=name, daemon=True).start()
+        return _loops[name]
+
+
+def _spin(loop: asyncio.AbstractEventLoop) -> None:
+    while True:
+        # asyncio lets these two out of any task, and they stop the loop.
+        with suppress(SystemExit, KeyboardInterrupt):
+            loop.run_forever()

@@ -1,0 +1,159 @@
+"""One HTTP exchange, with a limit on its size and a cause for each failure."""
+
+import codecs
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import httpx2
+
+from agents_app.adapters.tools.addresses import AddressRules, CheckedTransport, tls_context
+from agents_app.adapters.tools.errors import MAX_RESPONSE_BYTES, TooLarge, ToolError
+from agents_app.engine.text import from_json
+
+MAX_REDIRECTS = 5
+# The tool's own time-out covers the whole call. This one lets a dead address give way to the next.
+TIMEOUT = httpx2.Timeout(None, connect=10)
+
+
+@dataclass(frozen=True)
+class Reply:
+    url: httpx2.URL
+    status: int
+    media_type: str
+    charset: str | None
+    body: bytes
+    redirect: httpx2.URL | None
+
+    @property
+    def status_line(self) -> str:
+        return f"HTTP {self.status} {httpx2.codes.get_reason_phrase(self.status)}".strip()
+
+    @property
+    def is_success(self) -> bool:
+        return httpx2.codes.is_success(self.status)
+
+    def text(self, fallback_charset: str = "utf-8") -> str:
+        if self.body.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            return self.body.decode("utf-16", "replace")
+        if not self.body.startswith(codecs.BOM_UTF8):
+            with suppress(LookupError, UnicodeError):
+                return self.body.decode(self.charset or fallback_charset, "replace")
+        return self.body.decode("utf-8-sig", "replace")
+
+    def value(self) -> Any:
+        """Parsed JSON, or text. Many servers label JSON wrongly, so its first character counts too."""
+        text = self.text()
+        if self.media_type.endswith("json") or text.lstrip().startswith(("{", "[")):
+            with suppress(ValueError):
+                return from_json(text)
+        if "\x00" in text[:1000] or self.media_type.startswith(("audio/", "video/", "application/pdf")):
+            return f"[{len(self.body):,} bytes of {self.media_type or 'binary data'}, which is not text]"
+        return text
+
+
+def client(headers: Mapping[str, str], rules: AddressRules | None = None) -> httpx2.AsyncClient:
+    """A client for one call: no cookie outlives it, and no stale connection leaves a request in doubt."""
+    http = httpx2.AsyncClient(
+        headers={"User-Agent": "Retinue"},
+        timeout=TIMEOUT,
+        verify=tls_context(),
+        transport=CheckedTransport(rules) if rules else None,
+    )
+    http.headers.update({name: value.strip() for name, value in headers.items()})
+    return http
+
+
+async def exchange(
+    method: str,
+    url: httpx2.URL,
+    *,
+    headers: Mapping[str, str],
+    body: Any = None,
+    rules: AddressRules | None = None,
+) -> Reply:
+    """Send one request, once."""
+    try:
+        async with client(headers, rules) as http, http.stream(method, url, json=body) as response:
+            redirect = response.next_request.url if response.next_request else None
+            return Reply(
+                url=url,
+                status=response.status_code,
+                media_type=response.headers.get("Content-Type", "").partition(";")[0].strip().lower(),
+                charset=response.charset_encoding,
+                body=b"" if redirect else await _read(response),
+                redirect=redirect,
+            )
+    except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+        raise ToolError(explain(error, url)) from None
+
+
+async def get(url: httpx2.URL, rules: AddressRules, home_headers: Mapping[str, str] | None = None) -> Reply:
+    """GET, following redirects.
+
+    With `home_headers`, a person chose the origin of `url`: it gets them, and the rules hold everywhere else.
+    """
+    home = None if home_headers is None else origin(url)
+    for _ in range(MAX_REDIRECTS + 1):
+        if url.scheme not in ("http", "https") or not url.host:
+            raise ToolError("Only a full http:// or https:// address can be fetched.")
+        if home_headers is not None and origin(url) == home:
+            reply = await exchange("GET", url, headers=home_headers)
+        else:
+            home = None  # A stranger's redirect must not pick a path to which the headers then go.
+            reply = await exchange("GET", url, headers={}, rules=rules)
+        if reply.redirect is None:
+            return reply
+        url = reply.redirect
+    raise ToolError(f"The server redirected more than {MAX_REDIRECTS} times.")
+
+
+def parse_url(address: str) -> httpx2.URL:
+    try:
+        url = httpx2.URL(address.strip())
+        if not 0 < (url.port or 80) < 65536:
+            raise httpx2.InvalidURL("there is no such port")
+        origin(url)
+    except (httpx2.InvalidURL, UnicodeError) as error:
+        raise ToolError(f"The address is not valid: {error}") from None
+    return url
+
+
+def origin(url: httpx2.URL) -> str:
+    return f"{url.scheme}://{url.netloc.decode('ascii')}"
+
+
+def refuse_if_too_large(response: httpx2.Response) -> None:
+    announced = response.headers.get("Content-Length", "")
+    if announced.isdecimal() and int(announced) > MAX_RESPONSE_BYTES:
+        raise TooLarge
+
+
+def explain(error: Exception, url: httpx2.URL) -> str:
+    if isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout):
+        return f"Could not connect to {origin(url)}: {_root_cause(error)}."
+    return f"The connection to {origin(url)} failed before the answer was complete: {_root_cause(error)}."
+
+
+def _root_cause(error: BaseException) -> str:
+    if isinstance(error, ConnectionRefusedError):
+        return "the connection was refused"
+    if isinstance(error, httpx2.TimeoutException):
+        return "it did not answer in time"
+    if isinstance(error, BaseExceptionGroup):
+        return _root_cause(error.exceptions[0])
+    cause = error.__cause__ or error.__context__
+    if cause and (isinstance(cause, OSError | BaseExceptionGroup) or "Connect" in type(cause).__name__):
+        return _root_cause(cause)
+    return str(error).rstrip(".") or type(error).__name__
+
+
+async def _read(response: httpx2.Response) -> bytes:
+    refuse_if_too_large(response)
+    body = bytearray()
+    async for chunk in response.aiter_bytes():
+        body += chunk
+        if len(body) > MAX_RESPONSE_BYTES:
+            raise TooLarge
+    return bytes(body)

@@ -1,0 +1,80 @@
+"""What one tool must satisfy, in a team or on its own."""
+
+import re
+from collections.abc import Iterator
+from urllib.parse import urlsplit
+
+from agents_app.engine import schemas
+from agents_app.engine.spec import BaseTool, HttpTool, Schema
+
+URL_PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
+
+_HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
+_HEADER_VALUE = re.compile(r"[ -~]*")
+_SET_BY_THE_CLIENT = ("host", "content-length", "transfer-encoding", "connection")
+_CREDENTIAL = re.compile(r"(.*-)?(authorization|cookie|api-?key|token|secret|password)", re.IGNORECASE)
+
+
+def complaints(tool: BaseTool) -> Iterator[tuple[str, str]]:
+    """Each field at fault, with what is wrong."""
+    if complaint := schema_fault(tool.parameters, of_arguments=True):
+        yield "parameters", complaint
+    if isinstance(tool, HttpTool):
+        if complaint := address_fault(tool.url) or _placeholder_fault(tool):
+            yield "url", complaint
+        yield from _headers(tool)
+
+
+def schema_fault(schema: Schema, *, of_arguments: bool) -> str | None:
+    if fault := schemas.fault(schema):
+        return f"this is not a valid JSON Schema: {fault}."
+    if of_arguments and schema.get("type", "object") != "object":
+        return "it describes a call's arguments, so its type must be “object”."
+    return None
+
+
+def address_fault(address: str) -> str | None:
+    try:
+        url = urlsplit(address)
+        usable = url.scheme in ("http", "https") and url.hostname and url.port != 0
+    except ValueError:
+        usable = False
+    if not usable or not address.isprintable() or " " in url.netloc:
+        return "it must be a full address that starts with http:// or https://."
+    if "{" in url.netloc:
+        return "a {name} may not be part of the host, or a model could choose where requests go."
+    if "@" in url.netloc:
+        return "it may not hold a user name or password, since it is shown and exported."
+    return None
+
+
+def header_fault(name: str, value: str = "") -> str | None:
+    """Never quotes the value, which may be a secret."""
+    if not _HEADER_NAME.fullmatch(name):
+        return "a header's name holds only letters, digits and hyphens, with no colon or space."
+    if name.lower() in _SET_BY_THE_CLIENT:
+        return f"{name} is set for each request and cannot be given."
+    if not _HEADER_VALUE.fullmatch(value):
+        return f"the value of {name} must be one line of ASCII text."
+    return None
+
+
+def _placeholder_fault(tool: HttpTool) -> str | None:
+    properties = tool.parameters.get("properties")
+    for name in URL_PLACEHOLDER.findall(tool.url):
+        if not (isinstance(properties, dict) and name in properties):
+            return f"{{{name}}} is not one of its parameters."
+    return None
+
+
+def _headers(tool: HttpTool) -> Iterator[tuple[str, str]]:
+    seen: set[str] = set()
+    secret = [("secret_headers", name, "") for name in tool.secret_headers]
+    for field, name, value in [*secret, *(("headers", *header) for header in tool.headers.items())]:
+        if complaint := header_fault(name, value):
+            yield field, complaint
+        elif name.lower() in seen:
+            yield field, f"{name} is given twice."
+        elif field == "headers" and _CREDENTIAL.fullmatch(name):
+            yield field, f"{name} would be shown and exported. Make it one of the secret headers."
+        seen.add(name.lower())

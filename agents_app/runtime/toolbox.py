@@ -1,0 +1,131 @@
+"""A team's tools, ready to run."""
+
+import asyncio
+import logging
+from collections.abc import Iterable, Mapping
+from functools import partial
+
+from agents_app.adapters.tools import http, threads
+from agents_app.adapters.tools.addresses import AddressRules
+from agents_app.adapters.tools.errors import ToolError
+from agents_app.adapters.tools.fetch import fetch_url
+from agents_app.adapters.tools.functions import Function
+from agents_app.adapters.tools.mcp import client as mcp_client
+from agents_app.adapters.tools.state import set_state
+from agents_app.engine.effects import ToolRequest, ToolResult
+from agents_app.engine.problems import suggestion
+from agents_app.engine.spec import BaseTool, BuiltinTool, FixedTool, HttpTool, McpTool, PythonTool, TeamSpec
+from agents_app.models import Tool
+from agents_app.models.secrets import UnreadableSecret
+from agents_app.runtime import mail
+from agents_app.runtime import tools as library
+from agents_app.runtime.mcp import Servers
+
+logger = logging.getLogger(__name__)
+
+
+class Toolbox:
+    """Building one may query the database, for the kinds of tool in it. Running a tool never does."""
+
+    def __init__(self, tools: Iterable[BaseTool], rules: AddressRules | None = None) -> None:
+        tools = list(tools)
+        kinds = set(map(type, tools))
+        self._rules = rules or AddressRules()
+        self._python = library.python_functions() if PythonTool in kinds else None
+        self._servers = Servers() if McpTool in kinds else None
+        with_secrets = [tool.name for tool in tools if isinstance(tool, HttpTool) and tool.secret_headers]
+        self._shared = Tool.objects.in_bulk(with_secrets, field_name="name")
+        self.tools: Mapping[str, BaseTool] = {tool.name: self._described(tool) for tool in tools}
+
+    @classmethod
+    def load(cls, spec: TeamSpec) -> "Toolbox":
+        named = {name for agent in spec.agents for name in [*agent.tools, agent.tool] if name}
+        return cls([*spec.tools, *library.builtins(named - {tool.name for tool in spec.tools})])
+
+    def fault(self, name: str) -> str | None:
+        """What this server lacks to run the tool, as far as that is known without calling it."""
+        try:
+            match self.tools[name]:
+                case HttpTool() as tool:
+                    self._secrets(tool)
+                case PythonTool():
+                    self._function(name)
+                case McpTool() as tool if self._servers:
+                    self._servers.find(tool.server)
+        except ToolError as error:
+            return str(error)
+        return None
+
+    async def run(self, request: ToolRequest) -> ToolResult:
+        tool = self.tools.get(request.tool)
+        if tool is None:
+            return ToolResult(error=f"There is no tool named “{request.tool}”.")
+        try:
+            async with asyncio.timeout(tool.timeout):
+                return await self._dispatch(tool, request)
+        except ToolError as error:
+            return ToolResult(error=str(error))
+        except TimeoutError:
+            doubt = "" if tool.is_idempotent else " It may still have taken effect."
+            return ToolResult(error=f"The tool timed out: it gave no result in {tool.timeout:g} s.{doubt}")
+        except asyncio.CancelledError:
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise
+            return ToolResult(error="The tool cancelled itself.")
+        except Exception as error:
+            logger.exception("Running the tool %s failed.", tool.name)
+            return ToolResult(
+                error=f"The tool could not be run ({type(error).__name__}). See the server's log."
+            )
+
+    async def _dispatch(self, tool: BaseTool, request: ToolRequest) -> ToolResult:
+        given = request.arguments
+        match tool:
+            case FixedTool():
+                return ToolResult(tool.result)
+            case HttpTool():
+                return ToolResult(await http.call(tool, given, self._secrets(tool), self._rules))
+            case PythonTool():
+                return await self._function(tool.name).call(request)
+            case McpTool() if self._servers:
+                return ToolResult(
+                    await mcp_client.call(self._servers.find(tool.server), tool.remote_name, given)
+                )
+            case BuiltinTool(name="fetch_url"):
+                return ToolResult(await fetch_url(given["url"], self._rules))
+            case BuiltinTool(name="send_email"):
+                send = partial(mail.send_email, given["to"], given["subject"], given["body"])
+                return ToolResult(await threads.on_thread(send))
+            case BuiltinTool(name="set_state"):
+                return set_state(given["key"], given["value"])
+        raise NotImplementedError(tool.name)
+
+    def _described(self, tool: BaseTool) -> BaseTool:
+        function = self._python and isinstance(tool, PythonTool) and self._python.functions.get(tool.name)
+        if not function:
+            return tool
+        description = function.description or tool.description
+        return tool.model_copy(update={"description": description, "parameters": function.parameters})
+
+    def _function(self, name: str) -> Function:
+        assert self._python
+        if name in self._python.functions:
+            return self._python.functions[name]
+        broken = ", ".join(dict.fromkeys(fault.source for fault in self._python.faults))
+        hint = f" The Tools page reports a problem in {broken}." if broken else ""
+        hint = hint or suggestion(name, self._python.functions)
+        raise ToolError(f"This server has no Python function named “{name}”.{hint}")
+
+    def _secrets(self, tool: HttpTool) -> dict[str, str]:
+        shared = self._shared.get(tool.name)
+        try:
+            saved = shared.secrets_for(tool.url) if shared else {}
+        except UnreadableSecret as error:
+            raise ToolError(f"The secret headers of “{tool.name}”: {error}") from None
+        values = {name.lower(): value for name, value in saved.items()}
+        for name in tool.secret_headers:
+            if name.lower() not in values:
+                raise ToolError(
+                    f"The secret header {name} has no value. Enter it under Tools, “{tool.name}”."
+                )
+        return {name: values[name.lower()] for name in tool.secret_headers}

@@ -1,0 +1,100 @@
+"""The tools that teams can attach: shared ones, Python functions and the built-in ones."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+from django.conf import settings
+from django.db.models import OuterRef, Subquery
+from pydantic import TypeAdapter
+
+from agents_app.adapters.tools.discovery import Found, discover
+from agents_app.engine.builtins import BUILTINS
+from agents_app.engine.checks.structure import RESERVED
+from agents_app.engine.spec import BaseTool, BuiltinTool, PythonTool, TeamSpec, ToolSpec
+from agents_app.models import Agent, Team, TeamVersion, Tool
+
+_declared: TypeAdapter[BaseTool] = TypeAdapter(ToolSpec)
+
+
+def python_functions() -> Found:
+    return discover(settings.DATA_DIR / "tools")
+
+
+def parse(definition: dict[str, Any]) -> BaseTool:
+    """A shared tool's definition. That of a built-in tool holds only its time-out and approval switch."""
+    if definition["kind"] != "builtin":
+        return _declared.validate_python(definition)
+    builtin = BUILTINS[definition["name"]]
+    asks = builtin.require_confirmation or definition.get("require_confirmation", False)
+    timeout = definition.get("timeout", BuiltinTool.model_fields["timeout"].default)
+    return builtin.model_copy(update={"require_confirmation": asks, "timeout": timeout})
+
+
+def entry(tool: BaseTool) -> dict[str, Any]:
+    """The tool as a team file holds it."""
+    return {"name": tool.name, "kind": kind_of(tool), **tool.model_dump(mode="json", exclude_defaults=True)}
+
+
+def kind_of(tool: BaseTool) -> str:
+    return str(dict(tool)["kind"])
+
+
+def builtins(names: Collection[str]) -> list[BaseTool]:
+    """The built-in tools among `names`, with what was set for them on the Tools page."""
+    wanted = [name for name in BUILTINS if name in names]
+    saved = Tool.objects.in_bulk(wanted, field_name="name")
+    return [parse(saved[name].definition) if name in saved else BUILTINS[name] for name in wanted]
+
+
+def catalogue() -> dict[str, BaseTool]:
+    """Every tool by name. A function needs no row until one of its settings is changed."""
+    functions = python_functions().functions
+    tools: dict[str, BaseTool] = {name: PythonTool(kind="python", name=name) for name in functions}
+    tools |= BUILTINS
+    tools |= {tool.name: parse(tool.definition) for tool in Tool.objects.all()}
+    for name, function in functions.items():
+        if isinstance(tools[name], PythonTool) and function.description:
+            tools[name] = tools[name].model_copy(update={"description": function.description})
+    return dict(sorted(tools.items(), key=lambda item: item[0].lower()))
+
+
+def attachable() -> list[dict[str, Any]]:
+    return [entry(tool) for tool in catalogue().values()]
+
+
+def taken_names() -> set[str]:
+    return {*RESERVED, *catalogue()}
+
+
+def adopt(spec: TeamSpec) -> None:
+    """Share a team's tools, where the name is free. A shared tool that differs is left alone."""
+    rows = [Tool(name=tool.name, definition=entry(tool)) for tool in spec.tools if tool.name not in BUILTINS]
+    Tool.objects.bulk_create(rows, ignore_conflicts=True)
+
+
+@dataclass(frozen=True)
+class Use:
+    team: Team
+    copy: dict[str, Any] | None  # the team's own entry; None where it names a built-in tool
+
+
+def uses() -> dict[str, list[Use]]:
+    """By tool name, the teams whose draft or latest version has it."""
+    saved = TeamVersion.objects.filter(team=OuterRef("pk")).exclude(number=None).order_by("-number")
+    teams = Team.objects.annotate(document=Subquery(saved.values("document")[:1])).order_by("name")
+    drafted = defaultdict(list)
+    for team_id, fields in Agent.objects.values_list("team", "settings"):
+        drafted[team_id].append(fields)
+    found = defaultdict(list)
+    for team in teams:
+        document = team.document or {}
+        copies = {
+            tool["name"]: tool for tool in [*document.get("tools", []), *team.settings.get("tools", [])]
+        }
+        agents = [*document.get("agents", []), *drafted[team.pk]]
+        named = {name for agent in agents for name in [*agent.get("tools", []), agent.get("tool")]}
+        for name in {*copies, *(named & BUILTINS.keys())}:
+            found[name].append(Use(team, copies.get(name)))
+    return dict(found)
