@@ -16,13 +16,12 @@ _MARKS = (
 
 
 class UnreadableFile(Exception):
-    """Why a file cannot be read. `file` names it where an import spans several."""
+    """Why a file cannot be read."""
 
-    def __init__(self, message: str, line: int | None = None, file: str = "") -> None:
+    def __init__(self, message: str, line: int | None = None) -> None:
         super().__init__(message)
         self.message = message
         self.line = line
-        self.file = file
 
 
 def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:

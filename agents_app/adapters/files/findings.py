@@ -1,0 +1,58 @@
+"""What reading a team brought to light, each with its place."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from agents_app.engine.checks import check
+from agents_app.engine.problems import Path, Problem
+from agents_app.engine.spec import TeamSpec
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    file: str = ""
+    line: int | None = None
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}" if self.line else self.file
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    place: Place
+    message: str
+    severity: Literal["error", "warning", "note"] = "error"
+
+    def __str__(self) -> str:
+        """In the form of a compiler's messages, which editors and CI turn into links."""
+        return f"{self.place}: {self.severity}: {self.message}"
+
+
+class Refused(Exception):
+    """Nothing was taken from the files, for these reasons."""
+
+    def __init__(self, findings: Iterable[Finding]) -> None:
+        self.findings = list(findings)
+        super().__init__("\n".join(map(str, self.findings)))
+
+
+@dataclass(frozen=True)
+class FoundTeam:
+    """A team as files gave it, not yet checked."""
+
+    document: Any
+    place_of: Callable[[Path], Place]
+    notes: list[Finding] = field(default_factory=list)  # what was changed or left out on the way
+
+    def check(self) -> tuple[TeamSpec, list[Finding]]:
+        """The team, with the warnings and notes. Raises Refused if there is an error."""
+        report = check(self.document)
+        findings = self.locate(report.problems)
+        if report.errors:
+            raise Refused(findings)
+        return report.valid_spec(), findings
+
+    def locate(self, problems: Iterable[Problem]) -> list[Finding]:
+        findings = [Finding(self.place_of(each.path), each.message, each.severity) for each in problems]
+        return sorted([*findings, *self.notes], key=lambda each: (each.place.file, each.place.line or 0))

@@ -1,0 +1,98 @@
+"""A folder on disk, in a zip or of one uploaded file, from which no path leads out."""
+
+import io
+import posixpath
+import zipfile
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from agents_app.adapters.files.text import MAX_BYTES, UnreadableFile, read_bytes
+
+MAX_ZIP_BYTES = 20_000_000
+
+_ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError, RuntimeError)
+
+
+@dataclass(frozen=True)
+class Folder:
+    label: str  # what messages put before a file's name
+    read: Callable[[str], bytes]  # takes a name from `inside`; raises UnreadableFile
+
+
+def inside(referrer: str, path: str) -> str:
+    """The name in the folder of `path`, which is relative to the file `referrer`."""
+    path = path.strip().replace("\\", "/")
+    name = posixpath.normpath(posixpath.join(posixpath.dirname(referrer), path))
+    if name.startswith("/") or name.split("/")[0] == ".." or path[1:2] == ":":
+        raise UnreadableFile("It is outside the folder.")
+    return name
+
+
+def on_disk(folder: Path) -> Folder:
+    def read(name: str) -> bytes:
+        path = folder / name
+        try:
+            is_file = path.is_file()
+        except OSError as error:
+            raise UnreadableFile(f"{error.strerror}.") from None
+        if not is_file:
+            raise UnreadableFile("There is no such file.")
+        if not path.resolve().is_relative_to(folder.resolve()):
+            raise UnreadableFile("It links to a file outside the folder.")
+        return read_bytes(path)
+
+    return Folder("" if folder == Path() else f"{folder}/", read)
+
+
+def of_one_file(filename: str, data: bytes) -> Folder:
+    def read(name: str) -> bytes:
+        if name != filename:
+            raise UnreadableFile("Only one file was given. Zip the whole folder and import that.")
+        return data
+
+    return Folder("", read)
+
+
+def is_zip(data: bytes) -> bool:
+    return data.startswith((b"PK\x03\x04", b"PK\x05\x06"))
+
+
+class Zip:
+    """Members are read only when asked for, and nothing is unpacked to disk."""
+
+    def __init__(self, data: bytes) -> None:
+        try:
+            self.archive = zipfile.ZipFile(io.BytesIO(data))
+        except _ZIP_FAULTS as error:
+            raise UnreadableFile(f"The zip is damaged: {error}.") from None
+        # Some Windows programs write backslashes.
+        self.members = {
+            posixpath.normpath(member.filename.replace("\\", "/")): member
+            for member in self.archive.infolist()
+        }
+
+    def outermost(self, *filenames: str) -> list[str]:
+        """The members with one of these file names that lie least deep."""
+        found = [name for name in self.members if posixpath.basename(name) in filenames]
+        depth = min((name.count("/") for name in found), default=0)
+        return [name for name in found if name.count("/") == depth]
+
+    def folder(self, prefix: str) -> Folder:
+        return Folder(f"{prefix}/" if prefix else "", lambda name: self._read(posixpath.join(prefix, name)))
+
+    def _read(self, name: str) -> bytes:
+        if name not in self.members:
+            raise UnreadableFile("There is no such file in the zip.")
+        member = self.members[name]
+        if member.flag_bits & 1:
+            raise UnreadableFile("It is protected by a password. Zip the folder without one.")
+        # The other methods unpack a whole block at once, however little is asked for.
+        if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise UnreadableFile("It is packed in an unusual way. Zip the folder with the default method.")
+        try:
+            with self.archive.open(member) as file:
+                return file.read(MAX_BYTES + 1)
+        except _ZIP_FAULTS as error:
+            raise UnreadableFile(f"The zip is damaged: {error}.") from None

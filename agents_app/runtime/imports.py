@@ -1,0 +1,44 @@
+"""Taking in files: from the browser and from the command line alike."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from django.db import transaction
+
+from agents_app.adapters.files import sources
+from agents_app.adapters.files.findings import Finding, FoundTeam, Refused
+from agents_app.adapters.files.folders import MAX_ZIP_BYTES as MAX_UPLOAD_BYTES
+from agents_app.engine.problems import InvalidTeam
+from agents_app.models import Team, TeamVersion
+from agents_app.runtime.teams import publish
+
+__all__ = ["MAX_UPLOAD_BYTES", "Imported", "Refused", "import_path", "import_upload"]
+
+
+@dataclass(frozen=True)
+class Imported:
+    version: TeamVersion
+    is_new: bool  # False if the team's latest version was the same already
+    notes: list[Finding]  # warnings, and what was changed or left out
+
+
+def import_upload(filename: str, data: bytes) -> Imported:
+    """A team file, an ADK agent or a zip of an ADK folder. Raises Refused, and then stores nothing."""
+    return _store(sources.from_upload(filename, data))
+
+
+def import_path(path: Path) -> Imported:
+    """The same from disk, where an ADK folder need not be zipped."""
+    return _store(sources.from_path(path))
+
+
+def _store(found: FoundTeam) -> Imported:
+    spec, notes = found.check()
+    with transaction.atomic():
+        team = Team.objects.filter(name=spec.name).first()
+        before = team and team.latest_version()
+        try:
+            version = publish(found.document)
+        except InvalidTeam as error:
+            raise Refused(found.locate(error.problems)) from None
+    return Imported(version, version != before, notes)
