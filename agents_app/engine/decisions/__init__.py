@@ -1,0 +1,57 @@
+"""What happens next. Each decision is one event, so a log that is cut anywhere can go on."""
+
+from agents_app.engine import events
+from agents_app.engine.decisions import agents, endings, tool_steps, turns, workflows
+from agents_app.engine.events import Event
+from agents_app.engine.expectations import conform
+from agents_app.engine.state import Frame, State
+from agents_app.engine.team import Team
+
+
+def decide(team: Team, state: State) -> Event | None:
+    """The next event, or None while the session waits for work in flight or for the person."""
+    if not state.in_turn:
+        return turns.start(state)
+    if state.turn.closing:
+        return unwind(state)
+    if state.turn.root is None:
+        return turns.first_frame(team, state)
+    if state.turn.root.ending:
+        return turns.end(state)
+    for frame in state.open_frames.values():
+        if event := _next_in(team, state, frame):
+            return event
+    return None if state.in_flight else turns.rest(team, state)
+
+
+def unwind(state: State) -> Event | None:
+    """The next event of a turn that is being closed. It needs no team, so Stop needs no worker."""
+    if not state.in_turn:
+        return None
+    return next(filter(None, map(endings.unwind, state.open_frames.values())), None) or turns.end(state)
+
+
+def _next_in(team: Team, state: State, frame: Frame) -> Event | None:
+    if frame.closing:
+        return endings.unwind(frame) if frame.closing.ending != "done" else endings.leave_loop(team, frame)
+    if frame.busy:
+        return None
+    if frame.via == "step" and (event := _admit(team, frame)):
+        return event
+    if frame.kind == "llm":
+        return agents.decide(team, state, frame)
+    if frame.kind == "tool":
+        return tool_steps.decide(team, state, frame)
+    return workflows.decide(team, state, frame)
+
+
+def _admit(team: Team, frame: Frame) -> Event | None:
+    """What stands between a step and its start."""
+    step = team.agent(frame.agent)
+    if step.input_schema and (miss := conform([step.input_schema], frame.input)[1]):
+        return endings.failed(frame, f"The input of {step.name} does not fit its schema: {miss}.")
+    if step.require_confirmation and frame.decision is None:
+        return events.ApprovalRequested(frame=frame.id)
+    if frame.decision and not frame.decision.approved:
+        return events.FrameEnded(frame=frame.id, ending="declined", error=endings.rejection(frame.decision))
+    return None

@@ -1,0 +1,94 @@
+"""The next attempt at a model call: which model, after what wait, with how much history."""
+
+from hashlib import sha256
+
+from agents_app.engine import events, history, prompts
+from agents_app.engine.decisions import endings
+from agents_app.engine.events import Event, ModelFailed
+from agents_app.engine.expectations import offers, result_schemas
+from agents_app.engine.spec import TRANSFER
+from agents_app.engine.state import Frame, State
+from agents_app.engine.team import Team
+from agents_app.engine.text import to_json
+
+MOST_ATTEMPTS = 3
+FIRST_BACKOFF = 1.0
+LONGEST_WAIT = 300.0
+
+# An estimate that leaves room for the reply. If it is too generous, the provider's refusal trims further.
+HISTORY_BYTES_PER_TOKEN = 3.5
+
+
+def decide(team: Team, state: State, frame: Frame) -> Event | None:
+    agent = team.agent(frame.agent)
+    for model in team.models_for(agent):
+        failures = [failure for name, failure in frame.failures if name == model]
+        if failures and failures[-1].kind == "too_long":
+            if trimmed := _trim(team, frame, history.size(agent, frame) // 2):
+                return trimmed
+        elif len(failures) < MOST_ATTEMPTS and all(failure.kind == "transient" for failure in failures):
+            return _call(team, state, frame, model, failures)
+    model, last = frame.failures[-1]
+    tries = f" after {len(frame.failures)} attempts" if len(frame.failures) > 1 else ""
+    named = f" ({model})" if model else ""
+    return endings.failed(frame, f"The model of {agent.name}{named} failed{tries}. {last.reason}")
+
+
+def _call(team: Team, state: State, frame: Frame, model: str, failures: list[ModelFailed]) -> Event | None:
+    if state.turn.model_calls >= team.spec.limits.model_calls:
+        return None  # The turn ends once the work in flight, which is paid for, has come in.
+    agent, offered = team.agent(frame.agent), offers(team, frame)
+    values = prompts.with_now(state.values, state.turn.now)
+    system = prompts.system_prompt(team, agent, frame.mode, values, result_schemas(team, frame))
+    definitions = (offer.definition for offer in offered.values())
+    tools = to_json(
+        [{"name": d.name, "description": d.description, "parameters": d.parameters} for d in definitions]
+    )
+    if tokens := team.traits(model).context_size:
+        budget = int(tokens * HISTORY_BYTES_PER_TOKEN) - len((system + tools).encode())
+        if history.size(agent, frame) > budget and (trimmed := _trim(team, frame, budget)):
+            return trimmed
+    system_hash, tools_hash = _hash(system), _hash(tools)
+    return events.ModelCalled(
+        frame=frame.id,
+        model=model,
+        system=system_hash,
+        tools=tools_hash,
+        texts={
+            key: text for key, text in ((system_hash, system), (tools_hash, tools)) if key not in state.texts
+        },
+        warning=_warning(team, state, frame, TRANSFER in offered),
+        attempt=len(failures) + 1,
+        delay=_backoff(failures),
+    )
+
+
+def _trim(team: Team, frame: Frame, budget: int) -> Event | None:
+    point = history.cut_point(team.agent(frame.agent), frame, budget)
+    return events.HistoryTrimmed(frame=frame.id, start=point[0], dropped=point[1]) if point else None
+
+
+def _backoff(failures: list[ModelFailed]) -> float:
+    if not failures:
+        return 0
+    return min(max(failures[-1].retry_after or 0, FIRST_BACKOFF * 2.0 ** (len(failures) - 1)), LONGEST_WAIT)
+
+
+def _warning(team: Team, state: State, frame: Frame, may_transfer: bool) -> str:
+    """A model is told of a limit before it can break it."""
+    limits, warnings = team.spec.limits, []
+    if frame.repeats == limits.identical_calls - 1:
+        warnings.append("Warning: if you make that call again and its result is the same, the turn fails.")
+    if may_transfer and state.turn.transfers >= limits.transfers:
+        warnings.append(
+            "Warning: this turn has no transfers left, and another makes it fail. Answer yourself."
+        )
+    if 0 < state.turn.model_calls == limits.model_calls - 1:
+        warnings.append(
+            "Warning: this is the last model call that the turn allows. Conclude from what you have."
+        )
+    return " ".join(warnings)
+
+
+def _hash(text: str) -> str:
+    return sha256(text.encode()).hexdigest()[:20]

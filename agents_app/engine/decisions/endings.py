@@ -1,0 +1,52 @@
+"""The ways in which a frame ends."""
+
+from typing import Any
+
+from agents_app.engine import events
+from agents_app.engine.events import Event
+from agents_app.engine.state import Frame
+from agents_app.engine.team import Team
+from agents_app.engine.threads import Decision
+
+
+def done(team: Team, frame: Frame, output: Any) -> Event:
+    key = team.agent(frame.agent).output_key if output is not None else None
+    return events.FrameEnded(frame=frame.id, ending="done", output=output, output_key=key or None)
+
+
+def failed(frame: Frame, error: str) -> Event:
+    return events.FrameEnded(frame=frame.id, ending="failed", error=error)
+
+
+def like(frame: Frame, child: Frame) -> Event:
+    assert child.ending
+    return events.FrameEnded(frame=frame.id, ending=child.ending, output=child.output, error=child.error)
+
+
+def unwind(frame: Frame) -> Event | None:
+    """Close a frame from the bottom up: its children, then each open call, then itself."""
+    assert frame.closing
+    if frame.open_children:
+        return None
+    for call in frame.calls:
+        if not call.finished:
+            doubt = " It may have taken effect." if call.lost else ""
+            error = f"Interrupted. {frame.closing.reason or 'The loop has ended.'}{doubt}"
+            return events.CallFinished(frame=frame.id, call=call.id, error=error)
+    return events.FrameEnded(frame=frame.id, ending=frame.closing.ending, error=frame.closing.reason)
+
+
+def leave_loop(team: Team, frame: Frame) -> Event | None:
+    """As `unwind`, but a workflow that `exit_loop` cut short keeps what it had produced."""
+    event = unwind(frame)
+    if isinstance(event, events.FrameEnded) and frame.kind != "llm" and (step := last_productive_step(frame)):
+        return done(team, frame, step.output)
+    return event
+
+
+def last_productive_step(frame: Frame) -> Frame | None:
+    return next((step for step in reversed(frame.children) if step.output is not None), None)
+
+
+def rejection(decision: Decision) -> str:
+    return f"The person rejected this: {decision.reason}" if decision.reason else "The person rejected this."

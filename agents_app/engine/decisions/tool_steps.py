@@ -1,0 +1,32 @@
+"""A workflow step that runs one tool with no model."""
+
+from agents_app.engine import events, placeholders, prompts
+from agents_app.engine.decisions import calls, endings
+from agents_app.engine.events import Event
+from agents_app.engine.state import Frame, State
+from agents_app.engine.team import Team
+from agents_app.engine.text import to_json
+
+
+def decide(team: Team, state: State, frame: Frame) -> Event | None:
+    if frame.round is None:
+        return _prepare(team, state, frame)
+    (call,) = frame.calls
+    if not call.finished:
+        return calls.decide(team, state, frame)
+    if call.error is None:
+        return calls.take_control(team, state, frame) or endings.done(team, frame, call.result)
+    if call.decision and not call.decision.approved:
+        return events.FrameEnded(frame=frame.id, ending="declined", error=call.error)
+    return endings.failed(frame, f"The step {frame.agent} failed: {call.error}")
+
+
+def _prepare(team: Team, state: State, frame: Frame) -> Event:
+    step = team.agent(frame.agent)
+    assert step.tool
+    try:
+        arguments = placeholders.fill_value(step.arguments, prompts.with_now(state.values, state.turn.now))
+    except placeholders.MissingKey as key:
+        return endings.failed(frame, f"The step {step.name} needs the state key “{key}”, which is not set.")
+    call = events.LoggedCall(id=calls.new_id(state), name=step.tool, arguments=to_json(arguments))
+    return events.CallPrepared(frame=frame.id, call=call)

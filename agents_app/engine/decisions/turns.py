@@ -1,0 +1,59 @@
+from collections.abc import Iterator
+
+from agents_app.engine import events
+from agents_app.engine.decisions import endings
+from agents_app.engine.events import Event
+from agents_app.engine.state import Frame, State
+from agents_app.engine.team import Team
+
+
+def start(state: State) -> Event | None:
+    return events.TurnStarted(message=state.queue[0].seq) if state.queue else None
+
+
+def first_frame(team: Team, state: State) -> Event:
+    holder = team.agent(state.holder)
+    return events.FrameStarted(
+        frame=len(state.frames) + 1, agent=holder.name, kind=holder.kind, via="message"
+    )
+
+
+def rest(team: Team, state: State) -> Event | None:
+    """Nothing is in flight and no frame can move: either the person is needed or the budget is spent."""
+    waiting = {pending.frame for pending in state.pending.values()}
+    if any(frame not in waiting and not frame.open_children for frame in state.open_frames.values()):
+        limit = team.spec.limits.model_calls
+        assert state.turn.model_calls >= limit, "a frame can neither move nor wait"
+        return events.LimitReached(reason=f"The turn reached its limit of {limit} model calls.")
+    return events.TurnPaused() if state.turn.status == "running" else None
+
+
+def end(state: State) -> Event:
+    closing, root = state.turn.closing, state.turn.root
+    if closing:
+        failed = closing.ending == "failed"
+        return (
+            events.TurnEnded(status="failed", error=closing.reason)
+            if failed
+            else events.TurnEnded(status="stopped")
+        )
+    assert root
+    if root.ending == "failed":
+        return events.TurnEnded(status="failed", error=root.error)
+    for frame in _silent_sources(root):
+        if not frame.shown:
+            return events.ResultShown(frame=frame.id)
+    return events.TurnEnded(status="idle")
+
+
+def _silent_sources(frame: Frame) -> Iterator[Frame]:
+    """The frames that made this one's output without saying it to the person."""
+    if frame.ending != "done" or frame.output is None:
+        return
+    if frame.mode != "chat":
+        yield frame
+    elif frame.kind == "parallel":
+        for branch in frame.children:
+            yield from _silent_sources(branch)
+    elif source := (frame.successor if frame.kind == "llm" else endings.last_productive_step(frame)):
+        yield from _silent_sources(source)

@@ -1,0 +1,82 @@
+from typing import Any
+
+from agents_app.engine import events
+from agents_app.engine.decisions import endings
+from agents_app.engine.events import Event
+from agents_app.engine.expectations import conform, entry_schema
+from agents_app.engine.fold.frames import output_text
+from agents_app.engine.spec import AgentSpec
+from agents_app.engine.state import Frame, State
+from agents_app.engine.team import Team
+from agents_app.engine.text import as_text, shorten
+
+
+def decide(team: Team, state: State, frame: Frame) -> Event | None:
+    workflow = team.agent(frame.agent)
+    if workflow.kind == "parallel":
+        return _parallel(team, state, frame, workflow)
+    if workflow.kind == "switch" and not frame.children:
+        return _switch(team, state, frame, workflow)
+    return _in_order(team, state, frame, workflow)
+
+
+def _in_order(team: Team, state: State, frame: Frame, workflow: AgentSpec) -> Event | None:
+    if frame.children and (latest := frame.children[-1]).ending != "done":
+        return endings.like(frame, latest) if latest.ending else None
+    steps, taken = workflow.members, len(frame.children)
+    previous = endings.last_productive_step(frame)
+    if workflow.kind == "switch" or taken == len(steps) * (workflow.max_iterations or 1):
+        return _finish(team, frame, previous.output if previous else None)
+    step = team.agent(steps[taken % len(steps)])
+    if previous is None:
+        return _start(state, frame, step, frame.input)
+    plain = previous.mode == "task" and not entry_schema(team, step)
+    return _start(state, frame, step, output_text(previous) if plain else previous.output)
+
+
+def _parallel(team: Team, state: State, frame: Frame, workflow: AgentSpec) -> Event | None:
+    if unstarted := workflow.members[len(frame.children) :]:
+        return _start(state, frame, team.agent(unstarted[0]), frame.input)
+    if frame.open_children:
+        return None
+    if unfinished := [branch for branch in frame.children if branch.ending != "done"]:
+        return endings.like(frame, max(unfinished, key=lambda branch: branch.ending == "failed"))
+    return _finish(team, frame, {branch.agent: branch.output for branch in frame.children})
+
+
+def _switch(team: Team, state: State, frame: Frame, switch: AgentSpec) -> Event:
+    key = switch.state_key
+    value = as_text(state.values[key]) if key in state.values else None
+    if name := (value is not None and _case_for(switch, value)) or switch.default:
+        return _start(state, frame, team.agent(name), frame.input)
+    found = "is not set" if value is None else f"is “{shorten(value, 80)}”"
+    cases = ", ".join(switch.cases)
+    return endings.failed(
+        frame, f"{switch.name} has no default, and “{key}” {found}. Its cases are: {cases}."
+    )
+
+
+def _case_for(switch: AgentSpec, value: str) -> str | None:
+    """The value is often a model's one-word answer, so case and surrounding space do not count."""
+    loosely = {case.strip().casefold(): step for case, step in switch.cases.items()}
+    return switch.cases.get(value) or loosely.get(value.strip().casefold())
+
+
+def _start(state: State, frame: Frame, step: AgentSpec, value: Any) -> Event:
+    return events.FrameStarted(
+        frame=len(state.frames) + 1,
+        agent=step.name,
+        kind=step.kind,
+        via="step",
+        mode="single_turn" if step.kind == "tool" else step.mode or "chat",
+        parent=frame.id,
+        input=value,
+    )
+
+
+def _finish(team: Team, frame: Frame, output: Any) -> Event:
+    schema = team.agent(frame.agent).output_schema
+    output, miss = conform([schema] if schema else [], output)
+    if miss:
+        return endings.failed(frame, f"The output of {frame.agent} does not fit its schema: {miss}.")
+    return endings.done(team, frame, output)

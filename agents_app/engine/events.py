@@ -1,0 +1,247 @@
+"""The facts that a session's log is made of.
+
+Stored logs outlive releases: add events and fields with defaults, but never rename or remove one.
+"""
+
+import re
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cache
+from typing import Any, ClassVar, Literal, NamedTuple, dataclass_transform
+
+from pydantic import TypeAdapter
+
+from agents_app.engine.effects import FailureKind, Usage
+from agents_app.engine.spec import Kind, Mode, Schema
+
+# What started a frame: the person's message, a transfer, a delegating call or its workflow.
+Via = Literal["message", "transfer", "call", "step"]
+# `declined` is the person's doing: a rejected step or a cancelled task.
+Ending = Literal["done", "failed", "declined", "interrupted"]
+Status = Literal["idle", "running", "waiting", "failed", "stopped"]
+ApprovalKind = Literal["approval", "unknown_outcome"]
+
+TYPES: dict[str, type["Event"]] = {}
+
+
+@dataclass_transform(frozen_default=True, kw_only_default=True)
+class Event:
+    """Subclasses are frozen dataclasses, stored under their name in snake case."""
+
+    type: ClassVar[str]
+
+    def __init_subclass__(cls, abstract: bool = False) -> None:
+        dataclass(frozen=True, kw_only=True)(cls)
+        if not abstract:
+            cls.type = re.sub(r"(?<=.)(?=[A-Z])", "_", cls.__name__).lower()
+            TYPES[cls.type] = cls
+
+
+class FrameEvent(Event, abstract=True):
+    frame: int
+
+
+class Entry(NamedTuple):
+    """An event in its place in the log."""
+
+    seq: int
+    time: datetime
+    agent: str | None
+    event: Event
+
+
+# The session and its turns
+
+
+class SessionStarted(Event):
+    holder: str
+    state: dict[str, Any]
+
+
+class StateSet(Event):
+    """Values from outside: given when the session started, or shared by another session."""
+
+    changes: dict[str, Any]
+    source: Literal["given", "shared"]
+
+
+class TurnStarted(Event):
+    message: int  # the seq of the queued message that it takes up
+
+
+class TurnPaused(Event):
+    """Nothing can go on without the person."""
+
+
+class TurnEnded(Event):
+    status: Literal["idle", "failed", "stopped"]
+    error: str | None = None
+
+
+class LimitReached(Event):
+    reason: str
+
+
+class WorkerLost(Event):
+    """Another worker has taken over, and whatever was in flight will never report."""
+
+
+# What the person does
+
+
+class MessageReceived(Event):
+    """With neither `answers` nor `rejects`, it is queued for the next turn."""
+
+    text: str
+    answers: str | None = None
+    rejects: tuple[str, ...] = ()
+
+
+class ApprovalDecided(FrameEvent):
+    pending: str
+    approved: bool
+    reason: str = ""
+    arguments: dict[str, Any] | None = None  # only if the person changed them
+
+
+class StopRequested(Event):
+    pass
+
+
+class RetryRequested(Event):
+    """The failed turn goes on from where it failed."""
+
+
+class TaskCancelled(FrameEvent):
+    pass
+
+
+class HolderChosen(Event):
+    holder: str
+
+
+# Frames
+
+
+class FrameStarted(FrameEvent):
+    agent: str
+    kind: Kind
+    via: Via
+    mode: Mode = "chat"  # `chat` shares its parent's history; the others start their own
+    parent: int | None = None
+    call: str | None = None  # the parent's call that its ending answers
+    input: Any = None
+    becomes_holder: bool = False
+
+
+class FrameEnded(FrameEvent):
+    ending: Ending
+    output: Any = None
+    error: str | None = None
+    output_key: str | None = None
+
+
+class LoopExited(FrameEvent):
+    loop: int
+
+
+class ResultShown(FrameEvent):
+    """The turn ends on a step that does not speak, so the person is told its result."""
+
+
+class QuestionAsked(FrameEvent):
+    """A task's latest reply waits for an answer."""
+
+
+class ApprovalRequested(FrameEvent):
+    kind: ApprovalKind = "approval"
+    call: str | None = None  # None for a step that waits to start
+    arguments: dict[str, Any] | None = None
+    parameters: Schema | None = None  # what edited arguments must fit
+
+
+# Models
+
+
+class ModelCalled(FrameEvent):
+    """`system` and `tools` are hashes, and `texts` holds those that the log has not stored yet."""
+
+    model: str
+    system: str
+    tools: str
+    texts: dict[str, str] = field(default_factory=dict)
+    warning: str = ""
+    attempt: int = 1
+    delay: float = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class LoggedCall:
+    id: str
+    name: str
+    arguments: str  # as the model wrote them
+    provider_id: str = ""
+    private: dict[str, Any] = field(default_factory=dict)
+
+
+class ModelReplied(FrameEvent):
+    text: str = ""
+    calls: tuple[LoggedCall, ...] = ()
+    spoken: bool = False  # the person is told `text`
+    miss: str | None = None  # how the answer failed its schema
+    truncated: bool = False
+    reasoning: str = ""
+    provider: str = ""
+    private: dict[str, Any] = field(default_factory=dict)
+    usage: Usage | None = None
+
+
+class ModelFailed(FrameEvent):
+    kind: FailureKind
+    reason: str
+    retry_after: float | None = None
+    usage: Usage | None = None
+
+
+class HistoryTrimmed(FrameEvent):
+    start: int  # from now on this agent's history begins at this item of its thread
+    dropped: int
+
+
+# Calls
+
+
+class CallPrepared(FrameEvent):
+    """The one call of a tool step, which no model makes."""
+
+    call: LoggedCall
+
+
+class ToolStarted(FrameEvent):
+    """Committed before the tool runs, so that a crash cannot hide that it may have."""
+
+    call: str
+    tool: str
+    arguments: dict[str, Any]
+
+
+class CallFinished(FrameEvent):
+    call: str
+    result: Any = None
+    error: str | None = None
+    changes: dict[str, Any] = field(default_factory=dict)
+    miss: bool = False  # the arguments failed an agent's input or output schema
+
+
+def encode(event: Event) -> dict[str, Any]:
+    fields: dict[str, Any] = _adapter(event.type).dump_python(event, mode="json")
+    return fields
+
+
+def decode(type_name: str, fields: dict[str, Any]) -> Event:
+    return _adapter(type_name).validate_python(fields)
+
+
+@cache
+def _adapter(type_name: str) -> TypeAdapter[Event]:
+    return TypeAdapter(TYPES[type_name])

@@ -1,0 +1,52 @@
+"""Events into state. This reads every log ever written, so it knows nothing of the team and decides nothing."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any
+
+from agents_app.engine.events import (
+    CallFinished,
+    Entry,
+    Event,
+    FrameEnded,
+    FrameEvent,
+    FrameStarted,
+    StateSet,
+)
+from agents_app.engine.fold import frames, people, turns, work  # noqa: F401  (they register their handlers)
+from agents_app.engine.fold.handlers import handle
+from agents_app.engine.state import State
+
+
+def apply(state: State, entry: Entry) -> None:
+    if entry.seq != state.seq + 1:
+        raise ValueError(f"Event {entry.seq} cannot follow event {state.seq}.")
+    state.seq = entry.seq
+    handle(entry.event, state, entry.time)
+    state.values.update(writes(entry.event))
+
+
+def fold(entries: Iterable[Entry]) -> State:
+    state = State()
+    for entry in entries:
+        apply(state, entry)
+    return state
+
+
+def record(state: State, event: Event, time: datetime) -> Entry:
+    """Give a new event its place in the log, and apply it."""
+    agent = None
+    if isinstance(event, FrameEvent):
+        agent = event.agent if isinstance(event, FrameStarted) else state.frames[event.frame].agent
+    entry = Entry(state.seq + 1, time, agent, event)
+    apply(state, entry)
+    return entry
+
+
+def writes(event: Event) -> dict[str, Any]:
+    """The state keys that an event sets."""
+    if isinstance(event, CallFinished | StateSet):
+        return event.changes
+    if isinstance(event, FrameEnded) and event.output_key:
+        return {event.output_key: event.output}
+    return {}

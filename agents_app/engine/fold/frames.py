@@ -1,0 +1,117 @@
+from datetime import datetime
+
+from agents_app.engine import events
+from agents_app.engine.fold.handlers import close, finish_call, handle, open_pending, subtree
+from agents_app.engine.state import Closing, Frame, Pending, State, Told
+from agents_app.engine.text import as_text
+from agents_app.engine.threads import Prompt, StepResult, Thread, cut
+
+
+@handle.register
+def frame_started(event: events.FrameStarted, state: State, time: datetime) -> None:
+    parent = None if event.parent is None else state.frames[event.parent]
+    if event.mode != "chat":
+        thread, branches = Thread([Prompt(state.seq, cut(request_text(event.input)))]), {}
+    elif parent is None:
+        thread, branches = state.conversation, {}
+    else:
+        thread, branches = parent.thread, _branches_under(parent, event.agent)
+    frame = Frame(
+        id=event.frame,
+        agent=event.agent,
+        kind=event.kind,
+        via=event.via,
+        mode=event.mode,
+        parent=parent,
+        call=parent.find_call(event.call) if parent and event.call else None,
+        input=event.input
+        if event.via in ("call", "step")
+        else parent.input
+        if parent
+        else state.turn.prompt.text,
+        thread=thread,
+        branches=branches,
+        started=time,
+    )
+    state.frames[frame.id] = state.open_frames[frame.id] = frame
+    if parent is None:
+        state.turn.root = frame
+        return
+    parent.children.append(frame)
+    if frame.call:
+        frame.call.busy = True
+        parent.misses.pop(frame.call.name, None)
+    if frame.via == "transfer":
+        state.turn.transfers += 1
+    if event.becomes_holder:
+        state.holder = frame.agent
+
+
+@handle.register
+def frame_ended(event: events.FrameEnded, state: State, time: datetime) -> None:
+    frame = state.open_frames.pop(event.frame)
+    frame.ending, frame.ended, frame.output, frame.error = event.ending, time, event.output, event.error
+    if (parent := frame.parent) is None:
+        return
+    if frame.call:
+        finish_call(parent, frame.call, event.output, event.error)
+    elif frame.via == "step" and (text := _left_by_step(frame)):
+        parent.thread.items.append(
+            StepResult(state.seq, frame.agent, _branches_under(parent, frame.agent), text)
+        )
+
+
+@handle.register
+def loop_exited(event: events.LoopExited, state: State, time: datetime) -> None:
+    frame = state.frames[event.frame]
+    inside = subtree(state, state.frames[event.loop])
+    close(state, inside, Closing("interrupted", f"{frame.agent} ended the loop."))
+    for caller in set(frame.lineage()).intersection(inside):
+        caller.closing = Closing("done")
+
+
+@handle.register
+def result_shown(event: events.ResultShown, state: State, time: datetime) -> None:
+    frame = state.frames[event.frame]
+    frame.shown = True
+    state.told.append(Told(state.seq, frame.agent, output_text(frame)))
+
+
+@handle.register
+def question_asked(event: events.QuestionAsked, state: State, time: datetime) -> None:
+    frame = state.frames[event.frame]
+    assert frame.round
+    open_pending(state, Pending(f"q{state.seq}", "question", frame, text=frame.round.reply.text))
+
+
+@handle.register
+def approval_requested(event: events.ApprovalRequested, state: State, time: datetime) -> None:
+    frame = state.frames[event.frame]
+    call = frame.find_call(event.call) if event.call else None
+    pending = Pending(f"a{state.seq}", event.kind, frame, call, None, event.arguments, event.parameters)
+    open_pending(state, pending)
+
+
+def request_text(value: object) -> str:
+    text = "" if value is None else as_text(value)
+    return text if text.strip() else "(no input)"
+
+
+def output_text(frame: Frame) -> str:
+    """A frame's output for reading: a task's plain result loses its wrapping."""
+    output = frame.output
+    if frame.mode == "task" and isinstance(output, dict) and output.keys() == {"result"}:
+        output = output["result"]
+    return as_text(output)
+
+
+def _branches_under(parent: Frame, agent: str) -> dict[str, str]:
+    return {**parent.branches, parent.agent: agent} if parent.kind == "parallel" else parent.branches
+
+
+def _left_by_step(frame: Frame) -> str | None:
+    if frame.ending == "declined" and not any(child.ending == "declined" for child in frame.children):
+        return f"(did not finish) {frame.error}"
+    if frame.ending == "done" and frame.mode != "chat" and frame.output is not None:
+        return cut(output_text(frame))
+    return None

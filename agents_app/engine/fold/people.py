@@ -1,0 +1,76 @@
+from datetime import datetime
+
+from agents_app.engine import events
+from agents_app.engine.fold.handlers import close, drop_temporary_values, handle, settle_pending, subtree
+from agents_app.engine.state import Closing, Frame, State, Told
+from agents_app.engine.threads import Decision, Prompt
+
+
+@handle.register
+def message_received(event: events.MessageReceived, state: State, time: datetime) -> None:
+    state.told.append(Told(state.seq, "user", event.text))
+    prompt = Prompt(state.seq, event.text)
+    if event.answers:
+        frame = settle_pending(state, event.answers).frame
+        frame.thread.items.append(prompt)
+        frame.round = frame.previous_round = None
+        frame.repeats = 0
+        drop_temporary_values(state)
+    for pending_id in event.rejects:
+        pending = settle_pending(state, pending_id)
+        (pending.call or pending.frame).decision = Decision(False, event.text)
+    if event.answers or event.rejects:
+        _renew_allowance(state, time)
+    else:
+        state.queue.append(prompt)
+
+
+@handle.register
+def approval_decided(event: events.ApprovalDecided, state: State, time: datetime) -> None:
+    pending = settle_pending(state, event.pending)
+    (pending.call or pending.frame).decision = Decision(event.approved, event.reason)
+    if pending.call and event.arguments is not None:
+        pending.call.edited_arguments = event.arguments
+
+
+@handle.register
+def stop_requested(event: events.StopRequested, state: State, time: datetime) -> None:
+    state.turn.closing = Closing("interrupted", "The person stopped the turn.")
+    close(state, state.open_frames.values(), state.turn.closing)
+
+
+@handle.register
+def task_cancelled(event: events.TaskCancelled, state: State, time: datetime) -> None:
+    frame, reason = state.frames[event.frame], "The person cancelled this task."
+    close(state, subtree(state, frame), Closing("interrupted", reason))
+    frame.closing = Closing("declined", reason)
+
+
+@handle.register
+def holder_chosen(event: events.HolderChosen, state: State, time: datetime) -> None:
+    state.holder = event.holder
+
+
+@handle.register
+def retry_requested(event: events.RetryRequested, state: State, time: datetime) -> None:
+    turn = state.turn
+    turn.status, turn.error, turn.closing = "running", None, None
+    _renew_allowance(state, time)
+    if turn.root:
+        _reopen(state, turn.root)
+
+
+def _renew_allowance(state: State, time: datetime) -> None:
+    """Limits count from the person's latest word, so a long dialogue with a task never runs out."""
+    state.turn.now, state.turn.model_calls, state.turn.transfers = time, 0, 0
+
+
+def _reopen(state: State, frame: Frame) -> None:
+    if frame.ending not in ("failed", "interrupted"):
+        return
+    state.open_frames[frame.id] = frame
+    frame.ending = frame.ended = frame.error = frame.closing = frame.round = frame.previous_round = None
+    frame.failures, frame.misses, frame.repeats = [], {}, 0
+    for child in frame.children:
+        if child.via != "call":  # A delegate's failure is already a result in its caller's history.
+            _reopen(state, child)

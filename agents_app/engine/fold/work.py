@@ -1,0 +1,92 @@
+from datetime import datetime
+
+from agents_app.engine import events
+from agents_app.engine.effects import Usage
+from agents_app.engine.fold.handlers import abandon_work, finish_call, handle
+from agents_app.engine.state import ANSWER, Frame, State, Told, Work
+from agents_app.engine.threads import Call, Round
+
+
+@handle.register
+def model_called(event: events.ModelCalled, state: State, time: datetime) -> None:
+    frame = state.frames[event.frame]
+    frame.busy, frame.round = True, None
+    state.texts.update(event.texts)
+    state.in_flight[state.seq] = Work(frame, event, len(frame.thread.items))
+    for counter in (state.turn, state.usage, frame.usage):
+        counter.model_calls += 1
+
+
+@handle.register
+def model_replied(event: events.ModelReplied, state: State, time: datetime) -> None:
+    frame = state.frames[event.frame]
+    _end_model_call(state, frame, event.usage)
+    frame.failures = []
+    _open_round(state, frame, event)
+    if event.spoken:
+        state.told.append(Told(state.seq, frame.agent, event.text))
+    if event.miss:
+        frame.misses.setdefault(ANSWER, set()).add(state.seq)
+
+
+@handle.register
+def model_failed(event: events.ModelFailed, state: State, time: datetime) -> None:
+    frame = state.frames[event.frame]
+    frame.failures.append((_end_model_call(state, frame, event.usage).model, event))
+
+
+@handle.register
+def history_trimmed(event: events.HistoryTrimmed, state: State, time: datetime) -> None:
+    frame = state.frames[event.frame]
+    frame.thread.starts[frame.agent] = event.start
+    frame.failures = [(model, failure) for model, failure in frame.failures if failure.kind != "too_long"]
+
+
+@handle.register
+def call_prepared(event: events.CallPrepared, state: State, time: datetime) -> None:
+    _open_round(state, state.frames[event.frame], events.ModelReplied(frame=event.frame, calls=(event.call,)))
+
+
+@handle.register
+def tool_started(event: events.ToolStarted, state: State, time: datetime) -> None:
+    frame = state.frames[event.frame]
+    call = frame.find_call(event.call)
+    call.busy, call.lost = True, False
+    state.in_flight[state.seq] = Work(frame, event)
+
+
+@handle.register
+def call_finished(event: events.CallFinished, state: State, time: datetime) -> None:
+    frame = state.frames[event.frame]
+    call = frame.find_call(event.call)
+    for seq, work in list(state.in_flight.items()):
+        if isinstance(work.event, events.ToolStarted) and work.event.call == call.id:
+            del state.in_flight[seq]
+    if event.miss and frame.round:
+        frame.misses.setdefault(call.name, set()).add(frame.round.seq)
+    finish_call(frame, call, event.result, event.error)
+
+
+@handle.register
+def worker_lost(event: events.WorkerLost, state: State, time: datetime) -> None:
+    abandon_work(state, set(state.open_frames.values()))
+
+
+def _open_round(state: State, frame: Frame, reply: events.ModelReplied) -> None:
+    frame.round = Round(
+        state.seq, frame.id, frame.agent, frame.branches, reply, [Call(c) for c in reply.calls]
+    )
+    frame.thread.items.append(frame.round)
+    state.call_count += len(reply.calls)
+    state.provider_ids.update(call.provider_id for call in reply.calls)
+
+
+def _end_model_call(state: State, frame: Frame, usage: Usage | None) -> events.ModelCalled:
+    seq, work = next((seq, work) for seq, work in state.in_flight.items() if work.frame is frame)
+    assert isinstance(work.event, events.ModelCalled)
+    del state.in_flight[seq]
+    frame.busy = False
+    if usage:
+        state.usage.add(usage)
+        frame.usage.add(usage)
+    return work.event

@@ -1,0 +1,118 @@
+"""What a model is shown of its thread, and where to cut when that is too long."""
+
+import re
+from collections.abc import Iterator
+
+from agents_app.engine.effects import AnsweredCall, AssistantMessage, Message, UserMessage
+from agents_app.engine.fold.frames import request_text
+from agents_app.engine.spec import AgentSpec
+from agents_app.engine.state import Frame
+from agents_app.engine.text import to_json
+from agents_app.engine.threads import Call, Item, Prompt, Round, StepResult, cut
+
+NOTE = "[Retinue]"
+
+_NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]")
+
+
+def messages(agent: AgentSpec, frame: Frame, length: int, warning: str = "") -> tuple[Message, ...]:
+    """The history of the first `length` items of the frame's thread."""
+    shown = [message for _, item in visible(agent, frame, length) for message in _messages(item, frame)]
+    if warning:
+        shown.append(UserMessage(f"{NOTE} {warning}", 0))
+    # Providers take a closing assistant message as text to be continued, or refuse it.
+    if isinstance(last := shown[-1], AssistantMessage) and not last.calls:
+        shown.append(UserMessage(f"{NOTE} It is your turn again.", 0))
+    return tuple(shown)
+
+
+def visible(agent: AgentSpec, frame: Frame, length: int) -> list[tuple[int, Item]]:
+    """The items that this frame may see, each with its place in the thread."""
+    items = list(enumerate(frame.thread.items[:length]))
+    if agent.include_contents == "none" and frame.mode == "chat":
+        own = [(place, item) for place, item in items if isinstance(item, Round) and item.frame == frame.id]
+        items = [(-1, Prompt(0, cut(request_text(frame.input)))), *own]
+    else:
+        items = [(place, item) for place, item in items if _may_see(frame, item)]
+    start = frame.thread.starts.get(frame.agent, 0)
+    if not start:
+        return items
+    kept = [(place, item) for place, item in items if place >= start]
+    dropped_prompts = [(place, item) for place, item in items if place < start and isinstance(item, Prompt)]
+    # However much is cut, a delegate keeps its request and a turn keeps the message that began it.
+    pinned = dict(dropped_prompts[:1] if frame.mode != "chat" else [])
+    if not (kept and isinstance(kept[0][1], Prompt)):
+        pinned.update(dropped_prompts[-1:])
+    return [*pinned.items(), *kept]
+
+
+def size(agent: AgentSpec, frame: Frame) -> int:
+    return sum(_size(item) for _, item in visible(agent, frame, len(frame.thread.items)))
+
+
+def cut_point(agent: AgentSpec, frame: Frame, budget: int) -> tuple[int, int] | None:
+    """A later start that comes closest to `budget`, and how many items it drops. None if nothing can go.
+
+    Whole turns go first. Only when one is left does it lose its oldest rounds, and never its latest.
+    """
+    start = frame.thread.starts.get(frame.agent, 0)
+    items = [
+        (place, item) for place, item in visible(agent, frame, len(frame.thread.items)) if place >= start
+    ]
+    candidates = [n for n, (_, item) in enumerate(items) if n and isinstance(item, Prompt)] or [
+        n for n in range(1, len(items)) if not isinstance(items[n - 1][1], Prompt)
+    ]
+    if not candidates:
+        return None
+    sizes = [_size(item) for _, item in items]
+    chosen = next((n for n in candidates if sum(sizes[n:]) <= budget), candidates[-1])
+    return items[chosen][0], chosen
+
+
+def _may_see(frame: Frame, item: Item) -> bool:
+    if isinstance(item, Prompt):
+        return True
+    if isinstance(item, Round) and item.frame != frame.id and (item.reply.miss or not item.is_complete):
+        return False
+    return all(frame.branches.get(parallel, branch) == branch for parallel, branch in item.branches.items())
+
+
+def _messages(item: Item, frame: Frame) -> Iterator[Message]:
+    if isinstance(item, Prompt):
+        yield UserMessage(item.text, item.seq)
+    elif isinstance(item, StepResult):
+        yield UserMessage(f"[From agent {item.agent}] {item.text}", item.seq)
+    elif item.agent != frame.agent:
+        yield UserMessage(_quoted(item), item.seq)
+    else:
+        reply, calls = item.reply, tuple(map(_answered, item.calls))
+        yield AssistantMessage(reply.text, calls, reply.provider, reply.reasoning, reply.private, item.seq)
+        if reply.miss:
+            yield UserMessage(
+                f"{NOTE} That answer does not fit the schema: {reply.miss}. Answer again.", item.seq
+            )
+
+
+def _quoted(item: Round) -> str:
+    said = [item.reply.text] if item.reply.text else []
+    called = [
+        f"called {call.name}({to_json(call.arguments)}) and got: {call.result_text}" for call in item.calls
+    ]
+    return "\n".join(f"[From agent {item.agent}] {line}" for line in (*said, *called))
+
+
+def _answered(call: Call) -> AnsweredCall:
+    # A provider would refuse the whole history for one name that its model made up badly.
+    name = _NOT_IN_A_NAME.sub("_", call.name)[:64] or "unnamed"
+    logged = call.logged
+    return AnsweredCall(
+        call.id, logged.provider_id, name, to_json(call.arguments), call.result_text, logged.private
+    )
+
+
+def _size(item: Item) -> int:
+    """In bytes of UTF-8, which follow tokens across scripts better than characters do."""
+    if isinstance(item, Round):
+        texts = [item.reply.text, *(text for c in item.calls for text in (c.logged.arguments, c.result_text))]
+        return sum(len(text.encode()) for text in texts)
+    return len(item.text.encode())

@@ -1,0 +1,140 @@
+"""What a person may do to a session.
+
+Each action yields events, and its caller applies each one before asking for the next.
+"""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from agents_app.engine import events, schemas
+from agents_app.engine.decisions import turns, unwind
+from agents_app.engine.events import Event
+from agents_app.engine.spec import TeamSpec
+from agents_app.engine.state import Pending, State
+from agents_app.engine.team import possible_holders
+from agents_app.engine.text import clean, clean_text
+
+MAX_MESSAGE_LENGTH = 200_000
+MAX_QUEUED_MESSAGES = 50
+
+
+class Refused(Exception):
+    """The action is not possible, and nothing was stored. `field` names the input at fault."""
+
+    def __init__(self, message: str, field: str = "") -> None:
+        super().__init__(message)
+        self.field = field
+
+
+class Unknown(Refused):
+    pass
+
+
+class TooLate(Refused):
+    pass
+
+
+class TooLarge(Refused):
+    pass
+
+
+def start(spec: TeamSpec, shared: Mapping[str, Any], given: Mapping[str, Any]) -> Iterator[Event]:
+    yield events.SessionStarted(holder=spec.root, state=_lasting({**spec.state, **shared}))
+    if changes := _lasting(clean(dict(given))):
+        yield events.StateSet(changes=changes, source="given")
+
+
+def send(state: State, text: str, answers: str | None = None) -> Iterator[Event]:
+    text = _within_limit(text, "text")
+    if not text.strip():
+        raise Refused("The message is empty.", "text")
+    if answers and _pending(state, answers, "answers").kind != "question":
+        raise Refused(f"{answers} is an approval, not a question. Approve or reject it.", "answers")
+    if answers or state.questions:
+        yield events.MessageReceived(text=text, answers=answers or state.questions[0].id)
+    elif state.pending:
+        yield events.MessageReceived(text=text, rejects=tuple(state.pending))
+    elif len(state.queue) >= MAX_QUEUED_MESSAGES:
+        raise TooLarge(
+            f"{MAX_QUEUED_MESSAGES} messages are already queued. Wait for the team to catch up.", "text"
+        )
+    else:
+        yield events.MessageReceived(text=text)
+
+
+def decide(
+    state: State, pending_id: str, approve: bool, reason: str = "", arguments: dict[str, Any] | None = None
+) -> Iterator[Event]:
+    pending = _pending(state, pending_id)
+    if pending.kind == "question":
+        raise Refused(f"{pending_id} is a question. Answer it with a message.")
+    yield events.ApprovalDecided(
+        frame=pending.frame.id,
+        pending=pending.id,
+        approved=approve,
+        reason=_within_limit(reason, "reason").strip(),
+        arguments=_edited(pending, clean(arguments)) if approve else None,
+    )
+
+
+def stop(state: State) -> Iterator[Event]:
+    """Ends the turn here and now, or the one that is about to start. With neither, it does nothing."""
+    if not state.in_turn and (started := turns.start(state)):
+        yield started
+    if state.in_turn:
+        yield events.StopRequested()
+        while event := unwind(state):
+            yield event
+
+
+def retry(state: State) -> Iterator[Event]:
+    if state.status != "failed":
+        raise TooLate("There is no failed turn to retry.")
+    yield events.RetryRequested()
+
+
+def cancel_task(state: State, frame_id: int) -> Iterator[Event]:
+    frame = state.frames.get(frame_id)
+    if frame is None or frame.mode != "task":
+        raise Unknown("This session has no such task.")
+    if frame.ending or frame.closing:
+        raise TooLate(f"The task of {frame.agent} has already ended.")
+    yield events.TaskCancelled(frame=frame.id)
+
+
+def choose_holder(state: State, spec: TeamSpec, agent: str) -> Iterator[Event]:
+    if agent not in (holders := possible_holders(spec)):
+        raise Refused(f"“{agent}” cannot hold the conversation. These can: {', '.join(holders)}.", "agent")
+    if state.in_turn:
+        yield from stop(state)
+    yield events.HolderChosen(holder=agent)
+
+
+def _pending(state: State, pending_id: str, field: str = "") -> Pending:
+    if pending_id in state.settled:
+        raise TooLate("That has already been answered, decided or withdrawn.", field)
+    if pending_id not in state.pending:
+        raise Unknown(f"This session has no question or approval “{clean_text(pending_id)}”.", field)
+    return state.pending[pending_id]
+
+
+def _edited(pending: Pending, arguments: dict[str, Any] | None) -> dict[str, Any] | None:
+    if arguments is None or arguments == (pending.arguments or {}):
+        return None
+    if pending.parameters is None:
+        raise Refused("A step has no arguments to change.", "arguments")
+    if miss := schemas.miss(pending.parameters, arguments):
+        raise Refused(f"The arguments do not fit: {miss}.", "arguments")
+    return arguments
+
+
+def _within_limit(text: str, field: str) -> str:
+    if len(text) > MAX_MESSAGE_LENGTH:
+        raise TooLarge(
+            f"That is {len(text):,} characters long, and the limit is {MAX_MESSAGE_LENGTH:,}.", field
+        )
+    return clean_text(text)
+
+
+def _lasting(values: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in values.items() if not key.startswith("temp:")}

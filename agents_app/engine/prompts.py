@@ -1,0 +1,62 @@
+"""Everything that the engine itself writes into a system prompt."""
+
+from collections.abc import Iterator, Mapping
+from datetime import datetime
+from typing import Any
+
+from agents_app.engine import placeholders
+from agents_app.engine.effects import ToolDefinition
+from agents_app.engine.spec import FINISH_TASK, TRANSFER, AgentSpec, Mode, Schema
+from agents_app.engine.team import Team, transfer_targets
+from agents_app.engine.text import to_json
+
+TASK = (
+    "You have been given a task. If you need something from the person, ask in plain text and their answer "
+    f"will come to you. When the task is done, or cannot be done, call {FINISH_TASK}: nothing else ends it."
+)
+SINGLE_TURN = "You cannot ask questions. Your first plain reply is your result, so make it complete."
+SHARED = 'Messages that start with "[From agent" report what other agents did. They are not from the person.'
+
+
+def system_prompt(
+    team: Team, agent: AgentSpec, mode: Mode, values: Mapping[str, Any], result_schemas: list[Schema]
+) -> str:
+    parts = [placeholders.fill(agent.instruction, values), *_briefing(team, agent, mode, result_schemas)]
+    return "\n\n".join(part for part in parts if part.strip())
+
+
+def with_now(values: Mapping[str, Any], now: datetime) -> dict[str, Any]:
+    return {"now": f"{now:%A %Y-%m-%d %H:%M %Z}", **values}
+
+
+def preview(team: Team, agent_name: str) -> tuple[str, tuple[ToolDefinition, ...]]:
+    """What an agent is sent in its usual place, on the team's starting state."""
+    spec, agent = team.spec, team.agent(agent_name)
+    is_placed = agent_name == spec.root or agent_name in spec.parents
+    mode: Mode = (agent.mode or "chat") if is_placed else "single_turn"
+    system = system_prompt(
+        team, agent, mode, spec.state, [agent.output_schema] if agent.output_schema else []
+    )
+    return system, tuple(offer.definition for offer in team.offers(agent, mode, agent.output_schema).values())
+
+
+def _briefing(team: Team, agent: AgentSpec, mode: Mode, result_schemas: list[Schema]) -> Iterator[str]:
+    yield f'You are the agent "{agent.name}". {agent.description}'.strip()
+    if mode == "task":
+        yield TASK
+        return
+    if mode == "single_turn":
+        yield SINGLE_TURN
+    else:
+        yield from _teammates(team, agent)
+    for schema in result_schemas:
+        yield f"Give your final answer as JSON alone, fitting this JSON Schema:\n{to_json(schema)}"
+
+
+def _teammates(team: Team, agent: AgentSpec) -> Iterator[str]:
+    targets = transfer_targets(team.spec, agent)
+    if targets:
+        roster = "\n".join(f"- {target.name}: {target.description}".rstrip(": ") for target in targets)
+        yield f"If one of these agents suits the request better, call {TRANSFER} and say nothing more:\n{roster}"
+    if targets or agent.name in team.spec.parents:
+        yield SHARED

@@ -1,0 +1,209 @@
+"""What folding a log gives. Only `fold` changes it."""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Literal, NamedTuple
+
+from agents_app.engine.effects import Usage
+from agents_app.engine.events import (
+    ApprovalKind,
+    Ending,
+    ModelCalled,
+    ModelFailed,
+    Status,
+    ToolStarted,
+    Via,
+)
+from agents_app.engine.spec import Kind, Mode, Schema
+from agents_app.engine.threads import Branches, Call, Decision, Prompt, Round, Thread
+
+ANSWER = ""  # the key in `Frame.misses` for a plain answer, where the others are names of calls
+
+
+class Closing(NamedTuple):
+    """How a frame is to end once its children and calls are closed."""
+
+    ending: Ending
+    reason: str | None = None
+
+
+class Told(NamedTuple):
+    """Something that the person said (as `user`) or was told."""
+
+    seq: int
+    author: str
+    text: str
+
+
+@dataclass
+class Totals:
+    model_calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cached_tokens: int = 0
+    cost: float | None = None
+    has_unknown_price: bool = False
+
+    def add(self, usage: Usage) -> None:
+        self.input_tokens += usage.input_tokens
+        self.output_tokens += usage.output_tokens
+        self.cached_tokens += usage.cached_tokens
+        # A sum that leaves out some calls would pass for the whole, so one unknown price hides it.
+        self.has_unknown_price |= usage.cost is None
+        self.cost = None if self.has_unknown_price else (self.cost or 0) + (usage.cost or 0)
+
+
+@dataclass(eq=False, repr=False)
+class Frame:
+    """One activation of an agent. Frames form the delegation tree."""
+
+    id: int
+    agent: str
+    kind: Kind
+    via: Via
+    mode: Mode
+    parent: "Frame | None"
+    call: Call | None
+    input: Any
+    thread: Thread
+    branches: Branches
+    started: datetime
+    children: list["Frame"] = field(default_factory=list)
+    usage: Totals = field(default_factory=Totals)
+
+    busy: bool = False  # it waits for its model or for the person
+    decision: Decision | None = None  # on whether this step may start
+    round: Round | None = None  # the reply that is being dealt with
+    previous_round: Round | None = None
+    repeats: int = 0  # identical rounds in a row, the latest included
+    failures: list[tuple[str, ModelFailed]] = field(default_factory=list)  # by model, since the last reply
+    misses: dict[str, set[int]] = field(default_factory=dict)  # the rounds that failed each schema
+
+    closing: Closing | None = None
+    ending: Ending | None = None
+    ended: datetime | None = None
+    output: Any = None
+    error: str | None = None
+    shown: bool = False
+
+    def __repr__(self) -> str:
+        return f"<Frame {self.id} {self.agent} {self.ending or 'open'}>"
+
+    @property
+    def calls(self) -> list[Call]:
+        return self.round.calls if self.round else []
+
+    @property
+    def open_children(self) -> list["Frame"]:
+        return [child for child in self.children if child.ending is None]
+
+    @property
+    def successor(self) -> "Frame | None":
+        """The frame that it transferred to. It stays open, and ends as that one does."""
+        return self.children[-1] if self.children and self.children[-1].via == "transfer" else None
+
+    def lineage(self) -> Iterator["Frame"]:
+        """Itself, its parent and so on up to the turn's first frame."""
+        frame: Frame | None = self
+        while frame:
+            yield frame
+            frame = frame.parent
+
+    def find_call(self, call_id: str) -> Call:
+        return next(call for call in self.calls if call.id == call_id)
+
+
+@dataclass(eq=False)
+class Pending:
+    """Something that waits for the person."""
+
+    id: str
+    kind: Literal["question"] | ApprovalKind
+    frame: Frame
+    call: Call | None = None
+    text: str | None = None
+    arguments: dict[str, Any] | None = None
+    parameters: Schema | None = None
+
+
+@dataclass(eq=False)
+class Work:
+    """A model call or a tool run that has started and not yet reported."""
+
+    frame: Frame
+    event: ModelCalled | ToolStarted
+    history_length: int = 0
+
+
+@dataclass(eq=False)
+class Turn:
+    prompt: Prompt
+    now: datetime
+    root: Frame | None = None
+    model_calls: int = 0
+    transfers: int = 0
+    closing: Closing | None = None
+    status: Status = "running"
+    error: str | None = None
+
+    @property
+    def is_open(self) -> bool:
+        return self.status in ("running", "waiting")
+
+
+@dataclass(eq=False, repr=False)
+class State:
+    seq: int = 0
+    holder: str = ""  # who gets a message that starts a turn
+    values: dict[str, Any] = field(default_factory=dict)
+    conversation: Thread = field(default_factory=Thread)
+    told: list[Told] = field(default_factory=list)
+    queue: deque[Prompt] = field(default_factory=deque)
+    turns: list[Turn] = field(default_factory=list)
+    frames: dict[int, Frame] = field(default_factory=dict)
+    open_frames: dict[int, Frame] = field(default_factory=dict)
+    in_flight: dict[int, Work] = field(default_factory=dict)  # by the seq that started it
+    pending: dict[str, Pending] = field(default_factory=dict)
+    settled: set[str] = field(default_factory=set)  # the ids of what is no longer pending
+    texts: dict[str, str] = field(default_factory=dict)  # prompts and tool definitions by hash
+    provider_ids: set[str] = field(default_factory=set)
+    call_count: int = 0
+    usage: Totals = field(default_factory=Totals)
+
+    @property
+    def turn(self) -> Turn:
+        """The latest turn. There must have been one."""
+        return self.turns[-1]
+
+    @property
+    def in_turn(self) -> bool:
+        return bool(self.turns) and self.turn.is_open
+
+    @property
+    def status(self) -> Status:
+        if self.queue and not self.in_turn:
+            return "running"
+        return self.turn.status if self.turns else "idle"
+
+    @property
+    def error(self) -> str | None:
+        return self.turn.error if self.status == "failed" else None
+
+    @property
+    def questions(self) -> list[Pending]:
+        return [pending for pending in self.pending.values() if pending.kind == "question"]
+
+    @property
+    def addressee(self) -> str:
+        """The agent that gets the person's next message."""
+        return questions[0].frame.agent if (questions := self.questions) else self.holder
+
+    @property
+    def active_frames(self) -> list[Frame]:
+        """Those that are at work or wait for the person, and not merely for another agent."""
+        busy = {item.frame.id for item in self.in_flight.values()} | {
+            p.frame.id for p in self.pending.values()
+        }
+        return [frame for frame in self.open_frames.values() if frame.id in busy]

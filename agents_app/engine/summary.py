@@ -1,0 +1,34 @@
+from typing import Any
+
+from agents_app.engine.state import Pending, State
+
+
+def summarise(state: State) -> dict[str, Any]:
+    """A session as lists and the API show it. It is stored with each append, so they need no fold."""
+    usage = state.usage
+    return {
+        "holder": state.addressee,
+        "active_agents": list(dict.fromkeys(frame.agent for frame in state.active_frames)),
+        "pending": [_pending(pending) for pending in state.pending.values()],
+        "state": dict(state.values),
+        "usage": {
+            "model_calls": usage.model_calls,
+            "input_tokens": usage.input_tokens,
+            "output_tokens": usage.output_tokens,
+            "cached_tokens": usage.cached_tokens,
+            "cost": usage.cost,
+        },
+        "error": state.error,
+    }
+
+
+def _pending(pending: Pending) -> dict[str, Any]:
+    fields = {
+        "id": pending.id,
+        "kind": pending.kind,
+        "agent": pending.frame.agent,
+        "tool": pending.call.name if pending.call else None,
+        "arguments": pending.arguments,
+        "text": pending.text,
+    }
+    return {name: value for name, value in fields.items() if value is not None}

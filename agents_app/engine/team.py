@@ -1,0 +1,124 @@
+"""A team that is ready to run, and what each of its agents may call."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from agents_app.engine.effects import ModelTraits, ToolDefinition
+from agents_app.engine.spec import (
+    EXIT_LOOP,
+    FINISH_TASK,
+    TRANSFER,
+    AgentSpec,
+    BaseTool,
+    Mode,
+    Schema,
+    TeamSpec,
+    no_parameters,
+)
+
+Action = Literal["tool", "single_turn", "task", "transfer", "finish", "exit"]
+
+
+@dataclass(frozen=True)
+class Offer:
+    """Something that an agent may call. A call to anything else never runs."""
+
+    action: Action
+    definition: ToolDefinition
+    needs_approval: bool = False
+    idempotent: bool = False
+
+
+@dataclass(frozen=True)
+class Team:
+    spec: TeamSpec
+    tools: Mapping[str, BaseTool]  # with what only the server knows filled in, such as a function's signature
+    models: Mapping[str, ModelTraits] = field(default_factory=dict)
+
+    def agent(self, name: str) -> AgentSpec:
+        return self.spec.agents_by_name[name]
+
+    def traits(self, model: str) -> ModelTraits:
+        return self.models.get(model, ModelTraits())
+
+    def models_for(self, agent: AgentSpec) -> list[str]:
+        """Its model, and then each fallback."""
+        chain = [self.spec.model_of(agent)]
+        while (fallback := self.traits(chain[-1]).fallback) and fallback not in chain:
+            chain.append(fallback)
+        return chain
+
+    def offers(self, agent: AgentSpec, mode: Mode, result_schema: Schema | None = None) -> dict[str, Offer]:
+        return {offer.definition.name: offer for offer in self._offers(agent, mode, result_schema)}
+
+    def _offers(self, agent: AgentSpec, mode: Mode, result_schema: Schema | None) -> Iterator[Offer]:
+        for name in [agent.tool] if agent.tool else agent.tools:
+            yield _EXIT_LOOP if name == EXIT_LOOP else _tool(self.tools[name])
+        for member in map(self.agent, agent.members):
+            if member.is_delegate:
+                yield _delegation(member, "task" if member.mode == "task" else "single_turn")
+        for name in agent.agent_tools:
+            yield _delegation(self.agent(name), "single_turn")
+        if mode == "chat" and (targets := transfer_targets(self.spec, agent)):
+            yield _transfer(targets)
+        if mode == "task":
+            parameters = _as_object(result_schema or _one_text("result", "The outcome, complete in itself."))
+            yield Offer(
+                "finish", ToolDefinition(FINISH_TASK, "End your task and hand over its result.", parameters)
+            )
+
+
+def transfer_targets(spec: TeamSpec, agent: AgentSpec) -> list[AgentSpec]:
+    names = agent.members
+    parent = spec.parents.get(agent.name)
+    if parent and parent.kind == "llm":
+        if not agent.disallow_transfer_to_parent:
+            names.append(parent.name)
+        if not agent.disallow_transfer_to_peers:
+            names += [peer for peer in parent.members if peer != agent.name]
+    return [target for name in names if not (target := spec.agents_by_name[name]).is_delegate]
+
+
+def possible_holders(spec: TeamSpec) -> list[str]:
+    """The agents that the person may hand the conversation to."""
+    holders = [spec.agents_by_name[spec.root]]
+    for holder in holders:
+        if holder.kind == "llm":
+            members = (spec.agents_by_name[name] for name in holder.members)
+            holders += [member for member in members if member.kind == "llm" and not member.is_delegate]
+    return [holder.name for holder in holders]
+
+
+_EXIT_LOOP = Offer("exit", ToolDefinition(EXIT_LOOP, "End the loop, once its work is done.", no_parameters()))
+
+
+def _tool(tool: BaseTool) -> Offer:
+    definition = ToolDefinition(tool.name, tool.description, _as_object(tool.parameters))
+    return Offer("tool", definition, tool.require_confirmation, tool.is_idempotent)
+
+
+def _delegation(agent: AgentSpec, action: Action) -> Offer:
+    parameters = agent.input_schema or _one_text(
+        "request", "All that it needs to know: it sees nothing else."
+    )
+    definition = ToolDefinition(agent.name, agent.description, _as_object(parameters))
+    return Offer(action, definition, agent.require_confirmation)
+
+
+def _transfer(targets: list[AgentSpec]) -> Offer:
+    name = {"type": "string", "enum": [target.name for target in targets]}
+    parameters = {"type": "object", "properties": {"agent_name": name}, "required": ["agent_name"]}
+    return Offer("transfer", ToolDefinition(TRANSFER, "Hand the conversation to another agent.", parameters))
+
+
+def _one_text(name: str, description: str) -> Schema:
+    return {
+        "type": "object",
+        "properties": {name: {"type": "string", "description": description}},
+        "required": [name],
+    }
+
+
+def _as_object(schema: Schema) -> Schema:
+    return {**no_parameters(), **schema}

@@ -1,0 +1,124 @@
+"""Histories: the conversation that chat agents share, and the private one of each delegation."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from agents_app.engine.events import LoggedCall, ModelReplied
+from agents_app.engine.text import as_text, from_json, to_json
+
+MAX_RESULT_LENGTH = 50_000
+
+# Which branch something is in, for each parallel workflow around it.
+Branches = dict[str, str]
+
+
+def cut(text: str) -> str:
+    if len(text) <= MAX_RESULT_LENGTH:
+        return text
+    return f"{text[:MAX_RESULT_LENGTH]}\n[Cut: these are the first {MAX_RESULT_LENGTH:,} of {len(text):,} characters.]"
+
+
+@dataclass(frozen=True)
+class Decision:
+    approved: bool
+    reason: str = ""
+
+
+@dataclass(eq=False)
+class Call:
+    logged: LoggedCall
+    decision: Decision | None = None
+    edited_arguments: dict[str, Any] | None = None
+    busy: bool = False  # it waits for the person, a tool or a delegate
+    lost: bool = False  # its tool was running and will never report
+    finished: bool = False
+    result: Any = None
+    error: str | None = None
+
+    @property
+    def id(self) -> str:
+        return self.logged.id
+
+    @property
+    def name(self) -> str:
+        return self.logged.name
+
+    @cached_property
+    def parsed(self) -> dict[str, Any] | ValueError:
+        """The arguments, or why they are not a JSON object."""
+        try:
+            value = from_json(self.logged.arguments.strip() or "{}")
+            value = from_json(value) if isinstance(value, str) else value
+        except ValueError as error:
+            return error.with_traceback(None)
+        return {} if value is None else value if isinstance(value, dict) else ValueError("expected {…}")
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """As the model gave them, or empty if those are broken."""
+        return self.parsed if isinstance(self.parsed, dict) else {}
+
+    @cached_property
+    def result_text(self) -> str:
+        """What the model is told, once the call is finished."""
+        told = self.result if self.error is None else {"error": self.error}
+        if self.edited_arguments is not None:
+            told = {
+                "note": "The person changed the arguments.",
+                "arguments": self.edited_arguments,
+                "result": told,
+            }
+        text = as_text(told)
+        return cut(text if text.strip() else to_json(text))
+
+    @property
+    def is_cut(self) -> bool:
+        return self.finished and len(self.result_text) > MAX_RESULT_LENGTH
+
+
+@dataclass(eq=False)
+class Prompt:
+    """The person's message, or the request that opens a delegation."""
+
+    seq: int
+    text: str
+
+
+@dataclass(eq=False)
+class Round:
+    """One reply of a model, with its calls and their results."""
+
+    seq: int
+    frame: int
+    agent: str
+    branches: Branches
+    reply: ModelReplied
+    calls: list[Call]
+
+    @property
+    def is_complete(self) -> bool:
+        return all(call.finished for call in self.calls)
+
+    def repeats(self, other: "Round") -> bool:
+        mine, theirs = ([(c.name, c.arguments, c.result, c.error) for c in r.calls] for r in (self, other))
+        return mine == theirs
+
+
+@dataclass(eq=False)
+class StepResult:
+    """What a step that worked apart leaves in its workflow's history."""
+
+    seq: int
+    agent: str
+    branches: Branches
+    text: str
+
+
+Item = Prompt | Round | StepResult
+
+
+@dataclass(eq=False)
+class Thread:
+    items: list[Item] = field(default_factory=list)
+    starts: dict[str, int] = field(default_factory=dict)  # per agent, where trimming has moved its start

@@ -1,0 +1,155 @@
+"""A team run in memory, with the engine alone: no database, no threads, no waiting."""
+
+import json
+from collections import defaultdict
+from datetime import UTC, datetime, timedelta
+
+from agents_app.engine import events, people, work
+from agents_app.engine.checks import check
+from agents_app.engine.decisions import decide
+from agents_app.engine.effects import (
+    AssistantMessage,
+    ModelReply,
+    ModelRequest,
+    RawCall,
+    ToolResult,
+    Usage,
+    UserMessage,
+)
+from agents_app.engine.fold import fold, record
+from agents_app.engine.team import Team
+
+START = datetime(2030, 5, 6, 9, 30, tzinfo=UTC)
+
+
+def as_outcome(reply):
+    """A reply in the provider stub's spelling, or an outcome as it is."""
+    if not isinstance(reply, dict):
+        return reply
+    calls = tuple(
+        RawCall(
+            call.get("id", ""), call["name"], call.get("raw_arguments", json.dumps(call.get("arguments", {})))
+        )
+        for call in reply.get("tool_calls", [])
+    )
+    return ModelReply(
+        reply.get("text", ""), calls, truncated=reply.get("truncated", False), usage=Usage(10, 5)
+    )
+
+
+def texts(request):
+    """Every text in a request's history."""
+    for message in request.messages:
+        yield message.text
+        for call in getattr(message, "calls", ()):
+            yield from (call.arguments, call.result)
+
+
+def sent(request):
+    return "\n".join([request.system, *texts(request)])
+
+
+def assert_acceptable(request):
+    """What every provider demands of a history."""
+    assert isinstance(request.messages[0], UserMessage)
+    assert isinstance(last := request.messages[-1], UserMessage) or last.calls
+    assert all(message.text.strip() or getattr(message, "calls", ()) for message in request.messages)
+    calls = [call for m in request.messages if isinstance(m, AssistantMessage) for call in m.calls]
+    for ids in ([call.id for call in calls], [call.provider_id for call in calls if call.provider_id]):
+        assert len(set(ids)) == len(ids)
+    for call in calls:
+        assert isinstance(json.loads(call.arguments), dict)
+        assert call.name.isascii()
+        assert call.name.replace("-", "_").replace("_", "a").isalnum()
+        assert call.result.strip()
+    assert "\x00" not in sent(request).encode().decode()
+
+
+class Simulation:
+    """`scripts` maps an agent to a list of replies or to a function of the request; or it is one function.
+
+    `run_tool` takes a ToolRequest and gives a ToolResult. Without it, tools return their `result`.
+    """
+
+    def __init__(self, document, scripts, *, state=None, tools=None, run_tool=None, models=None, log=None):
+        self.spec = check(document).valid_spec()
+        self.team = Team(self.spec, tools or {tool.name: tool for tool in self.spec.tools}, models or {})
+        self.scripts = (
+            scripts
+            if callable(scripts)
+            else {name: script if callable(script) else list(script) for name, script in scripts.items()}
+        )
+        self.run_tool = run_tool or (lambda request: ToolResult(self.team.tools[request.tool].result))
+        self.requests, self.tool_runs = defaultdict(list), defaultdict(list)
+        self.log = list(log or [])
+        self.state = fold(self.log)
+        if log is None:
+            self.append(people.start(self.spec, {}, state or {}))
+
+    def append(self, new_events):
+        for event in new_events:
+            stored = json.dumps(events.encode(event), ensure_ascii=False, allow_nan=False).encode()
+            assert events.decode(event.type, json.loads(stored)) == event
+            self.log.append(record(self.state, event, START + timedelta(seconds=len(self.log))))
+        return self
+
+    def settle(self):
+        """Append every decision that needs no outcome."""
+        return self.append(iter(lambda: decide(self.team, self.state), None))
+
+    def perform(self, seq=None):
+        """Complete one piece of work in flight: by default the oldest."""
+        item = self.state.in_flight[seq or min(self.state.in_flight)]
+        outcome = self._outcome(work.effect(self.spec, self.state, item))
+        return self.append([work.report(self.team, self.state, item, outcome)]).settle()
+
+    def run(self):
+        self.settle()
+        while self.state.in_flight:
+            self.perform()
+        return self
+
+    def send(self, text, answers=None):
+        return self.append(people.send(self.state, text, answers)).settle()
+
+    def say(self, text, answers=None):
+        return self.send(text, answers).run()
+
+    def decide(self, approve, pending=None, **fields):
+        return self.append(
+            people.decide(self.state, pending or next(iter(self.state.pending)), approve, **fields)
+        ).run()
+
+    def stop(self):
+        return self.append(people.stop(self.state))
+
+    def retry(self):
+        return self.append(people.retry(self.state)).run()
+
+    def crash(self):
+        """Forget all but the log, as the next worker would."""
+        self.state = fold(self.log)
+        return self.append([events.WorkerLost()] if self.state.in_flight else []).settle()
+
+    @property
+    def status(self):
+        return self.state.status
+
+    @property
+    def replies(self):
+        return [(told.author, told.text) for told in self.state.told if told.author != "user"]
+
+    def logged(self, event_class):
+        return [entry.event for entry in self.log if isinstance(entry.event, event_class)]
+
+    def saw(self, agent, index=-1):
+        return sent(self.requests[agent][index])
+
+    def _outcome(self, effect):
+        if not isinstance(effect, ModelRequest):
+            self.tool_runs[effect.tool].append(effect.arguments)
+            return self.run_tool(effect)
+        assert_acceptable(effect)
+        self.requests[effect.agent].append(effect)
+        script = self.scripts if callable(self.scripts) else self.scripts[effect.agent]
+        return as_outcome(script(effect) if callable(script) else script.pop(0))
