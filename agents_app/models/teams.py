@@ -40,7 +40,9 @@ class Team(models.Model):
 
     class Meta:
         constraints = [
-            models.UniqueConstraint(fields=["name"], condition=models.Q(deleted=None), name="one_team_per_name")
+            models.UniqueConstraint(
+                fields=["name"], condition=models.Q(deleted=None), name="one_team_per_name"
+            )
         ]
 
     def __str__(self) -> str:

@@ -24,6 +24,10 @@ SOURCE = "source"
 class StaleDraft(Exception):
     """The draft has changed since the revision that the caller saw."""
 
+    def __init__(self, revision: int) -> None:
+        super().__init__(f"The draft is at revision {revision}.")
+        self.revision = revision
+
 
 class Draft:
     def __init__(self, team: Team) -> None:
@@ -53,10 +57,9 @@ class Draft:
         return [*unapplied, *check(self.document()).problems]
 
     @property
-    def source_fault(self) -> str | None:
-        """Why the YAML that was last typed could not become the draft."""
-        kept = self.team.unapplied.get(SOURCE)
-        return kept["message"] if kept else None
+    def has_broken_source(self) -> bool:
+        """Whether the YAML that was last typed could not become the draft."""
+        return SOURCE in self.team.unapplied
 
     def equals(self, version: TeamVersion | None) -> bool:
         """Whether it holds nothing that the version does not."""
@@ -76,26 +79,32 @@ class Draft:
                 agent.position = position
                 agent.save()
         _fill(self.team, TEAM_COLUMNS, fields)
-        self.team.source = source
+        if not self.has_broken_source:
+            self.team.source = source
         self.touch()
 
-    def reset(self, document: Any, *, source: str = "") -> None:
+    def reset(self, document: Any) -> None:
         """Store `document` and forget what was typed but not applied."""
-        self.store(document, source=source)
+        self.team.agents.update(unapplied={})
         for owner in (self.team, *self.agents):
-            if owner.unapplied:
-                owner.unapplied = {}
-                owner.save(update_fields=["unapplied"])
+            owner.unapplied = {}
+        self.store(document)
 
     def store_source(self, text: str) -> None:
         """Make YAML the draft or, if it cannot be one, keep the text until it is mended."""
         text = clean_text(text)
+        self.team.unapplied.pop(SOURCE, None)
         try:
-            self.reset(read_team(text).document, source=text)
+            self.store(read_team(text).document, source=text)
         except (UnreadableFile, InvalidTeam):
             self.team.source = text
             self.team.unapplied[SOURCE] = {"message": "The YAML has a mistake, so it has not been applied."}
             self.touch()
+
+    def discard_source(self) -> None:
+        self.team.unapplied.pop(SOURCE, None)
+        self.team.source = ""
+        self.touch()
 
     def touch(self) -> None:
         self.team.revision += 1
@@ -108,7 +117,7 @@ def editing(team_id: int, revision: int | None = None) -> Iterator[Draft]:
     with transaction.atomic():
         team = Team.objects.select_for_update().get(pk=team_id)
         if revision is not None and revision != team.revision:
-            raise StaleDraft
+            raise StaleDraft(team.revision)
         yield Draft(team)
 
 
@@ -144,4 +153,7 @@ def _fill(row: Team | Agent, columns: tuple[str, ...], fields: Document) -> bool
     for column in columns:
         setattr(row, column, fields.get(column, row._meta.get_field(column).get_default()))  # type: ignore[union-attr]
     row.settings = {field: value for field, value in fields.items() if field not in columns}
-    return not same(before, _fields(row, columns))
+    after = _fields(row, columns)
+    changed = {field for field in before | after if not same(before.get(field), after.get(field))}
+    row.unapplied = {field: kept for field, kept in row.unapplied.items() if field not in changed}
+    return bool(changed)

@@ -119,8 +119,7 @@ def declare_tools(document: Document, shared: dict[str, Document], *, formerly_u
         if not (tool["name"] in let_go and same(tool, shared.get(tool["name"])))
     ]
     declared = {tool["name"] for tool in tools}
-    new = [shared[name] for name in used if name in shared and name not in declared]
-    document["tools"] = [*tools, *(tool for tool in new if tool["kind"] != "builtin")]
+    document["tools"] = [*tools, *(shared[name] for name in used if name in shared and name not in declared)]
 
 
 def used_tools(document: Document) -> list[str]:

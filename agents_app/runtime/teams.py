@@ -4,12 +4,14 @@ from itertools import count
 from typing import Any
 
 from django.db import transaction
+from django.db.models import OuterRef, QuerySet, Subquery
 from django.utils import timezone
 
 from agents_app.engine.checks import check
 from agents_app.engine.problems import InvalidTeam
 from agents_app.engine.spec import TeamSpec
 from agents_app.models import Team, TeamVersion
+from agents_app.runtime import edits, tools
 from agents_app.runtime.drafts import Document, Draft, editing, same, storable
 
 
@@ -44,6 +46,22 @@ def save(draft: Draft) -> TeamVersion:
     return version
 
 
+def snapshot(team: Team, document: Document) -> TeamVersion:
+    """An unnumbered version, for trying a draft without adding to the team's history. Raises InvalidTeam."""
+    frozen = check(document).valid_spec().document()
+    last = team.versions.filter(number=None).order_by("pk").last()
+    return last if last and same(last.document, frozen) else team.versions.create(document=frozen)
+
+
+def switch_model(draft: Draft, model: str) -> TeamVersion | None:
+    """Put the whole team on one model. Saves a version, unless that would save other changes too."""
+    was_saved = draft.equals(draft.team.latest_version())
+    document = draft.document()
+    edits.use_model(document, model)
+    draft.store(document)
+    return save(draft) if was_saved else None
+
+
 def restore(draft: Draft, version: TeamVersion) -> None:
     """Make the draft what a version was. History stays as it is."""
     latest = draft.team.latest_version() or version
@@ -64,6 +82,14 @@ def free_name(wanted: str) -> str:
     return next(name for name in names if name not in taken)
 
 
+def with_latest(teams: QuerySet[Team]) -> list[tuple[Team, TeamVersion | None]]:
+    """Each team with its latest version, in two queries."""
+    history = TeamVersion.objects.filter(team=OuterRef("pk")).exclude(number=None).order_by("-number")
+    rows = list(teams.annotate(latest_id=Subquery(history.values("pk")[:1])))
+    versions = TeamVersion.objects.in_bulk([row.latest_id for row in rows if row.latest_id])
+    return [(row, versions.get(row.latest_id)) for row in rows]
+
+
 def _receive(team: Team, spec: TeamSpec) -> TeamVersion:
     """A version from outside the builder. The draft follows it, unless that would lose unsaved work."""
     with editing(team.pk) as draft:
@@ -74,8 +100,7 @@ def _receive(team: Team, spec: TeamSpec) -> TeamVersion:
             if draft.team.based_on != version.number:
                 restore(draft, version)
         elif draft.team.name != spec.name:
-            unparsed = draft.team.source if draft.source_fault else ""
-            draft.store({**draft.document(), "name": spec.name}, source=unparsed)
+            draft.store({**draft.document(), "name": spec.name})
         return version
 
 
@@ -83,5 +108,6 @@ def _freeze(team: Team, spec: TeamSpec) -> TeamVersion:
     latest = team.latest_version()
     if latest and same(latest.spec.document(), spec.document()):
         return latest
+    tools.adopt(spec)
     number = latest.number if latest else None
     return team.versions.create(number=(number or 0) + 1, document=spec.document())

@@ -52,6 +52,15 @@ def is_json_object(text):
         return False
 
 
+def subschemas(schema):
+    if isinstance(schema, dict):
+        yield schema
+        named = [each for key in ("properties", "$defs") for each in schema.get(key, {}).values()]
+        listed = [each for key in ("anyOf", "oneOf", "allOf") for each in schema.get(key, [])]
+        for child in [*named, *listed, schema.get("items")]:
+            yield from subschemas(child)
+
+
 class ProviderStub:
     """Other wire formats override `model_of`, `check`, `events` and `error`."""
 

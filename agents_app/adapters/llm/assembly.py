@@ -1,5 +1,6 @@
 """A reply, put together from the pieces of a stream. LiteLLM's own builder drops a call without an id."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -19,7 +20,8 @@ class _Call:
 
 
 class Assembly:
-    def __init__(self) -> None:
+    def __init__(self, tool_names: Mapping[str, str]) -> None:
+        self._tool_names = tool_names  # by the name that the provider was given
         self.text = ""
         self.reasoning = ""
         self._calls: list[_Call] = []
@@ -29,7 +31,8 @@ class Assembly:
     def add(self, delta: Any) -> bool:
         """Take in one delta, and say whether there is more to show."""
         fields = dict(delta)
-        text, reasoning = fields.get("content") or "", fields.get("reasoning_content") or ""
+        text = fields.get("content") or fields.get("refusal") or ""
+        reasoning = fields.get("reasoning_content") or ""
         self.text += text
         self.reasoning += reasoning
         for piece in fields.get("tool_calls") or ():
@@ -39,7 +42,12 @@ class Assembly:
 
     def reply(self, provider: str, truncated: bool, usage: Usage | None) -> ModelReply:
         calls = tuple(
-            RawCall(*map(clean_text, (call.id, call.name, call.arguments or "{}")), clean(call.private))
+            RawCall(
+                id=clean_text(call.id),
+                name=self._tool_names.get(call.name) or clean_text(call.name),
+                arguments=clean_text(call.arguments) or "{}",
+                private=clean(call.private),
+            )
             for call in self._calls
         )
         return ModelReply(
@@ -73,7 +81,8 @@ class Assembly:
         for item in fields.get("reasoning_items") or ():  # OpenAI's
             kept = [known for known in self._private.get("reasoning_items", []) if known["id"] != item["id"]]
             self._private["reasoning_items"] = [*kept, item]
-        if signatures := (fields.get("provider_specific_fields") or {}).get("thought_signatures"):  # Gemini's
+        signatures = (fields.get("provider_specific_fields") or {}).get("thought_signatures")  # Gemini's
+        if signatures and not fields.get("tool_calls"):  # A call carries its own.
             self._private["provider_specific_fields"] = {"thought_signatures": signatures}
 
 

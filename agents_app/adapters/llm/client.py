@@ -2,23 +2,23 @@
 
 import asyncio
 import re
-from collections.abc import Callable
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing
 from dataclasses import replace
 from typing import Any
 
-from agents_app.adapters.llm import failures, history, library
+from agents_app.adapters.llm import failures, history, library, tools
 from agents_app.adapters.llm.assembly import Assembly
 from agents_app.adapters.llm.endpoints import Endpoint
 from agents_app.engine.effects import ModelFailure, ModelReply, ModelRequest, Usage
 
 OnProgress = Callable[[str, str], None]
+Outcome = ModelReply | ModelFailure
 
 _ABOUT_REASONING = re.compile("signature|thinking|reasoning|encrypted", re.IGNORECASE)
 
 
-async def call(
-    endpoint: Endpoint, request: ModelRequest, on_progress: OnProgress
-) -> ModelReply | ModelFailure:
+async def call(endpoint: Endpoint, request: ModelRequest, on_progress: OnProgress) -> Outcome:
     """Never raises, but for cancellation. `on_progress` gets the text and the reasoning so far."""
     own = history.own_replies(request, endpoint)
     outcome = await _attempt(endpoint, request, own, on_progress)
@@ -31,53 +31,65 @@ async def call(
     return outcome
 
 
-def _refuses_reasoning(outcome: ModelReply | ModelFailure) -> bool:
-    refused = isinstance(outcome, ModelFailure) and outcome.kind == "permanent"
-    return refused and bool(_ABOUT_REASONING.search(outcome.reason))
+def _refuses_reasoning(outcome: Outcome) -> bool:
+    if not isinstance(outcome, ModelFailure):
+        return False
+    return outcome.kind == "permanent" and bool(_ABOUT_REASONING.search(outcome.reason))
 
 
 async def _attempt(
     endpoint: Endpoint, request: ModelRequest, own: set[int], on_progress: OnProgress
-) -> ModelReply | ModelFailure:
+) -> Outcome:
+    assembly = Assembly({tools.sent_name(tool.name, endpoint): tool.name for tool in request.tools})
+    finish = usage = None
     try:
-        litellm = await library.loaded()
-        async with asyncio.timeout(endpoint.timeout) as silence:
-            stream = await litellm.acompletion(**_arguments(endpoint, request, own))
-            async with stream:
-                return await _read(stream, endpoint, silence, on_progress)
+        async with aclosing(_chunks(endpoint, request, own)) as chunks:
+            async for chunk in chunks:
+                for choice in chunk.choices:
+                    if assembly.add(choice.delta):
+                        on_progress(assembly.text, assembly.reasoning)
+                    finish = choice.finish_reason or finish
+                if finish and (reported := getattr(chunk, "usage", None)):
+                    usage = _usage(reported, endpoint)
+                    break  # All that remains is LiteLLM's record for its own loggers, a third of its work.
     except Exception as error:
-        return failures.failure(error, endpoint)
-
-
-def _arguments(endpoint: Endpoint, request: ModelRequest, own: set[int]) -> dict[str, Any]:
-    return {
-        **endpoint.parameters,
-        "model": endpoint.model,
-        "api_base": endpoint.address or None,
-        "api_key": endpoint.key or None,
-        "messages": list(history.messages(request, endpoint, own)),
-        "tools": [history.tool(definition) for definition in request.tools] or None,
-        "stream": True,
-        "stream_options": {"include_usage": True},
-        "max_retries": 0,
-        "timeout": endpoint.timeout,
-    }
-
-
-async def _read(
-    stream: Any, endpoint: Endpoint, silence: asyncio.Timeout, on_progress: OnProgress
-) -> ModelReply | ModelFailure:
-    assembly, usage, finish = Assembly(), None, None
-    now = asyncio.get_running_loop().time
-    async for chunk in stream:
-        silence.reschedule(now() + endpoint.timeout)
-        for choice in chunk.choices:
-            if assembly.add(choice.delta):
-                on_progress(assembly.text, assembly.reasoning)
-            finish = choice.finish_reason or finish
-        if reported := getattr(chunk, "usage", None):
-            usage = _usage(reported, endpoint)
+        return failures.from_error(error, endpoint)
+    if failure := failures.from_finish(finish, endpoint):
+        return replace(failure, usage=usage)
     return assembly.reply(endpoint.provider, finish == "length", usage)
+
+
+async def _chunks(endpoint: Endpoint, request: ModelRequest, own: set[int]) -> AsyncGenerator[Any, None]:
+    litellm = await library.loaded()
+    # LiteLLM's time-out watches the socket, which a stalled provider can keep busy with pings.
+    async with asyncio.timeout(endpoint.timeout):
+        stream = await litellm.acompletion(
+            model=endpoint.model,
+            api_base=endpoint.address or None,
+            api_key=endpoint.key or None,
+            messages=list(history.messages(request, endpoint, own)),
+            stream=True,
+            stream_options={"include_usage": True},
+            max_retries=0,
+            timeout=endpoint.timeout,
+            **tools.arguments(request.tools, endpoint),
+            **_parameters(endpoint),
+        )
+    async with stream:
+        while True:
+            async with asyncio.timeout(endpoint.timeout):
+                chunk = await anext(stream, None)
+            if chunk is None:
+                return
+            yield chunk
+
+
+def _parameters(endpoint: Endpoint) -> dict[str, Any]:
+    parameters = dict(endpoint.parameters)
+    if "reasoning_effort" in parameters and endpoint.route in ("openai", "openrouter"):
+        # LiteLLM refuses it for a model that it does not know, where only the server can judge.
+        parameters["allowed_openai_params"] = ["reasoning_effort"]
+    return parameters
 
 
 def _usage(reported: Any, endpoint: Endpoint) -> Usage | None:

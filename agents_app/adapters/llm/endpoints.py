@@ -43,6 +43,11 @@ class Endpoint:
         return urlsplit(self.address).netloc.rpartition("@")[2]
 
     @property
+    def who(self) -> str:
+        """What to call it in a sentence."""
+        return self.host or self.route
+
+    @property
     def provider(self) -> str:
         """Whose private fields it may be sent. Two servers that speak one format are two providers."""
         return f"{self.route}@{self.host}" if self.host else self.route

@@ -10,6 +10,7 @@ from email.utils import parsedate_to_datetime
 from typing import Any
 
 from agents_app.adapters.llm.endpoints import NO_KEY, Endpoint
+from agents_app.adapters.llm.library import FAILED_FINISHES
 from agents_app.engine.effects import FailureKind, ModelFailure
 from agents_app.engine.text import clean_text, shorten
 
@@ -22,16 +23,29 @@ _STATUS_MEANINGS = {
     404: "has no such model or address",
     429: "is limiting requests",
 }
-_LITELLM_WRAPPING = re.compile(r"^(?:[\w.]*(?:Error|Exception)(?:: | - | (?=\w+Error)))+")
+# The names of its classes in front, and advice for programmers behind.
+_LITELLM_WRAPPING = re.compile(
+    r"^(?:[\w.]*(?:Error|Exception)(?:: | - | (?=\w+Error)))+|\s(?:To drop|Pass in the LLM|Traceback).*",
+    re.DOTALL,
+)
 # Wordings that LiteLLM does not recognise.
 _TOO_LONG = re.compile(r"context[ _](length|window|size)|maximum context|too many tokens", re.IGNORECASE)
 _SECRET_VARIABLE = re.compile("KEY|TOKEN|SECRET|PASSWORD")
 
 
-def failure(error: Exception, endpoint: Endpoint) -> ModelFailure:
+def from_finish(reason: str | None, endpoint: Endpoint) -> ModelFailure | None:
+    """A stream may end properly and still hold only a part of a reply."""
+    if reason == "content_filter":
+        return ModelFailure("permanent", f"{endpoint.who} withheld the reply under its content policy.")
+    if reason in FAILED_FINISHES:
+        return ModelFailure("transient", f"{endpoint.who} gave up on the reply: {reason}.")
+    return None if reason else _cut(endpoint)
+
+
+def from_error(error: Exception, endpoint: Endpoint) -> ModelFailure:
     # LiteLLM wraps an error several times over, and guesses at statuses. The truth is at the bottom.
     causes = list(_causes(error))
-    who = endpoint.host or endpoint.route
+    who = endpoint.who
     if response := _response(causes):
         words = _quote(_message(response.text), endpoint)
         status = response.status_code
@@ -45,10 +59,14 @@ def failure(error: Exception, endpoint: Endpoint) -> ModelFailure:
         words = os.strerror(cause.errno) if isinstance(cause, ConnectionError) and cause.errno else str(cause)
         return ModelFailure("transient", _sentence(f"{who} could not be reached", _quote(words, endpoint)))
     if _among(causes, "TransportError", "StopAsyncIteration"):
-        return ModelFailure("transient", f"The reply from {who} was cut off before its end.")
+        return _cut(endpoint)
     words = _quote(_LITELLM_WRAPPING.sub("", str(causes[-1])) or repr(causes[-1]), endpoint)
     status = getattr(error, "status_code", 400)
     return ModelFailure(_kind(status, words, causes), _sentence(f"The call to {who} failed", words))
+
+
+def _cut(endpoint: Endpoint) -> ModelFailure:
+    return ModelFailure("transient", f"The reply from {endpoint.who} was cut off before its end.")
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:

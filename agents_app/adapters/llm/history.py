@@ -1,10 +1,12 @@
 """A request in the chat format that LiteLLM translates for each provider."""
 
 from collections.abc import Iterator
+from copy import deepcopy
 from typing import Any
 
 from agents_app.adapters.llm.endpoints import Endpoint
-from agents_app.engine.effects import AnsweredCall, AssistantMessage, ModelRequest, ToolDefinition
+from agents_app.adapters.llm.tools import sent_name
+from agents_app.engine.effects import AnsweredCall, AssistantMessage, ModelRequest
 
 Json = dict[str, Any]
 
@@ -33,26 +35,25 @@ def messages(request: ModelRequest, endpoint: Endpoint, own: set[int]) -> Iterat
             yield {"role": "user", "content": message.text}
 
 
-def tool(definition: ToolDefinition) -> Json:
-    parameters = {"type": "object", "properties": {}, **definition.parameters}
-    function = {"name": definition.name, "description": definition.description, "parameters": parameters}
-    return {"type": "function", "function": function}
-
-
 def _reply_and_results(message: AssistantMessage, endpoint: Endpoint, own: bool) -> Iterator[Json]:
-    reply: Json = {"role": "assistant", "content": message.text or None}
-    if own:
-        reply |= {name: value for name, value in message.private.items() if name != FRESH_START}
-        if message.reasoning and not message.private.keys() - {FRESH_START}:
-            reply["reasoning_content"] = message.reasoning
+    reply: Json = {"role": "assistant", "content": message.text or None, **(_private(message) if own else {})}
     if endpoint.route == "deepseek":
         reply.setdefault("reasoning_content", " ")  # It demands some on every reply, whoever made it.
-    calls = [_call(call, own) for call in message.calls]
+    calls = [_call(call, endpoint, own) for call in message.calls]
     yield {**reply, "tool_calls": calls} if calls else reply
     for sent, call in zip(calls, message.calls, strict=True):
         yield {"role": "tool", "tool_call_id": sent["id"], "content": call.result}
 
 
-def _call(call: AnsweredCall, own: bool) -> Json:
-    plain = {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
-    return {**plain, **call.private, "id": call.provider_id or call.id} if own else plain
+def _private(message: AssistantMessage) -> Json:
+    """Signed reasoning where the provider gave some, else its plain text. A copy: LiteLLM edits in place."""
+    signed = {name: deepcopy(value) for name, value in message.private.items() if name != FRESH_START}
+    if signed or any(call.private for call in message.calls) or not message.reasoning:
+        return signed
+    return {"reasoning_content": message.reasoning}
+
+
+def _call(call: AnsweredCall, endpoint: Endpoint, own: bool) -> Json:
+    function = {"name": sent_name(call.name, endpoint), "arguments": call.arguments}
+    plain = {"id": call.id, "type": "function", "function": function}
+    return {**plain, **deepcopy(dict(call.private)), "id": call.provider_id or call.id} if own else plain

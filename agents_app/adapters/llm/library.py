@@ -9,6 +9,13 @@ from functools import cache
 from types import ModuleType
 
 
+# Finish reasons that mean a broken reply, from OpenRouter, DeepSeek, Zhipu and Gemini.
+FAILED_FINISHES = (
+    *("error", "insufficient_system_resource", "network_error"),
+    *("MALFORMED_FUNCTION_CALL", "MALFORMED_RESPONSE", "TOO_MANY_TOOL_CALLS", "UNEXPECTED_TOOL_CALL"),
+)
+
+
 @cache
 def start_loading() -> Future[ModuleType]:
     importer = ThreadPoolExecutor(1, thread_name_prefix="import-litellm")
@@ -27,7 +34,10 @@ def _load() -> ModuleType:
     # Without these it fetches price lists and tokenizers, and reads any .env that it finds.
     os.environ.update(LITELLM_OFFLINE_MODE="true", LITELLM_MODE="PRODUCTION")
     import litellm
+    from litellm.litellm_core_utils import core_helpers
 
+    # It reports these as a plain "stop", and in a stream it keeps no trace of the provider's own word.
+    getattr(core_helpers, "_FINISH_REASON_MAP", {}).update({reason: reason for reason in FAILED_FINISHES})
     litellm.suppress_debug_info = True
     litellm.disable_token_counter = True  # Usage is what the provider reports, never an estimate.
     litellm.modify_params = True  # Lets it turn thinking off for a tool loop that another model began.

@@ -1,0 +1,41 @@
+"""How the builder's views get hold of a draft."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Concatenate, ParamSpec
+
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
+from django.shortcuts import get_object_or_404
+
+from agents_app.models import Agent, Team
+from agents_app.runtime.drafts import Draft, StaleDraft, editing
+from agents_app.web.teams.page import REVISION
+
+P = ParamSpec("P")
+
+
+def with_draft(
+    view: Callable[Concatenate[HttpRequest, Draft, P], HttpResponseBase],
+) -> Callable[..., HttpResponseBase]:
+    """Give a view the team's draft. A POST holds it, and gets 409 if it names a revision that has passed."""
+
+    @wraps(view)
+    def wrapper(request: HttpRequest, team_id: int, *args: P.args, **kwargs: P.kwargs) -> HttpResponseBase:
+        team = get_object_or_404(Team, pk=team_id)
+        if request.method != "POST":
+            return view(request, Draft(team), *args, **kwargs)
+        seen = request.headers.get(REVISION, "")
+        try:
+            with editing(team_id, int(seen) if seen.isdecimal() else None) as draft:
+                return view(request, draft, *args, **kwargs)
+        except StaleDraft as stale:
+            return HttpResponse(status=409, headers={REVISION: stale.revision})
+
+    return wrapper
+
+
+def agent_or_404(draft: Draft, agent_id: int) -> Agent:
+    for agent in draft.agents:
+        if agent.pk == agent_id:
+            return agent
+    raise Http404("This agent is no longer in the team.")

@@ -1,0 +1,121 @@
+"""Changes to the shape of a draft. Those that need to know more ask in a dialog, on GET."""
+
+from django.contrib import messages
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_POST
+
+from agents_app.engine.problems import InvalidTeam
+from agents_app.runtime import edits, teams
+from agents_app.runtime.drafts import Document, Draft
+from agents_app.web.teams import diffs
+from agents_app.web.teams.access import agent_or_404, with_draft
+from agents_app.web.teams.forms.dialogs import AddAgentForm, MoveForm
+from agents_app.web.teams.page import Page, agent_url
+from agents_app.web.teams.remarks import plain
+from agents_app.web.teams.toolshelf import Shelf
+
+
+@with_draft
+def add(request: HttpRequest, draft: Draft) -> HttpResponse:
+    form = AddAgentForm(draft.spec, request.POST or None, near=request.GET.get("near", ""))
+    if not form.is_valid():
+        return _dialog(request, "add", form=form)
+    document = draft.document()
+    edits.add(document, form.entry(), form.cleaned_data["parent"])
+    return _store(request, draft, document, then=form.cleaned_data["name"])
+
+
+@with_draft
+def move(request: HttpRequest, draft: Draft, agent_id: int) -> HttpResponse:
+    agent, document = agent_or_404(draft, agent_id), draft.document()
+    form = MoveForm(document, agent.name, request.POST or None)
+    if not form.is_valid():
+        return _dialog(request, "move", form=form, agent=agent)
+    if form.cleaned_data["parent"] == form.TOP:
+        edits.change_root(document, agent.name)
+    else:
+        edits.move(document, agent.name, form.cleaned_data["parent"])
+    return _store(request, draft, document, then=agent.name)
+
+
+@require_POST
+@with_draft
+def shift(request: HttpRequest, draft: Draft, agent_id: int, by: int) -> HttpResponse:
+    agent, document = agent_or_404(draft, agent_id), draft.document()
+    edits.shift(document, agent.name, by)
+    return _store(request, draft, document, then=agent.name)
+
+
+@require_POST
+@with_draft
+def duplicate(request: HttpRequest, draft: Draft, agent_id: int) -> HttpResponse:
+    document = draft.document()
+    copy = edits.duplicate(document, agent_or_404(draft, agent_id).name)
+    return _store(request, draft, document, then=copy)
+
+
+@with_draft
+def remove(request: HttpRequest, draft: Draft, agent_id: int) -> HttpResponse:
+    agent, document = agent_or_404(draft, agent_id), draft.document()
+    nested, holder = edits.branch(document, agent.name)[1:], edits.holder_of(document, agent.name)
+    formerly_used = set(edits.used_tools(document))
+    try:
+        edits.remove(document, agent.name)
+    except edits.Refused as refusal:
+        return _dialog(request, "remove", agent=agent, refusal=refusal)
+    if request.method != "POST":
+        return _dialog(request, "remove", agent=agent, nested=nested)
+    edits.declare_tools(document, Shelf(draft).shared, formerly_used=formerly_used)
+    return _store(request, draft, document, then=holder["name"] if holder else "")
+
+
+@with_draft
+def update_tool(request: HttpRequest, draft: Draft, name: str) -> HttpResponse:
+    """Replace the team's copy of a tool with the shared one."""
+    shelf, document = Shelf(draft), draft.document()
+    if name not in shelf.copies or name not in shelf.shared:
+        raise Http404
+    if request.method != "POST":
+        return _dialog(request, "update_tool", name=name, rows=diffs.rows(shelf.offer(name).differences))
+    document["tools"] = [shelf.shared[name] if tool["name"] == name else tool for tool in document["tools"]]
+    draft.store(document)
+    messages.success(request, f"The draft now has the shared {name}.")
+    return redirect("teams:settings", draft.team.pk)
+
+
+@require_POST
+@with_draft
+def drop_tool(request: HttpRequest, draft: Draft, name: str) -> HttpResponse:
+    document = draft.document()
+    document["tools"] = [tool for tool in document.get("tools", []) if tool["name"] != name]
+    draft.store(document)
+    return redirect("teams:settings", draft.team.pk)
+
+
+@require_POST
+@with_draft
+def save(request: HttpRequest, draft: Draft) -> HttpResponse:
+    try:
+        version = teams.save(draft)
+    except InvalidTeam as error:
+        messages.error(request, f"Not saved as a version yet. {error.problems[0].message}")
+        return redirect(Page(draft).first_problem_url)
+    messages.success(request, f"Saved as {version.label}.")
+    return HttpResponse(status=204, headers={"HX-Trigger": "builder:refresh"})
+
+
+def _dialog(request: HttpRequest, template: str, /, **context: object) -> HttpResponse:
+    response = render(request, f"teams/dialogs/{template}.html", context)
+    response["HX-Push-Url"] = "false"
+    return response
+
+
+def _store(request: HttpRequest, draft: Draft, document: Document, then: str) -> HttpResponse:
+    """Keep the change, and show the agent named `then`."""
+    try:
+        draft.store(document)
+    except InvalidTeam as error:
+        messages.error(request, plain(error.problems[0]))
+    agent = draft.agent(then)
+    return redirect(agent_url(agent)) if agent else redirect("teams:builder", draft.team.pk)

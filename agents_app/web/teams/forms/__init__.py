@@ -1,0 +1,1 @@
+"""The builder's forms. Those of the draft save one field at a time."""

@@ -1,0 +1,197 @@
+from typing import Any, NamedTuple
+
+from django import forms
+from django.core.exceptions import ValidationError
+
+from agents_app.engine.checks.fields import FIELDS_BY_KIND
+from agents_app.engine.checks.structure import descendants
+from agents_app.engine.spec import AgentSpec
+from agents_app.models import Agent
+from agents_app.runtime import edits
+from agents_app.runtime.drafts import Document, Draft
+from agents_app.web import words
+from agents_app.web.teams.forms.base import DraftForm, set_or_drop
+from agents_app.web.teams.forms.fields import (
+    NameField,
+    PairsField,
+    ProseField,
+    cards,
+    checklist,
+    model_field,
+    model_label,
+)
+from agents_app.web.teams.toolshelf import Shelf
+from agents_app.web.widgets import SchemaField
+
+
+class Tab(NamedTuple):
+    label: str
+    fields: str
+
+
+TABS = {
+    "role": Tab(
+        "Role",
+        "name model description mode instruction max_iterations state_key cases default tool arguments kind title",
+    ),
+    "tools": Tab("Tools", "tools"),
+    "data": Tab("Input and output", "input_schema output_schema output_key include_contents"),
+    "delegation": Tab(
+        "Delegation",
+        "sub_agents agent_tools require_confirmation disallow_transfer_to_parent disallow_transfer_to_peers",
+    ),
+}
+
+KIND_CHOICES = [(kind, f"{term.words.capitalize()} ({kind})") for kind, term in words.KINDS.items()]
+SHARES = words.Term("shares the conversation", "Sees what was said before, and speaks to the person.")
+
+
+class Instruction(forms.Textarea):
+    template_name = "teams/widgets/instruction.html"
+
+
+class AgentForm(DraftForm):
+    name = NameField()
+    title = forms.CharField(
+        label="Display name", required=False, max_length=200, help_text="Optional, in any script."
+    )
+    kind = forms.ChoiceField(choices=KIND_CHOICES)
+    description = ProseField(label="What does it do?")
+    instruction = ProseField(widget=Instruction(attrs={"rows": 8}))
+    max_iterations = forms.IntegerField(
+        label="Most rounds in a turn",
+        required=False,
+        help_text="A step that has the exit_loop tool can end the loop sooner.",
+    )
+    state_key = forms.CharField(label="Which state key picks the step?", required=False)
+    arguments = PairsField("Name", "Value", help_text="{key} in a value is filled from state.")
+    input_schema = SchemaField(
+        label="What must it be given?",
+        required=False,
+        help_text="With no fields it gets a request in plain text.",
+    )
+    output_schema = SchemaField(
+        label="What must it return?", required=False, help_text="With no fields it answers in plain text."
+    )
+    output_key = forms.CharField(
+        label="Keep its answer in state as",
+        required=False,
+        help_text="Other agents can then write {that_key} in their instructions.",
+    )
+    include_contents = forms.ChoiceField(
+        label="What does it see?",
+        choices=[("default", "The conversation so far"), ("none", "Only its input")],
+    )
+    require_confirmation = forms.BooleanField(label="Wait for my approval before it starts", required=False)
+    disallow_transfer_to_parent = forms.BooleanField(
+        label="It may not hand the conversation back",
+        required=False,
+        help_text="It then answers once, and its parent has the conversation again.",
+    )
+    disallow_transfer_to_peers = forms.BooleanField(
+        label="It may not hand the conversation to its siblings", required=False
+    )
+
+    def __init__(self, draft: Draft, row: Agent, shelf: Shelf) -> None:
+        self.row, self.shelf, self.spec = row, shelf, draft.spec
+        self.agent = draft.spec.agents_by_name[row.name]
+        self.parent = draft.spec.parents.get(row.name)
+        super().__init__(draft, row, self.agent.model_dump() | {"mode": self.agent.mode or "chat"})
+        self._add_role_fields()
+        self._add_tool_fields()
+        self._add_agent_fields()
+
+    def shown(self, tab: str) -> list[str]:
+        """A tab's fields that apply to this agent, and any other that holds something and so may need clearing."""
+        filled = {*self.agent.model_dump(exclude_defaults=True), *self.row.unapplied}
+        useful = set(FIELDS_BY_KIND[self.agent.kind])
+        if not self.parent:
+            useful -= {"mode"}
+        if not self.parent or self.parent.is_workflow or self.agent.is_delegate:
+            useful -= {"disallow_transfer_to_parent", "disallow_transfer_to_peers"}
+        return [name for name in TABS[tab].fields.split() if name in useful | filled]
+
+    def put(self, document: Document, name: str, value: Any) -> None:
+        entry = edits.entry(document, self.agent.name)
+        formerly_used = set(edits.used_tools(document))
+        match name:
+            case "name":
+                self._rename(document, value)
+            case "kind":
+                self.row.shelved = edits.change_kind(entry, value, self.row.shelved)
+            case "mode":
+                set_or_drop(entry, name, None if value == "chat" else value)
+            case "tools" | "sub_agents" | "agent_tools":
+                # What was ticked before keeps its place: the order of steps matters.
+                entry[name] = [
+                    item for item in dict.fromkeys([*entry.get(name, []), *value]) if item in value
+                ]
+            case "input_schema" | "output_schema":
+                set_or_drop(entry, name, value or None)
+            case _:
+                set_or_drop(entry, name, value)
+        if name in ("tools", "tool"):
+            edits.declare_tools(document, self.shelf.shared, formerly_used=formerly_used)
+
+    def _rename(self, document: Document, name: str) -> None:
+        if name != self.agent.name and name in self.spec.agents_by_name:
+            raise ValidationError(f"Another agent is already named “{name}”.")
+        edits.rename(document, self.agent.name, name)
+        self.row.name = name  # Rows are matched by name, and this one must stay the same row.
+
+    def _add_role_fields(self) -> None:
+        default = model_label(self.spec.model) or "none yet"
+        self.fields["model"] = model_field(f"Team default: {default}")
+        self.fields["kind"].help_text = words.KINDS[self.agent.kind].meaning
+        in_workflow = self.parent and self.parent.is_workflow
+        modes = words.MODES | {"chat": SHARES} if in_workflow or not self.parent else words.MODES
+        self.fields["mode"] = cards("How does control come back?", modes)
+        if self.parent and not in_workflow:
+            self.fields["description"].label = f"When should {self.parent.name} delegate to it?"
+
+    def _add_tool_fields(self) -> None:
+        offers = self.shelf.offers(first=[*self.agent.tools, *filter(None, [self.agent.tool])])
+        self.fields["tools"] = checklist(
+            "Which tools may it call?", offers, "teams/widgets/tool.html", "", team=self.draft.team
+        )
+        self.fields["tool"] = _one_of(
+            "Which tool does it run?", [offer.name for offer in offers], "Choose a tool"
+        )
+
+    def _add_agent_fields(self) -> None:
+        agent, spec = self.agent, self.spec
+        callable_ = [
+            other.name
+            for other in spec.agents
+            if other.name != spec.root and agent not in descendants(spec, other.name)
+        ]
+        free = [name for name in callable_ if name not in spec.parents and name not in agent.agent_tools]
+        others = [n for n in callable_ if n not in agent.members and spec.agents_by_name[n].kind != "tool"]
+        self.fields["sub_agents"] = self._agents(
+            "Steps" if agent.is_workflow else "Sub-agents",
+            [*agent.sub_agents, *free],
+            "Untick one to take it out. It stays in the team, unused.",
+        )
+        self.fields["agent_tools"] = self._agents(
+            "Which other agents may it call?",
+            [*agent.agent_tools, *others],
+            "Wherever they sit in the team, they answer it once, like a tool.",
+        )
+        self.fields["cases"] = PairsField(
+            "Value", "Step", agent.members, label="Which step runs for which value?"
+        )
+        self.fields["default"] = _one_of("For any other value", agent.members, "Run nothing")
+
+    def _agents(self, label: str, names: list[str], help_text: str) -> forms.Field:
+        missing = "There is no agent with this name."
+        agents = [
+            self.spec.agents_by_name.get(name) or AgentSpec(name=name, description=missing)
+            for name in dict.fromkeys(names)
+        ]
+        return checklist(label, agents, "teams/widgets/agent.html", help_text if agents else "")
+
+
+def _one_of(label: str, names: list[str], unset: str) -> forms.ChoiceField:
+    return forms.ChoiceField(
+        label=label, required=False, choices=[("", unset), *((name, name) for name in names)]
+    )

@@ -1,0 +1,111 @@
+"""Forms that are submitted whole."""
+
+import re
+from typing import Any
+
+from django import forms
+from django.core.exceptions import ValidationError
+
+from agents_app.engine.checks.structure import RESERVED
+from agents_app.engine.spec import TeamSpec
+from agents_app.engine.text import clean_text
+from agents_app.models import Team
+from agents_app.runtime import edits, examples, teams
+from agents_app.runtime.connections import model_choices, model_fault
+from agents_app.runtime.drafts import Document
+from agents_app.web import words
+from agents_app.web.teams.forms.fields import NameField, cards, model_field
+
+BLANK = "blank"
+
+
+class NewTeamForm(forms.Form):
+    name = forms.CharField(max_length=200, required=False, widget=forms.TextInput({"autofocus": True}))
+
+    def __init__(self, *args: Any) -> None:
+        super().__init__(*args)
+        self.examples = {example["name"]: example for example in examples.catalogue()}
+        starts = {BLANK: words.Term("Nothing", "One lead agent, to which you add the rest.")}
+        starts |= {
+            name: words.Term(name, team.get("description", "")) for name, team in self.examples.items()
+        }
+        self.fields["start"] = cards("Start from", starts, initial=BLANK)
+
+    def clean_name(self) -> str:
+        name = clean_text(self.cleaned_data["name"])
+        if Team.objects.filter(name=name).exists():
+            raise ValidationError(f"There is already a team named “{name}”.")
+        return name
+
+    def document(self) -> Document:
+        model = next((value for value, _ in model_choices()), "")
+        start = self.examples.get(self.cleaned_data["start"]) or edits.blank("New team", model)
+        return {**start, "name": self.cleaned_data["name"] or teams.free_name(start["name"])}
+
+
+class ImportForm(forms.Form):
+    file = forms.FileField(
+        help_text="A team as YAML or JSON, or a zip of a Google ADK agent folder.",
+        widget=forms.FileInput({"accept": ".yaml,.yml,.json,.zip"}),
+    )
+
+
+class ModelForm(forms.Form):
+    model = model_field("Choose a model", required=True, error_messages={"required": "Choose a model."})
+
+    def clean_model(self) -> str:
+        model: str = self.cleaned_data["model"]
+        if fault := model_fault(model):
+            raise ValidationError(fault)
+        return model
+
+
+class SpacedNameField(NameField):
+    def to_python(self, value: Any) -> str:
+        return re.sub(r"\s+", "_", super().to_python(value) or "")
+
+
+class AddAgentForm(forms.Form):
+    name = SpacedNameField(widget=forms.TextInput({"autofocus": True, "placeholder": "weather_checker"}))
+
+    def __init__(self, spec: TeamSpec, *args: Any, near: str = "") -> None:
+        super().__init__(*args, auto_id="add_%s")
+        self.spec = spec
+        parents = [agent.name for agent in spec.agents if agent.kind != "tool"]
+        self.fields["parent"] = forms.ChoiceField(
+            label="Under", choices=[(name, name) for name in parents], initial=self._likely_parent(near)
+        )
+        workflows = {kind: term for kind, term in words.KINDS.items() if kind != "llm"}
+        self.fields["role"] = cards("What is it?", words.MODES | workflows, initial="single_turn")
+
+    def clean_name(self) -> str:
+        name: str = self.cleaned_data["name"]
+        if name in {*self.spec.agents_by_name, *(tool.name for tool in self.spec.tools), *RESERVED, "user"}:
+            raise ValidationError(f"“{name}” is taken. Choose another name.")
+        return name
+
+    def entry(self) -> Document:
+        role = self.cleaned_data["role"]
+        field = {} if role == "chat" else {"mode" if role in words.MODES else "kind": role}
+        return {"name": self.cleaned_data["name"], **field}
+
+    def _likely_parent(self, near: str) -> str:
+        """A workflow that is open gets a step; any other agent gets a sibling."""
+        agent = self.spec.agents_by_name.get(near)
+        if agent and agent.is_workflow:
+            return near
+        return self.spec.parents[near].name if near in self.spec.parents else self.spec.root
+
+
+class MoveForm(forms.Form):
+    TOP = "/"  # No agent has this name.
+
+    def __init__(self, document: Document, name: str, *args: Any) -> None:
+        super().__init__(*args, auto_id="move_%s")
+        holder = edits.holder_of(document, name)
+        places = [(parent, f"Under {parent}") for parent in edits.possible_parents(document, name)]
+        self.fields["parent"] = forms.ChoiceField(
+            label="Where to?",
+            choices=[*places, (self.TOP, "To the top, as the team’s lead")],
+            initial=holder and holder["name"],
+        )

@@ -1,0 +1,43 @@
+from typing import Any
+
+from django import forms
+
+from agents_app.engine.spec import Limits
+from agents_app.runtime.drafts import Document, Draft
+from agents_app.web.teams.forms.base import DraftForm, set_or_drop
+from agents_app.web.teams.forms.fields import PairsField, ProseField, model_field
+
+
+class TeamForm(DraftForm):
+    name = forms.CharField(max_length=200, error_messages={"required": "A team needs a name."})
+    model = model_field("None yet", label="Default model")
+    description = ProseField(label="What is the team for?")
+    root = forms.ChoiceField()  # Declared for its place in the order.
+    state = PairsField(
+        "Key",
+        "Value",
+        label="Starting state",
+        help_text="Instructions read it as {key}. Numbers, true, false and JSON keep their type; quotes make them text.",
+    )
+    model_calls = forms.IntegerField(
+        label="Model calls in a turn", required=False, help_text="Across all agents."
+    )
+    transfers = forms.IntegerField(label="Hand-overs in a turn", required=False)
+    identical_calls = forms.IntegerField(
+        label="Identical calls in a row", required=False, help_text="With identical results."
+    )
+
+    def __init__(self, draft: Draft) -> None:
+        spec = draft.spec
+        super().__init__(
+            draft, draft.team, spec.model_dump(exclude={"agents", "tools"}) | spec.limits.model_dump()
+        )
+        names = dict.fromkeys([spec.root, *spec.agents_by_name])
+        self.fields["root"] = forms.ChoiceField(
+            label="Who gets the first message?", choices=[(n, n) for n in names]
+        )
+
+    def put(self, document: Document, name: str, value: Any) -> None:
+        set_or_drop(
+            document.setdefault("limits", {}) if name in Limits.model_fields else document, name, value
+        )

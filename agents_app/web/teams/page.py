@@ -1,0 +1,127 @@
+"""What every view of the builder shows around its editor: the header, the outline, the map and the prompt."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.urls import reverse
+
+from agents_app.engine.spec import AgentSpec
+from agents_app.models import Agent, TeamVersion
+from agents_app.runtime import changes
+from agents_app.runtime.drafts import SOURCE, Draft
+from agents_app.web import words
+from agents_app.web.teams import map, readiness, remarks, tree
+from agents_app.web.teams.forms.agent import TABS
+from agents_app.web.teams.remarks import Remark
+
+REVISION = "Draft-Revision"
+
+
+@dataclass(frozen=True)
+class Branch:
+    row: Agent
+    agent: AgentSpec
+    hue: str
+    role: str
+    url: str
+    remarks: list[Remark]
+    children: list["Branch"]
+
+
+class Page:
+    def __init__(self, draft: Draft, selected: Agent | None = None) -> None:
+        self.draft, self.team, self.spec = draft, draft.team, draft.spec
+        self.selected = selected
+
+    def render(self, request: HttpRequest, editor: str, **context: Any) -> HttpResponse:
+        """The whole page or, for htmx and for a draft saving itself, its panes."""
+        is_partial = request.headers.get("HX-Request") == "true"
+        context |= {"page": self, "team": self.team, "editor": editor, "is_saving": request.method == "POST"}
+        response = render(
+            request, "teams/builder/panes.html" if is_partial else "teams/builder.html", context
+        )
+        response[REVISION] = self.team.revision
+        response["Cache-Control"] = "no-store"  # Going back must not show a draft that has moved on.
+        return response
+
+    @cached_property
+    def remarks(self) -> list[Remark]:
+        return remarks.of(self.draft)
+
+    def remarks_on(self, agent: Agent | None) -> list[Remark]:
+        return [remark for remark in self.remarks if remark.agent == agent and remark.field != SOURCE]
+
+    @property
+    def team_remarks(self) -> list[Remark]:
+        return self.remarks_on(None)
+
+    @property
+    def errors(self) -> int:
+        return sum(remark.is_error for remark in self.remarks)
+
+    @property
+    def warnings(self) -> int:
+        return len(self.remarks) - self.errors
+
+    @property
+    def first_problem_url(self) -> str:
+        first = self.remarks[0]
+        if first.agent:
+            return agent_url(first.agent, first.field)
+        return reverse("teams:source" if first.field == SOURCE else "teams:settings", args=[self.team.pk])
+
+    @cached_property
+    def latest(self) -> TeamVersion | None:
+        return self.team.latest_version()
+
+    @property
+    def next_number(self) -> int:
+        return (self.latest and self.latest.number or 0) + 1
+
+    @property
+    def is_saved(self) -> bool:
+        return self.draft.equals(self.latest)
+
+    @property
+    def is_behind(self) -> bool:
+        """Whether a version came from outside while the draft had changes of its own."""
+        return self.next_number - 1 > self.team.based_on and not self.is_saved
+
+    @cached_property
+    def changes(self) -> int:
+        return len(changes.between(self.latest.document, self.draft.document())) if self.latest else 0
+
+    @cached_property
+    def readiness(self) -> readiness.Readiness:
+        return readiness.of(self.spec)
+
+    @property
+    def outline(self) -> list[Branch]:
+        return [self._branch(node) for node in tree.forest(self.spec)]
+
+    @cached_property
+    def map(self) -> map.Map:
+        urls = {agent.name: agent_url(agent) for agent in self.draft.agents}
+        return map.draw(self.spec, [self.selected.name] if self.selected else [], urls)
+
+    def _branch(self, node: tree.Node) -> Branch:
+        row = next(row for row in self.draft.agents if row.name == node.agent.name)
+        found = self.remarks_on(row)
+        return Branch(
+            row,
+            node.agent,
+            words.hue(self.spec, row.name),
+            words.role(self.spec, node.agent),
+            agent_url(row),
+            found,
+            [self._branch(child) for child in node.children],
+        )
+
+
+def agent_url(agent: Agent, field: str = "name") -> str:
+    """Where one of an agent's fields is edited."""
+    tab = next((key for key, tab in TABS.items() if field in tab.fields.split()), "role")
+    return reverse("teams:agent", args=[agent.team_id, agent.pk, tab])

@@ -1,0 +1,46 @@
+"""A draft's problems, sorted to the agents and fields at fault."""
+
+import re
+from dataclasses import dataclass
+
+from django.utils.text import capfirst
+
+from agents_app.engine.problems import Problem
+from agents_app.models import Agent
+from agents_app.runtime.drafts import Draft
+
+_SUBJECT = re.compile(r"^(?:Agent “.*?”|The team)(?:, \w+: |: “[\w.]+” )")
+
+
+@dataclass(frozen=True)
+class Remark:
+    agent: Agent | None  # None for the team itself and for its tools
+    field: str
+    text: str
+    is_error: bool
+
+    @property
+    def tone(self) -> str:
+        return "bad" if self.is_error else "wait"
+
+    @property
+    def field_words(self) -> str:
+        return capfirst(self.field.replace("_", " "))
+
+
+def of(draft: Draft) -> list[Remark]:
+    """Errors first."""
+    remarks = [_remark(draft, problem) for problem in draft.problems()]
+    return sorted(remarks, key=lambda remark: not remark.is_error)
+
+
+def plain(problem: Problem) -> str:
+    """The message without the agent and the field, which its place on the page already gives."""
+    return capfirst(_SUBJECT.sub("", problem.message).removeprefix("is not valid: "))
+
+
+def _remark(draft: Draft, problem: Problem) -> Remark:
+    match problem.path:
+        case ("agents", int(index), field, *_):
+            return Remark(draft.agents[index], str(field), plain(problem), problem.is_error)
+    return Remark(None, str(problem.path[0]), plain(problem), problem.is_error)

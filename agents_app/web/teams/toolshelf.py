@@ -1,0 +1,66 @@
+"""The tools that a draft has or could have, and where its copies differ from the shared ones."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from agents_app.engine.spec import EXIT_LOOP, BaseTool, BuiltinTool, PythonTool
+from agents_app.runtime import changes, edits, tools
+from agents_app.runtime.drafts import Document, Draft
+
+
+@dataclass(frozen=True)
+class Offer:
+    name: str
+    kind: str
+    description: str
+    needs_approval: bool = False
+    is_shared: bool = False
+    is_used: bool = False
+    differences: tuple[changes.Change, ...] = ()  # from the team's copy to the shared tool
+
+
+class Shelf:
+    def __init__(self, draft: Draft) -> None:
+        self.copies: dict[str, BaseTool] = {tool.name: tool for tool in draft.spec.tools}
+        self.used = set(edits.used_tools(draft.document()))
+        self.has_loop = any(agent.kind == "loop" for agent in draft.spec.agents)
+
+    @cached_property
+    def catalogue(self) -> dict[str, BaseTool]:
+        return tools.catalogue()
+
+    @cached_property
+    def shared(self) -> dict[str, Document]:
+        """By name, what a team's copy of each shared tool would hold."""
+        return {
+            name: _entry(tool) for name, tool in self.catalogue.items() if not isinstance(tool, BuiltinTool)
+        }
+
+    def offers(self, first: list[str]) -> list[Offer]:
+        names = [*first, *([EXIT_LOOP] if self.has_loop else []), *self.copies, *self.catalogue]
+        return [self.offer(name) for name in dict.fromkeys(names)]
+
+    def offer(self, name: str) -> Offer:
+        copy, shared = self.copies.get(name), self.catalogue.get(name)
+        if name == EXIT_LOOP:
+            return Offer(name, "builtin", "Ends the loop that this agent is in.")
+        if not (tool := copy or shared):
+            return Offer(name, "missing", "There is no tool with this name.")
+        differences = []
+        if copy and name in self.shared:
+            differences = changes.between({"tools": [_entry(copy)]}, {"tools": [self.shared[name]]})
+        return Offer(
+            name,
+            tools.kind_of(tool),
+            tool.description or (shared.description if shared else ""),
+            tool.require_confirmation,
+            is_shared=shared is not None,
+            is_used=name in self.used,
+            differences=tuple(differences),
+        )
+
+
+def _entry(tool: BaseTool) -> Document:
+    # A Python tool's interface is read from its function at each run, so no copy of it can fall behind.
+    from_function = {"description", "parameters"} if isinstance(tool, PythonTool) else set()
+    return tool.model_dump(mode="json", exclude_defaults=True, exclude=from_function)
