@@ -1,3 +1,5 @@
+import uuid
+
 import django.db.models.deletion
 from django.db import migrations, models
 
@@ -59,6 +61,13 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Worker",
+            fields=[
+                ("name", models.CharField(max_length=200, primary_key=True, serialize=False)),
+                ("seen", models.DateTimeField()),
+            ],
+        ),
+        migrations.CreateModel(
             name="Connection",
             fields=[
                 (
@@ -93,6 +102,84 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Session",
+            fields=[
+                (
+                    "id",
+                    models.UUIDField(default=uuid.uuid4, editable=False, primary_key=True, serialize=False),
+                ),
+                ("title", models.CharField(blank=True, max_length=200)),
+                (
+                    "source",
+                    models.CharField(
+                        choices=[("started", "Started"), ("forked", "Forked"), ("imported", "Imported")],
+                        default="started",
+                        max_length=16,
+                    ),
+                ),
+                ("forked_at", models.PositiveIntegerField(blank=True, null=True)),
+                ("created", models.DateTimeField(auto_now_add=True)),
+                ("head", models.PositiveIntegerField(default=0)),
+                ("updated", models.DateTimeField(auto_now_add=True, db_index=True)),
+                (
+                    "status",
+                    models.CharField(
+                        choices=[
+                            ("idle", "Idle"),
+                            ("running", "Running"),
+                            ("waiting", "Waiting"),
+                            ("failed", "Failed"),
+                            ("stopped", "Stopped"),
+                        ],
+                        default="idle",
+                        max_length=16,
+                    ),
+                ),
+                ("pending_count", models.PositiveIntegerField(default=0)),
+                ("summary", agents_app.models.fields.JSONTextField(default=dict)),
+                ("state", agents_app.models.fields.JSONTextField(default=dict)),
+                ("lease_owner", models.CharField(blank=True, max_length=200)),
+                ("lease_epoch", models.PositiveIntegerField(default=0)),
+                ("lease_until", models.DateTimeField(blank=True, null=True)),
+                (
+                    "origin",
+                    models.ForeignKey(
+                        blank=True,
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="forks",
+                        to="agents_app.session",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Event",
+            fields=[
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "session", "seq", blank=True, editable=False, primary_key=True, serialize=False
+                    ),
+                ),
+                ("seq", models.PositiveIntegerField()),
+                ("time", models.DateTimeField()),
+                ("type", models.CharField(max_length=64)),
+                ("agent", models.CharField(blank=True, max_length=64)),
+                ("frame", models.PositiveIntegerField(blank=True, null=True)),
+                ("payload", models.TextField()),
+                (
+                    "session",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="events",
+                        to="agents_app.session",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="Team",
             fields=[
                 (
@@ -120,6 +207,61 @@ class Migration(migrations.Migration):
                         condition=models.Q(("deleted", None)), fields=("name",), name="one_team_per_name"
                     )
                 ],
+            },
+        ),
+        migrations.CreateModel(
+            name="TeamVersion",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("number", models.PositiveIntegerField(blank=True, null=True)),
+                ("document", agents_app.models.fields.JSONTextField()),
+                ("created", models.DateTimeField(auto_now_add=True)),
+                (
+                    "team",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="versions",
+                        to="agents_app.team",
+                    ),
+                ),
+            ],
+        ),
+        migrations.AddField(
+            model_name="session",
+            name="version",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.PROTECT,
+                related_name="sessions",
+                to="agents_app.teamversion",
+            ),
+        ),
+        migrations.CreateModel(
+            name="SharedValue",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("key", models.TextField()),
+                ("value", agents_app.models.fields.JSONTextField()),
+                (
+                    "team",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="shared_values",
+                        to="agents_app.team",
+                    ),
+                ),
+            ],
+            options={
+                "constraints": [models.UniqueConstraint(fields=("team", "key"), name="one_value_per_key")],
             },
         ),
         migrations.CreateModel(
@@ -177,31 +319,18 @@ class Migration(migrations.Migration):
                 "constraints": [models.UniqueConstraint(fields=("team", "name"), name="one_agent_per_name")],
             },
         ),
-        migrations.CreateModel(
-            name="TeamVersion",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("number", models.PositiveIntegerField(blank=True, null=True)),
-                ("document", agents_app.models.fields.JSONTextField()),
-                ("created", models.DateTimeField(auto_now_add=True)),
-                (
-                    "team",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="versions",
-                        to="agents_app.team",
-                    ),
-                ),
-            ],
-            options={
-                "constraints": [
-                    models.UniqueConstraint(fields=("team", "number"), name="one_version_per_number")
-                ],
-            },
+        migrations.AddConstraint(
+            model_name="teamversion",
+            constraint=models.UniqueConstraint(fields=("team", "number"), name="one_version_per_number"),
+        ),
+        migrations.AddIndex(
+            model_name="session",
+            index=models.Index(fields=["status", "updated"], name="sessions_by_status"),
+        ),
+        migrations.AddIndex(
+            model_name="session",
+            index=models.Index(
+                condition=models.Q(("pending_count__gt", 0)), fields=["updated"], name="sessions_that_ask"
+            ),
         ),
     ]
