@@ -6,8 +6,12 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "dashboard.settings")
 pages = get_asgi_application()
 
 # These import models, so they must follow Django's set-up.
-from channels.routing import ProtocolTypeRouter  # noqa: E402
+from channels.routing import ProtocolTypeRouter, URLRouter  # noqa: E402
 
+from agents_app.web.sockets import urlpatterns as sockets  # noqa: E402
+from dashboard.lifespan import lifespan  # noqa: E402
 from dashboard.local_mode import LocalMode  # noqa: E402
 
-application = ProtocolTypeRouter({"http": LocalMode(pages)})
+application = ProtocolTypeRouter(
+    {"http": LocalMode(pages), "websocket": LocalMode(URLRouter(sockets)), "lifespan": lifespan}
+)

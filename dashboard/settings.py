@@ -107,9 +107,26 @@ CHANNEL_LAYERS = {
         # The core Redis layer closes idle sockets and drops messages under load; pub/sub does neither.
         {"BACKEND": "channels_redis.pubsub.RedisPubSubChannelLayer", "CONFIG": {"hosts": [REDIS_URL]}}
         if REDIS_URL
-        else {"BACKEND": "channels.layers.InMemoryChannelLayer", "CONFIG": {"capacity": 10_000}}
+        else {
+            "BACKEND": "channels.layers.InMemoryChannelLayer",
+            "CONFIG": {"capacity": 10_000, "group_expiry": 10**9},
+        }
     )
 }
+
+# How many sessions one worker runs at once. Each holds an idle thread, and all share one event loop.
+WORKER_CAPACITY = env.int("RETINUE_WORKER_CAPACITY", 200)
+
+CELERY_BROKER_URL = REDIS_URL or "memory://"
+CELERY_BROKER_TRANSPORT = None if REDIS_URL else "dashboard.broker:Transport"
+CELERY_BROKER_TRANSPORT_OPTIONS = {"socket_timeout": 5, "socket_connect_timeout": 2, "max_retries": 0}
+CELERY_BROKER_CONNECTION_MAX_RETRIES = None
+CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
+CELERY_TASK_DEFAULT_QUEUE = "retinue"
+CELERY_TASK_IGNORE_RESULT = True
+CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
+# No limit. A wake-up reserves nothing, since the lease decides who runs a session.
+CELERY_WORKER_PREFETCH_MULTIPLIER = 0
 
 # send_email writes to a folder until a mail server is named.
 _mail = env.email_url("RETINUE_EMAIL_URL") if env.str("RETINUE_EMAIL_URL", "") else {}

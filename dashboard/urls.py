@@ -4,5 +4,6 @@ from dashboard.health import healthz
 
 urlpatterns = [
     path("healthz", healthz),
+    path("api/v1/", include("agents_app.api.urls")),
     path("", include("agents_app.web.urls")),
 ]

@@ -82,6 +82,12 @@ class LimitReached(Event):
     reason: str
 
 
+class TurnAborted(Event):
+    """A fault in Retinue itself ends the turn, so that the session does not hang on it."""
+
+    reason: str
+
+
 class WorkerLost(Event):
     """Another worker has taken over, and whatever was in flight will never report."""
 
@@ -240,6 +246,12 @@ def encode(event: Event) -> dict[str, Any]:
 
 def decode(type_name: str, fields: dict[str, Any]) -> Event:
     return _adapter(type_name).validate_python(fields)
+
+
+def flatten(entry: Entry) -> dict[str, Any]:
+    """An entry as the API and recordings spell it."""
+    place = {"seq": entry.seq, "time": entry.time.isoformat(), "type": entry.event.type, "agent": entry.agent}
+    return {**place, **encode(entry.event)}
 
 
 @cache

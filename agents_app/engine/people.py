@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from agents_app.engine import events, schemas
-from agents_app.engine.decisions import turns, unwind
+from agents_app.engine.decisions import end_turn
 from agents_app.engine.events import Event
 from agents_app.engine.spec import TeamSpec
 from agents_app.engine.state import Pending, State
@@ -78,13 +78,7 @@ def decide(
 
 
 def stop(state: State) -> Iterator[Event]:
-    """Ends the turn here and now, or the one that is about to start. With neither, it does nothing."""
-    if not state.in_turn and (started := turns.start(state)):
-        yield started
-    if state.in_turn:
-        yield events.StopRequested()
-        while event := unwind(state):
-            yield event
+    return end_turn(state, events.StopRequested())
 
 
 def retry(state: State) -> Iterator[Event]:

@@ -10,7 +10,6 @@ def summarise(state: State) -> dict[str, Any]:
         "holder": state.addressee,
         "active_agents": list(dict.fromkeys(frame.agent for frame in state.active_frames)),
         "pending": [_pending(pending) for pending in state.pending.values()],
-        "state": dict(state.values),
         "usage": {
             "model_calls": usage.model_calls,
             "input_tokens": usage.input_tokens,

@@ -1,7 +1,21 @@
 from agents_app.models.agents import Agent
 from agents_app.models.connections import Connection
 from agents_app.models.examples import LoadedExample
+from agents_app.models.sessions import Event, Session, SharedValue
 from agents_app.models.teams import Team, TeamVersion
 from agents_app.models.tools import McpServer, Tool
+from agents_app.models.workers import Worker
 
-__all__ = ["Agent", "Connection", "LoadedExample", "McpServer", "Team", "TeamVersion", "Tool"]
+__all__ = [
+    "Agent",
+    "Connection",
+    "Event",
+    "LoadedExample",
+    "McpServer",
+    "Session",
+    "SharedValue",
+    "Team",
+    "TeamVersion",
+    "Tool",
+    "Worker",
+]

@@ -1,5 +1,7 @@
 """What happens next. Each decision is one event, so a log that is cut anywhere can go on."""
 
+from collections.abc import Iterator
+
 from agents_app.engine import events
 from agents_app.engine.decisions import agents, endings, tool_steps, turns, workflows
 from agents_app.engine.events import Event
@@ -13,7 +15,7 @@ def decide(team: Team, state: State) -> Event | None:
     if not state.in_turn:
         return turns.start(state)
     if state.turn.closing:
-        return unwind(state)
+        return _unwind(state)
     if state.turn.root is None:
         return turns.first_frame(team, state)
     if state.turn.root.ending:
@@ -24,7 +26,17 @@ def decide(team: Team, state: State) -> Event | None:
     return None if state.in_flight else turns.rest(team, state)
 
 
-def unwind(state: State) -> Event | None:
+def end_turn(state: State, cause: events.StopRequested | events.TurnAborted) -> Iterator[Event]:
+    """Ends the turn here and now, or the one that is about to start. With neither, it does nothing."""
+    if not state.in_turn and (started := turns.start(state)):
+        yield started
+    if state.in_turn:
+        yield cause
+        while event := _unwind(state):
+            yield event
+
+
+def _unwind(state: State) -> Event | None:
     """The next event of a turn that is being closed. It needs no team, so Stop needs no worker."""
     if not state.in_turn:
         return None

@@ -152,7 +152,7 @@ def _rejection(call: Call) -> str:
     if not call.lost:
         return endings.rejection(call.decision)
     said = f" They said: {call.decision.reason}" if call.decision.reason else ""
-    return f"The outcome is unknown: the worker was lost while this ran. The person chose not to repeat it.{said}"
+    return f"The outcome is unknown: the worker was lost while this ran. It was not repeated.{said}"
 
 
 def _arguments(call: Call, offer: Offer) -> dict[str, Any]:

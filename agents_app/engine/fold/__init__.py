@@ -1,4 +1,4 @@
-"""Events into state. This reads every log ever written, so it knows nothing of the team and decides nothing."""
+"""Events into state. This reads every log ever written, so it knows no team and decides nothing."""
 
 from collections.abc import Iterable
 from datetime import datetime

@@ -36,6 +36,6 @@ def turn_ended(event: events.TurnEnded, state: State, time: datetime) -> None:
 
 
 @handle.register
-def limit_reached(event: events.LimitReached, state: State, time: datetime) -> None:
+def turn_failing(event: events.LimitReached | events.TurnAborted, state: State, time: datetime) -> None:
     state.turn.closing = Closing("failed", event.reason)
     close(state, state.open_frames.values(), Closing("interrupted", event.reason))

@@ -8,7 +8,10 @@ from typing import Any
 import uvicorn
 from django.conf import settings
 from django.core.management import CommandError
+from django.db import connection
 
+from agents_app.runtime import examples
+from dashboard import worker
 from dashboard.local_mode import is_loopback
 from dashboard.management.base import DatabaseCommand
 
@@ -28,6 +31,8 @@ class Command(DatabaseCommand):
                 "To reach it from another machine, use an SSH tunnel."
             )
         listener = listen(host, port)
+        examples.load_once()
+        connection.close()
         name = f"[{host}]" if ":" in host else host
         settings.ALLOWED_HOSTS.append(name)
         url = f"http://{name}:{listener.getsockname()[1]}/"
@@ -38,13 +43,21 @@ class Command(DatabaseCommand):
             threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
         config = uvicorn.Config(
             "dashboard.asgi:application",
+            lifespan="on",
             log_config=None,
             access_log=False,
             proxy_headers=False,
             timeout_graceful_shutdown=1,
         )
         with suppress(KeyboardInterrupt):
-            uvicorn.Server(config).run([listener])
+            Server(config).run([listener])
+
+
+class Server(uvicorn.Server):
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        if not settings.REDIS_URL:
+            worker.stop()  # Now, since the lifespan ends only after open requests have had their second.
+        await super().shutdown(sockets)
 
 
 def listen(host: str, port: int) -> socket.socket:

@@ -1,0 +1,41 @@
+"""JSON in and out."""
+
+from typing import Any
+
+from django.http import HttpRequest
+from ninja import Schema
+from ninja.errors import HttpError
+from ninja.parser import Parser
+from ninja.renderers import JSONRenderer
+from pydantic import BaseModel, ConfigDict
+
+from agents_app.engine.text import from_json
+
+
+class Body(BaseModel):
+    """A request's body. A misspelt field is refused, since ignoring it would do something else than asked."""
+
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+
+class Accepted(Schema):
+    """It is stored, and a worker will deal with it."""
+
+
+class StrictParser(Parser):
+    def parse_body(self, request: HttpRequest) -> Any:
+        try:
+            return from_json(request.body.decode("utf-8-sig"))
+        except ValueError as error:
+            raise HttpError(422, f"The body is not valid JSON in UTF-8: {error}.") from None
+
+
+class ReadableRenderer(JSONRenderer):
+    json_dumps_params = {"ensure_ascii": False}
+
+
+def require_json(request: HttpRequest) -> bool:
+    """A form on another web site can post here, but not with this content type."""
+    if request.method in ("POST", "PUT", "PATCH") and request.content_type != "application/json":
+        raise HttpError(415, "Send the header Content-Type: application/json.")
+    return True

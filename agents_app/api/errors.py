@@ -1,0 +1,65 @@
+"""Every error has one shape: {errors: [{path, message}]}."""
+
+import logging
+from collections.abc import Iterable
+
+from django.conf import settings
+from django.core.exceptions import ObjectDoesNotExist, RequestDataTooBig
+from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
+from ninja import Schema
+from ninja.errors import HttpError, ValidationError
+
+from agents_app.engine import people
+from agents_app.engine.problems import InvalidTeam
+from agents_app.engine.text import clean_text
+from agents_app.runtime.database import UNAVAILABLE
+
+logger = logging.getLogger(__name__)
+
+STATUSES = {people.Unknown: 404, people.TooLate: 409, people.TooLarge: 413}
+
+
+class Error(Schema):
+    path: str
+    message: str
+
+
+class Errors(Schema):
+    errors: list[Error]
+
+
+# For a route's `response`, so that the OpenAPI document lists them.
+REFUSALS = {frozenset({404, 409, 413, 415, 422}): Errors}
+
+
+def respond(status: int, errors: Iterable[tuple[str, str]]) -> HttpResponse:
+    body = {"errors": [{"path": clean_text(path), "message": clean_text(text)} for path, text in errors]}
+    return JsonResponse(body, status=status, json_dumps_params={"ensure_ascii": False})
+
+
+def handle(request: HttpRequest, error: Exception | type[Exception]) -> HttpResponse:
+    # The framework wraps whatever reading the body raised.
+    cause = error.__cause__ if isinstance(error, HttpError) and error.__cause__ else error
+    match cause:
+        case people.Refused():
+            return respond(STATUSES.get(type(cause), 422), [(cause.field, str(cause))])
+        case InvalidTeam():
+            return respond(422, [(problem.dotted_path, problem.message) for problem in cause.problems])
+        case ValidationError():
+            return respond(422, [(_path(item["loc"]), item["msg"]) for item in cause.errors])
+        case HttpError():
+            return respond(cause.status_code, [("", cause.message)])
+        case RequestDataTooBig():
+            limit = settings.DATA_UPLOAD_MAX_MEMORY_SIZE
+            return respond(413, [("", f"The request is larger than the limit of {limit:,} bytes.")])
+        case ObjectDoesNotExist() | Http404():
+            return respond(404, [("", f"There is nothing at {request.path}.")])
+        case Exception() if isinstance(cause, UNAVAILABLE):
+            return respond(503, [("", "The database cannot be reached. Try again shortly.")])
+    logger.error("%s failed.", request.path, exc_info=cause if isinstance(cause, Exception) else None)
+    return respond(500, [("", "Retinue met a fault of its own. The server's log has the details.")])
+
+
+def _path(location: tuple[str | int, ...]) -> str:
+    """Without where it was sent, and for a body without the name of the view's parameter."""
+    return ".".join(map(str, location[2:] if location[0] == "body" else location[1:]))

@@ -1,0 +1,64 @@
+"""Reading a session's log, a page at a time. Ask again after the last `seq` until a page is empty."""
+
+from bisect import bisect_right
+from datetime import datetime
+from typing import Annotated, Any
+from uuid import UUID
+
+from django.http import HttpRequest
+from django.shortcuts import get_object_or_404
+from ninja import Query, Router, Schema
+from pydantic import BaseModel, ConfigDict, Field
+
+from agents_app.api.errors import REFUSALS
+from agents_app.engine import events
+from agents_app.models import Session
+from agents_app.runtime import log, recent
+
+router = Router(tags=["Sessions"])
+
+PAGE_SIZE = 500
+Seq = Annotated[int, Field(ge=0, le=2_000_000_000)]
+
+
+class Message(Schema):
+    seq: int
+    author: str = Field(description="An agent's name, or `user`.")
+    text: str
+
+
+class Messages(BaseModel):
+    items: list[Message]
+
+
+class Event(BaseModel):
+    """The other fields depend on `type`."""
+
+    model_config = ConfigDict(extra="allow")
+
+    seq: int
+    time: datetime
+    type: str
+    frame: int | None = None
+    agent: str | None
+
+
+class Events(BaseModel):
+    items: list[Event]
+
+
+@router.get("/sessions/{uuid:session}/messages", response={200: Messages, **REFUSALS})
+def list_messages(request: HttpRequest, session: UUID, after: Query[Seq] = 0) -> dict[str, Any]:
+    """What the person said and was told, 500 at a time."""
+    get_object_or_404(Session.objects.only("pk"), pk=session)
+    with recent.borrow(session) as borrowed:
+        told = borrowed.state.told
+        start = bisect_right(told, after, key=lambda item: item.seq)
+        return {"items": [item._asdict() for item in told[start : start + PAGE_SIZE]]}
+
+
+@router.get("/sessions/{uuid:session}/events", response={200: Events, **REFUSALS})
+def list_events(request: HttpRequest, session: UUID, after: Query[Seq] = 0) -> dict[str, Any]:
+    """The log, 500 events at a time. `seq` counts from 1 without gaps, and an event never changes."""
+    get_object_or_404(Session.objects.only("pk"), pk=session)
+    return {"items": [events.flatten(entry) for entry in log.read(session, after, after + PAGE_SIZE)]}

@@ -1,0 +1,137 @@
+from typing import Annotated, Any, Literal
+from uuid import UUID
+
+from django.http import HttpRequest
+from ninja import Query, Router, Schema, Status
+from pydantic import Field
+
+from agents_app.api.codec import Accepted, Body
+from agents_app.api.errors import REFUSALS
+from agents_app.engine import events, people
+from agents_app.models import Session, Team
+from agents_app.runtime import sessions, watch
+
+router = Router(tags=["Sessions"])
+
+LONGEST_WAIT = 300
+ACCEPTED = {202: Accepted, **REFUSALS}
+
+
+class Pending(Schema):
+    id: str
+    kind: Literal["question"] | events.ApprovalKind
+    agent: str
+    tool: str | None = None
+    arguments: dict[str, Any] | None = None
+    text: str | None = None
+
+
+class Usage(Schema):
+    model_calls: int
+    input_tokens: int
+    output_tokens: int
+    cached_tokens: int
+    cost: float | None = Field(description="US dollars; null where a model's price is unknown.")
+
+
+class SessionOut(Schema):
+    id: UUID
+    title: str
+    status: events.Status
+    holder: str = Field(description="The agent that gets the next message.")
+    active_agents: list[str]
+    pending: list[Pending]
+    state: dict[str, Any]
+    usage: Usage
+    error: str | None
+
+
+class NewSession(Body):
+    team: int = Field(strict=False, description="The id of a team. Its latest version is used.")
+    state: dict[str, Any] | None = None
+
+
+class NewMessage(Body):
+    text: str
+    answers: str | None = Field(None, description="The id of a pending question. By default, the oldest.")
+
+
+class Decision(Body):
+    approve: bool
+    reason: str | None = None
+    arguments: dict[str, Any] | None = Field(None, description="Run the call with these instead.")
+
+
+class Holder(Body):
+    agent: str
+
+
+def describe(session: Session) -> dict[str, Any]:
+    own = {"id": session.pk, "title": session.title, "status": session.status, "state": session.state}
+    return {**session.summary, **own}
+
+
+@router.post("/sessions", response={201: SessionOut, **REFUSALS}, exclude_unset=True)
+def start_session(request: HttpRequest, body: NewSession) -> Status[Any]:
+    team = Team.objects.filter(pk=body.team).first()
+    if team is None:
+        raise people.Refused(f"There is no team with the id {body.team}.", "team")
+    if (version := team.latest_version()) is None:
+        raise people.Refused(f"“{team.name}” is only a draft. Save a version first.", "team")
+    return Status(201, describe(sessions.start(version, body.state)))
+
+
+@router.get("/sessions/{uuid:session}", response={200: SessionOut, **REFUSALS}, exclude_unset=True)
+async def get_session(
+    request: HttpRequest, session: UUID, wait: Query[Annotated[float, Field(ge=0, allow_inf_nan=False)]] = 0
+) -> dict[str, Any]:
+    """With `wait`, answers once the status is not `running`, or after that many seconds (300 at most)."""
+    return describe(await watch.settled(session, min(wait, LONGEST_WAIT)))
+
+
+@router.delete("/sessions/{uuid:session}", response={204: None, **REFUSALS})
+def delete_session(request: HttpRequest, session: UUID) -> Status[None]:
+    sessions.delete(session)
+    return Status(204, None)
+
+
+@router.post("/sessions/{uuid:session}/messages", response=ACCEPTED)
+def send_message(request: HttpRequest, session: UUID, body: NewMessage) -> Status[Any]:
+    """Answers an open question, else rejects pending approvals with this reason, else starts a turn."""
+    sessions.send(session, body.text, body.answers)
+    return Status(202, {})
+
+
+@router.post("/sessions/{uuid:session}/approvals/{pending}", response=ACCEPTED)
+def decide_approval(request: HttpRequest, session: UUID, pending: str, body: Decision) -> Status[Any]:
+    """The first decision wins, and a later one is answered with 409."""
+    sessions.decide(session, pending, body.approve, body.reason or "", body.arguments)
+    return Status(202, {})
+
+
+@router.post("/sessions/{uuid:session}/stop", response=ACCEPTED)
+def stop_turn(request: HttpRequest, session: UUID) -> Status[Any]:
+    """Ends the turn, down the whole tree. The session stays usable."""
+    sessions.stop(session)
+    return Status(202, {})
+
+
+@router.post("/sessions/{uuid:session}/retry", response=ACCEPTED)
+def retry_turn(request: HttpRequest, session: UUID) -> Status[Any]:
+    """A failed turn goes on from where it failed."""
+    sessions.retry(session)
+    return Status(202, {})
+
+
+@router.post("/sessions/{uuid:session}/tasks/{int:frame}/cancel", response=ACCEPTED)
+def cancel_task(request: HttpRequest, session: UUID, frame: int) -> Status[Any]:
+    """Ends the open task in that frame, and tells its caller so."""
+    sessions.cancel_task(session, frame)
+    return Status(202, {})
+
+
+@router.post("/sessions/{uuid:session}/holder", response=ACCEPTED)
+def choose_holder(request: HttpRequest, session: UUID, body: Holder) -> Status[Any]:
+    """Hands the conversation to an agent. An open turn is stopped first."""
+    sessions.choose_holder(session, body.agent)
+    return Status(202, {})

@@ -1,0 +1,32 @@
+from django.http import Http404, HttpRequest, HttpResponse
+from django.urls import path, re_path
+from django.views.decorators.csrf import csrf_exempt
+from ninja import NinjaAPI, Swagger
+from ninja.errors import HttpError, ValidationError
+
+from agents_app.api import errors, logs, sessions, teams
+from agents_app.api.codec import ReadableRenderer, StrictParser, require_json
+
+api = NinjaAPI(
+    title="Retinue API",
+    version="1",
+    description="Save teams, run sessions and read their logs. Bodies are JSON.",
+    urls_namespace="api",
+    docs=Swagger({"validatorUrl": None}),  # By default it sends the document to a validator online.
+    auth=require_json,
+    parser=StrictParser(),
+    renderer=ReadableRenderer(),
+)
+api.add_router("", teams.router)
+api.add_router("", sessions.router)
+api.add_router("", logs.router)
+for kind in (Exception, Http404, HttpError, ValidationError):
+    api.add_exception_handler(kind, errors.handle)
+
+
+@csrf_exempt
+def no_such_route(request: HttpRequest) -> HttpResponse:
+    return errors.handle(request, Http404())
+
+
+urlpatterns = [path("", api.urls), re_path("", no_such_route)]

@@ -1,0 +1,83 @@
+import uuid
+
+from django.db import models
+
+from agents_app.models.fields import JSONTextField
+from agents_app.models.teams import Team, TeamVersion
+
+
+class Session(models.Model):
+    """The row that guards a log. What it says of the log is a copy, written with each append."""
+
+    class Status(models.TextChoices):
+        IDLE = "idle"
+        RUNNING = "running"
+        WAITING = "waiting"
+        FAILED = "failed"
+        STOPPED = "stopped"
+
+    class Source(models.TextChoices):
+        STARTED = "started"
+        FORKED = "forked"
+        IMPORTED = "imported"  # a recording: nothing runs it or adds to it
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
+    version = models.ForeignKey(TeamVersion, on_delete=models.PROTECT, related_name="sessions")
+    title = models.CharField(max_length=200, blank=True)
+    source = models.CharField(max_length=16, choices=Source, default=Source.STARTED)
+    origin = models.ForeignKey("self", null=True, blank=True, on_delete=models.SET_NULL, related_name="forks")
+    forked_at = models.PositiveIntegerField(null=True, blank=True)
+    created = models.DateTimeField(auto_now_add=True)
+
+    head = models.PositiveIntegerField(default=0)  # the seq of the last event
+    updated = models.DateTimeField(auto_now_add=True, db_index=True)
+    status = models.CharField(max_length=16, choices=Status, default=Status.IDLE)
+    pending_count = models.PositiveIntegerField(default=0)
+    summary = JSONTextField(default=dict)
+    # Apart from the summary, because it can be large: lists defer it, and most appends leave it alone.
+    state = JSONTextField(default=dict)
+
+    lease_owner = models.CharField(max_length=200, blank=True)
+    lease_epoch = models.PositiveIntegerField(default=0)
+    lease_until = models.DateTimeField(null=True, blank=True)
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["status", "updated"], name="sessions_by_status"),
+            models.Index(
+                fields=["updated"], condition=models.Q(pending_count__gt=0), name="sessions_that_ask"
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return self.title or "New session"
+
+
+class Event(models.Model):
+    """One fact of a session. Rows are added and never changed."""
+
+    pk = models.CompositePrimaryKey("session", "seq")
+    session = models.ForeignKey(Session, on_delete=models.CASCADE, related_name="events", db_index=False)
+    seq = models.PositiveIntegerField()
+    time = models.DateTimeField()
+    type = models.CharField(max_length=64)
+    agent = models.CharField(max_length=64, blank=True)
+    frame = models.PositiveIntegerField(null=True, blank=True)
+    payload = models.TextField()  # JSON
+
+    def __str__(self) -> str:
+        return f"{self.seq} {self.type}"
+
+
+class SharedValue(models.Model):
+    """The latest value of an `app:` or `user:` state key, for the team's other sessions to read."""
+
+    team = models.ForeignKey(Team, on_delete=models.CASCADE, related_name="shared_values")
+    key = models.TextField()
+    value = JSONTextField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["team", "key"], name="one_value_per_key")]
+
+    def __str__(self) -> str:
+        return self.key

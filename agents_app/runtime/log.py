@@ -1,0 +1,124 @@
+"""A session's log in the database, and the state that it folds to."""
+
+import json
+from collections.abc import Iterable, Iterator
+from typing import Any
+from uuid import UUID
+
+from django.db import transaction
+from django.utils import timezone
+
+from agents_app.engine import events, fold
+from agents_app.engine.events import Entry
+from agents_app.engine.state import State
+from agents_app.engine.summary import summarise
+from agents_app.engine.text import shorten, to_json
+from agents_app.models import Event, Session
+from agents_app.runtime import broadcast, shared
+
+TITLE_LENGTH = 80
+
+
+class Conflict(Exception):
+    """Someone else has appended, or has taken the lease. Nothing was stored."""
+
+
+def read(session_id: UUID, after: int = 0, until: int | None = None) -> Iterator[Entry]:
+    """The events whose seq is above `after` and at most `until`."""
+    return (entry for entry, _ in _read_with_sizes(session_id, after, until))
+
+
+class Log:
+    """Events are recorded, which folds them in at once, and then saved. One thread uses it at a time."""
+
+    def __init__(self, session: Session) -> None:
+        self.session = session  # only for what never changes: its id, version and source
+        self.state = State()
+        self.unsaved: list[Entry] = []
+        self.size = 0  # characters stored
+
+    def catch_up(self) -> None:
+        """Fold in what others have appended. Unsaved events cannot be unfolded, so they cost a fresh read."""
+        if self.unsaved:
+            self.state, self.unsaved, self.size = State(), [], 0
+        for entry, size in _read_with_sizes(self.session.pk, self.state.seq, None):
+            fold.apply(self.state, entry)
+            self.size += size
+
+    def record(self, new_events: Iterable[events.Event]) -> None:
+        for event in new_events:
+            self.unsaved.append(fold.record(self.state, event, timezone.now()))
+
+    def copy(self, entries: Iterable[Entry]) -> None:
+        """Take over events from another log, with their times."""
+        for entry in entries:
+            fold.apply(self.state, entry)
+            self.unsaved.append(entry)
+
+    def save(self, epoch: int | None = None, **columns: Any) -> None:
+        """Append inside the caller's transaction. A worker names the epoch of its lease. Raises Conflict."""
+        row = Session.objects.filter(pk=self.session.pk, head=self.state.seq - len(self.unsaved))
+        if epoch is not None:
+            row = row.filter(lease_epoch=epoch)
+        if not row.update(**self._copies(), **columns):
+            raise Conflict
+        if not self.unsaved:
+            return
+        rows = Event.objects.bulk_create(self._row(entry) for entry in self.unsaved)
+        if self.state.told and self.state.told[0].seq >= self.unsaved[0].seq:
+            title = shorten(self.state.told[0].text, TITLE_LENGTH)
+            Session.objects.filter(pk=self.session.pk, title="").update(title=title)
+        shared.store(self.session, self.unsaved)
+        transaction.on_commit(lambda: self._committed(rows))
+
+    def _committed(self, rows: list[Event]) -> None:
+        self.size += sum(len(row.payload) for row in rows)
+        routine = all(isinstance(entry.event, _ROUTINE) for entry in self.unsaved)
+        self.unsaved = []
+        broadcast.advanced(self.session.pk, self.state.seq, self.state.status)
+        if not routine:
+            broadcast.sessions_changed()
+
+    def _copies(self) -> dict[str, Any]:
+        if not self.unsaved:
+            return {}
+        columns = {
+            "head": self.state.seq,
+            "updated": timezone.now(),
+            "status": self.state.status,
+            "pending_count": len(self.state.pending),
+            "summary": summarise(self.state),
+        }
+        if any(fold.writes(e.event) or not isinstance(e.event, _ROUTINE) for e in self.unsaved):
+            columns["state"] = self.state.values
+        return columns
+
+    def _row(self, entry: Entry) -> Event:
+        return Event(
+            session_id=self.session.pk,
+            seq=entry.seq,
+            time=entry.time,
+            type=entry.event.type,
+            agent=entry.agent or "",
+            frame=entry.event.frame if isinstance(entry.event, events.FrameEvent) else None,
+            payload=to_json(events.encode(entry.event)),
+        )
+
+
+# The bulk of a turn. These change neither the status nor what is pending, and drop no state key.
+_ROUTINE = (
+    events.ModelCalled,
+    events.ModelReplied,
+    events.ToolStarted,
+    events.CallFinished,
+    events.FrameStarted,
+    events.FrameEnded,
+)
+
+
+def _read_with_sizes(session_id: UUID, after: int, until: int | None) -> Iterator[tuple[Entry, int]]:
+    rows = Event.objects.filter(session=session_id, seq__gt=after).order_by("seq")
+    if until is not None:
+        rows = rows.filter(seq__lte=until)
+    for seq, time, agent, type_name, payload in rows.values_list("seq", "time", "agent", "type", "payload"):
+        yield Entry(seq, time, agent or None, events.decode(type_name, json.loads(payload))), len(payload)

@@ -1,0 +1,36 @@
+"""State keys that outlive a session. The last write wins."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from agents_app.engine import fold
+from agents_app.engine.events import Entry, StateSet
+from agents_app.models import Session, SharedValue
+
+PREFIXES = ("app:", "user:")
+
+
+def load(session: Session) -> dict[str, Any]:
+    if not _takes_part(session):
+        return {}
+    return dict(SharedValue.objects.filter(team=session.version.team_id).values_list("key", "value"))
+
+
+def store(session: Session, entries: Iterable[Entry]) -> None:
+    changes: dict[str, Any] = {}
+    for entry in entries:
+        if not (isinstance(entry.event, StateSet) and entry.event.source == "shared"):
+            changes.update(fold.writes(entry.event))
+    keys = sorted(key for key in changes if key.startswith(PREFIXES))
+    if keys and _takes_part(session):
+        SharedValue.objects.bulk_create(
+            [SharedValue(team_id=session.version.team_id, key=key, value=changes[key]) for key in keys],
+            update_conflicts=True,
+            unique_fields=["team", "key"],
+            update_fields=["value"],
+        )
+
+
+def _takes_part(session: Session) -> bool:
+    """A fork is an experiment, so it keeps its writes, and reading would undo them."""
+    return session.source == Session.Source.STARTED

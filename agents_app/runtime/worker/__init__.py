@@ -1,0 +1,1 @@
+"""The worker: it leases sessions and runs their turns."""

@@ -1,0 +1,68 @@
+"""Performing a turn's effects: model calls and tool runs."""
+
+import asyncio
+from dataclasses import dataclass, replace
+from typing import Self
+from uuid import UUID
+
+from agents_app.engine.effects import Effect, ModelRequest, Outcome
+from agents_app.engine.spec import TeamSpec
+from agents_app.engine.team import Team
+from agents_app.runtime import broadcast
+from agents_app.runtime.broadcast import Stream
+from agents_app.runtime.connections import Models
+from agents_app.runtime.toolbox import Toolbox
+
+STREAM_INTERVAL = 0.05
+STREAM_REPEAT = 1.0  # for a page that opens while the model pauses
+
+
+@dataclass(frozen=True)
+class Performer:
+    team: Team
+    models: Models
+    toolbox: Toolbox
+
+    @classmethod
+    def load(cls, spec: TeamSpec) -> Self:
+        models, toolbox = Models.load(spec), Toolbox.load(spec)
+        return cls(Team(spec, toolbox.tools, models.traits), models, toolbox)
+
+    async def perform(self, effect: Effect, session_id: UUID, seq: int, frame: int) -> Outcome:
+        if not isinstance(effect, ModelRequest):
+            return await self.toolbox.run(effect)
+        if effect.delay:
+            await asyncio.sleep(effect.delay)
+        relay = Relay(session_id, Stream(seq, frame, effect.agent, "", ""))
+        try:
+            return await self.models.call(effect, relay.update)
+        finally:
+            relay.close()
+
+
+class Relay:
+    """Broadcasts a model's text as it grows, at a pace that pages can follow. None of it is stored."""
+
+    def __init__(self, session_id: UUID, stream: Stream) -> None:
+        self._session_id, self._stream = session_id, stream
+        self._timer: asyncio.TimerHandle | None = None
+        self._has_news = False
+
+    def update(self, text: str, reasoning: str) -> None:
+        self._stream = replace(self._stream, text=text, reasoning=reasoning)
+        if not self._has_news:
+            self._has_news = True
+            self._send_in(STREAM_INTERVAL)
+
+    def close(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+
+    def _send_in(self, seconds: float) -> None:
+        self.close()
+        self._timer = asyncio.get_running_loop().call_later(seconds, self._send)
+
+    def _send(self) -> None:
+        self._has_news = False
+        broadcast.streamed(self._session_id, self._stream)
+        self._send_in(STREAM_REPEAT)

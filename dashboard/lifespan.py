@@ -1,0 +1,20 @@
+import asyncio
+
+from django.conf import settings
+
+from agents_app.runtime import broadcast
+from dashboard import worker
+from dashboard.local_mode import Message, Receive, Send
+
+
+async def lifespan(scope: Message, receive: Receive, send: Send) -> None:
+    """Without Redis, the web process runs the worker for as long as it serves."""
+    await receive()
+    broadcast.use_loop(asyncio.get_running_loop())
+    if not settings.REDIS_URL:
+        worker.start()
+    await send({"type": "lifespan.startup.complete"})
+    await receive()
+    if not settings.REDIS_URL:
+        await asyncio.wait([asyncio.wrap_future(worker.stop())], timeout=worker.HANDOVER_TIMEOUT)
+    await send({"type": "lifespan.shutdown.complete"})

@@ -1,0 +1,35 @@
+import signal
+import threading
+from concurrent.futures import wait
+from typing import Any
+
+from django.conf import settings
+from django.core.management import CommandError
+from django.db import connection
+
+from agents_app.runtime import broadcast
+from agents_app.runtime.worker import host
+from dashboard import worker
+from dashboard.management.base import DatabaseCommand
+
+
+class Command(DatabaseCommand):
+    help = "Runs sessions, as a Celery worker for REDIS_URL and DATABASE_URL."
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        if not settings.REDIS_URL:
+            raise CommandError(
+                "Set REDIS_URL to run a separate worker. Without it, `retinue serve` has its own."
+            )
+        connection.close()
+        stopping = threading.Event()
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, lambda *_: stopping.set())
+        broadcast.use_loop(host.of_this_process().loop)
+        worker.start(self._say_ready)
+        stopping.wait()
+        wait([worker.stop()], worker.HANDOVER_TIMEOUT)
+
+    def _say_ready(self) -> None:
+        self.stdout.write(f"Worker {host.of_this_process().name} is ready.")
+        self.stdout.flush()

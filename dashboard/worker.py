@@ -1,0 +1,42 @@
+"""This process as a Celery worker: alone in `retinue worker`, or inside `retinue serve`."""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from functools import cache
+
+from celery.worker import WorkController, state
+from django.conf import settings
+
+from agents_app.runtime import connections
+from agents_app.runtime.worker import host
+from dashboard.celery import app
+
+HANDOVER_TIMEOUT = 2.0
+
+
+def start(on_ready: Callable[[], None] = lambda: None) -> None:
+    connections.warm_up()
+    host.of_this_process().start()
+    threading.Thread(target=_consume, args=[on_ready], name="celery", daemon=True).start()
+
+
+@cache
+def stop() -> Future[None]:
+    """Begin to hand all sessions over. Asking again gives the same future."""
+    state.should_stop = 0
+    return host.of_this_process().stop()
+
+
+def _consume(on_ready: Callable[[], None]) -> None:
+    WorkController(
+        app=app,
+        hostname=f"retinue@{host.of_this_process().name}",
+        pool="threads",
+        concurrency=settings.WORKER_CAPACITY,
+        use_eventloop=False,
+        without_gossip=True,
+        without_heartbeat=True,
+        without_mingle=True,
+        ready_callback=lambda consumer: on_ready(),
+    ).start()
