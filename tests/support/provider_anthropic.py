@@ -20,13 +20,14 @@ def blocks_of(message):
     return [{"type": "text", "text": content}] if isinstance(content, str) else content
 
 
-def signature(body, place, thinking):
-    signed = [body.get("system"), body.get("tools"), body["messages"][:place], thinking]
-    return "Eq" + hashlib.sha256(json.dumps(signed).encode()).hexdigest()
-
-
 class AnthropicStub(ProviderStub):
     """A reply may also have `redacted`: an opaque block of thinking."""
+
+    account = "first"
+
+    def signature(self, body, place, thinking):
+        signed = [self.account, body.get("system"), body.get("tools"), body["messages"][:place], thinking]
+        return "Eq" + hashlib.sha256(json.dumps(signed).encode()).hexdigest()
 
     def check(self, body):
         require("max_tokens" in body, "max_tokens: Field required")
@@ -53,7 +54,7 @@ class AnthropicStub(ProviderStub):
             require(block["text"].strip(), "text content blocks must contain non-whitespace text")
         elif kind == "thinking":
             require(
-                block.get("signature") == signature(body, place, block["thinking"]),
+                block.get("signature") == self.signature(body, place, block["thinking"]),
                 f"messages.{place}.content.0: Invalid `signature` in `thinking` block.",
             )
         elif kind == "tool_use":
@@ -89,7 +90,10 @@ class AnthropicStub(ProviderStub):
     def blocks(self, body, reply):
         if (thought := reply.get("reasoning")) is not None:
             deltas = [{"type": "thinking_delta", "thinking": piece} for piece in pieces(thought)]
-            signed = {"type": "signature_delta", "signature": signature(body, len(body["messages"]), thought)}
+            signed = {
+                "type": "signature_delta",
+                "signature": self.signature(body, len(body["messages"]), thought),
+            }
             yield {"type": "thinking", "thinking": "", "signature": ""}, [*deltas, signed]
         if "redacted" in reply:
             yield {"type": "redacted_thinking", "data": reply["redacted"]}, []

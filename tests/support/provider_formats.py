@@ -1,0 +1,40 @@
+"""Each wire format, with a stub of it and a model that LiteLLM sends there."""
+
+from dataclasses import dataclass
+
+from agents_app.adapters.llm.endpoints import Endpoint
+from tests.support.provider import ProviderStub
+from tests.support.provider_anthropic import AnthropicStub
+from tests.support.provider_gemini import GeminiStub
+from tests.support.provider_openai import ChatStub, DeepSeekStub, ResponsesStub
+
+KEY = "sk-stub-0123456789"
+
+FORMATS = {
+    "openai": (ChatStub, "openai/gpt-4o-mini", {}),
+    "responses": (ResponsesStub, "openai/gpt-5.4-mini", {"reasoning_effort": "low"}),
+    "anthropic": (AnthropicStub, "anthropic/claude-sonnet-4-5", {"reasoning_effort": "low"}),
+    "gemini": (GeminiStub, "gemini/gemini-3-flash-preview", {}),
+    "deepseek": (DeepSeekStub, "deepseek/deepseek-reasoner", {}),
+    "compatible": (ProviderStub, "openai/house-model", {}),
+}
+
+
+@dataclass
+class Wire:
+    """One model at a running stub."""
+
+    stub: ProviderStub
+    endpoint: Endpoint
+
+    @property
+    def model(self):
+        return self.endpoint.model.partition("/")[2]
+
+    @property
+    def requests(self):
+        return self.stub.requests[self.model]
+
+    def script(self, *replies):
+        self.stub.scripts[self.model] = list(replies)
+        return self
