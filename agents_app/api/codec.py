@@ -3,7 +3,6 @@
 from typing import Any
 
 from django.http import HttpRequest
-from ninja import Schema
 from ninja.errors import HttpError
 from ninja.parser import Parser
 from ninja.renderers import JSONRenderer
@@ -16,10 +15,6 @@ class Body(BaseModel):
     """A request's body. A misspelt field is refused, since ignoring it would do something else than asked."""
 
     model_config = ConfigDict(extra="forbid", strict=True)
-
-
-class Accepted(Schema):
-    """It is stored, and a worker will deal with it."""
 
 
 class StrictParser(Parser):

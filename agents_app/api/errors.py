@@ -28,8 +28,13 @@ class Errors(Schema):
     errors: list[Error]
 
 
+class Accepted(Schema):
+    """It is stored, and a worker will deal with it."""
+
+
 # For a route's `response`, so that the OpenAPI document lists them.
 REFUSALS = {frozenset({404, 409, 413, 415, 422}): Errors}
+ACCEPTED = {202: Accepted, **REFUSALS}
 
 
 def respond(status: int, errors: Iterable[tuple[str, str]]) -> HttpResponse:

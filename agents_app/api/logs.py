@@ -1,4 +1,4 @@
-"""Reading a session's log, a page at a time. Ask again after the last `seq` until a page is empty."""
+"""A session's messages and events. They come in pages: ask after the last `seq` until one is empty."""
 
 from bisect import bisect_right
 from datetime import datetime
@@ -7,18 +7,24 @@ from uuid import UUID
 
 from django.http import HttpRequest
 from django.shortcuts import get_object_or_404
-from ninja import Query, Router, Schema
+from ninja import Query, Router, Schema, Status
 from pydantic import BaseModel, ConfigDict, Field
 
-from agents_app.api.errors import REFUSALS
+from agents_app.api.codec import Body
+from agents_app.api.errors import ACCEPTED, REFUSALS
 from agents_app.engine import events
 from agents_app.models import Session
-from agents_app.runtime import log, recent
+from agents_app.runtime import log, recent, sessions
 
 router = Router(tags=["Sessions"])
 
 PAGE_SIZE = 500
 Seq = Annotated[int, Field(ge=0, le=2_000_000_000)]
+
+
+class NewMessage(Body):
+    text: str
+    answers: str | None = Field(None, description="The id of a pending question. By default, the oldest.")
 
 
 class Message(Schema):
@@ -45,6 +51,13 @@ class Event(BaseModel):
 
 class Events(BaseModel):
     items: list[Event]
+
+
+@router.post("/sessions/{uuid:session}/messages", response=ACCEPTED)
+def send_message(request: HttpRequest, session: UUID, body: NewMessage) -> Status[Any]:
+    """Answers an open question, else rejects pending approvals with this reason, else starts a turn."""
+    sessions.send(session, body.text, body.answers)
+    return Status(202, {})
 
 
 @router.get("/sessions/{uuid:session}/messages", response={200: Messages, **REFUSALS})

@@ -5,8 +5,8 @@ from django.http import HttpRequest
 from ninja import Query, Router, Schema, Status
 from pydantic import Field
 
-from agents_app.api.codec import Accepted, Body
-from agents_app.api.errors import REFUSALS
+from agents_app.api.codec import Body
+from agents_app.api.errors import ACCEPTED, REFUSALS
 from agents_app.engine import events, people
 from agents_app.models import Session, Team
 from agents_app.runtime import sessions, watch
@@ -14,7 +14,6 @@ from agents_app.runtime import sessions, watch
 router = Router(tags=["Sessions"])
 
 LONGEST_WAIT = 300
-ACCEPTED = {202: Accepted, **REFUSALS}
 
 
 class Pending(Schema):
@@ -49,11 +48,6 @@ class SessionOut(Schema):
 class NewSession(Body):
     team: int = Field(strict=False, description="The id of a team. Its latest version is used.")
     state: dict[str, Any] | None = None
-
-
-class NewMessage(Body):
-    text: str
-    answers: str | None = Field(None, description="The id of a pending question. By default, the oldest.")
 
 
 class Decision(Body):
@@ -93,13 +87,6 @@ async def get_session(
 def delete_session(request: HttpRequest, session: UUID) -> Status[None]:
     sessions.delete(session)
     return Status(204, None)
-
-
-@router.post("/sessions/{uuid:session}/messages", response=ACCEPTED)
-def send_message(request: HttpRequest, session: UUID, body: NewMessage) -> Status[Any]:
-    """Answers an open question, else rejects pending approvals with this reason, else starts a turn."""
-    sessions.send(session, body.text, body.answers)
-    return Status(202, {})
 
 
 @router.post("/sessions/{uuid:session}/approvals/{pending}", response=ACCEPTED)

@@ -153,7 +153,7 @@ class Runner:
             self._tasks.pop(seq).cancel()
 
     async def _let_tools_finish(self) -> None:
-        """A model call is simply repeated elsewhere, but a tool cut short becomes a question to the person."""
+        """A model call is simply repeated, but a tool cut short becomes a question to the person."""
         tools = [
             self._tasks[seq]
             for seq, item in self.log.state.in_flight.items()
