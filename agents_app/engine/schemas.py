@@ -38,12 +38,22 @@ def fault(schema: Schema) -> str | None:
 
 def miss(schema: Schema, value: Any) -> str | None:
     """How `value` fails to fit, or None."""
+    return "; ".join(_located(path, message) for path, message in misses(schema, value)) or None
+
+
+def misses(schema: Schema, value: Any) -> list[tuple[tuple[str | int, ...], str]]:
+    """The first few ways in which `value` fails to fit, each with its path into the value."""
     validator = validator_for(schema, Draft202012Validator)(schema, registry=_NO_REMOTE)
     try:
         errors = list(islice(validator.iter_errors(value), MOST_MISSES_TOLD))
     except (Unresolvable, RecursionError):
-        return "the schema has a $ref that leads nowhere"
-    return "; ".join(_located(error.absolute_path, error.message) for error in errors) or None
+        return [((), "the schema has a $ref that leads nowhere")]
+    return [(tuple(error.absolute_path), error.message) for error in errors]
+
+
+def alternatives(schema: Any, root: Schema) -> list[Schema]:
+    """A part of the schema `root`, with all that it refers to or combines."""
+    return list(_alternatives(schema, root))
 
 
 def decode_strings(schema: Schema, value: Any, root: Schema | None = None) -> Any:

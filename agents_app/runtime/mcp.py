@@ -1,16 +1,21 @@
 """MCP servers by name, whether they were added in the browser or in mcp.json."""
 
 import asyncio
+from collections.abc import Collection
+from dataclasses import dataclass
 
 from django.conf import settings
+from django.db import transaction
 
 from agents_app.adapters.tools.errors import ToolError
 from agents_app.adapters.tools.mcp import client
 from agents_app.adapters.tools.mcp.servers import HttpServer, Server, ServerFile, read_servers
+from agents_app.engine.checks.tools import schema_fault
 from agents_app.engine.problems import suggestion
 from agents_app.engine.spec import McpTool
-from agents_app.models import McpServer
+from agents_app.models import McpServer, Tool
 from agents_app.models.secrets import UnreadableSecret
+from agents_app.runtime import tools
 
 LISTING_SECONDS = 45
 
@@ -26,6 +31,10 @@ class Servers:
         self.file = server_file()
         self.added = {server.name: server for server in McpServer.objects.all()}
 
+    @property
+    def names(self) -> list[str]:
+        return sorted({*self.file.servers, *self.added}, key=str.lower)
+
     def find(self, name: str) -> Server:
         """Raises ToolError. The operator's file comes first."""
         if name in self.file.servers:
@@ -38,7 +47,7 @@ class Servers:
             return HttpServer(name, added.url, {**added.headers, **secrets}, tuple(secrets.values()))
         if fault := self.file.faults.get(name) or self.file.faults.get(""):
             raise ToolError(f"The MCP server “{name}” is not available. In mcp.json: {fault}")
-        hint = suggestion(name, [*self.file.servers, *self.added])
+        hint = suggestion(name, self.names)
         raise ToolError(f"There is no MCP server named “{name}” on the Tools page or in mcp.json.{hint}")
 
 
@@ -53,7 +62,58 @@ async def offers(server: Server) -> list[client.Offer]:
         ) from None
 
 
-def as_tool(server: str, offer: client.Offer, name: str) -> McpTool:
+@dataclass(frozen=True)
+class Candidate:
+    """A tool that a server lists, as it would be on the Tools page."""
+
+    tool: McpTool
+    added: McpTool | None  # as it is there now
+
+    @property
+    def fault(self) -> str | None:
+        return schema_fault(self.tool.parameters, of_arguments=True)
+
+    @property
+    def can_be_chosen(self) -> bool:
+        return self.tool != self.added and not self.fault
+
+
+def tools_of(server: str) -> list[McpTool]:
+    shared = (tools.parse(row.definition) for row in Tool.objects.all())
+    return [tool for tool in shared if isinstance(tool, McpTool) and tool.server == server]
+
+
+def candidates(server: str, listed: list[client.Offer]) -> list[Candidate]:
+    added = {tool.remote_name: tool for tool in tools_of(server)}
+    taken = tools.taken_names()
+    found = []
+    for offer in listed:
+        if known := added.get(offer.name):
+            # Its description may have been rewritten here, so only the parameters follow the server.
+            tool = known.model_copy(update={"parameters": offer.parameters})
+        else:
+            tool = _as_tool(server, offer, client.local_name(server, offer.name, taken))
+            taken.add(tool.name)
+        found.append(Candidate(tool, known))
+    return found
+
+
+def choose(listed: list[Candidate], remote_names: Collection[str]) -> list[McpTool]:
+    """Add these tools to the Tools page, or bring them up to date."""
+    chosen = [each.tool for each in listed if each.can_be_chosen and each.tool.remote_name in remote_names]
+    with transaction.atomic():
+        for tool in chosen:
+            Tool.objects.update_or_create(name=tool.name, defaults={"definition": tools.entry(tool)})
+    return chosen
+
+
+@transaction.atomic
+def remove(server: McpServer) -> None:
+    Tool.objects.filter(name__in=[tool.name for tool in tools_of(server.name)]).delete()
+    server.delete()
+
+
+def _as_tool(server: str, offer: client.Offer, name: str) -> McpTool:
     return McpTool(
         kind="mcp",
         name=name,

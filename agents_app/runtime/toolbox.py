@@ -56,6 +56,11 @@ class Toolbox:
             return str(error)
         return None
 
+    def function(self, name: str) -> Function | None:
+        """The function behind a Python tool, if this server has it."""
+        is_python = isinstance(self.tools[name], PythonTool)
+        return self._python.functions.get(name) if self._python and is_python else None
+
     async def run(self, request: ToolRequest) -> ToolResult:
         tool = self.tools.get(request.tool)
         if tool is None:

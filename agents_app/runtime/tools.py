@@ -9,7 +9,7 @@ from django.conf import settings
 from django.db.models import OuterRef, Subquery
 from pydantic import TypeAdapter
 
-from agents_app.adapters.tools.discovery import Found, discover
+from agents_app.adapters.tools.discovery import Fault, Found, discover
 from agents_app.engine.builtins import BUILTINS
 from agents_app.engine.checks.structure import RESERVED
 from agents_app.engine.spec import BaseTool, BuiltinTool, PythonTool, TeamSpec, ToolSpec
@@ -60,8 +60,15 @@ def catalogue() -> dict[str, BaseTool]:
     return dict(sorted(tools.items(), key=lambda item: item[0].lower()))
 
 
-def attachable() -> list[dict[str, Any]]:
-    return [entry(tool) for tool in catalogue().values()]
+def python_faults() -> list[Fault]:
+    """What could not be imported, and the operator's functions whose name another tool has."""
+    found, tools = python_functions(), catalogue()
+    hidden = [
+        Fault(function.source, f"{name} is left out: another tool has its name.")
+        for name, function in found.functions.items()
+        if not isinstance(tools[name], PythonTool) and not function.source.startswith("examples/")
+    ]
+    return [*found.faults, *hidden]
 
 
 def taken_names() -> set[str]:
@@ -78,6 +85,13 @@ def adopt(spec: TeamSpec) -> None:
 class Use:
     team: Team
     copy: dict[str, Any] | None  # the team's own entry; None where it names a built-in tool
+
+    def differs_from(self, tool: BaseTool) -> bool:
+        if self.copy is None:
+            return False
+        # A function's interface is read at each run, so no copy of it can fall behind.
+        unused = {"description", "parameters"} if isinstance(tool, PythonTool) else set()
+        return parse(self.copy).model_dump(exclude=unused) != tool.model_dump(exclude=unused)
 
 
 def uses() -> dict[str, list[Use]]:

@@ -44,10 +44,11 @@ class Function:
         self._arguments = self._model({note.arg_name: note.description for note in docstring.params})
         self.parameters: Schema = clean(self._arguments.model_json_schema(schema_generator=_Untitled))
         del self.parameters["title"]
+        self.uses_state = any(map(self._is_hidden, self._signature))
 
     async def call(self, request: ToolRequest) -> ToolResult:
         # The engine goes on while the function runs, so the state is taken now.
-        before = dict(request.state) if any(map(self._is_hidden, self._signature)) else {}
+        before = dict(request.state) if self.uses_state else {}
         outcome = await threads.on_thread(partial(self._begin, request, before))
         if isinstance(outcome, ToolResult):
             return outcome

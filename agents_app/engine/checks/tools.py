@@ -1,7 +1,7 @@
 """What one tool must satisfy, in a team or on its own."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from urllib.parse import urlsplit
 
 from agents_app.engine import schemas
@@ -22,7 +22,7 @@ def complaints(tool: BaseTool) -> Iterator[tuple[str, str]]:
     if isinstance(tool, HttpTool):
         if complaint := address_fault(tool.url) or _placeholder_fault(tool):
             yield "url", complaint
-        yield from _headers(tool)
+        yield from header_complaints(tool.headers, tool.secret_headers)
 
 
 def schema_fault(schema: Schema, *, of_arguments: bool) -> str | None:
@@ -67,10 +67,10 @@ def _placeholder_fault(tool: HttpTool) -> str | None:
     return None
 
 
-def _headers(tool: HttpTool) -> Iterator[tuple[str, str]]:
+def header_complaints(headers: Mapping[str, str], secret_names: Iterable[str]) -> Iterator[tuple[str, str]]:
     seen: set[str] = set()
-    secret = [("secret_headers", name, "") for name in tool.secret_headers]
-    for field, name, value in [*secret, *(("headers", *header) for header in tool.headers.items())]:
+    secret = [("secret_headers", name, "") for name in secret_names]
+    for field, name, value in [*secret, *(("headers", *header) for header in headers.items())]:
         if complaint := header_fault(name, value):
             yield field, complaint
         elif name.lower() in seen:

@@ -1,5 +1,7 @@
-"""Form fields that more than one page uses."""
+"""Forms and fields that more than one page uses."""
 
+from agents_app.web.widgets.arguments import ArgumentsForm
+from agents_app.web.widgets.pairs import PairRowsField
 from agents_app.web.widgets.schema import JsonField, SchemaEditor, SchemaField
 
-__all__ = ["JsonField", "SchemaEditor", "SchemaField"]
+__all__ = ["ArgumentsForm", "JsonField", "PairRowsField", "SchemaEditor", "SchemaField"]

@@ -49,6 +49,10 @@ class ServerFile:
     faults: dict[str, str] = field(default_factory=dict)  # by server; under "" for the whole file
 
 
+def is_server_name(name: str) -> bool:
+    return len(name) <= 100 and name.isprintable() and any(map(str.isalnum, name))
+
+
 def read_servers(path: Path) -> ServerFile:
     found = ServerFile()
     try:
@@ -62,8 +66,8 @@ def read_servers(path: Path) -> ServerFile:
     for key, entry in entries.items():
         name = key.strip()
         try:
-            if not 0 < len(name) <= 100 or not isinstance(entry, dict):
-                raise ValueError("it must be an object, under a name of 1 to 100 characters")
+            if not is_server_name(name) or not isinstance(entry, dict):
+                raise ValueError("it must be an object, under a name of 1 to 100 characters with a letter")
             if entry.get("disabled") is not True and entry.get("enabled") is not False:
                 found.servers[name] = (
                     _stdio(name, entry, path.parent) if "command" in entry else _http(name, entry)

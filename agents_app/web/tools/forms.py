@@ -1,0 +1,219 @@
+"""A form for each kind of tool, and one for an MCP server."""
+
+import json
+import re
+from typing import Any, get_args
+
+from django import forms
+
+from agents_app.adapters.tools.mcp.servers import is_server_name
+from agents_app.engine.checks.tools import address_fault, complaints, header_complaints
+from agents_app.engine.spec import NAME_PATTERN, BaseTool, HttpTool, no_parameters
+from agents_app.models import McpServer, Tool
+from agents_app.runtime import mcp, tools
+from agents_app.web.tools.headers import HeadersForm, address_field, sentence
+from agents_app.web.widgets import JsonField, SchemaField
+from agents_app.web.widgets.controls import TextOrJson
+
+PLAIN = {"spellcheck": "false", "autocomplete": "off", "autocapitalize": "off"}
+
+
+class ToolForm(forms.Form):
+    """What every tool has. Each field is named after the one that it sets in the tool's definition."""
+
+    timeout = forms.FloatField(
+        label="Time-out, in seconds",
+        min_value=0.01,
+        max_value=3600,
+        help_text="A call that takes longer gives the agent an error.",
+    )
+    require_confirmation = forms.BooleanField(
+        label="Ask for approval before each call",
+        required=False,
+        help_text="The session waits until a person approves, edits or rejects the call.",
+    )
+    lost_secrets = False
+
+    def __init__(self, data: Any, tool: BaseTool, *, is_used: bool = False) -> None:
+        """A new tool has an empty name."""
+        self.tool = tool
+        self.is_used = is_used
+        self.row = Tool.objects.filter(name=tool.name).first() or Tool(definition={})
+        initial = {**dict(tool), "timeout": f"{tool.timeout:g}"}
+        super().__init__(data, initial=initial, use_required_attribute=False)
+        self.prepare()
+
+    def prepare(self) -> None:
+        """Fit the fields to this one tool."""
+
+    def changes(self) -> dict[str, Any]:
+        return dict(self.cleaned_data)
+
+    def definition(self) -> dict[str, Any]:
+        identity = {"name": self.tool.name, "kind": tools.kind_of(self.tool)}
+        return {**identity, **self.row.definition, **self.changes()}
+
+    def save(self) -> Tool:
+        self.row.definition = self.definition()
+        self.row.save()
+        return self.row
+
+
+class BuiltinForm(ToolForm):
+    def prepare(self) -> None:
+        if self.tool.name == "send_email":
+            self.fields["require_confirmation"].disabled = True
+            self.fields["require_confirmation"].help_text = "An email always needs approval."
+
+
+class DeclaredForm(ToolForm):
+    """For a tool of which a team holds a copy."""
+
+    idempotent = forms.NullBooleanField(
+        label="After a crash in mid-call", help_text="Run it again only if a second call can do no harm."
+    )
+    by_default = "ask a person"
+
+    def prepare(self) -> None:
+        self.fields["idempotent"].widget.choices = [
+            ("unknown", f"The default: {self.by_default}"),
+            ("true", "Run it again"),
+            ("false", "Ask a person"),
+        ]
+
+    def definition(self) -> dict[str, Any]:
+        return tools.entry(tools.parse(super().definition()))
+
+
+class NamedForm(DeclaredForm):
+    name = forms.CharField(
+        widget=forms.TextInput(attrs=PLAIN), help_text="Models call the tool by this name."
+    )
+    description = forms.CharField(
+        widget=forms.Textarea(attrs={"rows": 2}),
+        required=False,
+        help_text="Tells a model what the tool does and when to call it.",
+    )
+
+    def prepare(self) -> None:
+        super().prepare()
+        if self.is_used:
+            self.fields["name"].disabled = True
+            self.fields["name"].help_text = "It cannot be renamed while a team uses it."
+
+    def clean_name(self) -> str:
+        name: str = self.cleaned_data["name"]
+        if not re.fullmatch(NAME_PATTERN, name):
+            raise forms.ValidationError("Use up to 64 letters (a–z), digits, _ or -.")
+        if name != self.tool.name and name in tools.taken_names():
+            raise forms.ValidationError(f"There is already a tool named “{name}”.")
+        return name
+
+    def clean_description(self) -> str:
+        return str(self.cleaned_data["description"]).replace("\r\n", "\n")
+
+
+class DesignedForm(NamedForm):
+    """For a tool whose parameters are made here."""
+
+    parameters = SchemaField(of_arguments=True, help_text="What a model fills in when it calls the tool.")
+
+    def clean_parameters(self) -> dict[str, Any]:
+        return self.cleaned_data["parameters"] or no_parameters()
+
+
+class FixedForm(DesignedForm):
+    result = forms.CharField(
+        widget=forms.Textarea(attrs={"rows": 5, "class": "code", "spellcheck": "false"}),
+        required=False,
+        help_text="What every call returns: text, or JSON.",
+    )
+    by_default = "run it again"
+
+    def prepare(self) -> None:
+        super().prepare()
+        result = self.initial["result"]
+        if isinstance(result, dict | list):
+            self.initial["result"] = json.dumps(result, ensure_ascii=False, indent=2)
+        elif result is not None:
+            text = TextOrJson().write(result)
+            is_plain = text and text == text.strip() and not text.startswith(("{", "["))
+            self.initial["result"] = text if is_plain else json.dumps(result, ensure_ascii=False)
+
+    def clean_result(self) -> Any:
+        text = self.cleaned_data["result"].replace("\r\n", "\n")
+        if text.startswith(("{", "[")):
+            return JsonField().clean(text)  # A slip in JSON must not pass as text.
+        return TextOrJson().read(text) if text else None
+
+
+class HttpForm(HeadersForm, DesignedForm):
+    method = forms.ChoiceField(choices=[(m, m) for m in get_args(HttpTool.model_fields["method"].annotation)])
+    url = address_field(
+        "https://api.example.com/weather/{city}",
+        "A {name} is filled from that parameter. The others go in the query of a GET, or in a JSON body.",
+    )
+    by_default = "repeat only a GET"
+
+    def prepare(self) -> None:
+        super().prepare()
+        self.hold(self.row)
+
+    def changes(self) -> dict[str, Any]:
+        return {**self.cleaned_data, "secret_headers": list(self.cleaned_data["secret_headers"])}
+
+    def clean(self) -> None:
+        if not self.errors:
+            for field, complaint in complaints(tools.parse(self.definition())):
+                self.add_error(field, sentence(complaint))
+
+    def save(self) -> Tool:
+        self.seal_into(self.row)
+        return super().save()
+
+
+FORMS: dict[str, type[ToolForm]] = {
+    "builtin": BuiltinForm,
+    "python": DeclaredForm,
+    "mcp": NamedForm,
+    "fixed": FixedForm,
+    "http": HttpForm,
+}
+
+
+class ServerForm(HeadersForm):
+    name = forms.CharField(widget=forms.TextInput(attrs=PLAIN), help_text="Teams refer to it by this name.")
+    url = address_field("https://example.com/mcp", "Its streamable HTTP address, which often ends in /mcp.")
+
+    def __init__(self, data: Any, row: McpServer) -> None:
+        initial = {field: getattr(row, field) for field in self.declared_fields}
+        super().__init__(data, initial=initial, use_required_attribute=False)
+        self.row = row
+        self.fields["name"].disabled = row.pk is not None
+        self.hold(row)
+
+    def clean_name(self) -> str:
+        name: str = self.cleaned_data["name"]
+        if not is_server_name(name) or "/" in name:
+            raise forms.ValidationError("Use up to 100 characters, with a letter among them and no slash.")
+        if name != self.row.name and name in mcp.Servers().names:
+            raise forms.ValidationError(f"There is already a server named “{name}”.")
+        return name
+
+    def clean_url(self) -> str:
+        if fault := address_fault(self.cleaned_data["url"]):
+            raise forms.ValidationError(sentence(fault))
+        return str(self.cleaned_data["url"])
+
+    def clean(self) -> None:
+        given = self.cleaned_data
+        for field, complaint in header_complaints(given.get("headers", {}), given.get("secret_headers", {})):
+            self.add_error(field, sentence(complaint))
+
+    def save(self) -> McpServer:
+        row, given = self.row, self.cleaned_data
+        self.seal_into(row)
+        row.name, row.url, row.headers = given["name"], given["url"], given["headers"]
+        row.secret_headers = list(given["secret_headers"])
+        row.save()
+        return row

@@ -1,0 +1,18 @@
+from django.urls import path, re_path
+
+from agents_app.web.tools import servers, trial, views
+
+app_name = "tools"
+
+urlpatterns = [
+    path("", views.index, name="list"),
+    re_path(r"^new/(?P<kind>http|fixed)/$", views.new, name="new"),
+    # A server's name comes last, since one from mcp.json may hold a slash.
+    path("mcp/new/", servers.new, name="new_server"),
+    path("mcp/server/<path:name>/", servers.detail, name="server"),
+    path("mcp/offers/<path:name>/", servers.offers, name="offers"),
+    path("mcp/delete/<path:name>/", servers.delete, name="delete_server"),
+    path("<slug:name>/", views.detail, name="detail"),
+    path("<slug:name>/try/", trial.run, name="try"),
+    path("<slug:name>/delete/", views.delete, name="delete"),
+]
