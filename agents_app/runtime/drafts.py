@@ -8,7 +8,7 @@ from typing import Any
 from django.db import transaction
 
 from agents_app.adapters.files.teams import UnreadableFile, read_team
-from agents_app.engine.checks import check
+from agents_app.engine.checks import Report, check
 from agents_app.engine.problems import InvalidTeam, Problem
 from agents_app.engine.spec import TeamSpec
 from agents_app.engine.text import clean_text, to_json
@@ -42,6 +42,10 @@ class Draft:
     def document(self) -> Document:
         return self.spec.document()
 
+    @property
+    def report(self) -> Report:
+        return check(self.document())
+
     def agent(self, name: str) -> Agent | None:
         return next((agent for agent in self.agents if agent.name == name), None)
 
@@ -54,7 +58,7 @@ class Draft:
             for path, owner in owners
             for field, kept in owner.unapplied.items()
         ]
-        return [*unapplied, *check(self.document()).problems]
+        return [*unapplied, *self.report.problems]
 
     @property
     def has_broken_source(self) -> bool:

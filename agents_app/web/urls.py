@@ -2,6 +2,7 @@ from django.urls import include, path
 from django.views.generic import RedirectView
 
 urlpatterns = [
-    path("", RedirectView.as_view(url="/teams/"), name="home"),
+    path("", RedirectView.as_view(pattern_name="teams:list"), name="home"),
+    path("teams/", include("agents_app.web.teams.urls")),
     path("tools/", include("agents_app.web.tools.urls")),
 ]

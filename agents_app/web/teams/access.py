@@ -4,8 +4,9 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Concatenate, ParamSpec
 
+from django.contrib import messages
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
-from django.shortcuts import get_object_or_404
+from django.shortcuts import get_object_or_404, redirect
 
 from agents_app.models import Agent, Team
 from agents_app.runtime.drafts import Draft, StaleDraft, editing
@@ -17,19 +18,24 @@ P = ParamSpec("P")
 def with_draft(
     view: Callable[Concatenate[HttpRequest, Draft, P], HttpResponseBase],
 ) -> Callable[..., HttpResponseBase]:
-    """Give a view the team's draft. A POST holds it, and gets 409 if it names a revision that has passed."""
+    """Give a view the team's draft. A POST holds it, and is refused if it names a revision that has passed."""
 
     @wraps(view)
     def wrapper(request: HttpRequest, team_id: int, *args: P.args, **kwargs: P.kwargs) -> HttpResponseBase:
         team = get_object_or_404(Team, pk=team_id)
         if request.method != "POST":
             return view(request, Draft(team), *args, **kwargs)
-        seen = request.headers.get(REVISION, "")
+        seen = request.headers.get(REVISION) or request.POST.get("revision", "")
         try:
-            with editing(team_id, int(seen) if seen.isdecimal() else None) as draft:
+            with editing(team_id, int(seen[:18]) if seen.isdecimal() else None) as draft:
                 return view(request, draft, *args, **kwargs)
         except StaleDraft as stale:
-            return HttpResponse(status=409, headers={REVISION: stale.revision})
+            if REVISION in request.headers:
+                return HttpResponse(status=409, headers={REVISION: stale.revision})
+            messages.error(
+                request, "Nothing was done: the draft had changed elsewhere. This is how it is now."
+            )
+            return redirect("teams:builder", team_id)
 
     return wrapper
 

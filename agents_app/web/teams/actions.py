@@ -1,8 +1,11 @@
 """Changes to the shape of a draft. Those that need to know more ask in a dialog, on GET."""
 
+from urllib.parse import urlsplit
+
 from django.contrib import messages
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.urls import reverse
 from django.views.decorators.http import require_POST
 
 from agents_app.engine.problems import InvalidTeam
@@ -10,7 +13,7 @@ from agents_app.runtime import edits, teams
 from agents_app.runtime.drafts import Document, Draft
 from agents_app.web.teams import diffs
 from agents_app.web.teams.access import agent_or_404, with_draft
-from agents_app.web.teams.forms.dialogs import AddAgentForm, MoveForm
+from agents_app.web.teams.forms.dialogs import AddAgentForm, ModelForm, MoveForm
 from agents_app.web.teams.page import Page, agent_url
 from agents_app.web.teams.remarks import plain
 from agents_app.web.teams.toolshelf import Shelf
@@ -93,6 +96,18 @@ def drop_tool(request: HttpRequest, draft: Draft, name: str) -> HttpResponse:
     return redirect("teams:settings", draft.team.pk)
 
 
+@with_draft
+def switch_model(request: HttpRequest, draft: Draft) -> HttpResponse:
+    form = ModelForm(request.POST or None, auto_id="switch_%s")
+    if not form.is_valid():
+        return _dialog(request, "switch_model", form=form)
+    model = form.cleaned_data["model"]
+    version = teams.switch_model(draft, model)
+    saved = f" Saved as {version.label}." if version else ""
+    messages.success(request, f"The whole team now uses {model}.{saved}")
+    return _stay(request, draft)
+
+
 @require_POST
 @with_draft
 def save(request: HttpRequest, draft: Draft) -> HttpResponse:
@@ -102,7 +117,14 @@ def save(request: HttpRequest, draft: Draft) -> HttpResponse:
         messages.error(request, f"Not saved as a version yet. {error.problems[0].message}")
         return redirect(Page(draft).first_problem_url)
     messages.success(request, f"Saved as {version.label}.")
-    return HttpResponse(status=204, headers={"HX-Trigger": "builder:refresh"})
+    return _stay(request, draft)
+
+
+def _stay(request: HttpRequest, draft: Draft) -> HttpResponse:
+    """Show again the part of this team's builder that the request came from."""
+    builder = reverse("teams:builder", args=[draft.team.pk])
+    here = urlsplit(request.headers.get("HX-Current-URL", "")).path
+    return redirect(here if here.startswith(builder) else builder)
 
 
 def _dialog(request: HttpRequest, template: str, /, **context: object) -> HttpResponse:

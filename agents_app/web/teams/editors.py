@@ -25,6 +25,7 @@ from agents_app.web.teams.toolshelf import Shelf
 
 @dataclass(frozen=True)
 class TabLink:
+    key: str
     label: str
     url: str
     is_current: bool
@@ -57,11 +58,13 @@ def _agent_page(request: HttpRequest, draft: Draft, row: Agent, tab: str) -> Htt
         _apply(request, AgentForm(draft, row, Shelf(draft)))
     elif draft.has_broken_source:
         return redirect("teams:source", draft.team.pk)
-    page, form = Page(draft, row), AgentForm(draft, row, Shelf(draft))
+    shelf = Shelf(draft)
+    page, form = Page(draft, row), AgentForm(draft, row, shelf)
     remarks = page.remarks_on(row)
     siblings = edits.siblings(draft.document(), row.name)
     tabs = [
         TabLink(
+            key,
             TABS[key].label,
             reverse("teams:agent", args=[draft.team.pk, row.pk, key]),
             key == tab,
@@ -74,13 +77,14 @@ def _agent_page(request: HttpRequest, draft: Draft, row: Agent, tab: str) -> Htt
         request,
         "teams/builder/agent.html",
         agent=row,
+        is_root=row.name == draft.spec.root,
         tabs=tabs,
         controls=list(form.controls(form.shown(tab), remarks)),
         # Where it is, by the row: the address of the builder itself follows whichever agent leads.
         save_url=agent_url(row, TABS[tab].fields.split()[0]),
         is_first=siblings[0] == row.name,
         is_last=siblings[-1] == row.name,
-        sent=preview.of(draft, row.name),
+        sent=preview.of(draft, shelf.toolbox, row.name),
     )
 
 
@@ -95,6 +99,7 @@ def settings(request: HttpRequest, draft: Draft) -> HttpResponse:
         request,
         "teams/builder/settings.html",
         controls=list(form.controls(list(form.fields), page.team_remarks)),
+        is_settings=True,
         copies=[shelf.offer(name) for name in shelf.copies],
         save_url=request.path,
     )
@@ -110,6 +115,7 @@ def source(request: HttpRequest, draft: Draft) -> HttpResponse:
     return Page(draft).render(
         request,
         "teams/builder/source.html",
+        is_source=True,
         source=text,
         findings=_findings(draft, text),
         save_url=request.path,

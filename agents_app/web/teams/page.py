@@ -38,7 +38,7 @@ class Page:
 
     def render(self, request: HttpRequest, editor: str, **context: Any) -> HttpResponse:
         """The whole page or, for htmx and for a draft saving itself, its panes."""
-        is_partial = request.headers.get("HX-Request") == "true"
+        is_partial = "HX-Request" in request.headers and "HX-History-Restore-Request" not in request.headers
         context |= {"page": self, "team": self.team, "editor": editor, "is_saving": request.method == "POST"}
         response = render(
             request, "teams/builder/panes.html" if is_partial else "teams/builder.html", context
@@ -79,7 +79,7 @@ class Page:
 
     @property
     def next_number(self) -> int:
-        return (self.latest and self.latest.number or 0) + 1
+        return ((self.latest and self.latest.number) or 0) + 1
 
     @property
     def is_saved(self) -> bool:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from agents_app.adapters.scripted import is_scripted
 from agents_app.engine.spec import TeamSpec
-from agents_app.runtime.connections import model_fault, model_names
+from agents_app.runtime.connections import model_choices, model_fault, model_names
 
 
 @dataclass(frozen=True)
@@ -12,6 +12,11 @@ class Readiness:
     models: list[str]  # the real ones
     is_scripted: bool
     fault: str | None
+
+    @property
+    def suggestion(self) -> str | None:
+        """A model that is ready to use."""
+        return next((name for name, _ in model_choices() if not model_fault(name)), None)
 
 
 def of(spec: TeamSpec) -> Readiness:

@@ -24,8 +24,9 @@ class Remark:
         return "bad" if self.is_error else "wait"
 
     @property
-    def field_words(self) -> str:
-        return capfirst(self.field.replace("_", " "))
+    def summary(self) -> str:
+        """For where the field is not in sight."""
+        return f"{capfirst(self.field.replace('_', ' '))}: {self.text[:1].lower()}{self.text[1:]}"
 
 
 def of(draft: Draft) -> list[Remark]:

@@ -6,6 +6,7 @@ from functools import cached_property
 from agents_app.engine.spec import EXIT_LOOP, BaseTool, BuiltinTool, PythonTool
 from agents_app.runtime import changes, edits, tools
 from agents_app.runtime.drafts import Document, Draft
+from agents_app.runtime.toolbox import Toolbox
 
 
 @dataclass(frozen=True)
@@ -16,11 +17,13 @@ class Offer:
     needs_approval: bool = False
     is_shared: bool = False
     is_used: bool = False
+    fault: str | None = None  # what this server lacks to run the team's copy
     differences: tuple[changes.Change, ...] = ()  # from the team's copy to the shared tool
 
 
 class Shelf:
     def __init__(self, draft: Draft) -> None:
+        self.spec = draft.spec
         self.copies: dict[str, BaseTool] = {tool.name: tool for tool in draft.spec.tools}
         self.used = set(edits.used_tools(draft.document()))
         self.has_loop = any(agent.kind == "loop" for agent in draft.spec.agents)
@@ -30,15 +33,20 @@ class Shelf:
         return tools.catalogue()
 
     @cached_property
+    def toolbox(self) -> Toolbox:
+        return Toolbox.load(self.spec)
+
+    @cached_property
     def shared(self) -> dict[str, Document]:
         """By name, what a team's copy of each shared tool would hold."""
         return {
             name: _entry(tool) for name, tool in self.catalogue.items() if not isinstance(tool, BuiltinTool)
         }
 
-    def offers(self, first: list[str]) -> list[Offer]:
-        names = [*first, *([EXIT_LOOP] if self.has_loop else []), *self.copies, *self.catalogue]
-        return [self.offer(name) for name in dict.fromkeys(names)]
+    def offers(self, attached: list[str]) -> list[Offer]:
+        """By name, so that ticking one does not move it."""
+        names = {*attached, *([EXIT_LOOP] if self.has_loop else []), *self.copies, *self.catalogue}
+        return [self.offer(name) for name in sorted(names, key=lambda name: (name.lower(), name))]
 
     def offer(self, name: str) -> Offer:
         copy, shared = self.copies.get(name), self.catalogue.get(name)
@@ -56,6 +64,7 @@ class Shelf:
             tool.require_confirmation,
             is_shared=shared is not None,
             is_used=name in self.used,
+            fault=self.toolbox.fault(name) if copy else None,
             differences=tuple(differences),
         )
 

@@ -3,6 +3,7 @@ from typing import Any, NamedTuple
 from django import forms
 from django.core.exceptions import ValidationError
 
+from agents_app.engine.checks.advice import known_keys
 from agents_app.engine.checks.fields import FIELDS_BY_KIND
 from agents_app.engine.checks.structure import descendants
 from agents_app.engine.spec import AgentSpec
@@ -49,6 +50,13 @@ SHARES = words.Term("shares the conversation", "Sees what was said before, and s
 class Instruction(forms.Textarea):
     template_name = "teams/widgets/instruction.html"
 
+    def __init__(self, keys: list[str]) -> None:
+        super().__init__({"rows": 8})
+        self.keys = keys
+
+    def get_context(self, name: str, value: Any, attrs: dict[str, Any] | None) -> dict[str, Any]:
+        return super().get_context(name, value, attrs) | {"placeholders": [f"{{{key}}}" for key in self.keys]}
+
 
 class AgentForm(DraftForm):
     name = NameField()
@@ -57,7 +65,6 @@ class AgentForm(DraftForm):
     )
     kind = forms.ChoiceField(choices=KIND_CHOICES)
     description = ProseField(label="What does it do?")
-    instruction = ProseField(widget=Instruction(attrs={"rows": 8}))
     max_iterations = forms.IntegerField(
         label="Most rounds in a turn",
         required=False,
@@ -142,6 +149,7 @@ class AgentForm(DraftForm):
     def _add_role_fields(self) -> None:
         default = model_label(self.spec.model) or "none yet"
         self.fields["model"] = model_field(f"Team default: {default}")
+        self.fields["instruction"] = ProseField(widget=Instruction(known_keys(self.spec)))
         self.fields["kind"].help_text = words.KINDS[self.agent.kind].meaning
         in_workflow = self.parent and self.parent.is_workflow
         modes = words.MODES | {"chat": SHARES} if in_workflow or not self.parent else words.MODES
@@ -150,7 +158,7 @@ class AgentForm(DraftForm):
             self.fields["description"].label = f"When should {self.parent.name} delegate to it?"
 
     def _add_tool_fields(self) -> None:
-        offers = self.shelf.offers(first=[*self.agent.tools, *filter(None, [self.agent.tool])])
+        offers = self.shelf.offers([*self.agent.tools, *filter(None, [self.agent.tool])])
         self.fields["tools"] = checklist(
             "Which tools may it call?", offers, "teams/widgets/tool.html", "", team=self.draft.team
         )
@@ -186,7 +194,7 @@ class AgentForm(DraftForm):
         missing = "There is no agent with this name."
         agents = [
             self.spec.agents_by_name.get(name) or AgentSpec(name=name, description=missing)
-            for name in dict.fromkeys(names)
+            for name in sorted(set(names))
         ]
         return checklist(label, agents, "teams/widgets/agent.html", help_text if agents else "")
 

@@ -52,7 +52,10 @@ class DraftForm(forms.Form):
             kept = self.owner.unapplied.get(name)
             field = self._as_typed(name, kept["typed"]) if kept else self[name]
             field.field.widget.attrs["aria-describedby"] = f"{field.auto_id}_notes"
-            yield Control(field, [remark for remark in remarks if remark.field == name])
+            own = [remark for remark in remarks if remark.field == name]
+            if any(remark.is_error for remark in own):
+                field.field.widget.attrs["aria-invalid"] = "true"
+            yield Control(field, own)
 
     def _as_typed(self, name: str, typed: dict[str, list[str]]) -> forms.BoundField:
         form = forms.Form(MultiValueDict(typed), use_required_attribute=False)

@@ -29,7 +29,7 @@ class NewTeamForm(forms.Form):
         starts |= {
             name: words.Term(name, team.get("description", "")) for name, team in self.examples.items()
         }
-        self.fields["start"] = cards("Start from", starts, initial=BLANK)
+        self.fields["start"] = cards("Start from", starts, shows_values=False, initial=BLANK)
 
     def clean_name(self) -> str:
         name = clean_text(self.cleaned_data["name"])
@@ -41,13 +41,6 @@ class NewTeamForm(forms.Form):
         model = next((value for value, _ in model_choices()), "")
         start = self.examples.get(self.cleaned_data["start"]) or edits.blank("New team", model)
         return {**start, "name": self.cleaned_data["name"] or teams.free_name(start["name"])}
-
-
-class ImportForm(forms.Form):
-    file = forms.FileField(
-        help_text="A team as YAML or JSON, or a zip of a Google ADK agent folder.",
-        widget=forms.FileInput({"accept": ".yaml,.yml,.json,.zip"}),
-    )
 
 
 class ModelForm(forms.Form):

@@ -11,6 +11,7 @@ from agents_app.adapters.scripted import is_scripted
 from agents_app.engine.spec import NAME_PATTERN
 from agents_app.engine.text import from_json, to_json
 from agents_app.runtime.connections import model_choices
+from agents_app.web.words import Term
 
 Pairs = list[tuple[str, str]]
 
@@ -39,21 +40,23 @@ class ProseField(forms.CharField):
 
 
 class Cards(forms.RadioSelect):
-    """Choices as cards. Each label is a `Term`."""
+    """Choices as cards, in plain words and optionally as a team file spells them."""
 
     template_name = "teams/widgets/cards.html"
 
-    def __init__(self, terms: Mapping[str, Any]) -> None:
+    def __init__(self, terms: Mapping[str, Term], shows_values: bool) -> None:
         super().__init__()
-        self.terms = terms
+        self.context = {"terms": terms, "shows_values": shows_values}
 
     def get_context(self, name: str, value: Any, attrs: dict[str, Any] | None) -> dict[str, Any]:
-        return {"name": name, "chosen": value or "", "terms": self.terms}
+        return {"name": name, "chosen": value or "", **self.context}
 
 
-def cards(label: str, terms: Mapping[str, Any], **kwargs: Any) -> forms.ChoiceField:
+def cards(
+    label: str, terms: Mapping[str, Term], *, shows_values: bool = True, **kwargs: Any
+) -> forms.ChoiceField:
     return forms.ChoiceField(
-        label=label, choices=[(key, key) for key in terms], widget=Cards(terms), **kwargs
+        label=label, choices=[(key, key) for key in terms], widget=Cards(terms, shows_values), **kwargs
     )
 
 
@@ -123,7 +126,7 @@ class PairsInput(forms.Widget):
         return list(zip(data.getlist(f"{name}-key"), data.getlist(f"{name}-value"), strict=False))
 
     def get_context(self, name: str, value: Pairs, attrs: dict[str, Any] | None) -> dict[str, Any]:
-        return {"name": name, "pairs": [*filter(any, value), ("", "")], **self.context}
+        return {"name": name, "pairs": [*filter(any, value)] or [("", "")], **self.context}
 
 
 class PairsField(forms.Field):

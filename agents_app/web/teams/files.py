@@ -1,0 +1,44 @@
+"""Teams as files: downloads and uploads."""
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, render
+from django.utils.http import content_disposition_header
+from django.utils.text import slugify
+from django.views.decorators.http import require_safe
+
+from agents_app.adapters.files.teams import write_team
+from agents_app.runtime import imports
+from agents_app.runtime.drafts import Draft
+from agents_app.web.teams.access import with_draft
+from agents_app.web.teams.forms.upload import ImportForm
+
+
+@require_safe
+@with_draft
+def export(request: HttpRequest, draft: Draft, number: int | None = None) -> HttpResponse:
+    """One version, or else the draft."""
+    document = get_object_or_404(draft.team.history(), number=number).document if number else draft.document()
+    stem = slugify(document["name"], allow_unicode=True) or "team"
+    filename = f"{stem}-v{number}.yaml" if number else f"{stem}.yaml"
+    return HttpResponse(
+        write_team(document),
+        content_type="application/yaml; charset=utf-8",
+        headers={"Content-Disposition": content_disposition_header(True, filename)},
+    )
+
+
+def import_(request: HttpRequest) -> HttpResponse:
+    form = ImportForm(request.POST, request.FILES) if request.method == "POST" else ImportForm()
+    if not form.is_valid():
+        return render(request, "teams/import.html", {"form": form})
+    try:
+        imported = imports.import_upload(*form.upload())
+    except imports.Refused as refusal:
+        return render(request, "teams/import.html", {"form": form, "findings": refusal.findings})
+    context = {
+        "imported": imported,
+        "team": imported.version.team,
+        "findings": imported.notes,
+        "draft_differs": not Draft(imported.version.team).equals(imported.version),
+    }
+    return render(request, "teams/imported.html", context)

@@ -1,0 +1,42 @@
+"""What an agent's model is sent, from the same code that builds it in a session."""
+
+import json
+from dataclasses import dataclass
+
+from agents_app.engine import prompts
+from agents_app.engine.effects import ToolDefinition
+from agents_app.engine.team import Team
+from agents_app.runtime.drafts import Draft
+from agents_app.runtime.toolbox import Toolbox
+
+
+@dataclass(frozen=True)
+class SentTool:
+    name: str
+    description: str
+    signature: str
+    schema: str
+
+
+@dataclass(frozen=True)
+class Sent:
+    model: str
+    system: str
+    tools: list[SentTool]
+
+
+def of(draft: Draft, toolbox: Toolbox, name: str) -> Sent | None:
+    """None for an agent that has no model, and for a draft whose errors leave the answer open."""
+    spec = draft.spec
+    agent = spec.agents_by_name[name]
+    if agent.kind != "llm" or draft.report.errors:
+        return None
+    system, tools = prompts.preview(Team(spec, toolbox.tools), name)
+    return Sent(spec.model_of(agent), system, [_tool(tool) for tool in tools])
+
+
+def _tool(tool: ToolDefinition) -> SentTool:
+    required = tool.parameters.get("required", [])
+    names = (name if name in required else f"{name}?" for name in tool.parameters.get("properties", {}))
+    schema = json.dumps(tool.parameters, ensure_ascii=False, indent=2)
+    return SentTool(tool.name, tool.description, ", ".join(names), schema)

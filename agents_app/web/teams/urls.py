@@ -1,0 +1,40 @@
+from django.urls import include, path
+
+from agents_app.web.teams import actions, editors, files, listing, versions
+
+app_name = "teams"
+
+of_an_agent = [
+    path("move/", actions.move, name="move"),
+    path("up/", actions.shift, {"by": -1}, name="up"),
+    path("down/", actions.shift, {"by": 1}, name="down"),
+    path("duplicate/", actions.duplicate, name="duplicate"),
+    path("remove/", actions.remove, name="remove"),
+    path("<slug:tab>/", editors.agent, name="agent"),
+]
+
+of_a_team = [
+    path("", editors.builder, name="builder"),
+    path("settings/", editors.settings, name="settings"),
+    path("yaml/", editors.source, name="source"),
+    path("yaml/discard/", editors.discard_source, name="discard_source"),
+    path("agents/add/", actions.add, name="add"),
+    path("agents/<int:agent_id>/", include(of_an_agent)),
+    path("tools/<slug:name>/update/", actions.update_tool, name="update_tool"),
+    path("tools/<slug:name>/drop/", actions.drop_tool, name="drop_tool"),
+    path("model/", actions.switch_model, name="switch_model"),
+    path("save/", actions.save, name="save"),
+    path("versions/", versions.history, name="versions"),
+    path("versions/<int:number>/", versions.history, name="version"),
+    path("versions/<int:number>/restore/", versions.restore, name="restore"),
+    path("versions/<int:number>/export/", files.export, name="export_version"),
+    path("export/", files.export, name="export"),
+    path("delete/", listing.delete, name="delete"),
+]
+
+urlpatterns = [
+    path("", listing.index, name="list"),
+    path("new/", listing.new, name="new"),
+    path("import/", files.import_, name="import"),
+    path("<int:team_id>/", include(of_a_team)),
+]

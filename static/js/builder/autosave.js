@@ -1,0 +1,108 @@
+// The draft saves itself, a field at a time and in order. Each request names the revision that this tab last saw.
+
+const REVISION = "Draft-Revision";
+const PAUSE_MS = 400;
+const RETRY_MS = 3000;
+
+const builder = document.querySelector(".builder");
+const conflict = document.getElementById("conflict");
+const unsaved = new Map(); // by field, the request that would save it
+let revision = builder.dataset.revision;
+let theirRevision;
+let queue = Promise.resolve();
+let timer;
+
+export const hasUnsaved = () => unsaved.size > 0;
+
+/** Save what is unsaved, then run `task` before anything else is sent. Resolves to undefined if saving failed. */
+export function afterSaving(task = () => true) {
+  const result = queue.then(async () => ((await saveAll()) ? task() : undefined));
+  queue = result.catch(() => {});
+  return result;
+}
+
+/** fetch(), for a request that reads or changes the draft. */
+export async function fetchDraft(url, options) {
+  const response = await fetch(url, { ...options, headers: { ...options.headers, [REVISION]: revision } });
+  const current = response.headers.get(REVISION);
+  if (response.status === 409) {
+    theirRevision = current;
+    conflict.querySelector("[data-resolve=mine]").hidden = !hasUnsaved();
+    conflict.hidden = false;
+  } else if (current) {
+    revision = current;
+    conflict.hidden = true;
+  }
+  return response;
+}
+
+async function saveAll() {
+  clearTimeout(timer);
+  while (hasUnsaved()) {
+    const [field, request] = unsaved.entries().next().value;
+    const headers = { "HX-Request": "true", "X-CSRFToken": builder.dataset.csrf };
+    let text;
+    try {
+      const response = await fetchDraft(request.url, { method: "POST", body: request.body, headers });
+      if (!response.ok) return failed(response.status);
+      text = await response.text();
+    } catch {
+      return failed();
+    }
+    if (unsaved.get(field) === request) unsaved.delete(field);
+    // An answer that is already out of date would undo what has been typed since.
+    if (!hasUnsaved()) await htmx.swap({ text, sourceElement: builder, target: builder });
+  }
+  if (!hasUnsaved()) show("");
+  return true;
+}
+
+function failed(status) {
+  const reasons = {
+    400: "Not saved: it is too large, or no longer fits this agent",
+    403: "Not saved: the server refused it. Copy your text and reload",
+    404: "Not saved: this agent or team has been removed",
+    409: "Not saved",
+  };
+  const cause = status ? `the server failed (error ${status})` : "the server cannot be reached";
+  show(reasons[status] ?? `Not saved: ${cause}. Trying again…`, "bad");
+  if (!reasons[status]) timer = setTimeout(afterSaving, RETRY_MS);
+  return false;
+}
+
+function show(text, tone = "") {
+  Object.assign(document.getElementById("saving"), { textContent: text, className: tone });
+}
+
+function edited({ target, type }) {
+  const form = target.closest("[data-autosave]");
+  const control = target.closest("[data-field]");
+  if (!form || !control) return;
+  // Leaving a text box reports once more what its last keystroke did.
+  if (type === "change" && !unsaved.has(control.dataset.field) && target.matches("input, select, textarea")) return;
+  const body = new URLSearchParams({ field: control.dataset.field });
+  for (const input of control.querySelectorAll("[name]")) {
+    if (input.checked || !["checkbox", "radio"].includes(input.type)) body.append(input.name, input.value);
+  }
+  unsaved.set(control.dataset.field, { url: form.getAttribute("action"), body });
+  if (!conflict.hidden) conflict.querySelector("[data-resolve=mine]").hidden = false;
+  show("Saving…");
+  clearTimeout(timer);
+  timer = setTimeout(afterSaving, type === "input" ? PAUSE_MS : 0);
+}
+
+builder.addEventListener("input", edited);
+builder.addEventListener("change", edited);
+builder.addEventListener("submit", (event) => event.target.matches("[data-autosave]") && event.preventDefault());
+addEventListener("beforeunload", (event) => hasUnsaved() && event.preventDefault());
+
+conflict.addEventListener("click", ({ target }) => {
+  if (target.dataset.resolve === "mine") {
+    revision = theirRevision;
+    // The reload brings in what the other tab did to the other fields.
+    afterSaving(() => location.reload());
+  } else if (target.dataset.resolve === "theirs") {
+    unsaved.clear();
+    location.reload();
+  }
+});

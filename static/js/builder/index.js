@@ -1,0 +1,48 @@
+// The builder's page: nothing overtakes the draft's saving, and dialogs and tabs open and close.
+
+import { toast } from "../app.js";
+import { afterSaving, fetchDraft, hasUnsaved } from "./autosave.js";
+import "./pair-rows.js";
+import "./texts.js";
+
+const dialog = document.getElementById("dialog");
+const NOT_SAVED = "Your last change has not been saved yet, so the page stays as it is.";
+
+htmx.config.history = "reload"; // Going back must show the draft as it is now.
+
+document.addEventListener("htmx:config:request", ({ target, detail: { ctx } }) => {
+  if (target.closest("[data-apart]")) return;
+  ctx.fetch = async (url, options) => {
+    const response = await afterSaving(() => fetchDraft(url, options));
+    if (!response) toast(NOT_SAVED);
+    if (response?.status === 409) dialog.close();
+    if (response && response.status !== 409) return response;
+    throw new DOMException("The draft is not up to date.", "AbortError");
+  };
+});
+
+// Links that leave the builder, Export among them, wait too.
+document.addEventListener("click", async (event) => {
+  const link = event.target.closest("a[href]:not([data-htmx-powered])");
+  if (!link || !hasUnsaved() || event.ctrlKey || event.metaKey) return;
+  event.preventDefault();
+  if (await afterSaving()) link.click();
+  else location.assign(link.href); // The browser asks whether to leave.
+});
+
+document.addEventListener("htmx:before:swap", ({ detail: { ctx, tasks } }) => {
+  if (tasks.some((task) => task.target === dialog)) {
+    queueMicrotask(() => dialog.open || dialog.showModal());
+  } else if (dialog.contains(ctx.sourceElement) && ctx.response.status < 400) {
+    dialog.close();
+  }
+});
+
+for (const tab of document.querySelectorAll(".insight [role=tab]")) {
+  tab.addEventListener("click", () => {
+    for (const other of tab.parentElement.children) {
+      other.ariaSelected = other === tab;
+      document.getElementById(other.getAttribute("aria-controls")).hidden = other !== tab;
+    }
+  });
+}
