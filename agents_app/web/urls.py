@@ -4,5 +4,6 @@ from django.views.generic import RedirectView
 urlpatterns = [
     path("", RedirectView.as_view(pattern_name="teams:list"), name="home"),
     path("teams/", include("agents_app.web.teams.urls")),
+    path("", include("agents_app.web.history.urls")),
     path("tools/", include("agents_app.web.tools.urls")),
 ]

@@ -1,0 +1,57 @@
+"""Which sessions a list shows."""
+
+import re
+from typing import Any
+
+from django import forms
+from django.db.models import Q, QuerySet
+
+from agents_app.models import Session, Team
+
+STATUSES = {
+    "running": "Running",
+    "waiting": "Waiting for you",
+    "idle": "Idle",
+    "failed": "Failed",
+    "stopped": "Stopped",
+}
+SOURCES = {"started": "Started here", "forked": "Forks", "imported": "Recordings"}
+SESSION_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+
+
+class Filters(forms.Form):
+    q = forms.CharField(
+        label="Search",
+        required=False,
+        max_length=200,
+        widget=forms.SearchInput({"placeholder": "Search titles, or paste a session’s id"}),
+    )
+    team = forms.ChoiceField(required=False, error_messages={"invalid_choice": "There is no such team."})
+    status = forms.ChoiceField(required=False, choices={"": "Any status", **STATUSES})
+    source = forms.ChoiceField(label="Origin", required=False, choices={"": "Any origin", **SOURCES})
+
+    def __init__(self, *args: Any) -> None:
+        super().__init__(*args)
+        # A deleted team is offered too, because its sessions can still be read.
+        teams = Team._base_manager.order_by("name", "pk").values_list("pk", "name", "deleted")
+        named = [(pk, f"{name} (deleted)" if deleted else name) for pk, name, deleted in teams]
+        self.fields["team"].choices = [("", "All teams"), *named]  # type: ignore[attr-defined]
+
+    def sessions(self) -> QuerySet[Session]:
+        if not self.is_valid():
+            return Session.objects.none()
+        chosen = self.cleaned_data
+        exact = {"version__team": chosen["team"], "status": chosen["status"], "source": chosen["source"]}
+        return Session.objects.filter(_matching(chosen["q"]), **{k: v for k, v in exact.items() if v})
+
+
+def _matching(query: str) -> Q:
+    if found := SESSION_ID.search(query):
+        return Q(pk=found[0])
+    # SQLite's LIKE ignores the case of ASCII letters only. Its regular expressions know all, but are slower.
+    return Q(
+        *(
+            Q(title__icontains=word) if word.isascii() else Q(title__iregex=re.escape(word))
+            for word in query.split()
+        )
+    )
