@@ -72,7 +72,7 @@ class Draft:
         return same(self.document(), version.spec.document())
 
     def store(self, document: Any, *, source: str = "") -> None:
-        """Make `document` the draft. Raises InvalidTeam if rows cannot hold it; it may break any other rule."""
+        """Make `document` the draft, errors and all. Raises InvalidTeam only if rows cannot hold it."""
         self.spec = storable(document, self.team)
         fields = self.document()
         rows = {agent.name: agent for agent in self.agents}

@@ -1,4 +1,4 @@
-"""Changes to a team document that keep its references true. Each one changes the document that it is given."""
+"""Changes to a team document that keep its references true. Each changes the document that it is given."""
 
 from copy import deepcopy
 from itertools import count

@@ -18,7 +18,7 @@ P = ParamSpec("P")
 def with_draft(
     view: Callable[Concatenate[HttpRequest, Draft, P], HttpResponseBase],
 ) -> Callable[..., HttpResponseBase]:
-    """Give a view the team's draft. A POST holds it, and is refused if it names a revision that has passed."""
+    """Give a view the team's draft. A POST holds it, and is refused if its revision has passed."""
 
     @wraps(view)
     def wrapper(request: HttpRequest, team_id: int, *args: P.args, **kwargs: P.kwargs) -> HttpResponseBase:
@@ -38,6 +38,21 @@ def with_draft(
             return redirect("teams:builder", team_id)
 
     return wrapper
+
+
+def with_applied_draft(
+    view: Callable[Concatenate[HttpRequest, Draft, P], HttpResponseBase],
+) -> Callable[..., HttpResponseBase]:
+    """Like `with_draft`, but not while typed YAML waits to be mended: applying it would undo the change."""
+
+    @wraps(view)
+    def wrapper(request: HttpRequest, draft: Draft, /, *args: P.args, **kwargs: P.kwargs) -> HttpResponseBase:
+        if not draft.has_broken_source:
+            return view(request, draft, *args, **kwargs)
+        messages.error(request, "Mend the YAML first, or go back to the last valid one.")
+        return redirect("teams:source", draft.team.pk)
+
+    return with_draft(wrapper)
 
 
 def agent_or_404(draft: Draft, agent_id: int) -> Agent:

@@ -12,14 +12,14 @@ from agents_app.engine.problems import InvalidTeam
 from agents_app.runtime import edits, teams
 from agents_app.runtime.drafts import Document, Draft
 from agents_app.web.teams import diffs
-from agents_app.web.teams.access import agent_or_404, with_draft
+from agents_app.web.teams.access import agent_or_404, with_applied_draft
 from agents_app.web.teams.forms.dialogs import AddAgentForm, ModelForm, MoveForm
 from agents_app.web.teams.page import Page, agent_url
 from agents_app.web.teams.remarks import plain
 from agents_app.web.teams.toolshelf import Shelf
 
 
-@with_draft
+@with_applied_draft
 def add(request: HttpRequest, draft: Draft) -> HttpResponse:
     form = AddAgentForm(draft.spec, request.POST or None, near=request.GET.get("near", ""))
     if not form.is_valid():
@@ -29,7 +29,7 @@ def add(request: HttpRequest, draft: Draft) -> HttpResponse:
     return _store(request, draft, document, then=form.cleaned_data["name"])
 
 
-@with_draft
+@with_applied_draft
 def move(request: HttpRequest, draft: Draft, agent_id: int) -> HttpResponse:
     agent, document = agent_or_404(draft, agent_id), draft.document()
     form = MoveForm(document, agent.name, request.POST or None)
@@ -43,7 +43,7 @@ def move(request: HttpRequest, draft: Draft, agent_id: int) -> HttpResponse:
 
 
 @require_POST
-@with_draft
+@with_applied_draft
 def shift(request: HttpRequest, draft: Draft, agent_id: int, by: int) -> HttpResponse:
     agent, document = agent_or_404(draft, agent_id), draft.document()
     edits.shift(document, agent.name, by)
@@ -51,14 +51,14 @@ def shift(request: HttpRequest, draft: Draft, agent_id: int, by: int) -> HttpRes
 
 
 @require_POST
-@with_draft
+@with_applied_draft
 def duplicate(request: HttpRequest, draft: Draft, agent_id: int) -> HttpResponse:
     document = draft.document()
     copy = edits.duplicate(document, agent_or_404(draft, agent_id).name)
     return _store(request, draft, document, then=copy)
 
 
-@with_draft
+@with_applied_draft
 def remove(request: HttpRequest, draft: Draft, agent_id: int) -> HttpResponse:
     agent, document = agent_or_404(draft, agent_id), draft.document()
     nested, holder = edits.branch(document, agent.name)[1:], edits.holder_of(document, agent.name)
@@ -73,7 +73,7 @@ def remove(request: HttpRequest, draft: Draft, agent_id: int) -> HttpResponse:
     return _store(request, draft, document, then=holder["name"] if holder else "")
 
 
-@with_draft
+@with_applied_draft
 def update_tool(request: HttpRequest, draft: Draft, name: str) -> HttpResponse:
     """Replace the team's copy of a tool with the shared one."""
     shelf, document = Shelf(draft), draft.document()
@@ -88,7 +88,7 @@ def update_tool(request: HttpRequest, draft: Draft, name: str) -> HttpResponse:
 
 
 @require_POST
-@with_draft
+@with_applied_draft
 def drop_tool(request: HttpRequest, draft: Draft, name: str) -> HttpResponse:
     document = draft.document()
     document["tools"] = [tool for tool in document.get("tools", []) if tool["name"] != name]
@@ -96,7 +96,7 @@ def drop_tool(request: HttpRequest, draft: Draft, name: str) -> HttpResponse:
     return redirect("teams:settings", draft.team.pk)
 
 
-@with_draft
+@with_applied_draft
 def switch_model(request: HttpRequest, draft: Draft) -> HttpResponse:
     form = ModelForm(request.POST or None, auto_id="switch_%s")
     if not form.is_valid():
@@ -109,7 +109,7 @@ def switch_model(request: HttpRequest, draft: Draft) -> HttpResponse:
 
 
 @require_POST
-@with_draft
+@with_applied_draft
 def save(request: HttpRequest, draft: Draft) -> HttpResponse:
     try:
         version = teams.save(draft)

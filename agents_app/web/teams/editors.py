@@ -15,7 +15,7 @@ from agents_app.models import Agent
 from agents_app.runtime import edits
 from agents_app.runtime.drafts import SOURCE, Draft, storable
 from agents_app.web.teams import preview
-from agents_app.web.teams.access import agent_or_404, with_draft
+from agents_app.web.teams.access import agent_or_404, with_applied_draft, with_draft
 from agents_app.web.teams.forms.agent import TABS, AgentForm
 from agents_app.web.teams.forms.base import DraftForm
 from agents_app.web.teams.forms.team import TeamForm
@@ -39,12 +39,12 @@ class Finding:
     is_error: bool = True
 
 
-@with_draft
+@with_applied_draft
 def builder(request: HttpRequest, draft: Draft) -> HttpResponse:
     return _agent_page(request, draft, draft.agent(draft.spec.root) or draft.agents[0], "role")
 
 
-@with_draft
+@with_applied_draft
 def agent(request: HttpRequest, draft: Draft, agent_id: int, tab: str) -> HttpResponse:
     if tab not in TABS:
         raise Http404
@@ -56,8 +56,6 @@ def agent(request: HttpRequest, draft: Draft, agent_id: int, tab: str) -> HttpRe
 def _agent_page(request: HttpRequest, draft: Draft, row: Agent, tab: str) -> HttpResponse:
     if request.method == "POST":
         _apply(request, AgentForm(draft, row, Shelf(draft)))
-    elif draft.has_broken_source:
-        return redirect("teams:source", draft.team.pk)
     shelf = Shelf(draft)
     page, form = Page(draft, row), AgentForm(draft, row, shelf)
     remarks = page.remarks_on(row)
@@ -78,6 +76,7 @@ def _agent_page(request: HttpRequest, draft: Draft, row: Agent, tab: str) -> Htt
         "teams/builder/agent.html",
         agent=row,
         is_root=row.name == draft.spec.root,
+        tab=tab,
         tabs=tabs,
         controls=list(form.controls(form.shown(tab), remarks)),
         # Where it is, by the row: the address of the builder itself follows whichever agent leads.
@@ -88,12 +87,10 @@ def _agent_page(request: HttpRequest, draft: Draft, row: Agent, tab: str) -> Htt
     )
 
 
-@with_draft
+@with_applied_draft
 def settings(request: HttpRequest, draft: Draft) -> HttpResponse:
     if request.method == "POST":
         _apply(request, TeamForm(draft))
-    elif draft.has_broken_source:
-        return redirect("teams:source", draft.team.pk)
     page, form, shelf = Page(draft), TeamForm(draft), Shelf(draft)
     return page.render(
         request,

@@ -74,7 +74,7 @@ class Map:
 
 
 def draw(spec: TeamSpec, active: Collection[str] = (), urls: Mapping[str, str] | None = None) -> Map:
-    """Top-down if that fits the pane. A larger team grows to the right and down, so its text never shrinks."""
+    """Top-down if that fits the pane. A larger team grows right and down, so its text never shrinks."""
     trees = forest(spec)
     boxes = {
         node.agent.name: _box(

@@ -5,6 +5,7 @@ import { afterSaving, fetchDraft, hasUnsaved } from "./autosave.js";
 import "./pair-rows.js";
 import "./texts.js";
 
+const builder = document.querySelector(".builder");
 const dialog = document.getElementById("dialog");
 const NOT_SAVED = "Your last change has not been saved yet, so the page stays as it is.";
 
@@ -12,6 +13,8 @@ htmx.config.history = "reload"; // Going back must show the draft as it is now.
 
 document.addEventListener("htmx:config:request", ({ target, detail: { ctx } }) => {
   if (target.closest("[data-apart]")) return;
+  // Answers are made of partials, which name their own targets. Anything else must not replace the page.
+  Object.assign(ctx, { target: builder, swap: "none" });
   ctx.fetch = async (url, options) => {
     const response = await afterSaving(() => fetchDraft(url, options));
     if (!response) toast(NOT_SAVED);
@@ -21,13 +24,20 @@ document.addEventListener("htmx:config:request", ({ target, detail: { ctx } }) =
   };
 });
 
-// Links that leave the builder, Export among them, wait too.
+// Links and forms that leave the builder, Export among them, wait too.
 document.addEventListener("click", async (event) => {
   const link = event.target.closest("a[href]:not([data-htmx-powered])");
   if (!link || !hasUnsaved() || event.ctrlKey || event.metaKey) return;
   event.preventDefault();
   if (await afterSaving()) link.click();
   else location.assign(link.href); // The browser asks whether to leave.
+});
+
+document.addEventListener("submit", async (event) => {
+  if (event.defaultPrevented || !hasUnsaved()) return;
+  event.preventDefault();
+  if (!(await afterSaving())) toast(NOT_SAVED);
+  else if (event.target.isConnected) event.target.requestSubmit(event.submitter);
 });
 
 document.addEventListener("htmx:before:swap", ({ detail: { ctx, tasks } }) => {

@@ -30,10 +30,13 @@ class Tab(NamedTuple):
     fields: str
 
 
+# A new field needs its name here and a form field below; `put` stores it under that name unless told
+# otherwise. A new tab needs nothing more. Which kinds of agent show a field follows from FIELDS_BY_KIND.
 TABS = {
     "role": Tab(
         "Role",
-        "name model description mode instruction max_iterations state_key cases default tool arguments kind title",
+        "name model description mode instruction max_iterations state_key cases default "
+        "tool arguments kind title",
     ),
     "tools": Tab("Tools", "tools"),
     "data": Tab("Input and output", "input_schema output_schema output_key include_contents"),
@@ -109,7 +112,7 @@ class AgentForm(DraftForm):
         self._add_agent_fields()
 
     def shown(self, tab: str) -> list[str]:
-        """A tab's fields that apply to this agent, and any other that holds something and so may need clearing."""
+        """A tab's fields that apply to this agent, and any other that is filled and may need clearing."""
         filled = {*self.agent.model_dump(exclude_defaults=True), *self.row.unapplied}
         useful = set(FIELDS_BY_KIND[self.agent.kind])
         if not self.parent:
@@ -159,9 +162,7 @@ class AgentForm(DraftForm):
 
     def _add_tool_fields(self) -> None:
         offers = self.shelf.offers([*self.agent.tools, *filter(None, [self.agent.tool])])
-        self.fields["tools"] = checklist(
-            "Which tools may it call?", offers, "teams/widgets/tool.html", "", team=self.draft.team
-        )
+        self.fields["tools"] = checklist("Which tools may it call?", offers, "teams/widgets/tool.html", "")
         self.fields["tool"] = _one_of(
             "Which tool does it run?", [offer.name for offer in offers], "Choose a tool"
         )

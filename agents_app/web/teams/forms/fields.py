@@ -65,21 +65,21 @@ class Checklist(forms.CheckboxSelectMultiple):
 
     template_name = "teams/widgets/checklist.html"
 
-    def __init__(self, items: list[Any], row: str, context: dict[str, Any]) -> None:
+    def __init__(self, items: list[Any], row: str) -> None:
         super().__init__()
-        self.context = {"items": items, "row": row, **context}
+        self.context = {"items": items, "row": row}
 
     def get_context(self, name: str, value: Any, attrs: dict[str, Any] | None) -> dict[str, Any]:
         return {"name": name, "ticked": value or [], **self.context}
 
 
-def checklist(label: str, items: list[Any], row: str, help_text: str, **context: Any) -> forms.Field:
+def checklist(label: str, items: list[Any], row: str, help_text: str) -> forms.Field:
     return forms.MultipleChoiceField(
         label=label,
         help_text=help_text,
         required=False,
         choices=[(item.name, item.name) for item in items],
-        widget=Checklist(items, row, context),
+        widget=Checklist(items, row),
     )
 
 
@@ -130,7 +130,7 @@ class PairsInput(forms.Widget):
 
 
 class PairsField(forms.Field):
-    """A mapping, as rows. A value is one of `options` or, without those, JSON where it reads as JSON, else text."""
+    """A mapping, as rows. A value is one of `options` or, without those, JSON if it reads so, else text."""
 
     def __init__(
         self, key_label: str, value_label: str, options: list[str] | None = None, **kwargs: Any

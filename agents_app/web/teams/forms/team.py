@@ -17,7 +17,7 @@ class TeamForm(DraftForm):
         "Key",
         "Value",
         label="Starting state",
-        help_text="Instructions read it as {key}. Numbers, true, false and JSON keep their type; quotes make them text.",
+        help_text="Instructions read it as {key}. Numbers and JSON keep their type unless they are quoted.",
     )
     model_calls = forms.IntegerField(
         label="Model calls in a turn", required=False, help_text="Across all agents."

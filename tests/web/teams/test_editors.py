@@ -1,0 +1,218 @@
+import re
+
+import pytest
+
+from agents_app.adapters.files.teams import write_team
+from agents_app.engine.spec import AgentSpec, Limits, TeamSpec
+from agents_app.models import Tool
+from agents_app.runtime import teams
+from agents_app.web.teams.forms.agent import TABS, AgentForm
+from agents_app.web.teams.forms.team import TeamForm
+from agents_app.web.teams.toolshelf import Shelf
+from tests.support.teams import agent, team, tool, workflow
+
+MARKUP = '<img src=x onerror="alert(1)"></textarea></hx-partial>'
+
+
+def notes(html, field):
+    return re.search(rf'<div id="id_{field}_notes".*?</div>', html, re.DOTALL)[0]
+
+
+def test_every_field_of_the_team_file_has_a_control(builder):
+    draft = builder.draft
+    on_a_tab = [field for tab in TABS.values() for field in tab.fields.split()]
+    assert sorted(on_a_tab) == sorted(AgentSpec.model_fields)
+    assert AgentForm(draft, draft.agents[0], Shelf(draft)).fields.keys() == AgentSpec.model_fields.keys()
+    of_the_team = {*TeamSpec.model_fields, *Limits.model_fields} - {"format", "limits", "agents", "tools"}
+    assert TeamForm(draft).fields.keys() == of_the_team
+
+
+def test_every_tab_of_every_kind_of_agent_opens(open_builder):
+    builder = open_builder(
+        team(
+            workflow("all", "sequential", "rounds", "both", "pick"),
+            workflow("rounds", "loop", "writer", max_iterations=2),
+            workflow("both", "parallel", "step"),
+            agent("pick", kind="switch", state_key="now", cases={"a": "reader"}),
+            agent("step", kind="tool", tool="look", arguments={"n": 1}),
+            agent("writer", tools=["exit_loop"]),
+            agent("reader"),
+            tools=[tool("look")],
+        )
+    )
+    for name in builder.draft.spec.agents_by_name:
+        pages = "".join(builder.get(builder.url_for(name, "agent", tab)) for tab in TABS)
+        for field in builder.spec_of(name).model_dump(exclude_defaults=True):
+            assert f'data-field="{field}"' in pages, (name, field)
+
+
+def test_a_field_saves_itself_without_making_a_version(builder):
+    html = builder.set("scout", "instruction", "Look.\r\n  Then report. ")
+    assert builder.spec_of("scout").instruction == "Look.\n  Then report. "
+    assert "1 change since v1" in html
+    assert builder.draft.team.history().count() == 1
+
+
+def test_references_follow_a_rename_and_the_address_stays(builder):
+    address = builder.url_for("scout", "agent", "role")
+    builder.set("scout", "name", "ranger")
+    assert builder.spec_of("lead").sub_agents == ["ranger", "clerk"]
+    assert builder.spec_of("clerk").agent_tools == ["ranger"]
+    assert builder.url_for("ranger", "agent", "role") == address
+
+
+@pytest.mark.parametrize(
+    ("field", "tab", "typed", "complaint"),
+    [
+        ("name", "role", "two words", "Use up to 64 letters"),
+        ("name", "role", "clerk", "already named"),
+        ("output_schema", "data", "{type: object", "Line 1, column 2"),
+    ],
+)
+def test_what_does_not_fit_is_kept_as_typed_beside_its_problem(builder, field, tab, typed, complaint):
+    before = builder.draft.document()
+    builder.set("scout", field, typed, tab)
+    reloaded = builder.get(builder.url_for("scout", "agent", tab))
+    assert re.search(f'(value="|>\n){re.escape(typed)}', reloaded)
+    assert complaint in notes(reloaded, field)
+    assert builder.draft.document() == before
+    assert "Not saved as a version" in builder.post(builder.url("save")).text
+
+
+def test_mending_a_field_clears_its_problem(builder):
+    builder.set("scout", "name", "two words")
+    assert "v1, no changes" in builder.set("scout", "name", "scout")
+
+
+def test_a_draft_that_breaks_a_rule_is_kept_and_the_rule_is_shown_at_its_field(builder):
+    builder.post(builder.url("add"), {"name": "aide", "parent": "scout", "role": "single_turn"})
+    html = builder.set("aide", "mode", "chat")
+    assert builder.spec_of("aide").mode is None
+    assert "cannot take over the conversation" in notes(html, "mode")
+
+
+def test_a_tab_that_has_not_seen_a_change_cannot_write_over_it(builder):
+    seen = builder.draft.team.revision
+    builder.set("scout", "description", "From the first tab.")
+    late = builder.post(
+        builder.url_for("scout", "agent", "role"), {"field": "description", "description": "Late."}, seen
+    )
+    assert late.status_code == 409
+    assert late["Draft-Revision"] == str(builder.draft.team.revision)
+    assert builder.spec_of("scout").description == "From the first tab."
+
+
+def test_fields_that_another_kind_has_no_use_for_come_back_with_the_kind(builder):
+    builder.set("scout", "kind", "loop")
+    assert builder.spec_of("scout").tools == []
+    builder.set("scout", "kind", "llm")
+    assert builder.draft.equals(builder.draft.team.latest_version())
+
+
+def test_ticking_a_shared_tool_copies_it_in_and_unticking_drops_the_copy(builder):
+    Tool(definition=tool("ring", result="rung")).save()
+    builder.set("lead", "tools", ["ring", "fetch_url"], "tools")
+    assert {each.name: each.result for each in builder.draft.spec.tools}["ring"] == "rung"
+    builder.set("lead", "tools", ["fetch_url"], "tools")
+    assert [each.name for each in builder.draft.spec.tools] == ["look"]
+
+
+def test_a_changed_shared_tool_reaches_the_team_only_when_it_is_taken(builder):
+    shared = Tool.objects.get(name="look")
+    shared.definition["result"] = "newer"
+    shared.save()
+    assert "differs from the shared tool" in builder.get(builder.url("settings"))
+    assert "<ins>newer</ins>" in builder.get(builder.url("update_tool", "look"))
+    assert builder.draft.spec.tools[0].result == "look result"
+    builder.post(builder.url("update_tool", "look"))
+    assert builder.draft.spec.tools[0].result == "newer"
+
+
+def test_a_tool_that_this_server_cannot_run_says_so(open_builder):
+    builder = open_builder(team(agent("lead", tools=["gone"]), tools=[tool("gone", kind="python")]))
+    assert "no Python function named “gone”" in builder.get(builder.url_for("lead", "agent", "tools"))
+
+
+def test_starting_state_keeps_its_types_through_the_form(builder):
+    rows = {"state-key": ["n", "text", " city ", ""], "state-value": ["3", '"3"', "東京", ""]}
+    html = builder.post(builder.url("settings"), {"field": "state", **rows}).text
+    assert builder.draft.spec.state == {"n": 3, "text": "3", "city": "東京"}
+    assert 'value="&quot;3&quot;"' in html
+
+
+def test_a_limit_out_of_range_is_explained(builder):
+    html = builder.post(builder.url("settings"), {"field": "model_calls", "model_calls": "0"}).text
+    assert "1" in notes(html, "model_calls")
+    assert 'class="bad"' in notes(html, "model_calls")
+    assert builder.draft.spec.limits.model_calls == 100
+
+
+def test_a_team_cannot_take_the_name_of_another(builder):
+    teams.publish(team(agent("lead"), name="Other"))
+    html = builder.post(builder.url("settings"), {"field": "name", "name": "Other"}).text
+    assert "Another team is already named" in notes(html, "name")
+
+
+def test_yaml_edits_the_same_draft_and_keeps_its_comments(builder):
+    text = "# Mine\n" + write_team(builder.draft.document()).replace("The scout.", "Looks around.")
+    builder.type_yaml(text.replace("\n", "\r\n"))
+    assert builder.spec_of("scout").description == "Looks around."
+    assert "# Mine\n" in builder.get(builder.url("source"))
+
+
+def test_broken_yaml_is_kept_with_its_line_and_holds_other_changes_back(builder):
+    before = builder.draft.document()
+    html = builder.type_yaml("name: T\nroot: lead\nagents:\n  - name: lead\n    instructions: Hi\n")
+    assert re.search(r"Line 5</button>.*Did you mean “instruction”", html)
+    refused = builder.post(builder.url("add"), {"name": "aide", "parent": "lead", "role": "task"})
+    assert "Mend the YAML first" in refused.text
+    assert "instructions: Hi" in builder.get(builder.url("builder"))
+    assert builder.draft.document() == before
+    assert "v1, no changes" in builder.post(builder.url("discard_source")).text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "",
+        "- a list",
+        "name: T\nroot: nobody\nagents: [{name: a, sub_agents: [a, ghost], tools: [nothing]}]",
+        "name: T\nroot: a\nagents: [{name: a, sub_agents: [b]}, {name: b, sub_agents: [a], agent_tools: [b]}]",
+        "name: T\nroot: a\nagents: [{name: a, kind: switch, cases: {x: ghost}, instruction: Hi}]",
+    ],
+)
+def test_every_page_opens_on_a_draft_that_makes_no_sense(builder, client, text):
+    builder.type_yaml(text)
+    views = [builder.url(view) for view in ("builder", "settings", "source", "versions", "export", "add")]
+    for name in builder.draft.spec.agents_by_name:
+        views += [builder.url_for(name, "agent", tab) for tab in TABS]
+        views += [builder.url_for(name, view) for view in ("move", "remove")]
+    assert {client.get(view, follow=True).status_code for view in ["/teams/", *views]} == {200}
+
+
+def test_the_preview_shows_the_prompt_and_the_tools_that_an_agent_is_sent(open_builder):
+    builder = open_builder(
+        team(
+            agent("lead", instruction="Use {unit}.", sub_agents=["clerk"]),
+            agent("clerk", "task"),
+            state={"unit": "Kelvin"},
+        )
+    )
+    lead = builder.get(builder.url("builder"))
+    assert "<pre>Use Kelvin." in lead
+    assert "<b>clerk</b>(request)" in lead
+    assert "<b>finish_task</b>(result)" in builder.get(builder.url_for("clerk", "agent", "role"))
+
+
+def test_text_stays_text_on_every_page(open_builder, client):
+    lead = agent("lead", title=MARKUP, description=MARKUP, instruction=MARKUP, tools=["look"])
+    builder = open_builder(
+        team(
+            lead, name=MARKUP, model=MARKUP, state={MARKUP: MARKUP}, tools=[tool("look", description=MARKUP)]
+        )
+    )
+    views = [builder.url(view) for view in ("settings", "source")] + [builder.url("version", 1), "/teams/"]
+    for view in [*views, *(builder.url_for("lead", "agent", tab) for tab in TABS)]:
+        html = builder.get(view)
+        assert "&lt;img" in html
+        assert "<img" not in html
