@@ -15,6 +15,7 @@ class PairRows(forms.Widget):
         self.noun = noun
         self.is_secret = is_secret
         self.saved: Collection[str] = ()  # the names whose secret values the server holds
+        self.options: Collection[str] | None = None  # the values to choose from, where they are not typed
 
     def value_from_datadict(self, data: Any, files: Any, name: str) -> Pairs:
         rows = zip(data.getlist(f"{name}-name"), data.getlist(f"{name}-value"), strict=False)
@@ -23,7 +24,7 @@ class PairRows(forms.Widget):
     def get_context(self, name: str, value: Mapping[str, str] | Pairs | None, attrs: Any) -> dict[str, Any]:
         pairs = value.items() if isinstance(value, Mapping) else value or []
         shown = {"pairs": pairs, "noun": self.noun, "is_secret": self.is_secret, "saved": self.saved}
-        return super().get_context(name, None, attrs) | shown
+        return super().get_context(name, None, attrs) | shown | {"options": self.options}
 
 
 class PairRowsField(forms.Field):

@@ -79,7 +79,7 @@ function edited({ target, type }) {
   const control = target.closest("[data-field]");
   if (!form || !control) return;
   // Leaving a text box reports once more what its last keystroke did.
-  if (type === "change" && !unsaved.has(control.dataset.field) && target.matches("input, select, textarea")) return;
+  if (type === "change" && !unsaved.has(control.dataset.field)) return;
   const body = new URLSearchParams({ field: control.dataset.field });
   for (const input of control.querySelectorAll("[name]")) {
     if (input.checked || !["checkbox", "radio"].includes(input.type)) body.append(input.name, input.value);

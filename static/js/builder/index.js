@@ -2,7 +2,6 @@
 
 import { toast } from "../app.js";
 import { afterSaving, fetchDraft, hasUnsaved } from "./autosave.js";
-import "./pair-rows.js";
 import "./texts.js";
 
 const builder = document.querySelector(".builder");

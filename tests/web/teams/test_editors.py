@@ -134,7 +134,7 @@ def test_a_tool_that_this_server_cannot_run_says_so(open_builder):
 
 
 def test_starting_state_keeps_its_types_through_the_form(builder):
-    rows = {"state-key": ["n", "text", " city ", ""], "state-value": ["3", '"3"', "東京", ""]}
+    rows = {"state-name": ["n", "text", " city ", ""], "state-value": ["3", '"3"', "東京", ""]}
     html = builder.post(builder.url("settings"), {"field": "state", **rows}).text
     assert builder.draft.spec.state == {"n": 3, "text": "3", "city": "東京"}
     assert 'value="&quot;3&quot;"' in html
@@ -177,7 +177,7 @@ def test_broken_yaml_is_kept_with_its_line_and_holds_other_changes_back(builder)
         "",
         "- a list",
         "name: T\nroot: nobody\nagents: [{name: a, sub_agents: [a, ghost], tools: [nothing]}]",
-        "name: T\nroot: a\nagents: [{name: a, sub_agents: [b]}, {name: b, sub_agents: [a], agent_tools: [b]}]",
+        "name: T\nroot: a\nagents: [{name: a, sub_agents: [b]}, {name: b, sub_agents: [a]}]",
         "name: T\nroot: a\nagents: [{name: a, kind: switch, cases: {x: ghost}, instruction: Hi}]",
     ],
 )

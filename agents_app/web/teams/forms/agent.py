@@ -13,9 +13,10 @@ from agents_app.runtime.drafts import Document, Draft
 from agents_app.web import words
 from agents_app.web.teams.forms.base import DraftForm, set_or_drop
 from agents_app.web.teams.forms.fields import (
+    CasesField,
     NameField,
-    PairsField,
     ProseField,
+    ValuesField,
     cards,
     checklist,
     model_field,
@@ -74,7 +75,7 @@ class AgentForm(DraftForm):
         help_text="A step that has the exit_loop tool can end the loop sooner.",
     )
     state_key = forms.CharField(label="Which state key picks the step?", required=False)
-    arguments = PairsField("Name", "Value", help_text="{key} in a value is filled from state.")
+    arguments = ValuesField("parameter", help_text="{key} in a value is filled from state.")
     input_schema = SchemaField(
         label="What must it be given?",
         required=False,
@@ -186,8 +187,10 @@ class AgentForm(DraftForm):
             [*agent.agent_tools, *others],
             "Wherever they sit in the team, they answer it once, like a tool.",
         )
-        self.fields["cases"] = PairsField(
-            "Value", "Step", agent.members, label="Which step runs for which value?"
+        self.fields["cases"] = CasesField(
+            agent.members,
+            label="Which step runs in which case?",
+            help_text="A case is named by the value that the state key then has.",
         )
         self.fields["default"] = _one_of("For any other value", agent.members, "Run nothing")
 

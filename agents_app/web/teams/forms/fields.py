@@ -9,11 +9,11 @@ from django.core.exceptions import ValidationError
 
 from agents_app.adapters.scripted import is_scripted
 from agents_app.engine.spec import NAME_PATTERN
-from agents_app.engine.text import from_json, to_json
+from agents_app.engine.text import to_json
 from agents_app.runtime.connections import model_choices
+from agents_app.web.widgets import PairRowsField
+from agents_app.web.widgets.controls import TextOrJson
 from agents_app.web.words import Term
-
-Pairs = list[tuple[str, str]]
 
 
 class NameField(forms.CharField):
@@ -114,56 +114,28 @@ def model_label(model: str) -> str:
     return "scripted, not a real model" if is_scripted(model) else model
 
 
-class PairsInput(forms.Widget):
-    template_name = "teams/widgets/pairs.html"
-    use_fieldset = True
+class ValuesField(PairRowsField):
+    """Names with JSON values. What does not read as JSON is text."""
 
-    def __init__(self, key_label: str, value_label: str, options: list[str] | None) -> None:
-        super().__init__()
-        self.context = {"key_label": key_label, "value_label": value_label, "options": options}
-
-    def value_from_datadict(self, data: Any, files: Any, name: str) -> Pairs:
-        return list(zip(data.getlist(f"{name}-key"), data.getlist(f"{name}-value"), strict=False))
-
-    def get_context(self, name: str, value: Pairs, attrs: dict[str, Any] | None) -> dict[str, Any]:
-        return {"name": name, "pairs": [*filter(any, value)] or [("", "")], **self.context}
-
-
-class PairsField(forms.Field):
-    """A mapping, as rows. A value is one of `options` or, without those, JSON if it reads so, else text."""
-
-    def __init__(
-        self, key_label: str, value_label: str, options: list[str] | None = None, **kwargs: Any
-    ) -> None:
-        super().__init__(required=False, widget=PairsInput(key_label, value_label, options), **kwargs)
-        self.key_label = key_label.lower()
-        self.has_options = options is not None
-
-    def prepare_value(self, value: Mapping[str, Any] | Pairs | None) -> Pairs:
-        if isinstance(value, Mapping):
-            return [(key, item if self.has_options else _written(item)) for key, item in value.items()]
-        return value or []
+    def prepare_value(self, value: Any) -> Any:
+        return {name: _written(item) for name, item in value.items()} if isinstance(value, Mapping) else value
 
     def to_python(self, value: Any) -> dict[str, Any]:
-        mapping: dict[str, Any] = {}
-        for typed_key, text in filter(any, value):
-            if not (key := typed_key.strip()):
-                raise ValidationError(f"“{text}” has no {self.key_label}.")
-            if key in mapping:
-                raise ValidationError(f"“{key}” is there twice.")
-            if self.has_options and not text:
-                raise ValidationError(f"Choose what happens for “{key}”.")
-            mapping[key] = text if self.has_options else _read(text)
-        return mapping
+        return {name: TextOrJson().read(text) for name, text in super().to_python(value).items()}
 
 
-def _read(text: str) -> Any:
-    try:
-        return from_json(text)
-    except ValueError:
-        return text
+class CasesField(PairRowsField):
+    def __init__(self, steps: list[str], **kwargs: Any) -> None:
+        super().__init__("case", **kwargs)
+        self.widget.options = steps
+
+    def validate(self, value: dict[str, str]) -> None:
+        for case, step in value.items():
+            if not step:
+                raise ValidationError(f"Choose the step for “{case}”.")
 
 
 def _written(value: Any) -> str:
-    is_plain = isinstance(value, str) and value.isprintable() and _read(value) == value
-    return str(value) if is_plain else to_json(value)
+    # A row is one line and loses the spaces at its ends, so such text is shown as JSON, in quotes.
+    text = TextOrJson().write(value)
+    return text if text.isprintable() and text == text.strip() else to_json(value)

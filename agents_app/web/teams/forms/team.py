@@ -5,7 +5,7 @@ from django import forms
 from agents_app.engine.spec import Limits
 from agents_app.runtime.drafts import Document, Draft
 from agents_app.web.teams.forms.base import DraftForm, set_or_drop
-from agents_app.web.teams.forms.fields import PairsField, ProseField, model_field
+from agents_app.web.teams.forms.fields import ProseField, ValuesField, model_field
 
 
 class TeamForm(DraftForm):
@@ -13,9 +13,8 @@ class TeamForm(DraftForm):
     model = model_field("None yet", label="Default model")
     description = ProseField(label="What is the team for?")
     root = forms.ChoiceField()  # Declared for its place in the order.
-    state = PairsField(
-        "Key",
-        "Value",
+    state = ValuesField(
+        "key",
         label="Starting state",
         help_text="Instructions read it as {key}. Numbers and JSON keep their type unless they are quoted.",
     )

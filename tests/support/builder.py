@@ -1,0 +1,69 @@
+"""The builder, driven as a person drives it."""
+
+from playwright.sync_api import expect
+
+
+class BuilderPage:
+    def __init__(self, page):
+        self.page = page
+        self.editor, self.outline = page.locator("#editor"), page.locator("#outline")
+        self.head, self.dialog = page.locator("#builder-head"), page.locator("#dialog")
+
+    @classmethod
+    def of(cls, page, team_id):
+        page.goto(f"/teams/{team_id}/")
+        return cls(page)
+
+    @classmethod
+    def blank(cls, page, name):
+        page.goto("/teams/")
+        page.get_by_role("link", name="New team").click()
+        page.get_by_label("Name", exact=True).fill(name)
+        page.get_by_role("button", name="Create the team").click()
+        expect(page.get_by_role("heading", name=name)).to_be_visible()
+        return cls(page)
+
+    def field(self, label):
+        return self.editor.get_by_label(label, exact=True)
+
+    def control(self, name):
+        """All of one field: its label, its inputs and its problems."""
+        return self.editor.locator(f"[data-field={name}]")
+
+    def open(self, name):
+        self._follow(self.outline.get_by_role("link").filter(has=self.page.get_by_text(name, exact=True)))
+
+    def open_tab(self, label):
+        self._follow(self.editor.get_by_role("navigation").get_by_role("link", name=label))
+
+    def open_yaml(self):
+        self._follow(self.head.get_by_role("link", name="YAML"))
+
+    def add(self, name, role, under=None):
+        self.page.get_by_role("button", name="Add an agent").click()
+        self.dialog.get_by_label("Name", exact=True).fill(name)
+        if under:
+            self.dialog.get_by_label("Under", exact=True).select_option(under)
+        self.dialog.get_by_role("radio", name=role).check()
+        self.dialog.get_by_role("button", name="Add the agent").click()
+        expect(self.field("Name")).to_have_value(name)
+
+    def type_model(self, model):
+        self.control("model").get_by_role("combobox").select_option(label="Another LiteLLM model…")
+        self.field("LiteLLM model string").fill(model)
+
+    def settle(self):
+        expect(self.page.locator("#saving")).to_be_empty()
+
+    def save(self, number):
+        self.head.get_by_role("button", name=f"Save as v{number}").click()
+        expect(self.head).to_contain_text(f"v{number}, no changes")
+
+    def export(self):
+        with self.page.expect_download() as download:
+            self.head.get_by_role("link", name="Export").click()
+        return download.value.path().read_text()
+
+    def _follow(self, link):
+        link.click()
+        expect(link).to_have_attribute("aria-current", "page")
