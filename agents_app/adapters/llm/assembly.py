@@ -24,6 +24,7 @@ class Assembly:
         self._tool_names = tool_names  # by the name that the provider was given
         self.text = ""
         self.reasoning = ""
+        self.size = 0  # characters of text, reasoning and calls
         self._calls: list[_Call] = []
         self._open_calls: dict[int, _Call] = {}
         self._private: dict[str, Any] = {}
@@ -35,6 +36,7 @@ class Assembly:
         reasoning = fields.get("reasoning_content") or ""
         self.text += text
         self.reasoning += reasoning
+        self.size += len(text) + len(reasoning)
         for piece in fields.get("tool_calls") or ():
             self._add_to_call(piece)
         self._add_private(fields)
@@ -70,6 +72,7 @@ class Assembly:
         call.id = call.id or call_id
         call.name = call.name or name
         call.arguments += arguments
+        self.size += len(name) + len(arguments)
         for key in ("provider_specific_fields", "extra_content"):
             if value := getattr(piece, key, None):
                 call.private[key] = value

@@ -15,6 +15,9 @@ from agents_app.engine.effects import ModelFailure, ModelReply, ModelRequest, Us
 OnProgress = Callable[[str, str], None]
 Outcome = ModelReply | ModelFailure
 
+# In characters. A server with no limit of its own lets a model that repeats itself go on for ever.
+LONGEST_REPLY = 1_000_000
+
 _ABOUT_REASONING = re.compile("signature|thinking|reasoning|encrypted", re.IGNORECASE)
 
 
@@ -49,6 +52,9 @@ async def _attempt(
                     if assembly.add(choice.delta):
                         on_progress(assembly.text, assembly.reasoning)
                     finish = choice.finish_reason or finish
+                if assembly.size > LONGEST_REPLY:
+                    finish = "length"
+                    break
                 if finish and (reported := getattr(chunk, "usage", None)):
                     usage = _usage(reported, endpoint)
                     break  # All that remains is LiteLLM's record for its own loggers, a third of its work.
@@ -56,6 +62,8 @@ async def _attempt(
         return failures.from_error(error, endpoint)
     if failure := failures.from_finish(finish, endpoint):
         return replace(failure, usage=usage)
+    if not (assembly.size or usage):  # LiteLLM reads any page that it is served as an empty stream.
+        return failures.no_reply(endpoint)
     return assembly.reply(endpoint.provider, finish == "length", usage)
 
 
@@ -73,7 +81,7 @@ async def _chunks(endpoint: Endpoint, request: ModelRequest, own: set[int]) -> A
             max_retries=0,
             timeout=endpoint.timeout,
             **tools.arguments(request.tools, endpoint),
-            **_parameters(endpoint),
+            **_options(endpoint),
         )
     async with stream:
         while True:
@@ -84,12 +92,15 @@ async def _chunks(endpoint: Endpoint, request: ModelRequest, own: set[int]) -> A
             yield chunk
 
 
-def _parameters(endpoint: Endpoint) -> dict[str, Any]:
-    parameters = dict(endpoint.parameters)
-    if "reasoning_effort" in parameters and endpoint.route in ("openai", "openrouter"):
+def _options(endpoint: Endpoint) -> dict[str, Any]:
+    options = dict(endpoint.parameters)
+    if "reasoning_effort" in options and endpoint.route in ("openai", "openrouter"):
         # LiteLLM refuses it for a model that it does not know, where only the server can judge.
-        parameters["allowed_openai_params"] = ["reasoning_effort"]
-    return parameters
+        options["allowed_openai_params"] = ["reasoning_effort"]
+    if endpoint.route in ("anthropic", "gemini"):
+        # A redirect to another origin loses `Authorization`, but not the headers that hold these two keys.
+        options["client"] = library.client_without_redirects(endpoint.route)
+    return options
 
 
 def _usage(reported: Any, endpoint: Endpoint) -> Usage | None:

@@ -11,6 +11,8 @@ DEFAULT_TIMEOUT = 300  # Reasoning models can think for minutes before they send
 
 # Given no key, LiteLLM would take one from the environment, whatever the address.
 NO_KEY = "no-key"
+# LiteLLM takes such a key for the name of a secret on this machine, and would send that.
+VARIABLE_PREFIXES = ("os.environ/", "oidc/")
 
 
 class UnusableModel(Exception):
@@ -55,6 +57,8 @@ class Endpoint:
 
 def at_provider(provider: Provider, model: str, address: str = "", key: str = "") -> Endpoint:
     """A key from the environment goes only to the address that the environment or the provider gives."""
+    if key.startswith(VARIABLE_PREFIXES):
+        raise UnusableModel("A key cannot name a variable. Enter the key itself.")
     if not (address or key):
         address, key = provider.environment_address, provider.environment_key
         if provider.key_variables and not (address or key):

@@ -58,11 +58,15 @@ def from_error(error: Exception, endpoint: Endpoint) -> ModelFailure:
         cause = causes[-1]
         words = os.strerror(cause.errno) if isinstance(cause, ConnectionError) and cause.errno else str(cause)
         return ModelFailure("transient", _sentence(f"{who} could not be reached", _quote(words, endpoint)))
-    if _among(causes, "TransportError", "StopAsyncIteration"):
+    if _among(causes, "TransportError", "StopAsyncIteration") or "before any terminal event" in str(error):
         return _cut(endpoint)
     words = _quote(_LITELLM_WRAPPING.sub("", str(causes[-1])) or repr(causes[-1]), endpoint)
     status = getattr(error, "status_code", 400)
     return ModelFailure(_kind(status, words, causes), _sentence(f"The call to {who} failed", words))
+
+
+def no_reply(endpoint: Endpoint) -> ModelFailure:
+    return ModelFailure("transient", f"{endpoint.who} answered with nothing that reads as a model's reply.")
 
 
 def _cut(endpoint: Endpoint) -> ModelFailure:

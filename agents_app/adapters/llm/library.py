@@ -7,7 +7,7 @@ import os
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from types import ModuleType
-
+from typing import Any
 
 # Finish reasons that mean a broken reply, from OpenRouter, DeepSeek, Zhipu and Gemini.
 FAILED_FINISHES = (
@@ -30,6 +30,13 @@ async def loaded() -> ModuleType:
     return loading.result() if loading.done() else await asyncio.shield(asyncio.wrap_future(loading))
 
 
+def client_without_redirects(route: str) -> Any:
+    """LiteLLM's pooled HTTP client for this event loop. Call it once LiteLLM has loaded."""
+    from litellm.llms.custom_httpx.http_handler import get_async_httpx_client
+
+    return get_async_httpx_client(route, {"follow_redirects": False})  # type: ignore[arg-type]
+
+
 def _load() -> ModuleType:
     # Without these it fetches price lists and tokenizers, and reads any .env that it finds.
     os.environ.update(LITELLM_OFFLINE_MODE="true", LITELLM_MODE="PRODUCTION")
@@ -40,6 +47,9 @@ def _load() -> ModuleType:
     getattr(core_helpers, "_FINISH_REASON_MAP", {}).update({reason: reason for reason in FAILED_FINISHES})
     litellm.suppress_debug_info = True
     litellm.disable_token_counter = True  # Usage is what the provider reports, never an estimate.
+    litellm.REPEATED_STREAMING_CHUNK_LIMIT = (
+        1000  # Its own limit takes a long ruled line for a model gone astray.
+    )
     litellm.modify_params = True  # Lets it turn thinking off for a tool loop that another model began.
     # Its log quotes providers' errors, which can quote the key. Failures are reported by us, without it.
     logging.getLogger("LiteLLM").disabled = True

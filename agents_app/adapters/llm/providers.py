@@ -9,6 +9,7 @@ class Provider:
     name: str
     label: str
     route: str  # LiteLLM's prefix for its wire format
+    summary: str
     address: str = ""
     # The first is the default. Named versions get retired, so these are aliases where there are any.
     models: tuple[str, ...] = ()
@@ -45,6 +46,7 @@ PROVIDERS = {
             "openai",
             "OpenAI",
             route="openai",
+            summary="GPT models",
             address="https://api.openai.com/v1",
             models=("gpt-mini-latest", "gpt-luna-latest", "gpt-terra-latest", "gpt-sol-latest"),
             key_variables=("OPENAI_API_KEY",),
@@ -55,6 +57,7 @@ PROVIDERS = {
             "anthropic",
             "Anthropic",
             route="anthropic",
+            summary="Claude models",
             address="https://api.anthropic.com",
             models=("claude-sonnet-latest", "claude-haiku-latest", "claude-opus-latest"),
             key_variables=("ANTHROPIC_API_KEY",),
@@ -65,6 +68,7 @@ PROVIDERS = {
             "gemini",
             "Gemini",
             route="gemini",
+            summary="Google’s models, with a key from AI Studio",
             address="https://generativelanguage.googleapis.com/v1beta",
             models=("gemini-flash-latest", "gemini-flash-lite-latest", "gemini-pro-latest"),
             key_variables=("GEMINI_API_KEY", "GOOGLE_API_KEY"),
@@ -75,6 +79,7 @@ PROVIDERS = {
             "deepseek",
             "DeepSeek",
             route="deepseek",
+            summary="Flash and Pro",
             address="https://api.deepseek.com",
             models=("deepseek-flash-latest", "deepseek-pro-latest"),
             key_variables=("DEEPSEEK_API_KEY",),
@@ -85,14 +90,23 @@ PROVIDERS = {
             "openrouter",
             "OpenRouter",
             route="openrouter",
+            summary="Many makers’ models with one key",
             address="https://openrouter.ai/api/v1",
             models=("openrouter/auto",),
             key_variables=("OPENROUTER_API_KEY", "OR_API_KEY"),
             address_variables=("OPENROUTER_API_BASE",),
         ),
         # LiteLLM's own route to Ollama asks the server about the model in a blocking call.
-        Provider("ollama", "Ollama", route="openai", address="http://localhost:11434/v1"),
-        Provider("compatible", "OpenAI-compatible", route="openai"),
+        Provider(
+            "ollama",
+            "Ollama",
+            route="openai",
+            summary="Models on your own machine",
+            address="http://localhost:11434/v1",
+        ),
+        Provider(
+            "compatible", "OpenAI-compatible", route="openai", summary="vLLM, llama.cpp, LM Studio, a gateway"
+        ),
     ]
 }
 
