@@ -1,5 +1,6 @@
 """From the name of a model in a team to something that answers: a connection, a model string or a script."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Self
@@ -10,7 +11,8 @@ from agents_app.adapters.llm.endpoints import Endpoint, Price, UnusableModel
 from agents_app.adapters.llm.providers import HOSTED, PROVIDERS
 from agents_app.engine.effects import ModelFailure, ModelReply, ModelRequest, ModelTraits
 from agents_app.engine.spec import TeamSpec
-from agents_app.models import Connection, secrets
+from agents_app.models import Connection, Team, secrets
+from agents_app.runtime.teams import with_latest
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,12 +66,22 @@ def model_choices() -> list[tuple[str, str]]:
 def model_fault(name: str) -> str | None:
     """Why this model cannot run, as far as can be told without asking its provider."""
     if scripted.is_scripted(name):
-        return None
+        return scripted.fault(name)
     try:
         _resolve(name, None if "/" in name else Connection.objects.filter(name=name).first())
     except UnusableModel as fault:
         return str(fault)
     return None
+
+
+def teams_by_model() -> dict[str, list[Team]]:
+    """For each model's name, the teams whose draft or latest version runs on it."""
+    found = defaultdict(list)
+    for team, version in with_latest(Team.objects.order_by("name").prefetch_related("agents")):
+        names = {team.model, *(agent.model for agent in team.agents.all())}
+        for name in names | (model_names(version.spec) if version else set()):
+            found[name].append(team)
+    return dict(found)
 
 
 def key_address(connection: Connection) -> str:

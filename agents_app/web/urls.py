@@ -5,5 +5,6 @@ urlpatterns = [
     path("", RedirectView.as_view(pattern_name="teams:list"), name="home"),
     path("teams/", include("agents_app.web.teams.urls")),
     path("", include("agents_app.web.history.urls")),
+    path("models/", include("agents_app.web.connections.urls")),
     path("tools/", include("agents_app.web.tools.urls")),
 ]

@@ -1,0 +1,48 @@
+"""Fields that take an address and a key as people paste them."""
+
+import re
+from typing import Any
+from urllib.parse import urlsplit
+
+from django import forms
+
+from agents_app.adapters.llm.endpoints import VARIABLE_PREFIXES
+
+# LiteLLM adds the last part of the path itself, and documentation shows addresses both with it and without.
+_CALL_PATH = re.compile(r"(/chat/completions|/v1/messages)?/*$")
+
+
+class AddressField(forms.CharField):
+    widget = forms.TextInput(attrs={"inputmode": "url", "spellcheck": "false"})
+
+    def clean(self, value: Any) -> str:
+        address = _CALL_PATH.sub("", super().clean(value), count=1)
+        if not address:
+            return ""
+        try:
+            parts = urlsplit(address)
+            is_url = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        except ValueError:
+            is_url = False
+        if not is_url or not address.isprintable() or re.search(r"[\s\\]", address):
+            raise forms.ValidationError(
+                "Enter an address such as http://localhost:8080/v1 or https://host/v1."
+            )
+        if "@" in parts.netloc or "?" in address or "#" in address:
+            raise forms.ValidationError(
+                "Leave out any password and all from “?” on: an address is not kept secret, as the key is."
+            )
+        return address
+
+
+class KeyField(forms.CharField):
+    # No page ever holds the key, so the browser keeps this very input when a form comes back with errors.
+    widget = forms.PasswordInput(attrs={"autocomplete": "new-password", "hx-preserve": "true"})
+
+    def clean(self, value: Any) -> str:
+        key: str = super().clean(value).strip("\"'\ufeff\u200b").removeprefix("Bearer ").strip()
+        if key.startswith(VARIABLE_PREFIXES):
+            raise forms.ValidationError("A key cannot name a variable. Enter the key itself.")
+        if not re.fullmatch(r"[!-~]*", key):
+            raise forms.ValidationError("This has a space or a character that no key has. Copy it again.")
+        return key

@@ -1,0 +1,171 @@
+from itertools import count
+from typing import Any
+from urllib.parse import urlsplit
+
+from django import forms
+from django.http import QueryDict
+
+from agents_app.adapters.llm.endpoints import DEFAULT_TIMEOUT
+from agents_app.adapters.llm.providers import PROVIDERS
+from agents_app.models import Connection, secrets
+from agents_app.runtime.connections import key_address, teams_by_model
+from agents_app.web.connections.fields import AddressField, KeyField
+
+# The allow-list. Others of LiteLLM's arguments could redirect a call or read the server's files.
+PARAMETERS = ("temperature", "top_p", "max_tokens", "reasoning_effort", "seed")
+LIMITS = ("input_price", "output_price", "context_size", "timeout", "fallback")
+
+EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh")
+
+
+class ConnectionForm(forms.ModelForm[Connection]):
+    """Once valid, `instance` holds all that was typed, the sealed key too, and can be tested unsaved."""
+
+    address = AddressField(max_length=500, required=False)
+    key = KeyField(label="API key", max_length=8000, required=False)
+    forget_key = forms.BooleanField(label="Remove the saved key", required=False)
+
+    temperature = forms.FloatField(min_value=0, max_value=2, required=False, help_text="From 0 to 2.")
+    top_p = forms.FloatField(
+        label="Top p", min_value=0, max_value=1, required=False, help_text="From 0 to 1."
+    )
+    max_tokens = forms.IntegerField(
+        label="Longest reply",
+        min_value=1,
+        max_value=10**7,
+        required=False,
+        help_text="Tokens, with reasoning.",
+    )
+    reasoning_effort = forms.ChoiceField(
+        choices=[("", "The model’s default"), *zip(EFFORTS, EFFORTS, strict=True)], required=False
+    )
+    seed = forms.IntegerField(min_value=0, max_value=2**31 - 1, required=False)
+
+    input_price = forms.FloatField(
+        min_value=0, max_value=10**6, required=False, help_text="$ per million tokens."
+    )
+    output_price = forms.FloatField(
+        min_value=0, max_value=10**6, required=False, help_text="$ per million tokens."
+    )
+    context_size = forms.IntegerField(
+        min_value=1000, max_value=10**8, required=False, help_text="Tokens. Older history is left out to fit."
+    )
+    timeout = forms.IntegerField(
+        label="Time-out",
+        min_value=1,
+        max_value=3600,
+        required=False,
+        help_text="Seconds of silence.",
+        widget=forms.NumberInput(attrs={"placeholder": DEFAULT_TIMEOUT}),
+    )
+    fallback = forms.ModelChoiceField(
+        Connection.objects.none(),
+        empty_label="None",
+        required=False,
+        help_text="Answers when this one fails.",
+    )
+
+    class Meta:
+        model = Connection
+        fields = ("name", "model", "address", *LIMITS)
+        help_texts = {"name": "What teams call it."}
+        error_messages = {"name": {"unique": "Another connection has this name."}}
+        widgets = {"model": forms.TextInput(attrs={"list": "models", "spellcheck": "false"})}
+
+    def __init__(self, connection: Connection, data: QueryDict | None = None) -> None:
+        self.provider = PROVIDERS[connection.provider]
+        super().__init__(data, instance=connection, initial=connection.parameters)
+        self.had_key = bool(connection.sealed_key)
+        self.key_origin = secrets.origin(key_address(connection))
+        self.lost_key = False  # to a change of address
+        self.teams = teams_by_model().get(connection.name, []) if connection.pk else []
+        self.fields["fallback"].queryset = Connection.objects.exclude(pk=connection.pk)  # type: ignore[attr-defined]
+        if self.teams:
+            # Saved versions name it, and they never change.
+            self.fields["name"].disabled = True
+            self.fields["name"].help_text = "It stays while teams use it."
+        self._describe_provider()
+
+    @property
+    def sections(self) -> list[dict[str, Any]]:
+        """The optional fields. A section is open if it holds anything."""
+        groups = [
+            ("Parameters", "Empty ones are left to the model.", PARAMETERS),
+            ("Price, limits and fallback", "Without a price, LiteLLM’s is used where it has one.", LIMITS),
+        ]
+        return [
+            {
+                "title": title,
+                "note": note,
+                "fields": [self[name] for name in names],
+                "is_open": any(self[name].errors or self[name].value() not in (None, "") for name in names),
+            }
+            for title, note, names in groups
+        ]
+
+    def clean_name(self) -> str:
+        name = " ".join(self.cleaned_data["name"].split())
+        if "/" in name:
+            raise forms.ValidationError("A name cannot have a slash, which marks a LiteLLM model string.")
+        return name
+
+    def clean_model(self) -> str:
+        model: str = self.cleaned_data["model"]
+        if "://" in model:
+            raise forms.ValidationError("This is an address. Enter the model’s name here.")
+        # Where a provider's names have no slash, one is there because a LiteLLM model string was pasted.
+        return model.removeprefix(f"{self.provider.route}/") if self.provider.families else model
+
+    def clean_address(self) -> str:
+        address: str = self.cleaned_data["address"]
+        if not (address or self.provider.address):
+            raise forms.ValidationError("Enter the address of the server’s API.")
+        if address and self.provider.name == "ollama" and not urlsplit(address).path:
+            address += "/v1"
+        return "" if address == self.provider.address else address
+
+    def clean(self) -> None:
+        super().clean()
+        values = self.cleaned_data
+        for given, missing in [("input_price", "output_price"), ("output_price", "input_price")]:
+            if values.get(given) is not None and values.get(missing, 0) is None:
+                self.add_error(missing, "Give both prices or neither.")
+        if not self.errors:
+            self.instance.parameters = {
+                name: values[name] for name in PARAMETERS if values[name] not in (None, "")
+            }
+            self._settle_key(values["address"] or self.provider.address)
+
+    def _settle_key(self, address: str) -> None:
+        key, forget = self.cleaned_data["key"], self.cleaned_data["forget_key"]
+        has_moved = secrets.origin(address) != self.key_origin
+        self.lost_key = self.had_key and has_moved and not (key or forget)
+        if key or forget or has_moved:
+            self.instance.sealed_key = secrets.seal(key, address)
+
+    def _describe_provider(self) -> None:
+        provider, fields = self.provider, self.fields
+        fields["address"].widget.attrs["placeholder"] = provider.address or "http://localhost:8080/v1"
+        fields["address"].help_text = (
+            "Leave it empty for the usual one." if provider.address else "It usually ends in /v1."
+        )
+        fields["model"].help_text = (
+            "Its name at the provider." if provider.models else "As the server lists it."
+        )
+        if self.had_key:
+            fields["key"].widget.attrs["placeholder"] = "Saved. Type to replace it."
+            fields["address"].help_text += " Another host or port clears the saved key."
+        if provider.key_variable:
+            advice = f"With no key and no address, the one in {provider.key_variable} is used."
+        else:
+            advice = "" if provider.key_variables else "Only if the server asks for one."
+        fields["key"].help_text = f"{advice} Stored encrypted and never shown again.".strip()
+
+
+def preset(provider_name: str) -> Connection:
+    """An unsaved connection with the provider's first model, under a name that is free."""
+    provider = PROVIDERS[provider_name]
+    taken = set(Connection.objects.values_list("name", flat=True))
+    names = (provider.name if number == 1 else f"{provider.name}-{number}" for number in count(1))
+    name = next(name for name in names if name not in taken)
+    return Connection(name=name, provider=provider.name, model=next(iter(provider.models), ""))

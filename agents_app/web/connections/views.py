@@ -1,0 +1,93 @@
+from asgiref.sync import sync_to_async
+from django.contrib import messages
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import aget_object_or_404, get_object_or_404, redirect, render
+from django.urls import reverse
+from django.views.decorators.debug import sensitive_post_parameters
+from django.views.decorators.http import require_GET, require_http_methods, require_POST
+from django_htmx.http import HttpResponseClientRedirect
+
+from agents_app.adapters.llm import probe
+from agents_app.adapters.llm.endpoints import UnusableModel
+from agents_app.adapters.llm.providers import HOSTED, PROVIDERS
+from agents_app.models import Connection
+from agents_app.runtime.connections import endpoint_of
+from agents_app.web.connections.forms import ConnectionForm, preset
+from agents_app.web.connections.rows import all_rows
+
+
+@require_GET
+def index(request: HttpRequest) -> HttpResponse:
+    context = {
+        "rows": all_rows(),
+        "providers": PROVIDERS.values(),
+        "keyed_providers": [provider for provider in HOSTED.values() if provider.key_variable],
+    }
+    return render(request, "connections/list.html", context)
+
+
+@sensitive_post_parameters("key")
+@require_http_methods(["GET", "POST"])
+def edit(request: HttpRequest, pk: int | None = None, provider: str = "") -> HttpResponse:
+    form = _form(request, pk, provider)
+    if not form.is_valid():
+        return _show(request, form)
+    connection = form.save()
+    cleared = " Its key was cleared, because the address changed." if form.lost_key else ""
+    messages.success(request, f"Saved “{connection.name}”.{cleared}")
+    return HttpResponseClientRedirect(reverse("connections:list"))
+
+
+@sensitive_post_parameters("key")
+@require_POST
+async def probe_form(request: HttpRequest, pk: int | None = None, provider: str = "") -> HttpResponse:
+    """Test what is typed, without saving it."""
+    form = await sync_to_async(_form)(request, pk, provider)
+    report = await _probe(form.instance) if await sync_to_async(form.is_valid)() else None
+    return await sync_to_async(_show)(request, form, report)
+
+
+@require_POST
+async def probe_saved(request: HttpRequest, pk: int) -> HttpResponse:
+    report = await _probe(await aget_object_or_404(Connection, pk=pk))
+    return render(request, "connections/report.html", {"report": report})
+
+
+@require_POST
+async def probe_environment(request: HttpRequest, provider: str) -> HttpResponse:
+    report = await _probe(await sync_to_async(_preset_or_404)(provider))
+    return render(request, "connections/report.html", {"report": report})
+
+
+@require_POST
+def delete(request: HttpRequest, pk: int) -> HttpResponse:
+    connection = get_object_or_404(Connection, pk=pk)
+    connection.delete()
+    messages.success(request, f"Deleted “{connection.name}”.")
+    return redirect("connections:list")
+
+
+def _preset_or_404(provider: str) -> Connection:
+    if provider not in PROVIDERS:
+        raise Http404("There is no such provider.")
+    return preset(provider)
+
+
+def _form(request: HttpRequest, pk: int | None, provider: str) -> ConnectionForm:
+    connection = _preset_or_404(provider) if pk is None else get_object_or_404(Connection, pk=pk)
+    return ConnectionForm(connection, request.POST if request.method == "POST" else None)
+
+
+def _show(request: HttpRequest, form: ConnectionForm, report: probe.Report | None = None) -> HttpResponse:
+    if form.errors:
+        next(field for field in form if field.errors).field.widget.attrs["autofocus"] = True
+    template = "connections/edit.html#form" if form.is_bound else "connections/edit.html"
+    context = {"form": form, "connection": form.instance, "report": report}
+    return render(request, template, context, status=422 if form.errors else 200)
+
+
+async def _probe(connection: Connection) -> probe.Report:
+    try:
+        return await probe.run(endpoint_of(connection))
+    except UnusableModel as fault:
+        return probe.Report(problem=str(fault))
