@@ -53,6 +53,16 @@ def from_json(text: str) -> Any:
         raise ValueError("it is nested too deeply") from None
 
 
+def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """An `object_pairs_hook` for JSON that people write, where the last of two keys must not win unseen."""
+    found: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in found:
+            raise ValueError(f"“{key}” is given twice")
+        found[key] = value
+    return found
+
+
 def shorten(text: str, length: int) -> str:
     """One line of at most `length` characters."""
     line = " ".join(text[: length * 8].split())

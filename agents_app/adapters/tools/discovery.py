@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from functools import cache, partial
 from importlib import invalidate_caches
 from importlib.metadata import EntryPoint, entry_points
+from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -70,6 +71,14 @@ class _Import:
         self._deadline = time.monotonic() + IMPORT_SECONDS
         self._future = threads.start(lambda: _describe_all(source, load()))
 
+    def can_now_succeed(self) -> bool:
+        """Whether it failed for want of a package that has since been installed."""
+        error = self._future.exception() if self._future.done() else None
+        if not (isinstance(error, ModuleNotFoundError) and error.name and "." not in error.name):
+            return False
+        invalidate_caches()
+        return error.name in sys.modules or find_spec(error.name) is not None
+
     def result(self) -> Found:
         if not wait([self._future], max(0, self._deadline - time.monotonic())).done:
             message = f"It is still being imported after {IMPORT_SECONDS} seconds."
@@ -86,7 +95,7 @@ _imports_lock = threading.Lock()
 
 def _import(key: Hashable, source: str, stamp: Hashable, load: Callable[[], dict[str, Any]]) -> _Import:
     with _imports_lock:
-        if key not in _imports or _imports[key].stamp != stamp:
+        if key not in _imports or _imports[key].stamp != stamp or _imports[key].can_now_succeed():
             _imports[key] = _Import(source, stamp, load)
         return _imports[key]
 

@@ -30,6 +30,8 @@ State = dict[str, Any]
 class Function:
     def __init__(self, name: str, function: Callable[..., Any], source: str) -> None:
         """Raises if the signature cannot be put as a JSON Schema."""
+        if inspect.isasyncgenfunction(function):
+            raise TypeError("it is an async generator, and a tool returns one result")
         self.name = name
         self.source = source
         self._function = function

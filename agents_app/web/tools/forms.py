@@ -7,8 +7,9 @@ from typing import Any, get_args
 from django import forms
 
 from agents_app.adapters.tools.mcp.servers import is_server_name
+from agents_app.engine.builtins import BUILTINS
 from agents_app.engine.checks.tools import address_fault, complaints, header_complaints
-from agents_app.engine.spec import NAME_PATTERN, BaseTool, HttpTool, no_parameters
+from agents_app.engine.spec import NAME_PATTERN, BaseTool, HttpTool, McpTool, no_parameters
 from agents_app.models import McpServer, Tool
 from agents_app.runtime import mcp, tools
 from agents_app.web.tools.headers import HeadersForm, address_field, sentence
@@ -61,9 +62,9 @@ class ToolForm(forms.Form):
 
 class BuiltinForm(ToolForm):
     def prepare(self) -> None:
-        if self.tool.name == "send_email":
+        if BUILTINS[self.tool.name].require_confirmation:
             self.fields["require_confirmation"].disabled = True
-            self.fields["require_confirmation"].help_text = "An email always needs approval."
+            self.fields["require_confirmation"].help_text = "This tool always needs approval."
 
 
 class DeclaredForm(ToolForm):
@@ -92,6 +93,7 @@ class NamedForm(DeclaredForm):
     description = forms.CharField(
         widget=forms.Textarea(attrs={"rows": 2}),
         required=False,
+        strip=False,  # Trimming a YAML block's last line break would make every team's copy differ.
         help_text="Tells a model what the tool does and when to call it.",
     )
 
@@ -111,6 +113,13 @@ class NamedForm(DeclaredForm):
 
     def clean_description(self) -> str:
         return str(self.cleaned_data["description"]).replace("\r\n", "\n")
+
+
+class McpForm(NamedForm):
+    def changes(self) -> dict[str, Any]:
+        assert isinstance(self.tool, McpTool)
+        remote_name = self.tool.remote_name
+        return {**self.cleaned_data, "tool": "" if remote_name == self.cleaned_data["name"] else remote_name}
 
 
 class DesignedForm(NamedForm):
@@ -175,7 +184,7 @@ class HttpForm(HeadersForm, DesignedForm):
 FORMS: dict[str, type[ToolForm]] = {
     "builtin": BuiltinForm,
     "python": DeclaredForm,
-    "mcp": NamedForm,
+    "mcp": McpForm,
     "fixed": FixedForm,
     "http": HttpForm,
 }

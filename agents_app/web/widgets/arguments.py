@@ -12,7 +12,7 @@ from django import forms
 from agents_app.engine import schemas
 from agents_app.engine.spec import Schema
 from agents_app.engine.text import as_text, shorten
-from agents_app.web.widgets.controls import Control, Json, control_for, types_of
+from agents_app.web.widgets.controls import Control, Json, Lines, control_for, types_of
 
 Path = tuple[str, ...]
 
@@ -24,7 +24,7 @@ class ArgumentsForm(forms.Form):
 
         form = ArgumentsForm(tool.parameters, request.POST, arguments=proposed, prefix=approval.id)
 
-    `arguments` fills the fields. Give it again with the POST: what was not edited comes back exactly as it was.
+    `arguments` fills the fields. Give it again with the POST: what was not edited comes back unchanged.
     """
 
     template_name = "widgets/arguments.html"
@@ -105,6 +105,8 @@ class _Slot:
             _drop(arguments, self.path)
         elif "null" in types_of(list(self.options)):
             _put(arguments, self.path, None)
+        elif isinstance(self.control, Lines):
+            _put(arguments, self.path, [])
         else:
             raise forms.ValidationError("This argument is required.")
 

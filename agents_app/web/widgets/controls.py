@@ -119,10 +119,17 @@ def control_for(options: list[Schema], value: Any) -> Control:
         return Control()
     if types and types <= {"integer", "number"}:
         return Number()
-    if types == {"array"} and len(typed) == 1 and isinstance(items := typed[0].get("items"), dict):
-        if types_of([items]) in ({"string"}, {"integer"}, {"number"}):
-            lines = Lines(Control() if types_of([items]) == {"string"} else Number())
-            listed = value if isinstance(value, list) else []
-            if all(text and text == text.strip() and "\n" not in text for text in map(as_text, listed)):
-                return lines
+    if types == {"array"} and len(typed) == 1 and (lines := _lines(typed[0].get("items"), value)):
+        return lines
     return Json() if types and types <= {"array", "object"} else TextOrJson()
+
+
+def _lines(items: Any, value: Any) -> Lines | None:
+    """Only for plain items, none of which a line would alter."""
+    types = types_of([items]) if isinstance(items, dict) else set()
+    texts = map(as_text, value if isinstance(value, list) else [])
+    if not all(text.strip().splitlines() == [text] for text in texts):
+        return None
+    if types == {"string"}:
+        return Lines(Control())
+    return Lines(Number()) if types in ({"integer"}, {"number"}) else None

@@ -1,12 +1,11 @@
 import json
-from collections import Counter
 from typing import Any
 
 from django import forms
 
 from agents_app.engine.checks.tools import schema_fault
 from agents_app.engine.spec import Schema
-from agents_app.engine.text import from_json
+from agents_app.engine.text import from_json, without_repeats
 
 
 class JsonField(forms.CharField):
@@ -25,7 +24,7 @@ class JsonField(forms.CharField):
             return None
         try:
             parsed = from_json(text)
-            json.loads(text, object_pairs_hook=_refuse_repeats)
+            json.loads(text, object_pairs_hook=without_repeats)
         except json.JSONDecodeError as error:
             place = f"Line {error.lineno}, column {error.colno}"
             raise forms.ValidationError(f"{place} is not valid JSON: {error.msg}.") from None
@@ -71,9 +70,3 @@ class SchemaField(JsonField):
         if "" in schema.get("properties", {}):
             raise forms.ValidationError("Each field needs a name.")
         return schema
-
-
-def _refuse_repeats(pairs: list[tuple[str, Any]]) -> None:
-    for name, times in Counter(name for name, _ in pairs).items():
-        if times > 1:
-            raise forms.ValidationError(f"“{name}” is given twice.")

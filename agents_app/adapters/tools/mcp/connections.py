@@ -38,6 +38,11 @@ async def use(server: Server, action: Action[T]) -> T:
         raise ToolError(f"The MCP server “{server.name}” failed. {cause}") from None
 
 
+async def stop_all() -> None:
+    """End every stdio server. One that is needed again is started again."""
+    await asyncio.gather(*(process.stop() for process in _processes.values()), return_exceptions=True)
+
+
 async def _over_http(server: HttpServer, action: Action[T]) -> T:
     """A connection for each call: it is cheap, and a server that has restarted is never noticed."""
     url = transfer.parse_url(server.url)
@@ -102,6 +107,10 @@ class _Process:
             self._users -= 1
             if not self._users:
                 self._idle = asyncio.get_running_loop().call_later(IDLE_SECONDS, self._stop)
+
+    async def stop(self) -> None:
+        self._stop()
+        await self._task
 
     def _stop(self) -> None:
         self.ended.set()

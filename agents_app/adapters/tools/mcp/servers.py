@@ -10,7 +10,7 @@ from typing import Any
 
 from agents_app.adapters.files.text import UnreadableFile, decode
 from agents_app.engine.checks.tools import address_fault, header_fault
-from agents_app.engine.text import as_text, clean
+from agents_app.engine.text import as_text, clean, without_repeats
 
 _SECRET_NAME = re.compile(
     r"key|token|secret|pass|auth|credential|cookie|(?<![a-z])pat(?![a-z])", re.IGNORECASE
@@ -82,7 +82,7 @@ def _entries(data: bytes) -> dict[str, Any]:
     text = decode(data)
     text = _COMMENT.sub(lambda match: match[1] or "\n" * match[0].count("\n"), text)
     text = _TRAILING_COMMA.sub(lambda match: match[1] or "", text)
-    document = clean(json.loads(text)) if text.strip() else {}
+    document = clean(json.loads(text, object_pairs_hook=without_repeats)) if text.strip() else {}
     if document == {}:
         return {}
     entries = document.get("mcpServers", document.get("servers")) if isinstance(document, dict) else None
