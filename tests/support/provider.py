@@ -4,7 +4,8 @@
         provider.scripts["boss"] = [{"tool_calls": [{"name": "act", "arguments": {}}]}, {"text": "Done."}]
 
 Point a connection, or OPENAI_API_BASE, at `provider.url` and use the model `openai/boss`. A script is a list
-of replies, used in order, or a function from the request's body to a reply. A reply may have:
+of replies, used in order, or a function from the request's body to a reply; "*" serves any other model.
+A reply may have:
 
     text, reasoning   what the model says and thinks
     tool_calls        [{name, arguments | raw_arguments, id, index}]; an id of None is left out
@@ -102,7 +103,7 @@ class ProviderStub:
         except Refusal as refusal:
             self.faults.setdefault(model, []).append(str(refusal))
             return {"status": 400, "text": str(refusal)}
-        script = self.scripts.get(model, [])
+        script = self.scripts.get(model, self.scripts.get("*", []))
         if callable(script):
             return script(body)
         return script.pop(0) if script else {"status": 400, "text": f"The script of {model} has run out."}

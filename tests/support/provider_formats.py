@@ -1,5 +1,7 @@
 """Each wire format, with a stub of it and a model that LiteLLM sends there."""
 
+import json
+import re
 from dataclasses import dataclass
 
 from agents_app.adapters.llm.endpoints import Endpoint
@@ -7,6 +9,7 @@ from tests.support.provider import ProviderStub
 from tests.support.provider_anthropic import AnthropicStub
 from tests.support.provider_gemini import GeminiStub
 from tests.support.provider_openai import ChatStub, DeepSeekStub, ResponsesStub
+from tests.support.teams import say, use
 
 KEY = "sk-stub-0123456789"
 
@@ -38,3 +41,10 @@ class Wire:
     def script(self, *replies):
         self.stub.scripts[self.model] = list(replies)
         return self
+
+
+def capable(body):
+    """The script of a model that passes a connection's test, in any wire format."""
+    code = re.search(r'code\\?": \\?"(\d{4})', json.dumps(body))
+    reply = say(f"It is {code[1]}.") if code else use("get_locker_code", locker="B7")
+    return {**reply, "reasoning": "Let me see."}

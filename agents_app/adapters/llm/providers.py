@@ -11,7 +11,7 @@ class Provider:
     route: str  # LiteLLM's prefix for its wire format
     summary: str
     address: str = ""
-    # The first is the default. Named versions get retired, so these are aliases where there are any.
+    # The first is the default. Named versions get retired, so these are aliases: Gemini's own, else LiteLLM's.
     models: tuple[str, ...] = ()
     key_variables: tuple[str, ...] = ()  # none: it may need no key, and never gets one from the environment
     address_variables: tuple[str, ...] = ()
