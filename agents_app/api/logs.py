@@ -2,12 +2,12 @@
 
 from bisect import bisect_right
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Any
 from uuid import UUID
 
 from django.http import HttpRequest
 from django.shortcuts import get_object_or_404
-from ninja import Query, Router, Schema, Status
+from ninja import P, QueryEx, Router, Schema, Status
 from pydantic import BaseModel, ConfigDict, Field
 
 from agents_app.api.codec import Body
@@ -19,7 +19,7 @@ from agents_app.runtime import log, recent, sessions
 router = Router(tags=["Sessions"])
 
 PAGE_SIZE = 500
-Seq = Annotated[int, Field(ge=0, le=2_000_000_000)]
+LAST_SEQ = 2_000_000_000
 
 
 class NewMessage(Body):
@@ -61,7 +61,9 @@ def send_message(request: HttpRequest, session: UUID, body: NewMessage) -> Statu
 
 
 @router.get("/sessions/{uuid:session}/messages", response={200: Messages, **REFUSALS})
-def list_messages(request: HttpRequest, session: UUID, after: Query[Seq] = 0) -> dict[str, Any]:
+def list_messages(
+    request: HttpRequest, session: UUID, after: QueryEx[int, P(ge=0, le=LAST_SEQ)] = 0
+) -> dict[str, Any]:
     """What the person said and was told, 500 at a time."""
     get_object_or_404(Session.objects.only("pk"), pk=session)
     with recent.borrow(session) as borrowed:
@@ -71,7 +73,9 @@ def list_messages(request: HttpRequest, session: UUID, after: Query[Seq] = 0) ->
 
 
 @router.get("/sessions/{uuid:session}/events", response={200: Events, **REFUSALS})
-def list_events(request: HttpRequest, session: UUID, after: Query[Seq] = 0) -> dict[str, Any]:
+def list_events(
+    request: HttpRequest, session: UUID, after: QueryEx[int, P(ge=0, le=LAST_SEQ)] = 0
+) -> dict[str, Any]:
     """The log, 500 events at a time. `seq` counts from 1 without gaps, and an event never changes."""
     get_object_or_404(Session.objects.only("pk"), pk=session)
     return {"items": [events.flatten(entry) for entry in log.read(session, after, after + PAGE_SIZE)]}

@@ -1,8 +1,8 @@
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 from uuid import UUID
 
 from django.http import HttpRequest
-from ninja import Query, Router, Schema, Status
+from ninja import P, QueryEx, Router, Schema, Status
 from pydantic import Field
 
 from agents_app.api.codec import Body
@@ -77,7 +77,7 @@ def start_session(request: HttpRequest, body: NewSession) -> Status[Any]:
 
 @router.get("/sessions/{uuid:session}", response={200: SessionOut, **REFUSALS}, exclude_unset=True)
 async def get_session(
-    request: HttpRequest, session: UUID, wait: Query[Annotated[float, Field(ge=0, allow_inf_nan=False)]] = 0
+    request: HttpRequest, session: UUID, wait: QueryEx[float, P(ge=0)] = 0
 ) -> dict[str, Any]:
     """With `wait`, answers once the status is not `running`, or after that many seconds (300 at most)."""
     return describe(await watch.settled(session, min(wait, LONGEST_WAIT)))
