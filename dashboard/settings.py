@@ -117,7 +117,7 @@ CHANNEL_LAYERS = {
 # How many sessions one worker runs at once. Each holds an idle thread, and all share one event loop.
 WORKER_CAPACITY = env.int("RETINUE_WORKER_CAPACITY", 200)
 
-CELERY_BROKER_URL = REDIS_URL or "memory://"
+CELERY_BROKER_URL = REDIS_URL or "memory://localhost"
 CELERY_BROKER_TRANSPORT = None if REDIS_URL else "dashboard.broker:Transport"
 CELERY_BROKER_TRANSPORT_OPTIONS = {"socket_timeout": 5, "socket_connect_timeout": 2, "max_retries": 0}
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
