@@ -1,9 +1,18 @@
+"""Teams and their versions. A team goes in and comes out in the shape of a team file."""
+
+from datetime import datetime
 from typing import Any
 
 from django.http import HttpRequest
+from django.shortcuts import get_object_or_404
 from ninja import Body, Router, Schema, Status
+from pydantic import BaseModel, Field
 
-from agents_app.api.errors import REFUSALS
+from agents_app.adapters.files.teams import json_schema
+from agents_app.api.errors import REFUSALS, Error
+from agents_app.engine import people
+from agents_app.engine.checks import check
+from agents_app.models import Team, TeamVersion
 from agents_app.runtime import teams
 
 router = Router(tags=["Teams"])
@@ -12,10 +21,97 @@ router = Router(tags=["Teams"])
 class Saved(Schema):
     id: int
     version: int
+    warnings: list[Error]
+
+
+class Listed(Schema):
+    id: int
+    name: str
+    description: str
+    version: int | None = Field(description="The latest; null for a team that is only a draft.")
+
+
+class Teams(BaseModel):
+    items: list[Listed]
+
+
+class Version(Schema):
+    version: int
+    created: datetime
+
+
+class Versions(BaseModel):
+    items: list[Version]
+
+
+class Stored(Version):
+    id: int
+    team: dict[str, Any] = Field(description="The team file, which POST and PUT take back as it is.")
+
+
+@router.get("/teams", response=Teams)
+def list_teams(request: HttpRequest) -> dict[str, Any]:
+    """Every team, by name."""
+    items = [
+        {
+            "id": team.pk,
+            "name": team.name,
+            "description": team.description,
+            "version": latest and latest.number,
+        }
+        for team, latest in teams.with_latest(Team.objects.order_by("name"))
+    ]
+    return {"items": items}
 
 
 @router.post("/teams", response={201: Saved, **REFUSALS})
 def save_team(request: HttpRequest, team: Body[dict[str, Any]]) -> Status[Any]:
     """Stores a team file as the next version of its name, unless nothing differs."""
-    version = teams.publish(team)
-    return Status(201, {"id": version.team_id, "version": version.number})
+    return Status(201, _saved(teams.publish(team)))
+
+
+@router.get("/teams/schema", response=dict[str, Any])
+def get_team_schema(request: HttpRequest) -> dict[str, Any]:
+    """The JSON Schema of a team file, for editors."""
+    return json_schema()
+
+
+@router.get("/teams/{int:team_id}", response={200: Stored, **REFUSALS})
+def get_team(request: HttpRequest, team_id: int) -> dict[str, Any]:
+    """The latest version."""
+    team = get_object_or_404(Team, pk=team_id)
+    if (version := team.latest_version()) is None:
+        raise people.Unknown(f"“{team.name}” is only a draft. Save a version first.")
+    return _stored(version)
+
+
+@router.put("/teams/{int:team_id}", response={200: Saved, **REFUSALS})
+def update_team(request: HttpRequest, team_id: int, team: Body[dict[str, Any]]) -> dict[str, Any]:
+    """Stores a team file as this team's next version, unless nothing differs. Another name renames it."""
+    return _saved(teams.update(get_object_or_404(Team, pk=team_id), team))
+
+
+@router.get("/teams/{int:team_id}/versions", response={200: Versions, **REFUSALS})
+def list_versions(request: HttpRequest, team_id: int) -> dict[str, Any]:
+    """Newest first."""
+    history = get_object_or_404(Team, pk=team_id).history().values_list("number", "created")
+    return {"items": [{"version": number, "created": created} for number, created in history]}
+
+
+@router.get("/teams/{int:team_id}/versions/{int:number}", response={200: Stored, **REFUSALS})
+def get_version(request: HttpRequest, team_id: int, number: int) -> dict[str, Any]:
+    return _stored(get_object_or_404(get_object_or_404(Team, pk=team_id).history(), number=number))
+
+
+def _saved(version: TeamVersion) -> dict[str, Any]:
+    warnings = [{"path": w.dotted_path, "message": w.message} for w in check(version.document).warnings]
+    return {"id": version.team_id, "version": version.number, "warnings": warnings}
+
+
+def _stored(version: TeamVersion) -> dict[str, Any]:
+    return {
+        "id": version.team_id,
+        "version": version.number,
+        "created": version.created,
+        "team": version.document,
+    }
