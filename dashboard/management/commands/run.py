@@ -1,0 +1,81 @@
+from concurrent.futures import wait
+from contextlib import suppress
+from copy import deepcopy
+from pathlib import Path
+from typing import Any
+
+from django.core.management import CommandError, CommandParser
+
+from agents_app.adapters.scripted import is_scripted
+from agents_app.engine import people
+from agents_app.engine.problems import InvalidTeam
+from agents_app.engine.text import clean_text
+from agents_app.models import Session, TeamVersion
+from agents_app.runtime import connections, edits, imports, sessions, teams
+from agents_app.runtime.worker.host import Host
+from dashboard.management.base import DatabaseCommand
+from dashboard.management.conversation import Conversation
+from dashboard.management.output import print_findings, printable
+from dashboard.worker import HANDOVER_TIMEOUT
+
+STILL_WAITING = 3  # the exit code; 2 is argparse's
+
+
+class Command(DatabaseCommand):
+    help = "Imports a team and talks to it in the terminal. The session appears in the dashboard."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("path", metavar="TEAM", help="a team file, an ADK agent folder or a zip of one")
+        parser.add_argument("message", metavar="MESSAGE", nargs="?", help="run this one turn, then exit")
+        parser.add_argument("--model", help="put every agent on this model, for this session only")
+
+    def handle(self, *args: Any, path: str, message: str | None, model: str | None, **options: Any) -> None:
+        session = sessions.start(self._version(Path(path), model))
+        host = Host(only=session.pk)
+        host.start()
+        conversation = Conversation(self, session, host.advance)
+        conversation.note(f"Session {session.pk} of “{session.version.spec.name}”, {session.version.label}")
+        try:
+            with suppress(EOFError, KeyboardInterrupt):
+                conversation.converse() if message is None else conversation.say(message)
+        except people.Refused as refusal:
+            raise CommandError(str(refusal)) from None
+        except Session.DoesNotExist:
+            raise CommandError("The session was deleted.") from None
+        finally:
+            wait([host.stop()], HANDOVER_TIMEOUT)
+            if Session.objects.filter(pk=session.pk, title="").exists():  # Nothing was ever said.
+                sessions.delete(session.pk)
+        if conversation.state.in_turn:
+            conversation.note("The session waits for you. Answer it in the dashboard’s inbox.")
+            raise SystemExit(STILL_WAITING)
+        if conversation.state.status != "idle":
+            raise SystemExit(1)
+
+    def _version(self, path: Path, model: str | None) -> TeamVersion:
+        try:
+            imported = imports.import_path(path)
+        except imports.Refused as refusal:
+            print_findings(self, refusal.findings, to_stderr=True)
+            raise CommandError(printable(f"There are errors in {path}.")) from None
+        print_findings(self, imported.notes, to_stderr=True)
+        version = _on_model(imported.version, model) if model else imported.version
+        for name in sorted(connections.model_names(version.spec)):
+            if (
+                fault := connections.model_fault(name)
+                if name
+                else "It names no model. Give one with --model."
+            ):
+                raise CommandError(printable(f"“{version.spec.name}” cannot run. {fault}"))
+            if not is_scripted(name):
+                connections.warm_up()
+        return version
+
+
+def _on_model(version: TeamVersion, model: str) -> TeamVersion:
+    document = deepcopy(version.document)
+    edits.use_model(document, clean_text(model))
+    try:
+        return teams.snapshot(version.team, document)
+    except InvalidTeam as error:
+        raise CommandError(printable(str(error))) from None

@@ -1,0 +1,155 @@
+"""A session in the terminal.
+
+It follows the log and not its own worker, so it shows the same whichever process runs the turn, and
+whether a question is answered here or in the dashboard.
+"""
+
+import time
+from collections.abc import Callable
+from uuid import UUID
+
+from django.core.management import BaseCommand
+
+from agents_app.adapters import scripted
+from agents_app.engine import events, fold, people
+from agents_app.engine.state import Pending, State
+from agents_app.engine.text import as_text, shorten
+from agents_app.models import Session
+from agents_app.runtime import log, sessions
+from dashboard.management.keyboard import Keyboard
+from dashboard.management.output import printable
+
+POLL_INTERVAL = 0.05
+TRACE_WIDTH = 160
+
+
+class Conversation:
+    """What agents say goes to standard output, and all else to standard error."""
+
+    def __init__(self, command: BaseCommand, session: Session, wake: Callable[[UUID], object]) -> None:
+        self.state = State()
+        self._command, self._session, self._wake = command, session, wake
+        self._keyboard = Keyboard()
+
+    def say(self, text: str) -> None:
+        """Send a message and see its turn through. Raises Refused, and EOFError if an answer is lacking."""
+        sessions.send(self._session.pk, text)
+        self._see_through()
+
+    def converse(self) -> None:
+        """One turn after another. Raises EOFError at the end of the input."""
+        self._catch_up()
+        self._suggest()
+        while True:
+            text = self._ask("> ", while_=lambda: not self.state.in_turn)
+            try:
+                self.say(text) if text else self._see_through()
+            except people.Refused as refusal:
+                self.note(str(refusal))
+
+    def note(self, text: str, ending: str = "\n") -> None:
+        self._command.stderr.write(printable(text), str, ending)
+        self._command.stderr.flush()
+
+    def _see_through(self) -> None:
+        while self._settle() == "waiting":
+            try:
+                self._attend(next(iter(self.state.pending.values())))
+            except people.Refused as refusal:
+                self.note(str(refusal))
+
+    def _settle(self) -> events.Status:
+        try:
+            self._wake(self._session.pk)
+            while self._catch_up() == "running":
+                time.sleep(POLL_INTERVAL)
+        except KeyboardInterrupt:
+            sessions.stop(self._session.pk)
+            self.note("")
+        return self._catch_up()
+
+    def _attend(self, pending: Pending) -> None:
+        def is_open() -> bool:
+            return pending.id in self.state.pending
+
+        if pending.kind == "question":
+            self._suggest()
+            if answer := self._ask(f"To {pending.frame.agent} > ", is_open):
+                sessions.send(self._session.pk, answer, pending.id)
+            return
+        self.note(_request(pending))
+        if answer := self._ask("Approve? y, n, or a reason to reject > ", is_open):
+            approve, refuse = answer.lower() in ("y", "yes"), answer.lower() in ("n", "no")
+            sessions.decide(self._session.pk, pending.id, approve, "" if approve or refuse else answer)
+
+    def _ask(self, prompt: str, while_: Callable[[], bool]) -> str | None:
+        """A line that is not blank, or None if the session has moved on without one."""
+        self._prompt(prompt)
+        while while_():
+            if line := self._keyboard.line(POLL_INTERVAL * 4):
+                return line
+            if line is not None:
+                self._prompt(prompt)
+            self._catch_up(after_prompt=True)
+        return None
+
+    def _prompt(self, prompt: str) -> None:
+        if self._keyboard.is_terminal:
+            self.note(prompt, ending="")
+
+    def _suggest(self) -> None:
+        spec, agent = self._session.version.spec, self.state.addressee
+        ideas = scripted.suggestions(spec.model_of(spec.agents_by_name[agent]), agent)
+        if ideas and self._keyboard.is_terminal:
+            self.note("The model is scripted. Try:" + "".join(f"\n  {idea}" for idea in ideas))
+
+    def _catch_up(self, after_prompt: bool = False) -> events.Status:
+        """Print what is new in the log. Raises Session.DoesNotExist."""
+        head = Session.objects.values_list("head", flat=True).get(pk=self._session.pk)
+        if after_prompt and head > self.state.seq:
+            self.note("(in the dashboard)" if self._keyboard.is_terminal else "Taken up in the dashboard.")
+        for entry in log.read(self._session.pk, self.state.seq, head):
+            known = len(self.state.told)
+            fold.apply(self.state, entry)
+            for told in self.state.told[known:]:
+                if told.author != "user":
+                    self._command.stdout.write(printable(f"{told.author}: {told.text}"))
+                    self._command.stdout.flush()
+            if line := _trace(entry):
+                self.note(line)
+        return self.state.status
+
+
+def _request(pending: Pending) -> str:
+    """In full, since it is what the person agrees to."""
+    agent, action = pending.frame.agent, pending.call and pending.call.name
+    if pending.kind == "unknown_outcome":
+        head = (
+            f"{agent} was cut off while it ran {action}, which may have taken effect. It asks to run it again"
+        )
+    else:
+        head = pending.text or (f"{agent} wants to run {action}" if action else f"{agent} waits to start")
+    arguments = (pending.arguments or {}).items()
+    return head + "".join(f"\n  {name}: {as_text(value)}" for name, value in arguments)
+
+
+def _trace(entry: events.Entry) -> str | None:
+    match entry.event:
+        case events.FrameStarted(via="call", input=request):
+            line = f"{entry.agent} is asked: {as_text(request)}"
+        case events.FrameStarted(via="transfer"):
+            line = f"{entry.agent} takes over"
+        case events.FrameStarted(via="step"):
+            line = f"{entry.agent} starts"
+        case events.ToolStarted(tool=tool, arguments=arguments):
+            given = ", ".join(f"{name}: {as_text(value)}" for name, value in arguments.items())
+            line = f"{entry.agent} runs {tool}({given})"
+        case events.CallFinished(error=str(error)) | events.ModelFailed(reason=error):
+            line = f"{entry.agent} got an error: {error}"
+        case events.TurnEnded(status="failed", error=error):
+            return f"The turn failed. {error}"
+        case events.TurnEnded(status="stopped"):
+            return "The turn was stopped."
+        case _:
+            return None
+    return f"  · {shorten(line, TRACE_WIDTH)}"
