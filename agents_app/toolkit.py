@@ -4,7 +4,9 @@ from collections.abc import MutableMapping
 from dataclasses import dataclass, field
 from typing import Any
 
-__all__ = ["ToolContext"]
+from agents_app.adapters.tools.errors import ToolError
+
+__all__ = ["ToolContext", "ToolError"]
 
 
 @dataclass(frozen=True)

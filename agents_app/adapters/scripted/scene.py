@@ -18,7 +18,10 @@ class Result:
 
     @classmethod
     def of(cls, call: AnsweredCall) -> "Result":
-        return cls(call.name, _parsed(call.result))
+        value = _parsed(call.result)
+        if isinstance(value, dict) and value.keys() == {"note", "arguments", "result"}:
+            value = value["result"]  # The person edited the call before approving it.
+        return cls(call.name, value)
 
     @property
     def error(self) -> str | None:

@@ -2,6 +2,8 @@ from itertools import permutations
 from typing import Any, Literal
 from zlib import crc32
 
+from agents_app.toolkit import ToolError
+
 # The airport that serves each city, and a rough distance from London that makes fares look plausible.
 _SAMPLE_AIRPORTS = {
     "Cairo": ("CAI", 35),
@@ -31,7 +33,7 @@ def search_flights(origin: str, destination: str, date: str) -> dict[str, Any]:
         if route == wanted:
             return _describe(flight, date) | {"fares": _fares(flight)}
     cities = ", ".join(_SAMPLE_AIRPORTS)
-    raise LookupError(f"The sample data has no flight from {origin} to {destination}. It links {cities}.")
+    raise ToolError(f"The sample data has no flight from {origin} to {destination}. It links {cities}.")
 
 
 def book_flight(flight: str, date: str, cabin: Literal["economy", "business"]) -> dict[str, Any]:
@@ -43,7 +45,7 @@ def book_flight(flight: str, date: str, cabin: Literal["economy", "business"]) -
         cabin: The cabin that the traveller chose.
     """
     if flight not in _SAMPLE_FLIGHTS:
-        raise LookupError(f"The sample data has no flight {flight}. Take a number from search_flights.")
+        raise ToolError(f"The sample data has no flight {flight}. Take a number from search_flights.")
     reference = f"SAMPLE-{crc32(f'{flight} {date} {cabin}'.encode()) % 10_000:04}"
     return _describe(flight, date) | {"cabin": cabin, "price": _fares(flight)[cabin], "reference": reference}
 

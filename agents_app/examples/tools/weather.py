@@ -1,6 +1,6 @@
 from typing import Literal
 
-from agents_app.toolkit import ToolContext
+from agents_app.toolkit import ToolContext, ToolError
 
 _SAMPLE_WEATHER = {
     "Cairo": ("hot and dry", 33),
@@ -22,7 +22,7 @@ def get_weather(city: str, context: ToolContext) -> dict[str, str]:
     """
     name = " ".join(city.split()).title()
     if name not in _SAMPLE_WEATHER:
-        raise LookupError(f"The sample data has no weather for {name}, only {', '.join(_SAMPLE_WEATHER)}.")
+        raise ToolError(f"The sample data has no weather for {name}, only {', '.join(_SAMPLE_WEATHER)}.")
     sky, celsius = _SAMPLE_WEATHER[name]
     in_fahrenheit = str(context.state.get("unit")).casefold() == "fahrenheit"
     temperature = f"{round(celsius * 9 / 5 + 32)} °F" if in_fahrenheit else f"{celsius} °C"

@@ -18,15 +18,20 @@ agents:
           arguments: {origin: '{home}', destination: '{city}', date: '{date}'}
       - hear: '\b(flight|fly) to (?P<city>\w[\w ]*?) on (?P<date>\d\d? \w+|\w+ \d\d?)\b'
         <<: *book
+      - hear: '\b(flight|fly)\b'
+        say: For a flight, give me a city and a day, as in “Book a flight to Lisbon on 3 June.”
+      - hear: '^(hello|hi|hey)\b'
+        say: Hello! Name a few cities and a day, as in “Plan Tokyo and Kyoto from 12 May and book my flight.”
       - after: weather_checker
-        hear: '\bplan( a trip to)? (?P<city>\w[\w ]*?)(,.*?| (and|&) .*?)? (from|for|on) (?P<date>\d\d? \w+|\w+ \d\d?)\b.*\bbook\b'
+        hear: '\bplan( a trip to)? (?P<city>\w[\w ]*?)(,.*?| (and|&) .*?)? (from|for|on) (?P<day>\d\d?)([-–]\d\d?)? (?P<month>\w+)\b.*\bbook\b'
         say: |
           Here is the weather, from the example's sample data:
 
           {results}
 
           Now for your flight from {home} to {city}.
-        <<: *book
+        call: flight_booker
+        arguments: {origin: '{home}', destination: '{city}', date: '{day} {month}'}
       - after: weather_checker
         say: |
           Here is the weather, from the example's sample data:
@@ -64,7 +69,7 @@ agents:
       - Business, please.
       - Cancel the booking.
     rules:
-      - hear: '^\{'
+      - hear: '^\{"origin"'
         call: search_flights
         arguments: {origin: '{request.origin}', destination: '{request.destination}', date: '{request.date}'}
       - after: search_flights
@@ -103,3 +108,7 @@ agents:
         say: >-
           Understood, I have not booked it. Would you like economy at {search_flights.fares.economy} or
           business at {search_flights.fares.business} after all, or shall I cancel?
+      - after: book_flight
+        error: ''
+        call: finish_task
+        arguments: {booked: false, summary: '{error}'}

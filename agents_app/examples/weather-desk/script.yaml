@@ -10,7 +10,7 @@ agents:
     reads: 'unit is (?P<unit>\w+)'
     rules:
       - &to_greeter
-        hear: &greeting '^(hello|hi|hey|good (morning|afternoon|evening))( there| again)?\W*$'
+        hear: &greeting '^(hello|hi|hey|good (morning|afternoon|evening))( there| again|,? (I.m|I am|my name is) \w+)?\W*$'
         call: transfer_to_agent
         arguments: {agent_name: greeter}
       - &to_farewell
@@ -26,10 +26,12 @@ agents:
         call: set_unit
         arguments: {unit: Celsius}
       - &look_up
-        hear: '\b(weather|temperature|forecast|about)( like)? (in |for |(?<=about ))(?P<cities>\w[\w ,&]*?),?( (today|now|please|in \w+))*\s*([?.!]|$)'
+        hear: '\b(weather|temperature|forecast|raining|sunny|about)( like)? (in |for |(?<=about ))(?P<cities>\w[\w ,&]*?),?( (today|now|please|in \w+))*\s*([?.!]|$)'
         call: get_weather
         each: cities
         arguments: {city: '{item}'}
+      - <<: *look_up
+        hear: '^(?P<cities>\w+( york)?) weather\W*$'
       - <<: *look_up
         after: set_unit
       - after: set_unit
