@@ -91,7 +91,9 @@ def test_rows_and_yaml_edit_the_same_draft(builder, page):
     builder.open("Team settings")
     builder.editor.get_by_role("button", name="Remove the key").first.click()
     builder.editor.get_by_role("button", name="Add a key").click()
-    page.keyboard.type("rounds\t3")
+    page.keyboard.type("rounds")
+    page.keyboard.press("Tab")
+    page.keyboard.type("3")
     builder.open_yaml()
     text = builder.field("YAML").input_value()
     assert "state:\n  home: Oslo\n  rounds: 3\n" in text

@@ -71,7 +71,7 @@ function failed(status) {
 }
 
 function show(text, tone = "") {
-  Object.assign(document.getElementById("saving"), { textContent: text, className: tone });
+  Object.assign(document.getElementById("saving"), { textContent: text, className: `clip ${tone}` });
 }
 
 function edited({ target, type }) {
