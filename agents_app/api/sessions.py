@@ -43,6 +43,7 @@ class SessionOut(Schema):
     state: dict[str, Any]
     usage: Usage
     error: str | None
+    origin: UUID | None = Field(description="For a fork, the session that it was forked from.")
 
 
 class NewSession(Body):
@@ -62,7 +63,7 @@ class Holder(Body):
 
 def describe(session: Session) -> dict[str, Any]:
     own = {"id": session.pk, "title": session.title, "status": session.status, "state": session.state}
-    return {**session.summary, **own}
+    return {**session.summary, **own, "origin": session.origin_id}
 
 
 @router.post("/sessions", response={201: SessionOut, **REFUSALS}, exclude_unset=True)

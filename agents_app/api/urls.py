@@ -4,7 +4,7 @@ from django.views.decorators.csrf import csrf_exempt
 from ninja import NinjaAPI, Swagger
 from ninja.errors import HttpError, ValidationError
 
-from agents_app.api import errors, logs, sessions, teams
+from agents_app.api import errors, forks, logs, sessions, teams
 from agents_app.api.codec import ReadableRenderer, StrictParser, require_json
 
 api = NinjaAPI(
@@ -20,6 +20,7 @@ api = NinjaAPI(
 api.add_router("", teams.router)
 api.add_router("", sessions.router)
 api.add_router("", logs.router)
+api.add_router("", forks.router)
 for kind in (Exception, Http404, HttpError, ValidationError):
     api.add_exception_handler(kind, errors.handle)
 

@@ -19,7 +19,7 @@ Via = Literal["message", "transfer", "call", "step"]
 # `declined` is the person's doing: a rejected step or a cancelled task.
 Ending = Literal["done", "failed", "declined", "interrupted"]
 Status = Literal["idle", "running", "waiting", "failed", "stopped"]
-ApprovalKind = Literal["approval", "unknown_outcome"]
+ApprovalKind = Literal["approval", "unknown_outcome", "repeat", "budget"]
 
 TYPES: dict[str, type["Event"]] = {}
 
@@ -90,6 +90,32 @@ class TurnAborted(Event):
 
 class WorkerLost(Event):
     """Another worker has taken over, and whatever was in flight will never report."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class SideEffect:
+    tool: str
+    arguments: dict[str, Any]
+
+
+class Forked(Event):
+    """All before this was done and paid for by another session.
+
+    That is its events before `at`, then event `at` if `edited`, then later work that the fork cannot affect.
+    """
+
+    origin: str
+    at: int
+    edited: bool = False
+    caused: tuple[SideEffect, ...] = ()  # what the origin did after `at`, and must not be done again unasked
+    earlier_team: dict[str, Any] | None = None  # what the events before this ran on, if not this version
+
+
+class BudgetReached(FrameEvent):
+    """No model is called until the person allows more."""
+
+    spent: float
+    limit: float
 
 
 # What the person does

@@ -45,9 +45,7 @@ def start(spec: TeamSpec, shared: Mapping[str, Any], given: Mapping[str, Any]) -
 
 
 def send(state: State, text: str, answers: str | None = None) -> Iterator[Event]:
-    text = _within_limit(text, "text")
-    if not text.strip():
-        raise Refused("The message is empty.", "text")
+    text = checked_text(text, "text")
     if answers and _pending(state, answers, "answers").kind != "question":
         raise Refused(f"{answers} is an approval, not a question. Approve or reject it.", "answers")
     if answers or state.questions:
@@ -102,6 +100,13 @@ def choose_holder(state: State, spec: TeamSpec, agent: str) -> Iterator[Event]:
     if state.in_turn:
         yield from stop(state)
     yield events.HolderChosen(holder=agent)
+
+
+def checked_text(text: str, field: str) -> str:
+    text = _within_limit(text, field)
+    if not text.strip():
+        raise Refused("The message is empty.", field)
+    return text
 
 
 def _pending(state: State, pending_id: str, field: str = "") -> Pending:

@@ -57,6 +57,7 @@ def _teammates(team: Team, agent: AgentSpec) -> Iterator[str]:
     targets = transfer_targets(team.spec, agent)
     if targets:
         roster = "\n".join(f"- {target.name}: {target.description}".rstrip(": ") for target in targets)
-        yield f"If one of these agents suits the request better, call {TRANSFER} and say nothing more:\n{roster}"
+        advice = f"If one of these agents suits the request better, call {TRANSFER} and say nothing more:"
+        yield f"{advice}\n{roster}"
     if targets or agent.name in team.spec.parents:
         yield SHARED

@@ -167,6 +167,8 @@ class Limits(Spec):
     """The most transfers in a turn."""
     identical_calls: Annotated[int, Field(ge=2, le=1000)] = 5
     """A turn fails at this many identical calls in a row with identical results."""
+    cost: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
+    """US dollars. Each time a session has spent this much, it asks whether to go on."""
 
 
 class TeamSpec(Spec):

@@ -10,8 +10,10 @@ from agents_app.engine.effects import Usage
 from agents_app.engine.events import (
     ApprovalKind,
     Ending,
+    Forked,
     ModelCalled,
     ModelFailed,
+    SideEffect,
     Status,
     ToolStarted,
     Via,
@@ -43,16 +45,22 @@ class Totals:
     input_tokens: int = 0
     output_tokens: int = 0
     cached_tokens: int = 0
-    cost: float | None = None
+    known_cost: float = 0
+    has_known_price: bool = False
     has_unknown_price: bool = False
+
+    @property
+    def cost(self) -> float | None:
+        """A sum that leaves out some calls would pass for the whole, so one unknown price hides it."""
+        return self.known_cost if self.has_known_price and not self.has_unknown_price else None
 
     def add(self, usage: Usage) -> None:
         self.input_tokens += usage.input_tokens
         self.output_tokens += usage.output_tokens
         self.cached_tokens += usage.cached_tokens
-        # A sum that leaves out some calls would pass for the whole, so one unknown price hides it.
+        self.known_cost += usage.cost or 0
+        self.has_known_price |= usage.cost is not None
         self.has_unknown_price |= usage.cost is None
-        self.cost = None if self.has_unknown_price else (self.cost or 0) + (usage.cost or 0)
 
 
 @dataclass(eq=False, repr=False)
@@ -170,7 +178,9 @@ class State:
     texts: dict[str, str] = field(default_factory=dict)  # prompts and tool definitions by hash
     provider_ids: set[str] = field(default_factory=set)
     call_count: int = 0
-    usage: Totals = field(default_factory=Totals)
+    usage: Totals = field(default_factory=Totals)  # since the latest fork; frames keep what was inherited
+    approved_cost: float = 0  # what had been spent when the person last allowed more
+    forks: dict[int, Forked] = field(default_factory=dict)  # by seq
 
     @property
     def turn(self) -> Turn:
@@ -194,6 +204,14 @@ class State:
     @property
     def questions(self) -> list[Pending]:
         return [pending for pending in self.pending.values() if pending.kind == "question"]
+
+    @property
+    def awaits_budget(self) -> bool:
+        return any(pending.kind == "budget" for pending in self.pending.values())
+
+    @property
+    def caused_elsewhere(self) -> tuple[SideEffect, ...]:
+        return self.forks[max(self.forks)].caused if self.forks else ()
 
     @property
     def addressee(self) -> str:

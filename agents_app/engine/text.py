@@ -40,15 +40,20 @@ def to_json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
+def canonical(value: Any) -> str:
+    """JSON that is equal for equal values."""
+    return json.dumps(value, ensure_ascii=False, sort_keys=True)
+
+
 def as_text(value: Any) -> str:
     """Text as it is, and anything else as JSON."""
     return value if isinstance(value, str) else to_json(value)
 
 
-def from_json(text: str) -> Any:
+def from_json(text: str, wrapping: int = 0) -> Any:
     """Parse strict JSON into a clean value, or raise ValueError."""
     try:
-        return clean(json.loads(text, parse_constant=_refuse_constant))
+        return clean(json.loads(text, parse_constant=_refuse_constant), -wrapping)
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
 

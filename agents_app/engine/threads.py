@@ -16,7 +16,8 @@ Branches = dict[str, str]
 def cut(text: str) -> str:
     if len(text) <= MAX_RESULT_LENGTH:
         return text
-    return f"{text[:MAX_RESULT_LENGTH]}\n[Cut: these are the first {MAX_RESULT_LENGTH:,} of {len(text):,} characters.]"
+    notice = f"[Cut: these are the first {MAX_RESULT_LENGTH:,} of {len(text):,} characters.]"
+    return f"{text[:MAX_RESULT_LENGTH]}\n{notice}"
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Call:
     edited_arguments: dict[str, Any] | None = None
     busy: bool = False  # it waits for the person, a tool or a delegate
     lost: bool = False  # its tool was running and will never report
+    is_repeat: bool = False  # the person was asked because a fork's origin has already run it
     finished: bool = False
     result: Any = None
     error: str | None = None

@@ -70,6 +70,27 @@ def report(team: Team, state: State, work: Work, outcome: Outcome) -> Event:
     )
 
 
+def reported_by(state: State, event: Event) -> Work | None:
+    """The work in flight that `event` is the outcome of. Ask before applying it."""
+    for work in state.in_flight.values():
+        if isinstance(work.event, ToolStarted):
+            if isinstance(event, events.CallFinished) and event.call == work.event.call:
+                return work
+        elif isinstance(event, events.ModelReplied | events.ModelFailed) and event.frame == work.frame.id:
+            return work
+    return None
+
+
+def outcome_of(event: events.ModelReplied | events.CallFinished) -> Outcome:
+    """The reverse of `report`, for giving a recorded outcome to another run."""
+    if isinstance(event, events.CallFinished):
+        return ToolResult(event.result, event.error, event.changes)
+    calls = tuple(RawCall(call.provider_id, call.name, call.arguments, call.private) for call in event.calls)
+    return ModelReply(
+        event.text, calls, event.reasoning, event.provider, event.private, event.truncated, event.usage
+    )
+
+
 def speaks(state: State, frame: Frame) -> bool:
     return frame.mode == "task" or frame.thread is state.conversation
 

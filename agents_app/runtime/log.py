@@ -86,7 +86,8 @@ class Log:
             "head": self.state.seq,
             "updated": timezone.now(),
             "status": self.state.status,
-            "pending_count": len(self.state.pending),
+            # A recording cannot be answered, so it stays out of the inbox.
+            "pending_count": 0 if self.session.source == Session.Source.IMPORTED else len(self.state.pending),
             "summary": summarise(self.state),
         }
         if any(fold.writes(e.event) or not isinstance(e.event, _ROUTINE) for e in self.unsaved):

@@ -28,13 +28,14 @@ def create(log: Log) -> Session:
     """Store a new session with the events that its log has recorded."""
     session = log.session
 
-    def insert() -> None:
+    def insert() -> Session:
         session.save(force_insert=True)
         _save(log)
+        return Session.objects.get(pk=session.pk)  # as it is before any worker has had it
 
-    database.write(insert, session.pk)
+    stored = database.write(insert, session.pk)
     recent.put_back(log)
-    return Session.objects.get(pk=session.pk)
+    return stored
 
 
 def send(session_id: UUID, text: str, answers: str | None = None) -> None:

@@ -40,9 +40,9 @@ def refuse_past(limit: int, size: int) -> None:
         raise UnreadableFile(f"The file is larger than the limit of {limit / 1e6:g} MB.")
 
 
-def decode(data: bytes | str) -> str:
+def decode(data: bytes | str, limit: int = MAX_BYTES) -> str:
     """Text with no byte-order mark and with \\n at each line's end. Raises UnreadableFile."""
-    refuse_past(MAX_BYTES, len(data))
+    refuse_past(limit, len(data))
     text = data if isinstance(data, str) else _decode(data)
     # Some Windows programs end a file with Ctrl-Z.
     return re.sub(r"\r\r?\n|\r", "\n", text.lstrip("\ufeff").rstrip("\x1a"))

@@ -21,7 +21,7 @@ def decide(team: Team, state: State) -> Event | None:
     if state.turn.root.ending:
         return turns.end(state)
     for frame in state.open_frames.values():
-        if event := _next_in(team, state, frame):
+        if event := next_in(team, state, frame):
             return event
     return None if state.in_flight else turns.rest(team, state)
 
@@ -43,7 +43,7 @@ def _unwind(state: State) -> Event | None:
     return next(filter(None, map(endings.unwind, state.open_frames.values())), None) or turns.end(state)
 
 
-def _next_in(team: Team, state: State, frame: Frame) -> Event | None:
+def next_in(team: Team, state: State, frame: Frame) -> Event | None:
     if frame.closing:
         return endings.unwind(frame) if frame.closing.ending != "done" else endings.leave_loop(team, frame)
     if frame.busy:

@@ -37,6 +37,10 @@ def decide(team: Team, state: State, frame: Frame) -> Event | None:
 def _call(team: Team, state: State, frame: Frame, model: str, failures: list[ModelFailed]) -> Event | None:
     if state.turn.model_calls >= team.spec.limits.model_calls:
         return None  # The turn ends once the work in flight, which is paid for, has come in.
+    if (limit := team.spec.limits.cost) and state.usage.known_cost - state.approved_cost >= limit:
+        if state.awaits_budget:
+            return None
+        return events.BudgetReached(frame=frame.id, spent=state.usage.known_cost, limit=limit)
     agent, offered = team.agent(frame.agent), offers(team, frame)
     values = prompts.with_now(state.values, state.turn.now)
     system = prompts.system_prompt(team, agent, frame.mode, values, result_schemas(team, frame))

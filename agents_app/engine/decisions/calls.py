@@ -3,7 +3,7 @@
 from typing import Any
 
 from agents_app.engine import events, schemas
-from agents_app.engine.decisions import endings
+from agents_app.engine.decisions import approvals, endings
 from agents_app.engine.events import Event
 from agents_app.engine.expectations import conform, offers, result_schemas
 from agents_app.engine.problems import suggestion
@@ -33,15 +33,20 @@ def decide(team: Team, state: State, frame: Frame) -> Event | None:
     if all(call.busy for call in unfinished):
         return None
     offered = offers(team, frame)
-    waves = {
-        call: WAVES[offered[call.name].action] if call.name in offered else AT_ONCE for call in unfinished
-    }
+    waves = {call: wave_of(call, offered) for call in unfinished}
     wave = min(waves.values())
     due = [call for call in unfinished if waves[call] == wave]
     call = next((call for call in (due if wave == AT_ONCE else due[:1]) if not call.busy), None)
-    if call is None:
-        return None
+    return step(team, state, frame, call, offered) if call else None
+
+
+def step(team: Team, state: State, frame: Frame, call: Call, offered: dict[str, Offer]) -> Event:
+    """What is next for one call that is due."""
     return _refusal(team, frame, call, offered) or _advance(team, state, frame, call, offered[call.name])
+
+
+def wave_of(call: Call, offered: dict[str, Offer]) -> int:
+    return WAVES[offered[call.name].action] if call.name in offered else AT_ONCE
 
 
 def take_control(team: Team, state: State, frame: Frame) -> Event | None:
@@ -101,7 +106,7 @@ def _miss(team: Team, frame: Frame, call: Call, offer: Offer) -> str | None:
 
 def _advance(team: Team, state: State, frame: Frame, call: Call, offer: Offer) -> Event:
     arguments = _arguments(call, offer)
-    if event := _ask_person(team, frame, call, offer, arguments):
+    if event := approvals.decide(team, state, frame, call, offer, arguments):
         return event
     match offer.action:
         case "tool":
@@ -123,36 +128,6 @@ def _advance(team: Team, state: State, frame: Frame, call: Call, offer: Offer) -
                 reason=f"The agents kept passing the turn on: its limit is {limit} transfers."
             )
     return events.CallFinished(frame=frame.id, call=call.id, result={"ok": True})
-
-
-def _ask_person(
-    team: Team, frame: Frame, call: Call, offer: Offer, arguments: dict[str, Any]
-) -> Event | None:
-    if call.decision:
-        return None if call.decision.approved else _error(frame, call, _rejection(call))
-    if call.lost:
-        needed = not offer.idempotent
-    elif offer.action == "transfer":
-        needed = team.agent(arguments["agent_name"]).require_confirmation
-    else:
-        needed = offer.needs_approval
-    if not needed:
-        return None
-    return events.ApprovalRequested(
-        frame=frame.id,
-        kind="unknown_outcome" if call.lost else "approval",
-        call=call.id,
-        arguments=arguments,
-        parameters=offer.definition.parameters,
-    )
-
-
-def _rejection(call: Call) -> str:
-    assert call.decision
-    if not call.lost:
-        return endings.rejection(call.decision)
-    said = f" They said: {call.decision.reason}" if call.decision.reason else ""
-    return f"The outcome is unknown: the worker was lost while this ran. It was not repeated.{said}"
 
 
 def _arguments(call: Call, offer: Offer) -> dict[str, Any]:

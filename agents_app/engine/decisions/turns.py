@@ -19,9 +19,10 @@ def first_frame(team: Team, state: State) -> Event:
 
 
 def rest(team: Team, state: State) -> Event | None:
-    """Nothing is in flight and no frame can move: either the person is needed or the budget is spent."""
+    """Nothing is in flight and no frame can move: the person is needed, or the model calls are used up."""
     waiting = {pending.frame for pending in state.pending.values()}
-    if any(frame not in waiting and not frame.open_children for frame in state.open_frames.values()):
+    stuck = (frame not in waiting and not frame.open_children for frame in state.open_frames.values())
+    if any(stuck) and not state.awaits_budget:
         limit = team.spec.limits.model_calls
         assert state.turn.model_calls >= limit, "a frame can neither move nor wait"
         return events.LimitReached(reason=f"The turn reached its limit of {limit} model calls.")

@@ -15,6 +15,7 @@ from agents_app.engine.events import (
 )
 from agents_app.engine.fold import frames, people, turns, work  # noqa: F401  (they register their handlers)
 from agents_app.engine.fold.handlers import handle
+from agents_app.engine.spec import TeamSpec
 from agents_app.engine.state import State
 
 
@@ -41,6 +42,12 @@ def record(state: State, event: Event, time: datetime) -> Entry:
     entry = Entry(state.seq + 1, time, agent, event)
     apply(state, entry)
     return entry
+
+
+def spec_at(state: State, spec: TeamSpec, seq: int) -> TeamSpec:
+    """The team that event `seq` ran on, given the whole session's state: a fork may have changed it."""
+    earlier = (fork.earlier_team for at, fork in state.forks.items() if at > seq and fork.earlier_team)
+    return TeamSpec.model_validate(document) if (document := next(earlier, None)) else spec
 
 
 def writes(event: Event) -> dict[str, Any]:

@@ -4,12 +4,13 @@ from agents_app.engine import events
 from agents_app.engine.fold.handlers import close, finish_call, handle, open_pending, subtree
 from agents_app.engine.state import Closing, Frame, Pending, State, Told
 from agents_app.engine.text import as_text
-from agents_app.engine.threads import Prompt, StepResult, Thread, cut
+from agents_app.engine.threads import Branches, Prompt, StepResult, Thread, cut
 
 
 @handle.register
 def frame_started(event: events.FrameStarted, state: State, time: datetime) -> None:
     parent = None if event.parent is None else state.frames[event.parent]
+    branches: Branches
     if event.mode != "chat":
         thread, branches = Thread([Prompt(state.seq, cut(request_text(event.input)))]), {}
     elif parent is None:
@@ -90,6 +91,14 @@ def approval_requested(event: events.ApprovalRequested, state: State, time: date
     call = frame.find_call(event.call) if event.call else None
     pending = Pending(f"a{state.seq}", event.kind, frame, call, None, event.arguments, event.parameters)
     open_pending(state, pending)
+    if call and event.kind == "repeat":
+        call.is_repeat, call.decision = True, None
+
+
+@handle.register
+def budget_reached(event: events.BudgetReached, state: State, time: datetime) -> None:
+    text = f"This session has cost ${event.spent:.4g}. Go on, for up to ${event.limit:g} more?"
+    open_pending(state, Pending(f"a{state.seq}", "budget", state.frames[event.frame], text=text))
 
 
 def request_text(value: object) -> str:

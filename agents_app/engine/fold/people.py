@@ -5,11 +5,15 @@ from agents_app.engine.fold.handlers import close, drop_temporary_values, handle
 from agents_app.engine.state import Closing, Frame, State, Told
 from agents_app.engine.threads import Decision, Prompt
 
+OVER_BUDGET = "The person chose not to spend more."
+
 
 @handle.register
 def message_received(event: events.MessageReceived, state: State, time: datetime) -> None:
     state.told.append(Told(state.seq, "user", event.text))
     prompt = Prompt(state.seq, event.text)
+    # That ends the turn, so no model would read the message as a reason. It starts the next one instead.
+    refuses_budget = any(state.pending[pending_id].kind == "budget" for pending_id in event.rejects)
     if event.answers:
         frame = settle_pending(state, event.answers).frame
         frame.thread.items.append(prompt)
@@ -19,15 +23,23 @@ def message_received(event: events.MessageReceived, state: State, time: datetime
     for pending_id in event.rejects:
         pending = settle_pending(state, pending_id)
         (pending.call or pending.frame).decision = Decision(False, event.text)
-    if event.answers or event.rejects:
-        _renew_allowance(state, time)
-    else:
+    if refuses_budget:
+        _stop(state, OVER_BUDGET)
+    if refuses_budget or not (event.answers or event.rejects):
         state.queue.append(prompt)
+    else:
+        _renew_allowance(state, time)
 
 
 @handle.register
 def approval_decided(event: events.ApprovalDecided, state: State, time: datetime) -> None:
     pending = settle_pending(state, event.pending)
+    if pending.kind == "budget":
+        if event.approved:
+            state.approved_cost = state.usage.known_cost
+        else:
+            _stop(state, OVER_BUDGET)
+        return
     (pending.call or pending.frame).decision = Decision(event.approved, event.reason)
     if pending.call and event.arguments is not None:
         pending.call.edited_arguments = event.arguments
@@ -35,8 +47,7 @@ def approval_decided(event: events.ApprovalDecided, state: State, time: datetime
 
 @handle.register
 def stop_requested(event: events.StopRequested, state: State, time: datetime) -> None:
-    state.turn.closing = Closing("interrupted", "The person stopped the turn.")
-    close(state, state.open_frames.values(), state.turn.closing)
+    _stop(state, "The person stopped the turn.")
 
 
 @handle.register
@@ -58,6 +69,11 @@ def retry_requested(event: events.RetryRequested, state: State, time: datetime) 
     _renew_allowance(state, time)
     if turn.root:
         _reopen(state, turn.root)
+
+
+def _stop(state: State, reason: str) -> None:
+    state.turn.closing = Closing("interrupted", reason)
+    close(state, state.open_frames.values(), state.turn.closing)
 
 
 def _renew_allowance(state: State, time: datetime) -> None:

@@ -2,7 +2,7 @@ from datetime import datetime
 
 from agents_app.engine import events
 from agents_app.engine.fold.handlers import close, drop_temporary_values, handle
-from agents_app.engine.state import Closing, State, Turn
+from agents_app.engine.state import Closing, State, Totals, Turn
 
 
 @handle.register
@@ -13,6 +13,29 @@ def session_started(event: events.SessionStarted, state: State, time: datetime) 
 @handle.register
 def state_set(event: events.StateSet, state: State, time: datetime) -> None:
     """`apply` makes the writes of every event."""
+
+
+@handle.register
+def forked(event: events.Forked, state: State, time: datetime) -> None:
+    state.forks[state.seq] = event
+    state.usage, state.approved_cost = Totals(), 0
+    for work in state.in_flight.values():
+        if isinstance(work.event, events.ToolStarted):
+            work.frame.find_call(work.event.call).busy = False
+        else:
+            work.frame.busy = False
+            state.turn.model_calls -= 1
+    state.in_flight.clear()
+    for frame in state.open_frames.values():
+        for call in frame.calls:
+            call.is_repeat = False  # Leave to repeat it was given for one session only.
+    for pending in state.pending.values():
+        if pending.call and pending.kind != "unknown_outcome":
+            effect = events.SideEffect(tool=pending.call.name, arguments=pending.arguments or {})
+            if effect in event.caused:
+                pending.kind, pending.call.is_repeat = "repeat", True
+    if state.in_turn:
+        state.turn.status = "running"
 
 
 @handle.register

@@ -1,0 +1,50 @@
+"""When a call must wait for the person, and what the model is told if they refuse."""
+
+from typing import Any
+
+from agents_app.engine import events
+from agents_app.engine.decisions import endings
+from agents_app.engine.events import ApprovalKind, Event, SideEffect
+from agents_app.engine.state import Frame, State
+from agents_app.engine.team import Offer, Team
+from agents_app.engine.threads import Call, Decision
+
+
+def decide(
+    team: Team, state: State, frame: Frame, call: Call, offer: Offer, arguments: dict[str, Any]
+) -> Event | None:
+    """None if the call may go ahead."""
+    if call.decision and not call.decision.approved:
+        return events.CallFinished(frame=frame.id, call=call.id, error=_rejection(call, call.decision))
+    if kind := _question(team, state, call, offer, arguments):
+        return events.ApprovalRequested(
+            frame=frame.id,
+            kind=kind,
+            call=call.id,
+            arguments=arguments,
+            parameters=offer.definition.parameters,
+        )
+    return None
+
+
+def _question(
+    team: Team, state: State, call: Call, offer: Offer, arguments: dict[str, Any]
+) -> ApprovalKind | None:
+    if call.lost and not call.decision and not offer.idempotent:
+        return "unknown_outcome"
+    if not call.is_repeat and SideEffect(tool=call.name, arguments=arguments) in state.caused_elsewhere:
+        return "repeat"
+    if call.decision or call.lost:
+        return None
+    if offer.action == "transfer":
+        return "approval" if team.agent(arguments["agent_name"]).require_confirmation else None
+    return "approval" if offer.needs_approval else None
+
+
+def _rejection(call: Call, decision: Decision) -> str:
+    said = f" The person said: {decision.reason}" if decision.reason else ""
+    if call.lost:
+        return f"The outcome is unknown: the worker was lost while this ran. It was not repeated.{said}"
+    if call.is_repeat:
+        return f"Not run again: this was already done, in the session that this one was forked from.{said}"
+    return endings.rejection(decision)

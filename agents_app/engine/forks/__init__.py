@@ -1,0 +1,110 @@
+"""A new log that shares its past with another."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from agents_app.engine import events, fold
+from agents_app.engine.events import Entry, SideEffect
+from agents_app.engine.forks import edits, fit
+from agents_app.engine.forks.edits import Edit
+from agents_app.engine.forks.reuse import Graft, Recorded, Siblings
+from agents_app.engine.people import Refused
+from agents_app.engine.state import State
+from agents_app.engine.team import Team
+
+# With nothing running, a fork takes these over as they are: without them it would have nothing to do.
+OPENERS = (
+    events.SessionStarted,
+    events.StateSet,
+    events.HolderChosen,
+    events.MessageReceived,
+    events.RetryRequested,
+)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A fork's first events, and what becomes of the origin's work. Work is the entry that started it."""
+
+    entries: list[Entry]
+    kept: list[Entry]  # finished before the fork's point
+    reused: list[Entry]  # finished after it, in parallel siblings that the fork cannot affect
+    rerun: list[Entry]  # the rest of that turn, which the fork may or may not do again
+    repeats: tuple[SideEffect, ...]  # asked before it is done again
+
+
+def plan(
+    origin: str, log: Sequence[Entry], ran_on: Team, team: Team, at: int, edit: Edit | None, now: datetime
+) -> Plan:
+    """Keep what came before event `at`, and go on from there with `team`. Raises Refused."""
+    if not 1 <= at <= len(log) + 1:
+        raise Refused(f"The session has {len(log):,} events, so it cannot be forked at {at}.", "at")
+    entries = list(log[: at - 1])
+    state = fold.fold(entries)
+    target = log[at - 1] if at <= len(log) else None
+    whole = fold.fold(log)
+    earlier = fold.spec_at(whole, ran_on.spec, at - 1)
+    if is_new_team := earlier.document() != team.spec.document():
+        fit.check(state, earlier, team)
+
+    siblings = Siblings.beside(team, state, target.event if target else None)
+    if edit:
+        replacement = edits.replacement(team, state, target, edit)
+        entries.append(fold.record(state, replacement, log[at - 1].time))
+    else:
+        entries += _openers(state, log)
+    taken = len(entries)
+
+    recorded = Recorded.read(log, taken, ran_on, siblings)
+    graft = Graft(team, state, siblings, recorded, entries[-1].time)
+    entries += graft.grow()
+    left = [start for start in recorded.unfinished if start.seq not in graft.reused]
+    repeats = _side_effects(whole, ran_on, left)
+
+    closing = events.Forked(
+        origin=origin,
+        at=at,
+        edited=edit is not None,
+        caused=repeats,
+        earlier_team=earlier.document() if is_new_team else None,
+    )
+    entries.append(fold.record(state, closing, now))
+    if is_new_team:
+        entries += [fold.record(state, event, now) for event in fit.adjustments(state, earlier, team.spec)]
+    return Plan(
+        entries,
+        kept=recorded.finished,
+        reused=[start for start in recorded.unfinished if start.seq in graft.reused],
+        rerun=[start for start in left if start.seq <= _end_of_turn(log, taken)],
+        repeats=repeats,
+    )
+
+
+def _openers(state: State, log: Sequence[Entry]) -> list[Entry]:
+    taken: list[Entry] = []
+    for entry in log[state.seq :]:
+        is_due = isinstance(entry.event, events.MessageReceived) and not taken
+        if not is_due and (state.status == "running" or not isinstance(entry.event, OPENERS)):
+            break
+        fold.apply(state, entry)
+        taken.append(entry)
+    return taken
+
+
+def _side_effects(whole: State, ran_on: Team, starts: list[Entry]) -> tuple[SideEffect, ...]:
+    effects = list(whole.caused_elsewhere)
+    for start in starts:
+        if isinstance(started := start.event, events.ToolStarted):
+            tool = ran_on.tools.get(started.tool)
+            effect = SideEffect(tool=started.tool, arguments=started.arguments)
+            if not (tool and tool.is_idempotent) and effect not in effects:
+                effects.append(effect)
+    return tuple(effects)
+
+
+def _end_of_turn(log: Sequence[Entry], after: int) -> int:
+    return next((e.seq for e in log[after:] if isinstance(e.event, events.TurnEnded)), len(log))
+
+
+__all__ = ["Edit", "Plan", "plan"]

@@ -1,0 +1,79 @@
+"""Going on with another version of the team."""
+
+from collections.abc import Iterator
+
+from agents_app.engine import events
+from agents_app.engine.events import Event
+from agents_app.engine.expectations import offers
+from agents_app.engine.people import Refused
+from agents_app.engine.spec import TRANSFER, AgentSpec, TeamSpec
+from agents_app.engine.state import Frame, State
+from agents_app.engine.team import Team, possible_holders, transfer_targets
+
+
+def check(state: State, earlier: TeamSpec, team: Team) -> None:
+    """Raises Refused unless all that is under way has its place in `team`."""
+    # Parents come first, so a frame is only looked at once its ancestors fit.
+    for frame in _resumable(state):
+        if misfit := _misfit(frame, earlier, team):
+            _refuse(misfit)
+    if state.holder not in ("", earlier.root, *possible_holders(team.spec)):
+        _refuse(f"{state.holder} holds the conversation, and cannot in that version")
+
+
+def adjustments(state: State, earlier: TeamSpec, spec: TeamSpec) -> Iterator[Event]:
+    """The new version's root and starting values, where the session still has the old one's."""
+    if state.holder == earlier.root != spec.root:
+        yield events.HolderChosen(holder=spec.root)
+    changes = {
+        key: value
+        for key, value in spec.state.items()
+        if state.values.get(key) == earlier.state.get(key) != value and not key.startswith("temp:")
+    }
+    if changes:
+        yield events.StateSet(changes=changes, source="given")
+
+
+def _resumable(state: State) -> Iterator[Frame]:
+    """The open frames, or after a failure those that Retry would open again."""
+    if state.status != "failed":
+        yield from state.open_frames.values()
+        return
+    frames = [state.turn.root] if state.turn.root else []
+    for frame in frames:
+        frames += [c for c in frame.children if c.via != "call" and c.ending in ("failed", "interrupted")]
+    yield from frames
+
+
+def _misfit(frame: Frame, earlier: TeamSpec, team: Team) -> str | None:
+    agent, was = team.spec.agents_by_name.get(frame.agent), earlier.agents_by_name[frame.agent]
+    if agent is None:
+        return f"{frame.agent} is at work, and that version has no such agent"
+    if (agent.kind, agent.mode or "chat", agent.tool) != (was.kind, was.mode or "chat", was.tool):
+        return f"{frame.agent} is at work, and that version changes its kind, mode or tool"
+    if agent.is_workflow:
+        return (
+            None if _has_steps(agent, frame) else f"{frame.agent} has begun steps that that version changes"
+        )
+    offered = offers(team, frame)
+    targets = [target.name for target in transfer_targets(team.spec, agent)]
+    for call in frame.calls:
+        if call.error is None and call.name not in offered:
+            return f"{frame.agent} has called {call.name}, which it cannot in that version"
+        if call.error is None and call.name == TRANSFER:
+            target = (call.edited_arguments or call.arguments).get("agent_name")
+            if call.finished and target not in targets:
+                return f"{frame.agent} has transferred to {target}, which it cannot in that version"
+    return None
+
+
+def _has_steps(workflow: AgentSpec, frame: Frame) -> bool:
+    taken = [step.agent for step in frame.children]
+    if workflow.kind == "switch":
+        return set(taken) <= set(workflow.members)
+    return (workflow.members * (workflow.max_iterations or 1))[: len(taken)] == taken
+
+
+def _refuse(misfit: str) -> None:
+    advice = "Fork from an earlier point, such as the message that began the turn."
+    raise Refused(f"That version does not fit here: {misfit}. {advice}", "team_version")

@@ -1,0 +1,42 @@
+"""Running a recorded session again, as a regression test of a team."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from agents_app.engine.events import Entry
+from agents_app.engine.recordings import Recording
+from agents_app.engine.team import Team
+from agents_app.engine.verification import facts
+from agents_app.engine.verification.facts import Fact
+from agents_app.engine.verification.rehearsal import AskModel, PromptChange, Rehearsal
+
+
+@dataclass(frozen=True)
+class Divergence:
+    """The first thing that only the recording did, and the first that only the new run did."""
+
+    recorded: Fact | None
+    instead: Fact | None
+
+
+@dataclass(frozen=True)
+class Verdict:
+    divergence: Divergence | None
+    changed_prompts: list[PromptChange]
+
+
+def verify(recording: Recording, team: Team, ask_model: AskModel | None = None) -> Verdict:
+    """No tool runs. Models answer as recorded, or through `ask_model`."""
+    rehearsal = Rehearsal(recording, team, ask_model)
+    rehearsal.run()
+    divergence = _compare(recording.entries, rehearsal.log, same_words=ask_model is None)
+    return Verdict(divergence, list(rehearsal.changed_prompts))
+
+
+def _compare(recorded: Sequence[Entry], rerun: Sequence[Entry], same_words: bool) -> Divergence | None:
+    before, now = (list(facts.of(log, same_words)) for log in (recorded, rerun))
+    if not same_words:  # How far a real model gets before a Stop is chance.
+        stopped = {fact.turn for fact in before if fact.text == facts.STOPPED}
+        before, now = ([fact for fact in side if fact.turn not in stopped] for side in (before, now))
+    missing, extra = facts.first_unmatched(before, now), facts.first_unmatched(now, before)
+    return Divergence(missing, extra) if missing or extra else None

@@ -1,0 +1,94 @@
+"""What two runs must agree on: routing, tool calls and state. Order across parallel work does not count."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from agents_app.engine import events, fold, work
+from agents_app.engine.events import Entry
+from agents_app.engine.state import Frame, State
+from agents_app.engine.text import canonical
+
+STOPPED = "the turn ends as stopped"
+
+
+@dataclass(frozen=True)
+class Fact:
+    turn: int
+    path: str  # the agents from the turn's first down to the one that acts
+    text: str
+    seq: int = field(compare=False)
+    detail: str = field(default="", compare=False)  # wording that a release may change
+
+
+def of(log: Sequence[Entry], same_words: bool) -> Iterator[Fact]:
+    """Without `same_words`, what a model wrote freely is left out."""
+    state, started = State(), set[str]()
+    for entry in log:
+        event = entry.event
+        was_run = work.reported_by(state, event) is not None
+        fold.apply(state, entry)
+        frame = state.frames[event.frame] if isinstance(event, events.FrameEvent) else None
+        if isinstance(event, events.ToolStarted):
+            if event.call in started:  # Once more after a crash or a fork is still one call.
+                continue
+            started.add(event.call)
+        texts = [
+            *_routing(event, frame),
+            *_calls(event, frame, was_run, same_words),
+            *_writes(event, same_words),
+        ]
+        for text in texts:
+            detail = getattr(event, "error", None) or ""
+            yield Fact(len(state.turns), path(frame) if frame else "", text, entry.seq, detail)
+
+
+def path(frame: Frame) -> str:
+    return " > ".join(reversed([each.agent for each in frame.lineage()]))
+
+
+def first_unmatched(facts: Sequence[Fact], others: Sequence[Fact]) -> Fact | None:
+    available = Counter(others)
+    for fact in facts:
+        if not available[fact]:
+            return fact
+        available[fact] -= 1
+    return None
+
+
+def _routing(event: events.Event, frame: Frame | None) -> Iterator[str]:
+    match event:
+        case events.FrameStarted(via="step") if frame and frame.parent and frame.parent.kind != "parallel":
+            yield f"starts as step {len(frame.parent.children)}, in mode {event.mode}"
+        case events.FrameStarted():
+            how = {
+                "message": "the message",
+                "transfer": "a transfer",
+                "call": "a call",
+                "step": "its workflow",
+            }
+            yield f"is started by {how[event.via]}, in mode {event.mode}"
+        case events.FrameEnded():
+            yield f"ends as {event.ending}"
+        case events.QuestionAsked():
+            yield "asks the person a question"
+        case events.TurnEnded():
+            yield f"the turn ends as {event.status}"
+
+
+def _calls(event: events.Event, frame: Frame | None, was_run: bool, same_words: bool) -> Iterator[str]:
+    match event:
+        case events.ToolStarted():
+            yield f"calls {event.tool}({canonical(event.arguments)})"
+        case events.ApprovalRequested(kind="approval") if frame:
+            act = f"call {frame.find_call(event.call).name}" if event.call else "start"
+            yield f"waits for approval to {act}"
+        case events.CallFinished(error=str()) if frame and same_words and not (was_run or frame.closing):
+            yield f"has its call to {frame.find_call(event.call).name} refused"
+
+
+def _writes(event: events.Event, same_words: bool) -> Iterator[str]:
+    values = event.state if isinstance(event, events.SessionStarted) else fold.writes(event)
+    for key, value in values.items():
+        is_answer = isinstance(event, events.FrameEnded) and not same_words
+        yield f"sets state “{key}”" + ("" if is_answer else f" to {canonical(value)}")

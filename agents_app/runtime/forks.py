@@ -1,0 +1,37 @@
+"""Going on from any event of a session, in a new one. The origin never changes."""
+
+from django.utils import timezone
+
+from agents_app.engine import forks
+from agents_app.engine.forks import Edit, Plan
+from agents_app.engine.people import Refused
+from agents_app.models import Session, TeamVersion
+from agents_app.runtime import log, sessions
+from agents_app.runtime.worker.performer import Performer
+
+
+def version_numbered(origin: Session, number: int | None) -> TeamVersion:
+    """That version of the origin's team, or by default the one that it ran on. Raises Refused."""
+    if number is None:
+        return origin.version
+    team = origin.version.team
+    if (version := team.history().filter(number=number).first()) is None:
+        raise Refused(f"“{team}” has no version {number}.", "team_version")
+    return version
+
+
+def plan(origin: Session, at: int, edit: Edit | None = None, version: TeamVersion | None = None) -> Plan:
+    """What `fork` would reuse, run again and ask about. It stores nothing. Raises Refused."""
+    ran_on = Performer.load(origin.version.spec).team
+    team = Performer.load(version.spec).team if version and version != origin.version else ran_on
+    return forks.plan(str(origin.pk), list(log.read(origin.pk)), ran_on, team, at, edit, timezone.now())
+
+
+def fork(origin: Session, at: int, edit: Edit | None = None, version: TeamVersion | None = None) -> Session:
+    """Raises Refused."""
+    session = Session(
+        version=version or origin.version, source=Session.Source.FORKED, origin=origin, forked_at=at
+    )
+    forked = log.Log(session)
+    forked.copy(plan(origin, at, edit, version).entries)
+    return sessions.create(forked)

@@ -1,0 +1,45 @@
+"""Sessions as files."""
+
+from pathlib import Path
+
+from django.db import transaction
+
+from agents_app.adapters.files.recordings import MAX_BYTES, read_recording, write_recording
+from agents_app.engine.problems import InvalidTeam
+from agents_app.engine.recordings import InvalidRecording, Recording
+from agents_app.engine.spec import TeamSpec
+from agents_app.engine.text import shorten
+from agents_app.models import Session, Team, TeamVersion
+from agents_app.runtime import log, sessions, teams
+from agents_app.runtime.drafts import same
+
+__all__ = ["MAX_BYTES", "InvalidRecording", "export", "take_in"]
+
+
+def export(session: Session) -> str:
+    """One JSON document. It holds all that was said, and no key or secret header."""
+    return write_recording(Recording(session.title, session.version.spec, list(log.read(session.pk))))
+
+
+def take_in(source: Path | bytes) -> Session:
+    """A new session that can be read and forked. Raises InvalidRecording, and then stores nothing."""
+    recording = read_recording(source)
+    title = shorten(recording.title, 200)
+    with transaction.atomic():
+        imported = log.Log(
+            Session(version=_version(recording.spec), title=title, source=Session.Source.IMPORTED)
+        )
+        imported.copy(recording.entries)
+        return sessions.create(imported)
+
+
+def _version(spec: TeamSpec) -> TeamVersion:
+    """A recording is of the past, so it never becomes the latest version of a team that exists."""
+    team = Team.objects.filter(name=spec.name).first()
+    try:
+        if team is None:
+            return teams.publish(spec.document())
+        known = (version for version in team.history() if same(version.spec.document(), spec.document()))
+        return next(known, None) or teams.snapshot(team, spec.document())
+    except InvalidTeam as error:
+        raise InvalidRecording(f"The recording's team cannot be stored. {error}") from None
