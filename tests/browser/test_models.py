@@ -29,14 +29,15 @@ def test_a_connection_is_tested_mended_saved_and_deleted(page, provider):
     provider.scripts["attic-model"] = [say("It is 1234.", hold=hold)]
     press(page, "Test")
     expect(page.get_by_text("Asking the model")).to_be_visible()
+    page.get_by_text("Parameters").click()
+    page.get_by_label("Top p").fill("0.9")
     hold.set()
     expect(page.get_by_text("answered without calling the tool")).to_be_visible()
     expect(page.get_by_text("Asking the model")).to_be_hidden()
-    expect(page.get_by_role("button", name="Test")).to_be_focused()
+    expect(page.get_by_label("Top p")).to_have_value("0.9")
 
-    page.get_by_text("Parameters").click()
     page.get_by_label("Temperature").fill("7")
-    press(page, "Save")
+    press(page, "Test")
     expect(page.get_by_text("less than or equal to 2")).to_be_visible()
     expect(page.get_by_label("Temperature")).to_be_focused()
     page.get_by_label("Temperature").fill("0.5")
@@ -45,7 +46,7 @@ def test_a_connection_is_tested_mended_saved_and_deleted(page, provider):
     provider.scripts["attic-model"] = capable
     press(page, "Test attic")
     expect(row(page, "attic")).to_contain_text("This model works with tools.")
-    # The key outlived a test and a refused save, though no page ever held it.
+    # The key outlived a test and a refused form, though no page ever held it.
     assert provider.headers["attic-model"][-1]["Authorization"] == f"Bearer {KEY}"
     assert provider.requests["attic-model"][-1]["temperature"] == 0.5
 

@@ -82,6 +82,11 @@ def test_what_is_pasted_is_tidied(client):
     )
 
 
+def test_numbers_are_read_as_price_lists_write_them(client):
+    connection = add(client, input_price="$0.25", output_price=" 2 ", context_size="1,048,576", seed=" ")
+    assert (connection.input_price, connection.output_price, connection.context_size) == (0.25, 2, 1048576)
+
+
 def test_only_listed_parameters_are_kept(client):
     connection = add(client, temperature=0, max_tokens=50, api_base="http://other.test", parameters="{}")
     assert connection.parameters == {"temperature": 0, "max_tokens": 50}
@@ -103,6 +108,7 @@ def test_only_listed_parameters_are_kept(client):
         ({"key": "sk-…abcd"}, "key", "no key has"),
         ({"key": "os.environ/HOME"}, "key", "cannot name a variable"),
         ({"temperature": "nan"}, "temperature", "number"),
+        ({"max_tokens": "8k"}, "max_tokens", "whole number"),
         ({"input_price": 1}, "output_price", "both prices"),
         ({"context_size": 128}, "context_size", "1000"),
         ({"fallback": 999}, "fallback", "valid choice"),

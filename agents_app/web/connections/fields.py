@@ -1,4 +1,4 @@
-"""Fields that take an address and a key as people paste them."""
+"""Fields that take an address, a key and a number as people paste them."""
 
 import re
 from typing import Any
@@ -33,6 +33,22 @@ class AddressField(forms.CharField):
                 "Leave out any password and all from “?” on: an address is not kept secret, as the key is."
             )
         return address
+
+
+class CountField(forms.IntegerField):
+    # A browser sends a number input that it cannot read as an empty one, and what was typed would be lost.
+    widget = forms.TextInput(attrs={"inputmode": "numeric"})
+
+    def to_python(self, value: Any) -> int | None:
+        return super().to_python(value and re.sub(r"[, ](?=\d{3}\b)", "", value.strip()))
+
+
+class AmountField(forms.FloatField):
+    widget = forms.TextInput(attrs={"inputmode": "decimal"})
+    default_error_messages = {"invalid": "Enter a number, such as 0.5."}
+
+    def to_python(self, value: Any) -> Any:
+        return super().to_python(value and value.strip().removeprefix("$"))
 
 
 class KeyField(forms.CharField):

@@ -9,7 +9,7 @@ from agents_app.adapters.llm.endpoints import DEFAULT_TIMEOUT
 from agents_app.adapters.llm.providers import PROVIDERS
 from agents_app.models import Connection, secrets
 from agents_app.runtime.connections import key_address, teams_by_model
-from agents_app.web.connections.fields import AddressField, KeyField
+from agents_app.web.connections.fields import AddressField, AmountField, CountField, KeyField
 
 # The allow-list. Others of LiteLLM's arguments could redirect a call or read the server's files.
 PARAMETERS = ("temperature", "top_p", "max_tokens", "reasoning_effort", "seed")
@@ -25,11 +25,9 @@ class ConnectionForm(forms.ModelForm[Connection]):
     key = KeyField(label="API key", max_length=8000, required=False)
     forget_key = forms.BooleanField(label="Remove the saved key", required=False)
 
-    temperature = forms.FloatField(min_value=0, max_value=2, required=False, help_text="From 0 to 2.")
-    top_p = forms.FloatField(
-        label="Top p", min_value=0, max_value=1, required=False, help_text="From 0 to 1."
-    )
-    max_tokens = forms.IntegerField(
+    temperature = AmountField(min_value=0, max_value=2, required=False, help_text="From 0 to 2.")
+    top_p = AmountField(label="Top p", min_value=0, max_value=1, required=False, help_text="From 0 to 1.")
+    max_tokens = CountField(
         label="Longest reply",
         min_value=1,
         max_value=10**7,
@@ -39,24 +37,21 @@ class ConnectionForm(forms.ModelForm[Connection]):
     reasoning_effort = forms.ChoiceField(
         choices=[("", "The model’s default"), *zip(EFFORTS, EFFORTS, strict=True)], required=False
     )
-    seed = forms.IntegerField(min_value=0, max_value=2**31 - 1, required=False)
+    seed = CountField(min_value=0, max_value=2**31 - 1, required=False)
 
-    input_price = forms.FloatField(
+    input_price = AmountField(min_value=0, max_value=10**6, required=False, help_text="$ per million tokens.")
+    output_price = AmountField(
         min_value=0, max_value=10**6, required=False, help_text="$ per million tokens."
     )
-    output_price = forms.FloatField(
-        min_value=0, max_value=10**6, required=False, help_text="$ per million tokens."
-    )
-    context_size = forms.IntegerField(
+    context_size = CountField(
         min_value=1000, max_value=10**8, required=False, help_text="Tokens. Older history is left out to fit."
     )
-    timeout = forms.IntegerField(
+    timeout = CountField(
         label="Time-out",
         min_value=1,
         max_value=3600,
         required=False,
-        help_text="Seconds of silence.",
-        widget=forms.NumberInput(attrs={"placeholder": DEFAULT_TIMEOUT}),
+        help_text=f"Seconds of silence; {DEFAULT_TIMEOUT} if empty.",
     )
     fallback = forms.ModelChoiceField(
         Connection.objects.none(),
