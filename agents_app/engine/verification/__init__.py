@@ -10,6 +10,8 @@ from agents_app.engine.verification import facts
 from agents_app.engine.verification.facts import Fact
 from agents_app.engine.verification.rehearsal import AskModel, PromptChange, Rehearsal
 
+__all__ = ["Divergence", "PromptChange", "Verdict", "verify"]
+
 
 @dataclass(frozen=True)
 class Divergence:

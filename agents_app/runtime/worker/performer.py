@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 from uuid import UUID
 
+from agents_app.adapters.llm.client import OnProgress
 from agents_app.engine.effects import Effect, ModelRequest, Outcome
 from agents_app.engine.spec import TeamSpec
 from agents_app.engine.team import Team
@@ -31,13 +32,16 @@ class Performer:
     async def perform(self, effect: Effect, session_id: UUID, seq: int, frame: int) -> Outcome:
         if not isinstance(effect, ModelRequest):
             return await self.toolbox.run(effect)
-        if effect.delay:
-            await asyncio.sleep(effect.delay)
         relay = Relay(session_id, Stream(seq, frame, effect.agent, "", ""))
         try:
-            return await self.models.call(effect, relay.update)
+            return await self.ask(effect, relay.update)
         finally:
             relay.close()
+
+    async def ask(self, request: ModelRequest, on_progress: OnProgress = lambda *_: None) -> Outcome:
+        if request.delay:
+            await asyncio.sleep(request.delay)
+        return await self.models.call(request, on_progress)
 
 
 class Relay:

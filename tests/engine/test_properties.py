@@ -1,0 +1,123 @@
+from collections import Counter
+
+from hypothesis import assume, given, settings
+
+from agents_app.engine import events, forks, recordings
+from agents_app.engine.fold import fold
+from agents_app.engine.summary import summarise
+from agents_app.engine.verification import verify
+from tests.support import chance
+from tests.support.chance import seeds, steady_model, steady_person
+from tests.support.simulation import START, Simulation
+
+LONGEST_LOG = 150  # Every prefix is run to its end, so the cost is quadratic.
+
+
+def outcome(run):
+    endings = Counter((frame.agent, frame.ending) for frame in run.state.frames.values())
+    return run.status, Counter(run.replies), run.state.holder, endings
+
+
+def work_done(run):
+    return sum(map(len, [*run.requests.values(), *run.tool_runs.values()]))
+
+
+def calls_run_since(run, seq):
+    ids = {entry.event.call for entry in run.log[seq:] if isinstance(entry.event, events.ToolStarted)}
+    rounds = {item for frame in run.state.frames.values() for item in frame.thread.items}
+    return [call for item in rounds for call in getattr(item, "calls", ()) if call.id in ids]
+
+
+def wild_run(document, seed):
+    run = Simulation(document, chance.wild_model(seed), run_tool=chance.wild_tools(seed))
+    return chance.wild_person(run, seed)
+
+
+def assert_no_side_effect_ran_twice_unasked(log):
+    has_run = set()
+    asked = {}
+    for entry in log:
+        match entry.event:
+            case events.ToolStarted(call=call, tool="pay" | "sign"):
+                assert call not in has_run
+                has_run.add(call)
+            case events.ApprovalRequested(kind="unknown_outcome", call=call):
+                asked[f"a{entry.seq}"] = call
+            case events.ApprovalDecided(approved=True, pending=pending):
+                has_run.discard(asked.get(pending))
+
+
+@settings(max_examples=30)
+@given(chance.teams(), seeds)
+def test_every_prefix_of_a_log_goes_on_to_the_same_log(document, seed):
+    whole = steady_person(Simulation(document, steady_model(seed)))
+    assume(len(whole.log) <= LONGEST_LOG)
+    for length in range(1, len(whole.log)):
+        resumed = steady_person(Simulation(document, steady_model(seed), log=whole.log[:length]))
+        assert resumed.log == whole.log
+
+
+@settings(max_examples=30)
+@given(chance.teams(races=False), seeds)
+def test_a_crash_after_any_event_does_not_change_the_outcome(document, seed):
+    whole = steady_person(Simulation(document, steady_model(seed)))
+    assume(len(whole.log) <= LONGEST_LOG)
+    for length in range(1, len(whole.log)):
+        resumed = steady_person(Simulation(document, steady_model(seed), log=whole.log[:length]).crash())
+        assert outcome(resumed) == outcome(whole)
+        assert_no_side_effect_ran_twice_unasked(resumed.log)
+
+
+@settings(max_examples=200)
+@given(chance.teams(), seeds)
+def test_whatever_goes_wrong_each_turn_ends_and_each_history_is_acceptable(document, seed):
+    run = steady_person(wild_run(document, seed), turns=0)  # The simulation checks every request.
+
+    assert run.status in ("idle", "failed", "stopped")
+    assert len(run.logged(events.TurnEnded)) == len(run.state.turns)
+    assert not (run.state.open_frames or run.state.in_flight or run.state.queue)
+    made = [call.id for reply in run.logged(events.ModelReplied) for call in reply.calls]
+    made += [prepared.call.id for prepared in run.logged(events.CallPrepared)]
+    answered = [finished.call for finished in run.logged(events.CallFinished)]
+    answered += [started.call for started in run.logged(events.FrameStarted) if started.call]
+    assert sorted(answered) == sorted(made)
+    assert_no_side_effect_ran_twice_unasked(run.log)
+    assert summarise(fold(run.log)) == summarise(run.state)
+
+
+@settings(max_examples=100)
+@given(chance.teams(), seeds)
+def test_any_session_reads_back_from_its_recording_and_verifies_against_its_own_team(document, seed):
+    run = wild_run({**document, "limits": {}}, seed)
+    recording = recordings.Recording("Title", run.spec, run.log)
+
+    assert recordings.parse(recording.document()) == recording
+    assert verify(recording, run.team).divergence is None
+
+
+@settings(max_examples=25)
+@given(chance.teams(races=False), seeds)
+def test_a_fork_at_any_event_keeps_the_past_and_reaches_the_same_outcome(document, seed):
+    origin = steady_person(Simulation(document, steady_model(seed)))
+    assume(len(origin.log) <= LONGEST_LOG)
+    for at in range(1, len(origin.log) + 1):
+        plan = forks.plan("origin", origin.log, origin.team, origin.team, at, None, START)
+        fork = Simulation(document, steady_model(seed), log=plan.entries)
+        assert fork.log[: at - 1] == origin.log[: at - 1]
+        assert fork.status == "running"
+        steady_person(fork)
+        assert outcome(fork) == outcome(origin)
+        assert len(plan.kept) + len(plan.reused) + work_done(fork) == work_done(origin)
+        repeated = len(fork.tool_runs["pay"] + fork.tool_runs["sign"])
+        assert repeated == sum(call.is_repeat for call in calls_run_since(fork, len(plan.entries)))
+        assert verify(recordings.Recording("", fork.spec, fork.log), fork.team).divergence is None
+
+
+@settings(max_examples=25)
+@given(chance.teams(), seeds)
+def test_a_fork_of_a_troubled_session_comes_to_an_end(document, seed):
+    origin = wild_run(document, seed)
+    for at in range(1, len(origin.log) + 2, 3):
+        plan = forks.plan("origin", origin.log, origin.team, origin.team, at, None, START)
+        fork = steady_person(Simulation(document, steady_model(seed), log=plan.entries), turns=0)
+        assert not fork.state.in_turn

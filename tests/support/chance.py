@@ -1,0 +1,178 @@
+"""Random teams, and models and people to run them with."""
+
+import random
+from itertools import count
+
+from hypothesis import strategies as st
+
+from agents_app.engine import people
+from agents_app.engine.effects import ModelFailure, ModelReply, RawCall, ToolResult
+from tests.support.simulation import texts
+from tests.support.teams import agent, call, calls, say, schema, team, tool
+
+TOOLS = [
+    tool("look", schema(item="string")),
+    tool("pay", schema(item="string"), idempotent=False),
+    tool("sign", schema(item="string"), idempotent=False, require_confirmation=True),
+]
+SCORE = schema(score="integer")
+PLAIN = ["llm", "llm", "llm", "sequential", "parallel", "loop", "switch"]
+
+seeds = st.integers(0, 2**32)
+
+
+@st.composite
+def teams(draw, races=True):
+    """Any kind inside any other. Without `races`, the order of parallel work cannot change the outcome."""
+    agents, numbers = [], count(1)
+
+    def chance(one_in):
+        return draw(st.integers(1, one_in)) == one_in
+
+    def grow(depth, modes, kinds=PLAIN, in_loop=False):
+        member = agent(f"a{next(numbers)}")
+        agents.append(member)
+        kind = draw(st.sampled_from([k for k in kinds if depth < 3 or k in ("llm", "tool")]))
+        if kind == "tool":
+            member.update(kind=kind, tool=draw(st.sampled_from(TOOLS))["name"], arguments={"item": "x"})
+            return member["name"]
+        if mode := draw(st.sampled_from([m for m in modes if kind == "llm" or m != "task"])):
+            member["mode"] = mode
+        if chance(3):
+            member["output_key"] = f"of_{member['name']}"
+        if depth and chance(8):
+            member["require_confirmation"] = True
+        (grow_agent if kind == "llm" else grow_workflow)(member, kind, depth, in_loop)
+        return member["name"]
+
+    def grow_workflow(member, kind, depth, in_loop):
+        in_loop = kind == "loop" or (in_loop and (races or kind != "parallel"))
+        modes = [None, None, "single_turn", "task"]
+        steps = [grow(depth + 1, modes, [*PLAIN, "tool"], in_loop) for _ in range(draw(st.integers(1, 3)))]
+        member.update(kind=kind, sub_agents=steps)
+        if kind == "loop":
+            member["max_iterations"] = 2
+        if kind == "switch":
+            member.update(state_key="route", cases={"left": steps[0]}, default=steps[-1])
+
+    def grow_agent(member, kind, depth, in_loop):
+        names = [each["name"] for each in TOOLS] + ["exit_loop"] * in_loop
+        member["tools"] = draw(st.lists(st.sampled_from(names), unique=True, max_size=3))
+        if races and chance(3):
+            member["instruction"] = "So far: {of_a2?} {of_a3?} {note?}"
+        if chance(6):
+            member["output_schema"] = SCORE
+        below = range(draw(st.integers(0 if depth else 1, 3 - depth)))
+        if member.get("mode") == "task":
+            member["agent_tools"] = [grow(depth + 1, [None]) for _ in below]
+        else:
+            modes = ["single_turn", "task", *([] if member.get("mode") else [None])]
+            member["sub_agents"] = [grow(depth + 1, modes) for _ in below]
+
+    grow(0, [None])
+    limits = {"model_calls": draw(st.sampled_from([8, 60])) if races else 10_000}
+    return team(
+        *agents, tools=TOOLS, state={"route": draw(st.sampled_from(["left", "right"]))}, limits=limits
+    )
+
+
+def steady_model(seed):
+    """A well-behaved model whose reply depends only on what it has been shown, in whatever order."""
+
+    def reply(request):
+        rng = random.Random(f"{seed}{request.agent}{request.system}{sorted(texts(request))}")
+        offered = {each.name: each for each in request.tools}
+        finish = offered.pop("finish_task", None)
+        rounds = sum(bool(getattr(message, "calls", ())) for message in request.messages)
+        if offered and rng.random() < 0.9 / (1 + rounds) ** 2:
+            chosen = rng.choices(list(offered.values()), k=rng.randint(1, 3))
+            return calls(*(call(each.name, **_arguments(each.parameters, rng)) for each in chosen))
+        if finish and rng.random() < 0.7:
+            return calls(call(finish.name, **_arguments(finish.parameters, rng)))
+        number = rng.randrange(1000)
+        return say(f'{{"score": {number}}}' if "JSON Schema" in request.system else f"Answer {number}.")
+
+    return reply
+
+
+def wild_model(seed):
+    """Everything that models and providers are known to get wrong."""
+    rng, steady = random.Random(seed), steady_model(seed)
+
+    def broken_call(request):
+        name = rng.choice([*(each.name for each in request.tools), "no such tool", "", "finish_task"])
+        arguments = ['{"item": ', "[]", "null", '{"item": 5}', '{"agent_name": "nobody"}', "\x00\ud800", "{}"]
+        return RawCall(rng.choice(["", "same", "x" * 300]), name, rng.choice(arguments))
+
+    def reply(request):
+        if rng.random() < 0.65:
+            return steady(request)
+        return rng.choice(
+            [
+                ModelFailure(rng.choice(["transient", "transient", "permanent", "too_long"]), "Broken."),
+                ModelReply(rng.choice(["", " \n", "\x00", "not JSON \udc00"])),
+                ModelReply("Cut", (broken_call(request),), truncated=True),
+                ModelReply(calls=tuple(broken_call(request) for _ in range(rng.randint(1, 3)))),
+            ]
+        )
+
+    return reply
+
+
+def wild_tools(seed):
+    rng = random.Random(seed)
+    results = [
+        ToolResult(error="HTTP 500"),
+        ToolResult("x" * 60_000),
+        ToolResult(""),
+        ToolResult(float("nan")),
+    ]
+    return lambda request: rng.choice([*results, ToolResult("fine", changes={"note": rng.randrange(9)})])
+
+
+def steady_person(run, turns=2):
+    """Sends `turns` messages, answers every question and approves everything, from wherever `run` stands."""
+    run.run()
+    while run.state.pending or len(run.state.turns) < turns:
+        if not run.state.pending:
+            run.say(f"Message {len(run.state.turns)}")
+        elif (pending := next(iter(run.state.pending.values()))).kind == "question":
+            run.say("My answer.", pending.id)
+        else:
+            run.decide(True, pending.id)
+    return run
+
+
+def wild_person(run, seed, moves=40):
+    """Interferes at any moment, while work completes in any order and workers die."""
+    rng = random.Random(seed)
+    run.send("Go.")
+    for _ in range(moves):
+        state, roll = run.state, rng.random()
+        approvals = [pending.id for pending in state.pending.values() if pending.kind != "question"]
+        tasks = [f.id for f in state.open_frames.values() if f.mode == "task" and not f.closing]
+        if state.in_flight and roll < 0.75:
+            run.perform(rng.choice(list(state.in_flight)))
+        elif state.in_flight and roll < 0.85:
+            run.crash()
+        elif approvals and roll < 0.93:
+            run.append(people.decide(state, rng.choice(approvals), rng.random() < 0.7))
+        elif state.status == "failed" and roll < 0.5:
+            run.append(people.retry(state))
+        elif tasks and roll > 0.98:
+            run.append(people.cancel_task(state, rng.choice(tasks)))
+        elif roll > 0.95:
+            run.stop()
+        else:
+            run.append(people.send(state, "More."))
+        run.settle()
+    return run
+
+
+def _arguments(parameters, rng):
+    def value(field):
+        if "enum" in field:
+            return rng.choice(field["enum"])
+        return rng.randrange(1000) if field["type"] == "integer" else f"item {rng.randrange(1000)}"
+
+    return {name: value(field) for name, field in parameters["properties"].items()}
