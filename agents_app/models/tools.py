@@ -35,7 +35,7 @@ class Tool(HoldsSecretHeaders):
     def __str__(self) -> str:
         return self.name
 
-    def save(self, **kwargs: Any) -> None:  # type: ignore[override]
+    def save(self, **kwargs: Any) -> None:
         self.name = self.definition["name"]
         super().save(**kwargs)
 

@@ -17,7 +17,9 @@ class Visit:
 
 
 class Site:
-    def __init__(self):
+    def __init__(self, tls=None):
+        """`tls` is the SSLContext to serve HTTPS with."""
+        self._tls = tls
         self.visits = []
         self._answers = {}
         self._closed = threading.Event()
@@ -34,9 +36,11 @@ class Site:
 
     def __enter__(self):
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        if self._tls:
+            self._server.socket = self._tls.wrap_socket(self._server.socket, server_side=True)
         self._server.site = self
         self.port = self._server.server_port
-        self.url = f"http://127.0.0.1:{self.port}"
+        self.url = f"{'https' if self._tls else 'http'}://127.0.0.1:{self.port}"
         threading.Thread(target=self._server.serve_forever, args=[0.01], daemon=True).start()
         return self
 

@@ -1,7 +1,6 @@
 """The address and headers that an HTTP tool and an MCP server both have."""
 
 from contextlib import suppress
-from typing import Any
 
 from django import forms
 
@@ -9,8 +8,6 @@ from agents_app.engine.checks.tools import header_fault
 from agents_app.models.secrets import UnreadableSecret, origin
 from agents_app.models.tools import HoldsSecretHeaders
 from agents_app.web.widgets import PairRowsField
-
-CLEARED = "The address has another host or port, so its secret headers were cleared. Enter them again."
 
 
 def address_field(placeholder: str, help_text: str) -> forms.Field:
@@ -51,7 +48,7 @@ class HeadersForm(forms.Form):
         """A value that was left empty keeps the saved one, while the origin stays the same."""
         address, typed = self.cleaned_data["url"], self.cleaned_data["secret_headers"]
         saved = {name.lower(): value for name, value in self._saved.items()}
-        kept: dict[str, Any] = {n: saved[n.lower()] for n in typed if not typed[n] and n.lower() in saved}
+        kept = {n: saved[n.lower()] for n in typed if not typed[n] and n.lower() in saved}
         self.lost_secrets = bool(kept) and origin(address) != origin(self.initial["url"])
         entered = {name: value for name, value in typed.items() if value}
         row.keep_secrets(entered if self.lost_secrets else kept | entered, address)

@@ -4,7 +4,6 @@ from asgiref.sync import sync_to_async
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.urls import reverse
 from django.views.decorators.http import require_POST
 
 from agents_app.adapters.tools.errors import ToolError
@@ -12,9 +11,8 @@ from agents_app.adapters.tools.mcp.client import Offer
 from agents_app.adapters.tools.mcp.servers import StdioServer
 from agents_app.models import McpServer
 from agents_app.runtime import mcp
+from agents_app.web.tools.editing import posted, save_or_show
 from agents_app.web.tools.forms import ServerForm
-from agents_app.web.tools.headers import CLEARED
-from agents_app.web.tools.views import go_to, posted
 
 
 def new(request: HttpRequest) -> HttpResponse:
@@ -48,16 +46,7 @@ def delete(request: HttpRequest, name: str) -> HttpResponse:
 
 def _edit(request: HttpRequest, row: McpServer) -> HttpResponse:
     form = ServerForm(posted(request), row)
-    if form.is_valid():
-        form.save()
-        if form.lost_secrets:
-            messages.error(request, CLEARED)
-        else:
-            messages.success(request, f"Saved {row.name}.")
-        return go_to(request, reverse("tools:server", args=[row.name]))
-    template = "tools/form.html" if form.is_bound and "HX-Request" in request.headers else "tools/server.html"
-    context = {"form": form, "name": row.name if row.pk else ""}
-    return render(request, template, context, status=422 if form.is_bound else 200)
+    return save_or_show(request, form, "tools/server.html", {"name": row.name}, then="tools:server")
 
 
 def _choose(request: HttpRequest, name: str, listed: list[Offer]) -> HttpResponse:

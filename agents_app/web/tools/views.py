@@ -1,22 +1,19 @@
 """The list of tools, and the page of one."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from django.conf import settings
 from django.contrib import messages
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.urls import reverse
 from django.views.decorators.http import require_POST, require_safe
-from django_htmx.http import HttpResponseClientRedirect
 
 from agents_app.engine.spec import BaseTool, FixedTool, HttpTool, McpTool
 from agents_app.models import Tool
 from agents_app.runtime import mail, mcp, tools
 from agents_app.runtime.toolbox import Toolbox
-from agents_app.web.tools.forms import FORMS, ToolForm
-from agents_app.web.tools.headers import CLEARED
+from agents_app.web.tools.editing import posted, save_or_show
+from agents_app.web.tools.forms import FORMS
 from agents_app.web.tools.trial import Trial
 
 KINDS = {"http": "HTTP", "mcp": "MCP", "python": "Python", "fixed": "Stand-in", "builtin": "Built in"}
@@ -60,10 +57,8 @@ def new(request: HttpRequest, kind: str) -> HttpResponse:
         else FixedTool.model_construct(kind="fixed", name="")
     )
     form = FORMS[kind](posted(request), blank)
-    if form.is_valid():
-        return _save(request, form)
     heading = "New HTTP tool" if kind == "http" else "New stand-in"
-    return _page(request, form, {"heading": heading})
+    return save_or_show(request, form, "tools/tool.html", {"heading": heading}, then="tools:detail")
 
 
 def detail(request: HttpRequest, name: str) -> HttpResponse:
@@ -73,8 +68,6 @@ def detail(request: HttpRequest, name: str) -> HttpResponse:
     toolbox = Toolbox([tool])
     entry = Entry.of(toolbox, name, tools.uses())
     form = FORMS[tools.kind_of(tool)](posted(request), tool, is_used=bool(entry.uses))
-    if form.is_valid():
-        return _save(request, form)
     context = {
         "heading": name,
         "entry": entry,
@@ -83,7 +76,7 @@ def detail(request: HttpRequest, name: str) -> HttpResponse:
         "can_be_deleted": tools.kind_of(tool) != "builtin" and not toolbox.function(name),
         "mail_folder": name == "send_email" and mail.goes_to_folder() and settings.EMAIL_FILE_PATH,
     }
-    return _page(request, form, context)
+    return save_or_show(request, form, "tools/tool.html", context, then="tools:detail")
 
 
 @require_POST
@@ -91,25 +84,3 @@ def delete(request: HttpRequest, name: str) -> HttpResponse:
     get_object_or_404(Tool, name=name).delete()
     messages.success(request, f"Deleted {name}.")
     return redirect("tools:list")
-
-
-def posted(request: HttpRequest) -> Any:
-    return request.POST if request.method == "POST" else None
-
-
-def go_to(request: HttpRequest, address: str) -> HttpResponse:
-    return HttpResponseClientRedirect(address) if "HX-Request" in request.headers else redirect(address)
-
-
-def _save(request: HttpRequest, form: ToolForm) -> HttpResponse:
-    row = form.save()
-    if form.lost_secrets:
-        messages.error(request, CLEARED)
-    else:
-        messages.success(request, f"Saved {row.name}.")
-    return go_to(request, reverse("tools:detail", args=[row.name]))
-
-
-def _page(request: HttpRequest, form: ToolForm, context: dict[str, Any]) -> HttpResponse:
-    template = "tools/form.html" if form.is_bound and "HX-Request" in request.headers else "tools/tool.html"
-    return render(request, template, {"form": form, **context}, status=422 if form.is_bound else 200)

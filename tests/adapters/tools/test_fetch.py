@@ -1,14 +1,19 @@
 """Every name here resolves to the test's own server, so no connection can go anywhere else."""
 
+import ssl
+import subprocess
 from ipaddress import ip_address
 
 import pytest
 
+from agents_app.adapters.tools import addresses
 from agents_app.adapters.tools.addresses import AddressRules, is_public
 from agents_app.adapters.tools.errors import ToolError
 from agents_app.adapters.tools.fetch import fetch_url
 from agents_app.engine.builtins import FETCH_URL
 from agents_app.runtime.toolbox import Toolbox
+from tests.support.programs import find_program
+from tests.support.site import Site
 from tests.support.tools import call
 
 LOOPBACK = ip_address("127.0.0.1")
@@ -68,6 +73,27 @@ async def test_the_connection_goes_to_the_address_that_was_checked(site, public)
     await fetch_url(public, AddressRules(resolve, RULES.allows))
     assert asked == ["public.test"]
     assert site.visits[0].headers["Host"] == f"public.test:{site.port}"
+
+
+@pytest.fixture
+def secure_site(tmp_path, monkeypatch):
+    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
+    request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=public.test -addext subjectAltName=DNS:public.test"
+    command = [find_program("openssl"), *request.split(), "-keyout", key, "-out", certificate]
+    subprocess.run(command, check=True, capture_output=True)
+    monkeypatch.setattr(addresses, "tls_context", lambda: ssl.create_default_context(cafile=certificate))
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(certificate, key)
+    with Site(tls) as running:
+        yield running
+
+
+async def test_a_certificate_must_be_for_the_name_though_the_connection_goes_to_an_address(secure_site):
+    rules = AddressRules(to_loopback, allows=lambda host, address: True)
+    assert (await fetch_url(f"https://public.test:{secure_site.port}", rules))["content"] == "ok"
+    with pytest.raises(ToolError, match="certificate"):
+        await fetch_url(f"https://other.test:{secure_site.port}", rules)
+    assert len(secure_site.visits) == 1
 
 
 async def test_each_redirect_is_checked(site, public):

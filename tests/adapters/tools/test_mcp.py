@@ -1,6 +1,7 @@
 """Against real servers made with the official SDK."""
 
 import asyncio
+import os
 import re
 import sys
 
@@ -8,7 +9,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agents_app.adapters.tools import threads
 from agents_app.adapters.tools.errors import ToolError
 from agents_app.adapters.tools.mcp import client, connections
 from agents_app.adapters.tools.mcp.servers import HttpServer, StdioServer
@@ -26,7 +26,7 @@ def over_stdio(name):
 @pytest.fixture(scope="module", autouse=True)
 def stop_stdio_servers():
     yield
-    asyncio.run(threads.on_loop("mcp", connections.stop_all()))
+    connections.stop_all()
 
 
 @pytest.fixture(scope="module", params=["http", "stdio"])
@@ -91,6 +91,13 @@ async def test_a_command_that_cannot_start_or_exits_at_once_says_why(tmp_path):
         await client.list_tools(StdioServer("missing", str(tmp_path / "nothing")))
     with pytest.raises(ToolError, match="Its last output: Set HOTELS_TOKEN"):
         await client.list_tools(StdioServer("quitter", sys.executable, ("-c", "exit('Set HOTELS_TOKEN')")))
+
+
+async def test_stopping_ends_a_stdio_servers_process():
+    process = (await client.call(over_stdio("hotels"), "whoami", {}))["process"]
+    connections.stop_all()
+    with pytest.raises(ProcessLookupError):
+        os.kill(process, 0)
 
 
 async def test_an_http_server_that_refuses_or_is_gone_says_why():

@@ -1,9 +1,11 @@
 """Connections through the official SDK. Everything here runs on one event loop."""
 
 import asyncio
+import atexit
 import os
 import tempfile
 from collections.abc import AsyncIterator, Awaitable, Callable
+from concurrent.futures import Future, wait
 from contextlib import asynccontextmanager, suppress
 from typing import Any, TextIO, TypeVar
 
@@ -24,6 +26,7 @@ T = TypeVar("T")
 Action = Callable[[Client], Awaitable[T]]
 
 IDLE_SECONDS = 600
+STOP_SECONDS = 10
 
 _processes: dict[str, "_Process"] = {}
 
@@ -38,9 +41,10 @@ async def use(server: Server, action: Action[T]) -> T:
         raise ToolError(f"The MCP server “{server.name}” failed. {cause}") from None
 
 
-async def stop_all() -> None:
-    """End every stdio server. One that is needed again is started again."""
-    await asyncio.gather(*(process.stop() for process in _processes.values()), return_exceptions=True)
+@atexit.register
+def stop_all() -> None:
+    """End every stdio server, since not all of them exit when their input closes. Call it off their loop."""
+    wait([process.stop() for process in list(_processes.values())], STOP_SECONDS)
 
 
 async def _over_http(server: HttpServer, action: Action[T]) -> T:
@@ -108,9 +112,12 @@ class _Process:
             if not self._users:
                 self._idle = asyncio.get_running_loop().call_later(IDLE_SECONDS, self._stop)
 
-    async def stop(self) -> None:
-        self._stop()
-        await self._task
+    def stop(self) -> Future[None]:
+        async def stop_and_wait() -> None:
+            self._stop()
+            await asyncio.wait([self._task])
+
+        return asyncio.run_coroutine_threadsafe(stop_and_wait(), self._task.get_loop())
 
     def _stop(self) -> None:
         self.ended.set()
