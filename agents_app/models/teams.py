@@ -71,7 +71,7 @@ class TeamVersion(models.Model):
     def __str__(self) -> str:
         return f"{self.document['name']} {self.label}"
 
-    def save(self, **kwargs: Any) -> None:  # type: ignore[override]
+    def save(self, **kwargs: Any) -> None:
         if not self._state.adding:
             raise TypeError("A team version cannot be changed.")
         super().save(**kwargs)

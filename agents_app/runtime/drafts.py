@@ -76,7 +76,7 @@ class Draft:
         self.spec = storable(document, self.team)
         fields = self.document()
         rows = {agent.name: agent for agent in self.agents}
-        self.agents = [rows.pop(agent.name, None) or Agent(team=self.team) for agent in self.spec.agents]
+        self.agents = [rows.pop(agent.name, Agent(team=self.team)) for agent in self.spec.agents]
         self.team.agents.filter(pk__in=[gone.pk for gone in rows.values()]).delete()
         for position, (agent, entry) in enumerate(zip(self.agents, fields.pop("agents"), strict=True)):
             if _fill(agent, AGENT_COLUMNS, entry) or agent.position != position:
@@ -90,8 +90,9 @@ class Draft:
     def reset(self, document: Any) -> None:
         """Store `document` and forget what was typed but not applied."""
         self.team.agents.update(unapplied={})
-        for owner in (self.team, *self.agents):
-            owner.unapplied = {}
+        self.team.unapplied = {}
+        for agent in self.agents:
+            agent.unapplied = {}
         self.store(document)
 
     def store_source(self, text: str) -> None:

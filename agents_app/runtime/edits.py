@@ -20,7 +20,8 @@ def blank(name: str, model: str) -> Document:
 
 
 def entry(document: Document, name: str) -> Document:
-    return next(agent for agent in document["agents"] if agent["name"] == name)
+    agents: list[Document] = document["agents"]
+    return next(agent for agent in agents if agent["name"] == name)
 
 
 def add(document: Document, agent: Document, parent: str) -> None:

@@ -8,6 +8,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
 
+from agents_app.adapters import scripted
 from agents_app.engine.spec import AgentSpec
 from agents_app.models import Agent, TeamVersion
 from agents_app.runtime import changes
@@ -97,6 +98,12 @@ class Page:
     @cached_property
     def readiness(self) -> readiness.Readiness:
         return readiness.of(self.spec)
+
+    @property
+    def suggestions(self) -> list[str]:
+        """First messages that a scripted lead has an answer to."""
+        root = self.spec.agents_by_name.get(self.spec.root)
+        return scripted.suggestions(self.spec.model_of(root), root.name) if root else []
 
     @property
     def outline(self) -> list[Branch]:

@@ -1,6 +1,6 @@
-from django.urls import include, path
+from django.urls import URLPattern, URLResolver, include, path
 
-from agents_app.web.teams import actions, editors, files, listing, versions
+from agents_app.web.teams import actions, editors, files, listing, trial, versions
 
 app_name = "teams"
 
@@ -13,7 +13,7 @@ of_an_agent = [
     path("<slug:tab>/", editors.agent, name="agent"),
 ]
 
-of_a_team = [
+of_a_team: list[URLPattern | URLResolver] = [
     path("", editors.builder, name="builder"),
     path("settings/", editors.settings, name="settings"),
     path("yaml/", editors.source, name="source"),
@@ -23,6 +23,7 @@ of_a_team = [
     path("tools/<slug:name>/update/", actions.update_tool, name="update_tool"),
     path("tools/<slug:name>/drop/", actions.drop_tool, name="drop_tool"),
     path("model/", actions.switch_model, name="switch_model"),
+    path("try/", trial.start, name="try"),
     path("save/", actions.save, name="save"),
     path("versions/", versions.history, name="versions"),
     path("versions/<int:number>/", versions.history, name="version"),

@@ -1,7 +1,8 @@
-// The builder's page: nothing overtakes the draft's saving, and dialogs and tabs open and close.
+// The builder's page: nothing overtakes the draft's saving, and dialogs open and close.
 
 import { toast } from "../app.js";
 import { afterSaving, fetchDraft, hasUnsaved } from "./autosave.js";
+import "./side.js";
 import "./texts.js";
 
 const builder = document.querySelector(".builder");
@@ -46,12 +47,3 @@ document.addEventListener("htmx:before:swap", ({ detail: { ctx, tasks } }) => {
     dialog.close();
   }
 });
-
-for (const tab of document.querySelectorAll(".insight [role=tab]")) {
-  tab.addEventListener("click", () => {
-    for (const other of tab.parentElement.children) {
-      other.ariaSelected = other === tab;
-      document.getElementById(other.getAttribute("aria-controls")).hidden = other !== tab;
-    }
-  });
-}

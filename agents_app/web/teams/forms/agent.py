@@ -180,7 +180,7 @@ class AgentForm(DraftForm):
         self.fields["sub_agents"] = self._agents(
             "Steps" if agent.is_workflow else "Sub-agents",
             [*agent.sub_agents, *free],
-            "Untick one to take it out. It stays in the team, unused.",
+            "An unticked one stays in the team, unused. To reorder them, open one and use its arrows.",
         )
         self.fields["agent_tools"] = self._agents(
             "Which other agents may it call?",
@@ -198,7 +198,8 @@ class AgentForm(DraftForm):
         missing = "There is no agent with this name."
         agents = [
             self.spec.agents_by_name.get(name) or AgentSpec(name=name, description=missing)
-            for name in sorted(set(names))
+            for name in dict.fromkeys([*self.spec.agents_by_name, *names])
+            if name in names
         ]
         return checklist(label, agents, "teams/widgets/agent.html", help_text if agents else "")
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from django import forms
 from django.core.exceptions import ValidationError
+from django.http import QueryDict
 
 from agents_app.engine.checks.structure import RESERVED
 from agents_app.engine.spec import TeamSpec
@@ -22,8 +23,8 @@ BLANK = "blank"
 class NewTeamForm(forms.Form):
     name = forms.CharField(max_length=200, required=False, widget=forms.TextInput({"autofocus": True}))
 
-    def __init__(self, *args: Any) -> None:
-        super().__init__(*args)
+    def __init__(self, data: QueryDict | None) -> None:
+        super().__init__(data)
         self.examples = {example["name"]: example for example in examples.catalogue()}
         starts = {BLANK: words.Term("Nothing", "One lead agent, to which you add the rest.")}
         starts |= {
@@ -61,8 +62,8 @@ class SpacedNameField(NameField):
 class AddAgentForm(forms.Form):
     name = SpacedNameField(widget=forms.TextInput({"autofocus": True, "placeholder": "weather_checker"}))
 
-    def __init__(self, spec: TeamSpec, *args: Any, near: str = "") -> None:
-        super().__init__(*args, auto_id="add_%s")
+    def __init__(self, spec: TeamSpec, data: QueryDict | None, near: str = "") -> None:
+        super().__init__(data, auto_id="add_%s")
         self.spec = spec
         parents = [agent.name for agent in spec.agents if agent.kind != "tool"]
         self.fields["parent"] = forms.ChoiceField(
@@ -93,8 +94,8 @@ class AddAgentForm(forms.Form):
 class MoveForm(forms.Form):
     TOP = "/"  # No agent has this name.
 
-    def __init__(self, document: Document, name: str, *args: Any) -> None:
-        super().__init__(*args, auto_id="move_%s")
+    def __init__(self, document: Document, name: str, data: QueryDict | None) -> None:
+        super().__init__(data, auto_id="move_%s")
         holder = edits.holder_of(document, name)
         places = [(parent, f"Under {parent}") for parent in edits.possible_parents(document, name)]
         self.fields["parent"] = forms.ChoiceField(

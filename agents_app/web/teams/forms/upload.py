@@ -7,11 +7,10 @@ from typing import Any
 from django import forms
 from django.core.exceptions import ValidationError
 from django.core.files.uploadedfile import UploadedFile
-from django.utils.datastructures import MultiValueDict
 
 from agents_app.runtime.imports import MAX_UPLOAD_BYTES
 
-Files = dict[str, UploadedFile]
+Files = dict[str, "UploadedFile[bytes]"]
 
 
 class FolderInput(forms.Widget):
@@ -20,7 +19,7 @@ class FolderInput(forms.Widget):
     template_name = "teams/widgets/folder.html"
     needs_multipart_form = True
 
-    def value_from_datadict(self, data: Any, files: MultiValueDict[str, UploadedFile], name: str) -> Files:
+    def value_from_datadict(self, data: Any, files: Any, name: str) -> Files:
         return dict(zip(data.getlist(f"{name}-path"), files.getlist(name), strict=False))
 
 
