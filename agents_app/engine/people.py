@@ -46,7 +46,7 @@ def start(spec: TeamSpec, shared: Mapping[str, Any], given: Mapping[str, Any]) -
 
 def send(state: State, text: str, answers: str | None = None) -> Iterator[Event]:
     text = checked_text(text, "text")
-    if answers and _pending(state, answers, "answers").kind != "question":
+    if answers and find_pending(state, answers, "answers").kind != "question":
         raise Refused(f"{answers} is an approval, not a question. Approve or reject it.", "answers")
     if answers or state.questions:
         yield events.MessageReceived(text=text, answers=answers or state.questions[0].id)
@@ -63,7 +63,7 @@ def send(state: State, text: str, answers: str | None = None) -> Iterator[Event]
 def decide(
     state: State, pending_id: str, approve: bool, reason: str = "", arguments: dict[str, Any] | None = None
 ) -> Iterator[Event]:
-    pending = _pending(state, pending_id)
+    pending = find_pending(state, pending_id)
     if pending.kind == "question":
         raise Refused(f"{pending_id} is a question. Answer it with a message.")
     yield events.ApprovalDecided(
@@ -109,7 +109,7 @@ def checked_text(text: str, field: str) -> str:
     return text
 
 
-def _pending(state: State, pending_id: str, field: str = "") -> Pending:
+def find_pending(state: State, pending_id: str, field: str = "") -> Pending:
     if pending_id in state.settled:
         raise TooLate("That has already been answered, decided or withdrawn.", field)
     if pending_id not in state.pending:

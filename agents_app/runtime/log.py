@@ -25,7 +25,7 @@ class Conflict(Exception):
 
 def read(session_id: UUID, after: int = 0, until: int | None = None) -> Iterator[Entry]:
     """The events whose seq is above `after` and at most `until`."""
-    return (entry for entry, _ in _read_with_sizes(session_id, after, until))
+    return (entry for entry, _ in read_with_sizes(session_id, after, until))
 
 
 class Log:
@@ -41,7 +41,7 @@ class Log:
         """Fold in what others have appended. Unsaved events cannot be unfolded, so they cost a fresh read."""
         if self.unsaved:
             self.state, self.unsaved, self.size = State(), [], 0
-        for entry, size in _read_with_sizes(self.session.pk, self.state.seq, None):
+        for entry, size in read_with_sizes(self.session.pk, self.state.seq, None):
             fold.apply(self.state, entry)
             self.size += size
 
@@ -117,7 +117,7 @@ _ROUTINE = (
 )
 
 
-def _read_with_sizes(session_id: UUID, after: int, until: int | None) -> Iterator[tuple[Entry, int]]:
+def read_with_sizes(session_id: UUID, after: int, until: int | None = None) -> Iterator[tuple[Entry, int]]:
     rows = Event.objects.filter(session=session_id, seq__gt=after).order_by("seq")
     if until is not None:
         rows = rows.filter(seq__lte=until)

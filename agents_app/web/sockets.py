@@ -2,4 +2,10 @@
 
 from typing import Any
 
-urlpatterns: list[Any] = []
+from django.urls import path
+
+from agents_app.web.sessions.consumers import SessionConsumer
+
+urlpatterns: list[Any] = [
+    path("sessions/<uuid:session_id>/live/", SessionConsumer.as_asgi()),
+]

@@ -7,4 +7,5 @@ urlpatterns = [
     path("", include("agents_app.web.history.urls")),
     path("models/", include("agents_app.web.connections.urls")),
     path("tools/", include("agents_app.web.tools.urls")),
+    path("sessions/", include("agents_app.web.sessions.urls")),
 ]

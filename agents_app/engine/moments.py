@@ -1,0 +1,111 @@
+"""A session as it stood at one event: the fold's state, and when each thing in it began and ended."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from agents_app.engine import events, fold
+from agents_app.engine.events import Entry
+from agents_app.engine.state import Frame, State
+from agents_app.engine.threads import Call, Round
+
+
+@dataclass(eq=False, slots=True)
+class Span:
+    """A stretch of the log: a frame's life, a model call, a tool's run or a wait for the person."""
+
+    kind: Literal["frame", "model", "tool", "person"]
+    frame: Frame
+    start: int
+    end: int | None = None
+    call: Call | None = None
+    number: int = 0  # of a model call, within its frame
+
+    def overlaps(self, first: int, last: int) -> bool:
+        return self.start <= last and (self.end is None or self.end >= first)
+
+
+class Moment:
+    """It only moves forward. `entries` is the log from its first event, and may grow."""
+
+    def __init__(self, entries: Sequence[Entry]) -> None:
+        self.entries = entries
+        self.state = State()
+        self.spans: dict[int, Span] = {}  # by the seq that began each; frames are in `lives`
+        self.ended_by: dict[int, Span] = {}  # work, by the seq of its outcome
+        self.lives: dict[int, Span] = {}  # by frame
+        self.waits: dict[str, Span] = {}  # by the id of what was pending
+        self.model_calls: defaultdict[int, list[Span]] = defaultdict(list)  # by frame
+        self.calls: dict[str, tuple[Round, Call]] = {}
+        self.written: dict[str, int] = {}  # the event that last set each state key
+        self.running_time = 0.0  # in seconds, without waits for the person
+        self._working: set[int] = set()
+        self._waiting: set[str] = set()
+
+    @property
+    def seq(self) -> int:
+        return self.state.seq
+
+    def entry(self, seq: int) -> Entry:
+        return self.entries[seq - 1]
+
+    def outcome(self, span: Span) -> events.Event | None:
+        return self.entry(span.end).event if span.end else None
+
+    def seconds(self, span: Span) -> float:
+        """How long it took, or has taken so far."""
+        return (self.entry(span.end or self.seq).time - self.entry(span.start).time).total_seconds()
+
+    def advance(self, seq: int) -> "Moment":
+        state = self.state
+        for entry in self.entries[state.seq : seq]:
+            if state.status == "running":
+                self.running_time += (entry.time - self.entry(state.seq).time).total_seconds()
+            fold.apply(state, entry)
+            # Spans follow the state and not the events, so they need no word of a new way to end work.
+            if self._working != state.in_flight.keys():
+                self._note_work()
+            if self._waiting != state.pending.keys():
+                self._note_waits()
+            self._note(entry.event)
+        return self
+
+    def _note_work(self) -> None:
+        in_flight = self.state.in_flight
+        for start in self._working - in_flight.keys():
+            self.spans[start].end = self.seq
+            self.ended_by[self.seq] = self.spans[start]
+        if work := in_flight.get(self.seq):
+            if isinstance(work.event, events.ToolStarted):
+                span = Span("tool", work.frame, self.seq, call=work.frame.find_call(work.event.call))
+            else:
+                earlier = self.model_calls[work.frame.id]
+                earlier.append(span := Span("model", work.frame, self.seq, number=len(earlier) + 1))
+            self.spans[self.seq] = span
+        self._working = set(in_flight)
+
+    def _note_waits(self) -> None:
+        pending = self.state.pending
+        for settled in self._waiting - pending.keys():
+            self.waits[settled].end = self.seq
+        for new in pending.keys() - self._waiting:
+            span = Span("person", pending[new].frame, self.seq, call=pending[new].call)
+            self.waits[new] = self.spans[self.seq] = span
+        self._waiting = set(pending)
+
+    def _note(self, event: events.Event) -> None:
+        seq = self.state.seq
+        for key in fold.writes(event):
+            self.written[key] = seq
+        if isinstance(event, events.FrameEvent):
+            frame = self.state.frames[event.frame]
+            if frame.id not in self.lives:
+                self.lives[frame.id] = Span("frame", frame, seq)
+            elif isinstance(event, events.FrameEnded):
+                self.lives[frame.id].end = seq
+            elif frame.round and frame.round.seq == seq:
+                self.calls.update((call.id, (frame.round, call)) for call in frame.calls)
+        elif isinstance(event, events.RetryRequested):
+            for reopened in self.state.open_frames:
+                self.lives[reopened].end = None

@@ -1,0 +1,1 @@
+"""The session page, on which live and replay are the same thing: the log, folded up to one event."""

@@ -1,0 +1,43 @@
+"""How the page's views get hold of a session."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Concatenate, ParamSpec
+from uuid import UUID
+
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
+from django.shortcuts import render
+
+from agents_app.engine.people import Refused
+from agents_app.models import Session
+from agents_app.web.sessions import panes
+
+P = ParamSpec("P")
+
+
+def with_session(
+    view: Callable[Concatenate[HttpRequest, Session, P], HttpResponseBase],
+) -> Callable[..., HttpResponseBase]:
+    """Give a view the session. If the view lets a refusal pass, the person gets it as a toast."""
+
+    @wraps(view)
+    def wrapper(
+        request: HttpRequest, session_id: UUID, *args: P.args, **kwargs: P.kwargs
+    ) -> HttpResponseBase:
+        try:
+            return view(request, panes.load(session_id), *args, **kwargs)
+        except Session.DoesNotExist:
+            raise Http404("There is no such session. It may have been deleted.") from None
+        except Refused as refusal:
+            return refuse(request, str(refusal))
+
+    return wrapper
+
+
+def refuse(request: HttpRequest, reason: str) -> HttpResponse:
+    return render(request, "sessions/refusal.html", {"reason": reason}, status=422)
+
+
+def typed(request: HttpRequest, field: str) -> str:
+    """Browsers send a line break as CRLF, whatever was typed."""
+    return request.POST.get(field, "").replace("\r\n", "\n")

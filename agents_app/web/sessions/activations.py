@@ -1,0 +1,84 @@
+"""A frame in a few words, for its row in the tree and its card on the timeline."""
+
+from dataclasses import dataclass
+
+from agents_app.engine.effects import Usage
+from agents_app.engine.state import Frame, Totals
+from agents_app.web import words
+from agents_app.web.sessions.figures import duration, gist, spent
+from agents_app.web.sessions.lines import Tone
+from agents_app.web.sessions.scene import Scene
+
+
+@dataclass(frozen=True)
+class Activation:
+    frame: int
+    seq: int
+    agent: str
+    hue: str
+    role: str
+    caller: str
+    request: str
+    status: str
+    tone: Tone
+    waits_on: str
+    time: str
+    spent: str  # by it and all below it
+    is_active: bool
+    is_selected: bool
+
+
+def activation(scene: Scene, frame: Frame) -> Activation:
+    life = scene.moment.lives[frame.id]
+    status, tone = _status(scene, frame)
+    waits_on = ", ".join(dict.fromkeys(child.agent for child in frame.open_children))
+    return Activation(
+        frame=frame.id,
+        seq=life.start,
+        agent=frame.agent,
+        hue=scene.hue(frame.agent),
+        role=_role(frame),
+        caller=frame.parent.agent if frame.parent else "",
+        request=_request(frame),
+        status=status,
+        tone=tone,
+        waits_on=f"{'handed over to' if frame.successor else 'waiting on'} {waits_on}" if waits_on else "",
+        time=duration(scene.moment.seconds(life)) if life.end else "",
+        spent=spent(subtree_totals(frame)),
+        is_active=frame.ending is None and frame in scene.state.active_frames,
+        is_selected=frame is scene.selected_frame,
+    )
+
+
+def subtree_totals(root: Frame) -> Totals:
+    totals, frames = Totals(), [root]
+    for frame in frames:
+        frames += frame.children
+        own = frame.usage
+        totals.model_calls += own.model_calls
+        if own.cost is not None or own.has_unknown_price:
+            totals.add(Usage(own.input_tokens, own.output_tokens, own.cached_tokens, own.cost))
+    return totals
+
+
+def _status(scene: Scene, frame: Frame) -> tuple[str, Tone]:
+    if frame.ending:
+        return frame.ending, "ok" if frame.ending == "done" else "bad" if frame.ending == "failed" else ""
+    if any(pending.frame is frame for pending in scene.state.pending.values()):
+        return "needs you", "wait"
+    for seq, work in scene.state.in_flight.items():
+        if work.frame is frame:
+            return "thinking" if scene.moment.spans[seq].kind == "model" else "using a tool", "busy"
+    return "", ""
+
+
+def _role(frame: Frame) -> str:
+    if frame.kind != "llm":
+        return words.KINDS[frame.kind].words
+    return "step" if frame.via == "step" and frame.mode == "chat" else words.MODES[frame.mode].words
+
+
+def _request(frame: Frame) -> str:
+    if frame.via == "transfer":
+        return "took over"
+    return "" if frame.input is None or (frame.via == "step" and frame.mode == "chat") else gist(frame.input)

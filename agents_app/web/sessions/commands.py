@@ -1,0 +1,94 @@
+"""What a person does on the page. Success has no body: the change arrives as it does for every watcher."""
+
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.views.decorators.http import require_http_methods, require_POST
+
+from agents_app.engine import people
+from agents_app.engine.state import Pending
+from agents_app.models import Session
+from agents_app.runtime import sessions
+from agents_app.web.sessions import composer, reels
+from agents_app.web.sessions.access import typed, with_session
+from agents_app.web.widgets import ArgumentsForm
+
+
+def done() -> HttpResponse:
+    return HttpResponse(status=204)
+
+
+@require_POST
+@with_session
+def send(request: HttpRequest, session: Session) -> HttpResponse:
+    sessions.send(session.pk, typed(request, "text"), request.POST.get("answers") or None)
+    return done()
+
+
+@require_POST
+@with_session
+def stop(request: HttpRequest, session: Session) -> HttpResponse:
+    sessions.stop(session.pk)
+    return done()
+
+
+@require_POST
+@with_session
+def retry(request: HttpRequest, session: Session) -> HttpResponse:
+    sessions.retry(session.pk)
+    return done()
+
+
+@require_POST
+@with_session
+def cancel_task(request: HttpRequest, session: Session, frame: int) -> HttpResponse:
+    sessions.cancel_task(session.pk, frame)
+    return done()
+
+
+@require_POST
+@with_session
+def choose_holder(request: HttpRequest, session: Session) -> HttpResponse:
+    sessions.choose_holder(session.pk, request.POST.get("agent", ""))
+    return done()
+
+
+@require_POST
+@with_session
+def approve(request: HttpRequest, session: Session, pending_id: str) -> HttpResponse:
+    sessions.decide(session.pk, pending_id, approve=True)
+    return done()
+
+
+@require_http_methods(["GET", "POST"])
+@with_session
+def reject(request: HttpRequest, session: Session, pending_id: str) -> HttpResponse:
+    if request.method == "POST":
+        sessions.decide(session.pk, pending_id, approve=False, reason=typed(request, "reason"))
+        return done()
+    return render(request, "sessions/dialogs/reject.html", _about(_pending(session, pending_id)))
+
+
+@require_http_methods(["GET", "POST"])
+@with_session
+def edit_arguments(request: HttpRequest, session: Session, pending_id: str) -> HttpResponse:
+    pending = _pending(session, pending_id)
+    if pending.parameters is None:
+        raise people.Refused("There are no arguments to change.")
+    data = request.POST if request.method == "POST" else None
+    form = ArgumentsForm(pending.parameters, data, arguments=pending.arguments)
+    if form.is_valid():
+        sessions.decide(session.pk, pending_id, approve=True, arguments=form.arguments)
+        return done()
+    context = {**_about(pending), "form": form}
+    return render(request, "sessions/dialogs/arguments.html", context, status=422 if form.is_bound else 200)
+
+
+def _pending(session: Session, pending_id: str) -> Pending:
+    with reels.hold(session) as reel:
+        return people.find_pending(reel.latest.state, pending_id)
+
+
+def _about(pending: Pending) -> dict[str, Any]:
+    return {"pending": pending, "wording": composer.request_for(pending)}

@@ -1,0 +1,96 @@
+"""Below the timeline: what waits for the person, and where they write."""
+
+from dataclasses import dataclass
+
+from django.utils.safestring import SafeString
+
+from agents_app.adapters import scripted
+from agents_app.engine.state import Pending
+from agents_app.engine.team import possible_holders
+from agents_app.engine.text import as_text
+from agents_app.web.sessions.drawing import draw
+from agents_app.web.sessions.scene import Scene
+
+LONGEST_ARGUMENT = 2_000
+
+
+@dataclass(frozen=True)
+class Request:
+    """How one kind of decision is put to the person. `{tool}` stands for the call's name."""
+
+    asks: str
+    why: str = ""
+    yes: str = "Approve"
+    no: str = "Reject"
+
+
+REQUESTS = {
+    "approval": Request("wants to run"),
+    "unknown_outcome": Request(
+        "does not know the outcome of",
+        "The worker was lost while it ran, so it may already have taken effect.",
+        "Run it again",
+        "Do not repeat",
+    ),
+}
+STEP = Request("waits for your approval to start")
+
+
+@dataclass(frozen=True)
+class Ask:
+    pending: Pending
+    hue: str
+    request: Request | None  # None for a question
+
+    @property
+    def arguments(self) -> list[tuple[str, str, int]]:
+        """Each name, the start of its value and how many characters follow."""
+        texts = ((name, as_text(value)) for name, value in (self.pending.arguments or {}).items())
+        return [(name, text[:LONGEST_ARGUMENT], max(0, len(text) - LONGEST_ARGUMENT)) for name, text in texts]
+
+
+def request_for(pending: Pending) -> Request | None:
+    if pending.kind == "approval" and pending.call is None:
+        return STEP
+    return REQUESTS.get(pending.kind)
+
+
+def asks(scene: Scene) -> SafeString:
+    # One question needs no card: the composer answers it.
+    shown = [
+        p for p in scene.state.pending.values() if p.kind != "question" or len(scene.state.questions) > 1
+    ]
+    return draw(
+        "panes/asks",
+        scene=scene,
+        asks=[
+            (Ask(p, scene.hue(p.frame.agent), request_for(p)), scene.moment.waits[p.id].start) for p in shown
+        ],
+    )
+
+
+def pane(scene: Scene) -> SafeString:
+    state, spec = scene.state, scene.spec
+    waiting = state.questions or list(state.pending.values())
+    addressee = waiting[0].frame.agent if waiting else state.holder
+    can_suggest = state.status != "running" and (state.questions or not state.pending)
+    model = spec.model_of(spec.agents_by_name[addressee])
+    return draw(
+        "panes/composer",
+        scene=scene,
+        addressee=addressee,
+        hue=scene.hue(addressee),
+        placeholder=_placeholder(scene, addressee),
+        suggestions=scripted.suggestions(model, addressee) if can_suggest else [],
+        tasks=[frame for frame in state.open_frames.values() if frame.mode == "task" and not frame.closing],
+        holders=[name for name in possible_holders(spec) if name != addressee],
+    )
+
+
+def _placeholder(scene: Scene, addressee: str) -> str:
+    state = scene.state
+    if state.questions:
+        return f"Answer {addressee}"
+    if state.pending:
+        return f"Message {addressee} instead; this rejects what waits above"
+    return f"Message {addressee}; it is queued for the next turn" if state.in_turn else f"Message {addressee}"

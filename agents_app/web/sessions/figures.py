@@ -1,0 +1,65 @@
+"""Times, amounts and values in a few characters."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from django.template.defaultfilters import pluralize
+
+from agents_app.engine.state import Totals
+from agents_app.engine.text import as_text, shorten
+
+
+def count(amount: int, noun: str) -> str:
+    return f"{amount:,} {noun}{pluralize(amount)}"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 0.1:
+        return f"{max(seconds, 0) * 1000:.0f} ms"
+    return f"{seconds:.1f} s" if seconds < 60 else clock(seconds)
+
+
+def clock(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes // 60}:{minutes % 60:02}:{rest:02}" if minutes >= 60 else f"{minutes}:{rest:02}"
+
+
+def dollars(cost: float) -> str:
+    if 0 < cost < 0.0001:
+        return "<$0.0001"
+    return f"${cost:,.{2 if cost >= 0.1 or not cost else 3 if cost >= 0.01 else 4}f}"
+
+
+def spent(totals: Totals) -> str:
+    """The cost, or the tokens where a price is unknown."""
+    if totals.cost is not None:
+        return dollars(totals.cost)
+    tokens = totals.input_tokens + totals.output_tokens
+    return count(tokens, "token") if tokens else ""
+
+
+def gist(value: Any, length: int = 120) -> str:
+    """One line of a value, without JSON's punctuation. It reads no more of a large value than it shows."""
+    text = ""
+    for piece in _pieces(value, length):
+        text += piece
+        if len(text) > length * 2:
+            break
+    return shorten(text, length)
+
+
+def _pieces(value: Any, length: int, is_nested: bool = False) -> Iterator[str]:
+    if isinstance(value, Mapping):
+        yield "{" if is_nested or not value else ""
+        for position, (key, item) in enumerate(value.items()):
+            yield f"{', ' if position else ''}{key}: "
+            yield from _pieces(item, length, is_nested=True)
+        yield "}" if is_nested or not value else ""
+    elif isinstance(value, list):
+        yield "["
+        for position, item in enumerate(value):
+            yield ", " if position else ""
+            yield from _pieces(item, length, is_nested=True)
+        yield "]"
+    else:
+        yield as_text(value)[: length * 2 + 1]

@@ -1,0 +1,56 @@
+"""The top of the page: the session's name, status and totals, and what the person should know of it."""
+
+from django.utils.safestring import SafeString
+
+from agents_app.adapters.scripted import is_scripted
+from agents_app.engine.state import State
+from agents_app.runtime.connections import model_names
+from agents_app.runtime.worker import presence
+from agents_app.web.sessions.drawing import draw
+from agents_app.web.sessions.figures import clock, count, dollars
+from agents_app.web.sessions.lines import Tone
+from agents_app.web.sessions.scene import Scene
+
+MOST_FORKS = 20
+
+
+def pane(scene: Scene) -> SafeString:
+    status, tone = _status(scene.state)
+    return draw("panes/heading", scene=scene, status=status, tone=tone, totals=" · ".join(_totals(scene)))
+
+
+def notices(scene: Scene) -> SafeString:
+    session = scene.session
+    team = session.version.team
+    latest = None if team.deleted else team.history().defer("document").first()
+    is_newer = latest and latest.pk != session.version_id and latest.created > session.version.created
+    return draw(
+        "panes/notices",
+        scene=scene,
+        is_scripted=any(map(is_scripted, model_names(scene.spec))),
+        lacks_worker=not scene.is_recording and not presence.count(),
+        newer=latest if is_newer else None,
+        forks=session.forks.only("title", "forked_at", "origin").order_by("-created")[:MOST_FORKS],
+    )
+
+
+def _status(state: State) -> tuple[str, Tone]:
+    if state.pending:
+        agents = dict.fromkeys(pending.frame.agent for pending in state.pending.values())
+        return f"Waiting for you: {', '.join(agents)}", "wait"
+    if state.status == "running":
+        agents = dict.fromkeys(frame.agent for frame in state.active_frames)
+        return f"Running: {', '.join(agents)}" if agents else "Running", "busy"
+    return state.status.capitalize(), "bad" if state.status == "failed" else ""
+
+
+def _totals(scene: Scene) -> list[str]:
+    usage = scene.state.usage
+    totals = [clock(scene.moment.running_time), count(usage.model_calls, "call")]
+    if tokens := usage.input_tokens + usage.output_tokens:
+        totals.append(count(tokens, "token"))
+    if usage.cost is not None:
+        totals.append(dollars(usage.cost))
+    elif usage.has_unknown_price:
+        totals.append("price unknown")
+    return totals

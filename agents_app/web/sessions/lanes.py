@@ -1,0 +1,135 @@
+"""The foot of the page: the replay's controls, and a lane per agent for model, tool and waiting time."""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+
+from django.utils.safestring import SafeString
+
+from agents_app.engine import events
+from agents_app.engine.moments import Moment, Span
+from agents_app.web.sessions.drawing import draw, draw_part, joined
+from agents_app.web.sessions.figures import duration
+from agents_app.web.sessions.scene import STRIDE, Scene, window_ending
+
+# The milliseconds that the step from one event to the next takes, on the axis and when played.
+SHORTEST_STEP = 5
+LONGEST_STEP = 2_000
+LONGEST_IDLE_STEP = 1_000
+
+HEADROOM = 1.25  # A running session's axis grows by this factor at a time, so its bars mostly stay put.
+LANE_HEIGHT = 21
+ACTIVITIES = {"model": "model call", "tool": "tool", "person": "waiting for you"}
+
+
+@dataclass(frozen=True)
+class Bar:
+    kind: str
+    seq: int
+    hue: str
+    left: str
+    width: str
+    top: int
+    title: str
+    is_fault: bool
+    is_selected: bool
+
+
+class Axis:
+    """Where each event of a window lies, with long waits shortened."""
+
+    def __init__(self, moment: Moment, window: range) -> None:
+        self.window = window
+        entries = moment.entries[window.start - 1 : window[-1]]
+        self.offsets = [0, *accumulate(_step(*pair) for pair in pairwise(entries))]
+        self.length = max(self.offsets[-1], 1)
+        if window[-1] == moment.seq and moment.state.status == "running":
+            self.length = math.ceil(HEADROOM ** math.ceil(math.log(max(self.length, LONGEST_STEP), HEADROOM)))
+
+    def percent(self, seq: int | None) -> float:
+        """Work that is still going on reaches the end."""
+        if seq is None or seq > self.window[-1]:
+            return 100
+        return 100 * self.offsets[max(seq - self.window.start, 0)] / self.length
+
+
+def pane(scene: Scene) -> SafeString:
+    latest, at = scene.latest, scene.moment.seq
+    # The lanes reach past the playhead, so that there is somewhere to drag it.
+    axis = Axis(latest, window_ending(min(latest.seq, (at // STRIDE + 2) * STRIDE)))
+    lanes = _lanes(latest, axis.window)
+    places = {life.frame.id: place for place, lane in enumerate(lanes) for life in lane}
+    spans = [*(life for lane in lanes for life in lane), *_within(latest.spans, axis.window)]
+    bars = (_bar(scene, axis, span, places[span.frame.id]) for span in spans if span.frame.id in places)
+    return draw(
+        "panes/lanes",
+        axis=axis,
+        offsets=" ".join(map(str, axis.offsets)),
+        names=[lane[0].frame.agent for lane in lanes],
+        bars=joined(draw_part("bar", bar) for bar in bars),
+        height=LANE_HEIGHT * max(len(lanes), 1) + 8,
+        playhead=f"{axis.percent(at):.2f}",
+        is_replay=at < latest.seq,
+    )
+
+
+def transport(scene: Scene) -> SafeString:
+    ahead = scene.latest.entries[scene.moment.seq :] if not scene.is_live else []
+    return draw(
+        "panes/transport",
+        scene=scene,
+        delegation=next((entry.seq for entry in ahead if _is_delegation(entry.event)), None),
+        fault=next((entry.seq for entry in ahead if is_fault(entry.event)), None),
+    )
+
+
+def is_fault(event: events.Event | None) -> bool:
+    if isinstance(event, events.ModelReplied):
+        return bool(event.miss or event.truncated)
+    if isinstance(event, events.CallFinished | events.TurnEnded):
+        return event.error is not None
+    return isinstance(event, events.ModelFailed | events.WorkerLost)
+
+
+def _is_delegation(event: events.Event) -> bool:
+    return isinstance(event, events.FrameStarted) and event.via != "message"
+
+
+def _step(before: events.Entry, after: events.Entry) -> int:
+    is_idle = isinstance(before.event, events.SessionStarted | events.TurnEnded | events.TurnPaused)
+    elapsed = round((after.time - before.time).total_seconds() * 1000)
+    return min(max(elapsed, SHORTEST_STEP), LONGEST_IDLE_STEP if is_idle else LONGEST_STEP)
+
+
+def _within(spans: dict[int, Span], window: range) -> list[Span]:
+    return [span for span in spans.values() if span.overlaps(window.start, window[-1])]
+
+
+def _lanes(moment: Moment, window: range) -> list[list[Span]]:
+    """An agent gets a further lane only for activations that overlap."""
+    by_agent: defaultdict[str, list[list[Span]]] = defaultdict(list)
+    for life in _within(moment.lives, window):
+        lanes = by_agent[life.frame.agent]
+        free = next((lane for lane in lanes if lane[-1].end and lane[-1].end < life.start), None)
+        if free is None:
+            lanes.append(free := [])
+        free.append(life)
+    return [lane for lanes in by_agent.values() for lane in lanes]
+
+
+def _bar(scene: Scene, axis: Axis, span: Span, lane: int) -> Bar:
+    left, right = axis.percent(span.start), axis.percent(span.end)
+    what = span.call.name if span.kind == "tool" and span.call else ACTIVITIES.get(span.kind, "active")
+    took = f", {duration(scene.latest.seconds(span))}" if span.end else ""
+    return Bar(
+        kind=span.kind,
+        seq=span.start,
+        hue=scene.hue(span.frame.agent),
+        left=f"{left:.2f}",
+        width=f"{max(right - left - 0.1, 0.25):.2f}",
+        top=lane * LANE_HEIGHT + 12,
+        title=f"{span.frame.agent}: {what}{took}",
+        is_fault=is_fault(scene.latest.outcome(span)),
+        is_selected=span.kind != "frame" and scene.is_selected(span.start),
+    )

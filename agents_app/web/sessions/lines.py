@@ -1,0 +1,29 @@
+from dataclasses import dataclass
+from typing import Literal
+
+from agents_app.web.sessions.viewpoint import Level
+
+Tone = Literal["", "ok", "wait", "bad", "busy"]
+
+
+@dataclass(frozen=True)
+class Line:
+    """One thing on the timeline. A note reads on from its agent's name: "planner" "handed over to …"."""
+
+    text: str
+    level: Level = Level.DELEGATIONS
+    kind: Literal["note", "said", "speech", "call", "reasoning", "stream"] = "note"
+    tone: Tone = ""
+    detail: str = ""  # a cause, a result or a label
+    is_sentence: bool = False  # it stands without the agent's name
+
+    # These default to those of the event.
+    seq: int = 0
+    frame: int | None = None
+
+    # The timeline fills these in.
+    id: str = ""
+    agent: str = ""
+    hue: str = ""
+    is_selected: bool = False
+    full_length: int = 0  # where `text` was cut

@@ -1,0 +1,61 @@
+"""The logs that people are looking at, kept decoded so that any event of them is quick to reach."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from uuid import UUID
+
+from cachetools import LRUCache
+
+from agents_app.engine.events import Entry
+from agents_app.engine.moments import Moment
+from agents_app.models import Session, TeamVersion
+from agents_app.runtime import log
+
+BUDGET = 150_000_000  # bytes, roughly
+BYTES_PER_SESSION = 50_000
+BYTES_PER_EVENT = 3_000
+MOST_BOOKMARKS = 3
+
+
+class Reel:
+    def __init__(self, session_id: UUID, version: TeamVersion) -> None:
+        self.session_id = session_id
+        self.version = version
+        self.entries: list[Entry] = []
+        self.latest = Moment(self.entries)
+        self.weight = BYTES_PER_SESSION
+        self.lock = threading.Lock()
+        self._bookmarks: list[Moment] = []
+
+    def catch_up(self) -> None:
+        for entry, size in log.read_with_sizes(self.session_id, len(self.entries)):
+            self.entries.append(entry)
+            self.weight += BYTES_PER_EVENT + size
+        self.latest.advance(len(self.entries))
+
+    def moment(self, seq: int) -> Moment:
+        """The session at one event. Asking for a later one may move it there, so ask in order."""
+        if seq >= self.latest.seq:
+            return self.latest
+        earlier = (moment for moment in self._bookmarks if moment.seq <= seq)
+        nearest = max(earlier, key=lambda moment: moment.seq, default=None) or Moment(self.entries)
+        self._bookmarks = [nearest, *(m for m in self._bookmarks if m is not nearest)][:MOST_BOOKMARKS]
+        return nearest.advance(seq)
+
+
+_reels: LRUCache[UUID, Reel] = LRUCache(BUDGET, getsizeof=lambda reel: reel.weight)
+_lock = threading.Lock()
+
+
+@contextmanager
+def hold(session: Session) -> Iterator[Reel]:
+    """The session's reel, up to date, for this thread alone."""
+    with _lock:
+        reel = _reels.get(session.pk)
+    reel = reel or Reel(session.pk, session.version)
+    with reel.lock:
+        reel.catch_up()
+        with _lock, suppress(ValueError):  # raised for a log that is larger than the whole budget
+            _reels[session.pk] = reel
+        yield reel

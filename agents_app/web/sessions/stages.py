@@ -1,0 +1,121 @@
+"""Live pictures of a session. All who share a viewpoint share a stage, so each change is drawn once."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Collection, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from uuid import UUID
+
+from agents_app.models import Session
+from agents_app.runtime import database, watch
+from agents_app.runtime.broadcast import Stream
+from agents_app.web.sessions import panes, patches
+from agents_app.web.sessions.drawing import draw
+from agents_app.web.sessions.panes import Picture
+from agents_app.web.sessions.timeline import LONGEST_TEXT
+from agents_app.web.sessions.viewpoint import Viewpoint
+
+logger = logging.getLogger(__name__)
+
+# How often a quiet stage looks at what is not in the log. Browsers take the message as a sign of life.
+HEARTBEAT = 3.0
+
+
+class Closed(Exception):
+    """The stage will show nothing more."""
+
+    def __init__(self, is_deleted: bool) -> None:
+        self.is_deleted = is_deleted
+
+
+class Stage:
+    def __init__(self, session_id: UUID, viewpoint: Viewpoint) -> None:
+        self.session_id = session_id
+        self.viewpoint = viewpoint
+        self.watchers = 0
+        self._drawn = Picture()  # from the log
+        self._shown = self._previous = Picture()  # with the streams
+        self._update = ""  # from the previous to the one shown
+        self._changed = asyncio.Event()
+        self._is_deleted = False
+        self.task = asyncio.create_task(self._run())
+        self.task.add_done_callback(lambda _: self._changed.set())
+
+    async def messages(self) -> AsyncIterator[str]:
+        """First the whole picture, then each change. A slow watcher skips ahead. Raises Closed."""
+        sent = Picture()
+        while not self.task.done():
+            changed = self._changed
+            if self._shown.panes:
+                before, sent = sent, self._shown
+                yield self._update if before is self._previous else patches.message(before, sent)
+            await changed.wait()
+        raise Closed(self._is_deleted)
+
+    async def _run(self) -> None:
+        try:
+            async with watch.session(self.session_id) as feed, asyncio.TaskGroup() as tasks:
+                stirred = asyncio.Event()
+                tasks.create_task(_relay(feed, stirred))
+                while True:
+                    await self._next(feed, stirred)
+        except* Session.DoesNotExist:
+            self._is_deleted = True
+        except* Exception:
+            logger.exception("Session %s could not be drawn.", self.session_id)
+
+    async def _next(self, feed: watch.SessionFeed, stirred: asyncio.Event) -> None:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(stirred.wait(), HEARTBEAT)
+        is_quiet = not stirred.is_set()
+        stirred.clear()
+        with suppress(*database.UNAVAILABLE):
+            if not self._drawn.panes or feed.head > self._drawn.head or feed.is_deleted:
+                self._drawn = await self._draw()
+            elif is_quiet:
+                fresh = await self._draw(panes.UNLOGGED)
+                self._drawn = replace(self._drawn, panes=self._drawn.panes | fresh.panes)
+        streams = {f"stream-{s.seq}": _stream(s) for s in feed.streams if s.seq in self._drawn.in_flight}
+        shown = replace(self._drawn, panes=self._drawn.panes | streams)
+        if is_quiet or shown != self._shown:
+            self._previous, self._shown = self._shown, shown
+            self._update = patches.message(self._previous, shown)
+            self._changed.set()
+            self._changed = asyncio.Event()
+
+    async def _draw(self, only: Collection[str] = ()) -> Picture:
+        return await database.aread(lambda: panes.picture(panes.load(self.session_id), self.viewpoint, only))
+
+
+async def _relay(feed: watch.SessionFeed, stirred: asyncio.Event) -> None:
+    async for _ in feed.changes():
+        stirred.set()
+
+
+def _stream(stream: Stream) -> str:
+    """Only its end, once it is long: the whole is drawn again for each few tokens."""
+    text, reasoning = (
+        t if len(t) <= LONGEST_TEXT else f"…{t[-LONGEST_TEXT:]}" for t in (stream.text, stream.reasoning)
+    )
+    return draw("parts/stream", seq=stream.seq, text=text, reasoning=reasoning)
+
+
+_stages: dict[tuple[UUID, Viewpoint], Stage] = {}
+
+
+@contextmanager
+def join(session_id: UUID, viewpoint: Viewpoint) -> Iterator[Stage]:
+    key = (session_id, viewpoint)
+    if key not in _stages or _stages[key].task.done():
+        _stages[key] = Stage(session_id, viewpoint)
+    stage = _stages[key]
+    stage.watchers += 1
+    try:
+        yield stage
+    finally:
+        stage.watchers -= 1
+        if not stage.watchers:
+            stage.task.cancel()
+            if _stages.get(key) is stage:
+                del _stages[key]

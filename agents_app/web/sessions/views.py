@@ -1,0 +1,60 @@
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_POST, require_safe
+
+from agents_app.engine.people import Refused
+from agents_app.models import Session, Team, TeamVersion
+from agents_app.runtime import sessions
+from agents_app.web.sessions import panes, patches
+from agents_app.web.sessions.access import refuse, typed, with_session
+from agents_app.web.sessions.viewpoint import Viewpoint, number
+
+
+@require_POST
+def start(request: HttpRequest) -> HttpResponse:
+    """Start on `version`, or on the latest version of `team`. With `embed`, answer with the compact page."""
+    version: TeamVersion | None
+    if "version" in request.POST:
+        version = get_object_or_404(TeamVersion, pk=number(request.POST["version"]), team__deleted=None)
+    else:
+        team = get_object_or_404(Team, pk=number(request.POST.get("team")))
+        if (version := team.latest_version()) is None:
+            messages.error(request, "Save a version of this team first: sessions run on one.")
+            return redirect("teams:builder", team.pk)
+    assert version
+    session = sessions.start(version)
+    if (text := typed(request, "text")).strip():
+        try:
+            sessions.send(session.pk, text)
+        except Refused as refusal:
+            sessions.delete(session.pk)
+            return refuse(request, str(refusal))
+    return redirect("sessions:embed" if "embed" in request.POST else "sessions:detail", session.pk)
+
+
+@require_safe
+@never_cache
+@with_session
+def detail(request: HttpRequest, session: Session) -> HttpResponse:
+    picture = panes.picture(session, Viewpoint.parse(request.GET))
+    return render(request, "sessions/detail.html", {"session": session, "picture": picture})
+
+
+@require_safe
+@never_cache
+@with_session
+def embed(request: HttpRequest, session: Session) -> HttpResponse:
+    """The conversation alone, as a fragment for another page to swap in. It brings its styles and script."""
+    picture = panes.picture(session, Viewpoint(is_embedded=True))
+    return render(request, "sessions/embed.html", {"session": session, "picture": picture})
+
+
+@require_safe
+@never_cache
+@with_session
+def picture(request: HttpRequest, session: Session) -> HttpResponse:
+    """What the socket would send first, for a page that has no socket."""
+    whole = patches.message(panes.Picture(), panes.picture(session, Viewpoint.parse(request.GET)))
+    return HttpResponse(whole, content_type="application/json")

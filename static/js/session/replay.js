@@ -1,0 +1,92 @@
+// Stepping, playing and dragging the playhead. Each is only a change of `at` in the viewpoint.
+
+const SHORTEST_FRAME = 50; // Events that lie closer than this are played together.
+const DRAG = 4; // pixels
+
+export function replay(view) {
+  const button = view.querySelector("[data-play]");
+  const lanes = view.querySelector(".lanes");
+  let speed = 1;
+  let isPlaying = false;
+  let timer = null;
+
+  const position = () => Math.min(Number(view.viewpoint.get("at")) || view.head, view.head);
+  const seek = (seq, also) => view.go({ at: seq >= view.head ? "" : Math.max(seq, 1), from: "", ...also });
+
+  // The milliseconds at which the events in the lanes happened, with long waits shortened.
+  function axis() {
+    const svg = lanes.querySelector("svg");
+    const { first, length, offsets } = svg.dataset;
+    return { first: Number(first), length: Number(length), offsets: offsets.split(" ").map(Number), box: svg.getBoundingClientRect() };
+  }
+
+  function setPlaying(value) {
+    isPlaying = value;
+    button.textContent = value ? "Pause" : "Play";
+    clearTimeout(timer);
+    timer = null;
+  }
+
+  function playOn() {
+    if (position() >= view.head) return setPlaying(false);
+    const { first, offsets } = axis();
+    const now = view.at - first;
+    const wait = (index) => (offsets[index] - offsets[now]) / speed;
+    let next = now + 1;
+    while (wait(next + 1) - wait(now + 1) < SHORTEST_FRAME) next += 1;
+    timer = setTimeout(() => {
+      timer = null;
+      seek(first + next);
+    }, wait(next) || 0);
+  }
+
+  view.on("session:painted", ({ detail }) => {
+    const slider = view.querySelector("#playhead");
+    slider.value = position();
+    if (isPlaying && detail.isCurrent && timer === null) playOn();
+  });
+
+  view.on("click", ({ target }) => {
+    const { step, play, speed: chosen } = target.closest("button")?.dataset ?? {};
+    if (step || target.closest('a[href*="at="]')) setPlaying(false);
+    if (step) seek(position() + Number(step));
+    if (play !== undefined) {
+      setPlaying(!isPlaying);
+      if (isPlaying) position() >= view.head ? seek(1) : playOn();
+    }
+    if (chosen) {
+      speed = Number(chosen);
+      for (const option of view.querySelectorAll("[data-speed]")) option.ariaPressed = option.dataset.speed === chosen;
+    }
+  });
+
+  view.on("input", ({ target }) => {
+    if (target.id !== "playhead") return;
+    setPlaying(false);
+    seek(target.valueAsNumber);
+  });
+
+  // A click on a bar inspects it. Anywhere else, and any drag, moves the playhead.
+  view.on("pointerdown", (down) => {
+    if (down.button || !down.target.closest("svg")) return;
+    const { first, length, offsets, box } = axis();
+    let bar = Number(down.target.dataset.seq);
+    const moveTo = ({ clientX }) => {
+      const time = ((clientX - box.left) / box.width) * length;
+      const seq = first + Math.max(offsets.findLastIndex((offset) => offset <= time), 0);
+      if (seq !== position()) seek(seq);
+    };
+    setPlaying(false);
+    if (!bar) moveTo(down);
+    lanes.setPointerCapture(down.pointerId);
+    lanes.onpointermove = (move) => {
+      if (Math.abs(move.clientX - down.clientX) > DRAG) bar = 0;
+      if (!bar) moveTo(move);
+    };
+    lanes.onlostpointercapture = () => {
+      lanes.onpointermove = null;
+      if (bar > position()) seek(bar, { select: bar });
+      else if (bar) view.go({ select: bar });
+    };
+  }, lanes);
+}

@@ -1,0 +1,33 @@
+// Most keys press the control that names them in data-key. sessions/dialogs/shortcuts.html lists them all.
+
+const CONTROLS = {
+  arrowleft: '[data-step="-1"]',
+  arrowright: '[data-step="1"]',
+  p: "[data-play]",
+  "?": '[data-opens="shortcuts"]',
+};
+
+export function shortcuts(view) {
+  function inspectNeighbour(direction) {
+    const picks = [...view.querySelectorAll(".pick")];
+    if (direction < 0) picks.reverse();
+    const current = picks.findLastIndex((pick) => pick.ariaCurrent);
+    picks[current + 1]?.click();
+  }
+
+  view.on("keydown", (event) => {
+    if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing || document.querySelector("dialog[open]")) return;
+    const key = event.key.toLowerCase();
+    if (event.target.matches("textarea, select, input")) {
+      if (key === "escape") event.target.blur();
+      if (event.target.type !== "range" || key.startsWith("arrow")) return;
+    }
+    const control = view.querySelector(CONTROLS[key] ?? `[data-key="${CSS.escape(key)}"]`);
+    if (key === "escape") view.go({ select: "", tab: "" });
+    else if (key === "j" || key === "k") inspectNeighbour(key === "j" ? 1 : -1);
+    else if (control?.matches("textarea")) control.focus();
+    else if (control) control.click();
+    else return;
+    event.preventDefault();
+  }, document);
+}
