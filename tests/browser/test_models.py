@@ -41,12 +41,20 @@ def test_a_connection_is_tested_mended_saved_and_deleted(page, provider):
     expect(page.get_by_text("less than or equal to 2")).to_be_visible()
     expect(page.get_by_label("Temperature")).to_be_focused()
     page.get_by_label("Temperature").fill("0.5")
+    page.get_by_label("API key").fill("two words")
+    page.keyboard.press("Enter")
+    expect(page.get_by_label("API key")).to_have_attribute("aria-invalid", "true")
+    page.get_by_label("API key").fill(KEY)
+    page.get_by_label("Name", exact=True).fill("")
+    press(page, "Save")
+    expect(page.get_by_label("Name", exact=True)).to_be_focused()
+    page.keyboard.type("attic")
     page.keyboard.press("Enter")
 
     provider.scripts["attic-model"] = capable
     press(page, "Test attic")
     expect(row(page, "attic")).to_contain_text("This model works with tools.")
-    # The key outlived a test and a refused form, though no page ever held it.
+    # The key outlived a refused form, though no page ever held it.
     assert provider.headers["attic-model"][-1]["Authorization"] == f"Bearer {KEY}"
     assert provider.requests["attic-model"][-1]["temperature"] == 0.5
 

@@ -11,6 +11,7 @@ A reply may have:
     tool_calls        [{name, arguments | raw_arguments, id, index}]; an id of None is left out
     finish_reason     in place of "stop" or "tool_calls"
     usage             in place of USAGE; None for a server that reports none
+    deltas            the stream's deltas as they stand, in place of text and calls
     chunks            how many pieces the text arrives in
     hold              a threading.Event that the stream waits for half way (an error, before it is sent)
     status, headers   an HTTP error with `text` as its message, or `body` as it stands
@@ -151,7 +152,7 @@ class ProviderStub:
         ending = [chunk({}, reason)]
         if (usage := reply.get("usage", USAGE)) and body.get("stream_options", {}).get("include_usage"):
             ending.append({**head, "model": body["model"], "choices": [], "usage": usage})
-        return [chunk(delta) for delta in self.deltas(reply)], [*ending, "[DONE]"]
+        return [chunk(delta) for delta in reply.get("deltas") or self.deltas(reply)], [*ending, "[DONE]"]
 
     def deltas(self, reply):
         yield {"role": "assistant"}

@@ -34,7 +34,7 @@ def client_without_redirects(route: str) -> Any:
     """LiteLLM's pooled HTTP client for this event loop. Call it once LiteLLM has loaded."""
     from litellm.llms.custom_httpx.http_handler import get_async_httpx_client
 
-    return get_async_httpx_client(route, {"follow_redirects": False})  # type: ignore[arg-type]
+    return get_async_httpx_client(route, {"follow_redirects": False})
 
 
 def _load() -> ModuleType:
@@ -47,9 +47,8 @@ def _load() -> ModuleType:
     getattr(core_helpers, "_FINISH_REASON_MAP", {}).update({reason: reason for reason in FAILED_FINISHES})
     litellm.suppress_debug_info = True
     litellm.disable_token_counter = True  # Usage is what the provider reports, never an estimate.
-    litellm.REPEATED_STREAMING_CHUNK_LIMIT = (
-        1000  # Its own limit takes a long ruled line for a model gone astray.
-    )
+    # Its own limit takes a long ruled line for a model gone astray.
+    litellm.REPEATED_STREAMING_CHUNK_LIMIT = 1000  # type: ignore[attr-defined]
     litellm.modify_params = True  # Lets it turn thinking off for a tool loop that another model began.
     # Its log quotes providers' errors, which can quote the key. Failures are reported by us, without it.
     logging.getLogger("LiteLLM").disabled = True

@@ -150,5 +150,7 @@ def _tool_call(reply: ModelReply) -> RawCall:
         arguments = None
     if call.name != TOOL.name or not isinstance(arguments, dict) or "locker" not in arguments:
         problem = f"The model’s call does not fit the tool, which is {TOOL.name}(locker)."
-        raise _Failed(problem, "Choose a model that is trained to use tools.", f"{call.name}({call.arguments})")
+        raise _Failed(
+            problem, "Choose a model that is trained to use tools.", f"{call.name}({call.arguments})"
+        )
     return call

@@ -11,7 +11,7 @@ class Provider:
     route: str  # LiteLLM's prefix for its wire format
     summary: str
     address: str = ""
-    # The first is the default. Named versions get retired, so these are aliases: Gemini's own, else LiteLLM's.
+    # The first is the default. Named versions get retired, so these are Gemini's or LiteLLM's aliases.
     models: tuple[str, ...] = ()
     key_variables: tuple[str, ...] = ()  # none: it may need no key, and never gets one from the environment
     address_variables: tuple[str, ...] = ()
@@ -68,7 +68,7 @@ PROVIDERS = {
             "gemini",
             "Gemini",
             route="gemini",
-            summary="Google’s models, with a key from AI Studio",
+            summary="With a key from Google AI Studio",
             address="https://generativelanguage.googleapis.com/v1beta",
             models=("gemini-flash-latest", "gemini-flash-lite-latest", "gemini-pro-latest"),
             key_variables=("GEMINI_API_KEY", "GOOGLE_API_KEY"),
@@ -104,9 +104,7 @@ PROVIDERS = {
             summary="Models on your own machine",
             address="http://localhost:11434/v1",
         ),
-        Provider(
-            "compatible", "OpenAI-compatible", route="openai", summary="vLLM, llama.cpp, LM Studio, a gateway"
-        ),
+        Provider("compatible", "OpenAI-compatible", route="openai", summary="vLLM, llama.cpp, any gateway"),
     ]
 }
 

@@ -52,8 +52,8 @@ class AmountField(forms.FloatField):
 
 
 class KeyField(forms.CharField):
-    # No page ever holds the key, so the browser keeps this very input when a form comes back with errors.
-    widget = forms.PasswordInput(attrs={"autocomplete": "new-password", "hx-preserve": "true"})
+    # No page ever holds the key. A form with errors is morphed in place, so what was typed here stays.
+    widget = forms.PasswordInput(attrs={"autocomplete": "new-password"})
 
     def clean(self, value: Any) -> str:
         key: str = super().clean(value).strip("\"'\ufeff\u200b").removeprefix("Bearer ").strip()

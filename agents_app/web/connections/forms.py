@@ -44,7 +44,7 @@ class ConnectionForm(forms.ModelForm[Connection]):
         min_value=0, max_value=10**6, required=False, help_text="$ per million tokens."
     )
     context_size = CountField(
-        min_value=1000, max_value=10**8, required=False, help_text="Tokens. Older history is left out to fit."
+        min_value=1000, max_value=10**8, required=False, help_text="Tokens. History is cut to fit."
     )
     timeout = CountField(
         label="Time-out",
@@ -161,6 +161,6 @@ def preset(provider_name: str) -> Connection:
     """An unsaved connection with the provider's first model, under a name that is free."""
     provider = PROVIDERS[provider_name]
     taken = set(Connection.objects.values_list("name", flat=True))
-    names = (provider.name if number == 1 else f"{provider.name}-{number}" for number in count(1))
+    names = (provider.name if number == 1 else f"{provider.name} {number}" for number in count(1))
     name = next(name for name in names if name not in taken)
     return Connection(name=name, provider=provider.name, model=next(iter(provider.models), ""))

@@ -173,3 +173,27 @@ def test_a_history_with_a_made_up_tool_is_accepted_though_the_agent_has_no_tools
     wire = open_wire(name).script(use("web.search", query="x"), DONE)
     run = simulate(team(agent("boss"), model="main"), {"main": wire}).say("Go.")
     assert (run.replies, wire.stub.faults) == ([("boss", "Done.")], {})
+
+
+def one_call(**fields):
+    function = {"name": "weather", "arguments": '{"city": "Oslo"}'}
+    return {"tool_calls": [{"index": 0, "id": "c1", "type": "function", "function": function, **fields}]}
+
+
+def test_openrouters_reasoning_details_go_back_whole(open_wire, simulate):
+    block = {"type": "reasoning.text", "index": 0}
+    parts = [{"text": "Let me "}, {"text": "see."}, {"signature": "signed"}]
+    deltas = [{"reasoning": part.get("text"), "reasoning_details": [block | part]} for part in parts]
+    wire = open_wire("compatible", model="openrouter/maker/model").script(
+        {"deltas": [*deltas, one_call()]}, DONE
+    )
+    assert simulate(SOLO, {"main": wire}).say("Go.").status == "idle"
+    sent = wire.requests[-1]["messages"][2]
+    assert sent["reasoning_details"] == [block | {"text": "Let me see.", "signature": "signed"}]
+
+
+def test_geminis_signature_goes_back_through_its_openai_compatible_address_too(open_wire, simulate):
+    extra = {"google": {"thought_signature": "signed"}}
+    wire = open_wire("compatible").script({"deltas": [one_call(extra_content=extra)]}, DONE)
+    assert simulate(SOLO, {"main": wire}).say("Go.").status == "idle"
+    assert wire.requests[-1]["messages"][2]["tool_calls"][0]["extra_content"] == extra

@@ -2,9 +2,10 @@
 
 import pytest
 
+from agents_app.adapters.llm import probe
 from agents_app.adapters.llm.endpoints import UnusableModel, at_provider, from_string
 from agents_app.adapters.llm.providers import HOSTED, PROVIDERS
-from tests.support.provider_formats import KEY
+from tests.support.provider_formats import KEY, capable
 from tests.support.teams import DONE
 
 PRICED = [(name, model) for name in HOSTED if name != "openrouter" for model in HOSTED[name].models]
@@ -78,3 +79,11 @@ def test_a_name_without_a_provider_is_known_by_its_family(monkeypatch):
 def test_a_name_that_leads_nowhere_says_why(model, words):
     with pytest.raises(UnusableModel, match=words):
         from_string(model)
+
+
+@pytest.mark.parametrize("name", ["openai", "anthropic", "gemini", "deepseek"])
+def test_each_presets_first_model_passes_the_connection_test(name, open_wire, loop):
+    stub, provider = open_wire(name).stub, PROVIDERS[name]
+    stub.scripts["*"] = capable
+    report = loop.run_until_complete(probe.run(at_provider(provider, provider.models[0], stub.url, KEY)))
+    assert (report.problem, stub.faults) == ("", {})

@@ -130,3 +130,11 @@ def test_parameters_reach_the_provider(open_wire, ask):
     wire = open_wire("compatible", parameters=parameters).script(DONE)
     ask(wire.endpoint)
     assert parameters.items() <= wire.requests[0].items()
+
+
+def test_a_call_whose_every_piece_repeats_its_id_and_name_stays_one(open_wire, ask):
+    pieces = [{"name": "act", "arguments": text} for text in ['{"place": ', '{"n": 1}', "}"]]
+    deltas = [{"tool_calls": [{"index": 0, "id": "c1", "function": piece}]} for piece in pieces]
+    assert made(ask(open_wire("compatible").script({"deltas": deltas}).endpoint)) == [
+        ("act", {"place": {"n": 1}})
+    ]
