@@ -31,5 +31,6 @@ class InvalidTeam(Exception):
 
 def suggestion(typed: str, valid: Iterable[str]) -> str:
     """A sentence to append that names the likely word, or nothing."""
-    likely = get_close_matches(typed, list(valid), n=1)
-    return f" Did you mean “{likely[0]}”?" if likely else ""
+    words = {word.casefold(): word for word in valid}
+    likely = get_close_matches(typed.casefold(), words, n=1)
+    return f" Did you mean “{words[likely[0]]}”?" if likely else ""

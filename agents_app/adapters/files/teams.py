@@ -42,6 +42,10 @@ def _field_type(path: Path) -> type | None:
             models = [AgentSpec]
         case ("tools", int(), str(name)):
             models = list(TOOL_KINDS.values())
+        case ("agents", int(), "sub_agents" | "agent_tools" | "tools" | "cases", _):
+            return str
+        case ("tools", int(), "headers", _):
+            return str
         case _:
             return None
     for model in models:

@@ -15,9 +15,12 @@ from agents_app.adapters.files.text import UnreadableFile
 # `bare` is a scalar without quotes, whose type depends on how it reads.
 Kind = Literal["mapping", "list", "end", "text", "bare", "alias"]
 
-_JSON_START = re.compile(r'\s*\{\s*"')
+_FENCED = re.compile(r"(\s*)```\w*[ \t]*(\n.*\n)```\s*", re.DOTALL)
+_JSON_START = re.compile(r'\s*+(//.*+\s*+)*+\{\s*("|//|/\*)')
 _JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[{}\[\]\n]|[^\s,:{}\[\]"]+')
 _JSON_BRACKETS: dict[str, Kind] = {"{": "mapping", "[": "list", "}": "end", "]": "end"}
+
+_NO_BREAK_SPACE = re.compile(r"^[ -]*+(\w++:)?\xa0", re.MULTILINE)  # where YAML needs a real one
 
 _STANDARD_TAG = "tag:yaml.org,2002:"
 _HINTS = {
@@ -38,6 +41,8 @@ class Token:
 
 
 def tokenize(text: str) -> Iterator[Token]:
+    if fenced := _FENCED.fullmatch(text):  # as copied from a chat or a README
+        text = fenced[1] + fenced[2]
     # YAML's parser stumbles over some valid JSON (tabs, long keys) and misreads some broken JSON.
     return _json_tokens(text) if _JSON_START.match(text) else _yaml_tokens(text)
 
@@ -47,7 +52,7 @@ def _json_tokens(text: str) -> Iterator[Token]:
         json.loads(text, parse_int=str)
     except json.JSONDecodeError as error:
         reason = f"{error.msg.removesuffix(' at')} at column {error.colno}"
-        raise UnreadableFile(f"This is not valid JSON: {reason}.", error.lineno) from None
+        raise UnreadableFile(f"This is not valid JSON: {reason}.{_json_hint(error)}", error.lineno) from None
     except RecursionError:
         raise UnreadableFile("The file is nested too deeply.") from None
     line = 1
@@ -57,8 +62,19 @@ def _json_tokens(text: str) -> Iterator[Token]:
             line += 1
         elif word.startswith('"'):
             yield Token("text", line, json.loads(word))
+        elif word in ("NaN", "Infinity", "-Infinity"):
+            raise UnreadableFile(f"This is not valid JSON: {word} is not a number that it can hold.", line)
         else:
             yield Token(_JSON_BRACKETS.get(word, "bare"), line, word)
+
+
+def _json_hint(error: json.JSONDecodeError) -> str:
+    before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
+    if after.startswith(("//", "/*", "#")):
+        return " JSON has no comments. Remove it, or use YAML."
+    if before.endswith(",") and after.startswith(("}", "]")):
+        return " Remove the comma after the last item."
+    return ""
 
 
 def _yaml_tokens(text: str) -> Iterator[Token]:
@@ -76,7 +92,7 @@ def _yaml_events(text: str) -> Iterator[events.Event]:
     try:
         yield from YAML(typ="safe", pure=True).parse(text)
     except MarkedYAMLError as error:
-        raise _syntax_error(error) from None
+        raise _syntax_error(error, text) from None
     except ReaderError as error:
         message = f"The file holds the control character U+{error.character:04X}. Is it a text file?"
         raise UnreadableFile(message, text.count("\n", 0, error.position) + 1) from None
@@ -94,7 +110,13 @@ def _kind(event: events.NodeEvent, line: int) -> Kind:
     return "mapping" if isinstance(event, events.MappingStartEvent) else "list"
 
 
-def _syntax_error(error: MarkedYAMLError) -> UnreadableFile:
+def _syntax_error(error: MarkedYAMLError, text: str) -> UnreadableFile:
+    above = "\n".join(text.split("\n")[: error.problem_mark.line + 1])
+    if found := _NO_BREAK_SPACE.search(above):
+        message = (
+            "This is not valid YAML: it has a no-break space, as copied from a web page. Retype that space."
+        )
+        return UnreadableFile(message, above.count("\n", 0, found.start()) + 1)
     problem = str(error.problem)
     hint = next((hint for sign, hint in _HINTS.items() if sign in problem), "")
     # An unclosed quote or a missing colon is noticed further down than it is made.

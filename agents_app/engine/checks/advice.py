@@ -1,13 +1,18 @@
 """Warnings: the team runs, but probably not as its author means it to."""
 
+import re
 from collections.abc import Iterator
 
 from agents_app.engine import placeholders
 from agents_app.engine.checks.blame import blame
 from agents_app.engine.checks.structure import descendants
 from agents_app.engine.problems import Problem, suggestion
-from agents_app.engine.spec import EXIT_LOOP, AgentSpec, TeamSpec
+from agents_app.engine.spec import EXIT_LOOP, AgentSpec, HttpTool, TeamSpec
 from agents_app.engine.text import to_json
+
+_KEY_IN_A_QUERY = re.compile(
+    r"[?&]((?:\w+[_-])?(?:api)?(?:key|token|secret|password)|appid)=[^&{]", re.IGNORECASE
+)
 
 
 def problems(spec: TeamSpec) -> Iterator[Problem]:
@@ -23,6 +28,10 @@ def problems(spec: TeamSpec) -> Iterator[Problem]:
             complaints.append(("tools", f"it has {EXIT_LOOP} but is not inside a loop."))
         for field, complaint in complaints:
             yield blame(spec, agent, field, complaint, "warning")
+    for tool in spec.tools:
+        if isinstance(tool, HttpTool) and (found := _KEY_IN_A_QUERY.search(tool.url)):
+            complaint = f"“{found[1]}” looks like a secret, and addresses are shown and exported."
+            yield blame(spec, tool, "url", f"{complaint} Use a secret header.", "warning")
 
 
 def known_keys(spec: TeamSpec) -> list[str]:

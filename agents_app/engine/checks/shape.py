@@ -74,6 +74,8 @@ def _complaint(details: ErrorDetails, model: type[BaseModel]) -> str:
             return "is not a field." + suggestion(str(details["loc"][-1]), model.model_fields)
         case "union_tag_invalid":
             return f"must be one of {', '.join(TOOL_KINDS)}, not “{details['ctx']['tag']}”."
+        case "literal_error" if given == details["ctx"]["expected"]:
+            return f"must be {given}, without quotes."
         case "literal_error":
             return f"must be {details['ctx']['expected']}, not “{given}”."
     if kind in _EXPECTED:

@@ -111,8 +111,10 @@ class _Conversion:
                 agent.setdefault("agent_tools", []).append(called)
             if arguments.get("skip_summarization"):
                 self._note(config, path, "skip_summarization was left out: it answers after each call.")
-        elif name == EXIT_LOOP:
-            agent.setdefault("tools", []).append(name)
+        elif name.rpartition(".")[2] == EXIT_LOOP:
+            agent.setdefault("tools", []).append(EXIT_LOOP)
+            if name != EXIT_LOOP:
+                self._note(config, path, f"the built-in {EXIT_LOOP} stands in for {_quoted(name)}.")
         elif "." in name and not arguments:
             agent.setdefault("tools", []).append(self._function(config, path, name))
         else:
