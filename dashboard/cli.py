@@ -1,5 +1,6 @@
 """The `retinue` command. Its subcommands are Django management commands."""
 
+import io
 import os
 import sys
 
@@ -8,4 +9,8 @@ from django.core.management import execute_from_command_line
 
 def main() -> None:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "dashboard.settings")
+    for stream in (sys.stdin, sys.stdout, sys.stderr):
+        # A pipe or a file would otherwise get the locale's encoding, and an export could not be read back.
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
     execute_from_command_line(sys.argv)
