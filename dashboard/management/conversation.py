@@ -146,6 +146,8 @@ def _trace(entry: events.Entry) -> str | None:
             line = f"{entry.agent} runs {tool}({given})"
         case events.CallFinished(error=str(error)) | events.ModelFailed(reason=error):
             line = f"{entry.agent} got an error: {error}"
+        case events.FrameEnded(ending="declined", error=reason):
+            line = f"{entry.agent} did not finish: {reason}"
         case events.TurnEnded(status="failed", error=error):
             return f"The turn failed. {error}"
         case events.TurnEnded(status="stopped"):
