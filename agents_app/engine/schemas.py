@@ -70,7 +70,7 @@ def decode_strings(schema: Schema, value: Any, root: Schema | None = None) -> An
         fields = {name: field for option in options for name, field in option.get("properties", {}).items()}
         return {name: decode_strings(fields.get(name, {}), item, root) for name, item in value.items()}
     if isinstance(value, list):
-        items = next((option["items"] for option in options if "items" in option), {})
+        items: Any = next((option["items"] for option in options if "items" in option), {})
         return [decode_strings(items, item, root) for item in value]
     return value
 

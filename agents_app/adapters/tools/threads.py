@@ -40,6 +40,10 @@ async def on_loop(name: str, coroutine: Coroutine[Any, Any, T]) -> T:
     return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(coroutine, _loop(name)))
 
 
+def has_loop(name: str) -> bool:
+    return name in _loops
+
+
 def _loop(name: str) -> asyncio.AbstractEventLoop:
     with _loops_lock:
         if name not in _loops:

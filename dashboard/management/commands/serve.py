@@ -10,6 +10,7 @@ from django.conf import settings
 from django.core.management import CommandError
 from django.db import connection
 
+from agents_app.adapters.tools.mcp.client import stop_servers
 from agents_app.runtime import examples
 from dashboard import worker
 from dashboard.local_mode import is_loopback
@@ -58,6 +59,7 @@ class Server(uvicorn.Server):
         if not settings.REDIS_URL:
             worker.stop()  # Now, since the lifespan ends only after open requests have had their second.
         await super().shutdown(sockets)
+        stop_servers()  # uvicorn now raises its signal again, and SIGTERM skips `atexit`.
 
 
 def listen(host: str, port: int) -> socket.socket:

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agents_app.adapters.tools.errors import ToolError
-from agents_app.adapters.tools.mcp import client, connections
+from agents_app.adapters.tools.mcp import client
 from agents_app.adapters.tools.mcp.servers import HttpServer, StdioServer
 from agents_app.engine.spec import NAME_PATTERN
 from tests.support.mcp_server import HOTEL, LONG_NAME, McpOverHttp, stdio_entry
@@ -26,7 +26,7 @@ def over_stdio(name):
 @pytest.fixture(scope="module", autouse=True)
 def stop_stdio_servers():
     yield
-    connections.stop_all()
+    client.stop_servers()
 
 
 @pytest.fixture(scope="module", params=["http", "stdio"])
@@ -95,7 +95,7 @@ async def test_a_command_that_cannot_start_or_exits_at_once_says_why(tmp_path):
 
 async def test_stopping_ends_a_stdio_servers_process():
     process = (await client.call(over_stdio("hotels"), "whoami", {}))["process"]
-    connections.stop_all()
+    client.stop_servers()
     with pytest.raises(ProcessLookupError):
         os.kill(process, 0)
 

@@ -1,5 +1,6 @@
 """Listing and calling a server's tools."""
 
+import atexit
 import hashlib
 import re
 from collections.abc import Awaitable, Callable, Container
@@ -69,6 +70,15 @@ async def call(server: Server, tool: str, arguments: dict[str, Any]) -> Any:
         said = redactor.excerpt(as_text(redactor.value(value)), 4000)
         raise ToolError(said or "The tool failed and gave no reason.")
     return redactor.value(value)
+
+
+@atexit.register
+def stop_servers() -> None:
+    """End every stdio server, since not all of them exit when their input closes."""
+    if threads.has_loop("mcp"):
+        from agents_app.adapters.tools.mcp import connections
+
+        connections.stop_all()
 
 
 def local_name(server: str, tool: str, taken: Container[str]) -> str:

@@ -1,7 +1,6 @@
 """Connections through the official SDK. Everything here runs on one event loop."""
 
 import asyncio
-import atexit
 import os
 import tempfile
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -41,9 +40,8 @@ async def use(server: Server, action: Action[T]) -> T:
         raise ToolError(f"The MCP server “{server.name}” failed. {cause}") from None
 
 
-@atexit.register
 def stop_all() -> None:
-    """End every stdio server, since not all of them exit when their input closes. Call it off their loop."""
+    """Call this from another thread. It returns once the processes have ended."""
     wait([process.stop() for process in list(_processes.values())], STOP_SECONDS)
 
 
