@@ -1,7 +1,6 @@
 """Random teams, and models and people to run them with."""
 
 import random
-from itertools import count
 
 from hypothesis import strategies as st
 
@@ -24,56 +23,66 @@ seeds = st.integers(0, 2**32)
 @st.composite
 def teams(draw, races=True):
     """Any kind inside any other. Without `races`, the order of parallel work cannot change the outcome."""
-    agents, numbers = [], count(1)
+    grower = _Grower(draw, races)
+    grower.member(0, [None])
+    limits = {"model_calls": grower.pick([8, 60]) if races else 10_000}
+    return team(*grower.agents, tools=TOOLS, state={"route": grower.pick(["left", "right"])}, limits=limits)
 
-    def chance(one_in):
-        return draw(st.integers(1, one_in)) == one_in
 
-    def grow(depth, modes, kinds=PLAIN, in_loop=False):
-        member = agent(f"a{next(numbers)}")
-        agents.append(member)
-        kind = draw(st.sampled_from([k for k in kinds if depth < 3 or k in ("llm", "tool")]))
+class _Grower:
+    def __init__(self, draw, races):
+        self.draw, self.races, self.agents = draw, races, []
+
+    def pick(self, options):
+        return self.draw(st.sampled_from(list(options)))
+
+    def one_in(self, number):
+        return self.pick(range(number)) == 1
+
+    def member(self, depth, modes, kinds=PLAIN, in_loop=False):
+        member = agent(f"a{len(self.agents) + 1}")
+        self.agents.append(member)
+        kind = self.pick(k for k in kinds if depth < 3 or k in ("llm", "tool"))
         if kind == "tool":
-            member.update(kind=kind, tool=draw(st.sampled_from(TOOLS))["name"], arguments={"item": "x"})
+            member.update(kind=kind, tool=self.pick(TOOLS)["name"], arguments={"item": "x"})
             return member["name"]
-        if mode := draw(st.sampled_from([m for m in modes if kind == "llm" or m != "task"])):
+        if mode := self.pick(m for m in modes if kind == "llm" or m != "task"):
             member["mode"] = mode
-        if chance(3):
+        if self.one_in(3):
             member["output_key"] = f"of_{member['name']}"
-        if depth and chance(8):
+        if depth and self.one_in(8):
             member["require_confirmation"] = True
-        (grow_agent if kind == "llm" else grow_workflow)(member, kind, depth, in_loop)
+        if kind == "llm":
+            self.fill_agent(member, depth, in_loop)
+        else:
+            self.fill_workflow(member, kind, depth, in_loop)
         return member["name"]
 
-    def grow_workflow(member, kind, depth, in_loop):
-        in_loop = kind == "loop" or (in_loop and (races or kind != "parallel"))
+    def fill_workflow(self, member, kind, depth, in_loop):
+        in_loop = kind == "loop" or (in_loop and (self.races or kind != "parallel"))
         modes = [None, None, "single_turn", "task"]
-        steps = [grow(depth + 1, modes, [*PLAIN, "tool"], in_loop) for _ in range(draw(st.integers(1, 3)))]
+        steps = [
+            self.member(depth + 1, modes, [*PLAIN, "tool"], in_loop) for _ in range(self.pick([1, 2, 3]))
+        ]
         member.update(kind=kind, sub_agents=steps)
         if kind == "loop":
             member["max_iterations"] = 2
         if kind == "switch":
             member.update(state_key="route", cases={"left": steps[0]}, default=steps[-1])
 
-    def grow_agent(member, kind, depth, in_loop):
+    def fill_agent(self, member, depth, in_loop):
         names = [each["name"] for each in TOOLS] + ["exit_loop"] * in_loop
-        member["tools"] = draw(st.lists(st.sampled_from(names), unique=True, max_size=3))
-        if races and chance(3):
+        member["tools"] = [name for name in names if self.one_in(2)]
+        if self.races and self.one_in(3):
             member["instruction"] = "So far: {of_a2?} {of_a3?} {note?}"
-        if chance(6):
+        if self.one_in(6):
             member["output_schema"] = SCORE
-        below = range(draw(st.integers(0 if depth else 1, 3 - depth)))
+        below = range(self.pick(range(0 if depth else 1, 4 - depth)))
         if member.get("mode") == "task":
-            member["agent_tools"] = [grow(depth + 1, [None]) for _ in below]
+            member["agent_tools"] = [self.member(depth + 1, [None]) for _ in below]
         else:
             modes = ["single_turn", "task", *([] if member.get("mode") else [None])]
-            member["sub_agents"] = [grow(depth + 1, modes) for _ in below]
-
-    grow(0, [None])
-    limits = {"model_calls": draw(st.sampled_from([8, 60])) if races else 10_000}
-    return team(
-        *agents, tools=TOOLS, state={"route": draw(st.sampled_from(["left", "right"]))}, limits=limits
-    )
+            member["sub_agents"] = [self.member(depth + 1, modes) for _ in below]
 
 
 def steady_model(seed):

@@ -36,7 +36,7 @@ def verify(recording: Recording, team: Team, ask_model: AskModel | None = None) 
 
 
 def _compare(recorded: Sequence[Entry], rerun: Sequence[Entry], same_words: bool) -> Divergence | None:
-    before, now = (list(facts.of(log, same_words)) for log in (recorded, rerun))
+    before, now = (facts.of(log, same_words) for log in (recorded, rerun))
     if not same_words:  # How far a real model gets before a Stop is chance.
         stopped = {fact.turn for fact in before if fact.text == facts.STOPPED}
         before, now = ([fact for fact in side if fact.turn not in stopped] for side in (before, now))

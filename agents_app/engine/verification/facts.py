@@ -1,7 +1,7 @@
 """What two runs must agree on: routing, tool calls and state. Order across parallel work does not count."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from agents_app.engine import events, fold, work
@@ -21,26 +21,28 @@ class Fact:
     detail: str = field(default="", compare=False)  # wording that a release may change
 
 
-def of(log: Sequence[Entry], same_words: bool) -> Iterator[Fact]:
+def of(log: Sequence[Entry], same_words: bool) -> list[Fact]:
     """Without `same_words`, what a model wrote freely is left out."""
-    state, started = State(), set[str]()
+    state = State()
+    # A call that is asked about or started again, after a crash or a fork, is still one call.
+    found: dict[Hashable, list[Fact]] = {}
     for entry in log:
         event = entry.event
         was_run = work.reported_by(state, event) is not None
+        if isinstance(event, events.Forked):  # What was in flight never ran in this session.
+            for item in state.in_flight.values():
+                found.pop(_identity(item.event), None)
         fold.apply(state, entry)
         frame = state.frames[event.frame] if isinstance(event, events.FrameEvent) else None
-        if isinstance(event, events.ToolStarted):
-            if event.call in started:  # Once more after a crash or a fork is still one call.
-                continue
-            started.add(event.call)
         texts = [
             *_routing(event, frame),
             *_calls(event, frame, was_run, same_words),
             *_writes(event, same_words),
         ]
-        for text in texts:
-            detail = getattr(event, "error", None) or ""
-            yield Fact(len(state.turns), path(frame) if frame else "", text, entry.seq, detail)
+        place = len(state.turns), path(frame) if frame else ""
+        if facts := [Fact(*place, text, entry.seq, getattr(event, "error", None) or "") for text in texts]:
+            found.setdefault(_identity(event) or entry.seq, facts)
+    return [fact for facts in found.values() for fact in facts]
 
 
 def path(frame: Frame) -> str:
@@ -53,6 +55,12 @@ def first_unmatched(facts: Sequence[Fact], others: Sequence[Fact]) -> Fact | Non
         if not available[fact]:
             return fact
         available[fact] -= 1
+    return None
+
+
+def _identity(event: events.Event) -> Hashable:
+    if isinstance(event, events.ToolStarted | events.ApprovalRequested) and event.call:
+        return event.type, event.call
     return None
 
 
@@ -80,7 +88,7 @@ def _calls(event: events.Event, frame: Frame | None, was_run: bool, same_words: 
     match event:
         case events.ToolStarted():
             yield f"calls {event.tool}({canonical(event.arguments)})"
-        case events.ApprovalRequested(kind="approval") if frame:
+        case events.ApprovalRequested(kind="approval" | "repeat") if frame:
             act = f"call {frame.find_call(event.call).name}" if event.call else "start"
             yield f"waits for approval to {act}"
         case events.CallFinished(error=str()) if frame and same_words and not (was_run or frame.closing):

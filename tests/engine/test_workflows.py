@@ -1,0 +1,97 @@
+from agents_app.engine.effects import ModelFailure
+from tests.support.simulation import Simulation
+from tests.support.teams import DONE, agent, finish, say, schema, team, tool, use, workflow
+
+
+def echo(request):
+    return say(f"said by {request.agent}")
+
+
+def test_a_parallel_branch_never_sees_a_sibling_but_a_later_parallel_sees_both():
+    document = team(
+        workflow("all", "sequential", "first", "second"),
+        workflow("first", "parallel", "a", "b"),
+        workflow("second", "parallel", "c", "d"),
+        *map(agent, "abcd"),
+    )
+    run = Simulation(document, echo).say("One").say("Two")
+    assert "said by b" not in run.saw("a")
+    assert "said by d" not in run.saw("c")
+    assert all(f"said by {name}" in run.saw("c") for name in "ab")
+
+
+def test_a_step_in_a_mode_gets_only_the_previous_output():
+    document = team(
+        workflow("line", "sequential", "a", "b", "c"), agent("a"), agent("b", "single_turn"), agent("c")
+    )
+    run = Simulation(document, echo).say("The message")
+    assert [message.text for message in run.requests["b"][0].messages] == ["said by a"]
+    assert "said by b" in run.saw("c")
+
+
+def test_a_task_step_holds_the_workflow_while_it_asks():
+    document = team(workflow("line", "sequential", "asker", "b"), agent("asker", "task"), agent("b"))
+    run = Simulation(document, {"asker": [say("When?"), finish(result="Friday")], "b": [DONE]}).say("Hi")
+    assert not run.requests["b"]
+    assert run.say("Friday").replies == [("asker", "When?"), ("b", "Done.")]
+
+
+def test_a_turn_that_ends_on_a_silent_step_shows_its_result():
+    run = Simulation(team(workflow("line", "sequential", "a"), agent("a", "single_turn")), echo).say("Hi")
+    assert run.replies == [("a", "said by a")]
+
+
+def test_exit_loop_ends_only_the_nearest_loop():
+    document = team(
+        workflow("outer", "loop", "inner", "after", max_iterations=2),
+        workflow("inner", "loop", "quitter", "never", max_iterations=5),
+        agent("quitter", tools=["exit_loop"]),
+        agent("never"),
+        agent("after"),
+    )
+    run = Simulation(document, {"quitter": lambda _: use("exit_loop"), "after": echo}).say("Hi")
+    assert [len(run.requests[name]) for name in ("quitter", "never", "after")] == [2, 0, 2]
+
+
+def switch(**fields):
+    return team(
+        agent("pick", kind="switch", state_key="way", cases={"left": "a"}, **fields), *map(agent, "ab")
+    )
+
+
+def test_a_switch_runs_the_case_for_its_key_or_its_default():
+    assert Simulation(switch(default="b"), echo, state={"way": " Left\n"}).say("Hi").replies[0][0] == "a"
+    assert Simulation(switch(default="b"), echo, state={"way": "up"}).say("Hi").replies[0][0] == "b"
+
+
+def test_a_switch_with_nowhere_to_go_names_its_cases():
+    run = Simulation(switch(), echo, state={"way": "up"}).say("Hi")
+    assert run.state.error == "pick has no default, and “way” is “up”. Its cases are: left."
+
+
+def test_a_tool_step_fills_its_arguments_from_state_and_calls_no_model():
+    step = agent(
+        "step", kind="tool", tool="look", arguments={"count": "{n}", "note": "n is {n}"}, output_key="seen"
+    )
+    document = team(
+        workflow("line", "sequential", "step"), step, tools=[tool("look", schema(count="integer"))]
+    )
+    run = Simulation(document, {}, state={"n": 3}).say("Hi")
+    assert run.tool_runs["look"] == [{"count": 3, "note": "n is 3"}]
+    assert run.state.values["seen"] == "look result"
+
+
+def test_a_rejected_step_ends_the_workflow_without_failing_the_turn():
+    document = team(
+        workflow("line", "sequential", "a", "b"), agent("a", require_confirmation=True), agent("b")
+    )
+    run = Simulation(document, echo).say("Hi")
+    assert run.status == "waiting"
+    assert (run.decide(False).status, dict(run.requests)) == ("idle", {})
+
+
+def test_retry_goes_on_from_the_step_that_failed():
+    document = team(workflow("line", "sequential", "a", "b"), agent("a"), agent("b"))
+    run = Simulation(document, {"a": [DONE], "b": [ModelFailure("permanent", "No credit."), DONE]}).say("Hi")
+    assert "No credit." in run.state.error
+    assert run.retry().replies == [("a", "Done."), ("b", "Done.")]
