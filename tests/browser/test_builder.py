@@ -35,6 +35,17 @@ def test_typing_goes_on_undisturbed_while_the_draft_saves(builder, page):
     expect(builder.field("Instruction")).to_have_value("Answer in {unti}. Be brief.")
 
 
+def test_what_is_typed_before_the_script_has_loaded_is_saved_too(page, team_id):
+    held = []
+    page.route("**/autosave.js", lambda route: held.append(route))
+    with page.expect_request("**/autosave.js"):
+        page.goto(f"/teams/{team_id}/", wait_until="commit")
+    builder = BuilderPage(page)
+    builder.field("Instruction").fill("Typed early.")
+    held[0].continue_()
+    expect(builder.head).to_contain_text("1 change since v1")
+
+
 def test_nothing_overtakes_what_was_just_typed(builder):
     builder.field("What does it do?").fill("Typed, then left.")
     builder.open("scout")

@@ -91,6 +91,18 @@ function edited({ target, type }) {
   timer = setTimeout(afterSaving, type === "input" ? PAUSE_MS : 0);
 }
 
+function differsFromPage(input) {
+  if (input.options) return input.selectedIndex !== Math.max(0, [...input.options].findIndex((o) => o.defaultSelected));
+  // Browsers rewrite the line breaks in a value.
+  const [value, served] = [input.value, input.defaultValue].map((text) => text.replace(/[\r\n]/g, ""));
+  return value !== served || input.checked !== input.defaultChecked;
+}
+
+// The form can be typed in before this script has loaded.
+for (const target of builder.querySelectorAll("[data-field] [name]")) {
+  if (differsFromPage(target)) edited({ target, type: "input" });
+}
+
 builder.addEventListener("input", edited);
 builder.addEventListener("change", edited);
 builder.addEventListener("submit", (event) => event.target.matches("[data-autosave]") && event.preventDefault());
