@@ -33,7 +33,7 @@ def visible(agent: AgentSpec, frame: Frame, length: int) -> list[tuple[int, Item
         own = [(place, item) for place, item in items if isinstance(item, Round) and item.frame == frame.id]
         items = [(-1, Prompt(0, cut(request_text(frame.input)))), *own]
     else:
-        items = [(place, item) for place, item in items if _may_see(frame, item)]
+        items = [(place, item) for place, item in items if may_see(frame, item)]
     start = frame.thread.starts.get(frame.agent, 0)
     if not start:
         return items
@@ -69,12 +69,16 @@ def cut_point(agent: AgentSpec, frame: Frame, budget: int) -> tuple[int, int] | 
     return items[chosen][0], chosen
 
 
-def _may_see(frame: Frame, item: Item) -> bool:
+def may_see(frame: Frame, item: Item) -> bool:
     if isinstance(item, Prompt):
         return True
     if isinstance(item, Round) and item.frame != frame.id and (item.reply.miss or not item.is_complete):
         return False
-    return all(frame.branches.get(parallel, branch) == branch for parallel, branch in item.branches.items())
+    return not is_in_other_branch(frame, item)
+
+
+def is_in_other_branch(frame: Frame, item: Round | StepResult) -> bool:
+    return any(frame.branches.get(parallel, branch) != branch for parallel, branch in item.branches.items())
 
 
 def _messages(item: Item, frame: Frame) -> Iterator[Message]:

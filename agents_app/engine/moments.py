@@ -10,6 +10,8 @@ from agents_app.engine.events import Entry
 from agents_app.engine.state import Frame, State
 from agents_app.engine.threads import Call, Round
 
+OUTCOMES = (events.ModelReplied, events.ModelFailed, events.CallFinished)
+
 
 @dataclass(eq=False, slots=True)
 class Span:
@@ -75,7 +77,8 @@ class Moment:
         in_flight = self.state.in_flight
         for start in self._working - in_flight.keys():
             self.spans[start].end = self.seq
-            self.ended_by[self.seq] = self.spans[start]
+            if isinstance(self.entry(self.seq).event, OUTCOMES):
+                self.ended_by[self.seq] = self.spans[start]
         if work := in_flight.get(self.seq):
             if isinstance(work.event, events.ToolStarted):
                 span = Span("tool", work.frame, self.seq, call=work.frame.find_call(work.event.call))

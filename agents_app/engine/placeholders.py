@@ -1,7 +1,7 @@
 """`{key}` in instructions and in a tool step's arguments."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from agents_app.engine.text import as_text
@@ -16,14 +16,19 @@ class MissingKey(Exception):
 
 def fill(template: str, values: Mapping[str, Any]) -> str:
     """Replace placeholders in one pass, so braces inside a value stay text."""
+    return "".join(text for text, _ in pieces(template, values))
 
-    def replacement(match: re.Match[str]) -> str:
+
+def pieces(template: str, values: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    """The filled text in stretches, each with the key that it came from, if any."""
+    position = 0
+    for match in _PLACEHOLDER.finditer(template):
         key, optional = _parts(match)
-        if key in values:
-            return as_text(values[key])
-        return "" if optional else match[0]
-
-    return _PLACEHOLDER.sub(replacement, template)
+        if key in values or optional:
+            yield template[position : match.start()], ""
+            yield as_text(values.get(key, "")), key
+            position = match.end()
+    yield template[position:], ""
 
 
 def fill_value(template: Any, values: Mapping[str, Any]) -> Any:

@@ -56,7 +56,7 @@ def subtree_totals(root: Frame) -> Totals:
         frames += frame.children
         own = frame.usage
         totals.model_calls += own.model_calls
-        if own.cost is not None or own.has_unknown_price:
+        if own.has_known_price or own.has_unknown_price:
             totals.add(Usage(own.input_tokens, own.output_tokens, own.cached_tokens, own.cost))
     return totals
 

@@ -16,12 +16,13 @@ LONGEST_ARGUMENT = 2_000
 
 @dataclass(frozen=True)
 class Request:
-    """How one kind of decision is put to the person. `{tool}` stands for the call's name."""
+    """How one kind of decision is put to the person."""
 
     asks: str
     why: str = ""
     yes: str = "Approve"
     no: str = "Reject"
+    takes_reason: bool = True
 
 
 REQUESTS = {
@@ -32,6 +33,13 @@ REQUESTS = {
         "Run it again",
         "Do not repeat",
     ),
+    "repeat": Request(
+        "wants to repeat",
+        "The session that this one was forked from has already run it with these arguments.",
+        "Run it again",
+        "Do not repeat",
+    ),
+    "budget": Request("has reached the cost limit", yes="Go on", no="Stop here", takes_reason=False),
 }
 STEP = Request("waits for your approval to start")
 
@@ -71,17 +79,17 @@ def asks(scene: Scene) -> SafeString:
 
 def pane(scene: Scene) -> SafeString:
     state, spec = scene.state, scene.spec
-    waiting = state.questions or list(state.pending.values())
+    waiting = state.questions or ([] if state.awaits_budget else list(state.pending.values()))
     addressee = waiting[0].frame.agent if waiting else state.holder
     can_suggest = state.status != "running" and (state.questions or not state.pending)
-    model = spec.model_of(spec.agents_by_name[addressee])
+    agent = spec.agents_by_name.get(addressee)  # A fork onto another version may be about to replace it.
     return draw(
         "panes/composer",
         scene=scene,
         addressee=addressee,
         hue=scene.hue(addressee),
         placeholder=_placeholder(scene, addressee),
-        suggestions=scripted.suggestions(model, addressee) if can_suggest else [],
+        suggestions=scripted.suggestions(spec.model_of(agent), addressee) if agent and can_suggest else [],
         tasks=[frame for frame in state.open_frames.values() if frame.mode == "task" and not frame.closing],
         holders=[name for name in possible_holders(spec) if name != addressee],
     )
@@ -91,6 +99,8 @@ def _placeholder(scene: Scene, addressee: str) -> str:
     state = scene.state
     if state.questions:
         return f"Answer {addressee}"
+    if state.awaits_budget:
+        return f"Message {state.holder} instead; this stops the turn and starts another"
     if state.pending:
         return f"Message {addressee} instead; this rejects what waits above"
     return f"Message {addressee}; it is queued for the next turn" if state.in_turn else f"Message {addressee}"

@@ -31,8 +31,8 @@ def dollars(cost: float) -> str:
 
 
 def spent(totals: Totals) -> str:
-    """The cost, or the tokens where a price is unknown."""
-    if totals.cost is not None:
+    """The cost, or the tokens where it is unknown or nothing."""
+    if totals.cost:
         return dollars(totals.cost)
     tokens = totals.input_tokens + totals.output_tokens
     return count(tokens, "token") if tokens else ""

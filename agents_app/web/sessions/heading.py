@@ -4,6 +4,7 @@ from django.utils.safestring import SafeString
 
 from agents_app.adapters.scripted import is_scripted
 from agents_app.engine.state import State
+from agents_app.models import Session
 from agents_app.runtime.connections import model_names
 from agents_app.runtime.worker import presence
 from agents_app.web.sessions.drawing import draw
@@ -30,6 +31,9 @@ def notices(scene: Scene) -> SafeString:
         is_scripted=any(map(is_scripted, model_names(scene.spec))),
         lacks_worker=not scene.is_recording and not presence.count(),
         newer=latest if is_newer else None,
+        origin=Session.objects.only("title").filter(pk=session.origin_id).first()
+        if session.origin_id
+        else None,
         forks=session.forks.only("title", "forked_at", "origin").order_by("-created")[:MOST_FORKS],
     )
 
@@ -50,7 +54,9 @@ def _totals(scene: Scene) -> list[str]:
     if tokens := usage.input_tokens + usage.output_tokens:
         totals.append(count(tokens, "token"))
     if usage.cost is not None:
-        totals.append(dollars(usage.cost))
+        limit = scene.spec.limits.cost
+        allowed = f" of {dollars(scene.state.approved_cost + limit)}" if limit else ""
+        totals.append(dollars(usage.cost) + allowed)
     elif usage.has_unknown_price:
         totals.append("price unknown")
     return totals

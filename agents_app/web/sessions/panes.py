@@ -8,7 +8,7 @@ from uuid import UUID
 from django.utils.safestring import SafeString
 
 from agents_app.models import Session
-from agents_app.web.sessions import composer, heading, lanes, reels, timeline, tree
+from agents_app.web.sessions import composer, heading, inspector, lanes, reels, timeline, tree
 from agents_app.web.sessions.drawing import draw
 from agents_app.web.sessions.scene import Scene
 from agents_app.web.sessions.viewpoint import Level, Viewpoint
@@ -27,6 +27,7 @@ PANES: dict[str, Callable[[Scene], SafeString]] = {
     "timeline": timeline.pane,
     "asks": composer.asks,
     "composer": composer.pane,
+    "inspector": inspector.pane,
     "transport": lanes.transport,
     "lanes": lanes.pane,
 }
@@ -53,8 +54,10 @@ def load(session_id: UUID) -> Session:
 @contextmanager
 def staged(session: Session, viewpoint: Viewpoint) -> Iterator[Scene]:
     with reels.hold(session) as reel:
-        moment = reel.moment(viewpoint.at or reel.latest.seq)
-        yield Scene(session, reel.version.spec, viewpoint, moment, reel.latest)
+        at = min(viewpoint.at or reel.latest.seq, reel.latest.seq)
+        call = None if viewpoint.is_embedded else inspector.model_call(reel.latest, at, viewpoint.select)
+        inspected = (call, reel.inspection(call)) if call else None
+        yield Scene(session, reel.spec_at(at), viewpoint, reel.moment(at), reel.latest, inspected)
 
 
 def picture(session: Session, viewpoint: Viewpoint, only: Collection[str] = ()) -> Picture:

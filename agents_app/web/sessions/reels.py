@@ -7,8 +7,11 @@ from uuid import UUID
 
 from cachetools import LRUCache
 
+from agents_app.engine import fold
 from agents_app.engine.events import Entry
+from agents_app.engine.inspection import Inspection, inspect
 from agents_app.engine.moments import Moment
+from agents_app.engine.spec import TeamSpec
 from agents_app.models import Session, TeamVersion
 from agents_app.runtime import log
 
@@ -16,6 +19,7 @@ BUDGET = 150_000_000  # bytes, roughly
 BYTES_PER_SESSION = 50_000
 BYTES_PER_EVENT = 3_000
 MOST_BOOKMARKS = 3
+MOST_INSPECTIONS = 4
 
 
 class Reel:
@@ -27,6 +31,8 @@ class Reel:
         self.weight = BYTES_PER_SESSION
         self.lock = threading.Lock()
         self._bookmarks: list[Moment] = []
+        self._inspections: LRUCache[int, Inspection] = LRUCache(MOST_INSPECTIONS)
+        self._specs: dict[int, TeamSpec] = {}  # by how many forks lie before
 
     def catch_up(self) -> None:
         for entry, size in log.read_with_sizes(self.session_id, len(self.entries)):
@@ -42,6 +48,18 @@ class Reel:
         nearest = max(earlier, key=lambda moment: moment.seq, default=None) or Moment(self.entries)
         self._bookmarks = [nearest, *(m for m in self._bookmarks if m is not nearest)][:MOST_BOOKMARKS]
         return nearest.advance(seq)
+
+    def inspection(self, seq: int) -> Inspection:
+        if seq not in self._inspections:
+            self._inspections[seq] = inspect(self.spec_at(seq), self.moment(seq))
+        return self._inspections[seq]
+
+    def spec_at(self, seq: int) -> TeamSpec:
+        """A fork may have moved to another version, and what it inherited ran on the earlier one."""
+        era = sum(fork <= seq for fork in self.latest.state.forks)
+        if era not in self._specs:
+            self._specs[era] = fold.spec_at(self.latest.state, self.version.spec, seq)
+        return self._specs[era]
 
 
 _reels: LRUCache[UUID, Reel] = LRUCache(BUDGET, getsizeof=lambda reel: reel.weight)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from agents_app.engine.events import FrameEvent
+from agents_app.engine.inspection import Inspection
 from agents_app.engine.moments import Moment, Span
 from agents_app.engine.spec import TeamSpec
 from agents_app.engine.state import Frame, State
@@ -28,6 +29,7 @@ class Scene:
     viewpoint: Viewpoint
     moment: Moment
     latest: Moment
+    inspected: tuple[int, Inspection] | None = None  # a model call, by its seq
 
     @property
     def state(self) -> State:
@@ -67,6 +69,14 @@ class Scene:
     def selected_frame(self) -> Frame | None:
         event = self.moment.entry(self.selected).event if self.selected else None
         return self.state.frames[event.frame] if isinstance(event, FrameEvent) else None
+
+    @property
+    def fork_point(self) -> int:
+        """The first event that a fork from here would not keep. For work, that is its outcome."""
+        span = self.selected_span
+        if span and span.end and self.moment.ended_by.get(span.end) is span:
+            return span.end
+        return self.selected or self.moment.seq + 1
 
     def is_selected(self, seq: int) -> bool:
         """A piece of work and its outcome are selected together."""

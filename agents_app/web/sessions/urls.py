@@ -1,6 +1,6 @@
 from django.urls import include, path
 
-from agents_app.web.sessions import commands, views
+from agents_app.web.sessions import commands, forks, reading, search, views
 
 app_name = "sessions"
 
@@ -8,6 +8,11 @@ of_a_session = [
     path("", views.detail, name="detail"),
     path("embed/", views.embed, name="embed"),
     path("picture/", views.picture, name="picture"),
+    path("text/", reading.text, name="text"),
+    path("changes/", reading.changes, name="changes"),
+    path("search/", search.search, name="search"),
+    path("fork/<int:at>/", forks.fork, name="fork"),
+    path("fork/<int:at>/plan/", forks.plan, name="fork_plan"),
     path("messages/", commands.send, name="send"),
     path("stop/", commands.stop, name="stop"),
     path("retry/", commands.retry, name="retry"),

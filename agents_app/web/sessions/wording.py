@@ -9,7 +9,7 @@ from agents_app.engine.fold.frames import output_text
 from agents_app.engine.moments import Moment, Span
 from agents_app.engine.text import shorten
 from agents_app.engine.threads import MAX_RESULT_LENGTH, Call
-from agents_app.web.sessions.figures import count, duration, gist
+from agents_app.web.sessions.figures import count, dollars, duration, gist
 from agents_app.web.sessions.lines import Line, Tone
 from agents_app.web.sessions.viewpoint import Level
 
@@ -76,13 +76,28 @@ def worker_lost(event: events.WorkerLost, seq: int, moment: Moment) -> Lines:
     yield _sentence("The worker was lost, and another resumed the session.", ALWAYS, "wait")
 
 
+@describe.register
+def forked(event: events.Forked, seq: int, moment: Moment) -> Lines:
+    edit = f", with event {event.at} edited" if event.edited else ""
+    team = " It goes on with another version of the team." if event.earlier_team else ""
+    why = f"All above was taken over from the origin{edit}, and not paid for again.{team}"
+    yield _sentence("The fork begins here.", ALWAYS, "busy", why)
+
+
+@describe.register
+def budget_reached(event: events.BudgetReached, seq: int, moment: Moment) -> Lines:
+    spent = f"It has cost {dollars(event.spent)}, and asks again after each {dollars(event.limit)}."
+    yield _sentence("The session paused at its cost limit.", ALWAYS, "wait", spent)
+
+
 # What the person does
 
 
 @describe.register
 def message_received(event: events.MessageReceived, seq: int, moment: Moment) -> Lines:
     """A message that starts a turn is shown where the turn starts, and until then at the very end."""
-    if settles := event.answers or next(iter(event.rejects), None):
+    settles = event.answers or next(iter(event.rejects), None)
+    if settles and not any(_is_about_budget(moment.waits[rejected], moment) for rejected in event.rejects):
         label = "rejected the approval" if event.rejects else ""
         yield Line(event.text, ALWAYS, "said", detail=label, frame=moment.waits[settles].frame.id)
 
@@ -90,7 +105,11 @@ def message_received(event: events.MessageReceived, seq: int, moment: Moment) ->
 @describe.register
 def approval_decided(event: events.ApprovalDecided, seq: int, moment: Moment) -> Lines:
     what = _subject(moment.waits[event.pending])
-    if not event.approved:
+    if _is_about_budget(moment.waits[event.pending], moment):
+        yield _sentence(
+            "You allowed it to spend more." if event.approved else "You stopped it there.", ALWAYS
+        )
+    elif not event.approved:
         yield _sentence(f"You rejected {what}.", ALWAYS, detail=event.reason)
     elif event.arguments is None:
         yield _sentence(f"You approved {what}.", ALWAYS)
@@ -168,8 +187,14 @@ def approval_requested(event: events.ApprovalRequested, seq: int, moment: Moment
     if event.kind == "unknown_outcome":
         why = "The worker was lost while it ran, so it may have taken effect."
         yield _sentence(f"The outcome of {what} is unknown.", ALWAYS, "wait", why)
+    elif event.kind == "repeat":
+        yield _sentence(f"The origin has already run {what} with these arguments.", ALWAYS, "wait")
     else:
         yield Line(f"asked you to approve {what}", FINE)
+
+
+def _is_about_budget(wait: Span, moment: Moment) -> bool:
+    return isinstance(moment.entry(wait.start).event, events.BudgetReached)
 
 
 def _subject(wait: Span) -> str:
@@ -197,11 +222,9 @@ def model_called(event: events.ModelCalled, seq: int, moment: Moment) -> Lines:
 
 def _is_fallback(event: events.ModelCalled, before: Span, moment: Moment) -> bool:
     """After Retry the first model is asked again, which is a change of model too."""
-    called = moment.entry(before.start).event
-    first = moment.entry(moment.model_calls[event.frame][0].start).event
-    assert isinstance(called, events.ModelCalled) and isinstance(first, events.ModelCalled)  # noqa: PT018
-    has_failed = isinstance(moment.outcome(before), events.ModelFailed)
-    return has_failed and event.model not in (called.model, first.model)
+    asked = (moment.entry(span.start).event for span in (before, moment.model_calls[event.frame][0]))
+    is_new = event.model not in (call.model for call in asked if isinstance(call, events.ModelCalled))
+    return is_new and isinstance(moment.outcome(before), events.ModelFailed)
 
 
 @describe.register
@@ -245,10 +268,12 @@ def tool_started(event: events.ToolStarted, seq: int, moment: Moment) -> Lines:
     text, outcome = f"{event.tool}({_arguments(event.arguments)})", moment.outcome(moment.spans[seq])
     if outcome is None:
         yield Line(text, kind="call", tone="busy", detail="running")
+    elif isinstance(outcome, events.Forked):
+        yield Line(text, FINE, "call", detail="left to the fork")
     elif not isinstance(outcome, events.CallFinished):
         yield Line(text, kind="call", tone="wait", detail="interrupted")
     elif outcome.error is None:
-        yield Line(text, kind="call", tone="ok", detail=gist(outcome.result, 80))
+        yield Line(text, kind="call", tone="ok", detail=gist(outcome.result, 60))
     else:
         yield Line(text, kind="call", tone="bad", detail=shorten(outcome.error, 400))
 

@@ -7,6 +7,7 @@ import { following } from "./following.js";
 import { replay } from "./replay.js";
 import { shortcuts } from "./shortcuts.js";
 
+const LONGEST_SEARCH = 200;
 const URL_DELAY = 150; // Browsers limit how often a page may rewrite its address.
 
 class SessionView extends HTMLElement {
@@ -29,6 +30,10 @@ class SessionView extends HTMLElement {
     this.on("click", (event) => this.#follow(event));
     this.on("change", ({ target }) => target.matches("[data-go]") && this.go({ [target.name]: target.value }));
     this.on("htmx:after:settle", ({ target }) => target.matches("dialog:not([open])") && target.showModal());
+    this.on("htmx:config:request", ({ target, detail }) => {
+      const [marked] = `${getSelection()}`.trim().split("\n");
+      if (marked && target.matches("[data-searches]")) detail.ctx.request.body.set("q", marked.slice(0, LONGEST_SEARCH));
+    });
     for (const part of this.isEmbedded ? [composer, following] : [composer, following, replay, shortcuts]) part(this);
   }
 

@@ -1,0 +1,73 @@
+"""Which agents saw a text, judged by the requests that their models were sent."""
+
+from collections.abc import Callable, Hashable, Iterator
+from functools import cache
+
+from agents_app.engine import events, fold, work
+from agents_app.engine.effects import AssistantMessage, ModelRequest
+from agents_app.engine.moments import Moment
+from agents_app.engine.spec import TeamSpec
+from agents_app.engine.state import State
+from agents_app.engine.text import to_json
+
+SpecAt = Callable[[int], TeamSpec]  # the team that an event ran on
+
+
+class Needle:
+    """A text to look for in any letter case, also where JSON has escaped it."""
+
+    def __init__(self, text: str) -> None:
+        self._forms = dict.fromkeys(form.lower() for form in (text, to_json(text)[1:-1]))
+
+    def find(self, text: str) -> tuple[int, int] | None:
+        lowered = text.lower()
+        places = ((lowered.find(form), len(form)) for form in self._forms)
+        return next(((start, start + length) for start, length in places if start >= 0), None)
+
+
+def sightings(spec_at: SpecAt, moment: Moment, needle: Needle) -> dict[str, int | None]:
+    """For each agent whose model has been called, a call that was sent the text, or None."""
+    state, seen = State(), dict[str, int | None]()
+    fullest = _fullest_calls(spec_at, moment)
+    is_in_stored = cache(lambda key: needle.find(state.texts[key]))
+    for entry in moment.entries[: moment.seq]:
+        fold.apply(state, entry)
+        event = entry.event
+        if not (isinstance(event, events.ModelCalled) and entry.agent) or seen.setdefault(entry.agent, None):
+            continue
+        if is_in_stored(event.system) or is_in_stored(event.tools):
+            seen[entry.agent] = entry.seq
+        elif entry.seq in fullest or event.warning:
+            request = work.effect(spec_at(entry.seq), state, state.in_flight[entry.seq])
+            assert isinstance(request, ModelRequest)
+            if any(map(needle.find, history_texts(request))):
+                seen[entry.agent] = entry.seq
+    return seen
+
+
+def history_texts(request: ModelRequest) -> Iterator[str]:
+    for message in request.messages:
+        yield message.text
+        if isinstance(message, AssistantMessage):
+            for call in message.calls:
+                yield from (call.name, call.arguments, call.result)
+
+
+def _fullest_calls(spec_at: SpecAt, moment: Moment) -> set[int]:
+    """A history only grows until it is trimmed, so the last call before that holds all the others.
+
+    Looking at these alone keeps a search from taking time in the square of the session's length.
+    """
+    fullest, latest = set[int](), dict[Hashable, int]()
+    for seq, _, _, event in moment.entries[: moment.seq]:
+        if isinstance(event, events.Forked):
+            fullest.update(latest.values())
+        elif isinstance(event, events.ModelCalled | events.HistoryTrimmed):
+            frame = moment.state.frames[event.frame]
+            agent = spec_at(seq).agents_by_name[frame.agent]
+            history = frame if agent.include_contents == "none" else (frame.thread, frame.agent)
+            if isinstance(event, events.ModelCalled):
+                latest[history] = seq
+            elif history in latest:
+                fullest.add(latest[history])
+    return fullest | set(latest.values())

@@ -1,0 +1,41 @@
+"""What an event holds, as text for reading and searching. It needs no word of a new kind of event."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import asdict, is_dataclass
+from typing import Any
+
+from agents_app.engine import events
+from agents_app.engine.inspection import Part
+
+# Ids and bookkeeping, which only the Raw tab shows.
+PLUMBING = {
+    *("frame", "parent", "call", "pending", "loop", "message", "answers", "rejects", "start", "origin"),
+    *("agent", "kind", "via", "mode", "tool", "parameters", "earlier_team", "becomes_holder", "spoken"),
+    *("system", "tools", "texts", "provider", "private", "usage"),
+}
+TITLES = {"input": "Request", "changes": "State set", "miss": "Did not fit the schema"}
+LONGEST_INDENTED = 200_000  # Indenting is done in Python, and slowly.
+
+
+def parts(event: events.Event) -> Iterator[Part]:
+    for name, value in vars(event).items():
+        if name == "calls":
+            yield from (Part("Call", call.arguments, f"to {call.name}", is_code=True) for call in value)
+        elif name not in PLUMBING and value is not False and value not in (None, "", (), {}):
+            title = TITLES.get(name) or name.replace("_", " ").capitalize()
+            is_text = isinstance(value, str)
+            yield Part(title, value if is_text else readable(value), is_code=not is_text)
+
+
+def readable(value: Any) -> str:
+    text = json.dumps(value, ensure_ascii=False, default=_plain)
+    return (
+        text
+        if len(text) > LONGEST_INDENTED
+        else json.dumps(value, ensure_ascii=False, default=_plain, indent=2)
+    )
+
+
+def _plain(value: Any) -> Any:
+    return asdict(value) if is_dataclass(value) and not isinstance(value, type) else str(value)

@@ -1,0 +1,140 @@
+"""The fork dialog: what to change, and what the fork would reuse, run again and ask about."""
+
+from collections import Counter
+from typing import Any
+
+from django import forms
+from django.http import HttpRequest, HttpResponse, QueryDict
+from django.shortcuts import render
+from django.urls import reverse
+from django.views.decorators.http import require_http_methods, require_POST
+from django_htmx.http import HttpResponseClientRedirect
+
+from agents_app.engine import events
+from agents_app.engine.events import Entry
+from agents_app.engine.forks import Edit, edits
+from agents_app.engine.people import MAX_MESSAGE_LENGTH, Refused
+from agents_app.engine.text import from_json
+from agents_app.models import Session, TeamVersion
+from agents_app.runtime import forks
+from agents_app.web.sessions import contents, reels
+from agents_app.web.sessions.access import with_session
+from agents_app.web.sessions.figures import count, gist
+
+MOST_VERSIONS = 50
+
+
+class ForkForm(forms.Form):
+    """`how` and `text` are there only for an event that can be edited."""
+
+    how = forms.ChoiceField(label="From there", widget=forms.RadioSelect, initial="again")
+    text = forms.CharField(widget=forms.Textarea({"rows": 6}), required=False, strip=False)
+    version = forms.TypedChoiceField(label="Team version", coerce=int)
+
+    use_required_attribute = False
+
+    def __init__(self, session: Session, at: int, data: QueryDict | None = None) -> None:
+        super().__init__(data, prefix="fork")
+        self.session, self.at = session, at
+        with reels.hold(session) as reel:
+            if not 1 <= at <= reel.latest.seq + 1:
+                raise Refused(f"The session has no event {at}.")
+            self.entry = reel.latest.entry(at) if at <= reel.latest.seq else None
+            self.edited = self.entry and edits.editable(reel.moment(at - 1).state, self.entry.event)
+        self._offer_versions()
+        if self.entry and self.edited:
+            self._offer_edit(self.entry.event)
+        else:
+            del self.fields["how"], self.fields["text"]
+
+    def clean(self) -> None:
+        self.edit = self._edit() if self.edited and self.cleaned_data.get("how") == "edit" else None
+
+    @property
+    def chosen_version(self) -> TeamVersion:
+        return TeamVersion.objects.get(pk=self.cleaned_data["version"])
+
+    def _offer_versions(self) -> None:
+        own = self.session.version
+        others = own.team.history().exclude(pk=own.pk).only("number", "team")[:MOST_VERSIONS]
+        choices = [(own.pk, f"{own.label}, which it ran on"), *((other.pk, other.label) for other in others)]
+        self._set_choices("version", choices)
+        self.initial["version"] = own.pk
+
+    def _offer_edit(self, event: events.Event) -> None:
+        text = self.fields["text"]
+        if isinstance(event, events.CallFinished):
+            noun, again = "result", "Run the tool again"
+            own = event.result if isinstance(event.result, str) else contents.readable(event.result)
+            own = "" if event.error is not None else own
+            text.help_text = "As JSON." if self._wants_json else ""
+        elif isinstance(event, events.MessageReceived):
+            noun, again, own = "message", "Send the same message", event.text
+        else:
+            noun, again = "reply", "Ask the model again"
+            own = event.text if isinstance(event, events.ModelReplied) else ""
+            text.help_text = "This becomes the whole reply, without the calls that the model made."
+        if len(own) > MAX_MESSAGE_LENGTH:
+            own, text.help_text = "", f"The original is too long to edit here. {text.help_text}"
+        self._set_choices("how", [("again", again), ("edit", f"Edit the {noun}")])
+        text.label, self.initial["text"] = noun.capitalize(), own
+
+    def _set_choices(self, name: str, choices: list[Any]) -> None:
+        field = self.fields[name]
+        assert isinstance(field, forms.ChoiceField)
+        field.choices = choices
+
+    @property
+    def _wants_json(self) -> bool:
+        event = self.entry.event if self.entry else None
+        return isinstance(event, events.CallFinished) and not isinstance(event.result, str | None)
+
+    def _edit(self) -> Edit | None:
+        assert self.edited
+        text = self.cleaned_data.get("text", "").replace("\r\n", "\n")
+        try:
+            return Edit(self.edited, from_json(text) if self._wants_json else text)
+        except ValueError as error:
+            self.add_error("text", f"That is not valid JSON: {error}.")
+            return None
+
+
+@require_http_methods(["GET", "POST"])
+@with_session
+def fork(request: HttpRequest, session: Session, at: int) -> HttpResponse:
+    form = ForkForm(session, at, request.POST if request.method == "POST" else None)
+    if form.is_valid():
+        forked = forks.fork(session, at, form.edit, form.chosen_version)
+        return HttpResponseClientRedirect(reverse("sessions:detail", args=[forked.pk]))
+    if "edit" in request.GET:
+        form.initial["how"] = "edit"
+    event = form.entry.event.type.replace("_", " ") if form.entry else ""
+    context = {"form": form, "event": event}
+    return render(request, "sessions/dialogs/fork.html", context, status=422 if form.is_bound else 200)
+
+
+@require_POST
+@with_session
+def plan(request: HttpRequest, session: Session, at: int) -> HttpResponse:
+    form, context = ForkForm(session, at, request.POST), dict[str, Any]()
+    try:
+        if not form.is_valid():
+            raise Refused(" ".join(str(error) for errors in form.errors.values() for error in errors))
+        planned = forks.plan(session, at, form.edit, form.chosen_version)
+    except Refused as refusal:
+        context["refusal"] = str(refusal)
+    else:
+        context["kept"] = _tally(planned.kept)
+        context["reused"], context["rerun"] = _by_agent(planned.reused), _by_agent(planned.rerun)
+        context["repeats"] = [f"{effect.tool}({gist(effect.arguments or '')})" for effect in planned.repeats]
+    return render(request, "sessions/dialogs/plan.html", context)
+
+
+def _tally(work: list[Entry]) -> str:
+    kinds = Counter("tool run" if isinstance(e.event, events.ToolStarted) else "model call" for e in work)
+    return " and ".join(count(amount, kind) for kind, amount in sorted(kinds.items()))
+
+
+def _by_agent(work: list[Entry]) -> list[tuple[str | None, str]]:
+    agents = dict.fromkeys(entry.agent for entry in work)
+    return [(agent, _tally([entry for entry in work if entry.agent == agent])) for agent in agents]
