@@ -28,6 +28,15 @@ class Span:
         return self.start <= last and (self.end is None or self.end >= first)
 
 
+def is_fault(event: events.Event | None) -> bool:
+    match event:
+        case events.ModelReplied():
+            return bool(event.miss or event.truncated)
+        case events.CallFinished() | events.TurnEnded():
+            return event.error is not None
+    return isinstance(event, events.ModelFailed | events.WorkerLost)
+
+
 class Moment:
     """It only moves forward. `entries` is the log from its first event, and may grow."""
 
@@ -41,7 +50,10 @@ class Moment:
         self.model_calls: defaultdict[int, list[Span]] = defaultdict(list)  # by frame
         self.calls: dict[str, tuple[Round, Call]] = {}
         self.written: dict[str, int] = {}  # the event that last set each state key
-        self.running_time = 0.0  # in seconds, without waits for the person
+        self.delegations: list[int] = []  # seqs, as are faults
+        self.faults: list[int] = []
+        self.running_time = 0.0  # in seconds since the latest fork, without waits for the person
+        self._clock: list[float] = []  # the seconds from the first event to each
         self._working: set[int] = set()
         self._waiting: set[str] = set()
 
@@ -57,13 +69,16 @@ class Moment:
 
     def seconds(self, span: Span) -> float:
         """How long it took, or has taken so far."""
-        return (self.entry(span.end or self.seq).time - self.entry(span.start).time).total_seconds()
+        return self.between(span.start, span.end or self.seq)
+
+    def between(self, first: int, last: int) -> float:
+        """The seconds from one event to another, without the time that passed until a fork was made."""
+        return self._clock[last - 1] - self._clock[first - 1]
 
     def advance(self, seq: int) -> "Moment":
         state = self.state
         for entry in self.entries[state.seq : seq]:
-            if state.status == "running":
-                self.running_time += (entry.time - self.entry(state.seq).time).total_seconds()
+            self._tick(entry)
             fold.apply(state, entry)
             # Spans follow the state and not the events, so they need no word of a new way to end work.
             if self._working != state.in_flight.keys():
@@ -72,6 +87,16 @@ class Moment:
                 self._note_waits()
             self._note(entry.event)
         return self
+
+    def _tick(self, entry: Entry) -> None:
+        if not self._clock or isinstance(entry.event, events.Forked):
+            elapsed = self.running_time = 0.0
+        else:
+            # Machines' clocks differ, so an event may seem to come before the one that it follows.
+            elapsed = max((entry.time - self.entries[entry.seq - 2].time).total_seconds(), 0)
+        self._clock.append(self._clock[-1] + elapsed if self._clock else 0)
+        if self.state.status == "running":
+            self.running_time += elapsed
 
     def _note_work(self) -> None:
         in_flight = self.state.in_flight
@@ -101,10 +126,14 @@ class Moment:
         seq = self.state.seq
         for key in fold.writes(event):
             self.written[key] = seq
+        if is_fault(event):
+            self.faults.append(seq)
         if isinstance(event, events.FrameEvent):
             frame = self.state.frames[event.frame]
             if frame.id not in self.lives:
                 self.lives[frame.id] = Span("frame", frame, seq)
+                if frame.parent:
+                    self.delegations.append(seq)
             elif isinstance(event, events.FrameEnded):
                 self.lives[frame.id].end = seq
             elif frame.round and frame.round.seq == seq:

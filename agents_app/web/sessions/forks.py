@@ -36,6 +36,7 @@ class ForkForm(forms.Form):
     def __init__(self, session: Session, at: int, data: QueryDict | None = None) -> None:
         super().__init__(data, prefix="fork")
         self.session, self.at = session, at
+        self.subject = f"event {at}"
         with reels.hold(session) as reel:
             if not 1 <= at <= reel.latest.seq + 1:
                 raise Refused(f"The session has no event {at}.")
@@ -77,6 +78,8 @@ class ForkForm(forms.Form):
         if len(own) > MAX_MESSAGE_LENGTH:
             own, text.help_text = "", f"The original is too long to edit here. {text.help_text}"
         self._set_choices("how", [("again", again), ("edit", f"Edit the {noun}")])
+        author = self.entry and self.entry.agent
+        self.subject = f"this {noun} in the work of {author}" if author else f"this {noun}"
         text.label, self.initial["text"] = noun.capitalize(), own
 
     def _set_choices(self, name: str, choices: list[Any]) -> None:
@@ -108,9 +111,7 @@ def fork(request: HttpRequest, session: Session, at: int) -> HttpResponse:
         return HttpResponseClientRedirect(reverse("sessions:detail", args=[forked.pk]))
     if "edit" in request.GET:
         form.initial["how"] = "edit"
-    event = form.entry.event.type.replace("_", " ") if form.entry else ""
-    context = {"form": form, "event": event}
-    return render(request, "sessions/dialogs/fork.html", context, status=422 if form.is_bound else 200)
+    return render(request, "sessions/dialogs/fork.html", {"form": form}, status=422 if form.is_bound else 200)
 
 
 @require_POST

@@ -1,14 +1,15 @@
 """The foot of the page: the replay's controls, and a lane per agent for model, tool and waiting time."""
 
 import math
+from bisect import bisect_right
 from collections import defaultdict
 from dataclasses import dataclass
-from itertools import accumulate, pairwise
+from itertools import accumulate
 
 from django.utils.safestring import SafeString
 
 from agents_app.engine import events
-from agents_app.engine.moments import Moment, Span
+from agents_app.engine.moments import Moment, Span, is_fault
 from agents_app.web.sessions.drawing import draw, draw_part, joined
 from agents_app.web.sessions.figures import duration
 from agents_app.web.sessions.scene import STRIDE, Scene, window_ending
@@ -41,8 +42,7 @@ class Axis:
 
     def __init__(self, moment: Moment, window: range) -> None:
         self.window = window
-        entries = moment.entries[window.start - 1 : window[-1]]
-        self.offsets = [0, *accumulate(_step(*pair) for pair in pairwise(entries))]
+        self.offsets = [0, *accumulate(_step(moment, seq) for seq in window[:-1])]
         self.length = max(self.offsets[-1], 1)
         if window[-1] == moment.seq and moment.state.status == "running":
             self.length = math.ceil(HEADROOM ** math.ceil(math.log(max(self.length, LONGEST_STEP), HEADROOM)))
@@ -75,30 +75,23 @@ def pane(scene: Scene) -> SafeString:
 
 
 def transport(scene: Scene) -> SafeString:
-    ahead = scene.latest.entries[scene.moment.seq :] if not scene.is_live else []
-    return draw(
-        "panes/transport",
-        scene=scene,
-        delegation=next((entry.seq for entry in ahead if _is_delegation(entry.event)), None),
-        fault=next((entry.seq for entry in ahead if is_fault(entry.event)), None),
+    # From the end, the next one is the first.
+    after = 0 if scene.is_live else scene.moment.seq
+    delegation, fault = (_next(seqs, after) for seqs in (scene.latest.delegations, scene.latest.faults))
+    return draw("panes/transport", scene=scene, delegation=delegation, fault=fault)
+
+
+def _next(seqs: list[int], after: int) -> int | None:
+    place = bisect_right(seqs, after)
+    return seqs[place] if place < len(seqs) else None
+
+
+def _step(moment: Moment, seq: int) -> int:
+    """From this event to the next."""
+    is_idle = isinstance(
+        moment.entry(seq).event, events.SessionStarted | events.TurnEnded | events.TurnPaused
     )
-
-
-def is_fault(event: events.Event | None) -> bool:
-    if isinstance(event, events.ModelReplied):
-        return bool(event.miss or event.truncated)
-    if isinstance(event, events.CallFinished | events.TurnEnded):
-        return event.error is not None
-    return isinstance(event, events.ModelFailed | events.WorkerLost)
-
-
-def _is_delegation(event: events.Event) -> bool:
-    return isinstance(event, events.FrameStarted) and event.via != "message"
-
-
-def _step(before: events.Entry, after: events.Entry) -> int:
-    is_idle = isinstance(before.event, events.SessionStarted | events.TurnEnded | events.TurnPaused)
-    elapsed = round((after.time - before.time).total_seconds() * 1000)
+    elapsed = round(moment.between(seq, seq + 1) * 1000)
     return min(max(elapsed, SHORTEST_STEP), LONGEST_IDLE_STEP if is_idle else LONGEST_STEP)
 
 

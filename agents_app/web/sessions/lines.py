@@ -26,4 +26,5 @@ class Line:
     agent: str = ""
     hue: str = ""
     is_selected: bool = False
+    provenance: str = ""  # in a fork: whether it was reused or edited
     full_length: int = 0  # where `text` was cut

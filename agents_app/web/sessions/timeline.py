@@ -50,6 +50,9 @@ class Layout:
         self._cards: dict[int, Card] = {}
         self._groups: dict[Hashable, Group] = {}
         self._numbers = Counter[int]()
+        forks = scene.latest.state.forks
+        self._fork = max(forks, default=0)
+        self._edit = forks[self._fork].at if forks and forks[self._fork].edited else None
 
     def build(self) -> Card:
         scene, moment = self.scene, self.scene.moment
@@ -85,9 +88,18 @@ class Layout:
                 detail=line.detail[:LONGEST_TEXT],
                 agent="" if line.is_sentence or is_own_card else agent,
                 hue=scene.hue(agent),
+                provenance=self._provenance(line, seq),
                 is_selected=scene.is_selected(seq),
             )
         )
+
+    def _provenance(self, line: Line, seq: int) -> str:
+        span = self.scene.moment.spans.get(seq)
+        if line.kind == "call" and span and span.end:
+            seq = span.end
+        if seq == self._edit and line.kind in ("said", "speech", "call"):
+            return "edited"
+        return "reused" if seq < self._fork and line.kind in ("speech", "call") else ""
 
     def _card_of(self, frame: Frame | None) -> Card:
         """An agent that takes over has no card: it goes on where the one before it was."""

@@ -78,9 +78,8 @@ def worker_lost(event: events.WorkerLost, seq: int, moment: Moment) -> Lines:
 
 @describe.register
 def forked(event: events.Forked, seq: int, moment: Moment) -> Lines:
-    edit = f", with event {event.at} edited" if event.edited else ""
     team = " It goes on with another version of the team." if event.earlier_team else ""
-    why = f"All above was taken over from the origin{edit}, and not paid for again.{team}"
+    why = f"What is marked as reused came from the origin, and was not paid for again.{team}"
     yield _sentence("The fork begins here.", ALWAYS, "busy", why)
 
 
