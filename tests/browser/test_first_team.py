@@ -42,9 +42,12 @@ def test_a_team_is_built_watched_reloaded_and_replayed(page, provider):
 
     page.get_by_role("navigation", name="Main").get_by_role("link", name="Sessions").click()
     page.get_by_role("link", name="How old is the bridge?").click()
+    expect(page.locator("session-view")).to_have_attribute("data-connection", "live")
     page.get_by_label("Playhead").press("Home")
     expect(timeline).not_to_contain_text("How old is the bridge?")
     page.get_by_role("link", name="Next delegation").click()
+    expect(page.locator("#activations b")).to_have_text(["lead", "researcher"])
+    page.get_by_role("button", name="Next event").click()
     expect(active).to_have_text(["researcher"])
     expect(timeline).not_to_contain_text("1937")
     page.get_by_role("button", name="16×").click()

@@ -29,9 +29,8 @@ def test_an_untouched_draft_follows_a_version_from_outside():
 def test_the_order_of_a_schemas_fields_is_a_difference():
     first = teams.publish(team(agent("lead", output_schema=schema(why="string", verdict="string"))))
     assert teams.publish(first.document) == first
-    swapped = team(agent("lead", output_schema=schema(why="string", verdict="string")))
-    swapped["agents"][0]["output_schema"]["properties"] = schema(verdict="string", why="string")["properties"]
-    assert teams.publish(swapped).number == 2
+    swapped = schema(verdict="string", why="string") | {"required": ["why", "verdict"]}
+    assert teams.publish(team(agent("lead", output_schema=swapped))).number == 2
 
 
 def test_an_invalid_team_leaves_nothing_behind():

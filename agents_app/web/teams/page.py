@@ -1,5 +1,6 @@
 """What every view of the builder shows around its editor: the header, the outline, the map and the prompt."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,7 +10,6 @@ from django.shortcuts import render
 from django.urls import reverse
 
 from agents_app.adapters import scripted
-from agents_app.engine.spec import AgentSpec
 from agents_app.models import Agent, TeamVersion
 from agents_app.runtime import changes
 from agents_app.runtime.drafts import SOURCE, Draft
@@ -24,12 +24,12 @@ REVISION = "Draft-Revision"
 @dataclass(frozen=True)
 class Branch:
     row: Agent
-    agent: AgentSpec
     hue: str
     role: str
     url: str
     remarks: list[Remark]
-    children: list["Branch"]
+    has_children: bool
+    closes: range  # one for each level that ends with it
 
 
 class Page:
@@ -107,25 +107,27 @@ class Page:
 
     @property
     def outline(self) -> list[Branch]:
-        return [self._branch(node) for node in tree.forest(self.spec)]
+        """Flat, since a template that included itself would run out of stack in a deep team."""
+        return [branch for node in tree.forest(self.spec) for branch in self._branches(node, 0)]
 
     @cached_property
     def map(self) -> map.Map:
         urls = {agent.name: agent_url(agent) for agent in self.draft.agents}
         return map.draw(self.spec, [self.selected.name] if self.selected else [], urls)
 
-    def _branch(self, node: tree.Node) -> Branch:
+    def _branches(self, node: tree.Node, closes: int) -> Iterator[Branch]:
         row = next(row for row in self.draft.agents if row.name == node.agent.name)
-        found = self.remarks_on(row)
-        return Branch(
+        yield Branch(
             row,
-            node.agent,
             words.hue(self.spec, row.name),
             words.role(self.spec, node.agent),
             agent_url(row),
-            found,
-            [self._branch(child) for child in node.children],
+            self.remarks_on(row),
+            bool(node.children),
+            range(closes),
         )
+        for child in node.children:
+            yield from self._branches(child, closes + 1 if child is node.children[-1] else 0)
 
 
 def agent_url(agent: Agent, field: str = "name") -> str:

@@ -140,11 +140,14 @@ def test_starting_state_keeps_its_types_through_the_form(builder):
     assert 'value="&quot;3&quot;"' in html
 
 
-def test_a_limit_out_of_range_is_explained(builder):
-    html = builder.post(builder.url("settings"), {"field": "model_calls", "model_calls": "0"}).text
-    assert "1" in notes(html, "model_calls")
-    assert 'class="bad"' in notes(html, "model_calls")
-    assert builder.draft.spec.limits.model_calls == 100
+@pytest.mark.parametrize(
+    ("field", "typed", "complaint"),
+    [("model_calls", "0", "greater than or equal to 1"), ("cost", "$5", "Enter a number")],
+)
+def test_a_limit_that_cannot_be_is_explained(builder, field, typed, complaint):
+    html = builder.post(builder.url("settings"), {"field": field, field: typed}).text
+    assert complaint in notes(html, field)
+    assert builder.draft.spec.limits == Limits()
 
 
 def test_a_team_cannot_take_the_name_of_another(builder):
@@ -188,6 +191,20 @@ def test_every_page_opens_on_a_draft_that_makes_no_sense(builder, client, text):
         views += [builder.url_for(name, "agent", tab) for tab in TABS]
         views += [builder.url_for(name, view) for view in ("move", "remove")]
     assert {client.get(view, follow=True).status_code for view in ["/teams/", *views]} == {200}
+
+
+def test_the_outline_nests_agents_as_deep_as_a_team_may_be(open_builder):
+    chain = [agent(f"a{number}", sub_agents=[f"a{number + 1}"]) for number in range(197)]
+    builder = open_builder(
+        team(agent("lead", sub_agents=["a0", "last"]), *chain, agent("a197"), agent("last"))
+    )
+    outline = builder.get(builder.url("builder")).split('<ul class="tree">')[1]
+
+    def depth(name):
+        before = outline.split(f'title="{name}"')[0]
+        return before.count("<ul>") - before.count("</ul>")
+
+    assert [depth(name) for name in ("lead", "a0", "a197", "last")] == [0, 1, 198, 1]
 
 
 def test_the_preview_shows_the_prompt_and_the_tools_that_an_agent_is_sent(open_builder):

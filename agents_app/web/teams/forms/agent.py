@@ -21,6 +21,7 @@ from agents_app.web.teams.forms.fields import (
     checklist,
     model_field,
     model_label,
+    number,
 )
 from agents_app.web.teams.toolshelf import Shelf
 from agents_app.web.widgets import SchemaField
@@ -69,9 +70,9 @@ class AgentForm(DraftForm):
     )
     kind = forms.ChoiceField(choices=KIND_CHOICES)
     description = ProseField(label="What does it do?")
-    max_iterations = forms.IntegerField(
+    max_iterations = number(
+        forms.IntegerField,
         label="Most rounds in a turn",
-        required=False,
         help_text="A step that has the exit_loop tool can end the loop sooner.",
     )
     state_key = forms.CharField(label="Which state key picks the step?", required=False)

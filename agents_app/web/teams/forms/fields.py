@@ -39,6 +39,11 @@ class ProseField(forms.CharField):
         return str(super().to_python(value)).replace("\r\n", "\n")
 
 
+def number(kind: type[forms.IntegerField], **kwargs: Any) -> forms.Field:
+    """In a text box: a number box submits nothing for what it cannot read, which would clear the field."""
+    return kind(required=False, widget=forms.TextInput({"inputmode": "decimal"}), **kwargs)
+
+
 class Cards(forms.RadioSelect):
     """Choices as cards, in plain words and optionally as a team file spells them."""
 

@@ -5,7 +5,7 @@ from django import forms
 from agents_app.engine.spec import Limits
 from agents_app.runtime.drafts import Document, Draft
 from agents_app.web.teams.forms.base import DraftForm, set_or_drop
-from agents_app.web.teams.forms.fields import ProseField, ValuesField, model_field
+from agents_app.web.teams.forms.fields import ProseField, ValuesField, model_field, number
 
 
 class TeamForm(DraftForm):
@@ -18,12 +18,15 @@ class TeamForm(DraftForm):
         label="Starting state",
         help_text="Instructions read it as {key}. Numbers and JSON keep their type unless they are quoted.",
     )
-    model_calls = forms.IntegerField(
-        label="Model calls in a turn", required=False, help_text="Across all agents."
+    model_calls = number(forms.IntegerField, label="Model calls in a turn", help_text="Across all agents.")
+    transfers = number(forms.IntegerField, label="Hand-overs in a turn")
+    identical_calls = number(
+        forms.IntegerField, label="Identical calls in a row", help_text="With identical results."
     )
-    transfers = forms.IntegerField(label="Hand-overs in a turn", required=False)
-    identical_calls = forms.IntegerField(
-        label="Identical calls in a row", required=False, help_text="With identical results."
+    cost = number(
+        forms.FloatField,
+        label="Ask before spending more than",
+        help_text="US dollars in a session. Only models with a known price count.",
     )
 
     def __init__(self, draft: Draft) -> None:
