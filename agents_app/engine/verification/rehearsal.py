@@ -117,7 +117,7 @@ class Rehearsal:
 
     def _give_input(self, event: Event) -> None:
         match event:
-            case events.MessageReceived(answers=str(question)):
+            case events.MessageReceived(answers=question) if question:
                 event = replace(event, answers=self._pending(question).id)
             case events.MessageReceived(rejects=rejects) if rejects:
                 if self.recorded.awaits_budget:
