@@ -136,6 +136,8 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("pending_count", models.PositiveIntegerField(default=0)),
+                ("failed_turns", models.PositiveIntegerField(default=0)),
+                ("shares", agents_app.models.fields.JSONTextField(default=dict)),
                 ("summary", agents_app.models.fields.JSONTextField(default=dict)),
                 ("state", agents_app.models.fields.JSONTextField(default=dict)),
                 ("lease_owner", models.CharField(blank=True, max_length=200)),
