@@ -1,6 +1,6 @@
 """What folding a log gives. Only `fold` changes it."""
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -61,6 +61,14 @@ class Totals:
         self.known_cost += usage.cost or 0
         self.has_known_price |= usage.cost is not None
         self.has_unknown_price |= usage.cost is None
+
+
+@dataclass
+class Effort(Totals):
+    """What one agent has used, over all its frames. Work that never reported has no time."""
+
+    model_seconds: float = 0
+    tool_seconds: float = 0
 
 
 @dataclass(eq=False, repr=False)
@@ -143,6 +151,10 @@ class Work:
     frame: Frame
     event: ModelCalled | ToolStarted
     history_length: int = 0
+    started: datetime | None = None
+
+    def seconds_until(self, time: datetime) -> float:
+        return max(0, (time - (self.started or time)).total_seconds())
 
 
 @dataclass(eq=False)
@@ -179,6 +191,8 @@ class State:
     provider_ids: set[str] = field(default_factory=set)
     call_count: int = 0
     usage: Totals = field(default_factory=Totals)  # since the latest fork; frames keep what was inherited
+    efforts: dict[str, Effort] = field(default_factory=lambda: defaultdict(Effort))  # likewise, by agent
+    failed_turns: int = 0  # likewise; a retry does not undo one
     approved_cost: float = 0  # what had been spent when the person last allowed more
     forks: dict[int, Forked] = field(default_factory=dict)  # by seq
 

@@ -1,6 +1,31 @@
-from typing import Any
+from typing import Any, NamedTuple
 
 from agents_app.engine.state import Pending, State
+
+
+class Share(NamedTuple):
+    """An agent's part in a session. Stored as a bare list, because charts read thousands of them."""
+
+    model_seconds: float
+    tool_seconds: float
+    model_calls: int
+    tokens: int
+    known_cost: float
+    unpriced: int  # 1 if some call's price is unknown, so that shares can be added up
+
+
+def shares(state: State) -> dict[str, Share]:
+    return {
+        agent: Share(
+            round(effort.model_seconds, 3),
+            round(effort.tool_seconds, 3),
+            effort.model_calls,
+            effort.input_tokens + effort.output_tokens,
+            round(effort.known_cost, 8),
+            int(effort.has_unknown_price),
+        )
+        for agent, effort in state.efforts.items()
+    }
 
 
 def summarise(state: State) -> dict[str, Any]:

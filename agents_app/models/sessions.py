@@ -33,6 +33,8 @@ class Session(models.Model):
     updated = models.DateTimeField(auto_now_add=True, db_index=True)
     status = models.CharField(max_length=16, choices=Status, default=Status.IDLE)
     pending_count = models.PositiveIntegerField(default=0)
+    failed_turns = models.PositiveIntegerField(default=0)
+    shares = JSONTextField(default=dict)  # by agent, an engine.summary.Share
     summary = JSONTextField(default=dict)
     # Apart from the summary, because it can be large: lists defer it, and most appends leave it alone.
     state = JSONTextField(default=dict)

@@ -11,7 +11,7 @@ from django.utils import timezone
 from agents_app.engine import events, fold
 from agents_app.engine.events import Entry
 from agents_app.engine.state import State
-from agents_app.engine.summary import summarise
+from agents_app.engine.summary import shares, summarise
 from agents_app.engine.text import shorten, to_json
 from agents_app.models import Event, Session
 from agents_app.runtime import broadcast, shared
@@ -88,6 +88,8 @@ class Log:
             "status": self.state.status,
             # A recording cannot be answered, so it stays out of the inbox.
             "pending_count": 0 if self.session.source == Session.Source.IMPORTED else len(self.state.pending),
+            "failed_turns": self.state.failed_turns,
+            "shares": shares(self.state),
             "summary": summarise(self.state),
         }
         if any(fold.writes(e.event) or not isinstance(e.event, _ROUTINE) for e in self.unsaved):

@@ -18,7 +18,8 @@ def state_set(event: events.StateSet, state: State, time: datetime) -> None:
 @handle.register
 def forked(event: events.Forked, state: State, time: datetime) -> None:
     state.forks[state.seq] = event
-    state.usage, state.approved_cost = Totals(), 0
+    state.usage, state.approved_cost, state.failed_turns = Totals(), 0, 0
+    state.efforts.clear()
     for work in state.in_flight.values():
         if isinstance(work.event, events.ToolStarted):
             work.frame.find_call(work.event.call).busy = False
@@ -54,6 +55,7 @@ def turn_paused(event: events.TurnPaused, state: State, time: datetime) -> None:
 @handle.register
 def turn_ended(event: events.TurnEnded, state: State, time: datetime) -> None:
     state.turn.status, state.turn.error = event.status, event.error
+    state.failed_turns += event.status == "failed"
     if event.status != "failed":  # A failed turn may yet be retried; the next one drops them instead.
         drop_temporary_values(state)
 

@@ -12,15 +12,15 @@ def model_called(event: events.ModelCalled, state: State, time: datetime) -> Non
     frame = state.frames[event.frame]
     frame.busy, frame.round = True, None
     state.texts.update(event.texts)
-    state.in_flight[state.seq] = Work(frame, event, len(frame.thread.items))
-    for counter in (state.turn, state.usage, frame.usage):
+    state.in_flight[state.seq] = Work(frame, event, len(frame.thread.items), time)
+    for counter in (state.turn, state.usage, frame.usage, state.efforts[frame.agent]):
         counter.model_calls += 1
 
 
 @handle.register
 def model_replied(event: events.ModelReplied, state: State, time: datetime) -> None:
     frame = state.frames[event.frame]
-    _end_model_call(state, frame, event.usage)
+    _end_model_call(state, frame, event.usage, time)
     frame.failures = []
     _open_round(state, frame, event)
     if event.spoken:
@@ -32,7 +32,7 @@ def model_replied(event: events.ModelReplied, state: State, time: datetime) -> N
 @handle.register
 def model_failed(event: events.ModelFailed, state: State, time: datetime) -> None:
     frame = state.frames[event.frame]
-    frame.failures.append((_end_model_call(state, frame, event.usage).model, event))
+    frame.failures.append((_end_model_call(state, frame, event.usage, time).model, event))
 
 
 @handle.register
@@ -52,7 +52,7 @@ def tool_started(event: events.ToolStarted, state: State, time: datetime) -> Non
     frame = state.frames[event.frame]
     call = frame.find_call(event.call)
     call.busy, call.lost = True, False
-    state.in_flight[state.seq] = Work(frame, event)
+    state.in_flight[state.seq] = Work(frame, event, started=time)
 
 
 @handle.register
@@ -62,6 +62,7 @@ def call_finished(event: events.CallFinished, state: State, time: datetime) -> N
     for seq, work in list(state.in_flight.items()):
         if isinstance(work.event, events.ToolStarted) and work.event.call == call.id:
             del state.in_flight[seq]
+            state.efforts[frame.agent].tool_seconds += work.seconds_until(time)
     if event.miss and frame.round:
         frame.misses.setdefault(call.name, set()).add(frame.round.seq)
     finish_call(frame, call, event.result, event.error)
@@ -81,12 +82,13 @@ def _open_round(state: State, frame: Frame, reply: events.ModelReplied) -> None:
     state.provider_ids.update(call.provider_id for call in reply.calls)
 
 
-def _end_model_call(state: State, frame: Frame, usage: Usage | None) -> events.ModelCalled:
+def _end_model_call(state: State, frame: Frame, usage: Usage | None, time: datetime) -> events.ModelCalled:
     seq, work = next((seq, work) for seq, work in state.in_flight.items() if work.frame is frame)
     assert isinstance(work.event, events.ModelCalled)
     del state.in_flight[seq]
     frame.busy = False
+    state.efforts[frame.agent].model_seconds += work.seconds_until(time)
     if usage:
-        state.usage.add(usage)
-        frame.usage.add(usage)
+        for totals in (state.usage, frame.usage, state.efforts[frame.agent]):
+            totals.add(usage)
     return work.event

@@ -24,7 +24,7 @@ class Row:
 
 
 def rows(changes: Iterable[Change]) -> list[Row]:
-    return [Row(_subject(c), c.field or _fate(c), _pieces(_text(c.before), _text(c.after))) for c in changes]
+    return [Row(_subject(c), c.field or _fate(c), pieces(_text(c.before), _text(c.after))) for c in changes]
 
 
 def _subject(change: Change) -> str:
@@ -43,12 +43,12 @@ def _text(value: Any) -> str:
     return "" if value is None else as_text(value)
 
 
-def _pieces(before: str, after: str) -> list[Piece]:
+def pieces(before: str, after: str) -> list[Piece]:
     old, new = (re.findall(r"[A-Za-z0-9_]+|\s+|.", text) for text in (before, after))
     if len(old) + len(new) > MOST_WORDS:
         old, new = before.splitlines(keepends=True), after.splitlines(keepends=True)
-    pieces: list[Piece] = []
+    found: list[Piece] = []
     for tag, i1, i2, j1, j2 in SequenceMatcher(str.isspace, old, new, autojunk=False).get_opcodes():
         gone, come = "".join(old[i1:i2]), "".join(new[j1:j2])
-        pieces += [("same", gone)] if tag == "equal" else [("del", gone), ("ins", come)]
-    return [piece for piece in pieces if piece[1]]
+        found += [("same", gone)] if tag == "equal" else [("del", gone), ("ins", come)]
+    return [piece for piece in found if piece[1]]
