@@ -6,15 +6,10 @@ from typing import Any
 from django import forms
 from django.db.models import Q, QuerySet
 
-from agents_app.models import Session, Team
+from agents_app.models import Session
+from agents_app.web.history import rows
 
-STATUSES = {
-    "running": "Running",
-    "waiting": "Waiting for you",
-    "idle": "Idle",
-    "failed": "Failed",
-    "stopped": "Stopped",
-}
+STATUSES = {status: words for status, (words, _) in rows.STATUSES.items()}
 SOURCES = {"started": "Started here", "forked": "Forks", "imported": "Recordings"}
 SESSION_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 
@@ -32,17 +27,16 @@ class Filters(forms.Form):
 
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)
-        # A deleted team is offered too, because its sessions can still be read.
-        teams = Team._base_manager.order_by("name", "pk").values_list("pk", "name", "deleted")
-        named = [(pk, f"{name} (deleted)" if deleted else name) for pk, name, deleted in teams]
-        self.fields["team"].choices = [("", "All teams"), *named]  # type: ignore[attr-defined]
+        self.fields["team"].choices = [("", "All teams"), *rows.team_choices()]  # type: ignore[attr-defined]
 
     def sessions(self) -> QuerySet[Session]:
         if not self.is_valid():
             return Session.objects.none()
         chosen = self.cleaned_data
         exact = {"version__team": chosen["team"], "status": chosen["status"], "source": chosen["source"]}
-        return Session.objects.filter(_matching(chosen["q"]), **{k: v for k, v in exact.items() if v})
+        found = Session.objects.filter(_matching(chosen["q"]), **{k: v for k, v in exact.items() if v})
+        # A recording keeps the status that it was exported with, but nothing runs or waits in it.
+        return found.exclude(source=Session.Source.IMPORTED) if chosen["status"] else found
 
 
 def _matching(query: str) -> Q:

@@ -1,0 +1,154 @@
+"""A session reduced to what is compared: its turns and activations, and the facts of each."""
+
+import json
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from typing import NamedTuple
+
+from agents_app.engine import events
+from agents_app.engine.fold.frames import output_text
+from agents_app.engine.moments import Moment
+from agents_app.engine.state import Frame, Totals
+from agents_app.engine.text import canonical
+from agents_app.engine.threads import Call
+
+
+class Fact(NamedTuple):
+    seq: int
+    text: str
+
+
+@dataclass
+class Node:
+    """A turn or one activation of an agent, with what it was given and what it did."""
+
+    agent: str  # empty for a turn
+    seq: int
+    request: str  # a turn's message, or what a caller asked
+    facts: defaultdict[str, list[Fact]] = field(default_factory=lambda: defaultdict(list))  # by topic
+    children: list["Node"] = field(default_factory=list)
+    usage: Totals = field(default_factory=Totals)  # its own, as is `seconds`
+    seconds: float = 0  # in its models and tools
+
+    def note(self, topic: str, seq: int, text: str) -> None:
+        self.facts[topic].append(Fact(seq, text))
+
+    def note_change(self, topic: str, seq: int, text: str) -> None:
+        if not self.facts[topic] or self.facts[topic][-1].text != text:
+            self.note(topic, seq, text)
+
+
+@dataclass(frozen=True)
+class Outline:
+    """All that a comparison needs of one session. A fork includes the work that it took over."""
+
+    turns: list[Node]
+    usage: Totals
+    seconds: float
+
+
+def outline(moment: Moment) -> Outline:
+    """It shares nothing with the moment, which may move on."""
+    turns: list[Node] = []
+    nodes: dict[int, Node] = {}
+    usage = Totals()
+    values: dict[str, object] = {}
+    for seq, _, _, event in moment.entries[: moment.seq]:
+        if isinstance(event, events.SessionStarted | events.StateSet):
+            values |= event.state if isinstance(event, events.SessionStarted) else event.changes
+        elif isinstance(event, events.TurnStarted):
+            turns.append(turn := Node("", seq, moment.state.turns[len(turns)].prompt.text))
+            turn.note("Message", event.message, turn.request)
+            turn.note("State given", seq, "\n".join(f"{k}: {canonical(values[k])}" for k in sorted(values)))
+            values = {}
+        elif isinstance(event, events.TurnEnded):
+            turns[-1].note("Outcome", seq, f"{event.status} {event.error or ''}".strip())
+        elif isinstance(event, events.FrameStarted):
+            node = nodes[event.frame] = _activation(moment.state.frames[event.frame], seq, moment)
+            (nodes[event.parent] if event.parent else turns[-1]).children.append(node)
+        if isinstance(event, events.ModelReplied | events.ModelFailed):
+            usage.model_calls += 1
+            if event.usage:
+                usage.add(event.usage)
+        _note(nodes, seq, event, moment)
+    return Outline(turns, usage, moment.running_time)
+
+
+def _activation(frame: Frame, seq: int, moment: Moment) -> Node:
+    given = frame.input
+    given = given["request"] if isinstance(given, dict) and given.keys() == {"request"} else given
+    text = given if isinstance(given, str) else canonical(given)
+    node = Node(frame.agent, seq, text if frame.via == "call" else "", usage=replace(frame.usage))
+    if frame.mode != "chat" or frame.via == "call":
+        node.note("Request", seq, text)
+    if frame.kind in ("sequential", "loop", "switch"):
+        for child in frame.children:
+            node.note("Steps", moment.lives[child.id].start, child.agent)
+    return node
+
+
+def _note(nodes: dict[int, Node], seq: int, event: events.Event, moment: Moment) -> None:
+    if isinstance(event, events.MessageReceived):
+        for settled in filter(None, [event.answers, *event.rejects]):
+            nodes[moment.waits[settled].frame.id].note("You said", seq, event.text)
+    if not isinstance(event, events.FrameEvent):
+        return
+    node = nodes[event.frame]
+    if isinstance(event, events.ModelReplied | events.ModelFailed | events.CallFinished):
+        node.seconds += moment.seconds(moment.ended_by[seq]) if seq in moment.ended_by else 0
+    if isinstance(event, events.ModelCalled):
+        node.note_change("Model", seq, event.model)
+        node.note_change("Prompt", seq, moment.state.texts[event.system])
+        node.note_change("Tools offered", seq, _offered(moment.state.texts[event.tools]))
+    elif isinstance(event, events.CallFinished):
+        _note_result(node, seq, event, moment)
+    else:
+        for topic, text in _facts(event, moment):
+            node.note(topic, seq, text)
+
+
+def _facts(event: events.FrameEvent, moment: Moment) -> Iterator[tuple[str, str]]:
+    frame = moment.state.frames[event.frame]
+    match event:
+        case events.ModelReplied():
+            if event.text:
+                yield "Said", event.text
+            if event.calls:
+                yield "Calls", "\n".join(sorted(_spelled(moment.calls[call.id][1]) for call in event.calls))
+        case events.CallPrepared():
+            yield "Calls", _spelled(moment.calls[event.call.id][1])
+        case events.ApprovalDecided():
+            edited = "" if event.arguments is None else f"with {canonical(event.arguments)}"
+            yield (
+                "You decided",
+                f"{'approved' if event.approved else 'rejected'} {edited}{event.reason}".strip(),
+            )
+        case events.FrameEnded(ending="done") if frame.mode == "task":
+            yield "Result", output_text(frame)
+        case events.FrameEnded() if event.ending != "done":
+            yield "Outcome", f"{event.ending} {event.error or ''}".strip()
+
+
+def _note_result(node: Node, seq: int, event: events.CallFinished, moment: Moment) -> None:
+    """Kept in the order of the replies and then of the calls' spelling, not in that of their arrival."""
+    reply, call = moment.calls[event.call]
+    result = canonical(event.result) if event.error is None else f"error: {event.error}"
+    changes = f", and set {canonical(event.changes)}" if event.changes else ""
+    node.note("Tool results", seq, f"{_spelled(call)} → {result}{changes}")
+    results = node.facts["Tool results"]
+    start = bisect_right(results, False, key=lambda fact: fact.seq > reply.seq)
+    results[start:] = sorted(results[start:], key=lambda fact: fact.text)
+
+
+def _spelled(call: Call) -> str:
+    arguments = ", ".join(f"{name}: {canonical(value)}" for name, value in sorted(call.arguments.items()))
+    return f"{call.name}({arguments})"
+
+
+@lru_cache(256)
+def _offered(definitions: str) -> str:
+    tools = json.loads(definitions)
+    return "\n".join(f"{t['name']}: {t['description']} {canonical(t['parameters'])}" for t in tools)

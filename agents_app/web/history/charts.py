@@ -1,0 +1,158 @@
+"""A team's charts. They are SVG in percentages, so they fit any width and their text keeps its size."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import timedelta
+from math import floor, log10
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.utils import timezone
+from django.views.decorators.http import require_safe
+
+from agents_app.engine.summary import Share
+from agents_app.models import Session
+from agents_app.web.history import rows
+from agents_app.web.history.statistics import Day, Statistics
+from agents_app.web.sessions import figures
+
+PERIODS = {"7": 7, "30": 30, "90": 90}  # days
+BAR = 0.72  # the part of a day's width that its bar fills
+
+
+@dataclass(frozen=True)
+class Column:
+    day: Day
+    words: str
+    x: float
+    y: float
+    width: float
+    height: float
+
+
+@dataclass(frozen=True)
+class Chart:
+    title: str
+    tone: str
+    total: str
+    remark: str
+    top: str  # the value at the top of the scale
+    columns: list[Column]
+
+
+@dataclass(frozen=True)
+class AgentRow:
+    name: str
+    share: Share
+    time: str
+    cost: str
+    model_width: float
+    tool_width: float
+    cost_width: float
+
+
+@require_safe
+def index(request: HttpRequest) -> HttpResponse:
+    teams = dict(rows.team_choices())
+    asked = request.GET.get("team") or _busy_team()
+    team_id = next((pk for pk in teams if str(pk) == asked), None) if asked else next(iter(teams), None)
+    days = PERIODS.get(request.GET.get("days", ""), 30)
+    context: dict[str, Any] = {"teams": teams, "team_id": team_id, "days": days, "periods": PERIODS.values()}
+    if team_id:
+        today = timezone.now().date()
+        statistics = Statistics.of(team_id, today - timedelta(days - 1), today)
+        if any(day.sessions for day in statistics.days):
+            context |= {"charts": _charts(statistics), "agents": _agents(statistics.agents)}
+    return render(request, "history/charts.html", context, status=404 if asked and not team_id else 200)
+
+
+def _busy_team() -> str:
+    return str(Session.objects.order_by("-updated").values_list("version__team", flat=True).first() or "")
+
+
+def _charts(statistics: Statistics) -> list[Chart]:
+    days, total = statistics.days, statistics.total
+    sessions, failures = sum(day.sessions for day in days), sum(day.failures for day in days)
+    unpriced = "leaves out calls with no known price" if total.unpriced else ""
+    number = "{:,.0f}".format
+    return [
+        _chart(
+            "Sessions",
+            "busy",
+            figures.count(total.model_calls, "model call"),
+            days,
+            lambda d: d.sessions,
+            number,
+        ),
+        _chart(
+            "Failures",
+            "bad",
+            f"{failures / sessions:.1%} had a failed turn",
+            days,
+            lambda d: d.failures,
+            number,
+        ),
+        _chart(
+            "Cost",
+            "ok",
+            unpriced or figures.count(total.tokens, "token"),
+            days,
+            lambda d: d.cost,
+            figures.dollars,
+            _cost(total),
+        ),
+    ]
+
+
+def _chart(
+    title: str,
+    tone: str,
+    remark: str,
+    days: list[Day],
+    value: Callable[[Day], float],
+    spell: Callable[[float], str],
+    total: str = "",
+) -> Chart:
+    top, step = _round_up(max(map(value, days))), 100 / len(days)
+    columns = []
+    for place, day in enumerate(days):
+        height = max(100 * value(day) / top, 1.5) if value(day) else 0  # The least that can be seen.
+        x = step * (place + (1 - BAR) / 2)
+        columns.append(
+            Column(day, spell(value(day)), *(round(n, 2) for n in (x, 100 - height, step * BAR, height)))
+        )
+    return Chart(title, tone, total or spell(sum(map(value, days))), remark, spell(top), columns)
+
+
+def _round_up(value: float) -> float:
+    """To 1, 2 or 5 times a power of ten."""
+    power: float = 10.0 ** floor(log10(value or 1))
+    return next(power * step for step in (1, 2, 5, 10) if power * step >= value)
+
+
+def _agents(shares: dict[str, Share]) -> list[AgentRow]:
+    def seconds(share: Share) -> float:
+        return share.model_seconds + share.tool_seconds
+
+    longest = max(map(seconds, shares.values()), default=0) or 1
+    dearest = max((share.known_cost for share in shares.values()), default=0) or 1
+    return [
+        AgentRow(
+            name,
+            share,
+            figures.duration(seconds(share)),
+            _cost(share),
+            round(100 * share.model_seconds / longest, 2),
+            round(100 * share.tool_seconds / longest, 2),
+            round(100 * share.known_cost / dearest, 2),
+        )
+        for name, share in sorted(shares.items(), key=lambda item: -seconds(item[1]))
+    ]
+
+
+def _cost(share: Share) -> str:
+    """An unknown price is never passed off as zero."""
+    if not share.unpriced:
+        return figures.dollars(share.known_cost)
+    return f"at least {figures.dollars(share.known_cost)}" if share.known_cost else "unknown"

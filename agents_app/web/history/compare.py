@@ -1,0 +1,153 @@
+"""Two sessions side by side."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from os.path import commonprefix
+from urllib.parse import urlencode
+
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.views.decorators.http import require_safe
+
+from agents_app.engine import comparison
+from agents_app.engine.comparison import Difference, Pair
+from agents_app.engine.comparison.outlines import Node, Outline, outline
+from agents_app.engine.state import Totals
+from agents_app.engine.text import shorten
+from agents_app.models import Session
+from agents_app.web import words
+from agents_app.web.history import rows
+from agents_app.web.sessions import figures, reels
+from agents_app.web.teams import diffs
+
+PER_PAGE = 40
+LEAD_IN, EXCERPT = 160, 900  # characters shown before a text first differs, and in all
+DEEPEST_INDENT = 5
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    pieces: list[diffs.Piece]
+    seq: int
+    is_cut: bool
+
+
+@dataclass(frozen=True)
+class Line:
+    """A pair as the page draws it."""
+
+    pair: Pair
+    hue: str
+    is_first: bool
+
+    @property
+    def indent(self) -> int:
+        return min(self.pair.depth, DEEPEST_INDENT)
+
+    @property
+    def sides(self) -> list[tuple[Node | None, str, str]]:
+        """Each node with its request and what it used."""
+        nodes = (self.pair.a, self.pair.b)
+        return [(node, shorten(node.request, 160), _used(node)) if node else (None, "", "") for node in nodes]
+
+    @property
+    def differences(self) -> list[tuple[str, list[Excerpt | None]]]:
+        return [(difference.topic, _excerpts(difference)) for difference in self.pair.differences]
+
+
+@require_safe
+def index(request: HttpRequest) -> HttpResponse:
+    a, b = (_session(request, name) for name in "ab")
+    if not (a and b):
+        known = a or b
+        choosing = f"?{urlencode({'a': known.pk, 'team': known.version.team_id})}" if known else ""
+        return redirect(reverse("history:list") + choosing)
+    one, other = _outline(a), _outline(b)
+    pairs = comparison.align(one, other)
+    first = comparison.first_divergence(pairs)
+    differing = {pair.turn for pair in pairs if pair.differs}
+    shows_all = "all" in request.GET or not first
+    shown = [pair for pair in pairs if shows_all or pair.turn in differing]
+    page = Paginator(shown, PER_PAGE).get_page(request.GET.get("page"))
+    context = {
+        "sessions": [a, b],
+        "totals": _totals(one, other),
+        "first": first,
+        "first_page": next((n // PER_PAGE + 1 for n, pair in enumerate(shown) if pair is first), 1),
+        "alike": (pairs[-1].turn if pairs else 0) - len(differing),
+        "shows_all": shows_all,
+        "page": page,
+        "lines": [
+            Line(pair, words.hue((a if pair.a else b).version.spec, pair.node.agent), pair is first)
+            for pair in page
+        ],
+    }
+    return render(request, "history/compare.html", context)
+
+
+def _session(request: HttpRequest, name: str) -> Session | None:
+    if not (given := request.GET.get(name)):
+        return None
+    found = Session.objects.select_related("version__team").defer("state")
+    if (session := found.filter(pk=rows.parse_id(given)).first()) is None:
+        messages.error(request, f"Session {name.upper()} does not exist. It may have been deleted.")
+    return session
+
+
+def _outline(session: Session) -> Outline:
+    with reels.hold(session) as reel:
+        return outline(reel.latest)
+
+
+def _totals(a: Outline, b: Outline) -> list[tuple[str, str, str, str]]:
+    """Each measure, for a and for b, and how b differs."""
+    number = "{:,.0f}".format
+    measures: list[tuple[str, Callable[[Outline], float | None], Callable[[float], str]]] = [
+        ("Running time", lambda side: round(side.seconds, 3), figures.duration),
+        ("Model calls", lambda side: side.usage.model_calls, number),
+        ("Tokens", lambda side: _tokens(side.usage), number),
+        (
+            "Cost",
+            lambda side: None if side.usage.has_unknown_price else round(side.usage.known_cost, 8),
+            figures.dollars,
+        ),
+    ]
+    totals = []
+    for name, measure, spell in measures:
+        x, y = measure(a), measure(b)
+        change = "" if x is None or y is None or x == y else f"{'+' if y > x else '−'}{spell(abs(y - x))}"
+        totals.append(
+            (name, "unknown" if x is None else spell(x), "unknown" if y is None else spell(y), change)
+        )
+    return totals
+
+
+def _tokens(usage: Totals) -> int:
+    return usage.input_tokens + usage.output_tokens
+
+
+def _used(node: Node) -> str:
+    tokens, cost = _tokens(node.usage), node.usage.cost
+    parts = (
+        figures.duration(node.seconds) if node.seconds else "",
+        figures.count(tokens, "token") if tokens else "",
+        figures.dollars(cost) if cost else "",
+    )
+    return " · ".join(filter(None, parts))
+
+
+def _excerpts(difference: Difference) -> list[Excerpt | None]:
+    """Each side around the place where they part, which in a long text may be far in."""
+    texts = ["\n\n".join(fact.text for fact in side) for side in (difference.a, difference.b)]
+    shared = len(commonprefix(texts))  # noqa: RUF071  (by character is what is wanted)
+    start = max(0, shared - LEAD_IN) if max(map(len, texts)) > EXCERPT else 0
+    pieces = diffs.pieces(*(f"{'…' if start else ''}{text[start : start + EXCERPT]}" for text in texts))
+    return [
+        Excerpt([piece for piece in pieces if piece[0] != foreign], facts[0].seq, len(text) > start + EXCERPT)
+        if facts
+        else None
+        for facts, text, foreign in zip((difference.a, difference.b), texts, ("ins", "del"), strict=True)
+    ]

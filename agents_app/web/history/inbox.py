@@ -1,0 +1,85 @@
+"""Everything that waits for the person. Answers go through the session's own commands."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from django.core.paginator import Page, Paginator
+from django.db.models import QuerySet, Sum
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.views.decorators.http import require_POST, require_safe
+
+from agents_app.engine.text import as_text
+from agents_app.models import Session
+from agents_app.web.history import rows
+from agents_app.web.sessions import composer
+
+PER_PAGE = 20  # sessions
+MOST_CARDS = 100  # An open page takes in no more, however long it is left.
+
+
+@dataclass(frozen=True)
+class Card:
+    session: Session
+    pending: dict[str, Any]
+
+    @property
+    def key(self) -> str:
+        return f"{self.session.pk.hex}-{self.pending['id']}"
+
+    @property
+    def request(self) -> composer.Request | None:
+        """None for a question."""
+        is_step = self.pending["kind"] == "approval" and "tool" not in self.pending
+        return composer.STEP if is_step else composer.REQUESTS.get(self.pending["kind"])
+
+    @property
+    def arguments(self) -> list[tuple[str, str, int]]:
+        """Each name, the start of its value and how many characters follow."""
+        texts = ((name, as_text(value)) for name, value in self.pending.get("arguments", {}).items())
+        longest = composer.LONGEST_ARGUMENT
+        return [(name, text[:longest], max(0, len(text) - longest)) for name, text in texts]
+
+
+def count() -> int:
+    return _asking().aggregate(total=Sum("pending_count"))["total"] or 0
+
+
+@require_safe
+def index(request: HttpRequest) -> HttpResponse:
+    page = _page(request)
+    return render(request, "history/inbox.html", {"page": page, "cards": _cards(page)})
+
+
+@require_POST  # only because the cards' keys would not fit in a URL
+def news(request: HttpRequest) -> HttpResponse:
+    """What has changed for a page that has these cards open.
+
+    No card ever moves or goes: the next one's Approve would slide under the pointer, and a half-typed answer
+    would be lost. A settled card is marked where it stands, and new ones come last.
+    """
+    shown = set(request.POST.getlist("shown"))
+    ids = {rows.parse_id(key.partition("-")[0]) for key in shown}
+    still_open = {card.key for card in _cards(rows.small(_asking().filter(pk__in=ids - {None})))}
+    page = _page(request)
+    new = [card for card in _cards(page) if card.key not in shown]
+    context = {
+        "page": page,
+        "settled": sorted(key for key in shown - still_open if key.replace("-", "").isalnum()),
+        "cards": new[: max(0, MOST_CARDS - len(shown & still_open))],
+    }
+    return render(request, "history/inbox_news.html", context)
+
+
+def _asking() -> QuerySet[Session]:
+    return Session.objects.filter(pending_count__gt=0)
+
+
+def _page(request: HttpRequest) -> Page[Session]:
+    newest_first = rows.small(_asking()).order_by("-updated")
+    return Paginator(newest_first, PER_PAGE).get_page(request.GET.get("page"))
+
+
+def _cards(sessions: Iterable[Session]) -> list[Card]:
+    return [Card(session, pending) for session in sessions for pending in session.summary["pending"]]

@@ -1,0 +1,58 @@
+// The list of sessions and the inbox: keeping them current, their dialog, and answering with Enter.
+
+const IME_KEY = 229; // Safari ends a composition before the keydown of the Enter that confirmed it.
+const TYPING_PAUSE = 200;
+
+const dialog = document.getElementById("session-dialog");
+const live = document.querySelector("[data-live]");
+const filters = document.querySelector(".filters");
+let isLoading = false;
+let isStale = false;
+let typing;
+
+// One request at a time, each made from the page as it is by then. htmx would queue it as it was.
+async function refresh() {
+  isStale = true;
+  if (isLoading) return;
+  isLoading = true;
+  try {
+    while (isStale) {
+      isStale = false;
+      await htmx.ajax(live.dataset.method ?? "GET", live.dataset.live + location.search, { source: live });
+    }
+  } finally {
+    isLoading = false;
+  }
+}
+
+function filter() {
+  const query = `${new URLSearchParams([...new FormData(filters)].filter(([, value]) => value))}`;
+  history.replaceState(history.state, "", `${location.pathname}${query && "?"}${query}`);
+  refresh();
+}
+
+if (live) document.addEventListener("sessions:changed", refresh);
+
+for (const type of ["input", "submit"]) {
+  filters?.addEventListener(type, (event) => {
+    event.preventDefault();
+    clearTimeout(typing);
+    typing = setTimeout(filter, TYPING_PAUSE);
+  });
+}
+
+dialog.addEventListener("htmx:after:settle", () => dialog.open || dialog.showModal());
+
+document.addEventListener("htmx:after:request", ({ target, detail }) => {
+  if (detail.ctx.response?.status !== 204) return;
+  target.closest("dialog")?.close();
+  refresh();
+});
+
+document.addEventListener("keydown", (event) => {
+  const box = event.target;
+  if (event.key !== "Enter" || event.shiftKey || !box.matches(".answer textarea")) return;
+  if (event.isComposing || event.keyCode === IME_KEY) return;
+  event.preventDefault();
+  box.form.requestSubmit();
+});
