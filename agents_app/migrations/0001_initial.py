@@ -252,6 +252,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("key", models.TextField()),
+                ("digest", models.CharField(max_length=64)),
                 ("value", agents_app.models.fields.JSONTextField()),
                 (
                     "team",
@@ -263,7 +264,7 @@ class Migration(migrations.Migration):
                 ),
             ],
             options={
-                "constraints": [models.UniqueConstraint(fields=("team", "key"), name="one_value_per_key")],
+                "constraints": [models.UniqueConstraint(fields=("team", "digest"), name="one_value_per_key")],
             },
         ),
         migrations.CreateModel(
