@@ -11,6 +11,7 @@ from agents_app.engine.text import to_json
 from agents_app.engine.threads import Call, Item, Prompt, Round, StepResult, cut
 
 NOTE = "[Retinue]"
+YOUR_TURN = f"{NOTE} It is your turn again."
 
 _NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]")
 
@@ -22,7 +23,7 @@ def messages(agent: AgentSpec, frame: Frame, length: int, warning: str = "") -> 
         shown.append(UserMessage(f"{NOTE} {warning}", 0))
     # Providers take a closing assistant message as text to be continued, or refuse it.
     if isinstance(last := shown[-1], AssistantMessage) and not last.calls:
-        shown.append(UserMessage(f"{NOTE} It is your turn again.", 0))
+        shown.append(UserMessage(YOUR_TURN, 0))
     return tuple(shown)
 
 

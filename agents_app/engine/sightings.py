@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterator
 from functools import cache
 
-from agents_app.engine import events, fold, work
+from agents_app.engine import events, fold, history, work
 from agents_app.engine.effects import AssistantMessage, ModelRequest
 from agents_app.engine.moments import Moment
 from agents_app.engine.spec import TeamSpec
@@ -37,7 +37,8 @@ def sightings(spec_at: SpecAt, moment: Moment, needle: Needle) -> dict[str, int 
             continue
         if is_in_stored(event.system) or is_in_stored(event.tools):
             seen[entry.agent] = entry.seq
-        elif entry.seq in fullest or event.warning:
+        # Closing notes are sent once, and are not part of the next call's history.
+        elif entry.seq in fullest or needle.find(f"{history.NOTE} {event.warning} {history.YOUR_TURN}"):
             request = work.effect(spec_at(entry.seq), state, state.in_flight[entry.seq])
             assert isinstance(request, ModelRequest)
             if any(map(needle.find, history_texts(request))):
@@ -62,12 +63,15 @@ def _fullest_calls(spec_at: SpecAt, moment: Moment) -> set[int]:
     for seq, _, _, event in moment.entries[: moment.seq]:
         if isinstance(event, events.Forked):
             fullest.update(latest.values())
+        elif isinstance(event, events.ModelReplied) and event.miss:
+            # An answer that missed its schema is shown to its own frame alone.
+            fullest.update(call.start for call in moment.model_calls[event.frame])
         elif isinstance(event, events.ModelCalled | events.HistoryTrimmed):
             frame = moment.state.frames[event.frame]
             agent = spec_at(seq).agents_by_name[frame.agent]
-            history = frame if agent.include_contents == "none" else (frame.thread, frame.agent)
+            key = frame if agent.include_contents == "none" else (frame.thread, frame.agent)
             if isinstance(event, events.ModelCalled):
-                latest[history] = seq
-            elif history in latest:
-                fullest.add(latest[history])
+                latest[key] = seq
+            elif key in latest:
+                fullest.add(latest[key])
     return fullest | set(latest.values())

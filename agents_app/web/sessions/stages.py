@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import AsyncIterator, Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -38,6 +39,7 @@ class Stage:
         self._shown = self._previous = Picture()  # with the streams
         self._update = ""  # from the previous to the one shown
         self._changed = asyncio.Event()
+        self._next_beat = time.monotonic() + HEARTBEAT
         self._is_deleted = False
         self.task = asyncio.create_task(self._run())
         self.task.add_done_callback(lambda _: self._changed.set())
@@ -67,8 +69,8 @@ class Stage:
 
     async def _next(self, feed: watch.SessionFeed, stirred: asyncio.Event) -> None:
         with suppress(TimeoutError):
-            await asyncio.wait_for(stirred.wait(), HEARTBEAT)
-        is_quiet = not stirred.is_set()
+            await asyncio.wait_for(stirred.wait(), self._next_beat - time.monotonic())
+        is_quiet = time.monotonic() >= self._next_beat
         stirred.clear()
         with suppress(*database.UNAVAILABLE):
             if not self._drawn.panes or feed.head > self._drawn.head or feed.is_deleted:
@@ -81,6 +83,7 @@ class Stage:
         if is_quiet or shown != self._shown:
             self._previous, self._shown = self._shown, shown
             self._update = patches.message(self._previous, shown)
+            self._next_beat = time.monotonic() + HEARTBEAT
             self._changed.set()
             self._changed = asyncio.Event()
 

@@ -4,17 +4,16 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST, require_safe
 
-from agents_app.engine.people import Refused
 from agents_app.models import Session, Team, TeamVersion
 from agents_app.runtime import sessions
 from agents_app.web.sessions import panes, patches
-from agents_app.web.sessions.access import refuse, typed, with_session
+from agents_app.web.sessions.access import with_session
 from agents_app.web.sessions.viewpoint import Viewpoint, number
 
 
 @require_POST
 def start(request: HttpRequest) -> HttpResponse:
-    """Start on `version`, or on the latest version of `team`. With `embed`, answer with the compact page."""
+    """Start on `version`, or on the latest version of `team`."""
     version: TeamVersion | None
     if "version" in request.POST:
         version = get_object_or_404(TeamVersion, pk=number(request.POST["version"]), team__deleted=None)
@@ -24,14 +23,7 @@ def start(request: HttpRequest) -> HttpResponse:
             messages.error(request, "Save a version of this team first: sessions run on one.")
             return redirect("teams:builder", team.pk)
     assert version
-    session = sessions.start(version)
-    if (text := typed(request, "text")).strip():
-        try:
-            sessions.send(session.pk, text)
-        except Refused as refusal:
-            sessions.delete(session.pk)
-            return refuse(request, str(refusal))
-    return redirect("sessions:embed" if "embed" in request.POST else "sessions:detail", session.pk)
+    return redirect("sessions:detail", sessions.start(version).pk)
 
 
 @require_safe

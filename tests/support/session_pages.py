@@ -1,0 +1,44 @@
+"""Simulated runs as stored sessions, and their pages as text."""
+
+import html
+import re
+
+from django.urls import reverse
+
+from agents_app.models import Session
+from agents_app.runtime import teams
+from agents_app.runtime.log import Log
+
+
+def store(document, entries, **fields):
+    """No worker is woken for it."""
+    session = Session.objects.create(version=teams.publish(document), **fields)
+    log = Log(session)
+    log.copy(entries)
+    log.save()
+    return session
+
+
+def text_of(markup):
+    markup = re.sub(r'<a class="pick".*?</a>', " ", markup)
+    return " ".join(html.unescape(re.sub(r"<[^>]+>", " ", markup)).split())
+
+
+class SessionPage:
+    def __init__(self, client, session):
+        self.client, self.session = client, session
+
+    def url(self, view, *args):
+        return reverse(f"sessions:{view}", args=[self.session.pk, *args])
+
+    def get(self, view, *args, **query):
+        return self.client.get(self.url(view, *args), query)
+
+    def post(self, view, *args, **data):
+        return self.client.post(self.url(view, *args), data)
+
+    def panes(self, **viewpoint):
+        return {name: whole for name, (whole,) in self.get("picture", **viewpoint).json()["panes"].items()}
+
+    def read(self, pane="timeline", **viewpoint):
+        return text_of(self.panes(**viewpoint)[pane])
