@@ -2,6 +2,7 @@
 
 import io
 import os
+import signal
 import sys
 
 from django.core.management import execute_from_command_line
@@ -13,4 +14,7 @@ def main() -> None:
         # A pipe or a file would otherwise get the locale's encoding, and an export could not be read back.
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
-    execute_from_command_line(sys.argv)
+    try:
+        execute_from_command_line(sys.argv)
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)

@@ -6,6 +6,7 @@ from typing import Any
 import django_stubs_ext
 import environ
 import platformdirs
+from django.core.exceptions import ImproperlyConfigured
 
 from dashboard import secret_key
 
@@ -43,6 +44,7 @@ INSTALLED_APPS = [
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "dashboard.middleware.content_security_policy",
+    "dashboard.middleware.api_wrong_method",
     "servestatic.middleware.ServeStaticMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
@@ -83,17 +85,30 @@ database: dict[str, Any] = (
     if env.str("DATABASE_URL", "")
     else {"ENGINE": "django.db.backends.sqlite3", "NAME": DATA_DIR / "retinue.sqlite3"}
 )
-if database["ENGINE"] == "django.db.backends.sqlite3":
+if database.get("ENGINE") == "django.db.backends.sqlite3":
     database["OPTIONS"] = {
         "transaction_mode": "IMMEDIATE",
         "timeout": 30,
         "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
     }
 else:
-    database["CONN_HEALTH_CHECKS"] = True
+    if database.get("ENGINE") != "django.db.backends.postgresql":
+        raise ImproperlyConfigured("DATABASE_URL must begin with postgres:// or sqlite://.")
+    database["ENGINE"] = "dashboard.postgresql"
     database["OPTIONS"] = {
-        "pool": {"min_size": 1, "max_size": 10, "timeout": 10},
+        "pool": {
+            "min_size": 1,
+            "max_size": 10,
+            "timeout": 10,
+            # Left alone it doubles its pauses, and is back only long after the server is.
+            "reconnect_timeout": 1,
+            "reconnect_failed": lambda pool: pool.check(),
+        },
         "connect_timeout": 5,
+        # A server that vanishes from the network would otherwise hold the writer for many minutes.
+        "keepalives_idle": 5,
+        "keepalives_interval": 2,
+        "tcp_user_timeout": 10_000,
         # A process frozen inside a transaction would keep its sessions' rows locked past its lease.
         "options": "-c idle_in_transaction_session_timeout=4s",
         **database.get("OPTIONS", {}),
@@ -151,6 +166,9 @@ LOGGING = {
         "agents_app": {"level": env.str("RETINUE_LOG_LEVEL", "INFO")},
         "django": {"handlers": [], "level": "WARNING"},
         "django.request": {"level": "ERROR"},
+        # In an outage these report every attempt to reconnect. The runtime says what it means.
+        "psycopg.pool": {"level": "ERROR"},
+        "channels_redis": {"level": "CRITICAL"},
         # The MCP SDK, under both its names, logs what a server sent, and that may echo a secret.
         "mcp": {"level": "CRITICAL"},
         "client": {"level": "CRITICAL"},

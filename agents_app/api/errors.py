@@ -65,6 +65,13 @@ def handle(request: HttpRequest, error: Exception | type[Exception]) -> HttpResp
     return respond(500, [("", "Retinue met a fault of its own. The server's log has the details.")])
 
 
+def wrong_method(request: HttpRequest, allowed: str) -> HttpResponse:
+    methods = ", ".join(sorted(allowed.split(", ")))
+    response = respond(405, [("", f"{request.path} takes {methods}, not {request.method}.")])
+    response["Allow"] = methods
+    return response
+
+
 def _path(location: tuple[str | int, ...]) -> str:
     """Without where it was sent, and for a body without the name of the view's parameter."""
     return ".".join(map(str, location[2:] if location[0] == "body" else location[1:]))

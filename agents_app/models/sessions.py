@@ -76,10 +76,11 @@ class SharedValue(models.Model):
 
     team = models.ForeignKey(Team, on_delete=models.CASCADE, related_name="shared_values")
     key = models.TextField()
+    digest = models.CharField(max_length=64)  # of the key, which may be too long for an index
     value = JSONTextField()
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["team", "key"], name="one_value_per_key")]
+        constraints = [models.UniqueConstraint(fields=["team", "digest"], name="one_value_per_key")]
 
     def __str__(self) -> str:
         return self.key

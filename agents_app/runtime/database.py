@@ -12,12 +12,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from django.db import InterfaceError, OperationalError, connection, transaction
+from django.db import InterfaceError, InternalError, OperationalError, connection, transaction
 
 T = TypeVar("T")
 
-# What an outage raises, as against a fault of ours.
-UNAVAILABLE = (OperationalError, InterfaceError)
+# What an outage raises, as against a fault of ours. InternalError is PostgreSQL's word for a transaction
+# that it ended while this process was frozen, and for a server that has become a read-only replica.
+UNAVAILABLE = (OperationalError, InterfaceError, InternalError)
 
 
 @dataclass
@@ -39,6 +40,7 @@ def write(job: Callable[[], T], session: object = None) -> T:
         # The writer would wait for the caller's own lock, and could not see its rows.
         with transaction.atomic():
             return job()
+    _release()  # Or callers that wait here could hold the whole pool, and leave the writer none.
     return _submit(job, session).result()
 
 
@@ -63,6 +65,8 @@ def _commit_queue() -> None:
     with _queue_lock:
         batch = [job for job in _queue if job.future.set_running_or_notify_cancel()]
         _queue.clear()
+    if not batch:
+        return
     # Every process locks sessions in the same order, so two batches cannot deadlock on them.
     batch.sort(key=lambda job: (not job.session, job.session))
     try:
@@ -81,9 +85,9 @@ def _attempt(job: _Job) -> Any:
     try:
         with transaction.atomic():
             return job.run()
-    except UNAVAILABLE:
-        raise  # The transaction may be gone, with the earlier jobs in it.
     except Exception as error:
+        if connection.needs_rollback:
+            raise  # The transaction is gone, with the earlier jobs in it.
         return error
 
 
@@ -92,5 +96,9 @@ def _connected() -> Iterator[None]:
     try:
         yield
     finally:
-        if connection.vendor == "postgresql":
-            connection.close()  # Back to the pool, which replaces it if the server has restarted.
+        _release()
+
+
+def _release() -> None:
+    if connection.vendor == "postgresql":
+        connection.close()  # Back to the pool, which replaces it if the server has restarted.

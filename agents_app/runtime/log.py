@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 from uuid import UUID
 
@@ -17,6 +18,7 @@ from agents_app.models import Event, Session
 from agents_app.runtime import broadcast, shared
 
 TITLE_LENGTH = 80
+BATCH_SIZE = 1_000
 
 
 class Conflict(Exception):
@@ -40,14 +42,21 @@ class Log:
     def catch_up(self) -> None:
         """Fold in what others have appended. Unsaved events cannot be unfolded, so they cost a fresh read."""
         if self.unsaved:
-            self.state, self.unsaved, self.size = State(), [], 0
-        for entry, size in read_with_sizes(self.session.pk, self.state.seq, None):
-            fold.apply(self.state, entry)
-            self.size += size
+            self.forget()
+        rows = list(read_with_sizes(self.session.pk, self.state.seq))
+        with self._folding():
+            for entry, size in rows:
+                fold.apply(self.state, entry)
+                self.size += size
+
+    def forget(self) -> None:
+        """Back to before the first event."""
+        self.state, self.unsaved, self.size = State(), [], 0
 
     def record(self, new_events: Iterable[events.Event]) -> None:
         for event in new_events:
-            self.unsaved.append(fold.record(self.state, event, timezone.now()))
+            with self._folding():
+                self.unsaved.append(fold.record(self.state, event, timezone.now()))
 
     def copy(self, entries: Iterable[Entry]) -> None:
         """Take over events from another log, with their times."""
@@ -64,15 +73,28 @@ class Log:
             raise Conflict
         if not self.unsaved:
             return
-        rows = Event.objects.bulk_create(self._row(entry) for entry in self.unsaved)
+        size = 0
+        # In batches, since PostgreSQL ends a transaction that is silent while a long import is encoded.
+        for start in range(0, len(self.unsaved), BATCH_SIZE):
+            rows = Event.objects.bulk_create(map(self._row, self.unsaved[start : start + BATCH_SIZE]))
+            size += sum(len(row.payload) for row in rows)
         if self.state.told and self.state.told[0].seq >= self.unsaved[0].seq:
             title = shorten(self.state.told[0].text, TITLE_LENGTH)
             Session.objects.filter(pk=self.session.pk, title="").update(title=title)
         shared.store(self.session, self.unsaved)
-        transaction.on_commit(lambda: self._committed(rows))
+        transaction.on_commit(lambda: self._committed(size), robust=True)
 
-    def _committed(self, rows: list[Event]) -> None:
-        self.size += sum(len(row.payload) for row in rows)
+    @contextmanager
+    def _folding(self) -> Iterator[None]:
+        """An event that is folded in half leaves a state that no log has, and logs are cached."""
+        try:
+            yield
+        except Exception:
+            self.forget()
+            raise
+
+    def _committed(self, size: int) -> None:
+        self.size += size
         routine = all(isinstance(entry.event, _ROUTINE) for entry in self.unsaved)
         self.unsaved = []
         broadcast.advanced(self.session.pk, self.state.seq, self.state.status)

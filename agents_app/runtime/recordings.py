@@ -24,12 +24,10 @@ def export(session: Session) -> str:
 def take_in(source: Path | bytes) -> Session:
     """A new session that can be read and forked. Raises InvalidRecording, and then stores nothing."""
     recording = read_recording(source)
-    title = shorten(recording.title, 200)
+    imported = log.Log(Session(title=shorten(recording.title, 200), source=Session.Source.IMPORTED))
+    imported.copy(recording.entries)
     with transaction.atomic():
-        imported = log.Log(
-            Session(version=_version(recording.spec), title=title, source=Session.Source.IMPORTED)
-        )
-        imported.copy(recording.entries)
+        imported.session.version = _version(recording.spec)
         return sessions.create(imported)
 
 

@@ -29,6 +29,8 @@ def create(log: Log) -> Session:
     session = log.session
 
     def insert() -> Session:
+        if session.origin_id:
+            _lock(session.origin_id)  # A missing one would fail at the commit, which other sessions share.
         session.save(force_insert=True)
         _save(log)
         return Session.objects.get(pk=session.pk)  # as it is before any worker has had it
@@ -109,4 +111,4 @@ def _lock(session_id: UUID) -> int:
 def _save(log: Log, interrupts: bool = False) -> None:
     log.save()
     if (interrupts or log.state.status == "running") and log.session.source != Session.Source.IMPORTED:
-        transaction.on_commit(lambda: wakeups.send(log.session.pk))
+        transaction.on_commit(lambda: wakeups.send(log.session.pk), robust=True)

@@ -1,6 +1,7 @@
 """State keys that outlive a session. The last write wins."""
 
 from collections.abc import Iterable
+from hashlib import sha256
 from typing import Any
 
 from agents_app.engine import fold
@@ -24,11 +25,16 @@ def store(session: Session, entries: Iterable[Entry]) -> None:
     keys = sorted(key for key in changes if key.startswith(PREFIXES))
     if keys and _takes_part(session):
         SharedValue.objects.bulk_create(
-            [SharedValue(team_id=session.version.team_id, key=key, value=changes[key]) for key in keys],
+            [_row(session, key, changes[key]) for key in keys],
             update_conflicts=True,
-            unique_fields=["team", "key"],
+            unique_fields=["team", "digest"],
             update_fields=["value"],
         )
+
+
+def _row(session: Session, key: str, value: Any) -> SharedValue:
+    digest = sha256(key.encode()).hexdigest()
+    return SharedValue(team_id=session.version.team_id, key=key, digest=digest, value=value)
 
 
 def _takes_part(session: Session) -> bool:

@@ -1,4 +1,4 @@
-"""Telling a worker that a session has work. One that is lost costs a second: the sweeper finds it."""
+"""Telling a worker that a session has work. One that is lost costs half a second: the sweeper finds it."""
 
 import logging
 import queue

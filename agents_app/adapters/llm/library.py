@@ -4,10 +4,12 @@ import asyncio
 import gc
 import logging
 import os
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from functools import cache
 from types import ModuleType
 from typing import Any
+
+from agents_app.adapters.tools import threads
 
 # Finish reasons that mean a broken reply, from OpenRouter, DeepSeek, Zhipu and Gemini.
 FAILED_FINISHES = (
@@ -18,10 +20,7 @@ FAILED_FINISHES = (
 
 @cache
 def start_loading() -> Future[ModuleType]:
-    importer = ThreadPoolExecutor(1, thread_name_prefix="import-litellm")
-    loading = importer.submit(_load)
-    importer.shutdown(wait=False)
-    return loading
+    return threads.start(_load)  # Not an executor's thread: Ctrl-C would have to wait for the import.
 
 
 async def loaded() -> ModuleType:

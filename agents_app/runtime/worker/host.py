@@ -23,6 +23,7 @@ from agents_app.runtime.worker.runner import Runner
 logger = logging.getLogger(__name__)
 
 BEAT_INTERVAL = 1.0
+SWEEP_INTERVAL = 0.5  # bounds how long a session waits when it is handed over, or its wake-up is lost
 POLL_INTERVAL = 0.25  # bounds how long Stop takes when its wake-up reaches another process
 
 
@@ -42,7 +43,7 @@ class Host:
         threading.Thread(target=self.loop.run_forever, name="engine", daemon=True).start()
 
     def start(self) -> None:
-        duties = [(self._sweep, BEAT_INTERVAL), (self._beat, BEAT_INTERVAL), (self._poll, POLL_INTERVAL)]
+        duties = [(self._sweep, SWEEP_INTERVAL), (self._beat, BEAT_INTERVAL), (self._poll, POLL_INTERVAL)]
         self._duties = [asyncio.run_coroutine_threadsafe(_repeat(*duty), self.loop) for duty in duties]
 
     def advance(self, session_id: UUID) -> Future[None]:
@@ -57,8 +58,12 @@ class Host:
         if task := self._wake(session_id):
             await task
 
+    @property
+    def _room(self) -> int:
+        return max(0, settings.WORKER_CAPACITY - len(self._attended))
+
     def _wake(self, session_id: UUID) -> asyncio.Task[None] | None:
-        if self._is_stopping:
+        if self._is_stopping or not (session_id in self._attended or self._room):
             return None
         self._woken.add(session_id)
         if runner := self._runners.get(session_id):
@@ -99,7 +104,7 @@ class Host:
 
     async def _sweep(self) -> None:
         """Take up sessions whose wake-up was lost or whose worker died."""
-        if (room := settings.WORKER_CAPACITY - len(self._attended)) > 0:
+        if room := self._room:
             for session_id in await database.aread(lambda: leases.unattended(room, self._only)):
                 self._wake(session_id)
 

@@ -1,18 +1,21 @@
 """Performing a turn's effects: model calls and tool runs."""
 
 import asyncio
+from concurrent.futures import Future
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 from uuid import UUID
 
 from agents_app.adapters.llm.client import OnProgress
+from agents_app.adapters.tools import threads
 from agents_app.engine.effects import Effect, ModelRequest, Outcome
-from agents_app.engine.spec import TeamSpec
+from agents_app.engine.spec import PythonTool, TeamSpec
 from agents_app.engine.team import Team
 from agents_app.runtime import broadcast
 from agents_app.runtime.broadcast import Stream
 from agents_app.runtime.connections import Models
 from agents_app.runtime.toolbox import Toolbox
+from agents_app.runtime.tools import python_functions
 
 STREAM_INTERVAL = 0.05
 STREAM_REPEAT = 1.0  # for a page that opens while the model pauses
@@ -28,6 +31,12 @@ class Performer:
     def load(cls, spec: TeamSpec) -> Self:
         models, toolbox = Models.load(spec), Toolbox.load(spec)
         return cls(Team(spec, toolbox.tools, models.traits), models, toolbox)
+
+    @staticmethod
+    def start_importing(spec: TeamSpec) -> Future[Any] | None:
+        """The slow part of `load`, on a thread of its own. None for a team without Python tools."""
+        has_functions = any(isinstance(tool, PythonTool) for tool in spec.tools)
+        return threads.start(python_functions) if has_functions else None
 
     async def perform(self, effect: Effect, session_id: UUID, seq: int, frame: int) -> Outcome:
         if not isinstance(effect, ModelRequest):

@@ -27,6 +27,7 @@ class Runner:
     def __init__(self, log: Log, epoch: int) -> None:
         self.log, self.epoch, self.session_id = log, epoch, log.session.pk
         self._performer: Performer | None = None
+        self._import: asyncio.Future[Any] | None = None
         # By the seq that started it. A finished task stays until its outcome is committed.
         self._tasks: dict[int, asyncio.Task[Outcome]] = {}
         self._wake = asyncio.Event()
@@ -68,7 +69,8 @@ class Runner:
             if self._fault:
                 raise
             logger.exception("Session %s met a fault, and its turn fails.", self.session_id)
-            self._fault, self.log = error, Log(self.log.session)
+            self._fault = error
+            self.log.forget()
         self._is_behind = True
         return True
 
@@ -84,6 +86,11 @@ class Runner:
         elif self._is_leaving:
             await self._let_tools_finish()
             self.log.record(self._outcomes())
+        elif self.log.state.status != "running":
+            pass  # The person ended the turn.
+        elif not self._has_begun and self._is_importing():
+            await self._wake.wait()
+            return True
         else:
             if not self._has_begun:
                 self.log.record(self._opening(await database.aread(self._prepare)))
@@ -108,6 +115,13 @@ class Runner:
         self.log.catch_up()
         return leases.epoch(self.session_id) == self.epoch
 
+    def _is_importing(self) -> bool:
+        """A tool's file may hang as it is imported, and must not take a database reader with it."""
+        if not self._import and (started := Performer.start_importing(self.log.session.version.spec)):
+            self._import = asyncio.wrap_future(started)
+            self._import.add_done_callback(lambda _: self._wake.set())
+        return self._import is not None and not self._import.done()
+
     def _prepare(self) -> dict[str, Any]:
         # Loaded for each turn, so that Retry uses a key or a tool that was mended meanwhile.
         self._performer = Performer.load(self.log.session.version.spec)
@@ -126,7 +140,9 @@ class Runner:
     def _outcomes(self) -> Iterator[Event]:
         state = self.log.state
         for seq, task in self._tasks.items():
-            if task.done() and not task.cancelled() and seq in state.in_flight:
+            if task.done() and seq in state.in_flight:
+                if task.cancelled():  # not by us, and waiting for its outcome would never end
+                    raise RuntimeError(f"The work of event {seq} cancelled itself.")
                 assert self._performer
                 yield work.report(self._performer.team, state, state.in_flight[seq], task.result())
 
