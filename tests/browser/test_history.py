@@ -1,0 +1,120 @@
+"""The list, the inbox and comparison, against a server whose sessions change meanwhile."""
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.teams import DONE, agent, finish, say, schema, team, tool, use
+
+
+@pytest.fixture
+def start(server, provider, request):
+    """Opens a session of a team of this test's own, whose models have these scripts."""
+    name = request.node.name[-40:]
+    document = team(
+        agent("lead", model=f"openai/{name}-lead", sub_agents=["booker"], tools=["pay"]),
+        agent("booker", "task", model=f"openai/{name}-booker"),
+        tools=[tool("pay", schema(to="string"), require_confirmation=True)],
+        name=name,
+    )
+
+    def session(message, **scripts):
+        for role, script in scripts.items():
+            provider.scripts.setdefault(f"{name}-{role}", []).extend(script)
+        opened = server.start_session(document)
+        opened.say(message)
+        return opened
+
+    session.team = server.api("/teams", document)["id"]
+    return session
+
+
+def test_the_list_follows_sessions_and_searches_renames_exports_and_deletes(page, start):
+    page.goto(f"/sessions/?team={start.team}")
+    expect(page.get_by_text("No session matches")).to_be_visible()
+    paying = start("Pay Ada", lead=[use("pay", to="Ada"), DONE])
+    rows = page.locator("tbody tr")
+    expect(rows).to_contain_text(["Waiting for you"])
+    paying.decide(True)
+    expect(rows).to_contain_text(["Idle"])
+
+    start("Greet Bo", lead=[DONE])
+    expect(rows).to_contain_text(["Greet Bo", "Pay Ada"])
+    page.get_by_label("Search").fill("ada")
+    expect(rows).to_have_count(1)
+    assert page.url.endswith(f"?q=ada&team={start.team}")
+
+    page.get_by_role("button", name="Rename Pay Ada").click()
+    page.get_by_label("Title").fill("Ada’s fee")
+    page.keyboard.press("Enter")
+    expect(rows).to_contain_text(["Ada’s fee"])
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Export Ada’s fee").click()
+    page.get_by_role("button", name="Delete Ada’s fee").click()
+    page.get_by_role("dialog").get_by_role("button", name="Delete").click()
+    expect(rows).to_have_count(0)
+
+    page.get_by_role("link", name="Import").click()
+    page.get_by_label("Recording").set_input_files(download.value.path())
+    page.get_by_role("button", name="Import").click()
+    expect(page.get_by_role("heading", name="Ada’s fee")).to_be_visible()
+
+
+def test_the_inbox_counts_live_takes_answers_and_lets_the_first_win(page, start):
+    def card(session):
+        return page.locator("article", has=page.locator(f'footer a[href*="{session.id}"]'))
+
+    # Other tests leave sessions waiting on this server.
+    page.goto("/inbox/")
+    count = page.locator("#inbox-count")
+    expect(count).not_to_be_empty()
+    others = int(count.text_content())
+    asked = start(
+        "Book", lead=[use("booker", request="x"), DONE], booker=[say("Cabin?"), finish(result="ok")]
+    )
+    expect(card(asked)).to_contain_text("Cabin?")
+    expect(count).to_have_text(str(others + 1))
+    card(asked).get_by_role("textbox").fill("Economy")
+    page.keyboard.press("Enter")
+    expect(card(asked)).to_contain_text("Settled")
+    assert asked.settle()["status"] == "idle"
+    assert "Economy" in [event.get("text") for event in asked.events()]
+
+    edited = start("Pay", lead=[use("pay", to="Ada"), DONE])
+    card(edited).get_by_role("button", name="Edit arguments").click()
+    page.get_by_role("dialog").get_by_role("textbox").fill("Bo")
+    page.get_by_role("button", name="Approve with these").click()
+    expect(card(edited)).to_contain_text("Settled")
+    edited.settle()
+    assert [event["arguments"] for event in edited.events() if event["type"] == "tool_started"] == [
+        {"to": "Bo"}
+    ]
+
+    raced = start("Pay", lead=[use("pay", to="Cy"), DONE])
+    card(raced).get_by_role("button", name="Reject…").click()
+    expect(page.get_by_role("dialog")).to_be_visible()
+    place = card(raced).bounding_box()
+    raced.decide(True)
+    page.get_by_role("dialog").get_by_role("button", name="Reject").click()
+    expect(page.get_by_role("dialog")).to_contain_text("already been answered")
+    expect(card(raced)).to_contain_text("Settled")
+    assert card(raced).bounding_box()["height"] == place["height"]
+    assert [event["approved"] for event in raced.events() if event["type"] == "approval_decided"] == [True]
+    expect(count).to_have_text(str(others))
+
+
+def test_two_sessions_are_chosen_from_the_list_and_compared(page, start):
+    for answer in ("A window seat.", "An aisle seat."):
+        other = start(
+            "Book", lead=[use("booker", request="A seat"), say(answer)], booker=[finish(result=answer)]
+        )
+    page.goto(f"/sessions/?team={start.team}")
+    page.get_by_role("link", name="Compare Book").last.click()
+    page.get_by_role("link", name="Compare with Book").click()
+    expect(page.locator(".notice:visible")).to_contain_text(
+        "First divergence: in turn 1, “Calls” of booker differs."
+    )
+    first = page.locator("#first")
+    expect(first.locator("del")).to_contain_text(["window"])
+    expect(first.locator("ins")).to_contain_text(["aisle"])
+    first.get_by_role("link", name="event").nth(1).click()
+    page.wait_for_url(f"**/sessions/{other.id}/?select=*")

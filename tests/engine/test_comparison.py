@@ -1,0 +1,206 @@
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from agents_app.engine.comparison import align, first_divergence
+from agents_app.engine.comparison.outlines import outline
+from agents_app.engine.effects import ToolResult
+from agents_app.engine.moments import Moment
+from tests.support.simulation import Simulation
+from tests.support.teams import (
+    DONE,
+    agent,
+    call,
+    calls,
+    finish,
+    say,
+    schema,
+    team,
+    tool,
+    transfer,
+    use,
+    workflow,
+)
+
+
+def desk(instruction="Look it up."):
+    return team(
+        agent("lead", sub_agents=["checker", "booker", "greeter"]),
+        agent("checker", "single_turn", instruction=instruction, tools=["look"]),
+        agent("booker", "task", tools=["book"]),
+        agent("greeter"),
+        tools=[tool("look", schema(city="string")), tool("book", require_confirmation=True)],
+    )
+
+
+def checker(request):
+    city = request.messages[0].text
+    return (
+        use("look", city=city)
+        if len(request.messages) == 1
+        else say(f"{city}: {request.messages[-1].calls[0].result}")
+    )
+
+
+def checking(*cities, document=None, sky="clear", answer="Done."):
+    lead = [calls(*(call("checker", request=city) for city in cities)), say(answer)]
+    run = Simulation(
+        document or desk(), {"lead": lead, "checker": checker}, run_tool=lambda _: ToolResult(sky)
+    )
+    return run.say("Weather?")
+
+
+def chatting(*messages, **options):
+    run = Simulation(desk(), {"lead": lambda request: DONE}, **options)
+    for message in messages:
+        run.say(message)
+    return run
+
+
+def outlined(run):
+    return outline(Moment(run.log).advance(len(run.log)))
+
+
+def compare(a, b):
+    return align(outlined(a), outlined(b))
+
+
+def parting(a, b):
+    """The agent and the topic of the first divergence, and the first fact of each side."""
+    pair = first_divergence(compare(a, b))
+    difference = pair.differences[0]
+    return (
+        pair.node.agent,
+        difference.topic,
+        *(side[0].text if side else None for side in (difference.a, difference.b)),
+    )
+
+
+def requests(pairs, agent):
+    return [
+        (pair.a and pair.a.request, pair.b and pair.b.request) for pair in pairs if pair.node.agent == agent
+    ]
+
+
+def test_delegations_made_in_another_order_are_paired_by_request_and_do_not_diverge():
+    pairs = compare(checking("Tokyo", "Kyoto"), checking("Kyoto", "Tokyo"))
+    assert [(pair.depth, pair.node.agent) for pair in pairs] == [
+        (0, ""),
+        (1, "lead"),
+        (2, "checker"),
+        (2, "checker"),
+    ]
+    assert requests(pairs, "checker") == [("Tokyo", "Tokyo"), ("Kyoto", "Kyoto")]
+    assert first_divergence(pairs) is None
+
+
+def test_tool_results_that_arrive_in_another_order_do_not_diverge():
+    def run(pick):
+        script = [calls(call("look", city="a"), call("look", city="b")), DONE]
+        run = (
+            Simulation(team(agent("a", tools=["look"]), tools=desk()["tools"]), {"a": script})
+            .send("Go")
+            .perform()
+        )
+        return run.perform(pick(run.state.in_flight)).run()
+
+    assert first_divergence(compare(run(min), run(max))) is None
+
+
+def test_other_delegations_are_paired_by_agent_and_the_rest_stand_alone():
+    pairs = compare(checking("Tokyo", "Kyoto"), checking("Oslo", "Tokyo", "Rome"))
+    assert requests(pairs, "checker") == [("Tokyo", "Tokyo"), ("Kyoto", "Oslo"), (None, "Rome")]
+    assert [pair.differs for pair in pairs] == [False, True, False, True, True]
+
+
+def test_the_first_divergence_is_the_cause_in_the_delegate_and_not_the_effect_in_its_caller():
+    a, b = checking("Tokyo", answer="Go."), checking("Tokyo", sky="rain", answer="Stay.")
+    assert parting(a, b) == (
+        "checker",
+        "Tool results",
+        'look(city: "Tokyo") → "clear"',
+        'look(city: "Tokyo") → "rain"',
+    )
+    assert [each.topic for pair in compare(a, b) for each in pair.differences] == [
+        "Said",
+        "Tool results",
+        "Said",
+    ]
+
+
+def test_a_changed_instruction_comes_before_what_it_led_to():
+    agent, topic, before, after = parting(
+        checking("Tokyo"), checking("Tokyo", document=desk("Guess."), sky="rain")
+    )
+    assert (agent, topic, "Look it up." in before, "Guess." in after) == ("checker", "Prompt", True, True)
+
+
+def test_a_transfer_on_one_side_diverges_at_the_reply_that_made_it():
+    moved = Simulation(desk(), {"lead": [transfer("greeter")], "greeter": [DONE]}).say("Hi")
+    assert parting(chatting("Hi"), moved) == ("lead", "Said", "Done.", None)
+    assert [(pair.node.agent, bool(pair.a)) for pair in compare(chatting("Hi"), moved)][-1] == (
+        "greeter",
+        False,
+    )
+
+
+def test_what_the_person_answered_and_decided_is_compared():
+    def booking(answer, approve):
+        scripts = {
+            "lead": [use("booker", request="x"), DONE],
+            "booker": [say("Cabin?"), use("book"), finish(result="r")],
+        }
+        return Simulation(desk(), scripts).say("Book").say(answer).decide(approve)
+
+    assert parting(booking("Economy", True), booking("First", True)) == (
+        "booker",
+        "You said",
+        "Economy",
+        "First",
+    )
+    assert parting(booking("First", True), booking("First", False)) == (
+        "booker",
+        "You decided",
+        "approved",
+        "rejected",
+    )
+
+
+def test_a_different_starting_state_is_the_first_divergence():
+    assert parting(chatting("Hi"), chatting("Hi", state={"unit": "F"})) == (
+        "",
+        "State given",
+        "",
+        'unit: "F"',
+    )
+
+
+def test_the_order_of_steps_counts_only_where_they_run_in_order():
+    def run(kind, *steps):
+        return Simulation(team(workflow("flow", kind, *steps), agent("a"), agent("b")), lambda _: DONE).say(
+            "Go"
+        )
+
+    assert parting(run("sequential", "a", "b"), run("sequential", "b", "a")) == ("flow", "Steps", "a", "b")
+    assert first_divergence(compare(run("parallel", "a", "b"), run("parallel", "b", "a"))) is None
+
+
+def test_an_extra_turn_does_not_shift_those_after_it():
+    pairs = compare(chatting("one", "three"), chatting("one", "two", "three"))
+    assert requests(pairs, "") == [("one", "one"), (None, "two"), ("three", "three")]
+    assert first_divergence(pairs).turn == 2
+
+
+def test_time_and_tokens_are_each_activations_own_and_add_up():
+    side = outlined(checking("Tokyo"))
+    [lead] = side.turns[0].children
+    assert (lead.seconds, lead.children[0].seconds) == (2, 3)  # A simulated event takes a second.
+    assert (lead.usage.input_tokens, side.usage.input_tokens, side.usage.model_calls) == (20, 40, 4)
+
+
+@settings(max_examples=30)
+@given(*[st.lists(st.sampled_from("abc"), max_size=4)] * 2)
+def test_every_turn_appears_once_and_only_equal_sessions_do_not_diverge(ours, theirs):
+    pairs = compare(chatting(*ours), chatting(*theirs))
+    assert [a for a, _ in requests(pairs, "") if a] == ours
+    assert [b for _, b in requests(pairs, "") if b] == theirs
+    assert (first_divergence(pairs) is None) == (ours == theirs)
