@@ -2,20 +2,26 @@ from agents_app.models.agents import Agent
 from agents_app.models.connections import Connection
 from agents_app.models.examples import LoadedExample
 from agents_app.models.sessions import Event, Session, SharedValue
+from agents_app.models.skills import Blob, Skill, SkillFile, SkillVersion, TriggerTest
 from agents_app.models.teams import Team, TeamVersion
 from agents_app.models.tools import McpServer, Tool
 from agents_app.models.workers import Worker
 
 __all__ = [
     "Agent",
+    "Blob",
     "Connection",
     "Event",
     "LoadedExample",
     "McpServer",
     "Session",
     "SharedValue",
+    "Skill",
+    "SkillFile",
+    "SkillVersion",
     "Team",
     "TeamVersion",
     "Tool",
+    "TriggerTest",
     "Worker",
 ]

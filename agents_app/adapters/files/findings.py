@@ -1,9 +1,11 @@
 """What reading a team brought to light, each with its place."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from agents_app.adapters.files.text import UnreadableFile
 from agents_app.engine.checks import check
 from agents_app.engine.problems import Path, Problem
 from agents_app.engine.spec import TeamSpec
@@ -56,3 +58,14 @@ class FoundTeam:
     def locate(self, problems: Iterable[Problem]) -> list[Finding]:
         findings = [Finding(self.place_of(each.path), each.message, each.severity) for each in problems]
         return sorted([*findings, *self.notes], key=lambda each: (each.place.file, each.place.line or 0))
+
+
+@contextmanager
+def blaming(file: str) -> Iterator[None]:
+    """Turns a fault in reading into a refusal that names the file."""
+    try:
+        yield
+    except UnreadableFile as error:
+        raise Refused([Finding(Place(file, error.line), error.message)]) from None
+    except OSError as error:
+        raise Refused([Finding(Place(file), f"{error.strerror}.")]) from None

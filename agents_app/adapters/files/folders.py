@@ -85,7 +85,10 @@ class Zip:
     def _read(self, name: str) -> bytes:
         if name not in self.members:
             raise UnreadableFile("There is no such file in the zip.")
-        member = self.members[name]
+        return self.unpack(self.members[name], MAX_BYTES)
+
+    def unpack(self, member: zipfile.ZipInfo, limit: int) -> bytes:
+        """At most one byte more than `limit`. Raises UnreadableFile."""
         if member.flag_bits & 1:
             raise UnreadableFile("It is protected by a password. Zip the folder without one.")
         # The other methods unpack a whole block at once, however little is asked for.
@@ -93,6 +96,6 @@ class Zip:
             raise UnreadableFile("It is packed in an unusual way. Zip the folder with the default method.")
         try:
             with self.archive.open(member) as file:
-                return file.read(MAX_BYTES + 1)
+                return file.read(limit + 1)
         except _ZIP_FAULTS as error:
             raise UnreadableFile(f"The zip is damaged: {error}.") from None

@@ -1,19 +1,17 @@
 """Telling what a path or an upload holds. A new kind of import is recognised here."""
 
 import posixpath
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from agents_app.adapters.files import adk, folders
-from agents_app.adapters.files.findings import Finding, FoundTeam, Place, Refused
+from agents_app.adapters.files.findings import FoundTeam, Place, blaming
 from agents_app.adapters.files.teams import read_team
 from agents_app.adapters.files.text import UnreadableFile, read_bytes, refuse_past
 
 
 def from_path(path: Path) -> FoundTeam:
     """Raises Refused."""
-    with _blaming(str(path)):
+    with blaming(str(path)):
         if not path.is_dir():
             data = read_bytes(path, folders.MAX_ZIP_BYTES)
             return _from_file(str(path), data, folders.on_disk(path.parent), path.name)
@@ -25,7 +23,7 @@ def from_path(path: Path) -> FoundTeam:
 
 def from_upload(filename: str, data: bytes) -> FoundTeam:
     """Raises Refused."""
-    with _blaming(filename):
+    with blaming(filename):
         return _from_file(filename, data, folders.of_one_file(filename, data), filename)
 
 
@@ -57,13 +55,3 @@ def _no_root_file(container: str) -> str:
         f"The {container} has no {adk.ROOT_FILES[0]}, so it is not an ADK agent folder in YAML. "
         "Give a team file by itself; agents written in Python cannot be imported."
     )
-
-
-@contextmanager
-def _blaming(file: str) -> Iterator[None]:
-    try:
-        yield
-    except UnreadableFile as error:
-        raise Refused([Finding(Place(file, error.line), error.message)]) from None
-    except OSError as error:
-        raise Refused([Finding(Place(file), f"{error.strerror}.")]) from None

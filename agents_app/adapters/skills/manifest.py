@@ -1,0 +1,148 @@
+"""SKILL.md. Public skills break the specification in many small ways, so what can be read is, with a warning."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from agents_app.adapters.files import reader, writer
+from agents_app.adapters.files.text import UnreadableFile
+from agents_app.engine.skills import descriptions
+from agents_app.engine.text import shorten
+
+LONGEST_NAME = 64
+LONGEST_DESCRIPTION = 1024
+LONGEST_SENT_DESCRIPTION = 10_000
+FEWEST_SUBJECTS = 3
+
+KEYS = ("name", "description", "license", "compatibility", "metadata", "allowed-tools")
+VAGUE = "The description is vague. Say what the skill does and when to use it: a model chooses by that alone."
+
+_PARTS = re.compile(
+    r"(?P<lead>\s*)---[^\S\n]*\n(?P<head>.*?)^[^\S\n]*---[^\S\n]*$\n?", re.DOTALL | re.MULTILINE
+)
+_FIELD = re.compile(r"^(?P<key>[\w-]+)[ \t]*[:：](?P<value>.*(\n([ \t]|- |$).*)*)", re.MULTILINE)
+_STANDARD_NAME = re.compile(r"[^\W_]+(-[^\W_]+)*")
+
+Remark = tuple[int, str]  # a line, and a warning
+
+
+@dataclass(frozen=True)
+class Manifest:
+    name: str
+    description: str
+    instructions: str
+    warnings: list[Remark]
+
+
+def read(text: str, folder: str = "") -> Manifest:
+    """Raises UnreadableFile."""
+    head, first_line, instructions = _split(text)
+    fields, lines, warnings = _fields(head)
+    name, description = _name(fields, folder), fields.get("description")
+    if not isinstance(description, str) or not description.strip():
+        raise UnreadableFile("It has no description, so no model could tell when to use it.", first_line)
+    if len(description) > LONGEST_SENT_DESCRIPTION:
+        raise UnreadableFile(
+            f"The description is past the limit of {LONGEST_SENT_DESCRIPTION:,} characters.",
+            first_line + lines["description"],
+        )
+    warnings += [(lines.get(key, 0), message) for key, message in _departures(fields, name, folder)]
+    placed = [(first_line + line, message) for line, message in warnings]
+    return Manifest(name, " ".join(description.split()), instructions.strip(), placed)
+
+
+def write(name: str, description: str, instructions: str, earlier: str = "") -> str:
+    """The other fields of the `earlier` text stay as they were typed."""
+    head = _split(earlier)[0] if earlier else ""
+    for key, value in (("description", description), ("name", name)):
+        if _fields(head)[0].get(key) != value:
+            line = writer.write({key: value})
+            old = next((found for found in _FIELD.finditer(head) if found["key"] == key), None)
+            head = f"{head[: old.start()]}{line}{head[old.end() + 1 :]}" if old else line + head
+    return f"---\n{head}---\n\n{instructions.strip()}\n"
+
+
+def _split(text: str) -> tuple[str, int, str]:
+    if not (found := _PARTS.match(text)):
+        raise UnreadableFile("It must begin with its name and description, between two lines of ---.", 1)
+    return found["head"], found["lead"].count("\n") + 1, text[found.end() :]
+
+
+def _fields(head: str) -> tuple[dict[str, Any], dict[str, int], list[Remark]]:
+    """The fields, and the line of each. Where the whole is not YAML, each is read by itself."""
+    written = list(_FIELD.finditer(head))
+    lines = {found["key"]: head.count("\n", 0, found.start()) + 1 for found in written}
+    try:
+        source = reader.read(head, _field_type)
+        if isinstance(source.document, dict):
+            lines = {key: source.line_of((key,)) for key in source.document}
+            return source.document, lines, list(_comments(written, source.document, lines))
+    except UnreadableFile:
+        pass
+    fields: dict[str, Any] = {}
+    warnings: list[Remark] = []
+    for found in written:
+        key = found["key"]
+        if key in fields:
+            raise UnreadableFile(f"“{key}” is given twice. Keep one.", lines[key] + 1)
+        try:
+            fields[key] = reader.read(f"{key}: {found['value']}", _field_type).document.get(key)
+        except UnreadableFile:
+            fields[key] = " ".join(found["value"].split())
+            warnings.append(
+                (lines[key], f"“{key}” is not valid YAML and was read as text. Put it in quotes.")
+            )
+    return fields, lines, warnings or [(0, "The fields are not valid YAML, and were read one by one.")]
+
+
+def _comments(
+    written: list[re.Match[str]], fields: dict[str, Any], lines: dict[str, int]
+) -> Iterator[Remark]:
+    for found in written:
+        if found["key"] == "description" and found["value"].strip().startswith(
+            f"{fields.get('description')} #"
+        ):
+            yield lines["description"], "The description ends at “ #”, a comment in YAML. Put it in quotes."
+
+
+def _field_type(path: tuple[str | int, ...]) -> type | None:
+    return str if path in (("name",), ("description",)) else None
+
+
+def _name(fields: dict[str, Any], folder: str) -> str:
+    given = fields.get("name")
+    name = (given if isinstance(given, str) and given.strip() else folder).strip()
+    if not re.fullmatch(r"[\w-]+", name):
+        name = "-".join(re.findall(r"\w+", name.lower()))
+    if not name:
+        raise UnreadableFile("It has no name. Add a line such as “name: my-skill”.", 2)
+    return name[:LONGEST_NAME]
+
+
+def _departures(fields: dict[str, Any], name: str, folder: str) -> Iterator[tuple[str, str]]:
+    """From the specification, each with its field."""
+    if name != str(fields.get("name", "")).strip():
+        why = "Its name is not one that a team file can hold" if fields.get("name") else "It has no name"
+        yield "name", f"{why}, so it is called “{name}”."
+    elif not is_standard_name(name):
+        yield "name", "Other programs expect a name of lower-case letters, digits and single hyphens."
+    if folder and folder != name:
+        yield "name", f"It is named “{name}”, unlike its folder “{shorten(folder, 80)}”. The name counts."
+    if (length := len(fields["description"].strip())) > LONGEST_DESCRIPTION:
+        limit = f"Other programs take {LONGEST_DESCRIPTION:,}"
+        yield "description", f"The description has {length:,} characters, all sent with each call. {limit}."
+    if descriptions.is_vague(fields["description"], FEWEST_SUBJECTS):
+        yield "description", VAGUE
+    for key in fields:
+        if key not in KEYS:
+            yield key, f"“{shorten(key, 60)}” is not a standard field. It is kept, and has no effect."
+    if "allowed-tools" in fields:
+        yield "allowed-tools", "“allowed-tools” has no effect: an agent has the tools that its team gives it."
+    metadata = fields.get("metadata") or {}
+    if not (isinstance(metadata, dict) and all(isinstance(value, str) for value in metadata.values())):
+        yield "metadata", "Other programs expect only text in “metadata”. Put numbers in quotes."
+
+
+def is_standard_name(name: str) -> bool:
+    return bool(_STANDARD_NAME.fullmatch(name)) and name == name.lower() and len(name) <= LONGEST_NAME

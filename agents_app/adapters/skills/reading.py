@@ -1,0 +1,117 @@
+"""From the files of one skill to the skill."""
+
+import posixpath
+import re
+import unicodedata
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from agents_app.adapters.files.findings import Finding, Place, Refused
+from agents_app.adapters.files.text import UnreadableFile, decode
+from agents_app.adapters.skills import manifest, rules
+from agents_app.engine.skills.package import MANIFEST, RULES, Skill
+from agents_app.engine.text import clean_text, shorten
+from agents_app.engine.threads import MAX_RESULT_LENGTH
+
+MAX_BYTES = 10_000_000
+MAX_FILES = 500
+MAX_PARSED_BYTES = 500_000  # SKILL.md and rules.yaml
+LONGEST_PATH = 200
+
+_SPELLINGS = {"skill.md": MANIFEST, "rules.yaml": RULES, "rules.yml": RULES}
+_MENTION = re.compile(r"(?<![\w/.-])(?:\./)?((?:references|assets|scripts)/[\w./-]{1,200}\.\w+)")
+
+
+@dataclass(frozen=True)
+class FoundSkill:
+    skill: Skill
+    warnings: list[Finding]
+
+
+def read(given: Mapping[str, bytes], folder: str = "") -> FoundSkill:
+    """`folder` is the name of the skill's own, if it has one. Raises Refused."""
+    files, texts, warnings = _tidied(given), {}, []
+    for path, data in files.items():
+        try:
+            texts[path] = _text(path, data)
+        except UnreadableFile as error:
+            if path in (MANIFEST, RULES):
+                raise _refusal(path, error.message, error.line) from None
+            warnings.append(_warning(path, "It is not UTF-8 text: it is kept, but no model can load it."))
+            continue
+        # What Retinue and models read is stored clean, so one skill is the same however an editor saved it.
+        if path == RULES or path.lower().endswith(".md"):
+            files[path] = texts[path].encode()
+            if path == MANIFEST and files[path] != data:
+                warnings.append(_warning(path, "It is stored as UTF-8, with no byte-order mark and no CRLF."))
+    try:
+        head = manifest.read(texts[MANIFEST], folder)
+    except UnreadableFile as error:
+        raise _refusal(MANIFEST, error.message, error.line) from None
+    skill = Skill(head.name, head.description, head.instructions, rules.read(texts), files, texts)
+    warnings += [_warning(MANIFEST, message, line) for line, message in head.warnings]
+    return FoundSkill(skill, [*warnings, *_advice(skill)])
+
+
+def checked_path(path: str) -> str:
+    """The path as it is stored. Raises UnreadableFile unless it stays in its folder on any system."""
+    tidy = unicodedata.normalize("NFC", path.replace("\\", "/"))
+    if tidy.startswith("/") or ".." in tidy.split("/") or re.match(r"[A-Za-z]:", tidy):
+        raise UnreadableFile("The path leads out of its folder.")
+    if re.search("[\x00-\x1f\x7f\ud800-\udfff]", tidy):
+        raise UnreadableFile("The path holds a character that no file name may.")
+    return posixpath.normpath(tidy)
+
+
+def is_manifest(path: str) -> bool:
+    return posixpath.basename(path).lower() == MANIFEST.lower()
+
+
+def _tidied(given: Mapping[str, bytes]) -> dict[str, bytes]:
+    if len(given) > MAX_FILES:
+        raise _refusal(MANIFEST, f"The skill has {len(given):,} files, past the limit of {MAX_FILES}.")
+    if sum(map(len, given.values())) > MAX_BYTES:
+        raise _refusal(MANIFEST, f"The skill is larger than the limit of {MAX_BYTES // 10**6} MB.")
+    files: dict[str, bytes] = {}
+    for typed, data in given.items():
+        try:
+            path = checked_path(typed)
+        except UnreadableFile as error:
+            raise _refusal(typed, error.message) from None
+        path = _SPELLINGS.get(path.lower(), path)
+        if path == "." or len(path) > LONGEST_PATH:
+            raise _refusal(typed, f"A path has 1 to {LONGEST_PATH} characters.")
+        for other in files:
+            if f"{other}/".startswith(f"{path}/") or path.startswith(f"{other}/"):
+                raise _refusal(typed, f"It clashes with {other}.")
+        files[path] = data
+    if MANIFEST not in files:
+        raise _refusal(MANIFEST, "A skill needs this file.")
+    return dict(sorted(files.items()))
+
+
+def _text(path: str, data: bytes) -> str:
+    is_parsed = path in (MANIFEST, RULES)
+    text = decode(data, MAX_PARSED_BYTES if is_parsed else MAX_BYTES)
+    if "\0" in text and not is_parsed:
+        raise UnreadableFile("It is binary.")
+    return clean_text(text)
+
+
+def _advice(skill: Skill) -> Iterator[Finding]:
+    if not skill.instructions:
+        yield _warning(MANIFEST, "It has no instructions below its fields.")
+    for path in dict.fromkeys(_MENTION.findall(skill.instructions)):
+        if path not in skill.files:
+            yield _warning(MANIFEST, f"It mentions {path}, which the skill does not have.")
+    for path, text in skill.texts.items():
+        if len(text) > MAX_RESULT_LENGTH and path not in skill.scripts:
+            yield _warning(path, f"A model gets only its first {MAX_RESULT_LENGTH:,} characters. Split it.")
+
+
+def _warning(path: str, message: str, line: int | None = None) -> Finding:
+    return Finding(Place(path, line), message, "warning")
+
+
+def _refusal(path: str, message: str, line: int | None = None) -> Refused:
+    return Refused([Finding(Place(shorten(clean_text(path), LONGEST_PATH), line), message)])

@@ -1,0 +1,88 @@
+"""rules.yaml. Unlike SKILL.md it is read strictly: a rule that was passed over would not be enforced."""
+
+from collections.abc import Iterator, Mapping
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from agents_app.adapters.files import reader, writer
+from agents_app.adapters.files.findings import Finding, Place, Refused
+from agents_app.adapters.files.text import UnreadableFile
+from agents_app.engine import schemas
+from agents_app.engine.problems import Path, suggestion
+from agents_app.engine.skills import outlines
+from agents_app.engine.skills.package import RULES, tidy_path
+from agents_app.engine.skills.rules import Rules
+
+_KEYS = ("phases", "output", "name", "collect", "confirm", "tools", "template", "checklist", "schema")
+
+
+def read(texts: Mapping[str, str]) -> Rules:
+    """The rules among a skill's text files. Raises Refused."""
+    text = texts.get(RULES, "")
+    if all(line.strip()[:1] in ("", "#") for line in text.splitlines()):
+        return Rules()
+    try:
+        source = reader.read(text, _field_type)
+    except UnreadableFile as error:
+        raise Refused([Finding(Place(RULES, error.line), error.message)]) from None
+    try:
+        rules = _with_tidy_paths(Rules.model_validate(source.document))
+        faults = list(complaints(rules, texts))
+    except ValidationError as error:
+        faults = [(details["loc"], _complaint(details)) for details in error.errors()]
+    if faults:
+        raise Refused(Finding(Place(RULES, source.line_of(path)), message) for path, message in faults)
+    return rules
+
+
+def write(rules: Rules) -> str:
+    return writer.write(rules.document())
+
+
+def complaints(rules: Rules, texts: Mapping[str, str]) -> Iterator[tuple[Path, str]]:
+    names = [phase.name for phase in rules.phases]
+    for index, phase in enumerate(rules.phases):
+        if phase.name in names[:index]:
+            yield ("phases", index, "name"), f"Another phase is already named “{phase.name}”."
+        if phase.collect and (fault := schemas.fault(phase.collect)):
+            yield ("phases", index, "collect"), f"“collect” is not a valid JSON Schema: {fault}."
+    output = rules.output
+    if output.answer_schema and (fault := schemas.fault(output.answer_schema)):
+        yield ("output", "schema"), f"“schema” is not a valid JSON Schema: {fault}."
+    for key, path, parts, noun in (
+        ("template", output.template, outlines.headings, "Markdown heading"),
+        ("checklist", output.checklist, outlines.items, "list item"),
+    ):
+        if path and path not in texts:
+            yield ("output", key), f"The {key} {path} is no text file of the skill.{suggestion(path, texts)}"
+        elif path and not parts(texts[path]):
+            yield ("output", key), f"The {key} {path} has no {noun}, so nothing could be checked."
+
+
+def _with_tidy_paths(rules: Rules) -> Rules:
+    paths = {"template": tidy_path(rules.output.template), "checklist": tidy_path(rules.output.checklist)}
+    return rules.model_copy(update={"output": rules.output.model_copy(update=paths)})
+
+
+def _field_type(path: Path) -> type | None:
+    """Knowing the fields lets a bare `tools:` count as left out."""
+    match path:
+        case ("phases", int(), "name"):
+            return str
+        case (str(key),) | ("output", str(key)) | ("phases", int(), str(key)) if key in _KEYS:
+            return object
+    return None
+
+
+def _complaint(details: ErrorDetails) -> str:
+    key = next((part for part in reversed(details["loc"]) if isinstance(part, str)), None)
+    if key is None:
+        return "It must be a mapping with “phases”, “output” or both."
+    if details["type"] == "extra_forbidden":
+        return f"“{key}” is not a field here.{suggestion(key, set(_KEYS) - {key})}"
+    if details["type"] == "missing":
+        return f"“{key}” is missing."
+    if details["type"] == "model_type":
+        return f"“{key}” needs fields here, such as “{'name' if key == 'phases' else 'template'}: …”."
+    return f"“{key}” is not valid: {details['msg'][0].lower()}{details['msg'][1:]}."

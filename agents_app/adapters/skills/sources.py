@@ -1,0 +1,90 @@
+"""A path, an upload or a request as a tree of files. Each raises Refused."""
+
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from agents_app.adapters.files import folders
+from agents_app.adapters.files.findings import Finding, Place, blaming
+from agents_app.adapters.files.text import UnreadableFile, decode, read_bytes
+from agents_app.adapters.skills import manifest, reading, trees, zips
+from agents_app.adapters.skills.trees import Tree
+from agents_app.engine.skills.package import MANIFEST
+
+MAX_WALKED = 200_000
+
+
+def from_path(path: Path) -> Tree:
+    with blaming(str(path)):
+        if path.is_dir():
+            return _from_folder(path)
+        data = read_bytes(path, folders.MAX_ZIP_BYTES)
+        if not reading.is_manifest(path.name):
+            return from_upload(str(path), data)
+        # A folder with the skill's name is the skill's own. Any other may be someone's Downloads.
+        with suppress(UnreadableFile):
+            if manifest.read(decode(data), (folder := path.resolve().parent.name)).name == folder:
+                return _from_folder(path.parent)
+        tree = from_files({MANIFEST: data}, str(path.parent))
+        if any(other.name != path.name for other in path.parent.iterdir()):
+            message = "Only this file was read. To take those beside it too, give their folder."
+            tree.notes.append(Finding(Place(str(path)), message, "note"))
+        return tree
+
+
+def from_upload(filename: str, data: bytes) -> Tree:
+    """A zip, or a SKILL.md under any name."""
+    with blaming(filename):
+        return zips.tree(filename, data) if folders.is_zip(data) else from_files({MANIFEST: data})
+
+
+def from_files(given: Mapping[str, bytes], label: str = "") -> Tree:
+    files: dict[str, bytes] = {}
+    for typed, data in given.items():
+        with blaming(typed):
+            if (path := reading.checked_path(typed)) in files:
+                raise UnreadableFile("It is given twice.")
+            files[path] = data
+    return Tree(label, {path: len(data) for path, data in files.items()}, files.__getitem__)
+
+
+def holds_skills(path: Path) -> bool:
+    """Whether a path is to be read as skills, and not as a team."""
+    if path.is_dir():
+        return any(reading.is_manifest(name) for _, _, names in os.walk(path) for name in names)
+    with suppress(UnreadableFile):
+        if folders.is_zip(data := read_bytes(path, folders.MAX_ZIP_BYTES)):
+            return any(map(reading.is_manifest, folders.Zip(data).members))
+    return path.suffix.lower() in (".md", ".skill")
+
+
+def _from_folder(root: Path) -> Tree:
+    sizes: dict[str, int] = {}
+    notes: list[Finding] = []
+    queue, real_root = [root], root.resolve()
+    for folder in queue:
+        for path in sorted(folder.iterdir()):
+            if path.name in trees.CLUTTER:
+                notes.append(trees.clutter_note(Place(str(path))))
+            elif why := _not_followed(path, real_root):
+                notes.append(Finding(Place(str(path)), why, "warning"))
+            elif path.is_dir():
+                queue.append(path)
+            else:
+                sizes[path.relative_to(root).as_posix()] = path.stat().st_size
+        if len(sizes) + len(queue) > MAX_WALKED:
+            raise UnreadableFile(f"It holds more than {MAX_WALKED:,} files. Give the folder of the skills.")
+    return Tree(
+        str(root), sizes, lambda name: read_bytes(root / name, reading.MAX_BYTES), real_root.name, notes
+    )
+
+
+def _not_followed(path: Path, root: Path) -> str | None:
+    if not (path.is_file() or path.is_dir()):
+        return "Left out: it is neither a file nor a folder."
+    if path.is_symlink() and not path.resolve().is_relative_to(root):
+        return f"Left out: it links to {path.resolve()}, outside the folder."
+    if path.is_symlink() and path.is_dir():
+        return f"This link is not followed: {path.resolve()} is read in its own place."
+    return None

@@ -1,0 +1,125 @@
+"""Finding the skills in a tree of files, wherever it lies. Whatever is left out is reported."""
+
+import posixpath
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+
+from agents_app.adapters.files.findings import Finding, Place, Refused
+from agents_app.adapters.files.text import UnreadableFile
+from agents_app.adapters.skills import reading
+from agents_app.adapters.skills.reading import FoundSkill
+from agents_app.engine.skills.package import MANIFEST
+
+MAX_BYTES = 100_000_000
+MAX_SKILLS = 1000
+
+# What programs leave behind, and the file in which people keep their keys.
+CLUTTER = frozenset(
+    [".git", ".venv", "node_modules", "__pycache__", "__MACOSX", ".DS_Store", "Thumbs.db", ".env"]
+)
+
+
+@dataclass(frozen=True)
+class Tree:
+    """Only the files of skills are read, and only once their sizes are known to be within the limits."""
+
+    label: str  # what messages call it
+    sizes: Mapping[str, int]  # by path
+    read: Callable[[str], bytes]  # raises UnreadableFile
+    name: str = ""  # of its top folder, if it has one
+    notes: list[Finding] = field(default_factory=list)
+
+    def place(self, path: str, line: int | None = None) -> Place:
+        return Place(posixpath.join(self.label, path).rstrip("/"), line)
+
+    @property
+    def has_skills(self) -> bool:
+        return any(map(reading.is_manifest, self.sizes))
+
+
+@dataclass
+class Harvest:
+    skills: list[FoundSkill] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)  # on what was not taken
+
+
+def harvest(tree: Tree) -> Harvest:
+    """A skill that cannot be read does not keep the others out. Raises Refused where the tree is at fault."""
+    folders, left_out = _folders(tree)
+    if fault := _fault(tree, folders):
+        raise Refused([*tree.notes, Finding(tree.place(""), fault)])
+    result, first_places = Harvest(findings=[*tree.notes, *left_out]), dict[str, tuple[Place, str]]()
+    for folder, paths in folders.items():
+        try:
+            found = _read(tree, folder, paths)
+        except Refused as refusal:
+            result.findings += _placed(tree, folder, refusal.findings)
+            continue
+        skill, place = found.skill, tree.place(folder)
+        first_place, first_hash = first_places.setdefault(skill.name, (place, skill.hash))
+        if first_place == place:
+            result.skills.append(FoundSkill(skill, _placed(tree, folder, found.warnings)))
+        elif first_hash == skill.hash:
+            result.findings.append(Finding(place, f"The same as {first_place}, so it is taken once.", "note"))
+        else:
+            message = f"It differs from {first_place}, which is also named “{skill.name}” and was taken."
+            result.findings.append(Finding(place, f"{message} Import this one by itself.", "warning"))
+    return result
+
+
+def clutter_note(place: Place) -> Finding:
+    return Finding(place, "Left out: it is no part of a skill.", "note")
+
+
+def _folders(tree: Tree) -> tuple[dict[str, list[str]], list[Finding]]:
+    """The paths in each skill's folder, the least deep folder first, and notes on the rest."""
+    clutter = {path: found for path in tree.sizes if (found := _clutter_in(path))}
+    paths = sorted(tree.sizes.keys() - clutter.keys())
+    roots = {posixpath.dirname(path) for path in paths if reading.is_manifest(path)}
+    folders, outside = defaultdict(list), []
+    for path in paths:
+        folder = posixpath.dirname(path)
+        while folder and folder not in roots:
+            folder = posixpath.dirname(folder)
+        (folders[folder] if folder in roots else outside).append(path)
+    notes = [clutter_note(tree.place(path)) for path in dict.fromkeys(clutter.values())]
+    if outside:
+        more = f" and {len(outside) - 3:,} more" if len(outside) > 3 else ""
+        notes.append(
+            Finding(tree.place(""), f"In no skill, so left out: {', '.join(outside[:3])}{more}.", "note")
+        )
+    return dict(sorted(folders.items(), key=lambda item: (item[0].count("/"), item[0]))), notes
+
+
+def _clutter_in(path: str) -> str | None:
+    parts = path.split("/")
+    return next(("/".join(parts[: index + 1]) for index, part in enumerate(parts) if part in CLUTTER), None)
+
+
+def _fault(tree: Tree, folders: dict[str, list[str]]) -> str | None:
+    if not folders:
+        return f"There is no {MANIFEST} in it, so it holds no skill."
+    if len(folders) > MAX_SKILLS:
+        return f"It holds {len(folders):,} skills, past the limit of {MAX_SKILLS:,} for one import."
+    if sum(tree.sizes[path] for paths in folders.values() for path in paths) > MAX_BYTES:
+        return f"Its skills are larger than the limit of {MAX_BYTES // 10**6} MB for one import."
+    return None
+
+
+def _read(tree: Tree, folder: str, paths: list[str]) -> FoundSkill:
+    files = {}
+    for path in paths:
+        inner = path[len(folder) :].lstrip("/")
+        try:
+            files[inner] = tree.read(path)
+        except UnreadableFile as error:
+            raise Refused([Finding(Place(inner), error.message)]) from None
+    return reading.read(files, posixpath.basename(folder) or tree.name)
+
+
+def _placed(tree: Tree, folder: str, findings: Iterable[Finding]) -> list[Finding]:
+    return [
+        replace(each, place=tree.place(posixpath.join(folder, each.place.file), each.place.line))
+        for each in findings
+    ]

@@ -1,0 +1,122 @@
+"""Whether an answer meets a skill's `output` rules. Letter case, emphasis and punctuation do not count."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from agents_app.engine import schemas
+from agents_app.engine.skills import outlines
+from agents_app.engine.skills.package import Skill
+from agents_app.engine.text import as_text, shorten
+
+_PLACEHOLDER = re.compile(r"\{[^{}]*\}|\[[^\[\]]*\]|<[^<>]*>")
+_LABEL = re.compile(r"\*\*(.+?)\*\*|(.+?)(?::\s|：)")
+_MARKS = {"✓": "pass", "✔": "pass", "✅": "pass", "✗": "fail", "✘": "fail", "❌": "fail"}
+_VERDICT = re.compile(r" (pass(e[sd])?|fail(s|ed)?|n a|not applicable|ok|yes|no|true|false|通 过|不 适 用) ")
+# Scripts without spaces have no words to tell apart, so each of their characters counts as one.
+_WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W_\u3040-\u30ff\u3400-\u9fff]+|[✓✔✅✗✘❌]")
+
+
+def miss(skill: Skill, answer: Any) -> str | None:
+    """What is missing from a text, or from the fields that a task hands over."""
+    value = answer
+    if isinstance(answer, str):
+        with suppress(ValueError):
+            value = schemas.parse_answer(answer)
+    misses = [_template_miss(skill, value), _checklist_miss(skill, value), _schema_miss(skill, value)]
+    return "; ".join(filter(None, misses)) or None
+
+
+def _schema_miss(skill: Skill, value: Any) -> str | None:
+    schema = skill.rules.output.answer_schema
+    if schema is None or not (found := schemas.miss(schema, schemas.decode_strings(schema, value))):
+        return None
+    return "it must be JSON alone, fitting the schema" if isinstance(value, str) else found
+
+
+def _template_miss(skill: Skill, value: Any) -> str | None:
+    given = [_words(heading) for text in _texts(value) for heading in outlines.headings(text)]
+    missing, misplaced, place = [], [], 0
+    for heading in skill.headings:
+        places = [index for index, words in enumerate(given) if _fills(heading, words)]
+        if later := [index for index in places if index >= place]:
+            place = later[0] + 1
+        elif places:
+            misplaced.append(heading)
+        else:
+            missing.append(heading)
+    if missing:
+        return f"these Markdown headings of {skill.rules.output.template} are missing: {_listed(missing)}"
+    return f"its headings must be, in this order: {_listed(skill.headings)}" if misplaced else None
+
+
+def _fills(heading: str, words: str) -> bool:
+    """A heading may be numbered or say more, and a {placeholder} in the template stands for anything."""
+    position = 0
+    for part in map(_words, _PLACEHOLDER.split(heading)):
+        if (position := words.find(part, position)) < 0:
+            return False
+        position += len(part) - 1
+    return True
+
+
+def _checklist_miss(skill: Skill, value: Any) -> str | None:
+    if not skill.items:
+        return None
+    names, judged, subject = _names(skill.items), set(), None
+    for line in map(_words, _lines(value)):
+        # The longest, since one item's words may be part of another's.
+        if name := max((name for name in names if name in line), key=len, default=None):
+            subject, line = names[name], line.replace(name, " ", 1)
+        elif not line.strip():
+            continue
+        if subject and _VERDICT.search(line):
+            judged.add(subject)
+        if not name:  # An item's verdict is on its own line, or on the next.
+            subject = None
+    missing = [item for item in skill.items if _words(item) not in judged]
+    told = f"these items of {skill.rules.output.checklist} have no verdict (pass, fail or n/a)"
+    return f"{told}: {_listed(missing)}" if missing else None
+
+
+def _names(items: list[str]) -> dict[str, str]:
+    """An item goes by its text, or by its label if no other has that: `**Label** …` or `Label: …`."""
+    labels = [_words(found[1] or found[2]) if (found := _LABEL.match(item)) else " " for item in items]
+    texts = [_words(item) for item in items]
+    unique = {label: text for label, text in zip(labels, texts, strict=True) if labels.count(label) == 1}
+    return {name: text for name, text in (unique | {text: text for text in texts}).items() if name.strip()}
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts(item)
+
+
+def _lines(value: Any) -> Iterator[str]:
+    """JSON as lines that hold an item and its verdict, whether it is keyed by item or lists them."""
+    if isinstance(value, list):
+        for item in value:
+            yield from _lines(item)
+    elif not isinstance(value, dict):
+        yield from as_text(value).splitlines()
+    elif "verdict" in value:
+        yield f"{value.get('item', '')} {value['verdict']}"
+    else:
+        for key, item in value.items():
+            lines = list(_lines(item)) or [""]
+            yield from (f"{key} {lines[0]}", *lines[1:])
+
+
+def _words(text: str) -> str:
+    """With a space on either side of each word, so that `in` finds whole words."""
+    words = _WORD.findall(unicodedata.normalize("NFKC", text).casefold())
+    return " ".join(["", *(_MARKS.get(word, word) for word in words), ""])
+
+
+def _listed(texts: list[str]) -> str:
+    return ", ".join(f"“{shorten(text, 200)}”" for text in texts)

@@ -1,0 +1,41 @@
+"""Whether a description lets a model choose. This counts words: a trigger test asks a real model."""
+
+import re
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+
+# The share of their words that two descriptions may have in common.
+MOST_OVERLAP = 0.6
+
+_SAY_NOTHING = frozenset(
+    """a about agent all also an and any anything are as ask asks assist assistant assists at be by can do does
+    everything for from general generic good handle handles has help helper helpful helps if in into is it its
+    kinds many misc miscellaneous need needed needs of on or other purpose related request requests should skill
+    some someone something stuff task tasks that the their them they thing things this to todo tool use used
+    useful user users using utility various want wants what when whenever which with work works you your
+    """.split()  # noqa: SIM905
+)
+_SAY_NOTHING_IN_CHINESE = re.compile("帮助|处理|各种|任务|事情|用户|助手|技能|使用|通用|相关|一些|一个|的")
+_UNSPACED = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]+")
+
+
+@lru_cache(maxsize=4096)
+def subjects(description: str) -> frozenset[str]:
+    """The words that say what it is about. In a script without spaces, pairs of characters stand for them."""
+    text = _SAY_NOTHING_IN_CHINESE.sub(" ", description.casefold())
+    pairs = (run[start : start + 2] for run in _UNSPACED.findall(text) for start in range(len(run) - 1))
+    words = (word for word in re.findall(r"\w+", _UNSPACED.sub(" ", text)) if word not in _SAY_NOTHING)
+    return frozenset([*pairs, *(word.removesuffix("s") for word in words)])
+
+
+def is_vague(description: str, least: int) -> bool:
+    return len(subjects(description)) < least
+
+
+def overlapping(name: str, among: Mapping[str, str]) -> Iterator[str]:
+    """The others whose description is too like this one's."""
+    own = subjects(among[name])
+    for other, description in among.items():
+        theirs = subjects(description)
+        if other != name and own and len(own & theirs) > MOST_OVERLAP * len(own | theirs):
+            yield other

@@ -1,0 +1,39 @@
+"""The shape of rules.yaml."""
+
+from typing import Annotated
+
+from pydantic import Field, StringConstraints
+
+from agents_app.engine.spec import Line, Name, Schema, Spec
+
+MOST_PHASES = 30
+
+
+class Phase(Spec):
+    name: Annotated[Line, StringConstraints(min_length=1)]
+    collect: Schema | None = None
+    """What the result of completing it must satisfy."""
+    confirm: bool = False
+    """Completing it waits for the person's approval."""
+    tools: list[Name] = []
+    """Not offered and not run before this phase."""
+
+
+class Output(Spec):
+    template: str = ""
+    """A file whose headings the answer must have, in order."""
+    checklist: str = ""
+    """A file whose items must each get a verdict."""
+    answer_schema: Schema | None = Field(default=None, alias="schema")
+
+
+class Rules(Spec):
+    phases: Annotated[list[Phase], Field(max_length=MOST_PHASES)] = []
+    output: Output = Output()
+
+    @property
+    def interviews(self) -> bool:
+        return any(phase.collect for phase in self.phases)
+
+    def document(self) -> dict[str, object]:
+        return self.model_dump(mode="json", exclude_defaults=True, by_alias=True)
