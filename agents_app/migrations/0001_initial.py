@@ -13,6 +13,13 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
+            name="Blob",
+            fields=[
+                ("hash", models.CharField(max_length=64, primary_key=True, serialize=False)),
+                ("data", models.BinaryField()),
+            ],
+        ),
+        migrations.CreateModel(
             name="LoadedExample",
             fields=[
                 (
@@ -182,6 +189,87 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Skill",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", models.CharField(max_length=64)),
+                ("owner", models.CharField(blank=True, max_length=200)),
+                (
+                    "status",
+                    models.CharField(
+                        choices=[("draft", "Draft"), ("approved", "Approved"), ("deprecated", "Deprecated")],
+                        default="draft",
+                        max_length=20,
+                    ),
+                ),
+                ("loads", models.PositiveBigIntegerField(default=0)),
+                ("number", models.PositiveIntegerField(default=0)),
+                ("hash", models.CharField(max_length=64)),
+                ("description", models.TextField()),
+                ("updated", models.DateTimeField(auto_now=True)),
+                ("deleted", models.DateTimeField(blank=True, null=True)),
+            ],
+            options={
+                "ordering": ["name"],
+                "constraints": [
+                    models.UniqueConstraint(
+                        condition=models.Q(("deleted", None)), fields=("name",), name="one_skill_per_name"
+                    )
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="SkillVersion",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("number", models.PositiveIntegerField(blank=True, null=True)),
+                ("hash", models.CharField(db_index=True, max_length=64)),
+                ("created", models.DateTimeField(auto_now_add=True)),
+                (
+                    "skill",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="versions",
+                        to="agents_app.skill",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="SkillFile",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("path", models.CharField(max_length=200)),
+                (
+                    "blob",
+                    models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, to="agents_app.blob"),
+                ),
+                (
+                    "version",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="files",
+                        to="agents_app.skillversion",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="Team",
             fields=[
                 (
@@ -212,37 +300,6 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
-            name="TeamVersion",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("number", models.PositiveIntegerField(blank=True, null=True)),
-                ("document", agents_app.models.fields.JSONTextField()),
-                ("created", models.DateTimeField(auto_now_add=True)),
-                (
-                    "team",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="versions",
-                        to="agents_app.team",
-                    ),
-                ),
-            ],
-        ),
-        migrations.AddField(
-            model_name="session",
-            name="version",
-            field=models.ForeignKey(
-                on_delete=django.db.models.deletion.PROTECT,
-                related_name="sessions",
-                to="agents_app.teamversion",
-            ),
-        ),
-        migrations.CreateModel(
             name="SharedValue",
             fields=[
                 (
@@ -263,9 +320,6 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
-            options={
-                "constraints": [models.UniqueConstraint(fields=("team", "digest"), name="one_value_per_key")],
-            },
         ),
         migrations.CreateModel(
             name="Agent",
@@ -319,8 +373,92 @@ class Migration(migrations.Migration):
             ],
             options={
                 "ordering": ["position"],
-                "constraints": [models.UniqueConstraint(fields=("team", "name"), name="one_agent_per_name")],
             },
+        ),
+        migrations.CreateModel(
+            name="TeamVersion",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("number", models.PositiveIntegerField(blank=True, null=True)),
+                ("document", agents_app.models.fields.JSONTextField()),
+                ("created", models.DateTimeField(auto_now_add=True)),
+                (
+                    "team",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="versions",
+                        to="agents_app.team",
+                    ),
+                ),
+            ],
+        ),
+        migrations.AddField(
+            model_name="session",
+            name="version",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.PROTECT,
+                related_name="sessions",
+                to="agents_app.teamversion",
+            ),
+        ),
+        migrations.CreateModel(
+            name="TriggerTest",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("should", models.TextField(blank=True)),
+                ("should_not", models.TextField(blank=True)),
+                ("model", models.CharField(blank=True, max_length=200)),
+                ("chooser", models.CharField(blank=True, max_length=100)),
+                ("results", agents_app.models.fields.JSONTextField(default=list)),
+                ("description", models.TextField(blank=True)),
+                ("ran", models.DateTimeField(blank=True, null=True)),
+                (
+                    "agent",
+                    models.OneToOneField(
+                        blank=True,
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        to="agents_app.agent",
+                    ),
+                ),
+                (
+                    "skill",
+                    models.OneToOneField(
+                        blank=True,
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        to="agents_app.skill",
+                    ),
+                ),
+            ],
+        ),
+        migrations.AddConstraint(
+            model_name="skillversion",
+            constraint=models.UniqueConstraint(
+                fields=("skill", "number"), name="one_skill_version_per_number"
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="skillfile",
+            constraint=models.UniqueConstraint(fields=("version", "path"), name="one_file_per_path"),
+        ),
+        migrations.AddConstraint(
+            model_name="sharedvalue",
+            constraint=models.UniqueConstraint(fields=("team", "digest"), name="one_value_per_key"),
+        ),
+        migrations.AddConstraint(
+            model_name="agent",
+            constraint=models.UniqueConstraint(fields=("team", "name"), name="one_agent_per_name"),
         ),
         migrations.AddConstraint(
             model_name="teamversion",
