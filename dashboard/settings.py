@@ -143,6 +143,9 @@ CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 # No limit. A wake-up reserves nothing, since the lease decides who runs a session.
 CELERY_WORKER_PREFETCH_MULTIPLIER = 0
 
+# The skills whose scripts agents may run: NAME, NAME@HASH for one version, or * for all.
+SKILL_SCRIPTS = [entry.strip() for entry in env.list("RETINUE_SKILL_SCRIPTS", default=[])]
+
 # send_email writes to a folder until a mail server is named.
 _mail = env.email_url("RETINUE_EMAIL_URL") if env.str("RETINUE_EMAIL_URL", "") else {}
 EMAIL_BACKEND = _mail.get("EMAIL_BACKEND", "django.core.mail.backends.filebased.EmailBackend")

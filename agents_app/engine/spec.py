@@ -8,11 +8,16 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 TRANSFER = "transfer_to_agent"
 FINISH_TASK = "finish_task"
 EXIT_LOOP = "exit_loop"
+LOAD_SKILL = "load_skill"
+LOAD_RESOURCE = "load_skill_resource"
+RUN_SCRIPT = "run_skill_script"
+COMPLETE_PHASE = "complete_phase"
 
 # Names become function names, and this is what every provider accepts of those.
 NAME_PATTERN = r"^[A-Za-z0-9_-]{1,64}$"
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, pattern=NAME_PATTERN)]
+SkillName = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[\w-]{1,64}$")]
 Line = Annotated[str, StringConstraints(strip_whitespace=True, max_length=200)]
 Schema = dict[str, Any]
 Mode = Literal["chat", "task", "single_turn"]
@@ -105,6 +110,16 @@ class BuiltinTool(BaseTool):
 ToolSpec = Annotated[FixedTool | HttpTool | PythonTool | McpTool, Field(discriminator="kind")]
 
 
+class SkillPin(Spec):
+    """Which version of a skill the team's agents get. Without a pin, saving takes the latest."""
+
+    name: SkillName
+    hash: Line = ""
+    """Of the version's content."""
+    files: dict[str, str | dict[str, str]] = {}
+    """The skill itself, as exports carry it: by path, text or {base64: …}. These count before `hash`."""
+
+
 class AgentSpec(Spec):
     name: Name
     title: Line = ""
@@ -118,6 +133,7 @@ class AgentSpec(Spec):
     """A connection's name or a LiteLLM model string, in place of the team's."""
     instruction: str = ""
     tools: list[Name] = []
+    skills: list[SkillName] = []
     sub_agents: list[Name] = []
     agent_tools: list[Name] = []
     """Agents that it calls like single_turn ones, wherever they sit in the team."""
@@ -184,6 +200,7 @@ class TeamSpec(Spec):
     limits: Limits = Limits()
     agents: Annotated[list[AgentSpec], Field(min_length=1, max_length=200)]
     tools: Annotated[list[ToolSpec], Field(max_length=500)] = []
+    skills: Annotated[list[SkillPin], Field(max_length=200)] = []
 
     @cached_property
     def agents_by_name(self) -> dict[str, AgentSpec]:
@@ -192,6 +209,10 @@ class TeamSpec(Spec):
     @cached_property
     def parents(self) -> dict[str, AgentSpec]:
         return {member: agent for agent in self.agents for member in agent.members}
+
+    @cached_property
+    def used_skills(self) -> list[str]:
+        return list(dict.fromkeys(name for agent in self.agents for name in agent.skills))
 
     def model_of(self, agent: AgentSpec) -> str:
         return agent.model or self.model

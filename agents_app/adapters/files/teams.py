@@ -42,7 +42,9 @@ def _field_type(path: Path) -> type | None:
             models = [AgentSpec]
         case ("tools", int(), str(name)):
             models = list(TOOL_KINDS.values())
-        case ("agents", int(), "sub_agents" | "agent_tools" | "tools" | "cases", _):
+        case ("agents", int(), "sub_agents" | "agent_tools" | "tools" | "skills" | "cases", _):
+            return str
+        case ("skills", int(), "name" | "hash"):
             return str
         case ("tools", int(), "headers", _):
             return str

@@ -1,4 +1,4 @@
-"""SKILL.md. Public skills break the specification in many small ways, so what can be read is, with a warning."""
+"""SKILL.md. Public skills break the specification in many small ways, so those draw only a warning."""
 
 import re
 from collections.abc import Iterator

@@ -16,6 +16,7 @@ FIELDS_BY_KIND: dict[Kind, tuple[str, ...]] = {
         "model",
         "instruction",
         "tools",
+        "skills",
         "agent_tools",
         "include_contents",
         "disallow_transfer_to_parent",

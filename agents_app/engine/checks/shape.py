@@ -6,7 +6,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from agents_app.engine.problems import Path, Problem, suggestion
-from agents_app.engine.spec import AgentSpec, Limits, TeamSpec, ToolSpec
+from agents_app.engine.spec import AgentSpec, Limits, SkillPin, TeamSpec, ToolSpec
 from agents_app.engine.text import as_text, shorten
 
 TOOL_KINDS: dict[str, type[BaseModel]] = {
@@ -48,6 +48,8 @@ def _locate(location: Path) -> tuple[Path, type[BaseModel]]:
             return ("tools", index, *rest), TOOL_KINDS[kind]
         case ("agents", int(), *_):
             return location, AgentSpec
+        case ("skills", int(), *_):
+            return location, SkillPin
         case ("limits", _, *_):
             return location, Limits
     return location, TeamSpec
@@ -55,7 +57,7 @@ def _locate(location: Path) -> tuple[Path, type[BaseModel]]:
 
 def _owner_and_field(path: Path, document: Any) -> tuple[str, str]:
     match path:
-        case ("agents" | "tools" as group, int(index), *rest):
+        case ("agents" | "tools" | "skills" as group, int(index), *rest):
             item = document[group][index]
             name = item.get("name") if isinstance(item, dict) else None
             label = f"“{shorten(as_text(name), 70)}”" if name else f"number {index + 1}"

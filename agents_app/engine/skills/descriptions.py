@@ -8,11 +8,13 @@ from functools import lru_cache
 MOST_OVERLAP = 0.6
 
 _SAY_NOTHING = frozenset(
-    """a about agent all also an and any anything are as ask asks assist assistant assists at be by can do does
-    everything for from general generic good handle handles has help helper helpful helps if in into is it its
-    kinds many misc miscellaneous need needed needs of on or other purpose related request requests should skill
-    some someone something stuff task tasks that the their them they thing things this to todo tool use used
-    useful user users using utility various want wants what when whenever which with work works you your
+    """
+    a about agent all also an and any anything are as ask asks assist assistant assists at be by can do does
+    everything for from general generic good handle handles has help helper helpful helps if in into is it
+    its kinds many misc miscellaneous need needed needs of on or other purpose related request requests
+    should skill some someone something stuff task tasks that the their them they thing things this to todo
+    tool use used useful user users using utility various want wants what when whenever which with work
+    works you your
     """.split()  # noqa: SIM905
 )
 _SAY_NOTHING_IN_CHINESE = re.compile("帮助|处理|各种|任务|事情|用户|助手|技能|使用|通用|相关|一些|一个|的")
