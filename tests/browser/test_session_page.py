@@ -16,7 +16,7 @@ PANES = """() => {
   const isOurs = ({ name, value }) => value && name !== "data-htmx-powered";
   const plain = (node) => node.nodeType === Node.TEXT_NODE ? node.data.trim() : [
     node.localName,
-    [...node.attributes].filter(isOurs).map(({ name, value }) => `${name}=${value}`).sort(),
+    [...node.attributes].filter(isOurs).map(({ name, value }) => `${name}=${value.trim()}`).sort(),
     ...[...node.childNodes].map(plain).filter(Boolean),
   ];
   const panes = [...document.querySelectorAll("[data-pane]")];
@@ -56,7 +56,8 @@ class Watcher:
         fresh = self.page.context.new_page()
         fresh.route("**/session/index.js", lambda route: route.abort())  # the server's HTML as it came
         fresh.goto(self.page.url)
-        assert self.page.evaluate(PANES) == fresh.evaluate(PANES)
+        live, loaded = (json.dumps(each.evaluate(PANES), indent=1) for each in (self.page, fresh))
+        assert live == loaded
         fresh.close()
 
 
@@ -234,6 +235,7 @@ def test_a_search_tells_which_agents_saw_a_text(page, finished):
     expect(page.locator(".line.on")).to_contain_text("Plan my birthday trip.")
 
     watcher.tree.get_by_role("link", name="Oslo").click()
+    watcher.inspector.get_by_role("link", name="Sent").click()
     watcher.inspector.get_by_text("snow", exact=True).select_text()
     watcher.press("Who saw this?")
     expect(page.get_by_label("Text to find")).to_have_value("snow")
@@ -293,7 +295,7 @@ def test_a_fork_with_an_edited_result_reuses_work_and_asks_before_a_repeat(page,
     watcher.press("Do not repeat")
     expect(watcher.timeline).to_contain_text("All set. Oslo: a heatwave")
 
-    page.get_by_role("link", name="Plan my birthday trip.").click()
+    page.get_by_role("link", name="Plan my birthday trip.", exact=True).click()
     expect(page.get_by_role("link", name="Fork at event")).to_be_visible()
     assert finished.events() == origin
 
