@@ -99,7 +99,7 @@ else:
         "pool": {
             "min_size": 1,
             "max_size": 10,
-            "timeout": 10,
+            "timeout": 5,
             # Left alone it doubles its pauses, and is back only long after the server is.
             "reconnect_timeout": 1,
             "reconnect_failed": lambda pool: pool.check(),
@@ -131,6 +131,10 @@ CHANNEL_LAYERS = {
 
 # How many sessions one worker runs at once. Each holds an idle thread, and all share one event loop.
 WORKER_CAPACITY = env.int("RETINUE_WORKER_CAPACITY", 200)
+# Seconds between a worker's searches for sessions that were handed over, or whose wake-up was lost.
+SWEEP_INTERVAL = env.float("RETINUE_SWEEP_INTERVAL", 0.5)
+if WORKER_CAPACITY < 1 or not SWEEP_INTERVAL > 0:
+    raise ImproperlyConfigured("RETINUE_WORKER_CAPACITY and RETINUE_SWEEP_INTERVAL must be above 0.")
 
 CELERY_BROKER_URL = REDIS_URL or "memory://localhost"
 CELERY_BROKER_TRANSPORT = None if REDIS_URL else "dashboard.broker:Transport"

@@ -23,7 +23,6 @@ from agents_app.runtime.worker.runner import Runner
 logger = logging.getLogger(__name__)
 
 BEAT_INTERVAL = 1.0
-SWEEP_INTERVAL = 0.5  # bounds how long a session waits when it is handed over, or its wake-up is lost
 POLL_INTERVAL = 0.25  # bounds how long Stop takes when its wake-up reaches another process
 
 
@@ -43,7 +42,11 @@ class Host:
         threading.Thread(target=self.loop.run_forever, name="engine", daemon=True).start()
 
     def start(self) -> None:
-        duties = [(self._sweep, SWEEP_INTERVAL), (self._beat, BEAT_INTERVAL), (self._poll, POLL_INTERVAL)]
+        duties = [
+            (self._sweep, settings.SWEEP_INTERVAL),
+            (self._beat, BEAT_INTERVAL),
+            (self._poll, POLL_INTERVAL),
+        ]
         self._duties = [asyncio.run_coroutine_threadsafe(_repeat(*duty), self.loop) for duty in duties]
 
     def advance(self, session_id: UUID) -> Future[None]:

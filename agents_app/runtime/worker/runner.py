@@ -79,6 +79,7 @@ class Runner:
         if self._is_behind:
             self._is_behind = False
             if not await database.aread(self._catch_up):
+                logger.info("Session %s was taken over or deleted, so its work here ends.", self.session_id)
                 return False
             self._drop_finished_work()
         if self._fault:

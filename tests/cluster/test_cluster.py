@@ -1,0 +1,259 @@
+"""One cluster serves the whole file, since each process takes seconds to start."""
+
+import json
+import signal
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import pytest
+from celery import Celery
+from playwright.sync_api import expect
+from websockets.sync.client import connect
+
+from agents_app.runtime import wakeups
+from tests.support.browser import chromium, tab
+from tests.support.cluster import NO_SWEEPER, Cluster, Payment
+from tests.support.programs import until
+from tests.support.server import RemoteSession
+
+KEEP_LEASES_FOR_AN_HOUR = """
+    CREATE FUNCTION prolong() RETURNS trigger LANGUAGE plpgsql
+    AS 'BEGIN NEW.lease_until := NEW.lease_until + interval ''1 hour''; RETURN NEW; END';
+    CREATE TRIGGER prolong BEFORE UPDATE OF lease_until ON agents_app_session
+    FOR EACH ROW EXECUTE FUNCTION prolong()
+"""
+LONG_LEASES = "SELECT id FROM agents_app_session WHERE lease_until > now() + interval '1 minute'"
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory, provider):
+    with Cluster(tmp_path_factory.mktemp("cluster"), provider) as running:
+        running.webs = running.start(webs=2, workers=2)
+        yield running
+
+
+@pytest.fixture(scope="module", autouse=True)
+def idler(cluster, provider):
+    """Opened first, so that its socket idles while other tests run."""
+    held = Payment(cluster.webs[1], provider, "answer")
+    with watching(cluster.webs[1], held.session) as socket:
+        yield held, socket, time.monotonic()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as running:
+        yield running
+
+
+@pytest.fixture
+def web(cluster):
+    return cluster.webs[0]
+
+
+@pytest.fixture
+def payment(web, provider):
+    made = []
+
+    def make(hold=None):
+        made.append(Payment(web, provider, hold))
+        return made[-1]
+
+    yield make
+    for each in made:
+        each.release()
+
+
+@contextmanager
+def watching(server, session):
+    with connect(
+        f"ws://127.0.0.1:{server.port}/sessions/{session.id}/live/", proxy=None, max_queue=None
+    ) as socket:
+        socket.send("")
+        assert json.loads(socket.recv(60))["whole"]
+        yield socket
+
+
+def wait_for_stream(socket):
+    """Half an answer is in no log, so it can only have come through Redis."""
+    until(lambda: any(name.startswith("stream-") for name in json.loads(socket.recv(60))["panes"]))
+
+
+@contextmanager
+def outage(service):
+    service.stop()
+    try:
+        yield
+    finally:
+        service.start()
+
+
+def test_processes_that_start_together_load_the_examples_once(cluster):
+    names = [[team["name"] for team in web.api("/teams")["items"]] for web in cluster.webs]
+    assert names[0] == names[1]
+    assert names[0].count("Travel planner") == 1
+
+
+def test_one_web_process_streams_and_stops_what_the_other_began(cluster, payment):
+    held = payment("answer")
+    elsewhere = RemoteSession(cluster.webs[1], held.session.id)
+    with watching(cluster.webs[1], held.session) as socket:
+        held.begin()
+        wait_for_stream(socket)
+    elsewhere.server.api(f"{elsewhere.path}/stop", {})
+    assert held.session.settle()["status"] == "stopped"
+    held.release()
+    assert elsewhere.say("Again, please.")["status"] == "idle"
+
+
+def test_messages_that_race_through_two_web_processes_each_get_one_turn(cluster, payment):
+    paying = payment()
+    doors = [RemoteSession(web, paying.session.id) for web in cluster.webs]
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda number: doors[number % 2].send(f"Bill {number}"), range(8)))
+    assert paying.session.settle()["status"] == "idle"
+    assert (len(paying.session.replies()), paying.payments) == (8, 8)
+
+
+def test_more_requests_at_once_than_the_pool_has_connections_are_all_served(web):
+    team = web.api("/teams")["items"][0]["id"]
+    with ThreadPoolExecutor(40) as pool:
+        sessions = list(pool.map(lambda _: web.api("/sessions", {"team": team})["id"], range(40)))
+    assert len(set(sessions)) == 40
+
+
+def test_a_wake_up_that_arrives_again_and_again_repeats_nothing(cluster, payment):
+    held = payment("tool").begin()
+    with Celery(broker=cluster.redis.url, set_as_current=False, fixups=[]) as sender:
+        for _ in range(10):
+            sender.send_task(wakeups.TASK, [held.session.id], queue="retinue")
+    until(lambda: cluster.redis.ask("LLEN", "retinue") == 0)
+    held.release()
+    held.assert_paid_once()
+    assert (held.model_calls, cluster.lease(held.session)[1]) == (2, 1)
+
+
+def test_a_frozen_worker_that_wakes_past_its_lease_stores_nothing(cluster, payment):
+    cluster.keep_workers(2)
+    held = payment("tool").begin()
+    frozen = cluster.worker_of(held.session)
+    frozen.signal(signal.SIGSTOP)
+    try:
+        held.release()  # The result waits in the frozen worker's socket.
+        assert [each["kind"] for each in held.session.settle()["pending"]] == ["unknown_outcome"]
+        taken_over = held.session.events()
+    finally:
+        frozen.signal(signal.SIGCONT)
+    until(lambda: f"Session {held.session.id} was taken over" in frozen.log)
+    assert held.session.events() == taken_over
+    held.session.decide(False)
+    held.assert_paid_once()
+
+
+def test_a_socket_that_was_idle_for_15_seconds_still_streams(idler):
+    held, socket, opened = idler
+    # Three times the read time-out of Redis's client, on which a channel layer may hang up.
+    time.sleep(max(0, opened + 15 - time.monotonic()))
+    held.begin()
+    wait_for_stream(socket)
+    held.release()
+    held.assert_paid_once()
+
+
+def test_turns_go_on_without_redis_and_streams_return_when_it_comes_back_empty(cluster, web, payment):
+    cluster.keep_workers(2)
+    before, during, after = payment("tool").begin(), payment(), payment("answer")
+    with watching(web, after.session) as socket:
+        with outage(cluster.redis):
+            before.release()
+            before.assert_paid_once()
+            during.begin().assert_paid_once()
+        after.begin()
+        wait_for_stream(socket)
+    after.release()
+    after.assert_paid_once()
+    until(lambda: [client["cmd"] for client in cluster.redis.ask("CLIENT LIST")].count("brpop") == 2)
+
+
+def test_a_result_that_arrives_while_postgresql_is_down_is_kept(cluster, web, payment):
+    paid, later = payment("answer").begin(), payment()
+    worker, served = cluster.worker_of(paid.session), paid.session.events()
+    with outage(cluster.postgres):
+        paid.release()
+        refusal = web.http.post(f"/api/v1{later.session.path}/messages", json={"text": "Lost?"})
+        until(lambda: "waits for the database" in worker.log)
+    assert refusal.status_code == 503
+    assert "database" in refusal.json()["errors"][0]["message"]
+    until(web.is_ready)
+    paid.assert_paid_once()
+    assert paid.session.events()[: len(served)] == served
+    later.begin().assert_paid_once()
+
+
+def test_a_worker_that_is_terminated_hands_over_without_a_lease_running_out(cluster, payment):
+    cluster.keep_workers(2)
+    held = payment("answer").begin()
+    leaving = cluster.worker_of(held.session)
+    cluster.postgres.ask(KEEP_LEASES_FOR_AN_HOUR)
+    try:
+        until(lambda: cluster.postgres.ask(LONG_LEASES))
+        assert leaving.terminate() == 0
+        held.release()
+        held.assert_paid_once()
+    finally:
+        cluster.postgres.ask("DROP FUNCTION prolong CASCADE")
+    assert cluster.worker_of(held.session) is not leaving
+    assert cluster.postgres.ask("SELECT count(*) FROM agents_app_worker") == [(1,)]
+
+
+def test_when_the_last_worker_is_killed_pages_say_so_and_the_next_one_resumes(cluster, web, browser, payment):
+    cluster.keep_workers(1)
+    answering, paying, queued = payment("answer").begin(), payment("tool").begin(), payment()
+    with tab(browser, web.url) as page:
+        page.goto(f"{queued.session.path}/")
+        notice = page.get_by_text("No worker is running.")
+        expect(notice).to_be_hidden()
+        cluster.workers[0].kill()
+        expect(notice).to_be_visible()
+        queued.begin()
+        assert web.is_ready()
+        assert (web.api(queued.session.path)["status"], queued.model_calls) == ("running", 0)
+        cluster.keep_workers(1, **NO_SWEEPER)
+        expect(page.locator(".lines").get_by_text(Payment.ANSWER)).to_be_visible()
+        expect(notice).to_be_hidden()
+    answering.release()
+    answering.assert_paid_once()
+    assert answering.types.count("worker_lost") == 1
+    assert [each["kind"] for each in paying.session.settle()["pending"]] == ["unknown_outcome"]
+    paying.session.decide(False)
+    paying.assert_paid_once()
+
+
+def test_a_wake_up_through_redis_starts_a_turn_without_the_sweeper(cluster, payment):
+    if not all(NO_SWEEPER.items() <= worker.env.items() for worker in cluster.workers):
+        cluster.keep_workers(0)
+    cluster.keep_workers(1, **NO_SWEEPER)
+    payment().begin().assert_paid_once()
+
+
+def test_a_browser_that_was_offline_catches_up_with_no_gap_and_no_duplicate(cluster, web, browser, payment):
+    cluster.keep_workers(1)
+    paying = payment()
+    paying.session.say("Bill 0")
+    with tab(browser, web.url) as page:
+        page.goto(f"{paying.session.path}/")
+        said = page.locator(".line.said > p")
+        page.context.set_offline(True)
+        expect(page.get_by_text("The server cannot be reached.")).to_be_visible()
+        for number in (1, 2):
+            paying.session.say(f"Bill {number}")
+        expect(said).to_have_text(["Bill 0"])
+        page.context.set_offline(False)
+        paying.session.say("Bill 3")
+        expect(said).to_have_text([f"Bill {number}" for number in range(4)])
+        expect(page.locator(".line.speech")).to_have_count(4)
+        expect(page.get_by_text("The server cannot be reached.")).to_be_hidden()
+        caught_up = page.locator(".line").all_inner_texts()
+        page.reload()
+        assert page.locator(".line").all_inner_texts() == caught_up

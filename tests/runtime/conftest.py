@@ -1,0 +1,78 @@
+import asyncio
+
+import pytest
+
+from agents_app.engine.effects import ModelReply
+from agents_app.runtime import sessions, teams, wakeups
+from agents_app.runtime.connections import Models
+from agents_app.runtime.worker.host import Host
+from tests.support.programs import until
+from tests.support.teams import agent, team
+
+
+@pytest.fixture
+def woken(monkeypatch):
+    """The sessions that were sent a wake-up. None is delivered."""
+    sent = []
+    monkeypatch.setattr(wakeups, "send", sent.append)
+    return sent
+
+
+@pytest.fixture
+def version(transactional_db, woken):
+    return teams.publish(team(agent("clerk", tools=["set_state"]), model="openai/unused"))
+
+
+@pytest.fixture
+def session(version):
+    return sessions.start(version)
+
+
+class Model:
+    """Gives its `replies` in order, then "Done.". A reply may be an exception to raise, or NEVER."""
+
+    NEVER = object()
+
+    def __init__(self):
+        self.replies, self.calls, self.cancelled = [], 0, 0
+
+    async def call(self, request, on_progress):
+        reply = self.replies.pop(0) if self.replies else ModelReply("Done.")
+        self.calls += 1
+        if isinstance(reply, BaseException):
+            raise reply
+        if reply is self.NEVER:
+            try:
+                await asyncio.Event().wait()
+            finally:
+                self.cancelled += 1
+        return reply
+
+
+@pytest.fixture
+def model(monkeypatch):
+    fake = Model()
+    monkeypatch.setattr(Models, "call", fake.call)
+    return fake
+
+
+@pytest.fixture
+def new_host(version, model):
+    """Makes hosts that do nothing until they are started or told to advance."""
+    hosts = []
+
+    def make(**options):
+        hosts.append(Host(**options))
+        return hosts[-1]
+
+    yield make
+    for host in hosts:
+        host.stop().result(60)
+        host.loop.call_soon_threadsafe(host.loop.stop)
+        until(lambda loop=host.loop: not loop.is_running())
+        host.loop.close()
+
+
+@pytest.fixture
+def host(new_host):
+    return new_host()

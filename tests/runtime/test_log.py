@@ -1,0 +1,125 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from django.db import connection
+
+from agents_app.engine import events, fold, people
+from agents_app.models import Event, Session
+from agents_app.runtime import database, forks, log, recent, sessions
+from agents_app.runtime.log import Conflict, Log
+from agents_app.runtime.worker import leases
+
+
+def opened(session, *texts):
+    fresh = Log(session)
+    fresh.catch_up()
+    fresh.record(events.MessageReceived(text=text) for text in texts)
+    return fresh
+
+
+def said(session):
+    return [e.event.text for e in log.read(session.pk) if isinstance(e.event, events.MessageReceived)]
+
+
+def test_of_two_appends_at_one_place_the_second_is_refused_and_can_try_again(session):
+    first, second = opened(session, "First"), opened(session, "Second", "Third")
+    database.write(first.save)
+    with pytest.raises(Conflict):
+        database.write(second.save)
+    assert said(session) == ["First"]
+    second.catch_up()
+    second.record([events.MessageReceived(text="Again")])
+    database.write(second.save)
+    assert said(session) == [told.text for told in second.state.told] == ["First", "Again"]
+
+
+def test_an_append_under_an_old_epoch_is_refused_though_the_head_has_not_moved(session):
+    sessions.send(session.pk, "Hello")
+    old = database.write(lambda: leases.claim(session.pk, "frozen"))
+    Session.objects.update(lease_until=None)
+    new = database.write(lambda: leases.claim(session.pk, "next"))
+    late = opened(session, "Late")
+    with pytest.raises(Conflict):
+        database.write(lambda: late.save(old))
+    database.write(lambda: late.save(new))
+    assert said(session) == ["Hello", "Late"]
+
+
+def test_a_lease_is_not_given_up_past_a_message_that_its_worker_has_not_seen(session):
+    unaware = opened(session)
+    sessions.send(session.pk, "Hello")
+    with pytest.raises(Conflict):
+        database.write(lambda: unaware.save(0, lease_until=None))
+
+
+def test_the_row_says_what_the_log_says(session):
+    sessions.send(session.pk, "  A first\nmessage ")
+    sessions.send(session.pk, "A second")
+    session.refresh_from_db()
+    assert (session.head, session.status, session.title) == (3, "running", "A first message")
+
+
+def test_values_read_back_as_they_were_given(version):
+    state = {"z": 10**40, "a": {"é": [None, 1.5, "😀"], "b": "\\u0000"}}
+    session = sessions.start(version, {**state, "nul": "a\x00b"})
+    for stored in (fold.fold(log.read(session.pk)).values, Session.objects.get().state):
+        assert list(stored.items()) == [*state.items(), ("nul", "ab")]
+
+
+def test_an_append_longer_than_a_batch_is_stored_whole(session, monkeypatch):
+    monkeypatch.setattr(log, "BATCH_SIZE", 2)
+    database.write(opened(session, *"abcde").save)
+    assert said(session) == list("abcde")
+    assert [entry.seq for entry in log.read(session.pk, after=2, until=4)] == [3, 4]
+
+
+def test_messages_sent_at_once_are_all_kept_without_gaps(session, woken):
+    def send(number):
+        sessions.send(session.pk, str(number))
+        connection.close()
+
+    with ThreadPoolExecutor(8) as senders:
+        list(senders.map(send, range(24)))
+    assert sorted(map(int, said(session))) == list(range(24))
+    assert [entry.seq for entry in log.read(session.pk)] == list(range(1, 26))
+    assert woken == [session.pk] * 24
+
+
+def test_a_refused_command_stores_nothing_and_wakes_nobody(session, woken):
+    with pytest.raises(people.Refused):
+        sessions.send(session.pk, " ")
+    sessions.stop(session.pk)  # with nothing to stop
+    assert (Event.objects.count(), woken) == (1, [])
+
+
+def test_a_cached_log_reads_only_what_others_have_added(session, django_assert_num_queries):
+    with recent.borrow(session.pk) as first:
+        pass
+    database.write(opened(session, "From elsewhere").save)
+    with django_assert_num_queries(1), recent.borrow(session.pk) as second:
+        assert second is first
+        assert second.state.told[0].text == "From elsewhere"
+
+
+def test_an_event_that_breaks_the_fold_does_not_spoil_the_cached_log(session):
+    with pytest.raises(IndexError), recent.borrow(session.pk) as borrowed:
+        borrowed.record([events.TurnStarted(message=1)])  # with no message queued
+    database.write(opened(session, "Hello").save)
+    with recent.borrow(session.pk) as borrowed:
+        assert [told.text for told in borrowed.state.told] == ["Hello"]
+
+
+def test_a_session_that_another_process_deleted_takes_no_command(session):
+    sessions.send(session.pk, "Hello")
+    Session.objects.all().delete()
+    with pytest.raises(Session.DoesNotExist):
+        sessions.send(session.pk, "Anyone?")
+
+
+def test_a_fork_of_an_origin_that_has_just_been_deleted_is_refused(session, monkeypatch):
+    sessions.send(session.pk, "Hello")
+    plan = forks.plan(session, 2, forks.Edit("text", "Goodbye"))
+    monkeypatch.setattr(forks, "plan", lambda *_: plan)
+    sessions.delete(session.pk)
+    with pytest.raises(Session.DoesNotExist):
+        forks.fork(session, 2)
