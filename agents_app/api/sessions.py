@@ -123,3 +123,10 @@ def choose_holder(request: HttpRequest, session: UUID, body: Holder) -> Status[A
     """Hands the conversation to an agent. An open turn is stopped first."""
     sessions.choose_holder(session, body.agent)
     return Status(202, {})
+
+
+@router.delete("/sessions/{uuid:session}/memory/{agent}", response={204: None, **REFUSALS})
+def clear_memory(request: HttpRequest, session: UUID, agent: str) -> Status[None]:
+    """The delegate forgets its earlier requests and answers, from this session and from others."""
+    sessions.clear_memory(session, agent)
+    return Status(204, None)

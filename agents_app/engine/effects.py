@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from agents_app.engine.spec import Schema
+from agents_app.engine.spec import HookPoint, Schema
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +65,7 @@ class ModelRequest:
     messages: tuple[Message, ...]
     tools: tuple[ToolDefinition, ...]
     delay: float = 0  # seconds of back-off that the runner waits first
+    streams: bool = True  # False while the reply may yet be changed or held back
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,6 +97,7 @@ class ModelReply:
     private: dict[str, Any] = field(default_factory=dict)
     truncated: bool = False  # it ended for length
     usage: Usage | None = None
+    guarded: Literal["redact", "block"] | None = None  # set by the engine: an output guard changed it
 
 
 # transient: worth another attempt. too_long: worth one with less history. permanent: neither.
@@ -125,5 +127,19 @@ class ToolResult:
     changes: dict[str, Any] = field(default_factory=dict)  # writes to the session's state
 
 
-Effect = ModelRequest | ToolRequest
-Outcome = ModelReply | ModelFailure | ToolResult
+@dataclass(frozen=True, slots=True)
+class HookRequest:
+    hook: str
+    point: HookPoint
+    given: dict[str, Any]  # the fields of its HookContext
+
+
+@dataclass(frozen=True, slots=True)
+class HookResult:
+    value: Any = None  # None changes nothing; anything else is valid for the hook's point
+    error: str | None = None
+    refused: bool = False  # the error is the hook's own word, and no fault
+
+
+Effect = ModelRequest | ToolRequest | HookRequest
+Outcome = ModelReply | ModelFailure | ToolResult | HookResult

@@ -12,7 +12,7 @@ from typing import Any, ClassVar, Literal, NamedTuple, dataclass_transform
 from pydantic import TypeAdapter
 
 from agents_app.engine.effects import FailureKind, Usage
-from agents_app.engine.spec import Kind, Mode, Schema
+from agents_app.engine.spec import HookPoint, Kind, Memory, Mode, Schema
 
 # What started a frame: the person's message, a transfer, a delegating call or its workflow.
 Via = Literal["message", "transfer", "call", "step"]
@@ -20,6 +20,7 @@ Via = Literal["message", "transfer", "call", "step"]
 Ending = Literal["done", "failed", "declined", "interrupted"]
 Status = Literal["idle", "running", "waiting", "failed", "stopped"]
 ApprovalKind = Literal["approval", "unknown_outcome", "repeat", "budget"]
+Refuser = Literal["policy", "guard", "hook", "skill"]
 
 TYPES: dict[str, type["Event"]] = {}
 
@@ -155,6 +156,17 @@ class HolderChosen(Event):
 # Frames
 
 
+@dataclass(frozen=True, kw_only=True)
+class Terms:
+    """What the caller's policy made of a delegation."""
+
+    append: str = ""
+    max_steps: int | None = None
+    context: tuple[int, ...] = ()  # places in the caller's thread; -1 is its input
+    memory: Memory = "none"
+    reviewed: bool = False  # a hook sees the result before the caller's model does
+
+
 class FrameStarted(FrameEvent):
     agent: str
     kind: Kind
@@ -164,6 +176,8 @@ class FrameStarted(FrameEvent):
     call: str | None = None  # the parent's call that its ending answers
     input: Any = None
     becomes_holder: bool = False
+    terms: Terms | None = None
+    redacted: bool = False  # a guard changed `input`
 
 
 class FrameEnded(FrameEvent):
@@ -190,6 +204,8 @@ class ApprovalRequested(FrameEvent):
     call: str | None = None  # None for a step that waits to start
     arguments: dict[str, Any] | None = None
     parameters: Schema | None = None  # what edited arguments must fit
+    text: str | None = None  # why it asks
+    gate: str = ""  # names the decision where it is about a text, not a call or a step
 
 
 # Models
@@ -205,6 +221,8 @@ class ModelCalled(FrameEvent):
     warning: str = ""
     attempt: int = 1
     delay: float = 0
+    streams: bool = True
+    redacted: tuple[int, ...] = ()  # events that a guard first hides parts of; 0 is the system prompt
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -220,7 +238,10 @@ class ModelReplied(FrameEvent):
     text: str = ""
     calls: tuple[LoggedCall, ...] = ()
     spoken: bool = False  # the person is told `text`
-    miss: str | None = None  # how the answer failed its schema
+    miss: str | None = None  # why the answer goes back to the model
+    missed_by: Refuser | None = None  # None for its schema
+    guarded: Literal["redact", "block"] | None = None  # what an output guard did; the original is not kept
+    held: bool = False  # nobody else sees it until it is released
     truncated: bool = False
     reasoning: str = ""
     provider: str = ""
@@ -255,6 +276,8 @@ class ToolStarted(FrameEvent):
     call: str
     tool: str
     arguments: dict[str, Any]
+    redacted: bool = False  # a guard changed `arguments`
+    reviewed: bool = False  # a hook sees the result before the model does
 
 
 class CallFinished(FrameEvent):
@@ -263,6 +286,58 @@ class CallFinished(FrameEvent):
     error: str | None = None
     changes: dict[str, Any] = field(default_factory=dict)
     miss: bool = False  # the arguments failed an agent's input or output schema
+    refused_by: Refuser | None = None
+
+
+# Supervision
+
+
+class StepBlocked(FrameEvent):
+    """`text` stands in for the agent's answer."""
+
+    by: Refuser
+    text: str
+    spoken: bool = False
+    prompt: int | None = None  # the seq of a blocked message, which stays out of later prompts
+
+
+class ReplyReleased(FrameEvent):
+    text: str | None = None  # only if a hook changed it
+    spoken: bool = False
+
+
+class HookCalled(FrameEvent):
+    hook: str
+    point: HookPoint
+    call: str | None = None
+    name: str = ""  # of the tool or delegate
+    arguments: dict[str, Any] | None = None
+
+
+class HookReturned(FrameEvent):
+    hook: str
+    point: HookPoint
+    call: str | None = None
+    value: Any = None
+    error: str | None = None
+    refused: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Exchange:
+    request: str
+    answer: str
+
+
+class MemoryRecalled(Event):
+    """What a delegate remembers of all the person's sessions, where that has changed outside this one."""
+
+    delegate: str
+    exchanges: tuple[Exchange, ...]
+
+
+class MemoryCleared(Event):
+    delegate: str
 
 
 def encode(event: Event) -> dict[str, Any]:

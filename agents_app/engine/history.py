@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 
 from agents_app.engine.effects import AnsweredCall, AssistantMessage, Message, UserMessage
-from agents_app.engine.fold.frames import request_text
+from agents_app.engine.fold.briefs import request_text
 from agents_app.engine.spec import AgentSpec
 from agents_app.engine.state import Frame
 from agents_app.engine.text import to_json
-from agents_app.engine.threads import Call, Item, Prompt, Round, StepResult, cut
+from agents_app.engine.threads import Background, Call, Item, Prompt, Round, StepResult, cut
 
 NOTE = "[Retinue]"
 YOUR_TURN = f"{NOTE} It is your turn again."
@@ -19,6 +19,8 @@ _NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]")
 def messages(agent: AgentSpec, frame: Frame, length: int, warning: str = "") -> tuple[Message, ...]:
     """The history of the first `length` items of the frame's thread."""
     shown = [message for _, item in visible(agent, frame, length) for message in _messages(item, frame)]
+    if not (shown and isinstance(shown[0], UserMessage)):
+        shown.insert(0, UserMessage(f"{NOTE} The message that began this was blocked by a guard.", 0))
     if warning:
         shown.append(UserMessage(f"{NOTE} {warning}", 0))
     # Providers take a closing assistant message as text to be continued, or refuse it.
@@ -71,9 +73,9 @@ def cut_point(agent: AgentSpec, frame: Frame, budget: int) -> tuple[int, int] | 
 
 
 def may_see(frame: Frame, item: Item) -> bool:
-    if isinstance(item, Prompt):
-        return True
-    if isinstance(item, Round) and item.frame != frame.id and (item.reply.miss or not item.is_complete):
+    if isinstance(item, Prompt | Background):
+        return not (isinstance(item, Prompt) and item.blocked)
+    if isinstance(item, Round) and item.frame != frame.id and not item.stands:
         return False
     return not is_in_other_branch(frame, item)
 
@@ -83,27 +85,16 @@ def is_in_other_branch(frame: Frame, item: Round | StepResult) -> bool:
 
 
 def _messages(item: Item, frame: Frame) -> Iterator[Message]:
-    if isinstance(item, Prompt):
+    if isinstance(item, Prompt | Background):
         yield UserMessage(item.text, item.seq)
-    elif isinstance(item, StepResult):
-        yield UserMessage(f"[From agent {item.agent}] {item.text}", item.seq)
-    elif item.agent != frame.agent:
-        yield UserMessage(_quoted(item), item.seq)
+    elif isinstance(item, StepResult) or item.agent != frame.agent:
+        yield UserMessage(item.quoted, item.seq)
     else:
         reply, calls = item.reply, tuple(map(_answered, item.calls))
         yield AssistantMessage(reply.text, calls, reply.provider, reply.reasoning, reply.private, item.seq)
         if reply.miss:
-            yield UserMessage(
-                f"{NOTE} That answer does not fit the schema: {reply.miss}. Answer again.", item.seq
-            )
-
-
-def _quoted(item: Round) -> str:
-    said = [item.reply.text] if item.reply.text else []
-    called = [
-        f"called {call.name}({to_json(call.arguments)}) and got: {call.result_text}" for call in item.calls
-    ]
-    return "\n".join(f"[From agent {item.agent}] {line}" for line in (*said, *called))
+            unfit = f"That answer does not fit the schema: {reply.miss}. Answer again."
+            yield UserMessage(f"{NOTE} {reply.miss if reply.missed_by else unfit}", item.seq)
 
 
 def _answered(call: Call) -> AnsweredCall:

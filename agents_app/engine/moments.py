@@ -10,7 +10,7 @@ from agents_app.engine.events import Entry
 from agents_app.engine.state import Frame, State
 from agents_app.engine.threads import Call, Round
 
-OUTCOMES = (events.ModelReplied, events.ModelFailed, events.CallFinished)
+OUTCOMES = (events.ModelReplied, events.ModelFailed, events.CallFinished, events.HookReturned)
 
 
 @dataclass(eq=False, slots=True)
@@ -105,8 +105,8 @@ class Moment:
             if isinstance(self.entry(self.seq).event, OUTCOMES):
                 self.ended_by[self.seq] = self.spans[start]
         if work := in_flight.get(self.seq):
-            if isinstance(work.event, events.ToolStarted):
-                span = Span("tool", work.frame, self.seq, call=work.frame.find_call(work.event.call))
+            if not isinstance(work.event, events.ModelCalled):
+                span = Span("tool", work.frame, self.seq, call=work.call)
             else:
                 earlier = self.model_calls[work.frame.id]
                 earlier.append(span := Span("model", work.frame, self.seq, number=len(earlier) + 1))

@@ -102,6 +102,12 @@ def choose_holder(state: State, spec: TeamSpec, agent: str) -> Iterator[Event]:
     yield events.HolderChosen(holder=agent)
 
 
+def clear_memory(spec: TeamSpec, delegate: str) -> Iterator[Event]:
+    if all(agent.delegation.rule(delegate).memory == "none" for agent in spec.agents):
+        raise Unknown(f"“{clean_text(delegate)}” keeps no memory.", "agent")
+    yield events.MemoryCleared(delegate=delegate)
+
+
 def checked_text(text: str, field: str) -> str:
     text = _within_limit(text, field)
     if not text.strip():

@@ -6,7 +6,7 @@ from typing import Any
 
 from agents_app.engine import placeholders
 from agents_app.engine.effects import ToolDefinition
-from agents_app.engine.spec import FINISH_TASK, TRANSFER, AgentSpec, Mode, Schema
+from agents_app.engine.spec import DISPATCH, FINISH_TASK, TRANSFER, AgentSpec, Mode, Schema
 from agents_app.engine.team import Team, transfer_targets
 from agents_app.engine.text import to_json
 
@@ -42,6 +42,7 @@ def preview(team: Team, agent_name: str) -> tuple[str, tuple[ToolDefinition, ...
 
 def _briefing(team: Team, agent: AgentSpec, mode: Mode, result_schemas: list[Schema]) -> Iterator[str]:
     yield f'You are the agent "{agent.name}". {agent.description}'.strip()
+    yield from _delegates(team, agent)
     if mode == "task":
         yield TASK
         return
@@ -51,6 +52,21 @@ def _briefing(team: Team, agent: AgentSpec, mode: Mode, result_schemas: list[Sch
         yield from _teammates(team, agent)
     for schema in result_schemas:
         yield f"Give your final answer as JSON alone, fitting this JSON Schema:\n{to_json(schema)}"
+
+
+def _delegates(team: Team, agent: AgentSpec) -> Iterator[str]:
+    policy = agent.delegation
+    if policy.style == "dispatcher" and (offers := team.delegations(agent)):
+        lines = (
+            f"- {offer.name}: {offer.definition.description}".rstrip(": ")
+            + (f" Its task is JSON that fits: {to_json(offer.definition.parameters)}" * offer.is_structured)
+            for offer in offers
+        )
+        yield "\n".join([f"You can give work to these agents with {DISPATCH}:", *lines])
+    if required := [name for name, rule in policy.rules.items() if rule.required]:
+        yield f"Before you conclude, you must delegate to {' and '.join(required)}."
+    if policy.max_per_turn is not None:
+        yield f"You may delegate at most {policy.max_per_turn} times in a turn."
 
 
 def _teammates(team: Team, agent: AgentSpec) -> Iterator[str]:

@@ -1,6 +1,6 @@
 """What folding a log gives. Only `fold` changes it."""
 
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -10,15 +10,19 @@ from agents_app.engine.effects import Usage
 from agents_app.engine.events import (
     ApprovalKind,
     Ending,
+    Exchange,
     Forked,
+    HookCalled,
+    HookReturned,
     ModelCalled,
     ModelFailed,
     SideEffect,
     Status,
+    Terms,
     ToolStarted,
     Via,
 )
-from agents_app.engine.spec import Kind, Mode, Schema
+from agents_app.engine.spec import HookPoint, Kind, Memory, Mode, Schema
 from agents_app.engine.threads import Branches, Call, Decision, Prompt, Round, Thread
 
 ANSWER = ""  # the key in `Frame.misses` for a plain answer, where the others are names of calls
@@ -86,6 +90,8 @@ class Frame:
     thread: Thread
     branches: Branches
     started: datetime
+    request: Any = None  # `input` as its caller gave it
+    terms: Terms = field(default_factory=Terms)
     children: list["Frame"] = field(default_factory=list)
     usage: Totals = field(default_factory=Totals)
 
@@ -93,6 +99,8 @@ class Frame:
     decision: Decision | None = None  # on whether this step may start
     round: Round | None = None  # the reply that is being dealt with
     previous_round: Round | None = None
+    steps: int = 0  # replies so far
+    hooked: dict[HookPoint, HookReturned] = field(default_factory=dict)  # about the coming or latest reply
     repeats: int = 0  # identical rounds in a row, the latest included
     failures: list[tuple[str, ModelFailed]] = field(default_factory=list)  # by model, since the last reply
     misses: dict[str, set[int]] = field(default_factory=dict)  # the rounds that failed each schema
@@ -110,6 +118,10 @@ class Frame:
     @property
     def calls(self) -> list[Call]:
         return self.round.calls if self.round else []
+
+    @property
+    def steps_left(self) -> int | None:
+        return None if self.terms.max_steps is None else max(0, self.terms.max_steps - self.steps)
 
     @property
     def open_children(self) -> list["Frame"]:
@@ -142,16 +154,22 @@ class Pending:
     text: str | None = None
     arguments: dict[str, Any] | None = None
     parameters: Schema | None = None
+    gate: str = ""
 
 
 @dataclass(eq=False)
 class Work:
-    """A model call or a tool run that has started and not yet reported."""
+    """A model call, a tool run or a hook that has started and not yet reported."""
 
     frame: Frame
-    event: ModelCalled | ToolStarted
+    event: ModelCalled | ToolStarted | HookCalled
     history_length: int = 0
     started: datetime | None = None
+
+    @property
+    def call(self) -> Call | None:
+        call_id = self.event.call if isinstance(self.event, ToolStarted | HookCalled) else None
+        return self.frame.find_call(call_id) if call_id else None
 
     def seconds_until(self, time: datetime) -> float:
         return max(0, (time - (self.started or time)).total_seconds())
@@ -164,6 +182,9 @@ class Turn:
     root: Frame | None = None
     model_calls: int = 0
     transfers: int = 0
+    delegations: Counter[str] = field(default_factory=Counter)  # by caller
+    refused: set[str] = field(default_factory=set)  # callers that their policy has refused something
+    completed: set[str] = field(default_factory=set)  # agents that have run to their end
     closing: Closing | None = None
     status: Status = "running"
     error: str | None = None
@@ -195,6 +216,14 @@ class State:
     failed_turns: int = 0  # likewise; a retry does not undo one
     approved_cost: float = 0  # what had been spent when the person last allowed more
     forks: dict[int, Forked] = field(default_factory=dict)  # by seq
+    gates: dict[str, Decision] = field(default_factory=dict)
+    redacted: set[tuple[str, int]] = field(
+        default_factory=set
+    )  # an agent, and an event partly hidden from it
+    memories: dict[tuple[Memory, str], tuple[Exchange, ...]] = field(default_factory=dict)  # by scope, agent
+
+    def speaks(self, frame: Frame) -> bool:
+        return frame.mode == "task" or frame.thread is self.conversation
 
     @property
     def turn(self) -> Turn:

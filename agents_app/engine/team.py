@@ -6,18 +6,20 @@ from typing import Literal
 
 from agents_app.engine.effects import ModelTraits, ToolDefinition
 from agents_app.engine.spec import (
+    DISPATCH,
     EXIT_LOOP,
     FINISH_TASK,
     TRANSFER,
     AgentSpec,
     BaseTool,
     Mode,
+    Rule,
     Schema,
     TeamSpec,
     no_parameters,
 )
 
-Action = Literal["tool", "single_turn", "task", "transfer", "finish", "exit"]
+Action = Literal["tool", "single_turn", "task", "dispatch", "transfer", "finish", "exit"]
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,16 @@ class Offer:
     definition: ToolDefinition
     needs_approval: bool = False
     idempotent: bool = False
+    is_structured: bool = False  # a delegate that takes its input_schema, not a plain request
+    delegates: Mapping[str, "Offer"] = field(default_factory=dict)  # behind the dispatcher
+
+    @property
+    def name(self) -> str:
+        return self.definition.name
+
+    @property
+    def is_delegation(self) -> bool:
+        return self.action in ("single_turn", "task")
 
 
 @dataclass(frozen=True)
@@ -52,14 +64,22 @@ class Team:
     def offers(self, agent: AgentSpec, mode: Mode, result_schema: Schema | None = None) -> dict[str, Offer]:
         return {offer.definition.name: offer for offer in self._offers(agent, mode, result_schema)}
 
+    def delegations(self, agent: AgentSpec) -> list[Offer]:
+        members = [member for member in map(self.agent, agent.members) if member.is_delegate]
+        tasks = {member.name for member in members if member.mode == "task"}
+        return [
+            _delegation(delegate, "task" if delegate.name in tasks else "single_turn", rule)
+            for delegate in (*members, *map(self.agent, agent.agent_tools))
+            if not (rule := agent.delegation.rule(delegate.name)).deny
+        ]
+
     def _offers(self, agent: AgentSpec, mode: Mode, result_schema: Schema | None) -> Iterator[Offer]:
         for name in [agent.tool] if agent.tool else agent.tools:
             yield _EXIT_LOOP if name == EXIT_LOOP else _tool(self.tools[name])
-        for member in map(self.agent, agent.members):
-            if member.is_delegate:
-                yield _delegation(member, "task" if member.mode == "task" else "single_turn")
-        for name in agent.agent_tools:
-            yield _delegation(self.agent(name), "single_turn")
+        if (delegations := self.delegations(agent)) and agent.delegation.style == "dispatcher":
+            yield _dispatcher(delegations)
+        else:
+            yield from delegations
         if mode == "chat" and (targets := transfer_targets(self.spec, agent)):
             yield _transfer(targets)
         if mode == "task":
@@ -98,12 +118,24 @@ def _tool(tool: BaseTool) -> Offer:
     return Offer("tool", definition, tool.require_confirmation, tool.is_idempotent)
 
 
-def _delegation(agent: AgentSpec, action: Action) -> Offer:
+def _delegation(agent: AgentSpec, action: Action, rule: Rule) -> Offer:
     parameters = agent.input_schema or _one_text(
         "request", "All that it needs to know: it sees nothing else."
     )
     definition = ToolDefinition(agent.name, agent.description, _as_object(parameters))
-    return Offer(action, definition, agent.require_confirmation)
+    asks = agent.require_confirmation or rule.require_confirmation
+    return Offer(action, definition, asks, is_structured=agent.input_schema is not None)
+
+
+def _dispatcher(delegations: list[Offer]) -> Offer:
+    delegates = {offer.name: offer for offer in delegations}
+    properties = {
+        "name": {"type": "string", "enum": list(delegates)},
+        "task": {"type": "string", "description": "All that it needs to know: it sees nothing else."},
+    }
+    parameters = {"type": "object", "properties": properties, "required": list(properties)}
+    definition = ToolDefinition(DISPATCH, "Give one of your agents a task, and get its result.", parameters)
+    return Offer("dispatch", definition, delegates=delegates)
 
 
 def _transfer(targets: list[AgentSpec]) -> Offer:

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
-from agents_app.engine.events import LoggedCall, ModelReplied
+from agents_app.engine.events import HookReturned, LoggedCall, ModelReplied
+from agents_app.engine.spec import HookPoint
 from agents_app.engine.text import as_text, from_json, to_json
 
 MAX_RESULT_LENGTH = 50_000
@@ -13,11 +14,10 @@ MAX_RESULT_LENGTH = 50_000
 Branches = dict[str, str]
 
 
-def cut(text: str) -> str:
-    if len(text) <= MAX_RESULT_LENGTH:
+def cut(text: str, length: int = MAX_RESULT_LENGTH) -> str:
+    if len(text) <= length:
         return text
-    notice = f"[Cut: these are the first {MAX_RESULT_LENGTH:,} of {len(text):,} characters.]"
-    return f"{text[:MAX_RESULT_LENGTH]}\n{notice}"
+    return f"{text[:length]}\n[Cut: these are the first {length:,} of {len(text):,} characters.]"
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,17 @@ class Call:
     finished: bool = False
     result: Any = None
     error: str | None = None
+    started_with: Any = None
+    hooked: dict[HookPoint, HookReturned] = field(default_factory=dict)
+    review: tuple[HookPoint, str] | None = None  # the hook that has yet to see its result, and whose it is
+
+    def settle(self, result: Any, error: str | None) -> None:
+        self.finished, self.busy, self.result, self.error = True, False, result, error
+        vars(self).pop("result_text", None)
+
+    def pass_review(self) -> None:
+        self.review = None
+        vars(self).pop("result_text", None)
 
     @property
     def id(self) -> str:
@@ -65,6 +76,8 @@ class Call:
     def result_text(self) -> str:
         """What the model is told, once the call is finished."""
         told = self.result if self.error is None else {"error": self.error}
+        if self.review and self.error is None:  # The turn ended first.
+            told = {"error": "It ran, but its result is withheld: the hook that checks it did not finish."}
         if self.edited_arguments is not None:
             told = {
                 "note": "The person changed the arguments.",
@@ -85,6 +98,16 @@ class Prompt:
 
     seq: int
     text: str
+    blocked: bool = False
+
+
+@dataclass(eq=False)
+class Background:
+    """What a delegate is shown ahead of its request."""
+
+    seq: int
+    text: str
+    source: Literal["memory", "context"]
 
 
 @dataclass(eq=False)
@@ -97,10 +120,23 @@ class Round:
     branches: Branches
     reply: ModelReplied
     calls: list[Call]
+    is_held: bool = False
 
     @property
     def is_complete(self) -> bool:
         return all(call.finished for call in self.calls)
+
+    @property
+    def stands(self) -> bool:
+        """Whether other frames may see it."""
+        return self.is_complete and not (self.reply.miss or self.is_held)
+
+    @property
+    def quoted(self) -> str:
+        """As other agents are shown it."""
+        said = [self.reply.text] if self.reply.text else []
+        called = [f"called {c.name}({to_json(c.arguments)}) and got: {c.result_text}" for c in self.calls]
+        return "\n".join(f"[From agent {self.agent}] {line}" for line in (*said, *called))
 
     def repeats(self, other: "Round") -> bool:
         mine, theirs = ([(c.name, c.arguments, c.result, c.error) for c in r.calls] for r in (self, other))
@@ -116,8 +152,16 @@ class StepResult:
     branches: Branches
     text: str
 
+    @property
+    def quoted(self) -> str:
+        return f"[From agent {self.agent}] {self.text}"
 
-Item = Prompt | Round | StepResult
+
+Item = Prompt | Background | Round | StepResult
+
+
+def as_background(item: Item) -> str:
+    return f"[It was told] {item.text}" if isinstance(item, Prompt | Background) else item.quoted
 
 
 @dataclass(eq=False)

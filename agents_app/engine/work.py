@@ -1,13 +1,12 @@
 """Work in flight as an effect to perform, and what came of it as an event."""
 
 import json
-from collections.abc import Iterator
 from copy import deepcopy
 
-from agents_app.engine import events, history
-from agents_app.engine.decisions.calls import new_id
+from agents_app.engine import events, history, replies
 from agents_app.engine.effects import (
     Effect,
+    HookResult,
     ModelFailure,
     ModelReply,
     ModelRequest,
@@ -17,12 +16,20 @@ from agents_app.engine.effects import (
     ToolRequest,
     ToolResult,
 )
-from agents_app.engine.events import Event, ToolStarted
-from agents_app.engine.expectations import conform, result_schemas
+from agents_app.engine.events import Event, HookCalled, ToolStarted
 from agents_app.engine.spec import TeamSpec
-from agents_app.engine.state import Frame, State, Work
+from agents_app.engine.state import State, Work
+from agents_app.engine.supervision import guards, hooks
 from agents_app.engine.team import Team
 from agents_app.engine.text import clean, clean_text
+
+Answer = events.ModelReplied | events.CallFinished | events.HookReturned
+
+_REPORTS: dict[type[Event], tuple[type[events.FrameEvent], ...]] = {
+    events.ModelCalled: (events.ModelReplied, events.ModelFailed),
+    ToolStarted: (events.CallFinished,),
+    HookCalled: (events.HookReturned,),
+}
 
 
 def effect(spec: TeamSpec, state: State, work: Work) -> Effect:
@@ -31,16 +38,19 @@ def effect(spec: TeamSpec, state: State, work: Work) -> Effect:
     if isinstance(started, ToolStarted):
         # Copies, because a tool may change what it is given and only the log may change the state.
         return ToolRequest(frame.agent, started.tool, deepcopy(started.arguments), deepcopy(state.values))
-    return ModelRequest(
+    agent = spec.agents_by_name[frame.agent]
+    if isinstance(started, HookCalled):
+        return hooks.request(agent, state, frame, started)
+    request = ModelRequest(
         agent=frame.agent,
         model=started.model,
         system=state.texts[started.system],
-        messages=history.messages(
-            spec.agents_by_name[frame.agent], frame, work.history_length, started.warning
-        ),
+        messages=history.messages(agent, frame, work.history_length, started.warning),
         tools=tuple(ToolDefinition(**tool) for tool in json.loads(state.texts[started.tools])),
         delay=started.delay,
+        streams=started.streams,
     )
+    return guards.screen(spec, frame, request)
 
 
 def report(team: Team, state: State, work: Work, outcome: Outcome) -> Event:
@@ -54,9 +64,21 @@ def report(team: Team, state: State, work: Work, outcome: Outcome) -> Event:
             error=clean(outcome.error),
             changes=clean(outcome.changes),
         )
+    if isinstance(outcome, HookResult):
+        called = work.event
+        assert isinstance(called, HookCalled)
+        return events.HookReturned(
+            frame=frame.id,
+            hook=called.hook,
+            point=called.point,
+            call=called.call,
+            value=clean(outcome.value),
+            error=clean(outcome.error),
+            refused=outcome.refused,
+        )
     if isinstance(outcome, ModelReply):
         if outcome.calls or clean_text(outcome.text).strip():
-            return _reply(team, state, frame, outcome)
+            return replies.judge(team, state, frame, outcome)
         why = (
             "It reached its length limit before it answered." if outcome.truncated else "Its reply was empty."
         )
@@ -73,56 +95,27 @@ def report(team: Team, state: State, work: Work, outcome: Outcome) -> Event:
 def reported_by(state: State, event: Event) -> Work | None:
     """The work in flight that `event` is the outcome of. Ask before applying it."""
     for work in state.in_flight.values():
-        if isinstance(work.event, ToolStarted):
-            if isinstance(event, events.CallFinished) and event.call == work.event.call:
+        if isinstance(event, _REPORTS[type(work.event)]) and event.frame == work.frame.id:
+            call = work.call
+            if getattr(event, "call", None) == (call.id if call else None):
                 return work
-        elif isinstance(event, events.ModelReplied | events.ModelFailed) and event.frame == work.frame.id:
-            return work
     return None
 
 
-def outcome_of(event: events.ModelReplied | events.CallFinished) -> Outcome:
+def outcome_of(event: Answer) -> Outcome:
     """The reverse of `report`, for giving a recorded outcome to another run."""
     if isinstance(event, events.CallFinished):
         return ToolResult(event.result, event.error, event.changes)
+    if isinstance(event, events.HookReturned):
+        return HookResult(event.value, event.error, event.refused)
     calls = tuple(RawCall(call.provider_id, call.name, call.arguments, call.private) for call in event.calls)
     return ModelReply(
-        event.text, calls, event.reasoning, event.provider, event.private, event.truncated, event.usage
+        event.text,
+        calls,
+        event.reasoning,
+        event.provider,
+        event.private,
+        event.truncated,
+        event.usage,
+        event.guarded,
     )
-
-
-def speaks(state: State, frame: Frame) -> bool:
-    return frame.mode == "task" or frame.thread is state.conversation
-
-
-def _reply(team: Team, state: State, frame: Frame, reply: ModelReply) -> Event:
-    text = clean_text(reply.text)
-    text = text if text.strip() else ""
-    is_answer = not reply.calls and frame.mode != "task"
-    miss = conform(result_schemas(team, frame), text)[1] if is_answer else None
-    return events.ModelReplied(
-        frame=frame.id,
-        text=text,
-        calls=tuple(_identified(state, reply.calls)),
-        spoken=bool(text) and not miss and speaks(state, frame),
-        miss=miss,
-        truncated=reply.truncated,
-        reasoning=clean_text(reply.reasoning),
-        provider=reply.provider,
-        private=clean(reply.private),
-        usage=reply.usage,
-    )
-
-
-def _identified(state: State, calls: tuple[RawCall, ...]) -> Iterator[events.LoggedCall]:
-    seen: set[str] = set()
-    for offset, call in enumerate(calls):
-        provider_id = clean_text(call.id)
-        yield events.LoggedCall(
-            id=new_id(state, offset),
-            provider_id="" if provider_id in seen or provider_id in state.provider_ids else provider_id,
-            name=clean_text(call.name),
-            arguments=clean_text(call.arguments),
-            private=clean(call.private),
-        )
-        seen.add(provider_id)

@@ -1,7 +1,7 @@
 from agents_app.models.agents import Agent
 from agents_app.models.connections import Connection
 from agents_app.models.examples import LoadedExample
-from agents_app.models.sessions import Event, Session, SharedValue
+from agents_app.models.sessions import Event, Memory, Session, SharedValue
 from agents_app.models.skills import Blob, Skill, SkillFile, SkillVersion, TriggerTest
 from agents_app.models.teams import Team, TeamVersion
 from agents_app.models.tools import McpServer, Tool
@@ -14,6 +14,7 @@ __all__ = [
     "Event",
     "LoadedExample",
     "McpServer",
+    "Memory",
     "Session",
     "SharedValue",
     "Skill",

@@ -84,3 +84,16 @@ class SharedValue(models.Model):
 
     def __str__(self) -> str:
         return self.key
+
+
+class Memory(models.Model):
+    """A request to a delegate and its answer, which it remembers in the person's later sessions."""
+
+    team = models.ForeignKey(Team, on_delete=models.CASCADE, related_name="memories")
+    session = models.ForeignKey(Session, on_delete=models.CASCADE, related_name="memories")
+    delegate = models.CharField(max_length=64)
+    request = models.TextField()
+    answer = models.TextField()
+
+    def __str__(self) -> str:
+        return f"A memory of {self.delegate}"

@@ -15,7 +15,7 @@ from agents_app.engine.state import State
 from agents_app.engine.summary import shares, summarise
 from agents_app.engine.text import shorten, to_json
 from agents_app.models import Event, Session
-from agents_app.runtime import broadcast, shared
+from agents_app.runtime import broadcast, memories, shared
 
 TITLE_LENGTH = 80
 BATCH_SIZE = 1_000
@@ -82,6 +82,7 @@ class Log:
             title = shorten(self.state.told[0].text, TITLE_LENGTH)
             Session.objects.filter(pk=self.session.pk, title="").update(title=title)
         shared.store(self.session, self.unsaved)
+        memories.store(self.session, self.state, self.unsaved)
         transaction.on_commit(lambda: self._committed(size), robust=True)
 
     @contextmanager

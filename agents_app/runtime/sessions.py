@@ -66,6 +66,11 @@ def choose_holder(session_id: UUID, agent: str) -> None:
     _act(session_id, lambda log: people.choose_holder(log.state, log.session.version.spec, agent))
 
 
+def clear_memory(session_id: UUID, delegate: str) -> None:
+    """The delegate forgets this session and, if it remembers those, the person's others."""
+    _act(session_id, lambda log: people.clear_memory(log.session.version.spec, delegate))
+
+
 def rename(session_id: UUID, title: str) -> None:
     title = shorten(clean_text(title), 200)
     if not title:

@@ -1,4 +1,4 @@
-"""Finding Python tools: in the operator's folder, in installed plug-ins, and beside the examples."""
+"""Finding Python tools and hooks: in the operator's folder, in installed plug-ins, and beside the examples."""
 
 import codecs
 import inspect
@@ -16,17 +16,20 @@ from importlib.metadata import EntryPoint, entry_points
 from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, TypeVar
 
 from agents_app.adapters.tools import threads
 from agents_app.adapters.tools.errors import describe
 from agents_app.adapters.tools.functions import Function
+from agents_app.adapters.tools.hooks import Hook
 from agents_app.engine.checks.structure import RESERVED
 from agents_app.engine.spec import NAME_PATTERN
 
 ENTRY_POINT_GROUP = "retinue.tools"
 EXAMPLES = Path(__file__).parents[2] / "examples" / "tools"
 IMPORT_SECONDS = 20
+
+Offered = TypeVar("Offered", Function, Hook)
 
 
 @dataclass(frozen=True)
@@ -39,11 +42,16 @@ class Fault:
 class Found:
     functions: dict[str, Function] = field(default_factory=dict)
     faults: list[Fault] = field(default_factory=list)
+    hooks: dict[str, Hook] = field(default_factory=dict)
 
     def add(self, other: "Found") -> None:
         self.faults += other.faults
-        for name, function in other.functions.items():
-            if (first := self.functions.setdefault(name, function)) is not function:
+        self._merge(self.functions, other.functions)
+        self._merge(self.hooks, other.hooks)
+
+    def _merge(self, known: dict[str, Offered], new: dict[str, Offered]) -> None:
+        for name, function in new.items():
+            if (first := known.setdefault(name, function)) is not function:
                 self.faults.append(Fault(function.source, f"{name} is left out: {first.source} has one too."))
 
 
@@ -59,6 +67,7 @@ def discover(folder: Path) -> Found:
         example = source.result()
         found.faults += example.faults
         found.functions |= {n: f for n, f in example.functions.items() if n not in found.functions}
+        found.hooks = {**example.hooks, **found.hooks}
     return found
 
 
@@ -156,10 +165,14 @@ def _describe_all(source: str, functions: dict[str, Any]) -> Found:
                 raise ValueError(
                     "its name must be up to 64 letters (a–z), digits or _, and not a reserved one"
                 )
-            found.functions[name] = Function(name, function, source)
+            if point := getattr(function, "hook_point", None):
+                found.hooks[name] = Hook(name, point, function, source)
+            else:
+                found.functions[name] = Function(name, function, source)
         except Exception as error:
             cause = str(error).partition("\n")[0].partition(". ")[0].rstrip(".")
-            found.faults.append(Fault(source, f"{name} cannot be a tool: {cause}."))
+            role = "hook" if hasattr(function, "hook_point") else "tool"
+            found.faults.append(Fault(source, f"{name} cannot be a {role}: {cause}."))
     return found
 
 

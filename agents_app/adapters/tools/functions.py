@@ -132,13 +132,13 @@ def _summary(docstring: docstring_parser.Docstring) -> str:
 
 
 def _result(value: Any, before: State, context: ToolContext) -> ToolResult:
-    after = {**dict.fromkeys(before), **_plain(dict(context.state))}  # A deleted key becomes null.
+    after = {**dict.fromkeys(before), **plain(dict(context.state))}  # A deleted key becomes null.
     # Compared as JSON, in which 1 and true differ.
     changes = {k: v for k, v in after.items() if k not in before or to_json(v) != to_json(before[k])}
-    return ToolResult(_plain(value), changes=changes)
+    return ToolResult(plain(value), changes=changes)
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     try:
         return clean(to_jsonable_python(value, fallback=str))
     except UnicodeError:  # bytes that are not text, or a lone surrogate

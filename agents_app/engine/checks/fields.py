@@ -21,12 +21,15 @@ FIELDS_BY_KIND: dict[Kind, tuple[str, ...]] = {
         "include_contents",
         "disallow_transfer_to_parent",
         "disallow_transfer_to_peers",
+        "delegation",
+        "guards",
+        "hooks",
     ),
     "sequential": _WORKFLOW,
     "parallel": _WORKFLOW,
     "loop": (*_WORKFLOW, "max_iterations"),
     "switch": (*_WORKFLOW, "state_key", "cases", "default"),
-    "tool": (*_COMMON, "tool", "arguments"),
+    "tool": (*_COMMON, "tool", "arguments", "guards"),
 }
 
 _REQUIRED: dict[Kind, dict[str, str]] = {

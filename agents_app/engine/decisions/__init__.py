@@ -7,6 +7,7 @@ from agents_app.engine.decisions import agents, endings, tool_steps, turns, work
 from agents_app.engine.events import Event
 from agents_app.engine.expectations import conform
 from agents_app.engine.state import Frame, State
+from agents_app.engine.supervision import guards
 from agents_app.engine.team import Team
 
 
@@ -49,6 +50,9 @@ def next_in(team: Team, state: State, frame: Frame) -> Event | None:
     if frame.busy:
         return None
     if frame.via == "step" and (event := _admit(team, frame)):
+        return event
+    is_new_input = frame.round is None and (frame.kind == "llm" or not frame.children) and not frame.successor
+    if is_new_input and (event := guards.admit(team.spec, state, frame)):
         return event
     if frame.kind == "llm":
         return agents.decide(team, state, frame)

@@ -1,21 +1,35 @@
 """When a call must wait for the person, and what the model is told if they refuse."""
 
+from dataclasses import replace
 from typing import Any
 
 from agents_app.engine import events
 from agents_app.engine.decisions import endings
 from agents_app.engine.events import ApprovalKind, Event, SideEffect
+from agents_app.engine.spec import Guard
 from agents_app.engine.state import Frame, State
+from agents_app.engine.supervision import guards
 from agents_app.engine.team import Offer, Team
 from agents_app.engine.threads import Call, Decision
 
 
 def decide(
-    team: Team, state: State, frame: Frame, call: Call, offer: Offer, arguments: dict[str, Any]
+    team: Team,
+    state: State,
+    frame: Frame,
+    call: Call,
+    offer: Offer,
+    arguments: dict[str, Any],
+    guard: Guard | None = None,
 ) -> Event | None:
-    """None if the call may go ahead."""
+    """None if the call may go ahead. `guard` is one that wants it confirmed."""
     if call.decision and not call.decision.approved:
-        return events.CallFinished(frame=frame.id, call=call.id, error=_rejection(call, call.decision))
+        decision = call.decision
+        # A message can be the reason, and must not get past an input guard that way.
+        if guards.first(team.spec.guards_of(frame.agent, "input"), "block", decision.reason):
+            decision = Decision(False, guards.WITHHELD)
+        return events.CallFinished(frame=frame.id, call=call.id, error=_rejection(call, decision))
+    offer = replace(offer, needs_approval=True) if guard else offer
     if kind := _question(team, state, call, offer, arguments):
         return events.ApprovalRequested(
             frame=frame.id,
@@ -23,6 +37,7 @@ def decide(
             call=call.id,
             arguments=arguments,
             parameters=offer.definition.parameters,
+            text=(guard.message or "A guard asks for your approval.") if guard else None,
         )
     return None
 

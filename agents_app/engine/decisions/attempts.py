@@ -8,6 +8,7 @@ from agents_app.engine.events import Event, ModelFailed
 from agents_app.engine.expectations import offers, result_schemas
 from agents_app.engine.spec import TRANSFER
 from agents_app.engine.state import Frame, State
+from agents_app.engine.supervision import guards, hooks, policy, release
 from agents_app.engine.team import Team
 from agents_app.engine.text import to_json
 
@@ -42,8 +43,13 @@ def _call(team: Team, state: State, frame: Frame, model: str, failures: list[Mod
             return None
         return events.BudgetReached(frame=frame.id, spent=state.usage.known_cost, limit=limit)
     agent, offered = team.agent(frame.agent), offers(team, frame)
+    if event := hooks.before_model(agent, state, frame):
+        return event
+    offered = {name: each for name, each in offered.items() if policy.is_shown(agent, state, frame, each)}
     values = prompts.with_now(state.values, state.turn.now)
     system = prompts.system_prompt(team, agent, frame.mode, values, result_schemas(team, frame))
+    if note := hooks.value(frame, "before_model"):
+        system = f"{system}\n\n{note}"
     definitions = (offer.definition for offer in offered.values())
     tools = to_json(
         [{"name": d.name, "description": d.description, "parameters": d.parameters} for d in definitions]
@@ -64,6 +70,8 @@ def _call(team: Team, state: State, frame: Frame, model: str, failures: list[Mod
         warning=_warning(team, state, frame, TRANSFER in offered),
         attempt=len(failures) + 1,
         delay=_backoff(failures),
+        streams=release.may_stream(team, state, frame),
+        redacted=guards.newly_hidden(team.spec, state, frame, system),
     )
 
 
@@ -81,6 +89,8 @@ def _backoff(failures: list[ModelFailed]) -> float:
 def _warning(team: Team, state: State, frame: Frame, may_transfer: bool) -> str:
     """A model is told of a limit before it can break it."""
     limits, warnings = team.spec.limits, []
+    if frame.steps_left == 1:
+        warnings.append(policy.LAST_STEP)
     if frame.repeats == limits.identical_calls - 1:
         warnings.append("Warning: if you make that call again and its result is the same, the turn fails.")
     if may_transfer and state.turn.transfers >= limits.transfers:

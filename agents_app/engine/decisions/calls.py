@@ -2,15 +2,14 @@
 
 from typing import Any
 
-from agents_app.engine import events, schemas
-from agents_app.engine.decisions import approvals, endings
+from agents_app.engine import events, intents
+from agents_app.engine.decisions import approvals, endings, refusals
 from agents_app.engine.events import Event
-from agents_app.engine.expectations import conform, offers, result_schemas
-from agents_app.engine.problems import suggestion
-from agents_app.engine.spec import EXIT_LOOP, FINISH_TASK, TRANSFER
+from agents_app.engine.expectations import offers
+from agents_app.engine.spec import EXIT_LOOP, FINISH_TASK
 from agents_app.engine.state import Frame, State
+from agents_app.engine.supervision import guards, hooks, policy
 from agents_app.engine.team import Action, Offer, Team
-from agents_app.engine.text import shorten, to_json
 from agents_app.engine.threads import Call
 
 AT_ONCE, IN_TURN, CONTROL = range(3)
@@ -41,24 +40,44 @@ def decide(team: Team, state: State, frame: Frame) -> Event | None:
 
 
 def step(team: Team, state: State, frame: Frame, call: Call, offered: dict[str, Offer]) -> Event:
-    """What is next for one call that is due."""
-    return _refusal(team, frame, call, offered) or _advance(team, state, frame, call, offered[call.name])
+    """What is next for one call that is due. Every check is made again after each hook and approval."""
+    if refusal := refusals.decide(team, state, frame, call, offered):
+        return refusal
+    offer = intents.target(call, offered)
+    assert offer
+    given = intents.arguments(call, offer)
+    if wave_of(call, offered) == CONTROL:
+        return approvals.decide(team, state, frame, call, offer, given) or _accept(
+            team, state, frame, call, offer
+        )
+    point = "delegation_start" if offer.is_delegation else "before_tool"
+    if called := hooks.due(team.agent(frame.agent), frame, point, call, name=offer.name, arguments=given):
+        return called
+    watching = team.spec.guards_of(frame.agent, "tool")
+    if guard := guards.on_call(watching, "block", offer.name, given):
+        return refusals.error(frame, call, guards.refusal(guard), by="guard")
+    arguments = guards.redacted_arguments(watching, offer.name, given)
+    asker = guards.on_call(watching, "confirm", offer.name, given)
+    if waiting := approvals.decide(team, state, frame, call, offer, arguments, asker):
+        return waiting
+    start = _delegate if offer.is_delegation else _run_tool
+    return start(team, state, frame, call, offer, arguments, arguments != given)
 
 
 def wave_of(call: Call, offered: dict[str, Offer]) -> int:
-    return WAVES[offered[call.name].action] if call.name in offered else AT_ONCE
+    return WAVES[offer.action] if (offer := intents.target(call, offered)) else AT_ONCE
 
 
 def take_control(team: Team, state: State, frame: Frame) -> Event | None:
     """Carry out the reply's transfer, finish_task or exit_loop, now that every call has its result."""
-    call = _accepted_control(frame)
+    call = refusals.accepted_control(frame)
     if call is None:
         return None
     if call.name == EXIT_LOOP:
-        loop = _nearest_loop(frame)
+        loop = refusals.nearest_loop(frame)
         assert loop
         return events.LoopExited(frame=frame.id, loop=loop.id)
-    arguments = _arguments(call, offers(team, frame)[call.name])
+    arguments = intents.arguments(call, offers(team, frame)[call.name])
     if call.name == FINISH_TASK:
         return endings.done(team, frame, arguments)
     target = team.agent(arguments["agent_name"])
@@ -73,78 +92,56 @@ def take_control(team: Team, state: State, frame: Frame) -> Event | None:
     )
 
 
-def _refusal(team: Team, frame: Frame, call: Call, offered: dict[str, Offer]) -> Event | None:
-    """The error result for a call that must not run. It says what would be valid."""
-    assert frame.round
-    if frame.round.reply.truncated:
-        return _error(
-            frame, call, "Not run: your reply reached the length limit and was cut. Make it shorter."
+def _accept(team: Team, state: State, frame: Frame, call: Call, offer: Offer) -> Event:
+    if offer.action == "transfer" and state.turn.transfers >= (limit := team.spec.limits.transfers):
+        return events.LimitReached(
+            reason=f"The agents kept passing the turn on: its limit is {limit} transfers."
         )
-    if (offer := offered.get(call.name)) is None:
-        valid = f"Your tools are: {', '.join(offered)}." if offered else "You have no tools."
-        return _error(
-            frame,
-            call,
-            f"There is no tool “{shorten(call.name, 80)}”.{suggestion(call.name, offered)} {valid}",
-        )
-    if miss := _miss(team, frame, call, offer):
-        told = f"Not run: {miss}. The parameters are: {to_json(offer.definition.parameters)}"
-        return _error(frame, call, told, miss=offer.action in ("single_turn", "task", "finish"))
-    if WAVES[offer.action] == CONTROL and (first := _accepted_control(frame)):
-        return _error(frame, call, f"Ignored: your earlier call to {first.name} takes effect.")
-    if offer.action == "exit" and not _nearest_loop(frame):
-        return _error(frame, call, "You are not inside a loop.")
-    return None
-
-
-def _miss(team: Team, frame: Frame, call: Call, offer: Offer) -> str | None:
-    if isinstance(call.parsed, ValueError):
-        return f"the arguments are not a valid JSON object ({call.parsed})"
-    also = result_schemas(team, frame)[1:] if offer.action == "finish" else []
-    return conform([offer.definition.parameters, *also], _arguments(call, offer))[1]
-
-
-def _advance(team: Team, state: State, frame: Frame, call: Call, offer: Offer) -> Event:
-    arguments = _arguments(call, offer)
-    if event := approvals.decide(team, state, frame, call, offer, arguments):
-        return event
-    match offer.action:
-        case "tool":
-            return events.ToolStarted(frame=frame.id, call=call.id, tool=call.name, arguments=arguments)
-        case "single_turn" | "task" as mode:
-            delegate = team.agent(call.name)
-            return events.FrameStarted(
-                frame=len(state.frames) + 1,
-                agent=delegate.name,
-                kind=delegate.kind,
-                via="call",
-                mode=mode,
-                parent=frame.id,
-                call=call.id,
-                input=arguments if delegate.input_schema else arguments["request"],
-            )
-        case "transfer" if state.turn.transfers >= (limit := team.spec.limits.transfers):
-            return events.LimitReached(
-                reason=f"The agents kept passing the turn on: its limit is {limit} transfers."
-            )
     return events.CallFinished(frame=frame.id, call=call.id, result={"ok": True})
 
 
-def _arguments(call: Call, offer: Offer) -> dict[str, Any]:
-    if call.edited_arguments is not None:
-        return call.edited_arguments
-    decoded: dict[str, Any] = schemas.decode_strings(offer.definition.parameters, call.arguments)
-    return decoded
+def _run_tool(
+    team: Team,
+    state: State,
+    frame: Frame,
+    call: Call,
+    offer: Offer,
+    arguments: dict[str, Any],
+    redacted: bool,
+) -> Event:
+    reviewed = bool(team.agent(frame.agent).hooks.after_tool)
+    return events.ToolStarted(
+        frame=frame.id,
+        call=call.id,
+        tool=call.name,
+        arguments=arguments,
+        redacted=redacted,
+        reviewed=reviewed,
+    )
 
 
-def _accepted_control(frame: Frame) -> Call | None:
-    controls = (call for call in frame.calls if call.name in (TRANSFER, FINISH_TASK, EXIT_LOOP))
-    return next((call for call in controls if call.finished and call.error is None), None)
-
-
-def _nearest_loop(frame: Frame) -> Frame | None:
-    return next((caller for caller in frame.lineage() if caller.kind == "loop"), None)
-
-
-def _error(frame: Frame, call: Call, error: str, miss: bool = False) -> Event:
-    return events.CallFinished(frame=frame.id, call=call.id, error=error, miss=miss)
+def _delegate(
+    team: Team,
+    state: State,
+    frame: Frame,
+    call: Call,
+    offer: Offer,
+    arguments: dict[str, Any],
+    redacted: bool,
+) -> Event:
+    caller, delegate = team.agent(frame.agent), team.agent(offer.name)
+    if called := hooks.due(caller, frame, "message_filter", call, name=offer.name, arguments=arguments):
+        return called
+    max_steps = (hooks.value(call, "delegation_start") or {}).get("max_steps")
+    return events.FrameStarted(
+        frame=len(state.frames) + 1,
+        agent=delegate.name,
+        kind=delegate.kind,
+        via="call",
+        mode="task" if offer.action == "task" else "single_turn",
+        parent=frame.id,
+        call=call.id,
+        input=arguments if delegate.input_schema else arguments["request"],
+        terms=policy.terms(caller, frame, delegate.name, max_steps),
+        redacted=redacted,
+    )

@@ -4,7 +4,7 @@ from agents_app.engine import events
 from agents_app.engine.decisions import endings
 from agents_app.engine.events import Event
 from agents_app.engine.expectations import conform, entry_schema
-from agents_app.engine.fold.frames import output_text
+from agents_app.engine.fold.briefs import output_text
 from agents_app.engine.spec import AgentSpec
 from agents_app.engine.state import Frame, State
 from agents_app.engine.team import Team

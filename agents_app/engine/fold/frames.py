@@ -1,10 +1,12 @@
 from datetime import datetime
+from typing import Any
 
 from agents_app.engine import events
+from agents_app.engine.fold import briefs
+from agents_app.engine.fold.briefs import output_text
 from agents_app.engine.fold.handlers import close, finish_call, handle, open_pending, subtree
 from agents_app.engine.state import Closing, Frame, Pending, State, Told
-from agents_app.engine.text import as_text
-from agents_app.engine.threads import Branches, Prompt, StepResult, Thread, cut
+from agents_app.engine.threads import Branches, StepResult, cut
 
 
 @handle.register
@@ -12,7 +14,7 @@ def frame_started(event: events.FrameStarted, state: State, time: datetime) -> N
     parent = None if event.parent is None else state.frames[event.parent]
     branches: Branches
     if event.mode != "chat":
-        thread, branches = Thread([Prompt(state.seq, cut(request_text(event.input)))]), {}
+        thread, branches = briefs.own_thread(state, event), {}
     elif parent is None:
         thread, branches = state.conversation, {}
     else:
@@ -25,11 +27,9 @@ def frame_started(event: events.FrameStarted, state: State, time: datetime) -> N
         mode=event.mode,
         parent=parent,
         call=parent.find_call(event.call) if parent and event.call else None,
-        input=event.input
-        if event.via in ("call", "step")
-        else parent.input
-        if parent
-        else state.turn.prompt.text,
+        input=_input(state, event, parent),
+        request=event.input,
+        terms=event.terms or events.Terms(),
         thread=thread,
         branches=branches,
         started=time,
@@ -40,7 +40,9 @@ def frame_started(event: events.FrameStarted, state: State, time: datetime) -> N
         return
     parent.children.append(frame)
     if frame.call:
-        frame.call.busy = True
+        frame.call.busy, frame.call.started_with = True, event.input
+        frame.call.review = ("delegation_complete", frame.agent) if frame.terms.reviewed else None
+        state.turn.delegations[parent.agent] += 1
         parent.misses.pop(frame.call.name, None)
     if frame.via == "transfer":
         state.turn.transfers += 1
@@ -52,6 +54,9 @@ def frame_started(event: events.FrameStarted, state: State, time: datetime) -> N
 def frame_ended(event: events.FrameEnded, state: State, time: datetime) -> None:
     frame = state.open_frames.pop(event.frame)
     frame.ending, frame.ended, frame.output, frame.error = event.ending, time, event.output, event.error
+    briefs.remember(state, frame)
+    if frame.ending == "done":
+        state.turn.completed.add(frame.agent)
     if (parent := frame.parent) is None:
         return
     if frame.call:
@@ -89,7 +94,9 @@ def question_asked(event: events.QuestionAsked, state: State, time: datetime) ->
 def approval_requested(event: events.ApprovalRequested, state: State, time: datetime) -> None:
     frame = state.frames[event.frame]
     call = frame.find_call(event.call) if event.call else None
-    pending = Pending(f"a{state.seq}", event.kind, frame, call, None, event.arguments, event.parameters)
+    pending = Pending(
+        f"a{state.seq}", event.kind, frame, call, event.text, event.arguments, event.parameters, event.gate
+    )
     open_pending(state, pending)
     if call and event.kind == "repeat":
         call.is_repeat, call.decision = True, None
@@ -101,17 +108,12 @@ def budget_reached(event: events.BudgetReached, state: State, time: datetime) ->
     open_pending(state, Pending(f"a{state.seq}", "budget", state.frames[event.frame], text=text))
 
 
-def request_text(value: object) -> str:
-    text = "" if value is None else as_text(value)
-    return text if text.strip() else "(no input)"
-
-
-def output_text(frame: Frame) -> str:
-    """A frame's output for reading: a task's plain result loses its wrapping."""
-    output = frame.output
-    if frame.mode == "task" and isinstance(output, dict) and output.keys() == {"result"}:
-        output = output["result"]
-    return as_text(output)
+def _input(state: State, event: events.FrameStarted, parent: Frame | None) -> Any:
+    if event.via not in ("call", "step"):
+        return parent.input if parent else state.turn.prompt.text
+    if event.terms and event.terms.append and isinstance(event.input, str):
+        return f"{event.input}\n\n{event.terms.append}"  # A workflow hands this on to its first step.
+    return event.input
 
 
 def _branches_under(parent: Frame, agent: str) -> dict[str, str]:

@@ -29,7 +29,7 @@ def settle_pending(state: State, pending_id: str) -> Pending:
 
 
 def finish_call(frame: Frame, call: Call, result: Any, error: str | None) -> None:
-    call.finished, call.busy, call.result, call.error = True, False, result, error
+    call.settle(result, error)
     if frame.round and frame.round.is_complete:
         repeated = frame.previous_round and frame.round.repeats(frame.previous_round)
         frame.repeats = frame.repeats + 1 if repeated else 1
@@ -56,12 +56,10 @@ def abandon_work(state: State, frames: Container[Frame]) -> None:
         if work.frame not in frames:
             continue
         del state.in_flight[seq]
-        if isinstance(work.event, ToolStarted):
-            call = work.frame.find_call(work.event.call)
+        (work.call or work.frame).busy = False
+        if isinstance(work.event, ToolStarted) and (call := work.call):
             # An earlier approval was for one run, and that run may have happened.
-            call.busy, call.lost, call.decision = False, True, None
-        else:
-            work.frame.busy = False
+            call.lost, call.decision = True, None
 
 
 def drop_temporary_values(state: State) -> None:

@@ -2,7 +2,7 @@ from datetime import datetime
 
 from agents_app.engine import events
 from agents_app.engine.fold.handlers import close, drop_temporary_values, handle, settle_pending, subtree
-from agents_app.engine.state import Closing, Frame, State, Told
+from agents_app.engine.state import Closing, Frame, Pending, State, Told
 from agents_app.engine.threads import Decision, Prompt
 
 OVER_BUDGET = "The person chose not to spend more."
@@ -21,8 +21,7 @@ def message_received(event: events.MessageReceived, state: State, time: datetime
         frame.repeats = 0
         drop_temporary_values(state)
     for pending_id in event.rejects:
-        pending = settle_pending(state, pending_id)
-        (pending.call or pending.frame).decision = Decision(False, event.text)
+        _note(state, settle_pending(state, pending_id), Decision(False, event.text))
     if refuses_budget:
         _stop(state, OVER_BUDGET)
     if refuses_budget or not (event.answers or event.rejects):
@@ -40,7 +39,7 @@ def approval_decided(event: events.ApprovalDecided, state: State, time: datetime
         else:
             _stop(state, OVER_BUDGET)
         return
-    (pending.call or pending.frame).decision = Decision(event.approved, event.reason)
+    _note(state, pending, Decision(event.approved, event.reason))
     if pending.call and event.arguments is not None:
         pending.call.edited_arguments = event.arguments
 
@@ -71,6 +70,13 @@ def retry_requested(event: events.RetryRequested, state: State, time: datetime) 
         _reopen(state, turn.root)
 
 
+def _note(state: State, pending: Pending, decision: Decision) -> None:
+    if pending.gate:
+        state.gates[pending.gate] = decision
+    else:
+        (pending.call or pending.frame).decision = decision
+
+
 def _stop(state: State, reason: str) -> None:
     state.turn.closing = Closing("interrupted", reason)
     close(state, state.open_frames.values(), state.turn.closing)
@@ -86,7 +92,7 @@ def _reopen(state: State, frame: Frame) -> None:
         return
     state.open_frames[frame.id] = frame
     frame.ending = frame.ended = frame.error = frame.closing = frame.round = frame.previous_round = None
-    frame.failures, frame.misses, frame.repeats = [], {}, 0
+    frame.failures, frame.misses, frame.hooked, frame.repeats = [], {}, {}, 0
     for child in frame.children:
         if child.via != "call":  # A delegate's failure is already a result in its caller's history.
             _reopen(state, child)

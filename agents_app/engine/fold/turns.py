@@ -21,10 +21,8 @@ def forked(event: events.Forked, state: State, time: datetime) -> None:
     state.usage, state.approved_cost, state.failed_turns = Totals(), 0, 0
     state.efforts.clear()
     for work in state.in_flight.values():
-        if isinstance(work.event, events.ToolStarted):
-            work.frame.find_call(work.event.call).busy = False
-        else:
-            work.frame.busy = False
+        (work.call or work.frame).busy = False
+        if isinstance(work.event, events.ModelCalled):
             state.turn.model_calls -= 1
     state.in_flight.clear()
     for frame in state.open_frames.values():

@@ -12,6 +12,7 @@ def model_called(event: events.ModelCalled, state: State, time: datetime) -> Non
     frame = state.frames[event.frame]
     frame.busy, frame.round = True, None
     state.texts.update(event.texts)
+    state.redacted.update((frame.agent, seq) for seq in event.redacted)
     state.in_flight[state.seq] = Work(frame, event, len(frame.thread.items), time)
     for counter in (state.turn, state.usage, frame.usage, state.efforts[frame.agent]):
         counter.model_calls += 1
@@ -21,7 +22,8 @@ def model_called(event: events.ModelCalled, state: State, time: datetime) -> Non
 def model_replied(event: events.ModelReplied, state: State, time: datetime) -> None:
     frame = state.frames[event.frame]
     _end_model_call(state, frame, event.usage, time)
-    frame.failures = []
+    frame.failures, frame.hooked = [], {}
+    frame.steps += 1
     _open_round(state, frame, event)
     if event.spoken:
         state.told.append(Told(state.seq, frame.agent, event.text))
@@ -51,7 +53,8 @@ def call_prepared(event: events.CallPrepared, state: State, time: datetime) -> N
 def tool_started(event: events.ToolStarted, state: State, time: datetime) -> None:
     frame = state.frames[event.frame]
     call = frame.find_call(event.call)
-    call.busy, call.lost = True, False
+    call.busy, call.lost, call.started_with = True, False, event.arguments
+    call.review = ("after_tool", event.tool) if event.reviewed else None
     state.in_flight[state.seq] = Work(frame, event, started=time)
 
 
@@ -63,6 +66,8 @@ def call_finished(event: events.CallFinished, state: State, time: datetime) -> N
         if isinstance(work.event, events.ToolStarted) and work.event.call == call.id:
             del state.in_flight[seq]
             state.efforts[frame.agent].tool_seconds += work.seconds_until(time)
+    if event.refused_by == "policy":
+        state.turn.refused.add(frame.agent)
     if event.miss and frame.round:
         frame.misses.setdefault(call.name, set()).add(frame.round.seq)
     finish_call(frame, call, event.result, event.error)
@@ -75,7 +80,7 @@ def worker_lost(event: events.WorkerLost, state: State, time: datetime) -> None:
 
 def _open_round(state: State, frame: Frame, reply: events.ModelReplied) -> None:
     frame.round = Round(
-        state.seq, frame.id, frame.agent, frame.branches, reply, [Call(c) for c in reply.calls]
+        state.seq, frame.id, frame.agent, frame.branches, reply, [Call(c) for c in reply.calls], reply.held
     )
     frame.thread.items.append(frame.round)
     state.call_count += len(reply.calls)

@@ -24,7 +24,7 @@ def editable(state: State, event: Event) -> Field | None:
     """What an edit of `event` replaces, given the state just before it."""
     if isinstance(event, events.MessageReceived):
         return "text"
-    if work.reported_by(state, event):
+    if work.reported_by(state, event) and not isinstance(event, events.HookReturned):
         return "result" if isinstance(event, events.CallFinished) else "text"
     return None
 

@@ -17,6 +17,7 @@ from agents_app.engine.events import Entry, Event
 from agents_app.engine.expectations import offers
 from agents_app.engine.spec import PythonTool
 from agents_app.engine.state import Frame, Pending, State, Work
+from agents_app.engine.supervision import hooks
 from agents_app.engine.team import Team
 from agents_app.engine.text import canonical
 
@@ -36,7 +37,7 @@ class Siblings:
             if frame.kind == "parallel":
                 others = set(team.agent(frame.agent).members) - {own}
                 siblings.branches.update((frame.id, name) for name in others)
-            elif frame.calls:
+            elif frame.calls and frame.round and not frame.round.is_held:
                 offered = offers(team, frame)
                 for call in frame.calls:
                     if call.id != own and calls.wave_of(call, offered) == calls.AT_ONCE:
@@ -128,7 +129,7 @@ class Graft:
             elif frame.id in parallels and len(frame.children) < len(self.team.agent(frame.agent).members):
                 yield next_in(self.team, self.state, frame)  # It starts its remaining branches.
             # Call by call, since one that must be run again would hide those after it.
-            for call in () if frame.closing else frame.calls:
+            for call in () if frame.closing or (frame.round and frame.round.is_held) else frame.calls:
                 if (is_sibling or call.id in self.siblings.calls) and not (call.busy or call.finished):
                     offered = offers(self.team, frame)
                     if calls.wave_of(call, offered) == calls.AT_ONCE:
@@ -136,7 +137,7 @@ class Graft:
 
     def _is_free(self, event: Event) -> bool:
         """Whether it costs nothing and stays within its sibling."""
-        if isinstance(event, events.ModelCalled | events.ToolStarted):
+        if isinstance(event, events.ModelCalled | events.ToolStarted | events.HookCalled):
             frame = self.state.frames[event.frame]
             item = Work(frame, event, len(frame.thread.items))
             return bool(self.answers.get(_request(self.team, self.state, item)))
@@ -156,7 +157,7 @@ class Graft:
         start, entry = self._due.pop(item)
         self.time, event = max(self.time, entry.time), entry.event
         if isinstance(item, Work):
-            assert isinstance(event, events.ModelReplied | events.CallFinished)
+            assert isinstance(event, work.Answer)
             self.reused.add(start)
             return work.report(self.team, self.state, item, work.outcome_of(event))
         if isinstance(event, events.MessageReceived):
@@ -171,7 +172,14 @@ def _place(state: State, event: Event | None) -> tuple[Frame | None, str | None]
         return pending.frame, pending.call and pending.call.id
     if isinstance(event, events.FrameStarted):
         return state.frames.get(event.parent or 0), event.call or event.agent
-    if isinstance(event, events.ToolStarted | events.CallFinished | events.ApprovalRequested):
+    if isinstance(
+        event,
+        events.ToolStarted
+        | events.CallFinished
+        | events.ApprovalRequested
+        | events.HookCalled
+        | events.HookReturned,
+    ):
         return state.frames[event.frame], event.call
     if isinstance(event, events.FrameEvent):
         return state.open_frames.get(event.frame), None
@@ -187,7 +195,7 @@ def _answered(state: State, event: Event) -> Pending | None:
 
 
 def _is_held(siblings: Siblings, item: Work) -> bool:
-    return siblings.hold(item.frame, item.event.call if isinstance(item.event, events.ToolStarted) else None)
+    return siblings.hold(item.frame, item.call.id if item.call else None)
 
 
 def _question(pending: Pending) -> Hashable:
@@ -203,10 +211,14 @@ def _request(team: Team, state: State, item: Work) -> Hashable:
         visible_state = state.values if isinstance(tool, PythonTool) else None
         return frame.agent, tool and tool.model_dump_json(), canonical([started.arguments, visible_state])
     agent = team.spec.agents_by_name.get(frame.agent)
+    if isinstance(started, events.HookCalled):
+        given = agent and hooks.request(agent, state, frame, started).given
+        return started.hook, started.point, canonical(given)
     said = tuple(
         (message.text, *((c.name, c.arguments, c.result) for c in message.calls))
         if isinstance(message, AssistantMessage)
         else message.text
         for message in (history.messages(agent, frame, item.history_length) if agent else ())
     )
-    return frame.agent, started.model, started.system, started.tools, said
+    watching = agent and tuple(team.spec.guards_of(agent.name, "input"))
+    return frame.agent, started.model, started.system, started.tools, said, watching

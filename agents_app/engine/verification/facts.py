@@ -78,6 +78,10 @@ def _routing(event: events.Event, frame: Frame | None) -> Iterator[str]:
             yield f"is started by {how[event.via]}, in mode {event.mode}"
         case events.FrameEnded():
             yield f"ends as {event.ending}"
+        case events.StepBlocked():
+            yield f"is blocked by a {event.by}"
+        case events.HookReturned():
+            yield f"has the hook {event.hook} run at {event.point}"
         case events.QuestionAsked():
             yield "asks the person a question"
         case events.TurnEnded():

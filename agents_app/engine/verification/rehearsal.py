@@ -30,6 +30,8 @@ INPUTS = (
     events.WorkerLost,
     events.TurnAborted,
     events.Forked,
+    events.MemoryRecalled,
+    events.MemoryCleared,
 )
 
 
@@ -84,7 +86,7 @@ class Rehearsal:
 
     def _follow_work(self, event: Event) -> None:
         item = work.reported_by(self.recorded, event)
-        if item and isinstance(event, events.ModelReplied | events.CallFinished):
+        if item and isinstance(event, work.Answer):
             self._report(item.frame, item, work.outcome_of(event))
         elif isinstance(event, events.FrameEnded) and self._gave_up_on_model(event):
             # Failures that a retry or a fallback overcame say nothing of the team. This one shaped the turn.
@@ -219,10 +221,15 @@ def _work_key(frame: Frame, started: Event | None) -> Hashable:
     if isinstance(started, events.ToolStarted):
         place = frame.calls.index(frame.find_call(started.call))
         return _frame_key(frame), place, started.tool, canonical(started.arguments)
+    if isinstance(started, events.HookCalled):
+        place = frame.calls.index(frame.find_call(started.call)) if started.call else -1
+        return _frame_key(frame), place, started.hook, started.point
     return _frame_key(frame)
 
 
 def _tool_key(item: Work) -> Hashable:
+    if isinstance(item.event, events.HookCalled):
+        return item.event.hook, item.event.point, item.frame.agent, item.event.name
     assert isinstance(item.event, events.ToolStarted)
     return item.event.tool, canonical(item.event.arguments)
 
@@ -231,7 +238,9 @@ def _tool_results(log: Iterable[Entry]) -> dict[Hashable, deque[Outcome]]:
     results: dict[Hashable, deque[Outcome]] = defaultdict(deque)
     state = State()
     for entry in log:
-        if isinstance(entry.event, events.CallFinished) and (item := work.reported_by(state, entry.event)):
+        if isinstance(entry.event, events.CallFinished | events.HookReturned) and (
+            item := work.reported_by(state, entry.event)
+        ):
             results[_tool_key(item)].append(work.outcome_of(entry.event))
         fold.apply(state, entry)
     return results

@@ -1,14 +1,16 @@
-"""Performing a turn's effects: model calls and tool runs."""
+"""Performing a turn's effects: model calls, tool runs and hooks."""
 
 import asyncio
+from collections.abc import Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from typing import Any, Self
 from uuid import UUID
 
 from agents_app.adapters.llm.client import OnProgress
-from agents_app.adapters.tools import threads
-from agents_app.engine.effects import Effect, ModelRequest, Outcome
+from agents_app.adapters.tools import hooks, threads
+from agents_app.adapters.tools.hooks import Hook
+from agents_app.engine.effects import Effect, HookRequest, ModelRequest, Outcome
 from agents_app.engine.spec import PythonTool, TeamSpec
 from agents_app.engine.team import Team
 from agents_app.runtime import broadcast
@@ -26,21 +28,27 @@ class Performer:
     team: Team
     models: Models
     toolbox: Toolbox
+    hooks: Mapping[str, Hook]
 
     @classmethod
     def load(cls, spec: TeamSpec) -> Self:
         models, toolbox = Models.load(spec), Toolbox.load(spec)
-        return cls(Team(spec, toolbox.tools, models.traits), models, toolbox)
+        found = python_functions().hooks if spec.has_hooks else {}
+        return cls(Team(spec, toolbox.tools, models.traits), models, toolbox, found)
 
     @staticmethod
     def start_importing(spec: TeamSpec) -> Future[Any] | None:
-        """The slow part of `load`, on a thread of its own. None for a team without Python tools."""
-        has_functions = any(isinstance(tool, PythonTool) for tool in spec.tools)
+        """The slow part of `load`, on a thread of its own. None for a team without Python."""
+        has_functions = spec.has_hooks or any(isinstance(tool, PythonTool) for tool in spec.tools)
         return threads.start(python_functions) if has_functions else None
 
     async def perform(self, effect: Effect, session_id: UUID, seq: int, frame: int) -> Outcome:
+        if isinstance(effect, HookRequest):
+            return await hooks.run(self.hooks, effect)
         if not isinstance(effect, ModelRequest):
             return await self.toolbox.run(effect)
+        if not effect.streams:
+            return await self.ask(effect)
         relay = Relay(session_id, Stream(seq, frame, effect.agent, "", ""))
         try:
             return await self.ask(effect, relay.update)

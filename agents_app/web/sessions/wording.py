@@ -5,7 +5,7 @@ from functools import singledispatch
 
 from agents_app.engine import events
 from agents_app.engine.decisions.attempts import MOST_ATTEMPTS
-from agents_app.engine.fold.frames import output_text
+from agents_app.engine.fold.briefs import output_text
 from agents_app.engine.moments import Moment, Span
 from agents_app.engine.text import shorten
 from agents_app.engine.threads import MAX_RESULT_LENGTH, Call

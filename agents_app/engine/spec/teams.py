@@ -1,113 +1,11 @@
-"""The shape of a team file. `checks` holds the rules that span fields."""
-
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+from pydantic import Field, StringConstraints
 
-TRANSFER = "transfer_to_agent"
-FINISH_TASK = "finish_task"
-EXIT_LOOP = "exit_loop"
-LOAD_SKILL = "load_skill"
-LOAD_RESOURCE = "load_skill_resource"
-RUN_SCRIPT = "run_skill_script"
-COMPLETE_PHASE = "complete_phase"
-
-# Names become function names, and this is what every provider accepts of those.
-NAME_PATTERN = r"^[A-Za-z0-9_-]{1,64}$"
-
-Name = Annotated[str, StringConstraints(strip_whitespace=True, pattern=NAME_PATTERN)]
-SkillName = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[\w-]{1,64}$")]
-Line = Annotated[str, StringConstraints(strip_whitespace=True, max_length=200)]
-Schema = dict[str, Any]
-Mode = Literal["chat", "task", "single_turn"]
-Kind = Literal["llm", "sequential", "parallel", "loop", "switch", "tool"]
-
-WORKFLOW_KINDS: tuple[Kind, ...] = ("sequential", "parallel", "loop", "switch")
-
-
-def no_parameters() -> Schema:
-    return {"type": "object", "properties": {}}
-
-
-class Spec(BaseModel):
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, coerce_numbers_to_str=True, use_attribute_docstrings=True
-    )
-
-
-class BaseTool(Spec):
-    name: Name
-    description: str = ""
-    """Tells a model when to call the tool."""
-    parameters: Schema = Field(default_factory=no_parameters)
-    """The JSON Schema of its arguments."""
-    require_confirmation: bool = False
-    """Each call waits for the person's approval."""
-    idempotent: bool | None = None
-    """Whether a call may be repeated after a crash without asking."""
-    timeout: Annotated[float, Field(gt=0, le=3600)] = 60
-    """Seconds until a call is given up."""
-
-    @property
-    def is_idempotent(self) -> bool:
-        return bool(self.idempotent)
-
-
-class FixedTool(BaseTool):
-    """A stand-in that always returns `result`."""
-
-    kind: Literal["fixed"]
-    result: Any = None
-
-    @property
-    def is_idempotent(self) -> bool:
-        return self.idempotent is not False
-
-
-class HttpTool(BaseTool):
-    """Arguments fill {names} in the path; the rest are the JSON body, or the query of a GET."""
-
-    kind: Literal["http"]
-    method: Literal["GET", "POST", "PUT", "PATCH", "DELETE"] = "GET"
-    url: Annotated[str, StringConstraints(strip_whitespace=True)]
-    headers: dict[str, str] = {}
-    """Headers that anyone may read: they are shown and exported."""
-    secret_headers: list[str] = []
-    """The names of headers whose values are entered on the Tools page and kept on the server."""
-
-    @property
-    def is_idempotent(self) -> bool:
-        return self.method == "GET" if self.idempotent is None else self.idempotent
-
-
-class PythonTool(BaseTool):
-    """A function that the operator put on the server. Its signature and docstring are the interface."""
-
-    kind: Literal["python"]
-
-
-class McpTool(BaseTool):
-    """One tool of an MCP server, with the description and parameters that it had when it was chosen."""
-
-    kind: Literal["mcp"]
-    server: Annotated[Line, StringConstraints(min_length=1)]
-    """The server's name, on the Tools page or in the operator's mcp.json."""
-    tool: str = ""
-    """The server's own name for the tool, if that is not `name`."""
-
-    @property
-    def remote_name(self) -> str:
-        return self.tool or self.name
-
-
-class BuiltinTool(BaseTool):
-    """A tool that an agent names and no team declares."""
-
-    kind: Literal["builtin"] = "builtin"
-
-
-ToolSpec = Annotated[FixedTool | HttpTool | PythonTool | McpTool, Field(discriminator="kind")]
+from agents_app.engine.spec.base import WORKFLOW_KINDS, Kind, Line, Mode, Name, Schema, SkillName, Spec
+from agents_app.engine.spec.supervision import Delegation, Guard, Guards, Hooks
+from agents_app.engine.spec.tools import ToolSpec
 
 
 class SkillPin(Spec):
@@ -159,6 +57,10 @@ class AgentSpec(Spec):
     """For a tool step: the tool to run."""
     arguments: dict[str, Any] = {}
     """For a tool step: its arguments, with {key} filled from state."""
+    delegation: Delegation = Delegation()
+    """How it may delegate, and on what terms."""
+    guards: Guards = []
+    hooks: Hooks = Hooks()
 
     @property
     def is_workflow(self) -> bool:
@@ -198,6 +100,8 @@ class TeamSpec(Spec):
     state: dict[str, Any] = {}
     """The state that each session starts with."""
     limits: Limits = Limits()
+    guards: Guards = []
+    """These apply to every agent."""
     agents: Annotated[list[AgentSpec], Field(min_length=1, max_length=200)]
     tools: Annotated[list[ToolSpec], Field(max_length=500)] = []
     skills: Annotated[list[SkillPin], Field(max_length=200)] = []
@@ -214,8 +118,15 @@ class TeamSpec(Spec):
     def used_skills(self) -> list[str]:
         return list(dict.fromkeys(name for agent in self.agents for name in agent.skills))
 
+    @cached_property
+    def has_hooks(self) -> bool:
+        return any(agent.hooks != Hooks() for agent in self.agents)
+
     def model_of(self, agent: AgentSpec) -> str:
         return agent.model or self.model
+
+    def guards_of(self, agent: str, at: str) -> list[Guard]:
+        return [guard for guard in (*self.guards, *self.agents_by_name[agent].guards) if guard.at == at]
 
     def document(self) -> dict[str, Any]:
         """The team as a file holds it. Defaults are left out, so equal teams give equal documents."""

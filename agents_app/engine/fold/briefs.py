@@ -1,0 +1,66 @@
+"""What a delegate starts from, and what it remembers afterwards."""
+
+from collections.abc import Iterator
+
+from agents_app.engine.events import Exchange, FrameStarted, Terms
+from agents_app.engine.state import Frame, State
+from agents_app.engine.text import as_text
+from agents_app.engine.threads import Background, Prompt, Thread, as_background, cut
+
+MOST_EXCHANGES = 20
+LONGEST_MEMORY = 4_000  # characters of a request or an answer
+
+
+def request_text(value: object) -> str:
+    text = "" if value is None else as_text(value)
+    return text if text.strip() else "(no input)"
+
+
+def output_text(frame: Frame) -> str:
+    """A frame's output for reading: a task's plain result loses its wrapping."""
+    output = frame.output
+    if frame.mode == "task" and isinstance(output, dict) and output.keys() == {"result"}:
+        output = output["result"]
+    return as_text(output)
+
+
+def own_thread(state: State, event: FrameStarted) -> Thread:
+    terms = event.terms or Terms()
+    request = "\n\n".join(filter(None, [cut(request_text(event.input)), terms.append]))
+    return Thread([*_memory(state, event, terms), *_context(state, event, terms), Prompt(state.seq, request)])
+
+
+def exchange(frame: Frame) -> Exchange | None:
+    """What a frame that has ended adds to its agent's memory."""
+    if frame.terms.memory == "none" or frame.ending != "done":
+        return None
+    request, answer = request_text(frame.request), output_text(frame)
+    return Exchange(request=cut(request, LONGEST_MEMORY), answer=cut(answer, LONGEST_MEMORY))
+
+
+def remember(state: State, frame: Frame) -> None:
+    if latest := exchange(frame):
+        key = frame.terms.memory, frame.agent
+        state.memories[key] = (*state.memories.get(key, ()), latest)[-MOST_EXCHANGES:]
+
+
+def _memory(state: State, event: FrameStarted, terms: Terms) -> Iterator[Background]:
+    for each in state.memories.get((terms.memory, event.agent), ()):
+        text = f"[From your memory] You were asked: {each.request}\nYou answered: {each.answer}"
+        yield Background(state.seq, text, "memory")
+
+
+def _context(state: State, event: FrameStarted, terms: Terms) -> Iterator[Background]:
+    if not (event.parent and event.call):
+        return
+    caller = state.frames[event.parent]
+    filtered = caller.find_call(event.call).hooked.get("message_filter")
+    if filtered and filtered.value is not None:
+        texts = filtered.value
+    else:
+        own_input = Prompt(0, cut(request_text(caller.input)))
+        texts = [
+            as_background(caller.thread.items[place] if place >= 0 else own_input) for place in terms.context
+        ]
+    for text in texts:
+        yield Background(state.seq, f"[Context from {caller.agent}]\n{text}", "context")

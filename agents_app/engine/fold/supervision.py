@@ -1,0 +1,67 @@
+from dataclasses import replace
+from datetime import datetime
+
+from agents_app.engine import events
+from agents_app.engine.fold.handlers import handle, open_pending
+from agents_app.engine.state import Closing, Pending, State, Told, Work
+from agents_app.engine.threads import Prompt
+
+
+@handle.register
+def step_blocked(event: events.StepBlocked, state: State, time: datetime) -> None:
+    frame = state.frames[event.frame]
+    if event.spoken:
+        state.told.append(Told(state.seq, frame.agent, event.text))
+    if event.prompt:
+        prompts = (item for item in reversed(frame.thread.items) if isinstance(item, Prompt))
+        next(prompt for prompt in prompts if prompt.seq == event.prompt).blocked = True
+    if event.prompt and frame.mode == "task" and frame.steps:
+        # It was the answer to a question, and the person may give another.
+        open_pending(state, Pending(f"q{state.seq}", "question", frame, text=event.text))
+    else:
+        frame.closing = Closing("declined", event.text)
+
+
+@handle.register
+def reply_released(event: events.ReplyReleased, state: State, time: datetime) -> None:
+    frame = state.frames[event.frame]
+    assert frame.round
+    frame.round.is_held = False
+    frame.hooked.clear()
+    if event.text is not None:
+        frame.round.reply = replace(frame.round.reply, text=event.text, provider="", private={})
+    if event.spoken:
+        state.told.append(Told(state.seq, frame.agent, frame.round.reply.text))
+
+
+@handle.register
+def hook_called(event: events.HookCalled, state: State, time: datetime) -> None:
+    work = state.in_flight[state.seq] = Work(state.frames[event.frame], event)
+    (work.call or work.frame).busy = True
+
+
+@handle.register
+def hook_returned(event: events.HookReturned, state: State, time: datetime) -> None:
+    frame = state.frames[event.frame]
+    call = frame.find_call(event.call) if event.call else None
+    for seq, work in list(state.in_flight.items()):
+        if work.frame is frame and work.call is call:
+            del state.in_flight[seq]
+    holder = call or frame
+    holder.busy, holder.hooked[event.point] = False, event
+    if call and call.review and call.finished:
+        if event.error is not None:
+            call.settle(None, event.error)
+        elif event.value is not None:
+            call.settle(event.value, None)
+        call.pass_review()
+
+
+@handle.register
+def memory_recalled(event: events.MemoryRecalled, state: State, time: datetime) -> None:
+    state.memories["user", event.delegate] = event.exchanges
+
+
+@handle.register
+def memory_cleared(event: events.MemoryCleared, state: State, time: datetime) -> None:
+    state.memories = {key: kept for key, kept in state.memories.items() if key[1] != event.delegate}

@@ -1,0 +1,70 @@
+"""A model's reply as the event that stores it: cleaned, guarded and checked."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from agents_app.engine import events
+from agents_app.engine.decisions.calls import new_id
+from agents_app.engine.effects import ModelReply, RawCall
+from agents_app.engine.events import Event, Refuser
+from agents_app.engine.expectations import conform, result_schemas
+from agents_app.engine.state import Frame, State
+from agents_app.engine.supervision import guards, policy, release
+from agents_app.engine.team import Team
+from agents_app.engine.text import clean, clean_text
+
+
+def judge(team: Team, state: State, frame: Frame, reply: ModelReply) -> Event:
+    # Cleaned first, or a NUL inside a match would hide it from a guard and then be dropped.
+    reply = _cleaned(reply)
+    if reply.guarded != "block" and (watching := team.spec.guards_of(frame.agent, "output")):
+        reply = guards.censor(watching, reply)
+    miss, missed_by = _miss(team, state, frame, reply)
+    held = not miss and release.must_hold(team, frame, reply)
+    is_unanswerable = frame.mode == "task" and frame.steps_left == 1 and not reply.calls
+    return events.ModelReplied(
+        frame=frame.id,
+        text=reply.text,
+        calls=tuple(_identified(state, reply.calls)),
+        spoken=bool(reply.text) and state.speaks(frame) and not (miss or held or is_unanswerable),
+        miss=miss,
+        missed_by=missed_by,
+        guarded=reply.guarded,
+        held=held,
+        truncated=reply.truncated,
+        reasoning=reply.reasoning,
+        provider=reply.provider,
+        private=clean(reply.private),
+        usage=reply.usage,
+    )
+
+
+def _cleaned(reply: ModelReply) -> ModelReply:
+    text = clean_text(reply.text)
+    calls = tuple(replace(c, name=clean_text(c.name), arguments=clean_text(c.arguments)) for c in reply.calls)
+    return replace(
+        reply, text=text if text.strip() else "", calls=calls, reasoning=clean_text(reply.reasoning)
+    )
+
+
+def _miss(team: Team, state: State, frame: Frame, reply: ModelReply) -> tuple[str | None, Refuser | None]:
+    """Why an answer goes back to the model, and whose rule that is."""
+    if reply.calls or frame.mode == "task" or reply.guarded == "block":
+        return None, None
+    if objection := policy.objection(team.agent(frame.agent), state):
+        return objection, "policy"
+    return conform(result_schemas(team, frame), reply.text)[1], None
+
+
+def _identified(state: State, calls: tuple[RawCall, ...]) -> Iterator[events.LoggedCall]:
+    seen: set[str] = set()
+    for offset, call in enumerate(calls):
+        provider_id = clean_text(call.id)
+        yield events.LoggedCall(
+            id=new_id(state, offset),
+            provider_id="" if provider_id in seen or provider_id in state.provider_ids else provider_id,
+            name=call.name,
+            arguments=call.arguments,
+            private=clean(call.private),
+        )
+        seen.add(provider_id)

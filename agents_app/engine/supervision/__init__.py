@@ -1,0 +1,1 @@
+"""Rules that the engine holds a model to: delegation policy, guards and hooks."""

@@ -1,0 +1,53 @@
+"""A reply that nobody is shown until a hook or the person has passed it."""
+
+from agents_app.engine import events
+from agents_app.engine.effects import ModelReply
+from agents_app.engine.events import Event
+from agents_app.engine.expectations import conform, result_schemas
+from agents_app.engine.spec import Guard
+from agents_app.engine.state import Frame, State
+from agents_app.engine.supervision import guards, hooks, policy
+from agents_app.engine.team import Team
+
+
+def may_stream(team: Team, state: State, frame: Frame) -> bool:
+    agent = team.agent(frame.agent)
+    return not (
+        team.spec.guards_of(agent.name, "output")
+        or agent.hooks.after_model
+        or policy.outstanding(agent, state)
+    )
+
+
+def must_hold(team: Team, frame: Frame, reply: ModelReply) -> bool:
+    watching = team.spec.guards_of(frame.agent, "output")
+    return reply.guarded != "block" and bool(
+        team.agent(frame.agent).hooks.after_model
+        or guards.first(watching, "confirm", guards.said(reply.text, reply.calls))
+    )
+
+
+def decide(team: Team, state: State, frame: Frame) -> Event:
+    assert frame.round
+    reply, watching = frame.round.reply, team.spec.guards_of(frame.agent, "output")
+    if called := hooks.due(team.agent(frame.agent), frame, "after_model"):
+        return called
+    if returned := hooks.objection(frame):
+        return hooks.block(state, frame, returned)
+    text = reply.text if (changed := hooks.value(frame, "after_model")) is None else changed
+    said = guards.said(text, reply.calls)
+    verdict = guards.first(watching, "block", said) or guards.confirmation(
+        state, frame, watching, frame.round.seq, said
+    )
+    if isinstance(verdict, Guard):
+        told = guards.refusal(verdict) if verdict.action == "block" else guards.BLOCKED["output"]
+        return events.StepBlocked(frame=frame.id, by="guard", text=told, spoken=state.speaks(frame))
+    if verdict:
+        return verdict
+    text = guards.redacted(watching, text)
+    if not reply.calls and frame.mode != "task" and (miss := conform(result_schemas(team, frame), text)[1]):
+        error = f"The answer of {frame.agent}, as a hook changed it, does not fit its schema: {miss}."
+        return events.FrameEnded(frame=frame.id, ending="failed", error=error)
+    return events.ReplyReleased(
+        frame=frame.id, text=None if text == reply.text else text, spoken=bool(text) and state.speaks(frame)
+    )

@@ -1,0 +1,47 @@
+"""What delegates with `memory: user` remember across sessions. Forks neither read nor write it."""
+
+from collections.abc import Iterable, Iterator
+
+from django.db.models import QuerySet
+
+from agents_app.engine import events
+from agents_app.engine.events import Entry, Exchange
+from agents_app.engine.fold import briefs
+from agents_app.engine.state import State
+from agents_app.models import Memory, Session
+
+
+def news(session: Session, state: State) -> Iterator[events.MemoryRecalled]:
+    """What other sessions have added or cleared. It is logged, so that replay is exact."""
+    if session.source != Session.Source.STARTED:
+        return
+    rules = (rule for agent in session.version.spec.agents for rule in agent.delegation.rules.items())
+    for delegate in dict.fromkeys(name for name, rule in rules if rule.memory == "user"):
+        latest = _rows(session, delegate).order_by("-pk")[: briefs.MOST_EXCHANGES]
+        exchanges = tuple(Exchange(request=row.request, answer=row.answer) for row in latest)[::-1]
+        if exchanges != state.memories.get(("user", delegate), ()):
+            yield events.MemoryRecalled(delegate=delegate, exchanges=exchanges)
+
+
+def store(session: Session, state: State, entries: Iterable[Entry]) -> None:
+    if session.source != Session.Source.STARTED:
+        return
+    for event in (entry.event for entry in entries):
+        if isinstance(event, events.MemoryCleared):
+            _rows(session, event.delegate).delete()
+        elif isinstance(event, events.FrameEnded):
+            frame = state.frames[event.frame]
+            if frame.terms.memory == "user" and (exchange := briefs.exchange(frame)):
+                _add(session, frame.agent, exchange)
+
+
+def _add(session: Session, delegate: str, exchange: Exchange) -> None:
+    session.memories.create(
+        team_id=session.version.team_id, delegate=delegate, request=exchange.request, answer=exchange.answer
+    )
+    forgotten = _rows(session, delegate).order_by("-pk").values_list("pk", flat=True)[briefs.MOST_EXCHANGES :]
+    Memory.objects.filter(pk__in=list(forgotten)).delete()
+
+
+def _rows(session: Session, delegate: str) -> QuerySet[Memory]:
+    return Memory.objects.filter(team=session.version.team_id, delegate=delegate)
