@@ -9,6 +9,7 @@ from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from ninja import Schema
 from ninja.errors import HttpError, ValidationError
 
+from agents_app.adapters.files.findings import Refused
 from agents_app.engine import people
 from agents_app.engine.problems import InvalidTeam
 from agents_app.engine.text import clean_text
@@ -50,6 +51,8 @@ def handle(request: HttpRequest, error: Exception | type[Exception]) -> HttpResp
             return respond(STATUSES.get(type(cause), 422), [(cause.field, str(cause))])
         case InvalidTeam():
             return respond(422, [(problem.dotted_path, problem.message) for problem in cause.problems])
+        case Refused():
+            return respond(422, [(str(finding.place), finding.message) for finding in cause.findings])
         case ValidationError():
             return respond(422, [(_path(item["loc"]), item["msg"]) for item in cause.errors])
         case HttpError():

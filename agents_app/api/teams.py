@@ -11,9 +11,9 @@ from pydantic import BaseModel, Field
 from agents_app.adapters.files.teams import json_schema
 from agents_app.api.errors import REFUSALS, Error
 from agents_app.engine import people
-from agents_app.engine.checks import check
 from agents_app.models import Team, TeamVersion
 from agents_app.runtime import teams
+from agents_app.runtime.skills import exports, pins
 
 router = Router(tags=["Teams"])
 
@@ -104,7 +104,7 @@ def get_version(request: HttpRequest, team_id: int, number: int) -> dict[str, An
 
 
 def _saved(version: TeamVersion) -> dict[str, Any]:
-    warnings = [{"path": w.dotted_path, "message": w.message} for w in check(version.document).warnings]
+    warnings = [{"path": w.dotted_path, "message": w.message} for w in pins.check(version.document).warnings]
     return {"id": version.team_id, "version": version.number, "warnings": warnings}
 
 
@@ -113,5 +113,5 @@ def _stored(version: TeamVersion) -> dict[str, Any]:
         "id": version.team_id,
         "version": version.number,
         "created": version.created,
-        "team": version.document,
+        "team": exports.team_document(version.spec),
     }

@@ -4,7 +4,7 @@ from django.views.decorators.csrf import csrf_exempt
 from ninja import NinjaAPI, Swagger
 from ninja.errors import HttpError, ValidationError
 
-from agents_app.api import errors, forks, logs, sessions, teams
+from agents_app.api import errors, forks, logs, sessions, skills, teams
 from agents_app.api.codec import ReadableRenderer, StrictParser, require_json
 
 api = NinjaAPI(
@@ -18,6 +18,7 @@ api = NinjaAPI(
     renderer=ReadableRenderer(),
 )
 api.add_router("", teams.router)
+api.add_router("", skills.router)
 api.add_router("", sessions.router)
 api.add_router("", logs.router)
 api.add_router("", forks.router)

@@ -13,6 +13,7 @@ from agents_app.engine.problems import InvalidTeam, Problem
 from agents_app.engine.spec import TeamSpec
 from agents_app.engine.text import clean_text, to_json
 from agents_app.models import Agent, Team, TeamVersion
+from agents_app.runtime.skills import pins
 
 Document = dict[str, Any]
 
@@ -44,7 +45,7 @@ class Draft:
 
     @property
     def report(self) -> Report:
-        return check(self.document())
+        return pins.check(self.document())
 
     def agent(self, name: str) -> Agent | None:
         return next((agent for agent in self.agents if agent.name == name), None)

@@ -4,14 +4,14 @@ from typing import Any
 
 from django.db import transaction
 
-from agents_app.adapters.files.teams import read_team
 from agents_app.adapters.scripted.script import EXAMPLES
 from agents_app.models import LoadedExample, Team
+from agents_app.runtime.imports import read_path
 from agents_app.runtime.teams import publish
 
 
 def catalogue() -> list[dict[str, Any]]:
-    return [read_team(path.read_bytes()).document for path in sorted(EXAMPLES.glob("*/team.yaml"))]
+    return [read_path(path).document for path in sorted(EXAMPLES.glob("*/team.yaml"))]
 
 
 @transaction.atomic

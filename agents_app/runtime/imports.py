@@ -8,11 +8,13 @@ from django.db import transaction
 from agents_app.adapters.files import sources
 from agents_app.adapters.files.findings import Finding, FoundTeam, Refused
 from agents_app.adapters.files.folders import MAX_ZIP_BYTES as MAX_UPLOAD_BYTES
+from agents_app.adapters.skills import carried
 from agents_app.engine.problems import InvalidTeam
 from agents_app.models import Team, TeamVersion
+from agents_app.runtime.skills import pins
 from agents_app.runtime.teams import publish
 
-__all__ = ["MAX_UPLOAD_BYTES", "Imported", "Refused", "import_path", "import_upload"]
+__all__ = ["MAX_UPLOAD_BYTES", "Imported", "Refused", "import_path", "import_upload", "read_path"]
 
 
 @dataclass(frozen=True)
@@ -29,11 +31,16 @@ def import_upload(filename: str, data: bytes) -> Imported:
 
 def import_path(path: Path) -> Imported:
     """The same from disk, where an ADK folder need not be zipped."""
-    return _store(sources.from_path(path))
+    return _store(read_path(path))
+
+
+def read_path(path: Path) -> FoundTeam:
+    """With the skills that lie beside it. Raises Refused."""
+    return carried.with_those_beside(sources.from_path(path), path.parent)
 
 
 def _store(found: FoundTeam) -> Imported:
-    spec, notes = found.check()
+    spec, notes = found.check(pins.check)
     with transaction.atomic():
         team = Team.objects.filter(name=spec.name).first()
         before = team and team.latest_version()

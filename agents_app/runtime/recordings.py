@@ -12,13 +12,15 @@ from agents_app.engine.text import shorten
 from agents_app.models import Session, Team, TeamVersion
 from agents_app.runtime import log, sessions, teams
 from agents_app.runtime.drafts import same
+from agents_app.runtime.skills import pins
 
 __all__ = ["MAX_BYTES", "InvalidRecording", "export", "take_in"]
 
 
 def export(session: Session) -> str:
     """One JSON document. It holds all that was said, and no key or secret header."""
-    return write_recording(Recording(session.title, session.version.spec, list(log.read(session.pk))))
+    spec = pins.carrying(session.version.spec)
+    return write_recording(Recording(session.title, spec, list(log.read(session.pk))))
 
 
 def take_in(source: Path | bytes) -> Session:
@@ -35,6 +37,7 @@ def _version(spec: TeamSpec) -> TeamVersion:
     """A recording is of the past, so it never becomes the latest version of a team that exists."""
     team = Team.objects.filter(name=spec.name).first()
     try:
+        spec = pins.settle(spec)
         if team is None:
             return teams.publish(spec.document())
         known = (version for version in team.history() if same(version.spec.document(), spec.document()))

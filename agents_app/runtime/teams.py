@@ -7,32 +7,33 @@ from django.db import transaction
 from django.db.models import OuterRef, QuerySet, Subquery
 from django.utils import timezone
 
-from agents_app.engine.checks import check
 from agents_app.engine.problems import InvalidTeam
 from agents_app.engine.spec import TeamSpec
 from agents_app.models import Team, TeamVersion
 from agents_app.runtime import edits, tools
 from agents_app.runtime.drafts import Document, Draft, editing, same, storable
+from agents_app.runtime.skills import pins
 
 
 @transaction.atomic
 def publish(document: Any) -> TeamVersion:
     """Store a team as the next version of its name, unless nothing differs. Raises InvalidTeam."""
-    spec = check(document).valid_spec()
+    spec = pins.check(document).valid_spec()
     team, _ = Team.objects.get_or_create(name=spec.name)
     return _receive(team, spec)
 
 
 def update(team: Team, document: Any) -> TeamVersion:
     """Store the next version of this team, which may rename it. Raises InvalidTeam."""
-    return _receive(team, check(document).valid_spec())
+    return _receive(team, pins.check(document).valid_spec())
 
 
 @transaction.atomic
 def create(document: Document) -> Team:
     """A team that is only a draft so far. Raises InvalidTeam."""
-    team = Team.objects.create(name=storable(document, Team()).name)
-    Draft(team).store(document)
+    spec = storable(document, Team())
+    team = Team.objects.create(name=spec.name)
+    Draft(team).store(pins.settle(spec).document() if any(pin.files for pin in spec.skills) else document)
     return team
 
 
@@ -41,6 +42,8 @@ def save(draft: Draft) -> TeamVersion:
     if any(problem.is_error for problem in draft.problems()):
         raise InvalidTeam(draft.problems())
     version = _freeze(draft.team, draft.spec)
+    if version.spec.skills != draft.spec.skills:
+        draft.store(version.document, source=draft.team.source)
     draft.team.based_on = version.number or 0
     draft.team.save()
     return version
@@ -48,7 +51,7 @@ def save(draft: Draft) -> TeamVersion:
 
 def snapshot(team: Team, document: Document) -> TeamVersion:
     """An unnumbered version, for trying a draft without adding to the team's history. Raises InvalidTeam."""
-    frozen = check(document).valid_spec().document()
+    frozen = pins.settle(pins.check(document).valid_spec()).document()
     last = team.versions.filter(number=None).order_by("pk").last()
     return last if last and same(last.document, frozen) else team.versions.create(document=frozen)
 
@@ -105,7 +108,7 @@ def _receive(team: Team, spec: TeamSpec) -> TeamVersion:
 
 
 def _freeze(team: Team, spec: TeamSpec) -> TeamVersion:
-    latest = team.latest_version()
+    spec, latest = pins.settle(spec), team.latest_version()
     if latest and same(latest.spec.document(), spec.document()):
         return latest
     tools.adopt(spec)

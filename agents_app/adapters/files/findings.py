@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from agents_app.adapters.files.text import UnreadableFile
-from agents_app.engine.checks import check
+from agents_app.engine.checks import Report, check
 from agents_app.engine.problems import Path, Problem
 from agents_app.engine.spec import TeamSpec
 
@@ -47,9 +47,9 @@ class FoundTeam:
     place_of: Callable[[Path], Place]
     notes: list[Finding] = field(default_factory=list)  # what was changed or left out on the way
 
-    def check(self) -> tuple[TeamSpec, list[Finding]]:
+    def check(self, checker: Callable[[Any], Report] = check) -> tuple[TeamSpec, list[Finding]]:
         """The team, with the warnings and notes. Raises Refused if there is an error."""
-        report = check(self.document)
+        report = checker(self.document)
         findings = self.locate(report.problems)
         if report.errors:
             raise Refused(findings)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from agents_app.adapters.files import folders
+from agents_app.adapters.files import adk, folders
 from agents_app.adapters.files.findings import Finding, Place, blaming
 from agents_app.adapters.files.text import UnreadableFile, decode, read_bytes
 from agents_app.adapters.skills import manifest, reading, trees, zips
@@ -50,12 +50,16 @@ def from_files(given: Mapping[str, bytes], label: str = "") -> Tree:
 
 
 def holds_skills(path: Path) -> bool:
-    """Whether a path is to be read as skills, and not as a team."""
+    """Whether a path is to be read as skills, and not as a team. An ADK folder is a team, whatever is in it."""
     if path.is_dir():
-        return any(reading.is_manifest(name) for _, _, names in os.walk(path) for name in names)
+        names = (name for _, _, names in os.walk(path) for name in names)
+        return not any((path / name).exists() for name in adk.ROOT_FILES) and any(
+            map(reading.is_manifest, names)
+        )
     with suppress(UnreadableFile):
         if folders.is_zip(data := read_bytes(path, folders.MAX_ZIP_BYTES)):
-            return any(map(reading.is_manifest, folders.Zip(data).members))
+            archive = folders.Zip(data)
+            return not archive.outermost(*adk.ROOT_FILES) and any(map(reading.is_manifest, archive.members))
     return path.suffix.lower() in (".md", ".skill")
 
 

@@ -33,10 +33,6 @@ class Tree:
     def place(self, path: str, line: int | None = None) -> Place:
         return Place(posixpath.join(self.label, path).rstrip("/"), line)
 
-    @property
-    def has_skills(self) -> bool:
-        return any(map(reading.is_manifest, self.sizes))
-
 
 @dataclass
 class Harvest:

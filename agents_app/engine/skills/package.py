@@ -57,6 +57,12 @@ class Skill:
         return outlines.items(self.texts.get(self.rules.output.checklist, ""))
 
 
+@dataclass(frozen=True)
+class ScriptRights:
+    skills: frozenset[str] = frozenset()  # whose scripts the operator has allowed
+    unsandboxed: str | None = None  # why there is no sandbox, so that each run needs approval
+
+
 def tokens(text: str) -> int:
     """An estimate, since each model counts in its own way."""
     return -(-len(text.encode()) // BYTES_PER_TOKEN)

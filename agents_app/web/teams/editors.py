@@ -9,11 +9,11 @@ from django.urls import reverse
 from django.views.decorators.http import require_POST
 
 from agents_app.adapters.files.teams import UnreadableFile, read_team, write_team
-from agents_app.engine.checks import check
 from agents_app.engine.problems import InvalidTeam
 from agents_app.models import Agent
 from agents_app.runtime import edits
 from agents_app.runtime.drafts import SOURCE, Draft, storable
+from agents_app.runtime.skills import pins
 from agents_app.web.teams import preview
 from agents_app.web.teams.access import agent_or_404, with_applied_draft, with_draft
 from agents_app.web.teams.forms.agent import TABS, AgentForm
@@ -140,7 +140,7 @@ def _findings(draft: Draft, text: str) -> list[Finding]:
         return [Finding(fault.line, fault.message)]
     try:
         storable(file.document, draft.team)
-        problems = check(file.document).problems
+        problems = pins.check(file.document).problems
     except InvalidTeam as error:
         problems = error.problems
     findings = [

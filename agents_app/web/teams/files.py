@@ -6,9 +6,9 @@ from django.utils.http import content_disposition_header
 from django.utils.text import slugify
 from django.views.decorators.http import require_safe
 
-from agents_app.adapters.files.teams import write_team
 from agents_app.runtime import imports
 from agents_app.runtime.drafts import Draft
+from agents_app.runtime.skills.exports import team_file
 from agents_app.web.teams.access import with_draft
 from agents_app.web.teams.forms.upload import ImportForm
 
@@ -17,11 +17,11 @@ from agents_app.web.teams.forms.upload import ImportForm
 @with_draft
 def export(request: HttpRequest, draft: Draft, number: int | None = None) -> HttpResponse:
     """One version, or else the draft."""
-    document = get_object_or_404(draft.team.history(), number=number).document if number else draft.document()
-    stem = slugify(document["name"], allow_unicode=True) or "team"
+    spec = get_object_or_404(draft.team.history(), number=number).spec if number else draft.spec
+    stem = slugify(spec.name, allow_unicode=True) or "team"
     filename = f"{stem}-v{number}.yaml" if number else f"{stem}.yaml"
     return HttpResponse(
-        write_team(document),
+        team_file(spec),
         content_type="application/yaml; charset=utf-8",
         headers={"Content-Disposition": content_disposition_header(True, filename)},
     )

@@ -6,7 +6,11 @@ from django.core.management.commands import check
 from django.template.defaultfilters import pluralize
 
 from agents_app.adapters.files.findings import Refused
-from agents_app.adapters.files.sources import from_path
+from agents_app.engine.checks import Report
+from agents_app.engine.checks import check as check_team
+from agents_app.runtime.imports import read_path
+from agents_app.runtime.skills import pins
+from dashboard.management.base import migrate
 from dashboard.management.output import print_findings, printable
 
 
@@ -16,7 +20,7 @@ class Command(check.Command):
         "with its line. Without any, runs Django's checks of the installation."
     )
 
-    def handle(self, *paths: str, **options: Any) -> None:
+    def handle(self, *paths: Any, **options: Any) -> None:
         if not paths:
             super().handle(**options)
         elif failed := [path for path in paths if not self.is_sound(Path(path))]:
@@ -24,7 +28,7 @@ class Command(check.Command):
 
     def is_sound(self, path: Path) -> bool:
         try:
-            spec, findings = from_path(path).check()
+            spec, findings = read_path(path).check(_checked)
         except Refused as refusal:
             print_findings(self, refusal.findings)
             return False
@@ -34,3 +38,12 @@ class Command(check.Command):
         )
         self.stdout.write(printable(f"{path}: “{spec.name}” is valid ({size})."))
         return True
+
+
+def _checked(document: Any) -> Report:
+    """The database is opened only for a team that has skills, which may be the registry's."""
+    report = check_team(document)
+    if not (report.spec and (report.spec.used_skills or report.spec.skills)):
+        return report
+    migrate()
+    return pins.check(document)

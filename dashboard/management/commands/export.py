@@ -4,38 +4,63 @@ from uuid import UUID
 
 from django.core.management import CommandError, CommandParser
 
-from agents_app.adapters.files.teams import write_team
+from agents_app.adapters.skills import zips
 from agents_app.engine.problems import suggestion
 from agents_app.engine.text import clean_text
-from agents_app.models import Session, Team, TeamVersion
+from agents_app.models import Session, Skill, Team, TeamVersion
 from agents_app.runtime import recordings
+from agents_app.runtime.skills import registry
+from agents_app.runtime.skills.exports import team_file
 from dashboard.management.base import DatabaseCommand
 from dashboard.management.output import printable
 
 
 class Command(DatabaseCommand):
-    help = "Prints a team as YAML, or a session as a recording. Neither holds keys or secret headers."
+    help = (
+        "Prints a team as YAML with its skills, or a session as a recording; neither holds keys or secret "
+        "headers. Writes a skill as a zip."
+    )
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("name", metavar="NAME", help="a team's name or a session's id")
+        parser.add_argument("name", metavar="NAME", help="a team's or a skill's name, or a session's id")
         parser.add_argument("--team-version", type=int, metavar="N", help="this version, not the latest")
-        parser.add_argument("-o", "--output", metavar="FILE", help="write to this file")
+        parser.add_argument("--skill", action="store_true", help="the skill, where a team has its name too")
+        parser.add_argument(
+            "-o", "--output", metavar="FILE", help="write to this file; a skill's is NAME.zip"
+        )
 
     def handle(
         self, *args: Any, name: str, team_version: int | None, output: str | None, **options: Any
     ) -> None:
         name = clean_text(name).strip()
+        if skill := _skill(name, options["skill"]):
+            output = output or f"{skill.name}.zip"
+            _write(output, zips.write(registry.latest(skill)))
+            self.stdout.write(printable(f"Version {skill.number} of the skill “{skill}” is in {output}."))
+            return
         if session := _session(name):
             text = recordings.export(session)
         else:
-            text = write_team(_version(_team(name), team_version).document)
+            text = team_file(_version(_team(name), team_version).spec)
         if output is None:
             self.stdout.write(text)
-            return
-        try:
-            Path(output).write_text(text, encoding="utf-8")
-        except OSError as error:
-            raise CommandError(printable(f"{output} cannot be written: {error.strerror}.")) from None
+        else:
+            _write(output, text.encode())
+
+
+def _write(output: str, data: bytes) -> None:
+    try:
+        Path(output).write_bytes(data)
+    except OSError as error:
+        raise CommandError(printable(f"{output} cannot be written: {error.strerror}.")) from None
+
+
+def _skill(name: str, is_wanted: bool) -> Skill | None:
+    skill = Skill.objects.filter(name=name).first()
+    if is_wanted and skill is None:
+        hint = suggestion(name, Skill.objects.values_list("name", flat=True))
+        raise CommandError(printable(f"There is no skill named “{name}”.{hint}"))
+    return skill if is_wanted or not Team.objects.filter(name=name).exists() else None
 
 
 def _session(name: str) -> Session | None:
@@ -48,8 +73,8 @@ def _session(name: str) -> Session | None:
 def _team(name: str) -> Team:
     if team := Team.objects.filter(name=name).first():
         return team
-    hint = suggestion(name, Team.objects.values_list("name", flat=True))
-    raise CommandError(printable(f"There is no team named “{name}”, and no session with that id.{hint}"))
+    hint = suggestion(name, [*Team.objects.values_list("name", flat=True), *map(str, Skill.objects.all())])
+    raise CommandError(printable(f"There is no team named “{name}”, and no such skill or session.{hint}"))
 
 
 def _version(team: Team, number: int | None) -> TeamVersion:

@@ -5,16 +5,18 @@ from django.core.management import CommandError, CommandParser
 
 from agents_app.adapters.files.findings import Finding, Place
 from agents_app.adapters.files.recordings import is_recording_file
+from agents_app.adapters.skills import sources as skill_sources
 from agents_app.runtime import recordings
 from agents_app.runtime.imports import Refused, import_path
+from agents_app.runtime.skills.imports import import_tree
 from dashboard.management.base import DatabaseCommand
 from dashboard.management.output import print_findings, printable
 
 
 class Command(DatabaseCommand):
     help = (
-        "Imports teams and recorded sessions. A team whose name is taken becomes that team's next version, "
-        "unless nothing differs."
+        "Imports teams, skills and recorded sessions. A team or skill whose name is taken becomes "
+        "its next version, unless nothing differs."
     )
 
     def add_arguments(self, parser: CommandParser) -> None:
@@ -22,7 +24,7 @@ class Command(DatabaseCommand):
             "paths",
             nargs="+",
             metavar="PATH",
-            help="a team file, an ADK agent folder, a zip of one, or a recording",
+            help="a team file, an ADK agent folder, a SKILL.md, a folder of skills, a zip, or a recording",
         )
 
     def handle(self, *args: Any, paths: list[str], **options: Any) -> None:
@@ -32,17 +34,32 @@ class Command(DatabaseCommand):
     def take_in(self, path: Path) -> bool:
         if is_recording_file(path):
             return self.take_in_recording(path)
+        if skill_sources.holds_skills(path):
+            return self.take_in_skills(path)
         try:
             imported = import_path(path)
         except Refused as refusal:
             print_findings(self, refusal.findings)
             return False
         print_findings(self, imported.notes)
-        outcome = "was imported as" if imported.is_new else "does not differ from"
-        self.stdout.write(
-            printable(f"“{imported.version.spec.name}” {outcome} version {imported.version.number}.")
-        )
+        self.report(f"“{imported.version.spec.name}”", imported.is_new, imported.version.number)
         return True
+
+    def take_in_skills(self, path: Path) -> bool:
+        try:
+            report = import_tree(skill_sources.from_path(path))
+        except Refused as refusal:
+            print_findings(self, refusal.findings)
+            return False
+        for imported in report.skills:
+            print_findings(self, imported.warnings)
+            self.report(f"The skill “{imported.version.skill}”", imported.is_new, imported.version.number)
+        print_findings(self, report.findings)
+        return not report.has_errors
+
+    def report(self, subject: str, is_new: bool, number: int | None) -> None:
+        outcome = "was imported as" if is_new else "does not differ from"
+        self.stdout.write(printable(f"{subject} {outcome} version {number}."))
 
     def take_in_recording(self, path: Path) -> bool:
         try:

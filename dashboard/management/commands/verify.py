@@ -10,12 +10,14 @@ from django.template.defaultfilters import pluralize
 
 from agents_app.adapters.files.findings import Refused
 from agents_app.adapters.files.recordings import read_recording
-from agents_app.adapters.files.sources import from_path
+from agents_app.engine.problems import InvalidTeam
 from agents_app.engine.recordings import InvalidRecording
 from agents_app.engine.spec import TeamSpec
 from agents_app.engine.text import shorten
 from agents_app.engine.verification import Divergence, PromptChange, verify
 from agents_app.engine.verification.facts import Fact
+from agents_app.runtime.imports import read_path
+from agents_app.runtime.skills import pins
 from agents_app.runtime.worker.performer import Performer
 from dashboard.management import junit
 from dashboard.management.base import DatabaseCommand
@@ -51,7 +53,7 @@ class Command(DatabaseCommand):
 
     def read_team(self, path: Path) -> TeamSpec:
         try:
-            return from_path(path).check()[0]
+            return read_path(path).check()[0]
         except Refused as refusal:
             print_findings(self, refusal.findings)
             raise CommandError(printable(f"There are errors in {path}.")) from None
@@ -66,9 +68,9 @@ class Command(DatabaseCommand):
 def run_case(path: Path, spec: TeamSpec | None, live: asyncio.Runner | None, strict: bool) -> Case:
     try:
         recording = read_recording(path)
-    except InvalidRecording as error:
+        performer = Performer.load(pins.borrowing(spec, recording.spec) if spec else recording.spec)
+    except (InvalidRecording, InvalidTeam) as error:
         return Case(str(path), "error", str(error))
-    performer = Performer.load(spec or recording.spec)
     ask = live and (lambda request: live.run(performer.ask(request)))
     verdict = verify(recording, performer.team, ask)
     changes = [line for change in verdict.changed_prompts for line in _diff(change)]

@@ -1,0 +1,105 @@
+"""The registry of skills. A file is text, or {base64: …}."""
+
+from typing import Any
+
+from django.http import HttpRequest
+from django.shortcuts import get_object_or_404
+from ninja import Router, Schema, Status
+from pydantic import BaseModel, Field
+
+from agents_app.adapters.files.findings import Finding, Place, Refused
+from agents_app.adapters.skills import inline, sources, trees
+from agents_app.api.codec import Body
+from agents_app.api.errors import REFUSALS, Error
+from agents_app.models import Skill
+from agents_app.runtime.skills import imports, registry
+
+router = Router(tags=["Skills"])
+
+
+class Files(Body):
+    files: dict[str, inline.Content] = Field(description="By path.")
+
+
+class Archive(Body):
+    zip: str = Field(description="In Base64.")
+
+
+class Saved(Schema):
+    name: str
+    version: int
+    warnings: list[Error]
+
+
+class Report(BaseModel):
+    items: list[Saved]
+    left_out: list[Error] = Field(description="Each file or skill that was not taken, and why.")
+
+
+class Listed(Schema):
+    name: str
+    description: str
+    version: int = Field(validation_alias="number")
+    hash: str
+    status: str
+    owner: str
+    loads: int
+
+
+class Skills(BaseModel):
+    items: list[Listed]
+
+
+class Stored(Schema):
+    name: str
+    version: int
+    hash: str
+    files: dict[str, inline.Content]
+
+
+@router.get("/skills", response=Skills)
+def list_skills(request: HttpRequest) -> dict[str, Any]:
+    """Every skill, by name."""
+    return {"items": list(Skill.objects.all())}
+
+
+@router.post("/skills", response={201: Saved, **REFUSALS})
+def save_skill(request: HttpRequest, body: Files) -> Status[Any]:
+    """Stores one skill as the next version of its name, unless nothing differs."""
+    harvest = trees.harvest(sources.from_files(inline.unpack(body.files)))
+    if errors := [finding for finding in harvest.findings if finding.severity == "error"]:
+        raise Refused(errors)
+    if len(harvest.skills) > 1:
+        raise Refused([Finding(Place("files"), "These are several skills. Post them to /skills/import.")])
+    return Status(201, _saved(imports.import_one(harvest.skills[0]), *harvest.findings))
+
+
+@router.post("/skills/import", response={201: Report, **REFUSALS})
+def import_skills(request: HttpRequest, body: Files | Archive) -> Status[Any]:
+    """Stores every skill in a tree of files, or in a zip. One that cannot be read keeps no other out."""
+    if isinstance(body, Files):
+        tree = sources.from_files(inline.unpack(body.files))
+    else:
+        tree = sources.from_upload("zip", inline.unpack({"zip": {"base64": body.zip}})["zip"])
+    report = imports.import_tree(tree)
+    if not report.skills:
+        raise Refused(report.findings)
+    return Status(
+        201, {"items": list(map(_saved, report.skills)), "left_out": list(map(_told, report.findings))}
+    )
+
+
+@router.get("/skills/{name}/versions/{int:number}", response={200: Stored, **REFUSALS})
+def get_skill_version(request: HttpRequest, name: str, number: int) -> dict[str, Any]:
+    version = get_object_or_404(get_object_or_404(Skill, name=name).versions, number=number)
+    files = inline.pack(registry.content(name, version.hash).files)
+    return {"name": name, "version": number, "hash": version.hash, "files": files}
+
+
+def _saved(imported: imports.Imported, *notes: Finding) -> dict[str, Any]:
+    warnings = [_told(finding) for finding in (*imported.warnings, *notes)]
+    return {"name": imported.version.skill.name, "version": imported.version.number, "warnings": warnings}
+
+
+def _told(finding: Finding) -> dict[str, str]:
+    return {"path": str(finding.place), "message": finding.message}

@@ -1,0 +1,47 @@
+"""Whether a team's agents can use the skills that they are given."""
+
+from collections.abc import Iterator, Mapping
+
+from agents_app.engine.checks.blame import blame
+from agents_app.engine.problems import Problem
+from agents_app.engine.skills import descriptions
+from agents_app.engine.skills.package import Skill
+from agents_app.engine.spec import AgentSpec, TeamSpec
+
+
+def problems(spec: TeamSpec, skills: Mapping[str, Skill]) -> Iterator[Problem]:
+    """`skills` holds those that were found."""
+    for agent in spec.agents:
+        own = {name: skills[name] for name in agent.skills if name in skills}
+        for name in dict.fromkeys(name for name in agent.skills if agent.skills.count(name) > 1):
+            yield blame(spec, agent, "skills", f"“{name}” is listed twice.")
+        for skill in own.values():
+            if skill.rules.interviews and not _can_ask(spec, agent):
+                complaint = f"“{skill.name}” interviews the person, and a single_turn agent cannot ask."
+                yield blame(spec, agent, "skills", f"{complaint} Make it a task or chat agent.")
+        for complaint in _advice(agent, own):
+            yield blame(spec, agent, "skills", complaint, "warning")
+
+
+def _can_ask(spec: TeamSpec, agent: AgentSpec) -> bool:
+    """One without a mode speaks if whatever it runs in does."""
+    for _ in spec.agents:  # A draft may hold a cycle.
+        parent = spec.parents.get(agent.name)
+        if parent is None:
+            is_called = any(agent.name in other.agent_tools for other in spec.agents)
+            return not is_called and agent.mode != "single_turn"
+        if agent.is_delegate:
+            return agent.mode == "task"
+        agent = parent
+    return True
+
+
+def _advice(agent: AgentSpec, own: Mapping[str, Skill]) -> Iterator[str]:
+    callable_ = {*agent.tools, *agent.members, *agent.agent_tools}
+    described = {name: skill.description for name, skill in own.items()}
+    for name, skill in own.items():
+        for phase in skill.rules.phases:
+            for tool in (tool for tool in phase.tools if tool not in callable_):
+                yield f"“{name}” unlocks {tool} in its phase “{phase.name}”, but the agent has no such tool."
+        for other in (other for other in descriptions.overlapping(name, described) if other > name):
+            yield f"“{name}” and “{other}” are described so alike that a model may load either."

@@ -1,0 +1,1 @@
+"""The registry of skills, and how teams get theirs from it."""

@@ -1,0 +1,46 @@
+"""A team as a file that carries its skills."""
+
+from typing import Any
+
+from agents_app.adapters.files.teams import write_team
+from agents_app.adapters.files.text import MAX_BYTES
+from agents_app.adapters.skills import carried
+from agents_app.engine.spec import SkillPin, TeamSpec
+from agents_app.runtime.skills import pins
+
+
+def team_file(spec: TeamSpec) -> str:
+    """YAML that can be imported again. A skill that would take it past the limit for that is only pinned."""
+    document, left = _fitted(spec)
+    notes = (
+        f"# The skill {name} is too large for this file. Export and import it by itself.\n" for name in left
+    )
+    return "".join(notes) + write_team(document)
+
+
+def team_document(spec: TeamSpec) -> dict[str, Any]:
+    return _fitted(spec)[0]
+
+
+def _fitted(spec: TeamSpec) -> tuple[dict[str, Any], list[str]]:
+    skills = pins.resolve(spec).skills  # A draft may name one that is missing.
+    if not skills:
+        return spec.document(), []
+    entries = {pin.name: pin for pin in spec.skills}
+    entries |= {name: SkillPin(name=name, hash=skill.hash) for name, skill in skills.items()}
+
+    def document() -> dict[str, Any]:
+        return pins.with_pins(spec, [entries[name] for name in sorted(entries)]).document()
+
+    room, left = MAX_BYTES - _size(document()) - 200 * len(skills), []
+    for skill in sorted(skills.values(), key=lambda skill: skill.size):
+        pin = carried.carrying(skill)
+        if skill.size < room and (size := _size({"skills": [pin.model_dump()]})) < room:
+            entries[skill.name], room = pin, room - size
+        else:
+            left.append(skill.name)
+    return document(), left
+
+
+def _size(document: dict[str, Any]) -> int:
+    return len(write_team(document).encode())

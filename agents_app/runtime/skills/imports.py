@@ -1,0 +1,53 @@
+"""Taking skills in: from the browser, the API and the command line alike."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from agents_app import models
+from agents_app.adapters.files.findings import Finding, Place
+from agents_app.adapters.skills import trees
+from agents_app.adapters.skills.reading import FoundSkill
+from agents_app.engine.skills import descriptions
+from agents_app.engine.skills.package import Skill
+from agents_app.models import SkillVersion
+from agents_app.runtime.skills import registry
+
+MOST_RIVALS = 5
+
+
+@dataclass(frozen=True)
+class Imported:
+    version: SkillVersion
+    is_new: bool
+    warnings: list[Finding]
+
+
+@dataclass(frozen=True)
+class Report:
+    skills: list[Imported]
+    findings: list[Finding]  # on what was not taken
+
+    @property
+    def has_errors(self) -> bool:
+        return any(finding.severity == "error" for finding in self.findings)
+
+
+def import_tree(tree: trees.Tree) -> Report:
+    """Raises Refused, and then stores nothing."""
+    harvest = trees.harvest(tree)
+    return Report([import_one(found) for found in harvest.skills], harvest.findings)
+
+
+def import_one(found: FoundSkill) -> Imported:
+    stored = registry.store(found.skill)
+    return Imported(stored.version, stored.is_new, [*found.warnings, *overlaps(found.skill)])
+
+
+def overlaps(skill: Skill) -> Iterator[Finding]:
+    current = models.Skill.objects.exclude(status=models.Skill.Status.DEPRECATED)
+    among = dict(current.values_list("name", "description")) | {skill.name: skill.description}
+    if rivals := [f"“{name}”" for name in descriptions.overlapping(skill.name, among)]:
+        message = (
+            f"It is described so much like {', '.join(rivals[:MOST_RIVALS])} that a model may load either."
+        )
+        yield Finding(Place(skill.name), message, "warning")

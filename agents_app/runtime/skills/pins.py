@@ -1,0 +1,123 @@
+"""From the names of skills in a team to versions of them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from agents_app import models
+from agents_app.adapters.files.findings import Refused
+from agents_app.adapters.skills import carried
+from agents_app.engine import checks
+from agents_app.engine.checks import Report
+from agents_app.engine.checks.blame import blame
+from agents_app.engine.problems import InvalidTeam, Problem, suggestion
+from agents_app.engine.skills import checks as skill_checks
+from agents_app.engine.skills.package import Skill
+from agents_app.engine.spec import SkillPin, TeamSpec
+from agents_app.runtime.skills import registry
+
+
+@dataclass
+class Resolved:
+    skills: dict[str, Skill] = field(default_factory=dict)
+    problems: list[Problem] = field(default_factory=list)
+
+
+def resolve(spec: TeamSpec) -> Resolved:
+    """Each skill as the team carries it, or else as it is pinned, or else the registry's latest."""
+    resolved, pinned = Resolved(), set()
+    for index, pin in enumerate(spec.skills):
+        if pin.name in pinned:
+            resolved.problems.append(Problem(("skills", index), f"Skill “{pin.name}” is pinned twice."))
+        elif pin.name in spec.used_skills and (pin.files or pin.hash):
+            pinned.add(pin.name)
+            resolved.problems += _follow(pin, index, resolved.skills)
+        elif pin.files:
+            complaint = f"Skill “{pin.name}” is left out, since no agent has it."
+            resolved.problems.append(Problem(("skills", index), complaint, "warning"))
+    unpinned = [name for name in spec.used_skills if name not in pinned]
+    resolved.skills |= {
+        row.name: registry.latest(row) for row in models.Skill.objects.filter(name__in=unpinned)
+    }
+    for agent in spec.agents:
+        for name in (name for name in agent.skills if name in unpinned and name not in resolved.skills):
+            hint = (
+                suggestion(name, models.Skill.objects.values_list("name", flat=True)) or " Import it first."
+            )
+            resolved.problems.append(blame(spec, agent, "skills", f"there is no skill named “{name}”.{hint}"))
+    return resolved
+
+
+def check(document: Any) -> Report:
+    """The engine's checks of a team, and those that need its skills."""
+    report = checks.check(document)
+    if report.spec is None:
+        return report
+    resolved = resolve(report.spec)
+    found = [*resolved.problems, *skill_checks.problems(report.spec, resolved.skills)]
+    return Report(report.spec, [*report.problems, *found])
+
+
+def load(spec: TeamSpec) -> dict[str, Skill]:
+    """Raises InvalidTeam."""
+    resolved = resolve(spec)
+    if any(problem.is_error for problem in resolved.problems):
+        raise InvalidTeam(resolved.problems)
+    return resolved.skills
+
+
+def settle(spec: TeamSpec) -> TeamSpec:
+    """The team with each skill pinned by hash. Those that it carried are stored. Raises InvalidTeam."""
+    skills = load(spec)
+    for pin in spec.skills:
+        if pin.files and pin.name in skills:
+            registry.adopt(skills[pin.name])
+    return with_pins(spec, [SkillPin(name=name, hash=skills[name].hash) for name in sorted(skills)])
+
+
+def carrying(spec: TeamSpec) -> TeamSpec:
+    """The team with its skills written into it, so that it needs no registry. Raises InvalidTeam."""
+    skills = load(spec)
+    return with_pins(spec, [carried.carrying(skills[name]) for name in sorted(skills)])
+
+
+def borrowing(spec: TeamSpec, lender: TeamSpec) -> TeamSpec:
+    """The team, with the lender's copy of each skill that cannot be found otherwise."""
+    found = resolve(spec).skills
+    wanted = {pin.name: pin.hash for pin in spec.skills}
+    lent = {
+        pin.name: pin
+        for pin in lender.skills
+        if pin.name not in found and wanted.get(pin.name, pin.hash) == pin.hash
+    }
+    return with_pins(spec, [*(pin for pin in spec.skills if pin.name not in lent), *lent.values()])
+
+
+def with_pins(spec: TeamSpec, pins: list[SkillPin]) -> TeamSpec:
+    return spec.model_copy(update={"skills": pins})
+
+
+def _follow(pin: SkillPin, index: int, skills: dict[str, Skill]) -> Iterator[Problem]:
+    if pin.files:
+        yield from _unpack(pin, index, skills)
+    elif models.SkillVersion.objects.filter(hash=pin.hash, skill__name=pin.name).exists():
+        skills[pin.name] = registry.content(pin.name, pin.hash)
+    else:
+        complaint = (
+            "this server does not have that version. Import it, or remove the hash to take the latest."
+        )
+        yield Problem(("skills", index, "hash"), f"Skill “{pin.name}”, hash: {complaint}")
+
+
+def _unpack(pin: SkillPin, index: int, skills: dict[str, Skill]) -> Iterator[Problem]:
+    try:
+        skill = carried.read(pin)
+    except Refused as refusal:
+        for finding in refusal.findings:
+            path = ("skills", index, "files", finding.place.file)
+            yield Problem(path, f"Skill “{pin.name}”, {finding.place}: {finding.message}")
+        return
+    if skill.name != pin.name:
+        yield Problem(("skills", index, "name"), f"Skill “{pin.name}”: its SKILL.md names it “{skill.name}”.")
+    else:
+        skills[pin.name] = skill

@@ -1,0 +1,81 @@
+"""Storing skills and reading them back."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from hashlib import sha256
+from threading import Lock
+
+from cachetools import LRUCache, cached
+from django.db import transaction
+from django.db.models import F
+from django.utils import timezone
+
+from agents_app import models
+from agents_app.adapters.skills import reading
+from agents_app.engine.events import CallFinished, Entry
+from agents_app.engine.skills.package import Skill
+from agents_app.models import Blob, SkillFile, SkillVersion
+
+CACHED_BYTES = 64 * 2**20
+
+
+@dataclass(frozen=True)
+class Stored:
+    version: SkillVersion
+    is_new: bool  # False if the latest version was the same already
+
+
+@transaction.atomic
+def store(skill: Skill) -> Stored:
+    """As the next version of its name, unless nothing differs."""
+    row, _ = models.Skill.objects.select_for_update().get_or_create(name=skill.name)
+    if row.hash == skill.hash:
+        return Stored(row.versions.get(number=row.number), is_new=False)
+    row.number, row.hash, row.description = row.number + 1, skill.hash, skill.description
+    row.save()
+    return Stored(_freeze(row, row.number, skill), is_new=True)
+
+
+@transaction.atomic
+def adopt(skill: Skill) -> None:
+    """Keep a skill that came with a team. The registry's own of that name is left alone."""
+    row = models.Skill.objects.filter(name=skill.name).first()
+    if row is None:
+        store(skill)
+    elif not row.versions.filter(hash=skill.hash).exists():
+        _freeze(row, None, skill)
+
+
+@cached(LRUCache(CACHED_BYTES, getsizeof=lambda skill: 2 * skill.size), lock=Lock())
+def content(name: str, digest: str) -> Skill:
+    """Of a version that exists. A hash stands for one content, so the cache is never out of date."""
+    version = SkillVersion.objects.filter(hash=digest).earliest("pk")
+    files = version.files.values_list("path", "blob__data")
+    return reading.read({path: bytes(data) for path, data in files}, name).skill
+
+
+def latest(row: models.Skill) -> Skill:
+    return content(row.name, row.hash)
+
+
+def delete(row: models.Skill) -> None:
+    """Free its name. Teams keep the versions that they have pinned."""
+    models.Skill.objects.filter(pk=row.pk).update(deleted=timezone.now())
+
+
+def count_loads(entries: Iterable[Entry]) -> None:
+    steps = (entry.event.skill for entry in entries if isinstance(entry.event, CallFinished))
+    loads = Counter(step.skill for step in steps if step and step.kind == "load")
+    for name in sorted(loads):
+        models.Skill.objects.filter(name=name).update(loads=F("loads") + loads[name])
+
+
+def _freeze(row: models.Skill, number: int | None, skill: Skill) -> SkillVersion:
+    version = row.versions.create(number=number, hash=skill.hash)
+    blobs = {path: Blob(hash=sha256(data).hexdigest(), data=data) for path, data in skill.files.items()}
+    Blob.objects.bulk_create(blobs.values(), ignore_conflicts=True)
+    SkillFile.objects.bulk_create(
+        SkillFile(version=version, path=path, blob_id=blob.hash) for path, blob in blobs.items()
+    )
+    return version
