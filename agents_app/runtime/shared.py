@@ -1,11 +1,12 @@
 """State keys that outlive a session. The last write wins."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from hashlib import sha256
 from typing import Any
 
 from agents_app.engine import fold
 from agents_app.engine.events import Entry, StateSet
+from agents_app.engine.state import State
 from agents_app.models import Session, SharedValue
 
 PREFIXES = ("app:", "user:")
@@ -15,6 +16,13 @@ def load(session: Session) -> dict[str, Any]:
     if not _takes_part(session):
         return {}
     return dict(SharedValue.objects.filter(team=session.version.team_id).values_list("key", "value"))
+
+
+def news(session: Session, state: State) -> Iterator[StateSet]:
+    """What other sessions have written. It is logged, so that replay is exact."""
+    known = state.values
+    if changes := {k: v for k, v in load(session).items() if k not in known or known[k] != v}:
+        yield StateSet(changes=changes, source="shared")
 
 
 def store(session: Session, entries: Iterable[Entry]) -> None:

@@ -1,4 +1,4 @@
-"""Finding Python tools and hooks: in the operator's folder, in installed plug-ins, and beside the examples."""
+"""Finding Python tools and hooks: in the operator's folder, in plug-ins, and beside the examples."""
 
 import codecs
 import inspect

@@ -12,7 +12,7 @@ from agents_app.engine import events, work
 from agents_app.engine.decisions import decide, end_turn, turns
 from agents_app.engine.effects import Outcome
 from agents_app.engine.events import Event
-from agents_app.runtime import database, shared
+from agents_app.runtime import database, memories, shared
 from agents_app.runtime.log import Conflict, Log
 from agents_app.runtime.worker import leases
 from agents_app.runtime.worker.performer import Performer
@@ -123,18 +123,18 @@ class Runner:
             self._import.add_done_callback(lambda _: self._wake.set())
         return self._import is not None and not self._import.done()
 
-    def _prepare(self) -> dict[str, Any]:
+    def _prepare(self) -> list[Event]:
+        """Returns what has changed outside the session."""
+        session, state = self.log.session, self.log.state
         # Loaded for each turn, so that Retry uses a key or a tool that was mended meanwhile.
-        self._performer = Performer.load(self.log.session.version.spec)
-        return shared.load(self.log.session)
+        self._performer = Performer.load(session.version.spec)
+        return [*shared.news(session, state), *memories.news(session, state)]
 
-    def _opening(self, shared_values: dict[str, Any]) -> Iterator[Event]:
+    def _opening(self, news: list[Event]) -> Iterator[Event]:
         state = self.log.state
         if state.in_flight:
             yield events.WorkerLost()
-        news = {k: v for k, v in shared_values.items() if k not in state.values or state.values[k] != v}
-        if news:
-            yield events.StateSet(changes=news, source="shared")
+        yield from news
         if not state.in_turn and (started := turns.start(state)):
             yield started
 
