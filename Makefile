@@ -1,13 +1,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint pins
+.PHONY: run test test-postgresql lint pins
 
 run: .venv/installed
 	$(BIN)/retinue serve $(ARGS)
 
 test: .venv/installed-dev
 	$(BIN)/pytest -n 2 $(ARGS)
+
+# The tests of what is stored, again on a PostgreSQL that lasts as long as they do.
+test-postgresql: .venv/installed-dev
+	$(BIN)/python -m tests.support.services $(BIN)/pytest -n 2 $(or $(ARGS),tests/runtime tests/api/test_teams.py tests/web)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

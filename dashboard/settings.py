@@ -6,9 +6,9 @@ from typing import Any
 import django_stubs_ext
 import environ
 import platformdirs
-from django.core.exceptions import ImproperlyConfigured
 
 from dashboard import secret_key
+from dashboard.variables import choice, positive, url
 
 django_stubs_ext.monkeypatch()
 
@@ -80,20 +80,19 @@ USE_TZ = True
 TIME_ZONE = "UTC"
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
+DATABASE_URL = url("DATABASE_URL", "postgres", "postgresql")
 database: dict[str, Any] = (
-    env.db_url("DATABASE_URL")
-    if env.str("DATABASE_URL", "")
+    env.db_url_config(DATABASE_URL)
+    if DATABASE_URL
     else {"ENGINE": "django.db.backends.sqlite3", "NAME": DATA_DIR / "retinue.sqlite3"}
 )
-if database.get("ENGINE") == "django.db.backends.sqlite3":
+if database["ENGINE"] == "django.db.backends.sqlite3":
     database["OPTIONS"] = {
         "transaction_mode": "IMMEDIATE",
         "timeout": 30,
         "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
     }
 else:
-    if database.get("ENGINE") != "django.db.backends.postgresql":
-        raise ImproperlyConfigured("DATABASE_URL must begin with postgres:// or sqlite://.")
     database["ENGINE"] = "dashboard.postgresql"
     database["OPTIONS"] = {
         "pool": {
@@ -115,7 +114,7 @@ else:
     }
 DATABASES = {"default": database}
 
-REDIS_URL = env.str("REDIS_URL", "")
+REDIS_URL = url("REDIS_URL", "redis", "rediss")
 
 CHANNEL_LAYERS = {
     "default": (
@@ -130,11 +129,9 @@ CHANNEL_LAYERS = {
 }
 
 # How many sessions one worker runs at once. Each holds an idle thread, and all share one event loop.
-WORKER_CAPACITY = env.int("RETINUE_WORKER_CAPACITY", 200)
+WORKER_CAPACITY = positive("RETINUE_WORKER_CAPACITY", 200)
 # Seconds between a worker's searches for sessions that were handed over, or whose wake-up was lost.
-SWEEP_INTERVAL = env.float("RETINUE_SWEEP_INTERVAL", 0.5)
-if WORKER_CAPACITY < 1 or not SWEEP_INTERVAL > 0:
-    raise ImproperlyConfigured("RETINUE_WORKER_CAPACITY and RETINUE_SWEEP_INTERVAL must be above 0.")
+SWEEP_INTERVAL = positive("RETINUE_SWEEP_INTERVAL", 0.5)
 
 CELERY_BROKER_URL = REDIS_URL or "memory://localhost"
 CELERY_BROKER_TRANSPORT = None if REDIS_URL else "dashboard.broker:Transport"
@@ -170,7 +167,7 @@ LOGGING = {
     "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "plain"}},
     "root": {"handlers": ["console"], "level": "WARNING"},
     "loggers": {
-        "agents_app": {"level": env.str("RETINUE_LOG_LEVEL", "INFO")},
+        "agents_app": {"level": choice("RETINUE_LOG_LEVEL", "INFO", "DEBUG", "WARNING", "ERROR")},
         "django": {"handlers": [], "level": "WARNING"},
         "django.request": {"level": "ERROR"},
         # In an outage these report every attempt to reconnect. The runtime says what it means.

@@ -25,9 +25,9 @@ def turn(host, model):
     return run
 
 
-def test_app_and_user_keys_reach_the_teams_next_session_and_no_other_team(version, session, turn):
-    turn(session, {"app:rate": "2", "user:name": "Ada", "own": "1", "temp:draft": "1"})
-    assert sessions.start(version).state == {"app:rate": "2", "user:name": "Ada"}
+def test_shared_keys_reach_the_teams_next_session_and_no_other_team(version, session, turn):
+    turn(session, {"user:rate": "2", "user:name": "Ada", "own": "1", "temp:draft": "1"})
+    assert sessions.start(version).state == {"user:rate": "2", "user:name": "Ada"}
     assert sessions.start(teams.publish(team(agent("clerk"), name="Other"))).state == {}
 
 
@@ -39,21 +39,21 @@ def test_an_open_session_learns_of_a_new_value_at_its_next_turn_and_logs_it(vers
 
 
 def test_the_last_write_wins_and_a_teams_default_is_no_write(version, turn):
-    version = teams.publish({**version.document, "state": {"app:rate": "0"}})
+    version = teams.publish({**version.document, "state": {"user:rate": "0"}})
     first, second = sessions.start(version), sessions.start(version)
-    turn(first, {"app:rate": "1"})
-    turn(second, {"app:rate": "2"})
-    assert sessions.start(version).state == turn(first) == {"app:rate": "2"}
+    turn(first, {"user:rate": "1"})
+    turn(second, {"user:rate": "2"})
+    assert sessions.start(version).state == turn(first) == {"user:rate": "2"}
 
 
 def test_forks_and_recordings_neither_write_nor_read_shared_values(version, session, turn):
-    turn(session, {"app:rate": "1"})
+    turn(session, {"user:rate": "1"})
     recording = recordings.export(session).encode()
     fork = forks.fork(session, Session.objects.get().head)
-    turn(session, {"app:rate": "2"})
+    turn(session, {"user:rate": "2"})
     recordings.take_in(recording)
-    assert turn(fork, {"app:own": "3"}) == {"app:rate": "1", "app:own": "3"}
-    assert list(SharedValue.objects.values_list("key", "value")) == [("app:rate", "2")]
+    assert turn(fork, {"user:own": "3"}) == {"user:rate": "1", "user:own": "3"}
+    assert list(SharedValue.objects.values_list("key", "value")) == [("user:rate", "2")]
 
 
 def test_a_key_too_long_for_an_index_is_shared_like_any_other(version):
