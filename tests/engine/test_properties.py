@@ -6,6 +6,7 @@ from hypothesis import assume, given, settings
 from agents_app.engine import events, forks, recordings
 from agents_app.engine.fold import fold
 from agents_app.engine.summary import summarise
+from agents_app.engine.threads import Round
 from agents_app.engine.verification import verify
 from tests.support import chance
 from tests.support.chance import seeds, steady_model, steady_person
@@ -23,14 +24,25 @@ def work_done(run):
     return sum(map(len, [*run.requests.values(), *run.tool_runs.values()]))
 
 
+def calls_of(run):
+    """All but those of a reply that was held and never released, which no history holds."""
+    items = {item for frame in run.state.frames.values() for item in frame.thread.items}
+    return [call for item in items if isinstance(item, Round) and not item.is_held for call in item.calls]
+
+
 def calls_run_since(run, seq):
     ids = {entry.event.call for entry in run.log[seq:] if isinstance(entry.event, events.ToolStarted)}
-    rounds = {item for frame in run.state.frames.values() for item in frame.thread.items}
-    return [call for item in rounds for call in getattr(item, "calls", ()) if call.id in ids]
+    return [call for call in calls_of(run) if call.id in ids]
+
+
+def steady(document, seed, log=None):
+    return Simulation(document, steady_model(seed), hooks=chance.hooks(seed), log=log)
 
 
 def wild_run(document, seed):
-    run = Simulation(document, chance.wild_model(seed), run_tool=chance.wild_tools(seed))
+    run = Simulation(
+        document, chance.wild_model(seed), run_tool=chance.wild_tools(seed), hooks=chance.hooks(seed)
+    )
     return chance.wild_person(run, seed)
 
 
@@ -51,20 +63,20 @@ def assert_no_side_effect_ran_twice_unasked(log):
 @settings(max_examples=30)
 @given(chance.teams(), seeds)
 def test_every_prefix_of_a_log_goes_on_to_the_same_log(document, seed):
-    whole = steady_person(Simulation(document, steady_model(seed)))
+    whole = steady_person(steady(document, seed))
     assume(len(whole.log) <= LONGEST_LOG)
     for length in range(1, len(whole.log)):
-        resumed = steady_person(Simulation(document, steady_model(seed), log=whole.log[:length]))
+        resumed = steady_person(steady(document, seed, log=whole.log[:length]))
         assert resumed.log == whole.log
 
 
 @settings(max_examples=30)
 @given(chance.teams(races=False), seeds)
 def test_a_crash_after_any_event_does_not_change_the_outcome(document, seed):
-    whole = steady_person(Simulation(document, steady_model(seed)))
+    whole = steady_person(steady(document, seed))
     assume(len(whole.log) <= LONGEST_LOG)
     for length in range(1, len(whole.log)):
-        resumed = steady_person(Simulation(document, steady_model(seed), log=whole.log[:length]).crash())
+        resumed = steady_person(steady(document, seed, log=whole.log[:length]).crash())
         assert outcome(resumed) == outcome(whole)
         assert_no_side_effect_ran_twice_unasked(resumed.log)
 
@@ -77,11 +89,11 @@ def test_whatever_goes_wrong_each_turn_ends_and_each_history_is_acceptable(docum
     assert run.status in ("idle", "failed", "stopped")
     assert len(run.logged(events.TurnEnded)) == len(run.state.turns + run.logged(events.RetryRequested))
     assert not any([run.state.open_frames, run.state.in_flight, run.state.queue])
-    made = [call.id for reply in run.logged(events.ModelReplied) for call in reply.calls]
-    made += [prepared.call.id for prepared in run.logged(events.CallPrepared)]
+    made = [call.id for call in calls_of(run)]
     answered = [finished.call for finished in run.logged(events.CallFinished)]
     answered += [started.call for started in run.logged(events.FrameStarted) if started.call]
-    assert sorted(answered) == sorted(made)
+    assert len(set(answered)) == len(answered)
+    assert set(made) <= set(answered)
     assert_no_side_effect_ran_twice_unasked(run.log)
     assert summarise(fold(run.log)) == summarise(run.state)
 
@@ -99,11 +111,11 @@ def test_any_session_reads_back_from_its_recording_and_verifies_against_its_own_
 @settings(max_examples=25)
 @given(chance.teams(races=False), seeds)
 def test_a_fork_at_any_event_keeps_the_past_and_reaches_the_same_outcome(document, seed):
-    origin = steady_person(Simulation(document, steady_model(seed)))
+    origin = steady_person(steady(document, seed))
     assume(len(origin.log) <= LONGEST_LOG)
     for at in random.Random(seed).choices(range(1, len(origin.log) + 1), k=8):
         plan = forks.plan("origin", origin.log, origin.team, origin.team, at, None, START)
-        fork = Simulation(document, steady_model(seed), log=plan.entries)
+        fork = steady(document, seed, log=plan.entries)
         assert fork.log[: at - 1] == origin.log[: at - 1]
         assert fork.status == "running"
         steady_person(fork)
@@ -120,5 +132,5 @@ def test_a_fork_of_a_troubled_session_comes_to_an_end(document, seed):
     origin = wild_run(document, seed)
     for at in random.Random(seed).choices(range(1, len(origin.log) + 2), k=8):
         plan = forks.plan("origin", origin.log, origin.team, origin.team, at, None, START)
-        fork = steady_person(Simulation(document, steady_model(seed), log=plan.entries), turns=0)
+        fork = steady_person(steady(document, seed, log=plan.entries), turns=0)
         assert not fork.state.in_turn

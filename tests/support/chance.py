@@ -5,7 +5,7 @@ import random
 from hypothesis import strategies as st
 
 from agents_app.engine import people
-from agents_app.engine.effects import ModelFailure, ModelReply, RawCall, ToolResult
+from agents_app.engine.effects import HookResult, ModelFailure, ModelReply, RawCall, ToolResult
 from tests.support.simulation import texts
 from tests.support.teams import agent, call, calls, say, schema, team, tool
 
@@ -16,6 +16,21 @@ TOOLS = [
 ]
 SCORE = schema(score="integer")
 PLAIN = ["llm", "llm", "llm", "sequential", "parallel", "loop", "switch"]
+RULES = [
+    {"required": True},
+    {"max_steps": 2, "append": "Be brief."},
+    {"context": 3, "memory": "session"},
+    {"deny": True},
+]
+HOOK_VALUES = {
+    "before_model": "A note.",
+    "after_model": "Changed.",
+    "before_tool": {"item": "changed"},
+    "after_tool": "changed",
+    "delegation_start": {"request": "Changed.", "max_steps": 1},
+    "delegation_complete": "changed",
+    "message_filter": ["Changed."],
+}
 
 seeds = st.integers(0, 2**32)
 
@@ -83,6 +98,20 @@ class _Grower:
         else:
             modes = ["single_turn", "task", *([] if member.get("mode") else [None])]
             member["sub_agents"] = [self.member(depth + 1, modes) for _ in below]
+        if self.races and self.one_in(3):
+            self.supervise(member)
+
+    def supervise(self, member):
+        delegates = [a for a in self.agents if a.get("mode") and a["name"] in member.get("sub_agents", [])]
+        rules = {delegate["name"]: self.pick(RULES) for delegate in delegates if "kind" not in delegate}
+        style, cap = self.pick(["named", "dispatcher"]), self.pick([None, 1])
+        member["delegation"] = {"style": style, "max_per_turn": cap, "rules": rules}
+        member["hooks"] = {point: point for point in HOOK_VALUES if self.one_in(4)}
+        member["guards"] = [
+            {"at": at, "matches": "[1-3]\\d\\d|More", "action": self.pick(["block", "redact", "confirm"])}
+            for at in ("input", "output", "tool")
+            if self.one_in(2)
+        ]
 
 
 def steady_model(seed):
@@ -137,6 +166,22 @@ def wild_tools(seed):
         ToolResult(float("nan")),
     ]
     return lambda request: rng.choice([*results, ToolResult("fine", changes={"note": rng.randrange(9)})])
+
+
+def hooks(seed):
+    """Hooks that change things, refuse and fail, but always alike for what they are given."""
+
+    def hook_at(point):
+        outcomes = [
+            None,
+            None,
+            HOOK_VALUES[point],
+            HookResult(error="No.", refused=True),
+            HookResult(error="Broken."),
+        ]
+        return lambda given: random.Random(f"{seed}{given}").choice(outcomes)
+
+    return {point: hook_at(point) for point in HOOK_VALUES}
 
 
 def steady_person(run, turns=2):

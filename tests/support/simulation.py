@@ -4,11 +4,14 @@ import json
 from collections import defaultdict
 from datetime import UTC, datetime, timedelta
 
+from agents_app.adapters.skills import carried
 from agents_app.engine import events, people, work
 from agents_app.engine.checks import check
 from agents_app.engine.decisions import decide
 from agents_app.engine.effects import (
     AssistantMessage,
+    HookRequest,
+    HookResult,
     ModelReply,
     ModelRequest,
     RawCall,
@@ -69,11 +72,15 @@ class Simulation:
     """`scripts` maps an agent to a list of replies or to a function of the request; or it is one function.
 
     `run_tool` takes a ToolRequest and gives a ToolResult. Without it, tools return their `result`.
+    `hooks` maps a name to a function from what the hook is given to its value, or to a HookResult.
     """
 
-    def __init__(self, document, scripts, *, state=None, tools=None, run_tool=None, models=None, log=None):
+    def __init__(
+        self, document, scripts, *, state=None, tools=None, run_tool=None, models=None, log=None, hooks=None
+    ):
         self.spec = check(document).valid_spec()
-        self.team = Team(self.spec, tools or {tool.name: tool for tool in self.spec.tools}, models or {})
+        skills = {pin.name: carried.read(pin) for pin in self.spec.skills}
+        self.team = Team(self.spec, tools or {tool.name: tool for tool in self.spec.tools}, models or {}, skills)
         self.scripts = (
             scripts
             if callable(scripts)
@@ -81,6 +88,7 @@ class Simulation:
         )
         self.run_tool = run_tool or (lambda request: ToolResult(self.team.tools[request.tool].result))
         self.requests, self.tool_runs = defaultdict(list), defaultdict(list)
+        self.hooks = hooks or {}
         self.log = list(log or [])
         self.state = fold(self.log)
         if log is None:
@@ -146,6 +154,9 @@ class Simulation:
         return sent(self.requests[agent][index])
 
     def _outcome(self, effect):
+        if isinstance(effect, HookRequest):
+            value = self.hooks[effect.hook](effect.given)
+            return value if isinstance(value, HookResult) else HookResult(value)
         if not isinstance(effect, ModelRequest):
             self.tool_runs[effect.tool].append(effect.arguments)
             return self.run_tool(effect)

@@ -1,0 +1,190 @@
+import json
+
+import pytest
+
+from agents_app.engine import events
+from agents_app.engine.checks import check
+from agents_app.engine.effects import ModelReply, ToolResult
+from agents_app.engine.supervision import patterns
+from tests.support.simulation import Simulation
+from tests.support.teams import DONE, agent, finish, say, schema, team, tool, transfer, use, workflow
+
+SECRET = "X1234567"
+TOOLS = [tool("look", schema(city="string")), tool("erase")]
+
+
+def guard(at, action, **fields):
+    return {"at": at, "matches": r"\bX\d{7}\b", "action": action, **fields}
+
+
+def guarded(*guards, **fields):
+    return team(agent("clerk", tools=["look"], guards=list(guards), **fields), tools=TOOLS)
+
+
+def logged(run):
+    return json.dumps([events.flatten(entry) for entry in run.log])
+
+
+def test_a_redaction_covers_every_source_in_every_later_turn():
+    rule = {"context": 9, "memory": "session", "append": SECRET}
+    lead = agent("lead", sub_agents=["aide", "peer"], tools=["look"], delegation={"rules": {"aide": rule}})
+    watched = {"guards": [guard("input", "redact")], "instruction": "Known: {note}", "tools": ["look"]}
+    document = team(lead, agent("aide", "single_turn", **watched), agent("peer", **watched), tools=TOOLS)
+    scripts = {
+        "lead": [
+            use("look", city=f"\n{SECRET}"),
+            *[use("aide", request=f"{n} {SECRET}") for n in "ab"],
+            transfer("peer"),
+        ],
+        "aide": [use("look", city="x"), say(SECRET), DONE],
+        "peer": [use("look", city=SECRET), DONE, DONE],
+    }
+    nested = ToolResult({"rows": [json.dumps({"id": f"line\n{SECRET}"})], SECRET: 1})
+    run = Simulation(document, scripts, state={"note": {"id": f"\t{SECRET}"}}, run_tool=lambda _: nested)
+    run.say(f"护照{SECRET}").say("And later")
+
+    assert SECRET in run.saw("lead")
+    for name in ("aide", "peer"):
+        assert all(SECRET not in run.saw(name, n) for n in range(3))
+        assert patterns.MARK in run.saw(name)
+    assert run.state.told[0].text == f"护照{SECRET}"
+    assert ("peer", run.state.told[0].seq) in run.state.redacted
+
+
+def test_a_blocked_message_gets_the_guards_answer_and_stays_out_of_later_prompts():
+    run = Simulation(guarded(guard("input", "block", message="Not here.")), {"clerk": [DONE]}).say(SECRET)
+    assert (run.status, run.replies, dict(run.requests)) == ("idle", [("clerk", "Not here.")], {})
+    assert [message.text for message in run.say("Hello").requests["clerk"][0].messages] == ["Hello"]
+
+
+def test_a_teams_guard_stops_a_workflow_before_its_first_step():
+    step = agent("step", kind="tool", tool="erase")
+    document = team(
+        workflow("line", "sequential", "step"), step, tools=TOOLS, guards=[guard("input", "block")]
+    )
+    run = Simulation(document, {}).say(SECRET)
+    assert (run.replies, dict(run.tool_runs)) == ([("line", "A guard blocked this message.")], {})
+
+
+def test_a_message_that_another_agent_got_is_withheld_after_a_transfer():
+    document = team(agent("lead", sub_agents=["aide"]), agent("aide", guards=[guard("input", "block")]))
+    run = Simulation(document, {"lead": [DONE, transfer("aide")], "aide": [DONE]}).say(SECRET).say("Hello")
+    assert SECRET not in run.saw("aide")
+
+
+def test_a_blocked_answer_leaves_the_question_open():
+    document = team(
+        agent("lead", sub_agents=["asker"]), agent("asker", "task", guards=[guard("input", "block")])
+    )
+    scripts = {"lead": [use("asker", request="Go"), DONE], "asker": [say("Which?"), finish(result="ok")]}
+    run = Simulation(document, scripts).say("Hi").say(SECRET)
+    assert (run.status, run.state.addressee) == ("waiting", "asker")
+    assert SECRET not in run.say("The blue one").saw("asker")
+
+
+def test_a_blocked_request_is_an_error_for_the_caller():
+    aide = agent("aide", "single_turn", guards=[guard("input", "block", message="Not here.")])
+    run = Simulation(
+        team(agent("lead", sub_agents=["aide"]), aide), {"lead": [use("aide", request=SECRET), DONE]}
+    )
+    assert '{"error": "Not here."}' in run.say("Hi").saw("lead")
+    assert run.replies == [("lead", "Done.")]
+
+
+def test_a_rejections_reason_is_no_way_past_a_block():
+    run = Simulation(
+        guarded(guard("input", "block"), guard("tool", "confirm")),
+        {"clerk": [use("look", city=SECRET), DONE]},
+    )
+    assert "X7654321" not in run.say("Hi").say("X7654321").saw("clerk")
+
+
+@pytest.mark.parametrize(("approve", "calls"), [(True, 2), (False, 0)])
+def test_a_confirming_guard_asks_once_for_all_agents(approve, calls):
+    document = team(
+        workflow("line", "sequential", "a", "b"), agent("a"), agent("b"), guards=[guard("input", "confirm")]
+    )
+    run = Simulation(document, lambda _: DONE).say(SECRET)
+    assert not run.requests
+    assert (run.decide(approve).status, len(run.requests)) == ("idle", calls)
+
+
+@pytest.mark.parametrize(("action", "told"), [("redact", "It is [redacted]."), ("block", "Sorry.")])
+def test_guarded_output_is_never_streamed_or_stored(action, told):
+    reply = ModelReply("It is X123\x004567.", reasoning=f"Say {SECRET}", private={"thinking": SECRET})
+    run = Simulation(
+        guarded(guard("output", action, message="Sorry."), output_key="said"), {"clerk": [reply]}
+    )
+    assert run.say("Hi").replies == [("clerk", told)]
+    assert SECRET not in logged(run)
+    assert not run.requests["clerk"][0].streams
+
+
+@pytest.mark.parametrize("action", ["redact", "block"])
+def test_a_tasks_result_is_output_too(action):
+    document = team(
+        agent("lead", sub_agents=["aide"]), agent("aide", "task", guards=[guard("output", action)])
+    )
+    run = Simulation(
+        document, {"lead": [use("aide", request="Go"), DONE], "aide": [finish(result=f"\n{SECRET}")]}
+    )
+    assert SECRET not in logged(run.say("Hi"))
+
+
+@pytest.mark.parametrize(("approve", "told"), [(True, SECRET), (False, "A guard blocked this answer.")])
+def test_a_held_answer_is_told_only_once_it_is_approved(approve, told):
+    run = Simulation(guarded(guard("output", "confirm")), {"clerk": [say(SECRET), DONE]}).say("Hi")
+    assert (run.status, run.replies) == ("waiting", [])
+    assert run.decide(approve).replies == [("clerk", told)]
+    assert (SECRET in run.say("Again").saw("clerk")) == approve
+
+
+def test_a_tool_guard_blocks_only_its_tool_and_argument():
+    paris = {
+        "at": "tool",
+        "tool": "look",
+        "argument": "city",
+        "matches": "(?i)^paris$",
+        "message": "Not served.",
+    }
+    run = Simulation(
+        guarded(paris), {"clerk": [use("look", city="PARIS"), use("look", city="Rome", via="Paris"), DONE]}
+    )
+    assert run.say("Hi").tool_runs["look"] == [{"city": "Rome", "via": "Paris"}]
+    assert "Not served." in run.saw("clerk")
+
+
+def test_a_tool_gets_redacted_arguments():
+    run = Simulation(guarded(guard("tool", "redact")), {"clerk": [use("look", city=f"a {SECRET}"), DONE]})
+    assert run.say("Hi").tool_runs["look"] == [{"city": "a [redacted]"}]
+
+
+def test_editing_the_arguments_of_an_approval_does_not_lift_a_block():
+    document = guarded(guard("tool", "confirm", matches="Rome"), guard("tool", "block"))
+    run = Simulation(document, {"clerk": [use("look", city="Rome"), DONE]}).say("Hi")
+    assert not run.decide(True, arguments={"city": SECRET}).tool_runs
+
+
+def test_a_tool_of_the_team_that_the_agent_was_not_given_never_runs():
+    assert not Simulation(guarded(), {"clerk": [use("erase"), DONE]}).say("Hi").tool_runs
+
+
+def test_patterns_that_make_other_engines_backtrack_for_ever_come_to_an_end():
+    assert not patterns.found("(a+)+$", "a" * 100_000 + "!")
+    assert set(patterns.redact(["a*b|a"], "a" * 50_000).split(patterns.MARK)) == {""}
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [
+        ({"matches": "(unclosed"}, "missing )"),
+        ({"matches": "(?=x)"}, "no look-around"),
+        ({"matches": "x*"}, "matches empty text"),
+        ({"at": "input", "tool": "look"}, "only a guard with `at: tool`"),
+        ({"tool": "lok"}, "Did you mean “look”?"),
+        ({"tool": "look", "argument": "town"}, "It has: city."),
+    ],
+)
+def test_a_guard_that_cannot_work_is_refused(fields, message):
+    (error,) = check(guarded({**guard("tool", "block"), **fields})).errors
+    assert message in error.message
