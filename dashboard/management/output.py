@@ -1,7 +1,7 @@
 """Printing text that others wrote."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from django.core.management import BaseCommand
 
@@ -17,7 +17,11 @@ def printable(text: str) -> str:
 
 
 def print_findings(command: BaseCommand, findings: Iterable[Finding], *, to_stderr: bool = False) -> None:
-    styles = {"error": command.style.ERROR, "warning": command.style.WARNING, "note": str}
+    styles: dict[str, Callable[[str], str]] = {
+        "error": command.style.ERROR,
+        "warning": command.style.WARNING,
+        "note": str,
+    }
     stream = command.stderr if to_stderr else command.stdout
     for finding in findings:
         stream.write(printable(str(finding)), styles[finding.severity])

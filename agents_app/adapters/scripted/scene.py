@@ -37,7 +37,8 @@ class Scene:
 
     @classmethod
     def of(cls, messages: tuple[Message, ...]) -> "Scene":
-        heard, results = "", []
+        heard = ""
+        results: list[Result] = []
         values = placeholders("request", _parsed(messages[0].text))
         for message in messages:
             if isinstance(message, UserMessage) and not message.text.startswith(_NOT_TO_THE_AGENT):

@@ -16,7 +16,7 @@ Match = tuple[Node | None, Node | None]
 
 @dataclass(frozen=True)
 class Difference:
-    """One topic of one pair, from the first fact on which they part."""
+    """One topic of one pair, without the facts at its start and end on which they agree."""
 
     topic: str
     a: list[Fact]
@@ -73,7 +73,10 @@ def _differences(a: Node, b: Node) -> list[Difference]:
         ours, theirs = a.facts.get(topic, []), b.facts.get(topic, [])
         texts = zip_longest((fact.text for fact in ours), (fact.text for fact in theirs))
         if (start := next((n for n, (one, other) in enumerate(texts) if one != other), None)) is not None:
-            found.append(Difference(topic, ours[start:], theirs[start:]))
+            ours, theirs = ours[start:], theirs[start:]
+            while ours and theirs and ours[-1].text == theirs[-1].text:
+                del ours[-1], theirs[-1]
+            found.append(Difference(topic, ours, theirs))
     return sorted(found, key=lambda difference: difference.seq)
 
 

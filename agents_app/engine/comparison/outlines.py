@@ -80,7 +80,9 @@ def outline(moment: Moment) -> Outline:
 def _activation(frame: Frame, seq: int, moment: Moment) -> Node:
     given = frame.input
     given = given["request"] if isinstance(given, dict) and given.keys() == {"request"} else given
-    text = given if isinstance(given, str) else canonical(given)
+    text = (
+        given if isinstance(given, str) else _fields(given) if isinstance(given, dict) else canonical(given)
+    )
     node = Node(frame.agent, seq, text if frame.via == "call" else "", usage=replace(frame.usage))
     if frame.mode != "chat" or frame.via == "call":
         node.note("Request", seq, text)
@@ -144,8 +146,11 @@ def _note_result(node: Node, seq: int, event: events.CallFinished, moment: Momen
 
 
 def _spelled(call: Call) -> str:
-    arguments = ", ".join(f"{name}: {canonical(value)}" for name, value in sorted(call.arguments.items()))
-    return f"{call.name}({arguments})"
+    return f"{call.name}({_fields(call.arguments)})"
+
+
+def _fields(values: dict[str, object]) -> str:
+    return ", ".join(f"{name}: {canonical(values[name])}" for name in sorted(values))
 
 
 @lru_cache(256)

@@ -60,8 +60,8 @@ def news(request: HttpRequest) -> HttpResponse:
     would be lost. A settled card is marked where it stands, and new ones come last.
     """
     shown = set(request.POST.getlist("shown"))
-    ids = {rows.parse_id(key.partition("-")[0]) for key in shown}
-    still_open = {card.key for card in _cards(rows.small(_asking().filter(pk__in=ids - {None})))}
+    ids = {pk for key in shown if (pk := rows.parse_id(key.partition("-")[0]))}
+    still_open = {card.key for card in _cards(rows.small(_asking().filter(pk__in=ids)))}
     page = _page(request)
     new = [card for card in _cards(page) if card.key not in shown]
     context = {

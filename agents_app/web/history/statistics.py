@@ -4,18 +4,26 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
-from typing import Self
+from typing import Any, Self
 
-from django.db.models import DateField
+from django.db.models import Aggregate, Count, DateField, Q
 from django.db.models.functions import Cast
 
 from agents_app.engine.summary import Share
 from agents_app.models import Session
 
-COST = Share._fields.index("known_cost")
+
+class JSONList(Aggregate):
+    """A group's JSON texts as one list. Parsing that is several times quicker than a row at a time."""
+
+    function = "STRING_AGG"
+    template = "('[' || %(function)s(%(expressions)s, ',') || ']')"
+
+    def as_sqlite(self, compiler: Any, connection: Any, **context: Any) -> Any:
+        return self.as_sql(compiler, connection, function="GROUP_CONCAT", **context)
 
 
-@dataclass
+@dataclass(frozen=True)
 class Day:
     date: date
     sessions: int = 0
@@ -32,7 +40,7 @@ class Statistics:
     def of(cls, team_id: int, first: date, last: date) -> Self:
         """Each session counts on the day that it began, in UTC. Recordings ran elsewhere and do not count."""
         days = {day: Day(day) for day in (first + timedelta(n) for n in range((last - first).days + 1))}
-        by_agent = defaultdict(list)
+        daily: list[tuple[str, Share]] = []
         sessions = (
             Session.objects.filter(version__team=team_id)
             .filter(
@@ -41,20 +49,27 @@ class Statistics:
             .exclude(source=Session.Source.IMPORTED)
         )
         # Not TruncDate, which on SQLite calls into Python for every row.
-        for started, failed, shares in sessions.values_list(
-            Cast("created", DateField()), "failed_turns", "shares"
-        ):
-            day = days[started]
-            day.sessions += 1
-            day.failures += failed > 0
-            for agent, share in shares.items():
-                day.cost += share[COST]
-                by_agent[agent].append(share)
-        return cls(list(days.values()), {agent: _sum(shares) for agent, shares in by_agent.items()})
+        by_day = sessions.values_list(Cast("created", DateField())).annotate(
+            sessions=Count("*"),
+            failures=Count("failed_turns", filter=Q(failed_turns__gt=0)),
+            all_shares=JSONList("shares"),
+        )
+        for started, count, failures, all_shares in by_day:
+            sums = _by_agent(share for shares in all_shares for share in shares.items())
+            days[started] = Day(started, count, failures, sum(share.known_cost for share in sums.values()))
+            daily += sums.items()
+        return cls(list(days.values()), _by_agent(daily))
 
     @property
     def total(self) -> Share:
         return _sum([Share(0, 0, 0, 0, 0, 0), *self.agents.values()])
+
+
+def _by_agent(shares: Iterable[tuple[str, Share]]) -> dict[str, Share]:
+    grouped = defaultdict(list)
+    for agent, share in shares:
+        grouped[agent].append(share)
+    return {agent: _sum(group) for agent, group in grouped.items()}
 
 
 def _sum(shares: Iterable[Share]) -> Share:
