@@ -280,6 +280,19 @@ class ToolStarted(FrameEvent):
     reviewed: bool = False  # a hook sees the result before the model does
 
 
+@dataclass(frozen=True, kw_only=True)
+class SkillStep:
+    """What a call did with a skill, and how far the agent's job with it then is."""
+
+    kind: Literal["load", "file", "phase"]
+    skill: str
+    hash: str
+    path: str = ""
+    tokens: int = 0  # about how many were sent; none where the model still had the text
+    phases: tuple[str, ...] = ()
+    done: int = 0
+
+
 class CallFinished(FrameEvent):
     call: str
     result: Any = None
@@ -287,6 +300,7 @@ class CallFinished(FrameEvent):
     changes: dict[str, Any] = field(default_factory=dict)
     miss: bool = False  # the arguments failed an agent's input or output schema
     refused_by: Refuser | None = None
+    skill: SkillStep | None = None
 
 
 # Supervision

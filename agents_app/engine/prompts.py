@@ -6,6 +6,7 @@ from typing import Any
 
 from agents_app.engine import placeholders
 from agents_app.engine.effects import ToolDefinition
+from agents_app.engine.skills import briefing, locks
 from agents_app.engine.spec import DISPATCH, FINISH_TASK, TRANSFER, AgentSpec, Mode, Schema
 from agents_app.engine.team import Team, transfer_targets
 from agents_app.engine.text import to_json
@@ -37,11 +38,15 @@ def preview(team: Team, agent_name: str) -> tuple[str, tuple[ToolDefinition, ...
     system = system_prompt(
         team, agent, mode, spec.state, [agent.output_schema] if agent.output_schema else []
     )
-    return system, tuple(offer.definition for offer in team.offers(agent, mode, agent.output_schema).values())
+    locked = locks.closed(team.skills_of(agent_name), lambda skill: 0)
+    offered = team.offers(agent, mode, agent.output_schema)
+    return system, tuple(offer.definition for name, offer in offered.items() if name not in locked)
 
 
 def _briefing(team: Team, agent: AgentSpec, mode: Mode, result_schemas: list[Schema]) -> Iterator[str]:
     yield f'You are the agent "{agent.name}". {agent.description}'.strip()
+    if agent.skills:
+        yield briefing.catalogue(team.skills_of(agent.name))
     yield from _delegates(team, agent)
     if mode == "task":
         yield TASK

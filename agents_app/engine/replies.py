@@ -8,6 +8,7 @@ from agents_app.engine.decisions.calls import new_id
 from agents_app.engine.effects import ModelReply, RawCall
 from agents_app.engine.events import Event, Refuser
 from agents_app.engine.expectations import conform, result_schemas
+from agents_app.engine.skills import jobs
 from agents_app.engine.state import Frame, State
 from agents_app.engine.supervision import guards, policy, release
 from agents_app.engine.team import Team
@@ -53,6 +54,8 @@ def _miss(team: Team, state: State, frame: Frame, reply: ModelReply) -> tuple[st
         return None, None
     if objection := policy.objection(team.agent(frame.agent), state):
         return objection, "policy"
+    if objection := jobs.objection(team, state, frame, reply.text):
+        return objection, "skill"
     return conform(result_schemas(team, frame), reply.text)[1], None
 
 

@@ -5,10 +5,14 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from agents_app.engine.effects import ModelTraits, ToolDefinition
+from agents_app.engine.skills import tools as skill_tools
+from agents_app.engine.skills.package import NO_SANDBOX, ScriptRights, Skill
 from agents_app.engine.spec import (
+    COMPLETE_PHASE,
     DISPATCH,
     EXIT_LOOP,
     FINISH_TASK,
+    RUN_SCRIPT,
     TRANSFER,
     AgentSpec,
     BaseTool,
@@ -19,7 +23,7 @@ from agents_app.engine.spec import (
     no_parameters,
 )
 
-Action = Literal["tool", "single_turn", "task", "dispatch", "transfer", "finish", "exit"]
+Action = Literal["tool", "single_turn", "task", "dispatch", "load", "phase", "transfer", "finish", "exit"]
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,7 @@ class Offer:
     idempotent: bool = False
     is_structured: bool = False  # a delegate that takes its input_schema, not a plain request
     delegates: Mapping[str, "Offer"] = field(default_factory=dict)  # behind the dispatcher
+    reason: str | None = None  # why it needs approval
 
     @property
     def name(self) -> str:
@@ -47,9 +52,14 @@ class Team:
     spec: TeamSpec
     tools: Mapping[str, BaseTool]  # with what only the server knows filled in, such as a function's signature
     models: Mapping[str, ModelTraits] = field(default_factory=dict)
+    skills: Mapping[str, Skill] = field(default_factory=dict)
+    scripts: ScriptRights = field(default_factory=ScriptRights)
 
     def agent(self, name: str) -> AgentSpec:
         return self.spec.agents_by_name[name]
+
+    def skills_of(self, agent: str) -> list[Skill]:
+        return [self.skills[name] for name in self.agent(agent).skills]
 
     def traits(self, model: str) -> ModelTraits:
         return self.models.get(model, ModelTraits())
@@ -76,6 +86,8 @@ class Team:
     def _offers(self, agent: AgentSpec, mode: Mode, result_schema: Schema | None) -> Iterator[Offer]:
         for name in [agent.tool] if agent.tool else agent.tools:
             yield _EXIT_LOOP if name == EXIT_LOOP else _tool(self.tools[name])
+        for definition in skill_tools.definitions(self.skills_of(agent.name), self.scripts):
+            yield _skill_tool(definition, self.scripts)
         if (delegations := self.delegations(agent)) and agent.delegation.style == "dispatcher":
             yield _dispatcher(delegations)
         else:
@@ -116,6 +128,14 @@ _EXIT_LOOP = Offer("exit", ToolDefinition(EXIT_LOOP, "End the loop, once its wor
 def _tool(tool: BaseTool) -> Offer:
     definition = ToolDefinition(tool.name, tool.description, _as_object(tool.parameters))
     return Offer("tool", definition, tool.require_confirmation, tool.is_idempotent)
+
+
+def _skill_tool(definition: ToolDefinition, rights: ScriptRights) -> Offer:
+    if definition.name != RUN_SCRIPT:
+        return Offer("phase" if definition.name == COMPLETE_PHASE else "load", definition)
+    if rights.unsandboxed:
+        return Offer("tool", definition, needs_approval=True, reason=f"{NO_SANDBOX} {rights.unsandboxed}.")
+    return Offer("tool", definition, idempotent=True)  # Nothing that it does outlasts it.
 
 
 def _delegation(agent: AgentSpec, action: Action, rule: Rule) -> Offer:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
-from agents_app.engine.events import HookReturned, LoggedCall, ModelReplied
+from agents_app.engine.events import HookReturned, LoggedCall, ModelReplied, SkillStep
 from agents_app.engine.spec import HookPoint
 from agents_app.engine.text import as_text, from_json, to_json
 
@@ -38,6 +38,7 @@ class Call:
     result: Any = None
     error: str | None = None
     started_with: Any = None
+    skill: SkillStep | None = None
     hooked: dict[HookPoint, HookReturned] = field(default_factory=dict)
     review: tuple[HookPoint, str] | None = None  # the hook that has yet to see its result, and whose it is
 
@@ -135,7 +136,11 @@ class Round:
     def quoted(self) -> str:
         """As other agents are shown it."""
         said = [self.reply.text] if self.reply.text else []
-        called = [f"called {c.name}({to_json(c.arguments)}) and got: {c.result_text}" for c in self.calls]
+        called = [
+            # A skill is an instruction, and no agent sees another's.
+            f"called {c.name}({to_json(c.arguments)})" + ("" if c.skill else f" and got: {c.result_text}")
+            for c in self.calls
+        ]
         return "\n".join(f"[From agent {self.agent}] {line}" for line in (*said, *called))
 
     def repeats(self, other: "Round") -> bool:
@@ -168,3 +173,10 @@ def as_background(item: Item) -> str:
 class Thread:
     items: list[Item] = field(default_factory=list)
     starts: dict[str, int] = field(default_factory=dict)  # per agent, where trimming has moved its start
+    jobs: dict[tuple[str, str], SkillStep] = field(default_factory=dict)  # per agent and skill, its latest
+
+    def end_jobs(self, agent: str | None = None) -> None:
+        """Skills with no phase left start afresh: one agent's, or everyone's."""
+        for key, step in list(self.jobs.items()):
+            if step.done == len(step.phases) and agent in (None, key[0]):
+                del self.jobs[key]

@@ -16,6 +16,7 @@ from agents_app.engine.summary import shares, summarise
 from agents_app.engine.text import shorten, to_json
 from agents_app.models import Event, Session
 from agents_app.runtime import broadcast, memories, shared
+from agents_app.runtime.skills import registry
 
 TITLE_LENGTH = 80
 BATCH_SIZE = 1_000
@@ -82,6 +83,8 @@ class Log:
             title = shorten(self.state.told[0].text, TITLE_LENGTH)
             Session.objects.filter(pk=self.session.pk, title="").update(title=title)
         shared.store(self.session, self.unsaved)
+        if epoch is not None:  # What a fork or an import copies has been counted where it happened.
+            registry.count_loads(self.unsaved)
         memories.store(self.session, self.state, self.unsaved)
         transaction.on_commit(lambda: self._committed(size), robust=True)
 

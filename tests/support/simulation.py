@@ -80,7 +80,9 @@ class Simulation:
     ):
         self.spec = check(document).valid_spec()
         skills = {pin.name: carried.read(pin) for pin in self.spec.skills}
-        self.team = Team(self.spec, tools or {tool.name: tool for tool in self.spec.tools}, models or {}, skills)
+        self.team = Team(
+            self.spec, tools or {tool.name: tool for tool in self.spec.tools}, models or {}, skills
+        )
         self.scripts = (
             scripts
             if callable(scripts)

@@ -50,7 +50,7 @@ def from_files(given: Mapping[str, bytes], label: str = "") -> Tree:
 
 
 def holds_skills(path: Path) -> bool:
-    """Whether a path is to be read as skills, and not as a team. An ADK folder is a team, whatever is in it."""
+    """Whether a path is to be read as skills. An ADK folder is a team, whatever else is in it."""
     if path.is_dir():
         names = (name for _, _, names in os.walk(path) for name in names)
         return not any((path / name).exists() for name in adk.ROOT_FILES) and any(

@@ -7,6 +7,7 @@ from agents_app.engine import placeholders
 from agents_app.engine.checks.blame import blame
 from agents_app.engine.checks.structure import descendants
 from agents_app.engine.problems import Problem, suggestion
+from agents_app.engine.skills import descriptions
 from agents_app.engine.spec import EXIT_LOOP, AgentSpec, HttpTool, TeamSpec
 from agents_app.engine.text import to_json
 
@@ -52,6 +53,13 @@ def _on_callers(spec: TeamSpec, agent: AgentSpec) -> Iterator[tuple[str, str]]:
         callers.append(parent)
     if callers and not agent.description.strip():
         yield "description", f"without one, “{callers[0].name}” cannot tell when to use it."
+    elif callers and descriptions.is_vague(agent.description, least=1):
+        yield "description", f"it is too vague for “{callers[0].name}” to tell when to use it."
+    for caller in callers:
+        choice = {*caller.members, *caller.agent_tools}
+        among = {other.name: other.description for other in spec.agents if other.name in choice}
+        if rival := next(descriptions.overlapping(agent.name, among), None):
+            yield "description", f"it is so like that of “{rival}” that “{caller.name}” may choose either."
 
 
 def _on_state(spec: TeamSpec, agent: AgentSpec) -> Iterator[tuple[str, str]]:

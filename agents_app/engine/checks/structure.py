@@ -7,9 +7,10 @@ from itertools import combinations, pairwise
 from agents_app.engine.builtins import BUILTINS
 from agents_app.engine.checks.blame import blame
 from agents_app.engine.problems import Problem, suggestion
+from agents_app.engine.skills import tools as skill_tools
 from agents_app.engine.spec import DISPATCH, EXIT_LOOP, FINISH_TASK, TRANSFER, AgentSpec, BaseTool, TeamSpec
 
-RESERVED = (TRANSFER, FINISH_TASK, EXIT_LOOP, DISPATCH)
+RESERVED = (TRANSFER, FINISH_TASK, EXIT_LOOP, DISPATCH, *skill_tools.NAMES)
 
 
 def problems(spec: TeamSpec) -> Iterator[Problem]:

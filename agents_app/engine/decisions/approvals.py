@@ -37,7 +37,11 @@ def decide(
             call=call.id,
             arguments=arguments,
             parameters=offer.definition.parameters,
-            text=(guard.message or "A guard asks for your approval.") if guard else None,
+            text=(guard.message or "A guard asks for your approval.")
+            if guard
+            else offer.reason
+            if kind == "approval"
+            else None,
         )
     return None
 

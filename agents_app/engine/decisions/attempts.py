@@ -6,6 +6,7 @@ from agents_app.engine import events, history, prompts
 from agents_app.engine.decisions import endings
 from agents_app.engine.events import Event, ModelFailed
 from agents_app.engine.expectations import offers, result_schemas
+from agents_app.engine.skills import jobs
 from agents_app.engine.spec import TRANSFER
 from agents_app.engine.state import Frame, State
 from agents_app.engine.supervision import guards, hooks, policy, release
@@ -46,6 +47,8 @@ def _call(team: Team, state: State, frame: Frame, model: str, failures: list[Mod
     if event := hooks.before_model(agent, state, frame):
         return event
     offered = {name: each for name, each in offered.items() if policy.is_shown(agent, state, frame, each)}
+    for name in jobs.locked(team, frame):
+        offered.pop(name, None)
     values = prompts.with_now(state.values, state.turn.now)
     system = prompts.system_prompt(team, agent, frame.mode, values, result_schemas(team, frame))
     if note := hooks.value(frame, "before_model"):

@@ -6,6 +6,7 @@ from agents_app.engine import events, intents
 from agents_app.engine.decisions import approvals, endings, refusals
 from agents_app.engine.events import Event
 from agents_app.engine.expectations import offers
+from agents_app.engine.skills import calls as skill_calls
 from agents_app.engine.spec import EXIT_LOOP, FINISH_TASK
 from agents_app.engine.state import Frame, State
 from agents_app.engine.supervision import guards, hooks, policy
@@ -16,7 +17,9 @@ AT_ONCE, IN_TURN, CONTROL = range(3)
 WAVES: dict[Action, int] = {
     "tool": AT_ONCE,
     "single_turn": AT_ONCE,
+    "load": AT_ONCE,
     "task": IN_TURN,
+    "phase": IN_TURN,  # after the reply's tools, which therefore cannot slip into the next phase
     "transfer": CONTROL,
     "finish": CONTROL,
     "exit": CONTROL,
@@ -41,6 +44,7 @@ def decide(team: Team, state: State, frame: Frame) -> Event | None:
 
 def step(team: Team, state: State, frame: Frame, call: Call, offered: dict[str, Offer]) -> Event:
     """What is next for one call that is due. Every check is made again after each hook and approval."""
+    offered = skill_calls.narrowed(team, frame, call, offered)
     if refusal := refusals.decide(team, state, frame, call, offered):
         return refusal
     offer = intents.target(call, offered)
@@ -60,6 +64,8 @@ def step(team: Team, state: State, frame: Frame, call: Call, offered: dict[str, 
     asker = guards.on_call(watching, "confirm", offer.name, given)
     if waiting := approvals.decide(team, state, frame, call, offer, arguments, asker):
         return waiting
+    if offer.action in ("load", "phase"):
+        return skill_calls.perform(team, frame, call, given)
     start = _delegate if offer.is_delegation else _run_tool
     return start(team, state, frame, call, offer, arguments, arguments != given)
 

@@ -4,6 +4,8 @@ from agents_app.engine import events, intents
 from agents_app.engine.events import Event, Refuser
 from agents_app.engine.expectations import conform, result_schemas
 from agents_app.engine.problems import suggestion
+from agents_app.engine.skills import calls as skill_calls
+from agents_app.engine.skills import jobs
 from agents_app.engine.spec import DISPATCH, EXIT_LOOP, FINISH_TASK, TRANSFER
 from agents_app.engine.state import Frame, State
 from agents_app.engine.supervision import hooks, policy
@@ -24,8 +26,11 @@ def decide(team: Team, state: State, frame: Frame, call: Call, offered: dict[str
         return _not_offered(team, frame, call, offered)
     if returned := hooks.objection(call):
         return error(frame, call, f"Not run: {returned.error}", by="hook")
+    if reason := skill_calls.refusal(team, state, frame, offer, intents.arguments(call, offer)):
+        return error(frame, call, reason, by="skill", miss=offer.action == "finish")
     if miss := _miss(team, frame, call, offer, offered[call.name]):
-        return error(frame, call, f"Not run: {miss}", miss=offer.is_delegation or offer.action == "finish")
+        counts = offer.is_delegation or offer.action in ("finish", "phase")
+        return error(frame, call, f"Not run: {miss}", miss=counts)
     if call.name in CONTROLS and (first := accepted_control(frame)):
         return error(frame, call, f"Ignored: your earlier call to {first.name} takes effect.")
     if offer.action == "exit" and not nearest_loop(frame):
@@ -56,9 +61,10 @@ def _not_offered(team: Team, frame: Frame, call: Call, offered: dict[str, Offer]
         unknown = f"There is no agent “{shorten(name, 80)}”.{suggestion(name, names)}"
         broken = isinstance(call.parsed, ValueError) and f"Not run: {_broken_json(call)}."
         return error(frame, call, f"{broken or unknown} The agents are: {', '.join(names)}.")
-    valid = f"Your tools are: {', '.join(offered)}." if offered else "You have no tools."
+    usable = [name for name in offered if name not in jobs.locked(team, frame)]
+    valid = f"Your tools are: {', '.join(usable)}." if usable else "You have no tools."
     return error(
-        frame, call, f"There is no tool “{shorten(call.name, 80)}”.{suggestion(call.name, offered)} {valid}"
+        frame, call, f"There is no tool “{shorten(call.name, 80)}”.{suggestion(call.name, usable)} {valid}"
     )
 
 

@@ -42,6 +42,7 @@ def turn_started(event: events.TurnStarted, state: State, time: datetime) -> Non
     drop_temporary_values(state)
     prompt = state.queue.popleft()
     state.conversation.items.append(prompt)
+    state.conversation.end_jobs()  # The last turn may have ended before their answer.
     state.turns.append(Turn(prompt, now=time))
 
 

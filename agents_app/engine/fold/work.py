@@ -29,6 +29,8 @@ def model_replied(event: events.ModelReplied, state: State, time: datetime) -> N
         state.told.append(Told(state.seq, frame.agent, event.text))
     if event.miss:
         frame.misses.setdefault(ANSWER, set()).add(state.seq)
+    elif not event.calls and frame.mode != "task":
+        frame.thread.end_jobs(frame.agent)
 
 
 @handle.register
@@ -70,6 +72,9 @@ def call_finished(event: events.CallFinished, state: State, time: datetime) -> N
         state.turn.refused.add(frame.agent)
     if event.miss and frame.round:
         frame.misses.setdefault(call.name, set()).add(frame.round.seq)
+    if event.skill:
+        call.skill = frame.thread.jobs[frame.agent, event.skill.skill] = event.skill
+        frame.misses.pop(call.name, None)
     finish_call(frame, call, event.result, event.error)
 
 

@@ -10,6 +10,7 @@ from agents_app.engine.forks import edits, fit
 from agents_app.engine.forks.edits import Edit
 from agents_app.engine.forks.reuse import Graft, Recorded, Siblings
 from agents_app.engine.people import Refused
+from agents_app.engine.spec import RUN_SCRIPT
 from agents_app.engine.state import State
 from agents_app.engine.team import Team
 
@@ -98,7 +99,8 @@ def _side_effects(whole: State, ran_on: Team, starts: list[Entry]) -> tuple[Side
         if isinstance(started := start.event, events.ToolStarted):
             tool = ran_on.tools.get(started.tool)
             effect = SideEffect(tool=started.tool, arguments=started.arguments)
-            if not (tool and tool.is_idempotent) and effect not in effects:
+            is_sandboxed = started.tool == RUN_SCRIPT and not ran_on.scripts.unsandboxed
+            if not (is_sandboxed or (tool and tool.is_idempotent)) and effect not in effects:
                 effects.append(effect)
     return tuple(effects)
 

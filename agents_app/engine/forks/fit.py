@@ -17,6 +17,11 @@ def check(state: State, earlier: TeamSpec, team: Team) -> None:
     for frame in _resumable(state):
         if misfit := _misfit(frame, earlier, team):
             _refuse(misfit)
+    for thread in {state.conversation, *(frame.thread for frame in _resumable(state))}:
+        for (agent, name), step in thread.jobs.items():
+            skill = team.skills.get(name)
+            if skill and step.phases != tuple(phase.name for phase in skill.rules.phases):
+                _refuse(f"{agent} is at work with the skill {name}, whose phases that version changes")
     if state.holder not in ("", earlier.root, *possible_holders(team.spec)):
         _refuse(f"{state.holder} holds the conversation, and cannot in that version")
 

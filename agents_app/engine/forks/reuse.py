@@ -209,7 +209,8 @@ def _request(team: Team, state: State, item: Work) -> Hashable:
     if isinstance(started, events.ToolStarted):
         tool = team.tools.get(started.tool)
         visible_state = state.values if isinstance(tool, PythonTool) else None
-        return frame.agent, tool and tool.model_dump_json(), canonical([started.arguments, visible_state])
+        code = tool.model_dump_json() if tool else tuple(skill.hash for skill in team.skills.values())
+        return frame.agent, code, canonical([started.arguments, visible_state])
     agent = team.spec.agents_by_name.get(frame.agent)
     if isinstance(started, events.HookCalled):
         given = agent and hooks.request(agent, state, frame, started).given

@@ -6,7 +6,7 @@ from agents_app.engine.checks.blame import blame
 from agents_app.engine.problems import Problem
 from agents_app.engine.skills import descriptions
 from agents_app.engine.skills.package import Skill
-from agents_app.engine.spec import AgentSpec, TeamSpec
+from agents_app.engine.spec import RUN_SCRIPT, AgentSpec, TeamSpec
 
 
 def problems(spec: TeamSpec, skills: Mapping[str, Skill]) -> Iterator[Problem]:
@@ -19,7 +19,7 @@ def problems(spec: TeamSpec, skills: Mapping[str, Skill]) -> Iterator[Problem]:
             if skill.rules.interviews and not _can_ask(spec, agent):
                 complaint = f"“{skill.name}” interviews the person, and a single_turn agent cannot ask."
                 yield blame(spec, agent, "skills", f"{complaint} Make it a task or chat agent.")
-        for complaint in _advice(agent, own):
+        for complaint in _advice(spec, agent, own):
             yield blame(spec, agent, "skills", complaint, "warning")
 
 
@@ -36,8 +36,9 @@ def _can_ask(spec: TeamSpec, agent: AgentSpec) -> bool:
     return True
 
 
-def _advice(agent: AgentSpec, own: Mapping[str, Skill]) -> Iterator[str]:
-    callable_ = {*agent.tools, *agent.members, *agent.agent_tools}
+def _advice(spec: TeamSpec, agent: AgentSpec, own: Mapping[str, Skill]) -> Iterator[str]:
+    delegates = (a.name for a in spec.agents if a.name in agent.members and a.is_delegate)
+    callable_ = {*agent.tools, *delegates, *agent.agent_tools, RUN_SCRIPT}
     described = {name: skill.description for name, skill in own.items()}
     for name, skill in own.items():
         for phase in skill.rules.phases:

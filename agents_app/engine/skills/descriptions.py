@@ -9,7 +9,7 @@ MOST_OVERLAP = 0.6
 
 _SAY_NOTHING = frozenset(
     """
-    a about agent all also an and any anything are as ask asks assist assistant assists at be by can do does
+    about agent all also an and any anything are as ask asks assist assistant assists at be by can do does
     everything for from general generic good handle handles has help helper helpful helps if in into is it
     its kinds many misc miscellaneous need needed needs of on or other purpose related request requests
     should skill some someone something stuff task tasks that the their them they thing things this to todo
@@ -24,7 +24,8 @@ _UNSPACED = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]+")
 @lru_cache(maxsize=4096)
 def subjects(description: str) -> frozenset[str]:
     """The words that say what it is about. In a script without spaces, pairs of characters stand for them."""
-    text = _SAY_NOTHING_IN_CHINESE.sub(" ", description.casefold())
+    # “a” is an article only before a word: in “Plan A.” it tells one plan from another.
+    text = re.sub(r"\ba\s", " ", _SAY_NOTHING_IN_CHINESE.sub(" ", description.casefold()))
     pairs = (run[start : start + 2] for run in _UNSPACED.findall(text) for start in range(len(run) - 1))
     words = (word for word in re.findall(r"\w+", _UNSPACED.sub(" ", text)) if word not in _SAY_NOTHING)
     return frozenset([*pairs, *(word.removesuffix("s") for word in words)])

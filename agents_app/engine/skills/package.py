@@ -13,6 +13,7 @@ RULES = "rules.yaml"
 SCRIPT_SUFFIXES = (".py", ".sh", ".js", ".mjs")
 
 BYTES_PER_TOKEN = 4
+NO_SANDBOX = "This script would run without a sandbox, with the server's files and network, because"
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from agents_app.engine.events import Entry
 from agents_app.engine.recordings import Recording
+from agents_app.engine.skills.recorded import contents
 from agents_app.engine.team import Team
 from agents_app.engine.verification import facts
 from agents_app.engine.verification.facts import Fact
@@ -32,7 +33,18 @@ def verify(recording: Recording, team: Team, ask_model: AskModel | None = None) 
     rehearsal = Rehearsal(recording, team, ask_model)
     rehearsal.run()
     divergence = _compare(recording.entries, rehearsal.log, same_words=ask_model is None)
-    return Verdict(divergence, list(rehearsal.changed_prompts))
+    return Verdict(
+        divergence, [*rehearsal.changed_prompts, *_changed_skills(recording.entries, rehearsal.log)]
+    )
+
+
+def _changed_skills(recorded: Sequence[Entry], rerun: Sequence[Entry]) -> list[PromptChange]:
+    before, now = contents(recorded), contents(rerun)
+    return [
+        PromptChange(agent, f"file {path}", text, now[agent, path])
+        for (agent, path), text in before.items()
+        if now.get((agent, path), text) != text
+    ]
 
 
 def _compare(recorded: Sequence[Entry], rerun: Sequence[Entry], same_words: bool) -> Divergence | None:

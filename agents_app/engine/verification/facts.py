@@ -95,6 +95,12 @@ def _calls(event: events.Event, frame: Frame | None, was_run: bool, same_words: 
         case events.ApprovalRequested(kind="approval" | "repeat") if frame:
             act = f"call {frame.find_call(event.call).name}" if event.call else "start"
             yield f"waits for approval to {act}"
+        case events.CallFinished(skill=events.SkillStep(kind="phase") as step):
+            yield f"completes the phase “{step.phases[step.done - 1]}” of {step.skill}"
+        case events.CallFinished(skill=events.SkillStep() as step):
+            yield f"loads {step.path} of {step.skill}"
+        case events.ModelReplied(missed_by="skill") if same_words:
+            yield "has its answer sent back by a skill"
         case events.CallFinished(error=str()) if frame and same_words and not (was_run or frame.closing):
             yield f"has its call to {frame.find_call(event.call).name} refused"
 

@@ -10,6 +10,7 @@ from agents_app.engine.decisions import decide
 from agents_app.engine.effects import ModelFailure, ModelRequest, Outcome
 from agents_app.engine.events import Entry, Event
 from agents_app.engine.recordings import Recording
+from agents_app.engine.skills import recorded as recorded_skills
 from agents_app.engine.state import Frame, Pending, State, Work
 from agents_app.engine.team import Team, possible_holders
 from agents_app.engine.text import canonical
@@ -52,7 +53,11 @@ class Rehearsal:
         self.recording, self.ask_model = recording, ask_model
         # The cost is the recording's, and nothing is spent.
         limits = team.spec.limits.model_copy(update={"cost": None})
-        self.team = replace(team, spec=team.spec.model_copy(update={"limits": limits}))
+        self.team = replace(
+            team,
+            spec=team.spec.model_copy(update={"limits": limits}),
+            scripts=recorded_skills.script_rights(recording.entries),
+        )
         self.log: list[Entry] = []
         self.state, self.recorded = State(), State()
         self.changed_prompts: dict[PromptChange, None] = {}

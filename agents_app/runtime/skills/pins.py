@@ -26,6 +26,8 @@ class Resolved:
 def resolve(spec: TeamSpec) -> Resolved:
     """Each skill as the team carries it, or else as it is pinned, or else the registry's latest."""
     resolved, pinned = Resolved(), set()
+    if not (spec.skills or spec.used_skills):
+        return resolved
     for index, pin in enumerate(spec.skills):
         if pin.name in pinned:
             resolved.problems.append(Problem(("skills", index), f"Skill “{pin.name}” is pinned twice."))

@@ -1,6 +1,6 @@
 """Which skills' scripts the operator has allowed, and running one for a model."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 from django.conf import settings
 
@@ -8,6 +8,7 @@ from agents_app.adapters.skills import sandbox
 from agents_app.adapters.tools.errors import ToolError
 from agents_app.engine.effects import ToolRequest, ToolResult
 from agents_app.engine.skills.package import ScriptRights, Skill, tidy_path
+from agents_app.engine.team import Team
 
 
 def is_allowed(skill: Skill) -> bool:
@@ -19,14 +20,15 @@ def rights(skills: Iterable[Skill]) -> ScriptRights:
     return ScriptRights(allowed, sandbox.fault() if allowed else None)
 
 
-async def run(skills: Mapping[str, Skill], granted: ScriptRights, request: ToolRequest) -> ToolResult:
-    given = request.arguments
-    skill, path = skills[given["skill_name"]], tidy_path(given["file_path"])
+async def run(team: Team, request: ToolRequest) -> ToolResult:
+    name, path = request.arguments["skill_name"], tidy_path(request.arguments["file_path"])
+    # The engine checked the call, but a guard may since have redacted it.
+    if name not in team.scripts.skills or path not in team.skills[name].scripts:
+        return ToolResult(error=f"The skill {name} has no script “{path}” that may be run.")
+    arguments, sandboxed = request.arguments.get("args", []), not team.scripts.unsandboxed
     try:
         return ToolResult(
-            await sandbox.run(
-                skill, path, given.get("args", []), sandbox.Limits(), sandboxed=not granted.unsandboxed
-            )
+            await sandbox.run(team.skills[name], path, arguments, sandbox.Limits(), sandboxed=sandboxed)
         )
     except ToolError as error:
         return ToolResult(error=str(error))

@@ -11,11 +11,12 @@ from agents_app.adapters.llm.client import OnProgress
 from agents_app.adapters.tools import hooks, threads
 from agents_app.adapters.tools.hooks import Hook
 from agents_app.engine.effects import Effect, HookRequest, ModelRequest, Outcome
-from agents_app.engine.spec import PythonTool, TeamSpec
+from agents_app.engine.spec import RUN_SCRIPT, PythonTool, TeamSpec
 from agents_app.engine.team import Team
 from agents_app.runtime import broadcast
 from agents_app.runtime.broadcast import Stream
 from agents_app.runtime.connections import Models
+from agents_app.runtime.skills import pins, scripts
 from agents_app.runtime.toolbox import Toolbox
 from agents_app.runtime.tools import python_functions
 
@@ -34,7 +35,13 @@ class Performer:
     def load(cls, spec: TeamSpec) -> Self:
         models, toolbox = Models.load(spec), Toolbox.load(spec)
         found = python_functions().hooks if spec.has_hooks else {}
-        return cls(Team(spec, toolbox.tools, models.traits), models, toolbox, found)
+        skills = pins.load(spec)
+        return cls(
+            Team(spec, toolbox.tools, models.traits, skills, scripts.rights(skills.values())),
+            models,
+            toolbox,
+            found,
+        )
 
     @staticmethod
     def start_importing(spec: TeamSpec) -> Future[Any] | None:
@@ -46,7 +53,9 @@ class Performer:
         if isinstance(effect, HookRequest):
             return await hooks.run(self.hooks, effect)
         if not isinstance(effect, ModelRequest):
-            return await self.toolbox.run(effect)
+            return await (
+                scripts.run(self.team, effect) if effect.tool == RUN_SCRIPT else self.toolbox.run(effect)
+            )
         if not effect.streams:
             return await self.ask(effect)
         relay = Relay(session_id, Stream(seq, frame, effect.agent, "", ""))

@@ -7,6 +7,7 @@ from agents_app.engine import prompts
 from agents_app.engine.effects import ToolDefinition
 from agents_app.engine.team import Team
 from agents_app.runtime.drafts import Draft
+from agents_app.runtime.skills import pins, scripts
 from agents_app.runtime.toolbox import Toolbox
 
 
@@ -31,7 +32,9 @@ def of(draft: Draft, toolbox: Toolbox, name: str) -> Sent | None:
     agent = spec.agents_by_name[name]
     if agent.kind != "llm" or draft.report.errors:
         return None
-    system, tools = prompts.preview(Team(spec, toolbox.tools), name)
+    skills = pins.load(spec)
+    team = Team(spec, toolbox.tools, skills=skills, scripts=scripts.rights(skills.values()))
+    system, tools = prompts.preview(team, name)
     return Sent(spec.model_of(agent), system, [_tool(tool) for tool in tools])
 
 

@@ -1,0 +1,78 @@
+"""What a model is told of its skills: a line each at first, and the rest when it asks."""
+
+from collections.abc import Iterator, Sequence
+
+from agents_app.engine.skills.package import Skill
+from agents_app.engine.skills.rules import Phase
+from agents_app.engine.spec import COMPLETE_PHASE, LOAD_RESOURCE, LOAD_SKILL, RUN_SCRIPT
+from agents_app.engine.text import to_json
+
+MOST_LISTED = 100
+
+
+def catalogue(skills: Sequence[Skill]) -> str:
+    advice = f"You have these skills. Each time one suits a new job, first call {LOAD_SKILL} and follow it:"
+    return "\n".join([advice, *(f"- {skill.name}: {skill.description}" for skill in skills)])
+
+
+def instructions(skill: Skill, may_run_scripts: bool) -> str:
+    return "\n\n".join(filter(None, [skill.instructions, *_files(skill, may_run_scripts), *_rules(skill)]))
+
+
+def progress(skill: Skill, done: int) -> str:
+    """Where the agent stands, and what to do next."""
+    phases = skill.rules.phases
+    if not phases:
+        return ""
+    if done == len(phases):
+        return f"All phases of {skill.name} are complete. Now give your answer."
+    phase = phases[done]
+    tools = f" You may now use {', '.join(phase.tools)}." if phase.tools else ""
+    result = f"a result that fits {to_json(phase.collect)}" if phase.collect else "its outcome as the result"
+    return (
+        f"You are in phase {done + 1} of {len(phases)}, “{phase.name}”.{tools} "
+        f"When it is done, call {COMPLETE_PHASE} with {result}."
+    )
+
+
+def listed(paths: Sequence[str]) -> str:
+    more = f" and {len(paths) - MOST_LISTED} more" if len(paths) > MOST_LISTED else ""
+    return ", ".join(paths[:MOST_LISTED]) + more
+
+
+def _files(skill: Skill, may_run_scripts: bool) -> Iterator[str]:
+    if readable := [path for path in skill.resources if path in skill.texts]:
+        yield f"Files that you can get with {LOAD_RESOURCE}, when you need them: {listed(readable)}"
+    if skill.scripts and may_run_scripts:
+        yield f"Scripts that you can run with {RUN_SCRIPT}: {listed(skill.scripts)}"
+    elif skill.scripts:
+        yield "Its scripts cannot be run here."
+
+
+def _rules(skill: Skill) -> Iterator[str]:
+    phases, output = skill.rules.phases, skill.rules.output
+    if phases:
+        steps = (f"{number}. {phase.name}{_terms(phase)}" for number, phase in enumerate(phases, 1))
+        yield "\n".join([f"Work in these phases, in order. Only {COMPLETE_PHASE} moves you on.", *steps])
+    if output.template:
+        yield f"Your answer is checked: it must have every Markdown heading of {output.template}, in order."
+    if output.checklist:
+        yield (
+            f"Your answer is checked: it must name every item of {output.checklist}, "
+            "each with its verdict (pass, fail or n/a)."
+        )
+    if output.answer_schema:
+        yield f"Your answer is checked: it must be JSON alone, fitting {to_json(output.answer_schema)}"
+
+
+def _terms(phase: Phase) -> str:
+    terms = [
+        *(["ask the person for what you do not know"] if phase.collect else []),
+        *([f"unlocks {', '.join(phase.tools)}"] if phase.tools else []),
+        *(
+            ["the person is shown its result and must approve it, so give it in full"]
+            if phase.confirm
+            else []
+        ),
+    ]
+    return f" ({'; '.join(terms)})" if terms else ""

@@ -1,0 +1,93 @@
+"""Calls to a skill's tools. Loading and completing a phase need no I/O, so each is one decision."""
+
+from dataclasses import replace
+from typing import Any
+
+from agents_app.engine import events, history
+from agents_app.engine.events import Event, SkillStep
+from agents_app.engine.problems import suggestion
+from agents_app.engine.skills import briefing, jobs, tools
+from agents_app.engine.skills.package import MANIFEST, Skill, tidy_path, tokens
+from agents_app.engine.spec import COMPLETE_PHASE, LOAD_RESOURCE, LOAD_SKILL, RUN_SCRIPT
+from agents_app.engine.state import Frame, State
+from agents_app.engine.team import Offer, Team
+from agents_app.engine.text import shorten
+from agents_app.engine.threads import Call, Round, cut
+
+
+def narrowed(team: Team, frame: Frame, call: Call, offered: dict[str, Offer]) -> dict[str, Offer]:
+    """With complete_phase as it is for the phase that this call would complete."""
+    skill = _named(team, frame, call.arguments) if call.name == COMPLETE_PHASE else None
+    if skill is None or (done := jobs.done(frame, skill)) >= len(phases := skill.rules.phases):
+        return offered
+    phase = phases[done]
+    following = f" Next comes “{phases[done + 1].name}”." if done + 1 < len(phases) else ""
+    reason = f"Checkpoint: phase {done + 1} of {len(phases)}, “{phase.name}”.{following}"
+    offer = Offer("phase", tools.for_phase(skill, phase), phase.confirm, reason=reason)
+    return offered | {COMPLETE_PHASE: offer}
+
+
+def refusal(team: Team, state: State, frame: Frame, offer: Offer, arguments: dict[str, Any]) -> str | None:
+    """Why the agent's skills do not allow a call. What is merely malformed is left to its parameters."""
+    if offer.action == "finish":
+        is_plain = arguments.keys() == {"result"}
+        return jobs.objection(team, state, frame, arguments["result"] if is_plain else arguments)
+    if why := jobs.locked(team, frame).get(offer.name):
+        return why
+    if offer.name not in tools.NAMES or not isinstance(name := arguments.get("skill_name"), str):
+        return None
+    if (skill := _named(team, frame, arguments)) is None:
+        own = team.agent(frame.agent).skills
+        return f"You have no skill “{shorten(name, 80)}”.{suggestion(name, own)} Yours are: {', '.join(own)}."
+    if offer.name == COMPLETE_PHASE and jobs.done(frame, skill) >= len(skill.rules.phases):
+        return briefing.progress(skill, jobs.done(frame, skill)) or f"The skill {name} has no phases."
+    if offer.name in (LOAD_RESOURCE, RUN_SCRIPT) and isinstance(path := arguments.get("file_path"), str):
+        return _path_fault(skill, tidy_path(path), is_script=offer.name == RUN_SCRIPT)
+    return None
+
+
+def perform(team: Team, frame: Frame, call: Call, arguments: dict[str, Any]) -> Event:
+    skill = team.skills[arguments["skill_name"]]
+    names = tuple(phase.name for phase in skill.rules.phases)
+    step = SkillStep(
+        kind="phase", skill=skill.name, hash=skill.hash, phases=names, done=jobs.done(frame, skill)
+    )
+    if call.name == COMPLETE_PHASE:
+        text = f"The phase “{names[step.done]}” is complete. {briefing.progress(skill, step.done + 1)}"
+        step = replace(step, done=step.done + 1)
+    elif call.name == LOAD_SKILL:
+        content = briefing.instructions(skill, skill.name in team.scripts.skills)
+        step, text = _send(team, frame, replace(step, kind="load", path=MANIFEST), content)
+        text = f"{text}\n\n{briefing.progress(skill, step.done)}".strip()
+    else:
+        path = tidy_path(arguments["file_path"])
+        step, text = _send(team, frame, replace(step, kind="file", path=path), skill.texts[path])
+    return events.CallFinished(frame=frame.id, call=call.id, result=text, skill=step)
+
+
+def _send(team: Team, frame: Frame, step: SkillStep, content: str) -> tuple[SkillStep, str]:
+    """What is still in the model's history is not sent again. What was trimmed from it is."""
+    shown = history.visible(team.agent(frame.agent), frame, len(frame.thread.items))
+    rounds = (item for _, item in shown if isinstance(item, Round) and item.agent == frame.agent)
+    for earlier in (call.skill for item in rounds for call in item.calls if call.skill and call.skill.tokens):
+        if (earlier.kind, earlier.hash, earlier.path) == (step.kind, step.hash, step.path):
+            return step, f"You already have {step.path} of {step.skill}, above. It has not changed."
+    content = content if content.strip() else "(The file is empty.)"
+    return replace(step, tokens=tokens(cut(content))), content
+
+
+def _named(team: Team, frame: Frame, arguments: dict[str, Any]) -> Skill | None:
+    return next(
+        (each for each in team.skills_of(frame.agent) if each.name == arguments.get("skill_name")), None
+    )
+
+
+def _path_fault(skill: Skill, path: str, is_script: bool) -> str | None:
+    if path in (skill.scripts if is_script else skill.texts):
+        return None
+    if path in skill.files and not is_script:
+        return f"{path} is not text, so it cannot be loaded."
+    noun = "script" if is_script else "file"
+    valid = skill.scripts if is_script else [each for each in skill.resources if each in skill.texts]
+    has = f"Its {noun}s are: {briefing.listed(valid)}." if valid else f"It has no {noun}s."
+    return f"The skill {skill.name} has no {noun} “{shorten(path, 200)}”. {has}"

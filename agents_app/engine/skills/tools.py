@@ -1,0 +1,62 @@
+"""The tools through which an agent uses its skills."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from agents_app.engine.effects import ToolDefinition
+from agents_app.engine.skills.package import ScriptRights, Skill
+from agents_app.engine.skills.rules import Phase
+from agents_app.engine.spec import COMPLETE_PHASE, LOAD_RESOURCE, LOAD_SKILL, RUN_SCRIPT, Schema
+from agents_app.engine.text import canonical
+
+NAMES = (LOAD_SKILL, LOAD_RESOURCE, RUN_SCRIPT, COMPLETE_PHASE)
+
+_PATH = {"type": "string", "description": "Its path in the skill, as load_skill lists it."}
+
+
+def definitions(skills: Sequence[Skill], rights: ScriptRights) -> Iterator[ToolDefinition]:
+    if not skills:
+        return
+    yield ToolDefinition(LOAD_SKILL, "Get the instructions of one of your skills.", _parameters(skills))
+    yield ToolDefinition(LOAD_RESOURCE, "Get one file of a skill.", _parameters(skills, file_path=_PATH))
+    if runnable := [skill for skill in skills if skill.name in rights.skills]:
+        parameters = _parameters(runnable, file_path=_PATH)
+        parameters["properties"]["args"] = {"type": "array", "items": {"type": "string"}, "maxItems": 100}
+        yield ToolDefinition(RUN_SCRIPT, "Run a script of a skill, and get its output.", parameters)
+    if phased := [skill for skill in skills if skill.rules.phases]:
+        description = "Complete the current phase of a skill with its result, and move on by one."
+        yield ToolDefinition(COMPLETE_PHASE, description, _parameters(phased, result=_any_result(phased)))
+
+
+def for_phase(skill: Skill, phase: Phase) -> ToolDefinition:
+    """What a call is checked against. The model's definition covers all phases, so that it never changes."""
+    parameters = _parameters([skill], result=_moved(phase.collect or {}, "/properties/result"))
+    if not phase.collect:
+        parameters["required"].remove("result")
+    return ToolDefinition(COMPLETE_PHASE, "", parameters)
+
+
+def _parameters(skills: Sequence[Skill], **more: Schema) -> Schema:
+    properties = {"skill_name": {"type": "string", "enum": [skill.name for skill in skills]}, **more}
+    return {"type": "object", "properties": properties, "required": list(properties)}
+
+
+def _any_result(skills: Sequence[Skill]) -> Schema:
+    """Spelt out, since not every provider accepts a parameter without a type."""
+    wanted = (phase.collect or {"type": "string"} for skill in skills for phase in skill.rules.phases)
+    options = list({canonical(schema): schema for schema in wanted}.values())
+    if len(options) == 1:
+        return dict(_moved(options[0], "/properties/result"))
+    return {"anyOf": [_moved(each, f"/properties/result/anyOf/{n}") for n, each in enumerate(options)]}
+
+
+def _moved(node: Any, place: str) -> Any:
+    """A schema that is put inside another, with its references following it."""
+    if isinstance(node, list):
+        return [_moved(item, place) for item in node]
+    if not isinstance(node, dict):
+        return node
+    moved = {key: _moved(item, place) for key, item in node.items()}
+    if isinstance(reference := node.get("$ref"), str) and (reference == "#" or reference.startswith("#/")):
+        moved["$ref"] = f"#{place}{reference[1:]}"
+    return moved
