@@ -10,6 +10,11 @@ from pydantic import BaseModel, ConfigDict
 
 from agents_app.engine.text import from_json
 
+# For a POST that takes nothing. Unless the OpenAPI document names a body, clients send no content type.
+EMPTY_BODY = {
+    "requestBody": {"required": True, "content": {"application/json": {"schema": {"type": "object"}}}}
+}
+
 
 class Body(BaseModel):
     """A request's body. A misspelt field is refused, since ignoring it would do something else than asked."""

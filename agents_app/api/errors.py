@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable
+from typing import Any
 
 from django.conf import settings
 from django.core.exceptions import ObjectDoesNotExist, RequestDataTooBig
@@ -54,7 +55,7 @@ def handle(request: HttpRequest, error: Exception | type[Exception]) -> HttpResp
         case Refused():
             return respond(422, [(str(finding.place), finding.message) for finding in cause.findings])
         case ValidationError():
-            return respond(422, [(_path(item["loc"]), item["msg"]) for item in cause.errors])
+            return respond(422, map(_explained, cause.errors))
         case HttpError():
             return respond(cause.status_code, [("", cause.message)])
         case RequestDataTooBig():
@@ -75,6 +76,10 @@ def wrong_method(request: HttpRequest, allowed: str) -> HttpResponse:
     return response
 
 
-def _path(location: tuple[str | int, ...]) -> str:
-    """Without where it was sent, and for a body without the name of the view's parameter."""
-    return ".".join(map(str, location[2:] if location[0] == "body" else location[1:]))
+def _explained(error: dict[str, Any]) -> tuple[str, str]:
+    source, *path = error["loc"]
+    if source == "body":
+        del path[:1]  # the name of the view's parameter
+    if not path:
+        return "", "The body must be a JSON object."
+    return ".".join(map(str, path)), error["msg"]

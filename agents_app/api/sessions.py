@@ -5,7 +5,7 @@ from django.http import HttpRequest
 from ninja import P, QueryEx, Router, Schema, Status
 from pydantic import Field
 
-from agents_app.api.codec import Body
+from agents_app.api.codec import EMPTY_BODY, Body
 from agents_app.api.errors import ACCEPTED, REFUSALS
 from agents_app.engine import events, people
 from agents_app.models import Session, Team
@@ -47,7 +47,7 @@ class SessionOut(Schema):
 
 
 class NewSession(Body):
-    team: int = Field(strict=False, description="The id of a team. Its latest version is used.")
+    team: int = Field(description="The id of a team. Its latest version is used.")
     state: dict[str, Any] | None = None
 
 
@@ -97,21 +97,21 @@ def decide_approval(request: HttpRequest, session: UUID, pending: str, body: Dec
     return Status(202, {})
 
 
-@router.post("/sessions/{uuid:session}/stop", response=ACCEPTED)
+@router.post("/sessions/{uuid:session}/stop", response=ACCEPTED, openapi_extra=EMPTY_BODY)
 def stop_turn(request: HttpRequest, session: UUID) -> Status[Any]:
     """Ends the turn, down the whole tree. The session stays usable."""
     sessions.stop(session)
     return Status(202, {})
 
 
-@router.post("/sessions/{uuid:session}/retry", response=ACCEPTED)
+@router.post("/sessions/{uuid:session}/retry", response=ACCEPTED, openapi_extra=EMPTY_BODY)
 def retry_turn(request: HttpRequest, session: UUID) -> Status[Any]:
     """A failed turn goes on from where it failed."""
     sessions.retry(session)
     return Status(202, {})
 
 
-@router.post("/sessions/{uuid:session}/tasks/{int:frame}/cancel", response=ACCEPTED)
+@router.post("/sessions/{uuid:session}/tasks/{int:frame}/cancel", response=ACCEPTED, openapi_extra=EMPTY_BODY)
 def cancel_task(request: HttpRequest, session: UUID, frame: int) -> Status[Any]:
     """Ends the open task in that frame, and tells its caller so."""
     sessions.cancel_task(session, frame)
