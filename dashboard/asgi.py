@@ -1,6 +1,10 @@
+import gc
 import os
 
 from django.core.asgi import get_asgi_application
+
+# Reading a long log makes objects that all live on. By default, collecting takes a quarter of that time.
+gc.set_threshold(50_000)
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "dashboard.settings")
 pages = get_asgi_application()

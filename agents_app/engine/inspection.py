@@ -1,8 +1,7 @@
 """What a model was sent, where each part of it came from, and what it was not sent."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 from agents_app.engine import events, history, placeholders, prompts, work
 from agents_app.engine.effects import AssistantMessage, ModelRequest, UserMessage
@@ -10,9 +9,11 @@ from agents_app.engine.moments import Moment
 from agents_app.engine.spec import AgentSpec, TeamSpec
 from agents_app.engine.state import Frame, State
 from agents_app.engine.text import shorten
-from agents_app.engine.threads import Prompt
+from agents_app.engine.threads import Background, Prompt, Round, StepResult
 
 MOST_NAMES = 8
+
+Pieces = tuple[tuple[str, str], ...]  # a text in stretches, each with the state key that filled it
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class Part:
     source: str = ""
     seq: int = 0  # the event that it came from
     is_code: bool = False
-    pieces: tuple[tuple[str, str], ...] = ()  # `text` in stretches, each with the state key that filled it
+    pieces: Pieces = ()
 
 
 @dataclass(frozen=True)
@@ -39,28 +40,39 @@ def inspect(spec: TeamSpec, moment: Moment) -> Inspection:
     item = state.in_flight[moment.seq]
     request, agent = work.effect(spec, state, item), spec.agents_by_name[item.frame.agent]
     assert isinstance(request, ModelRequest)
-    system = list(_system(agent, request.system, prompts.with_now(state.values, state.turn.now)))
-    parts: list[Part] = []
-    for message in request.messages:
-        parts += [_told(message, item.frame, moment)] if isinstance(message, UserMessage) else _own(message)
+    values = prompts.with_now(state.values, state.turn.now)
+    instruction = tuple(placeholders.pieces(agent.instruction, values))
+    system = list(_system(request.system, instruction))
+    parts = list(_history(request, agent, item.frame, moment))
     withheld = [
         *_unseen_history(agent, item.frame, state),
         *_unseen_work(moment, request),
-        *_unseen_state(state, system),
+        *_unseen_state(state, instruction),
     ]
     return Inspection(request, system, parts, withheld)
 
 
-def _system(agent: AgentSpec, system: str, values: Mapping[str, Any]) -> Iterator[Part]:
-    pieces = tuple(placeholders.pieces(agent.instruction, values))
+def _system(system: str, pieces: Pieces) -> Iterator[Part]:
     instruction = "".join(text for text, _ in pieces)
     if not instruction.strip():
         yield Part("Briefing", system, "added by Retinue")
     elif system.startswith(f"{instruction}\n\n"):
         yield Part("Instruction", instruction, "from the team", pieces=pieces)
         yield Part("Briefing", system[len(instruction) + 2 :], "added by Retinue")
-    else:  # Another release wrote this prompt, in a way that can no longer be taken apart.
+    else:  # A guard has changed it, or another release wrote it.
         yield Part("System prompt", system)
+
+
+def _history(request: ModelRequest, agent: AgentSpec, frame: Frame, moment: Moment) -> Iterator[Part]:
+    visible = history.visible(agent, frame, len(frame.thread.items))
+    background = [item.source for _, item in visible if isinstance(item, Background)]  # It comes first.
+    for place, message in enumerate(request.messages):
+        if isinstance(message, AssistantMessage):
+            yield from _own(message)
+        elif place < len(background):
+            yield Part(background[place].capitalize(), message.text, "by its caller’s policy", message.seq)
+        else:
+            yield _told(message, frame, moment)
 
 
 def _told(message: UserMessage, frame: Frame, moment: Moment) -> Part:
@@ -90,25 +102,32 @@ def _own(message: AssistantMessage) -> Iterator[Part]:
 
 def _unseen_history(agent: AgentSpec, frame: Frame, state: State) -> Iterator[str]:
     if frame.thread is not state.conversation:
-        within = {"task": "A task", "single_turn": "An agent that answers once"}.get(frame.mode)
-        why = (
-            f"{within} sees only its request and its own dialogue." if within else "It works for a delegate."
-        )
-        yield f"Your conversation with the team. {why}"
-    items = frame.thread.items
-    shown = {place for place, _ in history.visible(agent, frame, len(items))}
-    hidden = [(place, item) for place, item in enumerate(items) if place not in shown]
+        if any(isinstance(item, Background) for item in frame.thread.items):
+            yield "The rest of your conversation. It sees its request and what its caller’s policy adds."
+        else:
+            yield "Your conversation with the team. A delegate sees only its request and its own dialogue."
+    if any(name == frame.agent for name, _ in state.redacted):
+        yield "What a guard redacted."
     if agent.include_contents == "none" and frame.mode == "chat":
         yield "The conversation. It is set to see only its input."
-        return
-    start = frame.thread.starts.get(frame.agent, 0)
-    if trimmed := sum(place < start and history.may_see(frame, item) for place, item in hidden):
+    else:
+        yield from _unseen_items(agent, frame)
+
+
+def _unseen_items(agent: AgentSpec, frame: Frame) -> Iterator[str]:
+    items = frame.thread.items
+    shown = {place for place, _ in history.visible(agent, frame, len(items))}
+    hidden = [item for place, item in enumerate(items) if place not in shown]
+    barred = [item for item in hidden if not history.may_see(frame, item)]
+    if trimmed := len(hidden) - len(barred):
         yield f"The oldest {trimmed:,} of its messages, trimmed to fit the model."
-    apart = [item for _, item in hidden if not (isinstance(item, Prompt) or history.may_see(frame, item))]
-    if siblings := [item.agent for item in apart if history.is_in_other_branch(frame, item)]:
+    if any(isinstance(item, Prompt) for item in barred):
+        yield "What a guard blocked."
+    replies = [item for item in barred if isinstance(item, Round | StepResult)]
+    if siblings := [item.agent for item in replies if history.is_in_other_branch(frame, item)]:
         yield f"The work of {_listed(siblings)}. Parallel branches never see each other."
-    if misses := [i.agent for i in apart if not history.is_in_other_branch(frame, i)]:
-        yield f"Replies of {_listed(misses)} that were unfinished or did not fit their schema."
+    if others := [item.agent for item in replies if not history.is_in_other_branch(frame, item)]:
+        yield f"Replies of {_listed(others)} that were unfinished, held or sent back."
 
 
 def _unseen_work(moment: Moment, request: ModelRequest) -> Iterator[str]:
@@ -120,8 +139,8 @@ def _unseen_work(moment: Moment, request: ModelRequest) -> Iterator[str]:
         yield f"The end of a long result from {_listed(cut)}, which was cut."
 
 
-def _unseen_state(state: State, system: list[Part]) -> Iterator[str]:
-    named = {key for _, key in system[0].pieces}
+def _unseen_state(state: State, instruction: Pieces) -> Iterator[str]:
+    named = {key for _, key in instruction}
     if keys := [key for key in state.values if key not in named]:
         yield f"State that its instruction does not name: {_listed(keys)}."
 

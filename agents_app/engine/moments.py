@@ -15,9 +15,9 @@ OUTCOMES = (events.ModelReplied, events.ModelFailed, events.CallFinished, events
 
 @dataclass(eq=False, slots=True)
 class Span:
-    """A stretch of the log: a frame's life, a model call, a tool's run or a wait for the person."""
+    """A stretch of the log: a frame's life, a piece of its work or a wait for the person."""
 
-    kind: Literal["frame", "model", "tool", "person"]
+    kind: Literal["frame", "model", "tool", "hook", "person"]
     frame: Frame
     start: int
     end: int | None = None
@@ -32,9 +32,9 @@ def is_fault(event: events.Event | None) -> bool:
     match event:
         case events.ModelReplied():
             return bool(event.miss or event.truncated)
-        case events.CallFinished() | events.TurnEnded():
+        case events.CallFinished() | events.HookReturned() | events.TurnEnded():
             return event.error is not None
-    return isinstance(event, events.ModelFailed | events.WorkerLost)
+    return isinstance(event, events.ModelFailed | events.StepBlocked | events.WorkerLost)
 
 
 class Moment:
@@ -105,11 +105,12 @@ class Moment:
             if isinstance(self.entry(self.seq).event, OUTCOMES):
                 self.ended_by[self.seq] = self.spans[start]
         if work := in_flight.get(self.seq):
-            if not isinstance(work.event, events.ModelCalled):
-                span = Span("tool", work.frame, self.seq, call=work.call)
-            else:
+            if isinstance(work.event, events.ModelCalled):
                 earlier = self.model_calls[work.frame.id]
                 earlier.append(span := Span("model", work.frame, self.seq, number=len(earlier) + 1))
+            else:
+                is_hook = isinstance(work.event, events.HookCalled)
+                span = Span("hook" if is_hook else "tool", work.frame, self.seq, call=work.call)
             self.spans[self.seq] = span
         self._working = set(in_flight)
 

@@ -1,7 +1,6 @@
 """Which agents saw a text, judged by the requests that their models were sent."""
 
 from collections.abc import Callable, Hashable, Iterator
-from functools import cache
 
 from agents_app.engine import events, fold, history, work
 from agents_app.engine.effects import AssistantMessage, ModelRequest
@@ -29,24 +28,30 @@ def sightings(spec_at: SpecAt, moment: Moment, needle: Needle) -> dict[str, int 
     """For each agent whose model has been called, a call that was sent the text, or None."""
     state, seen = State(), dict[str, int | None]()
     fullest = _fullest_calls(spec_at, moment)
-    is_in_stored = cache(lambda key: needle.find(state.texts[key]))
+    checked = set[Hashable]()
+    is_in_a_note = needle.find(history.YOUR_TURN)
     for entry in moment.entries[: moment.seq]:
         fold.apply(state, entry)
         event = entry.event
         if not (isinstance(event, events.ModelCalled) and entry.agent) or seen.setdefault(entry.agent, None):
             continue
-        if is_in_stored(event.system) or is_in_stored(event.tools):
-            seen[entry.agent] = entry.seq
-        # Closing notes are sent once, and are not part of the next call's history.
-        elif entry.seq in fullest or needle.find(f"{history.NOTE} {event.warning} {history.YOUR_TURN}"):
+        # What is not history can differ from call to call. It is checked as sent, since a guard may hide it.
+        rest = (entry.agent, event.system, event.tools, event.warning)
+        stored = (state.texts[event.system], state.texts[event.tools])
+        is_suspect = rest not in checked and (event.warning or any(map(needle.find, stored)))
+        checked.add(rest)
+        if entry.seq in fullest or is_suspect or is_in_a_note:
             request = work.effect(spec_at(entry.seq), state, state.in_flight[entry.seq])
             assert isinstance(request, ModelRequest)
-            if any(map(needle.find, history_texts(request))):
+            if any(map(needle.find, texts(request))):
                 seen[entry.agent] = entry.seq
     return seen
 
 
-def history_texts(request: ModelRequest) -> Iterator[str]:
+def texts(request: ModelRequest) -> Iterator[str]:
+    yield request.system
+    for tool in request.tools:
+        yield from (tool.name, tool.description, to_json(tool.parameters))
     for message in request.messages:
         yield message.text
         if isinstance(message, AssistantMessage):
@@ -61,7 +66,7 @@ def _fullest_calls(spec_at: SpecAt, moment: Moment) -> set[int]:
     """
     fullest, latest = set[int](), dict[Hashable, int]()
     for seq, _, _, event in moment.entries[: moment.seq]:
-        if isinstance(event, events.Forked):
+        if isinstance(event, events.Forked | events.StepBlocked):
             fullest.update(latest.values())
         elif isinstance(event, events.ModelReplied) and event.miss:
             # An answer that missed its schema is shown to its own frame alone.

@@ -1,5 +1,4 @@
 import random
-from dataclasses import asdict
 
 from hypothesis import given, settings
 
@@ -7,8 +6,7 @@ from agents_app.engine import events
 from agents_app.engine.effects import ModelFailure, ToolResult
 from agents_app.engine.inspection import inspect
 from agents_app.engine.moments import Moment
-from agents_app.engine.sightings import Needle, history_texts, sightings
-from agents_app.engine.text import to_json
+from agents_app.engine.sightings import Needle, sightings, texts
 from tests.support import chance
 from tests.support.simulation import Simulation
 from tests.support.teams import DONE, agent, say, team, tool, transfer, use, workflow
@@ -77,17 +75,42 @@ def test_what_was_cut_was_never_seen_and_what_was_trimmed_once_was():
     assert who_saw(run, "x tail") == set()
 
 
+def test_what_a_guard_redacts_is_withheld_from_that_agent_alone():
+    guard = {"at": "input", "matches": r"X\d{7}", "action": "redact"}
+    document = team(
+        agent("lead", sub_agents=["helper"]),
+        agent("helper", guards=[guard], instruction="Their passport is {passport}."),
+        state={"passport": "X7654321"},
+    )
+    run = Simulation(document, {"lead": [transfer("helper")], "helper": [DONE]}).say("Mine is X1234567.")
+    assert inspections(run)[-1].withheld == ["What a guard redacted."]
+    assert who_saw(run, "X1234567") == {"lead"}
+    assert who_saw(run, "X7654321") == set()
+
+
+def test_a_delegates_memory_and_context_are_named():
+    rules = {"scout": {"memory": "session", "context": 1}}
+    document = team(
+        agent("lead", sub_agents=["scout"], delegation={"rules": rules}), agent("scout", "single_turn")
+    )
+    run = Simulation(document, {"lead": [use("scout", request="Look."), DONE] * 2, "scout": [DONE] * 2})
+    seen = inspections(run.say("One.").say("Two."), "scout")[-1]
+    assert [title for title, _ in origins(seen)] == ["Memory", "Context", "Request"]
+    assert seen.withheld[0].startswith("The rest of your conversation")
+
+
 @settings(max_examples=40)
 @given(chance.teams(), chance.seeds)
 def test_the_inspector_and_the_search_agree_with_what_models_were_sent(document, seed):
-    run = Simulation(document, chance.wild_model(seed), run_tool=chance.wild_tools(seed))
+    run = Simulation(
+        document, chance.wild_model(seed), run_tool=chance.wild_tools(seed), hooks=chance.hooks(seed)
+    )
     shown = inspections(chance.wild_person(run, seed))
     requests = [inspection.request for inspection in shown]
     assert all(request in requests for sent in run.requests.values() for request in sent)
 
-    texts = sorted({text[:80] for request in requests for text in history_texts(request) if text})
-    for text in random.Random(seed).sample(texts, min(len(texts), 8)):
+    known = sorted({text[:80] for request in requests for text in texts(request) if text})
+    for text in random.Random(seed).sample(known, min(len(known), 10)):
         needle = Needle(text)
-        expected = {r.agent for r in requests if any(map(needle.find, [r.system, *history_texts(r)]))}
-        by_tools = {r.agent for r in requests if needle.find(to_json([asdict(each) for each in r.tools]))}
-        assert who_saw(run, text) == expected | by_tools
+        expected = {r.agent for r in requests if any(map(needle.find, texts(r)))}
+        assert who_saw(run, text) == expected

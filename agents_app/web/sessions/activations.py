@@ -9,6 +9,8 @@ from agents_app.web.sessions.figures import duration, gist, spent
 from agents_app.web.sessions.lines import Tone
 from agents_app.web.sessions.scene import Scene
 
+DOING = {"model": "thinking", "tool": "using a tool", "hook": "in a hook"}
+
 
 @dataclass(frozen=True)
 class Activation:
@@ -68,7 +70,7 @@ def _status(scene: Scene, frame: Frame) -> tuple[str, Tone]:
         return "needs you", "wait"
     for seq, work in scene.state.in_flight.items():
         if work.frame is frame:
-            return "thinking" if scene.moment.spans[seq].kind == "model" else "using a tool", "busy"
+            return DOING[scene.moment.spans[seq].kind], "busy"
     return "", ""
 
 

@@ -41,6 +41,7 @@ REQUESTS = {
     ),
     "budget": Request("has reached the cost limit", yes="Go on", no="Stop here", takes_reason=False),
 }
+HELD = Request("is held by a guard", yes="Let it through")
 STEP = Request("waits for your approval to start")
 
 
@@ -59,7 +60,7 @@ class Ask:
 
 def request_for(pending: Pending) -> Request | None:
     if pending.kind == "approval" and pending.call is None:
-        return STEP
+        return HELD if pending.gate else STEP
     return REQUESTS.get(pending.kind)
 
 

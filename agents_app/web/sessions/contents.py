@@ -12,7 +12,7 @@ from agents_app.engine.inspection import Part
 PLUMBING = {
     *("frame", "parent", "call", "pending", "loop", "message", "answers", "rejects", "start", "origin"),
     *("agent", "kind", "via", "mode", "tool", "parameters", "earlier_team", "becomes_holder", "spoken"),
-    *("system", "tools", "texts", "provider", "private", "usage"),
+    *("system", "tools", "texts", "provider", "private", "usage", "gate", "prompt", "streams", "reviewed"),
 }
 TITLES = {"input": "Request", "changes": "State set", "miss": "Did not fit the schema"}
 LONGEST_INDENTED = 200_000  # Indenting is done in Python, and slowly.

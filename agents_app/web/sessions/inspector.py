@@ -70,6 +70,7 @@ def pane(scene: Scene) -> SafeString:
         for some in (numbered[:LEADING_PARTS], numbered[LEADING_PARTS + left_out :])
     )
     fork_point = replace(scene, viewpoint=replace(scene.viewpoint, select=shown.seq)).fork_point
+    answered = moment.ended_by.get(fork_point)
     calls = moment.model_calls[shown.call.frame.id] if shown.call else []
     return draw(
         "panes/inspector",
@@ -84,7 +85,8 @@ def pane(scene: Scene) -> SafeString:
         previous=next((call.start for call in reversed(calls) if call.start < shown.seq), None),
         next=next((call.start for call in calls if call.start > shown.seq), None),
         fork_point=fork_point,
-        is_editable=fork_point in moment.ended_by or isinstance(entry.event, events.MessageReceived),
+        is_editable=isinstance(entry.event, events.MessageReceived)
+        or bool(answered and answered.kind != "hook"),
     )
 
 
@@ -130,7 +132,7 @@ def _of_event(scene: Scene, seq: int) -> Sheet:
 
 def _outcome(moment: Moment, span: Span) -> list[Part]:
     outcome = moment.outcome(span)
-    if outcome and span.kind in ("model", "tool") and span.end not in moment.ended_by:
+    if outcome and span.kind not in ("frame", "person") and span.end not in moment.ended_by:
         return [
             Part("No answer", "It was interrupted before it answered.", f"by event {span.end}", span.end or 0)
         ]

@@ -8,7 +8,7 @@ from uuid import UUID
 from cachetools import LRUCache
 
 from agents_app.engine import fold
-from agents_app.engine.events import Entry
+from agents_app.engine.events import Entry, Forked, ModelCalled
 from agents_app.engine.inspection import Inspection, inspect
 from agents_app.engine.moments import Moment
 from agents_app.engine.spec import TeamSpec
@@ -35,9 +35,16 @@ class Reel:
         self._specs: dict[int, TeamSpec] = {}  # by how many forks lie before
 
     def catch_up(self) -> None:
+        call = None
         for entry, size in log.read_with_sizes(self.session_id, len(self.entries)):
             self.entries.append(entry)
             self.weight += BYTES_PER_EVENT + size
+            if isinstance(entry.event, ModelCalled | Forked):
+                call = entry.seq if isinstance(entry.event, ModelCalled) else None
+        if call:
+            # A page shows the latest call, and inspecting it on the way past saves folding the log twice.
+            self.latest.advance(call)
+            self.inspection(call)
         self.latest.advance(len(self.entries))
 
     def moment(self, seq: int) -> Moment:

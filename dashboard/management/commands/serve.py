@@ -48,6 +48,7 @@ class Command(DatabaseCommand):
             log_config=None,
             access_log=False,
             proxy_headers=False,
+            ws_per_message_deflate=False,  # It would compress each small update once for every watcher.
             timeout_graceful_shutdown=1,
         )
         with suppress(KeyboardInterrupt):

@@ -229,12 +229,16 @@ def test_a_recording_offers_a_fork_and_no_commands(show):
 @settings(max_examples=12, suppress_health_check=list(HealthCheck))
 @given(document=chance.teams(), seed=chance.seeds, data=st.data())
 def test_any_event_of_any_session_looks_the_same_however_it_is_reached(client, document, seed, data):
-    run = Simulation(document, chance.wild_model(seed), run_tool=chance.wild_tools(seed))
+    run = Simulation(
+        document, chance.wild_model(seed), run_tool=chance.wild_tools(seed), hooks=chance.hooks(seed)
+    )
     log = chance.wild_person(run, seed, moves=25).log
     if data.draw(st.booleans()):
         at = data.draw(st.integers(1, len(log)))
         entries = forks.plan("origin", log, run.team, run.team, at, None, START).entries
-        log = chance.steady_person(Simulation(document, chance.steady_model(seed), log=entries), turns=0).log
+        log = chance.steady_person(
+            Simulation(document, chance.steady_model(seed), log=entries, hooks=run.hooks), turns=0
+        ).log
     with transaction.atomic():
         page = SessionPage(client, store(document, log))
         seqs = st.integers(1, len(log))

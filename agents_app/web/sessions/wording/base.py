@@ -1,0 +1,32 @@
+from collections.abc import Iterator
+from functools import singledispatch
+
+from agents_app.engine import events
+from agents_app.engine.moments import Moment, Span
+from agents_app.web.sessions.lines import Line, Tone
+from agents_app.web.sessions.viewpoint import Level
+
+Lines = Iterator[Line]
+ALWAYS, USUAL, FINE = Level.CONVERSATION, Level.DELEGATIONS, Level.EVERYTHING
+
+
+@singledispatch
+def describe(event: events.Event, seq: int, moment: Moment) -> Lines:
+    """The lines for the event at `seq`, as things stand at `moment`."""
+    yield Line(f"{event.type.replace('_', ' ').capitalize()}.", is_sentence=True)
+
+
+def sentence(text: str, level: Level = USUAL, tone: Tone = "", detail: str = "") -> Line:
+    return Line(text, level, tone=tone, detail=detail, is_sentence=True)
+
+
+def is_about_budget(wait: Span, moment: Moment) -> bool:
+    return isinstance(moment.entry(wait.start).event, events.BudgetReached)
+
+
+def subject_of(wait: Span, moment: Moment) -> str:
+    if wait.call:
+        return wait.call.name
+    asked = moment.entry(wait.start).event
+    is_text = isinstance(asked, events.ApprovalRequested) and asked.gate
+    return "what a guard held" if is_text else f"the step {wait.frame.agent}"

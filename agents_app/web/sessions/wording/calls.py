@@ -1,0 +1,60 @@
+from agents_app.engine import events
+from agents_app.engine.moments import Moment
+from agents_app.engine.text import shorten
+from agents_app.engine.threads import MAX_RESULT_LENGTH, Call
+from agents_app.web.sessions.figures import gist
+from agents_app.web.sessions.lines import Line
+from agents_app.web.sessions.wording.base import (
+    FINE,
+    USUAL,
+    Lines,
+    describe,
+    sentence,
+)
+
+
+@describe.register
+def call_prepared(event: events.CallPrepared, seq: int, moment: Moment) -> Lines:
+    yield Line(f"filled in the arguments of {event.call.name}", FINE)
+
+
+@describe.register
+def tool_started(event: events.ToolStarted, seq: int, moment: Moment) -> Lines:
+    text, outcome = f"{event.tool}({_arguments(event.arguments)})", moment.outcome(moment.spans[seq])
+    if outcome is None:
+        yield Line(text, kind="call", tone="busy", detail="running")
+    elif isinstance(outcome, events.Forked):
+        yield Line(text, FINE, "call", detail="left to the fork")
+    elif not isinstance(outcome, events.CallFinished):
+        yield Line(text, kind="call", tone="wait", detail="interrupted")
+    elif outcome.error is None:
+        yield Line(text, kind="call", tone="ok", detail=gist(outcome.result, 60))
+    else:
+        yield Line(text, kind="call", tone="bad", detail=shorten(outcome.error, 400))
+    if event.redacted:
+        yield sentence(f"A guard redacted part of the arguments of {event.tool}.", tone="wait")
+
+
+@describe.register
+def call_finished(event: events.CallFinished, seq: int, moment: Moment) -> Lines:
+    _, call = moment.calls[event.call]
+    if event.error is not None and seq not in moment.ended_by:
+        is_declined = call.decision and not call.decision.approved
+        level = FINE if is_declined or event.error.startswith("Interrupted.") else USUAL
+        refuser = f"Refused by a {event.refused_by}: " if event.refused_by else ""
+        yield Line(_spelled(call), level, "call", "bad", refuser + shorten(event.error, 400))
+    if call.is_cut:
+        why = f"The model gets its first {MAX_RESULT_LENGTH:,} characters. The log keeps it whole."
+        yield sentence(f"The result of {call.name} was cut.", tone="wait", detail=why)
+    if event.changes:
+        yield Line("set state", detail=gist(event.changes))
+
+
+def _spelled(call: Call) -> str:
+    is_broken = isinstance(call.parsed, ValueError)
+    arguments = gist(call.logged.arguments) if is_broken else _arguments(call.arguments)
+    return f"{shorten(call.name, 80)}({arguments})"
+
+
+def _arguments(arguments: object) -> str:
+    return gist(arguments) if arguments else ""

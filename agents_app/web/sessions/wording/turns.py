@@ -1,0 +1,70 @@
+from agents_app.engine import events
+from agents_app.engine.moments import Moment
+from agents_app.web.sessions.figures import dollars, gist
+from agents_app.web.sessions.lines import Line
+from agents_app.web.sessions.wording.base import (
+    ALWAYS,
+    FINE,
+    Lines,
+    describe,
+    sentence,
+)
+
+
+@describe.register
+def session_started(event: events.SessionStarted, seq: int, moment: Moment) -> Lines:
+    yield sentence(f"The session started, with {event.holder} to answer.", FINE)
+
+
+@describe.register
+def state_set(event: events.StateSet, seq: int, moment: Moment) -> Lines:
+    source = "given at the start" if event.source == "given" else "shared by another session"
+    yield sentence(f"State was {source}.", FINE, detail=gist(event.changes))
+
+
+@describe.register
+def turn_started(event: events.TurnStarted, seq: int, moment: Moment) -> Lines:
+    message = moment.entry(event.message).event
+    assert isinstance(message, events.MessageReceived)
+    yield Line(message.text, ALWAYS, "said", seq=event.message)
+
+
+@describe.register
+def turn_paused(event: events.TurnPaused, seq: int, moment: Moment) -> Lines:
+    yield sentence("Nothing could go on without you.", FINE)
+
+
+@describe.register
+def turn_ended(event: events.TurnEnded, seq: int, moment: Moment) -> Lines:
+    if event.status == "failed":
+        yield sentence("The turn failed.", ALWAYS, "bad", event.error or "")
+    else:
+        yield sentence("The turn ended.", FINE)
+
+
+@describe.register
+def limit_reached(event: events.LimitReached, seq: int, moment: Moment) -> Lines:
+    yield sentence("A limit was reached.", FINE, "bad", event.reason)
+
+
+@describe.register
+def turn_aborted(event: events.TurnAborted, seq: int, moment: Moment) -> Lines:
+    yield sentence("Retinue could not go on.", FINE, "bad", event.reason)
+
+
+@describe.register
+def worker_lost(event: events.WorkerLost, seq: int, moment: Moment) -> Lines:
+    yield sentence("The worker was lost, and another resumed the session.", ALWAYS, "wait")
+
+
+@describe.register
+def forked(event: events.Forked, seq: int, moment: Moment) -> Lines:
+    team = " It goes on with another version of the team." if event.earlier_team else ""
+    why = f"What is marked as reused came from the origin, and was not paid for again.{team}"
+    yield sentence("The fork begins here.", ALWAYS, "busy", why)
+
+
+@describe.register
+def budget_reached(event: events.BudgetReached, seq: int, moment: Moment) -> Lines:
+    spent = f"It has cost {dollars(event.spent)}, and asks again after each {dollars(event.limit)}."
+    yield sentence("The session paused at its cost limit.", ALWAYS, "wait", spent)

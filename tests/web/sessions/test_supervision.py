@@ -1,0 +1,44 @@
+from tests.support.simulation import Simulation
+from tests.support.teams import DONE, agent, say, schema, team, tool, use
+
+
+def guarded(guard, *replies):
+    document = team(
+        agent("lead", tools=["look"], guards=[guard]), tools=[tool("look", schema(city="string"))]
+    )
+    return Simulation(document, {"lead": replies}).say("Is it wet in Paris?")
+
+
+def test_a_blocked_message_gets_the_guards_words(show):
+    page = show(guarded({"at": "input", "matches": "Paris", "action": "block", "message": "Not served."}))
+    assert page.read(level="conversation").endswith("lead was kept from this message by a guard: Not served.")
+
+
+def test_a_redacted_message_is_kept_and_marked(show):
+    shown = show(guarded({"at": "input", "matches": "Paris", "action": "redact"}, DONE)).read()
+    assert shown.startswith("Is it wet in Paris? lead was not sent what a guard redacted: in event 2")
+
+
+def test_a_refused_call_names_who_refused_it(show):
+    page = show(
+        guarded({"at": "tool", "matches": "Paris", "action": "block"}, use("look", city="Paris"), DONE)
+    )
+    assert "look(city: Paris) ✗ Refused by a guard" in page.read()
+
+
+def test_a_held_reply_is_said_only_once_it_is_let_through(show):
+    run = guarded({"at": "output", "matches": "wet", "action": "confirm"}, say("Very wet."))
+    page = show(run)
+    assert "Very wet." not in page.read()
+    assert "Very wet. Let it through" in page.read("asks")
+    assert show(run.decide(True)).read().endswith("You approved what a guard held. lead Very wet.")
+
+
+def test_a_hook_is_shown_with_its_change_and_is_no_model_call(show):
+    document = team(agent("lead", hooks={"after_model": "shout"}))
+    page = show(
+        Simulation(document, {"lead": [say("Quiet.")]}, hooks={"shout": lambda _: "LOUD."}).say("Go.")
+    )
+    assert page.read().endswith("The hook shout made a change. LOUD. lead changed by a hook LOUD.")
+    assert "Text Quiet." in page.read("inspector", tab="reply")
+    assert page.panes()["lanes"].count("bar model") == 1
