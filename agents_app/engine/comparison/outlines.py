@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from agents_app.engine import events
-from agents_app.engine.fold.frames import output_text
+from agents_app.engine.fold.briefs import output_text
 from agents_app.engine.moments import Moment
 from agents_app.engine.state import Frame, Totals
 from agents_app.engine.text import canonical

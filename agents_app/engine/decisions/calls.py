@@ -7,7 +7,7 @@ from agents_app.engine.decisions import approvals, endings, refusals
 from agents_app.engine.events import Event
 from agents_app.engine.expectations import offers
 from agents_app.engine.skills import calls as skill_calls
-from agents_app.engine.spec import EXIT_LOOP, FINISH_TASK
+from agents_app.engine.spec import EXIT_LOOP, FINISH_TASK, HookPoint
 from agents_app.engine.state import Frame, State
 from agents_app.engine.supervision import guards, hooks, policy
 from agents_app.engine.team import Action, Offer, Team
@@ -54,7 +54,7 @@ def step(team: Team, state: State, frame: Frame, call: Call, offered: dict[str, 
         return approvals.decide(team, state, frame, call, offer, given) or _accept(
             team, state, frame, call, offer
         )
-    point = "delegation_start" if offer.is_delegation else "before_tool"
+    point: HookPoint = "delegation_start" if offer.is_delegation else "before_tool"
     if called := hooks.due(team.agent(frame.agent), frame, point, call, name=offer.name, arguments=given):
         return called
     watching = team.spec.guards_of(frame.agent, "tool")

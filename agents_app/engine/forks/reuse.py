@@ -42,7 +42,8 @@ class Siblings:
                 for call in frame.calls:
                     if call.id != own and calls.wave_of(call, offered) == calls.AT_ONCE:
                         siblings.calls[call.id] = frame.id
-            frame, own = frame.parent, frame.call.id if frame.call else frame.agent
+            own = frame.call.id if frame.call else frame.agent
+            frame = frame.parent
         return siblings
 
     def hold(self, frame: Frame, call: str | None = None) -> bool:
@@ -148,7 +149,7 @@ class Graft:
     def _next_answer(self) -> Event | None:
         for pending in self.state.pending.values():
             if pending not in self._due and self.siblings.hold(
-                pending.frame, pending.call and pending.call.id
+                pending.frame, pending.call.id if pending.call else None
             ):
                 self._expect(pending, _question(pending))
         if not self._due:
@@ -169,7 +170,7 @@ class Graft:
 def _place(state: State, event: Event | None) -> tuple[Frame | None, str | None]:
     """The frame that an event is about, and which of its calls or branches."""
     if event and (pending := _answered(state, event)):
-        return pending.frame, pending.call and pending.call.id
+        return pending.frame, pending.call.id if pending.call else None
     if isinstance(event, events.FrameStarted):
         return state.frames.get(event.parent or 0), event.call or event.agent
     if isinstance(

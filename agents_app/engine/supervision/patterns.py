@@ -88,7 +88,8 @@ def _in_text(pattern: str, text: str, depth: int = 0) -> str:
 
 
 def _replace(pattern: str, text: str) -> str:
-    pieces, end = [], 0
+    pieces: list[str] = []
+    end = 0
     for count, match in enumerate(_compile(pattern).finditer(text)):
         if count * len(text) > MOST_SCANNED:
             return "".join([*pieces, MARK])

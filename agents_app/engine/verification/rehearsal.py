@@ -114,7 +114,7 @@ class Rehearsal:
         return not isinstance(event, events.HistoryTrimmed | events.BudgetReached)
 
     def _report(self, frame: Frame, recorded: Work | None, outcome: Outcome) -> None:
-        wanted = _work_key(frame, recorded and recorded.event)
+        wanted = _work_key(frame, recorded.event if recorded else None)
         item = self._find(
             lambda: self.state.in_flight.values(), lambda w: _work_key(w.frame, w.event) == wanted
         )
