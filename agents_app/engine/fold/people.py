@@ -12,20 +12,22 @@ OVER_BUDGET = "The person chose not to spend more."
 def message_received(event: events.MessageReceived, state: State, time: datetime) -> None:
     state.told.append(Told(state.seq, "user", event.text))
     prompt = Prompt(state.seq, event.text)
-    # That ends the turn, so no model would read the message as a reason. It starts the next one instead.
-    refuses_budget = any(state.pending[pending_id].kind == "budget" for pending_id in event.rejects)
+    rejected = [state.pending[pending_id] for pending_id in event.rejects]
+    refuses_budget = any(pending.kind == "budget" for pending in rejected)
     if event.answers:
         frame = settle_pending(state, event.answers).frame
         frame.thread.items.append(prompt)
         frame.round = frame.previous_round = None
         frame.repeats = 0
         drop_temporary_values(state)
-    for pending_id in event.rejects:
-        _note(state, settle_pending(state, pending_id), Decision(False, event.text))
+    for pending in rejected:
+        _note(state, settle_pending(state, pending.id), Decision(False, event.text))
     if refuses_budget:
         _stop(state, OVER_BUDGET)
-    if refuses_budget or not (event.answers or event.rejects):
+    # Where no model would read the message as an answer or a reason, it starts the next turn.
+    if refuses_budget or (not event.answers and all(pending.gate for pending in rejected)):
         state.queue.append(prompt)
+        state.openers.add(prompt.seq)
     else:
         _renew_allowance(state, time)
 

@@ -188,3 +188,8 @@ def test_patterns_that_make_other_engines_backtrack_for_ever_come_to_an_end():
 def test_a_guard_that_cannot_work_is_refused(fields, message):
     (error,) = check(guarded({**guard("tool", "block"), **fields})).errors
     assert message in error.message
+
+
+def test_a_message_sent_while_a_guard_asks_rejects_the_held_one_and_is_answered_itself():
+    run = Simulation(guarded(guard("input", "confirm")), {"clerk": [DONE]}).say(SECRET).say("Never mind")
+    assert [message.text for message in run.requests["clerk"][0].messages] == ["Never mind"]
