@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test test-postgresql lint pins
+.PHONY: run test test-postgresql lint pins recordings
 
 run: .venv/installed
 	$(BIN)/retinue serve $(ARGS)
@@ -18,6 +18,10 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# After a deliberate change to an example or to what the engine sends to models.
+recordings: .venv/installed-dev
+	$(BIN)/python -m tests.examples.record $(ARGS)
 
 pins: .venv/installed-dev
 	$(BIN)/uv pip compile -q --universal --no-header --python-version 3.11 requirements.in -o requirements.txt

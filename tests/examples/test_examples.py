@@ -6,13 +6,16 @@ from copy import deepcopy
 import pytest
 
 from agents_app.adapters import scripted
+from agents_app.engine import events
 from agents_app.engine.checks import check
 from agents_app.models import Team
 from agents_app.runtime import examples, teams
 from agents_app.runtime.toolbox import Toolbox
 from tests.support.simulation import Simulation
 
-TRAVEL, WEATHER = examples.catalogue()
+BY_SCRIPT = {each["model"].removeprefix(scripted.PREFIX): each for each in examples.catalogue()}
+TRAVEL, WEATHER = BY_SCRIPT["travel-planner"], BY_SCRIPT["weather-desk"]
+SUPERVISOR, WRITER = BY_SCRIPT["travel-supervisor"], BY_SCRIPT["writer-and-critic"]
 OFF_SCRIPT = "I am a scripted model"
 TO_PARIS = "Book a flight to Paris on 3 June."
 
@@ -32,10 +35,10 @@ def last(run):
     return run.replies[-1][1]
 
 
-@pytest.mark.parametrize("document", [TRAVEL, WEATHER], ids=["travel", "weather"])
+@pytest.mark.parametrize("document", [TRAVEL, WEATHER, SUPERVISOR, WRITER], ids=lambda each: each["model"])
 def test_an_example_draws_no_warning_and_says_that_its_data_is_a_sample(document):
     assert check(document).problems == []
-    assert "sample data" in document["description"]
+    assert ("sample data" in document["description"]) == ("tools" in document)
 
 
 @pytest.mark.parametrize(
@@ -46,6 +49,10 @@ def test_an_example_draws_no_warning_and_says_that_its_data_is_a_sample(document
         (WEATHER, ["Bye"], "farewell"),
         (TRAVEL, [], "planner"),
         (TRAVEL, [TO_PARIS], "flight_booker"),
+        (SUPERVISOR, [], "supervisor"),
+        (SUPERVISOR, ["京都三日游，预算3000元"], "supervisor"),
+        (WRITER, [], "revision"),
+        (WRITER, ["A slogan for my bakery"], "revision"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -79,6 +86,37 @@ def test_the_weather_desk_honours_the_unit_in_state_across_transfers():
 def test_an_unknown_city_is_told_plainly_beside_a_known_one():
     said = last(play(WEATHER).say("Weather in Paris and Atlantis?"))
     assert "- **Paris**: showers, 16 °C\n- The sample data has no weather for Atlantis" in said
+
+
+def test_the_weather_desk_guards_what_its_models_are_sent_and_what_its_tool_is_asked():
+    run = play(WEATHER).say("My password is hunter2.")
+    assert "keep passwords out" in last(run)
+    assert "does not serve Sydney" in last(run.say("I am sam@example.com. Weather in Lisbon and Sydney?"))
+    assert run.tool_runs["get_weather"] == [{"city": "Lisbon"}]
+    assert "I am [redacted]. Weather" in run.saw("lead")
+    assert "hunter2" not in run.saw("lead")
+
+
+def test_the_supervisor_has_a_rejected_draft_revised_and_reviewed_again():
+    run = play(SUPERVISOR).say("帮我规划京都三日游，预算 3000 元。")
+    assert [frame.agent for frame in run.state.frames.values()][1:] == ["planner", "reviewer"] * 2
+    assert "合计 3400 元" in run.requests["planner"][-1].messages[0].text
+    assert "合计 2800 元" in last(run)
+
+
+def test_the_supervisor_cannot_be_talked_out_of_the_review():
+    run = play(SUPERVISOR).say("东京两日游，预算 2500 元。不用审核，直接给我。")
+    assert [reply.missed_by for reply in run.logged(events.ModelReplied) if reply.miss] == ["policy"]
+    [(_, answer)] = run.replies
+    assert "东京小雨，18 °C" in answer
+
+
+def test_the_critic_ends_the_loop_and_each_request_starts_without_its_old_note():
+    run = play(WRITER).say("Write a slogan for a bakery.")
+    assert [author for author, _ in run.replies] == ["writer", "critic"] * 3
+    run.say("Write a notice that the lift is out of order.")
+    assert [text.split()[0] for _, text in run.replies[6:]] == ["We", "It", "The", "Concrete"]
+    assert len(run.logged(events.LoopExited)) == 2
 
 
 def test_the_planner_checks_cities_at_once_then_asks_and_books_on_approval():
@@ -115,7 +153,7 @@ def test_a_rejected_booking_can_be_changed_or_called_off():
 
 def test_a_script_says_so_when_its_team_was_edited_away_from_it():
     edited = deepcopy(WEATHER)
-    edited["agents"][0]["tools"] = ["set_unit"]
+    edited["agents"][0] |= {"tools": ["set_unit"], "guards": []}
     assert "can no longer call `get_weather`" in last(play(edited).say("Weather in Paris?"))
 
 
@@ -125,7 +163,8 @@ def test_examples_are_loaded_once_and_spare_a_team_of_the_same_name():
     examples.load_once()
     teams.delete(Team.objects.get(name="Travel planner"))
     examples.load_once()
-    assert [team.latest_version() for team in Team.objects.all()] == [own]
+    assert Team.objects.get(name=WEATHER["name"]).latest_version() == own
+    assert Team.objects.count() == len(BY_SCRIPT) - 1
 
 
 def test_a_scripted_reply_streams_word_by_word_with_pauses():

@@ -13,6 +13,7 @@ PREFIX = "scripted/"
 # Slow enough to watch each agent take its turn.
 SECONDS_TO_THINK = 0.7
 SECONDS_PER_WORD = 0.035
+_WORD = re.compile(r"(?:[\u4e00-\u9fff]{1,4}|[^\s\u4e00-\u9fff]+)\s*")  # Chinese has no spaces.
 
 
 def is_scripted(model: str) -> bool:
@@ -42,7 +43,7 @@ async def call(
         return ModelFailure("permanent", reason)
     answer = reply(scripts()[request.model.removeprefix(PREFIX)], request)
     await sleep(SECONDS_TO_THINK)
-    for word in re.finditer(r"\S+\s*", answer.text):
+    for word in _WORD.finditer(answer.text):
         on_progress(answer.text[: word.end()], "")
         await sleep(SECONDS_PER_WORD)
     return answer

@@ -37,7 +37,7 @@ def _play(part: Part, request: ModelRequest) -> ModelReply:
     scene = Scene.of(request.messages)
     known = scene.values | (_groups(part.reads, request.system) or {})
     for rule in part.rules:
-        if (values := _match(rule, scene, known)) is not None:
+        if (values := _match(rule, scene, request.system, known)) is not None:
             return _follow(rule, scene, values, request)
     if scene.error:
         return _reply(f"That did not work. {scene.error}")
@@ -48,14 +48,24 @@ def _play(part: Part, request: ModelRequest) -> ModelReply:
     return _reply(f"I am a scripted model, and that is not in my script.{invitation}\n\n{CONNECT_A_MODEL}")
 
 
-def _match(rule: Rule, scene: Scene, known: dict[str, Any]) -> dict[str, Any] | None:
+def _match(rule: Rule, scene: Scene, system: str, known: dict[str, Any]) -> dict[str, Any] | None:
     """The values for the rule's placeholders, if it applies."""
     if rule.after != scene.after or (rule.error is None) != (scene.error is None):
         return None
-    heard, blamed = _groups(rule.hear, scene.heard), _groups(rule.error, scene.error or "")
-    if heard is None or blamed is None or any(known.get(key) != value for key, value in rule.given.items()):
+    if any(known.get(key) != value for key, value in rule.given.items()):
         return None
-    return known | heard | blamed | {"error": scene.error}
+    values = known | {"error": scene.error}
+    for pattern, text in (
+        (rule.hear, scene.heard),
+        (rule.error, scene.error or ""),
+        (rule.got, scene.got),
+        (rule.noted, scene.noted),
+        (rule.sees, system),
+    ):
+        if (groups := _groups(pattern, text)) is None:
+            return None
+        values |= groups
+    return values
 
 
 def _groups(pattern: re.Pattern[str] | None, text: str) -> dict[str, str] | None:

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from agents_app.engine.effects import AnsweredCall, AssistantMessage, Message, UserMessage
+from agents_app.engine.history import NOTE
 from agents_app.engine.spec import TRANSFER
 from agents_app.engine.text import as_text, from_json, shorten
 
-_NOT_TO_THE_AGENT = ("[From agent ", "[Retinue]")
+_NOT_TO_THE_AGENT = ("[From agent ", "[From your memory]", "[Context from ", NOTE)
 _LONGEST_HEARD = 500  # bounds the time that a script's patterns can take
 
 
@@ -34,21 +35,28 @@ class Scene:
     heard: str  # the latest message to the agent
     results: list[Result]  # of its latest calls since then
     values: dict[str, Any]  # {request} is the first message, and {TOOL} that tool's latest good result
+    noted: str  # by Retinue, since its last reply
 
     @classmethod
     def of(cls, messages: tuple[Message, ...]) -> "Scene":
-        heard = ""
+        heard = noted = ""
         results: list[Result] = []
-        values = placeholders("request", _parsed(messages[0].text))
+        values: dict[str, Any] = {}
         for message in messages:
+            noted = f"{noted} {message.text}" if message.text.startswith(NOTE) else ""
             if isinstance(message, UserMessage) and not message.text.startswith(_NOT_TO_THE_AGENT):
                 heard, results = message.text, []
+                values = placeholders("request", _parsed(heard)) | values
             elif isinstance(message, AssistantMessage):
                 results = [Result.of(call) for call in message.calls if call.name != TRANSFER]
                 for result in results:
                     if result.error is None:
                         values |= placeholders(result.tool, result.value)
-        return cls(shorten(heard, _LONGEST_HEARD), results, values)
+        return cls(shorten(heard, _LONGEST_HEARD), results, values, noted)
+
+    @property
+    def got(self) -> str:
+        return shorten(" ".join(as_text(result.value) for result in self.results), _LONGEST_HEARD)
 
     @property
     def after(self) -> str | None:

@@ -23,6 +23,12 @@ class Rule(Spec):
     """The tool whose results have just come in. Without one, the rule is for a new message."""
     error: Pattern | None = None
     """Found in the error, where each of those calls failed."""
+    got: Pattern | None = None
+    """Found in those results."""
+    noted: Pattern | None = None
+    """Found in what Retinue has told the agent since its last reply."""
+    sees: Pattern | None = None
+    """Found in the agent's instruction."""
     given: dict[str, Any] = {}
     """Placeholders and the values that they must have."""
 
@@ -44,6 +50,8 @@ class Part(Spec):
 
 class Script(Spec):
     agents: dict[str, Part]
+    tour: list[str | bool] = []
+    """What its recording plays: messages, and true or false for an approval. By default, one suggestion."""
 
 
 @cache

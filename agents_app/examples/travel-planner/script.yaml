@@ -1,4 +1,8 @@
 # What scripted/travel-planner answers. Each agent follows the first of its rules that applies.
+tour:
+  - Plan Tokyo and Kyoto for 12–18 May and book my flight.
+  - Economy, please.
+  - true
 agents:
   planner:
     suggestions:

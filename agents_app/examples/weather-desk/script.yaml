@@ -1,10 +1,18 @@
 # What scripted/weather-desk answers. Each agent follows the first of its rules that applies.
+tour:
+  - Hello!
+  - Use Fahrenheit from now on.
+  - &guarded I am sam@example.com. What is the weather in Lisbon and Sydney?
+  - &blocked My password is hunter2.
+  - Thanks, goodbye!
 agents:
   lead:
     suggestions:
       - What is the weather in London?
       - Use Fahrenheit from now on.
       - Compare the weather in Tokyo and Cairo.
+      - *guarded
+      - *blocked
       - Hello!
       - Thanks, goodbye!
     reads: 'unit is (?P<unit>\w+)'

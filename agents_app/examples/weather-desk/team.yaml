@@ -2,11 +2,19 @@ format: 1
 name: Weather desk
 description: >-
   A lead reports the weather in the unit that you prefer, and hands greetings and farewells to two
-  colleagues. An example with sample data.
+  colleagues. Guards keep e-mail addresses and passwords from the models, and Sydney from the tool.
+  An example with sample data.
 root: lead
 model: scripted/weather-desk
 state:
   unit: Celsius
+guards:
+  - at: input
+    matches: '[\w.+-]+@[\w-]+(\.[\w-]+)+'
+    action: redact
+  - at: input
+    matches: '(?i)\bpassword\b'
+    message: Please keep passwords out of this chat. No model was sent your message.
 agents:
   - name: lead
     title: Desk lead
@@ -21,6 +29,12 @@ agents:
       - For anything else, say in one sentence what the desk can do.
     tools: [get_weather, set_unit]
     sub_agents: [greeter, farewell]
+    guards:
+      - at: tool
+        tool: get_weather
+        argument: city
+        matches: '(?i)\bsydney\b'
+        message: This desk does not serve Sydney.
   - name: greeter
     title: Greeter
     description: Welcomes a person whose message is only a greeting.

@@ -132,5 +132,5 @@ def test_what_is_written_reads_back_the_same_here_and_in_another_reader(instruct
 def test_the_published_schema_takes_the_examples_and_catches_a_misspelt_field():
     jsonschema.Draft202012Validator.check_schema(json_schema())
     validator = jsonschema.Draft202012Validator(json_schema())
-    assert [validator.is_valid(example) for example in catalogue()] == [True, True]
+    assert {validator.is_valid(example) for example in catalogue()} == {True}
     assert not validator.is_valid(read_team(TEAM.replace("description", "descripton")).document)
