@@ -1,6 +1,9 @@
 import uuid
 
+import django.contrib.auth.validators
 import django.db.models.deletion
+import django.db.models.functions.text
+from django.conf import settings
 from django.db import migrations, models
 
 import agents_app.models.fields
@@ -51,7 +54,7 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
-            name="Tool",
+            name="SignInAttempt",
             fields=[
                 (
                     "id",
@@ -59,13 +62,10 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
-                ("sealed_headers", models.TextField(blank=True, editable=False)),
-                ("name", models.CharField(max_length=64, unique=True)),
-                ("definition", agents_app.models.fields.JSONTextField()),
+                ("name", models.CharField(db_index=True, max_length=64)),
+                ("address", models.CharField(db_index=True, max_length=64)),
+                ("time", models.DateTimeField(auto_now_add=True, db_index=True)),
             ],
-            options={
-                "ordering": ["name"],
-            },
         ),
         migrations.CreateModel(
             name="Worker",
@@ -73,6 +73,52 @@ class Migration(migrations.Migration):
                 ("name", models.CharField(max_length=200, primary_key=True, serialize=False)),
                 ("seen", models.DateTimeField()),
             ],
+        ),
+        migrations.CreateModel(
+            name="Person",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("password", models.CharField(max_length=128, verbose_name="password")),
+                ("last_login", models.DateTimeField(blank=True, null=True, verbose_name="last login")),
+                (
+                    "username",
+                    models.CharField(
+                        error_messages={"unique": "There is already an account with this name."},
+                        max_length=100,
+                        unique=True,
+                        validators=[
+                            django.contrib.auth.validators.UnicodeUsernameValidator(
+                                message="Use letters, digits and @ . + - _, with no spaces."
+                            )
+                        ],
+                        verbose_name="name",
+                    ),
+                ),
+                (
+                    "role",
+                    models.PositiveSmallIntegerField(
+                        choices=[(1, "Viewer"), (2, "Builder"), (3, "Administrator")], default=2
+                    ),
+                ),
+                ("is_active", models.BooleanField(default=True)),
+                ("times_disabled", models.PositiveIntegerField(default=0)),
+                ("created", models.DateTimeField(auto_now_add=True)),
+            ],
+            options={
+                "ordering": [django.db.models.functions.text.Lower("username")],
+                "constraints": [
+                    models.UniqueConstraint(
+                        django.db.models.functions.text.Lower("username"),
+                        name="one_person_per_name",
+                        violation_error_message="There is already an account with this name.",
+                    )
+                ],
+            },
         ),
         migrations.CreateModel(
             name="Connection",
@@ -158,6 +204,16 @@ class Migration(migrations.Migration):
                         on_delete=django.db.models.deletion.SET_NULL,
                         related_name="forks",
                         to="agents_app.session",
+                    ),
+                ),
+                (
+                    "owner",
+                    models.ForeignKey(
+                        blank=True,
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="sessions",
+                        to=settings.AUTH_USER_MODEL,
                     ),
                 ),
             ],
@@ -308,6 +364,7 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
+                ("person", models.CharField(blank=True, max_length=100)),
                 ("key", models.TextField()),
                 ("digest", models.CharField(max_length=64)),
                 ("value", agents_app.models.fields.JSONTextField()),
@@ -330,6 +387,7 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
+                ("person", models.CharField(blank=True, max_length=100)),
                 ("delegate", models.CharField(max_length=64)),
                 ("request", models.TextField()),
                 ("answer", models.TextField()),
@@ -373,6 +431,8 @@ class Migration(migrations.Migration):
                             ("loop", "Loop"),
                             ("switch", "Switch"),
                             ("tool", "Tool"),
+                            ("managed", "Managed"),
+                            ("a2a", "A2A"),
                         ],
                         default="llm",
                         max_length=20,
@@ -437,6 +497,55 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.CreateModel(
+            name="Token",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", models.CharField(max_length=100)),
+                ("digest", models.CharField(editable=False, max_length=64, unique=True)),
+                ("ending", models.CharField(editable=False, max_length=4)),
+                ("created", models.DateTimeField(auto_now_add=True)),
+                ("last_used", models.DateTimeField(editable=False, null=True)),
+                (
+                    "person",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="tokens",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["-created"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Tool",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("sealed_headers", models.TextField(blank=True, editable=False)),
+                ("name", models.CharField(max_length=64, unique=True)),
+                ("definition", agents_app.models.fields.JSONTextField()),
+                ("is_limited", models.BooleanField(default=False)),
+                (
+                    "people",
+                    models.ManyToManyField(blank=True, related_name="tools", to=settings.AUTH_USER_MODEL),
+                ),
+            ],
+            options={
+                "ordering": ["name"],
+            },
+        ),
+        migrations.CreateModel(
             name="TriggerTest",
             fields=[
                 (
@@ -484,7 +593,7 @@ class Migration(migrations.Migration):
         ),
         migrations.AddConstraint(
             model_name="sharedvalue",
-            constraint=models.UniqueConstraint(fields=("team", "digest"), name="one_value_per_key"),
+            constraint=models.UniqueConstraint(fields=("team", "person", "digest"), name="one_value_per_key"),
         ),
         migrations.AddConstraint(
             model_name="agent",
