@@ -2,13 +2,14 @@
 
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import django_stubs_ext
 import environ
 import platformdirs
 
 from dashboard import secret_key
-from dashboard.variables import choice, positive, url
+from dashboard.variables import choice, hosts, networks, positive, site, url
 
 django_stubs_ext.monkeypatch()
 
@@ -27,13 +28,48 @@ DATA_DIR.mkdir(mode=0o700, parents=True, exist_ok=True)
 
 SECRET_KEY = env.str("RETINUE_SECRET_KEY", "") or secret_key.read_or_create(DATA_DIR / "secret_key")
 DEBUG = env.bool("RETINUE_DEBUG", False)
-ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
+
+# The address that people open, and any other names that the server answers to.
+SITE_URL = site("RETINUE_URL")
+_hosts = [*hosts("RETINUE_HOSTS"), *filter(None, [urlsplit(SITE_URL).hostname])]
+ALLOWED_HOSTS = [f"[{host}]" if ":" in host else host for host in ["localhost", "127.0.0.1", "::1", *_hosts]]
+CSRF_TRUSTED_ORIGINS = [SITE_URL] if SITE_URL else []
+# Others can reach it, so sign-in is required even before an account exists. `serve --host` sets it too.
+IS_SHARED = bool(_hosts)
+# Those whose X-Forwarded-For and X-Forwarded-Proto are believed.
+TRUSTED_PROXIES = networks("RETINUE_PROXIES") or ["127.0.0.1", "::1"]
+# With accounts, the private hosts and networks that tools and connections may be pointed at.
+PRIVATE_HOSTS = hosts("RETINUE_PRIVATE_HOSTS", or_networks=True)
+
+SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SITE_URL.startswith("https:")
+SECURE_SSL_HOST = urlsplit(SITE_URL).netloc or None
+SECURE_REDIRECT_EXEMPT = ["^healthz$"]
+SECURE_HSTS_SECONDS = 365 * 24 * 3600 if SECURE_SSL_REDIRECT else 0
+# HSTS for subdomains and for browsers' preload lists would bind hosts that are not this server.
+SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
+
+AUTH_USER_MODEL = "agents_app.Person"
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator", "OPTIONS": options}
+    for name, options in [
+        ("MinimumLength", {"min_length": 10}),
+        ("UserAttributeSimilarity", {}),
+        ("CommonPassword", {}),
+        ("NumericPassword", {}),
+    ]
+]
+LOGIN_URL = LOGOUT_REDIRECT_URL = "accounts:sign_in"
+LOGIN_REDIRECT_URL = "home"
+SESSION_COOKIE_NAME = "retinue_sign_in"
 
 INSTALLED_APPS = [
     "dashboard",
     "agents_app",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
     "django.contrib.humanize",
     "django.contrib.messages",
+    "django.contrib.sessions",
     "django.contrib.staticfiles",
     "django.forms",
     "django_htmx",
@@ -46,6 +82,9 @@ MIDDLEWARE = [
     "dashboard.middleware.content_security_policy",
     "dashboard.middleware.api_wrong_method",
     "servestatic.middleware.ServeStaticMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django_htmx.middleware.HtmxMiddleware",

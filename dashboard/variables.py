@@ -2,12 +2,16 @@
 
 import math
 import os
+import re
 from contextlib import suppress
+from ipaddress import ip_network
 from typing import TypeVar
 
 from django.core.exceptions import ImproperlyConfigured
 
 N = TypeVar("N", int, float)
+
+_HOST_NAME = r"[a-z0-9_-]+(?:\.[a-z0-9_-]+)*"
 
 
 def positive(name: str, default: N) -> N:
@@ -31,6 +35,45 @@ def url(name: str, *schemes: str) -> str:
         # Without the value, which may hold a password.
         raise ImproperlyConfigured(f"{name} must begin with {':// or '.join(schemes)}://.")
     return text
+
+
+def site(name: str) -> str:
+    """An origin, spelled as browsers send it."""
+    text = _text(name).lower().removesuffix("/")
+    if text and not re.fullmatch(rf"https?://({_HOST_NAME}|\[[0-9a-f:]+\])(:\d{{1,5}})?", text):
+        raise ImproperlyConfigured(f"{name} must be like https://retinue.example.com, with no path.")
+    return text.removesuffix(":443" if text.startswith("https:") else ":80")
+
+
+def hosts(name: str, or_networks: bool = False) -> list[str]:
+    entries = _entries(name)
+    for entry in entries:
+        if not (
+            re.fullmatch(_HOST_NAME, entry) or (_is_network(entry) and (or_networks or "/" not in entry))
+        ):
+            kinds = "host names, addresses and networks" if or_networks else "host names and addresses"
+            raise ImproperlyConfigured(f"{name} takes {kinds}, with no scheme or port, and not “{entry}”.")
+    return entries
+
+
+def networks(name: str) -> list[str]:
+    entries = _entries(name)
+    for entry in entries:
+        if not _is_network(entry):
+            raise ImproperlyConfigured(f"{name} takes addresses and networks like 10.0.0.0/8, not “{entry}”.")
+    return entries
+
+
+def _entries(name: str) -> list[str]:
+    return _text(name).lower().replace(",", " ").split()
+
+
+def _is_network(text: str) -> bool:
+    try:
+        ip_network(text)
+    except ValueError:
+        return False
+    return True
 
 
 def _text(name: str) -> str:

@@ -1,3 +1,4 @@
+from agents_app.models.accounts import Person, Role, SignInAttempt, Token
 from agents_app.models.agents import Agent
 from agents_app.models.connections import Connection
 from agents_app.models.examples import LoadedExample
@@ -15,13 +16,17 @@ __all__ = [
     "LoadedExample",
     "McpServer",
     "Memory",
+    "Person",
+    "Role",
     "Session",
     "SharedValue",
+    "SignInAttempt",
     "Skill",
     "SkillFile",
     "SkillVersion",
     "Team",
     "TeamVersion",
+    "Token",
     "Tool",
     "TriggerTest",
     "Worker",

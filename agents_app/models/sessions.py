@@ -2,6 +2,7 @@ import uuid
 
 from django.db import models
 
+from agents_app.models.accounts import Person
 from agents_app.models.fields import JSONTextField
 from agents_app.models.teams import Team, TeamVersion
 
@@ -23,6 +24,10 @@ class Session(models.Model):
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
     version = models.ForeignKey(TeamVersion, on_delete=models.PROTECT, related_name="sessions")
+    # Whose `user:` state and memory it has. None in local mode, for a recording, and from the terminal.
+    owner = models.ForeignKey(
+        Person, null=True, blank=True, on_delete=models.PROTECT, related_name="sessions"
+    )
     title = models.CharField(max_length=200, blank=True)
     source = models.CharField(max_length=16, choices=Source, default=Source.STARTED)
     origin = models.ForeignKey("self", null=True, blank=True, on_delete=models.SET_NULL, related_name="forks")
@@ -75,12 +80,13 @@ class SharedValue(models.Model):
     """The latest value of an `app:` or `user:` state key, for the team's other sessions to read."""
 
     team = models.ForeignKey(Team, on_delete=models.CASCADE, related_name="shared_values")
+    person = models.CharField(max_length=100, blank=True)  # the name of a `user:` key's owner
     key = models.TextField()
     digest = models.CharField(max_length=64)  # of the key, which may be too long for an index
     value = JSONTextField()
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["team", "digest"], name="one_value_per_key")]
+        constraints = [models.UniqueConstraint(fields=["team", "person", "digest"], name="one_value_per_key")]
 
     def __str__(self) -> str:
         return self.key
@@ -91,6 +97,7 @@ class Memory(models.Model):
 
     team = models.ForeignKey(Team, on_delete=models.CASCADE, related_name="memories")
     session = models.ForeignKey(Session, on_delete=models.CASCADE, related_name="memories")
+    person = models.CharField(max_length=100, blank=True)  # the name of its owner
     delegate = models.CharField(max_length=64)
     request = models.TextField()
     answer = models.TextField()

@@ -5,6 +5,7 @@ from typing import Any
 from django.db import models
 
 from agents_app.models import secrets
+from agents_app.models.accounts import Person
 from agents_app.models.fields import JSONTextField
 
 
@@ -28,6 +29,8 @@ class Tool(HoldsSecretHeaders):
 
     name = models.CharField(max_length=64, unique=True)
     definition = JSONTextField()  # its entry in a team file
+    is_limited = models.BooleanField(default=False)  # to `people`, who may be nobody
+    people = models.ManyToManyField(Person, blank=True, related_name="tools")
 
     class Meta:
         ordering = ["name"]

@@ -35,7 +35,7 @@ def store(session: Session, entries: Iterable[Entry]) -> None:
         SharedValue.objects.bulk_create(
             [_row(session, key, changes[key]) for key in keys],
             update_conflicts=True,
-            unique_fields=["team", "digest"],
+            unique_fields=["team", "person", "digest"],
             update_fields=["value"],
         )
 

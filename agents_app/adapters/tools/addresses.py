@@ -1,13 +1,14 @@
-"""Which addresses a model may reach, and a transport that connects to no other."""
+"""Which addresses may be reached, and a transport that connects to no other."""
 
 import asyncio
 import socket
 import ssl
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
-from ipaddress import IPv4Address, IPv6Address, IPv6Network, ip_address
+from ipaddress import IPv4Address, IPv6Address, IPv6Network, ip_address, ip_network
+from typing import Self
 
 import httpx2
 
@@ -38,6 +39,21 @@ def is_public(address: Address) -> bool:
 class AddressRules:
     resolve: Callable[[str], Awaitable[list[Address]]] = look_up
     allows: Callable[[str, Address], bool] = lambda host, address: is_public(address)
+    remedy: str = ""
+
+    @classmethod
+    def public_or(cls, listed: Collection[str]) -> Self:
+        """Public addresses, and the operator's list of host names, addresses and networks."""
+        networks = []
+        for entry in listed:
+            with suppress(ValueError):
+                networks.append(ip_network(entry))
+
+        def allows(host: str, address: Address) -> bool:
+            is_named = host.lower().removesuffix(".") in listed
+            return is_named or is_public(address) or any(address in network for network in networks)
+
+        return cls(allows=allows, remedy=" The server's operator can list it in RETINUE_PRIVATE_HOSTS.")
 
     async def addresses_of(self, host: str) -> list[Address]:
         try:
@@ -47,7 +63,9 @@ class AddressRules:
         if not addresses:
             raise ToolError(f"No host named {host} was found.")
         if not all(self.allows(host, address) for address in addresses):
-            raise ToolError(f"{host} is a private, loopback or link-local address, which is not allowed.")
+            raise ToolError(
+                f"{host} is a private, loopback or link-local address, which is not allowed.{self.remedy}"
+            )
         return addresses
 
 

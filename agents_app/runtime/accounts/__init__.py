@@ -1,0 +1,26 @@
+"""People, and what they may do. Until the first account exists, Retinue is in local mode."""
+
+from django.conf import settings
+from django.http import HttpRequest
+
+from agents_app.models import Person, Role
+
+
+def are_required() -> bool:
+    """Asked afresh each time: another process may just have made the first account."""
+    return bool(settings.IS_SHARED) or Person.objects.exists()
+
+
+def person_of(request: HttpRequest) -> Person | None:
+    """None in local mode."""
+    return request.user if isinstance(request.user, Person) else None
+
+
+def has_role(person: Person | None, role: Role) -> bool:
+    """For a request that has been let in. In local mode there is no person, and all is allowed."""
+    return person is None or person.role >= role
+
+
+def name_of(person: Person | None) -> str:
+    """As a log spells it."""
+    return person.username if person else ""

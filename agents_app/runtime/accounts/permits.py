@@ -1,0 +1,44 @@
+"""Tools that are limited to certain people. The limit is on the shared tool, out of a team's reach."""
+
+from collections.abc import Hashable, Iterable
+from urllib.parse import urlsplit
+
+from agents_app.engine.checks.tools import URL_PLACEHOLDER
+from agents_app.engine.spec import BaseTool, HttpTool, McpTool
+from agents_app.models import Person, Role, Tool
+from agents_app.models.secrets import origin
+from agents_app.runtime import accounts, tools
+
+
+def load(wanted: Iterable[BaseTool]) -> dict[str, frozenset[str]]:
+    """For each of these tools that is limited, the names of those who may use it."""
+    wanted = list(wanted)
+    permits: dict[str, frozenset[str]] = {}
+    for row in Tool.objects.filter(is_limited=True).prefetch_related("people") if wanted else ():
+        names = frozenset(p.username for p in row.people.all() if p.is_active and p.role >= Role.BUILDER)
+        target = _target(tools.parse(row.definition))
+        for tool in wanted:
+            if tool.name == row.name or _target(tool) == target:
+                permits[tool.name] = names & permits.get(tool.name, names)
+    return permits
+
+
+def may_use(person: Person | None, tool: BaseTool) -> bool:
+    names = load([tool]).get(tool.name)
+    return names is None or accounts.name_of(person) in names
+
+
+def may_change(person: Person | None, names: Iterable[str]) -> bool:
+    """Renaming, repointing or deleting a limited tool would lift its limit."""
+    is_limited = Tool.objects.filter(name__in=list(names), is_limited=True).exists()
+    return not is_limited or accounts.has_role(person, Role.ADMINISTRATOR)
+
+
+def _target(tool: BaseTool) -> Hashable:
+    """What a copy still calls once it has another name. Other kinds are found by their name alone."""
+    if isinstance(tool, McpTool):
+        return tool.server, tool.remote_name
+    if isinstance(tool, HttpTool):
+        path = urlsplit(URL_PLACEHOLDER.sub("{}", tool.url)).path
+        return tool.method, origin(tool.url), path.rstrip("/")
+    return tool.name

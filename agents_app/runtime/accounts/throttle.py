@@ -1,0 +1,64 @@
+"""Limits on guessing passwords. The counts are in the database, so all web processes share them."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import timedelta
+from ipaddress import IPv6Address, IPv6Network
+
+from django.utils import timezone
+from django.utils.crypto import salted_hmac
+
+from agents_app.models import SignInAttempt
+
+WINDOW = timedelta(minutes=15)
+# The widest is more than one address can use up, so that a single stranger cannot lock a person out.
+MOST_FOR_A_NAME_FROM_AN_ADDRESS = 5
+MOST_FROM_AN_ADDRESS = 30
+MOST_FOR_A_NAME = 50
+
+
+class Throttled(Exception):
+    def __init__(self, wait: timedelta) -> None:
+        self.seconds = max(1, math.ceil(wait.total_seconds()))
+        minutes = math.ceil(self.seconds / 60)
+        super().__init__(
+            f"Too many wrong passwords. Try again in {minutes} minute{'' if minutes == 1 else 's'}."
+        )
+
+
+@contextmanager
+def attempt(username: str, address: str) -> Iterator[None]:
+    """Around a check of a password, which raises if it is wrong. Raises Throttled in its place."""
+    name, address, now = _digest(username), _network(address), timezone.now()
+    attempts = SignInAttempt.objects.order_by("-time")
+    attempts.filter(time__lte=now - WINDOW).delete()
+    # Stored before it is counted, so that attempts made at the same moment see each other.
+    this = attempts.create(name=name, address=address)
+    others = attempts.exclude(pk=this.pk).values_list("time", flat=True)
+    blocking = [
+        *others.filter(name=name, address=address)[MOST_FOR_A_NAME_FROM_AN_ADDRESS - 1 :][:1],
+        *others.filter(address=address)[MOST_FROM_AN_ADDRESS - 1 :][:1],
+        *others.filter(name=name)[MOST_FOR_A_NAME - 1 :][:1],
+    ]
+    if blocking:
+        this.delete()
+        raise Throttled(max(blocking) + WINDOW - now)
+    yield
+    attempts.filter(name=name, address=address).delete()
+
+
+def forgive(username: str) -> None:
+    SignInAttempt.objects.filter(name=_digest(username)).delete()
+
+
+def _digest(username: str) -> str:
+    return salted_hmac("retinue.attempts", username.upper(), algorithm="sha256").hexdigest()
+
+
+def _network(address: str) -> str:
+    """One IPv6 subscriber has a whole /64."""
+    with suppress(ValueError):
+        parsed = IPv6Address(address)
+        return str(parsed.ipv4_mapped or IPv6Network((int(parsed), 64), strict=False))
+    return address[:64]
