@@ -1,7 +1,7 @@
 """What a model is shown of its thread, and where to cut when that is too long."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 from agents_app.engine.effects import AnsweredCall, AssistantMessage, Message, UserMessage
 from agents_app.engine.fold.briefs import request_text
@@ -16,9 +16,13 @@ YOUR_TURN = f"{NOTE} It is your turn again."
 _NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]")
 
 
-def messages(agent: AgentSpec, frame: Frame, length: int, warning: str = "") -> tuple[Message, ...]:
+def messages(
+    agent: AgentSpec, frame: Frame, length: int, warning: str = "", spared: Container[Item] = ()
+) -> tuple[Message, ...]:
     """The history of the first `length` items of the frame's thread."""
-    shown = [message for _, item in visible(agent, frame, length) for message in _messages(item, frame)]
+    shown = [
+        message for _, item in visible(agent, frame, length, spared) for message in _messages(item, frame)
+    ]
     if not (shown and isinstance(shown[0], UserMessage)):
         shown.insert(0, UserMessage(f"{NOTE} The message that began this was blocked by a guard.", 0))
     if warning:
@@ -29,14 +33,16 @@ def messages(agent: AgentSpec, frame: Frame, length: int, warning: str = "") -> 
     return tuple(shown)
 
 
-def visible(agent: AgentSpec, frame: Frame, length: int) -> list[tuple[int, Item]]:
+def visible(
+    agent: AgentSpec, frame: Frame, length: int, spared: Container[Item] = ()
+) -> list[tuple[int, Item]]:
     """The items that this frame may see, each with its place in the thread."""
     items = list(enumerate(frame.thread.items[:length]))
     if agent.include_contents == "none" and frame.mode == "chat":
         own = [(place, item) for place, item in items if isinstance(item, Round) and item.frame == frame.id]
         items = [(-1, Prompt(0, cut(request_text(frame.input)))), *own]
     else:
-        items = [(place, item) for place, item in items if may_see(frame, item)]
+        items = [(place, item) for place, item in items if may_see(frame, item) or item in spared]
     start = frame.thread.starts.get(frame.agent, 0)
     if not start:
         return items
