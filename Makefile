@@ -23,6 +23,15 @@ lint: .venv/installed-dev
 recordings: .venv/installed-dev
 	$(BIN)/python -m tests.examples.record $(ARGS)
 
+bench: .venv/installed-dev .venv/adk/installed
+	$(BIN)/python -m tests.benchmarks .venv/adk/bin/python
+
+# google-adk pins libraries that we also use, so it gets an environment of its own.
+.venv/adk/installed: | .venv/installed-dev
+	$(BIN)/uv venv -q --clear --python $(BIN)/python .venv/adk
+	$(BIN)/uv pip install -q --python .venv/adk/bin/python 'google-adk[db]==2.17.1' litellm aiosqlite
+	touch $@
+
 pins: .venv/installed-dev
 	$(BIN)/uv pip compile -q --universal --no-header --python-version 3.11 requirements.in -o requirements.txt
 	$(BIN)/uv pip compile -q --universal --no-header --python-version 3.11 requirements-dev.in -o requirements-dev.txt

@@ -1,0 +1,16 @@
+"""Every benchmark, one after another: python -m tests.benchmarks ADK_PYTHON"""
+
+import subprocess
+import sys
+
+if len(sys.argv) != 2:
+    sys.exit(__doc__)
+for name, *arguments in [
+    ("beside_adk", sys.argv[1]),
+    ("footprint",),
+    ("session_page",),
+    ("history",),
+    ("recovery",),
+]:
+    print(f"\n# {name}", flush=True)
+    subprocess.run([sys.executable, "-m", f"tests.benchmarks.{name}", *arguments], check=True)
