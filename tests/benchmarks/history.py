@@ -66,9 +66,10 @@ def fill():
 
 
 def milliseconds(client, path):
-    start = time.perf_counter()
+    """By the clock, and in processor time, which other programs on the machine disturb less."""
+    start, used = time.perf_counter(), time.process_time()
     assert client.get(path).status_code == 200
-    return (time.perf_counter() - start) * 1000
+    return (time.perf_counter() - start) * 1000, (time.process_time() - used) * 1000
 
 
 def main():
@@ -85,7 +86,8 @@ def main():
         f"Compare, {a.events.count():,} events each": f"/sessions/compare/?a={a.pk}&b={b.pk}",
     }.items():
         first, *later = (milliseconds(client, path) for _ in range(REPEATS + 1))
-        sys.stdout.write(f"{name:30} median {median(later):5.0f} ms   first {first:5.0f} ms\n")
+        clock, processor = map(median, zip(*later, strict=True))
+        sys.stdout.write(f"{name:30} {clock:5.0f} ms, processor {processor:5.0f}, first {first[0]:5.0f}\n")
 
 
 if __name__ == "__main__":

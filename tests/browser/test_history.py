@@ -102,6 +102,31 @@ def test_the_inbox_counts_live_takes_answers_and_lets_the_first_win(page, start)
     expect(count).to_have_text(str(others))
 
 
+def test_charts_follow_the_chosen_team_and_period(page, start):
+    start("Hi", lead=[DONE])
+    page.goto("/sessions/")
+    page.get_by_label("Team").select_option(str(start.team))
+    expect(page.locator("tbody tr")).to_have_count(1)
+    page.get_by_role("link", name="Charts").click()
+    page.get_by_text("7 days").click()
+    page.wait_for_url(f"**/charts/?team={start.team}&days=7")
+    expect(page.get_by_role("region", name="Sessions").locator("rect")).to_have_count(1)
+    expect(page.get_by_role("row", name="lead")).to_contain_text("15")
+
+
+def test_a_page_says_when_it_is_cut_off_and_catches_up(page, start):
+    is_down = True
+    page.route_web_socket(
+        "**/activity/", lambda socket: socket.close() if is_down else socket.connect_to_server()
+    )
+    page.goto(f"/sessions/?team={start.team}")
+    start("Meanwhile", lead=[DONE])
+    expect(page.get_by_text("may be out of date")).to_be_visible()
+    is_down = False
+    expect(page.locator("tbody tr")).to_contain_text(["Meanwhile"])
+    expect(page.get_by_text("may be out of date")).to_be_hidden()
+
+
 def test_two_sessions_are_chosen_from_the_list_and_compared(page, start):
     for answer in ("A window seat.", "An aisle seat."):
         other = start(

@@ -69,10 +69,9 @@ def outline(moment: Moment) -> Outline:
         elif isinstance(event, events.FrameStarted):
             node = nodes[event.frame] = _activation(moment.state.frames[event.frame], seq, moment)
             (nodes[event.parent] if event.parent else turns[-1]).children.append(node)
-        if isinstance(event, events.ModelReplied | events.ModelFailed):
-            usage.model_calls += 1
-            if event.usage:
-                usage.add(event.usage)
+        usage.model_calls += isinstance(event, events.ModelReplied | events.ModelFailed)
+        if used := getattr(event, "usage", None):
+            usage.add(used)
         _note(nodes, seq, event, moment)
     return Outline(turns, usage, moment.running_time)
 
@@ -99,8 +98,13 @@ def _note(nodes: dict[int, Node], seq: int, event: events.Event, moment: Moment)
     if not isinstance(event, events.FrameEvent):
         return
     node = nodes[event.frame]
-    if isinstance(event, events.ModelReplied | events.ModelFailed | events.CallFinished):
-        node.seconds += moment.seconds(moment.ended_by[seq]) if seq in moment.ended_by else 0
+    if (work := moment.ended_by.get(seq)) and work.frame.id == event.frame:
+        node.seconds += moment.seconds(work)
+    if isinstance(event, events.FrameEnded) and event.ending == "done":
+        frame = moment.state.frames[event.frame]
+        # An answer that is what it said, or what another agent did, is already compared there.
+        if frame.mode == "task" or not (node.facts["Said"] or node.children):
+            node.note("Result", seq, output_text(frame))
     if isinstance(event, events.ModelCalled):
         node.note_change("Model", seq, event.model)
         node.note_change("Prompt", seq, moment.state.texts[event.system])
@@ -113,7 +117,6 @@ def _note(nodes: dict[int, Node], seq: int, event: events.Event, moment: Moment)
 
 
 def _facts(event: events.FrameEvent, moment: Moment) -> Iterator[tuple[str, str]]:
-    frame = moment.state.frames[event.frame]
     match event:
         case events.ModelReplied():
             if event.text:
@@ -128,8 +131,6 @@ def _facts(event: events.FrameEvent, moment: Moment) -> Iterator[tuple[str, str]
                 "You decided",
                 f"{'approved' if event.approved else 'rejected'} {edited}{event.reason}".strip(),
             )
-        case events.FrameEnded(ending="done") if frame.mode == "task":
-            yield "Result", output_text(frame)
         case events.FrameEnded() if event.ending != "done":
             yield "Outcome", f"{event.ending} {event.error or ''}".strip()
 
