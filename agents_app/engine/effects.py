@@ -141,5 +141,43 @@ class HookResult:
     refused: bool = False  # the error is the hook's own word, and no fault
 
 
-Effect = ModelRequest | ToolRequest | HookRequest
-Outcome = ModelReply | ModelFailure | ToolResult | HookResult
+@dataclass(frozen=True, slots=True)
+class Handle:
+    """How a remote member knows its work, so that we can continue, poll or cancel it."""
+
+    job: str = ""  # an interaction, or an A2A task
+    context: str = ""  # what outlasts the job: an environment, or an A2A context
+    question: str = ""  # tells the question that it waits on from any later one
+
+
+@dataclass(frozen=True, slots=True)
+class RemoteRequest:
+    agent: str
+    text: str
+    instruction: str = ""
+    handle: Handle | None = None  # what this continues
+    resumes: bool = False  # nothing is sent: the job is under way, and only its end is wanted
+    streams: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class RemoteNote:
+    """Word from work that is still running. With a handle, it says that the request was accepted."""
+
+    text: str = ""
+    handle: Handle | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class RemoteReply:
+    text: str = ""
+    asks: bool = False
+    error: str | None = None
+    handle: Handle | None = None
+    is_open: bool = False  # the job waits for an answer, or may still be running
+    usage: Usage | None = None
+    guarded: Literal["redact", "block"] | None = None  # as in ModelReply
+
+
+Effect = ModelRequest | ToolRequest | HookRequest | RemoteRequest
+Outcome = ModelReply | ModelFailure | ToolResult | HookResult | RemoteReply

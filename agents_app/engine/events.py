@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Literal, NamedTuple, dataclass_transform
 
 from pydantic import TypeAdapter
 
-from agents_app.engine.effects import FailureKind, Usage
+from agents_app.engine.effects import FailureKind, Handle, Usage
 from agents_app.engine.spec import HookPoint, Kind, Memory, Mode, Schema
 
 # What started a frame: the person's message, a transfer, a delegating call or its workflow.
@@ -301,6 +301,40 @@ class CallFinished(FrameEvent):
     miss: bool = False  # the arguments failed an agent's input or output schema
     refused_by: Refuser | None = None
     skill: SkillStep | None = None
+
+
+# Remote members
+
+
+class RemoteCalled(FrameEvent):
+    """Committed before anything is sent, so that a crash cannot hide that it may have been."""
+
+    text: str = ""
+    instruction: str = ""
+    handle: Handle | None = None  # what it continues
+    resumes: bool = False  # a new worker picks up the job, and sends nothing
+    streams: bool = True
+    redacted: bool = False  # a guard changed `text` or `instruction`
+
+
+class RemoteProgressed(FrameEvent):
+    text: str = ""
+    handle: Handle | None = None  # given once, when it accepts the request
+
+
+class RemoteReplied(FrameEvent):
+    """Its answer, its question or its failure. The last four fields are those of a model's reply."""
+
+    text: str = ""
+    asks: bool = False
+    error: str | None = None
+    handle: Handle | None = None
+    is_open: bool = False  # its job waits for an answer, or may still be running
+    usage: Usage | None = None
+    spoken: bool = False
+    miss: str | None = None
+    guarded: Literal["redact", "block"] | None = None
+    held: bool = False
 
 
 # Supervision

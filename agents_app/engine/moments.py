@@ -10,7 +10,13 @@ from agents_app.engine.events import Entry
 from agents_app.engine.state import Frame, State
 from agents_app.engine.threads import Call, Round
 
-OUTCOMES = (events.ModelReplied, events.ModelFailed, events.CallFinished, events.HookReturned)
+OUTCOMES = (
+    events.ModelReplied,
+    events.ModelFailed,
+    events.CallFinished,
+    events.HookReturned,
+    events.RemoteReplied,
+)
 
 
 @dataclass(eq=False, slots=True)
@@ -32,7 +38,7 @@ def is_fault(event: events.Event | None) -> bool:
     match event:
         case events.ModelReplied():
             return bool(event.miss or event.truncated)
-        case events.CallFinished() | events.HookReturned() | events.TurnEnded():
+        case events.CallFinished() | events.HookReturned() | events.RemoteReplied() | events.TurnEnded():
             return event.error is not None
     return isinstance(event, events.ModelFailed | events.StepBlocked | events.WorkerLost)
 

@@ -33,6 +33,8 @@ def sightings(spec_at: SpecAt, moment: Moment, needle: Needle) -> dict[str, int 
     for entry in moment.entries[: moment.seq]:
         fold.apply(state, entry)
         event = entry.event
+        if isinstance(event, events.RemoteCalled) and entry.agent and not seen.setdefault(entry.agent, None):
+            seen[entry.agent] = entry.seq if needle.find(f"{event.instruction}\n{event.text}") else None
         if not (isinstance(event, events.ModelCalled) and entry.agent) or seen.setdefault(entry.agent, None):
             continue
         # What is not history can differ from call to call. It is checked as sent, since a guard may hide it.

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal, NamedTuple
 
-from agents_app.engine.effects import Usage
+from agents_app.engine.effects import Handle, Usage
 from agents_app.engine.events import (
     ApprovalKind,
     Ending,
@@ -16,6 +16,8 @@ from agents_app.engine.events import (
     HookReturned,
     ModelCalled,
     ModelFailed,
+    RemoteCalled,
+    RemoteReplied,
     SideEffect,
     Status,
     Terms,
@@ -158,13 +160,27 @@ class Pending:
 
 
 @dataclass(eq=False)
+class Errand:
+    """Where things stand between an open frame and its remote member."""
+
+    handle: Handle | None = None
+    is_open: bool = False  # the job runs there, or waits for an answer
+    awaited: int = 0  # the seq of the call that has no reply yet
+    is_accepted: bool = False  # that call is known to have arrived
+    progress: str = ""
+    reply: RemoteReplied | None = None
+    told: int = 0  # how many items of the frame's thread it knows
+
+
+@dataclass(eq=False)
 class Work:
-    """A model call, a tool run or a hook that has started and not yet reported."""
+    """A model call, a tool run, a hook or a remote call that has started and not yet reported."""
 
     frame: Frame
-    event: ModelCalled | ToolStarted | HookCalled
+    event: ModelCalled | ToolStarted | HookCalled | RemoteCalled
     history_length: int = 0
     started: datetime | None = None
+    blocked_since: tuple[Prompt, ...] = ()  # It is sent these all the same: the log says that it came first.
 
     @property
     def call(self) -> Call | None:
@@ -222,6 +238,9 @@ class State:
         default_factory=set
     )  # an agent, and an event partly hidden from it
     memories: dict[tuple[Memory, str], tuple[Exchange, ...]] = field(default_factory=dict)  # by scope, agent
+    errands: dict[int, Errand] = field(default_factory=dict)  # by frame
+    remote_memories: dict[str, Handle] = field(default_factory=dict)  # by agent, what it would continue
+    abandoned: dict[int, Handle] = field(default_factory=dict)  # open jobs, by the seq that ended their frame
 
     def speaks(self, frame: Frame) -> bool:
         return frame.mode == "task" or frame.thread is self.conversation

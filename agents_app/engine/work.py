@@ -12,23 +12,27 @@ from agents_app.engine.effects import (
     ModelRequest,
     Outcome,
     RawCall,
+    RemoteReply,
+    RemoteRequest,
     ToolDefinition,
     ToolRequest,
     ToolResult,
 )
-from agents_app.engine.events import Event, HookCalled, ToolStarted
+from agents_app.engine.events import Event, HookCalled, RemoteCalled, ToolStarted
+from agents_app.engine.remote import reports
 from agents_app.engine.spec import TeamSpec
 from agents_app.engine.state import State, Work
 from agents_app.engine.supervision import guards, hooks
 from agents_app.engine.team import Team
 from agents_app.engine.text import clean, clean_text
 
-Answer = events.ModelReplied | events.CallFinished | events.HookReturned
+Answer = events.ModelReplied | events.CallFinished | events.HookReturned | events.RemoteReplied
 
 _REPORTS: dict[type[Event], tuple[type[events.FrameEvent], ...]] = {
     events.ModelCalled: (events.ModelReplied, events.ModelFailed),
     ToolStarted: (events.CallFinished,),
     HookCalled: (events.HookReturned,),
+    RemoteCalled: (events.RemoteReplied,),
 }
 
 
@@ -38,6 +42,10 @@ def effect(spec: TeamSpec, state: State, work: Work) -> Effect:
     if isinstance(started, ToolStarted):
         # Copies, because a tool may change what it is given and only the log may change the state.
         return ToolRequest(frame.agent, started.tool, deepcopy(started.arguments), deepcopy(state.values))
+    if isinstance(started, RemoteCalled):
+        return RemoteRequest(
+            frame.agent, started.text, started.instruction, started.handle, started.resumes, started.streams
+        )
     agent = spec.agents_by_name[frame.agent]
     if isinstance(started, HookCalled):
         return hooks.request(agent, state, frame, started)
@@ -45,7 +53,7 @@ def effect(spec: TeamSpec, state: State, work: Work) -> Effect:
         agent=frame.agent,
         model=started.model,
         system=state.texts[started.system],
-        messages=history.messages(agent, frame, work.history_length, started.warning),
+        messages=history.messages(agent, frame, work.history_length, started.warning, work.blocked_since),
         tools=tuple(ToolDefinition(**tool) for tool in json.loads(state.texts[started.tools])),
         delay=started.delay,
         streams=started.streams,
@@ -76,6 +84,8 @@ def report(team: Team, state: State, work: Work, outcome: Outcome) -> Event:
             error=clean(outcome.error),
             refused=outcome.refused,
         )
+    if isinstance(outcome, RemoteReply):
+        return reports.judge(team, frame, outcome)
     if isinstance(outcome, ModelReply):
         if outcome.calls or clean_text(outcome.text).strip():
             return replies.judge(team, state, frame, outcome)
@@ -108,6 +118,8 @@ def outcome_of(event: Answer) -> Outcome:
         return ToolResult(event.result, event.error, event.changes)
     if isinstance(event, events.HookReturned):
         return HookResult(event.value, event.error, event.refused)
+    if isinstance(event, events.RemoteReplied):
+        return reports.outcome_of(event)
     calls = tuple(RawCall(call.provider_id, call.name, call.arguments, call.private) for call in event.calls)
     return ModelReply(
         event.text,

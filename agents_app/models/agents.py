@@ -14,6 +14,8 @@ class Agent(models.Model):
         LOOP = "loop"
         SWITCH = "switch"
         TOOL = "tool"
+        MANAGED = "managed"
+        A2A = "a2a"
 
     class Mode(models.TextChoices):
         CHAT = "chat"

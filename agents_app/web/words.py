@@ -25,6 +25,22 @@ KINDS = {
     "loop": Term("repeats", "Runs its steps again until one ends the loop."),
     "switch": Term("picks one", "Runs the step that a value in state names."),
     "tool": Term("runs a tool", "A workflow step that runs one tool, with no model."),
+    "managed": Term(
+        "hosted agent", "Runs at Google, outside your control, with the tools that it has there."
+    ),
+    "a2a": Term("A2A agent", "Runs at another address, outside your control. It may ask you questions."),
+}
+
+MEMORIES = {"none": "Nothing", "session": "This session", "user": "All your sessions"}
+
+HOOK_POINTS = {
+    "before_model": "Before a model call",
+    "after_model": "After a model call",
+    "before_tool": "Before a tool call",
+    "after_tool": "After a tool call",
+    "delegation_start": "When a delegation starts",
+    "delegation_complete": "When a delegation is complete",
+    "message_filter": "On the messages shown to a delegate",
 }
 
 

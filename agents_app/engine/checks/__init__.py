@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from agents_app.engine.checks import advice, fields, shape, structure, supervision
+from agents_app.engine.checks import advice, fields, remote, shape, structure, supervision
 from agents_app.engine.problems import InvalidTeam, Problem
 from agents_app.engine.spec import TeamSpec
 from agents_app.engine.text import clean
@@ -36,5 +36,5 @@ def check(document: Any) -> Report:
         spec = TeamSpec.model_validate(document)
     except ValidationError as error:
         return Report(None, shape.problems(error, document))
-    checkers = (structure, fields, supervision, advice)
+    checkers = (structure, fields, remote, supervision, advice)
     return Report(spec, [problem for checker in checkers for problem in checker.problems(spec)])

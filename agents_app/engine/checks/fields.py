@@ -9,6 +9,7 @@ from agents_app.engine.spec import AgentSpec, Kind, Schema, TeamSpec
 
 _COMMON = ("name", "title", "kind", "description", "output_key", "require_confirmation")
 _WORKFLOW = (*_COMMON, "mode", "sub_agents", "input_schema", "output_schema")
+_REMOTE = (*_COMMON, "mode", "input_schema", "output_schema", "guards", "timeout")
 
 FIELDS_BY_KIND: dict[Kind, tuple[str, ...]] = {
     "llm": (
@@ -30,6 +31,8 @@ FIELDS_BY_KIND: dict[Kind, tuple[str, ...]] = {
     "loop": (*_WORKFLOW, "max_iterations"),
     "switch": (*_WORKFLOW, "state_key", "cases", "default"),
     "tool": (*_COMMON, "tool", "arguments", "guards"),
+    "managed": (*_REMOTE, "agent_id", "environment", "connection", "instruction", "tools"),
+    "a2a": (*_REMOTE, "url"),
 }
 
 _REQUIRED: dict[Kind, dict[str, str]] = {

@@ -54,7 +54,7 @@ def _root(spec: TeamSpec) -> Iterator[Problem]:
     if root is None:
         hint = suggestion(spec.root, spec.agents_by_name)
         yield Problem(("root",), f"The team, root: there is no agent named “{spec.root}”.{hint}")
-    elif root.mode:
+    elif root.mode and not root.is_remote:
         yield blame(spec, root, "mode", "the root cannot have a mode, since it has no caller to return to.")
     elif parent := spec.parents.get(root.name):
         yield blame(spec, parent, "sub_agents", f"“{root.name}” is the root and cannot be a sub-agent.")
@@ -90,7 +90,7 @@ def _references(spec: TeamSpec, agent: AgentSpec) -> Iterator[Problem]:
         ("agent_tools", agent.agent_tools, "agent", agents),
         ("cases", list(dict.fromkeys(agent.cases.values())), "agent", agents),
         ("default", [agent.default] if agent.default else [], "agent", agents),
-        ("tools", agent.tools, "tool", [*tools, EXIT_LOOP]),
+        ("tools", [] if agent.is_remote else agent.tools, "tool", [*tools, EXIT_LOOP]),
         ("tool", [agent.tool] if agent.tool else [], "tool", [*tools, EXIT_LOOP]),
     ):
         for position, name in enumerate(names):

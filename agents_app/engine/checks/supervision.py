@@ -14,7 +14,7 @@ def problems(spec: TeamSpec) -> Iterator[Problem]:
     for index, field, complaint in _guards(spec, spec.guards, names):
         yield Problem(("guards", index, field), f"The team, guard {index + 1}, {field}: {complaint}")
     for agent in spec.agents:
-        names = [*agent.tools, *filter(None, [agent.tool]), *_delegates(spec, agent)]
+        names = [*agent.tools, *filter(None, [agent.tool]), *delegates(spec, agent)]
         for index, field, complaint in _guards(spec, agent.guards, names):
             found = blame(spec, agent, "guards", f"guard {index + 1}, {field}: {complaint}")
             yield Problem((*found.path, index, field), found.message)
@@ -23,16 +23,16 @@ def problems(spec: TeamSpec) -> Iterator[Problem]:
             yield Problem((*found.path, "rules", name), found.message)
 
 
-def _delegates(spec: TeamSpec, agent: AgentSpec) -> list[str]:
+def delegates(spec: TeamSpec, agent: AgentSpec) -> list[str]:
     members = (spec.agents_by_name.get(name) for name in agent.members)
     return [*(member.name for member in members if member and member.is_delegate), *agent.agent_tools]
 
 
 def _rules(spec: TeamSpec, agent: AgentSpec) -> Iterator[tuple[str, str]]:
-    delegates = _delegates(spec, agent)
+    names = delegates(spec, agent)
     for name, rule in agent.delegation.rules.items():
-        if name not in delegates:
-            hint = " Make it single_turn or task." if name in agent.members else suggestion(name, delegates)
+        if name not in names:
+            hint = " Make it single_turn or task." if name in agent.members else suggestion(name, names)
             yield name, f"there is a rule for “{name}”, which is not one of its delegates.{hint}"
         elif rule.required and rule.deny:
             yield name, f"“{name}” cannot be both required and denied."

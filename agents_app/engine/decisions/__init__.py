@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from agents_app.engine import events
-from agents_app.engine.decisions import agents, endings, tool_steps, turns, workflows
+from agents_app.engine.decisions import agents, endings, remote, tool_steps, turns, workflows
 from agents_app.engine.events import Event
 from agents_app.engine.expectations import conform
+from agents_app.engine.spec import REMOTE_MODES
 from agents_app.engine.state import Frame, State
 from agents_app.engine.supervision import guards
 from agents_app.engine.team import Team
@@ -58,6 +59,8 @@ def next_in(team: Team, state: State, frame: Frame) -> Event | None:
         return agents.decide(team, state, frame)
     if frame.kind == "tool":
         return tool_steps.decide(team, state, frame)
+    if frame.kind in REMOTE_MODES:
+        return remote.decide(team, state, frame)
     return workflows.decide(team, state, frame)
 
 

@@ -13,7 +13,7 @@ from agents_app.engine.events import (
     FrameStarted,
     StateSet,
 )
-from agents_app.engine.fold import frames, people, supervision, turns, work  # noqa: F401  (they register their handlers)
+from agents_app.engine.fold import frames, people, remote, supervision, turns, work  # noqa: F401  (they register their handlers)
 from agents_app.engine.fold.handlers import handle
 from agents_app.engine.spec import TeamSpec
 from agents_app.engine.state import State

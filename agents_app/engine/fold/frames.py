@@ -2,7 +2,7 @@ from datetime import datetime
 from typing import Any
 
 from agents_app.engine import events
-from agents_app.engine.fold import briefs
+from agents_app.engine.fold import briefs, remote
 from agents_app.engine.fold.briefs import output_text
 from agents_app.engine.fold.handlers import close, finish_call, handle, open_pending, subtree
 from agents_app.engine.state import Closing, Frame, Pending, State, Told
@@ -55,6 +55,7 @@ def frame_ended(event: events.FrameEnded, state: State, time: datetime) -> None:
     frame = state.open_frames.pop(event.frame)
     frame.ending, frame.ended, frame.output, frame.error = event.ending, time, event.output, event.error
     briefs.remember(state, frame)
+    remote.end_errand(state, frame)
     if frame.ending == "done":
         state.turn.completed.add(frame.agent)
     if (parent := frame.parent) is None:

@@ -14,7 +14,10 @@ def step_blocked(event: events.StepBlocked, state: State, time: datetime) -> Non
         state.told.append(Told(state.seq, frame.agent, event.text))
     if event.prompt:
         prompts = (item for item in reversed(frame.thread.items) if isinstance(item, Prompt))
-        next(prompt for prompt in prompts if prompt.seq == event.prompt).blocked = True
+        prompt = next(prompt for prompt in prompts if prompt.seq == event.prompt)
+        for work in state.in_flight.values() if not prompt.blocked else ():
+            work.blocked_since += (prompt,)
+        prompt.blocked = True
     if event.prompt and frame.mode == "task" and frame.steps:
         # It was the answer to a question, and the person may give another.
         open_pending(state, Pending(f"q{state.seq}", "question", frame, text=event.text))
@@ -65,3 +68,4 @@ def memory_recalled(event: events.MemoryRecalled, state: State, time: datetime) 
 @handle.register
 def memory_cleared(event: events.MemoryCleared, state: State, time: datetime) -> None:
     state.memories = {key: kept for key, kept in state.memories.items() if key[1] != event.delegate}
+    state.remote_memories.pop(event.delegate, None)

@@ -1,6 +1,7 @@
 from datetime import datetime
 
 from agents_app.engine import events
+from agents_app.engine.fold import remote
 from agents_app.engine.fold.handlers import close, drop_temporary_values, handle
 from agents_app.engine.state import Closing, State, Totals, Turn
 
@@ -25,6 +26,7 @@ def forked(event: events.Forked, state: State, time: datetime) -> None:
         if isinstance(work.event, events.ModelCalled):
             state.turn.model_calls -= 1
     state.in_flight.clear()
+    remote.start_afresh(state)
     for frame in state.open_frames.values():
         for call in frame.calls:
             call.is_repeat = False  # Leave to repeat it was given for one session only.

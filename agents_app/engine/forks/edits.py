@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from agents_app.engine import events, people, work
-from agents_app.engine.effects import ModelReply
+from agents_app.engine.effects import ModelReply, RemoteReply
 from agents_app.engine.events import Entry, Event
 from agents_app.engine.people import Refused
 from agents_app.engine.state import State
@@ -43,5 +43,7 @@ def replacement(team: Team, state: State, entry: Entry | None, edit: Edit) -> Ev
         return replace(event, text=text)
     item = work.reported_by(state, event)
     assert item
+    if isinstance(event, events.RemoteReplied):
+        return work.report(team, state, item, RemoteReply(text, event.asks))
     # The text is the whole reply: calls and signed reasoning belonged to words that are gone.
     return work.report(team, state, item, ModelReply(text))

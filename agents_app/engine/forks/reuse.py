@@ -20,6 +20,9 @@ from agents_app.engine.state import Frame, Pending, State, Work
 from agents_app.engine.supervision import hooks
 from agents_app.engine.team import Team
 from agents_app.engine.text import canonical
+from agents_app.engine.threads import as_background
+
+_PAID_FOR = (events.ModelCalled, events.ToolStarted, events.RemoteCalled)
 
 
 @dataclass(frozen=True)
@@ -70,7 +73,7 @@ class Recorded:
     @classmethod
     def read(cls, log: Sequence[Entry], taken: int, team: Team, siblings: Siblings) -> Self:
         recorded, state = cls(), fold.fold(log[:taken])
-        starts = [e for e in log if isinstance(e.event, events.ModelCalled | events.ToolStarted)]
+        starts = [e for e in log if isinstance(e.event, _PAID_FOR)]
         for start in starts:
             is_over = start.seq <= taken and start.seq not in state.in_flight
             (recorded.finished if is_over else recorded.unfinished).append(start)
@@ -138,7 +141,7 @@ class Graft:
 
     def _is_free(self, event: Event) -> bool:
         """Whether it costs nothing and stays within its sibling."""
-        if isinstance(event, events.ModelCalled | events.ToolStarted | events.HookCalled):
+        if isinstance(event, (*_PAID_FOR, events.HookCalled)):
             frame = self.state.frames[event.frame]
             item = Work(frame, event, len(frame.thread.items))
             return bool(self.answers.get(_request(self.team, self.state, item)))
@@ -216,6 +219,9 @@ def _request(team: Team, state: State, item: Work) -> Hashable:
     if isinstance(started, events.HookCalled):
         given = agent and hooks.request(agent, state, frame, started).given
         return started.hook, started.point, canonical(given)
+    if isinstance(started, events.RemoteCalled):
+        dialogue = tuple(map(as_background, frame.thread.items))
+        return agent and agent.model_dump_json(), started.text, started.instruction, dialogue
     said = tuple(
         (message.text, *((c.name, c.arguments, c.result) for c in message.calls))
         if isinstance(message, AssistantMessage)

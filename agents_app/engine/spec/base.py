@@ -19,9 +19,10 @@ SkillName = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[
 Line = Annotated[str, StringConstraints(strip_whitespace=True, max_length=200)]
 Schema = dict[str, Any]
 Mode = Literal["chat", "task", "single_turn"]
-Kind = Literal["llm", "sequential", "parallel", "loop", "switch", "tool"]
+Kind = Literal["llm", "sequential", "parallel", "loop", "switch", "tool", "managed", "a2a"]
 
 WORKFLOW_KINDS: tuple[Kind, ...] = ("sequential", "parallel", "loop", "switch")
+REMOTE_MODES: dict[Kind, Mode] = {"managed": "single_turn", "a2a": "task"}  # each kind's default
 
 
 def no_parameters() -> Schema:

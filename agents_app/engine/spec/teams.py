@@ -1,9 +1,19 @@
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, StringConstraints
+from pydantic import Field, StringConstraints, model_validator
 
-from agents_app.engine.spec.base import WORKFLOW_KINDS, Kind, Line, Mode, Name, Schema, SkillName, Spec
+from agents_app.engine.spec.base import (
+    REMOTE_MODES,
+    WORKFLOW_KINDS,
+    Kind,
+    Line,
+    Mode,
+    Name,
+    Schema,
+    SkillName,
+    Spec,
+)
 from agents_app.engine.spec.supervision import Delegation, Guard, Guards, Hooks
 from agents_app.engine.spec.tools import ToolSpec
 
@@ -57,10 +67,33 @@ class AgentSpec(Spec):
     """For a tool step: the tool to run."""
     arguments: dict[str, Any] = {}
     """For a tool step: its arguments, with {key} filled from state."""
+    agent_id: Line = ""
+    """For a managed agent: the provider's id for it."""
+    environment: Line = ""
+    """For a managed agent: `remote` for a new sandbox, or the id of one that exists."""
+    connection: Line = ""
+    """For a managed agent: the Gemini connection whose key it uses."""
+    url: Annotated[str, StringConstraints(strip_whitespace=True, max_length=500)] = ""
+    """For an a2a agent: its address, or that of its card."""
+    timeout: Annotated[float, Field(gt=0, le=86_400)] = 1800
+    """For a remote agent: seconds until a request is given up."""
     delegation: Delegation = Delegation()
     """How it may delegate, and on what terms."""
     guards: Guards = []
     hooks: Hooks = Hooks()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _default_mode(cls, fields: Any) -> Any:
+        if isinstance(fields, dict) and fields.get("mode") is None:
+            for kind, mode in REMOTE_MODES.items():
+                if fields.get("kind") == kind:
+                    return {**fields, "mode": mode}
+        return fields
+
+    @property
+    def is_remote(self) -> bool:
+        return self.kind in REMOTE_MODES
 
     @property
     def is_workflow(self) -> bool:

@@ -93,6 +93,10 @@ class Rehearsal:
         item = work.reported_by(self.recorded, event)
         if item and isinstance(event, work.Answer):
             self._report(item.frame, item, work.outcome_of(event))
+        elif isinstance(event, events.RemoteProgressed):
+            wanted = _frame_key(self.recorded.frames[event.frame])
+            item = self._find(lambda: self.state.in_flight.values(), lambda w: _frame_key(w.frame) == wanted)
+            self._record([replace(event, frame=item.frame.id)] if item.frame.id in self.state.errands else [])
         elif isinstance(event, events.FrameEnded) and self._gave_up_on_model(event):
             # Failures that a retry or a fallback overcame say nothing of the team. This one shaped the turn.
             self._report(
@@ -120,6 +124,8 @@ class Rehearsal:
         )
         if recorded and isinstance(recorded.event, events.ModelCalled):
             self._compare_prompts(item, _texts(self.recorded, recorded.event))
+        if recorded and isinstance(recorded.event, events.RemoteCalled):
+            self._compare_remote_calls(item, recorded.event)
         self._record([work.report(self.team, self.state, item, outcome)])
 
     def _give_input(self, event: Event) -> None:
@@ -205,6 +211,15 @@ class Rehearsal:
             if now != recorded[part]:
                 self.changed_prompts[PromptChange(item.frame.agent, part, recorded[part], now)] = None
 
+    def _compare_remote_calls(self, item: Work, recorded: events.RemoteCalled) -> None:
+        assert isinstance(item.event, events.RemoteCalled)
+        for part, before, now in (
+            ("request", recorded.text, item.event.text),
+            ("instruction", recorded.instruction, item.event.instruction),
+        ):
+            if now != before:
+                self.changed_prompts[PromptChange(item.frame.agent, part, before, now)] = None
+
     def _record(self, new_events: Iterable[Event]) -> None:
         self.log += [fold.record(self.state, event, self._time) for event in new_events]
 
@@ -229,12 +244,16 @@ def _work_key(frame: Frame, started: Event | None) -> Hashable:
     if isinstance(started, events.HookCalled):
         place = frame.calls.index(frame.find_call(started.call)) if started.call else -1
         return _frame_key(frame), place, started.hook, started.point
+    if isinstance(started, events.RemoteCalled):
+        return _frame_key(frame), frame.kind
     return _frame_key(frame)
 
 
 def _tool_key(item: Work) -> Hashable:
     if isinstance(item.event, events.HookCalled):
         return item.event.hook, item.event.point, item.frame.agent, item.event.name
+    if isinstance(item.event, events.RemoteCalled):
+        return item.frame.agent
     assert isinstance(item.event, events.ToolStarted)
     return item.event.tool, canonical(item.event.arguments)
 
@@ -243,7 +262,7 @@ def _tool_results(log: Iterable[Entry]) -> dict[Hashable, deque[Outcome]]:
     results: dict[Hashable, deque[Outcome]] = defaultdict(deque)
     state = State()
     for entry in log:
-        if isinstance(entry.event, events.CallFinished | events.HookReturned) and (
+        if isinstance(entry.event, events.CallFinished | events.HookReturned | events.RemoteReplied) and (
             item := work.reported_by(state, entry.event)
         ):
             results[_tool_key(item)].append(work.outcome_of(entry.event))

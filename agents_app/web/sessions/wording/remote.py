@@ -1,0 +1,40 @@
+from agents_app.engine import events
+from agents_app.engine.moments import Moment
+from agents_app.web.sessions.figures import gist
+from agents_app.web.sessions.lines import Line
+from agents_app.web.sessions.wording.base import ALWAYS, FINE, USUAL, Lines, describe
+
+
+@describe.register
+def remote_called(event: events.RemoteCalled, seq: int, moment: Moment) -> Lines:
+    span = moment.spans[seq]
+    if event.resumes:
+        yield Line("was found again, and not asked a second time", ALWAYS, tone="wait")
+    else:
+        yield Line("was told more" if event.handle else "was called, outside Retinue’s control")
+        yield Line("was sent", FINE, detail=gist(event.text, 240))
+    if event.redacted:
+        yield Line("had parts of that hidden from it by a guard", tone="wait")
+    if span.end is None:
+        yield Line("", USUAL, "stream")
+
+
+@describe.register
+def remote_progressed(event: events.RemoteProgressed, seq: int, moment: Moment) -> Lines:
+    if event.handle:
+        yield Line("accepted the work", FINE, detail=event.handle.job)
+    if event.text:
+        yield Line("reports", detail=event.text)
+
+
+@describe.register
+def remote_replied(event: events.RemoteReplied, seq: int, moment: Moment) -> Lines:
+    if event.error is not None:
+        yield Line("gave no answer", FINE, tone="bad", detail=event.error)
+    elif event.held:
+        yield Line("has a reply that a guard holds back", tone="wait")
+    else:
+        label = {"redact": "redacted by a guard", "block": "blocked by a guard"}.get(event.guarded or "", "")
+        yield Line(event.text, ALWAYS if event.spoken else USUAL, "speech", detail=label)
+    if event.miss:
+        yield Line("gave an answer that does not fit its schema", tone="wait", detail=event.miss)
