@@ -2,6 +2,7 @@ from agents_app.models.accounts import Person, Role, SignInAttempt, Token
 from agents_app.models.agents import Agent
 from agents_app.models.connections import Connection
 from agents_app.models.examples import LoadedExample
+from agents_app.models.remotes import Cancellation, RemoteKey
 from agents_app.models.sessions import Event, Memory, Session, SharedValue
 from agents_app.models.skills import Blob, Skill, SkillFile, SkillVersion, TriggerTest
 from agents_app.models.teams import Team, TeamVersion
@@ -11,6 +12,7 @@ from agents_app.models.workers import Worker
 __all__ = [
     "Agent",
     "Blob",
+    "Cancellation",
     "Connection",
     "Event",
     "LoadedExample",
@@ -18,6 +20,7 @@ __all__ = [
     "Memory",
     "Person",
     "Role",
+    "RemoteKey",
     "Session",
     "SharedValue",
     "SignInAttempt",
