@@ -54,6 +54,20 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="RemoteKey",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("address", models.CharField(max_length=500, unique=True)),
+                ("header", models.CharField(blank=True, max_length=100)),
+                ("sealed", models.TextField(editable=False)),
+            ],
+        ),
+        migrations.CreateModel(
             name="SignInAttempt",
             fields=[
                 (
@@ -495,6 +509,28 @@ class Migration(migrations.Migration):
                 related_name="sessions",
                 to="agents_app.teamversion",
             ),
+        ),
+        migrations.CreateModel(
+            name="Cancellation",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("session", models.UUIDField()),
+                ("agent", models.CharField(max_length=64)),
+                ("handle", agents_app.models.fields.JSONTextField(default=dict)),
+                (
+                    "version",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="agents_app.teamversion",
+                    ),
+                ),
+            ],
         ),
         migrations.CreateModel(
             name="Token",
