@@ -1,0 +1,68 @@
+"""Five common shapes of a skill, each with a small working one to start from."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from agents_app.adapters.skills import sources, trees
+from agents_app.engine.skills.package import Skill
+from agents_app.engine.spec import Schema
+
+STARTERS = Path(__file__).parent / "starters"
+
+
+@dataclass(frozen=True)
+class Pattern:
+    words: str
+    meaning: str
+
+
+PATTERNS = {
+    "tool-wrapper": Pattern(
+        "Tool wrapper", "Knows a library or a house style. Loads its references on demand."
+    ),
+    "generator": Pattern("Generator", "Fills a template. The answer must have every section."),
+    "reviewer": Pattern("Reviewer", "Gives each checklist item a verdict, with findings and a score."),
+    "inversion": Pattern("Inversion", "Interviews you first, and cannot go on without the answers."),
+    "pipeline": Pattern("Pipeline", "Works in phases, with checkpoints and tools that unlock in turn."),
+}
+
+
+def starter(pattern: str) -> Skill:
+    return trees.harvest(sources.from_path(STARTERS / pattern)).skills[0].skill
+
+
+@dataclass(frozen=True)
+class Review:
+    """What a reviewer's answer holds besides its verdicts. In rules.yaml it is an ordinary schema."""
+
+    severities: list[str]
+    top_score: int
+
+    @property
+    def schema(self) -> Schema:
+        verdict = _fields(item={"type": "string"}, verdict=_one_of(["pass", "fail", "n/a"]))
+        finding = _fields(severity=_one_of(self.severities), finding={"type": "string"})
+        return _fields(
+            verdicts={"type": "array", "items": verdict},
+            findings={"type": "array", "items": finding},
+            score={"type": "integer", "minimum": 0, "maximum": self.top_score},
+        )
+
+    @classmethod
+    def of(cls, schema: Schema | None) -> "Review | None":
+        """None unless the schema is exactly a review's."""
+        try:
+            fields = (schema or {})["properties"]
+            severities = fields["findings"]["items"]["properties"]["severity"]["enum"]
+            review = cls(list(map(str, severities)), fields["score"]["maximum"])
+        except (KeyError, TypeError):
+            return None
+        return review if review.schema == schema else None
+
+
+def _fields(**properties: Schema) -> Schema:
+    return {"type": "object", "properties": properties, "required": list(properties)}
+
+
+def _one_of(words: list[str]) -> Schema:
+    return {"type": "string", "enum": words}

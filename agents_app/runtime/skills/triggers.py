@@ -1,0 +1,133 @@
+"""Trigger tests: which skill or agent a real model chooses for a message. Nothing that it calls is run."""
+
+import asyncio
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Self
+
+from agents_app import models
+from agents_app.engine import intents, prompts
+from agents_app.engine.effects import ModelFailure, ModelReply, ModelRequest, UserMessage
+from agents_app.engine.events import LoggedCall
+from agents_app.engine.problems import InvalidTeam
+from agents_app.engine.skills.package import Skill
+from agents_app.engine.skills.rules import Rules
+from agents_app.engine.spec import LOAD_SKILL, TRANSFER, AgentSpec, TeamSpec
+from agents_app.engine.supervision import guards
+from agents_app.engine.team import Team
+from agents_app.engine.text import shorten
+from agents_app.engine.threads import Call
+from agents_app.runtime.connections import Models
+from agents_app.runtime.drafts import Draft
+from agents_app.runtime.skills import pins, registry, uses
+from agents_app.runtime.toolbox import Toolbox
+
+MOST_MESSAGES = 20  # of each kind
+AT_ONCE = 4
+SECONDS_EACH = 60
+MOST_SKILLS = 200  # in the prompt of an agent that has all of the registry's
+
+REGISTRY = "registry"
+
+
+@dataclass(frozen=True)
+class Result:
+    message: str
+    should: bool
+    was_chosen: bool = False
+    chosen: tuple[str, ...] = ()  # all that the model called; nothing if it answered by itself
+    error: str = ""
+
+
+def choosers(test: models.TriggerTest) -> dict[str, str]:
+    """The agents that could make the choice, each under its key."""
+    if test.agent:
+        name, agents = test.agent.name, Draft(test.agent.team).spec.agents
+        callers = (a for a in agents if a.kind == "llm" and name in (*a.members, *a.agent_tools))
+        return {f"{test.agent.team_id}:{caller.name}": caller.name for caller in callers}
+    holders = {
+        f"{use.team.pk}:{agent}": f"{agent}, in {use.team}"
+        for use in uses.by_skill().get(str(test.skill), [])
+        for agent in use.agents
+    }
+    return {REGISTRY: "An agent that has all the skills here", **holders}
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Made beforehand, so that running it needs no database."""
+
+    test: models.TriggerTest
+    target: str
+    request: ModelRequest
+    spec: TeamSpec
+    connections: Models
+
+    @classmethod
+    def prepare(cls, test: models.TriggerTest) -> Self:
+        """A skill is tried as its latest version describes it. Raises InvalidTeam."""
+        team, agent = _all_skills(test.skill) if test.chooser == REGISTRY else _in_draft(test.chooser)
+        if test.skill:
+            team = replace(team, skills={**team.skills, test.skill.name: registry.latest(test.skill)})
+        system, tools = prompts.preview(team, agent)
+        return cls(
+            test,
+            str(test.skill or test.agent),
+            ModelRequest(agent, test.model, system, (), tools),
+            team.spec,
+            Models.load(_lone_agent([], test.model)),
+        )
+
+    async def run(self) -> list[Result]:
+        gate = asyncio.Semaphore(AT_ONCE)
+        cases = [Result(line, True) for line in self.test.should.splitlines()]
+        cases += [Result(line, False) for line in self.test.should_not.splitlines()]
+        return list(await asyncio.gather(*(self._ask(case, gate) for case in cases)))
+
+    async def _ask(self, case: Result, gate: asyncio.Semaphore) -> Result:
+        watching = self.spec.guards_of(self.request.agent, "input")
+        system, message = (guards.redacted(watching, text) for text in (self.request.system, case.message))
+        request = replace(self.request, system=system, messages=(UserMessage(message, 0),))
+        try:
+            async with gate, asyncio.timeout(SECONDS_EACH):
+                reply = await self.connections.call(request, lambda *_: None)
+        except TimeoutError:
+            return replace(case, error=f"The model gave no reply in {SECONDS_EACH} s.")
+        if isinstance(reply, ModelFailure):
+            return replace(case, error=reply.reason)
+        chosen = tuple(dict.fromkeys(_choices(reply)))
+        return replace(case, was_chosen=self.target in chosen, chosen=chosen)
+
+
+def _choices(reply: ModelReply) -> Iterator[str]:
+    for raw in reply.calls:
+        call = Call(LoggedCall(id="", name=raw.name, arguments=raw.arguments))
+        key = {LOAD_SKILL: "skill_name", TRANSFER: "agent_name"}.get(call.name)
+        yield shorten(str(call.arguments.get(key, call.name)) if key else intents.name_of(call), 80)
+
+
+def _all_skills(tested: models.Skill | None) -> tuple[Team, str]:
+    rows = models.Skill.objects.exclude(status=models.Skill.Status.DEPRECATED)[:MOST_SKILLS]
+    skills = {
+        row.name: Skill(row.name, row.description, "", Rules(), {}, {}) for row in [*rows, tested] if row
+    }
+    spec = _lone_agent(list(skills))
+    return Team(spec, {}, skills=skills), spec.root
+
+
+def _lone_agent(skills: list[str], model: str = "") -> TeamSpec:
+    agent = AgentSpec(name="assistant", skills=skills)
+    return TeamSpec(name="Trigger test", root=agent.name, model=model, agents=[agent])
+
+
+def _in_draft(chooser: str) -> tuple[Team, str]:
+    team_id, _, agent = chooser.partition(":")
+    team = models.Team.objects.get(pk=team_id)
+    draft, saved = Draft(team), team.latest_version()
+    if agent not in draft.spec.agents_by_name and saved:
+        spec = saved.spec
+    elif (report := draft.report).errors:
+        raise InvalidTeam(report.problems)
+    else:
+        spec = draft.spec
+    return Team(spec, Toolbox.load(spec).tools, skills=pins.load(spec)), agent

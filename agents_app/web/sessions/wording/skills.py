@@ -1,0 +1,13 @@
+from agents_app.engine.events import SkillStep
+from agents_app.web.sessions.figures import gist
+from agents_app.web.sessions.lines import Line
+
+
+def skill_step(step: SkillStep, result: object) -> Line:
+    """`result` is what the agent completed a phase with."""
+    if step.kind == "phase":
+        phase = f"phase {step.done} of {len(step.phases)} of {step.skill}, “{step.phases[step.done - 1]}”"
+        return Line(f"completed {phase}", tone="ok", detail=gist(result, 120) if result else "")
+    what = f"the skill {step.skill}" if step.kind == "load" else f"{step.path} of {step.skill}"
+    cost = f"about {step.tokens:,} tokens" if step.tokens else "still in its history, so not sent again"
+    return Line(f"loaded {what}", detail=cost)

@@ -1,0 +1,1 @@
+"""The Skills pages: the registry, the editor and trigger tests."""

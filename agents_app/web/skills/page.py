@@ -1,0 +1,63 @@
+"""What the tabs of one skill share: their frame, and saving a change as the next version."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, render
+
+from agents_app.adapters.files.findings import Refused
+from agents_app.engine.skills.package import Skill
+from agents_app.engine.text import clean_text
+from agents_app.models import Skill as SkillRow
+from agents_app.runtime.skills import editing, registry
+
+TABS = {
+    "detail": "Instructions",
+    "files": "Files",
+    "rules": "Rules",
+    "triggers": "Trigger test",
+    "versions": "Versions",
+}
+
+
+class TextField(forms.CharField):
+    """Kept as typed, but for the CRLF that browsers send."""
+
+    def __init__(self, *, rows: int, is_code: bool = False, **kwargs: Any) -> None:
+        attrs = {"rows": rows, **({"class": "code", "spellcheck": "false"} if is_code else {})}
+        super().__init__(widget=forms.Textarea(attrs), strip=False, **kwargs)
+
+    def to_python(self, value: Any) -> str:
+        return clean_text(str(super().to_python(value)).replace("\r\n", "\n"))
+
+
+class Page:
+    def __init__(self, request: HttpRequest, pk: int) -> None:
+        self.request, self.row = request, get_object_or_404(SkillRow, pk=pk)
+        self.skill: Skill = registry.latest(self.row)
+        self.posted = request.POST if request.method == "POST" else None
+        self.seen = request.POST.get("seen", self.row.hash)
+        self.refusals: list[str] = []
+
+    def save(self, changes: Mapping[str, bytes | None]) -> bool:
+        """If not, `refusals` says why."""
+        try:
+            stored = editing.change(self.row, clean_text(self.seen), changes)
+        except Refused as refusal:
+            self.refusals = [f"{finding.place.file}: {finding.message}" for finding in refusal.findings]
+            self.seen = self.row.hash
+            return False
+        label = stored.version.label
+        messages.success(
+            self.request, f"Saved as {label}." if stored.is_new else f"Nothing differs from {label}."
+        )
+        return True
+
+    def render(self, tab: str, *, is_invalid: bool = False, **context: Any) -> HttpResponse:
+        tabs = [(f"skills:{key}", label, key == tab) for key, label in TABS.items()]
+        context |= {"page": self, "row": self.row, "skill": self.skill, "tabs": tabs}
+        status = 422 if is_invalid or self.refusals else 200
+        return render(self.request, f"skills/{tab}.html", context, status=status)

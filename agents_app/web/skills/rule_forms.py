@@ -1,0 +1,108 @@
+"""rules.yaml as forms."""
+
+import re
+from typing import Any
+
+from django import forms
+
+from agents_app.adapters.skills.patterns import Review
+from agents_app.engine.skills import outlines
+from agents_app.engine.skills.package import Skill
+from agents_app.engine.skills.rules import Phase
+from agents_app.engine.spec import NAME_PATTERN
+from agents_app.web.widgets import SchemaField
+
+USUAL_REVIEW = Review(["error", "warning", "info"], 10)
+
+
+class WordsField(forms.CharField):
+    """A list, typed with commas."""
+
+    def prepare_value(self, value: Any) -> Any:
+        return ", ".join(value) if isinstance(value, list) else value
+
+    def clean(self, value: Any) -> list[str]:
+        words = (word.strip() for word in re.split("[,，、]", super().clean(value)))
+        return list(dict.fromkeys(filter(None, words)))
+
+
+class PhaseForm(forms.Form):
+    use_required_attribute = False
+
+    name = forms.CharField(max_length=200, error_messages={"required": "A phase needs a name."})
+    tools = WordsField(
+        label="Tools locked until this phase",
+        required=False,
+        widget=forms.TextInput({"placeholder": "None", "spellcheck": "false"}),
+    )
+    collect = SchemaField(
+        label="Answers to collect first",
+        help_text="The agent interviews the person, and cannot go on without those that are required.",
+    )
+    confirm = forms.BooleanField(label="Checkpoint: wait for my approval of its result", required=False)
+
+    def clean_tools(self) -> list[str]:
+        for name in (tools := list(self.cleaned_data["tools"])):
+            if not re.fullmatch(NAME_PATTERN, name):
+                raise forms.ValidationError(f"“{name}” is no tool’s name. Put commas between names.")
+        return tools
+
+    def phase(self) -> Phase:
+        return Phase(**self.cleaned_data)
+
+
+class OutputForm(forms.Form):
+    use_required_attribute = False
+
+    template = forms.ChoiceField(required=False, help_text="The answer must have its headings, in order.")
+    checklist = forms.ChoiceField(
+        required=False, help_text="The answer must give each of its items a verdict."
+    )
+    shape = forms.ChoiceField(
+        label="The answer is",
+        choices=[
+            ("text", "Text"),
+            ("review", "A review with findings and a score"),
+            ("fields", "Other fields"),
+        ],
+    )
+    severities = WordsField(label="Severities of a finding", required=False)
+    top_score = forms.IntegerField(label="Highest score", required=False, min_value=1, max_value=1000)
+    schema = SchemaField(label="Fields")
+
+    def __init__(self, skill: Skill, data: Any = None, initial: dict[str, Any] | None = None) -> None:
+        output = skill.rules.output
+        review = Review.of(output.answer_schema)
+        stored = {
+            "template": output.template,
+            "checklist": output.checklist,
+            "shape": "review" if review else "fields" if output.answer_schema else "text",
+            "schema": None if review else output.answer_schema,
+            **vars(review or USUAL_REVIEW),
+        }
+        super().__init__(data, initial=initial or stored)
+        for name, parts, noun in (
+            ("template", outlines.headings, "heading"),
+            ("checklist", outlines.items, "item"),
+        ):
+            paths = [p for p in skill.resources if p.lower().endswith((".md", ".txt")) or p == stored[name]]
+            counts = {path: len(parts(skill.texts.get(path, ""))) for path in paths}
+            choices = [(path, f"{path} ({n} {noun}{'s' * (n > 1)})") for path, n in counts.items() if n]
+            self.fields[name].choices = [("", "None"), *choices]  # type: ignore[attr-defined]
+
+    def clean(self) -> None:
+        needed = {"review": ["severities", "top_score"], "fields": ["schema"]}.get(
+            self.data.get("shape", ""), []
+        )
+        for name in ("severities", "top_score", "schema"):
+            if name not in needed:
+                self.errors.pop(name, None)  # It is hidden, and of no account.
+            elif name not in self.errors and not self.cleaned_data[name]:
+                self.add_error(name, "Fill this in, or let the answer be text.")
+
+    def output(self) -> dict[str, Any]:
+        typed = self.cleaned_data
+        schema = typed["schema"] if typed["shape"] == "fields" else None
+        if typed["shape"] == "review":
+            schema = Review(typed["severities"], typed["top_score"]).schema
+        return {"template": typed["template"], "checklist": typed["checklist"], "schema": schema}

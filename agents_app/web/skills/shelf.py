@@ -1,0 +1,67 @@
+"""For the builder: the skills that a draft has or could have, and the updates on offer."""
+
+from dataclasses import dataclass
+
+from django.contrib import messages
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
+
+from agents_app.engine.spec import TeamSpec
+from agents_app.models import Skill, SkillVersion
+from agents_app.runtime.drafts import Document, Draft
+from agents_app.runtime.skills import pins, registry
+from agents_app.web.skills.versions import differences
+from agents_app.web.teams.access import with_applied_draft
+
+
+@dataclass(frozen=True)
+class Offer:
+    name: str
+    row: Skill | None  # None for one that is missing, or has been deleted
+    pinned: str = ""  # the label of the team's version
+    has_update: bool = False
+
+
+def offers(spec: TeamSpec) -> list[Offer]:
+    """By name, so that ticking one does not move it."""
+    rows = {row.name: row for row in Skill.objects.all()}
+    hashes = {pin.name: pin.hash for pin in spec.skills if pin.hash and pin.name in spec.used_skills}
+    versions = SkillVersion.objects.filter(hash__in=hashes.values(), skill__deleted=None).order_by("pk")
+    labels = {version.hash: version.label for version in versions}
+    return [
+        Offer(
+            name,
+            rows.get(name),
+            labels.get(hashes[name], "own copy") if name in hashes else "",
+            name in rows and hashes.get(name, rows[name].hash) != rows[name].hash,
+        )
+        for name in sorted({*rows, *spec.used_skills})
+    ]
+
+
+def repin(document: Document, update: str = "") -> None:
+    """Pin each skill that agents now name at its latest, unless it is pinned, and drop the other pins."""
+    used = {name for agent in document["agents"] for name in agent.get("skills", [])}
+    latest = {row.name: {"name": row.name, "hash": row.hash} for row in Skill.objects.filter(name__in=used)}
+    entries = latest | {pin["name"]: pin for pin in document.get("skills", []) if pin["name"] != update}
+    document["skills"] = [entries[name] for name in sorted(used & entries.keys())]
+
+
+@with_applied_draft
+def update(request: HttpRequest, draft: Draft, name: str) -> HttpResponse:
+    """Move the team's pin to the latest version."""
+    row = get_object_or_404(Skill, name=name)
+    holder = next((agent for agent in draft.agents if name in agent.settings.get("skills", [])), None)
+    if holder is None:
+        raise Http404
+    if request.method != "POST":
+        rows = differences(pins.resolve(draft.spec).skills.get(name), registry.latest(row))
+        response = render(request, "skills/update_dialog.html", {"row": row, "rows": rows})
+        response["HX-Push-Url"] = "false"
+        return response
+    document = draft.document()
+    repin(document, update=name)
+    draft.store(document)
+    messages.success(request, f"The draft now has v{row.number} of {name}.")
+    return redirect(reverse("teams:agent", args=[draft.team.pk, holder.pk, "tools"]))

@@ -1,0 +1,126 @@
+"""The trigger test of a skill or of an agent."""
+
+from dataclasses import asdict
+from typing import Any
+
+from asgiref.sync import sync_to_async
+from django import forms
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, render
+from django.utils import timezone
+
+from agents_app.adapters.scripted import is_scripted
+from agents_app.engine.problems import InvalidTeam
+from agents_app.models import Agent, Skill, TriggerTest
+from agents_app.runtime import connections
+from agents_app.runtime.skills import triggers
+from agents_app.runtime.skills.triggers import Trial
+from agents_app.web.skills.page import Page, TextField
+
+
+class MessagesField(TextField):
+    def __init__(self, label: str) -> None:
+        super().__init__(
+            rows=5, label=label, required=False, max_length=20_000, help_text="One on each line."
+        )
+
+    def to_python(self, value: Any) -> str:
+        lines = list(dict.fromkeys(filter(None, map(str.strip, super().to_python(value).splitlines()))))
+        if len(lines) > triggers.MOST_MESSAGES:
+            raise forms.ValidationError(
+                f"These are {len(lines)} messages. The limit is {triggers.MOST_MESSAGES}."
+            )
+        return "\n".join(lines)
+
+
+class TriggerForm(forms.ModelForm[TriggerTest]):
+    should = MessagesField("Messages that should select it")
+    should_not = MessagesField("Messages that should not")
+    model = forms.CharField(
+        required=False,
+        max_length=200,
+        help_text="A connection or a LiteLLM model string. Each message is one call.",
+        widget=forms.TextInput({"list": "models", "spellcheck": "false"}),
+    )
+
+    class Meta:
+        model = TriggerTest
+        fields = ["should", "should_not", "model", "chooser"]
+
+    def __init__(self, test: TriggerTest, data: Any) -> None:
+        super().__init__(data, instance=test)
+        self.choosers, self.models = triggers.choosers(test), connections.model_choices()
+        self.fields["chooser"] = forms.ChoiceField(
+            label="Who chooses",
+            choices=list(self.choosers.items()),
+            help_text="The model is sent this agent’s prompt and tools. Nothing that it calls is run.",
+        )
+        if not test.model and self.models:
+            self.initial["model"] = self.models[0][0]
+
+    def trial(self) -> Trial | None:
+        """Of a valid form. None if it cannot be run, and then the form says why."""
+        test = self.instance
+        if not (test.should or test.should_not):
+            self.add_error("should", "Write at least one message.")
+        elif not test.model or is_scripted(test.model):
+            self.add_error("model", "Name a real model. Add one on the Models page if there is none.")
+        elif fault := connections.model_fault(test.model):
+            self.add_error("model", fault)
+        else:
+            try:
+                return Trial.prepare(test)
+            except InvalidTeam as error:
+                self.add_error("chooser", f"Mend its team first. {error.problems[0].message}")
+        return None
+
+
+async def page(request: HttpRequest, pk: int | None = None, agent_id: int | None = None) -> HttpResponse:
+    """Asynchronous, so that waiting for the model holds no thread."""
+    form, trial = await sync_to_async(_submit)(request, pk, agent_id)
+    if trial:
+        test = form.instance
+        test.results = [asdict(result) for result in await trial.run()]
+        test.ran, test.description = timezone.now(), _subject(test).description
+        await test.asave(update_fields=["results", "ran", "description"])
+    return await sync_to_async(_show)(request, form)
+
+
+def _submit(request: HttpRequest, pk: int | None, agent_id: int | None) -> tuple[TriggerForm, Trial | None]:
+    subject: dict[str, Any] = (
+        {"skill": get_object_or_404(Skill, pk=pk)}
+        if pk is not None
+        else {
+            "agent": get_object_or_404(Agent.objects.select_related("team"), pk=agent_id, team__deleted=None)
+        }
+    )
+    test = TriggerTest.objects.filter(**subject).first() or TriggerTest(**subject)
+    form = TriggerForm(test, request.POST if request.method == "POST" else None)
+    if not form.is_valid():
+        return form, None
+    form.save()
+    return form, form.trial() if "run" in request.POST else None
+
+
+def _subject(test: TriggerTest) -> Skill | Agent:
+    subject = test.skill or test.agent
+    assert subject
+    return subject
+
+
+def _show(request: HttpRequest, form: TriggerForm) -> HttpResponse:
+    test = form.instance
+    answered = [result for result in test.results if not result["error"]]
+    context = {
+        "form": form,
+        "test": test,
+        "subject": _subject(test),
+        "answered": len(answered),
+        "right": sum(result["should"] == result["was_chosen"] for result in answered),
+    }
+    status = 422 if form.errors else 200
+    if form.is_bound:
+        return render(request, "skills/trigger_test.html", context, status=status)
+    if test.skill_id:
+        return Page(request, test.skill_id).render("triggers", **context)
+    return render(request, "skills/agent_triggers.html", context)

@@ -1,0 +1,12 @@
+// Asks before a page with unsaved changes is left. A form that was sent back starts out unsaved.
+
+const form = document.querySelector("form[data-unsaved]");
+
+form?.addEventListener("input", ({ target }) => {
+  if (target.name !== "view") form.dataset.unsaved = "yes";
+});
+form?.addEventListener("submit", () => (form.dataset.unsaved = ""));
+
+addEventListener("beforeunload", (event) => {
+  if (form?.dataset.unsaved) event.preventDefault();
+});
