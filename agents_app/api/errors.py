@@ -64,6 +64,7 @@ def handle(request: HttpRequest, error: Exception | type[Exception]) -> HttpResp
         case ObjectDoesNotExist() | Http404():
             return respond(404, [("", f"There is nothing at {request.path}.")])
         case Exception() if isinstance(cause, UNAVAILABLE):
+            logger.warning("%s found the database unavailable: %s", request.path, cause)
             return respond(503, [("", "The database cannot be reached. Try again shortly.")])
     logger.error("%s failed.", request.path, exc_info=cause if isinstance(cause, Exception) else None)
     return respond(500, [("", "Retinue met a fault of its own. The server's log has the details.")])
