@@ -13,9 +13,10 @@ pages = get_asgi_application()
 from channels.routing import ProtocolTypeRouter, URLRouter  # noqa: E402
 
 from agents_app.web.sockets import urlpatterns as sockets  # noqa: E402
+from dashboard.access.gate import Gate  # noqa: E402
+from dashboard.access.sockets import guarded  # noqa: E402
 from dashboard.lifespan import lifespan  # noqa: E402
-from dashboard.local_mode import LocalMode  # noqa: E402
 
 application = ProtocolTypeRouter(
-    {"http": LocalMode(pages), "websocket": LocalMode(URLRouter(sockets)), "lifespan": lifespan}
+    {"http": Gate(pages), "websocket": Gate(URLRouter(guarded(sockets))), "lifespan": lifespan}
 )

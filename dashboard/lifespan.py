@@ -4,7 +4,7 @@ from django.conf import settings
 
 from agents_app.runtime import broadcast
 from dashboard import worker
-from dashboard.local_mode import Message, Receive, Send
+from dashboard.access.gate import Message, Receive, Send
 
 
 async def lifespan(scope: Message, receive: Receive, send: Send) -> None:

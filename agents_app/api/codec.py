@@ -6,6 +6,7 @@ from django.http import HttpRequest
 from ninja.errors import HttpError
 from ninja.parser import Parser
 from ninja.renderers import JSONRenderer
+from ninja.security.base import AuthBase
 from pydantic import BaseModel, ConfigDict
 
 from agents_app.engine.text import from_json
@@ -34,8 +35,15 @@ class ReadableRenderer(JSONRenderer):
     json_dumps_params = {"ensure_ascii": False}
 
 
-def require_json(request: HttpRequest) -> bool:
-    """A form on another web site can post here, but not with this content type."""
-    if request.method in ("POST", "PUT", "PATCH") and request.content_type != "application/json":
-        raise HttpError(415, "Send the header Content-Type: application/json.")
-    return True
+class JsonWithToken(AuthBase):
+    """The token is checked before the view. Naming it here gives the API's page its Authorize button."""
+
+    openapi_type = "http"
+    openapi_scheme = "bearer"
+    openapi_description = "An API token from your account's page. A server without accounts needs none."
+
+    def __call__(self, request: HttpRequest) -> bool:
+        # A form on another web site can post here, but not with this content type.
+        if request.method in ("POST", "PUT", "PATCH") and request.content_type != "application/json":
+            raise HttpError(415, "Send the header Content-Type: application/json.")
+        return True

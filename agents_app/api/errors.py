@@ -18,7 +18,7 @@ from agents_app.runtime.database import UNAVAILABLE
 
 logger = logging.getLogger(__name__)
 
-STATUSES = {people.Unknown: 404, people.TooLate: 409, people.TooLarge: 413}
+STATUSES = {people.Forbidden: 403, people.Unknown: 404, people.TooLate: 409, people.TooLarge: 413}
 
 
 class Error(Schema):
@@ -35,7 +35,7 @@ class Accepted(Schema):
 
 
 # For a route's `response`, so that the OpenAPI document lists them.
-REFUSALS = {frozenset({404, 409, 413, 415, 422}): Errors}
+REFUSALS = {frozenset({401, 403, 404, 409, 413, 415, 422}): Errors}
 ACCEPTED = {202: Accepted, **REFUSALS}
 
 

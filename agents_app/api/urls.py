@@ -5,7 +5,7 @@ from ninja import NinjaAPI, Swagger
 from ninja.errors import HttpError, ValidationError
 
 from agents_app.api import errors, forks, logs, sessions, skills, teams
-from agents_app.api.codec import ReadableRenderer, StrictParser, require_json
+from agents_app.api.codec import JsonWithToken, ReadableRenderer, StrictParser
 
 api = NinjaAPI(
     title="Retinue API",
@@ -13,7 +13,7 @@ api = NinjaAPI(
     description="Save teams, run sessions and read their logs. Bodies are JSON.",
     urls_namespace="api",
     docs=Swagger({"validatorUrl": None}),  # By default it sends the document to a validator online.
-    auth=require_json,
+    auth=JsonWithToken(),
     parser=StrictParser(),
     renderer=ReadableRenderer(),
 )
@@ -31,4 +31,4 @@ def no_such_route(request: HttpRequest) -> HttpResponse:
     return errors.handle(request, Http404())
 
 
-urlpatterns = [path("", api.urls), re_path("", no_such_route)]
+urlpatterns = [path("", api.urls), re_path("", no_such_route, name="no_such_route")]

@@ -26,6 +26,10 @@ class Refused(Exception):
         self.field = field
 
 
+class Forbidden(Refused):
+    pass
+
+
 class Unknown(Refused):
     pass
 

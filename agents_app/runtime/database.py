@@ -40,7 +40,7 @@ def write(job: Callable[[], T], session: object = None) -> T:
         # The writer would wait for the caller's own lock, and could not see its rows.
         with transaction.atomic():
             return job()
-    _release()  # Or callers that wait here could hold the whole pool, and leave the writer none.
+    release()  # Or callers that wait here could hold the whole pool, and leave the writer none.
     return _submit(job, session).result()
 
 
@@ -96,9 +96,9 @@ def _connected() -> Iterator[None]:
     try:
         yield
     finally:
-        _release()
+        release()
 
 
-def _release() -> None:
-    if connection.vendor == "postgresql":
+def release() -> None:
+    if connection.vendor == "postgresql" and not connection.in_atomic_block:
         connection.close()  # Back to the pool, which replaces it if the server has restarted.

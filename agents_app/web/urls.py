@@ -3,6 +3,7 @@ from django.views.generic import RedirectView
 
 urlpatterns = [
     path("", RedirectView.as_view(pattern_name="teams:list"), name="home"),
+    path("", include("agents_app.web.accounts.urls")),
     path("teams/", include("agents_app.web.teams.urls")),
     path("", include("agents_app.web.history.urls")),
     path("models/", include("agents_app.web.connections.urls")),

@@ -13,6 +13,12 @@ function announce() {
   if (!hasNews) document.dispatchEvent(new Event("sessions:changed"));
 }
 
+// A browser does not say why a socket was refused, so this asks a page.
+async function leaveIfSignedOut() {
+  const answer = await fetch("/account/", { method: "HEAD", redirect: "manual" }).catch(() => null);
+  if (answer?.type === "opaqueredirect") location.assign(`/sign-in/?${new URLSearchParams({ next: location.pathname + location.search })}`);
+}
+
 function connect() {
   const address = new URL("/activity/", location.href);
   address.protocol = address.protocol.replace("http", "ws");
@@ -26,6 +32,7 @@ function connect() {
     announce();
   };
   socket.onclose = () => {
+    leaveIfSignedOut();
     document.body.classList.toggle("is-offline", retry > FIRST_RETRY);
     setTimeout(connect, retry);
     retry = Math.min(retry * 2, LONGEST_RETRY);

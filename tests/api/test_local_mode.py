@@ -2,7 +2,7 @@ import pytest
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
-from dashboard.local_mode import refusal
+from dashboard.access.gate import local_refusal
 
 PATHS = ["/sessions/", "/api/v1/teams", "/static/favicon.svg"]
 STRANGERS = [
@@ -41,5 +41,5 @@ def test_a_form_without_its_token_is_refused_even_with_no_origin(server):
 @pytest.mark.parametrize("client", [("192.0.2.1", 50_000), None])
 def test_another_machine_is_refused(client):
     scope = {"headers": [(b"host", b"localhost:8000")]}
-    assert refusal({**scope, "client": ("::1", 50_000)}) is None
-    assert "only its own machine" in refusal({**scope, "client": client})
+    assert local_refusal({**scope, "client": ("::1", 50_000)}) is None
+    assert "only its own machine" in local_refusal({**scope, "client": client})

@@ -72,7 +72,6 @@ def test_ctrl_c_does_not_wait_for_litellm_to_be_imported(tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "env", "words"),
     [
-        (["serve", "--host", "0.0.0.0"], {}, "serves only on loopback"),
         (["serve", "--port", "{port}"], {}, "Choose another with --port"),
         (["worker"], {}, "Set REDIS_URL"),
         (["serve"], {"DATABASE_URL": "mysql://127.0.0.1/retinue"}, "must begin with postgres://"),

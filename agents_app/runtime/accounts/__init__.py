@@ -13,7 +13,8 @@ def are_required() -> bool:
 
 def person_of(request: HttpRequest) -> Person | None:
     """None in local mode."""
-    return request.user if isinstance(request.user, Person) else None
+    user = getattr(request, "user", None)  # An error page may be drawn before it is set.
+    return user if isinstance(user, Person) else None
 
 
 def has_role(person: Person | None, role: Role) -> bool:

@@ -11,33 +11,36 @@ from django.core.management import CommandError
 from django.db import connection
 
 from agents_app.adapters.tools.mcp.client import stop_servers
+from agents_app.models import Person
 from agents_app.runtime import examples
 from dashboard import worker
-from dashboard.local_mode import is_loopback
+from dashboard.access.gate import is_loopback
 from dashboard.management.base import DatabaseCommand
+
+EVERY_ADDRESS = ("0.0.0.0", "::", "")
 
 
 class Command(DatabaseCommand):
     help = "Serves the dashboard and the API. Without REDIS_URL it also runs the worker."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument("--host", default="127.0.0.1", help="a loopback address (default: 127.0.0.1)")
+        parser.add_argument(
+            "--host", default="127.0.0.1", help="default: 127.0.0.1; any but loopback requires sign-in"
+        )
         parser.add_argument("--port", type=int, default=8000, help="default: 8000")
         parser.add_argument("--no-browser", action="store_true", help="do not open the dashboard")
 
     def handle(self, *args: Any, host: str, port: int, no_browser: bool, **options: Any) -> None:
-        if not is_loopback(host):
-            raise CommandError(
-                f"Retinue has no sign-in, so it serves only on loopback, not on {host}. "
-                "To reach it from another machine, use an SSH tunnel."
-            )
         listener = listen(host, port)
         examples.load_once()
-        connection.close()
-        name = f"[{host}]" if ":" in host else host
+        settings.IS_SHARED |= not is_loopback(host)
+        name = socket.gethostname().lower() if host in EVERY_ADDRESS else f"[{host}]" if ":" in host else host
         settings.ALLOWED_HOSTS.append(name)
-        url = f"http://{name}:{listener.getsockname()[1]}/"
+        url = f"{settings.SITE_URL}/" if settings.SITE_URL else f"http://{name}:{listener.getsockname()[1]}/"
         self.stdout.write(f"Retinue is at {url} with its data in {settings.DATA_DIR}")
+        if settings.IS_SHARED:
+            self._advise()
+        connection.close()
         self.stdout.flush()
         if not no_browser:
             # A browser in the terminal would block, and this request waits in the socket's queue anyway.
@@ -47,12 +50,21 @@ class Command(DatabaseCommand):
             lifespan="on",
             log_config=None,
             access_log=False,
-            proxy_headers=False,
+            forwarded_allow_ips=settings.TRUSTED_PROXIES,
             ws_per_message_deflate=False,  # It would compress each small update once for every watcher.
             timeout_graceful_shutdown=1,
         )
         with suppress(KeyboardInterrupt):
             Server(config).run([listener])
+
+    def _advise(self) -> None:
+        if not Person.objects.exists():
+            self.stdout.write("Sign-in is required. Make the first administrator with: retinue account NAME")
+        if not settings.SESSION_COOKIE_SECURE:
+            self.stdout.write(
+                "Passwords and tokens cross the network unencrypted. "
+                "Put a TLS proxy in front, and set RETINUE_URL to its https:// address."
+            )
 
 
 class Server(uvicorn.Server):
@@ -69,6 +81,8 @@ def listen(host: str, port: int) -> socket.socket:
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
         )
     except (OSError, OverflowError) as error:
-        raise CommandError(f"Cannot serve on port {port}: {error}. Choose another with --port.") from error
+        raise CommandError(
+            f"Cannot serve on {host}, port {port}: {error}. Choose another with --port or --host."
+        ) from error
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener

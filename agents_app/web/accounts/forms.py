@@ -1,0 +1,121 @@
+from typing import Any
+
+from django import forms
+from django.contrib.auth import forms as auth
+from django.http import HttpRequest
+
+from agents_app.models import Person, Role, Token
+from agents_app.runtime.accounts import throttle, tokens
+
+ROLES = [
+    (Role.VIEWER, "Viewer: watches and replays"),
+    (Role.BUILDER, "Builder: also edits, runs and approves"),
+    (Role.ADMINISTRATOR, "Administrator: also manages people and models"),
+]
+PASSWORD_RULES = "At least 10 characters. Not a common password, only digits, or close to the name."
+
+
+def role_field() -> forms.TypedChoiceField:
+    return forms.TypedChoiceField(
+        choices=ROLES, coerce=lambda value: Role(int(value)), initial=Role.BUILDER, widget=forms.RadioSelect
+    )
+
+
+class SignInForm(auth.AuthenticationForm):
+    error_messages = {
+        **auth.AuthenticationForm.error_messages,
+        "invalid_login": "The name or the password is wrong, or the account is disabled.",
+    }
+    throttled: throttle.Throttled | None = None
+
+    def clean(self) -> dict[str, Any]:
+        if self.errors:
+            return self.cleaned_data
+        assert self.request
+        try:
+            with throttle.attempt(self.cleaned_data["username"], self.request.META["REMOTE_ADDR"]):
+                return super().clean()
+        except throttle.Throttled as refusal:
+            self.throttled = refusal
+            raise forms.ValidationError(str(refusal)) from None
+
+
+class NewPersonForm(auth.BaseUserCreationForm[Person]):
+    role = role_field()
+
+    class Meta:
+        model = Person
+        fields = ["username", "role"]
+        field_classes = {"username": auth.UsernameField}
+        help_texts = {"username": "They sign in with it, and sessions record it. It cannot be changed."}
+
+    def __init__(self, data: Any) -> None:
+        super().__init__(data)
+        self.fields["username"].widget.attrs["autocomplete"] = "off"
+        _word(self, "password1", "password2", "Password")
+
+    def clean_username(self) -> str:
+        name: str = self.cleaned_data["username"]
+        if Person.objects.filter(username__iexact=name).exists():
+            raise forms.ValidationError(f"There is already an account named “{name}”.")
+        return name
+
+
+class RoleForm(forms.Form):
+    role = role_field()
+
+
+class SetPasswordForm(auth.SetPasswordForm[Person]):
+    def __init__(self, person: Person, data: Any) -> None:
+        super().__init__(person, data)
+        _word(self, "new_password1", "new_password2", "New password")
+
+    def save(self, commit: bool = True) -> Person:
+        """Only that column, so that a change of role at the same moment is not undone."""
+        person = super().save(commit=False)
+        person.save(update_fields=["password"])
+        throttle.forgive(person.username)
+        return person
+
+
+class OwnPasswordForm(SetPasswordForm):
+    old_password = forms.CharField(
+        label="Current password",
+        strip=False,
+        widget=forms.PasswordInput(attrs={"autocomplete": "current-password"}),
+    )
+    field_order = ["old_password"]
+
+    def __init__(self, person: Person, request: HttpRequest, data: Any = None) -> None:
+        super().__init__(person, data)
+        self.address = request.META["REMOTE_ADDR"]
+
+    def clean_old_password(self) -> None:
+        try:
+            with throttle.attempt(self.user.username, self.address):
+                if not self.user.check_password(self.cleaned_data["old_password"]):
+                    raise forms.ValidationError("That is not your current password.")
+        except throttle.Throttled as refusal:
+            raise forms.ValidationError(str(refusal)) from None
+
+
+class TokenForm(forms.Form):
+    name = forms.CharField(
+        label="What will use it?",
+        max_length=Token._meta.get_field("name").max_length,
+        widget=forms.TextInput(attrs={"autocomplete": "off", "placeholder": "Nightly checks"}),
+    )
+
+    def __init__(self, person: Person, data: Any = None) -> None:
+        super().__init__(data)
+        self.person = person
+
+    def clean_name(self) -> str:
+        if self.person.tokens.count() >= tokens.MOST_PER_PERSON:
+            raise forms.ValidationError(f"You have {tokens.MOST_PER_PERSON} tokens. Revoke one first.")
+        return str(self.cleaned_data["name"])
+
+
+def _word(form: forms.BaseForm, first: str, again: str, label: str) -> None:
+    form.fields[first].label, form.fields[first].help_text = label, PASSWORD_RULES
+    form.fields[again].label, form.fields[again].help_text = f"{label} again", ""

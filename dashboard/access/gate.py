@@ -1,0 +1,92 @@
+"""Keeps out other web sites and, in local mode, which has no sign-in, other machines.
+
+It wraps the whole ASGI application: pages, the API, static files and sockets pass the same checks.
+"""
+
+from collections.abc import Awaitable, Callable, MutableMapping
+from contextlib import suppress
+from ipaddress import ip_address
+from typing import Any
+
+from django.conf import settings
+from django.http.request import split_domain_port, validate_host
+
+from agents_app.engine.text import to_json
+from agents_app.runtime import accounts, database
+
+Message = MutableMapping[str, Any]
+Receive = Callable[[], Awaitable[Message]]
+Send = Callable[[Message], Awaitable[None]]
+Application = Callable[[Message, Receive, Send], Awaitable[None]]
+
+PROXY_HEADERS = {"forwarded", "via", "x-real-ip", "cf-connecting-ip", "true-client-ip"}
+
+
+class Gate:
+    def __init__(self, application: Application) -> None:
+        self.application = application
+
+    async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
+        reason = local_refusal(scope)
+        if settings.IS_SHARED or (reason and await _has_accounts()):
+            reason = shared_refusal(scope)
+        if reason is None:
+            await self.application(scope, receive, send)
+        elif scope["type"] == "websocket":
+            await send({"type": "websocket.close"})
+        else:
+            body = to_json({"errors": [{"path": "", "message": reason}]}).encode()
+            headers = [(b"content-type", b"application/json")]
+            await send({"type": "http.response.start", "status": 403, "headers": headers})
+            await send({"type": "http.response.body", "body": body})
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def headers_of(scope: Message) -> dict[str, str]:
+    return {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
+
+
+def local_refusal(scope: Message) -> str | None:
+    headers = headers_of(scope)
+    if any(name in PROXY_HEADERS or name.startswith("x-forwarded-") for name in headers):
+        return "Without accounts, Retinue refuses requests that came through a proxy."
+    if not (scope.get("client") and is_loopback(scope["client"][0])):
+        return "Without accounts, Retinue answers only its own machine."
+    # A site can point its own name at 127.0.0.1, but it cannot change the Host that the browser sends.
+    if not _is_our_host(headers):
+        return "Open Retinue as localhost or 127.0.0.1."
+    return _foreign_origin(headers, "http")
+
+
+def shared_refusal(scope: Message) -> str | None:
+    headers = headers_of(scope)
+    is_secure = scope["scheme"] in ("https", "wss")
+    if not _is_our_host(headers):
+        return "Retinue does not answer to this host name. Name it in RETINUE_URL or RETINUE_HOSTS."
+    if headers.get("x-forwarded-proto") == "https" and not is_secure:
+        # Or the redirect to HTTPS would go round for ever.
+        return "This request came through a proxy that is not listed in RETINUE_PROXIES."
+    if settings.SECURE_SSL_REDIRECT and scope["type"] == "websocket" and not is_secure:
+        return "Sockets need TLS too."
+    return _foreign_origin(headers, "https" if is_secure else "http")
+
+
+def _is_our_host(headers: dict[str, str]) -> bool:
+    return validate_host(split_domain_port(headers.get("host", ""))[0], settings.ALLOWED_HOSTS)
+
+
+def _foreign_origin(headers: dict[str, str], scheme: str) -> str | None:
+    ours = [None, f"{scheme}://{headers['host']}", *settings.CSRF_TRUSTED_ORIGINS]
+    return None if headers.get("origin") in ours else "Requests from other web sites are refused."
+
+
+async def _has_accounts() -> bool:
+    with suppress(*database.UNAVAILABLE):
+        return await database.aread(accounts.are_required)
+    return False

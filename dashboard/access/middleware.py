@@ -1,0 +1,110 @@
+"""Holds pages and the API to the rules."""
+
+import logging
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import urlencode, urlsplit
+
+from django.contrib.auth.models import AnonymousUser
+from django.contrib.auth.views import redirect_to_login
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import ResolverMatch, reverse
+from django.utils.deprecation import MiddlewareMixin
+
+from agents_app.api import errors
+from agents_app.models import Person, Role
+from agents_app.runtime import accounts, database
+from agents_app.runtime.accounts import tokens
+from dashboard.access import rules
+
+logger = logging.getLogger(__name__)
+
+
+class AccessMiddleware(MiddlewareMixin):
+    def process_view(
+        self, request: HttpRequest, view: Any, args: Any, kwargs: Mapping[str, Any]
+    ) -> HttpResponse | None:
+        route = request.resolver_match
+        assert route
+        if route.view_name == "healthz":
+            return None  # It must answer when the database cannot say which mode this is.
+        try:
+            return _refusal(request, route)
+        except database.UNAVAILABLE as error:
+            if _is_api(request):
+                return errors.handle(request, error)
+            raise
+        finally:
+            database.release()  # The view may wait for minutes, and need none.
+
+
+def _refusal(request: HttpRequest, route: ResolverMatch) -> HttpResponse | None:
+    if not accounts.are_required():
+        request.user = AnonymousUser()  # whatever cookie another server on this host has left
+        return None
+    person = _identify(request, route)
+    rule = rules.ROUTES.get(route.view_name)
+    if rule and rule.needs(request.method) is None:
+        return None
+    if person is None:
+        return _ask_to_sign_in(request, route)
+    if rule is None:
+        logger.error("%s has no rule in dashboard/access/rules.py, so it is closed.", route.view_name)
+        return _forbid(request, "This address is closed, because no rule says who may use it.")
+    needed = rule.needs(request.method)
+    assert needed
+    if person.role >= needed:
+        return None
+    if rule.instead and request.method == "GET":
+        return redirect(rule.instead, **route.kwargs)
+    own = Role(person.role).label.lower()
+    return _forbid(request, f"This is for {needed.label.lower()}s, and {person} is a {own}.")
+
+
+def _identify(request: HttpRequest, route: ResolverMatch) -> Person | None:
+    if not _is_api(request) or (
+        route.view_name in rules.API_PAGES and "Authorization" not in request.headers
+    ):
+        return accounts.person_of(request)
+    scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+    person = tokens.holder(token.strip()) if scheme.lower() == "bearer" else None
+    if person:
+        request.user = person
+    return person
+
+
+def _ask_to_sign_in(request: HttpRequest, route: ResolverMatch) -> HttpResponse:
+    if _is_api(request) and route.view_name != "api:openapi-view":
+        reason = (
+            "That token is not valid. It may have been revoked."
+            if "Authorization" in request.headers
+            else f"Send the header Authorization: Bearer TOKEN. Make a token at {reverse('accounts:own')}."
+        )
+        response = errors.respond(401, [("", reason)])
+        response["WWW-Authenticate"] = "Bearer"
+        return response
+    if request.method in ("GET", "HEAD") and "HX-Request" not in request.headers:
+        return redirect_to_login(request.get_full_path())
+    # A script would follow a redirect, and take the sign-in page for success.
+    sign_in = f"{reverse('accounts:sign_in')}?{urlencode({'next': _page_behind(request)})}"
+    response = render(request, "accounts/signed_out.html", {"sign_in": sign_in}, status=401)
+    response["HX-Redirect"] = sign_in
+    return response
+
+
+def _page_behind(request: HttpRequest) -> str:
+    try:
+        return urlsplit(request.headers.get("Referer", ""))._replace(scheme="", netloc="").geturl() or "/"
+    except ValueError:
+        return "/"
+
+
+def _forbid(request: HttpRequest, reason: str) -> HttpResponse:
+    if _is_api(request):
+        return errors.respond(403, [("", reason)])
+    return render(request, "accounts/forbidden.html", {"reason": reason}, status=403)
+
+
+def _is_api(request: HttpRequest) -> bool:
+    return request.path.startswith("/api/")

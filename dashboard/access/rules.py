@@ -1,0 +1,68 @@
+"""The role that each route needs once there are accounts. A route that is not listed is closed to all."""
+
+from typing import NamedTuple
+
+from agents_app.models import Role
+
+VIEWER, BUILDER, ADMINISTRATOR = Role
+
+
+class Rule(NamedTuple):
+    read: Role | None  # for GET and HEAD; None lets a stranger in
+    write: Role | None  # for every other method
+    instead: str = ""  # a page with the same parameters, to show someone who may not read this one
+
+    def needs(self, method: str | None) -> Role | None:
+        return self.read if method in ("GET", "HEAD") else self.write
+
+
+def _each(rule: Rule, namespace: str, names: str) -> dict[str, Rule]:
+    return {f"{namespace}:{name}": rule for name in names.split()}
+
+
+OPEN = Rule(None, None)
+SIGNED_IN = Rule(VIEWER, VIEWER)
+WATCH = Rule(VIEWER, BUILDER)
+BUILD = Rule(BUILDER, BUILDER)
+ADMINISTER = Rule(ADMINISTRATOR, ADMINISTRATOR)
+
+# By URL name. An API path with several methods goes by the name of its first.
+ROUTES: dict[str, Rule] = {
+    "healthz": OPEN,
+    "home": WATCH,
+    **_each(OPEN, "accounts", "sign_in sign_out"),
+    **_each(SIGNED_IN, "accounts", "own password new_token revoke_token"),
+    **_each(ADMINISTER, "accounts", "people new person set_password disable enable"),
+    **_each(WATCH, "teams", "list versions version export export_version"),
+    "teams:builder": BUILD._replace(instead="teams:versions"),
+    **_each(BUILD, "teams", "new import delete settings source discard_source switch_model try save restore"),
+    **_each(BUILD, "teams", "add agent move up down duplicate remove update_tool drop_tool"),
+    **_each(WATCH, "history", "list compare charts export inbox"),
+    "history:inbox_news": SIGNED_IN,  # a POST only because its question is long
+    **_each(BUILD, "history", "import rename delete"),
+    **_each(WATCH, "sessions", "detail embed picture text changes search"),
+    **_each(BUILD, "sessions", "start send stop retry choose_holder cancel_task fork fork_plan"),
+    **_each(BUILD, "sessions", "approve reject edit_arguments"),
+    **_each(BUILD, "tools", "list new detail try delete new_server server offers delete_server"),
+    "tools:limit": ADMINISTER,
+    **_each(BUILD, "connections", "list test test_environment"),
+    **_each(ADMINISTER, "connections", "new try_new edit try delete"),
+    **_each(WATCH, "api", "api-root openapi-view openapi-json"),
+    "no_such_route": SIGNED_IN,
+    **_each(
+        WATCH, "api", "list_teams save_team get_team_schema get_team update_team list_versions get_version"
+    ),
+    **_each(WATCH, "api", "list_skills save_skill import_skills get_skill_version"),
+    **_each(WATCH, "api", "start_session get_session delete_session list_events export_session fork_session"),
+    **_each(WATCH, "api", "send_message list_messages decide_approval stop_turn retry_turn cancel_task"),
+    **_each(WATCH, "api", "choose_holder clear_memory"),
+}
+
+# By path. Browsers only listen on these.
+SOCKETS: dict[str, Role] = {
+    "activity/": VIEWER,
+    "sessions/<uuid:session_id>/live/": VIEWER,
+}
+
+# The API's description is also read in a browser. All its other routes take a token and never a cookie.
+API_PAGES = {"api:openapi-view", "api:openapi-json"}

@@ -1,0 +1,76 @@
+"""Holds sockets to the rules, when they open and for as long as they stay open."""
+
+import asyncio
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+from django.conf import settings
+from django.contrib.auth import get_user
+from django.contrib.sessions.backends.db import SessionStore
+from django.http import HttpRequest, parse_cookie
+from django.urls import path
+
+from agents_app.models import Person, Role
+from agents_app.runtime import accounts, database
+from dashboard.access import rules
+from dashboard.access.gate import Application, Message, Receive, Send, headers_of
+
+# Asking the database sees a change made by any process, a command included, and cannot miss one.
+RECHECK_SECONDS = 2.0
+ROLE_CHANGED = 4401  # a close code
+
+
+def guarded(routes: Iterable[Any]) -> list[Any]:
+    return [
+        path(str(each.pattern), Guard(each.callback, rules.SOCKETS.get(str(each.pattern)))) for each in routes
+    ]
+
+
+class Guard:
+    """Gives the consumer `scope["role"]`, and closes the socket once that no longer holds."""
+
+    def __init__(self, consumer: Application, needed: Role | None) -> None:
+        self.consumer, self.needed = consumer, needed
+
+    async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
+        key = parse_cookie(headers_of(scope).get("cookie", "")).get(settings.SESSION_COOKIE_NAME)
+        role = None
+        with suppress(*database.UNAVAILABLE):
+            role = await database.aread(lambda: self._role(key))
+        if role is None:
+            await send({"type": "websocket.close"})
+            return
+        is_closed = False
+
+        async def send_while_open(message: Message) -> None:
+            nonlocal is_closed
+            if not is_closed:
+                is_closed = message["type"] == "websocket.close"
+                await send(message)
+
+        watching = asyncio.create_task(self._watch(key, role, send_while_open))
+        try:
+            await self.consumer({**scope, "role": role}, receive, send_while_open)
+        finally:
+            watching.cancel()
+
+    async def _watch(self, key: str | None, role: Role, send: Send) -> None:
+        while True:
+            await asyncio.sleep(RECHECK_SECONDS)
+            with suppress(*database.UNAVAILABLE):  # Nothing can be read from the logs meanwhile.
+                if await database.aread(lambda: self._role(key)) != role:
+                    break
+        with suppress(OSError):  # The browser has just left.
+            await send({"type": "websocket.close", "code": ROLE_CHANGED})
+
+    def _role(self, key: str | None) -> Role | None:
+        """None for someone who may not have this socket."""
+        if not accounts.are_required():
+            return Role.ADMINISTRATOR
+        request = HttpRequest()
+        request.session = SessionStore(key)
+        person = get_user(request)
+        if isinstance(person, Person) and self.needed and person.role >= self.needed:
+            return Role(person.role)
+        return None
