@@ -22,7 +22,7 @@ agents:
       Be brief.
     sub_agents: [helper]
   - name: helper
-    description: Helps.
+    description: Finds trains between two cities.
 """
 
 
@@ -62,7 +62,7 @@ BROKEN = {
     "a missing field": (TEAM.replace("- name: helper", "- title: helper"), 9, "“name” is missing"),
     "a field given twice": (TEAM + "root: helper\n", 11, "here and on line 2"),
     "a tab": (TEAM.replace("    description", "\tdescription"), 10, "not tabs"),
-    "a colon in plain text": (TEAM.replace("Helps.", "Helps: a lot"), 10, "in quotes"),
+    "a colon in plain text": (TEAM.replace("Finds", "Finds:"), 10, "in quotes"),
     "an open quote": (TEAM.replace("Équipe", '"Équipe'), 1, "not valid YAML"),
     "a no-break space": (TEAM.replace("root: ", "root:\xa0"), 2, "no-break space"),
     "a Python tag": (TEAM + "state: !!python/object:os.PathLike {}\n", 11, "is not supported"),
