@@ -32,8 +32,8 @@ def add(document: Document, agent: Document, parent: str) -> None:
 
 
 def rename(document: Document, old: str, new: str) -> None:
-    for agent in document["agents"]:
-        _repoint(agent, {old: new})
+    for holder in (document, *document["agents"]):
+        _repoint(holder, {old: new})
     entry(document, old)["name"] = new
     if document["root"] == old:
         document["root"] = new
@@ -45,13 +45,15 @@ def remove(document: Document, name: str) -> None:
     if document["root"] in gone or len(gone) == len(document["agents"]):
         raise Refused("A team needs its lead. Make another agent the lead first, in the team's settings.")
     document["agents"] = [agent for agent in document["agents"] if agent["name"] not in gone]
-    for agent in document["agents"]:
-        _repoint(agent, dict.fromkeys(gone))
+    for holder in (document, *document["agents"]):
+        _repoint(holder, dict.fromkeys(gone))
 
 
 def move(document: Document, name: str, parent: str) -> None:
     if parent not in possible_parents(document, name):
         raise Refused(f"“{name}” cannot go under “{parent}”.")
+    if name in _members(entry(document, parent)):
+        return  # Taking it out and putting it back would cost it its rule.
     if holder := holder_of(document, name):
         _repoint(holder, {name: None})
     _attach(document, name, parent)
@@ -141,6 +143,8 @@ def alone(document: Document, name: str) -> Document:
     else:
         agent.pop("mode", None)
     team["tools"] = [tool for tool in team.get("tools", []) if tool["name"] in used_tools(team)]
+    present = (None, *needed, *used_tools(team))
+    team["guards"] = [guard for guard in team.get("guards", []) if guard.get("tool") in present]
     return team
 
 
@@ -196,7 +200,7 @@ def _members(agent: Document) -> list[str]:
 
 
 def _repoint(agent: Document, names: dict[str, str | None]) -> None:
-    """Make an agent's references follow `names`, where None drops the reference."""
+    """Make the references of an agent or the team follow `names`, where None drops the reference."""
     for field in ("sub_agents", "agent_tools"):
         if field in agent:
             agent[field] = [new for old in agent[field] if (new := names.get(old, old))]
@@ -204,6 +208,15 @@ def _repoint(agent: Document, names: dict[str, str | None]) -> None:
         agent["cases"] = {case: new for case, old in agent["cases"].items() if (new := names.get(old, old))}
     if agent.get("default"):
         agent["default"] = names.get(agent["default"], agent["default"])
+    if rules := agent.get("delegation", {}).get("rules"):
+        agent["delegation"]["rules"] = {
+            new: rule for old, rule in rules.items() if (new := names.get(old, old))
+        }
+    for guard in list(agent.get("guards", [])):
+        if guard.get("tool") in names:
+            guard["tool"] = names[guard["tool"]]
+            if guard["tool"] is None:  # Left in place, it would watch every call.
+                agent["guards"].remove(guard)
 
 
 def _free_name(document: Document, like: str) -> str:

@@ -1,18 +1,20 @@
 """The tools that teams can attach: shared ones, Python functions and the built-in ones."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 from django.conf import settings
 from django.db.models import OuterRef, Subquery
 from pydantic import TypeAdapter
 
+from agents_app.adapters.tools import hooks
 from agents_app.adapters.tools.discovery import Fault, Found, discover
 from agents_app.engine.builtins import BUILTINS
 from agents_app.engine.checks.structure import RESERVED
-from agents_app.engine.spec import BaseTool, BuiltinTool, PythonTool, TeamSpec, ToolSpec
+from agents_app.engine.problems import Problem
+from agents_app.engine.spec import BaseTool, BuiltinTool, HookPoint, PythonTool, TeamSpec, ToolSpec
 from agents_app.models import Agent, Team, TeamVersion, Tool
 
 _declared: TypeAdapter[BaseTool] = TypeAdapter(ToolSpec)
@@ -20,6 +22,15 @@ _declared: TypeAdapter[BaseTool] = TypeAdapter(ToolSpec)
 
 def python_functions() -> Found:
     return discover(settings.DATA_DIR / "tools")
+
+
+def missing_hooks(spec: TeamSpec) -> Iterator[Problem]:
+    """Warnings only, since another server may have them."""
+    known = python_functions().hooks if spec.has_hooks else {}
+    for index, agent in enumerate(spec.agents):
+        for point, name in agent.hooks.model_dump(exclude_none=True).items():
+            if fault := hooks.fault(known, name, cast(HookPoint, point)):
+                yield Problem(("agents", index, "hooks", point), fault, "warning")
 
 
 def parse(definition: dict[str, Any]) -> BaseTool:

@@ -38,6 +38,8 @@ def _fate(change: Change) -> str:
 def _text(value: Any) -> str:
     if isinstance(value, dict):
         return write_team(value).strip()
+    if isinstance(value, list) and all(isinstance(item, dict) for item in value):
+        return "\n\n".join(map(_text, value))
     if isinstance(value, list):
         return ", ".join(map(as_text, value))
     return "" if value is None else as_text(value)

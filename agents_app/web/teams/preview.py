@@ -1,10 +1,12 @@
 """What an agent's model is sent, from the same code that builds it in a session."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 from agents_app.engine import prompts
 from agents_app.engine.effects import ToolDefinition
+from agents_app.engine.supervision import guards
 from agents_app.engine.team import Team
 from agents_app.runtime.drafts import Draft
 from agents_app.runtime.skills import pins, scripts
@@ -24,6 +26,7 @@ class Sent:
     model: str
     system: str
     tools: list[SentTool]
+    hook: str | None  # that may add to the prompt
 
 
 def of(draft: Draft, toolbox: Toolbox, name: str) -> Sent | None:
@@ -35,7 +38,9 @@ def of(draft: Draft, toolbox: Toolbox, name: str) -> Sent | None:
     skills = pins.load(spec)
     team = Team(spec, toolbox.tools, skills=skills, scripts=scripts.rights(skills.values()))
     system, tools = prompts.preview(team, name)
-    return Sent(spec.model_of(agent), system, [_tool(tool) for tool in tools])
+    hide = partial(guards.redacted, spec.guards_of(name, "input"))
+    shown = [_tool(replace(tool, description=hide(tool.description))) for tool in tools]
+    return Sent(spec.model_of(agent), hide(system), shown, agent.hooks.before_model)
 
 
 def _tool(tool: ToolDefinition) -> SentTool:

@@ -1,17 +1,23 @@
-"""Whether a team's models can run."""
+"""Whether this server has the models and hooks that a team names."""
 
 from dataclasses import dataclass
 
 from agents_app.adapters.scripted import is_scripted
 from agents_app.engine.spec import TeamSpec
 from agents_app.runtime.connections import model_choices, model_fault, model_names
+from agents_app.runtime.tools import missing_hooks
 
 
 @dataclass(frozen=True)
 class Readiness:
     models: list[str]  # the real ones
     is_scripted: bool
-    fault: str | None
+    model_fault: str | None
+    hook_fault: str | None
+
+    @property
+    def fault(self) -> str | None:
+        return self.model_fault or self.hook_fault
 
     @property
     def suggestion(self) -> str | None:
@@ -23,4 +29,5 @@ def of(spec: TeamSpec) -> Readiness:
     names = sorted(model_names(spec))
     faults = (model_fault(name) if name else "No model has been chosen yet." for name in names)
     real = [name for name in names if name and not is_scripted(name)]
-    return Readiness(real, any(map(is_scripted, names)), next(filter(None, faults), None))
+    hook_fault = next((problem.message for problem in missing_hooks(spec)), None)
+    return Readiness(real, any(map(is_scripted, names)), next(filter(None, faults), None), hook_fault)

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 
 from django.utils.text import capfirst
 
-from agents_app.engine.problems import Problem
+from agents_app.engine.problems import Path, Problem
 from agents_app.models import Agent
 from agents_app.runtime.drafts import Draft
+from agents_app.runtime.tools import missing_hooks
 
 _SUBJECT = re.compile(r"^(?:Agent “.*?”|The team)(?:, \w+: |: “[\w.]+” )")
+_GUARD = re.compile(r"^(?:The team, )?guard \d+, \w+: ")
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,7 @@ class Remark:
     field: str
     text: str
     is_error: bool
+    within: Path = ()  # the part of the field that it is about
 
     @property
     def tone(self) -> str:
@@ -31,17 +34,17 @@ class Remark:
 
 def of(draft: Draft) -> list[Remark]:
     """Errors first."""
-    remarks = [_remark(draft, problem) for problem in draft.problems()]
+    remarks = [_remark(draft, problem) for problem in (*draft.problems(), *missing_hooks(draft.spec))]
     return sorted(remarks, key=lambda remark: not remark.is_error)
 
 
 def plain(problem: Problem) -> str:
     """The message without the agent and the field, which its place on the page already gives."""
-    return capfirst(_SUBJECT.sub("", problem.message).removeprefix("is not valid: "))
+    return capfirst(_GUARD.sub("", _SUBJECT.sub("", problem.message)).removeprefix("is not valid: "))
 
 
 def _remark(draft: Draft, problem: Problem) -> Remark:
     match problem.path:
         case ("agents", int(index), field, *_):
-            return Remark(draft.agents[index], str(field), plain(problem), problem.is_error)
-    return Remark(None, str(problem.path[0]), plain(problem), problem.is_error)
+            return Remark(draft.agents[index], str(field), plain(problem), problem.is_error, problem.path[3:])
+    return Remark(None, str(problem.path[0]), plain(problem), problem.is_error, problem.path[1:])

@@ -15,6 +15,7 @@ from agents_app.runtime.toolbox import Toolbox
 from agents_app.web.tools.editing import posted, save_or_show
 from agents_app.web.tools.forms import FORMS
 from agents_app.web.tools.trial import Trial
+from agents_app.web.words import HOOK_POINTS
 
 KINDS = {"http": "HTTP", "mcp": "MCP", "python": "Python", "fixed": "Stand-in", "builtin": "Built in"}
 
@@ -45,6 +46,9 @@ def index(request: HttpRequest) -> HttpResponse:
         "servers": [(name, name in servers.file.servers, served.count(name)) for name in servers.names],
         "server_faults": servers.file.faults.values(),
         "python_faults": tools.python_faults(),
+        "hooks": [
+            (hook, HOOK_POINTS[hook.point]) for _, hook in sorted(tools.python_functions().hooks.items())
+        ],
         "data_dir": settings.DATA_DIR,
     }
     return render(request, "tools/list.html", context)

@@ -77,11 +77,11 @@ function show(text, tone = "") {
 function edited({ target, type }) {
   const form = target.closest("[data-autosave]");
   const control = target.closest("[data-field]");
-  if (!form || !control) return;
+  if (!form || !control || target.closest("[data-apart]")) return;
   // Leaving a text box reports once more what its last keystroke did.
   if (type === "change" && !unsaved.has(control.dataset.field)) return;
   const body = new URLSearchParams({ field: control.dataset.field });
-  for (const input of control.querySelectorAll("[name]")) {
+  for (const input of control.querySelectorAll("[name]:not([data-apart] *)")) {
     if (input.checked || !["checkbox", "radio"].includes(input.type)) body.append(input.name, input.value);
   }
   unsaved.set(control.dataset.field, { url: form.getAttribute("action"), body });

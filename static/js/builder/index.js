@@ -2,6 +2,7 @@
 
 import { toast } from "../app.js";
 import { afterSaving, fetchDraft, hasUnsaved } from "./autosave.js";
+import "./groups.js";
 import "./side.js";
 import "./texts.js";
 

@@ -6,12 +6,15 @@ from django.core.exceptions import ValidationError
 from agents_app.engine.checks.advice import known_keys
 from agents_app.engine.checks.fields import FIELDS_BY_KIND
 from agents_app.engine.checks.structure import descendants
+from agents_app.engine.checks.supervision import delegates
 from agents_app.engine.spec import AgentSpec
 from agents_app.models import Agent
 from agents_app.runtime import edits
 from agents_app.runtime.drafts import Document, Draft
 from agents_app.web import words
+from agents_app.web.skills import shelf as skill_shelf
 from agents_app.web.teams.forms.base import DraftForm, set_or_drop
+from agents_app.web.teams.forms.delegation import DelegationField
 from agents_app.web.teams.forms.fields import (
     CasesField,
     NameField,
@@ -23,6 +26,8 @@ from agents_app.web.teams.forms.fields import (
     model_label,
     number,
 )
+from agents_app.web.teams.forms.guards import SYNTAX, GuardsField
+from agents_app.web.teams.forms.hooks import HooksField
 from agents_app.web.teams.toolshelf import Shelf
 from agents_app.web.widgets import SchemaField
 
@@ -40,12 +45,14 @@ TABS = {
         "name model description mode instruction max_iterations state_key cases default "
         "tool arguments kind title",
     ),
-    "tools": Tab("Tools", "tools"),
+    "tools": Tab("Tools and skills", "tools skills"),
     "data": Tab("Input and output", "input_schema output_schema output_key include_contents"),
     "delegation": Tab(
         "Delegation",
-        "sub_agents agent_tools require_confirmation disallow_transfer_to_parent disallow_transfer_to_peers",
+        "sub_agents agent_tools require_confirmation disallow_transfer_to_parent disallow_transfer_to_peers "
+        "delegation",
     ),
+    "guards": Tab("Guards", "guards hooks"),
 }
 
 KIND_CHOICES = [(kind, f"{term.words.capitalize()} ({kind})") for kind, term in words.KINDS.items()]
@@ -112,6 +119,7 @@ class AgentForm(DraftForm):
         self._add_role_fields()
         self._add_tool_fields()
         self._add_agent_fields()
+        self._add_supervision_fields()
 
     def shown(self, tab: str) -> list[str]:
         """A tab's fields that apply to this agent, and any other that is filled and may need clearing."""
@@ -121,6 +129,8 @@ class AgentForm(DraftForm):
             useful -= {"mode"}
         if not self.parent or self.parent.is_workflow or self.agent.is_delegate:
             useful -= {"disallow_transfer_to_parent", "disallow_transfer_to_peers"}
+        if not delegates(self.spec, self.agent):
+            useful -= {"delegation"}
         return [name for name in TABS[tab].fields.split() if name in useful | filled]
 
     def put(self, document: Document, name: str, value: Any) -> None:
@@ -133,7 +143,7 @@ class AgentForm(DraftForm):
                 self.row.shelved = edits.change_kind(entry, value, self.row.shelved)
             case "mode":
                 set_or_drop(entry, name, None if value == "chat" else value)
-            case "tools" | "sub_agents" | "agent_tools":
+            case "tools" | "skills" | "sub_agents" | "agent_tools":
                 # What was ticked before keeps its place: the order of steps matters.
                 entry[name] = [
                     item for item in dict.fromkeys([*entry.get(name, []), *value]) if item in value
@@ -142,6 +152,8 @@ class AgentForm(DraftForm):
                 set_or_drop(entry, name, value or None)
             case _:
                 set_or_drop(entry, name, value)
+        if name == "skills":
+            skill_shelf.repin(document)
         if name in ("tools", "tool"):
             edits.declare_tools(document, self.shelf.shared, formerly_used=formerly_used)
 
@@ -165,6 +177,10 @@ class AgentForm(DraftForm):
     def _add_tool_fields(self) -> None:
         offers = self.shelf.offers([*self.agent.tools, *filter(None, [self.agent.tool])])
         self.fields["tools"] = checklist("Which tools may it call?", offers, "teams/widgets/tool.html", "")
+        self.skill_offers = skill_shelf.offers(self.spec)
+        self.fields["skills"] = checklist(
+            "Which skills may it load?", self.skill_offers, "skills/offer.html", ""
+        )
         self.fields["tool"] = _one_of(
             "Which tool does it run?", [offer.name for offer in offers], "Choose a tool"
         )
@@ -194,6 +210,15 @@ class AgentForm(DraftForm):
             help_text="A case is named by the value that the state key then has.",
         )
         self.fields["default"] = _one_of("For any other value", agent.members, "Run nothing")
+
+    def _add_supervision_fields(self) -> None:
+        agent, names = self.agent, delegates(self.spec, self.agent)
+        shared = " The team’s own guards, in its settings, apply too." if self.spec.guards else ""
+        self.fields["delegation"] = DelegationField(names, list(agent.delegation.rules))
+        self.fields["guards"] = GuardsField(
+            [*agent.tools, *filter(None, [agent.tool]), *names], help_text=SYNTAX + shared
+        )
+        self.fields["hooks"] = HooksField()
 
     def _agents(self, label: str, names: list[str], help_text: str) -> forms.Field:
         missing = "There is no agent with this name."

@@ -11,6 +11,7 @@ from agents_app.engine.problems import InvalidTeam
 from agents_app.engine.text import clean
 from agents_app.models import Agent, Team
 from agents_app.runtime.drafts import Document, Draft
+from agents_app.web.teams.forms.groups import GroupsField
 from agents_app.web.teams.remarks import Remark, plain
 
 
@@ -53,6 +54,8 @@ class DraftForm(forms.Form):
             field = self._as_typed(name, kept["typed"]) if kept else self[name]
             field.field.widget.attrs["aria-describedby"] = f"{field.auto_id}_notes"
             own = [remark for remark in remarks if remark.field == name]
+            if isinstance(field.field, GroupsField):
+                own = field.field.show(field.value(), own)
             if any(remark.is_error for remark in own):
                 field.field.widget.attrs["aria-invalid"] = "true"
             yield Control(field, own)

@@ -2,10 +2,12 @@ from typing import Any
 
 from django import forms
 
+from agents_app.engine.checks.supervision import delegates
 from agents_app.engine.spec import Limits
 from agents_app.runtime.drafts import Document, Draft
 from agents_app.web.teams.forms.base import DraftForm, set_or_drop
 from agents_app.web.teams.forms.fields import ProseField, ValuesField, model_field, number
+from agents_app.web.teams.forms.guards import SYNTAX, GuardsField
 
 
 class TeamForm(DraftForm):
@@ -38,6 +40,13 @@ class TeamForm(DraftForm):
         self.fields["root"] = forms.ChoiceField(
             label="Who gets the first message?", choices=[(n, n) for n in names]
         )
+        callables = [
+            name
+            for agent in spec.agents
+            for name in [*agent.tools, agent.tool, *delegates(spec, agent)]
+            if name
+        ]
+        self.fields["guards"] = GuardsField(callables, label="Guards on every agent", help_text=SYNTAX)
 
     def put(self, document: Document, name: str, value: Any) -> None:
         set_or_drop(
