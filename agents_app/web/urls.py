@@ -7,6 +7,7 @@ urlpatterns = [
     path("teams/", include("agents_app.web.teams.urls")),
     path("", include("agents_app.web.history.urls")),
     path("models/", include("agents_app.web.connections.urls")),
+    path("skills/", include("agents_app.web.skills.urls")),
     path("tools/", include("agents_app.web.tools.urls")),
     path("sessions/", include("agents_app.web.sessions.urls")),
 ]

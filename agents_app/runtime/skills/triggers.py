@@ -39,12 +39,16 @@ class Result:
     error: str = ""
 
 
+def callers(spec: TeamSpec, name: str) -> list[str]:
+    """The agents whose model chooses this one by its description."""
+    return [a.name for a in spec.agents if a.kind == "llm" and name in (*a.members, *a.agent_tools)]
+
+
 def choosers(test: models.TriggerTest) -> dict[str, str]:
     """The agents that could make the choice, each under its key."""
     if test.agent:
-        name, agents = test.agent.name, Draft(test.agent.team).spec.agents
-        callers = (a for a in agents if a.kind == "llm" and name in (*a.members, *a.agent_tools))
-        return {f"{test.agent.team_id}:{caller.name}": caller.name for caller in callers}
+        names = callers(Draft(test.agent.team).spec, test.agent.name)
+        return {f"{test.agent.team_id}:{name}": name for name in names}
     holders = {
         f"{use.team.pk}:{agent}": f"{agent}, in {use.team}"
         for use in uses.by_skill().get(str(test.skill), [])

@@ -10,7 +10,6 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_POST, require_safe
 
-from agents_app.engine.text import as_text
 from agents_app.models import Session
 from agents_app.web.history import rows
 from agents_app.web.sessions import composer
@@ -31,15 +30,13 @@ class Card:
     @property
     def request(self) -> composer.Request | None:
         """None for a question."""
-        is_step = self.pending["kind"] == "approval" and "tool" not in self.pending
-        return composer.STEP if is_step else composer.REQUESTS.get(self.pending["kind"])
+        if self.pending["kind"] == "approval" and "tool" not in self.pending:
+            return composer.HELD if "text" in self.pending else composer.STEP
+        return composer.REQUESTS.get(self.pending["kind"])
 
     @property
     def arguments(self) -> list[tuple[str, str, int]]:
-        """Each name, the start of its value and how many characters follow."""
-        texts = ((name, as_text(value)) for name, value in self.pending.get("arguments", {}).items())
-        longest = composer.LONGEST_ARGUMENT
-        return [(name, text[:longest], max(0, len(text) - longest)) for name, text in texts]
+        return composer.laid_out(self.pending.get("arguments", {}))
 
 
 def count() -> int:

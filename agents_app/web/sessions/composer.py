@@ -1,13 +1,16 @@
 """Below the timeline: what waits for the person, and where they write."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from django.utils.safestring import SafeString
 
 from agents_app.adapters import scripted
+from agents_app.engine import intents
 from agents_app.engine.state import Pending
 from agents_app.engine.team import possible_holders
 from agents_app.engine.text import as_text
+from agents_app.web.sessions import phases
 from agents_app.web.sessions.drawing import draw
 from agents_app.web.sessions.scene import Scene
 
@@ -52,10 +55,21 @@ class Ask:
     request: Request | None  # None for a question
 
     @property
+    def subject(self) -> str:
+        return intents.name_of(self.pending.call) if self.pending.call else ""
+
+    @property
     def arguments(self) -> list[tuple[str, str, int]]:
-        """Each name, the start of its value and how many characters follow."""
-        texts = ((name, as_text(value)) for name, value in (self.pending.arguments or {}).items())
-        return [(name, text[:LONGEST_ARGUMENT], max(0, len(text) - LONGEST_ARGUMENT)) for name, text in texts]
+        return laid_out(self.pending.arguments or {})
+
+
+def laid_out(arguments: dict[str, Any]) -> list[tuple[str, str, int]]:
+    """Each name, the start of its value and how many characters follow. An object is shown by its fields."""
+    texts = []
+    for name, value in arguments.items():
+        fields = {f"{name} › {key}": each for key, each in value.items()} if isinstance(value, dict) else {}
+        texts += [(label, as_text(each)) for label, each in (fields or {name: value}).items()]
+    return [(name, text[:LONGEST_ARGUMENT], max(0, len(text) - LONGEST_ARGUMENT)) for name, text in texts]
 
 
 def request_for(pending: Pending) -> Request | None:
@@ -72,6 +86,7 @@ def asks(scene: Scene) -> SafeString:
     return draw(
         "panes/asks",
         scene=scene,
+        jobs=phases.jobs(scene),
         asks=[
             (Ask(p, scene.hue(p.frame.agent), request_for(p)), scene.moment.waits[p.id].start) for p in shown
         ],

@@ -40,7 +40,6 @@ class AboutForm(forms.ModelForm[Skill]):
     class Meta:
         model = Skill
         fields = ["owner", "status"]
-        help_texts = {"status": "It only informs: a skill can be used in any status."}
 
 
 @dataclass(frozen=True)

@@ -108,11 +108,11 @@ def _note(spec: TeamSpec, agent: AgentSpec) -> str:
             return f"if {', '.join(cases)}" if cases else "otherwise"
     if agent.kind == "loop" and agent.max_iterations:
         return f"up to {agent.max_iterations} round{pluralize(agent.max_iterations)}"
-    if not agent.tools:
+    if not (agent.tools or agent.skills):
         return agent.tool or words.role(spec, agent)
     approvals = sum(tool.require_confirmation for tool in spec.tools if tool.name in agent.tools)
-    note = f"{len(agent.tools)} tool{pluralize(agent.tools)}"
-    return f"{note}, {approvals} approval{pluralize(approvals)}" if approvals else note
+    counts = {"tool": len(agent.tools), "skill": len(agent.skills), "approval": approvals}
+    return ", ".join(f"{count} {noun}{pluralize(count)}" for noun, count in counts.items() if count)
 
 
 def _span(nodes: list[Node], boxes: dict[str, Box]) -> int:

@@ -3,11 +3,18 @@ from functools import singledispatch
 
 from agents_app.engine import events
 from agents_app.engine.moments import Moment, Span
+from agents_app.engine.spec import COMPLETE_PHASE
 from agents_app.web.sessions.lines import Line, Tone
 from agents_app.web.sessions.viewpoint import Level
 
 Lines = Iterator[Line]
 ALWAYS, USUAL, FINE = Level.CONVERSATION, Level.DELEGATIONS, Level.EVERYTHING
+REFUSERS: dict[events.Refuser, str] = {
+    "policy": "the delegation policy",
+    "guard": "a guard",
+    "hook": "a hook",
+    "skill": "a skill",
+}
 
 
 @singledispatch
@@ -26,7 +33,7 @@ def is_about_budget(wait: Span, moment: Moment) -> bool:
 
 def subject_of(wait: Span, moment: Moment) -> str:
     if wait.call:
-        return wait.call.name
+        return "the checkpoint" if wait.call.name == COMPLETE_PHASE else wait.call.name
     asked = moment.entry(wait.start).event
     is_text = isinstance(asked, events.ApprovalRequested) and asked.gate
     return "what a guard held" if is_text else f"the step {wait.frame.agent}"

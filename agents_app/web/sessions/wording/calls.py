@@ -6,11 +6,13 @@ from agents_app.web.sessions.figures import gist
 from agents_app.web.sessions.lines import Line
 from agents_app.web.sessions.wording.base import (
     FINE,
+    REFUSERS,
     USUAL,
     Lines,
     describe,
     sentence,
 )
+from agents_app.web.sessions.wording.skills import skill_step
 
 
 @describe.register
@@ -41,8 +43,10 @@ def call_finished(event: events.CallFinished, seq: int, moment: Moment) -> Lines
     if event.error is not None and seq not in moment.ended_by:
         is_declined = call.decision and not call.decision.approved
         level = FINE if is_declined or event.error.startswith("Interrupted.") else USUAL
-        refuser = f"Refused by a {event.refused_by}: " if event.refused_by else ""
+        refuser = f"Stopped by {REFUSERS[event.refused_by]}. " if event.refused_by else ""
         yield Line(_spelled(call), level, "call", "bad", refuser + shorten(event.error, 400))
+    if event.skill:
+        yield skill_step(event.skill, (call.edited_arguments or call.arguments).get("result"))
     if call.is_cut:
         why = f"The model gets its first {MAX_RESULT_LENGTH:,} characters. The log keeps it whole."
         yield sentence(f"The result of {call.name} was cut.", tone="wait", detail=why)
