@@ -65,7 +65,9 @@ class RoleForm(forms.Form):
     role = role_field()
 
 
-class SetPasswordForm(auth.SetPasswordForm[Person]):
+class SetPasswordForm(auth.SetPasswordForm):  # type: ignore[type-arg]  # generic in the stubs alone
+    user: Person
+
     def __init__(self, person: Person, data: Any) -> None:
         super().__init__(person, data)
         _word(self, "new_password1", "new_password2", "New password")
