@@ -15,7 +15,7 @@ from agents_app.engine.state import State
 from agents_app.engine.summary import shares, summarise
 from agents_app.engine.text import shorten, to_json
 from agents_app.models import Event, Session
-from agents_app.runtime import broadcast, memories, shared
+from agents_app.runtime import broadcast, cancellations, memories, shared
 from agents_app.runtime.skills import registry
 
 TITLE_LENGTH = 80
@@ -86,6 +86,7 @@ class Log:
         if epoch is not None:  # What a fork or an import copies has been counted where it happened.
             registry.count_loads(self.unsaved)
         memories.store(self.session, self.state, self.unsaved)
+        cancellations.store(self.session, self.state, self.unsaved)
         transaction.on_commit(lambda: self._committed(size), robust=True)
 
     @contextmanager
@@ -142,6 +143,7 @@ _ROUTINE = (
     events.CallFinished,
     events.FrameStarted,
     events.FrameEnded,
+    events.RemoteProgressed,
 )
 
 

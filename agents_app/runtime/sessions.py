@@ -82,6 +82,10 @@ def rename(session_id: UUID, title: str) -> None:
 
 def delete(session_id: UUID) -> None:
     """A worker that runs it finds its lease gone, and drops the work in flight."""
+    under_way = Session.objects.filter(pk=session_id, status__in=("running", "waiting"))
+    session = under_way.exclude(source=Session.Source.IMPORTED).first()
+    if session and any(agent.is_remote for agent in session.version.spec.agents):
+        stop(session_id)  # Remote work would go on, unless it is cancelled.
 
     def remove() -> None:
         _lock(session_id)

@@ -36,6 +36,13 @@ def client_without_redirects(route: str) -> Any:
     return get_async_httpx_client(route, {"follow_redirects": False})
 
 
+def keep_interactions_from_redirects() -> None:
+    """`litellm.interactions` takes no client, and its own would carry the key across a redirect."""
+    from litellm.llms.custom_httpx.http_handler import get_async_httpx_client
+
+    get_async_httpx_client("gemini", {"ssl_verify": None}).client.follow_redirects = False
+
+
 def _load() -> ModuleType:
     # Without these it fetches price lists and tokenizers, and reads any .env that it finds.
     os.environ.update(LITELLM_OFFLINE_MODE="true", LITELLM_MODE="PRODUCTION")

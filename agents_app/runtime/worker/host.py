@@ -16,7 +16,7 @@ from uuid import UUID
 
 from django.conf import settings
 
-from agents_app.runtime import database, recent
+from agents_app.runtime import cancellations, database, recent
 from agents_app.runtime.worker import leases, presence
 from agents_app.runtime.worker.runner import Runner
 
@@ -46,6 +46,7 @@ class Host:
             (self._sweep, settings.SWEEP_INTERVAL),
             (self._beat, BEAT_INTERVAL),
             (self._poll, POLL_INTERVAL),
+            (lambda: cancellations.deliver(self._only), settings.SWEEP_INTERVAL),
         ]
         self._duties = [asyncio.run_coroutine_threadsafe(_repeat(*duty), self.loop) for duty in duties]
 

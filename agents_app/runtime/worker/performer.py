@@ -1,4 +1,4 @@
-"""Performing a turn's effects: model calls, tool runs and hooks."""
+"""Performing a turn's effects: model calls, tool runs, hooks and remote calls."""
 
 import asyncio
 from collections.abc import Mapping
@@ -8,17 +8,19 @@ from typing import Any, Self
 from uuid import UUID
 
 from agents_app.adapters.llm.client import OnProgress
+from agents_app.adapters.remote.exchange import Member, RemoteError
 from agents_app.adapters.tools import hooks, threads
 from agents_app.adapters.tools.hooks import Hook
-from agents_app.engine.effects import Effect, HookRequest, ModelRequest, Outcome
+from agents_app.engine.effects import Effect, HookRequest, ModelRequest, Outcome, RemoteReply, RemoteRequest
 from agents_app.engine.spec import RUN_SCRIPT, PythonTool, TeamSpec
 from agents_app.engine.team import Team
-from agents_app.runtime import broadcast
+from agents_app.runtime import broadcast, remotes
 from agents_app.runtime.broadcast import Stream
 from agents_app.runtime.connections import Models
 from agents_app.runtime.skills import pins, scripts
 from agents_app.runtime.toolbox import Toolbox
 from agents_app.runtime.tools import python_functions
+from agents_app.runtime.worker import errands
 
 STREAM_INTERVAL = 0.05
 STREAM_REPEAT = 1.0  # for a page that opens while the model pauses
@@ -30,6 +32,7 @@ class Performer:
     models: Models
     toolbox: Toolbox
     hooks: Mapping[str, Hook]
+    remotes: Mapping[str, Member | RemoteError]
 
     @classmethod
     def load(cls, spec: TeamSpec) -> Self:
@@ -41,6 +44,7 @@ class Performer:
             models,
             toolbox,
             found,
+            remotes.load(spec),
         )
 
     @staticmethod
@@ -49,18 +53,21 @@ class Performer:
         has_functions = spec.has_hooks or any(isinstance(tool, PythonTool) for tool in spec.tools)
         return threads.start(python_functions) if has_functions else None
 
-    async def perform(self, effect: Effect, session_id: UUID, seq: int, frame: int) -> Outcome:
+    async def perform(
+        self, effect: Effect, session_id: UUID, seq: int, frame: int, notes: errands.Notes
+    ) -> Outcome:
         if isinstance(effect, HookRequest):
             return await hooks.run(self.hooks, effect)
-        if not isinstance(effect, ModelRequest):
+        if not isinstance(effect, ModelRequest | RemoteRequest):
             return await (
                 scripts.run(self.team, effect) if effect.tool == RUN_SCRIPT else self.toolbox.run(effect)
             )
-        if not effect.streams:
-            return await self.ask(effect)
         relay = Relay(session_id, Stream(seq, frame, effect.agent, "", ""))
+        on_progress: OnProgress = relay.update if effect.streams else lambda *_: None
         try:
-            return await self.ask(effect, relay.update)
+            if isinstance(effect, RemoteRequest):
+                return await self._call_remote(effect, notes, on_progress)
+            return await self.ask(effect, on_progress)
         finally:
             relay.close()
 
@@ -68,6 +75,15 @@ class Performer:
         if request.delay:
             await asyncio.sleep(request.delay)
         return await self.models.call(request, on_progress)
+
+    async def _call_remote(
+        self, request: RemoteRequest, notes: errands.Notes, on_progress: OnProgress
+    ) -> RemoteReply:
+        member = self.remotes[request.agent]
+        if isinstance(member, RemoteError):
+            return RemoteReply(error=str(member))
+        agent = self.team.agent(request.agent)
+        return await errands.run(member, agent, request, notes, lambda text: on_progress(text, ""))
 
 
 class Relay:

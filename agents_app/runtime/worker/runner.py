@@ -12,9 +12,11 @@ from agents_app.engine import events, work
 from agents_app.engine.decisions import decide, end_turn, turns
 from agents_app.engine.effects import Outcome
 from agents_app.engine.events import Event
+from agents_app.engine.remote import reports
 from agents_app.runtime import database, memories, shared
 from agents_app.runtime.log import Conflict, Log
 from agents_app.runtime.worker import leases
+from agents_app.runtime.worker.errands import Notes
 from agents_app.runtime.worker.performer import Performer
 
 logger = logging.getLogger(__name__)
@@ -30,6 +32,8 @@ class Runner:
         self._import: asyncio.Future[Any] | None = None
         # By the seq that started it. A finished task stays until its outcome is committed.
         self._tasks: dict[int, asyncio.Task[Outcome]] = {}
+        self._notes: dict[int, Notes] = {}
+        self._recorded_notes: dict[Notes, int] = {}  # how many of each this pass is about to commit
         self._wake = asyncio.Event()
         self._is_behind = False
         self._is_leaving = False
@@ -76,6 +80,7 @@ class Runner:
 
     async def _pass(self) -> bool:
         self._wake.clear()
+        self._recorded_notes.clear()
         if self._is_behind:
             self._is_behind = False
             if not await database.aread(self._catch_up):
@@ -101,6 +106,7 @@ class Runner:
         if self.log.unsaved or not goes_on:
             lease_until = leases.expiry() if goes_on else None
             await database.awrite(lambda: self.log.save(self.epoch, lease_until=lease_until), self.session_id)
+        self._forget_saved_notes()
         self._has_begun = True
         if goes_on:
             self._drop_finished_work()
@@ -141,11 +147,23 @@ class Runner:
     def _outcomes(self) -> Iterator[Event]:
         state = self.log.state
         for seq, task in self._tasks.items():
+            if seq in state.in_flight:
+                yield from self._progress(seq)
             if task.done() and seq in state.in_flight:
                 if task.cancelled():  # not by us, and waiting for its outcome would never end
                     raise RuntimeError(f"The work of event {seq} cancelled itself.")
                 assert self._performer
                 yield work.report(self._performer.team, state, state.in_flight[seq], task.result())
+
+    def _progress(self, seq: int) -> Iterator[Event]:
+        assert self._performer
+        notes, frame = self._notes[seq], self.log.state.in_flight[seq].frame
+        self._recorded_notes[notes] = len(notes.unsaved)
+        return (reports.progress(self._performer.team, frame, note) for note in notes.unsaved)
+
+    def _forget_saved_notes(self) -> None:
+        for notes, count in self._recorded_notes.items():
+            notes.saved(count)
 
     def _decisions(self) -> Iterator[Event]:
         assert self._performer
@@ -158,8 +176,9 @@ class Runner:
         for seq, item in state.in_flight.items():
             if seq not in self._tasks:
                 effect = work.effect(self._performer.team.spec, state, item)
+                notes = self._notes[seq] = Notes(self._wake.set)
                 task = asyncio.create_task(
-                    self._performer.perform(effect, self.session_id, seq, item.frame.id)
+                    self._performer.perform(effect, self.session_id, seq, item.frame.id, notes)
                 )
                 task.add_done_callback(lambda _: self._wake.set())
                 self._tasks[seq] = task
@@ -168,6 +187,7 @@ class Runner:
         """Work leaves the state when it has reported, or when Stop or a cancellation has closed it."""
         for seq in self._tasks.keys() - self.log.state.in_flight.keys():
             self._tasks.pop(seq).cancel()
+            del self._notes[seq]
 
     async def _let_tools_finish(self) -> None:
         """A model call is simply repeated, but a tool cut short becomes a question to the person."""
@@ -176,8 +196,16 @@ class Runner:
             for seq, item in self.log.state.in_flight.items()
             if isinstance(item.event, events.ToolStarted) and seq in self._tasks
         ]
-        if tools:
-            await asyncio.wait(tools, timeout=TOOL_GRACE)
+        # So does a remote call, until its job has an id.
+        receipts = [
+            asyncio.create_task(self._notes[seq].has_handle.wait())
+            for seq, item in self.log.state.in_flight.items()
+            if isinstance(item.event, events.RemoteCalled) and not item.event.resumes and seq in self._tasks
+        ]
+        if tools or receipts:
+            await asyncio.wait([*tools, *receipts], timeout=TOOL_GRACE)
+        for receipt in receipts:
+            receipt.cancel()
 
 
 def _abort(fault: Exception) -> events.TurnAborted:

@@ -1,0 +1,113 @@
+"""One request to a remote agent, from sending it to its answer. It is sent once, whatever goes wrong."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Protocol
+
+from agents_app.adapters.tools.redaction import Redactor
+from agents_app.engine.effects import Handle, RemoteNote, RemoteReply, RemoteRequest
+
+LONGEST_ANSWER = 1_000_000  # characters
+MOST_NOTES = 200  # Each is an event, and a chatty agent must not swell the log without end.
+FIRST_PAUSE, LONGEST_PAUSE = 0.25, 5.0  # seconds between polls
+MOST_FAILED_POLLS = 16  # in a row: about a minute
+SHORT_TIMEOUT = 30  # seconds, for what involves no work of the agent's
+
+
+class RemoteError(Exception):
+    """Its message is a sentence for the caller and the person."""
+
+
+class Disrupted(RemoteError):
+    """The connection or the server failed, which says nothing about the job."""
+
+
+class Listener:
+    """Passes on what an agent says while it works, without its key and without repeats."""
+
+    def __init__(
+        self, redactor: Redactor, on_note: Callable[[RemoteNote], None], on_text: Callable[[str], None]
+    ) -> None:
+        self.has_sent = False  # The member sets it at the last moment at which nothing has left.
+        self.handle: Handle | None = None
+        self._redactor, self._on_note, self._on_text = redactor, on_note, on_text
+        self._notes = [""]
+
+    def accepted(self, handle: Handle) -> None:
+        if self.handle is None:
+            self.handle = handle
+            self._on_note(RemoteNote(handle=handle))
+
+    def progressed(self, text: str) -> None:
+        if text.strip() and text != self._notes[-1] and len(self._notes) <= MOST_NOTES:
+            self._notes.append(text)
+            self._on_note(RemoteNote(self._redactor.text(text)))
+
+    def wrote(self, text: str) -> None:
+        """Its answer so far."""
+        _refuse_if_too_long(text)
+        self._on_text(self._redactor.text(text))
+
+
+class Member(Protocol):
+    """Each method raises RemoteError."""
+
+    redactor: Redactor
+
+    async def send(self, request: RemoteRequest, listener: Listener) -> RemoteReply | None:
+        """None if the job was accepted and its end must be polled for."""
+
+    async def poll(self, handle: Handle, listener: Listener) -> RemoteReply | None:
+        """None while the job runs."""
+
+    async def cancel(self, handle: Handle) -> None: ...
+
+
+async def converse(member: Member, request: RemoteRequest, listener: Listener, seconds: float) -> RemoteReply:
+    """Never raises, but for cancellation."""
+    if request.resumes:
+        listener.handle = request.handle
+    try:
+        async with asyncio.timeout(seconds):
+            reply = None if request.resumes else await _send(member, request, listener)
+            reply = reply or await _poll(member, listener)
+        _refuse_if_too_long(reply.text)
+    except (RemoteError, TimeoutError) as error:
+        why = str(error) if isinstance(error, RemoteError) else f"It gave no answer in {seconds:g} s."
+        waiting = request.handle if request.handle and request.handle.question else None
+        handle = listener.handle or waiting
+        reply = RemoteReply(error=why, handle=handle, is_open=handle is not None)
+    masked = member.redactor.text
+    return replace(reply, text=masked(reply.text), error=reply.error and masked(reply.error))
+
+
+async def _send(member: Member, request: RemoteRequest, listener: Listener) -> RemoteReply | None:
+    try:
+        return await member.send(request, listener)
+    except Disrupted:
+        if listener.handle is None:
+            raise
+        return None
+
+
+async def _poll(member: Member, listener: Listener) -> RemoteReply:
+    if listener.handle is None:
+        raise RemoteError("Its server answered without an id or a result. The work may still have begun.")
+    pause, failures = FIRST_PAUSE, 0
+    while True:
+        try:
+            if reply := await member.poll(listener.handle, listener):
+                return reply
+            failures = 0
+        except Disrupted:
+            failures += 1
+            if failures == MOST_FAILED_POLLS:
+                raise
+        await asyncio.sleep(pause)
+        pause = min(pause * 2, LONGEST_PAUSE)
+
+
+def _refuse_if_too_long(text: str) -> None:
+    if len(text) > LONGEST_ANSWER:
+        raise RemoteError(f"Its answer is longer than the limit of {LONGEST_ANSWER:,} characters.")

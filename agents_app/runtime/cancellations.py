@@ -1,0 +1,68 @@
+"""Cancelling remote jobs that nobody waits for any more.
+
+Stop needs no worker and may find none. So a job is noted with the events that abandon it, and whichever
+worker comes by tells its agent.
+"""
+
+import asyncio
+import logging
+from collections.abc import Iterable
+from dataclasses import asdict
+from uuid import UUID
+
+from agents_app.adapters.remote.exchange import SHORT_TIMEOUT, Disrupted, Member, RemoteError
+from agents_app.engine.effects import Handle
+from agents_app.engine.events import Entry
+from agents_app.engine.state import State
+from agents_app.models import Cancellation, Session
+from agents_app.runtime import database, remotes
+
+logger = logging.getLogger(__name__)
+
+BATCH_SIZE = 50
+PAUSES = (1, 5, None)  # seconds after each attempt that a disruption spoils
+
+
+def store(session: Session, state: State, entries: Iterable[Entry]) -> None:
+    if session.source == Session.Source.IMPORTED:
+        return
+    for entry in entries:
+        if handle := state.abandoned.get(entry.seq):
+            Cancellation.objects.create(
+                session=session.pk, version=session.version, agent=entry.agent or "", handle=asdict(handle)
+            )
+
+
+async def deliver(only: UUID | None = None) -> None:
+    """A row goes once it has been tried, so a crash loses none. Cancelling twice does no harm."""
+    due = Cancellation.objects.filter(session=only) if only else Cancellation.objects.all()
+    await asyncio.gather(*map(_deliver, await database.aread(lambda: list(due[:BATCH_SIZE]))))
+
+
+async def cancel(member: Member, agent: str, handle: Handle) -> None:
+    for pause in PAUSES:
+        try:
+            async with asyncio.timeout(SHORT_TIMEOUT):
+                await member.cancel(handle)
+            return
+        except (RemoteError, TimeoutError) as error:
+            if not (pause and isinstance(error, Disrupted)):
+                _give_up(agent, member.redactor.text(str(error)) or "It did not answer.")
+                return
+            await asyncio.sleep(pause)
+
+
+async def _deliver(row: Cancellation) -> None:
+    def find_member() -> Member:
+        spec = row.version.spec
+        return remotes.member(spec, spec.agents_by_name[row.agent])
+
+    try:
+        await cancel(await database.aread(find_member), row.agent, Handle(**row.handle))
+    except RemoteError as error:
+        _give_up(row.agent, str(error))
+    await database.awrite(lambda: Cancellation.objects.filter(pk=row.pk).delete())
+
+
+def _give_up(agent: str, why: str) -> None:
+    logger.warning("The job of the remote agent %s was not cancelled. %s", agent, why)

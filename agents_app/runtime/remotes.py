@@ -1,0 +1,97 @@
+"""From a remote member of a team to something that answers, with its key."""
+
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+from agents_app.adapters.llm import endpoints
+from agents_app.adapters.llm.endpoints import Endpoint, UnusableModel
+from agents_app.adapters.llm.providers import PROVIDERS
+from agents_app.adapters.remote.exchange import Member, RemoteError
+from agents_app.adapters.remote.managed import ManagedAgent
+from agents_app.engine.spec import AgentSpec, TeamSpec
+from agents_app.models import Agent, Connection, RemoteKey, secrets
+from agents_app.runtime.connections import endpoint_of
+
+if TYPE_CHECKING:
+    from agents_app.adapters.remote.a2a import A2aAgent
+
+GEMINI = PROVIDERS["gemini"]
+NO_SDK = (
+    "A2A agents need a package that this server lacks. Run pip install 'retinue[a2a]' there, and restart."
+)
+
+
+def load(spec: TeamSpec) -> dict[str, Member | RemoteError]:
+    """Each remote member, or why it cannot run. That fails only the delegations that go to it."""
+    found: dict[str, Member | RemoteError] = {}
+    for agent in spec.agents:
+        if agent.is_remote:
+            try:
+                found[agent.name] = member(spec, agent)
+            except RemoteError as error:
+                found[agent.name] = error
+    return found
+
+
+def member(spec: TeamSpec, agent: AgentSpec) -> Member:
+    """Raises RemoteError."""
+    return ManagedAgent(agent, _endpoint(spec, agent)) if agent.kind == "managed" else at_address(agent.url)
+
+
+def at_address(url: str) -> "A2aAgent":
+    headers = _headers(url)
+    from agents_app.adapters.remote.a2a import A2aAgent
+
+    return A2aAgent(url, headers)
+
+
+def fault(spec: TeamSpec, agent: AgentSpec) -> str | None:
+    """What this server lacks to call the agent, as far as that is known without calling it."""
+    try:
+        _endpoint(spec, agent) if agent.kind == "managed" else _headers(agent.url)
+    except RemoteError as error:
+        return str(error)
+    return None
+
+
+def gemini_connections() -> list[str]:
+    return list(Connection.objects.filter(provider=GEMINI.name).values_list("name", flat=True))
+
+
+def save_key(url: str, header: str, key: str) -> None:
+    RemoteKey.objects.update_or_create(
+        address=url, defaults={"header": header, "sealed": secrets.seal(key, url)}
+    )
+
+
+def remove_key(url: str) -> None:
+    RemoteKey.objects.filter(address=url).delete()
+
+
+def release_key(url: str) -> None:
+    """Remove the key of an address that no agent has any more."""
+    if all(agent.settings.get("url") != url for agent in Agent.objects.filter(kind=Agent.Kind.A2A)):
+        remove_key(url)
+
+
+def _endpoint(spec: TeamSpec, agent: AgentSpec) -> Endpoint:
+    """Its own connection, else the team's if that is to Gemini, else the environment's key."""
+    connection = Connection.objects.filter(name=agent.connection or spec.model, provider=GEMINI.name).first()
+    if agent.connection and not connection:
+        raise RemoteError(f"There is no Gemini connection named “{agent.connection}” on the Models page.")
+    try:
+        return endpoint_of(connection) if connection else endpoints.at_provider(GEMINI, agent.agent_id)
+    except UnusableModel as error:
+        raise RemoteError(str(error)) from None
+
+
+def _headers(url: str) -> dict[str, str]:
+    if find_spec("a2a") is None:
+        raise RemoteError(NO_SDK)
+    if (saved := RemoteKey.objects.filter(address=url).first()) is None:
+        return {}
+    try:
+        key = secrets.unseal(saved.sealed, url)
+    except secrets.UnreadableSecret as error:
+        raise RemoteError(str(error)) from None
+    return {saved.header: key} if saved.header else {"Authorization": f"Bearer {key}"}

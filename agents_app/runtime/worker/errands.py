@@ -1,0 +1,64 @@
+"""A call to a remote member while it runs: the one kind of work that has things to log before it ends."""
+
+import asyncio
+from collections.abc import Callable
+
+from agents_app.adapters.remote import exchange
+from agents_app.adapters.remote.exchange import Listener, Member
+from agents_app.engine.effects import RemoteNote, RemoteReply, RemoteRequest
+from agents_app.engine.spec import AgentSpec
+from agents_app.runtime import cancellations
+
+_recalls: set[asyncio.Task[None]] = set()  # The loop holds its tasks only weakly.
+
+
+class Notes:
+    """What running work has said. A note stays until it is committed, since a commit can fail."""
+
+    def __init__(self, wake: Callable[[], None]) -> None:
+        self.unsaved: list[RemoteNote] = []
+        self.has_saved_handle = False
+        self.has_handle = asyncio.Event()
+        self._wake = wake
+
+    def add(self, note: RemoteNote) -> None:
+        self.unsaved.append(note)
+        if note.handle:
+            self.has_handle.set()
+        self._wake()
+
+    def saved(self, count: int) -> None:
+        self.has_saved_handle |= any(note.handle for note in self.unsaved[:count])
+        del self.unsaved[:count]
+
+
+async def run(
+    member: Member, agent: AgentSpec, request: RemoteRequest, notes: Notes, on_text: Callable[[str], None]
+) -> RemoteReply:
+    is_watched = True
+    listener = Listener(member.redactor, notes.add, lambda text: on_text(text) if is_watched else None)
+    call = asyncio.create_task(exchange.converse(member, request, listener, agent.timeout))
+    try:
+        return await asyncio.shield(call)
+    except asyncio.CancelledError:
+        is_watched = False
+        # A job that the log knows is picked up by another worker, or is noted as abandoned.
+        if notes.has_saved_handle or not listener.has_sent:
+            call.cancel()
+        else:
+            _recalls.add(recall := asyncio.create_task(_recall(member, agent, call, listener, notes)))
+            recall.add_done_callback(_recalls.discard)
+        raise
+
+
+async def _recall(
+    member: Member, agent: AgentSpec, call: asyncio.Task[RemoteReply], listener: Listener, notes: Notes
+) -> None:
+    """Nobody else will ever learn this job's id, so wait a little for it, and cancel the job."""
+    accepted = asyncio.create_task(notes.has_handle.wait())
+    await asyncio.wait([call, accepted], timeout=exchange.SHORT_TIMEOUT, return_when=asyncio.FIRST_COMPLETED)
+    is_over = call.done() and not call.result().is_open
+    accepted.cancel()
+    call.cancel()
+    if listener.handle and not is_over:
+        await cancellations.cancel(member, agent.name, listener.handle)
