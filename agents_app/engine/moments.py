@@ -17,13 +17,17 @@ OUTCOMES = (
     events.HookReturned,
     events.RemoteReplied,
 )
+_WORK_KINDS: dict[type, Literal["tool", "hook", "remote"]] = {
+    events.HookCalled: "hook",
+    events.RemoteCalled: "remote",
+}
 
 
 @dataclass(eq=False, slots=True)
 class Span:
     """A stretch of the log: a frame's life, a piece of its work or a wait for the person."""
 
-    kind: Literal["frame", "model", "tool", "hook", "person"]
+    kind: Literal["frame", "model", "tool", "hook", "remote", "person"]
     frame: Frame
     start: int
     end: int | None = None
@@ -115,8 +119,7 @@ class Moment:
                 earlier = self.model_calls[work.frame.id]
                 earlier.append(span := Span("model", work.frame, self.seq, number=len(earlier) + 1))
             else:
-                is_hook = isinstance(work.event, events.HookCalled)
-                span = Span("hook" if is_hook else "tool", work.frame, self.seq, call=work.call)
+                span = Span(_WORK_KINDS.get(type(work.event), "tool"), work.frame, self.seq, call=work.call)
             self.spans[self.seq] = span
         self._working = set(in_flight)
 

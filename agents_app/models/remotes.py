@@ -1,5 +1,6 @@
 from django.db import models
 
+from agents_app.models.agents import Agent
 from agents_app.models.fields import JSONTextField
 from agents_app.models.teams import TeamVersion
 
@@ -13,6 +14,12 @@ class RemoteKey(models.Model):
 
     def __str__(self) -> str:
         return self.address
+
+    @classmethod
+    def release(cls, address: str) -> None:
+        """Remove the key of an address, unless some agent still has it."""
+        if all(agent.settings.get("url") != address for agent in Agent.objects.filter(kind=Agent.Kind.A2A)):
+            cls.objects.filter(address=address).delete()
 
 
 class Cancellation(models.Model):

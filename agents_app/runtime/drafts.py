@@ -12,7 +12,7 @@ from agents_app.engine.checks import Report, check
 from agents_app.engine.problems import InvalidTeam, Problem
 from agents_app.engine.spec import TeamSpec
 from agents_app.engine.text import clean_text, to_json
-from agents_app.models import Agent, Team, TeamVersion
+from agents_app.models import Agent, RemoteKey, Team, TeamVersion
 from agents_app.runtime.skills import pins
 
 Document = dict[str, Any]
@@ -75,6 +75,7 @@ class Draft:
     def store(self, document: Any, *, source: str = "") -> None:
         """Make `document` the draft, errors and all. Raises InvalidTeam only if rows cannot hold it."""
         self.spec = storable(document, self.team)
+        addresses = {agent.settings.get("url") for agent in self.agents}
         fields = self.document()
         rows = {agent.name: agent for agent in self.agents}
         self.agents = [rows.pop(agent.name, Agent(team=self.team)) for agent in self.spec.agents]
@@ -83,6 +84,8 @@ class Draft:
             if _fill(agent, AGENT_COLUMNS, entry) or agent.position != position:
                 agent.position = position
                 agent.save()
+        for address in filter(None, addresses - {agent.url for agent in self.spec.agents}):
+            RemoteKey.release(address)
         _fill(self.team, TEAM_COLUMNS, fields)
         if not self.has_broken_source:
             self.team.source = source

@@ -27,6 +27,8 @@ def entry(document: Document, name: str) -> Document:
 def add(document: Document, agent: Document, parent: str) -> None:
     if agent.get("kind") == "loop":
         agent.setdefault("max_iterations", DEFAULT_ROUNDS)
+    if agent.get("kind") == "managed":
+        agent.setdefault("environment", "remote")
     document["agents"].append(agent)
     _attach(document, agent["name"], parent)
 

@@ -9,7 +9,7 @@ from agents_app.adapters.llm.providers import PROVIDERS
 from agents_app.adapters.remote.exchange import Member, RemoteError
 from agents_app.adapters.remote.managed import ManagedAgent
 from agents_app.engine.spec import AgentSpec, TeamSpec
-from agents_app.models import Agent, Connection, RemoteKey, secrets
+from agents_app.models import Connection, RemoteKey, secrets
 from agents_app.runtime.connections import endpoint_of
 
 if TYPE_CHECKING:
@@ -66,12 +66,6 @@ def save_key(url: str, header: str, key: str) -> None:
 
 def remove_key(url: str) -> None:
     RemoteKey.objects.filter(address=url).delete()
-
-
-def release_key(url: str) -> None:
-    """Remove the key of an address that no agent has any more."""
-    if all(agent.settings.get("url") != url for agent in Agent.objects.filter(kind=Agent.Kind.A2A)):
-        remove_key(url)
 
 
 def _endpoint(spec: TeamSpec, agent: AgentSpec) -> Endpoint:

@@ -123,7 +123,9 @@ class Conversation:
 def _request(pending: Pending) -> str:
     """In full, since it is what the person agrees to."""
     agent, action = pending.frame.agent, pending.call and pending.call.name
-    if pending.kind == "unknown_outcome":
+    if pending.kind == "unknown_outcome" and not action:
+        head = f"The remote agent {agent} may or may not have its request. Send it again"
+    elif pending.kind == "unknown_outcome":
         head = (
             f"{agent} was cut off while it ran {action}, which may have taken effect. It asks to run it again"
         )
@@ -146,6 +148,8 @@ def _trace(entry: events.Entry) -> str | None:
             line = f"{entry.agent} runs {tool}({given})"
         case events.CallFinished(error=str(error)) | events.ModelFailed(reason=error):
             line = f"{entry.agent} got an error: {error}"
+        case events.RemoteProgressed(text=text) if text:
+            line = f"{entry.agent} reports: {text}"
         case events.FrameEnded(ending="declined", error=reason):
             line = f"{entry.agent} did not finish: {reason}"
         case events.TurnEnded(status="failed", error=error):

@@ -44,7 +44,7 @@ def from_finish(reason: str | None, endpoint: Endpoint) -> ModelFailure | None:
 
 def from_error(error: Exception, endpoint: Endpoint) -> ModelFailure:
     # LiteLLM wraps an error several times over, and guesses at statuses. The truth is at the bottom.
-    causes = list(_causes(error))
+    causes = list(causes_of(error))
     who = endpoint.who
     if response := _response(causes):
         words = _quote(_message(response.text), endpoint)
@@ -73,7 +73,7 @@ def _cut(endpoint: Endpoint) -> ModelFailure:
     return ModelFailure("transient", f"The reply from {endpoint.who} was cut off before its end.")
 
 
-def _causes(error: BaseException | None) -> Iterator[BaseException]:
+def causes_of(error: BaseException | None) -> Iterator[BaseException]:
     seen = set()
     while error is not None and id(error) not in seen:
         seen.add(id(error))

@@ -5,6 +5,8 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 from typing import Any
 
+import httpx2
+
 from agents_app.adapters.llm import failures, library
 from agents_app.adapters.llm.endpoints import NO_KEY, Endpoint
 from agents_app.adapters.remote.exchange import SHORT_TIMEOUT, Disrupted, Listener, RemoteError
@@ -79,9 +81,18 @@ class ManagedAgent:
         except RemoteError:
             raise
         except Exception as error:
-            failure = failures.from_error(error, self._endpoint)
+            failure = failures.from_error(_with_status(error), self._endpoint)
             reason = failure.reason.replace("no such model", "no such agent, interaction")
             raise (Disrupted if failure.kind == "transient" else RemoteError)(reason) from None
+
+
+def _with_status(error: Exception) -> Exception:
+    """LiteLLM reports a refused GET without the response, which is what `failures` goes by."""
+    refusal: Any = list(failures.causes_of(error))[-1]
+    if type(refusal).__name__ != "GeminiError":
+        return error
+    response = httpx2.Response(refusal.status_code, text=refusal.message)
+    return httpx2.HTTPStatusError(refusal.message, request=httpx2.Request("GET", ""), response=response)
 
 
 async def _read(stream: AsyncIterator[Any], listener: Listener) -> RemoteReply | None:

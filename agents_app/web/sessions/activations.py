@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 
 from agents_app.engine.effects import Usage
+from agents_app.engine.spec import REMOTE_MODES
 from agents_app.engine.state import Frame, Totals
 from agents_app.web import words
 from agents_app.web.sessions.figures import duration, gist, spent
 from agents_app.web.sessions.lines import Tone
 from agents_app.web.sessions.scene import Scene
 
-DOING = {"model": "thinking", "tool": "using a tool", "hook": "in a hook"}
+DOING = {"remote": "working", "model": "thinking", "tool": "using a tool", "hook": "in a hook"}
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,8 @@ class Activation:
     spent: str  # by it and all below it
     is_active: bool
     is_selected: bool
+    is_remote: bool
+    progress: str  # what a remote member last said of its work
 
 
 def activation(scene: Scene, frame: Frame) -> Activation:
@@ -49,6 +52,8 @@ def activation(scene: Scene, frame: Frame) -> Activation:
         spent=spent(subtree_totals(frame)),
         is_active=frame.ending is None and frame in scene.state.active_frames,
         is_selected=frame is scene.selected_frame,
+        is_remote=frame.kind in REMOTE_MODES,
+        progress=errand.progress if (errand := scene.state.errands.get(frame.id)) else "",
     )
 
 

@@ -45,6 +45,12 @@ REQUESTS = {
     "budget": Request("has reached the cost limit", yes="Go on", no="Stop here", takes_reason=False),
 }
 HELD = Request("is held by a guard", yes="Let it through")
+UNCONFIRMED = Request(
+    "may or may not have its request",
+    "The worker was lost before this remote agent confirmed it, so its work may already be under way.",
+    "Send it again",
+    "Do not repeat",
+)
 STEP = Request("waits for your approval to start")
 
 
@@ -75,6 +81,8 @@ def laid_out(arguments: dict[str, Any]) -> list[tuple[str, str, int]]:
 def request_for(pending: Pending) -> Request | None:
     if pending.kind == "approval" and pending.call is None:
         return HELD if pending.gate else STEP
+    if pending.kind == "unknown_outcome" and pending.call is None:
+        return UNCONFIRMED
     return REQUESTS.get(pending.kind)
 
 

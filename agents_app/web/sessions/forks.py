@@ -22,6 +22,7 @@ from agents_app.web.sessions.access import with_session
 from agents_app.web.sessions.figures import count, gist
 
 MOST_VERSIONS = 50
+WORK: dict[type, str] = {events.ToolStarted: "tool run", events.RemoteCalled: "remote call"}
 
 
 class ForkForm(forms.Form):
@@ -71,6 +72,8 @@ class ForkForm(forms.Form):
             text.help_text = "As JSON." if self._wants_json else ""
         elif isinstance(event, events.MessageReceived):
             noun, again, own = "message", "Send the same message", event.text
+        elif isinstance(event, events.RemoteReplied):
+            noun, again, own = "reply", "Ask the remote agent again, afresh", event.text
         else:
             noun, again = "reply", "Ask the model again"
             own = event.text if isinstance(event, events.ModelReplied) else ""
@@ -132,7 +135,7 @@ def plan(request: HttpRequest, session: Session, at: int) -> HttpResponse:
 
 
 def _tally(work: list[Entry]) -> str:
-    kinds = Counter("tool run" if isinstance(e.event, events.ToolStarted) else "model call" for e in work)
+    kinds = Counter(WORK.get(type(entry.event), "model call") for entry in work)
     return " and ".join(count(amount, kind) for kind, amount in sorted(kinds.items()))
 
 

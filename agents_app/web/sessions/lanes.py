@@ -21,7 +21,13 @@ LONGEST_IDLE_STEP = 1_000
 
 HEADROOM = 1.25  # A running session's axis grows by this factor at a time, so its bars mostly stay put.
 LANE_HEIGHT = 21
-ACTIVITIES = {"model": "model call", "tool": "tool", "hook": "hook", "person": "waiting for you"}
+ACTIVITIES = {
+    "model": "model call",
+    "tool": "tool",
+    "hook": "hook",
+    "remote": "remote work",
+    "person": "waiting for you",
+}
 
 
 @dataclass(frozen=True)

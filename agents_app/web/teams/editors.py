@@ -13,8 +13,8 @@ from agents_app.engine.problems import InvalidTeam
 from agents_app.models import Agent
 from agents_app.runtime import edits
 from agents_app.runtime.drafts import SOURCE, Draft, storable
-from agents_app.runtime.skills import pins
-from agents_app.web.teams import preview
+from agents_app.runtime.skills import pins, triggers
+from agents_app.web.teams import preview, remote
 from agents_app.web.teams.access import agent_or_404, with_applied_draft, with_draft
 from agents_app.web.teams.forms.agent import TABS, AgentForm
 from agents_app.web.teams.forms.base import DraftForm
@@ -78,11 +78,14 @@ def _agent_page(request: HttpRequest, draft: Draft, row: Agent, tab: str) -> Htt
         is_root=row.name == draft.spec.root,
         tab=tab,
         tabs=tabs,
+        skill_offers=form.skill_offers,
+        is_chosen=bool(triggers.callers(draft.spec, row.name)),
         controls=list(form.controls(form.shown(tab), remarks)),
         # Where it is, by the row: the address of the builder itself follows whichever agent leads.
         save_url=agent_url(row, TABS[tab].fields.split()[0]),
         is_first=siblings[0] == row.name,
         is_last=siblings[-1] == row.name,
+        remote=remote.standing(draft, row.name),
         sent=preview.of(draft, shelf.toolbox, row.name),
     )
 

@@ -1,7 +1,7 @@
 from django.urls import URLPattern, URLResolver, include, path
 
 from agents_app.web.skills import shelf as skill_shelf
-from agents_app.web.teams import actions, editors, files, listing, patterns, trial, versions
+from agents_app.web.teams import actions, editors, files, listing, patterns, remote, trial, versions
 
 app_name = "teams"
 
@@ -11,6 +11,8 @@ of_an_agent = [
     path("down/", actions.shift, {"by": 1}, name="down"),
     path("duplicate/", actions.duplicate, name="duplicate"),
     path("remove/", actions.remove, name="remove"),
+    path("key/", remote.key, name="remote_key"),
+    path("card/", remote.greet, name="remote_card"),
     path("<slug:tab>/", editors.agent, name="agent"),
 ]
 

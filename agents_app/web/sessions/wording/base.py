@@ -35,5 +35,7 @@ def subject_of(wait: Span, moment: Moment) -> str:
     if wait.call:
         return "the checkpoint" if wait.call.name == COMPLETE_PHASE else wait.call.name
     asked = moment.entry(wait.start).event
+    if isinstance(asked, events.ApprovalRequested) and asked.kind == "unknown_outcome":
+        return f"the request to {wait.frame.agent}"
     is_text = isinstance(asked, events.ApprovalRequested) and asked.gate
     return "what a guard held" if is_text else f"the step {wait.frame.agent}"

@@ -13,6 +13,7 @@ from agents_app.runtime import edits
 from agents_app.runtime.drafts import Document, Draft
 from agents_app.web import words
 from agents_app.web.skills import shelf as skill_shelf
+from agents_app.web.teams.forms import remote
 from agents_app.web.teams.forms.base import DraftForm, set_or_drop
 from agents_app.web.teams.forms.delegation import DelegationField
 from agents_app.web.teams.forms.fields import (
@@ -42,8 +43,8 @@ class Tab(NamedTuple):
 TABS = {
     "role": Tab(
         "Role",
-        "name model description mode instruction max_iterations state_key cases default "
-        "tool arguments kind title",
+        "name model url agent_id description mode instruction environment connection timeout "
+        "max_iterations state_key cases default tool arguments kind title",
     ),
     "tools": Tab("Tools and skills", "tools skills"),
     "data": Tab("Input and output", "input_schema output_schema output_key include_contents"),
@@ -119,6 +120,7 @@ class AgentForm(DraftForm):
         self._add_role_fields()
         self._add_tool_fields()
         self._add_agent_fields()
+        self.fields.update(remote.fields(self.agent))
         self._add_supervision_fields()
 
     def shown(self, tab: str) -> list[str]:

@@ -65,7 +65,7 @@ class AddAgentForm(forms.Form):
     def __init__(self, spec: TeamSpec, data: QueryDict | None, near: str = "") -> None:
         super().__init__(data, auto_id="add_%s")
         self.spec = spec
-        parents = [agent.name for agent in spec.agents if agent.kind != "tool"]
+        parents = [agent.name for agent in spec.agents if agent.kind == "llm" or agent.is_workflow]
         self.fields["parent"] = forms.ChoiceField(
             label="Under", choices=[(name, name) for name in parents], initial=self._likely_parent(near)
         )

@@ -1,0 +1,97 @@
+"""The builder's controls for remote members."""
+
+from typing import Any, NamedTuple
+
+from django import forms
+from django.core.exceptions import ValidationError
+
+from agents_app.engine.checks.remote import HOSTED_TOOLS
+from agents_app.engine.checks.tools import header_fault
+from agents_app.engine.spec import AgentSpec
+from agents_app.runtime import remotes
+from agents_app.web import words
+from agents_app.web.teams.forms.fields import cards, checklist, number
+
+IN_TURN = words.Term("waits its turn", "Answers once too, after its caller’s other calls. It cannot ask.")
+OUT_OF_REACH = "It cannot reach this tool from its provider. Untick it."
+
+
+class HostedTool(NamedTuple):
+    name: str
+    kind: str
+    description: str = ""
+    fault: str = ""
+
+
+def fields(agent: AgentSpec) -> dict[str, forms.Field]:
+    """Their own fields, and for a remote member those that differ from a local agent's."""
+    own = {
+        "url": _text("Address", "https://agents.example.com", "Where its agent card is, or the card itself."),
+        "agent_id": _text(
+            "Agent id", "antigravity-preview-05-2026", "One of Google’s agents, or one that you made there."
+        ),
+        "environment": _text(
+            "Environment", "remote", "remote for a new sandbox, the id of one to reuse, or empty for none."
+        ),
+        "connection": _connection(agent),
+        "timeout": number(forms.FloatField, label="Give a request up after", help_text="In seconds."),
+    }
+    if not agent.is_remote:
+        return own
+    modes = {mode: term for mode, term in words.MODES.items() if mode != "chat"}
+    if agent.kind == "managed":
+        modes["task"] = IN_TURN
+    tools = [HostedTool(name, "hosted", description) for name, description in HOSTED_TOOLS.items()]
+    tools += [
+        HostedTool(name, "local", fault=OUT_OF_REACH) for name in agent.tools if name not in HOSTED_TOOLS
+    ]
+    return own | {
+        "mode": cards("How does control come back?", modes),
+        "tools": checklist(
+            "Which of its provider’s tools may it use?",
+            tools,
+            "teams/widgets/tool.html",
+            "With none ticked, it has those that the provider gives it.",
+        ),
+    }
+
+
+def _text(label: str, example: str, help_text: str) -> forms.CharField:
+    widget = forms.TextInput({"placeholder": example, "spellcheck": "false", "autocapitalize": "off"})
+    return forms.CharField(label=label, required=False, widget=widget, help_text=help_text)
+
+
+def _connection(agent: AgentSpec) -> forms.ChoiceField:
+    known = remotes.gemini_connections() if agent.kind == "managed" else []
+    names = dict.fromkeys(filter(None, [*known, agent.connection]))
+    unset = "The team’s Gemini connection, or GEMINI_API_KEY"
+    return forms.ChoiceField(
+        label="Whose key does it use?",
+        required=False,
+        choices=[("", unset), *((name, name) for name in names)],
+    )
+
+
+class KeyForm(forms.Form):
+    key = forms.CharField(
+        max_length=8000,
+        widget=forms.PasswordInput({"autofocus": True, "autocomplete": "new-password"}),
+        error_messages={"required": "Enter the key."},
+    )
+    header = forms.CharField(
+        label="Send it in the header",
+        required=False,
+        max_length=100,
+        widget=forms.TextInput({"placeholder": "X-API-Key", "spellcheck": "false"}),
+        help_text="Leave this empty to send it as a bearer token.",
+    )
+
+    def clean_key(self) -> Any:
+        if header_fault("key", self.cleaned_data["key"]):
+            raise ValidationError("A key is one line of ASCII text.")
+        return self.cleaned_data["key"]
+
+    def clean_header(self) -> Any:
+        if (header := self.cleaned_data["header"]) and (fault := header_fault(header)):
+            raise ValidationError(f"That cannot be used: {fault}")
+        return header

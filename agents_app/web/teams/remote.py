@@ -1,0 +1,79 @@
+"""What the builder says and does about a remote member, beyond its fields: its key, and a first contact."""
+
+import asyncio
+from dataclasses import dataclass
+
+from django.contrib import messages
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_GET
+
+from agents_app.adapters.remote.exchange import RemoteError
+from agents_app.engine.checks.tools import address_fault
+from agents_app.engine.spec import AgentSpec
+from agents_app.models import RemoteKey
+from agents_app.runtime import remotes
+from agents_app.runtime.drafts import Draft
+from agents_app.web.teams.access import agent_or_404, with_applied_draft
+from agents_app.web.teams.forms.remote import KeyForm
+from agents_app.web.teams.page import agent_url
+
+
+@dataclass(frozen=True)
+class Standing:
+    fault: str | None
+    has_address: bool
+    has_key: bool
+
+
+def standing(draft: Draft, name: str) -> Standing | None:
+    agent = draft.spec.agents_by_name[name]
+    if not agent.is_remote:
+        return None
+    has_key = RemoteKey.objects.filter(address=agent.url).exists()
+    return Standing(remotes.fault(draft.spec, agent), not address_fault(agent.url), has_key)
+
+
+@with_applied_draft
+def key(request: HttpRequest, draft: Draft, agent_id: int) -> HttpResponse:
+    agent = _addressed(draft, agent_id)
+    form = KeyForm(request.POST if request.method == "POST" else None, auto_id="remote_%s")
+    if "remove" in request.POST:
+        remotes.remove_key(agent.url)
+        messages.success(request, "The key was removed.")
+    elif form.is_valid() and request.POST.get("address") == agent.url:
+        remotes.save_key(agent.url, form.cleaned_data["header"], form.cleaned_data["key"])
+        messages.success(request, "The key was saved.")
+    else:
+        if form.is_valid():
+            form.add_error("key", "The agent’s address has changed. Enter the key if it is for this one.")
+        form.initial["header"] = (
+            saved := RemoteKey.objects.filter(address=agent.url).first()
+        ) and saved.header
+        return _dialog(request, "remote_key", form=form, agent=agent, has_key=bool(saved))
+    return redirect(agent_url(agent_or_404(draft, agent_id)))
+
+
+@require_GET
+@with_applied_draft
+def greet(request: HttpRequest, draft: Draft, agent_id: int) -> HttpResponse:
+    """Reads its card, which starts no work."""
+    agent = _addressed(draft, agent_id)
+    try:
+        context = {"card": asyncio.run(remotes.at_address(agent.url).introduce())}
+    except RemoteError as error:
+        context = {"fault": str(error)}
+    return _dialog(request, "remote_card", agent=agent, **context)
+
+
+def _addressed(draft: Draft, agent_id: int) -> AgentSpec:
+    agent = draft.spec.agents_by_name[agent_or_404(draft, agent_id).name]
+    if agent.kind != "a2a" or address_fault(agent.url):
+        raise Http404("This agent has no A2A address.")
+    return agent
+
+
+def _dialog(request: HttpRequest, template: str, /, **context: object) -> HttpResponse:
+    response = render(request, f"teams/dialogs/{template}.html", context)
+    response["HX-Push-Url"] = "false"
+    return response
