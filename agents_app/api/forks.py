@@ -14,6 +14,7 @@ from agents_app.engine.forks import Edit
 from agents_app.engine.people import Refused
 from agents_app.models import Session
 from agents_app.runtime import forks, recordings
+from agents_app.runtime.accounts import person_of
 
 router = Router(tags=["Sessions"])
 
@@ -39,7 +40,9 @@ def fork_session(request: HttpRequest, session: UUID, body: NewFork) -> Status[A
     """A new session that keeps what came before event `at`, and goes on from there."""
     origin = Session.objects.get(pk=session)
     edit = body.edit.as_edit() if body.edit else None
-    fork = forks.fork(origin, body.at, edit, forks.version_numbered(origin, body.team_version))
+    fork = forks.fork(
+        origin, body.at, edit, forks.version_numbered(origin, body.team_version), by=person_of(request)
+    )
     return Status(201, describe(fork))
 
 

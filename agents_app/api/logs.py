@@ -15,6 +15,7 @@ from agents_app.api.errors import ACCEPTED, REFUSALS
 from agents_app.engine import events
 from agents_app.models import Session
 from agents_app.runtime import log, recent, sessions
+from agents_app.runtime.accounts import person_of
 
 router = Router(tags=["Sessions"])
 
@@ -56,7 +57,7 @@ class Events(BaseModel):
 @router.post("/sessions/{uuid:session}/messages", response=ACCEPTED)
 def send_message(request: HttpRequest, session: UUID, body: NewMessage) -> Status[Any]:
     """Answers an open question, else rejects pending approvals with this reason, else starts a turn."""
-    sessions.send(session, body.text, body.answers)
+    sessions.send(session, body.text, body.answers, by=person_of(request))
     return Status(202, {})
 
 

@@ -20,7 +20,7 @@ Via = Literal["message", "transfer", "call", "step"]
 Ending = Literal["done", "failed", "declined", "interrupted"]
 Status = Literal["idle", "running", "waiting", "failed", "stopped"]
 ApprovalKind = Literal["approval", "unknown_outcome", "repeat", "budget"]
-Refuser = Literal["policy", "guard", "hook", "skill"]
+Refuser = Literal["policy", "guard", "hook", "skill", "limit"]
 
 TYPES: dict[str, type["Event"]] = {}
 
@@ -40,6 +40,12 @@ class Event:
 
 class FrameEvent(Event, abstract=True):
     frame: int
+
+
+class Act(Event, abstract=True):
+    """Something that a person did."""
+
+    by: str = ""  # their account's name; empty in local mode and from the terminal
 
 
 class Entry(NamedTuple):
@@ -99,7 +105,7 @@ class SideEffect:
     arguments: dict[str, Any]
 
 
-class Forked(Event):
+class Forked(Act):
     """All before this was done and paid for by another session.
 
     That is its events before `at`, then event `at` if `edited`, then later work that the fork cannot affect.
@@ -122,7 +128,7 @@ class BudgetReached(FrameEvent):
 # What the person does
 
 
-class MessageReceived(Event):
+class MessageReceived(Act):
     """With neither `answers` nor `rejects`, it is queued for the next turn."""
 
     text: str
@@ -130,26 +136,26 @@ class MessageReceived(Event):
     rejects: tuple[str, ...] = ()
 
 
-class ApprovalDecided(FrameEvent):
+class ApprovalDecided(Act, FrameEvent):
     pending: str
     approved: bool
     reason: str = ""
     arguments: dict[str, Any] | None = None  # only if the person changed them
 
 
-class StopRequested(Event):
+class StopRequested(Act):
     pass
 
 
-class RetryRequested(Event):
+class RetryRequested(Act):
     """The failed turn goes on from where it failed."""
 
 
-class TaskCancelled(FrameEvent):
+class TaskCancelled(Act, FrameEvent):
     pass
 
 
-class HolderChosen(Event):
+class HolderChosen(Act):
     holder: str
 
 
@@ -384,7 +390,7 @@ class MemoryRecalled(Event):
     exchanges: tuple[Exchange, ...]
 
 
-class MemoryCleared(Event):
+class MemoryCleared(Act):
     delegate: str
 
 

@@ -195,6 +195,7 @@ class Work:
 class Turn:
     prompt: Prompt
     now: datetime
+    voices: set[str] = field(default_factory=set)  # the people who set it going, or have steered it since
     root: Frame | None = None
     model_calls: int = 0
     transfers: int = 0

@@ -54,6 +54,7 @@ class Team:
     models: Mapping[str, ModelTraits] = field(default_factory=dict)
     skills: Mapping[str, Skill] = field(default_factory=dict)
     scripts: ScriptRights = field(default_factory=ScriptRights)
+    permits: Mapping[str, frozenset[str]] = field(default_factory=dict)  # who may use each limited tool
 
     def agent(self, name: str) -> AgentSpec:
         return self.spec.agents_by_name[name]

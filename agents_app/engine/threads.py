@@ -100,6 +100,7 @@ class Prompt:
     seq: int
     text: str
     blocked: bool = False
+    by: str = ""  # who answers for the turn that it starts
 
 
 @dataclass(eq=False)

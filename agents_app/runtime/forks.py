@@ -5,8 +5,8 @@ from django.utils import timezone
 from agents_app.engine import forks
 from agents_app.engine.forks import Edit, Plan
 from agents_app.engine.people import Refused
-from agents_app.models import Session, TeamVersion
-from agents_app.runtime import log, sessions
+from agents_app.models import Person, Session, TeamVersion
+from agents_app.runtime import accounts, log, sessions
 from agents_app.runtime.worker.performer import Performer
 
 
@@ -20,18 +20,31 @@ def version_numbered(origin: Session, number: int | None) -> TeamVersion:
     return version
 
 
-def plan(origin: Session, at: int, edit: Edit | None = None, version: TeamVersion | None = None) -> Plan:
+def plan(
+    origin: Session,
+    at: int,
+    edit: Edit | None = None,
+    version: TeamVersion | None = None,
+    by: Person | None = None,
+) -> Plan:
     """What `fork` would reuse, run again and ask about. It stores nothing. Raises Refused."""
     ran_on = Performer.load(origin.version.spec).team
     team = Performer.load(version.spec).team if version and version != origin.version else ran_on
-    return forks.plan(str(origin.pk), list(log.read(origin.pk)), ran_on, team, at, edit, timezone.now())
+    entries = list(log.read(origin.pk))
+    return forks.plan(str(origin.pk), entries, ran_on, team, at, edit, timezone.now(), accounts.name_of(by))
 
 
-def fork(origin: Session, at: int, edit: Edit | None = None, version: TeamVersion | None = None) -> Session:
+def fork(
+    origin: Session,
+    at: int,
+    edit: Edit | None = None,
+    version: TeamVersion | None = None,
+    by: Person | None = None,
+) -> Session:
     """Raises Refused."""
     session = Session(
-        version=version or origin.version, source=Session.Source.FORKED, origin=origin, forked_at=at
+        version=version or origin.version, source=Session.Source.FORKED, origin=origin, forked_at=at, owner=by
     )
     forked = log.Log(session)
-    forked.copy(plan(origin, at, edit, version).entries)
+    forked.copy(plan(origin, at, edit, version, by).entries)
     return sessions.create(forked)

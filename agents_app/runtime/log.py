@@ -82,7 +82,7 @@ class Log:
         if self.state.told and self.state.told[0].seq >= self.unsaved[0].seq:
             title = shorten(self.state.told[0].text, TITLE_LENGTH)
             Session.objects.filter(pk=self.session.pk, title="").update(title=title)
-        shared.store(self.session, self.unsaved)
+        shared.store(self.session, self.state, self.unsaved)
         if epoch is not None:  # What a fork or an import copies has been counted where it happened.
             registry.count_loads(self.unsaved)
         memories.store(self.session, self.state, self.unsaved)

@@ -16,6 +16,7 @@ from agents_app.engine.spec import McpTool
 from agents_app.models import McpServer, Tool
 from agents_app.models.secrets import UnreadableSecret
 from agents_app.runtime import tools
+from agents_app.runtime.accounts.addresses import typed_rules
 
 LISTING_SECONDS = 45
 
@@ -30,6 +31,7 @@ class Servers:
     def __init__(self) -> None:
         self.file = server_file()
         self.added = {server.name: server for server in McpServer.objects.all()}
+        self._rules = typed_rules() if self.added else None
 
     @property
     def names(self) -> list[str]:
@@ -44,7 +46,8 @@ class Servers:
                 secrets = added.secrets_for(added.url)
             except UnreadableSecret as error:
                 raise ToolError(f"The MCP server “{name}”: {error}") from None
-            return HttpServer(name, added.url, {**added.headers, **secrets}, tuple(secrets.values()))
+            headers = {**added.headers, **secrets}
+            return HttpServer(name, added.url, headers, tuple(secrets.values()), self._rules)
         if fault := self.file.faults.get(name) or self.file.faults.get(""):
             raise ToolError(f"The MCP server “{name}” is not available. In mcp.json: {fault}")
         hint = suggestion(name, self.names)

@@ -1,4 +1,4 @@
-"""What delegates with `memory: user` remember across sessions. Forks neither read nor write it."""
+"""What delegates with `memory: user` remember across a person's sessions. Forks neither read nor write it."""
 
 from collections.abc import Iterable, Iterator
 
@@ -9,6 +9,7 @@ from agents_app.engine.events import Entry, Exchange
 from agents_app.engine.fold import briefs
 from agents_app.engine.state import State
 from agents_app.models import Memory, Session
+from agents_app.runtime import accounts
 
 
 def news(session: Session, state: State) -> Iterator[events.MemoryRecalled]:
@@ -32,16 +33,24 @@ def store(session: Session, state: State, entries: Iterable[Entry]) -> None:
         elif isinstance(event, events.FrameEnded):
             frame = state.frames[event.frame]
             if frame.terms.memory == "user" and (exchange := briefs.exchange(frame)):
-                _add(session, frame.agent, exchange)
+                _add(session, state, frame.agent, exchange)
 
 
-def _add(session: Session, delegate: str, exchange: Exchange) -> None:
+def _add(session: Session, state: State, delegate: str, exchange: Exchange) -> None:
+    owner = accounts.owner_of(session)
+    if not accounts.speaks_for_owner(state, owner):
+        return
     session.memories.create(
-        team_id=session.version.team_id, delegate=delegate, request=exchange.request, answer=exchange.answer
+        team_id=session.version.team_id,
+        person=owner,
+        delegate=delegate,
+        request=exchange.request,
+        answer=exchange.answer,
     )
     forgotten = _rows(session, delegate).order_by("-pk").values_list("pk", flat=True)[briefs.MOST_EXCHANGES :]
     Memory.objects.filter(pk__in=list(forgotten)).delete()
 
 
 def _rows(session: Session, delegate: str) -> QuerySet[Memory]:
-    return Memory.objects.filter(team=session.version.team_id, delegate=delegate)
+    owner = accounts.owner_of(session)
+    return Memory.objects.filter(team=session.version.team_id, person=owner, delegate=delegate)

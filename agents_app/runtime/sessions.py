@@ -1,25 +1,28 @@
 """What people do to sessions. Pages, the API and the command line all come here.
 
 Each command is checked and appended under the session's row lock, without the lease, so it needs no worker.
+`by` is who does it, and None in local mode.
 They raise `people.Refused` with nothing stored, and `Session.DoesNotExist`.
 """
 
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 from uuid import UUID
 
 from django.db import transaction
 
 from agents_app.engine import people
-from agents_app.engine.events import Event
+from agents_app.engine.events import Act, Event
 from agents_app.engine.text import clean_text, shorten
-from agents_app.models import Session, TeamVersion
-from agents_app.runtime import broadcast, database, recent, shared, wakeups
+from agents_app.models import Person, Session, TeamVersion
+from agents_app.runtime import accounts, broadcast, database, recent, shared, wakeups
+from agents_app.runtime.accounts import permits
 from agents_app.runtime.log import Log
 
 
-def start(version: TeamVersion, state: Mapping[str, Any] | None = None) -> Session:
-    log = Log(Session(version=version))
+def start(version: TeamVersion, state: Mapping[str, Any] | None = None, by: Person | None = None) -> Session:
+    log = Log(Session(version=version, owner=by))
     log.record(people.start(version.spec, shared.load(log.session), state or {}))
     return create(log)
 
@@ -40,35 +43,54 @@ def create(log: Log) -> Session:
     return stored
 
 
-def send(session_id: UUID, text: str, answers: str | None = None) -> None:
-    _act(session_id, lambda log: people.send(log.state, text, answers))
+def send(session_id: UUID, text: str, answers: str | None = None, by: Person | None = None) -> None:
+    _act(session_id, by, lambda log: people.send(log.state, text, answers))
 
 
 def decide(
-    session_id: UUID, pending: str, approve: bool, reason: str = "", arguments: dict[str, Any] | None = None
+    session_id: UUID,
+    pending: str,
+    approve: bool,
+    reason: str = "",
+    arguments: dict[str, Any] | None = None,
+    by: Person | None = None,
 ) -> None:
-    _act(session_id, lambda log: people.decide(log.state, pending, approve, reason, arguments))
+    def action(log: Log) -> Iterable[Event]:
+        call = people.find_pending(log.state, pending).call
+        if approve and call and not permits.may_approve(by, log.session.version.spec, call.name):
+            raise people.Forbidden(
+                f"{call.name} is limited to certain people, and one of them must approve it."
+            )
+        return people.decide(log.state, pending, approve, reason, arguments)
+
+    _act(session_id, by, action)
 
 
-def stop(session_id: UUID) -> None:
-    _act(session_id, lambda log: people.stop(log.state))
+def stop(session_id: UUID, by: Person | None = None) -> None:
+    _act(session_id, by, lambda log: people.stop(log.state))
 
 
-def retry(session_id: UUID) -> None:
-    _act(session_id, lambda log: people.retry(log.state))
+def retry(session_id: UUID, by: Person | None = None) -> None:
+    _act(session_id, by, lambda log: people.retry(log.state))
 
 
-def cancel_task(session_id: UUID, frame: int) -> None:
-    _act(session_id, lambda log: people.cancel_task(log.state, frame))
+def cancel_task(session_id: UUID, frame: int, by: Person | None = None) -> None:
+    _act(session_id, by, lambda log: people.cancel_task(log.state, frame))
 
 
-def choose_holder(session_id: UUID, agent: str) -> None:
-    _act(session_id, lambda log: people.choose_holder(log.state, log.session.version.spec, agent))
+def choose_holder(session_id: UUID, agent: str, by: Person | None = None) -> None:
+    _act(session_id, by, lambda log: people.choose_holder(log.state, log.session.version.spec, agent))
 
 
-def clear_memory(session_id: UUID, delegate: str) -> None:
+def clear_memory(session_id: UUID, delegate: str, by: Person | None = None) -> None:
     """The delegate forgets this session and, if it remembers those, the person's others."""
-    _act(session_id, lambda log: people.clear_memory(log.session.version.spec, delegate))
+
+    def action(log: Log) -> Iterable[Event]:
+        if by and (owner := accounts.owner_of(log.session)) not in ("", by.username):
+            raise people.Forbidden(f"This memory belongs to {owner}, and nobody else can clear it.")
+        return people.clear_memory(log.session.version.spec, delegate)
+
+    _act(session_id, by, action)
 
 
 def rename(session_id: UUID, title: str) -> None:
@@ -96,7 +118,7 @@ def delete(session_id: UUID) -> None:
     broadcast.sessions_changed()
 
 
-def _act(session_id: UUID, action: Callable[[Log], Iterable[Event]]) -> None:
+def _act(session_id: UUID, by: Person | None, action: Callable[[Log], Iterable[Event]]) -> None:
     # A long log is folded here, so that the writer, which everyone waits for, reads only what is new.
     with recent.borrow(session_id) as log:
         if log.session.source == Session.Source.IMPORTED:
@@ -106,7 +128,8 @@ def _act(session_id: UUID, action: Callable[[Log], Iterable[Event]]) -> None:
             if _lock(session_id) != log.state.seq:
                 log.catch_up()
             was_running = log.state.status == "running"
-            log.record(action(log))
+            name = accounts.name_of(by)
+            log.record(replace(e, by=name) if isinstance(e, Act) else e for e in action(log))
             if log.unsaved:
                 _save(log, interrupts=was_running)
 

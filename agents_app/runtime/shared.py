@@ -1,13 +1,16 @@
-"""State keys that outlive a session. The last write wins."""
+"""State keys that outlive a session: `user:` ones are its owner's. The last write wins."""
 
 from collections.abc import Iterable, Iterator
 from hashlib import sha256
 from typing import Any
 
+from django.db.models import Q
+
 from agents_app.engine import fold
 from agents_app.engine.events import Entry, StateSet
 from agents_app.engine.state import State
 from agents_app.models import Session, SharedValue
+from agents_app.runtime import accounts
 
 PREFIXES = ("app:", "user:")
 
@@ -15,7 +18,9 @@ PREFIXES = ("app:", "user:")
 def load(session: Session) -> dict[str, Any]:
     if not _takes_part(session):
         return {}
-    return dict(SharedValue.objects.filter(team=session.version.team_id).values_list("key", "value"))
+    rows = SharedValue.objects.filter(team=session.version.team_id)
+    visible = rows.filter(Q(key__startswith="app:") | Q(person=accounts.owner_of(session)))
+    return dict(visible.values_list("key", "value"))
 
 
 def news(session: Session, state: State) -> Iterator[StateSet]:
@@ -25,24 +30,28 @@ def news(session: Session, state: State) -> Iterator[StateSet]:
         yield StateSet(changes=changes, source="shared")
 
 
-def store(session: Session, entries: Iterable[Entry]) -> None:
+def store(session: Session, state: State, entries: Iterable[Entry]) -> None:
     changes: dict[str, Any] = {}
     for entry in entries:
         if not (isinstance(entry.event, StateSet) and entry.event.source == "shared"):
             changes.update(fold.writes(entry.event))
     keys = sorted(key for key in changes if key.startswith(PREFIXES))
     if keys and _takes_part(session):
+        owner = accounts.owner_of(session)
+        if not accounts.speaks_for_owner(state, owner):
+            keys = [key for key in keys if key.startswith("app:")]
         SharedValue.objects.bulk_create(
-            [_row(session, key, changes[key]) for key in keys],
+            [_row(session, owner, key, changes[key]) for key in keys],
             update_conflicts=True,
             unique_fields=["team", "person", "digest"],
             update_fields=["value"],
         )
 
 
-def _row(session: Session, key: str, value: Any) -> SharedValue:
+def _row(session: Session, owner: str, key: str, value: Any) -> SharedValue:
     digest = sha256(key.encode()).hexdigest()
-    return SharedValue(team_id=session.version.team_id, key=key, digest=digest, value=value)
+    person = owner if key.startswith("user:") else ""
+    return SharedValue(team_id=session.version.team_id, person=person, key=key, digest=digest, value=value)
 
 
 def _takes_part(session: Session) -> bool:

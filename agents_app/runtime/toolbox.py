@@ -19,6 +19,7 @@ from agents_app.models import Tool
 from agents_app.models.secrets import UnreadableSecret
 from agents_app.runtime import mail
 from agents_app.runtime import tools as library
+from agents_app.runtime.accounts.addresses import typed_rules
 from agents_app.runtime.mcp import Servers
 
 logger = logging.getLogger(__name__)
@@ -31,6 +32,7 @@ class Toolbox:
         tools = list(tools)
         kinds = set(map(type, tools))
         self._rules = rules or AddressRules()
+        self._typed_rules = typed_rules() if HttpTool in kinds else None
         self._python = library.python_functions() if PythonTool in kinds else None
         self._servers = Servers() if McpTool in kinds else None
         with_secrets = [tool.name for tool in tools if isinstance(tool, HttpTool) and tool.secret_headers]
@@ -89,7 +91,8 @@ class Toolbox:
             case FixedTool():
                 return ToolResult(tool.result)
             case HttpTool():
-                return ToolResult(await http.call(tool, given, self._secrets(tool), self._rules))
+                secrets = self._secrets(tool)
+                return ToolResult(await http.call(tool, given, secrets, self._rules, self._typed_rules))
             case PythonTool():
                 return await self._function(tool.name).call(request)
             case McpTool() if self._servers:

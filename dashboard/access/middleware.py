@@ -7,6 +7,7 @@ from urllib.parse import urlencode, urlsplit
 
 from django.contrib.auth.models import AnonymousUser
 from django.contrib.auth.views import redirect_to_login
+from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import ResolverMatch, reverse
@@ -37,6 +38,10 @@ class AccessMiddleware(MiddlewareMixin):
             raise
         finally:
             database.release()  # The view may wait for minutes, and need none.
+
+    def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        """For what depends on the thing asked for, and not on the route alone."""
+        return _forbid(request, str(error)) if isinstance(error, PermissionDenied) else None
 
 
 def _refusal(request: HttpRequest, route: ResolverMatch) -> HttpResponse | None:

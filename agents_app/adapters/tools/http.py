@@ -15,11 +15,16 @@ from agents_app.engine.text import as_text
 
 
 async def call(
-    tool: HttpTool, arguments: Mapping[str, Any], secrets: Mapping[str, str], rules: AddressRules
+    tool: HttpTool,
+    arguments: Mapping[str, Any],
+    secrets: Mapping[str, str],
+    rules: AddressRules,
+    home_rules: AddressRules | None = None,
 ) -> Any:
+    """`home_rules` are for the tool's own address, and `rules` for wherever it redirects."""
     redactor = Redactor(secrets.values())
     try:
-        reply = await _send(tool, arguments, {**tool.headers, **secrets}, rules)
+        reply = await _send(tool, arguments, {**tool.headers, **secrets}, rules, home_rules)
     except ToolError as error:
         raise ToolError(redactor.excerpt(str(error))) from None
     if reply.is_success:
@@ -32,7 +37,11 @@ async def call(
 
 
 async def _send(
-    tool: HttpTool, arguments: Mapping[str, Any], headers: Mapping[str, str], rules: AddressRules
+    tool: HttpTool,
+    arguments: Mapping[str, Any],
+    headers: Mapping[str, str],
+    rules: AddressRules,
+    home_rules: AddressRules | None,
 ) -> transfer.Reply:
     in_url = URL_PLACEHOLDER.findall(tool.url)
     rest = {name: value for name, value in arguments.items() if name not in in_url}
@@ -41,9 +50,9 @@ async def _send(
     query = _fill_query(template.query, arguments, rest if tool.method == "GET" else {})
     url = transfer.parse_url(template._replace(path=path, query=query, fragment="").geturl())
     if tool.method == "GET":
-        return await transfer.get(url, rules, home_headers=headers)
+        return await transfer.get(url, rules, headers, home_rules)
     body = None if tool.method == "DELETE" and not rest else rest
-    return await transfer.exchange(tool.method, url, headers=headers, body=body)
+    return await transfer.exchange(tool.method, url, headers=headers, body=body, rules=home_rules)
 
 
 def _fill_segment(segment: str, arguments: Mapping[str, Any]) -> str:

@@ -89,17 +89,23 @@ async def exchange(
         raise ToolError(explain(error, url)) from None
 
 
-async def get(url: httpx2.URL, rules: AddressRules, home_headers: Mapping[str, str] | None = None) -> Reply:
+async def get(
+    url: httpx2.URL,
+    rules: AddressRules,
+    home_headers: Mapping[str, str] | None = None,
+    home_rules: AddressRules | None = None,
+) -> Reply:
     """GET, following redirects.
 
-    With `home_headers`, a person chose the origin of `url`: it gets them, and the rules hold everywhere else.
+    With `home_headers`, a person chose the origin of `url`: it gets them and is held to `home_rules`,
+    and `rules` hold everywhere else.
     """
     home = None if home_headers is None else origin(url)
     for _ in range(MAX_REDIRECTS + 1):
         if url.scheme not in ("http", "https") or not url.host:
             raise ToolError("Only a full http:// or https:// address can be fetched.")
         if home_headers is not None and origin(url) == home:
-            reply = await exchange("GET", url, headers=home_headers)
+            reply = await exchange("GET", url, headers=home_headers, rules=home_rules)
         else:
             home = None  # A stranger's redirect must not pick a path to which the headers then go.
             reply = await exchange("GET", url, headers={}, rules=rules)

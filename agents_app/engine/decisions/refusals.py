@@ -8,7 +8,7 @@ from agents_app.engine.skills import calls as skill_calls
 from agents_app.engine.skills import jobs
 from agents_app.engine.spec import DISPATCH, EXIT_LOOP, FINISH_TASK, TRANSFER
 from agents_app.engine.state import Frame, State
-from agents_app.engine.supervision import hooks, policy
+from agents_app.engine.supervision import hooks, permits, policy
 from agents_app.engine.team import Offer, Team
 from agents_app.engine.text import shorten, to_json
 from agents_app.engine.threads import Call
@@ -24,9 +24,14 @@ def decide(team: Team, state: State, frame: Frame, call: Call, offered: dict[str
         )
     if (offer := intents.target(call, offered)) is None:
         return _not_offered(team, frame, call, offered)
+    if reason := permits.refusal(team, state, offer):
+        return error(frame, call, reason, by="limit")
     if returned := hooks.objection(call):
         return error(frame, call, f"Not run: {returned.error}", by="hook")
-    if reason := skill_calls.refusal(team, state, frame, offer, intents.arguments(call, offer)):
+    is_readable = not isinstance(call.parsed, ValueError)
+    if is_readable and (
+        reason := skill_calls.refusal(team, state, frame, offer, intents.arguments(call, offer))
+    ):
         return error(frame, call, reason, by="skill", miss=offer.action == "finish")
     if miss := _miss(team, frame, call, offer, offered[call.name]):
         counts = offer.is_delegation or offer.action in ("finish", "phase")

@@ -11,7 +11,9 @@ OVER_BUDGET = "The person chose not to spend more."
 @handle.register
 def message_received(event: events.MessageReceived, state: State, time: datetime) -> None:
     state.told.append(Told(state.seq, "user", event.text))
-    prompt = Prompt(state.seq, event.text)
+    prompt = Prompt(state.seq, event.text, by=event.by)
+    if event.answers or event.rejects:
+        state.turn.voices.add(event.by)
     rejected = [state.pending[pending_id] for pending_id in event.rejects]
     refuses_budget = any(pending.kind == "budget" for pending in rejected)
     if event.answers:
@@ -41,6 +43,8 @@ def approval_decided(event: events.ApprovalDecided, state: State, time: datetime
         else:
             _stop(state, OVER_BUDGET)
         return
+    if event.reason or event.arguments is not None:  # A bare yes or no puts nothing in.
+        state.turn.voices.add(event.by)
     _note(state, pending, Decision(event.approved, event.reason))
     if pending.call and event.arguments is not None:
         pending.call.edited_arguments = event.arguments
@@ -67,6 +71,7 @@ def holder_chosen(event: events.HolderChosen, state: State, time: datetime) -> N
 def retry_requested(event: events.RetryRequested, state: State, time: datetime) -> None:
     turn = state.turn
     turn.status, turn.error, turn.closing = "running", None, None
+    turn.voices.add(event.by)
     _renew_allowance(state, time)
     if turn.root:
         _reopen(state, turn.root)

@@ -35,6 +35,11 @@ def forked(event: events.Forked, state: State, time: datetime) -> None:
             effect = events.SideEffect(tool=pending.call.name, arguments=pending.arguments or {})
             if effect in event.caused:
                 pending.kind, pending.call.is_repeat = "repeat", True
+    # Whoever forks answers for what runs from here on, and gains nothing from those in the origin.
+    for prompt in state.queue:
+        prompt.by = event.by
+    if state.turns:
+        state.turn.voices = {event.by}
     if state.in_turn:
         state.turn.status = "running"
 
@@ -45,7 +50,7 @@ def turn_started(event: events.TurnStarted, state: State, time: datetime) -> Non
     prompt = state.queue.popleft()
     state.conversation.items.append(prompt)
     state.conversation.end_jobs()  # The last turn may have ended before their answer.
-    state.turns.append(Turn(prompt, now=time))
+    state.turns.append(Turn(prompt, now=time, voices={prompt.by}))
 
 
 @handle.register

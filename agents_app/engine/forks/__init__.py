@@ -36,7 +36,14 @@ class Plan:
 
 
 def plan(
-    origin: str, log: Sequence[Entry], ran_on: Team, team: Team, at: int, edit: Edit | None, now: datetime
+    origin: str,
+    log: Sequence[Entry],
+    ran_on: Team,
+    team: Team,
+    at: int,
+    edit: Edit | None,
+    now: datetime,
+    by: str = "",
 ) -> Plan:
     """Keep what came before event `at`, and go on from there with `team`. Raises Refused."""
     if not 1 <= at <= len(log) + 1:
@@ -51,7 +58,7 @@ def plan(
 
     siblings = Siblings.beside(team, state, target.event if target else None)
     if edit:
-        replacement = edits.replacement(team, state, target, edit)
+        replacement = edits.replacement(team, state, target, edit, by)
         entries.append(fold.record(state, replacement, log[at - 1].time))
     else:
         entries += _openers(state, log)
@@ -64,6 +71,7 @@ def plan(
     repeats = _side_effects(whole, ran_on, left)
 
     closing = events.Forked(
+        by=by,
         origin=origin,
         at=at,
         edited=edit is not None,

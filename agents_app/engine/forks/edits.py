@@ -29,7 +29,7 @@ def editable(state: State, event: Event) -> Field | None:
     return None
 
 
-def replacement(team: Team, state: State, entry: Entry | None, edit: Edit) -> Event:
+def replacement(team: Team, state: State, entry: Entry | None, edit: Edit, by: str) -> Event:
     field = entry and editable(state, entry.event)
     if not (entry and field):
         raise Refused("Only a message, a model's reply or a tool's result can be edited.", "edit")
@@ -40,7 +40,7 @@ def replacement(team: Team, state: State, entry: Entry | None, edit: Edit) -> Ev
         return replace(event, result=clean(edit.value), error=None)
     text = people.checked_text(edit.value, "edit.text")
     if isinstance(event, events.MessageReceived):
-        return replace(event, text=text)
+        return replace(event, text=text, by=by)
     item = work.reported_by(state, event)
     assert item
     if isinstance(event, events.RemoteReplied):

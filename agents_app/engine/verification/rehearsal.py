@@ -12,6 +12,7 @@ from agents_app.engine.events import Entry, Event
 from agents_app.engine.recordings import Recording
 from agents_app.engine.skills import recorded as recorded_skills
 from agents_app.engine.state import Frame, Pending, State, Work
+from agents_app.engine.supervision import permits
 from agents_app.engine.team import Team, possible_holders
 from agents_app.engine.text import canonical
 from agents_app.engine.verification.facts import path
@@ -57,6 +58,7 @@ class Rehearsal:
             team,
             spec=team.spec.model_copy(update={"limits": limits}),
             scripts=recorded_skills.script_rights(recording.entries),
+            permits=permits.recorded(recording.entries),
         )
         self.log: list[Entry] = []
         self.state, self.recorded = State(), State()

@@ -3,7 +3,8 @@
 from django.conf import settings
 from django.http import HttpRequest
 
-from agents_app.models import Person, Role
+from agents_app.engine.state import State
+from agents_app.models import Person, Role, Session
 
 
 def are_required() -> bool:
@@ -25,3 +26,15 @@ def has_role(person: Person | None, role: Role) -> bool:
 def name_of(person: Person | None) -> str:
     """As a log spells it."""
     return person.username if person else ""
+
+
+def owner_of(session: Session) -> str:
+    """The owner's name. A cached session may be older than the first account, which took it over."""
+    if session.owner_id or session._state.adding:
+        return name_of(session.owner)
+    return Person.objects.filter(sessions=session).values_list("username", flat=True).first() or ""
+
+
+def speaks_for_owner(state: State, owner: str) -> bool:
+    """Whether the turn may change what is kept for the owner. One that a colleague has steered may not."""
+    return not state.turns or state.turn.voices <= {owner, ""}

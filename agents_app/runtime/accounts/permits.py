@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterable
 from urllib.parse import urlsplit
 
 from agents_app.engine.checks.tools import URL_PLACEHOLDER
-from agents_app.engine.spec import BaseTool, HttpTool, McpTool
+from agents_app.engine.spec import BaseTool, HttpTool, McpTool, TeamSpec
 from agents_app.models import Person, Role, Tool
 from agents_app.models.secrets import origin
 from agents_app.runtime import accounts, tools
@@ -26,6 +26,12 @@ def load(wanted: Iterable[BaseTool]) -> dict[str, frozenset[str]]:
 def may_use(person: Person | None, tool: BaseTool) -> bool:
     names = load([tool]).get(tool.name)
     return names is None or accounts.name_of(person) in names
+
+
+def may_approve(person: Person | None, spec: TeamSpec, name: str) -> bool:
+    """`name` is what was called, which may be no tool at all."""
+    declared = [tool for tool in spec.tools if tool.name == name]
+    return all(may_use(person, tool) for tool in declared or tools.builtins([name]))
 
 
 def may_change(person: Person | None, names: Iterable[str]) -> bool:

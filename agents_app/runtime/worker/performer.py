@@ -15,6 +15,7 @@ from agents_app.engine.effects import Effect, HookRequest, ModelRequest, Outcome
 from agents_app.engine.spec import RUN_SCRIPT, PythonTool, TeamSpec
 from agents_app.engine.team import Team
 from agents_app.runtime import broadcast, remotes
+from agents_app.runtime.accounts import permits
 from agents_app.runtime.broadcast import Stream
 from agents_app.runtime.connections import Models
 from agents_app.runtime.skills import pins, scripts
@@ -38,9 +39,9 @@ class Performer:
     def load(cls, spec: TeamSpec) -> Self:
         models, toolbox = Models.load(spec), Toolbox.load(spec)
         found = python_functions().hooks if spec.has_hooks else {}
-        skills = pins.load(spec)
+        skills, permitted = pins.load(spec), permits.load(toolbox.tools.values())
         return cls(
-            Team(spec, toolbox.tools, models.traits, skills, scripts.rights(skills.values())),
+            Team(spec, toolbox.tools, models.traits, skills, scripts.rights(skills.values()), permitted),
             models,
             toolbox,
             found,

@@ -10,6 +10,7 @@ from agents_app.engine import people
 from agents_app.engine.state import Pending
 from agents_app.models import Session
 from agents_app.runtime import sessions
+from agents_app.runtime.accounts import person_of
 from agents_app.web.sessions import composer, reels
 from agents_app.web.sessions.access import typed, with_session
 from agents_app.web.widgets import ArgumentsForm
@@ -22,42 +23,44 @@ def done() -> HttpResponse:
 @require_POST
 @with_session
 def send(request: HttpRequest, session: Session) -> HttpResponse:
-    sessions.send(session.pk, typed(request, "text"), request.POST.get("answers") or None)
+    sessions.send(
+        session.pk, typed(request, "text"), request.POST.get("answers") or None, by=person_of(request)
+    )
     return done()
 
 
 @require_POST
 @with_session
 def stop(request: HttpRequest, session: Session) -> HttpResponse:
-    sessions.stop(session.pk)
+    sessions.stop(session.pk, by=person_of(request))
     return done()
 
 
 @require_POST
 @with_session
 def retry(request: HttpRequest, session: Session) -> HttpResponse:
-    sessions.retry(session.pk)
+    sessions.retry(session.pk, by=person_of(request))
     return done()
 
 
 @require_POST
 @with_session
 def cancel_task(request: HttpRequest, session: Session, frame: int) -> HttpResponse:
-    sessions.cancel_task(session.pk, frame)
+    sessions.cancel_task(session.pk, frame, by=person_of(request))
     return done()
 
 
 @require_POST
 @with_session
 def choose_holder(request: HttpRequest, session: Session) -> HttpResponse:
-    sessions.choose_holder(session.pk, request.POST.get("agent", ""))
+    sessions.choose_holder(session.pk, request.POST.get("agent", ""), by=person_of(request))
     return done()
 
 
 @require_POST
 @with_session
 def approve(request: HttpRequest, session: Session, pending_id: str) -> HttpResponse:
-    sessions.decide(session.pk, pending_id, approve=True)
+    sessions.decide(session.pk, pending_id, approve=True, by=person_of(request))
     return done()
 
 
@@ -65,7 +68,9 @@ def approve(request: HttpRequest, session: Session, pending_id: str) -> HttpResp
 @with_session
 def reject(request: HttpRequest, session: Session, pending_id: str) -> HttpResponse:
     if request.method == "POST":
-        sessions.decide(session.pk, pending_id, approve=False, reason=typed(request, "reason"))
+        sessions.decide(
+            session.pk, pending_id, approve=False, reason=typed(request, "reason"), by=person_of(request)
+        )
         return done()
     return render(request, "sessions/dialogs/reject.html", _about(_pending(session, pending_id)))
 
@@ -79,7 +84,7 @@ def edit_arguments(request: HttpRequest, session: Session, pending_id: str) -> H
     data = request.POST if request.method == "POST" else None
     form = ArgumentsForm(pending.parameters, data, arguments=pending.arguments)
     if form.is_valid():
-        sessions.decide(session.pk, pending_id, approve=True, arguments=form.arguments)
+        sessions.decide(session.pk, pending_id, approve=True, arguments=form.arguments, by=person_of(request))
         return done()
     context = {**_about(pending), "form": form}
     return render(request, "sessions/dialogs/arguments.html", context, status=422 if form.is_bound else 200)

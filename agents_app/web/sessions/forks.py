@@ -17,6 +17,7 @@ from agents_app.engine.people import MAX_MESSAGE_LENGTH, Refused
 from agents_app.engine.text import from_json
 from agents_app.models import Session, TeamVersion
 from agents_app.runtime import forks
+from agents_app.runtime.accounts import person_of
 from agents_app.web.sessions import contents, reels
 from agents_app.web.sessions.access import with_session
 from agents_app.web.sessions.figures import count, gist
@@ -110,7 +111,7 @@ class ForkForm(forms.Form):
 def fork(request: HttpRequest, session: Session, at: int) -> HttpResponse:
     form = ForkForm(session, at, request.POST if request.method == "POST" else None)
     if form.is_valid():
-        forked = forks.fork(session, at, form.edit, form.chosen_version)
+        forked = forks.fork(session, at, form.edit, form.chosen_version, by=person_of(request))
         return HttpResponseClientRedirect(reverse("sessions:detail", args=[forked.pk]))
     if "edit" in request.GET:
         form.initial["how"] = "edit"

@@ -17,6 +17,8 @@ class Line:
     detail: str = ""  # a cause, a result or a label
     is_sentence: bool = False  # it stands without the agent's name
 
+    by: str | None = None  # for what a person did or said, their name; empty if the log has none
+
     # These default to those of the event.
     seq: int = 0
     frame: int | None = None

@@ -45,7 +45,7 @@ class Picture:
 
 
 def load(session_id: UUID) -> Session:
-    sessions = Session.objects.select_related("version__team")
+    sessions = Session.objects.select_related("version__team", "owner")
     return sessions.defer("state", "summary", "version__team__source", "version__team__settings").get(
         pk=session_id
     )

@@ -8,6 +8,8 @@ from django.utils.safestring import SafeString
 
 from agents_app.engine.events import FrameEvent, FrameStarted
 from agents_app.engine.state import Frame
+from agents_app.runtime import accounts
+from agents_app.web.sessions import marks
 from agents_app.web.sessions.activations import activation
 from agents_app.web.sessions.drawing import draw, draw_part, joined
 from agents_app.web.sessions.lines import Line
@@ -50,6 +52,7 @@ class Layout:
         self._cards: dict[int, Card] = {}
         self._groups: dict[Hashable, Group] = {}
         self._numbers = Counter[int]()
+        self._marks = marks.by_event(scene.moment, scene.window)
         forks = scene.latest.state.forks
         self._fork = max(forks, default=0)
         self._edit = forks[self._fork].at if forks and forks[self._fork].edited else None
@@ -66,7 +69,12 @@ class Layout:
         if scene.window[-1] == moment.seq:
             label = "queued" if scene.state.in_turn else ""
             for prompt in scene.state.queue:
-                self._add(Line(prompt.text, Level.CONVERSATION, "said", detail=label), prompt.seq, None, None)
+                self._add(
+                    Line(prompt.text, Level.CONVERSATION, "said", detail=label, by=prompt.by),
+                    prompt.seq,
+                    None,
+                    None,
+                )
         return self._top
 
     def _add(self, line: Line, seq: int, place: int | None, author: int | None) -> None:
@@ -78,6 +86,7 @@ class Layout:
             return
         card = self._card_of(frame if place else None)
         is_own_card = card.frame is frame and line.kind != "note"
+        line = self._attributed(line)
         card.items.append(
             replace(
                 line,
@@ -89,9 +98,17 @@ class Layout:
                 agent="" if line.is_sentence or is_own_card else agent,
                 hue=scene.hue(agent),
                 provenance=self._provenance(line, seq),
+                mark=self._marks.get(seq, "") if line.kind in ("said", "speech") else "",
                 is_selected=scene.is_selected(seq),
             )
         )
+
+    def _attributed(self, line: Line) -> Line:
+        """What was done in local mode has no name in the log, and is the first administrator's."""
+        if line.by is None:
+            return line
+        name = line.by or accounts.name_of(self.scene.session.owner)
+        return replace(line, by=name, text=f"{name or 'You'} {line.text}" if line.is_sentence else line.text)
 
     def _provenance(self, line: Line, seq: int) -> str:
         span = self.scene.moment.spans.get(seq)

@@ -8,8 +8,9 @@ from django.views.decorators.http import require_POST
 from agents_app.engine import people
 from agents_app.engine.checks import check
 from agents_app.engine.problems import InvalidTeam
-from agents_app.models import Session, Team
+from agents_app.models import Person, Session, Team
 from agents_app.runtime import edits, sessions, teams
+from agents_app.runtime.accounts import person_of
 from agents_app.runtime.drafts import Draft
 from agents_app.web.teams import readiness
 
@@ -20,14 +21,16 @@ def start(request: HttpRequest, team_id: int) -> HttpResponse:
     draft = Draft(get_object_or_404(Team, pk=team_id))
     agent = request.POST.get("agent", "")
     try:
-        session = _start(draft, agent, request.POST.get("suggestion") or request.POST.get("text", ""))
+        session = _start(
+            draft, agent, request.POST.get("suggestion") or request.POST.get("text", ""), person_of(request)
+        )
     except (InvalidTeam, edits.Refused, people.Refused) as refusal:
         messages.error(request, str(refusal))
         session = None
     return render(request, "teams/builder/trial_started.html", {"session": session, "agent": agent})
 
 
-def _start(draft: Draft, agent: str, text: str) -> Session:
+def _start(draft: Draft, agent: str, text: str, by: Person | None) -> Session:
     """On the whole team or, if one is named, on that agent and those that it can set to work."""
     if not text.strip():
         raise edits.Refused("Type a message to try it with.")
@@ -38,9 +41,9 @@ def _start(draft: Draft, agent: str, text: str) -> Session:
     document = edits.alone(draft.document(), agent) if agent else draft.document()
     if fault := readiness.of(check(document).valid_spec()).fault:
         raise edits.Refused(fault)
-    session = sessions.start(teams.snapshot(draft.team, document))
+    session = sessions.start(teams.snapshot(draft.team, document), by=by)
     try:
-        sessions.send(session.pk, text)
+        sessions.send(session.pk, text, by=by)
     except people.Refused:
         sessions.delete(session.pk)
         raise

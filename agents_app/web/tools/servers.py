@@ -2,6 +2,7 @@
 
 from asgiref.sync import sync_to_async
 from django.contrib import messages
+from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
@@ -10,9 +11,11 @@ from agents_app.adapters.tools.errors import ToolError
 from agents_app.adapters.tools.mcp.client import Offer
 from agents_app.adapters.tools.mcp.servers import StdioServer
 from agents_app.models import McpServer
-from agents_app.runtime import mcp
+from agents_app.runtime import accounts, mcp
+from agents_app.runtime.accounts import permits
 from agents_app.web.tools.editing import posted, save_or_show
 from agents_app.web.tools.forms import ServerForm
+from agents_app.web.tools.limits import ONLY_ADMINISTRATORS
 
 
 def new(request: HttpRequest) -> HttpResponse:
@@ -39,14 +42,23 @@ async def offers(request: HttpRequest, name: str) -> HttpResponse:
 
 @require_POST
 def delete(request: HttpRequest, name: str) -> HttpResponse:
+    if not _may_change(request, name):
+        raise PermissionDenied(ONLY_ADMINISTRATORS)
     mcp.remove(get_object_or_404(McpServer, name=name))
     messages.success(request, f"Removed {name} and its tools.")
     return redirect("tools:list")
 
 
 def _edit(request: HttpRequest, row: McpServer) -> HttpResponse:
-    form = ServerForm(posted(request), row)
-    return save_or_show(request, form, "tools/server.html", {"name": row.name}, then="tools:server")
+    is_locked = not _may_change(request, row.name)
+    if is_locked and request.method == "POST":
+        raise PermissionDenied(ONLY_ADMINISTRATORS)
+    form, context = ServerForm(posted(request), row), {"name": row.name, "is_locked": is_locked}
+    return save_or_show(request, form, "tools/server.html", context, then="tools:server")
+
+
+def _may_change(request: HttpRequest, server: str) -> bool:
+    return permits.may_change(accounts.person_of(request), (tool.name for tool in mcp.tools_of(server)))
 
 
 def _choose(request: HttpRequest, name: str, listed: list[Offer]) -> HttpResponse:

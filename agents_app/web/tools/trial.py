@@ -6,12 +6,14 @@ from typing import Any
 
 from asgiref.sync import sync_to_async
 from django import forms
+from django.core.exceptions import PermissionDenied
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_POST
 
 from agents_app.engine.effects import ToolRequest
-from agents_app.runtime import tools
+from agents_app.runtime import accounts, tools
+from agents_app.runtime.accounts import permits
 from agents_app.runtime.toolbox import Toolbox
 from agents_app.web.widgets import ArgumentsForm, PairRowsField
 from agents_app.web.widgets.controls import TextOrJson
@@ -53,17 +55,19 @@ class Trial:
 
 @require_POST
 async def run(request: HttpRequest, name: str) -> HttpResponse:
-    trial = await sync_to_async(_trial)(name, request.POST)
+    trial = await sync_to_async(_trial)(request, name)
     outcome = await trial.outcome() if trial.is_valid() else None
     context = {"trial": trial, "outcome": outcome}
     return await sync_to_async(render)(request, "tools/trial.html", context, status=200 if outcome else 422)
 
 
-def _trial(name: str, data: Any) -> Trial:
+def _trial(request: HttpRequest, name: str) -> Trial:
     tool = tools.catalogue().get(name)
     if tool is None:
         raise Http404("There is no tool with this name.")
-    return Trial(Toolbox([tool]), name, data)
+    if not permits.may_use(accounts.person_of(request), tool):
+        raise PermissionDenied(f"{name} is limited to certain people.")
+    return Trial(Toolbox([tool]), name, request.POST)
 
 
 def _pretty(value: Any) -> str:

@@ -1,6 +1,6 @@
 from django.urls import path, re_path
 
-from agents_app.web.tools import servers, trial, views
+from agents_app.web.tools import limits, servers, trial, views
 
 app_name = "tools"
 
@@ -14,5 +14,6 @@ urlpatterns = [
     path("mcp/delete/<path:name>/", servers.delete, name="delete_server"),
     path("<slug:name>/", views.detail, name="detail"),
     path("<slug:name>/try/", trial.run, name="try"),
+    path("<slug:name>/limit/", limits.limit, name="limit"),
     path("<slug:name>/delete/", views.delete, name="delete"),
 ]

@@ -4,16 +4,19 @@ from dataclasses import dataclass
 
 from django.conf import settings
 from django.contrib import messages
+from django.core.exceptions import PermissionDenied
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST, require_safe
 
 from agents_app.engine.spec import BaseTool, FixedTool, HttpTool, McpTool
 from agents_app.models import Tool
-from agents_app.runtime import mail, mcp, tools
+from agents_app.runtime import accounts, mail, mcp, tools
+from agents_app.runtime.accounts import permits
 from agents_app.runtime.toolbox import Toolbox
 from agents_app.web.tools.editing import posted, save_or_show
 from agents_app.web.tools.forms import FORMS
+from agents_app.web.tools.limits import ONLY_ADMINISTRATORS, LimitForm
 from agents_app.web.tools.trial import Trial
 from agents_app.web.words import HOOK_POINTS
 
@@ -43,6 +46,7 @@ def index(request: HttpRequest) -> HttpResponse:
     served = [entry.tool.server for entry in entries if isinstance(entry.tool, McpTool)]
     context = {
         "entries": entries,
+        "limited": permits.load(toolbox.tools.values()),
         "servers": [(name, name in servers.file.servers, served.count(name)) for name in servers.names],
         "server_faults": servers.file.faults.values(),
         "python_faults": tools.python_faults(),
@@ -71,13 +75,22 @@ def detail(request: HttpRequest, name: str) -> HttpResponse:
         raise Http404("There is no tool with this name.")
     toolbox = Toolbox([tool])
     entry = Entry.of(toolbox, name, tools.uses())
+    me = accounts.person_of(request)
+    may_change = permits.may_change(me, [name])
+    if request.method == "POST" and not may_change:
+        raise PermissionDenied(ONLY_ADMINISTRATORS)
     form = FORMS[tools.kind_of(tool)](posted(request), tool, is_used=bool(entry.uses))
+    permitted = permits.load([tool]).get(name)
     context = {
         "heading": name,
         "entry": entry,
         "uses": [(use.team, use.differs_from(tool)) for use in entry.uses],
         "trial": Trial(toolbox, name),
-        "can_be_deleted": tools.kind_of(tool) != "builtin" and not toolbox.function(name),
+        "limit": LimitForm(tool) if me else None,
+        "permitted": permitted if permitted is None else sorted(permitted),
+        "is_locked": not may_change,
+        "is_barred": not permits.may_use(me, tool),
+        "can_be_deleted": may_change and tools.kind_of(tool) != "builtin" and not toolbox.function(name),
         "mail_folder": name == "send_email" and mail.goes_to_folder() and settings.EMAIL_FILE_PATH,
     }
     return save_or_show(request, form, "tools/tool.html", context, then="tools:detail")
@@ -85,6 +98,8 @@ def detail(request: HttpRequest, name: str) -> HttpResponse:
 
 @require_POST
 def delete(request: HttpRequest, name: str) -> HttpResponse:
+    if not permits.may_change(accounts.person_of(request), [name]):
+        raise PermissionDenied(ONLY_ADMINISTRATORS)
     get_object_or_404(Tool, name=name).delete()
     messages.success(request, f"Deleted {name}.")
     return redirect("tools:list")

@@ -57,7 +57,7 @@ async def _over_http(server: HttpServer, action: Action[T]) -> T:
             refusal = f"HTTP {response.status_code} {response.reason_phrase}" if response.is_error else ""
 
     try:
-        async with transfer.client(server.headers) as http:
+        async with transfer.client(server.headers, server.rules) as http:
             http.event_hooks["response"].append(watch)
             transport = streamable_http_client(
                 str(url), http_client=http, max_sse_event_size=MAX_RESPONSE_BYTES

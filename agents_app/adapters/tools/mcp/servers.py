@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from agents_app.adapters.files.text import UnreadableFile, decode
+from agents_app.adapters.tools.addresses import AddressRules
 from agents_app.engine.checks.tools import address_fault, header_fault
 from agents_app.engine.text import as_text, clean, without_repeats
 
@@ -28,6 +29,7 @@ class HttpServer:
     url: str = field(repr=False)
     headers: dict[str, str] = field(default_factory=dict, repr=False)
     secrets: tuple[str, ...] = field(default=(), repr=False)
+    rules: AddressRules | None = None  # for an address that was typed in a browser
 
 
 @dataclass(frozen=True)

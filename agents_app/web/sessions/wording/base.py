@@ -27,6 +27,11 @@ def sentence(text: str, level: Level = USUAL, tone: Tone = "", detail: str = "")
     return Line(text, level, tone=tone, detail=detail, is_sentence=True)
 
 
+def deed(event: events.Act, text: str, detail: str = "") -> Line:
+    """`text` reads on from the person's name."""
+    return Line(text, ALWAYS, detail=detail, is_sentence=True, by=event.by)
+
+
 def is_about_budget(wait: Span, moment: Moment) -> bool:
     return isinstance(moment.entry(wait.start).event, events.BudgetReached)
 

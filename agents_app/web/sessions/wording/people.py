@@ -5,9 +5,9 @@ from agents_app.web.sessions.lines import Line
 from agents_app.web.sessions.wording.base import (
     ALWAYS,
     Lines,
+    deed,
     describe,
     is_about_budget,
-    sentence,
     subject_of,
 )
 
@@ -18,37 +18,39 @@ def message_received(event: events.MessageReceived, seq: int, moment: Moment) ->
     settles = event.answers or next(iter(event.rejects), None)
     if settles and seq not in moment.state.openers:
         label = "rejected the approval" if event.rejects else ""
-        yield Line(event.text, ALWAYS, "said", detail=label, frame=moment.waits[settles].frame.id)
+        yield Line(
+            event.text, ALWAYS, "said", detail=label, by=event.by, frame=moment.waits[settles].frame.id
+        )
 
 
 @describe.register
 def approval_decided(event: events.ApprovalDecided, seq: int, moment: Moment) -> Lines:
     what = subject_of(moment.waits[event.pending], moment)
     if is_about_budget(moment.waits[event.pending], moment):
-        yield sentence("You allowed it to spend more." if event.approved else "You stopped it there.", ALWAYS)
+        yield deed(event, "allowed it to spend more." if event.approved else "stopped it there.")
     elif not event.approved:
-        yield sentence(f"You rejected {what}.", ALWAYS, detail=event.reason)
+        yield deed(event, f"rejected {what}.", detail=event.reason)
     elif event.arguments is None:
-        yield sentence(f"You approved {what}.", ALWAYS)
+        yield deed(event, f"approved {what}.")
     else:
-        yield sentence(f"You approved {what} with other arguments.", ALWAYS, detail=gist(event.arguments))
+        yield deed(event, f"approved {what} with other arguments.", detail=gist(event.arguments))
 
 
 @describe.register
 def stop_requested(event: events.StopRequested, seq: int, moment: Moment) -> Lines:
-    yield sentence("You stopped the turn.", ALWAYS)
+    yield deed(event, "stopped the turn.")
 
 
 @describe.register
 def retry_requested(event: events.RetryRequested, seq: int, moment: Moment) -> Lines:
-    yield sentence("You retried the turn.", ALWAYS)
+    yield deed(event, "retried the turn.")
 
 
 @describe.register
 def task_cancelled(event: events.TaskCancelled, seq: int, moment: Moment) -> Lines:
-    yield sentence(f"You cancelled the task of {moment.entry(seq).agent}.", ALWAYS)
+    yield deed(event, f"cancelled the task of {moment.entry(seq).agent}.")
 
 
 @describe.register
 def holder_chosen(event: events.HolderChosen, seq: int, moment: Moment) -> Lines:
-    yield sentence(f"You gave the conversation to {event.holder}.", ALWAYS)
+    yield deed(event, f"gave the conversation to {event.holder}.")

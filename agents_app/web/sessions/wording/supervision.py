@@ -7,6 +7,7 @@ from agents_app.web.sessions.wording.base import (
     FINE,
     USUAL,
     Lines,
+    deed,
     describe,
     sentence,
 )
@@ -51,4 +52,4 @@ def memory_recalled(event: events.MemoryRecalled, seq: int, moment: Moment) -> L
 
 @describe.register
 def memory_cleared(event: events.MemoryCleared, seq: int, moment: Moment) -> Lines:
-    yield sentence(f"You cleared the memory of {event.delegate}.", ALWAYS)
+    yield deed(event, f"cleared the memory of {event.delegate}.")

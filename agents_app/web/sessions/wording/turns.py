@@ -26,7 +26,7 @@ def state_set(event: events.StateSet, seq: int, moment: Moment) -> Lines:
 def turn_started(event: events.TurnStarted, seq: int, moment: Moment) -> Lines:
     message = moment.entry(event.message).event
     assert isinstance(message, events.MessageReceived)
-    yield Line(message.text, ALWAYS, "said", seq=event.message)
+    yield Line(message.text, ALWAYS, "said", seq=event.message, by=message.by)
 
 
 @describe.register
@@ -61,7 +61,10 @@ def worker_lost(event: events.WorkerLost, seq: int, moment: Moment) -> Lines:
 def forked(event: events.Forked, seq: int, moment: Moment) -> Lines:
     team = " It goes on with another version of the team." if event.earlier_team else ""
     why = f"What is marked as reused came from the origin, and was not paid for again.{team}"
-    yield sentence("The fork begins here.", ALWAYS, "busy", why)
+    did = "edited and forked" if event.edited else "forked"
+    yield sentence(
+        f"{event.by} {did} the session here." if event.by else "The fork begins here.", ALWAYS, "busy", why
+    )
 
 
 @describe.register
