@@ -7,7 +7,8 @@ from django.urls import path
 from agents_app.web.history.consumers import ActivityConsumer
 from agents_app.web.sessions.consumers import SessionConsumer
 
+# Channels routes with path(), whose type stubs know only of views.
 urlpatterns: list[Any] = [
-    path("activity/", ActivityConsumer.as_asgi()),
-    path("sessions/<uuid:session_id>/live/", SessionConsumer.as_asgi()),
+    path("activity/", ActivityConsumer.as_asgi()),  # type: ignore[arg-type]
+    path("sessions/<uuid:session_id>/live/", SessionConsumer.as_asgi()),  # type: ignore[arg-type]
 ]
