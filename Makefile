@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test test-postgresql lint pins recordings
+.PHONY: run test test-postgresql lint bench pins recordings
 
 run: .venv/installed
 	$(BIN)/retinue serve $(ARGS)
