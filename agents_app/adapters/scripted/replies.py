@@ -57,6 +57,7 @@ def _match(rule: Rule, scene: Scene, system: str, known: dict[str, Any]) -> dict
     values = known | {"error": scene.error}
     for pattern, text in (
         (rule.hear, scene.heard),
+        (rule.asked, scene.asked),
         (rule.error, scene.error or ""),
         (rule.got, scene.got),
         (rule.noted, scene.noted),

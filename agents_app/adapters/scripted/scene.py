@@ -16,13 +16,14 @@ _LONGEST_HEARD = 500  # bounds the time that a script's patterns can take
 class Result:
     tool: str
     value: Any
+    arguments: Any
 
     @classmethod
     def of(cls, call: AnsweredCall) -> "Result":
-        value = _parsed(call.result)
+        value, arguments = _parsed(call.result), _parsed(call.arguments)
         if isinstance(value, dict) and value.keys() == {"note", "arguments", "result"}:
-            value = value["result"]  # The person edited the call before approving it.
-        return cls(call.name, value)
+            value, arguments = value["result"], value["arguments"]  # The person edited the call.
+        return cls(call.name, value, arguments)
 
     @property
     def error(self) -> str | None:
@@ -34,7 +35,8 @@ class Result:
 class Scene:
     heard: str  # the latest message to the agent
     results: list[Result]  # of its latest calls since then
-    values: dict[str, Any]  # {request} is the first message, and {TOOL} that tool's latest good result
+    # {request} is the first message, {TOOL} that tool's latest good result and {TOOL.given} its arguments.
+    values: dict[str, Any]
     noted: str  # by Retinue, since its last reply
 
     @classmethod
@@ -52,7 +54,12 @@ class Scene:
                 for result in results:
                     if result.error is None:
                         values |= placeholders(result.tool, result.value)
+                        values |= placeholders(f"{result.tool}.given", result.arguments)
         return cls(shorten(heard, _LONGEST_HEARD), results, values, noted)
+
+    @property
+    def asked(self) -> str:
+        return shorten(as_text(self.values.get("request", "")), _LONGEST_HEARD)
 
     @property
     def got(self) -> str:

@@ -19,6 +19,8 @@ Pattern = Annotated[re.Pattern[str], BeforeValidator(lambda text: re.compile(tex
 class Rule(Spec):
     hear: Pattern | None = None
     """Found in the latest message to the agent."""
+    asked: Pattern | None = None
+    """Found in the first."""
     after: str | None = None
     """The tool whose results have just come in. Without one, the rule is for a new message."""
     error: Pattern | None = None

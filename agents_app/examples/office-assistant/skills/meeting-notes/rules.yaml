@@ -1,0 +1,2 @@
+output:
+  template: assets/template.md
