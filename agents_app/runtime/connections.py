@@ -9,9 +9,11 @@ from agents_app.adapters import scripted
 from agents_app.adapters.llm import client, endpoints, library
 from agents_app.adapters.llm.endpoints import Endpoint, Price, UnusableModel
 from agents_app.adapters.llm.providers import HOSTED, PROVIDERS
+from agents_app.adapters.tools.addresses import AddressRules
 from agents_app.engine.effects import ModelFailure, ModelReply, ModelRequest, ModelTraits
 from agents_app.engine.spec import TeamSpec
 from agents_app.models import Connection, Team, secrets
+from agents_app.runtime.accounts.addresses import typed_rules
 from agents_app.runtime.teams import with_latest
 
 
@@ -21,6 +23,7 @@ class Models:
 
     connections: Mapping[str, Connection]
     traits: Mapping[str, ModelTraits]
+    rules: AddressRules | None = None
 
     @classmethod
     def load(cls, spec: TeamSpec) -> Self:
@@ -31,14 +34,14 @@ class Models:
         traits = dict.fromkeys(names, ModelTraits())
         for each in connections:
             traits[each.name] = ModelTraits(each.context_size, names_by_id.get(each.fallback_id))
-        return cls({each.name: each for each in connections}, traits)
+        return cls({each.name: each for each in connections}, traits, typed_rules() if connections else None)
 
     async def call(self, request: ModelRequest, on_progress: client.OnProgress) -> ModelReply | ModelFailure:
         """One attempt. It never raises, but for cancellation."""
         if scripted.is_scripted(request.model):
             return await scripted.call(request, on_progress)
         try:
-            endpoint = _resolve(request.model, self.connections.get(request.model))
+            endpoint = _resolve(request.model, self.connections.get(request.model), self.rules)
         except UnusableModel as fault:
             return ModelFailure("permanent", str(fault))
         return await client.call(endpoint, request, on_progress)
@@ -89,8 +92,8 @@ def key_address(connection: Connection) -> str:
     return connection.address or PROVIDERS[connection.provider].address
 
 
-def endpoint_of(connection: Connection) -> Endpoint:
-    """Raises UnusableModel."""
+def endpoint_of(connection: Connection, rules: AddressRules | None = None) -> Endpoint:
+    """Pass `typed_rules()` for one that will be called. Raises UnusableModel."""
     try:
         key = secrets.unseal(connection.sealed_key, key_address(connection))
     except secrets.UnreadableSecret as fault:
@@ -103,8 +106,9 @@ def endpoint_of(connection: Connection) -> Endpoint:
         parameters=connection.parameters,
         price=price,
         timeout=connection.timeout or endpoints.DEFAULT_TIMEOUT,
+        rules=rules if connection.address else None,
     )
 
 
-def _resolve(name: str, connection: Connection | None) -> Endpoint:
-    return endpoint_of(connection) if connection else endpoints.from_string(name)
+def _resolve(name: str, connection: Connection | None, rules: AddressRules | None = None) -> Endpoint:
+    return endpoint_of(connection, rules) if connection else endpoints.from_string(name)

@@ -9,7 +9,7 @@ from typing import Any
 
 from agents_app.adapters.llm import failures, history, library, tools
 from agents_app.adapters.llm.assembly import Assembly
-from agents_app.adapters.llm.endpoints import Endpoint
+from agents_app.adapters.llm.endpoints import Endpoint, UnusableModel
 from agents_app.engine.effects import ModelFailure, ModelReply, ModelRequest, Usage
 
 OnProgress = Callable[[str, str], None]
@@ -23,6 +23,10 @@ _ABOUT_REASONING = re.compile("signature|thinking|reasoning|encrypted", re.IGNOR
 
 async def call(endpoint: Endpoint, request: ModelRequest, on_progress: OnProgress) -> Outcome:
     """Never raises, but for cancellation. `on_progress` gets the text and the reasoning so far."""
+    try:
+        await endpoint.check_address()
+    except UnusableModel as refusal:
+        return ModelFailure("permanent", str(refusal))
     own = history.own_replies(request, endpoint)
     outcome = await _attempt(endpoint, request, own, on_progress)
     if own and _refuses_reasoning(outcome):
@@ -100,6 +104,12 @@ def _options(endpoint: Endpoint) -> dict[str, Any]:
     if endpoint.route in ("anthropic", "gemini"):
         # A redirect to another origin loses `Authorization`, but not the headers that hold these two keys.
         options["client"] = library.client_without_redirects(endpoint.route)
+    elif endpoint.rules:  # A redirect would lead to an address that has not been checked.
+        options["client"] = (
+            library.openai_without_redirects(endpoint.address, endpoint.key)
+            if endpoint.route == "openai"
+            else library.client_without_redirects(endpoint.route)
+        )
     return options
 
 

@@ -6,6 +6,8 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from agents_app.adapters.llm.providers import HOSTED, Provider
+from agents_app.adapters.tools.addresses import AddressRules
+from agents_app.adapters.tools.errors import ToolError
 
 DEFAULT_TIMEOUT = 300  # Reasoning models can think for minutes before they send anything.
 
@@ -35,6 +37,15 @@ class Endpoint:
     parameters: Mapping[str, Any] = field(default_factory=dict)
     price: Price | None = None
     timeout: float = DEFAULT_TIMEOUT  # seconds of silence
+    rules: AddressRules | None = None  # for an address that was typed in a browser
+
+    async def check_address(self) -> None:
+        """Raises UnusableModel. LiteLLM looks the host up again, so this cannot pin the answer."""
+        if self.rules:
+            try:
+                await self.rules.addresses_of(urlsplit(self.address).hostname or "")
+            except ToolError as refusal:
+                raise UnusableModel(str(refusal)) from None
 
     @property
     def route(self) -> str:

@@ -36,6 +36,14 @@ def client_without_redirects(route: str) -> Any:
     return get_async_httpx_client(route, {"follow_redirects": False})
 
 
+def openai_without_redirects(address: str, key: str) -> Any:
+    """The same, for the route that goes through OpenAI's SDK."""
+    from openai import AsyncOpenAI
+
+    http = client_without_redirects("openai").client
+    return AsyncOpenAI(base_url=address, api_key=key, max_retries=0, http_client=http)
+
+
 def keep_interactions_from_redirects() -> None:
     """`litellm.interactions` takes no client, and its own would carry the key across a redirect."""
     from litellm.llms.custom_httpx.http_handler import get_async_httpx_client

@@ -17,6 +17,7 @@ from google.protobuf.json_format import MessageToDict
 
 from agents_app.adapters.remote.exchange import SHORT_TIMEOUT, Disrupted, Listener, RemoteError
 from agents_app.adapters.tools import transfer
+from agents_app.adapters.tools.addresses import AddressRules
 from agents_app.adapters.tools.errors import ToolError, describe
 from agents_app.adapters.tools.redaction import Redactor
 from agents_app.engine.effects import Handle, RemoteReply, RemoteRequest
@@ -35,8 +36,8 @@ HOMELESS = (
 
 
 class A2aAgent:
-    def __init__(self, url: str, headers: Mapping[str, str]) -> None:
-        self._url, self._headers = url, headers
+    def __init__(self, url: str, headers: Mapping[str, str], rules: AddressRules | None = None) -> None:
+        self._url, self._headers, self._rules = url, headers, rules
         self.redactor = Redactor(headers.values())
         self._card: types.AgentCard | None = None
 
@@ -84,7 +85,7 @@ class A2aAgent:
     @asynccontextmanager
     async def _client(self, seconds: float | None) -> AsyncIterator[Client]:
         try:
-            async with transfer.client(self._headers) as http:
+            async with transfer.client(self._headers, self._rules) as http:
                 http.timeout = httpx2.Timeout(seconds, connect=transfer.TIMEOUT.connect)
                 http.event_hooks["response"].append(_refuse_if_too_large)
                 self._card = self._card or await self._fetch_card(http)

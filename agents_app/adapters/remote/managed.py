@@ -8,7 +8,7 @@ from typing import Any
 import httpx2
 
 from agents_app.adapters.llm import failures, library
-from agents_app.adapters.llm.endpoints import NO_KEY, Endpoint
+from agents_app.adapters.llm.endpoints import NO_KEY, Endpoint, UnusableModel
 from agents_app.adapters.remote.exchange import SHORT_TIMEOUT, Disrupted, Listener, RemoteError
 from agents_app.adapters.tools.redaction import Redactor
 from agents_app.engine.effects import Handle, RemoteReply, RemoteRequest, Usage
@@ -77,7 +77,10 @@ class ManagedAgent:
         litellm = await library.loaded()
         library.keep_interactions_from_redirects()
         try:
+            await self._endpoint.check_address()
             yield litellm.interactions
+        except UnusableModel as refusal:
+            raise RemoteError(str(refusal)) from None
         except RemoteError:
             raise
         except Exception as error:

@@ -35,11 +35,7 @@ def forked(event: events.Forked, state: State, time: datetime) -> None:
             effect = events.SideEffect(tool=pending.call.name, arguments=pending.arguments or {})
             if effect in event.caused:
                 pending.kind, pending.call.is_repeat = "repeat", True
-    # Whoever forks answers for what runs from here on, and gains nothing from those in the origin.
-    for prompt in state.queue:
-        prompt.by = event.by
-    if state.turns:
-        state.turn.voices = {event.by}
+    _answer_for_the_rest(state, event.by)
     if state.in_turn:
         state.turn.status = "running"
 
@@ -70,3 +66,11 @@ def turn_ended(event: events.TurnEnded, state: State, time: datetime) -> None:
 def turn_failing(event: events.LimitReached | events.TurnAborted, state: State, time: datetime) -> None:
     state.turn.closing = Closing("failed", event.reason)
     close(state, state.open_frames.values(), Closing("interrupted", event.reason))
+
+
+def _answer_for_the_rest(state: State, by: str) -> None:
+    """Whoever forks answers for what runs from there on, and gains nothing from those in the origin."""
+    for prompt in state.queue:
+        prompt.by = by
+    if state.turns:
+        state.turn.voices = {by}

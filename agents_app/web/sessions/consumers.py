@@ -4,6 +4,7 @@ from typing import Any
 from channels.generic.websocket import AsyncWebsocketConsumer
 from django.http import QueryDict
 
+from agents_app.models import Role
 from agents_app.web.sessions import stages
 from agents_app.web.sessions.viewpoint import Viewpoint
 
@@ -19,7 +20,8 @@ class SessionConsumer(AsyncWebsocketConsumer):
 
     async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None) -> None:
         previous = self._following
-        viewpoint = Viewpoint.parse(QueryDict((text_data or "")[:LONGEST_QUERY]))
+        may_act = self.scope.get("role", Role.VIEWER) >= Role.BUILDER
+        viewpoint = Viewpoint.parse(QueryDict((text_data or "")[:LONGEST_QUERY]), may_act)
         self._following = asyncio.create_task(self._follow(viewpoint))
         if previous:
             previous.cancel()

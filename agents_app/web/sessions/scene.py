@@ -45,7 +45,7 @@ class Scene:
 
     @property
     def takes_commands(self) -> bool:
-        return self.is_live and not self.is_recording
+        return self.is_live and not self.is_recording and self.viewpoint.may_act
 
     @cached_property
     def window(self) -> range:

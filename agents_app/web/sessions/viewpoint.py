@@ -24,9 +24,10 @@ class Viewpoint:
     tab: str = ""
     shows_map: bool = False
     is_embedded: bool = False
+    may_act: bool = True  # from the watcher's role, and never from the URL
 
     @classmethod
-    def parse(cls, query: QueryDict) -> "Viewpoint":
+    def parse(cls, query: QueryDict, may_act: bool = True) -> "Viewpoint":
         """A value that makes no sense counts as absent, so that a mangled link still opens the session."""
         return cls(
             at=number(query.get("at")) or None,
@@ -37,6 +38,7 @@ class Viewpoint:
             tab=query.get("tab", ""),
             shows_map=bool(query.get("map")),
             is_embedded=bool(query.get("embed")),
+            may_act=may_act,
         )
 
 

@@ -4,9 +4,9 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST, require_safe
 
-from agents_app.models import Session, Team, TeamVersion
+from agents_app.models import Role, Session, Team, TeamVersion
 from agents_app.runtime import sessions
-from agents_app.runtime.accounts import person_of
+from agents_app.runtime.accounts import has_role, person_of
 from agents_app.web.sessions import panes, patches
 from agents_app.web.sessions.access import with_session
 from agents_app.web.sessions.viewpoint import Viewpoint, number
@@ -31,7 +31,7 @@ def start(request: HttpRequest) -> HttpResponse:
 @never_cache
 @with_session
 def detail(request: HttpRequest, session: Session) -> HttpResponse:
-    picture = panes.picture(session, Viewpoint.parse(request.GET))
+    picture = panes.picture(session, Viewpoint.parse(request.GET, _may_act(request)))
     return render(request, "sessions/detail.html", {"session": session, "picture": picture})
 
 
@@ -40,7 +40,7 @@ def detail(request: HttpRequest, session: Session) -> HttpResponse:
 @with_session
 def embed(request: HttpRequest, session: Session) -> HttpResponse:
     """The conversation alone, as a fragment for another page to swap in. It brings its styles and script."""
-    picture = panes.picture(session, Viewpoint(is_embedded=True))
+    picture = panes.picture(session, Viewpoint(is_embedded=True, may_act=_may_act(request)))
     return render(request, "sessions/embed.html", {"session": session, "picture": picture})
 
 
@@ -49,5 +49,11 @@ def embed(request: HttpRequest, session: Session) -> HttpResponse:
 @with_session
 def picture(request: HttpRequest, session: Session) -> HttpResponse:
     """What the socket would send first, for a page that has no socket."""
-    whole = patches.message(panes.Picture(), panes.picture(session, Viewpoint.parse(request.GET)))
+    whole = patches.message(
+        panes.Picture(), panes.picture(session, Viewpoint.parse(request.GET, _may_act(request)))
+    )
     return HttpResponse(whole, content_type="application/json")
+
+
+def _may_act(request: HttpRequest) -> bool:
+    return has_role(person_of(request), Role.BUILDER)
