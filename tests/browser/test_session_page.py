@@ -387,3 +387,19 @@ def test_markup_from_people_models_and_tools_stays_text(page, cast):
     expect(watcher.dialog.locator(".hit mark").first).to_have_text("<script>")
     expect(injected).to_have_count(0)
     watcher.assert_equals_a_fresh_load()
+
+
+def test_a_short_window_keeps_an_approval_and_the_composer_within_their_pane(page, trip):
+    session = trip()
+    session.say("Plan my trip.")
+    session.say("window")
+    page.set_viewport_size({"width": 1024, "height": 700})
+    Watcher(page, session).open()
+    pane = page.get_by_role("region", name="Timeline").bounding_box()
+    assert pane["y"] + pane["height"] < 700
+    for name in ("Approve", "Everything", "Talk to another agent"):
+        box = page.get_by_text(name, exact=True).bounding_box()
+        assert box["x"] + box["width"] <= pane["x"] + pane["width"]
+        assert box["y"] + box["height"] <= pane["y"] + pane["height"]
+    page.set_viewport_size({"width": 390, "height": 800})
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
