@@ -220,6 +220,7 @@ def test_when_the_last_worker_is_killed_pages_say_so_and_the_next_one_resumes(cl
         assert web.is_ready()
         assert (web.api(queued.session.path)["status"], queued.model_calls) == ("running", 0)
         cluster.keep_workers(1, **NO_SWEEPER)
+        queued.assert_paid_once()
         expect(page.locator(".lines").get_by_text(Payment.ANSWER)).to_be_visible()
         expect(notice).to_be_hidden()
     answering.release()
