@@ -1,13 +1,15 @@
 """What a model was sent, where each part of it came from, and what it was not sent."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
 
 from agents_app.engine import events, history, placeholders, prompts, work
 from agents_app.engine.effects import AssistantMessage, ModelRequest, UserMessage
 from agents_app.engine.moments import Moment
 from agents_app.engine.spec import AgentSpec, TeamSpec
 from agents_app.engine.state import Frame, State
+from agents_app.engine.supervision import guards, patterns
 from agents_app.engine.text import shorten
 from agents_app.engine.threads import Background, Prompt, Round, StepResult
 
@@ -42,14 +44,33 @@ def inspect(spec: TeamSpec, moment: Moment) -> Inspection:
     assert isinstance(request, ModelRequest)
     values = prompts.with_now(state.values, state.turn.now)
     instruction = tuple(placeholders.pieces(agent.instruction, values))
-    system = list(_system(request.system, instruction))
+    hide = partial(guards.redacted, spec.guards_of(agent.name, "input"))
+    system = list(_system_with_note(request.system, instruction, item.frame, hide))
     parts = list(_history(request, agent, item.frame, moment))
+    if any(name == agent.name for name, _ in state.redacted):
+        system, parts = list(map(_marked, system)), list(map(_marked, parts))
     withheld = [
         *_unseen_history(agent, item.frame, state),
         *_unseen_work(moment, request),
         *_unseen_state(state, instruction),
     ]
     return Inspection(request, system, parts, withheld)
+
+
+def _marked(part: Part) -> Part:
+    is_changed = patterns.MARK in part.text or part.text == guards.WITHHELD
+    return replace(part, title=f"{part.title}, redacted") if is_changed else part
+
+
+def _system_with_note(
+    system: str, pieces: Pieces, frame: Frame, hide: Callable[[str], str]
+) -> Iterator[Part]:
+    returned = frame.hooked.get("before_model")
+    note = hide(returned.value) if returned and returned.value else ""
+    rest = system.removesuffix(f"\n\n{note}") if note else system
+    yield from _system(rest, tuple((hide(text), key) for text, key in pieces))
+    if returned and rest != system:
+        yield Part("Note", note, f"from the hook {returned.hook}")
 
 
 def _system(system: str, pieces: Pieces) -> Iterator[Part]:
@@ -59,7 +80,7 @@ def _system(system: str, pieces: Pieces) -> Iterator[Part]:
     elif system.startswith(f"{instruction}\n\n"):
         yield Part("Instruction", instruction, "from the team", pieces=pieces)
         yield Part("Briefing", system[len(instruction) + 2 :], "added by Retinue")
-    else:  # A guard has changed it, or another release wrote it.
+    else:  # A redaction spans its parts, or another release wrote it.
         yield Part("System prompt", system)
 
 

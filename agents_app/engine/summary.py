@@ -1,5 +1,6 @@
 from typing import Any, NamedTuple
 
+from agents_app.engine import intents
 from agents_app.engine.state import Pending, State
 
 
@@ -51,7 +52,7 @@ def _pending(pending: Pending) -> dict[str, Any]:
         "id": pending.id,
         "kind": pending.kind,
         "agent": pending.frame.agent,
-        "tool": pending.call.name if pending.call else None,
+        "tool": intents.name_of(pending.call) if pending.call else None,
         "arguments": pending.arguments,
         "text": pending.text,
     }

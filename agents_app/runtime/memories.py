@@ -16,12 +16,15 @@ def news(session: Session, state: State) -> Iterator[events.MemoryRecalled]:
     """What other sessions have added or cleared. It is logged, so that replay is exact."""
     if session.source != Session.Source.STARTED:
         return
-    rules = (rule for agent in session.version.spec.agents for rule in agent.delegation.rules.items())
-    for delegate in dict.fromkeys(name for name, rule in rules if rule.memory == "user"):
-        latest = _rows(session, delegate).order_by("-pk")[: briefs.MOST_EXCHANGES]
-        exchanges = tuple(Exchange(request=row.request, answer=row.answer) for row in latest)[::-1]
+    for delegate in (name for name, scope in session.version.spec.memories if scope == "user"):
+        exchanges = recall(session, delegate)
         if exchanges != state.memories.get(("user", delegate), ()):
             yield events.MemoryRecalled(delegate=delegate, exchanges=exchanges)
+
+
+def recall(session: Session, delegate: str) -> tuple[Exchange, ...]:
+    latest = _rows(session, delegate).order_by("-pk")[: briefs.MOST_EXCHANGES]
+    return tuple(Exchange(request=row.request, answer=row.answer) for row in latest)[::-1]
 
 
 def store(session: Session, state: State, entries: Iterable[Entry]) -> None:

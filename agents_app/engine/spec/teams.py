@@ -14,7 +14,7 @@ from agents_app.engine.spec.base import (
     SkillName,
     Spec,
 )
-from agents_app.engine.spec.supervision import Delegation, Guard, Guards, Hooks
+from agents_app.engine.spec.supervision import Delegation, Guard, Guards, Hooks, Memory
 from agents_app.engine.spec.tools import ToolSpec
 
 
@@ -154,6 +154,12 @@ class TeamSpec(Spec):
     @cached_property
     def has_hooks(self) -> bool:
         return any(agent.hooks != Hooks() for agent in self.agents)
+
+    @cached_property
+    def memories(self) -> list[tuple[str, Memory]]:
+        """Each delegate that remembers, and how far."""
+        rules = (rule for agent in self.agents for rule in agent.delegation.rules.items())
+        return list(dict.fromkeys((name, rule.memory) for name, rule in rules if rule.memory != "none"))
 
     def model_of(self, agent: AgentSpec) -> str:
         return agent.model or self.model

@@ -13,8 +13,9 @@ PLUMBING = {
     *("frame", "parent", "call", "pending", "loop", "message", "answers", "rejects", "start", "origin"),
     *("agent", "kind", "via", "mode", "tool", "parameters", "earlier_team", "becomes_holder", "spoken"),
     *("system", "tools", "texts", "provider", "private", "usage", "gate", "prompt", "streams", "reviewed"),
+    *("is_open", "asks"),
 }
-TITLES = {"input": "Request", "changes": "State set", "miss": "Did not fit the schema"}
+TITLES = {"handle": "Remote ids", "input": "Request", "changes": "State set", "miss": "Why it was sent back"}
 LONGEST_INDENTED = 200_000  # Indenting is done in Python, and slowly.
 
 
@@ -22,6 +23,11 @@ def parts(event: events.Event) -> Iterator[Part]:
     for name, value in vars(event).items():
         if name == "calls":
             yield from (Part("Call", call.arguments, f"to {call.name}", is_code=True) for call in value)
+        elif name == "terms":
+            yield from [Part("Added to the request", value.append)] if value and value.append else []
+        elif name == "exchanges":
+            for each in value:
+                yield from (Part("It was asked", each.request), Part("It answered", each.answer))
         elif name not in PLUMBING and value is not False and value not in (None, "", (), {}):
             title = TITLES.get(name) or name.replace("_", " ").capitalize()
             is_text = isinstance(value, str)

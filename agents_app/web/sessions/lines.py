@@ -29,4 +29,5 @@ class Line:
     hue: str = ""
     is_selected: bool = False
     provenance: str = ""  # in a fork: whether it was reused or edited
+    mark: str = ""  # what a guard kept from models
     full_length: int = 0  # where `text` was cut

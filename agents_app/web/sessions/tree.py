@@ -23,7 +23,13 @@ def pane(scene: Scene) -> SafeString:
 def state_pane(scene: Scene) -> SafeString:
     values = sorted(scene.state.values.items())
     rows = [(key, gist(value, 80), scene.moment.written.get(key, 1)) for key, value in values[:MOST_VALUES]]
-    return draw("panes/state", rows=rows, more=len(values) - len(rows))
+    return draw(
+        "panes/state",
+        scene=scene,
+        remembering=list(dict(scene.spec.memories)),
+        rows=rows,
+        more=len(values) - len(rows),
+    )
 
 
 def _branches(scene: Scene, frames: list[Frame]) -> SafeString:

@@ -1,6 +1,6 @@
 from django.urls import include, path
 
-from agents_app.web.sessions import commands, forks, reading, search, views
+from agents_app.web.sessions import commands, forks, memory, reading, search, views
 
 app_name = "sessions"
 
@@ -16,6 +16,7 @@ of_a_session = [
     path("messages/", commands.send, name="send"),
     path("stop/", commands.stop, name="stop"),
     path("retry/", commands.retry, name="retry"),
+    path("memory/<slug:delegate>/", memory.memory, name="memory"),
     path("holder/", commands.choose_holder, name="choose_holder"),
     path("tasks/<int:frame>/cancel/", commands.cancel_task, name="cancel_task"),
     path("pending/<slug:pending_id>/approve/", commands.approve, name="approve"),

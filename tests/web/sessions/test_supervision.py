@@ -16,14 +16,16 @@ def test_a_blocked_message_gets_the_guards_words(show):
 
 def test_a_redacted_message_is_kept_and_marked(show):
     shown = show(guarded({"at": "input", "matches": "Paris", "action": "redact"}, DONE)).read()
-    assert shown.startswith("Is it wet in Paris? lead was not sent what a guard redacted: in event 2")
+    assert shown.startswith(
+        "Is it wet in Paris? redacted for lead lead was not sent what a guard redacted: in your message"
+    )
 
 
 def test_a_refused_call_names_who_refused_it(show):
     page = show(
         guarded({"at": "tool", "matches": "Paris", "action": "block"}, use("look", city="Paris"), DONE)
     )
-    assert "look(city: Paris) ✗ Refused by a guard" in page.read()
+    assert "look(city: Paris) ✗ Stopped by a guard" in page.read()
 
 
 def test_a_held_reply_is_said_only_once_it_is_let_through(show):
@@ -39,6 +41,8 @@ def test_a_hook_is_shown_with_its_change_and_is_no_model_call(show):
     page = show(
         Simulation(document, {"lead": [say("Quiet.")]}, hooks={"shout": lambda _: "LOUD."}).say("Go.")
     )
-    assert page.read().endswith("The hook shout made a change. LOUD. lead changed by a hook LOUD.")
+    assert page.read().endswith(
+        "The hook shout rewrote the reply of lead. LOUD. lead changed by a hook LOUD."
+    )
     assert "Text Quiet." in page.read("inspector", tab="reply")
     assert page.panes()["lanes"].count("bar model") == 1

@@ -113,7 +113,7 @@ def test_a_guard_without_a_pattern_waits_for_one(builder):
     assert builder.spec_of("lead").guards == [Guard(**WATCH)]
 
 
-def test_guards_are_tried_on_a_text_as_they_are_typed(client):
+def test_guards_are_tried_on_a_text_as_they_are_typed(db, client):
     typed = rows(
         {"matches": r"X\d+", "action": "redact"},
         {"matches": "(?i)PASS", "message": "No."},

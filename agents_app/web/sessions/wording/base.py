@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 from functools import singledispatch
 
-from agents_app.engine import events
+from agents_app.engine import events, intents
 from agents_app.engine.moments import Moment, Span
 from agents_app.engine.spec import COMPLETE_PHASE
 from agents_app.web.sessions.lines import Line, Tone
@@ -38,7 +38,7 @@ def is_about_budget(wait: Span, moment: Moment) -> bool:
 
 def subject_of(wait: Span, moment: Moment) -> str:
     if wait.call:
-        return "the checkpoint" if wait.call.name == COMPLETE_PHASE else wait.call.name
+        return "the checkpoint" if wait.call.name == COMPLETE_PHASE else intents.name_of(wait.call)
     asked = moment.entry(wait.start).event
     if isinstance(asked, events.ApprovalRequested) and asked.kind == "unknown_outcome":
         return f"the request to {wait.frame.agent}"

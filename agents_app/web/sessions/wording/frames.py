@@ -1,9 +1,13 @@
-from collections.abc import Iterator
+from collections import Counter
+
+from django.utils.text import get_text_list
 
 from agents_app.engine import events
 from agents_app.engine.fold.briefs import output_text
 from agents_app.engine.moments import Moment
-from agents_app.engine.text import shorten
+from agents_app.engine.spec import WORKFLOW_KINDS
+from agents_app.engine.state import Frame
+from agents_app.engine.threads import Background
 from agents_app.web.sessions.figures import count, gist
 from agents_app.web.sessions.lines import Line
 from agents_app.web.sessions.wording.base import (
@@ -26,26 +30,28 @@ def frame_started(event: events.FrameStarted, seq: int, moment: Moment) -> Lines
         yield Line("took up the message", FINE)
     if event.redacted:
         yield sentence("A guard redacted part of this request.", tone="wait")
-    if event.terms and (terms := "; ".join(_terms(event.terms))):
-        yield sentence("Its caller’s policy applies.", detail=terms)
+    if event.terms:
+        yield from _terms(event.terms, moment.state.frames[event.frame])
 
 
-def _terms(terms: events.Terms) -> Iterator[str]:
+def _terms(terms: events.Terms, frame: Frame) -> Lines:
+    shown = Counter(item.source for item in frame.thread.items if isinstance(item, Background))
     if terms.append:
-        yield f"“{shorten(terms.append, 200)}” is added to the request"
-    if terms.max_steps:
-        yield f"at most {count(terms.max_steps, 'model call')}"
-    if terms.context:
-        yield f"it is shown {count(len(terms.context), 'message')} of its caller’s"
-    if terms.memory != "none":
-        yield "it remembers its earlier work"
+        yield Line("was also told", detail=terms.append)
+    given = [
+        shown["context"] and f"was shown {count(shown['context'], 'message')} of its caller’s",
+        shown["memory"] and f"remembered {count(shown['memory'], 'earlier request')}",
+        terms.max_steps and f"was limited to {count(terms.max_steps, 'model call')}",
+    ]
+    if said := [clause for clause in given if isinstance(clause, str)]:
+        yield Line(get_text_list(said, "and"))
 
 
 @describe.register
 def frame_ended(event: events.FrameEnded, seq: int, moment: Moment) -> Lines:
     frame = moment.state.frames[event.frame]
     # A failure passes up through the frames above it, and is told once: where it began or where it ends.
-    is_news = frame.via == "call" or (frame.via == "step" and frame.kind in ("llm", "tool"))
+    is_news = frame.via == "call" or (frame.via == "step" and frame.kind not in WORKFLOW_KINDS)
     if event.ending == "failed":
         yield Line("gave up", USUAL if is_news else FINE, tone="bad", detail=event.error or "")
     elif event.ending != "done":
@@ -81,5 +87,9 @@ def approval_requested(event: events.ApprovalRequested, seq: int, moment: Moment
         yield sentence(f"The outcome of {what} is unknown.", ALWAYS, "wait", why)
     elif event.kind == "repeat":
         yield sentence(f"The origin has already run {what} with these arguments.", ALWAYS, "wait")
+    elif event.text:
+        yield sentence(
+            "A guard asked for your approval.", tone="wait", detail=event.text.partition("\n\n")[0]
+        )
     else:
         yield Line(f"asked you to approve {what}", FINE)

@@ -7,6 +7,7 @@ from agents_app.web.sessions.lines import Line
 from agents_app.web.sessions.wording.base import (
     ALWAYS,
     FINE,
+    REFUSERS,
     USUAL,
     Lines,
     describe,
@@ -23,13 +24,25 @@ def model_called(event: events.ModelCalled, seq: int, moment: Moment) -> Lines:
     elif before and _is_fallback(event, before, moment):
         yield Line(f"fell back to {event.model}", ALWAYS, tone="wait")
     if event.redacted:
-        places = ", ".join(f"event {source}" if source else "its instruction" for source in event.redacted)
+        places = ", ".join(dict.fromkeys(_source(source, moment) for source in event.redacted))
         yield Line("was not sent what a guard redacted", tone="wait", detail=f"in {places}")
     if event.warning:
         yield Line("was warned of a limit", tone="wait", detail=event.warning)
     yield Line(f"called {event.model}", FINE, detail=duration(moment.seconds(span)) if span.end else "")
     if span.end is None:
         yield Line("", ALWAYS if span.frame.mode != "single_turn" else USUAL, "stream")
+
+
+def _source(seq: int, moment: Moment) -> str:
+    if not seq:
+        return "its system prompt"
+    _, _, agent, event = moment.entry(seq)
+    if isinstance(event, events.MessageReceived):
+        return "your message"
+    if isinstance(event, events.FrameStarted):
+        return "its request, context or memory" if event.terms else "its request"
+    has_calls = isinstance(event, events.ModelReplied) and event.calls
+    return f"the calls of {agent} and their results" if has_calls else f"the words of {agent}"
 
 
 def _is_fallback(event: events.ModelCalled, before: Span, moment: Moment) -> bool:
@@ -43,15 +56,17 @@ def _is_fallback(event: events.ModelCalled, before: Span, moment: Moment) -> boo
 def model_replied(event: events.ModelReplied, seq: int, moment: Moment) -> Lines:
     if event.reasoning.strip():
         yield Line(event.reasoning, kind="reasoning")
-    if event.text and not event.held:
-        yield Line(event.text, ALWAYS if event.spoken else USUAL, "speech")
-    if event.held:
-        yield Line("had its reply held for a check", FINE)
+    if event.text and event.held:
+        yield Line(event.text, FINE, "speech", detail="held for a check")
+    elif event.text:
+        label = "not accepted" if event.missed_by else "from a guard" if event.guarded == "block" else ""
+        yield Line(event.text, ALWAYS if event.spoken else USUAL, "speech", detail=label)
     if event.guarded:
-        done = "blocked" if event.guarded == "block" else "redacted"
-        yield Line(f"had its reply {done} by a guard", ALWAYS if event.spoken else USUAL, tone="wait")
+        done = f"had its reply {'blocked' if event.guarded == 'block' else 'redacted'} by a guard"
+        yield Line(done, ALWAYS if event.spoken else USUAL, tone="wait", detail="the original is not kept")
     if event.miss and event.missed_by:
-        yield Line(f"had its answer sent back by a {event.missed_by}", tone="wait", detail=event.miss)
+        why = event.miss.removeprefix("Held back: ")
+        yield Line(f"had its answer held back by {REFUSERS[event.missed_by]}", tone="wait", detail=why)
     elif event.miss:
         yield Line("gave an answer that does not fit its schema", tone="wait", detail=event.miss)
     if event.truncated:

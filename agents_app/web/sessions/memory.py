@@ -1,0 +1,40 @@
+"""What a delegate remembers, and clearing it."""
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.views.decorators.http import require_http_methods
+
+from agents_app.models import Role, Session
+from agents_app.runtime import memories, sessions
+from agents_app.runtime.accounts import has_role, person_of
+from agents_app.web.sessions import reels
+from agents_app.web.sessions.access import with_session
+from agents_app.web.sessions.commands import done
+from agents_app.web.sessions.viewpoint import number
+from agents_app.web.words import MEMORIES
+
+
+@require_http_methods(["GET", "POST"])
+@with_session
+def memory(request: HttpRequest, session: Session, delegate: str) -> HttpResponse:
+    if request.method == "POST":
+        sessions.clear_memory(session.pk, delegate, by=person_of(request))
+        return done()
+    at = number(request.GET.get("at"))
+    with reels.hold(session) as reel:
+        moment = reel.moment(min(at or reel.latest.seq, reel.latest.seq))
+        scopes = [scope for name, scope in reel.spec_at(moment.seq).memories if name == delegate]
+        kept = {scope: moment.state.memories.get((scope, delegate), ()) for scope in scopes}
+    is_shared = "user" in kept and session.source == Session.Source.STARTED
+    if is_shared and not at:  # The log learns of other sessions only when a turn begins.
+        kept["user"] = memories.recall(session, delegate)
+    me = person_of(request)
+    is_mine = has_role(me, Role.BUILDER) and session.owner in (None, me)
+    context = {
+        "delegate": delegate,
+        "at": at,
+        "kept": [(MEMORIES[scope], exchanges) for scope, exchanges in kept.items() if exchanges],
+        "is_shared": is_shared,
+        "can_clear": not at and session.source != Session.Source.IMPORTED and is_mine,
+    }
+    return render(request, "sessions/dialogs/memory.html", context)
