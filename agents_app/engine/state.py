@@ -168,6 +168,7 @@ class Errand:
     awaited: int = 0  # the seq of the call that has no reply yet
     is_accepted: bool = False  # that call is known to have arrived
     progress: str = ""
+    latest: int = 0  # the seq of that call, or of the last word on it
     reply: RemoteReplied | None = None
     told: int = 0  # how many items of the frame's thread it knows
 

@@ -18,7 +18,8 @@ class RemoteKey(models.Model):
     @classmethod
     def release(cls, address: str) -> None:
         """Remove the key of an address, unless some agent still has it."""
-        if all(agent.settings.get("url") != address for agent in Agent.objects.filter(kind=Agent.Kind.A2A)):
+        agents = Agent.objects.filter(kind=Agent.Kind.A2A, team__deleted=None)
+        if all(agent.settings.get("url") != address for agent in agents):
             cls.objects.filter(address=address).delete()
 
 

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from agents_app.engine.problems import InvalidTeam
 from agents_app.engine.spec import TeamSpec
-from agents_app.models import Team, TeamVersion
+from agents_app.models import RemoteKey, Team, TeamVersion
 from agents_app.runtime import edits, tools
 from agents_app.runtime.drafts import Document, Draft, editing, same, storable
 from agents_app.runtime.skills import pins
@@ -77,6 +77,8 @@ def restore(draft: Draft, version: TeamVersion) -> None:
 def delete(team: Team) -> None:
     """Remove a team and free its name. Its versions stay, for the sessions that ran on them."""
     Team.objects.filter(pk=team.pk).update(deleted=timezone.now())
+    for agent in team.agents.filter(kind="a2a"):
+        RemoteKey.release(agent.settings.get("url", ""))
 
 
 def free_name(wanted: str) -> str:

@@ -15,6 +15,8 @@ from agents_app.engine.effects import (
     ModelReply,
     ModelRequest,
     RawCall,
+    RemoteReply,
+    RemoteRequest,
     ToolResult,
     Usage,
     UserMessage,
@@ -99,7 +101,7 @@ class Simulation:
     def append(self, new_events):
         for event in new_events:
             stored = json.dumps(events.encode(event), ensure_ascii=False, allow_nan=False).encode()
-            assert events.decode(event.type, json.loads(stored)) == event
+            assert events.decode(event.type, json.loads(stored)) == events.parse(event.type, stored) == event
             self.log.append(record(self.state, event, START + timedelta(seconds=len(self.log))))
         return self
 
@@ -159,6 +161,10 @@ class Simulation:
         if isinstance(effect, HookRequest):
             value = self.hooks[effect.hook](effect.given)
             return value if isinstance(value, HookResult) else HookResult(value)
+        if isinstance(effect, RemoteRequest):
+            self.requests[effect.agent].append(effect)
+            reply = self.scripts[effect.agent].pop(0)
+            return RemoteReply(reply) if isinstance(reply, str) else reply
         if not isinstance(effect, ModelRequest):
             self.tool_runs[effect.tool].append(effect.arguments)
             return self.run_tool(effect)

@@ -12,13 +12,14 @@ def remote_called(event: events.RemoteCalled, state: State, time: datetime) -> N
     frame.busy, frame.round = True, None
     state.in_flight[state.seq] = Work(frame, event, started=time)
     errand = state.errands.setdefault(frame.id, Errand())
-    errand.awaited, errand.is_accepted, errand.reply = state.seq, event.resumes, None
+    errand.awaited = errand.latest = state.seq
+    errand.is_accepted, errand.reply = event.resumes, None
 
 
 @handle.register
 def remote_progressed(event: events.RemoteProgressed, state: State, time: datetime) -> None:
     errand = state.errands[event.frame]
-    errand.progress = event.text or errand.progress
+    errand.progress, errand.latest = event.text or errand.progress, state.seq
     if event.handle:
         errand.handle, errand.is_accepted, errand.is_open = event.handle, True, True
 

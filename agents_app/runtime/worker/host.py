@@ -24,6 +24,7 @@ logger = logging.getLogger(__name__)
 
 BEAT_INTERVAL = 1.0
 POLL_INTERVAL = 0.25  # bounds how long Stop takes when its wake-up reaches another process
+LAST_WORD = 3.0  # seconds for cancelling remote jobs on the way out
 
 
 class Host:
@@ -135,6 +136,8 @@ class Host:
         for runner in self._runners.values():
             runner.leave()
         await asyncio.gather(*self._attended.values())
+        if self._only:  # There may be no other worker to come by.
+            await asyncio.wait([asyncio.create_task(cancellations.deliver(self._only))], timeout=LAST_WORD)
         if self._is_listed:
             await database.awrite(lambda: presence.leave(self.name))
 

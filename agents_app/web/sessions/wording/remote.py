@@ -7,7 +7,6 @@ from agents_app.web.sessions.wording.base import ALWAYS, FINE, USUAL, Lines, des
 
 @describe.register
 def remote_called(event: events.RemoteCalled, seq: int, moment: Moment) -> Lines:
-    span = moment.spans[seq]
     if event.resumes:
         yield Line("was found again, and not asked a second time", ALWAYS, tone="wait")
     else:
@@ -15,8 +14,7 @@ def remote_called(event: events.RemoteCalled, seq: int, moment: Moment) -> Lines
         yield Line("was sent", FINE, detail=gist(event.text, 240))
     if event.redacted:
         yield Line("had parts of that hidden from it by a guard", tone="wait")
-    if span.end is None:
-        yield Line("", USUAL, "stream")
+    yield from _stream(event, seq, moment)
 
 
 @describe.register
@@ -25,6 +23,14 @@ def remote_progressed(event: events.RemoteProgressed, seq: int, moment: Moment) 
         yield Line("accepted the work", FINE, detail=event.handle.job)
     if event.text:
         yield Line("reports", detail=event.text)
+    yield from _stream(event, seq, moment)
+
+
+def _stream(event: events.FrameEvent, seq: int, moment: Moment) -> Lines:
+    """The answer grows below the latest report."""
+    errand = moment.state.errands.get(event.frame)
+    if errand and errand.latest == seq and errand.awaited in moment.state.in_flight:
+        yield Line("", USUAL, "stream", seq=errand.awaited)
 
 
 @describe.register
