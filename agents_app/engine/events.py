@@ -403,6 +403,11 @@ def decode(type_name: str, fields: dict[str, Any]) -> Event:
     return _adapter(type_name).validate_python(fields)
 
 
+def parse(type_name: str, stored: str) -> Event:
+    """As `decode`, straight from JSON text, which is much quicker."""
+    return _adapter(type_name).validate_json(stored)
+
+
 def flatten(entry: Entry) -> dict[str, Any]:
     """An entry as the API and recordings spell it."""
     place = {"seq": entry.seq, "time": entry.time.isoformat(), "type": entry.event.type, "agent": entry.agent}

@@ -1,6 +1,5 @@
 """A session's log in the database, and the state that it folds to."""
 
-import json
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -152,4 +151,4 @@ def read_with_sizes(session_id: UUID, after: int, until: int | None = None) -> I
     if until is not None:
         rows = rows.filter(seq__lte=until)
     for seq, time, agent, type_name, payload in rows.values_list("seq", "time", "agent", "type", "payload"):
-        yield Entry(seq, time, agent or None, events.decode(type_name, json.loads(payload))), len(payload)
+        yield Entry(seq, time, agent or None, events.parse(type_name, payload)), len(payload)
