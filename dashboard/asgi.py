@@ -15,8 +15,14 @@ from channels.routing import ProtocolTypeRouter, URLRouter  # noqa: E402
 from agents_app.web.sockets import urlpatterns as sockets  # noqa: E402
 from dashboard.access.gate import Gate  # noqa: E402
 from dashboard.access.sockets import guarded  # noqa: E402
+from dashboard.intake import Intake, Rate  # noqa: E402
 from dashboard.lifespan import lifespan  # noqa: E402
 
+rate = Rate()
 application = ProtocolTypeRouter(
-    {"http": Gate(pages), "websocket": Gate(URLRouter(guarded(sockets))), "lifespan": lifespan}
+    {
+        "http": Intake(Gate(pages), rate),
+        "websocket": Intake(Gate(URLRouter(guarded(sockets))), rate),
+        "lifespan": lifespan,
+    }
 )

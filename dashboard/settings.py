@@ -92,6 +92,13 @@ MIDDLEWARE = [
 ]
 
 ROOT_URLCONF = "dashboard.urls"
+CSRF_FAILURE_VIEW = "dashboard.problems.stale_form"
+
+# From one address, to one web process. See dashboard/intake.py, which also holds most routes to less than
+# the size below: room for the largest zip in Base64.
+REQUESTS_PER_MINUTE = positive("RETINUE_REQUESTS_PER_MINUTE", 20_000)
+DATA_UPLOAD_MAX_MEMORY_SIZE = 30_000_000
+DATA_UPLOAD_MAX_NUMBER_FIELDS = 5_000
 
 TEMPLATES = [
     {
@@ -201,16 +208,28 @@ EMAIL_USE_SSL = _mail.get("EMAIL_USE_SSL", False)
 EMAIL_TIMEOUT = 30
 DEFAULT_FROM_EMAIL = env.str("RETINUE_EMAIL_FROM", "") or "retinue@localhost"
 
+# The exporter reads these and the other OTEL_ variables by itself.
+SENDS_TRACES = any(env.str(f"OTEL_EXPORTER_OTLP_{name}", "") for name in ("ENDPOINT", "TRACES_ENDPOINT"))
+TRACES_HAVE_CONTENT = choice("RETINUE_TRACE_CONTENT", "FALSE", "TRUE") == "TRUE"
+
+_log_level = choice("RETINUE_LOG_LEVEL", "INFO", "DEBUG", "WARNING", "ERROR")
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
-    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "formatters": {"PLAIN": {"()": "dashboard.logs.Plain"}, "JSON": {"()": "dashboard.logs.Json"}},
+    "filters": {"requests": {"()": "dashboard.logs.Requests"}},
+    "handlers": {
+        "console": {
+            "class": "logging.StreamHandler",
+            "formatter": choice("RETINUE_LOG_FORMAT", "PLAIN", "JSON"),
+        }
+    },
     "root": {"handlers": ["console"], "level": "WARNING"},
     "loggers": {
-        "agents_app": {"level": choice("RETINUE_LOG_LEVEL", "INFO", "DEBUG", "WARNING", "ERROR")},
+        "agents_app": {"level": _log_level},
+        "dashboard": {"level": _log_level},
         "django": {"handlers": [], "level": "WARNING"},
-        "django.request": {"level": "ERROR"},
+        "django.request": {"level": "ERROR", "filters": ["requests"]},
         # In an outage these report every attempt to reconnect. The runtime says what it means.
         "psycopg.pool": {"level": "ERROR"},
         "channels_redis": {"level": "CRITICAL"},

@@ -13,6 +13,8 @@ atexit.register(shutil.rmtree, _folder, ignore_errors=True)
 environ.Env.read_env = lambda *args, **kwargs: None
 for _name in [name for name in os.environ if name.endswith(("_API_KEY", "_API_BASE", "_BASE_URL"))]:
     del os.environ[_name]
+for _name in [name for name in os.environ if name.startswith("OTEL_")]:
+    del os.environ[_name]
 os.environ.update(
     RETINUE_DATA_DIR=_folder, REDIS_URL="", DATABASE_URL=os.environ.get("TEST_DATABASE_URL", "")
 )

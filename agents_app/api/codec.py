@@ -9,7 +9,9 @@ from ninja.renderers import JSONRenderer
 from ninja.security.base import AuthBase
 from pydantic import BaseModel, ConfigDict
 
-from agents_app.engine.text import from_json
+from agents_app.adapters.files import json_size
+from agents_app.adapters.files.reader import MAX_VALUES
+from agents_app.engine.text import MAX_DEPTH, from_json
 
 # For a POST that takes nothing. Unless the OpenAPI document names a body, clients send no content type.
 EMPTY_BODY = {
@@ -26,7 +28,12 @@ class Body(BaseModel):
 class StrictParser(Parser):
     def parse_body(self, request: HttpRequest) -> Any:
         try:
-            return from_json(request.body.decode("utf-8-sig"))
+            text = request.body.decode("utf-8-sig")
+            if json_size.has_more_values(text, MAX_VALUES):
+                raise HttpError(413, f"The body holds more than the limit of {MAX_VALUES:,} values.")
+            if json_size.depth(text) > MAX_DEPTH:
+                raise HttpError(422, f"The body is nested too deeply: the limit is {MAX_DEPTH} levels.")
+            return from_json(text)
         except ValueError as error:
             raise HttpError(422, f"The body is not valid JSON in UTF-8: {error}.") from None
 

@@ -4,8 +4,7 @@ import logging
 from collections.abc import Iterable
 from typing import Any
 
-from django.conf import settings
-from django.core.exceptions import ObjectDoesNotExist, RequestDataTooBig
+from django.core.exceptions import ObjectDoesNotExist
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from ninja import Schema
 from ninja.errors import HttpError, ValidationError
@@ -35,7 +34,7 @@ class Accepted(Schema):
 
 
 # For a route's `response`, so that the OpenAPI document lists them.
-REFUSALS = {frozenset({401, 403, 404, 409, 413, 415, 422}): Errors}
+REFUSALS = {frozenset({401, 403, 404, 409, 413, 415, 422, 429}): Errors}
 ACCEPTED = {202: Accepted, **REFUSALS}
 
 
@@ -58,9 +57,6 @@ def handle(request: HttpRequest, error: Exception | type[Exception]) -> HttpResp
             return respond(422, map(_explained, cause.errors))
         case HttpError():
             return respond(cause.status_code, [("", cause.message)])
-        case RequestDataTooBig():
-            limit = settings.DATA_UPLOAD_MAX_MEMORY_SIZE
-            return respond(413, [("", f"The request is larger than the limit of {limit:,} bytes.")])
         case ObjectDoesNotExist() | Http404():
             return respond(404, [("", f"There is nothing at {request.path}.")])
         case Exception() if isinstance(cause, UNAVAILABLE):

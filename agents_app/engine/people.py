@@ -12,10 +12,11 @@ from agents_app.engine.events import Event
 from agents_app.engine.spec import TeamSpec
 from agents_app.engine.state import Pending, State
 from agents_app.engine.team import possible_holders
-from agents_app.engine.text import clean, clean_text
+from agents_app.engine.text import clean, clean_text, to_json
 
 MAX_MESSAGE_LENGTH = 200_000
 MAX_QUEUED_MESSAGES = 50
+MAX_STATE_LENGTH = 1_000_000  # of the state given at the start, as JSON
 
 
 class Refused(Exception):
@@ -43,8 +44,13 @@ class TooLarge(Refused):
 
 
 def start(spec: TeamSpec, shared: Mapping[str, Any], given: Mapping[str, Any]) -> Iterator[Event]:
+    changes = _lasting(clean(dict(given)))
+    if (length := len(to_json(changes))) > MAX_STATE_LENGTH:
+        raise TooLarge(
+            f"That is {length:,} characters of JSON, and the limit is {MAX_STATE_LENGTH:,}.", "state"
+        )
     yield events.SessionStarted(holder=spec.root, state=_lasting({**spec.state, **shared}))
-    if changes := _lasting(clean(dict(given))):
+    if changes:
         yield events.StateSet(changes=changes, source="given")
 
 

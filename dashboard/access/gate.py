@@ -11,8 +11,8 @@ from typing import Any
 from django.conf import settings
 from django.http.request import split_domain_port, validate_host
 
-from agents_app.engine.text import to_json
 from agents_app.runtime import accounts, database
+from dashboard import problems
 
 Message = MutableMapping[str, Any]
 Receive = Callable[[], Awaitable[Message]]
@@ -32,13 +32,18 @@ class Gate:
             reason = shared_refusal(scope)
         if reason is None:
             await self.application(scope, receive, send)
-        elif scope["type"] == "websocket":
-            await send({"type": "websocket.close"})
         else:
-            body = to_json({"errors": [{"path": "", "message": reason}]}).encode()
-            headers = [(b"content-type", b"application/json")]
-            await send({"type": "http.response.start", "status": 403, "headers": headers})
-            await send({"type": "http.response.body", "body": body})
+            await refuse(scope, send, problems.turned_away(reason))
+
+
+async def refuse(scope: Message, send: Send, problem: problems.Problem) -> None:
+    if scope["type"] == "websocket":
+        await send({"type": "websocket.close"})
+        return
+    response = problem.response(scope["path"], headers_of(scope).get("accept", ""))
+    headers = [(name.lower().encode(), value.encode()) for name, value in response.items()]
+    await send({"type": "http.response.start", "status": response.status_code, "headers": headers})
+    await send({"type": "http.response.body", "body": response.content})
 
 
 def is_loopback(host: str) -> bool:

@@ -11,8 +11,10 @@ export function toast(text, level = "error") {
 toasts.addEventListener("animationend", (event) => event.target.remove());
 
 document.addEventListener("htmx:response:error", ({ detail }) => {
-  const { status } = detail.ctx.response;
+  const { status, headers } = detail.ctx.response;
+  const problem = headers.get("Retinue-Problem");
   if (status === 404) toast("That no longer exists. Reload the page to see what is there now.");
+  else if (problem) toast(decodeURIComponent(problem));
   else if (status === 403) toast("The server refused that. Reload the page and try again.");
   else if (status >= 500) toast(`The server could not do that (error ${status}). Its log has the cause.`);
 });

@@ -4,6 +4,7 @@ import uuid
 import pytest
 
 from agents_app.engine.people import MAX_MESSAGE_LENGTH
+from dashboard.intake import MAX_BODY
 from tests.support.teams import DONE, agent, team
 
 HUGE = 10**30
@@ -132,6 +133,6 @@ def test_what_a_form_could_send_is_refused(refusal, line, headers):
     assert refusal(line, {"text": "Hi"}, headers)[0] == 415
 
 
-def test_a_body_past_the_limit_is_told_the_limit(refusal, settings):
-    status, _, message = refusal("POST /teams", {"name": "x" * settings.DATA_UPLOAD_MAX_MEMORY_SIZE})
-    assert (status, f"{settings.DATA_UPLOAD_MAX_MEMORY_SIZE:,} bytes" in message) == (413, True)
+def test_a_body_past_the_limit_is_told_the_limit(refusal):
+    status, _, message = refusal("POST /teams", {"name": "x" * MAX_BODY})
+    assert (status, f"{MAX_BODY:,} bytes" in message) == (413, True)

@@ -4,12 +4,14 @@ import json
 import re
 from pathlib import Path
 
+from agents_app.adapters.files import json_size
 from agents_app.adapters.files.text import UnreadableFile, decode, read_bytes
 from agents_app.engine import recordings
 from agents_app.engine.recordings import InvalidRecording, Recording
 from agents_app.engine.text import from_json, to_json
 
 MAX_BYTES = 100_000_000
+MAX_VALUES = 6_000_000
 WRAPPING = 16  # levels of the file itself around a value, which do not count towards its depth
 
 # A tool may have sorted the keys. No team file has any of these first.
@@ -29,6 +31,8 @@ def read_recording(source: Path | bytes) -> Recording:
     """Raises InvalidRecording."""
     try:
         text = decode(read_bytes(source, MAX_BYTES) if isinstance(source, Path) else source, MAX_BYTES)
+        if json_size.has_more_values(text, MAX_VALUES):
+            raise InvalidRecording(f"The file holds more than the limit of {MAX_VALUES:,} values.")
         document = from_json(text.strip(), wrapping=WRAPPING)
     except UnreadableFile as error:
         raise InvalidRecording(error.message) from None

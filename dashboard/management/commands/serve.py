@@ -15,6 +15,7 @@ from agents_app.models import Person
 from agents_app.runtime import examples
 from dashboard import worker
 from dashboard.access.gate import is_loopback
+from dashboard.intake import MAX_SOCKET_MESSAGE
 from dashboard.management.base import DatabaseCommand
 
 EVERY_ADDRESS = ("0.0.0.0", "::", "")
@@ -52,6 +53,7 @@ class Command(DatabaseCommand):
             access_log=False,
             forwarded_allow_ips=settings.TRUSTED_PROXIES,
             ws_per_message_deflate=False,  # It would compress each small update once for every watcher.
+            ws_max_size=MAX_SOCKET_MESSAGE,
             timeout_graceful_shutdown=1,
         )
         with suppress(KeyboardInterrupt):

@@ -63,6 +63,7 @@ function failed(status) {
     403: "Not saved: the server refused it. Copy your text and reload",
     404: "Not saved: this agent or team has been removed",
     409: "Not saved",
+    413: "Not saved: it is too large",
   };
   const cause = status ? `the server failed (error ${status})` : "the server cannot be reached";
   show(reasons[status] ?? `Not saved: ${cause}. Trying again…`, "bad");

@@ -1,0 +1,122 @@
+"""Limits on how much a client sends, and how often.
+
+They stand in front of Django, which stores a whole body before any middleware sees the request.
+"""
+
+import logging
+import math
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from ipaddress import IPv6Address, ip_network
+
+from cachetools import LRUCache
+from django.conf import settings
+from django.urls import Resolver404, resolve
+
+from dashboard import problems
+from dashboard.access.gate import Application, Message, Receive, Send, headers_of, refuse
+
+logger = logging.getLogger(__name__)
+
+MAX_BODY = 5_000_000
+MAX_UPLOAD = settings.DATA_UPLOAD_MAX_MEMORY_SIZE
+MAX_RECORDING_UPLOAD = 101_000_000
+MAX_SOCKET_MESSAGE = 64_000
+MOST_ADDRESSES = 50_000
+TRY_LATER = 1013  # a close code
+
+# By URL name. An API path with several methods goes by the name of its first.
+LARGE_BODIES = {
+    "history:import": MAX_RECORDING_UPLOAD,
+    **dict.fromkeys(["teams:import", "skills:import", "skills:upload"], MAX_UPLOAD),
+    **dict.fromkeys(["api:list_skills", "api:save_skill", "api:import_skills"], MAX_UPLOAD),
+}
+
+
+@dataclass
+class _Bucket:
+    tokens: float
+    filled: float
+    warned: float = -math.inf
+
+
+class Rate:
+    """An address may use a minute's worth at once, and gets it back evenly. Each web process counts alone."""
+
+    def __init__(self) -> None:
+        self._buckets: LRUCache[str, _Bucket] = LRUCache(MOST_ADDRESSES)
+
+    def take(self, address: str, now: float) -> int:
+        """0 if the request may go ahead, else the seconds to wait."""
+        limit, client = settings.REQUESTS_PER_MINUTE, _client(address)
+        bucket = self._buckets.setdefault(client, _Bucket(limit, now))
+        bucket.tokens = min(limit, bucket.tokens + (now - bucket.filled) * limit / 60)
+        bucket.filled = now
+        if bucket.tokens >= 1:
+            bucket.tokens -= 1
+            return 0
+        if now - bucket.warned >= 60:
+            bucket.warned = now
+            logger.warning("%s is past the limit of %d requests a minute.", client, limit)
+        return math.ceil((1 - bucket.tokens) * 60 / limit)
+
+
+class Intake:
+    def __init__(self, application: Application, rate: Rate) -> None:
+        self.application, self.rate = application, rate
+
+    async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
+        if scope["path"] != "/healthz" and (seconds := self._wait(scope)):
+            await refuse(scope, send, problems.too_fast(settings.REQUESTS_PER_MINUTE, seconds))
+        elif scope["type"] == "websocket":
+            await self._socket(scope, receive, send)
+        else:
+            await self._request(scope, receive, send)
+
+    def _wait(self, scope: Message) -> int:
+        return self.rate.take(scope["client"][0] if scope.get("client") else "", time.monotonic())
+
+    async def _request(self, scope: Message, receive: Receive, send: Send) -> None:
+        received = 0
+
+        async def admit(size: int) -> bool:
+            if size <= MAX_BODY or size <= (limit := _body_limit(scope["path"])):
+                return True
+            await refuse(scope, send, problems.too_large(limit))
+            return False
+
+        async def receive_within_limit() -> Message:
+            """For a body that does not declare its length."""
+            nonlocal received
+            message = await receive()
+            received += len(message.get("body", b""))
+            return message if await admit(received) else {"type": "http.disconnect"}
+
+        if await admit(int(headers_of(scope).get("content-length", 0))):
+            await self.application(scope, receive_within_limit, send)
+
+    async def _socket(self, scope: Message, receive: Receive, send: Send) -> None:
+        async def receive_within_rate() -> Message:
+            message = await receive()
+            if message["type"] == "websocket.receive" and self._wait(scope):
+                await send({"type": "websocket.close", "code": TRY_LATER})
+                return {"type": "websocket.disconnect", "code": TRY_LATER}
+            return message
+
+        await self.application(scope, receive_within_rate, send)
+
+
+def _body_limit(path: str) -> int:
+    try:
+        return LARGE_BODIES.get(resolve(path).view_name, MAX_BODY)
+    except Resolver404:
+        return MAX_BODY
+
+
+def _client(address: str) -> str:
+    """One machine can choose among all the addresses of its IPv6 network."""
+    if ":" in address:
+        with suppress(ValueError):
+            return str(IPv6Address(address).ipv4_mapped or ip_network((address, 64), strict=False))
+    return address
