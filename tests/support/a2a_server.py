@@ -102,6 +102,10 @@ class A2aServer(Desk):
         card = types.AgentCard(
             name="Rail desk",
             description="Books trains.",
+            version="1",
+            default_input_modes=["text/plain"],
+            default_output_modes=["text/plain"],
+            skills=[types.AgentSkill(id="book", name="Booking", description="Books a seat.", tags=["rail"])],
             supported_interfaces=[interface],
             capabilities=types.AgentCapabilities(streaming=name != "polled"),
         )

@@ -18,7 +18,7 @@ def decide(team: Team, state: State, frame: Frame) -> Event:
     if errand.awaited:
         return _recover(team, state, frame, errand)
     if errand.reply and errand.reply.error is not None:
-        return endings.failed(frame, f"The remote agent {frame.agent} failed. {errand.reply.error}")
+        return endings.failed(frame, f"{frame.agent} gave no result. {errand.reply.error}")
     if frame.round is None:
         return messages.call(team, state, frame)
     assert errand.reply

@@ -80,6 +80,8 @@ def _status(scene: Scene, frame: Frame) -> tuple[str, Tone]:
 
 
 def _role(frame: Frame) -> str:
+    if frame.kind in REMOTE_MODES:
+        return "remote"
     if frame.kind != "llm":
         return words.KINDS[frame.kind].words
     return "step" if frame.via == "step" and frame.mode == "chat" else words.MODES[frame.mode].words

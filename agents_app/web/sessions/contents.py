@@ -15,7 +15,8 @@ PLUMBING = {
     *("system", "tools", "texts", "provider", "private", "usage", "gate", "prompt", "streams", "reviewed"),
     *("is_open", "asks"),
 }
-TITLES = {"handle": "Remote ids", "input": "Request", "changes": "State set", "miss": "Why it was sent back"}
+TITLES = {"input": "Request", "changes": "State set", "miss": "Why it was sent back"}
+TEXT_TITLES: dict[type, str] = {events.RemoteCalled: "Sent", events.RemoteReplied: "Reply"}
 LONGEST_INDENTED = 200_000  # Indenting is done in Python, and slowly.
 
 
@@ -25,6 +26,10 @@ def parts(event: events.Event) -> Iterator[Part]:
             yield from (Part("Call", call.arguments, f"to {call.name}", is_code=True) for call in value)
         elif name == "terms":
             yield from [Part("Added to the request", value.append)] if value and value.append else []
+        elif name == "handle":
+            yield from [Part("Remote job", value.job, is_code=True)] if value and value.job else []
+        elif name == "text" and value and type(event) in TEXT_TITLES:
+            yield Part(TEXT_TITLES[type(event)], value)
         elif name == "exchanges":
             for each in value:
                 yield from (Part("It was asked", each.request), Part("It answered", each.answer))

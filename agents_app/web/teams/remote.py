@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 from django.contrib import messages
 from django.http import Http404, HttpRequest, HttpResponse
-from django.shortcuts import redirect, render
-from django.views.decorators.http import require_GET
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
 
 from agents_app.adapters.remote.exchange import RemoteError
 from agents_app.engine.checks.tools import address_fault
 from agents_app.engine.spec import AgentSpec
-from agents_app.models import RemoteKey
+from agents_app.models import RemoteKey, Team
 from agents_app.runtime import remotes
 from agents_app.runtime.drafts import Draft
 from agents_app.web.teams.access import agent_or_404, with_applied_draft
@@ -54,11 +54,10 @@ def key(request: HttpRequest, draft: Draft, agent_id: int) -> HttpResponse:
     return redirect(agent_url(agent_or_404(draft, agent_id)))
 
 
-@require_GET
-@with_applied_draft
-def greet(request: HttpRequest, draft: Draft, agent_id: int) -> HttpResponse:
-    """Reads its card, which starts no work."""
-    agent = _addressed(draft, agent_id)
+@require_POST
+def greet(request: HttpRequest, team_id: int, agent_id: int) -> HttpResponse:
+    """Reads its card, which starts no work. The draft is not held while another server takes its time."""
+    agent = _addressed(Draft(get_object_or_404(Team, pk=team_id)), agent_id)
     try:
         context = {"card": asyncio.run(remotes.at_address(agent.url).introduce())}
     except RemoteError as error:

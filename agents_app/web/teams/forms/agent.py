@@ -2,6 +2,7 @@ from typing import Any, NamedTuple
 
 from django import forms
 from django.core.exceptions import ValidationError
+from django.utils.text import capfirst
 
 from agents_app.engine.checks.advice import known_keys
 from agents_app.engine.checks.fields import FIELDS_BY_KIND
@@ -56,7 +57,7 @@ TABS = {
     "guards": Tab("Guards", "guards hooks"),
 }
 
-KIND_CHOICES = [(kind, f"{term.words.capitalize()} ({kind})") for kind, term in words.KINDS.items()]
+KIND_CHOICES = [(kind, f"{capfirst(term.words)} ({kind})") for kind, term in words.KINDS.items()]
 SHARES = words.Term("shares the conversation", "Sees what was said before, and speaks to the person.")
 
 

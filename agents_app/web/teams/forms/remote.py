@@ -31,7 +31,7 @@ def fields(agent: AgentSpec) -> dict[str, forms.Field]:
             "Agent id", "antigravity-preview-05-2026", "One of Google’s agents, or one that you made there."
         ),
         "environment": _text(
-            "Environment", "remote", "remote for a new sandbox, the id of one to reuse, or empty for none."
+            "Environment", "remote", "“remote” for a new sandbox, the id of one to reuse, or empty for none."
         ),
         "connection": _connection(agent),
         "timeout": number(forms.FloatField, label="Give a request up after", help_text="In seconds."),
