@@ -2,7 +2,7 @@
 
     python -m tests.benchmarks.session_page [--events 20000] [--watchers 200]
 
-It runs `retinue serve` on SQLite in a scratch folder. Times are taken in Chromium, until the page is drawn.
+It runs `retinue serve` on SQLite in a scratch folder, on Linux. Times run until Chromium has drawn the page.
 """
 
 import argparse
@@ -73,7 +73,13 @@ def store_all(data_dir, logs):
         return [store(TEAM, log).pk for log in logs]
 
 
-def time_page(page, title, session_ids, head, select):
+def processor_ms(server):
+    """What the server has used so far. Unlike elapsed time, it changes little on a busy machine."""
+    user, system = Path(f"/proc/{server.process.pid}/stat").read_text().split()[13:15]
+    return (int(user) + int(system)) * 1000 / os.sysconf("SC_CLK_TCK")
+
+
+def time_page(server, page, title, session_ids, head, select):
     """Each session is new to the server, so its first opening reads and folds the whole log."""
 
     def opening(session_id):
@@ -82,12 +88,16 @@ def time_page(page, title, session_ids, head, select):
         page.evaluate("new Promise(requestAnimationFrame)")
         return (time.perf_counter() - started) * 1000
 
-    cold, warm = ([opening(session_id) for session_id in ids] for ids in (session_ids, session_ids[-1:] * 3))
-    page.wait_for_selector('[data-connection="live"]')
-    seeks = [page.evaluate(SEEK, seq) for seq in random.Random(0).sample(range(1, head), 20)]
     print(title)
-    for name, times in {"first opening": cold, "opening again": warm, "seek": seeks}.items():
-        print(f"  {name:14} median {statistics.median(times):5.0f} ms, worst {max(times):5.0f} ms")
+    for name, action, subjects in [
+        ("first opening", opening, session_ids),
+        ("opening again", opening, session_ids[-1:] * 3),
+        ("seek", lambda seq: page.evaluate(SEEK, seq), random.Random(0).sample(range(1, head), 20)),
+    ]:
+        before, times = processor_ms(server), [action(subject) for subject in subjects]
+        used = (processor_ms(server) - before) / len(times)
+        elapsed = f"median {statistics.median(times):5.0f} ms, worst {max(times):5.0f} ms"
+        print(f"  {name:14} {elapsed}; server processor time {used:4.0f} ms each")
 
 
 async def time_watchers(server, count, turns=10):
@@ -146,10 +156,15 @@ def main():
             server.start_session(TEAM).say("Wait until the server has finished starting.")
             with chromium() as browser, tab(browser, server.url) as page:
                 page.goto(f"/sessions/{ids[0]}/")
-                time_page(page, f"{len(long):,} events", ids[1:4], len(long), "")
+                time_page(server, page, f"{len(long):,} events", ids[1:4], len(long), "")
                 size = len(json.dumps(rows)) / 1e6
                 time_page(
-                    page, f"Two tool results of {size:.1f} MB, one selected", ids[4:], len(large), result
+                    server,
+                    page,
+                    f"Two tool results of {size:.1f} MB, one selected",
+                    ids[4:],
+                    len(large),
+                    result,
                 )
             asyncio.run(time_watchers(server, options.watchers))
 
