@@ -1,4 +1,7 @@
+import atexit
+
 from django.apps import AppConfig
+from django.conf import settings
 
 
 class DashboardConfig(AppConfig):
@@ -6,3 +9,9 @@ class DashboardConfig(AppConfig):
 
     def ready(self) -> None:
         from dashboard import celery  # noqa: F401  (the runtime sends wake-ups through the default app)
+
+        if settings.SENDS_TRACES:
+            from agents_app.runtime import traces, turns
+
+            turns.ended.connect(traces.send_soon)
+            atexit.register(traces.flush)

@@ -12,6 +12,7 @@ from cryptography.fernet import Fernet, InvalidToken
 from django.utils.crypto import salted_hmac
 
 DEFAULT_PORTS = {"http": 80, "https": 443}
+COLUMNS = {"sealed", "sealed_headers", "sealed_key"}  # by which a restore finds what to reseal
 
 
 class UnreadableSecret(Exception):
@@ -49,7 +50,23 @@ def unseal(sealed: str, address: str) -> str:
     return str(secret)
 
 
-def _cipher() -> Fernet:
+def is_readable(sealed: str) -> bool:
+    try:
+        _cipher().decrypt(sealed.encode())
+    except InvalidToken:
+        return False
+    return True
+
+
+def reseal(sealed: str, earlier_key: str) -> str:
+    """Text that was sealed under another secret key, for this server's. Any other stays as it is."""
+    try:
+        return _cipher().encrypt(_cipher(earlier_key).decrypt(sealed.encode())).decode()
+    except InvalidToken:
+        return sealed
+
+
+def _cipher(secret_key: str | None = None) -> Fernet:
     # The salt keeps this key apart from all else that Django derives from SECRET_KEY.
-    key = salted_hmac("retinue.secrets", "", algorithm="sha256").digest()
+    key = salted_hmac("retinue.secrets", "", secret_key, algorithm="sha256").digest()
     return Fernet(base64.urlsafe_b64encode(key))

@@ -14,7 +14,7 @@ from agents_app.engine.state import State
 from agents_app.engine.summary import shares, summarise
 from agents_app.engine.text import shorten, to_json
 from agents_app.models import Event, Session
-from agents_app.runtime import broadcast, cancellations, memories, shared
+from agents_app.runtime import broadcast, cancellations, memories, shared, turns
 from agents_app.runtime.skills import registry
 
 TITLE_LENGTH = 80
@@ -100,10 +100,11 @@ class Log:
     def _committed(self, size: int) -> None:
         self.size += size
         routine = all(isinstance(entry.event, _ROUTINE) for entry in self.unsaved)
-        self.unsaved = []
+        committed, self.unsaved = self.unsaved, []
         broadcast.advanced(self.session.pk, self.state.seq, self.state.status)
         if not routine:
             broadcast.sessions_changed()
+            turns.report(self.session, self.state, committed)
 
     def _copies(self) -> dict[str, Any]:
         if not self.unsaved:

@@ -16,7 +16,7 @@ from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import to_jsonable_python
 
 from agents_app.adapters.tools import threads
-from agents_app.adapters.tools.errors import ToolError, describe
+from agents_app.adapters.tools.errors import MAX_RESPONSE_BYTES, TooLarge, ToolError, describe
 from agents_app.engine.effects import ToolRequest, ToolResult
 from agents_app.engine.spec import Schema
 from agents_app.engine.text import clean, to_json
@@ -135,7 +135,10 @@ def _result(value: Any, before: State, context: ToolContext) -> ToolResult:
     after = {**dict.fromkeys(before), **plain(dict(context.state))}  # A deleted key becomes null.
     # Compared as JSON, in which 1 and true differ.
     changes = {k: v for k, v in after.items() if k not in before or to_json(v) != to_json(before[k])}
-    return ToolResult(plain(value), changes=changes)
+    value = plain(value)
+    if len(to_json([value, changes]).encode()) > MAX_RESPONSE_BYTES:
+        raise TooLarge
+    return ToolResult(value, changes=changes)
 
 
 def plain(value: Any) -> Any:

@@ -11,7 +11,7 @@ from agents_app.engine import people
 from agents_app.engine.problems import InvalidTeam
 from agents_app.engine.text import clean_text
 from agents_app.models import Session, TeamVersion
-from agents_app.runtime import connections, edits, imports, sessions, teams
+from agents_app.runtime import connections, edits, imports, sessions, teams, turns
 from agents_app.runtime.worker.host import Host
 from dashboard.management.base import DatabaseCommand
 from dashboard.management.conversation import Conversation
@@ -30,6 +30,7 @@ class Command(DatabaseCommand):
         parser.add_argument("--model", help="put every agent on this model, for this session only")
 
     def handle(self, *args: Any, path: str, message: str | None, model: str | None, **options: Any) -> None:
+        turns.logger.disabled = True  # The conversation says how each turn ends.
         session = sessions.start(self._version(Path(path), model))
         host = Host(only=session.pk)
         host.start()

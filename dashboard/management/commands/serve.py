@@ -12,7 +12,7 @@ from django.db import connection
 
 from agents_app.adapters.tools.mcp.client import stop_servers
 from agents_app.models import Person
-from agents_app.runtime import examples
+from agents_app.runtime import examples, traces
 from dashboard import worker
 from dashboard.access.gate import is_loopback
 from dashboard.intake import MAX_SOCKET_MESSAGE
@@ -74,6 +74,7 @@ class Server(uvicorn.Server):
         if not settings.REDIS_URL:
             worker.stop()  # Now, since the lifespan ends only after open requests have had their second.
         await super().shutdown(sockets)
+        traces.flush(1)
         stop_servers()  # uvicorn now raises its signal again, and SIGTERM skips `atexit`.
 
 

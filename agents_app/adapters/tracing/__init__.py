@@ -1,0 +1,1 @@
+"""Turns as OpenTelemetry traces. Only `otlp` needs the `otel` extra."""

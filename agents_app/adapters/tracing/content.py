@@ -1,0 +1,101 @@
+"""What was said in a span, for an operator who has asked for it."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from agents_app.adapters.tracing.spans import Attributes, Span
+from agents_app.engine import events, fold, work
+from agents_app.engine.effects import AnsweredCall, Message, ModelRequest, UserMessage
+from agents_app.engine.events import Entry
+from agents_app.engine.spec import TeamSpec
+from agents_app.engine.state import State
+from agents_app.engine.text import as_text, to_json
+from agents_app.engine.threads import cut
+
+Part = dict[str, Any]
+
+
+def add(spans: Sequence[Span], spec: TeamSpec, log: Iterable[Entry]) -> None:
+    """`log` runs from the session's first event, since a model's input is not stored but folded."""
+    turn, state = spans[0], State()
+    by_seq = {span.opening.seq: span for span in spans}
+    for entry in log:
+        fold.apply(state, entry)
+        if (span := by_seq.get(entry.seq)) and isinstance(entry.event, events.ModelCalled):
+            request = work.effect(spec, state, state.in_flight[entry.seq])
+            assert isinstance(request, ModelRequest)
+            span.attributes["gen_ai.system_instructions"] = to_json(_text(request.system))
+            span.attributes["gen_ai.input.messages"] = to_json(
+                [m for each in request.messages for m in _sent(each)]
+            )
+    turn.attributes |= _input(state.turn.prompt.text)
+    told = (each.text for each in state.told if each.seq > turn.opening.seq and each.author != "user")
+    turn.attributes |= _output([part for text in told for part in _text(text)])
+    for span in spans:
+        span.attributes |= _given(span.opening.event)
+        if span.closing:
+            span.attributes |= _outcome(span.closing.event)
+            if why := getattr(span.closing.event, "error", None) or getattr(
+                span.closing.event, "reason", None
+            ):
+                span.attributes["error.message"] = cut(why)
+
+
+def _given(event: events.Event) -> Attributes:
+    match event:
+        case events.FrameStarted() if event.input is not None:
+            return _input(as_text(event.input))
+        case events.RemoteCalled():
+            return _input(event.text)
+        case events.ToolStarted():
+            return {"gen_ai.tool.call.arguments": to_json(event.arguments)}
+    return {}
+
+
+def _outcome(event: events.Event) -> Attributes:
+    match event:
+        case events.FrameEnded() if event.output is not None:
+            return _output(_text(as_text(event.output)))
+        case events.RemoteReplied() if not event.error:
+            return _output(_text(event.text))
+        case events.ModelReplied():
+            reason = "length" if event.truncated else "tool_call" if event.calls else "stop"
+            return _output([*_text(event.text), *map(_call, event.calls)], reason)
+        case events.CallFinished() if not event.error:
+            return {"gen_ai.tool.call.result": cut(as_text(event.result))}
+    return {}
+
+
+def _sent(message: Message) -> Iterator[Part]:
+    if isinstance(message, UserMessage):
+        yield {"role": "user", "parts": _text(message.text)}
+        return
+    yield {"role": "assistant", "parts": [*_text(message.text), *map(_call, message.calls)]}
+    for call in message.calls:
+        yield {
+            "role": "tool",
+            "parts": [{"type": "tool_call_response", "id": call.id, "response": call.result}],
+        }
+
+
+def _call(call: AnsweredCall | events.LoggedCall) -> Part:
+    try:
+        arguments = json.loads(call.arguments)
+    except (ValueError, RecursionError):
+        arguments = call.arguments
+    return {"type": "tool_call", "id": call.id, "name": call.name, "arguments": arguments}
+
+
+def _text(text: str) -> list[Part]:
+    return [{"type": "text", "content": cut(text)}] if text else []
+
+
+def _input(text: str) -> Attributes:
+    return {"gen_ai.input.messages": to_json([{"role": "user", "parts": _text(text)}])}
+
+
+def _output(parts: list[Part], reason: str = "stop") -> Attributes:
+    return {
+        "gen_ai.output.messages": to_json([{"role": "assistant", "parts": parts, "finish_reason": reason}])
+    }

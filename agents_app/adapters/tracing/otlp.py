@@ -1,0 +1,80 @@
+"""Sending spans with OpenTelemetry's exporter, which takes its address and headers from OTEL_ variables."""
+
+import os
+from collections.abc import Sequence
+from datetime import datetime
+from functools import cache
+from hashlib import sha256
+from importlib.metadata import version
+from uuid import UUID
+
+from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+from opentelemetry.sdk.resources import Resource
+from opentelemetry.sdk.trace import Event, ReadableSpan
+from opentelemetry.sdk.trace.export import SpanExportResult
+from opentelemetry.sdk.util.instrumentation import InstrumentationScope
+from opentelemetry.trace import SpanContext, SpanKind, Status, StatusCode, TraceFlags
+
+from agents_app.adapters.tracing.spans import Span
+
+BATCH_SIZE = 100
+
+
+def send(session_id: UUID, spans: Sequence[Span]) -> bool:
+    """Whether the collector took them all. Ids come from the log, so a turn sent twice is the same trace."""
+    trace_id = _number(f"{session_id} {spans[0].opening.seq}", 16)
+    contexts = {
+        span: SpanContext(trace_id, _number(f"{trace_id} {place}", 8), False, TraceFlags(TraceFlags.SAMPLED))
+        for place, span in enumerate(spans)
+    }
+    finished = [_finished(span, contexts, session_id) for span in spans]
+    batches = (finished[start : start + BATCH_SIZE] for start in range(0, len(finished), BATCH_SIZE))
+    return all(_exporter().export(batch) is SpanExportResult.SUCCESS for batch in batches)
+
+
+def _finished(span: Span, contexts: dict[Span, SpanContext], session_id: UUID) -> ReadableSpan:
+    assert span.end
+    attributes = {**span.attributes, "gen_ai.conversation.id": str(session_id)}
+    status = Status()
+    if span.error_type:
+        attributes["error.type"] = span.error_type
+        status = Status(StatusCode.ERROR, str(attributes.pop("error.message", "")))
+    return ReadableSpan(
+        span.name,
+        contexts[span],
+        span.parent and contexts[span.parent],
+        _resource(),
+        attributes,
+        events=[
+            Event(mark.event.type, {"retinue.seq": mark.seq}, _nanoseconds(mark.time)) for mark in span.marks
+        ],
+        kind=SpanKind.CLIENT if span.is_client else SpanKind.INTERNAL,
+        status=status,
+        start_time=_nanoseconds(span.opening.time),
+        # A turn may move between machines whose clocks differ.
+        end_time=_nanoseconds(max(span.end, span.opening.time)),
+        instrumentation_scope=_scope(),
+    )
+
+
+@cache
+def _exporter() -> OTLPSpanExporter:
+    return OTLPSpanExporter()
+
+
+@cache
+def _resource() -> Resource:
+    return Resource.create({"service.name": os.environ.get("OTEL_SERVICE_NAME") or "retinue"})
+
+
+@cache
+def _scope() -> InstrumentationScope:
+    return InstrumentationScope("retinue", version("retinue"))
+
+
+def _number(text: str, size: int) -> int:
+    return int.from_bytes(sha256(text.encode()).digest()[:size])
+
+
+def _nanoseconds(time: datetime) -> int:
+    return round(time.timestamp() * 1e6) * 1000

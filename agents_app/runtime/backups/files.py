@@ -1,0 +1,50 @@
+"""What the operator has put in the data folder."""
+
+from pathlib import Path, PurePosixPath
+from zipfile import ZipFile, ZipInfo
+
+from django.conf import settings
+
+from agents_app.runtime.backups.errors import BackupError
+
+PREFIX = "files/"
+
+
+def dump(archive: ZipFile) -> None:
+    for path in [settings.DATA_DIR / "mcp.json", *sorted((settings.DATA_DIR / "tools").rglob("*"))]:
+        if path.is_file() and "__pycache__" not in path.parts:
+            entry = ZipInfo.from_file(path, PREFIX + _name(path), strict_timestamps=False)
+            archive.writestr(entry, path.read_bytes(), archive.compression)
+
+
+Wanted = dict[Path, tuple[bytes, int]]  # the content and the permissions
+
+
+def read(archive: ZipFile) -> Wanted:
+    wanted = {}
+    for entry in archive.infolist():
+        if entry.filename.startswith(PREFIX) and not entry.is_dir():
+            name = entry.filename.removeprefix(PREFIX)
+            is_ours = name == "mcp.json" or name.startswith("tools/")
+            if not is_ours or ".." in PurePosixPath(name.replace("\\", "/")).parts:
+                raise BackupError(f"It holds {entry.filename!r}, which no backup of Retinue does.")
+            wanted[settings.DATA_DIR / name] = (
+                archive.read(entry),
+                (entry.external_attr >> 16) & 0o755 | 0o600,
+            )
+    return wanted
+
+
+def in_the_way(wanted: Wanted) -> list[str]:
+    return [_name(path) for path, (data, _) in wanted.items() if path.exists() and path.read_bytes() != data]
+
+
+def write(wanted: Wanted) -> None:
+    for path, (data, permissions) in wanted.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(data)
+        path.chmod(permissions)
+
+
+def _name(path: Path) -> str:
+    return path.relative_to(settings.DATA_DIR).as_posix()

@@ -1,0 +1,159 @@
+"""Rows out and in, as the migrations describe them and not as today's models do.
+
+So a new release can back up a database before it migrates it, and can restore an old backup.
+"""
+
+import json
+from base64 import b64encode
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import islice
+from typing import Any
+from zipfile import ZipFile
+
+from django.apps import apps
+from django.core.exceptions import FieldDoesNotExist, ValidationError
+from django.core.management.color import no_style
+from django.db import DataError, IntegrityError, connection, models, transaction
+from django.db.migrations.executor import MigrationExecutor
+from django.db.migrations.loader import MigrationLoader
+from django.db.migrations.recorder import MigrationRecorder
+
+from agents_app.models import secrets
+from agents_app.runtime.backups.errors import BackupError
+
+APP = "agents_app"
+FLEETING = {"worker", "signinattempt"}
+PEOPLES_WORK = {"team": "teams", "skill": "skills", "tool": "tools", "mcpserver": "MCP servers"}
+PEOPLES_WORK |= {"session": "sessions", "person": "accounts", "connection": "connections"}
+BATCH_SIZE = 200
+
+Table = type[models.Model]
+
+
+def dump(archive: ZipFile) -> tuple[list[str], dict[str, int]]:
+    """The migrations that the rows have been through, and the number of rows in each table."""
+    counts = {}
+    with _snapshot():
+        applied = sorted(
+            name for app, name in MigrationRecorder(connection).applied_migrations() if app == APP
+        )
+        if not applied:
+            raise BackupError(
+                "This database holds nothing of Retinue's. Check RETINUE_DATA_DIR and DATABASE_URL."
+            )
+        if not are_known(applied):
+            raise BackupError("A later release has migrated this database. Back it up with that release.")
+        for name, table in _tables(applied).items():
+            rows = table._base_manager.order_by("pk").values(
+                *(field.attname for field in table._meta.concrete_fields)
+            )
+            counts[name] = 0
+            with archive.open(f"tables/{name}.jsonl", "w", force_zip64=True) as file:
+                for row in rows.iterator(BATCH_SIZE):
+                    file.write(json.dumps(row, default=_as_text).encode() + b"\n")
+                    counts[name] += 1
+    return applied, counts
+
+
+def are_known(migrations: Iterable[str]) -> bool:
+    nodes = MigrationLoader(None).graph.nodes
+    return all((APP, name) in nodes for name in migrations)
+
+
+def in_use() -> list[str]:
+    existing = connection.introspection.table_names()
+    tables = {label: apps.get_model(APP, name) for name, label in PEOPLES_WORK.items()}
+    return [
+        label
+        for label, table in tables.items()
+        if table._meta.db_table in existing and table._base_manager.exists()
+    ]
+
+
+def load(archive: ZipFile, migrations: list[str], counts: dict[str, int], secret_key: str | None) -> None:
+    """Replace all of Retinue's tables, in one transaction."""
+    tables = _tables(migrations)
+    try:
+        # SQLite changes tables only with its checks off, and cannot turn them off inside a transaction.
+        with connection.constraint_checks_disabled(), _patient_transaction():
+            _drop_tables()
+            MigrationExecutor(connection).migrate([(APP, name) for name in migrations])
+            for name, table in tables.items():
+                with archive.open(f"tables/{name}.jsonl") as file:
+                    loaded = _insert(table, (_instance(table, json.loads(line), secret_key) for line in file))
+                if loaded != counts[name]:
+                    raise BackupError(
+                        f"It is damaged: {name} has {loaded:,} rows, and should have {counts[name]:,}."
+                    )
+            connection.check_constraints()
+            with connection.cursor() as cursor:
+                for statement in connection.ops.sequence_reset_sql(no_style(), list(tables.values())):
+                    cursor.execute(statement)
+    except (ValueError, ValidationError, FieldDoesNotExist, IntegrityError, DataError) as error:
+        raise BackupError(f"Its rows cannot be stored: {error}") from None
+
+
+def _tables(migrations: list[str]) -> dict[str, Table]:
+    state = MigrationLoader(None).project_state([(APP, name) for name in migrations])
+    found = state.apps.get_app_config(APP).get_models(include_auto_created=True)
+    return {name: table for table in found if (name := str(table._meta.model_name)) not in FLEETING}
+
+
+@contextmanager
+def _snapshot() -> Iterator[None]:
+    """One moment of the whole database, which holds up no writer."""
+    if connection.vendor == "postgresql":
+        with _patient_transaction(), connection.cursor() as cursor:
+            cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+            yield
+        return
+    with connection.cursor() as cursor:
+        cursor.execute("BEGIN DEFERRED")  # `atomic` would take the write lock.
+        try:
+            yield
+        finally:
+            cursor.execute("ROLLBACK")
+
+
+@contextmanager
+def _patient_transaction() -> Iterator[None]:
+    with transaction.atomic(), connection.cursor() as cursor:
+        if connection.vendor == "postgresql":
+            cursor.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
+        yield
+
+
+def _drop_tables() -> None:
+    cascade = " CASCADE" if connection.vendor == "postgresql" else ""
+    with connection.cursor() as cursor:
+        for name in connection.introspection.table_names():
+            if name.startswith(f"{APP}_"):
+                cursor.execute(f"DROP TABLE {connection.ops.quote_name(name)}{cascade}")
+    if (recorder := MigrationRecorder(connection)).has_table():
+        recorder.migration_qs.filter(app=APP).delete()
+
+
+def _insert(table: Table, instances: Iterator[models.Model]) -> int:
+    for field in table._meta.concrete_fields:
+        if isinstance(field, models.DateField):  # The migrations' copy of it, which nothing else uses.
+            field.auto_now = field.auto_now_add = False
+    count = 0
+    while batch := list(islice(instances, BATCH_SIZE)):
+        count += len(table._base_manager.bulk_create(batch))
+    return count
+
+
+def _instance(table: Table, row: dict[str, Any], secret_key: str | None) -> models.Model:
+    for name, value in row.items():
+        field = table._meta.get_field(name)
+        assert isinstance(field, models.Field)
+        row[name] = field.to_python(value)
+        if secret_key and name in secrets.COLUMNS:
+            row[name] = secrets.reseal(value, secret_key)
+    return table(**row)
+
+
+def _as_text(value: object) -> str:
+    """As each field's `to_python` reads it back."""
+    return b64encode(value).decode() if isinstance(value, bytes | memoryview) else str(value)

@@ -1,0 +1,34 @@
+"""Deleting sessions in which nothing has happened for a long time."""
+
+from datetime import datetime
+from functools import partial
+from uuid import UUID
+
+from django.db.models import Q, QuerySet
+
+from agents_app.models import Session, Team
+from agents_app.runtime import database, recent
+
+UNDER_WAY = Q(status__in=[Session.Status.RUNNING, Session.Status.WAITING]) & ~Q(
+    source=Session.Source.IMPORTED
+)
+
+
+def untouched_since(cutoff: datetime, team: Team | None = None) -> QuerySet[Session]:
+    sessions = Session.objects.filter(updated__lt=cutoff)
+    return sessions.filter(version__team=team) if team else sessions
+
+
+def prune(old: QuerySet[Session]) -> int:
+    """Those that run or wait for a person are kept. Each goes in a commit of its own, so nobody waits long."""
+    due = old.exclude(UNDER_WAY)
+    return sum(database.write(partial(_delete, due, pk), pk) for pk in list(due.values_list("pk", flat=True)))
+
+
+def _delete(due: QuerySet[Session], session_id: UUID) -> bool:
+    """It is looked at again under its lock, since someone may just have written to it."""
+    session = due.select_for_update(of=["self"]).only("pk").filter(pk=session_id).first()
+    if session:
+        session.delete()
+        recent.forget(session_id)
+    return session is not None

@@ -1,0 +1,191 @@
+"""What `retinue doctor` looks at. It calls no model and no tool, and prints no secret."""
+
+import os
+import shutil
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+import psycopg
+import redis
+from django.conf import settings
+from django.db import DatabaseError, connection
+
+from agents_app.adapters.skills import sandbox
+from agents_app.models import Connection, McpServer, Person, RemoteKey, Session, Tool, secrets
+from agents_app.runtime import connections, mcp, tools, traces
+from agents_app.runtime.worker import presence
+from dashboard.management.base import migrate
+
+LEAST_FREE_BYTES = 500_000_000
+PATIENCE = 5  # seconds
+
+
+@dataclass(frozen=True)
+class Finding:
+    level: Literal["ok", "warning", "error"]
+    text: str
+    remedy: str = ""
+
+
+def examine() -> Iterator[tuple[str, Finding]]:
+    yield "Disk", _disk()
+    yield "Database", (database := _database())
+    yield "Redis", _redis()
+    stored: list[tuple[str, Callable[[], Iterator[Finding]]]] = [
+        ("Workers", _workers),
+        ("Keys", stored_keys),
+        ("Models", _models),
+        ("Sign-in", _sign_in),
+    ]
+    for subject, check in stored:
+        findings = (
+            [Finding("warning", "Not checked without the database.")]
+            if database.level == "error"
+            else check()
+        )
+        yield from ((subject, finding) for finding in findings)
+    yield from (("Tools", finding) for finding in _tools())
+    yield "Sandbox", _sandbox()
+    yield "Traces", _traces()
+
+
+def stored_keys() -> Iterator[Finding]:
+    sealed = {
+        **{f"connection {each}": each.sealed_key for each in Connection.objects.all()},
+        **{f"tool {each}": each.sealed_headers for each in Tool.objects.all()},
+        **{f"MCP server {each}": each.sealed_headers for each in McpServer.objects.all()},
+        **{
+            f"remote agent {secrets.origin(each.address)} ({each.pk})": each.sealed
+            for each in RemoteKey.objects.all()
+        },
+    }
+    if lost := [name for name, text in sealed.items() if text and not secrets.is_readable(text)]:
+        yield Finding(
+            "error",
+            f"This secret key cannot decrypt the keys of: {', '.join(lost)}.",
+            "Set RETINUE_SECRET_KEY to the one that they were saved with, or enter them again.",
+        )
+    else:
+        yield Finding(
+            "ok", f"Stored keys that can be decrypted: {sum(map(bool, sealed.values()))}, which is all."
+        )
+    if connection.vendor == "postgresql" and not os.environ.get("RETINUE_SECRET_KEY"):
+        yield Finding(
+            "warning",
+            "The secret key is a file in this machine's data folder.",
+            "If other machines use this database, set RETINUE_SECRET_KEY on all of them to that file's content.",
+        )
+
+
+def _disk() -> Finding:
+    folder = settings.DATA_DIR
+    if not os.access(folder, os.W_OK):
+        return Finding("error", f"{folder} is read-only.", "Give it to this user, or set RETINUE_DATA_DIR.")
+    free = shutil.disk_usage(folder).free
+    text = f"{folder} has {free / 1e9:,.1f} GB free."
+    if free < LEAST_FREE_BYTES:
+        return Finding(
+            "warning", text, "Make room, or delete old sessions with: retinue prune --older-than DAYS"
+        )
+    return Finding("ok", text)
+
+
+def _database() -> Finding:
+    is_sqlite = connection.vendor == "sqlite"
+    try:
+        if not is_sqlite:  # The pool would report only that it has waited, and not why.
+            psycopg.connect(**connection.get_connection_params()).close()
+        migrate()
+        count = Session.objects.count()
+    except (DatabaseError, psycopg.Error, OSError) as error:
+        remedy = (
+            f"Check who may write {connection.settings_dict['NAME']}. If it is damaged, move it away and restore."
+            if is_sqlite
+            else "Start PostgreSQL, and check the host, port, user, password and name in DATABASE_URL."
+        )
+        return Finding("error", f"It cannot be used: {error}", remedy)
+    release = ".".join(map(str, connection.get_database_version()))
+    return Finding("ok", f"{connection.display_name} {release}, migrated. Sessions: {count:,}.")
+
+
+def _redis() -> Finding:
+    if not settings.REDIS_URL:
+        return Finding("ok", "Not used, so `retinue serve` runs sessions itself.")
+    try:
+        with redis.Redis.from_url(
+            settings.REDIS_URL, socket_connect_timeout=PATIENCE, socket_timeout=PATIENCE
+        ) as client:
+            client.ping()
+    except (redis.RedisError, ValueError) as error:
+        cause = (
+            "REDIS_URL is malformed." if isinstance(error, ValueError) else error
+        )  # which may quote a password
+        return Finding(
+            "error",
+            f"It cannot be used: {cause}",
+            "Start Redis, and check the host, port and password in REDIS_URL.",
+        )
+    return Finding("ok", "It answers.")
+
+
+def _workers() -> Iterator[Finding]:
+    if not settings.REDIS_URL:
+        yield Finding("ok", "None is needed without Redis.")
+    elif count := presence.count():
+        yield Finding("ok", f"Alive: {count}.")
+    else:
+        remedy = "Start one with the same DATABASE_URL and REDIS_URL: retinue worker"
+        yield Finding("error", "None is alive, so messages are stored and not answered.", remedy)
+
+
+def _models() -> Iterator[Finding]:
+    teams_by_fault = defaultdict(set)
+    for name, teams in connections.teams_by_model().items():
+        if name and (fault := connections.model_fault(name)):
+            teams_by_fault[fault].update(team.name for team in teams)
+    for fault, names in teams_by_fault.items():
+        yield Finding("warning", f"These teams cannot run here: {', '.join(sorted(names))}.", fault)
+    if not teams_by_fault:
+        yield Finding("ok", "No team's model lacks a key. To try one, press Test on the Models page.")
+
+
+def _sign_in() -> Iterator[Finding]:
+    has_accounts = Person.objects.exists()
+    if not settings.IS_SHARED:
+        yield Finding("ok", "Required." if has_accounts else "Not required, so only this machine is served.")
+    elif not has_accounts:
+        yield Finding("error", "It is required, and there is no account.", "Make one: retinue account NAME")
+    elif not settings.SESSION_COOKIE_SECURE:
+        remedy = "Put a TLS proxy in front, and set RETINUE_URL to its https:// address."
+        yield Finding("warning", "Passwords and tokens cross the network unencrypted.", remedy)
+    else:
+        yield Finding("ok", f"Required, at {settings.SITE_URL}.")
+
+
+def _tools() -> Iterator[Finding]:
+    faults = [(fault.source, fault.message) for fault in tools.python_functions().faults]
+    faults += [(f"mcp.json {name}".strip(), message) for name, message in mcp.server_file().faults.items()]
+    for source, message in faults:
+        yield Finding("error", f"{source}: {message}", "Mend the file. It is read again without a restart.")
+    if not faults:
+        yield Finding("ok", "The Python tools load, and mcp.json has no fault.")
+
+
+def _sandbox() -> Finding:
+    if not (fault := sandbox.fault()):
+        return Finding("ok", "Skill scripts run under bubblewrap.")
+    if not settings.SKILL_SCRIPTS:
+        return Finding("ok", f"Not needed while RETINUE_SKILL_SCRIPTS is empty ({fault}).")
+    remedy = "Install bubblewrap, and let this user make user namespaces. Or empty RETINUE_SKILL_SCRIPTS."
+    return Finding("warning", f"Skill scripts have no sandbox: {fault}.", remedy)
+
+
+def _traces() -> Finding:
+    if not settings.SENDS_TRACES:
+        return Finding("ok", "Off.")
+    if fault := traces.fault():
+        return Finding("error", "They are asked for, and cannot be sent.", fault)
+    having = "with" if settings.TRACES_HAVE_CONTENT else "without"
+    return Finding("ok", f"On, {having} content. To try the collector: retinue trace SESSION")

@@ -1,0 +1,43 @@
+from argparse import ArgumentParser
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from django.core.management import BaseCommand, CommandError
+from django.db import OperationalError
+
+from agents_app.runtime import backups
+
+
+class Command(BaseCommand):
+    # Not a DatabaseCommand: the backup that precedes an upgrade must not migrate.
+    help = "Writes the database, mcp.json, tools/ and the secret key to one zip. The server may keep running."
+    requires_system_checks = []
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument(
+            "path", nargs="?", type=Path, default=Path(), help="a new file, or a folder; default: ."
+        )
+        parser.add_argument(
+            "--no-secret-key", action="store_true", help="leave out the key that decrypts the stored keys"
+        )
+
+    def handle(self, *args: Any, path: Path, no_secret_key: bool, **options: Any) -> None:
+        if path.is_dir():
+            path /= f"retinue-{datetime.now(UTC):%Y%m%d-%H%M%S}.zip"
+        if path.exists():
+            raise CommandError(f"{path} exists. Name a new file, or a folder.")
+        try:
+            manifest = backups.write(path, with_secret_key=not no_secret_key)
+        except backups.BackupError as error:
+            raise CommandError(str(error)) from None
+        except OperationalError as error:
+            raise CommandError(f"The database cannot be used: {error}. Try: retinue doctor") from None
+        except OSError as error:
+            raise CommandError(f"{path} was not written: {error}") from None
+        rows, size = manifest.rows, path.stat().st_size / 1e6
+        self.stdout.write(
+            f"Wrote {path} ({size:,.1f} MB; teams: {rows['team']:,}, sessions: {rows['session']:,})."
+        )
+        if not no_secret_key:
+            self.stdout.write("Whoever has it can read every session and every stored key.")

@@ -1,0 +1,31 @@
+from argparse import ArgumentParser
+from typing import Any
+from uuid import UUID
+
+from django.conf import settings
+from django.core.management import CommandError
+
+from agents_app.models import Session
+from agents_app.runtime import traces
+from dashboard.management.base import DatabaseCommand
+
+
+class Command(DatabaseCommand):
+    help = "Sends the ended turns of stored sessions to the OpenTelemetry collector."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("ids", nargs="+", type=UUID, metavar="SESSION")
+
+    def handle(self, *args: Any, ids: list[UUID], **options: Any) -> None:
+        if not settings.SENDS_TRACES:
+            raise CommandError("Set OTEL_EXPORTER_OTLP_ENDPOINT to the collector's address.")
+        if fault := traces.fault():
+            raise CommandError(fault)
+        sessions = Session.objects.only("pk").in_bulk(ids)
+        if missing := [str(each) for each in ids if each not in sessions]:
+            raise CommandError(f"There is no session {', '.join(missing)}.")
+        for session in sessions.values():
+            endings = traces.endings(session)
+            if not all(traces.send(session.pk, end) for end in endings):
+                raise CommandError(f"The collector did not take the traces of {session.pk}.")
+            self.stdout.write(f"{session.pk}: sent {len(endings):,} turn{'' if len(endings) == 1 else 's'}.")
