@@ -65,6 +65,11 @@ class Ask:
         return intents.name_of(self.pending.call) if self.pending.call else ""
 
     @property
+    def held(self) -> str:
+        """The seq of the message or reply that a guard holds. The card has only its start."""
+        return self.pending.gate.partition(" ")[0]
+
+    @property
     def arguments(self) -> list[tuple[str, str, int]]:
         return laid_out(self.pending.arguments or {})
 

@@ -1,5 +1,7 @@
 """The page as the audit trail of a supervised session."""
 
+import re
+
 from agents_app.engine import events
 from agents_app.engine.effects import HookResult
 from agents_app.models import Session
@@ -92,7 +94,9 @@ def test_a_held_reply_is_put_to_the_person_as_text_on_the_page_and_in_the_inbox(
     page = show(supervised([say("A [refund](http://x.example).")], guards=[guard]).say("Go."))
     for card in (page.read("asks"), text_of(client.get("/inbox/").text)):
         assert "lead is held by a guard" in card
-        assert "Promise this? A [refund](http://x.example). Let it through" in card
+        assert "Promise this? A [refund](http://x.example)." in card
+    [select] = re.findall(r"select=(\d+)", page.panes()["asks"])
+    assert "A [refund]" in page.read("inspector", select=select, tab="reply")
     assert "refund" not in page.read(level="conversation")
 
 

@@ -100,7 +100,7 @@ def test_a_rule_for_what_is_no_longer_a_delegate_is_shown_until_it_is_removed(bu
 @pytest.mark.parametrize("whose", ["agent", "team"])
 def test_a_bad_pattern_is_reported_in_its_own_row(builder, whose):
     address = builder.url("settings") if whose == "team" else builder.url_for("lead", "agent", "guards")
-    html = builder.post(address, rows({"matches": " a+ ", "tool": "scout"}, {"matches": "(?=b)"})).text
+    html = builder.post(address, rows({"matches": " a+ \r\n", "tool": "scout"}, {"matches": "(?=b)"})).text
     good, bad = inputs(html, "matches")
     assert ("no look-around" in good, "no look-around" in bad) == (False, True)
     owner = builder.draft.spec if whose == "team" else builder.spec_of("lead")

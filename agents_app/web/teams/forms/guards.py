@@ -28,7 +28,8 @@ class GuardRow(Group):
     message = ProseField(label="Message")
 
     def clean_matches(self) -> str:
-        if not (pattern := str(self.cleaned_data["matches"])):
+        # A line break that came with a paste cannot be seen, and would keep the guard from matching.
+        if not (pattern := str(self.cleaned_data["matches"]).strip("\n")):
             raise ValidationError("Give it a pattern, or remove it.")
         return pattern
 
