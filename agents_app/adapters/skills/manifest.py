@@ -13,6 +13,7 @@ from agents_app.engine.text import shorten
 LONGEST_NAME = 64
 LONGEST_DESCRIPTION = 1024
 LONGEST_SENT_DESCRIPTION = 10_000
+LONGEST_HEAD = 30_000
 FEWEST_SUBJECTS = 3
 
 KEYS = ("name", "description", "license", "compatibility", "metadata", "allowed-tools")
@@ -66,6 +67,8 @@ def write(name: str, description: str, instructions: str, earlier: str = "") -> 
 def _split(text: str) -> tuple[str, int, str]:
     if not (found := _PARTS.match(text)):
         raise UnreadableFile("It must begin with its name and description, between two lines of ---.", 1)
+    if len(found["head"]) > LONGEST_HEAD:
+        raise UnreadableFile(f"Its fields are past the limit of {LONGEST_HEAD:,} characters.", 1)
     return found["head"], found["lead"].count("\n") + 1, text[found.end() :]
 
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from agents_app.adapters.files.findings import Finding, Place, Refused
 from agents_app.adapters.files.text import UnreadableFile, decode
 from agents_app.adapters.skills import manifest, rules
+from agents_app.engine.skills.briefing import listed
 from agents_app.engine.skills.package import MANIFEST, RULES, Skill
 from agents_app.engine.text import clean_text, shorten
 from agents_app.engine.threads import MAX_RESULT_LENGTH
@@ -101,9 +102,9 @@ def _text(path: str, data: bytes) -> str:
 def _advice(skill: Skill) -> Iterator[Finding]:
     if not skill.instructions:
         yield _warning(MANIFEST, "It has no instructions below its fields.")
-    for path in dict.fromkeys(_MENTION.findall(skill.instructions)):
-        if path not in skill.files:
-            yield _warning(MANIFEST, f"It mentions {path}, which the skill does not have.")
+    mentioned = dict.fromkeys(_MENTION.findall(skill.instructions))
+    if missing := [path for path in mentioned if path not in skill.files]:
+        yield _warning(MANIFEST, f"It mentions {listed(missing)}, which the skill does not have.")
     for path, text in skill.texts.items():
         if len(text) > MAX_RESULT_LENGTH and path not in skill.scripts:
             yield _warning(path, f"A model gets only its first {MAX_RESULT_LENGTH:,} characters. Split it.")

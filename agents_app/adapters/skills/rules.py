@@ -13,6 +13,9 @@ from agents_app.engine.problems import Path, suggestion
 from agents_app.engine.skills import outlines
 from agents_app.engine.skills.package import RULES, tidy_path
 from agents_app.engine.skills.rules import Rules
+from agents_app.engine.threads import MAX_RESULT_LENGTH
+
+MOST_PARTS = 200
 
 _KEYS = ("phases", "output", "name", "collect", "confirm", "tools", "template", "checklist", "schema")
 
@@ -56,8 +59,10 @@ def complaints(rules: Rules, texts: Mapping[str, str]) -> Iterator[tuple[Path, s
     ):
         if path and path not in texts:
             yield ("output", key), f"The {key} {path} is no text file of the skill.{suggestion(path, texts)}"
-        elif path and not parts(texts[path]):
-            yield ("output", key), f"The {key} {path} has no {noun}, so nothing could be checked."
+        elif path and len(texts[path]) > MAX_RESULT_LENGTH:
+            yield ("output", key), f"The {key} {path} is past the limit of {MAX_RESULT_LENGTH:,} characters."
+        elif path and not 0 < (count := len(parts(texts[path]))) <= MOST_PARTS:
+            yield ("output", key), f"The {key} {path} has {count} {noun}s, and needs 1 to {MOST_PARTS}."
 
 
 def _with_tidy_paths(rules: Rules) -> Rules:

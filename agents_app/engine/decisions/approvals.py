@@ -31,17 +31,14 @@ def decide(
         return events.CallFinished(frame=frame.id, call=call.id, error=_rejection(call, decision))
     offer = replace(offer, needs_approval=True) if guard else offer
     if kind := _question(team, state, call, offer, arguments):
+        reasons = [offer.reason, guard and (guard.message or "A guard asks for your approval.")]
         return events.ApprovalRequested(
             frame=frame.id,
             kind=kind,
             call=call.id,
             arguments=arguments,
             parameters=offer.definition.parameters,
-            text=(guard.message or "A guard asks for your approval.")
-            if guard
-            else offer.reason
-            if kind == "approval"
-            else None,
+            text="\n\n".join(filter(None, reasons)) or None,
         )
     return None
 

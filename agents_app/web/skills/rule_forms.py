@@ -10,6 +10,7 @@ from agents_app.engine.skills import outlines
 from agents_app.engine.skills.package import Skill
 from agents_app.engine.skills.rules import Phase
 from agents_app.engine.spec import NAME_PATTERN
+from agents_app.engine.threads import MAX_RESULT_LENGTH
 from agents_app.web.widgets import SchemaField
 
 USUAL_REVIEW = Review(["error", "warning", "info"], 10)
@@ -86,7 +87,10 @@ class OutputForm(forms.Form):
             ("checklist", outlines.items, "item"),
         ):
             paths = [p for p in skill.resources if p.lower().endswith((".md", ".txt")) or p == stored[name]]
-            counts = {path: len(parts(skill.texts.get(path, ""))) for path in paths}
+            texts = {path: skill.texts.get(path, "") for path in paths}
+            counts = {
+                path: len(parts(text)) for path, text in texts.items() if len(text) <= MAX_RESULT_LENGTH
+            }
             choices = [(path, f"{path} ({n} {noun}{'s' * (n > 1)})") for path, n in counts.items() if n]
             self.fields[name].choices = [("", "None"), *choices]  # type: ignore[attr-defined]
 

@@ -87,7 +87,7 @@ def test_a_binary_asset_is_kept_with_a_warning_and_survives_json():
         ({"rules.yaml": "phases: [a]"}, "“phases” needs fields here"),
         ({"rules.yaml": "phases: [{name: a, collect: {type: text}}]"}, "not a valid JSON Schema"),
         ({"rules.yaml": "output: {template: note.md}"}, "Did you mean “notes.md”?"),
-        ({"rules.yaml": "output: {checklist: notes.md}"}, "has no list item"),
+        ({"rules.yaml": "output: {checklist: notes.md}"}, "has 0 list items"),
         ({"rules.yaml": "- a"}, "It must be a mapping"),
     ],
     ids=lambda value: value[:30] if isinstance(value, str) else "",

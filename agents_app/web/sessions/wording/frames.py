@@ -5,7 +5,7 @@ from django.utils.text import get_text_list
 from agents_app.engine import events
 from agents_app.engine.fold.briefs import output_text
 from agents_app.engine.moments import Moment
-from agents_app.engine.spec import WORKFLOW_KINDS
+from agents_app.engine.spec import COMPLETE_PHASE, RUN_SCRIPT, WORKFLOW_KINDS
 from agents_app.engine.state import Frame
 from agents_app.engine.threads import Background
 from agents_app.web.sessions.figures import count, gist
@@ -87,6 +87,8 @@ def approval_requested(event: events.ApprovalRequested, seq: int, moment: Moment
         yield sentence(f"The outcome of {what} is unknown.", ALWAYS, "wait", why)
     elif event.kind == "repeat":
         yield sentence(f"The origin has already run {what} with these arguments.", ALWAYS, "wait")
+    elif event.text and (call := moment.spans[seq].call) and call.name in (COMPLETE_PHASE, RUN_SCRIPT):
+        yield sentence(event.text, tone="wait")
     elif event.text:
         yield sentence(
             "A guard asked for your approval.", tone="wait", detail=event.text.partition("\n\n")[0]
