@@ -29,6 +29,7 @@ def warm_pair(cluster, web):
     served = set()
     while len(served) < 2:
         payment = Payment(web, cluster.provider).begin()
+        web.http.get(f"/api/v1{payment.session.path}?wait=300", timeout=None)
         payment.assert_paid_once()
         served.add(cluster.lease(payment.session)[0])
 
