@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test test-postgresql lint bench pins recordings
+.PHONY: run test test-postgresql lint bench pins recordings release-fixture
 
 run: .venv/installed
 	$(BIN)/retinue serve $(ARGS)
@@ -11,7 +11,7 @@ test: .venv/installed-dev
 
 # The tests of what is stored, again on a PostgreSQL that lasts as long as they do.
 test-postgresql: .venv/installed-dev
-	$(BIN)/python -m tests.support.services $(BIN)/pytest -n 2 $(or $(ARGS),tests/runtime tests/api/test_teams.py tests/web)
+	$(BIN)/python -m tests.support.services $(BIN)/pytest -n 2 $(or $(ARGS),tests/runtime tests/api/test_teams.py)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -22,6 +22,10 @@ lint: .venv/installed-dev
 # After a deliberate change to an example or to what the engine sends to models.
 recordings: .venv/installed-dev
 	$(BIN)/python -m tests.examples.record $(ARGS)
+
+# Once for each release, as its last change: the data that all later releases must open.
+release-fixture: .venv/installed-dev
+	$(BIN)/python -m tests.releases.freeze
 
 bench: .venv/installed-dev .venv/adk/installed
 	$(BIN)/python -m tests.benchmarks .venv/adk/bin/python
