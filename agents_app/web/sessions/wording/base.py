@@ -14,6 +14,7 @@ REFUSERS: dict[events.Refuser, str] = {
     "guard": "a guard",
     "hook": "a hook",
     "skill": "a skill",
+    "limit": "a limit",
 }
 
 
