@@ -68,14 +68,12 @@ def stored_keys() -> Iterator[Finding]:
             "Set RETINUE_SECRET_KEY to the one that they were saved with, or enter them again.",
         )
     else:
-        yield Finding(
-            "ok", f"Stored keys that can be decrypted: {sum(map(bool, sealed.values()))}, which is all."
-        )
+        yield Finding("ok", f"Every stored key can be decrypted ({sum(map(bool, sealed.values()))}).")
     if connection.vendor == "postgresql" and not os.environ.get("RETINUE_SECRET_KEY"):
         yield Finding(
             "warning",
             "The secret key is a file in this machine's data folder.",
-            "If other machines use this database, set RETINUE_SECRET_KEY on all of them to that file's content.",
+            "If other machines use this database, set RETINUE_SECRET_KEY on each to that file's content.",
         )
 
 
@@ -101,7 +99,7 @@ def _database() -> Finding:
         count = Session.objects.count()
     except (DatabaseError, psycopg.Error, OSError) as error:
         remedy = (
-            f"Check who may write {connection.settings_dict['NAME']}. If it is damaged, move it away and restore."
+            f"Check who may write {connection.settings_dict['NAME']}. If damaged, move it and restore."
             if is_sqlite
             else "Start PostgreSQL, and check the host, port, user, password and name in DATABASE_URL."
         )

@@ -25,6 +25,8 @@ MAX_RECORDING_UPLOAD = 101_000_000
 MAX_SOCKET_MESSAGE = 64_000
 MOST_ADDRESSES = 50_000
 TRY_LATER = 1013  # a close code
+# These cost next to nothing, and the page that explains the limit needs its styles.
+UNCOUNTED = ("/healthz", "/static/")
 
 # By URL name. An API path with several methods goes by the name of its first.
 LARGE_BODIES = {
@@ -67,7 +69,7 @@ class Intake:
         self.application, self.rate = application, rate
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
-        if scope["path"] != "/healthz" and (seconds := self._wait(scope)):
+        if not scope["path"].startswith(UNCOUNTED) and (seconds := self._wait(scope)):
             await refuse(scope, send, problems.too_fast(settings.REQUESTS_PER_MINUTE, seconds))
         elif scope["type"] == "websocket":
             await self._socket(scope, receive, send)

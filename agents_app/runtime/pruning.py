@@ -20,7 +20,7 @@ def untouched_since(cutoff: datetime, team: Team | None = None) -> QuerySet[Sess
 
 
 def prune(old: QuerySet[Session]) -> int:
-    """Those that run or wait for a person are kept. Each goes in a commit of its own, so nobody waits long."""
+    """Those that run or wait for a person are kept. A commit for each holds nobody up for long."""
     due = old.exclude(UNDER_WAY)
     return sum(database.write(partial(_delete, due, pk), pk) for pk in list(due.values_list("pk", flat=True)))
 
