@@ -62,7 +62,7 @@ def _refusal(request: HttpRequest, route: ResolverMatch) -> HttpResponse | None:
     if person.role >= needed:
         return None
     if rule.instead and request.method == "GET":
-        return redirect(rule.instead, **route.kwargs)
+        return redirect(reverse(rule.instead, kwargs=route.kwargs))
     own = Role(person.role).label.lower()
     return _forbid(request, f"This is for {needed.label.lower()}s, and {person} is a {own}.")
 

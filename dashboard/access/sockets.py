@@ -22,9 +22,10 @@ ROLE_CHANGED = 4401  # a close code
 
 
 def guarded(routes: Iterable[Any]) -> list[Any]:
-    return [
-        path(str(each.pattern), Guard(each.callback, rules.SOCKETS.get(str(each.pattern)))) for each in routes
-    ]
+    wrapped: dict[str, Any] = {
+        str(route.pattern): Guard(route.callback, rules.SOCKETS.get(str(route.pattern))) for route in routes
+    }
+    return [path(pattern, guard) for pattern, guard in wrapped.items()]
 
 
 class Guard:

@@ -74,7 +74,7 @@ class SetPasswordForm(auth.SetPasswordForm):  # type: ignore[type-arg]  # generi
 
     def save(self, commit: bool = True) -> Person:
         """Only that column, so that a change of role at the same moment is not undone."""
-        person = super().save(commit=False)
+        person: Person = super().save(commit=False)
         person.save(update_fields=["password"])
         throttle.forgive(person.username)
         return person

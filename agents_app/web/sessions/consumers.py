@@ -20,7 +20,7 @@ class SessionConsumer(AsyncWebsocketConsumer):
 
     async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None) -> None:
         previous = self._following
-        may_act = self.scope.get("role", Role.VIEWER) >= Role.BUILDER
+        may_act = self.scope.get("role") in (Role.BUILDER, Role.ADMINISTRATOR)
         viewpoint = Viewpoint.parse(QueryDict((text_data or "")[:LONGEST_QUERY]), may_act)
         self._following = asyncio.create_task(self._follow(viewpoint))
         if previous:
