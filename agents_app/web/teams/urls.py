@@ -1,6 +1,6 @@
 from django.urls import URLPattern, URLResolver, include, path
 
-from agents_app.web.skills import shelf as skill_shelf
+from agents_app.web.skills import repinning
 from agents_app.web.teams import actions, editors, files, listing, patterns, remote, trial, versions
 
 app_name = "teams"
@@ -25,7 +25,7 @@ of_a_team: list[URLPattern | URLResolver] = [
     path("agents/<int:agent_id>/", include(of_an_agent)),
     path("tools/<slug:name>/update/", actions.update_tool, name="update_tool"),
     path("tools/<slug:name>/drop/", actions.drop_tool, name="drop_tool"),
-    path("skills/<str:name>/update/", skill_shelf.update, name="update_skill"),
+    path("skills/<str:name>/update/", repinning.update, name="update_skill"),
     path("model/", actions.switch_model, name="switch_model"),
     path("try/", trial.start, name="try"),
     path("save/", actions.save, name="save"),
