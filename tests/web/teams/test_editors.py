@@ -23,7 +23,13 @@ def test_every_field_of_the_team_file_has_a_control(builder):
     on_a_tab = [field for tab in TABS.values() for field in tab.fields.split()]
     assert sorted(on_a_tab) == sorted(AgentSpec.model_fields)
     assert AgentForm(draft, draft.agents[0], Shelf(draft)).fields.keys() == AgentSpec.model_fields.keys()
-    of_the_team = {*TeamSpec.model_fields, *Limits.model_fields} - {"format", "limits", "agents", "tools"}
+    of_the_team = {*TeamSpec.model_fields, *Limits.model_fields} - {
+        "format",
+        "limits",
+        "agents",
+        "tools",
+        "skills",
+    }
     assert TeamForm(draft).fields.keys() == of_the_team
 
 
