@@ -1,0 +1,158 @@
+import json
+import threading
+import zipfile
+
+import pytest
+from django.db import connection, models
+
+from agents_app.models import Connection, Event, Session, Team, secrets
+from agents_app.runtime import sessions, teams
+from agents_app.runtime.backups import tables
+from tests.support.installation import fill, retinue, script_the_ending
+from tests.support.server import RemoteSession, Server, provider_env
+from tests.support.services import PostgreSQL
+from tests.support.teams import agent, team
+
+ADDRESS = "https://models.example.com"
+
+
+def contents(path):
+    with zipfile.ZipFile(path) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
+
+
+def rows(path):
+    """Without the encrypted columns, which differ under another secret key."""
+    return {
+        name: sorted(
+            json.dumps({k: v for k, v in json.loads(line).items() if k not in secrets.COLUMNS})
+            for line in data.splitlines()
+        )
+        for name, data in contents(path).items()
+        if name.startswith("tables/")
+    }
+
+
+def test_a_laptop_moves_to_postgresql_and_back_with_nothing_lost(tmp_path, provider):
+    laptop, shared, other = folders = [tmp_path / name for name in ("laptop", "shared", "other")]
+    for folder in folders:
+        folder.mkdir()
+    with Server(laptop, env=provider_env(provider)) as server:
+        facts = fill(server, provider)
+        (server.data_dir / "tools").mkdir()
+        (server.data_dir / "tools/mine.py").write_text("RATE = 3\n")
+        retinue(laptop, "backup", tmp_path / "first.zip")
+    assert (tmp_path / "first.zip").stat().st_mode & 0o777 == 0o600
+
+    with PostgreSQL() as database:
+        env = {"DATABASE_URL": database.url, "RETINUE_SECRET_KEY": "another", **provider_env(provider)}
+        assert "decrypt" not in retinue(shared, "restore", tmp_path / "first.zip", env=env).stdout
+        assert (shared / "data/tools/mine.py").read_text() == "RATE = 3\n"
+        with Server(shared, env=env) as server:
+            retinue(shared, "backup", tmp_path / "second.zip", env=env)
+            server.http.headers["Authorization"] = f"Bearer {facts['token']}"
+            session = RemoteSession(server, facts["waiting"]["id"])
+            assert session.events() == facts["waiting"]["events"]
+            script_the_ending(provider)
+            assert session.decide(True)["status"] == "idle"
+            assert server.api("/teams", team(agent("new"), name="Made after the move"))["version"] == 1
+        retinue(shared, "restore", tmp_path / "second.zip", "--replace", env=env)
+        assert database.ask("SELECT status FROM agents_app_session WHERE id = %s", session.id) == [
+            ("waiting",)
+        ]
+    assert rows(tmp_path / "second.zip") == rows(tmp_path / "first.zip")
+    assert "sessions: 2" in retinue(other, "restore", tmp_path / "second.zip").stdout
+
+
+@pytest.fixture
+def session(command):
+    Connection.objects.create(name="house", address=ADDRESS, sealed_key=secrets.seal("sk-1", ADDRESS))
+    return sessions.start(teams.publish(team(agent("clerk"))))
+
+
+@pytest.fixture
+def backup(session, command, tmp_path):
+    command("backup", tmp_path / "backup.zip")
+    return tmp_path / "backup.zip"
+
+
+def test_a_backup_is_one_moment_and_holds_up_no_writer(session, command, tmp_path, monkeypatch):
+    def write():
+        sessions.send(session.pk, "Meanwhile")
+        connection.close()
+
+    def write_first(migrations, find=tables._tables):
+        (writer := threading.Thread(target=write)).start()
+        writer.join()
+        return find(migrations)
+
+    monkeypatch.setattr(tables, "_tables", write_first)
+    command("backup", tmp_path / "backup.zip")
+    assert (Event.objects.count(), len(rows(tmp_path / "backup.zip")["tables/event.jsonl"])) == (2, 1)
+
+
+def test_nothing_is_overwritten_unasked(backup, command):
+    assert "exists" in command("backup", backup, fails=True)
+    teams.publish(team(agent("clerk"), name="Newer"))
+    assert "has its own teams, sessions, connections. Add --replace" in command("restore", backup, fails=True)
+    command("restore", backup, "--replace")
+    assert [each.name for each in Team.objects.all()] == ["Test team"]
+
+
+def test_a_turn_that_was_running_is_stopped_so_that_no_tool_runs_twice(session, command, tmp_path):
+    sessions.send(session.pk, "Pay")
+    command("backup", tmp_path)
+    assert "are stopped" in command("restore", *tmp_path.glob("retinue-*.zip"), "--replace")
+    assert Session.objects.get().status != "running"
+
+
+@pytest.mark.parametrize("options", [[], ["--no-secret-key"]], ids=["with", "without"])
+def test_keys_follow_to_another_secret_key_only_with_the_old_one(
+    session, command, tmp_path, settings, options
+):
+    command("backup", tmp_path / "backup.zip", *options)
+    assert (settings.SECRET_KEY.encode() in b"".join(contents(tmp_path / "backup.zip").values())) != bool(
+        options
+    )
+    settings.SECRET_KEY = "another"
+    told = command("restore", tmp_path / "backup.zip", "--replace")
+    assert ("cannot decrypt the keys of: connection house" in told) == bool(options)
+    assert secrets.is_readable(Connection.objects.get().sealed_key) != bool(options)
+
+
+def test_every_encrypted_column_is_one_that_a_restore_reseals():
+    fields = [field for model in Session._meta.app_config.get_models() for field in model._meta.fields]
+    hidden = {field.name for field in fields if isinstance(field, models.TextField) and not field.editable}
+    assert hidden == secrets.COLUMNS
+
+
+@pytest.mark.parametrize(
+    ("name", "damage", "words"),
+    [
+        ("tables/event.jsonl", lambda data: b"", "event has 0 rows, and should have 1"),
+        ("tables/session.jsonl", lambda data: data[:40], "Its rows cannot be stored"),
+        (
+            "tables/teamversion.jsonl",
+            lambda data: data.replace(b'"team_id": ', b'"team_id": 9'),
+            "cannot be stored",
+        ),
+        ("backup.json", lambda data: data.replace(b"0001_initial", b"9999_later"), "Upgrade to that release"),
+        ("backup.json", lambda data: b"{}", "not a backup of Retinue"),
+        ("files/tools/../../outside.py", lambda data: b"", "which no backup of Retinue does"),
+    ],
+)
+def test_a_damaged_backup_is_refused_and_changes_nothing(backup, command, name, damage, words):
+    files = contents(backup)
+    with zipfile.ZipFile(backup, "w") as archive:
+        for each, data in {**files, name: damage(files.get(name))}.items():
+            archive.writestr(each, data)
+    teams.publish(team(agent("clerk"), name="Newer"))
+    assert words in command("restore", backup, "--replace", fails=True)
+    assert (Team.objects.count(), Event.objects.count()) == (2, 1)
+
+
+def test_a_file_that_was_cut_short_or_is_missing_is_named(backup, command):
+    backup.write_bytes(backup.read_bytes()[:-100])
+    assert "It is damaged" in command("restore", backup, "--replace", fails=True)
+    assert "No such file" in command("restore", backup.with_name("none.zip"), fails=True)
+    assert "was not written" in command("backup", backup.parent / "none/backup.zip", fails=True)

@@ -1,0 +1,117 @@
+import re
+from pathlib import Path
+
+import pytest
+from django.conf import settings
+from django.urls import get_resolver
+
+from agents_app.adapters.files import folders, json_size, reader, recordings, text
+from agents_app.adapters.files.adk import conversion
+from agents_app.adapters.llm.client import LONGEST_REPLY
+from agents_app.adapters.remote.exchange import LONGEST_ANSWER
+from agents_app.adapters.skills import manifest, reading, rules, sandbox, trees, zips
+from agents_app.adapters.tools import functions
+from agents_app.adapters.tools.errors import MAX_RESPONSE_BYTES, TooLarge
+from agents_app.adapters.tools.mcp.client import MAX_TOOLS
+from agents_app.engine import people
+from agents_app.engine.skills.rules import MOST_PHASES
+from agents_app.engine.spec import TeamSpec
+from agents_app.engine.text import MAX_DEPTH
+from agents_app.engine.threads import MAX_RESULT_LENGTH
+from agents_app.runtime.accounts import tokens
+from agents_app.toolkit import ToolContext
+from dashboard import intake
+
+UNITS = {"": 1, " kB": 10**3, " MB": 10**6}
+MOST = {name: field.get("maxItems") for name, field in TeamSpec.model_json_schema()["properties"].items()}
+IN_THE_CODE = {
+    "Requests from one address": [settings.REQUESTS_PER_MINUTE],
+    "A request's body": [intake.MAX_BODY],
+    "A body that uploads a team or skills": [intake.MAX_UPLOAD],
+    "A body that uploads a recording": [intake.MAX_RECORDING_UPLOAD],
+    "Fields in a form": [settings.DATA_UPLOAD_MAX_NUMBER_FIELDS],
+    "A message on a socket": [intake.MAX_SOCKET_MESSAGE],
+    "Values in a team file or an API body": [reader.MAX_VALUES],
+    "Nesting in a team file or an API body": [MAX_DEPTH],
+    "A message, or the reason for a decision": [people.MAX_MESSAGE_LENGTH],
+    "Queued messages in a session": [people.MAX_QUEUED_MESSAGES],
+    "The state that a session is started with": [people.MAX_STATE_LENGTH],
+    "A team file": [text.MAX_BYTES],
+    "A team": [MOST["agents"], MOST["tools"], MOST["skills"]],
+    "An ADK folder": [conversion.MAX_AGENTS, conversion.MAX_NESTING],
+    "Guards of a team or an agent": [MOST["guards"]],
+    "An uploaded zip or folder": [folders.MAX_ZIP_BYTES],
+    "A skill": [reading.MAX_BYTES, reading.MAX_FILES],
+    "Its `SKILL.md` or `rules.yaml`": [reading.MAX_PARSED_BYTES],
+    "The fields of its `SKILL.md`": [manifest.LONGEST_HEAD, manifest.LONGEST_SENT_DESCRIPTION],
+    "Its phases": [MOST_PHASES],
+    "Its template or checklist": [MAX_RESULT_LENGTH, rules.MOST_PARTS],
+    "One import of skills": [trees.MAX_SKILLS, trees.MAX_BYTES, zips.MAX_ENTRIES],
+    "A skill's script": [sandbox.Limits().seconds, sandbox.Limits().output],
+    "A recording": [recordings.MAX_BYTES, recordings.MAX_VALUES],
+    "A tool's result": [MAX_RESPONSE_BYTES],
+    "What a model is sent of a result": [MAX_RESULT_LENGTH],
+    "A model's reply": [LONGEST_REPLY],
+    "A remote member's answer": [LONGEST_ANSWER],
+    "Tools of one MCP server": [MAX_TOOLS],
+    "API tokens of one person": [tokens.MOST_PER_PERSON],
+}
+
+
+def test_the_table_says_what_the_code_does():
+    page = (Path(__file__).parents[2] / "docs/limits.md").read_text(encoding="utf-8")
+    rows = re.findall(r"^\| (.+?) \| (\d.*?) \|", page, re.MULTILINE)
+    documented = {
+        what: [int(n.replace(",", "")) * UNITS[unit] for n, unit in re.findall(r"(\d[\d,]*)( [kM]B)?", limit)]
+        for what, limit in rows
+    }
+    assert documented == IN_THE_CODE
+
+
+def test_a_request_has_room_for_all_that_its_content_may_be():
+    assert people.MAX_MESSAGE_LENGTH * len("%F0%9F%98%80") < intake.MAX_BODY
+    assert folders.MAX_ZIP_BYTES * 4 / 3 < intake.MAX_UPLOAD
+    assert recordings.MAX_BYTES < intake.MAX_RECORDING_UPLOAD
+
+
+@pytest.mark.parametrize("route", intake.LARGE_BODIES)
+def test_each_route_with_a_larger_limit_exists(route):
+    namespace, name = route.split(":")
+    assert name in get_resolver().namespace_dict[namespace][1].reverse_dict
+
+
+def test_an_address_gets_a_minutes_worth_at_once_and_then_a_steady_rate(settings):
+    settings.REQUESTS_PER_MINUTE, rate = 6, intake.Rate()
+    assert [rate.take("192.0.2.1", 0) for _ in range(7)] == [0] * 6 + [10]
+    assert rate.take("192.0.2.2", 0) == 0
+    assert [rate.take("192.0.2.1", now) for now in (5, 10, 10)] == [5, 0, 10]
+    assert [rate.take("192.0.2.1", 9000) for _ in range(7)][-2:] == [0, 10]
+
+
+def test_an_ipv6_network_is_one_address_but_ipv4_addresses_written_as_ipv6_are_not(settings):
+    settings.REQUESTS_PER_MINUTE, rate = 1, intake.Rate()
+    addresses = [
+        "2001:db8::1",
+        "2001:db8::2",
+        "2001:db8:0:1::1",
+        "::ffff:192.0.2.1",
+        "::ffff:192.0.2.2",
+        "a:b",
+    ]
+    assert [rate.take(address, 0) for address in addresses] == [0, 60, 0, 0, 0, 0]
+
+
+def test_brackets_and_commas_in_text_are_not_counted_as_values():
+    document = '{"a": "[[,\\",,{", "b": [1, 2]}'
+    assert [json_size.has_more_values(document, most) for most in (3, 4)] == [True, False]
+    assert json_size.depth(document) == 2
+
+
+@pytest.mark.parametrize(
+    ("value", "state"),
+    [("x" * MAX_RESPONSE_BYTES, {}), ("", {"k": "x" * MAX_RESPONSE_BYTES})],
+    ids=["result", "state"],
+)
+def test_a_python_tool_is_held_to_the_size_of_a_result(value, state):
+    with pytest.raises(TooLarge):
+        functions._result(value, {}, ToolContext(state, "clerk"))

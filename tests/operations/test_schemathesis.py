@@ -1,0 +1,61 @@
+"""Requests made up from the API's own OpenAPI document, valid and not, are never answered with a 5xx."""
+
+import pytest
+import schemathesis
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from schemathesis import GenerationMode
+
+from tests.support.installation import SKILL
+from tests.support.server import Server, provider_env
+from tests.support.teams import agent, schema, team, tool, use
+
+TEAM = team(
+    agent("clerk", tools=["pay"]),
+    tools=[tool("pay", schema(amount="integer"), require_confirmation=True)],
+    model="openai/made-up",
+)
+
+
+@pytest.fixture
+def target(tmp_path, provider):
+    provider.scripts["made-up"] = lambda request: use("pay", amount=1)
+    with Server(tmp_path, env=provider_env(provider)) as server:
+        server.api("/skills", {"files": SKILL})
+        yield server
+
+
+def try_out(operation, server):
+    """Made-up ids would find nothing, so half of the requests name what exists."""
+    session = server.start_session(TEAM)
+    real = {
+        "session": session.id,
+        "team_id": 1,
+        "number": 1,
+        "frame": 1,
+        "agent": "clerk",
+        "name": "house-style",
+    }
+    real["pending"] = session.say("Pay")["pending"][0]["id"]
+    cases = st.one_of(*(operation.as_strategy(generation_mode=mode) for mode in GenerationMode))
+    statuses = set()
+
+    @settings(max_examples=15)
+    @given(cases, st.booleans())
+    def send(case, is_made_up):
+        if not is_made_up:
+            case.path_parameters = {name: real[name] for name in case.path_parameters or {}}
+        response = case.call(base_url=server.url, proxies={"http": ""})
+        assert response.status_code < 500, f"{case.as_curl_command()}\n{server.log[-3000:]}"
+        statuses.add(response.status_code)
+
+    send()
+    return statuses
+
+
+def test_no_request_makes_the_api_fail(target):
+    document = schemathesis.openapi.from_dict(target.api("/openapi.json"))
+    operations = [found.ok() for found in document.get_all_operations()]
+    statuses = {operation.label: try_out(operation, target) for operation in operations}
+    assert len(statuses) >= 20
+    assert [label for label, seen in statuses.items() if seen <= {404, 415}] == []
