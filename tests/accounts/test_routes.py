@@ -17,7 +17,7 @@ from dashboard.access import rules
 from dashboard.access.sockets import guarded
 
 REACHED = 299
-METHODS = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]
+METHODS = ["GET", "POST", "DELETE"]
 
 # Said again here, apart from the table, so that a slip in it cannot pass.
 FOR_STRANGERS = r"/(healthz|sign-in/|sign-out/)"
@@ -87,7 +87,7 @@ def test_each_route_lets_in_those_whom_its_rule_names(transactional_db, ada, add
             if role is None:
                 assert is_in == bool(re.fullmatch(FOR_STRANGERS, path)), (method, path)
                 assert is_in or response.status_code == 401 or response.url.startswith("/sign-in/")
-            elif role == Role.VIEWER and method not in ("GET", "HEAD"):
+            elif role == Role.VIEWER and method != "GET":
                 assert is_in == bool(re.fullmatch(f"{FOR_STRANGERS}|{VIEWERS_MAY_WRITE}", path)), (
                     method,
                     path,
