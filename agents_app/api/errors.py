@@ -34,7 +34,7 @@ class Accepted(Schema):
 
 
 # For a route's `response`, so that the OpenAPI document lists them.
-REFUSALS = {frozenset({401, 403, 404, 409, 413, 415, 422, 429}): Errors}
+REFUSALS: dict[Any, Any] = {frozenset({401, 403, 404, 409, 413, 415, 422, 429}): Errors}
 ACCEPTED: dict[Any, type[Schema]] = {202: Accepted, **REFUSALS}
 
 

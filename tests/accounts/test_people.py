@@ -73,6 +73,14 @@ def test_signing_in_ignores_case_and_spaces_and_leads_only_to_this_site(ada):
     assert sign_in("ada", next="https://elsewhere.test/").url == "/"
 
 
+def test_signing_out_ends_the_sign_in_on_the_server_too(ada, browser_of):
+    client, copied = browser_of(ada), Client()
+    copied.cookies.load({name: morsel.value for name, morsel in client.cookies.items()})
+    assert is_signed_in(copied)
+    assert client.post("/sign-out/").url == "/sign-in/"
+    assert not is_signed_in(copied)
+
+
 def test_a_refusal_does_not_say_whether_the_account_exists(ada, bo):
     Person.objects.filter(pk=bo.pk).update(is_active=False)
     refusals = [sign_in("ada", "wrong"), sign_in("nobody"), sign_in("bo")]

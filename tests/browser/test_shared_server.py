@@ -175,6 +175,18 @@ def test_no_page_makes_markup_of_what_people_models_and_tools_wrote(everything):
     assert showing >= {"teams", "sessions", "history", "skills", "tools", "connections", "accounts"}
 
 
+def test_a_viewer_is_offered_nothing_that_would_be_refused(shared):
+    shared.ada.api(f"/sessions/{shared.echoed.id}/forks", {"at": 1})
+    pages = pages_of(shared.vi, shared)
+    assert len(pages) > 20
+    assert any("A builder can answer this." in page.markup for _, page in pages)
+    for response, page in pages:
+        assert response.status_code == 200, page.url
+        for method, address in page.offers():
+            rule = rules.ROUTES[resolve(unquote(urlsplit(address).path)).view_name]
+            assert rule.instead or (rule.needs(method) or 0) <= Role.VIEWER, (page.url, method, address)
+
+
 def test_a_browser_shows_it_as_text_when_it_loads_and_when_it_arrives_live(shared, everything, page):
     asked = []
     page.on("request", lambda request: asked.append(urlsplit(request.url).path))
@@ -221,17 +233,6 @@ def test_a_key_that_its_provider_echoes_is_in_no_page_event_export_log_or_file(s
         for secret in secrets
         if secret.encode() in content
     ]
-
-
-def test_a_viewer_is_offered_nothing_that_would_be_refused(shared):
-    shared.ada.api(f"/sessions/{shared.echoed.id}/forks", {"at": 1})
-    pages = pages_of(shared.vi, shared)
-    assert len(pages) > 20
-    for response, page in pages:
-        assert response.status_code == 200, page.url
-        for method, address in page.offers():
-            rule = rules.ROUTES[resolve(unquote(urlsplit(address).path)).view_name]
-            assert rule.instead or (rule.needs(method) or 0) <= Role.VIEWER, (page.url, method, address)
 
 
 def test_an_administrator_adds_a_builder_who_signs_in_and_is_then_disabled(shared, browser, page):
