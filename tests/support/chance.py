@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from agents_app.engine import people
 from agents_app.engine.effects import HookResult, ModelFailure, ModelReply, RawCall, ToolResult
 from tests.support.simulation import texts
+from tests.support.skills import carry, files
 from tests.support.teams import agent, call, calls, say, schema, team, tool
 
 TOOLS = [
@@ -32,6 +33,16 @@ HOOK_VALUES = {
     "message_filter": ["Changed."],
 }
 
+PHASES = [
+    {"name": "ask", "collect": schema(item="string")},
+    {"name": "draft", "confirm": True, "tools": ["look"]},
+    {"name": "act", "tools": ["pay"]},
+]
+SKILLS = [
+    carry(files("errand", {"phases": PHASES})),
+    carry(files("brief", {"phases": PHASES[1:], "output": {"schema": SCORE}}, {"notes.md": "Notes."})),
+]
+
 seeds = st.integers(0, 2**32)
 
 
@@ -41,7 +52,8 @@ def teams(draw, races=True):
     grower = _Grower(draw, races)
     grower.member(0, [None])
     limits = {"model_calls": grower.pick([8, 60]) if races else 10_000}
-    return team(*grower.agents, tools=TOOLS, state={"route": grower.pick(["left", "right"])}, limits=limits)
+    state = {"route": grower.pick(["left", "right"])}
+    return team(*grower.agents, tools=TOOLS, skills=SKILLS, state=state, limits=limits)
 
 
 class _Grower:
@@ -92,6 +104,9 @@ class _Grower:
             member["instruction"] = "So far: {of_a2?} {of_a3?} {note?}"
         if self.one_in(6):
             member["output_schema"] = SCORE
+        if self.one_in(3):
+            can_ask = not depth or member.get("mode") == "task"
+            member["skills"] = self.pick([["errand"], ["errand", "brief"]]) if can_ask else ["brief"]
         below = range(self.pick(range(0 if depth else 1, 4 - depth)))
         if member.get("mode") == "task":
             member["agent_tools"] = [self.member(depth + 1, [None]) for _ in below]
@@ -122,6 +137,8 @@ def steady_model(seed):
         offered = {each.name: each for each in request.tools}
         finish = offered.pop("finish_task", None)
         rounds = sum(bool(getattr(message, "calls", ())) for message in request.messages)
+        if (phase := offered.get("complete_phase")) and rng.random() < 2 / (2 + rounds):
+            return calls(call(phase.name, **_arguments(phase.parameters, rng)))
         if offered and rng.random() < 0.9 / (1 + rounds) ** 2:
             chosen = rng.choices(list(offered.values()), k=rng.randint(1, 3))
             return calls(*(call(each.name, **_arguments(each.parameters, rng)) for each in chosen))
@@ -227,6 +244,10 @@ def _arguments(parameters, rng):
     def value(field):
         if "enum" in field:
             return rng.choice(field["enum"])
+        if "anyOf" in field:
+            return value(field["anyOf"][0])
+        if field["type"] == "object":
+            return _arguments(field, rng)
         return rng.randrange(1000) if field["type"] == "integer" else f"item {rng.randrange(1000)}"
 
     return {name: value(field) for name, field in parameters["properties"].items()}

@@ -102,6 +102,8 @@ def _text(path: str, data: bytes) -> str:
 def _advice(skill: Skill) -> Iterator[Finding]:
     if not skill.instructions:
         yield _warning(MANIFEST, "It has no instructions below its fields.")
+    if RULES in skill.files and not skill.rules.document():
+        yield _warning(RULES, "It holds no rule, so nothing is enforced.")
     mentioned = dict.fromkeys(_MENTION.findall(skill.instructions))
     if missing := [path for path in mentioned if path not in skill.files]:
         yield _warning(MANIFEST, f"It mentions {listed(missing)}, which the skill does not have.")

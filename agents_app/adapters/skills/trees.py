@@ -73,7 +73,7 @@ def _folders(tree: Tree) -> tuple[dict[str, list[str]], list[Finding]]:
     clutter = {path: found for path in tree.sizes if (found := _clutter_in(path))}
     paths = sorted(tree.sizes.keys() - clutter.keys())
     roots = {posixpath.dirname(path) for path in paths if reading.is_manifest(path)}
-    folders, outside = defaultdict(list), []
+    folders, outside = defaultdict[str, list[str]](list), list[str]()
     for path in paths:
         folder = posixpath.dirname(path)
         while folder and folder not in roots:

@@ -31,7 +31,7 @@ def decide(
         return events.CallFinished(frame=frame.id, call=call.id, error=_rejection(call, decision))
     offer = replace(offer, needs_approval=True) if guard else offer
     if kind := _question(team, state, call, offer, arguments):
-        reasons = [offer.reason, guard and (guard.message or "A guard asks for your approval.")]
+        reasons = [offer.reason, (guard.message or "A guard asks for your approval.") if guard else None]
         return events.ApprovalRequested(
             frame=frame.id,
             kind=kind,

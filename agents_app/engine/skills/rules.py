@@ -2,16 +2,25 @@
 
 from typing import Annotated
 
-from pydantic import Field, StringConstraints
+from pydantic import AfterValidator, Field, StringConstraints
 
 from agents_app.engine.spec import Line, Name, Schema, Spec
 
 MOST_PHASES = 30
 
 
+def _typed(schema: Schema) -> Schema:
+    """Without a type, JSON Schema would let any plain text pass for the fields."""
+    has_fields = "properties" in schema or "required" in schema
+    return {"type": "object", **schema} if has_fields else schema
+
+
+Fields = Annotated[Schema, AfterValidator(_typed)]
+
+
 class Phase(Spec):
     name: Annotated[Line, StringConstraints(min_length=1)]
-    collect: Schema | None = None
+    collect: Fields | None = None
     """What the result of completing it must satisfy."""
     confirm: bool = False
     """Completing it waits for the person's approval."""
@@ -24,7 +33,7 @@ class Output(Spec):
     """A file whose headings the answer must have, in order."""
     checklist: str = ""
     """A file whose items must each get a verdict."""
-    answer_schema: Schema | None = Field(default=None, alias="schema")
+    answer_schema: Fields | None = Field(default=None, alias="schema")
 
 
 class Rules(Spec):

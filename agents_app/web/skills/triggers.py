@@ -111,7 +111,7 @@ def _subject(test: TriggerTest) -> Skill | Agent:
 def _show(request: HttpRequest, form: TriggerForm) -> HttpResponse:
     test = form.instance
     answered = [result for result in test.results if not result["error"]]
-    context = {
+    context: dict[str, Any] = {
         "form": form,
         "test": test,
         "subject": _subject(test),

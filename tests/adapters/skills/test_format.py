@@ -59,6 +59,11 @@ def test_what_breaks_the_specification_is_read_with_a_warning(head, name, descri
     assert warning in warnings
 
 
+def test_an_empty_file_of_rules_is_warned_of():
+    [warning] = reading.read(encoded({**CLEAN, "rules.yaml": "# None yet\n"})).warnings
+    assert "nothing is enforced" in warning.message
+
+
 def test_a_binary_asset_is_kept_with_a_warning_and_survives_json():
     given_files = {**encoded(CLEAN), "assets/logo.png": b"\x89PNG\x00\xff", "data.csv": b"\xef\xbb\xbfa\r\n"}
     found = reading.read(given_files)

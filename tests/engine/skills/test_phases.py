@@ -92,6 +92,12 @@ def test_a_phase_without_collect_takes_any_result(arguments):
     assert errors(run) == ["All phases of mail are complete. Now give your answer."]
 
 
+def test_plain_text_does_not_pass_for_fields_whose_schema_names_no_type():
+    phases = [{"name": "ask", "collect": {"required": ["to"]}}]
+    run = Simulation(mail(phases=phases), {"clerk": [complete("ann"), DONE]}).say("Go")
+    assert "is not of type 'object'" in errors(run)[0]
+
+
 def test_answers_that_stay_incomplete_fail_the_turn_after_three_corrections():
     run = Simulation(mail(), {"clerk": [complete({"n": n}) for n in range(9)]}).say("Go")
     assert (run.status, len(run.requests["clerk"])) == ("failed", 4)
