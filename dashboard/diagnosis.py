@@ -139,7 +139,7 @@ def _workers() -> Iterator[Finding]:
 
 
 def _models() -> Iterator[Finding]:
-    teams_by_fault = defaultdict(set)
+    teams_by_fault: dict[str, set[str]] = defaultdict(set)
     for name, teams in connections.teams_by_model().items():
         if name and (fault := connections.model_fault(name)):
             teams_by_fault[fault].update(team.name for team in teams)

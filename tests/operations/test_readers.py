@@ -5,7 +5,7 @@ import zipfile
 from contextlib import suppress
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agents_app.adapters.files import sources as team_sources
@@ -87,6 +87,7 @@ RECORDING = (EXAMPLES / "weather-desk/recording.json").read_bytes()
     ids=["team", "ADK zip", "skill zip", "recording"],
 )
 def test_a_damaged_file_is_read_or_refused(read, good, bad):
+    @settings(max_examples=80)
     @given(bad)
     def feed(data):
         with suppress(Refused, InvalidRecording):

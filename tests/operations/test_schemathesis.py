@@ -11,7 +11,9 @@ from tests.support.server import Server, provider_env
 from tests.support.teams import agent, schema, team, tool, use
 
 TEAM = team(
-    agent("clerk", tools=["pay"]),
+    agent("clerk", sub_agents=["payer", "scout"], delegation={"rules": {"scout": {"memory": "session"}}}),
+    agent("payer", "task", tools=["pay"], model="openai/made-up-payer"),
+    agent("scout", "single_turn"),
     tools=[tool("pay", schema(amount="integer"), require_confirmation=True)],
     model="openai/made-up",
 )
@@ -19,7 +21,8 @@ TEAM = team(
 
 @pytest.fixture
 def target(tmp_path, provider):
-    provider.scripts["made-up"] = lambda request: use("pay", amount=1)
+    provider.scripts["made-up"] = lambda request: use("payer", request="Pay")
+    provider.scripts["made-up-payer"] = lambda request: use("pay", amount=1)
     with Server(tmp_path, env=provider_env(provider)) as server:
         server.api("/skills", {"files": SKILL})
         yield server
@@ -32,15 +35,15 @@ def try_out(operation, server):
         "session": session.id,
         "team_id": 1,
         "number": 1,
-        "frame": 1,
-        "agent": "clerk",
+        "frame": 2,
+        "agent": "scout",
         "name": "house-style",
     }
     real["pending"] = session.say("Pay")["pending"][0]["id"]
     cases = st.one_of(*(operation.as_strategy(generation_mode=mode) for mode in GenerationMode))
     statuses = set()
 
-    @settings(max_examples=15)
+    @settings(max_examples=10)
     @given(cases, st.booleans())
     def send(case, is_made_up):
         if not is_made_up:

@@ -42,7 +42,7 @@ def _finished(span: Span, contexts: dict[Span, SpanContext], session_id: UUID) -
     return ReadableSpan(
         span.name,
         contexts[span],
-        span.parent and contexts[span.parent],
+        contexts[span.parent] if span.parent else None,
         _resource(),
         attributes,
         events=[

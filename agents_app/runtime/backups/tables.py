@@ -79,6 +79,7 @@ def load(archive: ZipFile, migrations: list[str], counts: dict[str, int], secret
         with connection.constraint_checks_disabled(), _patient_transaction():
             _drop_tables()
             MigrationExecutor(connection).migrate([(APP, name) for name in migrations])
+            _on_postgresql("SET CONSTRAINTS ALL DEFERRED")  # Adding a foreign key has made it immediate.
             for name, table in tables.items():
                 with archive.open(f"tables/{name}.jsonl") as file:
                     loaded = _insert(table, (_instance(table, json.loads(line), secret_key) for line in file))
@@ -104,8 +105,8 @@ def _tables(migrations: list[str]) -> dict[str, Table]:
 def _snapshot() -> Iterator[None]:
     """One moment of the whole database, which holds up no writer."""
     if connection.vendor == "postgresql":
-        with _patient_transaction(), connection.cursor() as cursor:
-            cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+        with _patient_transaction():
+            _on_postgresql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
             yield
         return
     with connection.cursor() as cursor:
@@ -118,10 +119,15 @@ def _snapshot() -> Iterator[None]:
 
 @contextmanager
 def _patient_transaction() -> Iterator[None]:
-    with transaction.atomic(), connection.cursor() as cursor:
-        if connection.vendor == "postgresql":
-            cursor.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
+    with transaction.atomic():
+        _on_postgresql("SET LOCAL idle_in_transaction_session_timeout = 0")
         yield
+
+
+def _on_postgresql(statement: str) -> None:
+    if connection.vendor == "postgresql":
+        with connection.cursor() as cursor:
+            cursor.execute(statement)
 
 
 def _drop_tables() -> None:
