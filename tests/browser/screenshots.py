@@ -1,0 +1,30 @@
+"""Takes the README's pictures: python -m tests.browser.screenshots"""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from playwright.sync_api import expect
+
+from tests.support.browser import chromium, tab
+from tests.support.server import Server
+
+IMAGES = Path(__file__).parents[2] / "docs" / "images"
+
+if __name__ == "__main__":
+    with (
+        TemporaryDirectory() as folder,
+        Server(folder) as server,
+        chromium() as browser,
+        tab(browser, server.url, viewport={"width": 1440, "height": 1080}) as page,
+    ):
+        page.goto("/teams/")
+        page.get_by_role("link", name="Travel planner").first.click()
+        page.get_by_role("link", name="flight_booker").first.click()
+        expect(page.get_by_label("Name", exact=True)).to_have_value("flight_booker")
+        page.screenshot(path=IMAGES / "builder.png")
+        page.get_by_role("button", name="Start a session").click()
+        page.get_by_role("button", name="Plan Tokyo and Kyoto").click()
+        page.get_by_role("button", name="Economy, please.").click()
+        expect(page.get_by_role("button", name="Approve", exact=True)).to_be_visible()
+        page.mouse.move(0, 0)
+        page.screenshot(path=IMAGES / "session.png")
