@@ -19,6 +19,9 @@ from agents_app.runtime.toolbox import Toolbox
 from tests.support.site import Site
 from tests.support.teams import agent, say, team
 
+# PostgreSQL would end a transaction that is idle while a client library is imported.
+pytestmark = pytest.mark.django_db(transaction=True)
+
 REFUSED = "RETINUE_PRIVATE_HOSTS"
 
 
