@@ -24,7 +24,7 @@ def start(on_ready: Callable[[], None] = lambda: None) -> None:
 @cache
 def stop() -> Future[None]:
     """Begin to hand all sessions over. Asking again gives the same future."""
-    state.should_stop = 0
+    state.should_stop = 0  # type: ignore[assignment]  # an exit code; the stubs know only of None
     return host.of_this_process().stop()
 
 
