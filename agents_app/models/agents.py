@@ -31,7 +31,7 @@ class Agent(models.Model):
     description = models.TextField(blank=True)
     model = models.CharField(max_length=200, blank=True)
     instruction = models.TextField(blank=True)
-    # Its other fields in a team file. They refer to agents and tools by name, since a draft may name a missing one.
+    # Its other fields in a team file. They name agents and tools, since a draft may name a missing one.
     settings = JSONTextField(default=dict)
 
     # Fields that its present kind has no use for. They come back if the kind does.
