@@ -1,0 +1,113 @@
+"""The facts that a session's log is made of.
+
+Stored logs outlive releases: add events and fields with defaults, but never rename or remove one.
+"""
+
+from agents_app.engine.events.base import TYPES, Act, Entry, Event, FrameEvent, Refuser
+from agents_app.engine.events.calls import CallFinished, CallPrepared, SkillStep, ToolStarted
+from agents_app.engine.events.codec import decode, encode, flatten, parse
+from agents_app.engine.events.frames import (
+    ApprovalKind,
+    ApprovalRequested,
+    Ending,
+    FrameEnded,
+    FrameStarted,
+    LoopExited,
+    QuestionAsked,
+    ResultShown,
+    Terms,
+    Via,
+)
+from agents_app.engine.events.models import HistoryTrimmed, LoggedCall, ModelCalled, ModelFailed, ModelReplied
+from agents_app.engine.events.people import (
+    ApprovalDecided,
+    HolderChosen,
+    MessageReceived,
+    RetryRequested,
+    StopRequested,
+    TaskCancelled,
+)
+from agents_app.engine.events.remote import RemoteCalled, RemoteProgressed, RemoteReplied
+from agents_app.engine.events.supervision import (
+    Exchange,
+    HookCalled,
+    HookReturned,
+    MemoryCleared,
+    MemoryRecalled,
+    ReplyReleased,
+    StepBlocked,
+)
+from agents_app.engine.events.turns import (
+    BudgetReached,
+    Forked,
+    LimitReached,
+    SessionStarted,
+    SideEffect,
+    StateSet,
+    Status,
+    TurnAborted,
+    TurnEnded,
+    TurnPaused,
+    TurnStarted,
+    WorkerLost,
+)
+
+__all__ = [
+    "TYPES",
+    "Act",
+    "ApprovalDecided",
+    "ApprovalKind",
+    "ApprovalRequested",
+    "BudgetReached",
+    "CallFinished",
+    "CallPrepared",
+    "Ending",
+    "Entry",
+    "Event",
+    "Exchange",
+    "Forked",
+    "FrameEnded",
+    "FrameEvent",
+    "FrameStarted",
+    "HistoryTrimmed",
+    "HolderChosen",
+    "HookCalled",
+    "HookReturned",
+    "LimitReached",
+    "LoggedCall",
+    "LoopExited",
+    "MemoryCleared",
+    "MemoryRecalled",
+    "MessageReceived",
+    "ModelCalled",
+    "ModelFailed",
+    "ModelReplied",
+    "QuestionAsked",
+    "Refuser",
+    "RemoteCalled",
+    "RemoteProgressed",
+    "RemoteReplied",
+    "ReplyReleased",
+    "ResultShown",
+    "RetryRequested",
+    "SessionStarted",
+    "SideEffect",
+    "SkillStep",
+    "StateSet",
+    "Status",
+    "StepBlocked",
+    "StopRequested",
+    "TaskCancelled",
+    "Terms",
+    "ToolStarted",
+    "TurnAborted",
+    "TurnEnded",
+    "TurnPaused",
+    "TurnStarted",
+    "Via",
+    "WorkerLost",
+    "decode",
+    "encode",
+    "flatten",
+    "parse",
+]

@@ -1,0 +1,46 @@
+"""The calls in a reply, from start to result."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from agents_app.engine.events.base import FrameEvent, Refuser
+from agents_app.engine.events.models import LoggedCall
+
+
+class CallPrepared(FrameEvent):
+    """The one call of a tool step, which no model makes."""
+
+    call: LoggedCall
+
+
+class ToolStarted(FrameEvent):
+    """Committed before the tool runs, so that a crash cannot hide that it may have."""
+
+    call: str
+    tool: str
+    arguments: dict[str, Any]
+    redacted: bool = False  # a guard changed `arguments`
+    reviewed: bool = False  # a hook sees the result before the model does
+
+
+@dataclass(frozen=True, kw_only=True)
+class SkillStep:
+    """What a call did with a skill, and how far the agent's job with it then is."""
+
+    kind: Literal["load", "file", "phase"]
+    skill: str
+    hash: str
+    path: str = ""
+    tokens: int = 0  # about how many were sent; none where the model still had the text
+    phases: tuple[str, ...] = ()
+    done: int = 0
+
+
+class CallFinished(FrameEvent):
+    call: str
+    result: Any = None
+    error: str | None = None
+    changes: dict[str, Any] = field(default_factory=dict)
+    miss: bool = False  # the arguments failed an agent's input or output schema
+    refused_by: Refuser | None = None
+    skill: SkillStep | None = None

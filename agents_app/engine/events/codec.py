@@ -1,0 +1,33 @@
+"""Events as JSON, for the database, the API and recordings."""
+
+from functools import cache
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from agents_app.engine.events.base import TYPES, Entry, Event
+
+
+def encode(event: Event) -> dict[str, Any]:
+    fields: dict[str, Any] = _adapter(event.type).dump_python(event, mode="json")
+    return fields
+
+
+def decode(type_name: str, fields: dict[str, Any]) -> Event:
+    return _adapter(type_name).validate_python(fields)
+
+
+def parse(type_name: str, stored: str) -> Event:
+    """As `decode`, straight from JSON text, which is much quicker."""
+    return _adapter(type_name).validate_json(stored)
+
+
+def flatten(entry: Entry) -> dict[str, Any]:
+    """An entry as the API and recordings spell it."""
+    place = {"seq": entry.seq, "time": entry.time.isoformat(), "type": entry.event.type, "agent": entry.agent}
+    return {**place, **encode(entry.event)}
+
+
+@cache
+def _adapter(type_name: str) -> TypeAdapter[Event]:
+    return TypeAdapter(TYPES[type_name])

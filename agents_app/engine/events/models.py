@@ -1,0 +1,57 @@
+"""Requests to models, and what came of them."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from agents_app.engine.effects import FailureKind, Usage
+from agents_app.engine.events.base import FrameEvent, Refuser
+
+
+class ModelCalled(FrameEvent):
+    """`system` and `tools` are hashes, and `texts` holds those that the log has not stored yet."""
+
+    model: str
+    system: str
+    tools: str
+    texts: dict[str, str] = field(default_factory=dict)
+    warning: str = ""
+    attempt: int = 1
+    delay: float = 0
+    streams: bool = True
+    redacted: tuple[int, ...] = ()  # events that a guard first hides parts of; 0 is the system prompt
+
+
+@dataclass(frozen=True, kw_only=True)
+class LoggedCall:
+    id: str
+    name: str
+    arguments: str  # as the model wrote them
+    provider_id: str = ""
+    private: dict[str, Any] = field(default_factory=dict)
+
+
+class ModelReplied(FrameEvent):
+    text: str = ""
+    calls: tuple[LoggedCall, ...] = ()
+    spoken: bool = False  # the person is told `text`
+    miss: str | None = None  # why the answer goes back to the model
+    missed_by: Refuser | None = None  # None for its schema
+    guarded: Literal["redact", "block"] | None = None  # what an output guard did; the original is not kept
+    held: bool = False  # nobody else sees it until it is released
+    truncated: bool = False
+    reasoning: str = ""
+    provider: str = ""
+    private: dict[str, Any] = field(default_factory=dict)
+    usage: Usage | None = None
+
+
+class ModelFailed(FrameEvent):
+    kind: FailureKind
+    reason: str
+    retry_after: float | None = None
+    usage: Usage | None = None
+
+
+class HistoryTrimmed(FrameEvent):
+    start: int  # from now on this agent's history begins at this item of its thread
+    dropped: int
