@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from django.core.management import BaseCommand, CommandError
-from django.db import OperationalError
+from django.db import DatabaseError
 
 from agents_app.runtime import backups
 
@@ -31,7 +31,7 @@ class Command(BaseCommand):
             manifest = backups.write(path, with_secret_key=not no_secret_key)
         except backups.BackupError as error:
             raise CommandError(str(error)) from None
-        except OperationalError as error:
+        except DatabaseError as error:
             raise CommandError(f"The database cannot be used: {error}. Try: retinue doctor") from None
         except OSError as error:
             raise CommandError(f"{path} was not written: {error}") from None

@@ -3,7 +3,7 @@ from pathlib import Path
 from typing import Any
 
 from django.core.management import BaseCommand, CommandError
-from django.db import OperationalError
+from django.db import DatabaseError
 
 from agents_app.runtime import backups
 from dashboard import diagnosis
@@ -24,7 +24,7 @@ class Command(BaseCommand):
             manifest = backups.restore(path, replace)
         except backups.BackupError as error:
             raise CommandError(printable(f"{path} was not restored. {error}")) from None
-        except OperationalError as error:
+        except DatabaseError as error:
             raise CommandError(f"The database cannot be used: {error}. Try: retinue doctor") from None
         except OSError as error:
             raise CommandError(str(error)) from None
