@@ -194,7 +194,8 @@ def test_a_browser_shows_it_as_text_when_it_loads_and_when_it_arrives_live(share
     whole = [
         each for _, each in everything if "&lt;x-y" in each.markup and each.markup.startswith("<!doctype")
     ]
-    for url in {resolve(unquote(urlsplit(each.url).path)).view_name: each.url for each in whole}.values():
+    # The server's markup has been read above. What is left is what each set of scripts makes of it.
+    for url in {tuple(re.findall('<script.* src="(.*?)"', each.markup)): each.url for each in whole}.values():
         page.goto(url)
         expect(page.locator("x-y")).to_have_count(0)
     page.goto(f"{shared.session.path}/")
