@@ -137,8 +137,9 @@ def steady_model(seed):
         offered = {each.name: each for each in request.tools}
         finish = offered.pop("finish_task", None)
         rounds = sum(bool(getattr(message, "calls", ())) for message in request.messages)
-        if (phase := offered.get("complete_phase")) and rng.random() < 2 / (2 + rounds):
-            return calls(call(phase.name, **_arguments(phase.parameters, rng)))
+        if "complete_phase" in offered and rng.random() < 2 / (2 + rounds):
+            step = offered["load_skill" if rng.random() < 0.25 else "complete_phase"]
+            return calls(call(step.name, **_arguments(step.parameters, rng)))
         if offered and rng.random() < 0.9 / (1 + rounds) ** 2:
             chosen = rng.choices(list(offered.values()), k=rng.randint(1, 3))
             return calls(*(call(each.name, **_arguments(each.parameters, rng)) for each in chosen))
