@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from agents_app.engine.comparison import align, first_divergence
 from agents_app.engine.comparison.outlines import outline
 from agents_app.engine.effects import ToolResult
-from agents_app.engine.moments import Moment
+from agents_app.engine.inspection.moments import Moment
 from tests.support.simulation import Simulation
 from tests.support.teams import (
     DONE,

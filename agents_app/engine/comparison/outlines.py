@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from agents_app.engine import events
 from agents_app.engine.fold.briefs import output_text
-from agents_app.engine.moments import Moment
+from agents_app.engine.inspection.moments import Moment
 from agents_app.engine.state import Frame, Totals
 from agents_app.engine.text import canonical
 from agents_app.engine.threads import Call

@@ -6,7 +6,7 @@ from dataclasses import asdict, is_dataclass
 from typing import Any
 
 from agents_app.engine import events
-from agents_app.engine.inspection import Part
+from agents_app.engine.inspection.requests import Part
 
 # Ids and bookkeeping, which only the Raw tab shows.
 PLUMBING = {

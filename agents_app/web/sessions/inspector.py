@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from django.utils.safestring import SafeString
 
 from agents_app.engine import events
-from agents_app.engine.inspection import Inspection, Part
-from agents_app.engine.moments import Moment, Span
+from agents_app.engine.inspection.moments import Moment, Span
+from agents_app.engine.inspection.requests import Inspection, Part
 from agents_app.engine.state import Totals
 from agents_app.web.sessions import contents
 from agents_app.web.sessions.activations import subtree_totals

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from agents_app.engine.events import StepBlocked
-from agents_app.engine.moments import Moment
+from agents_app.engine.inspection.moments import Moment
 
 
 def by_event(moment: Moment, window: range) -> dict[int, str]:

@@ -2,7 +2,7 @@ from collections.abc import Iterator
 from functools import singledispatch
 
 from agents_app.engine import events, intents
-from agents_app.engine.moments import Moment, Span
+from agents_app.engine.inspection.moments import Moment, Span
 from agents_app.engine.spec import COMPLETE_PHASE
 from agents_app.web.sessions.lines import Line, Tone
 from agents_app.web.sessions.viewpoint import Level

@@ -1,5 +1,5 @@
 from agents_app.engine import events
-from agents_app.engine.moments import Moment
+from agents_app.engine.inspection.moments import Moment
 from agents_app.engine.text import shorten
 from agents_app.engine.threads import MAX_RESULT_LENGTH, Call
 from agents_app.web.sessions.figures import gist

@@ -4,7 +4,7 @@ from django.utils.text import get_text_list
 
 from agents_app.engine import events
 from agents_app.engine.fold.briefs import output_text
-from agents_app.engine.moments import Moment
+from agents_app.engine.inspection.moments import Moment
 from agents_app.engine.spec import COMPLETE_PHASE, RUN_SCRIPT, WORKFLOW_KINDS
 from agents_app.engine.state import Frame
 from agents_app.engine.threads import Background

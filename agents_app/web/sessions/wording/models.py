@@ -1,6 +1,6 @@
 from agents_app.engine import events
 from agents_app.engine.decisions.attempts import MOST_ATTEMPTS
-from agents_app.engine.moments import Moment, Span
+from agents_app.engine.inspection.moments import Moment, Span
 from agents_app.engine.text import shorten
 from agents_app.web.sessions.figures import count, duration
 from agents_app.web.sessions.lines import Line

@@ -1,5 +1,5 @@
 from agents_app.engine import events, intents
-from agents_app.engine.moments import Moment
+from agents_app.engine.inspection.moments import Moment
 from agents_app.engine.spec import HookPoint
 from agents_app.web.sessions.figures import count, gist
 from agents_app.web.sessions.lines import Line

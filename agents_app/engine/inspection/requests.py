@@ -6,7 +6,7 @@ from functools import partial
 
 from agents_app.engine import events, history, placeholders, prompts, work
 from agents_app.engine.effects import AssistantMessage, ModelRequest, UserMessage
-from agents_app.engine.moments import Moment
+from agents_app.engine.inspection.moments import Moment
 from agents_app.engine.spec import AgentSpec, TeamSpec
 from agents_app.engine.state import Frame, State
 from agents_app.engine.supervision import guards, patterns

@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterator
 
 from agents_app.engine import events, fold, history, work
 from agents_app.engine.effects import AssistantMessage, ModelRequest
-from agents_app.engine.moments import Moment
+from agents_app.engine.inspection.moments import Moment
 from agents_app.engine.spec import TeamSpec
 from agents_app.engine.state import State
 from agents_app.engine.text import to_json
