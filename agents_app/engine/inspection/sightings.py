@@ -70,8 +70,8 @@ def _fullest_calls(spec_at: SpecAt, moment: Moment) -> set[int]:
     for seq, _, _, event in moment.entries[: moment.seq]:
         if isinstance(event, events.Forked | events.StepBlocked):
             fullest.update(latest.values())
-        elif isinstance(event, events.ModelReplied) and event.miss:
-            # An answer that missed its schema is shown to its own frame alone.
+        elif isinstance(event, events.ModelReplied) and (event.miss or event.held):
+            # An answer that was sent back, or held and never released, is shown to its own frame alone.
             fullest.update(call.start for call in moment.model_calls[event.frame])
         elif isinstance(event, events.ModelCalled | events.HistoryTrimmed):
             frame = moment.state.frames[event.frame]
