@@ -1,3 +1,5 @@
+"""What is stored beside a log, so that lists and charts need not fold it."""
+
 from typing import Any, NamedTuple
 
 from agents_app.engine import intents

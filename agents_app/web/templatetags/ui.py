@@ -2,6 +2,7 @@
 
 import re
 from functools import cache
+from pathlib import Path
 
 import nh3
 from django import template
@@ -20,8 +21,8 @@ _markdown = MarkdownIt("js-default", {"breaks": True}).disable("image")
 @cache
 def icon(name: str) -> SafeString:
     """A Lucide icon, inline so that it takes the colour of its text."""
-    with open(str(finders.find(f"vendor/lucide/{name}.svg")), encoding="utf-8") as file:  # noqa: PTH123
-        shapes = re.findall(r"<(?!svg)\w[^>]*/>", file.read())
+    source = Path(str(finders.find(f"vendor/lucide/{name}.svg"))).read_text(encoding="utf-8")
+    shapes = re.findall(r"<(?!svg)\w[^>]*/>", source)
     return format_html(
         '<svg class="icon" viewBox="0 0 24 24" aria-hidden="true">{}</svg>', mark_safe("".join(shapes))
     )

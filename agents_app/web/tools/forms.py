@@ -5,6 +5,7 @@ import re
 from typing import Any, get_args
 
 from django import forms
+from django.utils.text import capfirst
 
 from agents_app.adapters.tools.mcp.servers import is_server_name
 from agents_app.engine.builtins import BUILTINS
@@ -12,7 +13,7 @@ from agents_app.engine.checks.tools import address_fault, complaints, header_com
 from agents_app.engine.spec import NAME_PATTERN, BaseTool, HttpTool, McpTool, no_parameters
 from agents_app.models import McpServer, Tool
 from agents_app.runtime import mcp, tools
-from agents_app.web.tools.headers import HeadersForm, address_field, sentence
+from agents_app.web.tools.headers import HeadersForm, address_field
 from agents_app.web.widgets import JsonField, SchemaField
 from agents_app.web.widgets.controls import TextOrJson
 
@@ -174,7 +175,7 @@ class HttpForm(HeadersForm, DesignedForm):
     def clean(self) -> None:
         if not self.errors:
             for field, complaint in complaints(tools.parse(self.definition())):
-                self.add_error(field, sentence(complaint))
+                self.add_error(field, capfirst(complaint))
 
     def save(self) -> Tool:
         self.seal_into(self.row)
@@ -211,13 +212,13 @@ class ServerForm(HeadersForm):
 
     def clean_url(self) -> str:
         if fault := address_fault(self.cleaned_data["url"]):
-            raise forms.ValidationError(sentence(fault))
+            raise forms.ValidationError(capfirst(fault))
         return str(self.cleaned_data["url"])
 
     def clean(self) -> None:
         given = self.cleaned_data
         for field, complaint in header_complaints(given.get("headers", {}), given.get("secret_headers", {})):
-            self.add_error(field, sentence(complaint))
+            self.add_error(field, capfirst(complaint))
 
     def save(self) -> McpServer:
         row, given = self.row, self.cleaned_data

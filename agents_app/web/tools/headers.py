@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 from django import forms
+from django.utils.text import capfirst
 
 from agents_app.engine.checks.tools import header_fault
 from agents_app.models.secrets import UnreadableSecret, origin
@@ -13,10 +14,6 @@ from agents_app.web.widgets import PairRowsField
 def address_field(placeholder: str, help_text: str) -> forms.Field:
     widget = forms.TextInput(attrs={"placeholder": placeholder, "spellcheck": "false", "inputmode": "url"})
     return forms.CharField(label="Address", max_length=2000, widget=widget, help_text=help_text)
-
-
-def sentence(complaint: str) -> str:
-    return complaint[0].upper() + complaint[1:]
 
 
 class HeadersForm(forms.Form):
@@ -41,7 +38,7 @@ class HeadersForm(forms.Form):
         typed: dict[str, str] = self.cleaned_data["secret_headers"]
         for name, value in typed.items():
             if fault := header_fault(name, value):
-                raise forms.ValidationError(sentence(fault))
+                raise forms.ValidationError(capfirst(fault))
         return typed
 
     def seal_into(self, row: HoldsSecretHeaders) -> None:
