@@ -9,6 +9,7 @@ from agents_app.engine.spec import HookPoint
 from agents_app.engine.text import as_text, from_json, to_json
 
 MAX_RESULT_LENGTH = 50_000
+CUT_NOTICE = "\n[Cut: these are the first "
 
 # Which branch something is in, for each parallel workflow around it.
 Branches = dict[str, str]
@@ -17,7 +18,7 @@ Branches = dict[str, str]
 def cut(text: str, length: int = MAX_RESULT_LENGTH) -> str:
     if len(text) <= length:
         return text
-    return f"{text[:length]}\n[Cut: these are the first {length:,} of {len(text):,} characters.]"
+    return f"{text[:length]}{CUT_NOTICE}{length:,} of {len(text):,} characters.]"
 
 
 @dataclass(frozen=True)

@@ -58,7 +58,7 @@ def effect(spec: TeamSpec, state: State, work: Work) -> Effect:
         delay=started.delay,
         streams=started.streams,
     )
-    return guards.screen(spec, frame, request)
+    return guards.screen(spec, state, frame, request)
 
 
 def report(team: Team, state: State, work: Work, outcome: Outcome) -> Event:

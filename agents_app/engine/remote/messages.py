@@ -16,14 +16,14 @@ from agents_app.engine.threads import Background, Item, Prompt, Round
 def call(team: Team, state: State, frame: Frame) -> events.RemoteCalled:
     handle, items = _news(state, frame)
     watching = team.spec.guards_of(frame.agent, "input")
-    text = "\n\n".join(_paragraphs(items, watching))
+    text = "\n\n".join(_paragraphs(state, items, watching))
     if not (handle and frame.steps):
         for schema in result_schemas(team, frame):
             text += f"\n\nGive your final answer as JSON alone, fitting this JSON Schema:\n{to_json(schema)}"
     if isinstance(last := frame.thread.items[-1], Round) and last.reply.miss:
         text = f"{text}\n\n{_correction(last)}".lstrip()
     given = [text, instruction(team, state, frame)]
-    sent = guards.redacted(watching, given)
+    sent = [guards.redacted_input(watching, each) for each in given]
     return events.RemoteCalled(
         frame=frame.id,
         text=sent[0],
@@ -49,12 +49,15 @@ def _news(state: State, frame: Frame) -> tuple[Handle | None, list[Item]]:
     return None, items
 
 
-def _paragraphs(items: list[Item], watching: list[Guard]) -> Iterator[str]:
+def _paragraphs(state: State, items: list[Item], watching: list[Guard]) -> Iterator[str]:
     for item in items:
         if isinstance(item, Round):  # After a fork or a retry, a new conversation is told the old one.
             yield f"[You said] {item.reply.text}"
         elif not (isinstance(item, Prompt) and item.blocked):
-            yield guards.WITHHELD if guards.first(watching, "block", item.text) else item.text
+            barred = guards.first(watching, "block", item.text) or guards.is_unconfirmed(
+                watching, state, item
+            )
+            yield guards.WITHHELD if barred else item.text
 
 
 def _correction(missed: Round) -> str:

@@ -11,7 +11,7 @@ from agents_app.engine.spec import FINISH_TASK, Guard, TeamSpec
 from agents_app.engine.state import Frame, State
 from agents_app.engine.supervision import patterns
 from agents_app.engine.text import from_json, shorten, to_json
-from agents_app.engine.threads import Background, Prompt
+from agents_app.engine.threads import CUT_NOTICE, Background, Item, Prompt
 
 BLOCKED = {
     "input": "A guard blocked this message.",
@@ -19,6 +19,10 @@ BLOCKED = {
     "tool": "A guard blocked this call.",
 }
 WITHHELD = "[A guard withheld this message.]"
+CUT_MARGIN = 500  # characters
+
+_SCHEMA_NOTES = ("title", "description", "default", "examples")
+_SCHEMAS_BY_NAME = ("properties", "patternProperties", "$defs", "definitions")
 
 
 def first(guards: Iterable[Guard], action: str, value: Any) -> Guard | None:
@@ -39,7 +43,7 @@ def confirmation(
     """The request to the person that is due, or the guard whose request they rejected. None if all pass."""
     for guard in guards:
         if guard.action == "confirm" and patterns.found(guard.matches, value):
-            gate = f"{seq} {guard.matches}"
+            gate = _gate(guard, seq)
             if gate not in state.gates:
                 what = "message" if guard.at == "input" else "answer"
                 ask = guard.message or f"A guard holds this {what}. Let it through?"
@@ -50,6 +54,10 @@ def confirmation(
     return None
 
 
+def _gate(guard: Guard, seq: int) -> str:
+    return f"{seq} {guard.matches}"
+
+
 # Input
 
 
@@ -58,8 +66,13 @@ def admit(spec: TeamSpec, state: State, frame: Frame) -> Event | None:
     if not (guards := spec.guards_of(frame.agent, "input")):
         return None
     prompt = next(item for item in reversed(frame.thread.items) if isinstance(item, Prompt))
+    context = [
+        item.text
+        for item in frame.thread.items
+        if isinstance(item, Background) and item.source == "context" and item.seq == prompt.seq
+    ]
     verdict = first(guards, "block", prompt.text) or confirmation(
-        state, frame, guards, prompt.seq, prompt.text
+        state, frame, guards, prompt.seq, [prompt.text, *context]
     )
     if not isinstance(verdict, Guard):
         return verdict
@@ -73,17 +86,47 @@ def admit(spec: TeamSpec, state: State, frame: Frame) -> Event | None:
     )
 
 
-def screen(spec: TeamSpec, frame: Frame, request: ModelRequest) -> ModelRequest:
+def is_unconfirmed(guards: Iterable[Guard], state: State, item: Item) -> bool:
+    """Whether a message still lacks leave: its turn was stopped first, or it went to another agent."""
+    return isinstance(item, Prompt) and any(
+        guard.action == "confirm"
+        and not ((decision := state.gates.get(_gate(guard, item.seq))) and decision.approved)
+        and patterns.found(guard.matches, item.text)
+        for guard in guards
+    )
+
+
+def redacted_input(guards: list[Guard], text: str) -> str:
+    """A cut may have split a match, which no pattern then finds, so what stands before a cut goes too."""
+    if not any(guard.action == "redact" for guard in guards):
+        return text
+    *cut_short, rest = redacted(guards, text).split(CUT_NOTICE)
+    return CUT_NOTICE.join([*(piece[:-CUT_MARGIN] + patterns.MARK for piece in cut_short), rest])
+
+
+def screen(spec: TeamSpec, state: State, frame: Frame, request: ModelRequest) -> ModelRequest:
     """Every request passes through here last, so that no source of text gets around a redaction."""
     if not (guards := spec.guards_of(frame.agent, "input")):
         return request
     # A message that was not blocked, since another agent got it, may still not reach this one.
     prompts = {item.seq for item in frame.thread.items if isinstance(item, Prompt | Background)}
+    unconfirmed = {item.seq for item in frame.thread.items if is_unconfirmed(guards, state, item)}
+    messages = (
+        replace(message, text=WITHHELD)
+        if message.seq in unconfirmed
+        else _screened(guards, message, message.seq in prompts)
+        for message in request.messages
+    )
+    tools = (
+        replace(
+            tool,
+            description=redacted(guards, tool.description),
+            parameters=_in_schema(guards, tool.parameters),
+        )
+        for tool in request.tools
+    )
     return replace(
-        request,
-        system=redacted(guards, request.system),
-        messages=tuple(_screened(guards, message, message.seq in prompts) for message in request.messages),
-        tools=tuple(replace(tool, description=redacted(guards, tool.description)) for tool in request.tools),
+        request, system=redacted(guards, request.system), messages=tuple(messages), tools=tuple(tools)
     )
 
 
@@ -92,7 +135,7 @@ def newly_hidden(spec: TeamSpec, state: State, frame: Frame, system: str) -> tup
     if not spec.guards_of(frame.agent, "input"):
         return ()
     messages = history.messages(spec.agents_by_name[frame.agent], frame, len(frame.thread.items))
-    screened = screen(spec, frame, ModelRequest(frame.agent, "", system, messages, ()))
+    screened = screen(spec, state, frame, ModelRequest(frame.agent, "", system, messages, ()))
     seqs = [before.seq for before, after in zip(messages, screened.messages, strict=True) if before != after]
     seqs += [0] * (screened.system != system)
     return tuple(seq for seq in dict.fromkeys(seqs) if (frame.agent, seq) not in state.redacted)
@@ -101,9 +144,11 @@ def newly_hidden(spec: TeamSpec, state: State, frame: Frame, system: str) -> tup
 def _screened(guards: list[Guard], message: Message, is_prompt: bool) -> Message:
     if not isinstance(message, AssistantMessage):
         is_blocked = is_prompt and first(guards, "block", message.text)
-        return replace(message, text=WITHHELD if is_blocked else redacted(guards, message.text))
+        return replace(message, text=WITHHELD if is_blocked else redacted_input(guards, message.text))
     calls = tuple(
-        replace(call, arguments=_in_arguments(guards, call.arguments), result=redacted(guards, call.result))
+        replace(
+            call, arguments=_in_arguments(guards, call.arguments), result=redacted_input(guards, call.result)
+        )
         for call in message.calls
     )
     message = replace(message, text=redacted(guards, message.text), calls=calls)
@@ -111,6 +156,22 @@ def _screened(guards: list[Guard], message: Message, is_prompt: bool) -> Message
         return message
     # Reasoning is signed, so it goes back whole or not at all.
     return replace(message, provider="", reasoning="", private={})
+
+
+def _in_schema(guards: list[Guard], schema: Any, by_name: bool = False) -> Any:
+    """Only its notes are redacted: with a name, a type or a bound changed, no call could fit it."""
+    if isinstance(schema, list):
+        return [_in_schema(guards, item) for item in schema]
+    if not isinstance(schema, dict):
+        return schema
+    if by_name:
+        return {name: _in_schema(guards, item) for name, item in schema.items()}
+    return {
+        key: redacted(guards, item)
+        if key in _SCHEMA_NOTES
+        else _in_schema(guards, item, key in _SCHEMAS_BY_NAME)
+        for key, item in schema.items()
+    }
 
 
 def _in_arguments(guards: list[Guard], arguments: str) -> str:

@@ -6,6 +6,7 @@ from agents_app.engine import events
 from agents_app.engine.checks import check
 from agents_app.engine.effects import ModelReply, ToolResult
 from agents_app.engine.supervision import patterns
+from agents_app.engine.threads import MAX_RESULT_LENGTH
 from tests.support.simulation import Simulation
 from tests.support.teams import DONE, agent, finish, say, schema, team, tool, transfer, use, workflow
 
@@ -49,6 +50,56 @@ def test_a_redaction_covers_every_source_in_every_later_turn():
         assert patterns.MARK in run.saw(name)
     assert run.state.told[0].text == f"护照{SECRET}"
     assert ("peer", run.state.told[0].seq) in run.state.redacted
+
+
+def test_a_match_that_a_cut_splits_is_not_sent_in_part():
+    long = ToolResult(f"START {SECRET:>{MAX_RESULT_LENGTH - 5}}")
+    scripts = {"clerk": [use("look", city="x"), DONE]}
+    run = Simulation(guarded(guard("input", "redact")), scripts, run_tool=lambda _: long).say("Hi")
+    assert [text in run.saw("clerk") for text in ("START", SECRET[:4], "[Cut: ")] == [True, False, True]
+
+
+def test_a_match_that_memory_splits_is_not_sent_in_part():
+    lead = agent("lead", sub_agents=["aide"], delegation={"rules": {"aide": {"memory": "session"}}})
+    document = team(lead, agent("aide", "single_turn", guards=[guard("input", "redact")]))
+    requests = [use("aide", request=text) for text in (f"START {SECRET:>3995}", "Again")]
+    run = Simulation(document, {"lead": [*requests, DONE], "aide": [DONE, DONE]}).say("Hi")
+    assert [text in run.saw("aide") for text in ("START", SECRET[:4])] == [True, False]
+
+
+def test_a_tools_parameters_lose_a_match_in_their_notes_and_keep_their_shape():
+    def parameters(text):
+        noted = {"type": "string", "description": f"Such as {text}", "examples": [text], "maxLength": 1234567}
+        return {"type": "object", "properties": {"default": noted}}
+
+    watching = [guard("input", "redact", matches=r"X?\d{7}")]
+    document = team(agent("clerk", tools=["look"], guards=watching), tools=[tool("look", parameters(SECRET))])
+    [sent] = Simulation(document, {"clerk": [DONE]}).say("Hi").requests["clerk"][0].tools
+    assert sent.parameters["properties"] == parameters(patterns.MARK)["properties"]
+
+
+def test_a_held_message_stays_out_of_later_prompts_after_a_stop():
+    run = Simulation(guarded(guard("input", "confirm")), {"clerk": [DONE]}).say(SECRET)
+    assert SECRET not in run.stop().say("Hello").saw("clerk")
+
+
+def test_a_message_that_was_let_through_stays_in_later_prompts():
+    run = Simulation(guarded(guard("input", "confirm")), {"clerk": [DONE, DONE]}).say(SECRET).decide(True)
+    assert SECRET in run.say("Hello").saw("clerk")
+
+
+def test_a_transfer_is_no_way_past_a_confirming_guard():
+    document = team(agent("lead", sub_agents=["aide"]), agent("aide", guards=[guard("input", "confirm")]))
+    run = Simulation(document, {"lead": [DONE, transfer("aide")], "aide": [DONE]}).say(SECRET).say("Hello")
+    assert SECRET not in run.saw("aide")
+
+
+def test_a_callers_context_is_confirmed_with_its_request():
+    lead = agent("lead", sub_agents=["aide"], delegation={"rules": {"aide": {"context": 1}}})
+    document = team(lead, agent("aide", "single_turn", guards=[guard("input", "confirm")]))
+    run = Simulation(document, {"lead": [use("aide", request="Go"), DONE], "aide": [DONE]}).say(SECRET)
+    assert (run.status, list(run.requests)) == ("waiting", ["lead"])
+    assert SECRET in run.decide(True).saw("aide")
 
 
 def test_a_blocked_message_gets_the_guards_answer_and_stays_out_of_later_prompts():
