@@ -19,6 +19,11 @@ def may_stream(team: Team, state: State, frame: Frame) -> bool:
     )
 
 
+def may_speak(team: Team, state: State, frame: Frame, has_calls: bool) -> bool:
+    """Words beside a call could be the very answer that a required delegate has yet to see."""
+    return state.speaks(frame) and not (has_calls and policy.outstanding(team.agent(frame.agent), state))
+
+
 def must_hold(team: Team, frame: Frame, reply: ModelReply) -> bool:
     watching = team.spec.guards_of(frame.agent, "output")
     return reply.guarded != "block" and bool(
@@ -49,5 +54,7 @@ def decide(team: Team, state: State, frame: Frame) -> Event:
         error = f"The answer of {frame.agent}, as a hook changed it, does not fit its schema: {miss}."
         return events.FrameEnded(frame=frame.id, ending="failed", error=error)
     return events.ReplyReleased(
-        frame=frame.id, text=None if text == reply.text else text, spoken=bool(text) and state.speaks(frame)
+        frame=frame.id,
+        text=None if text == reply.text else text,
+        spoken=bool(text) and may_speak(team, state, frame, bool(reply.calls)),
     )

@@ -87,6 +87,15 @@ def test_no_way_out_of_the_turn_skips_a_required_delegate(shortcut):
     assert [request.streams for request in run.requests["lead"]] == [False, False, True]
 
 
+@pytest.mark.parametrize("hooks", [{}, {"after_model": "read"}], ids=["at once", "after a hook"])
+def test_an_answer_beside_a_call_waits_for_the_required_delegate_too(hooks):
+    document = supervised({"required": True})
+    document["agents"][0]["hooks"] = hooks
+    script = [calls(call("look"), text="Unchecked."), ask(), calls(call("look"), text="Checked."), DONE]
+    run = Simulation(document, {"lead": script, "aide": always}, hooks={"read": lambda _: None}).say("Hi")
+    assert run.replies == [("lead", "Checked."), ("lead", "Done.")]
+
+
 def test_a_task_cannot_finish_before_its_required_delegate():
     middle = agent("middle", "task", agent_tools=["aide"], delegation={"rules": {"aide": {"required": True}}})
     document = team(agent("lead", sub_agents=["middle"]), middle, agent("aide"))
