@@ -1,11 +1,12 @@
 """The registry of skills. A file is text, or {base64: …}."""
 
-from typing import Any
+from typing import Annotated, Any
 
 from django.http import HttpRequest
 from django.shortcuts import get_object_or_404
 from ninja import Router, Schema, Status
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
+from pydantic_core import PydanticCustomError
 
 from agents_app.adapters.files.findings import Finding, Place, Refused
 from agents_app.adapters.skills import inline, sources, trees
@@ -17,8 +18,16 @@ from agents_app.runtime.skills import imports, registry
 router = Router(tags=["Skills"])
 
 
+def _one_error(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+    """Pydantic would give an error for each member of the union, with its Python type in the path."""
+    try:
+        return validate(value)
+    except ValidationError:
+        raise PydanticCustomError("file", "A file is text, or {base64: …}.") from None
+
+
 class Files(Body):
-    files: dict[str, inline.Content] = Field(description="By path.")
+    files: dict[str, Annotated[inline.Content, WrapValidator(_one_error)]] = Field(description="By path.")
 
 
 class Archive(Body):

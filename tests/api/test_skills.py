@@ -38,6 +38,11 @@ def test_a_skill_is_saved_listed_and_read_back(client):
     assert client.get("/api/v1/skills/tax/versions/1").json()["files"] == tax
 
 
+def test_a_file_of_the_wrong_type_is_one_error_at_its_path(client):
+    error = {"path": "files.notes.md", "message": "A file is text, or {base64: …}."}
+    assert post(client, "/skills", {"files": {**files("tax"), "notes.md": 1}}) == (422, {"errors": [error]})
+
+
 @pytest.mark.parametrize(
     ("given", "told"),
     [
