@@ -14,7 +14,8 @@ from django.db import DatabaseError, connection
 
 from agents_app.adapters.skills import sandbox
 from agents_app.models import Connection, McpServer, Person, RemoteKey, Session, Tool, secrets
-from agents_app.runtime import connections, mcp, tools, traces
+from agents_app.runtime import connections, tools, traces
+from agents_app.runtime.tools import mcp
 from agents_app.runtime.worker import presence
 from dashboard.management.base import migrate
 

@@ -10,7 +10,7 @@ import os
 import pytest
 
 from agents_app.adapters.scripted.script import EXAMPLES, scripts
-from agents_app.runtime.imports import read_path
+from agents_app.runtime.teams.imports import read_path
 from tests.support.server import Server
 
 MODEL, ADDRESS = os.environ.get("SMOKE_MODEL"), os.environ.get("SMOKE_ADDRESS")

@@ -11,8 +11,8 @@ from agents_app.engine.spec import TeamSpec
 from agents_app.engine.text import shorten
 from agents_app.models import Session, Team, TeamVersion
 from agents_app.runtime import log, sessions, teams
-from agents_app.runtime.drafts import same
 from agents_app.runtime.skills import pins
+from agents_app.runtime.teams.drafts import same
 
 __all__ = ["MAX_BYTES", "InvalidRecording", "export", "take_in"]
 

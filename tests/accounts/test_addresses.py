@@ -15,7 +15,7 @@ from agents_app.engine.spec import HttpTool, McpTool
 from agents_app.models import Connection, McpServer
 from agents_app.runtime import remotes
 from agents_app.runtime.connections import Models
-from agents_app.runtime.toolbox import Toolbox
+from agents_app.runtime.tools.toolbox import Toolbox
 from tests.support.site import Site
 from tests.support.teams import agent, say, team
 

@@ -9,8 +9,9 @@ from agents_app.adapters import scripted
 from agents_app.engine import events
 from agents_app.engine.checks import check
 from agents_app.models import Team
-from agents_app.runtime import examples, teams
-from agents_app.runtime.toolbox import Toolbox
+from agents_app.runtime import teams
+from agents_app.runtime.teams import examples
+from agents_app.runtime.tools.toolbox import Toolbox
 from tests.support.simulation import Simulation
 
 BY_SCRIPT = {each["model"].removeprefix(scripted.PREFIX): each for each in examples.catalogue()}

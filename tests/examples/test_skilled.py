@@ -6,8 +6,8 @@ import pytest
 
 from agents_app.adapters import scripted
 from agents_app.engine import events
-from agents_app.runtime import examples
 from agents_app.runtime.skills import pins
+from agents_app.runtime.teams import examples
 from tests.support.simulation import Simulation
 
 BY_MODEL = {each["model"]: each for each in examples.catalogue()}

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from agents_app.engine.checks import check
 from agents_app.engine.spec import TeamSpec
-from agents_app.runtime import edits
+from agents_app.runtime.teams import edits
 from tests.support.teams import agent, schema, team, tool, workflow
 
 

@@ -10,8 +10,8 @@ from agents_app.adapters.skills import reading
 from agents_app.engine.problems import InvalidTeam
 from agents_app.models import Blob, Skill, SkillVersion
 from agents_app.runtime import teams
-from agents_app.runtime.drafts import Draft
 from agents_app.runtime.skills import exports, pins, registry, scripts
+from agents_app.runtime.teams.drafts import Draft
 from tests.support.skills import carry, encoded, files, write_tree
 from tests.support.teams import agent, schema, team
 

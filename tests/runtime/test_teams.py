@@ -2,8 +2,9 @@ import pytest
 
 from agents_app.engine.problems import InvalidTeam
 from agents_app.models import Team
-from agents_app.runtime import examples, teams
-from agents_app.runtime.drafts import Draft
+from agents_app.runtime import teams
+from agents_app.runtime.teams import examples
+from agents_app.runtime.teams.drafts import Draft
 from tests.support.teams import agent, schema, team
 
 pytestmark = pytest.mark.django_db

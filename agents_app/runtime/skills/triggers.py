@@ -18,9 +18,9 @@ from agents_app.engine.team import Team
 from agents_app.engine.text import shorten
 from agents_app.engine.threads import Call
 from agents_app.runtime.connections import Models
-from agents_app.runtime.drafts import Draft
 from agents_app.runtime.skills import pins, registry, uses
-from agents_app.runtime.toolbox import Toolbox
+from agents_app.runtime.teams.drafts import Draft
+from agents_app.runtime.tools.toolbox import Toolbox
 
 MOST_MESSAGES = 20  # of each kind
 AT_ONCE = 4

@@ -19,8 +19,8 @@ from agents_app.runtime.accounts import permits
 from agents_app.runtime.broadcast import Stream
 from agents_app.runtime.connections import Models
 from agents_app.runtime.skills import pins, scripts
-from agents_app.runtime.toolbox import Toolbox
 from agents_app.runtime.tools import python_functions
+from agents_app.runtime.tools.toolbox import Toolbox
 from agents_app.runtime.worker import errands
 
 STREAM_INTERVAL = 0.05

@@ -6,8 +6,8 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 
 from agents_app.models import Skill
-from agents_app.runtime.drafts import Draft
 from agents_app.runtime.skills import pins, registry
+from agents_app.runtime.teams.drafts import Draft
 from agents_app.web.skills.shelf import repin
 from agents_app.web.skills.versions import differences
 from agents_app.web.teams.access import with_applied_draft

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from agents_app.engine.spec import TeamSpec
 from agents_app.models import Skill, SkillVersion
-from agents_app.runtime.drafts import Document
+from agents_app.runtime.teams.drafts import Document
 
 
 @dataclass(frozen=True)

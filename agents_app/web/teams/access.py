@@ -9,7 +9,7 @@ from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect
 
 from agents_app.models import Agent, Team
-from agents_app.runtime.drafts import Draft, StaleDraft, editing
+from agents_app.runtime.teams.drafts import Draft, StaleDraft, editing
 from agents_app.web.teams.page import REVISION
 
 P = ParamSpec("P")

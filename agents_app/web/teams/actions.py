@@ -9,8 +9,9 @@ from django.urls import reverse
 from django.views.decorators.http import require_POST
 
 from agents_app.engine.problems import InvalidTeam
-from agents_app.runtime import edits, teams
-from agents_app.runtime.drafts import Document, Draft
+from agents_app.runtime import teams
+from agents_app.runtime.teams import edits
+from agents_app.runtime.teams.drafts import Document, Draft
 from agents_app.web.teams import diffs
 from agents_app.web.teams.access import agent_or_404, with_applied_draft
 from agents_app.web.teams.forms.dialogs import AddAgentForm, ModelForm, MoveForm

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from agents_app.adapters.files.teams import write_team
 from agents_app.engine.text import as_text
-from agents_app.runtime.changes import Change
+from agents_app.runtime.teams.changes import Change
 
 # Matching is quadratic at worst, so longer texts are compared by line.
 MOST_WORDS = 4000

@@ -11,9 +11,9 @@ from django.views.decorators.http import require_POST
 from agents_app.adapters.files.teams import UnreadableFile, read_team, write_team
 from agents_app.engine.problems import InvalidTeam
 from agents_app.models import Agent
-from agents_app.runtime import edits
-from agents_app.runtime.drafts import SOURCE, Draft, storable
 from agents_app.runtime.skills import pins, triggers
+from agents_app.runtime.teams import edits
+from agents_app.runtime.teams.drafts import SOURCE, Draft, storable
 from agents_app.web.teams import preview, remote
 from agents_app.web.teams.access import agent_or_404, with_applied_draft, with_draft
 from agents_app.web.teams.forms.agent import TABS, AgentForm

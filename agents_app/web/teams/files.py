@@ -6,9 +6,9 @@ from django.utils.http import content_disposition_header
 from django.utils.text import slugify
 from django.views.decorators.http import require_safe
 
-from agents_app.runtime import imports
-from agents_app.runtime.drafts import Draft
 from agents_app.runtime.skills.exports import team_file
+from agents_app.runtime.teams import imports
+from agents_app.runtime.teams.drafts import Draft
 from agents_app.web.teams.access import with_draft
 from agents_app.web.teams.forms.upload import ImportForm
 

@@ -13,7 +13,7 @@ from django.views.decorators.http import require_POST
 from agents_app.engine.spec import TeamSpec
 from agents_app.models import Team, TeamVersion
 from agents_app.runtime import teams
-from agents_app.runtime.drafts import Draft
+from agents_app.runtime.teams.drafts import Draft
 from agents_app.web import words
 from agents_app.web.teams import readiness
 from agents_app.web.teams.forms.dialogs import NewTeamForm

@@ -8,9 +8,9 @@ from agents_app.engine import prompts
 from agents_app.engine.effects import ToolDefinition
 from agents_app.engine.supervision import guards
 from agents_app.engine.team import Team
-from agents_app.runtime.drafts import Draft
 from agents_app.runtime.skills import pins, scripts
-from agents_app.runtime.toolbox import Toolbox
+from agents_app.runtime.teams.drafts import Draft
+from agents_app.runtime.tools.toolbox import Toolbox
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from django.utils.text import capfirst
 
 from agents_app.engine.problems import Path, Problem
 from agents_app.models import Agent
-from agents_app.runtime.drafts import Draft
+from agents_app.runtime.teams.drafts import Draft
 from agents_app.runtime.tools import missing_hooks
 
 _SUBJECT = re.compile(r"^(?:Agent “.*?”|The team)(?:, \w+: |: “[\w.]+” )")

@@ -13,7 +13,7 @@ from agents_app.engine.checks.tools import address_fault
 from agents_app.engine.spec import AgentSpec
 from agents_app.models import RemoteKey, Team
 from agents_app.runtime import remotes
-from agents_app.runtime.drafts import Draft
+from agents_app.runtime.teams.drafts import Draft
 from agents_app.web.teams.access import agent_or_404, with_applied_draft
 from agents_app.web.teams.forms.remote import KeyForm
 from agents_app.web.teams.page import agent_url

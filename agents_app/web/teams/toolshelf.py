@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from agents_app.engine.spec import EXIT_LOOP, BaseTool, BuiltinTool, PythonTool
-from agents_app.runtime import changes, edits, tools
-from agents_app.runtime.drafts import Document, Draft
-from agents_app.runtime.toolbox import Toolbox
+from agents_app.runtime import tools
+from agents_app.runtime.teams import changes, edits
+from agents_app.runtime.teams.drafts import Document, Draft
+from agents_app.runtime.tools.toolbox import Toolbox
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,10 @@ from agents_app.engine import people
 from agents_app.engine.checks import check
 from agents_app.engine.problems import InvalidTeam
 from agents_app.models import Person, Session, Team
-from agents_app.runtime import edits, sessions, teams
+from agents_app.runtime import sessions, teams
 from agents_app.runtime.accounts import person_of
-from agents_app.runtime.drafts import Draft
+from agents_app.runtime.teams import edits
+from agents_app.runtime.teams.drafts import Draft
 from agents_app.web.teams import readiness
 
 

@@ -6,8 +6,9 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
-from agents_app.runtime import changes, teams
-from agents_app.runtime.drafts import Draft
+from agents_app.runtime import teams
+from agents_app.runtime.teams import changes
+from agents_app.runtime.teams.drafts import Draft
 from agents_app.web.teams import diffs
 from agents_app.web.teams.access import with_draft
 

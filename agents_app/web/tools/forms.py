@@ -12,7 +12,8 @@ from agents_app.engine.builtins import BUILTINS
 from agents_app.engine.checks.tools import address_fault, complaints, header_complaints
 from agents_app.engine.spec import NAME_PATTERN, BaseTool, HttpTool, McpTool, no_parameters
 from agents_app.models import McpServer, Tool
-from agents_app.runtime import mcp, tools
+from agents_app.runtime import tools
+from agents_app.runtime.tools import mcp
 from agents_app.web.tools.headers import HeadersForm, address_field
 from agents_app.web.widgets import JsonField, SchemaField
 from agents_app.web.widgets.controls import TextOrJson

@@ -11,8 +11,9 @@ from agents_app.adapters.tools.errors import ToolError
 from agents_app.adapters.tools.mcp.client import Offer
 from agents_app.adapters.tools.mcp.servers import StdioServer
 from agents_app.models import McpServer
-from agents_app.runtime import accounts, mcp
+from agents_app.runtime import accounts
 from agents_app.runtime.accounts import permits
+from agents_app.runtime.tools import mcp
 from agents_app.web.tools.editing import posted, save_or_show
 from agents_app.web.tools.forms import ServerForm
 from agents_app.web.tools.limits import ONLY_ADMINISTRATORS

@@ -14,7 +14,7 @@ from django.views.decorators.http import require_POST
 from agents_app.engine.effects import ToolRequest
 from agents_app.runtime import accounts, tools
 from agents_app.runtime.accounts import permits
-from agents_app.runtime.toolbox import Toolbox
+from agents_app.runtime.tools.toolbox import Toolbox
 from agents_app.web.widgets import ArgumentsForm, PairRowsField
 from agents_app.web.widgets.controls import TextOrJson
 

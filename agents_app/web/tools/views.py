@@ -11,9 +11,10 @@ from django.views.decorators.http import require_POST, require_safe
 
 from agents_app.engine.spec import BaseTool, FixedTool, HttpTool, McpTool
 from agents_app.models import Tool
-from agents_app.runtime import accounts, mail, mcp, tools
+from agents_app.runtime import accounts, tools
 from agents_app.runtime.accounts import permits
-from agents_app.runtime.toolbox import Toolbox
+from agents_app.runtime.tools import mail, mcp
+from agents_app.runtime.tools.toolbox import Toolbox
 from agents_app.web.tools.editing import posted, save_or_show
 from agents_app.web.tools.forms import FORMS
 from agents_app.web.tools.limits import ONLY_ADMINISTRATORS, LimitForm

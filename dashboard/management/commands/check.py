@@ -8,8 +8,8 @@ from django.template.defaultfilters import pluralize
 from agents_app.adapters.files.findings import Refused
 from agents_app.engine.checks import Report
 from agents_app.engine.checks import check as check_team
-from agents_app.runtime.imports import read_path
 from agents_app.runtime.skills import pins
+from agents_app.runtime.teams.imports import read_path
 from dashboard.management.base import migrate
 from dashboard.management.output import print_findings, printable
 

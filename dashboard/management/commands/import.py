@@ -7,8 +7,8 @@ from agents_app.adapters.files.findings import Finding, Place
 from agents_app.adapters.files.recordings import is_recording_file
 from agents_app.adapters.skills import sources as skill_sources
 from agents_app.runtime import recordings
-from agents_app.runtime.imports import Refused, import_path
 from agents_app.runtime.skills.imports import import_tree
+from agents_app.runtime.teams.imports import Refused, import_path
 from dashboard.management.base import DatabaseCommand
 from dashboard.management.output import print_findings, printable
 

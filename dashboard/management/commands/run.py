@@ -11,7 +11,8 @@ from agents_app.engine import people
 from agents_app.engine.problems import InvalidTeam
 from agents_app.engine.text import clean_text
 from agents_app.models import Session, TeamVersion
-from agents_app.runtime import connections, edits, imports, sessions, teams, turns
+from agents_app.runtime import connections, sessions, teams, turns
+from agents_app.runtime.teams import edits, imports
 from agents_app.runtime.worker.host import Host
 from dashboard.management.base import DatabaseCommand
 from dashboard.management.conversation import Conversation

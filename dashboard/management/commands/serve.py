@@ -12,7 +12,8 @@ from django.db import connection
 
 from agents_app.adapters.tools.mcp.client import stop_servers
 from agents_app.models import Person
-from agents_app.runtime import examples, traces
+from agents_app.runtime import traces
+from agents_app.runtime.teams import examples
 from dashboard import worker
 from dashboard.access.gate import is_loopback
 from dashboard.intake import MAX_SOCKET_MESSAGE

@@ -16,8 +16,8 @@ from agents_app.engine.spec import TeamSpec
 from agents_app.engine.text import shorten
 from agents_app.engine.verification import Divergence, PromptChange, verify
 from agents_app.engine.verification.facts import Fact
-from agents_app.runtime.imports import read_path
 from agents_app.runtime.skills import pins
+from agents_app.runtime.teams.imports import read_path
 from agents_app.runtime.worker.performer import Performer
 from dashboard.management import junit
 from dashboard.management.base import DatabaseCommand

@@ -10,7 +10,7 @@ from agents_app.adapters.files import sources
 from agents_app.adapters.files.findings import Refused
 from agents_app.adapters.files.teams import json_schema, read_team, write_team
 from agents_app.engine.text import clean, to_json
-from agents_app.runtime.examples import catalogue
+from agents_app.runtime.teams.examples import catalogue
 
 TEAM = """\
 name: Équipe

@@ -5,7 +5,7 @@ import pytest
 from agents_app.engine.builtins import BUILTINS
 from agents_app.engine.spec import TeamSpec
 from agents_app.models import Tool
-from agents_app.runtime.toolbox import Toolbox
+from agents_app.runtime.tools.toolbox import Toolbox
 from tests.support.tools import call
 
 

@@ -3,7 +3,7 @@ from django.urls import reverse
 
 from agents_app.models import Team
 from agents_app.runtime import teams
-from agents_app.runtime.drafts import Draft
+from agents_app.runtime.teams.drafts import Draft
 from tests.support.teams import agent, team, tool
 
 

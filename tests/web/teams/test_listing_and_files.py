@@ -4,7 +4,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from agents_app.adapters.files.teams import read_team
 from agents_app.models import Team, TeamVersion
 from agents_app.runtime import teams
-from agents_app.runtime.drafts import Draft
+from agents_app.runtime.teams.drafts import Draft
 from agents_app.web.teams.forms import upload
 from tests.support.teams import agent, team
 

@@ -6,7 +6,7 @@ import pytest
 from agents_app.engine.spec import TeamSpec
 from agents_app.models import McpServer, Tool
 from agents_app.runtime import teams, tools
-from agents_app.runtime.toolbox import Toolbox
+from agents_app.runtime.tools.toolbox import Toolbox
 from tests.support.mcp_server import LONG_NAME, McpOverHttp
 from tests.support.site import Site
 

@@ -10,8 +10,8 @@ from agents_app.engine.checks.structure import descendants
 from agents_app.engine.checks.supervision import delegates
 from agents_app.engine.spec import AgentSpec
 from agents_app.models import Agent
-from agents_app.runtime import edits
-from agents_app.runtime.drafts import Document, Draft
+from agents_app.runtime.teams import edits
+from agents_app.runtime.teams.drafts import Document, Draft
 from agents_app.web import words
 from agents_app.web.skills import shelf as skill_shelf
 from agents_app.web.teams.forms import remote

@@ -10,7 +10,7 @@ from django.utils.datastructures import MultiValueDict
 from agents_app.engine.problems import InvalidTeam
 from agents_app.engine.text import clean
 from agents_app.models import Agent, Team
-from agents_app.runtime.drafts import Document, Draft
+from agents_app.runtime.teams.drafts import Document, Draft
 from agents_app.web.teams.forms.groups import GroupsField
 from agents_app.web.teams.remarks import Remark, plain
 

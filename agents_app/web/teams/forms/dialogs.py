@@ -11,9 +11,10 @@ from agents_app.engine.checks.structure import RESERVED
 from agents_app.engine.spec import TeamSpec
 from agents_app.engine.text import clean_text
 from agents_app.models import Team
-from agents_app.runtime import edits, examples, teams
+from agents_app.runtime import teams
 from agents_app.runtime.connections import model_choices, model_fault
-from agents_app.runtime.drafts import Document
+from agents_app.runtime.teams import edits, examples
+from agents_app.runtime.teams.drafts import Document
 from agents_app.web import words
 from agents_app.web.teams.forms.fields import NameField, cards, model_field
 

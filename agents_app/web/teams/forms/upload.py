@@ -8,7 +8,7 @@ from django import forms
 from django.core.exceptions import ValidationError
 from django.core.files.uploadedfile import UploadedFile
 
-from agents_app.runtime.imports import MAX_UPLOAD_BYTES
+from agents_app.runtime.teams.imports import MAX_UPLOAD_BYTES
 
 Files = dict[str, "UploadedFile[bytes]"]
 

@@ -17,10 +17,10 @@ from agents_app.engine.problems import suggestion
 from agents_app.engine.spec import BaseTool, BuiltinTool, FixedTool, HttpTool, McpTool, PythonTool, TeamSpec
 from agents_app.models import Tool
 from agents_app.models.secrets import UnreadableSecret
-from agents_app.runtime import mail
 from agents_app.runtime import tools as library
 from agents_app.runtime.accounts.addresses import typed_rules
-from agents_app.runtime.mcp import Servers
+from agents_app.runtime.tools import mail
+from agents_app.runtime.tools.mcp import Servers
 
 logger = logging.getLogger(__name__)
 

@@ -10,9 +10,10 @@ from django.utils import timezone
 from agents_app.engine.problems import InvalidTeam
 from agents_app.engine.spec import TeamSpec
 from agents_app.models import RemoteKey, Team, TeamVersion
-from agents_app.runtime import edits, tools
-from agents_app.runtime.drafts import Document, Draft, editing, same, storable
+from agents_app.runtime import tools
 from agents_app.runtime.skills import pins
+from agents_app.runtime.teams import edits
+from agents_app.runtime.teams.drafts import Document, Draft, editing, same, storable
 
 
 @transaction.atomic

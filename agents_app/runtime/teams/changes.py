@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from agents_app.runtime.drafts import Document, same
+from agents_app.runtime.teams.drafts import Document, same
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from django.db import transaction
 
 from agents_app.adapters.scripted.script import EXAMPLES
 from agents_app.models import LoadedExample, Team
-from agents_app.runtime.imports import read_path
 from agents_app.runtime.teams import publish
+from agents_app.runtime.teams.imports import read_path
 
 FIRST = ["travel-planner", "weather-desk"]  # the ones to try first
 
