@@ -13,9 +13,9 @@ from django.views.decorators.http import require_safe
 
 from agents_app.engine.summary import Share
 from agents_app.models import Session
+from agents_app.web import figures
 from agents_app.web.history import rows
 from agents_app.web.history.statistics import Day, Statistics
-from agents_app.web.sessions import figures
 
 PERIODS = {"7": 7, "30": 30, "90": 90}  # days
 BAR = 0.72  # the part of a day's width that its bar fills

@@ -18,10 +18,9 @@ from agents_app.engine.comparison.outlines import Node, Outline, outline
 from agents_app.engine.state import Totals
 from agents_app.engine.text import shorten
 from agents_app.models import Session
-from agents_app.web import words
+from agents_app.web import diffs, figures, words
 from agents_app.web.history import rows
-from agents_app.web.sessions import figures, reels
-from agents_app.web.teams import diffs
+from agents_app.web.sessions import reels
 
 PER_PAGE = 40
 LEAD_IN, EXCERPT = 160, 900  # characters shown before a text first differs, and in all

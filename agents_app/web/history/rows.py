@@ -7,7 +7,7 @@ from django.db.models import QuerySet
 
 from agents_app.engine.text import shorten
 from agents_app.models import Session, Team
-from agents_app.web.sessions import figures
+from agents_app.web import figures
 from agents_app.web.sessions.lines import Tone
 
 STATUSES: dict[str, tuple[str, Tone]] = {

@@ -6,7 +6,7 @@ from agents_app.engine.effects import Usage
 from agents_app.engine.spec import REMOTE_MODES
 from agents_app.engine.state import Frame, Totals
 from agents_app.web import words
-from agents_app.web.sessions.figures import duration, gist, spent
+from agents_app.web.figures import duration, gist, spent
 from agents_app.web.sessions.lines import Tone
 from agents_app.web.sessions.scene import Scene
 

@@ -18,9 +18,9 @@ from agents_app.engine.text import from_json
 from agents_app.models import Session, TeamVersion
 from agents_app.runtime import forks
 from agents_app.runtime.accounts import person_of
+from agents_app.web.figures import count, gist
 from agents_app.web.sessions import contents, reels
 from agents_app.web.sessions.access import with_session
-from agents_app.web.sessions.figures import count, gist
 
 MOST_VERSIONS = 50
 WORK: dict[type, str] = {events.ToolStarted: "tool run", events.RemoteCalled: "remote call"}

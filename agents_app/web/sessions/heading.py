@@ -7,8 +7,8 @@ from agents_app.engine.state import State
 from agents_app.models import Session
 from agents_app.runtime.connections import model_names
 from agents_app.runtime.worker import presence
+from agents_app.web.figures import clock, count, dollars
 from agents_app.web.sessions.drawing import draw
-from agents_app.web.sessions.figures import clock, count, dollars
 from agents_app.web.sessions.lines import Tone
 from agents_app.web.sessions.scene import Scene
 

@@ -9,10 +9,10 @@ from agents_app.engine import events
 from agents_app.engine.inspection.moments import Moment, Span
 from agents_app.engine.inspection.requests import Inspection, Part
 from agents_app.engine.state import Totals
+from agents_app.web.figures import dollars, duration
 from agents_app.web.sessions import contents
 from agents_app.web.sessions.activations import subtree_totals
 from agents_app.web.sessions.drawing import draw, draw_part, joined
-from agents_app.web.sessions.figures import dollars, duration
 from agents_app.web.sessions.scene import Scene
 
 MODEL_TABS = ("sent", "reply", "tools", "cost", "raw")

@@ -10,8 +10,8 @@ from django.utils.safestring import SafeString
 
 from agents_app.engine import events
 from agents_app.engine.inspection.moments import Moment, Span, is_fault
+from agents_app.web.figures import duration
 from agents_app.web.sessions.drawing import draw, draw_part, joined
-from agents_app.web.sessions.figures import duration
 from agents_app.web.sessions.scene import STRIDE, Scene, window_ending
 
 # The milliseconds that the step from one event to the next takes, on the axis and when played.

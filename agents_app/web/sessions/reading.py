@@ -6,10 +6,10 @@ from django.views.decorators.http import require_safe
 
 from agents_app.models import Session
 from agents_app.runtime.teams.changes import between
+from agents_app.web import diffs
 from agents_app.web.sessions import inspector, panes
 from agents_app.web.sessions.access import with_session
 from agents_app.web.sessions.viewpoint import Viewpoint, number
-from agents_app.web.teams import diffs
 
 PAGE = 50_000  # characters
 

@@ -3,9 +3,9 @@
 from django.utils.safestring import SafeString
 
 from agents_app.engine.state import Frame
+from agents_app.web.figures import gist
 from agents_app.web.sessions.activations import activation
 from agents_app.web.sessions.drawing import draw, draw_part, joined
-from agents_app.web.sessions.figures import gist
 from agents_app.web.sessions.scene import Scene
 from agents_app.web.teams import map as team_map
 

@@ -13,7 +13,7 @@ from agents_app.engine.text import clean_text
 from agents_app.models import Skill
 from agents_app.runtime.skills import editing, uses
 from agents_app.web.skills.editor import description_field
-from agents_app.web.teams.forms.fields import cards
+from agents_app.web.widgets.choices import cards
 from agents_app.web.words import Term
 
 PER_PAGE = 50

@@ -14,8 +14,8 @@ from django.views.decorators.http import require_POST, require_safe
 from agents_app.adapters.skills import zips
 from agents_app.engine.skills.package import Skill
 from agents_app.runtime.skills import registry
+from agents_app.web.diffs import Piece, Row
 from agents_app.web.skills.page import Page
-from agents_app.web.teams.diffs import Piece, Row
 
 PER_PAGE = 30
 LONGEST_COMPARED = 100_000  # characters, since matching is quadratic at worst

@@ -12,7 +12,7 @@ from agents_app.engine.problems import InvalidTeam
 from agents_app.runtime import teams
 from agents_app.runtime.teams import edits
 from agents_app.runtime.teams.drafts import Document, Draft
-from agents_app.web.teams import diffs
+from agents_app.web import diffs
 from agents_app.web.teams.access import agent_or_404, with_applied_draft
 from agents_app.web.teams.forms.dialogs import AddAgentForm, ModelForm, MoveForm
 from agents_app.web.teams.page import Page, agent_url

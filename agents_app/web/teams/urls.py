@@ -1,7 +1,16 @@
 from django.urls import URLPattern, URLResolver, include, path
 
-from agents_app.web.skills import repinning
-from agents_app.web.teams import actions, editors, files, listing, patterns, remote, trial, versions
+from agents_app.web.teams import (
+    actions,
+    editors,
+    files,
+    listing,
+    patterns,
+    remote,
+    repinning,
+    trial,
+    versions,
+)
 
 app_name = "teams"
 

@@ -8,7 +8,7 @@ from agents_app.engine.inspection.moments import Moment
 from agents_app.engine.spec import COMPLETE_PHASE, RUN_SCRIPT, WORKFLOW_KINDS
 from agents_app.engine.state import Frame
 from agents_app.engine.threads import Background
-from agents_app.web.sessions.figures import count, gist
+from agents_app.web.figures import count, gist
 from agents_app.web.sessions.lines import Line
 from agents_app.web.sessions.wording.base import (
     ALWAYS,

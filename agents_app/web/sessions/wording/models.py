@@ -2,7 +2,7 @@ from agents_app.engine import events
 from agents_app.engine.decisions.attempts import MOST_ATTEMPTS
 from agents_app.engine.inspection.moments import Moment, Span
 from agents_app.engine.text import shorten
-from agents_app.web.sessions.figures import count, duration
+from agents_app.web.figures import count, duration
 from agents_app.web.sessions.lines import Line
 from agents_app.web.sessions.wording.base import (
     ALWAYS,

@@ -1,5 +1,5 @@
 from agents_app.engine.events import SkillStep
-from agents_app.web.sessions.figures import gist
+from agents_app.web.figures import gist
 from agents_app.web.sessions.lines import Line
 
 

@@ -1,7 +1,7 @@
 from agents_app.engine import events, intents
 from agents_app.engine.inspection.moments import Moment
 from agents_app.engine.spec import HookPoint
-from agents_app.web.sessions.figures import count, gist
+from agents_app.web.figures import count, gist
 from agents_app.web.sessions.lines import Line
 from agents_app.web.sessions.wording.base import (
     ALWAYS,

@@ -13,7 +13,7 @@ from agents_app.models import Agent
 from agents_app.runtime.teams import edits
 from agents_app.runtime.teams.drafts import Document, Draft
 from agents_app.web import words
-from agents_app.web.skills import shelf as skill_shelf
+from agents_app.web.teams import skillshelf
 from agents_app.web.teams.forms import remote
 from agents_app.web.teams.forms.base import DraftForm, set_or_drop
 from agents_app.web.teams.forms.delegation import DelegationField
@@ -22,7 +22,6 @@ from agents_app.web.teams.forms.fields import (
     NameField,
     ProseField,
     ValuesField,
-    cards,
     checklist,
     model_field,
     model_label,
@@ -32,6 +31,7 @@ from agents_app.web.teams.forms.guards import SYNTAX, GuardsField
 from agents_app.web.teams.forms.hooks import HooksField
 from agents_app.web.teams.toolshelf import Shelf
 from agents_app.web.widgets import SchemaField
+from agents_app.web.widgets.choices import cards
 
 
 class Tab(NamedTuple):
@@ -156,7 +156,7 @@ class AgentForm(DraftForm):
             case _:
                 set_or_drop(entry, name, value)
         if name == "skills":
-            skill_shelf.repin(document)
+            skillshelf.repin(document)
         if name in ("tools", "tool"):
             edits.declare_tools(document, self.shelf.shared, formerly_used=formerly_used)
 
@@ -180,7 +180,7 @@ class AgentForm(DraftForm):
     def _add_tool_fields(self) -> None:
         offers = self.shelf.offers([*self.agent.tools, *filter(None, [self.agent.tool])])
         self.fields["tools"] = checklist("Which tools may it call?", offers, "teams/widgets/tool.html", "")
-        self.skill_offers = skill_shelf.offers(self.spec)
+        self.skill_offers = skillshelf.offers(self.spec)
         self.fields["skills"] = checklist(
             "Which skills may it load?", self.skill_offers, "skills/offer.html", ""
         )

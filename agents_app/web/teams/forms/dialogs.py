@@ -16,7 +16,8 @@ from agents_app.runtime.connections import model_choices, model_fault
 from agents_app.runtime.teams import edits, examples
 from agents_app.runtime.teams.drafts import Document
 from agents_app.web import words
-from agents_app.web.teams.forms.fields import NameField, cards, model_field
+from agents_app.web.teams.forms.fields import NameField, model_field
+from agents_app.web.widgets.choices import cards
 
 BLANK = "blank"
 

@@ -1,4 +1,4 @@
-"""Controls that Django does not have."""
+"""The builder's own controls."""
 
 import re
 from collections.abc import Mapping
@@ -13,7 +13,6 @@ from agents_app.engine.text import to_json
 from agents_app.runtime.connections import model_choices
 from agents_app.web.widgets import PairRowsField
 from agents_app.web.widgets.controls import TextOrJson
-from agents_app.web.words import Term
 
 
 class NameField(forms.CharField):
@@ -42,27 +41,6 @@ class ProseField(forms.CharField):
 def number(kind: type[forms.IntegerField], **kwargs: Any) -> forms.Field:
     """In a text box: a number box submits nothing for what it cannot read, which would clear the field."""
     return kind(required=False, widget=forms.TextInput({"inputmode": "decimal"}), **kwargs)
-
-
-class Cards(forms.RadioSelect):
-    """Choices as cards, in plain words and optionally as a team file spells them."""
-
-    template_name = "teams/widgets/cards.html"
-
-    def __init__(self, terms: Mapping[str, Term], shows_values: bool) -> None:
-        super().__init__()
-        self.context = {"terms": terms, "shows_values": shows_values}
-
-    def get_context(self, name: str, value: Any, attrs: dict[str, Any] | None) -> dict[str, Any]:
-        return {"name": name, "chosen": value or "", **self.context}
-
-
-def cards(
-    label: str, terms: Mapping[str, Term], *, shows_values: bool = True, **kwargs: Any
-) -> forms.ChoiceField:
-    return forms.ChoiceField(
-        label=label, choices=[(key, key) for key in terms], widget=Cards(terms, shows_values), **kwargs
-    )
 
 
 class Checklist(forms.CheckboxSelectMultiple):

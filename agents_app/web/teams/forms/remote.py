@@ -10,7 +10,8 @@ from agents_app.engine.checks.tools import header_fault
 from agents_app.engine.spec import AgentSpec
 from agents_app.runtime import remotes
 from agents_app.web import words
-from agents_app.web.teams.forms.fields import cards, checklist, number
+from agents_app.web.teams.forms.fields import checklist, number
+from agents_app.web.widgets.choices import cards
 
 IN_TURN = words.Term("waits its turn", "Answers once too, after its caller’s other calls. It cannot ask.")
 OUT_OF_REACH = "It cannot reach this tool from its provider. Untick it."

@@ -8,9 +8,9 @@ from django.urls import reverse
 from agents_app.models import Skill
 from agents_app.runtime.skills import pins, registry
 from agents_app.runtime.teams.drafts import Draft
-from agents_app.web.skills.shelf import repin
 from agents_app.web.skills.versions import differences
 from agents_app.web.teams.access import with_applied_draft
+from agents_app.web.teams.skillshelf import repin
 
 
 @with_applied_draft
