@@ -9,9 +9,9 @@ from django.core.management import call_command
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 from agents_app.models import Role
-from dashboard import variables
 from dashboard.access.gate import shared_refusal
 from dashboard.access.sockets import ROLE_CHANGED
+from dashboard.settings import variables
 from tests.support.accounts import PASSWORD, Colleague, open_socket, retinue
 from tests.support.server import Server
 from tests.support.teams import agent, team

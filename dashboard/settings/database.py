@@ -1,0 +1,42 @@
+"""SQLite, unless DATABASE_URL names a PostgreSQL."""
+
+from typing import Any
+
+from dashboard.settings.environment import DATA_DIR, env
+from dashboard.settings.variables import url
+
+DATABASE_URL = url("DATABASE_URL", "postgres", "postgresql")
+database: dict[str, Any] = (
+    env.db_url_config(DATABASE_URL)
+    if DATABASE_URL
+    else {"ENGINE": "django.db.backends.sqlite3", "NAME": DATA_DIR / "retinue.sqlite3"}
+)
+if database["ENGINE"] == "django.db.backends.sqlite3":
+    database["OPTIONS"] = {
+        "transaction_mode": "IMMEDIATE",
+        "timeout": 30,
+        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
+    }
+else:
+    database["ENGINE"] = "dashboard.postgresql"
+    database["OPTIONS"] = {
+        "pool": {
+            "min_size": 1,
+            "max_size": 10,
+            "timeout": 5,
+            # Left alone it doubles its pauses, and is back only long after the server is.
+            "reconnect_timeout": 1,
+            "reconnect_failed": lambda pool: pool.check(),
+        },
+        "connect_timeout": 5,
+        # A server that vanishes from the network would otherwise hold the writer for many minutes.
+        "keepalives_idle": 5,
+        "keepalives_interval": 2,
+        "tcp_user_timeout": 10_000,
+        # A process frozen inside a transaction would keep its sessions' rows locked past its lease.
+        "options": "-c idle_in_transaction_session_timeout=4s",
+        **database.get("OPTIONS", {}),
+    }
+DATABASES = {"default": database}
+
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"

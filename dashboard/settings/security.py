@@ -1,0 +1,49 @@
+"""Who can reach the server, how they sign in, and how much they may send."""
+
+from urllib.parse import urlsplit
+
+from dashboard.settings import secret_key
+from dashboard.settings.environment import DATA_DIR, env
+from dashboard.settings.variables import hosts, networks, positive, site
+
+SECRET_KEY = env.str("RETINUE_SECRET_KEY", "") or secret_key.read_or_create(DATA_DIR / "secret_key")
+DEBUG = env.bool("RETINUE_DEBUG", False)
+
+# The address that people open, and any other names that the server answers to.
+SITE_URL = site("RETINUE_URL")
+_hosts = [*hosts("RETINUE_HOSTS"), *filter(None, [urlsplit(SITE_URL).hostname])]
+ALLOWED_HOSTS = [f"[{host}]" if ":" in host else host for host in ["localhost", "127.0.0.1", "::1", *_hosts]]
+CSRF_TRUSTED_ORIGINS = [SITE_URL] if SITE_URL else []
+# Others can reach it, so sign-in is required even before an account exists. `serve --host` sets it too.
+IS_SHARED = bool(_hosts)
+# Those whose X-Forwarded-For and X-Forwarded-Proto are believed.
+TRUSTED_PROXIES = networks("RETINUE_PROXIES") or ["127.0.0.1", "::1"]
+# With accounts, the private hosts and networks that tools and connections may be pointed at.
+PRIVATE_HOSTS = hosts("RETINUE_PRIVATE_HOSTS", or_networks=True)
+
+SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SITE_URL.startswith("https:")
+SECURE_SSL_HOST = urlsplit(SITE_URL).netloc or None
+SECURE_REDIRECT_EXEMPT = ["^healthz$"]
+SECURE_HSTS_SECONDS = 365 * 24 * 3600 if SECURE_SSL_REDIRECT else 0
+# HSTS for subdomains and for browsers' preload lists would bind hosts that are not this server.
+SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
+
+AUTH_USER_MODEL = "agents_app.Person"
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator", "OPTIONS": options}
+    for name, options in [
+        ("MinimumLength", {"min_length": 10}),
+        ("UserAttributeSimilarity", {}),
+        ("CommonPassword", {}),
+        ("NumericPassword", {}),
+    ]
+]
+LOGIN_URL = LOGOUT_REDIRECT_URL = "accounts:sign_in"
+LOGIN_REDIRECT_URL = "home"
+SESSION_COOKIE_NAME = "retinue_sign_in"
+
+# From one address, to one web process. See dashboard/intake.py, which also holds most routes to less than
+# the size below: room for the largest zip in Base64.
+REQUESTS_PER_MINUTE = positive("RETINUE_REQUESTS_PER_MINUTE", 20_000)
+DATA_UPLOAD_MAX_MEMORY_SIZE = 30_000_000
+DATA_UPLOAD_MAX_NUMBER_FIELDS = 5_000

@@ -1,0 +1,33 @@
+"""How workers are woken and browsers told: within the process, unless REDIS_URL is set."""
+
+from dashboard.settings.variables import positive, url
+
+REDIS_URL = url("REDIS_URL", "redis", "rediss")
+
+CHANNEL_LAYERS = {
+    "default": (
+        # The core Redis layer closes idle sockets and drops messages under load; pub/sub does neither.
+        {"BACKEND": "channels_redis.pubsub.RedisPubSubChannelLayer", "CONFIG": {"hosts": [REDIS_URL]}}
+        if REDIS_URL
+        else {
+            "BACKEND": "channels.layers.InMemoryChannelLayer",
+            "CONFIG": {"capacity": 10_000, "group_expiry": 10**9},
+        }
+    )
+}
+
+# How many sessions one worker runs at once. Each holds an idle thread, and all share one event loop.
+WORKER_CAPACITY = positive("RETINUE_WORKER_CAPACITY", 200)
+# Seconds between a worker's searches for sessions that were handed over, or whose wake-up was lost.
+SWEEP_INTERVAL = positive("RETINUE_SWEEP_INTERVAL", 0.5)
+
+CELERY_BROKER_URL = REDIS_URL or "memory://localhost"
+CELERY_BROKER_TRANSPORT = None if REDIS_URL else "dashboard.broker:Transport"
+CELERY_BROKER_TRANSPORT_OPTIONS = {"socket_timeout": 5, "socket_connect_timeout": 2, "max_retries": 0}
+CELERY_BROKER_CONNECTION_MAX_RETRIES = None
+CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
+CELERY_TASK_DEFAULT_QUEUE = "retinue"
+CELERY_TASK_IGNORE_RESULT = True
+CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
+# No limit. A wake-up reserves nothing, since the lease decides who runs a session.
+CELERY_WORKER_PREFETCH_MULTIPLIER = 0
