@@ -1,11 +1,15 @@
 """A workflow step that runs one tool with no model."""
 
+from dataclasses import replace
+from typing import Any
+
 from agents_app.engine import events, placeholders, prompts
 from agents_app.engine.decisions import calls, endings
 from agents_app.engine.events import Event
 from agents_app.engine.state import Frame, State
+from agents_app.engine.supervision import guards, release
 from agents_app.engine.team import Team
-from agents_app.engine.text import to_json
+from agents_app.engine.text import as_text, to_json
 
 
 def decide(team: Team, state: State, frame: Frame) -> Event | None:
@@ -15,10 +19,19 @@ def decide(team: Team, state: State, frame: Frame) -> Event | None:
     if not call.finished:
         return calls.decide(team, state, frame)
     if call.error is None:
-        return calls.take_control(team, state, frame) or endings.done(team, frame, call.result)
+        return calls.take_control(team, state, frame) or _answer(team, state, frame, call.result)
     if call.decision and not call.decision.approved:
         return events.FrameEnded(frame=frame.id, ending="declined", error=call.error)
     return endings.failed(frame, f"The step {frame.agent} failed: {call.error}")
+
+
+def _answer(team: Team, state: State, frame: Frame, result: Any) -> Event:
+    """The result is this step's answer, which the person may be told, so output guards judge it."""
+    watching = team.spec.guards_of(frame.agent, "output")
+    obstacle = release.obstacle(state, frame, watching, [as_text(result)])
+    if isinstance(obstacle, events.StepBlocked) and frame.parent:
+        return replace(obstacle, spoken=state.speaks(frame.parent))  # Or the turn would end in silence.
+    return obstacle or endings.done(team, frame, guards.redacted(watching, result))
 
 
 def _prepare(team: Team, state: State, frame: Frame) -> Event:

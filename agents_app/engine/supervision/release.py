@@ -40,15 +40,8 @@ def decide(team: Team, state: State, frame: Frame) -> Event:
     if returned := hooks.objection(frame):
         return hooks.block(state, frame, returned)
     text = reply.text if (changed := hooks.value(frame, "after_model")) is None else changed
-    said = guards.said(text, reply.calls)
-    verdict = guards.first(watching, "block", said) or guards.confirmation(
-        state, frame, watching, frame.round.seq, said
-    )
-    if isinstance(verdict, Guard):
-        told = guards.refusal(verdict) if verdict.action == "block" else guards.BLOCKED["output"]
-        return events.StepBlocked(frame=frame.id, by="guard", text=told, spoken=state.speaks(frame))
-    if verdict:
-        return verdict
+    if event := obstacle(state, frame, watching, guards.said(text, reply.calls)):
+        return event
     text = guards.redacted(watching, text)
     if not reply.calls and frame.mode != "task" and (miss := conform(result_schemas(team, frame), text)[1]):
         error = f"The answer of {frame.agent}, as a hook changed it, does not fit its schema: {miss}."
@@ -58,3 +51,15 @@ def decide(team: Team, state: State, frame: Frame) -> Event:
         text=None if text == reply.text else text,
         spoken=bool(text) and may_speak(team, state, frame, bool(reply.calls)),
     )
+
+
+def obstacle(state: State, frame: Frame, watching: list[Guard], said: list[str]) -> Event | None:
+    """The block, or the request to the person, that output guards put in the way of a round's words."""
+    assert frame.round
+    verdict = guards.first(watching, "block", said) or guards.confirmation(
+        state, frame, watching, frame.round.seq, said
+    )
+    if not isinstance(verdict, Guard):
+        return verdict
+    told = guards.refusal(verdict) if verdict.action == "block" else guards.BLOCKED["output"]
+    return events.StepBlocked(frame=frame.id, by="guard", text=told, spoken=state.speaks(frame))

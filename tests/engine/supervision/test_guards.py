@@ -117,6 +117,27 @@ def test_a_teams_guard_stops_a_workflow_before_its_first_step():
     assert (run.replies, dict(run.tool_runs)) == ([("line", "A guard blocked this message.")], {})
 
 
+@pytest.mark.parametrize(
+    ("action", "approve", "told"),
+    [
+        ("redact", None, '{"id": "[redacted]"}'),
+        ("block", None, "A guard blocked this answer."),
+        ("confirm", False, "A guard blocked this answer."),
+        ("confirm", True, f'{{"id": "{SECRET}"}}'),
+    ],
+)
+def test_a_teams_output_guard_judges_what_a_tool_step_tells_the_person(action, approve, told):
+    step = agent("step", kind="tool", tool="erase", output_key="kept")
+    document = team(
+        workflow("line", "sequential", "step"), step, tools=TOOLS, guards=[guard("output", action)]
+    )
+    run = Simulation(document, {}, run_tool=lambda _: ToolResult({"id": SECRET})).say("Go")
+    if approve is not None:
+        run.decide(approve)
+    assert (run.status, run.replies) == ("idle", [("step", told)])
+    assert (SECRET in str(run.state.values)) == bool(approve)
+
+
 def test_a_message_that_another_agent_got_is_withheld_after_a_transfer():
     document = team(agent("lead", sub_agents=["aide"]), agent("aide", guards=[guard("input", "block")]))
     run = Simulation(document, {"lead": [DONE, transfer("aide")], "aide": [DONE]}).say(SECRET).say("Hello")
