@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from agents_app.engine import events, intents
+from agents_app.engine import events, intents, schemas
 from agents_app.engine.decisions import approvals, endings, refusals
 from agents_app.engine.events import Event
 from agents_app.engine.expectations import offers
@@ -61,6 +61,8 @@ def step(team: Team, state: State, frame: Frame, call: Call, offered: dict[str, 
     if guard := guards.on_call(watching, "block", offer.name, given):
         return refusals.error(frame, call, guards.refusal(guard), by="guard")
     arguments = guards.redacted_arguments(watching, offer.name, given)
+    if arguments != given and (miss := schemas.miss(offer.definition.parameters, arguments)):
+        return refusals.error(frame, call, f"Not run: once a guard had redacted it, {miss}.", by="guard")
     asker = guards.on_call(watching, "confirm", offer.name, given)
     if waiting := approvals.decide(team, state, frame, call, offer, arguments, asker):
         return waiting

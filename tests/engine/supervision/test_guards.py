@@ -265,3 +265,11 @@ def test_a_guard_that_cannot_work_is_refused(fields, message):
 def test_a_message_sent_while_a_guard_asks_rejects_the_held_one_and_is_answered_itself():
     run = Simulation(guarded(guard("input", "confirm")), {"clerk": [DONE]}).say(SECRET).say("Never mind")
     assert [message.text for message in run.requests["clerk"][0].messages] == ["Never mind"]
+
+
+def test_a_call_that_no_longer_fits_once_it_is_redacted_does_not_run():
+    clerk = agent("clerk", tools=["pay"], guards=[guard("tool", "redact", matches=r"\d{16}")])
+    document = team(clerk, tools=[tool("pay", schema(card="integer"))])
+    run = Simulation(document, {"clerk": [use("pay", card=4111111111111111), DONE]}).say("Hi")
+    assert not run.tool_runs
+    assert "once a guard had redacted it" in run.saw("clerk")
