@@ -12,6 +12,7 @@ from agents_app.adapters.tools import hooks
 from agents_app.adapters.tools.discovery import discover
 from agents_app.engine.checks import check
 from agents_app.engine.effects import HookRequest, ToolRequest
+from agents_app.engine.skills.rules import Rules
 from agents_app.engine.spec import AgentSpec, TeamSpec, ToolSpec
 
 ROOT = Path(__file__).parents[1]
@@ -34,10 +35,12 @@ def anchors(page):
 
 
 @pytest.mark.parametrize(("page", "text"), blocks("yaml"))
-def test_each_yaml_example_is_a_team_or_a_valid_part_of_one(page, text):
+def test_each_yaml_example_is_valid(page, text):
     document = YAML(typ="safe").load(text)
     if isinstance(document, list):
         assert TypeAdapter(list[ToolSpec | AgentSpec]).validate_python(document)
+    elif "phases" in document:
+        assert Rules.model_validate(document).phases
     elif "root" in document:
         assert check(read_team(text.encode()).document).problems == []
     else:

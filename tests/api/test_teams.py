@@ -61,10 +61,10 @@ def test_a_deleted_team_is_gone(api):
     assert api("get", f"/{deleted.pk}")[0] == api("put", f"/{deleted.pk}", DESK)[0] == 404
 
 
-def test_the_list_takes_two_queries_however_many_teams(api, django_assert_num_queries):
+def test_the_list_takes_three_queries_however_many_teams(api, django_assert_num_queries):
     for name in "CAB":
         teams.publish({**DESK, "name": name})
-    with django_assert_num_queries(2):
+    with django_assert_num_queries(3):  # One asks whether accounts exist.
         assert [item["name"] for item in api("get", "")[1]["items"]] == ["A", "B", "C"]
 
 

@@ -41,7 +41,7 @@ def test_a_team_is_built_watched_reloaded_and_replayed(page, provider):
     expect(active).to_have_count(0)
 
     page.get_by_role("navigation", name="Main").get_by_role("link", name="Sessions").click()
-    page.get_by_role("link", name="How old is the bridge?").click()
+    page.get_by_role("link", name="How old is the bridge?", exact=True).click()
     expect(page.locator("session-view")).to_have_attribute("data-connection", "live")
     page.get_by_label("Playhead").press("Home")
     expect(timeline).not_to_contain_text("How old is the bridge?")

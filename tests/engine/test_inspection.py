@@ -113,4 +113,4 @@ def test_the_inspector_and_the_search_agree_with_what_models_were_sent(document,
     for text in random.Random(seed).sample(known, min(len(known), 10)):
         needle = Needle(text)
         expected = {r.agent for r in requests if any(map(needle.find, texts(r)))}
-        assert who_saw(run, text) == expected
+        assert who_saw(run, text) == expected, text

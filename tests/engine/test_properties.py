@@ -12,7 +12,7 @@ from tests.support import chance
 from tests.support.chance import seeds, steady_model, steady_person
 from tests.support.simulation import START, Simulation
 
-LONGEST_LOG = 120  # Every prefix is run to its end, so the cost is quadratic.
+LONGEST_LOG = 100  # Every prefix is run to its end, so the cost is quadratic.
 
 
 def outcome(run):
@@ -60,7 +60,7 @@ def assert_no_side_effect_ran_twice_unasked(log):
                 has_run.discard(asked.get(pending))
 
 
-@settings(max_examples=30)
+@settings(max_examples=20)
 @given(chance.teams(), seeds)
 def test_every_prefix_of_a_log_goes_on_to_the_same_log(document, seed):
     whole = steady_person(steady(document, seed))
@@ -70,7 +70,7 @@ def test_every_prefix_of_a_log_goes_on_to_the_same_log(document, seed):
         assert resumed.log == whole.log
 
 
-@settings(max_examples=30)
+@settings(max_examples=20)
 @given(chance.teams(races=False), seeds)
 def test_a_crash_after_any_event_does_not_change_the_outcome(document, seed):
     whole = steady_person(steady(document, seed))

@@ -1,5 +1,7 @@
 """The builder, driven as a person drives it."""
 
+import re
+
 from playwright.sync_api import expect
 
 
@@ -44,7 +46,7 @@ class BuilderPage:
         self.dialog.get_by_label("Name", exact=True).fill(name)
         if under:
             self.dialog.get_by_label("Under", exact=True).select_option(under)
-        self.dialog.get_by_role("radio", name=role).check()
+        self.dialog.get_by_role("radio", name=re.compile(f"^{role}", re.I)).check()
         self.dialog.get_by_role("button", name="Add the agent").click()
         expect(self.field("Name")).to_have_value(name)
 

@@ -22,7 +22,7 @@ def test_days_add_up_the_teams_own_sessions_in_the_period(client, store, django_
     store(answered(cost=8), created=now - timedelta(8))
     store(answered(cost=100, name="Other"))
     recordings.take_in(recordings.export(session).encode())
-    with django_assert_num_queries(2):
+    with django_assert_num_queries(3):  # One asks whether accounts exist.
         week = charts(client, team=session.version.team_id, days=7)
     assert [column.words for column in week["Sessions"].columns] == ["0", "0", "0", "0", "1", "0", "2"]
     assert [column.height for column in week["Cost"].columns][-3:] == [50, 0, 100]

@@ -16,10 +16,10 @@ def keys(response):
     return [card.key for card in response.context["cards"]]
 
 
-def test_the_inbox_has_every_pending_item_in_two_queries(client, store, django_assert_num_queries):
+def test_the_inbox_has_every_pending_item_in_three_queries(client, store, django_assert_num_queries):
     for run in (asking("**Which** <i>cabin</i>?"), answered(), paying("<script>", "x" * 2500)):
         store(run)
-    with django_assert_num_queries(2):
+    with django_assert_num_queries(3):  # One asks whether accounts exist.
         response = client.get("/inbox/")
     assert len(keys(response)) == inbox.count() == 3
     for words in ("<strong>Which</strong> &lt;i&gt;", "<dd>&lt;script&gt;</dd>", "500 more characters"):
@@ -31,7 +31,7 @@ def test_news_marks_what_was_settled_and_adds_only_what_is_new(client, store, dj
     first, second = keys(client.get("/inbox/"))
     sessions.decide(session.pk, first.partition("-")[2], True)
     question = store(asking())
-    with django_assert_num_queries(3):
+    with django_assert_num_queries(4):
         news = client.post("/inbox/news/", {"shown": [first, second, '"], body']})
     assert news.context["settled"] == [first]
     assert [card.session for card in news.context["cards"]] == [question]

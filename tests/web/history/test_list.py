@@ -74,11 +74,11 @@ def test_a_filter_that_makes_no_sense_is_explained(client, store, query, words):
     assert words in client.get("/sessions/", query).text
 
 
-def test_a_page_takes_four_queries_and_reads_no_log(client, store, monkeypatch, django_assert_num_queries):
+def test_a_page_takes_five_queries_and_reads_no_log(client, store, monkeypatch, django_assert_num_queries):
     monkeypatch.setattr(listing, "PER_PAGE", 3)
     stored = [store(answered(f"{number}", name=f"Team {number}")) for number in range(4)]
     forks.fork(stored[3], 2)
-    with django_assert_num_queries(4) as captured:
+    with django_assert_num_queries(5) as captured:  # One asks whether accounts exist.
         assert "compare with its origin" in client.get("/sessions/").text
     assert not any(word in query["sql"] for query in captured for word in ("_event", '"state"', '"document"'))
     assert titles(client, page=2) == titles(client, page=99) == ["1", "0"]
