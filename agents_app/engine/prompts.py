@@ -78,7 +78,10 @@ def _teammates(team: Team, agent: AgentSpec) -> Iterator[str]:
     targets = transfer_targets(team.spec, agent)
     if targets:
         roster = "\n".join(f"- {target.name}: {target.description}".rstrip(": ") for target in targets)
-        advice = f"If one of these agents suits the request better, call {TRANSFER} and say nothing more:"
+        advice = (
+            f"If one of these agents suits the request better, call the tool {TRANSFER} with its name. "
+            "Do not announce it: words transfer nothing."
+        )
         yield f"{advice}\n{roster}"
     if targets or agent.name in team.spec.parents:
         yield SHARED

@@ -2,10 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from typing import Any
 from uuid import UUID
 
-from django.db import transaction
+from django.db import connection, transaction
+from django.db.models import F, TextField, Value
+from django.db.models.functions import Concat
 from django.utils import timezone
 
 from agents_app.engine import events, fold
@@ -151,5 +154,9 @@ def read_with_sizes(session_id: UUID, after: int, until: int | None = None) -> I
     rows = Event.objects.filter(session=session_id, seq__gt=after).order_by("seq")
     if until is not None:
         rows = rows.filter(seq__lte=until)
-    for seq, time, agent, type_name, payload in rows.values_list("seq", "time", "agent", "type", "payload"):
+    # Django's own conversion of SQLite's times takes a fifth of the time to open a long session.
+    is_text = connection.vendor == "sqlite"
+    stamp = Concat("time", Value("+00:00"), output_field=TextField()) if is_text else F("time")
+    for seq, time, agent, type_name, payload in rows.values_list("seq", stamp, "agent", "type", "payload"):
+        time = datetime.fromisoformat(time) if is_text else time
         yield Entry(seq, time, agent or None, events.parse(type_name, payload)), len(payload)

@@ -14,7 +14,7 @@ from statistics import median
 
 import django
 
-os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"
+os.environ.update(DJANGO_SETTINGS_MODULE="tests.settings", RETINUE_LOG_LEVEL="WARNING")
 django.setup()
 
 from django.db import connection  # noqa: E402

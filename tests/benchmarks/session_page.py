@@ -63,7 +63,7 @@ def simulate(least_events, result):
 
 def store_all(data_dir, logs):
     os.environ.update(DJANGO_SETTINGS_MODULE="dashboard.settings", RETINUE_DATA_DIR=str(data_dir))
-    os.environ.update(DATABASE_URL="", REDIS_URL="")
+    os.environ.update(DATABASE_URL="", REDIS_URL="", RETINUE_LOG_LEVEL="WARNING")
     django.setup()
     from django.db import transaction
 

@@ -19,7 +19,8 @@ def decode(type_name: str, fields: dict[str, Any]) -> Event:
 
 def parse(type_name: str, stored: str) -> Event:
     """As `decode`, straight from JSON text, which is much quicker."""
-    return _adapter(type_name).validate_json(stored)
+    event: Event = _adapter(type_name).validator.validate_json(stored)
+    return event
 
 
 def flatten(entry: Entry) -> dict[str, Any]:

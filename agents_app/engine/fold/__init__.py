@@ -23,8 +23,10 @@ def apply(state: State, entry: Entry) -> None:
     if entry.seq != state.seq + 1:
         raise ValueError(f"Event {entry.seq} cannot follow event {state.seq}.")
     state.seq = entry.seq
-    handle(entry.event, state, entry.time)
-    state.values.update(writes(entry.event))
+    # Straight from the registry: a long log pays for the dispatcher's wrapper on every event.
+    handle.registry.get(type(entry.event), handle)(entry.event, state, entry.time)
+    if changes := writes(entry.event):
+        state.values.update(changes)
 
 
 def fold(entries: Iterable[Entry]) -> State:
@@ -52,7 +54,7 @@ def spec_at(state: State, spec: TeamSpec, seq: int) -> TeamSpec:
 
 def writes(event: Event) -> dict[str, Any]:
     """The state keys that an event sets."""
-    if isinstance(event, CallFinished | StateSet):
+    if isinstance(event, (CallFinished, StateSet)):
         return event.changes
     if isinstance(event, FrameEnded) and event.output_key:
         return {event.output_key: event.output}

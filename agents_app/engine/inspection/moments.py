@@ -21,6 +21,7 @@ _WORK_KINDS: dict[type, Literal["tool", "hook", "remote"]] = {
     events.HookCalled: "hook",
     events.RemoteCalled: "remote",
 }
+NEVER_FAULTS = {events.ModelCalled, events.ToolStarted, events.FrameStarted}  # the bulk of a log
 
 
 @dataclass(eq=False, slots=True)
@@ -136,7 +137,7 @@ class Moment:
         seq = self.state.seq
         for key in fold.writes(event):
             self.written[key] = seq
-        if is_fault(event):
+        if type(event) not in NEVER_FAULTS and is_fault(event):
             self.faults.append(seq)
         if isinstance(event, events.FrameEvent):
             frame = self.state.frames[event.frame]

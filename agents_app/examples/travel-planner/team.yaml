@@ -13,7 +13,7 @@ agents:
     title: Planner
     description: Plans trips and delegates the legwork.
     instruction: |
-      You plan trips. The traveller lives in {home}.
+      You plan trips. Today is {now}. The traveller lives in {home}.
 
       1. For a trip or a question about the weather, call weather_checker once for each city,
          all in one reply, so that they work at the same time.
