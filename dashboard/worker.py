@@ -13,10 +13,13 @@ from agents_app.runtime.worker import host
 from dashboard.celery import app
 
 HANDOVER_TIMEOUT = 2.0
+FIRST_PAGE = 1.5  # seconds for which importing LiteLLM would compete with serving the first page
 
 
 def start(on_ready: Callable[[], None] = lambda: None) -> None:
-    connections.warm_up()
+    warm_up = threading.Timer(0 if settings.REDIS_URL else FIRST_PAGE, connections.warm_up)
+    warm_up.daemon = True
+    warm_up.start()
     host.of_this_process().start()
     threading.Thread(target=_consume, args=[on_ready], name="celery", daemon=True).start()
 

@@ -166,7 +166,8 @@ def main():
                     len(large),
                     result,
                 )
-            asyncio.run(time_watchers(server, options.watchers))
+            for count in (1, options.watchers):
+                asyncio.run(time_watchers(server, count))
 
 
 if __name__ == "__main__":

@@ -62,8 +62,11 @@ def test_after_kill_9_every_session_resumes_and_no_payment_is_repeated_unasked(s
 
 
 def test_ctrl_c_does_not_wait_for_litellm_to_be_imported(tmp_path):
-    (tmp_path / "litellm.py").write_text("import threading\nthreading.Event().wait()")
+    (tmp_path / "litellm.py").write_text(
+        "import threading\nopen('importing', 'w').close()\nthreading.Event().wait()"
+    )
     with Server(tmp_path, env={"PYTHONPATH": str(tmp_path)}) as server:
+        until((tmp_path / "importing").exists)
         server.signal(signal.SIGINT)
         assert server.process.wait(60) == 0
         assert "Traceback" not in server.log

@@ -3,7 +3,10 @@
 import json
 from collections.abc import Iterator
 from dataclasses import asdict, is_dataclass
+from threading import Lock
 from typing import Any
+
+from cachetools import LRUCache, cached
 
 from agents_app.engine import events
 from agents_app.engine.inspection.requests import Part
@@ -37,6 +40,16 @@ def parts(event: events.Event) -> Iterator[Part]:
             title = TITLES.get(name) or name.replace("_", " ").capitalize()
             is_text = isinstance(value, str)
             yield Part(title, value if is_text else readable(value), is_code=not is_text)
+
+
+def shown_parts(event: events.Event) -> list[Part]:
+    """As `parts`, for the few events on screen: they are drawn again and again, and may hold megabytes."""
+    return _kept(event)[1]
+
+
+@cached(LRUCache(4), key=id, lock=Lock())
+def _kept(event: events.Event) -> tuple[events.Event, list[Part]]:
+    return event, list(parts(event))  # Holding the event keeps its id from being used again.
 
 
 def readable(value: Any) -> str:

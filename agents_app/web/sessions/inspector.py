@@ -122,7 +122,7 @@ def _of_event(scene: Scene, seq: int) -> Sheet:
     if tab == "raw":
         parts = _raw(moment, start, end)
     else:
-        parts = [*contents.parts(moment.entry(start).event), *(_outcome(moment, span) if span else [])]
+        parts = [*contents.shown_parts(moment.entry(start).event), *(_outcome(moment, span) if span else [])]
         if isinstance(event, events.CallFinished) and not span:
             parts.insert(0, Part("Arguments", moment.calls[event.call][1].logged.arguments, is_code=True))
     what = span.call.name if span and span.call else event.type.replace("_", " ")
@@ -136,7 +136,7 @@ def _outcome(moment: Moment, span: Span) -> list[Part]:
         return [
             Part("No answer", "It was interrupted before it answered.", f"by event {span.end}", span.end or 0)
         ]
-    return list(contents.parts(outcome)) if outcome else []
+    return list(contents.shown_parts(outcome)) if outcome else []
 
 
 def _raw(moment: Moment, *seqs: int | None) -> list[Part]:
