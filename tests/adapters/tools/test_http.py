@@ -114,10 +114,14 @@ async def test_a_post_is_never_sent_again_for_a_redirect(site):
     assert len(site.visits) == 1
 
 
-async def test_a_time_out_says_whether_the_call_may_have_taken_effect(site):
+@pytest.fixture
+def impatient(db, site):
+    """Built here, outside the event loop, since that asks the database."""
+    return [Toolbox([tool(site.url, method=method, timeout=0.05)]) for method in ("GET", "POST")]
+
+
+async def test_a_time_out_says_whether_the_call_may_have_taken_effect(site, impatient):
     site.answer("/", hang=True)
-    read, write = (
-        Toolbox([tool(site.url, method=method, timeout=0.05)], AddressRules()) for method in ("GET", "POST")
-    )
+    read, write = impatient
     assert (await call(read, "act")).error == "The tool timed out: it gave no result in 0.05 s."
     assert (await call(write, "act")).error.endswith("It may still have taken effect.")
