@@ -19,7 +19,8 @@ CHANNEL_LAYERS = {
 # How many sessions one worker runs at once. Each holds an idle thread, and all share one event loop.
 WORKER_CAPACITY = positive("RETINUE_WORKER_CAPACITY", 200)
 # Seconds between a worker's searches for sessions that were handed over, or whose wake-up was lost.
-SWEEP_INTERVAL = positive("RETINUE_SWEEP_INTERVAL", 1.0)
+# In a cluster it bounds the hand-over after SIGTERM. Alone, a process has nobody to hand over to.
+SWEEP_INTERVAL = positive("RETINUE_SWEEP_INTERVAL", 0.5 if REDIS_URL else 1.0)
 
 CELERY_BROKER_URL = REDIS_URL or "memory://localhost"
 CELERY_BROKER_TRANSPORT = None if REDIS_URL else "dashboard.broker:Transport"
