@@ -3,7 +3,12 @@
 from typing import Any, NamedTuple
 
 from agents_app.engine import intents
-from agents_app.engine.state import Pending, State
+from agents_app.engine.spec import TeamSpec
+from agents_app.engine.state import Pending, State, Told
+from agents_app.engine.supervision import guards, patterns
+from agents_app.engine.text import shorten
+
+TITLE_LENGTH = 80
 
 
 class Share(NamedTuple):
@@ -29,6 +34,20 @@ def shares(state: State) -> dict[str, Share]:
         )
         for agent, effort in state.efforts.items()
     }
+
+
+def title(spec: TeamSpec, state: State) -> Told | None:
+    """The first message that no guard blocks, without what the other guards look for.
+
+    A title travels into lists, tabs and file names. It is chosen before any agent has the message, so every
+    agent's guards count.
+    """
+    watching = [guard for agent in spec.agents for guard in spec.guards_of(agent.name, "input")]
+    for told in state.told:
+        if told.author == "user" and not guards.first(watching, "block", told.text):
+            text = patterns.redact(dict.fromkeys(guard.matches for guard in watching), told.text)
+            return told._replace(text=shorten(text, TITLE_LENGTH))
+    return None
 
 
 def summarise(state: State) -> dict[str, Any]:

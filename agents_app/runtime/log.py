@@ -14,13 +14,12 @@ from django.utils import timezone
 from agents_app.engine import events, fold
 from agents_app.engine.events import Entry
 from agents_app.engine.state import State
-from agents_app.engine.summary import shares, summarise
-from agents_app.engine.text import shorten, to_json
+from agents_app.engine.summary import shares, summarise, title
+from agents_app.engine.text import to_json
 from agents_app.models import Event, Session
 from agents_app.runtime import broadcast, cancellations, memories, shared, turns
 from agents_app.runtime.skills import registry
 
-TITLE_LENGTH = 80
 BATCH_SIZE = 1_000
 
 
@@ -81,9 +80,10 @@ class Log:
         for start in range(0, len(self.unsaved), BATCH_SIZE):
             rows = Event.objects.bulk_create(map(self._row, self.unsaved[start : start + BATCH_SIZE]))
             size += sum(len(row.payload) for row in rows)
-        if self.state.told and self.state.told[0].seq >= self.unsaved[0].seq:
-            title = shorten(self.state.told[0].text, TITLE_LENGTH)
-            Session.objects.filter(pk=self.session.pk, title="").update(title=title)
+        if any(isinstance(entry.event, events.MessageReceived) for entry in self.unsaved):
+            named = title(self.session.version.spec, self.state)
+            if named and named.seq >= self.unsaved[0].seq:
+                Session.objects.filter(pk=self.session.pk, title="").update(title=named.text)
         shared.store(self.session, self.state, self.unsaved)
         if epoch is not None:  # What a fork or an import copies has been counted where it happened.
             registry.count_loads(self.unsaved)

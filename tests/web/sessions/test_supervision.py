@@ -1,3 +1,5 @@
+import pytest
+
 from tests.support.simulation import Simulation
 from tests.support.teams import DONE, agent, say, schema, team, tool, use
 
@@ -12,6 +14,26 @@ def guarded(guard, *replies):
 def test_a_blocked_message_gets_the_guards_words(show):
     page = show(guarded({"at": "input", "matches": "Paris", "action": "block", "message": "Not served."}))
     assert page.read(level="conversation").endswith("lead was kept from this message by a guard: Not served.")
+
+
+@pytest.mark.parametrize(
+    ("action", "title"),
+    [
+        ("block", "And in Rome?"),
+        ("redact", "Is it wet in [redacted]?"),
+        ("confirm", "Is it wet in [redacted]?"),
+    ],
+)
+def test_what_a_guard_looks_for_stays_out_of_the_title(show, action, title):
+    run = guarded({"at": "input", "matches": "Paris", "action": action}, DONE, DONE).say("And in Rome?")
+    assert show(run).read("heading").startswith(title)
+
+
+def test_a_session_whose_first_message_was_blocked_is_named_by_the_next(show):
+    page = show(guarded({"at": "input", "matches": "Paris"}))
+    assert page.read("heading").startswith("New session")
+    page.post("send", text="And in Rome?")
+    assert page.read("heading").startswith("And in Rome?")
 
 
 def test_a_redacted_message_is_kept_and_marked(show):
