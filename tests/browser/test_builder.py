@@ -122,10 +122,16 @@ def test_an_adk_folder_is_imported_without_its_other_files(page, tmp_path):
     (tmp_path / "tutor/root_agent.yaml").write_text(
         "name: tutor\nmodel: gemini-flash-latest\nsub_agents: [{config_path: sub/maths.yaml}]\n"
     )
+    (tmp_path / "tutor/tools.py").write_text("KEY = 'kept-at-home'")
+    for number in range(110):  # Django takes 100 files with a request.
+        (tmp_path / f"tutor/sub/spare_{number}.yaml").touch()
     page.goto("/teams/import/")
-    page.get_by_label("Google ADK agent folder").set_input_files(tmp_path / "tutor")
-    sent = page.evaluate("new FormData(document.forms[0]).getAll('folder').map((file) => file.name)")
-    assert sorted(sent) == ["maths.yaml", "root_agent.yaml"]
+    chooser = page.get_by_label("Google ADK agent folder")
+    chooser.set_input_files(tmp_path / "tutor/sub")
+    assert "no root_agent.yaml" in chooser.evaluate("input => input.validationMessage")
+    chooser.set_input_files(tmp_path / "tutor")
+    sent = page.evaluate("new FormData(document.forms[0]).get('folder').text()")
+    assert ("Count." in sent, "kept-at-home" in sent) == (True, False)
     page.get_by_role("button", name="Import").click()
     page.get_by_role("link", name="Open the team").click()
     expect(BuilderPage(page).outline.locator(".tree b")).to_have_text(["tutor", "maths"])

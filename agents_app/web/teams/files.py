@@ -10,7 +10,7 @@ from agents_app.runtime.skills.exports import team_file
 from agents_app.runtime.teams import imports
 from agents_app.runtime.teams.drafts import Draft
 from agents_app.web.teams.access import with_draft
-from agents_app.web.teams.forms.upload import ImportForm
+from agents_app.web.teams.forms.upload import TeamImportForm
 
 
 @require_safe
@@ -28,7 +28,7 @@ def export(request: HttpRequest, draft: Draft, number: int | None = None) -> Htt
 
 
 def import_(request: HttpRequest) -> HttpResponse:
-    form = ImportForm(request.POST, request.FILES) if request.method == "POST" else ImportForm()
+    form = TeamImportForm(request.POST, request.FILES) if request.method == "POST" else TeamImportForm()
     if not form.is_valid():
         return render(request, "teams/import.html", {"form": form})
     try:

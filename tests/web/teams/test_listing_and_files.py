@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
@@ -5,7 +7,7 @@ from agents_app.adapters.files.teams import read_team
 from agents_app.models import Team, TeamVersion
 from agents_app.runtime import teams
 from agents_app.runtime.teams.drafts import Draft
-from agents_app.web.teams.forms import upload
+from agents_app.web.widgets import uploads
 from tests.support.teams import agent, team
 
 pytestmark = pytest.mark.django_db
@@ -13,6 +15,10 @@ pytestmark = pytest.mark.django_db
 
 def import_file(client, name, data):
     return client.post("/teams/import/", {"file": SimpleUploadedFile(name, data)}).text
+
+
+def import_folder(client, data):
+    return client.post("/teams/import/", {"folder": SimpleUploadedFile("folder", data)})
 
 
 def test_an_empty_list_says_how_to_begin(client):
@@ -78,7 +84,7 @@ def test_a_bad_file_is_refused_with_its_line_and_the_likely_field(client):
 
 def test_an_import_needs_something_and_not_too_much(client, monkeypatch):
     assert "Choose one file or one folder." in client.post("/teams/import/").text
-    monkeypatch.setattr(upload, "MAX_UPLOAD_BYTES", 10**6)
+    monkeypatch.setattr(uploads, "MAX_ZIP_BYTES", 10**6)
     assert "more than 1 MB" in import_file(client, "t.yaml", b"#" * (10**6 + 1))
 
 
@@ -88,9 +94,16 @@ def test_an_adk_folder_is_imported_with_a_report_of_what_needed_python(client):
         b"sub_agents:\n  - config_path: sub/maths.yaml\n",
         "tutor/sub/maths.yaml": b"name: maths\ninstruction: Count.\ntools:\n  - name: tutor.tools.add\n",
     }
-    uploads = [SimpleUploadedFile(path, data) for path, data in files.items()]
-    html = client.post("/teams/import/", {"folder": uploads, "folder-path": list(files)}).text
+    listing = json.dumps({"files": [[path, len(data)] for path, data in files.items()], "unsent": []})
+    html = import_folder(client, listing.encode() + b"\n" + b"".join(files.values())).text
     assert "Imported “tutor” as v1" in html
     assert "tutor/sub/maths.yaml, line" in html
     assert "tutor.tools.add" in html
     assert list(TeamVersion.objects.get().spec.agents_by_name) == ["tutor", "maths"]
+
+
+@pytest.mark.parametrize(
+    "listing", ["1", "{", '[["a/b.yaml", 9]]', '[["a/b.yaml", -1]]', '[["", 0]]', "[[3, 0]]", '[["a", "1"]]']
+)
+def test_a_damaged_folder_upload_is_refused(client, listing):
+    assert "is damaged" in import_folder(client, b'{"unsent": [], "files": %b}\nabc' % listing.encode()).text

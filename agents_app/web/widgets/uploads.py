@@ -1,0 +1,84 @@
+"""Importing one file or one folder."""
+
+import json
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+from django import forms
+from django.core.exceptions import ValidationError
+from django.core.files.uploadedfile import UploadedFile
+
+from agents_app.adapters.files.folders import MAX_ZIP_BYTES
+from agents_app.adapters.skills.trees import CLUTTER
+from agents_app.engine.text import clean_text
+
+MAX_PATH = 4096
+
+
+@dataclass(frozen=True)
+class Folder:
+    files: dict[str, bytes]  # by path, which starts with the folder's own name
+    unsent: list[str]  # the files and folders that the browser kept back
+
+
+class FolderInput(forms.FileInput):
+    """folder-input.js joins a folder into one upload: Django takes only 100 files, and drops their paths.
+
+    It sends the folders that hold a file named as one of `marks` and, if `suffixes` are given, only such
+    files of theirs.
+    """
+
+    template_name = "widgets/folder_input.html"
+
+    def __init__(self, marks: Collection[str], suffixes: Collection[str] = (), advice: str = "") -> None:
+        super().__init__({"webkitdirectory": True})
+        self.context = {"marks": marks, "suffixes": suffixes, "advice": advice}
+
+    def get_context(self, name: str, value: Any, attrs: dict[str, Any] | None) -> dict[str, Any]:
+        common = {"clutter": sorted(CLUTTER), "limit": MAX_ZIP_BYTES}
+        return super().get_context(name, value, attrs) | self.context | common
+
+
+class UploadField(forms.FileField):
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(required=False, validators=[_within_limit], **kwargs)
+
+
+class FolderField(UploadField):
+    def clean(self, data: Any, initial: Any = None) -> Folder | None:
+        """The upload is a line of JSON with each path and size, and then the files."""
+        if not (upload := super().clean(data, initial)):
+            return None
+        try:
+            listing = json.loads(upload.readline())
+            files = {_path(path): _read(upload, size) for path, size in listing["files"]}
+            folder = Folder(files, [_path(path) for path in listing["unsent"]])
+        except (ValueError, TypeError, KeyError, OverflowError, RecursionError):
+            raise ValidationError("The upload is damaged. Try again.") from None
+        return folder if files else None
+
+
+class ImportForm(forms.Form):
+    """A subclass declares `file`, an UploadField, and `folder`, a FolderField."""
+
+    def clean(self) -> None:
+        if not self.errors and bool(self.cleaned_data["file"]) == bool(self.cleaned_data["folder"]):
+            raise ValidationError("Choose one file or one folder.")
+
+
+def _within_limit(upload: "UploadedFile[bytes]") -> None:
+    if (upload.size or 0) > MAX_ZIP_BYTES:
+        raise ValidationError(f"That is more than {MAX_ZIP_BYTES // 10**6} MB, the most for an import.")
+
+
+def _path(given: object) -> str:
+    if not isinstance(given, str) or not 0 < len(given) <= MAX_PATH:
+        raise ValueError(given)
+    return clean_text(given)
+
+
+def _read(upload: "UploadedFile[bytes]", size: int) -> bytes:
+    if len(data := upload.read(min(size, MAX_ZIP_BYTES))) != size:
+        raise ValueError(size)
+    return data

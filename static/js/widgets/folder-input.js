@@ -1,0 +1,52 @@
+// Sends the wanted files of a folder as one upload: a line of JSON with each path and size, and then the files.
+// The rest, such as a .env with keys, never leaves the machine.
+
+const folderOf = (path) => path.slice(0, path.lastIndexOf("/") + 1);
+const endsWithAny = (path, endings) => endings.some((ending) => path.toLowerCase().endsWith(ending.toLowerCase()));
+
+class FolderInput extends HTMLElement {
+  connectedCallback() {
+    const input = this.querySelector("input");
+
+    input.addEventListener("change", () => input.setCustomValidity(input.files.length ? this.#fault(input) : ""));
+
+    input.form.addEventListener("formdata", ({ formData }) => {
+      formData.delete(input.name);
+      if (!input.files.length) return;
+      const { files, unsent } = this.#sort(input);
+      const listing = JSON.stringify({ files: files.map((file) => [file.webkitRelativePath, file.size]), unsent });
+      formData.append(input.name, new Blob([listing, "\n", ...files]), "folder");
+    });
+  }
+
+  #list(name) {
+    return this.dataset[name].split(" ");
+  }
+
+  #fault(input) {
+    const { files } = this.#sort(input);
+    const limit = Number(this.dataset.limit);
+    if (!files.length) return `There is no ${this.#list("marks")[0]} in this folder. ${this.dataset.advice}`.trim();
+    const size = files.reduce((sum, file) => sum + file.size, 0);
+    return size > limit ? `That is more than ${limit / 1e6} MB, the most for an import.` : "";
+  }
+
+  // The files to send, and for each of the others the outermost folder from which nothing is sent.
+  #sort(input) {
+    const [clutter, suffixes] = [this.#list("clutter"), this.#list("suffixes")];
+    const marks = this.#list("marks").map((name) => `/${name}`);
+    const isClutter = (path) => path.split("/").some((part) => clutter.includes(part));
+    const paths = [...input.files].map((file) => file.webkitRelativePath);
+    const roots = paths.filter((path) => endsWithAny(path, marks) && !isClutter(path)).map(folderOf);
+    const isInRoot = (path) => !isClutter(path) && roots.some((root) => path.startsWith(root));
+    const leadsToRoot = (path) => roots.some((root) => root.startsWith(`${path}/`));
+    const isWanted = (path) => isInRoot(path) && endsWithAny(path, suffixes);
+    const unsent = paths.filter((path) => !isWanted(path)).map((path) => {
+      const ancestors = path.split("/").map((_, depth, parts) => parts.slice(0, depth + 1).join("/"));
+      return ancestors.find((each) => !leadsToRoot(each) && !isInRoot(each)) ?? path;
+    });
+    return { files: [...input.files].filter((file) => isWanted(file.webkitRelativePath)), unsent: [...new Set(unsent)] };
+  }
+}
+
+customElements.define("folder-input", FolderInput);
