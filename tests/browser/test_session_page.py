@@ -2,6 +2,7 @@
 
 import json
 import threading
+from datetime import datetime, timedelta
 from uuid import uuid4
 
 import pytest
@@ -175,6 +176,26 @@ def test_a_failed_turn_is_retried_and_a_running_one_stopped(page, cast):
     expect(watcher.timeline).to_contain_text("You stopped the turn.")
     hold.set()
     watcher.assert_equals_a_fresh_load()
+
+
+def test_a_slow_model_is_named_and_timed_but_not_in_a_replay(page, cast):
+    session = cast(agent("lead"), lead=[say("At last.", hold=(hold := threading.Event()))])
+    watcher = Watcher(page, session).open()
+    watcher.send("Hello.")
+    clocks = page.locator("running-clock")
+    expect(clocks).to_have_count(2)
+    asked = session.events()[-1]
+    page.clock.set_fixed_time(datetime.fromisoformat(asked["time"]) + timedelta(seconds=1))
+    expect(watcher.timeline.locator("slot")).to_have_count(0)
+    page.clock.set_fixed_time(datetime.fromisoformat(asked["time"]) + timedelta(seconds=3725.5))
+    expect(clocks.first).to_contain_text("1:02:")
+    expect(clocks.last).to_contain_text(f"Waiting for openai/{session.models['lead']} · 1:02:05")
+    expect(clocks.last).to_be_visible()
+
+    hold.set()
+    expect(clocks).to_have_count(0)
+    expect(watcher.open(f"?at={asked['seq']}").timeline).to_contain_text("thinking")
+    expect(clocks).to_have_count(0)
 
 
 def test_the_inspector_shows_what_the_provider_received(page, finished, provider):

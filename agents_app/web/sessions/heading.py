@@ -1,5 +1,7 @@
 """The top of the page: the session's name, status and totals, and what the person should know of it."""
 
+from datetime import timedelta
+
 from django.utils.safestring import SafeString
 
 from agents_app.adapters.scripted import is_scripted
@@ -17,7 +19,16 @@ MOST_FORKS = 20
 
 def pane(scene: Scene) -> SafeString:
     status, tone = _status(scene.state)
-    return draw("panes/heading", scene=scene, status=status, tone=tone, totals=" · ".join(_totals(scene)))
+    moment = scene.moment
+    return draw(
+        "panes/heading",
+        scene=scene,
+        status=status,
+        tone=tone,
+        clock=clock(moment.running_time),
+        since=moment.entry(moment.seq).time - timedelta(seconds=moment.running_time),
+        totals=" · ".join(_totals(scene)),
+    )
 
 
 def notices(scene: Scene) -> SafeString:
@@ -50,7 +61,7 @@ def _status(state: State) -> tuple[str, Tone]:
 
 def _totals(scene: Scene) -> list[str]:
     usage = scene.state.usage
-    totals = [clock(scene.moment.running_time), count(usage.model_calls, "call")]
+    totals = [count(usage.model_calls, "call")]
     if tokens := usage.input_tokens + usage.output_tokens:
         totals.append(count(tokens, "token"))
     if usage.cost is not None:

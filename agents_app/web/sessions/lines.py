@@ -1,4 +1,5 @@
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Literal
 
 from agents_app.web.sessions.viewpoint import Level
@@ -31,3 +32,4 @@ class Line:
     provenance: str = ""  # in a fork: whether it was reused or edited
     mark: str = ""  # what a guard kept from models
     full_length: int = 0  # where `text` was cut
+    since: datetime | None = None  # when a stream that is under way began

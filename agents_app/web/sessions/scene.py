@@ -44,6 +44,11 @@ class Scene:
         return self.session.source == Session.Source.IMPORTED
 
     @property
+    def is_running(self) -> bool:
+        """At this very time, and not only at the event that is shown."""
+        return self.is_live and not self.is_recording and self.state.status == "running"
+
+    @property
     def takes_commands(self) -> bool:
         return self.is_live and not self.is_recording and self.viewpoint.may_act
 

@@ -100,6 +100,7 @@ class Layout:
                 provenance=self._provenance(line, seq),
                 mark=self._marks.get(seq, "") if line.kind in ("said", "speech") else "",
                 is_selected=scene.is_selected(seq),
+                since=scene.moment.entry(seq).time if line.kind == "stream" and scene.is_running else None,
             )
         )
 

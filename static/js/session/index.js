@@ -1,6 +1,7 @@
 // <session-view>: a session's page, or its conversation alone inside another page.
 // The server draws every pane. This keeps the viewpoint, which is the URL's query, and puts panes in place.
 
+import "./clock.js";
 import { composer } from "./composer.js";
 import { Connection } from "./connection.js";
 import { following } from "./following.js";

@@ -30,7 +30,9 @@ def model_called(event: events.ModelCalled, seq: int, moment: Moment) -> Lines:
         yield Line("was warned of a limit", tone="wait", detail=event.warning)
     yield Line(f"called {event.model}", FINE, detail=duration(moment.seconds(span)) if span.end else "")
     if span.end is None:
-        yield Line("", ALWAYS if span.frame.mode != "single_turn" else USUAL, "stream")
+        level = ALWAYS if span.frame.mode != "single_turn" else USUAL
+        unseen = "" if event.streams else "Its reply is checked before it is shown."
+        yield Line(event.model, level, "stream", detail=unseen)
 
 
 def _source(seq: int, moment: Moment) -> str:
