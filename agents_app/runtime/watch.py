@@ -6,9 +6,9 @@ a slow watcher skips ahead, and nothing queues up for it. It also polls, because
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
-from typing import Any, TypeVar, cast
+from typing import Any, Self, TypeVar, cast
 from uuid import UUID
 
 from channels.layers import get_channel_layer
@@ -25,7 +25,7 @@ STREAM_LIFE = 3.0  # A live stream is sent again each second.
 class Feed:
     def __init__(self) -> None:
         self.watchers = 0
-        self.tasks: list[asyncio.Task[None]] = []
+        self.listening: asyncio.Task[None] | None = None
         self._changed = asyncio.Event()
 
     async def changes(self) -> AsyncIterator[None]:
@@ -38,7 +38,9 @@ class Feed:
     def receive(self, notice: dict[str, Any]) -> None:
         raise NotImplementedError
 
-    async def poll(self) -> None:
+    @classmethod
+    async def poll(cls, feeds: Sequence[Self]) -> None:
+        """Bring them up to date, with one query for all."""
         raise NotImplementedError
 
     def _announce(self) -> None:
@@ -70,12 +72,19 @@ class SessionFeed(Feed):
             if is_new:
                 self._announce()
 
-    async def poll(self) -> None:
+    @classmethod
+    async def poll(cls, feeds: Sequence[Self]) -> None:
+        rows = Session.objects.filter(pk__in=[feed.session_id for feed in feeds])
+        found = await database.aread(lambda: list(rows.values_list("pk", "head", "status")))
+        positions = {pk: (head, status) for pk, head, status in found}
+        for feed in feeds:
+            feed._compare(positions.get(feed.session_id))
+
+    def _compare(self, position: tuple[int, str] | None) -> None:
         oldest = time.monotonic() - STREAM_LIFE
         self._streams = {frame: item for frame, item in self._streams.items() if item[1] > oldest}
-        rows = Session.objects.filter(pk=self.session_id).values_list("head", "status")
-        if row := await database.aread(rows.first):
-            self._advance(*row)
+        if position:
+            self._advance(*position)
         elif not self.is_deleted:
             self.is_deleted = True
             self._announce()
@@ -94,16 +103,19 @@ class ListFeed(Feed):
     def receive(self, notice: dict[str, Any]) -> None:
         self._announce()
 
-    async def poll(self) -> None:
+    @classmethod
+    async def poll(cls, feeds: Sequence[Self]) -> None:
         latest = await database.aread(lambda: Session.objects.aggregate(Max("updated")))
-        if latest != self._latest:
-            self._latest = latest
-            self._announce()
+        for feed in feeds:
+            if latest != feed._latest:
+                feed._latest = latest
+                feed._announce()
 
 
 F = TypeVar("F", bound=Feed)
 
 _feeds: dict[str, Feed] = {}
+_pollers: dict[type[Feed], asyncio.Task[None]] = {}
 
 
 def session(session_id: UUID) -> AbstractAsyncContextManager[SessionFeed]:
@@ -137,11 +149,10 @@ async def settled(session_id: UUID, seconds: float) -> Session:
 async def _shared(group: str, make: Callable[[], F]) -> AsyncIterator[F]:
     if (feed := _feeds.get(group)) is None:
         feed = _feeds[group] = make()
-        subscribed = asyncio.Event()
-        feed.tasks = [
-            asyncio.create_task(_listen(group, feed, subscribed)),
-            asyncio.create_task(_keep_polling(feed, subscribed)),
-        ]
+        feed.listening = asyncio.create_task(_listen(group, feed))
+    kind = type(feed)
+    if kind not in _pollers:
+        _pollers[kind] = asyncio.create_task(_keep_polling(kind))
     feed.watchers += 1
     try:
         yield cast(F, feed)
@@ -149,23 +160,27 @@ async def _shared(group: str, make: Callable[[], F]) -> AsyncIterator[F]:
         feed.watchers -= 1
         if not feed.watchers:
             del _feeds[group]
-            for task in feed.tasks:
-                task.cancel()
+            assert feed.listening
+            feed.listening.cancel()
+            if not any(isinstance(other, kind) for other in _feeds.values()):
+                _pollers.pop(kind).cancel()
 
 
-async def _listen(group: str, feed: Feed, subscribed: asyncio.Event) -> None:
+async def _listen(group: str, feed: Feed) -> None:
     layer = get_channel_layer()
     assert layer
     channel = None
     try:
-        while not subscribed.is_set():
+        while True:
             try:
                 channel = channel or await layer.new_channel()
                 await layer.group_add(group, channel)
-                subscribed.set()
+                break
             except Exception:  # Redis is down, and polling carries the feed meanwhile.
                 await asyncio.sleep(POLL_INTERVAL)
-        assert channel
+        # Reading after subscribing leaves no moment in which an append would go unnoticed.
+        with suppress(*database.UNAVAILABLE):
+            await feed.poll([feed])
         while True:
             feed.receive(await layer.receive(channel))
     finally:
@@ -174,11 +189,8 @@ async def _listen(group: str, feed: Feed, subscribed: asyncio.Event) -> None:
                 await layer.group_discard(group, channel)
 
 
-async def _keep_polling(feed: Feed, subscribed: asyncio.Event) -> None:
-    # Reading after subscribing leaves no moment in which an append would go unnoticed.
-    with suppress(TimeoutError):
-        await asyncio.wait_for(subscribed.wait(), POLL_INTERVAL)
+async def _keep_polling(kind: type[Feed]) -> None:
     while True:
-        with suppress(*database.UNAVAILABLE):
-            await feed.poll()
         await asyncio.sleep(POLL_INTERVAL)
+        with suppress(*database.UNAVAILABLE):
+            await kind.poll([feed for feed in _feeds.values() if isinstance(feed, kind)])

@@ -54,8 +54,7 @@ def office(add, monkeypatch):
     office = Office()
     monkeypatch.setattr(Models, "call", office.call)
     yield office
-    office.host.stop().result(60)
-    office.host.loop.call_soon_threadsafe(office.host.loop.stop)
+    office.host.close()
 
 
 def publish(*agents, tools=(PAY, ASK), **fields):

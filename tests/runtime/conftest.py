@@ -6,7 +6,6 @@ from agents_app.engine.effects import ModelReply
 from agents_app.runtime import sessions, teams, wakeups
 from agents_app.runtime.connections import Models
 from agents_app.runtime.worker.host import Host
-from tests.support.programs import until
 from tests.support.teams import agent, team
 
 
@@ -67,10 +66,7 @@ def new_host(version, model):
 
     yield make
     for host in hosts:
-        host.stop().result(60)
-        host.loop.call_soon_threadsafe(host.loop.stop)
-        until(lambda loop=host.loop: not loop.is_running())
-        host.loop.close()
+        host.close()
 
 
 @pytest.fixture

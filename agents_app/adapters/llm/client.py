@@ -2,8 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import AsyncGenerator, Callable
-from contextlib import aclosing
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -50,8 +49,14 @@ async def _attempt(
     assembly = Assembly({tools.sent_name(tool.name, endpoint): tool.name for tool in request.tools})
     finish = usage = None
     try:
-        async with aclosing(_chunks(endpoint, request, own)) as chunks:
+        litellm = await library.loaded()
+        # LiteLLM's time-out watches the socket, which a stalled provider can keep busy with pings.
+        async with (
+            asyncio.timeout(endpoint.timeout) as silence,
+            await litellm.acompletion(**_arguments(endpoint, request, own)) as chunks,
+        ):
             async for chunk in chunks:
+                _postpone(silence, endpoint.timeout)
                 for choice in chunk.choices:
                     if assembly.add(choice.delta):
                         on_progress(assembly.text, assembly.reasoning)
@@ -71,29 +76,26 @@ async def _attempt(
     return assembly.reply(endpoint.provider, finish == "length", usage)
 
 
-async def _chunks(endpoint: Endpoint, request: ModelRequest, own: set[int]) -> AsyncGenerator[Any, None]:
-    litellm = await library.loaded()
-    # LiteLLM's time-out watches the socket, which a stalled provider can keep busy with pings.
-    async with asyncio.timeout(endpoint.timeout):
-        stream = await litellm.acompletion(
-            model=endpoint.model,
-            api_base=endpoint.address or None,
-            api_key=endpoint.key or None,
-            messages=list(history.messages(request, endpoint, own)),
-            stream=True,
-            stream_options={"include_usage": True},
-            max_retries=0,
-            timeout=endpoint.timeout,
-            **tools.arguments(request.tools, endpoint),
-            **_options(endpoint),
-        )
-    async with stream:
-        while True:
-            async with asyncio.timeout(endpoint.timeout):
-                chunk = await anext(stream, None)
-            if chunk is None:
-                return
-            yield chunk
+def _postpone(silence: asyncio.Timeout, seconds: float) -> None:
+    """Not for every chunk, since setting a timer costs more than all else that we do with one."""
+    deadline = asyncio.get_running_loop().time() + seconds
+    if deadline - (silence.when() or 0) > seconds / 100:
+        silence.reschedule(deadline)
+
+
+def _arguments(endpoint: Endpoint, request: ModelRequest, own: set[int]) -> dict[str, Any]:
+    return dict(
+        model=endpoint.model,
+        api_base=endpoint.address or None,
+        api_key=endpoint.key or None,
+        messages=list(history.messages(request, endpoint, own)),
+        stream=True,
+        stream_options={"include_usage": True},
+        max_retries=0,
+        timeout=endpoint.timeout,
+        **tools.arguments(request.tools, endpoint),
+        **_options(endpoint),
+    )
 
 
 def _options(endpoint: Endpoint) -> dict[str, Any]:

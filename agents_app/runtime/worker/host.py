@@ -40,7 +40,9 @@ class Host:
         self._duties: list[Future[None]] = []
         self._is_stopping = False
         self._is_listed = bool(settings.REDIS_URL) and not only
-        threading.Thread(target=self.loop.run_forever, name="engine", daemon=True).start()
+        self._closed = asyncio.Event()
+        self._thread = threading.Thread(target=self._run_loop, name="engine", daemon=True)
+        self._thread.start()
 
     def start(self) -> None:
         duties = [
@@ -58,6 +60,17 @@ class Host:
     def stop(self) -> Future[None]:
         """Give up every lease, so that other workers need not wait for them to run out."""
         return asyncio.run_coroutine_threadsafe(self._stop(), self.loop)
+
+    def close(self) -> None:
+        """Stop, and end the loop and its thread. A process that is about to exit need not."""
+        self.stop().result()
+        self.loop.call_soon_threadsafe(self._closed.set)
+        self._thread.join()
+        self.loop.close()
+
+    def _run_loop(self) -> None:
+        # AnyIO keeps its threads while a loop's main task lasts. With none, each model call starts its own.
+        self.loop.run_until_complete(self._closed.wait())
 
     async def _advance(self, session_id: UUID) -> None:
         if task := self._wake(session_id):

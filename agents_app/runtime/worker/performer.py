@@ -92,11 +92,12 @@ class Relay:
 
     def __init__(self, session_id: UUID, stream: Stream) -> None:
         self._session_id, self._stream = session_id, stream
+        self._text = self._reasoning = ""
         self._timer: asyncio.TimerHandle | None = None
         self._has_news = False
 
     def update(self, text: str, reasoning: str) -> None:
-        self._stream = replace(self._stream, text=text, reasoning=reasoning)
+        self._text, self._reasoning = text, reasoning
         if not self._has_news:
             self._has_news = True
             self._send_in(STREAM_INTERVAL)
@@ -111,5 +112,7 @@ class Relay:
 
     def _send(self) -> None:
         self._has_news = False
-        broadcast.streamed(self._session_id, self._stream)
+        broadcast.streamed(
+            self._session_id, replace(self._stream, text=self._text, reasoning=self._reasoning)
+        )
         self._send_in(STREAM_REPEAT)
