@@ -21,6 +21,7 @@ def name_of(call: Call) -> str:
 
 
 def arguments(call: Call, offer: Offer) -> dict[str, Any]:
+    # A hook may refuse the person's edit. Its changes are already in what they edited, so none is made twice.
     if call.edited_arguments is not None:
         return call.edited_arguments
     changed: dict[str, Any] | None = hooks.value(call, "before_tool")

@@ -8,7 +8,7 @@ from agents_app.engine import placeholders
 from agents_app.engine.effects import ToolDefinition
 from agents_app.engine.skills import briefing, locks
 from agents_app.engine.spec import DISPATCH, FINISH_TASK, TRANSFER, AgentSpec, Mode, Schema
-from agents_app.engine.team import Team, transfer_targets
+from agents_app.engine.team import Team, transfer_targets, without
 from agents_app.engine.text import to_json
 
 TASK = (
@@ -39,8 +39,8 @@ def preview(team: Team, agent_name: str) -> tuple[str, tuple[ToolDefinition, ...
         team, agent, mode, spec.state, [agent.output_schema] if agent.output_schema else []
     )
     locked = locks.closed(team.skills_of(agent_name), lambda skill: 0)
-    offered = team.offers(agent, mode, agent.output_schema)
-    return system, tuple(offer.definition for name, offer in offered.items() if name not in locked)
+    offered = without(team.offers(agent, mode, agent.output_schema), locked)
+    return system, tuple(offer.definition for offer in offered.values())
 
 
 def _briefing(team: Team, agent: AgentSpec, mode: Mode, result_schemas: list[Schema]) -> Iterator[str]:

@@ -96,7 +96,7 @@ def _entry(state: State, fields: dict[str, Any]) -> Entry:
 def _has_what_it_names(state: State, event: events.Event) -> bool:
     """What the fold takes on trust."""
     if isinstance(event, events.FrameStarted):
-        return event.frame == len(state.frames) + 1 and state.in_turn
+        return event.frame == state.next_frame_id and state.in_turn
     if isinstance(event, events.ModelCalled):
         return all(key in state.texts or key in event.texts for key in (event.system, event.tools))
     return True

@@ -1,6 +1,6 @@
 """A team that is ready to run, and what each of its agents may call."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -100,6 +100,17 @@ class Team:
             yield Offer(
                 "finish", ToolDefinition(FINISH_TASK, "End your task and hand over its result.", parameters)
             )
+
+
+def without(offered: Mapping[str, Offer], names: Container[str]) -> dict[str, Offer]:
+    """The offers that are left when those tools and delegates go, also from behind the dispatcher."""
+    kept = {name: offer for name, offer in offered.items() if name not in names}
+    if DISPATCH in kept:
+        if delegates := without(kept[DISPATCH].delegates, names):
+            kept[DISPATCH] = _dispatcher(list(delegates.values()))
+        else:
+            del kept[DISPATCH]
+    return kept
 
 
 def transfer_targets(spec: TeamSpec, agent: AgentSpec) -> list[AgentSpec]:

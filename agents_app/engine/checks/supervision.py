@@ -5,16 +5,18 @@ from collections.abc import Iterator
 from agents_app.engine.builtins import BUILTINS
 from agents_app.engine.checks.blame import blame
 from agents_app.engine.problems import Problem, suggestion
+from agents_app.engine.skills import tools as skill_tools
 from agents_app.engine.spec import AgentSpec, Guard, TeamSpec
 from agents_app.engine.supervision import patterns
 
 
 def problems(spec: TeamSpec) -> Iterator[Problem]:
-    names = [*(tool.name for tool in spec.tools), *BUILTINS, *spec.agents_by_name]
+    names = [*(tool.name for tool in spec.tools), *BUILTINS, *spec.agents_by_name, *skill_tools.NAMES]
     for index, field, complaint in _guards(spec, spec.guards, names):
         yield Problem(("guards", index, field), f"The team, guard {index + 1}, {field}: {complaint}")
     for agent in spec.agents:
         names = [*agent.tools, *filter(None, [agent.tool]), *delegates(spec, agent)]
+        names += skill_tools.NAMES if agent.skills else ()
         for index, field, complaint in _guards(spec, agent.guards, names):
             found = blame(spec, agent, "guards", f"guard {index + 1}, {field}: {complaint}")
             yield Problem((*found.path, index, field), found.message)

@@ -10,7 +10,7 @@ from agents_app.engine.skills import jobs
 from agents_app.engine.spec import TRANSFER
 from agents_app.engine.state import Frame, State
 from agents_app.engine.supervision import guards, hooks, policy, release
-from agents_app.engine.team import Team
+from agents_app.engine.team import Team, without
 from agents_app.engine.text import to_json
 
 MOST_ATTEMPTS = 3
@@ -46,9 +46,7 @@ def _call(team: Team, state: State, frame: Frame, model: str, failures: list[Mod
     agent, offered = team.agent(frame.agent), offers(team, frame)
     if event := hooks.before_model(agent, state, frame):
         return event
-    offered = {name: each for name, each in offered.items() if policy.is_shown(agent, state, frame, each)}
-    for name in jobs.locked(team, frame):
-        offered.pop(name, None)
+    offered = without(offered, {*policy.withdrawn(agent, state, frame, offered), *jobs.locked(team, frame)})
     values = prompts.with_now(state.values, state.turn.now)
     system = prompts.system_prompt(team, agent, frame.mode, values, result_schemas(team, frame))
     if note := hooks.value(frame, "before_model"):

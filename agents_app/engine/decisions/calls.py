@@ -1,8 +1,9 @@
 """The calls of one reply: checked, approved and run in three waves."""
 
+from dataclasses import replace
 from typing import Any
 
-from agents_app.engine import events, intents, schemas
+from agents_app.engine import events, intents
 from agents_app.engine.decisions import approvals, endings, refusals
 from agents_app.engine.events import Event
 from agents_app.engine.expectations import offers
@@ -49,27 +50,38 @@ def step(team: Team, state: State, frame: Frame, call: Call, offered: dict[str, 
         return refusal
     offer = intents.target(call, offered)
     assert offer
-    given = intents.arguments(call, offer)
+    agent, given = team.agent(frame.agent), intents.arguments(call, offer)
     if wave_of(call, offered) == CONTROL:
-        return approvals.decide(team, state, frame, call, offer, given) or _accept(
-            team, state, frame, call, offer
-        )
+        waiting = approvals.decide(team, state, frame, call, offer, given)
+        return waiting or _accept(team, state, frame, call, offer)
     point: HookPoint = "delegation_start" if offer.is_delegation else "before_tool"
-    if called := hooks.due(team.agent(frame.agent), frame, point, call, name=offer.name, arguments=given):
+    if called := hooks.due(agent, frame, point, call, name=offer.name, arguments=given):
         return called
     watching = team.spec.guards_of(frame.agent, "tool")
     if guard := guards.on_call(watching, "block", offer.name, given):
         return refusals.error(frame, call, guards.refusal(guard), by="guard")
     arguments = guards.redacted_arguments(watching, offer.name, given)
-    if arguments != given and (miss := schemas.miss(offer.definition.parameters, arguments)):
-        return refusals.error(frame, call, f"Not run: once a guard had redacted it, {miss}.", by="guard")
+    redacted = arguments != given
+    if redacted and (refusal := refusals.once_redacted(team, frame, call, offer, arguments)):
+        return refusal
     asker = guards.on_call(watching, "confirm", offer.name, given)
     if waiting := approvals.decide(team, state, frame, call, offer, arguments, asker):
         return waiting
     if offer.action in ("load", "phase"):
-        return skill_calls.perform(team, frame, call, given)
-    start = _delegate if offer.is_delegation else _run_tool
-    return start(team, state, frame, call, offer, arguments, arguments != given)
+        return skill_calls.perform(team, frame, call, arguments)
+    if offer.is_delegation:
+        filtering = hooks.due(agent, frame, "message_filter", call, name=offer.name, arguments=arguments)
+        return filtering or replace(
+            _delegation(team, state, frame, call, offer, arguments), redacted=redacted
+        )
+    return events.ToolStarted(
+        frame=frame.id,
+        call=call.id,
+        tool=call.name,
+        arguments=arguments,
+        redacted=redacted,
+        reviewed=bool(agent.hooks.after_tool),
+    )
 
 
 def wave_of(call: Call, offered: dict[str, Offer]) -> int:
@@ -91,7 +103,7 @@ def take_control(team: Team, state: State, frame: Frame) -> Event | None:
     target = team.agent(arguments["agent_name"])
     holds = all(caller.via in ("message", "transfer") for caller in frame.lineage())
     return events.FrameStarted(
-        frame=len(state.frames) + 1,
+        frame=state.next_frame_id,
         agent=target.name,
         kind=target.kind,
         via="transfer",
@@ -108,48 +120,18 @@ def _accept(team: Team, state: State, frame: Frame, call: Call, offer: Offer) ->
     return events.CallFinished(frame=frame.id, call=call.id, result={"ok": True})
 
 
-def _run_tool(
-    team: Team,
-    state: State,
-    frame: Frame,
-    call: Call,
-    offer: Offer,
-    arguments: dict[str, Any],
-    redacted: bool,
-) -> Event:
-    reviewed = bool(team.agent(frame.agent).hooks.after_tool)
-    return events.ToolStarted(
-        frame=frame.id,
-        call=call.id,
-        tool=call.name,
-        arguments=arguments,
-        redacted=redacted,
-        reviewed=reviewed,
-    )
-
-
-def _delegate(
-    team: Team,
-    state: State,
-    frame: Frame,
-    call: Call,
-    offer: Offer,
-    arguments: dict[str, Any],
-    redacted: bool,
-) -> Event:
-    caller, delegate = team.agent(frame.agent), team.agent(offer.name)
-    if called := hooks.due(caller, frame, "message_filter", call, name=offer.name, arguments=arguments):
-        return called
+def _delegation(
+    team: Team, state: State, frame: Frame, call: Call, offer: Offer, arguments: dict[str, Any]
+) -> events.FrameStarted:
     max_steps = (hooks.value(call, "delegation_start") or {}).get("max_steps")
     return events.FrameStarted(
-        frame=len(state.frames) + 1,
-        agent=delegate.name,
-        kind=delegate.kind,
+        frame=state.next_frame_id,
+        agent=offer.name,
+        kind=team.agent(offer.name).kind,
         via="call",
         mode="task" if offer.action == "task" else "single_turn",
         parent=frame.id,
         call=call.id,
-        input=arguments if delegate.input_schema else arguments["request"],
-        terms=policy.terms(caller, frame, delegate.name, max_steps),
-        redacted=redacted,
+        input=arguments if offer.is_structured else arguments["request"],
+        terms=policy.terms(team.agent(frame.agent), frame, offer.name, max_steps),
     )

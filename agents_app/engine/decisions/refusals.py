@@ -1,6 +1,8 @@
 """Calls that must not run. Each error result says what would be valid."""
 
-from agents_app.engine import events, intents
+from typing import Any
+
+from agents_app.engine import events, intents, schemas
 from agents_app.engine.events import Event, Refuser
 from agents_app.engine.expectations import conform, result_schemas
 from agents_app.engine.problems import suggestion
@@ -9,7 +11,7 @@ from agents_app.engine.skills import jobs
 from agents_app.engine.spec import DISPATCH, EXIT_LOOP, FINISH_TASK, TRANSFER
 from agents_app.engine.state import Frame, State
 from agents_app.engine.supervision import hooks, permits, policy
-from agents_app.engine.team import Offer, Team
+from agents_app.engine.team import Offer, Team, without
 from agents_app.engine.text import shorten, to_json
 from agents_app.engine.threads import Call
 
@@ -28,10 +30,7 @@ def decide(team: Team, state: State, frame: Frame, call: Call, offered: dict[str
         return error(frame, call, reason, by="limit")
     if returned := hooks.objection(call):
         return error(frame, call, f"Not run: {returned.error}", by="hook")
-    is_readable = not isinstance(call.parsed, ValueError)
-    if is_readable and (
-        reason := skill_calls.refusal(team, state, frame, offer, intents.arguments(call, offer))
-    ):
+    if reason := _against_skills(team, state, frame, call, offer):
         return error(frame, call, reason, by="skill", miss=offer.action == "finish")
     if miss := _miss(team, frame, call, offer, offered[call.name]):
         counts = offer.is_delegation or offer.action in ("finish", "phase")
@@ -42,6 +41,17 @@ def decide(team: Team, state: State, frame: Frame, call: Call, offered: dict[str
         return error(frame, call, "You are not inside a loop.")
     if reason := policy.refusal(team.agent(frame.agent), state, frame, offer):
         return error(frame, call, reason, by="policy", miss=call.name in CONTROLS)
+    return None
+
+
+def once_redacted(
+    team: Team, frame: Frame, call: Call, offer: Offer, arguments: dict[str, Any]
+) -> Event | None:
+    """A guard has changed arguments that were valid, and they may not be any more."""
+    if miss := schemas.miss(offer.definition.parameters, arguments):
+        return error(frame, call, f"Not run: once a guard had redacted it, {miss}.", by="guard")
+    if fault := skill_calls.fault(team, frame, offer.name, arguments):
+        return error(frame, call, f"Not run: a guard had redacted it. {fault}", by="guard")
     return None
 
 
@@ -61,16 +71,30 @@ def _not_offered(team: Team, frame: Frame, call: Call, offered: dict[str, Offer]
     name = intents.name_of(call)
     if team.agent(frame.agent).delegation.rule(name).deny:
         return error(frame, call, f"Denied: you may not delegate to {name}.", by="policy")
-    if call.name in offered:
-        names = offered[call.name].delegates
+    usable = without(offered, jobs.locked(team, frame))
+    if call.name in usable:
+        names = usable[call.name].delegates
         unknown = f"There is no agent “{shorten(name, 80)}”.{suggestion(name, names)}"
         broken = isinstance(call.parsed, ValueError) and f"Not run: {_broken_json(call)}."
         return error(frame, call, f"{broken or unknown} The agents are: {', '.join(names)}.")
-    usable = [name for name in offered if name not in jobs.locked(team, frame)]
     valid = f"Your tools are: {', '.join(usable)}." if usable else "You have no tools."
     return error(
         frame, call, f"There is no tool “{shorten(call.name, 80)}”.{suggestion(call.name, usable)} {valid}"
     )
+
+
+def _against_skills(team: Team, state: State, frame: Frame, call: Call, offer: Offer) -> str | None:
+    """Why the agent's skills do not allow a call. What is merely malformed is left to its parameters."""
+    if isinstance(call.parsed, ValueError):
+        return None
+    arguments = intents.arguments(call, offer)
+    if offer.action == "finish":
+        is_plain = arguments.keys() == {"result"}
+        return jobs.objection(team, state, frame, arguments["result"] if is_plain else arguments)
+    locked = jobs.locked(team, frame)
+    # A phase may lock one delegate, or the dispatcher and all behind it.
+    lock = locked.get(offer.name) or locked.get(call.name)
+    return lock or skill_calls.fault(team, frame, offer.name, arguments)
 
 
 def _miss(team: Team, frame: Frame, call: Call, offer: Offer, called: Offer) -> str | None:

@@ -13,9 +13,7 @@ def start(state: State) -> Event | None:
 
 def first_frame(team: Team, state: State) -> Event:
     holder = team.agent(state.holder)
-    return events.FrameStarted(
-        frame=len(state.frames) + 1, agent=holder.name, kind=holder.kind, via="message"
-    )
+    return events.FrameStarted(frame=state.next_frame_id, agent=holder.name, kind=holder.kind, via="message")
 
 
 def rest(team: Team, state: State) -> Event | None:

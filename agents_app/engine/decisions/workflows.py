@@ -64,7 +64,7 @@ def _case_for(switch: AgentSpec, value: str) -> str | None:
 
 def _start(state: State, frame: Frame, step: AgentSpec, value: Any) -> Event:
     return events.FrameStarted(
-        frame=len(state.frames) + 1,
+        frame=state.next_frame_id,
         agent=step.name,
         kind=step.kind,
         via="step",

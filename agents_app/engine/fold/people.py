@@ -48,6 +48,7 @@ def approval_decided(event: events.ApprovalDecided, state: State, time: datetime
     _note(state, pending, Decision(event.approved, event.reason))
     if pending.call and event.arguments is not None:
         pending.call.edited_arguments = event.arguments
+        pending.call.hooked.clear()  # What a hook passed is no longer what would run.
 
 
 @handle.register

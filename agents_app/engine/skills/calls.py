@@ -3,13 +3,13 @@
 from dataclasses import replace
 from typing import Any
 
-from agents_app.engine import events, history
+from agents_app.engine import events, history, intents
 from agents_app.engine.events import Event, SkillStep
 from agents_app.engine.problems import suggestion
 from agents_app.engine.skills import briefing, jobs, tools
 from agents_app.engine.skills.package import MANIFEST, Skill, tidy_path, tokens
 from agents_app.engine.spec import COMPLETE_PHASE, LOAD_RESOURCE, LOAD_SKILL, RUN_SCRIPT
-from agents_app.engine.state import Frame, State
+from agents_app.engine.state import Frame
 from agents_app.engine.team import Offer, Team
 from agents_app.engine.text import shorten
 from agents_app.engine.threads import Call, Round, cut
@@ -17,7 +17,8 @@ from agents_app.engine.threads import Call, Round, cut
 
 def narrowed(team: Team, frame: Frame, call: Call, offered: dict[str, Offer]) -> dict[str, Offer]:
     """With complete_phase as it is for the phase that this call would complete."""
-    skill = _named(team, frame, call.arguments) if call.name == COMPLETE_PHASE else None
+    general = offered.get(call.name) if call.name == COMPLETE_PHASE else None
+    skill = _named(team, frame, intents.arguments(call, general)) if general else None
     if skill is None or (done := jobs.done(frame, skill)) >= len(phases := skill.rules.phases):
         return offered
     phase = phases[done]
@@ -27,22 +28,17 @@ def narrowed(team: Team, frame: Frame, call: Call, offered: dict[str, Offer]) ->
     return offered | {COMPLETE_PHASE: offer}
 
 
-def refusal(team: Team, state: State, frame: Frame, offer: Offer, arguments: dict[str, Any]) -> str | None:
-    """Why the agent's skills do not allow a call. What is merely malformed is left to its parameters."""
-    if offer.action == "finish":
-        is_plain = arguments.keys() == {"result"}
-        return jobs.objection(team, state, frame, arguments["result"] if is_plain else arguments)
-    if why := jobs.locked(team, frame).get(offer.name):
-        return why
-    if offer.name not in tools.NAMES or not isinstance(name := arguments.get("skill_name"), str):
+def fault(team: Team, frame: Frame, tool: str, arguments: dict[str, Any]) -> str | None:
+    """Which skill, phase or file a call to one of the skills' tools asks for in vain."""
+    if tool not in tools.NAMES or not isinstance(name := arguments.get("skill_name"), str):
         return None
     if (skill := _named(team, frame, arguments)) is None:
         own = team.agent(frame.agent).skills
         return f"You have no skill “{shorten(name, 80)}”.{suggestion(name, own)} Yours are: {', '.join(own)}."
-    if offer.name == COMPLETE_PHASE and jobs.done(frame, skill) >= len(skill.rules.phases):
+    if tool == COMPLETE_PHASE and jobs.done(frame, skill) >= len(skill.rules.phases):
         return briefing.progress(skill, jobs.done(frame, skill)) or f"The skill {name} has no phases."
-    if offer.name in (LOAD_RESOURCE, RUN_SCRIPT) and isinstance(path := arguments.get("file_path"), str):
-        return _path_fault(skill, tidy_path(path), is_script=offer.name == RUN_SCRIPT)
+    if tool in (LOAD_RESOURCE, RUN_SCRIPT) and isinstance(path := arguments.get("file_path"), str):
+        return _path_fault(skill, tidy_path(path), is_script=tool == RUN_SCRIPT)
     return None
 
 

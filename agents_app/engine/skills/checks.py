@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Mapping
 
 from agents_app.engine.checks.blame import blame
+from agents_app.engine.checks.supervision import delegates
 from agents_app.engine.problems import Problem
 from agents_app.engine.skills import descriptions
 from agents_app.engine.skills.package import Skill
-from agents_app.engine.spec import RUN_SCRIPT, AgentSpec, TeamSpec
+from agents_app.engine.spec import DISPATCH, RUN_SCRIPT, TRANSFER, AgentSpec, TeamSpec
 
 
 def problems(spec: TeamSpec, skills: Mapping[str, Skill]) -> Iterator[Problem]:
@@ -37,8 +38,7 @@ def _can_ask(spec: TeamSpec, agent: AgentSpec) -> bool:
 
 
 def _advice(spec: TeamSpec, agent: AgentSpec, own: Mapping[str, Skill]) -> Iterator[str]:
-    delegates = (a.name for a in spec.agents if a.name in agent.members and a.is_delegate)
-    callable_ = {*agent.tools, *delegates, *agent.agent_tools, RUN_SCRIPT}
+    callable_ = {*agent.tools, *delegates(spec, agent), RUN_SCRIPT, DISPATCH, TRANSFER}
     described = {name: skill.description for name, skill in own.items()}
     for name, skill in own.items():
         for phase in skill.rules.phases:

@@ -80,6 +80,10 @@ class State:
         return frame.mode == "task" or frame.thread is self.conversation
 
     @property
+    def next_frame_id(self) -> int:
+        return len(self.frames) + 1
+
+    @property
     def turn(self) -> Turn:
         """The latest turn. There must have been one."""
         return self.turns[-1]

@@ -2,7 +2,7 @@
 
 from agents_app.engine import history
 from agents_app.engine.events import Terms
-from agents_app.engine.spec import AgentSpec
+from agents_app.engine.spec import DISPATCH, AgentSpec
 from agents_app.engine.state import Frame, State
 from agents_app.engine.team import Offer
 from agents_app.engine.threads import Item, Round
@@ -41,13 +41,14 @@ def refusal(agent: AgentSpec, state: State, frame: Frame, offer: Offer) -> str |
     return objection(agent, state) if offer.action in ("finish", "transfer", "exit") else None
 
 
-def is_shown(agent: AgentSpec, state: State, frame: Frame, offer: Offer) -> bool:
+def withdrawn(agent: AgentSpec, state: State, frame: Frame, offered: dict[str, Offer]) -> list[str]:
     """A model that must conclude is not tempted with what it would be refused."""
     if frame.steps_left == 1:
-        return offer.action == "finish"
-    names = list(offer.delegates) or ([offer.name] if offer.is_delegation else [])
-    was_refused = agent.name in state.turn.refused
-    return not (was_refused and names and all(is_over_cap(agent, state, name) for name in names))
+        return [name for name, offer in offered.items() if offer.action != "finish"]
+    if agent.name not in state.turn.refused:
+        return []
+    behind = offered[DISPATCH].delegates if DISPATCH in offered else offered
+    return [name for name, offer in behind.items() if offer.is_delegation and is_over_cap(agent, state, name)]
 
 
 def context(agent: AgentSpec, frame: Frame, delegate: str) -> list[tuple[int, Item]]:

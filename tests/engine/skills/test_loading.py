@@ -177,3 +177,23 @@ def test_vague_and_overlapping_agents_are_warned_of(one, two, warned):
     found = check(team(agent("boss", sub_agents=["one", "two"]), *members)).warnings
     assert len(found) == len(warned)
     assert all(words in each.message for words, each in zip(warned, found, strict=True))
+
+
+def guarded(**guard):
+    clerk = agent("clerk", skills=["own"], guards=[{"at": "tool", "action": "redact", **guard}])
+    return team(clerk, skills=[carry(OWN)])
+
+
+@pytest.mark.parametrize("reply", [resource("references/a.md"), RUN])
+def test_a_path_that_a_guard_redacts_is_neither_loaded_nor_run(reply):
+    run = Simulation(guarded(matches=r"a\.md|run\.py"), {"clerk": [reply, DONE]})
+    run.team = replace(run.team, scripts=ScriptRights(frozenset(["own"])))
+    assert "OWN-FILE" not in run.say("Go").saw("clerk")
+    assert "a guard had redacted it" in errors(run)[0]
+    assert not run.tool_runs
+
+
+def test_a_guard_can_name_one_of_the_tools_of_skills():
+    document = guarded(tool="load_skill_resource", argument="file_path", matches="^ref", action="block")
+    run = Simulation(document, {"clerk": [LOAD, resource("references/a.md"), DONE]}).say("Go")
+    assert errors(run) == ["A guard blocked this call."]

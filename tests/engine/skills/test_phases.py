@@ -137,14 +137,29 @@ def test_an_agent_that_answers_once_cannot_answer_past_a_checkpoint():
     assert "Sent!" not in run.saw("boss")
 
 
-def test_a_delegate_behind_the_dispatcher_can_be_locked():
-    boss = agent("boss", skills=["mail"], sub_agents=["clerk"], delegation={"style": "dispatcher"})
-    document = mail(
-        boss, agent("clerk", "single_turn"), phases=[{"name": "a"}, {"name": "b", "tools": ["clerk"]}]
-    )
+@pytest.mark.parametrize(("lock", "at_first"), [("clerk", ["aide"]), ("call_subagent", [])])
+def test_a_delegate_behind_the_dispatcher_is_neither_offered_nor_run_while_it_is_locked(lock, at_first):
+    boss = agent("boss", skills=["mail"], sub_agents=["clerk", "aide"], delegation={"style": "dispatcher"})
+    delegates = agent("clerk", "single_turn"), agent("aide", "single_turn")
+    document = mail(boss, *delegates, phases=[{"name": "a"}, {"name": "b", "tools": [lock]}])
     ask = use("call_subagent", name="clerk", task="Write")
     run = Simulation(document, {"boss": [ask, complete(), ask, DONE], "clerk": [DONE]}).say("Go")
     assert (len(errors(run)), len(run.requests["clerk"])) == (1, 1)
+
+    def offered(request):
+        dispatchers = (each for each in request.tools if each.name == "call_subagent")
+        return [name for each in dispatchers for name in each.parameters["properties"]["name"]["enum"]]
+
+    assert list(map(offered, run.requests["boss"][1:3])) == [at_first, ["clerk", "aide"]]
+
+
+def test_a_hook_that_corrects_a_skills_name_does_not_lift_its_checkpoint():
+    document = mail(agent("clerk", skills=["mail", "memo"], hooks={"before_tool": "fix"}), phases=PHASES[1:])
+    document["skills"].append(carry(files("memo", {"phases": [{"name": "a"}]})))
+    hooks = {"fix": lambda given: {**given["arguments"], "skill_name": "mail"}}
+    run = Simulation(document, {"clerk": [use("complete_phase", skill_name="memo"), DONE]}, hooks=hooks)
+    [checkpoint] = run.say("Go").state.pending.values()
+    assert "“draft”" in checkpoint.text
 
 
 def test_a_tool_that_two_skills_lead_to_is_unlocked_by_either():

@@ -115,3 +115,15 @@ def test_a_recording_verifies_without_its_hooks_and_diverges_when_one_is_removed
     recording = Recording("", run.spec, run.log)
     assert verify(recording, run.team).divergence is None
     assert verify(recording, hooked("after_tool", None).team).divergence
+
+
+@pytest.mark.parametrize(("city", "runs"), [("Oslo", [{"city": "Oslo"}]), ("Paris", [])])
+def test_a_hook_may_refuse_the_arguments_that_the_person_edited_but_not_change_them(city, runs):
+    def hook(given):
+        city = given["arguments"]["city"]
+        return HookResult(error="Not Paris.", refused=True) if city == "Paris" else {"city": f"{city}!"}
+
+    run = hooked(
+        "before_tool", hook, LOOK, DONE, guards=[{"at": "tool", "matches": ".", "action": "confirm"}]
+    )
+    assert run.say("Hi").decide(True, arguments={"city": city}).tool_runs["look"] == runs
