@@ -23,12 +23,16 @@ def judge(team: Team, state: State, frame: Frame, reply: ModelReply) -> Event:
     miss, missed_by = _miss(team, state, frame, reply)
     held = not miss and release.must_hold(team, frame, reply)
     is_unanswerable = frame.mode == "task" and frame.steps_left == 1 and not reply.calls
-    may_speak = release.may_speak(team, state, frame, bool(reply.calls))
+    if reply.guarded == "block":
+        spoken = state.tells_of_block(frame)
+    else:
+        may_speak = release.may_speak(team, state, frame, bool(reply.calls))
+        spoken = bool(reply.text) and may_speak and not (miss or held or is_unanswerable)
     return events.ModelReplied(
         frame=frame.id,
         text=reply.text,
         calls=tuple(_identified(state, reply.calls)),
-        spoken=bool(reply.text) and may_speak and not (miss or held or is_unanswerable),
+        spoken=spoken,
         miss=miss,
         missed_by=missed_by,
         guarded=reply.guarded,

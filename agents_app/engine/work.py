@@ -22,7 +22,7 @@ from agents_app.engine.events import Event, HookCalled, RemoteCalled, ToolStarte
 from agents_app.engine.remote import reports
 from agents_app.engine.spec import TeamSpec
 from agents_app.engine.state import State, Work
-from agents_app.engine.supervision import guards, hooks
+from agents_app.engine.supervision import hooks, screening
 from agents_app.engine.team import Team
 from agents_app.engine.text import clean, clean_text
 
@@ -58,7 +58,7 @@ def effect(spec: TeamSpec, state: State, work: Work) -> Effect:
         delay=started.delay,
         streams=started.streams,
     )
-    return guards.screen(spec, state, frame, request)
+    return screening.screen(spec, state, frame, request)
 
 
 def report(team: Team, state: State, work: Work, outcome: Outcome) -> Event:

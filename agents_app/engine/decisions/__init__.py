@@ -8,7 +8,7 @@ from agents_app.engine.events import Event
 from agents_app.engine.expectations import conform
 from agents_app.engine.spec import REMOTE_MODES
 from agents_app.engine.state import Frame, State
-from agents_app.engine.supervision import guards
+from agents_app.engine.supervision import screening
 from agents_app.engine.team import Team
 
 
@@ -53,7 +53,7 @@ def next_in(team: Team, state: State, frame: Frame) -> Event | None:
     if frame.via == "step" and (event := _admit(team, frame)):
         return event
     is_new_input = frame.round is None and (frame.kind == "llm" or not frame.children) and not frame.successor
-    if is_new_input and (event := guards.admit(team.spec, state, frame)):
+    if is_new_input and (event := screening.admit(team.spec, state, frame)):
         return event
     if frame.kind == "llm":
         return agents.decide(team, state, frame)
@@ -72,5 +72,6 @@ def _admit(team: Team, frame: Frame) -> Event | None:
     if step.require_confirmation and frame.decision is None:
         return events.ApprovalRequested(frame=frame.id)
     if frame.decision and not frame.decision.approved:
-        return events.FrameEnded(frame=frame.id, ending="declined", error=endings.rejection(frame.decision))
+        error = endings.rejection(screening.reason(team.spec, frame, frame.decision))
+        return events.FrameEnded(frame=frame.id, ending="declined", error=error)
     return None

@@ -8,9 +8,9 @@ from agents_app.engine.decisions import endings
 from agents_app.engine.events import ApprovalKind, Event, SideEffect
 from agents_app.engine.spec import Guard
 from agents_app.engine.state import Frame, State
-from agents_app.engine.supervision import guards
+from agents_app.engine.supervision import screening
 from agents_app.engine.team import Offer, Team
-from agents_app.engine.threads import Call, Decision
+from agents_app.engine.threads import Call
 
 
 def decide(
@@ -24,11 +24,8 @@ def decide(
 ) -> Event | None:
     """None if the call may go ahead. `guard` is one that wants it confirmed."""
     if call.decision and not call.decision.approved:
-        decision = call.decision
-        # A message can be the reason, and must not get past an input guard that way.
-        if guards.first(team.spec.guards_of(frame.agent, "input"), "block", decision.reason):
-            decision = Decision(False, guards.WITHHELD)
-        return events.CallFinished(frame=frame.id, call=call.id, error=_rejection(call, decision))
+        error = _rejection(call, screening.reason(team.spec, frame, call.decision))
+        return events.CallFinished(frame=frame.id, call=call.id, error=error)
     offer = replace(offer, needs_approval=True) if guard else offer
     if kind := _question(team, state, call, offer, arguments):
         reasons = [offer.reason, (guard.message or "A guard asks for your approval.") if guard else None]
@@ -57,10 +54,11 @@ def _question(
     return "approval" if offer.needs_approval else None
 
 
-def _rejection(call: Call, decision: Decision) -> str:
-    said = f" The person said: {decision.reason}" if decision.reason else ""
+def _rejection(call: Call, reason: str) -> str:
     if call.lost:
-        return f"The outcome is unknown: the worker was lost while this ran. It was not repeated.{said}"
-    if call.is_repeat:
-        return f"Not run again: this was already done, in the session that this one was forked from.{said}"
-    return endings.rejection(decision)
+        why = "The outcome is unknown: the worker was lost while this ran. It was not repeated."
+    elif call.is_repeat:
+        why = "Not run again: this was already done, in the session that this one was forked from."
+    else:
+        return endings.rejection(reason)
+    return endings.not_repeated(why, reason)

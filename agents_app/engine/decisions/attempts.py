@@ -9,7 +9,7 @@ from agents_app.engine.expectations import offers, result_schemas
 from agents_app.engine.skills import jobs
 from agents_app.engine.spec import TRANSFER
 from agents_app.engine.state import Frame, State
-from agents_app.engine.supervision import guards, hooks, policy, release
+from agents_app.engine.supervision import hooks, policy, release, screening
 from agents_app.engine.team import Team, without
 from agents_app.engine.text import to_json
 
@@ -72,7 +72,7 @@ def _call(team: Team, state: State, frame: Frame, model: str, failures: list[Mod
         attempt=len(failures) + 1,
         delay=_backoff(failures),
         streams=release.may_stream(team, state, frame),
-        redacted=guards.newly_hidden(team.spec, state, frame, system),
+        redacted=screening.newly_hidden(team.spec, state, frame, system),
     )
 
 

@@ -6,7 +6,6 @@ from agents_app.engine import events
 from agents_app.engine.events import Event
 from agents_app.engine.state import Frame
 from agents_app.engine.team import Team
-from agents_app.engine.threads import Decision
 
 
 def done(team: Team, frame: Frame, output: Any) -> Event:
@@ -48,5 +47,10 @@ def last_productive_step(frame: Frame) -> Frame | None:
     return next((step for step in reversed(frame.children) if step.output is not None), None)
 
 
-def rejection(decision: Decision) -> str:
-    return f"The person rejected this: {decision.reason}" if decision.reason else "The person rejected this."
+def rejection(reason: str) -> str:
+    return f"The person rejected this: {reason}" if reason else "The person rejected this."
+
+
+def not_repeated(why: str, reason: str) -> str:
+    """For a rejection of something that may have happened already."""
+    return f"{why} The person said: {reason}" if reason else why

@@ -9,7 +9,7 @@ from agents_app.engine.events import Event
 from agents_app.engine.expectations import conform, result_schemas
 from agents_app.engine.remote import messages
 from agents_app.engine.state import ANSWER, Errand, Frame, State
-from agents_app.engine.supervision import release
+from agents_app.engine.supervision import release, screening
 from agents_app.engine.team import Team
 
 
@@ -39,9 +39,9 @@ def _recover(team: Team, state: State, frame: Frame, errand: Errand) -> Event:
         return events.ApprovalRequested(frame=frame.id, kind="unknown_outcome", gate=gate)
     if decision.approved:
         return messages.call(team, state, frame)
-    said = f" The person said: {decision.reason}" if decision.reason else ""
-    error = f"The outcome is unknown: the worker was lost as {frame.agent} was called. It was not repeated."
-    return events.FrameEnded(frame=frame.id, ending="declined", error=error + said)
+    why = f"The outcome is unknown: the worker was lost as {frame.agent} was called. It was not repeated."
+    error = endings.not_repeated(why, screening.reason(team.spec, frame, decision))
+    return events.FrameEnded(frame=frame.id, ending="declined", error=error)
 
 
 def _conclude(team: Team, state: State, frame: Frame, reply: events.RemoteReplied) -> Event:

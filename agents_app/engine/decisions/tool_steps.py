@@ -1,6 +1,5 @@
 """A workflow step that runs one tool with no model."""
 
-from dataclasses import replace
 from typing import Any
 
 from agents_app.engine import events, placeholders, prompts
@@ -29,8 +28,6 @@ def _answer(team: Team, state: State, frame: Frame, result: Any) -> Event:
     """The result is this step's answer, which the person may be told, so output guards judge it."""
     watching = team.spec.guards_of(frame.agent, "output")
     obstacle = release.obstacle(state, frame, watching, [as_text(result)])
-    if isinstance(obstacle, events.StepBlocked) and frame.parent:
-        return replace(obstacle, spoken=state.speaks(frame.parent))  # Or the turn would end in silence.
     return obstacle or endings.done(team, frame, guards.redacted(watching, result))
 
 

@@ -29,14 +29,14 @@ def _in_order(team: Team, state: State, frame: Frame, workflow: AgentSpec) -> Ev
         return _finish(team, frame, previous.output if previous else None)
     step = team.agent(steps[taken % len(steps)])
     if previous is None:
-        return _start(state, frame, step, frame.input)
+        return _start_on_input(state, frame, step)
     plain = previous.mode == "task" and not entry_schema(team, step)
     return _start(state, frame, step, output_text(previous) if plain else previous.output)
 
 
 def _parallel(team: Team, state: State, frame: Frame, workflow: AgentSpec) -> Event | None:
     if unstarted := workflow.members[len(frame.children) :]:
-        return _start(state, frame, team.agent(unstarted[0]), frame.input)
+        return _start_on_input(state, frame, team.agent(unstarted[0]))
     if frame.open_children:
         return None
     if unfinished := [branch for branch in frame.children if branch.ending != "done"]:
@@ -48,7 +48,7 @@ def _switch(team: Team, state: State, frame: Frame, switch: AgentSpec) -> Event:
     key = switch.state_key
     value = as_text(state.values[key]) if key in state.values else None
     if name := (value is not None and _case_for(switch, value)) or switch.default:
-        return _start(state, frame, team.agent(name), frame.input)
+        return _start_on_input(state, frame, team.agent(name))
     found = "is not set" if value is None else f"is “{shorten(value, 80)}”"
     cases = ", ".join(switch.cases)
     return endings.failed(
@@ -62,7 +62,11 @@ def _case_for(switch: AgentSpec, value: str) -> str | None:
     return switch.cases.get(value) or loosely.get(value.strip().casefold())
 
 
-def _start(state: State, frame: Frame, step: AgentSpec, value: Any) -> Event:
+def _start_on_input(state: State, frame: Frame, step: AgentSpec) -> Event:
+    return _start(state, frame, step, frame.input, briefed=frame.brief is not None and step.kind != "tool")
+
+
+def _start(state: State, frame: Frame, step: AgentSpec, value: Any, briefed: bool = False) -> Event:
     return events.FrameStarted(
         frame=state.next_frame_id,
         agent=step.name,
@@ -71,6 +75,7 @@ def _start(state: State, frame: Frame, step: AgentSpec, value: Any) -> Event:
         mode="single_turn" if step.kind == "tool" else step.mode or "chat",
         parent=frame.id,
         input=value,
+        briefed=briefed,
     )
 
 

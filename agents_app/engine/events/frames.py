@@ -35,6 +35,7 @@ class FrameStarted(FrameEvent):
     becomes_holder: bool = False
     terms: Terms | None = None
     redacted: bool = False  # a guard changed `input`
+    briefed: bool = False  # a step that gets a delegation's request, and with it what the terms add
 
 
 class FrameEnded(FrameEvent):

@@ -1,9 +1,10 @@
 """What a delegate starts from, and what it remembers afterwards."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from agents_app.engine.events import Exchange, FrameStarted, Terms
-from agents_app.engine.state import Frame, State
+from agents_app.engine.state import Brief, Frame, State
 from agents_app.engine.text import as_text
 from agents_app.engine.threads import Background, Prompt, Thread, as_background, cut
 
@@ -24,10 +25,20 @@ def output_text(frame: Frame) -> str:
     return as_text(output)
 
 
-def own_thread(state: State, event: FrameStarted) -> Thread:
+def brief(state: State, event: FrameStarted) -> Brief | None:
+    if event.briefed and event.parent and (given := state.frames[event.parent].brief):
+        background = tuple(replace(item, seq=state.seq) for item in given.background)
+        # Where the workflow's input is text, it already ends with what was appended.
+        return Brief(background, "" if isinstance(event.input, str) else given.append)
     terms = event.terms or Terms()
-    request = "\n\n".join(filter(None, [cut(request_text(event.input)), terms.append]))
-    return Thread([*_memory(state, event, terms), *_context(state, event, terms), Prompt(state.seq, request)])
+    background = (*_memory(state, event, terms), *_context(state, event, terms))
+    return Brief(background, terms.append) if background or terms.append else None
+
+
+def own_thread(state: State, event: FrameStarted, given: Brief | None) -> Thread:
+    background, append = given or Brief()
+    request = "\n\n".join(filter(None, [cut(request_text(event.input)), append]))
+    return Thread([*background, Prompt(state.seq, request)])
 
 
 def exchange(frame: Frame) -> Exchange | None:

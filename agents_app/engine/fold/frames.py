@@ -12,9 +12,10 @@ from agents_app.engine.threads import Branches, StepResult, cut
 @handle.register
 def frame_started(event: events.FrameStarted, state: State, time: datetime) -> None:
     parent = None if event.parent is None else state.frames[event.parent]
+    brief = briefs.brief(state, event)
     branches: Branches
     if event.mode != "chat":
-        thread, branches = briefs.own_thread(state, event), {}
+        thread, branches = briefs.own_thread(state, event, brief), {}
     elif parent is None:
         thread, branches = state.conversation, {}
     else:
@@ -30,6 +31,7 @@ def frame_started(event: events.FrameStarted, state: State, time: datetime) -> N
         input=_input(state, event, parent),
         request=event.input,
         terms=event.terms or events.Terms(),
+        brief=brief,
         thread=thread,
         branches=branches,
         started=time,

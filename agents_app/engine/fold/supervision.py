@@ -1,5 +1,6 @@
 from dataclasses import replace
 from datetime import datetime
+from itertools import chain
 
 from agents_app.engine import events
 from agents_app.engine.fold.handlers import handle, open_pending
@@ -14,7 +15,7 @@ def step_blocked(event: events.StepBlocked, state: State, time: datetime) -> Non
         state.told.append(Told(state.seq, frame.agent, event.text))
     if event.prompt:
         prompts = (item for item in reversed(frame.thread.items) if isinstance(item, Prompt))
-        prompt = next(prompt for prompt in prompts if prompt.seq == event.prompt)
+        prompt = next(prompt for prompt in chain(prompts, [state.turn.prompt]) if prompt.seq == event.prompt)
         for work in state.in_flight.values() if not prompt.blocked else ():
             work.blocked_since += (prompt,)
         prompt.blocked = True

@@ -7,7 +7,7 @@ from agents_app.engine.effects import Handle
 from agents_app.engine.expectations import result_schemas
 from agents_app.engine.spec import Guard
 from agents_app.engine.state import Frame, State
-from agents_app.engine.supervision import guards, release
+from agents_app.engine.supervision import guards, release, screening
 from agents_app.engine.team import Team
 from agents_app.engine.text import to_json
 from agents_app.engine.threads import Background, Item, Prompt, Round
@@ -23,7 +23,7 @@ def call(team: Team, state: State, frame: Frame) -> events.RemoteCalled:
     if isinstance(last := frame.thread.items[-1], Round) and last.reply.miss:
         text = f"{text}\n\n{_correction(last)}".lstrip()
     given = [text, instruction(team, state, frame)]
-    sent = [guards.redacted_input(watching, each) for each in given]
+    sent = [screening.redacted_input(watching, each) for each in given]
     return events.RemoteCalled(
         frame=frame.id,
         text=sent[0],
@@ -54,7 +54,7 @@ def _paragraphs(state: State, items: list[Item], watching: list[Guard]) -> Itera
         if isinstance(item, Round):  # After a fork or a retry, a new conversation is told the old one.
             yield f"[You said] {item.reply.text}"
         elif not (isinstance(item, Prompt) and item.blocked):
-            barred = guards.first(watching, "block", item.text) or guards.is_unconfirmed(
+            barred = guards.first(watching, "block", item.text) or screening.is_unconfirmed(
                 watching, state, item
             )
             yield guards.WITHHELD if barred else item.text

@@ -36,7 +36,7 @@ def judge(team: Team, frame: Frame, reply: RemoteReply) -> events.RemoteReplied:
         event,
         text=said.text,
         asks=reply.asks,
-        spoken=reply.asks and not held,
+        spoken=(reply.asks and not held) or (said.guarded == "block" and not frame.has_caller),
         miss=miss,
         guarded=said.guarded,
         held=held,
@@ -56,11 +56,9 @@ def _fault(frame: Frame, asks: bool, text: str) -> str | None:
 
 
 def _aside(team: Team, frame: Frame, text: str) -> str:
-    """Progress and errors are its words too. Nobody is asked about these, so a doubtful one is withheld."""
+    """Progress and errors are its words too."""
     text, watching = clean_text(text), team.spec.guards_of(frame.agent, "output")
-    if guards.first(watching, "block", text) or guards.first(watching, "confirm", text):
-        return guards.WITHHELD
-    return str(guards.redacted(watching, text))
+    return guards.WITHHELD if guards.bars(watching, text) else str(guards.redacted(watching, text))
 
 
 def _cleaned(handle: Handle | None) -> Handle | None:

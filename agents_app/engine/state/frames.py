@@ -21,7 +21,7 @@ from agents_app.engine.events import (
 )
 from agents_app.engine.spec import HookPoint, Kind, Mode, Schema
 from agents_app.engine.state.usage import Totals
-from agents_app.engine.threads import Branches, Call, Decision, Prompt, Round, Thread
+from agents_app.engine.threads import Background, Branches, Call, Decision, Prompt, Round, Thread
 
 ANSWER = ""  # the key in `Frame.misses` for a plain answer, where the others are names of calls
 
@@ -31,6 +31,13 @@ class Closing(NamedTuple):
 
     ending: Ending
     reason: str | None = None
+
+
+class Brief(NamedTuple):
+    """What a caller's policy adds to a request."""
+
+    background: tuple[Background, ...] = ()
+    append: str = ""
 
 
 @dataclass(eq=False, repr=False)
@@ -50,6 +57,7 @@ class Frame:
     started: datetime
     request: Any = None  # `input` as its caller gave it
     terms: Terms = field(default_factory=Terms)
+    brief: Brief | None = None  # a workflow hands it on with its input
     children: list["Frame"] = field(default_factory=list)
     usage: Totals = field(default_factory=Totals)
 
@@ -89,6 +97,11 @@ class Frame:
     def successor(self) -> "Frame | None":
         """The frame that it transferred to. It stays open, and ends as that one does."""
         return self.children[-1] if self.children and self.children[-1].via == "transfer" else None
+
+    @property
+    def has_caller(self) -> bool:
+        """Whether it works within a delegation, so that an agent learns how it ends, and not the person."""
+        return any(frame.via == "call" for frame in self.lineage())
 
     def lineage(self) -> Iterator["Frame"]:
         """Itself, its parent and so on up to the turn's first frame."""

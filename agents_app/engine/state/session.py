@@ -79,6 +79,10 @@ class State:
     def speaks(self, frame: Frame) -> bool:
         return frame.mode == "task" or frame.thread is self.conversation
 
+    def tells_of_block(self, frame: Frame) -> bool:
+        """A silent step does too, or the turn that it ends would have no answer at all."""
+        return self.speaks(frame) or not frame.has_caller
+
     @property
     def next_frame_id(self) -> int:
         return len(self.frames) + 1

@@ -40,7 +40,8 @@ def block(state: State, frame: Frame, returned: HookReturned) -> Event:
     """A refusal is an answer. A hook that broke fails the step, so that Retry is offered."""
     assert returned.error is not None
     if returned.refused:
-        return events.StepBlocked(frame=frame.id, by="hook", text=returned.error, spoken=state.speaks(frame))
+        spoken = state.tells_of_block(frame)
+        return events.StepBlocked(frame=frame.id, by="hook", text=returned.error, spoken=spoken)
     return events.FrameEnded(frame=frame.id, ending="failed", error=returned.error)
 
 

@@ -62,4 +62,4 @@ def obstacle(state: State, frame: Frame, watching: list[Guard], said: list[str])
     if not isinstance(verdict, Guard):
         return verdict
     told = guards.refusal(verdict) if verdict.action == "block" else guards.BLOCKED["output"]
-    return events.StepBlocked(frame=frame.id, by="guard", text=told, spoken=state.speaks(frame))
+    return events.StepBlocked(frame=frame.id, by="guard", text=told, spoken=state.tells_of_block(frame))

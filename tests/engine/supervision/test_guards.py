@@ -163,9 +163,10 @@ def test_a_blocked_request_is_an_error_for_the_caller():
     assert run.replies == [("lead", "Done.")]
 
 
-def test_a_rejections_reason_is_no_way_past_a_block():
+@pytest.mark.parametrize("action", ["block", "confirm"])
+def test_a_rejections_reason_is_no_way_past_an_input_guard(action):
     run = Simulation(
-        guarded(guard("input", "block"), guard("tool", "confirm")),
+        guarded(guard("input", action), guard("tool", "confirm")),
         {"clerk": [use("look", city=SECRET), DONE]},
     )
     assert "X7654321" not in run.say("Hi").say("X7654321").saw("clerk")
