@@ -32,8 +32,9 @@ PANES: dict[str, Callable[[Scene], SafeString]] = {
     "lanes": lanes.pane,
 }
 EMBEDDED = ("heading", "notices", "timeline", "asks", "composer")
-# These also show what is not in the log: the title, forks, workers and the team's versions.
-UNLOGGED = ("heading", "notices")
+LOGGED = PANES.keys() - {"notices"}
+# These show what is not in the log: the title, forks, workers and the team's versions.
+UNLOGGED = {"heading", "notices"}
 
 
 @dataclass(frozen=True)
@@ -60,8 +61,8 @@ def staged(session: Session, viewpoint: Viewpoint) -> Iterator[Scene]:
         yield Scene(session, reel.spec_at(at), viewpoint, reel.moment(at), reel.latest, inspected)
 
 
-def picture(session: Session, viewpoint: Viewpoint, only: Collection[str] = ()) -> Picture:
-    names = only or (EMBEDDED if viewpoint.is_embedded else PANES)
+def picture(session: Session, viewpoint: Viewpoint, only: Collection[str] = PANES) -> Picture:
+    names = [name for name in (EMBEDDED if viewpoint.is_embedded else PANES) if name in only]
     with staged(session, viewpoint) as scene:
         panes: dict[str, str] = {name: PANES[name](scene) for name in names}
         in_flight = frozenset(scene.state.in_flight if scene.is_live else ())

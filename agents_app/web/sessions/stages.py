@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator, Collection, Iterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from uuid import UUID
@@ -19,7 +19,7 @@ from agents_app.web.sessions.viewpoint import Viewpoint
 
 logger = logging.getLogger(__name__)
 
-# How often a quiet stage looks at what is not in the log. Browsers take the message as a sign of life.
+# How often a stage looks at what is not in the log. Browsers take the message as a sign of life.
 HEARTBEAT = 3.0
 
 
@@ -35,6 +35,7 @@ class Stage:
         self.session_id = session_id
         self.viewpoint = viewpoint
         self.watchers = 0
+        self._session: Session | None = None
         self._drawn = Picture()  # from the log
         self._shown = self._previous = Picture()  # with the streams
         self._update = ""  # from the previous to the one shown
@@ -70,25 +71,30 @@ class Stage:
     async def _next(self, feed: watch.SessionFeed, stirred: asyncio.Event) -> None:
         with suppress(TimeoutError):
             await asyncio.wait_for(stirred.wait(), self._next_beat - time.monotonic())
-        is_quiet = time.monotonic() >= self._next_beat
+        if is_beat := time.monotonic() >= self._next_beat:
+            self._next_beat = time.monotonic() + HEARTBEAT
         stirred.clear()
-        with suppress(*database.UNAVAILABLE):
-            if not self._drawn.panes or feed.head > self._drawn.head or feed.is_deleted:
-                self._drawn = await self._draw()
-            elif is_quiet:
-                fresh = await self._draw(panes.UNLOGGED)
-                self._drawn = replace(self._drawn, panes=self._drawn.panes | fresh.panes)
+        is_behind = not self._drawn.panes or feed.head > self._drawn.head
+        # A session gets its title with an event.
+        is_stale = is_beat or feed.is_deleted or (is_behind and not (self._session and self._session.title))
+        if is_behind or is_stale:
+            with suppress(*database.UNAVAILABLE):
+                self._drawn = await database.aread(lambda: self._draw(is_behind, is_stale))
         streams = {f"stream-{s.seq}": _stream(s) for s in feed.streams if s.seq in self._drawn.in_flight}
         shown = replace(self._drawn, panes=self._drawn.panes | streams)
-        if is_quiet or shown != self._shown:
+        if is_beat or shown != self._shown:
             self._previous, self._shown = self._shown, shown
             self._update = patches.message(self._previous, shown)
-            self._next_beat = time.monotonic() + HEARTBEAT
             self._changed.set()
             self._changed = asyncio.Event()
 
-    async def _draw(self, only: Collection[str] = ()) -> Picture:
-        return await database.aread(lambda: panes.picture(panes.load(self.session_id), self.viewpoint, only))
+    def _draw(self, is_behind: bool, is_stale: bool) -> Picture:
+        """The queries for what is not in the log would add half again to the time that an event takes."""
+        session = self._session if self._session and not is_stale else panes.load(self.session_id)
+        names = (panes.LOGGED if is_behind else set()) | (panes.UNLOGGED if is_stale else set())
+        fresh = panes.picture(session, self.viewpoint, names)
+        self._session = session
+        return replace(fresh if is_behind else self._drawn, panes=self._drawn.panes | fresh.panes)
 
 
 async def _relay(feed: watch.SessionFeed, stirred: asyncio.Event) -> None:

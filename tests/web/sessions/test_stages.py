@@ -53,3 +53,12 @@ async def test_a_quiet_stage_shows_a_new_title_and_closes_when_its_session_is_de
             with pytest.raises(stages.Closed) as closed:
                 await anext(message async for message in messages if not message)
     assert closed.value.is_deleted
+
+
+async def test_the_title_comes_with_the_event_that_gives_it(session, monkeypatch):
+    monkeypatch.setattr(stages, "HEARTBEAT", 600)
+    with stages.join(session.pk, Viewpoint()) as stage:
+        messages = stage.messages()
+        await hear(messages)
+        await database.aread(lambda: sessions.send(session.pk, "Plan a trip"))
+        assert "Plan a trip" in str((await hear(messages))["panes"]["heading"])
