@@ -6,12 +6,13 @@ from agents_app.engine import schemas
 from agents_app.engine.spec import AgentSpec, Schema
 from agents_app.engine.state import Frame
 from agents_app.engine.team import Offer, Team
+from agents_app.engine.text import canonical
 
 
 def result_schemas(team: Team, frame: Frame) -> list[Schema]:
     """Its own, then those of whatever takes the result: a miss must go back to the model that made it."""
-    own = team.agent(frame.agent).output_schema
-    return [*([own] if own else []), *_wanted_next(team, frame)]
+    wanted = filter(None, [team.agent(frame.agent).output_schema, *_wanted_next(team, frame)])
+    return list({canonical(schema): schema for schema in wanted}.values())
 
 
 def offers(team: Team, frame: Frame) -> dict[str, Offer]:
@@ -19,16 +20,18 @@ def offers(team: Team, frame: Frame) -> dict[str, Offer]:
     return team.offers(team.agent(frame.agent), frame.mode, wanted[0] if wanted else None)
 
 
-def entry_schema(team: Team, step: AgentSpec) -> Schema | None:
-    if step.input_schema is None and step.kind in ("sequential", "loop"):
-        return entry_schema(team, team.agent(step.members[0]))
-    return step.input_schema
+def entry_schemas(team: Team, step: AgentSpec) -> list[Schema]:
+    """What a step's input must fit, down to the steps that are sure to get it too."""
+    takers = {"sequential": step.members[:1], "loop": step.members[:1], "parallel": step.members}
+    inner = (schema for name in takers.get(step.kind, []) for schema in entry_schemas(team, team.agent(name)))
+    return list(filter(None, [step.input_schema, *inner]))
 
 
 def conform(wanted: list[Schema], value: Any) -> tuple[Any, str | None]:
     """`value`, parsed if it is text and a schema wants more, and how it misses, if it does."""
     if not wanted:
         return value, None
+    wanted = list(map(schemas.typed, wanted))
     if isinstance(value, str):
         try:
             value = schemas.parse_answer(value)
@@ -49,5 +52,4 @@ def _wanted_next(team: Team, frame: Frame) -> list[Schema]:
     following = parent.children.index(frame) + 1
     if workflow.kind == "switch" or following == len(workflow.members) * (workflow.max_iterations or 1):
         return result_schemas(team, parent)
-    schema = entry_schema(team, team.agent(workflow.members[following % len(workflow.members)]))
-    return [schema] if schema else []
+    return entry_schemas(team, team.agent(workflow.members[following % len(workflow.members)]))

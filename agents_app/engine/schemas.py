@@ -36,6 +36,12 @@ def fault(schema: Schema) -> str | None:
     return None
 
 
+def typed(schema: Schema) -> Schema:
+    """Without a type, JSON Schema would let any plain text pass for the fields."""
+    has_fields = "properties" in schema or "required" in schema
+    return {"type": "object", **schema} if has_fields else schema
+
+
 def miss(schema: Schema, value: Any) -> str | None:
     """How `value` fails to fit, or None."""
     return "; ".join(_located(path, message) for path, message in misses(schema, value)) or None

@@ -1,3 +1,5 @@
+import pytest
+
 from agents_app.engine.effects import ModelFailure
 from tests.support.simulation import Simulation
 from tests.support.teams import DONE, agent, finish, say, schema, team, tool, use, workflow
@@ -95,3 +97,53 @@ def test_retry_goes_on_from_the_step_that_failed():
     run = Simulation(document, {"a": [DONE], "b": [ModelFailure("permanent", "No credit."), DONE]}).say("Hi")
     assert "No credit." in run.state.error
     assert run.retry().replies == [("a", "Done."), ("b", "Done.")]
+
+
+SCORE = schema(score="integer")
+
+
+@pytest.mark.parametrize("kind", ["sequential", "parallel"])
+def test_a_miss_of_a_nested_steps_input_goes_back_to_the_step_that_made_it(kind):
+    document = team(
+        workflow("line", "sequential", "rater", "inner"),
+        agent("rater"),
+        workflow("inner", kind, "filer"),
+        agent("filer", "single_turn", input_schema=SCORE),
+    )
+    run = Simulation(document, {"rater": [say("Good"), say('{"score": 4}')], "filer": [DONE]}).say("Rate")
+    assert (run.status, run.requests["filer"][0].messages[0].text) == ("idle", '{"score": 4}')
+
+
+def test_a_schema_that_two_steps_share_is_given_once():
+    steps = agent("rater", output_schema=SCORE), agent("filer", input_schema=SCORE)
+    run = Simulation(
+        team(workflow("line", "sequential", "rater", "filer"), *steps), lambda _: say('{"score": 4}')
+    )
+    assert run.say("Rate").requests["rater"][0].system.count('"score": {') == 1
+
+
+def test_plain_text_does_not_pass_for_fields_whose_schema_names_no_type():
+    rater = agent("rater", output_schema={"required": ["score"]}, output_key="rating")
+    run = Simulation(team(rater), {"rater": [say("Good"), say("4"), say('{"score": 4}')]}).say("Rate")
+    assert run.state.values == {"rating": {"score": 4}}
+
+
+@pytest.mark.parametrize(
+    ("answer", "status", "values"),
+    [('{"score": 4}', "idle", {"rating": {"score": 4}}), ("Good", "failed", {})],
+)
+def test_a_loop_that_is_left_early_is_held_to_its_schema(answer, status, values):
+    loop = workflow(
+        "loop", "loop", "rater", "judge", max_iterations=3, output_schema=SCORE, output_key="rating"
+    )
+    document = team(loop, agent("rater"), agent("judge", tools=["exit_loop"]))
+    run = Simulation(document, {"rater": [say(answer)], "judge": [use("exit_loop")]}).say("Rate")
+    assert (run.status, run.state.values) == (status, values)
+
+
+def test_a_workflow_that_exit_loop_cuts_short_stores_nothing_that_misses_its_schema():
+    inner = workflow("inner", "sequential", "rater", "judge", output_schema=SCORE, output_key="rating")
+    steps = agent("rater"), agent("judge", tools=["exit_loop"])
+    document = team(workflow("loop", "loop", "inner", max_iterations=3), inner, *steps)
+    run = Simulation(document, {"rater": [say("Good")], "judge": [use("exit_loop")]}).say("Rate")
+    assert (run.status, run.state.values) == ("idle", {})

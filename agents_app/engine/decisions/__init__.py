@@ -47,7 +47,7 @@ def _unwind(state: State) -> Event | None:
 
 def next_in(team: Team, state: State, frame: Frame) -> Event | None:
     if frame.closing:
-        return endings.unwind(frame) if frame.closing.ending != "done" else endings.leave_loop(team, frame)
+        return endings.unwind(frame) if frame.closing.ending != "done" else workflows.leave_loop(team, frame)
     if frame.busy:
         return None
     if frame.via == "step" and (event := _admit(team, frame)):

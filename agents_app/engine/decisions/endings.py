@@ -8,12 +8,12 @@ from agents_app.engine.state import Frame
 from agents_app.engine.team import Team
 
 
-def done(team: Team, frame: Frame, output: Any) -> Event:
+def done(team: Team, frame: Frame, output: Any) -> events.FrameEnded:
     key = team.agent(frame.agent).output_key if output is not None else None
     return events.FrameEnded(frame=frame.id, ending="done", output=output, output_key=key or None)
 
 
-def failed(frame: Frame, error: str) -> Event:
+def failed(frame: Frame, error: str) -> events.FrameEnded:
     return events.FrameEnded(frame=frame.id, ending="failed", error=error)
 
 
@@ -33,14 +33,6 @@ def unwind(frame: Frame) -> Event | None:
             error = f"Interrupted. {frame.closing.reason or 'The loop has ended.'}{doubt}"
             return events.CallFinished(frame=frame.id, call=call.id, error=error)
     return events.FrameEnded(frame=frame.id, ending=frame.closing.ending, error=frame.closing.reason)
-
-
-def leave_loop(team: Team, frame: Frame) -> Event | None:
-    """As `unwind`, but a workflow that `exit_loop` cut short keeps what it had produced."""
-    event = unwind(frame)
-    if isinstance(event, events.FrameEnded) and frame.kind != "llm" and (step := last_productive_step(frame)):
-        return done(team, frame, step.output)
-    return event
 
 
 def last_productive_step(frame: Frame) -> Frame | None:

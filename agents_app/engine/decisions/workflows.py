@@ -3,7 +3,7 @@ from typing import Any
 from agents_app.engine import events
 from agents_app.engine.decisions import endings
 from agents_app.engine.events import Event
-from agents_app.engine.expectations import conform, entry_schema
+from agents_app.engine.expectations import conform, entry_schemas
 from agents_app.engine.fold.briefs import output_text
 from agents_app.engine.spec import AgentSpec
 from agents_app.engine.state import Frame, State
@@ -20,6 +20,17 @@ def decide(team: Team, state: State, frame: Frame) -> Event | None:
     return _in_order(team, state, frame, workflow)
 
 
+def leave_loop(team: Team, frame: Frame) -> Event | None:
+    """Unwinds a frame that `exit_loop` cut short. A workflow keeps what it had produced."""
+    event = endings.unwind(frame)
+    step = endings.last_productive_step(frame) if frame.kind != "llm" else None
+    if not (isinstance(event, events.FrameEnded) and step):
+        return event
+    finished = _finish(team, frame, step.output)
+    # The loop has come to its end and answers for its schema. A workflow inside it never got that far.
+    return finished if frame.kind == "loop" or finished.ending == "done" else event
+
+
 def _in_order(team: Team, state: State, frame: Frame, workflow: AgentSpec) -> Event | None:
     if frame.children and (latest := frame.children[-1]).ending != "done":
         return endings.like(frame, latest) if latest.ending else None
@@ -30,7 +41,7 @@ def _in_order(team: Team, state: State, frame: Frame, workflow: AgentSpec) -> Ev
     step = team.agent(steps[taken % len(steps)])
     if previous is None:
         return _start_on_input(state, frame, step)
-    plain = previous.mode == "task" and not entry_schema(team, step)
+    plain = previous.mode == "task" and not entry_schemas(team, step)
     return _start(state, frame, step, output_text(previous) if plain else previous.output)
 
 
@@ -79,7 +90,7 @@ def _start(state: State, frame: Frame, step: AgentSpec, value: Any, briefed: boo
     )
 
 
-def _finish(team: Team, frame: Frame, output: Any) -> Event:
+def _finish(team: Team, frame: Frame, output: Any) -> events.FrameEnded:
     schema = team.agent(frame.agent).output_schema
     output, miss = conform([schema] if schema else [], output)
     if miss:

@@ -4,18 +4,13 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field, StringConstraints
 
+from agents_app.engine import schemas
 from agents_app.engine.spec import Line, Name, Schema, Spec
 
 MOST_PHASES = 30
 
 
-def _typed(schema: Schema) -> Schema:
-    """Without a type, JSON Schema would let any plain text pass for the fields."""
-    has_fields = "properties" in schema or "required" in schema
-    return {"type": "object", **schema} if has_fields else schema
-
-
-Fields = Annotated[Schema, AfterValidator(_typed)]
+Fields = Annotated[Schema, AfterValidator(schemas.typed)]
 
 
 class Phase(Spec):
