@@ -140,6 +140,16 @@ REFUSED = {
 }
 
 WARNED = {
+    "a chat agent under one that is only called": (
+        team(boss(agent_tools=["a"]), agent("a", sub_agents=["b"]), agent("b")),
+        "agents.2.mode",
+        "cannot hand over",
+    ),
+    "an approval of the root": (
+        team(boss(require_confirmation=True)),
+        "agents.0.require_confirmation",
+        "never waits",
+    ),
     "an unreachable agent": (team(boss(), agent("a")), "agents.1.name", "never runs"),
     "a missing description": (
         team(boss("a"), agent("a", description=" ")),

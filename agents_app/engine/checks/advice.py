@@ -25,6 +25,8 @@ def problems(spec: TeamSpec) -> Iterator[Problem]:
         complaints = [*_on_callers(spec, agent), *_on_state(spec, agent)]
         if agent.name not in reachable:
             complaints.append(("name", f"nothing leads to it from “{spec.root}”, so it never runs."))
+        if agent.name == spec.root and agent.require_confirmation:
+            complaints.append(("require_confirmation", "the root never waits before it takes up a message."))
         if EXIT_LOOP in agent.tools and agent.name not in in_a_loop:
             complaints.append(("tools", f"it has {EXIT_LOOP} but is not inside a loop."))
         for field, complaint in complaints:
@@ -51,6 +53,9 @@ def _on_callers(spec: TeamSpec, agent: AgentSpec) -> Iterator[tuple[str, str]]:
     parent = spec.parents.get(agent.name)
     if parent and parent.kind == "llm":
         callers.append(parent)
+        if not agent.is_delegate and _is_only_called(spec, parent):
+            complaint = f"“{parent.name}” is only called through agent_tools, where it cannot hand over."
+            yield "mode", f"{complaint} Make it single_turn or task."
     if callers and not agent.description.strip():
         yield "description", f"without one, “{callers[0].name}” cannot tell when to use it."
     elif callers and descriptions.is_vague(agent.description, least=1):
@@ -60,6 +65,11 @@ def _on_callers(spec: TeamSpec, agent: AgentSpec) -> Iterator[tuple[str, str]]:
         among = {other.name: other.description for other in spec.agents if other.name in choice}
         if rival := next(descriptions.overlapping(agent.name, among), None):
             yield "description", f"it is so like that of “{rival}” that “{caller.name}” may choose either."
+
+
+def _is_only_called(spec: TeamSpec, agent: AgentSpec) -> bool:
+    is_placed = agent.name == spec.root or agent.name in spec.parents
+    return not is_placed and any(agent.name in other.agent_tools for other in spec.agents)
 
 
 def _on_state(spec: TeamSpec, agent: AgentSpec) -> Iterator[tuple[str, str]]:
