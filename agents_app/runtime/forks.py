@@ -42,9 +42,14 @@ def fork(
     by: Person | None = None,
 ) -> Session:
     """Raises Refused."""
+    planned = plan(origin, at, edit, version, by)
     session = Session(
-        version=version or origin.version, source=Session.Source.FORKED, origin=origin, forked_at=at, owner=by
+        version=version or origin.version,
+        source=Session.Source.FORKED,
+        origin=origin,
+        forked_at=planned.at,
+        owner=by,
     )
     forked = log.Log(session)
-    forked.copy(plan(origin, at, edit, version, by).entries)
+    forked.copy(planned.entries)
     return sessions.create(forked)

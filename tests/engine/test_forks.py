@@ -155,3 +155,24 @@ def test_a_version_with_another_root_takes_the_first_message(origin):
 def test_a_version_that_no_longer_fits_is_refused(origin, newer, message):
     with pytest.raises(Refused, match=message):
         fork(origin, seq_of(origin, events.ModelReplied, "finder"), document=newer)
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        team(workflow("line", "sequential", "clerk"), agent("clerk", "single_turn", output_key="said")),
+        team(
+            agent(
+                "clerk", output_key="said", guards=[{"at": "output", "matches": "Old", "action": "confirm"}]
+            )
+        ),
+    ],
+    ids=["the result of a silent step", "a reply that was held"],
+)
+def test_what_the_person_was_told_after_the_fact_is_edited_as_the_reply_that_it_was(document):
+    origin = Simulation(document, lambda _: say("Old")).say("Hi")
+    if origin.state.pending:
+        origin.decide(True)
+    plan, run = fork(origin, origin.state.told[-1].seq, Edit("text", "New"))
+    assert (run.replies, run.state.values, asked(run)) == ([("clerk", "New")], {"said": "New"}, {})
+    assert plan.at == seq_of(origin, events.ModelReplied)

@@ -28,6 +28,7 @@ OPENERS = (
 class Plan:
     """A fork's first events, and what becomes of the origin's work. Work is the entry that started it."""
 
+    at: int
     entries: list[Entry]
     kept: list[Entry]  # finished before the fork's point
     reused: list[Entry]  # finished after it, in parallel siblings that the fork cannot affect
@@ -48,6 +49,7 @@ def plan(
     """Keep what came before event `at`, and go on from there with `team`. Raises Refused."""
     if not 1 <= at <= len(log) + 1:
         raise Refused(f"The session has {len(log):,} events, so it cannot be forked at {at}.", "at")
+    at = edits.source(log, at) if edit else at
     entries = list(log[: at - 1])
     state = fold.fold(entries)
     target = log[at - 1] if at <= len(log) else None
@@ -82,6 +84,7 @@ def plan(
     if is_new_team:
         entries += [fold.record(state, event, now) for event in fit.adjustments(state, earlier, team.spec)]
     return Plan(
+        at,
         entries,
         kept=recorded.finished,
         reused=[start for start in recorded.unfinished if start.seq in graft.reused],

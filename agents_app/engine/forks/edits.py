@@ -1,9 +1,10 @@
 """The one event that a fork may change."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from agents_app.engine import events, people, work
+from agents_app.engine import events, fold, people, work
 from agents_app.engine.effects import ModelReply, RemoteReply
 from agents_app.engine.events import Entry, Event
 from agents_app.engine.people import Refused
@@ -27,6 +28,16 @@ def editable(state: State, event: Event) -> Field | None:
     if work.reported_by(state, event) and not isinstance(event, events.HookReturned):
         return "result" if isinstance(event, events.CallFinished) else "text"
     return None
+
+
+def source(log: Sequence[Entry], at: int) -> int:
+    """Where the person was told a reply only later, an edit of what they were told is one of that reply."""
+    event = log[at - 1].event if at <= len(log) else None
+    if not isinstance(event, events.ReplyReleased | events.ResultShown):
+        return at
+    frame = fold.fold(log[: at - 1]).frames[event.frame]
+    is_from_a_call = isinstance(event, events.ResultShown) and frame.calls
+    return frame.round.seq if frame.round and not is_from_a_call else at
 
 
 def replacement(team: Team, state: State, entry: Entry | None, edit: Edit, by: str) -> Event:
