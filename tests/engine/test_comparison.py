@@ -1,11 +1,13 @@
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from agents_app.engine import forks
 from agents_app.engine.comparison import align, first_divergence
 from agents_app.engine.comparison.outlines import outline
-from agents_app.engine.effects import ToolResult
+from agents_app.engine.effects import HookResult, ToolResult
 from agents_app.engine.inspection.moments import Moment
-from tests.support.simulation import Simulation
+from tests.support.simulation import START, Simulation
 from tests.support.teams import (
     DONE,
     agent,
@@ -163,6 +165,64 @@ def test_what_the_person_answered_and_decided_is_compared():
         "approved",
         "rejected",
     )
+
+
+def watched(hook=None, cities=("Paris",), **rules):
+    document = team(agent("lead", tools=["look"], **rules), tools=desk()["tools"][:1])
+    script = [calls(*(call("look", city=city) for city in cities)), say("Wet.")]
+    return Simulation(document, {"lead": script}, hooks={"audit": hook}).send("How is Paris?")
+
+
+@pytest.mark.parametrize(
+    ("at", "action", "deed"),
+    [
+        ("input", "block", "blocked the message: No."),
+        ("input", "redact", "redacted part of what it was sent"),
+        ("input", "confirm", "asked you: No.\n\nHow is Paris?"),
+        ("output", "block", "blocked the reply"),
+        ("output", "redact", "redacted part of the reply"),
+        ("output", "confirm", "asked you: No.\n\nWet."),
+        ("tool", "block", "blocked the call to look"),
+        ("tool", "redact", "redacted part of the arguments of look"),
+        ("tool", "confirm", "asked you about look: No."),
+    ],
+)
+def test_what_a_guard_did_is_the_first_divergence(at, action, deed):
+    guard = {"at": at, "matches": "Paris|Wet", "action": action, "message": "No."}
+    assert parting(watched().run(), watched(guards=[guard]).run()) == ("lead", "Guards", None, deed)
+
+
+@pytest.mark.parametrize(
+    ("point", "outcome", "deed"),
+    [
+        ("before_model", HookResult(error="Shut.", refused=True), "audit at before_model refused: Shut."),
+        ("after_model", "Dry.", 'audit at after_model gave "Dry."'),
+        ("before_tool", {"city": "Oslo"}, 'audit at before_tool of look gave {"city": "Oslo"}'),
+        ("after_tool", HookResult(error="Broke."), "audit at after_tool of look failed: Broke."),
+    ],
+)
+def test_what_a_hook_did_is_the_first_divergence(point, outcome, deed):
+    hooked = watched(lambda _: outcome, hooks={point: "audit"}).run()
+    assert parting(watched().run(), hooked) == ("lead", "Hooks", None, deed)
+
+
+def test_guards_and_hooks_that_let_everything_pass_are_no_difference():
+    rules = {"guards": [{"at": "input", "matches": "Oslo"}], "hooks": {"before_tool": "audit"}}
+    assert first_divergence(compare(watched().run(), watched(lambda _: None, **rules).run())) is None
+
+
+def test_hooks_that_return_in_another_order_do_not_diverge():
+    def run(pick):
+        run = watched(lambda given: given["arguments"], "ab", hooks={"before_tool": "audit"}).perform()
+        return run.perform(pick(run.state.in_flight)).run()
+
+    assert first_divergence(compare(run(min), run(max))) is None
+
+
+def test_a_fork_includes_the_time_that_it_took_over():
+    origin = checking("Tokyo")
+    plan = forks.plan("origin", origin.log, origin.team, origin.team, len(origin.log) + 1, None, START)
+    assert outlined(Simulation(desk(), {}, log=plan.entries)).seconds == outlined(origin).seconds > 0
 
 
 def test_a_different_starting_state_is_the_first_divergence():

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from itertools import zip_longest
 
+from agents_app.engine.comparison import interventions
 from agents_app.engine.comparison.outlines import Fact, Node, Outline
 
 Match = tuple[Node | None, Node | None]
@@ -21,10 +22,12 @@ class Difference:
     topic: str
     a: list[Fact]
     b: list[Fact]
+    step: int
 
     @property
-    def seq(self) -> int:
-        return min(side[0].seq for side in (self.a, self.b) if side)
+    def order(self) -> tuple[int, bool]:
+        """Within one step, what a guard or a hook did is the cause of the rest."""
+        return self.step, self.topic not in interventions.TOPICS
 
 
 @dataclass(frozen=True)
@@ -53,10 +56,11 @@ def align(a: Outline, b: Outline) -> list[Pair]:
 
 
 def first_divergence(pairs: list[Pair]) -> Pair | None:
-    """The earliest in time, so a cause and not its effect. Until then the two logs count alike."""
+    """The earliest in time, so a cause and not its effect."""
 
-    def when(pair: Pair) -> tuple[int, int]:
-        return pair.turn, pair.differences[0].seq if pair.differences else pair.node.seq
+    def when(pair: Pair) -> tuple[int, tuple[int, bool]]:
+        start = pair.node.step(pair.node.seq), True
+        return pair.turn, pair.differences[0].order if pair.differences else start
 
     return min((pair for pair in pairs if pair.differs), key=when, default=None)
 
@@ -76,8 +80,9 @@ def _differences(a: Node, b: Node) -> list[Difference]:
             ours, theirs = ours[start:], theirs[start:]
             while ours and theirs and ours[-1].text == theirs[-1].text:
                 del ours[-1], theirs[-1]
-            found.append(Difference(topic, ours, theirs))
-    return sorted(found, key=lambda difference: difference.seq)
+            step = min(node.step(facts[0].seq) for node, facts in ((a, ours), (b, theirs)) if facts)
+            found.append(Difference(topic, ours, theirs, step))
+    return sorted(found, key=lambda difference: difference.order)
 
 
 def _match_turns(a: list[Node], b: list[Node]) -> Iterator[Match]:

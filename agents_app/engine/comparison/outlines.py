@@ -1,7 +1,7 @@
 """A session reduced to what is compared: its turns and activations, and the facts of each."""
 
 import json
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -9,11 +9,15 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from agents_app.engine import events
+from agents_app.engine.comparison.interventions import interventions
 from agents_app.engine.fold.briefs import output_text
 from agents_app.engine.inspection.moments import Moment
 from agents_app.engine.state import Frame, Totals
 from agents_app.engine.text import canonical
 from agents_app.engine.threads import Call
+
+# Events that one log may have and the other lack, though both runs go alike.
+ASIDES = (events.HookCalled, events.HookReturned, events.ReplyReleased, events.Forked)
 
 
 class Fact(NamedTuple):
@@ -28,10 +32,16 @@ class Node:
     agent: str  # empty for a turn
     seq: int
     request: str  # a turn's message, or what a caller asked
+    asides: list[int]  # their seqs, in the whole log
     facts: defaultdict[str, list[Fact]] = field(default_factory=lambda: defaultdict(list))  # by topic
     children: list["Node"] = field(default_factory=list)
     usage: Totals = field(default_factory=Totals)  # its own, as is `seconds`
     seconds: float = 0  # in its models and tools
+    replied: int = 0  # the seq of its latest reply
+
+    def step(self, seq: int) -> int:
+        """An event's place on a count that two logs share for as long as their runs go alike."""
+        return seq - bisect_left(self.asides, seq)
 
     def note(self, topic: str, seq: int, text: str) -> None:
         self.facts[topic].append(Fact(seq, text))
@@ -39,6 +49,13 @@ class Node:
     def note_change(self, topic: str, seq: int, text: str) -> None:
         if not self.facts[topic] or self.facts[topic][-1].text != text:
             self.note(topic, seq, text)
+
+    def note_unordered(self, topic: str, seq: int, text: str) -> None:
+        """The calls of one reply run at once, so what comes of them is sorted, and not kept as it arrived."""
+        self.note(topic, seq, text)
+        facts = self.facts[topic]
+        start = bisect_right(facts, False, key=lambda fact: fact.seq > self.replied)
+        facts[start:] = sorted(facts[start:], key=lambda fact: fact.text)
 
 
 @dataclass(frozen=True)
@@ -56,33 +73,39 @@ def outline(moment: Moment) -> Outline:
     nodes: dict[int, Node] = {}
     usage = Totals()
     values: dict[str, object] = {}
-    for seq, _, _, event in moment.entries[: moment.seq]:
+    entries = moment.entries[: moment.seq]
+    asides = [entry.seq for entry in entries if isinstance(entry.event, ASIDES)]
+    for seq, _, _, event in entries:
         if isinstance(event, events.SessionStarted | events.StateSet):
             values |= event.state if isinstance(event, events.SessionStarted) else event.changes
         elif isinstance(event, events.TurnStarted):
-            turns.append(turn := Node("", seq, moment.state.turns[len(turns)].prompt.text))
+            turns.append(turn := Node("", seq, moment.state.turns[len(turns)].prompt.text, asides))
             turn.note("Message", event.message, turn.request)
             turn.note("State given", seq, "\n".join(f"{k}: {canonical(values[k])}" for k in sorted(values)))
             values = {}
         elif isinstance(event, events.TurnEnded):
             turns[-1].note("Outcome", seq, f"{event.status} {event.error or ''}".strip())
         elif isinstance(event, events.FrameStarted):
-            node = nodes[event.frame] = _activation(moment.state.frames[event.frame], seq, moment)
+            node = nodes[event.frame] = _activation(moment.state.frames[event.frame], seq, asides, moment)
             (nodes[event.parent] if event.parent else turns[-1]).children.append(node)
         usage.model_calls += isinstance(event, events.ModelReplied | events.ModelFailed)
         if used := getattr(event, "usage", None):
             usage.add(used)
-        _note(nodes, seq, event, moment)
-    return Outline(turns, usage, moment.running_time)
+        if isinstance(event, events.FrameEvent):
+            _note(nodes[event.frame], seq, event, moment)
+        elif isinstance(event, events.MessageReceived):
+            for settled in filter(None, [event.answers, *event.rejects]):
+                nodes[moment.waits[settled].frame.id].note("You said", seq, event.text)
+    return Outline(turns, usage, moment.running_between(1, moment.seq))
 
 
-def _activation(frame: Frame, seq: int, moment: Moment) -> Node:
+def _activation(frame: Frame, seq: int, asides: list[int], moment: Moment) -> Node:
     given = frame.input
     given = given["request"] if isinstance(given, dict) and given.keys() == {"request"} else given
     text = (
         given if isinstance(given, str) else _fields(given) if isinstance(given, dict) else canonical(given)
     )
-    node = Node(frame.agent, seq, text if frame.via == "call" else "", usage=replace(frame.usage))
+    node = Node(frame.agent, seq, text if frame.via == "call" else "", asides, usage=replace(frame.usage))
     if frame.mode != "chat" or frame.via == "call":
         node.note("Request", seq, text)
     if frame.kind in ("sequential", "loop", "switch"):
@@ -91,15 +114,13 @@ def _activation(frame: Frame, seq: int, moment: Moment) -> Node:
     return node
 
 
-def _note(nodes: dict[int, Node], seq: int, event: events.Event, moment: Moment) -> None:
-    if isinstance(event, events.MessageReceived):
-        for settled in filter(None, [event.answers, *event.rejects]):
-            nodes[moment.waits[settled].frame.id].note("You said", seq, event.text)
-    if not isinstance(event, events.FrameEvent):
-        return
-    node = nodes[event.frame]
+def _note(node: Node, seq: int, event: events.FrameEvent, moment: Moment) -> None:
     if (work := moment.ended_by.get(seq)) and work.frame.id == event.frame:
         node.seconds += moment.seconds(work)
+    if isinstance(event, events.ModelReplied | events.CallPrepared):
+        node.replied = seq
+    for topic, text in interventions(event, moment):
+        node.note_unordered(topic, seq, text)
     if isinstance(event, events.FrameEnded) and event.ending == "done":
         frame = moment.state.frames[event.frame]
         # An answer that is what it said, or what another agent did, is already compared there.
@@ -110,7 +131,7 @@ def _note(nodes: dict[int, Node], seq: int, event: events.Event, moment: Moment)
         node.note_change("Prompt", seq, moment.state.texts[event.system])
         node.note_change("Tools offered", seq, _offered(moment.state.texts[event.tools]))
     elif isinstance(event, events.CallFinished):
-        _note_result(node, seq, event, moment)
+        node.note_unordered("Tool results", seq, _result(event, moment))
     else:
         for topic, text in _facts(event, moment):
             node.note(topic, seq, text)
@@ -123,6 +144,8 @@ def _facts(event: events.FrameEvent, moment: Moment) -> Iterator[tuple[str, str]
                 yield "Said", event.text
             if event.calls:
                 yield "Calls", "\n".join(sorted(_spelled(moment.calls[call.id][1]) for call in event.calls))
+        case events.RemoteReplied() if event.text:
+            yield "Said", event.text
         case events.CallPrepared():
             yield "Calls", _spelled(moment.calls[event.call.id][1])
         case events.ApprovalDecided():
@@ -135,15 +158,10 @@ def _facts(event: events.FrameEvent, moment: Moment) -> Iterator[tuple[str, str]
             yield "Outcome", f"{event.ending} {event.error or ''}".strip()
 
 
-def _note_result(node: Node, seq: int, event: events.CallFinished, moment: Moment) -> None:
-    """Kept in the order of the replies and then of the calls' spelling, not in that of their arrival."""
-    reply, call = moment.calls[event.call]
+def _result(event: events.CallFinished, moment: Moment) -> str:
     result = canonical(event.result) if event.error is None else f"error: {event.error}"
     changes = f", and set {canonical(event.changes)}" if event.changes else ""
-    node.note("Tool results", seq, f"{_spelled(call)} → {result}{changes}")
-    results = node.facts["Tool results"]
-    start = bisect_right(results, False, key=lambda fact: fact.seq > reply.seq)
-    results[start:] = sorted(results[start:], key=lambda fact: fact.text)
+    return f"{_spelled(moment.calls[event.call][1])} → {result}{changes}"
 
 
 def _spelled(call: Call) -> str:

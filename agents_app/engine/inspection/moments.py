@@ -63,14 +63,19 @@ class Moment:
         self.written: dict[str, int] = {}  # the event that last set each state key
         self.delegations: list[int] = []  # seqs, as are faults
         self.faults: list[int] = []
-        self.running_time = 0.0  # in seconds since the latest fork, without waits for the person
-        self._clock: list[float] = []  # the seconds from the first event to each
+        self._clock = [0.0]  # the seconds from the first event to each
+        self._running_clock = [0.0]  # the same, without waits for the person
         self._working: set[int] = set()
         self._waiting: set[str] = set()
 
     @property
     def seq(self) -> int:
         return self.state.seq
+
+    @property
+    def running_time(self) -> float:
+        """The seconds since the latest fork, without waits for the person."""
+        return self.running_between(max(self.state.forks, default=1), self.seq)
 
     def entry(self, seq: int) -> Entry:
         return self.entries[seq - 1]
@@ -79,12 +84,16 @@ class Moment:
         return self.entry(span.end).event if span.end else None
 
     def seconds(self, span: Span) -> float:
-        """How long it took, or has taken so far."""
-        return self.between(span.start, span.end or self.seq)
+        """How long it took, or has taken so far. An agent is not charged with waits for the person."""
+        measure = self.running_between if span.kind == "frame" else self.between
+        return measure(span.start, span.end or self.seq)
 
     def between(self, first: int, last: int) -> float:
         """The seconds from one event to another, without the time that passed until a fork was made."""
         return self._clock[last - 1] - self._clock[first - 1]
+
+    def running_between(self, first: int, last: int) -> float:
+        return self._running_clock[last - 1] - self._running_clock[first - 1]
 
     def advance(self, seq: int) -> "Moment":
         state = self.state
@@ -100,14 +109,14 @@ class Moment:
         return self
 
     def _tick(self, entry: Entry) -> None:
-        if not self._clock or isinstance(entry.event, events.Forked):
-            elapsed = self.running_time = 0.0
-        else:
-            # Machines' clocks differ, so an event may seem to come before the one that it follows.
-            elapsed = max((entry.time - self.entries[entry.seq - 2].time).total_seconds(), 0)
-        self._clock.append(self._clock[-1] + elapsed if self._clock else 0)
-        if self.state.status == "running":
-            self.running_time += elapsed
+        if entry.seq == 1:
+            return
+        # Machines' clocks differ, so an event may seem to come before the one that it follows.
+        elapsed = max((entry.time - self.entries[entry.seq - 2].time).total_seconds(), 0)
+        if isinstance(entry.event, events.Forked):
+            elapsed = 0
+        self._clock.append(self._clock[-1] + elapsed)
+        self._running_clock.append(self._running_clock[-1] + elapsed * (self.state.status == "running"))
 
     def _note_work(self) -> None:
         in_flight = self.state.in_flight

@@ -17,7 +17,7 @@ from agents_app.web.sessions.scene import STRIDE, Scene, window_ending
 # The milliseconds that the step from one event to the next takes, on the axis and when played.
 SHORTEST_STEP = 5
 LONGEST_STEP = 2_000
-LONGEST_IDLE_STEP = 1_000
+LONGEST_PAUSE = 1_000
 
 HEADROOM = 1.25  # A running session's axis grows by this factor at a time, so its bars mostly stay put.
 LANE_HEIGHT = 21
@@ -94,11 +94,10 @@ def _next(seqs: list[int], after: int) -> int | None:
 
 def _step(moment: Moment, seq: int) -> int:
     """From this event to the next."""
-    is_idle = isinstance(
-        moment.entry(seq).event, events.SessionStarted | events.TurnEnded | events.TurnPaused
-    )
-    elapsed = round(moment.between(seq, seq + 1) * 1000)
-    return min(max(elapsed, SHORTEST_STEP), LONGEST_IDLE_STEP if is_idle else LONGEST_STEP)
+    is_pause = isinstance(moment.entry(seq).event, events.TurnPaused)
+    # Between turns no lane has anything to show.
+    elapsed = moment.between(seq, seq + 1) if is_pause else moment.running_between(seq, seq + 1)
+    return min(max(round(elapsed * 1000), SHORTEST_STEP), LONGEST_PAUSE if is_pause else LONGEST_STEP)
 
 
 def _within(spans: dict[int, Span], window: range) -> list[Span]:

@@ -1,4 +1,6 @@
 import re
+from datetime import timedelta
+from itertools import pairwise
 
 import pytest
 from django.db import transaction
@@ -11,7 +13,7 @@ from agents_app.engine.events import ApprovalKind
 from agents_app.models import Session
 from agents_app.runtime import teams
 from agents_app.runtime.worker import presence
-from agents_app.web.sessions import composer, inspector, patches, reels, scene, wording
+from agents_app.web.sessions import composer, inspector, lanes, patches, reels, scene, wording
 from tests.support import chance
 from tests.support.session_pages import SessionPage, store, text_of
 from tests.support.simulation import START, Simulation, as_outcome
@@ -103,6 +105,21 @@ def test_a_row_of_the_tree_holds_the_cost_of_its_subtree(show):
     }
     rows = show(Simulation(TRIP, scripts).say("Go.")).read("tree")
     assert re.findall(r"\$[\d.]+", rows) == ["$1.50", "$1.00"]
+
+
+def test_an_agents_time_leaves_out_waits_for_the_person(show):
+    run = trip()
+    answer = run.state.told[2].seq
+    slow = [e._replace(time=e.time + timedelta(hours=e.seq >= answer)) for e in run.log]
+    assert show(Simulation(TRIP, {}, log=slow)).read("tree") == show(run).read("tree")
+
+
+def test_the_lanes_have_no_gap_before_a_message(show):
+    run = Simulation(SOLO, lambda request: say("Noted.")).say("One.").say("Two.")
+    offsets = re.search(r'data-offsets="(.*?)"', show(run).panes()["lanes"])[1].split()
+    steps = [int(after) - int(before) for before, after in pairwise(offsets)]
+    idle = [e.seq - 1 for e in run.log if isinstance(e.event, events.MessageReceived)]
+    assert [seq for seq, step in enumerate(steps, 1) if step == lanes.SHORTEST_STEP] == idle
 
 
 def test_retries_a_fallback_and_giving_up_are_told_in_plain_words(show):
