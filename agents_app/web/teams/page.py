@@ -11,10 +11,9 @@ from django.urls import reverse
 
 from agents_app.adapters import scripted
 from agents_app.models import Agent, TeamVersion
-from agents_app.runtime.teams import changes
 from agents_app.runtime.teams.drafts import SOURCE, Draft
 from agents_app.web import words
-from agents_app.web.teams import map, readiness, remarks, tree
+from agents_app.web.teams import map, readiness, remarks, renames, tree
 from agents_app.web.teams.forms.agent import TABS
 from agents_app.web.teams.remarks import Remark
 
@@ -93,7 +92,7 @@ class Page:
 
     @cached_property
     def changes(self) -> int:
-        return len(changes.between(self.latest.document, self.draft.document())) if self.latest else 0
+        return len(renames.between(self.latest.document, self.draft.document())) if self.latest else 0
 
     @cached_property
     def readiness(self) -> readiness.Readiness:

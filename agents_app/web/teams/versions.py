@@ -7,9 +7,9 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from agents_app.runtime import teams
-from agents_app.runtime.teams import changes
 from agents_app.runtime.teams.drafts import Draft
 from agents_app.web import diffs
+from agents_app.web.teams import renames
 from agents_app.web.teams.access import with_draft
 
 PER_PAGE = 30
@@ -30,7 +30,7 @@ def history(request: HttpRequest, draft: Draft, number: int | None = None) -> Ht
         "others": versions.exclude(number=number or 0).values_list("number", flat=True),
         "shown": shown,
         "base": base,
-        "rows": diffs.rows(changes.between(base.document if base else {}, document)),
+        "rows": diffs.rows(renames.between(base.document if base else {}, document)),
         "has_unsaved": not draft.equals(versions.first()),
         "is_draft": draft.equals(shown),
     }
