@@ -5,6 +5,7 @@ from urllib.parse import urlsplit
 from django.contrib import messages
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.template.defaultfilters import pluralize
 from django.urls import reverse
 from django.views.decorators.http import require_POST
 
@@ -117,7 +118,9 @@ def save(request: HttpRequest, draft: Draft) -> HttpResponse:
     except InvalidTeam as error:
         messages.error(request, f"Not saved as a version yet. {error.problems[0].message}")
         return redirect(Page(draft).first_problem_url)
-    messages.success(request, f"Saved as {version.label}.")
+    count = Page(draft).warnings
+    warned = f", with {count} warning{pluralize(count)}" if count else ""
+    messages.success(request, f"Saved as {version.label}{warned}.")
     return _stay(request, draft)
 
 

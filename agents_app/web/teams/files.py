@@ -9,6 +9,7 @@ from django.views.decorators.http import require_safe
 from agents_app.runtime.skills.exports import team_file
 from agents_app.runtime.teams import imports
 from agents_app.runtime.teams.drafts import Draft
+from agents_app.web.teams import readiness
 from agents_app.web.teams.access import with_draft
 from agents_app.web.teams.forms.upload import TeamImportForm
 
@@ -39,6 +40,7 @@ def import_(request: HttpRequest) -> HttpResponse:
         "imported": imported,
         "team": imported.version.team,
         "findings": imported.notes,
+        "readiness": readiness.of(imported.version.spec),
         "draft_differs": not Draft(imported.version.team).equals(imported.version),
     }
     return render(request, "teams/imported.html", context)

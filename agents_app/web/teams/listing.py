@@ -46,7 +46,8 @@ def index(request: HttpRequest) -> HttpResponse:
     page = Paginator(found, PER_PAGE).get_page(request.GET.get("page"))
     rows = teams.with_latest(cast("QuerySet[Team]", page.object_list))
     cards = [_card(Draft(team), latest) for team, latest in rows]
-    return render(request, "teams/list.html", {"cards": cards, "page": page, "query": query})
+    context = {"cards": cards, "page": page, "query": query, "ready_model": readiness.ready_model()}
+    return render(request, "teams/list.html", context)
 
 
 def new(request: HttpRequest) -> HttpResponse:

@@ -1,6 +1,7 @@
 """Whether this server has the models and hooks that a team names."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from agents_app.adapters.scripted import is_scripted
 from agents_app.engine.spec import TeamSpec
@@ -19,10 +20,13 @@ class Readiness:
     def fault(self) -> str | None:
         return self.model_fault or self.hook_fault
 
-    @property
+    @cached_property
     def suggestion(self) -> str | None:
-        """A model that is ready to use."""
-        return next((name for name, _ in model_choices() if not model_fault(name)), None)
+        return ready_model()
+
+
+def ready_model() -> str | None:
+    return next((name for name, _ in model_choices() if not model_fault(name)), None)
 
 
 def of(spec: TeamSpec) -> Readiness:

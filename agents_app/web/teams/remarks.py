@@ -9,6 +9,7 @@ from agents_app.engine.problems import Path, Problem
 from agents_app.models import Agent
 from agents_app.runtime.teams.drafts import Draft
 from agents_app.runtime.tools import missing_hooks
+from agents_app.web.teams import prices
 
 _SUBJECT = re.compile(r"^(?:Agent “.*?”|The team)(?:, \w+: |: “[\w.]+” )")
 _GUARD = re.compile(r"^(?:The team, )?guard \d+, \w+: ")
@@ -34,7 +35,8 @@ class Remark:
 
 def of(draft: Draft) -> list[Remark]:
     """Errors first."""
-    remarks = [_remark(draft, problem) for problem in (*draft.problems(), *missing_hooks(draft.spec))]
+    problems = (*draft.problems(), *missing_hooks(draft.spec), *prices.uncounted(draft.spec))
+    remarks = [_remark(draft, problem) for problem in problems]
     return sorted(remarks, key=lambda remark: not remark.is_error)
 
 
@@ -47,4 +49,6 @@ def _remark(draft: Draft, problem: Problem) -> Remark:
     match problem.path:
         case ("agents", int(index), field, *_):
             return Remark(draft.agents[index], str(field), plain(problem), problem.is_error, problem.path[3:])
+        case ("limits", str(limit)):  # Each has a field of its own.
+            return Remark(None, limit, plain(problem), problem.is_error)
     return Remark(None, str(problem.path[0]), plain(problem), problem.is_error, problem.path[1:])

@@ -12,11 +12,12 @@ from agents_app.engine.spec import TeamSpec
 from agents_app.engine.text import clean_text
 from agents_app.models import Team
 from agents_app.runtime import teams
-from agents_app.runtime.connections import model_choices, model_fault
+from agents_app.runtime.connections import model_fault
 from agents_app.runtime.teams import edits, examples
 from agents_app.runtime.teams.drafts import Document
 from agents_app.web import words
 from agents_app.web.teams.forms.fields import NameField, model_field
+from agents_app.web.teams.readiness import ready_model
 from agents_app.web.widgets.choices import cards
 
 BLANK = "blank"
@@ -41,7 +42,7 @@ class NewTeamForm(forms.Form):
         return name
 
     def document(self) -> Document:
-        model = next((value for value, _ in model_choices()), "")
+        model = ready_model() or ""
         start = self.examples.get(self.cleaned_data["start"]) or edits.blank("New team", model)
         return {**start, "name": self.cleaned_data["name"] or teams.free_name(start["name"])}
 

@@ -1,0 +1,53 @@
+"""Whether a team's cost limit can count what its models spend."""
+
+import json
+from collections.abc import Iterator
+from functools import cache
+from importlib.metadata import distribution
+
+from agents_app.adapters.llm.endpoints import UnusableModel, from_string
+from agents_app.adapters.scripted import is_scripted
+from agents_app.engine.problems import Problem
+from agents_app.engine.spec import TeamSpec
+from agents_app.models import Connection
+from agents_app.runtime.connections import endpoint_of, model_names
+
+PRICE_LIST = "litellm/model_prices_and_context_window_backup.json"
+
+
+def uncounted(spec: TeamSpec) -> Iterator[Problem]:
+    """A warning only, since another server may know the price."""
+    if spec.limits.cost is None:
+        return
+    names = {name for name in model_names(spec) if name and not is_scripted(name)}
+    if unpriced := sorted(filter(_lacks_price, names)):
+        effect = "is never reached" if len(unpriced) == len(names) else "leaves some calls out"
+        yield Problem(
+            ("limits", "cost"),
+            f"No price is known for {', '.join(unpriced)}, so the cost limit {effect}. "
+            "A connection on the Models page can give one.",
+            "warning",
+        )
+
+
+def _lacks_price(name: str) -> bool:
+    connection = Connection.objects.filter(name=name).first()
+    try:
+        endpoint = endpoint_of(connection) if connection else from_string(name)
+    except UnusableModel:
+        return False  # It spends nothing, and the builder already says that it cannot run.
+    if endpoint.price or endpoint.route == "openrouter":  # which reports the cost of each call
+        return False
+    return _listed().isdisjoint({endpoint.model, endpoint.model.partition("/")[2]})
+
+
+@cache
+def _listed() -> frozenset[str]:
+    """Read from LiteLLM's file, since importing it would cost a web process seconds and 250 MB."""
+    models = json.loads(distribution("litellm").locate_file(PRICE_LIST).read_text(encoding="utf-8"))
+    entries = {name: models.get(entry.get("alias_of"), entry) for name, entry in models.items()}
+    return frozenset(
+        name
+        for name, entry in entries.items()
+        if entry.get("input_cost_per_token") or "tiered_pricing" in entry
+    )
