@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 from agents_app.engine.events import Entry
 from agents_app.engine.recordings import Recording
-from agents_app.engine.skills.recorded import contents
 from agents_app.engine.team import Team
 from agents_app.engine.verification import facts
 from agents_app.engine.verification.facts import Fact
-from agents_app.engine.verification.rehearsal import AskModel, PromptChange, Rehearsal
+from agents_app.engine.verification.live import AskModel, LiveRehearsal
+from agents_app.engine.verification.offline import OfflineRehearsal
+from agents_app.engine.verification.prompts import PromptChange, changed_skills
 
 __all__ = ["Divergence", "PromptChange", "Verdict", "verify"]
 
@@ -30,21 +31,12 @@ class Verdict:
 
 def verify(recording: Recording, team: Team, ask_model: AskModel | None = None) -> Verdict:
     """No tool runs. Models answer as recorded, or through `ask_model`."""
-    rehearsal = Rehearsal(recording, team, ask_model)
+    rehearsal = LiveRehearsal(recording, team, ask_model) if ask_model else OfflineRehearsal(recording, team)
     rehearsal.run()
     divergence = _compare(recording.entries, rehearsal.log, same_words=ask_model is None)
     return Verdict(
-        divergence, [*rehearsal.changed_prompts, *_changed_skills(recording.entries, rehearsal.log)]
+        divergence, [*rehearsal.changed_prompts, *changed_skills(recording.entries, rehearsal.log)]
     )
-
-
-def _changed_skills(recorded: Sequence[Entry], rerun: Sequence[Entry]) -> list[PromptChange]:
-    before, now = contents(recorded), contents(rerun)
-    return [
-        PromptChange(agent, f"file {path}", text, now[agent, path])
-        for (agent, path), text in before.items()
-        if now.get((agent, path), text) != text
-    ]
 
 
 def _compare(recorded: Sequence[Entry], rerun: Sequence[Entry], same_words: bool) -> Divergence | None:

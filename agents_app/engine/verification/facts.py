@@ -39,14 +39,23 @@ def of(log: Sequence[Entry], same_words: bool) -> list[Fact]:
             *_calls(event, frame, was_run, same_words),
             *_writes(event, same_words),
         ]
-        place = len(state.turns), path(frame) if frame else ""
-        if facts := [Fact(*place, text, entry.seq, getattr(event, "error", None) or "") for text in texts]:
+        where = len(state.turns), path(frame) if frame else ""
+        if facts := [Fact(*where, text, entry.seq, getattr(event, "error", None) or "") for text in texts]:
             found.setdefault(_identity(event) or entry.seq, facts)
     return [fact for facts in found.values() for fact in facts]
 
 
 def path(frame: Frame) -> str:
     return " > ".join(reversed([each.agent for each in frame.lineage()]))
+
+
+def place(frame: Frame) -> Hashable:
+    """A frame's place in its turn, which unlike its id does not depend on the order of parallel work."""
+    if frame.parent is None:
+        return frame.agent
+    if frame.call:
+        return place(frame.parent), frame.agent, frame.parent.calls.index(frame.call)
+    return place(frame.parent), frame.agent
 
 
 def first_unmatched(facts: Sequence[Fact], others: Sequence[Fact]) -> Fact | None:
