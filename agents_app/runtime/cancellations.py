@@ -13,6 +13,7 @@ from uuid import UUID
 from agents_app.adapters.remote.exchange import SHORT_TIMEOUT, Disrupted, Member, RemoteError
 from agents_app.engine.effects import Handle
 from agents_app.engine.events import Entry
+from agents_app.engine.remote import reports
 from agents_app.engine.state import State
 from agents_app.models import Cancellation, Session
 from agents_app.runtime import database, remotes
@@ -27,9 +28,12 @@ def store(session: Session, state: State, entries: Iterable[Entry]) -> None:
     if session.source == Session.Source.IMPORTED:
         return
     for entry in entries:
-        if handle := state.abandoned.get(entry.seq):
+        if job := state.abandoned.get(entry.seq):
             Cancellation.objects.create(
-                session=session.pk, version=session.version, agent=entry.agent or "", handle=asdict(handle)
+                session=session.pk,
+                version=session.version,
+                agent=entry.agent or "",
+                handle=asdict(job.handle),
             )
 
 
@@ -39,17 +43,18 @@ async def deliver(only: UUID | None = None) -> None:
     await asyncio.gather(*map(_deliver, await database.aread(lambda: list(due[:BATCH_SIZE]))))
 
 
-async def cancel(member: Member, agent: str, handle: Handle) -> None:
+async def cancel(member: Member, agent: str, handle: Handle) -> str | None:
+    """Why the job was not cancelled, or None if it was."""
     for pause in PAUSES:
         try:
             async with asyncio.timeout(SHORT_TIMEOUT):
                 await member.cancel(handle)
-            return
+            break
         except (RemoteError, TimeoutError) as error:
             if not (pause and isinstance(error, Disrupted)):
-                _give_up(agent, member.redactor.text(str(error)) or "It did not answer.")
-                return
+                return _give_up(agent, member.redactor.text(str(error)) or "It did not answer.")
             await asyncio.sleep(pause)
+    return None
 
 
 async def _deliver(row: Cancellation) -> None:
@@ -58,11 +63,25 @@ async def _deliver(row: Cancellation) -> None:
         return remotes.member(spec, spec.agents_by_name[row.agent])
 
     try:
-        await cancel(await database.aread(find_member), row.agent, Handle(**row.handle))
+        why = await cancel(await database.aread(find_member), row.agent, Handle(**row.handle))
     except RemoteError as error:
-        _give_up(row.agent, str(error))
-    await database.awrite(lambda: Cancellation.objects.filter(pk=row.pk).delete())
+        why = _give_up(row.agent, str(error))
+    await database.awrite(lambda: _close(row, why), row.session)
 
 
-def _give_up(agent: str, why: str) -> None:
+def _close(row: Cancellation, why: str | None) -> None:
+    """Of two workers that both tried, the one that removes the row tells the session."""
+    from agents_app.runtime import recent  # It loads logs, and a log calls `store`.
+
+    session = Session.objects.select_for_update().filter(pk=row.session).values_list("pk").first()
+    is_first, _ = Cancellation.objects.filter(pk=row.pk).delete()
+    if why and session and is_first:
+        with recent.borrow(row.session) as log:
+            log.record(reports.not_cancelled(row.version.spec, log.state, Handle(**row.handle), why))
+            if log.unsaved:
+                log.save()
+
+
+def _give_up(agent: str, why: str) -> str:
     logger.warning("The job of the remote agent %s was not cancelled. %s", agent, why)
+    return why

@@ -7,6 +7,7 @@ from agents_app.engine.checks import check
 from agents_app.engine.effects import RemoteReply, Usage
 from agents_app.engine.forks import Edit
 from agents_app.engine.recordings import Recording, parse
+from agents_app.engine.remote import reports
 from agents_app.engine.verification import Verdict, verify
 from tests.support.remote_teams import ASK, DATE, FAR, JOB, RAIL, accept, answer, led
 from tests.support.simulation import START, Simulation, as_outcome
@@ -19,6 +20,10 @@ def play(member, *replies, lead=(ASK, DONE), **fields):
 
 def sent(run):
     return [event.text for event in run.logged(events.RemoteCalled) if not event.resumes]
+
+
+def abandoned(run):
+    return [job.handle for job in run.state.abandoned.values()]
 
 
 def fork(origin, at, scripts, edit=None):
@@ -93,7 +98,7 @@ def test_a_question_reaches_the_person_and_only_the_answer_goes_back():
 def test_where_it_cannot_ask_its_caller_gets_the_question_and_the_task_is_let_go():
     run = play({**RAIL, "mode": "single_turn"}, DATE).say("Hi")
     assert "Its question: Which date?" in run.saw("lead")
-    assert list(run.state.abandoned.values()) == [DATE.handle]
+    assert abandoned(run) == [DATE.handle]
 
 
 @pytest.mark.parametrize(
@@ -148,7 +153,15 @@ def test_leave_to_send_again_is_good_for_one_crash():
 
 def test_stop_abandons_a_running_job_and_a_waiting_one():
     running, waiting = accept(play(FAR).send("Hi").perform()), play(RAIL, DATE).say("Hi")
-    assert [list(run.stop().state.abandoned.values()) for run in (running, waiting)] == [[JOB], [DATE.handle]]
+    assert [abandoned(run.stop()) for run in (running, waiting)] == [[JOB], [DATE.handle]]
+
+
+def test_a_failed_cancellation_is_guarded_and_changes_nothing_that_follows():
+    run = accept(play(guarded(FAR, "output", "redact")).send("Hi").perform()).stop()
+    run.append(reports.not_cancelled(run.spec, run.state, JOB, "X1234567 is busy."))
+    assert run.log[-1].event.text.endswith("may still be running. [redacted] is busy.")
+    assert (run.status, run.say("Again").status) == ("stopped", "idle")
+    assert verify(parse(Recording("", run.spec, run.log).document()), run.team).divergence is None
 
 
 def test_policy_appends_shares_context_asks_first_and_caps():

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import threading
+from urllib.request import urlopen
 
 import pytest
 from playwright.sync_api import expect
@@ -64,6 +65,22 @@ def test_stop_cancels_running_jobs_even_one_whose_id_comes_late(site, google, ra
     late.set()
     until(lambda: google.sent_to("late").keys() <= set(google.cancelled), 30)
     hold.set()
+
+
+def test_a_job_that_cannot_be_cancelled_is_reported_in_its_session(site, google):
+    hold = threading.Event()
+    session = site.start_session(
+        line(hosted(google, "mule", {"hold": hold, "stubborn": True}, {"text": "Hi."}))
+    )
+    session.send("Go")
+    until(lambda: jobs(session), 60)
+    site.api(f"{session.path}/stop", {})
+    until(lambda: session.events()[-1].get("uncancelled"), 30)
+    hold.set()
+    assert "The stub refuses." in session.events()[-1]["text"]
+    with urlopen(f"{site.url}/sessions/{session.id}/") as page:
+        assert "may still be running" in page.read().decode()
+    assert (session.settle()["status"], session.say("Again")["status"]) == ("stopped", "idle")
 
 
 def test_a_waiting_task_is_cancelled_by_stop_but_not_by_its_fork(site, rail):

@@ -75,8 +75,7 @@ class Handler(BaseHTTPRequestHandler):
         if not self.admit():
             return
         if self.path.endswith("/cancel"):
-            self.server.cancelled.append(job := self.path.split("/")[-2])
-            self.answer(200, {"id": job, "status": "cancelled"})
+            self.cancel(self.path.split("/")[-2])
         elif self.path != "/v1beta/interactions?alt=sse" or not self.server.scripts.get(body["agent"]):
             self.refuse(404)
         else:
@@ -84,6 +83,13 @@ class Handler(BaseHTTPRequestHandler):
             self.server.bodies[job], self.server.runs[job] = body, run
             with suppress(ConnectionError):
                 self.refuse(run["refuse"], run.get("headers")) if "refuse" in run else self.stream(job, run)
+
+    def cancel(self, job):
+        if self.server.runs.get(job, {}).get("stubborn"):
+            self.refuse(400)
+        else:
+            self.server.cancelled.append(job)
+            self.answer(200, {"id": job, "status": "cancelled"})
 
     def admit(self):
         self.server.paths.append(self.path)

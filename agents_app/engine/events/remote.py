@@ -20,6 +20,7 @@ class RemoteCalled(FrameEvent):
 class RemoteProgressed(FrameEvent):
     text: str = ""
     handle: Handle | None = None  # given once, when it accepts the request
+    uncancelled: bool = False  # its frame has ended, and `text` says why the job may still be running
 
 
 class RemoteReplied(FrameEvent):

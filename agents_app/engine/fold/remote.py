@@ -2,7 +2,7 @@ from datetime import datetime
 
 from agents_app.engine import events
 from agents_app.engine.fold.handlers import handle
-from agents_app.engine.state import ANSWER, Errand, Frame, State, Told, Work
+from agents_app.engine.state import ANSWER, Abandoned, Errand, Frame, State, Told, Work
 from agents_app.engine.threads import Round
 
 
@@ -18,6 +18,8 @@ def remote_called(event: events.RemoteCalled, state: State, time: datetime) -> N
 
 @handle.register
 def remote_progressed(event: events.RemoteProgressed, state: State, time: datetime) -> None:
+    if event.uncancelled:
+        return
     errand = state.errands[event.frame]
     errand.progress, errand.latest = event.text or errand.progress, state.seq
     if event.handle:
@@ -53,7 +55,7 @@ def end_errand(state: State, frame: Frame) -> None:
     if (errand := state.errands.pop(frame.id, None)) is None:
         return
     if errand.handle and errand.is_open:
-        state.abandoned[state.seq] = errand.handle
+        state.abandoned[state.seq] = Abandoned(frame.id, errand.handle)
     if frame.terms.memory == "session":
         # After any other ending the remote history may be spoilt or gone, so ours is sent in its place.
         state.remote_memories.pop(frame.agent, None)

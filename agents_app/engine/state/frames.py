@@ -142,6 +142,13 @@ class Errand:
     told: int = 0  # how many items of the frame's thread it knows
 
 
+class Abandoned(NamedTuple):
+    """A remote job that was still open when its frame ended."""
+
+    frame: int
+    handle: Handle
+
+
 @dataclass(eq=False)
 class Work:
     """A model call, a tool run, a hook or a remote call that has started and not yet reported."""

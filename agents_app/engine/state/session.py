@@ -13,7 +13,7 @@ from agents_app.engine.events import (
     Status,
 )
 from agents_app.engine.spec import Memory
-from agents_app.engine.state.frames import Closing, Errand, Frame, Pending, Work
+from agents_app.engine.state.frames import Abandoned, Closing, Errand, Frame, Pending, Work
 from agents_app.engine.state.usage import Effort, Totals
 from agents_app.engine.threads import Decision, Prompt, Thread
 
@@ -74,7 +74,7 @@ class State:
     memories: dict[tuple[Memory, str], tuple[Exchange, ...]] = field(default_factory=dict)  # by scope, agent
     errands: dict[int, Errand] = field(default_factory=dict)  # by frame
     remote_memories: dict[str, Handle] = field(default_factory=dict)  # by agent, what it would continue
-    abandoned: dict[int, Handle] = field(default_factory=dict)  # open jobs, by the seq that ended their frame
+    abandoned: dict[int, Abandoned] = field(default_factory=dict)  # by the seq that ended the frame
 
     def speaks(self, frame: Frame) -> bool:
         return frame.mode == "task" or frame.thread is self.conversation

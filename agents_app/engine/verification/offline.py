@@ -40,6 +40,8 @@ class OfflineRehearsal(Rehearsal):
         )
 
     def _pass_on(self, event: events.RemoteProgressed) -> None:
+        if event.uncancelled:  # It came after the work had ended, and changed nothing.
+            return
         wanted = place(self.recorded.frames[event.frame])
         item = self.find(lambda: self.state.in_flight.values(), lambda w: place(w.frame) == wanted)
         self.record([replace(event, frame=item.frame.id)] if item.frame.id in self.state.errands else [])
