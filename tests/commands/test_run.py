@@ -91,3 +91,9 @@ def test_a_model_that_cannot_run_is_told_before_a_session_starts(run):
     with run(team(agent("a"), name="No model"), "Hi", "--model", "scripted/none") as (process, first_line):
         assert process.wait(90) == 1
     assert "“No model” cannot run. There is no scripted model" in first_line
+
+
+def test_a_session_is_kept_if_anything_was_said_though_a_guard_left_it_no_title(run):
+    with run({**GATE, "guards": [{"at": "input", "matches": "secret"}]}, "A secret") as (process, session):
+        process.communicate(timeout=90)
+    assert session.replies() == [("gate", "A guard blocked this message.")]

@@ -46,7 +46,7 @@ class Command(DatabaseCommand):
             raise CommandError("The session was deleted.") from None
         finally:
             wait([host.stop()], HANDOVER_TIMEOUT)
-            if Session.objects.filter(pk=session.pk, title="").exists():  # Nothing was ever said.
+            if Session.objects.filter(pk=session.pk, head=session.head).exists():  # Nothing was ever said.
                 sessions.delete(session.pk)
         if conversation.state.in_turn:
             conversation.note("The session waits for you. Answer it in the dashboard’s inbox.")
@@ -63,11 +63,8 @@ class Command(DatabaseCommand):
         print_findings(self, imported.notes, to_stderr=True)
         version = _on_model(imported.version, model) if model else imported.version
         for name in sorted(connections.model_names(version.spec)):
-            if (
-                fault := connections.model_fault(name)
-                if name
-                else "It names no model. Give one with --model."
-            ):
+            fault = connections.model_fault(name) if name else "It names no model. Give one with --model."
+            if fault:
                 raise CommandError(printable(f"“{version.spec.name}” cannot run. {fault}"))
             if not is_scripted(name):
                 connections.warm_up()
