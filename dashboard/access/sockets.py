@@ -1,10 +1,12 @@
 """Holds sockets to the rules, when they open and for as long as they stay open."""
 
 import asyncio
+import math
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
+from cachetools import TTLCache
 from django.conf import settings
 from django.contrib.auth import get_user
 from django.contrib.sessions.backends.db import SessionStore
@@ -17,7 +19,9 @@ from dashboard.access import rules
 from dashboard.access.gate import Application, Message, Receive, Send, headers_of
 
 # Asking the database sees a change made by any process, a command included, and cannot miss one.
-RECHECK_SECONDS = 2.0
+RECHECK_SECONDS = 1.5
+# For this long one answer serves all sockets of a browser, and in local mode all there are.
+SHARED_SECONDS = 0.5
 ROLE_CHANGED = 4401  # a close code
 
 
@@ -33,6 +37,7 @@ class Guard:
 
     def __init__(self, consumer: Application, needed: Role | None) -> None:
         self.consumer, self.needed = consumer, needed
+        self._roles: TTLCache[str | None, Role | None] = TTLCache(math.inf, SHARED_SECONDS)
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
         key = parse_cookie(headers_of(scope).get("cookie", "")).get(settings.SESSION_COOKIE_NAME)
@@ -60,10 +65,16 @@ class Guard:
         while True:
             await asyncio.sleep(RECHECK_SECONDS)
             with suppress(*database.UNAVAILABLE):  # Nothing can be read from the logs meanwhile.
-                if await database.aread(lambda: self._role(key)) != role:
+                if await self._recent_role(key) != role:
                     break
         with suppress(OSError):  # The browser has just left.
             await send({"type": "websocket.close", "code": ROLE_CHANGED})
+
+    async def _recent_role(self, key: str | None) -> Role | None:
+        with suppress(KeyError):
+            return self._roles[key]
+        role = self._roles[key] = await database.aread(lambda: self._role(key))
+        return role
 
     def _role(self, key: str | None) -> Role | None:
         """None for someone who may not have this socket."""
