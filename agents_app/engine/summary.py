@@ -56,7 +56,7 @@ def summarise(state: State) -> dict[str, Any]:
     return {
         "holder": state.addressee,
         "active_agents": list(dict.fromkeys(frame.agent for frame in state.active_frames)),
-        "pending": [_pending(pending) for pending in state.pending.values()],
+        "pending": [of_pending(pending) for pending in state.pending.values()],
         "usage": {
             "model_calls": usage.model_calls,
             "input_tokens": usage.input_tokens,
@@ -68,7 +68,7 @@ def summarise(state: State) -> dict[str, Any]:
     }
 
 
-def _pending(pending: Pending) -> dict[str, Any]:
+def of_pending(pending: Pending) -> dict[str, Any]:
     fields = {
         "id": pending.id,
         "kind": pending.kind,

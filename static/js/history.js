@@ -1,6 +1,7 @@
 // The list of sessions and the inbox: keeping them current, their dialog, and answering with Enter.
 
-const IME_KEY = 229; // Safari ends a composition before the keydown of the Enter that confirmed it.
+import { sendOnEnter } from "./session/composer.js";
+
 const TYPING_PAUSE = 200;
 
 const dialog = document.getElementById("session-dialog");
@@ -49,10 +50,4 @@ document.addEventListener("htmx:after:request", ({ target, detail }) => {
   refresh();
 });
 
-document.addEventListener("keydown", (event) => {
-  const box = event.target;
-  if (event.key !== "Enter" || event.shiftKey || !box.matches(".answer textarea")) return;
-  if (event.isComposing || event.keyCode === IME_KEY) return;
-  event.preventDefault();
-  box.form.requestSubmit();
-});
+document.addEventListener("keydown", sendOnEnter);

@@ -37,7 +37,7 @@ class Chart:
     tone: str
     total: str
     remark: str
-    top: str  # the value at the top of the scale
+    top: str  # the value at the top of the scale; empty if there is nothing to draw
     columns: list[Column]
 
 
@@ -114,7 +114,8 @@ def _chart(
     spell: Callable[[float], str],
     total: str = "",
 ) -> Chart:
-    top, step = _round_up(max(map(value, days))), 100 / len(days)
+    highest, step = max(map(value, days)), 100 / len(days)
+    top = _round_up(highest)
     columns = []
     for place, day in enumerate(days):
         height = max(100 * value(day) / top, 1.5) if value(day) else 0  # The least that can be seen.
@@ -122,7 +123,9 @@ def _chart(
         columns.append(
             Column(day, spell(value(day)), *(round(n, 2) for n in (x, 100 - height, step * BAR, height)))
         )
-    return Chart(title, tone, total or spell(sum(map(value, days))), remark, spell(top), columns)
+    return Chart(
+        title, tone, total or spell(sum(map(value, days))), remark, spell(top) if highest else "", columns
+    )
 
 
 def _round_up(value: float) -> float:

@@ -72,7 +72,7 @@ def index(request: HttpRequest) -> HttpResponse:
     shown = [pair for pair in pairs if shows_all or pair.turn in differing]
     page = Paginator(shown, PER_PAGE).get_page(request.GET.get("page"))
     context = {
-        "sessions": [a, b],
+        "rows": [rows.Row(a), rows.Row(b)],
         "totals": _totals(one, other),
         "first": first,
         "first_page": next((n // PER_PAGE + 1 for n, pair in enumerate(shown) if pair is first), 1),

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
 
 from django.core.paginator import Page, Paginator
 from django.db.models import QuerySet, Sum
@@ -12,7 +11,7 @@ from django.views.decorators.http import require_POST, require_safe
 
 from agents_app.models import Session
 from agents_app.web.history import rows
-from agents_app.web.sessions import composer
+from agents_app.web.sessions.asks import Ask
 
 PER_PAGE = 20  # sessions
 MOST_CARDS = 100  # An open page takes in no more, however long it is left.
@@ -21,22 +20,11 @@ MOST_CARDS = 100  # An open page takes in no more, however long it is left.
 @dataclass(frozen=True)
 class Card:
     session: Session
-    pending: dict[str, Any]
+    ask: Ask
 
     @property
     def key(self) -> str:
-        return f"{self.session.pk.hex}-{self.pending['id']}"
-
-    @property
-    def request(self) -> composer.Request | None:
-        """None for a question."""
-        if self.pending["kind"] == "approval" and "tool" not in self.pending:
-            return composer.HELD if "text" in self.pending else composer.STEP
-        return composer.REQUESTS.get(self.pending["kind"])
-
-    @property
-    def arguments(self) -> list[tuple[str, str, int]]:
-        return composer.laid_out(self.pending.get("arguments", {}))
+        return f"{self.session.pk.hex}-{self.ask.id}"
 
 
 def count() -> int:
@@ -79,4 +67,4 @@ def _page(request: HttpRequest) -> Page[Session]:
 
 
 def _cards(sessions: Iterable[Session]) -> list[Card]:
-    return [Card(session, pending) for session in sessions for pending in session.summary["pending"]]
+    return [Card(session, Ask(**pending)) for session in sessions for pending in session.summary["pending"]]

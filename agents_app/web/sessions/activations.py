@@ -42,7 +42,7 @@ def activation(scene: Scene, frame: Frame) -> Activation:
         seq=life.start,
         agent=frame.agent,
         hue=scene.hue(frame.agent),
-        role=_role(frame),
+        role=_role(scene, frame),
         caller=frame.parent.agent if frame.parent else "",
         request=_request(frame),
         status=status,
@@ -79,12 +79,16 @@ def _status(scene: Scene, frame: Frame) -> tuple[str, Tone]:
     return "", ""
 
 
-def _role(frame: Frame) -> str:
+def _role(scene: Scene, frame: Frame) -> str:
     if frame.kind in REMOTE_MODES:
         return "remote"
     if frame.kind != "llm":
         return words.KINDS[frame.kind].words
-    return "step" if frame.via == "step" and frame.mode == "chat" else words.MODES[frame.mode].words
+    if frame.via != "step" or frame.mode != "chat":
+        return words.MODES[frame.mode].words
+    if (loop := frame.parent) and loop.kind == "loop" and (spec := scene.spec.agents_by_name.get(loop.agent)):
+        return f"round {loop.children.index(frame) // (len(spec.sub_agents) or 1) + 1}"
+    return "step"
 
 
 def _request(frame: Frame) -> str:

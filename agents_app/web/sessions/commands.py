@@ -1,18 +1,17 @@
 """What a person does on the page. Success has no body: the change arrives as it does for every watcher."""
 
-from typing import Any
-
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_http_methods, require_POST
 
 from agents_app.engine import people
-from agents_app.engine.state import Pending
 from agents_app.models import Session
 from agents_app.runtime import sessions
 from agents_app.runtime.accounts import person_of
-from agents_app.web.sessions import composer, reels
+from agents_app.web.sessions import reels
 from agents_app.web.sessions.access import typed, with_session
+from agents_app.web.sessions.asks import Ask
+from agents_app.web.sessions.wording.base import subject_of
 from agents_app.web.widgets import ArgumentsForm
 
 
@@ -72,13 +71,17 @@ def reject(request: HttpRequest, session: Session, pending_id: str) -> HttpRespo
             session.pk, pending_id, approve=False, reason=typed(request, "reason"), by=person_of(request)
         )
         return done()
-    return render(request, "sessions/dialogs/reject.html", _about(_pending(session, pending_id)))
+    with reels.hold(session) as reel:
+        ask = Ask.of(people.find_pending(reel.latest.state, pending_id))
+        subject = subject_of(reel.latest.waits[pending_id], reel.latest)
+    return render(request, "sessions/dialogs/reject.html", {"ask": ask, "subject": subject})
 
 
 @require_http_methods(["GET", "POST"])
 @with_session
 def edit_arguments(request: HttpRequest, session: Session, pending_id: str) -> HttpResponse:
-    pending = _pending(session, pending_id)
+    with reels.hold(session) as reel:
+        pending = people.find_pending(reel.latest.state, pending_id)
     if pending.parameters is None:
         raise people.Refused("There are no arguments to change.")
     data = request.POST if request.method == "POST" else None
@@ -86,14 +89,5 @@ def edit_arguments(request: HttpRequest, session: Session, pending_id: str) -> H
     if form.is_valid():
         sessions.decide(session.pk, pending_id, approve=True, arguments=form.arguments, by=person_of(request))
         return done()
-    context = {**_about(pending), "form": form}
+    context = {"ask": Ask.of(pending), "form": form}
     return render(request, "sessions/dialogs/arguments.html", context, status=422 if form.is_bound else 200)
-
-
-def _pending(session: Session, pending_id: str) -> Pending:
-    with reels.hold(session) as reel:
-        return people.find_pending(reel.latest.state, pending_id)
-
-
-def _about(pending: Pending) -> dict[str, Any]:
-    return {"pending": pending, "wording": composer.request_for(pending)}

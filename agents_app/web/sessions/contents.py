@@ -20,7 +20,12 @@ PLUMBING = {
 }
 TITLES = {"input": "Request", "changes": "State set", "miss": "Why it was sent back"}
 TEXT_TITLES: dict[type, str] = {events.RemoteCalled: "Sent", events.RemoteReplied: "Reply"}
+NAMES: dict[type, str] = {events.FrameStarted: "agent started", events.FrameEnded: "agent ended"}
 LONGEST_INDENTED = 200_000  # Indenting is done in Python, and slowly.
+
+
+def name_of(event: events.Event) -> str:
+    return NAMES.get(type(event)) or event.type.replace("_", " ")
 
 
 def parts(event: events.Event) -> Iterator[Part]:

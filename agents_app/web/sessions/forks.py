@@ -63,6 +63,8 @@ class ForkForm(forms.Form):
         choices = [(own.pk, f"{own.label}, which it ran on"), *((other.pk, other.label) for other in others)]
         self._set_choices("version", choices)
         self.initial["version"] = own.pk
+        if len(choices) == 1:
+            self.fields["version"].widget = forms.HiddenInput()
 
     def _offer_edit(self, event: events.Event) -> None:
         text = self.fields["text"]

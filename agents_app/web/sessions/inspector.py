@@ -125,7 +125,7 @@ def _of_event(scene: Scene, seq: int) -> Sheet:
         parts = [*contents.shown_parts(moment.entry(start).event), *(_outcome(moment, span) if span else [])]
         if isinstance(event, events.CallFinished) and not span:
             parts.insert(0, Part("Arguments", moment.calls[event.call][1].logged.arguments, is_code=True))
-    what = span.call.name if span and span.call else event.type.replace("_", " ")
+    what = span.call.name if span and span.call else contents.name_of(event)
     took = [duration(moment.seconds(span))] if span and end else []
     return Sheet(start, " · ".join([what, f"event {seq}", *took]), EVENT_TABS, tab, parts)
 

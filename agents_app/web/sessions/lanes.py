@@ -94,8 +94,9 @@ def _next(seqs: list[int], after: int) -> int | None:
 
 def _step(moment: Moment, seq: int) -> int:
     """From this event to the next."""
+    if isinstance(moment.entry(seq + 1).event, events.TurnStarted):
+        return SHORTEST_STEP  # Until a turn starts, no lane has anything to show.
     is_pause = isinstance(moment.entry(seq).event, events.TurnPaused)
-    # Between turns no lane has anything to show.
     elapsed = moment.between(seq, seq + 1) if is_pause else moment.running_between(seq, seq + 1)
     return min(max(round(elapsed * 1000), SHORTEST_STEP), LONGEST_PAUSE if is_pause else LONGEST_STEP)
 

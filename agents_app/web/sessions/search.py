@@ -64,9 +64,12 @@ def _hits(entries: list[Entry], needle: Needle) -> Iterator[Hit]:
     for entry in entries:
         for part in () if isinstance(entry.event, ModelCalled) else contents.parts(entry.event):
             if found := needle.find(part.text):
-                text, (first, last) = part.text, found
-                excerpt = text[max(0, first - CONTEXT) : first], text[first:last], text[last : last + CONTEXT]
                 start = None if entry.seq in latest else max(1, entry.seq - STRIDE)
-                title = f"{entry.event.type.replace('_', ' ')}: {part.title.lower()} {part.source}"
-                yield Hit(entry, title, excerpt, start)
+                title = f"{contents.name_of(entry.event)}: {part.title.lower()} {part.source}"
+                yield Hit(entry, title, _excerpt(part.text, *found), start)
                 break
+
+
+def _excerpt(text: str, first: int, last: int) -> tuple[str, str, str]:
+    before, after = text[max(0, first - CONTEXT) : first], text[last : last + CONTEXT]
+    return "…" * (first > CONTEXT) + before, text[first:last], after + "…" * (last + CONTEXT < len(text))

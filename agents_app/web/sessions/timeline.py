@@ -126,7 +126,7 @@ class Layout:
         if frame is None or self.scene.viewpoint.level == Level.CONVERSATION:
             return self._top
         if frame.id not in self._cards:
-            key = self._company(frame)
+            key = _company(self.scene, frame)
             if key not in self._groups:
                 self._groups[key] = Group()
                 self._card_of(frame.parent).items.append(self._groups[key])
@@ -134,13 +134,14 @@ class Layout:
             self._groups[key].cards.append(self._cards[frame.id])
         return self._cards[frame.id]
 
-    def _company(self, frame: Frame) -> Hashable:
-        """The same for frames that start together."""
-        if frame.parent and frame.parent.kind == "parallel":
-            return frame.parent
-        if frame.call and frame.mode == "single_turn":
-            return self.scene.moment.calls[frame.call.id][0]
-        return frame.id
+
+def _company(scene: Scene, frame: Frame) -> Hashable:
+    """The same for frames that start together."""
+    if frame.parent and frame.parent.kind == "parallel":
+        return frame.parent
+    if frame.call and frame.mode == "single_turn":
+        return scene.moment.calls[frame.call.id][0]
+    return frame.id
 
 
 def _drawn(scene: Scene, card: Card) -> SafeString:
@@ -160,7 +161,9 @@ def _group(scene: Scene, group: Group) -> Iterator[SafeString]:
     caller = frames[0].parent
     if caller and not is_alone and caller.kind == "llm":
         seq = scene.moment.lives[frames[0].id].start
-        words = f"asked {len(frames)} agents at once"
+        # The window or the filter may leave some of them out.
+        company = _company(scene, frames[0])
+        words = f"asked {sum(_company(scene, each) == company for each in caller.children)} agents at once"
         hue = scene.hue(caller.agent)
         yield draw_part("line", Line(words, id=f"group-{seq}", seq=seq, agent=caller.agent, hue=hue))
     yield cards if is_alone else draw_part("abreast", cards)

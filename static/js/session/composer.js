@@ -2,14 +2,16 @@
 
 const IME_KEY = 229; // Safari ends a composition before the keydown of the Enter that confirmed it.
 
+export function sendOnEnter(event) {
+  const box = event.target;
+  if (event.key !== "Enter" || event.shiftKey || !box.matches(".composer textarea")) return;
+  if (event.isComposing || event.keyCode === IME_KEY) return;
+  event.preventDefault();
+  if (box.value.trim()) box.form.requestSubmit();
+}
+
 export function composer(view) {
-  view.on("keydown", (event) => {
-    const box = event.target;
-    if (event.key !== "Enter" || event.shiftKey || !box.matches(".composer textarea")) return;
-    if (event.isComposing || event.keyCode === IME_KEY) return;
-    event.preventDefault();
-    if (box.value.trim()) box.form.requestSubmit();
-  });
+  view.on("keydown", sendOnEnter);
 
   const sent = new WeakMap();
   view.on("htmx:before:request", ({ target }) => {

@@ -31,7 +31,8 @@ export function following(view) {
 
   function reveal() {
     if (wanted === "selection") {
-      for (const selectors of [[".line.on", ".frame.on > a"], [".node.on"]]) {
+      // Where the panes are stacked, the page comes to rest on the last of these.
+      for (const selectors of [[".line.on", ".frame.on > a"], [".node.on"], [".inspector"]]) {
         selectors.map((selector) => view.querySelector(selector)).find(Boolean)?.scrollIntoView({ block: "nearest" });
       }
       if (!isAtTheEnd(timeline)) leftAt ??= view.at;

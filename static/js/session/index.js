@@ -4,6 +4,8 @@
 import "./clock.js";
 import { composer } from "./composer.js";
 import { Connection } from "./connection.js";
+import { fitting } from "./fitting.js";
+import { focus } from "./focus.js";
 import { following } from "./following.js";
 import { replay } from "./replay.js";
 import { shortcuts } from "./shortcuts.js";
@@ -35,7 +37,7 @@ class SessionView extends HTMLElement {
       const [marked] = `${getSelection()}`.trim().split("\n");
       if (marked && target.matches("[data-searches]")) detail.ctx.request.body.set("q", marked.slice(0, LONGEST_SEARCH));
     });
-    for (const part of this.isEmbedded ? [composer, following] : [composer, following, replay, shortcuts]) part(this);
+    for (const part of [composer, focus, following, ...(this.isEmbedded ? [] : [fitting, replay, shortcuts])]) part(this);
   }
 
   disconnectedCallback() {

@@ -49,9 +49,13 @@ def test_a_failed_turn_is_retried_and_a_running_one_stopped(page, cast):
     hold = threading.Event()
     script = [{"status": 401, "text": "Bad key."}, say("Slowly now.", hold=hold, reasoning="Let me see.")]
     watcher = Watcher(page, cast(agent("lead"), lead=script)).open()
+    expect(watcher.box).to_be_focused()
     watcher.send("Go.")
     expect(watcher.timeline).to_contain_text("The turn failed.")
-    watcher.press("Retry")
+    page.keyboard.press("Shift+Tab")
+    expect(page.get_by_role("button", name="Retry")).to_be_focused()
+    page.keyboard.press("Enter")
+    expect(watcher.box).to_be_focused()
     expect(watcher.timeline.get_by_text("Let me see.")).to_be_hidden()
     watcher.timeline.get_by_text("Reasoning").click()
     expect(watcher.timeline.get_by_text("Let me see.")).to_be_visible()
@@ -184,3 +188,6 @@ def test_a_short_window_keeps_an_approval_and_the_composer_within_their_pane(pag
         assert box["y"] + box["height"] <= pane["y"] + pane["height"]
     page.set_viewport_size({"width": 390, "height": 800})
     assert page.evaluate("document.documentElement.scrollWidth") == 390
+    expect(page.get_by_role("button", name="Send")).to_be_in_viewport(ratio=1)
+    page.get_by_text("window", exact=True).first.click()
+    expect(page.get_by_text("message received · event")).to_be_in_viewport()

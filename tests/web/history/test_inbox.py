@@ -1,13 +1,13 @@
-from typing import get_args
-
 import pytest
 
 from agents_app.engine.effects import ModelReply, RawCall, Usage
-from agents_app.engine.events import ApprovalKind
 from agents_app.runtime import sessions
 from agents_app.web.history import inbox
 from tests.support.histories import answered, asking, desk, paying
+from tests.support.remote_teams import ASK, RAIL
+from tests.support.session_pages import SessionPage, text_of
 from tests.support.simulation import Simulation
+from tests.support.teams import agent, team
 
 pytestmark = pytest.mark.django_db
 
@@ -53,9 +53,14 @@ def test_a_deleted_sessions_card_is_settled(client, store):
     assert client.post("/inbox/news/", {"shown": shown}).context["settled"] == shown
 
 
-@pytest.mark.parametrize("kind", get_args(ApprovalKind))
-def test_every_kind_of_approval_gets_buttons_and_not_a_text_box(kind):
-    assert inbox.Card(None, {"kind": kind, "tool": "pay"}).request.yes
+def test_a_request_that_a_remote_member_may_have_is_put_as_on_its_own_page(client, store):
+    run = Simulation(team(agent("lead", sub_agents=["far"]), RAIL), {"lead": [ASK]})
+    session = store(run.send("Go").perform().crash())
+    words = "far may or may not have its request"
+    assert words in text_of(client.get("/inbox/").text)
+    shown = SessionPage(client, session).read("asks")
+    assert words in shown
+    assert "Read it in full" not in shown
 
 
 def test_a_cost_limit_asks_whether_to_go_on(client, store):

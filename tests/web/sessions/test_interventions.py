@@ -58,7 +58,7 @@ def test_the_original_is_marked_for_the_agent_that_was_not_sent_it(show):
     guarded = {"guards": [PASSPORT], "instruction": "Theirs is X7654321."}
     run = supervised([ASK, DONE], {"context": 1}, aide=guarded).say("Mine is X1234567.")
     page = show(run)
-    assert "redacted: in its request, context or memory, its system prompt" in page.read()
+    assert "redacted in its request, context or memory and in its system prompt" in page.read()
     sent = page.read("inspector", select=last_call(run, "aide"))
     assert "Instruction, redacted from the team Theirs is [redacted]." in sent
     assert "Context, redacted" in sent

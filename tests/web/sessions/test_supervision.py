@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.simulation import Simulation
-from tests.support.teams import DONE, agent, say, schema, team, tool, use
+from tests.support.teams import DONE, agent, say, schema, team, tool, transfer, use
 
 
 def guarded(guard, *replies):
@@ -39,8 +39,15 @@ def test_a_session_whose_first_message_was_blocked_is_named_by_the_next(show):
 def test_a_redacted_message_is_kept_and_marked(show):
     shown = show(guarded({"at": "input", "matches": "Paris", "action": "redact"}, DONE)).read()
     assert shown.startswith(
-        "Is it wet in Paris? redacted for lead lead was not sent what a guard redacted: in your message"
+        "Is it wet in Paris? redacted for lead lead was not sent what a guard redacted in your message"
     )
+
+
+def test_a_redaction_says_when_it_is_of_an_earlier_message(show):
+    guards = [{"at": "input", "matches": "Paris", "action": "redact"}]
+    document = team(agent("lead", sub_agents=["aide"]), agent("aide", guards=guards))
+    run = Simulation(document, {"lead": [DONE, transfer("aide")], "aide": [DONE]}).say("Paris?").say("Hello.")
+    assert "aide was not sent what a guard redacted in an earlier message of yours" in show(run).read()
 
 
 def test_a_refused_call_names_who_refused_it(show):
@@ -55,6 +62,7 @@ def test_a_held_reply_is_said_only_once_it_is_let_through(show):
     page = show(run)
     assert "Very wet." not in page.read()
     assert "Very wet. Read it in full Let it through" in page.read("asks")
+    assert "Reject what a guard held" in page.get("reject", next(iter(run.state.pending))).text
     assert show(run.decide(True)).read().endswith("You approved what a guard held. lead Very wet.")
 
 

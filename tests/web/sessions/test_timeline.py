@@ -13,11 +13,11 @@ from agents_app.engine.events import ApprovalKind
 from agents_app.models import Session
 from agents_app.runtime import teams
 from agents_app.runtime.worker import presence
-from agents_app.web.sessions import composer, inspector, lanes, patches, reels, scene, wording
+from agents_app.web.sessions import asks, inspector, lanes, patches, reels, scene, wording
 from tests.support import chance
 from tests.support.session_pages import SessionPage, store, text_of
 from tests.support.simulation import START, Simulation, as_outcome
-from tests.support.teams import agent, call, calls, finish, say, schema, team, tool, transfer, use
+from tests.support.teams import agent, call, calls, finish, say, schema, team, tool, transfer, use, workflow
 
 SOLO = team(agent("lead", tools=["act"]), tools=[tool("act", idempotent=False)], model="first")
 TRIP = team(
@@ -54,7 +54,7 @@ def test_every_kind_of_event_has_its_wording(event_class):
 
 
 def test_every_kind_of_decision_has_its_wording():
-    assert set(composer.REQUESTS) == set(ApprovalKind.__args__)
+    assert set(asks.REQUESTS) == set(ApprovalKind.__args__)
 
 
 def test_each_level_adds_to_the_one_before(show):
@@ -107,6 +107,20 @@ def test_a_row_of_the_tree_holds_the_cost_of_its_subtree(show):
     assert re.findall(r"\$[\d.]+", rows) == ["$1.50", "$1.00"]
 
 
+def test_the_steps_of_a_loop_are_numbered_by_round(show):
+    document = team(workflow("edit", "loop", "pen", "ink", max_iterations=2), agent("pen"), agent("ink"))
+    rows = show(Simulation(document, lambda request: say("Noted.")).say("Go.")).read("tree")
+    assert re.findall(r"round (\d)", rows) == ["1", "1", "2", "2"]
+
+
+def test_agents_asked_at_once_are_counted_though_the_window_cuts_some_off(show):
+    errands = calls(*(call("scout", request=city) for city in "abc"))
+    run = Simulation(TRIP, {"lead": [errands, say("Done.")], "scout": lambda request: say("Sun.")}).say("Go.")
+    first_done = seq_of(run, events.FrameEnded)
+    shown = show(run).read(**{"from": first_done + 1})
+    assert (shown.count("Sun."), "lead asked 3 agents at once" in shown) == (2, True)
+
+
 def test_an_agents_time_leaves_out_waits_for_the_person(show):
     run = trip()
     answer = run.state.told[2].seq
@@ -114,11 +128,11 @@ def test_an_agents_time_leaves_out_waits_for_the_person(show):
     assert show(Simulation(TRIP, {}, log=slow)).read("tree") == show(run).read("tree")
 
 
-def test_the_lanes_have_no_gap_before_a_message(show):
+def test_the_lanes_have_no_gap_before_a_turn(show):
     run = Simulation(SOLO, lambda request: say("Noted.")).say("One.").say("Two.")
     offsets = re.search(r'data-offsets="(.*?)"', show(run).panes()["lanes"])[1].split()
     steps = [int(after) - int(before) for before, after in pairwise(offsets)]
-    idle = [e.seq - 1 for e in run.log if isinstance(e.event, events.MessageReceived)]
+    idle = [e.seq - 1 for e in run.log if isinstance(e.event, events.MessageReceived | events.TurnStarted)]
     assert [seq for seq, step in enumerate(steps, 1) if step == lanes.SHORTEST_STEP] == idle
 
 

@@ -1,3 +1,5 @@
+from bisect import bisect_right
+
 from agents_app.engine import events
 from agents_app.engine.decisions.attempts import MOST_ATTEMPTS
 from agents_app.engine.inspection.moments import Moment, Span
@@ -24,8 +26,9 @@ def model_called(event: events.ModelCalled, seq: int, moment: Moment) -> Lines:
     elif before and _is_fallback(event, before, moment):
         yield Line(f"fell back to {event.model}", ALWAYS, tone="wait")
     if event.redacted:
-        places = ", ".join(dict.fromkeys(_source(source, moment) for source in event.redacted))
-        yield Line("was not sent what a guard redacted", tone="wait", detail=f"in {places}")
+        sources = dict.fromkeys(_source(source, span, moment) for source in event.redacted)
+        places = " and in ".join(sources)
+        yield Line(f"was not sent what a guard redacted in {places}", tone="wait")
     if event.warning:
         yield Line("was warned of a limit", tone="wait", detail=event.warning)
     yield Line(f"called {event.model}", FINE, detail=duration(moment.seconds(span)) if span.end else "")
@@ -35,12 +38,14 @@ def model_called(event: events.ModelCalled, seq: int, moment: Moment) -> Lines:
         yield Line(event.model, level, "stream", detail=unseen)
 
 
-def _source(seq: int, moment: Moment) -> str:
+def _source(seq: int, call: Span, moment: Moment) -> str:
     if not seq:
         return "its system prompt"
     _, _, agent, event = moment.entry(seq)
     if isinstance(event, events.MessageReceived):
-        return "your message"
+        told = moment.state.told
+        since = told[bisect_right(told, (seq + 1,)) : bisect_right(told, (call.start,))]
+        return "an earlier message of yours" if since else "your message"
     if isinstance(event, events.FrameStarted):
         return "its request, context or memory" if event.terms else "its request"
     has_calls = isinstance(event, events.ModelReplied) and event.calls

@@ -1,0 +1,30 @@
+// A control that has done its work is often drawn away. Whoever pressed it by keyboard would be left nowhere.
+
+const CONTROLS = "a[href], button, textarea, input, select";
+
+const nameOf = (control) => control.ariaLabel ?? control.textContent;
+
+export function focus(view) {
+  let last = null;
+
+  function restore() {
+    if (!last || last.control.checkVisibility() || view.querySelector("dialog[open]")) return;
+    const { pane, name } = last;
+    last = null;
+    const active = document.activeElement;
+    if (active !== document.body && active.checkVisibility()) return;
+    const others = [...pane.querySelectorAll(CONTROLS)];
+    const box = pane.matches('.dock *, [data-pane="heading"]') ? view.querySelector("#message") : null;
+    const heirs = [box, others.find((other) => nameOf(other) === name), ...others];
+    heirs.find((heir) => heir?.checkVisibility())?.focus({ preventScroll: true });
+  }
+
+  view.on("focusin", ({ target }) => {
+    if (target.closest("dialog")) return;
+    const pane = target.closest("[data-pane]");
+    last = pane && target.matches(":focus-visible") ? { control: target, pane, name: nameOf(target) } : null;
+  });
+  view.on("pointerdown", () => (last = null), document);
+  view.on("session:painted", restore);
+  view.on("close", restore, view.querySelector("#session-dialog"));
+}
