@@ -2,12 +2,14 @@
 
 from typing import Any
 
-from dashboard.settings.environment import DATA_DIR, env
+from environ import Env
+
+from dashboard.settings.environment import DATA_DIR
 from dashboard.settings.variables import url
 
 DATABASE_URL = url("DATABASE_URL", "postgres", "postgresql")
 database: dict[str, Any] = (
-    env.db_url_config(DATABASE_URL)
+    Env.db_url_config(DATABASE_URL)
     if DATABASE_URL
     else {"ENGINE": "django.db.backends.sqlite3", "NAME": DATA_DIR / "retinue.sqlite3"}
 )

@@ -1,19 +1,30 @@
 """`.env`, and the folders. The other settings start from these."""
 
+from io import StringIO
 from pathlib import Path
 
-import environ
+import dotenv
 import platformdirs
+from django.core.exceptions import ImproperlyConfigured
 
-env = environ.Env()
-if Path(".env").is_file():
-    env.read_env(".env", encoding="utf-8-sig")
+from agents_app.adapters.files.text import UnreadableFile, decode, read_bytes
+from dashboard.settings.variables import given
+
+# Not with django-environ, which keeps a line's comment in its value, and logs a line that it cannot read.
+if (_file := Path(".env")).is_file():
+    try:
+        dotenv.load_dotenv(stream=StringIO(decode(read_bytes(_file))), interpolate=False)
+    except UnreadableFile as error:
+        raise ImproperlyConfigured(f"{_file.resolve()} cannot be read. {error}") from None
 
 PACKAGE_DIR = Path(__file__).resolve().parent.parent
 # A wheel carries templates/ and static/ inside the package; a checkout has them beside it.
 ASSETS_DIR = PACKAGE_DIR if (PACKAGE_DIR / "templates").is_dir() else PACKAGE_DIR.parent
 
-DATA_DIR = (
-    Path(env.str("RETINUE_DATA_DIR", "") or platformdirs.user_data_dir("retinue")).expanduser().resolve()
-)
-DATA_DIR.mkdir(mode=0o700, parents=True, exist_ok=True)
+DATA_DIR = Path(given("RETINUE_DATA_DIR") or platformdirs.user_data_dir("retinue")).expanduser().resolve()
+try:
+    DATA_DIR.mkdir(mode=0o700, parents=True, exist_ok=True)
+except OSError as error:
+    raise ImproperlyConfigured(
+        f"The data folder {DATA_DIR} cannot be made: {error.strerror}. Name another in RETINUE_DATA_DIR."
+    ) from None

@@ -2,12 +2,14 @@
 
 from urllib.parse import urlsplit
 
-from dashboard.settings import secret_key
-from dashboard.settings.environment import DATA_DIR, env
-from dashboard.settings.variables import hosts, networks, positive, site
+from environ import Env
 
-SECRET_KEY = env.str("RETINUE_SECRET_KEY", "") or secret_key.read_or_create(DATA_DIR / "secret_key")
-DEBUG = env.bool("RETINUE_DEBUG", False)
+from dashboard.settings import secret_key
+from dashboard.settings.environment import DATA_DIR
+from dashboard.settings.variables import given, hosts, networks, positive, site
+
+SECRET_KEY = given("RETINUE_SECRET_KEY") or secret_key.read_or_create(DATA_DIR / "secret_key")
+DEBUG = given("RETINUE_DEBUG").lower() in Env.BOOLEAN_TRUE_STRINGS
 
 # The address that people open, and any other names that the server answers to.
 SITE_URL = site("RETINUE_URL")

@@ -1,10 +1,9 @@
 """Traces, and the server's log."""
 
-from dashboard.settings.environment import env
-from dashboard.settings.variables import choice
+from dashboard.settings.variables import choice, given
 
 # The exporter reads these and the other OTEL_ variables by itself.
-SENDS_TRACES = any(env.str(f"OTEL_EXPORTER_OTLP_{name}", "") for name in ("ENDPOINT", "TRACES_ENDPOINT"))
+SENDS_TRACES = any(given(f"OTEL_EXPORTER_OTLP_{name}") for name in ("ENDPOINT", "TRACES_ENDPOINT"))
 TRACES_HAVE_CONTENT = choice("RETINUE_TRACE_CONTENT", "FALSE", "TRUE") == "TRUE"
 
 _log_level = choice("RETINUE_LOG_LEVEL", "INFO", "DEBUG", "WARNING", "ERROR")

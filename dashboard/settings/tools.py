@@ -1,12 +1,16 @@
 """What agents may do on this machine: run scripts and send mail."""
 
-from dashboard.settings.environment import DATA_DIR, env
+from environ import Env
+
+from dashboard.settings.environment import DATA_DIR
+from dashboard.settings.variables import given, url
 
 # The skills whose scripts agents may run: NAME, NAME@HASH for one version, or * for all.
-SKILL_SCRIPTS = [entry.strip() for entry in env.list("RETINUE_SKILL_SCRIPTS", default=[])]
+SKILL_SCRIPTS = given("RETINUE_SKILL_SCRIPTS").replace(",", " ").split()
 
 # send_email writes to a folder until a mail server is named.
-_mail = env.email_url("RETINUE_EMAIL_URL") if env.str("RETINUE_EMAIL_URL", "") else {}
+_mail_url = url("RETINUE_EMAIL_URL", *Env.EMAIL_SCHEMES)
+_mail = Env.email_url_config(_mail_url) if _mail_url else {}
 EMAIL_BACKEND = _mail.get("EMAIL_BACKEND", "django.core.mail.backends.filebased.EmailBackend")
 EMAIL_FILE_PATH = DATA_DIR / "mail"
 EMAIL_HOST = _mail.get("EMAIL_HOST") or "localhost"
@@ -16,4 +20,4 @@ EMAIL_HOST_PASSWORD = _mail.get("EMAIL_HOST_PASSWORD") or ""
 EMAIL_USE_TLS = _mail.get("EMAIL_USE_TLS", False)
 EMAIL_USE_SSL = _mail.get("EMAIL_USE_SSL", False)
 EMAIL_TIMEOUT = 30
-DEFAULT_FROM_EMAIL = env.str("RETINUE_EMAIL_FROM", "") or "retinue@localhost"
+DEFAULT_FROM_EMAIL = given("RETINUE_EMAIL_FROM") or "retinue@localhost"
