@@ -28,8 +28,9 @@ TEXT = write_recording(RECORDING)
         TEXT.replace("\n", "\r\n").encode("utf-16"),
         f"\n  {TEXT}  \n".encode("utf-16-le"),
         json.dumps(json.loads(TEXT), indent=2, sort_keys=True).encode(),
+        f"```json\n{TEXT}```\n".encode(),
     ],
-    ids=["plain", "bom", "utf-16 and crlf", "spaces", "reformatted"],
+    ids=["plain", "bom", "utf-16 and crlf", "spaces", "reformatted", "fenced"],
 )
 def test_a_recording_reads_the_same_however_it_was_saved(data, tmp_path):
     (path := tmp_path / "session.json").write_bytes(data)

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from agents_app.adapters.files import json_size
-from agents_app.adapters.files.text import UnreadableFile, decode, read_bytes
+from agents_app.adapters.files.text import UnreadableFile, decode, read_bytes, unfenced
 from agents_app.engine import recordings
 from agents_app.engine.recordings import InvalidRecording, Recording
 from agents_app.engine.text import from_json, to_json
@@ -15,7 +15,7 @@ MAX_VALUES = 6_000_000
 WRAPPING = 16  # levels of the file itself around a value, which do not count towards its depth
 
 # A tool may have sorted the keys. No team file has any of these first.
-_OPENING = re.compile(rb'\W*\{\s*"(recording|events|title)"')
+_OPENING = re.compile(rb'\W*(?:json\s*)?\{\s*"(recording|events|title)"')
 
 
 def is_recording_file(path: Path) -> bool:
@@ -33,7 +33,7 @@ def read_recording(source: Path | bytes) -> Recording:
         text = decode(read_bytes(source, MAX_BYTES) if isinstance(source, Path) else source, MAX_BYTES)
         if json_size.has_more_values(text, MAX_VALUES):
             raise InvalidRecording(f"The file holds more than the limit of {MAX_VALUES:,} values.")
-        document = from_json(text.strip(), wrapping=WRAPPING)
+        document = from_json(unfenced(text).strip(), wrapping=WRAPPING)
     except UnreadableFile as error:
         raise InvalidRecording(error.message) from None
     except json.JSONDecodeError as error:

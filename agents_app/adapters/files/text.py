@@ -13,6 +13,7 @@ _MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
+_FENCED = re.compile(r"(\s*)```\w*[ \t]*(\n.*\n)```\s*", re.DOTALL)
 
 
 class UnreadableFile(Exception):
@@ -46,6 +47,11 @@ def decode(data: bytes | str, limit: int = MAX_BYTES) -> str:
     text = data if isinstance(data, str) else _decode(data)
     # Some Windows programs end a file with Ctrl-Z.
     return re.sub(r"\r\r?\n|\r", "\n", text.lstrip("\ufeff").rstrip("\x1a"))
+
+
+def unfenced(text: str) -> str:
+    """A file as it was copied from a chat or a README. Its lines keep their numbers."""
+    return fenced[1] + fenced[2] if (fenced := _FENCED.fullmatch(text)) else text
 
 
 def _decode(data: bytes) -> str:

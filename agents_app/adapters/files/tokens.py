@@ -10,12 +10,11 @@ from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.reader import ReaderError
 
-from agents_app.adapters.files.text import UnreadableFile
+from agents_app.adapters.files.text import UnreadableFile, unfenced
 
 # `bare` is a scalar without quotes, whose type depends on how it reads.
 Kind = Literal["mapping", "list", "end", "text", "bare", "alias"]
 
-_FENCED = re.compile(r"(\s*)```\w*[ \t]*(\n.*\n)```\s*", re.DOTALL)
 _JSON_START = re.compile(r'\s*+(//.*+\s*+)*+\{\s*("|//|/\*)')
 _JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[{}\[\]\n]|[^\s,:{}\[\]"]+')
 _JSON_BRACKETS: dict[str, Kind] = {"{": "mapping", "[": "list", "}": "end", "]": "end"}
@@ -41,8 +40,7 @@ class Token:
 
 
 def tokenize(text: str) -> Iterator[Token]:
-    if fenced := _FENCED.fullmatch(text):  # as copied from a chat or a README
-        text = fenced[1] + fenced[2]
+    text = unfenced(text)
     # YAML's parser stumbles over some valid JSON (tabs, long keys) and misreads some broken JSON.
     return _json_tokens(text) if _JSON_START.match(text) else _yaml_tokens(text)
 

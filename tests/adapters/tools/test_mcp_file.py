@@ -22,6 +22,7 @@ def read(tmp_path):
     [
         CLEAN,
         CLEAN.encode("utf-8-sig"),
+        f"```json\n{CLEAN}```\n",
         CLEAN.replace("\n", "\r\n").encode("utf-16"),
         CLEAN.replace("]}", "],}, // ours\n/* more\n */"),
         CLEAN.replace("mcpServers", "servers"),

@@ -8,7 +8,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from agents_app.adapters.files.text import UnreadableFile, decode
+from agents_app.adapters.files.text import UnreadableFile, decode, unfenced
 from agents_app.adapters.tools.addresses import AddressRules
 from agents_app.engine.checks.tools import address_fault, header_fault
 from agents_app.engine.text import as_text, clean, without_repeats
@@ -81,7 +81,7 @@ def read_servers(path: Path) -> ServerFile:
 
 def _entries(data: bytes) -> dict[str, Any]:
     """Editors allow comments and trailing commas here. They are blanked, so lines keep their numbers."""
-    text = decode(data)
+    text = unfenced(decode(data))
     text = _COMMENT.sub(lambda match: match[1] or "\n" * match[0].count("\n"), text)
     text = _TRAILING_COMMA.sub(lambda match: match[1] or "", text)
     document = clean(json.loads(text, object_pairs_hook=without_repeats)) if text.strip() else {}
