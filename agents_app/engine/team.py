@@ -25,6 +25,8 @@ from agents_app.engine.spec import (
 
 Action = Literal["tool", "single_turn", "task", "dispatch", "load", "phase", "transfer", "finish", "exit"]
 
+REQUEST = "What it is to do, in full sentences with every detail. It cannot see this conversation."
+
 
 @dataclass(frozen=True)
 class Offer:
@@ -151,9 +153,7 @@ def _skill_tool(definition: ToolDefinition, rights: ScriptRights) -> Offer:
 
 
 def _delegation(agent: AgentSpec, action: Action, rule: Rule) -> Offer:
-    parameters = agent.input_schema or _one_text(
-        "request", "All that it needs to know: it sees nothing else."
-    )
+    parameters = agent.input_schema or _one_text("request", REQUEST)
     definition = ToolDefinition(agent.name, agent.description, _as_object(parameters))
     asks = agent.require_confirmation or rule.require_confirmation
     return Offer(action, definition, asks, is_structured=agent.input_schema is not None)
@@ -163,7 +163,7 @@ def _dispatcher(delegations: list[Offer]) -> Offer:
     delegates = {offer.name: offer for offer in delegations}
     properties = {
         "name": {"type": "string", "enum": list(delegates)},
-        "task": {"type": "string", "description": "All that it needs to know: it sees nothing else."},
+        "task": {"type": "string", "description": REQUEST},
     }
     parameters = {"type": "object", "properties": properties, "required": list(properties)}
     definition = ToolDefinition(DISPATCH, "Give one of your agents a task, and get its result.", parameters)
