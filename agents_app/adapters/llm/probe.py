@@ -45,6 +45,9 @@ TURN_TOOLS_ON = (
     "Either the model cannot use tools or its server drops them. llama.cpp needs --jinja and a chat template "
     "with tools; vLLM needs --enable-auto-tool-choice and --tool-call-parser."
 )
+TOO_SLOW = (
+    "The model works so far, but slowly. A session has no such limit: it waits while words keep coming."
+)
 # By what the reason for a failure says. The first that fits is given.
 ADVICE = {
     r"HTTP 401|API.key": "Check the key: it may be mistyped, revoked or meant for another provider.",
@@ -98,7 +101,7 @@ async def run(endpoint: Endpoint) -> Report:
             await _converse(endpoint, report)
     except TimeoutError:
         report.problem = f"The test was not over after {TIME_LIMIT} seconds."
-        report.advice = "A local model may still be loading: test again."
+        report.advice = TOO_SLOW if report.passed else "A local model may still be loading: test again."
     except _Failed as failed:
         report.problem, report.advice, report.said = failed.problem, failed.advice, failed.said
     report.seconds = time.monotonic() - started

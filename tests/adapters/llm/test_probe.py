@@ -1,3 +1,4 @@
+import asyncio
 import threading
 
 import pytest
@@ -46,3 +47,23 @@ def test_a_test_does_not_wait_as_long_as_a_session_would(open_wire, loop, monkey
     monkeypatch.setattr(probe, "TIME_LIMIT", 0.1)
     wire = open_wire("compatible").script(say("Slowly.", hold=threading.Event()))
     assert "not over after 0.1 seconds" in loop.run_until_complete(probe.run(wire.endpoint)).problem
+
+
+def test_a_model_that_answered_before_time_ran_out_is_called_slow_and_not_broken(
+    open_wire, loop, monkeypatch
+):
+    deadlines, timeout = [], asyncio.timeout
+    monkeypatch.setattr(
+        asyncio, "timeout", lambda seconds: deadlines.append(timeout(seconds)) or deadlines[-1]
+    )
+
+    def script(body):
+        if len(wire.requests) == 1:
+            return CALL
+        loop.call_soon_threadsafe(deadlines[0].reschedule, 0)
+        return say("Slowly.", hold=threading.Event())
+
+    wire = open_wire("compatible")
+    wire.stub.scripts[wire.model] = script
+    report = loop.run_until_complete(probe.run(wire.endpoint))
+    assert (report.passed, report.advice) == (2, probe.TOO_SLOW)
