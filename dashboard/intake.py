@@ -70,7 +70,7 @@ class Intake:
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
         if not scope["path"].startswith(UNCOUNTED) and (seconds := self._wait(scope)):
-            await refuse(scope, send, problems.too_fast(settings.REQUESTS_PER_MINUTE, seconds))
+            await refuse(scope, send, problems.too_fast(settings.REQUESTS_PER_MINUTE, seconds), receive)
         elif scope["type"] == "websocket":
             await self._socket(scope, receive, send)
         else:
@@ -82,10 +82,10 @@ class Intake:
     async def _request(self, scope: Message, receive: Receive, send: Send) -> None:
         received = 0
 
-        async def admit(size: int) -> bool:
+        async def admit(size: int, has_more: bool = True) -> bool:
             if size <= MAX_BODY or size <= (limit := _body_limit(scope["path"])):
                 return True
-            await refuse(scope, send, problems.too_large(limit))
+            await refuse(scope, send, problems.too_large(limit), receive if has_more else None)
             return False
 
         async def receive_within_limit() -> Message:
@@ -93,7 +93,8 @@ class Intake:
             nonlocal received
             message = await receive()
             received += len(message.get("body", b""))
-            return message if await admit(received) else {"type": "http.disconnect"}
+            is_admitted = await admit(received, message.get("more_body", False))
+            return message if is_admitted else {"type": "http.disconnect"}
 
         if await admit(int(headers_of(scope).get("content-length", 0))):
             await self.application(scope, receive_within_limit, send)

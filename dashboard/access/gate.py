@@ -3,6 +3,7 @@
 It wraps the whole ASGI application: pages, the API, static files and sockets pass the same checks.
 """
 
+import asyncio
 from collections.abc import Awaitable, Callable, MutableMapping
 from contextlib import suppress
 from ipaddress import ip_address
@@ -19,6 +20,7 @@ Receive = Callable[[], Awaitable[Message]]
 Send = Callable[[Message], Awaitable[None]]
 Application = Callable[..., Awaitable[None]]  # Django and Channels each type its arguments their own way.
 
+LINGER = 10  # seconds
 PROXY_HEADERS = {"forwarded", "via", "x-real-ip", "cf-connecting-ip", "true-client-ip"}
 
 
@@ -33,17 +35,32 @@ class Gate:
         if reason is None:
             await self.application(scope, receive, send)
         else:
-            await refuse(scope, send, problems.turned_away(reason))
+            await refuse(scope, send, problems.turned_away(reason), receive)
 
 
-async def refuse(scope: Message, send: Send, problem: problems.Problem) -> None:
+async def refuse(
+    scope: Message, send: Send, problem: problems.Problem, unread: Receive | None = None
+) -> None:
+    """`unread` gives the rest of a body that is still being sent."""
     if scope["type"] == "websocket":
         await send({"type": "websocket.close"})
         return
     response = problem.response(scope["path"], headers_of(scope).get("accept", ""))
+    response["Content-Length"] = len(response.content)
     headers = [(name.lower().encode(), value.encode()) for name, value in response.items()]
     await send({"type": "http.response.start", "status": response.status_code, "headers": headers})
-    await send({"type": "http.response.body", "body": response.content})
+    await send({"type": "http.response.body", "body": response.content, "more_body": True})
+    if unread:
+        await _discard(unread)
+    await send({"type": "http.response.body"})
+
+
+async def _discard(unread: Receive) -> None:
+    """Many clients read only once they have sent. Closing on them resets the connection, answer and all."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(LINGER):
+            while (await unread()).get("more_body"):
+                pass
 
 
 def is_loopback(host: str) -> bool:

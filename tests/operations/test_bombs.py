@@ -83,6 +83,16 @@ def test_a_body_is_refused_before_a_byte_of_it_is_sent(capped, path, limit):
     connection.close()
 
 
+@pytest.mark.parametrize("declares_length", [True, False])
+def test_a_client_that_reads_only_once_it_has_sent_everything_is_told_too(capped, declares_length):
+    chunks = [b" " * 10**6] * 40
+    connection = http.client.HTTPConnection("127.0.0.1", capped.port, timeout=60)
+    body = b"".join(chunks) if declares_length else chunks
+    connection.request("POST", "/api/v1/teams", body, {"Connection": "close"})
+    with connection.getresponse() as response:
+        assert (response.status, "5,000,000" in response.read().decode()) == (413, True)
+
+
 def test_a_body_that_does_not_declare_its_length_is_cut_off(capped):
     assert post(capped, "/teams", (b" " * 10**6 for _ in range(8)))[0] == 413
 
