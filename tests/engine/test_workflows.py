@@ -147,3 +147,18 @@ def test_a_workflow_that_exit_loop_cuts_short_stores_nothing_that_misses_its_sch
     document = team(workflow("loop", "loop", "inner", max_iterations=3), inner, *steps)
     run = Simulation(document, {"rater": [say("Good")], "judge": [use("exit_loop")]}).say("Rate")
     assert (run.status, run.state.values) == ("idle", {})
+
+
+@pytest.mark.parametrize(("idempotent", "pending"), [(False, ["unknown_outcome"]), (True, [])])
+def test_retry_asks_before_it_repeats_a_tool_step_that_the_failure_cut_short(idempotent, pending):
+    document = team(
+        workflow("both", "parallel", "payer", "looper"),
+        agent("payer", kind="tool", tool="pay"),
+        agent("looper", tools=["look"]),
+        tools=[tool("pay", idempotent=idempotent), tool("look")],
+    )
+    run = Simulation(document, {"looper": [*[use("look")] * 5, DONE]}).send("Go")
+    while run.status == "running":
+        run.perform(next(seq for seq, work in run.state.in_flight.items() if work.frame.agent == "looper"))
+    assert [each.kind for each in run.retry().state.pending.values()] == pending
+    assert len(run.tool_runs["pay"]) == idempotent

@@ -48,7 +48,11 @@ def history_trimmed(event: events.HistoryTrimmed, state: State, time: datetime) 
 
 @handle.register
 def call_prepared(event: events.CallPrepared, state: State, time: datetime) -> None:
-    _open_round(state, state.frames[event.frame], events.ModelReplied(frame=event.frame, calls=(event.call,)))
+    frame = state.frames[event.frame]
+    earlier = frame.thread.items[-1]
+    _open_round(state, frame, events.ModelReplied(frame=frame.id, calls=(event.call,)))
+    # Retry prepares a step anew, and no model is there to be told that its first run may have happened.
+    frame.calls[0].lost = isinstance(earlier, Round) and any(call.lost for call in earlier.calls)
 
 
 @handle.register
