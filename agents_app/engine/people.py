@@ -6,7 +6,7 @@ Each action yields events, and its caller applies each one before asking for the
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from agents_app.engine import events, schemas
+from agents_app.engine import events, schemas, scopes
 from agents_app.engine.decisions import end_turn
 from agents_app.engine.events import Event
 from agents_app.engine.spec import TeamSpec
@@ -44,12 +44,12 @@ class TooLarge(Refused):
 
 
 def start(spec: TeamSpec, shared: Mapping[str, Any], given: Mapping[str, Any]) -> Iterator[Event]:
-    changes = _lasting(clean(dict(given)))
+    changes = scopes.lasting(clean(dict(given)))
     if (length := len(to_json(changes))) > MAX_STATE_LENGTH:
         raise TooLarge(
             f"That is {length:,} characters of JSON, and the limit is {MAX_STATE_LENGTH:,}.", "state"
         )
-    yield events.SessionStarted(holder=spec.root, state=_lasting({**spec.state, **shared}))
+    yield events.SessionStarted(holder=spec.root, state=scopes.lasting({**spec.state, **shared}))
     if changes:
         yield events.StateSet(changes=changes, source="given")
 
@@ -149,7 +149,3 @@ def _within_limit(text: str, field: str) -> str:
             f"That is {len(text):,} characters long, and the limit is {MAX_MESSAGE_LENGTH:,}.", field
         )
     return clean_text(text)
-
-
-def _lasting(values: Mapping[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in values.items() if not key.startswith("temp:")}

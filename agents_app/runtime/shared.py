@@ -6,13 +6,11 @@ from typing import Any
 
 from django.db.models import Q
 
-from agents_app.engine import fold
+from agents_app.engine import fold, scopes
 from agents_app.engine.events import Entry, StateSet
 from agents_app.engine.state import State
 from agents_app.models import Session, SharedValue
 from agents_app.runtime import accounts
-
-PREFIXES = ("app:", "user:")
 
 
 def load(session: Session) -> dict[str, Any]:
@@ -35,7 +33,7 @@ def store(session: Session, state: State, entries: Iterable[Entry]) -> None:
     for entry in entries:
         if not (isinstance(entry.event, StateSet) and entry.event.source == "shared"):
             changes.update(fold.writes(entry.event))
-    keys = sorted(key for key in changes if key.startswith(PREFIXES))
+    keys = sorted(filter(scopes.is_shared, changes))
     if keys and _takes_part(session):
         owner = accounts.owner_of(session)
         if not accounts.speaks_for_owner(state, owner):

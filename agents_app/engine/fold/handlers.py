@@ -5,6 +5,7 @@ from datetime import datetime
 from functools import singledispatch
 from typing import Any
 
+from agents_app.engine import scopes
 from agents_app.engine.events import Event, ToolStarted
 from agents_app.engine.state import Closing, Frame, Pending, State
 from agents_app.engine.threads import Call
@@ -63,4 +64,4 @@ def abandon_work(state: State, frames: Container[Frame]) -> None:
 
 
 def drop_temporary_values(state: State) -> None:
-    state.values = {key: value for key, value in state.values.items() if not key.startswith("temp:")}
+    state.values = scopes.lasting(state.values)

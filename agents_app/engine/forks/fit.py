@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from agents_app.engine import events
+from agents_app.engine import events, scopes
 from agents_app.engine.events import Event
 from agents_app.engine.expectations import offers
 from agents_app.engine.people import Refused
@@ -32,8 +32,8 @@ def adjustments(state: State, earlier: TeamSpec, spec: TeamSpec) -> Iterator[Eve
         yield events.HolderChosen(holder=spec.root)
     changes = {
         key: value
-        for key, value in spec.state.items()
-        if state.values.get(key) == earlier.state.get(key) != value and not key.startswith("temp:")
+        for key, value in scopes.lasting(spec.state).items()
+        if state.values.get(key) == earlier.state.get(key) != value
     }
     if changes:
         yield events.StateSet(changes=changes, source="given")

@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import replace
 from typing import TypeVar
 
-from agents_app.engine import decisions, events, fold, people, work
+from agents_app.engine import decisions, events, fold, people, scopes, work
 from agents_app.engine.effects import Outcome
 from agents_app.engine.events import Entry, Event
 from agents_app.engine.recordings import Recording
@@ -137,7 +137,7 @@ class Rehearsal(ABC):
         if isinstance(event, events.SessionStarted):
             defaults = self.recording.spec.state
             shared = {k: v for k, v in event.state.items() if k not in defaults or defaults[k] != v}
-            shared = {key: value for key, value in shared.items() if key.startswith(("app:", "user:"))}
+            shared = {key: value for key, value in shared.items() if scopes.is_shared(key)}
             self.record(people.start(self.team.spec, shared, {}))
         elif isinstance(event, INPUTS):
             self.give_input(event)

@@ -1,0 +1,14 @@
+"""How far a state key reaches, which its prefix says."""
+
+from collections.abc import Mapping
+from typing import Any
+
+
+def is_shared(key: str) -> bool:
+    """Whether other sessions read it too: that person's, or everyone's."""
+    return key.startswith(("user:", "app:"))
+
+
+def lasting(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Without the keys that last one turn."""
+    return {key: value for key, value in values.items() if not key.startswith("temp:")}
