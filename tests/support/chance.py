@@ -118,7 +118,8 @@ class _Grower:
 
     def supervise(self, member):
         delegates = [a for a in self.agents if a.get("mode") and a["name"] in member.get("sub_agents", [])]
-        rules = {delegate["name"]: self.pick(RULES) for delegate in delegates if "kind" not in delegate}
+        for_workflows = [rule for rule in RULES if "max_steps" not in rule]
+        rules = {each["name"]: self.pick(for_workflows if "kind" in each else RULES) for each in delegates}
         style, cap = self.pick(["named", "dispatcher"]), self.pick([None, 1])
         member["delegation"] = {"style": style, "max_per_turn": cap, "rules": rules}
         member["hooks"] = {point: point for point in HOOK_VALUES if self.one_in(4)}
