@@ -21,9 +21,8 @@ CONTROLS = (TRANSFER, FINISH_TASK, EXIT_LOOP)
 def decide(team: Team, state: State, frame: Frame, call: Call, offered: dict[str, Offer]) -> Event | None:
     assert frame.round
     if frame.round.reply.truncated:
-        return error(
-            frame, call, "Not run: your reply reached the length limit and was cut. Make it shorter."
-        )
+        cure = "Call again, with fewer calls or shorter arguments."
+        return error(frame, call, f"Not run: your reply was cut at the length limit. {cure}")
     if (offer := intents.target(call, offered)) is None:
         return _not_offered(team, frame, call, offered)
     if reason := permits.refusal(team, state, offer):

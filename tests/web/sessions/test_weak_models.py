@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.simulation import Simulation
-from tests.support.teams import DONE, agent, calls, say, schema, team, tool
+from tests.support.teams import DONE, agent, call, calls, say, schema, team, tool
 
 DESK = team(agent("lead", tools=["look"]), tools=[tool("look", schema(city="string"))], model="small")
 POINTED_OUT = "lead wrote a call to look as text, so nothing ran"
@@ -31,8 +31,16 @@ def test_a_call_written_as_text_is_pointed_out(show, text):
         say('{"name": "look"}'),
         say("speed(metres, seconds)"),
         say("I can look (if you like)."),
-        calls({"name": "look", "arguments": {"city": "Oslo"}}, text='look(city="Oslo")'),
+        calls(call("look", city="Oslo"), text='look(city="Oslo")'),
     ],
 )
 def test_other_text_is_not_taken_for_a_call(show, reply):
     assert "as text" not in show(played(reply, DONE)).read()
+
+
+def test_a_run_of_calls_that_was_cut_tells_both_the_model_and_the_person_what_to_do(show):
+    cut = calls(call("look", city="Oslo"), {"name": "look", "raw_arguments": '{"city": "Os'}, truncated=True)
+    run = played(cut, DONE)
+    assert not run.tool_runs
+    assert "Call again, with fewer calls" in run.saw("lead")
+    assert "cut short: The limit is the connection’s “Longest reply”" in show(run).read(level="conversation")

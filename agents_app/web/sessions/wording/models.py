@@ -88,7 +88,8 @@ def model_replied(event: events.ModelReplied, seq: int, moment: Moment) -> Lines
     elif event.miss:
         yield Line("gave an answer that does not fit its schema", tone="wait", detail=event.miss)
     if event.truncated:
-        yield Line("reached its length limit, so the reply is cut short", ALWAYS, tone="wait")
+        why = "The limit is the connection’s “Longest reply”, or else the model’s own."
+        yield Line("reached its length limit, so the reply is cut short", ALWAYS, tone="wait", detail=why)
     if event.calls:
         yield Line(f"asked for {shorten(', '.join(call.name for call in event.calls), 200)}", FINE)
 
