@@ -40,7 +40,7 @@ def book_flight(flight: str, date: str, cabin: Literal["economy", "business"]) -
     """Make a sample booking of one seat. Nothing is really booked or charged.
 
     Args:
-        flight: A flight number from search_flights, such as RT 228.
+        flight: The flight number that search_flights returned.
         date: The day of departure.
         cabin: The cabin that the traveller chose.
     """

@@ -34,7 +34,7 @@ agents:
     mode: task
     description: Books one flight. It asks the traveller for the cabin and for approval.
     instruction: |
-      Book one flight for the traveller.
+      Book one flight for the traveller. Take one step in each reply: it needs the result of the one before.
 
       1. Call search_flights.
       2. Tell the traveller the flight and both fares, and ask whether they want economy or business.
