@@ -1,4 +1,4 @@
-"""The plain words and colours that every page uses for agents."""
+"""The plain words and colours that every page uses for agents and tools."""
 
 from typing import NamedTuple
 
@@ -30,6 +30,8 @@ KINDS = {
     ),
     "a2a": Term("A2A agent", "Runs at another address, outside your control. It may ask you questions."),
 }
+
+TOOL_KINDS = {"http": "HTTP", "mcp": "MCP", "python": "Python", "fixed": "Stand-in", "builtin": "Built in"}
 
 MEMORIES = {"none": "Nothing", "session": "This session", "user": "All your sessions"}
 

@@ -1,4 +1,4 @@
-// What every page does: report a request that failed, and open and close dialogs.
+// What every page does: report a request that failed, point at what a form has refused, and open and close dialogs.
 
 const toasts = document.getElementById("toasts");
 
@@ -23,6 +23,16 @@ document.addEventListener("htmx:error", ({ detail }) => {
   // fetch() rejects with a TypeError when there is no answer at all.
   if (detail.error instanceof TypeError) toast("The server cannot be reached. What you typed is still here.");
 });
+
+function focusRefused(within) {
+  const controls = within?.querySelector(".field:has(> .errorlist)")?.querySelectorAll("input, select, textarea");
+  const first = [...(controls ?? [])].find((control) => control.checkVisibility() && !control.matches(".unseen"));
+  // Passwords are never sent back, so all of them have to be typed again.
+  (first?.type === "password" ? first.form.querySelector("[type=password]") : first)?.focus();
+}
+
+focusRefused(document);
+document.addEventListener("htmx:after:swap", ({ detail }) => focusRefused(detail.ctx.sourceElement?.closest("form")));
 
 document.addEventListener("click", ({ target }) => {
   const opener = target.closest("[data-opens]");

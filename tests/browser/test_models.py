@@ -61,7 +61,7 @@ def test_a_connection_is_tested_mended_saved_and_deleted(page, provider):
     page.get_by_role("link", name="Edit attic").click()
     expect(page.get_by_label("API key")).to_have_value("")
     press(page, "Delete")
-    press(page, "Delete connection")
+    press(page, "Delete the connection")
     expect(page.get_by_text("Deleted “attic”.")).to_be_visible()
     expect(row(page, "attic")).to_have_count(0)
 

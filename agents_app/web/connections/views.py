@@ -80,8 +80,6 @@ def _form(request: HttpRequest, pk: int | None, provider: str) -> ConnectionForm
 
 
 def _show(request: HttpRequest, form: ConnectionForm, report: probe.Report | None = None) -> HttpResponse:
-    if form.errors:
-        next(field for field in form if field.errors).field.widget.attrs["autofocus"] = True
     template = "connections/edit.html#form" if form.is_bound else "connections/edit.html"
     context = {"form": form, "connection": form.instance, "report": report}
     return render(request, template, context, status=422 if form.errors else 200)

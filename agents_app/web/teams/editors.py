@@ -20,6 +20,7 @@ from agents_app.web.teams.forms.agent import TABS, AgentForm
 from agents_app.web.teams.forms.base import DraftForm
 from agents_app.web.teams.forms.team import TeamForm
 from agents_app.web.teams.page import Page, agent_url
+from agents_app.web.teams.remarks import on_this_server
 from agents_app.web.teams.toolshelf import Shelf
 
 
@@ -142,8 +143,8 @@ def _findings(draft: Draft, text: str) -> list[Finding]:
     except UnreadableFile as fault:
         return [Finding(fault.line, fault.message)]
     try:
-        storable(file.document, draft.team)
-        problems = pins.check(file.document).problems
+        spec = storable(file.document, draft.team)
+        problems = [*pins.check(file.document).problems, *on_this_server(spec)]
     except InvalidTeam as error:
         problems = error.problems
     findings = [

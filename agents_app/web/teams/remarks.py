@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from django.utils.text import capfirst
 
 from agents_app.engine.problems import Path, Problem
+from agents_app.engine.spec import TeamSpec
 from agents_app.models import Agent
 from agents_app.runtime.teams.drafts import Draft
 from agents_app.runtime.tools import missing_hooks
@@ -30,14 +31,20 @@ class Remark:
     @property
     def summary(self) -> str:
         """For where the field is not in sight."""
+        if self.text.startswith("Guard "):
+            return self.text
         return f"{capfirst(self.field.replace('_', ' '))}: {self.text[:1].lower()}{self.text[1:]}"
 
 
 def of(draft: Draft) -> list[Remark]:
     """Errors first."""
-    problems = (*draft.problems(), *missing_hooks(draft.spec), *prices.uncounted(draft.spec))
-    remarks = [_remark(draft, problem) for problem in problems]
+    remarks = [_remark(draft, problem) for problem in (*draft.problems(), *on_this_server(draft.spec))]
     return sorted(remarks, key=lambda remark: not remark.is_error)
+
+
+def on_this_server(spec: TeamSpec) -> list[Problem]:
+    """Warnings about what this server lacks, which are no fault of the team's."""
+    return [*missing_hooks(spec), *prices.uncounted(spec)]
 
 
 def plain(problem: Problem) -> str:

@@ -8,6 +8,7 @@ from agents_app.runtime import tools
 from agents_app.runtime.teams import changes, edits
 from agents_app.runtime.teams.drafts import Document, Draft
 from agents_app.runtime.tools.toolbox import Toolbox
+from agents_app.web.words import TOOL_KINDS
 
 
 @dataclass(frozen=True)
@@ -16,7 +17,6 @@ class Offer:
     kind: str
     description: str
     needs_approval: bool = False
-    is_shared: bool = False
     is_used: bool = False
     fault: str | None = None  # what this server lacks to run the team's copy
     differences: tuple[changes.Change, ...] = ()  # from the team's copy to the shared tool
@@ -52,18 +52,17 @@ class Shelf:
     def offer(self, name: str) -> Offer:
         copy, shared = self.copies.get(name), self.catalogue.get(name)
         if name == EXIT_LOOP:
-            return Offer(name, "builtin", "Ends the loop that this agent is in.")
+            return Offer(name, TOOL_KINDS["builtin"], "Ends the loop that this agent is in.")
         if not (tool := copy or shared):
-            return Offer(name, "missing", "There is no tool with this name.")
+            return Offer(name, "Missing", "There is no tool with this name.")
         differences = []
         if copy and name in self.shared:
             differences = changes.between({"tools": [_entry(copy)]}, {"tools": [self.shared[name]]})
         return Offer(
             name,
-            tools.kind_of(tool),
+            TOOL_KINDS[tools.kind_of(tool)],
             tool.description or (shared.description if shared else ""),
             tool.require_confirmation,
-            is_shared=shared is not None,
             is_used=name in self.used,
             fault=self.toolbox.fault(name) if copy else None,
             differences=tuple(differences),

@@ -22,7 +22,7 @@ def history(request: HttpRequest, draft: Draft, number: int | None = None) -> Ht
     shown = get_object_or_404(versions, number=number) if number else None
     earlier = versions.filter(number__lt=number) if number else versions
     wanted = request.GET.get("from", "")
-    base = get_object_or_404(versions, number=wanted[:9]) if wanted.isdecimal() else earlier.first()
+    base = (versions.filter(number=int(wanted[:9])) if wanted.isdecimal() else earlier).first()
     document = shown.document if shown else draft.document()
     context = {
         "team": draft.team,

@@ -7,6 +7,7 @@ from pathlib import Path
 import nh3
 from django import template
 from django.contrib.staticfiles import finders
+from django.template.loader import render_to_string
 from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 from markdown_it import MarkdownIt
@@ -26,6 +27,15 @@ def icon(name: str) -> SafeString:
     return format_html(
         '<svg class="icon" viewBox="0 0 24 24" aria-hidden="true">{}</svg>', mark_safe("".join(shapes))
     )
+
+
+@register.simple_block_tag(takes_context=True)
+def confirmation(
+    context: template.Context, content: str, id: str, action: str, button: str, tone: str = "danger"
+) -> str:
+    """A dialog that asks before it posts to `action`. A button opens it with data-opens="ID"."""
+    given = {"content": content, "id": id, "action": action, "button": button, "tone": tone}
+    return render_to_string("confirmation.html", {**given, "csrf_token": context.get("csrf_token")})
 
 
 @register.filter

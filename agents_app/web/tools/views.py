@@ -19,9 +19,7 @@ from agents_app.web.tools.editing import posted, save_or_show
 from agents_app.web.tools.forms import FORMS
 from agents_app.web.tools.limits import ONLY_ADMINISTRATORS, LimitForm
 from agents_app.web.tools.trial import Trial
-from agents_app.web.words import HOOK_POINTS
-
-KINDS = {"http": "HTTP", "mcp": "MCP", "python": "Python", "fixed": "Stand-in", "builtin": "Built in"}
+from agents_app.web.words import HOOK_POINTS, TOOL_KINDS
 
 
 @dataclass(frozen=True)
@@ -36,14 +34,14 @@ class Entry:
     def of(cls, toolbox: Toolbox, name: str, uses: dict[str, list[tools.Use]]) -> "Entry":
         tool, function = toolbox.tools[name], toolbox.function(name)
         source = function.source if function else tool.server if isinstance(tool, McpTool) else ""
-        return cls(tool, KINDS[tools.kind_of(tool)], source, toolbox.fault(name), uses.get(name, []))
+        return cls(tool, TOOL_KINDS[tools.kind_of(tool)], source, toolbox.fault(name), uses.get(name, []))
 
 
 @require_safe
 def index(request: HttpRequest) -> HttpResponse:
     toolbox, uses, servers = Toolbox(tools.catalogue().values()), tools.uses(), mcp.Servers()
     entries = [Entry.of(toolbox, name, uses) for name in toolbox.tools]
-    entries.sort(key=lambda entry: list(KINDS.values()).index(entry.kind))
+    entries.sort(key=lambda entry: list(TOOL_KINDS.values()).index(entry.kind))
     served = [entry.tool.server for entry in entries if isinstance(entry.tool, McpTool)]
     context = {
         "entries": entries,

@@ -86,6 +86,7 @@ def test_a_version_shows_what_it_changed_and_can_be_restored(builder):
     builder.set("scout", "description", "The ranger.")
     builder.post(builder.url("save"))
     assert "The <del>scout</del><ins>ranger</ins>." in builder.get(builder.url("version", 2))
+    assert "All of v2" in builder.get(builder.url("version", 2) + "?from=0")
     builder.post(builder.url("restore", 1))
     assert builder.spec_of("scout").description == "The scout."
     assert builder.draft.team.history().count() == 2

@@ -42,6 +42,7 @@ def test_a_cost_limit_that_cannot_be_reached_is_pointed_out_until_there_is_a_pri
     assert "No price" not in builder.get(builder.url("settings"))
     html = builder.post(builder.url("settings"), {"field": "cost", "cost": "2"}).text
     assert "for house, so the cost limit is never reached" in html.split('id="id_cost_notes"')[1]
+    assert "No problems" not in builder.get(builder.url("source"))
     assert "Saved as v2, with 1 warning." in builder.post(builder.url("save")).text
     connection.input_price = connection.output_price = 1
     connection.save()

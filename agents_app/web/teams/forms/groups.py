@@ -94,8 +94,9 @@ class GroupsField(forms.Field):
     def to_python(self, value: Any) -> Any:
         groups = [group for group in self.typed_groups(value.data) if group.is_bound]
         for group in groups:
-            for name, errors in group.errors.items():
-                raise ValidationError(f"{group.title}, {name}: {errors[0]}")
+            for field in group:
+                if field.errors:
+                    raise ValidationError(f"{group.title}, {str(field.label).lower()}: {field.errors[0]}")
         return self.assemble(groups)
 
     def show(self, value: Any, remarks: list[Remark]) -> list[Remark]:

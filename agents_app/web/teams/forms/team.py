@@ -28,7 +28,7 @@ class TeamForm(DraftForm):
     cost = number(
         forms.FloatField,
         label="Ask before spending more than",
-        help_text="US dollars in a session. Only models with a known price count.",
+        help_text="US dollars in a session.",
     )
 
     def __init__(self, draft: Draft) -> None:
