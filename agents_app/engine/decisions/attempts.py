@@ -20,6 +20,8 @@ LONGEST_WAIT = 300.0
 # An estimate that leaves room for the reply. If it is too generous, the provider's refusal trims further.
 HISTORY_BYTES_PER_TOKEN = 3.5
 
+UNCUTTABLE = "No more history can be left out: it needs a shorter message, or a model with a larger context."
+
 
 def decide(team: Team, state: State, frame: Frame) -> Event | None:
     agent = team.agent(frame.agent)
@@ -33,7 +35,8 @@ def decide(team: Team, state: State, frame: Frame) -> Event | None:
     model, last = frame.failures[-1]
     tries = f" after {len(frame.failures)} attempts" if len(frame.failures) > 1 else ""
     named = f" ({model})" if model else ""
-    return endings.failed(frame, f"The model of {agent.name}{named} failed{tries}. {last.reason}")
+    cure = f" {UNCUTTABLE}" if last.kind == "too_long" else ""
+    return endings.failed(frame, f"The model of {agent.name}{named} failed{tries}. {last.reason}{cure}")
 
 
 def _call(team: Team, state: State, frame: Frame, model: str, failures: list[ModelFailed]) -> Event | None:

@@ -2,6 +2,7 @@
 
 import pytest
 
+from agents_app.engine.effects import ModelFailure
 from tests.support.simulation import Simulation
 from tests.support.teams import DONE, agent, call, calls, say, schema, team, tool
 
@@ -44,3 +45,10 @@ def test_a_run_of_calls_that_was_cut_tells_both_the_model_and_the_person_what_to
     assert not run.tool_runs
     assert "Call again, with fewer calls" in run.saw("lead")
     assert "cut short: The limit is the connection’s “Longest reply”" in show(run).read(level="conversation")
+
+
+def test_a_message_that_alone_fills_the_context_fails_its_turn_and_not_the_session(show):
+    full = ModelFailure("too_long", "The request (8198 tokens) exceeds the available context size.")
+    run = played(full, full, DONE)
+    assert "No more history can be left out: it needs a shorter message" in show(run).read()
+    assert show(run.say("Briefly.")).read().endswith("it no longer sees the oldest message. lead Done.")

@@ -114,5 +114,6 @@ def model_failed(event: events.ModelFailed, seq: int, moment: Moment) -> Lines:
 
 @describe.register
 def history_trimmed(event: events.HistoryTrimmed, seq: int, moment: Moment) -> Lines:
-    why = f"To fit the model, it no longer sees the oldest {count(event.dropped, 'message')}."
+    oldest = "message" if event.dropped == 1 else count(event.dropped, "message")
+    why = f"To fit the model, it no longer sees the oldest {oldest}."
     yield Line("had its history trimmed", tone="wait", detail=why)
