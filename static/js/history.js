@@ -10,6 +10,20 @@ const filters = document.querySelector(".filters");
 let isLoading = false;
 let isStale = false;
 let typing;
+let focused;
+
+// If a control's card is settled or its row deleted, the focus goes to the nearest link that is left.
+document.addEventListener("focusin", ({ target }) => {
+  if (dialog.contains(target)) return;
+  const row = target.closest("tr");
+  const neighbours = [row?.nextElementSibling, row?.previousElementSibling].map((other) => other?.querySelector("a"));
+  focused = { control: target, heirs: [target.closest(".ask")?.querySelector("footer a"), ...neighbours] };
+});
+
+function keepFocus() {
+  if (!focused || dialog.open || focused.control.checkVisibility({ visibilityProperty: true })) return;
+  focused.heirs.find((heir) => heir?.isConnected)?.focus({ preventScroll: true });
+}
 
 // One request at a time, each made from the page as it is by then. htmx would queue it as it was.
 async function refresh() {
@@ -20,6 +34,7 @@ async function refresh() {
     while (isStale) {
       isStale = false;
       await htmx.ajax(live.dataset.method ?? "GET", live.dataset.live + location.search, { source: live });
+      keepFocus();
     }
   } finally {
     isLoading = false;
@@ -42,7 +57,11 @@ for (const type of ["input", "submit"]) {
   });
 }
 
-dialog.addEventListener("htmx:after:settle", () => dialog.open || dialog.showModal());
+dialog.addEventListener("htmx:after:settle", () => {
+  if (dialog.open) return;
+  dialog.showModal();
+  dialog.querySelector("#session-title")?.select();
+});
 
 document.addEventListener("htmx:after:request", ({ target, detail }) => {
   if (detail.ctx.response?.status !== 204) return;

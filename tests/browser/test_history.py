@@ -44,9 +44,10 @@ def test_the_list_follows_sessions_and_searches_renames_exports_and_deletes(page
     assert page.url.endswith(f"?q=ada&team={start.team}")
 
     page.get_by_role("button", name="Rename Pay Ada").click()
-    page.get_by_label("Title").fill("Ada’s fee")
+    expect(page.get_by_label("Title")).to_be_focused()
+    page.keyboard.type("Ada’s fee")
     page.keyboard.press("Enter")
-    expect(rows).to_contain_text(["Ada’s fee"])
+    expect(rows.locator(".title")).to_have_text(["Ada’s fee"])
     with page.expect_download() as download:
         page.get_by_role("link", name="Export Ada’s fee").click()
     page.get_by_role("button", name="Delete Ada’s fee").click()
@@ -84,6 +85,7 @@ def test_the_inbox_counts_live_takes_answers_and_lets_the_first_win(page, start)
     page.get_by_role("dialog").get_by_role("textbox").fill("Bo")
     page.get_by_role("button", name="Approve with these").click()
     expect(card(edited)).to_contain_text("Settled")
+    expect(card(edited).get_by_role("link")).to_be_focused()
     edited.settle()
     assert [event["arguments"] for event in edited.events() if event["type"] == "tool_started"] == [
         {"to": "Bo"}

@@ -42,6 +42,6 @@ def import_(request: HttpRequest) -> HttpResponse:
         except recordings.InvalidRecording as error:
             form.add_error("file", str(error))
         else:
-            messages.success(request, f"Imported “{session}”.")
+            messages.success(request, "The recording was imported.")
             return redirect("sessions:detail", session.pk)
     return render(request, "history/import.html", {"form": form})

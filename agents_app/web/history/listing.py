@@ -9,8 +9,7 @@ from agents_app.models import Session
 from agents_app.runtime import sessions
 from agents_app.web.history import rows
 from agents_app.web.history.filters import Filters
-from agents_app.web.sessions.access import with_session
-from agents_app.web.sessions.commands import done
+from agents_app.web.sessions.access import done, with_session
 
 PER_PAGE = 25
 

@@ -1,4 +1,4 @@
-"""How the page's views get hold of a session."""
+"""How the page's views get hold of a session, and answer a command."""
 
 from collections.abc import Callable
 from functools import wraps
@@ -29,13 +29,14 @@ def with_session(
         except Session.DoesNotExist:
             raise Http404("There is no such session. It may have been deleted.") from None
         except Refused as refusal:
-            return refuse(request, str(refusal))
+            return render(request, "sessions/refusal.html", {"reason": str(refusal)}, status=422)
 
     return wrapper
 
 
-def refuse(request: HttpRequest, reason: str) -> HttpResponse:
-    return render(request, "sessions/refusal.html", {"reason": reason}, status=422)
+def done() -> HttpResponse:
+    """Success has no body: the change arrives as it does for every watcher."""
+    return HttpResponse(status=204)
 
 
 def typed(request: HttpRequest, field: str) -> str:

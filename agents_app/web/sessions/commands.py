@@ -1,4 +1,4 @@
-"""What a person does on the page. Success has no body: the change arrives as it does for every watcher."""
+"""What a person does on the page."""
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
@@ -9,14 +9,10 @@ from agents_app.models import Session
 from agents_app.runtime import sessions
 from agents_app.runtime.accounts import person_of
 from agents_app.web.sessions import reels
-from agents_app.web.sessions.access import typed, with_session
+from agents_app.web.sessions.access import done, typed, with_session
 from agents_app.web.sessions.asks import Ask
 from agents_app.web.sessions.wording.base import subject_of
 from agents_app.web.widgets import ArgumentsForm
-
-
-def done() -> HttpResponse:
-    return HttpResponse(status=204)
 
 
 @require_POST

@@ -18,7 +18,8 @@ MOST_FORKS = 20
 
 
 def pane(scene: Scene) -> SafeString:
-    status, tone = _status(scene.state)
+    # A recording keeps the status that it was exported with, but nothing runs or waits in it.
+    status, tone = ("Recording", "") if scene.is_recording and scene.is_live else _status(scene.state)
     moment = scene.moment
     return draw(
         "panes/heading",

@@ -8,8 +8,7 @@ from agents_app.models import Role, Session
 from agents_app.runtime import memories, sessions
 from agents_app.runtime.accounts import has_role, person_of
 from agents_app.web.sessions import reels
-from agents_app.web.sessions.access import with_session
-from agents_app.web.sessions.commands import done
+from agents_app.web.sessions.access import done, with_session
 from agents_app.web.sessions.viewpoint import number
 from agents_app.web.words import MEMORIES
 

@@ -94,7 +94,7 @@ def test_a_session_is_renamed_but_not_to_nothing(client, store):
 def test_deleting_asks_first_then_takes_the_log_and_spares_forks(client, store):
     origin = store(answered())
     fork, path = forks.fork(origin, 2), f"/sessions/{origin.pk}/delete/"
-    assert "Delete “Hello”?" in client.get(path).text
+    assert "<b>Hello</b>" in client.get(path).text
     assert Session.objects.count() == 2
     assert [client.post(path).status_code for _ in range(2)] == [204, 404]
     assert set(Event.objects.values_list("session", flat=True)) == {fork.pk}

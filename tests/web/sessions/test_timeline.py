@@ -254,6 +254,7 @@ def test_a_recording_offers_a_fork_and_no_commands(show):
     assert 'class="writing" hidden' in panes["composer"]
     assert "Fork it" in panes["composer"]
     assert "Stop" not in panes["heading"]
+    assert "Waiting for you" not in panes["heading"]
 
 
 @pytest.mark.django_db
