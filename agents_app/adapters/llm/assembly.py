@@ -95,7 +95,11 @@ def _starts_another(call: _Call, call_id: str, name: str, arguments: str) -> boo
         return True
     if not (name and call.name):
         return False
-    return name != call.name or (arguments[:1] in ("", "{") and not call_id and _is_whole(call.arguments))
+    if name != call.name:
+        return True
+    if call_id and arguments in ("", call.arguments):  # An echo must not run a tool twice.
+        return False
+    return arguments[:1] in ("", "{") and _is_whole(call.arguments)
 
 
 def _is_whole(arguments: str) -> bool:

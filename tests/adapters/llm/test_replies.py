@@ -138,3 +138,10 @@ def test_a_call_whose_every_piece_repeats_its_id_and_name_stays_one(open_wire, a
     assert made(ask(open_wire("compatible").script({"deltas": deltas}).endpoint)) == [
         ("act", {"place": {"n": 1}})
     ]
+
+
+@pytest.mark.parametrize(("second", "count"), [('{"n": 2}', 2), ('{"n": 1}', 1), ("", 1)])
+def test_whole_calls_that_share_an_id_and_an_index_stay_apart_if_they_differ(second, count, open_wire, ask):
+    pieces = [{"name": "act", "arguments": text} for text in ['{"n": 1}', second]]
+    deltas = [{"tool_calls": [{"index": 0, "id": "c1", "function": piece}]} for piece in pieces]
+    assert len(ask(open_wire("compatible").script({"deltas": deltas}).endpoint).calls) == count
