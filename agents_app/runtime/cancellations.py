@@ -1,27 +1,15 @@
-"""Cancelling remote jobs that nobody waits for any more.
+"""Noting the remote jobs that nobody waits for any more.
 
 Stop needs no worker and may find none. So a job is noted with the events that abandon it, and whichever
-worker comes by tells its agent.
+worker comes by tells its agent: see `worker/recalls.py`.
 """
 
-import asyncio
-import logging
 from collections.abc import Iterable
 from dataclasses import asdict
-from uuid import UUID
 
-from agents_app.adapters.remote.exchange import SHORT_TIMEOUT, Disrupted, Member, RemoteError
-from agents_app.engine.effects import Handle
 from agents_app.engine.events import Entry
-from agents_app.engine.remote import reports
 from agents_app.engine.state import State
 from agents_app.models import Cancellation, Session
-from agents_app.runtime import database, remotes
-
-logger = logging.getLogger(__name__)
-
-BATCH_SIZE = 50
-PAUSES = (1, 5, None)  # seconds after each attempt that a disruption spoils
 
 
 def store(session: Session, state: State, entries: Iterable[Entry]) -> None:
@@ -35,53 +23,3 @@ def store(session: Session, state: State, entries: Iterable[Entry]) -> None:
                 agent=entry.agent or "",
                 handle=asdict(job.handle),
             )
-
-
-async def deliver(only: UUID | None = None) -> None:
-    """A row goes once it has been tried, so a crash loses none. Cancelling twice does no harm."""
-    due = Cancellation.objects.filter(session=only) if only else Cancellation.objects.all()
-    await asyncio.gather(*map(_deliver, await database.aread(lambda: list(due[:BATCH_SIZE]))))
-
-
-async def cancel(member: Member, agent: str, handle: Handle) -> str | None:
-    """Why the job was not cancelled, or None if it was."""
-    for pause in PAUSES:
-        try:
-            async with asyncio.timeout(SHORT_TIMEOUT):
-                await member.cancel(handle)
-            break
-        except (RemoteError, TimeoutError) as error:
-            if not (pause and isinstance(error, Disrupted)):
-                return _give_up(agent, member.redactor.text(str(error)) or "It did not answer.")
-            await asyncio.sleep(pause)
-    return None
-
-
-async def _deliver(row: Cancellation) -> None:
-    def find_member() -> Member:
-        spec = row.version.spec
-        return remotes.member(spec, spec.agents_by_name[row.agent])
-
-    try:
-        why = await cancel(await database.aread(find_member), row.agent, Handle(**row.handle))
-    except RemoteError as error:
-        why = _give_up(row.agent, str(error))
-    await database.awrite(lambda: _close(row, why), row.session)
-
-
-def _close(row: Cancellation, why: str | None) -> None:
-    """Of two workers that both tried, the one that removes the row tells the session."""
-    from agents_app.runtime import recent  # It loads logs, and a log calls `store`.
-
-    session = Session.objects.select_for_update().filter(pk=row.session).values_list("pk").first()
-    is_first, _ = Cancellation.objects.filter(pk=row.pk).delete()
-    if why and session and is_first:
-        with recent.borrow(row.session) as log:
-            log.record(reports.not_cancelled(row.version.spec, log.state, Handle(**row.handle), why))
-            if log.unsaved:
-                log.save()
-
-
-def _give_up(agent: str, why: str) -> str:
-    logger.warning("The job of the remote agent %s was not cancelled. %s", agent, why)
-    return why

@@ -26,7 +26,7 @@ def not_cancelled(
 ) -> Iterator[events.RemoteProgressed]:
     for frame in {state.frames[job.frame] for job in state.abandoned.values() if job.handle == handle}:
         cause = shorten(_aside(spec, frame, why), LONGEST_NOTE)
-        text = f"The job was not cancelled, and may still be running. {cause}"
+        text = f"The job was not cancelled. {cause}"
         yield events.RemoteProgressed(frame=frame.id, text=text, uncancelled=True)
 
 

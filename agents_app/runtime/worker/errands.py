@@ -7,9 +7,9 @@ from agents_app.adapters.remote import exchange
 from agents_app.adapters.remote.exchange import Listener, Member
 from agents_app.engine.effects import RemoteNote, RemoteReply, RemoteRequest
 from agents_app.engine.spec import AgentSpec
-from agents_app.runtime import cancellations
+from agents_app.runtime.worker import recalls
 
-_recalls: set[asyncio.Task[None]] = set()  # The loop holds its tasks only weakly.
+_under_way: set[asyncio.Task[None]] = set()  # The loop holds its tasks only weakly.
 
 
 class Notes:
@@ -46,8 +46,8 @@ async def run(
         if notes.has_saved_handle or not listener.has_sent:
             call.cancel()
         else:
-            _recalls.add(recall := asyncio.create_task(_recall(member, agent, call, listener, notes)))
-            recall.add_done_callback(_recalls.discard)
+            _under_way.add(recall := asyncio.create_task(_recall(member, agent, call, listener, notes)))
+            recall.add_done_callback(_under_way.discard)
         raise
 
 
@@ -61,4 +61,4 @@ async def _recall(
     accepted.cancel()
     call.cancel()
     if listener.handle and not is_over:
-        await cancellations.cancel(member, agent.name, listener.handle)
+        await recalls.cancel(member, agent.name, listener.handle)

@@ -16,8 +16,8 @@ from uuid import UUID
 
 from django.conf import settings
 
-from agents_app.runtime import cancellations, database, recent
-from agents_app.runtime.worker import leases, presence
+from agents_app.runtime import database, recent
+from agents_app.runtime.worker import leases, presence, recalls
 from agents_app.runtime.worker.runner import Runner
 
 logger = logging.getLogger(__name__)
@@ -49,7 +49,7 @@ class Host:
             (self._sweep, settings.SWEEP_INTERVAL),
             (self._beat, BEAT_INTERVAL),
             (self._poll, POLL_INTERVAL),
-            (lambda: cancellations.deliver(self._only), settings.SWEEP_INTERVAL),
+            (lambda: recalls.deliver(self._only), settings.SWEEP_INTERVAL),
         ]
         self._duties = [asyncio.run_coroutine_threadsafe(_repeat(*duty), self.loop) for duty in duties]
 
@@ -150,7 +150,7 @@ class Host:
             runner.leave()
         await asyncio.gather(*self._attended.values())
         if self._only:  # There may be no other worker to come by.
-            await asyncio.wait([asyncio.create_task(cancellations.deliver(self._only))], timeout=LAST_WORD)
+            await asyncio.wait([asyncio.create_task(recalls.deliver(self._only))], timeout=LAST_WORD)
         if self._is_listed:
             await database.awrite(lambda: presence.leave(self.name))
 

@@ -21,7 +21,9 @@ def remote_called(event: events.RemoteCalled, seq: int, moment: Moment) -> Lines
 def remote_progressed(event: events.RemoteProgressed, seq: int, moment: Moment) -> Lines:
     if event.handle:
         yield Line("accepted the work", FINE, detail=event.handle.job)
-    if event.text:
+    if event.uncancelled:
+        yield Line("may still be at work", ALWAYS, tone="wait", detail=event.text)
+    elif event.text:
         yield Line("reports", detail=event.text)
     yield from _stream(event, seq, moment)
 
