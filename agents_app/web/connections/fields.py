@@ -7,13 +7,14 @@ from urllib.parse import urlsplit
 from django import forms
 
 from agents_app.adapters.llm.endpoints import VARIABLE_PREFIXES
+from agents_app.web.widgets.text import LITERAL
 
 # LiteLLM adds the last part of the path itself, and documentation shows addresses both with it and without.
 _CALL_PATH = re.compile(r"(/chat/completions|/v1/messages)?/*$")
 
 
 class AddressField(forms.CharField):
-    widget = forms.TextInput(attrs={"inputmode": "url", "spellcheck": "false"})
+    widget = forms.TextInput(attrs={"inputmode": "url", **LITERAL})
 
     def clean(self, value: Any) -> str:
         address = _CALL_PATH.sub("", super().clean(value), count=1)

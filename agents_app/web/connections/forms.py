@@ -10,6 +10,7 @@ from agents_app.adapters.llm.providers import PROVIDERS
 from agents_app.models import Connection, secrets
 from agents_app.runtime.connections import key_address, teams_by_model
 from agents_app.web.connections.fields import AddressField, AmountField, CountField, KeyField
+from agents_app.web.widgets.text import LITERAL
 
 # The allow-list. Others of LiteLLM's arguments could redirect a call or read the server's files.
 PARAMETERS = ("temperature", "top_p", "max_tokens", "reasoning_effort", "seed")
@@ -65,7 +66,7 @@ class ConnectionForm(forms.ModelForm[Connection]):
         fields = ("name", "model", "address", *LIMITS)
         help_texts = {"name": "What teams call it."}
         error_messages = {"name": {"unique": "Another connection has this name."}}
-        widgets = {"model": forms.TextInput(attrs={"list": "models", "spellcheck": "false"})}
+        widgets = {"model": forms.TextInput(attrs={"list": "models", **LITERAL})}
 
     def __init__(self, connection: Connection, data: QueryDict | None = None) -> None:
         self.provider = PROVIDERS[connection.provider]

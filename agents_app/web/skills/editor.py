@@ -14,10 +14,11 @@ from agents_app.engine.skills.package import MANIFEST, tokens
 from agents_app.engine.text import clean_text
 from agents_app.models import Skill
 from agents_app.runtime.skills import imports, registry, scripts, uses
-from agents_app.web.skills.page import Page, TextField
+from agents_app.web.skills.page import Page
+from agents_app.web.widgets.text import ProseField
 
 
-class DescriptionField(TextField):
+class DescriptionField(ProseField):
     def to_python(self, value: Any) -> str:
         return " ".join(super().to_python(value).split())
 
@@ -25,6 +26,7 @@ class DescriptionField(TextField):
 def description_field() -> forms.Field:
     return DescriptionField(
         rows=3,
+        required=True,
         label="What does it do, and when is it to be used?",
         max_length=manifest.LONGEST_SENT_DESCRIPTION,
         help_text="Until it loads the skill, a model sees only this and the name.",
@@ -33,7 +35,7 @@ def description_field() -> forms.Field:
 
 class InstructionsForm(forms.Form):
     description = description_field()
-    instructions = TextField(rows=20, is_code=True, required=False)
+    instructions = ProseField(rows=20, is_code=True)
 
 
 class AboutForm(forms.ModelForm[Skill]):

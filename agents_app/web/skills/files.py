@@ -13,13 +13,14 @@ from django.views.decorators.http import require_POST, require_safe
 from agents_app.adapters.files.text import UnreadableFile
 from agents_app.adapters.skills import reading
 from agents_app.engine.skills.package import Skill, tokens
-from agents_app.web.skills.page import Page, TextField
+from agents_app.web.skills.page import Page
+from agents_app.web.widgets.text import LITERAL, ProseField
 
 LONGEST_EDITED = 200_000  # bytes
 
 
 class PathField(forms.CharField):
-    widget = forms.TextInput(attrs={"spellcheck": "false", "autocapitalize": "off"})
+    widget = forms.TextInput(LITERAL)
 
     def to_python(self, value: Any) -> str:
         typed = super().to_python(value)
@@ -31,7 +32,7 @@ class PathField(forms.CharField):
 
 class FileForm(forms.Form):
     path = PathField(help_text="Such as references/style.md, assets/template.md or scripts/count.py.")
-    text = TextField(label="Content", rows=20, is_code=True, required=False)
+    text = ProseField(label="Content", rows=20, is_code=True)
 
     def __init__(self, skill: Skill, opened: str, data: Any) -> None:
         super().__init__(data, initial={"path": opened, "text": skill.texts.get(opened, "")})

@@ -14,6 +14,7 @@ from agents_app.models import Skill
 from agents_app.runtime.skills import editing, uses
 from agents_app.web.skills.editor import description_field
 from agents_app.web.widgets.choices import cards
+from agents_app.web.widgets.text import LITERAL
 from agents_app.web.words import Term
 
 PER_PAGE = 50
@@ -24,7 +25,7 @@ class NewSkillForm(forms.Form):
     name = forms.CharField(
         max_length=manifest.LONGEST_NAME,
         help_text="Such as meeting-notes. Teams and models know the skill by it, so it cannot be changed.",
-        widget=forms.TextInput({"spellcheck": "false", "autocapitalize": "off", "autofocus": True}),
+        widget=forms.TextInput({**LITERAL, "autofocus": True}),
     )
     description = description_field()
     pattern = cards(

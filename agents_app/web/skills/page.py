@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
@@ -21,17 +20,6 @@ TABS = {
     "triggers": "Trigger test",
     "versions": "Versions",
 }
-
-
-class TextField(forms.CharField):
-    """Kept as typed, but for the CRLF that browsers send."""
-
-    def __init__(self, *, rows: int, is_code: bool = False, **kwargs: Any) -> None:
-        attrs = {"rows": rows, **({"class": "code", "spellcheck": "false"} if is_code else {})}
-        super().__init__(widget=forms.Textarea(attrs), strip=False, **kwargs)
-
-    def to_python(self, value: Any) -> str:
-        return clean_text(str(super().to_python(value)).replace("\r\n", "\n"))
 
 
 class Page:

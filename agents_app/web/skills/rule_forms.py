@@ -12,6 +12,7 @@ from agents_app.engine.skills.rules import Phase
 from agents_app.engine.spec import NAME_PATTERN
 from agents_app.engine.threads import MAX_RESULT_LENGTH
 from agents_app.web.widgets import SchemaField
+from agents_app.web.widgets.text import LITERAL
 
 USUAL_REVIEW = Review(["error", "warning", "info"], 10)
 
@@ -34,7 +35,7 @@ class PhaseForm(forms.Form):
     tools = WordsField(
         label="Tools locked until this phase",
         required=False,
-        widget=forms.TextInput({"placeholder": "None", "spellcheck": "false"}),
+        widget=forms.TextInput({"placeholder": "None", **LITERAL}),
     )
     collect = SchemaField(
         label="Answers to collect first",

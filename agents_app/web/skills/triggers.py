@@ -15,14 +15,13 @@ from agents_app.models import Agent, Skill, TriggerTest
 from agents_app.runtime import connections
 from agents_app.runtime.skills import triggers
 from agents_app.runtime.skills.triggers import Trial
-from agents_app.web.skills.page import Page, TextField
+from agents_app.web.skills.page import Page
+from agents_app.web.widgets.text import LITERAL, ProseField
 
 
-class MessagesField(TextField):
+class MessagesField(ProseField):
     def __init__(self, label: str) -> None:
-        super().__init__(
-            rows=5, label=label, required=False, max_length=20_000, help_text="One on each line."
-        )
+        super().__init__(rows=5, label=label, max_length=20_000, help_text="One on each line.")
 
     def to_python(self, value: Any) -> str:
         lines = list(dict.fromkeys(filter(None, map(str.strip, super().to_python(value).splitlines()))))
@@ -40,7 +39,7 @@ class TriggerForm(forms.ModelForm[TriggerTest]):
         required=False,
         max_length=200,
         help_text="A connection or a LiteLLM model string. Each message is one call.",
-        widget=forms.TextInput({"list": "models", "spellcheck": "false"}),
+        widget=forms.TextInput({"list": "models", **LITERAL}),
     )
 
     class Meta:

@@ -4,7 +4,7 @@ from urllib.parse import urlsplit
 
 from django.contrib import messages
 from django.http import Http404, HttpRequest, HttpResponse
-from django.shortcuts import redirect, render
+from django.shortcuts import redirect
 from django.template.defaultfilters import pluralize
 from django.urls import reverse
 from django.views.decorators.http import require_POST
@@ -16,7 +16,7 @@ from agents_app.runtime.teams.drafts import Document, Draft
 from agents_app.web import diffs
 from agents_app.web.teams.access import agent_or_404, with_applied_draft
 from agents_app.web.teams.forms.dialogs import AddAgentForm, ModelForm, MoveForm
-from agents_app.web.teams.page import Page, agent_url
+from agents_app.web.teams.page import Page, agent_url, dialog
 from agents_app.web.teams.remarks import plain
 from agents_app.web.teams.toolshelf import Shelf
 
@@ -25,7 +25,7 @@ from agents_app.web.teams.toolshelf import Shelf
 def add(request: HttpRequest, draft: Draft) -> HttpResponse:
     form = AddAgentForm(draft.spec, request.POST or None, near=request.GET.get("near", ""))
     if not form.is_valid():
-        return _dialog(request, "add", form=form)
+        return dialog(request, "add", form=form)
     document = draft.document()
     edits.add(document, form.entry(), form.cleaned_data["parent"])
     return _store(request, draft, document, then=form.cleaned_data["name"])
@@ -36,7 +36,7 @@ def move(request: HttpRequest, draft: Draft, agent_id: int) -> HttpResponse:
     agent, document = agent_or_404(draft, agent_id), draft.document()
     form = MoveForm(document, agent.name, request.POST or None)
     if not form.is_valid():
-        return _dialog(request, "move", form=form, agent=agent)
+        return dialog(request, "move", form=form, agent=agent)
     if form.cleaned_data["parent"] == form.TOP:
         edits.change_root(document, agent.name)
     else:
@@ -68,9 +68,9 @@ def remove(request: HttpRequest, draft: Draft, agent_id: int) -> HttpResponse:
     try:
         edits.remove(document, agent.name)
     except edits.Refused as refusal:
-        return _dialog(request, "remove", agent=agent, refusal=refusal)
+        return dialog(request, "remove", agent=agent, refusal=refusal)
     if request.method != "POST":
-        return _dialog(request, "remove", agent=agent, nested=nested)
+        return dialog(request, "remove", agent=agent, nested=nested)
     edits.declare_tools(document, Shelf(draft).shared, formerly_used=formerly_used)
     return _store(request, draft, document, then=holder["name"] if holder else "")
 
@@ -82,7 +82,7 @@ def update_tool(request: HttpRequest, draft: Draft, name: str) -> HttpResponse:
     if name not in shelf.copies or name not in shelf.shared:
         raise Http404
     if request.method != "POST":
-        return _dialog(request, "update_tool", name=name, rows=diffs.rows(shelf.offer(name).differences))
+        return dialog(request, "update_tool", name=name, rows=diffs.rows(shelf.offer(name).differences))
     document["tools"] = [shelf.shared[name] if tool["name"] == name else tool for tool in document["tools"]]
     draft.store(document)
     messages.success(request, f"The draft now has the shared {name}.")
@@ -102,7 +102,7 @@ def drop_tool(request: HttpRequest, draft: Draft, name: str) -> HttpResponse:
 def switch_model(request: HttpRequest, draft: Draft) -> HttpResponse:
     form = ModelForm(request.POST or None, auto_id="switch_%s")
     if not form.is_valid():
-        return _dialog(request, "switch_model", form=form)
+        return dialog(request, "switch_model", form=form)
     model = form.cleaned_data["model"]
     version = teams.switch_model(draft, model)
     saved = f" Saved as {version.label}." if version else ""
@@ -129,12 +129,6 @@ def _stay(request: HttpRequest, draft: Draft) -> HttpResponse:
     builder = reverse("teams:builder", args=[draft.team.pk])
     here = urlsplit(request.headers.get("HX-Current-URL", "")).path
     return redirect(here if here.startswith(builder) else builder)
-
-
-def _dialog(request: HttpRequest, template: str, /, **context: object) -> HttpResponse:
-    response = render(request, f"teams/dialogs/{template}.html", context)
-    response["HX-Push-Url"] = "false"
-    return response
 
 
 def _store(request: HttpRequest, draft: Draft, document: Document, then: str) -> HttpResponse:

@@ -129,6 +129,12 @@ class Page:
             yield from self._branches(child, closes + 1 if child is node.children[-1] else 0)
 
 
+def dialog(request: HttpRequest, template: str, /, **context: object) -> HttpResponse:
+    response = render(request, f"teams/dialogs/{template}.html", context)
+    response["HX-Push-Url"] = "false"
+    return response
+
+
 def agent_url(agent: Agent, field: str = "name") -> str:
     """Where one of an agent's fields is edited."""
     tab = next((key for key, tab in TABS.items() if field in tab.fields.split()), "role")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from django.contrib import messages
 from django.http import Http404, HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
+from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.http import require_POST
 
 from agents_app.adapters.remote.exchange import RemoteError
@@ -16,7 +16,7 @@ from agents_app.runtime import remotes
 from agents_app.runtime.teams.drafts import Draft
 from agents_app.web.teams.access import agent_or_404, with_applied_draft
 from agents_app.web.teams.forms.remote import KeyForm
-from agents_app.web.teams.page import agent_url
+from agents_app.web.teams.page import agent_url, dialog
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ def key(request: HttpRequest, draft: Draft, agent_id: int) -> HttpResponse:
         form.initial["header"] = (
             saved := RemoteKey.objects.filter(address=agent.url).first()
         ) and saved.header
-        return _dialog(request, "remote_key", form=form, agent=agent, has_key=bool(saved))
+        return dialog(request, "remote_key", form=form, agent=agent, has_key=bool(saved))
     return redirect(agent_url(agent_or_404(draft, agent_id)))
 
 
@@ -62,7 +62,7 @@ def greet(request: HttpRequest, team_id: int, agent_id: int) -> HttpResponse:
         context = {"card": asyncio.run(remotes.at_address(agent.url).introduce())}
     except RemoteError as error:
         context = {"fault": str(error)}
-    return _dialog(request, "remote_card", agent=agent, **context)
+    return dialog(request, "remote_card", agent=agent, **context)
 
 
 def _addressed(draft: Draft, agent_id: int) -> AgentSpec:
@@ -70,9 +70,3 @@ def _addressed(draft: Draft, agent_id: int) -> AgentSpec:
     if agent.kind != "a2a" or address_fault(agent.url):
         raise Http404("This agent has no A2A address.")
     return agent
-
-
-def _dialog(request: HttpRequest, template: str, /, **context: object) -> HttpResponse:
-    response = render(request, f"teams/dialogs/{template}.html", context)
-    response["HX-Push-Url"] = "false"
-    return response

@@ -2,14 +2,14 @@
 
 from django.contrib import messages
 from django.http import Http404, HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
-from django.urls import reverse
+from django.shortcuts import get_object_or_404, redirect
 
 from agents_app.models import Skill
 from agents_app.runtime.skills import pins, registry
 from agents_app.runtime.teams.drafts import Draft
 from agents_app.web.skills.versions import differences
 from agents_app.web.teams.access import with_applied_draft
+from agents_app.web.teams.page import agent_url, dialog
 from agents_app.web.teams.skillshelf import repin
 
 
@@ -22,11 +22,9 @@ def update(request: HttpRequest, draft: Draft, name: str) -> HttpResponse:
         raise Http404
     if request.method != "POST":
         rows = differences(pins.resolve(draft.spec).skills.get(name), registry.latest(row))
-        response = render(request, "skills/update_dialog.html", {"row": row, "rows": rows})
-        response["HX-Push-Url"] = "false"
-        return response
+        return dialog(request, "update_skill", row=row, rows=rows)
     document = draft.document()
     repin(document, update=name)
     draft.store(document)
     messages.success(request, f"The draft now has v{row.number} of {name}.")
-    return redirect(reverse("teams:agent", args=[draft.team.pk, holder.pk, "tools"]))
+    return redirect(agent_url(holder, "skills"))

@@ -17,8 +17,9 @@ from agents_app.runtime.tools import mcp
 from agents_app.web.tools.headers import HeadersForm, address_field
 from agents_app.web.widgets import JsonField, SchemaField
 from agents_app.web.widgets.controls import TextOrJson
+from agents_app.web.widgets.text import LITERAL, ProseField
 
-PLAIN = {"spellcheck": "false", "autocomplete": "off", "autocapitalize": "off"}
+PLAIN = {**LITERAL, "autocomplete": "off"}
 
 
 class ToolForm(forms.Form):
@@ -92,9 +93,8 @@ class NamedForm(DeclaredForm):
     name = forms.CharField(
         widget=forms.TextInput(attrs=PLAIN), help_text="Models call the tool by this name."
     )
-    description = forms.CharField(
-        widget=forms.Textarea(attrs={"rows": 2}),
-        required=False,
+    description = ProseField(
+        rows=2,
         strip=False,  # Trimming a YAML block's last line break would make every team's copy differ.
         help_text="Tells a model what the tool does and when to call it.",
     )
@@ -112,9 +112,6 @@ class NamedForm(DeclaredForm):
         if name != self.tool.name and name in tools.taken_names():
             raise forms.ValidationError(f"There is already a tool named “{name}”.")
         return name
-
-    def clean_description(self) -> str:
-        return str(self.cleaned_data["description"]).replace("\r\n", "\n")
 
 
 class McpForm(NamedForm):
@@ -134,9 +131,10 @@ class DesignedForm(NamedForm):
 
 
 class FixedForm(DesignedForm):
-    result = forms.CharField(
-        widget=forms.Textarea(attrs={"rows": 5, "class": "code", "spellcheck": "false"}),
-        required=False,
+    result = ProseField(
+        rows=5,
+        is_code=True,
+        strip=True,
         help_text="What every call returns: text, or JSON.",
     )
     by_default = "run it again"
@@ -152,7 +150,7 @@ class FixedForm(DesignedForm):
             self.initial["result"] = text if is_plain else json.dumps(result, ensure_ascii=False)
 
     def clean_result(self) -> Any:
-        text = self.cleaned_data["result"].replace("\r\n", "\n")
+        text = self.cleaned_data["result"]
         if text.startswith(("{", "[")):
             return JsonField().clean(text)  # A slip in JSON must not pass as text.
         return TextOrJson().read(text) if text else None

@@ -9,10 +9,11 @@ from agents_app.engine.checks.tools import header_fault
 from agents_app.models.secrets import UnreadableSecret, origin
 from agents_app.models.tools import HoldsSecretHeaders
 from agents_app.web.widgets import PairRowsField
+from agents_app.web.widgets.text import LITERAL
 
 
 def address_field(placeholder: str, help_text: str) -> forms.Field:
-    widget = forms.TextInput(attrs={"placeholder": placeholder, "spellcheck": "false", "inputmode": "url"})
+    widget = forms.TextInput(attrs={"placeholder": placeholder, **LITERAL, "inputmode": "url"})
     return forms.CharField(label="Address", max_length=2000, widget=widget, help_text=help_text)
 
 

@@ -20,7 +20,6 @@ from agents_app.web.teams.forms.delegation import DelegationField
 from agents_app.web.teams.forms.fields import (
     CasesField,
     NameField,
-    ProseField,
     ValuesField,
     checklist,
     model_field,
@@ -32,6 +31,7 @@ from agents_app.web.teams.forms.hooks import HooksField
 from agents_app.web.teams.toolshelf import Shelf
 from agents_app.web.widgets import SchemaField
 from agents_app.web.widgets.choices import cards
+from agents_app.web.widgets.text import ProseField
 
 
 class Tab(NamedTuple):

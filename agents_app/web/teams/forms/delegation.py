@@ -7,9 +7,10 @@ from django.utils.datastructures import MultiValueDict
 
 from agents_app.engine.spec import DISPATCH, Rule
 from agents_app.engine.supervision.policy import REFUSAL
-from agents_app.web.teams.forms.fields import ProseField, number
+from agents_app.web.teams.forms.fields import number
 from agents_app.web.teams.forms.groups import Group, GroupsField
 from agents_app.web.widgets.choices import cards
+from agents_app.web.widgets.text import ProseField
 from agents_app.web.words import MEMORIES, Term
 
 STYLES = {

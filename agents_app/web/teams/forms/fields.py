@@ -13,11 +13,12 @@ from agents_app.engine.text import to_json
 from agents_app.runtime.connections import model_choices
 from agents_app.web.widgets import PairRowsField
 from agents_app.web.widgets.controls import TextOrJson
+from agents_app.web.widgets.text import LITERAL
 
 
 class NameField(forms.CharField):
     default_error_messages = {"required": "An agent needs a name."}
-    widget = forms.TextInput(attrs={"spellcheck": "false", "autocapitalize": "off"})
+    widget = forms.TextInput(LITERAL)
 
     def validate(self, value: str) -> None:
         super().validate(value)
@@ -25,17 +26,6 @@ class NameField(forms.CharField):
             raise ValidationError(
                 "Use up to 64 letters (a–z), digits, _ or -. Models call the agent by this name."
             )
-
-
-class ProseField(forms.CharField):
-    """Text of several lines, kept as typed but for the CRLF that browsers send."""
-
-    def __init__(self, *, rows: int = 1, **kwargs: Any) -> None:
-        kwargs.setdefault("widget", forms.Textarea(attrs={"rows": rows}))
-        super().__init__(required=False, strip=False, **kwargs)
-
-    def to_python(self, value: Any) -> str:
-        return str(super().to_python(value)).replace("\r\n", "\n")
 
 
 def number(kind: type[forms.IntegerField], **kwargs: Any) -> forms.Field:

@@ -6,24 +6,25 @@ from django import forms
 from django.core.exceptions import ValidationError
 from django.utils.datastructures import MultiValueDict
 
-from agents_app.web.teams.forms.fields import ProseField
 from agents_app.web.teams.forms.groups import Group, GroupsField
+from agents_app.web.widgets.text import LITERAL, ProseField
 
 PLACES = {"input": "What it is sent", "output": "What it says", "tool": "The arguments of its calls"}
 ACTIONS = {"block": "Block it", "redact": "Redact the match", "confirm": "Ask me"}
 SYNTAX = "A pattern is a regular expression in RE2 syntax, found anywhere in the text. (?i) ignores case."
-CODE = {"spellcheck": "false", "autocapitalize": "off"}
 
 
 class GuardRow(Group):
     at = forms.ChoiceField(label="Watch", choices=list(PLACES.items()))
     action = forms.ChoiceField(label="On a match", choices=list(ACTIONS.items()))
     matches = ProseField(
-        label="Pattern", max_length=2000, widget=forms.Textarea({"rows": 1, "placeholder": r"X\d{7}", **CODE})
+        label="Pattern",
+        max_length=2000,
+        widget=forms.Textarea({"rows": 1, "placeholder": r"X\d{7}", **LITERAL}),
     )
     tool = forms.CharField(label="Tool or delegate", required=False, widget=forms.Select)
     argument = forms.CharField(
-        required=False, max_length=200, widget=forms.TextInput({"placeholder": "Any", **CODE})
+        required=False, max_length=200, widget=forms.TextInput({"placeholder": "Any", **LITERAL})
     )
     message = ProseField(label="Message")
 

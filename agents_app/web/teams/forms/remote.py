@@ -12,6 +12,7 @@ from agents_app.runtime import remotes
 from agents_app.web import words
 from agents_app.web.teams.forms.fields import checklist, number
 from agents_app.web.widgets.choices import cards
+from agents_app.web.widgets.text import LITERAL
 
 IN_TURN = words.Term("waits its turn", "Answers once too, after its caller’s other calls. It cannot ask.")
 OUT_OF_REACH = "It cannot reach this tool from its provider. Untick it."
@@ -58,7 +59,7 @@ def fields(agent: AgentSpec) -> dict[str, forms.Field]:
 
 
 def _text(label: str, example: str, help_text: str) -> forms.CharField:
-    widget = forms.TextInput({"placeholder": example, "spellcheck": "false", "autocapitalize": "off"})
+    widget = forms.TextInput({"placeholder": example, **LITERAL})
     return forms.CharField(label=label, required=False, widget=widget, help_text=help_text)
 
 
@@ -83,7 +84,7 @@ class KeyForm(forms.Form):
         label="Send it in the header",
         required=False,
         max_length=100,
-        widget=forms.TextInput({"placeholder": "X-API-Key", "spellcheck": "false"}),
+        widget=forms.TextInput({"placeholder": "X-API-Key", **LITERAL}),
         help_text="Leave this empty to send it as a bearer token.",
     )
 

@@ -6,8 +6,9 @@ from agents_app.engine.checks.supervision import delegates
 from agents_app.engine.spec import Limits
 from agents_app.runtime.teams.drafts import Document, Draft
 from agents_app.web.teams.forms.base import DraftForm, set_or_drop
-from agents_app.web.teams.forms.fields import ProseField, ValuesField, model_field, number
+from agents_app.web.teams.forms.fields import ValuesField, model_field, number
 from agents_app.web.teams.forms.guards import SYNTAX, GuardsField
+from agents_app.web.widgets.text import ProseField
 
 
 class TeamForm(DraftForm):
