@@ -1,16 +1,19 @@
-"""Follows every link from the first page, and checks one page of each kind with axe-core.
+"""Follows every link from the first page, and checks one page and one dialog of each kind with axe-core.
 
 With SCREENSHOTS=FOLDER it also keeps a picture of each.
 """
 
 import os
 from collections import deque
+from itertools import chain
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 from django.urls import resolve
+from playwright.sync_api import expect
 
+from tests.support.accounts import PASSWORD, retinue
 from tests.support.browser import tab
 from tests.support.server import Server, provider_env
 from tests.support.teams import agent, call, calls, say, schema, team, tool, use
@@ -19,18 +22,21 @@ from tests.support.teams import agent, call, calls, say, schema, team, tool, use
 EXPECTED = {
     *("teams:list", "teams:builder", "teams:versions", "sessions:detail", "history:list", "history:inbox"),
     *("history:charts", "history:compare", "skills:list", "skills:detail", "tools:list", "tools:detail"),
-    *("connections:list", "connections:new"),
+    *("connections:list", "connections:new", "accounts:sign_in", "accounts:own", "accounts:person"),
+    *("teams:add", "teams:move", "teams:remove", "teams:delete", "sessions:fork", "history:delete"),
 }
-VIEWS = {
-    "light-wide": {"color_scheme": "light", "viewport": {"width": 1440, "height": 900}},
-    "dark-narrow": {"color_scheme": "dark", "viewport": {"width": 390, "height": 844}},
-}
+VIEWS = {"dark": {"width": 390, "height": 844}, "light": {"width": 1440, "height": 900}}
 LINKS = "[...document.querySelectorAll('a[href]:not([download], svg a)')].map(link => link.href)"
+OPENERS = "button:is([hx-get], [data-opens]):enabled:visible"
+# Where each opener's dialog comes from or posts to, or else its id.
+ADDRESSES = """buttons => buttons.map(button => button.getAttribute("hx-get")
+    ?? document.querySelector(`#${button.dataset.opens} form`)?.action ?? `#${button.dataset.opens}`)"""
+AXE = "async part => (await axe.run(part, {resultTypes: ['violations']})).violations"
 
 
 @pytest.fixture(scope="module")
 def lived_in(tmp_path_factory, provider):
-    """A server with the examples, a session that failed and one that waits for an approval."""
+    """A server with an account, the examples, a session that failed and one that waits for an approval."""
     document = team(
         agent("lead", sub_agents=["scout", "clerk"], model="openai/axe-lead"),
         agent("scout", "single_turn", model="openai/axe-scout"),
@@ -46,42 +52,94 @@ def lived_in(tmp_path_factory, provider):
     with Server(tmp_path_factory.mktemp("axe"), env=provider_env(provider)) as server:
         statuses = [server.start_session(document).say("Go.")["status"] for _ in range(2)]
         assert statuses == ["failed", "waiting"]
+        assert retinue(server, "account", "ada").returncode == 0
         yield server
 
 
 def kind_of(url):
     parts = urlsplit(url)
-    name, query = resolve(parts.path).view_name, parse_qs(parts.query)
-    return name, *query.get("tab", ()), *(["pair"] if "b" in query else [])
+    route, query = resolve(parts.path), parse_qs(parts.query)
+    tabs = [route.kwargs["tab"]] if "tab" in route.kwargs else query.get("tab", [])
+    return route.view_name, *tabs, *(["pair"] if "b" in query else [])
+
+
+def doors(page):
+    """What is shown without the navigation. It ends signed in."""
+    page.goto("/sign-in/")
+    page.get_by_label("Name").fill("ada")
+    page.get_by_label("Password").fill("wrong")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("alert")).to_be_visible()
+    yield ("accounts:sign_in",)
+    page.get_by_label("Password").fill(PASSWORD)
+    page.keyboard.press("Enter")
+    page.wait_for_url("/teams/")
+    page.goto("/teams/0/")
+    yield ("not-found",)
 
 
 def pages(server, page):
-    queue, seen = deque([f"{server.url}/teams/"]), {("home",)}
+    page.goto("/teams/")
+    page.get_by_role("link", name="Test team").click()
+    # Left to itself, the walk would open only the lead, which cannot be moved or removed.
+    member = page.locator("#outline .tree a").last.evaluate("link => link.href")
+    queue, seen = deque([member]), {("home",)}
     while queue:
         if (kind := kind_of(url := queue.popleft())) in seen:
             continue
         seen.add(kind)
-        response = server.http.get(url, follow_redirects=True)
-        assert response.is_success, url
-        if response.headers["content-type"].startswith("text/html") and not kind[0].startswith("api:"):
-            page.goto(url)
-            yield kind
+        if not kind[0].startswith("api:"):
+            assert page.goto(url).ok, url
             queue += [link for link in page.evaluate(LINKS) if link.startswith(server.url)]
+            yield kind
 
 
-@pytest.mark.parametrize("view", VIEWS)
-def test_every_page_passes_axe_and_fits_its_window(browser, lived_in, view):
+def dialogs(page, seen):
+    """Opens in turn each of the page's dialogs whose kind is not yet in `seen`."""
+    dialog, openers = page.locator("dialog[open]"), page.locator(OPENERS)
+    for index, address in enumerate(openers.evaluate_all(ADDRESSES)):
+        if (name := address if address[0] == "#" else kind_of(address)[0]) not in seen:
+            openers.nth(index).press("Enter")
+            expect(dialog).to_be_visible()
+            yield (name,)
+            page.keyboard.press("Escape")
+            expect(dialog).to_have_count(0)
+
+
+def faults_of(page, kind, part):
+    """In each view in turn, which is quicker than a walk for each."""
+    expect(page.locator(".htmx-request")).to_have_count(0)  # What is still loading is dimmed.
+    for scheme, size in VIEWS.items():
+        page.emulate_media(color_scheme=scheme)
+        page.set_viewport_size(size)
+        if folder := os.environ.get("SCREENSHOTS"):
+            page.screenshot(path=f"{folder}/{scheme}-{'-'.join(kind).replace(':', '-')}.png")
+        for violation in page.evaluate(AXE, part):
+            yield kind, scheme, violation["id"], [node["html"][:120] for node in violation["nodes"][:3]]
+        if page.locator(part).evaluate("part => part.scrollWidth > part.clientWidth"):
+            yield kind, scheme, "scrolls sideways"
+
+
+@pytest.fixture
+def page(browser, lived_in):
+    with tab(browser, lived_in.url, reduced_motion="reduce") as opened:
+        opened.add_init_script(Axe().axe_script)
+        yield opened
+
+
+def test_every_page_and_dialog_passes_axe_and_fits_its_window(page, lived_in):
     faults, visited = [], set()
-    with tab(browser, lived_in.url, reduced_motion="reduce", **VIEWS[view]) as page:
-        for kind in pages(lived_in, page):
-            visited.add(kind[0])
-            if folder := os.environ.get("SCREENSHOTS"):
-                page.screenshot(path=f"{folder}/{view}-{'-'.join(kind).replace(':', '-')}.png")
-            for violation in Axe().run(page).response["violations"]:
-                faults.append(
-                    (kind, violation["id"], [node["html"][:120] for node in violation["nodes"][:3]])
-                )
-            if page.evaluate("document.documentElement.scrollWidth > innerWidth"):
-                faults.append((kind, "scrolls sideways"))
+    for kind in chain(doors(page), pages(lived_in, page)):
+        visited.add(kind[0])
+        faults += faults_of(page, kind, "html")
+        for dialog in dialogs(page, visited):
+            visited.add(dialog[0])
+            faults += faults_of(page, dialog, "dialog[open]")
     assert faults == []
     assert EXPECTED - visited == set()
+
+
+def test_the_check_finds_a_fault_in_a_dialog(page):
+    page.set_content("<dialog open><input></dialog>")
+    page.evaluate(Axe().axe_script)
+    assert [fault[2] for fault in faults_of(page, ("made-up",), "dialog[open]")] == ["label", "label"]
