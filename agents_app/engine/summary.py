@@ -28,7 +28,7 @@ def shares(state: State) -> dict[str, Share]:
             round(effort.model_seconds, 3),
             round(effort.tool_seconds, 3),
             effort.model_calls,
-            effort.input_tokens + effort.output_tokens,
+            effort.tokens,
             round(effort.known_cost, 8),
             int(effort.has_unknown_price),
         )

@@ -34,8 +34,7 @@ def spent(totals: Totals) -> str:
     """The cost, or the tokens where it is unknown or nothing."""
     if totals.cost:
         return dollars(totals.cost)
-    tokens = totals.input_tokens + totals.output_tokens
-    return count(tokens, "token") if tokens else ""
+    return count(totals.tokens, "token") if totals.tokens else ""
 
 
 def gist(value: Any, length: int = 120) -> str:

@@ -16,6 +16,10 @@ class Totals:
     has_unknown_price: bool = False
 
     @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+    @property
     def cost(self) -> float | None:
         """A sum that leaves out some calls would pass for the whole, so one unknown price hides it."""
         return self.known_cost if self.has_known_price and not self.has_unknown_price else None

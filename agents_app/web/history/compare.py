@@ -15,7 +15,6 @@ from django.views.decorators.http import require_safe
 from agents_app.engine import comparison
 from agents_app.engine.comparison import Difference, Pair
 from agents_app.engine.comparison.outlines import Node, Outline, outline
-from agents_app.engine.state import Totals
 from agents_app.engine.text import shorten
 from agents_app.models import Session
 from agents_app.web import diffs, figures, words
@@ -108,7 +107,7 @@ def _totals(a: Outline, b: Outline) -> list[tuple[str, str, str, str]]:
     measures: list[tuple[str, Callable[[Outline], float | None], Callable[[float], str]]] = [
         ("Running time", lambda side: round(side.seconds, 3), figures.duration),
         ("Model calls", lambda side: side.usage.model_calls, number),
-        ("Tokens", lambda side: _tokens(side.usage), number),
+        ("Tokens", lambda side: side.usage.tokens, number),
         (
             "Cost",
             lambda side: None if side.usage.has_unknown_price else round(side.usage.known_cost, 8),
@@ -125,12 +124,8 @@ def _totals(a: Outline, b: Outline) -> list[tuple[str, str, str, str]]:
     return totals
 
 
-def _tokens(usage: Totals) -> int:
-    return usage.input_tokens + usage.output_tokens
-
-
 def _used(node: Node) -> str:
-    tokens, cost = _tokens(node.usage), node.usage.cost
+    tokens, cost = node.usage.tokens, node.usage.cost
     parts = (
         figures.duration(node.seconds) if node.seconds else "",
         figures.count(tokens, "token") if tokens else "",

@@ -63,8 +63,8 @@ def _status(state: State) -> tuple[str, Tone]:
 def _totals(scene: Scene) -> list[str]:
     usage = scene.state.usage
     totals = [count(usage.model_calls, "call")]
-    if tokens := usage.input_tokens + usage.output_tokens:
-        totals.append(count(tokens, "token"))
+    if usage.tokens:
+        totals.append(count(usage.tokens, "token"))
     if usage.cost is not None:
         limit = scene.spec.limits.cost
         allowed = f" of {dollars(scene.state.approved_cost + limit)}" if limit else ""
