@@ -2,6 +2,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
+from agents_app.engine.text import from_json
+from agents_app.web.figures import gist
 from agents_app.web.sessions.viewpoint import Level
 
 Tone = Literal["", "ok", "wait", "bad", "busy"]
@@ -33,3 +35,13 @@ class Line:
     mark: str = ""  # what a guard kept from models
     full_length: int = 0  # where `text` was cut
     since: datetime | None = None  # when a stream that is under way began
+
+    @property
+    def fields(self) -> list[tuple[str, str]]:
+        """Of a reply that is a JSON object. The inspector has it as it was written."""
+        try:
+            value = from_json(self.text) if self.text.startswith("{") else {}
+        except ValueError:
+            return []
+        whole = len(self.text) * 2
+        return [(key, item if isinstance(item, str) else gist(item, whole)) for key, item in value.items()]

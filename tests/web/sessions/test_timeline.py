@@ -198,6 +198,14 @@ def test_a_queued_message_waits_at_the_end(show):
     assert show(run.run()).read().endswith("lead One. Second. lead Two.")
 
 
+def test_a_queued_message_that_a_task_takes_up_follows_its_question(show):
+    document = team(agent("lead", sub_agents=["booker"]), agent("booker", "task"))
+    scripts = {"lead": [use("booker", request="Book")], "booker": [say("Where?"), say("When?")]}
+    text = show(Simulation(document, scripts).send("Go.").send("To Oslo.").run()).read()
+    assert text.count("To Oslo.") == 1
+    assert text.index("Where?") < text.index("To Oslo. sent before the question") < text.index("When?")
+
+
 def test_a_long_session_is_held_a_window_at_a_time(show):
     run = Simulation(SOLO, lambda request: say("Noted."))
     for number in range(100):
@@ -293,3 +301,17 @@ def test_a_patch_turns_the_old_pane_into_the_new(before, after):
     old, steps = before.split("\n"), patches.patch(before, after)
     pieces = [[step] if isinstance(step, str) else old[step[0] : sum(step)] for step in steps]
     assert "\n".join(line for piece in pieces for line in piece) == after
+
+
+@pytest.mark.parametrize(
+    ("reply", "shown"),
+    [
+        ('{"sky": "<b>snow</b>", "days": [1, {"wind": 2}]}', "sky <b>snow</b> days [1, {wind: 2}]"),
+        ('{"sky": "sno', '{"sky": "sno'),
+        ("{}", "{}"),
+    ],
+)
+def test_a_reply_that_is_an_object_is_shown_as_its_fields(reply, shown, show):
+    run = Simulation(SOLO, {"lead": [say(reply)]})
+    run.say("Go")
+    assert show(run).read(level="conversation") == f"Go lead {shown}"
