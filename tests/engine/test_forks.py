@@ -176,3 +176,13 @@ def test_what_the_person_was_told_after_the_fact_is_edited_as_the_reply_that_it_
     plan, run = fork(origin, origin.state.told[-1].seq, Edit("text", "New"))
     assert (run.replies, run.state.values, asked(run)) == ([("clerk", "New")], {"said": "New"}, {})
     assert plan.at == seq_of(origin, events.ModelReplied)
+
+
+def test_an_edit_of_a_queued_answer_is_made_where_it_was_sent():
+    document = team(workflow("flow", "sequential", "booker"), agent("booker", "task"))
+    origin = Simulation(document, lambda request: say("Where?")).send("Book").send("Oslo").run()
+    at = seq_of(origin, events.MessageDelivered)
+    plan = forks.plan("origin", origin.log, origin.team, origin.team, at, Edit("text", "Rome"), START)
+    forked = Simulation(document, lambda request: say("Where?"), log=plan.entries).run()
+    assert [told.text for told in forked.state.told if told.author == "user"] == ["Book", "Rome"]
+    assert "Rome" in forked.saw("booker")

@@ -57,6 +57,26 @@ def test_a_message_sent_during_a_turn_waits_for_the_next():
     assert ["Two" in run.saw("clerk", n) for n in range(3)] == [False, False, True]
 
 
+def test_queued_messages_go_to_a_task_that_asks_before_any_later_one():
+    document = team(agent("lead", sub_agents=["booker"]), agent("booker", "task"))
+    scripts = {"lead": [use("booker", request="Book")], "booker": [say("Where?"), say("When?"), say("Seat?")]}
+    run = Simulation(document, scripts).send("Book a flight").send("To Oslo").send("On Friday").run()
+    assert [each.text for each in run.requests["booker"][-1].messages][1:] == [
+        "Where?",
+        "To Oslo",
+        "When?",
+        "On Friday",
+    ]
+    assert (run.status, [each.text for each in run.state.questions]) == ("waiting", ["Seat?"])
+    assert not run.state.queue
+
+
+def test_a_queued_message_does_not_decide_an_approval_that_came_after_it():
+    run = Simulation(CLERK, {"clerk": [use("pay", amount=1), DONE, DONE]}).send("Pay").send("Thanks").run()
+    assert (run.status, run.decide(True).tool_runs["pay"]) == ("waiting", [{"amount": 1}])
+    assert ["Thanks" in run.saw("clerk", n) for n in range(3)] == [False, False, True]
+
+
 def test_stop_closes_every_open_call_and_leaves_the_session_usable():
     document = team(
         agent("lead", sub_agents=["clerk"]), agent("clerk", "single_turn", tools=["pay", "look"]), tools=TOOLS

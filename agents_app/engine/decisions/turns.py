@@ -24,6 +24,12 @@ def rest(team: Team, state: State) -> Event | None:
         limit = team.spec.limits.model_calls
         assert state.turn.model_calls >= limit, "a frame can neither move nor wait"
         return events.LimitReached(reason=f"The turn reached its limit of {limit} model calls.")
+    # Only a question takes a queued message. An approval would be rejected before the person had seen it.
+    if state.queue and state.questions:
+        queued, question = state.queue[0], state.questions[0]
+        return events.MessageDelivered(
+            message=queued.seq, text=queued.text, by=queued.by, answers=question.id
+        )
     return events.TurnPaused() if state.turn.status == "running" else None
 
 

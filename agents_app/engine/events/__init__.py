@@ -22,6 +22,7 @@ from agents_app.engine.events.models import HistoryTrimmed, LoggedCall, ModelCal
 from agents_app.engine.events.people import (
     ApprovalDecided,
     HolderChosen,
+    MessageDelivered,
     MessageReceived,
     RetryRequested,
     StopRequested,
@@ -78,6 +79,7 @@ __all__ = [
     "LoopExited",
     "MemoryCleared",
     "MemoryRecalled",
+    "MessageDelivered",
     "MessageReceived",
     "ModelCalled",
     "ModelFailed",

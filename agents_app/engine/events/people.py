@@ -6,11 +6,20 @@ from agents_app.engine.events.base import Act, FrameEvent
 
 
 class MessageReceived(Act):
-    """With neither `answers` nor `rejects`, it is queued for the next turn."""
+    """With neither `answers` nor `rejects`, it is queued until the team has answered or asks a question."""
 
     text: str
     answers: str | None = None
     rejects: tuple[str, ...] = ()
+
+
+class MessageDelivered(MessageReceived):
+    """A queued message becomes an answer, since the team has asked a question and can do no more.
+
+    The engine decides this. It is a kind of MessageReceived, so that it is shown like any other answer.
+    """
+
+    message: int  # the seq at which it was queued
 
 
 class ApprovalDecided(Act, FrameEvent):

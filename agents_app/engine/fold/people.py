@@ -17,11 +17,7 @@ def message_received(event: events.MessageReceived, state: State, time: datetime
     rejected = [state.pending[pending_id] for pending_id in event.rejects]
     refuses_budget = any(pending.kind == "budget" for pending in rejected)
     if event.answers:
-        frame = settle_pending(state, event.answers).frame
-        frame.thread.items.append(prompt)
-        frame.round = frame.previous_round = None
-        frame.repeats = 0
-        drop_temporary_values(state)
+        _answer(state, event.answers, prompt)
     for pending in rejected:
         _note(state, settle_pending(state, pending.id), Decision(False, event.text))
     if refuses_budget:
@@ -32,6 +28,15 @@ def message_received(event: events.MessageReceived, state: State, time: datetime
         state.openers.add(prompt.seq)
     else:
         _renew_allowance(state, time)
+
+
+@handle.register
+def message_delivered(event: events.MessageDelivered, state: State, time: datetime) -> None:
+    assert event.answers
+    prompt = state.queue.popleft()
+    state.turn.voices.add(prompt.by)
+    _answer(state, event.answers, prompt)
+    _renew_allowance(state, time)
 
 
 @handle.register
@@ -76,6 +81,14 @@ def retry_requested(event: events.RetryRequested, state: State, time: datetime) 
     _renew_allowance(state, time)
     if turn.root:
         _reopen(state, turn.root)
+
+
+def _answer(state: State, question: str, prompt: Prompt) -> None:
+    frame = settle_pending(state, question).frame
+    frame.thread.items.append(prompt)
+    frame.round = frame.previous_round = None
+    frame.repeats = 0
+    drop_temporary_values(state)
 
 
 def _note(state: State, pending: Pending, decision: Decision) -> None:

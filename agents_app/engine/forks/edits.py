@@ -31,8 +31,10 @@ def editable(state: State, event: Event) -> Field | None:
 
 
 def source(log: Sequence[Entry], at: int) -> int:
-    """Where the person was told a reply only later, an edit of what they were told is one of that reply."""
+    """Where a message or a reply was passed on only later, an edit of it is made where it first came."""
     event = log[at - 1].event if at <= len(log) else None
+    if isinstance(event, events.MessageDelivered):
+        return event.message
     if not isinstance(event, events.ReplyReleased | events.ResultShown):
         return at
     frame = fold.fold(log[: at - 1]).frames[event.frame]

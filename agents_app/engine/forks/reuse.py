@@ -93,6 +93,8 @@ class Recorded:
             if _is_held(siblings, item):
                 seq = next(seq for seq, each in state.in_flight.items() if each is item)
                 self.answers[asked[seq]].append(Answer(seq, entry))
+        elif isinstance(event, events.MessageDelivered):
+            pass  # The fork has a queue of its own, which may not hold that message.
         elif pending := _answered(state, event):
             is_held = siblings.hold(pending.frame, pending.call.id if pending.call else None)
             if is_held and pending.kind in ("question", "approval"):

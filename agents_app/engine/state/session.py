@@ -54,7 +54,7 @@ class State:
     conversation: Thread = field(default_factory=Thread)
     told: list[Told] = field(default_factory=list)
     queue: deque[Prompt] = field(default_factory=deque)
-    openers: set[int] = field(default_factory=set)  # the messages that start a turn, now or later
+    openers: set[int] = field(default_factory=set)  # the messages that are or were queued
     turns: list[Turn] = field(default_factory=list)
     frames: dict[int, Frame] = field(default_factory=dict)
     open_frames: dict[int, Frame] = field(default_factory=dict)

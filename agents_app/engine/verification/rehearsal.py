@@ -139,7 +139,7 @@ class Rehearsal(ABC):
             shared = {k: v for k, v in event.state.items() if k not in defaults or defaults[k] != v}
             shared = {key: value for key, value in shared.items() if scopes.is_shared(key)}
             self.record(people.start(self.team.spec, shared, {}))
-        elif isinstance(event, INPUTS):
+        elif isinstance(event, INPUTS) and not isinstance(event, events.MessageDelivered):
             self.give_input(event)
         else:
             self.follow_work(event)

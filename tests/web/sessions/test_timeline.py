@@ -203,7 +203,7 @@ def test_a_queued_message_that_a_task_takes_up_follows_its_question(show):
     scripts = {"lead": [use("booker", request="Book")], "booker": [say("Where?"), say("When?")]}
     text = show(Simulation(document, scripts).send("Go.").send("To Oslo.").run()).read()
     assert text.count("To Oslo.") == 1
-    assert text.index("Where?") < text.index("To Oslo. sent before the question") < text.index("When?")
+    assert text.index("Where?") < text.index("To Oslo.") < text.index("When?")
 
 
 def test_a_long_session_is_held_a_window_at_a_time(show):
