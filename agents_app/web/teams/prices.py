@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from functools import cache
 from importlib.metadata import distribution
+from pathlib import Path
 
 from agents_app.adapters.llm.endpoints import UnusableModel, from_string
 from agents_app.adapters.scripted import is_scripted
@@ -44,7 +45,7 @@ def _lacks_price(name: str) -> bool:
 @cache
 def _listed() -> frozenset[str]:
     """Read from LiteLLM's file, since importing it would cost a web process seconds and 250 MB."""
-    models = json.loads(distribution("litellm").locate_file(PRICE_LIST).read_text(encoding="utf-8"))
+    models = json.loads(Path(str(distribution("litellm").locate_file(PRICE_LIST))).read_bytes())
     entries = {name: models.get(entry.get("alias_of"), entry) for name, entry in models.items()}
     return frozenset(
         name

@@ -79,6 +79,7 @@ def _path(given: object) -> str:
 
 
 def _read(upload: "UploadedFile[bytes]", size: int) -> bytes:
-    if len(data := upload.read(min(size, MAX_ZIP_BYTES))) != size:
+    data: bytes = upload.read(min(size, MAX_ZIP_BYTES))
+    if len(data) != size:
         raise ValueError(size)
     return data
