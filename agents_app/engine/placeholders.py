@@ -1,17 +1,25 @@
 """`{key}` in instructions and in a tool step's arguments."""
 
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from agents_app.engine.text import as_text
 
-_KEY = r"(?:(?:user|app|temp):)?\w[\w.-]*"
-_PLACEHOLDER = re.compile(rf"\{{\{{(?P<double>{_KEY}\??)\}}\}}|\{{(?P<single>{_KEY}\??)\}}")
+_NAME = re.compile(r"(?:(?:user|app|temp):)?\w[\w.-]*")
+_PLACEHOLDER = re.compile(r"\{\{(?P<double>[^{}]+)\}\}|\{(?P<single>[^{}]+)\}")
 
 
 class MissingKey(Exception):
     pass
+
+
+def is_name(key: str) -> bool:
+    """Whether text in braces is meant as a key, though state does not hold it."""
+    # To `\w`, the vowel signs of Hindi or Thai are not letters.
+    letters = "".join(each for each in key if not unicodedata.category(each).startswith("M"))
+    return bool(_NAME.fullmatch(letters))
 
 
 def fill(template: str, values: Mapping[str, Any]) -> str:
@@ -24,9 +32,10 @@ def pieces(template: str, values: Mapping[str, Any]) -> Iterator[tuple[str, str]
     position = 0
     for match in _PLACEHOLDER.finditer(template):
         key, optional = _parts(match)
-        if key in values or optional:
+        if key in values or (optional and is_name(key)):
+            value = values.get(key)  # A key that a tool has deleted is null.
             yield template[position : match.start()], ""
-            yield as_text(values.get(key, "")), key
+            yield "" if optional and value is None else as_text(value), key
             position = match.end()
     yield template[position:], ""
 
@@ -42,14 +51,16 @@ def fill_value(template: Any, values: Mapping[str, Any]) -> Any:
     if not (match := _PLACEHOLDER.fullmatch(template)):
         return fill(template, values)
     key, optional = _parts(match)
-    if key not in values and not optional:
+    if key in values:
+        return values[key]
+    if is_name(key) and not optional:
         raise MissingKey(key)
-    return values.get(key, "")
+    return fill(template, values)
 
 
 def required_keys(template: str) -> list[str]:
     parts = map(_parts, _PLACEHOLDER.finditer(template))
-    return list(dict.fromkeys(key for key, optional in parts if not optional))
+    return list(dict.fromkeys(key for key, optional in parts if is_name(key) and not optional))
 
 
 def _parts(match: re.Match[str]) -> tuple[str, bool]:

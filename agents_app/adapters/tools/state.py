@@ -1,12 +1,11 @@
 """The built-in `set_state`."""
 
-import re
 from typing import Any
 
+from agents_app.engine import placeholders
 from agents_app.engine.effects import ToolResult
 
-# The keys that a placeholder can name, less those of `app:`.
-_KEY = re.compile(r"(?:(?:user|temp):)?\w[\w.-]{0,199}")
+LONGEST_KEY = 200
 
 
 def set_state(key: str, value: Any) -> ToolResult:
@@ -15,6 +14,8 @@ def set_state(key: str, value: Any) -> ToolResult:
         return ToolResult(
             error="A key that starts with app: is read in everyone's sessions and cannot be set."
         )
-    if not _KEY.fullmatch(key):
-        return ToolResult(error="A key is up to 200 letters, digits, _, - or dots, and may start with user:.")
+    if len(key.rpartition(":")[2]) > LONGEST_KEY or not placeholders.is_name(key):
+        return ToolResult(
+            error=f"A key is up to {LONGEST_KEY} letters, digits, _, - or dots, and may start with user:."
+        )
     return ToolResult({"stored": key}, changes={key: value})
