@@ -45,7 +45,8 @@ def turn_started(event: events.TurnStarted, state: State, time: datetime) -> Non
     drop_temporary_values(state)
     prompt = state.queue.popleft()
     state.conversation.items.append(prompt)
-    state.conversation.end_jobs()  # The last turn may have ended before their answer.
+    if not _was_cut_by_provider(state):  # The last turn may have ended before their answer.
+        state.conversation.end_jobs()
     state.turns.append(Turn(prompt, now=time, voices={prompt.by}))
 
 
@@ -66,6 +67,14 @@ def turn_ended(event: events.TurnEnded, state: State, time: datetime) -> None:
 def turn_failing(event: events.LimitReached | events.TurnAborted, state: State, time: datetime) -> None:
     state.turn.closing = Closing("failed", event.reason)
     close(state, state.open_frames.values(), Closing("interrupted", event.reason))
+
+
+def _was_cut_by_provider(state: State) -> bool:
+    """Whether the last turn failed with the model of a chat agent, so that this one goes on from there."""
+    frame = state.turn.root if state.turns else None
+    while frame and frame.successor:
+        frame = frame.successor
+    return bool(frame and frame.ending == "failed" and frame.failures)
 
 
 def _answer_for_the_rest(state: State, by: str) -> None:

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import compress
 from typing import Any
 
 from agents_app.engine import schemas
@@ -13,6 +14,7 @@ from agents_app.engine.text import as_text, shorten
 
 _PLACEHOLDER = re.compile(r"\{[^{}]*\}|\[[^\[\]]*\]|<[^<>]*>")
 _LABEL = re.compile(r"\*\*(.+?)\*\*|(.+?)(?::\s|：)")
+_ITEM_KEYS = ("item", "check", "criterion", "name", "title")
 _MARKS = {"✓": "pass", "✔": "pass", "✅": "pass", "✗": "fail", "✘": "fail", "❌": "fail"}
 _VERDICT = re.compile(r" (pass(e[sd])?|fail(s|ed)?|n a|not applicable|ok|yes|no|true|false|通 过|不 适 用) ")
 # Scripts without spaces have no words to tell apart, so each of their characters counts as one.
@@ -65,20 +67,27 @@ def _fills(heading: str, words: str) -> bool:
 def _checklist_miss(skill: Skill, value: Any) -> str | None:
     if not skill.items:
         return None
-    names, judged, subject = _names(skill.items), set(), None
-    for line in map(_words, _lines(value)):
-        # The longest, since one item's words may be part of another's.
-        if name := max((name for name in names if name in line), key=len, default=None):
-            subject, line = names[name], line.replace(name, " ", 1)
-        elif not line.strip():
-            continue
-        if subject and _VERDICT.search(line):
-            judged.add(subject)
-        if not name:  # An item's verdict is on its own line, or on the next.
-            subject = None
+    names, judged, subject = _names(skill.items), set[str](), None
+    for line in filter(str.strip, map(_words, _lines(value))):
+        named, gaps = _split(line, names)
+        verdicts = [bool(_VERDICT.search(gap)) for gap in gaps]
+        if len(named) > 1:  # Each has its verdict after it, unless the line puts them in front.
+            is_in_front = verdicts[0] and not verdicts[-1]
+            judged.update(compress(named, verdicts if is_in_front else verdicts[1:]))
+        elif any(verdicts):  # An item's verdict is on its own line, or on the next.
+            judged.update(named or filter(None, [subject]))
+        subject = named[-1] if named else None
     missing = [item for item in skill.items if _words(item) not in judged]
     told = f"these items of {skill.rules.output.checklist} have no verdict (pass, fail or n/a)"
     return f"{told}: {_listed(missing)}" if missing else None
+
+
+def _split(line: str, names: dict[str, str]) -> tuple[list[str], list[str]]:
+    """The items that a line names, and the words before, between and after them."""
+    # The longest first, since one item's words may be part of another's.
+    found = sorted((name.strip() for name in names if name in line), key=len, reverse=True)
+    parts = re.split(f"(?<= )({'|'.join(map(re.escape, found))})(?= )", line) if found else [line]
+    return [names[f" {name} "] for name in parts[1::2]], parts[::2]
 
 
 def _names(items: list[str]) -> dict[str, str]:
@@ -105,7 +114,10 @@ def _lines(value: Any) -> Iterator[str]:
     elif not isinstance(value, dict):
         yield from as_text(value).splitlines()
     elif "verdict" in value:
-        yield f"{value.get('item', '')} {value['verdict']}"
+        item = next((value[key] for key in _ITEM_KEYS if key in value), "")
+        yield f"{item} {value['verdict']}"
+        # It may be the verdict on the whole, with those on the items beside it.
+        yield from _lines({key: each for key, each in value.items() if isinstance(each, dict | list)})
     else:
         for key, item in value.items():
             lines = list(_lines(item)) or [""]

@@ -4,6 +4,7 @@ import pytest
 
 from agents_app.adapters.skills import patterns, reading
 from agents_app.engine import events
+from agents_app.engine.effects import ModelFailure
 from agents_app.engine.skills import answers
 from tests.support.simulation import Simulation
 from tests.support.skills import carry, encoded, files
@@ -47,6 +48,12 @@ def test_only_the_answer_that_ends_a_job_is_checked():
 def test_a_failed_job_does_not_hold_up_the_next_turn():
     run = Simulation(report(), {"writer": [LOAD, *[say("No.")] * 4, say("Fine.")]}).say("Go").say("Forget it")
     assert run.replies == [("writer", "Fine.")]
+
+
+def test_the_message_after_a_provider_failure_goes_on_with_the_job():
+    script = [LOAD, ModelFailure("permanent", "Key revoked."), say("No."), say(WHOLE)]
+    run = Simulation(report(), {"writer": script}).say("Go").say("Try again")
+    assert run.replies == [("writer", WHOLE)]
 
 
 def test_questions_pass_until_the_last_phase_is_complete():
@@ -98,6 +105,12 @@ CHECKLIST = "# Checks\n- [ ] Tests pass\n  - all of them\n- **Secrets**: no keys
         ({"Tests pass": True, "Secrets": {"verdict": "fail"}, "命名清楚": "pass"}, []),
         ([{"item": name, "verdict": "pass"} for name in ("tests pass", "Secrets")], ["命名清楚"]),
         ("- Tests pass\n- Secrets: no keys in code\n- 命名清楚: ok", ["Tests pass", "Secrets"]),
+        ("Tests pass: yes. Secrets: fail. 命名清楚：通过", []),
+        ("✅ Tests pass ❌ Secrets ✅ 命名清楚", []),
+        ("I read Tests pass and Secrets. 命名清楚: ok", ["Tests pass", "Secrets"]),
+        ("Secrets: fail, unlike Tests pass", ["Tests pass", "命名清楚"]),
+        ([{"check": name, "verdict": "pass"} for name in ("tests pass", "Secrets")], ["命名清楚"]),
+        ({"verdict": "fail", "items": [{"item": "Secrets", "verdict": "fail"}]}, ["Tests pass", "命名清楚"]),
         ("All pass.", ["Tests pass", "Secrets", "命名清楚"]),
     ],
 )
