@@ -70,3 +70,9 @@ def test_the_list_takes_three_queries_however_many_teams(api, django_assert_num_
 
 def test_the_schema_is_published(api):
     assert api("get", "/schema")[1]["required"] == ["name", "root", "agents"]
+
+
+def test_a_team_too_large_to_be_read_back_from_its_file_is_refused(api):
+    status, body = api("post", "", {**DESK, "description": "x" * 2_000_000})
+    assert (status, api("get", "")[1]["items"]) == (422, [])
+    assert "2 MB" in body["errors"][0]["message"]

@@ -7,7 +7,9 @@ from django.db import transaction
 from django.db.models import OuterRef, QuerySet, Subquery
 from django.utils import timezone
 
-from agents_app.engine.problems import InvalidTeam
+from agents_app.adapters.files.teams import write_team
+from agents_app.adapters.files.text import MAX_BYTES
+from agents_app.engine.problems import InvalidTeam, Problem
 from agents_app.engine.spec import TeamSpec
 from agents_app.models import RemoteKey, Team, TeamVersion
 from agents_app.runtime import tools
@@ -98,6 +100,10 @@ def with_latest(teams: QuerySet[Team]) -> list[tuple[Team, TeamVersion | None]]:
 
 def _receive(team: Team, spec: TeamSpec) -> TeamVersion:
     """A version from outside the builder. The draft follows it, unless that would lose unsaved work."""
+    # Its export could not be imported again. Skills do not count, since an export can leave them out.
+    if len(write_team(pins.with_pins(spec, []).document()).encode()) > MAX_BYTES:
+        complaint = f"As a file, the team is larger than the limit of {MAX_BYTES / 1e6:g} MB."
+        raise InvalidTeam([Problem((), complaint)])
     with editing(team.pk) as draft:
         storable(spec.document(), draft.team)
         previous = draft.team.latest_version()
