@@ -14,6 +14,7 @@ from agents_app.engine import people
 from agents_app.models import Team, TeamVersion
 from agents_app.runtime import teams
 from agents_app.runtime.skills import exports, pins
+from agents_app.runtime.teams.shortfalls import on_this_server
 
 router = Router(tags=["Teams"])
 
@@ -104,7 +105,8 @@ def get_version(request: HttpRequest, team_id: int, number: int) -> dict[str, An
 
 
 def _saved(version: TeamVersion) -> dict[str, Any]:
-    warnings = [{"path": w.dotted_path, "message": w.message} for w in pins.check(version.document).warnings]
+    found = [*pins.check(version.document).warnings, *on_this_server(version.spec)]
+    warnings = [{"path": problem.dotted_path, "message": problem.message} for problem in found]
     return {"id": version.team_id, "version": version.number, "warnings": warnings}
 
 

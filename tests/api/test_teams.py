@@ -76,3 +76,9 @@ def test_a_team_too_large_to_be_read_back_from_its_file_is_refused(api):
     status, body = api("post", "", {**DESK, "description": "x" * 2_000_000})
     assert (status, api("get", "")[1]["items"]) == (422, [])
     assert "2 MB" in body["errors"][0]["message"]
+
+
+def test_a_cost_limit_that_cannot_count_is_warned_of(api, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-stub-key")
+    status, saved = api("post", "", team(agent("lead"), model="openai/unlisted", limits={"cost": 1}))
+    assert (status, [warning["path"] for warning in saved["warnings"]]) == (201, ["limits.cost"])

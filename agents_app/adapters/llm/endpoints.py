@@ -73,9 +73,10 @@ def at_provider(provider: Provider, model: str, address: str = "", key: str = ""
     if not (address or key):
         address, key = provider.environment_address, provider.environment_key
         if provider.key_variables and not (address or key):
+            variable = provider.key_variables[0]
             raise UnusableModel(
                 f"There is no key for {provider.label}. "
-                f"Add one on the Models page, or set {provider.key_variables[0]} and restart."
+                f"Use a connection that has one, from the Models page, or set {variable} and restart."
             )
     return Endpoint(f"{provider.route}/{model}", address or provider.address, key or NO_KEY)
 

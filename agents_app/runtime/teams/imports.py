@@ -7,14 +7,13 @@ from django.db import transaction
 
 from agents_app.adapters.files import sources
 from agents_app.adapters.files.findings import Finding, FoundTeam, Refused
-from agents_app.adapters.files.folders import MAX_ZIP_BYTES as MAX_UPLOAD_BYTES
 from agents_app.adapters.skills import carried
 from agents_app.engine.problems import InvalidTeam
 from agents_app.models import Team, TeamVersion
 from agents_app.runtime.skills import pins
 from agents_app.runtime.teams import publish
 
-__all__ = ["MAX_UPLOAD_BYTES", "Imported", "Refused", "import_path", "import_upload", "read_path"]
+__all__ = ["Imported", "Refused", "import_path", "import_upload", "read_path"]
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
 from agents_app.models import Session
-from agents_app.runtime.teams.changes import between
+from agents_app.runtime.teams.renames import between
 from agents_app.web import diffs
 from agents_app.web.sessions import inspector, panes
 from agents_app.web.sessions.access import with_session

@@ -14,13 +14,13 @@ from agents_app.models import Agent
 from agents_app.runtime.skills import pins, triggers
 from agents_app.runtime.teams import edits
 from agents_app.runtime.teams.drafts import SOURCE, Draft, storable
+from agents_app.runtime.teams.shortfalls import on_this_server
 from agents_app.web.teams import preview, remote
 from agents_app.web.teams.access import agent_or_404, with_applied_draft, with_draft
 from agents_app.web.teams.forms.agent import TABS, AgentForm
 from agents_app.web.teams.forms.base import DraftForm
 from agents_app.web.teams.forms.team import TeamForm
 from agents_app.web.teams.page import Page, agent_url
-from agents_app.web.teams.remarks import on_this_server
 from agents_app.web.teams.toolshelf import Shelf
 
 

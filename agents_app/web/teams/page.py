@@ -11,9 +11,10 @@ from django.urls import reverse
 
 from agents_app.adapters import scripted
 from agents_app.models import Agent, TeamVersion
+from agents_app.runtime.teams import renames
 from agents_app.runtime.teams.drafts import SOURCE, Draft
 from agents_app.web import words
-from agents_app.web.teams import map, readiness, remarks, renames, tree
+from agents_app.web.teams import map, readiness, remarks, tree
 from agents_app.web.teams.forms.agent import TABS
 from agents_app.web.teams.remarks import Remark
 

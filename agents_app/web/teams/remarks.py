@@ -6,11 +6,9 @@ from dataclasses import dataclass
 from django.utils.text import capfirst
 
 from agents_app.engine.problems import Path, Problem
-from agents_app.engine.spec import TeamSpec
 from agents_app.models import Agent
 from agents_app.runtime.teams.drafts import Draft
-from agents_app.runtime.tools import missing_hooks
-from agents_app.web.teams import prices
+from agents_app.runtime.teams.shortfalls import on_this_server
 
 _SUBJECT = re.compile(r"^(?:Agent “.*?”|The team)(?:, \w+: |: “[\w.]+” )")
 _GUARD = re.compile(r"^(?:The team, )?guard \d+, \w+: ")
@@ -40,11 +38,6 @@ def of(draft: Draft) -> list[Remark]:
     """Errors first."""
     remarks = [_remark(draft, problem) for problem in (*draft.problems(), *on_this_server(draft.spec))]
     return sorted(remarks, key=lambda remark: not remark.is_error)
-
-
-def on_this_server(spec: TeamSpec) -> list[Problem]:
-    """Warnings about what this server lacks, which are no fault of the team's."""
-    return [*missing_hooks(spec), *prices.uncounted(spec)]
 
 
 def plain(problem: Problem) -> str:

@@ -7,9 +7,9 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from agents_app.runtime import teams
+from agents_app.runtime.teams import renames
 from agents_app.runtime.teams.drafts import Draft
 from agents_app.web import diffs
-from agents_app.web.teams import renames
 from agents_app.web.teams.access import with_draft
 
 PER_PAGE = 30

@@ -1,7 +1,6 @@
 from copy import deepcopy
 
-from agents_app.runtime.teams import edits
-from agents_app.web.teams import renames
+from agents_app.runtime.teams import edits, renames
 from tests.support.teams import agent, team
 
 DESK = team(

@@ -1,4 +1,4 @@
-"""Whether a team's cost limit can count what its models spend."""
+"""What this server lacks for a team. These are warnings only, since another server may have it."""
 
 import json
 from collections.abc import Iterator
@@ -12,12 +12,16 @@ from agents_app.engine.problems import Problem
 from agents_app.engine.spec import TeamSpec
 from agents_app.models import Connection
 from agents_app.runtime.connections import endpoint_of, model_names
+from agents_app.runtime.tools import missing_hooks
 
 PRICE_LIST = "litellm/model_prices_and_context_window_backup.json"
 
 
-def uncounted(spec: TeamSpec) -> Iterator[Problem]:
-    """A warning only, since another server may know the price."""
+def on_this_server(spec: TeamSpec) -> list[Problem]:
+    return [*missing_hooks(spec), *_uncounted_cost(spec)]
+
+
+def _uncounted_cost(spec: TeamSpec) -> Iterator[Problem]:
     if spec.limits.cost is None:
         return
     names = {name for name in model_names(spec) if name and not is_scripted(name)}
