@@ -26,6 +26,11 @@ def test_a_call_written_as_text_is_pointed_out(show, text):
     assert POINTED_OUT in show(played(say(text))).read(level="conversation")
 
 
+def test_so_is_a_written_call_to_a_tool_that_was_not_offered(show):
+    shown = show(played(say('<tool_call>[{"name": "load_skill", "arguments": {}}]</tool_call>'))).read()
+    assert "wrote a call to load_skill as text, so nothing ran: It was not offered that tool" in shown
+
+
 @pytest.mark.parametrize(
     "reply",
     [

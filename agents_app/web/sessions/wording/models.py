@@ -1,5 +1,3 @@
-import json
-import re
 from bisect import bisect_right
 
 from agents_app.engine import events
@@ -16,11 +14,7 @@ from agents_app.web.sessions.wording.base import (
     Lines,
     describe,
 )
-
-# As JSON, or as a line of code.
-_WRITTEN_CALL = re.compile(
-    r'"name": *"([\w-]{1,64})",\s*"(?:arguments|parameters)":|^[ `\[]*([\w-]{1,64})\(', re.MULTILINE
-)
+from agents_app.web.sessions.wording.written_calls import written_call
 
 
 @describe.register
@@ -75,10 +69,7 @@ def model_replied(event: events.ModelReplied, seq: int, moment: Moment) -> Lines
     elif event.text:
         label = "not accepted" if event.missed_by else "from a guard" if event.guarded == "block" else ""
         yield Line(event.text, ALWAYS if event.spoken else USUAL, "speech", detail=label)
-    if not event.calls and (name := _written_call(event.text, seq, moment)):
-        why = "Its model, or the server that runs it, may not handle tools. Test it on the Models page."
-        level = ALWAYS if event.spoken else USUAL
-        yield Line(f"wrote a call to {name} as text, so nothing ran", level, tone="wait", detail=why)
+    yield from written_call(event, seq, moment)
     if event.guarded:
         done = f"had its reply {'blocked' if event.guarded == 'block' else 'redacted'} by a guard"
         yield Line(done, ALWAYS if event.spoken else USUAL, tone="wait", detail="the original is not kept")
@@ -92,16 +83,6 @@ def model_replied(event: events.ModelReplied, seq: int, moment: Moment) -> Lines
         yield Line("reached its length limit, so the reply is cut short", ALWAYS, tone="wait", detail=why)
     if event.calls:
         yield Line(f"asked for {shorten(', '.join(call.name for call in event.calls), 200)}", FINE)
-
-
-def _written_call(text: str, seq: int, moment: Moment) -> str | None:
-    """A tool that the model was offered, and whose call it spelt out in its reply."""
-    written = {as_json or as_code for as_json, as_code in _WRITTEN_CALL.findall(text)}
-    called = moment.entry(span.start).event if written and (span := moment.ended_by.get(seq)) else None
-    if not isinstance(called, events.ModelCalled):
-        return None
-    offered = (tool["name"] for tool in json.loads(moment.state.texts[called.tools]))
-    return next((name for name in offered if name in written), None)
 
 
 @describe.register
