@@ -17,6 +17,7 @@ from agents_app.api import errors
 from agents_app.models import Person, Role
 from agents_app.runtime import accounts, database
 from agents_app.runtime.accounts import tokens
+from dashboard import problems
 from dashboard.access import rules
 
 logger = logging.getLogger(__name__)
@@ -30,6 +31,8 @@ class AccessMiddleware(MiddlewareMixin):
         assert route
         if route.view_name == "healthz":
             return None  # It must answer when the database cannot say which mode this is.
+        if "\x00" in request.path:  # No name holds one, and PostgreSQL would refuse to look for it.
+            return problems.NOT_FOUND.answer(request)
         try:
             return _refusal(request, route)
         except database.UNAVAILABLE as error:

@@ -108,3 +108,10 @@ def test_a_job_survives_a_restart_runs_its_script_and_its_recording_needs_no_reg
         assert not Skill.objects.exists()
         call_command(*map(str, arguments), str(path), stdout=io.StringIO())
     assert Skill.objects.get().name == "mail"
+
+
+def test_an_address_with_a_nul_never_reaches_the_database(client, django_assert_num_queries):
+    """PostgreSQL would refuse the query."""
+    with django_assert_num_queries(0):
+        response = client.get("/api/v1/skills/a%00/versions/1")
+    assert (response.status_code, list(response.json())) == (404, ["errors"])
