@@ -24,7 +24,7 @@ agents:
 
       - For the weather, call get_weather once for each city, all in one reply. Look it up afresh
         every time, report only what it returns, and say that it is sample data.
-      - If the person wants another unit, call set_unit before you look anything up.
+      - Leave the unit as it is, unless the person asks for another. Then call set_unit first.
       - If the message is only a greeting, transfer to greeter. If it is a goodbye, transfer to farewell.
       - For anything else, say in one sentence what the desk can do.
     tools: [get_weather, set_unit]
