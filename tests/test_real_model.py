@@ -2,10 +2,12 @@
 
     SMOKE_MODEL=openai/NAME SMOKE_ADDRESS=http://127.0.0.1:8089/v1 make test ARGS=tests/test_real_model.py
 
-Any OpenAI-compatible address will do. SMOKE_KEY is its key, if it wants one.
+Any OpenAI-compatible address will do. SMOKE_KEY is its key, if it wants one. A turn that takes more than
+SMOKE_SECONDS (600) is stopped, since a small model can go on for hours.
 """
 
 import os
+import time
 
 import pytest
 
@@ -14,6 +16,7 @@ from agents_app.runtime.teams.imports import read_path
 from tests.support.server import Server
 
 MODEL, ADDRESS = os.environ.get("SMOKE_MODEL"), os.environ.get("SMOKE_ADDRESS")
+PATIENCE = float(os.environ.get("SMOKE_SECONDS", 600))
 
 pytestmark = pytest.mark.skipif(not (MODEL and ADDRESS), reason="SMOKE_MODEL and SMOKE_ADDRESS are not set")
 
@@ -27,8 +30,11 @@ def real_server(tmp_path_factory):
 
 def finish(session, text):
     session.send(text)
-    while (now := session.server.api(f"{session.path}?wait=60"))["status"] == "running":
-        pass
+    deadline = time.monotonic() + PATIENCE
+    while (now := session.server.api(f"{session.path}?wait=5"))["status"] == "running":
+        if time.monotonic() > deadline:
+            session.server.api(f"{session.path}/stop", {})
+            return session.settle()
     return now
 
 
@@ -41,7 +47,7 @@ def test_an_example_stays_usable(real_server, example):
         assert (now["status"] == "failed") == bool(now["error"])
 
     types = [event["type"] for event in session.events()]
-    assert "model_replied" in types, now["error"]
+    assert "model_replied" in types, now["error"] or "No reply came within SMOKE_SECONDS."
     assert "turn_aborted" not in types, real_server.log
     refused = [
         e["reason"] for e in session.events() if e["type"] == "model_failed" and e["kind"] == "permanent"
