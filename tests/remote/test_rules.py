@@ -159,7 +159,7 @@ def test_stop_abandons_a_running_job_and_a_waiting_one():
 def test_a_failed_cancellation_is_guarded_and_changes_nothing_that_follows():
     run = accept(play(guarded(FAR, "output", "redact")).send("Hi").perform()).stop()
     run.append(reports.not_cancelled(run.spec, run.state, JOB, "X1234567 is busy."))
-    assert run.log[-1].event.text.endswith("may still be running. [redacted] is busy.")
+    assert run.log[-1].event.text == "The job was not cancelled. [redacted] is busy."
     assert (run.status, run.say("Again").status) == ("stopped", "idle")
     assert verify(parse(Recording("", run.spec, run.log).document()), run.team).divergence is None
 
