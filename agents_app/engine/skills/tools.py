@@ -18,8 +18,7 @@ def definitions(skills: Sequence[Skill], rights: ScriptRights) -> Iterator[ToolD
     if not skills:
         return
     yield ToolDefinition(LOAD_SKILL, "Get the instructions of one of your skills.", _parameters(skills))
-    if any(skill.resources for skill in skills):
-        yield ToolDefinition(LOAD_RESOURCE, "Get one file of a skill.", _parameters(skills, file_path=_PATH))
+    yield ToolDefinition(LOAD_RESOURCE, "Get one file of a skill.", _parameters(skills, file_path=_PATH))
     if runnable := [skill for skill in skills if skill.name in rights.skills]:
         parameters = _parameters(runnable, file_path=_PATH)
         parameters["properties"]["args"] = {"type": "array", "items": {"type": "string"}, "maxItems": 100}

@@ -54,12 +54,6 @@ def test_a_skill_is_disclosed_in_three_levels():
     assert run.logged(events.CallFinished)[1].skill.tokens == 2
 
 
-def test_no_tool_is_offered_for_files_that_no_skill_has():
-    document = team(agent("clerk", skills=["bare"]), skills=[carry(files("bare"))])
-    (request,) = Simulation(document, {"clerk": [DONE]}).say("Go").requests["clerk"]
-    assert [tool.name for tool in request.tools] == ["load_skill"]
-
-
 @pytest.mark.parametrize(
     ("reply", "told"),
     [
