@@ -89,6 +89,9 @@ def _answer(state: State, question: str, prompt: Prompt) -> None:
     frame.round = frame.previous_round = None
     frame.repeats = 0
     drop_temporary_values(state)
+    # To a delegation cap this is a new turn. A decision is not, or a cap on approved ones would never hold.
+    state.turn.delegations.clear()
+    state.turn.refused.clear()
 
 
 def _note(state: State, pending: Pending, decision: Decision) -> None:

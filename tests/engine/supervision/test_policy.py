@@ -43,6 +43,12 @@ def test_the_cap_holds_within_one_reply_and_after_it():
     assert len(run.say("The next turn").requests["aide"]) == 3
 
 
+def test_the_cap_counts_anew_from_the_persons_answer():
+    scripts = {"lead": [ask(), ask("other"), ask("other"), DONE], "aide": [say("Which?"), finish(result="a")]}
+    run = Simulation(supervised(aide={"mode": "task"}, max_per_turn=1), scripts | {"other": always})
+    assert len(run.say("Hi").say("That one").requests["other"]) == 1
+
+
 def test_a_denied_delegate_is_neither_offered_nor_run():
     run = Simulation(supervised({"deny": True}), {"lead": [ask(), DONE]}).say("Hi")
     assert "aide" not in shown(run, "lead")
