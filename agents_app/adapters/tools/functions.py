@@ -145,4 +145,6 @@ def plain(value: Any) -> Any:
     try:
         return clean(to_jsonable_python(value, fallback=str))
     except UnicodeError:  # bytes that are not text, or a lone surrogate
-        return clean(value)
+        if isinstance(value, dict):
+            return clean({key: plain(item) for key, item in value.items()})
+        return clean([plain(item) for item in value] if isinstance(value, list | tuple) else value)

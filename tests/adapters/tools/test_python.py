@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from agents_app.adapters.tools import discovery
+from agents_app.adapters.tools.functions import plain
 from agents_app.engine.spec import PythonTool
 from agents_app.runtime.tools import python_functions
 from agents_app.runtime.tools.toolbox import Toolbox
@@ -205,3 +206,7 @@ async def test_an_installed_plug_in_offers_its_functions(data_dir, monkeypatch, 
     request.addfinalizer(discovery._plug_ins.cache_clear)
     assert (await call(toolbox("fare"), "fare")).value == 99
     assert faults() == [("plug-in lost_plug:lost", "ModuleNotFoundError: No module named 'lost_plug'")]
+
+
+def test_bytes_that_are_not_text_spoil_nothing_beside_them():
+    assert plain({"raw": b"\xff", "rows": [{3}]}) == {"raw": "b'\\xff'", "rows": [[3]]}
