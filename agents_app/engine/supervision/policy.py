@@ -21,7 +21,11 @@ def objection(agent: AgentSpec, state: State) -> str | None:
     """Why the agent may not conclude yet."""
     if not (names := outstanding(agent, state)):
         return None
-    return f"Held back: you must first delegate to {' and '.join(names)}, who must run before you conclude."
+    tool = DISPATCH if agent.delegation.style == "dispatcher" else names[0]
+    return (
+        f"Held back: you must first delegate to {' and '.join(names)}, who must run before you conclude. "
+        f"Call the tool {tool} now."
+    )
 
 
 def is_over_cap(agent: AgentSpec, state: State, delegate: str) -> bool:

@@ -83,6 +83,13 @@ def test_a_task_cannot_outlast_its_steps_by_asking():
     assert (shown(run, "aide"), run.replies) == (["finish_task"], [("lead", "Done.")])
 
 
+@pytest.mark.parametrize(("fields", "name"), [({}, "aide"), ({"style": "dispatcher"}, "call_subagent")])
+def test_a_held_back_answer_is_told_which_tool_delegates(fields, name):
+    run = Simulation(supervised({"required": True}, **fields), lambda _: say("I will delegate.")).say("Hi")
+    assert f"Call the tool {name} now." in run.saw("lead", 1)
+    assert name in shown(run, "lead")
+
+
 @pytest.mark.parametrize("shortcut", [say("Unchecked."), transfer("chatter")], ids=["answer", "transfer"])
 def test_no_way_out_of_the_turn_skips_a_required_delegate(shortcut):
     run = Simulation(supervised({"required": True}), {"lead": [shortcut, ask(), DONE], "aide": always}).say(
