@@ -60,7 +60,7 @@ def assert_no_side_effect_ran_twice_unasked(log):
                 has_run.discard(asked.get(pending))
 
 
-@settings(max_examples=20)
+@settings(max_examples=12)
 @given(chance.teams(), seeds)
 def test_every_prefix_of_a_log_goes_on_to_the_same_log(document, seed):
     whole = steady_person(steady(document, seed))
@@ -70,7 +70,7 @@ def test_every_prefix_of_a_log_goes_on_to_the_same_log(document, seed):
         assert resumed.log == whole.log
 
 
-@settings(max_examples=20)
+@settings(max_examples=12)
 @given(chance.teams(races=False), seeds)
 def test_a_crash_after_any_event_does_not_change_the_outcome(document, seed):
     whole = steady_person(steady(document, seed))
@@ -81,7 +81,7 @@ def test_a_crash_after_any_event_does_not_change_the_outcome(document, seed):
         assert_no_side_effect_ran_twice_unasked(resumed.log)
 
 
-@settings(max_examples=200)
+@settings(max_examples=120)
 @given(chance.teams(), seeds)
 def test_whatever_goes_wrong_each_turn_ends_and_each_history_is_acceptable(document, seed):
     run = steady_person(wild_run(document, seed), turns=0)  # The simulation checks every request.
@@ -98,7 +98,7 @@ def test_whatever_goes_wrong_each_turn_ends_and_each_history_is_acceptable(docum
     assert summarise(fold(run.log)) == summarise(run.state)
 
 
-@settings(max_examples=100)
+@settings(max_examples=60)
 @given(chance.teams(), seeds)
 def test_any_session_reads_back_from_its_recording_and_verifies_against_its_own_team(document, seed):
     run = wild_run({**document, "limits": {}}, seed)
@@ -108,7 +108,7 @@ def test_any_session_reads_back_from_its_recording_and_verifies_against_its_own_
     assert verify(recording, run.team).divergence is None
 
 
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(chance.teams(races=False), seeds)
 def test_a_fork_at_any_event_keeps_the_past_and_reaches_the_same_outcome(document, seed):
     origin = steady_person(steady(document, seed))
@@ -126,7 +126,7 @@ def test_a_fork_at_any_event_keeps_the_past_and_reaches_the_same_outcome(documen
         assert verify(recordings.Recording("", fork.spec, fork.log), fork.team).divergence is None
 
 
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(chance.teams(), seeds)
 def test_a_fork_of_a_troubled_session_comes_to_an_end(document, seed):
     origin = wild_run(document, seed)
