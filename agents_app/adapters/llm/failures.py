@@ -30,6 +30,8 @@ _LITELLM_WRAPPING = re.compile(
 )
 # Wordings that LiteLLM does not recognise.
 _TOO_LONG = re.compile(r"context[ _](length|window|size)|maximum context|too many tokens", re.IGNORECASE)
+# llama.cpp's words for a reply that does not fit the chat template's form of a call.
+_UNPARSED = "Failed to parse input at pos"
 _SECRET_VARIABLE = re.compile("KEY|TOKEN|SECRET|PASSWORD")
 
 
@@ -46,6 +48,10 @@ def from_error(error: Exception, endpoint: Endpoint) -> ModelFailure:
     # LiteLLM wraps an error several times over, and guesses at statuses. The truth is at the bottom.
     causes = list(causes_of(error))
     who = endpoint.who
+    if _UNPARSED in str(error):  # The rest is the model's reply, which no output guard has seen.
+        return ModelFailure(
+            "transient", f"{who} could not read its model’s reply, most likely a malformed call."
+        )
     if response := _response(causes):
         words = _quote(_message(response.text), endpoint)
         status = response.status_code

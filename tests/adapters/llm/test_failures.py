@@ -60,6 +60,16 @@ def test_an_error_in_mid_stream_is_worth_another_attempt(wire, ask):
     assert failure.reason.endswith(" Overloaded.")
 
 
+UNPARSED = 'Failed to parse input at pos 22: <tool_call>[{"name": "act", "arguments": {"city": "Oslo"}'
+
+
+@pytest.mark.parametrize("reply", [say("", error=UNPARSED), {"status": 500, "text": UNPARSED}])
+def test_a_call_that_llama_cpp_cannot_parse_is_blamed_on_the_model_and_not_quoted(reply, open_wire, ask):
+    failure = ask(open_wire("compatible").script(reply).endpoint)
+    assert failure.kind == "transient"
+    assert failure.reason.endswith("could not read its model’s reply, most likely a malformed call.")
+
+
 @pytest.mark.parametrize("reply", [say("It was a dark night."), {"status": 500}])
 def test_silence_ends_in_a_time_out(reply, open_wire, ask):
     wire = open_wire("anthropic", timeout=0.2).script({**reply, "hold": threading.Event()})
