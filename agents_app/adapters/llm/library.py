@@ -11,9 +11,9 @@ from typing import Any
 
 from agents_app.adapters.tools import threads
 
-# Finish reasons that mean a broken reply, from OpenRouter, DeepSeek, Zhipu and Gemini.
+# Finish reasons that mean a broken reply, from OpenRouter, DeepSeek, Zhipu, Cohere and Gemini.
 FAILED_FINISHES = (
-    *("error", "insufficient_system_resource", "network_error"),
+    *("error", "insufficient_system_resource", "network_error", "ERROR", "MISSING_THOUGHT_SIGNATURE"),
     *("MALFORMED_FUNCTION_CALL", "MALFORMED_RESPONSE", "TOO_MANY_TOOL_CALLS", "UNEXPECTED_TOOL_CALL"),
 )
 

@@ -78,6 +78,19 @@ def test_silence_ends_in_a_time_out(reply, open_wire, ask):
     )
 
 
+def test_a_reply_may_take_longer_than_the_time_out_while_it_keeps_coming(open_wire, ask, loop, monkeypatch):
+    wire = open_wire("compatible", timeout=1000).script(say("One two three four", chunks=4))
+    clock, skipped, read = loop.time, [], client.Assembly.add
+
+    def read_slowly(assembly, delta):
+        skipped.append(400)
+        return read(assembly, delta)
+
+    monkeypatch.setattr(loop, "time", lambda: clock() + sum(skipped))
+    monkeypatch.setattr(client.Assembly, "add", read_slowly)
+    assert ask(wire.endpoint).text == "One two three four"
+
+
 def test_a_server_that_is_not_running_is_named(wire, ask):
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))
@@ -107,6 +120,7 @@ def test_a_history_that_is_too_long_is_recognised(name, words, open_wire, ask):
         ("anthropic", "refusal", "permanent"),
         ("gemini", "SAFETY", "permanent"),
         ("gemini", "MALFORMED_FUNCTION_CALL", "transient"),
+        ("gemini", "MISSING_THOUGHT_SIGNATURE", "transient"),
         ("deepseek", "insufficient_system_resource", "transient"),
     ],
 )
