@@ -19,7 +19,7 @@ _WORDS = {
     for word, value in (("true", True), ("false", False), ("null", None), ("~", None), ("", None))
     for spelling in (word, word.title(), word.upper())
 }
-_INTEGER = re.compile(r"-?(0|[1-9][0-9]{0,99})")
+_INTEGER = re.compile(r"-?(0|[1-9][0-9]{0,4299})")  # Python converts no more digits, in JSON either.
 _DECIMAL = re.compile(r"-?((0|[1-9][0-9]*)(\.[0-9]+)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
 
 # Given a path, the type that the format wants there, if it is one of the format's own fields.
@@ -49,7 +49,7 @@ def bare_value(text: str) -> Any:
         return _WORDS[text]
     if _INTEGER.fullmatch(text):
         return int(text)
-    if len(text) <= 100 and _DECIMAL.fullmatch(text) and math.isfinite(float(text)):
+    if _DECIMAL.fullmatch(text) and math.isfinite(float(text)):
         return float(text)
     return text
 

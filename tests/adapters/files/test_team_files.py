@@ -2,7 +2,7 @@ import json
 
 import jsonschema
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from ruamel.yaml import YAML
 
@@ -122,6 +122,7 @@ values = st.recursive(
 
 @settings(max_examples=150)
 @given(texts, values)
+@example("", -(10**4000))
 def test_what_is_written_reads_back_the_same_here_and_in_another_reader(instruction, value):
     document = clean({"agents": [{"instruction": instruction}], "state": {"z": 1, "a": value}})
     text = write_team(document)
@@ -132,5 +133,5 @@ def test_what_is_written_reads_back_the_same_here_and_in_another_reader(instruct
 def test_the_published_schema_takes_the_examples_and_catches_a_misspelt_field():
     jsonschema.Draft202012Validator.check_schema(json_schema())
     validator = jsonschema.Draft202012Validator(json_schema())
-    assert {validator.is_valid(example) for example in catalogue()} == {True}
+    assert {validator.is_valid(shipped) for shipped in catalogue()} == {True}
     assert not validator.is_valid(read_team(TEAM.replace("description", "descripton")).document)
