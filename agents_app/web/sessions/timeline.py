@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, replace
 
 from django.utils.safestring import SafeString
 
-from agents_app.engine.events import FrameEvent, FrameStarted
+from agents_app.engine.events import Forked, FrameEvent, FrameStarted, RetryRequested
+from agents_app.engine.inspection.moments import is_fault
 from agents_app.engine.state import Frame
 from agents_app.runtime import accounts
 from agents_app.web.sessions import marks
@@ -84,7 +85,7 @@ class Layout:
         self._numbers[seq] += 1
         if line.level > scene.viewpoint.level or (agent and scene.viewpoint.agent not in ("", agent)):
             return
-        card = self._card_of(frame if place else None)
+        card = self._card_of(frame if place else self._interrupted(seq))
         is_own_card = card.frame is frame and line.kind != "note"
         line = self._attributed(line)
         card.items.append(
@@ -103,6 +104,18 @@ class Layout:
                 since=scene.moment.entry(seq).time if line.kind == "stream" and scene.is_running else None,
             )
         )
+
+    def _interrupted(self, seq: int) -> Frame | None:
+        """The innermost frame whose work goes on past a break. Below its card, the break would seem later."""
+        moment = self.scene.moment
+        event = moment.entry(seq).event
+        if self.scene.viewpoint.agent or not (isinstance(event, Forked | RetryRequested) or is_fault(event)):
+            return None
+        alive = {life.frame for life in moment.lives.values() if life.overlaps(seq, seq)}
+        frame = min(alive, key=lambda each: each.id, default=None)
+        while frame and len(inner := alive.intersection(frame.children)) == 1:
+            (frame,) = inner
+        return frame
 
     def _attributed(self, line: Line) -> Line:
         """What was done in local mode has no name in the log, and is the first administrator's."""

@@ -1,0 +1,78 @@
+"""What went wrong is told in plain words, where it happened."""
+
+import pytest
+
+from agents_app.engine import forks
+from agents_app.engine.effects import ModelFailure, ModelReply, ModelTraits, ToolResult, Usage
+from tests.support.simulation import START, Simulation, as_outcome
+from tests.support.teams import agent, calls, say, team, tool, use, workflow
+from tests.web.sessions.runs import SOLO
+
+
+def test_retries_a_fallback_and_giving_up_are_told_in_plain_words(show):
+    busy, refused = (
+        ModelFailure("transient", "HTTP 503: busy."),
+        ModelFailure("permanent", "HTTP 401: bad key."),
+    )
+    run = Simulation(
+        SOLO,
+        {"lead": [busy, busy, busy, refused, say("Back.")]},
+        models={"first": ModelTraits(fallback="spare")},
+    )
+    page = show(run.say("Go."))
+    shown = page.read()
+    assert "lead got no reply from its model: HTTP 503: busy." in shown
+    assert "lead is retrying: attempt 2 of 3, after a wait of 1.0 s" in shown
+    assert "lead fell back to spare" in shown
+    assert shown.endswith(
+        "The turn failed. The model of lead (spare) failed after 4 attempts. HTTP 401: bad key."
+    )
+    assert "Retry" in page.read("composer")
+    assert show(run.retry()).read().endswith("You retried the turn. lead Back.")
+
+
+def test_a_cut_result_and_a_trimmed_history_are_told(show):
+    scripts = {"lead": [use("act"), say("One."), ModelFailure("too_long", "Too long."), say("Two.")]}
+    run = Simulation(SOLO, scripts, run_tool=lambda _: ToolResult("x" * 60_000)).say("First.").say("Second.")
+    shown = show(run).read()
+    assert "The result of act was cut. The model gets its first 50,000 characters." in shown
+    assert "lead had its history trimmed: To fit the model, it no longer sees the oldest 3 messages." in shown
+
+
+def test_a_lost_worker_and_an_unknown_outcome_are_told(show):
+    page = show(Simulation(SOLO, {"lead": [use("act")]}).send("Go.").perform().crash())
+    assert "act() interrupted The worker was lost, and another resumed the session." in page.read()
+    assert "The outcome of act is unknown." in page.read()
+    assert page.read("asks").endswith("it may already have taken effect. Run it again Do not repeat…")
+
+
+def test_a_models_mistake_is_shown_as_it_was_made(show):
+    broken = calls({"name": "act", "raw_arguments": '{"oops'})
+    shown = show(Simulation(SOLO, {"lead": [broken, say("Sorry.")]}).say("Go.")).read()
+    assert 'act({"oops) ✗ Not run: the arguments are not a valid JSON object' in shown
+
+
+def test_the_cost_limit_asks_whether_to_go_on(show):
+    reply = ModelReply(calls=as_outcome(use("act")).calls, usage=Usage(10, 5, 0, 0.75))
+    page = show(Simulation({**SOLO, "limits": {"cost": 0.5}}, {"lead": [reply]}).say("Go."))
+    assert "The session paused at its cost limit." in page.read()
+    assert page.read("asks").endswith("Go on Stop here")
+    assert "$0.75 of $0.50" in page.read("heading")
+
+
+@pytest.mark.parametrize("sign", ["The worker was lost", "You retried the turn", "The fork begins here"])
+def test_a_break_within_a_step_comes_before_the_steps_later_lines(show, sign):
+    document = team(workflow("flow", "sequential", "pen"), agent("pen", tools=["act"]), tools=[tool("act")])
+    failure = [ModelFailure("permanent", "Refused.")] if "retried" in sign else []
+    run = Simulation(document, {"pen": [use("act"), *failure, say("Written.")]}).send("Go.").perform()
+    if "lost" in sign:
+        run.crash()
+    elif "retried" in sign:
+        run.run().retry()
+    else:
+        entries = forks.plan("origin", run.log, run.team, run.team, len(run.log), None, START).entries
+        run = Simulation(document, {"pen": [say("Written.")]}, log=entries)
+    page = show(run.run())
+    for shown in (page.read(), page.read(level="conversation")):
+        assert shown.index(sign) < shown.index("Written.")
+    assert sign in page.read(agent="flow")

@@ -1,0 +1,152 @@
+"""The tree, the lanes and the notices, and what holds for all panes."""
+
+import re
+from datetime import timedelta
+from itertools import pairwise
+
+import pytest
+from django.db import transaction
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from agents_app.engine import events, forks
+from agents_app.engine.effects import ModelReply, ToolResult, Usage
+from agents_app.models import Session
+from agents_app.runtime import teams
+from agents_app.runtime.worker import presence
+from agents_app.web.sessions import inspector, lanes, patches, reels
+from tests.support import chance
+from tests.support.session_pages import SessionPage, store, text_of
+from tests.support.simulation import START, Simulation, as_outcome
+from tests.support.teams import agent, say, team, use, workflow
+from tests.web.sessions.runs import SOLO, TRIP, seq_of, trip
+
+
+def test_replay_shows_tree_state_and_question_as_they_were(show):
+    run = trip()
+    page, asked = show(run), seq_of(run, events.QuestionAsked)
+    early = seq_of(run, events.ToolStarted)
+    assert "lead waiting on scout" in page.read("tree", at=early)
+    assert "look(city: Oslo) running" in page.read(at=early)
+    assert page.read("state", at=early) == ""
+    assert page.read("state", at=asked) == "State sky Sun."
+    assert "booker needs you" in page.read("tree", at=asked)
+    assert "Waiting for you: booker" in page.read("heading", at=asked)
+    assert "Window." not in page.read(at=asked)
+    assert "hx-post" not in page.panes(at=asked)["heading"]
+
+
+def test_a_row_of_the_tree_holds_the_cost_of_its_subtree(show):
+    def paid(cost, reply):
+        return ModelReply(reply.get("text", ""), as_outcome(reply).calls, usage=Usage(10, 5, 0, cost))
+
+    scripts = {
+        "lead": [paid(0.25, use("scout", request="x")), paid(0.25, say("Done."))],
+        "scout": [paid(1, say("Sun."))],
+    }
+    rows = show(Simulation(TRIP, scripts).say("Go.")).read("tree")
+    assert re.findall(r"\$[\d.]+", rows) == ["$1.50", "$1.00"]
+
+
+def test_the_steps_of_a_loop_are_numbered_by_round(show):
+    document = team(workflow("edit", "loop", "pen", "ink", max_iterations=2), agent("pen"), agent("ink"))
+    rows = show(Simulation(document, lambda request: say("Noted.")).say("Go.")).read("tree")
+    assert re.findall(r"round (\d)", rows) == ["1", "1", "2", "2"]
+
+
+def test_an_agents_time_leaves_out_waits_for_the_person(show):
+    run = trip()
+    answer = run.state.told[2].seq
+    slow = [e._replace(time=e.time + timedelta(hours=e.seq >= answer)) for e in run.log]
+    assert show(Simulation(TRIP, {}, log=slow)).read("tree") == show(run).read("tree")
+
+
+def test_the_lanes_have_no_gap_before_a_turn(show):
+    run = Simulation(SOLO, lambda request: say("Noted.")).say("One.").say("Two.")
+    offsets = re.search(r'data-offsets="(.*?)"', show(run).panes()["lanes"])[1].split()
+    steps = [int(after) - int(before) for before, after in pairwise(offsets)]
+    idle = [e.seq - 1 for e in run.log if isinstance(e.event, events.MessageReceived | events.TurnStarted)]
+    assert [seq for seq, step in enumerate(steps, 1) if step == lanes.SHORTEST_STEP] == idle
+
+
+def test_a_huge_result_stays_off_the_page_until_it_is_asked_for(show):
+    result = "start " + "é" * 1_000_000 + " end"
+    run = Simulation(SOLO, {"lead": [use("act"), say("Done.")]}, run_tool=lambda _: ToolResult(result))
+    page, seq = show(run.say("Go.")), seq_of(run, events.ToolStarted)
+    assert len(page.get("detail", select=seq).content) < 50_000
+    assert "Show all 1,000,010 characters" in page.read("inspector", select=seq)
+    assert "éé end Characters 1,000,001 to" in text_of(page.get("text", select=seq, part=0, page=99).text)
+    assert "Characters 1 to 50,000 of 1,000,010" in page.get("text", select=seq, part=0).text
+    assert page.get("text", select=seq, part=0, download=1).text == result
+    assert page.get("text", select=seq, part=7).status_code == 404
+
+
+@pytest.mark.parametrize(
+    "query", ["at=0", "at=99999", "at=-1&select=x", "select=99999&from=99999", "level=9&tab=<", "at=²"]
+)
+def test_a_mangled_link_still_opens_the_session(show, query):
+    page = show(trip())
+    assert "Safe travels." in page.client.get(f"{page.url('detail')}?{query}").text
+
+
+def test_a_banner_says_when_the_team_has_changed_and_shows_how(show):
+    page = show(trip())
+    assert page.read("notices") == ""
+    teams.publish({**TRIP, "description": "Now with trains."})
+    assert "This session runs on v1, and the latest is v2." in page.read("notices")
+    assert "<ins>Now with trains.</ins>" in page.get("changes").text
+
+
+def test_the_page_says_when_no_worker_is_running(show, settings):
+    page = show(trip())
+    settings.REDIS_URL = "redis://127.0.0.1"  # Only read: with it, workers are counted in the database.
+    assert "No worker is running." in page.read("notices")
+    presence.beat("one")
+    assert page.read("notices") == ""
+
+
+def test_a_recording_offers_a_fork_and_no_commands(show):
+    run = Simulation(TRIP, {"lead": [use("booker", request="x")], "booker": [say("Which?")]}).say("Go.")
+    panes = show(run, source=Session.Source.IMPORTED).panes()
+    assert 'class="writing" hidden' in panes["composer"]
+    assert "Fork it" in panes["composer"]
+    assert "Stop" not in panes["heading"]
+    assert "Waiting for you" not in panes["heading"]
+
+
+@pytest.mark.django_db
+@settings(max_examples=12, suppress_health_check=list(HealthCheck))
+@given(document=chance.teams(), seed=chance.seeds, data=st.data())
+def test_any_event_of_any_session_looks_the_same_however_it_is_reached(client, document, seed, data):
+    run = Simulation(
+        document, chance.wild_model(seed), run_tool=chance.wild_tools(seed), hooks=chance.hooks(seed)
+    )
+    log = chance.wild_person(run, seed, moves=25).log
+    if data.draw(st.booleans()):
+        at = data.draw(st.integers(1, len(log)))
+        entries = forks.plan("origin", log, run.team, run.team, at, None, START).entries
+        log = chance.steady_person(
+            Simulation(document, chance.steady_model(seed), log=entries, hooks=run.hooks), turns=0
+        ).log
+    with transaction.atomic():
+        page = SessionPage(client, store(document, log))
+        seqs = st.integers(1, len(log))
+        viewpoints = [
+            {"at": data.draw(seqs), "select": data.draw(seqs), "level": "everything"} for _ in range(5)
+        ]
+        for viewpoint, tab in zip(viewpoints, inspector.MODEL_TABS, strict=True):
+            viewpoint["tab"] = tab
+        warm = [page.panes(**viewpoint) for viewpoint in viewpoints]
+        for viewpoint, expected in zip(viewpoints, warm, strict=True):
+            reels._reels.clear()
+            assert page.panes(**viewpoint) == expected
+            ids = re.findall(r' id="([^"]+)"', "".join(expected.values()))
+            assert len(ids) == len(set(ids))
+        transaction.set_rollback(True)
+
+
+@given(*[st.lists(st.sampled_from(["", "a", "b", "<p>", "é"])).map("\n".join)] * 2)
+def test_a_patch_turns_the_old_pane_into_the_new(before, after):
+    old, steps = before.split("\n"), patches.patch(before, after)
+    pieces = [[step] if isinstance(step, str) else old[step[0] : sum(step)] for step in steps]
+    assert "\n".join(line for piece in pieces for line in piece) == after
