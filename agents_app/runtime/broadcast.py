@@ -46,6 +46,11 @@ def streamed(session_id: UUID, stream: Stream) -> None:
     _publish(group(session_id), {"type": "streamed", "stream": asdict(stream)})
 
 
+def renamed(session_id: UUID) -> None:
+    _publish(group(session_id), {"type": "renamed"})
+    sessions_changed()
+
+
 def sessions_changed() -> None:
     _publish(ALL_SESSIONS, {"type": "changed"})
 

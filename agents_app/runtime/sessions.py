@@ -99,7 +99,7 @@ def rename(session_id: UUID, title: str) -> None:
         raise people.Refused("A session needs a title.", "title")
     if not database.write(lambda: Session.objects.filter(pk=session_id).update(title=title), session_id):
         raise Session.DoesNotExist
-    broadcast.sessions_changed()
+    broadcast.renamed(session_id)
 
 
 def delete(session_id: UUID) -> None:

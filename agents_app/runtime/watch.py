@@ -54,6 +54,7 @@ class SessionFeed(Feed):
         self.session_id = session_id
         self.head = 0
         self.status = ""
+        self.renames = 0
         self.is_deleted = False
         self._streams: dict[int, tuple[Stream, float]] = {}
 
@@ -65,6 +66,9 @@ class SessionFeed(Feed):
     def receive(self, notice: dict[str, Any]) -> None:
         if notice["type"] == "advanced":
             self._advance(notice["head"], notice["status"])
+        elif notice["type"] == "renamed":
+            self.renames += 1
+            self._announce()
         else:
             stream = Stream(**notice["stream"])
             is_new = stream not in self.streams

@@ -39,3 +39,5 @@ document.addEventListener("click", ({ target }) => {
   if (opener) document.getElementById(opener.dataset.opens).showModal();
   target.closest("[data-closes]")?.closest("dialog").close();
 });
+
+document.addEventListener("focusin", ({ target }) => target.matches("[data-selects]") && target.select());

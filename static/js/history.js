@@ -58,9 +58,7 @@ for (const type of ["input", "submit"]) {
 }
 
 dialog.addEventListener("htmx:after:settle", () => {
-  if (dialog.open) return;
-  dialog.showModal();
-  dialog.querySelector("#session-title")?.select();
+  if (!dialog.open) dialog.showModal();
 });
 
 document.addEventListener("htmx:after:request", ({ target, detail }) => {

@@ -41,6 +41,7 @@ class Stage:
         self._update = ""  # from the previous to the one shown
         self._changed = asyncio.Event()
         self._next_beat = time.monotonic() + HEARTBEAT
+        self._renames = 0
         self._is_deleted = False
         self.task = asyncio.create_task(self._run())
         self.task.add_done_callback(lambda _: self._changed.set())
@@ -75,8 +76,10 @@ class Stage:
             self._next_beat = time.monotonic() + HEARTBEAT
         stirred.clear()
         is_behind = not self._drawn.panes or feed.head > self._drawn.head
-        # A session gets its title with an event.
-        is_stale = is_beat or feed.is_deleted or (is_behind and not (self._session and self._session.title))
+        # A session gets its first title with an event.
+        is_untitled = not (self._session and self._session.title)
+        is_stale = is_beat or feed.is_deleted or feed.renames != self._renames or (is_behind and is_untitled)
+        self._renames = feed.renames
         if is_behind or is_stale:
             with suppress(*database.UNAVAILABLE):
                 self._drawn = await database.aread(lambda: self._draw(is_behind, is_stale))

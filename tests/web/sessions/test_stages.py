@@ -5,7 +5,7 @@ from contextlib import ExitStack
 import pytest
 
 from agents_app.models import Session
-from agents_app.runtime import database, sessions, watch
+from agents_app.runtime import broadcast, database, sessions, watch
 from agents_app.web.sessions import panes, stages
 from agents_app.web.sessions.viewpoint import Viewpoint
 from tests.support.session_pages import store
@@ -62,3 +62,13 @@ async def test_the_title_comes_with_the_event_that_gives_it(session, monkeypatch
         await hear(messages)
         await database.aread(lambda: sessions.send(session.pk, "Plan a trip"))
         assert "Plan a trip" in str((await hear(messages))["panes"]["heading"])
+
+
+async def test_a_rename_does_not_wait_for_the_heartbeat(session, monkeypatch):
+    monkeypatch.setattr(stages, "HEARTBEAT", 600)
+    monkeypatch.setattr(broadcast, "_loop", asyncio.get_running_loop())
+    with stages.join(session.pk, Viewpoint()) as stage:
+        messages = stage.messages()
+        await hear(messages)
+        await database.aread(lambda: sessions.rename(session.pk, "Renamed"))
+        assert "Renamed" in str((await hear(messages))["panes"]["heading"])
