@@ -1,5 +1,8 @@
 """The apps, and how a request becomes a page."""
 
+import hashlib
+from pathlib import Path
+
 from dashboard.settings.environment import ASSETS_DIR
 
 INSTALLED_APPS = [
@@ -52,10 +55,18 @@ TEMPLATES = [
 FORM_RENDERER = "django.forms.renderers.TemplatesSetting"
 MESSAGE_STORAGE = "django.contrib.messages.storage.cookie.CookieStorage"
 
-STATIC_URL = "/static/"
+
+def _fingerprint(folder: Path) -> str:
+    contents = (path.read_bytes() for path in sorted(folder.rglob("*")) if path.is_file())
+    return hashlib.sha256(b"\0".join(contents)).hexdigest()[:12]
+
+
 STATICFILES_DIRS = [ASSETS_DIR / "static"]
+# The address changes with the files, so browsers need not ask on each page whether they did. A hash for the
+# folder, unlike one in each name, needs no build step: modules import each other by relative paths.
+STATIC_URL = f"/static/{_fingerprint(STATICFILES_DIRS[0])}/"
 SERVESTATIC_USE_FINDERS = True
-SERVESTATIC_MAX_AGE = 0  # File names carry no hash, so browsers must ask whether they changed.
+SERVESTATIC_MAX_AGE = 7 * 24 * 60 * 60
 
 USE_I18N = False
 USE_TZ = True

@@ -1,10 +1,11 @@
 import pytest
+from django.conf import settings
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 from dashboard.access.gate import local_refusal
 
-PATHS = ["/sessions/", "/api/v1/teams", "/static/favicon.svg"]
+PATHS = ["/sessions/", "/api/v1/teams", f"{settings.STATIC_URL}favicon.svg"]
 STRANGERS = [
     ({"Origin": "https://elsewhere.test"}, "other web sites"),
     ({"Origin": "http://127.0.0.1:1"}, "other web sites"),

@@ -1,6 +1,9 @@
+import re
 import subprocess
 import sys
 from pathlib import Path
+
+from django.conf import settings
 
 from tests.support.server import Server
 
@@ -15,5 +18,9 @@ def test_the_built_wheel_installs_and_serves(tmp_path):
     subprocess.run([*python, *install, "--target", site, *tmp_path.glob("*.whl")], check=True)
     (site / "dashboard" / "static" / "favicon.svg").write_text("the installed copy")
     with Server(tmp_path, command=str(site / "bin" / "retinue"), env={"PYTHONPATH": str(site)}) as server:
-        assert server.http.get("/static/favicon.svg").text == "the installed copy"
-        assert "Travel planner" in server.http.get("/", follow_redirects=True).text
+        page = server.http.get("/", follow_redirects=True).text
+        assert "Travel planner" in page
+        icon = re.search(r'rel="icon" href="(.*?)"', page)[1]
+        assert server.http.get(icon).text == "the installed copy"
+        # Browsers keep files, so a changed one must have a new address.
+        assert not icon.startswith(settings.STATIC_URL)
