@@ -4,7 +4,8 @@ import os
 from django.core.asgi import get_asgi_application
 
 # Reading a long log makes objects that all live on. By default, collecting takes a quarter of that time.
-gc.set_threshold(50_000)
+# A log that a cache has dropped is full of cycles, so full collections must not become as rare in turn.
+gc.set_threshold(50_000, 10, 1)
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "dashboard.settings")
 pages = get_asgi_application()

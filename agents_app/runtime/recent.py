@@ -14,7 +14,7 @@ from agents_app.models import Session
 from agents_app.runtime.log import Log
 
 BUDGET = 50_000_000  # bytes, roughly
-BYTES_PER_SESSION = 50_000
+BYTES_PER_SESSION = 500_000  # More than it takes, so that under 100 are kept: a short log is quick to fold.
 BYTES_PER_EVENT = 1_000
 
 
