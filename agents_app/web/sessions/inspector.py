@@ -108,7 +108,7 @@ def _of_model_call(scene: Scene, call: Span, inspection: Inspection) -> Sheet:
     elif tab == "raw":
         parts = _raw(moment, call.start, call.end)
     took = duration(moment.seconds(call)) if call.end else "under way"
-    caption = f"call {call.number} · {request.model} · {took}"
+    caption = " · ".join(filter(None, [f"call {call.number}", request.model, took]))
     return Sheet(
         call.start, caption, MODEL_TABS, tab, parts, inspection.withheld if tab == "sent" else [], call
     )

@@ -150,3 +150,9 @@ def test_a_patch_turns_the_old_pane_into_the_new(before, after):
     old, steps = before.split("\n"), patches.patch(before, after)
     pieces = [[step] if isinstance(step, str) else old[step[0] : sum(step)] for step in steps]
     assert "\n".join(line for piece in pieces for line in piece) == after
+
+
+@pytest.mark.parametrize(("model", "caption"), [("first", "call 1 · first · 1.0 s"), ("", "call 1 · 1.0 s")])
+def test_a_calls_caption_names_the_model_if_there_is_one(show, model, caption):
+    run = Simulation(team(agent("lead", model=model)), {"lead": [say("Hello.")]}).say("Go.")
+    assert caption in show(run).read("inspector")
