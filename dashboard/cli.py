@@ -11,6 +11,9 @@ from django.core.management import execute_from_command_line
 
 
 def main() -> None:
+    if sys.getfilesystemencoding() == "ascii":
+        # Arguments, variables and file names could hold no other letter, and only a new start changes that.
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "dashboard.settings")
     for stream in (sys.stdin, sys.stdout, sys.stderr):
         # A pipe or a file would otherwise get the locale's encoding, and an export could not be read back.

@@ -1,5 +1,6 @@
 """`.env`, and the folders. The other settings start from these."""
 
+import os
 from io import StringIO
 from pathlib import Path
 
@@ -10,12 +11,25 @@ from django.core.exceptions import ImproperlyConfigured
 from agents_app.adapters.files.text import UnreadableFile, decode, read_bytes
 from dashboard.settings.variables import given
 
-# Not with django-environ, which keeps a line's comment in its value, and logs a line that it cannot read.
-if (_file := Path(".env")).is_file():
+
+def _load(path: Path) -> None:
+    """Not with django-environ, which keeps a line's comment in its value, and logs a line it cannot read."""
     try:
-        dotenv.load_dotenv(stream=StringIO(decode(read_bytes(_file))), interpolate=False)
+        values = dotenv.dotenv_values(stream=StringIO(decode(read_bytes(path))), interpolate=False)
     except UnreadableFile as error:
-        raise ImproperlyConfigured(f"{_file.resolve()} cannot be read. {error}") from None
+        raise ImproperlyConfigured(f"{path} cannot be read. {error}") from None
+    for name, value in values.items():
+        try:
+            if value is not None:
+                os.environ.setdefault(name, value)
+        except ValueError as error:
+            is_locale = isinstance(error, UnicodeError)
+            cause = "this locale lacks one of its characters. Set PYTHONUTF8=1" if is_locale else error
+            raise ImproperlyConfigured(f"{name} in {path} cannot be set: {cause}.") from None
+
+
+if (_file := Path(".env")).is_file():
+    _load(_file.resolve())
 
 PACKAGE_DIR = Path(__file__).resolve().parent.parent
 # A wheel carries templates/ and static/ inside the package; a checkout has them beside it.

@@ -8,6 +8,8 @@ import pytest
 
 SHOW = "import dashboard.settings as s; print(ascii([s.SECRET_KEY, s.DEFAULT_FROM_EMAIL, s.SKILL_SCRIPTS]))"
 CLEAN = "RETINUE_SECRET_KEY=$k#${ey}\nRETINUE_EMAIL_FROM=José <a@b.test>\nRETINUE_SKILL_SCRIPTS=a, b\n"
+ASCII = {"LC_ALL": "C", "PYTHONUTF8": "0"}
+MAIN = "from dashboard.cli import main; main()"
 
 
 def python(folder, *arguments, **env):
@@ -54,5 +56,18 @@ def test_the_environment_comes_first_and_a_broken_line_is_named_but_not_shown(tm
 )
 def test_what_cannot_be_used_is_refused_in_one_line(tmp_path, encoding, env, words):
     (tmp_path / ".env").write_text(CLEAN, encoding=encoding)
-    [line] = python(tmp_path, "-c", "from dashboard.cli import main; main()", **env).splitlines()
+    [line] = python(tmp_path, "-c", MAIN, **env).splitlines()
     assert words in line
+
+
+def test_under_an_ascii_locale_the_command_still_reads_other_letters(tmp_path):
+    (tmp_path / ".env").write_text(CLEAN, encoding="utf-8")
+    said = python(tmp_path, "-c", MAIN, "shell", "-v0", "-c", f"{SHOW}; print('Zoë')", **ASCII)
+    assert said.splitlines() == [ascii(["$k#${ey}", "José <a@b.test>", ["a", "b"]]), "Zoë"]
+
+
+@pytest.mark.parametrize(("value", "words"), [("José", "Set PYTHONUTF8=1."), ("Jos\0", "null byte")])
+def test_a_value_that_the_environment_cannot_hold_is_named_but_not_shown(tmp_path, value, words):
+    (tmp_path / ".env").write_text(f"SOME_KEY={value}\n", encoding="utf-8")
+    last = python(tmp_path, "-c", SHOW, **ASCII).splitlines()[-1]
+    assert ["SOME_KEY in" in last, words in last, "Jos" in last] == [True, True, False]
