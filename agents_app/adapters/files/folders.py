@@ -5,6 +5,7 @@ import posixpath
 import zipfile
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,6 +20,7 @@ _ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError, Ru
 class Folder:
     label: str  # what messages put before a file's name
     read: Callable[[str], bytes]  # takes a name from `inside`; raises UnreadableFile
+    name: str = ""  # its own, if it has one
 
 
 def inside(referrer: str, path: str) -> str:
@@ -43,7 +45,7 @@ def on_disk(folder: Path) -> Folder:
             raise UnreadableFile("It links to a file outside the folder.")
         return read_bytes(path)
 
-    return Folder("" if folder == Path() else f"{folder}/", read)
+    return Folder("" if folder == Path() else f"{folder}/", read, folder.resolve().name)
 
 
 def of_one_file(filename: str, data: bytes) -> Folder:
@@ -59,6 +61,13 @@ def is_zip(data: bytes) -> bool:
     return data.startswith((b"PK\x03\x04", b"PK\x05\x06"))
 
 
+def member_name(member: zipfile.ZipInfo) -> str:
+    if not member.flag_bits & 0x800:  # macOS writes UTF-8 without saying so.
+        with suppress(UnicodeError):
+            return member.filename.encode("cp437").decode()
+    return member.filename
+
+
 class Zip:
     """Members are read only when asked for, and nothing is unpacked to disk."""
 
@@ -69,7 +78,7 @@ class Zip:
             raise UnreadableFile(f"The zip is damaged: {error}.") from None
         # Some Windows programs write backslashes.
         self.members = {
-            posixpath.normpath(member.filename.replace("\\", "/")): member
+            posixpath.normpath(member_name(member).replace("\\", "/")): member
             for member in self.archive.infolist()
         }
 
@@ -79,8 +88,9 @@ class Zip:
         depth = min((name.count("/") for name in found), default=0)
         return [name for name in found if name.count("/") == depth]
 
-    def folder(self, prefix: str) -> Folder:
-        return Folder(f"{prefix}/" if prefix else "", lambda name: self._read(posixpath.join(prefix, name)))
+    def folder(self, prefix: str, name: str) -> Folder:
+        label = f"{prefix}/" if prefix else ""
+        return Folder(label, lambda inner: self._read(posixpath.join(prefix, inner)), name)
 
     def _read(self, name: str) -> bytes:
         if name not in self.members:

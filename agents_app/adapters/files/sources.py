@@ -15,10 +15,10 @@ def from_path(path: Path) -> FoundTeam:
         if not path.is_dir():
             data = read_bytes(path, folders.MAX_ZIP_BYTES)
             return _from_file(str(path), data, folders.on_disk(path.parent), path.name)
-        for name in adk.ROOT_FILES:
-            if (path / name).exists():
-                return adk.convert(folders.on_disk(path), name)
-        raise UnreadableFile(_no_root_file("folder"))
+        # ADK's own commands are run on the folder above an agent's.
+        roots = _root_files(path, "") or _root_files(path, "*/")
+        root = path / _only_root(roots, "folder")
+        return adk.convert(folders.on_disk(root.parent), root.name)
 
 
 def from_upload(filename: str, data: bytes) -> FoundTeam:
@@ -29,29 +29,33 @@ def from_upload(filename: str, data: bytes) -> FoundTeam:
 
 def _from_file(label: str, data: bytes, folder: folders.Folder, name: str) -> FoundTeam:
     if folders.is_zip(data):
-        return _from_zip(data)
+        return _from_zip(label, data)
     file = read_team(data)
-    if adk.is_config(file.document):
+    if adk.is_config(name, file.document):
         return adk.convert(folder, name)
     return FoundTeam(file.document, lambda path: Place(label, file.line_of(path)))
 
 
-def _from_zip(data: bytes) -> FoundTeam:
+def _from_zip(label: str, data: bytes) -> FoundTeam:
     refuse_past(folders.MAX_ZIP_BYTES, len(data))
     archive = folders.Zip(data)
-    roots = archive.outermost(*adk.ROOT_FILES)
+    prefix, name = posixpath.split(_only_root(archive.outermost(*adk.ROOT_FILES), "zip"))
+    return adk.convert(archive.folder(prefix, posixpath.basename(prefix) or Path(label).stem), name)
+
+
+def _root_files(folder: Path, below: str) -> list[str]:
+    found = (path for name in adk.ROOT_FILES for path in folder.glob(below + name))
+    return sorted(path.relative_to(folder).as_posix() for path in found)
+
+
+def _only_root(roots: list[str], container: str) -> str:
     if not roots:
-        raise UnreadableFile(_no_root_file("zip"))
+        raise UnreadableFile(
+            f"The {container} has no {adk.ROOT_FILES[0]}, so it is not an ADK agent folder in YAML. "
+            "Give a team file by itself; agents written in Python cannot be imported."
+        )
     if len(roots) > 1:
         raise UnreadableFile(
-            f"The zip holds several teams, such as {roots[0]} and {roots[1]}. Zip one at a time."
+            f"The {container} holds several teams, such as {roots[0]} and {roots[1]}. Import one at a time."
         )
-    prefix, name = posixpath.split(roots[0])
-    return adk.convert(archive.folder(prefix), name)
-
-
-def _no_root_file(container: str) -> str:
-    return (
-        f"The {container} has no {adk.ROOT_FILES[0]}, so it is not an ADK agent folder in YAML. "
-        "Give a team file by itself; agents written in Python cannot be imported."
-    )
+    return roots[0]

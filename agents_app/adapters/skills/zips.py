@@ -48,10 +48,4 @@ def write(skill: Skill) -> bytes:
 def _path(entry: zipfile.ZipInfo) -> str:
     if stat.S_ISLNK(entry.external_attr >> 16):
         raise UnreadableFile("It is a link, which a zip of skills may not hold.")
-    name = entry.filename
-    if not entry.flag_bits & 0x800:  # macOS writes UTF-8 without saying so.
-        try:
-            name = name.encode("cp437").decode()
-        except UnicodeError:
-            name = entry.filename
-    return reading.checked_path(name)
+    return reading.checked_path(folders.member_name(entry))

@@ -125,8 +125,102 @@ def test_what_had_to_change_is_reported():
     )
     assert (spec.agents[0].sub_agents, spec.agents[0].max_iterations) == (["a", "a_2"], 10)
     assert spec.agents[1].tools == ["exit_loop"]
-    for words in ("max_iterations is now 10", "now “a_2”", "No agent names a model", "built-in exit_loop"):
+    for words in ("max_iterations is now 10", "now “a_2”", "has no model yet", "built-in exit_loop"):
         assert words in "\n".join(report)
+
+
+def lead(fields, **others):
+    files = {f"{name}.yaml": text for name, text in others.items()}
+    return convert({"root_agent.yaml": f"name: lead\n{fields}", **files})
+
+
+def test_a_root_with_the_usual_name_gives_a_team_named_after_its_folder(tmp_path):
+    files = {"root_agent.yaml": "name: root_agent"}
+    write(tmp_path / "desk", files)
+    found = [
+        sources.from_path(tmp_path),
+        sources.from_path(tmp_path / "desk"),
+        sources.from_path(tmp_path / "desk/root_agent.yaml"),
+        sources.from_upload("desk.zip", zipped(files)),
+        sources.from_upload("all.zip", zipped(files, "project/desk/")),
+    ]
+    assert {each.check()[0].name for each in found} == {"desk"}
+
+
+def test_a_zip_from_macos_keeps_its_file_names():
+    data = zipped({**root("é.yaml"), "XX.yaml": "name: a"}).replace(b"XX.yaml", "é.yaml".encode())
+    assert sources.from_upload("desk.zip", data).check()[0].agents[1].name == "a"
+
+
+def test_names_that_a_team_cannot_hold_are_changed_and_reported():
+    spec, report = lead(
+        "sub_agents: [a.yaml, b.yaml, c.yaml]\n"
+        "tools: [my.tools:sums, my.tools:sums, my.load_skill, t.ts#find]",
+        a="name: 助手",
+        b="name: análisis",
+        c="name: sums",
+    )
+    assert [(agent.name, agent.title) for agent in spec.agents[1:]] == [
+        ("agent", "助手"),
+        ("analisis", "análisis"),
+        ("sums", ""),
+    ]
+    assert spec.agents[0].tools == ["sums_2", "load_skill_2", "find"]
+    for words in ("now “agent”", "now “analisis”", "function named sums_2"):
+        assert words in "\n".join(report)
+
+
+LITELLM = "model_code: {name: google.adk.models.lite_llm.LiteLlm, args: [{name: model, value: groq/m}%s]}"
+
+
+@pytest.mark.parametrize(
+    ("fields", "field", "value"),
+    [
+        ("model: gemma-3-4b-it", "model", "gemini/gemma-3-4b-it"),
+        (LITELLM % "", "model", "groq/m"),
+        ("output_schema: {type: object}", "output_schema", {"type": "object"}),
+        ("instruction: a {{ b }} { c? } { d: 1 } ${ e }", "instruction", "a {{b}} {c?} { d: 1 } ${ e }"),
+    ],
+)
+def test_other_spellings_keep_their_meaning(fields, field, value):
+    spec, _ = lead(fields.replace("instruction: ", "instruction: |-\n  "))
+    assert getattr(spec if field == "model" else spec.agents[0], field) == value
+
+
+@pytest.mark.parametrize(
+    ("fields", "words"),
+    [
+        (LITELLM % ", {name: api_key, value: sk-hidden}", "“api_key” could not be carried over"),
+        ("model_code: my.model", "“my.model” is made in Python"),
+        ("output_schema_code: .my.Report", "the Python class “.my.Report”"),
+        ("after_tool_callbacks: [{name: my.a, args: [sk-hidden]}, my.b]", "“my.a”, “my.b” will not run"),
+        ("generate_content_config: {temperature: 0}", "with “temperature”"),
+        ("instruction: Read {artifact.notes?}", "nothing fills “artifact.notes?”"),
+        ("tools: [{name: LongRunningFunctionTool, args: {func: my.ask}}]", "waits for “my.ask”"),
+        ("tools: [{name: my.pay, require_confirmation: true}]", "without its “require_confirmation”"),
+        ("tools: [{name: McpToolset, args: {stdio_server_params: sk-hidden}}]", "mcp.json"),
+        ("tools: [{name: McpToolset, args: {sse_connection_params: sk-hidden}}]", "SSE"),
+        ("tools: [{name: McpToolset, args: {tool_filter: [find]}}]", "attach “find”"),
+    ],
+)
+def test_what_is_left_out_is_named(fields, words):
+    spec, report = lead(fields)
+    assert words in "\n".join(report)
+    assert "sk-hidden" not in f"{report} {spec.document()}"
+
+
+def test_a_workflow_loses_what_it_cannot_use_and_does_not_keep_the_team_out():
+    spec, report = lead(
+        "sub_agents: [flow.yaml, hollow.yaml]",
+        flow="name: flow\nagent_class: SequentialAgent\ninstruction: Go.\ntools: []\n"
+        "sub_agents: [a.yaml, a.yaml]",
+        hollow="name: hollow\nagent_class: ParallelAgent\nsub_agents: [{code: my.step}]",
+        a="name: a\nmodel: openai/m\ntools: [google_search]",
+    )
+    assert list(spec.agents_by_name) == ["lead", "flow", "a", "a_2"]
+    for words in ("instruction was left out", "hollow.yaml was left out", "google_search", "gets the team's"):
+        assert sum(words in line for line in report) == 1, words
+    assert not any("tools was left out" in line for line in report)
 
 
 def root(reference):
@@ -147,6 +241,21 @@ BROKEN = {
         {"root_agent.yaml": "name: a\nagent_class: my.Own"},
         "root_agent.yaml:2",
         "is a my.Own",
+    ),
+    "a graph": (
+        {"root_agent.yaml": "name: a\nagent_class: Workflow"},
+        "root_agent.yaml:2",
+        "be rebuilt from",
+    ),
+    "only steps in Python": (
+        {"root_agent.yaml": "name: a\nagent_class: LoopAgent\nsub_agents: [{code: my.step}]"},
+        "root_agent.yaml:3",
+        "no step that can be imported",
+    ),
+    "another program's file": (
+        {"root_agent.yaml": "agent: {name: a}"},
+        "root_agent.yaml:1",
+        "at the top level",
     ),
     "no root file": ({"agent.py": ""}, "agents.zip", "written in Python cannot be imported"),
     "two teams": ({"a/root_agent.yaml": "", "b/root_agent.yaml": ""}, "agents.zip", "several teams"),

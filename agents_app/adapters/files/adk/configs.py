@@ -15,11 +15,13 @@ ROOT_FILES = ("root_agent.yaml", "root_agent.yml")
 _TEXT_FIELDS = {("name",), ("description",), ("instruction",), ("model",), ("output_key",)}
 
 
-def is_config(document: Any) -> bool:
+def is_config(filename: str, document: Any) -> bool:
     """Whether a file holds one ADK agent, and not a team."""
     fields = document.keys() if isinstance(document, dict) else set()
     is_team = bool(fields & {"format", "root", "agents"})
-    return not is_team and bool(fields & {"agent_class", "instruction", "sub_agents"})
+    return not is_team and (
+        filename in ROOT_FILES or bool(fields & {"agent_class", "instruction", "sub_agents"})
+    )
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,9 @@ class Configs:
         except UnreadableFile as error:
             raise Refused([Finding(Place(label, error.line), error.message)]) from None
         if not isinstance(source.document, dict) or not isinstance(source.document.get("name"), str):
-            raise Refused([Finding(Place(label, 1), "An ADK agent is a mapping of fields, with a “name”.")])
+            message = (
+                "This is not in ADK's format, where a file is one agent with its “name” at the top level."
+            )
+            raise Refused([Finding(Place(label, 1), message)])
         fields = {key: value for key, value in source.document.items() if value is not None}
         return Config(name, label, source, fields)

@@ -1,11 +1,14 @@
 """What each of an ADK agent's own fields becomes."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
+from agents_app.adapters.files.adk import models, names
+from agents_app.engine.checks.fields import FIELDS_BY_KIND
 from agents_app.engine.problems import suggestion
 from agents_app.engine.spec import Kind
-from agents_app.engine.text import as_text, shorten
+from agents_app.engine.text import as_text
 
 KINDS: dict[str, Kind] = {
     "LlmAgent": "llm",
@@ -16,6 +19,7 @@ KINDS: dict[str, Kind] = {
 }
 ROUNDS_OF_AN_ENDLESS_LOOP = 10
 
+_SCHEMAS = ("input_schema", "output_schema")
 _SAME = (
     "description",
     "mode",
@@ -25,28 +29,34 @@ _SAME = (
     "disallow_transfer_to_parent",
     "disallow_transfer_to_peers",
     "max_iterations",
+    *_SCHEMAS,
 )
-_CONVERTED = ("agent_class", "name", "model", "sub_agents", "tools")
+# By ADK's field, ours.
+_BECOMES = {field: field for field in (*_SAME, "name", "model", "sub_agents", "tools")} | {
+    "agent_class": "kind",
+    "model_code": "model",
+    "static_instruction": "instruction",
+}
+
+_PADDED_KEY = re.compile(r"(?<![$\\{])(\{\{?)\s*+((?:(?:user|app|temp):)?[^\W\d]\w*+\??)\s*+(\}\}?)")
+_ARTIFACT = re.compile(r"\{\s*+(artifact\.[^{}]*+)\}")
 
 
-def class_name(written: Any) -> str:
-    """ADK's own classes and tools by their short names, however they were written."""
-    name = as_text(written).strip()
-    return name.rpartition(".")[2] if name.startswith("google.adk.") else name
-
-
-def model_name(written: Any) -> str:
-    """A model as LiteLLM names it."""
-    name = written.strip() if isinstance(written, str) else ""
-    return (
-        f"gemini/{name.removeprefix('models/')}" if name.startswith(("gemini-", "models/gemini-")) else name
-    )
+def usable(fields: dict[str, Any], kind: Kind) -> dict[str, Any]:
+    """Those that mean something to an agent of this kind."""
+    return {field: value for field, value in fields.items() if _BECOMES.get(field) in FIELDS_BY_KIND[kind]}
 
 
 def carried_over(fields: dict[str, Any], kind: Kind) -> dict[str, Any]:
-    agent = {"kind": kind} | {field: fields[field] for field in _SAME if field in fields}
+    fields = usable(fields, kind)
+    agent = {"kind": kind} | {
+        field: fields[field] for field in _SAME if field in fields and not _is_class(field, fields[field])
+    }
+    if isinstance(instruction := agent.get("instruction"), str):
+        # ADK fills `{{ key }}` too, which would stay as typed here.
+        agent["instruction"] = _PADDED_KEY.sub(r"\1\2\3", instruction)
     if isinstance(static := fields.get("static_instruction"), str):
-        agent["instruction"] = f"{static.rstrip()}\n\n{as_text(fields.get('instruction', ''))}"
+        agent["instruction"] = f"{static.rstrip()}\n\n{as_text(agent.get('instruction', ''))}"
     if kind == "loop":
         agent.setdefault("max_iterations", ROUNDS_OF_AN_ENDLESS_LOOP)
     return agent
@@ -55,21 +65,41 @@ def carried_over(fields: dict[str, Any], kind: Kind) -> dict[str, Any]:
 def losses(fields: dict[str, Any], kind: Kind) -> Iterator[tuple[str, str]]:
     """Each field that could not be carried over as it was, and what to say of it."""
     for field, value in fields.items():
-        if remark := _loss(field, value):
+        # ADK's visual builder writes empty lists for what was not chosen.
+        if value != [] and (remark := _loss(field, value, kind)):
             yield field, remark
     if kind == "loop" and "max_iterations" not in fields:
         yield "agent_class", f"a loop needs a limit, so max_iterations is now {ROUNDS_OF_AN_ENDLESS_LOOP}."
 
 
-def _loss(field: str, value: Any) -> str | None:
-    if field == "model_code" or (field == "model" and not isinstance(value, str)):
-        return "its model is made in Python and was left out. Choose a model for it."
-    if field in (*_SAME, *_CONVERTED) or (field == "static_instruction" and isinstance(value, str)):
+def _loss(field: str, value: Any, kind: Kind) -> str | None:
+    if field in _BECOMES and _BECOMES[field] not in FIELDS_BY_KIND[kind]:
+        return f"{field} was left out: an agent of kind {kind} has no use for it."
+    if field in models.FIELDS:
+        return models.loss(field, value)
+    if _is_class(field, value):
+        return (
+            f"{field} is the Python class {names.of_code(value)} and was left out. "
+            "Give its fields as a JSON Schema."
+        )
+    if field == "instruction" and (artifacts := _ARTIFACT.findall(as_text(value))):
+        return f"there are no artifacts here, so nothing fills {names.of_code(artifacts)}."
+    if field == "static_instruction" and not isinstance(value, str):
+        return f"{field} was left out, since it is not plain text. Put its text in the instruction."
+    if field in _BECOMES:
         return None
-    if field in ("input_schema", "output_schema"):
-        return f"{field} is a Python class and was left out. Give its fields as a JSON Schema."
     if field.endswith(("_callbacks", "_callback")):
-        return f"{field} needs Python and was left out, with any check that it made."
+        return (
+            f"{field} needs Python, so {names.of_code(value)} will not run, nor any check made there. "
+            "A guard or a hook may do the job."
+        )
     if field == "generate_content_config":
-        return f"{field} was left out. Set such parameters on a connection, on the Models page."
-    return f"“{shorten(field, 60)}” was left out.{suggestion(field, {*_SAME, *_CONVERTED} - {field})}"
+        settings = f", with {names.of_code(list(value))}" if value and isinstance(value, dict) else ""
+        return f"{field} was left out{settings}. Set such parameters on a connection, on the Models page."
+    return f"{names.quoted(field)} was left out.{suggestion(field, _BECOMES)}"
+
+
+def _is_class(field: str, value: Any) -> bool:
+    """As ADK tells a reference to a schema's class from a schema that is written out."""
+    is_written_out = field in _SCHEMAS and isinstance(value, dict) and "name" not in value
+    return field.removesuffix("_code") in _SCHEMAS and not is_written_out
