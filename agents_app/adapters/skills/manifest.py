@@ -8,6 +8,7 @@ from typing import Any
 from agents_app.adapters.files import reader, writer
 from agents_app.adapters.files.text import UnreadableFile
 from agents_app.engine.skills import descriptions
+from agents_app.engine.skills.briefing import listed
 from agents_app.engine.text import shorten
 
 LONGEST_NAME = 64
@@ -17,10 +18,12 @@ LONGEST_HEAD = 30_000
 FEWEST_SUBJECTS = 3
 
 KEYS = ("name", "description", "license", "compatibility", "metadata", "allowed-tools")
+MANUAL_ONLY = "disable-model-invocation"  # elsewhere, keeps a risky skill from being chosen by a model
 VAGUE = "The description is vague. Say what the skill does and when to use it: a model chooses by that alone."
 
 _PARTS = re.compile(
-    r"(?P<lead>\s*)---[^\S\n]*\n(?P<head>.*?)^[^\S\n]*---[^\S\n]*$\n?", re.DOTALL | re.MULTILINE
+    r"(?P<lead>(?>\s*<!--.*?-->)*+\s*)---[^\S\n]*\n(?P<head>.*?)^[^\S\n]*---[^\S\n]*$\n?",
+    re.DOTALL | re.MULTILINE,
 )
 _FIELD = re.compile(r"^(?P<key>[\w-]+)[ \t]*[:：](?P<value>.*(\n([ \t]|- |$).*)*)", re.MULTILINE)
 _STANDARD_NAME = re.compile(r"[^\W_]+(-[^\W_]+)*")
@@ -38,7 +41,8 @@ class Manifest:
 
 def read(text: str, folder: str = "") -> Manifest:
     """Raises UnreadableFile."""
-    head, first_line, instructions = _split(text)
+    lead, head, instructions = _split(text)
+    first_line = lead.count("\n") + 1
     fields, lines, warnings = _fields(head)
     name, description = _name(fields, folder), fields.get("description")
     if not isinstance(description, str) or not description.strip():
@@ -50,26 +54,31 @@ def read(text: str, folder: str = "") -> Manifest:
         )
     warnings += [(lines.get(key, 0), message) for key, message in _departures(fields, name, folder)]
     placed = [(first_line + line, message) for line, message in warnings]
+    if lead.strip():
+        placed.insert(
+            0, (1, "Other programs expect --- on the first line. Move the comment below the fields.")
+        )
     return Manifest(name, " ".join(description.split()), instructions.strip(), placed)
 
 
 def write(name: str, description: str, instructions: str, earlier: str = "") -> str:
-    """The other fields of the `earlier` text stay as they were typed."""
-    head = _split(earlier)[0] if earlier else ""
+    """The other fields of the `earlier` text, and a comment above them, stay as they were typed."""
+    lead, head, _ = _split(earlier) if earlier else ("", "", "")
     for key, value in (("description", description), ("name", name)):
         if _fields(head)[0].get(key) != value:
             line = writer.write({key: value})
             old = next((found for found in _FIELD.finditer(head) if found["key"] == key), None)
             head = f"{head[: old.start()]}{line}{head[old.end() + 1 :]}" if old else line + head
-    return f"---\n{head}---\n\n{instructions.strip()}\n"
+    return f"{lead.lstrip()}---\n{head}---\n\n{instructions.strip()}\n"
 
 
-def _split(text: str) -> tuple[str, int, str]:
+def _split(text: str) -> tuple[str, str, str]:
+    """What is above the fields, the fields, and what is below them."""
     if not (found := _PARTS.match(text)):
         raise UnreadableFile("It must begin with its name and description, between two lines of ---.", 1)
     if len(found["head"]) > LONGEST_HEAD:
         raise UnreadableFile(f"Its fields are past the limit of {LONGEST_HEAD:,} characters.", 1)
-    return found["head"], found["lead"].count("\n") + 1, text[found.end() :]
+    return found["lead"], found["head"], text[found.end() :]
 
 
 def _fields(head: str) -> tuple[dict[str, Any], dict[str, int], list[Remark]]:
@@ -137,9 +146,11 @@ def _departures(fields: dict[str, Any], name: str, folder: str) -> Iterator[tupl
         yield "description", f"The description has {length:,} characters, all sent with each call. {limit}."
     if descriptions.is_vague(fields["description"], FEWEST_SUBJECTS):
         yield "description", VAGUE
-    for key in fields:
-        if key not in KEYS:
-            yield key, f"“{shorten(key, 60)}” is not a standard field. It is kept, and has no effect."
+    if others := [key for key in fields if key not in (*KEYS, MANUAL_ONLY)]:
+        named = listed([f"“{shorten(key, 60)}”" for key in others])
+        yield others[0], f"Kept, but not standard and so without effect: {named}."
+    if fields.get(MANUAL_ONLY):
+        yield MANUAL_ONLY, f"“{MANUAL_ONLY}” has no effect: an agent that has the skill may load it unasked."
     if "allowed-tools" in fields:
         yield "allowed-tools", "“allowed-tools” has no effect: an agent has the tools that its team gives it."
     metadata = fields.get("metadata") or {}

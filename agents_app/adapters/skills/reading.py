@@ -21,6 +21,7 @@ LONGEST_PATH = 200
 
 _SPELLINGS = {"skill.md": MANIFEST, "rules.yaml": RULES, "rules.yml": RULES}
 _MENTION = re.compile(r"(?<![\w/.-])(?:\./)?((?:references|assets|scripts)/[\w./-]{1,200}\.\w+)")
+_OUTSIDE = re.compile(r"(?<![\w/.-])(?:\.\./)++[\w./-]{1,200}\.md\b")
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,6 @@ def read(given: Mapping[str, bytes], folder: str = "") -> FoundSkill:
         except UnreadableFile as error:
             if path in (MANIFEST, RULES):
                 raise _refusal(path, error.message, error.line) from None
-            warnings.append(_warning(path, "It is not UTF-8 text: it is kept, but no model can load it."))
             continue
         # What Retinue and models read is stored clean, so one skill is the same however an editor saved it.
         if path == RULES or path.lower().endswith(".md"):
@@ -107,9 +107,22 @@ def _advice(skill: Skill) -> Iterator[Finding]:
     mentioned = dict.fromkeys(_MENTION.findall(skill.instructions))
     if missing := [path for path in mentioned if path not in skill.files]:
         yield _warning(MANIFEST, f"It mentions {listed(missing)}, which the skill does not have.")
-    for path, text in skill.texts.items():
-        if len(text) > MAX_RESULT_LENGTH and path not in skill.scripts:
-            yield _warning(path, f"A model gets only its first {MAX_RESULT_LENGTH:,} characters. Split it.")
+    if outside := list(dict.fromkeys(_OUTSIDE.findall(skill.instructions))):
+        yield _warning(
+            MANIFEST, f"It mentions {listed(outside)}. A model can load nothing outside the skill."
+        )
+    binary = [path for path in skill.files if path not in skill.texts]
+    yield from _on_files(binary, "It is not UTF-8 text: it is kept, but no model can load it.")
+    # What lies under scripts/ is for programs to read.
+    for_models = {path: text for path, text in skill.texts.items() if not path.startswith("scripts/")}
+    long = [path for path, text in for_models.items() if len(text) > MAX_RESULT_LENGTH]
+    yield from _on_files(long, f"A model gets only its first {MAX_RESULT_LENGTH:,} characters. Split it.")
+
+
+def _on_files(paths: list[str], message: str) -> Iterator[Finding]:
+    """One warning for all, so that a folder of pictures does not bury the others."""
+    if paths:
+        yield _warning(paths[0], message + (f" The same goes for {listed(paths[1:])}." if paths[1:] else ""))
 
 
 def _warning(path: str, message: str, line: int | None = None) -> Finding:

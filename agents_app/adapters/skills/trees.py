@@ -6,13 +6,15 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 from agents_app.adapters.files.findings import Finding, Place, Refused
-from agents_app.adapters.files.text import UnreadableFile
-from agents_app.adapters.skills import reading
+from agents_app.adapters.files.text import UnreadableFile, decode, refuse_past
+from agents_app.adapters.skills import manifest, reading
 from agents_app.adapters.skills.reading import FoundSkill
 from agents_app.engine.skills.package import MANIFEST
 
 MAX_BYTES = 100_000_000
 MAX_SKILLS = 1000
+
+RESOURCE_FOLDERS = ("references", "assets", "scripts", "templates", "examples")
 
 # What programs leave behind, and the file in which people keep their keys.
 CLUTTER = frozenset(
@@ -60,7 +62,7 @@ def harvest(tree: Tree) -> Harvest:
             result.findings.append(Finding(place, f"The same as {first_place}, so it is taken once.", "note"))
         else:
             message = f"It differs from {first_place}, which is also named “{skill.name}” and was taken."
-            result.findings.append(Finding(place, f"{message} Import this one by itself.", "warning"))
+            result.findings.append(Finding(place, f"{message} To have both, rename one.", "warning"))
     return result
 
 
@@ -72,20 +74,53 @@ def _folders(tree: Tree) -> tuple[dict[str, list[str]], list[Finding]]:
     """The paths in each skill's folder, the least deep folder first, and notes on the rest."""
     clutter = {path: found for path in tree.sizes if (found := _clutter_in(path))}
     paths = sorted(tree.sizes.keys() - clutter.keys())
-    roots = {posixpath.dirname(path) for path in paths if reading.is_manifest(path)}
+    roots, notes = _roots(tree, [path for path in paths if reading.is_manifest(path)])
     folders, outside = defaultdict[str, list[str]](list), list[str]()
     for path in paths:
-        folder = posixpath.dirname(path)
-        while folder and folder not in roots:
-            folder = posixpath.dirname(folder)
-        (folders[folder] if folder in roots else outside).append(path)
-    notes = [clutter_note(tree.place(path)) for path in dict.fromkeys(clutter.values())]
+        folder = _nearest(roots, path)
+        (outside if folder is None else folders[folder]).append(path)
+    notes += [clutter_note(tree.place(path)) for path in dict.fromkeys(clutter.values())]
     if outside:
         more = f" and {len(outside) - 3:,} more" if len(outside) > 3 else ""
         notes.append(
             Finding(tree.place(""), f"In no skill, so left out: {', '.join(outside[:3])}{more}.", "note")
         )
     return dict(sorted(folders.items(), key=lambda item: (item[0].count("/"), item[0]))), notes
+
+
+def _roots(tree: Tree, manifests: list[str]) -> tuple[set[str], list[Finding]]:
+    """The skills' folders. A SKILL.md inside another skill may be only a template of that one, or a page."""
+    roots, notes = set[str](), list[Finding]()
+    for count, path in enumerate(sorted(manifests, key=lambda path: path.count("/"))):
+        folder, outer = posixpath.dirname(path), _nearest(roots, path)
+        # Past the limit nothing more is read, and the tree is refused.
+        if outer in (None, folder) or count >= MAX_SKILLS:
+            roots.add(folder)
+        elif why := _why_no_skill(tree, path, posixpath.relpath(folder, outer or ".")):
+            notes.append(Finding(tree.place(path), f"Kept as a file of the skill around it. {why}", "note"))
+        else:
+            roots.add(folder)
+            message = "It is a skill of its own, so the skill around it cannot load its files."
+            notes.append(Finding(tree.place(folder), message, "note"))
+    return roots, notes
+
+
+def _why_no_skill(tree: Tree, path: str, within_outer: str) -> str | None:
+    if (top := within_outer.split("/")[0]) in RESOURCE_FOLDERS:
+        return f"What lies under {top}/ is that skill's material."
+    try:
+        refuse_past(reading.MAX_PARSED_BYTES, tree.sizes[path])
+        manifest.read(decode(tree.read(path)), posixpath.basename(within_outer))
+    except UnreadableFile as error:
+        return f"It cannot be a skill itself: {error.message}"
+    return None
+
+
+def _nearest(roots: set[str], path: str) -> str | None:
+    folder = posixpath.dirname(path)
+    while folder and folder not in roots:
+        folder = posixpath.dirname(folder)
+    return folder if folder in roots else None
 
 
 def _clutter_in(path: str) -> str | None:

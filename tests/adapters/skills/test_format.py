@@ -41,7 +41,8 @@ def test_a_skill_is_the_same_however_an_editor_saved_it(encoding):
         (f"name: vat\ndescription: {WORDS}", "vat", WORDS, "unlike its folder"),
         (f"name: Tax Forms!\ndescription: {WORDS}", "tax-forms", WORDS, "so it is called “tax-forms”"),
         (f"description: >\n  {WORDS}\n  More.", "tax", f"{WORDS} More.", "It has no name"),
-        (f"name: tax\ndescription: {WORDS}\nmodel: big", "tax", WORDS, "“model” is not a standard field"),
+        (f"name: tax\ndescription: {WORDS}\nmodel: big\nby: me", "tax", WORDS, "effect: “model”, “by”."),
+        (f"name: tax\ndescription: {WORDS}\ndisable-model-invocation: true", "tax", WORDS, "load it unasked"),
         (
             f"name: tax\ndescription: {WORDS}\nmetadata: {{version: 1.0}}",
             "tax",
@@ -57,6 +58,24 @@ def test_what_breaks_the_specification_is_read_with_a_warning(head, name, descri
     skill, warnings = read(head)
     assert (skill.name, skill.description, skill.instructions) == (name, description, "Body")
     assert warning in warnings
+
+
+def test_a_comment_above_the_fields_is_warned_of_and_survives_editing():
+    text = f"<!-- Generated.\n---\n-->\n---\nname: tax\ndescription: {WORDS}\nby: me\n---\n\nBody\n"
+    found = reading.read({"SKILL.md": text.encode()})
+    assert (found.skill.instructions, [warning.place.line for warning in found.warnings]) == ("Body", [1, 7])
+    assert manifest.write("tax", WORDS, "Body", text) == text
+
+
+def test_files_that_a_model_cannot_load_draw_one_warning_for_each_cause():
+    more = {"a.png": b"\xff", "b.png": b"\xff", "scripts/big.xsd": "x" * 60_000}
+    found = reading.read(
+        encoded(files("tax", body="See [it](../vat/notes.md).", more=more, description=WORDS))
+    )
+    outside, binary = map(str, found.warnings)
+    assert "../vat/notes.md. A model can load nothing outside" in outside
+    assert binary.startswith("a.png")
+    assert "b.png" in binary
 
 
 def test_an_empty_file_of_rules_is_warned_of():
