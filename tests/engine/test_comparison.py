@@ -146,12 +146,12 @@ def test_a_transfer_on_one_side_diverges_at_the_reply_that_made_it():
 
 
 def test_what_the_person_answered_and_decided_is_compared():
-    def booking(answer, approve):
+    def booking(answer, approve, **details):
         scripts = {
             "lead": [use("booker", request="x"), DONE],
             "booker": [say("Cabin?"), use("book"), finish(result="r")],
         }
-        return Simulation(desk(), scripts).say("Book").say(answer).decide(approve)
+        return Simulation(desk(), scripts).say("Book").say(answer).decide(approve, **details)
 
     assert parting(booking("Economy", True), booking("First", True)) == (
         "booker",
@@ -159,11 +159,11 @@ def test_what_the_person_answered_and_decided_is_compared():
         "Economy",
         "First",
     )
-    assert parting(booking("First", True), booking("First", False)) == (
+    assert parting(booking("First", True), booking("First", False, reason="Too dear.")) == (
         "booker",
         "You decided",
         "approved",
-        "rejected",
+        "rejected: Too dear.",
     )
 
 

@@ -84,7 +84,7 @@ def outline(moment: Moment) -> Outline:
             turn.note("State given", seq, "\n".join(f"{k}: {canonical(values[k])}" for k in sorted(values)))
             values = {}
         elif isinstance(event, events.TurnEnded):
-            turns[-1].note("Outcome", seq, f"{event.status} {event.error or ''}".strip())
+            turns[-1].note("Outcome", seq, _with_reason(event.status, event.error))
         elif isinstance(event, events.FrameStarted):
             node = nodes[event.frame] = _activation(moment.state.frames[event.frame], seq, asides, moment)
             (nodes[event.parent] if event.parent else turns[-1]).children.append(node)
@@ -149,13 +149,15 @@ def _facts(event: events.FrameEvent, moment: Moment) -> Iterator[tuple[str, str]
         case events.CallPrepared():
             yield "Calls", _spelled(moment.calls[event.call.id][1])
         case events.ApprovalDecided():
-            edited = "" if event.arguments is None else f"with {canonical(event.arguments)}"
-            yield (
-                "You decided",
-                f"{'approved' if event.approved else 'rejected'} {edited}{event.reason}".strip(),
-            )
+            decision = "approved" if event.approved else "rejected"
+            edited = "" if event.arguments is None else f" with {canonical(event.arguments)}"
+            yield "You decided", _with_reason(decision + edited, event.reason)
         case events.FrameEnded() if event.ending != "done":
-            yield "Outcome", f"{event.ending} {event.error or ''}".strip()
+            yield "Outcome", _with_reason(event.ending, event.error)
+
+
+def _with_reason(fact: str, reason: str | None) -> str:
+    return f"{fact}: {reason}" if reason else fact
 
 
 def _result(event: events.CallFinished, moment: Moment) -> str:
