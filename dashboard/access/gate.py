@@ -4,6 +4,7 @@ It wraps the whole ASGI application: pages, the API, static files and sockets pa
 """
 
 import asyncio
+import re
 from collections.abc import Awaitable, Callable, MutableMapping
 from contextlib import suppress
 from ipaddress import ip_address
@@ -94,9 +95,20 @@ def shared_refusal(scope: Message) -> str | None:
     if headers.get("x-forwarded-proto") == "https" and not is_secure:
         # Or the redirect to HTTPS would go round for ever.
         return "This request came through a proxy that is not listed in RETINUE_PROXIES."
-    if settings.SECURE_SSL_REDIRECT and scope["type"] == "websocket" and not is_secure:
-        return "Sockets need TLS too."
+    if settings.SECURE_SSL_REDIRECT and not is_secure:
+        if scope["type"] == "websocket":
+            return "Sockets need TLS too."
+        # Likewise: a proxy that does not name the scheme cannot be told from no proxy at all.
+        if headers.get("x-forwarded-proto") != "http" and not _may_lack_tls(scope["path"]):
+            return (
+                f"Retinue is at {settings.SITE_URL}. If that is the address you opened, "
+                "its proxy must set the header X-Forwarded-Proto to https."
+            )
     return _foreign_origin(headers, "https" if is_secure else "http")
+
+
+def _may_lack_tls(path: str) -> bool:
+    return any(re.search(pattern, path.lstrip("/")) for pattern in settings.SECURE_REDIRECT_EXEMPT)
 
 
 def _is_our_host(headers: dict[str, str]) -> bool:

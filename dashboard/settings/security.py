@@ -25,7 +25,7 @@ PRIVATE_HOSTS = hosts("RETINUE_PRIVATE_HOSTS", or_networks=True)
 
 SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SITE_URL.startswith("https:")
 SECURE_SSL_HOST = urlsplit(SITE_URL).netloc or None
-SECURE_REDIRECT_EXEMPT = ["^healthz$"]
+SECURE_REDIRECT_EXEMPT = ["^healthz$", "^static/"]  # The page that explains a missing TLS needs its styles.
 SECURE_HSTS_SECONDS = 365 * 24 * 3600 if SECURE_SSL_REDIRECT else 0
 # HSTS for subdomains and for browsers' preload lists would bind hosts that are not this server.
 SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]

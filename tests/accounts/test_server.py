@@ -67,7 +67,12 @@ def test_behind_a_tls_proxy_cookies_are_secure_and_djangos_deployment_check_is_c
     with Server(tmp_path, env={"RETINUE_URL": SITE}) as server:
         assert "retinue account NAME" in server.log
         assert "retinue account NAME" in server.http.get("/sign-in/", headers=PROXIED).text
-        assert server.http.get("/teams/").headers["Location"] == f"{SITE}/teams/"
+        plain = server.http.get("/teams/", headers={**PROXIED, "X-Forwarded-Proto": "http"})
+        assert plain.headers["Location"] == f"{SITE}/teams/"
+        # As nginx sends it by default. A redirect would lead back here for ever.
+        unnamed = server.http.get("/teams/", headers={"Accept": "text/html"})
+        assert (unnamed.status_code, "X-Forwarded-Proto" in unnamed.text) == (403, True)
+        assert server.http.get(re.search(r'href="(\S+css)"', unnamed.text)[1]).status_code == 200
         assert "RETINUE_HOSTS" in server.http.get("/", headers={**PROXIED, "Host": "other.test"}).text
 
         retinue(server, "account", "ada")
