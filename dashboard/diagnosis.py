@@ -96,6 +96,8 @@ def _database() -> Finding:
     try:
         if not is_sqlite:  # The pool would report only that it has waited, and not why.
             psycopg.connect(**connection.get_connection_params()).close()
+            if unfit := _unfit_postgresql():
+                return unfit
         migrate()
         count = Session.objects.count()
     except (DatabaseError, psycopg.Error, OSError) as error:
@@ -107,6 +109,20 @@ def _database() -> Finding:
         return Finding("error", f"It cannot be used: {error}", remedy)
     release = ".".join(map(str, connection.get_database_version()))
     return Finding("ok", f"{connection.display_name} {release}, migrated. Sessions: {count:,}.")
+
+
+def _unfit_postgresql() -> Finding | None:
+    """What a plain `createdb` can leave: the locale's encoding, or since PostgreSQL 15 no right to create."""
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT getdatabaseencoding(), has_schema_privilege(current_schema(), 'CREATE')")
+        encoding, may_create = cursor.fetchone()
+    if encoding != "UTF8":
+        remedy = "Back up, and restore into one made with: createdb -O USER -E UTF8 -T template0 NAME"
+        return Finding("error", f"Its encoding is {encoding}, and Retinue needs UTF8.", remedy)
+    if not may_create:
+        remedy = "Give it the database: ALTER DATABASE NAME OWNER TO USER"
+        return Finding("error", "The user in DATABASE_URL may not create tables.", remedy)
+    return None
 
 
 def _redis() -> Finding:

@@ -4,7 +4,7 @@ from typing import Any
 
 from django.conf import settings
 from django.core.management import BaseCommand, CommandError, call_command
-from django.db import OperationalError, connection
+from django.db import DatabaseError, connection
 from django.db.migrations.executor import MigrationExecutor
 from filelock import FileLock
 
@@ -15,13 +15,22 @@ class DatabaseCommand(BaseCommand):
     """A command that brings the database up to date before it runs."""
 
     requires_system_checks = []
+    migrates = True
 
     def execute(self, *args: Any, **options: Any) -> Any:
-        try:
-            migrate()
-        except OperationalError as error:
-            raise CommandError(f"The database cannot be used: {error}") from error
-        return super().execute(*args, **options)
+        with database_faults_explained():
+            if self.migrates:
+                migrate()
+            return super().execute(*args, **options)
+
+
+@contextmanager
+def database_faults_explained() -> Iterator[None]:
+    try:
+        yield
+    except DatabaseError as error:
+        cause = str(error).partition("\n")[0].rstrip(".")  # The rest quotes the statement.
+        raise CommandError(f"The database cannot be used: {cause}. Try: retinue doctor") from error
 
 
 def migrate() -> None:

@@ -6,7 +6,7 @@ from agents_app.runtime import teams
 from agents_app.runtime.worker import presence
 from tests.support.installation import retinue
 from tests.support.programs import free_port
-from tests.support.services import Redis
+from tests.support.services import PostgreSQL, Redis
 from tests.support.teams import agent, team
 
 
@@ -40,6 +40,22 @@ def test_a_database_that_is_down_is_told_with_its_cause_and_without_its_password
     )
     assert "Connection refused" in done.stdout
     assert "hunter2" not in done.stdout
+
+
+def test_a_postgresql_database_that_was_made_wrongly_is_told_and_gives_no_traceback(tmp_path):
+    with PostgreSQL() as database:
+        database.ask("CREATE DATABASE old ENCODING 'LATIN1' TEMPLATE template0")
+        database.ask("CREATE USER guest")
+        database.ask("REVOKE CREATE ON SCHEMA public FROM PUBLIC")  # as it is from PostgreSQL 15 on
+
+        def told(command, url):
+            return retinue(tmp_path, command, env={"DATABASE_URL": url}, check=False).stdout
+
+        assert "Its encoding is LATIN1" in told("doctor", f"{database.url.removesuffix('postgres')}old")
+        as_guest = database.url.replace("retinue@", "guest@")
+        assert "may not create tables" in told("doctor", as_guest)
+        [line] = told("worker", as_guest).splitlines()
+        assert re.search("permission denied.*Try: retinue doctor", line)
 
 
 def test_each_fault_comes_with_its_remedy(command, settings, monkeypatch):

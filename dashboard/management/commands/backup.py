@@ -3,16 +3,15 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from django.core.management import BaseCommand, CommandError
-from django.db import DatabaseError
+from django.core.management import CommandError
 
 from agents_app.runtime import backups
+from dashboard.management.base import DatabaseCommand
 
 
-class Command(BaseCommand):
-    # Not a DatabaseCommand: the backup that precedes an upgrade must not migrate.
+class Command(DatabaseCommand):
     help = "Writes the database, mcp.json, tools/ and the secret key to one zip. The server may keep running."
-    requires_system_checks = []
+    migrates = False  # The backup that precedes an upgrade must hold the data as it was.
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument(
@@ -31,8 +30,6 @@ class Command(BaseCommand):
             manifest = backups.write(path, with_secret_key=not no_secret_key)
         except backups.BackupError as error:
             raise CommandError(str(error)) from None
-        except DatabaseError as error:
-            raise CommandError(f"The database cannot be used: {error}. Try: retinue doctor") from None
         except OSError as error:
             raise CommandError(f"{path} was not written: {error}") from None
         rows, size = manifest.rows, path.stat().st_size / 1e6

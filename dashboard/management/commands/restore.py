@@ -2,18 +2,17 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
-from django.core.management import BaseCommand, CommandError
-from django.db import DatabaseError
+from django.core.management import CommandError
 
 from agents_app.runtime import backups
 from dashboard import diagnosis
-from dashboard.management.base import migrate
+from dashboard.management.base import DatabaseCommand, migrate
 from dashboard.management.output import printable
 
 
-class Command(BaseCommand):
+class Command(DatabaseCommand):
     help = "Restores a backup, to SQLite or PostgreSQL. Stop the servers and workers first."
-    requires_system_checks = []
+    migrates = False  # until the backup is in place
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("path", type=Path, help="a file that `retinue backup` wrote")
@@ -24,8 +23,6 @@ class Command(BaseCommand):
             manifest = backups.restore(path, replace)
         except backups.BackupError as error:
             raise CommandError(printable(f"{path} was not restored. {error}")) from None
-        except DatabaseError as error:
-            raise CommandError(f"The database cannot be used: {error}. Try: retinue doctor") from None
         except OSError as error:
             raise CommandError(str(error)) from None
         migrate()
