@@ -2,7 +2,7 @@
 
 import posixpath
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 from agents_app.adapters.files.findings import Finding, Place, Refused
@@ -44,7 +44,8 @@ class Harvest:
 
 def harvest(tree: Tree) -> Harvest:
     """A skill that cannot be read does not keep the others out. Raises Refused where the tree is at fault."""
-    folders, left_out = _folders(tree)
+    roots = _roots(tree)
+    folders, left_out = _folders(tree, roots)
     if fault := _fault(tree, folders):
         raise Refused([*tree.notes, Finding(tree.place(""), fault)])
     result, first_places = Harvest(findings=[*tree.notes, *left_out]), dict[str, tuple[Place, str]]()
@@ -57,7 +58,7 @@ def harvest(tree: Tree) -> Harvest:
         skill, place = found.skill, tree.place(folder)
         first_place, first_hash = first_places.setdefault(skill.name, (place, skill.hash))
         if first_place == place:
-            result.skills.append(FoundSkill(skill, _placed(tree, folder, found.warnings)))
+            result.skills.append(FoundSkill(skill, [*_placed(tree, folder, found.warnings), *roots[folder]]))
         elif first_hash == skill.hash:
             result.findings.append(Finding(place, f"The same as {first_place}, so it is taken once.", "note"))
         else:
@@ -70,16 +71,15 @@ def clutter_note(place: Place) -> Finding:
     return Finding(place, "Left out: it is no part of a skill.", "note")
 
 
-def _folders(tree: Tree) -> tuple[dict[str, list[str]], list[Finding]]:
+def _folders(tree: Tree, roots: Container[str]) -> tuple[dict[str, list[str]], list[Finding]]:
     """The paths in each skill's folder, the least deep folder first, and notes on the rest."""
     clutter = {path: found for path in tree.sizes if (found := _clutter_in(path))}
     paths = sorted(tree.sizes.keys() - clutter.keys())
-    roots, notes = _roots(tree, [path for path in paths if reading.is_manifest(path)])
     folders, outside = defaultdict[str, list[str]](list), list[str]()
     for path in paths:
         folder = _nearest(roots, path)
         (outside if folder is None else folders[folder]).append(path)
-    notes += [clutter_note(tree.place(path)) for path in dict.fromkeys(clutter.values())]
+    notes = [clutter_note(tree.place(path)) for path in dict.fromkeys(clutter.values())]
     if outside:
         more = f" and {len(outside) - 3:,} more" if len(outside) > 3 else ""
         notes.append(
@@ -88,21 +88,23 @@ def _folders(tree: Tree) -> tuple[dict[str, list[str]], list[Finding]]:
     return dict(sorted(folders.items(), key=lambda item: (item[0].count("/"), item[0]))), notes
 
 
-def _roots(tree: Tree, manifests: list[str]) -> tuple[set[str], list[Finding]]:
-    """The skills' folders. A SKILL.md inside another skill may be only a template of that one, or a page."""
-    roots, notes = set[str](), list[Finding]()
+def _roots(tree: Tree) -> dict[str, list[Finding]]:
+    """The skills' folders, each with notes on any SKILL.md inside it, which may be a mere template."""
+    manifests = [path for path in sorted(tree.sizes) if reading.is_manifest(path) and not _clutter_in(path)]
+    roots: dict[str, list[Finding]] = {}
     for count, path in enumerate(sorted(manifests, key=lambda path: path.count("/"))):
         folder, outer = posixpath.dirname(path), _nearest(roots, path)
-        # Past the limit nothing more is read, and the tree is refused.
-        if outer in (None, folder) or count >= MAX_SKILLS:
-            roots.add(folder)
-        elif why := _why_no_skill(tree, path, posixpath.relpath(folder, outer or ".")):
-            notes.append(Finding(tree.place(path), f"Kept as a file of the skill around it. {why}", "note"))
+        # Past the limit nothing more is read: each counts as a skill, so that the tree is refused.
+        if outer is None or outer == folder or count >= MAX_SKILLS:
+            roots.setdefault(folder, [])
+        elif why := _why_no_skill(tree, path, folder[len(outer) :].lstrip("/")):
+            message = f"Kept as a file of the skill around it. {why}"
+            roots[outer].append(Finding(tree.place(path), message, "note"))
         else:
-            roots.add(folder)
+            roots[folder] = []
             message = "It is a skill of its own, so the skill around it cannot load its files."
-            notes.append(Finding(tree.place(folder), message, "note"))
-    return roots, notes
+            roots[outer].append(Finding(tree.place(folder), message, "note"))
+    return roots
 
 
 def _why_no_skill(tree: Tree, path: str, within_outer: str) -> str | None:
@@ -116,7 +118,7 @@ def _why_no_skill(tree: Tree, path: str, within_outer: str) -> str | None:
     return None
 
 
-def _nearest(roots: set[str], path: str) -> str | None:
+def _nearest(roots: Container[str], path: str) -> str | None:
     folder = posixpath.dirname(path)
     while folder and folder not in roots:
         folder = posixpath.dirname(folder)

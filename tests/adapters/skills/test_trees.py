@@ -37,13 +37,13 @@ def test_a_tree_gives_each_skill_once_and_accounts_for_the_rest(kind, tmp_path):
         "tax": ["references/rates.md"],
         "vat": [],
     }
+    assert "vat: note: It is a skill of its own" in str(harvest.skills[0].warnings[-1])
     told = list(map(str, harvest.findings))
     for words in (
         ".env: note",
         "left out: README.md",
         "broken/SKILL.md:1: error",
         "taken once",
-        "vat: note: It is a skill of its own",
         "er/tax: warning",
     ):
         assert sum(words in line for line in told) == 1, words
@@ -51,9 +51,9 @@ def test_a_tree_gives_each_skill_once_and_accounts_for_the_rest(kind, tmp_path):
 
 def test_a_template_or_page_named_like_a_skill_stays_with_the_skill_around_it():
     inner = {"templates/SKILL.md": files("new")["SKILL.md"], "docs/skill.md": "# On skills", "docs/a.md": "A"}
-    [found] = (harvest := trees.harvest(sources.from_files(encoded({**TAX, **inner}, "tax/")))).skills
+    [found] = trees.harvest(sources.from_files(encoded({**TAX, **inner}, "tax/"))).skills
     assert found.skill.resources == sorted([*inner, "references/rates.md"])
-    assert [finding.severity for finding in harvest.findings] == ["note", "note"]
+    assert sum("Kept as a file" in finding.message for finding in found.warnings) == 2
 
 
 @pytest.mark.parametrize(
