@@ -1,11 +1,13 @@
 import json
 import threading
 import zipfile
+from datetime import timedelta
 
 import pytest
 from django.db import connection, models
+from django.utils import timezone
 
-from agents_app.models import Connection, Event, Session, Team, secrets
+from agents_app.models import Connection, Event, Session, Team, Worker, secrets
 from agents_app.runtime import sessions, teams
 from agents_app.runtime.backups import tables
 from tests.support.installation import fill, retinue, script_the_ending
@@ -155,4 +157,28 @@ def test_a_file_that_was_cut_short_or_is_missing_is_named(backup, command):
     backup.write_bytes(backup.read_bytes()[:-100])
     assert "It is damaged" in command("restore", backup, "--replace", fails=True)
     assert "No such file" in command("restore", backup.with_name("none.zip"), fails=True)
+    assert "Name the zip itself" in command("restore", backup.parent, fails=True)
     assert "was not written" in command("backup", backup.parent / "none/backup.zip", fails=True)
+    assert "is not a folder" in command("backup", backup.parent / "nightly", fails=True)
+
+
+def test_a_zip_that_was_packed_again_with_a_password_is_named(backup, command):
+    with zipfile.ZipFile(backup, "w") as archive:
+        archive.writestr("backup.json", "")
+        archive.getinfo("backup.json").flag_bits |= 1
+    assert "password required" in command("restore", backup, "--replace", fails=True)
+
+
+def test_a_file_that_cannot_be_written_leaves_the_database_as_it_was(backup, command, settings):
+    with zipfile.ZipFile(backup, "a") as archive:
+        archive.writestr("files/tools/mine.py", "")
+    (settings.DATA_DIR / "tools").touch()
+    teams.publish(team(agent("clerk"), name="Newer"))
+    assert "mine.py cannot be written" in command("restore", backup, "--replace", fails=True)
+    assert Team.objects.count() == 2
+
+
+def test_nothing_is_restored_under_a_running_worker(backup, command, settings):
+    settings.REDIS_URL = "redis://unused"
+    Worker.objects.create(name="one", seen=timezone.now() + timedelta(hours=1))
+    assert "A worker is running" in command("restore", backup, "--replace", fails=True)

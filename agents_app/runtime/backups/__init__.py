@@ -55,7 +55,9 @@ def write(path: Path, with_secret_key: bool = True) -> Manifest:
 
 
 def restore(path: Path, replace: bool = False) -> Manifest:
-    """Leaves the database as old as the backup, to be migrated. A BackupError leaves everything as it was."""
+    """Leaves the database as old as the backup, to be migrated. After a BackupError it is as it was."""
+    if tables.has_live_workers():
+        raise BackupError("A worker is running, and would repeat tool calls. Stop all of them first.")
     try:
         with zipfile.ZipFile(path) as archive:
             manifest = Manifest.model_validate_json(archive.read(MANIFEST))
@@ -68,11 +70,15 @@ def restore(path: Path, replace: bool = False) -> Manifest:
                 raise BackupError(
                     f"This installation has its own {', '.join(in_the_way)}. Add --replace to lose them."
                 )
-            tables.load(archive, manifest.migrations, manifest.rows, manifest.secret_key)
+            with tables.loading(archive, manifest.migrations, manifest.rows, manifest.secret_key):
+                files.write(wanted)
+    except IsADirectoryError:
+        raise BackupError("It is a folder. Name the zip itself.") from None
+    except RuntimeError as error:  # zipfile's word for a password, or a compression that it lacks
+        raise BackupError(f"It cannot be unpacked: {error}. Use the zip as it was written.") from None
     except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValidationError) as error:
         cause = "its manifest cannot be read" if isinstance(error, ValidationError) else str(error).strip('"')
         raise BackupError(f"It is damaged, or not a backup of Retinue: {cause}.") from None
-    files.write(wanted)
     return manifest
 
 

@@ -36,14 +36,19 @@ def read(archive: ZipFile) -> Wanted:
 
 
 def in_the_way(wanted: Wanted) -> list[str]:
-    return [_name(path) for path, (data, _) in wanted.items() if path.exists() and path.read_bytes() != data]
+    return [_name(path) for path, (data, _) in wanted.items() if path.is_file() and path.read_bytes() != data]
 
 
 def write(wanted: Wanted) -> None:
     for path, (data, permissions) in wanted.items():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(data)
-        path.chmod(permissions)
+        try:
+            if path.is_file() and path.read_bytes() == data:
+                continue  # It may be another user's, as what `docker compose cp` brings is.
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(data)
+            path.chmod(permissions)
+        except OSError as error:
+            raise BackupError(f"{path} cannot be written: {error.strerror}.") from None
 
 
 def _name(path: Path) -> str:

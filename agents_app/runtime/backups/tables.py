@@ -12,6 +12,7 @@ from typing import Any
 from zipfile import ZipFile
 
 from django.apps import apps
+from django.conf import settings
 from django.core.exceptions import FieldDoesNotExist, ValidationError
 from django.core.management.color import no_style
 from django.db import DataError, IntegrityError, connection, models, transaction
@@ -19,8 +20,9 @@ from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.loader import MigrationLoader
 from django.db.migrations.recorder import MigrationRecorder
 
-from agents_app.models import secrets
+from agents_app.models import Worker, secrets
 from agents_app.runtime.backups.errors import BackupError
+from agents_app.runtime.worker import presence
 
 APP = "agents_app"
 FLEETING = {"worker", "signinattempt"}
@@ -71,8 +73,17 @@ def in_use() -> list[str]:
     ]
 
 
-def load(archive: ZipFile, migrations: list[str], counts: dict[str, int], secret_key: str | None) -> None:
-    """Replace all of Retinue's tables, in one transaction."""
+def has_live_workers() -> bool:
+    """Those of a cluster. A server that is its own worker leaves no sign of life."""
+    is_there = Worker._meta.db_table in connection.introspection.table_names()
+    return bool(settings.REDIS_URL and is_there and presence.count())
+
+
+@contextmanager
+def loading(
+    archive: ZipFile, migrations: list[str], counts: dict[str, int], secret_key: str | None
+) -> Iterator[None]:
+    """Replace all of Retinue's tables in one transaction, which is committed once the block has run."""
     tables = _tables(migrations)
     try:
         # SQLite changes tables only with its checks off, and cannot turn them off inside a transaction.
@@ -91,6 +102,7 @@ def load(archive: ZipFile, migrations: list[str], counts: dict[str, int], secret
             with connection.cursor() as cursor:
                 for statement in connection.ops.sequence_reset_sql(no_style(), list(tables.values())):
                     cursor.execute(statement)
+            yield
     except (ValueError, ValidationError, FieldDoesNotExist, IntegrityError, DataError) as error:
         raise BackupError(f"Its rows cannot be stored: {error}") from None
 

@@ -24,6 +24,8 @@ class Command(DatabaseCommand):
     def handle(self, *args: Any, path: Path, no_secret_key: bool, **options: Any) -> None:
         if path.is_dir():
             path /= f"retinue-{datetime.now(UTC):%Y%m%d-%H%M%S}.zip"
+        elif not path.suffix:  # Or a nightly job would write one file of that name, and fail from then on.
+            raise CommandError(f"{path} is not a folder. Make it first, or name a new file ending in .zip.")
         if path.exists():
             raise CommandError(f"{path} exists. Name a new file, or a folder.")
         try:

@@ -1,4 +1,5 @@
 from argparse import ArgumentParser
+from datetime import UTC
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +28,7 @@ class Command(DatabaseCommand):
             raise CommandError(str(error)) from None
         migrate()
         self.stdout.write(
-            f"Restored the backup of {manifest.made:%Y-%m-%d %H:%M} UTC "
+            f"Restored the backup of {manifest.made.astimezone(UTC):%Y-%m-%d %H:%M} UTC "
             f"(teams: {manifest.rows['team']:,}, sessions: {manifest.rows['session']:,})."
         )
         if stopped := backups.stop_running():
