@@ -10,7 +10,7 @@ class DashboardConfig(AppConfig):
     def ready(self) -> None:
         from dashboard import celery  # noqa: F401  (the runtime sends wake-ups through the default app)
 
-        if settings.SENDS_TRACES:
+        if settings.TRACES_URL:
             from agents_app.runtime import traces, turns
 
             turns.ended.connect(traces.send_soon)

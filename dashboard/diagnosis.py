@@ -1,6 +1,7 @@
 """What `retinue doctor` looks at. It calls no model and no tool, and prints no secret."""
 
 import os
+import re
 import shutil
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -76,6 +77,11 @@ def stored_keys() -> Iterator[Finding]:
             "The secret key is a file in this machine's data folder.",
             "If other machines use this database, set RETINUE_SECRET_KEY on each to that file's content.",
         )
+
+
+def collector() -> str:
+    """Where traces go, without the password or the key that the address may hold."""
+    return re.sub(r"(?<=//)[^/]*@|\?.*", "", settings.TRACES_URL)
 
 
 def _disk() -> Finding:
@@ -198,9 +204,9 @@ def _sandbox() -> Finding:
 
 
 def _traces() -> Finding:
-    if not settings.SENDS_TRACES:
+    if not settings.TRACES_URL:
         return Finding("ok", "Off.")
     if fault := traces.fault():
         return Finding("error", "They are asked for, and cannot be sent.", fault)
     having = "with" if settings.TRACES_HAVE_CONTENT else "without"
-    return Finding("ok", f"On, {having} content. To try the collector: retinue trace SESSION")
+    return Finding("ok", f"To {collector()}, {having} content. To try it: retinue trace SESSION")

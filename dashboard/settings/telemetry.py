@@ -1,9 +1,14 @@
 """Traces, and the server's log."""
 
-from dashboard.settings.variables import choice, given
+from dashboard.settings.variables import choice, given, url
 
 # The exporter reads these and the other OTEL_ variables by itself.
-SENDS_TRACES = any(given(f"OTEL_EXPORTER_OTLP_{name}") for name in ("ENDPOINT", "TRACES_ENDPOINT"))
+TRACES_URL = ""
+# OpenTelemetry's own switches, which only its automatic set-up would look at.
+if given("OTEL_SDK_DISABLED").lower() != "true" and given("OTEL_TRACES_EXPORTER").lower() != "none":
+    TRACES_URL = url("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "http", "https")
+    if not TRACES_URL and (_base := url("OTEL_EXPORTER_OTLP_ENDPOINT", "http", "https")):
+        TRACES_URL = f"{_base.removesuffix('/')}/v1/traces"
 TRACES_HAVE_CONTENT = choice("RETINUE_TRACE_CONTENT", "FALSE", "TRUE") == "TRUE"
 
 _log_level = choice("RETINUE_LOG_LEVEL", "INFO", "DEBUG", "WARNING", "ERROR")

@@ -52,6 +52,7 @@ def test_the_environment_comes_first_and_a_broken_line_is_named_but_not_shown(tm
         ("cp1252", {}, ".env cannot be read. This is not UTF-8 text."),
         ("utf-8", {"RETINUE_DATA_DIR": ".env"}, "Name another in RETINUE_DATA_DIR."),
         ("utf-8", {"RETINUE_EMAIL_URL": "mail.example.com"}, "RETINUE_EMAIL_URL must begin with smtp://"),
+        ("utf-8", {"OTEL_EXPORTER_OTLP_ENDPOINT": "localhost:4318"}, "ENDPOINT must begin with http://"),
     ],
 )
 def test_what_cannot_be_used_is_refused_in_one_line(tmp_path, encoding, env, words):
@@ -71,3 +72,18 @@ def test_a_value_that_the_environment_cannot_hold_is_named_but_not_shown(tmp_pat
     (tmp_path / ".env").write_text(f"SOME_KEY={value}\n", encoding="utf-8")
     last = python(tmp_path, "-c", SHOW, **ASCII).splitlines()[-1]
     assert ["SOME_KEY in" in last, words in last, "Jos" in last] == [True, True, False]
+
+
+@pytest.mark.parametrize(
+    ("env", "address"),
+    [
+        ({}, "http://c.test/v1/traces"),
+        ({"OTEL_SDK_DISABLED": "True"}, ""),
+        ({"OTEL_TRACES_EXPORTER": "none"}, ""),
+    ],
+)
+def test_opentelemetrys_own_switches_turn_traces_off(tmp_path, env, address):
+    show = "import dashboard.settings as s; print(s.TRACES_URL)"
+    assert (
+        python(tmp_path, "-c", show, OTEL_EXPORTER_OTLP_ENDPOINT="http://c.test/", **env).strip() == address
+    )

@@ -51,12 +51,15 @@ def session(traced, provider, collector):
 def received(collector, place):
     until(lambda: len(collector.visits) > place)
     [resource] = ExportTraceServiceRequest.FromString(collector.visits[place].body).resource_spans
+    service = facts_of(resource.resource)["service.name"]
     return [
-        SimpleNamespace(
-            raw=span, facts={a.key: getattr(a.value, a.value.WhichOneof("value")) for a in span.attributes}
-        )
+        SimpleNamespace(raw=span, facts=facts_of(span), service=service)
         for span in resource.scope_spans[0].spans
     ]
+
+
+def facts_of(owner):
+    return {a.key: getattr(a.value, a.value.WhichOneof("value")) for a in owner.attributes}
 
 
 def outline(found, parent=b"", depth=0):
@@ -92,9 +95,10 @@ def test_a_turn_arrives_as_the_delegation_tree_with_nothing_that_was_said(sessio
 def test_sent_again_with_content_it_is_the_same_trace_under_the_conventions_names(session, collector, traced):
     session.say("PRIVATE message")
     first = received(collector, 0)
-    told = retinue(traced.folder, "trace", session.id, env={**collector.env, "RETINUE_TRACE_CONTENT": "true"})
-    assert "sent 1 turn." in told.stdout
+    env = {**collector.env, "RETINUE_TRACE_CONTENT": "true", "OTEL_RESOURCE_ATTRIBUTES": "service.name=ours"}
+    assert "sent 1 turn." in retinue(traced.folder, "trace", session.id, env=env).stdout
     again = received(collector, 1)
+    assert (first[0].service, again[0].service) == ("retinue", "ours")
     assert [(s.raw.trace_id, s.raw.span_id) for s in again] == [
         (s.raw.trace_id, s.raw.span_id) for s in first
     ]
@@ -136,6 +140,9 @@ def test_a_collector_that_refuses_costs_the_turn_nothing_and_the_log_says_what_t
     collector.answer("/v1/traces", status=401)
     assert session.say("Hello")["status"] == "idle"
     until(lambda: f"retinue trace {session.id}" in traced.log)
+    env = {"OTEL_EXPORTER_OTLP_TRACES_ENDPOINT": f"{collector.url.replace('//', '//me:pw@')}/v1/traces?key=k"}
+    told = retinue(traced.folder, "trace", session.id, env=env, check=False).stdout
+    assert f" {collector.url}/v1/traces did not take" in told
     collector.answer("/v1/traces")
 
 

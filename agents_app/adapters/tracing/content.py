@@ -39,7 +39,7 @@ def add(spans: Sequence[Span], spec: TeamSpec, log: Iterable[Entry]) -> None:
             if why := getattr(span.closing.event, "error", None) or getattr(
                 span.closing.event, "reason", None
             ):
-                span.attributes["error.message"] = cut(why)
+                span.attributes["retinue.reason"] = cut(why)
 
 
 def _given(event: events.Event) -> Attributes:

@@ -1,6 +1,5 @@
 """Sending spans with OpenTelemetry's exporter, which takes its address and headers from OTEL_ variables."""
 
-import os
 from collections.abc import Sequence
 from datetime import datetime
 from functools import cache
@@ -9,7 +8,7 @@ from importlib.metadata import version
 from uuid import UUID
 
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
-from opentelemetry.sdk.resources import Resource
+from opentelemetry.sdk.resources import SERVICE_NAME, Resource
 from opentelemetry.sdk.trace import Event, ReadableSpan
 from opentelemetry.sdk.trace.export import SpanExportResult
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
@@ -38,7 +37,7 @@ def _finished(span: Span, contexts: dict[Span, SpanContext], session_id: UUID) -
     status = Status()
     if span.error_type:
         attributes["error.type"] = span.error_type
-        status = Status(StatusCode.ERROR, str(attributes.pop("error.message", "")))
+        status = Status(StatusCode.ERROR, str(attributes.pop("retinue.reason", "")))
     return ReadableSpan(
         span.name,
         contexts[span],
@@ -64,7 +63,9 @@ def _exporter() -> OTLPSpanExporter:
 
 @cache
 def _resource() -> Resource:
-    return Resource.create({"service.name": os.environ.get("OTEL_SERVICE_NAME") or "retinue"})
+    found = Resource.create()  # from OTEL_SERVICE_NAME and OTEL_RESOURCE_ATTRIBUTES
+    is_named = not str(found.attributes[SERVICE_NAME]).startswith("unknown_service")
+    return found if is_named else found.merge(Resource({SERVICE_NAME: "retinue"}))
 
 
 @cache

@@ -7,6 +7,7 @@ from django.core.management import CommandError
 
 from agents_app.models import Session
 from agents_app.runtime import traces
+from dashboard import diagnosis
 from dashboard.management.base import DatabaseCommand
 
 
@@ -17,8 +18,11 @@ class Command(DatabaseCommand):
         parser.add_argument("ids", nargs="+", type=UUID, metavar="SESSION")
 
     def handle(self, *args: Any, ids: list[UUID], **options: Any) -> None:
-        if not settings.SENDS_TRACES:
-            raise CommandError("Set OTEL_EXPORTER_OTLP_ENDPOINT to the collector's address.")
+        if not settings.TRACES_URL:
+            raise CommandError(
+                "Traces are off. Set OTEL_EXPORTER_OTLP_ENDPOINT to the collector's address, "
+                "and neither OTEL_SDK_DISABLED nor OTEL_TRACES_EXPORTER=none."
+            )
         if fault := traces.fault():
             raise CommandError(fault)
         sessions = Session.objects.only("pk").in_bulk(ids)
@@ -27,5 +31,8 @@ class Command(DatabaseCommand):
         for session in sessions.values():
             endings = traces.endings(session)
             if not all(traces.send(session.pk, end) for end in endings):
-                raise CommandError(f"The collector did not take the traces of {session.pk}.")
+                raise CommandError(
+                    f"{diagnosis.collector()} did not take the traces of {session.pk}. "
+                    "It must speak OTLP over HTTP, usually on port 4318, and not gRPC."
+                )
             self.stdout.write(f"{session.pk}: sent {len(endings):,} turn{'' if len(endings) == 1 else 's'}.")
