@@ -20,7 +20,6 @@ _ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError, Ru
 class Folder:
     label: str  # what messages put before a file's name
     read: Callable[[str], bytes]  # takes a name from `inside`; raises UnreadableFile
-    name: str = ""  # its own, if it has one
 
 
 def inside(referrer: str, path: str) -> str:
@@ -45,7 +44,7 @@ def on_disk(folder: Path) -> Folder:
             raise UnreadableFile("It links to a file outside the folder.")
         return read_bytes(path)
 
-    return Folder("" if folder == Path() else f"{folder}/", read, folder.resolve().name)
+    return Folder("" if folder == Path() else f"{folder}/", read)
 
 
 def of_one_file(filename: str, data: bytes) -> Folder:
@@ -88,9 +87,8 @@ class Zip:
         depth = min((name.count("/") for name in found), default=0)
         return [name for name in found if name.count("/") == depth]
 
-    def folder(self, prefix: str, name: str) -> Folder:
-        label = f"{prefix}/" if prefix else ""
-        return Folder(label, lambda inner: self._read(posixpath.join(prefix, inner)), name)
+    def folder(self, prefix: str) -> Folder:
+        return Folder(f"{prefix}/" if prefix else "", lambda name: self._read(posixpath.join(prefix, name)))
 
     def _read(self, name: str) -> bytes:
         if name not in self.members:

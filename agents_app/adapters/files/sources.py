@@ -29,18 +29,18 @@ def from_upload(filename: str, data: bytes) -> FoundTeam:
 
 def _from_file(label: str, data: bytes, folder: folders.Folder, name: str) -> FoundTeam:
     if folders.is_zip(data):
-        return _from_zip(label, data)
+        return _from_zip(data)
     file = read_team(data)
     if adk.is_config(name, file.document):
         return adk.convert(folder, name)
     return FoundTeam(file.document, lambda path: Place(label, file.line_of(path)))
 
 
-def _from_zip(label: str, data: bytes) -> FoundTeam:
+def _from_zip(data: bytes) -> FoundTeam:
     refuse_past(folders.MAX_ZIP_BYTES, len(data))
     archive = folders.Zip(data)
     prefix, name = posixpath.split(_only_root(archive.outermost(*adk.ROOT_FILES), "zip"))
-    return adk.convert(archive.folder(prefix, posixpath.basename(prefix) or Path(label).stem), name)
+    return adk.convert(archive.folder(prefix), name)
 
 
 def _root_files(folder: Path, below: str) -> list[str]:

@@ -134,7 +134,7 @@ def lead(fields, **others):
     return convert({"root_agent.yaml": f"name: lead\n{fields}", **files})
 
 
-def test_a_root_with_the_usual_name_gives_a_team_named_after_its_folder(tmp_path):
+def test_a_root_with_the_usual_name_names_the_team_with_a_warning(tmp_path):
     files = {"root_agent.yaml": "name: root_agent"}
     write(tmp_path / "desk", files)
     found = [
@@ -144,7 +144,9 @@ def test_a_root_with_the_usual_name_gives_a_team_named_after_its_folder(tmp_path
         sources.from_upload("desk.zip", zipped(files)),
         sources.from_upload("all.zip", zipped(files, "project/desk/")),
     ]
-    assert {each.check()[0].name for each in found} == {"desk"}
+    for spec, findings in (each.check() for each in found):
+        assert spec.name == "root_agent"
+        assert "Rename the team" in findings[0].message
 
 
 def test_a_zip_from_macos_keeps_its_file_names():

@@ -48,9 +48,12 @@ class _Conversion:
             name = self._agent((root,), inherited_model="")
         except _NoCounterpart as why:
             raise Refused([Finding(root.place(why.field), f"The root agent {why}"), *self.notes]) from None
+        if name == USUAL_ROOT_NAME:
+            advice = "Rename the team, or the next import with such a root becomes its next version."
+            self._note(root, ("name",), f"the team has this name too, and many ADK roots share it. {advice}")
         document = {
             "format": 1,
-            "name": self._team_name(root),
+            "name": root.fields["name"].strip(),
             "description": root.fields.get("description", ""),
             "root": name,
             "model": self._lift_model(root),
@@ -58,11 +61,6 @@ class _Conversion:
             "tools": [{"name": name, "kind": "python"} for name, _ in self.functions.values()],
         }
         return FoundTeam(document, self._place_of, list(dict.fromkeys(self.notes)))
-
-    def _team_name(self, root: Config) -> str:
-        """Under one name, unrelated teams would become versions of each other."""
-        name: str = root.fields["name"].strip()
-        return (self.configs.folder.name.strip() or name) if name == USUAL_ROOT_NAME else name
 
     def _agent(self, chain: Chain, inherited_model: str) -> str:
         """Add the agent and all below it, and give its name. Raises _NoCounterpart."""
