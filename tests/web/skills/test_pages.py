@@ -161,6 +161,7 @@ def test_an_import_reports_warnings_overlaps_and_refusals(client):
     page = client.post("/skills/import/", {"file": SimpleUploadedFile("all.zip", zipped(tree))}).text
     for words in ("was imported as", "unlike its folder", "so much like “tax”", "all.zip/b/SKILL.md"):
         assert words in page
+    assert page.index("all.zip/b/SKILL.md") < page.index("was imported as")
     for upload in (
         {},
         {"file": SimpleUploadedFile("x.zip", b"PK\x03\x04")},
