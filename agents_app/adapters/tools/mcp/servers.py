@@ -13,11 +13,14 @@ from agents_app.adapters.tools.addresses import AddressRules
 from agents_app.engine.checks.tools import address_fault, header_fault
 from agents_app.engine.text import as_text, clean, without_repeats
 
+NO_SSE = "the old SSE transport is not supported; use the server's streamable HTTP address"
+
 _SECRET_NAME = re.compile(
     r"key|token|secret|pass|auth|credential|cookie|(?<![a-z])pat(?![a-z])", re.IGNORECASE
 )
 _URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^/@\s]+)@")
 _VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
+_EDITORS_VARIABLE = re.compile(r"\$\{(?:(?:input|config|command):(?!-)[^}]*|workspace[A-Z]\w+|userHome)\}")
 _STRING = r'("(?:\\.|[^"\\\n])*")'
 _COMMENT = re.compile(rf"{_STRING}|//[^\n]*|/\*.*?\*/", re.DOTALL)
 _TRAILING_COMMA = re.compile(rf"{_STRING}|,(?=\s*[\]}}])")
@@ -72,7 +75,7 @@ def read_servers(path: Path) -> ServerFile:
                 raise ValueError("it must be an object, under a name of 1 to 100 characters with a letter")
             if entry.get("disabled") is not True and entry.get("enabled") is not False:
                 found.servers[name] = (
-                    _stdio(name, entry, path.parent) if "command" in entry else _http(name, entry)
+                    _stdio(name, entry, path.parent) if entry.get("command") else _http(name, entry)
                 )
         except ValueError as error:
             found.faults[name] = f"“{name}” is left out: {str(error).rstrip('.')}."
@@ -83,14 +86,16 @@ def _entries(data: bytes) -> dict[str, Any]:
     """Editors allow comments and trailing commas here. They are blanked, so lines keep their numbers."""
     text = unfenced(decode(data))
     text = _COMMENT.sub(lambda match: match[1] or "\n" * match[0].count("\n"), text)
+    if text.lstrip().startswith('"'):  # READMEs give the section alone, to paste into a larger file.
+        text = f"{{{text}\n}}"
     text = _TRAILING_COMMA.sub(lambda match: match[1] or "", text)
     document = clean(json.loads(text, object_pairs_hook=without_repeats)) if text.strip() else {}
     if document == {}:
         return {}
-    entries = document.get("mcpServers", document.get("servers")) if isinstance(document, dict) else None
-    if not isinstance(entries, dict):
-        raise ValueError("it must hold an object named “mcpServers”")
-    return entries
+    match document:
+        case {"mcpServers": dict(entries)} | {"servers": dict(entries)} | {"mcp": {"servers": dict(entries)}}:
+            return entries
+    raise ValueError('it must hold an object named “mcpServers”: {"mcpServers": {"NAME": {"command": …}}}')
 
 
 def _stdio(name: str, entry: dict[str, Any], folder: Path) -> StdioServer:
@@ -98,6 +103,8 @@ def _stdio(name: str, entry: dict[str, Any], folder: Path) -> StdioServer:
         raise ValueError("“command” must be the name or path of a program")
     if not isinstance(entry.get("args") or [], list):
         raise ValueError("“args” must be a list")
+    if entry.get("envFile"):
+        raise ValueError("“envFile” is not read; give its values in “env”, as ${NAME} if they are secret")
     args = tuple(_expand(arg) for arg in entry.get("args") or [])
     env = _mapping(entry, "env")
     # Each argument with the one before it, for both --token=VALUE and --token VALUE.
@@ -118,7 +125,7 @@ def _http(name: str, entry: dict[str, Any]) -> HttpServer:
     if not url:
         raise ValueError("it needs a “command” or a “url”")
     if entry.get("type") == "sse":
-        raise ValueError("the old SSE transport is not supported; use the server's streamable HTTP address")
+        raise ValueError(NO_SSE)
     if fault := address_fault(url):
         raise ValueError(f"“url”: {fault}")
     headers = _mapping(entry, "headers")
@@ -142,6 +149,10 @@ def _expand(value: Any) -> str:
             raise ValueError(f"the environment variable {match[1]} is not set")
         return found
 
+    if editors := _EDITORS_VARIABLE.search(as_text(value)):
+        raise ValueError(
+            f"only an editor can fill {editors[0]}; write the value, or ${{NAME}} for a variable"
+        )
     return _VARIABLE.sub(variable, as_text(value))
 
 
