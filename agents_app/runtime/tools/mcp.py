@@ -71,10 +71,7 @@ class Candidate:
 
     tool: McpTool
     added: McpTool | None  # as it is there now
-
-    @property
-    def fault(self) -> str | None:
-        return schema_fault(self.tool.parameters, of_arguments=True)
+    fault: str | None
 
     @property
     def can_be_chosen(self) -> bool:
@@ -97,7 +94,7 @@ def candidates(server: str, listed: list[client.Offer]) -> list[Candidate]:
         else:
             tool = _as_tool(server, offer, client.local_name(server, offer.name, taken))
             taken.add(tool.name)
-        found.append(Candidate(tool, known))
+        found.append(Candidate(tool, known, _fault(offer)))
     return found
 
 
@@ -114,6 +111,13 @@ def choose(listed: list[Candidate], remote_names: Collection[str]) -> list[McpTo
 def remove(server: McpServer) -> None:
     Tool.objects.filter(name__in=[tool.name for tool in tools_of(server.name)]).delete()
     server.delete()
+
+
+def _fault(offer: client.Offer) -> str | None:
+    if offer.needs_task:
+        return "It runs only as an MCP task, which is not supported."
+    fault = schema_fault(offer.parameters, of_arguments=True)
+    return fault and f"Its parameters cannot be used: {fault}"
 
 
 def _as_tool(server: str, offer: client.Offer, name: str) -> McpTool:

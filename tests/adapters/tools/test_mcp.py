@@ -89,6 +89,8 @@ async def test_a_stdio_server_that_dies_gives_its_last_words_and_is_started_agai
 async def test_a_command_that_cannot_start_or_exits_at_once_says_why(tmp_path):
     with pytest.raises(ToolError, match="could not be started: No such file"):
         await client.list_tools(StdioServer("missing", str(tmp_path / "nothing")))
+    with pytest.raises(ToolError, match="its arguments go in “args”"):
+        await client.list_tools(StdioServer("joined", "hotels-server --quiet"))
     with pytest.raises(ToolError, match="Its last output: Set HOTELS_TOKEN"):
         await client.list_tools(StdioServer("quitter", sys.executable, ("-c", "exit('Set HOTELS_TOKEN')")))
 
@@ -113,6 +115,16 @@ async def test_a_web_page_is_not_taken_for_a_server(site):
     site.answer("/", "<h1>Welcome</h1>", headers={"Content-Type": "text/html"})
     with pytest.raises(ToolError, match="text/html"):
         await client.list_tools(HttpServer("page", site.url))
+
+
+@pytest.mark.parametrize(
+    ("path", "status", "advice"),
+    [("/", 404, "which is often /mcp"), ("/sse", 405, "old SSE transport"), ("/mcp", 401, "a valid key")],
+)
+async def test_a_refusal_says_what_to_check(site, path, status, advice):
+    site.answer(path, status=status)
+    with pytest.raises(ToolError, match=f"HTTP {status}.*{advice}"):
+        await client.list_tools(HttpServer("wrong", site.url + path))
 
 
 def test_a_name_is_kept_where_it_can_be():

@@ -4,20 +4,19 @@ import atexit
 import hashlib
 import re
 from collections.abc import Awaitable, Callable, Container
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from agents_app.adapters.tools import threads
 from agents_app.adapters.tools.errors import MAX_RESPONSE_BYTES, TooLarge, ToolError
+from agents_app.adapters.tools.mcp.results import value_of
 from agents_app.adapters.tools.mcp.servers import Server
 from agents_app.adapters.tools.redaction import Redactor
 from agents_app.engine.spec import Schema
-from agents_app.engine.text import as_text, clean, from_json
+from agents_app.engine.text import as_text, clean
 
 if TYPE_CHECKING:
     from mcp import Client
-    from mcp.types import CallToolResult, ContentBlock
 
 T = TypeVar("T")
 
@@ -33,6 +32,7 @@ class Offer:
     parameters: Schema
     repeatable: bool
     destructive: bool
+    needs_task: bool = False
 
 
 async def list_tools(server: Server) -> list[Offer]:
@@ -51,6 +51,7 @@ async def list_tools(server: Server) -> list[Offer]:
                     parameters=redactor.value(clean(tool.input_schema)),
                     repeatable=bool(hints and (hints.read_only_hint or hints.idempotent_hint)),
                     destructive=bool(hints and hints.destructive_hint and not hints.read_only_hint),
+                    needs_task=bool(tool.execution and tool.execution.task_support == "required"),
                 )
             if len(offers) > MAX_TOOLS:
                 raise ToolError(f"The MCP server “{server.name}” lists more than {MAX_TOOLS:,} tools.")
@@ -63,7 +64,7 @@ async def list_tools(server: Server) -> list[Offer]:
 async def call(server: Server, tool: str, arguments: dict[str, Any]) -> Any:
     result = await _using(server, lambda client: client.call_tool(tool, arguments))
     redactor = Redactor(server.secrets)
-    value = clean(_value(result))
+    value = clean(value_of(result))
     if len(as_text(value).encode()) > MAX_RESPONSE_BYTES:
         raise TooLarge
     if result.is_error:
@@ -104,26 +105,3 @@ async def _using(server: Server, action: Callable[["Client"], Awaitable[T]]) -> 
 
     # One loop for the process, so that pages and sessions share each stdio server.
     return await threads.on_loop("mcp", run())
-
-
-def _value(result: "CallToolResult") -> Any:
-    structured = result.structured_content
-    if structured is not None and not result.is_error:
-        # The SDK wraps what is not an object, such as a string, in {"result": …}.
-        wrapped = isinstance(structured, dict) and structured.keys() == {"result"}
-        return structured["result"] if wrapped else structured
-    text = "\n\n".join(map(_block_text, result.content))
-    if text.startswith(("{", "[")):
-        with suppress(ValueError):
-            return from_json(text)
-    return text
-
-
-def _block_text(block: "ContentBlock") -> str:
-    if block.type == "text":
-        return block.text
-    if block.type == "resource_link":
-        return f"{block.name}: {block.uri}"
-    if block.type == "resource":
-        return str(getattr(block.resource, "text", f"[{block.resource.uri}, which is not text]"))
-    return f"[{block.mime_type} {block.type}, which is not text]"

@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import Future, wait
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 from typing import Any, TextIO, TypeVar
 
 import anyio
@@ -17,8 +18,10 @@ from mcp.types import PARSE_ERROR
 from pydantic import ValidationError
 
 from agents_app.adapters.tools import transfer
-from agents_app.adapters.tools.errors import MAX_RESPONSE_BYTES, ToolError, describe
-from agents_app.adapters.tools.mcp.servers import HttpServer, Server, StdioServer
+from agents_app.adapters.tools.errors import MAX_RESPONSE_BYTES, ToolError, describe, first_of
+from agents_app.adapters.tools.mcp.handshake import connect
+from agents_app.adapters.tools.mcp.last_words import last_words
+from agents_app.adapters.tools.mcp.servers import NO_SSE, HttpServer, Server, StdioServer
 from agents_app.adapters.tools.redaction import Redactor
 
 T = TypeVar("T")
@@ -26,6 +29,7 @@ Action = Callable[[Client], Awaitable[T]]
 
 IDLE_SECONDS = 600
 STOP_SECONDS = 10
+NO_REASON = "Server returned an error response"  # The SDK's stand-in where the server gave none.
 
 _processes: dict[str, "_Process"] = {}
 
@@ -48,29 +52,44 @@ def stop_all() -> None:
 async def _over_http(server: HttpServer, action: Action[T]) -> T:
     """A connection for each call: it is cheap, and a server that has restarted is never noticed."""
     url = transfer.parse_url(server.url)
-    refusal = ""
+    refused: int | None = None
 
     async def watch(response: httpx2.Response) -> None:
-        nonlocal refusal  # The SDK's own error leaves the status out.
+        nonlocal refused  # The SDK's own error leaves the status out.
         transfer.refuse_if_too_large(response)
         if response.request.method == "POST":
-            refusal = f"HTTP {response.status_code} {response.reason_phrase}" if response.is_error else ""
+            refused = response.status_code if response.is_error else None
 
     try:
         async with transfer.client(server.headers, server.rules) as http:
             http.event_hooks["response"].append(watch)
-            transport = streamable_http_client(
-                str(url), http_client=http, max_sse_event_size=MAX_RESPONSE_BYTES
+            transport = partial(
+                streamable_http_client, str(url), http_client=http, max_sse_event_size=MAX_RESPONSE_BYTES
             )
-            async with _client(transport) as client:
+            async with connect(transport) as client:
                 return await action(client)
     except Exception as group:
-        error = _first(group)
+        error = first_of(group)
         if isinstance(error, httpx2.HTTPError):
             raise ToolError(transfer.explain(error, url)) from None
-        if refusal:
-            raise ToolError(f"It answered {refusal}: {_explain(error)}") from None
+        if refused:
+            raise ToolError(_refusal(refused, url, error)) from None
+        if isinstance(error, ConnectionClosedError):
+            raise ToolError("It closed the connection before it answered.") from None
         raise
+
+
+def _refusal(status: int, url: httpx2.URL, error: BaseException) -> str:
+    reason = httpx2.codes.get_reason_phrase(status)
+    said = "" if str(error) in (reason, NO_REASON) else _explain(error).rstrip(".")
+    answer = f"It answered HTTP {status} {reason}".strip() + (f": {said}." if said else ".")
+    if status in (401, 403):
+        return f"{answer} Give it a valid key in a header, often “Authorization: Bearer KEY”."
+    if url.path.rstrip("/").endswith("/sse") and status < 500:
+        return f"{answer} The address ends in /sse, and {NO_SSE}."
+    if status in (404, 405) and not said:
+        return f"{answer} Check the address's path, which is often /mcp."
+    return answer
 
 
 def _process(server: StdioServer) -> "_Process":
@@ -126,13 +145,13 @@ class _Process:
         """The SDK's contexts must be entered and left by one task, so this one holds them for all callers."""
         with tempfile.TemporaryFile("a+", encoding="utf-8") as stderr:
             try:
-                async with _client(self._transport(stderr)) as self._client:
+                async with connect(partial(self._transport, stderr)) as self._client:
                     self._ready.set()
                     await self.ended.wait()
             except OSError as error:
-                self._failure = f"It could not be started: {error.strerror}: {error.filename}."
+                self._failure = _not_started(self.server, error)
             except Exception as error:
-                if not isinstance(_first(error), ConnectionClosedError):
+                if not isinstance(first_of(error), ConnectionClosedError):
                     self._failure = _explain(error)
             finally:
                 self._failure += self._last_words(stderr)
@@ -152,7 +171,8 @@ class _Process:
             with send, suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
                 async for message in messages:
                     await send.send(message)
-            self.ended.set()
+            if self._client:  # Before that, a refused handshake may be followed by another.
+                self.ended.set()
 
         async with stdio_client(command, stderr) as (read, write), anyio.create_task_group() as tasks:
             tasks.start_soon(relay, read)
@@ -163,21 +183,21 @@ class _Process:
     def _last_words(self, stderr: TextIO) -> str:
         stderr.buffer.seek(max(0, os.fstat(stderr.fileno()).st_size - 50_000))
         written = Redactor(self.server.secrets).text(stderr.buffer.read().decode(errors="replace"))
-        tail = " ".join(written.strip().splitlines()[-3:])[-600:]
+        tail = last_words(written)
         return f" Its last output: {tail}" if tail else ""
 
 
-def _client(transport: Any) -> Client:
-    # Checking a result against its schema would list the tools on every call.
-    return Client(transport, cache=None, validate_tool_results=False)
-
-
-def _first(error: BaseException) -> BaseException:
-    return _first(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
+def _not_started(server: StdioServer, error: OSError) -> str:
+    failure = f"It could not be started: {error.strerror}: {error.filename}."
+    if not (isinstance(error, FileNotFoundError) and error.filename == server.command):
+        return failure
+    if " " in server.command and not server.args:
+        return f"{failure} “command” is the program alone; its arguments go in “args”."
+    return failure if os.sep in server.command else f"{failure} Install it, or give its full path."
 
 
 def _explain(error: BaseException) -> str:
-    error = _first(error)
+    error = first_of(error)
     # Pydantic quotes the input cut short, and a secret that has been cut cannot be masked.
     if isinstance(error, ValidationError) or (isinstance(error, MCPError) and error.code == PARSE_ERROR):
         return "Its answer does not follow the protocol."
