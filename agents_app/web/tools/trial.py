@@ -36,6 +36,11 @@ class Trial:
         self.arguments = ArgumentsForm(self.tool.parameters, data)
         self.state = StateForm(data) if function and function.uses_state else None
 
+    @property
+    def schema(self) -> str:
+        """For what a field cannot show, such as the keys of the objects in a list."""
+        return _pretty(self.tool.parameters)
+
     def is_valid(self) -> bool:
         return self.arguments.is_valid() and (self.state is None or self.state.is_valid())
 

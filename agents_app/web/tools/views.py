@@ -41,7 +41,7 @@ class Entry:
 def index(request: HttpRequest) -> HttpResponse:
     toolbox, uses, servers = Toolbox(tools.catalogue().values()), tools.uses(), mcp.Servers()
     entries = [Entry.of(toolbox, name, uses) for name in toolbox.tools]
-    entries.sort(key=lambda entry: list(TOOL_KINDS.values()).index(entry.kind))
+    entries.sort(key=lambda entry: (list(TOOL_KINDS.values()).index(entry.kind), entry.source.lower()))
     served = [entry.tool.server for entry in entries if isinstance(entry.tool, McpTool)]
     context = {
         "entries": entries,

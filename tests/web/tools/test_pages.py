@@ -140,6 +140,17 @@ def test_a_long_result_is_cut_and_stays_text(client):
     assert "1,000 more characters are not shown" in page
 
 
+def test_a_servers_tools_are_listed_together_and_each_shows_its_schema(client):
+    edits = {"type": "array", "items": {"type": "object", "properties": {"old_text": {"type": "string"}}}}
+    parameters = {"type": "object", "properties": {"edits": edits}}
+    for name, server in [("a_edit", "files"), ("b_log", "git"), ("c_read", "files")]:
+        definition = {"name": name, "kind": "mcp", "server": server, "parameters": parameters}
+        Tool.objects.create(name=name, definition=definition)
+    listed = [entry.tool.name for entry in client.get("/tools/").context["entries"]]
+    assert listed[:3] == ["a_edit", "c_read", "b_log"]
+    assert "old_text" in client.get("/tools/a_edit/").text
+
+
 def test_the_list_reports_a_faulty_server_file_and_a_function_whose_name_is_taken(
     client, data_dir, monkeypatch
 ):
