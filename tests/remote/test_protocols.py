@@ -132,6 +132,21 @@ async def test_bare_messages_and_data_are_answers_too(rail, text, answer):
     assert (await Call(A2aAgent(rail.url(), {}), text)).text == answer
 
 
+@pytest.mark.parametrize("variant", ["streaming", "polled"])
+async def test_a_task_that_completes_without_a_word_answers_with_its_last_message(rail, variant):
+    assert (await Call(A2aAgent(rail.url(variant), {}), "mutter")).text == "Platform 4."
+
+
+async def test_a_stream_that_breaks_off_is_reported_before_the_job_is_polled(rail):
+    class Cut(A2aAgent):
+        async def send(self, request, listener):
+            await super().send(request, listener)
+            raise exchange.Disrupted
+
+    call = Call(Cut(rail.url(), {}), "one")
+    assert ((await call).text, call.progress[-1]) == ("Done: one", exchange.BROKE_OFF)
+
+
 async def test_a_task_that_outlasts_its_time_is_left_open_to_be_cancelled(rail):
     member = A2aAgent(rail.url(), {})
     reply = await Call(member, "hold on", seconds=1.5)
@@ -147,7 +162,12 @@ async def test_an_a2a_key_is_sent_and_never_quoted(rail):
 
 @pytest.mark.parametrize(
     ("variant", "words"),
-    [("locked", "wants a key"), ("missing", "has no agent card"), ("elsewhere", "not where the card is")],
+    [
+        ("locked", "wants a key"),
+        ("missing", "has no agent card"),
+        ("elsewhere", "not where the card is"),
+        ("earlier", "version 0.2.6 of A2A"),
+    ],
 )
 async def test_an_a2a_agent_that_cannot_be_used_says_why_and_is_sent_nothing(rail, variant, words):
     assert words in (await Call(A2aAgent(rail.url(variant), {}), "unheard")).error

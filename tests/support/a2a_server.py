@@ -4,6 +4,7 @@
     hold    reports that it searches, and waits for `release`
     fail    fails, quoting the credentials that it was shown
     data    returns structured data
+    mutter  says its answer as progress, and completes without a word
     chat    answers with a bare message and no task
 
 Anything else is echoed, in pieces. Each of `VARIANTS` is served under its name.
@@ -27,7 +28,7 @@ from starlette.routing import Mount
 from tests.support.programs import until
 
 KEY = "a2a-secret-0123456789"
-VARIANTS = ("streaming", "polled", "rest", "locked", "elsewhere")
+VARIANTS = ("streaming", "polled", "rest", "locked", "elsewhere", "earlier")
 
 
 class Desk(AgentExecutor):
@@ -56,7 +57,9 @@ class Desk(AgentExecutor):
             return await task.failed(message(f"No trains for {shown}."))
         while order == "hold" and not self.release.is_set():  # noqa: ASYNC110  (another thread sets it)
             await asyncio.sleep(0.02)
-        if order == "data":
+        if order == "mutter":
+            await task.start_work(message("Platform 4."))
+        elif order == "data":
             await task.add_artifact([new_data_part({"seats": 2})])
         else:
             await task.add_artifact([new_text_part("Done: ")], "answer")
@@ -98,7 +101,7 @@ class A2aServer(Desk):
         interface = types.AgentInterface(
             url=f"{address}/rpc", protocol_binding="HTTP+JSON" if name == "rest" else "JSONRPC"
         )
-        interface.protocol_version = "1.0"
+        interface.protocol_version = "0.2.6" if name == "earlier" else "1.0"
         card = types.AgentCard(
             name="Rail desk",
             description="Books trains.",
@@ -110,6 +113,9 @@ class A2aServer(Desk):
             capabilities=types.AgentCapabilities(streaming=name != "polled"),
         )
         handler = DefaultRequestHandler(self, InMemoryTaskStore(), card)
+        if name == "earlier":
+            cards = create_agent_card_routes(card, card_url="/.well-known/agent.json")
+            return [*cards, *create_jsonrpc_routes(handler, "/rpc")]
         if name == "rest":
             return [*create_agent_card_routes(card), *create_rest_routes(handler, path_prefix="/rpc")]
         return [*create_agent_card_routes(card), *create_jsonrpc_routes(handler, "/rpc")]

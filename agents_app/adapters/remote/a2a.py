@@ -1,5 +1,6 @@
 """An agent at an A2A address. Importing this needs the optional `a2a-sdk`."""
 
+import re
 import uuid
 from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import asynccontextmanager
@@ -24,6 +25,8 @@ from agents_app.engine.effects import Handle, RemoteReply, RemoteRequest
 from agents_app.engine.text import to_json
 
 BINDINGS = ["JSONRPC", "HTTP+JSON"]
+EARLIER_CARD_PATH = "/.well-known/agent.json"  # The protocol moved it in 0.3, and not every agent has.
+TOO_OLD = re.compile(r"0\.[0-2](?!\d)")  # for the SDK
 ENDINGS = {
     TaskState.TASK_STATE_FAILED: "It reports that the task failed.",
     TaskState.TASK_STATE_REJECTED: "It rejected the task.",
@@ -70,8 +73,9 @@ class A2aAgent:
                     listener.accepted(handle)
                 listener.wrote(_artifacts(task))
                 if reply := _reply(task, handle, listener):
-                    # A continued task may hold artifacts from before this stream.
-                    return None if earlier.question and not (reply.asks or reply.error) else reply
+                    # Only the stored task has its history, and artifacts from before this stream.
+                    is_whole = reply.asks or reply.error or (reply.text and not earlier.question)
+                    return reply if is_whole else None
         return None
 
     async def poll(self, handle: Handle, listener: Listener) -> RemoteReply | None:
@@ -98,14 +102,13 @@ class A2aAgent:
             raise self._explained(error) from None
 
     async def _fetch_card(self, http: httpx2.AsyncClient) -> types.AgentCard:
-        base, path = self._url, AGENT_CARD_WELL_KNOWN_PATH
-        if base.endswith(".json"):
-            base, _, path = base.rpartition("/")
-        resolver = A2ACardResolver(http, base, path)
-        card = await resolver.get_agent_card(http_kwargs={"timeout": SHORT_TIMEOUT})
+        card = await self._published_card(http)
         spoken = [each for each in card.supported_interfaces if each.protocol_binding in BINDINGS]
         if not spoken:
             raise RemoteError("Its card offers neither JSON-RPC nor HTTP+JSON.")
+        if all(TOO_OLD.match(each.protocol_version) for each in spoken):
+            version = self.redactor.excerpt(spoken[0].protocol_version, 20)
+            raise RemoteError(f"It speaks version {version} of A2A, and Retinue needs 0.3 or later.")
         # A person chose this origin. The card's author must not send the key or the request to another.
         home = [each for each in spoken if _origin(each.url) == _origin(self._url)]
         if not home:
@@ -113,6 +116,20 @@ class A2aAgent:
         kept = types.AgentCard(name=card.name, description=card.description, supported_interfaces=home)
         kept.capabilities.CopyFrom(card.capabilities)
         return kept
+
+    async def _published_card(self, http: httpx2.AsyncClient) -> types.AgentCard:
+        async def read(base: str, path: str) -> types.AgentCard:
+            resolver = A2ACardResolver(http, base, path)
+            return await resolver.get_agent_card(http_kwargs={"timeout": SHORT_TIMEOUT})
+
+        if self._url.endswith(".json"):
+            return await read(*self._url.rsplit("/", 1))
+        try:
+            return await read(self._url, AGENT_CARD_WELL_KNOWN_PATH)
+        except AgentCardResolutionError as error:
+            if error.status_code != 404:
+                raise
+        return await read(self._url, EARLIER_CARD_PATH)
 
     def _explained(self, error: Exception) -> RemoteError:
         cause = error.__cause__

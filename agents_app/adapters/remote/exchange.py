@@ -13,6 +13,7 @@ MOST_NOTES = 200  # Each is an event, and a chatty agent must not swell the log 
 FIRST_PAUSE, LONGEST_PAUSE = 0.25, 5.0  # seconds between polls
 MOST_FAILED_POLLS = 16  # in a row: about a minute
 SHORT_TIMEOUT = 30  # seconds, for what involves no work of the agent's
+BROKE_OFF = "Its connection broke off. The job is now polled until it ends or times out."
 
 
 class RemoteError(Exception):
@@ -88,6 +89,8 @@ async def _send(member: Member, request: RemoteRequest, listener: Listener) -> R
     except Disrupted:
         if listener.handle is None:
             raise
+        # A server that has crashed may leave its job "working" for good, and this is the only sign.
+        listener.progressed(BROKE_OFF)
         return None
 
 
