@@ -74,5 +74,10 @@ def shorten(text: str, length: int) -> str:
     return line if len(line) <= length else line[: length - 1].rstrip() + "…"
 
 
+def with_full_stop(text: str) -> str:
+    """For other people's words that a sentence of ours will follow."""
+    return text if not text or text.endswith((".", "!", "?", "…", "。", "！", "？")) else f"{text}."
+
+
 def _refuse_constant(name: str) -> NoReturn:
     raise ValueError(f"{name} is not a JSON value")

@@ -12,7 +12,7 @@ from typing import Any
 from agents_app.adapters.llm.endpoints import NO_KEY, Endpoint
 from agents_app.adapters.llm.library import FAILED_FINISHES
 from agents_app.engine.effects import FailureKind, ModelFailure
-from agents_app.engine.text import clean_text, shorten
+from agents_app.engine.text import clean_text, shorten, with_full_stop
 
 LONGEST_QUOTE = 500
 
@@ -140,5 +140,4 @@ def _quote(words: str, endpoint: Endpoint) -> str:
 
 
 def _sentence(what: str, words: str) -> str:
-    sentence = f"{what}: {words}" if words else what
-    return sentence if sentence.endswith((".", "!", "?", "…", "。")) else f"{sentence}."
+    return with_full_stop(f"{what}: {words}" if words else what)

@@ -11,7 +11,7 @@ from django import forms
 
 from agents_app.engine import schemas
 from agents_app.engine.spec import Schema
-from agents_app.engine.text import as_text, shorten
+from agents_app.engine.text import as_text, shorten, with_full_stop
 from agents_app.web.widgets.controls import Control, Json, Lines, control_for, types_of
 
 Path = tuple[str, ...]
@@ -80,7 +80,7 @@ class _Slot:
         optional = "" if self.is_required else "Optional."
         if optional and notes.get("default") not in (None, ""):
             optional = f"Optional; the default is {shorten(as_text(notes['default']), 60)}."
-        description = shorten(str(notes.get("description", "")), 400)
+        description = with_full_stop(shorten(str(notes.get("description", "")), 400))
         return forms.CharField(
             label=" › ".join(self.path) or "Arguments",
             help_text=" ".join(filter(None, [description, self.control.hint, optional])),

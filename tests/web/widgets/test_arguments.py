@@ -117,3 +117,12 @@ def test_text_from_a_schema_or_a_model_stays_text():
     assert "&lt;b&gt;Where" in html
     assert "<b>" not in html
     assert "<i>" not in html
+
+
+@pytest.mark.parametrize(
+    ("description", "shown"),
+    [("The city", "The city. Optional."), ("Where to?", "Where to? Optional."), ("", "Optional.")],
+)
+def test_a_description_ends_before_the_hint_begins(description, shown):
+    [field] = ArgumentsForm({"properties": {"city": {"type": "string", "description": description}}})
+    assert field.help_text == shown
