@@ -17,12 +17,15 @@ def request_text(value: object) -> str:
     return text if text.strip() else "(no input)"
 
 
-def output_text(frame: Frame) -> str:
+def bare_output(frame: Frame) -> object:
     """A frame's output for reading: a task's plain result loses its wrapping."""
     output = frame.output
-    if frame.mode == "task" and isinstance(output, dict) and output.keys() == {"result"}:
-        output = output["result"]
-    return as_text(output)
+    is_wrapped = frame.mode == "task" and isinstance(output, dict) and output.keys() == {"result"}
+    return output["result"] if is_wrapped else output
+
+
+def output_text(frame: Frame) -> str:
+    return as_text(bare_output(frame))
 
 
 def brief(state: State, event: FrameStarted) -> Brief | None:

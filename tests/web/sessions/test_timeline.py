@@ -29,7 +29,7 @@ def test_each_level_adds_to_the_one_before(show):
     for detail in (
         "lead asked 2 agents at once",
         "look(city: Oslo) ✓ look result",
-        "returned: result: Seat 4A",
+        "returned: Seat 4A",
     ):
         assert detail in usual
         assert detail in everything

@@ -3,7 +3,7 @@ from collections import Counter
 from django.utils.text import get_text_list
 
 from agents_app.engine import events
-from agents_app.engine.fold.briefs import output_text
+from agents_app.engine.fold.briefs import bare_output, output_text
 from agents_app.engine.inspection.moments import Moment
 from agents_app.engine.spec import COMPLETE_PHASE, RUN_SCRIPT, WORKFLOW_KINDS
 from agents_app.engine.state import Frame
@@ -57,7 +57,7 @@ def frame_ended(event: events.FrameEnded, seq: int, moment: Moment) -> Lines:
     elif event.ending != "done":
         yield Line(f"was {event.ending}", FINE, detail=event.error or "")
     elif frame.mode == "task":
-        yield Line("returned", detail=gist(event.output, 240))
+        yield Line("returned", detail=gist(bare_output(frame), 240))
     else:
         yield Line("finished", FINE)
     if event.output_key:
