@@ -1,4 +1,5 @@
 import json
+import re
 import threading
 import zipfile
 from datetime import timedelta
@@ -132,7 +133,12 @@ def test_every_encrypted_column_is_one_that_a_restore_reseals():
     ("name", "damage", "words"),
     [
         ("tables/event.jsonl", lambda data: b"", "event has 0 rows, and should have 1"),
-        ("tables/session.jsonl", lambda data: data[:40], "Its rows cannot be stored"),
+        ("tables/session.jsonl", lambda data: data[:40], "session.jsonl, line 1: This is not JSON"),
+        (
+            "tables/team.jsonl",
+            lambda data: b"\n" + re.sub(b'"name": ".*?", ', b"", data),
+            "line 2: These columns",
+        ),
         (
             "tables/teamversion.jsonl",
             lambda data: data.replace(b'"team_id": ', b'"team_id": 9'),

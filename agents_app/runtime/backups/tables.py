@@ -13,7 +13,7 @@ from zipfile import ZipFile
 
 from django.apps import apps
 from django.conf import settings
-from django.core.exceptions import FieldDoesNotExist, ValidationError
+from django.core.exceptions import ValidationError
 from django.core.management.color import no_style
 from django.db import DataError, IntegrityError, connection, models, transaction
 from django.db.migrations.executor import MigrationExecutor
@@ -92,8 +92,7 @@ def loading(
             MigrationExecutor(connection).migrate([(APP, name) for name in migrations])
             _on_postgresql("SET CONSTRAINTS ALL DEFERRED")  # Adding a foreign key has made it immediate.
             for name, table in tables.items():
-                with archive.open(f"tables/{name}.jsonl") as file:
-                    loaded = _insert(table, (_instance(table, json.loads(line), secret_key) for line in file))
+                loaded = _insert(table, _read(archive, f"tables/{name}.jsonl", table, secret_key))
                 if loaded != counts[name]:
                     raise BackupError(
                         f"It is damaged: {name} has {loaded:,} rows, and should have {counts[name]:,}."
@@ -103,7 +102,7 @@ def loading(
                 for statement in connection.ops.sequence_reset_sql(no_style(), list(tables.values())):
                     cursor.execute(statement)
             yield
-    except (ValueError, ValidationError, FieldDoesNotExist, IntegrityError, DataError) as error:
+    except (ValueError, IntegrityError, DataError) as error:
         raise BackupError(f"Its rows cannot be stored: {error}") from None
 
 
@@ -162,11 +161,23 @@ def _insert(table: Table, instances: Iterator[models.Model]) -> int:
     return count
 
 
+def _read(archive: ZipFile, path: str, table: Table, secret_key: str | None) -> Iterator[models.Model]:
+    with archive.open(path) as file:
+        for number, line in enumerate(file, 1):
+            try:
+                if line.strip():
+                    yield _instance(table, json.loads(line), secret_key)
+            except (ValueError, TypeError, ValidationError) as error:
+                cause = "This is not JSON" if isinstance(error, json.JSONDecodeError) else error
+                raise BackupError(f"It is damaged in {path}, line {number}: {cause}.") from None
+
+
 def _instance(table: Table, row: dict[str, Any], secret_key: str | None) -> models.Model:
+    fields = {field.attname: field for field in table._meta.concrete_fields}
+    if odd := set(row) ^ set(fields):  # Django would fill a missing one with its default.
+        raise ValueError(f"These columns are missing or unknown: {', '.join(sorted(odd))}")
     for name, value in row.items():
-        field = table._meta.get_field(name)
-        assert isinstance(field, models.Field)
-        row[name] = field.to_python(value)
+        row[name] = fields[name].to_python(value)
         if secret_key and name in secrets.COLUMNS:
             row[name] = secrets.reseal(value, secret_key)
     return table(**row)
