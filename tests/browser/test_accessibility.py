@@ -10,6 +10,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 from axe_playwright_python.sync_playwright import Axe
+from django.template.loader import render_to_string
 from django.urls import resolve
 from playwright.sync_api import expect
 
@@ -31,12 +32,14 @@ OPENERS = "button:is([hx-get], [data-opens]):enabled:visible"
 # Where each opener's dialog comes from or posts to, or else its id.
 ADDRESSES = """buttons => buttons.map(button => button.getAttribute("hx-get")
     ?? document.querySelector(`#${button.dataset.opens} form`)?.action ?? `#${button.dataset.opens}`)"""
+POST = """action => document.body
+    .appendChild(Object.assign(document.createElement("form"), {action, method: "post"})).submit()"""
 AXE = "async part => (await axe.run(part, {resultTypes: ['violations']})).violations"
 
 
 @pytest.fixture(scope="module")
 def lived_in(tmp_path_factory, provider):
-    """A server with an account, the examples, a session that failed and one that waits for an approval."""
+    """A server with the examples, a session that failed and one that waits for an approval."""
     document = team(
         agent("lead", sub_agents=["scout", "clerk"], model="openai/axe-lead"),
         agent("scout", "single_turn", model="openai/axe-scout"),
@@ -52,7 +55,6 @@ def lived_in(tmp_path_factory, provider):
     with Server(tmp_path_factory.mktemp("axe"), env=provider_env(provider)) as server:
         statuses = [server.start_session(document).say("Go.")["status"] for _ in range(2)]
         assert statuses == ["failed", "waiting"]
-        assert retinue(server, "account", "ada").returncode == 0
         yield server
 
 
@@ -63,16 +65,32 @@ def kind_of(url):
     return route.view_name, *tabs, *(["pair"] if "b" in query else [])
 
 
-def doors(page):
-    """What is shown without the navigation. It ends signed in."""
-    page.goto("/sign-in/")
-    page.get_by_label("Name").fill("ada")
-    page.get_by_label("Password").fill("wrong")
+def sign_in(page, name, password):
+    page.get_by_label("Name").fill(name)
+    page.get_by_label("Password").fill(password)
     page.keyboard.press("Enter")
+
+
+def doors(server, page):
+    """What no link leads to, on the way from local mode to being signed in."""
+    page.goto("/people/")
+    expect(page.get_by_role("heading", name="Only this machine")).to_be_visible()
+    yield ("local-people",)
+    # Drawn here, since it would take a second server, shared and without an account.
+    markup = render_to_string("accounts/sign_in.html", {"has_accounts": False})
+    page.route("/no-account/", lambda route: route.fulfill(body=markup, content_type="text/html"))
+    page.goto("/no-account/")
+    expect(page.get_by_role("heading", name="no account yet")).to_be_visible()
+    yield ("no-account",)
+    assert retinue(server, "account", "ada").returncode == 0
+    page.evaluate(POST, "/teams/new/")
+    expect(page.get_by_role("heading", name="You are signed out")).to_be_visible()
+    yield ("signed-out",)
+    page.goto("/sign-in/")
+    sign_in(page, "ada", "wrong")
     expect(page.get_by_role("alert")).to_be_visible()
     yield ("accounts:sign_in",)
-    page.get_by_label("Password").fill(PASSWORD)
-    page.keyboard.press("Enter")
+    sign_in(page, "ada", PASSWORD)
     page.wait_for_url("/teams/")
     page.goto("/teams/0/")
     yield ("not-found",)
@@ -92,6 +110,16 @@ def pages(server, page):
             assert page.goto(url).ok, url
             queue += [link for link in page.evaluate(LINKS) if link.startswith(server.url)]
             yield kind
+
+
+def forbidden(server, page):
+    assert retinue(server, "account", "vi", "--role", "viewer").returncode == 0
+    page.goto("about:blank")  # An open page would notice the sign-out, and leave by itself.
+    page.context.clear_cookies()
+    page.goto("/people/")
+    sign_in(page, "vi", PASSWORD)
+    expect(page.get_by_role("heading", name="You may not do this")).to_be_visible()
+    yield ("forbidden",)
 
 
 def dialogs(page, seen):
@@ -129,7 +157,7 @@ def page(browser, lived_in):
 
 def test_every_page_and_dialog_passes_axe_and_fits_its_window(page, lived_in):
     faults, visited = [], set()
-    for kind in chain(doors(page), pages(lived_in, page)):
+    for kind in chain(doors(lived_in, page), pages(lived_in, page), forbidden(lived_in, page)):
         visited.add(kind[0])
         faults += faults_of(page, kind, "html")
         for dialog in dialogs(page, visited):
