@@ -9,8 +9,9 @@ from dataclasses import dataclass, replace
 from urllib.parse import quote
 
 from django.core.exceptions import RequestDataTooBig, TooManyFieldsSent, TooManyFilesSent
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.template.loader import render_to_string
+from django.urls import is_valid_path
 
 from agents_app.api import errors
 from agents_app.runtime import database
@@ -107,6 +108,9 @@ def stale_form(request: HttpRequest, reason: str = "") -> HttpResponse:
 
 
 def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
+    # Not CommonMiddleware, which would also turn a POST into a GET.
+    if request.method == "GET" and not request.resolver_match and is_valid_path(f"{request.path_info}/"):
+        return HttpResponseRedirect(request.get_full_path(force_append_slash=True))
     return NOT_FOUND.answer(request)
 
 

@@ -22,6 +22,11 @@ def test_a_missing_page_leads_somewhere_and_a_script_is_told_in_json(visitor):
     assert "does not exist" in Client().get("/no/such").json()["errors"][0]["message"]
 
 
+def test_an_address_typed_without_its_last_slash_finds_its_page(visitor):
+    assert visitor.get("/sessions?q=a")["Location"] == "/sessions/?q=a"
+    assert Client().post("/teams/new").status_code == 404
+
+
 def test_a_stale_form_says_how_to_keep_what_was_typed(visitor):
     page = visitor.post("/teams/new/", {"name": "Desk"})
     assert (page.status_code, "Go back to find what you typed" in page.text) == (403, True)
