@@ -1,5 +1,8 @@
 // What every page does: report a request that failed, point at what a form has refused, and open and close dialogs.
 
+const UNREACHABLE = "The server cannot be reached. What you typed is still here.";
+export const PROXY_ERRORS = [502, 504]; // what a proxy answers in place of a server that is down
+
 const toasts = document.getElementById("toasts");
 
 export function toast(text, level = "error") {
@@ -16,12 +19,13 @@ document.addEventListener("htmx:response:error", ({ detail }) => {
   if (status === 404) toast("That no longer exists. Reload the page to see what is there now.");
   else if (problem) toast(decodeURIComponent(problem));
   else if (status === 403) toast("The server refused that. Reload the page and try again.");
+  else if (PROXY_ERRORS.includes(status)) toast(UNREACHABLE);
   else if (status >= 500) toast(`The server could not do that (error ${status}). Its log has the cause.`);
 });
 
 document.addEventListener("htmx:error", ({ detail }) => {
   // fetch() rejects with a TypeError when there is no answer at all.
-  if (detail.error instanceof TypeError) toast("The server cannot be reached. What you typed is still here.");
+  if (detail.error instanceof TypeError) toast(UNREACHABLE);
 });
 
 function focusRefused(within) {

@@ -68,6 +68,14 @@ def test_a_second_tab_is_told_and_chooses_whose_change_stays(builder, page, team
     expect(builder.field("What does it do?")).to_have_value("From the second tab.")
 
 
+def test_a_proxys_error_is_not_blamed_on_the_server(builder, page):
+    page.route("**/teams/**", lambda route: route.fulfill(status=502))
+    builder.outline.get_by_role("button", name="Add").first.click()
+    expect(page.get_by_text("The server cannot be reached.")).to_be_visible()
+    builder.field("Instruction").fill("Written in the dark.")
+    expect(builder.head).to_contain_text("the server cannot be reached")
+
+
 def test_a_change_made_while_the_server_is_away_is_saved_when_it_is_back(builder, page):
     page.context.set_offline(True)
     builder.field("Instruction").fill("Written offline.")

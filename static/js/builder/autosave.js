@@ -1,5 +1,7 @@
 // The draft saves itself, a field at a time and in order. Each request names the revision that this tab last saw.
 
+import { PROXY_ERRORS } from "../app.js";
+
 const REVISION = "Draft-Revision";
 const PAUSE_MS = 400;
 const RETRY_MS = 3000;
@@ -65,7 +67,7 @@ function failed(status) {
     409: "Not saved",
     413: "Not saved: it is too large",
   };
-  const cause = status ? `the server failed (error ${status})` : "the server cannot be reached";
+  const cause = status && !PROXY_ERRORS.includes(status) ? `the server failed (error ${status})` : "the server cannot be reached";
   show(reasons[status] ?? `Not saved: ${cause}. Trying again…`, "bad");
   if (!reasons[status]) timer = setTimeout(afterSaving, RETRY_MS);
   return false;
