@@ -86,6 +86,9 @@ def test_a_reply_may_take_longer_than_the_time_out_while_it_keeps_coming(open_wi
         skipped.append(400)
         return read(assembly, delta)
 
+    # The socket's own time-out would take a jump of the clock between two packets for silence.
+    arguments = client._arguments
+    monkeypatch.setattr(client, "_arguments", lambda *given: arguments(*given) | {"timeout": 100_000})
     monkeypatch.setattr(loop, "time", lambda: clock() + sum(skipped))
     monkeypatch.setattr(client.Assembly, "add", read_slowly)
     assert ask(wire.endpoint).text == "One two three four"
