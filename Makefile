@@ -6,8 +6,9 @@ BIN := .venv/bin
 run: .venv/installed
 	$(BIN)/retinue serve $(ARGS)
 
+# Three even on two cores, since many tests wait for a server.
 test: .venv/installed-dev
-	$(BIN)/pytest -n 2 $(ARGS)
+	$(BIN)/pytest -n 3 $(ARGS)
 
 # The tests of what is stored, again on a PostgreSQL that lasts as long as they do.
 test-postgresql: .venv/installed-dev
@@ -16,7 +17,7 @@ test-postgresql: .venv/installed-dev
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
+	$(BIN)/mypy --num-workers 2
 	$(BIN)/lint-imports
 
 # After a deliberate change to an example or to what the engine sends to models.
