@@ -100,8 +100,9 @@ class ModelReply:
     guarded: Literal["redact", "block"] | None = None  # set by the engine: an output guard changed it
 
 
-# transient: worth another attempt. too_long: worth one with less history. permanent: neither.
-FailureKind = Literal["transient", "too_long", "permanent"]
+# What may cure a failure. transient: another attempt. rate_limited: waiting, which also cures an overloaded
+# provider. too_long: less history. permanent: nothing.
+FailureKind = Literal["transient", "rate_limited", "too_long", "permanent"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -118,6 +119,7 @@ class ToolRequest:
     tool: str
     arguments: dict[str, Any]  # already valid for the tool's parameters
     state: Mapping[str, Any]
+    session: str = ""  # the session's id, which the worker fills in; empty for a trial on the Tools page
 
 
 @dataclass(frozen=True, slots=True)

@@ -16,6 +16,7 @@ class Connection(models.Model):
     input_price = models.FloatField(null=True, blank=True)  # US dollars for a million tokens
     output_price = models.FloatField(null=True, blank=True)
     context_size = models.PositiveIntegerField(null=True, blank=True)
+    max_concurrent_calls = models.PositiveIntegerField(null=True, blank=True)  # over all sessions and workers
     fallback = models.ForeignKey("self", null=True, blank=True, on_delete=models.SET_NULL, related_name="+")
 
     class Meta:

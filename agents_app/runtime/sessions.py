@@ -56,11 +56,8 @@ def decide(
     by: Person | None = None,
 ) -> None:
     def action(log: Log) -> Iterable[Event]:
-        call = people.find_pending(log.state, pending).call
-        if approve and call and not permits.may_approve(by, log.session.version.spec, call.name):
-            raise people.Forbidden(
-                f"{call.name} is limited to certain people, and one of them must approve it."
-            )
+        if approve:
+            permits.check_approver(by, log.session.version.spec, people.find_pending(log.state, pending))
         return people.decide(log.state, pending, approve, reason, arguments)
 
     _act(session_id, by, action)

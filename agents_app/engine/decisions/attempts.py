@@ -30,7 +30,7 @@ def decide(team: Team, state: State, frame: Frame) -> Event | None:
         if failures and failures[-1].kind == "too_long":
             if trimmed := _trim(team, frame, history.size(agent, frame) // 2):
                 return trimmed
-        elif len(failures) < MOST_ATTEMPTS and all(failure.kind == "transient" for failure in failures):
+        elif len(failures) < MOST_ATTEMPTS and all(failure.kind != "permanent" for failure in failures):
             return _call(team, state, frame, model, failures)
     model, last = frame.failures[-1]
     tries = f" after {len(frame.failures)} attempts" if len(frame.failures) > 1 else ""

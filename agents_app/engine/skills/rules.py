@@ -32,6 +32,10 @@ class Output(Spec):
 
 
 class Rules(Spec):
+    preload: bool = False
+    """Loaded with the agent's first call, so that the model cannot avoid the skill's rules."""
+    strict: bool = False
+    """While its job is open, a chat agent reaches the user only through ask_user."""
     phases: Annotated[list[Phase], Field(max_length=MOST_PHASES)] = []
     output: Output = Output()
 

@@ -4,7 +4,9 @@ from collections.abc import Hashable, Iterable
 from urllib.parse import urlsplit
 
 from agents_app.engine.checks.tools import URL_PLACEHOLDER
+from agents_app.engine.people import Forbidden
 from agents_app.engine.spec import BaseTool, HttpTool, McpTool, TeamSpec
+from agents_app.engine.state import Pending
 from agents_app.models import Person, Role, Tool
 from agents_app.models.secrets import origin
 from agents_app.runtime import accounts, tools
@@ -28,10 +30,12 @@ def may_use(person: Person | None, tool: BaseTool) -> bool:
     return names is None or accounts.name_of(person) in names
 
 
-def may_approve(person: Person | None, spec: TeamSpec, name: str) -> bool:
-    """`name` is what was called, which may be no tool at all."""
-    declared = [tool for tool in spec.tools if tool.name == name]
-    return all(may_use(person, tool) for tool in declared or tools.builtins([name]))
+def check_approver(person: Person | None, spec: TeamSpec, pending: Pending) -> None:
+    """Raises Forbidden if approving would let a tool run that this person may not use."""
+    for name in [pending.call.name] if pending.call else []:  # What was called may be no tool at all.
+        declared = [tool for tool in spec.tools if tool.name == name]
+        if not all(may_use(person, tool) for tool in declared or tools.builtins([name])):
+            raise Forbidden(f"{name} is limited to certain people, and one of them must approve it.")
 
 
 def may_change(person: Person | None, names: Iterable[str]) -> bool:

@@ -60,9 +60,9 @@ class Performer:
         if isinstance(effect, HookRequest):
             return await hooks.run(self.hooks, effect)
         if not isinstance(effect, ModelRequest | RemoteRequest):
-            return await (
-                scripts.run(self.team, effect) if effect.tool == RUN_SCRIPT else self.toolbox.run(effect)
-            )
+            if effect.tool == RUN_SCRIPT:
+                return await scripts.run(self.team, effect)
+            return await self.toolbox.run(replace(effect, session=str(session_id)))
         relay = Relay(session_id, Stream(seq, frame, effect.agent, "", ""))
         on_progress: OnProgress = relay.update if effect.streams else lambda *_: None
         try:
