@@ -16,7 +16,7 @@ A reply may have:
     hold              a threading.Event that the stream waits for half way (an error, before it is sent)
     status, headers   an HTTP error with `text` as its message, or `body` as it stands
     cut               True: the connection drops before the end. "cleanly": the response just ends there
-    error             a message that arrives in mid-stream, in place of the end
+    error             a message, or a whole event, that arrives in mid-stream, in place of the end
 
 POST or GET /tools/NAME is an HTTP tool: `tools[NAME]` may have result, status and hold.
 """
@@ -227,7 +227,8 @@ class _Handler(BaseHTTPRequestHandler):
         if reply.get("cut"):
             content, ending = content[:-1], []
         elif "error" in reply:
-            ending = [stub.error(reply["error"], 500)]
+            error = reply["error"]
+            ending = [stub.error(error, 500) if isinstance(error, str) else error]
         half = (len(content) + 1) // 2
         self.begin(200, {"Content-Type": "text/event-stream", "Transfer-Encoding": "chunked"})
         self.send_events(content[:half])

@@ -6,6 +6,7 @@ import re
 
 from tests.support.provider import ProviderStub, pieces, require
 
+ERROR_TYPES = {429: "rate_limit_error", 500: "api_error", 529: "overloaded_error"}
 FIELDS = {
     "text": {"text"},
     "thinking": {"thinking", "signature"},
@@ -69,7 +70,7 @@ class AnthropicStub(ProviderStub):
             require(opening.endswith("thinking"), f"Expected `thinking`, but found `{opening}`.")
 
     def error(self, message, status):
-        kind = "overloaded_error" if status >= 500 else "invalid_request_error"
+        kind = ERROR_TYPES.get(status, "invalid_request_error")
         return {"type": "error", "error": {"type": kind, "message": message}}
 
     def events(self, body, reply):

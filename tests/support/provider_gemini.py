@@ -73,7 +73,9 @@ class GeminiStub(ProviderStub):
         require(body["contents"][-1].get("role") != "model", "The request must not end with a model turn.")
 
     def error(self, message, status):
-        name = {400: "INVALID_ARGUMENT", 429: "RESOURCE_EXHAUSTED"}.get(status, "UNAVAILABLE")
+        name = {400: "INVALID_ARGUMENT", 429: "RESOURCE_EXHAUSTED", 503: "UNAVAILABLE"}.get(
+            status, "INTERNAL"
+        )
         return {"error": {"code": status, "message": message, "status": name}}
 
     def events(self, body, reply):

@@ -3,13 +3,11 @@
 import json
 import os
 import re
-import time
 from collections.abc import Iterator
-from contextlib import suppress
-from email.utils import parsedate_to_datetime
 from typing import Any
 
 from agents_app.adapters.llm.endpoints import NO_KEY, Endpoint
+from agents_app.adapters.llm.errors import ProviderError
 from agents_app.adapters.llm.library import FAILED_FINISHES
 from agents_app.engine.effects import FailureKind, ModelFailure
 from agents_app.engine.text import clean_text, shorten, with_full_stop
@@ -22,14 +20,14 @@ _STATUS_MEANINGS = {
     403: "denied access",
     404: "has no such model or address",
     429: "is limiting requests",
+    503: "is unavailable",
+    529: "is overloaded",
 }
 # The names of its classes in front, and advice for programmers behind.
 _LITELLM_WRAPPING = re.compile(
     r"^(?:[\w.]*(?:Error|Exception)(?:: | - | (?=\w+Error)))+|\s(?:To drop|Pass in the LLM|Traceback).*",
     re.DOTALL,
 )
-# Wordings that LiteLLM does not recognise.
-_TOO_LONG = re.compile(r"context[ _](length|window|size)|maximum context|too many tokens", re.IGNORECASE)
 # llama.cpp's words for a reply that does not fit the chat template's form of a call.
 _UNPARSED = "Failed to parse input at pos"
 _SECRET_VARIABLE = re.compile("KEY|TOKEN|SECRET|PASSWORD")
@@ -53,11 +51,11 @@ def from_error(error: Exception, endpoint: Endpoint) -> ModelFailure:
             "transient", f"{who} could not read its model’s reply, most likely a malformed call."
         )
     if response := _response(causes):
-        words = _quote(_message(response.text), endpoint)
-        status = response.status_code
-        meaning = _STATUS_MEANINGS.get(status, "failed" if status >= 500 else "refused the request")
-        reason = _sentence(f"{who} {meaning} (HTTP {status})", words)
-        return ModelFailure(_kind(status, words, causes), reason, _retry_after(response))
+        refusal = ProviderError.read(response.status_code, response.text, response.headers)
+        reason = _sentence(
+            f"{who} {_meaning(refusal)} (HTTP {refusal.status})", _quote(refusal.words, endpoint)
+        )
+        return ModelFailure(_kind(refusal, causes), reason, refusal.retry_after)
     if _among(causes, "TimeoutError", "TimeoutException"):
         return ModelFailure("transient", f"{who} sent nothing for {endpoint.timeout:g} seconds.")
     if _among(causes, "ConnectError"):
@@ -66,9 +64,9 @@ def from_error(error: Exception, endpoint: Endpoint) -> ModelFailure:
         return ModelFailure("transient", _sentence(f"{who} could not be reached", _quote(words, endpoint)))
     if _among(causes, "TransportError", "StopAsyncIteration") or "before any terminal event" in str(error):
         return _cut(endpoint)
-    words = _quote(_LITELLM_WRAPPING.sub("", str(causes[-1])) or repr(causes[-1]), endpoint)
-    status = getattr(error, "status_code", 400)
-    return ModelFailure(_kind(status, words, causes), _sentence(f"The call to {who} failed", words))
+    refusal = _without_response(causes)
+    reason = _sentence(f"The call to {who} failed", _quote(refusal.words, endpoint))
+    return ModelFailure(_kind(refusal, causes), reason, refusal.retry_after)
 
 
 def no_reply(endpoint: Endpoint) -> ModelFailure:
@@ -97,37 +95,29 @@ def _response(causes: list[BaseException]) -> Any:
     return next((vars(cause)["response"] for cause in causes if _among([cause], "HTTPStatusError")), None)
 
 
-def _kind(status: int, words: str, causes: list[BaseException]) -> FailureKind:
-    if status in (408, 429):
-        return "transient"
-    if status == 413 or _among(causes, "ContextWindowExceededError") or _TOO_LONG.search(words):
+def _without_response(causes: list[BaseException]) -> ProviderError:
+    """An error that arrived in mid-stream, or that LiteLLM raised itself."""
+    status, cause = getattr(causes[0], "status_code", 400), causes[-1]
+    if not isinstance(body := getattr(cause, "body", None), dict):
+        return ProviderError.read(status, _LITELLM_WRAPPING.sub("", str(cause)) or repr(cause))
+    if re.fullmatch(r"[45]\d\d", code := str(body.get("code"))):
+        status = int(code)
+    return ProviderError.read(status, json.dumps(body, default=str))
+
+
+def _meaning(error: ProviderError) -> str:
+    if error.is_out_of_credit and error.status != 402:
+        return "has no credit or quota left for this key"
+    if error.can_never_fit_the_rate_limit:
+        return "refused the request as too large"
+    return _STATUS_MEANINGS.get(error.status, "failed" if error.status >= 500 else "refused the request")
+
+
+def _kind(error: ProviderError, causes: list[BaseException]) -> FailureKind:
+    """LiteLLM knows more providers' words for a history that is too long than we do."""
+    if error.kind != "rate_limited" and _among(causes, "ContextWindowExceededError"):
         return "too_long"
-    return "transient" if status >= 500 else "permanent"
-
-
-def _message(body: str) -> str:
-    """The words in the body of an error, which is JSON in one of a few shapes, a proxy's page or text."""
-    try:
-        found = json.loads(body)
-    except (ValueError, RecursionError):
-        return re.sub(r"<(style|script)\b.*?</\1>|<[^<>]*>", " ", body[:20_000], flags=re.DOTALL)
-    while found and isinstance(found, list | dict):
-        if isinstance(found, list):
-            found = found[0]
-        else:
-            found = found.get("message") or found.get("error") or found.get("detail")
-    return found if isinstance(found, str) else body
-
-
-def _retry_after(response: Any) -> float | None:
-    value = response.headers.get("retry-after", "").strip()
-    # Gemini gives the delay in the body.
-    in_body = re.search(r'"retryDelay": *"(\d+(?:\.\d+)?)s"', response.text)
-    if seconds := re.fullmatch(r"(\d{1,9}(?:\.\d+)?)", value) or in_body:
-        return float(seconds[1])
-    with suppress(ValueError):
-        return max(0, parsedate_to_datetime(value).timestamp() - time.time())
-    return None
+    return error.kind
 
 
 def _quote(words: str, endpoint: Endpoint) -> str:

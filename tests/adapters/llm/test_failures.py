@@ -1,12 +1,9 @@
 """What one call gives back when the provider fails."""
 
 import asyncio
-import json
 import socket
 import threading
-import time
 from dataclasses import replace
-from email.utils import formatdate
 
 import pytest
 
@@ -19,7 +16,7 @@ from tests.support.teams import DONE, call, calls, say
 
 @pytest.mark.parametrize(
     ("status", "kind"),
-    [(400, "permanent"), (401, "permanent"), (404, "permanent"), (429, "transient"), (529, "transient")],
+    [(400, "permanent"), (401, "permanent"), (404, "permanent"), (500, "transient"), (429, "rate_limited")],
 )
 def test_an_error_status_is_tried_once_and_told_in_the_providers_words(status, kind, wire, ask):
     failure = ask(wire.script({"status": status, "text": "Not today."}, DONE).endpoint)
@@ -27,22 +24,6 @@ def test_an_error_status_is_tried_once_and_told_in_the_providers_words(status, k
     assert failure.reason.startswith(wire.endpoint.host)
     assert failure.reason.endswith(f"(HTTP {status}): Not today.")
     assert len(wire.requests) == 1
-
-
-def test_retry_after_is_passed_on(wire, ask):
-    assert ask(wire.script({"status": 429, "headers": {"Retry-After": 17}}).endpoint).retry_after == 17
-
-
-def test_retry_after_may_be_a_date_or_nonsense(open_wire, ask):
-    values = [formatdate(time.time() + 1000, usegmt=True), "soon"]
-    wire = open_wire("openai").script(*({"status": 503, "headers": {"Retry-After": v}} for v in values))
-    assert 800 < ask(wire.endpoint).retry_after <= 1000
-    assert ask(wire.endpoint).retry_after is None
-
-
-def test_gemini_gives_its_delay_in_the_body(open_wire, ask):
-    body = json.dumps({"error": {"code": 429, "message": "Quota.", "details": [{"retryDelay": "41s"}]}})
-    assert ask(open_wire("gemini").script({"status": 429, "body": body}).endpoint).retry_after == 41
 
 
 @pytest.mark.parametrize("cut", [True, "cleanly"])
@@ -55,9 +36,9 @@ def test_a_cut_stream_is_no_reply(cut, reply, wire, ask):
 
 
 def test_an_error_in_mid_stream_is_worth_another_attempt(wire, ask):
-    failure = ask(wire.script(say("It was a dark night.", error="Overloaded")).endpoint)
+    failure = ask(wire.script(say("It was a dark night.", error="It broke")).endpoint)
     assert failure.kind == "transient"
-    assert failure.reason.endswith(" Overloaded.")
+    assert failure.reason.endswith(" It broke.")
 
 
 UNPARSED = 'Failed to parse input at pos 22: <tool_call>[{"name": "act", "arguments": {"city": "Oslo"}'
