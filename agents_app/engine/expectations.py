@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from agents_app.engine import schemas
+from agents_app.engine import coercion, schemas
 from agents_app.engine.spec import AgentSpec, Schema
 from agents_app.engine.state import Frame
 from agents_app.engine.team import Offer, Team
@@ -32,14 +32,7 @@ def conform(wanted: list[Schema], value: Any) -> tuple[Any, str | None]:
     if not wanted:
         return value, None
     wanted = list(map(schemas.typed, wanted))
-    if isinstance(value, str):
-        try:
-            value = schemas.parse_answer(value)
-        except ValueError as error:
-            if any(schemas.miss(schema, value) for schema in wanted):
-                return value, f"it is not valid JSON: {error}"
-    value = schemas.decode_strings(wanted[0], value)
-    return value, next(filter(None, (schemas.miss(schema, value) for schema in wanted)), None)
+    return coercion.read_answer(wanted, value) if isinstance(value, str) else coercion.fit(wanted, value)
 
 
 def _wanted_next(team: Team, frame: Frame) -> list[Schema]:

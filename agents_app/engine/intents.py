@@ -1,9 +1,8 @@
 """What a call asks for, once the dispatcher, hooks and the person have had their say."""
 
-from contextlib import suppress
 from typing import Any
 
-from agents_app.engine import schemas
+from agents_app.engine import coercion
 from agents_app.engine.spec import DISPATCH
 from agents_app.engine.supervision import hooks
 from agents_app.engine.team import Offer
@@ -13,7 +12,9 @@ from agents_app.engine.threads import Call
 def target(call: Call, offered: dict[str, Offer]) -> Offer | None:
     """A call to the dispatcher is a call to the delegate that it names."""
     offer = offered.get(call.name)
-    return offer.delegates.get(name_of(call)) if offer and offer.action == "dispatch" else offer
+    if offer and offer.action == "dispatch":
+        return offer.delegates.get(coercion.match_tool(name_of(call), offer.delegates))
+    return offer
 
 
 def name_of(call: Call) -> str:
@@ -31,14 +32,12 @@ def arguments(call: Call, offer: Offer) -> dict[str, Any]:
         return _as_input(request, offer)
     if call.name == DISPATCH:
         return _as_input(call.arguments.get("task"), offer)
-    decoded: dict[str, Any] = schemas.decode_strings(offer.definition.parameters, call.arguments)
-    return decoded
+    return coercion.read_arguments(offer.definition.parameters, call.arguments)
 
 
 def _as_input(task: Any, offer: Offer) -> dict[str, Any]:
     if not offer.is_structured:
         return {"request": task}
-    with suppress(ValueError):
-        task = schemas.parse_answer(task) if isinstance(task, str) else task
-    decoded: dict[str, Any] = schemas.decode_strings(offer.definition.parameters, task)
-    return decoded if isinstance(task, dict) else {}
+    parameters = offer.definition.parameters
+    task = coercion.read_answer([parameters], task)[0] if isinstance(task, str) else task
+    return coercion.read_arguments(parameters, task) if isinstance(task, dict) else {}

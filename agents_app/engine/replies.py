@@ -1,13 +1,14 @@
 """A model's reply as the event that stores it: cleaned, guarded and checked."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from agents_app.engine import events
+from agents_app.engine.coercion import match_tool
 from agents_app.engine.decisions.calls import new_id
 from agents_app.engine.effects import ModelReply, RawCall
 from agents_app.engine.events import Event, Refuser
-from agents_app.engine.expectations import conform, result_schemas
+from agents_app.engine.expectations import conform, offers, result_schemas
 from agents_app.engine.skills import jobs
 from agents_app.engine.state import Frame, State
 from agents_app.engine.supervision import guards, policy, release
@@ -17,7 +18,7 @@ from agents_app.engine.text import clean, clean_text
 
 def judge(team: Team, state: State, frame: Frame, reply: ModelReply) -> Event:
     # Cleaned first, or a NUL inside a match would hide it from a guard and then be dropped.
-    reply = _cleaned(reply)
+    reply = _cleaned(reply, offers(team, frame) if reply.calls else ())
     if reply.guarded != "block" and (watching := team.spec.guards_of(frame.agent, "output")):
         reply = guards.censor(watching, reply)
     miss, missed_by = _miss(team, state, frame, reply)
@@ -45,9 +46,12 @@ def judge(team: Team, state: State, frame: Frame, reply: ModelReply) -> Event:
     )
 
 
-def _cleaned(reply: ModelReply) -> ModelReply:
+def _cleaned(reply: ModelReply, offered: Collection[str]) -> ModelReply:
     text = clean_text(reply.text)
-    calls = tuple(replace(c, name=clean_text(c.name), arguments=clean_text(c.arguments)) for c in reply.calls)
+    calls = tuple(
+        replace(call, name=match_tool(clean_text(call.name), offered), arguments=clean_text(call.arguments))
+        for call in reply.calls
+    )
     return replace(
         reply, text=text if text.strip() else "", calls=calls, reasoning=clean_text(reply.reasoning)
     )

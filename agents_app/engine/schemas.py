@@ -1,8 +1,6 @@
 """JSON Schema: whether one is usable, and whether a value fits it."""
 
-import re
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import islice
 from typing import Any
 
@@ -13,13 +11,12 @@ from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
 
 from agents_app.engine.spec import Schema
-from agents_app.engine.text import from_json, shorten
+from agents_app.engine.text import shorten
 
 MOST_MISSES_TOLD = 5
 
 # An empty registry has no way to fetch, so a `$ref` can only point into its own schema.
 _NO_REMOTE: Registry[Any] = Registry()
-_FENCE = re.compile(r"```(?:json)?(.*)```", re.DOTALL | re.IGNORECASE)
 
 
 def fault(schema: Schema) -> str | None:
@@ -62,31 +59,6 @@ def alternatives(schema: Any, root: Schema) -> list[Schema]:
     return list(_alternatives(schema, root))
 
 
-def decode_strings(schema: Schema, value: Any, root: Schema | None = None) -> Any:
-    """Undo a common slip of models, a list or an object sent as a string, where no string is allowed."""
-    root = root or schema
-    options = list(_alternatives(schema, root))
-    if isinstance(value, str):
-        types = {name for option in options for name in _types(option)}
-        if types & {"array", "object"} and "string" not in types:
-            with suppress(ValueError):
-                decoded = from_json(value)
-                value = decoded if isinstance(decoded, list | dict) else value
-    if isinstance(value, dict):
-        fields = {name: field for option in options for name, field in option.get("properties", {}).items()}
-        return {name: decode_strings(fields.get(name, {}), item, root) for name, item in value.items()}
-    if isinstance(value, list):
-        items: Any = next((option["items"] for option in options if "items" in option), {})
-        return [decode_strings(items, item, root) for item in value]
-    return value
-
-
-def parse_answer(text: str) -> Any:
-    """The JSON in a model's answer, which may be wrapped in a code fence. Raises ValueError."""
-    fenced = _FENCE.fullmatch(text.strip())
-    return from_json(fenced[1] if fenced else text)
-
-
 def _alternatives(schema: Any, root: Schema, depth: int = 0) -> Iterator[Schema]:
     if not isinstance(schema, dict) or depth > 4:
         return
@@ -96,11 +68,6 @@ def _alternatives(schema: Any, root: Schema, depth: int = 0) -> Iterator[Schema]
     for keyword in ("anyOf", "oneOf", "allOf"):
         for option in schema.get(keyword, []):
             yield from _alternatives(option, root, depth + 1)
-
-
-def _types(schema: Schema) -> list[str]:
-    declared = schema.get("type", [])
-    return [declared] if isinstance(declared, str) else list(declared)
 
 
 def _resolve(root: Schema, reference: str) -> Any:

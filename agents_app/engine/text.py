@@ -50,10 +50,10 @@ def as_text(value: Any) -> str:
     return value if isinstance(value, str) else to_json(value)
 
 
-def from_json(text: str, wrapping: int = 0) -> Any:
-    """Parse strict JSON into a clean value, or raise ValueError."""
+def from_json(text: str, wrapping: int = 0, strict: bool = True) -> Any:
+    """Parse JSON into a clean value, or raise ValueError. Unless `strict`, a string may hold line breaks."""
     try:
-        return clean(json.loads(text, parse_constant=_refuse_constant), -wrapping)
+        return clean(json.loads(text, parse_constant=_refuse_constant, strict=strict), -wrapping)
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
 

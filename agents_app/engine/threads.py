@@ -4,9 +4,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
+from agents_app.engine.coercion import parse_json
 from agents_app.engine.events import HookReturned, LoggedCall, ModelReplied, SkillStep
 from agents_app.engine.spec import HookPoint
-from agents_app.engine.text import as_text, from_json, to_json
+from agents_app.engine.text import as_text, to_json
 
 MAX_RESULT_LENGTH = 50_000
 CUT_NOTICE = "\n[Cut: these are the first "
@@ -63,8 +64,8 @@ class Call:
     def parsed(self) -> dict[str, Any] | ValueError:
         """The arguments, or why they are not a JSON object."""
         try:
-            value = from_json(self.logged.arguments.strip() or "{}")
-            value = from_json(value) if isinstance(value, str) else value
+            value = parse_json(self.logged.arguments.strip() or "{}")
+            value = parse_json(value) if isinstance(value, str) else value
         except ValueError as error:
             return error.with_traceback(None)
         return {} if value is None else value if isinstance(value, dict) else ValueError("expected {…}")

@@ -1,6 +1,6 @@
 from typing import Any
 
-from agents_app.engine import events
+from agents_app.engine import coercion, events
 from agents_app.engine.decisions import endings
 from agents_app.engine.events import Event
 from agents_app.engine.expectations import conform, entry_schemas
@@ -57,20 +57,14 @@ def _parallel(team: Team, state: State, frame: Frame, workflow: AgentSpec) -> Ev
 
 def _switch(team: Team, state: State, frame: Frame, switch: AgentSpec) -> Event:
     key = switch.state_key
-    value = as_text(state.values[key]) if key in state.values else None
-    if name := (value is not None and _case_for(switch, value)) or switch.default:
+    case = coercion.match_label(state.values[key], switch.cases) if key in state.values else None
+    if name := switch.default if case is None else switch.cases[case]:
         return _start_on_input(state, frame, team.agent(name))
-    found = "is not set" if value is None else f"is “{shorten(value, 80)}”"
+    found = f"is “{shorten(as_text(state.values[key]), 80)}”" if key in state.values else "is not set"
     cases = ", ".join(switch.cases)
     return endings.failed(
         frame, f"{switch.name} has no default, and “{key}” {found}. Its cases are: {cases}."
     )
-
-
-def _case_for(switch: AgentSpec, value: str) -> str | None:
-    """The value is often a model's one-word answer, so case and surrounding space do not count."""
-    loosely = {case.strip().casefold(): step for case, step in switch.cases.items()}
-    return switch.cases.get(value) or loosely.get(value.strip().casefold())
 
 
 def _start_on_input(state: State, frame: Frame, step: AgentSpec) -> Event:

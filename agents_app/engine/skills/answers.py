@@ -7,7 +7,7 @@ from contextlib import suppress
 from itertools import compress
 from typing import Any
 
-from agents_app.engine import schemas
+from agents_app.engine import coercion
 from agents_app.engine.skills import outlines
 from agents_app.engine.skills.package import Skill
 from agents_app.engine.text import as_text, shorten
@@ -23,17 +23,19 @@ _WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W_\u3040-\u30ff\u3400-\u9ff
 
 def miss(skill: Skill, answer: Any) -> str | None:
     """What is missing from a text, or from the fields that a task hands over."""
-    value = answer
+    value, schema = answer, skill.rules.output.answer_schema
     if isinstance(answer, str):
         with suppress(ValueError):
-            value = schemas.parse_answer(answer)
+            value = coercion.parse_json(answer)
+    if schema and isinstance(value, str):
+        value, _ = coercion.read_answer([schema], value)
     misses = [_template_miss(skill, value), _checklist_miss(skill, value), _schema_miss(skill, value)]
     return "; ".join(filter(None, misses)) or None
 
 
 def _schema_miss(skill: Skill, value: Any) -> str | None:
     schema = skill.rules.output.answer_schema
-    if schema is None or not (found := schemas.miss(schema, schemas.decode_strings(schema, value))):
+    if schema is None or not (found := coercion.fit([schema], value)[1]):
         return None
     return "it must be JSON alone, fitting the schema" if isinstance(value, str) else found
 

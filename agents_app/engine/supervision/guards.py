@@ -5,12 +5,13 @@ from dataclasses import replace
 from typing import Any
 
 from agents_app.engine import events
+from agents_app.engine.coercion import parse_json
 from agents_app.engine.effects import ModelReply, RawCall
 from agents_app.engine.events import Event
 from agents_app.engine.spec import FINISH_TASK, Guard
 from agents_app.engine.state import Frame, State
 from agents_app.engine.supervision import patterns
-from agents_app.engine.text import from_json, shorten, to_json
+from agents_app.engine.text import shorten, to_json
 
 BLOCKED = {
     "input": "A guard blocked this message.",
@@ -31,7 +32,7 @@ def redacted(guards: Iterable[Guard], value: Any) -> Any:
 def redacted_json(guards: list[Guard], arguments: str) -> str:
     """A call's arguments as text, which stay valid JSON if they were."""
     try:
-        value = from_json(arguments)
+        value = parse_json(arguments)
     except ValueError:
         return str(redacted(guards, arguments))
     return arguments if (changed := redacted(guards, value)) == value else to_json(changed)
