@@ -25,11 +25,11 @@ async def fetch_url(address: str, rules: AddressRules) -> dict[str, Any]:
 
 
 def _content(reply: transfer.Reply) -> Any:
-    if reply.media_type not in ("text/html", "application/xhtml+xml"):
+    if reply.media.name not in ("text/html", "application/xhtml+xml"):
         return reply.value()
     declared = _META_CHARSET.search(reply.body[:2048])
     page = _Page(str(reply.url))
-    page.feed(reply.text(declared[1].decode() if declared else "utf-8"))
+    page.feed(reply.media.decode(reply.body, declared[1].decode() if declared else "utf-8"))
     page.close()
     return page.text()
 

@@ -2,16 +2,20 @@
 
 import re
 from collections.abc import Mapping
+from http import HTTPStatus
 from typing import Any
 from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
-from agents_app.adapters.tools import transfer
+from agents_app.adapters.tools import bodies, transfer
 from agents_app.adapters.tools.addresses import AddressRules
 from agents_app.adapters.tools.errors import ToolError
 from agents_app.adapters.tools.redaction import Redactor
 from agents_app.engine.checks.tools import URL_PLACEHOLDER
+from agents_app.engine.media import content_type_in
 from agents_app.engine.spec import HttpTool
 from agents_app.engine.text import as_text
+
+LONGEST_ERROR = 4000  # Room for an API's list of faulty fields, but not for a whole error page.
 
 
 async def call(
@@ -27,13 +31,20 @@ async def call(
         reply = await _send(tool, arguments, {**tool.headers, **secrets}, rules, home_rules)
     except ToolError as error:
         raise ToolError(redactor.excerpt(str(error))) from None
-    if reply.is_success:
-        return redactor.value(reply.value()) if reply.body else {"status": reply.status}
+    # A form's handler answers “See Other” once it has done its work. An error would invite a second call.
+    if reply.is_success or reply.status == HTTPStatus.SEE_OTHER:
+        return redactor.value(reply.value() if reply.body else _without_body(reply))
     if reply.redirect:
         said = f"it leads to {reply.redirect}, but a {tool.method} is never sent a second time."
+        if reply.status == HTTPStatus.FOUND:  # Older handlers use it for success, and others for a sign-in.
+            said += " It may still have taken effect."
     else:
         said = as_text(redactor.value(reply.value()))
-    raise ToolError(f"{reply.status_line}: {redactor.excerpt(said)}".removesuffix(": "))
+    raise ToolError(f"{reply.status_line}: {redactor.excerpt(said, LONGEST_ERROR)}".removesuffix(": "))
+
+
+def _without_body(reply: transfer.Reply) -> dict[str, Any]:
+    return {"status": reply.status, **({"location": reply.location} if reply.location else {})}
 
 
 async def _send(
@@ -51,7 +62,7 @@ async def _send(
     url = transfer.parse_url(template._replace(path=path, query=query, fragment="").geturl())
     if tool.method == "GET":
         return await transfer.get(url, rules, headers, home_rules)
-    body = None if tool.method == "DELETE" and not rest else rest
+    body = None if tool.method == "DELETE" and not rest else bodies.encode(rest, content_type_in(headers))
     return await transfer.exchange(tool.method, url, headers=headers, body=body, rules=home_rules)
 
 
@@ -75,7 +86,7 @@ def _fill_query(template: str, arguments: Mapping[str, Any], extra: Mapping[str,
         if all(arguments.get(name) is not None for name in URL_PLACEHOLDER.findall(pair))
     ]
     added = [
-        (name, as_text(item))
+        (name, bodies.field_text(item))
         for name, value in extra.items()
         for item in (value if isinstance(value, list) else [value])
         if item is not None
@@ -84,4 +95,4 @@ def _fill_query(template: str, arguments: Mapping[str, Any], extra: Mapping[str,
 
 
 def _fill(template: str, arguments: Mapping[str, Any]) -> str:
-    return URL_PLACEHOLDER.sub(lambda match: quote(as_text(arguments[match[1]]), safe=""), template)
+    return URL_PLACEHOLDER.sub(lambda match: quote(bodies.field_text(arguments[match[1]]), safe=""), template)

@@ -1,6 +1,5 @@
 """One HTTP exchange, with a limit on its size and a cause for each failure."""
 
-import codecs
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -9,7 +8,9 @@ from typing import Any
 import httpx2
 
 from agents_app.adapters.tools.addresses import AddressRules, CheckedTransport, tls_context
+from agents_app.adapters.tools.bodies import Body
 from agents_app.adapters.tools.errors import MAX_RESPONSE_BYTES, TooLarge, ToolError
+from agents_app.engine.media import MediaType
 from agents_app.engine.text import from_json
 
 MAX_REDIRECTS = 5
@@ -21,10 +22,10 @@ TIMEOUT = httpx2.Timeout(None, connect=10)
 class Reply:
     url: httpx2.URL
     status: int
-    media_type: str
-    charset: str | None
+    media: MediaType
     body: bytes
     redirect: httpx2.URL | None
+    location: str  # the Location header, with which an answer that is no redirect names what it created
 
     @property
     def status_line(self) -> str:
@@ -34,22 +35,14 @@ class Reply:
     def is_success(self) -> bool:
         return httpx2.codes.is_success(self.status)
 
-    def text(self, fallback_charset: str = "utf-8") -> str:
-        if self.body.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            return self.body.decode("utf-16", "replace")
-        if not self.body.startswith(codecs.BOM_UTF8):
-            with suppress(LookupError, UnicodeError):
-                return self.body.decode(self.charset or fallback_charset, "replace")
-        return self.body.decode("utf-8-sig", "replace")
-
     def value(self) -> Any:
         """Parsed JSON, or text. Many servers label JSON wrongly, so its first character counts too."""
-        text = self.text()
-        if self.media_type.endswith("json") or text.lstrip().startswith(("{", "[")):
+        text = self.media.text_of(self.body)
+        if text is None:
+            return f"[{len(self.body):,} bytes of {self.media.name or 'binary data'}, which is not text]"
+        if self.media.name.endswith("json") or text.lstrip().startswith(("{", "[")):
             with suppress(ValueError):
                 return from_json(text)
-        if "\x00" in text[:1000] or self.media_type.startswith(("audio/", "video/", "application/pdf")):
-            return f"[{len(self.body):,} bytes of {self.media_type or 'binary data'}, which is not text]"
         return text
 
 
@@ -70,20 +63,24 @@ async def exchange(
     url: httpx2.URL,
     *,
     headers: Mapping[str, str],
-    body: Any = None,
+    body: Body | None = None,
     rules: AddressRules | None = None,
 ) -> Reply:
     """Send one request, once."""
+    content, label = (body.content, {"Content-Type": body.content_type}) if body else (None, {})
     try:
-        async with client(headers, rules) as http, http.stream(method, url, json=body) as response:
+        async with (
+            client(headers, rules) as http,
+            http.stream(method, url, content=content, headers=label) as response,
+        ):
             redirect = response.next_request.url if response.next_request else None
             return Reply(
                 url=url,
                 status=response.status_code,
-                media_type=response.headers.get("Content-Type", "").partition(";")[0].strip().lower(),
-                charset=response.charset_encoding,
+                media=MediaType.parse(response.headers.get("Content-Type", "")),
                 body=b"" if redirect else await _read(response),
                 redirect=redirect,
+                location=response.headers.get("Location", ""),
             )
     except (httpx2.HTTPError, httpx2.InvalidURL) as error:
         raise ToolError(explain(error, url)) from None

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from urllib.parse import urlsplit
 
 from agents_app.engine import schemas
+from agents_app.engine.media import MediaType, content_type_in
 from agents_app.engine.spec import BaseTool, HttpTool, Schema
 
 URL_PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
@@ -23,6 +24,8 @@ def complaints(tool: BaseTool) -> Iterator[tuple[str, str]]:
         if complaint := address_fault(tool.url) or _placeholder_fault(tool):
             yield "url", complaint
         yield from header_complaints(tool.headers, tool.secret_headers)
+        if complaint := _body_fault(tool):
+            yield "headers", complaint
 
 
 def schema_fault(schema: Schema, *, of_arguments: bool) -> str | None:
@@ -65,6 +68,22 @@ def _placeholder_fault(tool: HttpTool) -> str | None:
         if not (isinstance(properties, dict) and name in properties):
             return f"{{{name}}} is not one of its parameters."
     return None
+
+
+def _body_fault(tool: HttpTool) -> str | None:
+    media, properties = (
+        MediaType.parse(content_type_in(tool.headers) or ""),
+        tool.parameters.get("properties"),
+    )
+    if tool.method == "GET" or media.body_format != "text" or not isinstance(properties, dict):
+        return None
+    in_body = [name for name in properties if name not in URL_PLACEHOLDER.findall(tool.url)]
+    if len(in_body) <= 1:
+        return None
+    return (
+        f"a body of type {media.name} is the text of one parameter, but {len(in_body)} are left for it: "
+        f"{', '.join(in_body)}. Keep one, or send JSON or a form."
+    )
 
 
 def header_complaints(headers: Mapping[str, str], secret_names: Iterable[str]) -> Iterator[tuple[str, str]]:

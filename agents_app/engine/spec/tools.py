@@ -35,13 +35,13 @@ class FixedTool(BaseTool):
 
 
 class HttpTool(BaseTool):
-    """Arguments fill {names} in the path; the rest are the JSON body, or the query of a GET."""
+    """Arguments fill {names} in the path; the rest are the body, or the query of a GET."""
 
     kind: Literal["http"]
     method: Literal["GET", "POST", "PUT", "PATCH", "DELETE"] = "GET"
     url: Annotated[str, StringConstraints(strip_whitespace=True)]
     headers: dict[str, str] = {}
-    """Headers that anyone may read: they are shown and exported."""
+    """Headers that anyone may read: they are shown and exported. Content-Type sets the body's format."""
     secret_headers: list[str] = []
     """The names of headers whose values are entered on the Tools page and kept on the server."""
 

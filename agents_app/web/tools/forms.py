@@ -10,6 +10,7 @@ from django.utils.text import capfirst
 from agents_app.adapters.tools.mcp.servers import is_server_name
 from agents_app.engine.builtins import BUILTINS
 from agents_app.engine.checks.tools import address_fault, complaints, header_complaints
+from agents_app.engine.media import FORM, MULTIPART, MediaType, content_type_in
 from agents_app.engine.spec import NAME_PATTERN, BaseTool, HttpTool, McpTool, no_parameters
 from agents_app.models import McpServer, Tool
 from agents_app.runtime import tools
@@ -20,6 +21,7 @@ from agents_app.web.widgets.controls import TextOrJson
 from agents_app.web.widgets.text import LITERAL, ProseField
 
 PLAIN = {**LITERAL, "autocomplete": "off"}
+BODY_CHOICES = [("", "JSON"), (FORM, "A form (URL-encoded)"), (MULTIPART, "A multipart form")]
 
 
 class ToolForm(forms.Form):
@@ -160,18 +162,48 @@ class HttpForm(HeadersForm, DesignedForm):
     method = forms.ChoiceField(choices=[(m, m) for m in get_args(HttpTool.model_fields["method"].annotation)])
     url = address_field(
         "https://api.example.com/weather/{city}",
-        "A {name} is filled from that parameter. The others go in the query of a GET, or in a JSON body.",
+        "A {name} is filled from that parameter. The others go in the query of a GET, or in the body.",
+    )
+    content_type = forms.ChoiceField(
+        label="Send the body as",
+        required=False,
+        choices=BODY_CHOICES,
+        help_text="For another format, such as XML, add a Content-Type header and one text parameter.",
     )
     by_default = "repeat only a GET"
 
     def prepare(self) -> None:
         super().prepare()
         self.hold(self.row)
+        # The choice is stored as the Content-Type header, so that header is not listed a second time.
+        headers = dict(self.initial["headers"])
+        if headers.get("Content-Type") in (FORM, MULTIPART):
+            self.initial.update(content_type=headers.pop("Content-Type"), headers=headers)
+        elif typed := content_type_in(headers):
+            self._show_typed(typed)
+
+    def _show_typed(self, content_type: str) -> None:
+        """While a typed header sets the format, the empty choice says so in place of “JSON”."""
+        field = self.fields["content_type"]
+        assert isinstance(field, forms.ChoiceField)
+        label = f"As the header below says: {MediaType.parse(content_type).name}"
+        field.choices = [("", label), *BODY_CHOICES[1:]]
 
     def changes(self) -> dict[str, Any]:
-        return {**self.cleaned_data, "secret_headers": list(self.cleaned_data["secret_headers"])}
+        changes = {**self.cleaned_data, "secret_headers": list(self.cleaned_data["secret_headers"])}
+        if (chosen := changes.pop("content_type")) and content_type_in(changes["headers"]) is None:
+            changes["headers"] = {**changes["headers"], "Content-Type": chosen}
+        return changes
 
     def clean(self) -> None:
+        chosen, typed = (
+            self.cleaned_data.get("content_type"),
+            content_type_in(self.cleaned_data.get("headers", {})),
+        )
+        if chosen and typed is not None and MediaType.parse(typed).name != chosen:
+            self.add_error(
+                "content_type", "The Content-Type header below names another format. Remove that header."
+            )
         if not self.errors:
             for field, complaint in complaints(tools.parse(self.definition())):
                 self.add_error(field, capfirst(complaint))

@@ -1,11 +1,14 @@
 import gzip
 import json
+from urllib.parse import parse_qsl
 
 import pytest
+from django.test import RequestFactory
 
 from agents_app.adapters.tools import http
 from agents_app.adapters.tools.addresses import AddressRules
 from agents_app.adapters.tools.errors import MAX_RESPONSE_BYTES, ToolError
+from agents_app.engine.media import FORM, MULTIPART
 from agents_app.engine.spec import HttpTool
 from agents_app.runtime.tools.toolbox import Toolbox
 from tests.support.site import Site
@@ -125,3 +128,97 @@ async def test_a_time_out_says_whether_the_call_may_have_taken_effect(site, impa
     read, write = impatient
     assert (await call(read, "act")).error == "The tool timed out: it gave no result in 0.05 s."
     assert (await call(write, "act")).error.endswith("It may still have taken effect.")
+
+
+async def post(site, content_type, arguments, header="Content-Type"):
+    await send(site.url, arguments, method="POST", headers={header: content_type})
+    return site.visits[-1]
+
+
+ORDER = {
+    "To": "+1 555 & é",
+    "tags": ["a", "b"],
+    "paid": True,
+    "amount": 7.0,
+    "unset": None,
+    "metadata": {"order": 6, "codes": ["x", "y"]},
+    "items": [{"price": "p1"}, {"price": "p2", "gift": False}],
+}
+ORDER_FIELDS = [
+    ("To", "+1 555 & é"),
+    ("tags", "a"),
+    ("tags", "b"),
+    ("paid", "true"),
+    ("amount", "7"),
+    ("metadata[order]", "6"),
+    ("metadata[codes][0]", "x"),
+    ("metadata[codes][1]", "y"),
+    ("items[0][price]", "p1"),
+    ("items[1][price]", "p2"),
+    ("items[1][gift]", "false"),
+]
+
+
+@pytest.mark.parametrize(
+    ("header", "content_type", "charset"),
+    [
+        ("Content-Type", FORM, "utf-8"),
+        ("content-type", f"{FORM}; charset=UTF-8", "utf-8"),
+        ("CONTENT-TYPE", f'{FORM.upper()} ;Charset="ISO-8859-1"', "latin-1"),
+    ],
+)
+async def test_a_tool_that_declares_a_form_sends_one(site, header, content_type, charset):
+    visit = await post(site, content_type, ORDER, header)
+    assert visit.headers.get_all("Content-Type") == [content_type]
+    assert parse_qsl(visit.body.decode("ascii"), encoding=charset) == ORDER_FIELDS
+
+
+@pytest.mark.parametrize("content_type", [MULTIPART, "Multipart/Form-Data; boundary=pasted"])
+@pytest.mark.parametrize(("arguments", "fields"), [(ORDER, ORDER_FIELDS), ({}, [])])
+async def test_a_multipart_form_names_the_boundary_that_it_uses(site, content_type, arguments, fields):
+    visit = await post(site, content_type, arguments, "content-type")
+    (sent_type,) = visit.headers.get_all("Content-Type")
+    request = RequestFactory().generic("POST", "/", visit.body, sent_type)
+    assert [(name, value) for name, values in request.POST.lists() for value in values] == fields
+    assert visit.body.endswith(f"--{sent_type.partition('boundary=')[2]}--\r\n".encode())
+
+
+@pytest.mark.parametrize(
+    ("content_type", "body"),
+    [
+        ("application/xml", "<é/>".encode()),
+        ("text/plain; charset=iso-8859-1", "<é/>".encode("latin-1")),
+        ("application/merge-patch+json", '{"note": "<é/>"}'.encode()),
+        ("application/x-amz-json-1.1", '{"note": "<é/>"}'.encode()),
+    ],
+)
+async def test_json_is_sent_only_under_a_type_of_json(site, content_type, body):
+    visit = await post(site, content_type, {"note": "<é/>"})
+    assert (visit.headers["Content-Type"], visit.body) == (content_type, body)
+
+
+@pytest.mark.parametrize(
+    ("content_type", "arguments", "cause"),
+    [
+        ("text/csv", {"a": "1", "b": "2"}, "one text argument"),
+        ("application/xml", {"order": {"id": 1}}, "one text argument"),
+        (f"{FORM}; charset=iso-8859-1", {"city": "京都"}, "“京” cannot be written in iso-8859-1"),
+        (f"{FORM}; charset=utf-9", {"city": "Kyoto"}, "“utf-9”, which is unknown"),
+    ],
+)
+async def test_arguments_that_the_format_cannot_hold_are_not_sent(site, content_type, arguments, cause):
+    with pytest.raises(ToolError, match=cause):
+        await post(site, content_type, arguments)
+    assert not site.visits
+
+
+async def test_a_whole_number_has_no_decimal_point_in_an_address(site):
+    await send(site.url + "/trips/{id}", {"id": 7.0, "seats": 2.0, "price": 2.5})
+    assert site.visits[0].target == "/trips/7?seats=2&price=2.5"
+
+
+@pytest.mark.parametrize("status", [201, 303])
+async def test_an_answer_that_only_points_to_what_was_made_is_a_success(site, status):
+    site.redirect("/", "/orders/7", status=status)
+    assert await send(site.url, method="POST") == {"status": status, "location": "/orders/7"}
+    assert len(site.visits) == 1

@@ -3,6 +3,7 @@ import sys
 
 import pytest
 
+from agents_app.engine.media import FORM
 from agents_app.engine.spec import TeamSpec
 from agents_app.models import McpServer, Tool
 from agents_app.runtime import teams, tools
@@ -15,6 +16,7 @@ pytestmark = pytest.mark.django_db
 KEY = "key-0123456789"
 SECRET = {"secret_headers-name": "X-Key", "secret_headers-value": KEY}
 KEPT = {"secret_headers-name": "X-Key", "secret_headers-value": ""}
+XML = {"method": "POST", "headers-name": "content-type", "headers-value": "application/xml"}
 
 
 @pytest.fixture(autouse=True)
@@ -87,12 +89,28 @@ def test_after_the_secret_key_changes_a_secret_can_be_entered_again(client, sett
         ({"headers-name": "Authorization", "headers-value": "x"}, "headers", "one of the secret headers"),
         ({"headers-name": "", "headers-value": "x"}, "headers", "needs a name"),
         ({**SECRET, "secret_headers-value": "a\r\nHost: b"}, "secret_headers", "one line of ASCII"),
+        ({**XML, "content_type": FORM}, "content_type", "names another format"),
+        ({**XML, "parameters": '{"properties": {"a": {}, "b": {}}}'}, "headers", "2 are left for it: a, b"),
     ],
 )
 def test_a_mistake_is_told_beside_its_field(client, fields, at_fault, message):
     response = client.post("/tools/new/http/", http(**fields))
     assert message in response.context["form"].errors[at_fault][0]
     assert not Tool.objects.exists()
+
+
+def test_the_bodys_format_is_stored_as_its_header_and_shown_once(client):
+    client.post("/tools/new/http/", http(method="POST", content_type=FORM))
+    assert Tool.objects.get().definition["headers"] == {"Content-Type": FORM}
+    form = client.get("/tools/rate/").context["form"]
+    assert (form.initial["content_type"], form.initial["headers"]) == (FORM, {})
+
+    client.post("/tools/rate/", http(method="POST", content_type=""))
+    assert "headers" not in Tool.objects.get().definition
+    assert (
+        "As the header below says: application/xml"
+        in client.post("/tools/rate/", http(**XML), follow=True).text
+    )
 
 
 @pytest.mark.parametrize(

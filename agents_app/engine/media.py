@@ -1,0 +1,54 @@
+"""What a Content-Type says about the bytes that it labels."""
+
+import codecs
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from email.message import Message
+from typing import Literal, Self
+
+JSON = "application/json"
+FORM = "application/x-www-form-urlencoded"
+MULTIPART = "multipart/form-data"
+
+_NEVER_TEXT = ("audio/", "image/", "video/", "application/pdf")
+
+BodyFormat = Literal["json", "form", "multipart", "text"]
+
+
+@dataclass(frozen=True)
+class MediaType:
+    name: str = ""  # in lower case, and empty where none was given
+    charset: str | None = None
+
+    @classmethod
+    def parse(cls, content_type: str) -> Self:
+        header = Message()
+        header["Content-Type"] = content_type
+        return cls(content_type.partition(";")[0].strip().lower(), header.get_content_charset())
+
+    @property
+    def body_format(self) -> BodyFormat:
+        """How an HTTP tool's arguments are written under this type."""
+        if not self.name or "json" in self.name:
+            return "json"
+        return "form" if self.name == FORM else "multipart" if self.name == MULTIPART else "text"
+
+    def decode(self, data: bytes, fallback_charset: str = "utf-8") -> str:
+        if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            return data.decode("utf-16", "replace")
+        if not data.startswith(codecs.BOM_UTF8):
+            with suppress(LookupError, UnicodeError):
+                return data.decode(self.charset or fallback_charset, "replace")
+        return data.decode("utf-8-sig", "replace")
+
+    def text_of(self, data: bytes) -> str | None:
+        """None if the bytes are not text."""
+        if self.name.startswith(_NEVER_TEXT) and not self.name.endswith("+xml"):
+            return None
+        text = self.decode(data)
+        return None if "\x00" in text[:1000] else text
+
+
+def content_type_in(headers: Mapping[str, str]) -> str | None:
+    return next((value.strip() for name, value in headers.items() if name.lower() == "content-type"), None)
