@@ -12,3 +12,13 @@ def is_shared(key: str) -> bool:
 def lasting(values: Mapping[str, Any]) -> dict[str, Any]:
     """Without the keys that last one turn."""
     return {key: value for key, value in values.items() if not key.startswith("temp:")}
+
+
+def personal(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Only the keys that belong to the session's owner."""
+    return {key: value for key, value in values.items() if key.startswith("user:")}
+
+
+def differing(values: Mapping[str, Any], known: Mapping[str, Any]) -> dict[str, Any]:
+    """Only the keys that `known` lacks, or has with another value."""
+    return {key: value for key, value in values.items() if key not in known or known[key] != value}

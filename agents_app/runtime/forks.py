@@ -4,9 +4,10 @@ from django.utils import timezone
 
 from agents_app.engine import forks
 from agents_app.engine.forks import Edit, Plan
+from agents_app.engine.forks.owners import PersonalData
 from agents_app.engine.people import Refused
 from agents_app.models import Person, Session, TeamVersion
-from agents_app.runtime import accounts, log, sessions
+from agents_app.runtime import accounts, log, memories, sessions, shared
 from agents_app.runtime.worker.performer import Performer
 
 
@@ -31,7 +32,10 @@ def plan(
     ran_on = Performer.load(origin.version.spec).team
     team = Performer.load(version.spec).team if version and version != origin.version else ran_on
     entries = list(log.read(origin.pk))
-    return forks.plan(str(origin.pk), entries, ran_on, team, at, edit, timezone.now(), accounts.name_of(by))
+    name, version = accounts.name_of(by), version or origin.version
+    stored = PersonalData(shared.personal(version, name), memories.personal(version, name)) if by else None
+    owner = accounts.owner_of(origin)
+    return forks.plan(str(origin.pk), entries, ran_on, team, at, edit, timezone.now(), name, owner, stored)
 
 
 def fork(

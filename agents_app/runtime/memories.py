@@ -1,4 +1,4 @@
-"""What delegates with `memory: user` remember across a person's sessions. Forks neither read nor write it."""
+"""What delegates with `memory: user` remember across a person's sessions. A fork adds nothing to it."""
 
 from collections.abc import Iterable, Iterator
 
@@ -7,24 +7,35 @@ from django.db.models import QuerySet
 from agents_app.engine import events
 from agents_app.engine.events import Entry, Exchange
 from agents_app.engine.fold import briefs
+from agents_app.engine.forks.owners import PersonalData, speaks_for_owner
 from agents_app.engine.state import State
-from agents_app.models import Memory, Session
+from agents_app.models import Memory, Session, TeamVersion
 from agents_app.runtime import accounts
+from agents_app.runtime.accounts import owners
 
 
 def news(session: Session, state: State) -> Iterator[events.MemoryRecalled]:
-    """What other sessions have added or cleared. It is logged, so that replay is exact."""
-    if session.source != Session.Source.STARTED:
+    """Takes in other sessions' changes, and undoes a colleague's. Both are logged, for an exact replay."""
+    if not (delegates := _remembering(session.version)):
         return
-    for delegate in (name for name, scope in session.version.spec.memories if scope == "user"):
-        exchanges = recall(session, delegate)
-        if exchanges != state.memories.get(("user", delegate), ()):
+    is_shared = session.source == Session.Source.STARTED
+    own = personal(session.version, accounts.owner_of(session)) if is_shared else {}
+    if owners.has_colleague(session, state):
+        own = owners.after_colleague(session, state, PersonalData(memories=own)).memories
+    elif not is_shared:
+        return
+    for delegate in delegates:
+        if (exchanges := own.get(delegate, ())) != state.memories.get(("user", delegate), ()):
             yield events.MemoryRecalled(delegate=delegate, exchanges=exchanges)
 
 
+def personal(version: TeamVersion, person: str) -> dict[str, tuple[Exchange, ...]]:
+    """What each delegate remembers of this person's sessions."""
+    return {delegate: _latest(_rows(version, person, delegate)) for delegate in _remembering(version)}
+
+
 def recall(session: Session, delegate: str) -> tuple[Exchange, ...]:
-    latest = _rows(session, delegate).order_by("-pk")[: briefs.MOST_EXCHANGES]
-    return tuple(Exchange(request=row.request, answer=row.answer) for row in latest)[::-1]
+    return _latest(_rows(session.version, accounts.owner_of(session), delegate))
 
 
 def store(session: Session, state: State, entries: Iterable[Entry]) -> None:
@@ -32,7 +43,7 @@ def store(session: Session, state: State, entries: Iterable[Entry]) -> None:
         return
     for event in (entry.event for entry in entries):
         if isinstance(event, events.MemoryCleared):
-            _rows(session, event.delegate).delete()
+            _rows(session.version, accounts.owner_of(session), event.delegate).delete()
         elif isinstance(event, events.FrameEnded):
             frame = state.frames[event.frame]
             if frame.terms.memory == "user" and (exchange := briefs.exchange(frame)):
@@ -41,7 +52,7 @@ def store(session: Session, state: State, entries: Iterable[Entry]) -> None:
 
 def _add(session: Session, state: State, delegate: str, exchange: Exchange) -> None:
     owner = accounts.owner_of(session)
-    if not accounts.speaks_for_owner(state, owner):
+    if not speaks_for_owner(state, owner):
         return
     session.memories.create(
         team_id=session.version.team_id,
@@ -50,10 +61,19 @@ def _add(session: Session, state: State, delegate: str, exchange: Exchange) -> N
         request=exchange.request,
         answer=exchange.answer,
     )
-    forgotten = _rows(session, delegate).order_by("-pk").values_list("pk", flat=True)[briefs.MOST_EXCHANGES :]
+    rows = _rows(session.version, owner, delegate)
+    forgotten = rows.order_by("-pk").values_list("pk", flat=True)[briefs.MOST_EXCHANGES :]
     Memory.objects.filter(pk__in=list(forgotten)).delete()
 
 
-def _rows(session: Session, delegate: str) -> QuerySet[Memory]:
-    owner = accounts.owner_of(session)
-    return Memory.objects.filter(team=session.version.team_id, person=owner, delegate=delegate)
+def _remembering(version: TeamVersion) -> list[str]:
+    return [name for name, scope in version.spec.memories if scope == "user"]
+
+
+def _latest(rows: QuerySet[Memory]) -> tuple[Exchange, ...]:
+    latest = rows.order_by("-pk")[: briefs.MOST_EXCHANGES]
+    return tuple(Exchange(request=row.request, answer=row.answer) for row in latest)[::-1]
+
+
+def _rows(version: TeamVersion, person: str, delegate: str) -> QuerySet[Memory]:
+    return Memory.objects.filter(team=version.team_id, person=person, delegate=delegate)

@@ -2,10 +2,14 @@ import pytest
 from django.contrib.auth.hashers import make_password
 from django.test import Client
 
-from agents_app.models import Person, Role
-from agents_app.runtime import wakeups
+from agents_app.models import Person, Role, Session
+from agents_app.runtime import sessions, wakeups
 from agents_app.runtime.accounts import people
+from agents_app.runtime.connections import Models
+from agents_app.runtime.worker.host import Host
 from tests.support.accounts import PASSWORD
+from tests.support.simulation import as_outcome
+from tests.support.teams import say
 
 
 @pytest.fixture
@@ -44,3 +48,36 @@ def browser_of():
         return client
 
     return signed_in
+
+
+class Office:
+    """Runs turns in this process, with `replies` as the model."""
+
+    def __init__(self):
+        self.replies, self.requests, self.host = [], [], Host()
+
+    async def call(self, request, on_progress):
+        self.requests.append(request)
+        return as_outcome(self.replies.pop(0) if self.replies else say("Done."))
+
+    def run(self, session, *replies):
+        self.replies += replies
+        self.host.advance(session.pk).result(60)
+        return Session.objects.get(pk=session.pk)
+
+    def say(self, session, by, *replies, text="Go"):
+        sessions.send(session.pk, text, by=by)
+        return self.run(session, *replies)
+
+    def decide(self, session, by, *replies, approve=True, **fields):
+        pending = Session.objects.get(pk=session.pk).summary["pending"][0]["id"]
+        sessions.decide(session.pk, pending, approve, by=by, **fields)
+        return self.run(session, *replies)
+
+
+@pytest.fixture
+def office(add, monkeypatch):
+    office = Office()
+    monkeypatch.setattr(Models, "call", office.call)
+    yield office
+    office.host.close()

@@ -12,49 +12,14 @@ from agents_app.models import McpServer, Memory, Person, Role, Session, Tool
 from agents_app.runtime import forks, log, sessions, teams, tools
 from agents_app.runtime.accounts import people as accounts
 from agents_app.runtime.accounts import permits
-from agents_app.runtime.connections import Models
-from agents_app.runtime.worker.host import Host
 from tests.support.session_pages import text_of
-from tests.support.simulation import Simulation, as_outcome, sent
+from tests.support.simulation import Simulation, sent
 from tests.support.teams import agent, finish, say, schema, team, tool, use, workflow
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
 PAY = tool("pay", schema(to="string"))
 ASK = tool("check", schema(to="string"), require_confirmation=True)
-
-
-class Office:
-    """Runs turns in this process, with `replies` as the model."""
-
-    def __init__(self):
-        self.replies, self.requests, self.host = [], [], Host()
-
-    async def call(self, request, on_progress):
-        self.requests.append(request)
-        return as_outcome(self.replies.pop(0) if self.replies else say("Done."))
-
-    def run(self, session, *replies):
-        self.replies += replies
-        self.host.advance(session.pk).result(60)
-        return Session.objects.get(pk=session.pk)
-
-    def say(self, session, by, *replies, text="Go"):
-        sessions.send(session.pk, text, by=by)
-        return self.run(session, *replies)
-
-    def decide(self, session, by, *replies, approve=True, **fields):
-        pending = Session.objects.get(pk=session.pk).summary["pending"][0]["id"]
-        sessions.decide(session.pk, pending, approve, by=by, **fields)
-        return self.run(session, *replies)
-
-
-@pytest.fixture
-def office(add, monkeypatch):
-    office = Office()
-    monkeypatch.setattr(Models, "call", office.call)
-    yield office
-    office.host.close()
 
 
 def publish(*agents, tools=(PAY, ASK), **fields):

@@ -49,6 +49,7 @@ class MemoryRecalled(Event):
 
     delegate: str
     exchanges: tuple[Exchange, ...]
+    replaces_shown: bool = False  # also where the delegate is at work, and has been shown its memory already
 
 
 class MemoryCleared(Act):

@@ -14,10 +14,14 @@ class SessionStarted(Event):
 
 
 class StateSet(Event):
-    """Values from outside: given when the session started, or shared by another session."""
+    """Values from outside: given when the session started, or shared by another session.
+
+    The source `owner` sets the `user:` keys to the owner's own, after a colleague's turn or in a fork.
+    """
 
     changes: dict[str, Any]
-    source: Literal["given", "shared"]
+    source: Literal["given", "shared", "owner"]
+    removed: tuple[str, ...] = ()
 
 
 class TurnStarted(Event):
@@ -64,6 +68,7 @@ class Forked(Act):
     edited: bool = False
     caused: tuple[SideEffect, ...] = ()  # what the origin did after `at`, and must not be done again unasked
     earlier_team: dict[str, Any] | None = None  # what the events before this ran on, if not this version
+    new_owner: bool = False  # the events before this ran on another person's `user:` state and memory
 
 
 class BudgetReached(FrameEvent):

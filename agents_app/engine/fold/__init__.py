@@ -27,6 +27,9 @@ def apply(state: State, entry: Entry) -> None:
     handle.registry.get(type(entry.event), handle)(entry.event, state, entry.time)
     if changes := writes(entry.event):
         state.values.update(changes)
+    if isinstance(entry.event, StateSet):
+        for key in entry.event.removed:
+            state.values.pop(key, None)
 
 
 def fold(entries: Iterable[Entry]) -> State:

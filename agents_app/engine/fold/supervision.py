@@ -1,11 +1,12 @@
 from dataclasses import replace
 from datetime import datetime
-from itertools import chain
+from itertools import chain, filterfalse
 
 from agents_app.engine import events
-from agents_app.engine.fold.handlers import handle, open_pending
-from agents_app.engine.state import Closing, Pending, State, Told, Work
-from agents_app.engine.threads import Prompt
+from agents_app.engine.fold import briefs
+from agents_app.engine.fold.handlers import handle, open_pending, subtree
+from agents_app.engine.state import Brief, Closing, Frame, Pending, State, Told, Work
+from agents_app.engine.threads import Background, Item, Prompt
 
 
 @handle.register
@@ -64,9 +65,38 @@ def hook_returned(event: events.HookReturned, state: State, time: datetime) -> N
 @handle.register
 def memory_recalled(event: events.MemoryRecalled, state: State, time: datetime) -> None:
     state.memories["user", event.delegate] = event.exchanges
+    if event.replaces_shown:
+        for frame in state.open_frames.values():
+            if frame.agent == event.delegate and frame.terms.memory == "user":
+                _replace_memory(state, frame)
 
 
 @handle.register
 def memory_cleared(event: events.MemoryCleared, state: State, time: datetime) -> None:
     state.memories = {key: kept for key, kept in state.memories.items() if key[1] != event.delegate}
     state.remote_memories.pop(event.delegate, None)
+
+
+def _replace_memory(state: State, delegate: Frame) -> None:
+    """Its steps have been handed the old memory too, and its own delegates may have it as context."""
+    old = {item.text for item in (delegate.brief or Brief()).background if item.source == "memory"}
+    afresh = events.FrameStarted(
+        frame=delegate.id,
+        agent=delegate.agent,
+        kind=delegate.kind,
+        via="call",
+        terms=events.Terms(memory="user"),
+    )
+    new = (briefs.brief(state, afresh) or Brief()).background
+
+    def is_old(item: Item) -> bool:
+        return isinstance(item, Background) and any(item.text.endswith(text) for text in old)
+
+    for frame in subtree(state, delegate):
+        background, append = frame.brief or Brief()
+        if frame is delegate or any(map(is_old, background)):
+            shown = new if frame is delegate or frame.via == "step" else ()
+            frame.brief = Brief((*shown, *filterfalse(is_old, background)), append)
+            if frame.mode != "chat":  # A chat step has no history of its own.
+                frame.thread.items[:] = (*shown, *filterfalse(is_old, frame.thread.items))
+                frame.thread.starts.clear()  # Trimming counted the items that were there.

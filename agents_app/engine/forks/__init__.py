@@ -6,8 +6,9 @@ from datetime import datetime
 
 from agents_app.engine import events, fold
 from agents_app.engine.events import Entry, SideEffect
-from agents_app.engine.forks import edits, fit
+from agents_app.engine.forks import edits, fit, owners
 from agents_app.engine.forks.edits import Edit
+from agents_app.engine.forks.owners import PersonalData
 from agents_app.engine.forks.reuse import Graft, Recorded, Siblings
 from agents_app.engine.people import Refused
 from agents_app.engine.spec import RUN_SCRIPT
@@ -34,6 +35,7 @@ class Plan:
     reused: list[Entry]  # finished after it, in parallel siblings that the fork cannot affect
     rerun: list[Entry]  # the rest of that turn, which the fork may or may not do again
     repeats: tuple[SideEffect, ...]  # asked before it is done again
+    has_new_owner: bool  # whoever forks gets their own `user:` state and memory, in place of another's
 
 
 def plan(
@@ -45,8 +47,13 @@ def plan(
     edit: Edit | None,
     now: datetime,
     by: str = "",
+    origin_owner: str = "",
+    stored: PersonalData | None = None,
 ) -> Plan:
-    """Keep what came before event `at`, and go on from there with `team`. Raises Refused."""
+    """Keep what came before event `at`, and go on from there with `team`. Raises Refused.
+
+    Where accounts exist, `stored` is what the team keeps for the person who forks.
+    """
     if not 1 <= at <= len(log) + 1:
         raise Refused(f"The session has {len(log):,} events, so it cannot be forked at {at}.", "at")
     at = edits.source(log, at) if edit else at
@@ -66,6 +73,16 @@ def plan(
         entries += _openers(state, log)
     taken = len(entries)
 
+    # What is kept is another person's if the origin is, or if the origin took it over in a later fork.
+    has_new_owner = stored is not None and (
+        by != origin_owner or any(fork.new_owner for seq, fork in whole.forks.items() if seq > taken)
+    )
+    if stored is not None:
+        own = stored if has_new_owner else PersonalData.in_log(entries, by)
+        if handover := owners.hand_over(state, own, has_new_owner):
+            entries += [fold.record(state, event, entries[-1].time) for event in handover]
+            siblings = Siblings()  # Their later work rests on what has just been replaced.
+
     recorded = Recorded.read(log, taken, ran_on, siblings)
     graft = Graft(team, state, siblings, recorded, entries[-1].time)
     entries += graft.grow()
@@ -79,6 +96,7 @@ def plan(
         edited=edit is not None,
         caused=repeats,
         earlier_team=earlier.document() if is_new_team else None,
+        new_owner=has_new_owner,
     )
     entries.append(fold.record(state, closing, now))
     if is_new_team:
@@ -90,6 +108,7 @@ def plan(
         reused=[start for start in recorded.unfinished if start.seq in graft.reused],
         rerun=[start for start in left if start.seq <= _end_of_turn(log, taken)],
         repeats=repeats,
+        has_new_owner=has_new_owner,
     )
 
 

@@ -3,7 +3,6 @@
 from django.conf import settings
 from django.http import HttpRequest
 
-from agents_app.engine.state import State
 from agents_app.models import Person, Role, Session
 
 
@@ -33,8 +32,3 @@ def owner_of(session: Session) -> str:
     if session.owner_id or session._state.adding:
         return name_of(session.owner)
     return Person.objects.filter(sessions=session).values_list("username", flat=True).first() or ""
-
-
-def speaks_for_owner(state: State, owner: str) -> bool:
-    """Whether the turn may change what is kept for the owner. One that a colleague has steered may not."""
-    return not state.turns or state.turn.voices <= {owner, ""}

@@ -89,7 +89,7 @@ def index(request: HttpRequest) -> HttpResponse:
 def _session(request: HttpRequest, name: str) -> Session | None:
     if not (given := request.GET.get(name)):
         return None
-    found = Session.objects.select_related("version__team").defer("state")
+    found = Session.objects.select_related("version__team", "owner").defer("state")
     session = found.filter(pk=pk).first() if (pk := rows.parse_id(given)) else None
     if session is None:
         messages.error(request, f"Session {name.upper()} does not exist. It may have been deleted.")

@@ -20,9 +20,9 @@ STATUSES: dict[str, tuple[str, Tone]] = {
 
 
 def small(sessions: QuerySet[Session]) -> QuerySet[Session]:
-    """With their teams' names, and without the columns that can be large."""
-    return sessions.select_related("version__team").only(
-        *("title", "source", "origin", "status", "updated", "summary"),
+    """With the names of their teams and owners, and without the columns that can be large."""
+    return sessions.select_related("version__team", "owner").only(
+        *("title", "source", "origin", "status", "updated", "summary", "owner__username"),
         *("version__number", "version__team__name", "version__team__deleted"),
     )
 

@@ -127,10 +127,11 @@ def plan(request: HttpRequest, session: Session, at: int) -> HttpResponse:
     try:
         if not form.is_valid():
             raise Refused(" ".join(str(error) for errors in form.errors.values() for error in errors))
-        planned = forks.plan(session, at, form.edit, form.chosen_version)
+        planned = forks.plan(session, at, form.edit, form.chosen_version, by=person_of(request))
     except Refused as refusal:
         context["refusal"] = str(refusal)
     else:
+        context["has_new_owner"] = planned.has_new_owner
         context["kept"] = _tally(planned.kept)
         context["reused"], context["rerun"] = _by_agent(planned.reused), _by_agent(planned.rerun)
         context["repeats"] = [f"{effect.tool}({gist(effect.arguments or '')})" for effect in planned.repeats]

@@ -65,6 +65,9 @@ def _totals(scene: Scene) -> list[str]:
     totals = [count(usage.model_calls, "call")]
     if usage.tokens:
         totals.append(count(usage.tokens, "token"))
+    if usage.cached_tokens and usage.input_tokens:
+        percent = min(100, 100 * usage.cached_tokens // usage.input_tokens)
+        totals.append(f"{percent or '<1'}% of input cached")
     if usage.cost is not None:
         limit = scene.spec.limits.cost
         allowed = f" of {dollars(scene.state.approved_cost + limit)}" if limit else ""

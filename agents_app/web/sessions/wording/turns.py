@@ -10,6 +10,12 @@ from agents_app.web.sessions.wording.base import (
     sentence,
 )
 
+STATE_SOURCES = {
+    "given": "State was given at the start.",
+    "shared": "State was shared by another session.",
+    "owner": "The user: keys were set to those of the session’s owner.",
+}
+
 
 @describe.register
 def session_started(event: events.SessionStarted, seq: int, moment: Moment) -> Lines:
@@ -18,8 +24,9 @@ def session_started(event: events.SessionStarted, seq: int, moment: Moment) -> L
 
 @describe.register
 def state_set(event: events.StateSet, seq: int, moment: Moment) -> Lines:
-    source = "given at the start" if event.source == "given" else "shared by another session"
-    yield sentence(f"State was {source}.", FINE, detail=gist(event.changes))
+    changes = [gist(event.changes)] if event.changes else []
+    removals = [f"removed {gist(', '.join(event.removed))}"] if event.removed else []
+    yield sentence(STATE_SOURCES[event.source], FINE, detail="; ".join(changes + removals))
 
 
 @describe.register
@@ -61,6 +68,8 @@ def worker_lost(event: events.WorkerLost, seq: int, moment: Moment) -> Lines:
 def forked(event: events.Forked, seq: int, moment: Moment) -> Lines:
     team = " It goes on with another version of the team." if event.earlier_team else ""
     why = f"What is marked as reused came from the origin, and was not paid for again.{team}"
+    if event.new_owner:
+        why += f" From here on it has {event.by}’s own user: state and memory."
     did = "edited and forked" if event.edited else "forked"
     yield sentence(
         f"{event.by} {did} the session here." if event.by else "The fork begins here.", ALWAYS, "busy", why

@@ -1,0 +1,40 @@
+"""Keeping what a colleague writes in a session out of its owner's later turns."""
+
+from collections.abc import Iterator
+
+from agents_app.engine import events
+from agents_app.engine.events import Entry
+from agents_app.engine.forks import owners
+from agents_app.engine.forks.owners import PersonalData
+from agents_app.engine.state import State
+from agents_app.models import Event, Session
+from agents_app.runtime import accounts
+
+
+def has_colleague(session: Session, state: State) -> bool:
+    """Whether someone other than the owner has had a say in the latest turn."""
+    if owners.speaks_for_owner(state, ""):  # Nobody is named, as in local mode, which spares a query.
+        return False
+    return not owners.speaks_for_owner(state, accounts.owner_of(session))
+
+
+def after_colleague(session: Session, state: State, stored: PersonalData) -> PersonalData:
+    """What the session should go on with, when a colleague has had a say in its latest turn.
+
+    That is the owner's own data. A turn that merely resumes, as after an approval, also keeps what it has
+    written since the latest person to speak in it took over.
+    """
+    if session.source != Session.Source.STARTED:  # A fork stores nothing outside its log.
+        stored = PersonalData.in_log(_entries(session, 0, state.seq), accounts.owner_of(session))
+    if not state.in_turn:
+        return stored
+    prompt = state.turn.prompt
+    later = [entry.event for entry in _entries(session, prompt.seq, state.seq)]
+    start = max(place for place, event in enumerate(later) if isinstance(event, events.TurnStarted))
+    return stored.with_work(state, owners.since_speaker_changed(prompt.by, later[start:]))
+
+
+def _entries(session: Session, after: int, until: int) -> Iterator[Entry]:
+    # Not through `runtime.log`, which imports the modules that call this one.
+    for row in Event.objects.filter(session=session, seq__gt=after, seq__lte=until).order_by("seq"):
+        yield Entry(row.seq, row.time, row.agent or None, events.parse(row.type, row.payload))
