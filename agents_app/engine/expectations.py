@@ -17,7 +17,9 @@ def result_schemas(team: Team, frame: Frame) -> list[Schema]:
 
 def offers(team: Team, frame: Frame) -> dict[str, Offer]:
     wanted = result_schemas(team, frame) if frame.mode == "task" else []
-    return team.offers(team.agent(frame.agent), frame.mode, wanted[0] if wanted else None)
+    offered = team.offers(team.agent(frame.agent), frame.mode, wanted[0] if wanted else None)
+    # A step of a workflow that works apart has the mode `chat`, but no person to ask.
+    return {name: o for name, o in offered.items() if o.action != "ask" or frame.is_in_conversation}
 
 
 def entry_schemas(team: Team, step: AgentSpec) -> list[Schema]:

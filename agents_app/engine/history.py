@@ -4,6 +4,7 @@ import re
 from collections.abc import Container, Iterator
 
 from agents_app.engine.effects import AnsweredCall, AssistantMessage, Message, UserMessage
+from agents_app.engine.events import ModelCalled
 from agents_app.engine.fold.briefs import request_text
 from agents_app.engine.spec import AgentSpec
 from agents_app.engine.state import Frame
@@ -12,25 +13,44 @@ from agents_app.engine.threads import Background, Call, Item, Prompt, Round, Ste
 
 NOTE = "[Retinue]"
 YOUR_TURN = f"{NOTE} It is your turn again."
+BLOCKED_START = UserMessage(f"{NOTE} The message that began this was blocked by a guard.", 0)
 
 _NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]")
 
 
 def messages(
-    agent: AgentSpec, frame: Frame, length: int, warning: str = "", spared: Container[Item] = ()
+    agent: AgentSpec,
+    frame: Frame,
+    length: int,
+    request: ModelCalled | None = None,
+    spared: Container[Item] = (),
 ) -> tuple[Message, ...]:
-    """The history of the first `length` items of the frame's thread."""
-    shown = [
-        message for _, item in visible(agent, frame, length, spared) for message in _messages(item, frame)
-    ]
-    if not (shown and isinstance(shown[0], UserMessage)):
-        shown.insert(0, UserMessage(f"{NOTE} The message that began this was blocked by a guard.", 0))
-    if warning:
-        shown.append(UserMessage(f"{NOTE} {warning}", 0))
+    """The history of the first `length` items of the frame's thread, closed by the notes of `request`."""
+    shown: list[Message] = []
+    for _, item in visible(agent, frame, length, spared):
+        if isinstance(item, Round) and _is_kept_whole(item, frame):
+            _close_request(shown, item.request)
+        shown += _messages(item, frame)
+    if shown and not isinstance(shown[0], UserMessage):
+        shown.insert(0, BLOCKED_START)
+    _close_request(shown, request)
+    return tuple(shown)
+
+
+def _close_request(shown: list[Message], request: ModelCalled | None) -> None:
+    """Add what Retinue says after a history. Later histories repeat it, so that each extends the last."""
+    if not shown:
+        shown.append(BLOCKED_START)
+    if request and (said := " ".join(filter(None, [request.note, request.warning]))):
+        shown.append(UserMessage(f"{NOTE} {said}", 0))
     # Providers take a closing assistant message as text to be continued, or refuse it.
     if isinstance(last := shown[-1], AssistantMessage) and not last.calls:
         shown.append(UserMessage(YOUR_TURN, 0))
-    return tuple(shown)
+
+
+def _is_kept_whole(item: Round, frame: Frame) -> bool:
+    """Whether the agent's own reply stays in its history with its notes, even if it was sent back."""
+    return item.agent == frame.agent and bool(item.request and item.request.history_version > 1)
 
 
 def visible(
@@ -39,7 +59,11 @@ def visible(
     """The items that this frame may see, each with its place in the thread."""
     items = list(enumerate(frame.thread.items[:length]))
     if agent.include_contents == "none" and frame.mode == "chat":
-        own = [(place, item) for place, item in items if isinstance(item, Round) and item.frame == frame.id]
+        own = [
+            (place, item)
+            for place, item in items
+            if isinstance(item, Round | Prompt) and item.frame == frame.id
+        ]
         items = [(-1, Prompt(0, cut(request_text(frame.input)))), *own]
     else:
         items = [(place, item) for place, item in items if may_see(frame, item) or item in spared]
@@ -79,14 +103,18 @@ def cut_point(agent: AgentSpec, frame: Frame, budget: int) -> tuple[int, int] | 
 
 
 def may_see(frame: Frame, item: Item) -> bool:
-    if isinstance(item, Prompt | Background):
-        return not (isinstance(item, Prompt) and item.blocked)
-    if isinstance(item, Round) and item.frame != frame.id and not item.stands:
+    if isinstance(item, Background):
+        return True
+    if isinstance(item, Prompt) and item.blocked:
         return False
+    if isinstance(item, Round) and item.frame != frame.id and not item.stands:
+        was_sent_back = item.reply.miss and _is_kept_whole(item, frame)
+        if not was_sent_back:
+            return False
     return not is_in_other_branch(frame, item)
 
 
-def is_in_other_branch(frame: Frame, item: Round | StepResult) -> bool:
+def is_in_other_branch(frame: Frame, item: Prompt | Round | StepResult) -> bool:
     return any(frame.branches.get(parallel, branch) != branch for parallel, branch in item.branches.items())
 
 

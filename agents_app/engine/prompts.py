@@ -8,7 +8,7 @@ from agents_app.engine import placeholders
 from agents_app.engine.effects import ToolDefinition
 from agents_app.engine.skills import briefing, locks
 from agents_app.engine.spec import DISPATCH, FINISH_TASK, TRANSFER, AgentSpec, Mode, Schema
-from agents_app.engine.team import Team, transfer_targets, without
+from agents_app.engine.team import Offer, Team, transfer_targets, without
 from agents_app.engine.text import to_json
 
 TASK = (
@@ -20,9 +20,16 @@ SHARED = 'Messages that start with "[From agent" report what other agents did. T
 
 
 def system_prompt(
-    team: Team, agent: AgentSpec, mode: Mode, values: Mapping[str, Any], result_schemas: list[Schema]
+    team: Team,
+    agent: AgentSpec,
+    mode: Mode,
+    values: Mapping[str, Any],
+    result_schemas: list[Schema],
+    offered: Mapping[str, Offer],
 ) -> str:
-    parts = [placeholders.fill(agent.instruction, values), *_briefing(team, agent, mode, result_schemas)]
+    can_ask = any(offer.action == "ask" for offer in offered.values())
+    added = _briefing(team, agent, mode, result_schemas, can_ask)
+    parts = [placeholders.fill(agent.instruction, values), *added]
     return "\n\n".join(part for part in parts if part.strip())
 
 
@@ -35,18 +42,18 @@ def preview(team: Team, agent_name: str) -> tuple[str, tuple[ToolDefinition, ...
     spec, agent = team.spec, team.agent(agent_name)
     is_placed = agent_name == spec.root or agent_name in spec.parents
     mode: Mode = (agent.mode or "chat") if is_placed else "single_turn"
-    system = system_prompt(
-        team, agent, mode, spec.state, [agent.output_schema] if agent.output_schema else []
-    )
     locked = locks.closed(team.skills_of(agent_name), lambda skill: 0)
     offered = without(team.offers(agent, mode, agent.output_schema), locked)
+    result_schemas = [agent.output_schema] if agent.output_schema else []
+    system = system_prompt(team, agent, mode, spec.state, result_schemas, offered)
     return system, tuple(offer.definition for offer in offered.values())
 
 
-def _briefing(team: Team, agent: AgentSpec, mode: Mode, result_schemas: list[Schema]) -> Iterator[str]:
+def _briefing(
+    team: Team, agent: AgentSpec, mode: Mode, result_schemas: list[Schema], can_ask: bool
+) -> Iterator[str]:
     yield f'You are the agent "{agent.name}". {agent.description}'.strip()
-    if agent.skills:
-        yield briefing.catalogue(team.skills_of(agent.name))
+    yield from briefing.introduction(team.skills_of(agent.name), team.scripts, can_ask)
     yield from _delegates(team, agent)
     if mode == "task":
         yield TASK

@@ -20,7 +20,7 @@ def judge(team: Team, state: State, frame: Frame, reply: ModelReply) -> Event:
     # Cleaned first, or a NUL inside a match would hide it from a guard and then be dropped.
     reply = _cleaned(reply, offers(team, frame) if reply.calls else ())
     if reply.guarded != "block" and (watching := team.spec.guards_of(frame.agent, "output")):
-        reply = guards.censor(watching, reply)
+        reply = guards.censor(watching, reply, release.output_tools(team, frame))
     miss, missed_by = _miss(team, state, frame, reply)
     held = not miss and release.must_hold(team, frame, reply)
     is_unanswerable = frame.mode == "task" and frame.steps_left == 1 and not reply.calls
@@ -63,7 +63,7 @@ def _miss(team: Team, state: State, frame: Frame, reply: ModelReply) -> tuple[st
         return None, None
     if objection := policy.objection(team.agent(frame.agent), state):
         return objection, "policy"
-    if objection := jobs.objection(team, state, frame, reply.text):
+    if objection := jobs.objection(team, frame, reply.text):
         return objection, "skill"
     return conform(result_schemas(team, frame), reply.text)[1], None
 

@@ -23,7 +23,9 @@ from agents_app.engine.spec import (
     no_parameters,
 )
 
-Action = Literal["tool", "single_turn", "task", "dispatch", "load", "phase", "transfer", "finish", "exit"]
+Action = Literal[
+    "tool", "single_turn", "task", "dispatch", "load", "phase", "transfer", "finish", "exit", "ask"
+]
 
 REQUEST = "What it is to do, in full sentences with every detail. It cannot see this conversation."
 
@@ -97,6 +99,8 @@ class Team:
             yield from delegations
         if mode == "chat" and (targets := transfer_targets(self.spec, agent)):
             yield _transfer(targets)
+        if mode == "chat" and any(skill.rules.strict for skill in self.skills_of(agent.name)):
+            yield _ASK_USER
         if mode == "task":
             parameters = _as_object(result_schema or _one_text("result", "The outcome, complete in itself."))
             yield Offer(
@@ -137,6 +141,7 @@ def possible_holders(spec: TeamSpec) -> list[str]:
 
 
 _EXIT_LOOP = Offer("exit", ToolDefinition(EXIT_LOOP, "End the loop, once its work is done.", no_parameters()))
+_ASK_USER = Offer("ask", skill_tools.ASK)
 
 
 def _tool(tool: BaseTool) -> Offer:

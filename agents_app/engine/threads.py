@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 from agents_app.engine.coercion import parse_json
-from agents_app.engine.events import HookReturned, LoggedCall, ModelReplied, SkillStep
+from agents_app.engine.events import HookReturned, LoggedCall, ModelCalled, ModelReplied, SkillStep
 from agents_app.engine.spec import HookPoint
 from agents_app.engine.text import as_text, to_json
 
@@ -40,6 +40,9 @@ class Call:
     result: Any = None
     error: str | None = None
     started_with: Any = None
+    ran_at: int = 0  # the seq at which it started or took effect; 0 if it did neither
+    approved_with: dict[str, Any] | None = None  # the arguments that the person approved
+    question: str = ""
     skill: SkillStep | None = None
     hooked: dict[HookPoint, HookReturned] = field(default_factory=dict)
     review: tuple[HookPoint, str] | None = None  # the hook that has yet to see its result, and whose it is
@@ -103,6 +106,8 @@ class Prompt:
     text: str
     blocked: bool = False
     by: str = ""  # who answers for the turn that it starts
+    frame: int = 0  # the frame whose question it answers
+    branches: Branches = field(default_factory=dict)  # that frame's
 
 
 @dataclass(eq=False)
@@ -125,6 +130,7 @@ class Round:
     reply: ModelReplied
     calls: list[Call]
     is_held: bool = False
+    request: ModelCalled | None = None  # None for a tool step or a remote member
 
     @property
     def is_complete(self) -> bool:
@@ -172,14 +178,33 @@ def as_background(item: Item) -> str:
     return f"[It was told] {item.text}" if isinstance(item, Prompt | Background) else item.quoted
 
 
+@dataclass(frozen=True)
+class Job:
+    """One use of a skill by an agent, from loading it to the answer that ends it."""
+
+    since: int  # the seq of the reply or the event that started it
+    phases: tuple[str, ...]
+    done: int
+    is_strict: bool
+
+
 @dataclass(eq=False)
 class Thread:
     items: list[Item] = field(default_factory=list)
     starts: dict[str, int] = field(default_factory=dict)  # per agent, where trimming has moved its start
-    jobs: dict[tuple[str, str], SkillStep] = field(default_factory=dict)  # per agent and skill, its latest
+    jobs: dict[tuple[str, str], Job] = field(default_factory=dict)  # those that are open, by agent and skill
+
+    def advance_job(self, agent: str, step: SkillStep, seq: int) -> None:
+        earlier = self.jobs.get((agent, step.skill))
+        self.jobs[agent, step.skill] = Job(
+            earlier.since if earlier else seq, step.phases, step.done, step.strict
+        )
 
     def end_jobs(self, agent: str | None = None) -> None:
         """Skills with no phase left start afresh: one agent's, or everyone's."""
-        for key, step in list(self.jobs.items()):
-            if step.done == len(step.phases) and agent in (None, key[0]):
+        for key, job in list(self.jobs.items()):
+            if job.done == len(job.phases) and agent in (None, key[0]):
                 del self.jobs[key]
+
+    def end_strict_jobs(self) -> None:
+        self.jobs = {key: job for key, job in self.jobs.items() if not job.is_strict}

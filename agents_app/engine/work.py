@@ -53,7 +53,7 @@ def effect(spec: TeamSpec, state: State, work: Work) -> Effect:
         agent=frame.agent,
         model=started.model,
         system=state.texts[started.system],
-        messages=history.messages(agent, frame, work.history_length, started.warning, work.blocked_since),
+        messages=history.messages(agent, frame, work.history_length, started, work.blocked_since),
         tools=tuple(ToolDefinition(**tool) for tool in json.loads(state.texts[started.tools])),
         delay=started.delay,
         streams=started.streams,

@@ -41,6 +41,11 @@ PHASES = [
 SKILLS = [
     carry(files("errand", {"phases": PHASES})),
     carry(files("brief", {"phases": PHASES[1:], "output": {"schema": SCORE}}, {"notes.md": "Notes."})),
+    carry(
+        files(
+            "form", {"preload": True, "strict": True, "phases": [{**PHASES[0], "confirm": True}, PHASES[2]]}
+        )
+    ),
 ]
 
 seeds = st.integers(0, 2**32)
@@ -106,7 +111,9 @@ class _Grower:
             member["output_schema"] = SCORE
         if self.one_in(3):
             can_ask = not depth or member.get("mode") == "task"
-            member["skills"] = self.pick([["errand"], ["errand", "brief"]]) if can_ask else ["brief"]
+            member["skills"] = (
+                self.pick([["errand"], ["errand", "brief"], ["form"]]) if can_ask else ["brief"]
+            )
         below = range(self.pick(range(0 if depth else 1, 4 - depth)))
         if member.get("mode") == "task":
             member["agent_tools"] = [self.member(depth + 1, [None]) for _ in below]

@@ -32,6 +32,8 @@ def _of_a_guard(event: events.FrameEvent, name: str) -> str:
             return "redacted part of what it was sent"
         case events.ToolStarted(redacted=True):
             return f"redacted part of the arguments of {name}"
+        case events.ApprovalRequested(breaks_checkpoint=True):
+            return ""
         # Only a guard and a skill give a reason for asking.
         case events.ApprovalRequested(text=str(reason)) if name not in (COMPLETE_PHASE, RUN_SCRIPT):
             return f"asked you{name and f' about {name}'}: {reason}"

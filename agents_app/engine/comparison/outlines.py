@@ -144,7 +144,7 @@ def _facts(event: events.FrameEvent, moment: Moment) -> Iterator[tuple[str, str]
                 yield "Said", event.text
             if event.calls:
                 yield "Calls", "\n".join(sorted(_spelled(moment.calls[call.id][1]) for call in event.calls))
-        case events.RemoteReplied() if event.text:
+        case events.RemoteReplied() | events.QuestionAsked() if event.text:
             yield "Said", event.text
         case events.CallPrepared():
             yield "Calls", _spelled(moment.calls[event.call.id][1])

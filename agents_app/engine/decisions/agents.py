@@ -4,6 +4,7 @@ from agents_app.engine import events
 from agents_app.engine.decisions import attempts, calls, endings
 from agents_app.engine.events import Event
 from agents_app.engine.expectations import conform, result_schemas
+from agents_app.engine.skills import jobs
 from agents_app.engine.state import ANSWER, Frame, State
 from agents_app.engine.supervision import hooks, release
 from agents_app.engine.team import Team
@@ -26,7 +27,7 @@ def decide(team: Team, state: State, frame: Frame) -> Event | None:
     if any(call.busy for call in frame.calls):  # A hook has its result.
         return None
     if not (frame.calls or frame.round.reply.miss):
-        return _answer(team, frame, frame.round.reply)
+        return jobs.end(team, frame) or _answer(team, frame, frame.round.reply)
     return (
         calls.take_control(team, state, frame) or _give_up(team, frame) or attempts.decide(team, state, frame)
     )

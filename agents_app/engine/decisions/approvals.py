@@ -6,6 +6,7 @@ from typing import Any
 from agents_app.engine import events
 from agents_app.engine.decisions import endings
 from agents_app.engine.events import ApprovalKind, Event, SideEffect
+from agents_app.engine.skills import checkpoints
 from agents_app.engine.spec import Guard
 from agents_app.engine.state import Frame, State
 from agents_app.engine.supervision import screening
@@ -26,9 +27,14 @@ def decide(
     if call.decision and not call.decision.approved:
         error = _rejection(call, screening.reason(team.spec, frame, call.decision))
         return events.CallFinished(frame=frame.id, call=call.id, error=error)
-    offer = replace(offer, needs_approval=True) if guard else offer
+    unapproved = checkpoints.objection(team, frame, call, offer, arguments)
+    offer = replace(offer, needs_approval=True) if guard or unapproved else offer
     if kind := _question(team, state, call, offer, arguments):
-        reasons = [offer.reason, (guard.message or "A guard asks for your approval.") if guard else None]
+        reasons = [
+            offer.reason,
+            unapproved,
+            (guard.message or "A guard asks for your approval.") if guard else None,
+        ]
         return events.ApprovalRequested(
             frame=frame.id,
             kind=kind,
@@ -36,6 +42,7 @@ def decide(
             arguments=arguments,
             parameters=offer.definition.parameters,
             text="\n\n".join(filter(None, reasons)) or None,
+            breaks_checkpoint=bool(unapproved),
         )
     return None
 
@@ -49,8 +56,8 @@ def _question(
         return "repeat"
     if call.decision or call.lost:
         return None
-    if offer.action == "transfer":
-        return "approval" if team.agent(arguments["agent_name"]).require_confirmation else None
+    if offer.action == "transfer" and team.agent(arguments["agent_name"]).require_confirmation:
+        return "approval"
     return "approval" if offer.needs_approval else None
 
 

@@ -24,6 +24,8 @@ UNCUTTABLE = "No more history can be left out: it needs a shorter message, or a 
 
 
 def decide(team: Team, state: State, frame: Frame) -> Event | None:
+    if event := jobs.end(team, frame) or jobs.preload(team, frame):
+        return event
     agent = team.agent(frame.agent)
     for model in team.models_for(agent):
         failures = [failure for name, failure in frame.failures if name == model]
@@ -51,7 +53,7 @@ def _call(team: Team, state: State, frame: Frame, model: str, failures: list[Mod
         return event
     offered = without(offered, {*policy.withdrawn(agent, state, frame, offered), *jobs.locked(team, frame)})
     values = prompts.with_now(state.values, state.turn.now)
-    system = prompts.system_prompt(team, agent, frame.mode, values, result_schemas(team, frame))
+    system = prompts.system_prompt(team, agent, frame.mode, values, result_schemas(team, frame), offered)
     if note := hooks.value(frame, "before_model"):
         system = f"{system}\n\n{note}"
     definitions = (offer.definition for offer in offered.values())
@@ -72,6 +74,8 @@ def _call(team: Team, state: State, frame: Frame, model: str, failures: list[Mod
             key: text for key, text in ((system_hash, system), (tools_hash, tools)) if key not in state.texts
         },
         warning=_warning(team, state, frame, TRANSFER in offered),
+        note=jobs.restart_note(team, frame),
+        history_version=2,
         attempt=len(failures) + 1,
         delay=_backoff(failures),
         streams=release.may_stream(team, state, frame),

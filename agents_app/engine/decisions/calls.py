@@ -1,4 +1,4 @@
-"""The calls of one reply: checked, approved and run in three waves."""
+"""The calls of one reply: checked, approved and run in waves."""
 
 from dataclasses import replace
 from typing import Any
@@ -14,7 +14,7 @@ from agents_app.engine.supervision import guards, hooks, policy
 from agents_app.engine.team import Action, Offer, Team
 from agents_app.engine.threads import Call
 
-AT_ONCE, IN_TURN, CONTROL = range(3)
+AT_ONCE, IN_TURN, CONTROL, QUESTIONS = range(4)
 WAVES: dict[Action, int] = {
     "tool": AT_ONCE,
     "single_turn": AT_ONCE,
@@ -24,7 +24,9 @@ WAVES: dict[Action, int] = {
     "transfer": CONTROL,
     "finish": CONTROL,
     "exit": CONTROL,
+    "ask": QUESTIONS,  # last, because an agent that hands over control cannot wait for an answer
 }
+ASKED = "The person was asked. Their answer is the next message."
 
 
 def new_id(state: State, offset: int = 0) -> str:
@@ -51,6 +53,8 @@ def step(team: Team, state: State, frame: Frame, call: Call, offered: dict[str, 
     offer = intents.target(call, offered)
     assert offer
     agent, given = team.agent(frame.agent), intents.arguments(call, offer)
+    if offer.action == "ask":
+        return _question(team, frame, call, given["question"])
     if wave_of(call, offered) == CONTROL:
         waiting = approvals.decide(team, state, frame, call, offer, given)
         return waiting or _accept(team, state, frame, call, offer)
@@ -89,10 +93,11 @@ def wave_of(call: Call, offered: dict[str, Offer]) -> int:
 
 
 def take_control(team: Team, state: State, frame: Frame) -> Event | None:
-    """Carry out the reply's transfer, finish_task or exit_loop, now that every call has its result."""
+    """Carry out the reply's transfer, finish_task, exit_loop or ask_user, once every call has its result."""
     call = refusals.accepted_control(frame)
     if call is None:
-        return None
+        questions = dict.fromkeys(each.question for each in frame.calls if each.question)
+        return events.QuestionAsked(frame=frame.id, text="\n\n".join(questions)) if questions else None
     if call.name == EXIT_LOOP:
         loop = refusals.nearest_loop(frame)
         assert loop
@@ -118,6 +123,20 @@ def _accept(team: Team, state: State, frame: Frame, call: Call, offer: Offer) ->
             reason=f"The agents kept passing the turn on: its limit is {limit} transfers."
         )
     return events.CallFinished(frame=frame.id, call=call.id, result={"ok": True})
+
+
+def _question(team: Team, frame: Frame, call: Call, text: str) -> Event:
+    """The person reads a question as they would a reply, so the hook that checks replies checks it too."""
+    if called := hooks.due(team.agent(frame.agent), frame, "after_model", call, arguments={"question": text}):
+        return called
+    if (changed := hooks.value(call, "after_model")) is not None:
+        watching = team.spec.guards_of(frame.agent, "output")
+        if guards.bars(watching, changed):
+            return refusals.error(frame, call, guards.BLOCKED["output"], by="guard")
+        text = guards.redacted(watching, changed)
+    if not text.strip():
+        return refusals.error(frame, call, "Not asked: the question is empty.")
+    return events.CallFinished(frame=frame.id, call=call.id, result=ASKED, question=text)
 
 
 def _delegation(

@@ -29,12 +29,12 @@ def decide(team: Team, state: State, frame: Frame, call: Call, offered: dict[str
         return error(frame, call, reason, by="limit")
     if returned := hooks.objection(call):
         return error(frame, call, f"Not run: {returned.error}", by="hook")
-    if reason := _against_skills(team, state, frame, call, offer):
+    if reason := _against_skills(team, frame, call, offer):
         return error(frame, call, reason, by="skill", miss=offer.action == "finish")
     if miss := _miss(team, frame, call, offer, offered[call.name]):
         counts = offer.is_delegation or offer.action in ("finish", "phase")
         return error(frame, call, f"Not run: {miss}", miss=counts)
-    if call.name in CONTROLS and (first := accepted_control(frame)):
+    if (call.name in CONTROLS or offer.action == "ask") and (first := accepted_control(frame)):
         return error(frame, call, f"Ignored: your earlier call to {first.name} takes effect.")
     if offer.action == "exit" and not nearest_loop(frame):
         return error(frame, call, "You are not inside a loop.")
@@ -82,14 +82,14 @@ def _not_offered(team: Team, frame: Frame, call: Call, offered: dict[str, Offer]
     )
 
 
-def _against_skills(team: Team, state: State, frame: Frame, call: Call, offer: Offer) -> str | None:
+def _against_skills(team: Team, frame: Frame, call: Call, offer: Offer) -> str | None:
     """Why the agent's skills do not allow a call. What is merely malformed is left to its parameters."""
     if isinstance(call.parsed, ValueError):
         return None
     arguments = intents.arguments(call, offer)
     if offer.action == "finish":
         is_plain = arguments.keys() == {"result"}
-        return jobs.objection(team, state, frame, arguments["result"] if is_plain else arguments)
+        return jobs.objection(team, frame, arguments["result"] if is_plain else arguments)
     locked = jobs.locked(team, frame)
     # A phase may lock one delegate, or the dispatcher and all behind it.
     lock = locked.get(offer.name) or locked.get(call.name)

@@ -4,7 +4,14 @@ Stored logs outlive releases: add events and fields with defaults, but never ren
 """
 
 from agents_app.engine.events.base import TYPES, Act, Entry, Event, FrameEvent, Refuser
-from agents_app.engine.events.calls import CallFinished, CallPrepared, SkillStep, ToolStarted
+from agents_app.engine.events.calls import (
+    CallFinished,
+    CallPrepared,
+    SkillJobEnded,
+    SkillPreloaded,
+    SkillStep,
+    ToolStarted,
+)
 from agents_app.engine.events.codec import decode, encode, flatten, parse
 from agents_app.engine.events.frames import (
     ApprovalKind,
@@ -94,6 +101,8 @@ __all__ = [
     "RetryRequested",
     "SessionStarted",
     "SideEffect",
+    "SkillJobEnded",
+    "SkillPreloaded",
     "SkillStep",
     "StateSet",
     "Status",

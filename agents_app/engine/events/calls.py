@@ -1,4 +1,4 @@
-"""The calls in a reply, from start to result."""
+"""The calls in a reply, from start to result, and what they do with skills."""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -34,6 +34,7 @@ class SkillStep:
     tokens: int = 0  # about how many were sent; none where the model still had the text
     phases: tuple[str, ...] = ()
     done: int = 0
+    strict: bool = False  # the agent cannot leave this job by answering, so Stop ends it
 
 
 class CallFinished(FrameEvent):
@@ -44,3 +45,16 @@ class CallFinished(FrameEvent):
     miss: bool = False  # the arguments failed an agent's input or output schema
     refused_by: Refuser | None = None
     skill: SkillStep | None = None
+    question: str = ""  # what an ask_user call puts to the person, once the reply's other calls have finished
+
+
+class SkillPreloaded(FrameEvent):
+    """A job starts without the model asking for it. The skill's instructions are in the system prompt."""
+
+    skill: SkillStep
+
+
+class SkillJobEnded(FrameEvent):
+    """A chat agent's job is over though it has not completed the last phase, and its tools lock again."""
+
+    skill: str

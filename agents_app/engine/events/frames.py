@@ -54,7 +54,9 @@ class ResultShown(FrameEvent):
 
 
 class QuestionAsked(FrameEvent):
-    """A task's latest reply waits for an answer."""
+    """The agent's latest reply waits for an answer."""
+
+    text: str = ""  # only from ask_user; a task's question is the text of its reply
 
 
 class ApprovalRequested(FrameEvent):
@@ -63,4 +65,5 @@ class ApprovalRequested(FrameEvent):
     arguments: dict[str, Any] | None = None
     parameters: Schema | None = None  # what edited arguments must fit
     text: str | None = None  # why it asks
+    breaks_checkpoint: bool = False  # the call is not what the person approved there, and `text` says how
     gate: str = ""  # names the decision where it is about a text, not a call or a step

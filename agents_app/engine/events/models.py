@@ -14,7 +14,11 @@ class ModelCalled(FrameEvent):
     system: str
     tools: str
     texts: dict[str, str] = field(default_factory=dict)
-    warning: str = ""
+    warning: str = ""  # of a limit
+    note: str = ""  # anything else that the model is told after its history
+    # In version 1 a warning was sent once, and a trim held for every model. Since version 2 a history only
+    # grows, which providers' caches and signed reasoning need, and each model has its own window on it.
+    history_version: Literal[1, 2] = 1
     attempt: int = 1
     delay: float = 0
     streams: bool = True

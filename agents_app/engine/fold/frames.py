@@ -5,7 +5,7 @@ from agents_app.engine import events
 from agents_app.engine.fold import briefs, remote
 from agents_app.engine.fold.briefs import output_text
 from agents_app.engine.fold.handlers import close, finish_call, handle, open_pending, subtree
-from agents_app.engine.state import Closing, Frame, Pending, State, Told
+from agents_app.engine.state import ANSWER, Closing, Frame, Pending, State, Told
 from agents_app.engine.threads import Branches, StepResult, cut
 
 
@@ -42,7 +42,7 @@ def frame_started(event: events.FrameStarted, state: State, time: datetime) -> N
         return
     parent.children.append(frame)
     if frame.call:
-        frame.call.busy, frame.call.started_with = True, event.input
+        frame.call.busy, frame.call.started_with, frame.call.ran_at = True, event.input, state.seq
         frame.call.review = ("delegation_complete", frame.agent) if frame.terms.reviewed else None
         state.turn.delegations[parent.agent] += 1
         parent.misses.pop(frame.call.name, None)
@@ -90,7 +90,12 @@ def result_shown(event: events.ResultShown, state: State, time: datetime) -> Non
 def question_asked(event: events.QuestionAsked, state: State, time: datetime) -> None:
     frame = state.frames[event.frame]
     assert frame.round
-    open_pending(state, Pending(f"q{state.seq}", "question", frame, text=frame.round.reply.text))
+    if event.text:
+        state.told.append(Told(state.seq, frame.agent, event.text))
+        frame.misses.pop(ANSWER, None)  # Its held-back answers were this question, put the wrong way.
+    open_pending(
+        state, Pending(f"q{state.seq}", "question", frame, text=event.text or frame.round.reply.text)
+    )
 
 
 @handle.register

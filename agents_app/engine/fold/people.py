@@ -51,6 +51,8 @@ def approval_decided(event: events.ApprovalDecided, state: State, time: datetime
     if event.reason or event.arguments is not None:  # A bare yes or no puts nothing in.
         state.turn.voices.add(event.by)
     _note(state, pending, Decision(event.approved, event.reason))
+    if pending.call and event.approved:
+        pending.call.approved_with = pending.arguments if event.arguments is None else event.arguments
     if pending.call and event.arguments is not None:
         pending.call.edited_arguments = event.arguments
         pending.call.hooked.clear()  # What a hook passed is no longer what would run.
@@ -85,6 +87,7 @@ def retry_requested(event: events.RetryRequested, state: State, time: datetime) 
 
 def _answer(state: State, question: str, prompt: Prompt) -> None:
     frame = settle_pending(state, question).frame
+    prompt.frame, prompt.branches = frame.id, frame.branches
     frame.thread.items.append(prompt)
     frame.round = frame.previous_round = None
     frame.repeats = 0

@@ -61,6 +61,8 @@ def turn_ended(event: events.TurnEnded, state: State, time: datetime) -> None:
     state.failed_turns += event.status == "failed"
     if event.status != "failed":  # A failed turn may yet be retried; the next one drops them instead.
         drop_temporary_values(state)
+    if event.status == "stopped":
+        state.conversation.end_strict_jobs()
 
 
 @handle.register

@@ -21,10 +21,10 @@ def model_called(event: events.ModelCalled, state: State, time: datetime) -> Non
 @handle.register
 def model_replied(event: events.ModelReplied, state: State, time: datetime) -> None:
     frame = state.frames[event.frame]
-    _end_model_call(state, frame, event.usage, time)
+    request = _end_model_call(state, frame, event.usage, time)
     frame.failures, frame.hooked = [], {}
     frame.steps += 1
-    _open_round(state, frame, event)
+    _open_round(state, frame, event, request)
     if event.spoken:
         state.told.append(Told(state.seq, frame.agent, event.text))
     if event.miss:
@@ -59,7 +59,7 @@ def call_prepared(event: events.CallPrepared, state: State, time: datetime) -> N
 def tool_started(event: events.ToolStarted, state: State, time: datetime) -> None:
     frame = state.frames[event.frame]
     call = frame.find_call(event.call)
-    call.busy, call.lost, call.started_with = True, False, event.arguments
+    call.busy, call.lost, call.started_with, call.ran_at = True, False, event.arguments, state.seq
     call.review = ("after_tool", event.tool) if event.reviewed else None
     state.in_flight[state.seq] = Work(frame, event, started=time)
 
@@ -76,10 +76,25 @@ def call_finished(event: events.CallFinished, state: State, time: datetime) -> N
         state.turn.refused.add(frame.agent)
     if event.miss and frame.round:
         frame.misses.setdefault(call.name, set()).add(frame.round.seq)
-    if event.skill:
-        call.skill = frame.thread.jobs[frame.agent, event.skill.skill] = event.skill
+    if event.skill and frame.round:
+        frame.thread.advance_job(frame.agent, event.skill, frame.round.seq)
         frame.misses.pop(call.name, None)
+    if event.error is None:
+        call.ran_at = call.ran_at or state.seq
+    call.skill, call.question = event.skill, event.question
     finish_call(frame, call, event.result, event.error)
+
+
+@handle.register
+def skill_preloaded(event: events.SkillPreloaded, state: State, time: datetime) -> None:
+    frame = state.frames[event.frame]
+    frame.thread.advance_job(frame.agent, event.skill, state.seq)
+
+
+@handle.register
+def skill_job_ended(event: events.SkillJobEnded, state: State, time: datetime) -> None:
+    frame = state.frames[event.frame]
+    del frame.thread.jobs[frame.agent, event.skill]
 
 
 @handle.register
@@ -87,10 +102,11 @@ def worker_lost(event: events.WorkerLost, state: State, time: datetime) -> None:
     abandon_work(state, set(state.open_frames.values()))
 
 
-def _open_round(state: State, frame: Frame, reply: events.ModelReplied) -> None:
-    frame.round = Round(
-        state.seq, frame.id, frame.agent, frame.branches, reply, [Call(c) for c in reply.calls], reply.held
-    )
+def _open_round(
+    state: State, frame: Frame, reply: events.ModelReplied, request: events.ModelCalled | None = None
+) -> None:
+    calls = [Call(logged) for logged in reply.calls]
+    frame.round = Round(state.seq, frame.id, frame.agent, frame.branches, reply, calls, reply.held, request)
     frame.thread.items.append(frame.round)
     state.call_count += len(reply.calls)
     state.provider_ids.update(call.provider_id for call in reply.calls)

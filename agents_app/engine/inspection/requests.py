@@ -142,7 +142,7 @@ def _unseen_items(agent: AgentSpec, frame: Frame) -> Iterator[str]:
     barred = [item for item in hidden if not history.may_see(frame, item)]
     if trimmed := len(hidden) - len(barred):
         yield f"The oldest {trimmed:,} of its messages, trimmed to fit the model."
-    if any(isinstance(item, Prompt) for item in barred):
+    if any(isinstance(item, Prompt) and item.blocked for item in barred):
         yield "What a guard blocked."
     replies = [item for item in barred if isinstance(item, Round | StepResult)]
     if siblings := [item.agent for item in replies if history.is_in_other_branch(frame, item)]:

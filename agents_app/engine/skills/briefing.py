@@ -1,22 +1,35 @@
-"""What a model is told of its skills: a line each at first, and the rest when it asks."""
+"""What a model is told of its skills: a line each at first, and the rest once one is loaded."""
 
 from collections.abc import Iterator, Sequence
 
-from agents_app.engine.skills.package import Skill
+from agents_app.engine.skills.package import ScriptRights, Skill
 from agents_app.engine.skills.rules import Phase
-from agents_app.engine.spec import COMPLETE_PHASE, LOAD_RESOURCE, LOAD_SKILL, RUN_SCRIPT
+from agents_app.engine.spec import ASK_USER, COMPLETE_PHASE, LOAD_RESOURCE, LOAD_SKILL, RUN_SCRIPT
 from agents_app.engine.text import to_json
 
 MOST_LISTED = 100
+HOW_TO_ASK = f"To ask or tell the person anything before your final answer, call {ASK_USER}."
 
 
-def catalogue(skills: Sequence[Skill]) -> str:
-    advice = f"You have these skills. Each time one suits a new job, first call {LOAD_SKILL} and follow it:"
-    return "\n".join([advice, *(f"- {skill.name}: {skill.description}" for skill in skills)])
+def introduction(skills: Sequence[Skill], scripts: ScriptRights, can_ask: bool) -> Iterator[str]:
+    """The paragraphs of a system prompt: a list of the skills to load, and each preloaded one in full."""
+    if lines := [f"- {skill.name}: {skill.description}" for skill in skills if not skill.rules.preload]:
+        advice = (
+            f"You have these skills. Each time one suits a new job, first call {LOAD_SKILL} and follow it:"
+        )
+        yield "\n".join([advice, *lines])
+    for skill in (skill for skill in skills if skill.rules.preload):
+        yield f"Follow the skill {skill.name}, which is already loaded:"
+        yield instructions(skill, scripts, can_ask)
+        if skill.rules.phases:
+            yield f"At the start of each job: {progress(skill, 0)}"
 
 
-def instructions(skill: Skill, may_run_scripts: bool) -> str:
-    return "\n\n".join(filter(None, [skill.instructions, *_files(skill, may_run_scripts), *_rules(skill)]))
+def instructions(skill: Skill, scripts: ScriptRights, can_ask: bool) -> str:
+    parts = [skill.instructions, *_files(skill, skill.name in scripts.skills), *_rules(skill)]
+    if skill.rules.strict and can_ask:
+        parts.append(f"{HOW_TO_ASK} Nothing else that you write reaches them until then.")
+    return "\n\n".join(filter(None, parts))
 
 
 def progress(skill: Skill, done: int) -> str:

@@ -7,12 +7,14 @@ from agents_app.engine import events, history, intents
 from agents_app.engine.events import Event, SkillStep
 from agents_app.engine.problems import suggestion
 from agents_app.engine.skills import briefing, jobs, tools
-from agents_app.engine.skills.package import MANIFEST, Skill, tidy_path, tokens
+from agents_app.engine.skills.package import Skill, tidy_path, tokens
 from agents_app.engine.spec import COMPLETE_PHASE, LOAD_RESOURCE, LOAD_SKILL, RUN_SCRIPT
 from agents_app.engine.state import Frame
 from agents_app.engine.team import Offer, Team
 from agents_app.engine.text import shorten
 from agents_app.engine.threads import Call, Round, cut
+
+PRELOADED = "This skill is already loaded: its instructions are in your system prompt."
 
 
 def narrowed(team: Team, frame: Frame, call: Call, offered: dict[str, Offer]) -> dict[str, Offer]:
@@ -44,16 +46,13 @@ def fault(team: Team, frame: Frame, tool: str, arguments: dict[str, Any]) -> str
 
 def perform(team: Team, frame: Frame, call: Call, arguments: dict[str, Any]) -> Event:
     skill = team.skills[arguments["skill_name"]]
-    names = tuple(phase.name for phase in skill.rules.phases)
-    step = SkillStep(
-        kind="phase", skill=skill.name, hash=skill.hash, phases=names, done=jobs.done(frame, skill)
-    )
+    step = jobs.current_step(frame, skill)
     if call.name == COMPLETE_PHASE:
-        text = f"The phase “{names[step.done]}” is complete. {briefing.progress(skill, step.done + 1)}"
-        step = replace(step, done=step.done + 1)
+        text = f"The phase “{step.phases[step.done]}” is complete. {briefing.progress(skill, step.done + 1)}"
+        step = replace(step, kind="phase", path="", done=step.done + 1)
     elif call.name == LOAD_SKILL:
-        content = briefing.instructions(skill, skill.name in team.scripts.skills)
-        step, text = _send(team, frame, replace(step, kind="load", path=MANIFEST), content)
+        content = briefing.instructions(skill, team.scripts, frame.is_in_conversation)
+        step, text = (step, PRELOADED) if skill.rules.preload else _send(team, frame, step, content)
         text = f"{text}\n\n{briefing.progress(skill, step.done)}".strip()
     else:
         path = tidy_path(arguments["file_path"])

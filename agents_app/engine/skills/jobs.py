@@ -1,43 +1,152 @@
 """How far an agent is with each of its skills, and what follows from that for its tools and its answer."""
 
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from itertools import takewhile
 from typing import Any
 
+from agents_app.engine import events, intents
+from agents_app.engine.coercion import match_tool
+from agents_app.engine.events import Event, SkillStep
 from agents_app.engine.skills import answers, briefing, locks
-from agents_app.engine.skills.package import Skill
-from agents_app.engine.state import Frame, State
+from agents_app.engine.skills.package import MANIFEST, Skill, tokens
+from agents_app.engine.spec import ASK_USER
+from agents_app.engine.state import Frame
 from agents_app.engine.team import Team
-from agents_app.engine.threads import Round
+from agents_app.engine.threads import Call, Round
+
+
+def open_skills(team: Team, frame: Frame) -> list[Skill]:
+    """The skills with which the agent has a job under way."""
+    return [skill for skill in team.skills_of(frame.agent) if (frame.agent, skill.name) in frame.thread.jobs]
 
 
 def done(frame: Frame, skill: Skill) -> int:
     """How many of its phases are completed."""
-    step = frame.thread.jobs.get((frame.agent, skill.name))
-    return step.done if step else 0
+    job = frame.thread.jobs.get((frame.agent, skill.name))
+    return job.done if job else 0
+
+
+def current_step(frame: Frame, skill: Skill) -> SkillStep:
+    """The job as it stands, for an event to log."""
+    return SkillStep(
+        kind="load",
+        skill=skill.name,
+        hash=skill.hash,
+        path=MANIFEST,
+        phases=tuple(phase.name for phase in skill.rules.phases),
+        done=done(frame, skill),
+        strict=skill.rules.strict,
+    )
 
 
 def locked(team: Team, frame: Frame) -> dict[str, str]:
     return locks.closed(team.skills_of(frame.agent), lambda skill: done(frame, skill))
 
 
-def objection(team: Team, state: State, frame: Frame, answer: Any) -> str | None:
-    """Why an answer, or what a task hands over, goes back to the model."""
-    is_final = frame.mode == "task" or not state.speaks(frame)  # Anything else may be a question.
+def must_use_ask_user(team: Team, frame: Frame) -> bool:
+    """Whether a strict skill keeps from the person all that the agent says before its final answer."""
+    return any(skill.rules.strict for skill in open_skills(team, frame)) and frame.is_in_conversation
+
+
+def preload(team: Team, frame: Frame) -> Event | None:
+    """Start a job with the next skill that is not left to the model to load."""
     for skill in team.skills_of(frame.agent):
-        if (frame.agent, skill.name) not in frame.thread.jobs:
-            continue
-        left = skill.rules.phases[done(frame, skill) :]
-        if left and (not is_final or _was_turned_down(frame)):
-            continue
-        # Concluding completes the last phase, unless that has a rule of its own to meet.
-        if left and (len(left) > 1 or left[0].collect or left[0].confirm):
-            way_out = " If the person no longer wants this, ask them to cancel the task." * (
-                frame.mode == "task"
+        if skill.rules.preload and (frame.agent, skill.name) not in frame.thread.jobs:
+            size = tokens(briefing.instructions(skill, team.scripts, frame.is_in_conversation))
+            return events.SkillPreloaded(
+                frame=frame.id, skill=replace(current_step(frame, skill), tokens=size)
             )
-            where = briefing.progress(skill, done(frame, skill))
-            return f"Not accepted: the skill {skill.name} is not finished. {where}{way_out}"
-        if miss := answers.miss(skill, answer):
-            return f"Not accepted by the skill {skill.name}: {miss}. Give the whole answer again."
     return None
+
+
+def restart_note(team: Team, frame: Frame) -> str:
+    """Tells a model whose history shows an earlier job that a preloaded skill is back in its first phase."""
+    skills = [s for s in open_skills(team, frame) if s.rules.preload and s.rules.phases]
+    restarted = [skill for skill in skills if not _rounds(frame, skill)]
+    if not (restarted and any(isinstance(i, Round) and i.agent == frame.agent for i in frame.thread.items)):
+        return ""
+    return " ".join(
+        f"The skill {skill.name} starts afresh. {briefing.progress(skill, 0)}" for skill in restarted
+    )
+
+
+def end(team: Team, frame: Frame) -> Event | None:
+    """End the next job that a chat agent has finished without completing its last phase.
+
+    A new frame ends a job whose tools have run even if no answer followed, as after Stop or a transfer.
+    Otherwise the next request would find those tools unlocked.
+    """
+    for skill in open_skills(team, frame) if frame.mode == "chat" else ():
+        if (since := _work_done_at(frame, skill)) is None:
+            continue
+        has_answered = any(_is_answer(each) and each.seq > since for each in _rounds(frame, skill))
+        if has_answered or (skill.rules.phases[-1].tools and not frame.steps):
+            return events.SkillJobEnded(frame=frame.id, skill=skill.name)
+    return None
+
+
+def objection(team: Team, frame: Frame, answer: Any) -> str | None:
+    """Why an answer, or what a task hands over, goes back to the model."""
+    for skill in open_skills(team, frame):
+        left = skill.rules.phases[done(frame, skill) :]
+        where = briefing.progress(skill, done(frame, skill))
+        unfinished = f"Not accepted: the skill {skill.name} is not finished. {where}"
+        if not frame.is_in_conversation:
+            if left and _was_turned_down(frame):
+                continue
+            # A delegate's answer completes the last phase, unless that has a rule of its own to meet.
+            if left and (len(left) > 1 or left[0].collect or left[0].confirm):
+                way_out = " If the person no longer wants this, ask them to cancel the task."
+                return unfinished + way_out * (frame.mode == "task")
+        elif left and _work_done_at(frame, skill) is None:
+            if skill.rules.strict:
+                return f"{unfinished} {briefing.HOW_TO_ASK} If they no longer want this, they can press Stop."
+            continue  # The answer may be a question.
+        if miss := answers.miss(skill, answer):
+            or_ask = f", or call {ASK_USER} to ask something first" * must_use_ask_user(team, frame)
+            return f"Not accepted by the skill {skill.name}: {miss}. Give the whole answer again{or_ask}."
+    return None
+
+
+def calls_run(frame: Frame, skill: Skill, names: Collection[str]) -> Iterator[Call]:
+    """The job's calls to these tools or delegates that have started, whatever came of them."""
+    for call in (call for each in _rounds(frame, skill) for call in each.calls if call.ran_at):
+        if call.name in names or match_tool(intents.name_of(call), names) in names:
+            yield call
+
+
+def completions(frame: Frame, skill: Skill) -> dict[int, Call]:
+    """By the place of each completed phase, the call that completed it."""
+    calls = (call for each in _rounds(frame, skill) for call in each.calls)
+    return {
+        step.done - 1: call
+        for call in calls
+        if (step := call.skill) and (step.kind, step.skill) == ("phase", skill.name)
+    }
+
+
+def _work_done_at(frame: Frame, skill: Skill) -> int | None:
+    """In a job's last phase, the seq since which nothing but the answer is missing. Otherwise None."""
+    phases, place = skill.rules.phases, done(frame, skill)
+    if place != len(phases) - 1:
+        return None
+    previous = completions(frame, skill).get(place - 1)
+    entered, last = previous.ran_at if previous else 0, phases[place]
+    if not last.tools:
+        return None if last.collect or last.confirm else entered
+    return min((c.ran_at for c in calls_run(frame, skill, last.tools) if c.ran_at > entered), default=None)
+
+
+def _rounds(frame: Frame, skill: Skill) -> list[Round]:
+    """The agent's replies since the job started, the latest first."""
+    since = frame.thread.jobs[frame.agent, skill.name].since
+    rounds = (item for item in reversed(frame.thread.items) if isinstance(item, Round))
+    return [each for each in takewhile(lambda each: each.seq >= since, rounds) if each.agent == frame.agent]
+
+
+def _is_answer(round_: Round) -> bool:
+    return round_.stands and not round_.calls
 
 
 def _was_turned_down(frame: Frame) -> bool:

@@ -6,12 +6,19 @@ from typing import Any
 from agents_app.engine.effects import ToolDefinition
 from agents_app.engine.skills.package import ScriptRights, Skill
 from agents_app.engine.skills.rules import Phase
-from agents_app.engine.spec import COMPLETE_PHASE, LOAD_RESOURCE, LOAD_SKILL, RUN_SCRIPT, Schema
+from agents_app.engine.spec import ASK_USER, COMPLETE_PHASE, LOAD_RESOURCE, LOAD_SKILL, RUN_SCRIPT, Schema
 from agents_app.engine.text import canonical
 
 NAMES = (LOAD_SKILL, LOAD_RESOURCE, RUN_SCRIPT, COMPLETE_PHASE)
 
 _PATH = {"type": "string", "description": "Its path in the skill, as load_skill lists it."}
+_QUESTION = {"type": "string", "description": "All that the person is to read."}
+
+ASK = ToolDefinition(
+    ASK_USER,
+    "Ask the person a question, and wait for their answer.",
+    {"type": "object", "properties": {"question": _QUESTION}, "required": ["question"]},
+)
 
 
 def definitions(skills: Sequence[Skill], rights: ScriptRights) -> Iterator[ToolDefinition]:

@@ -1,6 +1,7 @@
 """The shape of a team file. `checks` holds the rules that span fields."""
 
 from agents_app.engine.spec.base import (
+    ASK_USER,
     COMPLETE_PHASE,
     DISPATCH,
     EXIT_LOOP,
@@ -34,6 +35,7 @@ from agents_app.engine.spec.tools import (
 )
 
 __all__ = [
+    "ASK_USER",
     "COMPLETE_PHASE",
     "DISPATCH",
     "EXIT_LOOP",

@@ -10,6 +10,7 @@ LOAD_SKILL = "load_skill"
 LOAD_RESOURCE = "load_skill_resource"
 RUN_SCRIPT = "run_skill_script"
 COMPLETE_PHASE = "complete_phase"
+ASK_USER = "ask_user"
 
 # Names become function names, and this is what every provider accepts of those.
 NAME_PATTERN = r"^[A-Za-z0-9_-]{1,64}$"

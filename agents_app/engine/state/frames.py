@@ -99,6 +99,11 @@ class Frame:
         return self.children[-1] if self.children and self.children[-1].via == "transfer" else None
 
     @property
+    def is_in_conversation(self) -> bool:
+        """Whether it shares the person's conversation, and does not work apart or under one that does."""
+        return all(frame.mode == "chat" for frame in self.lineage())
+
+    @property
     def has_caller(self) -> bool:
         """Whether it works within a delegation, so that an agent learns how it ends, and not the person."""
         return any(frame.via == "call" for frame in self.lineage())

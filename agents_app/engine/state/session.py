@@ -77,7 +77,7 @@ class State:
     abandoned: dict[int, Abandoned] = field(default_factory=dict)  # by the seq that ended the frame
 
     def speaks(self, frame: Frame) -> bool:
-        return frame.mode == "task" or frame.thread is self.conversation
+        return frame.mode == "task" or frame.is_in_conversation
 
     def tells_of_block(self, frame: Frame) -> bool:
         """A silent step does too, or the turn that it ends would have no answer at all."""

@@ -1,6 +1,6 @@
 """What a guard makes of a text, a reply or a call. `screening` applies those on input."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -8,7 +8,7 @@ from agents_app.engine import events
 from agents_app.engine.coercion import parse_json
 from agents_app.engine.effects import ModelReply, RawCall
 from agents_app.engine.events import Event
-from agents_app.engine.spec import FINISH_TASK, Guard
+from agents_app.engine.spec import Guard
 from agents_app.engine.state import Frame, State
 from agents_app.engine.supervision import patterns
 from agents_app.engine.text import shorten, to_json
@@ -68,17 +68,17 @@ def gate_of(guard: Guard, seq: int) -> str:
     return f"{seq} {guard.matches}"
 
 
-def said(text: str, calls: Iterable[RawCall | events.LoggedCall]) -> list[str]:
-    """What counts as an agent's output: its words, and the result of its task."""
-    return [text, *(call.arguments for call in calls if call.name == FINISH_TASK)]
+def said(text: str, calls: Iterable[RawCall | events.LoggedCall], output_tools: Container[str]) -> list[str]:
+    """What counts as an agent's output: its words, and the arguments of the tools that carry output."""
+    return [text, *(_as_json(call.arguments) for call in calls if call.name in output_tools)]
 
 
-def censor(guards: list[Guard], reply: ModelReply) -> ModelReply:
+def censor(guards: list[Guard], reply: ModelReply, output_tools: Container[str] = ()) -> ModelReply:
     """The reply as it may be stored."""
-    if guard := first(guards, "block", said(reply.text, reply.calls)):
+    if guard := first(guards, "block", said(reply.text, reply.calls, output_tools)):
         return ModelReply(refusal(guard), usage=reply.usage, guarded="block")
     calls = tuple(
-        replace(call, arguments=redacted_json(guards, call.arguments)) if call.name == FINISH_TASK else call
+        replace(call, arguments=redacted_json(guards, call.arguments)) if call.name in output_tools else call
         for call in reply.calls
     )
     changed = replace(reply, text=redacted(guards, reply.text), calls=calls)
@@ -108,3 +108,11 @@ def redacted_arguments(guards: list[Guard], name: str, arguments: dict[str, Any]
 
 def _watched(guard: Guard, arguments: dict[str, Any]) -> Any:
     return arguments.get(guard.argument) if guard.argument else list(arguments.values())
+
+
+def _as_json(arguments: str) -> str:
+    """Arguments are also read from looser spellings than JSON, whose escapes must not hide a match."""
+    try:
+        return to_json(parse_json(arguments))
+    except ValueError:
+        return arguments

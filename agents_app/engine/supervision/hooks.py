@@ -66,6 +66,8 @@ def request(agent: AgentSpec, state: State, frame: Frame, called: HookCalled) ->
     match called.point:
         case "before_model":
             given["messages"] = [_as_text(m) for m in history.messages(agent, frame, len(frame.thread.items))]
+        case "after_model" if called.arguments:
+            given["text"] = called.arguments["question"]
         case "after_model" if frame.round:
             given["text"] = frame.round.reply.text
         case "delegation_start":

@@ -3,8 +3,9 @@
 from agents_app.engine import events
 from agents_app.engine.effects import ModelReply
 from agents_app.engine.events import Event
-from agents_app.engine.expectations import conform, result_schemas
-from agents_app.engine.spec import Guard
+from agents_app.engine.expectations import conform, offers, result_schemas
+from agents_app.engine.skills import jobs
+from agents_app.engine.spec import FINISH_TASK, Guard
 from agents_app.engine.state import Frame, State
 from agents_app.engine.supervision import guards, hooks, policy
 from agents_app.engine.team import Team
@@ -15,20 +16,29 @@ def may_stream(team: Team, state: State, frame: Frame) -> bool:
     return not (
         team.spec.guards_of(agent.name, "output")
         or agent.hooks.after_model
-        or policy.outstanding(agent, state)
+        or _is_kept_quiet(team, state, frame)
     )
 
 
 def may_speak(team: Team, state: State, frame: Frame, has_calls: bool) -> bool:
-    """Words beside a call could be the very answer that a required delegate has yet to see."""
-    return state.speaks(frame) and not (has_calls and policy.outstanding(team.agent(frame.agent), state))
+    """Words beside a call could be the very answer that would be held back if it stood alone."""
+    return state.speaks(frame) and not (has_calls and _is_kept_quiet(team, state, frame))
+
+
+def output_tools(team: Team, frame: Frame) -> list[str]:
+    """The tools whose arguments are the agent's output. A team may have a tool of its own named ask_user."""
+    return [FINISH_TASK, *(name for name, offer in offers(team, frame).items() if offer.action == "ask")]
+
+
+def _is_kept_quiet(team: Team, state: State, frame: Frame) -> bool:
+    return bool(policy.outstanding(team.agent(frame.agent), state)) or jobs.must_use_ask_user(team, frame)
 
 
 def must_hold(team: Team, frame: Frame, reply: ModelReply) -> bool:
     watching = team.spec.guards_of(frame.agent, "output")
+    said = guards.said(reply.text, reply.calls, output_tools(team, frame)) if watching else []
     return reply.guarded != "block" and bool(
-        team.agent(frame.agent).hooks.after_model
-        or guards.first(watching, "confirm", guards.said(reply.text, reply.calls))
+        team.agent(frame.agent).hooks.after_model or guards.first(watching, "confirm", said)
     )
 
 
@@ -40,7 +50,7 @@ def decide(team: Team, state: State, frame: Frame) -> Event:
     if returned := hooks.objection(frame):
         return hooks.block(state, frame, returned)
     text = reply.text if (changed := hooks.value(frame, "after_model")) is None else changed
-    if event := obstacle(state, frame, watching, guards.said(text, reply.calls)):
+    if event := obstacle(state, frame, watching, guards.said(text, reply.calls, output_tools(team, frame))):
         return event
     text = guards.redacted(watching, text)
     if not reply.calls and frame.mode != "task" and (miss := conform(result_schemas(team, frame), text)[1]):

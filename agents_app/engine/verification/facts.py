@@ -108,6 +108,8 @@ def _calls(event: events.Event, frame: Frame | None, was_run: bool, same_words: 
             yield f"completes the phase “{step.phases[step.done - 1]}” of {step.skill}"
         case events.CallFinished(skill=events.SkillStep() as step):
             yield f"loads {step.path} of {step.skill}"
+        case events.SkillPreloaded(skill=step):
+            yield f"starts with {step.skill} loaded"
         case events.ModelReplied(missed_by="skill") if same_words:
             yield "has its answer sent back by a skill"
         case events.CallFinished(error=str()) if frame and same_words and not (was_run or frame.closing):

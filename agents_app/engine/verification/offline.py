@@ -12,6 +12,9 @@ from agents_app.engine.verification import prompts
 from agents_app.engine.verification.facts import place
 from agents_app.engine.verification.rehearsal import Rehearsal
 
+# Decisions that one run may make and the other not, because they depend on the model or on the release.
+_UNPAIRED = (events.HistoryTrimmed, events.BudgetReached, events.SkillJobEnded)
+
 
 class OfflineRehearsal(Rehearsal):
     def follow_work(self, event: Event) -> None:
@@ -26,9 +29,9 @@ class OfflineRehearsal(Rehearsal):
             # Failures that a retry or a fallback overcame say nothing of the team. This one shaped the turn.
             item = self._counterpart(self.recorded.frames[event.frame], None)
             self.report(item, ModelFailure("permanent", event.error or ""))
-            self.decide()
+            self._take_step()
         elif not recorded and self._is_due(event):
-            self.decide()
+            self._take_step()
 
     def key_of(self, pending: Pending) -> Hashable:
         return place(pending.frame), canonical(pending.arguments)
@@ -55,7 +58,11 @@ class OfflineRehearsal(Rehearsal):
             return not self.recorded.frames[event.frame].failures
         if isinstance(event, events.TurnStarted) and self.state.in_turn:
             self.settle()
-        return not isinstance(event, events.HistoryTrimmed | events.BudgetReached)
+        return not isinstance(event, _UNPAIRED)
+
+    def _take_step(self) -> None:
+        while self.decide() and isinstance(self.log[-1].event, _UNPAIRED):
+            pass
 
 
 def _work_key(frame: Frame, started: Event | None) -> Hashable:

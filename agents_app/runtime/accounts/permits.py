@@ -5,11 +5,13 @@ from urllib.parse import urlsplit
 
 from agents_app.engine.checks.tools import URL_PLACEHOLDER
 from agents_app.engine.people import Forbidden
-from agents_app.engine.spec import BaseTool, HttpTool, McpTool, TeamSpec
+from agents_app.engine.skills import checkpoints, jobs
+from agents_app.engine.spec import COMPLETE_PHASE, BaseTool, HttpTool, McpTool, TeamSpec
 from agents_app.engine.state import Pending
 from agents_app.models import Person, Role, Tool
 from agents_app.models.secrets import origin
 from agents_app.runtime import accounts, tools
+from agents_app.runtime.skills import pins
 
 
 def load(wanted: Iterable[BaseTool]) -> dict[str, frozenset[str]]:
@@ -32,7 +34,7 @@ def may_use(person: Person | None, tool: BaseTool) -> bool:
 
 def check_approver(person: Person | None, spec: TeamSpec, pending: Pending) -> None:
     """Raises Forbidden if approving would let a tool run that this person may not use."""
-    for name in [pending.call.name] if pending.call else []:  # What was called may be no tool at all.
+    for name in _released_by(spec, pending):  # What was called may be no tool at all.
         declared = [tool for tool in spec.tools if tool.name == name]
         if not all(may_use(person, tool) for tool in declared or tools.builtins([name])):
             raise Forbidden(f"{name} is limited to certain people, and one of them must approve it.")
@@ -42,6 +44,16 @@ def may_change(person: Person | None, names: Iterable[str]) -> bool:
     """Renaming, repointing or deleting a limited tool would lift its limit."""
     is_limited = Tool.objects.filter(name__in=list(names), is_limited=True).exists()
     return not is_limited or accounts.has_role(person, Role.ADMINISTRATOR)
+
+
+def _released_by(spec: TeamSpec, pending: Pending) -> list[str]:
+    """What an approval lets run: the call itself, and the tools that a checkpoint unlocks."""
+    if pending.call is None:
+        return []
+    if pending.call.name != COMPLETE_PHASE:
+        return [pending.call.name]
+    skill = pins.load(spec)[(pending.arguments or {})["skill_name"]]
+    return checkpoints.unlocked_by(skill.rules.phases, jobs.done(pending.frame, skill))
 
 
 def _target(tool: BaseTool) -> Hashable:

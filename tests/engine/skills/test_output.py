@@ -56,9 +56,13 @@ def test_the_message_after_a_provider_failure_goes_on_with_the_job():
     assert run.replies == [("writer", WHOLE)]
 
 
-def test_questions_pass_until_the_last_phase_is_complete():
+def test_questions_pass_until_the_last_phase():
     script = [LOAD, say("On what?"), use("complete_phase", skill_name="report"), say("No."), say(WHOLE)]
-    run = Simulation(report(phases=[{"name": "ask"}]), {"writer": script}).say("Go").say("Bees")
+    run = (
+        Simulation(report(phases=[{"name": "ask"}, {"name": "write"}]), {"writer": script})
+        .say("Go")
+        .say("Bees")
+    )
     assert [text for _, text in run.replies] == ["On what?", WHOLE]
 
 

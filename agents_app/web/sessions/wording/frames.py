@@ -76,7 +76,7 @@ def result_shown(event: events.ResultShown, seq: int, moment: Moment) -> Lines:
 
 @describe.register
 def question_asked(event: events.QuestionAsked, seq: int, moment: Moment) -> Lines:
-    yield Line("asked you a question", FINE)
+    yield Line(event.text, ALWAYS, "speech") if event.text else Line("asked you a question", FINE)
 
 
 @describe.register
@@ -87,6 +87,8 @@ def approval_requested(event: events.ApprovalRequested, seq: int, moment: Moment
         yield sentence(f"The outcome of {what} is unknown.", ALWAYS, "wait", why)
     elif event.kind == "repeat":
         yield sentence(f"The origin has already run {what} with these arguments.", ALWAYS, "wait")
+    elif event.breaks_checkpoint:
+        yield sentence(f"The call to {what} needs approval again.", tone="wait", detail=event.text or "")
     elif event.text and (call := moment.spans[seq].call) and call.name in (COMPLETE_PHASE, RUN_SCRIPT):
         yield sentence(event.text, tone="wait")
     elif event.text:
