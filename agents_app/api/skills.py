@@ -74,8 +74,11 @@ def list_skills(request: HttpRequest) -> dict[str, Any]:
 
 @router.post("/skills", response={201: Saved, **REFUSALS})
 def save_skill(request: HttpRequest, body: Files) -> Status[Any]:
-    """Stores one skill as the next version of its name, unless nothing differs."""
-    harvest = trees.harvest(sources.from_files(inline.unpack(body.files)))
+    """Stores one skill as the next version of its name, unless nothing differs.
+
+    A lone SKILL.md keeps the skill's other files. Several files replace them, and `warnings` names any loss.
+    """
+    harvest = trees.harvest(sources.from_files(inline.unpack(body.files)), registry.find)
     if errors := [finding for finding in harvest.findings if finding.severity == "error"]:
         raise Refused(errors)
     if len(harvest.skills) > 1:

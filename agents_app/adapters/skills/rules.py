@@ -12,12 +12,12 @@ from agents_app.engine import schemas
 from agents_app.engine.problems import Path, suggestion
 from agents_app.engine.skills import outlines
 from agents_app.engine.skills.package import RULES, tidy_path
-from agents_app.engine.skills.rules import Rules
+from agents_app.engine.skills.rules import Phase, Rules
 from agents_app.engine.threads import MAX_RESULT_LENGTH
 
 MOST_PARTS = 200
 
-_KEYS = ("phases", "output", "name", "collect", "confirm", "tools", "template", "checklist", "schema")
+_KEYS = (*Rules.model_fields, *Phase.model_fields, "template", "checklist", "schema")
 
 
 def read(texts: Mapping[str, str]) -> Rules:
@@ -83,7 +83,7 @@ def _field_type(path: Path) -> type | None:
 def _complaint(details: ErrorDetails) -> str:
     key = next((part for part in reversed(details["loc"]) if isinstance(part, str)), None)
     if key is None:
-        return "It must be a mapping with “phases”, “output” or both."
+        return "It must be a mapping with fields such as “phases” and “output”."
     if details["type"] == "extra_forbidden":
         return f"“{key}” is not a field here.{suggestion(key, set(_KEYS) - {key})}"
     if details["type"] == "missing":

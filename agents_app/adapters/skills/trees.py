@@ -7,9 +7,10 @@ from dataclasses import dataclass, field, replace
 
 from agents_app.adapters.files.findings import Finding, Place, Refused
 from agents_app.adapters.files.text import UnreadableFile, decode, refuse_past
-from agents_app.adapters.skills import manifest, reading
+from agents_app.adapters.skills import losses, manifest, reading
 from agents_app.adapters.skills.reading import FoundSkill
-from agents_app.engine.skills.package import MANIFEST
+from agents_app.engine.skills.briefing import listed
+from agents_app.engine.skills.package import MANIFEST, Skill
 
 MAX_BYTES = 100_000_000
 MAX_SKILLS = 1000
@@ -42,8 +43,11 @@ class Harvest:
     findings: list[Finding] = field(default_factory=list)  # on what was not taken
 
 
-def harvest(tree: Tree) -> Harvest:
-    """A skill that cannot be read does not keep the others out. Raises Refused where the tree is at fault."""
+def harvest(tree: Tree, stored: Callable[[str], Skill | None] = lambda name: None) -> Harvest:
+    """A skill that cannot be read does not keep the others out. Raises Refused where the tree is at fault.
+
+    `stored` finds, by name, the skill that an imported one would replace.
+    """
     roots = _roots(tree)
     folders, left_out = _folders(tree, roots)
     if fault := _fault(tree, folders):
@@ -51,7 +55,7 @@ def harvest(tree: Tree) -> Harvest:
     result, first_places = Harvest(findings=[*tree.notes, *left_out]), dict[str, tuple[Place, str]]()
     for folder, paths in folders.items():
         try:
-            found = _read(tree, folder, paths)
+            found = _read(tree, folder, paths, stored)
         except Refused as refusal:
             result.findings += _placed(tree, folder, refusal.findings)
             continue
@@ -140,7 +144,7 @@ def _fault(tree: Tree, folders: dict[str, list[str]]) -> str | None:
     return None
 
 
-def _read(tree: Tree, folder: str, paths: list[str]) -> FoundSkill:
+def _read(tree: Tree, folder: str, paths: list[str], stored: Callable[[str], Skill | None]) -> FoundSkill:
     files = {}
     for path in paths:
         inner = path[len(folder) :].lstrip("/")
@@ -148,7 +152,23 @@ def _read(tree: Tree, folder: str, paths: list[str]) -> FoundSkill:
             files[inner] = tree.read(path)
         except UnreadableFile as error:
             raise Refused([Finding(Place(inner), error.message)]) from None
-    return reading.read(files, posixpath.basename(folder) or tree.name)
+    name = posixpath.basename(folder) or tree.name
+    found = reading.read(files, name)
+    if (before := stored(found.skill.name)) is None:
+        return found
+    # A lone SKILL.md is an edit of that file. With other files it is the whole skill, which may lack some.
+    others = {path: data for path, data in before.files.items() if path != MANIFEST}
+    if len(files) == 1 and others:
+        found = reading.read(files | others, name)
+        message = (
+            f"Only this file was given, so the skill keeps its others: {listed(list(others))}. "
+            "To remove them, use the skill's Files and Rules tabs."
+        )
+        return replace(found, warnings=[Finding(Place(MANIFEST), message, "note"), *found.warnings])
+    if lost := losses.describe(before, found.skill):
+        message = f"This version drops {lost}. To undo that, restore the one before on the Versions tab."
+        return replace(found, warnings=[Finding(Place(MANIFEST), message, "warning"), *found.warnings])
+    return found
 
 
 def _placed(tree: Tree, folder: str, findings: Iterable[Finding]) -> list[Finding]:

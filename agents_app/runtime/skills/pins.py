@@ -6,7 +6,7 @@ from typing import Any
 
 from agents_app import models
 from agents_app.adapters.files.findings import Refused
-from agents_app.adapters.skills import carried
+from agents_app.adapters.skills import carried, losses
 from agents_app.engine import checks
 from agents_app.engine.checks import Report
 from agents_app.engine.checks.blame import blame
@@ -56,7 +56,11 @@ def check(document: Any) -> Report:
     if report.spec is None:
         return report
     resolved = resolve(report.spec)
-    found = [*resolved.problems, *skill_checks.problems(report.spec, resolved.skills)]
+    found = [
+        *resolved.problems,
+        *_lacking_copies(report.spec, resolved.skills),
+        *skill_checks.problems(report.spec, resolved.skills),
+    ]
     return Report(report.spec, [*report.problems, *found])
 
 
@@ -97,6 +101,21 @@ def borrowing(spec: TeamSpec, lender: TeamSpec) -> TeamSpec:
 
 def with_pins(spec: TeamSpec, pins: list[SkillPin]) -> TeamSpec:
     return spec.model_copy(update={"skills": pins})
+
+
+def _lacking_copies(spec: TeamSpec, skills: dict[str, Skill]) -> Iterator[Problem]:
+    """A team's own copy of a skill is used in place of the registry's, so it may quietly be held to less."""
+    for index, pin in enumerate(spec.skills):
+        own, stored = skills.get(pin.name), registry.find(pin.name)
+        if not (own and stored and (lost := losses.describe(stored, own))):
+            continue
+        numbered = models.SkillVersion.objects.filter(hash=own.hash, number__isnull=False)
+        if pin.files or not numbered.exists():  # The builder offers an update for an older version.
+            complaint = (
+                f"Skill “{pin.name}”: the team's own copy lacks {lost}. "
+                "To use the one on the Skills page, take its update in the builder."
+            )
+            yield Problem(("skills", index), complaint, "warning")
 
 
 def _follow(pin: SkillPin, index: int, skills: dict[str, Skill]) -> Iterator[Problem]:

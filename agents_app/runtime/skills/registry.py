@@ -59,6 +59,12 @@ def latest(row: models.Skill) -> Skill:
     return content(row.name, row.hash)
 
 
+def find(name: str) -> Skill | None:
+    """The latest version of the skill with this name, if there is one."""
+    row = models.Skill.objects.filter(name=name).first()
+    return latest(row) if row else None
+
+
 def delete(row: models.Skill) -> None:
     """Free its name. Teams keep the versions that they have pinned."""
     models.Skill.objects.filter(pk=row.pk).update(deleted=timezone.now())
