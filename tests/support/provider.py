@@ -12,6 +12,7 @@ A reply may have:
     finish_reason     in place of "stop" or "tool_calls"
     usage             in place of USAGE; None for a server that reports none
     deltas            the stream's deltas as they stand, in place of text and calls
+    events            the whole stream as it stands, with its ending
     chunks            how many pieces the text arrives in
     hold              a threading.Event that the stream waits for half way (an error, before it is sent)
     status, headers   an HTTP error with `text` as its message, or `body` as it stands
@@ -66,6 +67,8 @@ def subschemas(schema):
 class ProviderStub:
     """Other wire formats override `model_of`, `check`, `events` and `error`."""
 
+    stream_type = "text/event-stream"
+
     def __init__(self):
         self.scripts = {}
         self.requests = defaultdict(list)  # bodies, by model
@@ -116,6 +119,8 @@ class ProviderStub:
         require(body.get("stream"), "This stub only streams.")
         require(body.get("tools") != [], "`tools` may not be an empty list.")
         self.check_names([tool["function"]["name"] for tool in body.get("tools", [])])
+        for one, other in itertools.pairwise(message["role"] for message in body["messages"]):
+            require(one != other or one == "tool", "Conversation roles must alternate user/assistant.")
         used, waiting = set(), set()
         for message in body["messages"]:
             if message["role"] == "tool":
@@ -174,7 +179,7 @@ class ProviderStub:
                 yield {"tool_calls": [{"index": index, "function": {"arguments": piece}}]}
 
     def frame(self, event):
-        return f"data: {event if isinstance(event, str) else json.dumps(event)}\n\n"
+        return f"data: {event if isinstance(event, str) else json.dumps(event)}\n\n".encode()
 
 
 class _Server(ThreadingHTTPServer):
@@ -197,7 +202,11 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         stub = self.server.stub
-        body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "{}")
+        data = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        if self.path == "/token":  # Where google-auth signs in for Vertex.
+            self.answer(200, json.dumps({"access_token": "a-token", "expires_in": 3600}), {})
+            return
+        body = json.loads(data or "{}")
         if self.path.startswith("/tools/"):
             self.run_tool(body)
             return
@@ -206,6 +215,8 @@ class _Handler(BaseHTTPRequestHandler):
             stub.wait_for(reply.get("hold"))
             error = json.dumps(stub.error(reply.get("text", "A scripted failure."), reply["status"]))
             self.answer(reply["status"], reply.get("body", error), reply.get("headers", {}))
+        elif "events" in reply:
+            self.stream(reply, reply["events"], [])
         else:
             self.stream(reply, *stub.events(body, reply))
 
@@ -230,7 +241,7 @@ class _Handler(BaseHTTPRequestHandler):
             error = reply["error"]
             ending = [stub.error(error, 500) if isinstance(error, str) else error]
         half = (len(content) + 1) // 2
-        self.begin(200, {"Content-Type": "text/event-stream", "Transfer-Encoding": "chunked"})
+        self.begin(200, {"Content-Type": stub.stream_type, "Transfer-Encoding": "chunked"})
         self.send_events(content[:half])
         stub.wait_for(reply.get("hold"))
         self.send_events(content[half:] + ending)
@@ -246,5 +257,5 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
 
     def send_events(self, events):
-        frames = [self.server.stub.frame(event).encode() for event in events]
+        frames = [self.server.stub.frame(event) for event in events]
         self.wfile.write(b"".join(b"%x\r\n%s\r\n" % (len(frame), frame) for frame in frames))

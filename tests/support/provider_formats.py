@@ -7,8 +7,15 @@ from dataclasses import dataclass
 from agents_app.adapters.llm.endpoints import Endpoint
 from tests.support.provider import ProviderStub
 from tests.support.provider_anthropic import AnthropicStub
+from tests.support.provider_bedrock import BedrockStub
 from tests.support.provider_gemini import GeminiStub
-from tests.support.provider_openai import ChatStub, DeepSeekStub, ResponsesStub
+from tests.support.provider_openai import (
+    ChatStub,
+    DeepSeekStub,
+    MistralStub,
+    ReasoningFieldStub,
+    ResponsesStub,
+)
 from tests.support.teams import say, use
 
 KEY = "sk-stub-0123456789"
@@ -20,6 +27,21 @@ FORMATS = {
     "gemini": (GeminiStub, "gemini/gemini-3-flash-preview", {}),
     "deepseek": (DeepSeekStub, "deepseek/deepseek-reasoner", {}),
     "compatible": (ProviderStub, "openai/house-model", {}),
+}
+# These have tests of their own, where the formats above all run every test.
+DIALECTS = {
+    "bedrock": (
+        BedrockStub,
+        "bedrock/us.anthropic.claude-sonnet-4-5-20250929-v1:0",
+        {"reasoning_effort": "low"},
+    ),
+    "vertex_claude": (AnthropicStub, "vertex_ai/claude-sonnet-4-5", {"reasoning_effort": "low"}),
+    "vertex_gemini": (GeminiStub, "vertex_ai/gemini-3-flash-preview", {}),
+    "azure": (ResponsesStub, "azure/gpt-5.4-mini", {"reasoning_effort": "low"}),
+    "openrouter": (ProviderStub, "openrouter/anthropic/claude-sonnet-4.5", {}),
+    "ollama": (ReasoningFieldStub, "openai/qwen3", {}),
+    "groq": (ReasoningFieldStub, "groq/openai/gpt-oss-120b", {}),
+    "mistral": (MistralStub, "openai/devstral", {}),
 }
 
 

@@ -93,5 +93,8 @@ class GeminiStub(ProviderStub):
             signed = {}
         reason = reply.get("finish_reason", "STOP")
         last = chunk([{"text": "", **signed}], finishReason={"length": "MAX_TOKENS"}.get(reason, reason))
+        if reason not in ("STOP", "length"):  # A reply that is stopped ends without content.
+            del last["candidates"][0]["content"]
         last["usageMetadata"] = {"promptTokenCount": 10, "candidatesTokenCount": 5, "totalTokenCount": 15}
+        last["usageMetadata"] |= reply.get("usage", {})
         return content, [last]

@@ -1,10 +1,12 @@
-"""OpenAI's Chat Completions and Responses APIs, and DeepSeek's dialect of the first."""
+"""OpenAI's Chat Completions and Responses APIs, and other servers' dialects of the first."""
 
 import json
+from itertools import pairwise
 
 from tests.support.provider import ProviderStub, is_json_object, pieces, require, subschemas
 
 COMBINATORS = {"oneOf", "anyOf", "allOf"}
+MOST_TOOLS = 128
 
 
 def check_function(function):
@@ -24,6 +26,8 @@ class ChatStub(ProviderStub):
 
     def check(self, body):
         super().check(body)
+        require(len(body.get("tools", [])) <= MOST_TOOLS, "Invalid 'tools': array too long.")
+        require("include" not in body, "Unknown parameter: 'include'.")
         for tool in body.get("tools", []):
             check_function(tool["function"])
         for message in body["messages"]:
@@ -51,8 +55,28 @@ class DeepSeekStub(ChatStub):
             )
 
 
+class ReasoningFieldStub(ChatStub):
+    """Groq, Cerebras and Ollama, which call the field `reasoning`. The first two refuse any other."""
+
+    message_fields = ChatStub.message_fields | {"reasoning"}
+
+    def deltas(self, reply):
+        for delta in ProviderStub.deltas(self, reply):
+            yield {"reasoning": delta["reasoning_content"]} if "reasoning_content" in delta else delta
+
+
+class MistralStub(ChatStub):
+    def check(self, body):
+        super().check(body)
+        roles = pairwise(message["role"] for message in body["messages"])
+        require(("tool", "user") not in roles, "Unexpected role 'user' after role 'tool'")
+
+
 class ResponsesStub(ProviderStub):
-    """The Responses API, where LiteLLM takes OpenAI's newer models when they reason and have tools."""
+    """The Responses API, where LiteLLM takes OpenAI's newer models when they reason and have tools.
+
+    A reply may have a `phase`, or be `parts`: a list of replies.
+    """
 
     def __init__(self):
         super().__init__()
@@ -60,8 +84,10 @@ class ResponsesStub(ProviderStub):
 
     def check(self, body):
         self.check_names([tool["name"] for tool in body.get("tools", [])])
+        require(body.get("store") is False, "The provider would keep this conversation.")
         for tool in body.get("tools", []):
             check_function(tool)
+            require(tool.get("strict") is False, "Strict mode, the default, makes every argument required.")
         waiting = set()
         for item, following in zip(body["input"], [*body["input"][1:], {}], strict=True):
             if item.get("type") == "reasoning":
@@ -85,32 +111,43 @@ class ResponsesStub(ProviderStub):
 
     def events(self, body, reply):
         response = {"id": self.fresh("resp_"), "object": "response", "created_at": 1, "model": body["model"]}
+        response |= {"parallel_tool_calls": True, "tool_choice": "auto", "tools": []}
         content = [{"type": "response.created", "response": {**response, "output": []}}]
         output = []
-        for index, (item, blank, kind, text) in enumerate(self.items(reply)):
+        items = [item for part in reply.get("parts", [reply]) for item in self.items(body, part)]
+        for index, (item, blank, kind, text) in enumerate(items):
             place = {"output_index": index, "item_id": item["id"], "content_index": 0, "summary_index": 0}
+            place["logprobs"] = []
             content += [
                 {"type": "response.output_item.added", "output_index": index, "item": {**item, **blank}},
                 *({"type": f"response.{kind}.delta", **place, "delta": piece} for piece in pieces(text)),
                 {"type": "response.output_item.done", "output_index": index, "item": item},
             ]
             output.append(item)
-        response |= {"output": output, "usage": {"input_tokens": 10, "output_tokens": 5, "total_tokens": 15}}
+        usage = {"input_tokens": 10, "output_tokens": 5, "total_tokens": 15}
+        usage["input_tokens_details"] = {"cached_tokens": 0, "cache_write_tokens": 0}
+        usage["output_tokens_details"] = {"reasoning_tokens": 0}
+        response |= {"output": output, "usage": usage | reply.get("usage", {})}
         response["status"] = "completed"
         if reply.get("finish_reason") == "length":
             response |= {"status": "incomplete", "incomplete_details": {"reason": "max_output_tokens"}}
-        return content, [{"type": f"response.{response['status']}", "response": response}]
+        content.append({"type": f"response.{response['status']}", "response": response})
+        numbered = [{**event, "sequence_number": number} for number, event in enumerate(content)]
+        return numbered[:-1], numbered[-1:]
 
-    def items(self, reply):
+    def items(self, body, reply):
         """Each output item, what it lacks at first, and the kind and the text of its deltas."""
         if thought := reply.get("reasoning"):
             item = {"type": "reasoning", "id": self.fresh("rs_"), "encrypted_content": self.fresh("gAAAA")}
             item["summary"] = [{"type": "summary_text", "text": thought}]
             self.encrypted[item["id"]] = item["encrypted_content"]
+            if "reasoning.encrypted_content" not in body.get("include", []):
+                del item["encrypted_content"]
             yield item, {"summary": [], "encrypted_content": None}, "reasoning_summary_text", thought
         if text := reply.get("text"):
             item = {"type": "message", "id": self.fresh("msg_"), "role": "assistant", "status": "completed"}
             item["content"] = [{"type": "output_text", "text": text, "annotations": []}]
+            item["phase"] = reply.get("phase")
             yield item, {"content": []}, "output_text", text
         for call in reply.get("tool_calls", []):
             item = {"type": "function_call", "id": self.fresh("fc_"), "call_id": self.fresh("call_")}
@@ -118,4 +155,4 @@ class ResponsesStub(ProviderStub):
             yield item, {"arguments": ""}, "function_call_arguments", item["arguments"]
 
     def frame(self, event):
-        return f"event: {event.get('type', 'error')}\n{super().frame(event)}"
+        return f"event: {event.get('type', 'error')}\n".encode() + super().frame(event)

@@ -6,10 +6,12 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from agents_app.adapters.llm import failures, history, library, tools
+from agents_app.adapters.llm import failures, history, library, private, tools, usage
 from agents_app.adapters.llm.assembly import Assembly
 from agents_app.adapters.llm.endpoints import Endpoint, UnusableModel
-from agents_app.engine.effects import ModelFailure, ModelReply, ModelRequest, Usage
+from agents_app.adapters.llm.history import Workaround
+from agents_app.adapters.llm.streams import RawStream
+from agents_app.engine.effects import ModelFailure, ModelReply, ModelRequest
 
 OnProgress = Callable[[str, str], None]
 Outcome = ModelReply | ModelFailure
@@ -17,63 +19,86 @@ Outcome = ModelReply | ModelFailure
 # In characters. A server with no limit of its own lets a model that repeats itself go on for ever.
 LONGEST_REPLY = 1_000_000
 
-_ABOUT_REASONING = re.compile("signature|thinking|reasoning|encrypted", re.IGNORECASE)
+# The words of a refusal that each workaround may cure.
+_CURES = {
+    Workaround.NO_SYSTEM_ROLE: re.compile(
+        r"(?i)system (role|messages?).{0,5} not supp|developer instruction"
+    ),
+    Workaround.REPLY_AFTER_RESULTS: re.compile(r"(?i)\broles?\b|alternat|\buser\b.*\b(after|follow).*\btool"),
+    Workaround.NO_REASONING: re.compile(r"(?i)signature|thinking|reasoning|encrypted"),
+}
 
 
 async def call(endpoint: Endpoint, request: ModelRequest, on_progress: OnProgress) -> Outcome:
-    """Never raises, but for cancellation. `on_progress` gets the text and the reasoning so far."""
+    """Never raises, but for cancellation. `on_progress` gets the text and the reasoning so far.
+
+    A history that is refused for its form is sent again at once in another, or all later turns would fail.
+    """
     try:
         await endpoint.check_address()
     except UnusableModel as refusal:
         return ModelFailure("permanent", str(refusal))
-    own = history.own_replies(request, endpoint)
-    outcome = await _attempt(endpoint, request, own, on_progress)
-    if own and _refuses_reasoning(outcome):
-        # Signed reasoning is tied to an account, or to all that came before it. A new key, a changed
-        # instruction or a trimmed history voids it, and that must not spoil the session for good.
-        outcome = await _attempt(endpoint, request, set(), on_progress)
+    workarounds = history.known_workarounds(request, endpoint)
+    while True:
+        outcome = await _attempt(endpoint, request, workarounds, on_progress)
         if isinstance(outcome, ModelReply):
-            return replace(outcome, private={**outcome.private, history.FRESH_START: True})
-    return outcome
+            return replace(outcome, private=outcome.private | history.notes_on(workarounds))
+        if not (cure := _cure(outcome, endpoint, request, workarounds)):
+            return outcome
+        workarounds.add(cure)
 
 
-def _refuses_reasoning(outcome: Outcome) -> bool:
-    if not isinstance(outcome, ModelFailure):
-        return False
-    return outcome.kind == "permanent" and bool(_ABOUT_REASONING.search(outcome.reason))
+def _cure(
+    failure: ModelFailure, endpoint: Endpoint, request: ModelRequest, tried: set[Workaround]
+) -> Workaround | None:
+    """A workaround that the provider's words point to, and that would change what is sent."""
+    for workaround, words in _CURES.items():
+        # llama.cpp reports the refusal of a chat template as an error of its own, with HTTP 500.
+        kinds = ("permanent",) if workaround is Workaround.NO_REASONING else ("permanent", "transient")
+        if failure.kind not in kinds or not words.search(failure.reason):
+            continue
+        if _messages(endpoint, request, tried | {workaround}) != _messages(endpoint, request, tried):
+            return workaround
+    return None
 
 
 async def _attempt(
-    endpoint: Endpoint, request: ModelRequest, own: set[int], on_progress: OnProgress
+    endpoint: Endpoint, request: ModelRequest, workarounds: set[Workaround], on_progress: OnProgress
 ) -> Outcome:
     assembly = Assembly({tools.sent_name(tool.name, endpoint): tool.name for tool in request.tools})
-    finish = usage = None
+    raw, finish, used = RawStream(), None, None
     try:
         litellm = await library.loaded()
         # LiteLLM's time-out watches the socket, which a stalled provider can keep busy with pings.
         async with (
             asyncio.timeout(endpoint.timeout) as silence,
-            await litellm.acompletion(**_arguments(endpoint, request, own)) as chunks,
+            await litellm.acompletion(**_arguments(endpoint, request, workarounds)) as chunks,
         ):
+            await raw.attach(chunks)
             async for chunk in chunks:
                 _postpone(silence, endpoint.timeout)
                 for choice in chunk.choices:
-                    if assembly.add(choice.delta):
-                        on_progress(assembly.text, assembly.reasoning)
+                    if progress := assembly.add(choice.delta, chunk.provider_specific_fields or {}):
+                        on_progress(*progress)
                     finish = choice.finish_reason or finish
                 if assembly.size > LONGEST_REPLY:
                     finish = "length"
                     break
                 if finish and (reported := getattr(chunk, "usage", None)):
-                    usage = _usage(reported, endpoint)
+                    used = usage.read(reported, raw.usage, endpoint)
+                    assembly.note(private.CACHE_WRITE_TOKENS, usage.cache_writes(reported))
                     break  # All that remains is LiteLLM's record for its own loggers, a third of its work.
     except Exception as error:
         return failures.from_error(error, endpoint)
+    finish = library.finish_reason(raw.finish_reason) if raw.finish_reason else finish
     if failure := failures.from_finish(finish, endpoint):
-        return replace(failure, usage=usage)
-    if not (assembly.size or usage):  # LiteLLM reads any page that it is served as an empty stream.
+        return replace(failure, usage=used)
+    if not (assembly.size or used):  # LiteLLM reads any page that it is served as an empty stream.
         return failures.no_reply(endpoint)
-    return assembly.reply(endpoint.provider, finish == "length", usage)
+    assembly.note(private.REASONING_FORM, raw.reasoning_form)
+    if request.model != endpoint.model:
+        assembly.note(private.MODEL, endpoint.model)
+    return assembly.reply(endpoint.provider, finish == "length", used)
 
 
 def _postpone(silence: asyncio.Timeout, seconds: float) -> None:
@@ -83,26 +108,43 @@ def _postpone(silence: asyncio.Timeout, seconds: float) -> None:
         silence.reschedule(deadline)
 
 
-def _arguments(endpoint: Endpoint, request: ModelRequest, own: set[int]) -> dict[str, Any]:
+def _arguments(endpoint: Endpoint, request: ModelRequest, workarounds: set[Workaround]) -> dict[str, Any]:
+    responses_api = _uses_responses_api(endpoint, request)
     return dict(
         model=endpoint.model,
         api_base=endpoint.address or None,
         api_key=endpoint.key or None,
-        messages=list(history.messages(request, endpoint, own)),
+        messages=_messages(endpoint, request, workarounds),
         stream=True,
         stream_options={"include_usage": True},
         max_retries=0,
         timeout=endpoint.timeout,
-        **tools.arguments(request.tools, endpoint),
-        **_options(endpoint),
+        **tools.arguments(request.tools, endpoint, responses_api),
+        **_options(endpoint, responses_api),
     )
 
 
-def _options(endpoint: Endpoint) -> dict[str, Any]:
+def _messages(
+    endpoint: Endpoint, request: ModelRequest, workarounds: set[Workaround]
+) -> list[dict[str, Any]]:
+    return history.messages(request, endpoint, workarounds, _uses_responses_api(endpoint, request))
+
+
+def _uses_responses_api(endpoint: Endpoint, request: ModelRequest) -> bool:
+    effort = endpoint.parameters.get("reasoning_effort")
+    return library.uses_responses_api(endpoint.model, endpoint.address, effort, bool(request.tools))
+
+
+def _options(endpoint: Endpoint, responses_api: bool) -> dict[str, Any]:
     options = dict(endpoint.parameters)
     if "reasoning_effort" in options and endpoint.route in ("openai", "openrouter"):
         # LiteLLM refuses it for a model that it does not know, where only the server can judge.
         options["allowed_openai_params"] = ["reasoning_effort"]
+    if responses_api:
+        # That API keeps every conversation unless told not to. Reasoning then travels with the history.
+        options["extra_body"] = {"store": False}
+        if "reasoning_effort" in options or library.may_reason(endpoint.model):
+            options["extra_body"]["include"] = ["reasoning.encrypted_content"]
     if endpoint.route in ("anthropic", "gemini"):
         # A redirect to another origin loses `Authorization`, but not the headers that hold these two keys.
         options["client"] = library.client_without_redirects(endpoint.route)
@@ -113,14 +155,3 @@ def _options(endpoint: Endpoint) -> dict[str, Any]:
             else library.client_without_redirects(endpoint.route)
         )
     return options
-
-
-def _usage(reported: Any, endpoint: Endpoint) -> Usage | None:
-    sent, received = reported.prompt_tokens or 0, reported.completion_tokens or 0
-    if not (sent or received):
-        return None
-    cached = getattr(reported.prompt_tokens_details, "cached_tokens", None) or 0
-    if price := endpoint.price:
-        return Usage(sent, received, cached, (sent * price.input + received * price.output) / 1e6)
-    # LiteLLM prices a model that it does not know at zero.
-    return Usage(sent, received, cached, getattr(reported, "cost", None) or None)

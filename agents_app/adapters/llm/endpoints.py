@@ -27,6 +27,8 @@ class Price:
 
     input: float
     output: float
+    cache_read: float | None = None
+    cache_write: float | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +52,16 @@ class Endpoint:
     @property
     def route(self) -> str:
         return self.model.partition("/")[0]
+
+    @property
+    def is_native_claude(self) -> bool:
+        """Whether it is called in Anthropic's own format, or in Bedrock's for a Claude model."""
+        on_a_cloud = self.route in ("bedrock", "vertex_ai", "azure_ai") and "claude" in self.model.lower()
+        return self.route == "anthropic" or on_a_cloud
+
+    @property
+    def is_claude(self) -> bool:
+        return self.is_native_claude or (self.route == "openrouter" and "claude" in self.model.lower())
 
     @property
     def host(self) -> str:

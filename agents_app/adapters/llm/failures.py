@@ -8,7 +8,7 @@ from typing import Any
 
 from agents_app.adapters.llm.endpoints import NO_KEY, Endpoint
 from agents_app.adapters.llm.errors import ProviderError
-from agents_app.adapters.llm.library import FAILED_FINISHES
+from agents_app.adapters.llm.library import PROPER_ENDS
 from agents_app.engine.effects import FailureKind, ModelFailure
 from agents_app.engine.text import clean_text, shorten, with_full_stop
 
@@ -23,6 +23,8 @@ _STATUS_MEANINGS = {
     503: "is unavailable",
     529: "is overloaded",
 }
+# Finish reasons of a reply that a policy stopped. LiteLLM turns those that it knows into the first.
+_WITHHELD = ("content_filter", "PUP_LIMITED_DISABLED", "MODEL_ARMOR")
 # The names of its classes in front, and advice for programmers behind.
 _LITELLM_WRAPPING = re.compile(
     r"^(?:[\w.]*(?:Error|Exception)(?:: | - | (?=\w+Error)))+|\s(?:To drop|Pass in the LLM|Traceback).*",
@@ -34,12 +36,17 @@ _SECRET_VARIABLE = re.compile("KEY|TOKEN|SECRET|PASSWORD")
 
 
 def from_finish(reason: str | None, endpoint: Endpoint) -> ModelFailure | None:
-    """A stream may end properly and still hold only a part of a reply."""
-    if reason == "content_filter":
-        return ModelFailure("permanent", f"{endpoint.who} withheld the reply under its content policy.")
-    if reason in FAILED_FINISHES:
-        return ModelFailure("transient", f"{endpoint.who} gave up on the reply: {reason}.")
-    return None if reason else _cut(endpoint)
+    """A stream may end properly and still hold only a part of a reply, so an unknown reason is a failure."""
+    if not reason:
+        return _cut(endpoint)
+    if reason == "length" or reason.lower() in PROPER_ENDS:
+        return None
+    if reason in _WITHHELD:
+        named = "" if reason == "content_filter" else f" ({reason})"
+        return ModelFailure(
+            "permanent", f"{endpoint.who} withheld the reply under its content policy{named}."
+        )
+    return ModelFailure("transient", f"{endpoint.who} gave up on the reply: {_quote(reason, endpoint)}.")
 
 
 def from_error(error: Exception, endpoint: Endpoint) -> ModelFailure:

@@ -1,56 +1,162 @@
-"""A request in the chat format that LiteLLM translates for each provider."""
+"""A request in the chat format that LiteLLM translates for each provider.
 
-from collections.abc import Iterator
+Every change made here depends only on the messages before it, so each request starts with the one before.
+Prompt caches and signed reasoning both need that.
+"""
+
+from collections.abc import Iterable, Iterator, Set
 from copy import deepcopy
+from enum import StrEnum
+from itertools import groupby, pairwise
 from typing import Any
 
+from agents_app.adapters.llm import private, thinking
 from agents_app.adapters.llm.endpoints import Endpoint
 from agents_app.adapters.llm.tools import sent_name
 from agents_app.engine.effects import AnsweredCall, AssistantMessage, ModelRequest
+from agents_app.engine.history import YOUR_TURN
 
 Json = dict[str, Any]
 
-# In a reply's private fields: it was made without the reasoning before it, which the provider had refused.
-FRESH_START = "fresh_start"
+ACKNOWLEDGEMENT = "Noted."
 
 
-def own_replies(request: ModelRequest, endpoint: Endpoint) -> set[int]:
+class Workaround(StrEnum):
+    """A change to the history that is made only for a server that has refused it without."""
+
+    REPLY_AFTER_RESULTS = "reply_after_results"  # Mistral's templates refuse a user message after a result.
+    NO_SYSTEM_ROLE = "no_system_role"  # Older Gemma templates refuse a system message.
+    NO_REASONING = "no_reasoning"  # Signed reasoning is void once the key, or what came before it, changes.
+
+
+def known_workarounds(request: ModelRequest, endpoint: Endpoint) -> set[Workaround]:
+    """Those that this provider's latest reply needed, which saves being refused on every call."""
+    for message in reversed(request.messages):
+        if isinstance(message, AssistantMessage) and message.provider == endpoint.provider:
+            return {each for each in Workaround if each in message.private.get(private.WORKAROUNDS, ())}
+    return set()
+
+
+def notes_on(workarounds: Set[Workaround]) -> Json:
+    """What to keep with a reply that needed these workarounds."""
+    notes: Json = {private.FRESH_START: True} if Workaround.NO_REASONING in workarounds else {}
+    if lasting := workarounds - {Workaround.NO_REASONING}:
+        notes[private.WORKAROUNDS] = sorted(each.value for each in lasting)
+    return notes
+
+
+def messages(
+    request: ModelRequest, endpoint: Endpoint, workarounds: Set[Workaround], responses_api: bool
+) -> list[Json]:
+    own = set() if Workaround.NO_REASONING in workarounds else _own_replies(request, endpoint)
+    sent: list[Json] = []
+    if request.system:
+        role = "user" if Workaround.NO_SYSTEM_ROLE in workarounds else "system"
+        sent.append({"role": role, "content": request.system})
+    for place, message in enumerate(request.messages):
+        last_role = sent[-1]["role"] if sent else None
+        if isinstance(message, AssistantMessage):
+            if last_role == "assistant":  # The engine sent these same words when it asked for this reply.
+                sent.append({"role": "user", "content": YOUR_TURN})
+            sent += _reply_and_results(message, endpoint, place in own, responses_api)
+        else:
+            if last_role == "tool" and Workaround.REPLY_AFTER_RESULTS in workarounds:
+                sent.append({"role": "assistant", "content": ACKNOWLEDGEMENT})
+            sent.append({"role": "user", "content": message.text})
+    if endpoint.is_claude:
+        _mark_for_cache(sent)
+    # For Claude's own API, LiteLLM joins them as separate blocks, and the cache is matched block by block.
+    return sent if endpoint.is_native_claude else list(_with_user_messages_joined(sent))
+
+
+def _own_replies(request: ModelRequest, endpoint: Endpoint) -> set[int]:
     """The places in the history of the replies whose private fields go back to this provider."""
     provider, places = endpoint.provider, set[int]()
     for place, message in enumerate(request.messages):
         if isinstance(message, AssistantMessage) and message.provider == provider:
-            if FRESH_START in message.private:
+            if private.FRESH_START in message.private:
                 places.clear()
             places.add(place)
     return places
 
 
-def messages(request: ModelRequest, endpoint: Endpoint, own: set[int]) -> Iterator[Json]:
-    if request.system:
-        yield {"role": "system", "content": request.system}
-    for place, message in enumerate(request.messages):
-        if isinstance(message, AssistantMessage):
-            yield from _reply_and_results(message, endpoint, place in own)
+def _with_user_messages_joined(sent: Iterable[Json]) -> Iterator[Json]:
+    """Many chat templates refuse two user messages in a row."""
+    for role, group in groupby(sent, key=lambda message: message["role"]):
+        if role == "user":
+            run = list(group)
+            yield {**run[-1], "content": "\n\n".join(message["content"] for message in run)}
         else:
-            yield {"role": "user", "content": message.text}
+            yield from group
 
 
-def _reply_and_results(message: AssistantMessage, endpoint: Endpoint, own: bool) -> Iterator[Json]:
-    reply: Json = {"role": "assistant", "content": message.text or None, **(_private(message) if own else {})}
+def _mark_for_cache(sent: list[Json]) -> None:
+    """Claude caches a prompt only up to a mark, and looks for an earlier entry only 20 blocks back from one.
+
+    So besides the system prompt and the end, we mark where the previous request ended.
+    """
+    ends = [one for one, following in pairwise(sent) if one["role"] != "assistant" == following["role"]]
+    system = [sent[0]] if sent[0]["role"] == "system" else []
+    for message in (*system, *ends[-1:], sent[-1]):
+        message["cache_control"] = {"type": "ephemeral"}
+
+
+def _reply_and_results(
+    message: AssistantMessage, endpoint: Endpoint, own: bool, responses_api: bool
+) -> Iterator[Json]:
+    reply: Json = {"role": "assistant", "content": message.text or None}
+    if own:
+        reply |= _reasoning(message, responses_api)
     if endpoint.route == "deepseek":
         reply.setdefault("reasoning_content", " ")  # It demands some on every reply, whoever made it.
-    calls = [_call(call, endpoint, own) for call in message.calls]
-    yield {**reply, "tool_calls": calls} if calls else reply
+    if calls := [_call(call, endpoint, own) for call in message.calls]:
+        reply["tool_calls"] = calls
+    positions = message.private.get(private.REASONING_POSITIONS)
+    if own and positions and (responses_api or endpoint.is_native_claude):
+        yield from _in_original_order(reply, positions)
+    else:
+        yield reply
     for sent, call in zip(calls, message.calls, strict=True):
         yield {"role": "tool", "tool_call_id": sent["id"], "content": call.result}
 
 
-def _private(message: AssistantMessage) -> Json:
-    """Signed reasoning where the provider gave some, else its plain text. A copy: LiteLLM edits in place."""
-    signed = {name: deepcopy(value) for name, value in message.private.items() if name != FRESH_START}
-    if signed or any(call.private for call in message.calls) or not message.reasoning:
+def _reasoning(message: AssistantMessage, responses_api: bool) -> Json:
+    """Signed reasoning where the provider gave some, else its plain text in the form in which it came."""
+    # A copy, because LiteLLM edits messages in place.
+    signed = {name: deepcopy(value) for name, value in message.private.items() if name not in private.NOTES}
+    items = signed.pop("reasoning_items", ())
+    if responses_api:
+        # Nothing is stored at the provider, so it could not look up an item that has only an id.
+        usable = [item for item in items if item.get("encrypted_content")]
+        return {"reasoning_items": usable, "phase": message.private.get(private.PHASE)}
+    if signed or items or any(call.private for call in message.calls) or not message.reasoning:
         return signed
-    return {"reasoning_content": message.reasoning}
+    match form := message.private.get(private.REASONING_FORM):
+        case None:
+            return {"reasoning_content": message.reasoning}
+        case private.IN_REASONING_FIELD:
+            return {"reasoning": message.reasoning}
+        case _ if form in thinking.TAGS and message.calls:  # Such models need it to go on with a tool loop.
+            return {"content": f"{form}\n{message.reasoning}\n{thinking.TAGS[form]}\n\n{message.text}"}
+    return {}
+
+
+def _in_original_order(reply: Json, positions: list[list[int]]) -> Iterator[Json]:
+    """A reply whose reasoning was interleaved with its text and calls, as one message for each block.
+
+    LiteLLM puts all of a message's reasoning first, but it joins neighbouring replies in their order.
+    """
+    field = "thinking_blocks" if "thinking_blocks" in reply else "reasoning_items"
+    blocks, text, calls = reply.get(field, []), reply["content"] or "", reply.get("tool_calls", [])
+    if len(blocks) != len(positions):
+        yield reply
+        return
+    bounds = pairwise([[0, 0], *positions, [len(text), len(calls)]])
+    for reasoning, (start, end) in zip([[], *([block] for block in blocks)], bounds, strict=True):
+        words, made = text[start[0] : end[0]], calls[start[1] : end[1]]
+        if reasoning or words.strip() or made:
+            content = words if words.strip() else None
+            yield reply | {field: reasoning, "content": content, "tool_calls": made or None}
 
 
 def _call(call: AnsweredCall, endpoint: Endpoint, own: bool) -> Json:

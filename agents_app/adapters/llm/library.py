@@ -5,17 +5,19 @@ import gc
 import logging
 import os
 from concurrent.futures import Future
-from functools import cache
+from functools import cache, lru_cache
 from types import ModuleType
 from typing import Any
 
 from agents_app.adapters.tools import threads
 
-# Finish reasons that mean a broken reply, from OpenRouter, DeepSeek, Zhipu, Cohere and Gemini.
-FAILED_FINISHES = (
-    *("error", "insufficient_system_resource", "network_error", "ERROR", "MISSING_THOUGHT_SIGNATURE"),
-    *("MALFORMED_FUNCTION_CALL", "MALFORMED_RESPONSE", "TOO_MANY_TOOL_CALLS", "UNEXPECTED_TOOL_CALL"),
-)
+# Finish reasons that mean a whole reply, in lower case.
+PROPER_ENDS = {
+    *("stop", "stop_sequence", "end_turn", "end", "eos", "eos_token", "complete", "completed", "finished"),
+    *("tool_calls", "tool_call", "tool_use", "function_call"),
+}
+# Other words for "length" that LiteLLM does not know.
+CUT_SHORT = dict.fromkeys(("LENGTH", "max_length", "max_output_tokens", "token_limit"), "length")
 
 
 @cache
@@ -51,14 +53,81 @@ def keep_interactions_from_redirects() -> None:
     get_async_httpx_client("gemini", {"ssl_verify": None}).client.follow_redirects = False
 
 
+def finish_reason(reason: str) -> str:
+    """OpenAI's word for a provider's finish reason. One that LiteLLM does not know stays as it is."""
+    from litellm.litellm_core_utils.core_helpers import map_finish_reason
+
+    return map_finish_reason(reason)
+
+
+@lru_cache(maxsize=1024)
+def uses_responses_api(model: str, address: str, effort: str | None, has_tools: bool) -> bool:
+    """Whether LiteLLM will take this call to OpenAI's Responses API, by asking the rule that it goes by."""
+    from litellm.responses.bridge_check import responses_api_bridge_check
+
+    route, name = _resolved(model)
+    tools = [{"type": "function", "function": {}}] if has_tools else None
+    found, _ = responses_api_bridge_check(name, route, tools=tools, reasoning_effort=effort, api_base=address)
+    return found.get("mode") == "responses"
+
+
+def may_reason(model: str) -> bool:
+    """True also for a model that LiteLLM does not know, such as a deployment on Azure."""
+    listed = _listing(model.replace("/responses/", "/", 1))
+    return not listed or bool(listed.get("supports_reasoning"))
+
+
+def cache_price_shares(model: str) -> tuple[float, float]:
+    """The listed prices of reading and of writing the prompt cache, as multiples of the input price."""
+    listed = _listing(model)
+    if not (plain := listed.get("input_cost_per_token")):
+        return 1, 1
+    read, write = listed.get("cache_read_input_token_cost"), listed.get("cache_creation_input_token_cost")
+    return (read or plain) / plain, (write or plain) / plain
+
+
+def _listing(model: str) -> dict[str, Any]:
+    """The model's entry in LiteLLM's price list, or nothing."""
+    from litellm import model_cost
+
+    route, name = _resolved(model)
+    return model_cost.get(f"{route}/{name}") or model_cost.get(name) or {}
+
+
+def _resolved(model: str) -> tuple[str, str]:
+    """The route, and the model's name with an alias such as "gpt-mini-latest" looked up."""
+    from litellm.litellm_core_utils.model_latest_aliases import resolve_model_latest_alias
+
+    route, _, name = model.partition("/")
+    return route, resolve_model_latest_alias(name, route)
+
+
+class _FinishReasons(dict[str, str]):
+    """LiteLLM's table of finish reasons, except that an unknown reason stays itself and is not "stop"."""
+
+    def get(self, reason: str, default: Any = None) -> Any:
+        return super().get(reason, reason)
+
+
+def _patch() -> None:
+    """What LiteLLM has no setting for. A test fails for each of these if an upgrade undoes it."""
+    from litellm.litellm_core_utils import core_helpers
+    from litellm.litellm_core_utils.prompt_templates import factory
+
+    # It also reports many failures as "stop", so of those only the proper ends stay in the table.
+    known = core_helpers._FINISH_REASON_MAP.items()
+    reasons = {reason: word for reason, word in known if word != "stop" or reason.lower() in PROPER_ENDS}
+    vars(core_helpers).update(_FINISH_REASON_MAP=_FinishReasons(reasons | CUT_SHORT))
+    # These two repair histories, and would take apart a reply whose thinking is interleaved with its calls.
+    vars(factory).update(_pair_tool_calls_with_results=tuple, _sort_bedrock_assistant_content_blocks=list)
+
+
 def _load() -> ModuleType:
     # Without these it fetches price lists and tokenizers, and reads any .env that it finds.
     os.environ.update(LITELLM_OFFLINE_MODE="true", LITELLM_MODE="PRODUCTION")
     import litellm
-    from litellm.litellm_core_utils import core_helpers
 
-    # It reports these as a plain "stop", and in a stream it keeps no trace of the provider's own word.
-    getattr(core_helpers, "_FINISH_REASON_MAP", {}).update({reason: reason for reason in FAILED_FINISHES})
+    _patch()
     litellm.suppress_debug_info = True
     litellm.disable_token_counter = True  # Usage is what the provider reports, never an estimate.
     # Its own limit takes a long ruled line for a model gone astray.

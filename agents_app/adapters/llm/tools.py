@@ -10,15 +10,18 @@ from referencing import Registry
 from referencing.jsonschema import DRAFT202012
 
 from agents_app.adapters.llm.endpoints import Endpoint
-from agents_app.adapters.llm.providers import PROVIDERS
 from agents_app.engine.effects import ToolDefinition
 from agents_app.engine.spec import Schema
 
 COMBINATORS = ("allOf", "anyOf", "oneOf")
 NOT_AT_THE_TOP = {*COMBINATORS, "$ref", "$schema", "enum", "const", "not"}
+# Routes that may lead to OpenAI's Responses API, if only behind a gateway.
+MAY_REACH_OPENAI = ("openai", "azure", "openrouter", "litellm_proxy")
 
 
-def arguments(definitions: tuple[ToolDefinition, ...], endpoint: Endpoint) -> dict[str, Any]:
+def arguments(
+    definitions: tuple[ToolDefinition, ...], endpoint: Endpoint, responses_api: bool
+) -> dict[str, Any]:
     """The arguments of LiteLLM's `acompletion` that offer these tools."""
     if not definitions:
         return {}
@@ -35,7 +38,7 @@ def arguments(definitions: tuple[ToolDefinition, ...], endpoint: Endpoint) -> di
         # LiteLLM would convert to Gemini's older OpenAPI subset, which has no maps, recursion or open values.
         return {"extra_body": {"tools": [{"functionDeclarations": functions}]}}
     # The Responses API is strict unless told otherwise, and then every optional argument is required.
-    lenient = {"strict": False} if endpoint.address == PROVIDERS["openai"].address else {}
+    lenient = {"strict": False} if responses_api or endpoint.route in MAY_REACH_OPENAI else {}
     return {"tools": [{"type": "function", "function": function | lenient} for function in functions]}
 
 

@@ -63,9 +63,9 @@ def test_a_reply_may_take_longer_than_the_time_out_while_it_keeps_coming(open_wi
     wire = open_wire("compatible", timeout=1000).script(say("One two three four", chunks=4))
     clock, skipped, read = loop.time, [], client.Assembly.add
 
-    def read_slowly(assembly, delta):
+    def read_slowly(*given):
         skipped.append(400)
-        return read(assembly, delta)
+        return read(*given)
 
     # The socket's own time-out would take a jump of the clock between two packets for silence.
     arguments = client._arguments

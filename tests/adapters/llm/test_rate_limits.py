@@ -110,3 +110,13 @@ def test_the_delay_may_be_a_date(open_wire, ask):
         < ask(open_wire("openai").script({"status": 503, "headers": headers}).endpoint).retry_after
         <= 1000
     )
+
+
+@pytest.mark.parametrize("in_mid_stream", [False, True])
+def test_the_cause_behind_openrouters_error_is_quoted_and_classed(in_mid_stream, open_wire, ask):
+    cause = "prompt is too long: 210000 tokens > 200000 maximum"
+    error = wrapped(400, {"type": "error", "error": {"type": "invalid_request_error", "message": cause}})
+    reply = say("", error=error) if in_mid_stream else {"status": 400, "body": json.dumps(error)}
+    failure = ask(open_wire("openrouter").script(reply).endpoint)
+    assert failure.kind == "too_long"
+    assert failure.reason.endswith(f"Provider returned error: {cause}.")

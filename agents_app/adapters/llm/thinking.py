@@ -1,0 +1,89 @@
+"""Reasoning that a server leaves in a reply's text, between tags, instead of sending it in a field."""
+
+import re
+from dataclasses import dataclass
+
+# Each opening tag with its closing tag.
+TAGS = {
+    "<think>": "</think>",
+    "<thinking>": "</thinking>",
+    "<thought>": "</thought>",
+    "<reasoning>": "</reasoning>",
+    "<seed:think>": "</seed:think>",
+    "[THINK]": "[/THINK]",
+    "◁think▷": "◁/think▷",
+    "<|begin_of_thought|>": "<|end_of_thought|>",
+    "<|START_THINKING|>": "<|END_THINKING|>",
+    "<|channel>thought": "<channel|>",
+}
+# Some chat templates end the prompt with one of these, so the reply holds only the closing tag.
+OPENED_BY_TEMPLATES = ("<think>", "<seed:think>")
+
+_OPENING = re.compile(rf"\s*({'|'.join(map(re.escape, TAGS))})")
+# A closing tag between quotation marks is being talked about.
+_CLOSING = {
+    opening: re.compile(rf"""{re.escape(tag)}(?!(?<=[`"']{re.escape(tag)})[`"'])""")
+    for opening, tag in TAGS.items()
+}
+# What stands between the tags in an answer that starts by naming them, as in "<think> and </think> mark…".
+_PLACEHOLDERS = ("and", "/", "...", "…")
+
+
+@dataclass(frozen=True, slots=True)
+class Split:
+    answer: str
+    reasoning: str = ""
+    tag: str = ""  # the opening tag, if there was reasoning
+
+
+def split(text: str, *, is_whole: bool, may_start_inside: bool) -> Split:
+    """Only reasoning at the start counts, so that an answer which mentions a tag stays as it is.
+
+    `is_whole` is false while the text is arriving, and if it was cut for length or gave way to a tool call.
+    `may_start_inside` says that the chat template may have opened the tag.
+    """
+    thoughts, tag, start = [], "", 0
+    if may_start_inside and (opened := _opened_by_template(text)):
+        tag, closing = opened
+        thoughts, start = [text[: closing.start()]], closing.end()
+    while opening := _OPENING.match(text, start):
+        if end := _CLOSING[opening[1]].search(text, opening.end()):
+            thought = text[opening.end() : end.start()]
+            if thought.strip() in _PLACEHOLDERS and text.startswith(" ", end.end()):
+                break
+            start = end.end()
+        elif is_whole and text.startswith(" ", opening.end()):  # As in "<think> is the tag that…".
+            break
+        else:
+            thought, start = text[opening.end() :], len(text)
+        thoughts.append(thought)
+        tag = opening[1]
+    if not tag:
+        return Split(text)
+    return Split(text[start:].lstrip(), "\n\n".join(filter(None, map(str.strip, thoughts))), tag)
+
+
+def without_partial_tag(text: str) -> str:
+    """Text that is still arriving, less an ending that may be the first half of a tag."""
+    for length in range(min(len(text), _LONGEST_TAG), 0, -1):
+        if text[-length:] in _PARTIAL_TAGS:
+            return text[:-length]
+    return text
+
+
+_PARTIAL_TAGS = {tag[:length] for pair in TAGS.items() for tag in pair for length in range(1, len(tag))}
+_LONGEST_TAG = max(map(len, _PARTIAL_TAGS))
+
+
+def _opened_by_template(text: str) -> tuple[str, re.Match[str]] | None:
+    """A closing tag that has no opening tag, unless it is part of a sentence, of code or of a JSON value."""
+    for tag in OPENED_BY_TEMPLATES:
+        if not (closing := _CLOSING[tag].search(text)):
+            continue
+        before, after = text[: closing.start()], text[closing.end() :]
+        line = before.rpartition("\n")[2]
+        is_code = before.count("```") % 2 or line.count("`") % 2 or line.count('"') % 2
+        is_in_sentence = re.search(r"[^.!?\s] $|\($", line[-2:]) or after.startswith((".", ",", ")"))
+        if not (tag in before or is_code or is_in_sentence):
+            return tag, closing
+    return None
