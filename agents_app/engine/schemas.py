@@ -1,35 +1,57 @@
 """JSON Schema: whether one is usable, and whether a value fits it."""
 
+import json
+import re
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache, lru_cache
 from itertools import islice
 from typing import Any
 
-from jsonschema import Draft202012Validator, SchemaError
-from jsonschema.validators import validator_for
-from referencing import Registry
+import regex
+from jsonschema import (
+    Draft4Validator,
+    Draft7Validator,
+    Draft202012Validator,
+    FormatChecker,
+    SchemaError,
+    ValidationError,
+)
+from jsonschema.validators import extend, validator_for
+from referencing import Registry, Resource
 from referencing.exceptions import Unresolvable
-from referencing.jsonschema import DRAFT202012
+from referencing.jsonschema import specification_with
 
 from agents_app.engine.spec import Schema
-from agents_app.engine.text import shorten
+from agents_app.engine.text import shorten, to_json
 
 MOST_MISSES_TOLD = 5
 
+Draft = Any  # one of jsonschema's validator classes
+
 # An empty registry has no way to fetch, so a `$ref` can only point into its own schema.
 _NO_REMOTE: Registry[Any] = Registry()
+_PATTERNS = FormatChecker(formats=())
+_PATTERNS.checks("regex")(lambda pattern: not isinstance(pattern, str) or _compiled(pattern) is not None)
 
 
-def fault(schema: Schema) -> str | None:
-    """Why this is not a usable schema, or None."""
+def fault(schema: Schema, *, checked_elsewhere: bool = False) -> str | None:
+    """Why this is not a usable schema, or None.
+
+    `checked_elsewhere` is for the schema of a server that validates calls itself. A pattern that cannot be
+    read here, or a `$ref` to another document, is then left to that server.
+    """
     if not isinstance(schema.get("$schema", ""), str):
         return "$schema must be text"
-    try:
-        validator_for(schema, Draft202012Validator).check_schema(schema)
-    except SchemaError as error:
-        return _located(error.absolute_path, error.message)
-    for reference in _references(schema):
-        if _resolve(schema, reference) is None:
+    draft, formats = _draft(schema), None if checked_elsewhere else _PATTERNS
+    if error := _draft_fault(draft, schema, formats):
+        return error
+    resource = _resource(schema, draft)
+    for reference, target in _references(resource, _NO_REMOTE.resolver_with_root(resource)):
+        if target is None and (reference.startswith("#") or not checked_elsewhere):
             return f"$ref “{reference}” points to nothing in this schema"
+        if not isinstance(target, bool | None) and (error := _draft_fault(draft, target, formats)):
+            return f"$ref “{reference}”: {error}"
     return None
 
 
@@ -46,11 +68,15 @@ def miss(schema: Schema, value: Any) -> str | None:
 
 def misses(schema: Schema, value: Any) -> list[tuple[tuple[str | int, ...], str]]:
     """The first few ways in which `value` fails to fit, each with its path into the value."""
-    validator = validator_for(schema, Draft202012Validator)(schema, registry=_NO_REMOTE)
+    # With `$schema` left in, a `$ref` to the root would switch back to jsonschema's own keywords.
+    root = {keyword: part for keyword, part in schema.items() if keyword != "$schema"}
+    validator = _validator(_draft(schema))(root, registry=_NO_REMOTE)
     try:
         errors = list(islice(validator.iter_errors(value), MOST_MISSES_TOLD))
-    except (Unresolvable, RecursionError):
+    except RecursionError:
         return [((), "the schema has a $ref that leads nowhere")]
+    except re.error:
+        return []  # `unevaluatedProperties` reads patterns with `re`, whatever keywords it is given.
     return [(tuple(error.absolute_path), error.message) for error in errors]
 
 
@@ -70,21 +96,106 @@ def _alternatives(schema: Any, root: Schema, depth: int = 0) -> Iterator[Schema]
             yield from _alternatives(option, root, depth + 1)
 
 
-def _resolve(root: Schema, reference: str) -> Any:
+def _draft(schema: Schema) -> Draft:
+    return _draft_of_text(to_json(schema))
+
+
+@lru_cache(maxsize=512)
+def _draft_of_text(text: str) -> Draft:
+    """The draft that it names, or else the newest in which it is valid: many older schemas name none."""
+    schema = json.loads(text)
+    named = validator_for(schema, Draft202012Validator)
+    drafts = (named, Draft202012Validator, Draft7Validator, Draft4Validator)
+    return next((draft for draft in drafts if not _draft_fault(draft, schema)), named)
+
+
+def _draft_fault(draft: Draft, schema: Any, formats: FormatChecker | None = None) -> str | None:
     try:
-        return _NO_REMOTE.resolver_with_root(DRAFT202012.create_resource(root)).lookup(reference).contents
+        draft.check_schema(schema, format_checker=formats)
+    except SchemaError as error:
+        return _located(error.absolute_path, error.message)
+    return None
+
+
+@cache
+def _validator(draft: Draft) -> Draft:
+    """Reads patterns with `regex`, since `re` refuses what JavaScript, Go and Rust write, such as \\p{L}."""
+
+    def pattern(validator: Any, wanted: str, value: Any, schema: Schema) -> Iterator[ValidationError]:
+        if isinstance(value, str) and _matches(wanted, value) is False:
+            yield ValidationError(f"{value!r} does not match {wanted!r}")
+
+    def pattern_properties(
+        validator: Any, parts: Schema, value: Any, schema: Schema
+    ) -> Iterator[ValidationError]:
+        for name in value if isinstance(value, dict) else ():
+            for wanted, part in parts.items():
+                if _matches(wanted, name):
+                    yield from validator.descend(value[name], part, path=name, schema_path=wanted)
+
+    def additional_properties(
+        validator: Any, part: Any, value: Any, schema: Schema
+    ) -> Iterator[ValidationError]:
+        if isinstance(value, dict):
+            patterns = schema.get("patternProperties", {})
+            matched = [name for name in value if any(_matches(each, name) is not False for each in patterns)]
+            known = {"properties": {*schema.get("properties", {}), *matched}}
+            yield from draft.VALIDATORS["additionalProperties"](validator, part, value, known)
+
+    def reference(validator: Any, target: str, value: Any, schema: Schema) -> Iterator[ValidationError]:
+        with suppress(Unresolvable):  # `fault` allows this only where a server checks the value.
+            yield from draft.VALIDATORS["$ref"](validator, target, value, schema)
+
+    keywords = {
+        "pattern": pattern,
+        "patternProperties": pattern_properties,
+        "additionalProperties": additional_properties,
+        "$ref": reference,
+    }
+    return extend(draft, keywords)  # type: ignore[no-untyped-call]
+
+
+def _matches(pattern: str, text: str) -> bool | None:
+    """None if the pattern cannot be read."""
+    compiled = _compiled(pattern)
+    return None if compiled is None else compiled.search(text) is not None
+
+
+def _compiled(pattern: str) -> Any:
+    try:
+        return regex.compile(pattern)
+    except regex.error:
+        return None
+
+
+def _resource(schema: Schema, draft: Draft) -> Resource[Any]:
+    return specification_with(draft.ID_OF(draft.META_SCHEMA)).create_resource(schema)
+
+
+def _resolve(root: Schema, reference: str) -> Any:
+    return _lookup(_NO_REMOTE.resolver_with_root(_resource(root, _draft(root))), reference)
+
+
+def _lookup(resolver: Any, reference: str) -> Any:
+    try:
+        return resolver.lookup(reference).contents
     except (Unresolvable, ValueError, TypeError):
         return None
 
 
-def _references(node: Any) -> Iterator[str]:
-    if isinstance(node, dict):
-        if isinstance(node.get("$ref"), str):
-            yield node["$ref"]
-        node = list(node.values())
-    if isinstance(node, list):
-        for child in node:
-            yield from _references(child)
+def _references(
+    resource: Resource[Any], resolver: Any, seen: set[int] | None = None
+) -> Iterator[tuple[str, Any]]:
+    """Each `$ref` with its target, once for each target. One in an example or a default is only data."""
+    seen = set() if seen is None else seen
+    if isinstance(reference := resource.contents.get("$ref"), str):
+        target = _lookup(resolver, reference)
+        if target is None or id(target) not in seen:
+            seen.add(id(target))
+            yield reference, target
+    for part in resource.subresources():
+        if isinstance(part.contents, dict):
+            yield from _references(part, resolver.in_subresource(part), seen)
 
 
 def _located(path: Any, message: str) -> str:

@@ -6,7 +6,7 @@ from agents_app.models.remotes import Cancellation, RemoteKey
 from agents_app.models.sessions import Event, Memory, Session, SharedValue
 from agents_app.models.skills import Blob, Skill, SkillFile, SkillVersion, TriggerTest
 from agents_app.models.teams import Team, TeamVersion
-from agents_app.models.tools import McpServer, Tool
+from agents_app.models.tools import McpServer, McpSession, Tool
 from agents_app.models.workers import Worker
 
 __all__ = [
@@ -17,6 +17,7 @@ __all__ = [
     "Event",
     "LoadedExample",
     "McpServer",
+    "McpSession",
     "Memory",
     "Person",
     "RemoteKey",

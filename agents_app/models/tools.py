@@ -7,6 +7,7 @@ from django.db import models
 from agents_app.models import secrets
 from agents_app.models.accounts import Person
 from agents_app.models.fields import JSONTextField
+from agents_app.models.sessions import Session
 
 
 class HoldsSecretHeaders(models.Model):
@@ -56,3 +57,22 @@ class McpServer(HoldsSecretHeaders):
 
     def __str__(self) -> str:
         return self.name
+
+
+class McpSession(models.Model):
+    """Where an HTTP MCP server keeps its state for one of our sessions."""
+
+    # The row outlives a deleted session, until a worker has told the server to close the MCP session.
+    session = models.ForeignKey(Session, null=True, on_delete=models.SET_NULL, related_name="mcp_sessions")
+    server = models.CharField(max_length=200)
+    # Its id, encrypted. Once it is closed this is empty, and the row only says that state was lost.
+    sealed = models.TextField(blank=True, editable=False)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["session", "server"], name="one_mcp_session_per_server")
+        ]
+        indexes = [models.Index(fields=["session"], condition=~models.Q(sealed=""), name="open_mcp_sessions")]
+
+    def __str__(self) -> str:
+        return f"{self.server} in {self.session_id}"

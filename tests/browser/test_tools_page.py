@@ -72,6 +72,25 @@ def test_an_http_tool_is_made_corrected_tried_and_deleted(page):
     expect(page.get_by_role("link", name="get_rate")).to_have_count(0)
 
 
+def test_a_tool_is_set_to_send_a_form(page):
+    with Site() as site:
+        page.get_by_role("link", name="New HTTP tool").click()
+        page.get_by_label("Name", exact=True).fill("send_sms")
+        page.get_by_label("Address").fill(site.url)
+        expect(page.get_by_label("Send the body as")).to_be_hidden()
+        page.get_by_label("Method").select_option("POST")
+        page.get_by_label("Send the body as").select_option(label="A form (URL-encoded)")
+        press(page, "Add a field")
+        page.get_by_label("Field name").fill("Body")
+        press(page, "Save")
+        trial = page.get_by_role("form", name="Try it")
+        trial.get_by_label("Body").fill("a & b")
+        press(trial, "Run")
+        expect(trial.locator(".output").first).to_have_text("ok")
+        assert [visit.body for visit in site.visits] == [b"Body=a+%26+b"]
+        expect(page.get_by_label("Send the body as")).to_have_value("application/x-www-form-urlencoded")
+
+
 def test_an_mcp_server_is_added_and_one_of_its_tools_is_chosen_and_tried(page):
     with McpOverHttp(token="open-sesame") as hotels:
         page.get_by_role("link", name="Add an MCP server").click()

@@ -26,6 +26,7 @@ ANSWERS = {
 
 if __name__ == "__main__":
     era = sys.argv[1]
+    sys.stdout.write("Listening on stdio.\n")  # Many servers print a banner where only messages belong.
     for request in map(json.loads, sys.stdin):
         if "id" not in request:
             continue

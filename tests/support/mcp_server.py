@@ -49,7 +49,17 @@ def build(calls):
     @server.tool()
     async def hang() -> str:
         """Never answers."""
-        await asyncio.Event().wait()
+        calls.append(("hang", "began"))
+        try:
+            await asyncio.Event().wait()
+        finally:
+            calls.append(("hang", "ended"))
+
+    @server.tool()
+    async def echo(text: str, seconds: float = 0) -> str:
+        """Answers late, so that calls overlap."""
+        await asyncio.sleep(seconds)
+        return text
 
     @server.tool()
     def whoami(context: Context) -> dict[str, str | int]:

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from agents_app.engine import schemas
 from agents_app.engine.media import MediaType, content_type_in
-from agents_app.engine.spec import BaseTool, HttpTool, Schema
+from agents_app.engine.spec import BaseTool, HttpTool, McpTool, Schema
 
 URL_PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
 
@@ -18,7 +18,9 @@ _CREDENTIAL = re.compile(r"(.*-)?(authorization|cookie|api-?key|token|secret|pas
 
 def complaints(tool: BaseTool) -> Iterator[tuple[str, str]]:
     """Each field at fault, with what is wrong."""
-    if complaint := schema_fault(tool.parameters, of_arguments=True):
+    if complaint := schema_fault(
+        tool.parameters, of_arguments=True, checked_elsewhere=isinstance(tool, McpTool)
+    ):
         yield "parameters", complaint
     if isinstance(tool, HttpTool):
         if complaint := address_fault(tool.url) or _placeholder_fault(tool):
@@ -28,10 +30,11 @@ def complaints(tool: BaseTool) -> Iterator[tuple[str, str]]:
             yield "headers", complaint
 
 
-def schema_fault(schema: Schema, *, of_arguments: bool) -> str | None:
-    if fault := schemas.fault(schema):
+def schema_fault(schema: Schema, *, of_arguments: bool, checked_elsewhere: bool = False) -> str | None:
+    if fault := schemas.fault(schema, checked_elsewhere=checked_elsewhere):
         return f"this is not a valid JSON Schema: {fault}."
-    if of_arguments and schema.get("type", "object") != "object":
+    types = schema.get("type", "object")
+    if of_arguments and "object" not in (types if isinstance(types, list) else [types]):
         return "it describes a call's arguments, so its type must be “object”."
     return None
 

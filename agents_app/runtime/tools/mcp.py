@@ -116,7 +116,7 @@ def remove(server: McpServer) -> None:
 def _fault(offer: client.Offer) -> str | None:
     if offer.needs_task:
         return "It runs only as an MCP task, which is not supported."
-    fault = schema_fault(offer.parameters, of_arguments=True)
+    fault = schema_fault(offer.parameters, of_arguments=True, checked_elsewhere=True)
     return fault and f"Its parameters cannot be used: {fault}"
 
 

@@ -2,8 +2,10 @@
 
 import asyncio
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import partial
+from typing import Any
+from uuid import UUID
 
 from agents_app.adapters.tools import http, threads
 from agents_app.adapters.tools.addresses import AddressRules
@@ -11,6 +13,7 @@ from agents_app.adapters.tools.errors import ToolError
 from agents_app.adapters.tools.fetch import fetch_url
 from agents_app.adapters.tools.functions import Function
 from agents_app.adapters.tools.mcp import client as mcp_client
+from agents_app.adapters.tools.mcp.servers import HttpServer
 from agents_app.adapters.tools.state import set_state
 from agents_app.engine.effects import ToolRequest, ToolResult
 from agents_app.engine.problems import suggestion
@@ -21,20 +24,29 @@ from agents_app.runtime import tools as library
 from agents_app.runtime.accounts.addresses import typed_rules
 from agents_app.runtime.tools import mail
 from agents_app.runtime.tools.mcp import Servers
+from agents_app.runtime.tools.mcp_sessions import ServerSession
 
 logger = logging.getLogger(__name__)
 
 
 class Toolbox:
-    """Building one may query the database, for the kinds of tool in it. Running a tool never does."""
+    """Building one may query the database, for the kinds of tool in it.
 
-    def __init__(self, tools: Iterable[BaseTool], rules: AddressRules | None = None) -> None:
+    Running a tool never blocks on it.
+    """
+
+    def __init__(
+        self, tools: Iterable[BaseTool], rules: AddressRules | None = None, steps: Collection[str] = ()
+    ) -> None:
+        """`steps` names the agents that are tool steps, whose results no model reads first."""
         tools = list(tools)
         kinds = set(map(type, tools))
         self._rules = rules or AddressRules()
         self._typed_rules = typed_rules() if HttpTool in kinds else None
         self._python = library.python_functions() if PythonTool in kinds else None
         self._servers = Servers() if McpTool in kinds else None
+        self._server_sessions: dict[tuple[str, str], ServerSession] = {}
+        self._steps = steps
         with_secrets = [tool.name for tool in tools if isinstance(tool, HttpTool) and tool.secret_headers]
         self._shared = Tool.objects.in_bulk(with_secrets, field_name="name")
         self.tools: Mapping[str, BaseTool] = {tool.name: self._described(tool) for tool in tools}
@@ -42,7 +54,10 @@ class Toolbox:
     @classmethod
     def load(cls, spec: TeamSpec) -> "Toolbox":
         named = {name for agent in spec.agents for name in [*agent.tools, agent.tool] if name}
-        return cls([*spec.tools, *library.builtins(named - {tool.name for tool in spec.tools})])
+        builtins = library.builtins(named - {tool.name for tool in spec.tools})
+        return cls(
+            [*spec.tools, *builtins], steps={agent.name for agent in spec.agents if agent.kind == "tool"}
+        )
 
     def fault(self, name: str) -> str | None:
         """What this server lacks to run the tool, as far as that is known without calling it."""
@@ -95,10 +110,8 @@ class Toolbox:
                 return ToolResult(await http.call(tool, given, secrets, self._rules, self._typed_rules))
             case PythonTool():
                 return await self._function(tool.name).call(request)
-            case McpTool() if self._servers:
-                return ToolResult(
-                    await mcp_client.call(self._servers.find(tool.server), tool.remote_name, given)
-                )
+            case McpTool():
+                return ToolResult(await self._call_mcp(tool, request))
             case BuiltinTool(name="fetch_url"):
                 return ToolResult(await fetch_url(given["url"], self._rules))
             case BuiltinTool(name="send_email"):
@@ -107,6 +120,17 @@ class Toolbox:
             case BuiltinTool(name="set_state"):
                 return set_state(given["key"], given["value"])
         raise NotImplementedError(tool.name)
+
+    async def _call_mcp(self, tool: McpTool, request: ToolRequest) -> Any:
+        assert self._servers
+        server = self._servers.find(tool.server)
+        if not (request.session and isinstance(server, HttpServer)):
+            return await mcp_client.call(server, tool.remote_name, request.arguments)
+        key = (request.session, server.name)
+        session = self._server_sessions.setdefault(key, ServerSession(server, UUID(request.session)))
+        return await session.call(
+            tool.remote_name, request.arguments, for_model=request.agent not in self._steps
+        )
 
     def _described(self, tool: BaseTool) -> BaseTool:
         function = self._python and isinstance(tool, PythonTool) and self._python.functions.get(tool.name)

@@ -72,6 +72,7 @@ def _choose(request: HttpRequest, name: str, listed: list[Offer]) -> HttpRespons
         "chosen": chosen,
         "chose_nothing": "add" in request.POST and not chosen,
         "can_choose": any(candidate.can_be_chosen for candidate in candidates),
+        "some_ask": any(candidate.tool.require_confirmation for candidate in candidates),
         "withdrawn": [tool for tool in mcp.tools_of(name) if tool.remote_name not in remote_names],
     }
     return render(request, "tools/offers.html", context)

@@ -1,4 +1,5 @@
 import json
+import sys
 
 import pytest
 
@@ -61,7 +62,7 @@ def test_a_file_that_cannot_be_read_says_why(read, content, fault):
         ({"command": "run", "env": {"KEY": "${RETINUE_UNSET}"}}, "RETINUE_UNSET is not set"),
         ({"command": "run", "env": {"KEY": "${input:api-key}"}}, "only an editor can fill ${input:api-key}"),
         ({"command": "run", "args": ["${workspaceFolder}"]}, "only an editor can fill ${workspaceFolder}"),
-        ({"command": "run", "envFile": ".env"}, "“envFile” is not read"),
+        ({"command": "run", "envFile": ".env"}, "“envFile” cannot be read"),
         ({"command": "", "url": "hotels.test/mcp"}, "starts with http"),
         ({"url": "hotels.test/mcp"}, "starts with http"),
         ({"url": "https://hotels.test/sse", "type": "sse"}, "SSE transport is not supported"),
@@ -87,3 +88,61 @@ def test_variables_are_filled_and_likely_keys_are_known_as_secrets(read, monkeyp
 def test_no_file_and_an_empty_one_are_no_fault(read, tmp_path):
     assert read_servers(tmp_path / "mcp.json") == read("") == read({})
     assert not read("").faults
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        ("~", "/home/al"),
+        ("~/my notes", "/home/al/my notes"),
+        ("--root=~/notes", "--root=/home/al/notes"),
+        ("$HOME/notes", "/home/al/notes"),
+        ("${HOME}/notes", "/home/al/notes"),
+        ("${userHome}${/}notes", "/home/al/notes"),
+        ("${RETINUE_UNSET:-~/notes}", "/home/al/notes"),
+        ("${RETINUE_EMPTY:-notes}", "notes"),
+        ("~/bin:$HOME/sbin:~/lib", "/home/al/bin:/home/al/sbin:/home/al/lib"),
+        ("${workspaceFolder}/notes", "{folder}/notes"),
+        *(
+            (text, text)
+            for text in ["./notes", "~1.2", "a~/b", "git@host:~/repo", "$5", "$RETINUE_UNSET", "echo $HOME"]
+        ),
+    ],
+)
+def test_a_path_is_filled_in_as_a_shell_or_an_editor_would(read, tmp_path, monkeypatch, written, meant):
+    monkeypatch.setenv("HOME", "/home/al")
+    monkeypatch.setenv("RETINUE_EMPTY", "")
+    entry = {"command": "run", "args": [written], "env": {"ROOT": written}, "cwd": written}
+    server, meant = read({"notes": entry}).servers["notes"], meant.format(folder=tmp_path)
+    assert (server.args, server.env, server.cwd) == ((meant,), {"ROOT": meant}, tmp_path / meant)
+
+
+@pytest.mark.parametrize(
+    ("entry", "line"),
+    [
+        ({"command": "{folder}/my tools/run"}, ["{folder}/my tools/run", "-v"]),
+        ({"command": "~/my tools/run"}, ["{folder}/my tools/run", "-v"]),
+        ({"command": '"{folder}/my tools/run" --quiet'}, ["{folder}/my tools/run", "--quiet", "-v"]),
+        ({"command": "./run ~/notes", "cwd": "my tools"}, ["./run", "{folder}/notes", "-v"]),
+        ({"command": "run", "cwd": "${{workspaceFolder}}/my tools"}, ["{folder}/my tools/run", "-v"]),
+        ({"command": "/no such/run"}, ["/no such/run", "-v"]),
+    ],
+)
+def test_a_command_may_hold_spaces_or_its_arguments(read, tmp_path, monkeypatch, entry, line):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "my tools").mkdir()
+    (tmp_path / "my tools" / "run").symlink_to(sys.executable)
+    entry = {key: value.format(folder=tmp_path) for key, value in entry.items()}
+    server = read({"notes": {**entry, "args": ["-v"]}}).servers["notes"]
+    assert [server.command, *server.args] == [word.format(folder=tmp_path) for word in line]
+
+
+def test_an_env_file_gives_what_env_does_not(read, tmp_path):
+    (tmp_path / "notes.env").write_text("API_KEY=key-0123456789\r\nPORT=1\r\n", encoding="utf-8-sig")
+    server = read({"notes": {"command": "run", "envFile": "notes.env", "env": {"PORT": 2}}}).servers["notes"]
+    assert (server.env, server.secrets) == ({"API_KEY": "key-0123456789", "PORT": "2"}, ("key-0123456789",))
+
+
+def test_servers_in_both_sections_are_read(read):
+    found = read(json.dumps({"mcpServers": {"a": {"command": "run"}}, "servers": {"b": {"command": "run"}}}))
+    assert list(found.servers) == ["a", "b"]

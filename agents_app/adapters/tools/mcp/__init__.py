@@ -1,1 +1,1 @@
-"""MCP servers. Only `connections` imports the SDK, which takes a second, so it is loaded on first use."""
+"""MCP servers. The SDK takes a second to import, so `client` loads the modules that need it on first use."""

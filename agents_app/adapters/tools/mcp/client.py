@@ -10,17 +10,18 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from agents_app.adapters.tools import threads
 from agents_app.adapters.tools.errors import MAX_RESPONSE_BYTES, TooLarge, ToolError
 from agents_app.adapters.tools.mcp.results import value_of
-from agents_app.adapters.tools.mcp.servers import Server
+from agents_app.adapters.tools.mcp.servers import HttpServer, Server
+from agents_app.adapters.tools.mcp.sessions import HttpSession
 from agents_app.adapters.tools.redaction import Redactor
 from agents_app.engine.spec import Schema
 from agents_app.engine.text import as_text, clean
 
 if TYPE_CHECKING:
-    from mcp import Client
+    from mcp.types import Tool
+
+    from agents_app.adapters.tools.mcp.operations import Operations
 
 T = TypeVar("T")
-
-MAX_TOOLS = 1000
 
 
 @dataclass(frozen=True)
@@ -37,49 +38,39 @@ class Offer:
 
 async def list_tools(server: Server) -> list[Offer]:
     redactor = Redactor(server.secrets)
-
-    async def all_pages(client: "Client") -> list[Offer]:
-        offers: dict[str, Offer] = {}
-        cursor = None
-        while True:
-            page = await client.list_tools(cursor=cursor)
-            for tool in page.tools:
-                hints = tool.annotations
-                offers[tool.name] = Offer(
-                    name=redactor.text(clean(tool.name)),
-                    description=redactor.text(clean(tool.description or tool.title or "")).strip(),
-                    parameters=redactor.value(clean(tool.input_schema)),
-                    repeatable=bool(hints and (hints.read_only_hint or hints.idempotent_hint)),
-                    destructive=bool(hints and hints.destructive_hint and not hints.read_only_hint),
-                    needs_task=bool(tool.execution and tool.execution.task_support == "required"),
-                )
-            if len(offers) > MAX_TOOLS:
-                raise ToolError(f"The MCP server “{server.name}” lists more than {MAX_TOOLS:,} tools.")
-            if not (cursor := page.next_cursor):
-                return list(offers.values())
-
-    return await _using(server, all_pages)
+    return [_offer(tool, redactor) for tool in await _perform(server, lambda sdk: sdk.list_tools())]
 
 
-async def call(server: Server, tool: str, arguments: dict[str, Any]) -> Any:
-    result = await _using(server, lambda client: client.call_tool(tool, arguments))
-    redactor = Redactor(server.secrets)
+async def call(
+    server: Server, tool: str, arguments: dict[str, Any], session: HttpSession | None = None
+) -> Any:
+    """Without `session`, a call over HTTP is a session of its own. With one, it may raise SessionExpired."""
+    result = await _perform(server, lambda sdk: sdk.call_tool(tool, arguments, session))
     value = clean(value_of(result))
     if len(as_text(value).encode()) > MAX_RESPONSE_BYTES:
         raise TooLarge
+    value = Redactor(server.secrets).value(value)
     if result.is_error:
-        said = redactor.excerpt(as_text(redactor.value(value)), 4000)
-        raise ToolError(said or "The tool failed and gave no reason.")
-    return redactor.value(value)
+        raise ToolError(as_text(value).strip() or "The tool failed and gave no reason.")
+    return value
+
+
+async def open_session(server: HttpServer) -> HttpSession | None:
+    """None if the server keeps no sessions."""
+    return await _perform(server, lambda sdk: sdk.open_session())
+
+
+async def close_session(server: HttpServer, session: HttpSession) -> None:
+    await _perform(server, lambda sdk: sdk.close_session(session))
 
 
 @atexit.register
 def stop_servers() -> None:
     """End every stdio server, since not all of them exit when their input closes."""
     if threads.has_loop("mcp"):
-        from agents_app.adapters.tools.mcp import connections
+        from agents_app.adapters.tools.mcp import stdio
 
-        connections.stop_all()
+        stdio.stop_all()
 
 
 def local_name(server: str, tool: str, taken: Container[str]) -> str:
@@ -97,11 +88,28 @@ def local_name(server: str, tool: str, taken: Container[str]) -> str:
             return name
 
 
-async def _using(server: Server, action: Callable[["Client"], Awaitable[T]]) -> T:
-    async def run() -> T:
-        from agents_app.adapters.tools.mcp import connections
+def _offer(tool: "Tool", redactor: Redactor) -> Offer:
+    hints = tool.annotations
+    only_reads = bool(hints and hints.read_only_hint)
+    description = tool.description or tool.title or (hints and hints.title) or ""
+    return Offer(
+        name=redactor.text(clean(tool.name)),
+        description=redactor.text(clean(description)).strip(),
+        parameters=redactor.value(clean(tool.input_schema)),
+        repeatable=only_reads or bool(hints and hints.idempotent_hint),
+        # By the specification, a tool is destructive unless its server says otherwise.
+        destructive=not only_reads and not (hints and hints.destructive_hint is False),
+        needs_task=bool(tool.execution and tool.execution.task_support == "required"),
+    )
 
-        return await connections.use(server, action)
+
+async def _perform(server: Server, operation: Callable[["Operations"], Awaitable[T]]) -> T:
+    async def run() -> T:
+        from agents_app.adapters.tools.mcp.failures import as_tool_errors
+        from agents_app.adapters.tools.mcp.operations import Operations
+
+        with as_tool_errors(server):
+            return await operation(Operations(server))
 
     # One loop for the process, so that pages and sessions share each stdio server.
     return await threads.on_loop("mcp", run())

@@ -9,6 +9,7 @@ from mcp.shared.exceptions import ConnectionClosedError
 from mcp.types import INTERNAL_ERROR, PARSE_ERROR
 
 from agents_app.adapters.tools.errors import first_of
+from agents_app.adapters.tools.mcp.repairs import repair
 
 
 @asynccontextmanager
@@ -30,7 +31,7 @@ async def connect(transport: Callable[[], Any]) -> AsyncIterator[Client]:
 
 def _client(transport: Any, mode: str) -> Client:
     # Checking a result against its schema would list the tools on every call.
-    return Client(transport, mode=mode, cache=None, validate_tool_results=False)
+    return Client(transport, mode=mode, cache=None, validate_tool_results=False, middleware=[repair])
 
 
 def _is_refusal(error: BaseException) -> bool:

@@ -1,31 +1,81 @@
 """A tool's result as a value that a model can read."""
 
+import base64
+from collections.abc import Hashable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from agents_app.engine.text import from_json
+from agents_app.engine.media import MediaType
+from agents_app.engine.text import clean, from_json
 
 if TYPE_CHECKING:
-    from mcp.types import CallToolResult, ContentBlock
+    from mcp.types import CallToolResult, ContentBlock, EmbeddedResource, ResourceLink
 
 
 def value_of(result: "CallToolResult") -> Any:
-    text = "\n\n".join(map(_text, result.content))
-    structured = result.structured_content
-    if structured is not None and not (text and (result.is_error or structured == {})):
-        notes = {data: _text(block) for block in result.content if (data := _base64(block))}
-        return _with_notes(_unwrapped(structured, text), notes)
-    if text.startswith(("{", "[")):
+    """The structured content, together with whatever the other parts add to it."""
+    texts = [_text(block) for block in result.content]
+    structured = clean(result.structured_content)
+    if structured is None or (structured == {} and any(texts)):
+        return _parsed(texts[0]) if len(texts) == 1 else _joined(texts)
+
+    # Servers are asked to repeat their structured content as text, and many also repeat a picture in it.
+    known: set[Hashable] = set()
+    _freeze(structured, known)
+    parts = list(zip(result.content, texts, strict=True))
+    added = _joined([text for block, text in parts if not _is_repeated(block, known)])
+    files = {encoded: text for block, text in parts if (encoded := _base64(block))}
+    data = _replaced(_unwrapped(structured, texts), files)
+    return beside(data, "text", added) if added else data
+
+
+def beside(value: Any, key: str, text: str) -> Any:
+    """`value` with some text added. An object keeps its fields where they are, for hooks and workflows."""
+    if isinstance(value, str):
+        return _joined([text, value])
+    return (
+        {key: text, **value} if isinstance(value, dict) and key not in value else {key: text, "data": value}
+    )
+
+
+def _joined(texts: list[str]) -> str:
+    return "\n\n".join(filter(None, texts))
+
+
+def _parsed(text: str) -> Any:
+    if text.lstrip().startswith(("{", "[")):
         with suppress(ValueError):
             return from_json(text)
     return text
 
 
-def _unwrapped(structured: Any, text: str) -> Any:
+def _freeze(value: Any, found: set[Hashable]) -> Hashable:
+    """A hashable form of a JSON value. It is added to `found`, as is that of every value inside it."""
+    frozen: Hashable
+    if isinstance(value, dict):
+        frozen = frozenset((key, _freeze(item, found)) for key, item in value.items())
+    elif isinstance(value, list):
+        frozen = tuple(_freeze(item, found) for item in value)
+    else:
+        frozen = (bool, value) if isinstance(value, bool) else value  # Python takes True for 1.
+    found.add(frozen)
+    return frozen
+
+
+def _is_repeated(block: "ContentBlock", known: set[Hashable]) -> bool:
+    if block.type != "text":
+        return _base64(block) in known if _base64(block) else False
+    with suppress(ValueError):
+        if _freeze(from_json(block.text), set()) in known:
+            return True
+    return block.text in known or block.text.strip() in known
+
+
+def _unwrapped(structured: Any, texts: list[str]) -> Any:
     """What is not an object comes wrapped in one: as `result` by the SDK, and under any key by hand."""
     if isinstance(structured, dict) and len(structured) == 1:
         ((key, value),) = structured.items()
-        if key == "result" or (text and value == text):
+        if key == "result" or [value] == texts:
             return value
     return structured
 
@@ -34,10 +84,25 @@ def _text(block: "ContentBlock") -> str:
     if block.type == "text":
         return block.text
     if block.type == "resource_link":
-        return f"{block.name}: {block.uri}"
+        return _link(block)
     if block.type == "resource":
-        return str(getattr(block.resource, "text", f"[{block.resource.uri}, which is not text]"))
+        return _resource(block)
     return f"[{block.mime_type} {block.type}, which is not text]"
+
+
+def _link(link: "ResourceLink") -> str:
+    about = [detail for detail in (link.title, link.description, link.mime_type) if detail]
+    return f"{link.name}: {link.uri}" + (f" ({'; '.join(about)})" if about else "")
+
+
+def _resource(block: "EmbeddedResource") -> str:
+    """Its address comes first, so that a model can tell several files apart."""
+    resource = block.resource
+    text = getattr(resource, "text", None)
+    if text is None and resource.mime_type:
+        with suppress(ValueError):
+            text = MediaType.parse(resource.mime_type).text_of(base64.b64decode(_base64(block)))
+    return f"[{resource.uri}, which is not text]" if text is None else f"[{resource.uri}]\n{text}"
 
 
 def _base64(block: "ContentBlock") -> str:
@@ -46,10 +111,10 @@ def _base64(block: "ContentBlock") -> str:
     )
 
 
-def _with_notes(value: Any, notes: dict[str, str]) -> Any:
-    """Servers repeat a picture in their structured result, where it would fill a model's context."""
+def _replaced(value: Any, texts: dict[str, str]) -> Any:
+    """`value` with each file's Base64, which would fill a model's context, replaced by the text for it."""
     if isinstance(value, dict):
-        return {key: _with_notes(item, notes) for key, item in value.items()}
+        return {key: _replaced(item, texts) for key, item in value.items()}
     if isinstance(value, list):
-        return [_with_notes(item, notes) for item in value]
-    return notes.get(value, value) if isinstance(value, str) else value
+        return [_replaced(item, texts) for item in value]
+    return texts.get(value, value) if isinstance(value, str) else value

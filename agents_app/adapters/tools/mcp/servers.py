@@ -3,10 +3,17 @@
 import json
 import os
 import re
+import shlex
+import shutil
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
+from io import StringIO
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
+
+from dotenv import dotenv_values
 
 from agents_app.adapters.files.text import UnreadableFile, decode, unfenced
 from agents_app.adapters.tools.addresses import AddressRules
@@ -20,7 +27,11 @@ _SECRET_NAME = re.compile(
 )
 _URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^/@\s]+)@")
 _VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
-_EDITORS_VARIABLE = re.compile(r"\$\{(?:(?:input|config|command):(?!-)[^}]*|workspace[A-Z]\w+|userHome)\}")
+_EDITORS_VARIABLE = re.compile(r"\$\{(?:(?:input|config|command):(?!-)[^}]*|workspace[A-Z]\w+)\}")
+_EDITORS_PATHS = {"${userHome}": "~", "${pathSeparator}": "/", "${/}": "/"}
+# A path starts a value, follows “--option=”, or follows the colon in a list such as PATH.
+_SHELL_VARIABLE = re.compile(r"(?<![^=:])\$([A-Za-z_]\w*)(?![^/:])")
+_HOME = re.compile(r"(?<![^=])~[\w.-]*(?![^/])")
 _STRING = r'("(?:\\.|[^"\\\n])*")'
 _COMMENT = re.compile(rf"{_STRING}|//[^\n]*|/\*.*?\*/", re.DOTALL)
 _TRAILING_COMMA = re.compile(rf"{_STRING}|,(?=\s*[\]}}])")
@@ -92,10 +103,21 @@ def _entries(data: bytes) -> dict[str, Any]:
     document = clean(json.loads(text, object_pairs_hook=without_repeats)) if text.strip() else {}
     if document == {}:
         return {}
-    match document:
-        case {"mcpServers": dict(entries)} | {"servers": dict(entries)} | {"mcp": {"servers": dict(entries)}}:
-            return entries
-    raise ValueError('it must hold an object named “mcpServers”: {"mcpServers": {"NAME": {"command": …}}}')
+    sections = list(_sections(document))
+    if not sections:
+        raise ValueError(
+            'it must hold an object named “mcpServers”: {"mcpServers": {"NAME": {"command": …}}}'
+        )
+    return without_repeats([entry for section in sections for entry in section.items()])
+
+
+def _sections(document: Any) -> Iterator[dict[str, Any]]:
+    """A file that was pasted together from two READMEs may have more than one."""
+    if isinstance(document, dict):
+        yield from (
+            document[name] for name in ("mcpServers", "servers") if isinstance(document.get(name), dict)
+        )
+        yield from _sections(document.get("mcp"))
 
 
 def _stdio(name: str, entry: dict[str, Any], folder: Path) -> StdioServer:
@@ -103,21 +125,48 @@ def _stdio(name: str, entry: dict[str, Any], folder: Path) -> StdioServer:
         raise ValueError("“command” must be the name or path of a program")
     if not isinstance(entry.get("args") or [], list):
         raise ValueError("“args” must be a list")
-    if entry.get("envFile"):
-        raise ValueError("“envFile” is not read; give its values in “env”, as ${NAME} if they are secret")
-    args = tuple(_expand(arg) for arg in entry.get("args") or [])
-    env = _mapping(entry, "env")
+    cwd = folder / _expand_path(as_text(entry.get("cwd") or ".").strip() + "/", folder)
+    env = _env_file(entry, folder) | {
+        key: _expand_path(value, folder) for key, value in _mapping(entry, "env")
+    }
+    command, *args = [
+        *_command_line(entry["command"].strip(), folder, cwd, env),
+        *(_expand_path(arg, folder) for arg in entry.get("args") or []),
+    ]
     # Each argument with the one before it, for both --token=VALUE and --token VALUE.
     options = [arg.partition("=")[::2] for arg in args]
     options += [(flag, value) for flag, value in pairwise(args) if re.fullmatch(r"--[\w-]+", flag)]
-    return StdioServer(
-        name,
-        command=os.path.expanduser(_expand(entry["command"]).strip()),  # noqa: PTH111 - Path drops “./”
-        args=args,
-        env=env,
-        cwd=folder / os.path.expanduser(_expand(entry.get("cwd") or ".")),  # noqa: PTH111
-        secrets=_secrets([*env.items(), *options], [*args, *env.values()]),
-    )
+    secrets = _secrets([*env.items(), *options], [*args, *env.values()])
+    return StdioServer(name, command, tuple(args), env, cwd, secrets)
+
+
+def _command_line(written: str, folder: Path, cwd: Path, env: dict[str, str]) -> list[str]:
+    """The program, and any arguments that were written in “command” with it, as some editors allow."""
+
+    def program(word: str) -> str | None:
+        if shutil.which(word if os.sep not in word else cwd / word, path=env.get("PATH")):
+            return word
+        return str(cwd / word) if shutil.which(cwd / word) else None
+
+    whole = _expand_path(written, folder)
+    if found := program(whole):
+        return [found]
+    with suppress(ValueError):  # An odd quotation mark is part of a name.
+        first, *rest = (_expand_path(word, folder) for word in shlex.split(written))
+        if found := program(first):
+            return [found, *rest]
+    return [whole]
+
+
+def _env_file(entry: dict[str, Any], folder: Path) -> dict[str, str]:
+    if not entry.get("envFile"):
+        return {}
+    path = folder / _expand_path(entry["envFile"], folder)
+    try:
+        values = dotenv_values(stream=StringIO(decode(path.read_bytes())))
+    except (OSError, UnreadableFile) as error:
+        raise ValueError(f"“envFile” cannot be read: {error}") from None
+    return {key: value for key, value in values.items() if value is not None}
 
 
 def _http(name: str, entry: dict[str, Any]) -> HttpServer:
@@ -128,7 +177,7 @@ def _http(name: str, entry: dict[str, Any]) -> HttpServer:
         raise ValueError(NO_SSE)
     if fault := address_fault(url):
         raise ValueError(f"“url”: {fault}")
-    headers = _mapping(entry, "headers")
+    headers = {header.strip(): _expand(value) for header, value in _mapping(entry, "headers")}
     for header in headers.items():
         if fault := header_fault(*header):
             raise ValueError(fault)
@@ -136,18 +185,32 @@ def _http(name: str, entry: dict[str, Any]) -> HttpServer:
     return HttpServer(name, url, headers, _secrets([*headers.items(), *query], []))
 
 
-def _mapping(entry: dict[str, Any], key: str) -> dict[str, str]:
+def _mapping(entry: dict[str, Any], key: str) -> list[tuple[str, Any]]:
     mapping = entry.get(key) or {}
     if not isinstance(mapping, dict):
         raise ValueError(f"“{key}” must be an object")
-    return {name: _expand(value) for name, value in mapping.items() if value is not None}
+    return [(name, value) for name, value in mapping.items() if value is not None]
+
+
+def _expand_path(value: Any, folder: Path) -> str:
+    """Also fills in what a shell or an editor would fill in a path, since neither runs the command."""
+    text = as_text(value)
+    for written, meaning in _EDITORS_PATHS.items():
+        text = text.replace(written, meaning)
+    # Only as the start of a path: alone it would hand a file server the whole data folder, keys and all.
+    text = text.replace("${workspaceFolder}/", f"{folder}/")
+    text = _SHELL_VARIABLE.sub(lambda match: f"${{{match[1]}}}" if match[1] in os.environ else match[0], text)
+    text = _expand(text)
+    paths = text.split(":") if text.startswith(("/", "~")) else [text]  # not “host:~/folder”
+    return ":".join(_HOME.sub(lambda home: os.path.expanduser(home[0]), path) for path in paths)  # noqa: PTH111
 
 
 def _expand(value: Any) -> str:
     def variable(match: re.Match[str]) -> str:
-        if (found := os.environ.get(match[1], match[2])) is None:
-            raise ValueError(f"the environment variable {match[1]} is not set")
-        return found
+        name, default = match.groups()
+        if name not in os.environ and default is None:
+            raise ValueError(f"the environment variable {name} is not set")
+        return os.environ.get(name) or default or ""
 
     if editors := _EDITORS_VARIABLE.search(as_text(value)):
         raise ValueError(

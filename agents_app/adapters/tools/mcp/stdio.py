@@ -1,4 +1,4 @@
-"""Connections through the official SDK. Everything here runs on one event loop."""
+"""Servers that run as a command. Everything here runs on one event loop."""
 
 import asyncio
 import os
@@ -10,18 +10,14 @@ from functools import partial
 from typing import Any, TextIO, TypeVar
 
 import anyio
-import httpx2
-from mcp import Client, MCPError, StdioServerParameters, stdio_client
-from mcp.client.streamable_http import streamable_http_client
+from mcp import Client, StdioServerParameters, stdio_client
 from mcp.shared.exceptions import ConnectionClosedError
-from mcp.types import PARSE_ERROR
-from pydantic import ValidationError
 
-from agents_app.adapters.tools import transfer
-from agents_app.adapters.tools.errors import MAX_RESPONSE_BYTES, ToolError, describe, first_of
+from agents_app.adapters.tools.errors import ToolError, first_of
+from agents_app.adapters.tools.mcp.failures import explain
 from agents_app.adapters.tools.mcp.handshake import connect
 from agents_app.adapters.tools.mcp.last_words import last_words
-from agents_app.adapters.tools.mcp.servers import NO_SSE, HttpServer, Server, StdioServer
+from agents_app.adapters.tools.mcp.servers import StdioServer
 from agents_app.adapters.tools.redaction import Redactor
 
 T = TypeVar("T")
@@ -29,74 +25,20 @@ Action = Callable[[Client], Awaitable[T]]
 
 IDLE_SECONDS = 600
 STOP_SECONDS = 10
-NO_REASON = "Server returned an error response"  # The SDK's stand-in where the server gave none.
 
 _processes: dict[str, "_Process"] = {}
 
 
-async def use(server: Server, action: Action[T]) -> T:
-    try:
-        if isinstance(server, HttpServer):
-            return await _over_http(server, action)
-        return await _process(server).use(action)
-    except Exception as error:
-        cause = Redactor(server.secrets).excerpt(_explain(error), 2000)
-        raise ToolError(f"The MCP server “{server.name}” failed. {cause}") from None
+async def use(server: StdioServer, action: Action[T]) -> T:
+    running = _processes.get(server.name)
+    if running is None or running.server != server or running.ended.is_set():
+        running = _processes[server.name] = _Process(server)
+    return await running.use(action)
 
 
 def stop_all() -> None:
     """Call this from another thread. It returns once the processes have ended."""
     wait([process.stop() for process in list(_processes.values())], STOP_SECONDS)
-
-
-async def _over_http(server: HttpServer, action: Action[T]) -> T:
-    """A connection for each call: it is cheap, and a server that has restarted is never noticed."""
-    url = transfer.parse_url(server.url)
-    refused: int | None = None
-
-    async def watch(response: httpx2.Response) -> None:
-        nonlocal refused  # The SDK's own error leaves the status out.
-        transfer.refuse_if_too_large(response)
-        if response.request.method == "POST":
-            refused = response.status_code if response.is_error else None
-
-    try:
-        async with transfer.client(server.headers, server.rules) as http:
-            http.event_hooks["response"].append(watch)
-            transport = partial(
-                streamable_http_client, str(url), http_client=http, max_sse_event_size=MAX_RESPONSE_BYTES
-            )
-            async with connect(transport) as client:
-                return await action(client)
-    except Exception as group:
-        error = first_of(group)
-        if isinstance(error, httpx2.HTTPError):
-            raise ToolError(transfer.explain(error, url)) from None
-        if refused:
-            raise ToolError(_refusal(refused, url, error)) from None
-        if isinstance(error, ConnectionClosedError):
-            raise ToolError("It closed the connection before it answered.") from None
-        raise
-
-
-def _refusal(status: int, url: httpx2.URL, error: BaseException) -> str:
-    reason = httpx2.codes.get_reason_phrase(status)
-    said = "" if str(error) in (reason, NO_REASON) else _explain(error).rstrip(".")
-    answer = f"It answered HTTP {status} {reason}".strip() + (f": {said}." if said else ".")
-    if status in (401, 403):
-        return f"{answer} Give it a valid key in a header, often “Authorization: Bearer KEY”."
-    if url.path.rstrip("/").endswith("/sse") and status < 500:
-        return f"{answer} The address ends in /sse, and {NO_SSE}."
-    if status in (404, 405) and not said:
-        return f"{answer} Check the address's path, which is often /mcp."
-    return answer
-
-
-def _process(server: StdioServer) -> "_Process":
-    running = _processes.get(server.name)
-    if running is None or running.server != server or running.ended.is_set():
-        running = _processes[server.name] = _Process(server)
-    return running
 
 
 class _Process:
@@ -152,7 +94,7 @@ class _Process:
                 self._failure = _not_started(self.server, error)
             except Exception as error:
                 if not isinstance(first_of(error), ConnectionClosedError):
-                    self._failure = _explain(error)
+                    self._failure = explain(error)
             finally:
                 self._failure += self._last_words(stderr)
                 self.ended.set()
@@ -194,11 +136,3 @@ def _not_started(server: StdioServer, error: OSError) -> str:
     if " " in server.command and not server.args:
         return f"{failure} “command” is the program alone; its arguments go in “args”."
     return failure if os.sep in server.command else f"{failure} Install it, or give its full path."
-
-
-def _explain(error: BaseException) -> str:
-    error = first_of(error)
-    # Pydantic quotes the input cut short, and a secret that has been cut cannot be masked.
-    if isinstance(error, ValidationError) or (isinstance(error, MCPError) and error.code == PARSE_ERROR):
-        return "Its answer does not follow the protocol."
-    return str(error) if isinstance(error, ToolError | MCPError) else describe(error)

@@ -1,0 +1,224 @@
+"""Servers that are reached over streamable HTTP. Everything here runs on one event loop.
+
+Each call has a connection of its own, also within a session. So one call's failure touches no other, and a
+session that one process opened can be used and closed by any other.
+"""
+
+import asyncio
+import json
+import re
+import secrets
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from http import HTTPStatus
+from typing import Any, TypeVar
+
+import httpx2
+from mcp import Client, ClientSession
+from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.dispatcher import CallOptions
+from mcp.shared.exceptions import ConnectionClosedError
+from mcp.shared.jsonrpc_dispatcher import JSONRPCDispatcher
+from mcp.types import CallToolResult, Implementation, InitializeResult, ServerCapabilities
+
+from agents_app.adapters.tools import transfer
+from agents_app.adapters.tools.errors import MAX_RESPONSE_BYTES, ToolError, first_of
+from agents_app.adapters.tools.mcp.failures import explain
+from agents_app.adapters.tools.mcp.handshake import connect
+from agents_app.adapters.tools.mcp.repairs import repair
+from agents_app.adapters.tools.mcp.servers import NO_SSE, HttpServer
+from agents_app.adapters.tools.mcp.sessions import HttpSession, SessionExpired
+
+T = TypeVar("T")
+
+MAX_LISTENERS = 200  # Each may hold a socket open.
+LISTENING_SECONDS = 48 * 3600  # in case another process closes the session and the server does not say so
+NOTICE_SECONDS = 5  # for a message to the server that needs no work of it
+NO_REASON = "Server returned an error response"  # The SDK's stand-in where the server gave none.
+
+# The specification asks for 404, but servers built from the SDKs' examples answer 400 with words like these.
+_UNKNOWN_SESSION = re.compile(
+    rb"session[ _-]?id|session (not found|expired)|server not initialized", re.IGNORECASE
+)
+
+_listeners: dict[HttpSession, asyncio.Task[None]] = {}  # the oldest first
+
+
+async def use(server: HttpServer, action: Callable[[Client], Awaitable[T]]) -> T:
+    """Run `action` in a session of its own, which is closed afterwards."""
+    async with _connection(server) as connection, connect(connection.transport) as client:
+        return await action(client)
+
+
+async def open_session(server: HttpServer) -> HttpSession | None:
+    """None if the server keeps no sessions."""
+    opened: asyncio.Future[HttpSession | None] = asyncio.get_running_loop().create_future()
+    listener = asyncio.create_task(_open_and_listen(server, opened))
+    try:
+        session = await opened
+    except asyncio.CancelledError:
+        listener.cancel()
+        raise
+    if session:
+        _listeners[session] = listener
+        listener.add_done_callback(lambda _: _listeners.pop(session, None))
+    if len(_listeners) > MAX_LISTENERS:
+        _listeners.pop(next(iter(_listeners))).cancel()
+    return session
+
+
+async def close_session(server: HttpServer, session: HttpSession) -> None:
+    """A server may refuse this or be gone, and then expires the session by its own rules."""
+    if listener := _listeners.pop(session, None):
+        listener.cancel()
+    with suppress(ToolError, TimeoutError):
+        async with asyncio.timeout(NOTICE_SECONDS):
+            url, headers = transfer.parse_url(server.url), session.headers_for(server)
+            reply = await transfer.exchange("DELETE", url, headers=headers, rules=server.rules)
+            # Many servers redirect /mcp to /mcp/.
+            if reply.redirect and transfer.origin(reply.redirect) == transfer.origin(url):
+                await transfer.exchange("DELETE", reply.redirect, headers=headers, rules=server.rules)
+
+
+async def call_in_session(
+    server: HttpServer, session: HttpSession, tool: str, arguments: dict[str, Any]
+) -> CallToolResult:
+    """Raises SessionExpired."""
+    handshake = InitializeResult(
+        protocol_version=session.protocol_version,
+        capabilities=ServerCapabilities(),
+        server_info=Implementation(name=server.name, version=""),
+    )
+    async with (
+        _connection(server, session) as connection,
+        connection.transport() as streams,
+        ClientSession(
+            dispatcher=_Dispatcher(*streams), middleware=[repair], validate_tool_results=False
+        ) as client,
+    ):
+        client.adopt(handshake)
+        try:
+            return await client.call_tool(tool, arguments)
+        except asyncio.CancelledError:
+            # The SDK has only queued its notice to the server, and leaving at once would drop it.
+            await _wait(connection.cancellation_sent, NOTICE_SECONDS)
+            raise
+
+
+async def _open_and_listen(server: HttpServer, opened: asyncio.Future[HttpSession | None]) -> None:
+    """Stays connected to answer the server's pings, since Playwright's ends a session that misses one."""
+    session = None
+    try:
+        async with (
+            _connection(server) as connection,
+            connect(lambda: connection.transport(closes_session=False)) as client,
+        ):
+            if connection.session_id:
+                session = HttpSession(connection.session_id, client.protocol_version, connection.cookies)
+                # A call on another connection must not overtake the handshake's last message.
+                await _wait(connection.initialized_sent, NOTICE_SECONDS)
+            opened.set_result(session)
+            if session:
+                await _wait(connection.stream_refused, LISTENING_SECONDS)
+    except Exception as error:
+        if not opened.done():
+            opened.set_exception(error)
+    finally:
+        if session and opened.cancelled():
+            await close_session(server, session)
+
+
+async def _wait(event: asyncio.Event, seconds: float) -> None:
+    with suppress(TimeoutError):
+        await asyncio.wait_for(event.wait(), seconds)
+
+
+class _Dispatcher(JSONRPCDispatcher[Any]):
+    """The SDK numbers each connection's requests from 1, so a server would mix up calls in one session."""
+
+    async def send_raw_request(
+        self, method: str, params: Mapping[str, Any] | None, opts: CallOptions | None = None, **options: Any
+    ) -> dict[str, Any]:
+        unique: CallOptions = {**(opts or {}), "request_id": secrets.randbelow(2**31)}
+        return await super().send_raw_request(method, params, unique, **options)
+
+
+class _Connection:
+    """An HTTP client for the SDK, which notes what the SDK does not tell about the server's responses."""
+
+    def __init__(self, server: HttpServer, session: HttpSession | None) -> None:
+        self.url = transfer.parse_url(server.url)
+        self.http = transfer.client(session.headers_for(server) if session else server.headers, server.rules)
+        self.http.event_hooks["response"].append(self._watch)
+        self.session_id = ""
+        self.refusal: int | None = None  # the status of the last POST, if that was an error
+        self.initialized_sent = asyncio.Event()
+        self.cancellation_sent = asyncio.Event()
+        self.stream_refused = asyncio.Event()  # It never sends messages unasked, or the session is over.
+        self._server, self._is_resumed = server, session is not None
+
+    @property
+    def cookies(self) -> str:
+        return "; ".join(f"{cookie.name}={cookie.value}" for cookie in self.http.cookies.jar)
+
+    def transport(self, *, closes_session: bool = True) -> AbstractAsyncContextManager[Any]:
+        return streamable_http_client(
+            str(self.url),
+            http_client=self.http,
+            terminate_on_close=closes_session,
+            max_sse_event_size=MAX_RESPONSE_BYTES,
+        )
+
+    async def _watch(self, response: httpx2.Response) -> None:
+        transfer.refuse_if_too_large(response)
+        if response.request.method == "GET" and response.is_error:
+            self.stream_refused.set()
+        if response.request.method != "POST" or response.is_redirect:
+            return
+        self.refusal = response.status_code if response.is_error else None
+        self.session_id = response.headers.get("Mcp-Session-Id", self.session_id)
+        match json.loads(await response.request.aread()).get("method"):
+            case "notifications/initialized":
+                self.initialized_sent.set()
+            case "notifications/cancelled":
+                self.cancellation_sent.set()
+            case "tools/call" if self._is_resumed and await _refuses_session(response):
+                raise SessionExpired(self._server.name)
+
+
+@asynccontextmanager
+async def _connection(server: HttpServer, session: HttpSession | None = None) -> AsyncIterator[_Connection]:
+    connection = _Connection(server, session)
+    try:
+        async with connection.http:
+            yield connection
+    except Exception as group:
+        error = first_of(group)
+        if isinstance(error, SessionExpired):
+            raise error from None
+        if isinstance(error, httpx2.HTTPError):
+            raise ToolError(transfer.explain(error, connection.url)) from None
+        if connection.refusal:
+            raise ToolError(_refusal(connection.refusal, connection.url, error)) from None
+        if isinstance(error, ConnectionClosedError):
+            raise ToolError("It closed the connection before it answered.") from None
+        raise
+
+
+async def _refuses_session(response: httpx2.Response) -> bool:
+    if response.status_code == HTTPStatus.BAD_REQUEST:
+        return bool(_UNKNOWN_SESSION.search(await response.aread()))
+    return response.status_code == HTTPStatus.NOT_FOUND
+
+
+def _refusal(status: int, url: httpx2.URL, error: BaseException) -> str:
+    reason = httpx2.codes.get_reason_phrase(status)
+    said = "" if str(error) in (reason, NO_REASON) else explain(error).rstrip(".")
+    answer = f"It answered HTTP {status} {reason}".strip() + (f": {said}." if said else ".")
+    if status in (401, 403):
+        return f"{answer} Give it a valid key in a header, often “Authorization: Bearer KEY”."
+    if url.path.rstrip("/").endswith("/sse") and status < 500:
+        return f"{answer} The address ends in /sse, and {NO_SSE}."
+    if status in (404, 405) and not said:
+        return f"{answer} Check the address's path, which is often /mcp."
+    return answer
