@@ -9,7 +9,12 @@ from agents_app.engine.checks.structure import descendants
 from agents_app.engine.problems import Problem, suggestion
 from agents_app.engine.skills import descriptions
 from agents_app.engine.spec import EXIT_LOOP, AgentSpec, HttpTool, TeamSpec
+from agents_app.engine.team import Team, transfer_targets
 from agents_app.engine.text import to_json
+
+MOST_TOOLS = 128  # in one request to OpenAI
+# Two to load skills and their files, and one each for scripts, phases and questions where a skill has those.
+MOST_SKILL_TOOLS = 5
 
 _KEY_IN_A_QUERY = re.compile(
     r"[?&]((?:\w+[_-])?(?:api)?(?:key|token|secret|password)|appid)=[^&{]", re.IGNORECASE
@@ -22,7 +27,7 @@ def problems(spec: TeamSpec) -> Iterator[Problem]:
     reachable = {agent.name for agent in descendants(spec, spec.root)}
     in_a_loop = {a.name for loop in spec.agents if loop.kind == "loop" for a in descendants(spec, loop.name)}
     for agent in spec.agents:
-        complaints = [*_on_callers(spec, agent), *_on_state(spec, agent)]
+        complaints = [*_on_callers(spec, agent), *_on_state(spec, agent), *_on_tool_count(spec, agent)]
         if agent.name not in reachable:
             complaints.append(("name", f"nothing leads to it from “{spec.root}”, so it never runs."))
         if agent.name == spec.root and agent.require_confirmation:
@@ -70,6 +75,25 @@ def _on_callers(spec: TeamSpec, agent: AgentSpec) -> Iterator[tuple[str, str]]:
 def _is_only_called(spec: TeamSpec, agent: AgentSpec) -> bool:
     is_placed = agent.name == spec.root or agent.name in spec.parents
     return not is_placed and any(agent.name in other.agent_tools for other in spec.agents)
+
+
+def _on_tool_count(spec: TeamSpec, agent: AgentSpec) -> Iterator[tuple[str, str]]:
+    parent = spec.parents.get(agent.name)
+    related = [*agent.members, *agent.agent_tools, *(parent.members if parent else [])]
+    if agent.kind != "llm" or any(name not in spec.agents_by_name for name in related):
+        return  # A name that leads nowhere is an error of its own.
+    delegations = len(Team(spec, {}).delegations(agent))
+    count = len(agent.tools) + (
+        min(delegations, 1) if agent.delegation.style == "dispatcher" else delegations
+    )
+    if agent.mode == "task" or (not agent.is_delegate and transfer_targets(spec, agent)):
+        count += 1  # finish_task, or the transfer
+    if agent.skills:
+        count += MOST_SKILL_TOOLS
+    if count > MOST_TOOLS:
+        offered = f"{'up to ' if agent.skills else ''}{count} tools"
+        complaint = f"its model is offered {offered}, counting those for delegation, transfer and skills."
+        yield "tools", f"{complaint} OpenAI refuses more than {MOST_TOOLS}: share them among sub-agents."
 
 
 def _on_state(spec: TeamSpec, agent: AgentSpec) -> Iterator[tuple[str, str]]:
