@@ -5,6 +5,7 @@ from typing import Any
 
 from django.template.defaultfilters import pluralize
 
+from agents_app.engine.effects import Usage
 from agents_app.engine.state import Totals
 from agents_app.engine.text import as_text, shorten
 
@@ -35,6 +36,14 @@ def spent(totals: Totals) -> str:
     if totals.cost:
         return dollars(totals.cost)
     return count(totals.tokens, "token") if totals.tokens else ""
+
+
+def token_usage(usage: Usage) -> str:
+    """As in "1,310 in (78% cached), 42 out". The share is rounded down, so that 100% means all."""
+    cached = ""
+    if usage.cached_tokens and usage.input_tokens:
+        cached = f" ({usage.cached_tokens * 100 // usage.input_tokens or '<1'}% cached)"
+    return f"{usage.input_tokens:,} in{cached}, {usage.output_tokens:,} out"
 
 
 def gist(value: Any, length: int = 120) -> str:

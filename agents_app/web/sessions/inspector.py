@@ -5,11 +5,13 @@ from dataclasses import dataclass, field, replace
 
 from django.utils.safestring import SafeString
 
+from agents_app.adapters.llm.private import CACHE_WRITE_TOKENS
 from agents_app.engine import events
+from agents_app.engine.effects import Usage
 from agents_app.engine.inspection.moments import Moment, Span
 from agents_app.engine.inspection.requests import Inspection, Part
 from agents_app.engine.state import Totals
-from agents_app.web.figures import dollars, duration
+from agents_app.web.figures import dollars, duration, token_usage
 from agents_app.web.sessions import contents
 from agents_app.web.sessions.activations import subtree_totals
 from agents_app.web.sessions.drawing import draw, draw_part, joined
@@ -108,7 +110,8 @@ def _of_model_call(scene: Scene, call: Span, inspection: Inspection) -> Sheet:
     elif tab == "raw":
         parts = _raw(moment, call.start, call.end)
     took = duration(moment.seconds(call)) if call.end else "under way"
-    caption = " · ".join(filter(None, [f"call {call.number}", request.model, took]))
+    tokens = token_usage(usage) if (usage := _usage(moment, call)) else ""
+    caption = " · ".join(filter(None, [f"call {call.number}", request.model, took, tokens]))
     return Sheet(
         call.start, caption, MODEL_TABS, tab, parts, inspection.withheld if tab == "sent" else [], call
     )
@@ -147,15 +150,22 @@ def _raw(moment: Moment, *seqs: int | None) -> list[Part]:
     ]
 
 
+def _usage(moment: Moment, call: Span) -> Usage | None:
+    outcome = moment.outcome(call)
+    return outcome.usage if isinstance(outcome, events.ModelReplied | events.ModelFailed) else None
+
+
 def _figures(scene: Scene, call: Span) -> Iterator[tuple[str, ...]]:
     """Rows of a table whose columns are this call, its activation with all below it, and the session."""
     own, outcome = Totals(model_calls=1), scene.moment.outcome(call)
-    if isinstance(outcome, events.ModelReplied | events.ModelFailed) and outcome.usage:
-        own.add(outcome.usage)
+    if usage := _usage(scene.moment, call):
+        own.add(usage)
     columns = (own, subtree_totals(call.frame), scene.state.usage)
     yield "Calls", *(f"{totals.model_calls:,}" for totals in columns)
     yield "Tokens in", *(f"{totals.input_tokens:,}" for totals in columns)
     yield "of them cached", *(f"{totals.cached_tokens:,}" for totals in columns)
+    if isinstance(outcome, events.ModelReplied) and (written := outcome.private.get(CACHE_WRITE_TOKENS)):
+        yield "written to cache", f"{written:,}", "", ""  # No total is kept.
     yield "Tokens out", *(f"{totals.output_tokens:,}" for totals in columns)
     yield "Cost", *("unknown" if totals.cost is None else dollars(totals.cost) for totals in columns)
     moment = scene.moment
