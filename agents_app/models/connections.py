@@ -15,6 +15,8 @@ class Connection(models.Model):
     timeout = models.PositiveIntegerField(null=True, blank=True)  # seconds of silence
     input_price = models.FloatField(null=True, blank=True)  # US dollars for a million tokens
     output_price = models.FloatField(null=True, blank=True)
+    cache_read_price = models.FloatField(null=True, blank=True)
+    cache_write_price = models.FloatField(null=True, blank=True)
     context_size = models.PositiveIntegerField(null=True, blank=True)
     max_concurrent_calls = models.PositiveIntegerField(null=True, blank=True)  # over all sessions and workers
     fallback = models.ForeignKey("self", null=True, blank=True, on_delete=models.SET_NULL, related_name="+")

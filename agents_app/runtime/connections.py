@@ -87,6 +87,11 @@ def teams_by_model() -> dict[str, list[Team]]:
     return dict(found)
 
 
+def model_strings() -> dict[str, str]:
+    """The LiteLLM model string that each connection now stands for, by its name."""
+    return {each.name: f"{PROVIDERS[each.provider].route}/{each.model}" for each in Connection.objects.all()}
+
+
 def key_address(connection: Connection) -> str:
     """The address that a connection's own key is bound to."""
     return connection.address or PROVIDERS[connection.provider].address
@@ -100,7 +105,12 @@ def endpoint_of(connection: Connection, rules: AddressRules | None = None) -> En
         raise UnusableModel(f"Connection “{connection.name}”: {fault}") from None
     price = None
     if connection.input_price is not None and connection.output_price is not None:
-        price = Price(connection.input_price, connection.output_price)
+        price = Price(
+            connection.input_price,
+            connection.output_price,
+            connection.cache_read_price,
+            connection.cache_write_price,
+        )
     return replace(
         endpoints.at_provider(PROVIDERS[connection.provider], connection.model, connection.address, key),
         parameters=connection.parameters,

@@ -7,13 +7,16 @@ import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.semconv._incubating.attributes import gen_ai_attributes
 
+from agents_app.adapters.llm import private
 from agents_app.adapters.scripted.script import EXAMPLES
 from agents_app.adapters.tracing import content, spans
 from agents_app.engine import events
+from agents_app.engine.effects import ModelFailure, ModelReply
 from agents_app.runtime import recordings
 from tests.support.installation import retinue
 from tests.support.programs import until
 from tests.support.server import RemoteSession, Server, provider_env
+from tests.support.simulation import Simulation
 from tests.support.site import Site
 from tests.support.teams import agent, say, schema, team, tool, use
 
@@ -146,6 +149,19 @@ def test_a_collector_that_refuses_costs_the_turn_nothing_and_the_log_says_what_t
     collector.answer("/v1/traces")
 
 
+def test_a_call_on_a_connection_is_named_for_its_model():
+    noted = {private.MODEL: "anthropic/claude-then", private.CACHE_WRITE_TOKENS: 200}
+    script = [ModelFailure("transient", "Busy."), ModelReply("Hi.", private=noted)]
+    run = Simulation(team(agent("boss"), model="fast"), {"boss": script}).say("Hello.")
+    start = next(n for n, entry in enumerate(run.log) if isinstance(entry.event, events.TurnStarted))
+    failed, answered = spans.derive(run.team.spec, run.log[start:], {"fast": "gemini/gemini-now"})[-2:]
+    names = ("gen_ai.provider.name", "gen_ai.request.model", "retinue.connection")
+    assert [failed.attributes[name] for name in names] == ["gcp.gemini", "gemini-now", "fast"]
+    assert [answered.attributes[name] for name in names] == ["anthropic", "claude-then", "fast"]
+    assert answered.name == "chat claude-then"
+    assert answered.attributes[gen_ai_attributes.GEN_AI_USAGE_CACHE_CREATION_INPUT_TOKENS] == 200
+
+
 @pytest.mark.parametrize("path", sorted(EXAMPLES.glob("*/recording.json")), ids=lambda path: path.parent.name)
 def test_the_examples_give_a_closed_span_for_each_model_call(path):
     recording, found = recordings.read_recording(path), []
@@ -154,7 +170,7 @@ def test_the_examples_give_a_closed_span_for_each_model_call(path):
         if isinstance(entry.event, events.TurnStarted):
             start = entry.seq
         elif isinstance(entry.event, events.TurnEnded):
-            found += (turn := spans.derive(recording.spec, log[start - 1 : entry.seq]))
+            found += (turn := spans.derive(recording.spec, log[start - 1 : entry.seq], {}))
             content.add(turn, recording.spec, log[: entry.seq])
     assert all(span.closing for span in found)
     chats = [span for span in found if span.name.startswith("chat ")]

@@ -1,5 +1,6 @@
 import pytest
 
+from agents_app.adapters.llm.endpoints import Price
 from agents_app.models import Connection
 from agents_app.runtime import teams
 from agents_app.runtime.connections import endpoint_of
@@ -87,6 +88,16 @@ def test_numbers_are_read_as_price_lists_write_them(client):
     assert (connection.input_price, connection.output_price, connection.context_size) == (0.25, 2, 1048576)
 
 
+def test_cache_prices_and_the_cap_on_calls_are_saved_and_listed(client):
+    prices = {"input_price": 3, "output_price": 15, "cache_read_price": 0, "cache_write_price": "$3.75"}
+    connection = add(client, max_concurrent_calls="1,000", **prices)
+    assert (endpoint_of(connection).price, connection.max_concurrent_calls) == (Price(3, 15, 0, 3.75), 1000)
+    listed = client.get("/models/").text
+    assert "$3 in, $15 out, $0 cache read, $3.75 cache write per million tokens" in listed
+    assert "At most 1,000 calls at once" in listed
+    assert change(client, connection).max_concurrent_calls is None
+
+
 def test_only_listed_parameters_are_kept(client):
     connection = add(client, temperature=0, max_tokens=50, api_base="http://other.test", parameters="{}")
     assert connection.parameters == {"temperature": 0, "max_tokens": 50}
@@ -110,6 +121,9 @@ def test_only_listed_parameters_are_kept(client):
         ({"temperature": "nan"}, "temperature", "number"),
         ({"max_tokens": "8k"}, "max_tokens", "whole number"),
         ({"input_price": 1}, "output_price", "both prices"),
+        ({"cache_read_price": 0}, "input_price", "needs the input and output prices"),
+        ({"max_concurrent_calls": 0}, "max_concurrent_calls", "greater than or equal to 1"),
+        ({"max_concurrent_calls": "2.5"}, "max_concurrent_calls", "whole number"),
         ({"context_size": 128}, "context_size", "1000"),
         ({"fallback": 999}, "fallback", "valid choice"),
     ],

@@ -1,9 +1,10 @@
 """From the events of one turn to spans, named as in OpenTelemetry's conventions for generative AI."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from agents_app.adapters.llm import private
 from agents_app.engine import events
 from agents_app.engine.effects import Usage
 from agents_app.engine.events import Entry
@@ -40,17 +41,21 @@ class Span:
     marks: list[Entry] = field(default_factory=list)  # what else happened in it
 
 
-def derive(spec: TeamSpec, entries: Sequence[Entry]) -> list[Span]:
-    """`entries` run from one of the OPENINGS to the turn's end. The first span is the turn."""
-    tracer = _Tracer(spec, entries[0])
+def derive(spec: TeamSpec, entries: Sequence[Entry], connections: Mapping[str, str]) -> list[Span]:
+    """`entries` run from one of the OPENINGS to the turn's end. The first span is the turn.
+
+    `connections` gives each connection's model string, for the calls that have no reply to name their model.
+    """
+    tracer = _Tracer(spec, entries[0], connections)
     for entry in entries[1:]:
         tracer.take(entry)
     return tracer.spans
 
 
 class _Tracer:
-    def __init__(self, spec: TeamSpec, opening: Entry) -> None:
+    def __init__(self, spec: TeamSpec, opening: Entry, connections: Mapping[str, str]) -> None:
         self.spec = spec
+        self.connections = connections
         self.spans: list[Span] = []
         self.frames: dict[int, Span] = {}
         self.work: dict[tuple[int, str], Span] = {}  # by frame, and call id or "" for the frame's reply
@@ -116,13 +121,10 @@ class _Tracer:
     def _open_request(self, frame: Span, entry: Entry) -> Span:
         agent = entry.agent or ""
         if isinstance(event := entry.event, events.ModelCalled):
-            provider, _, model = event.model.partition("/")  # A connection's name has no slash.
-            attributes: Attributes = {
-                "gen_ai.request.model": model or provider,
-                "retinue.attempt": event.attempt,
-            }
-            span = self._open("chat", model or provider, frame, entry, attributes)
-            _name_provider(span, provider if model else "")
+            span = self._open("chat", "", frame, entry, {"retinue.attempt": event.attempt})
+            if event.model in self.connections:
+                span.attributes["retinue.connection"] = event.model
+            _name_model(span, self.connections.get(event.model, event.model))
         else:
             span = self._open("invoke_agent", agent, frame, entry, {})
         span.attributes["gen_ai.agent.name"] = agent
@@ -139,6 +141,10 @@ class _Tracer:
         if event.usage:
             span.attributes |= _usage(event.usage)
         if isinstance(event, events.ModelReplied):
+            if model := event.private.get(private.MODEL):  # The connection may have changed since.
+                _name_model(span, model)
+            if written := event.private.get(private.CACHE_WRITE_TOKENS):
+                span.attributes["gen_ai.usage.cache_creation.input_tokens"] = written
             _name_provider(span, event.provider.partition("@")[0])
             _close(span, entry)
         elif isinstance(event, events.ModelFailed):
@@ -168,6 +174,13 @@ class _Tracer:
 
 def _close(span: Span, entry: Entry, error_type: str = "") -> None:
     span.closing, span.end, span.error_type = entry, entry.time, error_type
+
+
+def _name_model(span: Span, model_string: str) -> None:
+    route, slash, model = model_string.partition("/")
+    span.name = f"chat {model or route}"
+    span.attributes["gen_ai.request.model"] = model or route
+    _name_provider(span, route if slash else "")
 
 
 def _name_provider(span: Span, route: str) -> None:

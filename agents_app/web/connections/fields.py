@@ -52,6 +52,11 @@ class AmountField(forms.FloatField):
         return super().to_python(value and value.strip().removeprefix("$"))
 
 
+class PriceField(AmountField):
+    def __init__(self) -> None:
+        super().__init__(min_value=0, max_value=10**6, required=False, help_text="$ per million tokens.")
+
+
 class KeyField(forms.CharField):
     # No page ever holds the key. A form with errors is morphed in place, so what was typed here stays.
     widget = forms.PasswordInput(attrs={"autocomplete": "new-password"})

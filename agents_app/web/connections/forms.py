@@ -9,12 +9,18 @@ from agents_app.adapters.llm.endpoints import DEFAULT_TIMEOUT
 from agents_app.adapters.llm.providers import PROVIDERS
 from agents_app.models import Connection, secrets
 from agents_app.runtime.connections import key_address, teams_by_model
-from agents_app.web.connections.fields import AddressField, AmountField, CountField, KeyField
+from agents_app.web.connections.fields import AddressField, AmountField, CountField, KeyField, PriceField
 from agents_app.web.widgets.text import LITERAL
 
 # The allow-list. Others of LiteLLM's arguments could redirect a call or read the server's files.
 PARAMETERS = ("temperature", "top_p", "max_tokens", "reasoning_effort", "seed")
-LIMITS = ("input_price", "output_price", "context_size", "timeout", "fallback")
+PRICES = ("input_price", "output_price", "cache_read_price", "cache_write_price")
+LIMITS = ("context_size", "timeout", "fallback", "max_concurrent_calls")
+
+PRICE_NOTE = (
+    "Without prices, LiteLLM’s are used where it has them. An empty cache price follows the input price, "
+    "with the discount or surcharge that LiteLLM lists for the model."
+)
 
 EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh")
 
@@ -40,10 +46,10 @@ class ConnectionForm(forms.ModelForm[Connection]):
     )
     seed = CountField(min_value=0, max_value=2**31 - 1, required=False)
 
-    input_price = AmountField(min_value=0, max_value=10**6, required=False, help_text="$ per million tokens.")
-    output_price = AmountField(
-        min_value=0, max_value=10**6, required=False, help_text="$ per million tokens."
-    )
+    input_price = PriceField()
+    output_price = PriceField()
+    cache_read_price = PriceField()
+    cache_write_price = PriceField()
     context_size = CountField(
         min_value=1000, max_value=10**8, required=False, help_text="Tokens. History is cut to fit."
     )
@@ -54,6 +60,13 @@ class ConnectionForm(forms.ModelForm[Connection]):
         required=False,
         help_text=f"Seconds of silence; {DEFAULT_TIMEOUT} if empty.",
     )
+    max_concurrent_calls = CountField(
+        label="Calls at once",
+        min_value=1,
+        max_value=10_000,
+        required=False,
+        help_text="The most that all sessions and workers together make; the others wait their turn.",
+    )
     fallback = forms.ModelChoiceField(
         Connection.objects.none(),
         empty_label="None",
@@ -63,7 +76,7 @@ class ConnectionForm(forms.ModelForm[Connection]):
 
     class Meta:
         model = Connection
-        fields = ("name", "model", "address", *LIMITS)
+        fields = ("name", "model", "address", *PRICES, *LIMITS)
         help_texts = {"name": "What teams call it."}
         error_messages = {"name": {"unique": "Another connection has this name."}}
         widgets = {"model": forms.TextInput(attrs={"list": "models", **LITERAL})}
@@ -87,7 +100,7 @@ class ConnectionForm(forms.ModelForm[Connection]):
         """The optional fields. A section is open if it holds anything."""
         groups = [
             ("Parameters", "Empty ones are left to the model.", PARAMETERS),
-            ("Price, limits and fallback", "Without a price, LiteLLM’s is used where it has one.", LIMITS),
+            ("Price, limits and fallback", PRICE_NOTE, PRICES + LIMITS),
         ]
         return [
             {
@@ -126,6 +139,11 @@ class ConnectionForm(forms.ModelForm[Connection]):
         for given, missing in [("input_price", "output_price"), ("output_price", "input_price")]:
             if values.get(given) is not None and values.get(missing, 0) is None:
                 self.add_error(missing, "Give both prices or neither.")
+        has_cache_price = any(
+            values.get(name) is not None for name in ("cache_read_price", "cache_write_price")
+        )
+        if has_cache_price and values.get("input_price", 0) is None and values.get("output_price", 0) is None:
+            self.add_error("input_price", "A cache price needs the input and output prices too.")
         if not self.errors:
             self.instance.parameters = {
                 name: values[name] for name in PARAMETERS if values[name] not in (None, "")

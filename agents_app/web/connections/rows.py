@@ -22,6 +22,17 @@ class Row:
         return f"key from {variable}" if variable else "no key"
 
     @property
+    def prices(self) -> str:
+        connection = self.connection
+        prices = {
+            "in": connection.input_price,
+            "out": connection.output_price,
+            "cache read": connection.cache_read_price,
+            "cache write": connection.cache_write_price,
+        }
+        return ", ".join(f"${price:g} {what}" for what, price in prices.items() if price is not None)
+
+    @property
     def fault(self) -> str:
         try:
             endpoint_of(self.connection)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from agents_app.adapters.llm import client
+from agents_app.adapters.llm import client, private
 from agents_app.adapters.llm.endpoints import Price
 from agents_app.engine.effects import Usage
 from tests.support.provider_formats import KEY
@@ -27,6 +27,10 @@ def test_text_is_reported_as_it_arrives(wire, ask):
 def test_reasoning_is_kept_apart_from_the_answer(name, open_wire, ask):
     reply = ask(open_wire(name).script(say("Yes.", reasoning="Let me think.")).endpoint)
     assert (reply.reasoning, reply.text) == ("Let me think.", "Yes.")
+
+
+def test_a_reply_names_the_model_that_made_it(wire, ask):
+    assert ask(wire.script(DONE).endpoint).private[private.MODEL] == wire.endpoint.model
 
 
 def test_the_key_is_sent_in_a_header(wire, ask):
