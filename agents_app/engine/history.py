@@ -1,4 +1,4 @@
-"""What a model is shown of its thread, and where to cut when that is too long."""
+"""What a model is shown of its thread."""
 
 import re
 from collections.abc import Container, Iterator
@@ -9,13 +9,15 @@ from agents_app.engine.fold.briefs import request_text
 from agents_app.engine.spec import AgentSpec
 from agents_app.engine.state import Frame
 from agents_app.engine.text import to_json
-from agents_app.engine.threads import Background, Call, Item, Prompt, Round, StepResult, cut
+from agents_app.engine.threads import Background, Call, Item, Prompt, Round, StepResult, Window, cut
 
 NOTE = "[Retinue]"
 YOUR_TURN = f"{NOTE} It is your turn again."
 BLOCKED_START = UserMessage(f"{NOTE} The message that began this was blocked by a guard.", 0)
 
 _NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]")
+
+Placed = tuple[int, Item]  # an item with its place in the thread
 
 
 def messages(
@@ -24,50 +26,36 @@ def messages(
     length: int,
     request: ModelCalled | None = None,
     spared: Container[Item] = (),
+    window: Window | None = None,
 ) -> tuple[Message, ...]:
     """The history of the first `length` items of the frame's thread, closed by the notes of `request`."""
+    window = window or latest_window(frame)
     shown: list[Message] = []
-    for _, item in visible(agent, frame, length, spared):
+    for place, item in visible(agent, frame, length, spared, window):
         if isinstance(item, Round) and _is_kept_whole(item, frame):
             _close_request(shown, item.request)
-        shown += _messages(item, frame)
+        shown += as_messages(item, frame, window.cuts.get(place))
     if shown and not isinstance(shown[0], UserMessage):
         shown.insert(0, BLOCKED_START)
     _close_request(shown, request)
     return tuple(shown)
 
 
-def _close_request(shown: list[Message], request: ModelCalled | None) -> None:
-    """Add what Retinue says after a history. Later histories repeat it, so that each extends the last."""
-    if not shown:
-        shown.append(BLOCKED_START)
-    if request and (said := " ".join(filter(None, [request.note, request.warning]))):
-        shown.append(UserMessage(f"{NOTE} {said}", 0))
-    # Providers take a closing assistant message as text to be continued, or refuse it.
-    if isinstance(last := shown[-1], AssistantMessage) and not last.calls:
-        shown.append(UserMessage(YOUR_TURN, 0))
-
-
-def _is_kept_whole(item: Round, frame: Frame) -> bool:
-    """Whether the agent's own reply stays in its history with its notes, even if it was sent back."""
-    return item.agent == frame.agent and bool(item.request and item.request.history_version > 1)
+def latest_window(frame: Frame) -> Window:
+    return frame.thread.latest_windows.get(frame.agent, Window())
 
 
 def visible(
-    agent: AgentSpec, frame: Frame, length: int, spared: Container[Item] = ()
-) -> list[tuple[int, Item]]:
-    """The items that this frame may see, each with its place in the thread."""
+    agent: AgentSpec, frame: Frame, length: int, spared: Container[Item] = (), window: Window | None = None
+) -> list[Placed]:
+    """The items that this frame may see through `window`, by default that of its latest model call."""
     items = list(enumerate(frame.thread.items[:length]))
     if agent.include_contents == "none" and frame.mode == "chat":
-        own = [
-            (place, item)
-            for place, item in items
-            if isinstance(item, Round | Prompt) and item.frame == frame.id
-        ]
+        own = [(n, item) for n, item in items if isinstance(item, Round | Prompt) and item.frame == frame.id]
         items = [(-1, Prompt(0, cut(request_text(frame.input)))), *own]
     else:
         items = [(place, item) for place, item in items if may_see(frame, item) or item in spared]
-    start = frame.thread.starts.get(frame.agent, 0)
+    start = (window or latest_window(frame)).start
     if not start:
         return items
     kept = [(place, item) for place, item in items if place >= start]
@@ -77,29 +65,6 @@ def visible(
     if not (kept and isinstance(kept[0][1], Prompt)):
         pinned.update(dropped_prompts[-1:])
     return [*pinned.items(), *kept]
-
-
-def size(agent: AgentSpec, frame: Frame) -> int:
-    return sum(_size(item) for _, item in visible(agent, frame, len(frame.thread.items)))
-
-
-def cut_point(agent: AgentSpec, frame: Frame, budget: int) -> tuple[int, int] | None:
-    """A later start that comes closest to `budget`, and how many items it drops. None if nothing can go.
-
-    Whole turns go first. Only when one is left does it lose its oldest rounds, and never its latest.
-    """
-    start = frame.thread.starts.get(frame.agent, 0)
-    items = [
-        (place, item) for place, item in visible(agent, frame, len(frame.thread.items)) if place >= start
-    ]
-    candidates = [n for n, (_, item) in enumerate(items) if n and isinstance(item, Prompt)] or [
-        n for n in range(1, len(items)) if not isinstance(items[n - 1][1], Prompt)
-    ]
-    if not candidates:
-        return None
-    sizes = [_size(item) for _, item in items]
-    chosen = next((n for n in candidates if sum(sizes[n:]) <= budget), candidates[-1])
-    return items[chosen][0], chosen
 
 
 def may_see(frame: Frame, item: Item) -> bool:
@@ -118,31 +83,38 @@ def is_in_other_branch(frame: Frame, item: Prompt | Round | StepResult) -> bool:
     return any(frame.branches.get(parallel, branch) != branch for parallel, branch in item.branches.items())
 
 
-def _messages(item: Item, frame: Frame) -> Iterator[Message]:
+def as_messages(item: Item, frame: Frame, length: int | None = None) -> Iterator[Message]:
+    """With `length`, each text is cut to it, except the agent's own words, which may be signed."""
     if isinstance(item, Prompt | Background):
-        yield UserMessage(item.text, item.seq)
+        yield UserMessage(cut(item.text, length), item.seq)
     elif isinstance(item, StepResult) or item.agent != frame.agent:
-        yield UserMessage(item.quoted, item.seq)
+        yield UserMessage(cut(item.quoted, length), item.seq)
     else:
-        reply, calls = item.reply, tuple(map(_answered, item.calls))
+        reply, calls = item.reply, tuple(_answered(call, length) for call in item.calls)
         yield AssistantMessage(reply.text, calls, reply.provider, reply.reasoning, reply.private, item.seq)
         if reply.miss:
             unfit = f"That answer does not fit the schema: {reply.miss}. Answer again."
             yield UserMessage(f"{NOTE} {reply.miss if reply.missed_by else unfit}", item.seq)
 
 
-def _answered(call: Call) -> AnsweredCall:
+def _close_request(shown: list[Message], request: ModelCalled | None) -> None:
+    """Add what Retinue says after a history. Later histories repeat it, so that each extends the last."""
+    if not shown:
+        shown.append(BLOCKED_START)
+    if request and (said := " ".join(filter(None, [request.note, request.warning]))):
+        shown.append(UserMessage(f"{NOTE} {said}", 0))
+    # Providers take a closing assistant message as text to be continued, or refuse it.
+    if isinstance(last := shown[-1], AssistantMessage) and not last.calls:
+        shown.append(UserMessage(YOUR_TURN, 0))
+
+
+def _is_kept_whole(item: Round, frame: Frame) -> bool:
+    """Whether the agent's own reply stays in its history with its notes, even if it was sent back."""
+    return item.agent == frame.agent and bool(item.request and item.request.history_version > 1)
+
+
+def _answered(call: Call, length: int | None) -> AnsweredCall:
     # A provider would refuse the whole history for one name that its model made up badly.
     name = _NOT_IN_A_NAME.sub("_", call.name)[:64] or "unnamed"
-    logged = call.logged
-    return AnsweredCall(
-        call.id, logged.provider_id, name, to_json(call.arguments), call.result_text, logged.private
-    )
-
-
-def _size(item: Item) -> int:
-    """In bytes of UTF-8, which follow tokens across scripts better than characters do."""
-    if isinstance(item, Round):
-        texts = [item.reply.text, *(text for c in item.calls for text in (c.logged.arguments, c.result_text))]
-        return sum(len(text.encode()) for text in texts)
-    return len(item.text.encode())
+    logged, result = call.logged, cut(call.result_text, length)
+    return AnsweredCall(call.id, logged.provider_id, name, to_json(call.arguments), result, logged.private)

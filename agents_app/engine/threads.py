@@ -1,5 +1,6 @@
 """Histories: the conversation that chat agents share, and the private one of each delegation."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
@@ -16,8 +17,8 @@ CUT_NOTICE = "\n[Cut: these are the first "
 Branches = dict[str, str]
 
 
-def cut(text: str, length: int = MAX_RESULT_LENGTH) -> str:
-    if len(text) <= length:
+def cut(text: str, length: int | None = MAX_RESULT_LENGTH) -> str:
+    if length is None or len(text) <= length:
         return text
     return f"{text[:length]}{CUT_NOTICE}{length:,} of {len(text):,} characters.]"
 
@@ -188,10 +189,19 @@ class Job:
     is_strict: bool
 
 
+@dataclass(frozen=True)
+class Window:
+    """The part of a thread that fits one model."""
+
+    start: int = 0
+    cuts: Mapping[int, int] = field(default_factory=dict)  # by an item's place, the length of each text in it
+
+
 @dataclass(eq=False)
 class Thread:
     items: list[Item] = field(default_factory=list)
-    starts: dict[str, int] = field(default_factory=dict)  # per agent, where trimming has moved its start
+    windows: dict[tuple[str, str], Window] = field(default_factory=dict)  # by agent and model
+    latest_windows: dict[str, Window] = field(default_factory=dict)  # by agent, that of its latest model call
     jobs: dict[tuple[str, str], Job] = field(default_factory=dict)  # those that are open, by agent and skill
 
     def advance_job(self, agent: str, step: SkillStep, seq: int) -> None:

@@ -106,7 +106,7 @@ def test_a_long_result_is_cut_for_the_model_and_whole_in_the_log():
 
 def test_a_history_that_is_too_long_loses_its_oldest_turns():
     run = clerk(use("pay"), DONE, DONE, ModelFailure("too_long", "Too long."), DONE)
-    run.say("OLDEST " * 100).say("Middle").say("Latest")
+    run.say("OLDEST " * 10).say("Middle").say("Latest")
     assert run.logged(events.HistoryTrimmed)
     assert [message.text for message in run.requests["clerk"][-1].messages] == ["Middle", "Done.", "Latest"]
 

@@ -70,9 +70,19 @@ def test_what_was_cut_was_never_seen_and_what_was_trimmed_once_was():
     result = ToolResult({"text": 'A "quoted" head ' + "x" * 60_000 + " tail"})
     run = Simulation(document, scripts, run_tool=lambda _: result).say("One.").say("Two.")
     assert inspections(run)[1].withheld == ["The end of a long result from read, which was cut."]
-    assert inspections(run)[-1].withheld == ["The oldest 3 of its messages, trimmed to fit the model."]
+    assert (
+        "The ends of long texts in 1 of its messages, cut to fit the model." in inspections(run)[-1].withheld
+    )
+    assert who_saw(run, "x" * 49_000) == {"lead"}
     assert who_saw(run, 'a "quoted" head') == {"lead"}
     assert who_saw(run, "x tail") == set()
+
+
+def test_a_message_that_was_trimmed_away_was_still_seen():
+    scripts = {"lead": [DONE, ModelFailure("too_long", "Too long."), DONE]}
+    run = Simulation(team(agent("lead")), scripts).say("One.").say("Two.")
+    assert inspections(run)[-1].withheld == ["The oldest 2 of its messages, trimmed to fit the model."]
+    assert who_saw(run, "One.") == {"lead"}
 
 
 def test_what_a_guard_redacts_is_withheld_from_that_agent_alone():

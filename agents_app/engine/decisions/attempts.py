@@ -2,7 +2,7 @@
 
 from hashlib import sha256
 
-from agents_app.engine import events, history, prompts
+from agents_app.engine import events, prompts, trimming
 from agents_app.engine.decisions import endings
 from agents_app.engine.events import Event, ModelFailed
 from agents_app.engine.expectations import offers, result_schemas
@@ -30,7 +30,7 @@ def decide(team: Team, state: State, frame: Frame) -> Event | None:
     for model in team.models_for(agent):
         failures = [failure for name, failure in frame.failures if name == model]
         if failures and failures[-1].kind == "too_long":
-            if trimmed := _trim(team, frame, history.size(agent, frame) // 2):
+            if trimmed := trimming.after_refusal(agent, frame, model):
                 return trimmed
         elif len(failures) < MOST_ATTEMPTS and all(failure.kind != "permanent" for failure in failures):
             return _call(team, state, frame, model, failures)
@@ -61,8 +61,8 @@ def _call(team: Team, state: State, frame: Frame, model: str, failures: list[Mod
         [{"name": d.name, "description": d.description, "parameters": d.parameters} for d in definitions]
     )
     if tokens := team.traits(model).context_size:
-        budget = int(tokens * HISTORY_BYTES_PER_TOKEN) - len((system + tools).encode())
-        if history.size(agent, frame) > budget and (trimmed := _trim(team, frame, budget)):
+        room = int(tokens * HISTORY_BYTES_PER_TOKEN) - len((system + tools).encode())
+        if trimmed := trimming.to_fit(agent, frame, model, room):
             return trimmed
     system_hash, tools_hash = _hash(system), _hash(tools)
     return events.ModelCalled(
@@ -79,13 +79,8 @@ def _call(team: Team, state: State, frame: Frame, model: str, failures: list[Mod
         attempt=len(failures) + 1,
         delay=_backoff(failures),
         streams=release.may_stream(team, state, frame),
-        redacted=screening.newly_hidden(team.spec, state, frame, system),
+        redacted=screening.newly_hidden(team.spec, state, frame, model, system),
     )
-
-
-def _trim(team: Team, frame: Frame, budget: int) -> Event | None:
-    point = history.cut_point(team.agent(frame.agent), frame, budget)
-    return events.HistoryTrimmed(frame=frame.id, start=point[0], dropped=point[1]) if point else None
 
 
 def _backoff(failures: list[ModelFailed]) -> float:

@@ -57,5 +57,9 @@ class ModelFailed(FrameEvent):
 
 
 class HistoryTrimmed(FrameEvent):
-    start: int  # from now on this agent's history begins at this item of its thread
-    dropped: int
+    """A new window on the agent's history. It outlasts the frame only if the model then replies."""
+
+    start: int  # the history begins at this item of its thread
+    dropped: int  # how many items that leaves out
+    model: str | None = None  # None in history version 1, where it held for every model and for good
+    cuts: tuple[tuple[int, int], ...] = ()  # an item's place, and how many characters stay of each text in it

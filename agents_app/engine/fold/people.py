@@ -120,6 +120,7 @@ def _reopen(state: State, frame: Frame) -> None:
     state.open_frames[frame.id] = frame
     frame.ending = frame.ended = frame.error = frame.closing = frame.round = frame.previous_round = None
     frame.failures, frame.misses, frame.hooked, frame.repeats = [], {}, {}, 0
+    frame.trial_windows = {}
     for child in frame.children:
         if child.via != "call":  # A delegate's failure is already a result in its caller's history.
             _reopen(state, child)

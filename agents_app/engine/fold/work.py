@@ -4,13 +4,15 @@ from agents_app.engine import events
 from agents_app.engine.effects import Usage
 from agents_app.engine.fold.handlers import abandon_work, finish_call, handle
 from agents_app.engine.state import ANSWER, Frame, State, Told, Work
-from agents_app.engine.threads import Call, Round
+from agents_app.engine.threads import Call, Round, Window
 
 
 @handle.register
 def model_called(event: events.ModelCalled, state: State, time: datetime) -> None:
     frame = state.frames[event.frame]
     frame.busy, frame.round = True, None
+    if event.history_version > 1:
+        frame.thread.latest_windows[frame.agent] = frame.window_for(event.model)
     state.texts.update(event.texts)
     state.redacted.update((frame.agent, seq) for seq in event.redacted)
     state.in_flight[state.seq] = Work(frame, event, len(frame.thread.items), time)
@@ -22,7 +24,9 @@ def model_called(event: events.ModelCalled, state: State, time: datetime) -> Non
 def model_replied(event: events.ModelReplied, state: State, time: datetime) -> None:
     frame = state.frames[event.frame]
     request = _end_model_call(state, frame, event.usage, time)
-    frame.failures, frame.hooked = [], {}
+    if window := frame.trial_windows.get(request.model):
+        frame.thread.windows[frame.agent, request.model] = window
+    frame.failures, frame.hooked, frame.trial_windows = [], {}, {}
     frame.steps += 1
     _open_round(state, frame, event, request)
     if event.spoken:
@@ -42,8 +46,14 @@ def model_failed(event: events.ModelFailed, state: State, time: datetime) -> Non
 @handle.register
 def history_trimmed(event: events.HistoryTrimmed, state: State, time: datetime) -> None:
     frame = state.frames[event.frame]
-    frame.thread.starts[frame.agent] = event.start
-    frame.failures = [(model, failure) for model, failure in frame.failures if failure.kind != "too_long"]
+    window = frame.thread.latest_windows[frame.agent] = Window(event.start, dict(event.cuts))
+    if event.model is not None:
+        frame.trial_windows[event.model] = window
+    frame.failures = [
+        (model, failure)
+        for model, failure in frame.failures
+        if not (failure.kind == "too_long" and event.model in (None, model))
+    ]
 
 
 @handle.register

@@ -142,6 +142,8 @@ def _unseen_items(agent: AgentSpec, frame: Frame) -> Iterator[str]:
     barred = [item for item in hidden if not history.may_see(frame, item)]
     if trimmed := len(hidden) - len(barred):
         yield f"The oldest {trimmed:,} of its messages, trimmed to fit the model."
+    if cuts := history.latest_window(frame).cuts:
+        yield f"The ends of long texts in {len(cuts):,} of its messages, cut to fit the model."
     if any(isinstance(item, Prompt) and item.blocked for item in barred):
         yield "What a guard blocked."
     replies = [item for item in barred if isinstance(item, Round | StepResult)]

@@ -68,17 +68,14 @@ def _fullest_calls(spec_at: SpecAt, moment: Moment) -> set[int]:
     """
     fullest, latest = set[int](), dict[Hashable, int]()
     for seq, _, _, event in moment.entries[: moment.seq]:
-        if isinstance(event, events.Forked | events.StepBlocked):
+        if isinstance(event, events.Forked | events.StepBlocked | events.HistoryTrimmed | events.ModelFailed):
             fullest.update(latest.values())
         elif isinstance(event, events.ModelReplied) and (event.miss or event.held):
             # An answer that was sent back, or held and never released, is shown to its own frame alone.
             fullest.update(call.start for call in moment.model_calls[event.frame])
-        elif isinstance(event, events.ModelCalled | events.HistoryTrimmed):
+        elif isinstance(event, events.ModelCalled):
             frame = moment.state.frames[event.frame]
             agent = spec_at(seq).agents_by_name[frame.agent]
             key = frame if agent.include_contents == "none" else (frame.thread, frame.agent)
-            if isinstance(event, events.ModelCalled):
-                latest[key] = seq
-            elif key in latest:
-                fullest.add(latest[key])
+            latest[key, event.model] = seq  # Each model has its own window on the history.
     return fullest | set(latest.values())

@@ -63,7 +63,8 @@ def perform(team: Team, frame: Frame, call: Call, arguments: dict[str, Any]) -> 
 def _send(team: Team, frame: Frame, step: SkillStep, content: str) -> tuple[SkillStep, str]:
     """What is still in the model's history is not sent again. What was trimmed from it is."""
     shown = history.visible(team.agent(frame.agent), frame, len(frame.thread.items))
-    rounds = (item for _, item in shown if isinstance(item, Round) and item.agent == frame.agent)
+    whole = (item for place, item in shown if place not in history.latest_window(frame).cuts)
+    rounds = (item for item in whole if isinstance(item, Round) and item.agent == frame.agent)
     for earlier in (call.skill for item in rounds for call in item.calls if call.skill and call.skill.tokens):
         if (earlier.kind, earlier.hash, earlier.path) == (step.kind, step.hash, step.path):
             return step, f"You already have {step.path} of {step.skill}, above. It has not changed."

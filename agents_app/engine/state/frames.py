@@ -21,7 +21,7 @@ from agents_app.engine.events import (
 )
 from agents_app.engine.spec import HookPoint, Kind, Mode, Schema
 from agents_app.engine.state.usage import Totals
-from agents_app.engine.threads import Background, Branches, Call, Decision, Prompt, Round, Thread
+from agents_app.engine.threads import Background, Branches, Call, Decision, Prompt, Round, Thread, Window
 
 ANSWER = ""  # the key in `Frame.misses` for a plain answer, where the others are names of calls
 
@@ -69,6 +69,7 @@ class Frame:
     hooked: dict[HookPoint, HookReturned] = field(default_factory=dict)  # about the coming or latest reply
     repeats: int = 0  # identical rounds in a row, the latest included
     failures: list[tuple[str, ModelFailed]] = field(default_factory=list)  # by model, since the last reply
+    trial_windows: dict[str, Window] = field(default_factory=dict)  # by model, until it replies
     misses: dict[str, set[int]] = field(default_factory=dict)  # the rounds that failed each schema
 
     closing: Closing | None = None
@@ -114,6 +115,9 @@ class Frame:
         while frame:
             yield frame
             frame = frame.parent
+
+    def window_for(self, model: str) -> Window:
+        return self.trial_windows.get(model) or self.thread.windows.get((self.agent, model), Window())
 
     def find_call(self, call_id: str) -> Call:
         return next(call for call in self.calls if call.id == call_id)

@@ -86,9 +86,14 @@ def screen(spec: TeamSpec, state: State, frame: Frame, request: ModelRequest) ->
     # A message that was not blocked, since another agent got it, may still not reach this one.
     prompts = {item.seq for item in frame.thread.items if isinstance(item, Prompt | Background)}
     unconfirmed = {item.seq for item in frame.thread.items if is_unconfirmed(guards, state, item)}
+    # The part of a message that trimming has cut off may be what a guard blocks it for.
+    cut_items = (frame.thread.items[place] for place in history.latest_window(frame).cuts)
+    blocked = {
+        item.seq for item in cut_items if isinstance(item, Prompt) and first(guards, "block", item.text)
+    }
     messages = (
         replace(message, text=WITHHELD)
-        if message.seq in unconfirmed
+        if message.seq in unconfirmed or message.seq in blocked
         else _screened(guards, message, message.seq in prompts)
         for message in request.messages
     )
@@ -105,11 +110,12 @@ def screen(spec: TeamSpec, state: State, frame: Frame, request: ModelRequest) ->
     )
 
 
-def newly_hidden(spec: TeamSpec, state: State, frame: Frame, system: str) -> tuple[int, ...]:
+def newly_hidden(spec: TeamSpec, state: State, frame: Frame, model: str, system: str) -> tuple[int, ...]:
     """The events that `screen` will change for this agent for the first time, so that the log marks them."""
     if not spec.guards_of(frame.agent, "input"):
         return ()
-    messages = history.messages(spec.agents_by_name[frame.agent], frame, len(frame.thread.items))
+    agent = spec.agents_by_name[frame.agent]
+    messages = history.messages(agent, frame, len(frame.thread.items), window=frame.window_for(model))
     screened = screen(spec, state, frame, ModelRequest(frame.agent, "", system, messages, ()))
     seqs = [before.seq for before, after in zip(messages, screened.messages, strict=True) if before != after]
     seqs += [0] * (screened.system != system)

@@ -91,7 +91,7 @@ def test_what_the_model_still_has_is_not_sent_twice():
 
 def test_what_was_trimmed_from_its_history_is_sent_again():
     models = {"": ModelTraits(context_size=1000)}
-    run = Simulation(TEAM, {"clerk": [LOAD, DONE, LOAD, DONE]}, models=models).say("x" * 1500).say("y" * 1500)
+    run = Simulation(TEAM, {"clerk": [LOAD, DONE, LOAD, DONE]}, models=models).say("x" * 300).say("y" * 2200)
     assert "OWN-BODY" not in run.saw("clerk", -2)
     assert "OWN-BODY" in run.saw("clerk")
 

@@ -36,7 +36,9 @@ def test_a_cut_result_and_a_trimmed_history_are_told(show):
     run = Simulation(SOLO, scripts, run_tool=lambda _: ToolResult("x" * 60_000)).say("First.").say("Second.")
     shown = show(run).read()
     assert "The result of act was cut. The model gets its first 50,000 characters." in shown
-    assert "lead had its history trimmed: To fit the model, it no longer sees the oldest 3 messages." in shown
+    assert (
+        "lead had its history trimmed: To fit the model, it sees only the start of 1 long message." in shown
+    )
 
 
 def test_a_lost_worker_and_an_unknown_outcome_are_told(show):

@@ -96,5 +96,9 @@ def model_failed(event: events.ModelFailed, seq: int, moment: Moment) -> Lines:
 @describe.register
 def history_trimmed(event: events.HistoryTrimmed, seq: int, moment: Moment) -> Lines:
     oldest = "message" if event.dropped == 1 else count(event.dropped, "message")
-    why = f"To fit the model, it no longer sees the oldest {oldest}."
+    losses = [
+        *([f"no longer sees the oldest {oldest}"] if event.dropped else []),
+        *([f"sees only the start of {count(len(event.cuts), 'long message')}"] if event.cuts else []),
+    ]
+    why = f"To fit the model, it {' and '.join(losses)}."
     yield Line("had its history trimmed", tone="wait", detail=why)

@@ -1,0 +1,100 @@
+"""What to leave out of a history that is too long for a model.
+
+Each trim starts again from the whole thread, so what one long message pushed out comes back later.
+Sizes are in bytes of UTF-8, which follow tokens across scripts better than characters do.
+"""
+
+from bisect import bisect_right
+
+from agents_app.engine import history
+from agents_app.engine.effects import AssistantMessage
+from agents_app.engine.events import HistoryTrimmed
+from agents_app.engine.history import Placed
+from agents_app.engine.spec import AgentSpec
+from agents_app.engine.state import Frame
+from agents_app.engine.threads import Background, Item, Prompt, Window
+
+SHORTEST_CUT = 200  # characters
+# A trim that would keep more of a history than this does not help, and is not made.
+MOST_KEPT = 0.98
+# Of the room that a model is known to have. A trim voids the provider's cache, so it should last a while.
+SHARE_OF_KNOWN_ROOM = 0.8
+# Of the history that a model refused. Nothing says how far over its limit that was.
+SHARE_OF_REFUSED = 0.5
+
+
+def to_fit(agent: AgentSpec, frame: Frame, model: str, room: int) -> HistoryTrimmed | None:
+    """The trim that a model with `room` for history needs. None if it needs none, or none would help."""
+    size = _size_through(agent, frame, frame.window_for(model))
+    return _trim(agent, frame, model, size, room, SHARE_OF_KNOWN_ROOM) if size > room else None
+
+
+def after_refusal(agent: AgentSpec, frame: Frame, model: str) -> HistoryTrimmed | None:
+    size = _size_through(agent, frame, frame.window_for(model))
+    return _trim(agent, frame, model, size, int(size * MOST_KEPT), SHARE_OF_REFUSED)
+
+
+def _trim(
+    agent: AgentSpec, frame: Frame, model: str, size: int, limit: int, share: float
+) -> HistoryTrimmed | None:
+    length = len(frame.thread.items)
+    items = history.visible(agent, frame, length, window=Window())
+    if not items:
+        return None
+    window = _choose_window(frame, items, limit, share)
+    if _size_through(agent, frame, window) >= size * MOST_KEPT:
+        return None
+    dropped = len(items) - len(history.visible(agent, frame, length, window=window))
+    cuts = tuple(sorted(window.cuts.items()))
+    return HistoryTrimmed(frame=frame.id, model=model, start=window.start, dropped=dropped, cuts=cuts)
+
+
+def _choose_window(frame: Frame, items: list[Placed], limit: int, share: float) -> Window:
+    """Keep the request whole and the latest item if possible, then go back for as long as there is room.
+
+    Earlier turns go whole, and the current one loses its oldest replies with their results. An item that is
+    very large is cut instead, so that it does not take all that came before it along.
+    """
+    prompts = [place for place, item in items if isinstance(item, Prompt)]
+    requests = {*prompts[-1:], *(prompts[:1] if frame.mode != "chat" else [])}
+    sizes = {place: _size(item, frame) for place, item in items}
+    most = limit - sum(sizes[place] for place in requests)
+    room = budget = int(most * share)
+
+    start, latest = items[-1]
+    cuts: dict[int, int] = {}
+    if start not in requests:
+        if sizes[start] > most:
+            others = sum(size for place, size in sizes.items() if place != start and place not in requests)
+            cuts[start] = _longest_cut(latest, frame, max(room - others, room // 2))
+        room -= _size(latest, frame, cuts.get(start))
+
+    for place, item in reversed(items[:-1]):
+        if place not in requests:
+            if sizes[place] > max(room, budget // 2):
+                cuts[place] = _longest_cut(item, frame, min(room // 2, budget // 4))
+            room -= _size(item, frame, cuts[place]) if place in cuts else sizes[place]
+            if room < 0:
+                break
+        if isinstance(item, Prompt | Background) or place > max(requests, default=-1):
+            start = place
+    return Window(max(start, 0), {place: length for place, length in cuts.items() if place >= start})
+
+
+def _longest_cut(item: Item, frame: Frame, room: int) -> int:
+    """The greatest length for the texts of an item at which it fits `room`."""
+    lengths = range(SHORTEST_CUT, max(room, SHORTEST_CUT) + 1)
+    return lengths[max(0, bisect_right(lengths, room, key=lambda length: _size(item, frame, length)) - 1)]
+
+
+def _size_through(agent: AgentSpec, frame: Frame, window: Window) -> int:
+    items = history.visible(agent, frame, len(frame.thread.items), window=window)
+    return sum(_size(item, frame, window.cuts.get(place)) for place, item in items)
+
+
+def _size(item: Item, frame: Frame, length: int | None = None) -> int:
+    texts = []
+    for message in history.as_messages(item, frame, length):
+        calls = message.calls if isinstance(message, AssistantMessage) else ()
+        texts += [message.text, *(text for call in calls for text in (call.arguments, call.result))]
+    return sum(len(text.encode()) for text in texts)
