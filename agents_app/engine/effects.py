@@ -98,6 +98,7 @@ class ModelReply:
     truncated: bool = False  # it ended for length
     usage: Usage | None = None
     guarded: Literal["redact", "block"] | None = None  # set by the engine: an output guard changed it
+    waited: float = 0  # set by the worker: seconds before the call went out
 
 
 # What may cure a failure. transient: another attempt. rate_limited: waiting, which also cures an overloaded
@@ -111,6 +112,7 @@ class ModelFailure:
     reason: str  # a sentence for the person, with the provider's own words
     retry_after: float | None = None
     usage: Usage | None = None
+    gave_up: bool = False  # set by the worker: it has waited for this rate limit as long as it may
 
 
 @dataclass(frozen=True, slots=True)

@@ -70,7 +70,7 @@ def visible(
 def may_see(frame: Frame, item: Item) -> bool:
     if isinstance(item, Background):
         return True
-    if isinstance(item, Prompt) and item.blocked:
+    if (isinstance(item, Prompt) and item.blocked) or (isinstance(item, Round) and item.is_empty):
         return False
     if isinstance(item, Round) and item.frame != frame.id and not item.stands:
         was_sent_back = item.reply.miss and _is_kept_whole(item, frame)

@@ -15,10 +15,17 @@ from agents_app.engine.supervision import guards, policy, release
 from agents_app.engine.team import Team
 from agents_app.engine.text import clean, clean_text
 
+MAX_CALLS = 256  # in one reply. More come only from a model that repeats itself.
+
 
 def judge(team: Team, state: State, frame: Frame, reply: ModelReply) -> Event:
     # Cleaned first, or a NUL inside a match would hide it from a guard and then be dropped.
     reply = _cleaned(reply, offers(team, frame) if reply.calls else ())
+    if len(reply.calls) > MAX_CALLS:
+        too_many = f"reply made {len(reply.calls):,} calls, and the limit is {MAX_CALLS}, so none ran."
+        return _unusable(frame, reply, f"Its {too_many}", f"Your {too_many} Make fewer at a time.")
+    if not (reply.text or reply.calls):
+        return _silence(team, state, frame, reply)
     if reply.guarded != "block" and (watching := team.spec.guards_of(frame.agent, "output")):
         reply = guards.censor(watching, reply, release.output_tools(team, frame))
     miss, missed_by = _miss(team, state, frame, reply)
@@ -43,6 +50,26 @@ def judge(team: Team, state: State, frame: Frame, reply: ModelReply) -> Event:
         provider=reply.provider,
         private=clean(reply.private),
         usage=reply.usage,
+        waited=reply.waited,
+    )
+
+
+def _silence(team: Team, state: State, frame: Frame, reply: ModelReply) -> Event:
+    """A model that gave its answer beside its calls may have nothing to add. Any other is nudged."""
+    if reply.truncated:
+        why = "It reached its length limit before it answered."
+        return _unusable(frame, reply, why, "You reached the length limit before you answered. Be briefer.")
+    said = frame.words_beside_calls
+    if said and not _miss(team, state, frame, ModelReply(said))[0]:
+        return events.ModelReplied(frame=frame.id, usage=reply.usage, waited=reply.waited)
+    return _unusable(
+        frame, reply, "Its reply was empty.", "Your reply was empty. Go on, or give your answer."
+    )
+
+
+def _unusable(frame: Frame, reply: ModelReply, reason: str, advice: str) -> Event:
+    return events.ModelFailed(
+        frame=frame.id, kind="transient", reason=reason, advice=advice, usage=reply.usage
     )
 
 

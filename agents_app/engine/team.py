@@ -27,6 +27,8 @@ Action = Literal[
     "tool", "single_turn", "task", "dispatch", "load", "phase", "transfer", "finish", "exit", "ask"
 ]
 
+MAX_TOOLS_AT_ONCE = 16  # in one session
+
 REQUEST = "What it is to do, in full sentences with every detail. It cannot see this conversation."
 
 
@@ -59,6 +61,8 @@ class Team:
     skills: Mapping[str, Skill] = field(default_factory=dict)
     scripts: ScriptRights = field(default_factory=ScriptRights)
     permits: Mapping[str, frozenset[str]] = field(default_factory=dict)  # who may use each limited tool
+    state_tools: frozenset[str] = frozenset()  # those that can write state
+    max_tools_at_once: int = MAX_TOOLS_AT_ONCE
 
     def agent(self, name: str) -> AgentSpec:
         return self.spec.agents_by_name[name]

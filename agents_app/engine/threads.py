@@ -12,6 +12,7 @@ from agents_app.engine.text import as_text, to_json
 
 MAX_RESULT_LENGTH = 50_000
 CUT_NOTICE = "\n[Cut: these are the first "
+TRUNCATED = "\n[Cut: the reply reached the model's length limit here.]"
 
 # Which branch something is in, for each parallel workflow around it.
 Branches = dict[str, str]
@@ -138,14 +139,24 @@ class Round:
         return all(call.finished for call in self.calls)
 
     @property
+    def is_empty(self) -> bool:
+        """The model had nothing to add. Providers refuse a history with such a reply in it."""
+        return not (self.reply.text or self.calls)
+
+    @property
     def stands(self) -> bool:
         """Whether other frames may see it."""
         return self.is_complete and not (self.reply.miss or self.is_held)
 
     @property
+    def marked_text(self) -> str:
+        """Its words for whatever takes them over, which must not mistake a part for the whole."""
+        return self.reply.text + (TRUNCATED if self.reply.truncated else "")
+
+    @property
     def quoted(self) -> str:
         """As other agents are shown it."""
-        said = [self.reply.text] if self.reply.text else []
+        said = [self.marked_text] if self.reply.text else []
         called = [
             # A skill is an instruction, and no agent sees another's.
             f"called {c.name}({to_json(c.arguments)})" + ("" if c.skill else f" and got: {c.result_text}")

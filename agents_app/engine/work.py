@@ -7,7 +7,6 @@ from agents_app.engine import events, history, replies
 from agents_app.engine.effects import (
     Effect,
     HookResult,
-    ModelFailure,
     ModelReply,
     ModelRequest,
     Outcome,
@@ -87,18 +86,14 @@ def report(team: Team, state: State, work: Work, outcome: Outcome) -> Event:
     if isinstance(outcome, RemoteReply):
         return reports.judge(team, frame, outcome)
     if isinstance(outcome, ModelReply):
-        if outcome.calls or clean_text(outcome.text).strip():
-            return replies.judge(team, state, frame, outcome)
-        why = (
-            "It reached its length limit before it answered." if outcome.truncated else "Its reply was empty."
-        )
-        outcome = ModelFailure("transient", why, usage=outcome.usage)
+        return replies.judge(team, state, frame, outcome)
     return events.ModelFailed(
         frame=frame.id,
         kind=outcome.kind,
         reason=clean_text(outcome.reason),
         retry_after=outcome.retry_after,
         usage=outcome.usage,
+        gave_up=outcome.gave_up,
     )
 
 

@@ -122,3 +122,64 @@ def test_one_unknown_price_makes_the_cost_unknown():
     run = clerk(ModelReply("a", usage=Usage(cost=0.5)), ModelReply("b", usage=Usage(cost=None)))
     assert run.say("One").state.usage.cost == 0.5
     assert run.say("Two").state.usage.cost is None
+
+
+LIMITED = ModelFailure("rate_limited", "Slow down.")
+
+
+def test_a_rate_limit_is_waited_out_without_using_up_model_calls():
+    run = Simulation(
+        {**CLERK, "limits": {"model_calls": 2}}, {"clerk": [*[LIMITED] * 9, BUSY, LIMITED, DONE]}
+    )
+    assert (run.say("Hi").status, run.state.usage.model_calls) == ("idle", 2)
+
+
+def test_a_rate_limit_fails_the_turn_once_the_worker_gives_up():
+    run = clerk(LIMITED, ModelFailure("rate_limited", "Nothing for two minutes.", gave_up=True)).say("Hi")
+    assert run.state.error.endswith("failed after 2 attempts. Nothing for two minutes.")
+
+
+def test_a_rate_limit_gets_three_attempts_where_there_is_a_fallback():
+    run = clerk(*[LIMITED] * 8, DONE, models={"first": ModelTraits(fallback="second")}).say("Hi")
+    assert [request.model for request in run.requests["clerk"]] == ["first"] * 3 + ["second"] * 6
+
+
+def test_silence_after_an_answer_and_its_tool_ends_the_turn_with_that_answer():
+    document = team(agent("clerk", tools=["pay"], output_key="said"), tools=TOOLS)
+    run = Simulation(document, {"clerk": [calls(call("pay"), text="Paid."), say(""), DONE]}).say("Pay")
+    assert (run.status, run.replies, run.state.values) == ("idle", [("clerk", "Paid.")], {"said": "Paid."})
+    assert run.say("Thanks").status == "idle"  # The simulation refuses a history with an empty reply.
+
+
+@pytest.mark.parametrize(
+    "before",
+    [[], [use("pay")], [calls(call("look"), text="Found it.")]],
+    ids=["at once", "after a silent call", "after a call that failed"],
+)
+def test_any_other_silence_is_nudged(before):
+    run = clerk(*before, say(" "), DONE).say("Hi")
+    assert run.requests["clerk"][-1].messages[-1].text.startswith("[Retinue] Your reply was empty.")
+    assert run.replies[-1] == ("clerk", "Done.")
+
+
+def test_words_beside_a_call_are_no_answer_where_they_miss_the_schema_or_were_never_told():
+    checked = team(agent("clerk", tools=["pay"], output_schema=schema(n="integer")), tools=TOOLS)
+    script = [calls(call("pay"), text="Paying."), say(""), say('{"n": 1}')]
+    assert Simulation(checked, {"clerk": script}).say("Go").replies[-1] == ("clerk", '{"n": 1}')
+    apart = team(
+        agent("lead", sub_agents=["clerk"]), agent("clerk", "single_turn", tools=["pay"]), tools=TOOLS
+    )
+    run = Simulation(apart, {"lead": [use("clerk", request="Pay"), DONE], "clerk": script}).say("Go")
+    assert run.requests["lead"][-1].messages[-1].calls[0].result == '{"n": 1}'
+
+
+def test_text_that_was_cut_for_length_is_marked_wherever_it_goes():
+    agents = agent("lead", sub_agents=["aide"]), agent("aide", "single_turn", output_key="notes")
+    scripts = {
+        "lead": [use("aide", request="Go"), say("So", truncated=True)],
+        "aide": [say("Half", truncated=True)],
+    }
+    run = Simulation(team(*agents), scripts).say("Hi")
+    assert run.state.values["notes"] == "Half\n[Cut: the reply reached the model's length limit here.]"
+    assert run.state.values["notes"] in run.saw("lead")
+    assert [(told.text, told.truncated) for told in run.state.told] == [("Hi", False), ("So", True)]

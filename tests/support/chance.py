@@ -12,6 +12,7 @@ from tests.support.teams import agent, call, calls, say, schema, team, tool
 
 TOOLS = [
     tool("look", schema(item="string")),
+    tool("add_to_basket", schema(item="string")),
     tool("pay", schema(item="string"), idempotent=False),
     tool("sign", schema(item="string"), idempotent=False, require_confirmation=True),
 ]
@@ -173,7 +174,7 @@ def wild_model(seed):
             return steady(request)
         return rng.choice(
             [
-                ModelFailure(rng.choice(["transient", "transient", "permanent", "too_long"]), "Broken."),
+                ModelFailure(rng.choice(["transient", "rate_limited", "permanent", "too_long"]), "Broken."),
                 ModelReply(rng.choice(["", " \n", "\x00", "not JSON \udc00"])),
                 ModelReply("Cut", (broken_call(request),), truncated=True),
                 ModelReply(calls=tuple(broken_call(request) for _ in range(rng.randint(1, 3)))),

@@ -25,6 +25,7 @@ from agents_app.engine.fold import fold, record
 from agents_app.engine.team import Team
 
 START = datetime(2030, 5, 6, 9, 30, tzinfo=UTC)
+STATE_TOOLS = frozenset(["add_to_basket"])  # as a worker finds from the signatures of functions
 
 
 def as_outcome(reply):
@@ -83,7 +84,11 @@ class Simulation:
         self.spec = check(document).valid_spec()
         skills = {pin.name: carried.read(pin) for pin in self.spec.skills}
         self.team = Team(
-            self.spec, tools or {tool.name: tool for tool in self.spec.tools}, models or {}, skills
+            self.spec,
+            tools or {tool.name: tool for tool in self.spec.tools},
+            models or {},
+            skills,
+            state_tools=STATE_TOOLS,
         )
         self.scripts = (
             scripts

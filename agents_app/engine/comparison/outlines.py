@@ -88,7 +88,8 @@ def outline(moment: Moment) -> Outline:
         elif isinstance(event, events.FrameStarted):
             node = nodes[event.frame] = _activation(moment.state.frames[event.frame], seq, asides, moment)
             (nodes[event.parent] if event.parent else turns[-1]).children.append(node)
-        usage.model_calls += isinstance(event, events.ModelReplied | events.ModelFailed)
+        was_taken = isinstance(event, events.ModelFailed) and event.kind != "rate_limited"
+        usage.model_calls += was_taken or isinstance(event, events.ModelReplied)
         if used := getattr(event, "usage", None):
             usage.add(used)
         if isinstance(event, events.FrameEvent):

@@ -24,7 +24,7 @@ def decide(team: Team, state: State) -> Event | None:
         return turns.end(state)
     for frame in state.open_frames.values():
         if event := next_in(team, state, frame):
-            return event
+            return turns.overrun(team, state) or event
     return None if state.in_flight else turns.rest(team, state)
 
 

@@ -9,6 +9,7 @@ from agents_app.engine.state import ANSWER, Frame, State
 from agents_app.engine.supervision import hooks, release
 from agents_app.engine.team import Team
 from agents_app.engine.text import shorten
+from agents_app.engine.threads import Round
 
 MOST_CORRECTIONS = 3
 
@@ -27,19 +28,21 @@ def decide(team: Team, state: State, frame: Frame) -> Event | None:
     if any(call.busy for call in frame.calls):  # A hook has its result.
         return None
     if not (frame.calls or frame.round.reply.miss):
-        return jobs.end(team, frame) or _answer(team, frame, frame.round.reply)
+        return jobs.end(team, frame) or _answer(team, frame, frame.round)
     return (
         calls.take_control(team, state, frame) or _give_up(team, frame) or attempts.decide(team, state, frame)
     )
 
 
-def _answer(team: Team, frame: Frame, reply: events.ModelReplied) -> Event:
+def _answer(team: Team, frame: Frame, answer: Round) -> Event:
+    reply = answer.reply
     if reply.guarded == "block":
         return events.FrameEnded(frame=frame.id, ending="declined", error=reply.text)
     if frame.mode == "task":
         return _out_of_steps(frame) or events.QuestionAsked(frame=frame.id)
-    output, _ = conform(result_schemas(team, frame), reply.text)
-    return endings.done(team, frame, output)
+    if wanted := result_schemas(team, frame):
+        return endings.done(team, frame, conform(wanted, reply.text or frame.words_beside_calls)[0])
+    return endings.done(team, frame, answer.marked_text or frame.words_beside_calls)
 
 
 def _out_of_steps(frame: Frame) -> Event | None:

@@ -27,13 +27,16 @@ def decide(team: Team, state: State, frame: Frame) -> Event | None:
     if event := jobs.end(team, frame) or jobs.preload(team, frame):
         return event
     agent = team.agent(frame.agent)
-    for model in team.models_for(agent):
+    models = team.models_for(agent)
+    for model in models:
         failures = [failure for name, failure in frame.failures if name == model]
+        # A rate limit is waited out for as long as the worker allows, unless a fallback could answer now.
+        attempts = sum(failure.kind != "rate_limited" or model != models[-1] for failure in failures)
         if failures and failures[-1].kind == "too_long":
             if trimmed := trimming.after_refusal(agent, frame, model):
                 return trimmed
-        elif len(failures) < MOST_ATTEMPTS and all(failure.kind != "permanent" for failure in failures):
-            return _call(team, state, frame, model, failures)
+        elif attempts < MOST_ATTEMPTS and not any(f.kind == "permanent" or f.gave_up for f in failures):
+            return _call(team, state, frame, model, attempts + 1)
     model, last = frame.failures[-1]
     tries = f" after {len(frame.failures)} attempts" if len(frame.failures) > 1 else ""
     named = f" ({model})" if model else ""
@@ -41,7 +44,7 @@ def decide(team: Team, state: State, frame: Frame) -> Event | None:
     return endings.failed(frame, f"The model of {agent.name}{named} failed{tries}. {last.reason}{cure}")
 
 
-def _call(team: Team, state: State, frame: Frame, model: str, failures: list[ModelFailed]) -> Event | None:
+def _call(team: Team, state: State, frame: Frame, model: str, attempt: int) -> Event | None:
     if state.turn.model_calls >= team.spec.limits.model_calls:
         return None  # The turn ends once the work in flight, which is paid for, has come in.
     if (limit := team.spec.limits.cost) and state.usage.known_cost - state.approved_cost >= limit:
@@ -65,6 +68,7 @@ def _call(team: Team, state: State, frame: Frame, model: str, failures: list[Mod
         if trimmed := trimming.to_fit(agent, frame, model, room):
             return trimmed
     system_hash, tools_hash = _hash(system), _hash(tools)
+    advice = next((failure.advice for _, failure in reversed(frame.failures) if failure.advice), "")
     return events.ModelCalled(
         frame=frame.id,
         model=model,
@@ -74,19 +78,20 @@ def _call(team: Team, state: State, frame: Frame, model: str, failures: list[Mod
             key: text for key, text in ((system_hash, system), (tools_hash, tools)) if key not in state.texts
         },
         warning=_warning(team, state, frame, TRANSFER in offered),
-        note=jobs.restart_note(team, frame),
+        note=" ".join(filter(None, [jobs.restart_note(team, frame), advice])),
         history_version=2,
-        attempt=len(failures) + 1,
-        delay=_backoff(failures),
+        attempt=attempt,
+        delay=_backoff(frame.failures[-1][1], attempt) if attempt > 1 else 0,
         streams=release.may_stream(team, state, frame),
         redacted=screening.newly_hidden(team.spec, state, frame, model, system),
     )
 
 
-def _backoff(failures: list[ModelFailed]) -> float:
-    if not failures:
+def _backoff(failure: ModelFailed, attempt: int) -> float:
+    """The worker times the wait after a rate limit, since all sessions of the connection share it."""
+    if failure.kind == "rate_limited":
         return 0
-    return min(max(failures[-1].retry_after or 0, FIRST_BACKOFF * 2.0 ** (len(failures) - 1)), LONGEST_WAIT)
+    return min(max(failure.retry_after or 0, FIRST_BACKOFF * 2.0 ** (attempt - 2)), LONGEST_WAIT)
 
 
 def _warning(team: Team, state: State, frame: Frame, may_transfer: bool) -> str:

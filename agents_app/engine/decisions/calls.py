@@ -41,12 +41,31 @@ def decide(team: Team, state: State, frame: Frame) -> Event | None:
     waves = {call: wave_of(call, offered) for call in unfinished}
     wave = min(waves.values())
     due = [call for call in unfinished if waves[call] == wave]
-    call = next((call for call in (due if wave == AT_ONCE else due[:1]) if not call.busy), None)
-    return step(team, state, frame, call, offered) if call else None
+    ready = (call for call in (due if wave == AT_ONCE else due[:1]) if not call.busy)
+    return next(filter(None, (step(team, state, frame, call, offered) for call in ready)), None)
 
 
-def step(team: Team, state: State, frame: Frame, call: Call, offered: dict[str, Offer]) -> Event:
-    """What is next for one call that is due. Every check is made again after each hook and approval."""
+def step(team: Team, state: State, frame: Frame, call: Call, offered: dict[str, Offer]) -> Event | None:
+    """What is next for one call that is due, or None while it must wait for other tools to finish."""
+    is_tool = call.name in offered and offered[call.name].action == "tool"
+    if is_tool and _must_wait(team, state, frame, call):
+        return None
+    return _check_and_start(team, state, frame, call, offered)
+
+
+def _must_wait(team: Team, state: State, frame: Frame, call: Call) -> bool:
+    """Each tool gets a copy of the state, so of two that wrote one key side by side, one would lose."""
+    running = [work.event for work in state.in_flight.values() if isinstance(work.event, events.ToolStarted)]
+    if len(running) >= team.max_tools_at_once:
+        return True
+    if call.name not in team.state_tools:
+        return False
+    earlier = (each for each in frame.calls[: frame.calls.index(call)] if not (each.busy or each.finished))
+    return any(started.uses_state for started in running) or any(c.name in team.state_tools for c in earlier)
+
+
+def _check_and_start(team: Team, state: State, frame: Frame, call: Call, offered: dict[str, Offer]) -> Event:
+    """Every check is made again after each hook and approval."""
     offered = skill_calls.narrowed(team, frame, call, offered)
     if refusal := refusals.decide(team, state, frame, call, offered):
         return refusal
@@ -85,6 +104,7 @@ def step(team: Team, state: State, frame: Frame, call: Call, offered: dict[str, 
         arguments=arguments,
         redacted=redacted,
         reviewed=bool(agent.hooks.after_tool),
+        uses_state=call.name in team.state_tools,
     )
 
 

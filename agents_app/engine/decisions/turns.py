@@ -6,6 +6,10 @@ from agents_app.engine.events import Event
 from agents_app.engine.state import Frame, State
 from agents_app.engine.team import Team
 
+# Loops of tool steps call no model, so no limit of the team's would ever stop them.
+MAX_EVENTS = 20_000
+EVENTS_PER_MODEL_CALL = 20
+
 
 def start(state: State) -> Event | None:
     return events.TurnStarted(message=state.queue[0].seq) if state.queue else None
@@ -14,6 +18,15 @@ def start(state: State) -> Event | None:
 def first_frame(team: Team, state: State) -> Event:
     holder = team.agent(state.holder)
     return events.FrameStarted(frame=state.next_frame_id, agent=holder.name, kind=holder.kind, via="message")
+
+
+def overrun(team: Team, state: State) -> Event | None:
+    limit = max(MAX_EVENTS, EVENTS_PER_MODEL_CALL * team.spec.limits.model_calls)
+    if state.seq - state.turn.counted_from < limit:
+        return None
+    return events.LimitReached(
+        reason=f"The turn reached its limit of {limit:,} events. Does a loop never end?"
+    )
 
 
 def rest(team: Team, state: State) -> Event | None:

@@ -21,6 +21,7 @@ class ToolStarted(FrameEvent):
     arguments: dict[str, Any]
     redacted: bool = False  # a guard changed `arguments`
     reviewed: bool = False  # a hook sees the result before the model does
+    uses_state: bool = False  # no other such tool starts until this one has finished
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -47,6 +47,7 @@ class ModelReplied(FrameEvent):
     provider: str = ""
     private: dict[str, Any] = field(default_factory=dict)
     usage: Usage | None = None
+    waited: float = 0  # seconds before the call went out, for a rate limit or the connection's cap
 
 
 class ModelFailed(FrameEvent):
@@ -54,6 +55,8 @@ class ModelFailed(FrameEvent):
     reason: str
     retry_after: float | None = None
     usage: Usage | None = None
+    advice: str = ""  # what the next attempt tells the model, where its reply came and could not be used
+    gave_up: bool = False  # the wait for a rate limit is over, so this model is not asked again
 
 
 class HistoryTrimmed(FrameEvent):

@@ -83,7 +83,8 @@ def loop_exited(event: events.LoopExited, state: State, time: datetime) -> None:
 def result_shown(event: events.ResultShown, state: State, time: datetime) -> None:
     frame = state.frames[event.frame]
     frame.shown = True
-    state.told.append(Told(state.seq, frame.agent, output_text(frame)))
+    truncated = bool(frame.round and frame.round.reply.truncated)
+    state.told.append(Told(state.seq, frame.agent, output_text(frame), truncated))
 
 
 @handle.register

@@ -112,6 +112,7 @@ def _stop(state: State, reason: str) -> None:
 def _renew_allowance(state: State, time: datetime) -> None:
     """Limits count from the person's latest word, so a long dialogue with a task never runs out."""
     state.turn.now, state.turn.model_calls, state.turn.transfers = time, 0, 0
+    state.turn.counted_from = state.seq
 
 
 def _reopen(state: State, frame: Frame) -> None:

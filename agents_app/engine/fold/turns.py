@@ -47,7 +47,7 @@ def turn_started(event: events.TurnStarted, state: State, time: datetime) -> Non
     state.conversation.items.append(prompt)
     if not _was_cut_by_provider(state):  # The last turn may have ended before their answer.
         state.conversation.end_jobs()
-    state.turns.append(Turn(prompt, now=time, voices={prompt.by}))
+    state.turns.append(Turn(prompt, now=time, counted_from=state.seq, voices={prompt.by}))
 
 
 @handle.register

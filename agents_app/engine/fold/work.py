@@ -30,7 +30,7 @@ def model_replied(event: events.ModelReplied, state: State, time: datetime) -> N
     frame.steps += 1
     _open_round(state, frame, event, request)
     if event.spoken:
-        state.told.append(Told(state.seq, frame.agent, event.text))
+        state.told.append(Told(state.seq, frame.agent, event.text, event.truncated))
     if event.miss:
         frame.misses.setdefault(ANSWER, set()).add(state.seq)
     elif not event.calls and frame.mode != "task":
@@ -41,6 +41,9 @@ def model_replied(event: events.ModelReplied, state: State, time: datetime) -> N
 def model_failed(event: events.ModelFailed, state: State, time: datetime) -> None:
     frame = state.frames[event.frame]
     frame.failures.append((_end_model_call(state, frame, event.usage, time).model, event))
+    if event.kind == "rate_limited":  # The provider turned the call away, so it counts against no limit.
+        for counter in (state.turn, state.usage, frame.usage, state.efforts[frame.agent]):
+            counter.model_calls = max(0, counter.model_calls - 1)
 
 
 @handle.register

@@ -139,6 +139,7 @@ def _unseen_items(agent: AgentSpec, frame: Frame) -> Iterator[str]:
     items = frame.thread.items
     shown = {place for place, _ in history.visible(agent, frame, len(items))}
     hidden = [item for place, item in enumerate(items) if place not in shown]
+    hidden = [item for item in hidden if not (isinstance(item, Round) and item.is_empty)]
     barred = [item for item in hidden if not history.may_see(frame, item)]
     if trimmed := len(hidden) - len(barred):
         yield f"The oldest {trimmed:,} of its messages, trimmed to fit the model."

@@ -78,4 +78,6 @@ def _fullest_calls(spec_at: SpecAt, moment: Moment) -> set[int]:
             agent = spec_at(seq).agents_by_name[frame.agent]
             key = frame if agent.include_contents == "none" else (frame.thread, frame.agent)
             latest[key, event.model] = seq  # Each model has its own window on the history.
+            if event.note or event.warning:  # It stays only if a reply follows.
+                fullest.add(seq)
     return fullest | set(latest.values())

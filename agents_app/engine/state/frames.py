@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import takewhile
 from typing import Any, Literal, NamedTuple
 
 from agents_app.engine.effects import Handle
@@ -108,6 +109,19 @@ class Frame:
     def has_caller(self) -> bool:
         """Whether it works within a delegation, so that an agent learns how it ends, and not the person."""
         return any(frame.via == "call" for frame in self.lineage())
+
+    @property
+    def words_beside_calls(self) -> str:
+        """What it last told the person since they spoke, provided that its latest calls all succeeded."""
+        latest_first = takewhile(
+            lambda item: not (isinstance(item, Prompt) and item.frame in (0, self.id)),
+            reversed(self.thread.items),
+        )
+        rounds = [item for item in latest_first if isinstance(item, Round) and item.frame == self.id]
+        rounds = [each for each in rounds if not each.is_empty]
+        if self.mode != "chat" or not (rounds and rounds[0].calls) or any(c.error for c in rounds[0].calls):
+            return ""
+        return next((each.reply.text for each in rounds if each.reply.spoken), "")
 
     def lineage(self) -> Iterator["Frame"]:
         """Itself, its parent and so on up to the turn's first frame."""

@@ -24,12 +24,14 @@ class Told(NamedTuple):
     seq: int
     author: str
     text: str
+    truncated: bool = False  # the model reached its length limit
 
 
 @dataclass(eq=False)
 class Turn:
     prompt: Prompt
     now: datetime
+    counted_from: int  # the seq since which its events count against their limit
     voices: set[str] = field(default_factory=set)  # the people who set it going, or have steered it since
     root: Frame | None = None
     model_calls: int = 0

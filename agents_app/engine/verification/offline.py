@@ -30,6 +30,9 @@ class OfflineRehearsal(Rehearsal):
             item = self._counterpart(self.recorded.frames[event.frame], None)
             self.report(item, ModelFailure("permanent", event.error or ""))
             self._take_step()
+        elif isinstance(event, events.ToolStarted):
+            if not self.decide():
+                self.start_waiting_tool()
         elif not recorded and self._is_due(event):
             self._take_step()
 

@@ -1,5 +1,6 @@
 """The engine, fed with what came from outside in a recording, in the order in which it came."""
 
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import replace
@@ -52,7 +53,10 @@ class Rehearsal(ABC):
             spec=team.spec.model_copy(update={"limits": limits}),
             scripts=recorded_skills.script_rights(recording.entries),
             permits=permits.recorded(recording.entries),
+            state_tools=_state_tools(recording.entries),
         )
+        # A fork, or an earlier release, may have started tools in an order that these limits would not give.
+        self._unlimited = replace(self.team, state_tools=frozenset(), max_tools_at_once=sys.maxsize)
         self.log: list[Entry] = []
         self.state, self.recorded = State(), State()
         self.changed_prompts: dict[PromptChange, None] = {}
@@ -110,14 +114,17 @@ class Rehearsal(ABC):
     def find(self, among: Callable[[], Iterable[T]], matches: Callable[[T], bool]) -> T:
         """Decides on, as little as it must, until there is a match."""
         while (found := next(filter(matches, among()), None)) is None:
-            if not self.decide():
+            if not (self.decide() or self.start_waiting_tool()):
                 raise NoPlace
         return found
 
-    def decide(self) -> bool:
-        event = decisions.decide(self.team, self.state)
+    def decide(self, team: Team | None = None) -> bool:
+        event = decisions.decide(team or self.team, self.state)
         self.record([event] if event else [])
         return event is not None
+
+    def start_waiting_tool(self) -> bool:
+        return self.decide(self._unlimited)
 
     def settle(self) -> None:
         while self.decide():
@@ -151,3 +158,8 @@ class Rehearsal(ABC):
         wanted = key(self.recorded.pending[recorded_id])
         alike = sum(key(self.recorded.pending[each]) == wanted for each in taken)
         return self.find(lambda: [p for p in self.state.pending.values() if key(p) == wanted][alike:], bool)
+
+
+def _state_tools(log: Iterable[Entry]) -> frozenset[str]:
+    started = (entry.event for entry in log if isinstance(entry.event, events.ToolStarted))
+    return frozenset(event.tool for event in started if event.uses_state)

@@ -11,8 +11,9 @@ from agents_app.adapters.llm.client import OnProgress
 from agents_app.adapters.remote.exchange import Member, RemoteError
 from agents_app.adapters.tools import hooks, threads
 from agents_app.adapters.tools.hooks import Hook
+from agents_app.engine.builtins import SET_STATE
 from agents_app.engine.effects import Effect, HookRequest, ModelRequest, Outcome, RemoteReply, RemoteRequest
-from agents_app.engine.spec import RUN_SCRIPT, PythonTool, TeamSpec
+from agents_app.engine.spec import RUN_SCRIPT, BuiltinTool, PythonTool, TeamSpec
 from agents_app.engine.team import Team
 from agents_app.runtime import broadcast, remotes
 from agents_app.runtime.accounts import permits
@@ -40,13 +41,10 @@ class Performer:
         models, toolbox = Models.load(spec), Toolbox.load(spec)
         found = python_functions().hooks if spec.has_hooks else {}
         skills, permitted = pins.load(spec), permits.load(toolbox.tools.values())
-        return cls(
-            Team(spec, toolbox.tools, models.traits, skills, scripts.rights(skills.values()), permitted),
-            models,
-            toolbox,
-            found,
-            remotes.load(spec),
-        )
+        state_tools = frozenset(name for name in toolbox.tools if _uses_state(toolbox, name))
+        rights = scripts.rights(skills.values())
+        team = Team(spec, toolbox.tools, models.traits, skills, rights, permitted, state_tools)
+        return cls(team, models, toolbox, found, remotes.load(spec))
 
     @staticmethod
     def start_importing(spec: TeamSpec) -> Future[Any] | None:
@@ -85,6 +83,11 @@ class Performer:
             return RemoteReply(error=str(member))
         agent = self.team.agent(request.agent)
         return await errands.run(member, agent, request, notes, lambda text: on_progress(text, ""))
+
+
+def _uses_state(toolbox: Toolbox, name: str) -> bool:
+    function, tool = toolbox.function(name), toolbox.tools[name]
+    return function.uses_state if function else isinstance(tool, BuiltinTool) and name == SET_STATE.name
 
 
 class Relay:

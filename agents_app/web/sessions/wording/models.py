@@ -30,6 +30,8 @@ def model_called(event: events.ModelCalled, seq: int, moment: Moment) -> Lines:
         sources = dict.fromkeys(_source(source, span, moment) for source in event.redacted)
         places = " and in ".join(sources)
         yield Line(f"was not sent what a guard redacted in {places}", tone="wait")
+    if event.note:
+        yield Line("was also told", FINE, detail=event.note)
     if event.warning:
         yield Line("was warned of a limit", tone="wait", detail=event.warning)
     yield Line(f"called {event.model}", FINE, detail=duration(moment.seconds(span)) if span.end else "")
@@ -62,6 +64,8 @@ def _is_fallback(event: events.ModelCalled, before: Span, moment: Moment) -> boo
 
 @describe.register
 def model_replied(event: events.ModelReplied, seq: int, moment: Moment) -> Lines:
+    if event.waited >= 1:
+        yield Line(f"waited {duration(event.waited)} for its turn with the model", tone="wait")
     if event.reasoning.strip():
         yield Line(event.reasoning, kind="reasoning")
     if event.text and event.held:
@@ -69,7 +73,13 @@ def model_replied(event: events.ModelReplied, seq: int, moment: Moment) -> Lines
     elif event.text:
         label = "not accepted" if event.missed_by else "from a guard" if event.guarded == "block" else ""
         yield Line(event.text, ALWAYS if event.spoken else USUAL, "speech", detail=label)
+    elif not event.calls:
+        yield Line("had nothing to add to what it had said", FINE)
     yield from written_call(event, seq, moment)
+    yield from _remarks(event)
+
+
+def _remarks(event: events.ModelReplied) -> Lines:
     if event.guarded:
         done = f"had its reply {'blocked' if event.guarded == 'block' else 'redacted'} by a guard"
         yield Line(done, ALWAYS if event.spoken else USUAL, tone="wait", detail="the original is not kept")
@@ -87,10 +97,24 @@ def model_replied(event: events.ModelReplied, seq: int, moment: Moment) -> Lines
 
 @describe.register
 def model_failed(event: events.ModelFailed, seq: int, moment: Moment) -> Lines:
+    if event.kind == "rate_limited":
+        yield _rate_limited(event, seq, moment)
+        return
     what = (
         "was told that its history is too long" if event.kind == "too_long" else "got no reply from its model"
     )
     yield Line(what, tone="wait", detail=event.reason)
+
+
+def _rate_limited(event: events.ModelFailed, seq: int, moment: Moment) -> Line:
+    """One wait may take many refusals, and only its first is news."""
+    number = moment.ended_by[seq].number
+    before = moment.outcome(moment.model_calls[event.frame][number - 2]) if number > 1 else None
+    if event.gave_up:
+        return Line("stopped waiting for its model", ALWAYS, tone="wait", detail=event.reason)
+    if isinstance(before, events.ModelFailed) and before.kind == "rate_limited" and not before.gave_up:
+        return Line("was turned away again", FINE, detail=event.reason)
+    return Line("has to wait for a rate limit", ALWAYS, tone="wait", detail=event.reason)
 
 
 @describe.register
