@@ -1,8 +1,12 @@
 from typing import Any
 
+from django.db import Error
 from django.db.backends.postgresql import base
 from psycopg import OperationalError
 from psycopg_pool import ConnectionPool
+
+# A process frozen inside a transaction would keep its sessions' rows locked past its lease.
+LIMIT_SILENCE = "SET LOCAL idle_in_transaction_session_timeout = '4s'"
 
 
 class DatabaseWrapper(base.DatabaseWrapper):
@@ -20,3 +24,14 @@ class DatabaseWrapper(base.DatabaseWrapper):
                 pool.check()
                 return super().get_new_connection(conn_params)
         return connection
+
+    def set_autocommit(self, autocommit: bool, *args: Any, **kwargs: Any) -> None:
+        """Each transaction sets its own time-out: PgBouncer refuses start-up options, and shares sessions."""
+        super().set_autocommit(autocommit, *args, **kwargs)
+        if not autocommit:
+            try:
+                with self.wrap_database_errors:
+                    self.connection.execute(LIMIT_SILENCE)
+            except Error:
+                self.close()  # `atomic` has not been entered, so nothing else would end this transaction.
+                raise

@@ -35,8 +35,6 @@ else:
         "keepalives_idle": 5,
         "keepalives_interval": 2,
         "tcp_user_timeout": 10_000,
-        # A process frozen inside a transaction would keep its sessions' rows locked past its lease.
-        "options": "-c idle_in_transaction_session_timeout=4s",
         **database.get("OPTIONS", {}),
     }
 DATABASES = {"default": database}

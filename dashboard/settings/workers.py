@@ -1,8 +1,31 @@
 """How workers are woken and browsers told: within the process, unless REDIS_URL is set."""
 
+from pathlib import Path
+from urllib.parse import parse_qsl, urlencode
+
+from django.core.exceptions import ImproperlyConfigured
+
 from dashboard.settings.variables import positive, url
 
-REDIS_URL = url("REDIS_URL", "redis", "rediss")
+
+def _with_certificate_checks(address: str) -> str:
+    """Celery checks no certificate unless the address says so. All our clients read these same options."""
+    if not address.startswith("rediss://"):
+        return address
+    server, _, query = address.partition("?")
+    options = dict(parse_qsl(query))
+    # Celery's documentation spells it CERT_REQUIRED, which redis-py refuses.
+    checks = options.get("ssl_cert_reqs", "required").lower().removeprefix("cert_")
+    if checks not in ("required", "optional", "none"):
+        raise ImproperlyConfigured("ssl_cert_reqs in REDIS_URL must be required, optional or none.")
+    options["ssl_cert_reqs"] = checks
+    options.setdefault("ssl_check_hostname", "false" if checks == "none" else "true")
+    if (authority := options.get("ssl_ca_certs")) and not Path(authority).is_file():
+        raise ImproperlyConfigured(f"ssl_ca_certs in REDIS_URL names {authority}, which is not a file.")
+    return f"{server}?{urlencode(options)}"
+
+
+REDIS_URL = _with_certificate_checks(url("REDIS_URL", "redis", "rediss"))
 
 CHANNEL_LAYERS = {
     "default": (

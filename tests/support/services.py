@@ -1,4 +1,4 @@
-"""Redis and PostgreSQL servers of the tests' own, on free loopback ports.
+"""Redis, PostgreSQL and PgBouncer servers of the tests' own, on free loopback ports.
 
 `python -m tests.support.services COMMAND...` runs a command with TEST_DATABASE_URL set to such a PostgreSQL.
 """
@@ -9,6 +9,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import textwrap
 from pathlib import Path
 
 import psycopg
@@ -77,6 +78,27 @@ class Redis(Service):
             return client.execute_command(*command)
 
 
+class RedisWithTls(Redis):
+    """Its certificate is for 127.0.0.1 alone, and is its own CA: the file `authority`."""
+
+    @property
+    def url(self):
+        return f"rediss://127.0.0.1:{self.port}/0?ssl_ca_certs={self.authority}"
+
+    def install(self):
+        self.authority = self.folder / "certificate.pem"
+        request = ["req", "-x509", "-nodes", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1"]
+        subject = ["-subj", "/CN=Test", "-addext", "subjectAltName=IP:127.0.0.1"]
+        files = ["-keyout", "key.pem", "-out", self.authority]
+        argv = [find_program("openssl"), *request, *subject, *files]
+        subprocess.run(argv, cwd=self.folder, capture_output=True, check=True)
+
+    def start(self):
+        ports = ["--bind", "127.0.0.1", "--port", "0", "--tls-port", str(self.port)]
+        keys = ["--tls-cert-file", self.authority, "--tls-key-file", "key.pem", "--tls-auth-clients", "no"]
+        self.launch(find_program("redis-server"), *ports, *keys, "--save", "")
+
+
 class PostgreSQL(Service):
     crash_signal = signal.SIGQUIT  # The next start recovers from the write-ahead log.
 
@@ -115,6 +137,40 @@ class PostgreSQL(Service):
         with psycopg.connect(self.url, autocommit=True) as connection:
             cursor = connection.execute(query, parameters or None)
             return cursor.fetchall() if cursor.description else None
+
+
+class PgBouncer(Service):
+    """Transaction pooling over two connections, which forget their settings after each transaction."""
+
+    crash_signal = signal.SIGKILL
+
+    def __init__(self, database):
+        self.database = database
+
+    @property
+    def url(self):
+        return f"postgres://retinue@127.0.0.1:{self.port}/postgres"
+
+    def start(self):
+        settings = f"""
+            [databases]
+            postgres = host=127.0.0.1 port={self.database.port} user=retinue
+            [pgbouncer]
+            listen_addr = 127.0.0.1
+            listen_port = {self.port}
+            unix_socket_dir =
+            auth_type = any
+            pool_mode = transaction
+            default_pool_size = 2
+            server_round_robin = 1
+            server_reset_query_always = 1
+        """
+        (self.folder / "pgbouncer.ini").write_text(textwrap.dedent(settings))
+        self.folder.chmod(0o755)
+        program = find_program("pgbouncer", also_in=["/usr/sbin"])
+        self.launch(program, "pgbouncer.ini", **self.database.account)  # It too refuses to run as root.
+
+    is_ready, ask = PostgreSQL.is_ready, PostgreSQL.ask
 
 
 if __name__ == "__main__":
