@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import ssl
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ from django.db import DatabaseError, connection
 
 from agents_app.adapters.skills import sandbox
 from agents_app.models import Connection, McpServer, Person, RemoteKey, Session, Tool, secrets
-from agents_app.runtime import connections, tools, traces
+from agents_app.runtime import connections, disk, tools, traces
 from agents_app.runtime.tools import mcp
 from agents_app.runtime.worker import presence
 from dashboard.management.base import migrate
@@ -37,6 +38,7 @@ def examine() -> Iterator[tuple[str, Finding]]:
     yield "Redis", _redis()
     stored: list[tuple[str, Callable[[], Iterator[Finding]]]] = [
         ("Workers", _workers),
+        ("Sessions", _sessions),
         ("Keys", stored_keys),
         ("Models", _models),
         ("Sign-in", _sign_in),
@@ -90,6 +92,8 @@ def _disk() -> Finding:
         return Finding("error", f"{folder} is read-only.", "Give it to this user, or set RETINUE_DATA_DIR.")
     free = shutil.disk_usage(folder).free
     text = f"{folder} has {free / 1e9:,.1f} GB free."
+    if free < disk.PROBE_KILOBYTES * 1000:
+        return Finding("error", f"The disk that holds {folder} is full.", "Make room on it.")
     if free < LEAST_FREE_BYTES:
         return Finding(
             "warning", text, "Make room, or delete old sessions with: retinue prune --older-than DAYS"
@@ -106,7 +110,11 @@ def _database() -> Finding:
                 return unfit
         migrate()
         count = Session.objects.count()
+        if disk.is_full():
+            return Finding("error", disk.FULL, disk.REMEDY)
     except (DatabaseError, psycopg.Error, OSError) as error:
+        if disk.is_cause_of(error):
+            return Finding("error", f"{disk.FULL} ({error})", disk.REMEDY)
         remedy = (
             f"Check who may write {connection.settings_dict['NAME']}. If damaged, move it and restore."
             if is_sqlite
@@ -143,11 +151,17 @@ def _redis() -> Finding:
         cause = (
             "REDIS_URL is malformed." if isinstance(error, ValueError) else error
         )  # which may quote a password
-        return Finding(
-            "error",
-            f"It cannot be used: {cause}",
-            "Start Redis, and check the host, port and password in REDIS_URL.",
+        remedy = (
+            "In REDIS_URL, use the host on its certificate, and add a private CA as ?ssl_ca_certs=PATH"
+            if isinstance(error.__context__, ssl.SSLCertVerificationError)
+            else "Start Redis, and check the host, port and password in REDIS_URL."
         )
+        return Finding("error", f"It cannot be used: {cause}", remedy)
+    if re.search("ssl_cert_reqs=none|ssl_check_hostname=false", settings.REDIS_URL, re.IGNORECASE):
+        remedy = (
+            "Remove ssl_cert_reqs and ssl_check_hostname from REDIS_URL. For a private CA, add ssl_ca_certs."
+        )
+        return Finding("warning", "It answers, but its certificate is not checked.", remedy)
     return Finding("ok", "It answers.")
 
 
@@ -159,6 +173,17 @@ def _workers() -> Iterator[Finding]:
     else:
         remedy = "Start one with the same DATABASE_URL and REDIS_URL: retinue worker"
         yield Finding("error", "None is alive, so messages are stored and not answered.", remedy)
+
+
+def _sessions() -> Iterator[Finding]:
+    if count := Session.objects.filter(is_set_aside=True).count():
+        yield Finding(
+            "warning",
+            f"No worker could read the logs of some sessions that have work to do ({count:,}).",
+            "Upgrade Retinue, and they go on. Each shows as failed, and its page names the event.",
+        )
+    else:
+        yield Finding("ok", "None waits for a later release.")
 
 
 def _models() -> Iterator[Finding]:

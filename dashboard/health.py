@@ -2,12 +2,14 @@ from django.db import DatabaseError
 from django.http import HttpRequest, HttpResponse
 
 from agents_app.models import Team
+from agents_app.runtime import disk
 
 
 def healthz(request: HttpRequest) -> HttpResponse:
     """200 while the server can store work, with or without a worker."""
     try:
         Team.objects.exists()
-    except DatabaseError:
-        return HttpResponse("The database cannot be reached.\n", status=503, content_type="text/plain")
-    return HttpResponse("ok\n", content_type="text/plain")
+        fault = disk.FULL if disk.is_full() else None
+    except DatabaseError as error:
+        fault = disk.FULL if disk.is_cause_of(error) else "The database cannot be reached."
+    return HttpResponse(f"{fault or 'ok'}\n", status=503 if fault else 200, content_type="text/plain")

@@ -14,7 +14,7 @@ from django.template.loader import render_to_string
 from django.urls import is_valid_path
 
 from agents_app.api import errors
-from agents_app.runtime import database
+from agents_app.runtime import database, disk
 from dashboard.middleware import POLICY
 
 GO_BACK = "Nothing was stored. Go back to find what you typed."
@@ -62,6 +62,13 @@ DATABASE_DOWN = Problem(
     "Sessions go on by themselves once it is back. On the server, “retinue doctor” says what is wrong.",
     retry_after=5,
 )
+DISK_FULL = Problem(
+    503,
+    "The server’s disk is full",
+    f"{disk.FULL} Try again once there is room.",
+    f"{GO_BACK} Sessions go on by themselves once whoever runs the server has made room.",
+    retry_after=30,
+)
 FAULT = Problem(
     500,
     "Something went wrong",
@@ -72,6 +79,11 @@ FAULT = Problem(
 
 def turned_away(reason: str) -> Problem:
     return Problem(403, "This request was refused", reason)
+
+
+def unreadable(reason: str) -> Problem:
+    advice = "Backups still include it, and it can be deleted from the list of sessions."
+    return Problem(409, "This session cannot be read", reason, advice)
 
 
 def too_large(limit: int) -> Problem:
@@ -115,6 +127,8 @@ def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 
 def server_error(request: HttpRequest) -> HttpResponse:
+    if disk.is_cause_of(sys.exception()):
+        return DISK_FULL.answer(request)
     if isinstance(sys.exception(), database.UNAVAILABLE):
         return DATABASE_DOWN.answer(request)
     # Django logs the fault after this, and `logs.Requests` adds the reference to that line.

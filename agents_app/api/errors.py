@@ -13,7 +13,9 @@ from agents_app.adapters.files.findings import Refused
 from agents_app.engine import people
 from agents_app.engine.problems import InvalidTeam
 from agents_app.engine.text import clean_text
+from agents_app.runtime import disk
 from agents_app.runtime.database import UNAVAILABLE
+from agents_app.runtime.log import Unreadable
 
 logger = logging.getLogger(__name__)
 
@@ -47,6 +49,8 @@ def handle(request: HttpRequest, error: Exception | type[Exception]) -> HttpResp
     # The framework wraps whatever reading the body raised.
     cause = error.__cause__ if isinstance(error, HttpError) and error.__cause__ else error
     match cause:
+        case Unreadable():
+            return respond(409, [("", str(cause))])
         case people.Refused():
             return respond(STATUSES.get(type(cause), 422), [(cause.field, str(cause))])
         case InvalidTeam():
@@ -59,6 +63,9 @@ def handle(request: HttpRequest, error: Exception | type[Exception]) -> HttpResp
             return respond(cause.status_code, [("", cause.message)])
         case ObjectDoesNotExist() | Http404():
             return respond(404, [("", f"There is nothing at {request.path}.")])
+        case Exception() if disk.is_cause_of(cause):
+            logger.warning("%s found the disk full: %s", request.path, cause)
+            return respond(503, [("", f"{disk.FULL} Try again once there is room.")])
         case Exception() if isinstance(cause, UNAVAILABLE):
             logger.warning("%s found the database unavailable: %s", request.path, cause)
             return respond(503, [("", "The database cannot be reached. Try again shortly.")])

@@ -47,12 +47,17 @@ class Session(models.Model):
     lease_owner = models.CharField(max_length=200, blank=True)
     lease_epoch = models.PositiveIntegerField(default=0)
     lease_until = models.DateTimeField(null=True, blank=True)
+    # It has work, but no worker could read its log. It shows as failed until one that can takes it up.
+    is_set_aside = models.BooleanField(default=False, db_default=False)
 
     class Meta:
         indexes = [
             models.Index(fields=["status", "updated"], name="sessions_by_status"),
             models.Index(
                 fields=["updated"], condition=models.Q(pending_count__gt=0), name="sessions_that_ask"
+            ),
+            models.Index(
+                fields=["updated"], condition=models.Q(is_set_aside=True), name="sessions_set_aside"
             ),
         ]
 

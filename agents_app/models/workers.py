@@ -2,7 +2,7 @@ from django.db import models
 
 
 class Worker(models.Model):
-    """A `retinue worker` process, so that pages can tell when none is alive."""
+    """The heartbeat of a worker or a server on PostgreSQL: see `runtime/worker/presence.py`."""
 
     name = models.CharField(max_length=200, primary_key=True)
     seen = models.DateTimeField()

@@ -1,7 +1,9 @@
 """How the runtime reaches the database: one writer thread per process, and a few readers.
 
 The writer commits together whatever queued during its last commit. That makes a durable append cheap
-under load, and lets hundreds of sessions share one connection.
+under load, and lets hundreds of sessions share one connection. Large writes are kept out of those batches.
+
+A job runs a second time if another job rolls their transaction back, so it must be safe to repeat.
 """
 
 import asyncio
@@ -12,7 +14,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from django.db import InterfaceError, InternalError, OperationalError, connection, transaction
+from django.db import IntegrityError, InterfaceError, InternalError, OperationalError, connection, transaction
+
+from agents_app.runtime import disk
 
 T = TypeVar("T")
 
@@ -21,7 +25,7 @@ T = TypeVar("T")
 UNAVAILABLE = (OperationalError, InterfaceError, InternalError)
 
 
-@dataclass
+@dataclass(eq=False)
 class _Job:
     session: str
     run: Callable[[], Any]
@@ -29,31 +33,49 @@ class _Job:
 
 
 _writer = ThreadPoolExecutor(1, "writer")
+_large_writer = ThreadPoolExecutor(1, "large-writer")
 _readers = ThreadPoolExecutor(4, "reader")
 _queue: list[_Job] = []
 _queue_lock = threading.Lock()
 
 
-def write(job: Callable[[], T], session: object = None) -> T:
+def write(job: Callable[[], T], session: object = None, *, is_large: bool = False) -> T:
     """Run `job` atomically and return once it is committed. `session` is the id of the row that it locks."""
     if connection.in_atomic_block:
         # The writer would wait for the caller's own lock, and could not see its rows.
         with transaction.atomic():
             return job()
     release()  # Or callers that wait here could hold the whole pool, and leave the writer none.
-    return _submit(job, session).result()
+    return _submit(job, session, is_large).result()
 
 
-async def awrite(job: Callable[[], T], session: object = None) -> T:
-    return await asyncio.wrap_future(_submit(job, session))
+async def awrite(job: Callable[[], T], session: object = None, *, is_large: bool = False) -> T:
+    return await asyncio.wrap_future(_submit(job, session, is_large))
 
 
 async def aread(query: Callable[[], T]) -> T:
-    return await asyncio.wrap_future(_readers.submit(_connected()(query)))
+    return await asyncio.wrap_future(_readers.submit(connected()(query)))
 
 
-def _submit(run: Callable[[], T], session: object) -> Future[T]:
+@contextmanager
+def connected() -> Iterator[None]:
+    """For a thread that outlives its queries, and must not keep a connection from the others."""
+    try:
+        yield
+    finally:
+        release()
+
+
+def release() -> None:
+    if connection.vendor == "postgresql" and not connection.in_atomic_block:
+        connection.close()  # Back to the pool, which replaces it if the server has restarted.
+
+
+def _submit(run: Callable[[], T], session: object, is_large: bool) -> Future[T]:
     job = _Job(str(session or ""), run)
+    if is_large:
+        _large_writer.submit(_commit_large, job)
+        return job.future
     with _queue_lock:
         _queue.append(job)
         if len(_queue) == 1:
@@ -61,24 +83,50 @@ def _submit(run: Callable[[], T], session: object) -> Future[T]:
     return job.future
 
 
+def _commit_large(job: _Job) -> None:
+    if not job.future.set_running_or_notify_cancel():
+        return
+    if connection.vendor == "postgresql":
+        _commit([job])
+    else:
+        # SQLite has one write lock. Waiting here lets a batch of small jobs pass between any two large ones.
+        _writer.submit(_commit, [job]).result()
+
+
 def _commit_queue() -> None:
     with _queue_lock:
         batch = [job for job in _queue if job.future.set_running_or_notify_cancel()]
         _queue.clear()
-    if not batch:
-        return
     # Every process locks sessions in the same order, so two batches cannot deadlock on them.
     batch.sort(key=lambda job: (not job.session, job.session))
+    while batch:
+        batch = _commit(batch)
+
+
+def _commit(batch: list[_Job]) -> list[_Job]:
+    """Answer the jobs after one transaction. Returns those that another's failure has undone."""
+    results: list[Any] = []
+    running: _Job | None = None
     try:
-        with _connected(), transaction.atomic():
-            results = [batch[0].run()] if len(batch) == 1 else [_attempt(job) for job in batch]
+        with connected(), transaction.atomic():
+            for running in batch:
+                results.append(running.run() if len(batch) == 1 else _attempt(running))
+            running = None
     except Exception as error:
+        if running:
+            running.future.set_exception(error)
+            return [job for job in batch if job is not running]
+        if len(batch) > 1 and (isinstance(error, IntegrityError) or disk.is_cause_of(error)):
+            # The commit was refused, and does not say for whose rows.
+            return [undone for job in batch for undone in _commit([job])]
+        # With a lost connection the commit may have happened, so no job may run again.
         results = [error] * len(batch)
     for job, result in zip(batch, results, strict=True):
         if isinstance(result, Exception):
             job.future.set_exception(result)
         else:
             job.future.set_result(result)
+    return []
 
 
 def _attempt(job: _Job) -> Any:
@@ -89,16 +137,3 @@ def _attempt(job: _Job) -> Any:
         if connection.needs_rollback:
             raise  # The transaction is gone, with the earlier jobs in it.
         return error
-
-
-@contextmanager
-def _connected() -> Iterator[None]:
-    try:
-        yield
-    finally:
-        release()
-
-
-def release() -> None:
-    if connection.vendor == "postgresql" and not connection.in_atomic_block:
-        connection.close()  # Back to the pool, which replaces it if the server has restarted.

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 from uuid import UUID
@@ -10,76 +11,138 @@ from django.db import connection, transaction
 from django.db.models import F, TextField, Value
 from django.db.models.functions import Concat
 from django.utils import timezone
+from pydantic import ValidationError
 
-from agents_app.engine import events, fold
+from agents_app.engine import events, fold, people
 from agents_app.engine.events import Entry
 from agents_app.engine.state import State
 from agents_app.engine.summary import shares, summarise, title
-from agents_app.engine.text import to_json
+from agents_app.engine.text import shorten, to_json
 from agents_app.models import Event, Session
-from agents_app.runtime import broadcast, cancellations, memories, shared, turns
+from agents_app.runtime import broadcast, cancellations, database, memories, shared, turns
 from agents_app.runtime.skills import registry
 
-BATCH_SIZE = 1_000
+BATCH_SIZE = 1_000  # rows in one statement
+LARGE = 250_000  # characters, from which an append gets a transaction of its own
 
 
 class Conflict(Exception):
     """Someone else has appended, or has taken the lease. Nothing was stored."""
 
 
+class Unreadable(people.TooLate):
+    """A stored event means nothing to this release. The log stays as it is, for one that can read it."""
+
+    @classmethod
+    def at(cls, seq: int, type_name: str) -> "Unreadable":
+        if type_name not in events.TYPES:
+            return cls(
+                f"Event {seq} of this session is a “{shorten(type_name, 64)}”, which only a later release "
+                "of Retinue can read. Nothing is lost: upgrade Retinue, and the session opens and goes on."
+            )
+        return cls(
+            f"Event {seq} of this session, a “{type_name}”, cannot be read. It is damaged, or a later "
+            "release of Retinue wrote it. The log is kept as it is: upgrade Retinue, or restore a backup."
+        )
+
+
+@dataclass(frozen=True)
+class _Encoded:
+    """An append as the database takes it."""
+
+    rows: list[Event]
+    columns: dict[str, str]  # the session's JSON columns
+
+    @property
+    def size(self) -> int:
+        return sum(len(row.payload) for row in self.rows)
+
+
 def read(session_id: UUID, after: int = 0, until: int | None = None) -> Iterator[Entry]:
-    """The events whose seq is above `after` and at most `until`."""
+    """The events whose seq is above `after` and at most `until`. Raises Unreadable."""
     return (entry for entry, _ in read_with_sizes(session_id, after, until))
 
 
 class Log:
-    """Events are recorded, which folds them in at once, and then saved. One thread uses it at a time."""
+    """Events are recorded, which folds them in, then encoded and saved. One thread uses it at a time."""
 
     def __init__(self, session: Session) -> None:
         self.session = session  # only for what never changes: its id, version and source
         self.state = State()
         self.unsaved: list[Entry] = []
         self.size = 0  # characters stored
+        self._encoded: _Encoded | None = None
+        self._stored_values: dict[str, Any] = {}  # what the session's `state` column holds
 
-    def catch_up(self) -> None:
-        """Fold in what others have appended. Unsaved events cannot be unfolded, so they cost a fresh read."""
+    def catch_up(self, head: int = 0) -> None:
+        """Fold in what others have appended, which must reach `head`. Raises Unreadable.
+
+        Unsaved events cannot be unfolded, so they cost a fresh read.
+        """
         if self.unsaved:
             self.forget()
         rows = list(read_with_sizes(self.session.pk, self.state.seq))
         with self._folding():
             for entry, size in rows:
-                fold.apply(self.state, entry)
+                try:
+                    fold.apply(self.state, entry)
+                except Exception as error:
+                    raise Unreadable.at(entry.seq, entry.event.type) from error
                 self.size += size
+        if self.state.seq < head and Session.objects.filter(pk=self.session.pk).exists():
+            raise Unreadable(f"Event {self.state.seq + 1} of this session is missing. Restore a backup.")
+        self._encoded, self._stored_values = None, dict(self.state.values)
 
     def forget(self) -> None:
         """Back to before the first event."""
         self.state, self.unsaved, self.size = State(), [], 0
+        self._encoded, self._stored_values = None, {}
 
     def record(self, new_events: Iterable[events.Event]) -> None:
         for event in new_events:
+            self._encoded = None
             with self._folding():
                 self.unsaved.append(fold.record(self.state, event, timezone.now()))
 
     def copy(self, entries: Iterable[Entry]) -> None:
         """Take over events from another log, with their times."""
+        self._encoded = None
         for entry in entries:
             fold.apply(self.state, entry)
             self.unsaved.append(entry)
+
+    def encode(self) -> _Encoded:
+        """The slow part of `save`. Call it before the transaction, which other sessions wait for."""
+        if self._encoded is None:
+            documents = {"shares": shares(self.state), "summary": summarise(self.state)}
+            if self._has_new_values():
+                documents["state"] = self.state.values
+            columns = {name: to_json(document) for name, document in documents.items()}
+            self._encoded = _Encoded([self._row(entry) for entry in self.unsaved], columns)
+        return self._encoded
+
+    @property
+    def is_encoded(self) -> bool:
+        return self._encoded is not None
+
+    @property
+    def is_large(self) -> bool:
+        """Whether saving now would hold up a batch of ordinary writes."""
+        encoded = self.encode()
+        return encoded.size + sum(map(len, encoded.columns.values())) >= LARGE
 
     def save(self, epoch: int | None = None, **columns: Any) -> None:
         """Append inside the caller's transaction. A worker names the epoch of its lease. Raises Conflict."""
         row = Session.objects.filter(pk=self.session.pk, head=self.state.seq - len(self.unsaved))
         if epoch is not None:
             row = row.filter(lease_epoch=epoch)
-        if not row.update(**self._copies(), **columns):
+        encoded = self.encode()
+        if not row.update(**self._copies(encoded), **columns):
             raise Conflict
         if not self.unsaved:
             return
-        size = 0
-        # In batches, since PostgreSQL ends a transaction that is silent while a long import is encoded.
-        for start in range(0, len(self.unsaved), BATCH_SIZE):
-            rows = Event.objects.bulk_create(map(self._row, self.unsaved[start : start + BATCH_SIZE]))
-            size += sum(len(row.payload) for row in rows)
+        for rows in _statements(encoded.rows):
+            Event.objects.bulk_create(rows)
         if any(isinstance(entry.event, events.MessageReceived) for entry in self.unsaved):
             named = title(self.session.version.spec, self.state)
             if named and named.seq >= self.unsaved[0].seq:
@@ -89,7 +152,7 @@ class Log:
             registry.count_loads(self.unsaved)
         memories.store(self.session, self.state, self.unsaved)
         cancellations.store(self.session, self.state, self.unsaved)
-        transaction.on_commit(lambda: self._committed(size), robust=True)
+        transaction.on_commit(lambda: self._committed(encoded.size), robust=True)
 
     @contextmanager
     def _folding(self) -> Iterator[None]:
@@ -104,27 +167,28 @@ class Log:
         self.size += size
         routine = all(isinstance(entry.event, _ROUTINE) for entry in self.unsaved)
         committed, self.unsaved = self.unsaved, []
+        self._encoded, self._stored_values = None, dict(self.state.values)
         broadcast.advanced(self.session.pk, self.state.seq, self.state.status)
         if not routine:
             broadcast.sessions_changed()
             turns.report(self.session, self.state, committed)
 
-    def _copies(self) -> dict[str, Any]:
-        if not self.unsaved:
-            return {}
+    def _has_new_values(self) -> bool:
+        """The fold replaces a value and never changes one, so large ones need not be compared."""
+        values, stored = self.state.values, self._stored_values
+        return list(values) != list(stored) or any(value is not stored[key] for key, value in values.items())
+
+    def _copies(self, encoded: _Encoded) -> dict[str, Any]:
         columns = {
             "head": self.state.seq,
-            "updated": timezone.now(),
             "status": self.state.status,
+            "is_set_aside": False,
             # A recording cannot be answered, so it stays out of the inbox.
             "pending_count": 0 if self.session.source == Session.Source.IMPORTED else len(self.state.pending),
             "failed_turns": self.state.failed_turns,
-            "shares": shares(self.state),
-            "summary": summarise(self.state),
+            **{name: Value(text, TextField()) for name, text in encoded.columns.items()},
         }
-        if any(fold.writes(e.event) or not isinstance(e.event, _ROUTINE) for e in self.unsaved):
-            columns["state"] = self.state.values
-        return columns
+        return {**columns, "updated": timezone.now()} if self.unsaved else columns
 
     def _row(self, entry: Entry) -> Event:
         return Event(
@@ -138,7 +202,7 @@ class Log:
         )
 
 
-# The bulk of a turn. These change neither the status nor what is pending, and drop no state key.
+# The bulk of a turn. These change neither the status nor what is pending.
 _ROUTINE = (
     events.ModelCalled,
     events.ModelReplied,
@@ -151,12 +215,35 @@ _ROUTINE = (
 
 
 def read_with_sizes(session_id: UUID, after: int, until: int | None = None) -> Iterator[tuple[Entry, int]]:
+    """Raises Unreadable."""
     rows = Event.objects.filter(session=session_id, seq__gt=after).order_by("seq")
     if until is not None:
         rows = rows.filter(seq__lte=until)
     # Django's own conversion of SQLite's times takes a fifth of the time to open a long session.
     is_text = connection.vendor == "sqlite"
     stamp = Concat("time", Value("+00:00"), output_field=TextField()) if is_text else F("time")
-    for seq, time, agent, type_name, payload in rows.values_list("seq", stamp, "agent", "type", "payload"):
-        time = datetime.fromisoformat(time) if is_text else time
-        yield Entry(seq, time, agent or None, events.parse(type_name, payload)), len(payload)
+    with database.connected():  # Decoding a long log takes seconds, in which others can use the connection.
+        stored = list(rows.values_list("seq", stamp, "agent", "type", "payload"))
+    for seq, time, agent, type_name, payload in stored:
+        try:
+            event = events.parse(type_name, payload)
+        except (KeyError, ValidationError) as error:
+            raise Unreadable.at(seq, type_name) from error
+        yield (
+            Entry(seq, datetime.fromisoformat(time) if is_text else time, agent or None, event),
+            len(payload),
+        )
+
+
+def _statements(rows: list[Event]) -> Iterator[list[Event]]:
+    """PostgreSQL ends a transaction that is silent for long, as it is while a huge statement is built."""
+    batch: list[Event] = []
+    size = 0
+    for row in rows:
+        batch.append(row)
+        size += len(row.payload)
+        if len(batch) == BATCH_SIZE or size >= LARGE:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch

@@ -9,9 +9,8 @@ from django.db.models import Q, QuerySet
 from agents_app.models import Session, Team
 from agents_app.runtime import database, recent
 
-UNDER_WAY = Q(status__in=[Session.Status.RUNNING, Session.Status.WAITING]) & ~Q(
-    source=Session.Source.IMPORTED
-)
+_UNFINISHED = Q(status__in=[Session.Status.RUNNING, Session.Status.WAITING]) | Q(is_set_aside=True)
+UNDER_WAY = _UNFINISHED & ~Q(source=Session.Source.IMPORTED)
 
 
 def untouched_since(cutoff: datetime, team: Team | None = None) -> QuerySet[Session]:

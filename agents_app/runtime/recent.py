@@ -27,7 +27,7 @@ _lock = threading.Lock()
 
 
 def take(session_id: UUID) -> Log:
-    """The session's log, up to date. Raises Session.DoesNotExist."""
+    """The session's log, up to date. Raises Session.DoesNotExist and Unreadable."""
     with _lock:
         log = _logs.pop(session_id, None)
     log = log or Log(Session.objects.select_related("version").defer("state").get(pk=session_id))

@@ -18,7 +18,7 @@ __all__ = ["MAX_BYTES", "InvalidRecording", "export", "take_in"]
 
 
 def export(session: Session) -> str:
-    """One JSON document. It holds all that was said, and no key or secret header."""
+    """One JSON document. It holds all that was said, and no key or secret header. Raises Unreadable."""
     spec = pins.carrying(session.version.spec)
     return write_recording(Recording(session.title, spec, list(log.read(session.pk))))
 
@@ -28,6 +28,7 @@ def take_in(source: Path | bytes) -> Session:
     recording = read_recording(source)
     imported = log.Log(Session(title=shorten(recording.title, 200), source=Session.Source.IMPORTED))
     imported.copy(recording.entries)
+    imported.encode()
     with transaction.atomic():
         imported.session.version = _version(recording.spec)
         return sessions.create(imported)

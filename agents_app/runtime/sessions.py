@@ -2,23 +2,30 @@
 
 Each command is checked and appended under the session's row lock, without the lease, so it needs no worker.
 `by` is who does it, and None in local mode.
-They raise `people.Refused` with nothing stored, and `Session.DoesNotExist`.
+They raise `people.Refused` (such as `log.Unreadable`) with nothing stored, and `Session.DoesNotExist`.
 """
 
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 from uuid import UUID
 
 from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
 
 from agents_app.engine import people
-from agents_app.engine.events import Act, Event
+from agents_app.engine.decisions import end_turn
+from agents_app.engine.events import Act, Event, TurnAborted
 from agents_app.engine.text import clean_text, shorten
 from agents_app.models import Person, Session, TeamVersion
 from agents_app.runtime import accounts, broadcast, database, recent, shared, wakeups
 from agents_app.runtime.accounts import permits
-from agents_app.runtime.log import Log
+from agents_app.runtime.log import Log, Unreadable
+
+CATCH_UP_ATTEMPTS = 3
 
 
 def start(version: TeamVersion, state: Mapping[str, Any] | None = None, by: Person | None = None) -> Session:
@@ -38,7 +45,7 @@ def create(log: Log) -> Session:
         _save(log)
         return Session.objects.get(pk=session.pk)  # as it is before any worker has had it
 
-    stored = database.write(insert, session.pk)
+    stored = database.write(insert, session.pk, is_large=log.is_large)
     recent.put_back(log)
     return stored
 
@@ -65,6 +72,30 @@ def decide(
 
 def stop(session_id: UUID, by: Person | None = None) -> None:
     _act(session_id, by, lambda log: people.stop(log.state))
+
+
+def abort(session_id: UUID, reason: str) -> None:
+    """Fail the open turn, and that of each queued message. Retry or a new message goes on from there."""
+
+    def action(log: Log) -> Iterable[Event]:
+        while log.state.in_turn or log.state.queue:
+            yield from end_turn(log.state, TurnAborted(reason=reason))
+
+    _act(session_id, None, action)
+
+
+def show_as_failed(sessions: QuerySet[Session], reason: str, *, is_set_aside: bool) -> None:
+    """For a log that cannot be read, and so not added to. Only the row changes, until the next append."""
+    for session in sessions.select_for_update().only("head", "summary"):
+        Session.objects.filter(pk=session.pk).update(
+            status=Session.Status.FAILED,
+            summary={**session.summary, "active_agents": [], "pending": [], "error": reason},
+            pending_count=0,
+            is_set_aside=is_set_aside,
+            updated=timezone.now(),
+        )
+        transaction.on_commit(partial(broadcast.advanced, session.pk, session.head, "failed"))
+        transaction.on_commit(broadcast.sessions_changed)
 
 
 def retry(session_id: UUID, by: Person | None = None) -> None:
@@ -104,33 +135,43 @@ def delete(session_id: UUID) -> None:
     under_way = Session.objects.filter(pk=session_id, status__in=("running", "waiting"))
     session = under_way.exclude(source=Session.Source.IMPORTED).first()
     if session and any(agent.is_remote for agent in session.version.spec.agents):
-        stop(session_id)  # Remote work would go on, unless it is cancelled.
+        with suppress(Unreadable):
+            stop(session_id)  # Remote work would go on, unless it is cancelled.
 
     def remove() -> None:
         _lock(session_id)
         Session.objects.filter(pk=session_id).delete()
 
-    database.write(remove, session_id)
+    database.write(remove, session_id, is_large=True)
     recent.forget(session_id)
     broadcast.sessions_changed()
 
 
 def _act(session_id: UUID, by: Person | None, action: Callable[[Log], Iterable[Event]]) -> None:
-    # A long log is folded here, so that the writer, which everyone waits for, reads only what is new.
+    # The log is read and folded here, and not by the writer, which everyone waits for.
     with recent.borrow(session_id) as log:
         if log.session.source == Session.Source.IMPORTED:
             raise people.TooLate("This session is a recording. Fork it to go on from any point.")
 
-        def append() -> None:
-            if _lock(session_id) != log.state.seq:
-                log.catch_up()
+        def append(may_read: bool) -> bool:
+            head = _lock(session_id)
+            if head != log.state.seq or log.unsaved:
+                if not may_read:
+                    return False
+                log.catch_up(head)
             was_running = log.state.status == "running"
             name = accounts.name_of(by)
             log.record(replace(e, by=name) if isinstance(e, Act) else e for e in action(log))
             if log.unsaved:
                 _save(log, interrupts=was_running)
+            return True
 
-        database.write(append, session_id)
+        for _ in range(CATCH_UP_ATTEMPTS):
+            if database.write(partial(append, may_read=False), session_id):
+                return
+            log.catch_up()
+        # The session is appended to so fast that only its lock lets the command through.
+        database.write(partial(append, may_read=True), session_id, is_large=True)
 
 
 def _lock(session_id: UUID) -> int:

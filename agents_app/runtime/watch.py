@@ -94,7 +94,8 @@ class SessionFeed(Feed):
             self._announce()
 
     def _advance(self, head: int, status: str) -> None:
-        if head > self.head:
+        # A session that is set aside changes its status without an event.
+        if head > self.head or (head == self.head and status != self.status):
             self.head, self.status = head, status
             self._announce()
 
@@ -142,7 +143,7 @@ async def settled(session_id: UUID, seconds: float) -> Session:
     with suppress(TimeoutError):
         async with asyncio.timeout(seconds), session(session_id) as feed:
             async for _ in feed.changes():
-                if feed.is_deleted or (feed.head > row.head and feed.status != "running"):
+                if feed.is_deleted or (feed.head >= row.head and feed.status != "running"):
                     row = await database.aread(load)
                     if row.status != "running":
                         return row

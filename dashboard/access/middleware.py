@@ -17,6 +17,7 @@ from agents_app.api import errors
 from agents_app.models import Person, Role
 from agents_app.runtime import accounts, database
 from agents_app.runtime.accounts import tokens
+from agents_app.runtime.log import Unreadable
 from dashboard import problems
 from dashboard.access import rules
 
@@ -44,6 +45,8 @@ class AccessMiddleware(MiddlewareMixin):
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
         """For what depends on the thing asked for, and not on the route alone."""
+        if isinstance(error, Unreadable):
+            return problems.unreadable(str(error)).answer(request)
         return _forbid(request, str(error)) if isinstance(error, PermissionDenied) else None
 
 

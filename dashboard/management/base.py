@@ -4,9 +4,13 @@ from typing import Any
 
 from django.conf import settings
 from django.core.management import BaseCommand, CommandError, call_command
-from django.db import DatabaseError, connection
+from django.db import DatabaseError, connection, transaction
 from django.db.migrations.executor import MigrationExecutor
 from filelock import FileLock
+
+from agents_app.runtime import disk
+from agents_app.runtime.log import Unreadable
+from dashboard.management.output import printable
 
 MIGRATION_LOCK = 0x52657469  # any number that all processes agree on
 
@@ -28,28 +32,36 @@ class DatabaseCommand(BaseCommand):
 def database_faults_explained() -> Iterator[None]:
     try:
         yield
-    except DatabaseError as error:
+    except Unreadable as error:
+        raise CommandError(printable(str(error))) from error
+    except (DatabaseError, OSError) as error:
+        if disk.is_cause_of(error):
+            raise CommandError(f"{disk.FULL} {disk.REMEDY}") from error
+        if isinstance(error, OSError):
+            raise
         cause = str(error).partition("\n")[0].rstrip(".")  # The rest quotes the statement.
         raise CommandError(f"The database cannot be used: {cause}. Try: retinue doctor") from error
 
 
 def migrate() -> None:
-    with _one_process_at_a_time():
+    with one_process_at_a_time():
         executor = MigrationExecutor(connection)
         if executor.migration_plan(executor.loader.graph.leaf_nodes()):
             call_command("migrate", verbosity=0, skip_checks=True)
 
 
 @contextmanager
-def _one_process_at_a_time() -> Iterator[None]:
+def one_process_at_a_time() -> Iterator[None]:
     """Web processes and workers often start together, and Django's migrations do not lock."""
     if connection.vendor != "postgresql":
         with FileLock(settings.DATA_DIR / "migrate.lock"):
             yield
         return
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT pg_advisory_lock(%s)", [MIGRATION_LOCK])
-        try:
-            yield
-        finally:
-            cursor.execute("SELECT pg_advisory_unlock(%s)", [MIGRATION_LOCK])
+    # The lock belongs to a transaction, since behind PgBouncer nothing else stays on one connection.
+    with transaction.atomic():
+        with connection.cursor() as cursor:
+            cursor.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
+            cursor.execute("SELECT pg_advisory_xact_lock(%s)", [MIGRATION_LOCK])
+            # PostgreSQL alters no table that has checks pending from an earlier migration.
+            cursor.execute("SET CONSTRAINTS ALL IMMEDIATE")
+        yield

@@ -11,6 +11,7 @@ for name, *arguments in [
     ("session_page",),
     ("history",),
     ("recovery",),
+    ("neighbours",),
 ]:
     print(f"\n# {name}", flush=True)
     subprocess.run([sys.executable, "-m", f"tests.benchmarks.{name}", *arguments], check=True)

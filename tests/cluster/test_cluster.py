@@ -6,6 +6,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
+import psycopg
 import pytest
 from celery import Celery
 from playwright.sync_api import expect
@@ -17,13 +18,9 @@ from tests.support.cluster import NO_SWEEPER, Cluster, Payment
 from tests.support.programs import until
 from tests.support.server import RemoteSession
 
-KEEP_LEASES_FOR_AN_HOUR = """
-    CREATE FUNCTION prolong() RETURNS trigger LANGUAGE plpgsql
-    AS 'BEGIN NEW.lease_until := NEW.lease_until + interval ''1 hour''; RETURN NEW; END';
-    CREATE TRIGGER prolong BEFORE UPDATE OF lease_until ON agents_app_session
-    FOR EACH ROW EXECUTE FUNCTION prolong()
-"""
-LONG_LEASES = "SELECT id FROM agents_app_session WHERE lease_until > now() + interval '1 minute'"
+KEEP_LEASES_FOR_AN_HOUR = (
+    "UPDATE agents_app_session SET lease_until = now() + interval '1 hour' WHERE id = %s"
+)
 
 
 @pytest.fixture(scope="module")
@@ -151,6 +148,20 @@ def test_a_frozen_worker_that_wakes_past_its_lease_stores_nothing(cluster, payme
     held.assert_paid_once()
 
 
+def test_a_row_that_stays_locked_for_longer_than_a_lease_costs_no_session_its_lease(cluster, payment):
+    cluster.keep_workers(2)
+    blocked, beside = payment("tool").begin(), [payment("tool").begin() for _ in range(4)]
+    are_overdue = "SELECT bool_and(lease_until < now() - interval '1 s') FROM agents_app_session"
+    with psycopg.connect(cluster.postgres.url) as holder:
+        holder.execute("SELECT 1 FROM agents_app_session WHERE id = %s FOR UPDATE", [blocked.session.id])
+        blocked.release()  # Its worker's writer now waits for the row.
+        until(lambda: cluster.postgres.ask(are_overdue) == [(True,)])
+    for each in (blocked, *beside):
+        each.release()
+        each.assert_paid_once()
+        assert cluster.lease(each.session)[1] == 1
+
+
 def test_a_socket_that_was_idle_for_15_seconds_still_streams(idler):
     held, socket, opened = idler
     # Three times the read time-out of Redis's client, on which a channel layer may hang up.
@@ -195,16 +206,12 @@ def test_a_worker_that_is_terminated_hands_over_without_a_lease_running_out(clus
     cluster.keep_workers(2)
     held = payment("answer").begin()
     leaving = cluster.worker_of(held.session)
-    cluster.postgres.ask(KEEP_LEASES_FOR_AN_HOUR)
-    try:
-        until(lambda: cluster.postgres.ask(LONG_LEASES))
-        assert leaving.terminate() == 0
-        held.release()
-        held.assert_paid_once()
-    finally:
-        cluster.postgres.ask("DROP FUNCTION prolong CASCADE")
+    cluster.postgres.ask(KEEP_LEASES_FOR_AN_HOUR, held.session.id)
+    assert leaving.terminate() == 0
+    held.release()
+    held.assert_paid_once()
     assert cluster.worker_of(held.session) is not leaving
-    assert cluster.postgres.ask("SELECT count(*) FROM agents_app_worker") == [(1,)]
+    assert cluster.postgres.ask("SELECT count(*) FROM agents_app_worker WHERE name !~ '@'") == [(1,)]
 
 
 def test_when_the_last_worker_is_killed_pages_say_so_and_the_next_one_resumes(cluster, web, browser, payment):

@@ -4,6 +4,7 @@ import pytest
 from django.core.management import CommandError, call_command
 
 from agents_app.runtime import wakeups
+from tests.runtime.conftest import host, model, new_host, session, version, woken  # noqa: F401  (fixtures)
 
 
 @pytest.fixture

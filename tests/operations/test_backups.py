@@ -2,13 +2,11 @@ import json
 import re
 import threading
 import zipfile
-from datetime import timedelta
 
 import pytest
 from django.db import connection, models
-from django.utils import timezone
 
-from agents_app.models import Connection, Event, Session, Team, Worker, secrets
+from agents_app.models import Connection, Event, Session, Team, secrets
 from agents_app.runtime import sessions, teams
 from agents_app.runtime.backups import tables
 from tests.support.installation import fill, retinue, script_the_ending
@@ -102,13 +100,6 @@ def test_nothing_is_overwritten_unasked(backup, command):
     assert [each.name for each in Team.objects.all()] == ["Test team"]
 
 
-def test_a_turn_that_was_running_is_stopped_so_that_no_tool_runs_twice(session, command, tmp_path):
-    sessions.send(session.pk, "Pay")
-    command("backup", tmp_path)
-    assert "are stopped" in command("restore", *tmp_path.glob("retinue-*.zip"), "--replace")
-    assert Session.objects.get().status != "running"
-
-
 @pytest.mark.parametrize("options", [[], ["--no-secret-key"]], ids=["with", "without"])
 def test_keys_follow_to_another_secret_key_only_with_the_old_one(
     session, command, tmp_path, settings, options
@@ -182,9 +173,3 @@ def test_a_file_that_cannot_be_written_leaves_the_database_as_it_was(backup, com
     teams.publish(team(agent("clerk"), name="Newer"))
     assert "mine.py cannot be written" in command("restore", backup, "--replace", fails=True)
     assert Team.objects.count() == 2
-
-
-def test_nothing_is_restored_under_a_running_worker(backup, command, settings):
-    settings.REDIS_URL = "redis://unused"
-    Worker.objects.create(name="one", seen=timezone.now() + timedelta(hours=1))
-    assert "A worker is running" in command("restore", backup, "--replace", fails=True)

@@ -1,11 +1,13 @@
 import threading
 import time
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from django.db import IntegrityError, connection, transaction
+from django.db import IntegrityError, OperationalError, connection, transaction
+from django.utils import timezone
 
-from agents_app.models import LoadedExample
+from agents_app.models import Event, LoadedExample
 from agents_app.runtime import database
 from tests.support.programs import until
 
@@ -64,14 +66,53 @@ def test_a_job_that_fails_is_undone_alone():
     assert names() == ["first", "last"]
 
 
-def test_no_job_is_acknowledged_when_the_connection_is_lost_before_the_commit():
+def test_a_job_that_loses_the_transaction_fails_alone():
     def lose_connection():
         connection.connection.close()
         add("never")()
 
-    results = as_one_batch(add("first"), lose_connection, add("last"))
-    assert all(isinstance(result, Exception) for result in results)
-    assert (database.write(add("later")), names()) == ("later", ["later"])
+    first, failed, last = as_one_batch(add("first"), lose_connection, add("last"))
+    assert (first, isinstance(failed, Exception), last) == ("first", True, "last")
+    assert names() == ["first", "last"]
+
+
+def test_a_job_whose_rows_are_refused_only_at_the_commit_fails_alone():
+    def orphan():
+        Event.objects.create(session_id=uuid.uuid4(), seq=1, time=timezone.now())
+
+    first, failed, last = as_one_batch(add("first"), orphan, add("last"))
+    assert (first, type(failed), last) == ("first", IntegrityError, "last")
+    assert names() == ["first", "last"]
+
+
+def test_no_job_is_acknowledged_or_repeated_when_the_commit_may_have_happened():
+    runs = []
+
+    def lose_connection_at_commit():
+        def commit():
+            del connection.commit
+            connection.commit()
+            raise OperationalError("The server went away.")
+
+        runs.append(1)
+        connection.commit = commit
+
+    results = as_one_batch(lambda: runs.append(0), lose_connection_at_commit)
+    assert ([type(result) for result in results], runs) == ([OperationalError] * 2, [0, 1])
+
+
+def test_a_small_write_waits_for_one_large_write_at_most():
+    order, busy, free = [], threading.Event(), threading.Event()
+    first = database._submit(lambda: (busy.set(), free.wait(60)), None, True)
+    busy.wait(60)
+    large = [database._submit(lambda: order.append("large"), None, True) for _ in range(3)]
+    small = database._submit(lambda: order.append("small"), None, False)
+    if connection.vendor == "postgresql":  # There it waits for none.
+        small.result(60)
+    free.set()
+    for future in (first, small, *large):
+        future.result(60)
+    assert order == ["small", "large", "large", "large"]
 
 
 def test_a_write_inside_a_transaction_is_part_of_it():

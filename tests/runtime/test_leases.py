@@ -1,11 +1,20 @@
+import os
+import time
 from datetime import timedelta
 
 import pytest
+from django.db import OperationalError, connection
 from django.db.models.functions import Now
 
 from agents_app.models import Session, Worker
 from agents_app.runtime import database, sessions
 from agents_app.runtime.worker import leases, presence
+from tests.support.programs import until
+
+
+@pytest.fixture(autouse=True)
+def own_data_folder(settings, tmp_path):
+    settings.DATA_DIR = tmp_path
 
 
 @pytest.fixture
@@ -14,54 +23,104 @@ def running(session):
     return session.pk
 
 
-def claim(session_id, owner):
-    return database.write(lambda: leases.claim(session_id, owner))
+def claim(session_id, owner, **options):
+    return database.write(lambda: leases.claim(session_id, owner, **options))
+
+
+def unattended(owner=""):
+    return [session.pk for session in leases.unattended(owner)]
 
 
 def run_out():
     Session.objects.update(lease_until=Now() - timedelta(seconds=1))
 
 
+def fall_silent(name, seconds):
+    if connection.vendor == "postgresql":
+        Worker.objects.filter(name=name).update(seen=Now() - timedelta(seconds=seconds))
+    else:
+        os.utime(presence._folder() / name, (0, time.time() - seconds))
+
+
 def test_a_session_without_work_is_not_leased(session):
-    assert (leases.unattended(10), claim(session.pk, "one")) == ([], None)
+    assert (unattended(), claim(session.pk, "one")) == ([], None)
 
 
 def test_a_lease_keeps_others_out_until_it_runs_out(running):
-    assert (leases.unattended(10), claim(running, "one")) == ([running], 1)
-    assert (leases.unattended(10), claim(running, "two")) == ([], None)
+    assert (unattended(), claim(running, "one")) == ([running], 1)
+    assert (unattended(), claim(running, "two")) == ([], None)
     run_out()
-    assert (leases.unattended(10), claim(running, "two")) == ([running], 2)
+    assert (unattended(), claim(running, "two")) == ([running], 2)
 
 
-def test_only_its_owner_renews_a_lease_and_never_one_that_was_given_up(running):
+def test_a_lease_lasts_while_its_own_worker_is_alive(running):
     claim(running, "one")
     run_out()
-    database.write(lambda: leases.renew([running], "two"))
-    assert leases.unattended(10) == [running]
-    database.write(lambda: leases.renew([running], "one"))
-    assert leases.unattended(10) == []
-    Session.objects.update(lease_until=None)
-    database.write(lambda: leases.renew([running], "one"))
-    assert leases.unattended(10) == [running]
+    presence.beat("two")
+    assert unattended() == [running]
+    presence.beat("one")
+    assert (unattended(), claim(running, "two")) == ([], None)
+    fall_silent("one", 6)
+    assert claim(running, "two") == 2
+
+
+def test_a_lease_that_was_given_up_is_free_though_its_worker_is_alive(running):
+    presence.beat("one")
+    leases.give_up(running, claim(running, "one"))
+    assert claim(running, "two") == 2
+
+
+def test_a_live_worker_takes_up_again_a_session_that_it_dropped(running):
+    claim(running, "one")
+    presence.beat("one")
+    run_out()
+    assert (unattended("one"), claim(running, "one")) == ([running], 2)
+
+
+def test_a_worker_whose_own_heartbeat_was_interrupted_takes_over_nothing_at_first(running, monkeypatch):
+    def refuse(name):
+        raise OperationalError("The server went away.")
+
+    claim(running, "one")
+    run_out()
+    assert claim(running, "two", may_take_over=False) is None
+
+    clock, heartbeat = [0], presence.Heartbeat("two")
+    monkeypatch.setattr(presence, "time", type("Clock", (), {"monotonic": lambda: clock[0]}))
+    steadiness = []
+    for clock[0] in range(11):
+        monkeypatch.setattr(presence, "beat", refuse if 1 <= clock[0] <= 6 else lambda name: None)
+        heartbeat._beat()
+        steadiness.append(heartbeat.is_steady)
+    assert steadiness == [True] * 3 + [False] * 7 + [True]
 
 
 def test_the_session_that_has_waited_longest_comes_first(version, running):
     later = sessions.start(version).pk
     sessions.send(later, "Hello")
-    assert (leases.unattended(1), leases.unattended(5, only=later)) == ([running], [later])
+    assert unattended() == [running, later]
 
 
 def test_a_recording_that_ends_in_mid_turn_is_never_leased(running):
     Session.objects.update(source=Session.Source.IMPORTED)
-    assert (leases.unattended(10), claim(running, "one")) == ([], None)
+    assert (unattended(), claim(running, "one")) == ([], None)
 
 
 def test_a_worker_counts_until_it_leaves_or_falls_silent(db, settings):
     settings.REDIS_URL = "redis://unused"
-    for name in ("leaving", "killed", "alive", "alive"):
+    for name in ("leaving", "killed", "alive", "alive", "serve@web"):
         presence.beat(name)
     assert presence.count() == 3
-    Worker.objects.filter(name="killed").update(seen=Now() - timedelta(hours=2))
+    fall_silent("killed", 7200)
     assert presence.count() == 2
     presence.leave("leaving")
-    assert [worker.name for worker in Worker.objects.all()] == ["alive"]
+    kept = [worker.name for worker in Worker.objects.all()] or [path.name for path, _ in presence._files()]
+    assert sorted(kept) == ["alive", "serve@web"]
+
+
+def test_a_process_is_alive_from_its_first_heartbeat_until_it_stops(transactional_db):
+    heartbeat = presence.Heartbeat("one")
+    heartbeat.start()
+    until(lambda: list(presence.alive()) == ["one"])
+    heartbeat.stop()
+    until(lambda: not presence.alive())

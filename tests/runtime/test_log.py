@@ -73,6 +73,24 @@ def test_an_append_longer_than_a_batch_is_stored_whole(session, monkeypatch):
     assert [entry.seq for entry in log.read(session.pk, after=2, until=4)] == [3, 4]
 
 
+def test_an_append_is_encoded_before_its_transaction_and_a_large_one_is_known(session, monkeypatch):
+    small, large = opened(session, "Hello"), opened(session, "a" * log.LARGE, "b")
+    assert (small.is_large, large.is_large) == (False, True)
+    monkeypatch.setattr(log, "to_json", None)
+    database.write(large.save)
+    assert said(session) == ["a" * log.LARGE, "b"]
+
+
+def test_the_state_column_is_written_only_when_a_value_has_changed(version):
+    session = sessions.start(version, {"big": "a" * log.LARGE})
+    changing = opened(session, "Hello")
+    assert not changing.is_large
+    changing.record([events.StateSet(changes={"small": 1}, source="given")])
+    assert changing.is_large
+    database.write(changing.save)
+    assert list(Session.objects.get().state) == ["big", "small"]
+
+
 def test_messages_sent_at_once_are_all_kept_without_gaps(session, woken):
     def send(number):
         sessions.send(session.pk, str(number))

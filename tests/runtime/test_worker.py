@@ -1,16 +1,20 @@
 import asyncio
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 from types import SimpleNamespace
 
 import pytest
 from django.db import OperationalError
 
-from agents_app.engine.effects import ModelReply
+from agents_app.engine import events, work
+from agents_app.engine.effects import ModelReply, RawCall
 from agents_app.models import Event, Session
 from agents_app.runtime import database, log, sessions, teams
 from agents_app.runtime.log import Log
-from agents_app.runtime.worker import runner
+from agents_app.runtime.worker import host as hosts
+from agents_app.runtime.worker import leases, outages, presence, runner
 from agents_app.runtime.worker.performer import Performer
 from tests.support.programs import until
 from tests.support.teams import agent, team
@@ -51,10 +55,10 @@ def test_the_sweeper_starts_a_turn_whose_wake_up_was_lost(host, session):
 
 
 def test_two_hosts_that_are_both_woken_run_each_turn_once(new_host, session, model):
-    hosts = [new_host(), new_host()]
+    both = [new_host(), new_host()]
     for text in "abc":
         sessions.send(session.pk, text)
-    for turn in [host.advance(session.pk) for host in hosts * 2]:
+    for turn in [host.advance(session.pk) for host in both * 2]:
         turn.result(60)
     assert (row(session).status, model.calls, types(session).count("turn_ended")) == ("idle", 3, 3)
 
@@ -132,19 +136,134 @@ def test_an_outage_as_a_reply_is_saved_neither_loses_nor_repeats_it(
             self._committed = lambda size: vars(self).pop("_committed")  # It never learns of the commit.
         save(self, *args, **columns)
 
-    async def unacknowledged(*args):
-        result = await awrite(*args)
+    async def unacknowledged(*args, **options):
+        result = await awrite(*args, **options)
         if struck == ["now"]:
             struck.append("over")
             raise OperationalError("The server went away.")
         return result
 
-    monkeypatch.setattr(runner, "RECONNECT_DELAY", 0)
+    monkeypatch.setattr(outages, "RECONNECT_DELAY", 0)
     monkeypatch.setattr(Log, "save", failing_save)
     monkeypatch.setattr(database, "awrite", unacknowledged)
     model.replies.append(ModelReply("Only once."))
     assert run(host, session).status == "idle"
     assert (struck[-1], model.calls, types(session).count("model_replied")) == ("over", 1, 1)
+
+
+@pytest.fixture
+def short_leases(monkeypatch, settings, tmp_path):
+    settings.DATA_DIR = tmp_path
+    monkeypatch.setattr(presence, "INTERVAL", 0.02)
+    monkeypatch.setattr(presence, "LIFETIME", timedelta(seconds=0.5))
+
+
+def count_beats(monkeypatch):
+    beats, beat = [], presence.beat
+    monkeypatch.setattr(presence, "beat", lambda name: beats.append(beat(name)))
+    return beats
+
+
+def test_a_lease_is_renewed_while_the_loop_and_the_writer_are_both_held_up(
+    short_leases, host, session, model, monkeypatch
+):
+    beats = count_beats(monkeypatch)
+    host.start()
+    begin(host, session, model)
+    locked, free = threading.Event(), threading.Event()
+
+    def hold_the_row():
+        Session.objects.update(title="Locked")
+        locked.set()
+        free.wait(60)
+
+    with ThreadPoolExecutor() as pool:
+        pool.submit(database.write, hold_the_row)
+        locked.wait(60)
+        host.loop.call_soon_threadsafe(free.wait, 60)
+        try:
+            beats.clear()
+            until(lambda: len(beats) > 30)  # more than a lease's worth
+            until(lambda: not leases.unattended("another").exists(), 10)
+        finally:
+            free.set()
+
+
+def test_a_worker_whose_loop_hangs_loses_its_leases(short_leases, new_host, session, model, monkeypatch):
+    monkeypatch.setattr(hosts, "HUNG_AFTER", 0.2)
+    hung, free = new_host(), threading.Event()
+    hung.start()
+    begin(hung, session, model)
+    hung.loop.call_soon_threadsafe(free.wait, 60)
+    try:
+        until(lambda: leases.unattended("another").exists())
+        new_host().advance(session.pk).result(60)
+    finally:
+        free.set()
+    assert (row(session).status, types(session).count("worker_lost")) == ("idle", 1)
+
+
+@pytest.mark.parametrize(
+    ("owner", "name"),
+    [(work, "report"), (work, "effect"), (runner, "decide"), (Log, "_row"), (log, "read_with_sizes")],
+    ids=["cleaning", "copying", "deciding", "encoding", "reading"],
+)
+def test_slow_work_in_one_session_holds_up_no_other(host, version, session, monkeypatch, owner, name):
+    original, other = getattr(owner, name), sessions.start(version)
+    entered, free = threading.Event(), threading.Event()
+
+    def slow_at_first(*args):
+        if not entered.is_set():
+            entered.set()
+            free.wait(120)
+        return original(*args)
+
+    sessions.send(session.pk, "Hello")
+    monkeypatch.setattr(owner, name, slow_at_first)
+    slow = host.advance(session.pk)
+    try:
+        entered.wait(60)
+        assert (run(host, other).status, slow.done()) == ("idle", False)
+    finally:
+        free.set()
+    slow.result(60)
+    assert row(session).status == "idle"
+
+
+def many_calls(count):
+    arguments = (f'{{"key": "k{number}", "value": {number}}}' for number in range(count))
+    return ModelReply("", tuple(RawCall(f"id{n}", "set_state", each) for n, each in enumerate(arguments)))
+
+
+@pytest.mark.parametrize(("bound", "value"), [("EVENTS_PER_PASS", 3), ("SECONDS_PER_PASS", -1)])
+def test_a_long_run_of_decisions_is_committed_in_parts_and_loses_none(
+    host, session, model, monkeypatch, bound, value
+):
+    decided, save = [], Log.save
+
+    def counting_save(self, *args, **columns):
+        decided.append(sum(entry.event.type == "tool_started" for entry in self.unsaved))
+        save(self, *args, **columns)
+
+    monkeypatch.setattr(runner, bound, value)
+    monkeypatch.setattr(Log, "save", counting_save)
+    model.replies.append(many_calls(12))
+    ended = run(host, session)
+    assert (ended.status, len(ended.state), sum(decided)) == ("idle", 12, 12)
+    assert max(decided) <= 3
+
+
+def test_stop_gets_through_a_turn_that_never_stops_deciding(host, session, monkeypatch):
+    def endless(team, state):
+        return events.StateSet(changes={"count": state.seq}, source="given")
+
+    monkeypatch.setattr(runner, "decide", endless)
+    sessions.send(session.pk, "Hello")
+    turn = host.advance(session.pk)
+    until(lambda: row(session).head > 2 * runner.EVENTS_PER_PASS)
+    sessions.stop(session.pk)
+    turn.result(60)
+    assert (row(session).status, row(session).lease_until) == ("stopped", None)
 
 
 def test_a_tool_file_that_hangs_holds_up_only_the_sessions_that_need_it(

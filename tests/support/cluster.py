@@ -61,17 +61,17 @@ class Cluster(ExitStack):
 class Payment:
     """A turn of three steps: the model calls `pay`, which is not idempotent, it runs, and the model answers.
 
-    It halts in the step that `hold` names, "tool" or "answer", until `release`.
+    It halts in the step that `hold` names, "tool" or "answer", until `release`. `fields` are the tool's.
     """
 
     ANSWER = "The bill is paid."
 
-    def __init__(self, server, provider, hold=None):
+    def __init__(self, server, provider, hold=None, **fields):
         self.provider, self.name, self.hold = provider, provider.fresh("pay"), hold
         self._gate = threading.Event()
         provider.scripts[self.name] = self._reply
         provider.tools[self.name] = {"hold": self._gate if hold == "tool" else None}
-        pay = tool("pay", kind="http", method="POST", url=f"{provider.url}/tools/{self.name}")
+        pay = tool("pay", kind="http", method="POST", url=f"{provider.url}/tools/{self.name}", **fields)
         document = team(
             agent("clerk", tools=["pay"]), tools=[pay], name=self.name, model=f"openai/{self.name}"
         )

@@ -6,6 +6,7 @@ files/            the operator's mcp.json and tools/
 """
 
 import os
+import time
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -19,12 +20,11 @@ from django.conf import settings
 from django.utils import timezone
 from pydantic import AwareDatetime, BaseModel, ValidationError
 
-from agents_app.models import Session
-from agents_app.runtime import sessions
-from agents_app.runtime.backups import files, tables
+from agents_app.runtime.backups import files, tables, turns
 from agents_app.runtime.backups.errors import BackupError
+from agents_app.runtime.worker import presence
 
-__all__ = ["BackupError", "Manifest", "restore", "stop_running", "write"]
+__all__ = ["BackupError", "Manifest", "restore", "write"]
 
 MANIFEST = "backup.json"
 
@@ -54,10 +54,9 @@ def write(path: Path, with_secret_key: bool = True) -> Manifest:
     return manifest
 
 
-def restore(path: Path, replace: bool = False) -> Manifest:
-    """Leaves the database as old as the backup, to be migrated. After a BackupError it is as it was."""
-    if tables.has_live_workers():
-        raise BackupError("A worker is running, and would repeat tool calls. Stop all of them first.")
+def restore(path: Path, replace: bool = False) -> tuple[Manifest, int]:
+    """Returns the manifest and how many sessions are held. After a BackupError the database is as it was."""
+    _refuse_while_in_use()
     try:
         with zipfile.ZipFile(path) as archive:
             manifest = Manifest.model_validate_json(archive.read(MANIFEST))
@@ -71,6 +70,7 @@ def restore(path: Path, replace: bool = False) -> Manifest:
                     f"This installation has its own {', '.join(in_the_way)}. Add --replace to lose them."
                 )
             with tables.loading(archive, manifest.migrations, manifest.rows, manifest.secret_key):
+                held = turns.hold()  # In the same transaction, so that no worker ever finds them running.
                 files.write(wanted)
     except IsADirectoryError:
         raise BackupError("It is a folder. Name the zip itself.") from None
@@ -79,16 +79,19 @@ def restore(path: Path, replace: bool = False) -> Manifest:
     except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValidationError) as error:
         cause = "its manifest cannot be read" if isinstance(error, ValidationError) else str(error).strip('"')
         raise BackupError(f"It is damaged, or not a backup of Retinue: {cause}.") from None
-    return manifest
+    return manifest, held
 
 
-def stop_running() -> int:
-    """These went on after the backup was made, so resuming them could run a tool a second time."""
-    running = Session.objects.filter(status=Session.Status.RUNNING).exclude(source=Session.Source.IMPORTED)
-    ids = list(running.values_list("pk", flat=True))
-    for session_id in ids:
-        sessions.stop(session_id)
-    return len(ids)
+def _refuse_while_in_use() -> None:
+    """A process that was killed a moment ago still seems alive, until its last heartbeat runs out."""
+    deadline = time.monotonic() + presence.LIFETIME.total_seconds() + presence.INTERVAL
+    while names := tables.live_processes():
+        if time.monotonic() > deadline:
+            raise BackupError(
+                f"Retinue is running on this data ({', '.join(names)}), and would go on with sessions that "
+                "the restore replaces. Stop every `retinue serve`, `worker` and `run` first."
+            )
+        time.sleep(0.1)
 
 
 @contextmanager

@@ -12,7 +12,6 @@ from typing import Any
 from zipfile import ZipFile
 
 from django.apps import apps
-from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.core.management.color import no_style
 from django.db import DataError, IntegrityError, connection, models, transaction
@@ -25,7 +24,7 @@ from agents_app.runtime.backups.errors import BackupError
 from agents_app.runtime.worker import presence
 
 APP = "agents_app"
-FLEETING = {"worker", "signinattempt"}
+FLEETING = {"worker", "signinattempt", "throttle"}
 PEOPLES_WORK = {"team": "teams", "skill": "skills", "tool": "tools", "mcpserver": "MCP servers"}
 PEOPLES_WORK |= {"session": "sessions", "person": "accounts", "connection": "connections"}
 BATCH_SIZE = 200
@@ -73,17 +72,16 @@ def in_use() -> list[str]:
     ]
 
 
-def has_live_workers() -> bool:
-    """Those of a cluster. A server that is its own worker leaves no sign of life."""
+def live_processes() -> list[str]:
     is_there = Worker._meta.db_table in connection.introspection.table_names()
-    return bool(settings.REDIS_URL and is_there and presence.count())
+    return sorted(presence.alive()) if is_there else []
 
 
 @contextmanager
 def loading(
     archive: ZipFile, migrations: list[str], counts: dict[str, int], secret_key: str | None
 ) -> Iterator[None]:
-    """Replace all of Retinue's tables in one transaction, which is committed once the block has run."""
+    """Replace all of Retinue's tables and migrate them, in one transaction that the block is part of."""
     tables = _tables(migrations)
     try:
         # SQLite changes tables only with its checks off, and cannot turn them off inside a transaction.
@@ -101,6 +99,8 @@ def loading(
             with connection.cursor() as cursor:
                 for statement in connection.ops.sequence_reset_sql(no_style(), list(tables.values())):
                     cursor.execute(statement)
+            executor = MigrationExecutor(connection)
+            executor.migrate(executor.loader.graph.leaf_nodes(APP))
             yield
     except (ValueError, IntegrityError, DataError) as error:
         raise BackupError(f"Its rows cannot be stored: {error}") from None

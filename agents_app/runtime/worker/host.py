@@ -5,10 +5,8 @@ A page stays quick that way: on the web loop it would queue behind every model's
 
 import asyncio
 import logging
-import os
-import secrets
-import socket
 import threading
+import time
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 from functools import cache
@@ -16,13 +14,16 @@ from uuid import UUID
 
 from django.conf import settings
 
-from agents_app.runtime import database, recent
-from agents_app.runtime.worker import leases, presence, recalls
+from agents_app.runtime import database, recent, sessions
+from agents_app.runtime.log import Unreadable
+from agents_app.runtime.worker import leases, outages, presence, recalls
 from agents_app.runtime.worker.runner import Runner
+from agents_app.runtime.worker.threads import off_loop
 
 logger = logging.getLogger(__name__)
 
-BEAT_INTERVAL = 1.0
+HUNG_AFTER = 30.0  # seconds for which the loop may stand still before the worker lets its leases run out
+UPGRADE_GRACE = 2.0  # seconds for a newer worker to take a session that this one cannot read
 POLL_INTERVAL = 0.25  # bounds how long Stop takes when its wake-up reaches another process
 LAST_WORD = 3.0  # seconds for cancelling remote jobs on the way out
 
@@ -31,15 +32,17 @@ class Host:
     """With `only`, it leaves all other sessions alone."""
 
     def __init__(self, only: UUID | None = None) -> None:
-        self.name = f"{socket.gethostname()[:100]}-{os.getpid()}-{secrets.token_hex(2)}"
+        self.name = presence.new_name("run" if only else "" if settings.REDIS_URL else "serve")
         self.loop = asyncio.new_event_loop()
         self._only = only
         self._attended: dict[UUID, asyncio.Task[None]] = {}
         self._woken: set[UUID] = set()
         self._runners: dict[UUID, Runner] = {}
         self._duties: list[Future[None]] = []
-        self._is_stopping = False
-        self._is_listed = bool(settings.REDIS_URL) and not only
+        self._unreadable: set[UUID] = set()
+        self._last_tick = time.monotonic()
+        self._heartbeat = presence.Heartbeat(self.name, self._is_hung)
+        self._stopping = asyncio.Event()
         self._closed = asyncio.Event()
         self._thread = threading.Thread(target=self._run_loop, name="engine", daemon=True)
         self._thread.start()
@@ -47,11 +50,12 @@ class Host:
     def start(self) -> None:
         duties = [
             (self._sweep, settings.SWEEP_INTERVAL),
-            (self._beat, BEAT_INTERVAL),
+            (self._tick, presence.INTERVAL),
             (self._poll, POLL_INTERVAL),
             (lambda: recalls.deliver(self._only), settings.SWEEP_INTERVAL),
         ]
-        self._duties = [asyncio.run_coroutine_threadsafe(_repeat(*duty), self.loop) for duty in duties]
+        self._duties = [asyncio.run_coroutine_threadsafe(self._repeat(*duty), self.loop) for duty in duties]
+        self._heartbeat.start()
 
     def advance(self, session_id: UUID) -> Future[None]:
         """Run the session if it has work and no worker. It is safe to ask at any time, and twice."""
@@ -81,7 +85,7 @@ class Host:
         return max(0, settings.WORKER_CAPACITY - len(self._attended))
 
     def _wake(self, session_id: UUID) -> asyncio.Task[None] | None:
-        if self._is_stopping or not (session_id in self._attended or self._room):
+        if self._stopping.is_set() or not (session_id in self._attended or self._room):
             return None
         self._woken.add(session_id)
         if runner := self._runners.get(session_id):
@@ -93,11 +97,11 @@ class Host:
 
     async def _attend(self, session_id: UUID) -> None:
         try:
-            while session_id in self._woken and not self._is_stopping:
+            while session_id in self._woken and not self._stopping.is_set():
                 self._woken.discard(session_id)
                 await self._run_turn(session_id)
         except database.UNAVAILABLE as error:
-            logger.warning("Session %s waits for the database: %s", session_id, error)
+            await outages.pause(error, unless=self._stopping)  # Then the sweeper finds the session again.
         except Exception:
             logger.exception("Session %s cannot be run.", session_id)
         finally:
@@ -105,11 +109,19 @@ class Host:
             del self._attended[session_id]
 
     async def _run_turn(self, session_id: UUID) -> None:
-        epoch = await database.awrite(lambda: leases.claim(session_id, self.name), session_id)
-        if epoch is None:
+        def claim() -> int | None:
+            return leases.claim(session_id, self.name, may_take_over=self._heartbeat.is_steady)
+
+        if (epoch := await database.awrite(claim, session_id)) is None:
             return
-        runner = Runner(await database.aread(lambda: recent.take(session_id)), epoch)
-        if self._is_stopping:
+        try:
+            await self._run_lease(session_id, epoch)
+        except Unreadable as error:
+            await self._set_aside(session_id, epoch, error)
+
+    async def _run_lease(self, session_id: UUID, epoch: int) -> None:
+        runner = Runner(await off_loop(lambda: recent.take(session_id)), epoch)
+        if self._stopping.is_set():
             runner.leave()
         self._runners[session_id] = runner
         try:
@@ -120,17 +132,41 @@ class Host:
             self._woken.add(session_id)
         recent.put_back(runner.log)
 
-    async def _sweep(self) -> None:
-        """Take up sessions whose wake-up was lost or whose worker died."""
-        if room := self._room:
-            for session_id in await database.aread(lambda: leases.unattended(room, self._only)):
-                self._wake(session_id)
+    async def _set_aside(self, session_id: UUID, epoch: int, error: Unreadable) -> None:
+        """Leave the session to a newer worker. If none takes it, it must not seem to run for ever."""
+        logger.warning("Session %s is left to a worker that can read it. %s", session_id, error)
+        await database.awrite(lambda: leases.give_up(session_id, epoch), session_id)
+        await outages.sleep(UPGRADE_GRACE, unless=self._stopping)
+        self._unreadable.add(session_id)
 
-    async def _beat(self) -> None:
-        if held := list(self._attended):
-            await database.awrite(lambda: leases.renew(held, self.name))
-        if self._is_listed:
-            await database.awrite(lambda: presence.beat(self.name))
+        def mark() -> None:
+            untaken = leases.unattended().filter(pk=session_id, lease_until=None)
+            sessions.show_as_failed(untaken, str(error), is_set_aside=True)
+
+        if not self._stopping.is_set():
+            await database.awrite(mark, session_id)
+
+    async def _sweep(self) -> None:
+        """Take up sessions whose wake-up was lost or whose worker died, and try those that were set aside."""
+
+        def find() -> tuple[list[UUID], list[UUID]]:
+            only = {"pk": self._only} if self._only else {}
+            # This worker's own sessions may be among the first, so a list of `_room` could hold no other.
+            running = leases.unattended(self.name).filter(**only)[: settings.WORKER_CAPACITY]
+            set_aside = leases.set_aside().filter(**only)
+            return list(running.values_list("pk", flat=True)), list(set_aside.values_list("pk", flat=True))
+
+        if self._room:
+            running, set_aside = await database.aread(find)
+            for session_id in [*running, *(each for each in set_aside if each not in self._unreadable)]:
+                if session_id not in self._attended:
+                    self._wake(session_id)
+
+    async def _tick(self) -> None:
+        self._last_tick = time.monotonic()
+
+    def _is_hung(self) -> bool:
+        return time.monotonic() - self._last_tick > HUNG_AFTER
 
     async def _poll(self) -> None:
         """Notice what people appended in other processes, and leases that were lost."""
@@ -143,7 +179,7 @@ class Host:
                 runner.notify()
 
     async def _stop(self) -> None:
-        self._is_stopping = True
+        self._stopping.set()
         for duty in self._duties:
             duty.cancel()
         for runner in self._runners.values():
@@ -151,21 +187,20 @@ class Host:
         await asyncio.gather(*self._attended.values())
         if self._only:  # There may be no other worker to come by.
             await asyncio.wait([asyncio.create_task(recalls.deliver(self._only))], timeout=LAST_WORD)
-        if self._is_listed:
-            await database.awrite(lambda: presence.leave(self.name))
+        await asyncio.to_thread(self._heartbeat.stop)
+
+    async def _repeat(self, duty: Callable[[], Awaitable[None]], interval: float) -> None:
+        while True:
+            try:
+                await duty()
+            except database.UNAVAILABLE as error:
+                await outages.pause(error, unless=self._stopping)
+                continue
+            except Exception:
+                logger.exception("A duty of the worker failed.")
+            await asyncio.sleep(interval)
 
 
 @cache
 def of_this_process() -> Host:
     return Host()
-
-
-async def _repeat(duty: Callable[[], Awaitable[None]], interval: float) -> None:
-    while True:
-        try:
-            await duty()
-        except database.UNAVAILABLE as error:
-            logger.warning("The worker waits for the database: %s", error)
-        except Exception:
-            logger.exception("A duty of the worker failed.")
-        await asyncio.sleep(interval)

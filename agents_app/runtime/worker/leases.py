@@ -1,40 +1,41 @@
-"""Who may run a session. Times are the database's, so the machines' clocks need not agree."""
+"""Who may run a session.
+
+A lease lasts until its worker gives it up or stops being alive: see `presence.py`. So renewing leases
+touches no session's row, and cannot be held up by one. A claim or an append also counts as a sign of life,
+until `lease_until`. Times are the database's, so the machines' clocks need not agree.
+"""
 
 from collections.abc import Collection
-from datetime import timedelta
 from uuid import UUID
 
-from django.db.models import Expression, F, Q, QuerySet
+from django.db.models import Expression, Q, QuerySet
 from django.db.models.functions import Now
 
 from agents_app.models import Session
+from agents_app.runtime.worker import presence
 
-DURATION = timedelta(seconds=5)
+RUNNING = Q(status=Session.Status.RUNNING)
+SET_ASIDE = Q(is_set_aside=True)
 
 
 def expiry() -> Expression:
-    return Now() + DURATION
+    return Now() + presence.LIFETIME
 
 
-def claim(session_id: UUID, owner: str) -> int | None:
+def claim(session_id: UUID, owner: str, may_take_over: bool = True) -> int | None:
     """The epoch of a new lease, or None if the session has no work or another worker has it."""
-    taken = (
-        _unattended()
-        .filter(pk=session_id)
-        .update(lease_owner=owner, lease_epoch=F("lease_epoch") + 1, lease_until=expiry())
-    )
-    return epoch(session_id) if taken else None
+    free = _unattended(owner, may_take_over).filter(RUNNING | SET_ASIDE, pk=session_id)
+    # Waiting for a locked row would hold up the writer's whole batch. The next sweep tries again.
+    unlocked = free.select_for_update(skip_locked=True, no_key=True)
+    if (epoch := unlocked.values_list("lease_epoch", flat=True).first()) is None:
+        return None
+    row = Session.objects.filter(pk=session_id)
+    row.update(lease_owner=owner, lease_epoch=epoch + 1, lease_until=expiry())
+    return epoch + 1
 
 
-def epoch(session_id: UUID) -> int | None:
-    return Session.objects.filter(pk=session_id).values_list("lease_epoch", flat=True).first()
-
-
-def renew(session_ids: Collection[UUID], owner: str) -> None:
-    held = Session.objects.filter(pk__in=session_ids, lease_owner=owner, lease_until__isnull=False)
-    # Waiting for one locked row would let all the others run out. The next beat gets it.
-    unlocked = list(held.select_for_update(skip_locked=True).values_list("pk", flat=True))
-    Session.objects.filter(pk__in=unlocked).update(lease_until=expiry())
+def give_up(session_id: UUID, epoch: int) -> None:
+    Session.objects.filter(pk=session_id, lease_epoch=epoch).update(lease_until=None)
 
 
 def positions(session_ids: Collection[UUID]) -> dict[UUID, tuple[int, int]]:
@@ -43,12 +44,20 @@ def positions(session_ids: Collection[UUID]) -> dict[UUID, tuple[int, int]]:
     return {pk: (head, lease_epoch) for pk, head, lease_epoch in rows}
 
 
-def unattended(limit: int, only: UUID | None = None) -> list[UUID]:
-    """Running sessions that no worker holds, those that have waited longest first."""
-    sessions = _unattended().filter(pk=only) if only else _unattended()
-    return list(sessions.order_by("updated").values_list("pk", flat=True)[:limit])
+def unattended(owner: str = "") -> QuerySet[Session]:
+    """Running sessions that `owner` could claim, those that have waited longest first."""
+    return _unattended(owner).filter(RUNNING).order_by("updated")
 
 
-def _unattended() -> QuerySet[Session]:
-    running = Session.objects.filter(status=Session.Status.RUNNING).exclude(source=Session.Source.IMPORTED)
-    return running.filter(Q(lease_until=None) | Q(lease_until__lt=Now()))
+def set_aside() -> QuerySet[Session]:
+    """Sessions with work that no worker could read so far, and that none is trying now."""
+    return _unattended("").filter(SET_ASIDE)
+
+
+def _unattended(owner: str, may_take_over: bool = True) -> QuerySet[Session]:
+    """A worker's own leases count, since an outage can make it drop a session without giving the lease up."""
+    abandoned = Q(lease_owner=owner)
+    if may_take_over:
+        abandoned |= ~Q(lease_owner__in=presence.alive())
+    sessions = Session.objects.exclude(source=Session.Source.IMPORTED)
+    return sessions.filter(Q(lease_until=None) | (Q(lease_until__lt=Now()) & abandoned))

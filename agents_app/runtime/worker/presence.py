@@ -1,25 +1,125 @@
-"""Whether any worker is alive."""
+"""Which of Retinue's processes are alive. Each says so every second, which also renews a worker's leases.
 
+A heartbeat must never wait for a session's write. On PostgreSQL it is a row that nothing else locks.
+SQLite has one write lock for all rows, so there it is the time of a file in the data folder.
+"""
+
+import logging
+import os
+import secrets
+import socket
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from datetime import timedelta
+from pathlib import Path
 
 from django.conf import settings
+from django.db import DatabaseError, connection
 from django.db.models import Q
 from django.db.models.functions import Now
 
 from agents_app.models import Worker
-from agents_app.runtime.worker.leases import DURATION
+
+logger = logging.getLogger(__name__)
+
+INTERVAL = 1.0
+LIFETIME = timedelta(seconds=5)  # of one heartbeat
+FORGOTTEN_AFTER = timedelta(hours=1)
+GRACE = 2.5  # seconds for the others to be heard again, after an interruption that may have silenced all
+
+
+def new_name(command: str = "") -> str:
+    """A name for this process. Any but a cluster's worker names its command, as in `serve@HOST-PID-…`."""
+    name = f"{socket.gethostname()[:100]}-{os.getpid()}-{secrets.token_hex(2)}"
+    return f"{command}@{name}" if command else name
+
+
+def alive() -> Iterable[str]:
+    """The names of the live processes. On PostgreSQL it is a query, which can become part of another."""
+    if connection.vendor == "postgresql":
+        return Worker.objects.filter(seen__gt=Now() - LIFETIME).values_list("name", flat=True)
+    return [path.name for path, age in _files() if age < LIFETIME]
 
 
 def count() -> int:
-    """Without Redis the web process is its own worker."""
-    return Worker.objects.filter(seen__gt=Now() - DURATION).count() if settings.REDIS_URL else 1
+    """How many workers are alive. Without Redis the web process is its own worker."""
+    return sum("@" not in name for name in alive()) if settings.REDIS_URL else 1
 
 
 def beat(name: str) -> None:
-    if not Worker.objects.filter(name=name).update(seen=Now()):
+    if connection.vendor != "postgresql":
+        _folder().mkdir(exist_ok=True)
+        (_folder() / name).touch()
+    elif not Worker.objects.filter(name=name).update(seen=Now()):
         Worker.objects.create(name=name, seen=Now())
 
 
 def leave(name: str) -> None:
-    """Also clears away workers that were killed and could not say so."""
-    Worker.objects.filter(Q(name=name) | Q(seen__lt=Now() - timedelta(hours=1))).delete()
+    """Also clears away processes that were killed and could not say so."""
+    if connection.vendor == "postgresql":
+        Worker.objects.filter(Q(name=name) | Q(seen__lt=Now() - FORGOTTEN_AFTER)).delete()
+        return
+    for path, age in _files():
+        if path.name == name or age > FORGOTTEN_AFTER:
+            path.unlink(missing_ok=True)
+
+
+class Heartbeat:
+    """Beats on a thread and a connection of its own, except while `is_hung` says that the process is."""
+
+    def __init__(self, name: str, is_hung: Callable[[], bool] = lambda: False) -> None:
+        self._name, self._is_hung = name, is_hung
+        self._latest: float | None = None
+        self._steady_from = 0.0
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="heartbeat", daemon=True)
+
+    def start(self) -> None:
+        self._latest = time.monotonic()
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        if self._thread.is_alive():
+            self._thread.join(INTERVAL)  # In an outage, the last heartbeat is left to run out.
+
+    @property
+    def is_steady(self) -> bool:
+        """False in and just after an outage. Another's silence then does not show that it has died."""
+        return not self._is_overdue() and time.monotonic() >= self._steady_from
+
+    def _is_overdue(self) -> bool:
+        return self._latest is not None and time.monotonic() - self._latest > GRACE
+
+    def _run(self) -> None:
+        while not self._stopping.is_set():
+            if not self._is_hung():
+                self._beat()
+            self._stopping.wait(INTERVAL)
+        with suppress(DatabaseError, OSError):  # The last heartbeat then runs out by itself.
+            leave(self._name)
+        connection.close()
+
+    def _beat(self) -> None:
+        try:
+            beat(self._name)
+        except Exception as error:
+            if not self._is_overdue():
+                logger.warning("This process cannot record that it is alive: %s", error)
+            connection.close()
+            return
+        if self._is_overdue():
+            self._steady_from = time.monotonic() + GRACE
+        self._latest = time.monotonic()
+
+
+def _folder() -> Path:
+    return Path(settings.DATA_DIR, "processes")
+
+
+def _files() -> Iterator[tuple[Path, timedelta]]:
+    for path in _folder().glob("*"):
+        with suppress(FileNotFoundError):  # Its process has just left.
+            yield path, timedelta(seconds=time.time() - path.stat().st_mtime)

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from contextlib import suppress
 from uuid import UUID
 
 from agents_app.adapters.remote.exchange import SHORT_TIMEOUT, Disrupted, Member, RemoteError
@@ -9,6 +10,8 @@ from agents_app.engine.effects import Handle
 from agents_app.engine.remote import reports
 from agents_app.models import Cancellation, Session
 from agents_app.runtime import database, recent, remotes
+from agents_app.runtime.log import Unreadable
+from agents_app.runtime.worker.threads import off_loop
 
 logger = logging.getLogger(__name__)
 
@@ -45,6 +48,9 @@ async def _deliver(row: Cancellation) -> None:
         why = await cancel(await database.aread(find_member), row.agent, Handle(**row.handle))
     except RemoteError as error:
         why = _give_up(row.agent, str(error))
+    if why:
+        with suppress(Session.DoesNotExist, Unreadable):  # A long log is folded here, and not by the writer.
+            recent.put_back(await off_loop(lambda: recent.take(row.session)))
     await database.awrite(lambda: _close(row, why), row.session)
 
 
@@ -53,7 +59,7 @@ def _close(row: Cancellation, why: str | None) -> None:
     session = Session.objects.select_for_update().filter(pk=row.session).values_list("pk").first()
     is_first, _ = Cancellation.objects.filter(pk=row.pk).delete()
     if why and session and is_first:
-        with recent.borrow(row.session) as log:
+        with suppress(Unreadable), recent.borrow(row.session) as log:
             log.record(reports.not_cancelled(row.version.spec, log.state, Handle(**row.handle), why))
             if log.unsaved:
                 log.save()

@@ -1,28 +1,42 @@
-"""One lease on one session: decide, commit, perform what was committed, and again.
+"""One lease on one session: catch up, collect results, decide, commit, start what was committed, and again.
 
 It lasts until the turn ends or waits for the person. Starting, resuming and forking are all this loop.
+The engine runs off the event loop, and each pass is bounded, so that Stop and other sessions get through.
 """
 
 import asyncio
 import logging
+import time
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from typing import Any
 
 from agents_app.engine import events, work
 from agents_app.engine.decisions import decide, end_turn, turns
-from agents_app.engine.effects import Outcome
+from agents_app.engine.effects import Effect, Outcome, RemoteNote
 from agents_app.engine.events import Event
 from agents_app.engine.remote import reports
 from agents_app.runtime import database, memories, shared
-from agents_app.runtime.log import Conflict, Log
-from agents_app.runtime.worker import leases
+from agents_app.runtime.log import Conflict, Log, Unreadable
+from agents_app.runtime.worker import leases, outages
 from agents_app.runtime.worker.errands import Notes
 from agents_app.runtime.worker.performer import Performer
+from agents_app.runtime.worker.threads import off_loop
 
 logger = logging.getLogger(__name__)
 
-RECONNECT_DELAY = 0.5
 TOOL_GRACE = 1.2  # seconds that a running tool gets when the worker shuts down
+# A pass commits once it has recorded this many events, or has used this much processor time.
+EVENTS_PER_PASS = 200
+SECONDS_PER_PASS = 0.1
+
+
+@dataclass(frozen=True)
+class Results:
+    """What work in flight has to report, by the seq that started it."""
+
+    notes: dict[int, list[RemoteNote]] = field(default_factory=dict)
+    outcomes: dict[int, Outcome] = field(default_factory=dict)
 
 
 class Runner:
@@ -33,10 +47,10 @@ class Runner:
         # By the seq that started it. A finished task stays until its outcome is committed.
         self._tasks: dict[int, asyncio.Task[Outcome]] = {}
         self._notes: dict[int, Notes] = {}
-        self._recorded_notes: dict[Notes, int] = {}  # how many of each this pass is about to commit
         self._wake = asyncio.Event()
+        self._leaving = asyncio.Event()
         self._is_behind = False
-        self._is_leaving = False
+        self._is_deciding = False  # The last pass reached its bound with decisions still to make.
         self._has_begun = False
         self._fault: Exception | None = None
 
@@ -47,10 +61,11 @@ class Runner:
 
     def leave(self) -> None:
         """Hand the session over as soon as that loses nothing but model calls."""
-        self._is_leaving = True
+        self._leaving.set()
         self._wake.set()
 
     async def run(self) -> None:
+        """Raises Unreadable, with the lease still held."""
         try:
             while await self._attempt():
                 pass
@@ -65,12 +80,11 @@ class Runner:
         except Conflict:
             pass
         except database.UNAVAILABLE as error:
-            logger.warning("Session %s waits for the database: %s", self.session_id, error)
-            if self._is_leaving:
+            if self._leaving.is_set():
                 return False
-            await asyncio.sleep(RECONNECT_DELAY)
+            await outages.pause(error, unless=self._leaving)
         except Exception as error:
-            if self._fault:
+            if self._fault or isinstance(error, Unreadable):
                 raise
             logger.exception("Session %s met a fault, and its turn fails.", self.session_id)
             self._fault = error
@@ -80,108 +94,158 @@ class Runner:
 
     async def _pass(self) -> bool:
         self._wake.clear()
-        self._recorded_notes.clear()
-        if self._is_behind:
-            self._is_behind = False
-            if not await database.aread(self._catch_up):
-                logger.info("Session %s was taken over or deleted, so its work here ends.", self.session_id)
-                return False
-            self._drop_finished_work()
+        if not await self._catch_up():
+            return False
+        is_leaving = self._leaving.is_set()
+        results, is_deciding = Results(), False
         if self._fault:
-            self.log.record(end_turn(self.log.state, _abort(self._fault)))
-        elif self._is_leaving:
+            await off_loop(self._abort)
+        elif is_leaving:
             await self._let_tools_finish()
-            self.log.record(self._outcomes())
+            results = self._collect_results()
+            await off_loop(lambda: self.log.record(self._reports(results)))
         elif self.log.state.status != "running":
             pass  # The person ended the turn.
         elif not self._has_begun and self._is_importing():
             await self._wake.wait()
             return True
         else:
-            if not self._has_begun:
-                self.log.record(self._opening(await database.aread(self._prepare)))
-            self.log.record(self._outcomes())
-            self.log.record(self._decisions())
-        goes_on = self._is_at_work and not self._is_leaving
-        if self.log.unsaved or not goes_on:
-            lease_until = leases.expiry() if goes_on else None
-            await database.awrite(lambda: self.log.save(self.epoch, lease_until=lease_until), self.session_id)
-        self._forget_saved_notes()
-        self._has_begun = True
+            # Results wait for the decisions that are due, so a log reads the same wherever a pass was cut.
+            results = Results() if self._is_deciding else self._collect_results()
+            is_deciding = await off_loop(lambda: self._decide(results))
+        goes_on = self._is_at_work and not is_leaving
+        await self._commit(results, keeps_lease=goes_on)
+        self._has_begun, self._is_deciding = True, is_deciding
         if goes_on:
-            self._drop_finished_work()
-            self._start_new_work()
-            await self._wake.wait()
+            await self._start_new_work()
+            if not (is_deciding or self._has_results):
+                await self._wake.wait()
         return goes_on
 
     @property
     def _is_at_work(self) -> bool:
         return self.log.state.in_turn and self.log.state.status == "running"
 
-    def _catch_up(self) -> bool:
-        self.log.catch_up()
-        return leases.epoch(self.session_id) == self.epoch
+    @property
+    def _has_results(self) -> bool:
+        return any(task.done() or self._notes[seq].unsaved for seq, task in self._tasks.items())
+
+    async def _catch_up(self) -> bool:
+        """Read what others have appended. False if the lease is no longer ours."""
+        if not self._is_behind:
+            return True
+        self._is_behind = False
+        if not await off_loop(self._read_news):
+            logger.info("Session %s was taken over or deleted, so its work here ends.", self.session_id)
+            return False
+        self._drop_finished_work()
+        return True
+
+    def _read_news(self) -> bool:
+        head, epoch = leases.positions([self.session_id]).get(self.session_id, (0, None))
+        if epoch == self.epoch:
+            self.log.catch_up(head)
+        return epoch == self.epoch
 
     def _is_importing(self) -> bool:
-        """A tool's file may hang as it is imported, and must not take a database reader with it."""
+        """A tool's file may hang as it is imported, and must not take one of the shared threads with it."""
         if not self._import and (started := Performer.start_importing(self.log.session.version.spec)):
             self._import = asyncio.wrap_future(started)
             self._import.add_done_callback(lambda _: self._wake.set())
         return self._import is not None and not self._import.done()
 
-    def _prepare(self) -> list[Event]:
-        """Returns what has changed outside the session."""
-        session, state = self.log.session, self.log.state
-        # Loaded for each turn, so that Retry uses a key or a tool that was mended meanwhile.
-        self._performer = Performer.load(session.version.spec)
-        return [*shared.news(session, state), *memories.news(session, state)]
+    def _collect_results(self) -> Results:
+        results = Results()
+        for seq, task in self._tasks.items():
+            results.notes[seq] = list(self._notes[seq].unsaved)
+            if task.cancelled():  # not by us, and waiting for its outcome would never end
+                raise RuntimeError(f"The work of event {seq} cancelled itself.")
+            if task.done():
+                results.outcomes[seq] = task.result()
+        return results
 
-    def _opening(self, news: list[Event]) -> Iterator[Event]:
-        state = self.log.state
+    def _decide(self, results: Results) -> bool:
+        """Record the results and what follows from them, ready to commit. True if more is to be decided."""
+        log = self.log
+        if not self._has_begun:
+            log.record(self._opening())
+        assert self._performer
+        deadline = time.thread_time() + SECONDS_PER_PASS
+        log.record(self._reports(results, deadline))
+        is_cut = False
+        while not is_cut and log.state.in_turn and (event := decide(self._performer.team, log.state)):
+            log.record([event])
+            is_cut = len(log.unsaved) >= EVENTS_PER_PASS or time.thread_time() > deadline
+        log.encode()
+        return is_cut
+
+    def _opening(self) -> Iterator[Event]:
+        session, state = self.log.session, self.log.state
+        with database.connected():
+            # Loaded for each turn, so that Retry uses a key or a tool that was mended meanwhile.
+            self._performer = Performer.load(session.version.spec)
+            changed_elsewhere = [*shared.news(session, state), *memories.news(session, state)]
         if state.in_flight:
             yield events.WorkerLost()
-        yield from news
+        yield from changed_elsewhere
         if not state.in_turn and (started := turns.start(state)):
             yield started
 
-    def _outcomes(self) -> Iterator[Event]:
-        state = self.log.state
-        for seq, task in self._tasks.items():
-            if seq in state.in_flight:
-                yield from self._progress(seq)
-            if task.done() and seq in state.in_flight:
-                if task.cancelled():  # not by us, and waiting for its outcome would never end
-                    raise RuntimeError(f"The work of event {seq} cancelled itself.")
-                assert self._performer
-                yield work.report(self._performer.team, state, state.in_flight[seq], task.result())
+    def _reports(self, results: Results, deadline: float = float("inf")) -> Iterator[Event]:
+        """All notes, and outcomes until the deadline. The others stay with their tasks for the next pass."""
+        state, is_late = self.log.state, False
+        for seq, notes in results.notes.items():
+            assert self._performer
+            team = self._performer.team
+            if item := state.in_flight.get(seq):
+                yield from (reports.progress(team, item.frame, note) for note in notes)
+            if seq in results.outcomes and seq in state.in_flight and not is_late:
+                yield work.report(team, state, state.in_flight[seq], results.outcomes[seq])
+                is_late = time.thread_time() > deadline
 
-    def _progress(self, seq: int) -> Iterator[Event]:
+    def _abort(self) -> None:
+        name = type(self._fault).__name__
+        reason = f"Retinue met a fault of its own ({name}). The server's log has the details."
+        self.log.record(end_turn(self.log.state, events.TurnAborted(reason=reason)))
+
+    async def _commit(self, results: Results, keeps_lease: bool) -> None:
+        """An outage repeats only the write. If that had in fact been stored, the repeat is a Conflict."""
+        if keeps_lease and not self.log.unsaved:
+            return
+        if not self.log.is_encoded:
+            await off_loop(self.log.encode)
+
+        def save() -> None:
+            self.log.save(self.epoch, lease_until=leases.expiry() if keeps_lease else None)
+
+        while True:
+            try:
+                await database.awrite(save, self.session_id, is_large=self.log.is_large)
+                break
+            except database.UNAVAILABLE as error:
+                if self._leaving.is_set():
+                    raise
+                await outages.pause(error, unless=self._leaving)
+        for seq, notes in results.notes.items():
+            self._notes[seq].saved(len(notes))
+
+    async def _start_new_work(self) -> None:
         assert self._performer
-        notes, frame = self._notes[seq], self.log.state.in_flight[seq].frame
-        self._recorded_notes[notes] = len(notes.unsaved)
-        return (reports.progress(self._performer.team, frame, note) for note in notes.unsaved)
+        self._drop_finished_work()
+        if self.log.state.in_flight.keys() <= self._tasks.keys():
+            return
+        for seq, effect in (await off_loop(self._new_effects)).items():
+            frame = self.log.state.in_flight[seq].frame
+            notes = self._notes[seq] = Notes(self._wake.set)
+            task = asyncio.create_task(self._performer.perform(effect, self.session_id, seq, frame.id, notes))
+            task.add_done_callback(lambda _: self._wake.set())
+            self._tasks[seq] = task
 
-    def _forget_saved_notes(self) -> None:
-        for notes, count in self._recorded_notes.items():
-            notes.saved(count)
-
-    def _decisions(self) -> Iterator[Event]:
+    def _new_effects(self) -> dict[int, Effect]:
         assert self._performer
-        while self.log.state.in_turn and (event := decide(self._performer.team, self.log.state)):
-            yield event
-
-    def _start_new_work(self) -> None:
-        assert self._performer
-        state = self.log.state
-        for seq, item in state.in_flight.items():
-            if seq not in self._tasks:
-                effect = work.effect(self._performer.team.spec, state, item)
-                notes = self._notes[seq] = Notes(self._wake.set)
-                task = asyncio.create_task(
-                    self._performer.perform(effect, self.session_id, seq, item.frame.id, notes)
-                )
-                task.add_done_callback(lambda _: self._wake.set())
-                self._tasks[seq] = task
+        spec, state = self._performer.team.spec, self.log.state
+        new = {seq: item for seq, item in state.in_flight.items() if seq not in self._tasks}
+        return {seq: work.effect(spec, state, item) for seq, item in new.items()}
 
     def _drop_finished_work(self) -> None:
         """Work leaves the state when it has reported, or when Stop or a cancellation has closed it."""
@@ -206,10 +270,3 @@ class Runner:
             await asyncio.wait([*tools, *receipts], timeout=TOOL_GRACE)
         for receipt in receipts:
             receipt.cancel()
-
-
-def _abort(fault: Exception) -> events.TurnAborted:
-    name = type(fault).__name__
-    return events.TurnAborted(
-        reason=f"Retinue met a fault of its own ({name}). The server's log has the details."
-    )

@@ -10,6 +10,7 @@ from django.shortcuts import render
 
 from agents_app.engine.people import Refused
 from agents_app.models import Session
+from agents_app.runtime.log import Unreadable
 from agents_app.web.sessions import panes
 
 P = ParamSpec("P")
@@ -28,6 +29,8 @@ def with_session(
             return view(request, panes.load(session_id), *args, **kwargs)
         except Session.DoesNotExist:
             raise Http404("There is no such session. It may have been deleted.") from None
+        except Unreadable:
+            raise  # It gets a whole page, since it keeps the session's own from being drawn.
         except Refused as refusal:
             return render(request, "sessions/refusal.html", {"reason": str(refusal)}, status=422)
 

@@ -13,7 +13,7 @@ from agents_app.engine.inspection.moments import Moment
 from agents_app.engine.inspection.requests import Inspection, inspect
 from agents_app.engine.spec import TeamSpec
 from agents_app.models import Session, TeamVersion
-from agents_app.runtime import log
+from agents_app.runtime import log, recent
 
 BUDGET = 150_000_000  # bytes, roughly
 BYTES_PER_SESSION = 50_000
@@ -41,11 +41,19 @@ class Reel:
             self.weight += BYTES_PER_EVENT + size
             if isinstance(entry.event, ModelCalled | Forked):
                 call = entry.seq if isinstance(entry.event, ModelCalled) else None
-        if call:
-            # A page shows the latest call, and inspecting it on the way past saves folding the log twice.
-            self.latest.advance(call)
-            self.inspection(call)
-        self.latest.advance(len(self.entries))
+        try:
+            if call:
+                # A page shows the latest call, and inspecting it on the way past saves folding the log twice.
+                self.latest.advance(call)
+                self.inspection(call)
+            self.latest.advance(len(self.entries))
+        except Exception:
+            with _lock:
+                _reels.pop(self.session_id, None)  # Its state may be folded in half.
+            recent.take(
+                self.session_id
+            )  # This raises Unreadable if the fault is the log's, and not the page's.
+            raise
 
     def moment(self, seq: int) -> Moment:
         """The session at one event. Asking for a later one may move it there, so ask in order."""
@@ -75,7 +83,7 @@ _lock = threading.Lock()
 
 @contextmanager
 def hold(session: Session) -> Iterator[Reel]:
-    """The session's reel, up to date, for this thread alone."""
+    """The session's reel, up to date, for this thread alone. Raises Unreadable."""
     with _lock:
         reel = _reels.get(session.pk)
     reel = reel or Reel(session.pk, session.version)

@@ -5,9 +5,10 @@ from typing import Any
 
 from django.core.management import CommandError
 
-from agents_app.runtime import backups
+from agents_app.models import Session
+from agents_app.runtime import backups, disk, turns
 from dashboard import diagnosis
-from dashboard.management.base import DatabaseCommand, migrate
+from dashboard.management.base import DatabaseCommand, migrate, one_process_at_a_time
 from dashboard.management.output import printable
 
 
@@ -20,20 +21,29 @@ class Command(DatabaseCommand):
         parser.add_argument("--replace", action="store_true", help="lose what this installation holds")
 
     def handle(self, *args: Any, path: Path, replace: bool, **options: Any) -> None:
+        turns.logger.disabled = True  # One line below stands for all the turns that are held.
         try:
-            manifest = backups.restore(path, replace)
+            with one_process_at_a_time():  # A server that starts meanwhile waits for the restored data.
+                manifest, held = backups.restore(path, replace)
         except backups.BackupError as error:
             raise CommandError(printable(f"{path} was not restored. {error}")) from None
         except OSError as error:
-            raise CommandError(str(error)) from None
+            cause = disk.FULL if disk.is_cause_of(error) else error
+            raise CommandError(printable(f"{path} was not restored. {cause}")) from None
         migrate()
         self.stdout.write(
             f"Restored the backup of {manifest.made.astimezone(UTC):%Y-%m-%d %H:%M} UTC "
             f"(teams: {manifest.rows['team']:,}, sessions: {manifest.rows['session']:,})."
         )
-        if stopped := backups.stop_running():
+        if held:
             self.stdout.write(
-                f"Turns that were running then are stopped, so that no tool runs twice: {stopped:,}."
+                f"Turns that were running or queued then are stopped, so that no tool runs twice (sessions: "
+                f"{held:,}). They show as failed. Check what each went on to do before you press Retry."
+            )
+        if waiting := Session.objects.filter(pending_count__gt=0).count():
+            self.stdout.write(
+                f"Questions and approvals that were open then are open again (sessions: {waiting:,}). "
+                "They may have been answered since, so check before you approve one."
             )
         for finding in diagnosis.stored_keys():
             if finding.remedy:

@@ -5,6 +5,7 @@ const SILENCE = 10_000; // The server speaks every three seconds.
 const FIRST_RETRY = 250;
 const LONGEST_RETRY = 3_000;
 const DELETED = 4404;
+const CANNOT_DRAW = [409, 500]; // a log that this release cannot read, and a fault
 
 export class Connection {
   #socket;
@@ -108,7 +109,7 @@ export class Connection {
     const picture = response?.ok && (await response.json().catch(() => null));
     if (this.#isClosed || query !== this.query || this.#socket?.readyState === WebSocket.OPEN) return;
     if (response?.status === 404) return this.#gone();
-    if (this.#retry > FIRST_RETRY) this.onTrouble(picture ? "polling" : response?.status === 500 ? "broken" : "offline");
+    if (this.#retry > FIRST_RETRY) this.onTrouble(picture ? "polling" : CANNOT_DRAW.includes(response?.status) ? "broken" : "offline");
     if (picture) this.#show(picture, true);
   }
 }

@@ -1,0 +1,53 @@
+"""Telling a full disk from other failures of the database."""
+
+import errno
+import secrets
+import shutil
+import sqlite3
+
+from cachetools.func import ttl_cache
+from django.conf import settings
+from django.db import DatabaseError, connection, transaction
+from psycopg.errors import DiskFull
+
+FULL = "The server’s disk is full, so nothing more can be stored."
+REMEDY = "Make room on the disk that holds the database. Sessions then go on by themselves."
+
+PROBE_KILOBYTES = 256
+# SQLite reports a quota or a file-size limit as a failed write, and no room for its index as a failed resize.
+_SQLITE_CODES = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE, sqlite3.SQLITE_IOERR_SHMSIZE)
+
+
+def is_cause_of(error: BaseException | None) -> bool:
+    """Whether this error, or one that led to it, came from a lack of room."""
+    match error:
+        case None:
+            return False
+        case DiskFull() | OSError(errno=errno.ENOSPC | errno.EDQUOT | errno.EFBIG):
+            return True
+        case sqlite3.Error() if getattr(error, "sqlite_errorcode", None) in _SQLITE_CODES:
+            return True
+    return is_cause_of(error.__cause__ or error.__context__)
+
+
+def is_full() -> bool:
+    """Whether the database has no room to grow. Raises DatabaseError if it cannot be used at all."""
+    if connection.vendor == "sqlite" and shutil.disk_usage(settings.DATA_DIR).free < PROBE_KILOBYTES * 1000:
+        return True
+    return _refuses_new_rows()
+
+
+@ttl_cache(ttl=1)  # Anyone may ask for /healthz, and as often as they like.
+def _refuses_new_rows() -> bool:
+    """Only a write finds a quota, or a disk on another machine. A new table has no old space to reuse."""
+    table = f"retinue_probe_{secrets.token_hex(4)}"
+    rows = f"WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {PROBE_KILOBYTES})"
+    try:
+        with transaction.atomic(), connection.cursor() as cursor:
+            cursor.execute(f"CREATE TABLE {table} AS {rows} SELECT '{'x' * 1000}' AS filler FROM n")
+            cursor.execute(f"DROP TABLE {table}")
+    except DatabaseError as error:
+        if is_cause_of(error):
+            return True
+        raise
+    return False
