@@ -47,7 +47,10 @@ class MediaType:
         if self.name.startswith(_NEVER_TEXT) and not self.name.endswith("+xml"):
             return None
         text = self.decode(data)
-        return None if "\x00" in text[:1000] else text
+        is_labelled = self.charset or self.name.startswith("text/") or self.name.endswith(("json", "xml"))
+        start = text[:1000]
+        is_garbled = not is_labelled and start.count("\ufffd") > len(start) / 5
+        return None if "\x00" in start or is_garbled else text
 
 
 def content_type_in(headers: Mapping[str, str]) -> str | None:

@@ -4,6 +4,8 @@ import asyncio
 import threading
 
 import pytest
+from a2a.helpers import new_data_part
+from a2a.types import Part
 
 from agents_app.adapters.llm.endpoints import Endpoint
 from agents_app.adapters.remote import exchange
@@ -43,7 +45,7 @@ def hosted(google, request):
 async def test_a_managed_agent_streams_its_work_and_answers_with_its_last_words(google, hosted, request):
     member = hosted({"text": "High tide is at 6."}, environment="remote", tools=["google_search"])
     reply = await (call := Call(member, "When?", instruction="Be brief."))
-    assert (reply.text, reply.error, reply.usage) == ("High tide is at 6.", None, Usage(100, 25))
+    assert (reply.text, reply.error, reply.usage) == ("High tide is at 6.", None, Usage(140, 25))
     assert call.notes[0].handle.job == reply.handle.job
     assert (call.progress, call.texts[-2:]) == (["google_search: tides"], ["Hig", "High tide is at 6."])
     body = google.bodies[reply.handle.job]
@@ -55,6 +57,30 @@ async def test_a_managed_agent_streams_its_work_and_answers_with_its_last_words(
         "environment": "remote",
         **dict.fromkeys(["stream", "background", "store"], True),
     }
+
+
+@pytest.mark.parametrize("is_polled", [False, True])
+async def test_a_managed_agents_citations_and_files_are_part_of_its_answer(hosted, is_polled):
+    page = {"type": "url_citation", "url": "https://tides.test/a", "title": "Tides", "end_index": 4}
+    cites = [
+        page,
+        {**page, "end_index": 9},
+        {"type": "file_citation", "file_name": "almanac.pdf", "page_number": 3},
+        {"type": "place_citation", "name": "The pier", "url": "https://maps.test/1"},
+        {"source": "https://old.test/"},
+    ]
+    chart = {"type": "image", "uri": "https://files.test/chart.png"}
+    reply = await Call(hosted({"text": "At 6.", "cites": cites, "media": chart, "cut": is_polled}))
+    assert reply.text.splitlines() == [
+        "At 6.",
+        "[The image that it made, at https://files.test/chart.png]",
+        "",
+        "Sources:",
+        "- Tides: https://tides.test/a",
+        "- almanac.pdf, page 3",
+        "- The pier: https://maps.test/1",
+        "- https://old.test/",
+    ]
 
 
 async def test_a_continued_interaction_keeps_its_history_and_its_sandbox(google, hosted):
@@ -75,6 +101,7 @@ async def test_a_cut_stream_is_followed_by_polling_and_nothing_is_sent_again(goo
     [
         ({"status": "failed", "error": "Sandbox crashed."}, "reports that it failed. Sandbox crashed."),
         ({"status": "requires_action"}, "waits for a tool"),
+        ({"status": "incomplete", "text": "High tide is"}, "It had written: High tide is"),
         ({"status": "pondering"}, "“pondering”"),
         ({"refuse": 500}, "failed (HTTP 500): The stub refuses."),
         ({"refuse": 404}, "has no such agent"),
@@ -137,6 +164,96 @@ async def test_a_task_that_completes_without_a_word_answers_with_its_last_messag
     assert (await Call(A2aAgent(rail.url(variant), {}), "mutter")).text == "Platform 4."
 
 
+def made(*parts, **options):
+    return lambda task: task.add_artifact(as_parts(parts), **options)
+
+
+def status(name, *parts):
+    return lambda task: getattr(task, name)(task.new_agent_message(as_parts(parts)) if parts else None)
+
+
+def chunks(first, *rest):
+    return [made(first, artifact_id="a"), *(made(chunk, artifact_id="a", append=True) for chunk in rest)]
+
+
+def as_parts(parts):
+    return [Part(text=part) if isinstance(part, str) else part for part in parts]
+
+
+def plays(rail, *steps):
+    async def script(task):
+        for step in steps:
+            await step(task)
+
+    rail.script = script
+
+
+COMPLETE = status("complete")
+TICKET = Part(raw=b"%PDF", filename="ticket.pdf", media_type="application/pdf")
+TICKET_NOTE = "[The file ticket.pdf, of 4 bytes, which is not kept]"
+ANSWERS = {
+    "parts": ([made("Seats left: 12", "40 EUR each"), COMPLETE], "Seats left: 12\n40 EUR each"),
+    "artifacts": ([made("12"), made("40"), COMPLETE], "12\n\n40"),
+    "chunks": ([*chunks("It", " costs", " 12", "40", " EUR", "."), COMPLETE], "It costs 1240 EUR."),
+    "chunks of JSON": ([*chunks('{"n":', "12", "40}"), COMPLETE], '{"n":1240}'),
+    "text and data": ([made("Seats:", new_data_part({"n": 2})), COMPLETE], 'Seats:\n{"n": 2}'),
+    "closing beside a file": ([made(TICKET), status("complete", "Booked.")], f"{TICKET_NOTE}\n\nBooked."),
+    "closing beside text": ([made("Seat 12."), status("complete", "Pay today.")], "Seat 12.\n\nPay today."),
+    "closing that repeats": ([made("Seat 12."), status("complete", "Seat 12.")], "Seat 12."),
+    "progress": ([status("start_work", "Looking."), made("Seat 12."), COMPLETE], "Seat 12."),
+    "working beside a file": (
+        [status("start_work", "Booked."), made(TICKET), COMPLETE],
+        f"{TICKET_NOTE}\n\nBooked.",
+    ),
+    "working in chunks": (
+        [*(status("start_work", w) for w in ("Seat", " 12", " it", " is.")), COMPLETE],
+        "Seat 12 it is.",
+    ),
+    "bytes": ([made(Part(raw="Zoë".encode(), media_type="text/plain")), COMPLETE], "Zoë"),
+    "bytes in a charset": (
+        [made(Part(raw=b"Zo\xeb", media_type="text/csv; charset=latin-1")), COMPLETE],
+        "Zoë",
+    ),
+    "unlabelled bytes": ([made(Part(raw=b"a,b", filename="x.csv")), COMPLETE], "[The file x.csv]\na,b"),
+    "binary": (
+        [made(Part(raw=b"\x89\xfe\x90", filename="x")), COMPLETE],
+        "[The file x, of 3 bytes, which is not kept]",
+    ),
+    "question": ([made("1. Oslo"), status("requires_input", "Which?")], "1. Oslo\n\nWhich?"),
+    "failure": (
+        [made("Seat 12."), status("failed", "No card.")],
+        "It reports that the task failed. No card. It had made this: Seat 12.",
+    ),
+}
+
+
+@pytest.mark.parametrize("variant", ["streaming", "polled"])
+@pytest.mark.parametrize(("steps", "answer"), ANSWERS.values(), ids=ANSWERS)
+async def test_nothing_in_an_a2a_answer_is_lost_or_fused(rail, monkeypatch, variant, steps, answer):
+    monkeypatch.setattr(exchange, "FIRST_PAUSE", 0.01)
+    plays(rail, *steps)
+    reply = await Call(A2aAgent(rail.url(variant), {}), "script")
+    assert (reply.error or reply.text) == answer
+
+
+async def test_streamed_chunks_stay_joined_when_the_stored_task_is_read_too(rail):
+    member = A2aAgent(rail.url(), {})
+    plays(rail, made("Draft."), status("requires_input", "Go on?"))
+    asked = await Call(member, "script")
+    plays(rail, *chunks("京", "都"), COMPLETE)
+    assert (await Call(member, "Yes.", handle=asked.handle)).text == "Draft.\n\n京都"
+
+
+async def test_an_answer_in_a_working_status_needs_no_history(rail, monkeypatch):
+    monkeypatch.setattr(A2aAgent, "poll", None)  # Many servers store no history, and some no task.
+    assert (await Call(A2aAgent(rail.url(), {}), "mutter")).text == "Platform 4."
+
+
+@pytest.mark.parametrize("path", ["rooted", "rooted/rpc/", ""])
+async def test_a_card_at_the_root_of_the_domain_is_found(rail, path):
+    assert (await Call(A2aAgent(rail.url(path), {}), "one")).text == "Done: one"
+
+
 async def test_a_stream_that_breaks_off_is_reported_before_the_job_is_polled(rail):
     class Cut(A2aAgent):
         async def send(self, request, listener):
@@ -165,6 +282,7 @@ async def test_an_a2a_key_is_sent_and_never_quoted(rail):
     [
         ("locked", "wants a key"),
         ("missing", "has no agent card"),
+        ("root", "The card at its domain's root is for"),
         ("elsewhere", "not where the card is"),
         ("earlier", "version 0.2.6 of A2A"),
     ],

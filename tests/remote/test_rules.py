@@ -130,6 +130,12 @@ def test_an_a2a_answer_that_misses_its_schema_starts_no_second_task():
     )
 
 
+@pytest.mark.parametrize("rest", ["Done.", "Sources:\n- Tides [2026]: https://tides.test/"])
+def test_a_closing_message_or_sources_do_not_spoil_an_answer_that_fits_its_schema(rest):
+    member = {**RAIL, "output_schema": schema(hour="integer"), "output_key": "tide"}
+    assert play(member, f'{{"hour": 6}}\n\n{rest}').say("Hi").state.values["tide"] == {"hour": 6}
+
+
 def test_after_a_crash_an_accepted_job_is_picked_up():
     run = accept(play(FAR, "At 6.").send("Hi").perform()).crash().crash().run()
     assert (run.requests["far"][0].resumes, run.requests["far"][0].handle) == (True, JOB)

@@ -44,7 +44,7 @@ def test_both_kinds_work_as_steps_and_their_recording_verifies_offline(site, goo
     session = site.start_session(line(hosted(google, "scout", {"text": "book Bergen"}), desk(rail)))
     assert session.say("Where to?")["pending"][0]["text"] == "Which date?"
     session.say("Monday")
-    assert session.say("12A")["usage"]["input_tokens"] == 100
+    assert session.say("12A")["usage"]["input_tokens"] == 140
     assert session.replies()[-1] == ("rail", "Done: book Bergen / Monday / 12A")
     recording, calls = site.api(f"{session.path}/export"), (len(google.paths), len(rail.heard))
     (path := tmp_path / "recording.json").write_text(json.dumps(recording))

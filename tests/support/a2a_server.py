@@ -6,8 +6,10 @@
     data    returns structured data
     mutter  says its answer as progress, and completes without a word
     chat    answers with a bare message and no task
+    script  awaits `script(task)`, with the task's TaskUpdater
 
-Anything else is echoed, in pieces. Each of `VARIANTS` is served under its name.
+Anything else is echoed, in pieces. Each of `VARIANTS` is served under its name. The card of `rooted` is at
+the root of the domain.
 """
 
 import asyncio
@@ -28,7 +30,7 @@ from starlette.routing import Mount
 from tests.support.programs import until
 
 KEY = "a2a-secret-0123456789"
-VARIANTS = ("streaming", "polled", "rest", "locked", "elsewhere", "earlier")
+VARIANTS = ("streaming", "polled", "rest", "locked", "elsewhere", "earlier", "rooted")
 
 
 class Desk(AgentExecutor):
@@ -49,6 +51,8 @@ class Desk(AgentExecutor):
         def message(words):
             return task.new_agent_message([new_text_part(words)])
 
+        if order == "script":
+            return await self.script(task)
         await task.start_work(message("Searching the timetable."))
         if order == "book" and len(said) < 3:
             return await task.requires_input(message(["Which date?", "Which seat?"][len(said) - 1]))
@@ -75,7 +79,9 @@ class A2aServer(Desk):
     def __enter__(self):
         listener = socket.create_server(("127.0.0.1", 0))
         self.port = listener.getsockname()[1]
-        self._app = Starlette(routes=[Mount(f"/{name}", routes=self._routes(name)) for name in VARIANTS])
+        self._at_root = []
+        mounts = [Mount(f"/{name}", routes=self._routes(name)) for name in VARIANTS]
+        self._app = Starlette(routes=[*mounts, *self._at_root])
         config = uvicorn.Config(
             self._guarded, interface="asgi3", lifespan="off", log_config=None, timeout_graceful_shutdown=1
         )
@@ -116,6 +122,9 @@ class A2aServer(Desk):
         if name == "earlier":
             cards = create_agent_card_routes(card, card_url="/.well-known/agent.json")
             return [*cards, *create_jsonrpc_routes(handler, "/rpc")]
+        if name == "rooted":
+            self._at_root += create_agent_card_routes(card)
+            return create_jsonrpc_routes(handler, "/rpc")
         if name == "rest":
             return [*create_agent_card_routes(card), *create_rest_routes(handler, path_prefix="/rpc")]
         return [*create_agent_card_routes(card), *create_jsonrpc_routes(handler, "/rpc")]

@@ -3,6 +3,8 @@
 `scripts[AGENT_ID]` is a list of runs, used in order. A run may have:
 
     text      its answer
+    cites     the annotations of its answer
+    media     a part that is not text, which ends its answer
     status    in place of "completed", with `error` as the reason
     refuse    an HTTP status in place of the run, with `headers`
     before    a threading.Event to wait for before the interaction's id is sent
@@ -17,12 +19,18 @@ from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 KEY = "gemini-stub-key-0123456789"
-USAGE = {"total_input_tokens": 100, "total_output_tokens": 20, "total_thought_tokens": 5}
+USAGE = {
+    "total_input_tokens": 100,
+    "total_output_tokens": 20,
+    "total_thought_tokens": 5,
+    "total_tool_use_tokens": 40,
+}
 SEARCH = {"type": "google_search_call", "arguments": {"queries": ["tides"]}}
 
 
-def words(text):
-    return {"type": "model_output", "content": [{"type": "text", "text": text}]}
+def words(text, cites=(), media=None):
+    content = [{"type": "text", "text": text, "annotations": list(cites)}, *filter(None, [media])]
+    return {"type": "model_output", "content": content}
 
 
 class InteractionsStub(ThreadingHTTPServer):
@@ -51,7 +59,7 @@ class InteractionsStub(ThreadingHTTPServer):
             return {**found, "status": "cancelled"}
         if "hold" in run and not run["hold"].is_set():
             return {**found, "status": "in_progress"}
-        found["steps"].append(words(run.get("text", "")))
+        found["steps"].append(words(run.get("text", ""), run.get("cites", ()), run.get("media")))
         error = {"error": {"message": run["error"]}} if "error" in run else {}
         return {**found, "status": run.get("status", "completed"), "usage": USAGE, **error}
 
@@ -121,7 +129,9 @@ class Handler(BaseHTTPRequestHandler):
         if "hold" in run:
             run["hold"].wait(60)
         text = run.get("text", "")
-        self.step(2, "model_output", {"type": "text", "text": text[:3]}, {"type": "text", "text": text[3:]})
+        deltas = [{"type": "text", "text": piece} for piece in (text[:3], text[3:])]
+        deltas += [{"type": "text_annotation_delta", "annotations": [note]} for note in run.get("cites", ())]
+        self.step(2, "model_output", *deltas, *filter(None, [run.get("media")]))
         ending = {name: value for name, value in self.server.describe(job).items() if name != "steps"}
         self.emit("interaction.completed", interaction=ending)
 

@@ -1,1 +1,1 @@
-"""Agents that run elsewhere. `exchange` is what the protocols share; `managed` and `a2a` speak one each."""
+"""Agents that run elsewhere. `managed` and `a2a` speak a protocol each, and share `exchange` and `texts`."""

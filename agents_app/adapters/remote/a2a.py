@@ -2,39 +2,33 @@
 
 import re
 import uuid
-from collections.abc import AsyncIterator, Iterable, Mapping
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
-from dataclasses import replace
-from hashlib import sha256
 
 import httpx2
 from a2a import types
 from a2a.client import A2ACardResolver, Client, ClientConfig, ClientFactory
 from a2a.client.errors import A2AClientError, AgentCardResolutionError
-from a2a.types import TaskState
 from a2a.utils.constants import AGENT_CARD_WELL_KNOWN_PATH
 from a2a.utils.errors import InternalError
-from google.protobuf.json_format import MessageToDict
 
+from agents_app.adapters.remote.a2a_tasks import TaskView, text_of
 from agents_app.adapters.remote.exchange import SHORT_TIMEOUT, Disrupted, Listener, RemoteError
 from agents_app.adapters.tools import transfer
 from agents_app.adapters.tools.addresses import AddressRules
 from agents_app.adapters.tools.errors import ToolError, describe
 from agents_app.adapters.tools.redaction import Redactor
 from agents_app.engine.effects import Handle, RemoteReply, RemoteRequest
-from agents_app.engine.text import to_json
 
 BINDINGS = ["JSONRPC", "HTTP+JSON"]
-EARLIER_CARD_PATH = "/.well-known/agent.json"  # The protocol moved it in 0.3, and not every agent has.
+# The protocol moved the card in 0.3, and not every agent has followed.
+CARD_PATHS = (AGENT_CARD_WELL_KNOWN_PATH, "/.well-known/agent.json")
 TOO_OLD = re.compile(r"0\.[0-2](?!\d)")  # for the SDK
-ENDINGS = {
-    TaskState.TASK_STATE_FAILED: "It reports that the task failed.",
-    TaskState.TASK_STATE_REJECTED: "It rejected the task.",
-    TaskState.TASK_STATE_CANCELED: "The task was cancelled at its server.",
-    TaskState.TASK_STATE_AUTH_REQUIRED: "It wants a sign-in, which Retinue cannot give.",
-}
 HOMELESS = (
     "Its card sends requests to {}, which is not where the card is. If you trust that, make it the address."
+)
+ANOTHER_AGENT = (
+    "{} has no agent card. The card at its domain's root is for {}. If you mean that, make it the address."
 )
 
 
@@ -43,6 +37,7 @@ class A2aAgent:
         self._url, self._headers, self._rules = url, headers, rules
         self.redactor = Redactor(headers.values())
         self._card: types.AgentCard | None = None
+        self._tasks: dict[str, TaskView] = {}  # by id, those that are being followed
 
     async def introduce(self) -> str:
         """What its card says of it."""
@@ -59,28 +54,32 @@ class A2aAgent:
             task_id=earlier.job if earlier.question else "",
             context_id=earlier.context,
         )
-        task = types.Task()
+        task = TaskView()
         async with self._client(None) as client:
             listener.has_sent = True
             async for event in client.send_message(types.SendMessageRequest(message=message)):
                 if event.HasField("message") and not task.id:
-                    return RemoteReply(
-                        _text(event.message.parts), handle=Handle("", event.message.context_id)
-                    )
-                _update(task, event)
-                handle = Handle(task.id, task.context_id, earlier.question)
+                    text = text_of(event.message).strip()
+                    return RemoteReply(text, handle=Handle("", event.message.context_id))
+                task.apply(event)
+                handle = Handle(task.id, task.context, earlier.question)
                 if task.id:
+                    self._tasks[task.id] = task
                     listener.accepted(handle)
-                listener.wrote(_artifacts(task))
-                if reply := _reply(task, handle, listener):
+                listener.wrote(task.artifacts)
+                listener.progressed(task.progress)
+                if reply := task.reply(handle):
                     # Only the stored task has its history, and artifacts from before this stream.
                     is_whole = reply.asks or reply.error or (reply.text and not earlier.question)
                     return reply if is_whole else None
         return None
 
     async def poll(self, handle: Handle, listener: Listener) -> RemoteReply | None:
+        task = self._tasks.setdefault(handle.job, TaskView())
         async with self._client(SHORT_TIMEOUT) as client:
-            return _reply(await client.get_task(types.GetTaskRequest(id=handle.job)), handle, listener)
+            task.read(await client.get_task(types.GetTaskRequest(id=handle.job)))
+        listener.progressed(task.progress)
+        return task.reply(handle)
 
     async def cancel(self, handle: Handle) -> None:
         async with self._client(SHORT_TIMEOUT) as client:
@@ -118,18 +117,33 @@ class A2aAgent:
         return kept
 
     async def _published_card(self, http: httpx2.AsyncClient) -> types.AgentCard:
-        async def read(base: str, path: str) -> types.AgentCard:
-            resolver = A2ACardResolver(http, base, path)
-            return await resolver.get_agent_card(http_kwargs={"timeout": SHORT_TIMEOUT})
-
-        if self._url.endswith(".json"):
-            return await read(*self._url.rsplit("/", 1))
-        try:
-            return await read(self._url, AGENT_CARD_WELL_KNOWN_PATH)
-        except AgentCardResolutionError as error:
-            if error.status_code != 404:
-                raise
-        return await read(self._url, EARLIER_CARD_PATH)
+        """The card below the address, or else the one at its domain's root, where the protocol puts it."""
+        url = transfer.parse_url(self._url)
+        folders = dict.fromkeys([url.path.rstrip("/"), ""])
+        paths = [folder + name for folder in folders for name in CARD_PATHS]
+        failures = []
+        for path in [url.path] if url.path.endswith(".json") else paths:
+            resolver = A2ACardResolver(http, transfer.origin(url), url.copy_with(path=path).raw_path.decode())
+            try:
+                card = await resolver.get_agent_card(http_kwargs={"timeout": SHORT_TIMEOUT})
+            except AgentCardResolutionError as error:
+                if isinstance(self._explained(error), Disrupted):
+                    raise
+                failures.append(error)
+                continue
+            # One domain may host several agents, and a slip in the path must not reach another of them.
+            if (
+                failures
+                and path in CARD_PATHS
+                and card.supported_interfaces
+                and not _is_served_at(card, self._url)
+            ):
+                if any(failure.status_code in (401, 403) for failure in failures):
+                    break
+                other = self.redactor.excerpt(card.supported_interfaces[0].url, 200)
+                raise RemoteError(ANOTHER_AGENT.format(self._url, other))
+            return card
+        raise next((failure for failure in failures if failure.status_code != 404), failures[0])
 
     def _explained(self, error: Exception) -> RemoteError:
         cause = error.__cause__
@@ -162,68 +176,9 @@ def _origin(address: str) -> str:
     return transfer.origin(transfer.parse_url(address))
 
 
-def _update(task: types.Task, event: types.StreamResponse) -> None:
-    if event.HasField("task"):
-        task.CopyFrom(event.task)
-    elif event.HasField("status_update"):
-        task.id, task.context_id = event.status_update.task_id, event.status_update.context_id
-        task.status.CopyFrom(event.status_update.status)
-    elif event.HasField("artifact_update"):
-        update = event.artifact_update
-        task.id, task.context_id = update.task_id, update.context_id
-        known = next((a for a in task.artifacts if a.artifact_id == update.artifact.artifact_id), None)
-        if known and update.append:
-            known.parts.extend(update.artifact.parts)
-        else:
-            (known or task.artifacts.add()).CopyFrom(update.artifact)
-
-
-def _reply(task: types.Task, handle: Handle, listener: Listener) -> RemoteReply | None:
-    """None while it works, or has yet to take up the answer to the question that `handle` names."""
-    state, said = task.status.state, _text(task.status.message.parts)
-    reply = RemoteReply(handle=replace(handle, question=""))
-    if state == TaskState.TASK_STATE_COMPLETED:
-        return replace(reply, text=_artifacts(task) or said or _last_words(task))
-    if state in ENDINGS:
-        is_open = state == TaskState.TASK_STATE_AUTH_REQUIRED
-        return replace(reply, error=f"{ENDINGS[state]} {said}".strip(), is_open=is_open)
-    if state != TaskState.TASK_STATE_INPUT_REQUIRED:
-        listener.progressed(said)
-        return None
-    question = sha256(task.status.SerializeToString(deterministic=True)).hexdigest()[:20]
-    if question == handle.question:
-        return None
-    text = said or _artifacts(task) or "It needs more from you, and does not say what."
-    return RemoteReply(text, asks=True, handle=replace(handle, question=question), is_open=True)
-
-
-def _artifacts(task: types.Task) -> str:
-    return "\n\n".join(filter(None, (_text(artifact.parts, "") for artifact in task.artifacts)))
-
-
-def _last_words(task: types.Task) -> str:
-    own = [message for message in task.history[-1:] if message.role == types.Role.ROLE_AGENT]
-    return _text(own[0].parts) if own else ""
-
-
-def _text(parts: Iterable[types.Part], between: str = "\n") -> str:
-    """A streamed artifact's text comes in parts that join without a gap."""
-    return between.join(map(_part, parts)).strip()
-
-
-def _part(part: types.Part) -> str:
-    if part.HasField("text"):
-        return str(part.text)
-    if part.HasField("data"):
-        return f"\n{to_json(_with_integers(MessageToDict(part.data)))}\n"
-    where = f"at {part.url}" if part.url else f"of {len(part.raw):,} bytes, which is not kept"
-    return f"\n[The file {part.filename or part.media_type or 'that it made'}, {where}]\n"
-
-
-def _with_integers(value: object) -> object:
-    """Protocol Buffers turn every number into a float."""
-    if isinstance(value, dict):
-        return {key: _with_integers(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_with_integers(item) for item in value]
-    return int(value) if isinstance(value, float) and value.is_integer() else value
+def _is_served_at(card: types.AgentCard, address: str) -> bool:
+    """Whether one of the card's interfaces has the path of `address`, or one below it."""
+    path = transfer.parse_url(address).path.rstrip("/")
+    return any(
+        f"{transfer.parse_url(each.url).path}/".startswith(f"{path}/") for each in card.supported_interfaces
+    )

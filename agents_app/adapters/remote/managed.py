@@ -9,6 +9,7 @@ import httpx2
 
 from agents_app.adapters.llm import failures, library
 from agents_app.adapters.llm.endpoints import NO_KEY, Endpoint, UnusableModel
+from agents_app.adapters.remote import texts
 from agents_app.adapters.remote.exchange import SHORT_TIMEOUT, Disrupted, Listener, RemoteError
 from agents_app.adapters.tools.redaction import Redactor
 from agents_app.engine.effects import Handle, RemoteReply, RemoteRequest, Usage
@@ -18,6 +19,7 @@ from agents_app.engine.text import as_text
 Json = dict[str, Any]
 
 RUNNING = ("queued", "in_progress")
+MEDIA = ("image", "audio", "video", "document")
 ENDINGS = {
     "failed": "Its provider reports that it failed.",
     "cancelled": "It was cancelled at its provider.",
@@ -86,7 +88,8 @@ class ManagedAgent:
         except Exception as error:
             failure = failures.from_error(_with_status(error), self._endpoint)
             reason = failure.reason.replace("no such model", "no such agent, interaction")
-            raise (Disrupted if failure.kind == "transient" else RemoteError)(reason) from None
+            will_pass = failure.kind in ("transient", "rate_limited")
+            raise (Disrupted if will_pass else RemoteError)(reason) from None
 
 
 def _with_status(error: Exception) -> Exception:
@@ -110,7 +113,7 @@ async def _read(stream: AsyncIterator[Any], listener: Listener) -> RemoteReply |
                 steps[index] = event.get("step") or {}
             case "step.delta":
                 _extend(steps.setdefault(index, {"type": "model_output"}), event.get("delta") or {})
-                listener.wrote(_answer(list(steps.values())))
+                listener.wrote(_words(_last_outputs(list(steps.values()))))
             case "step.stop":
                 listener.progressed(_activity(steps.get(index, {})))
             case "interaction.completed" if listener.handle:
@@ -124,10 +127,21 @@ async def _read(stream: AsyncIterator[Any], listener: Listener) -> RemoteReply |
 
 
 def _extend(step: Json, delta: Json) -> None:
-    if delta.get("type") == "text":
-        step["content"] = [{"type": "text", "text": _text(step.get("content")) + (delta.get("text") or "")}]
-    elif delta.get("type") == "thought_summary":
+    kind = delta.get("type")
+    if kind in ("text", "text_annotation_delta"):
+        content = step["content"] = step.get("content") or []
+        if not content or content[-1].get("type") != "text":
+            content.append({"type": "text"})
+        part = content[-1]
+        part["text"] = (part.get("text") or "") + (delta.get("text") or "")
+        part["annotations"] = (part.get("annotations") or []) + (delta.get("annotations") or [])
+    elif kind in MEDIA:
+        step["content"] = [*(step.get("content") or []), delta]
+    elif kind == "thought_summary":
         step["summary"] = [{"type": "text", "text": _text(step.get("summary")) + _text(delta.get("content"))}]
+    elif kind == "arguments_delta":
+        so_far = step.get("arguments")
+        step["arguments"] = (so_far if isinstance(so_far, str) else "") + (delta.get("arguments") or "")
     elif "arguments" in delta:
         step["arguments"] = delta["arguments"]
 
@@ -137,21 +151,61 @@ def _reply(interaction: Json, steps: list[Json], handle: Handle) -> RemoteReply 
         return None
     handle = replace(handle, context=interaction.get("environment_id") or handle.context)
     reply = RemoteReply(handle=handle, usage=_usage(interaction.get("usage") or {}))
+    outputs = _last_outputs(steps) or [{"content": interaction.get("outputs")}]
+    words = _words(outputs)
     if status == "completed":
-        return replace(reply, text=_answer(steps) or _text(interaction.get("outputs")))
+        return replace(reply, text=texts.paragraphs([words, _sources(outputs)]) if words else "")
     why = ENDINGS.get(status or "", f"It ended with the status “{status}”.")
-    return replace(reply, error=f"{why} {_complaint(interaction)}".strip())
+    complaint = next(filter(None, map(_complaint, [interaction, *outputs])), "")
+    return replace(
+        reply, error=" ".join(filter(None, [why, complaint, words and f"It had written: {words}"]))
+    )
 
 
-def _answer(steps: list[Json]) -> str:
-    """Its last words. What it said between its tools is commentary."""
-    texts: list[str] = []
+def _last_outputs(steps: list[Json]) -> list[Json]:
+    """The steps of its answer. What it said between its tools is commentary."""
+    outputs: list[Json] = []
     for step in reversed(steps):
         if step.get("type") == "model_output":
-            texts.append(_text(step.get("content")))
-        elif texts and step.get("type") != "thought":
+            if outputs or _words([step]):
+                outputs.insert(0, step)
+        elif outputs and step.get("type") != "thought":
             break
-    return "".join(reversed(texts))
+    return outputs
+
+
+def _words(outputs: list[Json]) -> str:
+    return texts.stored(
+        [texts.stored([_piece(part) for part in _parts(step.get("content"))]) for step in outputs]
+    )
+
+
+def _piece(part: Json) -> str:
+    if part.get("type") not in MEDIA:
+        return part.get("text") or ""
+    where = f"at {part['uri']}" if part.get("uri") else "which is not kept"
+    return f"\n[The {part['type']} that it made, {where}]\n"
+
+
+def _sources(outputs: list[Json]) -> str:
+    """Its citations are not in its text, but beside it."""
+    notes = [
+        note
+        for step in outputs
+        for part in _parts(step.get("content"))
+        for note in part.get("annotations") or []
+    ]
+    cited = dict.fromkeys(filter(None, map(_citation, notes)))
+    return "\n".join(["Sources:", *(f"- {source}" for source in cited)]) if cited else ""
+
+
+def _citation(note: Json) -> str:
+    """Of a web page, a file or a place."""
+    name = note.get("title") or note.get("file_name") or note.get("name")
+    if name and note.get("page_number"):
+        name = f"{name}, page {note['page_number']}"
+    address = note.get("url") or note.get("document_uri") or note.get("source")
+    return " ".join(": ".join(filter(None, [name, address])).split())
 
 
 def _activity(step: Json) -> str:
@@ -172,9 +226,12 @@ def _values(value: Any) -> Iterator[str]:
         yield as_text(value)
 
 
+def _parts(content: Any) -> list[Json]:
+    return [part for part in (content if isinstance(content, list) else [content]) if isinstance(part, dict)]
+
+
 def _text(content: Any) -> str:
-    parts = content if isinstance(content, list) else [content]
-    return "".join(part.get("text") or "" for part in parts if isinstance(part, dict))
+    return "".join(part.get("text") or "" for part in _parts(content))
 
 
 def _complaint(holder: Json) -> str:
@@ -184,7 +241,9 @@ def _complaint(holder: Json) -> str:
 
 def _usage(reported: Json) -> Usage | None:
     """With no cost: it pays for tools and a sandbox too, at prices that the API does not give."""
-    sent, received, thought, cached = (
-        int(reported.get(f"total_{name}_tokens") or 0) for name in ("input", "output", "thought", "cached")
+    sent, from_tools, received, thought, cached = (
+        int(reported.get(f"total_{name}_tokens") or 0)
+        for name in ("input", "tool_use", "output", "thought", "cached")
     )
+    sent += from_tools  # What its tools returned is read as input, but reported apart from it.
     return Usage(sent, received + thought, cached) if sent or received else None
