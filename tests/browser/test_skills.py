@@ -67,3 +67,37 @@ def test_a_skill_is_imported_attached_stops_at_its_checkpoint_and_is_updated(
     expect(page.get_by_role("button", name="Update notice")).to_be_hidden()
     builder.save(3)
     assert "Be **brief**." in builder.export()
+
+
+def test_a_gap_leads_to_its_control_and_a_strict_generator_asks_before_it_writes(page, server, provider):
+    page.goto("/skills/new/")
+    page.get_by_label("Name", exact=True).fill("status")
+    page.get_by_label("What does it do").fill("Writes the status report of a project.")
+    page.get_by_role("radio", name="Generator").check()
+    page.get_by_role("button", name="Create the skill").click()
+    page.get_by_role("link", name="Rules").click()
+    page.get_by_label("Strict:").uncheck()
+    page.get_by_role("button", name="Save as v2").click()
+    expect(page.get_by_role("region", name="What v2 enforces")).to_contain_text("cannot ask you first")
+    page.get_by_role("link", name="Make it strict").click()
+    expect(page.get_by_label("Strict:")).to_be_focused()
+    page.keyboard.press("Space")
+    page.get_by_role("button", name="Save as v3").click()
+    expect(page.get_by_role("region", name="What v3 enforces")).not_to_contain_text("not enforced")
+
+    report = "# Bees\n## Summary\n## Progress\n## Risks\n## Next steps"
+    provider.scripts["reporting"] = [
+        use("ask_user", question="Which project?"),
+        say("All well."),
+        say(report),
+    ]
+    session = server.start_session(
+        team(agent("clerk", skills=["status"]), name="Reports", model="openai/reporting")
+    )
+    session.say("Write a report")
+    page.goto(f"{session.path}/")
+    expect(page.locator(".timeline")).to_contain_text("Which project?")
+    page.locator("[data-pane=composer] textarea").fill("Bees")
+    page.keyboard.press("Enter")
+    expect(page.locator(".timeline").get_by_role("heading", name="Next steps")).to_be_visible()
+    assert [text for _, text in session.replies()] == ["Which project?", report]

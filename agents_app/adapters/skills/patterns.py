@@ -20,10 +20,10 @@ PATTERNS = {
     "tool-wrapper": Pattern(
         "Tool wrapper", "Knows a library or a house style. Loads its references on demand."
     ),
-    "generator": Pattern("Generator", "Fills a template. The answer must have every section."),
+    "generator": Pattern("Generator", "Asks what it needs, then fills every section of a template."),
     "reviewer": Pattern("Reviewer", "Gives each checklist item a verdict, with findings and a score."),
-    "inversion": Pattern("Inversion", "Interviews you first, and cannot go on without the answers."),
-    "pipeline": Pattern("Pipeline", "Works in phases, with checkpoints and tools that unlock in turn."),
+    "inversion": Pattern("Inversion", "Interviews you first, and cannot answer until that is complete."),
+    "pipeline": Pattern("Pipeline", "Works in phases, and sends only what you have approved."),
 }
 
 

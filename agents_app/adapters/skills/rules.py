@@ -1,6 +1,6 @@
 """rules.yaml. Unlike SKILL.md it is read strictly: a rule that was passed over would not be enforced."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
@@ -22,21 +22,12 @@ _KEYS = (*Rules.model_fields, *Phase.model_fields, "template", "checklist", "sch
 
 def read(texts: Mapping[str, str]) -> Rules:
     """The rules among a skill's text files. Raises Refused."""
-    text = texts.get(RULES, "")
-    if all(line.strip()[:1] in ("", "#") for line in text.splitlines()):
-        return Rules()
-    try:
-        source = reader.read(text, _field_type)
-    except UnreadableFile as error:
-        raise Refused([Finding(Place(RULES, error.line), error.message)]) from None
-    try:
-        rules = _with_tidy_paths(Rules.model_validate(source.document))
-        faults = list(complaints(rules, texts))
-    except ValidationError as error:
-        faults = [(details["loc"], _complaint(details)) for details in error.errors()]
-    if faults:
-        raise Refused(Finding(Place(RULES, source.line_of(path)), message) for path, message in faults)
-    return rules
+    return _read(texts.get(RULES, ""), lambda rules: complaints(rules, texts))
+
+
+def read_stored(text: str) -> Rules:
+    """A rules.yaml that was checked when it was stored, read without the skill's other files."""
+    return _read(text, lambda rules: ())
 
 
 def write(rules: Rules) -> str:
@@ -63,6 +54,23 @@ def complaints(rules: Rules, texts: Mapping[str, str]) -> Iterator[tuple[Path, s
             yield ("output", key), f"The {key} {path} is past the limit of {MAX_RESULT_LENGTH:,} characters."
         elif path and not 0 < (count := len(parts(texts[path]))) <= MOST_PARTS:
             yield ("output", key), f"The {key} {path} has {count} {noun}s, and needs 1 to {MOST_PARTS}."
+
+
+def _read(text: str, check: Callable[[Rules], Iterable[tuple[Path, str]]]) -> Rules:
+    if all(line.strip()[:1] in ("", "#") for line in text.splitlines()):
+        return Rules()
+    try:
+        source = reader.read(text, _field_type)
+    except UnreadableFile as error:
+        raise Refused([Finding(Place(RULES, error.line), error.message)]) from None
+    try:
+        rules = _with_tidy_paths(Rules.model_validate(source.document))
+        faults = list(check(rules))
+    except ValidationError as error:
+        faults = [(details["loc"], _complaint(details)) for details in error.errors()]
+    if faults:
+        raise Refused(Finding(Place(RULES, source.line_of(path)), message) for path, message in faults)
+    return rules
 
 
 def _with_tidy_paths(rules: Rules) -> Rules:

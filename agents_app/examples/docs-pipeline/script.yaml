@@ -36,11 +36,16 @@ agents:
   writer:
     rules:
       - hear: '^```python def speed'
+        sees: already loaded
+        <<: &template
+          call: load_skill_resource
+          arguments: {skill_name: api-reference, file_path: assets/page.md}
+      # For a team whose version of the skill is not preloaded.
+      - hear: '^```python def speed'
         call: load_skill
         arguments: {skill_name: api-reference}
       - after: load_skill
-        call: load_skill_resource
-        arguments: {skill_name: api-reference, file_path: assets/page.md}
+        <<: *template
       - after: load_skill_resource
         say: |
           # speed
@@ -61,11 +66,16 @@ agents:
   reviewer:
     rules:
       - hear: '^# speed'
+        sees: already loaded
+        <<: &checklist
+          call: load_skill_resource
+          arguments: {skill_name: docs-review, file_path: references/checklist.md}
+      # For a team whose version of the skill is not preloaded.
+      - hear: '^# speed'
         call: load_skill
         arguments: {skill_name: docs-review}
       - after: load_skill
-        call: load_skill_resource
-        arguments: {skill_name: docs-review, file_path: references/checklist.md}
+        <<: *checklist
       - after: load_skill_resource
         say: |
           {

@@ -21,7 +21,7 @@ agents:
     title: Writer
     description: Turns the annotated code into a reference page.
     instruction: |
-      Load your skill, then write the reference page for this code:
+      Following your skill, write the reference page for this code:
 
       {annotated}
     skills: [api-reference]
@@ -32,7 +32,7 @@ agents:
     title: Reviewer
     description: Checks the page against the code, and scores it.
     instruction: |
-      Load your skill, then review the page that you are given against this code:
+      Following your skill, review the page that you are given against this code:
 
       {annotated}
     skills: [docs-review]

@@ -33,7 +33,9 @@ agents:
     suggestions:
       - wang@example.com
     rules:
+      # For a team whose version of the skill is not preloaded.
       - hear: 邮件
+        sees: first call load_skill
         call: load_skill
         arguments: {skill_name: email}
       - after: load_skill
@@ -42,9 +44,11 @@ agents:
           call: complete_phase
           arguments: {skill_name: email, result: {to: '{to}', topic: '{request}'}}
       - after: load_skill
-        say: 请问收件人的邮箱地址是什么？
+        say: &which 请问收件人的邮箱地址是什么？
       - hear: '(?P<to>[a-z0-9._+-]+@[a-z0-9.-]*[a-z])'
         <<: *address
+      - hear: 邮件
+        say: *which
       - after: complete_phase
         got: 'phase 2 of'
         asked: '(告诉[他她]们?|说|通知)，?(?P<news>[^。]+)'
@@ -75,11 +79,15 @@ agents:
 
   notes_agent:
     rules:
+      - sees: already loaded
+        <<: &template
+          call: load_skill_resource
+          arguments: {skill_name: meeting-notes, file_path: assets/template.md}
+      # For a team whose version of the skill is not preloaded.
       - call: load_skill
         arguments: {skill_name: meeting-notes}
       - after: load_skill
-        call: load_skill_resource
-        arguments: {skill_name: meeting-notes, file_path: assets/template.md}
+        <<: *template
       - after: load_skill_resource
         hear: '讨论了(?P<topic>[^。]+)。决定(?P<decision>[^。]+)。(?P<todo>[^。]+)'
         say: "# 会议纪要\n\n## 议题\n{topic}\n\n## 决议\n- {decision}\n\n## 待办事项\n- {todo}"

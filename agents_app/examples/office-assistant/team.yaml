@@ -23,14 +23,14 @@ agents:
     title: 邮件专员
     mode: task
     description: 起草并发送邮件。缺少收件地址时会向用户询问。
-    instruction: 你负责写邮件。先加载 email 技能，再按它的步骤办事。
+    instruction: 你负责写邮件。按 email 技能的步骤办事。
     tools: [deliver_email]
     skills: [email]
   - name: notes_agent
     title: 会议秘书
     mode: single_turn
     description: 把零散的会议记录整理成纪要。
-    instruction: 你负责整理会议纪要。先加载 meeting-notes 技能，再按它的步骤办事。
+    instruction: 你负责整理会议纪要。按 meeting-notes 技能的步骤办事。
     skills: [meeting-notes]
 tools:
   - name: deliver_email

@@ -44,6 +44,8 @@ def import_one(found: FoundSkill) -> Imported:
 
 
 def overlaps(skill: Skill) -> Iterator[Finding]:
+    if skill.rules.preload:  # No model chooses it.
+        return
     current = models.Skill.objects.exclude(status=models.Skill.Status.DEPRECATED)
     among = dict(current.values_list("name", "description")) | {skill.name: skill.description}
     if rivals := [f"“{name}”" for name in descriptions.overlapping(skill.name, among)]:

@@ -12,9 +12,10 @@ from django.db.models import F
 from django.utils import timezone
 
 from agents_app import models
-from agents_app.adapters.skills import reading
-from agents_app.engine.events import CallFinished, Entry
-from agents_app.engine.skills.package import Skill
+from agents_app.adapters.skills import reading, rules
+from agents_app.engine.events import CallFinished, Entry, SkillPreloaded
+from agents_app.engine.skills.package import RULES, Skill
+from agents_app.engine.skills.rules import Rules
 from agents_app.models import Blob, SkillFile, SkillVersion
 
 CACHED_BYTES = 64 * 2**20
@@ -65,13 +66,23 @@ def find(name: str) -> Skill | None:
     return latest(row) if row else None
 
 
+def latest_rules(rows: Iterable[models.Skill]) -> dict[str, Rules]:
+    """By name, the rules of each skill's latest version. It takes one query, and reads no other file."""
+    names = {row.hash: row.name for row in rows}
+    files = SkillFile.objects.filter(path=RULES, version__hash__in=names)
+    texts = {
+        digest: bytes(data).decode() for digest, data in files.values_list("version__hash", "blob__data")
+    }
+    return {name: rules.read_stored(texts.get(digest, "")) for digest, name in names.items()}
+
+
 def delete(row: models.Skill) -> None:
     """Free its name. Teams keep the versions that they have pinned."""
     models.Skill.objects.filter(pk=row.pk).update(deleted=timezone.now())
 
 
 def count_loads(entries: Iterable[Entry]) -> None:
-    steps = (entry.event.skill for entry in entries if isinstance(entry.event, CallFinished))
+    steps = (entry.event.skill for entry in entries if isinstance(entry.event, CallFinished | SkillPreloaded))
     loads = Counter(step.skill for step in steps if step and step.kind == "load")
     for name in sorted(loads):
         models.Skill.objects.filter(name=name).update(loads=F("loads") + loads[name])

@@ -57,6 +57,17 @@ def choosers(test: models.TriggerTest) -> dict[str, str]:
     return {REGISTRY: "An agent that has all the skills here", **holders}
 
 
+def chosen_holders(skill: models.Skill) -> list[models.Agent]:
+    """The agents that have the skill and that a model chooses by their description."""
+    drafts = (Draft(use.team) for use in uses.by_skill().get(skill.name, []))
+    return [
+        agent
+        for draft in drafts
+        for agent in draft.agents
+        if skill.name in agent.settings.get("skills", []) and callers(draft.spec, agent.name)
+    ]
+
+
 @dataclass(frozen=True)
 class Trial:
     """Made beforehand, so that running it needs no database."""
@@ -112,8 +123,10 @@ def _choices(reply: ModelReply) -> Iterator[str]:
 
 def _all_skills(tested: models.Skill | None) -> tuple[Team, str]:
     rows = models.Skill.objects.exclude(status=models.Skill.Status.DEPRECATED)[:MOST_SKILLS]
+    rules = registry.latest_rules(rows)
+    rivals = [row for row in rows if not rules[row.name].preload]  # A preloaded skill is in no model's list.
     skills = {
-        row.name: Skill(row.name, row.description, "", Rules(), {}, {}) for row in [*rows, tested] if row
+        row.name: Skill(row.name, row.description, "", Rules(), {}, {}) for row in [*rivals, tested] if row
     }
     spec = _lone_agent(list(skills))
     return Team(spec, {}, skills=skills), spec.root

@@ -1,16 +1,27 @@
 """The teams that ship with Retinue."""
 
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
 from django.db import transaction
 
 from agents_app.adapters.scripted.script import EXAMPLES
-from agents_app.models import LoadedExample, Team
+from agents_app.engine.spec import TeamSpec
+from agents_app.engine.text import canonical
+from agents_app.models import LoadedExample, Skill, Team
+from agents_app.runtime.skills import pins, registry
 from agents_app.runtime.teams import publish
+from agents_app.runtime.teams.drafts import Draft
 from agents_app.runtime.teams.imports import read_path
 
 FIRST = ["travel-planner", "weather-desk"]  # the ones to try first
+
+# What releases shipped of each example that has changed since: its team's digest, and its skills' hashes.
+SUPERSEDED = {
+    "docs-pipeline": {"85a1247c2c2260de854c", "fea95ad18c11488d1400", "7b9892bd60e281fd4cc2"},
+    "office-assistant": {"82abc7934c7c117169ad", "b29bd3d5966cc99daad3", "e8822f9cc03afd1c52f3"},
+}
 
 
 def catalogue() -> list[dict[str, Any]]:
@@ -19,12 +30,36 @@ def catalogue() -> list[dict[str, Any]]:
 
 @transaction.atomic
 def load_once() -> None:
-    """Add the examples that this database has not had yet. A person's own team of that name is left alone."""
+    """Add the examples that this database has not had yet, and update those that nobody has changed.
+
+    A person's own team of the same name is left alone, and a deleted example does not come back.
+    """
     for path in reversed(_files()):  # The list shows the newest team first.
-        if LoadedExample.objects.get_or_create(name=path.parent.name)[1]:
+        is_new = LoadedExample.objects.get_or_create(name=path.parent.name)[1]
+        if is_new:
             document = read_path(path).document
             if not Team.objects.filter(name=document["name"]).exists():
                 publish(document)
+        elif superseded := SUPERSEDED.get(path.parent.name):
+            _update(read_path(path).document, superseded)
+
+
+def _update(document: dict[str, Any], superseded: set[str]) -> None:
+    """Each update is a new version, of a skill or a team whose whole history is as Retinue shipped it."""
+    skills = pins.load(TeamSpec.model_validate(document))
+    for row in Skill.objects.filter(name__in=skills):
+        if set(row.history().values_list("hash", flat=True)) <= superseded:
+            registry.store(skills[row.name])
+    team = Team.objects.filter(name=document["name"]).first()
+    if team is None or team.source or not Draft(team).equals(team.latest_version()):
+        return
+    has_shipped_skills = all(registry.find(name) == skill for name, skill in skills.items())
+    if has_shipped_skills and all(_digest(version.document) in superseded for version in team.history()):
+        publish(document)
+
+
+def _digest(document: dict[str, Any]) -> str:
+    return sha256(canonical(document).encode()).hexdigest()[:20]
 
 
 def _files() -> list[Path]:

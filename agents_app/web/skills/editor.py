@@ -10,7 +10,8 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from agents_app.adapters.skills import manifest, reading, sandbox
-from agents_app.engine.skills.package import MANIFEST, tokens
+from agents_app.engine.skills import briefing
+from agents_app.engine.skills.package import MANIFEST, ScriptRights, tokens
 from agents_app.engine.text import clean_text
 from agents_app.models import Skill
 from agents_app.runtime.skills import imports, registry, scripts, uses
@@ -29,7 +30,7 @@ def description_field() -> forms.Field:
         required=True,
         label="What does it do, and when is it to be used?",
         max_length=manifest.LONGEST_SENT_DESCRIPTION,
-        help_text="Until it loads the skill, a model sees only this and the name.",
+        help_text="Unless the skill is preloaded, a model chooses it by this and the name alone.",
     )
 
 
@@ -108,7 +109,7 @@ def _render(page: Page, form: InstructionsForm, about_form: AboutForm) -> HttpRe
             for use in uses.by_skill().get(row.name, [])
         ],
         always_tokens=tokens(skill.name + skill.description),
-        loaded_tokens=tokens(skill.instructions),
+        loaded_tokens=tokens(briefing.instructions(skill, ScriptRights(), can_ask=True)),
         may_run=may_run,
         no_sandbox=may_run and sandbox.fault(),
     )

@@ -11,8 +11,9 @@ from agents_app.adapters.skills import manifest
 from agents_app.adapters.skills.patterns import PATTERNS
 from agents_app.engine.text import clean_text
 from agents_app.models import Skill
-from agents_app.runtime.skills import editing, uses
+from agents_app.runtime.skills import editing, registry, uses
 from agents_app.web.skills.editor import description_field
+from agents_app.web.skills.enforcement import Enforcement
 from agents_app.web.widgets.choices import cards
 from agents_app.web.widgets.text import LITERAL
 from agents_app.web.words import Term
@@ -55,9 +56,10 @@ def index(request: HttpRequest) -> HttpResponse:
             Q(name__icontains=word) | Q(description__icontains=word) | Q(owner__icontains=word)
         )
     page, used = Paginator(skills, PER_PAGE).get_page(request.GET.get("page")), uses.by_skill()
+    rules = registry.latest_rules(page)
     context = {
         "page": page,
-        "rows": [(row, used.get(row.name, [])) for row in page],
+        "rows": [(row, used.get(row.name, []), Enforcement(rules[row.name])) for row in page],
         "query": query,
         "status": status,
         "statuses": Skill.Status.choices,

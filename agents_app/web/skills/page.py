@@ -12,6 +12,7 @@ from agents_app.engine.skills.package import Skill
 from agents_app.engine.text import clean_text
 from agents_app.models import Skill as SkillRow
 from agents_app.runtime.skills import editing, registry
+from agents_app.web.skills.enforcement import Enforcement
 
 TABS = {
     "detail": "Instructions",
@@ -26,6 +27,7 @@ class Page:
     def __init__(self, request: HttpRequest, pk: int) -> None:
         self.request, self.row = request, get_object_or_404(SkillRow, pk=pk)
         self.skill: Skill = registry.latest(self.row)
+        self.enforcement = Enforcement(self.skill.rules)
         self.posted = request.POST if request.method == "POST" else None
         self.seen = request.POST.get("seen", self.row.hash)
         self.refusals: list[str] = []

@@ -28,6 +28,20 @@ class WordsField(forms.CharField):
         return list(dict.fromkeys(filter(None, words)))
 
 
+class LoadingForm(forms.Form):
+    preload = forms.BooleanField(
+        label="Preload: load it with the agent’s first call",
+        required=False,
+        help_text="The model cannot avoid the rules. They then hold for all that the agent does, even small "
+        "talk, so give the skill to an agent that has only this job.",
+    )
+    strict = forms.BooleanField(
+        label="Strict: hold back a chat agent’s early answers",
+        required=False,
+        help_text="Until its final answer, the agent can only ask you questions. Stop ends the job.",
+    )
+
+
 class PhaseForm(forms.Form):
     use_required_attribute = False
 
@@ -38,10 +52,14 @@ class PhaseForm(forms.Form):
         widget=forms.TextInput({"placeholder": "None", **LITERAL}),
     )
     collect = SchemaField(
-        label="Answers to collect first",
-        help_text="The agent interviews the person, and cannot go on without those that are required.",
+        label="Fields of its result",
+        help_text="The phase cannot be completed without the required ones, such as an interview’s answers.",
     )
-    confirm = forms.BooleanField(label="Checkpoint: wait for my approval of its result", required=False)
+    confirm = forms.BooleanField(
+        label="Checkpoint: wait for my approval of its result",
+        required=False,
+        help_text="Of the tools that it unlocks, it binds only arguments named like a field above.",
+    )
 
     def clean_tools(self) -> list[str]:
         for name in (tools := list(self.cleaned_data["tools"])):

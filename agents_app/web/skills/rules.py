@@ -10,7 +10,7 @@ from agents_app.adapters.skills import rules as rules_file
 from agents_app.engine.skills.package import RULES
 from agents_app.engine.skills.rules import MOST_PHASES, Rules
 from agents_app.web.skills.page import Page
-from agents_app.web.skills.rule_forms import OutputForm, PhaseForm
+from agents_app.web.skills.rule_forms import LoadingForm, OutputForm, PhaseForm
 
 Values = dict[str, Any]
 
@@ -19,19 +19,23 @@ def edit(request: HttpRequest, pk: int) -> HttpResponse:
     page = Page(request, pk)
     if page.posted is None:
         stored = [phase.model_dump() for phase in page.skill.rules.phases]
-        return _render(page, _unbound(stored), OutputForm(page.skill))
+        loading = LoadingForm(initial=page.skill.rules.document())
+        return _render(page, loading, _unbound(stored), OutputForm(page.skill))
     count = min(len(page.posted.getlist("phase")), MOST_PHASES)
     phases = [PhaseForm(page.posted, prefix=f"phase{place}") for place in range(count)]
-    output = OutputForm(page.skill, page.posted)
+    loading, output = LoadingForm(page.posted), OutputForm(page.skill, page.posted)
     if "arrange" in page.posted:
         arranged, focus = _arranged([_typed(form) for form in phases], page.posted)
-        return _render(page, _unbound(arranged, focus), OutputForm(page.skill, initial=_typed(output)))
-    if all([form.is_valid() for form in (*phases, output)]):  # noqa: C419  (each must show its errors)
-        rules = Rules.model_validate({"phases": [form.phase() for form in phases], "output": output.output()})
+        return _render(
+            page, loading, _unbound(arranged, focus), OutputForm(page.skill, initial=_typed(output))
+        )
+    if all([form.is_valid() for form in (loading, *phases, output)]):  # noqa: C419  (each must show its errors)
+        typed = {"phases": [form.phase() for form in phases], "output": output.output()}
+        rules = Rules.model_validate(loading.cleaned_data | typed)
         text = rules_file.write(rules).encode() if rules != Rules() else None
         if page.save({} if rules == page.skill.rules else {RULES: text}):
             return redirect("skills:rules", pk)
-    return _render(page, phases, output)
+    return _render(page, loading, phases, output)
 
 
 def _arranged(phases: list[Values], posted: QueryDict) -> tuple[list[Values], int]:
@@ -59,12 +63,13 @@ def _unbound(phases: list[Values], focus: int = -1) -> list[PhaseForm]:
     return made
 
 
-def _render(page: Page, phases: list[PhaseForm], output: OutputForm) -> HttpResponse:
+def _render(page: Page, loading: LoadingForm, phases: list[PhaseForm], output: OutputForm) -> HttpResponse:
     is_invalid = any(form.errors for form in (*phases, output))
     return page.render(
         "rules",
         is_invalid=is_invalid,
         has_errors=is_invalid,
+        loading=loading,
         phases=phases,
         output=output,
         may_add=len(phases) < MOST_PHASES,

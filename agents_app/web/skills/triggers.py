@@ -13,7 +13,7 @@ from agents_app.adapters.scripted import is_scripted
 from agents_app.engine.problems import InvalidTeam
 from agents_app.models import Agent, Skill, TriggerTest
 from agents_app.runtime import connections
-from agents_app.runtime.skills import triggers
+from agents_app.runtime.skills import registry, triggers
 from agents_app.runtime.skills.triggers import Trial
 from agents_app.web.skills.page import Page
 from agents_app.web.widgets.text import LITERAL, ProseField
@@ -60,7 +60,9 @@ class TriggerForm(forms.ModelForm[TriggerTest]):
     def trial(self) -> Trial | None:
         """Of a valid form. None if it cannot be run, and then the form says why."""
         test = self.instance
-        if not (test.should or test.should_not):
+        if test.skill and registry.latest(test.skill).rules.preload:
+            self.add_error("chooser", "The skill is preloaded now, so no model chooses it.")
+        elif not (test.should or test.should_not):
             self.add_error("should", "Write at least one message.")
         elif not test.model or is_scripted(test.model):
             self.add_error("model", "Name a real model. Add one on the Models page if there is none.")
@@ -120,6 +122,8 @@ def _show(request: HttpRequest, form: TriggerForm) -> HttpResponse:
     status = 422 if form.errors else 200
     if form.is_bound:
         return render(request, "skills/trigger_test.html", context, status=status)
-    if test.skill_id:
-        return Page(request, test.skill_id).render("triggers", **context)
+    if test.skill:
+        skill_page = Page(request, test.skill.pk)
+        holders = triggers.chosen_holders(test.skill) if skill_page.skill.rules.preload else []
+        return skill_page.render("triggers", holders=holders, **context)
     return render(request, "skills/agent_triggers.html", context)

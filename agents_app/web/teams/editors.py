@@ -15,7 +15,7 @@ from agents_app.runtime.skills import pins, triggers
 from agents_app.runtime.teams import edits
 from agents_app.runtime.teams.drafts import SOURCE, Draft, storable
 from agents_app.runtime.teams.shortfalls import on_this_server
-from agents_app.web.teams import preview, remote
+from agents_app.web.teams import preview, remote, skillshelf
 from agents_app.web.teams.access import agent_or_404, with_applied_draft, with_draft
 from agents_app.web.teams.forms.agent import TABS, AgentForm
 from agents_app.web.teams.forms.base import DraftForm
@@ -80,6 +80,7 @@ def _agent_page(request: HttpRequest, draft: Draft, row: Agent, tab: str) -> Htt
         tab=tab,
         tabs=tabs,
         skill_offers=form.skill_offers,
+        skill_rules=skillshelf.enforcement(draft.spec, row.name) if tab == "tools" else [],
         is_chosen=bool(triggers.callers(draft.spec, row.name)),
         controls=list(form.controls(form.shown(tab), remarks)),
         # Where it is, by the row: the address of the builder itself follows whichever agent leads.

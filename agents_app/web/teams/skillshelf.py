@@ -2,9 +2,12 @@
 
 from dataclasses import dataclass
 
-from agents_app.engine.spec import TeamSpec
+from agents_app.engine.builtins import BUILTINS
+from agents_app.engine.spec import PythonTool, TeamSpec
 from agents_app.models import Skill, SkillVersion
+from agents_app.runtime.skills import pins
 from agents_app.runtime.teams.drafts import Document
+from agents_app.web.skills.enforcement import Enforcement
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,27 @@ def offers(spec: TeamSpec) -> list[Offer]:
             name in rows and hashes.get(name, rows[name].hash) != rows[name].hash,
         )
         for name in sorted({*rows, *spec.used_skills})
+    ]
+
+
+def enforcement(spec: TeamSpec, agent_name: str) -> list[tuple[str, Skill | None, Enforcement]]:
+    """For each of the agent's skills that has rules, what the team's version of it enforces on this agent."""
+    agent = spec.agents_by_name.get(agent_name)
+    if not (agent and agent.skills):
+        return []
+    skills = pins.resolve(spec).skills
+    rows = {row.name: row for row in Skill.objects.filter(name__in=agent.skills)}
+    tools = BUILTINS | {tool.name: tool for tool in spec.tools}
+    # A Python tool's arguments are in its code, and not in the team.
+    arguments = {
+        name: list(tool.parameters.get("properties", ()))
+        for name, tool in tools.items()
+        if not isinstance(tool, PythonTool)
+    }
+    return [
+        (name, rows.get(name), Enforcement(skills[name].rules, not agent.is_delegate, arguments))
+        for name in dict.fromkeys(agent.skills)
+        if name in skills and skills[name].rules.document()
     ]
 
 

@@ -35,7 +35,9 @@ def url(name, row, *more, **query):
 def as_shown(response):
     """What a browser would send back from the rules form, untouched."""
     phases, sent = response.context["phases"], {}
-    for field in (field for form in (*phases, response.context["output"]) for field in form):
+    for field in (
+        field for form in (response.context["loading"], *phases, response.context["output"]) for field in form
+    ):
         if field.value() not in (None, False):
             sent[field.html_name] = field.value()
     return sent | {"phase": list(range(len(phases)))}
@@ -52,7 +54,7 @@ def test_the_list_searches_and_names_the_teams_that_use_a_skill(client):
 
     def found(**query):
         rows = client.get("/skills/", query).context["rows"]
-        return {row.name: [each.team.name for each in uses] for row, uses in rows}
+        return {row.name: [each.team.name for each in uses] for row, uses, _ in rows}
 
     assert found() == {"tax": ["Test team"], "vat": []}
     assert found(q="DUTY sales") == found(status="approved") == {"vat": []}
@@ -245,3 +247,31 @@ def test_messages_are_kept_when_the_test_cannot_run(client):
     assert "OPENAI_API_KEY" in run(client, address, "Keep me", "", "registry").text
     assert "The limit is 20" in run(client, address, "\n".join(map(str, range(21))), "", "registry").text
     assert TriggerTest.objects.get().should == "Keep me"
+
+
+def test_a_preloaded_skill_is_tested_through_the_agents_that_have_it(client, model):
+    (replies, requests), row, rival = model, store(rules={"preload": True}), store("vat")
+    teams.publish(team(agent("boss", sub_agents=["clerk"], skills=["tax"]), agent("clerk", skills=["tax"])))
+    page = client.get(url("triggers", row)).text
+    assert ("whether clerk is chosen" in page, "whether boss" in page, "Save and run" in page) == (
+        True,
+        False,
+        False,
+    )
+    assert "no model chooses it" in run(client, url("triggers", row), "a", "", "registry").text
+    replies.update(a=say("Hi"))
+    run(client, url("triggers", rival), "a", "", "registry")
+    assert ["- tax:" in request.system for request in requests] == [False]
+
+
+def test_preload_and_strict_are_saved_and_outlast_arranging_the_phases(client):
+    address = url("rules", store())
+    typed = as_shown(client.get(address)) | {"preload": "on", "strict": "on"}
+    assert as_shown(client.post(address, typed | {"arrange": "add"})).items() >= {
+        ("preload", True),
+        ("strict", True),
+    }
+    client.post(address, typed)
+    assert latest().rules.document() == {"preload": True, "strict": True}
+    client.post(address, {"shape": "text"})
+    assert list(latest().files) == ["SKILL.md"]

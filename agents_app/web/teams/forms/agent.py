@@ -182,7 +182,7 @@ class AgentForm(DraftForm):
         self.fields["tools"] = checklist("Which tools may it call?", offers, "teams/widgets/tool.html", "")
         self.skill_offers = skillshelf.offers(self.spec)
         self.fields["skills"] = checklist(
-            "Which skills may it load?", self.skill_offers, "skills/offer.html", ""
+            "Which skills does it have?", self.skill_offers, "skills/offer.html", ""
         )
         self.fields["tool"] = _one_of(
             "Which tool does it run?", [offer.name for offer in offers], "Choose a tool"

@@ -1,2 +1,4 @@
+preload: true
+strict: true
 output:
   template: assets/template.md

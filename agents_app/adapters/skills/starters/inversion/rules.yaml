@@ -1,3 +1,5 @@
+preload: true
+strict: true
 phases:
   - name: interview
     collect:

@@ -1,3 +1,5 @@
+preload: true
+strict: true
 output:
   checklist: references/checklist.md
   schema:

@@ -1,0 +1,152 @@
+"""What the engine enforces of a skill's rules and what it does not, in words for the pages."""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+
+from django.utils.text import get_text_list
+
+from agents_app.engine.skills import checkpoints
+from agents_app.engine.skills.rules import Phase, Rules
+
+
+@dataclass(frozen=True)
+class Gap:
+    """Something that the rules do not ensure, and the control on the Rules tab that would."""
+
+    text: str
+    remedy: str
+    control: str  # the id of its element
+
+
+@dataclass(frozen=True)
+class Enforcement:
+    """Without an agent in mind, it speaks for a chat agent whose tools may have any arguments."""
+
+    rules: Rules
+    is_chat: bool = True
+    arguments: Mapping[str, Collection[str]] = field(default_factory=dict)  # by tool, where they are known
+
+    @property
+    def labels(self) -> list[str]:
+        """The kinds of rule that the skill has, in a word or two each."""
+        rules, output = self.rules, self.rules.output
+        kinds = {
+            "preloaded": rules.preload,
+            "strict": rules.strict,
+            "phases": rules.phases,
+            "checkpoint": any(phase.confirm for phase in rules.phases),
+            "checked answer": output.template or output.checklist or output.answer_schema,
+        }
+        return [label for label, is_present in kinds.items() if is_present]
+
+    @property
+    def guarantees(self) -> list[str]:
+        return [*self._loading_guarantees(), *self._phase_guarantees(), *self._output_guarantees()]
+
+    @property
+    def gaps(self) -> list[Gap]:
+        found = [*self._loading_gaps()]
+        for place in range(len(self.rules.phases)):
+            found += self._phase_gaps(place)
+        return found
+
+    @property
+    def _checks_answer(self) -> bool:
+        return any(self._output_guarantees())
+
+    def _loading_guarantees(self) -> Iterator[str]:
+        if self.rules.preload:
+            yield "It is loaded with the agent’s first call, and its rules hold for every job of that agent."
+        if self.rules.strict and self.is_chat:
+            start = "While it is at work" if self.rules.preload else "Once it has loaded the skill"
+            yield f"{start}, a chat agent can only ask you questions, until it gives its final answer."
+
+    def _phase_guarantees(self) -> Iterator[str]:
+        phases = self.rules.phases
+        if len(phases) > 1:
+            yield "The phases can be completed only in their order."
+        for place, phase in enumerate(phases):
+            if place and (tools := [name for name in phase.tools if name not in self._open_before(place)]):
+                yield f"The agent cannot use {_all(tools)} before “{phase.name}”."
+            if required := _required(phase):
+                yield f"“{phase.name}” cannot be completed without {_all(required)}."
+            if phase.confirm:
+                yield f"The result of “{phase.name}” waits for your approval."
+                for tool in checkpoints.unlocked_by(phases, place):
+                    if bound := [name for name in required if name in self.arguments.get(tool, required)]:
+                        where = "" if tool in self.arguments else " in arguments so named; others are free"
+                        yield (
+                            f"{tool} then gets the approved {_all(bound)}{where}. "
+                            "Another value, or a second such call, needs your approval again."
+                        )
+
+    def _output_guarantees(self) -> Iterator[str]:
+        output = self.rules.output
+        demands = [
+            output.template and f"have the headings of {output.template}",
+            output.checklist and f"judge each item of {output.checklist}",
+            "be JSON that fits its schema" if output.answer_schema else "",
+        ]
+        if any(demands):
+            start = "The" if self.rules.preload else "Once the skill is loaded, the"
+            yield f"{start} final answer must {_all(list(filter(None, demands)))}."
+
+    def _loading_gaps(self) -> Iterator[Gap]:
+        phases = self.rules.phases
+        if not self.rules.preload and (phases or self._checks_answer):
+            escaped = ["its phases"] * bool(phases) + ["the checks of its answer"] * self._checks_answer
+            locks = " Locked tools stay locked." * any(phase.tools for phase in phases[1:])
+            text = f"A model that never loads the skill escapes {_all(escaped)}.{locks}"
+            yield Gap(text, "Preload it", "id_preload")
+        if self.rules.strict or not self.is_chat:
+            return
+        if len(phases) > 1 or any(phase.collect or phase.confirm or phase.tools for phase in phases):
+            text = "A chat agent can answer before the phases are complete, and so skip an interview."
+            yield Gap(f"{text} Such an answer is not checked.", "Make it strict", "id_strict")
+        elif self._checks_answer:
+            text = "A chat agent cannot ask you first: its question would be checked as the answer."
+            yield Gap(text, "Make it strict", "id_strict")
+
+    def _phase_gaps(self, place: int) -> Iterator[Gap]:
+        phases, prefix = self.rules.phases, f"id_phase{place}"
+        phase = phases[place]
+        if place == 0 and phase.tools:
+            text = f"“{phase.name}” is the first phase, so the agent can use {_all(phase.tools)} at once."
+            yield Gap(text, "Move the lock to a later phase", f"{prefix}-tools")
+        if phase.collect and not any(each.confirm for each in phases[place:]):
+            text = f"The answers of “{phase.name}” are checked for their form. A model could make them up."
+            yield Gap(text, "Add a checkpoint", f"{prefix}-confirm")
+        if not phase.confirm:
+            return
+        if not any(later.tools for later in phases[place + 1 :]):
+            text = f"No tool waits for the checkpoint of “{phase.name}”."
+            remedy = "Lock tools in a later phase"
+            yield Gap(text, remedy, f"id_phase{place + 1}-tools" if phases[place + 1 :] else "add-phase")
+        bound = {name for each in phases[: place + 1] if each.confirm for name in _required(each)}
+        for tool in checkpoints.unlocked_by(phases, place):
+            if text := self._unbound(phase, tool, bound):
+                yield Gap(text, "Name the arguments as required fields", f"{prefix}-fields")
+
+    def _unbound(self, phase: Phase, tool: str, bound: set[str]) -> str:
+        """What a model is still free to choose in a call to `tool`, once this checkpoint is approved."""
+        checkpoint = f"The checkpoint of “{phase.name}”"
+        known = self.arguments.get(tool)
+        if known is not None and not known:
+            return ""
+        if not (bound if known is None else bound.intersection(known)):
+            return f"{checkpoint} requires no argument of {tool}, which may run with any, and repeatedly."
+        candidates = (phase.collect or {}).get("properties", ()) if known is None else known
+        if free := [name for name in candidates if name not in bound]:
+            return f"{checkpoint} does not require {_all(free)}, which the model may then choose for {tool}."
+        return ""
+
+    def _open_before(self, place: int) -> set[str]:
+        return {name for phase in self.rules.phases[:place] for name in phase.tools}
+
+
+def _required(phase: Phase) -> list[str]:
+    return list((phase.collect or {}).get("required", ()))
+
+
+def _all(words: list[str]) -> str:
+    return get_text_list(words, "and")
