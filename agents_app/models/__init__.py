@@ -6,12 +6,14 @@ from agents_app.models.remotes import Cancellation, RemoteKey
 from agents_app.models.sessions import Event, Memory, Session, SharedValue
 from agents_app.models.skills import Blob, Skill, SkillFile, SkillVersion, TriggerTest
 from agents_app.models.teams import Team, TeamVersion
+from agents_app.models.throttles import CallSlot, Throttle
 from agents_app.models.tools import McpServer, McpSession, Tool
 from agents_app.models.workers import Worker
 
 __all__ = [
     "Agent",
     "Blob",
+    "CallSlot",
     "Cancellation",
     "Connection",
     "Event",
@@ -30,6 +32,7 @@ __all__ = [
     "SkillVersion",
     "Team",
     "TeamVersion",
+    "Throttle",
     "Token",
     "Tool",
     "TriggerTest",

@@ -26,6 +26,7 @@ class Stream:
     agent: str
     text: str
     reasoning: str
+    waiting: str = ""  # what the call waits for, while it has not gone out
 
 
 def use_loop(loop: asyncio.AbstractEventLoop | None) -> None:

@@ -1,6 +1,7 @@
 """Performing a turn's effects: model calls, tool runs, hooks and remote calls."""
 
 import asyncio
+import random
 from collections.abc import Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
@@ -19,6 +20,8 @@ from agents_app.runtime import broadcast, remotes
 from agents_app.runtime.accounts import permits
 from agents_app.runtime.broadcast import Stream
 from agents_app.runtime.connections import Models
+from agents_app.runtime.rate_limits import PacedModels
+from agents_app.runtime.rate_limits.backoff import JITTER, OnWait
 from agents_app.runtime.skills import pins, scripts
 from agents_app.runtime.tools import python_functions
 from agents_app.runtime.tools.toolbox import Toolbox
@@ -31,7 +34,7 @@ STREAM_REPEAT = 1.0  # for a page that opens while the model pauses
 @dataclass(frozen=True)
 class Performer:
     team: Team
-    models: Models
+    models: PacedModels
     toolbox: Toolbox
     hooks: Mapping[str, Hook]
     remotes: Mapping[str, Member | RemoteError]
@@ -44,7 +47,7 @@ class Performer:
         state_tools = frozenset(name for name in toolbox.tools if _uses_state(toolbox, name))
         rights = scripts.rights(skills.values())
         team = Team(spec, toolbox.tools, models.traits, skills, rights, permitted, state_tools)
-        return cls(team, models, toolbox, found, remotes.load(spec))
+        return cls(team, PacedModels(models), toolbox, found, remotes.load(spec))
 
     @staticmethod
     def start_importing(spec: TeamSpec) -> Future[Any] | None:
@@ -66,14 +69,20 @@ class Performer:
         try:
             if isinstance(effect, RemoteRequest):
                 return await self._call_remote(effect, notes, on_progress)
-            return await self.ask(effect, on_progress)
+            return await self.ask(effect, on_progress, relay.wait)
         finally:
             relay.close()
 
-    async def ask(self, request: ModelRequest, on_progress: OnProgress = lambda *_: None) -> Outcome:
-        if request.delay:
-            await asyncio.sleep(request.delay)
-        return await self.models.call(request, on_progress)
+    async def ask(
+        self,
+        request: ModelRequest,
+        on_progress: OnProgress = lambda *_: None,
+        on_wait: OnWait = lambda _: None,
+    ) -> Outcome:
+        if request.delay:  # Jitter keeps sessions that failed together from all coming back together.
+            await asyncio.sleep(request.delay * random.uniform(1, 1 + JITTER))
+        has_fallback = request.model != self.team.models_for(self.team.agent(request.agent))[-1]
+        return await self.models.call(request, on_progress, on_wait, has_fallback)
 
     async def _call_remote(
         self, request: RemoteRequest, notes: errands.Notes, on_progress: OnProgress
@@ -95,19 +104,27 @@ class Relay:
 
     def __init__(self, session_id: UUID, stream: Stream) -> None:
         self._session_id, self._stream = session_id, stream
-        self._text = self._reasoning = ""
+        self._text = self._reasoning = self._waiting = ""
         self._timer: asyncio.TimerHandle | None = None
         self._has_news = False
 
     def update(self, text: str, reasoning: str) -> None:
         self._text, self._reasoning = text, reasoning
-        if not self._has_news:
-            self._has_news = True
-            self._send_in(STREAM_INTERVAL)
+        self._send_soon()
+
+    def wait(self, status: str) -> None:
+        if status != self._waiting:
+            self._waiting = status
+            self._send_soon()
 
     def close(self) -> None:
         if self._timer:
             self._timer.cancel()
+
+    def _send_soon(self) -> None:
+        if not self._has_news:
+            self._has_news = True
+            self._send_in(STREAM_INTERVAL)
 
     def _send_in(self, seconds: float) -> None:
         self.close()
@@ -115,7 +132,6 @@ class Relay:
 
     def _send(self) -> None:
         self._has_news = False
-        broadcast.streamed(
-            self._session_id, replace(self._stream, text=self._text, reasoning=self._reasoning)
-        )
+        stream = replace(self._stream, text=self._text, reasoning=self._reasoning, waiting=self._waiting)
+        broadcast.streamed(self._session_id, stream)
         self._send_in(STREAM_REPEAT)

@@ -75,7 +75,7 @@ def _status(scene: Scene, frame: Frame) -> tuple[str, Tone]:
         return "needs you", "wait"
     for seq, work in scene.state.in_flight.items():
         if work.frame is frame:
-            return DOING[scene.moment.spans[seq].kind], "busy"
+            return ("retrying", "wait") if frame.failures else (DOING[scene.moment.spans[seq].kind], "busy")
     return "", ""
 
 

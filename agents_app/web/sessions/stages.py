@@ -110,7 +110,7 @@ def _stream(stream: Stream) -> str:
     text, reasoning = (
         t if len(t) <= LONGEST_TEXT else f"…{t[-LONGEST_TEXT:]}" for t in (stream.text, stream.reasoning)
     )
-    return draw("parts/stream", seq=stream.seq, text=text, reasoning=reasoning)
+    return draw("parts/stream", seq=stream.seq, text=text, reasoning=reasoning, waiting=stream.waiting)
 
 
 _stages: dict[tuple[UUID, Viewpoint], Stage] = {}

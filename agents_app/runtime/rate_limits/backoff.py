@@ -1,0 +1,192 @@
+"""The back-off that all sessions of one model share once its provider answers with a rate limit.
+
+A refusal pauses everyone, for longer each time until a call gets through. It also lowers how many calls go
+out at once to as many as the provider was still serving. That number grows again while none is refused.
+Each worker learns its own number, and workers share the pause through the database.
+"""
+
+import asyncio
+import math
+import random
+import time
+from bisect import insort
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from datetime import timedelta
+from weakref import WeakKeyDictionary
+
+from django.conf import settings
+from django.db.models.functions import Greatest, Now
+
+from agents_app.engine.effects import ModelFailure, ModelReply
+from agents_app.models import Throttle
+from agents_app.runtime import database
+
+OnWait = Callable[[str], None]  # gets a sentence that says what a call waits for, and "" once it goes out
+
+# All times are in seconds.
+PATIENCE = 120.0  # without any call getting through
+LONGEST_REFUSAL = 600.0  # of one call while others get through, as when it is too large for the limit
+FIRST_PAUSE, LONGEST_PAUSE = 1.0, 12.0
+JITTER = 0.25  # the most that is added to a pause, as a share of it
+QUIET = 3.0  # after a pause, until more calls at once are tried
+DOUBLING = 2.0  # from then on, for that number to double
+PAUSES_BEFORE_FALLBACK = 3
+READ_INTERVAL, WRITE_INTERVAL = 0.25, 5.0  # of the row that workers share
+WAKE_INTERVAL = 1.0  # a waiting call looks again this often, to keep its page and its patience up to date
+
+
+@dataclass(eq=False)
+class _Waiter:
+    since: float
+    woken: asyncio.Event = field(default_factory=asyncio.Event)
+
+
+class Backoff:
+    """For one model on one event loop. Times are those of `time.monotonic`."""
+
+    def __init__(self, model: str) -> None:
+        self._model = model
+        self._waiters: list[_Waiter] = []  # the longest wait first
+        self._running = 0
+        self._allowed: int | None = None  # calls at once, as of the latest refusal
+        self._pauses = 0  # in a row, with nothing but refusals between them
+        self._paused_at = self._paused_until = self._progressed_at = -math.inf
+        self._read_at = self._written_at = -math.inf
+        self._refusal = ""
+
+    async def enter(self, since: float, has_fallback: bool, on_wait: OnWait) -> ModelFailure | None:
+        """Wait until a call may go out, which `finish` or `leave` must follow, or until it gives up."""
+        waiter = _Waiter(since)
+        insort(self._waiters, waiter, key=lambda each: each.since)
+        try:
+            while True:
+                waiter.woken.clear()
+                await self._read_shared()
+                now = time.monotonic()
+                pause = self._paused_until - now
+                if pause <= 0 and waiter is self._waiters[0] and self._has_room(now):
+                    self._running += 1
+                    return None
+                if reason := self._reason_to_give_up(since, now, has_fallback):
+                    return ModelFailure("rate_limited", f"{self._refusal} {reason}".strip(), gave_up=True)
+                on_wait(self._status(pause))
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(pause if 0 < pause < WAKE_INTERVAL else WAKE_INTERVAL):
+                        await waiter.woken.wait()
+        finally:
+            self._waiters.remove(waiter)
+            self._wake_next()
+
+    def note_progress(self) -> None:
+        self._progressed_at = time.monotonic()
+
+    def leave(self) -> None:
+        self._running -= 1
+        self._wake_next()
+
+    async def finish(
+        self, outcome: ModelReply | ModelFailure, started: float, refused_at: float | None
+    ) -> ModelReply | ModelFailure:
+        """Learn from the outcome of a call that went out at `started`."""
+        self.leave()
+        now = time.monotonic()
+        if isinstance(outcome, ModelFailure) and outcome.kind == "rate_limited":
+            if (outcome.retry_after or 0) > PATIENCE:
+                minutes = math.ceil((outcome.retry_after or 0) / 60)
+                return _given_up(outcome, f"It asks for a wait of {minutes:,} minutes.")
+            await self._slow_down(outcome, started, now)
+            if refused_at is not None and now - refused_at > LONGEST_REFUSAL:
+                return _given_up(
+                    outcome, f"It has turned this call away for {LONGEST_REFUSAL / 60:g} minutes."
+                )
+            return outcome
+        self._pauses = 0
+        if isinstance(outcome, ModelReply):
+            self.note_progress()
+            if now - self._paused_until < PATIENCE and now - self._written_at > WRITE_INTERVAL:
+                self._written_at = now
+                await _share(self._model, lambda: _store_answer(self._model))
+        return outcome
+
+    async def _slow_down(self, refusal: ModelFailure, started: float, now: float) -> None:
+        self._refusal, self._allowed = refusal.reason, max(1, self._running)
+        seconds = refusal.retry_after or 0
+        # Calls that were already under way when the pause began were refused for the same reason.
+        if started >= self._paused_at:
+            is_in_a_row = started - self._paused_until < PATIENCE
+            self._pauses, self._paused_at = self._pauses + 1 if is_in_a_row else 1, now
+            seconds = max(seconds, min(FIRST_PAUSE * 2 ** min(self._pauses - 1, 10), LONGEST_PAUSE))
+        if now + seconds > self._paused_until:
+            seconds += random.uniform(0, JITTER * min(seconds, LONGEST_PAUSE))
+            self._paused_until = now + seconds
+            await _share(self._model, lambda: _store_pause(self._model, seconds))
+
+    def _has_room(self, now: float) -> bool:
+        if self._allowed is None:
+            return True
+        doublings = max(0, now - self._paused_until - QUIET) / DOUBLING
+        return self._running + 1 <= self._allowed * 2.0 ** min(doublings, 20)
+
+    def _reason_to_give_up(self, since: float, now: float, has_fallback: bool) -> str | None:
+        if has_fallback and self._pauses >= PAUSES_BEFORE_FALLBACK:
+            return f"{self._model} has turned away {self._pauses} attempts in a row."
+        if now - max(since, self._progressed_at) >= PATIENCE:
+            return f"No call to {self._model} got through for {PATIENCE / 60:g} minutes."
+        return None
+
+    def _status(self, pause: float) -> str:
+        if pause > 0:
+            return f"Waiting for the rate limit of {self._model}. Calls go on in {math.ceil(pause)} s."
+        return f"Waiting for the rate limit of {self._model}, which is taking fewer calls at once."
+
+    def _wake_next(self) -> None:
+        if self._waiters:
+            self._waiters[0].woken.set()
+
+    async def _read_shared(self) -> None:
+        """Take in what other workers have learnt. Without Redis there are none."""
+        if not settings.REDIS_URL or time.monotonic() - self._read_at < READ_INTERVAL:
+            return
+        self._read_at = time.monotonic()
+        rows = Throttle.objects.filter(model=self._model).values_list("paused_until", "answered", Now())
+        with suppress(*database.UNAVAILABLE):
+            if row := await database.aread(rows.first):
+                paused_until, answered, database_now = row
+                now = time.monotonic()
+                until = now + (paused_until - database_now).total_seconds()
+                self._paused_until = max(self._paused_until, until)
+                if answered:
+                    self._progressed_at = max(
+                        self._progressed_at, now - (database_now - answered).total_seconds()
+                    )
+
+
+_backoffs: WeakKeyDictionary[asyncio.AbstractEventLoop, dict[str, Backoff]] = WeakKeyDictionary()
+
+
+def of(model: str) -> Backoff:
+    known = _backoffs.setdefault(asyncio.get_running_loop(), {})
+    return known.get(model) or known.setdefault(model, Backoff(model))
+
+
+def _given_up(refusal: ModelFailure, why: str) -> ModelFailure:
+    return replace(refusal, reason=f"{refusal.reason} {why}", gave_up=True)
+
+
+async def _share(model: str, store: Callable[[], None]) -> None:
+    """If the database is down, the other workers learn it from refusals of their own."""
+    if settings.REDIS_URL:
+        with suppress(*database.UNAVAILABLE):
+            await database.awrite(store, f"model {model}")
+
+
+def _store_pause(model: str, seconds: float) -> None:
+    until = Now() + timedelta(seconds=seconds)
+    Throttle.objects.bulk_create([Throttle(model=model, paused_until=until)], ignore_conflicts=True)
+    Throttle.objects.filter(model=model).update(paused_until=Greatest("paused_until", until))
+
+
+def _store_answer(model: str) -> None:
+    Throttle.objects.filter(model=model).update(answered=Now())
