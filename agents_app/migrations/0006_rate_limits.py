@@ -5,7 +5,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("agents_app", "0004_cache_prices"),
+        ("agents_app", "0005_sessions_set_aside"),
     ]
 
     operations = [
