@@ -72,6 +72,8 @@ class ProviderError:
             return "rate_limited"
         if _TOO_LONG.search(f"{self.words} {self.codes}"):
             return "too_long"
+        if "tool_use_failed" in self.codes:  # Groq refuses the request when its model writes a bad call.
+            return "transient"
         return "transient" if self.status == 408 or self.status >= 500 else "permanent"
 
     @property

@@ -53,7 +53,7 @@ ADVICE = {
     r"HTTP 401|API.key": "Check the key: it may be mistyped, revoked or meant for another provider.",
     r"HTTP 402|quota|credit|balance": "Check the account’s credit and its limits.",
     r"HTTP 403": "Check that this key may use this model.",
-    r"HTTP 429": "Wait a minute and test again.",
+    r"HTTP (429|503|529)": "Wait a minute and test again.",
     r"\btools?\b": TURN_TOOLS_ON,
     r"HTTP 40[45]": "Check the model’s name, and the address: an OpenAI-compatible one usually ends in /v1.",
     r"HTTP 3|nothing that reads|cut off": "Check that the address is that of the API, not of a web page.",

@@ -34,7 +34,8 @@ class RawStream:
     async def _events(self, response: Any, events: Callable[[], Any]) -> AsyncIterator[Any]:
         from openai._streaming import ServerSentEvent
 
-        if "json" in response.headers.get("content-type", "") and (await response.aread()).startswith(b"{"):
+        is_json = "json" in response.headers.get("content-type", "")
+        if is_json and (await response.aread()).lstrip().startswith(b"{"):
             # The server cannot stream, and has answered all at once.
             yield ServerSentEvent(data=json.dumps(self._read(response.json())))
             return

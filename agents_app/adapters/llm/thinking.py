@@ -15,14 +15,15 @@ TAGS = {
     "<|begin_of_thought|>": "<|end_of_thought|>",
     "<|START_THINKING|>": "<|END_THINKING|>",
     "<|channel>thought": "<channel|>",
+    "<|channel|>analysis<|message|>": "<|end|><|start|>assistant<|channel|>final<|message|>",
 }
 # Some chat templates end the prompt with one of these, so the reply holds only the closing tag.
 OPENED_BY_TEMPLATES = ("<think>", "<seed:think>")
 
 _OPENING = re.compile(rf"\s*({'|'.join(map(re.escape, TAGS))})")
-# A closing tag between quotation marks is being talked about.
+# A closing tag between quotation marks or asterisks is being talked about.
 _CLOSING = {
-    opening: re.compile(rf"""{re.escape(tag)}(?!(?<=[`"']{re.escape(tag)})[`"'])""")
+    opening: re.compile(rf"""{re.escape(tag)}(?!(?<=[`"'“*]{re.escape(tag)})[`"'”*])""")
     for opening, tag in TAGS.items()
 }
 # What stands between the tags in an answer that starts by naming them, as in "<think> and </think> mark…".
@@ -83,7 +84,8 @@ def _opened_by_template(text: str) -> tuple[str, re.Match[str]] | None:
         before, after = text[: closing.start()], text[closing.end() :]
         line = before.rpartition("\n")[2]
         is_code = before.count("```") % 2 or line.count("`") % 2 or line.count('"') % 2
-        is_in_sentence = re.search(r"[^.!?\s] $|\($", line[-2:]) or after.startswith((".", ",", ")"))
+        follows_a_word = re.search(r"[^.!?\s] $|\($", line[-2:])
+        is_in_sentence = follows_a_word or after.startswith((".", ",", ")") if before else " ")
         if not (tag in before or is_code or is_in_sentence):
             return tag, closing
     return None

@@ -71,6 +71,7 @@ def test_a_provider_may_say_that_it_is_busy_in_mid_stream(name, event, open_wire
         (refusal(429, "Rate limit exceeded: free-models-per-day."), "permanent"),
         (gemini_quota("PerDay"), "permanent"),
         (gemini_quota("PerMinute", "Quota exceeded for metric: free_tier_requests, limit: 0"), "permanent"),
+        (refusal(400, "Failed to call a function.", code="tool_use_failed"), "transient"),
         (refusal(400, "Invalid schema for function 'set_rate_limit'."), "permanent"),
         (say("It was", error={"error": {"code": "insufficient_quota", "message": "Pay up."}}), "permanent"),
     ],

@@ -42,6 +42,8 @@ def test_tagged_reasoning_is_no_part_of_the_answer(text):
         "Cut the text at </think> and keep the rest.",
         "Cut the text at `</think>`.",
         'Use text.split("</think>")[-1].',
+        "</think> closes them.",
+        "They end at **</think>** or at “</think>” alike.",
         "The closing tag (</think>) ends them.",
         "The output was:\n```\nA crash.\n</think>\n```",
         '{"end": "a.</think>b"}',
