@@ -15,7 +15,7 @@ from agents_app.web.widgets.text import LITERAL
 # The allow-list. Others of LiteLLM's arguments could redirect a call or read the server's files.
 PARAMETERS = ("temperature", "top_p", "max_tokens", "reasoning_effort", "seed")
 PRICES = ("input_price", "output_price", "cache_read_price", "cache_write_price")
-LIMITS = ("context_size", "timeout", "fallback", "max_concurrent_calls")
+LIMITS = ("context_size", "timeout", "max_concurrent_calls", "fallback")
 
 PRICE_NOTE = (
     "Without prices, LiteLLM’s are used where it has them. An empty cache price follows the input price, "

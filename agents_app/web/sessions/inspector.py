@@ -37,6 +37,7 @@ class Sheet:
     parts: list[Part]
     withheld: list[str] = field(default_factory=list)
     call: Span | None = None
+    tokens: str = ""
 
 
 def model_call(latest: Moment, at: int, select: int | None) -> int | None:
@@ -111,10 +112,9 @@ def _of_model_call(scene: Scene, call: Span, inspection: Inspection) -> Sheet:
         parts = _raw(moment, call.start, call.end)
     took = duration(moment.seconds(call)) if call.end else "under way"
     tokens = token_usage(usage) if (usage := _usage(moment, call)) else ""
-    caption = " · ".join(filter(None, [f"call {call.number}", request.model, took, tokens]))
-    return Sheet(
-        call.start, caption, MODEL_TABS, tab, parts, inspection.withheld if tab == "sent" else [], call
-    )
+    caption = " · ".join(filter(None, [f"call {call.number}", request.model, took]))
+    withheld = inspection.withheld if tab == "sent" else []
+    return Sheet(call.start, caption, MODEL_TABS, tab, parts, withheld, call, tokens)
 
 
 def _of_event(scene: Scene, seq: int) -> Sheet:
@@ -165,7 +165,7 @@ def _figures(scene: Scene, call: Span) -> Iterator[tuple[str, ...]]:
     yield "Tokens in", *(f"{totals.input_tokens:,}" for totals in columns)
     yield "of them cached", *(f"{totals.cached_tokens:,}" for totals in columns)
     if isinstance(outcome, events.ModelReplied) and (written := outcome.private.get(CACHE_WRITE_TOKENS)):
-        yield "written to cache", f"{written:,}", "", ""  # No total is kept.
+        yield "written to cache", f"{written:,}", "–", "–"  # No total is kept.
     yield "Tokens out", *(f"{totals.output_tokens:,}" for totals in columns)
     yield "Cost", *("unknown" if totals.cost is None else dollars(totals.cost) for totals in columns)
     moment = scene.moment
