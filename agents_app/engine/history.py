@@ -110,7 +110,7 @@ def _close_request(shown: list[Message], request: ModelCalled | None) -> None:
 
 def _is_kept_whole(item: Round, frame: Frame) -> bool:
     """Whether the agent's own reply stays in its history with its notes, even if it was sent back."""
-    return item.agent == frame.agent and bool(item.request and item.request.history_version > 1)
+    return item.agent == frame.agent and item.history_version > 1
 
 
 def _answered(call: Call, length: int | None) -> AnsweredCall:

@@ -154,9 +154,14 @@ class Round:
         return self.reply.text + (TRUNCATED if self.reply.truncated else "")
 
     @property
+    def history_version(self) -> int:
+        return self.request.history_version if self.request else 1
+
+    @property
     def quoted(self) -> str:
         """As other agents are shown it."""
-        said = [self.marked_text] if self.reply.text else []
+        text = self.marked_text if self.history_version > 1 else self.reply.text
+        said = [text] if self.reply.text else []
         called = [
             # A skill is an instruction, and no agent sees another's.
             f"called {c.name}({to_json(c.arguments)})" + ("" if c.skill else f" and got: {c.result_text}")

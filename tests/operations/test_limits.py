@@ -12,10 +12,13 @@ from agents_app.adapters.remote.exchange import LONGEST_ANSWER
 from agents_app.adapters.skills import manifest, reading, rules, sandbox, trees, zips
 from agents_app.adapters.tools import functions
 from agents_app.adapters.tools.errors import MAX_RESPONSE_BYTES, TooLarge
-from agents_app.adapters.tools.mcp.client import MAX_TOOLS
+from agents_app.adapters.tools.mcp.operations import MAX_TOOLS
 from agents_app.engine import people
+from agents_app.engine.decisions.turns import MAX_EVENTS
+from agents_app.engine.replies import MAX_CALLS
 from agents_app.engine.skills.rules import MOST_PHASES
 from agents_app.engine.spec import TeamSpec
+from agents_app.engine.team import MAX_TOOLS_AT_ONCE
 from agents_app.engine.text import MAX_DEPTH
 from agents_app.engine.threads import MAX_RESULT_LENGTH
 from agents_app.runtime.accounts import tokens
@@ -52,6 +55,9 @@ IN_THE_CODE = {
     "A tool's result": [MAX_RESPONSE_BYTES],
     "What a model is sent of a result": [MAX_RESULT_LENGTH],
     "A model's reply": [LONGEST_REPLY],
+    "Calls in one reply": [MAX_CALLS],
+    "Tools running at once in a session": [MAX_TOOLS_AT_ONCE],
+    "Events in a turn": [MAX_EVENTS],
     "A remote member's answer": [LONGEST_ANSWER],
     "Tools of one MCP server": [MAX_TOOLS],
     "API tokens of one person": [tokens.MOST_PER_PERSON],

@@ -1,0 +1,33 @@
+"""Who may approve a checkpoint that unlocks a limited tool."""
+
+import pytest
+
+from agents_app.engine import people
+from agents_app.models import Tool
+from agents_app.runtime import sessions, teams
+from tests.support.skills import carry, files
+from tests.support.teams import agent, team, tool, use
+
+pytestmark = pytest.mark.django_db(transaction=True)
+
+PHASES = [
+    {"name": "plan", "confirm": True},
+    {"name": "draft", "confirm": True},
+    {"name": "act", "tools": ["pay"]},
+]
+COMPLETE = use("complete_phase", skill_name="bills")
+
+
+def test_only_someone_who_may_use_a_tool_approves_the_checkpoint_that_unlocks_it(office, ada, bo):
+    clerk, skill = agent("clerk", tools=["pay"], skills=["bills"]), carry(files("bills", {"phases": PHASES}))
+    version = teams.publish(team(clerk, tools=[tool("pay")], skills=[skill], model="openai/unused"))
+    Tool.objects.filter(name="pay").update(is_limited=True)
+    Tool.objects.get(name="pay").people.set([ada])
+    session = sessions.start(version, by=ada)
+    office.say(session, ada, COMPLETE)
+
+    assert office.decide(session, bo, COMPLETE).status == "waiting"  # The first checkpoint unlocks nothing.
+    with pytest.raises(people.Forbidden, match="pay is limited to certain people"):
+        office.decide(session, bo)
+    assert office.decide(session, bo, COMPLETE, approve=False).status == "waiting"
+    assert office.decide(session, ada, use("pay")).status == "idle"
