@@ -86,7 +86,7 @@ def test_a_tool_is_set_to_send_a_form(page):
         trial = page.get_by_role("form", name="Try it")
         trial.get_by_label("Body").fill("a & b")
         press(trial, "Run")
-        expect(trial.locator(".output").first).to_have_text("ok")
+        expect(trial.get_by_text("ok", exact=True)).to_be_visible()
         assert [visit.body for visit in site.visits] == [b"Body=a+%26+b"]
         expect(page.get_by_label("Send the body as")).to_have_value("application/x-www-form-urlencoded")
 

@@ -101,12 +101,13 @@ def test_an_expired_session_is_replaced_once_and_no_call_runs_twice(stub, start,
     assert run(request(session, "visit")) == ["look look look visit"]
 
 
-def test_any_other_refusal_keeps_the_session_and_is_not_repeated(stub, start):
+@pytest.mark.parametrize("refusal", [(503, ""), (400, "Invalid session_id argument")])
+def test_any_other_refusal_keeps_the_session_and_is_not_repeated(stub, start, refusal):
     session = start()
     run(request(session, "visit"))
     stub.sessions.clear()
-    stub.unknown = (503, "")
-    assert "HTTP 503" in run(request(session, "look"))[0]
+    stub.unknown = refusal
+    assert f"HTTP {refusal[0]}" in run(request(session, "look"))[0]
     assert len(stub.opened) == 1
 
 

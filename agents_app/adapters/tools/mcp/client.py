@@ -17,7 +17,7 @@ from agents_app.engine.spec import Schema
 from agents_app.engine.text import as_text, clean
 
 if TYPE_CHECKING:
-    from mcp.types import Tool
+    from mcp.types import CallToolResult, Tool
 
     from agents_app.adapters.tools.mcp.operations import Operations
 
@@ -46,13 +46,7 @@ async def call(
 ) -> Any:
     """Without `session`, a call over HTTP is a session of its own. With one, it may raise SessionExpired."""
     result = await _perform(server, lambda sdk: sdk.call_tool(tool, arguments, session))
-    value = clean(value_of(result))
-    if len(as_text(value).encode()) > MAX_RESPONSE_BYTES:
-        raise TooLarge
-    value = Redactor(server.secrets).value(value)
-    if result.is_error:
-        raise ToolError(as_text(value).strip() or "The tool failed and gave no reason.")
-    return value
+    return await threads.on_thread(lambda: _read(result, Redactor(server.secrets)))  # It may be megabytes.
 
 
 async def open_session(server: HttpServer) -> HttpSession | None:
@@ -86,6 +80,16 @@ def local_name(server: str, tool: str, taken: Container[str]) -> str:
         digest = hashlib.sha256(f"{server}/{digest}".encode()).hexdigest()[:6]
         if (name := f"{stem[:57]}_{digest}") not in taken:
             return name
+
+
+def _read(result: "CallToolResult", redactor: Redactor) -> Any:
+    value = clean(value_of(result))
+    if len(as_text(value).encode()) > MAX_RESPONSE_BYTES:
+        raise TooLarge
+    value = redactor.value(value)
+    if result.is_error:
+        raise ToolError(as_text(value).strip() or "The tool failed and gave no reason.")
+    return value
 
 
 def _offer(tool: "Tool", redactor: Redactor) -> Offer:

@@ -38,7 +38,8 @@ NO_REASON = "Server returned an error response"  # The SDK's stand-in where the 
 
 # The specification asks for 404, but servers built from the SDKs' examples answer 400 with words like these.
 _UNKNOWN_SESSION = re.compile(
-    rb"session[ _-]?id|session (not found|expired)|server not initialized", re.IGNORECASE
+    rb"(valid|unknown|expired) session\b|session (id )?(not found|expired)|server not initialized",
+    re.IGNORECASE,
 )
 
 _listeners: dict[HttpSession, asyncio.Task[None]] = {}  # the oldest first
