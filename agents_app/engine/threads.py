@@ -211,6 +211,7 @@ class Window:
 
     start: int = 0
     cuts: Mapping[int, int] = field(default_factory=dict)  # by an item's place, the length of each text in it
+    context_size: int | None = None  # that of the model when it was chosen
 
 
 @dataclass(eq=False)

@@ -10,10 +10,12 @@ from agents_app.engine import history
 from agents_app.engine.effects import AssistantMessage
 from agents_app.engine.events import HistoryTrimmed
 from agents_app.engine.history import Placed
-from agents_app.engine.spec import AgentSpec
 from agents_app.engine.state import Frame
+from agents_app.engine.team import Team
 from agents_app.engine.threads import Background, Item, Prompt, Window
 
+# An estimate that leaves room for the reply. If it is too generous, the provider's refusal trims further.
+BYTES_PER_TOKEN = 3.5
 SHORTEST_CUT = 200  # characters
 # A trim that would keep more of a history than this does not help, and is not made.
 MOST_KEPT = 0.98
@@ -23,30 +25,40 @@ SHARE_OF_KNOWN_ROOM = 0.8
 SHARE_OF_REFUSED = 0.5
 
 
-def to_fit(agent: AgentSpec, frame: Frame, model: str, room: int) -> HistoryTrimmed | None:
-    """The trim that a model with `room` for history needs. None if it needs none, or none would help."""
-    size = _size_through(agent, frame, frame.window_for(model))
-    return _trim(agent, frame, model, size, room, SHARE_OF_KNOWN_ROOM) if size > room else None
-
-
-def after_refusal(agent: AgentSpec, frame: Frame, model: str) -> HistoryTrimmed | None:
-    size = _size_through(agent, frame, frame.window_for(model))
-    return _trim(agent, frame, model, size, int(size * MOST_KEPT), SHARE_OF_REFUSED)
-
-
-def _trim(
-    agent: AgentSpec, frame: Frame, model: str, size: int, limit: int, share: float
-) -> HistoryTrimmed | None:
-    length = len(frame.thread.items)
-    items = history.visible(agent, frame, length, window=Window())
-    if not items:
+def to_fit(team: Team, frame: Frame, model: str, prompt: str) -> HistoryTrimmed | None:
+    """The new window that a model needs before its next call, whose other texts are `prompt`."""
+    window, tokens = frame.window_for(model), team.traits(model).context_size
+    if (window.start or window.cuts) and window.context_size != tokens:
+        return _event(team, frame, model, Window())  # The connection was changed, so more may fit now.
+    if not tokens:
         return None
-    window = _choose_window(frame, items, limit, share)
-    if _size_through(agent, frame, window) >= size * MOST_KEPT:
-        return None
-    dropped = len(items) - len(history.visible(agent, frame, length, window=window))
-    cuts = tuple(sorted(window.cuts.items()))
-    return HistoryTrimmed(frame=frame.id, model=model, start=window.start, dropped=dropped, cuts=cuts)
+    room = int(tokens * BYTES_PER_TOKEN) - len(prompt.encode())
+    size = _size_through(team, frame, window)
+    return _trim(team, frame, model, size, room, SHARE_OF_KNOWN_ROOM) if size > room else None
+
+
+def after_refusal(team: Team, frame: Frame, model: str) -> HistoryTrimmed | None:
+    size = _size_through(team, frame, frame.window_for(model))
+    return _trim(team, frame, model, size, int(size * MOST_KEPT), SHARE_OF_REFUSED)
+
+
+def _trim(team: Team, frame: Frame, model: str, size: int, limit: int, share: float) -> HistoryTrimmed | None:
+    """None where no trim would help."""
+    items = _visible(team, frame, Window())
+    window = _choose_window(frame, items, limit, share) if items else Window()
+    helps = _size_through(team, frame, window) < size * MOST_KEPT
+    return _event(team, frame, model, window) if helps else None
+
+
+def _event(team: Team, frame: Frame, model: str, window: Window) -> HistoryTrimmed:
+    return HistoryTrimmed(
+        frame=frame.id,
+        model=model,
+        start=window.start,
+        dropped=len(_visible(team, frame, Window())) - len(_visible(team, frame, window)),
+        cuts=tuple(sorted(window.cuts.items())),
+        context_size=team.traits(model).context_size,
+    )
 
 
 def _choose_window(frame: Frame, items: list[Placed], limit: int, share: float) -> Window:
@@ -87,9 +99,12 @@ def _longest_cut(item: Item, frame: Frame, room: int) -> int:
     return lengths[max(0, bisect_right(lengths, room, key=lambda length: _size(item, frame, length)) - 1)]
 
 
-def _size_through(agent: AgentSpec, frame: Frame, window: Window) -> int:
-    items = history.visible(agent, frame, len(frame.thread.items), window=window)
-    return sum(_size(item, frame, window.cuts.get(place)) for place, item in items)
+def _visible(team: Team, frame: Frame, window: Window) -> list[Placed]:
+    return history.visible(team.agent(frame.agent), frame, len(frame.thread.items), window=window)
+
+
+def _size_through(team: Team, frame: Frame, window: Window) -> int:
+    return sum(_size(item, frame, window.cuts.get(place)) for place, item in _visible(team, frame, window))
 
 
 def _size(item: Item, frame: Frame, length: int | None = None) -> int:

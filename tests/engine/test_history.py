@@ -115,6 +115,16 @@ def test_a_model_of_known_size_is_never_sent_too_much_and_is_not_trimmed_for_eve
     assert 0 < len(run.logged(events.HistoryTrimmed)) < 8
 
 
+def test_what_was_trimmed_comes_back_when_the_connection_gets_a_larger_context():
+    models = {"big": ModelTraits(context_size=1000)}
+    run = clerk(lambda _: DONE, models=models).say(CAT)
+    for n in range(10):
+        run.say(f"Message {n}. " * 50)
+    assert CAT not in run.saw("clerk")
+    models["big"] = ModelTraits(context_size=100_000)
+    assert CAT in run.say("And now?").saw("clerk")
+
+
 def test_a_trim_stored_by_the_first_release_is_shown_as_it_was_and_holds_no_later_call():
     run = clerk([DONE, DONE]).say(CAT).send("Second")
     frame = run.state.turn.root.id

@@ -17,9 +17,6 @@ MOST_ATTEMPTS = 3
 FIRST_BACKOFF = 1.0
 LONGEST_WAIT = 300.0
 
-# An estimate that leaves room for the reply. If it is too generous, the provider's refusal trims further.
-HISTORY_BYTES_PER_TOKEN = 3.5
-
 UNCUTTABLE = "No more history can be left out: it needs a shorter message, or a model with a larger context."
 
 
@@ -33,7 +30,7 @@ def decide(team: Team, state: State, frame: Frame) -> Event | None:
         # A rate limit is waited out for as long as the worker allows, unless a fallback could answer now.
         attempts = sum(failure.kind != "rate_limited" or model != models[-1] for failure in failures)
         if failures and failures[-1].kind == "too_long":
-            if trimmed := trimming.after_refusal(agent, frame, model):
+            if trimmed := trimming.after_refusal(team, frame, model):
                 return trimmed
         elif attempts < MOST_ATTEMPTS and not any(f.kind == "permanent" or f.gave_up for f in failures):
             return _call(team, state, frame, model, attempts + 1)
@@ -63,10 +60,8 @@ def _call(team: Team, state: State, frame: Frame, model: str, attempt: int) -> E
     tools = to_json(
         [{"name": d.name, "description": d.description, "parameters": d.parameters} for d in definitions]
     )
-    if tokens := team.traits(model).context_size:
-        room = int(tokens * HISTORY_BYTES_PER_TOKEN) - len((system + tools).encode())
-        if trimmed := trimming.to_fit(agent, frame, model, room):
-            return trimmed
+    if trimmed := trimming.to_fit(team, frame, model, system + tools):
+        return trimmed
     system_hash, tools_hash = _hash(system), _hash(tools)
     advice = next((failure.advice for _, failure in reversed(frame.failures) if failure.advice), "")
     return events.ModelCalled(

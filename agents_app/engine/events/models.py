@@ -66,3 +66,4 @@ class HistoryTrimmed(FrameEvent):
     dropped: int  # how many items that leaves out
     model: str | None = None  # None in history version 1, where it held for every model and for good
     cuts: tuple[tuple[int, int], ...] = ()  # an item's place, and how many characters stay of each text in it
+    context_size: int | None = None  # the model's, in tokens, where that was known

@@ -49,7 +49,8 @@ def model_failed(event: events.ModelFailed, state: State, time: datetime) -> Non
 @handle.register
 def history_trimmed(event: events.HistoryTrimmed, state: State, time: datetime) -> None:
     frame = state.frames[event.frame]
-    window = frame.thread.latest_windows[frame.agent] = Window(event.start, dict(event.cuts))
+    window = Window(event.start, dict(event.cuts), event.context_size)
+    frame.thread.latest_windows[frame.agent] = window
     if event.model is not None:
         frame.trial_windows[event.model] = window
     frame.failures = [

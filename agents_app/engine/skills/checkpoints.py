@@ -38,10 +38,9 @@ def objection(team: Team, frame: Frame, call: Call, offer: Offer, arguments: dic
             continue
         bound = coercion.coerce(offer.definition.parameters, bound)
         if changed := [name for name, value in bound.items() if arguments.get(name) != value]:
-            approved = (f"{name}: {shorten(as_text(bound[name]), MAX_QUOTED)}" for name in changed)
-            return "\n".join(
-                [f"This differs from what was approved at the checkpoint of {skill.name}:", *approved]
-            )
+            values = ((name, shorten(as_text(bound[name]), MAX_QUOTED)) for name in changed)
+            approved = " ".join(f"Its “{name}” was approved as “{value}”." for name, value in values)
+            return f"This call differs from the checkpoint of {skill.name}. {approved}"
         earlier = jobs.calls_run(frame, skill, [offer.name])
         if any(each is not call and each.ran_at > passed[-1].ran_at for each in earlier):
             return f"{offer.name} has already run with what was approved at the checkpoint of {skill.name}."

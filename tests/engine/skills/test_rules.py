@@ -61,7 +61,10 @@ def test_the_approved_call_runs_unasked_and_may_have_other_arguments_too():
 
 @pytest.mark.parametrize(
     ("made", "named"),
-    [(post(to="eve@example.com"), "to: ann@example.com"), (use("post", to=MAIL["to"]), "body: Hello")],
+    [
+        (post(to="eve@example.com"), "“to” was approved as “ann@example.com”"),
+        (use("post", to=MAIL["to"]), "“body”"),
+    ],
     ids=["changed", "left out"],
 )
 def test_a_call_that_differs_from_the_checkpoint_needs_approval_again(made, named):

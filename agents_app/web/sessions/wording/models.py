@@ -65,7 +65,7 @@ def _is_fallback(event: events.ModelCalled, before: Span, moment: Moment) -> boo
 @describe.register
 def model_replied(event: events.ModelReplied, seq: int, moment: Moment) -> Lines:
     if event.waited >= 1:
-        yield Line(f"waited {duration(event.waited)} for its turn with the model", tone="wait")
+        yield Line(f"waited {duration(event.waited)} for its turn with the model")
     if event.reasoning.strip():
         yield Line(event.reasoning, kind="reasoning")
     if event.text and event.held:
@@ -114,11 +114,14 @@ def _rate_limited(event: events.ModelFailed, seq: int, moment: Moment) -> Line:
         return Line("stopped waiting for its model", ALWAYS, tone="wait", detail=event.reason)
     if isinstance(before, events.ModelFailed) and before.kind == "rate_limited" and not before.gave_up:
         return Line("was turned away again", FINE, detail=event.reason)
-    return Line("has to wait for a rate limit", ALWAYS, tone="wait", detail=event.reason)
+    return Line("met a rate limit", ALWAYS, tone="wait", detail=event.reason)
 
 
 @describe.register
 def history_trimmed(event: events.HistoryTrimmed, seq: int, moment: Moment) -> Lines:
+    if not (event.dropped or event.cuts):
+        yield Line("sees its whole history again", detail="the context size of its model has changed")
+        return
     oldest = "message" if event.dropped == 1 else count(event.dropped, "message")
     losses = [
         *([f"no longer sees the oldest {oldest}"] if event.dropped else []),
