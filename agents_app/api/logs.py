@@ -32,6 +32,7 @@ class Message(Schema):
     seq: int
     author: str = Field(description="An agent's name, or `user`.")
     text: str
+    truncated: bool = Field(description="The model reached its length limit, so the text is incomplete.")
 
 
 class Messages(BaseModel):

@@ -14,7 +14,7 @@ from django.utils import timezone
 from pydantic import ValidationError
 
 from agents_app.engine import events, fold, people
-from agents_app.engine.events import Entry
+from agents_app.engine.events import Entry, codec
 from agents_app.engine.state import State
 from agents_app.engine.summary import shares, summarise, title
 from agents_app.engine.text import shorten, to_json
@@ -198,7 +198,7 @@ class Log:
             type=entry.event.type,
             agent=entry.agent or "",
             frame=entry.event.frame if isinstance(entry.event, events.FrameEvent) else None,
-            payload=to_json(events.encode(entry.event)),
+            payload=codec.serialise(entry.event),
         )
 
 

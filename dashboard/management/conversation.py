@@ -115,6 +115,8 @@ class Conversation:
                 if told.author != "user":
                     self._command.stdout.write(printable(f"{told.author}: {told.text}"))
                     self._command.stdout.flush()
+                    if told.truncated:
+                        self.note("That reply was cut at the model’s length limit.")
             if line := _trace(entry):
                 self.note(line)
         return self.state.status

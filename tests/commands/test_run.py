@@ -97,3 +97,15 @@ def test_a_session_is_kept_if_anything_was_said_though_a_guard_left_it_no_title(
     with run({**GATE, "guards": [{"at": "input", "matches": "secret"}]}, "A secret") as (process, session):
         process.communicate(timeout=90)
     assert session.replies() == [("gate", "A guard blocked this message.")]
+
+
+def test_a_reply_that_was_cut_for_its_length_is_marked_here_and_in_the_api(run, provider):
+    name = provider.fresh("wordy")
+    provider.scripts[name] = [{"text": "It began", "finish_reason": "length"}]
+    with run(team(agent("clerk"), name=name, model=f"openai/{name}"), "Go on") as (process, session):
+        said, trace = process.communicate(timeout=90)
+    assert (said, "cut at the model’s length limit" in trace) == ("clerk: It began\n", True)
+    assert [item["truncated"] for item in session.server.api(f"{session.path}/messages")["items"]] == [
+        False,
+        True,
+    ]

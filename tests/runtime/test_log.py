@@ -77,6 +77,7 @@ def test_an_append_is_encoded_before_its_transaction_and_a_large_one_is_known(se
     small, large = opened(session, "Hello"), opened(session, "a" * log.LARGE, "b")
     assert (small.is_large, large.is_large) == (False, True)
     monkeypatch.setattr(log, "to_json", None)
+    monkeypatch.setattr(log, "codec", None)
     database.write(large.save)
     assert said(session) == ["a" * log.LARGE, "b"]
 

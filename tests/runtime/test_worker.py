@@ -203,6 +203,22 @@ def test_a_worker_whose_loop_hangs_loses_its_leases(short_leases, new_host, sess
     assert (row(session).status, types(session).count("worker_lost")) == ("idle", 1)
 
 
+def test_a_loop_that_is_late_but_moves_from_task_to_task_is_not_hung(host, monkeypatch):
+    monkeypatch.setattr(hosts, "HUNG_AFTER", 60)
+
+    async def look_after_a_long_wait(times):
+        seen = []
+        for _ in range(times):
+            host._last_progress -= 100
+            seen.append(host._is_hung())
+        return seen
+
+    def in_new_task(times):
+        return asyncio.run_coroutine_threadsafe(look_after_a_long_wait(times), host.loop).result(60)
+
+    assert (in_new_task(1), in_new_task(2)) == ([False], [False, True])
+
+
 @pytest.mark.parametrize(
     ("owner", "name"),
     [(work, "report"), (work, "effect"), (runner, "decide"), (Log, "_row"), (log, "read_with_sizes")],

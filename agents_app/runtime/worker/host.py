@@ -10,6 +10,7 @@ import time
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 from functools import cache
+from typing import Any
 from uuid import UUID
 
 from django.conf import settings
@@ -22,7 +23,7 @@ from agents_app.runtime.worker.threads import off_loop
 
 logger = logging.getLogger(__name__)
 
-HUNG_AFTER = 30.0  # seconds for which the loop may stand still before the worker lets its leases run out
+HUNG_AFTER = 30.0  # seconds for which one task may block the loop before the worker lets its leases run out
 UPGRADE_GRACE = 2.0  # seconds for a newer worker to take a session that this one cannot read
 POLL_INTERVAL = 0.25  # bounds how long Stop takes when its wake-up reaches another process
 LAST_WORD = 3.0  # seconds for cancelling remote jobs on the way out
@@ -40,7 +41,8 @@ class Host:
         self._runners: dict[UUID, Runner] = {}
         self._duties: list[Future[None]] = []
         self._unreadable: set[UUID] = set()
-        self._last_tick = time.monotonic()
+        self._last_progress = time.monotonic()
+        self._last_seen_task: asyncio.Task[Any] | None = None
         self._heartbeat = presence.Heartbeat(self.name, self._is_hung)
         self._stopping = asyncio.Event()
         self._closed = asyncio.Event()
@@ -163,10 +165,13 @@ class Host:
                     self._wake(session_id)
 
     async def _tick(self) -> None:
-        self._last_tick = time.monotonic()
+        self._last_progress = time.monotonic()
 
     def _is_hung(self) -> bool:
-        return time.monotonic() - self._last_tick > HUNG_AFTER
+        """Asked by the heartbeat's thread. A loop that is late but moves from task to task is only busy."""
+        if (task := asyncio.current_task(self.loop)) is not self._last_seen_task:
+            self._last_seen_task, self._last_progress = task, time.monotonic()
+        return time.monotonic() - self._last_progress > HUNG_AFTER
 
     async def _poll(self) -> None:
         """Notice what people appended in other processes, and leases that were lost."""

@@ -112,6 +112,8 @@ class Heartbeat:
             return
         if self._is_overdue():
             self._steady_from = time.monotonic() + GRACE
+        if self._latest and (silence := time.monotonic() - self._latest) > LIFETIME.total_seconds():
+            logger.warning("This process gave no heartbeat for %.0f s, and may have lost leases.", silence)
         self._latest = time.monotonic()
 
 
