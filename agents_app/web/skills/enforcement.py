@@ -25,6 +25,7 @@ class Enforcement:
     rules: Rules
     is_chat: bool = True
     arguments: Mapping[str, Collection[str]] = field(default_factory=dict)  # by tool, where they are known
+    unlocked_by: Mapping[str, str] = field(default_factory=dict)  # by tool, another skill of the agent
 
     @property
     def labels(self) -> list[str]:
@@ -66,19 +67,28 @@ class Enforcement:
         if len(phases) > 1:
             yield "The phases can be completed only in their order."
         for place, phase in enumerate(phases):
-            if place and (tools := [name for name in phase.tools if name not in self._open_before(place)]):
-                yield f"The agent cannot use {_all(tools)} before “{phase.name}”."
+            if place:
+                earlier = {tool for each in phases[:place] for tool in each.tools}
+                yield from (self._lock(tool, phase) for tool in phase.tools if tool not in earlier)
             if required := _required(phase):
-                yield f"“{phase.name}” cannot be completed without {_all(required)}."
+                yield f"“{phase.name}” cannot be completed without {_quoted(required)}."
             if phase.confirm:
                 yield f"The result of “{phase.name}” waits for your approval."
                 for tool in checkpoints.unlocked_by(phases, place):
                     if bound := [name for name in required if name in self.arguments.get(tool, required)]:
-                        where = "" if tool in self.arguments else " in arguments so named; others are free"
-                        yield (
-                            f"{tool} then gets the approved {_all(bound)}{where}. "
-                            "Another value, or a second such call, needs your approval again."
-                        )
+                        yield self._binding(tool, bound)
+
+    def _lock(self, tool: str, phase: Phase) -> str:
+        rival = self.unlocked_by.get(tool)
+        unless = f", unless its skill {rival} unlocks it" if rival else ""
+        return f"The agent cannot use {tool} before “{phase.name}”{unless}."
+
+    def _binding(self, tool: str, bound: list[str]) -> str:
+        text = (
+            f"{tool} then gets the approved {_quoted(bound)}. "
+            "Another value, or a second such call, needs your approval again."
+        )
+        return text if tool in self.arguments else f"{text} Arguments with other names are not bound."
 
     def _output_guarantees(self) -> Iterator[str]:
         output = self.rules.output
@@ -134,14 +144,13 @@ class Enforcement:
         if known is not None and not known:
             return ""
         if not (bound if known is None else bound.intersection(known)):
-            return f"{checkpoint} requires no argument of {tool}, which may run with any, and repeatedly."
+            return f"{checkpoint} names no argument of {tool}, so the model may send it anything."
         candidates = (phase.collect or {}).get("properties", ()) if known is None else known
         if free := [name for name in candidates if name not in bound]:
-            return f"{checkpoint} does not require {_all(free)}, which the model may then choose for {tool}."
+            return (
+                f"{checkpoint} does not require {_quoted(free)}, which the model may then choose for {tool}."
+            )
         return ""
-
-    def _open_before(self, place: int) -> set[str]:
-        return {name for phase in self.rules.phases[:place] for name in phase.tools}
 
 
 def _required(phase: Phase) -> list[str]:
@@ -150,3 +159,7 @@ def _required(phase: Phase) -> list[str]:
 
 def _all(words: list[str]) -> str:
     return get_text_list(words, "and")
+
+
+def _quoted(names: list[str]) -> str:
+    return _all([f"“{name}”" for name in names])

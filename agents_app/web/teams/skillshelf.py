@@ -49,11 +49,16 @@ def enforcement(spec: TeamSpec, agent_name: str) -> list[tuple[str, Skill | None
         for name, tool in tools.items()
         if not isinstance(tool, PythonTool)
     }
-    return [
-        (name, rows.get(name), Enforcement(skills[name].rules, not agent.is_delegate, arguments))
-        for name in dict.fromkeys(agent.skills)
-        if name in skills and skills[name].rules.document()
-    ]
+    own = {name: skills[name].rules for name in agent.skills if name in skills}
+    locks = [(tool, name) for name, rules in own.items() for phase in rules.phases for tool in phase.tools]
+    described = []
+    for name, rules in own.items():
+        if rules.document():
+            elsewhere = {tool: other for tool, other in locks if other != name}
+            described.append(
+                (name, rows.get(name), Enforcement(rules, not agent.is_delegate, arguments, elsewhere))
+            )
+    return described
 
 
 def repin(document: Document, update: str = "") -> None:

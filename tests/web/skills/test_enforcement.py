@@ -28,8 +28,8 @@ GAPS = [
     (BOTH | {"phases": [ASK, DRAFT, SEND]}, {}),
     (CHECKED, {"id_preload": "escapes the checks of its answer", "id_strict": "cannot ask you first"}),
     ({"phases": [DRAFT, SEND]}, {"id_preload": "Locked tools stay locked", "id_strict": "can answer before"}),
-    (BOTH | {"phases": [BARE, SEND]}, {"id_phase0-fields": "requires no argument of post"}),
-    (BOTH | {"phases": [OPTIONAL, SEND]}, {"id_phase0-fields": "does not require cc"}),
+    (BOTH | {"phases": [BARE, SEND]}, {"id_phase0-fields": "names no argument of post"}),
+    (BOTH | {"phases": [OPTIONAL, SEND]}, {"id_phase0-fields": "does not require “cc”"}),
     (BOTH | {"phases": [ASK]}, {"id_phase0-confirm": "could make them up"}),
     (BOTH | {"phases": [SEND]}, {"id_phase0-tools": "can use post at once"}),
     (BOTH | {"phases": [DRAFT]}, {"add-phase": "No tool waits"}),
@@ -60,7 +60,7 @@ def test_a_checkpoint_is_said_to_bind_only_required_fields_that_the_tool_has():
         said = Enforcement(Rules.model_validate({"phases": [phase, SEND]}), arguments=arguments).guarantees
         return [text.partition(".")[0] for text in said if "gets the approved" in text]
 
-    assert bound(OPTIONAL, post=["to", "cc"]) == ["post then gets the approved to"]
+    assert bound(OPTIONAL, post=["to", "cc"]) == ["post then gets the approved “to”"]
     assert bound(BARE) == bound(DRAFT, post=["address"]) == []
 
 
@@ -86,7 +86,7 @@ def test_the_builder_speaks_of_the_pinned_version_and_of_this_agent_and_its_tool
         )
         for name in ("clerk", "aide")
     )
-    for words in ("never loads the skill", "does not require body", "post then gets the approved to."):
+    for words in ("never loads the skill", "does not require “body”", "post then gets the approved “to”."):
         assert (words in clerk, words in aide) == (True, True), words
     assert ("can answer before" in clerk, "can answer before" in aide) == (True, False)
 
@@ -110,3 +110,14 @@ def test_an_agent_that_cannot_ask_may_have_a_checkpoint_with_fields_but_no_inter
         return pins.check(team(*agents, skills=[carry(files("mail", {"phases": [phase]}))])).errors
 
     assert (len(errors(DRAFT)), len(errors(ASK))) == (0, 1)
+
+
+@pytest.mark.django_db
+def test_the_builder_says_when_another_skill_can_lift_a_lock(client):
+    store({"phases": [DRAFT, SEND]})
+    store({"phases": [SEND]}, "memo")
+    saved = teams.publish(
+        team(agent("clerk", skills=["mail", "memo"], tools=["post"]), tools=[tool("post")])
+    ).team
+    page = client.get(reverse("teams:agent", args=[saved.pk, saved.agents.get().pk, "tools"])).text
+    assert "cannot use post before “send”, unless its skill memo unlocks it." in page
