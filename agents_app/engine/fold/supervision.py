@@ -99,4 +99,6 @@ def _replace_memory(state: State, delegate: Frame) -> None:
             frame.brief = Brief((*shown, *filterfalse(is_old, background)), append)
             if frame.mode != "chat":  # A chat step has no history of its own.
                 frame.thread.items[:] = (*shown, *filterfalse(is_old, frame.thread.items))
-                frame.thread.starts.clear()  # Trimming counted the items that were there.
+                # Trimming refers to items by their places, which have moved.
+                frame.thread.windows.clear()
+                frame.thread.latest_windows.clear()
