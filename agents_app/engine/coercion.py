@@ -150,7 +150,8 @@ def _bare(text: str) -> str:
 
 def _embedded_json(text: str) -> list[Any]:
     """The objects and lists in a text that also has other words."""
-    found, position = [], 0
+    found: list[Any] = []
+    position = 0
     for _ in range(MAX_JSON_STARTS):
         if not (start := _JSON_START.search(text, position)):
             return found
@@ -171,14 +172,16 @@ def _coerce(schema: Any, value: Any, root: Schema) -> Any:
     if isinstance(value, dict):
         fields = _fields(options)
         required = [option["required"] for option in options if isinstance(option.get("required"), list)]
-        others = next((o["additionalProperties"] for o in options if "additionalProperties" in o), {})
+        others: Any = next((o["additionalProperties"] for o in options if "additionalProperties" in o), {})
         return {
             name: _coerce(fields.get(name, others), item, root)
             for name, item in value.items()
             if any(name in names for names in required) or not _means_absent(fields.get(name), item, root)
         }
     if isinstance(value, list):
-        leading = next((option["prefixItems"] for option in options if "prefixItems" in option), [])
+        leading: list[Any] = next(
+            (option["prefixItems"] for option in options if "prefixItems" in option), []
+        )
         rest: Any = next((option["items"] for option in options if "items" in option), {})
         return [_coerce(leading[n] if n < len(leading) else rest, item, root) for n, item in enumerate(value)]
     return value

@@ -247,3 +247,17 @@ junk = st.recursive(
 def test_any_value_in_any_field_gives_a_team_or_a_reason(of_agent, of_team):
     report = check({**team(boss("a"), {**agent("a"), **of_agent}), **of_team})
     assert report.errors or check(report.valid_spec().document()).spec == report.spec
+
+
+def test_a_tool_with_too_many_parameters_for_a_text_body_still_opens_with_a_warning():
+    headers = {"Content-Type": "text/xml"}
+    post = tool(
+        "post",
+        schema(a="string", b="string"),
+        kind="http",
+        method="POST",
+        url="https://x.test/",
+        headers=headers,
+    )
+    [problem] = check(team(agent("clerk", tools=["post"]), tools=[post])).problems
+    assert (problem.is_error, "2 are left for it: a, b" in problem.message) == (False, True)

@@ -12,6 +12,7 @@ from agents_app.adapters.remote.exchange import LONGEST_ANSWER
 from agents_app.adapters.skills import manifest, reading, rules, sandbox, trees, zips
 from agents_app.adapters.tools import functions
 from agents_app.adapters.tools.errors import MAX_RESPONSE_BYTES, TooLarge
+from agents_app.adapters.tools.http import LONGEST_ERROR
 from agents_app.adapters.tools.mcp.operations import MAX_TOOLS
 from agents_app.engine import people
 from agents_app.engine.decisions.turns import MAX_EVENTS
@@ -22,6 +23,7 @@ from agents_app.engine.team import MAX_TOOLS_AT_ONCE
 from agents_app.engine.text import MAX_DEPTH
 from agents_app.engine.threads import MAX_RESULT_LENGTH
 from agents_app.runtime.accounts import tokens
+from agents_app.runtime.tools import mcp_sessions
 from agents_app.toolkit import ToolContext
 from dashboard import intake
 
@@ -60,6 +62,8 @@ IN_THE_CODE = {
     "Events in a turn": [MAX_EVENTS],
     "A remote member's answer": [LONGEST_ANSWER],
     "Tools of one MCP server": [MAX_TOOLS],
+    "Open MCP sessions over HTTP": [mcp_sessions.MOST_WAITING, mcp_sessions.MOST_IDLE],
+    "An HTTP tool's error": [LONGEST_ERROR],
     "API tokens of one person": [tokens.MOST_PER_PERSON],
 }
 

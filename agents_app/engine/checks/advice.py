@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from agents_app.engine import placeholders
 from agents_app.engine.checks.blame import blame
 from agents_app.engine.checks.structure import descendants
+from agents_app.engine.checks.tools import body_fault
 from agents_app.engine.problems import Problem, suggestion
 from agents_app.engine.skills import descriptions
 from agents_app.engine.spec import EXIT_LOOP, AgentSpec, HttpTool, TeamSpec
@@ -40,6 +41,8 @@ def problems(spec: TeamSpec) -> Iterator[Problem]:
         if isinstance(tool, HttpTool) and (found := _KEY_IN_A_QUERY.search(tool.url)):
             complaint = f"“{found[1]}” looks like a secret, and addresses are shown and exported."
             yield blame(spec, tool, "url", f"{complaint} Use a secret header.", "warning")
+        if isinstance(tool, HttpTool) and (fault := body_fault(tool)):
+            yield blame(spec, tool, "headers", fault, "warning")
 
 
 def known_keys(spec: TeamSpec) -> list[str]:

@@ -26,8 +26,6 @@ def complaints(tool: BaseTool) -> Iterator[tuple[str, str]]:
         if complaint := address_fault(tool.url) or _placeholder_fault(tool):
             yield "url", complaint
         yield from header_complaints(tool.headers, tool.secret_headers)
-        if complaint := _body_fault(tool):
-            yield "headers", complaint
 
 
 def schema_fault(schema: Schema, *, of_arguments: bool, checked_elsewhere: bool = False) -> str | None:
@@ -73,11 +71,10 @@ def _placeholder_fault(tool: HttpTool) -> str | None:
     return None
 
 
-def _body_fault(tool: HttpTool) -> str | None:
-    media, properties = (
-        MediaType.parse(content_type_in(tool.headers) or ""),
-        tool.parameters.get("properties"),
-    )
+def body_fault(tool: HttpTool) -> str | None:
+    """In a team this is only a warning, because the first release accepted such a tool."""
+    media = MediaType.parse(content_type_in(tool.headers) or "")
+    properties = tool.parameters.get("properties")
     if tool.method == "GET" or media.body_format != "text" or not isinstance(properties, dict):
         return None
     in_body = [name for name in properties if name not in URL_PLACEHOLDER.findall(tool.url)]

@@ -33,7 +33,8 @@ def admit(spec: TeamSpec, state: State, frame: Frame) -> Event | None:
     """What stands between a frame and the message or request that it is about to act on."""
     if not (guards := spec.guards_of(frame.agent, "input")):
         return None
-    prompt = next(item for item in reversed(frame.thread.items) if isinstance(item, Prompt))
+    prompts = (item for item in reversed(frame.thread.items) if isinstance(item, Prompt))
+    prompt = next(item for item in prompts if not history.is_in_other_branch(frame, item))
     context = [
         item.text
         for item in frame.thread.items
@@ -44,7 +45,7 @@ def admit(spec: TeamSpec, state: State, frame: Frame) -> Event | None:
     )
     if not isinstance(verdict, Guard):
         return verdict
-    is_answer = frame.mode == "task" and frame.steps > 0
+    is_answer = prompt.frame == frame.id or (frame.mode == "task" and frame.steps > 0)
     if not (frame.has_caller or is_answer) and frame.request == state.turn.prompt.text:
         prompt = state.turn.prompt  # A first step has a copy, and the message itself must stay out.
     return events.StepBlocked(

@@ -127,7 +127,7 @@ class Backoff:
         if self._allowed is None:
             return True
         doublings = max(0, now - self._paused_until - QUIET) / DOUBLING
-        return self._running + 1 <= self._allowed * 2.0 ** min(doublings, 20)
+        return self._running + 1 <= self._allowed * math.exp2(min(doublings, 20))
 
     def _reason_to_give_up(self, since: float, now: float, has_fallback: bool) -> str | None:
         if has_fallback and self._pauses >= PAUSES_BEFORE_FALLBACK:

@@ -9,7 +9,7 @@ from django.utils.text import capfirst
 
 from agents_app.adapters.tools.mcp.servers import is_server_name
 from agents_app.engine.builtins import BUILTINS
-from agents_app.engine.checks.tools import address_fault, complaints, header_complaints
+from agents_app.engine.checks.tools import address_fault, body_fault, complaints, header_complaints
 from agents_app.engine.media import FORM, MULTIPART, MediaType, content_type_in
 from agents_app.engine.spec import NAME_PATTERN, BaseTool, HttpTool, McpTool, no_parameters
 from agents_app.models import McpServer, Tool
@@ -205,8 +205,11 @@ class HttpForm(HeadersForm, DesignedForm):
                 "content_type", "The Content-Type header below names another format. Remove that header."
             )
         if not self.errors:
-            for field, complaint in complaints(tools.parse(self.definition())):
+            tool = tools.parse(self.definition())
+            for field, complaint in complaints(tool):
                 self.add_error(field, capfirst(complaint))
+            if isinstance(tool, HttpTool) and (fault := body_fault(tool)):
+                self.add_error("headers", capfirst(fault))
 
     def save(self) -> Tool:
         self.seal_into(self.row)

@@ -223,6 +223,17 @@ def test_a_question_passes_output_guards_and_the_hook_on_replies():
     assert "4417" not in str(run.log)
 
 
+def test_an_answer_that_an_input_guard_blocks_stays_out_of_the_conversation():
+    asker = agent("clerk", skills=["mail"], guards=[{"at": "input", "matches": "4417"}])
+    agents = workflow("flow", "sequential", "first", "clerk"), agent("first"), asker
+    run = Simulation(
+        with_skill(*agents, preload=True, strict=True), lambda r: ask() if r.tools else say("Go")
+    )
+    run.say("Go").say("It is 4417").say("Again")
+    assert ("clerk", "A guard blocked this message.") in run.replies
+    assert "4417" not in run.saw("first")
+
+
 def test_a_question_holds_its_workflow_and_its_answer_stays_in_its_branch():
     asker = agent("clerk", skills=["mail"], include_contents="none")
     agents = workflow("both", "parallel", "clerk", "other"), asker, agent("other", tools=["sign"])
