@@ -114,6 +114,10 @@ class ModelFailure:
     usage: Usage | None = None
     gave_up: bool = False  # set by the worker: it has waited for this rate limit as long as it may
 
+    @property
+    def can_be_waited_out(self) -> bool:
+        return self.kind == "rate_limited" and not self.gave_up
+
 
 @dataclass(frozen=True, slots=True)
 class ToolRequest:

@@ -234,3 +234,12 @@ def test_the_heading_gives_the_share_of_input_that_was_cached(office, version, a
     assert "cached" not in text_of(browser_of(ada).get(f"/sessions/{session.pk}/").text)
     office.say(session, ada, ModelReply("Hi.", usage=Usage(1_000, 5, cached_tokens=900)))
     assert "45% of input cached" in text_of(browser_of(ada).get(f"/sessions/{session.pk}/").text)
+
+
+def test_a_fork_does_not_show_another_persons_unnamed_message_as_the_forkers(
+    office, ada, bo, version, browser_of
+):
+    session = sessions.start(version, by=ada)
+    office.say(session, None, text="From the terminal")
+    fork = forks.fork(session, seq_of(session, events.TurnEnded), None, by=bo)
+    assert "Someone From the terminal" in text_of(browser_of(bo).get(f"/sessions/{fork.pk}/").text)

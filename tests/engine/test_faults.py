@@ -173,6 +173,12 @@ def test_words_beside_a_call_are_no_answer_where_they_miss_the_schema_or_were_ne
     assert run.requests["lead"][-1].messages[-1].calls[0].result == '{"n": 1}'
 
 
+def test_a_cut_reply_is_still_marked_after_a_hook_has_held_it():
+    document = team(agent("clerk", hooks={"after_model": "check"}))
+    run = Simulation(document, {"clerk": [say("So", truncated=True)]}, hooks={"check": lambda _: None})
+    assert run.say("Hi").state.told[-1].truncated
+
+
 def test_text_that_was_cut_for_length_is_marked_wherever_it_goes():
     agents = agent("lead", sub_agents=["aide"]), agent("aide", "single_turn", output_key="notes")
     scripts = {

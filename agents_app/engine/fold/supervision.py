@@ -36,7 +36,7 @@ def reply_released(event: events.ReplyReleased, state: State, time: datetime) ->
     if event.text is not None:
         frame.round.reply = replace(frame.round.reply, text=event.text, provider="", private={})
     if event.spoken:
-        state.told.append(Told(state.seq, frame.agent, frame.round.reply.text))
+        state.told.append(Told(state.seq, frame.agent, frame.round.reply.text, frame.round.reply.truncated))
 
 
 @handle.register

@@ -39,9 +39,5 @@ class Rules(Spec):
     phases: Annotated[list[Phase], Field(max_length=MOST_PHASES)] = []
     output: Output = Output()
 
-    @property
-    def interviews(self) -> bool:
-        return any(phase.collect for phase in self.phases)
-
     def document(self) -> dict[str, object]:
         return self.model_dump(mode="json", exclude_defaults=True, by_alias=True)

@@ -49,6 +49,6 @@ class PacedModels:
             outcome = await shared.finish(outcome, started, refused_at)
         if isinstance(outcome, ModelReply):
             return replace(outcome, waited=round(started - arrived, 1))
-        if outcome.kind == "rate_limited" and not outcome.gave_up:
+        if outcome.can_be_waited_out:
             self._refused_at[key] = refused_at or time.monotonic()
         return outcome

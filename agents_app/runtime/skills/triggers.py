@@ -18,6 +18,7 @@ from agents_app.engine.team import Team
 from agents_app.engine.text import shorten
 from agents_app.engine.threads import Call
 from agents_app.runtime.connections import Models
+from agents_app.runtime.rate_limits import PacedModels
 from agents_app.runtime.skills import pins, registry, uses
 from agents_app.runtime.teams.drafts import Draft
 from agents_app.runtime.tools.toolbox import Toolbox
@@ -76,7 +77,7 @@ class Trial:
     target: str
     request: ModelRequest
     spec: TeamSpec
-    connections: Models
+    connections: PacedModels
 
     @classmethod
     def prepare(cls, test: models.TriggerTest) -> Self:
@@ -90,7 +91,7 @@ class Trial:
             str(test.skill or test.agent),
             ModelRequest(agent, test.model, system, (), tools),
             team.spec,
-            Models.load(_lone_agent([], test.model)),
+            PacedModels(Models.load(_lone_agent([], test.model))),
         )
 
     async def run(self) -> list[Result]:
@@ -105,7 +106,9 @@ class Trial:
         request = replace(self.request, system=system, messages=(UserMessage(message, 0),))
         try:
             async with gate, asyncio.timeout(SECONDS_EACH):
-                reply = await self.connections.call(request, lambda *_: None)
+                reply = await self.connections.call(request)
+                while isinstance(reply, ModelFailure) and reply.can_be_waited_out:
+                    reply = await self.connections.call(request)
         except TimeoutError:
             return replace(case, error=f"The model gave no reply in {SECONDS_EACH} s.")
         if isinstance(reply, ModelFailure):

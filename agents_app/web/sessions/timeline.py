@@ -56,6 +56,7 @@ class Layout:
         self._marks = marks.by_event(scene.moment, scene.window)
         forks = scene.latest.state.forks
         self._fork = max(forks, default=0)
+        self._owned_since = max((seq for seq, fork in forks.items() if fork.new_owner and fork.by), default=0)
         self._edit = forks[self._fork].at if forks and forks[self._fork].edited else None
 
     def build(self) -> Card:
@@ -87,7 +88,7 @@ class Layout:
             return
         card = self._card_of(frame if place else self._interrupted(seq))
         is_own_card = card.frame is frame and line.kind != "note"
-        line = self._attributed(line)
+        line = self._attributed(line, seq)
         card.items.append(
             replace(
                 line,
@@ -117,11 +118,12 @@ class Layout:
             (frame,) = inner
         return frame
 
-    def _attributed(self, line: Line) -> Line:
+    def _attributed(self, line: Line, seq: int) -> Line:
         """What was done in local mode has no name in the log, and is the first administrator's."""
         if line.by is None:
             return line
-        name = line.by or accounts.name_of(self.scene.session.owner)
+        owner = "Someone" if seq < self._owned_since else accounts.name_of(self.scene.session.owner)
+        name = line.by or owner
         return replace(line, by=name, text=f"{name or 'You'} {line.text}" if line.is_sentence else line.text)
 
     def _provenance(self, line: Line, seq: int) -> str:

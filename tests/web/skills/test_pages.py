@@ -275,3 +275,13 @@ def test_preload_and_strict_are_saved_and_outlast_arranging_the_phases(client):
     assert latest().rules.document() == {"preload": True, "strict": True}
     client.post(address, {"shape": "text"})
     assert list(latest().files) == ["SKILL.md"]
+
+
+def test_a_trigger_test_waits_out_a_rate_limit(client, model, monkeypatch):
+    outcomes = [ModelFailure("rate_limited", "Slow down."), use("load_skill", skill_name="tax")]
+
+    async def call(self, request, on_progress):
+        return as_outcome(outcomes.pop(0))
+
+    monkeypatch.setattr(connections.Models, "call", call)
+    assert ">hit<" in run(client, url("triggers", store()), "a", "", "registry").text
