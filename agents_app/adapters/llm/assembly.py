@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from agents_app.adapters.llm import private, thinking
+from agents_app.adapters.llm import private, text_calls, thinking
 from agents_app.engine.effects import ModelReply, RawCall, Usage
 from agents_app.engine.text import clean, clean_text, from_json
 
@@ -65,6 +65,10 @@ class Assembly:
             for call in self._calls
         )
         split = self._split(self._text, is_whole=not (truncated or calls))
+        if not calls and (calls := text_calls.read(split.answer, self._tool_names)):
+            # What follows such calls was written without their results, and often invents them.
+            split = replace(split, answer="")
+            self.note(private.CALLS_IN_TEXT, True)
         self.note(private.REASONING_FORM, "" if self._reasoning else split.tag)
         if any(map(any, self._positions)):
             self.note(private.REASONING_POSITIONS, self._positions)

@@ -12,10 +12,21 @@ PHASE = "phase"
 CACHE_WRITE_TOKENS = "cache_write_tokens"
 # The model behind the connection that the request named, as a LiteLLM model string.
 MODEL = "model"
+# The reply's calls were read from its text.
+CALLS_IN_TEXT = "calls_in_text"
 
 # How the reasoning came, unless in `reasoning_content`: one of the two values below, or an opening tag.
 REASONING_FORM = "reasoning_form"
 IN_REASONING_FIELD = "reasoning"
 IN_PARTS = "parts"
 
-NOTES = {FRESH_START, WORKAROUNDS, REASONING_POSITIONS, PHASE, CACHE_WRITE_TOKENS, MODEL, REASONING_FORM}
+NOTES = {
+    FRESH_START,
+    WORKAROUNDS,
+    REASONING_POSITIONS,
+    PHASE,
+    CACHE_WRITE_TOKENS,
+    MODEL,
+    REASONING_FORM,
+    CALLS_IN_TEXT,
+}

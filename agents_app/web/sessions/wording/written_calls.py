@@ -1,8 +1,9 @@
-"""A call that a model spelt out in its reply. It looks like an answer, and nothing has run."""
+"""Calls that a model spelt out in its reply, whether they were read as calls or stand as its answer."""
 
 import json
 import re
 
+from agents_app.adapters.llm import private
 from agents_app.engine import events
 from agents_app.engine.inspection.moments import Moment
 from agents_app.web.sessions.lines import Line
@@ -15,6 +16,10 @@ _CALL = re.compile(
 
 
 def written_call(reply: events.ModelReplied, seq: int, moment: Moment) -> Lines:
+    if reply.private.get(private.CALLS_IN_TEXT):
+        yield Line(
+            "wrote its calls as text", detail="they were read as calls, and any words after them dropped"
+        )
     names = [as_json or as_code for as_json, as_code in _CALL.findall(reply.text)]
     if reply.calls or not names:
         return
