@@ -1,11 +1,12 @@
 """A reply, put together from the pieces of a stream. LiteLLM's own builder drops a call without an id."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from agents_app.adapters.llm import private, text_calls, thinking
-from agents_app.engine.effects import ModelReply, RawCall, Usage
+from agents_app.adapters.llm import private, thinking
+from agents_app.adapters.llm.text_calls import TextCalls
+from agents_app.engine.effects import Message, ModelReply, RawCall, Usage
 from agents_app.engine.text import clean, clean_text, from_json
 
 # LiteLLM appends Gemini's signature to a call's id, and gives it as a private field as well.
@@ -23,9 +24,11 @@ class _Call:
 
 
 class Assembly:
-    def __init__(self, tool_names: Mapping[str, str]) -> None:
+    def __init__(self, tool_names: Mapping[str, str], history: Sequence[Message] = ()) -> None:
+        self._text_calls = TextCalls(tool_names, history)
         self._tool_names = tool_names  # by the name that the provider was given
         self.size = 0  # characters of text, reasoning and calls
+        self.has_run_on = False  # past a call that it wrote as text, so that the rest is of no use
         self._text = ""
         self._reasoning = ""
         self._commentary = ""  # what a model on the Responses API says on the way to its answer
@@ -65,7 +68,7 @@ class Assembly:
             for call in self._calls
         )
         split = self._split(self._text, is_whole=not (truncated or calls))
-        if not calls and (calls := text_calls.read(split.answer, self._tool_names)):
+        if not calls and (calls := self._text_calls.read(split.answer)):
             # What follows such calls was written without their results, and often invents them.
             split = replace(split, answer="")
             self.note(private.CALLS_IN_TEXT, True)
@@ -98,6 +101,7 @@ class Assembly:
             return None
         self._reported = length
         split = self._split(thinking.without_partial_tag(self._text), is_whole=False)
+        self.has_run_on = not self._calls and self._text_calls.has_run_on(split.answer)
         return split.answer, split.reasoning
 
     def _split(self, text: str, is_whole: bool) -> thinking.Split:

@@ -11,7 +11,7 @@ from agents_app.adapters.llm.assembly import Assembly
 from agents_app.adapters.llm.endpoints import Endpoint, UnusableModel
 from agents_app.adapters.llm.history import Workaround
 from agents_app.adapters.llm.streams import RawStream
-from agents_app.engine.effects import ModelFailure, ModelReply, ModelRequest
+from agents_app.engine.effects import ModelFailure, ModelReply, ModelRequest, Usage
 
 OnProgress = Callable[[str, str], None]
 Outcome = ModelReply | ModelFailure
@@ -65,7 +65,8 @@ def _cure(
 async def _attempt(
     endpoint: Endpoint, request: ModelRequest, workarounds: set[Workaround], on_progress: OnProgress
 ) -> Outcome:
-    assembly = Assembly({tools.sent_name(tool.name, endpoint): tool.name for tool in request.tools})
+    tool_names = {tools.sent_name(tool.name, endpoint): tool.name for tool in request.tools}
+    assembly = Assembly(tool_names, request.messages)
     raw, finish, used = RawStream(), None, None
     try:
         litellm = await library.loaded()
@@ -81,8 +82,9 @@ async def _attempt(
                     if progress := assembly.add(choice.delta, chunk.provider_specific_fields or {}):
                         on_progress(*progress)
                     finish = choice.finish_reason or finish
-                if assembly.size > LONGEST_REPLY:
-                    finish = "length"
+                if assembly.size > LONGEST_REPLY or (assembly.has_run_on and not finish):
+                    # Usage comes at the end of a stream, so the price of this call stays unknown.
+                    finish, used = "tool_calls" if assembly.has_run_on else "length", Usage()
                     break
                 if finish and (reported := getattr(chunk, "usage", None)):
                     used = usage.read(reported, raw.usage, endpoint)

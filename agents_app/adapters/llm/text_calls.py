@@ -1,45 +1,74 @@
-"""Tool calls that a server left in a reply's text, because the model strayed from its template's form."""
+"""Tool calls that a server left in a reply's text, because the model strayed from its template's form.
+
+Only the start of a reply counts: a call after other words, or in a code fence, may be a mere example.
+"""
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import takewhile
 from typing import Any
 
-from agents_app.engine.effects import RawCall
-from agents_app.engine.text import as_text, clean_text
+from agents_app.engine.effects import AssistantMessage, Message, RawCall
+from agents_app.engine.text import as_text, clean, clean_text, to_json
 
-# The marks that the templates of Qwen, Mistral and Llama put around calls, and what may stand between two.
+# Characters after a bare call at which the reply is ended. Nothing else stops a model that writes calls so.
+LONGEST_TAIL = 300
+
+# The marks that the templates of Qwen, Mistral and Llama put around calls.
 _MARK = r"</?tool_calls?>|\[TOOL_CALLS\]|<\|python_tag\|>"
-_BEFORE_A_CALL = re.compile(rf"(?:[\s,;]|{_MARK})*")
-_AFTER_A_CALL = re.compile(rf"[ \t]*(?:[\r\n]|\Z|[,;]?\s*\{{|{_MARK})")
+_MARKS = re.compile(rf"(?:\s*(?:{_MARK}))+\s*")
+_END_OF_CALL = re.compile(rf"[ \t]*(?:[\r\n]|\Z|[,;]?\s*\{{|{_MARK})")
 _ARGUMENT_KEYS = ("arguments", "parameters")
 
 _decoder = json.JSONDecoder(strict=False)
 
 
-def read(text: str, tool_names: Mapping[str, str]) -> tuple[RawCall, ...]:
-    """The calls that a reply starts with. One after other words or in a code fence may be a mere example.
+class TextCalls:
+    """`tool_names` holds the offered tools, by the name that the provider was given."""
 
-    `tool_names` holds the offered tools, by the name that the provider was given.
-    """
-    calls: list[RawCall] = []
-    position = 0
-    while gap := _BEFORE_A_CALL.match(text, position):
+    def __init__(self, tool_names: Mapping[str, str], history: Sequence[Message] = ()) -> None:
+        self._tool_names = tool_names
+        replies = takewhile(lambda message: isinstance(message, AssistantMessage), reversed(history))
+        # A model may quote its latest call as it reports the result, and that must not run again.
+        self._just_made = {(call.name, call.arguments) for m in replies for call in getattr(m, "calls", ())}
+
+    def read(self, text: str) -> tuple[RawCall, ...]:
+        """All calls in a template's marks, but only the first bare one.
+
+        A model that writes bare calls does not stop for their results. It goes on to invent those, and to
+        make further calls with what it invented.
+        """
+        return tuple(self._marked(text)) or self._bare(text)[0]
+
+    def has_run_on(self, text: str) -> bool:
+        calls, end = self._bare(text)
+        return bool(calls) and len(text) - end > LONGEST_TAIL
+
+    def _bare(self, text: str) -> tuple[tuple[RawCall, ...], int]:
+        return self._at(text, len(text) - len(text.lstrip()))
+
+    def _marked(self, text: str) -> Iterator[RawCall]:
+        position = 0
+        while marks := _MARKS.match(text, position):
+            calls, position = self._at(text, marks.end())
+            yield from calls
+            if not calls:
+                return
+
+    def _at(self, text: str, start: int) -> tuple[tuple[RawCall, ...], int]:
+        """The call or the list of calls that begins there, and where it ends."""
         try:
-            value, position = _decoder.raw_decode(text, gap.end())
+            value, end = _decoder.raw_decode(text, start)
         except (ValueError, RecursionError):
-            break
-        found = [_call(each, tool_names) for each in (value if isinstance(value, list) else [value])]
-        if not (found and all(found) and _AFTER_A_CALL.match(text, position)):
-            break
-        calls += filter(None, found)
-    return tuple(calls)
+            return (), start
+        found = [self._call(each) for each in (value if isinstance(value, list) else [value])]
+        return (tuple(filter(None, found)) if all(found) and _END_OF_CALL.match(text, end) else ()), end
 
-
-def _call(value: Any, tool_names: Mapping[str, str]) -> RawCall | None:
-    if not (isinstance(value, dict) and isinstance(name := value.get("name"), str) and name in tool_names):
+    def _call(self, value: Any) -> RawCall | None:
+        name = self._tool_names.get(as_text(value.get("name"))) if isinstance(value, dict) else None
+        match [key for key in value if key not in ("name", "type", "id")] if name else []:
+            case [key] if name and key in _ARGUMENT_KEYS:
+                is_echo = (name, to_json(clean(value[key]))) in self._just_made
+                return None if is_echo else RawCall("", name, clean_text(as_text(value[key])))
         return None
-    match [key for key in value if key not in ("name", "type", "id")]:
-        case [key] if key in _ARGUMENT_KEYS:
-            return RawCall("", tool_names[name], clean_text(as_text(value[key])))
-    return None

@@ -1,32 +1,36 @@
 """Calls that a model writes at the start of its text."""
 
 import json
+import threading
 
 import pytest
 
 from agents_app.adapters.llm import text_calls
-from tests.support.teams import DONE, agent, say, schema, team, tool
+from tests.support.teams import DONE, agent, say, schema, team, tool, use
 
 OSLO, ROME = (json.dumps({"name": "look", "arguments": {"city": city}}) for city in ("Oslo", "Rome"))
 
 
 def cities(text):
-    return [json.loads(call.arguments)["city"] for call in text_calls.read(text, {"look": "look"})]
+    return [json.loads(call.arguments)["city"] for call in text_calls.TextCalls({"look": "look"}).read(text)]
 
 
 @pytest.mark.parametrize(
     "text",
     [
-        f"{OSLO}\n{ROME}",
-        f"{OSLO}; {ROME} \n\nIt is 16 °C in both.",
-        f'{OSLO}\n{ROME}\n{{"city": "Oslo", "sky": "clear"}}',
+        f"[{OSLO}, {ROME}] \n\nIt is 16 °C in both.",
         f"<tool_call>\n{OSLO}\n</tool_call>\n<tool_call>\n{ROME}\n</tool_call>",
         f"[TOOL_CALLS][{OSLO}, {ROME}]",
-        f'<|python_tag|>{OSLO}\n{{"type": "function", "name": "look", "parameters": {{"city": "Rome"}}}}',
+        f'<|python_tag|>{OSLO}<|python_tag|>{{"name": "look", "parameters": {{"city": "Rome"}}}}',
     ],
 )
 def test_a_reply_that_starts_with_calls_makes_them(text):
     assert cities(text) == ["Oslo", "Rome"]
+
+
+@pytest.mark.parametrize("rest", ["", f"\n{ROME}", f"; {ROME}", ' \n{"city": "Oslo", "sky": "clear"}'])
+def test_of_bare_calls_only_the_first_is_made(rest):
+    assert cities(OSLO + rest) == ["Oslo"]
 
 
 @pytest.mark.parametrize(
@@ -48,10 +52,30 @@ def test_an_example_or_other_json_is_no_call(text):
     assert cities(text) == []
 
 
-def test_the_tool_runs_and_the_invented_result_is_told_to_nobody(open_wire, simulate):
-    wire = open_wire("openai")
-    wire.stub.scripts["*"] = [say(f"{OSLO}\nIt is 16 °C."), DONE]
-    document = team(agent("boss", tools=["look"]), tools=[tool("look", schema(city="string"))], model="main")
-    run = simulate(document, {"main": wire}).say("Oslo?")
+@pytest.fixture
+def played(open_wire, simulate):
+    def play(*script):
+        wire = open_wire("openai")
+        wire.stub.scripts["*"] = list(script)
+        document = team(
+            agent("boss", tools=["look"]), tools=[tool("look", schema(city="string"))], model="main"
+        )
+        return simulate(document, {"main": wire}).say("Oslo?")
+
+    return play
+
+
+def test_the_tool_runs_and_the_invented_result_is_told_to_nobody(played):
+    run = played(say(f"{OSLO}\nIt is 16 °C."), DONE)
     assert (run.tool_runs["look"], run.replies) == ([{"city": "Oslo"}], [("boss", "Done.")])
     assert "16 °C" not in run.saw("boss")
+
+
+def test_a_reply_that_runs_on_after_its_call_is_ended_there(played):
+    run = played(say(OSLO + f"\n{ROME}" * 50, chunks=10, hold=threading.Event()), DONE)
+    assert (run.tool_runs["look"], run.status, run.state.usage.cost) == ([{"city": "Oslo"}], "idle", None)
+
+
+def test_a_call_that_is_repeated_in_the_report_of_its_result_does_not_run_again(played):
+    run = played(use("look", city="Oslo"), say(f"{OSLO}\nIt snows."))
+    assert (len(run.tool_runs["look"]), run.status) == (1, "idle")
