@@ -18,8 +18,9 @@ LONGEST_TAIL = 300
 # The marks that the templates of Qwen, Mistral and Llama put around calls.
 _MARK = r"</?tool_calls?>|\[TOOL_CALLS\]|<\|python_tag\|>"
 _MARKS = re.compile(rf"(?:\s*(?:{_MARK}))+\s*")
-_END_OF_CALL = re.compile(rf"[ \t]*(?:[\r\n]|\Z|[,;]?\s*\{{|{_MARK})")
+_END_OF_CALL = re.compile(rf"[ \t]*(?:[\r\n]|\Z|(?:[,;→]|returns|[-=]>)?\s*\{{|{_MARK})")
 _ARGUMENT_KEYS = ("arguments", "parameters")
+_OTHER_KEYS = ("name", "type", "id", "result")  # A result for a call that has not been made is invented.
 
 _decoder = json.JSONDecoder(strict=False)
 
@@ -67,7 +68,7 @@ class TextCalls:
 
     def _call(self, value: Any) -> RawCall | None:
         name = self._tool_names.get(as_text(value.get("name"))) if isinstance(value, dict) else None
-        match [key for key in value if key not in ("name", "type", "id")] if name else []:
+        match [key for key in value if key not in _OTHER_KEYS] if name else []:
             case [key] if name and key in _ARGUMENT_KEYS:
                 is_echo = (name, to_json(clean(value[key]))) in self._just_made
                 return None if is_echo else RawCall("", name, clean_text(as_text(value[key])))

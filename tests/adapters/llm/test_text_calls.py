@@ -28,9 +28,15 @@ def test_a_reply_that_starts_with_calls_makes_them(text):
     assert cities(text) == ["Oslo", "Rome"]
 
 
-@pytest.mark.parametrize("rest", ["", f"\n{ROME}", f"; {ROME}", ' \n{"city": "Oslo", "sky": "clear"}'])
+@pytest.mark.parametrize(
+    "rest", ["", f"\n{ROME}", f"; {ROME}", ' \n{"city": "Oslo", "sky": "clear"}', ' returns {"sky": "clear"}']
+)
 def test_of_bare_calls_only_the_first_is_made(rest):
     assert cities(OSLO + rest) == ["Oslo"]
+
+
+def test_a_call_with_an_invented_result_in_it_is_made():
+    assert cities(OSLO[:-1] + ', "result": "snow"}') == ["Oslo"]
 
 
 @pytest.mark.parametrize(
