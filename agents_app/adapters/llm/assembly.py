@@ -68,10 +68,10 @@ class Assembly:
             for call in self._calls
         )
         split = self._split(self._text, is_whole=not (truncated or calls))
-        if not calls and (calls := self._text_calls.read(split.answer)):
-            # What follows such calls was written without their results, and often invents them.
-            split = replace(split, answer="")
-            self.note(private.CALLS_IN_TEXT, True)
+        if not calls:
+            words, calls = self._text_calls.read(split.answer)
+            split = replace(split, answer=words)
+            self.note(private.CALLS_IN_TEXT, bool(calls))
         self.note(private.REASONING_FORM, "" if self._reasoning else split.tag)
         if any(map(any, self._positions)):
             self.note(private.REASONING_POSITIONS, self._positions)

@@ -1,6 +1,6 @@
 """Tool calls that a server left in a reply's text, because the model strayed from its template's form.
 
-Only the start of a reply counts: a call after other words, or in a code fence, may be a mere example.
+A call in a code fence, or a bare one after other words, may be a mere example, and does not count.
 """
 
 import json
@@ -18,6 +18,7 @@ LONGEST_TAIL = 300
 # The marks that the templates of Qwen, Mistral and Llama put around calls.
 _MARK = r"</?tool_calls?>|\[TOOL_CALLS\]|<\|python_tag\|>"
 _MARKS = re.compile(rf"(?:\s*(?:{_MARK}))+\s*")
+_MARK_STARTING_A_LINE = re.compile(rf"^[ \t]*(?:{_MARK})", re.MULTILINE)
 _END_OF_CALL = re.compile(rf"[ \t]*(?:[\r\n]|\Z|(?:[,;→]|returns|[-=]>)?\s*\{{|{_MARK})")
 _ARGUMENT_KEYS = ("arguments", "parameters")
 _OTHER_KEYS = ("name", "type", "id", "result")  # A result for a call that has not been made is invented.
@@ -34,13 +35,17 @@ class TextCalls:
         # A model may quote its latest call as it reports the result, and that must not run again.
         self._just_made = {(call.name, call.arguments) for m in replies for call in getattr(m, "calls", ())}
 
-    def read(self, text: str) -> tuple[RawCall, ...]:
-        """All calls in a template's marks, but only the first bare one.
+    def read(self, text: str) -> tuple[str, tuple[RawCall, ...]]:
+        """The words before the calls, and the calls: all in a template's marks, but only the first bare one.
 
-        A model that writes bare calls does not stop for their results. It goes on to invent those, and to
-        make further calls with what it invented.
+        A model that writes calls as text does not stop for their results. It goes on to invent those, and to
+        make further calls with what it invented, so the rest is dropped.
         """
-        return tuple(self._marked(text)) or self._bare(text)[0]
+        if calls := self._bare(text)[0]:
+            return "", calls
+        mark = _MARK_STARTING_A_LINE.search(text.partition("```")[0])
+        calls = tuple(self._marked(text, mark.start())) if mark else ()
+        return (text[: mark.start()].strip(), calls) if mark and calls else (text, ())
 
     def has_run_on(self, text: str) -> bool:
         calls, end = self._bare(text)
@@ -49,8 +54,7 @@ class TextCalls:
     def _bare(self, text: str) -> tuple[tuple[RawCall, ...], int]:
         return self._at(text, len(text) - len(text.lstrip()))
 
-    def _marked(self, text: str) -> Iterator[RawCall]:
-        position = 0
+    def _marked(self, text: str, position: int) -> Iterator[RawCall]:
         while marks := _MARKS.match(text, position):
             calls, position = self._at(text, marks.end())
             yield from calls

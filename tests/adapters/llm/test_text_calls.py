@@ -1,4 +1,4 @@
-"""Calls that a model writes at the start of its text."""
+"""Calls that a model writes in its text."""
 
 import json
 import threading
@@ -12,7 +12,9 @@ OSLO, ROME = (json.dumps({"name": "look", "arguments": {"city": city}}) for city
 
 
 def cities(text):
-    return [json.loads(call.arguments)["city"] for call in text_calls.TextCalls({"look": "look"}).read(text)]
+    return [
+        json.loads(call.arguments)["city"] for call in text_calls.TextCalls({"look": "look"}).read(text)[1]
+    ]
 
 
 @pytest.mark.parametrize(
@@ -20,11 +22,12 @@ def cities(text):
     [
         f"[{OSLO}, {ROME}] \n\nIt is 16 °C in both.",
         f"<tool_call>\n{OSLO}\n</tool_call>\n<tool_call>\n{ROME}\n</tool_call>",
+        f"Let me look.\n<tool_call>{OSLO}</tool_call><tool_call>{ROME}</tool_call>",
         f"[TOOL_CALLS][{OSLO}, {ROME}]",
         f'<|python_tag|>{OSLO}<|python_tag|>{{"name": "look", "parameters": {{"city": "Rome"}}}}',
     ],
 )
-def test_a_reply_that_starts_with_calls_makes_them(text):
+def test_calls_in_a_list_or_in_a_templates_marks_are_all_made(text):
     assert cities(text) == ["Oslo", "Rome"]
 
 
@@ -44,6 +47,8 @@ def test_a_call_with_an_invented_result_in_it_is_made():
     [
         f"I would send:\n{OSLO}",
         f"```json\n{OSLO}\n```",
+        f"Qwen writes:\n```\n<tool_call>{OSLO}</tool_call>\n```",
+        f"Qwen writes <tool_call>{OSLO}</tool_call>",
         f"{OSLO} is what I would send.",
         f"{OSLO}, for example.",
         OSLO[:-1],
