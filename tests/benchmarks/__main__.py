@@ -12,6 +12,7 @@ for name, *arguments in [
     ("history",),
     ("recovery",),
     ("neighbours",),
+    ("rate_limits",),
 ]:
     print(f"\n# {name}", flush=True)
     subprocess.run([sys.executable, "-m", f"tests.benchmarks.{name}", *arguments], check=True)

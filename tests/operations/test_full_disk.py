@@ -67,7 +67,11 @@ def test_a_full_disk_is_named_everywhere_and_sessions_go_on_once_there_is_room(s
             server.http.post(f"{later.session.path}/messages/", data=form, headers={"Accept": "text/html"}),
         ]
         assert [(each.status_code, disk.FULL in each.text) for each in answers] == [(503, True)] * 3
-        assert server.http.get(f"{blocked[0].session.path}/").is_success
+        until(
+            lambda: (
+                "goes on by itself once there is room" in server.http.get(f"{blocked[0].session.path}/").text
+            )
+        )
         if server.env["DATABASE_URL"]:  # A file-size limit would bind the server's process alone.
             done = retinue(server.folder, "doctor", env=server.env, check=False)
             assert (done.returncode, disk.FULL in done.stdout) == (1, True)

@@ -6,7 +6,7 @@ from http import HTTPStatus
 from typing import Any
 from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
-from agents_app.adapters.tools import bodies, transfer
+from agents_app.adapters.tools import bodies, threads, transfer
 from agents_app.adapters.tools.addresses import AddressRules
 from agents_app.adapters.tools.errors import ToolError
 from agents_app.adapters.tools.redaction import Redactor
@@ -33,7 +33,10 @@ async def call(
         raise ToolError(redactor.excerpt(str(error))) from None
     # A form's handler answers “See Other” once it has done its work. An error would invite a second call.
     if reply.is_success or reply.status == HTTPStatus.SEE_OTHER:
-        return redactor.value(reply.value() if reply.body else _without_body(reply))
+        # Parsing megabytes takes seconds, for which the engine's loop must not stand still.
+        return await threads.on_thread(
+            lambda: redactor.value(reply.value() if reply.body else _without_body(reply))
+        )
     if reply.redirect:
         said = f"it leads to {reply.redirect}, but a {tool.method} is never sent a second time."
         if reply.status == HTTPStatus.FOUND:  # Older handlers use it for success, and others for a sign-in.

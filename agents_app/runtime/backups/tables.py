@@ -24,7 +24,7 @@ from agents_app.runtime.backups.errors import BackupError
 from agents_app.runtime.worker import presence
 
 APP = "agents_app"
-FLEETING = {"worker", "signinattempt", "throttle"}
+FLEETING = {"worker", "signinattempt", "throttle", "callslot"}
 PEOPLES_WORK = {"team": "teams", "skill": "skills", "tool": "tools", "mcpserver": "MCP servers"}
 PEOPLES_WORK |= {"session": "sessions", "person": "accounts", "connection": "connections"}
 BATCH_SIZE = 200

@@ -17,6 +17,7 @@ from django.conf import settings
 
 from agents_app.runtime import database, recent, sessions
 from agents_app.runtime.log import Unreadable
+from agents_app.runtime.tools import mcp_sessions
 from agents_app.runtime.worker import leases, outages, presence, recalls
 from agents_app.runtime.worker.runner import Runner
 from agents_app.runtime.worker.threads import off_loop
@@ -26,6 +27,7 @@ logger = logging.getLogger(__name__)
 HUNG_AFTER = 30.0  # seconds for which one task may block the loop before the worker lets its leases run out
 UPGRADE_GRACE = 2.0  # seconds for a newer worker to take a session that this one cannot read
 POLL_INTERVAL = 0.25  # bounds how long Stop takes when its wake-up reaches another process
+MCP_SWEEP_INTERVAL = 10.0
 LAST_WORD = 3.0  # seconds for cancelling remote jobs on the way out
 
 
@@ -55,6 +57,7 @@ class Host:
             (self._tick, presence.INTERVAL),
             (self._poll, POLL_INTERVAL),
             (lambda: recalls.deliver(self._only), settings.SWEEP_INTERVAL),
+            (mcp_sessions.close_unused, MCP_SWEEP_INTERVAL),
         ]
         self._duties = [asyncio.run_coroutine_threadsafe(self._repeat(*duty), self.loop) for duty in duties]
         self._heartbeat.start()

@@ -1,12 +1,17 @@
 """The top of the page: the session's name, status and totals, and what the person should know of it."""
 
+from contextlib import suppress
 from datetime import timedelta
 
+from cachetools.func import ttl_cache
+from django.db import DatabaseError
+from django.utils import timezone
 from django.utils.safestring import SafeString
 
 from agents_app.adapters.scripted import is_scripted
 from agents_app.engine.state import State
 from agents_app.models import Session
+from agents_app.runtime import disk
 from agents_app.runtime.connections import model_names
 from agents_app.runtime.worker import presence
 from agents_app.web.figures import clock, count, dollars
@@ -15,6 +20,7 @@ from agents_app.web.sessions.lines import Tone
 from agents_app.web.sessions.scene import Scene
 
 MOST_FORKS = 20
+STALLED = timedelta(seconds=5)  # without an event
 
 
 def pane(scene: Scene) -> SafeString:
@@ -42,12 +48,20 @@ def notices(scene: Scene) -> SafeString:
         scene=scene,
         is_scripted=any(map(is_scripted, model_names(scene.spec))),
         lacks_worker=not scene.is_recording and not presence.count(),
+        is_disk_full=scene.is_running and timezone.now() - session.updated > STALLED and _is_disk_full(),
         newer=latest if is_newer else None,
         origin=Session.objects.only("title").filter(pk=session.origin_id).first()
         if session.origin_id
         else None,
         forks=session.forks.only("title", "forked_at", "origin").order_by("-created")[:MOST_FORKS],
     )
+
+
+@ttl_cache(ttl=10)  # The check writes to the database, and every slow model call makes a page ask.
+def _is_disk_full() -> bool:
+    with suppress(DatabaseError):
+        return disk.is_full()
+    return False
 
 
 def _status(state: State) -> tuple[str, Tone]:

@@ -11,6 +11,7 @@ from uuid import UUID
 from agents_app.models import Session
 from agents_app.runtime import database, watch
 from agents_app.runtime.broadcast import Stream
+from agents_app.runtime.log import Unreadable
 from agents_app.web.sessions import panes, patches
 from agents_app.web.sessions.drawing import draw
 from agents_app.web.sessions.panes import Picture
@@ -66,6 +67,8 @@ class Stage:
                     await self._next(feed, stirred)
         except* Session.DoesNotExist:
             self._is_deleted = True
+        except* Unreadable:
+            pass  # The page says so when it loads again, and the worker has logged it.
         except* Exception:
             logger.exception("Session %s could not be drawn.", self.session_id)
 

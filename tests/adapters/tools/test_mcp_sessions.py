@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from contextlib import closing
 from datetime import timedelta
 
 import pytest
@@ -14,6 +15,7 @@ from agents_app.runtime import sessions, teams
 from agents_app.runtime.tools import mcp_sessions
 from agents_app.runtime.tools.mcp_sessions import RESET
 from agents_app.runtime.tools.toolbox import Toolbox
+from agents_app.runtime.worker.host import Host
 from tests.support.mcp_server import McpOverHttp
 from tests.support.mcp_stub import McpStub
 from tests.support.programs import until
@@ -171,6 +173,14 @@ def test_deleting_a_session_closes_its_mcp_session(stub, start):
     sessions.delete(session.pk)
     sweep()
     assert (stub.closed, McpSession.objects.count()) == (stub.opened, 0)
+
+
+def test_a_worker_closes_them_by_itself(stub, start):
+    run(request(session := start(), "visit"))
+    sessions.delete(session.pk)
+    with closing(Host()) as host:
+        host.start()
+        assert until(lambda: stub.closed) == stub.opened
 
 
 @pytest.fixture
