@@ -19,6 +19,7 @@ LONGEST_TAIL = 300
 _MARK = r"</?tool_calls?>|\[TOOL_CALLS\]|<\|python_tag\|>"
 _MARKS = re.compile(rf"(?:\s*(?:{_MARK}))+\s*")
 _MARK_STARTING_A_LINE = re.compile(rf"^[ \t]*(?:{_MARK})", re.MULTILINE)
+_CLOSED_BUT_NOT_OPENED = re.compile(r"^(\{.*\}\s*</tool_call>)", re.MULTILINE)
 _END_OF_CALL = re.compile(rf"[ \t]*(?:[\r\n]|\Z|(?:[,;→]|returns|[-=]>)?\s*\{{|{_MARK})")
 _ARGUMENT_KEYS = ("arguments", "parameters")
 _OTHER_KEYS = ("name", "type", "id", "result")  # A result for a call that has not been made is invented.
@@ -43,9 +44,10 @@ class TextCalls:
         """
         if calls := self._bare(text)[0]:
             return "", calls
-        mark = _MARK_STARTING_A_LINE.search(text.partition("```")[0])
-        calls = tuple(self._marked(text, mark.start())) if mark else ()
-        return (text[: mark.start()].strip(), calls) if mark and calls else (text, ())
+        marked = text if "<tool_call>" in text else _CLOSED_BUT_NOT_OPENED.sub(r"<tool_call>\1", text)
+        mark = _MARK_STARTING_A_LINE.search(marked.partition("```")[0])
+        calls = tuple(self._marked(marked, mark.start())) if mark else ()
+        return (marked[: mark.start()].strip(), calls) if mark and calls else (text, ())
 
     def has_run_on(self, text: str) -> bool:
         calls, end = self._bare(text)

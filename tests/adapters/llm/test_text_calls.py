@@ -23,6 +23,7 @@ def cities(text):
         f"[{OSLO}, {ROME}] \n\nIt is 16 °C in both.",
         f"<tool_call>\n{OSLO}\n</tool_call>\n<tool_call>\n{ROME}\n</tool_call>",
         f"Let me look.\n<tool_call>{OSLO}</tool_call><tool_call>{ROME}</tool_call>",
+        f"I have looked.\n\n{OSLO}\n</tool_call>\n{ROME}\n</tool_call>",
         f"[TOOL_CALLS][{OSLO}, {ROME}]",
         f'<|python_tag|>{OSLO}<|python_tag|>{{"name": "look", "parameters": {{"city": "Rome"}}}}',
     ],
