@@ -131,6 +131,16 @@ async def test_a_call_that_is_always_turned_away_while_others_pass_gives_up_in_t
     assert "has turned this call away" in (await session(Provider(allows=0))).reason
 
 
+async def test_such_a_call_keeps_no_other_from_its_turn():
+    class Choosy(Provider):
+        async def call(self, request, on_progress):
+            return LIMITED if request.agent == "clerk" else ModelReply("Done.")
+
+    refused, _ = await waiting(Choosy())
+    assert (await PacedModels(Choosy()).call(replace(REQUEST, agent="other"))).text == "Done."
+    refused.cancel()
+
+
 async def test_a_wait_that_is_too_long_is_not_begun_and_holds_nobody_up():
     provider = Provider(allows=0, refusal=replace(LIMITED, retry_after=3600))
     assert (await session(provider)).reason == "Slow down. It asks for a wait of 60 minutes."

@@ -9,10 +9,9 @@ import asyncio
 import math
 import random
 import time
-from bisect import insort
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from datetime import timedelta
 from weakref import WeakKeyDictionary
 
@@ -37,18 +36,13 @@ READ_INTERVAL, WRITE_INTERVAL = 0.25, 5.0  # of the row that workers share
 WAKE_INTERVAL = 1.0  # a waiting call looks again this often, to keep its page and its patience up to date
 
 
-@dataclass(eq=False)
-class _Waiter:
-    since: float
-    woken: asyncio.Event = field(default_factory=asyncio.Event)
-
-
 class Backoff:
     """For one model on one event loop. Times are those of `time.monotonic`."""
 
     def __init__(self, model: str) -> None:
         self._model = model
-        self._waiters: list[_Waiter] = []  # the longest wait first
+        # A call that was refused joins the end again, or one that is always refused would block all others.
+        self._waiters: list[asyncio.Event] = []
         self._running = 0
         self._allowed: int | None = None  # calls at once, as of the latest refusal
         self._pauses = 0  # in a row, with nothing but refusals between them
@@ -58,11 +52,10 @@ class Backoff:
 
     async def enter(self, since: float, has_fallback: bool, on_wait: OnWait) -> ModelFailure | None:
         """Wait until a call may go out, which `finish` or `leave` must follow, or until it gives up."""
-        waiter = _Waiter(since)
-        insort(self._waiters, waiter, key=lambda each: each.since)
+        self._waiters.append(waiter := asyncio.Event())
         try:
             while True:
-                waiter.woken.clear()
+                waiter.clear()
                 await self._read_shared()
                 now = time.monotonic()
                 pause = self._paused_until - now
@@ -74,7 +67,7 @@ class Backoff:
                 on_wait(self._status(pause))
                 with suppress(TimeoutError):
                     async with asyncio.timeout(pause if 0 < pause < WAKE_INTERVAL else WAKE_INTERVAL):
-                        await waiter.woken.wait()
+                        await waiter.wait()
         finally:
             self._waiters.remove(waiter)
             self._wake_next()
@@ -143,7 +136,7 @@ class Backoff:
 
     def _wake_next(self) -> None:
         if self._waiters:
-            self._waiters[0].woken.set()
+            self._waiters[0].set()
 
     async def _read_shared(self) -> None:
         """Take in what other workers have learnt. Without Redis there are none."""
