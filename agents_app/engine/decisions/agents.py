@@ -28,7 +28,7 @@ def decide(team: Team, state: State, frame: Frame) -> Event | None:
     if any(call.busy for call in frame.calls):  # A hook has its result.
         return None
     if not (frame.calls or frame.round.reply.miss):
-        return jobs.end(team, frame) or _answer(team, frame, frame.round)
+        return jobs.end(team, state, frame) or _answer(team, frame, frame.round)
     return (
         calls.take_control(team, state, frame) or _give_up(team, frame) or attempts.decide(team, state, frame)
     )

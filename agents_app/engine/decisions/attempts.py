@@ -21,7 +21,7 @@ UNCUTTABLE = "No more history can be left out: it needs a shorter message, or a 
 
 
 def decide(team: Team, state: State, frame: Frame) -> Event | None:
-    if event := jobs.end(team, frame) or jobs.preload(team, frame):
+    if event := jobs.end(team, state, frame) or jobs.preload(team, frame):
         return event
     agent = team.agent(frame.agent)
     models = team.models_for(agent)

@@ -45,9 +45,13 @@ def turn_started(event: events.TurnStarted, state: State, time: datetime) -> Non
     drop_temporary_values(state)
     prompt = state.queue.popleft()
     state.conversation.items.append(prompt)
-    if not _was_cut_by_provider(state):  # The last turn may have ended before their answer.
+    if not (
+        follows_outage := _was_cut_by_provider(state)
+    ):  # The last turn may have ended before their answer.
         state.conversation.end_jobs()
-    state.turns.append(Turn(prompt, now=time, counted_from=state.seq, voices={prompt.by}))
+    state.turns.append(
+        Turn(prompt, time, state.seq, follows_outage, counted_from=state.seq, voices={prompt.by})
+    )
 
 
 @handle.register

@@ -36,8 +36,9 @@ def objection(team: Team, frame: Frame, call: Call, offer: Offer, arguments: dic
         bound = {name: value for name, value in fields.items() if name in arguments or name in declared}
         if not bound:
             continue
-        bound = coercion.coerce(offer.definition.parameters, bound)
-        if changed := [name for name, value in bound.items() if arguments.get(name) != value]:
+        # This leaves out a field that was approved as empty, which the call must then leave out too.
+        as_arguments = coercion.coerce(offer.definition.parameters, bound)
+        if changed := [name for name in bound if arguments.get(name) != as_arguments.get(name)]:
             values = ((name, shorten(as_text(bound[name]), MAX_QUOTED)) for name in changed)
             approved = " ".join(f"Its “{name}” was approved as “{value}”." for name, value in values)
             return f"This call differs from the checkpoint of {skill.name}. {approved}"

@@ -11,7 +11,7 @@ from agents_app.engine.events import Event, SkillStep
 from agents_app.engine.skills import answers, briefing, locks
 from agents_app.engine.skills.package import MANIFEST, Skill, tokens
 from agents_app.engine.spec import ASK_USER
-from agents_app.engine.state import Frame
+from agents_app.engine.state import Frame, State
 from agents_app.engine.team import Team
 from agents_app.engine.threads import Call, Round
 
@@ -71,17 +71,18 @@ def restart_note(team: Team, frame: Frame) -> str:
     )
 
 
-def end(team: Team, frame: Frame) -> Event | None:
+def end(team: Team, state: State, frame: Frame) -> Event | None:
     """End the next job that a chat agent has finished without completing its last phase.
 
-    A new frame ends a job whose tools have run even if no answer followed, as after Stop or a transfer.
-    Otherwise the next request would find those tools unlocked.
+    A later turn ends a job whose tools have run even if no answer followed, as after Stop or a transfer.
+    Otherwise the next request would find those tools unlocked. After an outage the answer is still owed.
     """
     for skill in open_skills(team, frame) if frame.mode == "chat" else ():
         if (since := _work_done_at(frame, skill)) is None:
             continue
         has_answered = any(_is_answer(each) and each.seq > since for each in _rounds(frame, skill))
-        if has_answered or (skill.rules.phases[-1].tools and not frame.steps):
+        is_left_over = since < state.turn.started and not state.turn.follows_outage
+        if has_answered or (skill.rules.phases[-1].tools and is_left_over):
             return events.SkillJobEnded(frame=frame.id, skill=skill.name)
     return None
 

@@ -31,6 +31,8 @@ class Told(NamedTuple):
 class Turn:
     prompt: Prompt
     now: datetime
+    started: int  # a seq
+    follows_outage: bool  # the turn before it ended because the holder's model failed
     counted_from: int  # the seq since which its events count against their limit
     voices: set[str] = field(default_factory=set)  # the people who set it going, or have steered it since
     root: Frame | None = None

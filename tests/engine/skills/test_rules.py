@@ -3,7 +3,7 @@
 import pytest
 
 from agents_app.engine import events, recordings
-from agents_app.engine.effects import ModelReply, ToolResult
+from agents_app.engine.effects import ModelFailure, ModelReply, ToolResult
 from agents_app.engine.verification import verify
 from tests.support.simulation import Simulation
 from tests.support.skills import carry, files
@@ -73,6 +73,12 @@ def test_a_call_that_differs_from_the_checkpoint_needs_approval_again(made, name
     assert len(run.crash().decide(True).tool_runs["post"]) == 1
 
 
+@pytest.mark.parametrize(("made", "status"), [(post(urgent=True), "waiting"), (post(), "idle")])
+def test_a_field_that_was_approved_as_empty_binds_too(made, status):
+    run = clerk([complete({**MAIL, "urgent": None}), made, DONE], phases=[DRAFT, SEND])
+    assert run.say("Go").decide(True).status == status
+
+
 def test_the_persons_edit_at_the_checkpoint_is_what_binds():
     edit = {"skill_name": "mail", "result": {**MAIL, "to": "bob@example.com"}}
     run = clerk([complete(), post(), post(to="bob@example.com"), DONE], phases=[DRAFT, SEND]).say("Go")
@@ -131,11 +137,22 @@ def test_the_tools_lock_again_though_the_turn_was_stopped_before_the_answer():
     assert (run.status, len(run.tool_runs["post"])) == ("idle", 1)
 
 
-def test_the_tools_lock_again_after_a_transfer():
+@pytest.mark.parametrize("comes_back", ["in this turn", "in the next"])
+def test_after_a_transfer_the_job_lasts_until_the_agents_answer_or_the_next_turn(comes_back):
     lead = agent("clerk", skills=["mail"], tools=["post"], sub_agents=["desk"])
-    scripts = {"clerk": [complete("ok"), post(), transfer("desk"), DONE], "desk": [transfer("clerk")]}
-    run = Simulation(with_skill(lead, agent("desk"), phases=[{"name": "a"}, SEND]), scripts).say("Go")
-    assert "post" not in offered(run)
+    document = with_skill(lead, agent("desk"), preload=True, phases=[{"name": "a"}, SEND])
+    desk = [transfer("clerk")] if comes_back == "in this turn" else [DONE, transfer("clerk")]
+    run = Simulation(
+        document, {"clerk": [complete("ok"), post(), transfer("desk"), DONE, DONE], "desk": desk}
+    )
+    run.say("Go").say("Another")
+    assert ("post" in offered(run, index=3), "post" in offered(run)) == (comes_back == "in this turn", False)
+
+
+def test_a_strict_agent_may_still_report_what_it_sent_after_its_model_failed():
+    script = [complete(), post(), ModelFailure("permanent", "Down."), say("It is sent.")]
+    run = clerk(script, preload=True, strict=True, phases=[DRAFT, SEND]).say("Go").decide(True)
+    assert run.say("Did it go?").replies == [("clerk", "It is sent.")]
 
 
 def test_in_a_last_phase_with_no_rule_the_first_answer_is_checked_and_ends_the_job():
