@@ -33,10 +33,19 @@ _ENVELOPES = ("arguments", "parameters", "properties", "input", "args")
 # Providers show tools to their models under these prefixes, and gpt-oss leaks its own tokens after a name.
 _AROUND_TOOL_NAME = re.compile(r"^(?:functions|tools|default_api)[.:]|<\|.*|\(\)$", re.DOTALL)
 
-_DECORATION = " \t\r\n*_`\"'“”‘’«»「」[](){}<>.,;:!。、"
-_BULLET_OR_TAG = re.compile(r"^(?:[-•]|#+)\s+|</?\w+>(?=.)|(?<=.)</\w+>")
-_LEAD_IN = re.compile(r"(?:[^:]{1,40}:|(?:\w+ ){1,3}is (?:an? )?)(.+)", re.IGNORECASE)
-_END_OF_CLAUSE = re.compile(r"[.!]\s|。|\s[-–—]\s|\s\(")
+# Only pairs are taken off a label, since a sign on one side may be part of it, as in `!=` or `<18`.
+_PAIRS = ("**", "__", "``", '""', "''", "“”", "‘’", "«»", "「」", "[]", "()", "{}", "<>")
+_MARKUP = re.compile(r"^(?:[-•]|#+)\s+|\*\*|</?\w+>(?=.)|(?<=.)</\w+>")
+_LEAD_IN = re.compile(
+    r"(?:\w+ ){0,2}(?:answer|category|class|classification|decision|intent|kind|label|output|result|route|topic"
+    r"|type|verdict|this|it|类别|分类|类型|标签|答案)(?::| is:? (?:an? )?)(.+)",
+    re.IGNORECASE,
+)
+_END_OF_SENTENCE = re.compile(r"[.!]\s|。|\s[-–—]\s|\s\(")
+# “Bug: it crashes” and “Bug, because it crashes”, but not “Bug: no” or “Bug, or a question”.
+_BEFORE_A_REASON = re.compile(
+    r"(.+?)(?::(?!\s*(?:no|not|false)\b)(?:\s+\S+){2}|, (?:because|since|as)\b)", re.IGNORECASE
+)
 
 _decoder = json.JSONDecoder(strict=False)
 
@@ -123,11 +132,11 @@ def match_label(answer: Any, labels: Collection[str]) -> str | None:
 def _places_for_a_label(text: str) -> Iterator[str]:
     lines = [line[:MAX_LABEL_TEXT] for line in text.strip().splitlines()]
     for line in (*lines[:1], *lines[-1:]):
-        line = unicodedata.normalize("NFKC", line).strip()
-        clause = _END_OF_CLAUSE.split(line, maxsplit=1)[0]
-        yield from (line, clause)
-        if led_in := _LEAD_IN.fullmatch(clause):
-            yield led_in[1]
+        line = unicodedata.normalize("NFKC", line).replace("**", "").strip()
+        sentence = _END_OF_SENTENCE.split(line, maxsplit=1)[0]
+        yield from (line, sentence)
+        for found in filter(None, [_LEAD_IN.fullmatch(sentence), _BEFORE_A_REASON.match(sentence)]):
+            yield found[1]
 
 
 def _same_label(text: str, labels: Collection[str]) -> str | None:
@@ -144,7 +153,11 @@ def _folded(text: str) -> str:
 
 
 def _bare(text: str) -> str:
-    words = _BULLET_OR_TAG.sub("", _folded(text)).strip(_DECORATION)
+    words, before = _MARKUP.sub("", _folded(text)), ""
+    while words != before:
+        before, words = words, words.strip().rstrip(".,;!。、")
+        if len(words) > 2 and words[0] + words[-1] in _PAIRS:
+            words = words[1:-1]
     return re.sub(r"(?<=\w)[\s_-]+(?=\w)", " ", words)
 
 
@@ -188,7 +201,7 @@ def _coerce(schema: Any, value: Any, root: Schema) -> Any:
 
 
 def _from_string(options: list[Schema], text: str) -> Any:
-    if label := _same_label(text, _choices(options)):
+    if len(text) <= MAX_LABEL_TEXT and (label := _same_label(text, _choices(options))):
         return label
     types = _types(options)
     if "string" in types:

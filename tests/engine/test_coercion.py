@@ -30,7 +30,14 @@ def routed(label, **sorter):
     [
         *("Bug.", "**Bug**", '"bug"', "`bug`", "[BUG]", "- bug", "## Bug", "<label>bug</label>", "ｂｕｇ。"),
         *("```\nbug\n```", '{"category": "bug"}', '["bug"]', "Category: bug", "**Label:** Bug", "c"),
-        *("The category is **bug**.", "This is a bug.", "Bug. It crashes.", "bug - it crashes"),
+        *(
+            "The category is **bug**.",
+            "This is a bug.",
+            "Bug. It crashes.",
+            "Bug: it crashes on start.",
+            "Bug, because it crashes",
+            "bug - it crashes",
+        ),
         *("bug\n\nThe app crashes at its start.", "The app crashes at its start.\n\nAnswer: bug"),
     ],
 )
@@ -46,7 +53,19 @@ def test_separators_and_scripts_do_not_hide_a_label(label):
 @pytest.mark.parametrize(
     "label",
     [
-        *("debug", "not a bug", "This is not a bug.", "Bug? No.", "bug: no", "bug or feature_request", "..."),
+        *(
+            "debug",
+            "not a bug",
+            "This is not a bug.",
+            "Bug? No.",
+            "Ruled out: bug",
+            "Bug: not at all",
+            "bug, or something else",
+            "!bug",
+            "bug: no",
+            "bug or feature_request",
+            "...",
+        ),
         *("bug\nfeature_request", '{"bug": false}', '{"a": "bug", "b": "C++"}', "C#"),
     ],
 )
@@ -96,6 +115,7 @@ def test_a_quoted_argument_reaches_the_tool_with_its_type(field, given, meant):
     [
         *(("integer", text) for text in ("2.5", "1,000", "ten", "", "٣", "1_0")),
         *(("number", text) for text in ("NaN", "Infinity", "1e999")),
+        *(({"enum": ["=", "<", "18", "5"]}, text) for text in ("!=", "<=", ">=", "<18", ".5", "-5")),
         ("boolean", "1"),
         ("array", "a, b"),
         ("string", None),

@@ -6,11 +6,12 @@ A call in a code fence, or a bare one after other words, may be a mere example, 
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import takewhile
+from contextlib import suppress
 from typing import Any
 
 from agents_app.engine.effects import AssistantMessage, Message, RawCall
-from agents_app.engine.text import as_text, clean, clean_text, to_json
+from agents_app.engine.history import NOTE
+from agents_app.engine.text import as_text, clean_text, from_json
 
 # Characters after a bare call at which the reply is ended. Nothing else stops a model that writes calls so.
 LONGEST_TAIL = 300
@@ -32,9 +33,7 @@ class TextCalls:
 
     def __init__(self, tool_names: Mapping[str, str], history: Sequence[Message] = ()) -> None:
         self._tool_names = tool_names
-        replies = takewhile(lambda message: isinstance(message, AssistantMessage), reversed(history))
-        # A model may quote its latest call as it reports the result, and that must not run again.
-        self._just_made = {(call.name, call.arguments) for m in replies for call in getattr(m, "calls", ())}
+        self._history = history
 
     def read(self, text: str) -> tuple[str, tuple[RawCall, ...]]:
         """The words before the calls, and the calls: all in a template's marks, but only the first bare one.
@@ -76,6 +75,18 @@ class TextCalls:
         name = self._tool_names.get(as_text(value.get("name"))) if isinstance(value, dict) else None
         match [key for key in value if key not in _OTHER_KEYS] if name else []:
             case [key] if name and key in _ARGUMENT_KEYS:
-                is_echo = (name, to_json(clean(value[key]))) in self._just_made
-                return None if is_echo else RawCall("", name, clean_text(as_text(value[key])))
+                call = RawCall("", name, clean_text(as_text(value[key])))
+                return None if self._was_just_made(call) else call
         return None
+
+    def _was_just_made(self, call: RawCall) -> bool:
+        """A model may quote a call as it reports the result, and that must not run it again."""
+        with suppress(ValueError):
+            arguments = from_json(call.arguments, strict=False)
+            for message in reversed(self._history):
+                if isinstance(message, AssistantMessage):
+                    if any((c.name, from_json(c.arguments)) == (call.name, arguments) for c in message.calls):
+                        return True
+                elif not message.text.startswith(NOTE):
+                    break
+        return False

@@ -89,5 +89,6 @@ def test_a_reply_that_runs_on_after_its_call_is_ended_there(played):
 
 
 def test_a_call_that_is_repeated_in_the_report_of_its_result_does_not_run_again(played):
-    run = played(use("look", city="Oslo"), say(f"{OSLO}\nIt snows."))
+    quoted = json.dumps({"name": "look", "arguments": '{"days": 2, "city": "Oslo"}', "result": "snow"})
+    run = played(use("look", city="Oslo", days=2), say(""), say(f"{quoted}\nIt snows."))
     assert (len(run.tool_runs["look"]), run.status) == (1, "idle")
