@@ -99,6 +99,7 @@ class ModelReply:
     usage: Usage | None = None
     guarded: Literal["redact", "block"] | None = None  # set by the engine: an output guard changed it
     waited: float = 0  # set by the worker: seconds before the call went out
+    was_accepted: bool = False  # it comes from a log, where the failed attempts before it are passed over
 
 
 # What may cure a failure. transient: another attempt. rate_limited: waiting, which also cures an overloaded

@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Container, Iterator
+from dataclasses import replace
+from typing import Any
 
 from agents_app.engine.effects import AnsweredCall, AssistantMessage, Message, UserMessage
 from agents_app.engine.events import ModelCalled
 from agents_app.engine.fold.briefs import request_text
 from agents_app.engine.spec import AgentSpec
 from agents_app.engine.state import Frame
-from agents_app.engine.text import to_json
+from agents_app.engine.text import as_text, to_json
 from agents_app.engine.threads import Background, Call, Item, Prompt, Round, StepResult, Window, cut
 
 NOTE = "[Retinue]"
@@ -62,9 +64,16 @@ def visible(
     dropped_prompts = [(place, item) for place, item in items if place < start and isinstance(item, Prompt)]
     # However much is cut, a delegate keeps its request and a turn keeps the message that began it.
     pinned = dict(dropped_prompts[:1] if frame.mode != "chat" else [])
+    if frame.mode == "chat" and not (kept and begins_a_turn(kept[0][1])):
+        pinned.update([(place, item) for place, item in dropped_prompts if begins_a_turn(item)][-1:])
     if not (kept and isinstance(kept[0][1], Prompt)):
         pinned.update(dropped_prompts[-1:])
     return [*pinned.items(), *kept]
+
+
+def begins_a_turn(item: Item) -> bool:
+    """Whether it is a message or a request, and not the answer to a question."""
+    return isinstance(item, Prompt) and not item.frame
 
 
 def may_see(frame: Frame, item: Item) -> bool:
@@ -84,17 +93,31 @@ def is_in_other_branch(frame: Frame, item: Prompt | Round | StepResult) -> bool:
 
 
 def as_messages(item: Item, frame: Frame, length: int | None = None) -> Iterator[Message]:
-    """With `length`, each text is cut to it, except the agent's own words, which may be signed."""
+    """With `length`, each text in the item is cut to that many characters."""
     if isinstance(item, Prompt | Background):
         yield UserMessage(cut(item.text, length), item.seq)
     elif isinstance(item, StepResult) or item.agent != frame.agent:
         yield UserMessage(cut(item.quoted, length), item.seq)
     else:
         reply, calls = item.reply, tuple(_answered(call, length) for call in item.calls)
-        yield AssistantMessage(reply.text, calls, reply.provider, reply.reasoning, reply.private, item.seq)
+        own = AssistantMessage(reply.text, calls, reply.provider, reply.reasoning, reply.private, item.seq)
+        yield own if length is None else _with_own_words_cut(own, item, length)
         if reply.miss:
             unfit = f"That answer does not fit the schema: {reply.miss}. Answer again."
             yield UserMessage(f"{NOTE} {reply.miss if reply.missed_by else unfit}", item.seq)
+
+
+def _with_own_words_cut(message: AssistantMessage, item: Round, length: int) -> AssistantMessage:
+    def cut_value(value: Any) -> Any:
+        return value if len(text := as_text(value)) <= length else cut(text, length)
+
+    calls = tuple(
+        replace(sent, arguments=to_json({name: cut_value(value) for name, value in call.arguments.items()}))
+        for sent, call in zip(message.calls, item.calls, strict=True)
+    )
+    changed = replace(message, text=cut(message.text, length), calls=calls)
+    # A provider's signature covers the words as they were, so changed ones go back as no provider's.
+    return message if changed == message else replace(changed, provider="", reasoning="", private={})
 
 
 def _close_request(shown: list[Message], request: ModelCalled | None) -> None:

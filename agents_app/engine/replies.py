@@ -59,7 +59,9 @@ def _silence(team: Team, state: State, frame: Frame, reply: ModelReply) -> Event
     if reply.truncated:
         why = "It reached its length limit before it answered."
         return _unusable(frame, reply, why, "You reached the length limit before you answered. Be briefer.")
-    said = frame.words_beside_calls
+    # Words before further calls were probably a preamble, so they count only if a nudge brings nothing more.
+    was_nudged = reply.was_accepted or any(failure.advice for _, failure in frame.failures)
+    said = frame.words_beside_calls(of_latest_only=not was_nudged)
     if said and not _miss(team, state, frame, ModelReply(said))[0]:
         return events.ModelReplied(frame=frame.id, usage=reply.usage, waited=reply.waited)
     return _unusable(

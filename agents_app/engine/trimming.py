@@ -68,7 +68,8 @@ def _choose_window(frame: Frame, items: list[Placed], limit: int, share: float) 
     very large is cut instead, so that it does not take all that came before it along.
     """
     prompts = [place for place, item in items if isinstance(item, Prompt)]
-    requests = {*prompts[-1:], *(prompts[:1] if frame.mode != "chat" else [])}
+    openers = [place for place, item in items if history.begins_a_turn(item)]
+    requests = {*prompts[-1:], *openers[-1:]}
     sizes = {place: _size(item, frame) for place, item in items}
     most = limit - sum(sizes[place] for place in requests)
     room = budget = int(most * share)
@@ -88,7 +89,9 @@ def _choose_window(frame: Frame, items: list[Placed], limit: int, share: float) 
             room -= _size(item, frame, cuts[place]) if place in cuts else sizes[place]
             if room < 0:
                 break
-        if isinstance(item, Prompt | Background) or place > max(requests, default=-1):
+        is_in_this_turn = place > max(requests, default=-1)
+        is_dialogue = isinstance(item, Prompt) and place > min(requests, default=-1)
+        if is_in_this_turn or is_dialogue or history.begins_a_turn(item) or isinstance(item, Background):
             start = place
     return Window(max(start, 0), {place: length for place, length in cuts.items() if place >= start})
 

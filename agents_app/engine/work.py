@@ -125,4 +125,5 @@ def outcome_of(event: Answer) -> Outcome:
         event.truncated,
         event.usage,
         event.guarded,
+        was_accepted=True,
     )

@@ -2,6 +2,8 @@ import pytest
 
 from agents_app.engine import events
 from agents_app.engine.effects import ModelFailure, ModelReply, ModelTraits, ToolResult, Usage
+from agents_app.engine.recordings import Recording
+from agents_app.engine.verification import verify
 from tests.support.simulation import Simulation
 from tests.support.teams import DONE, agent, call, calls, say, schema, team, tool, transfer, use
 
@@ -160,6 +162,13 @@ def test_any_other_silence_is_nudged(before):
     run = clerk(*before, say(" "), DONE).say("Hi")
     assert run.requests["clerk"][-1].messages[-1].text.startswith("[Retinue] Your reply was empty.")
     assert run.replies[-1] == ("clerk", "Done.")
+
+
+@pytest.mark.parametrize(("then", "last_told"), [(DONE, "Done."), (say(""), "Let me see.")])
+def test_words_before_further_calls_are_the_answer_only_if_a_nudge_brings_nothing(then, last_told):
+    run = clerk(calls(call("pay"), text="Let me see."), use("look", city="Rome"), say(""), then).say("Hi")
+    assert (run.status, run.replies[-1][1]) == ("idle", last_told)
+    assert verify(Recording("", run.spec, run.log), run.team).divergence is None
 
 
 def test_words_beside_a_call_are_no_answer_where_they_miss_the_schema_or_were_never_told():

@@ -7,6 +7,7 @@ import pytest
 from agents_app.engine import events
 from agents_app.engine.effects import ModelFailure, ModelTraits, ToolResult
 from tests.support.simulation import Simulation, texts
+from tests.support.skills import carry, files
 from tests.support.teams import DONE, agent, say, schema, team, tool, use, workflow
 
 TOO_LONG = ModelFailure("too_long", "Too long.")
@@ -93,6 +94,32 @@ def test_one_result_larger_than_the_context_is_cut_and_the_history_before_it_sta
     assert ("[Cut: " in run.saw("clerk"), CAT in run.saw("clerk")) == (True, True)
     assert run.saw("clerk").count(word) > 1000
     assert run.crash().say("Thanks").status == "idle"
+
+
+def test_one_oversized_answer_costs_no_history():
+    script = iter([DONE, say("word " * 5000), DONE, DONE])
+    run = (
+        clerk(with_context_of(20_000, lambda _: next(script))).say(CAT).say("Write").say("Thanks").say("Cat?")
+    )
+    assert (run.status, CAT in run.saw("clerk")) == ("idle", True)
+
+
+def test_a_call_with_oversized_arguments_is_cut_and_stays_valid_json():
+    script = iter([use("read", n=1, text="word " * 5000), DONE])
+    run = clerk(with_context_of(20_000, lambda _: next(script))).say("Save")
+    assert (run.status, '{"n": 1, "text": "word word' in run.saw("clerk")) == ("idle", True)
+
+
+def test_a_turn_keeps_the_message_that_began_it_as_well_as_the_answer_to_its_question():
+    skill = carry(files("form", {"preload": True, "strict": True}))
+    document = team(
+        agent("clerk", tools=["read"], skills=["form"]),
+        tools=[tool("read", schema(n="integer"), result="x" * 2000)],
+        skills=[skill],
+    )
+    script = iter([use("ask_user", question="Who?"), *(use("read", n=n) for n in range(12)), DONE])
+    run = Simulation(document, with_context_of(15_000, lambda _: next(script))).say("ORIGINAL").say("ANN")
+    assert [message.text for message in run.requests["clerk"][-1].messages[:2]] == ["ORIGINAL", "ANN"]
 
 
 def test_a_result_that_is_passed_to_a_later_step_is_cut_to_fit_too():

@@ -41,8 +41,8 @@ def _answer(team: Team, frame: Frame, answer: Round) -> Event:
     if frame.mode == "task":
         return _out_of_steps(frame) or events.QuestionAsked(frame=frame.id)
     if wanted := result_schemas(team, frame):
-        return endings.done(team, frame, conform(wanted, reply.text or frame.words_beside_calls)[0])
-    return endings.done(team, frame, answer.marked_text or frame.words_beside_calls)
+        return endings.done(team, frame, conform(wanted, reply.text or frame.words_beside_calls())[0])
+    return endings.done(team, frame, answer.marked_text or frame.words_beside_calls())
 
 
 def _out_of_steps(frame: Frame) -> Event | None:

@@ -110,15 +110,14 @@ class Frame:
         """Whether it works within a delegation, so that an agent learns how it ends, and not the person."""
         return any(frame.via == "call" for frame in self.lineage())
 
-    @property
-    def words_beside_calls(self) -> str:
+    def words_beside_calls(self, of_latest_only: bool = False) -> str:
         """What it last told the person since they spoke, provided that its latest calls all succeeded."""
         latest_first = takewhile(
             lambda item: not (isinstance(item, Prompt) and item.frame in (0, self.id)),
             reversed(self.thread.items),
         )
         rounds = [item for item in latest_first if isinstance(item, Round) and item.frame == self.id]
-        rounds = [each for each in rounds if not each.is_empty]
+        rounds = [each for each in rounds if not each.is_empty][: 1 if of_latest_only else None]
         if self.mode != "chat" or not (rounds and rounds[0].calls) or any(c.error for c in rounds[0].calls):
             return ""
         return next((each.reply.text for each in rounds if each.reply.spoken), "")
