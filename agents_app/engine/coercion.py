@@ -37,11 +37,12 @@ _AROUND_TOOL_NAME = re.compile(r"^(?:functions|tools|default_api)[.:]|<\|.*|\(\)
 _PAIRS = ("**", "__", "``", '""', "''", "“”", "‘’", "«»", "「」", "[]", "()", "{}", "<>")
 _MARKUP = re.compile(r"^(?:[-•]|#+)\s+|\*\*|</?\w+>(?=.)|(?<=.)</\w+>")
 _LEAD_IN = re.compile(
-    r"(?:\w+ ){0,2}(?:answer|category|class|classification|decision|intent|kind|label|output|result|route|topic"
-    r"|type|verdict|this|it|类别|分类|类型|标签|答案)(?::| is:? (?:an? )?)(.+)",
+    r"(?:(?:the|my|final|best|correct) ){0,2}(?:answer|category|class|classification|decision|intent|kind"
+    r"|label|output|result|route|topic|type|verdict|this|it|类别|分类|类型|标签|答案)"
+    r"(?::| is:? (?:an? )?)(.+)",
     re.IGNORECASE,
 )
-_END_OF_SENTENCE = re.compile(r"[.!]\s|。|\s[-–—]\s|\s\(")
+_END_OF_SENTENCE = re.compile(r"[.!]\s|。|\s[-–—]\s")
 # “Bug: it crashes” and “Bug, because it crashes”, but not “Bug: no” or “Bug, or a question”.
 _BEFORE_A_REASON = re.compile(
     r"(.+?)(?::(?!\s*(?:no|not|false)\b)(?:\s+\S+){2}|, (?:because|since|as)\b)", re.IGNORECASE
@@ -75,6 +76,10 @@ def read_answer(wanted: list[Schema], text: str) -> tuple[Any, str | None]:
         value, miss = text, f"it is not valid JSON: {error}"
     if miss is None:
         return value, None
+    if isinstance(value, dict | list) and len(value) == 1:  # such as {"ticket": {…}}
+        [inner] = value.values() if isinstance(value, dict) else value
+        if isinstance(inner, dict | list) and not (unwrapped := fit(wanted, inner))[1]:
+            return unwrapped
     choices = _choices(schemas.alternatives(wanted[0], wanted[0]))
     as_plain_text = fit(wanted, match_label(text, choices) or text)
     return (value, miss) if as_plain_text[1] else as_plain_text
@@ -192,9 +197,9 @@ def _coerce(schema: Any, value: Any, root: Schema) -> Any:
             if any(name in names for names in required) or not _means_absent(fields.get(name), item, root)
         }
     if isinstance(value, list):
-        leading: list[Any] = next(
-            (option["prefixItems"] for option in options if "prefixItems" in option), []
-        )
+        # Before draft 2020-12, a list under `items` meant what `prefixItems` does.
+        tuples = (option.get("prefixItems") or option.get("items") for option in options)
+        leading: list[Any] = next((each for each in tuples if isinstance(each, list)), [])
         rest: Any = next((option["items"] for option in options if "items" in option), {})
         return [_coerce(leading[n] if n < len(leading) else rest, item, root) for n, item in enumerate(value)]
     return value

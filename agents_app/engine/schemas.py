@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from fractions import Fraction
 from functools import cache, lru_cache
 from itertools import islice
 from typing import Any
@@ -150,9 +151,16 @@ def _validator(draft: Draft) -> Draft:
         "pattern": pattern,
         "patternProperties": pattern_properties,
         "additionalProperties": additional_properties,
+        "multipleOf": _multiple_of,
         "$ref": reference,
     }
     return extend(draft, keywords)  # type: ignore[no-untyped-call]
+
+
+def _multiple_of(validator: Any, step: float, value: Any, schema: Schema) -> Iterator[ValidationError]:
+    # As the decimals that were written: in binary, 19.99 is no multiple of 0.01.
+    if validator.is_type(value, "number") and Fraction(str(value)) % Fraction(str(step)):
+        yield ValidationError(f"{value!r} is not a multiple of {step}")
 
 
 def _matches(pattern: str, text: str) -> bool | None:
@@ -163,7 +171,7 @@ def _matches(pattern: str, text: str) -> bool | None:
 
 def _compiled(pattern: str) -> Any:
     try:
-        return regex.compile(pattern)
+        return regex.compile(pattern.replace("[^]", r"[\s\S]"))  # JavaScript's way to say “any character”
     except regex.error:
         return None
 
