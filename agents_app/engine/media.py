@@ -34,6 +34,11 @@ class MediaType:
             return "json"
         return "form" if self.name == FORM else "multipart" if self.name == MULTIPART else "text"
 
+    @property
+    def may_hold_json(self) -> bool:
+        """Whether the type is so general that JSON does not contradict it."""
+        return self.name in ("text/plain", "application/octet-stream")
+
     def decode(self, data: bytes, fallback_charset: str = "utf-8") -> str:
         if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
             return data.decode("utf-16", "replace")

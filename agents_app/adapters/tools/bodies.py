@@ -31,6 +31,8 @@ def encode(arguments: Mapping[str, Any], content_type: str | None) -> Body:
                 return Body(content_type, urlencode(_fields(arguments), encoding=charset).encode())
             case "multipart":
                 return _multipart(_fields(arguments), charset)
+            case "text" if media.may_hold_json and not _is_one_text(arguments):
+                return Body(content_type, to_json(arguments).encode(charset))
             case "text":
                 return Body(content_type, _only_text(arguments, media.name).encode(charset))
     except LookupError:
@@ -71,8 +73,12 @@ def _multipart(fields: list[tuple[str, str]], charset: str) -> Body:
     return Body(content_type, content or f"--{boundary}--\r\n".encode())
 
 
-def _only_text(arguments: Mapping[str, Any], media_type: str) -> str:
+def _is_one_text(arguments: Mapping[str, Any]) -> bool:
     given = [value for value in arguments.values() if value is not None]
-    if len(given) > 1 or any(isinstance(value, dict | list) for value in given):
+    return len(given) <= 1 and not any(isinstance(value, dict | list) for value in given)
+
+
+def _only_text(arguments: Mapping[str, Any], media_type: str) -> str:
+    if not _is_one_text(arguments):
         raise ToolError(f"This tool sends {media_type}, so its body must be given as one text argument.")
-    return field_text(given[0]) if given else ""
+    return next((field_text(value) for value in arguments.values() if value is not None), "")

@@ -75,7 +75,12 @@ def body_fault(tool: HttpTool) -> str | None:
     """In a team this is only a warning, because the first release accepted such a tool."""
     media = MediaType.parse(content_type_in(tool.headers) or "")
     properties = tool.parameters.get("properties")
-    if tool.method == "GET" or media.body_format != "text" or not isinstance(properties, dict):
+    if (
+        tool.method == "GET"
+        or media.body_format != "text"
+        or media.may_hold_json
+        or not isinstance(properties, dict)
+    ):
         return None
     in_body = [name for name in properties if name not in URL_PLACEHOLDER.findall(tool.url)]
     if len(in_body) <= 1:

@@ -8,6 +8,7 @@ import hashlib
 from contextlib import suppress
 from dataclasses import asdict
 from datetime import timedelta
+from functools import partial
 from typing import Any
 from uuid import UUID
 
@@ -47,19 +48,20 @@ class ServerSession:
     async def call(self, tool: str, arguments: dict[str, Any], *, for_model: bool) -> Any:
         """A model is told, once, if the server has lost its state. A workflow step gets the bare result."""
         try:
-            value = await self._call(tool, arguments)
+            value = await self._call(tool, arguments, for_model)
         except ToolError as error:
             if for_model and self._take_reset():
                 raise ToolError(f"{RESET}\n\n{error}") from None
             raise
         return beside(value, "note", RESET) if for_model and self._take_reset() else value
 
-    async def _call(self, tool: str, arguments: dict[str, Any]) -> Any:
+    async def _call(self, tool: str, arguments: dict[str, Any], for_model: bool) -> Any:
+        call_in = partial(client.call, self._server, tool, arguments, for_model=for_model)
         session = await self._session()
         try:
-            return await client.call(self._server, tool, arguments, session)
+            return await call_in(session)
         except SessionExpired:
-            return await client.call(self._server, tool, arguments, await self._session(expired=session))
+            return await call_in(await self._session(expired=session))
 
     def _take_reset(self) -> bool:
         was_reset, self._was_reset = self._was_reset, False

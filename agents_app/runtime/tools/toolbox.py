@@ -123,14 +123,12 @@ class Toolbox:
 
     async def _call_mcp(self, tool: McpTool, request: ToolRequest) -> Any:
         assert self._servers
-        server = self._servers.find(tool.server)
+        server, for_model = self._servers.find(tool.server), request.agent not in self._steps
         if not (request.session and isinstance(server, HttpServer)):
-            return await mcp_client.call(server, tool.remote_name, request.arguments)
+            return await mcp_client.call(server, tool.remote_name, request.arguments, for_model=for_model)
         key = (request.session, server.name)
         session = self._server_sessions.setdefault(key, ServerSession(server, UUID(request.session)))
-        return await session.call(
-            tool.remote_name, request.arguments, for_model=request.agent not in self._steps
-        )
+        return await session.call(tool.remote_name, request.arguments, for_model=for_model)
 
     def _described(self, tool: BaseTool) -> BaseTool:
         function = self._python and isinstance(tool, PythonTool) and self._python.functions.get(tool.name)

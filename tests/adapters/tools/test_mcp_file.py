@@ -146,3 +146,24 @@ def test_an_env_file_gives_what_env_does_not(read, tmp_path):
 def test_servers_in_both_sections_are_read(read):
     found = read(json.dumps({"mcpServers": {"a": {"command": "run"}}, "servers": {"b": {"command": "run"}}}))
     assert list(found.servers) == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [
+        {"command": "ssh", "args": ["box", "python3", "~/server.py"]},
+        {"command": "sh", "args": ["-c", "$HOME/run"]},
+        {"command": "docker", "args": ["run", "-e", "PATH=/opt/bin:$PATH"]},
+        {"command": "server", "args": [], "env": {"DB_PASSWORD": "~root"}},
+    ],
+)
+def test_what_is_meant_for_another_shell_or_is_a_password_stays_as_written(entry, tmp_path):
+    (path := tmp_path / "mcp.json").write_text(json.dumps({"mcpServers": {"a": entry}}))
+    server = read_servers(path).servers["a"]
+    assert (list(server.args), server.env) == (entry["args"], entry.get("env", {}))
+
+
+def test_a_server_may_stand_in_both_sections(tmp_path):
+    sections = {"servers": {"a": {"command": "second"}}, "mcpServers": {"a": {"command": "first"}}}
+    (path := tmp_path / "mcp.json").write_text(json.dumps(sections))
+    assert read_servers(path).servers["a"].command == "first"

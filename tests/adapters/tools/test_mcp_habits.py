@@ -3,10 +3,12 @@
 import sys
 
 import pytest
+from mcp.types import CallToolResult
 
 from agents_app.adapters.tools.errors import ToolError
 from agents_app.adapters.tools.mcp import client
 from agents_app.adapters.tools.mcp.last_words import last_words
+from agents_app.adapters.tools.mcp.results import value_of
 from agents_app.adapters.tools.mcp.servers import HttpServer, StdioServer
 from agents_app.runtime.tools import mcp
 from tests.support import mcp_era
@@ -242,3 +244,11 @@ async def test_one_odd_tool_hides_no_other(stub):
 )
 def test_last_words_are_the_cause_and_not_the_stack(written, words):
     assert last_words(written) == words
+
+
+@pytest.mark.parametrize(
+    ("structured", "value"), [({"result": True}, True), ({"stock": 3}, {"text": "In stock.", "stock": 3})]
+)
+def test_text_never_changes_the_shape_of_a_workflow_steps_value(structured, value):
+    result = CallToolResult.model_validate(says("In stock.", structuredContent=structured))
+    assert value_of(result, for_model=False) == value

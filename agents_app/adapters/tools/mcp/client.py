@@ -42,11 +42,17 @@ async def list_tools(server: Server) -> list[Offer]:
 
 
 async def call(
-    server: Server, tool: str, arguments: dict[str, Any], session: HttpSession | None = None
+    server: Server,
+    tool: str,
+    arguments: dict[str, Any],
+    session: HttpSession | None = None,
+    *,
+    for_model: bool = True,
 ) -> Any:
     """Without `session`, a call over HTTP is a session of its own. With one, it may raise SessionExpired."""
     result = await _perform(server, lambda sdk: sdk.call_tool(tool, arguments, session))
-    return await threads.on_thread(lambda: _read(result, Redactor(server.secrets)))  # It may be megabytes.
+    # On a thread, since it may be megabytes.
+    return await threads.on_thread(lambda: _read(result, Redactor(server.secrets), for_model))
 
 
 async def open_session(server: HttpServer) -> HttpSession | None:
@@ -82,8 +88,8 @@ def local_name(server: str, tool: str, taken: Container[str]) -> str:
             return name
 
 
-def _read(result: "CallToolResult", redactor: Redactor) -> Any:
-    value = clean(value_of(result))
+def _read(result: "CallToolResult", redactor: Redactor, for_model: bool) -> Any:
+    value = clean(value_of(result, for_model or result.is_error))
     if len(as_text(value).encode()) > MAX_RESPONSE_BYTES:
         raise TooLarge
     value = redactor.value(value)

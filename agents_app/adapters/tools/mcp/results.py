@@ -12,8 +12,11 @@ if TYPE_CHECKING:
     from mcp.types import CallToolResult, ContentBlock, EmbeddedResource, ResourceLink
 
 
-def value_of(result: "CallToolResult") -> Any:
-    """The structured content, together with whatever the other parts add to it."""
+def value_of(result: "CallToolResult", for_model: bool = True) -> Any:
+    """The structured content, together with whatever the other parts add to it.
+
+    Later steps of a workflow depend on a value's shape, so for them text is only ever added as a new field.
+    """
     texts = [_text(block) for block in result.content]
     structured = clean(result.structured_content)
     if structured is None or (structured == {} and any(texts)):
@@ -26,7 +29,8 @@ def value_of(result: "CallToolResult") -> Any:
     added = _joined([text for block, text in parts if not _is_repeated(block, known)])
     files = {encoded: text for block, text in parts if (encoded := _base64(block))}
     data = _replaced(_unwrapped(structured, texts), files)
-    return beside(data, "text", added) if added else data
+    has_room = for_model or (isinstance(data, dict) and "text" not in data)
+    return beside(data, "text", added) if added and has_room else data
 
 
 def beside(value: Any, key: str, text: str) -> Any:

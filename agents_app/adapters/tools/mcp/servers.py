@@ -32,6 +32,7 @@ _EDITORS_PATHS = {"${userHome}": "~", "${pathSeparator}": "/", "${/}": "/"}
 # A path starts a value, follows “--option=”, or follows the colon in a list such as PATH.
 _SHELL_VARIABLE = re.compile(r"(?<![^=:])\$([A-Za-z_]\w*)(?![^/:])")
 _HOME = re.compile(r"(?<![^=])~[\w.-]*(?![^/])")
+_SHELLS = ("sh", "bash", "dash", "zsh")
 _STRING = r'("(?:\\.|[^"\\\n])*")'
 _COMMENT = re.compile(rf"{_STRING}|//[^\n]*|/\*.*?\*/", re.DOTALL)
 _TRAILING_COMMA = re.compile(rf"{_STRING}|,(?=\s*[\]}}])")
@@ -108,11 +109,14 @@ def _entries(data: bytes) -> dict[str, Any]:
         raise ValueError(
             'it must hold an object named “mcpServers”: {"mcpServers": {"NAME": {"command": …}}}'
         )
-    return without_repeats([entry for section in sections for entry in section.items()])
+    entries: dict[str, Any] = {}
+    for section in sections:
+        entries |= {name: entry for name, entry in section.items() if name not in entries}
+    return entries
 
 
 def _sections(document: Any) -> Iterator[dict[str, Any]]:
-    """A file that was pasted together from two READMEs may have more than one."""
+    """A file that two editors share may have more than one. The first to name a server counts."""
     if isinstance(document, dict):
         yield from (
             document[name] for name in ("mcpServers", "servers") if isinstance(document.get(name), dict)
@@ -127,12 +131,20 @@ def _stdio(name: str, entry: dict[str, Any], folder: Path) -> StdioServer:
         raise ValueError("“args” must be a list")
     cwd = folder / _expand_path(as_text(entry.get("cwd") or ".").strip() + "/", folder)
     env = _env_file(entry, folder) | {
-        key: _expand_path(value, folder) for key, value in _mapping(entry, "env")
+        key: _expand(value)
+        if _SECRET_NAME.search(key) and "/" not in as_text(value)
+        else _expand_path(value, folder)
+        for key, value in _mapping(entry, "env")
     }
-    command, *args = [
-        *_command_line(entry["command"].strip(), folder, cwd, env),
-        *(_expand_path(arg, folder) for arg in entry.get("args") or []),
-    ]
+    command, *args = _command_line(entry["command"].strip(), folder, cwd, env)
+    # A shell's command, a remote command and a container's variable mean their own `~` and `$NAME`.
+    program, written = Path(command).name, entry.get("args") or []
+    args_go_to_a_shell = program == "ssh" or (
+        program in _SHELLS and any(each in written for each in ("-c", "-lc"))
+    )
+    for flag, arg in pairwise(["", *written]):
+        is_for_another_shell = args_go_to_a_shell or flag in ("-e", "--env")
+        args.append(_expand_path(arg, folder, as_a_shell=not is_for_another_shell))
     # Each argument with the one before it, for both --token=VALUE and --token VALUE.
     options = [arg.partition("=")[::2] for arg in args]
     options += [(flag, value) for flag, value in pairwise(args) if re.fullmatch(r"--[\w-]+", flag)]
@@ -192,13 +204,15 @@ def _mapping(entry: dict[str, Any], key: str) -> list[tuple[str, Any]]:
     return [(name, value) for name, value in mapping.items() if value is not None]
 
 
-def _expand_path(value: Any, folder: Path) -> str:
+def _expand_path(value: Any, folder: Path, as_a_shell: bool = True) -> str:
     """Also fills in what a shell or an editor would fill in a path, since neither runs the command."""
     text = as_text(value)
     for written, meaning in _EDITORS_PATHS.items():
         text = text.replace(written, meaning)
     # Only as the start of a path: alone it would hand a file server the whole data folder, keys and all.
     text = text.replace("${workspaceFolder}/", f"{folder}/")
+    if not as_a_shell:
+        return _expand(text)
     text = _SHELL_VARIABLE.sub(lambda match: f"${{{match[1]}}}" if match[1] in os.environ else match[0], text)
     text = _expand(text)
     paths = text.split(":") if text.startswith(("/", "~")) else [text]  # not “host:~/folder”
