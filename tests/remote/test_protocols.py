@@ -193,6 +193,10 @@ TICKET = Part(raw=b"%PDF", filename="ticket.pdf", media_type="application/pdf")
 TICKET_NOTE = "[The file ticket.pdf, of 4 bytes, which is not kept]"
 ANSWERS = {
     "parts": ([made("Seats left: 12", "40 EUR each"), COMPLETE], "Seats left: 12\n40 EUR each"),
+    "parts among chunks": (
+        [status("complete", "Flight: ", "LH 400. ", "Seats left: 12", "40 EUR each")],
+        "Flight: LH 400. Seats left: 12\n40 EUR each",
+    ),
     "artifacts": ([made("12"), made("40"), COMPLETE], "12\n\n40"),
     "chunks": ([*chunks("It", " costs", " 12", "40", " EUR", "."), COMPLETE], "It costs 1240 EUR."),
     "chunks of JSON": ([*chunks('{"n":', "12", "40}"), COMPLETE], '{"n":1240}'),

@@ -114,9 +114,8 @@ class TaskView:
         """Its artifacts and its closing message. With neither to read, what it last said while working."""
         made, said = self.artifacts, self._said.strip()
         if not (said or any(artifact.is_readable for artifact in self._artifacts.values())):
-            said = "".join(
-                self._messages if texts.are_chunks(self._messages) else self._messages[-1:]
-            ).strip()
+            parts = self._messages if texts.are_chunks(self._messages) else self._messages[-1:]
+            said = texts.stored(parts).strip()
         if said in (made, *(artifact.text.strip() for artifact in self._artifacts.values())):
             return made
         return texts.paragraphs([made, said])

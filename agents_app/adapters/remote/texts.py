@@ -22,15 +22,30 @@ def lines(pieces: Sequence[str]) -> str:
 
 def stored(pieces: Sequence[str]) -> str:
     """Pieces read from a stored job, where a stream's chunks look just like separate parts."""
-    return "".join(pieces) if are_chunks(pieces) else lines(pieces)
+    if _is_json("".join(pieces)):
+        return "".join(pieces)
+    if not are_chunks(pieces):
+        return lines(pieces)
+    pieces = [piece for piece in pieces if piece]
+    return "".join(
+        [*pieces[:1], *("\n" * _are_apart(before, after) + after for before, after in pairwise(pieces))]
+    )
 
 
 def are_chunks(pieces: Sequence[str]) -> bool:
     """Whether they were cut from one text: many of the cuts fall at a space, or together they are JSON."""
     cuts = list(pairwise(filter(None, pieces)))
     at_spaces = sum(before.endswith(" ") or after.startswith(" ") for before, after in cuts)
-    if at_spaces >= max(2, len(cuts) / 3):
-        return True
+    return at_spaces >= max(2, len(cuts) / 3) or _is_json("".join(pieces))
+
+
+def _are_apart(before: str, after: str) -> bool:
+    """Two phrases, of which the second starts like a sentence or a number, are not halves of one word."""
+    are_phrases = " " in before.strip() and " " in after.strip()
+    return are_phrases and not before[-1].isspace() and (after[0].isupper() or after[0].isdigit())
+
+
+def _is_json(text: str) -> bool:
     with suppress(ValueError):
-        return isinstance(from_json("".join(pieces)), dict | list)
+        return isinstance(from_json(text), dict | list)
     return False
