@@ -21,7 +21,7 @@ class RawStream:
         self.reasoning_form = ""  # see `private.REASONING_FORM`
         self.usage: Json = {}  # as an OpenAI-compatible server reported it
         self.finish_reason = ""  # Gemini's, which LiteLLM replaces with "tool_calls" after a call
-        self._has_choices = self._has_finished = False
+        self._has_choices = False
 
     async def attach(self, chunks: Any) -> None:
         """`chunks` is LiteLLM's stream, from which nothing has been read yet."""
@@ -42,9 +42,6 @@ class RawStream:
         async with aclosing(events()) as arriving:
             async for event in arriving:
                 if event.data.startswith(_END):
-                    if self._has_choices and not self._has_finished:  # It ended properly, but gave no reason.
-                        ending = {"choices": [{"index": 0, "delta": {}, "finish_reason": "stop"}]}
-                        yield ServerSentEvent(data=json.dumps(ending))
                     yield event
                 elif event.data.strip():  # An event without data only keeps the connection alive.
                     yield ServerSentEvent(event=event.event, data=json.dumps(self._read(event.json())))
@@ -69,7 +66,6 @@ class RawStream:
     def _read_choice(self, choice: Json) -> None:
         if choice.get("finish_reason") in ("null", "None"):
             choice["finish_reason"] = None
-        self._has_finished |= bool(choice.get("finish_reason"))
         # A whole message stands in for a delta only at the start. Later, it repeats what was streamed.
         whole = None if self._has_choices else choice.pop("message", None)
         self._has_choices = True

@@ -33,8 +33,7 @@ def stream(request, open_wire, ask):
 
 HI = piece(content="Hi")
 TEXTS = {
-    "no finish reason": [HI, USED],
-    "a finish reason of 'null'": [piece("null", content="H"), piece("null", content="i"), USED],
+    "a finish reason of 'null'": [piece("null", content="H"), piece("stop", content="i"), USED],
     "a finish reason in every chunk": [piece("stop", content="H"), piece("stop", content="i"), USED],
     "usage in the choice": [HI, {"choices": [{"delta": {}, "finish_reason": "stop", "usage": USAGE}]}],
     "usage under Groq's key": [HI, piece("stop") | {"x_groq": {"usage": USAGE}}],
@@ -72,6 +71,12 @@ def test_text_and_usage_are_read_despite(quirk, stream):
 def test_a_call_is_read_despite(quirk, stream):
     reply = stream(*CALLS[quirk], piece("stop"), END)
     assert [(each.name, json.loads(each.arguments)) for each in reply.calls] == [("act", {"n": 1})]
+
+
+# On its other routes LiteLLM supplies a finish reason itself.
+@pytest.mark.parametrize("stream", ["openai/house-model"], indirect=True)
+def test_a_stream_that_ends_without_a_finish_reason_may_hold_only_part_of_a_reply(stream):
+    assert stream(HI, USED, END).kind == "transient"
 
 
 def test_a_stream_with_neither_a_finish_reason_nor_an_end_was_cut(stream):
