@@ -243,3 +243,15 @@ def test_a_fork_does_not_show_another_persons_unnamed_message_as_the_forkers(
     office.say(session, None, text="From the terminal")
     fork = forks.fork(session, seq_of(session, events.TurnEnded), None, by=bo)
     assert "Someone From the terminal" in text_of(browser_of(bo).get(f"/sessions/{fork.pk}/").text)
+
+
+def test_in_a_fork_a_colleagues_writes_are_undone_though_the_next_turn_was_stopped_at_once(
+    office, version, ada, bo
+):
+    origin = sessions.start(version, {"user:city": "Oslo"}, by=ada)
+    session = forks.fork(origin, origin.head + 1, by=ada)
+    office.say(session, bo, write("city", "Rome"))
+    sessions.send(session.pk, "Oops", by=ada)
+    sessions.stop(session.pk, by=ada)
+    office.say(session, ada)
+    assert "City: Oslo" in office.requests[-1].system

@@ -12,14 +12,17 @@ from agents_app.runtime import accounts
 
 
 def has_colleague(session: Session, state: State) -> bool:
-    """Whether someone other than the owner has had a say in the latest turn."""
-    if owners.speaks_for_owner(state, ""):  # Nobody is named, as in local mode, which spares a query.
-        return False
-    return not owners.speaks_for_owner(state, accounts.owner_of(session))
+    """Whether someone other than the owner has had a say in the latest turn, or in any turn of a fork.
+
+    A fork has only its log, where an earlier turn's writes remain if Stop came before they were undone.
+    """
+    turns = state.turns[-1:] if session.source == Session.Source.STARTED else state.turns
+    named = {name for turn in turns for name in turn.voices if name}
+    return bool(named and named - {accounts.owner_of(session)})  # In local mode this spares a query.
 
 
 def after_colleague(session: Session, state: State, stored: PersonalData) -> PersonalData:
-    """What the session should go on with, when a colleague has had a say in its latest turn.
+    """What the session should go on with, when a colleague has had a say in it.
 
     That is the owner's own data. A turn that merely resumes, as after an approval, also keeps what it has
     written since the latest person to speak in it took over.
