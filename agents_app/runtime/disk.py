@@ -4,6 +4,8 @@ import errno
 import secrets
 import shutil
 import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from cachetools.func import ttl_cache
 from django.conf import settings
@@ -14,6 +16,7 @@ FULL = "The server’s disk is full, so nothing more can be stored."
 REMEDY = "Make room on the disk that holds the database. Sessions then go on by themselves."
 
 PROBE_KILOBYTES = 256
+PROBE_WAIT_MS = 200
 # SQLite reports a quota or a file-size limit as a failed write, and no room for its index as a failed resize.
 _SQLITE_CODES = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE, sqlite3.SQLITE_IOERR_SHMSIZE)
 
@@ -43,11 +46,27 @@ def _refuses_new_rows() -> bool:
     table = f"retinue_probe_{secrets.token_hex(4)}"
     rows = f"WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {PROBE_KILOBYTES})"
     try:
-        with transaction.atomic(), connection.cursor() as cursor:
+        with _without_waiting(), transaction.atomic(), connection.cursor() as cursor:
             cursor.execute(f"CREATE TABLE {table} AS {rows} SELECT '{'x' * 1000}' AS filler FROM n")
             cursor.execute(f"DROP TABLE {table}")
     except DatabaseError as error:
         if is_cause_of(error):
             return True
-        raise
+        if getattr(error.__cause__, "sqlite_errorcode", None) != sqlite3.SQLITE_BUSY:
+            raise
     return False
+
+
+@contextmanager
+def _without_waiting() -> Iterator[None]:
+    """SQLite has one write lock, and a health check must not queue behind a long import."""
+    if connection.vendor != "sqlite":
+        yield
+        return
+    with connection.cursor() as cursor:
+        [usual] = cursor.execute("PRAGMA busy_timeout").fetchone()
+        cursor.execute(f"PRAGMA busy_timeout = {PROBE_WAIT_MS}")
+        try:
+            yield
+        finally:
+            cursor.execute(f"PRAGMA busy_timeout = {usual}")

@@ -3,7 +3,8 @@
 import errno
 import resource
 import shutil
-from contextlib import contextmanager, nullcontext
+import sqlite3
+from contextlib import closing, contextmanager, nullcontext
 from types import SimpleNamespace
 
 import pytest
@@ -109,3 +110,11 @@ def test_a_data_folder_without_room_is_named_before_any_write_fails(command, cli
     assert client.get("/healthz").status_code == (503 if connection.vendor == "sqlite" else 200)
     monkeypatch.setattr(base, "migrate", refuse)
     assert disk.FULL in command("prune", "--older-than", 1, fails=True)
+
+
+@pytest.mark.skipif(connection.vendor != "sqlite", reason="is about SQLite's write lock")
+def test_the_check_for_room_does_not_wait_for_another_writer(transactional_db):
+    disk._refuses_new_rows.cache_clear()
+    with closing(sqlite3.connect(connection.settings_dict["NAME"], isolation_level=None)) as writer:
+        writer.execute("BEGIN IMMEDIATE")
+        assert not disk.is_full()
