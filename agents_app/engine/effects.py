@@ -84,6 +84,7 @@ class RawCall:
     name: str
     arguments: str
     private: dict[str, Any] = field(default_factory=dict)
+    is_doubtful: bool = False  # it was read from text that went on, so the model may only have shown it
 
 
 @dataclass(frozen=True, slots=True)

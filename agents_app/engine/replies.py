@@ -107,5 +107,6 @@ def _identified(state: State, calls: tuple[RawCall, ...]) -> Iterator[events.Log
             name=call.name,
             arguments=call.arguments,
             private=clean(call.private),
+            is_doubtful=call.is_doubtful,
         )
         seen.add(provider_id)

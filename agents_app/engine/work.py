@@ -115,7 +115,7 @@ def outcome_of(event: Answer) -> Outcome:
         return HookResult(event.value, event.error, event.refused)
     if isinstance(event, events.RemoteReplied):
         return reports.outcome_of(event)
-    calls = tuple(RawCall(call.provider_id, call.name, call.arguments, call.private) for call in event.calls)
+    calls = tuple(RawCall(c.provider_id, c.name, c.arguments, c.private, c.is_doubtful) for c in event.calls)
     return ModelReply(
         event.text,
         calls,

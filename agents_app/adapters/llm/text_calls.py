@@ -7,6 +7,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from agents_app.engine.effects import AssistantMessage, Message, RawCall
@@ -41,8 +42,9 @@ class TextCalls:
         A model that writes calls as text does not stop for their results. It goes on to invent those, and to
         make further calls with what it invented, so the rest is dropped.
         """
-        if calls := self._bare(text)[0]:
-            return "", calls
+        calls, end = self._bare(text)
+        if calls:
+            return "", tuple(replace(call, is_doubtful=bool(text[end:].strip())) for call in calls)
         marked = text if "<tool_call>" in text else _CLOSED_BUT_NOT_OPENED.sub(r"<tool_call>\1", text)
         mark = _MARK_STARTING_A_LINE.search(marked.partition("```")[0])
         calls = tuple(self._marked(marked, mark.start())) if mark else ()

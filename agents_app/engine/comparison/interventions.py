@@ -32,7 +32,7 @@ def _of_a_guard(event: events.FrameEvent, name: str) -> str:
             return "redacted part of what it was sent"
         case events.ToolStarted(redacted=True):
             return f"redacted part of the arguments of {name}"
-        case events.ApprovalRequested(breaks_checkpoint=True):
+        case events.ApprovalRequested(cause=str()):
             return ""
         # Only a guard and a skill give a reason for asking.
         case events.ApprovalRequested(text=str(reason)) if name not in (COMPLETE_PHASE, RUN_SCRIPT):

@@ -13,6 +13,8 @@ from agents_app.engine.supervision import screening
 from agents_app.engine.team import Offer, Team
 from agents_app.engine.threads import Call
 
+DOUBTFUL = "The model wrote this call as text and then went on writing, so it may only have meant to show it."
+
 
 def decide(
     team: Team,
@@ -28,11 +30,13 @@ def decide(
         error = _rejection(call, screening.reason(team.spec, frame, call.decision))
         return events.CallFinished(frame=frame.id, call=call.id, error=error)
     unapproved = checkpoints.objection(team, frame, call, offer, arguments)
-    offer = replace(offer, needs_approval=True) if guard or unapproved else offer
+    doubt = DOUBTFUL if call.logged.is_doubtful and offer.action == "tool" and not offer.idempotent else None
+    offer = replace(offer, needs_approval=True) if guard or unapproved or doubt else offer
     if kind := _question(team, state, call, offer, arguments):
         reasons = [
             offer.reason,
             unapproved,
+            doubt,
             (guard.message or "A guard asks for your approval.") if guard else None,
         ]
         return events.ApprovalRequested(
@@ -42,7 +46,7 @@ def decide(
             arguments=arguments,
             parameters=offer.definition.parameters,
             text="\n\n".join(filter(None, reasons)) or None,
-            breaks_checkpoint=bool(unapproved),
+            cause="checkpoint" if unapproved else "doubtful" if doubt else None,
         )
     return None
 

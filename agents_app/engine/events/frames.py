@@ -65,5 +65,6 @@ class ApprovalRequested(FrameEvent):
     arguments: dict[str, Any] | None = None
     parameters: Schema | None = None  # what edited arguments must fit
     text: str | None = None  # why it asks
-    breaks_checkpoint: bool = False  # the call is not what the person approved there, and `text` says how
+    # Why a call that usually runs unasked does not: it is not what a checkpoint approved, or it is doubtful.
+    cause: Literal["checkpoint", "doubtful"] | None = None
     gate: str = ""  # names the decision where it is about a text, not a call or a step

@@ -32,6 +32,7 @@ class LoggedCall:
     arguments: str  # as the model wrote them
     provider_id: str = ""
     private: dict[str, Any] = field(default_factory=dict)
+    is_doubtful: bool = False  # as in RawCall
 
 
 class ModelReplied(FrameEvent):

@@ -16,7 +16,7 @@ PLUMBING = {
     *("frame", "parent", "call", "pending", "loop", "message", "answers", "rejects", "start", "origin"),
     *("agent", "kind", "via", "mode", "tool", "parameters", "earlier_team", "becomes_holder", "spoken"),
     *("system", "tools", "texts", "provider", "private", "usage", "gate", "prompt", "streams", "reviewed"),
-    *("is_open", "asks", "history_version", "cuts", "uses_state", "breaks_checkpoint"),
+    *("is_open", "asks", "history_version", "cuts", "uses_state", "cause"),
 }
 TITLES = {"input": "Request", "changes": "State set", "miss": "Why it was sent back"}
 TEXT_TITLES: dict[type, str] = {events.RemoteCalled: "Sent", events.RemoteReplied: "Reply"}

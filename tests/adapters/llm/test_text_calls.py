@@ -66,11 +66,11 @@ def test_an_example_or_other_json_is_no_call(text):
 
 @pytest.fixture
 def played(open_wire, simulate):
-    def play(*script):
+    def play(*script, **fields):
         wire = open_wire("openai")
         wire.stub.scripts["*"] = list(script)
         document = team(
-            agent("boss", tools=["look"]), tools=[tool("look", schema(city="string"))], model="main"
+            agent("boss", tools=["look"]), tools=[tool("look", schema(city="string"), **fields)], model="main"
         )
         return simulate(document, {"main": wire}).say("Oslo?")
 
@@ -92,3 +92,9 @@ def test_a_call_that_is_repeated_in_the_report_of_its_result_does_not_run_again(
     quoted = json.dumps({"name": "look", "arguments": '{"days": 2, "city": "Oslo"}', "result": "snow"})
     run = played(use("look", city="Oslo", days=2), say(""), say(f"{quoted}\nIt snows."))
     assert (len(run.tool_runs["look"]), run.status) == (1, "idle")
+
+
+def test_a_tool_with_side_effects_waits_for_approval_if_the_call_may_only_have_been_shown(played):
+    run = played(say(f"{OSLO}\nThat is what I would send. Shall I?"), idempotent=False)
+    assert (run.status, run.tool_runs["look"]) == ("waiting", [])
+    assert played(say(OSLO), DONE, idempotent=False).status == "idle"

@@ -87,8 +87,9 @@ def approval_requested(event: events.ApprovalRequested, seq: int, moment: Moment
         yield sentence(f"The outcome of {what} is unknown.", ALWAYS, "wait", why)
     elif event.kind == "repeat":
         yield sentence(f"The origin has already run {what} with these arguments.", ALWAYS, "wait")
-    elif event.breaks_checkpoint:
-        yield sentence(f"The call to {what} needs approval again.", tone="wait", detail=event.text or "")
+    elif event.cause:
+        again = " again" if event.cause == "checkpoint" else ""
+        yield sentence(f"The call to {what} needs approval{again}.", tone="wait", detail=event.text or "")
     elif event.text and (call := moment.spans[seq].call) and call.name in (COMPLETE_PHASE, RUN_SCRIPT):
         yield sentence(event.text, tone="wait")
     elif event.text:
