@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar, get_args
 
 from agents_app.adapters.tools.errors import ToolError
-from agents_app.engine.spec import HookPoint
+from agents_app.engine.team.spec import HookPoint
 
 __all__ = ["HookContext", "Refuse", "ToolContext", "ToolError", "hook"]
 

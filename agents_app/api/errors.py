@@ -10,8 +10,8 @@ from ninja import Schema
 from ninja.errors import HttpError, ValidationError
 
 from agents_app.adapters.files.findings import Refused
-from agents_app.engine import people
-from agents_app.engine.problems import InvalidTeam
+from agents_app.engine import commands
+from agents_app.engine.issues import InvalidTeam
 from agents_app.engine.text import clean_text
 from agents_app.runtime import disk
 from agents_app.runtime.database import UNAVAILABLE
@@ -19,7 +19,7 @@ from agents_app.runtime.log import Unreadable
 
 logger = logging.getLogger(__name__)
 
-STATUSES = {people.Forbidden: 403, people.Unknown: 404, people.TooLate: 409, people.TooLarge: 413}
+STATUSES = {commands.Forbidden: 403, commands.Unknown: 404, commands.TooLate: 409, commands.TooLarge: 413}
 
 
 class Error(Schema):
@@ -51,7 +51,7 @@ def handle(request: HttpRequest, error: Exception | type[Exception]) -> HttpResp
     match cause:
         case Unreadable():
             return respond(409, [("", str(cause))])
-        case people.Refused():
+        case commands.Refused():
             return respond(STATUSES.get(type(cause), 422), [(cause.field, str(cause))])
         case InvalidTeam():
             return respond(422, [(problem.dotted_path, problem.message) for problem in cause.problems])

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from agents_app.api.codec import Body
 from agents_app.api.errors import ACCEPTED, REFUSALS
-from agents_app.engine import events
+from agents_app.engine.log import codec
 from agents_app.models import Session
 from agents_app.runtime import log, recent, sessions
 from agents_app.runtime.accounts import person_of
@@ -69,7 +69,7 @@ def list_messages(
     """What the person said and was told, 500 at a time."""
     get_object_or_404(Session.objects.only("pk"), pk=session)
     with recent.borrow(session) as borrowed:
-        told = borrowed.state.told
+        told = borrowed.state.transcript
         start = bisect_right(told, after, key=lambda item: item.seq)
         return {"items": [item._asdict() for item in told[start : start + PAGE_SIZE]]}
 
@@ -80,4 +80,4 @@ def list_events(
 ) -> dict[str, Any]:
     """The log, 500 events at a time. `seq` counts from 1 without gaps, and an event never changes."""
     get_object_or_404(Session.objects.only("pk"), pk=session)
-    return {"items": [events.flatten(entry) for entry in log.read(session, after, after + PAGE_SIZE)]}
+    return {"items": [codec.flatten(entry) for entry in log.read(session, after, after + PAGE_SIZE)]}

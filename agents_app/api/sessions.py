@@ -7,7 +7,8 @@ from pydantic import Field
 
 from agents_app.api.codec import EMPTY_BODY, Body
 from agents_app.api.errors import ACCEPTED, REFUSALS
-from agents_app.engine import events, people
+from agents_app.engine import commands
+from agents_app.engine.log import events
 from agents_app.models import Session, Team
 from agents_app.runtime import sessions, watch
 from agents_app.runtime.accounts import person_of
@@ -71,9 +72,9 @@ def describe(session: Session) -> dict[str, Any]:
 def start_session(request: HttpRequest, body: NewSession) -> Status[Any]:
     team = Team.objects.filter(pk=body.team).first()
     if team is None:
-        raise people.Refused(f"There is no team with the id {body.team}.", "team")
+        raise commands.Refused(f"There is no team with the id {body.team}.", "team")
     if (version := team.latest_version()) is None:
-        raise people.Refused(f"“{team.name}” is only a draft. Save a version first.", "team")
+        raise commands.Refused(f"“{team.name}” is only a draft. Save a version first.", "team")
     return Status(201, describe(sessions.start(version, body.state, by=person_of(request))))
 
 

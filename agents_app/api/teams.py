@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 
 from agents_app.adapters.files.teams import json_schema
 from agents_app.api.errors import REFUSALS, Error
-from agents_app.engine import people
+from agents_app.engine import commands
 from agents_app.models import Team, TeamVersion
 from agents_app.runtime import teams
 from agents_app.runtime.skills import exports, pins
@@ -82,7 +82,7 @@ def get_team(request: HttpRequest, team_id: int) -> dict[str, Any]:
     """The latest version."""
     team = get_object_or_404(Team, pk=team_id)
     if (version := team.latest_version()) is None:
-        raise people.Unknown(f"“{team.name}” is only a draft. Save a version first.")
+        raise commands.Unknown(f"“{team.name}” is only a draft. Save a version first.")
     return _stored(version)
 
 

@@ -12,8 +12,8 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import Any
 
-from agents_app.engine import schemas
-from agents_app.engine.spec import Schema
+from agents_app.engine.team import schemas
+from agents_app.engine.team.spec import Schema
 from agents_app.engine.text import as_text, clean, from_json
 
 # Bounds on the work spent on one text, which may be a million characters of anything.
@@ -89,13 +89,13 @@ def fit(wanted: list[Schema], value: Any) -> tuple[Any, str | None]:
     """`value` as the schemas want it, and the first way in which it still fails them."""
     for schema in wanted:
         value = coerce(schema, value)
-    return value, next(filter(None, (schemas.miss(schema, value) for schema in wanted)), None)
+    return value, next(filter(None, (schemas.validation_error(schema, value) for schema in wanted)), None)
 
 
 def coerce(schema: Schema, value: Any) -> Any:
     """`value` with the types and spellings that the schema asks for. A value that fits is never changed."""
     coerced = _coerce(schema, value, schema)
-    return value if coerced != value and not schemas.miss(schema, value) else coerced
+    return value if coerced != value and not schemas.validation_error(schema, value) else coerced
 
 
 def read_arguments(parameters: Schema, given: dict[str, Any]) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from agents_app.engine.spec import HookPoint, Schema
+from agents_app.engine.team.spec import HookPoint, Schema
 
 
 @dataclass(frozen=True, slots=True)
@@ -171,7 +171,7 @@ class RemoteRequest:
 
 
 @dataclass(frozen=True, slots=True)
-class RemoteNote:
+class RemoteProgress:
     """Word from work that is still running. With a handle, it says that the request was accepted."""
 
     text: str = ""

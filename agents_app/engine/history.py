@@ -6,12 +6,12 @@ from dataclasses import replace
 from typing import Any
 
 from agents_app.engine.effects import AnsweredCall, AssistantMessage, Message, UserMessage
-from agents_app.engine.events import ModelCalled
-from agents_app.engine.fold.briefs import request_text
-from agents_app.engine.spec import AgentSpec
-from agents_app.engine.state import Frame
+from agents_app.engine.log.content import Call, ContextItem, Item, Prompt, Round, StepResult, Window, cut
+from agents_app.engine.log.delegation import request_text
+from agents_app.engine.log.events import ModelCalled
+from agents_app.engine.log.state import Frame
+from agents_app.engine.team.spec import AgentSpec
 from agents_app.engine.text import as_text, to_json
-from agents_app.engine.threads import Background, Call, Item, Prompt, Round, StepResult, Window, cut
 
 NOTE = "[Retinue]"
 YOUR_TURN = f"{NOTE} It is your turn again."
@@ -77,12 +77,12 @@ def begins_a_turn(item: Item) -> bool:
 
 
 def may_see(frame: Frame, item: Item) -> bool:
-    if isinstance(item, Background):
+    if isinstance(item, ContextItem):
         return True
     if (isinstance(item, Prompt) and item.blocked) or (isinstance(item, Round) and item.is_empty):
         return False
     if isinstance(item, Round) and item.frame != frame.id and not item.stands:
-        was_sent_back = item.reply.miss and _is_kept_whole(item, frame)
+        was_sent_back = item.reply.validation_error and _is_kept_whole(item, frame)
         if not was_sent_back:
             return False
     return not is_in_other_branch(frame, item)
@@ -94,7 +94,7 @@ def is_in_other_branch(frame: Frame, item: Prompt | Round | StepResult) -> bool:
 
 def as_messages(item: Item, frame: Frame, length: int | None = None) -> Iterator[Message]:
     """With `length`, each text in the item is cut to that many characters."""
-    if isinstance(item, Prompt | Background):
+    if isinstance(item, Prompt | ContextItem):
         yield UserMessage(cut(item.text, length), item.seq)
     elif isinstance(item, StepResult) or item.agent != frame.agent:
         yield UserMessage(cut(item.quoted, length), item.seq)
@@ -102,9 +102,9 @@ def as_messages(item: Item, frame: Frame, length: int | None = None) -> Iterator
         reply, calls = item.reply, tuple(_answered(call, length) for call in item.calls)
         own = AssistantMessage(reply.text, calls, reply.provider, reply.reasoning, reply.private, item.seq)
         yield own if length is None else _with_own_words_cut(own, item, length)
-        if reply.miss:
-            unfit = f"That answer does not fit the schema: {reply.miss}. Answer again."
-            yield UserMessage(f"{NOTE} {reply.miss if reply.missed_by else unfit}", item.seq)
+        if reply.validation_error:
+            unfit = f"That answer does not fit the schema: {reply.validation_error}. Answer again."
+            yield UserMessage(f"{NOTE} {reply.validation_error if reply.rejected_by else unfit}", item.seq)
 
 
 def _with_own_words_cut(message: AssistantMessage, item: Round, length: int) -> AssistantMessage:

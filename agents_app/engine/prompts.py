@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping
 from datetime import datetime
 from typing import Any
 
-from agents_app.engine import placeholders
 from agents_app.engine.effects import ToolDefinition
 from agents_app.engine.skills import briefing, locks
-from agents_app.engine.spec import DISPATCH, FINISH_TASK, TRANSFER, AgentSpec, Mode, Schema
-from agents_app.engine.team import Offer, Team, transfer_targets, without
+from agents_app.engine.team import placeholders
+from agents_app.engine.team.resolved import AvailableTool, Team, transfer_targets, without
+from agents_app.engine.team.spec import DISPATCH, FINISH_TASK, TRANSFER, AgentSpec, Mode, Schema
 from agents_app.engine.text import to_json
 
 TASK = (
@@ -25,7 +25,7 @@ def system_prompt(
     mode: Mode,
     values: Mapping[str, Any],
     result_schemas: list[Schema],
-    offered: Mapping[str, Offer],
+    offered: Mapping[str, AvailableTool],
 ) -> str:
     can_ask = any(offer.action == "ask" for offer in offered.values())
     added = _briefing(team, agent, mode, result_schemas, can_ask)

@@ -8,11 +8,11 @@ from bisect import bisect_right
 
 from agents_app.engine import history
 from agents_app.engine.effects import AssistantMessage
-from agents_app.engine.events import HistoryTrimmed
 from agents_app.engine.history import Placed
-from agents_app.engine.state import Frame
-from agents_app.engine.team import Team
-from agents_app.engine.threads import Background, Item, Prompt, Window
+from agents_app.engine.log.content import ContextItem, Item, Prompt, Window
+from agents_app.engine.log.events import HistoryTrimmed
+from agents_app.engine.log.state import Frame
+from agents_app.engine.team.resolved import Team
 
 # An estimate that leaves room for the reply. If it is too generous, the provider's refusal trims further.
 BYTES_PER_TOKEN = 3.5
@@ -91,7 +91,7 @@ def _choose_window(frame: Frame, items: list[Placed], limit: int, share: float) 
                 break
         is_in_this_turn = place > max(requests, default=-1)
         is_dialogue = isinstance(item, Prompt) and place > min(requests, default=-1)
-        if is_in_this_turn or is_dialogue or history.begins_a_turn(item) or isinstance(item, Background):
+        if is_in_this_turn or is_dialogue or history.begins_a_turn(item) or isinstance(item, ContextItem):
             start = place
     return Window(max(start, 0), {place: length for place, length in cuts.items() if place >= start})
 

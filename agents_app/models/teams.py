@@ -3,7 +3,7 @@ from typing import Any
 
 from django.db import models
 
-from agents_app.engine.spec import TeamSpec
+from agents_app.engine.team.spec import TeamSpec
 from agents_app.models.fields import JSONTextField
 
 

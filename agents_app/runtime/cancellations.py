@@ -7,8 +7,8 @@ worker comes by tells its agent: see `worker/recalls.py`.
 from collections.abc import Iterable
 from dataclasses import asdict
 
-from agents_app.engine.events import Entry
-from agents_app.engine.state import State
+from agents_app.engine.log.events import Entry
+from agents_app.engine.log.state import State
 from agents_app.models import Cancellation, Session
 
 

@@ -11,7 +11,7 @@ from agents_app.adapters.llm.endpoints import Endpoint, Price, UnusableModel
 from agents_app.adapters.llm.providers import HOSTED, PROVIDERS
 from agents_app.adapters.tools.addresses import AddressRules
 from agents_app.engine.effects import ModelFailure, ModelReply, ModelRequest, ModelTraits
-from agents_app.engine.spec import TeamSpec
+from agents_app.engine.team.spec import TeamSpec
 from agents_app.models import Connection, Team, secrets
 from agents_app.runtime.accounts.addresses import typed_rules
 from agents_app.runtime.teams import with_latest

@@ -3,9 +3,9 @@
 from django.utils import timezone
 
 from agents_app.engine import forks
+from agents_app.engine.commands import Refused
 from agents_app.engine.forks import Edit, Plan
 from agents_app.engine.forks.owners import PersonalData
-from agents_app.engine.people import Refused
 from agents_app.models import Person, Session, TeamVersion
 from agents_app.runtime import accounts, log, memories, sessions, shared
 from agents_app.runtime.worker.performer import Performer

@@ -13,10 +13,11 @@ from django.db.models.functions import Concat
 from django.utils import timezone
 from pydantic import ValidationError
 
-from agents_app.engine import events, fold, people
-from agents_app.engine.events import Entry, codec
-from agents_app.engine.state import State
-from agents_app.engine.summary import shares, summarise, title
+from agents_app.engine import commands
+from agents_app.engine.log import codec, events, fold
+from agents_app.engine.log.events import Entry
+from agents_app.engine.log.state import State
+from agents_app.engine.log.summary import summarise, title, usage_by_agent
 from agents_app.engine.text import shorten, to_json
 from agents_app.models import Event, Session
 from agents_app.runtime import broadcast, cancellations, database, memories, shared, turns
@@ -30,7 +31,7 @@ class Conflict(Exception):
     """Someone else has appended, or has taken the lease. Nothing was stored."""
 
 
-class Unreadable(people.TooLate):
+class Unreadable(commands.TooLate):
     """A stored event means nothing to this release. The log stays as it is, for one that can read it."""
 
     @classmethod
@@ -114,7 +115,7 @@ class Log:
     def encode(self) -> _Encoded:
         """The slow part of `save`. Call it before the transaction, which other sessions wait for."""
         if self._encoded is None:
-            documents = {"shares": shares(self.state), "summary": summarise(self.state)}
+            documents = {"shares": usage_by_agent(self.state), "summary": summarise(self.state)}
             if self._has_new_values():
                 documents["state"] = self.state.values
             columns = {name: to_json(document) for name, document in documents.items()}
@@ -226,7 +227,7 @@ def read_with_sizes(session_id: UUID, after: int, until: int | None = None) -> I
         stored = list(rows.values_list("seq", stamp, "agent", "type", "payload"))
     for seq, time, agent, type_name, payload in stored:
         try:
-            event = events.parse(type_name, payload)
+            event = codec.parse(type_name, payload)
         except (KeyError, ValidationError) as error:
             raise Unreadable.at(seq, type_name) from error
         yield (

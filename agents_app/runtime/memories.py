@@ -4,11 +4,10 @@ from collections.abc import Iterable, Iterator
 
 from django.db.models import QuerySet
 
-from agents_app.engine import events
-from agents_app.engine.events import Entry, Exchange
-from agents_app.engine.fold import briefs
 from agents_app.engine.forks.owners import PersonalData, speaks_for_owner
-from agents_app.engine.state import State
+from agents_app.engine.log import delegation, events
+from agents_app.engine.log.events import Entry, Exchange
+from agents_app.engine.log.state import State
 from agents_app.models import Memory, Session, TeamVersion
 from agents_app.runtime import accounts
 from agents_app.runtime.accounts import owners
@@ -46,7 +45,7 @@ def store(session: Session, state: State, entries: Iterable[Entry]) -> None:
             _rows(session.version, accounts.owner_of(session), event.delegate).delete()
         elif isinstance(event, events.FrameEnded):
             frame = state.frames[event.frame]
-            if frame.terms.memory == "user" and (exchange := briefs.exchange(frame)):
+            if frame.options.memory == "user" and (exchange := delegation.exchange(frame)):
                 _add(session, state, frame.agent, exchange)
 
 
@@ -62,7 +61,7 @@ def _add(session: Session, state: State, delegate: str, exchange: Exchange) -> N
         answer=exchange.answer,
     )
     rows = _rows(session.version, owner, delegate)
-    forgotten = rows.order_by("-pk").values_list("pk", flat=True)[briefs.MOST_EXCHANGES :]
+    forgotten = rows.order_by("-pk").values_list("pk", flat=True)[delegation.MOST_EXCHANGES :]
     Memory.objects.filter(pk__in=list(forgotten)).delete()
 
 
@@ -71,7 +70,7 @@ def _remembering(version: TeamVersion) -> list[str]:
 
 
 def _latest(rows: QuerySet[Memory]) -> tuple[Exchange, ...]:
-    latest = rows.order_by("-pk")[: briefs.MOST_EXCHANGES]
+    latest = rows.order_by("-pk")[: delegation.MOST_EXCHANGES]
     return tuple(Exchange(request=row.request, answer=row.answer) for row in latest)[::-1]
 
 

@@ -5,9 +5,9 @@ from pathlib import Path
 from django.db import transaction
 
 from agents_app.adapters.files.recordings import MAX_BYTES, read_recording, write_recording
-from agents_app.engine.problems import InvalidTeam
-from agents_app.engine.recordings import InvalidRecording, Recording
-from agents_app.engine.spec import TeamSpec
+from agents_app.engine.issues import InvalidTeam
+from agents_app.engine.replay.recordings import InvalidRecording, Recording
+from agents_app.engine.team.spec import TeamSpec
 from agents_app.engine.text import shorten
 from agents_app.models import Session, Team, TeamVersion
 from agents_app.runtime import log, sessions, teams

@@ -8,7 +8,7 @@ from agents_app.adapters.llm.endpoints import Endpoint, UnusableModel
 from agents_app.adapters.llm.providers import PROVIDERS
 from agents_app.adapters.remote.exchange import Member, RemoteError
 from agents_app.adapters.remote.managed import ManagedAgent
-from agents_app.engine.spec import AgentSpec, TeamSpec
+from agents_app.engine.team.spec import AgentSpec, TeamSpec
 from agents_app.models import Connection, RemoteKey, secrets
 from agents_app.runtime.accounts.addresses import typed_rules
 from agents_app.runtime.connections import endpoint_of

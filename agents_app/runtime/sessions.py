@@ -16,9 +16,9 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from agents_app.engine import people
-from agents_app.engine.decisions import end_turn
-from agents_app.engine.events import Act, Event, TurnAborted
+from agents_app.engine import commands
+from agents_app.engine.log.events import Event, TurnAborted, UserEvent
+from agents_app.engine.loop import end_turn
 from agents_app.engine.text import clean_text, shorten
 from agents_app.models import Person, Session, TeamVersion
 from agents_app.runtime import accounts, broadcast, database, recent, shared, wakeups
@@ -30,7 +30,7 @@ CATCH_UP_ATTEMPTS = 3
 
 def start(version: TeamVersion, state: Mapping[str, Any] | None = None, by: Person | None = None) -> Session:
     log = Log(Session(version=version, owner=by))
-    log.record(people.start(version.spec, shared.load(log.session), state or {}))
+    log.record(commands.start(version.spec, shared.load(log.session), state or {}))
     return create(log)
 
 
@@ -51,7 +51,7 @@ def create(log: Log) -> Session:
 
 
 def send(session_id: UUID, text: str, answers: str | None = None, by: Person | None = None) -> None:
-    _act(session_id, by, lambda log: people.send(log.state, text, answers))
+    _act(session_id, by, lambda log: commands.send(log.state, text, answers))
 
 
 def decide(
@@ -64,14 +64,14 @@ def decide(
 ) -> None:
     def action(log: Log) -> Iterable[Event]:
         if approve:
-            permits.check_approver(by, log.session.version.spec, people.find_pending(log.state, pending))
-        return people.decide(log.state, pending, approve, reason, arguments)
+            permits.check_approver(by, log.session.version.spec, commands.find_pending(log.state, pending))
+        return commands.decide(log.state, pending, approve, reason, arguments)
 
     _act(session_id, by, action)
 
 
 def stop(session_id: UUID, by: Person | None = None) -> None:
-    _act(session_id, by, lambda log: people.stop(log.state))
+    _act(session_id, by, lambda log: commands.stop(log.state))
 
 
 def abort(session_id: UUID, reason: str) -> None:
@@ -99,15 +99,15 @@ def show_as_failed(sessions: QuerySet[Session], reason: str, *, is_set_aside: bo
 
 
 def retry(session_id: UUID, by: Person | None = None) -> None:
-    _act(session_id, by, lambda log: people.retry(log.state))
+    _act(session_id, by, lambda log: commands.retry(log.state))
 
 
 def cancel_task(session_id: UUID, frame: int, by: Person | None = None) -> None:
-    _act(session_id, by, lambda log: people.cancel_task(log.state, frame))
+    _act(session_id, by, lambda log: commands.cancel_task(log.state, frame))
 
 
 def choose_holder(session_id: UUID, agent: str, by: Person | None = None) -> None:
-    _act(session_id, by, lambda log: people.choose_holder(log.state, log.session.version.spec, agent))
+    _act(session_id, by, lambda log: commands.choose_holder(log.state, log.session.version.spec, agent))
 
 
 def clear_memory(session_id: UUID, delegate: str, by: Person | None = None) -> None:
@@ -115,8 +115,8 @@ def clear_memory(session_id: UUID, delegate: str, by: Person | None = None) -> N
 
     def action(log: Log) -> Iterable[Event]:
         if by and (owner := accounts.owner_of(log.session)) not in ("", by.username):
-            raise people.Forbidden(f"This memory belongs to {owner}, and nobody else can clear it.")
-        return people.clear_memory(log.session.version.spec, delegate)
+            raise commands.Forbidden(f"This memory belongs to {owner}, and nobody else can clear it.")
+        return commands.clear_memory(log.session.version.spec, delegate)
 
     _act(session_id, by, action)
 
@@ -124,7 +124,7 @@ def clear_memory(session_id: UUID, delegate: str, by: Person | None = None) -> N
 def rename(session_id: UUID, title: str) -> None:
     title = shorten(clean_text(title), 200)
     if not title:
-        raise people.Refused("A session needs a title.", "title")
+        raise commands.Refused("A session needs a title.", "title")
     if not database.write(lambda: Session.objects.filter(pk=session_id).update(title=title), session_id):
         raise Session.DoesNotExist
     broadcast.renamed(session_id)
@@ -151,7 +151,7 @@ def _act(session_id: UUID, by: Person | None, action: Callable[[Log], Iterable[E
     # The log is read and folded here, and not by the writer, which everyone waits for.
     with recent.borrow(session_id) as log:
         if log.session.source == Session.Source.IMPORTED:
-            raise people.TooLate("This session is a recording. Fork it to go on from any point.")
+            raise commands.TooLate("This session is a recording. Fork it to go on from any point.")
 
         def append(may_read: bool) -> bool:
             head = _lock(session_id)
@@ -161,7 +161,7 @@ def _act(session_id: UUID, by: Person | None, action: Callable[[Log], Iterable[E
                 log.catch_up(head)
             was_running = log.state.status == "running"
             name = accounts.name_of(by)
-            log.record(replace(e, by=name) if isinstance(e, Act) else e for e in action(log))
+            log.record(replace(e, by=name) if isinstance(e, UserEvent) else e for e in action(log))
             if log.unsaved:
                 _save(log, interrupts=was_running)
             return True

@@ -6,10 +6,10 @@ from typing import Any
 
 from django.db.models import Q
 
-from agents_app.engine import fold, scopes
-from agents_app.engine.events import Entry, StateSet
 from agents_app.engine.forks.owners import PersonalData, speaks_for_owner, value_changes
-from agents_app.engine.state import State
+from agents_app.engine.log import fold, scopes
+from agents_app.engine.log.events import Entry, StateSet
+from agents_app.engine.log.state import State
 from agents_app.models import Session, SharedValue, TeamVersion
 from agents_app.runtime import accounts
 from agents_app.runtime.accounts import owners

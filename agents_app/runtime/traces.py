@@ -11,7 +11,7 @@ from uuid import UUID
 from django.conf import settings
 
 from agents_app.adapters.tracing import content, spans
-from agents_app.engine import events
+from agents_app.engine.log import events
 from agents_app.models import Event, Session
 from agents_app.runtime import connections, database, log
 

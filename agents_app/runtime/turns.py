@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 from django.dispatch import Signal
 
-from agents_app.engine.events import Entry, TurnEnded
-from agents_app.engine.state import State
+from agents_app.engine.log.events import Entry, TurnEnded
+from agents_app.engine.log.state import State
 from agents_app.engine.text import shorten
 from agents_app.models import Session
 

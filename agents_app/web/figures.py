@@ -6,7 +6,7 @@ from typing import Any
 from django.template.defaultfilters import pluralize
 
 from agents_app.engine.effects import Usage
-from agents_app.engine.state import Totals
+from agents_app.engine.log.state import UsageTotals
 from agents_app.engine.text import as_text, shorten
 
 
@@ -31,7 +31,7 @@ def dollars(cost: float) -> str:
     return f"${cost:,.{2 if cost >= 0.1 or not cost else 3 if cost >= 0.01 else 4}f}"
 
 
-def spent(totals: Totals) -> str:
+def spent(totals: UsageTotals) -> str:
     """The cost, or the tokens where it is unknown or nothing."""
     if totals.cost:
         return dollars(totals.cost)

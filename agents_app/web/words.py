@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from agents_app.engine.spec import AgentSpec, TeamSpec
+from agents_app.engine.team.spec import AgentSpec, TeamSpec
 
 HUES = 6
 

@@ -11,8 +11,9 @@ from uuid import UUID
 from django.core.management import BaseCommand
 
 from agents_app.adapters import scripted
-from agents_app.engine import events, fold, people
-from agents_app.engine.state import Pending, State
+from agents_app.engine import commands
+from agents_app.engine.log import events, fold
+from agents_app.engine.log.state import Pending, State
 from agents_app.engine.text import as_text, shorten
 from agents_app.models import Session
 from agents_app.runtime import log, sessions
@@ -44,7 +45,7 @@ class Conversation:
             text = self._ask("> ", while_=lambda: not self.state.in_turn)
             try:
                 self.say(text) if text else self._see_through()
-            except people.Refused as refusal:
+            except commands.Refused as refusal:
                 self.note(str(refusal))
 
     def note(self, text: str, ending: str = "\n") -> None:
@@ -55,7 +56,7 @@ class Conversation:
         while self._settle() == "waiting":
             try:
                 self._attend(next(iter(self.state.pending.values())))
-            except people.Refused as refusal:
+            except commands.Refused as refusal:
                 self.note(str(refusal))
 
     def _settle(self) -> events.Status:
@@ -109,9 +110,9 @@ class Conversation:
         if after_prompt and head > self.state.seq:
             self.note("(in the dashboard)" if self._keyboard.is_terminal else "Taken up in the dashboard.")
         for entry in log.read(self._session.pk, self.state.seq, head):
-            known = len(self.state.told)
+            known = len(self.state.transcript)
             fold.apply(self.state, entry)
-            for told in self.state.told[known:]:
+            for told in self.state.transcript[known:]:
                 if told.author != "user":
                     self._command.stdout.write(printable(f"{told.author}: {told.text}"))
                     self._command.stdout.flush()

@@ -8,10 +8,10 @@ from asgiref.sync import async_to_sync
 from agents_app.adapters.llm.providers import PROVIDERS
 from agents_app.adapters.remote.exchange import RemoteError
 from agents_app.adapters.tools.addresses import AddressRules
-from agents_app.engine.builtins import BUILTINS
-from agents_app.engine.checks import check
 from agents_app.engine.effects import Handle, ModelReply, ModelRequest, ToolRequest, UserMessage
-from agents_app.engine.spec import HttpTool, McpTool
+from agents_app.engine.team.builtin_tools import BUILTINS
+from agents_app.engine.team.checks import check
+from agents_app.engine.team.spec import HttpTool, McpTool
 from agents_app.models import Connection, McpServer
 from agents_app.runtime import remotes
 from agents_app.runtime.connections import Models

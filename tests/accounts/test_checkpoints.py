@@ -2,7 +2,7 @@
 
 import pytest
 
-from agents_app.engine import people
+from agents_app.engine import commands
 from agents_app.models import Tool
 from agents_app.runtime import sessions, teams
 from tests.support.skills import carry, files
@@ -27,7 +27,7 @@ def test_only_someone_who_may_use_a_tool_approves_the_checkpoint_that_unlocks_it
     office.say(session, ada, COMPLETE)
 
     assert office.decide(session, bo, COMPLETE).status == "waiting"  # The first checkpoint unlocks nothing.
-    with pytest.raises(people.Forbidden, match="pay is limited to certain people"):
+    with pytest.raises(commands.Forbidden, match="pay is limited to certain people"):
         office.decide(session, bo)
     assert office.decide(session, bo, COMPLETE, approve=False).status == "waiting"
     assert office.decide(session, ada, use("pay")).status == "idle"

@@ -2,9 +2,9 @@
 
 import pytest
 
-from agents_app.engine import events, fold
 from agents_app.engine.effects import ModelFailure, ModelReply, Usage
-from agents_app.engine.recordings import Recording
+from agents_app.engine.log import events, fold
+from agents_app.engine.replay.recordings import Recording
 from agents_app.engine.verification import verify
 from agents_app.models import Memory, Session, SharedValue
 from agents_app.runtime import forks, log, recordings, sessions, teams

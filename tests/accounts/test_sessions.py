@@ -2,11 +2,12 @@
 
 import pytest
 
-from agents_app.engine import events, people
+from agents_app.engine import commands
 from agents_app.engine.effects import ModelFailure
 from agents_app.engine.forks import Edit
-from agents_app.engine.recordings import Recording
-from agents_app.engine.spec import HttpTool, McpTool
+from agents_app.engine.log import events
+from agents_app.engine.replay.recordings import Recording
+from agents_app.engine.team.spec import HttpTool, McpTool
 from agents_app.engine.verification import verify
 from agents_app.models import McpServer, Memory, Person, Role, Session, Tool
 from agents_app.runtime import forks, log, sessions, teams, tools
@@ -50,7 +51,7 @@ def test_the_log_and_the_timeline_say_who_did_what(office, ada, bo, vi, browser_
     office.say(session, ada, use("check", to="Kim"))
     office.decide(session, bo, use("check", to="Lee"), arguments={"to": "Max"})
     sessions.stop(session.pk, by=ada)
-    assert [(type(event), event.by) for event in logged(session, events.Act)] == [
+    assert [(type(event), event.by) for event in logged(session, events.UserEvent)] == [
         (events.MessageReceived, "ada"),
         (events.ApprovalDecided, "bo"),
         (events.StopRequested, "ada"),
@@ -92,7 +93,7 @@ def test_a_delegates_memory_is_the_owners_to_add_to_and_to_clear(office, ada, bo
     office.say(sessions.start(version, by=ada), ada, use("aide", request="And I?"))
     assert "tea" in sent(office.requests[-2])
     assert "gin" not in sent(office.requests[-2])
-    with pytest.raises(people.Forbidden, match="belongs to ada"):
+    with pytest.raises(commands.Forbidden, match="belongs to ada"):
         sessions.clear_memory(hers.pk, "aide", by=bo)
     sessions.clear_memory(hers.pk, "aide", by=ada)
     assert list(Memory.objects.values_list("person", flat=True)) == ["bo"]
@@ -169,7 +170,7 @@ def test_an_approval_lends_no_right_and_needs_one(office, ada, bo):
     limit("pay", ada)
     limit("check", ada)
     office.say(session, ada, use("check", to="Kim"))
-    with pytest.raises(people.Forbidden, match="one of them must approve"):
+    with pytest.raises(commands.Forbidden, match="one of them must approve"):
         office.decide(session, bo)
     assert office.decide(session, ada).status == "idle"
     Tool.objects.filter(name="check").update(is_limited=False)

@@ -19,8 +19,9 @@ from pathlib import Path
 import django
 from websockets.asyncio.client import connect
 
-from agents_app.engine import events, work
+from agents_app.engine import loop
 from agents_app.engine.effects import ToolResult
+from agents_app.engine.log import events
 from tests.support.browser import chromium, tab
 from tests.support.provider import ProviderStub
 from tests.support.server import Server, provider_env
@@ -57,7 +58,7 @@ def simulate(least_events, result):
                 outcome = as_outcome(say(ANSWER.format(len(run.state.turns))))
             else:
                 outcome = as_outcome(ERRANDS if item.frame.agent == "lead" else use("look", city="Oslo"))
-            run.append([work.report(run.team, run.state, item, outcome)]).settle()
+            run.append([loop.outcome_event(run.team, run.state, item, outcome)]).settle()
     return run.log
 
 

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import pytest
 from django.core.management import CommandError, call_command
 
-from agents_app.engine.people import TooLate
+from agents_app.engine.commands import TooLate
 from agents_app.models import Session, Team
 from agents_app.runtime import sessions, teams
 from tests.support.server import provider_env

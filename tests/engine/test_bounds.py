@@ -2,9 +2,10 @@
 
 from dataclasses import replace
 
-from agents_app.engine import events, recordings
-from agents_app.engine.decisions import turns
+from agents_app.engine import loop
 from agents_app.engine.effects import ToolResult
+from agents_app.engine.log import events
+from agents_app.engine.replay import recordings
 from agents_app.engine.verification import verify
 from tests.support.simulation import Simulation
 from tests.support.teams import DONE, agent, call, calls, schema, team, tool, use, workflow
@@ -64,7 +65,7 @@ def test_a_recording_in_which_all_tools_ran_at_once_still_verifies():
 
 
 def test_nested_loops_that_call_no_model_are_stopped(monkeypatch):
-    monkeypatch.setattr(turns, "MAX_EVENTS", 500)
+    monkeypatch.setattr(loop, "MAX_EVENTS", 500)
     loops = [workflow(a, "loop", b, max_iterations=1000) for a, b in (("a", "b"), ("b", "c"), ("c", "leave"))]
     document = team(*loops, agent("leave", kind="tool", tool="exit_loop"), limits={"model_calls": 10})
     run = Simulation(document, {}).say("Go")

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agents_app.engine.checks import check
-from agents_app.engine.spec import AgentSpec, TeamSpec
+from agents_app.engine.team.checks import check
+from agents_app.engine.team.spec import AgentSpec, TeamSpec
 from tests.support.teams import agent, schema, team, tool, workflow
 
 

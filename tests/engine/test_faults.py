@@ -1,8 +1,8 @@
 import pytest
 
-from agents_app.engine import events
 from agents_app.engine.effects import ModelFailure, ModelReply, ModelTraits, ToolResult, Usage
-from agents_app.engine.recordings import Recording
+from agents_app.engine.log import events
+from agents_app.engine.replay.recordings import Recording
 from agents_app.engine.verification import verify
 from tests.support.simulation import Simulation
 from tests.support.teams import DONE, agent, call, calls, say, schema, team, tool, transfer, use
@@ -185,7 +185,7 @@ def test_words_beside_a_call_are_no_answer_where_they_miss_the_schema_or_were_ne
 def test_a_cut_reply_is_still_marked_after_a_hook_has_held_it():
     document = team(agent("clerk", hooks={"after_model": "check"}))
     run = Simulation(document, {"clerk": [say("So", truncated=True)]}, hooks={"check": lambda _: None})
-    assert run.say("Hi").state.told[-1].truncated
+    assert run.say("Hi").state.transcript[-1].truncated
 
 
 def test_text_that_was_cut_for_length_is_marked_wherever_it_goes():
@@ -197,4 +197,4 @@ def test_text_that_was_cut_for_length_is_marked_wherever_it_goes():
     run = Simulation(team(*agents), scripts).say("Hi")
     assert run.state.values["notes"] == "Half\n[Cut: the reply reached the model's length limit here.]"
     assert run.state.values["notes"] in run.saw("lead")
-    assert [(told.text, told.truncated) for told in run.state.told] == [("Hi", False), ("So", True)]
+    assert [(told.text, told.truncated) for told in run.state.transcript] == [("Hi", False), ("So", True)]

@@ -2,11 +2,12 @@ import copy
 
 import pytest
 
-from agents_app.engine import events, forks
+from agents_app.engine import forks
+from agents_app.engine.commands import Refused
 from agents_app.engine.effects import ToolResult
-from agents_app.engine.fold import spec_at
 from agents_app.engine.forks import Edit
-from agents_app.engine.people import Refused
+from agents_app.engine.log import events
+from agents_app.engine.log.fold import spec_at
 from tests.support.simulation import START, Simulation, texts
 from tests.support.teams import agent, call, calls, say, schema, team, tool, use, workflow
 
@@ -173,7 +174,7 @@ def test_what_the_person_was_told_after_the_fact_is_edited_as_the_reply_that_it_
     origin = Simulation(document, lambda _: say("Old")).say("Hi")
     if origin.state.pending:
         origin.decide(True)
-    plan, run = fork(origin, origin.state.told[-1].seq, Edit("text", "New"))
+    plan, run = fork(origin, origin.state.transcript[-1].seq, Edit("text", "New"))
     assert (run.replies, run.state.values, asked(run)) == ([("clerk", "New")], {"said": "New"}, {})
     assert plan.at == seq_of(origin, events.ModelReplied)
 
@@ -184,5 +185,5 @@ def test_an_edit_of_a_queued_answer_is_made_where_it_was_sent():
     at = seq_of(origin, events.MessageDelivered)
     plan = forks.plan("origin", origin.log, origin.team, origin.team, at, Edit("text", "Rome"), START)
     forked = Simulation(document, lambda request: say("Where?"), log=plan.entries).run()
-    assert [told.text for told in forked.state.told if told.author == "user"] == ["Book", "Rome"]
+    assert [told.text for told in forked.state.transcript if told.author == "user"] == ["Book", "Rome"]
     assert "Rome" in forked.saw("booker")

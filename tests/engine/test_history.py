@@ -4,8 +4,8 @@ from itertools import pairwise
 
 import pytest
 
-from agents_app.engine import events
 from agents_app.engine.effects import ModelFailure, ModelTraits, ToolResult
+from agents_app.engine.log import events
 from tests.support.simulation import Simulation, texts
 from tests.support.skills import carry, files
 from tests.support.teams import DONE, agent, say, schema, team, tool, use, workflow

@@ -2,11 +2,11 @@ import random
 
 from hypothesis import given, settings
 
-from agents_app.engine import events
 from agents_app.engine.effects import ModelFailure, ToolResult
 from agents_app.engine.inspection.moments import Moment
 from agents_app.engine.inspection.requests import inspect
 from agents_app.engine.inspection.sightings import Needle, sightings, texts
+from agents_app.engine.log import events
 from tests.support import chance
 from tests.support.simulation import Simulation
 from tests.support.teams import DONE, agent, say, team, tool, transfer, use, workflow

@@ -1,6 +1,7 @@
 import pytest
 
-from agents_app.engine import events, people
+from agents_app.engine import commands
+from agents_app.engine.log import events
 from tests.support.simulation import Simulation
 from tests.support.teams import DONE, agent, call, calls, finish, say, schema, team, tool, transfer, use
 
@@ -86,7 +87,7 @@ def test_a_corrected_answer_is_stored_parsed():
 def test_a_cancelled_task_tells_its_caller():
     document = team(agent("lead", sub_agents=["asker"]), agent("asker", "task"))
     run = Simulation(document, {"lead": [use("asker", request="a"), DONE], "asker": [say("When?")]}).say("Hi")
-    run.append(people.cancel_task(run.state, run.state.questions[0].frame.id)).run()
+    run.append(commands.cancel_task(run.state, run.state.questions[0].frame.id)).run()
     assert "cancelled this task" in run.saw("lead")
     assert (run.status, run.state.addressee) == ("idle", "lead")
 
@@ -94,8 +95,8 @@ def test_a_cancelled_task_tells_its_caller():
 def test_the_person_can_choose_another_holder_but_not_a_delegate():
     document = team(agent("lead", sub_agents=["aide", "clerk"]), agent("aide"), agent("clerk", "single_turn"))
     run = Simulation(document, {"aide": [DONE]})
-    with pytest.raises(people.Refused, match="These can: lead, aide"):
-        run.append(people.choose_holder(run.state, run.spec, "clerk"))
-    assert run.append(people.choose_holder(run.state, run.spec, "aide")).say("Hi").replies == [
+    with pytest.raises(commands.Refused, match="These can: lead, aide"):
+        run.append(commands.choose_holder(run.state, run.spec, "clerk"))
+    assert run.append(commands.choose_holder(run.state, run.spec, "aide")).say("Hi").replies == [
         ("aide", "Done.")
     ]

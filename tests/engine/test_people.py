@@ -1,7 +1,8 @@
 import pytest
 
-from agents_app.engine import events, people
+from agents_app.engine import commands
 from agents_app.engine.effects import ModelReply, RawCall, Usage
+from agents_app.engine.log import events
 from tests.support.simulation import Simulation
 from tests.support.teams import DONE, agent, call, calls, finish, say, schema, team, tool, use, workflow
 
@@ -27,13 +28,13 @@ def test_an_approval_is_decided_once():
     run = asked_to_pay(1, 2)
     first = next(iter(run.state.pending))
     run.decide(True, first)
-    with pytest.raises(people.TooLate):
+    with pytest.raises(commands.TooLate):
         run.decide(False, first)
 
 
 def test_edited_arguments_must_fit_and_the_model_is_told_of_them():
     run = asked_to_pay(100)
-    with pytest.raises(people.Refused, match="do not fit"):
+    with pytest.raises(commands.Refused, match="do not fit"):
         run.decide(True, arguments={"amount": "less"})
     assert run.decide(True, arguments={"amount": 7}).tool_runs["pay"] == [{"amount": 7}]
     assert "The person changed the arguments." in run.saw("clerk")
@@ -92,7 +93,9 @@ def test_stop_closes_every_open_call_and_leaves_the_session_usable():
 
 
 @pytest.mark.parametrize(
-    ("text", "error"), [(" \x00\n", people.Refused), ("x" * 200_001, people.TooLarge)], ids=["empty", "huge"]
+    ("text", "error"),
+    [(" \x00\n", commands.Refused), ("x" * 200_001, commands.TooLarge)],
+    ids=["empty", "huge"],
 )
 def test_an_empty_or_huge_message_is_refused(text, error):
     with pytest.raises(error):

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from agents_app.adapters import scripted
-from agents_app.engine import events
+from agents_app.engine.log import events
 from agents_app.runtime.skills import pins
 from agents_app.runtime.teams import examples
 from tests.support.simulation import Simulation

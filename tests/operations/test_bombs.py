@@ -16,7 +16,7 @@ import pytest
 from websockets.exceptions import ConnectionClosedError
 from websockets.sync.client import connect
 
-from agents_app.engine import people
+from agents_app.engine import commands
 from dashboard import intake
 from tests.support.programs import until
 from tests.support.server import Server, provider_env
@@ -166,14 +166,14 @@ def test_what_is_just_within_the_limits_is_taken_and_one_more_is_not(capped, pro
     picture = {"base64": base64.b64encode(b"\xff" * 9_990_000).decode()}
     assert capped.api("/skills", {"files": {"SKILL.md": MANIFEST, "a.png": picture}})["version"] == 1
     provider.scripts["capped"] = [{"text": "Wait for it.", "hold": (hold := threading.Event())}]
-    session = capped.start_session(TEAM, state={"a": "x" * (people.MAX_STATE_LENGTH - 20)})
+    session = capped.start_session(TEAM, state={"a": "x" * (commands.MAX_STATE_LENGTH - 20)})
 
     def send(text):
         return post(capped, f"{session.path}/messages", json.dumps({"text": text}))[0]
 
-    assert [send("😀" * (people.MAX_MESSAGE_LENGTH + more)) for more in (1, 0)] == [413, 202]
+    assert [send("😀" * (commands.MAX_MESSAGE_LENGTH + more)) for more in (1, 0)] == [413, 202]
     until(lambda: not provider.scripts["capped"])
-    assert [send("More") for _ in range(people.MAX_QUEUED_MESSAGES + 1)][-2:] == [202, 413]
+    assert [send("More") for _ in range(commands.MAX_QUEUED_MESSAGES + 1)][-2:] == [202, 413]
     capped.api(f"/sessions/{session.id}/stop", {})
     hold.set()
 

@@ -14,14 +14,14 @@ from agents_app.adapters.tools import functions
 from agents_app.adapters.tools.errors import MAX_RESPONSE_BYTES, TooLarge
 from agents_app.adapters.tools.http import LONGEST_ERROR
 from agents_app.adapters.tools.mcp.operations import MAX_TOOLS
-from agents_app.engine import people
-from agents_app.engine.decisions.turns import MAX_EVENTS
-from agents_app.engine.replies import MAX_CALLS
+from agents_app.engine import commands
+from agents_app.engine.agents.llm import MAX_CALLS
+from agents_app.engine.log.content import MAX_RESULT_LENGTH
+from agents_app.engine.loop import MAX_EVENTS
 from agents_app.engine.skills.rules import MOST_PHASES
-from agents_app.engine.spec import TeamSpec
-from agents_app.engine.team import MAX_TOOLS_AT_ONCE
+from agents_app.engine.team.resolved import MAX_TOOLS_AT_ONCE
+from agents_app.engine.team.spec import TeamSpec
 from agents_app.engine.text import MAX_DEPTH
-from agents_app.engine.threads import MAX_RESULT_LENGTH
 from agents_app.runtime.accounts import tokens
 from agents_app.runtime.tools import mcp_sessions
 from agents_app.toolkit import ToolContext
@@ -38,9 +38,9 @@ IN_THE_CODE = {
     "A message on a socket": [intake.MAX_SOCKET_MESSAGE],
     "Values in a team file or an API body": [reader.MAX_VALUES],
     "Nesting in a team file or an API body": [MAX_DEPTH],
-    "A message, or the reason for a decision": [people.MAX_MESSAGE_LENGTH],
-    "Queued messages in a session": [people.MAX_QUEUED_MESSAGES],
-    "The state that a session is started with": [people.MAX_STATE_LENGTH],
+    "A message, or the reason for a decision": [commands.MAX_MESSAGE_LENGTH],
+    "Queued messages in a session": [commands.MAX_QUEUED_MESSAGES],
+    "The state that a session is started with": [commands.MAX_STATE_LENGTH],
     "A team file": [text.MAX_BYTES],
     "A team": [MOST["agents"], MOST["tools"], MOST["skills"]],
     "An ADK folder": [conversion.MAX_AGENTS, conversion.MAX_NESTING],
@@ -79,7 +79,7 @@ def test_the_table_says_what_the_code_does():
 
 
 def test_a_request_has_room_for_all_that_its_content_may_be():
-    assert people.MAX_MESSAGE_LENGTH * len("%F0%9F%98%80") < intake.MAX_BODY
+    assert commands.MAX_MESSAGE_LENGTH * len("%F0%9F%98%80") < intake.MAX_BODY
     assert folders.MAX_ZIP_BYTES * 4 / 3 < intake.MAX_UPLOAD
     assert recordings.MAX_BYTES < intake.MAX_RECORDING_UPLOAD
 

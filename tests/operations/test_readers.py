@@ -14,7 +14,7 @@ from agents_app.adapters.files.recordings import read_recording
 from agents_app.adapters.scripted.script import EXAMPLES
 from agents_app.adapters.skills import sources as skill_sources
 from agents_app.adapters.skills import trees
-from agents_app.engine.recordings import InvalidRecording
+from agents_app.engine.replay.recordings import InvalidRecording
 
 ADK = {
     "desk/root_agent.yaml": b"name: desk\ninstruction: Help.\nsub_agents:\n  - config_path: b.yaml\n",

@@ -10,8 +10,8 @@ from opentelemetry.semconv._incubating.attributes import gen_ai_attributes
 from agents_app.adapters.llm import private
 from agents_app.adapters.scripted.script import EXAMPLES
 from agents_app.adapters.tracing import content, spans
-from agents_app.engine import events
 from agents_app.engine.effects import ModelFailure, ModelReply
+from agents_app.engine.log import events
 from agents_app.runtime import recordings
 from tests.support.installation import retinue
 from tests.support.programs import until

@@ -4,7 +4,7 @@ import pytest
 from django.db.models import F
 from django.utils import timezone
 
-from agents_app.engine import events
+from agents_app.engine.log import events
 from agents_app.models import Event, Session
 from agents_app.runtime import pruning, recent, sessions
 from agents_app.runtime.worker import host as hosts

@@ -12,7 +12,7 @@ from agents_app.adapters.remote import exchange
 from agents_app.adapters.remote.a2a import A2aAgent
 from agents_app.adapters.remote.managed import ManagedAgent
 from agents_app.engine.effects import Handle, RemoteRequest, Usage
-from agents_app.engine.spec import AgentSpec
+from agents_app.engine.team.spec import AgentSpec
 from tests.support import a2a_server, interactions
 from tests.support.programs import free_port
 

@@ -2,12 +2,13 @@
 
 import pytest
 
-from agents_app.engine import events, forks, people
-from agents_app.engine.checks import check
+from agents_app.engine import commands, forks
+from agents_app.engine.agents import remote
 from agents_app.engine.effects import RemoteReply, Usage
 from agents_app.engine.forks import Edit
-from agents_app.engine.recordings import Recording, parse
-from agents_app.engine.remote import reports
+from agents_app.engine.log import events
+from agents_app.engine.replay.recordings import Recording, parse
+from agents_app.engine.team.checks import check
 from agents_app.engine.verification import Verdict, verify
 from tests.support.remote_teams import ASK, DATE, FAR, JOB, RAIL, accept, answer, led
 from tests.support.simulation import START, Simulation, as_outcome
@@ -153,7 +154,7 @@ def test_after_a_crash_an_unconfirmed_request_waits_for_the_person(approve, time
 
 def test_leave_to_send_again_is_good_for_one_crash():
     run = play(FAR).send("Hi").perform().crash()
-    run.append(people.decide(run.state, next(iter(run.state.pending)), True)).settle().crash()
+    run.append(commands.decide(run.state, next(iter(run.state.pending)), True)).settle().crash()
     assert run.status == "waiting"
 
 
@@ -164,7 +165,7 @@ def test_stop_abandons_a_running_job_and_a_waiting_one():
 
 def test_a_failed_cancellation_is_guarded_and_changes_nothing_that_follows():
     run = accept(play(guarded(FAR, "output", "redact")).send("Hi").perform()).stop()
-    run.append(reports.not_cancelled(run.spec, run.state, JOB, "X1234567 is busy."))
+    run.append(remote.not_cancelled_events(run.spec, run.state, JOB, "X1234567 is busy."))
     assert run.log[-1].event.text == "The job was not cancelled. [redacted] is busy."
     assert (run.status, run.say("Again").status) == ("stopped", "idle")
     assert verify(parse(Recording("", run.spec, run.log).document()), run.team).divergence is None
@@ -187,7 +188,7 @@ def test_only_memory_continues_an_interaction_and_clearing_it_ends_that():
         play(FAR, answer("A"), "B", lead=[ASK, DONE] * 2).say("1").say("2").requests["far"][1].handle is None
     )
     run = remembering(answer("A"), answer("B"), "C").say("1").say("2")
-    run.append(people.clear_memory(run.spec, "far")).say("3")
+    run.append(commands.clear_memory(run.spec, "far")).say("3")
     assert [request.handle for request in run.requests["far"]] == [None, JOB, None]
     assert set(sent(run)) == {"Find a train."}
 

@@ -1,8 +1,8 @@
 import pytest
 from asgiref.sync import async_to_sync
 
-from agents_app.engine.checks import check
 from agents_app.engine.effects import ModelRequest, ModelTraits, UserMessage
+from agents_app.engine.team.checks import check
 from agents_app.models import Connection, secrets
 from agents_app.runtime.connections import Models, model_choices, model_fault
 from tests.support.teams import agent, team

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agents_app.engine.checks import check
-from agents_app.engine.spec import TeamSpec
+from agents_app.engine.team.checks import check
+from agents_app.engine.team.spec import TeamSpec
 from agents_app.runtime.teams import edits
 from tests.support.teams import agent, schema, team, tool, workflow
 

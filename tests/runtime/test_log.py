@@ -3,7 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from django.db import connection
 
-from agents_app.engine import events, fold, people
+from agents_app.engine import commands
+from agents_app.engine.log import events, fold
 from agents_app.models import Event, Session
 from agents_app.runtime import database, forks, log, recent, sessions
 from agents_app.runtime.log import Conflict, Log
@@ -30,7 +31,7 @@ def test_of_two_appends_at_one_place_the_second_is_refused_and_can_try_again(ses
     second.catch_up()
     second.record([events.MessageReceived(text="Again")])
     database.write(second.save)
-    assert said(session) == [told.text for told in second.state.told] == ["First", "Again"]
+    assert said(session) == [told.text for told in second.state.transcript] == ["First", "Again"]
 
 
 def test_an_append_under_an_old_epoch_is_refused_though_the_head_has_not_moved(session):
@@ -105,7 +106,7 @@ def test_messages_sent_at_once_are_all_kept_without_gaps(session, woken):
 
 
 def test_a_refused_command_stores_nothing_and_wakes_nobody(session, woken):
-    with pytest.raises(people.Refused):
+    with pytest.raises(commands.Refused):
         sessions.send(session.pk, " ")
     sessions.stop(session.pk)  # with nothing to stop
     assert (Event.objects.count(), woken) == (1, [])
@@ -117,7 +118,7 @@ def test_a_cached_log_reads_only_what_others_have_added(session, django_assert_n
     database.write(opened(session, "From elsewhere").save)
     with django_assert_num_queries(1), recent.borrow(session.pk) as second:
         assert second is first
-        assert second.state.told[0].text == "From elsewhere"
+        assert second.state.transcript[0].text == "From elsewhere"
 
 
 def test_an_event_that_breaks_the_fold_does_not_spoil_the_cached_log(session):
@@ -125,7 +126,7 @@ def test_an_event_that_breaks_the_fold_does_not_spoil_the_cached_log(session):
         borrowed.record([events.TurnStarted(message=1)])  # with no message queued
     database.write(opened(session, "Hello").save)
     with recent.borrow(session.pk) as borrowed:
-        assert [told.text for told in borrowed.state.told] == ["Hello"]
+        assert [told.text for told in borrowed.state.transcript] == ["Hello"]
 
 
 def test_a_session_that_another_process_deleted_takes_no_command(session):

@@ -3,8 +3,8 @@ from random import Random
 
 import pytest
 
-from agents_app.engine import events
 from agents_app.engine.effects import ModelReply, RawCall
+from agents_app.engine.log import events
 from agents_app.models import Session, SharedValue
 from agents_app.runtime import forks, log, recordings, sessions, teams
 from tests.support.teams import agent, team

@@ -7,7 +7,7 @@ from django.core.management import CommandError, call_command
 
 from agents_app.adapters.files.teams import read_team, write_team
 from agents_app.adapters.skills import reading
-from agents_app.engine.problems import InvalidTeam
+from agents_app.engine.issues import InvalidTeam
 from agents_app.models import Blob, Skill, SkillVersion
 from agents_app.runtime import teams
 from agents_app.runtime.skills import exports, pins, registry, scripts

@@ -1,6 +1,6 @@
 import pytest
 
-from agents_app.engine.problems import InvalidTeam
+from agents_app.engine.issues import InvalidTeam
 from agents_app.models import Team
 from agents_app.runtime import teams
 from agents_app.runtime.teams import examples

@@ -8,8 +8,9 @@ from types import SimpleNamespace
 import pytest
 from django.db import OperationalError
 
-from agents_app.engine import events, work
+from agents_app.engine import loop
 from agents_app.engine.effects import ModelReply, RawCall
+from agents_app.engine.log import events
 from agents_app.models import Event, Session
 from agents_app.runtime import database, log, sessions, teams
 from agents_app.runtime.log import Log
@@ -221,7 +222,7 @@ def test_a_loop_that_is_late_but_moves_from_task_to_task_is_not_hung(host, monke
 
 @pytest.mark.parametrize(
     ("owner", "name"),
-    [(work, "report"), (work, "effect"), (runner, "decide"), (Log, "_row"), (log, "read_with_sizes")],
+    [(loop, "report"), (loop, "effect"), (runner, "decide"), (Log, "_row"), (log, "read_with_sizes")],
     ids=["cleaning", "copying", "deciding", "encoding", "reading"],
 )
 def test_slow_work_in_one_session_holds_up_no_other(host, version, session, monkeypatch, owner, name):

@@ -4,7 +4,7 @@ import random
 
 from hypothesis import strategies as st
 
-from agents_app.engine import people
+from agents_app.engine import commands
 from agents_app.engine.effects import HookResult, ModelFailure, ModelReply, RawCall, ToolResult
 from tests.support.simulation import texts
 from tests.support.skills import carry, files
@@ -237,15 +237,15 @@ def wild_person(run, seed, moves=40):
         elif state.in_flight and roll < 0.85:
             run.crash()
         elif approvals and roll < 0.93:
-            run.append(people.decide(state, rng.choice(approvals), rng.random() < 0.7))
+            run.append(commands.decide(state, rng.choice(approvals), rng.random() < 0.7))
         elif state.status == "failed" and roll < 0.5:
-            run.append(people.retry(state))
+            run.append(commands.retry(state))
         elif tasks and roll > 0.98:
-            run.append(people.cancel_task(state, rng.choice(tasks)))
+            run.append(commands.cancel_task(state, rng.choice(tasks)))
         elif roll > 0.95:
             run.stop()
         else:
-            run.append(people.send(state, "More."))
+            run.append(commands.send(state, "More."))
         run.settle()
     return run
 

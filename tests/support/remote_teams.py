@@ -1,7 +1,7 @@
 """A lead with one remote member, `far`, and what such a member says in a Simulation."""
 
-from agents_app.engine.effects import Handle, RemoteNote, RemoteReply
-from agents_app.engine.remote import reports
+from agents_app.engine.agents import remote
+from agents_app.engine.effects import Handle, RemoteProgress, RemoteReply
 from tests.support.teams import agent, team, use
 
 FAR = agent("far", kind="managed", agent_id="researcher")
@@ -22,4 +22,4 @@ def answer(text, **fields):
 def accept(run, progress=""):
     """The call in flight is given its id."""
     (work,) = run.state.in_flight.values()
-    return run.append([reports.progress(run.team, work.frame, RemoteNote(progress, JOB))])
+    return run.append([remote.progress_event(run.team, work.frame, RemoteProgress(progress, JOB))])

@@ -5,9 +5,7 @@ from collections import defaultdict
 from datetime import UTC, datetime, timedelta
 
 from agents_app.adapters.skills import carried
-from agents_app.engine import events, people, work
-from agents_app.engine.checks import check
-from agents_app.engine.decisions import decide
+from agents_app.engine import commands, loop
 from agents_app.engine.effects import (
     AssistantMessage,
     HookRequest,
@@ -21,8 +19,11 @@ from agents_app.engine.effects import (
     Usage,
     UserMessage,
 )
-from agents_app.engine.fold import fold, record
-from agents_app.engine.team import Team
+from agents_app.engine.log import codec, events
+from agents_app.engine.log.fold import fold, record
+from agents_app.engine.loop import decide
+from agents_app.engine.team.checks import check
+from agents_app.engine.team.resolved import Team
 
 START = datetime(2030, 5, 6, 9, 30, tzinfo=UTC)
 STATE_TOOLS = frozenset(["add_to_basket"])  # as a worker finds from the signatures of functions
@@ -101,12 +102,12 @@ class Simulation:
         self.log = list(log or [])
         self.state = fold(self.log)
         if log is None:
-            self.append(people.start(self.spec, {}, state or {}))
+            self.append(commands.start(self.spec, {}, state or {}))
 
     def append(self, new_events):
         for event in new_events:
-            stored = json.dumps(events.encode(event), ensure_ascii=False, allow_nan=False).encode()
-            assert events.decode(event.type, json.loads(stored)) == events.parse(event.type, stored) == event
+            stored = json.dumps(codec.encode(event), ensure_ascii=False, allow_nan=False).encode()
+            assert codec.decode(event.type, json.loads(stored)) == codec.parse(event.type, stored) == event
             self.log.append(record(self.state, event, START + timedelta(seconds=len(self.log))))
         return self
 
@@ -117,8 +118,8 @@ class Simulation:
     def perform(self, seq=None):
         """Complete one piece of work in flight: by default the oldest."""
         item = self.state.in_flight[seq or min(self.state.in_flight)]
-        outcome = self._outcome(work.effect(self.spec, self.state, item))
-        return self.append([work.report(self.team, self.state, item, outcome)]).settle()
+        outcome = self._outcome(loop.build_effect(self.spec, self.state, item))
+        return self.append([loop.outcome_event(self.team, self.state, item, outcome)]).settle()
 
     def run(self):
         self.settle()
@@ -127,21 +128,21 @@ class Simulation:
         return self
 
     def send(self, text, answers=None):
-        return self.append(people.send(self.state, text, answers)).settle()
+        return self.append(commands.send(self.state, text, answers)).settle()
 
     def say(self, text, answers=None):
         return self.send(text, answers).run()
 
     def decide(self, approve, pending=None, **fields):
         return self.append(
-            people.decide(self.state, pending or next(iter(self.state.pending)), approve, **fields)
+            commands.decide(self.state, pending or next(iter(self.state.pending)), approve, **fields)
         ).run()
 
     def stop(self):
-        return self.append(people.stop(self.state))
+        return self.append(commands.stop(self.state))
 
     def retry(self):
-        return self.append(people.retry(self.state)).run()
+        return self.append(commands.retry(self.state)).run()
 
     def crash(self):
         """Forget all but the log, as the next worker would."""
@@ -154,7 +155,7 @@ class Simulation:
 
     @property
     def replies(self):
-        return [(told.author, told.text) for told in self.state.told if told.author != "user"]
+        return [(told.author, told.text) for told in self.state.transcript if told.author != "user"]
 
     def logged(self, event_class):
         return [entry.event for entry in self.log if isinstance(entry.event, event_class)]

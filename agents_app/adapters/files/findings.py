@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from agents_app.adapters.files.text import UnreadableFile
-from agents_app.engine.checks import Report, check
-from agents_app.engine.problems import Path, Problem
-from agents_app.engine.spec import TeamSpec
+from agents_app.engine.issues import Path, Problem
+from agents_app.engine.team.checks import Report, check
+from agents_app.engine.team.spec import TeamSpec
 
 
 @dataclass(frozen=True, slots=True)

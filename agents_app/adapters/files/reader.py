@@ -9,7 +9,7 @@ from typing import Any
 
 from agents_app.adapters.files.text import MAX_BYTES, UnreadableFile, decode
 from agents_app.adapters.files.tokens import Token, tokenize
-from agents_app.engine.problems import Path
+from agents_app.engine.issues import Path
 from agents_app.engine.text import MAX_DEPTH, clean_text, shorten
 
 MAX_VALUES = 100_000

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from agents_app.adapters.files import json_size
 from agents_app.adapters.files.text import UnreadableFile, decode, read_bytes, unfenced
-from agents_app.engine import recordings
-from agents_app.engine.recordings import InvalidRecording, Recording
+from agents_app.engine.replay import recordings
+from agents_app.engine.replay.recordings import InvalidRecording, Recording
 from agents_app.engine.text import from_json, to_json
 
 MAX_BYTES = 100_000_000

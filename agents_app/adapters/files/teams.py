@@ -7,9 +7,9 @@ from pydantic import BaseModel
 from agents_app.adapters.files import reader, writer
 from agents_app.adapters.files.reader import Source as TeamFile
 from agents_app.adapters.files.text import UnreadableFile
-from agents_app.engine.checks.shape import TOOL_KINDS
-from agents_app.engine.problems import Path
-from agents_app.engine.spec import AgentSpec, TeamSpec
+from agents_app.engine.issues import Path
+from agents_app.engine.team.checks.shape import TOOL_KINDS
+from agents_app.engine.team.spec import AgentSpec, TeamSpec
 
 __all__ = ["TeamFile", "UnreadableFile", "json_schema", "read_team", "write_team"]
 

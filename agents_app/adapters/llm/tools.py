@@ -11,7 +11,7 @@ from referencing.jsonschema import DRAFT202012
 
 from agents_app.adapters.llm.endpoints import Endpoint
 from agents_app.engine.effects import ToolDefinition
-from agents_app.engine.spec import Schema
+from agents_app.engine.team.spec import Schema
 
 COMBINATORS = ("allOf", "anyOf", "oneOf")
 NOT_AT_THE_TOP = {*COMBINATORS, "$ref", "$schema", "enum", "const", "not"}

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Protocol
 
 from agents_app.adapters.tools.redaction import Redactor
-from agents_app.engine.effects import Handle, RemoteNote, RemoteReply, RemoteRequest
+from agents_app.engine.effects import Handle, RemoteProgress, RemoteReply, RemoteRequest
 
 LONGEST_ANSWER = 1_000_000  # characters
 MOST_NOTES = 200  # Each is an event, and a chatty agent must not swell the log without end.
@@ -28,7 +28,7 @@ class Listener:
     """Passes on what an agent says while it works, without its key and without repeats."""
 
     def __init__(
-        self, redactor: Redactor, on_note: Callable[[RemoteNote], None], on_text: Callable[[str], None]
+        self, redactor: Redactor, on_note: Callable[[RemoteProgress], None], on_text: Callable[[str], None]
     ) -> None:
         self.has_sent = False  # The member sets it at the last moment at which nothing has left.
         self.handle: Handle | None = None
@@ -38,12 +38,12 @@ class Listener:
     def accepted(self, handle: Handle) -> None:
         if self.handle is None:
             self.handle = handle
-            self._on_note(RemoteNote(handle=handle))
+            self._on_note(RemoteProgress(handle=handle))
 
     def progressed(self, text: str) -> None:
         if text.strip() and text != self._notes[-1] and len(self._notes) <= MOST_NOTES:
             self._notes.append(text)
-            self._on_note(RemoteNote(self._redactor.text(text)))
+            self._on_note(RemoteProgress(self._redactor.text(text)))
 
     def wrote(self, text: str) -> None:
         """Its answer so far."""

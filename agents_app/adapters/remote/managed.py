@@ -13,7 +13,7 @@ from agents_app.adapters.remote import texts
 from agents_app.adapters.remote.exchange import SHORT_TIMEOUT, Disrupted, Listener, RemoteError
 from agents_app.adapters.tools.redaction import Redactor
 from agents_app.engine.effects import Handle, RemoteReply, RemoteRequest, Usage
-from agents_app.engine.spec import AgentSpec
+from agents_app.engine.team.spec import AgentSpec
 from agents_app.engine.text import as_text
 
 Json = dict[str, Any]

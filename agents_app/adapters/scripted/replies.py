@@ -5,9 +5,9 @@ from typing import Any
 
 from agents_app.adapters.scripted.scene import Scene, placeholders
 from agents_app.adapters.scripted.script import Part, Rule, Script
-from agents_app.engine import schemas
 from agents_app.engine.effects import ModelReply, ModelRequest, RawCall, Usage
-from agents_app.engine.placeholders import fill, fill_value, required_keys
+from agents_app.engine.team import schemas
+from agents_app.engine.team.placeholders import fill, fill_value, required_keys
 from agents_app.engine.text import to_json
 
 CONNECT_A_MODEL = (
@@ -98,7 +98,7 @@ def _call(rule: Rule, values: dict[str, Any], request: ModelRequest) -> RawCall:
         raise Misfit(f"`{request.agent}` can no longer call `{rule.call}`")
     _require(to_json(rule.arguments), values)
     arguments = fill_value(rule.arguments, values)
-    if miss := schemas.miss(tool.parameters, arguments):
+    if miss := schemas.validation_error(tool.parameters, arguments):
         raise Misfit(f"`{tool.name}` takes other arguments now ({miss})")
     return RawCall("", tool.name, to_json(arguments))
 

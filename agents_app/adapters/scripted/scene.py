@@ -5,7 +5,7 @@ from typing import Any
 
 from agents_app.engine.effects import AnsweredCall, AssistantMessage, Message, UserMessage
 from agents_app.engine.history import NOTE
-from agents_app.engine.spec import TRANSFER
+from agents_app.engine.team.spec import TRANSFER
 from agents_app.engine.text import as_text, from_json, shorten
 
 _NOT_TO_THE_AGENT = ("[From agent ", "[From your memory]", "[Context from ", NOTE)

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator
 
 from agents_app.adapters.files.reader import read
-from agents_app.engine.spec import Spec
+from agents_app.engine.team.spec import Spec
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from agents_app.adapters.files.findings import FoundTeam, Refused
 from agents_app.adapters.skills import inline, reading, sources, trees
-from agents_app.engine.checks import check
 from agents_app.engine.skills.package import Skill
-from agents_app.engine.spec import SkillPin
+from agents_app.engine.team.checks import check
+from agents_app.engine.team.spec import SkillPin
 
 
 def read(pin: SkillPin) -> Skill:

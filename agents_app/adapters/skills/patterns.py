@@ -5,7 +5,7 @@ from pathlib import Path
 
 from agents_app.adapters.skills import sources, trees
 from agents_app.engine.skills.package import Skill
-from agents_app.engine.spec import Schema
+from agents_app.engine.team.spec import Schema
 
 STARTERS = Path(__file__).parent / "starters"
 

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from agents_app.adapters.files.findings import Finding, Place, Refused
 from agents_app.adapters.files.text import UnreadableFile, decode
 from agents_app.adapters.skills import manifest, rules
+from agents_app.engine.log.content import MAX_RESULT_LENGTH
 from agents_app.engine.skills.briefing import listed
 from agents_app.engine.skills.package import MANIFEST, RULES, Skill
 from agents_app.engine.text import clean_text, shorten
-from agents_app.engine.threads import MAX_RESULT_LENGTH
 
 MAX_BYTES = 10_000_000
 MAX_FILES = 500

@@ -8,12 +8,12 @@ from pydantic_core import ErrorDetails
 from agents_app.adapters.files import reader, writer
 from agents_app.adapters.files.findings import Finding, Place, Refused
 from agents_app.adapters.files.text import UnreadableFile
-from agents_app.engine import schemas
-from agents_app.engine.problems import Path, suggestion
+from agents_app.engine.issues import Path, suggestion
+from agents_app.engine.log.content import MAX_RESULT_LENGTH
 from agents_app.engine.skills import outlines
 from agents_app.engine.skills.package import RULES, tidy_path
 from agents_app.engine.skills.rules import Phase, Rules
-from agents_app.engine.threads import MAX_RESULT_LENGTH
+from agents_app.engine.team import schemas
 
 MOST_PARTS = 200
 
@@ -39,10 +39,10 @@ def complaints(rules: Rules, texts: Mapping[str, str]) -> Iterator[tuple[Path, s
     for index, phase in enumerate(rules.phases):
         if phase.name in names[:index]:
             yield ("phases", index, "name"), f"Another phase is already named “{phase.name}”."
-        if phase.collect and (fault := schemas.fault(phase.collect)):
+        if phase.collect and (fault := schemas.check_schema(phase.collect)):
             yield ("phases", index, "collect"), f"“collect” is not a valid JSON Schema: {fault}."
     output = rules.output
-    if output.answer_schema and (fault := schemas.fault(output.answer_schema)):
+    if output.answer_schema and (fault := schemas.check_schema(output.answer_schema)):
         yield ("output", "schema"), f"“schema” is not a valid JSON Schema: {fault}."
     for key, path, parts, noun in (
         ("template", output.template, outlines.headings, "Markdown heading"),

@@ -18,7 +18,7 @@ from pydantic_core import to_jsonable_python
 from agents_app.adapters.tools import threads
 from agents_app.adapters.tools.errors import MAX_RESPONSE_BYTES, TooLarge, ToolError, describe
 from agents_app.engine.effects import ToolRequest, ToolResult
-from agents_app.engine.spec import Schema
+from agents_app.engine.team.spec import Schema
 from agents_app.engine.text import clean, to_json
 from agents_app.toolkit import ToolContext
 

@@ -13,7 +13,7 @@ from agents_app.adapters.tools import threads
 from agents_app.adapters.tools.errors import describe
 from agents_app.adapters.tools.functions import plain
 from agents_app.engine.effects import HookRequest, HookResult
-from agents_app.engine.spec import HookPoint
+from agents_app.engine.team.spec import HookPoint
 from agents_app.toolkit import HookContext, Refuse
 
 logger = logging.getLogger(__name__)

@@ -10,9 +10,9 @@ from agents_app.adapters.tools import bodies, threads, transfer
 from agents_app.adapters.tools.addresses import AddressRules
 from agents_app.adapters.tools.errors import ToolError
 from agents_app.adapters.tools.redaction import Redactor
-from agents_app.engine.checks.tools import URL_PLACEHOLDER
 from agents_app.engine.media import content_type_in
-from agents_app.engine.spec import HttpTool
+from agents_app.engine.team.checks.tools import URL_PLACEHOLDER
+from agents_app.engine.team.spec import HttpTool
 from agents_app.engine.text import as_text
 
 LONGEST_ERROR = 4000  # Room for an API's list of faulty fields, but not for a whole error page.

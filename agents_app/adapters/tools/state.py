@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from agents_app.engine import placeholders
 from agents_app.engine.effects import ToolResult
+from agents_app.engine.team import placeholders
 
 LONGEST_KEY = 200
 

@@ -5,13 +5,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from agents_app.adapters.tracing.spans import Attributes, Span
-from agents_app.engine import events, fold, work
+from agents_app.engine import loop
 from agents_app.engine.effects import AnsweredCall, Message, ModelRequest, UserMessage
-from agents_app.engine.events import Entry
-from agents_app.engine.spec import TeamSpec
-from agents_app.engine.state import State
+from agents_app.engine.log import events, fold
+from agents_app.engine.log.content import cut
+from agents_app.engine.log.events import Entry
+from agents_app.engine.log.state import State
+from agents_app.engine.team.spec import TeamSpec
 from agents_app.engine.text import as_text, to_json
-from agents_app.engine.threads import cut
 
 Part = dict[str, Any]
 
@@ -23,14 +24,14 @@ def add(spans: Sequence[Span], spec: TeamSpec, log: Iterable[Entry]) -> None:
     for entry in log:
         fold.apply(state, entry)
         if (span := by_seq.get(entry.seq)) and isinstance(entry.event, events.ModelCalled):
-            request = work.effect(spec, state, state.in_flight[entry.seq])
+            request = loop.build_effect(spec, state, state.in_flight[entry.seq])
             assert isinstance(request, ModelRequest)
             span.attributes["gen_ai.system_instructions"] = to_json(_text(request.system))
             span.attributes["gen_ai.input.messages"] = to_json(
                 [m for each in request.messages for m in _sent(each)]
             )
     turn.attributes |= _input(state.turn.prompt.text)
-    told = (each.text for each in state.told if each.seq > turn.opening.seq and each.author != "user")
+    told = (each.text for each in state.transcript if each.seq > turn.opening.seq and each.author != "user")
     turn.attributes |= _output([part for text in told for part in _text(text)])
     for span in spans:
         span.attributes |= _given(span.opening.event)

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from agents_app.adapters.llm import private
-from agents_app.engine import events
 from agents_app.engine.effects import Usage
-from agents_app.engine.events import Entry
-from agents_app.engine.spec import WORKFLOW_KINDS, TeamSpec
+from agents_app.engine.log import events
+from agents_app.engine.log.events import Entry
+from agents_app.engine.team.spec import WORKFLOW_KINDS, TeamSpec
 
 # A turn that is retried or forked goes on in a trace of its own.
 OPENINGS = (events.TurnStarted.type, events.RetryRequested.type, events.Forked.type)

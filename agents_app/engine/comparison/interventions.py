@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from agents_app.engine import events, intents
+from agents_app.engine import toolset
 from agents_app.engine.inspection.moments import Moment
-from agents_app.engine.spec import COMPLETE_PHASE, RUN_SCRIPT
+from agents_app.engine.log import events
+from agents_app.engine.team.spec import COMPLETE_PHASE, RUN_SCRIPT
 from agents_app.engine.text import canonical
 
 GUARDS, HOOKS = TOPICS = "Guards", "Hooks"
@@ -13,7 +14,7 @@ GUARDS, HOOKS = TOPICS = "Guards", "Hooks"
 def interventions(event: events.FrameEvent, moment: Moment) -> Iterator[tuple[str, str]]:
     """Each with its topic."""
     call = moment.calls[call_id][1] if isinstance(call_id := getattr(event, "call", None), str) else None
-    name = intents.name_of(call) if call else ""
+    name = toolset.called_name(call) if call else ""
     if deed := _of_a_guard(event, name):
         yield GUARDS, deed
     if isinstance(event, events.HookReturned) and (deed := _of_a_hook(event)):

@@ -8,13 +8,13 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import NamedTuple
 
-from agents_app.engine import events
 from agents_app.engine.comparison.interventions import interventions
-from agents_app.engine.fold.briefs import output_text
 from agents_app.engine.inspection.moments import Moment
-from agents_app.engine.state import Frame, Totals
+from agents_app.engine.log import events
+from agents_app.engine.log.content import Call
+from agents_app.engine.log.delegation import output_text
+from agents_app.engine.log.state import Frame, UsageTotals
 from agents_app.engine.text import canonical
-from agents_app.engine.threads import Call
 
 # Events that one log may have and the other lack, though both runs go alike.
 ASIDES = (events.HookCalled, events.HookReturned, events.ReplyReleased, events.Forked)
@@ -35,7 +35,7 @@ class Node:
     asides: list[int]  # their seqs, in the whole log
     facts: defaultdict[str, list[Fact]] = field(default_factory=lambda: defaultdict(list))  # by topic
     children: list["Node"] = field(default_factory=list)
-    usage: Totals = field(default_factory=Totals)  # its own, as is `seconds`
+    usage: UsageTotals = field(default_factory=UsageTotals)  # its own, as is `seconds`
     seconds: float = 0  # in its models and tools
     replied: int = 0  # the seq of its latest reply
 
@@ -63,7 +63,7 @@ class Outline:
     """All that a comparison needs of one session. A fork includes the work that it took over."""
 
     turns: list[Node]
-    usage: Totals
+    usage: UsageTotals
     seconds: float
 
 
@@ -71,7 +71,7 @@ def outline(moment: Moment) -> Outline:
     """It shares nothing with the moment, which may move on."""
     turns: list[Node] = []
     nodes: dict[int, Node] = {}
-    usage = Totals()
+    usage = UsageTotals()
     values: dict[str, object] = {}
     entries = moment.entries[: moment.seq]
     asides = [entry.seq for entry in entries if isinstance(entry.event, ASIDES)]

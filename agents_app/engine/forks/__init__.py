@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from agents_app.engine import events, fold
-from agents_app.engine.events import Entry, SideEffect
+from agents_app.engine.commands import Refused
 from agents_app.engine.forks import edits, fit, owners
 from agents_app.engine.forks.edits import Edit
 from agents_app.engine.forks.owners import PersonalData
 from agents_app.engine.forks.reuse import Graft, Recorded, Siblings
-from agents_app.engine.people import Refused
-from agents_app.engine.spec import RUN_SCRIPT
-from agents_app.engine.state import State
-from agents_app.engine.team import Team
+from agents_app.engine.log import events, fold
+from agents_app.engine.log.events import Entry, SideEffect
+from agents_app.engine.log.state import State
+from agents_app.engine.team.resolved import Team
+from agents_app.engine.team.spec import RUN_SCRIPT
 
 # With nothing running, a fork takes these over as they are: without them it would have nothing to do.
 OPENERS = (

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from agents_app.engine import events, fold, people, work
+from agents_app.engine import commands, loop
+from agents_app.engine.commands import Refused
 from agents_app.engine.effects import ModelReply, RemoteReply
-from agents_app.engine.events import Entry, Event
-from agents_app.engine.people import Refused
-from agents_app.engine.state import State
-from agents_app.engine.team import Team
+from agents_app.engine.log import events, fold
+from agents_app.engine.log.events import Entry, Event
+from agents_app.engine.log.state import State
+from agents_app.engine.team.resolved import Team
 from agents_app.engine.text import clean
 
 Field = Literal["text", "result"]
@@ -25,7 +26,7 @@ def editable(state: State, event: Event) -> Field | None:
     """What an edit of `event` replaces, given the state just before it."""
     if isinstance(event, events.MessageReceived):
         return "text"
-    if work.reported_by(state, event) and not isinstance(event, events.HookReturned):
+    if loop.finished_by(state, event) and not isinstance(event, events.HookReturned):
         return "result" if isinstance(event, events.CallFinished) else "text"
     return None
 
@@ -51,12 +52,12 @@ def replacement(team: Team, state: State, entry: Entry | None, edit: Edit, by: s
     event = entry.event
     if isinstance(event, events.CallFinished):
         return replace(event, result=clean(edit.value), error=None)
-    text = people.checked_text(edit.value, "edit.text")
+    text = commands.checked_text(edit.value, "edit.text")
     if isinstance(event, events.MessageReceived):
         return replace(event, text=text, by=by)
-    item = work.reported_by(state, event)
+    item = loop.finished_by(state, event)
     assert item
     if isinstance(event, events.RemoteReplied):
-        return work.report(team, state, item, RemoteReply(text, event.asks))
+        return loop.outcome_event(team, state, item, RemoteReply(text, event.asks))
     # The text is the whole reply: calls and signed reasoning belonged to words that are gone.
-    return work.report(team, state, item, ModelReply(text))
+    return loop.outcome_event(team, state, item, ModelReply(text))

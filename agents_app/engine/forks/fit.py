@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from agents_app.engine import events, scopes
-from agents_app.engine.events import Event
-from agents_app.engine.expectations import offers
-from agents_app.engine.people import Refused
-from agents_app.engine.spec import TRANSFER, AgentSpec, TeamSpec
-from agents_app.engine.state import Frame, State
-from agents_app.engine.team import Team, possible_holders, transfer_targets
+from agents_app.engine.commands import Refused
+from agents_app.engine.log import events, scopes
+from agents_app.engine.log.events import Event
+from agents_app.engine.log.state import Frame, State
+from agents_app.engine.team.resolved import Team, possible_holders, transfer_targets
+from agents_app.engine.team.spec import TRANSFER, AgentSpec, TeamSpec
+from agents_app.engine.toolset import for_frame
 
 
 def check(state: State, earlier: TeamSpec, team: Team) -> None:
@@ -60,7 +60,7 @@ def _misfit(frame: Frame, earlier: TeamSpec, team: Team) -> str | None:
         return (
             None if _has_steps(agent, frame) else f"{frame.agent} has begun steps that that version changes"
         )
-    offered = offers(team, frame)
+    offered = for_frame(team, frame)
     targets = [target.name for target in transfer_targets(team.spec, agent)]
     for call in frame.calls:
         if call.error is None and call.name not in offered:

@@ -8,10 +8,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from agents_app.engine import events, fold, scopes
-from agents_app.engine.events import Entry, Event, Exchange
-from agents_app.engine.fold import briefs
-from agents_app.engine.state import State
+from agents_app.engine.log import delegation, events, fold, scopes
+from agents_app.engine.log.events import Entry, Event, Exchange
+from agents_app.engine.log.state import State
 
 
 @dataclass
@@ -60,14 +59,14 @@ class PersonalData:
 
 def speaks_for_owner(state: State, owner: str) -> bool:
     """Whether the latest turn may change what is kept for the owner: no colleague has had a say in it."""
-    return not state.turns or state.turn.voices <= {owner, ""}
+    return not state.turns or state.turn.contributors <= {owner, ""}
 
 
 def since_speaker_changed(speaker: str, turn: Sequence[Event]) -> Sequence[Event]:
     """The events of a turn that `speaker` began, from the last time that another person had a say."""
     start = 0
     for place, event in enumerate(turn):
-        if isinstance(event, events.Act) and event.by != speaker and _is_a_say(event):
+        if isinstance(event, events.UserEvent) and event.by != speaker and _is_a_say(event):
             speaker, start = event.by, place
     return turn[start:]
 
@@ -84,7 +83,7 @@ def hand_over(state: State, data: PersonalData, is_new_owner: bool) -> list[Even
     """The events that give a fork its owner's data in place of what it has copied."""
     had = PersonalData.in_state(state).memories
     # A delegate at work may have been shown what has since been cleared, so the memories can be equal.
-    at_work = {f.agent for f in state.open_frames.values() if f.terms.memory == "user" and f.brief}
+    at_work = {f.agent for f in state.open_frames.values() if f.options.memory == "user" and f.context}
     recalled = [
         events.MemoryRecalled(delegate=name, exchanges=data.memories.get(name, ()), replaces_shown=True)
         for name in sorted({*had, *data.memories, *at_work})
@@ -96,7 +95,7 @@ def hand_over(state: State, data: PersonalData, is_new_owner: bool) -> list[Even
 def _remembering(state: State, event: events.FrameEnded) -> str | None:
     """The delegate whose `user` memory this event adds to."""
     frame = state.frames[event.frame]
-    return frame.agent if frame.terms.memory == "user" and briefs.exchange(frame) else None
+    return frame.agent if frame.options.memory == "user" and delegation.exchange(frame) else None
 
 
 def _is_a_say(event: Event) -> bool:

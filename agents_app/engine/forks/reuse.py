@@ -10,17 +10,18 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import NamedTuple, Self
 
-from agents_app.engine import events, fold, history, work
-from agents_app.engine.decisions import calls, next_in
+from agents_app.engine import history, loop, tool_calls
 from agents_app.engine.effects import AssistantMessage
-from agents_app.engine.events import Entry, Event
-from agents_app.engine.expectations import offers
-from agents_app.engine.spec import PythonTool
-from agents_app.engine.state import Frame, Pending, State, Work
-from agents_app.engine.supervision import hooks
-from agents_app.engine.team import Team
+from agents_app.engine.log import events, fold
+from agents_app.engine.log.content import as_context
+from agents_app.engine.log.events import Entry, Event
+from agents_app.engine.log.state import Frame, InFlight, Pending, State
+from agents_app.engine.loop import decide_frame
+from agents_app.engine.policy import hooks
+from agents_app.engine.team.resolved import Team
+from agents_app.engine.team.spec import PythonTool
 from agents_app.engine.text import canonical
-from agents_app.engine.threads import as_background
+from agents_app.engine.toolset import for_frame
 
 _PAID_FOR = (events.ModelCalled, events.ToolStarted, events.RemoteCalled)
 
@@ -41,9 +42,9 @@ class Siblings:
                 others = set(team.agent(frame.agent).members) - {own}
                 siblings.branches.update((frame.id, name) for name in others)
             elif frame.calls and frame.round and not frame.round.is_held:
-                offered = offers(team, frame)
+                offered = for_frame(team, frame)
                 for call in frame.calls:
-                    if call.id != own and calls.wave_of(call, offered) == calls.AT_ONCE:
+                    if call.id != own and tool_calls.wave_of(call, offered) == tool_calls.AT_ONCE:
                         siblings.calls[call.id] = frame.id
             own = frame.call.id if frame.call else frame.agent
             frame = frame.parent
@@ -89,7 +90,7 @@ class Recorded:
 
     def _note(self, state: State, entry: Entry, siblings: Siblings, asked: dict[int, Hashable]) -> None:
         event = entry.event
-        if (item := work.reported_by(state, event)) and not isinstance(event, events.ModelFailed):
+        if (item := loop.finished_by(state, event)) and not isinstance(event, events.ModelFailed):
             if _is_held(siblings, item):
                 seq = next(seq for seq, each in state.in_flight.items() if each is item)
                 self.answers[asked[seq]].append(Answer(seq, entry))
@@ -108,7 +109,7 @@ class Graft:
         self.team, self.state, self.siblings, self.time = team, state, siblings, time
         self.answers = recorded.answers
         self.reused: set[int] = set()
-        self._due: dict[Work | Pending, Answer] = {}
+        self._due: dict[InFlight | Pending, Answer] = {}
 
     def grow(self) -> Iterator[Entry]:
         for item in self.state.in_flight.values():
@@ -119,7 +120,7 @@ class Graft:
             if started := self.state.in_flight.get(self.state.seq):
                 self._expect(started, _request(self.team, self.state, started))
 
-    def _expect(self, item: Work | Pending, key: Hashable) -> None:
+    def _expect(self, item: InFlight | Pending, key: Hashable) -> None:
         if self.answers.get(key):
             self._due[item] = self.answers[key].popleft()
 
@@ -131,21 +132,21 @@ class Graft:
         for frame in self.state.open_frames.values():
             is_sibling = self.siblings.hold(frame)
             if is_sibling:
-                yield next_in(self.team, self.state, frame)
+                yield decide_frame(self.team, self.state, frame)
             elif frame.id in parallels and len(frame.children) < len(self.team.agent(frame.agent).members):
-                yield next_in(self.team, self.state, frame)  # It starts its remaining branches.
+                yield decide_frame(self.team, self.state, frame)  # It starts its remaining branches.
             # Call by call, since one that must be run again would hide those after it.
             for call in () if frame.closing or (frame.round and frame.round.is_held) else frame.calls:
                 if (is_sibling or call.id in self.siblings.calls) and not (call.busy or call.finished):
-                    offered = offers(self.team, frame)
-                    if calls.wave_of(call, offered) == calls.AT_ONCE:
-                        yield calls.step(self.team, self.state, frame, call, offered)
+                    offered = for_frame(self.team, frame)
+                    if tool_calls.wave_of(call, offered) == tool_calls.AT_ONCE:
+                        yield tool_calls.step(self.team, self.state, frame, call, offered)
 
     def _is_free(self, event: Event) -> bool:
         """Whether it costs nothing and stays within its sibling."""
         if isinstance(event, (*_PAID_FOR, events.HookCalled)):
             frame = self.state.frames[event.frame]
-            item = Work(frame, event, len(frame.thread.items))
+            item = InFlight(frame, event, len(frame.thread.items))
             return bool(self.answers.get(_request(self.team, self.state, item)))
         return isinstance(event, events.FrameEvent) and not isinstance(
             event, events.LoopExited | events.BudgetReached
@@ -162,10 +163,10 @@ class Graft:
         item = min(self._due, key=lambda each: self._due[each].entry.seq)
         start, entry = self._due.pop(item)
         self.time, event = max(self.time, entry.time), entry.event
-        if isinstance(item, Work):
-            assert isinstance(event, work.Answer)
+        if isinstance(item, InFlight):
+            assert isinstance(event, loop.Answer)
             self.reused.add(start)
-            return work.report(self.team, self.state, item, work.outcome_of(event))
+            return loop.outcome_event(self.team, self.state, item, loop.outcome_of(event))
         if isinstance(event, events.MessageReceived):
             return replace(event, answers=item.id)
         assert isinstance(event, events.ApprovalDecided)
@@ -200,7 +201,7 @@ def _answered(state: State, event: Event) -> Pending | None:
     return None
 
 
-def _is_held(siblings: Siblings, item: Work) -> bool:
+def _is_held(siblings: Siblings, item: InFlight) -> bool:
     return siblings.hold(item.frame, item.call.id if item.call else None)
 
 
@@ -209,7 +210,7 @@ def _question(pending: Pending) -> Hashable:
     return pending.kind, pending.frame.agent, tool, canonical(pending.arguments), pending.text
 
 
-def _request(team: Team, state: State, item: Work) -> Hashable:
+def _request(team: Team, state: State, item: InFlight) -> Hashable:
     """All that the outcome may depend on. Ids are left out, since they count across the whole log."""
     started, frame = item.event, item.frame
     if isinstance(started, events.ToolStarted):
@@ -222,7 +223,7 @@ def _request(team: Team, state: State, item: Work) -> Hashable:
         given = agent and hooks.request(agent, state, frame, started).given
         return started.hook, started.point, canonical(given)
     if isinstance(started, events.RemoteCalled):
-        dialogue = tuple(map(as_background, frame.thread.items))
+        dialogue = tuple(map(as_context, frame.thread.items))
         return agent and agent.model_dump_json(), started.text, started.instruction, dialogue
     said = tuple(
         (message.text, *((c.name, c.arguments, c.result) for c in message.calls))

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from agents_app.engine import events, fold
-from agents_app.engine.events import Entry
-from agents_app.engine.state import Frame, State
-from agents_app.engine.threads import Call, Round
+from agents_app.engine.log import events, fold
+from agents_app.engine.log.content import Call, Round
+from agents_app.engine.log.events import Entry
+from agents_app.engine.log.state import Frame, State
 
 OUTCOMES = (
     events.ModelReplied,
@@ -42,7 +42,7 @@ class Span:
 def is_fault(event: events.Event | None) -> bool:
     match event:
         case events.ModelReplied():
-            return bool(event.miss or event.truncated)
+            return bool(event.validation_error or event.truncated)
         case events.CallFinished() | events.HookReturned() | events.RemoteReplied() | events.TurnEnded():
             return event.error is not None
     return isinstance(event, events.ModelFailed | events.StepBlocked | events.WorkerLost)

@@ -4,14 +4,16 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
-from agents_app.engine import events, history, placeholders, prompts, work
+from agents_app.engine import history, loop, prompts
 from agents_app.engine.effects import AssistantMessage, ModelRequest, UserMessage
 from agents_app.engine.inspection.moments import Moment
-from agents_app.engine.spec import AgentSpec, TeamSpec
-from agents_app.engine.state import Frame, State
-from agents_app.engine.supervision import guards, patterns
+from agents_app.engine.log import events
+from agents_app.engine.log.content import ContextItem, Prompt, Round, StepResult
+from agents_app.engine.log.state import Frame, State
+from agents_app.engine.policy import guards, patterns
+from agents_app.engine.team import placeholders
+from agents_app.engine.team.spec import AgentSpec, TeamSpec
 from agents_app.engine.text import shorten
-from agents_app.engine.threads import Background, Prompt, Round, StepResult
 
 MOST_NAMES = 8
 
@@ -40,7 +42,7 @@ def inspect(spec: TeamSpec, moment: Moment) -> Inspection:
     """The model call that is the moment's last event. The request is built by the code that sent it."""
     state = moment.state
     item = state.in_flight[moment.seq]
-    request, agent = work.effect(spec, state, item), spec.agents_by_name[item.frame.agent]
+    request, agent = loop.build_effect(spec, state, item), spec.agents_by_name[item.frame.agent]
     assert isinstance(request, ModelRequest)
     values = prompts.with_now(state.values, state.turn.now)
     instruction = tuple(placeholders.pieces(agent.instruction, values))
@@ -65,7 +67,7 @@ def _marked(part: Part) -> Part:
 def _system_with_note(
     system: str, pieces: Pieces, frame: Frame, hide: Callable[[str], str]
 ) -> Iterator[Part]:
-    returned = frame.hooked.get("before_model")
+    returned = frame.hook_results.get("before_model")
     note = hide(returned.value) if returned and returned.value else ""
     rest = system.removesuffix(f"\n\n{note}") if note else system
     yield from _system(rest, tuple((hide(text), key) for text, key in pieces))
@@ -86,7 +88,7 @@ def _system(system: str, pieces: Pieces) -> Iterator[Part]:
 
 def _history(request: ModelRequest, agent: AgentSpec, frame: Frame, moment: Moment) -> Iterator[Part]:
     visible = history.visible(agent, frame, len(frame.thread.items))
-    background = [item.source for _, item in visible if isinstance(item, Background)]  # It comes first.
+    background = [item.source for _, item in visible if isinstance(item, ContextItem)]  # It comes first.
     for place, message in enumerate(request.messages):
         if isinstance(message, AssistantMessage):
             yield from _own(message)
@@ -123,7 +125,7 @@ def _own(message: AssistantMessage) -> Iterator[Part]:
 
 def _unseen_history(agent: AgentSpec, frame: Frame, state: State) -> Iterator[str]:
     if frame.thread is not state.conversation:
-        if any(isinstance(item, Background) for item in frame.thread.items):
+        if any(isinstance(item, ContextItem) for item in frame.thread.items):
             yield "The rest of your conversation. It sees its request and what its caller’s policy adds."
         else:
             yield "Your conversation with the team. A delegate sees only its request and its own dialogue."

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Hashable, Iterator
 
-from agents_app.engine import events, fold, history, work
+from agents_app.engine import history, loop
 from agents_app.engine.effects import AssistantMessage, ModelRequest
 from agents_app.engine.inspection.moments import Moment
-from agents_app.engine.spec import TeamSpec
-from agents_app.engine.state import State
+from agents_app.engine.log import events, fold
+from agents_app.engine.log.state import State
+from agents_app.engine.team.spec import TeamSpec
 from agents_app.engine.text import to_json
 
 SpecAt = Callable[[int], TeamSpec]  # the team that an event ran on
@@ -43,7 +44,7 @@ def sightings(spec_at: SpecAt, moment: Moment, needle: Needle) -> dict[str, int 
         is_suspect = rest not in checked and (event.warning or any(map(needle.find, stored)))
         checked.add(rest)
         if entry.seq in fullest or is_suspect or is_in_a_note:
-            request = work.effect(spec_at(entry.seq), state, state.in_flight[entry.seq])
+            request = loop.build_effect(spec_at(entry.seq), state, state.in_flight[entry.seq])
             assert isinstance(request, ModelRequest)
             if any(map(needle.find, texts(request))):
                 seen[entry.agent] = entry.seq
@@ -70,7 +71,7 @@ def _fullest_calls(spec_at: SpecAt, moment: Moment) -> set[int]:
     for seq, _, _, event in moment.entries[: moment.seq]:
         if isinstance(event, events.Forked | events.StepBlocked | events.HistoryTrimmed | events.ModelFailed):
             fullest.update(latest.values())
-        elif isinstance(event, events.ModelReplied) and (event.miss or event.held):
+        elif isinstance(event, events.ModelReplied) and (event.validation_error or event.held):
             # An answer that was sent back, or held and never released, is shown to its own frame alone.
             fullest.update(call.start for call in moment.model_calls[event.frame])
         elif isinstance(event, events.ModelCalled):

@@ -21,7 +21,7 @@ _VERDICT = re.compile(r" (pass(e[sd])?|fail(s|ed)?|n a|not applicable|ok|yes|no|
 _WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W_\u3040-\u30ff\u3400-\u9fff]+|[✓✔✅✗✘❌]")
 
 
-def miss(skill: Skill, answer: Any) -> str | None:
+def validation_error(skill: Skill, answer: Any) -> str | None:
     """What is missing from a text, or from the fields that a task hands over."""
     value, schema = answer, skill.rules.output.answer_schema
     if isinstance(answer, str):

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from agents_app.engine.skills.package import ScriptRights, Skill
 from agents_app.engine.skills.rules import Phase
-from agents_app.engine.spec import ASK_USER, COMPLETE_PHASE, LOAD_RESOURCE, LOAD_SKILL, RUN_SCRIPT
+from agents_app.engine.team.spec import ASK_USER, COMPLETE_PHASE, LOAD_RESOURCE, LOAD_SKILL, RUN_SCRIPT
 from agents_app.engine.text import to_json
 
 MOST_LISTED = 100

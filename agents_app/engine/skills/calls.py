@@ -3,30 +3,33 @@
 from dataclasses import replace
 from typing import Any
 
-from agents_app.engine import events, history, intents
-from agents_app.engine.events import Event, SkillStep
-from agents_app.engine.problems import suggestion
+from agents_app.engine import history, toolset
+from agents_app.engine.issues import suggestion
+from agents_app.engine.log import events
+from agents_app.engine.log.content import Call, Round, cut
+from agents_app.engine.log.events import Event, SkillStep
+from agents_app.engine.log.state import Frame
 from agents_app.engine.skills import briefing, jobs, tools
 from agents_app.engine.skills.package import Skill, tidy_path, tokens
-from agents_app.engine.spec import COMPLETE_PHASE, LOAD_RESOURCE, LOAD_SKILL, RUN_SCRIPT
-from agents_app.engine.state import Frame
-from agents_app.engine.team import Offer, Team
+from agents_app.engine.team.resolved import AvailableTool, Team
+from agents_app.engine.team.spec import COMPLETE_PHASE, LOAD_RESOURCE, LOAD_SKILL, RUN_SCRIPT
 from agents_app.engine.text import shorten
-from agents_app.engine.threads import Call, Round, cut
 
 PRELOADED = "This skill is already loaded: its instructions are in your system prompt."
 
 
-def narrowed(team: Team, frame: Frame, call: Call, offered: dict[str, Offer]) -> dict[str, Offer]:
+def narrowed(
+    team: Team, frame: Frame, call: Call, offered: dict[str, AvailableTool]
+) -> dict[str, AvailableTool]:
     """With complete_phase as it is for the phase that this call would complete."""
     general = offered.get(call.name) if call.name == COMPLETE_PHASE else None
-    skill = _named(team, frame, intents.arguments(call, general)) if general else None
+    skill = _named(team, frame, toolset.effective_arguments(call, general)) if general else None
     if skill is None or (done := jobs.done(frame, skill)) >= len(phases := skill.rules.phases):
         return offered
     phase = phases[done]
     following = f" Next comes “{phases[done + 1].name}”." if done + 1 < len(phases) else ""
     reason = f"Checkpoint: phase {done + 1} of {len(phases)}, “{phase.name}”.{following}"
-    offer = Offer("phase", tools.for_phase(skill, phase), phase.confirm, reason=reason)
+    offer = AvailableTool("phase", tools.for_phase(skill, phase), phase.confirm, reason=reason)
     return offered | {COMPLETE_PHASE: offer}
 
 

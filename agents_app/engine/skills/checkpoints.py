@@ -5,13 +5,13 @@ from contextlib import suppress
 from typing import Any
 
 from agents_app.engine import coercion
+from agents_app.engine.log.content import Call
+from agents_app.engine.log.state import Frame
 from agents_app.engine.skills import jobs
 from agents_app.engine.skills.package import Skill
 from agents_app.engine.skills.rules import Phase
-from agents_app.engine.state import Frame
-from agents_app.engine.team import Offer, Team
+from agents_app.engine.team.resolved import AvailableTool, Team
 from agents_app.engine.text import as_text, shorten
-from agents_app.engine.threads import Call
 
 MAX_QUOTED = 300  # characters of an approved value
 
@@ -26,7 +26,9 @@ def unlocked_by(phases: Sequence[Phase], checkpoint: int) -> list[str]:
     return names
 
 
-def objection(team: Team, frame: Frame, call: Call, offer: Offer, arguments: dict[str, Any]) -> str | None:
+def objection(
+    team: Team, frame: Frame, call: Call, offer: AvailableTool, arguments: dict[str, Any]
+) -> str | None:
     """Why a call is not covered by the checkpoints that unlocked its tool, in words for the person."""
     declared = offer.definition.parameters.get("properties", {})
     for skill in jobs.open_skills(team, frame):

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Mapping
 
-from agents_app.engine.checks.blame import blame
-from agents_app.engine.checks.supervision import delegates
-from agents_app.engine.problems import Problem
+from agents_app.engine.issues import Problem
 from agents_app.engine.skills import descriptions
 from agents_app.engine.skills.package import Skill
 from agents_app.engine.skills.rules import Output
-from agents_app.engine.spec import ASK_USER, DISPATCH, RUN_SCRIPT, TRANSFER, AgentSpec, TeamSpec
+from agents_app.engine.team.checks.blame import blame
+from agents_app.engine.team.checks.supervision import delegates
+from agents_app.engine.team.spec import ASK_USER, DISPATCH, RUN_SCRIPT, TRANSFER, AgentSpec, TeamSpec
 
 
 def problems(spec: TeamSpec, skills: Mapping[str, Skill]) -> Iterator[Problem]:

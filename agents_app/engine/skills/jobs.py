@@ -5,15 +5,16 @@ from dataclasses import replace
 from itertools import takewhile
 from typing import Any
 
-from agents_app.engine import events, intents
+from agents_app.engine import toolset
 from agents_app.engine.coercion import match_tool
-from agents_app.engine.events import Event, SkillStep
+from agents_app.engine.log import events
+from agents_app.engine.log.content import Call, Round
+from agents_app.engine.log.events import Event, SkillStep
+from agents_app.engine.log.state import Frame, State
 from agents_app.engine.skills import answers, briefing, locks
 from agents_app.engine.skills.package import MANIFEST, Skill, tokens
-from agents_app.engine.spec import ASK_USER
-from agents_app.engine.state import Frame, State
-from agents_app.engine.team import Team
-from agents_app.engine.threads import Call, Round
+from agents_app.engine.team.resolved import Team
+from agents_app.engine.team.spec import ASK_USER
 
 
 def open_skills(team: Team, frame: Frame) -> list[Skill]:
@@ -104,7 +105,7 @@ def objection(team: Team, frame: Frame, answer: Any) -> str | None:
             if skill.rules.strict:
                 return f"{unfinished} {briefing.HOW_TO_ASK} If they no longer want this, they can press Stop."
             continue  # The answer may be a question.
-        if miss := answers.miss(skill, answer):
+        if miss := answers.validation_error(skill, answer):
             or_ask = f", or call {ASK_USER} to ask something first" * must_use_ask_user(team, frame)
             return f"Not accepted by the skill {skill.name}: {miss}. Give the whole answer again{or_ask}."
     return None
@@ -113,7 +114,7 @@ def objection(team: Team, frame: Frame, answer: Any) -> str | None:
 def calls_run(frame: Frame, skill: Skill, names: Collection[str]) -> Iterator[Call]:
     """The job's calls to these tools or delegates that have started, whatever came of them."""
     for call in (call for each in _rounds(frame, skill) for call in each.calls if call.ran_at):
-        if call.name in names or match_tool(intents.name_of(call), names) in names:
+        if call.name in names or match_tool(toolset.called_name(call), names) in names:
             yield call
 
 

@@ -3,10 +3,10 @@
 import json
 from collections.abc import Iterable
 
-from agents_app.engine import events
-from agents_app.engine.events import Entry
+from agents_app.engine.log import events
+from agents_app.engine.log.events import Entry
 from agents_app.engine.skills.package import NO_SANDBOX, ScriptRights
-from agents_app.engine.spec import RUN_SCRIPT
+from agents_app.engine.team.spec import RUN_SCRIPT
 
 
 def script_rights(log: Iterable[Entry]) -> ScriptRights:

@@ -4,8 +4,8 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field, StringConstraints
 
-from agents_app.engine import schemas
-from agents_app.engine.spec import Line, Name, Schema, Spec
+from agents_app.engine.team import schemas
+from agents_app.engine.team.spec import Line, Name, Schema, Spec
 
 MOST_PHASES = 30
 

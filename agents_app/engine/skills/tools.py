@@ -6,7 +6,14 @@ from typing import Any
 from agents_app.engine.effects import ToolDefinition
 from agents_app.engine.skills.package import ScriptRights, Skill
 from agents_app.engine.skills.rules import Phase
-from agents_app.engine.spec import ASK_USER, COMPLETE_PHASE, LOAD_RESOURCE, LOAD_SKILL, RUN_SCRIPT, Schema
+from agents_app.engine.team.spec import (
+    ASK_USER,
+    COMPLETE_PHASE,
+    LOAD_RESOURCE,
+    LOAD_SKILL,
+    RUN_SCRIPT,
+    Schema,
+)
 from agents_app.engine.text import canonical
 
 NAMES = (LOAD_SKILL, LOAD_RESOURCE, RUN_SCRIPT, COMPLETE_PHASE)

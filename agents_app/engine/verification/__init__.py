@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from agents_app.engine.events import Entry
-from agents_app.engine.recordings import Recording
-from agents_app.engine.team import Team
+from agents_app.engine.log.events import Entry
+from agents_app.engine.replay.recordings import Recording
+from agents_app.engine.team.resolved import Team
 from agents_app.engine.verification import facts
 from agents_app.engine.verification.facts import Fact
 from agents_app.engine.verification.live import AskModel, LiveRehearsal

@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from agents_app.engine import events, fold, work
-from agents_app.engine.events import Entry
-from agents_app.engine.state import Frame, State
+from agents_app.engine import loop
+from agents_app.engine.log import events, fold
+from agents_app.engine.log.events import Entry
+from agents_app.engine.log.state import Frame, State
 from agents_app.engine.text import canonical
 
 STOPPED = "the turn ends as stopped"
@@ -28,7 +29,7 @@ def of(log: Sequence[Entry], same_words: bool) -> list[Fact]:
     found: dict[Hashable, list[Fact]] = {}
     for entry in log:
         event = entry.event
-        was_run = work.reported_by(state, event) is not None
+        was_run = loop.finished_by(state, event) is not None
         if isinstance(event, events.Forked):  # What was in flight never ran in this session.
             for item in state.in_flight.values():
                 found.pop(_identity(item.event), None)
@@ -110,7 +111,7 @@ def _calls(event: events.Event, frame: Frame | None, was_run: bool, same_words: 
             yield f"loads {step.path} of {step.skill}"
         case events.SkillPreloaded(skill=step):
             yield f"starts with {step.skill} loaded"
-        case events.ModelReplied(missed_by="skill") if same_words:
+        case events.ModelReplied(rejected_by="skill") if same_words:
             yield "has its answer sent back by a skill"
         case events.CallFinished(error=str()) if frame and same_words and not (was_run or frame.closing):
             yield f"has its call to {frame.find_call(event.call).name} refused"

@@ -3,12 +3,13 @@
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable
 
-from agents_app.engine import events, fold, work
+from agents_app.engine import loop
 from agents_app.engine.effects import ModelRequest, Outcome
-from agents_app.engine.events import Event
-from agents_app.engine.recordings import Recording
-from agents_app.engine.state import Pending, State, Work
-from agents_app.engine.team import Team
+from agents_app.engine.log import events, fold
+from agents_app.engine.log.events import Event
+from agents_app.engine.log.state import InFlight, Pending, State
+from agents_app.engine.replay.recordings import Recording
+from agents_app.engine.team.resolved import Team
 from agents_app.engine.text import canonical
 from agents_app.engine.verification import prompts
 from agents_app.engine.verification.facts import path
@@ -25,9 +26,9 @@ class LiveRehearsal(Rehearsal):
         self._first_prompts: dict[str, dict[str, str]] = {}  # by path
         state = State()
         for entry in recording.entries:
-            event, item = entry.event, work.reported_by(state, entry.event)
+            event, item = entry.event, loop.finished_by(state, entry.event)
             if item and isinstance(event, events.CallFinished | events.HookReturned | events.RemoteReplied):
-                self._results[_request_key(item)].append(work.outcome_of(event))
+                self._results[_request_key(item)].append(loop.outcome_of(event))
             fold.apply(state, entry)
             if isinstance(event, events.ModelCalled):
                 self._first_prompts.setdefault(path(state.frames[event.frame]), prompts.parts(state, event))
@@ -51,7 +52,7 @@ class LiveRehearsal(Rehearsal):
     def _perform(self) -> bool:
         """Complete one piece of work. A tool call that the recording does not have stays in flight."""
         for item in self.state.in_flight.values():
-            effect = work.effect(self.team.spec, self.state, item)
+            effect = loop.build_effect(self.team.spec, self.state, item)
             if isinstance(effect, ModelRequest):
                 self.compare_prompts(item, self._first_prompts.pop(path(item.frame), {}))
                 outcome = self._ask_model(effect)
@@ -64,7 +65,7 @@ class LiveRehearsal(Rehearsal):
         return False
 
 
-def _request_key(item: Work) -> Hashable:
+def _request_key(item: InFlight) -> Hashable:
     if isinstance(item.event, events.HookCalled):
         return item.event.hook, item.event.point, item.frame.agent, item.event.name
     if isinstance(item.event, events.RemoteCalled):

@@ -3,10 +3,11 @@
 from collections.abc import Hashable
 from dataclasses import replace
 
-from agents_app.engine import events, work
+from agents_app.engine import loop
 from agents_app.engine.effects import ModelFailure
-from agents_app.engine.events import Event
-from agents_app.engine.state import Frame, Pending, Work
+from agents_app.engine.log import events
+from agents_app.engine.log.events import Event
+from agents_app.engine.log.state import Frame, InFlight, Pending
 from agents_app.engine.text import canonical
 from agents_app.engine.verification import prompts
 from agents_app.engine.verification.facts import place
@@ -18,11 +19,11 @@ _UNPAIRED = (events.HistoryTrimmed, events.BudgetReached, events.SkillJobEnded)
 
 class OfflineRehearsal(Rehearsal):
     def follow_work(self, event: Event) -> None:
-        recorded = work.reported_by(self.recorded, event)
-        if recorded and isinstance(event, work.Answer):
+        recorded = loop.finished_by(self.recorded, event)
+        if recorded and isinstance(event, loop.Answer):
             item = self._counterpart(recorded.frame, recorded.event)
             self.compare_prompts(item, prompts.parts(self.recorded, recorded.event))
-            self.report(item, work.outcome_of(event))
+            self.report(item, loop.outcome_of(event))
         elif isinstance(event, events.RemoteProgressed):
             self._pass_on(event)
         elif isinstance(event, events.FrameEnded) and self._gave_up_on_model(event):
@@ -39,7 +40,7 @@ class OfflineRehearsal(Rehearsal):
     def key_of(self, pending: Pending) -> Hashable:
         return place(pending.frame), canonical(pending.arguments)
 
-    def _counterpart(self, frame: Frame, started: Event | None) -> Work:
+    def _counterpart(self, frame: Frame, started: Event | None) -> InFlight:
         wanted = _work_key(frame, started)
         return self.find(
             lambda: self.state.in_flight.values(), lambda w: _work_key(w.frame, w.event) == wanted
@@ -50,7 +51,7 @@ class OfflineRehearsal(Rehearsal):
             return
         wanted = place(self.recorded.frames[event.frame])
         item = self.find(lambda: self.state.in_flight.values(), lambda w: place(w.frame) == wanted)
-        self.record([replace(event, frame=item.frame.id)] if item.frame.id in self.state.errands else [])
+        self.record([replace(event, frame=item.frame.id)] if item.frame.id in self.state.remote_jobs else [])
 
     def _gave_up_on_model(self, event: events.FrameEnded) -> bool:
         return event.ending == "failed" and bool(self.recorded.frames[event.frame].failures)

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from agents_app.engine import events
-from agents_app.engine.events import Entry, Event
+from agents_app.engine.log import events
+from agents_app.engine.log.events import Entry, Event
+from agents_app.engine.log.state import State
 from agents_app.engine.skills.recorded import contents
-from agents_app.engine.state import State
 
 
 @dataclass(frozen=True)

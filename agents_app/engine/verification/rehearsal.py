@@ -6,14 +6,15 @@ from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import replace
 from typing import TypeVar
 
-from agents_app.engine import decisions, events, fold, people, scopes, work
+from agents_app.engine import commands, loop
 from agents_app.engine.effects import Outcome
-from agents_app.engine.events import Entry, Event
-from agents_app.engine.recordings import Recording
+from agents_app.engine.log import events, fold, scopes
+from agents_app.engine.log.events import Entry, Event
+from agents_app.engine.log.state import InFlight, Pending, State
+from agents_app.engine.policy import permissions
+from agents_app.engine.replay.recordings import Recording
 from agents_app.engine.skills import recorded as recorded_skills
-from agents_app.engine.state import Pending, State, Work
-from agents_app.engine.supervision import permits
-from agents_app.engine.team import Team, possible_holders
+from agents_app.engine.team.resolved import Team, possible_holders
 from agents_app.engine.verification import prompts
 from agents_app.engine.verification.facts import place
 from agents_app.engine.verification.prompts import PromptChange
@@ -52,7 +53,7 @@ class Rehearsal(ABC):
             team,
             spec=team.spec.model_copy(update={"limits": limits}),
             scripts=recorded_skills.script_rights(recording.entries),
-            permits=permits.recorded(recording.entries),
+            permits=permissions.recorded(recording.entries),
             state_tools=_state_tools(recording.entries),
         )
         # A fork, or an earlier release, may have started tools in an order that these limits would not give.
@@ -119,7 +120,7 @@ class Rehearsal(ABC):
         return found
 
     def decide(self, team: Team | None = None) -> bool:
-        event = decisions.decide(team or self.team, self.state)
+        event = loop.decide(team or self.team, self.state)
         self.record([event] if event else [])
         return event is not None
 
@@ -130,13 +131,13 @@ class Rehearsal(ABC):
         while self.decide():
             pass
 
-    def report(self, item: Work, outcome: Outcome) -> None:
-        self.record([work.report(self.team, self.state, item, outcome)])
+    def report(self, item: InFlight, outcome: Outcome) -> None:
+        self.record([loop.outcome_event(self.team, self.state, item, outcome)])
 
     def record(self, new_events: Iterable[Event]) -> None:
         self.log += [fold.record(self.state, event, self._time) for event in new_events]
 
-    def compare_prompts(self, item: Work, recorded: Mapping[str, str]) -> None:
+    def compare_prompts(self, item: InFlight, recorded: Mapping[str, str]) -> None:
         now = prompts.parts(self.state, item.event)
         self.changed_prompts |= dict.fromkeys(prompts.changes(item.frame.agent, recorded, now))
 
@@ -145,7 +146,7 @@ class Rehearsal(ABC):
             defaults = self.recording.spec.state
             shared = {k: v for k, v in event.state.items() if k not in defaults or defaults[k] != v}
             shared = {key: value for key, value in shared.items() if scopes.is_shared(key)}
-            self.record(people.start(self.team.spec, shared, {}))
+            self.record(commands.start(self.team.spec, shared, {}))
         elif isinstance(event, INPUTS) and not isinstance(event, events.MessageDelivered):
             self.give_input(event)
         else:

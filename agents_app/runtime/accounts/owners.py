@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from agents_app.engine import events
-from agents_app.engine.events import Entry
 from agents_app.engine.forks import owners
 from agents_app.engine.forks.owners import PersonalData
-from agents_app.engine.state import State
+from agents_app.engine.log import codec, events
+from agents_app.engine.log.events import Entry
+from agents_app.engine.log.state import State
 from agents_app.models import Event, Session
 from agents_app.runtime import accounts
 
@@ -17,7 +17,7 @@ def has_colleague(session: Session, state: State) -> bool:
     A fork has only its log, where an earlier turn's writes remain if Stop came before they were undone.
     """
     turns = state.turns[-1:] if session.source == Session.Source.STARTED else state.turns
-    named = {name for turn in turns for name in turn.voices if name}
+    named = {name for turn in turns for name in turn.contributors if name}
     return bool(named and named - {accounts.owner_of(session)})  # In local mode this spares a query.
 
 
@@ -40,4 +40,4 @@ def after_colleague(session: Session, state: State, stored: PersonalData) -> Per
 def _entries(session: Session, after: int, until: int) -> Iterator[Entry]:
     # Not through `runtime.log`, which imports the modules that call this one.
     for row in Event.objects.filter(session=session, seq__gt=after, seq__lte=until).order_by("seq"):
-        yield Entry(row.seq, row.time, row.agent or None, events.parse(row.type, row.payload))
+        yield Entry(row.seq, row.time, row.agent or None, codec.parse(row.type, row.payload))

@@ -3,11 +3,11 @@
 from collections.abc import Hashable, Iterable
 from urllib.parse import urlsplit
 
-from agents_app.engine.checks.tools import URL_PLACEHOLDER
-from agents_app.engine.people import Forbidden
+from agents_app.engine.commands import Forbidden
+from agents_app.engine.log.state import Pending
 from agents_app.engine.skills import checkpoints, jobs
-from agents_app.engine.spec import COMPLETE_PHASE, BaseTool, HttpTool, McpTool, TeamSpec
-from agents_app.engine.state import Pending
+from agents_app.engine.team.checks.tools import URL_PLACEHOLDER
+from agents_app.engine.team.spec import COMPLETE_PHASE, BaseTool, HttpTool, McpTool, TeamSpec
 from agents_app.models import Person, Role, Tool
 from agents_app.models.secrets import origin
 from agents_app.runtime import accounts, tools

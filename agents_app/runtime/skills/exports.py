@@ -5,7 +5,7 @@ from typing import Any
 from agents_app.adapters.files.teams import write_team
 from agents_app.adapters.files.text import MAX_BYTES
 from agents_app.adapters.skills import carried
-from agents_app.engine.spec import SkillPin, TeamSpec
+from agents_app.engine.team.spec import SkillPin, TeamSpec
 from agents_app.runtime.skills import pins
 
 

@@ -7,13 +7,13 @@ from typing import Any
 from agents_app import models
 from agents_app.adapters.files.findings import Refused
 from agents_app.adapters.skills import carried, losses
-from agents_app.engine import checks
-from agents_app.engine.checks import Report
-from agents_app.engine.checks.blame import blame
-from agents_app.engine.problems import InvalidTeam, Problem, suggestion
+from agents_app.engine.issues import InvalidTeam, Problem, suggestion
 from agents_app.engine.skills import checks as skill_checks
 from agents_app.engine.skills.package import Skill
-from agents_app.engine.spec import SkillPin, TeamSpec
+from agents_app.engine.team import checks
+from agents_app.engine.team.checks import Report
+from agents_app.engine.team.checks.blame import blame
+from agents_app.engine.team.spec import SkillPin, TeamSpec
 from agents_app.runtime.skills import registry
 
 

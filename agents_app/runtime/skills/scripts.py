@@ -8,7 +8,7 @@ from agents_app.adapters.skills import sandbox
 from agents_app.adapters.tools.errors import ToolError
 from agents_app.engine.effects import ToolRequest, ToolResult
 from agents_app.engine.skills.package import ScriptRights, Skill, tidy_path
-from agents_app.engine.team import Team
+from agents_app.engine.team.resolved import Team
 
 
 def is_allowed(skill: Skill) -> bool:

@@ -6,17 +6,17 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from agents_app import models
-from agents_app.engine import intents, prompts
+from agents_app.engine import prompts, toolset
 from agents_app.engine.effects import ModelFailure, ModelReply, ModelRequest, UserMessage
-from agents_app.engine.events import LoggedCall
-from agents_app.engine.problems import InvalidTeam
+from agents_app.engine.issues import InvalidTeam
+from agents_app.engine.log.content import Call
+from agents_app.engine.log.events import LoggedCall
+from agents_app.engine.policy import guards
 from agents_app.engine.skills.package import Skill
 from agents_app.engine.skills.rules import Rules
-from agents_app.engine.spec import LOAD_SKILL, TRANSFER, AgentSpec, TeamSpec
-from agents_app.engine.supervision import guards
-from agents_app.engine.team import Team
+from agents_app.engine.team.resolved import Team
+from agents_app.engine.team.spec import LOAD_SKILL, TRANSFER, AgentSpec, TeamSpec
 from agents_app.engine.text import shorten
-from agents_app.engine.threads import Call
 from agents_app.runtime.connections import Models
 from agents_app.runtime.rate_limits import PacedModels
 from agents_app.runtime.skills import pins, registry, uses
@@ -121,7 +121,7 @@ def _choices(reply: ModelReply) -> Iterator[str]:
     for raw in reply.calls:
         call = Call(LoggedCall(id="", name=raw.name, arguments=raw.arguments))
         key = {LOAD_SKILL: "skill_name", TRANSFER: "agent_name"}.get(call.name)
-        yield shorten(str(call.arguments.get(key, call.name)) if key else intents.name_of(call), 80)
+        yield shorten(str(call.arguments.get(key, call.name)) if key else toolset.called_name(call), 80)
 
 
 def _all_skills(tested: models.Skill | None) -> tuple[Team, str]:

@@ -9,8 +9,8 @@ from django.utils import timezone
 
 from agents_app.adapters.files.teams import write_team
 from agents_app.adapters.files.text import MAX_BYTES
-from agents_app.engine.problems import InvalidTeam, Problem
-from agents_app.engine.spec import TeamSpec
+from agents_app.engine.issues import InvalidTeam, Problem
+from agents_app.engine.team.spec import TeamSpec
 from agents_app.models import RemoteKey, Team, TeamVersion
 from agents_app.runtime import tools
 from agents_app.runtime.skills import pins

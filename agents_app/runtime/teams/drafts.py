@@ -8,9 +8,9 @@ from typing import Any
 from django.db import transaction
 
 from agents_app.adapters.files.teams import UnreadableFile, read_team
-from agents_app.engine.checks import Report, check
-from agents_app.engine.problems import InvalidTeam, Problem
-from agents_app.engine.spec import TeamSpec
+from agents_app.engine.issues import InvalidTeam, Problem
+from agents_app.engine.team.checks import Report, check
+from agents_app.engine.team.spec import TeamSpec
 from agents_app.engine.text import clean_text, to_json
 from agents_app.models import Agent, RemoteKey, Team, TeamVersion
 from agents_app.runtime.skills import pins

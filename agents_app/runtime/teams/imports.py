@@ -8,7 +8,7 @@ from django.db import transaction
 from agents_app.adapters.files import sources
 from agents_app.adapters.files.findings import Finding, FoundTeam, Refused
 from agents_app.adapters.skills import carried
-from agents_app.engine.problems import InvalidTeam
+from agents_app.engine.issues import InvalidTeam
 from agents_app.models import Team, TeamVersion
 from agents_app.runtime.skills import pins
 from agents_app.runtime.teams import publish

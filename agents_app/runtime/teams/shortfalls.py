@@ -8,8 +8,8 @@ from pathlib import Path
 
 from agents_app.adapters.llm.endpoints import UnusableModel, from_string
 from agents_app.adapters.scripted import is_scripted
-from agents_app.engine.problems import Problem
-from agents_app.engine.spec import TeamSpec
+from agents_app.engine.issues import Problem
+from agents_app.engine.team.spec import TeamSpec
 from agents_app.models import Connection
 from agents_app.runtime.connections import endpoint_of, model_names
 from agents_app.runtime.tools import missing_hooks

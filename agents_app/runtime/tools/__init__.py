@@ -11,10 +11,10 @@ from pydantic import TypeAdapter
 
 from agents_app.adapters.tools import hooks
 from agents_app.adapters.tools.discovery import Fault, Found, discover
-from agents_app.engine.builtins import BUILTINS
-from agents_app.engine.checks.structure import RESERVED
-from agents_app.engine.problems import Problem
-from agents_app.engine.spec import BaseTool, BuiltinTool, HookPoint, PythonTool, TeamSpec, ToolSpec
+from agents_app.engine.issues import Problem
+from agents_app.engine.team.builtin_tools import BUILTINS
+from agents_app.engine.team.checks.structure import RESERVED
+from agents_app.engine.team.spec import BaseTool, BuiltinTool, HookPoint, PythonTool, TeamSpec, ToolSpec
 from agents_app.models import Agent, Team, TeamVersion, Tool
 
 _declared: TypeAdapter[BaseTool] = TypeAdapter(ToolSpec)

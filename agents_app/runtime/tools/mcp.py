@@ -10,9 +10,9 @@ from django.db import transaction
 from agents_app.adapters.tools.errors import ToolError
 from agents_app.adapters.tools.mcp import client
 from agents_app.adapters.tools.mcp.servers import HttpServer, Server, ServerFile, read_servers
-from agents_app.engine.checks.tools import schema_fault
-from agents_app.engine.problems import suggestion
-from agents_app.engine.spec import McpTool
+from agents_app.engine.issues import suggestion
+from agents_app.engine.team.checks.tools import schema_fault
+from agents_app.engine.team.spec import McpTool
 from agents_app.models import McpServer, Tool
 from agents_app.models.secrets import UnreadableSecret
 from agents_app.runtime import tools

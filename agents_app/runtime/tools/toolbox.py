@@ -16,8 +16,16 @@ from agents_app.adapters.tools.mcp import client as mcp_client
 from agents_app.adapters.tools.mcp.servers import HttpServer
 from agents_app.adapters.tools.state import set_state
 from agents_app.engine.effects import ToolRequest, ToolResult
-from agents_app.engine.problems import suggestion
-from agents_app.engine.spec import BaseTool, BuiltinTool, FixedTool, HttpTool, McpTool, PythonTool, TeamSpec
+from agents_app.engine.issues import suggestion
+from agents_app.engine.team.spec import (
+    BaseTool,
+    BuiltinTool,
+    FixedTool,
+    HttpTool,
+    McpTool,
+    PythonTool,
+    TeamSpec,
+)
 from agents_app.models import Tool
 from agents_app.models.secrets import UnreadableSecret
 from agents_app.runtime import tools as library

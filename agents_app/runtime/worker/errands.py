@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 from agents_app.adapters.remote import exchange
 from agents_app.adapters.remote.exchange import Listener, Member
-from agents_app.engine.effects import RemoteNote, RemoteReply, RemoteRequest
-from agents_app.engine.spec import AgentSpec
+from agents_app.engine.effects import RemoteProgress, RemoteReply, RemoteRequest
+from agents_app.engine.team.spec import AgentSpec
 from agents_app.runtime.worker import recalls
 
 _under_way: set[asyncio.Task[None]] = set()  # The loop holds its tasks only weakly.
@@ -16,12 +16,12 @@ class Notes:
     """What running work has said. A note stays until it is committed, since a commit can fail."""
 
     def __init__(self, wake: Callable[[], None]) -> None:
-        self.unsaved: list[RemoteNote] = []
+        self.unsaved: list[RemoteProgress] = []
         self.has_saved_handle = False
         self.has_handle = asyncio.Event()
         self._wake = wake
 
-    def add(self, note: RemoteNote) -> None:
+    def add(self, note: RemoteProgress) -> None:
         self.unsaved.append(note)
         if note.handle:
             self.has_handle.set()

@@ -12,10 +12,10 @@ from agents_app.adapters.llm.client import OnProgress
 from agents_app.adapters.remote.exchange import Member, RemoteError
 from agents_app.adapters.tools import hooks, threads
 from agents_app.adapters.tools.hooks import Hook
-from agents_app.engine.builtins import SET_STATE
 from agents_app.engine.effects import Effect, HookRequest, ModelRequest, Outcome, RemoteReply, RemoteRequest
-from agents_app.engine.spec import RUN_SCRIPT, BuiltinTool, PythonTool, TeamSpec
-from agents_app.engine.team import Team
+from agents_app.engine.team.builtin_tools import SET_STATE
+from agents_app.engine.team.resolved import Team
+from agents_app.engine.team.spec import RUN_SCRIPT, BuiltinTool, PythonTool, TeamSpec
 from agents_app.runtime import broadcast, remotes
 from agents_app.runtime.accounts import permits
 from agents_app.runtime.broadcast import Stream

@@ -6,8 +6,8 @@ from contextlib import suppress
 from uuid import UUID
 
 from agents_app.adapters.remote.exchange import SHORT_TIMEOUT, Disrupted, Member, RemoteError
+from agents_app.engine.agents import remote
 from agents_app.engine.effects import Handle
-from agents_app.engine.remote import reports
 from agents_app.models import Cancellation, Session
 from agents_app.runtime import database, recent, remotes
 from agents_app.runtime.log import Unreadable
@@ -60,7 +60,7 @@ def _close(row: Cancellation, why: str | None) -> None:
     is_first, _ = Cancellation.objects.filter(pk=row.pk).delete()
     if why and session and is_first:
         with suppress(Unreadable), recent.borrow(row.session) as log:
-            log.record(reports.not_cancelled(row.version.spec, log.state, Handle(**row.handle), why))
+            log.record(remote.not_cancelled_events(row.version.spec, log.state, Handle(**row.handle), why))
             if log.unsaved:
                 log.save()
 

@@ -11,11 +11,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from agents_app.engine import events, work
-from agents_app.engine.decisions import decide, end_turn, turns
-from agents_app.engine.effects import Effect, Outcome, RemoteNote
-from agents_app.engine.events import Event
-from agents_app.engine.remote import reports
+from agents_app.engine import loop
+from agents_app.engine.agents import remote
+from agents_app.engine.effects import Effect, Outcome, RemoteProgress
+from agents_app.engine.log import events
+from agents_app.engine.log.events import Event
+from agents_app.engine.loop import decide, end_turn
 from agents_app.runtime import database, memories, shared
 from agents_app.runtime.log import Conflict, Log, Unreadable
 from agents_app.runtime.worker import leases, outages
@@ -35,7 +36,7 @@ SECONDS_PER_PASS = 0.1
 class Results:
     """What work in flight has to report, by the seq that started it."""
 
-    notes: dict[int, list[RemoteNote]] = field(default_factory=dict)
+    notes: dict[int, list[RemoteProgress]] = field(default_factory=dict)
     outcomes: dict[int, Outcome] = field(default_factory=dict)
 
 
@@ -188,7 +189,7 @@ class Runner:
         if state.in_flight:
             yield events.WorkerLost()
         yield from changed_elsewhere
-        if not state.in_turn and (started := turns.start(state)):
+        if not state.in_turn and (started := loop.start_turn(state)):
             yield started
 
     def _reports(self, results: Results, deadline: float = float("inf")) -> Iterator[Event]:
@@ -198,9 +199,9 @@ class Runner:
             assert self._performer
             team = self._performer.team
             if item := state.in_flight.get(seq):
-                yield from (reports.progress(team, item.frame, note) for note in notes)
+                yield from (remote.progress_event(team, item.frame, note) for note in notes)
             if seq in results.outcomes and seq in state.in_flight and not is_late:
-                yield work.report(team, state, state.in_flight[seq], results.outcomes[seq])
+                yield loop.outcome_event(team, state, state.in_flight[seq], results.outcomes[seq])
                 is_late = time.thread_time() > deadline
 
     def _abort(self) -> None:
@@ -245,7 +246,7 @@ class Runner:
         assert self._performer
         spec, state = self._performer.team.spec, self.log.state
         new = {seq: item for seq, item in state.in_flight.items() if seq not in self._tasks}
-        return {seq: work.effect(spec, state, item) for seq, item in new.items()}
+        return {seq: loop.build_effect(spec, state, item) for seq, item in new.items()}
 
     def _drop_finished_work(self) -> None:
         """Work leaves the state when it has reported, or when Stop or a cancellation has closed it."""

@@ -11,7 +11,7 @@ from django.shortcuts import render
 from django.utils import timezone
 from django.views.decorators.http import require_safe
 
-from agents_app.engine.summary import Share
+from agents_app.engine.log.summary import StoredUsage
 from agents_app.models import Session
 from agents_app.web import figures
 from agents_app.web.history import rows
@@ -44,7 +44,7 @@ class Chart:
 @dataclass(frozen=True)
 class AgentRow:
     name: str
-    share: Share
+    share: StoredUsage
     time: str
     cost: str
     model_width: float
@@ -134,8 +134,8 @@ def _round_up(value: float) -> float:
     return next(power * step for step in (1, 2, 5, 10) if power * step >= value)
 
 
-def _agents(shares: dict[str, Share]) -> list[AgentRow]:
-    def seconds(share: Share) -> float:
+def _agents(shares: dict[str, StoredUsage]) -> list[AgentRow]:
+    def seconds(share: StoredUsage) -> float:
         return share.model_seconds + share.tool_seconds
 
     longest = max(map(seconds, shares.values()), default=0) or 1
@@ -154,7 +154,7 @@ def _agents(shares: dict[str, Share]) -> list[AgentRow]:
     ]
 
 
-def _cost(share: Share) -> str:
+def _cost(share: StoredUsage) -> str:
     """An unknown price is never passed off as zero."""
     if not share.unpriced:
         return figures.dollars(share.known_cost)

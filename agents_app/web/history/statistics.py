@@ -9,7 +9,7 @@ from typing import Any, Self
 from django.db.models import Aggregate, Count, DateField, Q
 from django.db.models.functions import Cast
 
-from agents_app.engine.summary import Share
+from agents_app.engine.log.summary import StoredUsage
 from agents_app.models import Session
 
 
@@ -34,13 +34,13 @@ class Day:
 @dataclass(frozen=True)
 class Statistics:
     days: list[Day]
-    agents: dict[str, Share]
+    agents: dict[str, StoredUsage]
 
     @classmethod
     def of(cls, team_id: int, first: date, last: date) -> Self:
         """Each session counts on the day that it began, in UTC. Recordings ran elsewhere and do not count."""
         days = {day: Day(day) for day in (first + timedelta(n) for n in range((last - first).days + 1))}
-        daily: list[tuple[str, Share]] = []
+        daily: list[tuple[str, StoredUsage]] = []
         sessions = (
             Session.objects.filter(version__team=team_id)
             .filter(
@@ -61,16 +61,16 @@ class Statistics:
         return cls(list(days.values()), _by_agent(daily))
 
     @property
-    def total(self) -> Share:
-        return _sum([Share(0, 0, 0, 0, 0, 0), *self.agents.values()])
+    def total(self) -> StoredUsage:
+        return _sum([StoredUsage(0, 0, 0, 0, 0, 0), *self.agents.values()])
 
 
-def _by_agent(shares: Iterable[tuple[str, Share]]) -> dict[str, Share]:
+def _by_agent(shares: Iterable[tuple[str, StoredUsage]]) -> dict[str, StoredUsage]:
     grouped = defaultdict(list)
     for agent, share in shares:
         grouped[agent].append(share)
     return {agent: _sum(group) for agent, group in grouped.items()}
 
 
-def _sum(shares: Iterable[Share]) -> Share:
-    return Share._make(map(sum, zip(*shares, strict=True)))
+def _sum(shares: Iterable[StoredUsage]) -> StoredUsage:
+    return StoredUsage._make(map(sum, zip(*shares, strict=True)))

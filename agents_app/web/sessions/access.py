@@ -8,7 +8,7 @@ from uuid import UUID
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import render
 
-from agents_app.engine.people import Refused
+from agents_app.engine.commands import Refused
 from agents_app.models import Session
 from agents_app.runtime.log import Unreadable
 from agents_app.web.sessions import panes

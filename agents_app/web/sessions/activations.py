@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from agents_app.engine.effects import Usage
-from agents_app.engine.spec import REMOTE_MODES
-from agents_app.engine.state import Frame, Totals
+from agents_app.engine.log.state import Frame, UsageTotals
+from agents_app.engine.team.spec import REMOTE_MODES
 from agents_app.web import words
 from agents_app.web.figures import duration, gist, spent
 from agents_app.web.sessions.lines import Tone
@@ -53,12 +53,12 @@ def activation(scene: Scene, frame: Frame) -> Activation:
         is_active=frame.ending is None and frame in scene.state.active_frames,
         is_selected=frame is scene.selected_frame,
         is_remote=frame.kind in REMOTE_MODES,
-        progress=errand.progress if (errand := scene.state.errands.get(frame.id)) else "",
+        progress=errand.progress if (errand := scene.state.remote_jobs.get(frame.id)) else "",
     )
 
 
-def subtree_totals(root: Frame) -> Totals:
-    totals, frames = Totals(), [root]
+def subtree_totals(root: Frame) -> UsageTotals:
+    totals, frames = UsageTotals(), [root]
     for frame in frames:
         frames += frame.children
         own = frame.usage

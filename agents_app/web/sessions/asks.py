@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from agents_app.engine import summary
-from agents_app.engine.state import Pending
+from agents_app.engine.log import summary
+from agents_app.engine.log.state import Pending
 from agents_app.engine.text import as_text
 
 LONGEST_ARGUMENT = 2_000

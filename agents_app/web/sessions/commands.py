@@ -4,7 +4,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_http_methods, require_POST
 
-from agents_app.engine import people
+from agents_app.engine import commands
 from agents_app.models import Session
 from agents_app.runtime import sessions
 from agents_app.runtime.accounts import person_of
@@ -68,7 +68,7 @@ def reject(request: HttpRequest, session: Session, pending_id: str) -> HttpRespo
         )
         return done()
     with reels.hold(session) as reel:
-        ask = Ask.of(people.find_pending(reel.latest.state, pending_id))
+        ask = Ask.of(commands.find_pending(reel.latest.state, pending_id))
         subject = subject_of(reel.latest.waits[pending_id], reel.latest)
     return render(request, "sessions/dialogs/reject.html", {"ask": ask, "subject": subject})
 
@@ -77,9 +77,9 @@ def reject(request: HttpRequest, session: Session, pending_id: str) -> HttpRespo
 @with_session
 def edit_arguments(request: HttpRequest, session: Session, pending_id: str) -> HttpResponse:
     with reels.hold(session) as reel:
-        pending = people.find_pending(reel.latest.state, pending_id)
+        pending = commands.find_pending(reel.latest.state, pending_id)
     if pending.parameters is None:
-        raise people.Refused("There are no arguments to change.")
+        raise commands.Refused("There are no arguments to change.")
     data = request.POST if request.method == "POST" else None
     form = ArgumentsForm(pending.parameters, data, arguments=pending.arguments)
     if form.is_valid():

@@ -10,10 +10,10 @@ from django.urls import reverse
 from django.views.decorators.http import require_http_methods, require_POST
 from django_htmx.http import HttpResponseClientRedirect
 
-from agents_app.engine import events
-from agents_app.engine.events import Entry
+from agents_app.engine.commands import MAX_MESSAGE_LENGTH, Refused
 from agents_app.engine.forks import Edit, edits
-from agents_app.engine.people import MAX_MESSAGE_LENGTH, Refused
+from agents_app.engine.log import events
+from agents_app.engine.log.events import Entry
 from agents_app.engine.text import from_json
 from agents_app.models import Session, TeamVersion
 from agents_app.runtime import forks

@@ -9,7 +9,7 @@ from django.utils import timezone
 from django.utils.safestring import SafeString
 
 from agents_app.adapters.scripted import is_scripted
-from agents_app.engine.state import State
+from agents_app.engine.log.state import State
 from agents_app.models import Session
 from agents_app.runtime import disk
 from agents_app.runtime.connections import model_names

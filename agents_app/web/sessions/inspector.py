@@ -6,11 +6,11 @@ from dataclasses import dataclass, field, replace
 from django.utils.safestring import SafeString
 
 from agents_app.adapters.llm.private import CACHE_WRITE_TOKENS
-from agents_app.engine import events
 from agents_app.engine.effects import Usage
 from agents_app.engine.inspection.moments import Moment, Span
 from agents_app.engine.inspection.requests import Inspection, Part
-from agents_app.engine.state import Totals
+from agents_app.engine.log import codec, events
+from agents_app.engine.log.state import UsageTotals
 from agents_app.web.figures import dollars, duration, token_usage
 from agents_app.web.sessions import contents
 from agents_app.web.sessions.activations import subtree_totals
@@ -145,7 +145,7 @@ def _outcome(moment: Moment, span: Span) -> list[Part]:
 def _raw(moment: Moment, *seqs: int | None) -> list[Part]:
     entries = [moment.entry(seq) for seq in seqs if seq]
     return [
-        Part(entry.event.type, contents.readable(events.flatten(entry)), f"event {entry.seq}", is_code=True)
+        Part(entry.event.type, contents.readable(codec.flatten(entry)), f"event {entry.seq}", is_code=True)
         for entry in entries
     ]
 
@@ -157,7 +157,7 @@ def _usage(moment: Moment, call: Span) -> Usage | None:
 
 def _figures(scene: Scene, call: Span) -> Iterator[tuple[str, ...]]:
     """Rows of a table whose columns are this call, its activation with all below it, and the session."""
-    own, outcome = Totals(model_calls=1), scene.moment.outcome(call)
+    own, outcome = UsageTotals(model_calls=1), scene.moment.outcome(call)
     if usage := _usage(scene.moment, call):
         own.add(usage)
     columns = (own, subtree_totals(call.frame), scene.state.usage)

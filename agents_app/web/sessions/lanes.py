@@ -8,8 +8,8 @@ from itertools import accumulate
 
 from django.utils.safestring import SafeString
 
-from agents_app.engine import events
 from agents_app.engine.inspection.moments import Moment, Span, is_fault
+from agents_app.engine.log import events
 from agents_app.web.figures import duration
 from agents_app.web.sessions.drawing import draw, draw_part, joined
 from agents_app.web.sessions.scene import STRIDE, Scene, window_ending

@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 
-from agents_app.engine.events import StepBlocked
 from agents_app.engine.inspection.moments import Moment
+from agents_app.engine.log.events import StepBlocked
 
 
 def by_event(moment: Moment, window: range) -> dict[int, str]:

@@ -7,11 +7,11 @@ from uuid import UUID
 
 from cachetools import LRUCache
 
-from agents_app.engine import fold
-from agents_app.engine.events import Entry, Forked, ModelCalled
 from agents_app.engine.inspection.moments import Moment
 from agents_app.engine.inspection.requests import Inspection, inspect
-from agents_app.engine.spec import TeamSpec
+from agents_app.engine.log import fold
+from agents_app.engine.log.events import Entry, Forked, ModelCalled
+from agents_app.engine.team.spec import TeamSpec
 from agents_app.models import Session, TeamVersion
 from agents_app.runtime import log, recent
 

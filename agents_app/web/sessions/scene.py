@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from agents_app.engine.events import FrameEvent
 from agents_app.engine.inspection.moments import Moment, Span
 from agents_app.engine.inspection.requests import Inspection
-from agents_app.engine.spec import TeamSpec
-from agents_app.engine.state import Frame, State
+from agents_app.engine.log.events import FrameEvent
+from agents_app.engine.log.state import Frame, State
+from agents_app.engine.team.spec import TeamSpec
 from agents_app.models import Session
 from agents_app.web import words
 from agents_app.web.sessions.viewpoint import Viewpoint

@@ -9,8 +9,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
-from agents_app.engine.events import Entry, ModelCalled
 from agents_app.engine.inspection.sightings import Needle, sightings
+from agents_app.engine.log.events import Entry, ModelCalled
 from agents_app.models import Session
 from agents_app.web import words
 from agents_app.web.sessions import contents, reels

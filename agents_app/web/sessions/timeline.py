@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 
 from django.utils.safestring import SafeString
 
-from agents_app.engine.events import Forked, FrameEvent, FrameStarted, RetryRequested
 from agents_app.engine.inspection.moments import is_fault
-from agents_app.engine.state import Frame
+from agents_app.engine.log.events import Forked, FrameEvent, FrameStarted, RetryRequested
+from agents_app.engine.log.state import Frame
 from agents_app.runtime import accounts
 from agents_app.web.sessions import marks
 from agents_app.web.sessions.activations import activation

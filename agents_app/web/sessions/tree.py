@@ -2,7 +2,7 @@
 
 from django.utils.safestring import SafeString
 
-from agents_app.engine.state import Frame
+from agents_app.engine.log.state import Frame
 from agents_app.web.figures import gist
 from agents_app.web.sessions.activations import activation
 from agents_app.web.sessions.drawing import draw, draw_part, joined

@@ -6,11 +6,11 @@ from typing import Any
 from django import forms
 
 from agents_app.adapters.skills.patterns import Review
+from agents_app.engine.log.content import MAX_RESULT_LENGTH
 from agents_app.engine.skills import outlines
 from agents_app.engine.skills.package import Skill
 from agents_app.engine.skills.rules import Phase
-from agents_app.engine.spec import NAME_PATTERN
-from agents_app.engine.threads import MAX_RESULT_LENGTH
+from agents_app.engine.team.spec import NAME_PATTERN
 from agents_app.web.widgets import SchemaField
 from agents_app.web.widgets.text import LITERAL
 

@@ -10,7 +10,7 @@ from django.shortcuts import get_object_or_404, render
 from django.utils import timezone
 
 from agents_app.adapters.scripted import is_scripted
-from agents_app.engine.problems import InvalidTeam
+from agents_app.engine.issues import InvalidTeam
 from agents_app.models import Agent, Skill, TriggerTest
 from agents_app.runtime import connections
 from agents_app.runtime.skills import registry, triggers

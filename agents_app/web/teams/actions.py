@@ -9,7 +9,7 @@ from django.template.defaultfilters import pluralize
 from django.urls import reverse
 from django.views.decorators.http import require_POST
 
-from agents_app.engine.problems import InvalidTeam
+from agents_app.engine.issues import InvalidTeam
 from agents_app.runtime import teams
 from agents_app.runtime.teams import edits
 from agents_app.runtime.teams.drafts import Document, Draft

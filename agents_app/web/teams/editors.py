@@ -9,7 +9,7 @@ from django.urls import reverse
 from django.views.decorators.http import require_POST
 
 from agents_app.adapters.files.teams import UnreadableFile, read_team, write_team
-from agents_app.engine.problems import InvalidTeam
+from agents_app.engine.issues import InvalidTeam
 from agents_app.models import Agent
 from agents_app.runtime.skills import pins, triggers
 from agents_app.runtime.teams import edits

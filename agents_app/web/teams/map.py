@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from django.template.defaultfilters import pluralize
 
-from agents_app.engine.spec import AgentSpec, TeamSpec
+from agents_app.engine.team.spec import AgentSpec, TeamSpec
 from agents_app.engine.text import shorten
 from agents_app.web import words
 from agents_app.web.teams.tree import Node, forest

@@ -6,8 +6,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_POST
 
-from agents_app.engine.spec import Guard
-from agents_app.engine.supervision import guards, patterns
+from agents_app.engine.policy import guards, patterns
+from agents_app.engine.team.spec import Guard
 from agents_app.engine.text import clean_text
 from agents_app.web.teams.forms.groups import Group
 from agents_app.web.teams.forms.guards import GuardsField
@@ -36,7 +36,7 @@ def try_guards(request: HttpRequest) -> HttpResponse:
 
 
 def _verdict(row: Group, sample: str) -> Verdict:
-    if not row.is_valid() or patterns.fault(row.cleaned_data["matches"]):
+    if not row.is_valid() or patterns.check_pattern(row.cleaned_data["matches"]):
         return Verdict(row.title, "needs mending", "bad")
     guard = Guard(**row.values() | {"tool": None})
     if not patterns.found(guard.matches, sample):

@@ -6,8 +6,8 @@ from functools import partial
 
 from agents_app.engine import prompts
 from agents_app.engine.effects import ToolDefinition
-from agents_app.engine.supervision import guards
-from agents_app.engine.team import Team
+from agents_app.engine.policy import guards
+from agents_app.engine.team.resolved import Team
 from agents_app.runtime.skills import pins, scripts
 from agents_app.runtime.teams.drafts import Draft
 from agents_app.runtime.tools.toolbox import Toolbox

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from agents_app.adapters.scripted import is_scripted
-from agents_app.engine.spec import TeamSpec
+from agents_app.engine.team.spec import TeamSpec
 from agents_app.runtime.connections import model_choices, model_fault, model_names
 from agents_app.runtime.tools import missing_hooks
 

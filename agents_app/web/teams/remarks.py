@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from django.utils.text import capfirst
 
-from agents_app.engine.problems import Path, Problem
+from agents_app.engine.issues import Path, Problem
 from agents_app.models import Agent
 from agents_app.runtime.teams.drafts import Draft
 from agents_app.runtime.teams.shortfalls import on_this_server

@@ -9,8 +9,8 @@ from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.http import require_POST
 
 from agents_app.adapters.remote.exchange import RemoteError
-from agents_app.engine.checks.tools import address_fault
-from agents_app.engine.spec import AgentSpec
+from agents_app.engine.team.checks.tools import address_fault
+from agents_app.engine.team.spec import AgentSpec
 from agents_app.models import RemoteKey, Team
 from agents_app.runtime import remotes
 from agents_app.runtime.teams.drafts import Draft

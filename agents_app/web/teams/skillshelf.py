@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from agents_app.engine.builtins import BUILTINS
-from agents_app.engine.spec import PythonTool, TeamSpec
+from agents_app.engine.team.builtin_tools import BUILTINS
+from agents_app.engine.team.spec import PythonTool, TeamSpec
 from agents_app.models import Skill, SkillVersion
 from agents_app.runtime.skills import pins
 from agents_app.runtime.teams.drafts import Document

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from agents_app.engine.spec import EXIT_LOOP, BaseTool, BuiltinTool, PythonTool
+from agents_app.engine.team.spec import EXIT_LOOP, BaseTool, BuiltinTool, PythonTool
 from agents_app.runtime import tools
 from agents_app.runtime.teams import changes, edits
 from agents_app.runtime.teams.drafts import Document, Draft

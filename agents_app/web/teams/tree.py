@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
-from agents_app.engine.spec import AgentSpec, TeamSpec
+from agents_app.engine.team.spec import AgentSpec, TeamSpec
 
 Link = Literal["transfer", "delegation", "step"]
 

@@ -5,9 +5,9 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_POST
 
-from agents_app.engine import people
-from agents_app.engine.checks import check
-from agents_app.engine.problems import InvalidTeam
+from agents_app.engine import commands
+from agents_app.engine.issues import InvalidTeam
+from agents_app.engine.team.checks import check
 from agents_app.models import Person, Session, Team
 from agents_app.runtime import sessions, teams
 from agents_app.runtime.accounts import person_of
@@ -25,7 +25,7 @@ def start(request: HttpRequest, team_id: int) -> HttpResponse:
         session = _start(
             draft, agent, request.POST.get("suggestion") or request.POST.get("text", ""), person_of(request)
         )
-    except (InvalidTeam, edits.Refused, people.Refused) as refusal:
+    except (InvalidTeam, edits.Refused, commands.Refused) as refusal:
         messages.error(request, str(refusal))
         session = None
     return render(request, "teams/builder/trial_started.html", {"session": session, "agent": agent})
@@ -45,7 +45,7 @@ def _start(draft: Draft, agent: str, text: str, by: Person | None) -> Session:
     session = sessions.start(teams.snapshot(draft.team, document), by=by)
     try:
         sessions.send(session.pk, text, by=by)
-    except people.Refused:
+    except commands.Refused:
         sessions.delete(session.pk)
         raise
     return session

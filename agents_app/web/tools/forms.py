@@ -8,10 +8,10 @@ from django import forms
 from django.utils.text import capfirst
 
 from agents_app.adapters.tools.mcp.servers import is_server_name
-from agents_app.engine.builtins import BUILTINS
-from agents_app.engine.checks.tools import address_fault, body_fault, complaints, header_complaints
 from agents_app.engine.media import FORM, MULTIPART, MediaType, content_type_in
-from agents_app.engine.spec import NAME_PATTERN, BaseTool, HttpTool, McpTool, no_parameters
+from agents_app.engine.team.builtin_tools import BUILTINS
+from agents_app.engine.team.checks.tools import address_fault, body_fault, complaints, header_complaints
+from agents_app.engine.team.spec import NAME_PATTERN, BaseTool, HttpTool, McpTool, no_parameters
 from agents_app.models import McpServer, Tool
 from agents_app.runtime import tools
 from agents_app.runtime.tools import mcp

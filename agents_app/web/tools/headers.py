@@ -5,7 +5,7 @@ from contextlib import suppress
 from django import forms
 from django.utils.text import capfirst
 
-from agents_app.engine.checks.tools import header_fault
+from agents_app.engine.team.checks.tools import header_fault
 from agents_app.models.secrets import UnreadableSecret, origin
 from agents_app.models.tools import HoldsSecretHeaders
 from agents_app.web.widgets import PairRowsField

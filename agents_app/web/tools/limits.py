@@ -11,7 +11,7 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_POST
 
-from agents_app.engine.spec import BaseTool
+from agents_app.engine.team.spec import BaseTool
 from agents_app.models import Person, Role, Tool
 from agents_app.runtime import tools
 

@@ -9,7 +9,7 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST, require_safe
 
-from agents_app.engine.spec import BaseTool, FixedTool, HttpTool, McpTool
+from agents_app.engine.team.spec import BaseTool, FixedTool, HttpTool, McpTool
 from agents_app.models import Tool
 from agents_app.runtime import accounts, tools
 from agents_app.runtime.accounts import permits

@@ -9,8 +9,8 @@ from urllib.parse import quote
 
 from django import forms
 
-from agents_app.engine import schemas
-from agents_app.engine.spec import Schema
+from agents_app.engine.team import schemas
+from agents_app.engine.team.spec import Schema
 from agents_app.engine.text import as_text, shorten, with_full_stop
 from agents_app.web.widgets.controls import Control, Json, Lines, control_for, types_of
 
@@ -52,7 +52,7 @@ class ArgumentsForm(forms.Form):
                 self.add_error(name, error)
         if self.errors:
             return
-        for path, message in schemas.misses(self.schema, self.arguments):
+        for path, message in schemas.validation_errors(self.schema, self.arguments):
             at_fault = next(
                 (n for n, slot in self._slots.items() if path[: len(slot.path)] == slot.path), None
             )

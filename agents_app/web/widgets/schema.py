@@ -3,8 +3,8 @@ from typing import Any
 
 from django import forms
 
-from agents_app.engine.checks.tools import schema_fault
-from agents_app.engine.spec import Schema
+from agents_app.engine.team.checks.tools import schema_fault
+from agents_app.engine.team.spec import Schema
 from agents_app.engine.text import from_json, without_repeats
 
 

@@ -6,8 +6,8 @@ from django.core.management.commands import check
 from django.template.defaultfilters import pluralize
 
 from agents_app.adapters.files.findings import Refused
-from agents_app.engine.checks import Report
-from agents_app.engine.checks import check as check_team
+from agents_app.engine.team.checks import Report
+from agents_app.engine.team.checks import check as check_team
 from agents_app.runtime.skills import pins
 from agents_app.runtime.teams.imports import read_path
 from dashboard.management.base import database_faults_explained, migrate

@@ -5,7 +5,7 @@ from uuid import UUID
 from django.core.management import CommandError, CommandParser
 
 from agents_app.adapters.skills import zips
-from agents_app.engine.problems import suggestion
+from agents_app.engine.issues import suggestion
 from agents_app.engine.text import clean_text
 from agents_app.models import Session, Skill, Team, TeamVersion
 from agents_app.runtime import recordings

@@ -7,8 +7,8 @@ from typing import Any
 from django.core.management import CommandError, CommandParser
 
 from agents_app.adapters.scripted import is_scripted
-from agents_app.engine import people
-from agents_app.engine.problems import InvalidTeam
+from agents_app.engine import commands
+from agents_app.engine.issues import InvalidTeam
 from agents_app.engine.text import clean_text
 from agents_app.models import Session, TeamVersion
 from agents_app.runtime import connections, sessions, teams, turns
@@ -40,7 +40,7 @@ class Command(DatabaseCommand):
         try:
             with suppress(EOFError, KeyboardInterrupt):
                 conversation.converse() if message is None else conversation.say(message)
-        except people.Refused as refusal:
+        except commands.Refused as refusal:
             raise CommandError(str(refusal)) from None
         except Session.DoesNotExist:
             raise CommandError("The session was deleted.") from None

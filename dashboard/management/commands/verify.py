@@ -10,9 +10,9 @@ from django.template.defaultfilters import pluralize
 
 from agents_app.adapters.files.findings import Refused
 from agents_app.adapters.files.recordings import read_recording
-from agents_app.engine.problems import InvalidTeam
-from agents_app.engine.recordings import InvalidRecording
-from agents_app.engine.spec import TeamSpec
+from agents_app.engine.issues import InvalidTeam
+from agents_app.engine.replay.recordings import InvalidRecording
+from agents_app.engine.team.spec import TeamSpec
 from agents_app.engine.text import shorten
 from agents_app.engine.verification import Divergence, PromptChange, verify
 from agents_app.engine.verification.facts import Fact

@@ -6,7 +6,7 @@ import pytest
 
 from agents_app.adapters.llm import private
 from agents_app.adapters.llm.endpoints import Price
-from agents_app.engine.events import ModelReplied
+from agents_app.engine.log.events import ModelReplied
 from tests.support.teams import DONE, agent, call, calls, say, team, tool, use
 
 WORDY = team(agent("boss", instruction="Help well. " * 500, tools=["act"]), tools=[tool("act")], model="main")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from agents_app.engine.checks import check
+from agents_app.engine.team.checks import check
 from tests.support.teams import DONE, agent, team, tool
 
 

@@ -2,8 +2,8 @@ from email import message_from_bytes, policy
 
 import pytest
 
-from agents_app.engine.builtins import BUILTINS
-from agents_app.engine.spec import TeamSpec
+from agents_app.engine.team.builtin_tools import BUILTINS
+from agents_app.engine.team.spec import TeamSpec
 from agents_app.models import Tool
 from agents_app.runtime.tools.toolbox import Toolbox
 from tests.support.tools import call

@@ -10,7 +10,7 @@ from agents_app.adapters.tools import addresses
 from agents_app.adapters.tools.addresses import AddressRules, is_public
 from agents_app.adapters.tools.errors import ToolError
 from agents_app.adapters.tools.fetch import fetch_url
-from agents_app.engine.builtins import FETCH_URL
+from agents_app.engine.team.builtin_tools import FETCH_URL
 from agents_app.runtime.tools.toolbox import Toolbox
 from tests.support.programs import find_program
 from tests.support.site import Site

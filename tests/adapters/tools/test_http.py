@@ -9,7 +9,7 @@ from agents_app.adapters.tools import http
 from agents_app.adapters.tools.addresses import AddressRules
 from agents_app.adapters.tools.errors import MAX_RESPONSE_BYTES, ToolError
 from agents_app.engine.media import FORM, MULTIPART
-from agents_app.engine.spec import HttpTool
+from agents_app.engine.team.spec import HttpTool
 from agents_app.runtime.tools.toolbox import Toolbox
 from tests.support.site import Site
 from tests.support.tools import call

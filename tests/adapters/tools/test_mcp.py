@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from agents_app.adapters.tools.errors import ToolError
 from agents_app.adapters.tools.mcp import client
 from agents_app.adapters.tools.mcp.servers import HttpServer, StdioServer
-from agents_app.engine.spec import NAME_PATTERN
+from agents_app.engine.team.spec import NAME_PATTERN
 from tests.support.mcp_server import HOTEL, LONG_NAME, McpOverHttp, stdio_entry
 
 TOKEN = "tok-0123456789"

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from agents_app.engine import schemas
-from agents_app.engine.checks.tools import schema_fault
+from agents_app.engine.team import schemas
+from agents_app.engine.team.checks.tools import schema_fault
 from tests.support.mcp_stub import McpStub
 
 DRAFT_4, DRAFT_7 = "http://json-schema.org/draft-04/schema#", "http://json-schema.org/draft-07/schema#"
@@ -60,8 +60,8 @@ CASES = {
 @pytest.mark.parametrize(("schema", "good", "bad"), CASES.values(), ids=CASES)
 def test_arguments_are_checked_as_the_schemas_author_meant(schema, good, bad):
     assert schema_fault(schema, of_arguments=True, checked_elsewhere=True) is None
-    assert schemas.miss(schema, {"a": good}) is None
-    assert schemas.miss(schema, {"a": bad})
+    assert schemas.validation_error(schema, {"a": good}) is None
+    assert schemas.validation_error(schema, {"a": bad})
 
 
 @pytest.mark.parametrize(
@@ -73,7 +73,7 @@ def test_arguments_are_checked_as_the_schemas_author_meant(schema, good, bad):
     ],
 )
 def test_a_schema_that_nobody_else_checks_must_be_enforceable(schema, cause):
-    assert cause in schemas.fault(schema)
+    assert cause in schemas.check_schema(schema)
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ import pytest
 from django.utils import timezone
 
 from agents_app.engine.effects import ToolRequest
-from agents_app.engine.spec import TeamSpec
+from agents_app.engine.team.spec import TeamSpec
 from agents_app.models import McpSession, Session
 from agents_app.runtime import sessions, teams
 from agents_app.runtime.tools import mcp_sessions

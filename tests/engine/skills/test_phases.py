@@ -1,6 +1,8 @@
 import pytest
 
-from agents_app.engine import events, forks, people, recordings
+from agents_app.engine import commands, forks
+from agents_app.engine.log import events
+from agents_app.engine.replay import recordings
 from agents_app.engine.verification import verify
 from tests.support.simulation import START, Simulation
 from tests.support.skills import carry, files
@@ -78,7 +80,7 @@ def test_an_edit_at_a_checkpoint_must_fit_the_phase_and_is_told_to_the_model():
     to = {"$defs": {"name": {"type": "string"}}, **schema(to={"$ref": "#/$defs/name"})}
     phases = [{"name": "ask", "collect": to, "confirm": True}]
     run = Simulation(mail(phases=phases), {"clerk": [complete('{"to": "ann"}'), DONE]}).say("Go")
-    with pytest.raises(people.Refused, match="not of type 'string'"):
+    with pytest.raises(commands.Refused, match="not of type 'string'"):
         run.decide(True, arguments={"skill_name": "mail", "result": {"to": 5}})
     assert '"to": "bob"' in run.decide(True, arguments={"skill_name": "mail", "result": {"to": "bob"}}).saw(
         "clerk"
@@ -189,7 +191,7 @@ def test_a_fork_has_the_phase_of_its_moment(origin):
 
 def test_a_fork_cannot_change_the_phases_of_a_job_that_is_under_way(origin):
     assert fork(origin, 0, mail(phases=PHASES[2:])).tool_runs["post"] == [{}]
-    with pytest.raises(people.Refused, match="whose phases that version changes"):
+    with pytest.raises(commands.Refused, match="whose phases that version changes"):
         fork(origin, 1, mail(phases=PHASES[2:]))
 
 

@@ -2,8 +2,9 @@
 
 import pytest
 
-from agents_app.engine import events, recordings
 from agents_app.engine.effects import ModelFailure, ModelReply, ToolResult
+from agents_app.engine.log import events
+from agents_app.engine.replay import recordings
 from agents_app.engine.verification import verify
 from tests.support.simulation import Simulation
 from tests.support.skills import carry, files

@@ -2,11 +2,11 @@ import json
 
 import pytest
 
-from agents_app.engine import events
-from agents_app.engine.checks import check
 from agents_app.engine.effects import ModelReply, ToolResult
-from agents_app.engine.supervision import patterns
-from agents_app.engine.threads import MAX_RESULT_LENGTH
+from agents_app.engine.log import codec
+from agents_app.engine.log.content import MAX_RESULT_LENGTH
+from agents_app.engine.policy import patterns
+from agents_app.engine.team.checks import check
 from tests.support.simulation import Simulation
 from tests.support.teams import DONE, agent, finish, say, schema, team, tool, transfer, use, workflow
 
@@ -23,7 +23,7 @@ def guarded(*guards, **fields):
 
 
 def logged(run):
-    return json.dumps([events.flatten(entry) for entry in run.log])
+    return json.dumps([codec.flatten(entry) for entry in run.log])
 
 
 def test_a_redaction_covers_every_source_in_every_later_turn():
@@ -48,8 +48,8 @@ def test_a_redaction_covers_every_source_in_every_later_turn():
     for name in ("aide", "peer"):
         assert all(SECRET not in run.saw(name, n) for n in range(3))
         assert patterns.MARK in run.saw(name)
-    assert run.state.told[0].text == f"护照{SECRET}"
-    assert ("peer", run.state.told[0].seq) in run.state.redacted
+    assert run.state.transcript[0].text == f"护照{SECRET}"
+    assert ("peer", run.state.transcript[0].seq) in run.state.redacted
 
 
 def test_a_match_that_a_cut_splits_is_not_sent_in_part():

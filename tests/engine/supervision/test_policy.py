@@ -2,9 +2,10 @@
 
 import pytest
 
-from agents_app.engine import events, people
-from agents_app.engine.checks import check
+from agents_app.engine import commands
 from agents_app.engine.effects import ModelFailure
+from agents_app.engine.log import events
+from agents_app.engine.team.checks import check
 from tests.support.simulation import Simulation
 from tests.support.teams import DONE, agent, call, calls, finish, say, schema, team, tool, transfer, use
 
@@ -171,7 +172,7 @@ def test_memory_holds_its_own_exchanges_and_nothing_else_until_it_is_cleared():
         False,
         False,
     ]
-    assert "ONE" not in run.append(people.clear_memory(run.spec, "aide")).say("Again").saw("aide")
+    assert "ONE" not in run.append(commands.clear_memory(run.spec, "aide")).say("Again").saw("aide")
 
 
 def dispatch(name, task="Go"):

@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from agents_app.engine.summary import Share
+from agents_app.engine.log.summary import StoredUsage
 from agents_app.runtime import forks, recordings
 from tests.support.histories import answered, asking, failed, paying
 
@@ -37,8 +37,8 @@ def test_time_is_split_by_agent_and_leaves_out_waiting(client, store):
     rows = client.get("/sessions/charts/").context["agents"]
     # A simulated call takes a second, and has 15 tokens and no price.
     assert [(row.name, row.share) for row in rows] == [
-        ("lead", Share(3, 1, 3, 45, 0, 2)),
-        ("booker", Share(1, 0, 1, 15, 0, 1)),
+        ("lead", StoredUsage(3, 1, 3, 45, 0, 2)),
+        ("booker", StoredUsage(1, 0, 1, 15, 0, 1)),
     ]
     assert [(row.model_width, row.tool_width) for row in rows] == [(75, 25), (25, 0)]
 
@@ -52,7 +52,7 @@ def test_an_unknown_price_is_never_shown_as_zero(client, store):
 
 def test_a_fork_does_not_count_what_its_origin_paid_for(client, store):
     run = answered(cost=0.5)
-    at = run.send("Again").state.told[-1].seq
+    at = run.send("Again").state.transcript[-1].seq
     forks.fork(store(run), at)
     assert [chart.total for chart in charts(client).values()] == ["2", "0", "$0.50"]
 

@@ -3,9 +3,9 @@ from uuid import uuid4
 import pytest
 from django.urls import reverse
 
-from agents_app.engine import events
+from agents_app.engine.commands import MAX_MESSAGE_LENGTH
 from agents_app.engine.effects import ModelFailure, ToolResult
-from agents_app.engine.people import MAX_MESSAGE_LENGTH
+from agents_app.engine.log import events
 from agents_app.models import Session
 from agents_app.runtime import log, teams
 from tests.support.session_pages import SessionPage, text_of

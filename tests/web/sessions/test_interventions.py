@@ -2,8 +2,8 @@
 
 import re
 
-from agents_app.engine import events
 from agents_app.engine.effects import HookResult
+from agents_app.engine.log import events
 from agents_app.models import Session
 from agents_app.web.sessions.wording.base import REFUSERS
 from agents_app.web.sessions.wording.supervision import HOOKS

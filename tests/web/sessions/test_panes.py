@@ -9,8 +9,9 @@ from django.db import transaction
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from agents_app.engine import events, forks
+from agents_app.engine import forks
 from agents_app.engine.effects import ModelReply, ToolResult, Usage
+from agents_app.engine.log import events
 from agents_app.models import Session
 from agents_app.runtime import teams
 from agents_app.runtime.worker import presence
@@ -56,7 +57,7 @@ def test_the_steps_of_a_loop_are_numbered_by_round(show):
 
 def test_an_agents_time_leaves_out_waits_for_the_person(show):
     run = trip()
-    answer = run.state.told[2].seq
+    answer = run.state.transcript[2].seq
     slow = [e._replace(time=e.time + timedelta(hours=e.seq >= answer)) for e in run.log]
     assert show(Simulation(TRIP, {}, log=slow)).read("tree") == show(run).read("tree")
 

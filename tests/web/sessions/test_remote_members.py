@@ -1,5 +1,5 @@
-from agents_app.engine import events
 from agents_app.engine.effects import RemoteReply
+from agents_app.engine.log import events
 from agents_app.models import Cancellation
 from agents_app.runtime import sessions
 from tests.support.remote_teams import ASK, DATE, FAR, RAIL, accept, led

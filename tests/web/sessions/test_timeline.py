@@ -2,9 +2,9 @@
 
 import pytest
 
-from agents_app.engine import events
 from agents_app.engine.effects import ModelReply
-from agents_app.engine.events import ApprovalKind
+from agents_app.engine.log import events
+from agents_app.engine.log.events import ApprovalKind
 from agents_app.web.sessions import asks, scene, wording
 from tests.support.simulation import Simulation
 from tests.support.teams import agent, call, calls, say, team, use

@@ -3,7 +3,7 @@ import re
 import pytest
 
 from agents_app.adapters.files.teams import write_team
-from agents_app.engine.spec import AgentSpec, Limits, TeamSpec
+from agents_app.engine.team.spec import AgentSpec, Limits, TeamSpec
 from agents_app.models import Tool
 from agents_app.runtime import teams
 from agents_app.web.teams.forms.agent import TABS, AgentForm

@@ -3,7 +3,7 @@ from itertools import combinations
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agents_app.engine.spec import TeamSpec
+from agents_app.engine.team.spec import TeamSpec
 from agents_app.web.teams.map import draw
 from tests.support.teams import agent, team, workflow
 

@@ -3,7 +3,7 @@ import re
 import pytest
 from django.urls import reverse
 
-from agents_app.engine.spec import Delegation, Guard, Hooks, Rule
+from agents_app.engine.team.spec import Delegation, Guard, Hooks, Rule
 from agents_app.runtime.teams import edits
 from agents_app.web.teams.forms.delegation import Policy, Terms
 from agents_app.web.teams.forms.guards import GuardRow

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from agents_app.engine.media import FORM
-from agents_app.engine.spec import TeamSpec
+from agents_app.engine.team.spec import TeamSpec
 from agents_app.models import McpServer, Tool
 from agents_app.runtime import teams, tools
 from agents_app.runtime.tools.toolbox import Toolbox

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agents_app.engine.builtins import SET_STATE
+from agents_app.engine.team.builtin_tools import SET_STATE
 from agents_app.engine.text import clean
 from agents_app.web.widgets import ArgumentsForm
 

@@ -7,7 +7,7 @@ from agents_app.adapters.files import reader
 from agents_app.adapters.files.findings import Finding, Place, Refused
 from agents_app.adapters.files.folders import Folder, inside
 from agents_app.adapters.files.text import MAX_BYTES, UnreadableFile
-from agents_app.engine.problems import Path
+from agents_app.engine.issues import Path
 from agents_app.engine.text import as_text, shorten
 
 ROOT_FILES = ("root_agent.yaml", "root_agent.yml")

@@ -7,8 +7,8 @@ from agents_app.adapters.files.adk.configs import Config, Configs
 from agents_app.adapters.files.adk.names import quoted
 from agents_app.adapters.files.findings import Finding, FoundTeam, Place, Refused
 from agents_app.adapters.files.folders import Folder
-from agents_app.engine.problems import Path, suggestion
-from agents_app.engine.spec import EXIT_LOOP, Kind
+from agents_app.engine.issues import Path, suggestion
+from agents_app.engine.team.spec import EXIT_LOOP, Kind
 from agents_app.engine.text import shorten
 
 MAX_AGENTS = 200

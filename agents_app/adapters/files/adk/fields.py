@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from agents_app.adapters.files.adk import models, names
-from agents_app.engine.checks.fields import FIELDS_BY_KIND
-from agents_app.engine.problems import suggestion
-from agents_app.engine.spec import Kind
+from agents_app.engine.issues import suggestion
+from agents_app.engine.team.checks.fields import FIELDS_BY_KIND
+from agents_app.engine.team.spec import Kind
 from agents_app.engine.text import as_text
 
 KINDS: dict[str, Kind] = {

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from agents_app.adapters.files.adk import names
-from agents_app.engine.spec import TRANSFER
+from agents_app.engine.team.spec import TRANSFER
 
 _RUN_BY_GOOGLE = "Google runs it inside Gemini. Attach an HTTP or MCP tool that does the job."
 _ASKING = "An agent asks the person in its reply; as a delegate it needs the mode task for that."

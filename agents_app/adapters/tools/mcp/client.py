@@ -13,7 +13,7 @@ from agents_app.adapters.tools.mcp.results import value_of
 from agents_app.adapters.tools.mcp.servers import HttpServer, Server
 from agents_app.adapters.tools.mcp.sessions import HttpSession
 from agents_app.adapters.tools.redaction import Redactor
-from agents_app.engine.spec import Schema
+from agents_app.engine.team.spec import Schema
 from agents_app.engine.text import as_text, clean
 
 if TYPE_CHECKING:

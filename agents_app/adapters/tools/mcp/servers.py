@@ -17,7 +17,7 @@ from dotenv import dotenv_values
 
 from agents_app.adapters.files.text import UnreadableFile, decode, unfenced
 from agents_app.adapters.tools.addresses import AddressRules
-from agents_app.engine.checks.tools import address_fault, header_fault
+from agents_app.engine.team.checks.tools import address_fault, header_fault
 from agents_app.engine.text import as_text, clean, without_repeats
 
 NO_SSE = "the old SSE transport is not supported; use the server's streamable HTTP address"

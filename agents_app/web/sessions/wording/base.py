@@ -1,9 +1,10 @@
 from collections.abc import Iterator
 from functools import singledispatch
 
-from agents_app.engine import events, intents
+from agents_app.engine import toolset
 from agents_app.engine.inspection.moments import Moment, Span
-from agents_app.engine.spec import COMPLETE_PHASE
+from agents_app.engine.log import events
+from agents_app.engine.team.spec import COMPLETE_PHASE
 from agents_app.web.sessions.lines import Line, Tone
 from agents_app.web.sessions.viewpoint import Level
 
@@ -28,7 +29,7 @@ def sentence(text: str, level: Level = USUAL, tone: Tone = "", detail: str = "")
     return Line(text, level, tone=tone, detail=detail, is_sentence=True)
 
 
-def deed(event: events.Act, text: str, detail: str = "") -> Line:
+def deed(event: events.UserEvent, text: str, detail: str = "") -> Line:
     """`text` reads on from the person's name."""
     return Line(text, ALWAYS, detail=detail, is_sentence=True, by=event.by)
 
@@ -39,7 +40,7 @@ def is_about_budget(wait: Span, moment: Moment) -> bool:
 
 def subject_of(wait: Span, moment: Moment) -> str:
     if wait.call:
-        return "the checkpoint" if wait.call.name == COMPLETE_PHASE else intents.name_of(wait.call)
+        return "the checkpoint" if wait.call.name == COMPLETE_PHASE else toolset.called_name(wait.call)
     asked = moment.entry(wait.start).event
     if isinstance(asked, events.ApprovalRequested) and asked.kind == "unknown_outcome":
         return f"the request to {wait.frame.agent}"

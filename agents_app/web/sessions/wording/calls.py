@@ -1,7 +1,7 @@
-from agents_app.engine import events
 from agents_app.engine.inspection.moments import Moment
+from agents_app.engine.log import events
+from agents_app.engine.log.content import MAX_RESULT_LENGTH, Call
 from agents_app.engine.text import shorten
-from agents_app.engine.threads import MAX_RESULT_LENGTH, Call
 from agents_app.web.figures import gist
 from agents_app.web.sessions.lines import Line
 from agents_app.web.sessions.wording.base import (

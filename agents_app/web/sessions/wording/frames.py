@@ -2,12 +2,12 @@ from collections import Counter
 
 from django.utils.text import get_text_list
 
-from agents_app.engine import events
-from agents_app.engine.fold.briefs import bare_output, output_text
 from agents_app.engine.inspection.moments import Moment
-from agents_app.engine.spec import COMPLETE_PHASE, RUN_SCRIPT, WORKFLOW_KINDS
-from agents_app.engine.state import Frame
-from agents_app.engine.threads import Background
+from agents_app.engine.log import events
+from agents_app.engine.log.content import ContextItem
+from agents_app.engine.log.delegation import bare_output, output_text
+from agents_app.engine.log.state import Frame
+from agents_app.engine.team.spec import COMPLETE_PHASE, RUN_SCRIPT, WORKFLOW_KINDS
 from agents_app.web.figures import count, gist
 from agents_app.web.sessions.lines import Line
 from agents_app.web.sessions.wording.base import (
@@ -30,12 +30,12 @@ def frame_started(event: events.FrameStarted, seq: int, moment: Moment) -> Lines
         yield Line("took up the message", FINE)
     if event.redacted:
         yield sentence("A guard redacted part of this request.", tone="wait")
-    if event.terms:
-        yield from _terms(event.terms, moment.state.frames[event.frame])
+    if event.options:
+        yield from _terms(event.options, moment.state.frames[event.frame])
 
 
-def _terms(terms: events.Terms, frame: Frame) -> Lines:
-    shown = Counter(item.source for item in frame.thread.items if isinstance(item, Background))
+def _terms(terms: events.DelegationOptions, frame: Frame) -> Lines:
+    shown = Counter(item.source for item in frame.thread.items if isinstance(item, ContextItem))
     if terms.append:
         yield Line("was also told", detail=terms.append)
     given = [

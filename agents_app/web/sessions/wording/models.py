@@ -1,8 +1,8 @@
 from bisect import bisect_right
 
-from agents_app.engine import events
-from agents_app.engine.decisions.attempts import MOST_ATTEMPTS
+from agents_app.engine.agents.llm import MAX_ATTEMPTS
 from agents_app.engine.inspection.moments import Moment, Span
+from agents_app.engine.log import events
 from agents_app.engine.text import shorten
 from agents_app.web.figures import count, duration
 from agents_app.web.sessions.lines import Line
@@ -23,7 +23,7 @@ def model_called(event: events.ModelCalled, seq: int, moment: Moment) -> Lines:
     before = moment.model_calls[event.frame][span.number - 2] if span.number > 1 else None
     if event.attempt > 1:
         wait = f", after a wait of {duration(event.delay)}" if event.delay else ""
-        yield Line(f"is retrying: attempt {event.attempt} of {MOST_ATTEMPTS}{wait}", ALWAYS, tone="wait")
+        yield Line(f"is retrying: attempt {event.attempt} of {MAX_ATTEMPTS}{wait}", ALWAYS, tone="wait")
     elif before and _is_fallback(event, before, moment):
         yield Line(f"fell back to {event.model}", ALWAYS, tone="wait")
     if event.redacted:
@@ -46,11 +46,11 @@ def _source(seq: int, call: Span, moment: Moment) -> str:
         return "its system prompt"
     _, _, agent, event = moment.entry(seq)
     if isinstance(event, events.MessageReceived):
-        told = moment.state.told
+        told = moment.state.transcript
         since = told[bisect_right(told, (seq + 1,)) : bisect_right(told, (call.start,))]
         return "an earlier message of yours" if since else "your message"
     if isinstance(event, events.FrameStarted):
-        return "its request, context or memory" if event.terms else "its request"
+        return "its request, context or memory" if event.options else "its request"
     has_calls = isinstance(event, events.ModelReplied) and event.calls
     return f"the calls of {agent} and their results" if has_calls else f"the words of {agent}"
 
@@ -71,7 +71,7 @@ def model_replied(event: events.ModelReplied, seq: int, moment: Moment) -> Lines
     if event.text and event.held:
         yield Line(event.text, FINE, "speech", detail="held for a check")
     elif event.text:
-        label = "not accepted" if event.missed_by else "from a guard" if event.guarded == "block" else ""
+        label = "not accepted" if event.rejected_by else "from a guard" if event.guarded == "block" else ""
         yield Line(event.text, ALWAYS if event.spoken else USUAL, "speech", detail=label)
     elif not event.calls:
         yield Line("had nothing to add to what it had said", FINE)
@@ -83,11 +83,11 @@ def _remarks(event: events.ModelReplied) -> Lines:
     if event.guarded:
         done = f"had its reply {'blocked' if event.guarded == 'block' else 'redacted'} by a guard"
         yield Line(done, ALWAYS if event.spoken else USUAL, tone="wait", detail="the original is not kept")
-    if event.miss and event.missed_by:
-        why = event.miss.removeprefix("Held back: ")
-        yield Line(f"had its answer held back by {REFUSERS[event.missed_by]}", tone="wait", detail=why)
-    elif event.miss:
-        yield Line("gave an answer that does not fit its schema", tone="wait", detail=event.miss)
+    if event.validation_error and event.rejected_by:
+        why = event.validation_error.removeprefix("Held back: ")
+        yield Line(f"had its answer held back by {REFUSERS[event.rejected_by]}", tone="wait", detail=why)
+    elif event.validation_error:
+        yield Line("gave an answer that does not fit its schema", tone="wait", detail=event.validation_error)
     if event.truncated:
         why = "The limit is the connection’s “Longest reply”, or else the model’s own."
         yield Line("reached its length limit, so the reply is cut short", ALWAYS, tone="wait", detail=why)

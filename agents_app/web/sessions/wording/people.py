@@ -1,5 +1,5 @@
-from agents_app.engine import events
 from agents_app.engine.inspection.moments import Moment
+from agents_app.engine.log import events
 from agents_app.web.figures import gist
 from agents_app.web.sessions.lines import Line
 from agents_app.web.sessions.wording.base import (
@@ -16,7 +16,7 @@ from agents_app.web.sessions.wording.base import (
 def message_received(event: events.MessageReceived, seq: int, moment: Moment) -> Lines:
     """A message that starts a turn is shown where the turn starts, and until then at the very end."""
     settles = event.answers or next(iter(event.rejects), None)
-    if settles and seq not in moment.state.openers:
+    if settles and seq not in moment.state.queued_seqs:
         label = "rejected the approval" if event.rejects else ""
         yield Line(
             event.text, ALWAYS, "said", detail=label, by=event.by, frame=moment.waits[settles].frame.id

@@ -1,5 +1,5 @@
-from agents_app.engine import events
 from agents_app.engine.inspection.moments import Moment
+from agents_app.engine.log import events
 from agents_app.web.figures import gist
 from agents_app.web.sessions.lines import Line
 from agents_app.web.sessions.wording.base import ALWAYS, FINE, USUAL, Lines, describe
@@ -30,7 +30,7 @@ def remote_progressed(event: events.RemoteProgressed, seq: int, moment: Moment) 
 
 def _stream(event: events.FrameEvent, seq: int, moment: Moment) -> Lines:
     """The answer grows below the latest report."""
-    errand = moment.state.errands.get(event.frame)
+    errand = moment.state.remote_jobs.get(event.frame)
     if errand and errand.latest == seq and errand.awaited in moment.state.in_flight:
         yield Line("", USUAL, "stream", seq=errand.awaited)
 
@@ -44,5 +44,5 @@ def remote_replied(event: events.RemoteReplied, seq: int, moment: Moment) -> Lin
     else:
         label = {"redact": "redacted by a guard", "block": "blocked by a guard"}.get(event.guarded or "", "")
         yield Line(event.text, ALWAYS if event.spoken else USUAL, "speech", detail=label)
-    if event.miss:
-        yield Line("gave an answer that does not fit its schema", tone="wait", detail=event.miss)
+    if event.validation_error:
+        yield Line("gave an answer that does not fit its schema", tone="wait", detail=event.validation_error)

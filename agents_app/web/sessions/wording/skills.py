@@ -1,6 +1,6 @@
-from agents_app.engine import events
-from agents_app.engine.events import SkillStep
 from agents_app.engine.inspection.moments import Moment
+from agents_app.engine.log import events
+from agents_app.engine.log.events import SkillStep
 from agents_app.web.figures import gist
 from agents_app.web.sessions.lines import Line
 from agents_app.web.sessions.wording.base import Lines, describe

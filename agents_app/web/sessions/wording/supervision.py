@@ -1,6 +1,7 @@
-from agents_app.engine import events, intents
+from agents_app.engine import toolset
 from agents_app.engine.inspection.moments import Moment
-from agents_app.engine.spec import HookPoint
+from agents_app.engine.log import events
+from agents_app.engine.team.spec import HookPoint
 from agents_app.web.figures import count, gist
 from agents_app.web.sessions.lines import Line
 from agents_app.web.sessions.wording.base import (
@@ -64,7 +65,7 @@ def hook_returned(event: events.HookReturned, seq: int, moment: Moment) -> Lines
 
 
 def _hook_words(event: events.HookCalled | events.HookReturned, moment: Moment) -> list[str]:
-    name = intents.name_of(moment.calls[event.call][1]) if event.call else ""
+    name = toolset.called_name(moment.calls[event.call][1]) if event.call else ""
     return [
         words.format(agent=moment.state.frames[event.frame].agent, name=name) for words in HOOKS[event.point]
     ]

@@ -1,5 +1,5 @@
-from agents_app.engine import events
 from agents_app.engine.inspection.moments import Moment
+from agents_app.engine.log import events
 from agents_app.web.figures import dollars, gist
 from agents_app.web.sessions.lines import Line
 from agents_app.web.sessions.wording.base import (

@@ -4,8 +4,8 @@ import json
 import re
 
 from agents_app.adapters.llm import private
-from agents_app.engine import events
 from agents_app.engine.inspection.moments import Moment
+from agents_app.engine.log import events
 from agents_app.web.sessions.lines import Line
 from agents_app.web.sessions.wording.base import ALWAYS, USUAL, Lines
 

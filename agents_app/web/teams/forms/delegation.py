@@ -5,8 +5,8 @@ from typing import Any
 from django import forms
 from django.utils.datastructures import MultiValueDict
 
-from agents_app.engine.spec import DISPATCH, Rule
-from agents_app.engine.supervision.policy import REFUSAL
+from agents_app.engine.policy.delegation_rules import REFUSAL
+from agents_app.engine.team.spec import DISPATCH, Rule
 from agents_app.web.teams.forms.fields import number
 from agents_app.web.teams.forms.groups import Group, GroupsField
 from agents_app.web.widgets.choices import cards

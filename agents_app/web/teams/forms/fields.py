@@ -8,7 +8,7 @@ from django import forms
 from django.core.exceptions import ValidationError
 
 from agents_app.adapters.scripted import is_scripted
-from agents_app.engine.spec import NAME_PATTERN
+from agents_app.engine.team.spec import NAME_PATTERN
 from agents_app.engine.text import to_json
 from agents_app.runtime.connections import model_choices
 from agents_app.web.widgets import PairRowsField

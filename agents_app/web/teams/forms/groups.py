@@ -7,7 +7,7 @@ from django import forms
 from django.core.exceptions import ValidationError
 from django.utils.datastructures import MultiValueDict
 
-from agents_app.engine.problems import Path
+from agents_app.engine.issues import Path
 from agents_app.web.teams.remarks import Remark
 
 

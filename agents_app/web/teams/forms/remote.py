@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 from django import forms
 from django.core.exceptions import ValidationError
 
-from agents_app.engine.checks.remote import HOSTED_TOOLS
-from agents_app.engine.checks.tools import header_fault
-from agents_app.engine.spec import AgentSpec
+from agents_app.engine.team.checks.remote import HOSTED_TOOLS
+from agents_app.engine.team.checks.tools import header_fault
+from agents_app.engine.team.spec import AgentSpec
 from agents_app.runtime import remotes
 from agents_app.web import words
 from agents_app.web.teams.forms.fields import checklist, number

@@ -1,0 +1,152 @@
+"""What a person may do to a session.
+
+Each action yields events, and its caller applies each one before asking for the next.
+"""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from agents_app.engine.log import events, scopes
+from agents_app.engine.log.events import Event
+from agents_app.engine.log.state import Pending, State
+from agents_app.engine.loop import end_turn
+from agents_app.engine.team import schemas
+from agents_app.engine.team.resolved import possible_holders
+from agents_app.engine.team.spec import TeamSpec
+from agents_app.engine.text import clean, clean_text, to_json
+
+MAX_MESSAGE_LENGTH = 200_000
+MAX_QUEUED_MESSAGES = 50
+MAX_STATE_LENGTH = 1_000_000  # of the state given at the start, as JSON
+
+
+class Refused(Exception):
+    """The action is not possible, and nothing was stored. `field` names the input at fault."""
+
+    def __init__(self, message: str, field: str = "") -> None:
+        super().__init__(message)
+        self.field = field
+
+
+class Forbidden(Refused):
+    pass
+
+
+class Unknown(Refused):
+    pass
+
+
+class TooLate(Refused):
+    pass
+
+
+class TooLarge(Refused):
+    pass
+
+
+def start(spec: TeamSpec, shared: Mapping[str, Any], given: Mapping[str, Any]) -> Iterator[Event]:
+    changes = scopes.lasting(clean(dict(given)))
+    if (length := len(to_json(changes))) > MAX_STATE_LENGTH:
+        raise TooLarge(
+            f"That is {length:,} characters of JSON, and the limit is {MAX_STATE_LENGTH:,}.", "state"
+        )
+    yield events.SessionStarted(holder=spec.root, state=scopes.lasting({**spec.state, **shared}))
+    if changes:
+        yield events.StateSet(changes=changes, source="given")
+
+
+def send(state: State, text: str, answers: str | None = None) -> Iterator[Event]:
+    text = checked_text(text, "text")
+    if answers and find_pending(state, answers, "answers").kind != "question":
+        raise Refused(f"{answers} is an approval, not a question. Approve or reject it.", "answers")
+    if answers or state.questions:
+        yield events.MessageReceived(text=text, answers=answers or state.questions[0].id)
+    elif state.pending:
+        yield events.MessageReceived(text=text, rejects=tuple(state.pending))
+    elif len(state.queue) >= MAX_QUEUED_MESSAGES:
+        raise TooLarge(
+            f"{MAX_QUEUED_MESSAGES} messages are already queued. Wait for the team to catch up.", "text"
+        )
+    else:
+        yield events.MessageReceived(text=text)
+
+
+def decide(
+    state: State, pending_id: str, approve: bool, reason: str = "", arguments: dict[str, Any] | None = None
+) -> Iterator[Event]:
+    pending = find_pending(state, pending_id)
+    if pending.kind == "question":
+        raise Refused(f"{pending_id} is a question. Answer it with a message.")
+    yield events.ApprovalDecided(
+        frame=pending.frame.id,
+        pending=pending.id,
+        approved=approve,
+        reason=_within_limit(reason, "reason").strip(),
+        arguments=_edited(pending, clean(arguments)) if approve else None,
+    )
+
+
+def stop(state: State) -> Iterator[Event]:
+    return end_turn(state, events.StopRequested())
+
+
+def retry(state: State) -> Iterator[Event]:
+    if state.status != "failed":
+        raise TooLate("There is no failed turn to retry.")
+    yield events.RetryRequested()
+
+
+def cancel_task(state: State, frame_id: int) -> Iterator[Event]:
+    frame = state.frames.get(frame_id)
+    if frame is None or frame.mode != "task":
+        raise Unknown("This session has no such task.")
+    if frame.ending or frame.closing:
+        raise TooLate(f"The task of {frame.agent} has already ended.")
+    yield events.TaskCancelled(frame=frame.id)
+
+
+def choose_holder(state: State, spec: TeamSpec, agent: str) -> Iterator[Event]:
+    if agent not in (holders := possible_holders(spec)):
+        raise Refused(f"“{agent}” cannot hold the conversation. These can: {', '.join(holders)}.", "agent")
+    if state.in_turn:
+        yield from stop(state)
+    yield events.HolderChosen(holder=agent)
+
+
+def clear_memory(spec: TeamSpec, delegate: str) -> Iterator[Event]:
+    if all(agent.delegation.rule(delegate).memory == "none" for agent in spec.agents):
+        raise Unknown(f"“{clean_text(delegate)}” keeps no memory.", "agent")
+    yield events.MemoryCleared(delegate=delegate)
+
+
+def checked_text(text: str, field: str) -> str:
+    text = _within_limit(text, field)
+    if not text.strip():
+        raise Refused("The message is empty.", field)
+    return text
+
+
+def find_pending(state: State, pending_id: str, field: str = "") -> Pending:
+    if pending_id in state.settled:
+        raise TooLate("That has already been answered, decided or withdrawn.", field)
+    if pending_id not in state.pending:
+        raise Unknown(f"This session has no question or approval “{clean_text(pending_id)}”.", field)
+    return state.pending[pending_id]
+
+
+def _edited(pending: Pending, arguments: dict[str, Any] | None) -> dict[str, Any] | None:
+    if arguments is None or arguments == (pending.arguments or {}):
+        return None
+    if pending.parameters is None:
+        raise Refused("A step has no arguments to change.", "arguments")
+    if miss := schemas.validation_error(pending.parameters, arguments):
+        raise Refused(f"The arguments do not fit: {miss}.", "arguments")
+    return arguments
+
+
+def _within_limit(text: str, field: str) -> str:
+    if len(text) > MAX_MESSAGE_LENGTH:
+        raise TooLarge(
+            f"That is {len(text):,} characters long, and the limit is {MAX_MESSAGE_LENGTH:,}.", field
+        )
+    return clean_text(text)

@@ -1,0 +1,1 @@
+"""A session's log: its events, and the state that they fold to."""

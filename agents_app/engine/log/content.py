@@ -1,0 +1,250 @@
+"""Histories: the conversation that chat agents share, and the private one of each delegation."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+from agents_app.engine.coercion import parse_json
+from agents_app.engine.log.events import HookReturned, LoggedCall, ModelCalled, ModelReplied, SkillStep
+from agents_app.engine.team.spec import HookPoint
+from agents_app.engine.text import as_text, to_json
+
+MAX_RESULT_LENGTH = 50_000
+CUT_NOTICE = "\n[Cut: these are the first "
+TRUNCATED = "\n[Cut: the reply reached the model's length limit here.]"
+
+# Which branch something is in, for each parallel workflow around it.
+Branches = dict[str, str]
+
+
+def cut(text: str, length: int | None = MAX_RESULT_LENGTH) -> str:
+    if length is None or len(text) <= length:
+        return text
+    return f"{text[:length]}{CUT_NOTICE}{length:,} of {len(text):,} characters.]"
+
+
+@dataclass(frozen=True)
+class Decision:
+    approved: bool
+    reason: str = ""
+
+
+class HookResults(dict[HookPoint, HookReturned]):
+    """What the hooks have returned about one call or reply."""
+
+    def value(self, point: HookPoint) -> Any:
+        """What the hook at `point` gave in place of the original, or None."""
+        return returned.value if (returned := self.get(point)) else None
+
+    @property
+    def failure(self) -> HookReturned | None:
+        """The result of a hook that refused or raised."""
+        return next((returned for returned in self.values() if returned.error is not None), None)
+
+
+@dataclass(eq=False)
+class Call:
+    logged: LoggedCall
+    decision: Decision | None = None
+    edited_arguments: dict[str, Any] | None = None
+    busy: bool = False  # it waits for the person, a tool or a delegate
+    lost: bool = False  # its tool was running and will never report
+    is_repeat: bool = False  # the person was asked because a fork's origin has already run it
+    finished: bool = False
+    result: Any = None
+    error: str | None = None
+    started_with: Any = None
+    ran_at: int = 0  # the seq at which it started or took effect; 0 if it did neither
+    approved_with: dict[str, Any] | None = None  # the arguments that the person approved
+    question: str = ""
+    skill: SkillStep | None = None
+    hook_results: HookResults = field(default_factory=HookResults)
+    review: tuple[HookPoint, str] | None = None  # the hook that has yet to see its result, and whose it is
+
+    def settle(self, result: Any, error: str | None) -> None:
+        self.finished, self.busy, self.result, self.error = True, False, result, error
+        vars(self).pop("result_text", None)
+
+    def pass_review(self) -> None:
+        self.review = None
+        vars(self).pop("result_text", None)
+
+    @property
+    def id(self) -> str:
+        return self.logged.id
+
+    @property
+    def name(self) -> str:
+        return self.logged.name
+
+    @cached_property
+    def parsed(self) -> dict[str, Any] | ValueError:
+        """The arguments, or why they are not a JSON object."""
+        try:
+            value = parse_json(self.logged.arguments.strip() or "{}")
+            value = parse_json(value) if isinstance(value, str) else value
+        except ValueError as error:
+            return error.with_traceback(None)
+        return {} if value is None else value if isinstance(value, dict) else ValueError("expected {…}")
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """As the model gave them, or empty if those are broken."""
+        return self.parsed if isinstance(self.parsed, dict) else {}
+
+    @cached_property
+    def result_text(self) -> str:
+        """What the model is told, once the call is finished."""
+        told = self.result if self.error is None else {"error": self.error}
+        if self.review and self.error is None:  # The turn ended first.
+            told = {"error": "It ran, but its result is withheld: the hook that checks it did not finish."}
+        if self.edited_arguments is not None:
+            told = {
+                "note": "The person changed the arguments.",
+                "arguments": self.edited_arguments,
+                "result": told,
+            }
+        text = as_text(told)
+        return cut(text if text.strip() else to_json(text))
+
+    @property
+    def is_cut(self) -> bool:
+        return self.finished and len(self.result_text) > MAX_RESULT_LENGTH
+
+
+@dataclass(eq=False)
+class Prompt:
+    """The person's message, or the request that opens a delegation."""
+
+    seq: int
+    text: str
+    blocked: bool = False
+    by: str = ""  # who answers for the turn that it starts
+    frame: int = 0  # the frame whose question it answers
+    branches: Branches = field(default_factory=dict)  # that frame's
+
+
+@dataclass(eq=False)
+class ContextItem:
+    """What a delegate is shown ahead of its request."""
+
+    seq: int
+    text: str
+    source: Literal["memory", "context"]
+
+
+@dataclass(eq=False)
+class Round:
+    """One reply of a model, with its calls and their results."""
+
+    seq: int
+    frame: int
+    agent: str
+    branches: Branches
+    reply: ModelReplied
+    calls: list[Call]
+    is_held: bool = False
+    request: ModelCalled | None = None  # None for a tool step or a remote member
+
+    @property
+    def is_complete(self) -> bool:
+        return all(call.finished for call in self.calls)
+
+    @property
+    def is_empty(self) -> bool:
+        """The model had nothing to add. Providers refuse a history with such a reply in it."""
+        return not (self.reply.text or self.calls)
+
+    @property
+    def stands(self) -> bool:
+        """Whether other frames may see it."""
+        return self.is_complete and not (self.reply.validation_error or self.is_held)
+
+    @property
+    def marked_text(self) -> str:
+        """Its words for whatever takes them over, which must not mistake a part for the whole."""
+        return self.reply.text + (TRUNCATED if self.reply.truncated else "")
+
+    @property
+    def history_version(self) -> int:
+        return self.request.history_version if self.request else 1
+
+    @property
+    def quoted(self) -> str:
+        """As other agents are shown it."""
+        text = self.marked_text if self.history_version > 1 else self.reply.text
+        said = [text] if self.reply.text else []
+        called = [
+            # A skill is an instruction, and no agent sees another's.
+            f"called {c.name}({to_json(c.arguments)})" + ("" if c.skill else f" and got: {c.result_text}")
+            for c in self.calls
+        ]
+        return "\n".join(f"[From agent {self.agent}] {line}" for line in (*said, *called))
+
+    def repeats(self, other: "Round") -> bool:
+        mine, theirs = ([(c.name, c.arguments, c.result, c.error) for c in r.calls] for r in (self, other))
+        return mine == theirs
+
+
+@dataclass(eq=False)
+class StepResult:
+    """What a step that worked apart leaves in its workflow's history."""
+
+    seq: int
+    agent: str
+    branches: Branches
+    text: str
+
+    @property
+    def quoted(self) -> str:
+        return f"[From agent {self.agent}] {self.text}"
+
+
+Item = Prompt | ContextItem | Round | StepResult
+
+
+def as_context(item: Item) -> str:
+    return f"[It was told] {item.text}" if isinstance(item, Prompt | ContextItem) else item.quoted
+
+
+@dataclass(frozen=True)
+class Job:
+    """One use of a skill by an agent, from loading it to the answer that ends it."""
+
+    since: int  # the seq of the reply or the event that started it
+    phases: tuple[str, ...]
+    done: int
+    is_strict: bool
+
+
+@dataclass(frozen=True)
+class Window:
+    """The part of a thread that fits one model."""
+
+    start: int = 0
+    cuts: Mapping[int, int] = field(default_factory=dict)  # by an item's place, the length of each text in it
+    context_size: int | None = None  # that of the model when it was chosen
+
+
+@dataclass(eq=False)
+class Thread:
+    items: list[Item] = field(default_factory=list)
+    windows: dict[tuple[str, str], Window] = field(default_factory=dict)  # by agent and model
+    latest_windows: dict[str, Window] = field(default_factory=dict)  # by agent, that of its latest model call
+    jobs: dict[tuple[str, str], Job] = field(default_factory=dict)  # those that are open, by agent and skill
+
+    def advance_job(self, agent: str, step: SkillStep, seq: int) -> None:
+        earlier = self.jobs.get((agent, step.skill))
+        self.jobs[agent, step.skill] = Job(
+            earlier.since if earlier else seq, step.phases, step.done, step.strict
+        )
+
+    def end_jobs(self, agent: str | None = None) -> None:
+        """Skills with no phase left start afresh: one agent's, or everyone's."""
+        for key, job in list(self.jobs.items()):
+            if job.done == len(job.phases) and agent in (None, key[0]):
+                del self.jobs[key]
+
+    def end_strict_jobs(self) -> None:
+        self.jobs = {key: job for key, job in self.jobs.items() if not job.is_strict}

@@ -1,0 +1,80 @@
+"""What a delegate starts from, and what it remembers afterwards."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from agents_app.engine.log.content import ContextItem, Prompt, Thread, as_context, cut
+from agents_app.engine.log.events import DelegationOptions, Exchange, FrameStarted
+from agents_app.engine.log.state import DelegationContext, Frame, State
+from agents_app.engine.text import as_text
+
+MOST_EXCHANGES = 20
+LONGEST_MEMORY = 4_000  # characters of a request or an answer
+
+
+def request_text(value: object) -> str:
+    text = "" if value is None else as_text(value)
+    return text if text.strip() else "(no input)"
+
+
+def bare_output(frame: Frame) -> object:
+    """A frame's output for reading: a task's plain result loses its wrapping."""
+    output = frame.output
+    is_wrapped = frame.mode == "task" and isinstance(output, dict) and output.keys() == {"result"}
+    return output["result"] if is_wrapped else output
+
+
+def output_text(frame: Frame) -> str:
+    return as_text(bare_output(frame))
+
+
+def brief(state: State, event: FrameStarted) -> DelegationContext | None:
+    if event.inherits_context and event.parent and (given := state.frames[event.parent].context):
+        background = tuple(replace(item, seq=state.seq) for item in given.background)
+        # Where the workflow's input is text, it already ends with what was appended.
+        return DelegationContext(background, "" if isinstance(event.input, str) else given.append)
+    terms = event.options or DelegationOptions()
+    background = (*_memory(state, event, terms), *_context(state, event, terms))
+    return DelegationContext(background, terms.append) if background or terms.append else None
+
+
+def own_thread(state: State, event: FrameStarted, given: DelegationContext | None) -> Thread:
+    background, append = given or DelegationContext()
+    request = "\n\n".join(filter(None, [cut(request_text(event.input)), append]))
+    return Thread([*background, Prompt(state.seq, request)])
+
+
+def exchange(frame: Frame) -> Exchange | None:
+    """What a frame that has ended adds to its agent's memory."""
+    if frame.options.memory == "none" or frame.ending != "done":
+        return None
+    request, answer = request_text(frame.request), output_text(frame)
+    return Exchange(request=cut(request, LONGEST_MEMORY), answer=cut(answer, LONGEST_MEMORY))
+
+
+def remember(state: State, frame: Frame) -> None:
+    if latest := exchange(frame):
+        key = frame.options.memory, frame.agent
+        state.memories[key] = (*state.memories.get(key, ()), latest)[-MOST_EXCHANGES:]
+
+
+def _memory(state: State, event: FrameStarted, terms: DelegationOptions) -> Iterator[ContextItem]:
+    for each in state.memories.get((terms.memory, event.agent), ()):
+        text = f"[From your memory] You were asked: {each.request}\nYou answered: {each.answer}"
+        yield ContextItem(state.seq, text, "memory")
+
+
+def _context(state: State, event: FrameStarted, terms: DelegationOptions) -> Iterator[ContextItem]:
+    if not (event.parent and event.call):
+        return
+    caller = state.frames[event.parent]
+    filtered = caller.find_call(event.call).hook_results.get("message_filter")
+    if filtered and filtered.value is not None:
+        texts = filtered.value
+    else:
+        own_input = Prompt(0, cut(request_text(caller.input)))
+        texts = [
+            as_context(caller.thread.items[place] if place >= 0 else own_input) for place in terms.context
+        ]
+    for text in texts:
+        yield ContextItem(state.seq, f"[Context from {caller.agent}]\n{text}", "context")

@@ -1,0 +1,67 @@
+"""The dispatcher, and the changes that several kinds of event make."""
+
+from collections.abc import Container, Iterable
+from datetime import datetime
+from functools import singledispatch
+from typing import Any
+
+from agents_app.engine.log import scopes
+from agents_app.engine.log.content import Call
+from agents_app.engine.log.events import Event, ToolStarted
+from agents_app.engine.log.state import Closing, Frame, Pending, State
+
+
+@singledispatch
+def handle(event: Event, state: State, time: datetime) -> None:
+    raise TypeError(f"No handler folds {event.type}.")
+
+
+def open_pending(state: State, pending: Pending) -> None:
+    state.pending[pending.id] = pending
+    (pending.call or pending.frame).busy = True
+
+
+def settle_pending(state: State, pending_id: str) -> Pending:
+    pending = state.pending.pop(pending_id)
+    state.settled.add(pending_id)
+    (pending.call or pending.frame).busy = False
+    state.turn.status = "running"
+    return pending
+
+
+def finish_call(frame: Frame, call: Call, result: Any, error: str | None) -> None:
+    call.settle(result, error)
+    if frame.round and frame.round.is_complete:
+        repeated = frame.previous_round and frame.round.repeats(frame.previous_round)
+        frame.repeats = frame.repeats + 1 if repeated else 1
+        frame.previous_round = frame.round
+
+
+def subtree(state: State, root: Frame) -> list[Frame]:
+    return [frame for frame in state.open_frames.values() if root in frame.lineage()]
+
+
+def close(state: State, frames: Iterable[Frame], closing: Closing) -> None:
+    """Mark frames to be unwound. Their work is dropped at once, so a late result finds nothing to answer."""
+    closed = set(frames)
+    for frame in closed:
+        frame.closing = closing
+    for pending in [pending for pending in state.pending.values() if pending.frame in closed]:
+        settle_pending(state, pending.id)
+    abandon_work(state, closed)
+    state.turn.status = "running"
+
+
+def abandon_work(state: State, frames: Container[Frame]) -> None:
+    for seq, work in list(state.in_flight.items()):
+        if work.frame not in frames:
+            continue
+        del state.in_flight[seq]
+        (work.call or work.frame).busy = False
+        if isinstance(work.event, ToolStarted) and (call := work.call):
+            # An earlier approval was for one run, and that run may have happened.
+            call.lost, call.decision = True, None
+
+
+def drop_temporary_values(state: State) -> None:
+    state.values = scopes.lasting(state.values)

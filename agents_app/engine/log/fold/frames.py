@@ -1,0 +1,272 @@
+from datetime import datetime
+from typing import Any
+
+from agents_app.engine.effects import Usage
+from agents_app.engine.log import delegation, events
+from agents_app.engine.log.content import Branches, Call, Round, StepResult, Window, cut
+from agents_app.engine.log.delegation import output_text
+from agents_app.engine.log.fold import remote
+from agents_app.engine.log.fold.base import abandon_work, close, finish_call, handle, open_pending, subtree
+from agents_app.engine.log.state import ANSWER, Closing, Frame, InFlight, Pending, State, TranscriptMessage
+
+
+@handle.register
+def frame_started(event: events.FrameStarted, state: State, time: datetime) -> None:
+    parent = None if event.parent is None else state.frames[event.parent]
+    brief = delegation.brief(state, event)
+    branches: Branches
+    if event.mode != "chat":
+        thread, branches = delegation.own_thread(state, event, brief), {}
+    elif parent is None:
+        thread, branches = state.conversation, {}
+    else:
+        thread, branches = parent.thread, _branches_under(parent, event.agent)
+    frame = Frame(
+        id=event.frame,
+        agent=event.agent,
+        kind=event.kind,
+        via=event.via,
+        mode=event.mode,
+        parent=parent,
+        call=parent.find_call(event.call) if parent and event.call else None,
+        input=_input(state, event, parent),
+        request=event.input,
+        options=event.options or events.DelegationOptions(),
+        context=brief,
+        thread=thread,
+        branches=branches,
+        started=time,
+    )
+    state.frames[frame.id] = state.open_frames[frame.id] = frame
+    if parent is None:
+        state.turn.root = frame
+        return
+    parent.children.append(frame)
+    if frame.call:
+        frame.call.busy, frame.call.started_with, frame.call.ran_at = True, event.input, state.seq
+        frame.call.review = ("delegation_complete", frame.agent) if frame.options.reviewed else None
+        state.turn.delegations[parent.agent] += 1
+        parent.validation_failures.pop(frame.call.name, None)
+    if frame.via == "transfer":
+        state.turn.transfers += 1
+    if event.becomes_holder:
+        state.holder = frame.agent
+
+
+@handle.register
+def frame_ended(event: events.FrameEnded, state: State, time: datetime) -> None:
+    frame = state.open_frames.pop(event.frame)
+    frame.ending, frame.ended, frame.output, frame.error = event.ending, time, event.output, event.error
+    delegation.remember(state, frame)
+    remote.end_errand(state, frame)
+    if frame.ending == "done":
+        state.turn.completed.add(frame.agent)
+    if (parent := frame.parent) is None:
+        return
+    if frame.call:
+        finish_call(parent, frame.call, event.output, event.error)
+    elif frame.via == "step" and (text := _left_by_step(frame)):
+        parent.thread.items.append(
+            StepResult(state.seq, frame.agent, _branches_under(parent, frame.agent), text)
+        )
+
+
+@handle.register
+def loop_exited(event: events.LoopExited, state: State, time: datetime) -> None:
+    frame = state.frames[event.frame]
+    inside = subtree(state, state.frames[event.loop])
+    close(state, inside, Closing("interrupted", f"{frame.agent} ended the loop."))
+    for caller in set(frame.lineage()).intersection(inside):
+        caller.closing = Closing("done")
+
+
+@handle.register
+def result_shown(event: events.ResultShown, state: State, time: datetime) -> None:
+    frame = state.frames[event.frame]
+    frame.shown = True
+    truncated = bool(frame.round and frame.round.reply.truncated)
+    state.transcript.append(TranscriptMessage(state.seq, frame.agent, output_text(frame), truncated))
+
+
+@handle.register
+def question_asked(event: events.QuestionAsked, state: State, time: datetime) -> None:
+    frame = state.frames[event.frame]
+    assert frame.round
+    if event.text:
+        state.transcript.append(TranscriptMessage(state.seq, frame.agent, event.text))
+        frame.validation_failures.pop(
+            ANSWER, None
+        )  # Its held-back answers were this question, put the wrong way.
+    open_pending(
+        state, Pending(f"q{state.seq}", "question", frame, text=event.text or frame.round.reply.text)
+    )
+
+
+@handle.register
+def approval_requested(event: events.ApprovalRequested, state: State, time: datetime) -> None:
+    frame = state.frames[event.frame]
+    call = frame.find_call(event.call) if event.call else None
+    pending = Pending(
+        f"a{state.seq}", event.kind, frame, call, event.text, event.arguments, event.parameters, event.gate
+    )
+    open_pending(state, pending)
+    if call and event.kind == "repeat":
+        call.is_repeat, call.decision = True, None
+
+
+@handle.register
+def budget_reached(event: events.BudgetReached, state: State, time: datetime) -> None:
+    text = f"This session has cost ${event.spent:.4g}. Go on, for up to ${event.limit:g} more?"
+    open_pending(state, Pending(f"a{state.seq}", "budget", state.frames[event.frame], text=text))
+
+
+def _input(state: State, event: events.FrameStarted, parent: Frame | None) -> Any:
+    if event.via not in ("call", "step"):
+        return parent.input if parent else state.turn.prompt.text
+    if event.options and event.options.append and isinstance(event.input, str):
+        return f"{event.input}\n\n{event.options.append}"  # A workflow hands this on to its first step.
+    return event.input
+
+
+def _branches_under(parent: Frame, agent: str) -> dict[str, str]:
+    return {**parent.branches, parent.agent: agent} if parent.kind == "parallel" else parent.branches
+
+
+def _left_by_step(frame: Frame) -> str | None:
+    if frame.ending == "declined" and not any(child.ending == "declined" for child in frame.children):
+        return f"(did not finish) {frame.error}"
+    if frame.ending == "done" and frame.mode != "chat" and frame.output is not None:
+        return cut(output_text(frame))
+    return None
+
+
+@handle.register
+def model_called(event: events.ModelCalled, state: State, time: datetime) -> None:
+    frame = state.frames[event.frame]
+    frame.busy, frame.round = True, None
+    if event.history_version > 1:
+        frame.thread.latest_windows[frame.agent] = frame.window_for(event.model)
+    state.texts.update(event.texts)
+    state.redacted.update((frame.agent, seq) for seq in event.redacted)
+    state.in_flight[state.seq] = InFlight(frame, event, len(frame.thread.items), time)
+    for counter in (state.turn, state.usage, frame.usage, state.usage_by_agent[frame.agent]):
+        counter.model_calls += 1
+
+
+@handle.register
+def model_replied(event: events.ModelReplied, state: State, time: datetime) -> None:
+    frame = state.frames[event.frame]
+    request = _end_model_call(state, frame, event.usage, time)
+    if window := frame.trial_windows.get(request.model):
+        frame.thread.windows[frame.agent, request.model] = window
+    frame.failures, frame.trial_windows = [], {}
+    frame.hook_results.clear()
+    frame.steps += 1
+    _open_round(state, frame, event, request)
+    if event.spoken:
+        state.transcript.append(TranscriptMessage(state.seq, frame.agent, event.text, event.truncated))
+    if event.validation_error:
+        frame.validation_failures.setdefault(ANSWER, set()).add(state.seq)
+    elif not event.calls and frame.mode != "task":
+        frame.thread.end_jobs(frame.agent)
+
+
+@handle.register
+def model_failed(event: events.ModelFailed, state: State, time: datetime) -> None:
+    frame = state.frames[event.frame]
+    frame.failures.append((_end_model_call(state, frame, event.usage, time).model, event))
+    if event.kind == "rate_limited":  # The provider turned the call away, so it counts against no limit.
+        for counter in (state.turn, state.usage, frame.usage, state.usage_by_agent[frame.agent]):
+            counter.model_calls = max(0, counter.model_calls - 1)
+
+
+@handle.register
+def history_trimmed(event: events.HistoryTrimmed, state: State, time: datetime) -> None:
+    frame = state.frames[event.frame]
+    window = Window(event.start, dict(event.cuts), event.context_size)
+    frame.thread.latest_windows[frame.agent] = window
+    if event.model is not None:
+        frame.trial_windows[event.model] = window
+    frame.failures = [
+        (model, failure)
+        for model, failure in frame.failures
+        if not (failure.kind == "too_long" and event.model in (None, model))
+    ]
+
+
+@handle.register
+def call_prepared(event: events.CallPrepared, state: State, time: datetime) -> None:
+    frame = state.frames[event.frame]
+    earlier = frame.thread.items[-1]
+    _open_round(state, frame, events.ModelReplied(frame=frame.id, calls=(event.call,)))
+    # Retry prepares a step anew, and no model is there to be told that its first run may have happened.
+    frame.calls[0].lost = isinstance(earlier, Round) and any(call.lost for call in earlier.calls)
+
+
+@handle.register
+def tool_started(event: events.ToolStarted, state: State, time: datetime) -> None:
+    frame = state.frames[event.frame]
+    call = frame.find_call(event.call)
+    call.busy, call.lost, call.started_with, call.ran_at = True, False, event.arguments, state.seq
+    call.review = ("after_tool", event.tool) if event.reviewed else None
+    state.in_flight[state.seq] = InFlight(frame, event, started=time)
+
+
+@handle.register
+def call_finished(event: events.CallFinished, state: State, time: datetime) -> None:
+    frame = state.frames[event.frame]
+    call = frame.find_call(event.call)
+    for seq, work in list(state.in_flight.items()):
+        if isinstance(work.event, events.ToolStarted) and work.event.call == call.id:
+            del state.in_flight[seq]
+            state.usage_by_agent[frame.agent].tool_seconds += work.seconds_until(time)
+    if event.refused_by == "policy":
+        state.turn.refused.add(frame.agent)
+    if event.is_invalid and frame.round:
+        frame.validation_failures.setdefault(call.name, set()).add(frame.round.seq)
+    if event.skill and frame.round:
+        frame.thread.advance_job(frame.agent, event.skill, frame.round.seq)
+        frame.validation_failures.pop(call.name, None)
+    if event.error is None:
+        call.ran_at = call.ran_at or state.seq
+    call.skill, call.question = event.skill, event.question
+    finish_call(frame, call, event.result, event.error)
+
+
+@handle.register
+def skill_preloaded(event: events.SkillPreloaded, state: State, time: datetime) -> None:
+    frame = state.frames[event.frame]
+    frame.thread.advance_job(frame.agent, event.skill, state.seq)
+
+
+@handle.register
+def skill_job_ended(event: events.SkillJobEnded, state: State, time: datetime) -> None:
+    frame = state.frames[event.frame]
+    del frame.thread.jobs[frame.agent, event.skill]
+
+
+@handle.register
+def worker_lost(event: events.WorkerLost, state: State, time: datetime) -> None:
+    abandon_work(state, set(state.open_frames.values()))
+
+
+def _open_round(
+    state: State, frame: Frame, reply: events.ModelReplied, request: events.ModelCalled | None = None
+) -> None:
+    calls = [Call(logged) for logged in reply.calls]
+    frame.round = Round(state.seq, frame.id, frame.agent, frame.branches, reply, calls, reply.held, request)
+    frame.thread.items.append(frame.round)
+    state.call_count += len(reply.calls)
+    state.provider_ids.update(call.provider_id for call in reply.calls)
+
+
+def _end_model_call(state: State, frame: Frame, usage: Usage | None, time: datetime) -> events.ModelCalled:
+    seq, work = next((seq, work) for seq, work in state.in_flight.items() if work.frame is frame)
+    assert isinstance(work.event, events.ModelCalled)
+    del state.in_flight[seq]
+    frame.busy = False
+    state.usage_by_agent[frame.agent].model_seconds += work.seconds_until(time)
+    if usage:
+        for totals in (state.usage, frame.usage, state.usage_by_agent[frame.agent]):
+            totals.add(usage)
+    return work.event

@@ -1,0 +1,115 @@
+from dataclasses import replace
+from datetime import datetime
+from itertools import chain, filterfalse
+
+from agents_app.engine.log import delegation, events
+from agents_app.engine.log.content import ContextItem, Item, Prompt
+from agents_app.engine.log.fold.base import handle, open_pending, subtree
+from agents_app.engine.log.state import (
+    Closing,
+    DelegationContext,
+    Frame,
+    InFlight,
+    Pending,
+    State,
+    TranscriptMessage,
+)
+
+
+@handle.register
+def step_blocked(event: events.StepBlocked, state: State, time: datetime) -> None:
+    frame = state.frames[event.frame]
+    if event.spoken:
+        state.transcript.append(TranscriptMessage(state.seq, frame.agent, event.text))
+    if event.prompt:
+        prompts = (item for item in reversed(frame.thread.items) if isinstance(item, Prompt))
+        prompt = next(prompt for prompt in chain(prompts, [state.turn.prompt]) if prompt.seq == event.prompt)
+        for work in state.in_flight.values() if not prompt.blocked else ():
+            work.blocked_since += (prompt,)
+        prompt.blocked = True
+    if event.prompt and frame.mode == "task" and frame.steps:
+        # It was the answer to a question, and the person may give another.
+        open_pending(state, Pending(f"q{state.seq}", "question", frame, text=event.text))
+    else:
+        frame.closing = Closing("declined", event.text)
+
+
+@handle.register
+def reply_released(event: events.ReplyReleased, state: State, time: datetime) -> None:
+    frame = state.frames[event.frame]
+    assert frame.round
+    frame.round.is_held = False
+    frame.hook_results.clear()
+    if event.text is not None:
+        frame.round.reply = replace(frame.round.reply, text=event.text, provider="", private={})
+    if event.spoken:
+        state.transcript.append(
+            TranscriptMessage(state.seq, frame.agent, frame.round.reply.text, frame.round.reply.truncated)
+        )
+
+
+@handle.register
+def hook_called(event: events.HookCalled, state: State, time: datetime) -> None:
+    work = state.in_flight[state.seq] = InFlight(state.frames[event.frame], event)
+    (work.call or work.frame).busy = True
+
+
+@handle.register
+def hook_returned(event: events.HookReturned, state: State, time: datetime) -> None:
+    frame = state.frames[event.frame]
+    call = frame.find_call(event.call) if event.call else None
+    for seq, work in list(state.in_flight.items()):
+        if work.frame is frame and work.call is call:
+            del state.in_flight[seq]
+    holder = call or frame
+    holder.busy, holder.hook_results[event.point] = False, event
+    if call and call.review and call.finished:
+        if event.error is not None:
+            call.settle(None, event.error)
+        elif event.value is not None:
+            call.settle(event.value, None)
+        call.pass_review()
+
+
+@handle.register
+def memory_recalled(event: events.MemoryRecalled, state: State, time: datetime) -> None:
+    state.memories["user", event.delegate] = event.exchanges
+    if event.replaces_shown:
+        for frame in state.open_frames.values():
+            if frame.agent == event.delegate and frame.options.memory == "user":
+                _replace_memory(state, frame)
+
+
+@handle.register
+def memory_cleared(event: events.MemoryCleared, state: State, time: datetime) -> None:
+    state.memories = {key: kept for key, kept in state.memories.items() if key[1] != event.delegate}
+    state.remote_memories.pop(event.delegate, None)
+
+
+def _replace_memory(state: State, delegate: Frame) -> None:
+    """Its steps have been handed the old memory too, and its own delegates may have it as context."""
+    old = {
+        item.text for item in (delegate.context or DelegationContext()).background if item.source == "memory"
+    }
+    afresh = events.FrameStarted(
+        frame=delegate.id,
+        agent=delegate.agent,
+        kind=delegate.kind,
+        via="call",
+        options=events.DelegationOptions(memory="user"),
+    )
+    new = (delegation.brief(state, afresh) or DelegationContext()).background
+
+    def is_old(item: Item) -> bool:
+        return isinstance(item, ContextItem) and any(item.text.endswith(text) for text in old)
+
+    for frame in subtree(state, delegate):
+        background, append = frame.context or DelegationContext()
+        if frame is delegate or any(map(is_old, background)):
+            shown = new if frame is delegate or frame.via == "step" else ()
+            frame.context = DelegationContext((*shown, *filterfalse(is_old, background)), append)
+            if frame.mode != "chat":  # A chat step has no history of its own.
+                frame.thread.items[:] = (*shown, *filterfalse(is_old, frame.thread.items))
+                # Trimming refers to items by their places, which have moved.
+                frame.thread.windows.clear()
+                frame.thread.latest_windows.clear()

@@ -1,0 +1,215 @@
+from datetime import datetime
+
+from agents_app.engine.log import events
+from agents_app.engine.log.content import Decision, Prompt
+from agents_app.engine.log.fold import remote
+from agents_app.engine.log.fold.base import close, drop_temporary_values, handle, settle_pending, subtree
+from agents_app.engine.log.state import Closing, Frame, Pending, State, TranscriptMessage, Turn, UsageTotals
+
+
+@handle.register
+def session_started(event: events.SessionStarted, state: State, time: datetime) -> None:
+    state.holder, state.values = event.holder, dict(event.state)
+
+
+@handle.register
+def state_set(event: events.StateSet, state: State, time: datetime) -> None:
+    """`apply` makes the writes of every event."""
+
+
+@handle.register
+def forked(event: events.Forked, state: State, time: datetime) -> None:
+    state.forks[state.seq] = event
+    state.usage, state.approved_cost, state.failed_turns = UsageTotals(), 0, 0
+    state.usage_by_agent.clear()
+    for work in state.in_flight.values():
+        (work.call or work.frame).busy = False
+        if isinstance(work.event, events.ModelCalled):
+            state.turn.model_calls -= 1
+    state.in_flight.clear()
+    remote.start_afresh(state)
+    for frame in state.open_frames.values():
+        for call in frame.calls:
+            call.is_repeat = False  # Leave to repeat it was given for one session only.
+    for pending in state.pending.values():
+        if pending.call and pending.kind != "unknown_outcome":
+            effect = events.SideEffect(tool=pending.call.name, arguments=pending.arguments or {})
+            if effect in event.caused:
+                pending.kind, pending.call.is_repeat = "repeat", True
+    _answer_for_the_rest(state, event.by)
+    if state.in_turn:
+        state.turn.status = "running"
+
+
+@handle.register
+def turn_started(event: events.TurnStarted, state: State, time: datetime) -> None:
+    drop_temporary_values(state)
+    prompt = state.queue.popleft()
+    state.conversation.items.append(prompt)
+    if not (
+        follows_outage := _was_cut_by_provider(state)
+    ):  # The last turn may have ended before their answer.
+        state.conversation.end_jobs()
+    state.turns.append(
+        Turn(prompt, time, state.seq, follows_outage, counted_from=state.seq, contributors={prompt.by})
+    )
+
+
+@handle.register
+def turn_paused(event: events.TurnPaused, state: State, time: datetime) -> None:
+    state.turn.status = "waiting"
+
+
+@handle.register
+def turn_ended(event: events.TurnEnded, state: State, time: datetime) -> None:
+    state.turn.status, state.turn.error = event.status, event.error
+    state.failed_turns += event.status == "failed"
+    if event.status != "failed":  # A failed turn may yet be retried; the next one drops them instead.
+        drop_temporary_values(state)
+    if event.status == "stopped":
+        state.conversation.end_strict_jobs()
+
+
+@handle.register
+def turn_failing(event: events.LimitReached | events.TurnAborted, state: State, time: datetime) -> None:
+    state.turn.closing = Closing("failed", event.reason)
+    close(state, state.open_frames.values(), Closing("interrupted", event.reason))
+
+
+def _was_cut_by_provider(state: State) -> bool:
+    """Whether the last turn failed with the model of a chat agent, so that this one goes on from there."""
+    frame = state.turn.root if state.turns else None
+    while frame and frame.successor:
+        frame = frame.successor
+    return bool(frame and frame.ending == "failed" and frame.failures)
+
+
+def _answer_for_the_rest(state: State, by: str) -> None:
+    """Whoever forks answers for what runs from there on, and gains nothing from those in the origin."""
+    for prompt in state.queue:
+        prompt.by = by
+    if state.turns:
+        state.turn.contributors = {by}
+
+
+OVER_BUDGET = "The person chose not to spend more."
+
+
+@handle.register
+def message_received(event: events.MessageReceived, state: State, time: datetime) -> None:
+    state.transcript.append(TranscriptMessage(state.seq, "user", event.text))
+    prompt = Prompt(state.seq, event.text, by=event.by)
+    if event.answers or event.rejects:
+        state.turn.contributors.add(event.by)
+    rejected = [state.pending[pending_id] for pending_id in event.rejects]
+    refuses_budget = any(pending.kind == "budget" for pending in rejected)
+    if event.answers:
+        _answer(state, event.answers, prompt)
+    for pending in rejected:
+        _note(state, settle_pending(state, pending.id), Decision(False, event.text))
+    if refuses_budget:
+        _stop(state, OVER_BUDGET)
+    # Where no model would read the message as an answer or a reason, it starts the next turn.
+    if refuses_budget or (not event.answers and all(pending.gate for pending in rejected)):
+        state.queue.append(prompt)
+        state.queued_seqs.add(prompt.seq)
+    else:
+        _renew_allowance(state, time)
+
+
+@handle.register
+def message_delivered(event: events.MessageDelivered, state: State, time: datetime) -> None:
+    assert event.answers
+    prompt = state.queue.popleft()
+    state.turn.contributors.add(prompt.by)
+    _answer(state, event.answers, prompt)
+    _renew_allowance(state, time)
+
+
+@handle.register
+def approval_decided(event: events.ApprovalDecided, state: State, time: datetime) -> None:
+    pending = settle_pending(state, event.pending)
+    if pending.kind == "budget":
+        if event.approved:
+            state.approved_cost = state.usage.known_cost
+        else:
+            _stop(state, OVER_BUDGET)
+        return
+    if event.reason or event.arguments is not None:  # A bare yes or no puts nothing in.
+        state.turn.contributors.add(event.by)
+    _note(state, pending, Decision(event.approved, event.reason))
+    if pending.call and event.approved:
+        pending.call.approved_with = pending.arguments if event.arguments is None else event.arguments
+    if pending.call and event.arguments is not None:
+        pending.call.edited_arguments = event.arguments
+        pending.call.hook_results.clear()  # What a hook passed is no longer what would run.
+
+
+@handle.register
+def stop_requested(event: events.StopRequested, state: State, time: datetime) -> None:
+    _stop(state, "The person stopped the turn.")
+
+
+@handle.register
+def task_cancelled(event: events.TaskCancelled, state: State, time: datetime) -> None:
+    frame, reason = state.frames[event.frame], "The person cancelled this task."
+    close(state, subtree(state, frame), Closing("interrupted", reason))
+    frame.closing = Closing("declined", reason)
+
+
+@handle.register
+def holder_chosen(event: events.HolderChosen, state: State, time: datetime) -> None:
+    state.holder = event.holder
+
+
+@handle.register
+def retry_requested(event: events.RetryRequested, state: State, time: datetime) -> None:
+    turn = state.turn
+    turn.status, turn.error, turn.closing = "running", None, None
+    turn.contributors.add(event.by)
+    _renew_allowance(state, time)
+    if turn.root:
+        _reopen(state, turn.root)
+
+
+def _answer(state: State, question: str, prompt: Prompt) -> None:
+    frame = settle_pending(state, question).frame
+    prompt.frame, prompt.branches = frame.id, frame.branches
+    frame.thread.items.append(prompt)
+    frame.round = frame.previous_round = None
+    frame.repeats = 0
+    drop_temporary_values(state)
+    # To a delegation cap this is a new turn. A decision is not, or a cap on approved ones would never hold.
+    state.turn.delegations.clear()
+    state.turn.refused.clear()
+
+
+def _note(state: State, pending: Pending, decision: Decision) -> None:
+    if pending.gate:
+        state.gates[pending.gate] = decision
+    else:
+        (pending.call or pending.frame).decision = decision
+
+
+def _stop(state: State, reason: str) -> None:
+    state.turn.closing = Closing("interrupted", reason)
+    close(state, state.open_frames.values(), state.turn.closing)
+
+
+def _renew_allowance(state: State, time: datetime) -> None:
+    """Limits count from the person's latest word, so a long dialogue with a task never runs out."""
+    state.turn.now, state.turn.model_calls, state.turn.transfers = time, 0, 0
+    state.turn.counted_from = state.seq
+
+
+def _reopen(state: State, frame: Frame) -> None:
+    if frame.ending not in ("failed", "interrupted"):
+        return
+    state.open_frames[frame.id] = frame
+    frame.ending = frame.ended = frame.error = frame.closing = frame.round = frame.previous_round = None
+    frame.failures, frame.validation_failures, frame.repeats = [], {}, 0
+    frame.hook_results.clear()
+    frame.trial_windows = {}
+    for child in frame.children:
+        if child.via != "call":  # A delegate's failure is already a result in its caller's history.
+            _reopen(state, child)

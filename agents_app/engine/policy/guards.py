@@ -1,0 +1,118 @@
+"""What a guard makes of a text, a reply or a call. `screening` applies those on input."""
+
+from collections.abc import Container, Iterable
+from dataclasses import replace
+from typing import Any
+
+from agents_app.engine.coercion import parse_json
+from agents_app.engine.effects import ModelReply, RawCall
+from agents_app.engine.log import events
+from agents_app.engine.log.events import Event
+from agents_app.engine.log.state import Frame, State
+from agents_app.engine.policy import patterns
+from agents_app.engine.team.spec import Guard
+from agents_app.engine.text import shorten, to_json
+
+BLOCKED = {
+    "input": "A guard blocked this message.",
+    "output": "A guard blocked this answer.",
+    "tool": "A guard blocked this call.",
+}
+WITHHELD = "[A guard withheld this message.]"
+
+
+def first(guards: Iterable[Guard], action: str, value: Any) -> Guard | None:
+    return next((g for g in guards if g.action == action and patterns.found(g.matches, value)), None)
+
+
+def redacted(guards: Iterable[Guard], value: Any) -> Any:
+    return patterns.redact((guard.matches for guard in guards if guard.action == "redact"), value)
+
+
+def redacted_json(guards: list[Guard], arguments: str) -> str:
+    """A call's arguments as text, which stay valid JSON if they were."""
+    try:
+        value = parse_json(arguments)
+    except ValueError:
+        return str(redacted(guards, arguments))
+    return arguments if (changed := redacted(guards, value)) == value else to_json(changed)
+
+
+def bars(guards: Iterable[Guard], text: str) -> bool:
+    """For words that nobody is asked about, so that doubtful ones are withheld too."""
+    return any(guard.action != "redact" and patterns.found(guard.matches, text) for guard in guards)
+
+
+def refusal(guard: Guard) -> str:
+    return guard.message or BLOCKED[guard.at]
+
+
+def confirmation(
+    state: State, frame: Frame, guards: Iterable[Guard], seq: int, value: Any
+) -> Event | Guard | None:
+    """The request to the person that is due, or the guard whose request they rejected. None if all pass."""
+    for guard in guards:
+        if guard.action == "confirm" and patterns.found(guard.matches, value):
+            gate = gate_of(guard, seq)
+            if gate not in state.gates:
+                what = "message" if guard.at == "input" else "answer"
+                ask = guard.message or f"A guard holds this {what}. Let it through?"
+                shown = shorten(" ".join(filter(None, value)) if isinstance(value, list) else value, 2000)
+                return events.ApprovalRequested(frame=frame.id, gate=gate, text=f"{ask}\n\n{shown}")
+            if not state.gates[gate].approved:
+                return guard
+    return None
+
+
+def gate_of(guard: Guard, seq: int) -> str:
+    return f"{seq} {guard.matches}"
+
+
+def said(text: str, calls: Iterable[RawCall | events.LoggedCall], output_tools: Container[str]) -> list[str]:
+    """What counts as an agent's output: its words, and the arguments of the tools that carry output."""
+    return [text, *(_as_json(call.arguments) for call in calls if call.name in output_tools)]
+
+
+def censor(guards: list[Guard], reply: ModelReply, output_tools: Container[str] = ()) -> ModelReply:
+    """The reply as it may be stored."""
+    if guard := first(guards, "block", said(reply.text, reply.calls, output_tools)):
+        return ModelReply(refusal(guard), usage=reply.usage, guarded="block")
+    calls = tuple(
+        replace(call, arguments=redacted_json(guards, call.arguments)) if call.name in output_tools else call
+        for call in reply.calls
+    )
+    changed = replace(reply, text=redacted(guards, reply.text), calls=calls)
+    hidden = [guard.matches for guard in guards if guard.action != "confirm"]
+    if (reasoning := patterns.redact(hidden, reply.reasoning)) != reply.reasoning or changed != reply:
+        # A provider's private fields may repeat the words.
+        return replace(changed, reasoning=reasoning, provider="", private={}, guarded="redact")
+    return reply
+
+
+def on_call(guards: list[Guard], action: str, name: str, arguments: dict[str, Any]) -> Guard | None:
+    for guard in guards:
+        if guard.tool in (None, name) and first([guard], action, _watched(guard, arguments)):
+            return guard
+    return None
+
+
+def redacted_arguments(guards: list[Guard], name: str, arguments: dict[str, Any]) -> dict[str, Any]:
+    for guard in guards:
+        if guard.tool in (None, name):
+            arguments = {
+                key: redacted([guard], value) if guard.argument in ("", key) else value
+                for key, value in arguments.items()
+            }
+    return arguments
+
+
+def _watched(guard: Guard, arguments: dict[str, Any]) -> Any:
+    return arguments.get(guard.argument) if guard.argument else list(arguments.values())
+
+
+def _as_json(arguments: str) -> str:
+    """Arguments are also read from looser spellings than JSON, whose escapes must not hide a match."""
+    try:
+        return to_json(parse_json(arguments))
+    except ValueError:
+        return arguments

@@ -1,0 +1,77 @@
+"""When an agent's hooks are called, and with what. What they return is logged, so replay runs none."""
+
+from copy import deepcopy
+from typing import Any
+
+from agents_app.engine import history
+from agents_app.engine.effects import AssistantMessage, HookRequest, Message
+from agents_app.engine.log import events
+from agents_app.engine.log.content import Call, as_context
+from agents_app.engine.log.events import Event, HookCalled, HookReturned
+from agents_app.engine.log.state import Frame, State
+from agents_app.engine.policy import delegation_rules
+from agents_app.engine.team.spec import AgentSpec, HookPoint
+
+
+def due(
+    agent: AgentSpec, frame: Frame, point: HookPoint, call: Call | None = None, **subject: Any
+) -> HookCalled | None:
+    hook = getattr(agent.hooks, point)
+    if not hook or point in (call or frame).hook_results:
+        return None
+    return HookCalled(frame=frame.id, hook=hook, point=point, call=call.id if call else None, **subject)
+
+
+def before_model(agent: AgentSpec, state: State, frame: Frame) -> Event | None:
+    if returned := frame.hook_results.failure:
+        return block(state, frame, returned)
+    return due(agent, frame, "before_model")
+
+
+def block(state: State, frame: Frame, returned: HookReturned) -> Event:
+    """A refusal is an answer. A hook that broke fails the step, so that Retry is offered."""
+    assert returned.error is not None
+    if returned.refused:
+        spoken = state.tells_of_block(frame)
+        return events.StepBlocked(frame=frame.id, by="hook", text=returned.error, spoken=spoken)
+    return events.FrameEnded(frame=frame.id, ending="failed", error=returned.error)
+
+
+def review(agent: AgentSpec, frame: Frame) -> Event | None:
+    """The next hook that must see a result before the model may."""
+    for call in frame.calls:
+        if call.finished and call.review and not call.busy:
+            point, name = call.review
+            hook = getattr(agent.hooks, point)
+            if not hook:  # A fork has moved to a version without it.
+                return HookReturned(frame=frame.id, hook="", point=point, call=call.id)
+            return HookCalled(frame=frame.id, hook=hook, point=point, call=call.id, name=name)
+    return None
+
+
+def request(agent: AgentSpec, state: State, frame: Frame, called: HookCalled) -> HookRequest:
+    given: dict[str, Any] = {"agent": frame.agent, "state": state.values, "name": called.name}
+    if called.call:
+        call = frame.find_call(called.call)
+        arguments = call.started_with if called.arguments is None else called.arguments
+        given |= {"arguments": arguments, "result": call.result, "error": call.error}
+    match called.point:
+        case "before_model":
+            given["messages"] = [_as_text(m) for m in history.messages(agent, frame, len(frame.thread.items))]
+        case "after_model" if called.arguments:
+            given["text"] = called.arguments["question"]
+        case "after_model" if frame.round:
+            given["text"] = frame.round.reply.text
+        case "delegation_start":
+            given["max_steps"] = agent.delegation.rule(called.name).max_steps
+        case "message_filter":
+            given["messages"] = [
+                as_context(item) for _, item in delegation_rules.context(agent, frame, called.name)
+            ]
+    return HookRequest(called.hook, called.point, deepcopy(given))
+
+
+def _as_text(message: Message) -> str:
+    calls = message.calls if isinstance(message, AssistantMessage) else ()
+    lines = (f"called {call.name}({call.arguments}) and got: {call.result}" for call in calls)
+    return "\n".join(filter(None, [message.text, *lines]))

@@ -1,0 +1,157 @@
+"""Input guards: which messages an agent takes up, and what its model is sent."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+from agents_app.engine import history
+from agents_app.engine.effects import AssistantMessage, Message, ModelRequest
+from agents_app.engine.log import events
+from agents_app.engine.log.content import CUT_NOTICE, ContextItem, Decision, Item, Prompt
+from agents_app.engine.log.events import Event
+from agents_app.engine.log.state import Frame, State
+from agents_app.engine.policy import patterns
+from agents_app.engine.policy.guards import (
+    BLOCKED,
+    WITHHELD,
+    bars,
+    confirmation,
+    first,
+    gate_of,
+    redacted,
+    redacted_json,
+    refusal,
+)
+from agents_app.engine.team.spec import Guard, TeamSpec
+
+CUT_MARGIN = 500  # characters
+
+_SCHEMA_NOTES = ("title", "description", "default", "examples")
+_SCHEMAS_BY_NAME = ("properties", "patternProperties", "$defs", "definitions")
+
+
+def admit(spec: TeamSpec, state: State, frame: Frame) -> Event | None:
+    """What stands between a frame and the message or request that it is about to act on."""
+    if not (guards := spec.guards_of(frame.agent, "input")):
+        return None
+    prompts = (item for item in reversed(frame.thread.items) if isinstance(item, Prompt))
+    prompt = next(item for item in prompts if not history.is_in_other_branch(frame, item))
+    context = [
+        item.text
+        for item in frame.thread.items
+        if isinstance(item, ContextItem) and item.source == "context" and item.seq == prompt.seq
+    ]
+    verdict = first(guards, "block", prompt.text) or confirmation(
+        state, frame, guards, prompt.seq, [prompt.text, *context]
+    )
+    if not isinstance(verdict, Guard):
+        return verdict
+    is_answer = prompt.frame == frame.id or (frame.mode == "task" and frame.steps > 0)
+    if not (frame.has_caller or is_answer) and frame.request == state.turn.prompt.text:
+        prompt = state.turn.prompt  # A first step has a copy, and the message itself must stay out.
+    return events.StepBlocked(
+        frame=frame.id,
+        by="guard",
+        text=refusal(verdict) if verdict.action == "block" else BLOCKED["input"],
+        prompt=prompt.seq,
+        spoken=(not frame.has_caller or is_answer) and not prompt.blocked,
+    )
+
+
+def reason(spec: TeamSpec, frame: Frame, decision: Decision) -> str:
+    """A message can be the reason for a rejection, and must not get past a guard that way."""
+    return WITHHELD if bars(spec.guards_of(frame.agent, "input"), decision.reason) else decision.reason
+
+
+def is_unconfirmed(guards: Iterable[Guard], state: State, item: Item) -> bool:
+    """Whether a message still lacks leave: its turn was stopped first, or it went to another agent."""
+    return isinstance(item, Prompt) and any(
+        guard.action == "confirm"
+        and not ((decision := state.gates.get(gate_of(guard, item.seq))) and decision.approved)
+        and patterns.found(guard.matches, item.text)
+        for guard in guards
+    )
+
+
+def redacted_input(guards: list[Guard], text: str) -> str:
+    """A cut may have split a match, which no pattern then finds, so what stands before a cut goes too."""
+    if not any(guard.action == "redact" for guard in guards):
+        return text
+    *cut_short, rest = redacted(guards, text).split(CUT_NOTICE)
+    return CUT_NOTICE.join([*(piece[:-CUT_MARGIN] + patterns.MARK for piece in cut_short), rest])
+
+
+def screen(spec: TeamSpec, state: State, frame: Frame, request: ModelRequest) -> ModelRequest:
+    """Every request passes through here last, so that no source of text gets around a redaction."""
+    if not (guards := spec.guards_of(frame.agent, "input")):
+        return request
+    # A message that was not blocked, since another agent got it, may still not reach this one.
+    prompts = {item.seq for item in frame.thread.items if isinstance(item, Prompt | ContextItem)}
+    unconfirmed = {item.seq for item in frame.thread.items if is_unconfirmed(guards, state, item)}
+    # The part of a message that trimming has cut off may be what a guard blocks it for.
+    cut_items = (frame.thread.items[place] for place in history.latest_window(frame).cuts)
+    blocked = {
+        item.seq for item in cut_items if isinstance(item, Prompt) and first(guards, "block", item.text)
+    }
+    messages = (
+        replace(message, text=WITHHELD)
+        if message.seq in unconfirmed or message.seq in blocked
+        else _screened(guards, message, message.seq in prompts)
+        for message in request.messages
+    )
+    tools = (
+        replace(
+            tool,
+            description=redacted(guards, tool.description),
+            parameters=_in_schema(guards, tool.parameters),
+        )
+        for tool in request.tools
+    )
+    return replace(
+        request, system=redacted(guards, request.system), messages=tuple(messages), tools=tuple(tools)
+    )
+
+
+def newly_hidden(spec: TeamSpec, state: State, frame: Frame, model: str, system: str) -> tuple[int, ...]:
+    """The events that `screen` will change for this agent for the first time, so that the log marks them."""
+    if not spec.guards_of(frame.agent, "input"):
+        return ()
+    agent = spec.agents_by_name[frame.agent]
+    messages = history.messages(agent, frame, len(frame.thread.items), window=frame.window_for(model))
+    screened = screen(spec, state, frame, ModelRequest(frame.agent, "", system, messages, ()))
+    seqs = [before.seq for before, after in zip(messages, screened.messages, strict=True) if before != after]
+    seqs += [0] * (screened.system != system)
+    return tuple(seq for seq in dict.fromkeys(seqs) if (frame.agent, seq) not in state.redacted)
+
+
+def _screened(guards: list[Guard], message: Message, is_prompt: bool) -> Message:
+    if not isinstance(message, AssistantMessage):
+        is_blocked = is_prompt and first(guards, "block", message.text)
+        return replace(message, text=WITHHELD if is_blocked else redacted_input(guards, message.text))
+    calls = tuple(
+        replace(
+            call, arguments=redacted_json(guards, call.arguments), result=redacted_input(guards, call.result)
+        )
+        for call in message.calls
+    )
+    message = replace(message, text=redacted(guards, message.text), calls=calls)
+    if redacted(guards, message.reasoning) == message.reasoning:
+        return message
+    # Reasoning is signed, so it goes back whole or not at all.
+    return replace(message, provider="", reasoning="", private={})
+
+
+def _in_schema(guards: list[Guard], schema: Any, by_name: bool = False) -> Any:
+    """Only its notes are redacted: with a name, a type or a bound changed, no call could fit it."""
+    if isinstance(schema, list):
+        return [_in_schema(guards, item) for item in schema]
+    if not isinstance(schema, dict):
+        return schema
+    if by_name:
+        return {name: _in_schema(guards, item) for name, item in schema.items()}
+    return {
+        key: redacted(guards, item)
+        if key in _SCHEMA_NOTES
+        else _in_schema(guards, item, key in _SCHEMAS_BY_NAME)
+        for key, item in schema.items()
+    }

@@ -1,0 +1,106 @@
+"""Searching text and JSON for a guard's pattern.
+
+RE2 takes time linear in the text, so no pattern can hang a worker, and a match needs no clock to be replayed.
+"""
+
+import json
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+from threading import Lock
+from typing import Any
+
+import re2
+from cachetools import LRUCache, cached
+
+from agents_app.engine.text import to_json
+
+MARK = "[redacted]"
+# One search is linear, but a search per match is not. Past this many characters scanned, the rest is hidden.
+MOST_SCANNED = 200_000_000
+MOST_NESTING = 4
+
+_LITERAL = re.compile(r'"(?:[^"\\\n]|\\.)*+"?')
+
+
+def check_pattern(pattern: str) -> str | None:
+    try:
+        compiled = _compile(pattern)
+    except re2.error as error:
+        cause = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else error.args[0]
+        return f"{cause}. Patterns use RE2 syntax, which has no look-around and no back-references."
+    return (
+        "it matches empty text, and so everything."
+        if compiled.search("") and compiled.search("\ue000")
+        else None
+    )
+
+
+def found(pattern: str, value: Any) -> bool:
+    return bool(redact([pattern], value) != value) or (value == "" and bool(_compile(pattern).search("")))
+
+
+def redact(patterns: Iterable[str], value: Any) -> Any:
+    """`value` with each match replaced, in any string, key or number in it."""
+    for pattern in patterns:
+        value = _in_value(pattern, value)
+    return value
+
+
+def _in_value(pattern: str, value: Any) -> Any:
+    match value:
+        case str():
+            return _remembered(pattern, value) or value
+        case dict():
+            return {_in_value(pattern, key): _in_value(pattern, item) for key, item in value.items()}
+        case list():
+            return [_in_value(pattern, item) for item in value]
+        case int() | float() if not isinstance(value, bool):
+            return _remembered(pattern, to_json(value)) or value
+    return value
+
+
+# A history is filtered again for every call. The weight stands in for the key, which holds the text.
+@cached(LRUCache(20_000_000, getsizeof=lambda entry: entry[0]), lock=Lock())
+def _weighed(pattern: str, text: str) -> tuple[int, str | None]:
+    changed = _in_text(pattern, text)
+    return 200 + len(text), None if changed == text else changed
+
+
+def _remembered(pattern: str, text: str) -> str | None:
+    """The redacted text, or None if nothing matched."""
+    return _weighed(pattern, text)[1]
+
+
+def _in_text(pattern: str, text: str, depth: int = 0) -> str:
+    """JSON strings inside the text are searched as what they spell, so that an escape hides no match."""
+
+    def in_literal(literal: re.Match[str]) -> str:
+        try:
+            spelt = json.loads(literal[0])
+            spelt.encode()
+        except ValueError:
+            return literal[0]
+        changed = _in_text(pattern, spelt, depth + 1)
+        return literal[0] if changed == spelt else to_json(changed)
+
+    return _replace(pattern, _LITERAL.sub(in_literal, text) if depth < MOST_NESTING else text)
+
+
+def _replace(pattern: str, text: str) -> str:
+    pieces: list[str] = []
+    end = 0
+    for count, match in enumerate(_compile(pattern).finditer(text)):
+        if count * len(text) > MOST_SCANNED:
+            return "".join([*pieces, MARK])
+        if match.end() > match.start():
+            pieces += [text[end : match.start()], MARK]
+            end = match.end()
+    return "".join([*pieces, text[end:]])
+
+
+@lru_cache(1024)
+def _compile(pattern: str) -> Any:
+    options = re2.Options()
+    options.log_errors = False
+    return re2.compile(pattern, options)

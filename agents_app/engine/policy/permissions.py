@@ -1,0 +1,36 @@
+"""Tools that only certain people may use.
+
+A turn has one list of voices however deep it delegates, and everyone on it must be permitted: otherwise a
+colleague could steer a permitted person's turn with an answer, a reason or edited arguments.
+"""
+
+from collections.abc import Iterable
+
+from agents_app.engine.log import events, fold
+from agents_app.engine.log.events import Entry
+from agents_app.engine.log.state import State
+from agents_app.engine.team.resolved import AvailableTool, Team
+
+
+def refusal(team: Team, state: State, offer: AvailableTool) -> str | None:
+    permitted = team.permits.get(offer.name) if offer.action == "tool" else None
+    if permitted is None or state.turn.contributors <= permitted:
+        return None
+    outsiders = ", ".join(
+        sorted(name or "someone with no account" for name in state.turn.contributors - permitted)
+    )
+    return f"Not run: {offer.name} is limited to certain people, and {outsiders} may not use it."
+
+
+def recorded(log: Iterable[Entry]) -> dict[str, frozenset[str]]:
+    """The limits that a recording ran under, as far as it shows them."""
+    state, limited, users = State(), set[str](), dict[str, frozenset[str]]()
+    for entry in log:
+        event = entry.event
+        if isinstance(event, events.CallFinished) and event.refused_by == "limit":
+            limited.add(state.frames[event.frame].find_call(event.call).name)
+        elif isinstance(event, events.ToolStarted | events.ApprovalRequested) and event.call:
+            tool = state.frames[event.frame].find_call(event.call).name
+            users[tool] = users.get(tool, frozenset()) | state.turn.contributors
+        fold.apply(state, entry)
+    return {tool: users.get(tool, frozenset()) for tool in limited}

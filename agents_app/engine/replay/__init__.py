@@ -1,0 +1,1 @@
+"""Running a log again: recordings, forks, verification and comparison."""

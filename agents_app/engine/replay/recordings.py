@@ -1,0 +1,122 @@
+"""A session as one JSON document: its team and its log."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from pydantic import AwareDatetime, BaseModel, ValidationError
+
+from agents_app.engine.issues import InvalidTeam
+from agents_app.engine.log import codec, events, fold
+from agents_app.engine.log.events import Entry
+from agents_app.engine.log.state import State
+from agents_app.engine.team.checks import check
+from agents_app.engine.team.spec import TeamSpec
+
+FORMAT = 1
+
+
+class InvalidRecording(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Recording:
+    title: str
+    spec: TeamSpec
+    entries: list[Entry]
+
+    def document(self) -> dict[str, Any]:
+        return {
+            "recording": FORMAT,
+            "title": self.title,
+            "team": self.spec.document(),
+            "events": [codec.flatten(entry) for entry in self.entries],
+        }
+
+
+class _Document(BaseModel):
+    recording: Literal[1]
+    title: str = ""
+    team: dict[str, Any]
+    events: list[dict[str, Any]]
+
+
+class _Place(BaseModel):
+    seq: int
+    time: AwareDatetime
+    type: str
+
+
+def is_recording(document: Any) -> bool:
+    return isinstance(document, dict) and "recording" in document
+
+
+def parse(document: Any) -> Recording:
+    """Raises InvalidRecording. What it returns folds, so every page can show it."""
+    if not is_recording(document):
+        raise InvalidRecording("This is not a recording of a session: it has no “recording” field.")
+    if isinstance(number := document["recording"], int) and number > FORMAT:
+        raise InvalidRecording(f"This recording has format {number}. Upgrade Retinue to read it.")
+    try:
+        parts = _Document.model_validate(document)
+        spec = check(parts.team).valid_spec()
+    except ValidationError as error:
+        raise InvalidRecording(f"The recording is damaged: {_first_fault(error)}.") from None
+    except InvalidTeam as error:
+        raise InvalidRecording(f"The recording's team is not valid. {error}") from None
+    state = State()
+    entries = [_entry(state, fields) for fields in parts.events]
+    if not (entries and isinstance(entries[0].event, events.SessionStarted)):
+        raise InvalidRecording("The recording is damaged: it does not begin with session_started.")
+    _check_agents(spec, state, entries)
+    return Recording(parts.title, spec, entries)
+
+
+def _entry(state: State, fields: dict[str, Any]) -> Entry:
+    damaged = f"Event {state.seq + 1} of the recording is damaged"
+    try:
+        place = _Place.model_validate(fields)
+        if place.type not in events.TYPES:
+            raise InvalidRecording(f"{damaged}, or from a later Retinue: “{place.type[:80]}” is unknown.")
+        event = codec.decode(place.type, fields)
+    except ValidationError as error:
+        raise InvalidRecording(f"{damaged}: {_first_fault(error)}.") from None
+    if place.seq != state.seq + 1:
+        raise InvalidRecording(f"{damaged}: its seq is {place.seq}, so events are missing or out of order.")
+    try:
+        is_in_place = _has_what_it_names(state, event)
+        entry = fold.record(state, event, place.time)
+    except (LookupError, AssertionError, StopIteration):
+        is_in_place = False
+    if not is_in_place:
+        raise InvalidRecording(f"{damaged}: a {place.type} cannot follow the events before it.")
+    return entry
+
+
+def _has_what_it_names(state: State, event: events.Event) -> bool:
+    """What the fold takes on trust."""
+    if isinstance(event, events.FrameStarted):
+        return event.frame == state.next_frame_id and state.in_turn
+    if isinstance(event, events.ModelCalled):
+        return all(key in state.texts or key in event.texts for key in (event.system, event.tools))
+    return True
+
+
+def _check_agents(spec: TeamSpec, state: State, entries: list[Entry]) -> None:
+    try:
+        teams = {seq: fold.spec_at(state, spec, seq - 1) for seq in [*state.forks, state.seq + 1]}
+    except ValidationError as error:
+        raise InvalidRecording(f"The team before a fork is damaged: {_first_fault(error)}.") from None
+    for entry in entries:
+        team = next(team for seq, team in teams.items() if entry.seq < seq or seq > state.seq)
+        event = entry.event
+        name = event.holder if isinstance(event, events.SessionStarted | events.HolderChosen) else entry.agent
+        if name is not None and name not in team.agents_by_name:
+            raise InvalidRecording(
+                f"Event {entry.seq} names “{name[:80]}”, who is not in the recording's team."
+            )
+
+
+def _first_fault(error: ValidationError) -> str:
+    fault = error.errors()[0]
+    return f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}"

@@ -1,0 +1,1 @@
+"""The team file: its fields, checks, placeholders and schemas."""

@@ -1,0 +1,341 @@
+"""The shape of a team file. `checks` holds the rules that span fields."""
+
+from functools import cached_property
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
+
+TRANSFER = "transfer_to_agent"
+FINISH_TASK = "finish_task"
+EXIT_LOOP = "exit_loop"
+DISPATCH = "call_subagent"
+LOAD_SKILL = "load_skill"
+LOAD_RESOURCE = "load_skill_resource"
+RUN_SCRIPT = "run_skill_script"
+COMPLETE_PHASE = "complete_phase"
+ASK_USER = "ask_user"
+
+# Names become function names, and this is what every provider accepts of those.
+NAME_PATTERN = r"^[A-Za-z0-9_-]{1,64}$"
+
+Name = Annotated[str, StringConstraints(strip_whitespace=True, pattern=NAME_PATTERN)]
+SkillName = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[\w-]{1,64}$")]
+Line = Annotated[str, StringConstraints(strip_whitespace=True, max_length=200)]
+Schema = dict[str, Any]
+Mode = Literal["chat", "task", "single_turn"]
+Kind = Literal["llm", "sequential", "parallel", "loop", "switch", "tool", "managed", "a2a"]
+
+WORKFLOW_KINDS: tuple[Kind, ...] = ("sequential", "parallel", "loop", "switch")
+REMOTE_MODES: dict[Kind, Mode] = {"managed": "single_turn", "a2a": "task"}  # each kind's default
+
+
+def no_parameters() -> Schema:
+    return {"type": "object", "properties": {}}
+
+
+class Spec(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, coerce_numbers_to_str=True, use_attribute_docstrings=True
+    )
+
+
+class BaseTool(Spec):
+    name: Name
+    description: str = ""
+    """Tells a model when to call the tool."""
+    parameters: Schema = Field(default_factory=no_parameters)
+    """The JSON Schema of its arguments."""
+    require_confirmation: bool = False
+    """Each call waits for the person's approval."""
+    idempotent: bool | None = None
+    """Whether a call may be repeated after a crash without asking."""
+    timeout: Annotated[float, Field(gt=0, le=3600)] = 60
+    """Seconds until a call is given up."""
+
+    @property
+    def is_idempotent(self) -> bool:
+        return bool(self.idempotent)
+
+
+class FixedTool(BaseTool):
+    """A stand-in that always returns `result`."""
+
+    kind: Literal["fixed"]
+    result: Any = None
+
+    @property
+    def is_idempotent(self) -> bool:
+        return self.idempotent is not False
+
+
+class HttpTool(BaseTool):
+    """Arguments fill {names} in the path; the rest are the body, or the query of a GET."""
+
+    kind: Literal["http"]
+    method: Literal["GET", "POST", "PUT", "PATCH", "DELETE"] = "GET"
+    url: Annotated[str, StringConstraints(strip_whitespace=True)]
+    headers: dict[str, str] = {}
+    """Headers that anyone may read: they are shown and exported. Content-Type sets the body's format."""
+    secret_headers: list[str] = []
+    """The names of headers whose values are entered on the Tools page and kept on the server."""
+
+    @property
+    def is_idempotent(self) -> bool:
+        return self.method == "GET" if self.idempotent is None else self.idempotent
+
+
+class PythonTool(BaseTool):
+    """A function that the operator put on the server. Its signature and docstring are the interface."""
+
+    kind: Literal["python"]
+
+
+class McpTool(BaseTool):
+    """One tool of an MCP server, with the description and parameters that it had when it was chosen."""
+
+    kind: Literal["mcp"]
+    server: Annotated[Line, StringConstraints(min_length=1)]
+    """The server's name, on the Tools page or in the operator's mcp.json."""
+    tool: str = ""
+    """The server's own name for the tool, if that is not `name`."""
+
+    @property
+    def remote_name(self) -> str:
+        return self.tool or self.name
+
+
+class BuiltinTool(BaseTool):
+    """A tool that an agent names and no team declares."""
+
+    kind: Literal["builtin"] = "builtin"
+
+
+ToolSpec = Annotated[FixedTool | HttpTool | PythonTool | McpTool, Field(discriminator="kind")]
+
+
+Memory = Literal["none", "session", "user"]
+HookPoint = Literal[
+    "before_model",
+    "after_model",
+    "before_tool",
+    "after_tool",
+    "delegation_start",
+    "delegation_complete",
+    "message_filter",
+]
+
+
+class Rule(Spec):
+    """The terms on which one delegate is called."""
+
+    append: str = ""
+    """Added to each request."""
+    max_steps: Annotated[int, Field(ge=1, le=1000)] | None = None
+    """The most model calls in one delegation. The last is asked to conclude."""
+    context: Annotated[int, Field(ge=0, le=200)] = 0
+    """How many of the caller's last messages it also sees. A call and each result count one each."""
+    memory: Memory = "none"
+    """It remembers its own earlier requests and answers: in the session, or in all of that person's."""
+    required: bool = False
+    """The caller cannot give its answer until this agent has run in the turn."""
+    require_confirmation: bool = False
+    """Each delegation waits for the person's approval."""
+    deny: bool = False
+    """The caller may not delegate to it."""
+
+
+class Delegation(Spec):
+    style: Literal["named", "dispatcher"] = "named"
+    """A tool for each delegate, or the one tool call_subagent(name, task)."""
+    max_per_turn: Annotated[int, Field(ge=0, le=1000)] | None = None
+    """Further delegations are refused, and the agent must conclude."""
+    refusal: str = ""
+    """What it is told then."""
+    rules: dict[Name, Rule] = {}
+    """By the delegate's name."""
+
+    def rule(self, delegate: str) -> Rule:
+        return self.rules.get(delegate) or Rule()
+
+
+class Guard(Spec):
+    at: Literal["input", "output", "tool"]
+    """What the agent is sent, what it says, or the arguments of its calls."""
+    matches: Annotated[str, StringConstraints(min_length=1, max_length=2000)]
+    """A regular expression in RE2 syntax, searched for anywhere in the text."""
+    action: Literal["block", "redact", "confirm"] = "block"
+    message: str = ""
+    """Given in place of what is blocked, or shown when the person is asked."""
+    tool: Name | None = None
+    """For a tool guard: the tool or delegate that it watches. By default, all."""
+    argument: Line = ""
+    """For a tool guard: the argument that it watches. By default, all."""
+
+
+Guards = Annotated[list[Guard], Field(max_length=100)]
+
+
+class Hooks(Spec):
+    """The names of Python functions that the operator put on the server."""
+
+    before_model: Name | None = None
+    after_model: Name | None = None
+    before_tool: Name | None = None
+    after_tool: Name | None = None
+    delegation_start: Name | None = None
+    delegation_complete: Name | None = None
+    message_filter: Name | None = None
+
+
+class SkillPin(Spec):
+    """Which version of a skill the team's agents get. Without a pin, saving takes the latest."""
+
+    name: SkillName
+    hash: Line = ""
+    """Of the version's content."""
+    files: dict[str, str | dict[str, str]] = {}
+    """The skill itself, as exports carry it: by path, text or {base64: …}. These count before `hash`."""
+
+
+class AgentSpec(Spec):
+    name: Name
+    title: Line = ""
+    """A display name, in any script."""
+    kind: Kind = "llm"
+    mode: Mode | None = None
+    """How it is reached and how control comes back. Without one it shares the conversation."""
+    description: str = ""
+    """Tells other agents when to delegate to it."""
+    model: Line = ""
+    """A connection's name or a LiteLLM model string, in place of the team's."""
+    instruction: str = ""
+    tools: list[Name] = []
+    skills: list[SkillName] = []
+    sub_agents: list[Name] = []
+    agent_tools: list[Name] = []
+    """Agents that it calls like single_turn ones, wherever they sit in the team."""
+    input_schema: Schema | None = None
+    output_schema: Schema | None = None
+    output_key: Line = ""
+    """The state key that stores its latest answer."""
+    include_contents: Literal["default", "none"] = "default"
+    """With `none` it sees only its input, not the conversation."""
+    disallow_transfer_to_parent: bool = False
+    disallow_transfer_to_peers: bool = False
+    require_confirmation: bool = False
+    """It waits for the person's approval before it starts."""
+    max_iterations: Annotated[int, Field(ge=1, le=1000)] | None = None
+    """For a loop: the most rounds in a turn."""
+    state_key: Line = ""
+    """For a switch: the state key whose value picks the step."""
+    cases: dict[str, Name] = {}
+    """For a switch: the step for each value."""
+    default: Name | None = None
+    """For a switch: the step for any other value."""
+    tool: Name | None = None
+    """For a tool step: the tool to run."""
+    arguments: dict[str, Any] = {}
+    """For a tool step: its arguments, with {key} filled from state."""
+    agent_id: Line = ""
+    """For a managed agent: the provider's id for it."""
+    environment: Line = ""
+    """For a managed agent: `remote` for a new sandbox, or the id of one that exists."""
+    connection: Line = ""
+    """For a managed agent: the Gemini connection whose key it uses."""
+    url: Annotated[str, StringConstraints(strip_whitespace=True, max_length=500)] = ""
+    """For an a2a agent: its address, or that of its card."""
+    timeout: Annotated[float, Field(gt=0, le=86_400)] = 1800
+    """For a remote agent: seconds until a request is given up."""
+    delegation: Delegation = Delegation()
+    """How it may delegate, and on what terms."""
+    guards: Guards = []
+    hooks: Hooks = Hooks()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _default_mode(cls, fields: Any) -> Any:
+        if isinstance(fields, dict) and fields.get("mode") is None:
+            for kind, mode in REMOTE_MODES.items():
+                if fields.get("kind") == kind:
+                    return {**fields, "mode": mode}
+        return fields
+
+    @property
+    def is_remote(self) -> bool:
+        return self.kind in REMOTE_MODES
+
+    @property
+    def is_workflow(self) -> bool:
+        return self.kind in WORKFLOW_KINDS
+
+    @property
+    def is_delegate(self) -> bool:
+        """Whether it works on a request of its own, apart from the conversation."""
+        return self.mode in ("task", "single_turn")
+
+    @property
+    def members(self) -> list[str]:
+        """Its sub-agents. A switch need not list again those that its cases name."""
+        named = [*self.cases.values(), *([self.default] if self.default else [])]
+        return list(dict.fromkeys([*self.sub_agents, *named]))
+
+
+class Limits(Spec):
+    model_calls: Annotated[int, Field(ge=1, le=10_000)] = 100
+    """The most model calls in a turn, across the whole tree."""
+    transfers: Annotated[int, Field(ge=1, le=100)] = 10
+    """The most transfers in a turn."""
+    identical_calls: Annotated[int, Field(ge=2, le=1000)] = 5
+    """A turn fails at this many identical calls in a row with identical results."""
+    cost: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
+    """US dollars. Each time a session has spent this much, it asks whether to go on."""
+
+
+class TeamSpec(Spec):
+    format: Literal[1] = 1
+    name: Annotated[Line, StringConstraints(min_length=1)]
+    description: str = ""
+    root: Name
+    """The agent that gets the first message."""
+    model: Line = ""
+    """A connection's name or a LiteLLM model string."""
+    state: dict[str, Any] = {}
+    """The state that each session starts with."""
+    limits: Limits = Limits()
+    guards: Guards = []
+    """These apply to every agent."""
+    agents: Annotated[list[AgentSpec], Field(min_length=1, max_length=200)]
+    tools: Annotated[list[ToolSpec], Field(max_length=500)] = []
+    skills: Annotated[list[SkillPin], Field(max_length=200)] = []
+
+    @cached_property
+    def agents_by_name(self) -> dict[str, AgentSpec]:
+        return {agent.name: agent for agent in self.agents}
+
+    @cached_property
+    def parents(self) -> dict[str, AgentSpec]:
+        return {member: agent for agent in self.agents for member in agent.members}
+
+    @cached_property
+    def used_skills(self) -> list[str]:
+        return list(dict.fromkeys(name for agent in self.agents for name in agent.skills))
+
+    @cached_property
+    def has_hooks(self) -> bool:
+        return any(agent.hooks != Hooks() for agent in self.agents)
+
+    @cached_property
+    def memories(self) -> list[tuple[str, Memory]]:
+        """Each delegate that remembers, and how far."""
+        rules = (rule for agent in self.agents for rule in agent.delegation.rules.items())
+        return list(dict.fromkeys((name, rule.memory) for name, rule in rules if rule.memory != "none"))
+
+    def model_of(self, agent: AgentSpec) -> str:
+        return agent.model or self.model
+
+    def guards_of(self, agent: str, at: str) -> list[Guard]:
+        return [guard for guard in (*self.guards, *self.agents_by_name[agent].guards) if guard.at == at]
+
+    def document(self) -> dict[str, Any]:
+        """The team as a file holds it. Defaults are left out, so equal teams give equal documents."""
+        return {"format": self.format, **self.model_dump(mode="json", exclude_defaults=True)}
