@@ -14,7 +14,7 @@ from agents_app.engine import commands
 from agents_app.models import Team, TeamVersion
 from agents_app.runtime import teams
 from agents_app.runtime.skills import exports, pins
-from agents_app.runtime.teams.shortfalls import on_this_server
+from agents_app.runtime.teams.server_checks import check_on_server
 
 router = Router(tags=["Teams"])
 
@@ -105,7 +105,7 @@ def get_version(request: HttpRequest, team_id: int, number: int) -> dict[str, An
 
 
 def _saved(version: TeamVersion) -> dict[str, Any]:
-    found = [*pins.check(version.document).warnings, *on_this_server(version.spec)]
+    found = [*pins.check(version.document).warnings, *check_on_server(version.spec)]
     warnings = [{"path": problem.dotted_path, "message": problem.message} for problem in found]
     return {"id": version.team_id, "version": version.number, "warnings": warnings}
 

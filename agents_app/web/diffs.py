@@ -11,7 +11,7 @@ from agents_app.engine.text import as_text
 from agents_app.runtime.teams.changes import Change
 
 # Matching is quadratic at worst, so longer texts are compared by line.
-MOST_WORDS = 4000
+MAX_WORDS = 4000
 
 Piece = tuple[Literal["same", "del", "ins"], str]
 
@@ -47,7 +47,7 @@ def _text(value: Any) -> str:
 
 def pieces(before: str, after: str) -> list[Piece]:
     old, new = (re.findall(r"[A-Za-z0-9_]+|\s+|.", text) for text in (before, after))
-    if len(old) + len(new) > MOST_WORDS:
+    if len(old) + len(new) > MAX_WORDS:
         old, new = before.splitlines(keepends=True), after.splitlines(keepends=True)
     found: list[Piece] = []
     for tag, i1, i2, j1, j2 in SequenceMatcher(str.isspace, old, new, autojunk=False).get_opcodes():

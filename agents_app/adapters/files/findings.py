@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from agents_app.adapters.files.text import UnreadableFile
-from agents_app.engine.issues import Path, Problem
+from agents_app.engine.issues import Issue, Path
 from agents_app.engine.team.checks import Report, check
 from agents_app.engine.team.spec import TeamSpec
 
@@ -55,13 +55,13 @@ class FoundTeam:
             raise Refused(findings)
         return report.valid_spec(), findings
 
-    def locate(self, problems: Iterable[Problem]) -> list[Finding]:
+    def locate(self, problems: Iterable[Issue]) -> list[Finding]:
         findings = [Finding(self.place_of(each.path), each.message, each.severity) for each in problems]
         return sorted([*findings, *self.notes], key=lambda each: (each.place.file, each.place.line or 0))
 
 
 @contextmanager
-def blaming(file: str) -> Iterator[None]:
+def refusing_unreadable(file: str) -> Iterator[None]:
     """Turns a fault in reading into a refusal that names the file."""
     try:
         yield

@@ -4,14 +4,14 @@ import posixpath
 from pathlib import Path
 
 from agents_app.adapters.files import adk, folders
-from agents_app.adapters.files.findings import FoundTeam, Place, blaming
+from agents_app.adapters.files.findings import FoundTeam, Place, refusing_unreadable
 from agents_app.adapters.files.teams import read_team
 from agents_app.adapters.files.text import UnreadableFile, read_bytes, refuse_past
 
 
 def from_path(path: Path) -> FoundTeam:
     """Raises Refused."""
-    with blaming(str(path)):
+    with refusing_unreadable(str(path)):
         if not path.is_dir():
             data = read_bytes(path, folders.MAX_ZIP_BYTES)
             return _from_file(str(path), data, folders.on_disk(path.parent), path.name)
@@ -23,7 +23,7 @@ def from_path(path: Path) -> FoundTeam:
 
 def from_upload(filename: str, data: bytes) -> FoundTeam:
     """Raises Refused."""
-    with blaming(filename):
+    with refusing_unreadable(filename):
         return _from_file(filename, data, folders.of_one_file(filename, data), filename)
 
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from agents_app.adapters.files import adk, folders
-from agents_app.adapters.files.findings import Finding, Place, blaming
+from agents_app.adapters.files.findings import Finding, Place, refusing_unreadable
 from agents_app.adapters.files.text import UnreadableFile, decode, read_bytes
 from agents_app.adapters.skills import manifest, reading, trees, zips
 from agents_app.adapters.skills.trees import Tree
@@ -16,7 +16,7 @@ MAX_WALKED = 200_000
 
 
 def from_path(path: Path) -> Tree:
-    with blaming(str(path)):
+    with refusing_unreadable(str(path)):
         if path.is_dir():
             return _from_folder(path)
         data = read_bytes(path, folders.MAX_ZIP_BYTES)
@@ -35,14 +35,14 @@ def from_path(path: Path) -> Tree:
 
 def from_upload(filename: str, data: bytes) -> Tree:
     """A zip, or a SKILL.md under any name."""
-    with blaming(filename):
+    with refusing_unreadable(filename):
         return zips.tree(filename, data) if folders.is_zip(data) else from_files({MANIFEST: data})
 
 
 def from_files(given: Mapping[str, bytes], label: str = "") -> Tree:
     files: dict[str, bytes] = {}
     for typed, data in given.items():
-        with blaming(typed):
+        with refusing_unreadable(typed):
             if (path := reading.checked_path(typed)) in files:
                 raise UnreadableFile("It is given twice.")
             files[path] = data

@@ -22,7 +22,7 @@ from agents_app.adapters.tools import threads
 from agents_app.adapters.tools.errors import describe
 from agents_app.adapters.tools.functions import Function
 from agents_app.adapters.tools.hooks import Hook
-from agents_app.engine.team.checks.structure import RESERVED
+from agents_app.engine.team.checks.references import RESERVED
 from agents_app.engine.team.spec import NAME_PATTERN
 
 ENTRY_POINT_GROUP = "retinue.tools"

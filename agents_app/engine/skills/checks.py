@@ -2,27 +2,26 @@
 
 from collections.abc import Iterator, Mapping
 
-from agents_app.engine.issues import Problem
+from agents_app.engine.issues import Issue, field_issue
 from agents_app.engine.skills import descriptions
 from agents_app.engine.skills.package import Skill
 from agents_app.engine.skills.rules import Output
-from agents_app.engine.team.checks.blame import blame
-from agents_app.engine.team.checks.supervision import delegates
+from agents_app.engine.team.checks.references import delegates
 from agents_app.engine.team.spec import ASK_USER, DISPATCH, RUN_SCRIPT, TRANSFER, AgentSpec, TeamSpec
 
 
-def problems(spec: TeamSpec, skills: Mapping[str, Skill]) -> Iterator[Problem]:
+def problems(spec: TeamSpec, skills: Mapping[str, Skill]) -> Iterator[Issue]:
     """`skills` holds those that were found."""
     for agent in spec.agents:
         own = {name: skills[name] for name in agent.skills if name in skills}
         for name in dict.fromkeys(name for name in agent.skills if agent.skills.count(name) > 1):
-            yield blame(spec, agent, "skills", f"“{name}” is listed twice.")
+            yield field_issue(spec, agent, "skills", f"“{name}” is listed twice.")
         for skill in own.values():
             if _interviews(skill) and not _can_ask(spec, agent):
                 complaint = f"“{skill.name}” interviews the person, and a single_turn agent cannot ask."
-                yield blame(spec, agent, "skills", f"{complaint} Make it a task or chat agent.")
+                yield field_issue(spec, agent, "skills", f"{complaint} Make it a task or chat agent.")
         for complaint in _advice(spec, agent, own):
-            yield blame(spec, agent, "skills", complaint, "warning")
+            yield field_issue(spec, agent, "skills", complaint, "warning")
 
 
 def _interviews(skill: Skill) -> bool:

@@ -7,12 +7,11 @@ from typing import Any
 from agents_app import models
 from agents_app.adapters.files.findings import Refused
 from agents_app.adapters.skills import carried, losses
-from agents_app.engine.issues import InvalidTeam, Problem, suggestion
+from agents_app.engine.issues import InvalidTeam, Issue, field_issue, suggestion
 from agents_app.engine.skills import checks as skill_checks
 from agents_app.engine.skills.package import Skill
 from agents_app.engine.team import checks
 from agents_app.engine.team.checks import Report
-from agents_app.engine.team.checks.blame import blame
 from agents_app.engine.team.spec import SkillPin, TeamSpec
 from agents_app.runtime.skills import registry
 
@@ -20,7 +19,7 @@ from agents_app.runtime.skills import registry
 @dataclass
 class Resolved:
     skills: dict[str, Skill] = field(default_factory=dict)
-    problems: list[Problem] = field(default_factory=list)
+    problems: list[Issue] = field(default_factory=list)
 
 
 def resolve(spec: TeamSpec) -> Resolved:
@@ -30,13 +29,13 @@ def resolve(spec: TeamSpec) -> Resolved:
         return resolved
     for index, pin in enumerate(spec.skills):
         if pin.name in pinned:
-            resolved.problems.append(Problem(("skills", index), f"Skill “{pin.name}” is pinned twice."))
+            resolved.problems.append(Issue(("skills", index), f"Skill “{pin.name}” is pinned twice."))
         elif pin.name in spec.used_skills and (pin.files or pin.hash):
             pinned.add(pin.name)
             resolved.problems += _follow(pin, index, resolved.skills)
         elif pin.files:
             complaint = f"Skill “{pin.name}” is left out, since no agent has it."
-            resolved.problems.append(Problem(("skills", index), complaint, "warning"))
+            resolved.problems.append(Issue(("skills", index), complaint, "warning"))
     unpinned = [name for name in spec.used_skills if name not in pinned]
     resolved.skills |= {
         row.name: registry.latest(row) for row in models.Skill.objects.filter(name__in=unpinned)
@@ -46,7 +45,9 @@ def resolve(spec: TeamSpec) -> Resolved:
             hint = (
                 suggestion(name, models.Skill.objects.values_list("name", flat=True)) or " Import it first."
             )
-            resolved.problems.append(blame(spec, agent, "skills", f"there is no skill named “{name}”.{hint}"))
+            resolved.problems.append(
+                field_issue(spec, agent, "skills", f"there is no skill named “{name}”.{hint}")
+            )
     return resolved
 
 
@@ -103,7 +104,7 @@ def with_pins(spec: TeamSpec, pins: list[SkillPin]) -> TeamSpec:
     return spec.model_copy(update={"skills": pins})
 
 
-def _lacking_copies(spec: TeamSpec, skills: dict[str, Skill]) -> Iterator[Problem]:
+def _lacking_copies(spec: TeamSpec, skills: dict[str, Skill]) -> Iterator[Issue]:
     """A team's own copy of a skill is used in place of the registry's, so it may quietly be held to less."""
     for index, pin in enumerate(spec.skills):
         own, stored = skills.get(pin.name), registry.find(pin.name)
@@ -115,10 +116,10 @@ def _lacking_copies(spec: TeamSpec, skills: dict[str, Skill]) -> Iterator[Proble
                 f"Skill “{pin.name}”: the team's own copy lacks {lost}. "
                 "To use the one on the Skills page, take its update in the builder."
             )
-            yield Problem(("skills", index), complaint, "warning")
+            yield Issue(("skills", index), complaint, "warning")
 
 
-def _follow(pin: SkillPin, index: int, skills: dict[str, Skill]) -> Iterator[Problem]:
+def _follow(pin: SkillPin, index: int, skills: dict[str, Skill]) -> Iterator[Issue]:
     if pin.files:
         yield from _unpack(pin, index, skills)
     elif models.SkillVersion.objects.filter(hash=pin.hash, skill__name=pin.name).exists():
@@ -127,18 +128,18 @@ def _follow(pin: SkillPin, index: int, skills: dict[str, Skill]) -> Iterator[Pro
         complaint = (
             "this server does not have that version. Import it, or remove the hash to take the latest."
         )
-        yield Problem(("skills", index, "hash"), f"Skill “{pin.name}”, hash: {complaint}")
+        yield Issue(("skills", index, "hash"), f"Skill “{pin.name}”, hash: {complaint}")
 
 
-def _unpack(pin: SkillPin, index: int, skills: dict[str, Skill]) -> Iterator[Problem]:
+def _unpack(pin: SkillPin, index: int, skills: dict[str, Skill]) -> Iterator[Issue]:
     try:
         skill = carried.read(pin)
     except Refused as refusal:
         for finding in refusal.findings:
             path = ("skills", index, "files", finding.place.file)
-            yield Problem(path, f"Skill “{pin.name}”, {finding.place}: {finding.message}")
+            yield Issue(path, f"Skill “{pin.name}”, {finding.place}: {finding.message}")
         return
     if skill.name != pin.name:
-        yield Problem(("skills", index, "name"), f"Skill “{pin.name}”: its SKILL.md names it “{skill.name}”.")
+        yield Issue(("skills", index, "name"), f"Skill “{pin.name}”: its SKILL.md names it “{skill.name}”.")
     else:
         skills[pin.name] = skill

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from agents_app.adapters.files.teams import write_team
 from agents_app.adapters.files.text import MAX_BYTES
-from agents_app.engine.issues import InvalidTeam, Problem
+from agents_app.engine.issues import InvalidTeam, Issue
 from agents_app.engine.team.spec import TeamSpec
 from agents_app.models import RemoteKey, Team, TeamVersion
 from agents_app.runtime import tools
@@ -103,7 +103,7 @@ def _receive(team: Team, spec: TeamSpec) -> TeamVersion:
     # Its export could not be imported again. Skills do not count, since an export can leave them out.
     if len(write_team(pins.with_pins(spec, []).document()).encode()) > MAX_BYTES:
         complaint = f"As a file, the team is larger than the limit of {MAX_BYTES / 1e6:g} MB."
-        raise InvalidTeam([Problem((), complaint)])
+        raise InvalidTeam([Issue((), complaint)])
     with editing(team.pk) as draft:
         storable(spec.document(), draft.team)
         previous = draft.team.latest_version()

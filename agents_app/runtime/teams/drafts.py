@@ -8,7 +8,7 @@ from typing import Any
 from django.db import transaction
 
 from agents_app.adapters.files.teams import UnreadableFile, read_team
-from agents_app.engine.issues import InvalidTeam, Problem
+from agents_app.engine.issues import InvalidTeam, Issue
 from agents_app.engine.team.checks import Report, check
 from agents_app.engine.team.spec import TeamSpec
 from agents_app.engine.text import clean_text, to_json
@@ -50,12 +50,12 @@ class Draft:
     def agent(self, name: str) -> Agent | None:
         return next((agent for agent in self.agents if agent.name == name), None)
 
-    def problems(self) -> list[Problem]:
+    def problems(self) -> list[Issue]:
         """What breaks a team's rules, and what was typed but could not be applied."""
         owners: list[tuple[tuple[str | int, ...], Team | Agent]] = [((), self.team)]
         owners += [(("agents", index), agent) for index, agent in enumerate(self.agents)]
         unapplied = [
-            Problem((*path, field), kept["message"])
+            Issue((*path, field), kept["message"])
             for path, owner in owners
             for field, kept in owner.unapplied.items()
         ]
@@ -137,11 +137,11 @@ def storable(document: Any, team: Team) -> TeamSpec:
         raise InvalidTeam(report.problems)
     spec, problems = report.spec, []
     if Team.objects.filter(name=spec.name).exclude(pk=team.pk).exists():
-        problems.append(Problem(("name",), f"Another team is already named “{spec.name}”."))
+        problems.append(Issue(("name",), f"Another team is already named “{spec.name}”."))
     names = [agent.name for agent in spec.agents]
     for index, name in enumerate(names):
         if name in names[:index]:
-            problems.append(Problem(("agents", index, "name"), f"Another agent is already named “{name}”."))
+            problems.append(Issue(("agents", index, "name"), f"Another agent is already named “{name}”."))
     if problems:
         raise InvalidTeam(problems)
     return spec

@@ -4,7 +4,7 @@ from copy import deepcopy
 from itertools import count
 
 from agents_app.engine.team.checks.fields import FIELDS_BY_KIND
-from agents_app.engine.team.checks.structure import descendants
+from agents_app.engine.team.checks.references import descendants
 from agents_app.engine.team.spec import WORKFLOW_KINDS, Kind, TeamSpec
 from agents_app.runtime.teams.drafts import Document, same
 

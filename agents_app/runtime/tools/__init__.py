@@ -11,9 +11,9 @@ from pydantic import TypeAdapter
 
 from agents_app.adapters.tools import hooks
 from agents_app.adapters.tools.discovery import Fault, Found, discover
-from agents_app.engine.issues import Problem
+from agents_app.engine.issues import Issue
 from agents_app.engine.team.builtin_tools import BUILTINS
-from agents_app.engine.team.checks.structure import RESERVED
+from agents_app.engine.team.checks.references import RESERVED
 from agents_app.engine.team.spec import BaseTool, BuiltinTool, HookPoint, PythonTool, TeamSpec, ToolSpec
 from agents_app.models import Agent, Team, TeamVersion, Tool
 
@@ -24,13 +24,13 @@ def python_functions() -> Found:
     return discover(settings.DATA_DIR / "tools")
 
 
-def missing_hooks(spec: TeamSpec) -> Iterator[Problem]:
+def missing_hooks(spec: TeamSpec) -> Iterator[Issue]:
     """Warnings only, since another server may have them."""
     known = python_functions().hooks if spec.has_hooks else {}
     for index, agent in enumerate(spec.agents):
         for point, name in agent.hooks.model_dump(exclude_none=True).items():
             if fault := hooks.fault(known, name, cast(HookPoint, point)):
-                yield Problem(("agents", index, "hooks", point), fault, "warning")
+                yield Issue(("agents", index, "hooks", point), fault, "warning")
 
 
 def parse(definition: dict[str, Any]) -> BaseTool:

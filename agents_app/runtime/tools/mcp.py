@@ -11,7 +11,7 @@ from agents_app.adapters.tools.errors import ToolError
 from agents_app.adapters.tools.mcp import client
 from agents_app.adapters.tools.mcp.servers import HttpServer, Server, ServerFile, read_servers
 from agents_app.engine.issues import suggestion
-from agents_app.engine.team.checks.tools import schema_fault
+from agents_app.engine.team.checks.tools import check_json_schema
 from agents_app.engine.team.spec import McpTool
 from agents_app.models import McpServer, Tool
 from agents_app.models.secrets import UnreadableSecret
@@ -116,7 +116,7 @@ def remove(server: McpServer) -> None:
 def _fault(offer: client.Offer) -> str | None:
     if offer.needs_task:
         return "It runs only as an MCP task, which is not supported."
-    fault = schema_fault(offer.parameters, of_arguments=True, checked_elsewhere=True)
+    fault = check_json_schema(offer.parameters, of_arguments=True, checked_elsewhere=True)
     return fault and f"Its parameters cannot be used: {fault}"
 
 

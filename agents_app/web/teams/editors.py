@@ -14,7 +14,7 @@ from agents_app.models import Agent
 from agents_app.runtime.skills import pins, triggers
 from agents_app.runtime.teams import edits
 from agents_app.runtime.teams.drafts import SOURCE, Draft, storable
-from agents_app.runtime.teams.shortfalls import on_this_server
+from agents_app.runtime.teams.server_checks import check_on_server
 from agents_app.web.teams import preview, remote, skillshelf
 from agents_app.web.teams.access import agent_or_404, with_applied_draft, with_draft
 from agents_app.web.teams.forms.agent import TABS, AgentForm
@@ -145,7 +145,7 @@ def _findings(draft: Draft, text: str) -> list[Finding]:
         return [Finding(fault.line, fault.message)]
     try:
         spec = storable(file.document, draft.team)
-        problems = [*pins.check(file.document).problems, *on_this_server(spec)]
+        problems = [*pins.check(file.document).problems, *check_on_server(spec)]
     except InvalidTeam as error:
         problems = error.problems
     findings = [

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from django.utils.text import capfirst
 
-from agents_app.engine.issues import Path, Problem
+from agents_app.engine.issues import Issue, Path
 from agents_app.models import Agent
 from agents_app.runtime.teams.drafts import Draft
-from agents_app.runtime.teams.shortfalls import on_this_server
+from agents_app.runtime.teams.server_checks import check_on_server
 
 _SUBJECT = re.compile(r"^(?:Agent “.*?”|The team)(?:, \w+: |: “[\w.]+” )")
 _GUARD = re.compile(r"^(?:The team, )?guard \d+, \w+: ")
@@ -36,16 +36,16 @@ class Remark:
 
 def of(draft: Draft) -> list[Remark]:
     """Errors first."""
-    remarks = [_remark(draft, problem) for problem in (*draft.problems(), *on_this_server(draft.spec))]
+    remarks = [_remark(draft, problem) for problem in (*draft.problems(), *check_on_server(draft.spec))]
     return sorted(remarks, key=lambda remark: not remark.is_error)
 
 
-def plain(problem: Problem) -> str:
+def plain(problem: Issue) -> str:
     """The message without the agent and the field, which its place on the page already gives."""
     return capfirst(_GUARD.sub("", _SUBJECT.sub("", problem.message)).removeprefix("is not valid: "))
 
 
-def _remark(draft: Draft, problem: Problem) -> Remark:
+def _remark(draft: Draft, problem: Issue) -> Remark:
     match problem.path:
         case ("agents", int(index), field, *_):
             return Remark(draft.agents[index], str(field), plain(problem), problem.is_error, problem.path[3:])

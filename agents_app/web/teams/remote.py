@@ -9,7 +9,7 @@ from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.http import require_POST
 
 from agents_app.adapters.remote.exchange import RemoteError
-from agents_app.engine.team.checks.tools import address_fault
+from agents_app.engine.team.checks.tools import check_url
 from agents_app.engine.team.spec import AgentSpec
 from agents_app.models import RemoteKey, Team
 from agents_app.runtime import remotes
@@ -31,7 +31,7 @@ def standing(draft: Draft, name: str) -> Standing | None:
     if not agent.is_remote:
         return None
     has_key = RemoteKey.objects.filter(address=agent.url).exists()
-    return Standing(remotes.fault(draft.spec, agent), not address_fault(agent.url), has_key)
+    return Standing(remotes.fault(draft.spec, agent), not check_url(agent.url), has_key)
 
 
 @with_applied_draft
@@ -67,6 +67,6 @@ def greet(request: HttpRequest, team_id: int, agent_id: int) -> HttpResponse:
 
 def _addressed(draft: Draft, agent_id: int) -> AgentSpec:
     agent = draft.spec.agents_by_name[agent_or_404(draft, agent_id).name]
-    if agent.kind != "a2a" or address_fault(agent.url):
+    if agent.kind != "a2a" or check_url(agent.url):
         raise Http404("This agent has no A2A address.")
     return agent

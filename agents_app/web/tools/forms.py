@@ -10,7 +10,7 @@ from django.utils.text import capfirst
 from agents_app.adapters.tools.mcp.servers import is_server_name
 from agents_app.engine.media import FORM, MULTIPART, MediaType, content_type_in
 from agents_app.engine.team.builtin_tools import BUILTINS
-from agents_app.engine.team.checks.tools import address_fault, body_fault, complaints, header_complaints
+from agents_app.engine.team.checks.tools import check_body, check_headers, check_tool, check_url
 from agents_app.engine.team.spec import NAME_PATTERN, BaseTool, HttpTool, McpTool, no_parameters
 from agents_app.models import McpServer, Tool
 from agents_app.runtime import tools
@@ -206,9 +206,9 @@ class HttpForm(HeadersForm, DesignedForm):
             )
         if not self.errors:
             tool = tools.parse(self.definition())
-            for field, complaint in complaints(tool):
+            for field, complaint in check_tool(tool):
                 self.add_error(field, capfirst(complaint))
-            if isinstance(tool, HttpTool) and (fault := body_fault(tool)):
+            if isinstance(tool, HttpTool) and (fault := check_body(tool)):
                 self.add_error("headers", capfirst(fault))
 
     def save(self) -> Tool:
@@ -245,13 +245,13 @@ class ServerForm(HeadersForm):
         return name
 
     def clean_url(self) -> str:
-        if fault := address_fault(self.cleaned_data["url"]):
+        if fault := check_url(self.cleaned_data["url"]):
             raise forms.ValidationError(capfirst(fault))
         return str(self.cleaned_data["url"])
 
     def clean(self) -> None:
         given = self.cleaned_data
-        for field, complaint in header_complaints(given.get("headers", {}), given.get("secret_headers", {})):
+        for field, complaint in check_headers(given.get("headers", {}), given.get("secret_headers", {})):
             self.add_error(field, capfirst(complaint))
 
     def save(self) -> McpServer:

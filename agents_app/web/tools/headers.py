@@ -5,7 +5,7 @@ from contextlib import suppress
 from django import forms
 from django.utils.text import capfirst
 
-from agents_app.engine.team.checks.tools import header_fault
+from agents_app.engine.team.checks.tools import check_header
 from agents_app.models.secrets import UnreadableSecret, origin
 from agents_app.models.tools import HoldsSecretHeaders
 from agents_app.web.widgets import PairRowsField
@@ -38,7 +38,7 @@ class HeadersForm(forms.Form):
     def clean_secret_headers(self) -> dict[str, str]:
         typed: dict[str, str] = self.cleaned_data["secret_headers"]
         for name, value in typed.items():
-            if fault := header_fault(name, value):
+            if fault := check_header(name, value):
                 raise forms.ValidationError(capfirst(fault))
         return typed
 

@@ -3,7 +3,7 @@ from typing import Any
 
 from django import forms
 
-from agents_app.engine.team.checks.tools import schema_fault
+from agents_app.engine.team.checks.tools import check_json_schema
 from agents_app.engine.team.spec import Schema
 from agents_app.engine.text import from_json, without_repeats
 
@@ -65,7 +65,7 @@ class SchemaField(JsonField):
             return None
         if not isinstance(schema, dict):
             raise forms.ValidationError('A JSON Schema is an object, such as {"type": "object"}.')
-        if fault := schema_fault(schema, of_arguments=self.of_arguments):
+        if fault := check_json_schema(schema, of_arguments=self.of_arguments):
             raise forms.ValidationError(fault[0].upper() + fault[1:])
         if "" in schema.get("properties", {}):
             raise forms.ValidationError("Each field needs a name.")

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from agents_app.engine.team import schemas
-from agents_app.engine.team.checks.tools import schema_fault
+from agents_app.engine.team.checks.tools import check_json_schema
 from tests.support.mcp_stub import McpStub
 
 DRAFT_4, DRAFT_7 = "http://json-schema.org/draft-04/schema#", "http://json-schema.org/draft-07/schema#"
@@ -59,7 +59,7 @@ CASES = {
 
 @pytest.mark.parametrize(("schema", "good", "bad"), CASES.values(), ids=CASES)
 def test_arguments_are_checked_as_the_schemas_author_meant(schema, good, bad):
-    assert schema_fault(schema, of_arguments=True, checked_elsewhere=True) is None
+    assert check_json_schema(schema, of_arguments=True, checked_elsewhere=True) is None
     assert schemas.validation_error(schema, {"a": good}) is None
     assert schemas.validation_error(schema, {"a": bad})
 

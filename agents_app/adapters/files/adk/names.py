@@ -5,7 +5,7 @@ import unicodedata
 from itertools import count
 from typing import Any
 
-from agents_app.engine.team.checks.structure import RESERVED
+from agents_app.engine.team.checks.references import RESERVED
 from agents_app.engine.text import as_text, shorten
 
 LONGEST = 64

@@ -17,7 +17,7 @@ from dotenv import dotenv_values
 
 from agents_app.adapters.files.text import UnreadableFile, decode, unfenced
 from agents_app.adapters.tools.addresses import AddressRules
-from agents_app.engine.team.checks.tools import address_fault, header_fault
+from agents_app.engine.team.checks.tools import check_header, check_url
 from agents_app.engine.text import as_text, clean, without_repeats
 
 NO_SSE = "the old SSE transport is not supported; use the server's streamable HTTP address"
@@ -187,11 +187,11 @@ def _http(name: str, entry: dict[str, Any]) -> HttpServer:
         raise ValueError("it needs a “command” or a “url”")
     if entry.get("type") == "sse":
         raise ValueError(NO_SSE)
-    if fault := address_fault(url):
+    if fault := check_url(url):
         raise ValueError(f"“url”: {fault}")
     headers = {header.strip(): _expand(value) for header, value in _mapping(entry, "headers")}
     for header in headers.items():
-        if fault := header_fault(*header):
+        if fault := check_header(*header):
             raise ValueError(fault)
     query = re.findall(r"[?&]([^=&]+)=([^&]+)", url)
     return HttpServer(name, url, headers, _secrets([*headers.items(), *query], []))

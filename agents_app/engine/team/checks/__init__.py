@@ -5,8 +5,8 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from agents_app.engine.issues import InvalidTeam, Problem
-from agents_app.engine.team.checks import advice, fields, remote, shape, structure, supervision
+from agents_app.engine.issues import InvalidTeam, Issue
+from agents_app.engine.team.checks import fields, references, remote, shape, warnings
 from agents_app.engine.team.spec import TeamSpec
 from agents_app.engine.text import clean
 
@@ -14,14 +14,14 @@ from agents_app.engine.text import clean
 @dataclass(frozen=True)
 class Report:
     spec: TeamSpec | None  # None if the document does not even have a team's shape
-    problems: list[Problem]
+    problems: list[Issue]
 
     @property
-    def errors(self) -> list[Problem]:
+    def errors(self) -> list[Issue]:
         return [problem for problem in self.problems if problem.is_error]
 
     @property
-    def warnings(self) -> list[Problem]:
+    def warnings(self) -> list[Issue]:
         return [problem for problem in self.problems if not problem.is_error]
 
     def valid_spec(self) -> TeamSpec:
@@ -35,6 +35,12 @@ def check(document: Any) -> Report:
     try:
         spec = TeamSpec.model_validate(document)
     except ValidationError as error:
-        return Report(None, shape.problems(error, document))
-    checkers = (structure, fields, remote, supervision, advice)
-    return Report(spec, [problem for checker in checkers for problem in checker.problems(spec)])
+        return Report(None, shape.shape_issues(error, document))
+    checks = (
+        references.check_references,
+        fields.problems,
+        remote.problems,
+        references.check_policy,
+        warnings.check_warnings,
+    )
+    return Report(spec, [issue for each in checks for issue in each(spec)])

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 
-from agents_app.engine.issues import Problem
+from agents_app.engine.issues import Issue, field_issue
 from agents_app.engine.team.checks import tools
-from agents_app.engine.team.checks.blame import blame
 from agents_app.engine.team.spec import AgentSpec, Kind, Schema, TeamSpec
 
 _COMMON = ("name", "title", "kind", "description", "output_key", "require_confirmation")
@@ -45,29 +44,29 @@ _REQUIRED: dict[Kind, dict[str, str]] = {
 }
 
 
-def problems(spec: TeamSpec) -> Iterator[Problem]:
+def problems(spec: TeamSpec) -> Iterator[Issue]:
     for agent in spec.agents:
         yield from _agent(spec, agent)
     for tool in spec.tools:
-        for field, complaint in tools.complaints(tool):
-            yield blame(spec, tool, field, complaint)
+        for field, complaint in tools.check_tool(tool):
+            yield field_issue(spec, tool, field, complaint)
 
 
-def _agent(spec: TeamSpec, agent: AgentSpec) -> Iterator[Problem]:
+def _agent(spec: TeamSpec, agent: AgentSpec) -> Iterator[Issue]:
     for field in agent.model_dump(exclude_defaults=True):
         if field not in FIELDS_BY_KIND[agent.kind]:
-            yield blame(spec, agent, field, f"an agent of kind {agent.kind} has no use for this.")
+            yield field_issue(spec, agent, field, f"an agent of kind {agent.kind} has no use for this.")
     for field, complaint in _REQUIRED.get(agent.kind, {}).items():
         if not getattr(agent, field):
-            yield blame(spec, agent, field, complaint)
+            yield field_issue(spec, agent, field, complaint)
     if agent.is_workflow and not agent.members:
-        yield blame(spec, agent, "sub_agents", "a workflow needs at least one step.")
+        yield field_issue(spec, agent, "sub_agents", "a workflow needs at least one step.")
     yield from _schema(spec, agent, "input_schema", agent.input_schema, of_arguments=True)
     yield from _schema(spec, agent, "output_schema", agent.output_schema, of_arguments=agent.mode == "task")
 
 
 def _schema(
     spec: TeamSpec, owner: AgentSpec, field: str, schema: Schema | None, *, of_arguments: bool
-) -> Iterator[Problem]:
-    if schema is not None and (complaint := tools.schema_fault(schema, of_arguments=of_arguments)):
-        yield blame(spec, owner, field, complaint)
+) -> Iterator[Issue]:
+    if schema is not None and (complaint := tools.check_json_schema(schema, of_arguments=of_arguments)):
+        yield field_issue(spec, owner, field, complaint)

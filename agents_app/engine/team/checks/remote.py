@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 from urllib.parse import urlsplit
 
-from agents_app.engine.issues import Problem
-from agents_app.engine.team.checks.blame import blame
-from agents_app.engine.team.checks.tools import address_fault
+from agents_app.engine.issues import Issue, field_issue
+from agents_app.engine.team.checks.tools import check_url
 from agents_app.engine.team.spec import AgentSpec, TeamSpec
 
 HOSTED_TOOLS = {
@@ -15,11 +14,11 @@ HOSTED_TOOLS = {
 }
 
 
-def problems(spec: TeamSpec) -> Iterator[Problem]:
+def problems(spec: TeamSpec) -> Iterator[Issue]:
     for agent in spec.agents:
         if agent.is_remote:
             for field, complaint in _complaints(spec, agent):
-                yield blame(spec, agent, field, complaint)
+                yield field_issue(spec, agent, field, complaint)
 
 
 def _complaints(spec: TeamSpec, agent: AgentSpec) -> Iterator[tuple[str, str]]:
@@ -31,7 +30,7 @@ def _complaints(spec: TeamSpec, agent: AgentSpec) -> Iterator[tuple[str, str]]:
         yield from _managed(agent)
     elif not agent.url:
         yield "url", "an a2a agent needs its address."
-    elif fault := address_fault(agent.url):
+    elif fault := check_url(agent.url):
         yield "url", fault
     elif urlsplit(agent.url).query or urlsplit(agent.url).fragment:
         yield "url", "it may hold nothing after a ? or #. A key is entered in the builder, and kept secret."

@@ -5,7 +5,7 @@ from typing import Any, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from agents_app.engine.issues import Path, Problem, suggestion
+from agents_app.engine.issues import Issue, Path, suggestion
 from agents_app.engine.team.spec import AgentSpec, Limits, SkillPin, TeamSpec, ToolSpec
 from agents_app.engine.text import as_text, shorten
 
@@ -28,17 +28,17 @@ _EXPECTED = {
 }
 
 
-def problems(error: ValidationError, document: Any) -> list[Problem]:
+def shape_issues(error: ValidationError, document: Any) -> list[Issue]:
     return [_problem(details, document) for details in error.errors()]
 
 
-def _problem(details: ErrorDetails, document: Any) -> Problem:
+def _problem(details: ErrorDetails, document: Any) -> Issue:
     path, model = _locate(details["loc"])
     if details["type"].startswith("union_tag"):
         path = (*path, "kind")
     owner, field = _owner_and_field(path, document)
     subject = f"{owner}: “{field}”" if field else owner
-    return Problem(path, f"{subject} {_complaint(details, model)}")
+    return Issue(path, f"{subject} {_complaint(details, model)}")
 
 
 def _locate(location: Path) -> tuple[Path, type[BaseModel]]:

@@ -16,19 +16,19 @@ _SET_BY_THE_CLIENT = ("host", "content-length", "transfer-encoding", "connection
 _CREDENTIAL = re.compile(r"(.*-)?(authorization|cookie|api-?key|token|secret|password)", re.IGNORECASE)
 
 
-def complaints(tool: BaseTool) -> Iterator[tuple[str, str]]:
+def check_tool(tool: BaseTool) -> Iterator[tuple[str, str]]:
     """Each field at fault, with what is wrong."""
-    if complaint := schema_fault(
+    if complaint := check_json_schema(
         tool.parameters, of_arguments=True, checked_elsewhere=isinstance(tool, McpTool)
     ):
         yield "parameters", complaint
     if isinstance(tool, HttpTool):
-        if complaint := address_fault(tool.url) or _placeholder_fault(tool):
+        if complaint := check_url(tool.url) or _check_placeholders(tool):
             yield "url", complaint
-        yield from header_complaints(tool.headers, tool.secret_headers)
+        yield from check_headers(tool.headers, tool.secret_headers)
 
 
-def schema_fault(schema: Schema, *, of_arguments: bool, checked_elsewhere: bool = False) -> str | None:
+def check_json_schema(schema: Schema, *, of_arguments: bool, checked_elsewhere: bool = False) -> str | None:
     if fault := schemas.check_schema(schema, checked_elsewhere=checked_elsewhere):
         return f"this is not a valid JSON Schema: {fault}."
     types = schema.get("type", "object")
@@ -37,7 +37,7 @@ def schema_fault(schema: Schema, *, of_arguments: bool, checked_elsewhere: bool 
     return None
 
 
-def address_fault(address: str) -> str | None:
+def check_url(address: str) -> str | None:
     try:
         url = urlsplit(address)
         usable = url.scheme in ("http", "https") and url.hostname and url.port != 0
@@ -52,7 +52,7 @@ def address_fault(address: str) -> str | None:
     return None
 
 
-def header_fault(name: str, value: str = "") -> str | None:
+def check_header(name: str, value: str = "") -> str | None:
     """Never quotes the value, which may be a secret."""
     if not _HEADER_NAME.fullmatch(name):
         return "a header's name holds only letters, digits and hyphens, with no colon or space."
@@ -63,7 +63,7 @@ def header_fault(name: str, value: str = "") -> str | None:
     return None
 
 
-def _placeholder_fault(tool: HttpTool) -> str | None:
+def _check_placeholders(tool: HttpTool) -> str | None:
     properties = tool.parameters.get("properties")
     for name in URL_PLACEHOLDER.findall(tool.url):
         if not (isinstance(properties, dict) and name in properties):
@@ -71,7 +71,7 @@ def _placeholder_fault(tool: HttpTool) -> str | None:
     return None
 
 
-def body_fault(tool: HttpTool) -> str | None:
+def check_body(tool: HttpTool) -> str | None:
     """In a team this is only a warning, because the first release accepted such a tool."""
     media = MediaType.parse(content_type_in(tool.headers) or "")
     properties = tool.parameters.get("properties")
@@ -91,11 +91,11 @@ def body_fault(tool: HttpTool) -> str | None:
     )
 
 
-def header_complaints(headers: Mapping[str, str], secret_names: Iterable[str]) -> Iterator[tuple[str, str]]:
+def check_headers(headers: Mapping[str, str], secret_names: Iterable[str]) -> Iterator[tuple[str, str]]:
     seen: set[str] = set()
     secret = [("secret_headers", name, "") for name in secret_names]
     for field, name, value in [*secret, *(("headers", *header) for header in headers.items())]:
-        if complaint := header_fault(name, value):
+        if complaint := check_header(name, value):
             yield field, complaint
         elif name.lower() in seen:
             yield field, f"{name} is given twice."

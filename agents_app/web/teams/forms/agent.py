@@ -4,10 +4,9 @@ from django import forms
 from django.core.exceptions import ValidationError
 from django.utils.text import capfirst
 
-from agents_app.engine.team.checks.advice import known_keys
 from agents_app.engine.team.checks.fields import FIELDS_BY_KIND
-from agents_app.engine.team.checks.structure import descendants
-from agents_app.engine.team.checks.supervision import delegates
+from agents_app.engine.team.checks.references import delegates, descendants
+from agents_app.engine.team.checks.warnings import known_keys
 from agents_app.engine.team.spec import AgentSpec
 from agents_app.models import Agent
 from agents_app.runtime.teams import edits

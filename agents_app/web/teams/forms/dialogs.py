@@ -7,7 +7,7 @@ from django import forms
 from django.core.exceptions import ValidationError
 from django.http import QueryDict
 
-from agents_app.engine.team.checks.structure import RESERVED
+from agents_app.engine.team.checks.references import RESERVED
 from agents_app.engine.team.spec import TeamSpec
 from agents_app.engine.text import clean_text
 from agents_app.models import Team

@@ -6,7 +6,7 @@ from django import forms
 from django.core.exceptions import ValidationError
 
 from agents_app.engine.team.checks.remote import HOSTED_TOOLS
-from agents_app.engine.team.checks.tools import header_fault
+from agents_app.engine.team.checks.tools import check_header
 from agents_app.engine.team.spec import AgentSpec
 from agents_app.runtime import remotes
 from agents_app.web import words
@@ -89,11 +89,11 @@ class KeyForm(forms.Form):
     )
 
     def clean_key(self) -> Any:
-        if header_fault("key", self.cleaned_data["key"]):
+        if check_header("key", self.cleaned_data["key"]):
             raise ValidationError("A key is one line of ASCII text.")
         return self.cleaned_data["key"]
 
     def clean_header(self) -> Any:
-        if (header := self.cleaned_data["header"]) and (fault := header_fault(header)):
+        if (header := self.cleaned_data["header"]) and (fault := check_header(header)):
             raise ValidationError(f"That cannot be used: {fault}")
         return header

@@ -2,7 +2,7 @@ from typing import Any
 
 from django import forms
 
-from agents_app.engine.team.checks.supervision import delegates
+from agents_app.engine.team.checks.references import delegates
 from agents_app.engine.team.spec import Limits
 from agents_app.runtime.teams.drafts import Document, Draft
 from agents_app.web.teams.forms.base import DraftForm, set_or_drop

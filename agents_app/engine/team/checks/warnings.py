@@ -3,26 +3,25 @@
 import re
 from collections.abc import Iterator
 
-from agents_app.engine.issues import Problem, suggestion
+from agents_app.engine.issues import Issue, field_issue, suggestion
 from agents_app.engine.skills import descriptions
 from agents_app.engine.team import placeholders
-from agents_app.engine.team.checks.blame import blame
-from agents_app.engine.team.checks.structure import descendants
-from agents_app.engine.team.checks.tools import body_fault
+from agents_app.engine.team.checks.references import descendants
+from agents_app.engine.team.checks.tools import check_body
 from agents_app.engine.team.resolved import Team, transfer_targets
 from agents_app.engine.team.spec import EXIT_LOOP, AgentSpec, HttpTool, TeamSpec
 from agents_app.engine.text import to_json
 
-MOST_TOOLS = 128  # in one request to OpenAI
+MAX_TOOLS = 128  # in one request to OpenAI
 # Two to load skills and their files, and one each for scripts, phases and questions where a skill has those.
-MOST_SKILL_TOOLS = 5
+MAX_SKILL_TOOLS = 5
 
 _KEY_IN_A_QUERY = re.compile(
     r"[?&]((?:\w+[_-])?(?:api)?(?:key|token|secret|password)|appid)=[^&{]", re.IGNORECASE
 )
 
 
-def problems(spec: TeamSpec) -> Iterator[Problem]:
+def check_warnings(spec: TeamSpec) -> Iterator[Issue]:
     if spec.root not in spec.agents_by_name:
         return
     reachable = {agent.name for agent in descendants(spec, spec.root)}
@@ -36,13 +35,13 @@ def problems(spec: TeamSpec) -> Iterator[Problem]:
         if EXIT_LOOP in agent.tools and agent.name not in in_a_loop:
             complaints.append(("tools", f"it has {EXIT_LOOP} but is not inside a loop."))
         for field, complaint in complaints:
-            yield blame(spec, agent, field, complaint, "warning")
+            yield field_issue(spec, agent, field, complaint, "warning")
     for tool in spec.tools:
         if isinstance(tool, HttpTool) and (found := _KEY_IN_A_QUERY.search(tool.url)):
             complaint = f"“{found[1]}” looks like a secret, and addresses are shown and exported."
-            yield blame(spec, tool, "url", f"{complaint} Use a secret header.", "warning")
-        if isinstance(tool, HttpTool) and (fault := body_fault(tool)):
-            yield blame(spec, tool, "headers", fault, "warning")
+            yield field_issue(spec, tool, "url", f"{complaint} Use a secret header.", "warning")
+        if isinstance(tool, HttpTool) and (fault := check_body(tool)):
+            yield field_issue(spec, tool, "headers", fault, "warning")
 
 
 def known_keys(spec: TeamSpec) -> list[str]:
@@ -92,11 +91,11 @@ def _on_tool_count(spec: TeamSpec, agent: AgentSpec) -> Iterator[tuple[str, str]
     if agent.mode == "task" or (not agent.is_delegate and transfer_targets(spec, agent)):
         count += 1  # finish_task, or the transfer
     if agent.skills:
-        count += MOST_SKILL_TOOLS
-    if count > MOST_TOOLS:
+        count += MAX_SKILL_TOOLS
+    if count > MAX_TOOLS:
         offered = f"{'up to ' if agent.skills else ''}{count} tools"
         complaint = f"its model is offered {offered}, counting those for delegation, transfer and skills."
-        yield "tools", f"{complaint} OpenAI refuses more than {MOST_TOOLS}: share them among sub-agents."
+        yield "tools", f"{complaint} OpenAI refuses more than {MAX_TOOLS}: share them among sub-agents."
 
 
 def _on_state(spec: TeamSpec, agent: AgentSpec) -> Iterator[tuple[str, str]]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from agents_app.adapters.llm.endpoints import UnusableModel, from_string
 from agents_app.adapters.scripted import is_scripted
-from agents_app.engine.issues import Problem
+from agents_app.engine.issues import Issue
 from agents_app.engine.team.spec import TeamSpec
 from agents_app.models import Connection
 from agents_app.runtime.connections import endpoint_of, model_names
@@ -17,17 +17,17 @@ from agents_app.runtime.tools import missing_hooks
 PRICE_LIST = "litellm/model_prices_and_context_window_backup.json"
 
 
-def on_this_server(spec: TeamSpec) -> list[Problem]:
+def check_on_server(spec: TeamSpec) -> list[Issue]:
     return [*missing_hooks(spec), *_uncounted_cost(spec)]
 
 
-def _uncounted_cost(spec: TeamSpec) -> Iterator[Problem]:
+def _uncounted_cost(spec: TeamSpec) -> Iterator[Issue]:
     if spec.limits.cost is None:
         return
     names = {name for name in model_names(spec) if name and not is_scripted(name)}
     if unpriced := sorted(filter(_lacks_price, names)):
         effect = "is never reached" if len(unpriced) == len(names) else "leaves some calls out"
-        yield Problem(
+        yield Issue(
             ("limits", "cost"),
             f"No price is known for {', '.join(unpriced)}, so the cost limit {effect}. "
             "A connection on the Models page can give one.",
