@@ -2,11 +2,11 @@ from uuid import UUID
 
 from celery import shared_task
 
-from agents_app.runtime import wakeups
-from agents_app.runtime.worker import host
+from agents_app.runtime.sessions import commands
+from agents_app.runtime.worker import worker
 
 
-@shared_task(name=wakeups.TASK)
+@shared_task(name=commands.ADVANCE_TASK)
 def advance(session_id: str) -> None:
     """A wake-up, and no more: the log holds the work and a lease decides who does it."""
-    host.of_this_process().advance(UUID(session_id)).result()
+    worker.process_worker().advance(UUID(session_id)).result()

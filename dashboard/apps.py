@@ -11,7 +11,8 @@ class DashboardConfig(AppConfig):
         from dashboard import celery  # noqa: F401  (the runtime sends wake-ups through the default app)
 
         if settings.TRACES_URL:
-            from agents_app.runtime import traces, turns
+            from agents_app.runtime import traces
+            from agents_app.runtime.sessions import projections
 
-            turns.ended.connect(traces.send_soon)
+            projections.turn_ended.connect(traces.send_soon)
             atexit.register(traces.flush)

@@ -18,7 +18,7 @@ from agents_app.adapters.skills import sandbox
 from agents_app.models import Connection, McpServer, Person, RemoteKey, Session, Tool, secrets
 from agents_app.runtime import connections, disk, tools, traces
 from agents_app.runtime.tools import mcp
-from agents_app.runtime.worker import presence
+from agents_app.runtime.worker import heartbeats
 from dashboard.management.base import migrate
 
 LEAST_FREE_BYTES = 500_000_000
@@ -168,7 +168,7 @@ def _redis() -> Finding:
 def _workers() -> Iterator[Finding]:
     if not settings.REDIS_URL:
         yield Finding("ok", "None is needed without Redis.")
-    elif count := presence.count():
+    elif count := heartbeats.count():
         yield Finding("ok", f"Alive: {count}.")
     else:
         remedy = "Start one with the same DATABASE_URL and REDIS_URL: retinue worker"

@@ -2,8 +2,8 @@ import asyncio
 
 from django.conf import settings
 
-from agents_app.runtime import broadcast
-from agents_app.runtime.worker import presence
+from agents_app.runtime.sessions import stream
+from agents_app.runtime.worker import heartbeats
 from dashboard import worker
 from dashboard.access.gate import Message, Receive, Send
 
@@ -11,8 +11,8 @@ from dashboard.access.gate import Message, Receive, Send
 async def lifespan(scope: Message, receive: Receive, send: Send) -> None:
     """Without Redis, the web process runs the worker for as long as it serves."""
     await receive()
-    broadcast.use_loop(asyncio.get_running_loop())
-    heartbeat = presence.Heartbeat(presence.new_name("serve"))
+    stream.use_loop(asyncio.get_running_loop())
+    heartbeat = heartbeats.Heartbeat(heartbeats.new_name("serve"))
     if settings.REDIS_URL:
         heartbeat.start()  # so that a restore is refused; a worker has a heartbeat of its own
     else:

@@ -3,7 +3,7 @@ from collections.abc import Awaitable, Callable
 from django.http import HttpRequest, HttpResponseBase
 from django.utils.decorators import async_only_middleware
 
-from agents_app.api import errors
+from agents_app.api.rest import errors
 
 Handler = Callable[[HttpRequest], Awaitable[HttpResponseBase]]
 

@@ -13,7 +13,7 @@ from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.template.loader import render_to_string
 from django.urls import is_valid_path
 
-from agents_app.api import errors
+from agents_app.api.rest import errors
 from agents_app.runtime import database, disk
 from dashboard.middleware import POLICY
 

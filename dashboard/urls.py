@@ -10,6 +10,6 @@ handler500 = problems.server_error
 
 urlpatterns = [
     path("healthz", healthz, name="healthz"),
-    path("api/v1/", include("agents_app.api.urls")),
+    path("api/v1/", include("agents_app.api.rest.urls")),
     path("", include("agents_app.web.urls")),
 ]

@@ -9,7 +9,7 @@ from celery.worker import WorkController, state
 from django.conf import settings
 
 from agents_app.runtime import connections
-from agents_app.runtime.worker import host
+from agents_app.runtime.worker import worker
 from dashboard.celery import app
 
 HANDOVER_TIMEOUT = 2.0
@@ -20,7 +20,7 @@ def start(on_ready: Callable[[], None] = lambda: None) -> None:
     warm_up = threading.Timer(0 if settings.REDIS_URL else FIRST_PAGE, connections.warm_up)
     warm_up.daemon = True
     warm_up.start()
-    host.of_this_process().start()
+    worker.process_worker().start()
     threading.Thread(target=_consume, args=[on_ready], name="celery", daemon=True).start()
 
 
@@ -28,13 +28,13 @@ def start(on_ready: Callable[[], None] = lambda: None) -> None:
 def stop() -> Future[None]:
     """Begin to hand all sessions over. Asking again gives the same future."""
     state.should_stop = 0  # type: ignore[assignment]  # an exit code; the stubs know only of None
-    return host.of_this_process().stop()
+    return worker.process_worker().stop()
 
 
 def _consume(on_ready: Callable[[], None]) -> None:
     WorkController(
         app=app,
-        hostname=f"retinue@{host.of_this_process().name}",
+        hostname=f"retinue@{worker.process_worker().name}",
         pool="threads",
         concurrency=settings.WORKER_CAPACITY,
         use_eventloop=False,

@@ -11,7 +11,7 @@ from agents_app.adapters.files.teams import read_team
 from agents_app.adapters.tools import hooks
 from agents_app.adapters.tools.discovery import discover
 from agents_app.engine.effects import HookRequest, ToolRequest
-from agents_app.engine.skills.rules import Rules
+from agents_app.engine.skills.package import Rules
 from agents_app.engine.team.checks import check
 from agents_app.engine.team.spec import AgentSpec, TeamSpec, ToolSpec
 

@@ -1,1 +1,1 @@
-"""The HTTP API."""
+"""The HTTP protocols through which programs use Retinue, one package each."""

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from agents_app.engine.effects import ToolDefinition
-from agents_app.engine.skills import briefing, locks
+from agents_app.engine.skills import prompting
 from agents_app.engine.team import placeholders
 from agents_app.engine.team.resolved import AvailableTool, Team, transfer_targets, without
 from agents_app.engine.team.spec import DISPATCH, FINISH_TASK, TRANSFER, AgentSpec, Mode, Schema
@@ -42,7 +42,7 @@ def preview(team: Team, agent_name: str) -> tuple[str, tuple[ToolDefinition, ...
     spec, agent = team.spec, team.agent(agent_name)
     is_placed = agent_name == spec.root or agent_name in spec.parents
     mode: Mode = (agent.mode or "chat") if is_placed else "single_turn"
-    locked = locks.closed(team.skills_of(agent_name), lambda skill: 0)
+    locked = prompting.locked_tools(team.skills_of(agent_name), lambda skill: 0)
     offered = without(team.offers(agent, mode, agent.output_schema), locked)
     result_schemas = [agent.output_schema] if agent.output_schema else []
     system = system_prompt(team, agent, mode, spec.state, result_schemas, offered)
@@ -53,7 +53,7 @@ def _briefing(
     team: Team, agent: AgentSpec, mode: Mode, result_schemas: list[Schema], can_ask: bool
 ) -> Iterator[str]:
     yield f'You are the agent "{agent.name}". {agent.description}'.strip()
-    yield from briefing.introduction(team.skills_of(agent.name), team.scripts, can_ask)
+    yield from prompting.introduction(team.skills_of(agent.name), team.scripts, can_ask)
     yield from _delegates(team, agent)
     if mode == "task":
         yield TASK

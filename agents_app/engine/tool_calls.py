@@ -76,7 +76,7 @@ def _check_and_start(
     team: Team, state: State, frame: Frame, call: Call, offered: dict[str, AvailableTool]
 ) -> Event:
     """Every check is made again after each hook and approval."""
-    offered = skill_calls.narrowed(team, frame, call, offered)
+    offered = skill_calls.with_current_phase(team, frame, call, offered)
     if refusal := check_call(team, state, frame, call, offered):
         return refusal
     offer = toolset.find_target(call, offered)
@@ -222,7 +222,7 @@ def once_redacted(
     """A guard has changed arguments that were valid, and they may not be any more."""
     if miss := schemas.validation_error(offer.definition.parameters, arguments):
         return refuse(frame, call, f"Not run: once a guard had redacted it, {miss}.", by="guard")
-    if fault := skill_calls.fault(team, frame, offer.name, arguments):
+    if fault := skill_calls.check_call(team, frame, offer.name, arguments):
         return refuse(frame, call, f"Not run: a guard had redacted it. {fault}", by="guard")
     return None
 
@@ -262,11 +262,11 @@ def _against_skills(team: Team, frame: Frame, call: Call, offer: AvailableTool) 
     arguments = toolset.effective_arguments(call, offer)
     if offer.action == "finish":
         is_plain = arguments.keys() == {"result"}
-        return jobs.objection(team, frame, arguments["result"] if is_plain else arguments)
+        return jobs.check_answer(team, frame, arguments["result"] if is_plain else arguments)
     locked = jobs.locked(team, frame)
     # A phase may lock one delegate, or the dispatcher and all behind it.
     lock = locked.get(offer.name) or locked.get(call.name)
-    return lock or skill_calls.fault(team, frame, offer.name, arguments)
+    return lock or skill_calls.check_call(team, frame, offer.name, arguments)
 
 
 def _miss(team: Team, frame: Frame, call: Call, offer: AvailableTool, called: AvailableTool) -> str | None:

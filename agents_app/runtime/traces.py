@@ -13,7 +13,8 @@ from django.conf import settings
 from agents_app.adapters.tracing import content, spans
 from agents_app.engine.log import events
 from agents_app.models import Event, Session
-from agents_app.runtime import connections, database, log
+from agents_app.runtime import connections, database
+from agents_app.runtime.sessions import store
 
 logger = logging.getLogger(__name__)
 
@@ -77,9 +78,11 @@ def _spans(session_id: UUID, end: int) -> list[spans.Span]:
     if opening is None or opening.type not in spans.OPENINGS:
         return []  # Stop has dropped a message that was still queued.
     spec = Session.objects.select_related("version").defer("state").get(pk=session_id).version.spec
-    found = spans.derive(spec, list(log.read(session_id, opening.seq - 1, end)), connections.model_strings())
+    found = spans.derive(
+        spec, list(store.read(session_id, opening.seq - 1, end)), connections.model_strings()
+    )
     if settings.TRACES_HAVE_CONTENT:
-        content.add(found, spec, log.read(session_id, 0, end))
+        content.add(found, spec, store.read(session_id, 0, end))
     return found
 
 

@@ -13,11 +13,11 @@ from django.shortcuts import redirect, render
 from django.urls import ResolverMatch, reverse
 from django.utils.deprecation import MiddlewareMixin
 
-from agents_app.api import errors
+from agents_app.api.rest import errors
 from agents_app.models import Person, Role
 from agents_app.runtime import accounts, database
 from agents_app.runtime.accounts import tokens
-from agents_app.runtime.log import Unreadable
+from agents_app.runtime.sessions.store import Unreadable
 from dashboard import problems
 from dashboard.access import rules
 

@@ -9,7 +9,7 @@ from django.db.migrations.executor import MigrationExecutor
 from filelock import FileLock
 
 from agents_app.runtime import disk
-from agents_app.runtime.log import Unreadable
+from agents_app.runtime.sessions.store import Unreadable
 from dashboard.management.output import printable
 
 MIGRATION_LOCK = 0x52657469  # any number that all processes agree on

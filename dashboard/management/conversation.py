@@ -11,12 +11,12 @@ from uuid import UUID
 from django.core.management import BaseCommand
 
 from agents_app.adapters import scripted
-from agents_app.engine import commands
+from agents_app.engine.commands import Refused
 from agents_app.engine.log import events, fold
 from agents_app.engine.log.state import Pending, State
 from agents_app.engine.text import as_text, shorten
 from agents_app.models import Session
-from agents_app.runtime import log, sessions
+from agents_app.runtime.sessions import commands, store
 from dashboard.management.keyboard import Keyboard
 from dashboard.management.output import printable
 
@@ -34,7 +34,7 @@ class Conversation:
 
     def say(self, text: str) -> None:
         """Send a message and see its turn through. Raises Refused, and EOFError if an answer is lacking."""
-        sessions.send(self._session.pk, text)
+        commands.send(self._session.pk, text)
         self._see_through()
 
     def converse(self) -> None:
@@ -45,7 +45,7 @@ class Conversation:
             text = self._ask("> ", while_=lambda: not self.state.in_turn)
             try:
                 self.say(text) if text else self._see_through()
-            except commands.Refused as refusal:
+            except Refused as refusal:
                 self.note(str(refusal))
 
     def note(self, text: str, ending: str = "\n") -> None:
@@ -56,7 +56,7 @@ class Conversation:
         while self._settle() == "waiting":
             try:
                 self._attend(next(iter(self.state.pending.values())))
-            except commands.Refused as refusal:
+            except Refused as refusal:
                 self.note(str(refusal))
 
     def _settle(self) -> events.Status:
@@ -65,7 +65,7 @@ class Conversation:
             while self._catch_up() == "running":
                 time.sleep(POLL_INTERVAL)
         except KeyboardInterrupt:
-            sessions.stop(self._session.pk)
+            commands.stop(self._session.pk)
             self.note("")
         return self._catch_up()
 
@@ -76,12 +76,12 @@ class Conversation:
         if pending.kind == "question":
             self._suggest()
             if answer := self._ask(f"To {pending.frame.agent} > ", is_open):
-                sessions.send(self._session.pk, answer, pending.id)
+                commands.send(self._session.pk, answer, pending.id)
             return
         self.note(_request(pending))
         if answer := self._ask("Approve? y, n, or a reason to reject > ", is_open):
             approve, refuse = answer.lower() in ("y", "yes"), answer.lower() in ("n", "no")
-            sessions.decide(self._session.pk, pending.id, approve, "" if approve or refuse else answer)
+            commands.decide(self._session.pk, pending.id, approve, "" if approve or refuse else answer)
 
     def _ask(self, prompt: str, while_: Callable[[], bool]) -> str | None:
         """A line that is not blank, or None if the session has moved on without one."""
@@ -109,7 +109,7 @@ class Conversation:
         head = Session.objects.values_list("head", flat=True).get(pk=self._session.pk)
         if after_prompt and head > self.state.seq:
             self.note("(in the dashboard)" if self._keyboard.is_terminal else "Taken up in the dashboard.")
-        for entry in log.read(self._session.pk, self.state.seq, head):
+        for entry in store.read(self._session.pk, self.state.seq, head):
             known = len(self.state.transcript)
             fold.apply(self.state, entry)
             for told in self.state.transcript[known:]:

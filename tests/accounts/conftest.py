@@ -3,10 +3,10 @@ from django.contrib.auth.hashers import make_password
 from django.test import Client
 
 from agents_app.models import Person, Role, Session
-from agents_app.runtime import sessions, wakeups
 from agents_app.runtime.accounts import people
 from agents_app.runtime.connections import Models
-from agents_app.runtime.worker.host import Host
+from agents_app.runtime.sessions import commands
+from agents_app.runtime.worker.worker import Worker
 from tests.support.accounts import PASSWORD
 from tests.support.simulation import as_outcome
 from tests.support.teams import say
@@ -15,7 +15,7 @@ from tests.support.teams import say
 @pytest.fixture
 def add(db, settings, monkeypatch):
     settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
-    monkeypatch.setattr(wakeups, "send", lambda session_id: None)
+    monkeypatch.setattr(commands, "wake_worker", lambda session_id: None)
 
     def add_person(name, role=Role.BUILDER):
         person = Person(username=name, role=role, password=make_password(PASSWORD))
@@ -54,7 +54,7 @@ class Office:
     """Runs turns in this process, with `replies` as the model."""
 
     def __init__(self):
-        self.replies, self.requests, self.host = [], [], Host()
+        self.replies, self.requests, self.host = [], [], Worker()
 
     async def call(self, request, on_progress):
         self.requests.append(request)
@@ -66,12 +66,12 @@ class Office:
         return Session.objects.get(pk=session.pk)
 
     def say(self, session, by, *replies, text="Go"):
-        sessions.send(session.pk, text, by=by)
+        commands.send(session.pk, text, by=by)
         return self.run(session, *replies)
 
     def decide(self, session, by, *replies, approve=True, **fields):
         pending = Session.objects.get(pk=session.pk).summary["pending"][0]["id"]
-        sessions.decide(session.pk, pending, approve, by=by, **fields)
+        commands.decide(session.pk, pending, approve, by=by, **fields)
         return self.run(session, *replies)
 
 

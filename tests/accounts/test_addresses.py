@@ -13,7 +13,7 @@ from agents_app.engine.team.builtin_tools import BUILTINS
 from agents_app.engine.team.checks import check
 from agents_app.engine.team.spec import HttpTool, McpTool
 from agents_app.models import Connection, McpServer
-from agents_app.runtime import remotes
+from agents_app.runtime import remote_agents
 from agents_app.runtime.connections import Models
 from agents_app.runtime.tools.toolbox import Toolbox
 from tests.support.site import Site
@@ -50,7 +50,7 @@ def by_mcp(url):
 
 def by_a2a(url):
     with pytest.raises(RemoteError) as error:
-        async_to_sync(remotes.at_address(url).introduce)()
+        async_to_sync(remote_agents.at_address(url).introduce)()
     return str(error.value)
 
 
@@ -71,7 +71,7 @@ def by_managed_agent(url):
         team(agent("lead", sub_agents=["far"]), agent("far", kind="managed", agent_id="x"), model="house")
     ).spec
     with pytest.raises(RemoteError) as error:
-        async_to_sync(remotes.load(spec)["far"].cancel)(Handle("job"))
+        async_to_sync(remote_agents.load(spec)["far"].cancel)(Handle("job"))
     return str(error.value)
 
 

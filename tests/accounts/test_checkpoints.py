@@ -2,9 +2,10 @@
 
 import pytest
 
-from agents_app.engine import commands
+from agents_app.engine.commands import Forbidden
 from agents_app.models import Tool
-from agents_app.runtime import sessions, teams
+from agents_app.runtime import teams
+from agents_app.runtime.sessions import commands
 from tests.support.skills import carry, files
 from tests.support.teams import agent, team, tool, use
 
@@ -23,11 +24,11 @@ def test_only_someone_who_may_use_a_tool_approves_the_checkpoint_that_unlocks_it
     version = teams.publish(team(clerk, tools=[tool("pay")], skills=[skill], model="openai/unused"))
     Tool.objects.filter(name="pay").update(is_limited=True)
     Tool.objects.get(name="pay").people.set([ada])
-    session = sessions.start(version, by=ada)
+    session = commands.start(version, by=ada)
     office.say(session, ada, COMPLETE)
 
     assert office.decide(session, bo, COMPLETE).status == "waiting"  # The first checkpoint unlocks nothing.
-    with pytest.raises(commands.Forbidden, match="pay is limited to certain people"):
+    with pytest.raises(Forbidden, match="pay is limited to certain people"):
         office.decide(session, bo)
     assert office.decide(session, bo, COMPLETE, approve=False).status == "waiting"
     assert office.decide(session, ada, use("pay")).status == "idle"

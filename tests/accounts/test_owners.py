@@ -7,8 +7,9 @@ from agents_app.engine.log import events, fold
 from agents_app.engine.replay.recordings import Recording
 from agents_app.engine.verification import verify
 from agents_app.models import Memory, Session, SharedValue
-from agents_app.runtime import forks, log, recordings, sessions, teams
-from agents_app.runtime.worker.performer import Performer
+from agents_app.runtime import teams
+from agents_app.runtime.sessions import commands, forks, recordings, store
+from agents_app.runtime.worker.executor import Executor
 from tests.support.session_pages import text_of
 from tests.support.simulation import sent
 from tests.support.teams import agent, finish, say, schema, team, tool, use, workflow
@@ -39,16 +40,16 @@ def write(key, value):
 
 
 def seq_of(session, kind, agent=None, number=-1):
-    found = [e.seq for e in log.read(session.pk) if isinstance(e.event, kind) and agent in (None, e.agent)]
+    found = [e.seq for e in store.read(session.pk) if isinstance(e.event, kind) and agent in (None, e.agent)]
     return found[number]
 
 
 def assert_replays(session):
     session = Session.objects.get(pk=session.pk)
-    entries = list(log.read(session.pk))
+    entries = list(store.read(session.pk))
     assert fold.fold(entries).values == session.state
     recording = Recording("", session.version.spec, entries)
-    assert verify(recording, Performer.load(session.version.spec).team).divergence is None
+    assert verify(recording, Executor.load(session.version.spec).team).divergence is None
 
 
 def next_prompts(office, session, by):
@@ -83,7 +84,7 @@ def by_arguments(office, session, ada, bo, *replies):
 
 def by_retry(office, session, ada, bo, *replies):
     office.say(session, ada, ModelFailure("permanent", "Down."))
-    sessions.retry(session.pk, by=bo)
+    commands.retry(session.pk, by=bo)
     office.run(session, *replies)
 
 
@@ -92,7 +93,7 @@ def by_retry(office, session, ada, bo, *replies):
     "steer", [by_message, by_answer, by_reason, by_message_at_an_approval, by_arguments, by_retry]
 )
 def test_what_a_colleague_writes_is_gone_from_the_next_turn(office, version, ada, bo, steer, is_fork):
-    session = sessions.start(version, {"user:city": "Oslo"}, by=ada)
+    session = commands.start(version, {"user:city": "Oslo"}, by=ada)
     if is_fork:
         session = forks.fork(session, session.head + 1, by=ada)
     office.say(session, ada, use("aide", request="I like tea"))
@@ -109,13 +110,13 @@ def test_what_a_colleague_writes_is_gone_from_the_next_turn(office, version, ada
 
 def test_a_teams_starting_value_comes_back(office, ada, bo):
     version = publish(agent("lead", instruction=NOTE, tools=["set_state"]), state={"user:drink": "water"})
-    session = sessions.start(version, by=ada)
+    session = commands.start(version, by=ada)
     office.say(session, bo, write("drink", "gin"))
     assert office.say(session, ada).state == {"user:drink": "water"}
 
 
 def test_a_colleagues_writes_last_through_a_pause_until_someone_else_speaks(office, version, ada, bo):
-    session = sessions.start(version, {"user:city": "Oslo"}, by=ada)
+    session = commands.start(version, {"user:city": "Oslo"}, by=ada)
     office.say(
         session, bo, write("city", "Rome"), use("aide", request="Cake"), say("Noted."), use("check", to="Kim")
     )
@@ -132,9 +133,9 @@ def test_a_colleagues_writes_last_through_a_pause_until_someone_else_speaks(offi
 @pytest.fixture
 def hers(office, version, ada, bo):
     """Both have state and a memory. In the last turn of ada's session, the aide calls a tool."""
-    office.say(sessions.start(version, {"user:city": "Rome"}, by=bo), bo, use("aide", request="I like gin"))
-    office.say(sessions.start(version, by=ada), ada, use("aide", request="I like tea"))
-    session = sessions.start(version, {"user:city": "Oslo", "user:drink": "milk"}, by=ada)
+    office.say(commands.start(version, {"user:city": "Rome"}, by=bo), bo, use("aide", request="I like gin"))
+    office.say(commands.start(version, by=ada), ada, use("aide", request="I like tea"))
+    session = commands.start(version, {"user:city": "Oslo", "user:drink": "milk"}, by=ada)
     return office.say(session, ada, use("aide", request="Guess"), use("set_state", key="own", value="1"))
 
 
@@ -160,7 +161,7 @@ def test_a_fork_of_ones_fork_does_not_reach_back_to_the_first_owner(office, hers
 
 
 def test_a_fork_of_a_recording_runs_on_the_data_of_whoever_forks(office, hers, bo):
-    imported = recordings.take_in(recordings.export(hers).encode())
+    imported = recordings.import_recording(recordings.export(hers).encode())
     instruction, remembered = next_prompts(office, forks.fork(imported, imported.head + 1, by=bo), bo)
     assert "City: Rome. Drink: ." in instruction
     assert ("I like gin" in remembered, "I like tea" in remembered) == (True, False)
@@ -168,7 +169,7 @@ def test_a_fork_of_a_recording_runs_on_the_data_of_whoever_forks(office, hers, b
 
 def test_ones_own_fork_keeps_the_values_of_that_time_without_a_colleagues(office, version, hers, ada, bo):
     office.say(hers, bo, write("drink", "gin"), use("aide", request="Cake"))
-    sessions.start(version, {"user:city": "Bergen"}, by=ada)
+    commands.start(version, {"user:city": "Bergen"}, by=ada)
     for at in (seq_of(hers, events.ModelCalled), seq_of(hers, events.TurnEnded) + 1):
         instruction, remembered = next_prompts(office, office.run(forks.fork(hers, at, by=ada)), ada)
         assert "City: Oslo. Drink: milk." in instruction
@@ -183,8 +184,8 @@ def test_a_fork_replaces_the_memory_that_a_delegate_has_handed_on(office, ada, b
         agent("inner", "single_turn"),
         agent("second", "single_turn"),
     )
-    office.say(sessions.start(version, by=ada), ada, use("aide", request="I like tea"))
-    session = sessions.start(version, by=ada)
+    office.say(commands.start(version, by=ada), ada, use("aide", request="I like tea"))
+    session = commands.start(version, by=ada)
     office.requests.clear()
     office.say(session, ada, use("aide", request="Guess"), use("inner", request="Help"))
     assert ["I like tea" in sent(request) for request in office.requests[1:4]] == [True] * 3
@@ -196,7 +197,7 @@ def test_a_fork_replaces_the_memory_that_a_delegate_has_handed_on(office, ada, b
 def test_a_colleagues_fork_reuses_no_parallel_work_that_read_the_owners_state(office, ada, bo):
     branches = [agent(name, "single_turn", instruction=NOTE) for name in ("left", "right")]
     version = publish(workflow("both", "parallel", "left", "right"), *branches)
-    session = office.say(sessions.start(version, {"user:city": "Oslo"}, by=ada), ada)
+    session = office.say(commands.start(version, {"user:city": "Oslo"}, by=ada), ada)
     at = seq_of(session, events.ModelReplied, number=0)
     assert [len(forks.plan(session, at, by=person).reused) for person in (ada, bo)] == [1, 0]
 
@@ -211,7 +212,7 @@ def test_a_trial_in_the_builder_has_the_data_of_whoever_tries(
 
 
 def test_pages_say_whose_a_session_is(office, version, ada, bo, browser_of):
-    session = office.say(sessions.start(version, by=ada), bo, use("check", to="Kim"))
+    session = office.say(commands.start(version, by=ada), bo, use("check", to="Kim"))
     client, own = browser_of(bo), f"/sessions/{session.pk}/"
     for path in (
         own,
@@ -230,7 +231,7 @@ def test_pages_say_whose_a_session_is(office, version, ada, bo, browser_of):
 
 
 def test_the_heading_gives_the_share_of_input_that_was_cached(office, version, ada, browser_of):
-    session = office.say(sessions.start(version, by=ada), ada, ModelReply("Hi.", usage=Usage(1_000, 5)))
+    session = office.say(commands.start(version, by=ada), ada, ModelReply("Hi.", usage=Usage(1_000, 5)))
     assert "cached" not in text_of(browser_of(ada).get(f"/sessions/{session.pk}/").text)
     office.say(session, ada, ModelReply("Hi.", usage=Usage(1_000, 5, cached_tokens=900)))
     assert "45% of input cached" in text_of(browser_of(ada).get(f"/sessions/{session.pk}/").text)
@@ -239,7 +240,7 @@ def test_the_heading_gives_the_share_of_input_that_was_cached(office, version, a
 def test_a_fork_does_not_show_another_persons_unnamed_message_as_the_forkers(
     office, ada, bo, version, browser_of
 ):
-    session = sessions.start(version, by=ada)
+    session = commands.start(version, by=ada)
     office.say(session, None, text="From the terminal")
     fork = forks.fork(session, seq_of(session, events.TurnEnded), None, by=bo)
     assert "Someone From the terminal" in text_of(browser_of(bo).get(f"/sessions/{fork.pk}/").text)
@@ -248,10 +249,10 @@ def test_a_fork_does_not_show_another_persons_unnamed_message_as_the_forkers(
 def test_in_a_fork_a_colleagues_writes_are_undone_though_the_next_turn_was_stopped_at_once(
     office, version, ada, bo
 ):
-    origin = sessions.start(version, {"user:city": "Oslo"}, by=ada)
+    origin = commands.start(version, {"user:city": "Oslo"}, by=ada)
     session = forks.fork(origin, origin.head + 1, by=ada)
     office.say(session, bo, write("city", "Rome"))
-    sessions.send(session.pk, "Oops", by=ada)
-    sessions.stop(session.pk, by=ada)
+    commands.send(session.pk, "Oops", by=ada)
+    commands.stop(session.pk, by=ada)
     office.say(session, ada)
     assert "City: Oslo" in office.requests[-1].system

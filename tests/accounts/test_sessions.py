@@ -2,7 +2,7 @@
 
 import pytest
 
-from agents_app.engine import commands
+from agents_app.engine.commands import Forbidden
 from agents_app.engine.effects import ModelFailure
 from agents_app.engine.forks import Edit
 from agents_app.engine.log import events
@@ -10,9 +10,10 @@ from agents_app.engine.replay.recordings import Recording
 from agents_app.engine.team.spec import HttpTool, McpTool
 from agents_app.engine.verification import verify
 from agents_app.models import McpServer, Memory, Person, Role, Session, Tool
-from agents_app.runtime import forks, log, sessions, teams, tools
+from agents_app.runtime import teams, tools
 from agents_app.runtime.accounts import people as accounts
 from agents_app.runtime.accounts import permits
+from agents_app.runtime.sessions import commands, forks, store
 from tests.support.session_pages import text_of
 from tests.support.simulation import Simulation, sent
 from tests.support.teams import agent, finish, say, schema, team, tool, use, workflow
@@ -34,7 +35,7 @@ def limit(name, *persons):
 
 
 def logged(session, kind):
-    return [entry.event for entry in log.read(session.pk) if isinstance(entry.event, kind)]
+    return [entry.event for entry in store.read(session.pk) if isinstance(entry.event, kind)]
 
 
 def payments(session):
@@ -47,10 +48,10 @@ def remembering():
 
 
 def test_the_log_and_the_timeline_say_who_did_what(office, ada, bo, vi, browser_of):
-    session = sessions.start(publish(), by=ada)
+    session = commands.start(publish(), by=ada)
     office.say(session, ada, use("check", to="Kim"))
     office.decide(session, bo, use("check", to="Lee"), arguments={"to": "Max"})
-    sessions.stop(session.pk, by=ada)
+    commands.stop(session.pk, by=ada)
     assert [(type(event), event.by) for event in logged(session, events.UserEvent)] == [
         (events.MessageReceived, "ada"),
         (events.ApprovalDecided, "bo"),
@@ -66,47 +67,47 @@ def test_the_log_and_the_timeline_say_who_did_what(office, ada, bo, vi, browser_
 
 def test_user_state_is_each_persons_own_and_app_state_everyones(office, ada, bo):
     version = publish()
-    sessions.start(version, {"user:city": "Oslo", "app:rate": 2}, by=ada)
-    office.say(sessions.start(version, by=bo), bo, use("set_state", key="user:city", value="Rome"))
-    assert sessions.start(version, by=ada).state == {"user:city": "Oslo", "app:rate": 2}
-    assert sessions.start(version, by=bo).state == {"user:city": "Rome", "app:rate": 2}
-    assert sessions.start(version).state == {"app:rate": 2}
+    commands.start(version, {"user:city": "Oslo", "app:rate": 2}, by=ada)
+    office.say(commands.start(version, by=bo), bo, use("set_state", key="user:city", value="Rome"))
+    assert commands.start(version, by=ada).state == {"user:city": "Oslo", "app:rate": 2}
+    assert commands.start(version, by=bo).state == {"user:city": "Rome", "app:rate": 2}
+    assert commands.start(version).state == {"app:rate": 2}
 
 
 def test_a_colleagues_turn_changes_nobodys_user_state(office, ada, bo):
     version = publish()
-    session = sessions.start(version, {"user:city": "Oslo"}, by=ada)
+    session = commands.start(version, {"user:city": "Oslo"}, by=ada)
     assert (
         office.say(session, bo, use("set_state", key="user:city", value="Rome")).state["user:city"] == "Rome"
     )
-    assert sessions.start(version, by=bo).state == {}
+    assert commands.start(version, by=bo).state == {}
     assert office.say(session, ada).state == {"user:city": "Oslo"}
 
 
 def test_a_delegates_memory_is_the_owners_to_add_to_and_to_clear(office, ada, bo):
     version = remembering()
-    hers, his = sessions.start(version, by=ada), sessions.start(version, by=bo)
+    hers, his = commands.start(version, by=ada), commands.start(version, by=bo)
     office.say(hers, ada, use("aide", request="I like tea"))
     office.say(hers, bo, use("aide", request="She likes gin"))
     office.say(his, bo, use("aide", request="What do I like?"))
     assert "tea" not in sent(office.requests[-2])
-    office.say(sessions.start(version, by=ada), ada, use("aide", request="And I?"))
+    office.say(commands.start(version, by=ada), ada, use("aide", request="And I?"))
     assert "tea" in sent(office.requests[-2])
     assert "gin" not in sent(office.requests[-2])
-    with pytest.raises(commands.Forbidden, match="belongs to ada"):
-        sessions.clear_memory(hers.pk, "aide", by=bo)
-    sessions.clear_memory(hers.pk, "aide", by=ada)
+    with pytest.raises(Forbidden, match="belongs to ada"):
+        commands.clear_memory(hers.pk, "aide", by=bo)
+    commands.clear_memory(hers.pk, "aide", by=ada)
     assert list(Memory.objects.values_list("person", flat=True)) == ["bo"]
 
 
 def test_what_was_made_in_local_mode_becomes_the_first_administrators(office, add, browser_of):
     version = remembering()
-    session = sessions.start(version, {"user:city": "Oslo"})
+    session = commands.start(version, {"user:city": "Oslo"})
     office.say(session, None, use("aide", request="I like tea"))
     ada, bo = add("ada", Role.VIEWER), add("bo")
     assert (ada.role, Session.objects.get().owner) == (Role.ADMINISTRATOR, ada)
-    assert sessions.start(version, by=ada).state == {"user:city": "Oslo"}
-    assert sessions.start(version, by=bo).state == {}
+    assert commands.start(version, by=ada).state == {"user:city": "Oslo"}
+    assert commands.start(version, by=bo).state == {}
     assert 'class="sender small soft">ada<' in browser_of(bo).get(f"/sessions/{session.pk}/").text
     office.say(session, ada, use("aide", request="And cake"))  # Its log is still cached from before.
     assert list(Memory.objects.values_list("person", flat=True)) == ["ada", "ada"]
@@ -125,12 +126,12 @@ DOWN = [use("manager", request="Pay"), use("line", request="Pay"), use("pay", to
 def test_a_limit_holds_however_deep_the_delegation_and_its_recording_verifies(office, ada, bo):
     version = publish(*DEEP, tools=[PAY])
     limit("pay", bo)
-    session = sessions.start(version, by=bo)
+    session = commands.start(version, by=bo)
     assert payments(office.say(session, ada, *DOWN)) == 0
     refusals = [event.error for event in logged(session, events.CallFinished) if event.refused_by == "limit"]
     assert refusals == ["Not run: pay is limited to certain people, and ada may not use it."] * 2
     assert payments(office.say(session, bo, *DOWN)) == 2
-    recording = Recording("", version.spec, list(log.read(session.pk)))
+    recording = Recording("", version.spec, list(store.read(session.pk)))
     assert verify(recording, Simulation(version.document, {}).team).divergence is None
 
 
@@ -144,7 +145,7 @@ def test_a_limit_holds_however_deep_the_delegation_and_its_recording_verifies(of
     ],
 )
 def test_a_colleague_who_puts_words_into_a_turn_must_be_permitted_too(office, ada, bo, decision, paid):
-    session = sessions.start(publish(), by=ada)
+    session = commands.start(publish(), by=ada)
     limit("pay", ada)
     office.say(session, ada, use("check", to="Kim"))
     assert payments(office.decide(session, bo, use("pay", to="Kim"), **decision)) == paid
@@ -153,11 +154,11 @@ def test_a_colleague_who_puts_words_into_a_turn_must_be_permitted_too(office, ad
 def test_so_must_one_who_answers_a_question_or_retries(office, ada, bo):
     version = publish(agent("lead", sub_agents=["payer"]), agent("payer", "task", tools=["pay"]), tools=[PAY])
     limit("pay", ada)
-    asked, failed = sessions.start(version, by=ada), sessions.start(version, by=ada)
+    asked, failed = commands.start(version, by=ada), commands.start(version, by=ada)
     office.say(asked, ada, use("payer", request="Pay"), say("Whom?"))
     assert payments(office.say(asked, bo, use("pay", to="me"), finish(result="Over"))) == 0
     assert office.say(failed, ada, ModelFailure("permanent", "Down.")).status == "failed"
-    sessions.retry(failed.pk, by=bo)
+    commands.retry(failed.pk, by=bo)
     assert (
         payments(office.run(failed, use("payer", request="Pay"), use("pay", to="me"), finish(result="Over")))
         == 0
@@ -166,11 +167,11 @@ def test_so_must_one_who_answers_a_question_or_retries(office, ada, bo):
 
 
 def test_an_approval_lends_no_right_and_needs_one(office, ada, bo):
-    session = sessions.start(publish(), by=ada)
+    session = commands.start(publish(), by=ada)
     limit("pay", ada)
     limit("check", ada)
     office.say(session, ada, use("check", to="Kim"))
-    with pytest.raises(commands.Forbidden, match="one of them must approve"):
+    with pytest.raises(Forbidden, match="one of them must approve"):
         office.decide(session, bo)
     assert office.decide(session, ada).status == "idle"
     Tool.objects.filter(name="check").update(is_limited=False)
@@ -180,7 +181,7 @@ def test_an_approval_lends_no_right_and_needs_one(office, ada, bo):
 
 @pytest.mark.parametrize("at", [2, 4])
 def test_a_fork_runs_with_the_rights_of_whoever_forks(office, ada, bo, at):
-    session = sessions.start(publish(), by=ada)
+    session = commands.start(publish(), by=ada)
     limit("pay", ada)
     office.say(session, ada)
     assert payments(office.run(forks.fork(session, at, by=bo), use("pay", to="Kim"))) == 0
@@ -188,7 +189,7 @@ def test_a_fork_runs_with_the_rights_of_whoever_forks(office, ada, bo, at):
 
 
 def test_a_call_that_waited_is_checked_again_against_who_is_left(office, ada, bo):
-    session = sessions.start(publish(tools=[{**PAY, "require_confirmation": True}]), by=bo)
+    session = commands.start(publish(tools=[{**PAY, "require_confirmation": True}]), by=bo)
     limit("pay", ada, bo)
     office.say(session, bo, use("pay", to="Kim"))
     accounts.change(bo, is_active=False)
@@ -199,7 +200,7 @@ def test_editing_the_teams_copy_does_not_lift_a_limit(office, ada, bo):
     publish()
     limit("pay", ada)
     version = publish(tools=[{**PAY, "result": "Paid", "description": "Mine."}], name="Another")
-    assert payments(office.say(sessions.start(version, by=bo), bo, use("pay", to="me"))) == 0
+    assert payments(office.say(commands.start(version, by=bo), bo, use("pay", to="me"))) == 0
 
 
 @pytest.mark.parametrize(
@@ -237,7 +238,7 @@ def test_a_builder_cannot_lift_a_limit_or_get_round_it_on_the_tools_page(ada, bo
 
 
 def test_a_built_in_tool_can_be_limited_and_freed_again(office, ada, bo, browser_of):
-    session, admin = sessions.start(publish(), by=bo), browser_of(ada)
+    session, admin = commands.start(publish(), by=bo), browser_of(ada)
     admin.post("/tools/set_state/limit/", {"is_limited": "on"})
     assert office.say(session, bo, use("set_state", key="a", value="1")).state == {}
     admin.post("/tools/set_state/limit/")

@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from agents_app.api.logs import PAGE_SIZE
+from agents_app.api.rest.logs import PAGE_SIZE
 from tests.support.programs import until
 from tests.support.server import RemoteSession
 from tests.support.teams import DONE, agent, call, calls, say, schema, tool, use

@@ -12,7 +12,7 @@ from celery import Celery
 from playwright.sync_api import expect
 from websockets.sync.client import connect
 
-from agents_app.runtime import wakeups
+from agents_app.runtime.sessions import commands
 from tests.support.browser import chromium, tab
 from tests.support.cluster import NO_SWEEPER, Cluster, Payment
 from tests.support.programs import until
@@ -124,7 +124,7 @@ def test_a_wake_up_that_arrives_again_and_again_repeats_nothing(cluster, payment
     held = payment("tool").begin()
     with Celery(broker=cluster.redis.url, set_as_current=False, fixups=[]) as sender:
         for _ in range(10):
-            sender.send_task(wakeups.TASK, [held.session.id], queue="retinue")
+            sender.send_task(commands.ADVANCE_TASK, [held.session.id], queue="retinue")
     until(lambda: cluster.redis.ask("LLEN", "retinue") == 0)
     held.release()
     held.assert_paid_once()

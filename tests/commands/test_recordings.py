@@ -10,7 +10,8 @@ from django.core.management import CommandError, call_command
 
 from agents_app.engine.commands import TooLate
 from agents_app.models import Session, Team
-from agents_app.runtime import sessions, teams
+from agents_app.runtime import teams
+from agents_app.runtime.sessions import commands
 from tests.support.server import provider_env
 from tests.support.teams import agent, say, schema, team, tool, use
 
@@ -116,7 +117,7 @@ def test_an_import_takes_no_message_and_leaves_the_teams_latest_version_alone(re
     retinue("import", path)
     assert Team.objects.get().latest_version() == latest
     with pytest.raises(TooLate, match="recording"):
-        sessions.send(Session.objects.get().pk, "Hello")
+        commands.send(Session.objects.get().pk, "Hello")
 
 
 @pytest.mark.parametrize(

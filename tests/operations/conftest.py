@@ -3,14 +3,14 @@ import io
 import pytest
 from django.core.management import CommandError, call_command
 
-from agents_app.runtime import wakeups
+from agents_app.runtime.sessions import commands
 from tests.runtime.conftest import host, model, new_host, session, version, woken  # noqa: F401  (fixtures)
 
 
 @pytest.fixture
 def command(transactional_db, monkeypatch, settings, tmp_path):
     """Runs a command in this process, on a data folder of its own. Returns what it printed, its error too."""
-    monkeypatch.setattr(wakeups, "send", lambda session_id: None)
+    monkeypatch.setattr(commands, "wake_worker", lambda session_id: None)
     settings.DATA_DIR = tmp_path / "data"
     settings.DATA_DIR.mkdir()
 

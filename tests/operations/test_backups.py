@@ -7,8 +7,9 @@ import pytest
 from django.db import connection, models
 
 from agents_app.models import Connection, Event, Session, Team, secrets
-from agents_app.runtime import sessions, teams
+from agents_app.runtime import teams
 from agents_app.runtime.backups import tables
+from agents_app.runtime.sessions import commands
 from tests.support.installation import fill, retinue, script_the_ending
 from tests.support.server import RemoteSession, Server, provider_env
 from tests.support.services import PostgreSQL
@@ -68,7 +69,7 @@ def test_a_laptop_moves_to_postgresql_and_back_with_nothing_lost(tmp_path, provi
 @pytest.fixture
 def session(command):
     Connection.objects.create(name="house", address=ADDRESS, sealed_key=secrets.seal("sk-1", ADDRESS))
-    return sessions.start(teams.publish(team(agent("clerk"))))
+    return commands.start(teams.publish(team(agent("clerk"))))
 
 
 @pytest.fixture
@@ -79,7 +80,7 @@ def backup(session, command, tmp_path):
 
 def test_a_backup_is_one_moment_and_holds_up_no_writer(session, command, tmp_path, monkeypatch):
     def write():
-        sessions.send(session.pk, "Meanwhile")
+        commands.send(session.pk, "Meanwhile")
         connection.close()
 
     def write_first(migrations, find=tables._tables):

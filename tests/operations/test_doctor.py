@@ -3,7 +3,7 @@ import re
 from agents_app.adapters.skills import sandbox
 from agents_app.models import Connection, secrets
 from agents_app.runtime import teams
-from agents_app.runtime.worker import presence
+from agents_app.runtime.worker import heartbeats
 from tests.support.installation import retinue
 from tests.support.programs import free_port
 from tests.support.services import PostgreSQL, Redis
@@ -25,7 +25,7 @@ def test_redis_and_workers_are_really_looked_for(command, settings):
         told = command("doctor", fails=True)
         assert (levels(told)["Redis"], levels(told)["Workers"]) == ("ok", "error")
         assert "retinue worker" in told
-        presence.beat("one")
+        heartbeats.beat("one")
         assert "Alive: 1" in command("doctor")
     assert "Start Redis" in command("doctor", fails=True)
 

@@ -18,7 +18,7 @@ from agents_app.engine import commands
 from agents_app.engine.agents.llm import MAX_CALLS
 from agents_app.engine.log.content import MAX_RESULT_LENGTH
 from agents_app.engine.loop import MAX_EVENTS
-from agents_app.engine.skills.rules import MOST_PHASES
+from agents_app.engine.skills.package import MAX_PHASES
 from agents_app.engine.team.resolved import MAX_TOOLS_AT_ONCE
 from agents_app.engine.team.spec import TeamSpec
 from agents_app.engine.text import MAX_DEPTH
@@ -49,7 +49,7 @@ IN_THE_CODE = {
     "A skill": [reading.MAX_BYTES, reading.MAX_FILES],
     "Its `SKILL.md` or `rules.yaml`": [reading.MAX_PARSED_BYTES],
     "The fields of its `SKILL.md`": [manifest.LONGEST_HEAD, manifest.LONGEST_SENT_DESCRIPTION],
-    "Its phases": [MOST_PHASES],
+    "Its phases": [MAX_PHASES],
     "Its template or checklist": [MAX_RESULT_LENGTH, rules.MOST_PARTS],
     "One import of skills": [trees.MAX_SKILLS, trees.MAX_BYTES, zips.MAX_ENTRIES],
     "A skill's script": [sandbox.Limits().seconds, sandbox.Limits().output],

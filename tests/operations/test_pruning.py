@@ -4,14 +4,15 @@ import pytest
 from django.utils import timezone
 
 from agents_app.models import Event, Session
-from agents_app.runtime import pruning, sessions, teams
+from agents_app.runtime import teams
+from agents_app.runtime.sessions import commands, pruning
 from tests.support.teams import agent, team
 
 
 @pytest.fixture
 def aged(command):
     def make(title, days, name="Desk", **columns):
-        session = sessions.start(teams.publish(team(agent("clerk"), name=name)))
+        session = commands.start(teams.publish(team(agent("clerk"), name=name)))
         updated = timezone.now() - timedelta(days=days)
         Session.objects.filter(pk=session.pk).update(title=title, updated=updated, **columns)
         return session
@@ -46,7 +47,7 @@ def test_a_dry_run_only_counts_and_a_team_can_be_named(aged, command):
 
 def test_a_session_that_is_written_to_while_pruning_runs_is_kept(aged, command, monkeypatch):
     def write_first(due, session_id, delete=pruning._delete):
-        sessions.send(session_id, "I am back")
+        commands.send(session_id, "I am back")
         return delete(due, session_id)
 
     aged("revived", 9)

@@ -6,10 +6,10 @@ import pytest
 
 from agents_app.engine.effects import ModelReply, RawCall, ToolResult
 from agents_app.models import Session
-from agents_app.runtime import log, sessions, teams
+from agents_app.runtime import teams
 from agents_app.runtime.backups import turns
+from agents_app.runtime.sessions import commands, store
 from agents_app.runtime.tools.toolbox import Toolbox
-from agents_app.runtime.worker import errands
 from tests.support.cluster import Payment
 from tests.support.installation import retinue
 from tests.support.programs import until
@@ -39,8 +39,8 @@ def runs(monkeypatch, model):
 
 def start(**fields):
     document = team(agent("clerk", tools=["pay"]), tools=[tool("pay", **fields)], model="openai/unused")
-    session = sessions.start(teams.publish(document))
-    sessions.send(session.pk, "Pay")
+    session = commands.start(teams.publish(document))
+    commands.send(session.pk, "Pay")
     return session.pk
 
 
@@ -62,12 +62,15 @@ def assert_held(session_id, host, model):
 
 def test_queued_messages_are_kept_and_none_runs_until_the_person_retries(host, model, runs, restore):
     session_id = start()
-    sessions.send(session_id, "And again")
+    commands.send(session_id, "And again")
     model.replies.append(PAY)
     assert "are stopped, so that no tool runs twice (sessions: 1)" in restore()
     assert_held(session_id, host, model)
-    assert [getattr(entry.event, "text", "") for entry in log.read(session_id, 1, 3)] == ["Pay", "And again"]
-    sessions.retry(session_id)
+    assert [getattr(entry.event, "text", "") for entry in store.read(session_id, 1, 3)] == [
+        "Pay",
+        "And again",
+    ]
+    commands.retry(session_id)
     host.advance(session_id).result(60)
     assert (Session.objects.get(pk=session_id).status, runs) == ("idle", ["pay"])
 
@@ -88,7 +91,7 @@ def test_a_call_that_was_approved_does_not_run(host, model, runs, restore):
     session_id = start(require_confirmation=True)
     model.replies.append(PAY)
     host.advance(session_id).result(60)
-    sessions.decide(session_id, Session.objects.get(pk=session_id).summary["pending"][0]["id"], True)
+    commands.decide(session_id, Session.objects.get(pk=session_id).summary["pending"][0]["id"], True)
     restore()
     assert_held(session_id, host, model)
     assert runs == []
@@ -96,7 +99,7 @@ def test_a_call_that_was_approved_does_not_run(host, model, runs, restore):
 
 def test_an_approval_stays_open_with_a_warning_unless_a_message_is_queued_behind_it(host, model, restore):
     alone, followed = start(require_confirmation=True), start(require_confirmation=True)
-    sessions.send(followed, "And again")
+    commands.send(followed, "And again")
     model.replies += [PAY, PAY]
     for session_id in (alone, followed):
         host.advance(session_id).result(60)
@@ -112,10 +115,10 @@ def test_a_remote_member_is_not_called_again(new_host, model, restore, monkeypat
         await asyncio.Event().wait()
 
     sent, first = [], new_host()
-    monkeypatch.setattr(errands, "run", run)
+    monkeypatch.setattr("agents_app.runtime.worker.remote.run", run)
     remote = agent("booker", "single_turn", kind="a2a", url="http://127.0.0.1:1")
-    session = sessions.start(teams.publish(team(agent("clerk", sub_agents=["booker"]), remote, model="a/b")))
-    sessions.send(session.pk, "Book")
+    session = commands.start(teams.publish(team(agent("clerk", sub_agents=["booker"]), remote, model="a/b")))
+    commands.send(session.pk, "Book")
     model.replies.append(ModelReply("", (RawCall("one", "booker", '{"request": "Book"}'),)))
     first.advance(session.pk)
     until(lambda: sent)
@@ -127,7 +130,7 @@ def test_a_remote_member_is_not_called_again(new_host, model, restore, monkeypat
 
 def test_a_restore_that_cannot_hold_its_sessions_changes_nothing(version, command, tmp_path, monkeypatch):
     command("backup", tmp_path / "all.zip")
-    newer = sessions.start(version)
+    newer = commands.start(version)
     monkeypatch.setattr(turns, "hold", lambda: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         command("restore", tmp_path / "all.zip", "--replace")

@@ -12,7 +12,7 @@ from agents_app.adapters.scripted.script import EXAMPLES
 from agents_app.adapters.tracing import content, spans
 from agents_app.engine.effects import ModelFailure, ModelReply
 from agents_app.engine.log import events
-from agents_app.runtime import recordings
+from agents_app.runtime.sessions import recordings
 from tests.support.installation import retinue
 from tests.support.programs import until
 from tests.support.server import RemoteSession, Server, provider_env

@@ -6,8 +6,8 @@ from django.utils import timezone
 
 from agents_app.engine.log import events
 from agents_app.models import Event, Session
-from agents_app.runtime import pruning, recent, sessions
-from agents_app.runtime.worker import host as hosts
+from agents_app.runtime.sessions import cache, commands, pruning
+from agents_app.runtime.worker import worker
 from tests.support.programs import until
 
 UNREADABLE = {
@@ -20,13 +20,13 @@ UNREADABLE = {
 
 @pytest.fixture(autouse=True)
 def no_grace(monkeypatch, settings):
-    monkeypatch.setattr(hosts, "UPGRADE_GRACE", 0)
+    monkeypatch.setattr(worker, "UPGRADE_GRACE", 0)
     settings.SWEEP_INTERVAL = 0.02
 
 
 def spoil(session, type_name, payload, words=""):
     """A message, and then the event. It is the third."""
-    sessions.send(session.pk, "Hello")
+    commands.send(session.pk, "Hello")
     Event.objects.create(session=session, seq=3, time=timezone.now(), type=type_name, payload=payload)
     Session.objects.filter(pk=session.pk).update(head=F("head") + 1)
     return words
@@ -85,8 +85,8 @@ def test_a_worker_tries_it_once_and_the_first_that_can_read_it_goes_on(new_host,
     spoil(session, *UNREADABLE["later type"])
     new_host().start()
     until(lambda: row(session).is_set_aside)
-    other = sessions.start(version)
-    sessions.send(other.pk, "Hello")
+    other = commands.start(version)
+    commands.send(other.pk, "Hello")
     until(lambda: row(other).status == "idle")  # So the sweeper has come by again.
     assert row(session).lease_epoch == 1
     upgrade()
@@ -96,7 +96,7 @@ def test_a_worker_tries_it_once_and_the_first_that_can_read_it_goes_on(new_host,
 
 
 def test_beside_a_newer_worker_it_never_shows_as_failed(new_host, session, monkeypatch):
-    monkeypatch.setattr(hosts, "UPGRADE_GRACE", 600)
+    monkeypatch.setattr(worker, "UPGRADE_GRACE", 600)
     spoil(session, *UNREADABLE["later type"])
     older = new_host()
     older.advance(session.pk)
@@ -110,7 +110,7 @@ def test_beside_a_newer_worker_it_never_shows_as_failed(new_host, session, monke
 
 def test_an_event_that_arrives_in_mid_turn_sets_the_session_aside_too(host, session, model):
     model.replies.append(model.NEVER)
-    sessions.send(session.pk, "Hello")
+    commands.send(session.pk, "Hello")
     host.start()
     until(lambda: model.calls)
     head = row(session).head + 1
@@ -121,8 +121,8 @@ def test_an_event_that_arrives_in_mid_turn_sets_the_session_aside_too(host, sess
 
 
 def test_a_log_that_lacks_its_last_event_is_named(host, session):
-    sessions.send(session.pk, "Hello")
+    commands.send(session.pk, "Hello")
     Session.objects.update(head=3)
-    recent.forget(session.pk)
+    cache.forget(session.pk)
     host.advance(session.pk).result(60)
     assert "Event 3 of this session is missing" in row(session).summary["error"]

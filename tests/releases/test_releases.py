@@ -10,7 +10,8 @@ import pytest
 from django.core.management import call_command
 
 from agents_app.models import Connection, Session
-from agents_app.runtime import connections, recordings
+from agents_app.runtime import connections
+from agents_app.runtime.sessions import recordings
 from tests.releases.freeze import SECRET_KEY
 from tests.support.installation import PASSWORD, script_the_ending
 from tests.support.server import RemoteSession, Server, provider_env
@@ -69,7 +70,7 @@ def test_its_database_is_served_and_its_waiting_session_goes_on(release, facts, 
 
 def test_its_recording_imports_and_exports_with_nothing_lost(release, db):
     then = json.loads((release / "recording.json").read_bytes())
-    now = json.loads(recordings.export(recordings.take_in(release / "recording.json")))
+    now = json.loads(recordings.export(recordings.import_recording(release / "recording.json")))
     assert still_says(then, now)
 
 

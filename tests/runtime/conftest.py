@@ -3,9 +3,10 @@ import asyncio
 import pytest
 
 from agents_app.engine.effects import ModelReply
-from agents_app.runtime import sessions, teams, wakeups
+from agents_app.runtime import teams
 from agents_app.runtime.connections import Models
-from agents_app.runtime.worker.host import Host
+from agents_app.runtime.sessions import commands
+from agents_app.runtime.worker.worker import Worker
 from tests.support.teams import agent, team
 
 
@@ -13,7 +14,7 @@ from tests.support.teams import agent, team
 def woken(monkeypatch):
     """The sessions that were sent a wake-up. None is delivered."""
     sent = []
-    monkeypatch.setattr(wakeups, "send", sent.append)
+    monkeypatch.setattr(commands, "wake_worker", sent.append)
     return sent
 
 
@@ -24,7 +25,7 @@ def version(transactional_db, woken):
 
 @pytest.fixture
 def session(version):
-    return sessions.start(version)
+    return commands.start(version)
 
 
 class Model:
@@ -61,7 +62,7 @@ def new_host(version, model):
     hosts = []
 
     def make(**options):
-        hosts.append(Host(**options))
+        hosts.append(Worker(**options))
         return hosts[-1]
 
     yield make

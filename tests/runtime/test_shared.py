@@ -6,7 +6,8 @@ import pytest
 from agents_app.engine.effects import ModelReply, RawCall
 from agents_app.engine.log import events
 from agents_app.models import Session, SharedValue
-from agents_app.runtime import forks, log, recordings, sessions, teams
+from agents_app.runtime import teams
+from agents_app.runtime.sessions import commands, forks, recordings, store
 from tests.support.teams import agent, team
 
 
@@ -18,7 +19,7 @@ def turn(host, model):
         for key, value in (changes or {}).items():
             arguments = json.dumps({"key": key, "value": value})
             model.replies.append(ModelReply("", (RawCall("", "set_state", arguments),)))
-        sessions.send(session.pk, "Hello")
+        commands.send(session.pk, "Hello")
         host.advance(session.pk).result(60)
         return Session.objects.get(pk=session.pk).state
 
@@ -27,23 +28,23 @@ def turn(host, model):
 
 def test_shared_keys_reach_the_teams_next_session_and_no_other_team(version, session, turn):
     turn(session, {"user:rate": "2", "user:name": "Ada", "own": "1", "temp:draft": "1"})
-    assert sessions.start(version).state == {"user:rate": "2", "user:name": "Ada"}
-    assert sessions.start(teams.publish(team(agent("clerk"), name="Other"))).state == {}
+    assert commands.start(version).state == {"user:rate": "2", "user:name": "Ada"}
+    assert commands.start(teams.publish(team(agent("clerk"), name="Other"))).state == {}
 
 
 def test_an_open_session_learns_of_a_new_value_at_its_next_turn_and_logs_it(version, session, turn):
-    sessions.start(version, {"app:rate": 2, "app:nothing": None})
+    commands.start(version, {"app:rate": 2, "app:nothing": None})
     assert turn(session) == turn(session) == {"app:rate": 2, "app:nothing": None}
-    learnt = [entry.event for entry in log.read(session.pk) if isinstance(entry.event, events.StateSet)]
+    learnt = [entry.event for entry in store.read(session.pk) if isinstance(entry.event, events.StateSet)]
     assert learnt == [events.StateSet(changes={"app:rate": 2, "app:nothing": None}, source="shared")]
 
 
 def test_the_last_write_wins_and_a_teams_default_is_no_write(version, turn):
     version = teams.publish({**version.document, "state": {"user:rate": "0"}})
-    first, second = sessions.start(version), sessions.start(version)
+    first, second = commands.start(version), commands.start(version)
     turn(first, {"user:rate": "1"})
     turn(second, {"user:rate": "2"})
-    assert sessions.start(version).state == turn(first) == {"user:rate": "2"}
+    assert commands.start(version).state == turn(first) == {"user:rate": "2"}
 
 
 def test_forks_and_recordings_neither_write_nor_read_shared_values(version, session, turn):
@@ -51,7 +52,7 @@ def test_forks_and_recordings_neither_write_nor_read_shared_values(version, sess
     recording = recordings.export(session).encode()
     fork = forks.fork(session, Session.objects.get().head)
     turn(session, {"user:rate": "2"})
-    recordings.take_in(recording)
+    recordings.import_recording(recording)
     assert turn(fork, {"user:own": "3"}) == {"user:rate": "1", "user:own": "3"}
     assert list(SharedValue.objects.values_list("key", "value")) == [("user:rate", "2")]
 
@@ -59,5 +60,5 @@ def test_forks_and_recordings_neither_write_nor_read_shared_values(version, sess
 def test_a_key_too_long_for_an_index_is_shared_like_any_other(version):
     key = "app:" + Random(1).randbytes(5_000).hex()
     for value in (1, 2):
-        sessions.start(version, {key: value})
-    assert sessions.start(version).state == {key: 2}
+        commands.start(version, {key: value})
+    assert commands.start(version).state == {key: 2}

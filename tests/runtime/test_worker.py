@@ -12,11 +12,11 @@ from agents_app.engine import loop
 from agents_app.engine.effects import ModelReply, RawCall
 from agents_app.engine.log import events
 from agents_app.models import Event, Session
-from agents_app.runtime import database, log, sessions, teams
-from agents_app.runtime.log import Log
-from agents_app.runtime.worker import host as hosts
-from agents_app.runtime.worker import leases, outages, presence, runner
-from agents_app.runtime.worker.performer import Performer
+from agents_app.runtime import database, teams
+from agents_app.runtime.sessions import commands, store
+from agents_app.runtime.sessions.store import Log
+from agents_app.runtime.worker import heartbeats, leases, runner, waiting, worker
+from agents_app.runtime.worker.executor import Executor
 from tests.support.programs import until
 from tests.support.teams import agent, team
 
@@ -26,11 +26,11 @@ def row(session):
 
 
 def types(session):
-    return [entry.event.type for entry in log.read(session.pk)]
+    return [entry.event.type for entry in store.read(session.pk)]
 
 
 def run(host, session, text="Hello"):
-    sessions.send(session.pk, text)
+    commands.send(session.pk, text)
     host.advance(session.pk).result(60)
     return row(session)
 
@@ -38,7 +38,7 @@ def run(host, session, text="Hello"):
 def begin(host, session, model):
     """A turn whose model never answers."""
     model.replies.append(model.NEVER)
-    sessions.send(session.pk, "Hello")
+    commands.send(session.pk, "Hello")
     turn = host.advance(session.pk)
     until(lambda: not model.replies)
     return turn
@@ -50,7 +50,7 @@ def test_a_turn_ends_with_its_lease_given_up(host, session):
 
 
 def test_the_sweeper_starts_a_turn_whose_wake_up_was_lost(host, session):
-    sessions.send(session.pk, "Hello")
+    commands.send(session.pk, "Hello")
     host.start()
     until(lambda: row(session).status == "idle")
 
@@ -58,7 +58,7 @@ def test_the_sweeper_starts_a_turn_whose_wake_up_was_lost(host, session):
 def test_two_hosts_that_are_both_woken_run_each_turn_once(new_host, session, model):
     both = [new_host(), new_host()]
     for text in "abc":
-        sessions.send(session.pk, text)
+        commands.send(session.pk, text)
     for turn in [host.advance(session.pk) for host in both * 2]:
         turn.result(60)
     assert (row(session).status, model.calls, types(session).count("turn_ended")) == ("idle", 3, 3)
@@ -66,7 +66,7 @@ def test_two_hosts_that_are_both_woken_run_each_turn_once(new_host, session, mod
 
 def test_a_full_host_leaves_a_session_to_others(new_host, version, session, model, settings):
     settings.WORKER_CAPACITY = 1
-    full, second = new_host(), sessions.start(version)
+    full, second = new_host(), commands.start(version)
     begin(full, session, model)
     assert run(full, second).lease_epoch == 0
     new_host().advance(second.pk).result(60)
@@ -76,7 +76,7 @@ def test_a_full_host_leaves_a_session_to_others(new_host, version, session, mode
 def test_stop_cancels_the_model_call_even_if_its_wake_up_goes_elsewhere(host, session, model):
     turn = begin(host, session, model)
     host.start()
-    sessions.stop(session.pk)
+    commands.stop(session.pk)
     assert row(session).status == "stopped"
     turn.result(60)
     until(lambda: model.cancelled)
@@ -86,7 +86,7 @@ def test_stop_cancels_the_model_call_even_if_its_wake_up_goes_elsewhere(host, se
 def test_deleting_a_running_session_cancels_its_work_and_leaves_nothing(host, session, model, caplog):
     turn = begin(host, session, model)
     host.start()
-    sessions.delete(session.pk)
+    commands.delete(session.pk)
     turn.result(60)
     until(lambda: model.cancelled)
     assert (Session.objects.count(), Event.objects.count()) == (0, 0)
@@ -108,17 +108,17 @@ def test_a_fault_of_ours_in_a_call_fails_the_turn_and_retry_goes_on(host, sessio
     assert (failed.status, failed.lease_until) == ("failed", None)
     assert "a fault of its own" in failed.summary["error"]
     assert "secret" not in failed.summary["error"]
-    sessions.retry(session.pk)
+    commands.retry(session.pk)
     host.advance(session.pk).result(60)
     assert row(session).status == "idle"
 
 
-@pytest.mark.parametrize(("owner", "name"), [(Performer, "load"), (runner, "decide")], ids=["load", "decide"])
+@pytest.mark.parametrize(("owner", "name"), [(Executor, "load"), (runner, "decide")], ids=["load", "decide"])
 def test_a_fault_of_ours_before_any_call_fails_the_turn_and_retry_goes_on(host, session, owner, name):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(owner, name, lambda *_: 1 / 0)
         assert "ZeroDivisionError" in run(host, session).summary["error"]
-    sessions.retry(session.pk)
+    commands.retry(session.pk)
     host.advance(session.pk).result(60)
     assert (row(session).status, types(session).count("model_replied")) == ("idle", 1)
 
@@ -144,7 +144,7 @@ def test_an_outage_as_a_reply_is_saved_neither_loses_nor_repeats_it(
             raise OperationalError("The server went away.")
         return result
 
-    monkeypatch.setattr(outages, "RECONNECT_DELAY", 0)
+    monkeypatch.setattr(waiting, "RECONNECT_DELAY", 0)
     monkeypatch.setattr(Log, "save", failing_save)
     monkeypatch.setattr(database, "awrite", unacknowledged)
     model.replies.append(ModelReply("Only once."))
@@ -155,13 +155,13 @@ def test_an_outage_as_a_reply_is_saved_neither_loses_nor_repeats_it(
 @pytest.fixture
 def short_leases(monkeypatch, settings, tmp_path):
     settings.DATA_DIR = tmp_path
-    monkeypatch.setattr(presence, "INTERVAL", 0.02)
-    monkeypatch.setattr(presence, "LIFETIME", timedelta(seconds=0.5))
+    monkeypatch.setattr(heartbeats, "INTERVAL", 0.02)
+    monkeypatch.setattr(heartbeats, "LIFETIME", timedelta(seconds=0.5))
 
 
 def count_beats(monkeypatch):
-    beats, beat = [], presence.beat
-    monkeypatch.setattr(presence, "beat", lambda name: beats.append(beat(name)))
+    beats, beat = [], heartbeats.beat
+    monkeypatch.setattr(heartbeats, "beat", lambda name: beats.append(beat(name)))
     return beats
 
 
@@ -191,7 +191,7 @@ def test_a_lease_is_renewed_while_the_loop_and_the_writer_are_both_held_up(
 
 
 def test_a_worker_whose_loop_hangs_loses_its_leases(short_leases, new_host, session, model, monkeypatch):
-    monkeypatch.setattr(hosts, "HUNG_AFTER", 0.2)
+    monkeypatch.setattr(worker, "HUNG_AFTER", 0.2)
     hung, free = new_host(), threading.Event()
     hung.start()
     begin(hung, session, model)
@@ -205,7 +205,7 @@ def test_a_worker_whose_loop_hangs_loses_its_leases(short_leases, new_host, sess
 
 
 def test_a_loop_that_is_late_but_moves_from_task_to_task_is_not_hung(host, monkeypatch):
-    monkeypatch.setattr(hosts, "HUNG_AFTER", 60)
+    monkeypatch.setattr(worker, "HUNG_AFTER", 60)
 
     async def look_after_a_long_wait(times):
         seen = []
@@ -222,11 +222,11 @@ def test_a_loop_that_is_late_but_moves_from_task_to_task_is_not_hung(host, monke
 
 @pytest.mark.parametrize(
     ("owner", "name"),
-    [(loop, "report"), (loop, "effect"), (runner, "decide"), (Log, "_row"), (log, "read_with_sizes")],
+    [(loop, "report"), (loop, "effect"), (runner, "decide"), (Log, "_row"), (store, "read_with_sizes")],
     ids=["cleaning", "copying", "deciding", "encoding", "reading"],
 )
 def test_slow_work_in_one_session_holds_up_no_other(host, version, session, monkeypatch, owner, name):
-    original, other = getattr(owner, name), sessions.start(version)
+    original, other = getattr(owner, name), commands.start(version)
     entered, free = threading.Event(), threading.Event()
 
     def slow_at_first(*args):
@@ -235,7 +235,7 @@ def test_slow_work_in_one_session_holds_up_no_other(host, version, session, monk
             free.wait(120)
         return original(*args)
 
-    sessions.send(session.pk, "Hello")
+    commands.send(session.pk, "Hello")
     monkeypatch.setattr(owner, name, slow_at_first)
     slow = host.advance(session.pk)
     try:
@@ -275,10 +275,10 @@ def test_stop_gets_through_a_turn_that_never_stops_deciding(host, session, monke
         return events.StateSet(changes={"count": state.seq}, source="given")
 
     monkeypatch.setattr(runner, "decide", endless)
-    sessions.send(session.pk, "Hello")
+    commands.send(session.pk, "Hello")
     turn = host.advance(session.pk)
     until(lambda: row(session).head > 2 * runner.EVENTS_PER_PASS)
-    sessions.stop(session.pk)
+    commands.stop(session.pk)
     turn.result(60)
     assert (row(session).status, row(session).lease_until) == ("stopped", None)
 
@@ -297,13 +297,13 @@ def test_a_tool_file_that_hangs_holds_up_only_the_sessions_that_need_it(
         agent("a", tools=["slow"]), tools=[{"name": "slow", "kind": "python"}], name="B", model="a/b"
     )
     version = teams.publish(needy)
-    stuck = [sessions.start(version) for _ in range(6)]  # more than there are readers
+    stuck = [commands.start(version) for _ in range(6)]  # more than there are readers
     try:
         for each in stuck:
-            sessions.send(each.pk, "Hello")
+            commands.send(each.pk, "Hello")
         turns = [host.advance(each.pk) for each in stuck]
         assert run(host, session).status == "idle"
-        sessions.stop(stuck[0].pk)
+        commands.stop(stuck[0].pk)
         host.advance(stuck[0].pk)
         turns[0].result(60)
     finally:

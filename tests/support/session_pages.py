@@ -7,7 +7,7 @@ from django.urls import reverse
 
 from agents_app.models import Session
 from agents_app.runtime import teams
-from agents_app.runtime.log import Log
+from agents_app.runtime.sessions.store import Log
 
 
 def store(document, entries, **fields):

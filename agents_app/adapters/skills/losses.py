@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 
-from agents_app.engine.skills.briefing import listed
-from agents_app.engine.skills.package import MANIFEST, RULES, Skill
-from agents_app.engine.skills.rules import Rules
+from agents_app.engine.skills.package import MANIFEST, RULES, Rules, Skill
+from agents_app.engine.skills.prompting import join_paths
 
 
 def describe(stored: Skill, new: Skill) -> str:
@@ -15,7 +14,7 @@ def describe(stored: Skill, new: Skill) -> str:
     if RULES in files:
         files.remove(RULES)
         rules = [f"all the rules in {RULES}"]
-    return listed([*rules, *files])
+    return join_paths([*rules, *files])
 
 
 def _each_rule(rules: Rules) -> Iterator[str]:

@@ -8,7 +8,7 @@ from typing import Any
 from agents_app.adapters.files import reader, writer
 from agents_app.adapters.files.text import UnreadableFile
 from agents_app.engine.skills import descriptions
-from agents_app.engine.skills.briefing import listed
+from agents_app.engine.skills.prompting import join_paths
 from agents_app.engine.text import shorten
 
 LONGEST_NAME = 64
@@ -147,7 +147,7 @@ def _departures(fields: dict[str, Any], name: str, folder: str) -> Iterator[tupl
     if descriptions.is_vague(fields["description"], FEWEST_SUBJECTS):
         yield "description", VAGUE
     if others := [key for key in fields if key not in (*KEYS, MANUAL_ONLY)]:
-        named = listed([f"“{shorten(key, 60)}”" for key in others])
+        named = join_paths([f"“{shorten(key, 60)}”" for key in others])
         yield others[0], f"Kept, but not standard and so without effect: {named}."
     if fields.get(MANUAL_ONLY):
         yield MANUAL_ONLY, f"“{MANUAL_ONLY}” has no effect: an agent that has the skill may load it unasked."

@@ -10,8 +10,8 @@ from agents_app.adapters.files.findings import Finding, Place, Refused
 from agents_app.adapters.files.text import UnreadableFile, decode
 from agents_app.adapters.skills import manifest, rules
 from agents_app.engine.log.content import MAX_RESULT_LENGTH
-from agents_app.engine.skills.briefing import listed
 from agents_app.engine.skills.package import MANIFEST, RULES, Skill
+from agents_app.engine.skills.prompting import join_paths
 from agents_app.engine.text import clean_text, shorten
 
 MAX_BYTES = 10_000_000
@@ -106,10 +106,10 @@ def _advice(skill: Skill) -> Iterator[Finding]:
         yield _warning(RULES, "It holds no rule, so nothing is enforced.")
     mentioned = dict.fromkeys(_MENTION.findall(skill.instructions))
     if missing := [path for path in mentioned if path not in skill.files]:
-        yield _warning(MANIFEST, f"It mentions {listed(missing)}, which the skill does not have.")
+        yield _warning(MANIFEST, f"It mentions {join_paths(missing)}, which the skill does not have.")
     if outside := list(dict.fromkeys(_OUTSIDE.findall(skill.instructions))):
         yield _warning(
-            MANIFEST, f"It mentions {listed(outside)}. A model can load nothing outside the skill."
+            MANIFEST, f"It mentions {join_paths(outside)}. A model can load nothing outside the skill."
         )
     binary = [path for path in skill.files if path not in skill.texts]
     yield from _on_files(binary, "It is not UTF-8 text: it is kept, but no model can load it.")
@@ -122,7 +122,9 @@ def _advice(skill: Skill) -> Iterator[Finding]:
 def _on_files(paths: list[str], message: str) -> Iterator[Finding]:
     """One warning for all, so that a folder of pictures does not bury the others."""
     if paths:
-        yield _warning(paths[0], message + (f" The same goes for {listed(paths[1:])}." if paths[1:] else ""))
+        yield _warning(
+            paths[0], message + (f" The same goes for {join_paths(paths[1:])}." if paths[1:] else "")
+        )
 
 
 def _warning(path: str, message: str, line: int | None = None) -> Finding:

@@ -10,9 +10,8 @@ from agents_app.adapters.files.findings import Finding, Place, Refused
 from agents_app.adapters.files.text import UnreadableFile
 from agents_app.engine.issues import Path, suggestion
 from agents_app.engine.log.content import MAX_RESULT_LENGTH
-from agents_app.engine.skills import outlines
-from agents_app.engine.skills.package import RULES, tidy_path
-from agents_app.engine.skills.rules import Phase, Rules
+from agents_app.engine.skills import package
+from agents_app.engine.skills.package import RULES, Phase, Rules, normalize_path
 from agents_app.engine.team import schemas
 
 MOST_PARTS = 200
@@ -45,8 +44,8 @@ def complaints(rules: Rules, texts: Mapping[str, str]) -> Iterator[tuple[Path, s
     if output.answer_schema and (fault := schemas.check_schema(output.answer_schema)):
         yield ("output", "schema"), f"“schema” is not a valid JSON Schema: {fault}."
     for key, path, parts, noun in (
-        ("template", output.template, outlines.headings, "Markdown heading"),
-        ("checklist", output.checklist, outlines.items, "list item"),
+        ("template", output.template, package.markdown_headings, "Markdown heading"),
+        ("checklist", output.checklist, package.markdown_items, "list item"),
     ):
         if path and path not in texts:
             yield ("output", key), f"The {key} {path} is no text file of the skill.{suggestion(path, texts)}"
@@ -74,7 +73,10 @@ def _read(text: str, check: Callable[[Rules], Iterable[tuple[Path, str]]]) -> Ru
 
 
 def _with_tidy_paths(rules: Rules) -> Rules:
-    paths = {"template": tidy_path(rules.output.template), "checklist": tidy_path(rules.output.checklist)}
+    paths = {
+        "template": normalize_path(rules.output.template),
+        "checklist": normalize_path(rules.output.checklist),
+    }
     return rules.model_copy(update={"output": rules.output.model_copy(update=paths)})
 
 

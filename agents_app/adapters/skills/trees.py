@@ -9,8 +9,8 @@ from agents_app.adapters.files.findings import Finding, Place, Refused
 from agents_app.adapters.files.text import UnreadableFile, decode, refuse_past
 from agents_app.adapters.skills import losses, manifest, reading
 from agents_app.adapters.skills.reading import FoundSkill
-from agents_app.engine.skills.briefing import listed
 from agents_app.engine.skills.package import MANIFEST, Skill
+from agents_app.engine.skills.prompting import join_paths
 
 MAX_BYTES = 100_000_000
 MAX_SKILLS = 1000
@@ -161,7 +161,7 @@ def _read(tree: Tree, folder: str, paths: list[str], stored: Callable[[str], Ski
     if len(files) == 1 and others:
         found = reading.read(files | others, name)
         message = (
-            f"Only this file was given, so the skill keeps its others: {listed(list(others))}. "
+            f"Only this file was given, so the skill keeps its others: {join_paths(list(others))}. "
             "To remove them, use the skill's Files and Rules tabs."
         )
         return replace(found, warnings=[Finding(Place(MANIFEST), message, "note"), *found.warnings])

@@ -38,7 +38,7 @@ def decide_llm(team: Team, state: State, frame: Frame) -> Event | None:
     if any(call.busy for call in frame.calls):  # A hook has its result.
         return None
     if not (frame.calls or frame.round.reply.validation_error):
-        return jobs.end(team, state, frame) or _answer(team, frame, frame.round)
+        return jobs.end_finished_job(team, state, frame) or _answer(team, frame, frame.round)
     return (
         tool_calls.take_control(team, state, frame)
         or _give_up(team, frame)
@@ -91,7 +91,7 @@ UNCUTTABLE = "No more history can be left out: it needs a shorter message, or a 
 
 
 def next_model_call(team: Team, state: State, frame: Frame) -> Event | None:
-    if event := jobs.end(team, state, frame) or jobs.preload(team, frame):
+    if event := jobs.end_finished_job(team, state, frame) or jobs.preload(team, frame):
         return event
     agent = team.agent(frame.agent)
     models = team.models_for(agent)
@@ -260,7 +260,7 @@ def _miss(team: Team, state: State, frame: Frame, reply: ModelReply) -> tuple[st
         return None, None
     if objection := delegation_rules.objection(team.agent(frame.agent), state):
         return objection, "policy"
-    if objection := jobs.objection(team, frame, reply.text):
+    if objection := jobs.check_answer(team, frame, reply.text):
         return objection, "skill"
     return validate(for_result(team, frame), reply.text)[1], None
 

@@ -9,7 +9,7 @@ from agents_app.engine.log.content import Call
 from agents_app.engine.log.events import ApprovalKind, Event, SideEffect
 from agents_app.engine.log.state import Frame, State
 from agents_app.engine.policy import input_guards
-from agents_app.engine.skills import checkpoints
+from agents_app.engine.skills import jobs
 from agents_app.engine.team.resolved import AvailableTool, Team
 from agents_app.engine.team.spec import Guard
 
@@ -29,7 +29,7 @@ def check_approval(
     if call.decision and not call.decision.approved:
         error = _rejection(call, input_guards.reason(team.spec, frame, call.decision))
         return events.CallFinished(frame=frame.id, call=call.id, error=error)
-    unapproved = checkpoints.objection(team, frame, call, offer, arguments)
+    unapproved = jobs.check_against_checkpoints(team, frame, call, offer, arguments)
     doubt = DOUBTFUL if call.logged.is_doubtful and offer.action == "tool" and not offer.idempotent else None
     offer = replace(offer, needs_approval=True) if guard or unapproved or doubt else offer
     if kind := _approval_kind(team, state, call, offer, arguments):

@@ -9,8 +9,8 @@ from agents_app.engine.log import events
 from agents_app.engine.log.content import Call, Round, cut
 from agents_app.engine.log.events import Event, SkillStep
 from agents_app.engine.log.state import Frame
-from agents_app.engine.skills import briefing, jobs, tools
-from agents_app.engine.skills.package import Skill, tidy_path, tokens
+from agents_app.engine.skills import jobs, prompting, tools
+from agents_app.engine.skills.package import Skill, estimate_tokens, normalize_path
 from agents_app.engine.team.resolved import AvailableTool, Team
 from agents_app.engine.team.spec import COMPLETE_PHASE, LOAD_RESOURCE, LOAD_SKILL, RUN_SCRIPT
 from agents_app.engine.text import shorten
@@ -18,13 +18,13 @@ from agents_app.engine.text import shorten
 PRELOADED = "This skill is already loaded: its instructions are in your system prompt."
 
 
-def narrowed(
+def with_current_phase(
     team: Team, frame: Frame, call: Call, offered: dict[str, AvailableTool]
 ) -> dict[str, AvailableTool]:
     """With complete_phase as it is for the phase that this call would complete."""
     general = offered.get(call.name) if call.name == COMPLETE_PHASE else None
     skill = _named(team, frame, toolset.effective_arguments(call, general)) if general else None
-    if skill is None or (done := jobs.done(frame, skill)) >= len(phases := skill.rules.phases):
+    if skill is None or (done := jobs.phases_done(frame, skill)) >= len(phases := skill.rules.phases):
         return offered
     phase = phases[done]
     following = f" Next comes “{phases[done + 1].name}”." if done + 1 < len(phases) else ""
@@ -33,17 +33,17 @@ def narrowed(
     return offered | {COMPLETE_PHASE: offer}
 
 
-def fault(team: Team, frame: Frame, tool: str, arguments: dict[str, Any]) -> str | None:
+def check_call(team: Team, frame: Frame, tool: str, arguments: dict[str, Any]) -> str | None:
     """Which skill, phase or file a call to one of the skills' tools asks for in vain."""
     if tool not in tools.NAMES or not isinstance(name := arguments.get("skill_name"), str):
         return None
     if (skill := _named(team, frame, arguments)) is None:
         own = team.agent(frame.agent).skills
         return f"You have no skill “{shorten(name, 80)}”.{suggestion(name, own)} Yours are: {', '.join(own)}."
-    if tool == COMPLETE_PHASE and jobs.done(frame, skill) >= len(skill.rules.phases):
-        return briefing.progress(skill, jobs.done(frame, skill)) or f"The skill {name} has no phases."
+    if tool == COMPLETE_PHASE and jobs.phases_done(frame, skill) >= len(skill.rules.phases):
+        return prompting.progress(skill, jobs.phases_done(frame, skill)) or f"The skill {name} has no phases."
     if tool in (LOAD_RESOURCE, RUN_SCRIPT) and isinstance(path := arguments.get("file_path"), str):
-        return _path_fault(skill, tidy_path(path), is_script=tool == RUN_SCRIPT)
+        return _check_path(skill, normalize_path(path), is_script=tool == RUN_SCRIPT)
     return None
 
 
@@ -51,14 +51,14 @@ def perform(team: Team, frame: Frame, call: Call, arguments: dict[str, Any]) -> 
     skill = team.skills[arguments["skill_name"]]
     step = jobs.current_step(frame, skill)
     if call.name == COMPLETE_PHASE:
-        text = f"The phase “{step.phases[step.done]}” is complete. {briefing.progress(skill, step.done + 1)}"
+        text = f"The phase “{step.phases[step.done]}” is complete. {prompting.progress(skill, step.done + 1)}"
         step = replace(step, kind="phase", path="", done=step.done + 1)
     elif call.name == LOAD_SKILL:
-        content = briefing.instructions(skill, team.scripts, frame.is_in_conversation)
+        content = prompting.instructions(skill, team.scripts, frame.is_in_conversation)
         step, text = (step, PRELOADED) if skill.rules.preload else _send(team, frame, step, content)
-        text = f"{text}\n\n{briefing.progress(skill, step.done)}".strip()
+        text = f"{text}\n\n{prompting.progress(skill, step.done)}".strip()
     else:
-        path = tidy_path(arguments["file_path"])
+        path = normalize_path(arguments["file_path"])
         step, text = _send(team, frame, replace(step, kind="file", path=path), skill.texts[path])
     return events.CallFinished(frame=frame.id, call=call.id, result=text, skill=step)
 
@@ -72,7 +72,7 @@ def _send(team: Team, frame: Frame, step: SkillStep, content: str) -> tuple[Skil
         if (earlier.kind, earlier.hash, earlier.path) == (step.kind, step.hash, step.path):
             return step, f"You already have {step.path} of {step.skill}, above. It has not changed."
     content = content if content.strip() else "(The file is empty.)"
-    return replace(step, tokens=tokens(cut(content))), content
+    return replace(step, tokens=estimate_tokens(cut(content))), content
 
 
 def _named(team: Team, frame: Frame, arguments: dict[str, Any]) -> Skill | None:
@@ -81,12 +81,12 @@ def _named(team: Team, frame: Frame, arguments: dict[str, Any]) -> Skill | None:
     )
 
 
-def _path_fault(skill: Skill, path: str, is_script: bool) -> str | None:
+def _check_path(skill: Skill, path: str, is_script: bool) -> str | None:
     if path in (skill.scripts if is_script else skill.texts):
         return None
     if path in skill.files and not is_script:
         return f"{path} is not text, so it cannot be loaded."
     noun = "script" if is_script else "file"
     valid = skill.scripts if is_script else [each for each in skill.resources if each in skill.texts]
-    has = f"Its {noun}s are: {briefing.listed(valid)}." if valid else f"It has no {noun}s."
+    has = f"Its {noun}s are: {prompting.join_paths(valid)}." if valid else f"It has no {noun}s."
     return f"The skill {skill.name} has no {noun} “{shorten(path, 200)}”. {has}"

@@ -4,8 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from agents_app.engine.issues import Issue, field_issue
 from agents_app.engine.skills import descriptions
-from agents_app.engine.skills.package import Skill
-from agents_app.engine.skills.rules import Output
+from agents_app.engine.skills.package import Output, Skill
 from agents_app.engine.team.checks.references import delegates
 from agents_app.engine.team.spec import ASK_USER, DISPATCH, RUN_SCRIPT, TRANSFER, AgentSpec, TeamSpec
 

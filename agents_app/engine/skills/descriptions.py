@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 from functools import lru_cache
 
 # The share of their words that two descriptions may have in common.
-MOST_OVERLAP = 0.6
+MAX_OVERLAP = 0.6
 
-_SAY_NOTHING = frozenset(
+_STOP_WORDS = frozenset(
     """
     about agent all also an and any anything are as ask asks assist assistant assists at be by can do does
     everything for from general generic good handle handles has help helper helpful helps if in into is it
@@ -17,7 +17,7 @@ _SAY_NOTHING = frozenset(
     works you your
     """.split()  # noqa: SIM905
 )
-_SAY_NOTHING_IN_CHINESE = re.compile("帮助|处理|各种|任务|事情|用户|助手|技能|使用|通用|相关|一些|一个|的")
+_CHINESE_STOP_WORDS = re.compile("帮助|处理|各种|任务|事情|用户|助手|技能|使用|通用|相关|一些|一个|的")
 _UNSPACED = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]+")
 
 
@@ -25,9 +25,9 @@ _UNSPACED = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]+")
 def subjects(description: str) -> frozenset[str]:
     """The words that say what it is about. In a script without spaces, pairs of characters stand for them."""
     # “a” is an article only before a word: in “Plan A.” it tells one plan from another.
-    text = re.sub(r"\ba\s", " ", _SAY_NOTHING_IN_CHINESE.sub(" ", description.casefold()))
+    text = re.sub(r"\ba\s", " ", _CHINESE_STOP_WORDS.sub(" ", description.casefold()))
     pairs = (run[start : start + 2] for run in _UNSPACED.findall(text) for start in range(len(run) - 1))
-    words = (word for word in re.findall(r"\w+", _UNSPACED.sub(" ", text)) if word not in _SAY_NOTHING)
+    words = (word for word in re.findall(r"\w+", _UNSPACED.sub(" ", text)) if word not in _STOP_WORDS)
     return frozenset([*pairs, *(word.removesuffix("s") for word in words)])
 
 
@@ -40,5 +40,5 @@ def overlapping(name: str, among: Mapping[str, str]) -> Iterator[str]:
     own = subjects(among[name])
     for other, description in among.items():
         theirs = subjects(description)
-        if other != name and own and len(own & theirs) > MOST_OVERLAP * len(own | theirs):
+        if other != name and own and len(own & theirs) > MAX_OVERLAP * len(own | theirs):
             yield other

@@ -1,20 +1,22 @@
 """How far an agent is with each of its skills, and what follows from that for its tools and its answer."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import takewhile
 from typing import Any
 
-from agents_app.engine import toolset
+from agents_app.engine import coercion, toolset
 from agents_app.engine.coercion import match_tool
 from agents_app.engine.log import events
 from agents_app.engine.log.content import Call, Round
 from agents_app.engine.log.events import Event, SkillStep
 from agents_app.engine.log.state import Frame, State
-from agents_app.engine.skills import answers, briefing, locks
-from agents_app.engine.skills.package import MANIFEST, Skill, tokens
-from agents_app.engine.team.resolved import Team
+from agents_app.engine.skills import output_rules, prompting
+from agents_app.engine.skills.package import MANIFEST, Phase, Skill, estimate_tokens
+from agents_app.engine.team.resolved import AvailableTool, Team
 from agents_app.engine.team.spec import ASK_USER
+from agents_app.engine.text import as_text, shorten
 
 
 def open_skills(team: Team, frame: Frame) -> list[Skill]:
@@ -22,7 +24,7 @@ def open_skills(team: Team, frame: Frame) -> list[Skill]:
     return [skill for skill in team.skills_of(frame.agent) if (frame.agent, skill.name) in frame.thread.jobs]
 
 
-def done(frame: Frame, skill: Skill) -> int:
+def phases_done(frame: Frame, skill: Skill) -> int:
     """How many of its phases are completed."""
     job = frame.thread.jobs.get((frame.agent, skill.name))
     return job.done if job else 0
@@ -36,13 +38,13 @@ def current_step(frame: Frame, skill: Skill) -> SkillStep:
         hash=skill.hash,
         path=MANIFEST,
         phases=tuple(phase.name for phase in skill.rules.phases),
-        done=done(frame, skill),
+        done=phases_done(frame, skill),
         strict=skill.rules.strict,
     )
 
 
 def locked(team: Team, frame: Frame) -> dict[str, str]:
-    return locks.closed(team.skills_of(frame.agent), lambda skill: done(frame, skill))
+    return prompting.locked_tools(team.skills_of(frame.agent), lambda skill: phases_done(frame, skill))
 
 
 def must_use_ask_user(team: Team, frame: Frame) -> bool:
@@ -54,7 +56,7 @@ def preload(team: Team, frame: Frame) -> Event | None:
     """Start a job with the next skill that is not left to the model to load."""
     for skill in team.skills_of(frame.agent):
         if skill.rules.preload and (frame.agent, skill.name) not in frame.thread.jobs:
-            size = tokens(briefing.instructions(skill, team.scripts, frame.is_in_conversation))
+            size = estimate_tokens(prompting.instructions(skill, team.scripts, frame.is_in_conversation))
             return events.SkillPreloaded(
                 frame=frame.id, skill=replace(current_step(frame, skill), tokens=size)
             )
@@ -68,11 +70,11 @@ def restart_note(team: Team, frame: Frame) -> str:
     if not (restarted and any(isinstance(i, Round) and i.agent == frame.agent for i in frame.thread.items)):
         return ""
     return " ".join(
-        f"The skill {skill.name} starts afresh. {briefing.progress(skill, 0)}" for skill in restarted
+        f"The skill {skill.name} starts afresh. {prompting.progress(skill, 0)}" for skill in restarted
     )
 
 
-def end(team: Team, state: State, frame: Frame) -> Event | None:
+def end_finished_job(team: Team, state: State, frame: Frame) -> Event | None:
     """End the next job that a chat agent has finished without completing its last phase.
 
     A later turn ends a job whose tools have run even if no answer followed, as after Stop or a transfer.
@@ -88,11 +90,11 @@ def end(team: Team, state: State, frame: Frame) -> Event | None:
     return None
 
 
-def objection(team: Team, frame: Frame, answer: Any) -> str | None:
+def check_answer(team: Team, frame: Frame, answer: Any) -> str | None:
     """Why an answer, or what a task hands over, goes back to the model."""
     for skill in open_skills(team, frame):
-        left = skill.rules.phases[done(frame, skill) :]
-        where = briefing.progress(skill, done(frame, skill))
+        left = skill.rules.phases[phases_done(frame, skill) :]
+        where = prompting.progress(skill, phases_done(frame, skill))
         unfinished = f"Not accepted: the skill {skill.name} is not finished. {where}"
         if not frame.is_in_conversation:
             if left and _was_turned_down(frame):
@@ -103,9 +105,11 @@ def objection(team: Team, frame: Frame, answer: Any) -> str | None:
                 return unfinished + way_out * (frame.mode == "task")
         elif left and _work_done_at(frame, skill) is None:
             if skill.rules.strict:
-                return f"{unfinished} {briefing.HOW_TO_ASK} If they no longer want this, they can press Stop."
+                return (
+                    f"{unfinished} {prompting.HOW_TO_ASK} If they no longer want this, they can press Stop."
+                )
             continue  # The answer may be a question.
-        if miss := answers.validation_error(skill, answer):
+        if miss := output_rules.validation_error(skill, answer):
             or_ask = f", or call {ASK_USER} to ask something first" * must_use_ask_user(team, frame)
             return f"Not accepted by the skill {skill.name}: {miss}. Give the whole answer again{or_ask}."
     return None
@@ -130,7 +134,7 @@ def completions(frame: Frame, skill: Skill) -> dict[int, Call]:
 
 def _work_done_at(frame: Frame, skill: Skill) -> int | None:
     """In a job's last phase, the seq since which nothing but the answer is missing. Otherwise None."""
-    phases, place = skill.rules.phases, done(frame, skill)
+    phases, place = skill.rules.phases, phases_done(frame, skill)
     if place != len(phases) - 1:
         return None
     previous = completions(frame, skill).get(place - 1)
@@ -157,3 +161,56 @@ def _was_turned_down(frame: Frame) -> bool:
     decisions = (call.decision for item in rounds if item.frame == frame.id for call in reversed(item.calls))
     latest = next(filter(None, decisions), None)
     return latest is not None and not latest.approved
+
+
+MAX_QUOTE_LENGTH = 300  # characters of an approved value
+
+
+def unlocked_by(phases: Sequence[Phase], checkpoint: int) -> list[str]:
+    """The tools that need no further checkpoint once the phase at this place is approved."""
+    names: list[str] = []
+    for phase in phases[checkpoint + 1 :]:
+        names += phase.tools
+        if phase.confirm:
+            break
+    return names
+
+
+def check_against_checkpoints(
+    team: Team, frame: Frame, call: Call, offer: AvailableTool, arguments: dict[str, Any]
+) -> str | None:
+    """Why a call is not covered by the checkpoints that unlocked its tool, in words for the person."""
+    declared = offer.definition.parameters.get("properties", {})
+    for skill in open_skills(team, frame):
+        passed = _checkpoints_before(frame, skill, {call.name, offer.name})
+        # Where two checkpoints have a field, the person approved the later value last.
+        fields = {name: value for each in passed for name, value in _approved_fields(each).items()}
+        bound = {name: value for name, value in fields.items() if name in arguments or name in declared}
+        if not bound:
+            continue
+        # This leaves out a field that was approved as empty, which the call must then leave out too.
+        as_arguments = coercion.coerce(offer.definition.parameters, bound)
+        if changed := [name for name in bound if arguments.get(name) != as_arguments.get(name)]:
+            values = ((name, shorten(as_text(bound[name]), MAX_QUOTE_LENGTH)) for name in changed)
+            approved = " ".join(f"Its “{name}” was approved as “{value}”." for name, value in values)
+            return f"This call differs from the checkpoint of {skill.name}. {approved}"
+        earlier = calls_run(frame, skill, [offer.name])
+        if any(each is not call and each.ran_at > passed[-1].ran_at for each in earlier):
+            return f"{offer.name} has already run with what was approved at the checkpoint of {skill.name}."
+    return None
+
+
+def _checkpoints_before(frame: Frame, skill: Skill, names: set[str]) -> list[Call]:
+    """The approved calls of complete_phase that led to the latest phase with one of these tools, in order."""
+    phases = skill.rules.phases[: phases_done(frame, skill) + 1]
+    reached = max((place for place, phase in enumerate(phases) if names & {*phase.tools}), default=0)
+    completed = completions(frame, skill) if reached else {}
+    return [completed[place] for place in range(reached) if phases[place].confirm and place in completed]
+
+
+def _approved_fields(completion: Call) -> dict[str, Any]:
+    result = (completion.approved_with or {}).get("result")
+    if isinstance(result, str):  # A phase without `collect` asks for text, and a model may put JSON in it.
+        with suppress(ValueError):
+            result = coercion.parse_json(result)
+    return result if isinstance(result, dict) else {}

@@ -4,8 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from agents_app.engine.effects import ToolDefinition
-from agents_app.engine.skills.package import ScriptRights, Skill
-from agents_app.engine.skills.rules import Phase
+from agents_app.engine.skills.package import Phase, ScriptRights, Skill
 from agents_app.engine.team.spec import (
     ASK_USER,
     COMPLETE_PHASE,

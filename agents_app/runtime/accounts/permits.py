@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 from agents_app.engine.commands import Forbidden
 from agents_app.engine.log.state import Pending
-from agents_app.engine.skills import checkpoints, jobs
+from agents_app.engine.skills import jobs
 from agents_app.engine.team.checks.tools import URL_PLACEHOLDER
 from agents_app.engine.team.spec import COMPLETE_PHASE, BaseTool, HttpTool, McpTool, TeamSpec
 from agents_app.models import Person, Role, Tool
@@ -53,7 +53,7 @@ def _released_by(spec: TeamSpec, pending: Pending) -> list[str]:
     if pending.call.name != COMPLETE_PHASE:
         return [pending.call.name]
     skill = pins.load(spec)[(pending.arguments or {})["skill_name"]]
-    return checkpoints.unlocked_by(skill.rules.phases, jobs.done(pending.frame, skill))
+    return jobs.unlocked_by(skill.rules.phases, jobs.phases_done(pending.frame, skill))
 
 
 def _target(tool: BaseTool) -> Hashable:

@@ -22,7 +22,7 @@ from pydantic import AwareDatetime, BaseModel, ValidationError
 
 from agents_app.runtime.backups import files, tables, turns
 from agents_app.runtime.backups.errors import BackupError
-from agents_app.runtime.worker import presence
+from agents_app.runtime.worker import heartbeats
 
 __all__ = ["BackupError", "Manifest", "restore", "write"]
 
@@ -84,7 +84,7 @@ def restore(path: Path, replace: bool = False) -> tuple[Manifest, int]:
 
 def _refuse_while_in_use() -> None:
     """A process that was killed a moment ago still seems alive, until its last heartbeat runs out."""
-    deadline = time.monotonic() + presence.LIFETIME.total_seconds() + presence.INTERVAL
+    deadline = time.monotonic() + heartbeats.LIFETIME.total_seconds() + heartbeats.INTERVAL
     while names := tables.live_processes():
         if time.monotonic() > deadline:
             raise BackupError(

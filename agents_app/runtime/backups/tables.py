@@ -21,7 +21,7 @@ from django.db.migrations.recorder import MigrationRecorder
 
 from agents_app.models import Worker, secrets
 from agents_app.runtime.backups.errors import BackupError
-from agents_app.runtime.worker import presence
+from agents_app.runtime.worker import heartbeats
 
 APP = "agents_app"
 FLEETING = {"worker", "signinattempt", "throttle", "callslot"}
@@ -74,7 +74,7 @@ def in_use() -> list[str]:
 
 def live_processes() -> list[str]:
     is_there = Worker._meta.db_table in connection.introspection.table_names()
-    return sorted(presence.alive()) if is_there else []
+    return sorted(heartbeats.alive()) if is_there else []
 
 
 @contextmanager

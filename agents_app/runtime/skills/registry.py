@@ -14,8 +14,7 @@ from django.utils import timezone
 from agents_app import models
 from agents_app.adapters.skills import reading, rules
 from agents_app.engine.log.events import CallFinished, Entry, SkillPreloaded
-from agents_app.engine.skills.package import RULES, Skill
-from agents_app.engine.skills.rules import Rules
+from agents_app.engine.skills.package import RULES, Rules, Skill
 from agents_app.models import Blob, SkillFile, SkillVersion
 
 CACHED_BYTES = 64 * 2**20

@@ -7,7 +7,7 @@ from django.conf import settings
 from agents_app.adapters.skills import sandbox
 from agents_app.adapters.tools.errors import ToolError
 from agents_app.engine.effects import ToolRequest, ToolResult
-from agents_app.engine.skills.package import ScriptRights, Skill, tidy_path
+from agents_app.engine.skills.package import ScriptRights, Skill, normalize_path
 from agents_app.engine.team.resolved import Team
 
 
@@ -21,7 +21,7 @@ def rights(skills: Iterable[Skill]) -> ScriptRights:
 
 
 async def run(team: Team, request: ToolRequest) -> ToolResult:
-    name, path = request.arguments["skill_name"], tidy_path(request.arguments["file_path"])
+    name, path = request.arguments["skill_name"], normalize_path(request.arguments["file_path"])
     arguments, sandboxed = request.arguments.get("args", []), not team.scripts.unsandboxed
     try:
         return ToolResult(

@@ -12,8 +12,7 @@ from agents_app.engine.issues import InvalidTeam
 from agents_app.engine.log.content import Call
 from agents_app.engine.log.events import LoggedCall
 from agents_app.engine.policy import guards
-from agents_app.engine.skills.package import Skill
-from agents_app.engine.skills.rules import Rules
+from agents_app.engine.skills.package import Rules, Skill
 from agents_app.engine.team.resolved import Team
 from agents_app.engine.team.spec import LOAD_SKILL, TRANSFER, AgentSpec, TeamSpec
 from agents_app.engine.text import shorten

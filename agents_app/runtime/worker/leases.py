@@ -12,14 +12,14 @@ from django.db.models import Expression, Q, QuerySet
 from django.db.models.functions import Now
 
 from agents_app.models import Session
-from agents_app.runtime.worker import presence
+from agents_app.runtime.worker import heartbeats
 
 RUNNING = Q(status=Session.Status.RUNNING)
 SET_ASIDE = Q(is_set_aside=True)
 
 
 def expiry() -> Expression:
-    return Now() + presence.LIFETIME
+    return Now() + heartbeats.LIFETIME
 
 
 def claim(session_id: UUID, owner: str, may_take_over: bool = True) -> int | None:
@@ -58,6 +58,6 @@ def _unattended(owner: str, may_take_over: bool = True) -> QuerySet[Session]:
     """A worker's own leases count, since an outage can make it drop a session without giving the lease up."""
     abandoned = Q(lease_owner=owner)
     if may_take_over:
-        abandoned |= ~Q(lease_owner__in=presence.alive())
+        abandoned |= ~Q(lease_owner__in=heartbeats.alive())
     sessions = Session.objects.exclude(source=Session.Source.IMPORTED)
     return sessions.filter(Q(lease_until=None) | (Q(lease_until__lt=Now()) & abandoned))

@@ -17,12 +17,13 @@ from agents_app.engine.effects import Effect, Outcome, RemoteProgress
 from agents_app.engine.log import events
 from agents_app.engine.log.events import Event
 from agents_app.engine.loop import decide, end_turn
-from agents_app.runtime import database, memories, shared
-from agents_app.runtime.log import Conflict, Log, Unreadable
-from agents_app.runtime.worker import leases, outages
-from agents_app.runtime.worker.errands import Notes
-from agents_app.runtime.worker.performer import Performer
-from agents_app.runtime.worker.threads import off_loop
+from agents_app.runtime import database
+from agents_app.runtime.sessions import projections
+from agents_app.runtime.sessions.store import Conflict, Log, Unreadable
+from agents_app.runtime.worker import leases, waiting
+from agents_app.runtime.worker.executor import Executor
+from agents_app.runtime.worker.remote import ProgressBuffer
+from agents_app.runtime.worker.waiting import off_loop
 
 logger = logging.getLogger(__name__)
 
@@ -43,11 +44,11 @@ class Results:
 class Runner:
     def __init__(self, log: Log, epoch: int) -> None:
         self.log, self.epoch, self.session_id = log, epoch, log.session.pk
-        self._performer: Performer | None = None
+        self._performer: Executor | None = None
         self._import: asyncio.Future[Any] | None = None
         # By the seq that started it. A finished task stays until its outcome is committed.
         self._tasks: dict[int, asyncio.Task[Outcome]] = {}
-        self._notes: dict[int, Notes] = {}
+        self._notes: dict[int, ProgressBuffer] = {}
         self._wake = asyncio.Event()
         self._leaving = asyncio.Event()
         self._is_behind = False
@@ -83,7 +84,7 @@ class Runner:
         except database.UNAVAILABLE as error:
             if self._leaving.is_set():
                 return False
-            await outages.pause(error, unless=self._leaving)
+            await waiting.wait_for_database(error, unless=self._leaving)
         except Exception as error:
             if self._fault or isinstance(error, Unreadable):
                 raise
@@ -150,7 +151,7 @@ class Runner:
 
     def _is_importing(self) -> bool:
         """A tool's file may hang as it is imported, and must not take one of the shared threads with it."""
-        if not self._import and (started := Performer.start_importing(self.log.session.version.spec)):
+        if not self._import and (started := Executor.start_importing(self.log.session.version.spec)):
             self._import = asyncio.wrap_future(started)
             self._import.add_done_callback(lambda _: self._wake.set())
         return self._import is not None and not self._import.done()
@@ -184,8 +185,11 @@ class Runner:
         session, state = self.log.session, self.log.state
         with database.connected():
             # Loaded for each turn, so that Retry uses a key or a tool that was mended meanwhile.
-            self._performer = Performer.load(session.version.spec)
-            changed_elsewhere = [*shared.news(session, state), *memories.news(session, state)]
+            self._performer = Executor.load(session.version.spec)
+            changed_elsewhere = [
+                *projections.sync_values(session, state),
+                *projections.sync_memories(session, state),
+            ]
         if state.in_flight:
             yield events.WorkerLost()
         yield from changed_elsewhere
@@ -226,7 +230,7 @@ class Runner:
             except database.UNAVAILABLE as error:
                 if self._leaving.is_set():
                     raise
-                await outages.pause(error, unless=self._leaving)
+                await waiting.wait_for_database(error, unless=self._leaving)
         for seq, notes in results.notes.items():
             self._notes[seq].saved(len(notes))
 
@@ -237,7 +241,7 @@ class Runner:
             return
         for seq, effect in (await off_loop(self._new_effects)).items():
             frame = self.log.state.in_flight[seq].frame
-            notes = self._notes[seq] = Notes(self._wake.set)
+            notes = self._notes[seq] = ProgressBuffer(self._wake.set)
             task = asyncio.create_task(self._performer.perform(effect, self.session_id, seq, frame.id, notes))
             task.add_done_callback(lambda _: self._wake.set())
             self._tasks[seq] = task

@@ -4,7 +4,8 @@ from typing import Any
 
 from channels.generic.websocket import AsyncJsonWebsocketConsumer
 
-from agents_app.runtime import database, watch
+from agents_app.runtime import database
+from agents_app.runtime.sessions import stream
 from agents_app.web.history import inbox
 
 PAUSE = 0.5  # seconds between notices, however busy the sessions are
@@ -30,7 +31,7 @@ class ActivityConsumer(AsyncJsonWebsocketConsumer):
     async def _follow(self) -> None:
         with suppress(OSError):  # The browser left in mid-message.
             try:
-                async with watch.all_sessions() as feed:
+                async with stream.subscribe_to_list() as feed:
                     async for _ in feed.changes():
                         await self.send_json({"waiting": await database.aread(inbox.count)})
                         await asyncio.sleep(PAUSE)

@@ -8,15 +8,17 @@ from django.utils.http import content_disposition_header
 from django.utils.text import slugify
 from django.views.decorators.http import require_http_methods, require_safe
 
+from agents_app.adapters.files.recordings import MAX_BYTES
+from agents_app.engine.replay.recordings import InvalidRecording
 from agents_app.models import Session
-from agents_app.runtime import recordings
+from agents_app.runtime.sessions import recordings
 from agents_app.web.sessions.access import with_session
 
 
 class UploadForm(forms.Form):
     file = forms.FileField(
         label="Recording",
-        help_text=f"A session’s JSON export, up to {recordings.MAX_BYTES / 1e6:g} MB.",
+        help_text=f"A session’s JSON export, up to {MAX_BYTES / 1e6:g} MB.",
         widget=forms.FileInput({"accept": ".json,application/json"}),
     )
 
@@ -38,8 +40,8 @@ def import_(request: HttpRequest) -> HttpResponse:
     if form.is_valid():
         try:
             # One byte more than the limit is enough to be refused for it.
-            session = recordings.take_in(form.cleaned_data["file"].read(recordings.MAX_BYTES + 1))
-        except recordings.InvalidRecording as error:
+            session = recordings.import_recording(form.cleaned_data["file"].read(MAX_BYTES + 1))
+        except InvalidRecording as error:
             form.add_error("file", str(error))
         else:
             messages.success(request, "The recording was imported.")

@@ -6,7 +6,7 @@ from django.shortcuts import render
 from django.views.decorators.http import require_http_methods, require_safe
 
 from agents_app.models import Session
-from agents_app.runtime import sessions
+from agents_app.runtime.sessions import commands
 from agents_app.web.history import rows
 from agents_app.web.history.filters import Filters
 from agents_app.web.sessions.access import done, with_session
@@ -37,7 +37,7 @@ def index(request: HttpRequest) -> HttpResponse:
 def rename(request: HttpRequest, session: Session) -> HttpResponse:
     if request.method == "GET":
         return render(request, "history/rename.html", {"session": session})
-    sessions.rename(session.pk, request.POST.get("title", ""))
+    commands.rename(session.pk, request.POST.get("title", ""))
     return done()
 
 
@@ -46,5 +46,5 @@ def rename(request: HttpRequest, session: Session) -> HttpResponse:
 def delete(request: HttpRequest, session: Session) -> HttpResponse:
     if request.method == "GET":
         return render(request, "history/delete.html", {"session": session})
-    sessions.delete(session.pk)
+    commands.delete(session.pk)
     return done()

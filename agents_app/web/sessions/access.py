@@ -10,7 +10,7 @@ from django.shortcuts import render
 
 from agents_app.engine.commands import Refused
 from agents_app.models import Session
-from agents_app.runtime.log import Unreadable
+from agents_app.runtime.sessions.store import Unreadable
 from agents_app.web.sessions import panes
 
 P = ParamSpec("P")

@@ -4,10 +4,10 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_http_methods, require_POST
 
-from agents_app.engine import commands
+from agents_app.engine.commands import Refused, find_pending
 from agents_app.models import Session
-from agents_app.runtime import sessions
 from agents_app.runtime.accounts import person_of
+from agents_app.runtime.sessions import commands
 from agents_app.web.sessions import reels
 from agents_app.web.sessions.access import done, typed, with_session
 from agents_app.web.sessions.asks import Ask
@@ -18,7 +18,7 @@ from agents_app.web.widgets import ArgumentsForm
 @require_POST
 @with_session
 def send(request: HttpRequest, session: Session) -> HttpResponse:
-    sessions.send(
+    commands.send(
         session.pk, typed(request, "text"), request.POST.get("answers") or None, by=person_of(request)
     )
     return done()
@@ -27,35 +27,35 @@ def send(request: HttpRequest, session: Session) -> HttpResponse:
 @require_POST
 @with_session
 def stop(request: HttpRequest, session: Session) -> HttpResponse:
-    sessions.stop(session.pk, by=person_of(request))
+    commands.stop(session.pk, by=person_of(request))
     return done()
 
 
 @require_POST
 @with_session
 def retry(request: HttpRequest, session: Session) -> HttpResponse:
-    sessions.retry(session.pk, by=person_of(request))
+    commands.retry(session.pk, by=person_of(request))
     return done()
 
 
 @require_POST
 @with_session
 def cancel_task(request: HttpRequest, session: Session, frame: int) -> HttpResponse:
-    sessions.cancel_task(session.pk, frame, by=person_of(request))
+    commands.cancel_task(session.pk, frame, by=person_of(request))
     return done()
 
 
 @require_POST
 @with_session
 def choose_holder(request: HttpRequest, session: Session) -> HttpResponse:
-    sessions.choose_holder(session.pk, request.POST.get("agent", ""), by=person_of(request))
+    commands.choose_holder(session.pk, request.POST.get("agent", ""), by=person_of(request))
     return done()
 
 
 @require_POST
 @with_session
 def approve(request: HttpRequest, session: Session, pending_id: str) -> HttpResponse:
-    sessions.decide(session.pk, pending_id, approve=True, by=person_of(request))
+    commands.decide(session.pk, pending_id, approve=True, by=person_of(request))
     return done()
 
 
@@ -63,12 +63,12 @@ def approve(request: HttpRequest, session: Session, pending_id: str) -> HttpResp
 @with_session
 def reject(request: HttpRequest, session: Session, pending_id: str) -> HttpResponse:
     if request.method == "POST":
-        sessions.decide(
+        commands.decide(
             session.pk, pending_id, approve=False, reason=typed(request, "reason"), by=person_of(request)
         )
         return done()
     with reels.hold(session) as reel:
-        ask = Ask.of(commands.find_pending(reel.latest.state, pending_id))
+        ask = Ask.of(find_pending(reel.latest.state, pending_id))
         subject = subject_of(reel.latest.waits[pending_id], reel.latest)
     return render(request, "sessions/dialogs/reject.html", {"ask": ask, "subject": subject})
 
@@ -77,13 +77,13 @@ def reject(request: HttpRequest, session: Session, pending_id: str) -> HttpRespo
 @with_session
 def edit_arguments(request: HttpRequest, session: Session, pending_id: str) -> HttpResponse:
     with reels.hold(session) as reel:
-        pending = commands.find_pending(reel.latest.state, pending_id)
+        pending = find_pending(reel.latest.state, pending_id)
     if pending.parameters is None:
-        raise commands.Refused("There are no arguments to change.")
+        raise Refused("There are no arguments to change.")
     data = request.POST if request.method == "POST" else None
     form = ArgumentsForm(pending.parameters, data, arguments=pending.arguments)
     if form.is_valid():
-        sessions.decide(session.pk, pending_id, approve=True, arguments=form.arguments, by=person_of(request))
+        commands.decide(session.pk, pending_id, approve=True, arguments=form.arguments, by=person_of(request))
         return done()
     context = {"ask": Ask.of(pending), "form": form}
     return render(request, "sessions/dialogs/arguments.html", context, status=422 if form.is_bound else 200)

@@ -16,8 +16,8 @@ from agents_app.engine.log import events
 from agents_app.engine.log.events import Entry
 from agents_app.engine.text import from_json
 from agents_app.models import Session, TeamVersion
-from agents_app.runtime import forks
 from agents_app.runtime.accounts import person_of
+from agents_app.runtime.sessions import forks
 from agents_app.web.figures import count, gist
 from agents_app.web.sessions import contents, reels
 from agents_app.web.sessions.access import with_session

@@ -13,7 +13,7 @@ from agents_app.engine.log.state import State
 from agents_app.models import Session
 from agents_app.runtime import disk
 from agents_app.runtime.connections import model_names
-from agents_app.runtime.worker import presence
+from agents_app.runtime.worker import heartbeats
 from agents_app.web.figures import clock, count, dollars
 from agents_app.web.sessions.drawing import draw
 from agents_app.web.sessions.lines import Tone
@@ -47,7 +47,7 @@ def notices(scene: Scene) -> SafeString:
         "panes/notices",
         scene=scene,
         is_scripted=any(map(is_scripted, model_names(scene.spec))),
-        lacks_worker=not scene.is_recording and not presence.count(),
+        lacks_worker=not scene.is_recording and not heartbeats.count(),
         is_disk_full=scene.is_running and timezone.now() - session.updated > STALLED and _is_disk_full(),
         newer=latest if is_newer else None,
         origin=Session.objects.only("title").filter(pk=session.origin_id).first()

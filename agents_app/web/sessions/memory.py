@@ -5,8 +5,8 @@ from django.shortcuts import render
 from django.views.decorators.http import require_http_methods
 
 from agents_app.models import Role, Session
-from agents_app.runtime import memories, sessions
 from agents_app.runtime.accounts import has_role, person_of
+from agents_app.runtime.sessions import commands, projections
 from agents_app.web.sessions import reels
 from agents_app.web.sessions.access import done, with_session
 from agents_app.web.sessions.viewpoint import number
@@ -17,7 +17,7 @@ from agents_app.web.words import MEMORIES
 @with_session
 def memory(request: HttpRequest, session: Session, delegate: str) -> HttpResponse:
     if request.method == "POST":
-        sessions.clear_memory(session.pk, delegate, by=person_of(request))
+        commands.clear_memory(session.pk, delegate, by=person_of(request))
         return done()
     at = number(request.GET.get("at"))
     with reels.hold(session) as reel:
@@ -26,7 +26,7 @@ def memory(request: HttpRequest, session: Session, delegate: str) -> HttpRespons
         kept = {scope: moment.state.memories.get((scope, delegate), ()) for scope in scopes}
     is_shared = "user" in kept and session.source == Session.Source.STARTED
     if is_shared and not at:  # The log learns of other sessions only when a turn begins.
-        kept["user"] = memories.recall(session, delegate)
+        kept["user"] = projections.owner_memory(session, delegate)
     me = person_of(request)
     is_mine = has_role(me, Role.BUILDER) and session.owner in (None, me)
     context = {

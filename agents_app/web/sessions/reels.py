@@ -13,7 +13,7 @@ from agents_app.engine.log import fold
 from agents_app.engine.log.events import Entry, Forked, ModelCalled
 from agents_app.engine.team.spec import TeamSpec
 from agents_app.models import Session, TeamVersion
-from agents_app.runtime import log, recent
+from agents_app.runtime.sessions import cache, store
 
 BUDGET = 150_000_000  # bytes, roughly
 BYTES_PER_SESSION = 50_000
@@ -36,7 +36,7 @@ class Reel:
 
     def catch_up(self) -> None:
         call = None
-        for entry, size in log.read_with_sizes(self.session_id, len(self.entries)):
+        for entry, size in store.read_with_sizes(self.session_id, len(self.entries)):
             self.entries.append(entry)
             self.weight += BYTES_PER_EVENT + size
             if isinstance(entry.event, ModelCalled | Forked):
@@ -50,7 +50,7 @@ class Reel:
         except Exception:
             with _lock:
                 _reels.pop(self.session_id, None)  # Its state may be folded in half.
-            recent.take(
+            cache.take(
                 self.session_id
             )  # This raises Unreadable if the fault is the log's, and not the page's.
             raise

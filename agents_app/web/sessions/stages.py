@@ -9,9 +9,10 @@ from dataclasses import replace
 from uuid import UUID
 
 from agents_app.models import Session
-from agents_app.runtime import database, watch
-from agents_app.runtime.broadcast import Stream
-from agents_app.runtime.log import Unreadable
+from agents_app.runtime import database
+from agents_app.runtime.sessions import stream
+from agents_app.runtime.sessions.store import Unreadable
+from agents_app.runtime.sessions.stream import PartialReply
 from agents_app.web.sessions import panes, patches
 from agents_app.web.sessions.drawing import draw
 from agents_app.web.sessions.panes import Picture
@@ -60,7 +61,7 @@ class Stage:
 
     async def _run(self) -> None:
         try:
-            async with watch.session(self.session_id) as feed, asyncio.TaskGroup() as tasks:
+            async with stream.subscribe(self.session_id) as feed, asyncio.TaskGroup() as tasks:
                 stirred = asyncio.Event()
                 tasks.create_task(_relay(feed, stirred))
                 while True:
@@ -72,7 +73,7 @@ class Stage:
         except* Exception:
             logger.exception("Session %s could not be drawn.", self.session_id)
 
-    async def _next(self, feed: watch.SessionFeed, stirred: asyncio.Event) -> None:
+    async def _next(self, feed: stream.SessionFeed, stirred: asyncio.Event) -> None:
         with suppress(TimeoutError):
             await asyncio.wait_for(stirred.wait(), self._next_beat - time.monotonic())
         if is_beat := time.monotonic() >= self._next_beat:
@@ -103,12 +104,12 @@ class Stage:
         return replace(fresh if is_behind else self._drawn, panes=self._drawn.panes | fresh.panes)
 
 
-async def _relay(feed: watch.SessionFeed, stirred: asyncio.Event) -> None:
+async def _relay(feed: stream.SessionFeed, stirred: asyncio.Event) -> None:
     async for _ in feed.changes():
         stirred.set()
 
 
-def _stream(stream: Stream) -> str:
+def _stream(stream: PartialReply) -> str:
     """Only its end, once it is long: the whole is drawn again for each few tokens."""
     text, reasoning = (
         t if len(t) <= LONGEST_TEXT else f"…{t[-LONGEST_TEXT:]}" for t in (stream.text, stream.reasoning)

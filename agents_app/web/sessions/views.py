@@ -5,8 +5,8 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST, require_safe
 
 from agents_app.models import Role, Session, Team, TeamVersion
-from agents_app.runtime import sessions
 from agents_app.runtime.accounts import has_role, person_of
+from agents_app.runtime.sessions import commands
 from agents_app.web.sessions import panes, patches
 from agents_app.web.sessions.access import with_session
 from agents_app.web.sessions.viewpoint import Viewpoint, number
@@ -24,7 +24,7 @@ def start(request: HttpRequest) -> HttpResponse:
             messages.error(request, "Save a version of this team first: sessions run on one.")
             return redirect("teams:builder", team.pk)
     assert version
-    return redirect("sessions:detail", sessions.start(version, by=person_of(request)).pk)
+    return redirect("sessions:detail", commands.start(version, by=person_of(request)).pk)
 
 
 @require_safe

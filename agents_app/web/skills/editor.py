@@ -10,8 +10,8 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from agents_app.adapters.skills import manifest, reading, sandbox
-from agents_app.engine.skills import briefing
-from agents_app.engine.skills.package import MANIFEST, ScriptRights, tokens
+from agents_app.engine.skills import prompting
+from agents_app.engine.skills.package import MANIFEST, ScriptRights, estimate_tokens
 from agents_app.engine.text import clean_text
 from agents_app.models import Skill
 from agents_app.runtime.skills import imports, registry, scripts, uses
@@ -83,7 +83,7 @@ def about(request: HttpRequest, pk: int) -> HttpResponse:
 @require_POST
 def preview(request: HttpRequest) -> HttpResponse:
     text = clean_text(request.POST.get("instructions", request.POST.get("text", "")))
-    return render(request, "skills/preview.html", {"text": text, "tokens": tokens(text)})
+    return render(request, "skills/preview.html", {"text": text, "tokens": estimate_tokens(text)})
 
 
 @require_POST
@@ -108,8 +108,8 @@ def _render(page: Page, form: InstructionsForm, about_form: AboutForm) -> HttpRe
             Holder(use, labels.get(use.hash, "own copy"), use.hash not in ("", row.hash))
             for use in uses.by_skill().get(row.name, [])
         ],
-        always_tokens=tokens(skill.name + skill.description),
-        loaded_tokens=tokens(briefing.instructions(skill, ScriptRights(), can_ask=True)),
+        always_tokens=estimate_tokens(skill.name + skill.description),
+        loaded_tokens=estimate_tokens(prompting.instructions(skill, ScriptRights(), can_ask=True)),
         may_run=may_run,
         no_sandbox=may_run and sandbox.fault(),
     )

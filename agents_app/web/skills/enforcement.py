@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from django.utils.text import get_text_list
 
-from agents_app.engine.skills import checkpoints
-from agents_app.engine.skills.rules import Phase, Rules
+from agents_app.engine.skills import jobs
+from agents_app.engine.skills.package import Phase, Rules
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ class Enforcement:
                 yield f"“{phase.name}” cannot be completed without {_quoted(required)}."
             if phase.confirm:
                 yield f"The result of “{phase.name}” waits for your approval."
-                for tool in checkpoints.unlocked_by(phases, place):
+                for tool in jobs.unlocked_by(phases, place):
                     if bound := [name for name in required if name in self.arguments.get(tool, required)]:
                         yield self._binding(tool, bound)
 
@@ -133,7 +133,7 @@ class Enforcement:
             remedy = "Lock tools in a later phase"
             yield Gap(text, remedy, f"id_phase{place + 1}-tools" if phases[place + 1 :] else "add-phase")
         bound = {name for each in phases[: place + 1] if each.confirm for name in _required(each)}
-        for tool in checkpoints.unlocked_by(phases, place):
+        for tool in jobs.unlocked_by(phases, place):
             if text := self._unbound(phase, tool, bound):
                 yield Gap(text, "Name the arguments as required fields", f"{prefix}-fields")
 

@@ -12,7 +12,7 @@ from django.views.decorators.http import require_POST, require_safe
 
 from agents_app.adapters.files.text import UnreadableFile
 from agents_app.adapters.skills import reading
-from agents_app.engine.skills.package import Skill, tokens
+from agents_app.engine.skills.package import Skill, estimate_tokens
 from agents_app.web.skills.page import Page
 from agents_app.web.widgets.text import LITERAL, ProseField
 
@@ -112,7 +112,7 @@ def _show(pk: int, path: str) -> HttpResponse:
 def _render(page: Page, form: FileForm, upload_form: UploadForm) -> HttpResponse:
     texts = page.skill.texts
     listed = [
-        (path, len(data), tokens(texts[path]) if path in texts else None)
+        (path, len(data), estimate_tokens(texts[path]) if path in texts else None)
         for path, data in sorted(page.skill.files.items(), key=lambda item: ("/" in item[0], item[0]))
     ]
     is_invalid = bool(form.errors or upload_form.errors)

@@ -7,9 +7,8 @@ from django import forms
 
 from agents_app.adapters.skills.patterns import Review
 from agents_app.engine.log.content import MAX_RESULT_LENGTH
-from agents_app.engine.skills import outlines
-from agents_app.engine.skills.package import Skill
-from agents_app.engine.skills.rules import Phase
+from agents_app.engine.skills import package
+from agents_app.engine.skills.package import Phase, Skill
 from agents_app.engine.team.spec import NAME_PATTERN
 from agents_app.web.widgets import SchemaField
 from agents_app.web.widgets.text import LITERAL
@@ -102,8 +101,8 @@ class OutputForm(forms.Form):
         }
         super().__init__(data, initial=initial or stored)
         for name, parts, noun in (
-            ("template", outlines.headings, "heading"),
-            ("checklist", outlines.items, "item"),
+            ("template", package.markdown_headings, "heading"),
+            ("checklist", package.markdown_items, "item"),
         ):
             paths = [p for p in skill.resources if p.lower().endswith((".md", ".txt")) or p == stored[name]]
             texts = {path: skill.texts.get(path, "") for path in paths}

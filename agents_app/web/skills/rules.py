@@ -7,8 +7,7 @@ from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect
 
 from agents_app.adapters.skills import rules as rules_file
-from agents_app.engine.skills.package import RULES
-from agents_app.engine.skills.rules import MOST_PHASES, Rules
+from agents_app.engine.skills.package import MAX_PHASES, RULES, Rules
 from agents_app.web.skills.page import Page
 from agents_app.web.skills.rule_forms import LoadingForm, OutputForm, PhaseForm
 
@@ -21,7 +20,7 @@ def edit(request: HttpRequest, pk: int) -> HttpResponse:
         stored = [phase.model_dump() for phase in page.skill.rules.phases]
         loading = LoadingForm(initial=page.skill.rules.document())
         return _render(page, loading, _unbound(stored), OutputForm(page.skill))
-    count = min(len(page.posted.getlist("phase")), MOST_PHASES)
+    count = min(len(page.posted.getlist("phase")), MAX_PHASES)
     phases = [PhaseForm(page.posted, prefix=f"phase{place}") for place in range(count)]
     loading, output = LoadingForm(page.posted), OutputForm(page.skill, page.posted)
     if "arrange" in page.posted:
@@ -42,7 +41,7 @@ def _arranged(phases: list[Values], posted: QueryDict) -> tuple[list[Values], in
     """The phases after the button that was pressed, and the one to go on typing in."""
     action, _, number = str(posted["arrange"]).partition(":")
     place = int(number) if number.isdecimal() and len(number) < 4 else len(phases)
-    if action == "add" and len(phases) < MOST_PHASES:
+    if action == "add" and len(phases) < MAX_PHASES:
         phases.append({})
     elif action == "up" and 0 < place < len(phases):
         place -= 1
@@ -72,5 +71,5 @@ def _render(page: Page, loading: LoadingForm, phases: list[PhaseForm], output: O
         loading=loading,
         phases=phases,
         output=output,
-        may_add=len(phases) < MOST_PHASES,
+        may_add=len(phases) < MAX_PHASES,
     )

@@ -12,7 +12,7 @@ from agents_app.adapters.remote.exchange import RemoteError
 from agents_app.engine.team.checks.tools import check_url
 from agents_app.engine.team.spec import AgentSpec
 from agents_app.models import RemoteKey, Team
-from agents_app.runtime import remotes
+from agents_app.runtime import remote_agents
 from agents_app.runtime.teams.drafts import Draft
 from agents_app.web.teams.access import agent_or_404, with_applied_draft
 from agents_app.web.teams.forms.remote import KeyForm
@@ -31,7 +31,7 @@ def standing(draft: Draft, name: str) -> Standing | None:
     if not agent.is_remote:
         return None
     has_key = RemoteKey.objects.filter(address=agent.url).exists()
-    return Standing(remotes.fault(draft.spec, agent), not check_url(agent.url), has_key)
+    return Standing(remote_agents.check_setup(draft.spec, agent), not check_url(agent.url), has_key)
 
 
 @with_applied_draft
@@ -39,10 +39,10 @@ def key(request: HttpRequest, draft: Draft, agent_id: int) -> HttpResponse:
     agent = _addressed(draft, agent_id)
     form = KeyForm(request.POST if request.method == "POST" else None, auto_id="remote_%s")
     if "remove" in request.POST:
-        remotes.remove_key(agent.url)
+        remote_agents.remove_key(agent.url)
         messages.success(request, "The key was removed.")
     elif form.is_valid() and request.POST.get("address") == agent.url:
-        remotes.save_key(agent.url, form.cleaned_data["header"], form.cleaned_data["key"])
+        remote_agents.save_key(agent.url, form.cleaned_data["header"], form.cleaned_data["key"])
         messages.success(request, "The key was saved.")
     else:
         if form.is_valid():
@@ -59,7 +59,7 @@ def greet(request: HttpRequest, team_id: int, agent_id: int) -> HttpResponse:
     """Reads its card, which starts no work. The draft is not held while another server takes its time."""
     agent = _addressed(Draft(get_object_or_404(Team, pk=team_id)), agent_id)
     try:
-        context = {"card": asyncio.run(remotes.at_address(agent.url).introduce())}
+        context = {"card": asyncio.run(remote_agents.at_address(agent.url).introduce())}
     except RemoteError as error:
         context = {"fault": str(error)}
     return dialog(request, "remote_card", agent=agent, **context)

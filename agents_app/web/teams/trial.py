@@ -5,12 +5,13 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_POST
 
-from agents_app.engine import commands
+from agents_app.engine.commands import Refused
 from agents_app.engine.issues import InvalidTeam
 from agents_app.engine.team.checks import check
 from agents_app.models import Person, Session, Team
-from agents_app.runtime import sessions, teams
+from agents_app.runtime import teams
 from agents_app.runtime.accounts import person_of
+from agents_app.runtime.sessions import commands
 from agents_app.runtime.teams import edits
 from agents_app.runtime.teams.drafts import Draft
 from agents_app.web.teams import readiness
@@ -25,7 +26,7 @@ def start(request: HttpRequest, team_id: int) -> HttpResponse:
         session = _start(
             draft, agent, request.POST.get("suggestion") or request.POST.get("text", ""), person_of(request)
         )
-    except (InvalidTeam, edits.Refused, commands.Refused) as refusal:
+    except (InvalidTeam, edits.Refused, Refused) as refusal:
         messages.error(request, str(refusal))
         session = None
     return render(request, "teams/builder/trial_started.html", {"session": session, "agent": agent})
@@ -42,10 +43,10 @@ def _start(draft: Draft, agent: str, text: str, by: Person | None) -> Session:
     document = edits.alone(draft.document(), agent) if agent else draft.document()
     if fault := readiness.of(check(document).valid_spec()).fault:
         raise edits.Refused(fault)
-    session = sessions.start(teams.snapshot(draft.team, document), by=by)
+    session = commands.start(teams.snapshot(draft.team, document), by=by)
     try:
-        sessions.send(session.pk, text, by=by)
-    except commands.Refused:
-        sessions.delete(session.pk)
+        commands.send(session.pk, text, by=by)
+    except Refused:
+        commands.delete(session.pk)
         raise
     return session

@@ -8,7 +8,7 @@ from agents_app.adapters.skills import zips
 from agents_app.engine.issues import suggestion
 from agents_app.engine.text import clean_text
 from agents_app.models import Session, Skill, Team, TeamVersion
-from agents_app.runtime import recordings
+from agents_app.runtime.sessions import recordings
 from agents_app.runtime.skills import registry
 from agents_app.runtime.skills.exports import team_file
 from dashboard.management.base import DatabaseCommand

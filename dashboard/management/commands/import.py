@@ -6,7 +6,8 @@ from django.core.management import CommandError, CommandParser
 from agents_app.adapters.files.findings import Finding, Place
 from agents_app.adapters.files.recordings import is_recording_file
 from agents_app.adapters.skills import sources as skill_sources
-from agents_app.runtime import recordings
+from agents_app.engine.replay.recordings import InvalidRecording
+from agents_app.runtime.sessions import recordings
 from agents_app.runtime.skills.imports import import_tree
 from agents_app.runtime.teams.imports import Refused, import_path
 from dashboard.management.base import DatabaseCommand
@@ -63,8 +64,8 @@ class Command(DatabaseCommand):
 
     def take_in_recording(self, path: Path) -> bool:
         try:
-            session = recordings.take_in(path)
-        except recordings.InvalidRecording as error:
+            session = recordings.import_recording(path)
+        except InvalidRecording as error:
             print_findings(self, [Finding(Place(str(path)), str(error))])
             return False
         self.stdout.write(printable(f"“{session}” was imported as the session {session.pk}."))

@@ -6,7 +6,7 @@ from django.core.management import CommandError, call_command
 from django.utils import timezone
 
 from agents_app.models import Team
-from agents_app.runtime import pruning
+from agents_app.runtime.sessions import pruning
 from dashboard.management.base import DatabaseCommand
 
 MOST_DAYS = 36_500

@@ -6,7 +6,8 @@ from typing import Any
 from django.core.management import CommandError
 
 from agents_app.models import Session
-from agents_app.runtime import backups, disk, turns
+from agents_app.runtime import backups, disk
+from agents_app.runtime.sessions import projections
 from dashboard import diagnosis
 from dashboard.management.base import DatabaseCommand, migrate, one_process_at_a_time
 from dashboard.management.output import printable
@@ -21,7 +22,7 @@ class Command(DatabaseCommand):
         parser.add_argument("--replace", action="store_true", help="lose what this installation holds")
 
     def handle(self, *args: Any, path: Path, replace: bool, **options: Any) -> None:
-        turns.logger.disabled = True  # One line below stands for all the turns that are held.
+        projections.logger.disabled = True  # One line below stands for all the turns that are held.
         try:
             with one_process_at_a_time():  # A server that starts meanwhile waits for the restored data.
                 manifest, held = backups.restore(path, replace)

@@ -7,13 +7,14 @@ from typing import Any
 from django.core.management import CommandError, CommandParser
 
 from agents_app.adapters.scripted import is_scripted
-from agents_app.engine import commands
+from agents_app.engine.commands import Refused
 from agents_app.engine.issues import InvalidTeam
 from agents_app.engine.text import clean_text
 from agents_app.models import Session, TeamVersion
-from agents_app.runtime import connections, sessions, teams, turns
+from agents_app.runtime import connections, teams
+from agents_app.runtime.sessions import commands, projections
 from agents_app.runtime.teams import edits, imports
-from agents_app.runtime.worker.host import Host
+from agents_app.runtime.worker.worker import Worker
 from dashboard.management.base import DatabaseCommand
 from dashboard.management.conversation import Conversation
 from dashboard.management.output import print_findings, printable
@@ -31,23 +32,23 @@ class Command(DatabaseCommand):
         parser.add_argument("--model", help="put every agent on this model, for this session only")
 
     def handle(self, *args: Any, path: str, message: str | None, model: str | None, **options: Any) -> None:
-        turns.logger.disabled = True  # The conversation says how each turn ends.
-        session = sessions.start(self._version(Path(path), model))
-        host = Host(only=session.pk)
+        projections.logger.disabled = True  # The conversation says how each turn ends.
+        session = commands.start(self._version(Path(path), model))
+        host = Worker(only=session.pk)
         host.start()
         conversation = Conversation(self, session, host.advance)
         conversation.note(f"Session {session.pk} of “{session.version.spec.name}”, {session.version.label}")
         try:
             with suppress(EOFError, KeyboardInterrupt):
                 conversation.converse() if message is None else conversation.say(message)
-        except commands.Refused as refusal:
+        except Refused as refusal:
             raise CommandError(str(refusal)) from None
         except Session.DoesNotExist:
             raise CommandError("The session was deleted.") from None
         finally:
             wait([host.stop()], HANDOVER_TIMEOUT)
             if Session.objects.filter(pk=session.pk, head=session.head).exists():  # Nothing was ever said.
-                sessions.delete(session.pk)
+                commands.delete(session.pk)
         if conversation.state.in_turn:
             conversation.note("The session waits for you. Answer it in the dashboard’s inbox.")
             raise SystemExit(STILL_WAITING)

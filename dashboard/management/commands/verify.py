@@ -18,7 +18,7 @@ from agents_app.engine.verification import Divergence, PromptChange, verify
 from agents_app.engine.verification.facts import Fact
 from agents_app.runtime.skills import pins
 from agents_app.runtime.teams.imports import read_path
-from agents_app.runtime.worker.performer import Performer
+from agents_app.runtime.worker.executor import Executor
 from dashboard.management import junit
 from dashboard.management.base import DatabaseCommand
 from dashboard.management.junit import Case
@@ -68,7 +68,7 @@ class Command(DatabaseCommand):
 def run_case(path: Path, spec: TeamSpec | None, live: asyncio.Runner | None, strict: bool) -> Case:
     try:
         recording = read_recording(path)
-        performer = Performer.load(pins.borrowing(spec, recording.spec) if spec else recording.spec)
+        performer = Executor.load(pins.borrowing(spec, recording.spec) if spec else recording.spec)
     except (InvalidRecording, InvalidTeam) as error:
         return Case(str(path), "error", str(error))
     ask = live and (lambda request: live.run(performer.ask(request)))

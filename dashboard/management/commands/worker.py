@@ -7,8 +7,8 @@ from django.conf import settings
 from django.core.management import CommandError
 from django.db import connection
 
-from agents_app.runtime import broadcast
-from agents_app.runtime.worker import host
+from agents_app.runtime.sessions import stream
+from agents_app.runtime.worker.worker import process_worker
 from dashboard import worker
 from dashboard.management.base import DatabaseCommand
 
@@ -25,11 +25,11 @@ class Command(DatabaseCommand):
         stopping = threading.Event()
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: stopping.set())
-        broadcast.use_loop(host.of_this_process().loop)
+        stream.use_loop(process_worker().loop)
         worker.start(self._say_ready)
         stopping.wait()
         wait([worker.stop()], worker.HANDOVER_TIMEOUT)
 
     def _say_ready(self) -> None:
-        self.stdout.write(f"Worker {host.of_this_process().name} is ready.")
+        self.stdout.write(f"Worker {process_worker().name} is ready.")
         self.stdout.flush()

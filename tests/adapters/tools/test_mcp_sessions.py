@@ -11,11 +11,12 @@ from django.utils import timezone
 from agents_app.engine.effects import ToolRequest
 from agents_app.engine.team.spec import TeamSpec
 from agents_app.models import McpSession, Session
-from agents_app.runtime import sessions, teams
+from agents_app.runtime import teams
+from agents_app.runtime.sessions import commands
 from agents_app.runtime.tools import mcp_sessions
 from agents_app.runtime.tools.mcp_sessions import RESET
 from agents_app.runtime.tools.toolbox import Toolbox
-from agents_app.runtime.worker.host import Host
+from agents_app.runtime.worker.worker import Worker
 from tests.support.mcp_server import McpOverHttp
 from tests.support.mcp_stub import McpStub
 from tests.support.programs import until
@@ -51,7 +52,7 @@ def stub(data_dir):
 @pytest.fixture
 def start(transactional_db):
     version = teams.publish(TEAM)
-    return lambda: sessions.start(version)
+    return lambda: commands.start(version)
 
 
 def worker():
@@ -170,15 +171,15 @@ def test_past_the_limit_the_longest_idle_are_closed(stub, start, monkeypatch):
 
 def test_deleting_a_session_closes_its_mcp_session(stub, start):
     run(request(session := start(), "visit"))
-    sessions.delete(session.pk)
+    commands.delete(session.pk)
     sweep()
     assert (stub.closed, McpSession.objects.count()) == (stub.opened, 0)
 
 
 def test_a_worker_closes_them_by_itself(stub, start):
     run(request(session := start(), "visit"))
-    sessions.delete(session.pk)
-    with closing(Host()) as host:
+    commands.delete(session.pk)
+    with closing(Worker()) as host:
         host.start()
         assert until(lambda: stub.closed) == stub.opened
 

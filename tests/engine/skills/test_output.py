@@ -5,7 +5,7 @@ import pytest
 from agents_app.adapters.skills import patterns, reading
 from agents_app.engine.effects import ModelFailure
 from agents_app.engine.log import events
-from agents_app.engine.skills import answers
+from agents_app.engine.skills import output_rules
 from tests.support.simulation import Simulation
 from tests.support.skills import carry, encoded, files
 from tests.support.teams import DONE, agent, finish, say, team, use
@@ -21,7 +21,7 @@ def report(*agents, **rules):
 
 
 def miss(rule, text, answer):
-    return answers.validation_error(
+    return output_rules.validation_error(
         reading.read(encoded(files("s", {"output": {rule: "f.md"}}, {"f.md": text}))).skill, answer
     )
 
@@ -127,9 +127,9 @@ def test_a_review_needs_known_severities_and_a_score_in_range():
     skill = patterns.starter("reviewer")
     verdicts = [{"item": name, "verdict": "pass"} for name in ("Correctness", "Tests", "Secrets", "Names")]
     review = {"verdicts": verdicts, "findings": [{"severity": "info", "finding": "Tidy."}], "score": 9}
-    assert answers.validation_error(skill, f"```json\n{json.dumps(review)}\n```") is None
-    assert "greater than the maximum" in answers.validation_error(skill, {**review, "score": 11})
-    assert "'meh' is not one of" in answers.validation_error(
+    assert output_rules.validation_error(skill, f"```json\n{json.dumps(review)}\n```") is None
+    assert "greater than the maximum" in output_rules.validation_error(skill, {**review, "score": 11})
+    assert "'meh' is not one of" in output_rules.validation_error(
         skill, {**review, "findings": [{"severity": "meh"}]}
     )
-    assert "JSON alone" in answers.validation_error(skill, "Looks good.")
+    assert "JSON alone" in output_rules.validation_error(skill, "Looks good.")

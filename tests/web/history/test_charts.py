@@ -4,7 +4,7 @@ import pytest
 from django.utils import timezone
 
 from agents_app.engine.log.summary import StoredUsage
-from agents_app.runtime import forks, recordings
+from agents_app.runtime.sessions import forks, recordings
 from tests.support.histories import answered, asking, failed, paying
 
 pytestmark = pytest.mark.django_db
@@ -21,7 +21,7 @@ def test_days_add_up_the_teams_own_sessions_in_the_period(client, store, django_
     store(answered(cost=0.25), created=now - timedelta(2))
     store(answered(cost=8), created=now - timedelta(8))
     store(answered(cost=100, name="Other"))
-    recordings.take_in(recordings.export(session).encode())
+    recordings.import_recording(recordings.export(session).encode())
     with django_assert_num_queries(3):  # One asks whether accounts exist.
         week = charts(client, team=session.version.team_id, days=7)
     assert [column.words for column in week["Sessions"].columns] == ["0", "0", "0", "0", "1", "0", "2"]

@@ -1,7 +1,7 @@
 import pytest
 
 from agents_app.engine.effects import ModelReply, RawCall, Usage
-from agents_app.runtime import sessions
+from agents_app.runtime.sessions import commands
 from agents_app.web.history import inbox
 from tests.support.histories import answered, asking, desk, paying
 from tests.support.remote_teams import ASK, RAIL
@@ -29,7 +29,7 @@ def test_the_inbox_has_every_pending_item_in_three_queries(client, store, django
 def test_news_marks_what_was_settled_and_adds_only_what_is_new(client, store, django_assert_num_queries):
     session = store(paying("a", "b"))
     first, second = keys(client.get("/inbox/"))
-    sessions.decide(session.pk, first.partition("-")[2], True)
+    commands.decide(session.pk, first.partition("-")[2], True)
     question = store(asking())
     with django_assert_num_queries(4):
         news = client.post("/inbox/news/", {"shown": [first, second, '"], body']})
@@ -49,7 +49,7 @@ def test_a_card_pushed_to_the_next_page_is_not_taken_for_settled(client, store, 
 def test_a_deleted_sessions_card_is_settled(client, store):
     session = store(asking())
     shown = keys(client.get("/inbox/"))
-    sessions.delete(session.pk)
+    commands.delete(session.pk)
     assert client.post("/inbox/news/", {"shown": shown}).context["settled"] == shown
 
 

@@ -4,7 +4,8 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from agents_app.models import Event, Session
-from agents_app.runtime import forks, teams
+from agents_app.runtime import teams
+from agents_app.runtime.sessions import forks
 from agents_app.web.history import listing
 from tests.support.histories import answered, asking, failed
 

@@ -7,7 +7,8 @@ from agents_app.engine.commands import MAX_MESSAGE_LENGTH
 from agents_app.engine.effects import ModelFailure, ToolResult
 from agents_app.engine.log import events
 from agents_app.models import Session
-from agents_app.runtime import log, teams
+from agents_app.runtime import teams
+from agents_app.runtime.sessions import store
 from tests.support.session_pages import SessionPage, text_of
 from tests.support.simulation import Simulation
 from tests.support.teams import agent, say, schema, team, tool, transfer, use
@@ -21,7 +22,7 @@ SHOP = team(
 
 
 def last_event(page):
-    return list(log.read(page.session.pk))[-1].event
+    return list(store.read(page.session.pk))[-1].event
 
 
 def seq_of(run, event_class):

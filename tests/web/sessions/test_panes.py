@@ -14,7 +14,7 @@ from agents_app.engine.effects import ModelReply, ToolResult, Usage
 from agents_app.engine.log import events
 from agents_app.models import Session
 from agents_app.runtime import teams
-from agents_app.runtime.worker import presence
+from agents_app.runtime.worker import heartbeats
 from agents_app.web.sessions import inspector, lanes, patches, reels
 from tests.support import chance
 from tests.support.session_pages import SessionPage, store, text_of
@@ -102,7 +102,7 @@ def test_the_page_says_when_no_worker_is_running(show, settings):
     page = show(trip())
     settings.REDIS_URL = "redis://127.0.0.1"  # Only read: with it, workers are counted in the database.
     assert "No worker is running." in page.read("notices")
-    presence.beat("one")
+    heartbeats.beat("one")
     assert page.read("notices") == ""
 
 

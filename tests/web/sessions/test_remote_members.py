@@ -1,7 +1,7 @@
 from agents_app.engine.effects import RemoteReply
 from agents_app.engine.log import events
 from agents_app.models import Cancellation
-from agents_app.runtime import sessions
+from agents_app.runtime.sessions import commands
 from tests.support.remote_teams import ASK, DATE, FAR, RAIL, accept, led
 from tests.support.simulation import Simulation
 from tests.support.teams import DONE
@@ -38,5 +38,5 @@ def test_every_event_of_a_guarded_dialogue_can_be_inspected_and_forked(show):
 
 
 def test_deleting_a_session_leaves_its_job_to_be_cancelled(show):
-    sessions.delete(show(play(RAIL, DATE).run()).session.pk)
+    commands.delete(show(play(RAIL, DATE).run()).session.pk)
     assert Cancellation.objects.get().handle["job"] == DATE.handle.job

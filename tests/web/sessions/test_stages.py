@@ -5,7 +5,8 @@ from contextlib import ExitStack
 import pytest
 
 from agents_app.models import Session
-from agents_app.runtime import broadcast, database, sessions, watch
+from agents_app.runtime import database
+from agents_app.runtime.sessions import commands, stream
 from agents_app.web.sessions import panes, stages
 from agents_app.web.sessions.viewpoint import Viewpoint
 from tests.support.session_pages import store
@@ -17,7 +18,7 @@ TEAM = team(agent("lead", sub_agents=["helper"]), agent("helper"))
 
 @pytest.fixture
 def session(transactional_db, monkeypatch):
-    monkeypatch.setattr(watch, "POLL_INTERVAL", 0.02)
+    monkeypatch.setattr(stream, "POLL_INTERVAL", 0.02)
     return store(TEAM, Simulation(TEAM, {}).log)
 
 
@@ -32,7 +33,7 @@ async def test_a_change_is_drawn_once_for_all_who_share_a_viewpoint(session, mon
     with ExitStack() as stack:
         watchers = [stack.enter_context(stages.join(session.pk, Viewpoint())).messages() for _ in range(5)]
         assert all([(await hear(watcher))["whole"] for watcher in watchers])
-        await database.aread(lambda: sessions.choose_holder(session.pk, "helper"))
+        await database.aread(lambda: commands.choose_holder(session.pk, "helper"))
         for watcher in watchers:
             change = await hear(watcher)
             assert (change["head"], change["whole"]) == (2, False)
@@ -49,7 +50,7 @@ async def test_a_quiet_stage_shows_a_new_title_and_closes_when_its_session_is_de
         await database.aread(lambda: Session.objects.update(title="Renamed"))
         async with asyncio.timeout(30):
             await anext(message async for message in messages if "Renamed" in message)
-            await database.aread(lambda: sessions.delete(session.pk))
+            await database.aread(lambda: commands.delete(session.pk))
             with pytest.raises(stages.Closed) as closed:
                 await anext(message async for message in messages if not message)
     assert closed.value.is_deleted
@@ -60,15 +61,15 @@ async def test_the_title_comes_with_the_event_that_gives_it(session, monkeypatch
     with stages.join(session.pk, Viewpoint()) as stage:
         messages = stage.messages()
         await hear(messages)
-        await database.aread(lambda: sessions.send(session.pk, "Plan a trip"))
+        await database.aread(lambda: commands.send(session.pk, "Plan a trip"))
         assert "Plan a trip" in str((await hear(messages))["panes"]["heading"])
 
 
 async def test_a_rename_does_not_wait_for_the_heartbeat(session, monkeypatch):
     monkeypatch.setattr(stages, "HEARTBEAT", 600)
-    monkeypatch.setattr(broadcast, "_loop", asyncio.get_running_loop())
+    monkeypatch.setattr(stream, "_loop", asyncio.get_running_loop())
     with stages.join(session.pk, Viewpoint()) as stage:
         messages = stage.messages()
         await hear(messages)
-        await database.aread(lambda: sessions.rename(session.pk, "Renamed"))
+        await database.aread(lambda: commands.rename(session.pk, "Renamed"))
         assert "Renamed" in str((await hear(messages))["panes"]["heading"])

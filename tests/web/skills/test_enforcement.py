@@ -6,7 +6,7 @@ import pytest
 from django.urls import reverse
 
 from agents_app.adapters.skills import patterns, reading
-from agents_app.engine.skills.rules import Rules
+from agents_app.engine.skills.package import Rules
 from agents_app.runtime import teams
 from agents_app.runtime.skills import pins, registry
 from agents_app.web.skills.enforcement import Enforcement

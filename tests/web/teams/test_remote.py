@@ -2,7 +2,7 @@ import pytest
 
 from agents_app.adapters.remote.exchange import RemoteError
 from agents_app.models import Connection, RemoteKey, secrets
-from agents_app.runtime import remotes, teams
+from agents_app.runtime import remote_agents, teams
 from tests.support.remote_teams import FAR, RAIL, led
 
 KEY = "a-secret-0123456789"
@@ -42,7 +42,7 @@ def test_a_key_is_sealed_and_on_no_page(builder):
     pages = [give_key(builder), give_key(builder, header="no good"), builder.get(builder.url("export"))]
     assert "only letters" in pages[1]
     assert KEY not in "".join([*pages, RemoteKey.objects.get().sealed])
-    assert remotes.at_address(RAIL["url"]).redactor.text(KEY) == "[secret]"
+    assert remote_agents.at_address(RAIL["url"]).redactor.text(KEY) == "[secret]"
 
 
 @pytest.mark.parametrize(
@@ -72,9 +72,9 @@ def test_a_key_typed_for_an_address_that_has_since_changed_is_not_saved(builder)
 
 
 def test_a_missing_sdk_is_named_in_the_builder_and_fails_only_that_member(builder, monkeypatch):
-    monkeypatch.setattr(remotes, "find_spec", lambda name: None)
+    monkeypatch.setattr(remote_agents, "find_spec", lambda name: None)
     assert "retinue[a2a]" in builder.get(builder.url_for("far", "agent", "role"))
-    assert "retinue[a2a]" in str(remotes.load(builder.draft.spec)["far"])
+    assert "retinue[a2a]" in str(remote_agents.load(builder.draft.spec)["far"])
 
 
 def test_a_managed_agent_takes_a_gemini_connections_key_and_no_other(open_builder, monkeypatch):
@@ -87,7 +87,7 @@ def test_a_managed_agent_takes_a_gemini_connections_key_and_no_other(open_builde
     Connection.objects.create(name="Other", provider="openai")
 
     def member(connection):
-        return remotes.load(open_builder(led({**FAR, "connection": connection})).draft.spec)["far"]
+        return remote_agents.load(open_builder(led({**FAR, "connection": connection})).draft.spec)["far"]
 
     keys = f"{KEY} from-the-environment"
     assert [member(name).redactor.text(keys) for name in ("Own", "", "Keyless")] == [

@@ -8,7 +8,7 @@ from django.core.exceptions import ValidationError
 from agents_app.engine.team.checks.remote import HOSTED_TOOLS
 from agents_app.engine.team.checks.tools import check_header
 from agents_app.engine.team.spec import AgentSpec
-from agents_app.runtime import remotes
+from agents_app.runtime import remote_agents
 from agents_app.web import words
 from agents_app.web.teams.forms.fields import checklist, number
 from agents_app.web.widgets.choices import cards
@@ -64,7 +64,7 @@ def _text(label: str, example: str, help_text: str) -> forms.CharField:
 
 
 def _connection(agent: AgentSpec) -> forms.ChoiceField:
-    known = remotes.gemini_connections() if agent.kind == "managed" else []
+    known = remote_agents.gemini_connections() if agent.kind == "managed" else []
     names = dict.fromkeys(filter(None, [*known, agent.connection]))
     unset = "The team’s Gemini connection, or GEMINI_API_KEY"
     return forms.ChoiceField(

@@ -9,9 +9,10 @@ from agents_app.adapters.remote.exchange import SHORT_TIMEOUT, Disrupted, Member
 from agents_app.engine.agents import remote
 from agents_app.engine.effects import Handle
 from agents_app.models import Cancellation, Session
-from agents_app.runtime import database, recent, remotes
-from agents_app.runtime.log import Unreadable
-from agents_app.runtime.worker.threads import off_loop
+from agents_app.runtime import database, remote_agents
+from agents_app.runtime.sessions import cache
+from agents_app.runtime.sessions.store import Unreadable
+from agents_app.runtime.worker.waiting import off_loop
 
 logger = logging.getLogger(__name__)
 
@@ -42,7 +43,7 @@ async def cancel(member: Member, agent: str, handle: Handle) -> str | None:
 async def _deliver(row: Cancellation) -> None:
     def find_member() -> Member:
         spec = row.version.spec
-        return remotes.member(spec, spec.agents_by_name[row.agent])
+        return remote_agents.member(spec, spec.agents_by_name[row.agent])
 
     try:
         why = await cancel(await database.aread(find_member), row.agent, Handle(**row.handle))
@@ -50,7 +51,7 @@ async def _deliver(row: Cancellation) -> None:
         why = _give_up(row.agent, str(error))
     if why:
         with suppress(Session.DoesNotExist, Unreadable):  # A long log is folded here, and not by the writer.
-            recent.put_back(await off_loop(lambda: recent.take(row.session)))
+            cache.put_back(await off_loop(lambda: cache.take(row.session)))
     await database.awrite(lambda: _close(row, why), row.session)
 
 
@@ -59,7 +60,7 @@ def _close(row: Cancellation, why: str | None) -> None:
     session = Session.objects.select_for_update().filter(pk=row.session).values_list("pk").first()
     is_first, _ = Cancellation.objects.filter(pk=row.pk).delete()
     if why and session and is_first:
-        with suppress(Unreadable), recent.borrow(row.session) as log:
+        with suppress(Unreadable), cache.borrow(row.session) as log:
             log.record(remote.not_cancelled_events(row.version.spec, log.state, Handle(**row.handle), why))
             if log.unsaved:
                 log.save()

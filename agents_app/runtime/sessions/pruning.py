@@ -7,7 +7,8 @@ from uuid import UUID
 from django.db.models import Q, QuerySet
 
 from agents_app.models import Session, Team
-from agents_app.runtime import database, recent
+from agents_app.runtime import database
+from agents_app.runtime.sessions import cache
 
 _UNFINISHED = Q(status__in=[Session.Status.RUNNING, Session.Status.WAITING]) | Q(is_set_aside=True)
 UNDER_WAY = _UNFINISHED & ~Q(source=Session.Source.IMPORTED)
@@ -29,5 +30,5 @@ def _delete(due: QuerySet[Session], session_id: UUID) -> bool:
     session = due.select_for_update(of=["self"]).only("pk").filter(pk=session_id).first()
     if session:
         session.delete()
-        recent.forget(session_id)
+        cache.forget(session_id)
     return session is not None

@@ -10,8 +10,8 @@ from pydantic_core import PydanticCustomError
 
 from agents_app.adapters.files.findings import Finding, Place, Refused
 from agents_app.adapters.skills import inline, sources, trees
-from agents_app.api.codec import Body
-from agents_app.api.errors import REFUSALS, Error
+from agents_app.api.rest.codec import Body
+from agents_app.api.rest.errors import REFUSALS, Error
 from agents_app.models import Skill
 from agents_app.runtime.skills import imports, registry
 

@@ -11,7 +11,7 @@ from uuid import UUID
 from cachetools import LRUCache
 
 from agents_app.models import Session
-from agents_app.runtime.log import Log
+from agents_app.runtime.sessions.store import Log
 
 BUDGET = 50_000_000  # bytes, roughly
 BYTES_PER_SESSION = 500_000  # More than it takes, so that under 100 are kept: a short log is quick to fold.

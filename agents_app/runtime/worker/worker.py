@@ -4,23 +4,24 @@ A page stays quick that way: on the web loop it would queue behind every model's
 """
 
 import asyncio
+import functools
 import logging
 import threading
 import time
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
-from functools import cache
 from typing import Any
 from uuid import UUID
 
 from django.conf import settings
 
-from agents_app.runtime import database, recent, sessions
-from agents_app.runtime.log import Unreadable
+from agents_app.runtime import database
+from agents_app.runtime.sessions import cache, commands
+from agents_app.runtime.sessions.store import Unreadable
 from agents_app.runtime.tools import mcp_sessions
-from agents_app.runtime.worker import leases, outages, presence, recalls
+from agents_app.runtime.worker import cancellations, heartbeats, leases, waiting
 from agents_app.runtime.worker.runner import Runner
-from agents_app.runtime.worker.threads import off_loop
+from agents_app.runtime.worker.waiting import off_loop
 
 logger = logging.getLogger(__name__)
 
@@ -31,11 +32,11 @@ MCP_SWEEP_INTERVAL = 10.0
 LAST_WORD = 3.0  # seconds for cancelling remote jobs on the way out
 
 
-class Host:
+class Worker:
     """With `only`, it leaves all other sessions alone."""
 
     def __init__(self, only: UUID | None = None) -> None:
-        self.name = presence.new_name("run" if only else "" if settings.REDIS_URL else "serve")
+        self.name = heartbeats.new_name("run" if only else "" if settings.REDIS_URL else "serve")
         self.loop = asyncio.new_event_loop()
         self._only = only
         self._attended: dict[UUID, asyncio.Task[None]] = {}
@@ -45,7 +46,7 @@ class Host:
         self._unreadable: set[UUID] = set()
         self._last_progress = time.monotonic()
         self._last_seen_task: asyncio.Task[Any] | None = None
-        self._heartbeat = presence.Heartbeat(self.name, self._is_hung)
+        self._heartbeat = heartbeats.Heartbeat(self.name, self._is_hung)
         self._stopping = asyncio.Event()
         self._closed = asyncio.Event()
         self._thread = threading.Thread(target=self._run_loop, name="engine", daemon=True)
@@ -54,9 +55,9 @@ class Host:
     def start(self) -> None:
         duties = [
             (self._sweep, settings.SWEEP_INTERVAL),
-            (self._tick, presence.INTERVAL),
+            (self._tick, heartbeats.INTERVAL),
             (self._poll, POLL_INTERVAL),
-            (lambda: recalls.deliver(self._only), settings.SWEEP_INTERVAL),
+            (lambda: cancellations.deliver(self._only), settings.SWEEP_INTERVAL),
             (mcp_sessions.close_unused, MCP_SWEEP_INTERVAL),
         ]
         self._duties = [asyncio.run_coroutine_threadsafe(self._repeat(*duty), self.loop) for duty in duties]
@@ -106,7 +107,9 @@ class Host:
                 self._woken.discard(session_id)
                 await self._run_turn(session_id)
         except database.UNAVAILABLE as error:
-            await outages.pause(error, unless=self._stopping)  # Then the sweeper finds the session again.
+            await waiting.wait_for_database(
+                error, unless=self._stopping
+            )  # Then the sweeper finds the session again.
         except Exception:
             logger.exception("Session %s cannot be run.", session_id)
         finally:
@@ -125,7 +128,7 @@ class Host:
             await self._set_aside(session_id, epoch, error)
 
     async def _run_lease(self, session_id: UUID, epoch: int) -> None:
-        runner = Runner(await off_loop(lambda: recent.take(session_id)), epoch)
+        runner = Runner(await off_loop(lambda: cache.take(session_id)), epoch)
         if self._stopping.is_set():
             runner.leave()
         self._runners[session_id] = runner
@@ -135,18 +138,18 @@ class Host:
             del self._runners[session_id]
         if runner.log.state.status == "running":  # A queued message is next.
             self._woken.add(session_id)
-        recent.put_back(runner.log)
+        cache.put_back(runner.log)
 
     async def _set_aside(self, session_id: UUID, epoch: int, error: Unreadable) -> None:
         """Leave the session to a newer worker. If none takes it, it must not seem to run for ever."""
         logger.warning("Session %s is left to a worker that can read it. %s", session_id, error)
         await database.awrite(lambda: leases.give_up(session_id, epoch), session_id)
-        await outages.sleep(UPGRADE_GRACE, unless=self._stopping)
+        await waiting.sleep(UPGRADE_GRACE, unless=self._stopping)
         self._unreadable.add(session_id)
 
         def mark() -> None:
             untaken = leases.unattended().filter(pk=session_id, lease_until=None)
-            sessions.show_as_failed(untaken, str(error), is_set_aside=True)
+            commands.show_as_failed(untaken, str(error), is_set_aside=True)
 
         if not self._stopping.is_set():
             await database.awrite(mark, session_id)
@@ -194,7 +197,7 @@ class Host:
             runner.leave()
         await asyncio.gather(*self._attended.values())
         if self._only:  # There may be no other worker to come by.
-            await asyncio.wait([asyncio.create_task(recalls.deliver(self._only))], timeout=LAST_WORD)
+            await asyncio.wait([asyncio.create_task(cancellations.deliver(self._only))], timeout=LAST_WORD)
         await asyncio.to_thread(self._heartbeat.stop)
 
     async def _repeat(self, duty: Callable[[], Awaitable[None]], interval: float) -> None:
@@ -202,13 +205,13 @@ class Host:
             try:
                 await duty()
             except database.UNAVAILABLE as error:
-                await outages.pause(error, unless=self._stopping)
+                await waiting.wait_for_database(error, unless=self._stopping)
                 continue
             except Exception:
                 logger.exception("A duty of the worker failed.")
             await asyncio.sleep(interval)
 
 
-@cache
-def of_this_process() -> Host:
-    return Host()
+@functools.cache
+def process_worker() -> Worker:
+    return Worker()

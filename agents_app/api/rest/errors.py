@@ -15,7 +15,7 @@ from agents_app.engine.issues import InvalidTeam
 from agents_app.engine.text import clean_text
 from agents_app.runtime import disk
 from agents_app.runtime.database import UNAVAILABLE
-from agents_app.runtime.log import Unreadable
+from agents_app.runtime.sessions.store import Unreadable
 
 logger = logging.getLogger(__name__)
 

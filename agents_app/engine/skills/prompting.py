@@ -1,13 +1,12 @@
 """What a model is told of its skills: a line each at first, and the rest once one is loaded."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from agents_app.engine.skills.package import ScriptRights, Skill
-from agents_app.engine.skills.rules import Phase
+from agents_app.engine.skills.package import Phase, ScriptRights, Skill
 from agents_app.engine.team.spec import ASK_USER, COMPLETE_PHASE, LOAD_RESOURCE, LOAD_SKILL, RUN_SCRIPT
 from agents_app.engine.text import to_json
 
-MOST_LISTED = 100
+MAX_LISTED = 100
 HOW_TO_ASK = f"To ask or tell the person anything before your final answer, call {ASK_USER}."
 
 
@@ -48,16 +47,16 @@ def progress(skill: Skill, done: int) -> str:
     )
 
 
-def listed(paths: Sequence[str]) -> str:
-    more = f" and {len(paths) - MOST_LISTED} more" if len(paths) > MOST_LISTED else ""
-    return ", ".join(paths[:MOST_LISTED]) + more
+def join_paths(paths: Sequence[str]) -> str:
+    more = f" and {len(paths) - MAX_LISTED} more" if len(paths) > MAX_LISTED else ""
+    return ", ".join(paths[:MAX_LISTED]) + more
 
 
 def _files(skill: Skill, may_run_scripts: bool) -> Iterator[str]:
     if readable := [path for path in skill.resources if path in skill.texts]:
-        yield f"Files that you can get with {LOAD_RESOURCE}, when you need them: {listed(readable)}"
+        yield f"Files that you can get with {LOAD_RESOURCE}, when you need them: {join_paths(readable)}"
     if skill.scripts and may_run_scripts:
-        yield f"Scripts that you can run with {RUN_SCRIPT}: {listed(skill.scripts)}"
+        yield f"Scripts that you can run with {RUN_SCRIPT}: {join_paths(skill.scripts)}"
     elif skill.scripts:
         yield "Its scripts cannot be run here."
 
@@ -65,7 +64,7 @@ def _files(skill: Skill, may_run_scripts: bool) -> Iterator[str]:
 def _rules(skill: Skill) -> Iterator[str]:
     phases, output = skill.rules.phases, skill.rules.output
     if phases:
-        steps = (f"{number}. {phase.name}{_terms(phase)}" for number, phase in enumerate(phases, 1))
+        steps = (f"{number}. {phase.name}{_phase_notes(phase)}" for number, phase in enumerate(phases, 1))
         yield "\n".join([f"Work in these phases, in order. Only {COMPLETE_PHASE} moves you on.", *steps])
     if output.template:
         yield f"Your answer is checked: it must have every Markdown heading of {output.template}, in order."
@@ -78,7 +77,7 @@ def _rules(skill: Skill) -> Iterator[str]:
         yield f"Your answer is checked: it must be JSON alone, fitting {to_json(output.answer_schema)}"
 
 
-def _terms(phase: Phase) -> str:
+def _phase_notes(phase: Phase) -> str:
     terms = [
         *(["ask the person for what you do not know"] if phase.collect else []),
         *([f"unlocks {', '.join(phase.tools)}"] if phase.tools else []),
@@ -89,3 +88,19 @@ def _terms(phase: Phase) -> str:
         ),
     ]
     return f" ({'; '.join(terms)})" if terms else ""
+
+
+def locked_tools(skills: Iterable[Skill], done: Callable[[Skill], int]) -> dict[str, str]:
+    """Each with what a model is told if it tries. `done` counts a skill's completed phases."""
+    locked, unlocked = dict[str, str](), set[str]()
+    for skill in skills:
+        reached = done(skill)
+        for place, phase in enumerate(skill.rules.phases):
+            for name in phase.tools:
+                if place <= reached:
+                    unlocked.add(name)
+                elif name not in locked:
+                    until = f"{name} is locked until the phase “{phase.name}” of the skill {skill.name}"
+                    locked[name] = f"Not run: {until}. {progress(skill, reached)}"
+    # Where two skills lead to one tool, a job follows only one of them.
+    return {name: why for name, why in locked.items() if name not in unlocked}

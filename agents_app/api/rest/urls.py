@@ -4,8 +4,8 @@ from django.views.decorators.csrf import csrf_exempt
 from ninja import NinjaAPI, Swagger
 from ninja.errors import HttpError, ValidationError
 
-from agents_app.api import errors, forks, logs, sessions, skills, teams
-from agents_app.api.codec import JsonWithToken, ReadableRenderer, StrictParser
+from agents_app.api.rest import errors, forks, logs, sessions, skills, teams
+from agents_app.api.rest.codec import JsonWithToken, ReadableRenderer, StrictParser
 
 api = NinjaAPI(
     title="Retinue API",

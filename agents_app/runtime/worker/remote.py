@@ -7,12 +7,12 @@ from agents_app.adapters.remote import exchange
 from agents_app.adapters.remote.exchange import Listener, Member
 from agents_app.engine.effects import RemoteProgress, RemoteReply, RemoteRequest
 from agents_app.engine.team.spec import AgentSpec
-from agents_app.runtime.worker import recalls
+from agents_app.runtime.worker import cancellations
 
 _under_way: set[asyncio.Task[None]] = set()  # The loop holds its tasks only weakly.
 
 
-class Notes:
+class ProgressBuffer:
     """What running work has said. A note stays until it is committed, since a commit can fail."""
 
     def __init__(self, wake: Callable[[], None]) -> None:
@@ -33,7 +33,11 @@ class Notes:
 
 
 async def run(
-    member: Member, agent: AgentSpec, request: RemoteRequest, notes: Notes, on_text: Callable[[str], None]
+    member: Member,
+    agent: AgentSpec,
+    request: RemoteRequest,
+    notes: ProgressBuffer,
+    on_text: Callable[[str], None],
 ) -> RemoteReply:
     is_watched = True
     listener = Listener(member.redactor, notes.add, lambda text: on_text(text) if is_watched else None)
@@ -52,7 +56,11 @@ async def run(
 
 
 async def _recall(
-    member: Member, agent: AgentSpec, call: asyncio.Task[RemoteReply], listener: Listener, notes: Notes
+    member: Member,
+    agent: AgentSpec,
+    call: asyncio.Task[RemoteReply],
+    listener: Listener,
+    notes: ProgressBuffer,
 ) -> None:
     """Nobody else will ever learn this job's id, so wait a little for it, and cancel the job."""
     accepted = asyncio.create_task(notes.has_handle.wait())
@@ -61,4 +69,4 @@ async def _recall(
     accepted.cancel()
     call.cancel()
     if listener.handle and not is_over:
-        await recalls.cancel(member, agent.name, listener.handle)
+        await cancellations.cancel(member, agent.name, listener.handle)

@@ -16,23 +16,23 @@ from agents_app.engine.effects import Effect, HookRequest, ModelRequest, Outcome
 from agents_app.engine.team.builtin_tools import SET_STATE
 from agents_app.engine.team.resolved import Team
 from agents_app.engine.team.spec import RUN_SCRIPT, BuiltinTool, PythonTool, TeamSpec
-from agents_app.runtime import broadcast, remotes
+from agents_app.runtime import remote_agents
 from agents_app.runtime.accounts import permits
-from agents_app.runtime.broadcast import Stream
 from agents_app.runtime.connections import Models
 from agents_app.runtime.rate_limits import PacedModels
 from agents_app.runtime.rate_limits.backoff import JITTER, OnWait
+from agents_app.runtime.sessions.stream import PartialReply, publish_text
 from agents_app.runtime.skills import pins, scripts
 from agents_app.runtime.tools import python_functions
 from agents_app.runtime.tools.toolbox import Toolbox
-from agents_app.runtime.worker import errands
+from agents_app.runtime.worker import remote
 
 STREAM_INTERVAL = 0.05
 STREAM_REPEAT = 1.0  # for a page that opens while the model pauses
 
 
 @dataclass(frozen=True)
-class Performer:
+class Executor:
     team: Team
     models: PacedModels
     toolbox: Toolbox
@@ -47,7 +47,7 @@ class Performer:
         state_tools = frozenset(name for name in toolbox.tools if _uses_state(toolbox, name))
         rights = scripts.rights(skills.values())
         team = Team(spec, toolbox.tools, models.traits, skills, rights, permitted, state_tools)
-        return cls(team, PacedModels(models), toolbox, found, remotes.load(spec))
+        return cls(team, PacedModels(models), toolbox, found, remote_agents.load(spec))
 
     @staticmethod
     def start_importing(spec: TeamSpec) -> Future[Any] | None:
@@ -56,7 +56,7 @@ class Performer:
         return threads.start(python_functions) if has_functions else None
 
     async def perform(
-        self, effect: Effect, session_id: UUID, seq: int, frame: int, notes: errands.Notes
+        self, effect: Effect, session_id: UUID, seq: int, frame: int, notes: remote.ProgressBuffer
     ) -> Outcome:
         if isinstance(effect, HookRequest):
             return await hooks.run(self.hooks, effect)
@@ -64,7 +64,7 @@ class Performer:
             if effect.tool == RUN_SCRIPT:
                 return await scripts.run(self.team, effect)
             return await self.toolbox.run(replace(effect, session=str(session_id)))
-        relay = Relay(session_id, Stream(seq, frame, effect.agent, "", ""))
+        relay = StreamPublisher(session_id, PartialReply(seq, frame, effect.agent, "", ""))
         on_progress: OnProgress = relay.update if effect.streams else lambda *_: None
         try:
             if isinstance(effect, RemoteRequest):
@@ -85,13 +85,13 @@ class Performer:
         return await self.models.call(request, on_progress, on_wait, has_fallback)
 
     async def _call_remote(
-        self, request: RemoteRequest, notes: errands.Notes, on_progress: OnProgress
+        self, request: RemoteRequest, notes: remote.ProgressBuffer, on_progress: OnProgress
     ) -> RemoteReply:
         member = self.remotes[request.agent]
         if isinstance(member, RemoteError):
             return RemoteReply(error=str(member))
         agent = self.team.agent(request.agent)
-        return await errands.run(member, agent, request, notes, lambda text: on_progress(text, ""))
+        return await remote.run(member, agent, request, notes, lambda text: on_progress(text, ""))
 
 
 def _uses_state(toolbox: Toolbox, name: str) -> bool:
@@ -99,10 +99,10 @@ def _uses_state(toolbox: Toolbox, name: str) -> bool:
     return function.uses_state if function else isinstance(tool, BuiltinTool) and name == SET_STATE.name
 
 
-class Relay:
+class StreamPublisher:
     """Broadcasts a model's text as it grows, at a pace that pages can follow. None of it is stored."""
 
-    def __init__(self, session_id: UUID, stream: Stream) -> None:
+    def __init__(self, session_id: UUID, stream: PartialReply) -> None:
         self._session_id, self._stream = session_id, stream
         self._text = self._reasoning = self._waiting = ""
         self._timer: asyncio.TimerHandle | None = None
@@ -133,5 +133,5 @@ class Relay:
     def _send(self) -> None:
         self._has_news = False
         stream = replace(self._stream, text=self._text, reasoning=self._reasoning, waiting=self._waiting)
-        broadcast.streamed(self._session_id, stream)
+        publish_text(self._session_id, stream)
         self._send_in(STREAM_REPEAT)

@@ -20,11 +20,12 @@ from agents_app.engine.log.state import State
 from agents_app.engine.log.summary import summarise, title, usage_by_agent
 from agents_app.engine.text import shorten, to_json
 from agents_app.models import Event, Session
-from agents_app.runtime import broadcast, cancellations, database, memories, shared, turns
+from agents_app.runtime import database
+from agents_app.runtime.sessions import projections, stream
 from agents_app.runtime.skills import registry
 
 BATCH_SIZE = 1_000  # rows in one statement
-LARGE = 250_000  # characters, from which an append gets a transaction of its own
+LARGE_APPEND = 250_000  # characters, from which an append gets a transaction of its own
 
 
 class Conflict(Exception):
@@ -130,7 +131,7 @@ class Log:
     def is_large(self) -> bool:
         """Whether saving now would hold up a batch of ordinary writes."""
         encoded = self.encode()
-        return encoded.size + sum(map(len, encoded.columns.values())) >= LARGE
+        return encoded.size + sum(map(len, encoded.columns.values())) >= LARGE_APPEND
 
     def save(self, epoch: int | None = None, **columns: Any) -> None:
         """Append inside the caller's transaction. A worker names the epoch of its lease. Raises Conflict."""
@@ -148,11 +149,11 @@ class Log:
             named = title(self.session.version.spec, self.state)
             if named and named.seq >= self.unsaved[0].seq:
                 Session.objects.filter(pk=self.session.pk, title="").update(title=named.text)
-        shared.store(self.session, self.state, self.unsaved)
+        projections.write_values(self.session, self.state, self.unsaved)
         if epoch is not None:  # What a fork or an import copies has been counted where it happened.
             registry.count_loads(self.unsaved)
-        memories.store(self.session, self.state, self.unsaved)
-        cancellations.store(self.session, self.state, self.unsaved)
+        projections.write_memories(self.session, self.state, self.unsaved)
+        projections.write_cancellations(self.session, self.state, self.unsaved)
         transaction.on_commit(lambda: self._committed(encoded.size), robust=True)
 
     @contextmanager
@@ -169,10 +170,10 @@ class Log:
         routine = all(isinstance(entry.event, _ROUTINE) for entry in self.unsaved)
         committed, self.unsaved = self.unsaved, []
         self._encoded, self._stored_values = None, dict(self.state.values)
-        broadcast.advanced(self.session.pk, self.state.seq, self.state.status)
+        stream.publish_head(self.session.pk, self.state.seq, self.state.status)
         if not routine:
-            broadcast.sessions_changed()
-            turns.report(self.session, self.state, committed)
+            stream.publish_list_change()
+            projections.report_ended_turns(self.session, self.state, committed)
 
     def _has_new_values(self) -> bool:
         """The fold replaces a value and never changes one, so large ones need not be compared."""
@@ -243,7 +244,7 @@ def _statements(rows: list[Event]) -> Iterator[list[Event]]:
     for row in rows:
         batch.append(row)
         size += len(row.payload)
-        if len(batch) == BATCH_SIZE or size >= LARGE:
+        if len(batch) == BATCH_SIZE or size >= LARGE_APPEND:
             yield batch
             batch, size = [], 0
     if batch:

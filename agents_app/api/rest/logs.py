@@ -10,12 +10,12 @@ from django.shortcuts import get_object_or_404
 from ninja import P, QueryEx, Router, Schema, Status
 from pydantic import BaseModel, ConfigDict, Field
 
-from agents_app.api.codec import Body
-from agents_app.api.errors import ACCEPTED, REFUSALS
+from agents_app.api.rest.codec import Body
+from agents_app.api.rest.errors import ACCEPTED, REFUSALS
 from agents_app.engine.log import codec
 from agents_app.models import Session
-from agents_app.runtime import log, recent, sessions
 from agents_app.runtime.accounts import person_of
+from agents_app.runtime.sessions import cache, commands, store
 
 router = Router(tags=["Sessions"])
 
@@ -58,7 +58,7 @@ class Events(BaseModel):
 @router.post("/sessions/{uuid:session}/messages", response=ACCEPTED)
 def send_message(request: HttpRequest, session: UUID, body: NewMessage) -> Status[Any]:
     """Answers an open question, else rejects pending approvals with this reason, else starts a turn."""
-    sessions.send(session, body.text, body.answers, by=person_of(request))
+    commands.send(session, body.text, body.answers, by=person_of(request))
     return Status(202, {})
 
 
@@ -68,7 +68,7 @@ def list_messages(
 ) -> dict[str, Any]:
     """What the person said and was told, 500 at a time."""
     get_object_or_404(Session.objects.only("pk"), pk=session)
-    with recent.borrow(session) as borrowed:
+    with cache.borrow(session) as borrowed:
         told = borrowed.state.transcript
         start = bisect_right(told, after, key=lambda item: item.seq)
         return {"items": [item._asdict() for item in told[start : start + PAGE_SIZE]]}
@@ -80,4 +80,4 @@ def list_events(
 ) -> dict[str, Any]:
     """The log, 500 events at a time. `seq` counts from 1 without gaps, and an event never changes."""
     get_object_or_404(Session.objects.only("pk"), pk=session)
-    return {"items": [codec.flatten(entry) for entry in log.read(session, after, after + PAGE_SIZE)]}
+    return {"items": [codec.flatten(entry) for entry in store.read(session, after, after + PAGE_SIZE)]}

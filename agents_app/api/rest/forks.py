@@ -7,14 +7,14 @@ from django.http import HttpRequest, HttpResponse
 from ninja import Router, Status
 from pydantic import Field
 
-from agents_app.api.codec import Body
-from agents_app.api.errors import REFUSALS
-from agents_app.api.sessions import SessionOut, describe
+from agents_app.api.rest.codec import Body
+from agents_app.api.rest.errors import REFUSALS
+from agents_app.api.rest.sessions import SessionOut, describe
 from agents_app.engine.commands import Refused
 from agents_app.engine.forks import Edit
 from agents_app.models import Session
-from agents_app.runtime import forks, recordings
 from agents_app.runtime.accounts import person_of
+from agents_app.runtime.sessions import forks, recordings
 
 router = Router(tags=["Sessions"])
 

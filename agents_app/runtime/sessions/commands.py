@@ -5,6 +5,10 @@ Each command is checked and appended under the session's row lock, without the l
 They raise `people.Refused` (such as `log.Unreadable`) with nothing stored, and `Session.DoesNotExist`.
 """
 
+import functools
+import logging
+import queue
+import threading
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -12,6 +16,7 @@ from functools import partial
 from typing import Any
 from uuid import UUID
 
+from celery import current_app
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
@@ -21,16 +26,17 @@ from agents_app.engine.log.events import Event, TurnAborted, UserEvent
 from agents_app.engine.loop import end_turn
 from agents_app.engine.text import clean_text, shorten
 from agents_app.models import Person, Session, TeamVersion
-from agents_app.runtime import accounts, broadcast, database, recent, shared, wakeups
+from agents_app.runtime import accounts, database
 from agents_app.runtime.accounts import permits
-from agents_app.runtime.log import Log, Unreadable
+from agents_app.runtime.sessions import cache, projections, stream
+from agents_app.runtime.sessions.store import Log, Unreadable
 
 CATCH_UP_ATTEMPTS = 3
 
 
 def start(version: TeamVersion, state: Mapping[str, Any] | None = None, by: Person | None = None) -> Session:
     log = Log(Session(version=version, owner=by))
-    log.record(commands.start(version.spec, shared.load(log.session), state or {}))
+    log.record(commands.start(version.spec, projections.shared_values(log.session), state or {}))
     return create(log)
 
 
@@ -46,7 +52,7 @@ def create(log: Log) -> Session:
         return Session.objects.get(pk=session.pk)  # as it is before any worker has had it
 
     stored = database.write(insert, session.pk, is_large=log.is_large)
-    recent.put_back(log)
+    cache.put_back(log)
     return stored
 
 
@@ -94,8 +100,8 @@ def show_as_failed(sessions: QuerySet[Session], reason: str, *, is_set_aside: bo
             is_set_aside=is_set_aside,
             updated=timezone.now(),
         )
-        transaction.on_commit(partial(broadcast.advanced, session.pk, session.head, "failed"))
-        transaction.on_commit(broadcast.sessions_changed)
+        transaction.on_commit(partial(stream.publish_head, session.pk, session.head, "failed"))
+        transaction.on_commit(stream.publish_list_change)
 
 
 def retry(session_id: UUID, by: Person | None = None) -> None:
@@ -127,7 +133,7 @@ def rename(session_id: UUID, title: str) -> None:
         raise commands.Refused("A session needs a title.", "title")
     if not database.write(lambda: Session.objects.filter(pk=session_id).update(title=title), session_id):
         raise Session.DoesNotExist
-    broadcast.renamed(session_id)
+    stream.publish_rename(session_id)
 
 
 def delete(session_id: UUID) -> None:
@@ -143,13 +149,13 @@ def delete(session_id: UUID) -> None:
         Session.objects.filter(pk=session_id).delete()
 
     database.write(remove, session_id, is_large=True)
-    recent.forget(session_id)
-    broadcast.sessions_changed()
+    cache.forget(session_id)
+    stream.publish_list_change()
 
 
 def _act(session_id: UUID, by: Person | None, action: Callable[[Log], Iterable[Event]]) -> None:
     # The log is read and folded here, and not by the writer, which everyone waits for.
-    with recent.borrow(session_id) as log:
+    with cache.borrow(session_id) as log:
         if log.session.source == Session.Source.IMPORTED:
             raise commands.TooLate("This session is a recording. Fork it to go on from any point.")
 
@@ -181,4 +187,32 @@ def _lock(session_id: UUID) -> int:
 def _save(log: Log, interrupts: bool = False) -> None:
     log.save()
     if (interrupts or log.state.status == "running") and log.session.source != Session.Source.IMPORTED:
-        transaction.on_commit(lambda: wakeups.send(log.session.pk), robust=True)
+        transaction.on_commit(lambda: wake_worker(log.session.pk), robust=True)
+
+
+logger = logging.getLogger(__name__)
+
+ADVANCE_TASK = "retinue.advance"
+WAKEUP_EXPIRY = 60  # seconds
+
+
+def wake_worker(session_id: UUID) -> None:
+    _outbox().put(session_id)
+
+
+@functools.cache
+def _outbox() -> queue.SimpleQueue[UUID]:
+    """Sent from a thread, since a broker that is down must not hold up what is already stored."""
+    outbox: queue.SimpleQueue[UUID] = queue.SimpleQueue()
+    threading.Thread(target=_deliver, args=[outbox], name="wake-ups", daemon=True).start()
+    return outbox
+
+
+def _deliver(outbox: queue.SimpleQueue[UUID]) -> None:
+    while session_id := outbox.get():
+        try:
+            current_app.send_task(
+                ADVANCE_TASK, [str(session_id)], retry=False, expires=WAKEUP_EXPIRY, ignore_result=True
+            )
+        except Exception as error:
+            logger.warning("A wake-up was not sent, so the sweeper will start its session: %s", error)

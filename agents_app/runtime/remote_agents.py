@@ -46,7 +46,7 @@ def at_address(url: str) -> "A2aAgent":
     return A2aAgent(url, headers, typed_rules())
 
 
-def fault(spec: TeamSpec, agent: AgentSpec) -> str | None:
+def check_setup(spec: TeamSpec, agent: AgentSpec) -> str | None:
     """What this server lacks to call the agent, as far as that is known without calling it."""
     try:
         _endpoint(spec, agent) if agent.kind == "managed" else _headers(agent.url)

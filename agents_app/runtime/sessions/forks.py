@@ -7,8 +7,9 @@ from agents_app.engine.commands import Refused
 from agents_app.engine.forks import Edit, Plan
 from agents_app.engine.forks.owners import PersonalData
 from agents_app.models import Person, Session, TeamVersion
-from agents_app.runtime import accounts, log, memories, sessions, shared
-from agents_app.runtime.worker.performer import Performer
+from agents_app.runtime import accounts
+from agents_app.runtime.sessions import commands, projections, store
+from agents_app.runtime.worker.executor import Executor
 
 
 def version_numbered(origin: Session, number: int | None) -> TeamVersion:
@@ -29,11 +30,15 @@ def plan(
     by: Person | None = None,
 ) -> Plan:
     """What `fork` would reuse, run again and ask about. It stores nothing. Raises Refused."""
-    ran_on = Performer.load(origin.version.spec).team
-    team = Performer.load(version.spec).team if version and version != origin.version else ran_on
-    entries = list(log.read(origin.pk))
+    ran_on = Executor.load(origin.version.spec).team
+    team = Executor.load(version.spec).team if version and version != origin.version else ran_on
+    entries = list(store.read(origin.pk))
     name, version = accounts.name_of(by), version or origin.version
-    stored = PersonalData(shared.personal(version, name), memories.personal(version, name)) if by else None
+    stored = (
+        PersonalData(projections.personal_values(version, name), projections.personal_memories(version, name))
+        if by
+        else None
+    )
     owner = accounts.owner_of(origin)
     return forks.plan(str(origin.pk), entries, ran_on, team, at, edit, timezone.now(), name, owner, stored)
 
@@ -54,6 +59,6 @@ def fork(
         forked_at=planned.at,
         owner=by,
     )
-    forked = log.Log(session)
+    forked = store.Log(session)
     forked.copy(planned.entries)
-    return sessions.create(forked)
+    return commands.create(forked)

@@ -5,13 +5,13 @@ from django.http import HttpRequest
 from ninja import P, QueryEx, Router, Schema, Status
 from pydantic import Field
 
-from agents_app.api.codec import EMPTY_BODY, Body
-from agents_app.api.errors import ACCEPTED, REFUSALS
-from agents_app.engine import commands
+from agents_app.api.rest.codec import EMPTY_BODY, Body
+from agents_app.api.rest.errors import ACCEPTED, REFUSALS
+from agents_app.engine.commands import Refused
 from agents_app.engine.log import events
 from agents_app.models import Session, Team
-from agents_app.runtime import sessions, watch
 from agents_app.runtime.accounts import person_of
+from agents_app.runtime.sessions import commands, stream
 
 router = Router(tags=["Sessions"])
 
@@ -72,10 +72,10 @@ def describe(session: Session) -> dict[str, Any]:
 def start_session(request: HttpRequest, body: NewSession) -> Status[Any]:
     team = Team.objects.filter(pk=body.team).first()
     if team is None:
-        raise commands.Refused(f"There is no team with the id {body.team}.", "team")
+        raise Refused(f"There is no team with the id {body.team}.", "team")
     if (version := team.latest_version()) is None:
-        raise commands.Refused(f"“{team.name}” is only a draft. Save a version first.", "team")
-    return Status(201, describe(sessions.start(version, body.state, by=person_of(request))))
+        raise Refused(f"“{team.name}” is only a draft. Save a version first.", "team")
+    return Status(201, describe(commands.start(version, body.state, by=person_of(request))))
 
 
 @router.get("/sessions/{uuid:session}", response={200: SessionOut, **REFUSALS}, exclude_unset=True)
@@ -83,52 +83,52 @@ async def get_session(
     request: HttpRequest, session: UUID, wait: QueryEx[float, P(ge=0)] = 0
 ) -> dict[str, Any]:
     """With `wait`, answers once the status is not `running`, or after that many seconds (300 at most)."""
-    return describe(await watch.settled(session, min(wait, LONGEST_WAIT)))
+    return describe(await stream.wait_until_settled(session, min(wait, LONGEST_WAIT)))
 
 
 @router.delete("/sessions/{uuid:session}", response={204: None, **REFUSALS})
 def delete_session(request: HttpRequest, session: UUID) -> Status[None]:
-    sessions.delete(session)
+    commands.delete(session)
     return Status(204, None)
 
 
 @router.post("/sessions/{uuid:session}/approvals/{pending}", response=ACCEPTED)
 def decide_approval(request: HttpRequest, session: UUID, pending: str, body: Decision) -> Status[Any]:
     """The first decision wins, and a later one is answered with 409."""
-    sessions.decide(session, pending, body.approve, body.reason or "", body.arguments, by=person_of(request))
+    commands.decide(session, pending, body.approve, body.reason or "", body.arguments, by=person_of(request))
     return Status(202, {})
 
 
 @router.post("/sessions/{uuid:session}/stop", response=ACCEPTED, openapi_extra=EMPTY_BODY)
 def stop_turn(request: HttpRequest, session: UUID) -> Status[Any]:
     """Ends the turn, down the whole tree. The session stays usable."""
-    sessions.stop(session, by=person_of(request))
+    commands.stop(session, by=person_of(request))
     return Status(202, {})
 
 
 @router.post("/sessions/{uuid:session}/retry", response=ACCEPTED, openapi_extra=EMPTY_BODY)
 def retry_turn(request: HttpRequest, session: UUID) -> Status[Any]:
     """A failed turn goes on from where it failed."""
-    sessions.retry(session, by=person_of(request))
+    commands.retry(session, by=person_of(request))
     return Status(202, {})
 
 
 @router.post("/sessions/{uuid:session}/tasks/{int:frame}/cancel", response=ACCEPTED, openapi_extra=EMPTY_BODY)
 def cancel_task(request: HttpRequest, session: UUID, frame: int) -> Status[Any]:
     """Ends the open task in that frame, and tells its caller so."""
-    sessions.cancel_task(session, frame, by=person_of(request))
+    commands.cancel_task(session, frame, by=person_of(request))
     return Status(202, {})
 
 
 @router.post("/sessions/{uuid:session}/holder", response=ACCEPTED)
 def choose_holder(request: HttpRequest, session: UUID, body: Holder) -> Status[Any]:
     """Hands the conversation to an agent. An open turn is stopped first."""
-    sessions.choose_holder(session, body.agent, by=person_of(request))
+    commands.choose_holder(session, body.agent, by=person_of(request))
     return Status(202, {})
 
 
 @router.delete("/sessions/{uuid:session}/memory/{agent}", response={204: None, **REFUSALS})
 def clear_memory(request: HttpRequest, session: UUID, agent: str) -> Status[None]:
     """The delegate forgets its earlier requests and answers, from this session and from others."""
-    sessions.clear_memory(session, agent, by=person_of(request))
+    commands.clear_memory(session, agent, by=person_of(request))
     return Status(204, None)

@@ -4,34 +4,33 @@ from pathlib import Path
 
 from django.db import transaction
 
-from agents_app.adapters.files.recordings import MAX_BYTES, read_recording, write_recording
+from agents_app.adapters.files.recordings import read_recording, write_recording
 from agents_app.engine.issues import InvalidTeam
 from agents_app.engine.replay.recordings import InvalidRecording, Recording
 from agents_app.engine.team.spec import TeamSpec
 from agents_app.engine.text import shorten
 from agents_app.models import Session, Team, TeamVersion
-from agents_app.runtime import log, sessions, teams
+from agents_app.runtime import teams
+from agents_app.runtime.sessions import commands, store
 from agents_app.runtime.skills import pins
 from agents_app.runtime.teams.drafts import same
-
-__all__ = ["MAX_BYTES", "InvalidRecording", "export", "take_in"]
 
 
 def export(session: Session) -> str:
     """One JSON document. It holds all that was said, and no key or secret header. Raises Unreadable."""
     spec = pins.carrying(session.version.spec)
-    return write_recording(Recording(session.title, spec, list(log.read(session.pk))))
+    return write_recording(Recording(session.title, spec, list(store.read(session.pk))))
 
 
-def take_in(source: Path | bytes) -> Session:
+def import_recording(source: Path | bytes) -> Session:
     """A new session that can be read and forked. Raises InvalidRecording, and then stores nothing."""
     recording = read_recording(source)
-    imported = log.Log(Session(title=shorten(recording.title, 200), source=Session.Source.IMPORTED))
+    imported = store.Log(Session(title=shorten(recording.title, 200), source=Session.Source.IMPORTED))
     imported.copy(recording.entries)
     imported.encode()
     with transaction.atomic():
         imported.session.version = _version(recording.spec)
-        return sessions.create(imported)
+        return commands.create(imported)
 
 
 def _version(spec: TeamSpec) -> TeamVersion:

@@ -8,7 +8,7 @@ from itertools import compress
 from typing import Any
 
 from agents_app.engine import coercion
-from agents_app.engine.skills import outlines
+from agents_app.engine.skills import package
 from agents_app.engine.skills.package import Skill
 from agents_app.engine.text import as_text, shorten
 
@@ -29,19 +29,19 @@ def validation_error(skill: Skill, answer: Any) -> str | None:
             value = coercion.parse_json(answer)
     if schema and isinstance(value, str):
         value, _ = coercion.read_answer([schema], value)
-    misses = [_template_miss(skill, value), _checklist_miss(skill, value), _schema_miss(skill, value)]
+    misses = [_check_template(skill, value), _check_checklist(skill, value), _check_schema(skill, value)]
     return "; ".join(filter(None, misses)) or None
 
 
-def _schema_miss(skill: Skill, value: Any) -> str | None:
+def _check_schema(skill: Skill, value: Any) -> str | None:
     schema = skill.rules.output.answer_schema
     if schema is None or not (found := coercion.fit([schema], value)[1]):
         return None
     return "it must be JSON alone, fitting the schema" if isinstance(value, str) else found
 
 
-def _template_miss(skill: Skill, value: Any) -> str | None:
-    given = [_words(heading) for text in _texts(value) for heading in outlines.headings(text)]
+def _check_template(skill: Skill, value: Any) -> str | None:
+    given = [_words(heading) for text in _texts(value) for heading in package.markdown_headings(text)]
     missing, misplaced, place = [], [], 0
     for heading in skill.headings:
         places = [index for index, words in enumerate(given) if _fills(heading, words)]
@@ -66,7 +66,7 @@ def _fills(heading: str, words: str) -> bool:
     return True
 
 
-def _checklist_miss(skill: Skill, value: Any) -> str | None:
+def _check_checklist(skill: Skill, value: Any) -> str | None:
     if not skill.items:
         return None
     names, judged, subject = _names(skill.items), set[str](), None

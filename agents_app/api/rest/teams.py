@@ -9,7 +9,7 @@ from ninja import Body, Router, Schema, Status
 from pydantic import BaseModel, Field
 
 from agents_app.adapters.files.teams import json_schema
-from agents_app.api.errors import REFUSALS, Error
+from agents_app.api.rest.errors import REFUSALS, Error
 from agents_app.engine import commands
 from agents_app.models import Team, TeamVersion
 from agents_app.runtime import teams

@@ -1,13 +1,11 @@
-"""Following sessions from a web process.
-
-All who watch one session share a feed, and so one subscription. A feed holds only the latest of everything:
-a slow watcher skips ahead, and nothing queues up for it. It also polls, because notices get lost.
-"""
+"""Notices on the channel layer. They only say where to look: any may be lost, and the log has the facts."""
 
 import asyncio
+import logging
 import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from dataclasses import asdict, dataclass
 from typing import Any, Self, TypeVar, cast
 from uuid import UUID
 
@@ -15,11 +13,78 @@ from channels.layers import get_channel_layer
 from django.db.models import Max
 
 from agents_app.models import Session
-from agents_app.runtime import broadcast, database
-from agents_app.runtime.broadcast import Stream
+from agents_app.runtime import database
+
+logger = logging.getLogger(__name__)
+
+ALL_SESSIONS = "sessions"
+PUBLISH_TIMEOUT = 1.0
+
+_loop: asyncio.AbstractEventLoop | None = None
+_is_failing = False
+
+
+@dataclass(frozen=True, slots=True)
+class PartialReply:
+    """All that a model has written so far in one call, so that any one notice is enough to show it."""
+
+    seq: int  # of its `model_called` event
+    frame: int
+    agent: str
+    text: str
+    reasoning: str
+    waiting: str = ""  # what the call waits for, while it has not gone out
+
+
+def use_loop(loop: asyncio.AbstractEventLoop | None) -> None:
+    """Name the loop that owns the layer. Used from any other, the in-memory layer stalls silently."""
+    global _loop
+    _loop = loop
+
+
+def group_name(session_id: UUID) -> str:
+    return f"session.{session_id.hex}"
+
+
+def publish_head(session_id: UUID, head: int, status: str) -> None:
+    _publish(group_name(session_id), {"type": "advanced", "head": head, "status": status})
+
+
+def publish_text(session_id: UUID, stream: PartialReply) -> None:
+    _publish(group_name(session_id), {"type": "streamed", "stream": asdict(stream)})
+
+
+def publish_rename(session_id: UUID) -> None:
+    _publish(group_name(session_id), {"type": "renamed"})
+    publish_list_change()
+
+
+def publish_list_change() -> None:
+    _publish(ALL_SESSIONS, {"type": "changed"})
+
+
+def _publish(group_name: str, notice: dict[str, Any]) -> None:
+    if _loop and not _loop.is_closed():
+        asyncio.run_coroutine_threadsafe(_send(group_name, notice), _loop)
+
+
+async def _send(group_name: str, notice: dict[str, Any]) -> None:
+    global _is_failing
+    layer = get_channel_layer()
+    assert layer
+    try:
+        async with asyncio.timeout(PUBLISH_TIMEOUT):
+            await layer.group_send(group_name, notice)
+    except Exception as error:
+        if not _is_failing:
+            logger.warning("Redis cannot be reached, so pages poll the database until it is back: %r", error)
+        _is_failing = True
+    else:
+        _is_failing = False
+
 
 POLL_INTERVAL = 1.0
-STREAM_LIFE = 3.0  # A live stream is sent again each second.
+PARTIAL_REPLY_TTL = 3.0  # A live stream is sent again each second.
 
 
 class Feed:
@@ -56,10 +121,10 @@ class SessionFeed(Feed):
         self.status = ""
         self.renames = 0
         self.is_deleted = False
-        self._streams: dict[int, tuple[Stream, float]] = {}
+        self._streams: dict[int, tuple[PartialReply, float]] = {}
 
     @property
-    def streams(self) -> list[Stream]:
+    def streams(self) -> list[PartialReply]:
         """Each frame's latest. One may outlive its call by moments: check `seq` against what is in flight."""
         return [stream for stream, _ in self._streams.values()]
 
@@ -70,7 +135,7 @@ class SessionFeed(Feed):
             self.renames += 1
             self._announce()
         else:
-            stream = Stream(**notice["stream"])
+            stream = PartialReply(**notice["stream"])
             is_new = stream not in self.streams
             self._streams[stream.frame] = (stream, time.monotonic())
             if is_new:
@@ -85,7 +150,7 @@ class SessionFeed(Feed):
             feed._compare(positions.get(feed.session_id))
 
     def _compare(self, position: tuple[int, str] | None) -> None:
-        oldest = time.monotonic() - STREAM_LIFE
+        oldest = time.monotonic() - PARTIAL_REPLY_TTL
         self._streams = {frame: item for frame, item in self._streams.items() if item[1] > oldest}
         if position:
             self._advance(*position)
@@ -123,15 +188,15 @@ _feeds: dict[str, Feed] = {}
 _pollers: dict[type[Feed], asyncio.Task[None]] = {}
 
 
-def session(session_id: UUID) -> AbstractAsyncContextManager[SessionFeed]:
-    return _shared(broadcast.group(session_id), lambda: SessionFeed(session_id))
+def subscribe(session_id: UUID) -> AbstractAsyncContextManager[SessionFeed]:
+    return _shared(group_name(session_id), lambda: SessionFeed(session_id))
 
 
-def all_sessions() -> AbstractAsyncContextManager[ListFeed]:
-    return _shared(broadcast.ALL_SESSIONS, ListFeed)
+def subscribe_to_list() -> AbstractAsyncContextManager[ListFeed]:
+    return _shared(ALL_SESSIONS, ListFeed)
 
 
-async def settled(session_id: UUID, seconds: float) -> Session:
+async def wait_until_settled(session_id: UUID, seconds: float) -> Session:
     """The session, as soon as it is not running or the time is up. Raises Session.DoesNotExist."""
 
     def load() -> Session:
@@ -141,7 +206,7 @@ async def settled(session_id: UUID, seconds: float) -> Session:
     if row.status != "running" or not seconds:
         return row
     with suppress(TimeoutError):
-        async with asyncio.timeout(seconds), session(session_id) as feed:
+        async with asyncio.timeout(seconds), subscribe(session_id) as feed:
             async for _ in feed.changes():
                 if feed.is_deleted or (feed.head >= row.head and feed.status != "running"):
                     row = await database.aread(load)

@@ -1,0 +1,51 @@
+"""Work whose cost grows with a session's size: folding, cleaning, deciding, copying and encoding.
+
+On the event loop it would stop every other session's streams, tools and time-outs until it was done.
+"""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import TypeVar
+
+from cachetools.func import ttl_cache
+
+from agents_app.runtime import database, disk
+
+T = TypeVar("T")
+
+# Threads share one interpreter, so more would add no speed. These let short work pass some long work.
+_session_threads = ThreadPoolExecutor(8, "session")
+
+
+async def off_loop(function: Callable[[], T]) -> T:
+    return await asyncio.wrap_future(_session_threads.submit(database.connected()(function)))
+
+
+logger = logging.getLogger(__name__)
+
+RECONNECT_DELAY = 0.5
+FULL_DISK_DELAY = 3.0  # Longer, since each attempt writes until the disk refuses.
+REMINDER_INTERVAL = 30
+
+
+async def wait_for_database(error: Exception, unless: asyncio.Event) -> None:
+    """Log the outage, and wait until another attempt is due or `unless` is set."""
+    is_full = disk.is_cause_of(error)
+    cause = str(error).partition("\n")[0]
+    _log_outage(
+        f"{disk.FULL} {disk.REMEDY} ({cause})" if is_full else f"The worker waits for the database: {cause}"
+    )
+    await sleep(FULL_DISK_DELAY if is_full else RECONNECT_DELAY, unless)
+
+
+async def sleep(seconds: float, unless: asyncio.Event) -> None:
+    with suppress(TimeoutError):
+        await asyncio.wait_for(unless.wait(), seconds)
+
+
+@ttl_cache(ttl=REMINDER_INTERVAL)  # One line stands for all the sessions that wait.
+def _log_outage(message: str) -> None:
+    logger.warning("%s", message)
