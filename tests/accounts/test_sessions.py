@@ -4,8 +4,8 @@ import pytest
 
 from agents_app.engine.commands import Forbidden
 from agents_app.engine.effects import ModelFailure
-from agents_app.engine.forks import Edit
 from agents_app.engine.log import events
+from agents_app.engine.replay.forks import Edit
 from agents_app.engine.replay.recordings import Recording
 from agents_app.engine.team.spec import HttpTool, McpTool
 from agents_app.engine.verification import verify

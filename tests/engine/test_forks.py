@@ -2,12 +2,12 @@ import copy
 
 import pytest
 
-from agents_app.engine import forks
 from agents_app.engine.commands import Refused
 from agents_app.engine.effects import ToolResult
-from agents_app.engine.forks import Edit
 from agents_app.engine.log import events
 from agents_app.engine.log.fold import spec_at
+from agents_app.engine.replay import forks
+from agents_app.engine.replay.forks import Edit
 from tests.support.simulation import START, Simulation, texts
 from tests.support.teams import agent, call, calls, say, schema, team, tool, use, workflow
 

@@ -3,12 +3,11 @@ from collections import Counter
 
 from hypothesis import assume, given, settings
 
-from agents_app.engine import forks
 from agents_app.engine.log import events
 from agents_app.engine.log.content import Round
 from agents_app.engine.log.fold import fold
 from agents_app.engine.log.summary import summarise
-from agents_app.engine.replay import recordings
+from agents_app.engine.replay import forks, recordings
 from agents_app.engine.verification import verify
 from tests.support import chance
 from tests.support.chance import seeds, steady_model, steady_person

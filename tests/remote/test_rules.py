@@ -2,11 +2,12 @@
 
 import pytest
 
-from agents_app.engine import commands, forks
+from agents_app.engine import commands
 from agents_app.engine.agents import remote
 from agents_app.engine.effects import RemoteReply, Usage
-from agents_app.engine.forks import Edit
 from agents_app.engine.log import events
+from agents_app.engine.replay import forks
+from agents_app.engine.replay.forks import Edit
 from agents_app.engine.replay.recordings import Recording, parse
 from agents_app.engine.team.checks import check
 from agents_app.engine.verification import Verdict, verify

@@ -11,7 +11,7 @@ from agents_app.api.rest.codec import Body
 from agents_app.api.rest.errors import REFUSALS
 from agents_app.api.rest.sessions import SessionOut, describe
 from agents_app.engine.commands import Refused
-from agents_app.engine.forks import Edit
+from agents_app.engine.replay.forks import Edit
 from agents_app.models import Session
 from agents_app.runtime.accounts import person_of
 from agents_app.runtime.sessions import forks, recordings

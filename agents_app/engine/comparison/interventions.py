@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 
 from agents_app.engine import toolset
-from agents_app.engine.inspection.moments import Moment
 from agents_app.engine.log import events
 from agents_app.engine.team.spec import COMPLETE_PHASE, RUN_SCRIPT
 from agents_app.engine.text import canonical
+from agents_app.engine.trace.spans import Trace
 
 GUARDS, HOOKS = TOPICS = "Guards", "Hooks"
 
 
-def interventions(event: events.FrameEvent, moment: Moment) -> Iterator[tuple[str, str]]:
+def interventions(event: events.FrameEvent, moment: Trace) -> Iterator[tuple[str, str]]:
     """Each with its topic."""
     call = moment.calls[call_id][1] if isinstance(call_id := getattr(event, "call", None), str) else None
     name = toolset.called_name(call) if call else ""

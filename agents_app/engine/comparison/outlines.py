@@ -9,12 +9,12 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from agents_app.engine.comparison.interventions import interventions
-from agents_app.engine.inspection.moments import Moment
 from agents_app.engine.log import events
 from agents_app.engine.log.content import Call
 from agents_app.engine.log.delegation import output_text
 from agents_app.engine.log.state import Frame, UsageTotals
 from agents_app.engine.text import canonical
+from agents_app.engine.trace.spans import Trace
 
 # Events that one log may have and the other lack, though both runs go alike.
 ASIDES = (events.HookCalled, events.HookReturned, events.ReplyReleased, events.Forked)
@@ -67,7 +67,7 @@ class Outline:
     seconds: float
 
 
-def outline(moment: Moment) -> Outline:
+def outline(moment: Trace) -> Outline:
     """It shares nothing with the moment, which may move on."""
     turns: list[Node] = []
     nodes: dict[int, Node] = {}
@@ -100,7 +100,7 @@ def outline(moment: Moment) -> Outline:
     return Outline(turns, usage, moment.running_between(1, moment.seq))
 
 
-def _activation(frame: Frame, seq: int, asides: list[int], moment: Moment) -> Node:
+def _activation(frame: Frame, seq: int, asides: list[int], moment: Trace) -> Node:
     given = frame.input
     given = given["request"] if isinstance(given, dict) and given.keys() == {"request"} else given
     text = (
@@ -115,7 +115,7 @@ def _activation(frame: Frame, seq: int, asides: list[int], moment: Moment) -> No
     return node
 
 
-def _note(node: Node, seq: int, event: events.FrameEvent, moment: Moment) -> None:
+def _note(node: Node, seq: int, event: events.FrameEvent, moment: Trace) -> None:
     if (work := moment.ended_by.get(seq)) and work.frame.id == event.frame:
         node.seconds += moment.seconds(work)
     if isinstance(event, events.ModelReplied | events.CallPrepared):
@@ -138,7 +138,7 @@ def _note(node: Node, seq: int, event: events.FrameEvent, moment: Moment) -> Non
             node.note(topic, seq, text)
 
 
-def _facts(event: events.FrameEvent, moment: Moment) -> Iterator[tuple[str, str]]:
+def _facts(event: events.FrameEvent, moment: Trace) -> Iterator[tuple[str, str]]:
     match event:
         case events.ModelReplied():
             if event.text:
@@ -161,7 +161,7 @@ def _with_reason(fact: str, reason: str | None) -> str:
     return f"{fact}: {reason}" if reason else fact
 
 
-def _result(event: events.CallFinished, moment: Moment) -> str:
+def _result(event: events.CallFinished, moment: Trace) -> str:
     result = canonical(event.result) if event.error is None else f"error: {event.error}"
     changes = f", and set {canonical(event.changes)}" if event.changes else ""
     return f"{_spelled(moment.calls[event.call][1])} → {result}{changes}"

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 
 from agents_app.engine.log.events import Entry
 from agents_app.engine.replay.recordings import Recording
+from agents_app.engine.replay.replayer import AskModel, LiveReplayer, OfflineReplayer
 from agents_app.engine.team.resolved import Team
 from agents_app.engine.verification import facts
 from agents_app.engine.verification.facts import Fact
-from agents_app.engine.verification.live import AskModel, LiveRehearsal
-from agents_app.engine.verification.offline import OfflineRehearsal
 from agents_app.engine.verification.prompts import PromptChange, changed_skills
 
 __all__ = ["Divergence", "PromptChange", "Verdict", "verify"]
@@ -31,7 +30,7 @@ class Verdict:
 
 def verify(recording: Recording, team: Team, ask_model: AskModel | None = None) -> Verdict:
     """No tool runs. Models answer as recorded, or through `ask_model`."""
-    rehearsal = LiveRehearsal(recording, team, ask_model) if ask_model else OfflineRehearsal(recording, team)
+    rehearsal = LiveReplayer(recording, team, ask_model) if ask_model else OfflineReplayer(recording, team)
     rehearsal.run()
     divergence = _compare(recording.entries, rehearsal.log, same_words=ask_model is None)
     return Verdict(

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from agents_app.engine.forks import owners
-from agents_app.engine.forks.owners import PersonalData
 from agents_app.engine.log import codec, events
 from agents_app.engine.log.events import Entry
 from agents_app.engine.log.state import State
+from agents_app.engine.replay import personal_data
+from agents_app.engine.replay.personal_data import PersonalData
 from agents_app.models import Event, Session
 from agents_app.runtime import accounts
 
@@ -34,7 +34,7 @@ def after_colleague(session: Session, state: State, stored: PersonalData) -> Per
     prompt = state.turn.prompt
     later = [entry.event for entry in _entries(session, prompt.seq, state.seq)]
     start = max(place for place, event in enumerate(later) if isinstance(event, events.TurnStarted))
-    return stored.with_work(state, owners.since_speaker_changed(prompt.by, later[start:]))
+    return stored.with_work(state, personal_data.since_speaker_changed(prompt.by, later[start:]))
 
 
 def _entries(session: Session, after: int, until: int) -> Iterator[Entry]:

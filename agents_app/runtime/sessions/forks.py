@@ -2,10 +2,10 @@
 
 from django.utils import timezone
 
-from agents_app.engine import forks
 from agents_app.engine.commands import Refused
-from agents_app.engine.forks import Edit, Plan
-from agents_app.engine.forks.owners import PersonalData
+from agents_app.engine.replay import forks
+from agents_app.engine.replay.forks import Edit, Plan
+from agents_app.engine.replay.personal_data import PersonalData
 from agents_app.models import Person, Session, TeamVersion
 from agents_app.runtime import accounts
 from agents_app.runtime.sessions import commands, projections, store

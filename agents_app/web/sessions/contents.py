@@ -8,8 +8,8 @@ from typing import Any
 
 from cachetools import LRUCache, cached
 
-from agents_app.engine.inspection.requests import Part
 from agents_app.engine.log import events
+from agents_app.engine.trace.requests import Part
 
 # Ids and bookkeeping, which only the Raw tab shows.
 PLUMBING = {

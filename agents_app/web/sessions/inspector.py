@@ -7,10 +7,10 @@ from django.utils.safestring import SafeString
 
 from agents_app.adapters.llm.private import CACHE_WRITE_TOKENS
 from agents_app.engine.effects import Usage
-from agents_app.engine.inspection.moments import Moment, Span
-from agents_app.engine.inspection.requests import Inspection, Part
 from agents_app.engine.log import codec, events
 from agents_app.engine.log.state import UsageTotals
+from agents_app.engine.trace.requests import Inspection, Part
+from agents_app.engine.trace.spans import Span, Trace
 from agents_app.web.figures import dollars, duration, token_usage
 from agents_app.web.sessions import contents
 from agents_app.web.sessions.activations import subtree_totals
@@ -40,7 +40,7 @@ class Sheet:
     tokens: str = ""
 
 
-def model_call(latest: Moment, at: int, select: int | None) -> int | None:
+def model_call(latest: Trace, at: int, select: int | None) -> int | None:
     """The seq of the model call to show, if that is what is selected. A frame stands for its latest call."""
     if select is None or select > at:
         backwards = (latest.entry(seq) for seq in range(at, 0, -1))
@@ -133,7 +133,7 @@ def _of_event(scene: Scene, seq: int) -> Sheet:
     return Sheet(start, " · ".join([what, f"event {seq}", *took]), EVENT_TABS, tab, parts)
 
 
-def _outcome(moment: Moment, span: Span) -> list[Part]:
+def _outcome(moment: Trace, span: Span) -> list[Part]:
     outcome = moment.outcome(span)
     if outcome and span.kind not in ("frame", "person") and span.end not in moment.ended_by:
         return [
@@ -142,7 +142,7 @@ def _outcome(moment: Moment, span: Span) -> list[Part]:
     return list(contents.shown_parts(outcome)) if outcome else []
 
 
-def _raw(moment: Moment, *seqs: int | None) -> list[Part]:
+def _raw(moment: Trace, *seqs: int | None) -> list[Part]:
     entries = [moment.entry(seq) for seq in seqs if seq]
     return [
         Part(entry.event.type, contents.readable(codec.flatten(entry)), f"event {entry.seq}", is_code=True)
@@ -150,7 +150,7 @@ def _raw(moment: Moment, *seqs: int | None) -> list[Part]:
     ]
 
 
-def _usage(moment: Moment, call: Span) -> Usage | None:
+def _usage(moment: Trace, call: Span) -> Usage | None:
     outcome = moment.outcome(call)
     return outcome.usage if isinstance(outcome, events.ModelReplied | events.ModelFailed) else None
 

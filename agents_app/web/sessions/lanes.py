@@ -8,8 +8,8 @@ from itertools import accumulate
 
 from django.utils.safestring import SafeString
 
-from agents_app.engine.inspection.moments import Moment, Span, is_fault
 from agents_app.engine.log import events
+from agents_app.engine.trace.spans import Span, Trace, is_error
 from agents_app.web.figures import duration
 from agents_app.web.sessions.drawing import draw, draw_part, joined
 from agents_app.web.sessions.scene import STRIDE, Scene, window_ending
@@ -46,7 +46,7 @@ class Bar:
 class Axis:
     """Where each event of a window lies, with long waits shortened."""
 
-    def __init__(self, moment: Moment, window: range) -> None:
+    def __init__(self, moment: Trace, window: range) -> None:
         self.window = window
         self.offsets = [0, *accumulate(_step(moment, seq) for seq in window[:-1])]
         self.length = max(self.offsets[-1], 1)
@@ -92,7 +92,7 @@ def _next(seqs: list[int], after: int) -> int | None:
     return seqs[place] if place < len(seqs) else None
 
 
-def _step(moment: Moment, seq: int) -> int:
+def _step(moment: Trace, seq: int) -> int:
     """From this event to the next."""
     if isinstance(moment.entry(seq + 1).event, events.TurnStarted):
         return SHORTEST_STEP  # Until a turn starts, no lane has anything to show.
@@ -105,7 +105,7 @@ def _within(spans: dict[int, Span], window: range) -> list[Span]:
     return [span for span in spans.values() if span.overlaps(window.start, window[-1])]
 
 
-def _lanes(moment: Moment, window: range) -> list[list[Span]]:
+def _lanes(moment: Trace, window: range) -> list[list[Span]]:
     """An agent gets a further lane only for activations that overlap."""
     by_agent: defaultdict[str, list[list[Span]]] = defaultdict(list)
     for life in _within(moment.lives, window):
@@ -129,6 +129,6 @@ def _bar(scene: Scene, axis: Axis, span: Span, lane: int) -> Bar:
         width=f"{max(right - left - 0.1, 0.25):.2f}",
         top=lane * LANE_HEIGHT + 12,
         title=f"{span.frame.agent}: {what}{took}",
-        is_fault=is_fault(scene.latest.outcome(span)),
+        is_fault=is_error(scene.latest.outcome(span)),
         is_selected=span.kind != "frame" and scene.is_selected(span.start),
     )

@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 
-from agents_app.engine.inspection.moments import Moment
 from agents_app.engine.log.events import StepBlocked
+from agents_app.engine.trace.spans import Trace
 
 
-def by_event(moment: Moment, window: range) -> dict[int, str]:
+def by_event(moment: Trace, window: range) -> dict[int, str]:
     hidden_from = defaultdict(list)
     for agent, seq in moment.state.redacted:
         hidden_from[seq].append(agent)

@@ -7,11 +7,11 @@ from uuid import UUID
 
 from cachetools import LRUCache
 
-from agents_app.engine.inspection.moments import Moment
-from agents_app.engine.inspection.requests import Inspection, inspect
 from agents_app.engine.log import fold
 from agents_app.engine.log.events import Entry, Forked, ModelCalled
 from agents_app.engine.team.spec import TeamSpec
+from agents_app.engine.trace.requests import Inspection, inspect
+from agents_app.engine.trace.spans import Trace
 from agents_app.models import Session, TeamVersion
 from agents_app.runtime.sessions import cache, store
 
@@ -27,10 +27,10 @@ class Reel:
         self.session_id = session_id
         self.version = version
         self.entries: list[Entry] = []
-        self.latest = Moment(self.entries)
+        self.latest = Trace(self.entries)
         self.weight = BYTES_PER_SESSION
         self.lock = threading.Lock()
-        self._bookmarks: list[Moment] = []
+        self._bookmarks: list[Trace] = []
         self._inspections: LRUCache[int, Inspection] = LRUCache(MOST_INSPECTIONS)
         self._specs: dict[int, TeamSpec] = {}  # by how many forks lie before
 
@@ -55,12 +55,12 @@ class Reel:
             )  # This raises Unreadable if the fault is the log's, and not the page's.
             raise
 
-    def moment(self, seq: int) -> Moment:
+    def moment(self, seq: int) -> Trace:
         """The session at one event. Asking for a later one may move it there, so ask in order."""
         if seq >= self.latest.seq:
             return self.latest
         earlier = (moment for moment in self._bookmarks if moment.seq <= seq)
-        nearest = max(earlier, key=lambda moment: moment.seq, default=None) or Moment(self.entries)
+        nearest = max(earlier, key=lambda moment: moment.seq, default=None) or Trace(self.entries)
         self._bookmarks = [nearest, *(m for m in self._bookmarks if m is not nearest)][:MOST_BOOKMARKS]
         return nearest.advance(seq)
 

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from agents_app.engine.inspection.moments import Moment, Span
-from agents_app.engine.inspection.requests import Inspection
 from agents_app.engine.log.events import FrameEvent
 from agents_app.engine.log.state import Frame, State
 from agents_app.engine.team.spec import TeamSpec
+from agents_app.engine.trace.requests import Inspection
+from agents_app.engine.trace.spans import Span, Trace
 from agents_app.models import Session
 from agents_app.web import words
 from agents_app.web.sessions.viewpoint import Viewpoint
@@ -27,8 +27,8 @@ class Scene:
     session: Session
     spec: TeamSpec
     viewpoint: Viewpoint
-    moment: Moment
-    latest: Moment
+    moment: Trace
+    latest: Trace
     inspected: tuple[int, Inspection] | None = None  # a model call, by its seq
 
     @property

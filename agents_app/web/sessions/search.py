@@ -9,8 +9,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
-from agents_app.engine.inspection.sightings import Needle, sightings
 from agents_app.engine.log.events import Entry, ModelCalled
+from agents_app.engine.trace.search import Query, who_saw
 from agents_app.models import Session
 from agents_app.web import words
 from agents_app.web.sessions import contents, reels
@@ -46,10 +46,10 @@ def search(request: HttpRequest, session: Session) -> HttpResponse:
 
 
 def _find(session: Session, query: str, at: int) -> dict[str, Any]:
-    needle = Needle(query)
+    needle = Query(query)
     with reels.hold(session) as reel:
         moment = reel.moment(at or reel.latest.seq)
-        spec, seen = reel.spec_at(moment.seq), sightings(reel.spec_at, moment, needle)
+        spec, seen = reel.spec_at(moment.seq), who_saw(reel.spec_at, moment, needle)
         hits = list(islice(_hits(reel.entries[: moment.seq], needle), MOST_HITS + 1))
     return {
         "saw": [(agent, words.hue(spec, agent), seq) for agent, seq in seen.items() if seq],
@@ -59,7 +59,7 @@ def _find(session: Session, query: str, at: int) -> dict[str, Any]:
     }
 
 
-def _hits(entries: list[Entry], needle: Needle) -> Iterator[Hit]:
+def _hits(entries: list[Entry], needle: Query) -> Iterator[Hit]:
     latest = window_ending(len(entries))
     for entry in entries:
         for part in () if isinstance(entry.event, ModelCalled) else contents.parts(entry.event):

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 
 from django.utils.safestring import SafeString
 
-from agents_app.engine.inspection.moments import is_fault
 from agents_app.engine.log.events import Forked, FrameEvent, FrameStarted, RetryRequested
 from agents_app.engine.log.state import Frame
+from agents_app.engine.trace.spans import is_error
 from agents_app.runtime import accounts
 from agents_app.web.sessions import marks
 from agents_app.web.sessions.activations import activation
@@ -110,7 +110,7 @@ class Layout:
         """The innermost frame whose work goes on past a break. Below its card, the break would seem later."""
         moment = self.scene.moment
         event = moment.entry(seq).event
-        if self.scene.viewpoint.agent or not (isinstance(event, Forked | RetryRequested) or is_fault(event)):
+        if self.scene.viewpoint.agent or not (isinstance(event, Forked | RetryRequested) or is_error(event)):
             return None
         alive = {life.frame for life in moment.lives.values() if life.overlaps(seq, seq)}
         frame = min(alive, key=lambda each: each.id, default=None)

@@ -1,8 +1,8 @@
 import pytest
 
-from agents_app.engine import commands, forks
+from agents_app.engine import commands
 from agents_app.engine.log import events
-from agents_app.engine.replay import recordings
+from agents_app.engine.replay import forks, recordings
 from agents_app.engine.verification import verify
 from tests.support.simulation import START, Simulation
 from tests.support.skills import carry, files

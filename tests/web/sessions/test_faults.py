@@ -2,8 +2,8 @@
 
 import pytest
 
-from agents_app.engine import forks
 from agents_app.engine.effects import ModelFailure, ModelReply, ModelTraits, ToolResult, Usage
+from agents_app.engine.replay import forks
 from tests.support.simulation import START, Simulation, as_outcome
 from tests.support.teams import agent, calls, say, team, tool, use, workflow
 from tests.web.sessions.runs import SOLO

@@ -9,9 +9,9 @@ from django.db import transaction
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from agents_app.engine import forks
 from agents_app.engine.effects import ModelReply, ToolResult, Usage
 from agents_app.engine.log import events
+from agents_app.engine.replay import forks
 from agents_app.models import Session
 from agents_app.runtime import teams
 from agents_app.runtime.worker import heartbeats

@@ -2,9 +2,9 @@ from collections.abc import Iterator
 from functools import singledispatch
 
 from agents_app.engine import toolset
-from agents_app.engine.inspection.moments import Moment, Span
 from agents_app.engine.log import events
 from agents_app.engine.team.spec import COMPLETE_PHASE
+from agents_app.engine.trace.spans import Span, Trace
 from agents_app.web.sessions.lines import Line, Tone
 from agents_app.web.sessions.viewpoint import Level
 
@@ -20,7 +20,7 @@ REFUSERS: dict[events.Refuser, str] = {
 
 
 @singledispatch
-def describe(event: events.Event, seq: int, moment: Moment) -> Lines:
+def describe(event: events.Event, seq: int, moment: Trace) -> Lines:
     """The lines for the event at `seq`, as things stand at `moment`."""
     yield Line(f"{event.type.replace('_', ' ').capitalize()}.", is_sentence=True)
 
@@ -34,11 +34,11 @@ def deed(event: events.UserEvent, text: str, detail: str = "") -> Line:
     return Line(text, ALWAYS, detail=detail, is_sentence=True, by=event.by)
 
 
-def is_about_budget(wait: Span, moment: Moment) -> bool:
+def is_about_budget(wait: Span, moment: Trace) -> bool:
     return isinstance(moment.entry(wait.start).event, events.BudgetReached)
 
 
-def subject_of(wait: Span, moment: Moment) -> str:
+def subject_of(wait: Span, moment: Trace) -> str:
     if wait.call:
         return "the checkpoint" if wait.call.name == COMPLETE_PHASE else toolset.called_name(wait.call)
     asked = moment.entry(wait.start).event

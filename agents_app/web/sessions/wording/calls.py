@@ -1,7 +1,7 @@
-from agents_app.engine.inspection.moments import Moment
 from agents_app.engine.log import events
 from agents_app.engine.log.content import MAX_RESULT_LENGTH, Call
 from agents_app.engine.text import shorten
+from agents_app.engine.trace.spans import Trace
 from agents_app.web.figures import gist
 from agents_app.web.sessions.lines import Line
 from agents_app.web.sessions.wording.base import (
@@ -16,12 +16,12 @@ from agents_app.web.sessions.wording.skills import skill_step
 
 
 @describe.register
-def call_prepared(event: events.CallPrepared, seq: int, moment: Moment) -> Lines:
+def call_prepared(event: events.CallPrepared, seq: int, moment: Trace) -> Lines:
     yield Line(f"filled in the arguments of {event.call.name}", FINE)
 
 
 @describe.register
-def tool_started(event: events.ToolStarted, seq: int, moment: Moment) -> Lines:
+def tool_started(event: events.ToolStarted, seq: int, moment: Trace) -> Lines:
     text, outcome = f"{event.tool}({_arguments(event.arguments)})", moment.outcome(moment.spans[seq])
     if outcome is None:
         yield Line(text, kind="call", tone="busy", detail="running")
@@ -38,7 +38,7 @@ def tool_started(event: events.ToolStarted, seq: int, moment: Moment) -> Lines:
 
 
 @describe.register
-def call_finished(event: events.CallFinished, seq: int, moment: Moment) -> Lines:
+def call_finished(event: events.CallFinished, seq: int, moment: Trace) -> Lines:
     _, call = moment.calls[event.call]
     if event.error is not None and seq not in moment.ended_by:
         is_declined = call.decision and not call.decision.approved

@@ -2,12 +2,12 @@ from collections import Counter
 
 from django.utils.text import get_text_list
 
-from agents_app.engine.inspection.moments import Moment
 from agents_app.engine.log import events
 from agents_app.engine.log.content import ContextItem
 from agents_app.engine.log.delegation import bare_output, output_text
 from agents_app.engine.log.state import Frame
 from agents_app.engine.team.spec import COMPLETE_PHASE, RUN_SCRIPT, WORKFLOW_KINDS
+from agents_app.engine.trace.spans import Trace
 from agents_app.web.figures import count, gist
 from agents_app.web.sessions.lines import Line
 from agents_app.web.sessions.wording.base import (
@@ -22,7 +22,7 @@ from agents_app.web.sessions.wording.base import (
 
 
 @describe.register
-def frame_started(event: events.FrameStarted, seq: int, moment: Moment) -> Lines:
+def frame_started(event: events.FrameStarted, seq: int, moment: Trace) -> Lines:
     """Delegates and steps get a card of their own, which says the rest."""
     if event.via == "transfer":
         yield Line(f"handed over to {event.agent}", ALWAYS, frame=event.parent)
@@ -48,7 +48,7 @@ def _terms(terms: events.DelegationOptions, frame: Frame) -> Lines:
 
 
 @describe.register
-def frame_ended(event: events.FrameEnded, seq: int, moment: Moment) -> Lines:
+def frame_ended(event: events.FrameEnded, seq: int, moment: Trace) -> Lines:
     frame = moment.state.frames[event.frame]
     # A failure passes up through the frames above it, and is told once: where it began or where it ends.
     is_news = frame.via == "call" or (frame.via == "step" and frame.kind not in WORKFLOW_KINDS)
@@ -65,22 +65,22 @@ def frame_ended(event: events.FrameEnded, seq: int, moment: Moment) -> Lines:
 
 
 @describe.register
-def loop_exited(event: events.LoopExited, seq: int, moment: Moment) -> Lines:
+def loop_exited(event: events.LoopExited, seq: int, moment: Trace) -> Lines:
     yield Line(f"ended the loop {moment.state.frames[event.loop].agent}")
 
 
 @describe.register
-def result_shown(event: events.ResultShown, seq: int, moment: Moment) -> Lines:
+def result_shown(event: events.ResultShown, seq: int, moment: Trace) -> Lines:
     yield Line(output_text(moment.state.frames[event.frame]), ALWAYS, "speech", frame=0, detail="result")
 
 
 @describe.register
-def question_asked(event: events.QuestionAsked, seq: int, moment: Moment) -> Lines:
+def question_asked(event: events.QuestionAsked, seq: int, moment: Trace) -> Lines:
     yield Line(event.text, ALWAYS, "speech") if event.text else Line("asked you a question", FINE)
 
 
 @describe.register
-def approval_requested(event: events.ApprovalRequested, seq: int, moment: Moment) -> Lines:
+def approval_requested(event: events.ApprovalRequested, seq: int, moment: Trace) -> Lines:
     what = subject_of(moment.spans[seq], moment)
     if event.kind == "unknown_outcome":
         why = "The worker was lost while it ran, so it may have taken effect."

@@ -1,9 +1,9 @@
 from bisect import bisect_right
 
 from agents_app.engine.agents.llm import MAX_ATTEMPTS
-from agents_app.engine.inspection.moments import Moment, Span
 from agents_app.engine.log import events
 from agents_app.engine.text import shorten
+from agents_app.engine.trace.spans import Span, Trace
 from agents_app.web.figures import count, duration
 from agents_app.web.sessions.lines import Line
 from agents_app.web.sessions.wording.base import (
@@ -18,7 +18,7 @@ from agents_app.web.sessions.wording.written_calls import written_call
 
 
 @describe.register
-def model_called(event: events.ModelCalled, seq: int, moment: Moment) -> Lines:
+def model_called(event: events.ModelCalled, seq: int, moment: Trace) -> Lines:
     span = moment.spans[seq]
     before = moment.model_calls[event.frame][span.number - 2] if span.number > 1 else None
     if event.attempt > 1:
@@ -41,7 +41,7 @@ def model_called(event: events.ModelCalled, seq: int, moment: Moment) -> Lines:
         yield Line(event.model, level, "stream", detail=unseen)
 
 
-def _source(seq: int, call: Span, moment: Moment) -> str:
+def _source(seq: int, call: Span, moment: Trace) -> str:
     if not seq:
         return "its system prompt"
     _, _, agent, event = moment.entry(seq)
@@ -55,7 +55,7 @@ def _source(seq: int, call: Span, moment: Moment) -> str:
     return f"the calls of {agent} and their results" if has_calls else f"the words of {agent}"
 
 
-def _is_fallback(event: events.ModelCalled, before: Span, moment: Moment) -> bool:
+def _is_fallback(event: events.ModelCalled, before: Span, moment: Trace) -> bool:
     """After Retry the first model is asked again, which is a change of model too."""
     asked = (moment.entry(span.start).event for span in (before, moment.model_calls[event.frame][0]))
     is_new = event.model not in (call.model for call in asked if isinstance(call, events.ModelCalled))
@@ -63,7 +63,7 @@ def _is_fallback(event: events.ModelCalled, before: Span, moment: Moment) -> boo
 
 
 @describe.register
-def model_replied(event: events.ModelReplied, seq: int, moment: Moment) -> Lines:
+def model_replied(event: events.ModelReplied, seq: int, moment: Trace) -> Lines:
     if event.waited >= 1:
         yield Line(f"waited {duration(event.waited)} for its turn with the model")
     if event.reasoning.strip():
@@ -96,7 +96,7 @@ def _remarks(event: events.ModelReplied) -> Lines:
 
 
 @describe.register
-def model_failed(event: events.ModelFailed, seq: int, moment: Moment) -> Lines:
+def model_failed(event: events.ModelFailed, seq: int, moment: Trace) -> Lines:
     if event.kind == "rate_limited":
         yield _rate_limited(event, seq, moment)
         return
@@ -106,7 +106,7 @@ def model_failed(event: events.ModelFailed, seq: int, moment: Moment) -> Lines:
     yield Line(what, tone="wait", detail=event.reason)
 
 
-def _rate_limited(event: events.ModelFailed, seq: int, moment: Moment) -> Line:
+def _rate_limited(event: events.ModelFailed, seq: int, moment: Trace) -> Line:
     """One wait may take many refusals, and only its first is news."""
     number = moment.ended_by[seq].number
     before = moment.outcome(moment.model_calls[event.frame][number - 2]) if number > 1 else None
@@ -118,7 +118,7 @@ def _rate_limited(event: events.ModelFailed, seq: int, moment: Moment) -> Line:
 
 
 @describe.register
-def history_trimmed(event: events.HistoryTrimmed, seq: int, moment: Moment) -> Lines:
+def history_trimmed(event: events.HistoryTrimmed, seq: int, moment: Trace) -> Lines:
     if not (event.dropped or event.cuts):
         yield Line("sees its whole history again", detail="the context size of its model has changed")
         return

@@ -1,5 +1,5 @@
-from agents_app.engine.inspection.moments import Moment
 from agents_app.engine.log import events
+from agents_app.engine.trace.spans import Trace
 from agents_app.web.figures import gist
 from agents_app.web.sessions.lines import Line
 from agents_app.web.sessions.wording.base import (
@@ -13,7 +13,7 @@ from agents_app.web.sessions.wording.base import (
 
 
 @describe.register
-def message_received(event: events.MessageReceived, seq: int, moment: Moment) -> Lines:
+def message_received(event: events.MessageReceived, seq: int, moment: Trace) -> Lines:
     """A message that starts a turn is shown where the turn starts, and until then at the very end."""
     settles = event.answers or next(iter(event.rejects), None)
     if settles and seq not in moment.state.queued_seqs:
@@ -24,7 +24,7 @@ def message_received(event: events.MessageReceived, seq: int, moment: Moment) ->
 
 
 @describe.register
-def approval_decided(event: events.ApprovalDecided, seq: int, moment: Moment) -> Lines:
+def approval_decided(event: events.ApprovalDecided, seq: int, moment: Trace) -> Lines:
     what = subject_of(moment.waits[event.pending], moment)
     if is_about_budget(moment.waits[event.pending], moment):
         yield deed(event, "allowed it to spend more." if event.approved else "stopped it there.")
@@ -37,20 +37,20 @@ def approval_decided(event: events.ApprovalDecided, seq: int, moment: Moment) ->
 
 
 @describe.register
-def stop_requested(event: events.StopRequested, seq: int, moment: Moment) -> Lines:
+def stop_requested(event: events.StopRequested, seq: int, moment: Trace) -> Lines:
     yield deed(event, "stopped the turn.")
 
 
 @describe.register
-def retry_requested(event: events.RetryRequested, seq: int, moment: Moment) -> Lines:
+def retry_requested(event: events.RetryRequested, seq: int, moment: Trace) -> Lines:
     yield deed(event, "retried the turn.")
 
 
 @describe.register
-def task_cancelled(event: events.TaskCancelled, seq: int, moment: Moment) -> Lines:
+def task_cancelled(event: events.TaskCancelled, seq: int, moment: Trace) -> Lines:
     yield deed(event, f"cancelled the task of {moment.entry(seq).agent}.")
 
 
 @describe.register
-def holder_chosen(event: events.HolderChosen, seq: int, moment: Moment) -> Lines:
+def holder_chosen(event: events.HolderChosen, seq: int, moment: Trace) -> Lines:
     yield deed(event, f"gave the conversation to {event.holder}.")

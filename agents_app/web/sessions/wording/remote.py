@@ -1,12 +1,12 @@
-from agents_app.engine.inspection.moments import Moment
 from agents_app.engine.log import events
+from agents_app.engine.trace.spans import Trace
 from agents_app.web.figures import gist
 from agents_app.web.sessions.lines import Line
 from agents_app.web.sessions.wording.base import ALWAYS, FINE, USUAL, Lines, describe
 
 
 @describe.register
-def remote_called(event: events.RemoteCalled, seq: int, moment: Moment) -> Lines:
+def remote_called(event: events.RemoteCalled, seq: int, moment: Trace) -> Lines:
     if event.resumes:
         yield Line("was found again, and not asked a second time", ALWAYS, tone="wait")
     else:
@@ -18,7 +18,7 @@ def remote_called(event: events.RemoteCalled, seq: int, moment: Moment) -> Lines
 
 
 @describe.register
-def remote_progressed(event: events.RemoteProgressed, seq: int, moment: Moment) -> Lines:
+def remote_progressed(event: events.RemoteProgressed, seq: int, moment: Trace) -> Lines:
     if event.handle:
         yield Line("accepted the work", FINE, detail=event.handle.job)
     if event.uncancelled:
@@ -28,7 +28,7 @@ def remote_progressed(event: events.RemoteProgressed, seq: int, moment: Moment) 
     yield from _stream(event, seq, moment)
 
 
-def _stream(event: events.FrameEvent, seq: int, moment: Moment) -> Lines:
+def _stream(event: events.FrameEvent, seq: int, moment: Trace) -> Lines:
     """The answer grows below the latest report."""
     errand = moment.state.remote_jobs.get(event.frame)
     if errand and errand.latest == seq and errand.awaited in moment.state.in_flight:
@@ -36,7 +36,7 @@ def _stream(event: events.FrameEvent, seq: int, moment: Moment) -> Lines:
 
 
 @describe.register
-def remote_replied(event: events.RemoteReplied, seq: int, moment: Moment) -> Lines:
+def remote_replied(event: events.RemoteReplied, seq: int, moment: Trace) -> Lines:
     if event.error is not None:
         yield Line("gave no answer", FINE, tone="bad", detail=event.error)
     elif event.held:

@@ -1,19 +1,19 @@
-from agents_app.engine.inspection.moments import Moment
 from agents_app.engine.log import events
 from agents_app.engine.log.events import SkillStep
+from agents_app.engine.trace.spans import Trace
 from agents_app.web.figures import gist
 from agents_app.web.sessions.lines import Line
 from agents_app.web.sessions.wording.base import Lines, describe
 
 
 @describe.register
-def skill_preloaded(event: events.SkillPreloaded, seq: int, moment: Moment) -> Lines:
+def skill_preloaded(event: events.SkillPreloaded, seq: int, moment: Trace) -> Lines:
     cost = f"about {event.skill.tokens:,} tokens in its system prompt"
     yield Line(f"started with the skill {event.skill.skill} loaded", detail=cost)
 
 
 @describe.register
-def skill_job_ended(event: events.SkillJobEnded, seq: int, moment: Moment) -> Lines:
+def skill_job_ended(event: events.SkillJobEnded, seq: int, moment: Trace) -> Lines:
     yield Line(
         f"finished its job with the skill {event.skill}", tone="ok", detail="the next one starts afresh"
     )

@@ -1,7 +1,7 @@
 from agents_app.engine import toolset
-from agents_app.engine.inspection.moments import Moment
 from agents_app.engine.log import events
 from agents_app.engine.team.spec import HookPoint
+from agents_app.engine.trace.spans import Trace
 from agents_app.web.figures import count, gist
 from agents_app.web.sessions.lines import Line
 from agents_app.web.sessions.wording.base import (
@@ -28,14 +28,14 @@ HOOKS: dict[HookPoint, tuple[str, str]] = {
 
 
 @describe.register
-def step_blocked(event: events.StepBlocked, seq: int, moment: Moment) -> Lines:
+def step_blocked(event: events.StepBlocked, seq: int, moment: Trace) -> Lines:
     what = "was kept from this message" if event.prompt else "was stopped"
     level = ALWAYS if event.spoken else USUAL
     yield Line(f"{what} by {REFUSERS[event.by]}", level, tone="wait", detail=event.text)
 
 
 @describe.register
-def reply_released(event: events.ReplyReleased, seq: int, moment: Moment) -> Lines:
+def reply_released(event: events.ReplyReleased, seq: int, moment: Trace) -> Lines:
     earlier = (moment.entry(each).event for each in range(seq, 0, -1))
     replies = (each for each in earlier if isinstance(each, events.ModelReplied | events.RemoteReplied))
     held = next(reply for reply in replies if reply.frame == event.frame)
@@ -45,14 +45,14 @@ def reply_released(event: events.ReplyReleased, seq: int, moment: Moment) -> Lin
 
 
 @describe.register
-def hook_called(event: events.HookCalled, seq: int, moment: Moment) -> Lines:
+def hook_called(event: events.HookCalled, seq: int, moment: Trace) -> Lines:
     subject, _ = _hook_words(event, moment)
     level = FINE if moment.spans[seq].end else USUAL  # While it runs, it is why the session waits.
     yield sentence(f"The hook {event.hook} was given {subject}.", level)
 
 
 @describe.register
-def hook_returned(event: events.HookReturned, seq: int, moment: Moment) -> Lines:
+def hook_returned(event: events.HookReturned, seq: int, moment: Trace) -> Lines:
     hook, (subject, change) = f"The hook {event.hook}".strip(), _hook_words(event, moment)
     if event.refused:
         yield sentence(f"{hook} refused {subject}.", USUAL, "wait", event.error or "")
@@ -64,7 +64,7 @@ def hook_returned(event: events.HookReturned, seq: int, moment: Moment) -> Lines
         yield sentence(f"{hook} passed {subject}.", FINE)
 
 
-def _hook_words(event: events.HookCalled | events.HookReturned, moment: Moment) -> list[str]:
+def _hook_words(event: events.HookCalled | events.HookReturned, moment: Trace) -> list[str]:
     name = toolset.called_name(moment.calls[event.call][1]) if event.call else ""
     return [
         words.format(agent=moment.state.frames[event.frame].agent, name=name) for words in HOOKS[event.point]
@@ -72,7 +72,7 @@ def _hook_words(event: events.HookCalled | events.HookReturned, moment: Moment) 
 
 
 @describe.register
-def memory_recalled(event: events.MemoryRecalled, seq: int, moment: Moment) -> Lines:
+def memory_recalled(event: events.MemoryRecalled, seq: int, moment: Trace) -> Lines:
     yield sentence(
         f"{event.delegate} now remembers {count(len(event.exchanges), 'request')} from all your sessions.",
         FINE,
@@ -80,5 +80,5 @@ def memory_recalled(event: events.MemoryRecalled, seq: int, moment: Moment) -> L
 
 
 @describe.register
-def memory_cleared(event: events.MemoryCleared, seq: int, moment: Moment) -> Lines:
+def memory_cleared(event: events.MemoryCleared, seq: int, moment: Trace) -> Lines:
     yield deed(event, f"cleared the memory of {event.delegate}.")

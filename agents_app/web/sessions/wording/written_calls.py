@@ -4,8 +4,8 @@ import json
 import re
 
 from agents_app.adapters.llm import private
-from agents_app.engine.inspection.moments import Moment
 from agents_app.engine.log import events
+from agents_app.engine.trace.spans import Trace
 from agents_app.web.sessions.lines import Line
 from agents_app.web.sessions.wording.base import ALWAYS, USUAL, Lines
 
@@ -15,7 +15,7 @@ _CALL = re.compile(
 )
 
 
-def written_call(reply: events.ModelReplied, seq: int, moment: Moment) -> Lines:
+def written_call(reply: events.ModelReplied, seq: int, moment: Trace) -> Lines:
     if reply.private.get(private.CALLS_IN_TEXT):
         yield Line(
             "wrote its calls as text", detail="they were read as calls, and any words after them dropped"
@@ -34,7 +34,7 @@ def written_call(reply: events.ModelReplied, seq: int, moment: Moment) -> Lines:
     yield Line(f"wrote a call to {name} as text, so nothing ran", level, tone="wait", detail=why)
 
 
-def _offered(seq: int, moment: Moment) -> set[str]:
+def _offered(seq: int, moment: Trace) -> set[str]:
     called = moment.entry(span.start).event if (span := moment.ended_by.get(seq)) else None
     if not isinstance(called, events.ModelCalled):
         return set()

@@ -6,7 +6,6 @@ from functools import partial
 
 from agents_app.engine import history, loop, prompts
 from agents_app.engine.effects import AssistantMessage, ModelRequest, UserMessage
-from agents_app.engine.inspection.moments import Moment
 from agents_app.engine.log import events
 from agents_app.engine.log.content import ContextItem, Prompt, Round, StepResult
 from agents_app.engine.log.state import Frame, State
@@ -14,8 +13,9 @@ from agents_app.engine.policy import guards, patterns
 from agents_app.engine.team import placeholders
 from agents_app.engine.team.spec import AgentSpec, TeamSpec
 from agents_app.engine.text import shorten
+from agents_app.engine.trace.spans import Trace
 
-MOST_NAMES = 8
+MAX_NAMES = 8
 
 Pieces = tuple[tuple[str, str], ...]  # a text in stretches, each with the state key that filled it
 
@@ -38,7 +38,7 @@ class Inspection:
     withheld: list[str]
 
 
-def inspect(spec: TeamSpec, moment: Moment) -> Inspection:
+def inspect(spec: TeamSpec, moment: Trace) -> Inspection:
     """The model call that is the moment's last event. The request is built by the code that sent it."""
     state = moment.state
     item = state.in_flight[moment.seq]
@@ -86,7 +86,7 @@ def _system(system: str, pieces: Pieces) -> Iterator[Part]:
         yield Part("System prompt", system)
 
 
-def _history(request: ModelRequest, agent: AgentSpec, frame: Frame, moment: Moment) -> Iterator[Part]:
+def _history(request: ModelRequest, agent: AgentSpec, frame: Frame, moment: Trace) -> Iterator[Part]:
     visible = history.visible(agent, frame, len(frame.thread.items))
     background = [item.source for _, item in visible if isinstance(item, ContextItem)]  # It comes first.
     for place, message in enumerate(request.messages):
@@ -98,7 +98,7 @@ def _history(request: ModelRequest, agent: AgentSpec, frame: Frame, moment: Mome
             yield _told(message, frame, moment)
 
 
-def _told(message: UserMessage, frame: Frame, moment: Moment) -> Part:
+def _told(message: UserMessage, frame: Frame, moment: Trace) -> Part:
     text, seq = message.text, message.seq
     entry = moment.entry(seq) if seq else None
     if entry and isinstance(entry.event, events.MessageReceived):
@@ -156,7 +156,7 @@ def _unseen_items(agent: AgentSpec, frame: Frame) -> Iterator[str]:
         yield f"Replies of {_listed(others)} that were unfinished, held or sent back."
 
 
-def _unseen_work(moment: Moment, request: ModelRequest) -> Iterator[str]:
+def _unseen_work(moment: Trace, request: ModelRequest) -> Iterator[str]:
     sent = [call.id for m in request.messages if isinstance(m, AssistantMessage) for call in m.calls]
     calls = {moment.calls[call_id][1]: None for call_id in sent}
     if delegates := [other.agent for other in moment.state.frames.values() if other.call in calls]:
@@ -173,5 +173,5 @@ def _unseen_state(state: State, instruction: Pieces) -> Iterator[str]:
 
 def _listed(names: list[str]) -> str:
     distinct = [shorten(name, 64) for name in dict.fromkeys(names)]
-    rest = len(distinct) - MOST_NAMES
-    return ", ".join(distinct[:MOST_NAMES]) + (f" and {rest} more" if rest > 0 else "")
+    rest = len(distinct) - MAX_NAMES
+    return ", ".join(distinct[:MAX_NAMES]) + (f" and {rest} more" if rest > 0 else "")

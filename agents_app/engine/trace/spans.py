@@ -39,7 +39,7 @@ class Span:
         return self.start <= last and (self.end is None or self.end >= first)
 
 
-def is_fault(event: events.Event | None) -> bool:
+def is_error(event: events.Event | None) -> bool:
     match event:
         case events.ModelReplied():
             return bool(event.validation_error or event.truncated)
@@ -48,7 +48,7 @@ def is_fault(event: events.Event | None) -> bool:
     return isinstance(event, events.ModelFailed | events.StepBlocked | events.WorkerLost)
 
 
-class Moment:
+class Trace:
     """It only moves forward. `entries` is the log from its first event, and may grow."""
 
     def __init__(self, entries: Sequence[Entry]) -> None:
@@ -95,7 +95,7 @@ class Moment:
     def running_between(self, first: int, last: int) -> float:
         return self._running_clock[last - 1] - self._running_clock[first - 1]
 
-    def advance(self, seq: int) -> "Moment":
+    def advance(self, seq: int) -> "Trace":
         state = self.state
         for entry in self.entries[state.seq : seq]:
             self._tick(entry)
@@ -146,7 +146,7 @@ class Moment:
         seq = self.state.seq
         for key in fold.writes(event):
             self.written[key] = seq
-        if type(event) not in NEVER_FAULTS and is_fault(event):
+        if type(event) not in NEVER_FAULTS and is_error(event):
             self.faults.append(seq)
         if isinstance(event, events.FrameEvent):
             frame = self.state.frames[event.frame]

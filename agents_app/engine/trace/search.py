@@ -4,16 +4,16 @@ from collections.abc import Callable, Hashable, Iterator
 
 from agents_app.engine import history, loop
 from agents_app.engine.effects import AssistantMessage, ModelRequest
-from agents_app.engine.inspection.moments import Moment
 from agents_app.engine.log import events, fold
 from agents_app.engine.log.state import State
 from agents_app.engine.team.spec import TeamSpec
 from agents_app.engine.text import to_json
+from agents_app.engine.trace.spans import Trace
 
 SpecAt = Callable[[int], TeamSpec]  # the team that an event ran on
 
 
-class Needle:
+class Query:
     """A text to look for in any letter case, also where JSON has escaped it."""
 
     def __init__(self, text: str) -> None:
@@ -25,7 +25,7 @@ class Needle:
         return next(((start, start + length) for start, length in places if start >= 0), None)
 
 
-def sightings(spec_at: SpecAt, moment: Moment, needle: Needle) -> dict[str, int | None]:
+def who_saw(spec_at: SpecAt, moment: Trace, needle: Query) -> dict[str, int | None]:
     """For each agent whose model has been called, a call that was sent the text, or None."""
     state, seen = State(), dict[str, int | None]()
     fullest = _fullest_calls(spec_at, moment)
@@ -62,7 +62,7 @@ def texts(request: ModelRequest) -> Iterator[str]:
                 yield from (call.name, call.arguments, call.result)
 
 
-def _fullest_calls(spec_at: SpecAt, moment: Moment) -> set[int]:
+def _fullest_calls(spec_at: SpecAt, moment: Trace) -> set[int]:
     """A history only grows until it is trimmed, so the last call before that holds all the others.
 
     Looking at these alone keeps a search from taking time in the square of the session's length.
