@@ -5,8 +5,7 @@ from hypothesis import given, settings
 from agents_app.engine.effects import ModelFailure, ToolResult
 from agents_app.engine.log import events
 from agents_app.engine.trace.requests import inspect
-from agents_app.engine.trace.search import Query, texts
-from agents_app.engine.trace.search import who_saw as sightings
+from agents_app.engine.trace.search import Query, find_in_requests, texts
 from agents_app.engine.trace.spans import Trace
 from tests.support import chance
 from tests.support.simulation import Simulation
@@ -14,11 +13,11 @@ from tests.support.teams import DONE, agent, say, team, tool, transfer, use, wor
 
 
 def inspections(run, agent_name=None):
-    moment = Trace(run.log)
+    trace = Trace(run.log)
     calls = [
         e.seq for e in run.log if isinstance(e.event, events.ModelCalled) and agent_name in (None, e.agent)
     ]
-    return [inspect(run.spec, moment.advance(seq)) for seq in calls]
+    return [inspect(run.spec, trace.advance(seq)) for seq in calls]
 
 
 def origins(inspection):
@@ -26,7 +25,7 @@ def origins(inspection):
 
 
 def who_saw(run, text):
-    seen = sightings(lambda seq: run.spec, Trace(run.log).advance(len(run.log)), Query(text))
+    seen = find_in_requests(lambda seq: run.spec, Trace(run.log).advance(len(run.log)), Query(text))
     return {name for name, seq in seen.items() if seq}
 
 
@@ -122,6 +121,6 @@ def test_the_inspector_and_the_search_agree_with_what_models_were_sent(document,
 
     known = sorted({text[:80] for request in requests for text in texts(request) if text})
     for text in random.Random(seed).sample(known, min(len(known), 10)):
-        needle = Query(text)
-        expected = {r.agent for r in requests if any(map(needle.find, texts(r)))}
+        query = Query(text)
+        expected = {r.agent for r in requests if any(map(query.find, texts(r)))}
         assert who_saw(run, text) == expected, text

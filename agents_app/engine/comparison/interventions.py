@@ -11,9 +11,9 @@ from agents_app.engine.trace.spans import Trace
 GUARDS, HOOKS = TOPICS = "Guards", "Hooks"
 
 
-def interventions(event: events.FrameEvent, moment: Trace) -> Iterator[tuple[str, str]]:
+def interventions(event: events.FrameEvent, trace: Trace) -> Iterator[tuple[str, str]]:
     """Each with its topic."""
-    call = moment.calls[call_id][1] if isinstance(call_id := getattr(event, "call", None), str) else None
+    call = trace.calls[call_id][1] if isinstance(call_id := getattr(event, "call", None), str) else None
     name = toolset.called_name(call) if call else ""
     if deed := _of_a_guard(event, name):
         yield GUARDS, deed

@@ -67,40 +67,40 @@ class Outline:
     seconds: float
 
 
-def outline(moment: Trace) -> Outline:
-    """It shares nothing with the moment, which may move on."""
+def outline(trace: Trace) -> Outline:
+    """It shares nothing with the trace, which may move on."""
     turns: list[Node] = []
     nodes: dict[int, Node] = {}
     usage = UsageTotals()
     values: dict[str, object] = {}
-    entries = moment.entries[: moment.seq]
+    entries = trace.entries[: trace.seq]
     asides = [entry.seq for entry in entries if isinstance(entry.event, ASIDES)]
     for seq, _, _, event in entries:
         if isinstance(event, events.SessionStarted | events.StateSet):
             values |= event.state if isinstance(event, events.SessionStarted) else event.changes
         elif isinstance(event, events.TurnStarted):
-            turns.append(turn := Node("", seq, moment.state.turns[len(turns)].prompt.text, asides))
+            turns.append(turn := Node("", seq, trace.state.turns[len(turns)].prompt.text, asides))
             turn.note("Message", event.message, turn.request)
             turn.note("State given", seq, "\n".join(f"{k}: {canonical(values[k])}" for k in sorted(values)))
             values = {}
         elif isinstance(event, events.TurnEnded):
             turns[-1].note("Outcome", seq, _with_reason(event.status, event.error))
         elif isinstance(event, events.FrameStarted):
-            node = nodes[event.frame] = _activation(moment.state.frames[event.frame], seq, asides, moment)
+            node = nodes[event.frame] = _activation(trace.state.frames[event.frame], seq, asides, trace)
             (nodes[event.parent] if event.parent else turns[-1]).children.append(node)
         was_taken = isinstance(event, events.ModelFailed) and event.kind != "rate_limited"
         usage.model_calls += was_taken or isinstance(event, events.ModelReplied)
         if used := getattr(event, "usage", None):
             usage.add(used)
         if isinstance(event, events.FrameEvent):
-            _note(nodes[event.frame], seq, event, moment)
+            _note(nodes[event.frame], seq, event, trace)
         elif isinstance(event, events.MessageReceived):
             for settled in filter(None, [event.answers, *event.rejects]):
-                nodes[moment.waits[settled].frame.id].note("You said", seq, event.text)
-    return Outline(turns, usage, moment.running_between(1, moment.seq))
+                nodes[trace.waits[settled].frame.id].note("You said", seq, event.text)
+    return Outline(turns, usage, trace.running_between(1, trace.seq))
 
 
-def _activation(frame: Frame, seq: int, asides: list[int], moment: Trace) -> Node:
+def _activation(frame: Frame, seq: int, asides: list[int], trace: Trace) -> Node:
     given = frame.input
     given = given["request"] if isinstance(given, dict) and given.keys() == {"request"} else given
     text = (
@@ -111,44 +111,44 @@ def _activation(frame: Frame, seq: int, asides: list[int], moment: Trace) -> Nod
         node.note("Request", seq, text)
     if frame.kind in ("sequential", "loop", "switch"):
         for child in frame.children:
-            node.note("Steps", moment.lives[child.id].start, child.agent)
+            node.note("Steps", trace.agent_spans[child.id].start, child.agent)
     return node
 
 
-def _note(node: Node, seq: int, event: events.FrameEvent, moment: Trace) -> None:
-    if (work := moment.ended_by.get(seq)) and work.frame.id == event.frame:
-        node.seconds += moment.seconds(work)
+def _note(node: Node, seq: int, event: events.FrameEvent, trace: Trace) -> None:
+    if (work := trace.ended_by.get(seq)) and work.frame.id == event.frame:
+        node.seconds += trace.seconds(work)
     if isinstance(event, events.ModelReplied | events.CallPrepared):
         node.replied = seq
-    for topic, text in interventions(event, moment):
+    for topic, text in interventions(event, trace):
         node.note_unordered(topic, seq, text)
     if isinstance(event, events.FrameEnded) and event.ending == "done":
-        frame = moment.state.frames[event.frame]
+        frame = trace.state.frames[event.frame]
         # An answer that is what it said, or what another agent did, is already compared there.
         if frame.mode == "task" or not (node.facts["Said"] or node.children):
             node.note("Result", seq, output_text(frame))
     if isinstance(event, events.ModelCalled):
         node.note_change("Model", seq, event.model)
-        node.note_change("Prompt", seq, moment.state.texts[event.system])
-        node.note_change("Tools offered", seq, _offered(moment.state.texts[event.tools]))
+        node.note_change("Prompt", seq, trace.state.texts[event.system])
+        node.note_change("Tools offered", seq, _offered(trace.state.texts[event.tools]))
     elif isinstance(event, events.CallFinished):
-        node.note_unordered("Tool results", seq, _result(event, moment))
+        node.note_unordered("Tool results", seq, _result(event, trace))
     else:
-        for topic, text in _facts(event, moment):
+        for topic, text in _facts(event, trace):
             node.note(topic, seq, text)
 
 
-def _facts(event: events.FrameEvent, moment: Trace) -> Iterator[tuple[str, str]]:
+def _facts(event: events.FrameEvent, trace: Trace) -> Iterator[tuple[str, str]]:
     match event:
         case events.ModelReplied():
             if event.text:
                 yield "Said", event.text
             if event.calls:
-                yield "Calls", "\n".join(sorted(_spelled(moment.calls[call.id][1]) for call in event.calls))
+                yield "Calls", "\n".join(sorted(_spelled(trace.calls[call.id][1]) for call in event.calls))
         case events.RemoteReplied() | events.QuestionAsked() if event.text:
             yield "Said", event.text
         case events.CallPrepared():
-            yield "Calls", _spelled(moment.calls[event.call.id][1])
+            yield "Calls", _spelled(trace.calls[event.call.id][1])
         case events.ApprovalDecided():
             decision = "approved" if event.approved else "rejected"
             edited = "" if event.arguments is None else f" with {canonical(event.arguments)}"
@@ -161,10 +161,10 @@ def _with_reason(fact: str, reason: str | None) -> str:
     return f"{fact}: {reason}" if reason else fact
 
 
-def _result(event: events.CallFinished, moment: Trace) -> str:
+def _result(event: events.CallFinished, trace: Trace) -> str:
     result = canonical(event.result) if event.error is None else f"error: {event.error}"
     changes = f", and set {canonical(event.changes)}" if event.changes else ""
-    return f"{_spelled(moment.calls[event.call][1])} → {result}{changes}"
+    return f"{_spelled(trace.calls[event.call][1])} → {result}{changes}"
 
 
 def _spelled(call: Call) -> str:

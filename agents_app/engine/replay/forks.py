@@ -29,6 +29,15 @@ OPENERS = (
 )
 
 
+Field = Literal["text", "result"]
+
+
+@dataclass(frozen=True)
+class Edit:
+    field: Field
+    value: Any
+
+
 @dataclass(frozen=True)
 class Plan:
     """A fork's first events, and what becomes of the origin's work. Work is the entry that started it."""
@@ -141,15 +150,6 @@ def _side_effects(whole: State, ran_on: Team, starts: list[Entry]) -> tuple[Side
 
 def _end_of_turn(log: Sequence[Entry], after: int) -> int:
     return next((e.seq for e in log[after:] if isinstance(e.event, events.TurnEnded)), len(log))
-
-
-Field = Literal["text", "result"]
-
-
-@dataclass(frozen=True)
-class Edit:
-    field: Field
-    value: Any
 
 
 def editable_field(state: State, event: Event) -> Field | None:

@@ -38,22 +38,22 @@ class Inspection:
     withheld: list[str]
 
 
-def inspect(spec: TeamSpec, moment: Trace) -> Inspection:
-    """The model call that is the moment's last event. The request is built by the code that sent it."""
-    state = moment.state
-    item = state.in_flight[moment.seq]
+def inspect(spec: TeamSpec, trace: Trace) -> Inspection:
+    """The model call that is the trace's last event. The request is built by the code that sent it."""
+    state = trace.state
+    item = state.in_flight[trace.seq]
     request, agent = loop.build_effect(spec, state, item), spec.agents_by_name[item.frame.agent]
     assert isinstance(request, ModelRequest)
     values = prompts.with_now(state.values, state.turn.now)
     instruction = tuple(placeholders.pieces(agent.instruction, values))
     hide = partial(guards.redacted, spec.guards_of(agent.name, "input"))
     system = list(_system_with_note(request.system, instruction, item.frame, hide))
-    parts = list(_history(request, agent, item.frame, moment))
+    parts = list(_history(request, agent, item.frame, trace))
     if any(name == agent.name for name, _ in state.redacted):
         system, parts = list(map(_marked, system)), list(map(_marked, parts))
     withheld = [
         *_unseen_history(agent, item.frame, state),
-        *_unseen_work(moment, request),
+        *_unseen_work(trace, request),
         *_unseen_state(state, instruction),
     ]
     return Inspection(request, system, parts, withheld)
@@ -86,7 +86,7 @@ def _system(system: str, pieces: Pieces) -> Iterator[Part]:
         yield Part("System prompt", system)
 
 
-def _history(request: ModelRequest, agent: AgentSpec, frame: Frame, moment: Trace) -> Iterator[Part]:
+def _history(request: ModelRequest, agent: AgentSpec, frame: Frame, trace: Trace) -> Iterator[Part]:
     visible = history.visible(agent, frame, len(frame.thread.items))
     background = [item.source for _, item in visible if isinstance(item, ContextItem)]  # It comes first.
     for place, message in enumerate(request.messages):
@@ -95,12 +95,12 @@ def _history(request: ModelRequest, agent: AgentSpec, frame: Frame, moment: Trac
         elif place < len(background):
             yield Part(background[place].capitalize(), message.text, "by its caller’s policy", message.seq)
         else:
-            yield _told(message, frame, moment)
+            yield _told(message, frame, trace)
 
 
-def _told(message: UserMessage, frame: Frame, moment: Trace) -> Part:
+def _told(message: UserMessage, frame: Frame, trace: Trace) -> Part:
     text, seq = message.text, message.seq
-    entry = moment.entry(seq) if seq else None
+    entry = trace.entry(seq) if seq else None
     if entry and isinstance(entry.event, events.MessageReceived):
         return Part("Message", text, "from you", seq)
     if entry and isinstance(entry.event, events.FrameEnded):
@@ -156,10 +156,10 @@ def _unseen_items(agent: AgentSpec, frame: Frame) -> Iterator[str]:
         yield f"Replies of {_listed(others)} that were unfinished, held or sent back."
 
 
-def _unseen_work(moment: Trace, request: ModelRequest) -> Iterator[str]:
+def _unseen_work(trace: Trace, request: ModelRequest) -> Iterator[str]:
     sent = [call.id for m in request.messages if isinstance(m, AssistantMessage) for call in m.calls]
-    calls = {moment.calls[call_id][1]: None for call_id in sent}
-    if delegates := [other.agent for other in moment.state.frames.values() if other.call in calls]:
+    calls = {trace.calls[call_id][1]: None for call_id in sent}
+    if delegates := [other.agent for other in trace.state.frames.values() if other.call in calls]:
         yield f"How {_listed(delegates)} worked. A caller gets a delegate’s result alone."
     if cut := [call.name for call in calls if call.is_cut]:
         yield f"The end of a long result from {_listed(cut)}, which was cut."

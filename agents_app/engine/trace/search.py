@@ -25,28 +25,28 @@ class Query:
         return next(((start, start + length) for start, length in places if start >= 0), None)
 
 
-def who_saw(spec_at: SpecAt, moment: Trace, needle: Query) -> dict[str, int | None]:
+def find_in_requests(spec_at: SpecAt, trace: Trace, query: Query) -> dict[str, int | None]:
     """For each agent whose model has been called, a call that was sent the text, or None."""
     state, seen = State(), dict[str, int | None]()
-    fullest = _fullest_calls(spec_at, moment)
+    fullest = _fullest_calls(spec_at, trace)
     checked = set[Hashable]()
-    is_in_a_note = needle.find(history.YOUR_TURN)
-    for entry in moment.entries[: moment.seq]:
+    is_in_a_note = query.find(history.YOUR_TURN)
+    for entry in trace.entries[: trace.seq]:
         fold.apply(state, entry)
         event = entry.event
         if isinstance(event, events.RemoteCalled) and entry.agent and not seen.setdefault(entry.agent, None):
-            seen[entry.agent] = entry.seq if needle.find(f"{event.instruction}\n{event.text}") else None
+            seen[entry.agent] = entry.seq if query.find(f"{event.instruction}\n{event.text}") else None
         if not (isinstance(event, events.ModelCalled) and entry.agent) or seen.setdefault(entry.agent, None):
             continue
         # What is not history can differ from call to call. It is checked as sent, since a guard may hide it.
         rest = (entry.agent, event.system, event.tools, event.warning)
         stored = (state.texts[event.system], state.texts[event.tools])
-        is_suspect = rest not in checked and (event.warning or any(map(needle.find, stored)))
+        is_suspect = rest not in checked and (event.warning or any(map(query.find, stored)))
         checked.add(rest)
         if entry.seq in fullest or is_suspect or is_in_a_note:
             request = loop.build_effect(spec_at(entry.seq), state, state.in_flight[entry.seq])
             assert isinstance(request, ModelRequest)
-            if any(map(needle.find, texts(request))):
+            if any(map(query.find, texts(request))):
                 seen[entry.agent] = entry.seq
     return seen
 
@@ -62,20 +62,20 @@ def texts(request: ModelRequest) -> Iterator[str]:
                 yield from (call.name, call.arguments, call.result)
 
 
-def _fullest_calls(spec_at: SpecAt, moment: Trace) -> set[int]:
+def _fullest_calls(spec_at: SpecAt, trace: Trace) -> set[int]:
     """A history only grows until it is trimmed, so the last call before that holds all the others.
 
     Looking at these alone keeps a search from taking time in the square of the session's length.
     """
     fullest, latest = set[int](), dict[Hashable, int]()
-    for seq, _, _, event in moment.entries[: moment.seq]:
+    for seq, _, _, event in trace.entries[: trace.seq]:
         if isinstance(event, events.Forked | events.StepBlocked | events.HistoryTrimmed | events.ModelFailed):
             fullest.update(latest.values())
         elif isinstance(event, events.ModelReplied) and (event.validation_error or event.held):
             # An answer that was sent back, or held and never released, is shown to its own frame alone.
-            fullest.update(call.start for call in moment.model_calls[event.frame])
+            fullest.update(call.start for call in trace.model_calls[event.frame])
         elif isinstance(event, events.ModelCalled):
-            frame = moment.state.frames[event.frame]
+            frame = trace.state.frames[event.frame]
             agent = spec_at(seq).agents_by_name[frame.agent]
             key = frame if agent.include_contents == "none" else (frame.thread, frame.agent)
             latest[key, event.model] = seq  # Each model has its own window on the history.

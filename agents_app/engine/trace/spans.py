@@ -28,7 +28,7 @@ NEVER_FAULTS = {events.ModelCalled, events.ToolStarted, events.FrameStarted}  # 
 class Span:
     """A stretch of the log: a frame's life, a piece of its work or a wait for the person."""
 
-    kind: Literal["frame", "model", "tool", "hook", "remote", "person"]
+    kind: Literal["agent", "model", "tool", "hook", "remote", "wait"]
     frame: Frame
     start: int
     end: int | None = None
@@ -54,15 +54,15 @@ class Trace:
     def __init__(self, entries: Sequence[Entry]) -> None:
         self.entries = entries
         self.state = State()
-        self.spans: dict[int, Span] = {}  # by the seq that began each; frames are in `lives`
+        self.spans: dict[int, Span] = {}  # by the seq that began each; frames are in `agent_spans`
         self.ended_by: dict[int, Span] = {}  # work, by the seq of its outcome
-        self.lives: dict[int, Span] = {}  # by frame
+        self.agent_spans: dict[int, Span] = {}  # by frame
         self.waits: dict[str, Span] = {}  # by the id of what was pending
         self.model_calls: defaultdict[int, list[Span]] = defaultdict(list)  # by frame
         self.calls: dict[str, tuple[Round, Call]] = {}
         self.written: dict[str, int] = {}  # the event that last set each state key
         self.delegations: list[int] = []  # seqs, as are faults
-        self.faults: list[int] = []
+        self.errors: list[int] = []
         self._clock = [0.0]  # the seconds from the first event to each
         self._running_clock = [0.0]  # the same, without waits for the person
         self._working: set[int] = set()
@@ -85,7 +85,7 @@ class Trace:
 
     def seconds(self, span: Span) -> float:
         """How long it took, or has taken so far. An agent is not charged with waits for the person."""
-        measure = self.running_between if span.kind == "frame" else self.between
+        measure = self.running_between if span.kind == "agent" else self.between
         return measure(span.start, span.end or self.seq)
 
     def between(self, first: int, last: int) -> float:
@@ -138,7 +138,7 @@ class Trace:
         for settled in self._waiting - pending.keys():
             self.waits[settled].end = self.seq
         for new in pending.keys() - self._waiting:
-            span = Span("person", pending[new].frame, self.seq, call=pending[new].call)
+            span = Span("wait", pending[new].frame, self.seq, call=pending[new].call)
             self.waits[new] = self.spans[self.seq] = span
         self._waiting = set(pending)
 
@@ -147,17 +147,17 @@ class Trace:
         for key in fold.writes(event):
             self.written[key] = seq
         if type(event) not in NEVER_FAULTS and is_error(event):
-            self.faults.append(seq)
+            self.errors.append(seq)
         if isinstance(event, events.FrameEvent):
             frame = self.state.frames[event.frame]
-            if frame.id not in self.lives:
-                self.lives[frame.id] = Span("frame", frame, seq)
+            if frame.id not in self.agent_spans:
+                self.agent_spans[frame.id] = Span("agent", frame, seq)
                 if frame.parent:
                     self.delegations.append(seq)
             elif isinstance(event, events.FrameEnded):
-                self.lives[frame.id].end = seq
+                self.agent_spans[frame.id].end = seq
             elif frame.round and frame.round.seq == seq:
                 self.calls.update((call.id, (frame.round, call)) for call in frame.calls)
         elif isinstance(event, events.RetryRequested):
             for reopened in self.state.open_frames:
-                self.lives[reopened].end = None
+                self.agent_spans[reopened].end = None

@@ -9,10 +9,10 @@ from typing import Any
 from django.db.models import Q, QuerySet
 from django.dispatch import Signal
 
-from agents_app.engine.forks.owners import PersonalData, speaks_for_owner, value_changes
 from agents_app.engine.log import delegation, events, fold, scopes
 from agents_app.engine.log.events import Entry, Exchange, StateSet, TurnEnded
 from agents_app.engine.log.state import State
+from agents_app.engine.replay.personal_data import PersonalData, speaks_for_owner, value_changes
 from agents_app.engine.text import shorten
 from agents_app.models import Cancellation, Memory, Session, SharedValue, TeamVersion
 from agents_app.runtime import accounts

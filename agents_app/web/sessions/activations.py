@@ -34,7 +34,7 @@ class Activation:
 
 
 def activation(scene: Scene, frame: Frame) -> Activation:
-    life = scene.moment.lives[frame.id]
+    life = scene.trace.agent_spans[frame.id]
     status, tone = _status(scene, frame)
     waits_on = ", ".join(dict.fromkeys(child.agent for child in frame.open_children))
     return Activation(
@@ -48,7 +48,7 @@ def activation(scene: Scene, frame: Frame) -> Activation:
         status=status,
         tone=tone,
         waits_on=f"{'handed over to' if frame.successor else 'waiting on'} {waits_on}" if waits_on else "",
-        time=duration(scene.moment.seconds(life)) if life.end else "",
+        time=duration(scene.trace.seconds(life)) if life.end else "",
         spent=spent(subtree_totals(frame)),
         is_active=frame.ending is None and frame in scene.state.active_frames,
         is_selected=frame is scene.selected_frame,
@@ -75,7 +75,7 @@ def _status(scene: Scene, frame: Frame) -> tuple[str, Tone]:
         return "needs you", "wait"
     for seq, work in scene.state.in_flight.items():
         if work.frame is frame:
-            return ("retrying", "wait") if frame.failures else (DOING[scene.moment.spans[seq].kind], "busy")
+            return ("retrying", "wait") if frame.failures else (DOING[scene.trace.spans[seq].kind], "busy")
     return "", ""
 
 

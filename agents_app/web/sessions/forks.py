@@ -13,8 +13,7 @@ from django_htmx.http import HttpResponseClientRedirect
 from agents_app.engine.commands import MAX_MESSAGE_LENGTH, Refused
 from agents_app.engine.log import events
 from agents_app.engine.log.events import Entry
-from agents_app.engine.replay import forks as replay_forks
-from agents_app.engine.replay.forks import Edit
+from agents_app.engine.replay.forks import Edit, editable_field
 from agents_app.engine.text import from_json
 from agents_app.models import Session, TeamVersion
 from agents_app.runtime.accounts import person_of
@@ -44,9 +43,7 @@ class ForkForm(forms.Form):
             if not 1 <= at <= reel.latest.seq + 1:
                 raise Refused(f"The session has no event {at}.")
             self.entry = reel.latest.entry(at) if at <= reel.latest.seq else None
-            self.edited = self.entry and replay_forks.editable_field(
-                reel.moment(at - 1).state, self.entry.event
-            )
+            self.edited = self.entry and editable_field(reel.trace_at(at - 1).state, self.entry.event)
         self._offer_versions()
         if self.entry and self.edited:
             self._offer_edit(self.entry.event)

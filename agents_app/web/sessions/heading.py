@@ -26,14 +26,14 @@ STALLED = timedelta(seconds=5)  # without an event
 def pane(scene: Scene) -> SafeString:
     # A recording keeps the status that it was exported with, but nothing runs or waits in it.
     status, tone = ("Recording", "") if scene.is_recording and scene.is_live else _status(scene.state)
-    moment = scene.moment
+    trace = scene.trace
     return draw(
         "panes/heading",
         scene=scene,
         status=status,
         tone=tone,
-        clock=clock(moment.running_time),
-        since=moment.entry(moment.seq).time - timedelta(seconds=moment.running_time),
+        clock=clock(trace.running_time),
+        since=trace.entry(trace.seq).time - timedelta(seconds=trace.running_time),
         totals=" · ".join(_totals(scene)),
     )
 

@@ -54,14 +54,14 @@ def model_call(latest: Trace, at: int, select: int | None) -> int | None:
 
 def sheet(scene: Scene) -> Sheet | None:
     if scene.inspected:
-        return _of_model_call(scene, scene.moment.spans[scene.inspected[0]], scene.inspected[1])
+        return _of_model_call(scene, scene.trace.spans[scene.inspected[0]], scene.inspected[1])
     return _of_event(scene, scene.selected) if scene.selected else None
 
 
 def pane(scene: Scene) -> SafeString:
     if (shown := sheet(scene)) is None:
         return draw("panes/inspector")
-    moment, entry = scene.moment, scene.moment.entry(shown.seq)
+    trace, entry = scene.trace, scene.trace.entry(shown.seq)
     query = f"select={shown.seq}&tab={shown.tab}&at={scene.viewpoint.at or ''}"
     numbered = list(enumerate(shown.parts))
     left_out = max(0, len(numbered) - MOST_PARTS)
@@ -73,8 +73,8 @@ def pane(scene: Scene) -> SafeString:
         for some in (numbered[:LEADING_PARTS], numbered[LEADING_PARTS + left_out :])
     )
     fork_point = replace(scene, viewpoint=replace(scene.viewpoint, select=shown.seq)).fork_point
-    answered = moment.ended_by.get(fork_point)
-    calls = moment.model_calls[shown.call.frame.id] if shown.call else []
+    answered = trace.ended_by.get(fork_point)
+    calls = trace.model_calls[shown.call.frame.id] if shown.call else []
     return draw(
         "panes/inspector",
         scene=scene,
@@ -94,13 +94,13 @@ def pane(scene: Scene) -> SafeString:
 
 
 def _of_model_call(scene: Scene, call: Span, inspection: Inspection) -> Sheet:
-    moment, request = scene.moment, inspection.request
+    trace, request = scene.trace, inspection.request
     tab = scene.viewpoint.tab if scene.viewpoint.tab in MODEL_TABS else MODEL_TABS[0]
     parts: list[Part] = []
     if tab == "sent":
         parts = [*inspection.system, *inspection.history]
     elif tab == "reply":
-        parts = _outcome(moment, call)
+        parts = _outcome(trace, call)
     elif tab == "tools":
         parts = [
             Part(
@@ -109,56 +109,56 @@ def _of_model_call(scene: Scene, call: Span, inspection: Inspection) -> Sheet:
             for tool in request.tools
         ]
     elif tab == "raw":
-        parts = _raw(moment, call.start, call.end)
-    took = duration(moment.seconds(call)) if call.end else "under way"
-    tokens = token_usage(usage) if (usage := _usage(moment, call)) else ""
+        parts = _raw(trace, call.start, call.end)
+    took = duration(trace.seconds(call)) if call.end else "under way"
+    tokens = token_usage(usage) if (usage := _usage(trace, call)) else ""
     caption = " · ".join(filter(None, [f"call {call.number}", request.model, took]))
     withheld = inspection.withheld if tab == "sent" else []
     return Sheet(call.start, caption, MODEL_TABS, tab, parts, withheld, call, tokens)
 
 
 def _of_event(scene: Scene, seq: int) -> Sheet:
-    moment, event = scene.moment, scene.moment.entry(seq).event
-    span = moment.lives[event.frame] if isinstance(event, events.FrameStarted) else scene.selected_span
+    trace, event = scene.trace, scene.trace.entry(seq).event
+    span = trace.agent_spans[event.frame] if isinstance(event, events.FrameStarted) else scene.selected_span
     start, end = (span.start, span.end) if span else (seq, None)
     tab = scene.viewpoint.tab if scene.viewpoint.tab in EVENT_TABS else EVENT_TABS[0]
     if tab == "raw":
-        parts = _raw(moment, start, end)
+        parts = _raw(trace, start, end)
     else:
-        parts = [*contents.shown_parts(moment.entry(start).event), *(_outcome(moment, span) if span else [])]
+        parts = [*contents.shown_parts(trace.entry(start).event), *(_outcome(trace, span) if span else [])]
         if isinstance(event, events.CallFinished) and not span:
-            parts.insert(0, Part("Arguments", moment.calls[event.call][1].logged.arguments, is_code=True))
+            parts.insert(0, Part("Arguments", trace.calls[event.call][1].logged.arguments, is_code=True))
     what = span.call.name if span and span.call else contents.name_of(event)
-    took = [duration(moment.seconds(span))] if span and end else []
+    took = [duration(trace.seconds(span))] if span and end else []
     return Sheet(start, " · ".join([what, f"event {seq}", *took]), EVENT_TABS, tab, parts)
 
 
-def _outcome(moment: Trace, span: Span) -> list[Part]:
-    outcome = moment.outcome(span)
-    if outcome and span.kind not in ("frame", "person") and span.end not in moment.ended_by:
+def _outcome(trace: Trace, span: Span) -> list[Part]:
+    outcome = trace.outcome(span)
+    if outcome and span.kind not in ("agent", "wait") and span.end not in trace.ended_by:
         return [
             Part("No answer", "It was interrupted before it answered.", f"by event {span.end}", span.end or 0)
         ]
     return list(contents.shown_parts(outcome)) if outcome else []
 
 
-def _raw(moment: Trace, *seqs: int | None) -> list[Part]:
-    entries = [moment.entry(seq) for seq in seqs if seq]
+def _raw(trace: Trace, *seqs: int | None) -> list[Part]:
+    entries = [trace.entry(seq) for seq in seqs if seq]
     return [
         Part(entry.event.type, contents.readable(codec.flatten(entry)), f"event {entry.seq}", is_code=True)
         for entry in entries
     ]
 
 
-def _usage(moment: Trace, call: Span) -> Usage | None:
-    outcome = moment.outcome(call)
+def _usage(trace: Trace, call: Span) -> Usage | None:
+    outcome = trace.outcome(call)
     return outcome.usage if isinstance(outcome, events.ModelReplied | events.ModelFailed) else None
 
 
 def _figures(scene: Scene, call: Span) -> Iterator[tuple[str, ...]]:
     """Rows of a table whose columns are this call, its activation with all below it, and the session."""
-    own, outcome = UsageTotals(model_calls=1), scene.moment.outcome(call)
-    if usage := _usage(scene.moment, call):
+    own, outcome = UsageTotals(model_calls=1), scene.trace.outcome(call)
+    if usage := _usage(scene.trace, call):
         own.add(usage)
     columns = (own, subtree_totals(call.frame), scene.state.usage)
     yield "Calls", *(f"{totals.model_calls:,}" for totals in columns)
@@ -168,8 +168,8 @@ def _figures(scene: Scene, call: Span) -> Iterator[tuple[str, ...]]:
         yield "written to cache", f"{written:,}", "–", "–"  # No total is kept.
     yield "Tokens out", *(f"{totals.output_tokens:,}" for totals in columns)
     yield "Cost", *("unknown" if totals.cost is None else dollars(totals.cost) for totals in columns)
-    moment = scene.moment
-    times = (moment.seconds(call), moment.seconds(moment.lives[call.frame.id]), moment.running_time)
+    trace = scene.trace
+    times = (trace.seconds(call), trace.seconds(trace.agent_spans[call.frame.id]), trace.running_time)
     yield "Time", *map(duration, times)
 
 

@@ -26,7 +26,7 @@ ACTIVITIES = {
     "tool": "tool",
     "hook": "hook",
     "remote": "remote work",
-    "person": "waiting for you",
+    "wait": "waiting for you",
 }
 
 
@@ -46,11 +46,11 @@ class Bar:
 class Axis:
     """Where each event of a window lies, with long waits shortened."""
 
-    def __init__(self, moment: Trace, window: range) -> None:
+    def __init__(self, trace: Trace, window: range) -> None:
         self.window = window
-        self.offsets = [0, *accumulate(_step(moment, seq) for seq in window[:-1])]
+        self.offsets = [0, *accumulate(_step(trace, seq) for seq in window[:-1])]
         self.length = max(self.offsets[-1], 1)
-        if window[-1] == moment.seq and moment.state.status == "running":
+        if window[-1] == trace.seq and trace.state.status == "running":
             self.length = math.ceil(HEADROOM ** math.ceil(math.log(max(self.length, LONGEST_STEP), HEADROOM)))
 
     def percent(self, seq: int | None) -> float:
@@ -61,7 +61,7 @@ class Axis:
 
 
 def pane(scene: Scene) -> SafeString:
-    latest, at = scene.latest, scene.moment.seq
+    latest, at = scene.latest, scene.trace.seq
     # The lanes reach past the playhead, so that there is somewhere to drag it.
     axis = Axis(latest, window_ending(min(latest.seq, (at // STRIDE + 2) * STRIDE)))
     lanes = _lanes(latest, axis.window)
@@ -82,8 +82,8 @@ def pane(scene: Scene) -> SafeString:
 
 def transport(scene: Scene) -> SafeString:
     # From the end, the next one is the first.
-    after = 0 if scene.is_live else scene.moment.seq
-    delegation, fault = (_next(seqs, after) for seqs in (scene.latest.delegations, scene.latest.faults))
+    after = 0 if scene.is_live else scene.trace.seq
+    delegation, fault = (_next(seqs, after) for seqs in (scene.latest.delegations, scene.latest.errors))
     return draw("panes/transport", scene=scene, delegation=delegation, fault=fault)
 
 
@@ -92,12 +92,12 @@ def _next(seqs: list[int], after: int) -> int | None:
     return seqs[place] if place < len(seqs) else None
 
 
-def _step(moment: Trace, seq: int) -> int:
+def _step(trace: Trace, seq: int) -> int:
     """From this event to the next."""
-    if isinstance(moment.entry(seq + 1).event, events.TurnStarted):
+    if isinstance(trace.entry(seq + 1).event, events.TurnStarted):
         return SHORTEST_STEP  # Until a turn starts, no lane has anything to show.
-    is_pause = isinstance(moment.entry(seq).event, events.TurnPaused)
-    elapsed = moment.between(seq, seq + 1) if is_pause else moment.running_between(seq, seq + 1)
+    is_pause = isinstance(trace.entry(seq).event, events.TurnPaused)
+    elapsed = trace.between(seq, seq + 1) if is_pause else trace.running_between(seq, seq + 1)
     return min(max(round(elapsed * 1000), SHORTEST_STEP), LONGEST_PAUSE if is_pause else LONGEST_STEP)
 
 
@@ -105,10 +105,10 @@ def _within(spans: dict[int, Span], window: range) -> list[Span]:
     return [span for span in spans.values() if span.overlaps(window.start, window[-1])]
 
 
-def _lanes(moment: Trace, window: range) -> list[list[Span]]:
+def _lanes(trace: Trace, window: range) -> list[list[Span]]:
     """An agent gets a further lane only for activations that overlap."""
     by_agent: defaultdict[str, list[list[Span]]] = defaultdict(list)
-    for life in _within(moment.lives, window):
+    for life in _within(trace.agent_spans, window):
         lanes = by_agent[life.frame.agent]
         free = next((lane for lane in lanes if lane[-1].end and lane[-1].end < life.start), None)
         if free is None:
@@ -130,5 +130,5 @@ def _bar(scene: Scene, axis: Axis, span: Span, lane: int) -> Bar:
         top=lane * LANE_HEIGHT + 12,
         title=f"{span.frame.agent}: {what}{took}",
         is_fault=is_error(scene.latest.outcome(span)),
-        is_selected=span.kind != "frame" and scene.is_selected(span.start),
+        is_selected=span.kind != "agent" and scene.is_selected(span.start),
     )

@@ -21,9 +21,9 @@ def memory(request: HttpRequest, session: Session, delegate: str) -> HttpRespons
         return done()
     at = number(request.GET.get("at"))
     with reels.hold(session) as reel:
-        moment = reel.moment(min(at or reel.latest.seq, reel.latest.seq))
-        scopes = [scope for name, scope in reel.spec_at(moment.seq).memories if name == delegate]
-        kept = {scope: moment.state.memories.get((scope, delegate), ()) for scope in scopes}
+        trace = reel.trace_at(min(at or reel.latest.seq, reel.latest.seq))
+        scopes = [scope for name, scope in reel.spec_at(trace.seq).memories if name == delegate]
+        kept = {scope: trace.state.memories.get((scope, delegate), ()) for scope in scopes}
     is_shared = "user" in kept and session.source == Session.Source.STARTED
     if is_shared and not at:  # The log learns of other sessions only when a turn begins.
         kept["user"] = projections.owner_memory(session, delegate)

@@ -58,7 +58,7 @@ def staged(session: Session, viewpoint: Viewpoint) -> Iterator[Scene]:
         at = min(viewpoint.at or reel.latest.seq, reel.latest.seq)
         call = None if viewpoint.is_embedded else inspector.model_call(reel.latest, at, viewpoint.select)
         inspected = (call, reel.inspection(call)) if call else None
-        yield Scene(session, reel.spec_at(at), viewpoint, reel.moment(at), reel.latest, inspected)
+        yield Scene(session, reel.spec_at(at), viewpoint, reel.trace_at(at), reel.latest, inspected)
 
 
 def picture(session: Session, viewpoint: Viewpoint, only: Collection[str] = PANES) -> Picture:
@@ -66,4 +66,4 @@ def picture(session: Session, viewpoint: Viewpoint, only: Collection[str] = PANE
     with staged(session, viewpoint) as scene:
         panes: dict[str, str] = {name: PANES[name](scene) for name in names}
         in_flight = frozenset(scene.state.in_flight if scene.is_live else ())
-        return Picture(scene.moment.seq, scene.latest.seq, panes, in_flight)
+        return Picture(scene.trace.seq, scene.latest.seq, panes, in_flight)

@@ -55,18 +55,18 @@ class Reel:
             )  # This raises Unreadable if the fault is the log's, and not the page's.
             raise
 
-    def moment(self, seq: int) -> Trace:
+    def trace_at(self, seq: int) -> Trace:
         """The session at one event. Asking for a later one may move it there, so ask in order."""
         if seq >= self.latest.seq:
             return self.latest
-        earlier = (moment for moment in self._bookmarks if moment.seq <= seq)
-        nearest = max(earlier, key=lambda moment: moment.seq, default=None) or Trace(self.entries)
+        earlier = (trace for trace in self._bookmarks if trace.seq <= seq)
+        nearest = max(earlier, key=lambda trace: trace.seq, default=None) or Trace(self.entries)
         self._bookmarks = [nearest, *(m for m in self._bookmarks if m is not nearest)][:MOST_BOOKMARKS]
         return nearest.advance(seq)
 
     def inspection(self, seq: int) -> Inspection:
         if seq not in self._inspections:
-            self._inspections[seq] = inspect(self.spec_at(seq), self.moment(seq))
+            self._inspections[seq] = inspect(self.spec_at(seq), self.trace_at(seq))
         return self._inspections[seq]
 
     def spec_at(self, seq: int) -> TeamSpec:

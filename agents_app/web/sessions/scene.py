@@ -27,13 +27,13 @@ class Scene:
     session: Session
     spec: TeamSpec
     viewpoint: Viewpoint
-    moment: Trace
+    trace: Trace
     latest: Trace
     inspected: tuple[int, Inspection] | None = None  # a model call, by its seq
 
     @property
     def state(self) -> State:
-        return self.moment.state
+        return self.trace.state
 
     @property
     def is_live(self) -> bool:
@@ -54,7 +54,7 @@ class Scene:
 
     @cached_property
     def window(self) -> range:
-        start, last = self.viewpoint.start, self.moment.seq
+        start, last = self.viewpoint.start, self.trace.seq
         if start and start <= last:
             return range(start, min(last + 1, start + WINDOW + STRIDE))
         return window_ending(last)
@@ -63,30 +63,30 @@ class Scene:
     def selected(self) -> int | None:
         """A selection that has not happened yet comes back when the replay reaches it."""
         seq = self.viewpoint.select
-        return seq if seq and seq <= self.moment.seq else None
+        return seq if seq and seq <= self.trace.seq else None
 
     @cached_property
     def selected_span(self) -> Span | None:
         seq = self.selected
-        return self.moment.spans.get(seq) or self.moment.ended_by.get(seq) if seq else None
+        return self.trace.spans.get(seq) or self.trace.ended_by.get(seq) if seq else None
 
     @cached_property
     def selected_frame(self) -> Frame | None:
-        event = self.moment.entry(self.selected).event if self.selected else None
+        event = self.trace.entry(self.selected).event if self.selected else None
         return self.state.frames[event.frame] if isinstance(event, FrameEvent) else None
 
     @property
     def fork_point(self) -> int:
         """The first event that a fork from here would not keep. For work, that is its outcome."""
         span = self.selected_span
-        if span and span.end and self.moment.ended_by.get(span.end) is span:
+        if span and span.end and self.trace.ended_by.get(span.end) is span:
             return span.end
-        return self.selected or self.moment.seq + 1
+        return self.selected or self.trace.seq + 1
 
     def is_selected(self, seq: int) -> bool:
         """A piece of work and its outcome are selected together."""
         span = self.selected_span
-        return seq == self.selected or bool(span and span.kind != "person" and seq in (span.start, span.end))
+        return seq == self.selected or bool(span and span.kind != "wait" and seq in (span.start, span.end))
 
     def hue(self, agent: str | None) -> str:
         return words.hue(self.spec, agent) if agent else ""

@@ -10,7 +10,7 @@ from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
 from agents_app.engine.log.events import Entry, ModelCalled
-from agents_app.engine.trace.search import Query, who_saw
+from agents_app.engine.trace.search import Query, find_in_requests
 from agents_app.models import Session
 from agents_app.web import words
 from agents_app.web.sessions import contents, reels
@@ -46,11 +46,11 @@ def search(request: HttpRequest, session: Session) -> HttpResponse:
 
 
 def _find(session: Session, query: str, at: int) -> dict[str, Any]:
-    needle = Query(query)
+    wanted = Query(query)
     with reels.hold(session) as reel:
-        moment = reel.moment(at or reel.latest.seq)
-        spec, seen = reel.spec_at(moment.seq), who_saw(reel.spec_at, moment, needle)
-        hits = list(islice(_hits(reel.entries[: moment.seq], needle), MOST_HITS + 1))
+        trace = reel.trace_at(at or reel.latest.seq)
+        spec, seen = reel.spec_at(trace.seq), find_in_requests(reel.spec_at, trace, wanted)
+        hits = list(islice(_hits(reel.entries[: trace.seq], wanted), MOST_HITS + 1))
     return {
         "saw": [(agent, words.hue(spec, agent), seq) for agent, seq in seen.items() if seq],
         "blind": [(agent, words.hue(spec, agent)) for agent, seq in seen.items() if not seq],
@@ -59,11 +59,11 @@ def _find(session: Session, query: str, at: int) -> dict[str, Any]:
     }
 
 
-def _hits(entries: list[Entry], needle: Query) -> Iterator[Hit]:
+def _hits(entries: list[Entry], query: Query) -> Iterator[Hit]:
     latest = window_ending(len(entries))
     for entry in entries:
         for part in () if isinstance(entry.event, ModelCalled) else contents.parts(entry.event):
-            if found := needle.find(part.text):
+            if found := query.find(part.text):
                 start = None if entry.seq in latest else max(1, entry.seq - STRIDE)
                 title = f"{contents.name_of(entry.event)}: {part.title.lower()} {part.source}"
                 yield Hit(entry, title, _excerpt(part.text, *found), start)

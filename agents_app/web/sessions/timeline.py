@@ -42,7 +42,7 @@ def pane(scene: Scene) -> SafeString:
         items=_drawn(scene, Layout(scene).build()),
         earlier=window.start - 1,
         earlier_start=max(1, window.start - WINDOW),
-        later=scene.moment.seq - window[-1],
+        later=scene.trace.seq - window[-1],
     )
 
 
@@ -53,22 +53,22 @@ class Layout:
         self._cards: dict[int, Card] = {}
         self._groups: dict[Hashable, Group] = {}
         self._numbers = Counter[int]()
-        self._marks = marks.by_event(scene.moment, scene.window)
+        self._marks = marks.by_event(scene.trace, scene.window)
         forks = scene.latest.state.forks
         self._fork = max(forks, default=0)
         self._owned_since = max((seq for seq, fork in forks.items() if fork.new_owner and fork.by), default=0)
         self._edit = forks[self._fork].at if forks and forks[self._fork].edited else None
 
     def build(self) -> Card:
-        scene, moment = self.scene, self.scene.moment
+        scene, trace = self.scene, self.scene.trace
         for seq in scene.window:
-            event = moment.entry(seq).event
+            event = trace.entry(seq).event
             frame = event.frame if isinstance(event, FrameEvent) else None
             if isinstance(event, FrameStarted) and scene.viewpoint.agent in ("", event.agent):
                 self._card_of(scene.state.frames[event.frame])
-            for line in describe(event, seq, moment):
+            for line in describe(event, seq, trace):
                 self._add(line, line.seq or seq, frame if line.frame is None else line.frame, frame)
-        if scene.window[-1] == moment.seq:
+        if scene.window[-1] == trace.seq:
             label = "queued" if scene.state.in_turn else ""
             for prompt in scene.state.queue:
                 self._add(
@@ -102,17 +102,17 @@ class Layout:
                 provenance=self._provenance(line, seq),
                 mark=self._marks.get(seq, "") if line.kind in ("said", "speech") else "",
                 is_selected=scene.is_selected(seq),
-                since=scene.moment.entry(seq).time if line.kind == "stream" and scene.is_running else None,
+                since=scene.trace.entry(seq).time if line.kind == "stream" and scene.is_running else None,
             )
         )
 
     def _interrupted(self, seq: int) -> Frame | None:
         """The innermost frame whose work goes on past a break. Below its card, the break would seem later."""
-        moment = self.scene.moment
-        event = moment.entry(seq).event
+        trace = self.scene.trace
+        event = trace.entry(seq).event
         if self.scene.viewpoint.agent or not (isinstance(event, Forked | RetryRequested) or is_error(event)):
             return None
-        alive = {life.frame for life in moment.lives.values() if life.overlaps(seq, seq)}
+        alive = {life.frame for life in trace.agent_spans.values() if life.overlaps(seq, seq)}
         frame = min(alive, key=lambda each: each.id, default=None)
         while frame and len(inner := alive.intersection(frame.children)) == 1:
             (frame,) = inner
@@ -127,7 +127,7 @@ class Layout:
         return replace(line, by=name, text=f"{name or 'You'} {line.text}" if line.is_sentence else line.text)
 
     def _provenance(self, line: Line, seq: int) -> str:
-        span = self.scene.moment.spans.get(seq)
+        span = self.scene.trace.spans.get(seq)
         if line.kind == "call" and span and span.end:
             seq = span.end
         if seq == self._edit and line.kind in ("said", "speech", "call"):
@@ -155,7 +155,7 @@ def _company(scene: Scene, frame: Frame) -> Hashable:
     if frame.parent and frame.parent.kind == "parallel":
         return frame.parent
     if frame.call and frame.mode == "single_turn":
-        return scene.moment.calls[frame.call.id][0]
+        return scene.trace.calls[frame.call.id][0]
     return frame.id
 
 
@@ -175,7 +175,7 @@ def _group(scene: Scene, group: Group) -> Iterator[SafeString]:
     )
     caller = frames[0].parent
     if caller and not is_alone and caller.kind == "llm":
-        seq = scene.moment.lives[frames[0].id].start
+        seq = scene.trace.agent_spans[frames[0].id].start
         # The window or the filter may leave some of them out.
         company = _company(scene, frames[0])
         words = f"asked {sum(_company(scene, each) == company for each in caller.children)} agents at once"

@@ -22,7 +22,7 @@ def pane(scene: Scene) -> SafeString:
 
 def state_pane(scene: Scene) -> SafeString:
     values = sorted(scene.state.values.items())
-    rows = [(key, gist(value, 80), scene.moment.written.get(key, 1)) for key, value in values[:MOST_VALUES]]
+    rows = [(key, gist(value, 80), scene.trace.written.get(key, 1)) for key, value in values[:MOST_VALUES]]
     return draw(
         "panes/state",
         scene=scene,
@@ -33,7 +33,7 @@ def state_pane(scene: Scene) -> SafeString:
 
 
 def _branches(scene: Scene, frames: list[Frame]) -> SafeString:
-    lives, first, last = scene.moment.lives, scene.window.start, scene.window[-1]
+    lives, first, last = scene.trace.agent_spans, scene.window.start, scene.window[-1]
     return joined(
         draw_part("branch", (activation(scene, frame), _branches(scene, frame.children)))
         for frame in frames

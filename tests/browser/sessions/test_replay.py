@@ -20,7 +20,7 @@ def test_a_replay_steps_jumps_drags_and_plays_without_calling_a_model(page, fini
     page.keyboard.press("d")
     watcher.reaches(next(e["seq"] for e in log if e["agent"] == "scout"))
 
-    lanes, bar = page.locator(".lanes > svg").bounding_box(), page.locator(".bar.person").first.bounding_box()
+    lanes, bar = page.locator(".lanes > svg").bounding_box(), page.locator(".bar.wait").first.bounding_box()
     page.mouse.move(lanes["x"] + 2, lanes["y"] + 4)
     page.mouse.down()
     page.mouse.move(bar["x"] + bar["width"] / 2, lanes["y"] + 4, steps=5)

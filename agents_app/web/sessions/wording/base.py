@@ -20,8 +20,8 @@ REFUSERS: dict[events.Refuser, str] = {
 
 
 @singledispatch
-def describe(event: events.Event, seq: int, moment: Trace) -> Lines:
-    """The lines for the event at `seq`, as things stand at `moment`."""
+def describe(event: events.Event, seq: int, trace: Trace) -> Lines:
+    """The lines for the event at `seq`, as things stand at `trace`."""
     yield Line(f"{event.type.replace('_', ' ').capitalize()}.", is_sentence=True)
 
 
@@ -34,14 +34,14 @@ def deed(event: events.UserEvent, text: str, detail: str = "") -> Line:
     return Line(text, ALWAYS, detail=detail, is_sentence=True, by=event.by)
 
 
-def is_about_budget(wait: Span, moment: Trace) -> bool:
-    return isinstance(moment.entry(wait.start).event, events.BudgetReached)
+def is_about_budget(wait: Span, trace: Trace) -> bool:
+    return isinstance(trace.entry(wait.start).event, events.BudgetReached)
 
 
-def subject_of(wait: Span, moment: Trace) -> str:
+def subject_of(wait: Span, trace: Trace) -> str:
     if wait.call:
         return "the checkpoint" if wait.call.name == COMPLETE_PHASE else toolset.called_name(wait.call)
-    asked = moment.entry(wait.start).event
+    asked = trace.entry(wait.start).event
     if isinstance(asked, events.ApprovalRequested) and asked.kind == "unknown_outcome":
         return f"the request to {wait.frame.agent}"
     is_text = isinstance(asked, events.ApprovalRequested) and asked.gate

@@ -16,13 +16,13 @@ from agents_app.web.sessions.wording.skills import skill_step
 
 
 @describe.register
-def call_prepared(event: events.CallPrepared, seq: int, moment: Trace) -> Lines:
+def call_prepared(event: events.CallPrepared, seq: int, trace: Trace) -> Lines:
     yield Line(f"filled in the arguments of {event.call.name}", FINE)
 
 
 @describe.register
-def tool_started(event: events.ToolStarted, seq: int, moment: Trace) -> Lines:
-    text, outcome = f"{event.tool}({_arguments(event.arguments)})", moment.outcome(moment.spans[seq])
+def tool_started(event: events.ToolStarted, seq: int, trace: Trace) -> Lines:
+    text, outcome = f"{event.tool}({_arguments(event.arguments)})", trace.outcome(trace.spans[seq])
     if outcome is None:
         yield Line(text, kind="call", tone="busy", detail="running")
     elif isinstance(outcome, events.Forked):
@@ -38,9 +38,9 @@ def tool_started(event: events.ToolStarted, seq: int, moment: Trace) -> Lines:
 
 
 @describe.register
-def call_finished(event: events.CallFinished, seq: int, moment: Trace) -> Lines:
-    _, call = moment.calls[event.call]
-    if event.error is not None and seq not in moment.ended_by:
+def call_finished(event: events.CallFinished, seq: int, trace: Trace) -> Lines:
+    _, call = trace.calls[event.call]
+    if event.error is not None and seq not in trace.ended_by:
         is_declined = call.decision and not call.decision.approved
         level = FINE if is_declined or event.error.startswith("Interrupted.") else USUAL
         refuser = f"Stopped by {REFUSERS[event.refused_by]}. " if event.refused_by else ""

@@ -22,7 +22,7 @@ from agents_app.web.sessions.wording.base import (
 
 
 @describe.register
-def frame_started(event: events.FrameStarted, seq: int, moment: Trace) -> Lines:
+def frame_started(event: events.FrameStarted, seq: int, trace: Trace) -> Lines:
     """Delegates and steps get a card of their own, which says the rest."""
     if event.via == "transfer":
         yield Line(f"handed over to {event.agent}", ALWAYS, frame=event.parent)
@@ -31,7 +31,7 @@ def frame_started(event: events.FrameStarted, seq: int, moment: Trace) -> Lines:
     if event.redacted:
         yield sentence("A guard redacted part of this request.", tone="wait")
     if event.options:
-        yield from _terms(event.options, moment.state.frames[event.frame])
+        yield from _terms(event.options, trace.state.frames[event.frame])
 
 
 def _terms(terms: events.DelegationOptions, frame: Frame) -> Lines:
@@ -48,8 +48,8 @@ def _terms(terms: events.DelegationOptions, frame: Frame) -> Lines:
 
 
 @describe.register
-def frame_ended(event: events.FrameEnded, seq: int, moment: Trace) -> Lines:
-    frame = moment.state.frames[event.frame]
+def frame_ended(event: events.FrameEnded, seq: int, trace: Trace) -> Lines:
+    frame = trace.state.frames[event.frame]
     # A failure passes up through the frames above it, and is told once: where it began or where it ends.
     is_news = frame.via == "call" or (frame.via == "step" and frame.kind not in WORKFLOW_KINDS)
     if event.ending == "failed":
@@ -65,23 +65,23 @@ def frame_ended(event: events.FrameEnded, seq: int, moment: Trace) -> Lines:
 
 
 @describe.register
-def loop_exited(event: events.LoopExited, seq: int, moment: Trace) -> Lines:
-    yield Line(f"ended the loop {moment.state.frames[event.loop].agent}")
+def loop_exited(event: events.LoopExited, seq: int, trace: Trace) -> Lines:
+    yield Line(f"ended the loop {trace.state.frames[event.loop].agent}")
 
 
 @describe.register
-def result_shown(event: events.ResultShown, seq: int, moment: Trace) -> Lines:
-    yield Line(output_text(moment.state.frames[event.frame]), ALWAYS, "speech", frame=0, detail="result")
+def result_shown(event: events.ResultShown, seq: int, trace: Trace) -> Lines:
+    yield Line(output_text(trace.state.frames[event.frame]), ALWAYS, "speech", frame=0, detail="result")
 
 
 @describe.register
-def question_asked(event: events.QuestionAsked, seq: int, moment: Trace) -> Lines:
+def question_asked(event: events.QuestionAsked, seq: int, trace: Trace) -> Lines:
     yield Line(event.text, ALWAYS, "speech") if event.text else Line("asked you a question", FINE)
 
 
 @describe.register
-def approval_requested(event: events.ApprovalRequested, seq: int, moment: Trace) -> Lines:
-    what = subject_of(moment.spans[seq], moment)
+def approval_requested(event: events.ApprovalRequested, seq: int, trace: Trace) -> Lines:
+    what = subject_of(trace.spans[seq], trace)
     if event.kind == "unknown_outcome":
         why = "The worker was lost while it ran, so it may have taken effect."
         yield sentence(f"The outcome of {what} is unknown.", ALWAYS, "wait", why)
@@ -90,7 +90,7 @@ def approval_requested(event: events.ApprovalRequested, seq: int, moment: Trace)
     elif event.cause:
         again = " again" if event.cause == "checkpoint" else ""
         yield sentence(f"The call to {what} needs approval{again}.", tone="wait", detail=event.text or "")
-    elif event.text and (call := moment.spans[seq].call) and call.name in (COMPLETE_PHASE, RUN_SCRIPT):
+    elif event.text and (call := trace.spans[seq].call) and call.name in (COMPLETE_PHASE, RUN_SCRIPT):
         yield sentence(event.text, tone="wait")
     elif event.text:
         yield sentence(

@@ -18,35 +18,35 @@ from agents_app.web.sessions.wording.written_calls import written_call
 
 
 @describe.register
-def model_called(event: events.ModelCalled, seq: int, moment: Trace) -> Lines:
-    span = moment.spans[seq]
-    before = moment.model_calls[event.frame][span.number - 2] if span.number > 1 else None
+def model_called(event: events.ModelCalled, seq: int, trace: Trace) -> Lines:
+    span = trace.spans[seq]
+    before = trace.model_calls[event.frame][span.number - 2] if span.number > 1 else None
     if event.attempt > 1:
         wait = f", after a wait of {duration(event.delay)}" if event.delay else ""
         yield Line(f"is retrying: attempt {event.attempt} of {MAX_ATTEMPTS}{wait}", ALWAYS, tone="wait")
-    elif before and _is_fallback(event, before, moment):
+    elif before and _is_fallback(event, before, trace):
         yield Line(f"fell back to {event.model}", ALWAYS, tone="wait")
     if event.redacted:
-        sources = dict.fromkeys(_source(source, span, moment) for source in event.redacted)
+        sources = dict.fromkeys(_source(source, span, trace) for source in event.redacted)
         places = " and in ".join(sources)
         yield Line(f"was not sent what a guard redacted in {places}", tone="wait")
     if event.note:
         yield Line("was also told", FINE, detail=event.note)
     if event.warning:
         yield Line("was warned of a limit", tone="wait", detail=event.warning)
-    yield Line(f"called {event.model}", FINE, detail=duration(moment.seconds(span)) if span.end else "")
+    yield Line(f"called {event.model}", FINE, detail=duration(trace.seconds(span)) if span.end else "")
     if span.end is None:
         level = ALWAYS if span.frame.mode != "single_turn" else USUAL
         unseen = "" if event.streams else "Its reply is checked before it is shown."
         yield Line(event.model, level, "stream", detail=unseen)
 
 
-def _source(seq: int, call: Span, moment: Trace) -> str:
+def _source(seq: int, call: Span, trace: Trace) -> str:
     if not seq:
         return "its system prompt"
-    _, _, agent, event = moment.entry(seq)
+    _, _, agent, event = trace.entry(seq)
     if isinstance(event, events.MessageReceived):
-        told = moment.state.transcript
+        told = trace.state.transcript
         since = told[bisect_right(told, (seq + 1,)) : bisect_right(told, (call.start,))]
         return "an earlier message of yours" if since else "your message"
     if isinstance(event, events.FrameStarted):
@@ -55,15 +55,15 @@ def _source(seq: int, call: Span, moment: Trace) -> str:
     return f"the calls of {agent} and their results" if has_calls else f"the words of {agent}"
 
 
-def _is_fallback(event: events.ModelCalled, before: Span, moment: Trace) -> bool:
+def _is_fallback(event: events.ModelCalled, before: Span, trace: Trace) -> bool:
     """After Retry the first model is asked again, which is a change of model too."""
-    asked = (moment.entry(span.start).event for span in (before, moment.model_calls[event.frame][0]))
+    asked = (trace.entry(span.start).event for span in (before, trace.model_calls[event.frame][0]))
     is_new = event.model not in (call.model for call in asked if isinstance(call, events.ModelCalled))
-    return is_new and isinstance(moment.outcome(before), events.ModelFailed)
+    return is_new and isinstance(trace.outcome(before), events.ModelFailed)
 
 
 @describe.register
-def model_replied(event: events.ModelReplied, seq: int, moment: Trace) -> Lines:
+def model_replied(event: events.ModelReplied, seq: int, trace: Trace) -> Lines:
     if event.waited >= 1:
         yield Line(f"waited {duration(event.waited)} for its turn with the model")
     if event.reasoning.strip():
@@ -75,7 +75,7 @@ def model_replied(event: events.ModelReplied, seq: int, moment: Trace) -> Lines:
         yield Line(event.text, ALWAYS if event.spoken else USUAL, "speech", detail=label)
     elif not event.calls:
         yield Line("had nothing to add to what it had said", FINE)
-    yield from written_call(event, seq, moment)
+    yield from written_call(event, seq, trace)
     yield from _remarks(event)
 
 
@@ -96,9 +96,9 @@ def _remarks(event: events.ModelReplied) -> Lines:
 
 
 @describe.register
-def model_failed(event: events.ModelFailed, seq: int, moment: Trace) -> Lines:
+def model_failed(event: events.ModelFailed, seq: int, trace: Trace) -> Lines:
     if event.kind == "rate_limited":
-        yield _rate_limited(event, seq, moment)
+        yield _rate_limited(event, seq, trace)
         return
     what = (
         "was told that its history is too long" if event.kind == "too_long" else "got no reply from its model"
@@ -106,10 +106,10 @@ def model_failed(event: events.ModelFailed, seq: int, moment: Trace) -> Lines:
     yield Line(what, tone="wait", detail=event.reason)
 
 
-def _rate_limited(event: events.ModelFailed, seq: int, moment: Trace) -> Line:
+def _rate_limited(event: events.ModelFailed, seq: int, trace: Trace) -> Line:
     """One wait may take many refusals, and only its first is news."""
-    number = moment.ended_by[seq].number
-    before = moment.outcome(moment.model_calls[event.frame][number - 2]) if number > 1 else None
+    number = trace.ended_by[seq].number
+    before = trace.outcome(trace.model_calls[event.frame][number - 2]) if number > 1 else None
     if event.gave_up:
         return Line("stopped waiting for its model", ALWAYS, tone="wait", detail=event.reason)
     if isinstance(before, events.ModelFailed) and before.kind == "rate_limited" and not before.gave_up:
@@ -118,7 +118,7 @@ def _rate_limited(event: events.ModelFailed, seq: int, moment: Trace) -> Line:
 
 
 @describe.register
-def history_trimmed(event: events.HistoryTrimmed, seq: int, moment: Trace) -> Lines:
+def history_trimmed(event: events.HistoryTrimmed, seq: int, trace: Trace) -> Lines:
     if not (event.dropped or event.cuts):
         yield Line("sees its whole history again", detail="the context size of its model has changed")
         return

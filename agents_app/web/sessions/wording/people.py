@@ -13,20 +13,18 @@ from agents_app.web.sessions.wording.base import (
 
 
 @describe.register
-def message_received(event: events.MessageReceived, seq: int, moment: Trace) -> Lines:
+def message_received(event: events.MessageReceived, seq: int, trace: Trace) -> Lines:
     """A message that starts a turn is shown where the turn starts, and until then at the very end."""
     settles = event.answers or next(iter(event.rejects), None)
-    if settles and seq not in moment.state.queued_seqs:
+    if settles and seq not in trace.state.queued_seqs:
         label = "rejected the approval" if event.rejects else ""
-        yield Line(
-            event.text, ALWAYS, "said", detail=label, by=event.by, frame=moment.waits[settles].frame.id
-        )
+        yield Line(event.text, ALWAYS, "said", detail=label, by=event.by, frame=trace.waits[settles].frame.id)
 
 
 @describe.register
-def approval_decided(event: events.ApprovalDecided, seq: int, moment: Trace) -> Lines:
-    what = subject_of(moment.waits[event.pending], moment)
-    if is_about_budget(moment.waits[event.pending], moment):
+def approval_decided(event: events.ApprovalDecided, seq: int, trace: Trace) -> Lines:
+    what = subject_of(trace.waits[event.pending], trace)
+    if is_about_budget(trace.waits[event.pending], trace):
         yield deed(event, "allowed it to spend more." if event.approved else "stopped it there.")
     elif not event.approved:
         yield deed(event, f"rejected {what}.", detail=event.reason)
@@ -37,20 +35,20 @@ def approval_decided(event: events.ApprovalDecided, seq: int, moment: Trace) -> 
 
 
 @describe.register
-def stop_requested(event: events.StopRequested, seq: int, moment: Trace) -> Lines:
+def stop_requested(event: events.StopRequested, seq: int, trace: Trace) -> Lines:
     yield deed(event, "stopped the turn.")
 
 
 @describe.register
-def retry_requested(event: events.RetryRequested, seq: int, moment: Trace) -> Lines:
+def retry_requested(event: events.RetryRequested, seq: int, trace: Trace) -> Lines:
     yield deed(event, "retried the turn.")
 
 
 @describe.register
-def task_cancelled(event: events.TaskCancelled, seq: int, moment: Trace) -> Lines:
-    yield deed(event, f"cancelled the task of {moment.entry(seq).agent}.")
+def task_cancelled(event: events.TaskCancelled, seq: int, trace: Trace) -> Lines:
+    yield deed(event, f"cancelled the task of {trace.entry(seq).agent}.")
 
 
 @describe.register
-def holder_chosen(event: events.HolderChosen, seq: int, moment: Trace) -> Lines:
+def holder_chosen(event: events.HolderChosen, seq: int, trace: Trace) -> Lines:
     yield deed(event, f"gave the conversation to {event.holder}.")

@@ -6,7 +6,7 @@ from agents_app.web.sessions.wording.base import ALWAYS, FINE, USUAL, Lines, des
 
 
 @describe.register
-def remote_called(event: events.RemoteCalled, seq: int, moment: Trace) -> Lines:
+def remote_called(event: events.RemoteCalled, seq: int, trace: Trace) -> Lines:
     if event.resumes:
         yield Line("was found again, and not asked a second time", ALWAYS, tone="wait")
     else:
@@ -14,29 +14,29 @@ def remote_called(event: events.RemoteCalled, seq: int, moment: Trace) -> Lines:
         yield Line("was sent", FINE, detail=gist(event.text, 240))
     if event.redacted:
         yield Line("had parts of that hidden from it by a guard", tone="wait")
-    yield from _stream(event, seq, moment)
+    yield from _stream(event, seq, trace)
 
 
 @describe.register
-def remote_progressed(event: events.RemoteProgressed, seq: int, moment: Trace) -> Lines:
+def remote_progressed(event: events.RemoteProgressed, seq: int, trace: Trace) -> Lines:
     if event.handle:
         yield Line("accepted the work", FINE, detail=event.handle.job)
     if event.uncancelled:
         yield Line("may still be at work", ALWAYS, tone="wait", detail=event.text)
     elif event.text:
         yield Line("reports", detail=event.text)
-    yield from _stream(event, seq, moment)
+    yield from _stream(event, seq, trace)
 
 
-def _stream(event: events.FrameEvent, seq: int, moment: Trace) -> Lines:
+def _stream(event: events.FrameEvent, seq: int, trace: Trace) -> Lines:
     """The answer grows below the latest report."""
-    errand = moment.state.remote_jobs.get(event.frame)
-    if errand and errand.latest == seq and errand.awaited in moment.state.in_flight:
+    errand = trace.state.remote_jobs.get(event.frame)
+    if errand and errand.latest == seq and errand.awaited in trace.state.in_flight:
         yield Line("", USUAL, "stream", seq=errand.awaited)
 
 
 @describe.register
-def remote_replied(event: events.RemoteReplied, seq: int, moment: Trace) -> Lines:
+def remote_replied(event: events.RemoteReplied, seq: int, trace: Trace) -> Lines:
     if event.error is not None:
         yield Line("gave no answer", FINE, tone="bad", detail=event.error)
     elif event.held:

@@ -7,13 +7,13 @@ from agents_app.web.sessions.wording.base import Lines, describe
 
 
 @describe.register
-def skill_preloaded(event: events.SkillPreloaded, seq: int, moment: Trace) -> Lines:
+def skill_preloaded(event: events.SkillPreloaded, seq: int, trace: Trace) -> Lines:
     cost = f"about {event.skill.tokens:,} tokens in its system prompt"
     yield Line(f"started with the skill {event.skill.skill} loaded", detail=cost)
 
 
 @describe.register
-def skill_job_ended(event: events.SkillJobEnded, seq: int, moment: Trace) -> Lines:
+def skill_job_ended(event: events.SkillJobEnded, seq: int, trace: Trace) -> Lines:
     yield Line(
         f"finished its job with the skill {event.skill}", tone="ok", detail="the next one starts afresh"
     )

@@ -28,15 +28,15 @@ HOOKS: dict[HookPoint, tuple[str, str]] = {
 
 
 @describe.register
-def step_blocked(event: events.StepBlocked, seq: int, moment: Trace) -> Lines:
+def step_blocked(event: events.StepBlocked, seq: int, trace: Trace) -> Lines:
     what = "was kept from this message" if event.prompt else "was stopped"
     level = ALWAYS if event.spoken else USUAL
     yield Line(f"{what} by {REFUSERS[event.by]}", level, tone="wait", detail=event.text)
 
 
 @describe.register
-def reply_released(event: events.ReplyReleased, seq: int, moment: Trace) -> Lines:
-    earlier = (moment.entry(each).event for each in range(seq, 0, -1))
+def reply_released(event: events.ReplyReleased, seq: int, trace: Trace) -> Lines:
+    earlier = (trace.entry(each).event for each in range(seq, 0, -1))
     replies = (each for each in earlier if isinstance(each, events.ModelReplied | events.RemoteReplied))
     held = next(reply for reply in replies if reply.frame == event.frame)
     if text := held.text if event.text is None else event.text:
@@ -45,15 +45,15 @@ def reply_released(event: events.ReplyReleased, seq: int, moment: Trace) -> Line
 
 
 @describe.register
-def hook_called(event: events.HookCalled, seq: int, moment: Trace) -> Lines:
-    subject, _ = _hook_words(event, moment)
-    level = FINE if moment.spans[seq].end else USUAL  # While it runs, it is why the session waits.
+def hook_called(event: events.HookCalled, seq: int, trace: Trace) -> Lines:
+    subject, _ = _hook_words(event, trace)
+    level = FINE if trace.spans[seq].end else USUAL  # While it runs, it is why the session waits.
     yield sentence(f"The hook {event.hook} was given {subject}.", level)
 
 
 @describe.register
-def hook_returned(event: events.HookReturned, seq: int, moment: Trace) -> Lines:
-    hook, (subject, change) = f"The hook {event.hook}".strip(), _hook_words(event, moment)
+def hook_returned(event: events.HookReturned, seq: int, trace: Trace) -> Lines:
+    hook, (subject, change) = f"The hook {event.hook}".strip(), _hook_words(event, trace)
     if event.refused:
         yield sentence(f"{hook} refused {subject}.", USUAL, "wait", event.error or "")
     elif event.error is not None:
@@ -64,15 +64,15 @@ def hook_returned(event: events.HookReturned, seq: int, moment: Trace) -> Lines:
         yield sentence(f"{hook} passed {subject}.", FINE)
 
 
-def _hook_words(event: events.HookCalled | events.HookReturned, moment: Trace) -> list[str]:
-    name = toolset.called_name(moment.calls[event.call][1]) if event.call else ""
+def _hook_words(event: events.HookCalled | events.HookReturned, trace: Trace) -> list[str]:
+    name = toolset.called_name(trace.calls[event.call][1]) if event.call else ""
     return [
-        words.format(agent=moment.state.frames[event.frame].agent, name=name) for words in HOOKS[event.point]
+        words.format(agent=trace.state.frames[event.frame].agent, name=name) for words in HOOKS[event.point]
     ]
 
 
 @describe.register
-def memory_recalled(event: events.MemoryRecalled, seq: int, moment: Trace) -> Lines:
+def memory_recalled(event: events.MemoryRecalled, seq: int, trace: Trace) -> Lines:
     yield sentence(
         f"{event.delegate} now remembers {count(len(event.exchanges), 'request')} from all your sessions.",
         FINE,
@@ -80,5 +80,5 @@ def memory_recalled(event: events.MemoryRecalled, seq: int, moment: Trace) -> Li
 
 
 @describe.register
-def memory_cleared(event: events.MemoryCleared, seq: int, moment: Trace) -> Lines:
+def memory_cleared(event: events.MemoryCleared, seq: int, trace: Trace) -> Lines:
     yield deed(event, f"cleared the memory of {event.delegate}.")

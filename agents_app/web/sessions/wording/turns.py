@@ -18,31 +18,31 @@ STATE_SOURCES = {
 
 
 @describe.register
-def session_started(event: events.SessionStarted, seq: int, moment: Trace) -> Lines:
+def session_started(event: events.SessionStarted, seq: int, trace: Trace) -> Lines:
     yield sentence(f"The session started, with {event.holder} to answer.", FINE)
 
 
 @describe.register
-def state_set(event: events.StateSet, seq: int, moment: Trace) -> Lines:
+def state_set(event: events.StateSet, seq: int, trace: Trace) -> Lines:
     changes = [gist(event.changes)] if event.changes else []
     removals = [f"removed {gist(', '.join(event.removed))}"] if event.removed else []
     yield sentence(STATE_SOURCES[event.source], FINE, detail="; ".join(changes + removals))
 
 
 @describe.register
-def turn_started(event: events.TurnStarted, seq: int, moment: Trace) -> Lines:
-    message = moment.entry(event.message).event
+def turn_started(event: events.TurnStarted, seq: int, trace: Trace) -> Lines:
+    message = trace.entry(event.message).event
     assert isinstance(message, events.MessageReceived)
     yield Line(message.text, ALWAYS, "said", seq=event.message, by=message.by)
 
 
 @describe.register
-def turn_paused(event: events.TurnPaused, seq: int, moment: Trace) -> Lines:
+def turn_paused(event: events.TurnPaused, seq: int, trace: Trace) -> Lines:
     yield sentence("Nothing could go on without you.", FINE)
 
 
 @describe.register
-def turn_ended(event: events.TurnEnded, seq: int, moment: Trace) -> Lines:
+def turn_ended(event: events.TurnEnded, seq: int, trace: Trace) -> Lines:
     if event.status == "failed":
         yield sentence("The turn failed.", ALWAYS, "bad", event.error or "")
     else:
@@ -50,22 +50,22 @@ def turn_ended(event: events.TurnEnded, seq: int, moment: Trace) -> Lines:
 
 
 @describe.register
-def limit_reached(event: events.LimitReached, seq: int, moment: Trace) -> Lines:
+def limit_reached(event: events.LimitReached, seq: int, trace: Trace) -> Lines:
     yield sentence("A limit was reached.", FINE, "bad", event.reason)
 
 
 @describe.register
-def turn_aborted(event: events.TurnAborted, seq: int, moment: Trace) -> Lines:
+def turn_aborted(event: events.TurnAborted, seq: int, trace: Trace) -> Lines:
     yield sentence("Retinue could not go on.", FINE, "bad", event.reason)
 
 
 @describe.register
-def worker_lost(event: events.WorkerLost, seq: int, moment: Trace) -> Lines:
+def worker_lost(event: events.WorkerLost, seq: int, trace: Trace) -> Lines:
     yield sentence("The worker was lost, and another resumed the session.", ALWAYS, "wait")
 
 
 @describe.register
-def forked(event: events.Forked, seq: int, moment: Trace) -> Lines:
+def forked(event: events.Forked, seq: int, trace: Trace) -> Lines:
     team = " It goes on with another version of the team." if event.earlier_team else ""
     why = f"What is marked as reused came from the origin, and was not paid for again.{team}"
     if event.new_owner:
@@ -77,6 +77,6 @@ def forked(event: events.Forked, seq: int, moment: Trace) -> Lines:
 
 
 @describe.register
-def budget_reached(event: events.BudgetReached, seq: int, moment: Trace) -> Lines:
+def budget_reached(event: events.BudgetReached, seq: int, trace: Trace) -> Lines:
     spent = f"It has cost {dollars(event.spent)}, and asks again after each {dollars(event.limit)}."
     yield sentence("The session paused at its cost limit.", ALWAYS, "wait", spent)

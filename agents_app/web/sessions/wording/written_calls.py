@@ -15,7 +15,7 @@ _CALL = re.compile(
 )
 
 
-def written_call(reply: events.ModelReplied, seq: int, moment: Trace) -> Lines:
+def written_call(reply: events.ModelReplied, seq: int, trace: Trace) -> Lines:
     if reply.private.get(private.CALLS_IN_TEXT):
         yield Line(
             "wrote its calls as text", detail="they were read as calls, and any words after them dropped"
@@ -23,7 +23,7 @@ def written_call(reply: events.ModelReplied, seq: int, moment: Trace) -> Lines:
     names = [as_json or as_code for as_json, as_code in _CALL.findall(reply.text)]
     if reply.calls or not names:
         return
-    offered = _offered(seq, moment)
+    offered = _offered(seq, trace)
     if name := next((name for name in names if name in offered), None):
         why = "Its model, or the server that runs it, may not handle tools. Test it on the Models page."
     elif reply.text.lstrip().startswith("<tool_call>"):
@@ -34,8 +34,8 @@ def written_call(reply: events.ModelReplied, seq: int, moment: Trace) -> Lines:
     yield Line(f"wrote a call to {name} as text, so nothing ran", level, tone="wait", detail=why)
 
 
-def _offered(seq: int, moment: Trace) -> set[str]:
-    called = moment.entry(span.start).event if (span := moment.ended_by.get(seq)) else None
+def _offered(seq: int, trace: Trace) -> set[str]:
+    called = trace.entry(span.start).event if (span := trace.ended_by.get(seq)) else None
     if not isinstance(called, events.ModelCalled):
         return set()
-    return {tool["name"] for tool in json.loads(moment.state.texts[called.tools])}
+    return {tool["name"] for tool in json.loads(trace.state.texts[called.tools])}
