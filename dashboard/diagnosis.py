@@ -16,8 +16,8 @@ from django.db import DatabaseError, connection
 
 from agents_app.adapters.skills import sandbox
 from agents_app.models import Connection, McpServer, Person, RemoteKey, Session, Tool, secrets
-from agents_app.runtime import connections, disk, tools, traces
-from agents_app.runtime.tools import mcp
+from agents_app.runtime import connections, disk, traces
+from agents_app.runtime.tools import catalog, mcp
 from agents_app.runtime.worker import heartbeats
 from dashboard.management.base import migrate
 
@@ -189,7 +189,7 @@ def _sessions() -> Iterator[Finding]:
 def _models() -> Iterator[Finding]:
     teams_by_fault: dict[str, set[str]] = defaultdict(set)
     for name, teams in connections.teams_by_model().items():
-        if name and (fault := connections.model_fault(name)):
+        if name and (fault := connections.check_model(name)):
             teams_by_fault[fault].update(team.name for team in teams)
     for fault, names in teams_by_fault.items():
         yield Finding("warning", f"These teams cannot run here: {', '.join(sorted(names))}.", fault)
@@ -211,7 +211,7 @@ def _sign_in() -> Iterator[Finding]:
 
 
 def _tools() -> Iterator[Finding]:
-    faults = [(fault.source, fault.message) for fault in tools.python_functions().faults]
+    faults = [(fault.source, fault.message) for fault in catalog.python_functions().faults]
     faults += [(f"mcp.json {name}".strip(), message) for name, message in mcp.server_file().faults.items()]
     for source, message in faults:
         yield Finding("error", f"{source}: {message}", "Mend the file. It is read again without a restart.")

@@ -17,7 +17,7 @@ class Role(models.IntegerChoices):
     ADMINISTRATOR = 3
 
 
-class People(BaseUserManager["Person"]):
+class PersonManager(BaseUserManager["Person"]):
     def get_by_natural_key(self, username: str | None) -> "Person":
         return self.get(username__iexact=username)
 
@@ -39,7 +39,7 @@ class Person(AbstractBaseUser):
 
     USERNAME_FIELD = "username"
 
-    objects: ClassVar[People] = People()
+    objects: ClassVar[PersonManager] = PersonManager()
 
     class Meta:
         ordering = [Lower("username")]

@@ -1,6 +1,7 @@
 from django.db import models
 
 from agents_app.models.fields import JSONTextField
+from agents_app.models.teams import Agent
 
 
 class Connection(models.Model):
@@ -26,3 +27,21 @@ class Connection(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+
+class RemoteKey(models.Model):
+    """What the A2A agent at one address is shown to let us in. No team, event or export holds it."""
+
+    address = models.CharField(max_length=500, unique=True)
+    header = models.CharField(max_length=100, blank=True)  # empty: it is a bearer token
+    sealed = models.TextField(editable=False)
+
+    def __str__(self) -> str:
+        return self.address
+
+    @classmethod
+    def release(cls, address: str) -> None:
+        """Remove the key of an address, unless some agent still has it."""
+        agents = Agent.objects.filter(kind=Agent.Kind.A2A, team__deleted=None)
+        if all(agent.settings.get("url") != address for agent in agents):
+            cls.objects.filter(address=address).delete()

@@ -109,3 +109,15 @@ class Memory(models.Model):
 
     def __str__(self) -> str:
         return f"A memory of {self.delegate}"
+
+
+class Cancellation(models.Model):
+    """A remote job that nobody waits for any more, until a worker has told its agent so."""
+
+    session = models.UUIDField()  # no foreign key: deleting the session must not leave the job running
+    version = models.ForeignKey(TeamVersion, on_delete=models.CASCADE, related_name="+")
+    agent = models.CharField(max_length=64)
+    handle = JSONTextField(default=dict)
+
+    def __str__(self) -> str:
+        return f"{self.agent} in {self.session}"

@@ -2,11 +2,11 @@ from typing import Any
 
 from django.db import models
 
-from agents_app.models.agents import Agent
 from agents_app.models.fields import JSONTextField
+from agents_app.models.teams import Agent
 
 
-class LivingSkills(models.Manager["Skill"]):
+class UndeletedSkills(models.Manager["Skill"]):
     def get_queryset(self) -> models.QuerySet["Skill"]:
         return super().get_queryset().filter(deleted=None)
 
@@ -33,7 +33,7 @@ class Skill(models.Model):
     # The row outlives its deletion because teams and past sessions need its versions.
     deleted = models.DateTimeField(null=True, blank=True)
 
-    objects = LivingSkills()
+    objects = UndeletedSkills()
 
     class Meta:
         ordering = ["name"]

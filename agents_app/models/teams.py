@@ -7,7 +7,7 @@ from agents_app.engine.team.spec import TeamSpec
 from agents_app.models.fields import JSONTextField
 
 
-class LivingTeams(models.Manager["Team"]):
+class UndeletedTeams(models.Manager["Team"]):
     def get_queryset(self) -> models.QuerySet["Team"]:
         return super().get_queryset().filter(deleted=None)
 
@@ -36,7 +36,7 @@ class Team(models.Model):
     # The row outlives its deletion because past sessions need its versions.
     deleted = models.DateTimeField(null=True, blank=True)
 
-    objects = LivingTeams()
+    objects = UndeletedTeams()
 
     class Meta:
         constraints = [
@@ -83,3 +83,55 @@ class TeamVersion(models.Model):
     @cached_property
     def spec(self) -> TeamSpec:
         return TeamSpec.model_validate(self.document)
+
+
+class Agent(models.Model):
+    """One agent of a team's draft."""
+
+    class Kind(models.TextChoices):
+        LLM = "llm"
+        SEQUENTIAL = "sequential"
+        PARALLEL = "parallel"
+        LOOP = "loop"
+        SWITCH = "switch"
+        TOOL = "tool"
+        MANAGED = "managed"
+        A2A = "a2a"
+
+    class Mode(models.TextChoices):
+        CHAT = "chat"
+        TASK = "task"
+        SINGLE_TURN = "single_turn"
+
+    team = models.ForeignKey(Team, on_delete=models.CASCADE, related_name="agents")
+    position = models.PositiveIntegerField()
+    name = models.CharField(max_length=64)
+    title = models.CharField(max_length=200, blank=True)
+    kind = models.CharField(max_length=20, choices=Kind, default=Kind.LLM)
+    mode = models.CharField(max_length=20, choices=Mode, blank=True)
+    description = models.TextField(blank=True)
+    model = models.CharField(max_length=200, blank=True)
+    instruction = models.TextField(blank=True)
+    # Its other fields in a team file. They name agents and tools, since a draft may name a missing one.
+    settings = JSONTextField(default=dict)
+
+    # Fields that its present kind has no use for. They come back if the kind does.
+    shelved = JSONTextField(default=dict)
+    # By field, what was typed there but does not fit it, and why.
+    unapplied = JSONTextField(default=dict)
+
+    class Meta:
+        ordering = ["position"]
+        constraints = [models.UniqueConstraint(fields=["team", "name"], name="one_agent_per_name")]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class LoadedExample(models.Model):
+    """An example that was offered once. It is not loaded again, whatever became of its team."""
+
+    name = models.CharField(max_length=200, unique=True)
+
+    def __str__(self) -> str:
+        return self.name

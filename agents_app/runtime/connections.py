@@ -13,7 +13,7 @@ from agents_app.adapters.tools.addresses import AddressRules
 from agents_app.engine.effects import ModelFailure, ModelReply, ModelRequest, ModelTraits
 from agents_app.engine.team.spec import TeamSpec
 from agents_app.models import Connection, Team, secrets
-from agents_app.runtime.accounts.addresses import typed_rules
+from agents_app.runtime.accounts.identity import user_address_rules
 from agents_app.runtime.teams import with_latest
 
 
@@ -34,7 +34,9 @@ class Models:
         traits = dict.fromkeys(names, ModelTraits())
         for each in connections:
             traits[each.name] = ModelTraits(each.context_size, names_by_id.get(each.fallback_id))
-        return cls({each.name: each for each in connections}, traits, typed_rules() if connections else None)
+        return cls(
+            {each.name: each for each in connections}, traits, user_address_rules() if connections else None
+        )
 
     async def call(self, request: ModelRequest, on_progress: client.OnProgress) -> ModelReply | ModelFailure:
         """One attempt. It never raises, but for cancellation."""
@@ -66,7 +68,7 @@ def model_choices() -> list[tuple[str, str]]:
     ]
 
 
-def model_fault(name: str) -> str | None:
+def check_model(name: str) -> str | None:
     """Why this model cannot run, as far as can be told without asking its provider."""
     if scripted.is_scripted(name):
         return scripted.fault(name)

@@ -10,7 +10,7 @@ from agents_app.adapters.remote.exchange import Member, RemoteError
 from agents_app.adapters.remote.managed import ManagedAgent
 from agents_app.engine.team.spec import AgentSpec, TeamSpec
 from agents_app.models import Connection, RemoteKey, secrets
-from agents_app.runtime.accounts.addresses import typed_rules
+from agents_app.runtime.accounts.identity import user_address_rules
 from agents_app.runtime.connections import endpoint_of
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ def at_address(url: str) -> "A2aAgent":
     headers = _headers(url)
     from agents_app.adapters.remote.a2a import A2aAgent
 
-    return A2aAgent(url, headers, typed_rules())
+    return A2aAgent(url, headers, user_address_rules())
 
 
 def check_setup(spec: TeamSpec, agent: AgentSpec) -> str | None:
@@ -76,7 +76,7 @@ def _endpoint(spec: TeamSpec, agent: AgentSpec) -> Endpoint:
         raise RemoteError(f"There is no Gemini connection named “{agent.connection}” on the Models page.")
     try:
         return (
-            endpoint_of(connection, typed_rules())
+            endpoint_of(connection, user_address_rules())
             if connection
             else endpoints.at_provider(GEMINI, agent.agent_id)
         )

@@ -13,7 +13,8 @@ from typing import Any
 from django.conf import settings
 from django.http.request import split_domain_port, validate_host
 
-from agents_app.runtime import accounts, database
+from agents_app.runtime import database
+from agents_app.runtime.accounts import identity
 from dashboard import problems
 
 Message = MutableMapping[str, Any]
@@ -122,5 +123,5 @@ def _foreign_origin(headers: dict[str, str], scheme: str) -> str | None:
 
 async def _has_accounts() -> bool:
     with suppress(*database.UNAVAILABLE):
-        return await database.aread(accounts.are_required)
+        return await database.aread(identity.requires_sign_in)
     return False

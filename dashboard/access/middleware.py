@@ -15,8 +15,8 @@ from django.utils.deprecation import MiddlewareMixin
 
 from agents_app.api.rest import errors
 from agents_app.models import Person, Role
-from agents_app.runtime import accounts, database
-from agents_app.runtime.accounts import tokens
+from agents_app.runtime import database
+from agents_app.runtime.accounts import identity, tokens
 from agents_app.runtime.sessions.store import Unreadable
 from dashboard import problems
 from dashboard.access import rules
@@ -51,7 +51,7 @@ class AccessMiddleware(MiddlewareMixin):
 
 
 def _refusal(request: HttpRequest, route: ResolverMatch) -> HttpResponse | None:
-    if not accounts.are_required():
+    if not identity.requires_sign_in():
         request.user = AnonymousUser()  # whatever cookie another server on this host has left
         return None
     person = _identify(request, route)
@@ -77,9 +77,9 @@ def _identify(request: HttpRequest, route: ResolverMatch) -> Person | None:
     if not _is_api(request) or (
         route.view_name in rules.API_PAGES and "Authorization" not in request.headers
     ):
-        return accounts.person_of(request)
+        return identity.person_of(request)
     scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-    person = tokens.holder(token.strip()) if scheme.lower() == "bearer" else None
+    person = tokens.authenticate(token.strip()) if scheme.lower() == "bearer" else None
     if person:
         request.user = person
     return person

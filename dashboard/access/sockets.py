@@ -14,7 +14,8 @@ from django.http import HttpRequest, parse_cookie
 from django.urls import path
 
 from agents_app.models import Person, Role
-from agents_app.runtime import accounts, database
+from agents_app.runtime import database
+from agents_app.runtime.accounts import identity
 from dashboard.access import rules
 from dashboard.access.gate import Application, Message, Receive, Send, headers_of
 
@@ -78,7 +79,7 @@ class Guard:
 
     def _role(self, key: str | None) -> Role | None:
         """None for someone who may not have this socket."""
-        if not accounts.are_required():
+        if not identity.requires_sign_in():
             return Role.ADMINISTRATOR
         request = HttpRequest()
         request.session = SessionStore(key)

@@ -7,7 +7,7 @@ from django.db.models import F
 from django.test import Client
 
 from agents_app.models import Person, Role, SignInAttempt, Token
-from agents_app.runtime.accounts import throttle, tokens
+from agents_app.runtime.accounts import sign_in_limits, tokens
 from tests.support.accounts import PASSWORD
 
 NEW = "a quite different phrase"
@@ -100,10 +100,10 @@ def test_after_five_wrong_passwords_even_the_right_one_waits(ada):
 
 
 def test_guessing_is_limited_across_names_and_across_addresses(ada):
-    for number in range(throttle.MOST_FROM_AN_ADDRESS):
+    for number in range(sign_in_limits.MAX_PER_ADDRESS):
         sign_in(f"guess{number}", address=f"2001:db8::{number}")
     assert sign_in("ada", address="2001:db8::ffff").status_code == 429
-    for number in range(throttle.MOST_FOR_A_NAME):
+    for number in range(sign_in_limits.MAX_PER_NAME):
         sign_in("ada", "wrong", address=f"192.0.2.{number}")
     assert sign_in("ada", address="198.51.100.1").status_code == 429
 

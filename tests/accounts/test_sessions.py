@@ -10,10 +10,11 @@ from agents_app.engine.replay.recordings import Recording
 from agents_app.engine.team.spec import HttpTool, McpTool
 from agents_app.engine.verification import verify
 from agents_app.models import McpServer, Memory, Person, Role, Session, Tool
-from agents_app.runtime import teams, tools
+from agents_app.runtime import teams
 from agents_app.runtime.accounts import people as accounts
-from agents_app.runtime.accounts import permits
+from agents_app.runtime.accounts import tool_permissions
 from agents_app.runtime.sessions import commands, forks, store
+from agents_app.runtime.tools import catalog
 from tests.support.session_pages import text_of
 from tests.support.simulation import Simulation, sent
 from tests.support.teams import agent, finish, say, schema, team, tool, use, workflow
@@ -215,13 +216,13 @@ def test_editing_the_teams_copy_does_not_lift_a_limit(office, ada, bo):
     ],
 )
 def test_nor_does_giving_the_copy_another_name(ada, shared, copy, other):
-    Tool.objects.create(definition=tools.entry(shared))
+    Tool.objects.create(definition=catalog.entry(shared))
     limit("pay", ada)
     renamed = [
         shared.model_copy(update={"name": "mine", **copy}),
         shared.model_copy(update={"name": "apart", **other}),
     ]
-    assert permits.load(renamed) == {"mine": {"ada"}}
+    assert tool_permissions.allowed_users(renamed) == {"mine": {"ada"}}
 
 
 def test_a_builder_cannot_lift_a_limit_or_get_round_it_on_the_tools_page(ada, bo, browser_of):

@@ -11,7 +11,7 @@ from agents_app.adapters import scripted
 from agents_app.adapters.skills import reading
 from agents_app.models import LoadedExample, Skill, SkillVersion, Team, TeamVersion
 from agents_app.runtime import teams
-from agents_app.runtime.skills import editing, pins, registry
+from agents_app.runtime.skills import pins, registry
 from agents_app.runtime.teams import examples
 from agents_app.runtime.teams.drafts import Draft
 from tests.examples.test_skilled import play
@@ -69,7 +69,7 @@ def test_an_edited_team_or_draft_stays_and_is_offered_the_new_skills():
 
 def test_an_edited_or_deleted_skill_stays_so_and_its_team_is_left_alone():
     email = Skill.objects.get(name="email")
-    own = editing.change(email, email.hash, {"references/tone.md": b"Be kind."}).version
+    own = registry.change(email, email.hash, {"references/tone.md": b"Be kind."}).version
     registry.delete(Skill.objects.get(name="docs-review"))
     examples.load_once()
     assert (registry.find("email").hash, registry.find("docs-review")) == (own.hash, None)
@@ -87,9 +87,11 @@ def test_going_back_to_the_earlier_version_is_respected():
 
 def test_the_scripts_still_play_the_earlier_teams():
     email, notes, _ = scripted.suggestions("scripted/office-assistant", "dispatcher")
-    run = play(pins.carrying(latest(OFFICE).spec).document()).say(email).say("li@example.com").decide(True)
+    run = (
+        play(pins.embed_skills(latest(OFFICE).spec).document()).say(email).say("li@example.com").decide(True)
+    )
     assert len(run.tool_runs["deliver_email"]) == 1
     assert "## 待办事项" in run.say(notes).replies[-1][1]
     [request] = scripted.suggestions("scripted/docs-pipeline", "pipeline")
-    run = play(pins.carrying(latest(DOCS).spec).document()).say(request).decide(True).decide(True)
+    run = play(pins.embed_skills(latest(DOCS).spec).document()).say(request).decide(True).decide(True)
     assert '"score": 8' in run.state.values["review"]

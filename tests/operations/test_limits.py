@@ -62,9 +62,9 @@ IN_THE_CODE = {
     "Events in a turn": [MAX_EVENTS],
     "A remote member's answer": [LONGEST_ANSWER],
     "Tools of one MCP server": [MAX_TOOLS],
-    "Open MCP sessions over HTTP": [mcp_sessions.MOST_WAITING, mcp_sessions.MOST_IDLE],
+    "Open MCP sessions over HTTP": [mcp_sessions.MAX_WAITING, mcp_sessions.MAX_IDLE],
     "An HTTP tool's error": [LONGEST_ERROR],
-    "API tokens of one person": [tokens.MOST_PER_PERSON],
+    "API tokens of one person": [tokens.MAX_PER_PERSON],
 }
 
 

@@ -7,7 +7,7 @@ import pytest
 from agents_app.engine.effects import ModelReply, RawCall, ToolResult
 from agents_app.models import Session
 from agents_app.runtime import teams
-from agents_app.runtime.backups import turns
+from agents_app.runtime.backups import archives
 from agents_app.runtime.sessions import commands, store
 from agents_app.runtime.tools.toolbox import Toolbox
 from tests.support.cluster import Payment
@@ -57,7 +57,7 @@ def assert_held(session_id, host, model):
     calls = model.calls
     host.advance(session_id).result(60)
     row = Session.objects.get(pk=session_id)
-    assert (row.status, row.summary["error"], model.calls) == ("failed", turns.REASON, calls)
+    assert (row.status, row.summary["error"], model.calls) == ("failed", archives.HELD_REASON, calls)
 
 
 def test_queued_messages_are_kept_and_none_runs_until_the_person_retries(host, model, runs, restore):
@@ -131,7 +131,7 @@ def test_a_remote_member_is_not_called_again(new_host, model, restore, monkeypat
 def test_a_restore_that_cannot_hold_its_sessions_changes_nothing(version, command, tmp_path, monkeypatch):
     command("backup", tmp_path / "all.zip")
     newer = commands.start(version)
-    monkeypatch.setattr(turns, "hold", lambda: 1 / 0)
+    monkeypatch.setattr(archives, "hold_turns", lambda: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         command("restore", tmp_path / "all.zip", "--replace")
     assert Session.objects.get() == newer
@@ -149,6 +149,6 @@ def test_a_restore_is_refused_under_serve_and_follows_its_kill_without_paying_tw
         server.kill()
         retinue(tmp_path, "restore", "all.zip", "--replace")
         server.start()
-        assert (paying.session.settle()["error"], paying.payments) == (turns.REASON, 2)
+        assert (paying.session.settle()["error"], paying.payments) == (archives.HELD_REASON, 2)
         assert "restored from a backup" in server.http.get(f"{paying.session.path}/").text
         assert (paying.session.say("Pay a third.")["status"], paying.payments) == ("idle", 3)

@@ -4,7 +4,7 @@ from asgiref.sync import async_to_sync
 from agents_app.engine.effects import ModelRequest, ModelTraits, UserMessage
 from agents_app.engine.team.checks import check
 from agents_app.models import Connection, secrets
-from agents_app.runtime.connections import Models, model_choices, model_fault
+from agents_app.runtime.connections import Models, check_model, model_choices
 from tests.support.teams import agent, team
 
 pytestmark = pytest.mark.django_db
@@ -39,16 +39,16 @@ def test_a_connection_that_is_gone_is_a_failure_and_not_an_exception():
 
 def test_a_key_is_useless_once_the_address_is_changed_behind_the_forms_back():
     connect("main", sealed_key=secrets.seal("sk-1", "http://models.test"))
-    assert model_fault("main") is None
+    assert check_model("main") is None
     Connection.objects.update(address="http://other.test/v1")
-    assert "belongs to another address" in model_fault("main")
+    assert "belongs to another address" in check_model("main")
 
 
 def test_a_model_that_cannot_run_is_known_beforehand():
     connect("claude", provider="anthropic", address="")
-    assert "no key for Anthropic" in model_fault("claude")
-    assert model_fault("scripted/nothing")
-    assert model_fault("scripted/travel-planner") is None
+    assert "no key for Anthropic" in check_model("claude")
+    assert check_model("scripted/nothing")
+    assert check_model("scripted/travel-planner") is None
 
 
 def test_connections_and_keys_in_the_environment_are_offered(monkeypatch):

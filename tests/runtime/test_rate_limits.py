@@ -13,7 +13,8 @@ from django.utils import timezone
 
 from agents_app.engine.effects import ModelFailure, ModelReply, ModelRequest
 from agents_app.models import CallSlot, Connection, Throttle
-from agents_app.runtime.rate_limits import PacedModels, backoff
+from agents_app.runtime.rate_limits import backoff
+from agents_app.runtime.rate_limits.limiter import RateLimitedModels
 from tests.support.programs import until
 
 REQUEST = ModelRequest("clerk", "shared", "", (), ())
@@ -56,7 +57,7 @@ class Provider:
 
 async def session(provider, **options):
     """Asks again after each refusal, as the engine does."""
-    models = PacedModels(provider)
+    models = RateLimitedModels(provider)
     while True:
         outcome = await models.call(REQUEST, **options)
         if isinstance(outcome, ModelReply) or outcome.gave_up:
@@ -75,15 +76,15 @@ async def waiting(provider):
 
 
 async def test_sessions_slow_down_together_and_none_fails(monkeypatch):
-    monkeypatch.setattr(backoff, "QUIET", 3600)
+    monkeypatch.setattr(backoff, "RAMP_UP_DELAY", 3600)
     provider = Provider(allows=10)
     assert {outcome.text for outcome in await crowd(provider, 100)} == {"Done."}
     assert provider.refused == 90
 
 
 async def test_more_calls_go_out_at_once_again_when_none_is_refused(monkeypatch):
-    monkeypatch.setattr(backoff, "QUIET", 0)
-    monkeypatch.setattr(backoff, "DOUBLING", 0.01)
+    monkeypatch.setattr(backoff, "RAMP_UP_DELAY", 0)
+    monkeypatch.setattr(backoff, "DOUBLING_TIME", 0.01)
     provider = Provider(allows=1)
     await crowd(provider, 2)
     provider.allows = 1000
@@ -93,7 +94,7 @@ async def test_more_calls_go_out_at_once_again_when_none_is_refused(monkeypatch)
 
 async def test_one_refusal_pauses_the_other_sessions_too_and_they_say_why():
     provider = Provider(allows=0, refusal=replace(LIMITED, retry_after=60))
-    await PacedModels(provider).call(REQUEST)
+    await RateLimitedModels(provider).call(REQUEST)
     task, status = await waiting(provider)
     task.cancel()
     assert (
@@ -105,29 +106,29 @@ async def test_one_refusal_pauses_the_other_sessions_too_and_they_say_why():
 async def test_pauses_have_jitter_and_are_never_shorter_than_the_provider_asks():
     provider, statuses = Provider(allows=0, refusal=replace(LIMITED, retry_after=50)), set()
     for n in range(5):
-        await PacedModels(provider).call(replace(REQUEST, model=f"model {n}"))
-        shared = backoff.of(f"model {n}")
+        await RateLimitedModels(provider).call(replace(REQUEST, model=f"model {n}"))
+        shared = backoff.for_model(f"model {n}")
         statuses.add(round(shared._paused_until - shared._paused_at, 6))
     assert (len(statuses) > 1, min(statuses) >= 50) == (True, True)
 
 
 async def test_every_waiting_session_gives_up_once_nothing_has_got_through_for_too_long(monkeypatch):
-    monkeypatch.setattr(backoff, "PATIENCE", 0.3)
+    monkeypatch.setattr(backoff, "MAX_STALL", 0.3)
     for outcome in await crowd(Provider(allows=0), 30):
         assert outcome.reason.startswith("Slow down. No call to shared got through for")
 
 
 async def test_a_session_waits_for_longer_than_that_while_others_get_through():
     provider, long_ago = Provider(allows=0, refusal=replace(LIMITED, retry_after=1)), time.monotonic() - 1000
-    shared, said = backoff.of("shared"), []
-    await PacedModels(provider).call(REQUEST)
+    shared, said = backoff.for_model("shared"), []
+    await RateLimitedModels(provider).call(REQUEST)
     assert (await shared.enter(long_ago, False, said.append)).gave_up
     shared.note_progress()
     assert await shared.enter(long_ago, False, said.append) is None
 
 
 async def test_a_call_that_is_always_turned_away_while_others_pass_gives_up_in_the_end(monkeypatch):
-    monkeypatch.setattr(backoff, "LONGEST_REFUSAL", 0.05)
+    monkeypatch.setattr(backoff, "MAX_REFUSAL", 0.05)
     assert "has turned this call away" in (await session(Provider(allows=0))).reason
 
 
@@ -137,7 +138,7 @@ async def test_such_a_call_keeps_no_other_from_its_turn():
             return LIMITED if request.agent == "clerk" else ModelReply("Done.")
 
     refused, _ = await waiting(Choosy())
-    assert (await PacedModels(Choosy()).call(replace(REQUEST, agent="other"))).text == "Done."
+    assert (await RateLimitedModels(Choosy()).call(replace(REQUEST, agent="other"))).text == "Done."
     refused.cancel()
 
 
@@ -164,7 +165,7 @@ def test_workers_share_a_pause(transactional_db, settings):
         task.cancel()
         return status
 
-    asyncio.run(PacedModels(provider).call(REQUEST))
+    asyncio.run(RateLimitedModels(provider).call(REQUEST))
     assert ("Calls go on in" in asyncio.run(other_worker()), provider.refused) == (True, 1)
 
 

@@ -36,8 +36,8 @@ class Accepted(Schema):
 
 
 # For a route's `response`, so that the OpenAPI document lists them.
-REFUSALS: dict[Any, Any] = {frozenset({401, 403, 404, 409, 413, 415, 422, 429}): Errors}
-ACCEPTED: dict[Any, type[Schema]] = {202: Accepted, **REFUSALS}
+ERROR_RESPONSES: dict[Any, Any] = {frozenset({401, 403, 404, 409, 413, 415, 422, 429}): Errors}
+ACCEPTED: dict[Any, type[Schema]] = {202: Accepted, **ERROR_RESPONSES}
 
 
 def respond(status: int, errors: Iterable[tuple[str, str]]) -> HttpResponse:

@@ -8,12 +8,12 @@ from ninja import Router, Status
 from pydantic import Field
 
 from agents_app.api.rest.codec import Body
-from agents_app.api.rest.errors import REFUSALS
+from agents_app.api.rest.errors import ERROR_RESPONSES
 from agents_app.api.rest.sessions import SessionOut, describe
 from agents_app.engine.commands import Refused
 from agents_app.engine.replay.forks import Edit
 from agents_app.models import Session
-from agents_app.runtime.accounts import person_of
+from agents_app.runtime.accounts.identity import person_of
 from agents_app.runtime.sessions import forks, recordings
 
 router = Router(tags=["Sessions"])
@@ -35,7 +35,9 @@ class NewFork(Body):
     team_version: int | None = Field(None, description="The number of another version of the same team.")
 
 
-@router.post("/sessions/{uuid:session}/forks", response={201: SessionOut, **REFUSALS}, exclude_unset=True)
+@router.post(
+    "/sessions/{uuid:session}/forks", response={201: SessionOut, **ERROR_RESPONSES}, exclude_unset=True
+)
 def fork_session(request: HttpRequest, session: UUID, body: NewFork) -> Status[Any]:
     """A new session that keeps what came before event `at`, and goes on from there."""
     origin = Session.objects.get(pk=session)
@@ -46,7 +48,7 @@ def fork_session(request: HttpRequest, session: UUID, body: NewFork) -> Status[A
     return Status(201, describe(fork))
 
 
-@router.get("/sessions/{uuid:session}/export", response={200: dict[str, Any], **REFUSALS})
+@router.get("/sessions/{uuid:session}/export", response={200: dict[str, Any], **ERROR_RESPONSES})
 def export_session(request: HttpRequest, session: UUID) -> HttpResponse:
     """The recording that `retinue import` and `retinue verify` read."""
     return HttpResponse(recordings.export(Session.objects.get(pk=session)), content_type="application/json")

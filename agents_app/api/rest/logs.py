@@ -11,10 +11,10 @@ from ninja import P, QueryEx, Router, Schema, Status
 from pydantic import BaseModel, ConfigDict, Field
 
 from agents_app.api.rest.codec import Body
-from agents_app.api.rest.errors import ACCEPTED, REFUSALS
+from agents_app.api.rest.errors import ACCEPTED, ERROR_RESPONSES
 from agents_app.engine.log import codec
 from agents_app.models import Session
-from agents_app.runtime.accounts import person_of
+from agents_app.runtime.accounts.identity import person_of
 from agents_app.runtime.sessions import cache, commands, store
 
 router = Router(tags=["Sessions"])
@@ -62,7 +62,7 @@ def send_message(request: HttpRequest, session: UUID, body: NewMessage) -> Statu
     return Status(202, {})
 
 
-@router.get("/sessions/{uuid:session}/messages", response={200: Messages, **REFUSALS})
+@router.get("/sessions/{uuid:session}/messages", response={200: Messages, **ERROR_RESPONSES})
 def list_messages(
     request: HttpRequest, session: UUID, after: QueryEx[int, P(ge=0, le=LAST_SEQ)] = 0
 ) -> dict[str, Any]:
@@ -74,7 +74,7 @@ def list_messages(
         return {"items": [item._asdict() for item in told[start : start + PAGE_SIZE]]}
 
 
-@router.get("/sessions/{uuid:session}/events", response={200: Events, **REFUSALS})
+@router.get("/sessions/{uuid:session}/events", response={200: Events, **ERROR_RESPONSES})
 def list_events(
     request: HttpRequest, session: UUID, after: QueryEx[int, P(ge=0, le=LAST_SEQ)] = 0
 ) -> dict[str, Any]:

@@ -6,16 +6,16 @@ from ninja import P, QueryEx, Router, Schema, Status
 from pydantic import Field
 
 from agents_app.api.rest.codec import EMPTY_BODY, Body
-from agents_app.api.rest.errors import ACCEPTED, REFUSALS
+from agents_app.api.rest.errors import ACCEPTED, ERROR_RESPONSES
 from agents_app.engine.commands import Refused
 from agents_app.engine.log import events
 from agents_app.models import Session, Team
-from agents_app.runtime.accounts import person_of
+from agents_app.runtime.accounts.identity import person_of
 from agents_app.runtime.sessions import commands, stream
 
 router = Router(tags=["Sessions"])
 
-LONGEST_WAIT = 300
+MAX_WAIT = 300
 
 
 class Pending(Schema):
@@ -68,7 +68,7 @@ def describe(session: Session) -> dict[str, Any]:
     return {**session.summary, **own, "origin": session.origin_id}
 
 
-@router.post("/sessions", response={201: SessionOut, **REFUSALS}, exclude_unset=True)
+@router.post("/sessions", response={201: SessionOut, **ERROR_RESPONSES}, exclude_unset=True)
 def start_session(request: HttpRequest, body: NewSession) -> Status[Any]:
     team = Team.objects.filter(pk=body.team).first()
     if team is None:
@@ -78,15 +78,15 @@ def start_session(request: HttpRequest, body: NewSession) -> Status[Any]:
     return Status(201, describe(commands.start(version, body.state, by=person_of(request))))
 
 
-@router.get("/sessions/{uuid:session}", response={200: SessionOut, **REFUSALS}, exclude_unset=True)
+@router.get("/sessions/{uuid:session}", response={200: SessionOut, **ERROR_RESPONSES}, exclude_unset=True)
 async def get_session(
     request: HttpRequest, session: UUID, wait: QueryEx[float, P(ge=0)] = 0
 ) -> dict[str, Any]:
     """With `wait`, answers once the status is not `running`, or after that many seconds (300 at most)."""
-    return describe(await stream.wait_until_settled(session, min(wait, LONGEST_WAIT)))
+    return describe(await stream.wait_until_settled(session, min(wait, MAX_WAIT)))
 
 
-@router.delete("/sessions/{uuid:session}", response={204: None, **REFUSALS})
+@router.delete("/sessions/{uuid:session}", response={204: None, **ERROR_RESPONSES})
 def delete_session(request: HttpRequest, session: UUID) -> Status[None]:
     commands.delete(session)
     return Status(204, None)
@@ -127,7 +127,7 @@ def choose_holder(request: HttpRequest, session: UUID, body: Holder) -> Status[A
     return Status(202, {})
 
 
-@router.delete("/sessions/{uuid:session}/memory/{agent}", response={204: None, **REFUSALS})
+@router.delete("/sessions/{uuid:session}/memory/{agent}", response={204: None, **ERROR_RESPONSES})
 def clear_memory(request: HttpRequest, session: UUID, agent: str) -> Status[None]:
     """The delegate forgets its earlier requests and answers, from this session and from others."""
     commands.clear_memory(session, agent, by=person_of(request))

@@ -11,7 +11,7 @@ from pydantic_core import PydanticCustomError
 from agents_app.adapters.files.findings import Finding, Place, Refused
 from agents_app.adapters.skills import inline, sources, trees
 from agents_app.api.rest.codec import Body
-from agents_app.api.rest.errors import REFUSALS, Error
+from agents_app.api.rest.errors import ERROR_RESPONSES, Error
 from agents_app.models import Skill
 from agents_app.runtime.skills import imports, registry
 
@@ -72,7 +72,7 @@ def list_skills(request: HttpRequest) -> dict[str, Any]:
     return {"items": list(Skill.objects.all())}
 
 
-@router.post("/skills", response={201: Saved, **REFUSALS})
+@router.post("/skills", response={201: Saved, **ERROR_RESPONSES})
 def save_skill(request: HttpRequest, body: Files) -> Status[Any]:
     """Stores one skill as the next version of its name, unless nothing differs.
 
@@ -86,7 +86,7 @@ def save_skill(request: HttpRequest, body: Files) -> Status[Any]:
     return Status(201, _saved(imports.import_one(harvest.skills[0]), *harvest.findings))
 
 
-@router.post("/skills/import", response={201: Report, **REFUSALS})
+@router.post("/skills/import", response={201: Report, **ERROR_RESPONSES})
 def import_skills(request: HttpRequest, body: Files | Archive) -> Status[Any]:
     """Stores every skill in a tree of files, or in a zip. One that cannot be read keeps no other out."""
     if isinstance(body, Files):
@@ -97,11 +97,11 @@ def import_skills(request: HttpRequest, body: Files | Archive) -> Status[Any]:
     if not report.skills:
         raise Refused(report.findings)
     return Status(
-        201, {"items": list(map(_saved, report.skills)), "left_out": list(map(_told, report.findings))}
+        201, {"items": list(map(_saved, report.skills)), "left_out": list(map(_as_error, report.findings))}
     )
 
 
-@router.get("/skills/{name}/versions/{int:number}", response={200: Stored, **REFUSALS})
+@router.get("/skills/{name}/versions/{int:number}", response={200: Stored, **ERROR_RESPONSES})
 def get_skill_version(request: HttpRequest, name: str, number: int) -> dict[str, Any]:
     version = get_object_or_404(get_object_or_404(Skill, name=name).versions, number=number)
     files = inline.pack(registry.content(name, version.hash).files)
@@ -109,9 +109,9 @@ def get_skill_version(request: HttpRequest, name: str, number: int) -> dict[str,
 
 
 def _saved(imported: imports.Imported, *notes: Finding) -> dict[str, Any]:
-    warnings = [_told(finding) for finding in (*imported.warnings, *notes)]
+    warnings = [_as_error(finding) for finding in (*imported.warnings, *notes)]
     return {"name": imported.version.skill.name, "version": imported.version.number, "warnings": warnings}
 
 
-def _told(finding: Finding) -> dict[str, str]:
+def _as_error(finding: Finding) -> dict[str, str]:
     return {"path": str(finding.place), "message": finding.message}

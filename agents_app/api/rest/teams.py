@@ -9,7 +9,7 @@ from ninja import Body, Router, Schema, Status
 from pydantic import BaseModel, Field
 
 from agents_app.adapters.files.teams import json_schema
-from agents_app.api.rest.errors import REFUSALS, Error
+from agents_app.api.rest.errors import ERROR_RESPONSES, Error
 from agents_app.engine import commands
 from agents_app.models import Team, TeamVersion
 from agents_app.runtime import teams
@@ -65,7 +65,7 @@ def list_teams(request: HttpRequest) -> dict[str, Any]:
     return {"items": items}
 
 
-@router.post("/teams", response={201: Saved, **REFUSALS})
+@router.post("/teams", response={201: Saved, **ERROR_RESPONSES})
 def save_team(request: HttpRequest, team: Body[dict[str, Any]]) -> Status[Any]:
     """Stores a team file as the next version of its name, unless nothing differs."""
     return Status(201, _saved(teams.publish(team)))
@@ -77,7 +77,7 @@ def get_team_schema(request: HttpRequest) -> dict[str, Any]:
     return json_schema()
 
 
-@router.get("/teams/{int:team_id}", response={200: Stored, **REFUSALS})
+@router.get("/teams/{int:team_id}", response={200: Stored, **ERROR_RESPONSES})
 def get_team(request: HttpRequest, team_id: int) -> dict[str, Any]:
     """The latest version."""
     team = get_object_or_404(Team, pk=team_id)
@@ -86,20 +86,20 @@ def get_team(request: HttpRequest, team_id: int) -> dict[str, Any]:
     return _stored(version)
 
 
-@router.put("/teams/{int:team_id}", response={200: Saved, **REFUSALS})
+@router.put("/teams/{int:team_id}", response={200: Saved, **ERROR_RESPONSES})
 def update_team(request: HttpRequest, team_id: int, team: Body[dict[str, Any]]) -> dict[str, Any]:
     """Stores a team file as this team's next version, unless nothing differs. Another name renames it."""
     return _saved(teams.update(get_object_or_404(Team, pk=team_id), team))
 
 
-@router.get("/teams/{int:team_id}/versions", response={200: Versions, **REFUSALS})
+@router.get("/teams/{int:team_id}/versions", response={200: Versions, **ERROR_RESPONSES})
 def list_versions(request: HttpRequest, team_id: int) -> dict[str, Any]:
     """Newest first."""
     history = get_object_or_404(Team, pk=team_id).history().values_list("number", "created")
     return {"items": [{"version": number, "created": created} for number, created in history]}
 
 
-@router.get("/teams/{int:team_id}/versions/{int:number}", response={200: Stored, **REFUSALS})
+@router.get("/teams/{int:team_id}/versions/{int:number}", response={200: Stored, **ERROR_RESPONSES})
 def get_version(request: HttpRequest, team_id: int, number: int) -> dict[str, Any]:
     return _stored(get_object_or_404(get_object_or_404(Team, pk=team_id).history(), number=number))
 

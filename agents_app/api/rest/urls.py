@@ -1,13 +1,23 @@
+"""The REST API's routes and its OpenAPI document."""
+
 from django.http import Http404, HttpRequest, HttpResponse
 from django.urls import path, re_path
 from django.views.decorators.csrf import csrf_exempt
 from ninja import NinjaAPI, Swagger
 from ninja.errors import HttpError, ValidationError
+from ninja.operation import Operation
 
 from agents_app.api.rest import errors, forks, logs, sessions, skills, teams
 from agents_app.api.rest.codec import JsonWithToken, ReadableRenderer, StrictParser
 
-api = NinjaAPI(
+
+class RestAPI(NinjaAPI):
+    def get_openapi_operation_id(self, operation: Operation) -> str:
+        """Leave this package's name out of the id, because generated clients name their methods after it."""
+        return super().get_openapi_operation_id(operation).replace("_api_rest_", "_api_", 1)
+
+
+api = RestAPI(
     title="Retinue API",
     version="1",
     description="Save teams, run sessions and read their logs. Bodies are JSON.",

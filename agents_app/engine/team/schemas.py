@@ -26,7 +26,7 @@ from referencing.jsonschema import specification_with
 from agents_app.engine.team.spec import Schema
 from agents_app.engine.text import shorten, to_json
 
-MOST_MISSES_TOLD = 5
+MAX_ERRORS = 5
 
 Draft = Any  # one of jsonschema's validator classes
 
@@ -45,13 +45,13 @@ def check_schema(schema: Schema, *, checked_elsewhere: bool = False) -> str | No
     if not isinstance(schema.get("$schema", ""), str):
         return "$schema must be text"
     draft, formats = _draft(schema), None if checked_elsewhere else _PATTERNS
-    if error := _draft_fault(draft, schema, formats):
+    if error := _check_against_draft(draft, schema, formats):
         return error
     resource = _resource(schema, draft)
     for reference, target in _references(resource, _NO_REMOTE.resolver_with_root(resource)):
         if target is None and (reference.startswith("#") or not checked_elsewhere):
             return f"$ref “{reference}” points to nothing in this schema"
-        if not isinstance(target, bool | None) and (error := _draft_fault(draft, target, formats)):
+        if not isinstance(target, bool | None) and (error := _check_against_draft(draft, target, formats)):
             return f"$ref “{reference}”: {error}"
     return None
 
@@ -73,7 +73,7 @@ def validation_errors(schema: Schema, value: Any) -> list[tuple[tuple[str | int,
     root = {keyword: part for keyword, part in schema.items() if keyword != "$schema"}
     validator = _validator(_draft(schema))(root, registry=_NO_REMOTE)
     try:
-        errors = list(islice(validator.iter_errors(value), MOST_MISSES_TOLD))
+        errors = list(islice(validator.iter_errors(value), MAX_ERRORS))
     except RecursionError:
         return [((), "the schema has a $ref that leads nowhere")]
     except re.error:
@@ -107,10 +107,10 @@ def _draft_of_text(text: str) -> Draft:
     schema = json.loads(text)
     named = validator_for(schema, Draft202012Validator)
     drafts = (named, Draft202012Validator, Draft7Validator, Draft4Validator)
-    return next((draft for draft in drafts if not _draft_fault(draft, schema)), named)
+    return next((draft for draft in drafts if not _check_against_draft(draft, schema)), named)
 
 
-def _draft_fault(draft: Draft, schema: Any, formats: FormatChecker | None = None) -> str | None:
+def _check_against_draft(draft: Draft, schema: Any, formats: FormatChecker | None = None) -> str | None:
     try:
         draft.check_schema(schema, format_checker=formats)
     except SchemaError as error:

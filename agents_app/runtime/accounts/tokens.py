@@ -9,7 +9,7 @@ from django.utils import timezone
 from agents_app.models import Person, Token
 
 PREFIX = "rtn_"  # lets a secret scanner know one
-MOST_PER_PERSON = 50
+MAX_PER_PERSON = 50
 USE_PRECISION = timedelta(minutes=1)  # so that reading through the API does not write each time
 
 
@@ -19,7 +19,7 @@ def issue(person: Person, name: str) -> str:
     return token
 
 
-def holder(token: str) -> Person | None:
+def authenticate(token: str) -> Person | None:
     row = Token.objects.select_related("person").filter(digest=_digest(token), person__is_active=True).first()
     if row is None:
         return None

@@ -17,10 +17,10 @@ def dump(archive: ZipFile) -> None:
             archive.writestr(entry, path.read_bytes(), archive.compression)
 
 
-Wanted = dict[Path, tuple[bytes, int]]  # the content and the permissions
+Files = dict[Path, tuple[bytes, int]]  # the content and the permissions
 
 
-def read(archive: ZipFile) -> Wanted:
+def read(archive: ZipFile) -> Files:
     wanted = {}
     for entry in archive.infolist():
         if entry.filename.startswith(PREFIX) and not entry.is_dir():
@@ -35,11 +35,11 @@ def read(archive: ZipFile) -> Wanted:
     return wanted
 
 
-def in_the_way(wanted: Wanted) -> list[str]:
+def conflicts(wanted: Files) -> list[str]:
     return [_name(path) for path, (data, _) in wanted.items() if path.is_file() and path.read_bytes() != data]
 
 
-def write(wanted: Wanted) -> None:
+def write(wanted: Files) -> None:
     for path, (data, permissions) in wanted.items():
         try:
             if path.is_file() and path.read_bytes() == data:

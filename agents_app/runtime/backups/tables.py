@@ -24,9 +24,9 @@ from agents_app.runtime.backups.errors import BackupError
 from agents_app.runtime.worker import heartbeats
 
 APP = "agents_app"
-FLEETING = {"worker", "signinattempt", "throttle", "callslot"}
-PEOPLES_WORK = {"team": "teams", "skill": "skills", "tool": "tools", "mcpserver": "MCP servers"}
-PEOPLES_WORK |= {"session": "sessions", "person": "accounts", "connection": "connections"}
+TRANSIENT_TABLES = {"worker", "signinattempt", "throttle", "callslot"}
+USER_DATA = {"team": "teams", "skill": "skills", "tool": "tools", "mcpserver": "MCP servers"}
+USER_DATA |= {"session": "sessions", "person": "accounts", "connection": "connections"}
 BATCH_SIZE = 200
 
 Table = type[models.Model]
@@ -64,7 +64,7 @@ def are_known(migrations: Iterable[str]) -> bool:
 
 def in_use() -> list[str]:
     existing = connection.introspection.table_names()
-    tables = {label: apps.get_model(APP, name) for name, label in PEOPLES_WORK.items()}
+    tables = {label: apps.get_model(APP, name) for name, label in USER_DATA.items()}
     return [
         label
         for label, table in tables.items()
@@ -85,7 +85,7 @@ def loading(
     tables = _tables(migrations)
     try:
         # SQLite changes tables only with its checks off, and cannot turn them off inside a transaction.
-        with connection.constraint_checks_disabled(), _patient_transaction():
+        with connection.constraint_checks_disabled(), _long_transaction():
             _drop_tables()
             MigrationExecutor(connection).migrate([(APP, name) for name in migrations])
             _on_postgresql("SET CONSTRAINTS ALL DEFERRED")  # Adding a foreign key has made it immediate.
@@ -109,14 +109,14 @@ def loading(
 def _tables(migrations: list[str]) -> dict[str, Table]:
     state = MigrationLoader(None).project_state([(APP, name) for name in migrations])
     found = state.apps.get_app_config(APP).get_models(include_auto_created=True)
-    return {name: table for table in found if (name := str(table._meta.model_name)) not in FLEETING}
+    return {name: table for table in found if (name := str(table._meta.model_name)) not in TRANSIENT_TABLES}
 
 
 @contextmanager
 def _snapshot() -> Iterator[None]:
     """One moment of the whole database, which holds up no writer."""
     if connection.vendor == "postgresql":
-        with _patient_transaction():
+        with _long_transaction():
             _on_postgresql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
             yield
         return
@@ -129,7 +129,7 @@ def _snapshot() -> Iterator[None]:
 
 
 @contextmanager
-def _patient_transaction() -> Iterator[None]:
+def _long_transaction() -> Iterator[None]:
     with transaction.atomic():
         _on_postgresql("SET LOCAL idle_in_transaction_session_timeout = 0")
         yield

@@ -25,12 +25,12 @@ from agents_app.runtime import database
 OnWait = Callable[[str], None]  # gets a sentence that says what a call waits for, and "" once it goes out
 
 # All times are in seconds.
-PATIENCE = 120.0  # without any call getting through
-LONGEST_REFUSAL = 600.0  # of one call while others get through, as when it is too large for the limit
-FIRST_PAUSE, LONGEST_PAUSE = 1.0, 12.0
+MAX_STALL = 120.0  # without any call getting through
+MAX_REFUSAL = 600.0  # of one call while others get through, as when it is too large for the limit
+FIRST_PAUSE, MAX_PAUSE = 1.0, 12.0
 JITTER = 0.25  # the most that is added to a pause, as a share of it
-QUIET = 3.0  # after a pause, until more calls at once are tried
-DOUBLING = 2.0  # from then on, for that number to double
+RAMP_UP_DELAY = 3.0  # after a pause, until more calls at once are tried
+DOUBLING_TIME = 2.0  # from then on, for that number to double
 PAUSES_BEFORE_FALLBACK = 3
 READ_INTERVAL, WRITE_INTERVAL = 0.25, 5.0  # of the row that workers share
 WAKE_INTERVAL = 1.0  # a waiting call looks again this often, to keep its page and its patience up to date
@@ -86,19 +86,17 @@ class Backoff:
         self.leave()
         now = time.monotonic()
         if isinstance(outcome, ModelFailure) and outcome.kind == "rate_limited":
-            if (outcome.retry_after or 0) > PATIENCE:
+            if (outcome.retry_after or 0) > MAX_STALL:
                 minutes = math.ceil((outcome.retry_after or 0) / 60)
                 return _given_up(outcome, f"It asks for a wait of {minutes:,} minutes.")
             await self._slow_down(outcome, started, now)
-            if refused_at is not None and now - refused_at > LONGEST_REFUSAL:
-                return _given_up(
-                    outcome, f"It has turned this call away for {LONGEST_REFUSAL / 60:g} minutes."
-                )
+            if refused_at is not None and now - refused_at > MAX_REFUSAL:
+                return _given_up(outcome, f"It has turned this call away for {MAX_REFUSAL / 60:g} minutes.")
             return outcome
         self._pauses = 0
         if isinstance(outcome, ModelReply):
             self.note_progress()
-            if now - self._paused_until < PATIENCE and now - self._written_at > WRITE_INTERVAL:
+            if now - self._paused_until < MAX_STALL and now - self._written_at > WRITE_INTERVAL:
                 self._written_at = now
                 await _share(self._model, lambda: _store_answer(self._model))
         return outcome
@@ -108,25 +106,25 @@ class Backoff:
         seconds = refusal.retry_after or 0
         # Calls that were already under way when the pause began were refused for the same reason.
         if started >= self._paused_at:
-            is_in_a_row = started - self._paused_until < PATIENCE
+            is_in_a_row = started - self._paused_until < MAX_STALL
             self._pauses, self._paused_at = self._pauses + 1 if is_in_a_row else 1, now
-            seconds = max(seconds, min(FIRST_PAUSE * 2 ** min(self._pauses - 1, 10), LONGEST_PAUSE))
+            seconds = max(seconds, min(FIRST_PAUSE * 2 ** min(self._pauses - 1, 10), MAX_PAUSE))
         if now + seconds > self._paused_until:
-            seconds += random.uniform(0, JITTER * min(seconds, LONGEST_PAUSE))
+            seconds += random.uniform(0, JITTER * min(seconds, MAX_PAUSE))
             self._paused_until = now + seconds
             await _share(self._model, lambda: _store_pause(self._model, seconds))
 
     def _has_room(self, now: float) -> bool:
         if self._allowed is None:
             return True
-        doublings = max(0, now - self._paused_until - QUIET) / DOUBLING
+        doublings = max(0, now - self._paused_until - RAMP_UP_DELAY) / DOUBLING_TIME
         return self._running + 1 <= self._allowed * math.exp2(min(doublings, 20))
 
     def _reason_to_give_up(self, since: float, now: float, has_fallback: bool) -> str | None:
         if has_fallback and self._pauses >= PAUSES_BEFORE_FALLBACK:
             return f"{self._model} has turned away {self._pauses} attempts in a row."
-        if now - max(since, self._progressed_at) >= PATIENCE:
-            return f"No call to {self._model} got through for {PATIENCE / 60:g} minutes."
+        if now - max(since, self._progressed_at) >= MAX_STALL:
+            return f"No call to {self._model} got through for {MAX_STALL / 60:g} minutes."
         return None
 
     def _status(self, pause: float) -> str:
@@ -159,7 +157,7 @@ class Backoff:
 _backoffs: WeakKeyDictionary[asyncio.AbstractEventLoop, dict[str, Backoff]] = WeakKeyDictionary()
 
 
-def of(model: str) -> Backoff:
+def for_model(model: str) -> Backoff:
     known = _backoffs.setdefault(asyncio.get_running_loop(), {})
     return known.get(model) or known.setdefault(model, Backoff(model))
 

@@ -63,7 +63,7 @@ async def hold(connection: str, cap: int, on_wait: OnWait) -> AsyncIterator[None
 async def _is_running(connection: str, token: UUID, cap: int, queue: _Queue) -> bool:
     queue.slot_freed.clear()
     try:
-        line = await database.aread(lambda: _line(connection))
+        line = await database.aread(lambda: _queued_tokens(connection))
         if token not in line:
             line = await database.awrite(lambda: _join(connection, token), _lock_name(connection))
     except database.UNAVAILABLE:
@@ -92,10 +92,10 @@ def _join(connection: str, token: UUID) -> list[UUID]:
     CallSlot.objects.get_or_create(
         token=token, defaults={"connection": connection, "expires": Now() + DURATION}
     )
-    return _line(connection)
+    return _queued_tokens(connection)
 
 
-def _line(connection: str) -> list[UUID]:
+def _queued_tokens(connection: str) -> list[UUID]:
     live = CallSlot.objects.filter(connection=connection, expires__gt=Now())
     return list(live.order_by("pk").values_list("token", flat=True))
 

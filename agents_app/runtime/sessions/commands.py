@@ -26,8 +26,8 @@ from agents_app.engine.log.events import Event, TurnAborted, UserEvent
 from agents_app.engine.loop import end_turn
 from agents_app.engine.text import clean_text, shorten
 from agents_app.models import Person, Session, TeamVersion
-from agents_app.runtime import accounts, database
-from agents_app.runtime.accounts import permits
+from agents_app.runtime import database
+from agents_app.runtime.accounts import identity, tool_permissions
 from agents_app.runtime.sessions import cache, projections, stream
 from agents_app.runtime.sessions.store import Log, Unreadable
 
@@ -57,7 +57,7 @@ def create(log: Log) -> Session:
 
 
 def send(session_id: UUID, text: str, answers: str | None = None, by: Person | None = None) -> None:
-    _act(session_id, by, lambda log: commands.send(log.state, text, answers))
+    _run_command(session_id, by, lambda log: commands.send(log.state, text, answers))
 
 
 def decide(
@@ -70,14 +70,16 @@ def decide(
 ) -> None:
     def action(log: Log) -> Iterable[Event]:
         if approve:
-            permits.check_approver(by, log.session.version.spec, commands.find_pending(log.state, pending))
+            tool_permissions.check_approver(
+                by, log.session.version.spec, commands.find_pending(log.state, pending)
+            )
         return commands.decide(log.state, pending, approve, reason, arguments)
 
-    _act(session_id, by, action)
+    _run_command(session_id, by, action)
 
 
 def stop(session_id: UUID, by: Person | None = None) -> None:
-    _act(session_id, by, lambda log: commands.stop(log.state))
+    _run_command(session_id, by, lambda log: commands.stop(log.state))
 
 
 def abort(session_id: UUID, reason: str) -> None:
@@ -87,7 +89,7 @@ def abort(session_id: UUID, reason: str) -> None:
         while log.state.in_turn or log.state.queue:
             yield from end_turn(log.state, TurnAborted(reason=reason))
 
-    _act(session_id, None, action)
+    _run_command(session_id, None, action)
 
 
 def show_as_failed(sessions: QuerySet[Session], reason: str, *, is_set_aside: bool) -> None:
@@ -105,26 +107,28 @@ def show_as_failed(sessions: QuerySet[Session], reason: str, *, is_set_aside: bo
 
 
 def retry(session_id: UUID, by: Person | None = None) -> None:
-    _act(session_id, by, lambda log: commands.retry(log.state))
+    _run_command(session_id, by, lambda log: commands.retry(log.state))
 
 
 def cancel_task(session_id: UUID, frame: int, by: Person | None = None) -> None:
-    _act(session_id, by, lambda log: commands.cancel_task(log.state, frame))
+    _run_command(session_id, by, lambda log: commands.cancel_task(log.state, frame))
 
 
 def choose_holder(session_id: UUID, agent: str, by: Person | None = None) -> None:
-    _act(session_id, by, lambda log: commands.choose_holder(log.state, log.session.version.spec, agent))
+    _run_command(
+        session_id, by, lambda log: commands.choose_holder(log.state, log.session.version.spec, agent)
+    )
 
 
 def clear_memory(session_id: UUID, delegate: str, by: Person | None = None) -> None:
     """The delegate forgets this session and, if it remembers those, the person's others."""
 
     def action(log: Log) -> Iterable[Event]:
-        if by and (owner := accounts.owner_of(log.session)) not in ("", by.username):
+        if by and (owner := identity.owner_of(log.session)) not in ("", by.username):
             raise commands.Forbidden(f"This memory belongs to {owner}, and nobody else can clear it.")
         return commands.clear_memory(log.session.version.spec, delegate)
 
-    _act(session_id, by, action)
+    _run_command(session_id, by, action)
 
 
 def rename(session_id: UUID, title: str) -> None:
@@ -153,7 +157,7 @@ def delete(session_id: UUID) -> None:
     stream.publish_list_change()
 
 
-def _act(session_id: UUID, by: Person | None, action: Callable[[Log], Iterable[Event]]) -> None:
+def _run_command(session_id: UUID, by: Person | None, action: Callable[[Log], Iterable[Event]]) -> None:
     # The log is read and folded here, and not by the writer, which everyone waits for.
     with cache.borrow(session_id) as log:
         if log.session.source == Session.Source.IMPORTED:
@@ -166,7 +170,7 @@ def _act(session_id: UUID, by: Person | None, action: Callable[[Log], Iterable[E
                     return False
                 log.catch_up(head)
             was_running = log.state.status == "running"
-            name = accounts.name_of(by)
+            name = identity.name_of(by)
             log.record(replace(e, by=name) if isinstance(e, UserEvent) else e for e in action(log))
             if log.unsaved:
                 _save(log, interrupts=was_running)

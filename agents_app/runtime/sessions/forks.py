@@ -7,7 +7,7 @@ from agents_app.engine.replay import forks
 from agents_app.engine.replay.forks import Edit, Plan
 from agents_app.engine.replay.personal_data import PersonalData
 from agents_app.models import Person, Session, TeamVersion
-from agents_app.runtime import accounts
+from agents_app.runtime.accounts import identity
 from agents_app.runtime.sessions import commands, projections, store
 from agents_app.runtime.worker.executor import Executor
 
@@ -33,13 +33,13 @@ def plan(
     ran_on = Executor.load(origin.version.spec).team
     team = Executor.load(version.spec).team if version and version != origin.version else ran_on
     entries = list(store.read(origin.pk))
-    name, version = accounts.name_of(by), version or origin.version
+    name, version = identity.name_of(by), version or origin.version
     stored = (
         PersonalData(projections.personal_values(version, name), projections.personal_memories(version, name))
         if by
         else None
     )
-    owner = accounts.owner_of(origin)
+    owner = identity.owner_of(origin)
     return forks.plan(str(origin.pk), entries, ran_on, team, at, edit, timezone.now(), name, owner, stored)
 
 

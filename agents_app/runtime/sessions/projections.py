@@ -9,18 +9,18 @@ from typing import Any
 from django.db.models import Q, QuerySet
 from django.dispatch import Signal
 
-from agents_app.engine.log import delegation, events, fold, scopes
+from agents_app.engine.log import codec, delegation, events, fold, scopes
 from agents_app.engine.log.events import Entry, Exchange, StateSet, TurnEnded
 from agents_app.engine.log.state import State
+from agents_app.engine.replay import personal_data
 from agents_app.engine.replay.personal_data import PersonalData, speaks_for_owner, value_changes
 from agents_app.engine.text import shorten
-from agents_app.models import Cancellation, Memory, Session, SharedValue, TeamVersion
-from agents_app.runtime import accounts
-from agents_app.runtime.accounts import owners
+from agents_app.models import Cancellation, Event, Memory, Session, SharedValue, TeamVersion
+from agents_app.runtime.accounts import identity
 
 
 def shared_values(session: Session) -> dict[str, Any]:
-    return _stored_values(session.version, accounts.owner_of(session)) if _takes_part(session) else {}
+    return _stored_values(session.version, identity.owner_of(session)) if _takes_part(session) else {}
 
 
 def personal_values(version: TeamVersion, person: str) -> dict[str, Any]:
@@ -32,8 +32,8 @@ def sync_values(session: Session, state: State) -> Iterator[StateSet]:
     """Takes in other sessions' writes, and undoes a colleague's. Both are logged, so that replay is exact."""
     stored = shared_values(session)
     own = scopes.personal(session.version.spec.state | stored)
-    if owners.has_colleague(session, state):
-        own = owners.after_colleague(session, state, PersonalData(values=own)).values
+    if _has_other_contributor(session, state):
+        own = _without_others_writes(session, state, PersonalData(values=own)).values
         stored = {key: value for key, value in stored.items() if key.startswith("app:")}
     elif not _takes_part(session):
         return
@@ -49,7 +49,7 @@ def write_values(session: Session, state: State, entries: Iterable[Entry]) -> No
             changes.update(fold.writes(entry.event))
     keys = sorted(filter(scopes.is_shared, changes))
     if keys and _takes_part(session):
-        owner = accounts.owner_of(session)
+        owner = identity.owner_of(session)
         if not speaks_for_owner(state, owner):
             keys = [key for key in keys if key.startswith("app:")]
         SharedValue.objects.bulk_create(
@@ -81,9 +81,9 @@ def sync_memories(session: Session, state: State) -> Iterator[events.MemoryRecal
     if not (delegates := _remembering(session.version)):
         return
     is_shared = session.source == Session.Source.STARTED
-    own = personal_memories(session.version, accounts.owner_of(session)) if is_shared else {}
-    if owners.has_colleague(session, state):
-        own = owners.after_colleague(session, state, PersonalData(memories=own)).memories
+    own = personal_memories(session.version, identity.owner_of(session)) if is_shared else {}
+    if _has_other_contributor(session, state):
+        own = _without_others_writes(session, state, PersonalData(memories=own)).memories
     elif not is_shared:
         return
     for delegate in delegates:
@@ -97,7 +97,7 @@ def personal_memories(version: TeamVersion, person: str) -> dict[str, tuple[Exch
 
 
 def owner_memory(session: Session, delegate: str) -> tuple[Exchange, ...]:
-    return _latest(_memory_rows(session.version, accounts.owner_of(session), delegate))
+    return _latest(_memory_rows(session.version, identity.owner_of(session), delegate))
 
 
 def write_memories(session: Session, state: State, entries: Iterable[Entry]) -> None:
@@ -105,7 +105,7 @@ def write_memories(session: Session, state: State, entries: Iterable[Entry]) -> 
         return
     for event in (entry.event for entry in entries):
         if isinstance(event, events.MemoryCleared):
-            _memory_rows(session.version, accounts.owner_of(session), event.delegate).delete()
+            _memory_rows(session.version, identity.owner_of(session), event.delegate).delete()
         elif isinstance(event, events.FrameEnded):
             frame = state.frames[event.frame]
             if frame.options.memory == "user" and (exchange := delegation.exchange(frame)):
@@ -113,7 +113,7 @@ def write_memories(session: Session, state: State, entries: Iterable[Entry]) -> 
 
 
 def _add(session: Session, state: State, delegate: str, exchange: Exchange) -> None:
-    owner = accounts.owner_of(session)
+    owner = identity.owner_of(session)
     if not speaks_for_owner(state, owner):
         return
     session.memories.create(
@@ -184,3 +184,35 @@ def _log(session: Session, seq: int, event: TurnEnded) -> None:
         outcome[event.status],
         extra={"facts": {"session": session.pk, "team": team, "seq": seq, "status": event.status}},
     )
+
+
+def _has_other_contributor(session: Session, state: State) -> bool:
+    """Whether someone other than the owner has had a say in the latest turn, or in any turn of a fork.
+
+    A fork has only its log, where an earlier turn's writes remain if Stop came before they were undone.
+    """
+    turns = state.turns[-1:] if session.source == Session.Source.STARTED else state.turns
+    named = {name for turn in turns for name in turn.contributors if name}
+    return bool(named and named - {identity.owner_of(session)})  # In local mode this spares a query.
+
+
+def _without_others_writes(session: Session, state: State, stored: PersonalData) -> PersonalData:
+    """What the session should go on with, when a colleague has had a say in it.
+
+    That is the owner's own data. A turn that merely resumes, as after an approval, also keeps what it has
+    written since the latest person to speak in it took over.
+    """
+    if session.source != Session.Source.STARTED:  # A fork stores nothing outside its log.
+        stored = PersonalData.in_log(_read_entries(session, 0, state.seq), identity.owner_of(session))
+    if not state.in_turn:
+        return stored
+    prompt = state.turn.prompt
+    later = [entry.event for entry in _read_entries(session, prompt.seq, state.seq)]
+    start = max(place for place, event in enumerate(later) if isinstance(event, events.TurnStarted))
+    return stored.with_work(state, personal_data.since_speaker_changed(prompt.by, later[start:]))
+
+
+def _read_entries(session: Session, after: int, until: int) -> Iterator[Entry]:
+    # Not through `runtime.log`, which imports the modules that call this one.
+    for row in Event.objects.filter(session=session, seq__gt=after, seq__lte=until).order_by("seq"):
+        yield Entry(row.seq, row.time, row.agent or None, codec.parse(row.type, row.payload))

@@ -11,7 +11,7 @@ from agents_app.runtime import database
 from agents_app.runtime.sessions import cache
 
 _UNFINISHED = Q(status__in=[Session.Status.RUNNING, Session.Status.WAITING]) | Q(is_set_aside=True)
-UNDER_WAY = _UNFINISHED & ~Q(source=Session.Source.IMPORTED)
+IN_PROGRESS = _UNFINISHED & ~Q(source=Session.Source.IMPORTED)
 
 
 def untouched_since(cutoff: datetime, team: Team | None = None) -> QuerySet[Session]:
@@ -21,7 +21,7 @@ def untouched_since(cutoff: datetime, team: Team | None = None) -> QuerySet[Sess
 
 def prune(old: QuerySet[Session]) -> int:
     """Those that run or wait for a person are kept. A commit for each holds nobody up for long."""
-    due = old.exclude(UNDER_WAY)
+    due = old.exclude(IN_PROGRESS)
     return sum(database.write(partial(_delete, due, pk), pk) for pk in list(due.values_list("pk", flat=True)))
 
 

@@ -18,7 +18,7 @@ from agents_app.runtime.teams.drafts import same
 
 def export(session: Session) -> str:
     """One JSON document. It holds all that was said, and no key or secret header. Raises Unreadable."""
-    spec = pins.carrying(session.version.spec)
+    spec = pins.embed_skills(session.version.spec)
     return write_recording(Recording(session.title, spec, list(store.read(session.pk))))
 
 
@@ -37,7 +37,7 @@ def _version(spec: TeamSpec) -> TeamVersion:
     """A recording is of the past, so it never becomes the latest version of a team that exists."""
     team = Team.objects.filter(name=spec.name).first()
     try:
-        spec = pins.settle(spec)
+        spec = pins.pin_all(spec)
         if team is None:
             return teams.publish(spec.document())
         known = (version for version in team.history() if same(version.spec.document(), spec.document()))

@@ -11,7 +11,7 @@ from agents_app.runtime.skills import pins
 
 def team_file(spec: TeamSpec) -> str:
     """YAML that can be imported again. A skill that would take it past the limit for that is only pinned."""
-    document, left = _fitted(spec)
+    document, left = _embed_what_fits(spec)
     notes = (
         f"# The skill {name} is too large for this file. Export and import it by itself.\n" for name in left
     )
@@ -19,10 +19,10 @@ def team_file(spec: TeamSpec) -> str:
 
 
 def team_document(spec: TeamSpec) -> dict[str, Any]:
-    return _fitted(spec)[0]
+    return _embed_what_fits(spec)[0]
 
 
-def _fitted(spec: TeamSpec) -> tuple[dict[str, Any], list[str]]:
+def _embed_what_fits(spec: TeamSpec) -> tuple[dict[str, Any], list[str]]:
     skills = pins.resolve(spec).skills  # A draft may name one that is missing.
     if not skills:
         return spec.document(), []

@@ -12,7 +12,7 @@ from agents_app.engine.skills.package import Skill
 from agents_app.models import SkillVersion
 from agents_app.runtime.skills import registry
 
-MOST_RIVALS = 5
+MAX_OVERLAPS_LISTED = 5
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,5 @@ def overlaps(skill: Skill) -> Iterator[Finding]:
     current = models.Skill.objects.exclude(status=models.Skill.Status.DEPRECATED)
     among = dict(current.values_list("name", "description")) | {skill.name: skill.description}
     if rivals := [f"“{name}”" for name in descriptions.overlapping(skill.name, among)]:
-        message = (
-            f"It is described so much like {', '.join(rivals[:MOST_RIVALS])} that a model may load either."
-        )
+        message = f"It is described so much like {', '.join(rivals[:MAX_OVERLAPS_LISTED])} that a model may load either."
         yield Finding(Place(skill.name), message, "warning")

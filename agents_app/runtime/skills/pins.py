@@ -32,7 +32,7 @@ def resolve(spec: TeamSpec) -> Resolved:
             resolved.problems.append(Issue(("skills", index), f"Skill “{pin.name}” is pinned twice."))
         elif pin.name in spec.used_skills and (pin.files or pin.hash):
             pinned.add(pin.name)
-            resolved.problems += _follow(pin, index, resolved.skills)
+            resolved.problems += _resolve_pin(pin, index, resolved.skills)
         elif pin.files:
             complaint = f"Skill “{pin.name}” is left out, since no agent has it."
             resolved.problems.append(Issue(("skills", index), complaint, "warning"))
@@ -59,7 +59,7 @@ def check(document: Any) -> Report:
     resolved = resolve(report.spec)
     found = [
         *resolved.problems,
-        *_lacking_copies(report.spec, resolved.skills),
+        *_check_own_copies(report.spec, resolved.skills),
         *skill_checks.problems(report.spec, resolved.skills),
     ]
     return Report(report.spec, [*report.problems, *found])
@@ -73,7 +73,7 @@ def load(spec: TeamSpec) -> dict[str, Skill]:
     return resolved.skills
 
 
-def settle(spec: TeamSpec) -> TeamSpec:
+def pin_all(spec: TeamSpec) -> TeamSpec:
     """The team with each skill pinned by hash. Those that it carried are stored. Raises InvalidTeam."""
     skills = load(spec)
     for pin in spec.skills:
@@ -82,13 +82,13 @@ def settle(spec: TeamSpec) -> TeamSpec:
     return with_pins(spec, [SkillPin(name=name, hash=skills[name].hash) for name in sorted(skills)])
 
 
-def carrying(spec: TeamSpec) -> TeamSpec:
+def embed_skills(spec: TeamSpec) -> TeamSpec:
     """The team with its skills written into it, so that it needs no registry. Raises InvalidTeam."""
     skills = load(spec)
     return with_pins(spec, [carried.carrying(skills[name]) for name in sorted(skills)])
 
 
-def borrowing(spec: TeamSpec, lender: TeamSpec) -> TeamSpec:
+def borrow_missing(spec: TeamSpec, lender: TeamSpec) -> TeamSpec:
     """The team, with the lender's copy of each skill that cannot be found otherwise."""
     found = resolve(spec).skills
     wanted = {pin.name: pin.hash for pin in spec.skills}
@@ -104,7 +104,7 @@ def with_pins(spec: TeamSpec, pins: list[SkillPin]) -> TeamSpec:
     return spec.model_copy(update={"skills": pins})
 
 
-def _lacking_copies(spec: TeamSpec, skills: dict[str, Skill]) -> Iterator[Issue]:
+def _check_own_copies(spec: TeamSpec, skills: dict[str, Skill]) -> Iterator[Issue]:
     """A team's own copy of a skill is used in place of the registry's, so it may quietly be held to less."""
     for index, pin in enumerate(spec.skills):
         own, stored = skills.get(pin.name), registry.find(pin.name)
@@ -119,7 +119,7 @@ def _lacking_copies(spec: TeamSpec, skills: dict[str, Skill]) -> Iterator[Issue]
             yield Issue(("skills", index), complaint, "warning")
 
 
-def _follow(pin: SkillPin, index: int, skills: dict[str, Skill]) -> Iterator[Issue]:
+def _resolve_pin(pin: SkillPin, index: int, skills: dict[str, Skill]) -> Iterator[Issue]:
     if pin.files:
         yield from _unpack(pin, index, skills)
     elif models.SkillVersion.objects.filter(hash=pin.hash, skill__name=pin.name).exists():

@@ -1,7 +1,7 @@
 """Storing skills and reading them back."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from hashlib import sha256
 from threading import Lock
@@ -12,9 +12,10 @@ from django.db.models import F
 from django.utils import timezone
 
 from agents_app import models
-from agents_app.adapters.skills import reading, rules
+from agents_app.adapters.files.findings import Finding, Place, Refused
+from agents_app.adapters.skills import manifest, patterns, reading, rules
 from agents_app.engine.log.events import CallFinished, Entry, SkillPreloaded
-from agents_app.engine.skills.package import RULES, Rules, Skill
+from agents_app.engine.skills.package import MANIFEST, RULES, Rules, Skill
 from agents_app.models import Blob, SkillFile, SkillVersion
 
 CACHED_BYTES = 64 * 2**20
@@ -95,3 +96,29 @@ def _freeze(row: models.Skill, number: int | None, skill: Skill) -> SkillVersion
         SkillFile(version=version, path=path, blob_id=blob.hash) for path, blob in blobs.items()
     )
     return version
+
+
+def create(name: str, description: str, pattern: str) -> models.Skill:
+    """Raises Refused."""
+    starter = patterns.starter(pattern)
+    text = manifest.write(name, description or starter.description, starter.instructions)
+    return store(reading.read({**starter.files, MANIFEST: text.encode()}).skill).version.skill
+
+
+@transaction.atomic
+def change(row: models.Skill, seen: str, changes: Mapping[str, bytes | None]) -> Stored:
+    """Write files, or with None remove them. `seen` is the hash that the editor was shown. Raises Refused."""
+    row = models.Skill.objects.select_for_update().get(pk=row.pk)
+    files = dict(latest(row).files)
+    before = content(row.name, seen).files if row.versions.filter(hash=seen).exists() else {}
+    for path, data in changes.items():
+        if files.get(path) not in (before.get(path), data):
+            message = (
+                f"Someone has changed it meanwhile, in v{row.number}. Save again to replace their change."
+            )
+            raise Refused([Finding(Place(path), message)])
+    kept = {path: data for path, data in {**files, **changes}.items() if data is not None}
+    skill = reading.read(kept, row.name).skill
+    if skill.name != row.name:
+        raise Refused([Finding(Place(MANIFEST), "Teams know a skill by its name, so that cannot change.")])
+    return store(skill)

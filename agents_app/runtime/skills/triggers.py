@@ -17,15 +17,15 @@ from agents_app.engine.team.resolved import Team
 from agents_app.engine.team.spec import LOAD_SKILL, TRANSFER, AgentSpec, TeamSpec
 from agents_app.engine.text import shorten
 from agents_app.runtime.connections import Models
-from agents_app.runtime.rate_limits import PacedModels
+from agents_app.runtime.rate_limits.limiter import RateLimitedModels
 from agents_app.runtime.skills import pins, registry, uses
 from agents_app.runtime.teams.drafts import Draft
 from agents_app.runtime.tools.toolbox import Toolbox
 
-MOST_MESSAGES = 20  # of each kind
-AT_ONCE = 4
-SECONDS_EACH = 60
-MOST_SKILLS = 200  # in the prompt of an agent that has all of the registry's
+MAX_MESSAGES = 20  # of each kind
+MAX_CONCURRENT_CALLS = 4
+REPLY_TIMEOUT = 60
+MAX_SKILLS = 200  # in the prompt of an agent that has all of the registry's
 
 REGISTRY = "registry"
 
@@ -57,7 +57,7 @@ def choosers(test: models.TriggerTest) -> dict[str, str]:
     return {REGISTRY: "An agent that has all the skills here", **holders}
 
 
-def chosen_holders(skill: models.Skill) -> list[models.Agent]:
+def routable_agents(skill: models.Skill) -> list[models.Agent]:
     """The agents that have the skill and that a model chooses by their description."""
     drafts = (Draft(use.team) for use in uses.by_skill().get(skill.name, []))
     return [
@@ -69,14 +69,14 @@ def chosen_holders(skill: models.Skill) -> list[models.Agent]:
 
 
 @dataclass(frozen=True)
-class Trial:
+class TriggerRun:
     """Made beforehand, so that running it needs no database."""
 
     test: models.TriggerTest
     target: str
     request: ModelRequest
     spec: TeamSpec
-    connections: PacedModels
+    connections: RateLimitedModels
 
     @classmethod
     def prepare(cls, test: models.TriggerTest) -> Self:
@@ -90,11 +90,11 @@ class Trial:
             str(test.skill or test.agent),
             ModelRequest(agent, test.model, system, (), tools),
             team.spec,
-            PacedModels(Models.load(_lone_agent([], test.model))),
+            RateLimitedModels(Models.load(_lone_agent([], test.model))),
         )
 
     async def run(self) -> list[Result]:
-        gate = asyncio.Semaphore(AT_ONCE)
+        gate = asyncio.Semaphore(MAX_CONCURRENT_CALLS)
         cases = [Result(line, True) for line in self.test.should.splitlines()]
         cases += [Result(line, False) for line in self.test.should_not.splitlines()]
         return list(await asyncio.gather(*(self._ask(case, gate) for case in cases)))
@@ -104,12 +104,12 @@ class Trial:
         system, message = (guards.redacted(watching, text) for text in (self.request.system, case.message))
         request = replace(self.request, system=system, messages=(UserMessage(message, 0),))
         try:
-            async with gate, asyncio.timeout(SECONDS_EACH):
+            async with gate, asyncio.timeout(REPLY_TIMEOUT):
                 reply = await self.connections.call(request)
                 while isinstance(reply, ModelFailure) and reply.can_be_waited_out:
                     reply = await self.connections.call(request)
         except TimeoutError:
-            return replace(case, error=f"The model gave no reply in {SECONDS_EACH} s.")
+            return replace(case, error=f"The model gave no reply in {REPLY_TIMEOUT} s.")
         if isinstance(reply, ModelFailure):
             return replace(case, error=reply.reason)
         chosen = tuple(dict.fromkeys(_choices(reply)))
@@ -124,7 +124,7 @@ def _choices(reply: ModelReply) -> Iterator[str]:
 
 
 def _all_skills(tested: models.Skill | None) -> tuple[Team, str]:
-    rows = models.Skill.objects.exclude(status=models.Skill.Status.DEPRECATED)[:MOST_SKILLS]
+    rows = models.Skill.objects.exclude(status=models.Skill.Status.DEPRECATED)[:MAX_SKILLS]
     rules = registry.latest_rules(rows)
     rivals = [row for row in rows if not rules[row.name].preload]  # A preloaded skill is in no model's list.
     skills = {

@@ -8,19 +8,19 @@ from agents_app.runtime.teams import with_latest
 
 
 @dataclass(frozen=True)
-class Use:
+class SkillUse:
     team: Team
     agents: list[str]
     hash: str  # empty for a draft that has not pinned it yet
     is_saved: bool  # False if only the draft has it
 
 
-def by_skill() -> dict[str, list[Use]]:
+def by_skill() -> dict[str, list[SkillUse]]:
     """For each skill's name, the teams whose latest version or draft has it."""
     found = defaultdict(list)
     for team, version in with_latest(Team.objects.order_by("name").prefetch_related("agents")):
         draft = {**team.settings, "agents": [{"name": a.name, **a.settings} for a in team.agents.all()]}
-        uses: dict[str, Use] = {}
+        uses: dict[str, SkillUse] = {}
         for document in (draft, version.document if version else {}):
             hashes = {pin["name"]: pin.get("hash", "") for pin in document.get("skills", [])}
             holders = defaultdict(list)
@@ -28,7 +28,7 @@ def by_skill() -> dict[str, list[Use]]:
                 for name in agent.get("skills", []):
                     holders[name].append(agent["name"])
             for name, agents in holders.items():
-                uses[name] = Use(team, agents, hashes.get(name, ""), is_saved=document is not draft)
+                uses[name] = SkillUse(team, agents, hashes.get(name, ""), is_saved=document is not draft)
         for name, use in uses.items():
             found[name].append(use)
     return dict(found)

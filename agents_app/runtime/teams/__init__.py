@@ -12,10 +12,10 @@ from agents_app.adapters.files.text import MAX_BYTES
 from agents_app.engine.issues import InvalidTeam, Issue
 from agents_app.engine.team.spec import TeamSpec
 from agents_app.models import RemoteKey, Team, TeamVersion
-from agents_app.runtime import tools
 from agents_app.runtime.skills import pins
 from agents_app.runtime.teams import edits
 from agents_app.runtime.teams.drafts import Document, Draft, editing, same, storable
+from agents_app.runtime.tools import catalog
 
 
 @transaction.atomic
@@ -36,7 +36,7 @@ def create(document: Document) -> Team:
     """A team that is only a draft so far. Raises InvalidTeam."""
     spec = storable(document, Team())
     team = Team.objects.create(name=spec.name)
-    Draft(team).store(pins.settle(spec).document() if any(pin.files for pin in spec.skills) else document)
+    Draft(team).store(pins.pin_all(spec).document() if any(pin.files for pin in spec.skills) else document)
     return team
 
 
@@ -54,7 +54,7 @@ def save(draft: Draft) -> TeamVersion:
 
 def snapshot(team: Team, document: Document) -> TeamVersion:
     """An unnumbered version, for trying a draft without adding to the team's history. Raises InvalidTeam."""
-    frozen = pins.settle(pins.check(document).valid_spec()).document()
+    frozen = pins.pin_all(pins.check(document).valid_spec()).document()
     last = team.versions.filter(number=None).order_by("pk").last()
     return last if last and same(last.document, frozen) else team.versions.create(document=frozen)
 
@@ -117,9 +117,9 @@ def _receive(team: Team, spec: TeamSpec) -> TeamVersion:
 
 
 def _freeze(team: Team, spec: TeamSpec) -> TeamVersion:
-    spec, latest = pins.settle(spec), team.latest_version()
+    spec, latest = pins.pin_all(spec), team.latest_version()
     if latest and same(latest.spec.document(), spec.document()):
         return latest
-    tools.adopt(spec)
+    catalog.adopt(spec)
     number = latest.number if latest else None
     return team.versions.create(number=(number or 0) + 1, document=spec.document())

@@ -12,7 +12,7 @@ from agents_app.engine.issues import Issue
 from agents_app.engine.team.spec import TeamSpec
 from agents_app.models import Connection
 from agents_app.runtime.connections import endpoint_of, model_names
-from agents_app.runtime.tools import missing_hooks
+from agents_app.runtime.tools.catalog import missing_hooks
 
 PRICE_LIST = "litellm/model_prices_and_context_window_backup.json"
 

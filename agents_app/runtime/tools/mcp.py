@@ -15,10 +15,10 @@ from agents_app.engine.team.checks.tools import check_json_schema
 from agents_app.engine.team.spec import McpTool
 from agents_app.models import McpServer, Tool
 from agents_app.models.secrets import UnreadableSecret
-from agents_app.runtime import tools
-from agents_app.runtime.accounts.addresses import typed_rules
+from agents_app.runtime.accounts.identity import user_address_rules
+from agents_app.runtime.tools import catalog
 
-LISTING_SECONDS = 45
+LISTING_TIMEOUT = 45
 
 
 def server_file() -> ServerFile:
@@ -31,7 +31,7 @@ class Servers:
     def __init__(self) -> None:
         self.file = server_file()
         self.added = {server.name: server for server in McpServer.objects.all()}
-        self._rules = typed_rules() if self.added else None
+        self._rules = user_address_rules() if self.added else None
 
     @property
     def names(self) -> list[str]:
@@ -54,14 +54,14 @@ class Servers:
         raise ToolError(f"There is no MCP server named “{name}” on the Tools page or in mcp.json.{hint}")
 
 
-async def offers(server: Server) -> list[client.Offer]:
+async def list_tools(server: Server) -> list[client.Offer]:
     """Raises ToolError."""
     try:
-        async with asyncio.timeout(LISTING_SECONDS):
+        async with asyncio.timeout(LISTING_TIMEOUT):
             return await client.list_tools(server)
     except TimeoutError:
         raise ToolError(
-            f"The MCP server “{server.name}” gave no answer in {LISTING_SECONDS} seconds."
+            f"The MCP server “{server.name}” gave no answer in {LISTING_TIMEOUT} seconds."
         ) from None
 
 
@@ -79,13 +79,13 @@ class Candidate:
 
 
 def tools_of(server: str) -> list[McpTool]:
-    shared = (tools.parse(row.definition) for row in Tool.objects.all())
+    shared = (catalog.parse(row.definition) for row in Tool.objects.all())
     return [tool for tool in shared if isinstance(tool, McpTool) and tool.server == server]
 
 
 def candidates(server: str, listed: list[client.Offer]) -> list[Candidate]:
     added = {tool.remote_name: tool for tool in tools_of(server)}
-    taken = tools.taken_names()
+    taken = catalog.taken_names()
     found = []
     for offer in listed:
         if known := added.get(offer.name):
@@ -94,7 +94,7 @@ def candidates(server: str, listed: list[client.Offer]) -> list[Candidate]:
         else:
             tool = _as_tool(server, offer, client.local_name(server, offer.name, taken))
             taken.add(tool.name)
-        found.append(Candidate(tool, known, _fault(offer)))
+        found.append(Candidate(tool, known, _check_tool(offer)))
     return found
 
 
@@ -103,7 +103,7 @@ def choose(listed: list[Candidate], remote_names: Collection[str]) -> list[McpTo
     chosen = [each.tool for each in listed if each.can_be_chosen and each.tool.remote_name in remote_names]
     with transaction.atomic():
         for tool in chosen:
-            Tool.objects.update_or_create(name=tool.name, defaults={"definition": tools.entry(tool)})
+            Tool.objects.update_or_create(name=tool.name, defaults={"definition": catalog.entry(tool)})
     return chosen
 
 
@@ -113,7 +113,7 @@ def remove(server: McpServer) -> None:
     server.delete()
 
 
-def _fault(offer: client.Offer) -> str | None:
+def _check_tool(offer: client.Offer) -> str | None:
     if offer.needs_task:
         return "It runs only as an MCP task, which is not supported."
     fault = check_json_schema(offer.parameters, of_arguments=True, checked_elsewhere=True)

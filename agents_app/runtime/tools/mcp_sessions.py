@@ -27,8 +27,8 @@ from agents_app.runtime.tools.mcp import Servers
 
 BATCH_SIZE = 50
 # How long MCP sessions are kept, and how many, while their sessions wait for a person and between turns.
-KEPT_WAITING, MOST_WAITING = timedelta(hours=24), 1000
-KEPT_IDLE, MOST_IDLE = timedelta(minutes=30), 100
+KEPT_WAITING, MAX_WAITING = timedelta(hours=24), 1000
+KEPT_IDLE, MAX_IDLE = timedelta(minutes=30), 100
 
 RESET = (
     "The MCP server has started a new session, so it no longer has anything that earlier calls left there."
@@ -112,7 +112,7 @@ def _unused() -> list[McpSession]:
         session__status__in=[Session.Status.RUNNING, Session.Status.WAITING]
     )
     unused = set(McpSession.objects.filter(session=None)[:BATCH_SIZE])
-    for rows, kept_for, most in [(waiting, KEPT_WAITING, MOST_WAITING), (idle, KEPT_IDLE, MOST_IDLE)]:
+    for rows, kept_for, most in [(waiting, KEPT_WAITING, MAX_WAITING), (idle, KEPT_IDLE, MAX_IDLE)]:
         unused.update(rows.filter(session__updated__lt=timezone.now() - kept_for)[:BATCH_SIZE])
         unused.update(rows.order_by("-session__updated")[most : most + BATCH_SIZE])
     return list(unused)

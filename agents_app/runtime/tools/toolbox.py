@@ -28,9 +28,8 @@ from agents_app.engine.team.spec import (
 )
 from agents_app.models import Tool
 from agents_app.models.secrets import UnreadableSecret
-from agents_app.runtime import tools as library
-from agents_app.runtime.accounts.addresses import typed_rules
-from agents_app.runtime.tools import mail
+from agents_app.runtime.accounts.identity import user_address_rules
+from agents_app.runtime.tools import catalog, mail
 from agents_app.runtime.tools.mcp import Servers
 from agents_app.runtime.tools.mcp_sessions import ServerSession
 
@@ -50,8 +49,8 @@ class Toolbox:
         tools = list(tools)
         kinds = set(map(type, tools))
         self._rules = rules or AddressRules()
-        self._typed_rules = typed_rules() if HttpTool in kinds else None
-        self._python = library.python_functions() if PythonTool in kinds else None
+        self._typed_rules = user_address_rules() if HttpTool in kinds else None
+        self._python = catalog.python_functions() if PythonTool in kinds else None
         self._servers = Servers() if McpTool in kinds else None
         self._server_sessions: dict[tuple[str, str], ServerSession] = {}
         self._steps = steps
@@ -62,7 +61,7 @@ class Toolbox:
     @classmethod
     def load(cls, spec: TeamSpec) -> "Toolbox":
         named = {name for agent in spec.agents for name in [*agent.tools, agent.tool] if name}
-        builtins = library.builtins(named - {tool.name for tool in spec.tools})
+        builtins = catalog.builtins(named - {tool.name for tool in spec.tools})
         return cls(
             [*spec.tools, *builtins], steps={agent.name for agent in spec.agents if agent.kind == "tool"}
         )

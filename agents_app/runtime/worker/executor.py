@@ -17,13 +17,13 @@ from agents_app.engine.team.builtin_tools import SET_STATE
 from agents_app.engine.team.resolved import Team
 from agents_app.engine.team.spec import RUN_SCRIPT, BuiltinTool, PythonTool, TeamSpec
 from agents_app.runtime import remote_agents
-from agents_app.runtime.accounts import permits
+from agents_app.runtime.accounts import tool_permissions
 from agents_app.runtime.connections import Models
-from agents_app.runtime.rate_limits import PacedModels
 from agents_app.runtime.rate_limits.backoff import JITTER, OnWait
+from agents_app.runtime.rate_limits.limiter import RateLimitedModels
 from agents_app.runtime.sessions.stream import PartialReply, publish_text
 from agents_app.runtime.skills import pins, scripts
-from agents_app.runtime.tools import python_functions
+from agents_app.runtime.tools.catalog import python_functions
 from agents_app.runtime.tools.toolbox import Toolbox
 from agents_app.runtime.worker import remote
 
@@ -34,7 +34,7 @@ STREAM_REPEAT = 1.0  # for a page that opens while the model pauses
 @dataclass(frozen=True)
 class Executor:
     team: Team
-    models: PacedModels
+    models: RateLimitedModels
     toolbox: Toolbox
     hooks: Mapping[str, Hook]
     remotes: Mapping[str, Member | RemoteError]
@@ -43,11 +43,11 @@ class Executor:
     def load(cls, spec: TeamSpec) -> Self:
         models, toolbox = Models.load(spec), Toolbox.load(spec)
         found = python_functions().hooks if spec.has_hooks else {}
-        skills, permitted = pins.load(spec), permits.load(toolbox.tools.values())
+        skills, permitted = pins.load(spec), tool_permissions.allowed_users(toolbox.tools.values())
         state_tools = frozenset(name for name in toolbox.tools if _uses_state(toolbox, name))
         rights = scripts.rights(skills.values())
         team = Team(spec, toolbox.tools, models.traits, skills, rights, permitted, state_tools)
-        return cls(team, PacedModels(models), toolbox, found, remote_agents.load(spec))
+        return cls(team, RateLimitedModels(models), toolbox, found, remote_agents.load(spec))
 
     @staticmethod
     def start_importing(spec: TeamSpec) -> Future[Any] | None:

@@ -9,7 +9,7 @@ from agents_app.engine.effects import RemoteProgress, RemoteReply, RemoteRequest
 from agents_app.engine.team.spec import AgentSpec
 from agents_app.runtime.worker import cancellations
 
-_under_way: set[asyncio.Task[None]] = set()  # The loop holds its tasks only weakly.
+_background_tasks: set[asyncio.Task[None]] = set()  # The loop holds its tasks only weakly.
 
 
 class ProgressBuffer:
@@ -50,12 +50,14 @@ async def run(
         if notes.has_saved_handle or not listener.has_sent:
             call.cancel()
         else:
-            _under_way.add(recall := asyncio.create_task(_recall(member, agent, call, listener, notes)))
-            recall.add_done_callback(_under_way.discard)
+            _background_tasks.add(
+                recall := asyncio.create_task(_cancel_unlogged_job(member, agent, call, listener, notes))
+            )
+            recall.add_done_callback(_background_tasks.discard)
         raise
 
 
-async def _recall(
+async def _cancel_unlogged_job(
     member: Member,
     agent: AgentSpec,
     call: asyncio.Task[RemoteReply],

@@ -29,7 +29,7 @@ HUNG_AFTER = 30.0  # seconds for which one task may block the loop before the wo
 UPGRADE_GRACE = 2.0  # seconds for a newer worker to take a session that this one cannot read
 POLL_INTERVAL = 0.25  # bounds how long Stop takes when its wake-up reaches another process
 MCP_SWEEP_INTERVAL = 10.0
-LAST_WORD = 3.0  # seconds for cancelling remote jobs on the way out
+FINAL_CANCEL_TIMEOUT = 3.0  # seconds for cancelling remote jobs on the way out
 
 
 class Worker:
@@ -197,7 +197,9 @@ class Worker:
             runner.leave()
         await asyncio.gather(*self._attended.values())
         if self._only:  # There may be no other worker to come by.
-            await asyncio.wait([asyncio.create_task(cancellations.deliver(self._only))], timeout=LAST_WORD)
+            await asyncio.wait(
+                [asyncio.create_task(cancellations.deliver(self._only))], timeout=FINAL_CANCEL_TIMEOUT
+            )
         await asyncio.to_thread(self._heartbeat.stop)
 
     async def _repeat(self, duty: Callable[[], Awaitable[None]], interval: float) -> None:

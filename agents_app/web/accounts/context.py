@@ -3,14 +3,14 @@ from typing import Any
 from django.http import HttpRequest
 
 from agents_app.models import Role
-from agents_app.runtime import accounts
+from agents_app.runtime.accounts import identity
 
 
 def abilities(request: HttpRequest) -> dict[str, Any]:
     """For templates, so that a page offers only what will be allowed."""
-    person = accounts.person_of(request)
+    person = identity.person_of(request)
     can = {
-        "build": accounts.has_role(person, Role.BUILDER),
-        "administer": accounts.has_role(person, Role.ADMINISTRATOR),
+        "build": identity.has_role(person, Role.BUILDER),
+        "administer": identity.has_role(person, Role.ADMINISTRATOR),
     }
     return {"me": person, "can": can}

@@ -5,7 +5,7 @@ from django.contrib.auth import forms as auth
 from django.http import HttpRequest
 
 from agents_app.models import Person, Role, Token
-from agents_app.runtime.accounts import throttle, tokens
+from agents_app.runtime.accounts import sign_in_limits, tokens
 
 ROLES = [
     (Role.VIEWER, "Viewer: watches and replays"),
@@ -26,16 +26,16 @@ class SignInForm(auth.AuthenticationForm):
         **auth.AuthenticationForm.error_messages,
         "invalid_login": "The name or the password is wrong, or the account is disabled.",
     }
-    throttled: throttle.Throttled | None = None
+    throttled: sign_in_limits.Throttled | None = None
 
     def clean(self) -> dict[str, Any]:
         if self.errors:
             return self.cleaned_data
         assert self.request
         try:
-            with throttle.attempt(self.cleaned_data["username"], self.request.META["REMOTE_ADDR"]):
+            with sign_in_limits.attempt(self.cleaned_data["username"], self.request.META["REMOTE_ADDR"]):
                 return super().clean()
-        except throttle.Throttled as refusal:
+        except sign_in_limits.Throttled as refusal:
             self.throttled = refusal
             raise forms.ValidationError(str(refusal)) from None
 
@@ -76,7 +76,7 @@ class SetPasswordForm(auth.SetPasswordForm):  # type: ignore[type-arg]  # generi
         """Only that column, so that a change of role at the same moment is not undone."""
         person: Person = super().save(commit=False)
         person.save(update_fields=["password"])
-        throttle.forgive(person.username)
+        sign_in_limits.reset(person.username)
         return person
 
 
@@ -94,10 +94,10 @@ class OwnPasswordForm(SetPasswordForm):
 
     def clean_old_password(self) -> None:
         try:
-            with throttle.attempt(self.user.username, self.address):
+            with sign_in_limits.attempt(self.user.username, self.address):
                 if not self.user.check_password(self.cleaned_data["old_password"]):
                     raise forms.ValidationError("That is not your current password.")
-        except throttle.Throttled as refusal:
+        except sign_in_limits.Throttled as refusal:
             raise forms.ValidationError(str(refusal)) from None
 
 
@@ -113,8 +113,8 @@ class TokenForm(forms.Form):
         self.person = person
 
     def clean_name(self) -> str:
-        if self.person.tokens.count() >= tokens.MOST_PER_PERSON:
-            raise forms.ValidationError(f"You have {tokens.MOST_PER_PERSON} tokens. Revoke one first.")
+        if self.person.tokens.count() >= tokens.MAX_PER_PERSON:
+            raise forms.ValidationError(f"You have {tokens.MAX_PER_PERSON} tokens. Revoke one first.")
         return str(self.cleaned_data["name"])
 
 

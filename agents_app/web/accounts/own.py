@@ -12,8 +12,7 @@ from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_POST, require_safe
 
 from agents_app.models import Person, Role, Token
-from agents_app.runtime import accounts
-from agents_app.runtime.accounts import tokens
+from agents_app.runtime.accounts import identity, tokens
 from agents_app.web.accounts.forms import OwnPasswordForm, TokenForm
 
 logger = logging.getLogger(__name__)
@@ -60,7 +59,7 @@ def revoke_token(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 def _me(request: HttpRequest) -> Person:
-    if me := accounts.person_of(request):
+    if me := identity.person_of(request):
         return me
     raise Http404("There are no accounts yet.")
 

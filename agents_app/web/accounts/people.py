@@ -11,8 +11,7 @@ from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
 from agents_app.models import Person, Role
-from agents_app.runtime import accounts
-from agents_app.runtime.accounts import people
+from agents_app.runtime.accounts import identity, people
 from agents_app.web.accounts.forms import NewPersonForm, RoleForm, SetPasswordForm
 
 logger = logging.getLogger(__name__)
@@ -27,7 +26,7 @@ def index(request: HttpRequest) -> HttpResponse:
 @sensitive_post_parameters()
 @require_http_methods(["GET", "POST"])
 def new(request: HttpRequest) -> HttpResponse:
-    if not accounts.person_of(request):
+    if not identity.person_of(request):
         return redirect("accounts:people")  # The first account takes a shell on the server.
     form = NewPersonForm(request.POST if request.method == "POST" else None)
     if not form.is_valid():

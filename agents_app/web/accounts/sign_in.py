@@ -7,7 +7,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
 from agents_app.models import Person
-from agents_app.runtime import accounts
+from agents_app.runtime.accounts import identity
 from agents_app.web.accounts.forms import SignInForm
 
 logger = logging.getLogger(__name__)
@@ -18,7 +18,7 @@ class SignIn(LoginView):
     template_name = "accounts/sign_in.html"
 
     def get(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
-        if accounts.person_of(request) or not accounts.are_required():
+        if identity.person_of(request) or not identity.requires_sign_in():
             return redirect(self.get_success_url())
         return super().get(request, *args, **kwargs)
 

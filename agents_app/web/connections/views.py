@@ -11,7 +11,7 @@ from agents_app.adapters.llm import probe
 from agents_app.adapters.llm.endpoints import UnusableModel
 from agents_app.adapters.llm.providers import HOSTED, PROVIDERS
 from agents_app.models import Connection
-from agents_app.runtime.accounts.addresses import typed_rules
+from agents_app.runtime.accounts.identity import user_address_rules
 from agents_app.runtime.connections import endpoint_of
 from agents_app.web.connections.forms import ConnectionForm, preset
 from agents_app.web.connections.rows import all_rows
@@ -87,6 +87,6 @@ def _show(request: HttpRequest, form: ConnectionForm, report: probe.Report | Non
 
 async def _probe(connection: Connection) -> probe.Report:
     try:
-        return await probe.run(endpoint_of(connection, await sync_to_async(typed_rules)()))
+        return await probe.run(endpoint_of(connection, await sync_to_async(user_address_rules)()))
     except UnusableModel as fault:
         return probe.Report(problem=str(fault))

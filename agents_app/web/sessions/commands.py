@@ -6,7 +6,7 @@ from django.views.decorators.http import require_http_methods, require_POST
 
 from agents_app.engine.commands import Refused, find_pending
 from agents_app.models import Session
-from agents_app.runtime.accounts import person_of
+from agents_app.runtime.accounts.identity import person_of
 from agents_app.runtime.sessions import commands
 from agents_app.web.sessions import reels
 from agents_app.web.sessions.access import done, typed, with_session

@@ -16,7 +16,7 @@ from agents_app.engine.log.events import Entry
 from agents_app.engine.replay.forks import Edit, editable_field
 from agents_app.engine.text import from_json
 from agents_app.models import Session, TeamVersion
-from agents_app.runtime.accounts import person_of
+from agents_app.runtime.accounts.identity import person_of
 from agents_app.runtime.sessions import forks
 from agents_app.web.figures import count, gist
 from agents_app.web.sessions import contents, reels

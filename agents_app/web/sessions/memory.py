@@ -5,7 +5,7 @@ from django.shortcuts import render
 from django.views.decorators.http import require_http_methods
 
 from agents_app.models import Role, Session
-from agents_app.runtime.accounts import has_role, person_of
+from agents_app.runtime.accounts.identity import has_role, person_of
 from agents_app.runtime.sessions import commands, projections
 from agents_app.web.sessions import reels
 from agents_app.web.sessions.access import done, with_session

@@ -9,7 +9,7 @@ from django.utils.safestring import SafeString
 from agents_app.engine.log.events import Forked, FrameEvent, FrameStarted, RetryRequested
 from agents_app.engine.log.state import Frame
 from agents_app.engine.trace.spans import is_error
-from agents_app.runtime import accounts
+from agents_app.runtime.accounts import identity
 from agents_app.web.sessions import marks
 from agents_app.web.sessions.activations import activation
 from agents_app.web.sessions.drawing import draw, draw_part, joined
@@ -122,7 +122,7 @@ class Layout:
         """What was done in local mode has no name in the log, and is the first administrator's."""
         if line.by is None:
             return line
-        owner = "Someone" if seq < self._owned_since else accounts.name_of(self.scene.session.owner)
+        owner = "Someone" if seq < self._owned_since else identity.name_of(self.scene.session.owner)
         name = line.by or owner
         return replace(line, by=name, text=f"{name or 'You'} {line.text}" if line.is_sentence else line.text)
 

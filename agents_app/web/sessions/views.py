@@ -5,7 +5,7 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST, require_safe
 
 from agents_app.models import Role, Session, Team, TeamVersion
-from agents_app.runtime.accounts import has_role, person_of
+from agents_app.runtime.accounts.identity import has_role, person_of
 from agents_app.runtime.sessions import commands
 from agents_app.web.sessions import panes, patches
 from agents_app.web.sessions.access import with_session

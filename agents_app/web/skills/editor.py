@@ -47,7 +47,7 @@ class AboutForm(forms.ModelForm[Skill]):
 
 @dataclass(frozen=True)
 class Holder:
-    use: uses.Use
+    use: uses.SkillUse
     label: str
     is_behind: bool
 

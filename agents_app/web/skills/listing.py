@@ -11,7 +11,7 @@ from agents_app.adapters.skills import manifest
 from agents_app.adapters.skills.patterns import PATTERNS
 from agents_app.engine.text import clean_text
 from agents_app.models import Skill
-from agents_app.runtime.skills import editing, registry, uses
+from agents_app.runtime.skills import registry, uses
 from agents_app.web.skills.editor import description_field
 from agents_app.web.skills.enforcement import Enforcement
 from agents_app.web.widgets.choices import cards
@@ -71,4 +71,4 @@ def new(request: HttpRequest) -> HttpResponse:
     form = NewSkillForm(request.POST if request.method == "POST" else None)
     if not form.is_valid():
         return render(request, "skills/new.html", {"form": form}, status=422 if form.is_bound else 200)
-    return redirect("skills:detail", editing.create(**form.cleaned_data).pk)
+    return redirect("skills:detail", registry.create(**form.cleaned_data).pk)

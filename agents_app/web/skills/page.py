@@ -11,7 +11,7 @@ from agents_app.adapters.files.findings import Refused
 from agents_app.engine.skills.package import Skill
 from agents_app.engine.text import clean_text
 from agents_app.models import Skill as SkillRow
-from agents_app.runtime.skills import editing, registry
+from agents_app.runtime.skills import registry
 from agents_app.web.skills.enforcement import Enforcement
 
 TABS = {
@@ -35,7 +35,7 @@ class Page:
     def save(self, changes: Mapping[str, bytes | None]) -> bool:
         """If not, `refusals` says why."""
         try:
-            stored = editing.change(self.row, clean_text(self.seen), changes)
+            stored = registry.change(self.row, clean_text(self.seen), changes)
         except Refused as refusal:
             self.refusals = [f"{finding.place.file}: {finding.message}" for finding in refusal.findings]
             self.seen = self.row.hash

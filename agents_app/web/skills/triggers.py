@@ -14,7 +14,7 @@ from agents_app.engine.issues import InvalidTeam
 from agents_app.models import Agent, Skill, TriggerTest
 from agents_app.runtime import connections
 from agents_app.runtime.skills import registry, triggers
-from agents_app.runtime.skills.triggers import Trial
+from agents_app.runtime.skills.triggers import TriggerRun
 from agents_app.web.skills.page import Page
 from agents_app.web.widgets.text import LITERAL, ProseField
 
@@ -25,9 +25,9 @@ class MessagesField(ProseField):
 
     def to_python(self, value: Any) -> str:
         lines = list(dict.fromkeys(filter(None, map(str.strip, super().to_python(value).splitlines()))))
-        if len(lines) > triggers.MOST_MESSAGES:
+        if len(lines) > triggers.MAX_MESSAGES:
             raise forms.ValidationError(
-                f"These are {len(lines)} messages. The limit is {triggers.MOST_MESSAGES}."
+                f"These are {len(lines)} messages. The limit is {triggers.MAX_MESSAGES}."
             )
         return "\n".join(lines)
 
@@ -57,7 +57,7 @@ class TriggerForm(forms.ModelForm[TriggerTest]):
         if not test.model and self.models:
             self.initial["model"] = self.models[0][0]
 
-    def trial(self) -> Trial | None:
+    def trial(self) -> TriggerRun | None:
         """Of a valid form. None if it cannot be run, and then the form says why."""
         test = self.instance
         if test.skill and registry.latest(test.skill).rules.preload:
@@ -66,11 +66,11 @@ class TriggerForm(forms.ModelForm[TriggerTest]):
             self.add_error("should", "Write at least one message.")
         elif not test.model or is_scripted(test.model):
             self.add_error("model", "Name a real model. Add one on the Models page if there is none.")
-        elif fault := connections.model_fault(test.model):
+        elif fault := connections.check_model(test.model):
             self.add_error("model", fault)
         else:
             try:
-                return Trial.prepare(test)
+                return TriggerRun.prepare(test)
             except InvalidTeam as error:
                 self.add_error("chooser", f"Mend its team first. {error.problems[0].message}")
         return None
@@ -87,7 +87,9 @@ async def page(request: HttpRequest, pk: int | None = None, agent_id: int | None
     return await sync_to_async(_show)(request, form)
 
 
-def _submit(request: HttpRequest, pk: int | None, agent_id: int | None) -> tuple[TriggerForm, Trial | None]:
+def _submit(
+    request: HttpRequest, pk: int | None, agent_id: int | None
+) -> tuple[TriggerForm, TriggerRun | None]:
     subject: dict[str, Any] = (
         {"skill": get_object_or_404(Skill, pk=pk)}
         if pk is not None
@@ -124,6 +126,6 @@ def _show(request: HttpRequest, form: TriggerForm) -> HttpResponse:
         return render(request, "skills/trigger_test.html", context, status=status)
     if test.skill:
         skill_page = Page(request, test.skill.pk)
-        holders = triggers.chosen_holders(test.skill) if skill_page.skill.rules.preload else []
+        holders = triggers.routable_agents(test.skill) if skill_page.skill.rules.preload else []
         return skill_page.render("triggers", holders=holders, **context)
     return render(request, "skills/agent_triggers.html", context)

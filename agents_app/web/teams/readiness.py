@@ -5,8 +5,8 @@ from functools import cached_property
 
 from agents_app.adapters.scripted import is_scripted
 from agents_app.engine.team.spec import TeamSpec
-from agents_app.runtime.connections import model_choices, model_fault, model_names
-from agents_app.runtime.tools import missing_hooks
+from agents_app.runtime.connections import check_model, model_choices, model_names
+from agents_app.runtime.tools.catalog import missing_hooks
 
 
 @dataclass(frozen=True)
@@ -26,12 +26,12 @@ class Readiness:
 
 
 def ready_model() -> str | None:
-    return next((name for name, _ in model_choices() if not model_fault(name)), None)
+    return next((name for name, _ in model_choices() if not check_model(name)), None)
 
 
 def of(spec: TeamSpec) -> Readiness:
     names = sorted(model_names(spec))
-    faults = (model_fault(name) if name else "No model has been chosen yet." for name in names)
+    faults = (check_model(name) if name else "No model has been chosen yet." for name in names)
     real = [name for name in names if name and not is_scripted(name)]
     hook_fault = next((problem.message for problem in missing_hooks(spec)), None)
     return Readiness(real, any(map(is_scripted, names)), next(filter(None, faults), None), hook_fault)

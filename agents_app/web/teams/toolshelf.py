@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from agents_app.engine.team.spec import EXIT_LOOP, BaseTool, BuiltinTool, PythonTool
-from agents_app.runtime import tools
 from agents_app.runtime.teams import changes, edits
 from agents_app.runtime.teams.drafts import Document, Draft
+from agents_app.runtime.tools import catalog
 from agents_app.runtime.tools.toolbox import Toolbox
 from agents_app.web.words import TOOL_KINDS
 
@@ -31,7 +31,7 @@ class Shelf:
 
     @cached_property
     def catalogue(self) -> dict[str, BaseTool]:
-        return tools.catalogue()
+        return catalog.all_tools()
 
     @cached_property
     def toolbox(self) -> Toolbox:
@@ -60,7 +60,7 @@ class Shelf:
             differences = changes.between({"tools": [_entry(copy)]}, {"tools": [self.shared[name]]})
         return Offer(
             name,
-            TOOL_KINDS[tools.kind_of(tool)],
+            TOOL_KINDS[catalog.kind_of(tool)],
             tool.description or (shared.description if shared else ""),
             tool.require_confirmation,
             is_used=name in self.used,

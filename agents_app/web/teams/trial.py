@@ -10,7 +10,7 @@ from agents_app.engine.issues import InvalidTeam
 from agents_app.engine.team.checks import check
 from agents_app.models import Person, Session, Team
 from agents_app.runtime import teams
-from agents_app.runtime.accounts import person_of
+from agents_app.runtime.accounts.identity import person_of
 from agents_app.runtime.sessions import commands
 from agents_app.runtime.teams import edits
 from agents_app.runtime.teams.drafts import Draft

@@ -13,8 +13,7 @@ from agents_app.engine.team.builtin_tools import BUILTINS
 from agents_app.engine.team.checks.tools import check_body, check_headers, check_tool, check_url
 from agents_app.engine.team.spec import NAME_PATTERN, BaseTool, HttpTool, McpTool, no_parameters
 from agents_app.models import McpServer, Tool
-from agents_app.runtime import tools
-from agents_app.runtime.tools import mcp
+from agents_app.runtime.tools import catalog, mcp
 from agents_app.web.tools.headers import HeadersForm, address_field
 from agents_app.web.widgets import JsonField, SchemaField
 from agents_app.web.widgets.controls import TextOrJson
@@ -56,7 +55,7 @@ class ToolForm(forms.Form):
         return dict(self.cleaned_data)
 
     def definition(self) -> dict[str, Any]:
-        identity = {"name": self.tool.name, "kind": tools.kind_of(self.tool)}
+        identity = {"name": self.tool.name, "kind": catalog.kind_of(self.tool)}
         return {**identity, **self.row.definition, **self.changes()}
 
     def save(self) -> Tool:
@@ -88,7 +87,7 @@ class DeclaredForm(ToolForm):
         ]
 
     def definition(self) -> dict[str, Any]:
-        return tools.entry(tools.parse(super().definition()))
+        return catalog.entry(catalog.parse(super().definition()))
 
 
 class NamedForm(DeclaredForm):
@@ -111,7 +110,7 @@ class NamedForm(DeclaredForm):
         name: str = self.cleaned_data["name"]
         if not re.fullmatch(NAME_PATTERN, name):
             raise forms.ValidationError("Use up to 64 letters (a–z), digits, _ or -.")
-        if name != self.tool.name and name in tools.taken_names():
+        if name != self.tool.name and name in catalog.taken_names():
             raise forms.ValidationError(f"There is already a tool named “{name}”.")
         return name
 
@@ -205,7 +204,7 @@ class HttpForm(HeadersForm, DesignedForm):
                 "content_type", "The Content-Type header below names another format. Remove that header."
             )
         if not self.errors:
-            tool = tools.parse(self.definition())
+            tool = catalog.parse(self.definition())
             for field, complaint in check_tool(tool):
                 self.add_error(field, capfirst(complaint))
             if isinstance(tool, HttpTool) and (fault := check_body(tool)):

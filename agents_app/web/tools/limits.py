@@ -13,7 +13,7 @@ from django.views.decorators.http import require_POST
 
 from agents_app.engine.team.spec import BaseTool
 from agents_app.models import Person, Role, Tool
-from agents_app.runtime import tools
+from agents_app.runtime.tools import catalog
 
 logger = logging.getLogger(__name__)
 
@@ -28,7 +28,7 @@ class LimitForm(forms.Form):
 
     def __init__(self, tool: BaseTool, data: Any = None) -> None:
         # A function or a built-in tool has no row until one of its settings is changed.
-        blank = Tool(definition={"name": tool.name, "kind": tools.kind_of(tool)})
+        blank = Tool(definition={"name": tool.name, "kind": catalog.kind_of(tool)})
         self.row = Tool.objects.filter(name=tool.name).first() or blank
         chosen = list(self.row.people.values_list("pk", flat=True)) if self.row.pk else []
         super().__init__(data, initial={"is_limited": self.row.is_limited, "people": chosen})
@@ -45,7 +45,7 @@ class LimitForm(forms.Form):
 
 @require_POST
 def limit(request: HttpRequest, name: str) -> HttpResponse:
-    tool = tools.catalogue().get(name)
+    tool = catalog.all_tools().get(name)
     if tool is None or not Person.objects.exists():
         raise Http404("There is no such tool, or there are no accounts to limit it to.")
     form = LimitForm(tool, request.POST)

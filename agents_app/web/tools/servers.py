@@ -11,8 +11,7 @@ from agents_app.adapters.tools.errors import ToolError
 from agents_app.adapters.tools.mcp.client import Offer
 from agents_app.adapters.tools.mcp.servers import StdioServer
 from agents_app.models import McpServer
-from agents_app.runtime import accounts
-from agents_app.runtime.accounts import permits
+from agents_app.runtime.accounts import identity, tool_permissions
 from agents_app.runtime.tools import mcp
 from agents_app.web.tools.editing import posted, save_or_show
 from agents_app.web.tools.forms import ServerForm
@@ -34,7 +33,7 @@ async def offers(request: HttpRequest, name: str) -> HttpResponse:
     """What the server lists now. A POST takes the ticked tools."""
     servers = await sync_to_async(mcp.Servers)()
     try:
-        listed = await mcp.offers(servers.find(name))
+        listed = await mcp.list_tools(servers.find(name))
     except ToolError as error:
         context = {"name": name, "failure": str(error), "ticked": request.POST.getlist("tool")}
         return await sync_to_async(render)(request, "tools/offers.html", context)
@@ -59,7 +58,9 @@ def _edit(request: HttpRequest, row: McpServer) -> HttpResponse:
 
 
 def _may_change(request: HttpRequest, server: str) -> bool:
-    return permits.may_change(accounts.person_of(request), (tool.name for tool in mcp.tools_of(server)))
+    return tool_permissions.may_change(
+        identity.person_of(request), (tool.name for tool in mcp.tools_of(server))
+    )
 
 
 def _choose(request: HttpRequest, name: str, listed: list[Offer]) -> HttpResponse:

@@ -12,8 +12,8 @@ from django.shortcuts import render
 from django.views.decorators.http import require_POST
 
 from agents_app.engine.effects import ToolRequest
-from agents_app.runtime import accounts, tools
-from agents_app.runtime.accounts import permits
+from agents_app.runtime.accounts import identity, tool_permissions
+from agents_app.runtime.tools import catalog
 from agents_app.runtime.tools.toolbox import Toolbox
 from agents_app.web.widgets import ArgumentsForm, PairRowsField
 from agents_app.web.widgets.controls import TextOrJson
@@ -67,10 +67,10 @@ async def run(request: HttpRequest, name: str) -> HttpResponse:
 
 
 def _trial(request: HttpRequest, name: str) -> Trial:
-    tool = tools.catalogue().get(name)
+    tool = catalog.all_tools().get(name)
     if tool is None:
         raise Http404("There is no tool with this name.")
-    if not permits.may_use(accounts.person_of(request), tool):
+    if not tool_permissions.may_use(identity.person_of(request), tool):
         raise PermissionDenied(f"{name} is limited to certain people.")
     return Trial(Toolbox([tool]), name, request.POST)
 

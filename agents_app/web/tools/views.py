@@ -11,9 +11,8 @@ from django.views.decorators.http import require_POST, require_safe
 
 from agents_app.engine.team.spec import BaseTool, FixedTool, HttpTool, McpTool
 from agents_app.models import Tool
-from agents_app.runtime import accounts, tools
-from agents_app.runtime.accounts import permits
-from agents_app.runtime.tools import mail, mcp
+from agents_app.runtime.accounts import identity, tool_permissions
+from agents_app.runtime.tools import catalog, mail, mcp
 from agents_app.runtime.tools.toolbox import Toolbox
 from agents_app.web.tools.editing import posted, save_or_show
 from agents_app.web.tools.forms import FORMS
@@ -28,29 +27,29 @@ class Entry:
     kind: str
     source: str
     fault: str | None
-    uses: list[tools.Use]
+    uses: list[catalog.ToolUse]
 
     @classmethod
-    def of(cls, toolbox: Toolbox, name: str, uses: dict[str, list[tools.Use]]) -> "Entry":
+    def of(cls, toolbox: Toolbox, name: str, uses: dict[str, list[catalog.ToolUse]]) -> "Entry":
         tool, function = toolbox.tools[name], toolbox.function(name)
         source = function.source if function else tool.server if isinstance(tool, McpTool) else ""
-        return cls(tool, TOOL_KINDS[tools.kind_of(tool)], source, toolbox.fault(name), uses.get(name, []))
+        return cls(tool, TOOL_KINDS[catalog.kind_of(tool)], source, toolbox.fault(name), uses.get(name, []))
 
 
 @require_safe
 def index(request: HttpRequest) -> HttpResponse:
-    toolbox, uses, servers = Toolbox(tools.catalogue().values()), tools.uses(), mcp.Servers()
+    toolbox, uses, servers = Toolbox(catalog.all_tools().values()), catalog.uses(), mcp.Servers()
     entries = [Entry.of(toolbox, name, uses) for name in toolbox.tools]
     entries.sort(key=lambda entry: (list(TOOL_KINDS.values()).index(entry.kind), entry.source.lower()))
     served = [entry.tool.server for entry in entries if isinstance(entry.tool, McpTool)]
     context = {
         "entries": entries,
-        "limited": permits.load(toolbox.tools.values()),
+        "limited": tool_permissions.allowed_users(toolbox.tools.values()),
         "servers": [(name, name in servers.file.servers, served.count(name)) for name in servers.names],
         "server_faults": servers.file.faults.values(),
-        "python_faults": tools.python_faults(),
+        "python_faults": catalog.python_errors(),
         "hooks": [
-            (hook, HOOK_POINTS[hook.point]) for _, hook in sorted(tools.python_functions().hooks.items())
+            (hook, HOOK_POINTS[hook.point]) for _, hook in sorted(catalog.python_functions().hooks.items())
         ],
         "data_dir": settings.DATA_DIR,
     }
@@ -69,17 +68,17 @@ def new(request: HttpRequest, kind: str) -> HttpResponse:
 
 
 def detail(request: HttpRequest, name: str) -> HttpResponse:
-    tool = tools.catalogue().get(name)
+    tool = catalog.all_tools().get(name)
     if tool is None:
         raise Http404("There is no tool with this name.")
     toolbox = Toolbox([tool])
-    entry = Entry.of(toolbox, name, tools.uses())
-    me = accounts.person_of(request)
-    may_change = permits.may_change(me, [name])
+    entry = Entry.of(toolbox, name, catalog.uses())
+    me = identity.person_of(request)
+    may_change = tool_permissions.may_change(me, [name])
     if request.method == "POST" and not may_change:
         raise PermissionDenied(ONLY_ADMINISTRATORS)
-    form = FORMS[tools.kind_of(tool)](posted(request), tool, is_used=bool(entry.uses))
-    permitted = permits.load([tool]).get(name)
+    form = FORMS[catalog.kind_of(tool)](posted(request), tool, is_used=bool(entry.uses))
+    permitted = tool_permissions.allowed_users([tool]).get(name)
     context = {
         "heading": name,
         "entry": entry,
@@ -88,8 +87,8 @@ def detail(request: HttpRequest, name: str) -> HttpResponse:
         "limit": LimitForm(tool) if me else None,
         "permitted": permitted if permitted is None else sorted(permitted),
         "is_locked": not may_change,
-        "is_barred": not permits.may_use(me, tool),
-        "can_be_deleted": may_change and tools.kind_of(tool) != "builtin" and not toolbox.function(name),
+        "is_barred": not tool_permissions.may_use(me, tool),
+        "can_be_deleted": may_change and catalog.kind_of(tool) != "builtin" and not toolbox.function(name),
         "mail_folder": name == "send_email" and mail.goes_to_folder() and settings.EMAIL_FILE_PATH,
     }
     return save_or_show(request, form, "tools/tool.html", context, then="tools:detail")
@@ -97,7 +96,7 @@ def detail(request: HttpRequest, name: str) -> HttpResponse:
 
 @require_POST
 def delete(request: HttpRequest, name: str) -> HttpResponse:
-    if not permits.may_change(accounts.person_of(request), [name]):
+    if not tool_permissions.may_change(identity.person_of(request), [name]):
         raise PermissionDenied(ONLY_ADMINISTRATORS)
     get_object_or_404(Tool, name=name).delete()
     messages.success(request, f"Deleted {name}.")

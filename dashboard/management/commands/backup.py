@@ -5,7 +5,7 @@ from typing import Any
 
 from django.core.management import CommandError
 
-from agents_app.runtime import backups
+from agents_app.runtime.backups import archives, errors
 from dashboard.management.base import DatabaseCommand
 
 
@@ -29,8 +29,8 @@ class Command(DatabaseCommand):
         if path.exists():
             raise CommandError(f"{path} exists. Name a new file, or a folder.")
         try:
-            manifest = backups.write(path, with_secret_key=not no_secret_key)
-        except backups.BackupError as error:
+            manifest = archives.write(path, with_secret_key=not no_secret_key)
+        except errors.BackupError as error:
             raise CommandError(str(error)) from None
         except OSError as error:
             raise CommandError(f"{path} was not written: {error}") from None

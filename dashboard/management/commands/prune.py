@@ -30,10 +30,10 @@ class Command(DatabaseCommand):
             raise CommandError(f"There is no team named “{team}”.")
         cutoff = timezone.now() - timedelta(days=days)
         old = pruning.untouched_since(cutoff, only)
-        count = old.exclude(pruning.UNDER_WAY).count() if dry_run else pruning.prune(old)
+        count = old.exclude(pruning.IN_PROGRESS).count() if dry_run else pruning.prune(old)
         verb = "Would delete" if dry_run else "Deleted"
         self.stdout.write(f"{verb} {_sessions(count)} untouched since {cutoff:%Y-%m-%d %H:%M} UTC.")
-        if kept := old.filter(pruning.UNDER_WAY).count():
+        if kept := old.filter(pruning.IN_PROGRESS).count():
             self.stdout.write(
                 f"Kept {_sessions(kept)} running or waiting for a person. Stop or answer those first."
             )

@@ -6,7 +6,8 @@ from typing import Any
 from django.core.management import CommandError
 
 from agents_app.models import Session
-from agents_app.runtime import backups, disk
+from agents_app.runtime import disk
+from agents_app.runtime.backups import archives, errors
 from agents_app.runtime.sessions import projections
 from dashboard import diagnosis
 from dashboard.management.base import DatabaseCommand, migrate, one_process_at_a_time
@@ -25,8 +26,8 @@ class Command(DatabaseCommand):
         projections.logger.disabled = True  # One line below stands for all the turns that are held.
         try:
             with one_process_at_a_time():  # A server that starts meanwhile waits for the restored data.
-                manifest, held = backups.restore(path, replace)
-        except backups.BackupError as error:
+                manifest, held = archives.restore(path, replace)
+        except errors.BackupError as error:
             raise CommandError(printable(f"{path} was not restored. {error}")) from None
         except OSError as error:
             cause = disk.FULL if disk.is_cause_of(error) else error

@@ -64,7 +64,7 @@ class Command(DatabaseCommand):
         print_findings(self, imported.notes, to_stderr=True)
         version = _on_model(imported.version, model) if model else imported.version
         for name in sorted(connections.model_names(version.spec)):
-            fault = connections.model_fault(name) if name else "It names no model. Give one with --model."
+            fault = connections.check_model(name) if name else "It names no model. Give one with --model."
             if fault:
                 raise CommandError(printable(f"“{version.spec.name}” cannot run. {fault}"))
             if not is_scripted(name):

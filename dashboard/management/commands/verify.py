@@ -68,7 +68,7 @@ class Command(DatabaseCommand):
 def run_case(path: Path, spec: TeamSpec | None, live: asyncio.Runner | None, strict: bool) -> Case:
     try:
         recording = read_recording(path)
-        performer = Executor.load(pins.borrowing(spec, recording.spec) if spec else recording.spec)
+        performer = Executor.load(pins.borrow_missing(spec, recording.spec) if spec else recording.spec)
     except (InvalidRecording, InvalidTeam) as error:
         return Case(str(path), "error", str(error))
     ask = live and (lambda request: live.run(performer.ask(request)))

@@ -161,7 +161,7 @@ def test_a_session_is_closed_only_long_after_its_last_event(stub, start, status,
 
 
 def test_past_the_limit_the_longest_idle_are_closed(stub, start, monkeypatch):
-    monkeypatch.setattr(mcp_sessions, "MOST_IDLE", 1)
+    monkeypatch.setattr(mcp_sessions, "MAX_IDLE", 1)
     for status, minutes in [("idle", 3), ("idle", 1), ("idle", 2), ("waiting", 9)]:
         run(request(session := start(), "visit"))
         age(session, status, minutes=minutes)

@@ -9,7 +9,7 @@ import pytest
 from agents_app.adapters.tools import discovery
 from agents_app.adapters.tools.functions import plain
 from agents_app.engine.team.spec import PythonTool
-from agents_app.runtime.tools import python_functions
+from agents_app.runtime.tools.catalog import python_functions
 from agents_app.runtime.tools.toolbox import Toolbox
 from tests.support.tools import call
 

@@ -6,7 +6,8 @@ import pytest
 from agents_app.engine.media import FORM
 from agents_app.engine.team.spec import TeamSpec
 from agents_app.models import McpServer, Tool
-from agents_app.runtime import teams, tools
+from agents_app.runtime import teams
+from agents_app.runtime.tools import catalog
 from agents_app.runtime.tools.toolbox import Toolbox
 from tests.support.mcp_server import LONG_NAME, McpOverHttp
 from tests.support.site import Site
@@ -117,7 +118,9 @@ def test_the_bodys_format_is_stored_as_its_header_and_shown_once(client):
     "result", [None, "", "Sunny.", "21", 21, False, "[sic]", " a\nb ", {"b": "é", "a": []}]
 )
 def test_saving_a_stand_in_untouched_changes_nothing(client, result):
-    tools.adopt(team_with({"name": "sky", "kind": "fixed", "result": result, "description": "Two\nlines.\n"}))
+    catalog.adopt(
+        team_with({"name": "sky", "kind": "fixed", "result": result, "description": "Two\nlines.\n"})
+    )
     before = Tool.objects.get().definition
     form = client.get("/tools/sky/").context["form"]
     shown = {field.name: "" if field.value() is None else field.value() for field in form}
@@ -133,9 +136,12 @@ def test_a_slip_in_a_stand_ins_json_is_not_taken_for_text(client):
 def test_functions_and_built_in_tools_take_a_time_out_and_an_approval_switch(client):
     for name in ("get_weather", "fetch_url"):
         client.post(f"/tools/{name}/", {"timeout": "2.5", "require_confirmation": "on"})
-        assert (tools.catalogue()[name].timeout, tools.catalogue()[name].require_confirmation) == (2.5, True)
+        assert (catalog.all_tools()[name].timeout, catalog.all_tools()[name].require_confirmation) == (
+            2.5,
+            True,
+        )
     client.post("/tools/send_email/", {"timeout": "9"})
-    assert tools.catalogue()["send_email"].require_confirmation
+    assert catalog.all_tools()["send_email"].require_confirmation
 
 
 def test_a_tool_in_use_keeps_its_name_and_shows_which_copies_have_fallen_behind(client):
@@ -148,7 +154,7 @@ def test_a_tool_in_use_keeps_its_name_and_shows_which_copies_have_fallen_behind(
         assert "its copy differs" not in page
         page = client.post(f"/tools/{name}/", {"name": "renamed", "timeout": 5}, follow=True).text
         assert "its copy differs" in page
-    assert "renamed" not in tools.catalogue()
+    assert "renamed" not in catalog.all_tools()
 
 
 def test_a_long_result_is_cut_and_stays_text(client):
@@ -203,7 +209,7 @@ def test_a_servers_tools_are_chosen_renamed_updated_and_removed_with_it(client):
         assert "parameters have changed" in page
         assert "no longer lists" in page
         client.post("/tools/mcp/offers/hotels/", {"tool": "cancel_booking"})
-        updated = tools.catalogue()["cancel"]
+        updated = catalog.all_tools()["cancel"]
         assert (list(updated.parameters["properties"]), updated.timeout) == (["code"], 7)
 
     assert "connection was refused" in client.post(f"/tools/{long.name}/try/").text

@@ -12,7 +12,7 @@ from agents_app.engine.team.spec import TeamSpec
 from agents_app.engine.text import clean_text
 from agents_app.models import Team
 from agents_app.runtime import teams
-from agents_app.runtime.connections import model_fault
+from agents_app.runtime.connections import check_model
 from agents_app.runtime.teams import edits, examples
 from agents_app.runtime.teams.drafts import Document
 from agents_app.web import words
@@ -52,7 +52,7 @@ class ModelForm(forms.Form):
 
     def clean_model(self) -> str:
         model: str = self.cleaned_data["model"]
-        if fault := model_fault(model):
+        if fault := check_model(model):
             raise ValidationError(fault)
         return model
 

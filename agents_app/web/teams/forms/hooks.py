@@ -5,7 +5,7 @@ from typing import Any
 from django import forms
 from django.utils.datastructures import MultiValueDict
 
-from agents_app.runtime.tools import python_functions
+from agents_app.runtime.tools.catalog import python_functions
 from agents_app.web.teams.forms.groups import Group, GroupsField
 from agents_app.web.words import HOOK_POINTS
 

@@ -13,9 +13,9 @@ from agents_app.models import SignInAttempt
 
 WINDOW = timedelta(minutes=15)
 # The widest is more than one address can use up, so that a single stranger cannot lock a person out.
-MOST_FOR_A_NAME_FROM_AN_ADDRESS = 5
-MOST_FROM_AN_ADDRESS = 30
-MOST_FOR_A_NAME = 50
+MAX_PER_NAME_AND_ADDRESS = 5
+MAX_PER_ADDRESS = 30
+MAX_PER_NAME = 50
 
 
 class Throttled(Exception):
@@ -37,9 +37,9 @@ def attempt(username: str, address: str) -> Iterator[None]:
     this = attempts.create(name=name, address=address)
     others = attempts.exclude(pk=this.pk).values_list("time", flat=True)
     blocking = [
-        *others.filter(name=name, address=address)[MOST_FOR_A_NAME_FROM_AN_ADDRESS - 1 :][:1],
-        *others.filter(address=address)[MOST_FROM_AN_ADDRESS - 1 :][:1],
-        *others.filter(name=name)[MOST_FOR_A_NAME - 1 :][:1],
+        *others.filter(name=name, address=address)[MAX_PER_NAME_AND_ADDRESS - 1 :][:1],
+        *others.filter(address=address)[MAX_PER_ADDRESS - 1 :][:1],
+        *others.filter(name=name)[MAX_PER_NAME - 1 :][:1],
     ]
     if blocking:
         this.delete()
@@ -48,7 +48,7 @@ def attempt(username: str, address: str) -> Iterator[None]:
     attempts.filter(name=name, address=address).delete()
 
 
-def forgive(username: str) -> None:
+def reset(username: str) -> None:
     SignInAttempt.objects.filter(name=_digest(username)).delete()
 
 

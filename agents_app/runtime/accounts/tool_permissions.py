@@ -10,17 +10,18 @@ from agents_app.engine.team.checks.tools import URL_PLACEHOLDER
 from agents_app.engine.team.spec import COMPLETE_PHASE, BaseTool, HttpTool, McpTool, TeamSpec
 from agents_app.models import Person, Role, Tool
 from agents_app.models.secrets import origin
-from agents_app.runtime import accounts, tools
+from agents_app.runtime.accounts import identity
 from agents_app.runtime.skills import pins
+from agents_app.runtime.tools import catalog
 
 
-def load(wanted: Iterable[BaseTool]) -> dict[str, frozenset[str]]:
+def allowed_users(wanted: Iterable[BaseTool]) -> dict[str, frozenset[str]]:
     """For each of these tools that is limited, the names of those who may use it."""
     wanted = list(wanted)
     permits: dict[str, frozenset[str]] = {}
     for row in Tool.objects.filter(is_limited=True).prefetch_related("people") if wanted else ():
         names = frozenset(p.username for p in row.people.all() if p.is_active and p.role >= Role.BUILDER)
-        target = _target(tools.parse(row.definition))
+        target = _target(catalog.parse(row.definition))
         for tool in wanted:
             if tool.name == row.name or _target(tool) == target:
                 permits[tool.name] = names & permits.get(tool.name, names)
@@ -28,25 +29,25 @@ def load(wanted: Iterable[BaseTool]) -> dict[str, frozenset[str]]:
 
 
 def may_use(person: Person | None, tool: BaseTool) -> bool:
-    names = load([tool]).get(tool.name)
-    return names is None or accounts.name_of(person) in names
+    names = allowed_users([tool]).get(tool.name)
+    return names is None or identity.name_of(person) in names
 
 
 def check_approver(person: Person | None, spec: TeamSpec, pending: Pending) -> None:
     """Raises Forbidden if approving would let a tool run that this person may not use."""
-    for name in _released_by(spec, pending):  # What was called may be no tool at all.
+    for name in _unlocked_by(spec, pending):  # What was called may be no tool at all.
         declared = [tool for tool in spec.tools if tool.name == name]
-        if not all(may_use(person, tool) for tool in declared or tools.builtins([name])):
+        if not all(may_use(person, tool) for tool in declared or catalog.builtins([name])):
             raise Forbidden(f"{name} is limited to certain people, and one of them must approve it.")
 
 
 def may_change(person: Person | None, names: Iterable[str]) -> bool:
     """Renaming, repointing or deleting a limited tool would lift its limit."""
     is_limited = Tool.objects.filter(name__in=list(names), is_limited=True).exists()
-    return not is_limited or accounts.has_role(person, Role.ADMINISTRATOR)
+    return not is_limited or identity.has_role(person, Role.ADMINISTRATOR)
 
 
-def _released_by(spec: TeamSpec, pending: Pending) -> list[str]:
+def _unlocked_by(spec: TeamSpec, pending: Pending) -> list[str]:
     """What an approval lets run: the call itself, and the tools that a checkpoint unlocks."""
     if pending.call is None:
         return []

@@ -1,0 +1,54 @@
+"""Model calls that wait their turn: for a connection's cap, and for a provider's rate limit."""
+
+import time
+from contextlib import nullcontext
+from dataclasses import replace
+
+from agents_app.adapters.llm.client import OnProgress
+from agents_app.engine.effects import ModelFailure, ModelReply, ModelRequest
+from agents_app.runtime.connections import Models
+from agents_app.runtime.rate_limits import backoff, slots
+from agents_app.runtime.rate_limits.backoff import OnWait
+
+
+class RateLimitedModels:
+    """A team's models for one turn. Each call is one attempt, and the engine decides on the next."""
+
+    def __init__(self, models: Models) -> None:
+        self._models = models
+        # By agent and model, when a call was first turned away. Its next attempts go on with the same wait.
+        self._refused_at: dict[tuple[str, str], float] = {}
+
+    async def call(
+        self,
+        request: ModelRequest,
+        on_progress: OnProgress = lambda *_: None,
+        on_wait: OnWait = lambda _: None,
+        has_fallback: bool = False,
+    ) -> ModelReply | ModelFailure:
+        key, arrived = (request.agent, request.model), time.monotonic()
+        refused_at = self._refused_at.pop(key, None)
+        shared = backoff.for_model(request.model)
+        connection = self._models.connections.get(request.model)
+        cap = connection and connection.max_concurrent_calls
+
+        def note_progress(text: str, reasoning: str) -> None:
+            shared.note_progress()
+            on_progress(text, reasoning)
+
+        async with slots.hold(request.model, cap, on_wait) if cap else nullcontext():
+            if failure := await shared.enter(refused_at or arrived, has_fallback, on_wait):
+                return failure
+            started = time.monotonic()
+            on_wait("")
+            try:
+                outcome = await self._models.call(request, note_progress)
+            except BaseException:
+                shared.leave()
+                raise
+            outcome = await shared.finish(outcome, started, refused_at)
+        if isinstance(outcome, ModelReply):
+            return replace(outcome, waited=round(started - arrived, 1))
+        if outcome.can_be_waited_out:
+            self._refused_at[key] = refused_at or time.monotonic()
+        return outcome
