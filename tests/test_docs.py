@@ -42,7 +42,7 @@ def test_each_yaml_example_is_valid(page, text):
     elif "phases" in document:
         assert Rules.model_validate(document).phases
     elif "root" in document:
-        assert check(read_team(text.encode()).document).problems == []
+        assert check(read_team(text.encode()).document).issues == []
     else:
         assert TeamSpec.model_validate({"name": "T", "root": "a", "agents": [{"name": "a"}], **document})
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 
 from django.core.management import BaseCommand
 
-from agents_app.adapters.files.findings import Finding
+from agents_app.engine.issues import Issue
 
 # Controls, with which text could redraw the screen, and the marks with which it could reorder a line.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -16,7 +16,7 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 
-def print_findings(command: BaseCommand, findings: Iterable[Finding], *, to_stderr: bool = False) -> None:
+def print_issues(command: BaseCommand, findings: Iterable[Issue], *, to_stderr: bool = False) -> None:
     styles: dict[str, Callable[[str], str]] = {
         "error": command.style.ERROR,
         "warning": command.style.WARNING,

@@ -212,7 +212,7 @@ def test_a_doubtful_team_is_accepted_with_a_warning(document, path, words):
 
 @pytest.mark.parametrize("document", SOUND.values(), ids=SOUND)
 def test_a_sound_team_draws_no_remark(document):
-    assert check(document).problems == []
+    assert check(document).issues == []
 
 
 @pytest.mark.parametrize(
@@ -259,5 +259,5 @@ def test_a_tool_with_too_many_parameters_for_a_text_body_still_opens_with_a_warn
         url="https://x.test/",
         headers=headers,
     )
-    [problem] = check(team(agent("clerk", tools=["post"]), tools=[post])).problems
+    [problem] = check(team(agent("clerk", tools=["post"]), tools=[post])).issues
     assert (problem.is_error, "2 are left for it: a, b" in problem.message) == (False, True)

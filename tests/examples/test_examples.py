@@ -38,7 +38,7 @@ def last(run):
 
 @pytest.mark.parametrize("document", [TRAVEL, WEATHER, SUPERVISOR, WRITER], ids=lambda each: each["model"])
 def test_an_example_draws_no_warning_and_says_that_its_data_is_a_sample(document):
-    assert check(document).problems == []
+    assert check(document).issues == []
     assert ("sample data" in document["description"]) == ("tools" in document)
 
 

@@ -26,7 +26,7 @@ def play(document):
 @pytest.mark.django_db
 @pytest.mark.parametrize("document", [OFFICE, DOCS], ids=lambda each: each["model"])
 def test_an_example_and_its_skills_draw_no_warning(document):
-    assert pins.check(document).problems == []
+    assert pins.check(document).issues == []
 
 
 def test_the_dispatcher_knows_the_time_and_each_agent_only_its_own_skill():

@@ -4,9 +4,10 @@ import posixpath
 from pathlib import Path
 
 from agents_app.adapters.files import adk, folders
-from agents_app.adapters.files.findings import FoundTeam, Place, refusing_unreadable
+from agents_app.adapters.files.findings import FoundTeam, refusing_unreadable
 from agents_app.adapters.files.teams import read_team
 from agents_app.adapters.files.text import UnreadableFile, read_bytes, refuse_past
+from agents_app.engine.issues import Place
 
 
 def from_path(path: Path) -> FoundTeam:

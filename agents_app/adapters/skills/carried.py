@@ -27,10 +27,10 @@ def with_those_beside(found: FoundTeam, folder: Path) -> FoundTeam:
     for name in spec.used_skills:
         if all(pin.name != name for pin in spec.skills) and (path := folder / "skills" / name).is_dir():
             harvest = trees.harvest(sources.from_path(path))
-            if any(finding.severity == "error" for finding in harvest.findings):
-                raise Refused(harvest.findings)
+            if any(finding.severity == "error" for finding in harvest.issues):
+                raise Refused(harvest.issues)
             pins.append({"name": name, "files": inline.pack(harvest.skills[0].skill.files)})
-            notes += [*harvest.findings, *harvest.skills[0].warnings]
+            notes += [*harvest.issues, *harvest.skills[0].warnings]
     if not pins:
         return found
     document = {**found.document, "skills": [*found.document.get("skills", []), *pins]}

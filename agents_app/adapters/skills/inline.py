@@ -4,7 +4,8 @@ import binascii
 from base64 import b64decode, b64encode
 from collections.abc import Mapping
 
-from agents_app.adapters.files.findings import Finding, Place, Refused
+from agents_app.adapters.files.findings import Refused
+from agents_app.engine.issues import Issue, Place
 
 Content = str | dict[str, str]
 
@@ -33,4 +34,6 @@ def _unpacked(path: str, content: Content) -> bytes:
     try:
         return b64decode("".join(content["base64"].split()), validate=True)
     except (KeyError, ValueError, binascii.Error):
-        raise Refused([Finding(Place(path), "A file is text, or {base64: …} with valid Base64.")]) from None
+        raise Refused(
+            [Issue.in_file(Place(path), "A file is text, or {base64: …} with valid Base64.")]
+        ) from None

@@ -6,9 +6,10 @@ import unicodedata
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from agents_app.adapters.files.findings import Finding, Place, Refused
+from agents_app.adapters.files.findings import Refused
 from agents_app.adapters.files.text import UnreadableFile, decode
 from agents_app.adapters.skills import manifest, rules
+from agents_app.engine.issues import Issue, Place
 from agents_app.engine.log.content import MAX_RESULT_LENGTH
 from agents_app.engine.skills.package import MANIFEST, RULES, Skill
 from agents_app.engine.skills.prompting import join_paths
@@ -27,7 +28,7 @@ _OUTSIDE = re.compile(r"(?<![\w/.-])(?:\.\./)++[\w./-]{1,200}\.md\b")
 @dataclass(frozen=True)
 class FoundSkill:
     skill: Skill
-    warnings: list[Finding]
+    warnings: list[Issue]
 
 
 def read(given: Mapping[str, bytes], folder: str = "") -> FoundSkill:
@@ -99,7 +100,7 @@ def _text(path: str, data: bytes) -> str:
     return clean_text(text)
 
 
-def _advice(skill: Skill) -> Iterator[Finding]:
+def _advice(skill: Skill) -> Iterator[Issue]:
     if not skill.instructions:
         yield _warning(MANIFEST, "It has no instructions below its fields.")
     if RULES in skill.files and not skill.rules.document():
@@ -119,7 +120,7 @@ def _advice(skill: Skill) -> Iterator[Finding]:
     yield from _on_files(long, f"A model gets only its first {MAX_RESULT_LENGTH:,} characters. Split it.")
 
 
-def _on_files(paths: list[str], message: str) -> Iterator[Finding]:
+def _on_files(paths: list[str], message: str) -> Iterator[Issue]:
     """One warning for all, so that a folder of pictures does not bury the others."""
     if paths:
         yield _warning(
@@ -127,9 +128,9 @@ def _on_files(paths: list[str], message: str) -> Iterator[Finding]:
         )
 
 
-def _warning(path: str, message: str, line: int | None = None) -> Finding:
-    return Finding(Place(path, line), message, "warning")
+def _warning(path: str, message: str, line: int | None = None) -> Issue:
+    return Issue.in_file(Place(path, line), message, "warning")
 
 
 def _refusal(path: str, message: str, line: int | None = None) -> Refused:
-    return Refused([Finding(Place(shorten(clean_text(path), LONGEST_PATH), line), message)])
+    return Refused([Issue.in_file(Place(shorten(clean_text(path), LONGEST_PATH), line), message)])

@@ -6,9 +6,9 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from agents_app.adapters.files import reader, writer
-from agents_app.adapters.files.findings import Finding, Place, Refused
+from agents_app.adapters.files.findings import Refused
 from agents_app.adapters.files.text import UnreadableFile
-from agents_app.engine.issues import Path, suggestion
+from agents_app.engine.issues import Issue, Path, Place, suggestion
 from agents_app.engine.log.content import MAX_RESULT_LENGTH
 from agents_app.engine.skills import package
 from agents_app.engine.skills.package import RULES, Phase, Rules, normalize_path
@@ -61,14 +61,14 @@ def _read(text: str, check: Callable[[Rules], Iterable[tuple[Path, str]]]) -> Ru
     try:
         source = reader.read(text, _field_type)
     except UnreadableFile as error:
-        raise Refused([Finding(Place(RULES, error.line), error.message)]) from None
+        raise Refused([Issue.in_file(Place(RULES, error.line), error.message)]) from None
     try:
         rules = _with_tidy_paths(Rules.model_validate(source.document))
         faults = list(check(rules))
     except ValidationError as error:
         faults = [(details["loc"], _complaint(details)) for details in error.errors()]
     if faults:
-        raise Refused(Finding(Place(RULES, source.line_of(path)), message) for path, message in faults)
+        raise Refused(Issue.in_file(Place(RULES, source.line_of(path)), message) for path, message in faults)
     return rules
 
 

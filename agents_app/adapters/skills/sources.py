@@ -6,10 +6,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from agents_app.adapters.files import adk, folders
-from agents_app.adapters.files.findings import Finding, Place, refusing_unreadable
+from agents_app.adapters.files.findings import refusing_unreadable
 from agents_app.adapters.files.text import UnreadableFile, decode, read_bytes
 from agents_app.adapters.skills import manifest, reading, trees, zips
 from agents_app.adapters.skills.trees import Tree
+from agents_app.engine.issues import Issue, Place
 from agents_app.engine.skills.package import MANIFEST
 
 MAX_WALKED = 200_000
@@ -29,7 +30,7 @@ def from_path(path: Path) -> Tree:
         tree = from_files({MANIFEST: data}, str(path.parent))
         if any(other.name != path.name for other in path.parent.iterdir()):
             message = "Only this file was read. To take those beside it too, give their folder."
-            tree.notes.append(Finding(Place(str(path)), message, "note"))
+            tree.notes.append(Issue.in_file(Place(str(path)), message, "note"))
         return tree
 
 
@@ -65,14 +66,14 @@ def holds_skills(path: Path) -> bool:
 
 def _from_folder(root: Path) -> Tree:
     sizes: dict[str, int] = {}
-    notes: list[Finding] = []
+    notes: list[Issue] = []
     queue, real_root = [root], root.resolve()
     for folder in queue:
         for path in sorted(folder.iterdir()):
             if path.name in trees.CLUTTER:
                 notes.append(trees.clutter_note(Place(str(path))))
             elif why := _not_followed(path, real_root):
-                notes.append(Finding(Place(str(path)), why, "warning"))
+                notes.append(Issue.in_file(Place(str(path)), why, "warning"))
             elif path.is_dir():
                 queue.append(path)
             else:

@@ -5,10 +5,11 @@ from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
-from agents_app.adapters.files.findings import Finding, Place, Refused
+from agents_app.adapters.files.findings import Refused
 from agents_app.adapters.files.text import UnreadableFile, decode, refuse_past
 from agents_app.adapters.skills import losses, manifest, reading
 from agents_app.adapters.skills.reading import FoundSkill
+from agents_app.engine.issues import Issue, Place
 from agents_app.engine.skills.package import MANIFEST, Skill
 from agents_app.engine.skills.prompting import join_paths
 
@@ -31,7 +32,7 @@ class Tree:
     sizes: Mapping[str, int]  # by path
     read: Callable[[str], bytes]  # raises UnreadableFile
     name: str = ""  # of its top folder, if it has one
-    notes: list[Finding] = field(default_factory=list)
+    notes: list[Issue] = field(default_factory=list)
 
     def place(self, path: str, line: int | None = None) -> Place:
         return Place(posixpath.join(self.label, path).rstrip("/"), line)
@@ -40,7 +41,7 @@ class Tree:
 @dataclass
 class Harvest:
     skills: list[FoundSkill] = field(default_factory=list)
-    findings: list[Finding] = field(default_factory=list)  # on what was not taken
+    issues: list[Issue] = field(default_factory=list)  # on what was not taken
 
 
 def harvest(tree: Tree, stored: Callable[[str], Skill | None] = lambda name: None) -> Harvest:
@@ -51,31 +52,33 @@ def harvest(tree: Tree, stored: Callable[[str], Skill | None] = lambda name: Non
     roots = _roots(tree)
     folders, left_out = _folders(tree, roots)
     if fault := _fault(tree, folders):
-        raise Refused([*tree.notes, Finding(tree.place(""), fault)])
-    result, first_places = Harvest(findings=[*tree.notes, *left_out]), dict[str, tuple[Place, str]]()
+        raise Refused([*tree.notes, Issue.in_file(tree.place(""), fault)])
+    result, first_places = Harvest(issues=[*tree.notes, *left_out]), dict[str, tuple[Place, str]]()
     for folder, paths in folders.items():
         try:
             found = _read(tree, folder, paths, stored)
         except Refused as refusal:
-            result.findings += _placed(tree, folder, refusal.findings)
+            result.issues += _placed(tree, folder, refusal.issues)
             continue
         skill, place = found.skill, tree.place(folder)
         first_place, first_hash = first_places.setdefault(skill.name, (place, skill.hash))
         if first_place == place:
             result.skills.append(FoundSkill(skill, [*_placed(tree, folder, found.warnings), *roots[folder]]))
         elif first_hash == skill.hash:
-            result.findings.append(Finding(place, f"The same as {first_place}, so it is taken once.", "note"))
+            result.issues.append(
+                Issue.in_file(place, f"The same as {first_place}, so it is taken once.", "note")
+            )
         else:
             message = f"It differs from {first_place}, which is also named “{skill.name}” and was taken."
-            result.findings.append(Finding(place, f"{message} To have both, rename one.", "warning"))
+            result.issues.append(Issue.in_file(place, f"{message} To have both, rename one.", "warning"))
     return result
 
 
-def clutter_note(place: Place) -> Finding:
-    return Finding(place, "Left out: it is no part of a skill.", "note")
+def clutter_note(place: Place) -> Issue:
+    return Issue.in_file(place, "Left out: it is no part of a skill.", "note")
 
 
-def _folders(tree: Tree, roots: Container[str]) -> tuple[dict[str, list[str]], list[Finding]]:
+def _folders(tree: Tree, roots: Container[str]) -> tuple[dict[str, list[str]], list[Issue]]:
     """The paths in each skill's folder, the least deep folder first, and notes on the rest."""
     clutter = {path: found for path in tree.sizes if (found := _clutter_in(path))}
     paths = sorted(tree.sizes.keys() - clutter.keys())
@@ -87,15 +90,17 @@ def _folders(tree: Tree, roots: Container[str]) -> tuple[dict[str, list[str]], l
     if outside:
         more = f" and {len(outside) - 3:,} more" if len(outside) > 3 else ""
         notes.append(
-            Finding(tree.place(""), f"In no skill, so left out: {', '.join(outside[:3])}{more}.", "note")
+            Issue.in_file(
+                tree.place(""), f"In no skill, so left out: {', '.join(outside[:3])}{more}.", "note"
+            )
         )
     return dict(sorted(folders.items(), key=lambda item: (item[0].count("/"), item[0]))), notes
 
 
-def _roots(tree: Tree) -> dict[str, list[Finding]]:
+def _roots(tree: Tree) -> dict[str, list[Issue]]:
     """The skills' folders, each with notes on any SKILL.md inside it, which may be a mere template."""
     manifests = [path for path in sorted(tree.sizes) if reading.is_manifest(path) and not _clutter_in(path)]
-    roots: dict[str, list[Finding]] = {}
+    roots: dict[str, list[Issue]] = {}
     for count, path in enumerate(sorted(manifests, key=lambda path: path.count("/"))):
         folder, outer = posixpath.dirname(path), _nearest(roots, path)
         # Past the limit nothing more is read: each counts as a skill, so that the tree is refused.
@@ -103,11 +108,11 @@ def _roots(tree: Tree) -> dict[str, list[Finding]]:
             roots.setdefault(folder, [])
         elif why := _why_no_skill(tree, path, folder[len(outer) :].lstrip("/")):
             message = f"Kept as a file of the skill around it. {why}"
-            roots[outer].append(Finding(tree.place(path), message, "note"))
+            roots[outer].append(Issue.in_file(tree.place(path), message, "note"))
         else:
             roots[folder] = []
             message = "It is a skill of its own, so the skill around it cannot load its files."
-            roots[outer].append(Finding(tree.place(folder), message, "note"))
+            roots[outer].append(Issue.in_file(tree.place(folder), message, "note"))
     return roots
 
 
@@ -151,7 +156,7 @@ def _read(tree: Tree, folder: str, paths: list[str], stored: Callable[[str], Ski
         try:
             files[inner] = tree.read(path)
         except UnreadableFile as error:
-            raise Refused([Finding(Place(inner), error.message)]) from None
+            raise Refused([Issue.in_file(Place(inner), error.message)]) from None
     name = posixpath.basename(folder) or tree.name
     found = reading.read(files, name)
     if (before := stored(found.skill.name)) is None:
@@ -164,14 +169,14 @@ def _read(tree: Tree, folder: str, paths: list[str], stored: Callable[[str], Ski
             f"Only this file was given, so the skill keeps its others: {join_paths(list(others))}. "
             "To remove them, use the skill's Files and Rules tabs."
         )
-        return replace(found, warnings=[Finding(Place(MANIFEST), message, "note"), *found.warnings])
+        return replace(found, warnings=[Issue.in_file(Place(MANIFEST), message, "note"), *found.warnings])
     if lost := losses.describe(before, found.skill):
         message = f"This version drops {lost}. To undo that, restore the one before on the Versions tab."
-        return replace(found, warnings=[Finding(Place(MANIFEST), message, "warning"), *found.warnings])
+        return replace(found, warnings=[Issue.in_file(Place(MANIFEST), message, "warning"), *found.warnings])
     return found
 
 
-def _placed(tree: Tree, folder: str, findings: Iterable[Finding]) -> list[Finding]:
+def _placed(tree: Tree, folder: str, findings: Iterable[Issue]) -> list[Issue]:
     return [
         replace(each, place=tree.place(posixpath.join(folder, each.place.file), each.place.line))
         for each in findings

@@ -54,9 +54,9 @@ def handle(request: HttpRequest, error: Exception | type[Exception]) -> HttpResp
         case commands.Refused():
             return respond(STATUSES.get(type(cause), 422), [(cause.field, str(cause))])
         case InvalidTeam():
-            return respond(422, [(problem.dotted_path, problem.message) for problem in cause.problems])
+            return respond(422, [(problem.dotted_path, problem.message) for problem in cause.issues])
         case Refused():
-            return respond(422, [(str(finding.place), finding.message) for finding in cause.findings])
+            return respond(422, [(str(finding.place), finding.message) for finding in cause.issues])
         case ValidationError():
             return respond(422, map(_explained, cause.errors))
         case HttpError():

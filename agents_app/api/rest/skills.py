@@ -8,10 +8,11 @@ from ninja import Router, Schema, Status
 from pydantic import BaseModel, Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
 from pydantic_core import PydanticCustomError
 
-from agents_app.adapters.files.findings import Finding, Place, Refused
+from agents_app.adapters.files.findings import Refused
 from agents_app.adapters.skills import inline, sources, trees
 from agents_app.api.rest.codec import Body
 from agents_app.api.rest.errors import ERROR_RESPONSES, Error
+from agents_app.engine.issues import Issue, Place
 from agents_app.models import Skill
 from agents_app.runtime.skills import imports, registry
 
@@ -79,11 +80,13 @@ def save_skill(request: HttpRequest, body: Files) -> Status[Any]:
     A lone SKILL.md keeps the skill's other files. Several files replace them, and `warnings` names any loss.
     """
     harvest = trees.harvest(sources.from_files(inline.unpack(body.files)), registry.find)
-    if errors := [finding for finding in harvest.findings if finding.severity == "error"]:
+    if errors := [finding for finding in harvest.issues if finding.severity == "error"]:
         raise Refused(errors)
     if len(harvest.skills) > 1:
-        raise Refused([Finding(Place("files"), "These are several skills. Post them to /skills/import.")])
-    return Status(201, _saved(imports.import_one(harvest.skills[0]), *harvest.findings))
+        raise Refused(
+            [Issue.in_file(Place("files"), "These are several skills. Post them to /skills/import.")]
+        )
+    return Status(201, _saved(imports.import_one(harvest.skills[0]), *harvest.issues))
 
 
 @router.post("/skills/import", response={201: Report, **ERROR_RESPONSES})
@@ -95,9 +98,9 @@ def import_skills(request: HttpRequest, body: Files | Archive) -> Status[Any]:
         tree = sources.from_upload("zip", inline.unpack({"zip": {"base64": body.zip}})["zip"])
     report = imports.import_tree(tree)
     if not report.skills:
-        raise Refused(report.findings)
+        raise Refused(report.issues)
     return Status(
-        201, {"items": list(map(_saved, report.skills)), "left_out": list(map(_as_error, report.findings))}
+        201, {"items": list(map(_saved, report.skills)), "left_out": list(map(_as_error, report.issues))}
     )
 
 
@@ -108,10 +111,10 @@ def get_skill_version(request: HttpRequest, name: str, number: int) -> dict[str,
     return {"name": name, "version": number, "hash": version.hash, "files": files}
 
 
-def _saved(imported: imports.Imported, *notes: Finding) -> dict[str, Any]:
+def _saved(imported: imports.Imported, *notes: Issue) -> dict[str, Any]:
     warnings = [_as_error(finding) for finding in (*imported.warnings, *notes)]
     return {"name": imported.version.skill.name, "version": imported.version.number, "warnings": warnings}
 
 
-def _as_error(finding: Finding) -> dict[str, str]:
+def _as_error(finding: Issue) -> dict[str, str]:
     return {"path": str(finding.place), "message": finding.message}

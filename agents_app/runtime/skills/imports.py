@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from agents_app import models
-from agents_app.adapters.files.findings import Finding, Place
 from agents_app.adapters.skills import trees
 from agents_app.adapters.skills.reading import FoundSkill
+from agents_app.engine.issues import Issue, Place
 from agents_app.engine.skills import descriptions
 from agents_app.engine.skills.package import Skill
 from agents_app.models import SkillVersion
@@ -19,23 +19,23 @@ MAX_OVERLAPS_LISTED = 5
 class Imported:
     version: SkillVersion
     is_new: bool
-    warnings: list[Finding]
+    warnings: list[Issue]
 
 
 @dataclass(frozen=True)
 class Report:
     skills: list[Imported]
-    findings: list[Finding]  # on what was not taken
+    issues: list[Issue]  # on what was not taken
 
     @property
     def has_errors(self) -> bool:
-        return any(finding.severity == "error" for finding in self.findings)
+        return any(finding.severity == "error" for finding in self.issues)
 
 
 def import_tree(tree: trees.Tree) -> Report:
     """Raises Refused, and then stores nothing."""
     harvest = trees.harvest(tree, registry.find)
-    return Report([import_one(found) for found in harvest.skills], harvest.findings)
+    return Report([import_one(found) for found in harvest.skills], harvest.issues)
 
 
 def import_one(found: FoundSkill) -> Imported:
@@ -43,11 +43,11 @@ def import_one(found: FoundSkill) -> Imported:
     return Imported(stored.version, stored.is_new, [*found.warnings, *overlaps(found.skill)])
 
 
-def overlaps(skill: Skill) -> Iterator[Finding]:
+def overlaps(skill: Skill) -> Iterator[Issue]:
     if skill.rules.preload:  # No model chooses it.
         return
     current = models.Skill.objects.exclude(status=models.Skill.Status.DEPRECATED)
     among = dict(current.values_list("name", "description")) | {skill.name: skill.description}
     if rivals := [f"“{name}”" for name in descriptions.overlapping(skill.name, among)]:
         message = f"It is described so much like {', '.join(rivals[:MAX_OVERLAPS_LISTED])} that a model may load either."
-        yield Finding(Place(skill.name), message, "warning")
+        yield Issue.in_file(Place(skill.name), message, "warning")

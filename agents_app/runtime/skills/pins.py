@@ -19,7 +19,7 @@ from agents_app.runtime.skills import registry
 @dataclass
 class Resolved:
     skills: dict[str, Skill] = field(default_factory=dict)
-    problems: list[Issue] = field(default_factory=list)
+    issues: list[Issue] = field(default_factory=list)
 
 
 def resolve(spec: TeamSpec) -> Resolved:
@@ -29,13 +29,15 @@ def resolve(spec: TeamSpec) -> Resolved:
         return resolved
     for index, pin in enumerate(spec.skills):
         if pin.name in pinned:
-            resolved.problems.append(Issue(("skills", index), f"Skill “{pin.name}” is pinned twice."))
+            resolved.issues.append(
+                Issue("duplicate", ("skills", index), f"Skill “{pin.name}” is pinned twice.")
+            )
         elif pin.name in spec.used_skills and (pin.files or pin.hash):
             pinned.add(pin.name)
-            resolved.problems += _resolve_pin(pin, index, resolved.skills)
+            resolved.issues += _resolve_pin(pin, index, resolved.skills)
         elif pin.files:
             complaint = f"Skill “{pin.name}” is left out, since no agent has it."
-            resolved.problems.append(Issue(("skills", index), complaint, "warning"))
+            resolved.issues.append(Issue("unused_skill", ("skills", index), complaint, "warning"))
     unpinned = [name for name in spec.used_skills if name not in pinned]
     resolved.skills |= {
         row.name: registry.latest(row) for row in models.Skill.objects.filter(name__in=unpinned)
@@ -45,8 +47,10 @@ def resolve(spec: TeamSpec) -> Resolved:
             hint = (
                 suggestion(name, models.Skill.objects.values_list("name", flat=True)) or " Import it first."
             )
-            resolved.problems.append(
-                field_issue(spec, agent, "skills", f"there is no skill named “{name}”.{hint}")
+            resolved.issues.append(
+                field_issue(
+                    spec, agent, "skills", f"there is no skill named “{name}”.{hint}", code="unknown_skill"
+                )
             )
     return resolved
 
@@ -58,18 +62,18 @@ def check(document: Any) -> Report:
         return report
     resolved = resolve(report.spec)
     found = [
-        *resolved.problems,
+        *resolved.issues,
         *_check_own_copies(report.spec, resolved.skills),
         *skill_checks.problems(report.spec, resolved.skills),
     ]
-    return Report(report.spec, [*report.problems, *found])
+    return Report(report.spec, [*report.issues, *found])
 
 
 def load(spec: TeamSpec) -> dict[str, Skill]:
     """Raises InvalidTeam."""
     resolved = resolve(spec)
-    if any(problem.is_error for problem in resolved.problems):
-        raise InvalidTeam(resolved.problems)
+    if any(problem.is_error for problem in resolved.issues):
+        raise InvalidTeam(resolved.issues)
     return resolved.skills
 
 
@@ -116,7 +120,7 @@ def _check_own_copies(spec: TeamSpec, skills: dict[str, Skill]) -> Iterator[Issu
                 f"Skill “{pin.name}”: the team's own copy lacks {lost}. "
                 "To use the one on the Skills page, take its update in the builder."
             )
-            yield Issue(("skills", index), complaint, "warning")
+            yield Issue("weaker_skill_copy", ("skills", index), complaint, "warning")
 
 
 def _resolve_pin(pin: SkillPin, index: int, skills: dict[str, Skill]) -> Iterator[Issue]:
@@ -128,18 +132,24 @@ def _resolve_pin(pin: SkillPin, index: int, skills: dict[str, Skill]) -> Iterato
         complaint = (
             "this server does not have that version. Import it, or remove the hash to take the latest."
         )
-        yield Issue(("skills", index, "hash"), f"Skill “{pin.name}”, hash: {complaint}")
+        yield Issue(
+            "unknown_skill_version", ("skills", index, "hash"), f"Skill “{pin.name}”, hash: {complaint}"
+        )
 
 
 def _unpack(pin: SkillPin, index: int, skills: dict[str, Skill]) -> Iterator[Issue]:
     try:
         skill = carried.read(pin)
     except Refused as refusal:
-        for finding in refusal.findings:
+        for finding in refusal.issues:
             path = ("skills", index, "files", finding.place.file)
-            yield Issue(path, f"Skill “{pin.name}”, {finding.place}: {finding.message}")
+            yield Issue("invalid_skill", path, f"Skill “{pin.name}”, {finding.place}: {finding.message}")
         return
     if skill.name != pin.name:
-        yield Issue(("skills", index, "name"), f"Skill “{pin.name}”: its SKILL.md names it “{skill.name}”.")
+        yield Issue(
+            "invalid_skill",
+            ("skills", index, "name"),
+            f"Skill “{pin.name}”: its SKILL.md names it “{skill.name}”.",
+        )
     else:
         skills[pin.name] = skill

@@ -12,8 +12,9 @@ from django.db.models import F
 from django.utils import timezone
 
 from agents_app import models
-from agents_app.adapters.files.findings import Finding, Place, Refused
+from agents_app.adapters.files.findings import Refused
 from agents_app.adapters.skills import manifest, patterns, reading, rules
+from agents_app.engine.issues import Issue, Place
 from agents_app.engine.log.events import CallFinished, Entry, SkillPreloaded
 from agents_app.engine.skills.package import MANIFEST, RULES, Rules, Skill
 from agents_app.models import Blob, SkillFile, SkillVersion
@@ -116,9 +117,11 @@ def change(row: models.Skill, seen: str, changes: Mapping[str, bytes | None]) ->
             message = (
                 f"Someone has changed it meanwhile, in v{row.number}. Save again to replace their change."
             )
-            raise Refused([Finding(Place(path), message)])
+            raise Refused([Issue.in_file(Place(path), message)])
     kept = {path: data for path, data in {**files, **changes}.items() if data is not None}
     skill = reading.read(kept, row.name).skill
     if skill.name != row.name:
-        raise Refused([Finding(Place(MANIFEST), "Teams know a skill by its name, so that cannot change.")])
+        raise Refused(
+            [Issue.in_file(Place(MANIFEST), "Teams know a skill by its name, so that cannot change.")]
+        )
     return store(skill)

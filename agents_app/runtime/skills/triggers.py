@@ -146,7 +146,7 @@ def _in_draft(chooser: str) -> tuple[Team, str]:
     if agent not in draft.spec.agents_by_name and saved:
         spec = saved.spec
     elif (report := draft.report).errors:
-        raise InvalidTeam(report.problems)
+        raise InvalidTeam(report.issues)
     else:
         spec = draft.spec
     return Team(spec, Toolbox.load(spec).tools, skills=pins.load(spec)), agent

@@ -103,7 +103,7 @@ def _receive(team: Team, spec: TeamSpec) -> TeamVersion:
     # Its export could not be imported again. Skills do not count, since an export can leave them out.
     if len(write_team(pins.with_pins(spec, []).document()).encode()) > MAX_BYTES:
         complaint = f"As a file, the team is larger than the limit of {MAX_BYTES / 1e6:g} MB."
-        raise InvalidTeam([Issue((), complaint)])
+        raise InvalidTeam([Issue("too_large", (), complaint)])
     with editing(team.pk) as draft:
         storable(spec.document(), draft.team)
         previous = draft.team.latest_version()

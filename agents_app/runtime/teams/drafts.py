@@ -55,11 +55,11 @@ class Draft:
         owners: list[tuple[tuple[str | int, ...], Team | Agent]] = [((), self.team)]
         owners += [(("agents", index), agent) for index, agent in enumerate(self.agents)]
         unapplied = [
-            Issue((*path, field), kept["message"])
+            Issue("unapplied", (*path, field), kept["message"])
             for path, owner in owners
             for field, kept in owner.unapplied.items()
         ]
-        return [*unapplied, *self.report.problems]
+        return [*unapplied, *self.report.issues]
 
     @property
     def has_broken_source(self) -> bool:
@@ -134,14 +134,16 @@ def storable(document: Any, team: Team) -> TeamSpec:
     """The spec of a document that has a team's shape, and whose names say which team and agent is which."""
     report = check(document)
     if report.spec is None:
-        raise InvalidTeam(report.problems)
+        raise InvalidTeam(report.issues)
     spec, problems = report.spec, []
     if Team.objects.filter(name=spec.name).exclude(pk=team.pk).exists():
-        problems.append(Issue(("name",), f"Another team is already named “{spec.name}”."))
+        problems.append(Issue("name_taken", ("name",), f"Another team is already named “{spec.name}”."))
     names = [agent.name for agent in spec.agents]
     for index, name in enumerate(names):
         if name in names[:index]:
-            problems.append(Issue(("agents", index, "name"), f"Another agent is already named “{name}”."))
+            problems.append(
+                Issue("name_taken", ("agents", index, "name"), f"Another agent is already named “{name}”.")
+            )
     if problems:
         raise InvalidTeam(problems)
     return spec

@@ -6,9 +6,9 @@ from pathlib import Path
 from django.db import transaction
 
 from agents_app.adapters.files import sources
-from agents_app.adapters.files.findings import Finding, FoundTeam, Refused
+from agents_app.adapters.files.findings import FoundTeam, Refused
 from agents_app.adapters.skills import carried
-from agents_app.engine.issues import InvalidTeam
+from agents_app.engine.issues import InvalidTeam, Issue
 from agents_app.models import Team, TeamVersion
 from agents_app.runtime.skills import pins
 from agents_app.runtime.teams import publish
@@ -20,7 +20,7 @@ __all__ = ["Imported", "Refused", "import_path", "import_upload", "read_path"]
 class Imported:
     version: TeamVersion
     is_new: bool  # False if the team's latest version was the same already
-    notes: list[Finding]  # warnings, and what was changed or left out
+    notes: list[Issue]  # warnings, and what was changed or left out
 
 
 def import_upload(filename: str, data: bytes) -> Imported:
@@ -46,5 +46,5 @@ def _store(found: FoundTeam) -> Imported:
         try:
             version = publish(found.document)
         except InvalidTeam as error:
-            raise Refused(found.locate(error.problems)) from None
+            raise Refused(found.locate(error.issues)) from None
     return Imported(version, version != before, notes)

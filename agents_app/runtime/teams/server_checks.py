@@ -28,6 +28,7 @@ def _uncounted_cost(spec: TeamSpec) -> Iterator[Issue]:
     if unpriced := sorted(filter(_lacks_price, names)):
         effect = "is never reached" if len(unpriced) == len(names) else "leaves some calls out"
         yield Issue(
+            "unknown_price",
             ("limits", "cost"),
             f"No price is known for {', '.join(unpriced)}, so the cost limit {effect}. "
             "A connection on the Models page can give one.",

@@ -30,7 +30,7 @@ def missing_hooks(spec: TeamSpec) -> Iterator[Issue]:
     for index, agent in enumerate(spec.agents):
         for point, name in agent.hooks.model_dump(exclude_none=True).items():
             if fault := hooks.fault(known, name, cast(HookPoint, point)):
-                yield Issue(("agents", index, "hooks", point), fault, "warning")
+                yield Issue("missing_hook", ("agents", index, "hooks", point), fault, "warning")
 
 
 def parse(definition: dict[str, Any]) -> BaseTool:

@@ -4,8 +4,9 @@ from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
-from agents_app.adapters.files.findings import Place, Refused
+from agents_app.adapters.files.findings import Refused
 from agents_app.adapters.skills import sources, trees
+from agents_app.engine.issues import Place
 from agents_app.engine.skills.package import MANIFEST
 from agents_app.runtime.skills import imports
 from agents_app.web.widgets.uploads import FolderField, FolderInput, ImportForm, UploadField
@@ -40,7 +41,7 @@ def import_(request: HttpRequest) -> HttpResponse:
         try:
             report = imports.import_tree(form.tree())
         except Refused as refusal:
-            report = imports.Report([], refusal.findings)
+            report = imports.Report([], refusal.issues)
     is_refused = form.is_bound and not (report and report.skills)
     return render(
         request, "skills/import.html", {"form": form, "report": report}, status=422 if is_refused else 200

@@ -37,7 +37,7 @@ class Page:
         try:
             stored = registry.change(self.row, clean_text(self.seen), changes)
         except Refused as refusal:
-            self.refusals = [f"{finding.place.file}: {finding.message}" for finding in refusal.findings]
+            self.refusals = [f"{finding.place.file}: {finding.message}" for finding in refusal.issues]
             self.seen = self.row.hash
             return False
         label = stored.version.label

@@ -72,7 +72,7 @@ class TriggerForm(forms.ModelForm[TriggerTest]):
             try:
                 return TriggerRun.prepare(test)
             except InvalidTeam as error:
-                self.add_error("chooser", f"Mend its team first. {error.problems[0].message}")
+                self.add_error("chooser", f"Mend its team first. {error.issues[0].message}")
         return None
 
 

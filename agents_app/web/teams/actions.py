@@ -116,7 +116,7 @@ def save(request: HttpRequest, draft: Draft) -> HttpResponse:
     try:
         version = teams.save(draft)
     except InvalidTeam as error:
-        messages.error(request, f"Not saved as a version yet. {error.problems[0].message}")
+        messages.error(request, f"Not saved as a version yet. {error.issues[0].message}")
         return redirect(Page(draft).first_problem_url)
     count = Page(draft).warnings
     warned = f", with {count} warning{pluralize(count)}" if count else ""
@@ -136,6 +136,6 @@ def _store(request: HttpRequest, draft: Draft, document: Document, then: str) ->
     try:
         draft.store(document)
     except InvalidTeam as error:
-        messages.error(request, plain(error.problems[0]))
+        messages.error(request, plain(error.issues[0]))
     agent = draft.agent(then)
     return redirect(agent_url(agent)) if agent else redirect("teams:builder", draft.team.pk)

@@ -145,9 +145,9 @@ def _findings(draft: Draft, text: str) -> list[Finding]:
         return [Finding(fault.line, fault.message)]
     try:
         spec = storable(file.document, draft.team)
-        problems = [*pins.check(file.document).problems, *check_on_server(spec)]
+        problems = [*pins.check(file.document).issues, *check_on_server(spec)]
     except InvalidTeam as error:
-        problems = error.problems
+        problems = error.issues
     findings = [
         Finding(file.line_of(problem.path), problem.message, problem.is_error) for problem in problems
     ]

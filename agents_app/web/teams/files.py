@@ -35,7 +35,7 @@ def import_(request: HttpRequest) -> HttpResponse:
     try:
         imported = imports.import_upload(*form.upload())
     except imports.Refused as refusal:
-        return render(request, "teams/import.html", {"form": form, "findings": refusal.findings})
+        return render(request, "teams/import.html", {"form": form, "findings": refusal.issues})
     context = {
         "imported": imported,
         "team": imported.version.team,

@@ -11,7 +11,7 @@ from agents_app.engine.team.checks import check as check_team
 from agents_app.runtime.skills import pins
 from agents_app.runtime.teams.imports import read_path
 from dashboard.management.base import database_faults_explained, migrate
-from dashboard.management.output import print_findings, printable
+from dashboard.management.output import print_issues, printable
 
 
 class Command(check.Command):
@@ -30,9 +30,9 @@ class Command(check.Command):
         try:
             spec, findings = read_path(path).check(_checked)
         except Refused as refusal:
-            print_findings(self, refusal.findings)
+            print_issues(self, refusal.issues)
             return False
-        print_findings(self, findings)
+        print_issues(self, findings)
         size = (
             f"{len(spec.agents)} agent{pluralize(spec.agents)}, {len(spec.tools)} tool{pluralize(spec.tools)}"
         )

@@ -3,15 +3,15 @@ from typing import Any
 
 from django.core.management import CommandError, CommandParser
 
-from agents_app.adapters.files.findings import Finding, Place
 from agents_app.adapters.files.recordings import is_recording_file
 from agents_app.adapters.skills import sources as skill_sources
+from agents_app.engine.issues import Issue, Place
 from agents_app.engine.replay.recordings import InvalidRecording
 from agents_app.runtime.sessions import recordings
 from agents_app.runtime.skills.imports import import_tree
 from agents_app.runtime.teams.imports import Refused, import_path
 from dashboard.management.base import DatabaseCommand
-from dashboard.management.output import print_findings, printable
+from dashboard.management.output import print_issues, printable
 
 
 class Command(DatabaseCommand):
@@ -40,9 +40,9 @@ class Command(DatabaseCommand):
         try:
             imported = import_path(path)
         except Refused as refusal:
-            print_findings(self, refusal.findings)
+            print_issues(self, refusal.issues)
             return False
-        print_findings(self, imported.notes)
+        print_issues(self, imported.notes)
         self.report(f"“{imported.version.spec.name}”", imported.is_new, imported.version.number)
         return True
 
@@ -50,12 +50,12 @@ class Command(DatabaseCommand):
         try:
             report = import_tree(skill_sources.from_path(path))
         except Refused as refusal:
-            print_findings(self, refusal.findings)
+            print_issues(self, refusal.issues)
             return False
         for imported in report.skills:
-            print_findings(self, imported.warnings)
+            print_issues(self, imported.warnings)
             self.report(f"The skill “{imported.version.skill}”", imported.is_new, imported.version.number)
-        print_findings(self, report.findings)
+        print_issues(self, report.issues)
         return not report.has_errors
 
     def report(self, subject: str, is_new: bool, number: int | None) -> None:
@@ -66,7 +66,7 @@ class Command(DatabaseCommand):
         try:
             session = recordings.import_recording(path)
         except InvalidRecording as error:
-            print_findings(self, [Finding(Place(str(path)), str(error))])
+            print_issues(self, [Issue.in_file(Place(str(path)), str(error))])
             return False
         self.stdout.write(printable(f"“{session}” was imported as the session {session.pk}."))
         return True

@@ -17,7 +17,7 @@ from agents_app.runtime.teams import edits, imports
 from agents_app.runtime.worker.worker import Worker
 from dashboard.management.base import DatabaseCommand
 from dashboard.management.conversation import Conversation
-from dashboard.management.output import print_findings, printable
+from dashboard.management.output import print_issues, printable
 from dashboard.worker import HANDOVER_TIMEOUT
 
 STILL_WAITING = 3  # the exit code; 2 is argparse's
@@ -59,9 +59,9 @@ class Command(DatabaseCommand):
         try:
             imported = imports.import_path(path)
         except imports.Refused as refusal:
-            print_findings(self, refusal.findings, to_stderr=True)
+            print_issues(self, refusal.issues, to_stderr=True)
             raise CommandError(printable(f"There are errors in {path}.")) from None
-        print_findings(self, imported.notes, to_stderr=True)
+        print_issues(self, imported.notes, to_stderr=True)
         version = _on_model(imported.version, model) if model else imported.version
         for name in sorted(connections.model_names(version.spec)):
             fault = connections.check_model(name) if name else "It names no model. Give one with --model."

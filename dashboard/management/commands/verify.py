@@ -22,7 +22,7 @@ from agents_app.runtime.worker.executor import Executor
 from dashboard.management import junit
 from dashboard.management.base import DatabaseCommand
 from dashboard.management.junit import Case
-from dashboard.management.output import print_findings, printable
+from dashboard.management.output import print_issues, printable
 
 
 class Command(DatabaseCommand):
@@ -55,7 +55,7 @@ class Command(DatabaseCommand):
         try:
             return read_path(path).check()[0]
         except Refused as refusal:
-            print_findings(self, refusal.findings)
+            print_issues(self, refusal.issues)
             raise CommandError(printable(f"There are errors in {path}.")) from None
 
     def report(self, case: Case) -> None:

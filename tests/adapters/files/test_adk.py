@@ -269,7 +269,7 @@ BROKEN = {
 def test_a_broken_folder_is_refused_at_the_file_at_fault(files, place, words):
     with pytest.raises(Refused) as caught:
         convert(files)
-    assert any(str(each.place) == place and words in each.message for each in caught.value.findings)
+    assert any(str(each.place) == place and words in each.message for each in caught.value.issues)
 
 
 def test_a_link_out_of_the_folder_is_not_followed(tmp_path):

@@ -38,7 +38,7 @@ def test_a_tree_gives_each_skill_once_and_accounts_for_the_rest(kind, tmp_path):
         "vat": [],
     }
     assert "vat: note: It is a skill of its own" in str(harvest.skills[0].warnings[-1])
-    told = list(map(str, harvest.findings))
+    told = list(map(str, harvest.issues))
     for words in (
         ".env: note",
         "left out: README.md",
@@ -82,14 +82,14 @@ def test_a_link_out_of_a_folder_is_left_out_with_a_warning(tmp_path):
     (folder / "loop").symlink_to(folder)
     harvest = trees.harvest(sources.from_path(folder))
     assert harvest.skills[0].skill.resources == ["in.md", "references/rates.md"]
-    assert [finding.severity for finding in harvest.findings] == ["warning", "warning"]
+    assert [finding.severity for finding in harvest.issues] == ["warning", "warning"]
 
 
 @pytest.mark.parametrize(("folder", "resources"), [("tax", ["references/rates.md"]), ("Downloads", [])])
 def test_a_skill_file_brings_its_folder_only_if_that_is_the_skills_own(folder, resources, tmp_path):
     harvest = trees.harvest(sources.from_path(write_tree(tmp_path / folder, TAX) / "SKILL.md"))
     assert harvest.skills[0].skill.resources == resources
-    assert bool(harvest.findings) != bool(resources)
+    assert bool(harvest.issues) != bool(resources)
 
 
 def test_an_exported_zip_reads_back_as_the_same_skill():

@@ -96,7 +96,7 @@ def test_a_team_is_warned_of_a_preloaded_skill_that_would_hold_the_agents_other_
     def problems(rules, **fields):
         skills = [carry(files("mail", rules)), carry(files("tax", description="Reclaims sales duty."))]
         document = team(agent("clerk", skills=["mail", "tax"], **fields), skills=skills)
-        return [problem.message for problem in pins.check(document).problems]
+        return [problem.message for problem in pins.check(document).issues]
 
     assert problems({"preload": True}) == problems(CHECKED) == []
     [warning] = problems(BOTH | CHECKED)

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from agents_app.adapters.files import reader
-from agents_app.adapters.files.findings import Finding, Place, Refused
+from agents_app.adapters.files.findings import Refused
 from agents_app.adapters.files.folders import Folder, inside
 from agents_app.adapters.files.text import MAX_BYTES, UnreadableFile
-from agents_app.engine.issues import Path
+from agents_app.engine.issues import Issue, Path, Place
 from agents_app.engine.text import as_text, shorten
 
 ROOT_FILES = ("root_agent.yaml", "root_agent.yml")
@@ -35,7 +35,7 @@ class Config:
         return Place(self.label, self.source.line_of(path))
 
     def refusal(self, path: Path, message: str) -> Refused:
-        return Refused([Finding(self.place(*path), message)])
+        return Refused([Issue.in_file(self.place(*path), message)])
 
     def entries(self, field: str, key: str) -> list[tuple[Path, dict[str, Any]]]:
         """The mappings listed under `field`, with their paths. ADK lets plain text stand for {key: text}."""
@@ -59,7 +59,7 @@ class Configs:
         try:
             return self._parse(name, self.folder.read(name))
         except UnreadableFile as error:
-            raise Refused([Finding(Place(self.folder.label + name), error.message)]) from None
+            raise Refused([Issue.in_file(Place(self.folder.label + name), error.message)]) from None
 
     def referred_to(self, referrer: Config, path: Path, config_path: Any) -> Config:
         try:
@@ -79,11 +79,11 @@ class Configs:
         try:
             source = reader.read(data, lambda path: str if path in _TEXT_FIELDS else None)
         except UnreadableFile as error:
-            raise Refused([Finding(Place(label, error.line), error.message)]) from None
+            raise Refused([Issue.in_file(Place(label, error.line), error.message)]) from None
         if not isinstance(source.document, dict) or not isinstance(source.document.get("name"), str):
             message = (
                 "This is not in ADK's format, where a file is one agent with its “name” at the top level."
             )
-            raise Refused([Finding(Place(label, 1), message)])
+            raise Refused([Issue.in_file(Place(label, 1), message)])
         fields = {key: value for key, value in source.document.items() if value is not None}
         return Config(name, label, source, fields)

@@ -5,9 +5,9 @@ from typing import Any
 from agents_app.adapters.files.adk import fields, models, names, tools
 from agents_app.adapters.files.adk.configs import Config, Configs
 from agents_app.adapters.files.adk.names import quoted
-from agents_app.adapters.files.findings import Finding, FoundTeam, Place, Refused
+from agents_app.adapters.files.findings import FoundTeam, Refused
 from agents_app.adapters.files.folders import Folder
-from agents_app.engine.issues import Path, suggestion
+from agents_app.engine.issues import Issue, Path, Place, suggestion
 from agents_app.engine.team.spec import EXIT_LOOP, Kind
 from agents_app.engine.text import shorten
 
@@ -40,14 +40,16 @@ class _Conversion:
         self.names = names.Names()
         self.called: dict[str, str] = {}  # by file, the agents that AgentTools share
         self.functions: dict[str, tuple[str, Place]] = {}  # by import path: its tool's name, and where
-        self.notes: list[Finding] = []
+        self.notes: list[Issue] = []
 
     def team(self, root_file: str) -> FoundTeam:
         root = self.configs.root(root_file)
         try:
             name = self._agent((root,), inherited_model="")
         except _NoCounterpart as why:
-            raise Refused([Finding(root.place(why.field), f"The root agent {why}"), *self.notes]) from None
+            raise Refused(
+                [Issue.in_file(root.place(why.field), f"The root agent {why}"), *self.notes]
+            ) from None
         if name == USUAL_ROOT_NAME:
             advice = "Rename the team, or the next import with such a root becomes its next version."
             self._note(root, ("name",), f"the team has this name too, and many ADK roots share it. {advice}")
@@ -160,11 +162,11 @@ class _Conversion:
             elif agent.get("model") == "":
                 self._note(config, ("name",), f"it has no model of its own, so it gets the team's, {model}.")
         if not model:
-            self.notes.append(Finding(root.place(), "The team has no model yet. Choose one.", "note"))
+            self.notes.append(Issue.in_file(root.place(), "The team has no model yet. Choose one.", "note"))
         return model
 
     def _note(self, config: Config, path: Path, remark: str) -> None:
-        note = Finding(config.place(*path), f"Agent {quoted(config.fields['name'])}: {remark}", "note")
+        note = Issue.in_file(config.place(*path), f"Agent {quoted(config.fields['name'])}: {remark}", "note")
         self.notes.append(note)
 
     def _place_of(self, path: Path) -> Place:

@@ -14,19 +14,19 @@ from agents_app.engine.text import clean
 @dataclass(frozen=True)
 class Report:
     spec: TeamSpec | None  # None if the document does not even have a team's shape
-    problems: list[Issue]
+    issues: list[Issue]
 
     @property
     def errors(self) -> list[Issue]:
-        return [problem for problem in self.problems if problem.is_error]
+        return [problem for problem in self.issues if problem.is_error]
 
     @property
     def warnings(self) -> list[Issue]:
-        return [problem for problem in self.problems if not problem.is_error]
+        return [problem for problem in self.issues if not problem.is_error]
 
     def valid_spec(self) -> TeamSpec:
         if self.spec is None or self.errors:
-            raise InvalidTeam(self.problems)
+            raise InvalidTeam(self.issues)
         return self.spec
 
 

@@ -1,4 +1,4 @@
-"""Pydantic's findings, put in the words of a team file."""
+"""Turns Pydantic's validation errors into issues that name the agent or tool and the field."""
 
 from typing import Any, get_args
 
@@ -29,16 +29,22 @@ _EXPECTED = {
 
 
 def shape_issues(error: ValidationError, document: Any) -> list[Issue]:
-    return [_problem(details, document) for details in error.errors()]
+    """The code of each issue is Pydantic's error type, such as "missing"."""
+    return [_issue(details, document) for details in error.errors()]
 
 
-def _problem(details: ErrorDetails, document: Any) -> Issue:
+def _issue(details: ErrorDetails, document: Any) -> Issue:
     path, model = _locate(details["loc"])
     if details["type"].startswith("union_tag"):
         path = (*path, "kind")
     owner, field = _owner_and_field(path, document)
     subject = f"{owner}: “{field}”" if field else owner
-    return Issue(path, f"{subject} {_complaint(details, model)}")
+    detail = _describe(details, model)
+    if detail is None:  # Pydantic's own sentence is clear enough.
+        subject, detail = f"{subject} is not valid:", f"{details['msg'][0].lower()}{details['msg'][1:]}."
+    if not field:  # A form has no field to show the detail beside.
+        subject, detail = "", f"{subject} {detail}"
+    return Issue(details["type"], path, detail, subject=subject)
 
 
 def _locate(location: Path) -> tuple[Path, type[BaseModel]]:
@@ -65,7 +71,7 @@ def _owner_and_field(path: Path, document: Any) -> tuple[str, str]:
     return "The team", ".".join(map(str, path))
 
 
-def _complaint(details: ErrorDetails, model: type[BaseModel]) -> str:
+def _describe(details: ErrorDetails, model: type[BaseModel]) -> str | None:
     kind, given = details["type"], shorten(as_text(details["input"]), 60)
     match kind:
         case "missing" | "union_tag_not_found":
@@ -82,4 +88,4 @@ def _complaint(details: ErrorDetails, model: type[BaseModel]) -> str:
             return f"must be {details['ctx']['expected']}, not “{given}”."
     if kind in _EXPECTED:
         return f"{_EXPECTED[kind]}, not “{given}”." if given else f"{_EXPECTED[kind]}."
-    return f"is not valid: {details['msg'][0].lower()}{details['msg'][1:]}."
+    return None

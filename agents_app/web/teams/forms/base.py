@@ -45,7 +45,7 @@ class DraftForm(forms.Form):
         except ValidationError as error:
             self._keep(name, typed, error.messages[0])
         except InvalidTeam as error:
-            self._keep(name, typed, plain(error.problems[0]))
+            self._keep(name, typed, plain(error.issues[0]))
         self.owner.save()
 
     def controls(self, names: list[str], remarks: list[Remark]) -> Iterator[Control]:
