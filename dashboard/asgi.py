@@ -14,16 +14,16 @@ pages = get_asgi_application()
 from channels.routing import ProtocolTypeRouter, URLRouter  # noqa: E402
 
 from agents_app.web.sockets import urlpatterns as sockets  # noqa: E402
-from dashboard.access.gate import Gate  # noqa: E402
-from dashboard.access.sockets import guarded  # noqa: E402
-from dashboard.intake import Intake, Rate  # noqa: E402
-from dashboard.lifespan import lifespan  # noqa: E402
+from dashboard.access.origins import OriginValidator  # noqa: E402
+from dashboard.access.sockets import with_role_checks  # noqa: E402
+from dashboard.limits import RateLimiter, RequestLimits  # noqa: E402
+from dashboard.worker import lifespan  # noqa: E402
 
-rate = Rate()
+rate = RateLimiter()
 application = ProtocolTypeRouter(
     {
-        "http": Intake(Gate(pages), rate),
-        "websocket": Intake(Gate(URLRouter(guarded(sockets))), rate),
+        "http": RequestLimits(OriginValidator(pages), rate),
+        "websocket": RequestLimits(OriginValidator(URLRouter(with_role_checks(sockets))), rate),
         "lifespan": lifespan,
     }
 )

@@ -10,7 +10,7 @@ from django.db import InterfaceError, OperationalError
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 
 
-class Plain(logging.Formatter):
+class PlainFormatter(logging.Formatter):
     """A line for each record, whatever its message quotes. Only a traceback adds more."""
 
     def formatMessage(self, record: logging.LogRecord) -> str:
@@ -18,7 +18,7 @@ class Plain(logging.Formatter):
         return f"{_time(record)} {record.levelname} {record.name}: {message}"
 
 
-class Json(logging.Formatter):
+class JsonFormatter(logging.Formatter):
     """An object on each line, with whatever the record was given as `extra={"facts": …}`."""
 
     def format(self, record: logging.LogRecord) -> str:
@@ -29,7 +29,7 @@ class Json(logging.Formatter):
         return json.dumps(line, default=str)
 
 
-class Requests(logging.Filter):
+class RequestFilter(logging.Filter):
     """Gives a failed request the reference that its page shows, or in an outage one line and no traceback."""
 
     def filter(self, record: logging.LogRecord) -> bool:

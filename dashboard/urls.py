@@ -1,12 +1,12 @@
 from django.urls import include, path
 
-from dashboard import problems
+from dashboard import error_pages
 from dashboard.health import healthz
 
-handler400 = problems.bad_request
-handler403 = problems.forbidden
-handler404 = problems.not_found
-handler500 = problems.server_error
+handler400 = error_pages.bad_request
+handler403 = error_pages.forbidden
+handler404 = error_pages.not_found
+handler500 = error_pages.server_error
 
 urlpatterns = [
     path("healthz", healthz, name="healthz"),

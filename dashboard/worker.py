@@ -1,5 +1,6 @@
 """This process as a Celery worker: alone in `retinue worker`, or inside `retinue serve`."""
 
+import asyncio
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -9,15 +10,17 @@ from celery.worker import WorkController, state
 from django.conf import settings
 
 from agents_app.runtime import connections
-from agents_app.runtime.worker import worker
+from agents_app.runtime.sessions import stream
+from agents_app.runtime.worker import heartbeats, worker
+from dashboard.asgi_utils import Message, Receive, Send
 from dashboard.celery import app
 
 HANDOVER_TIMEOUT = 2.0
-FIRST_PAGE = 1.5  # seconds for which importing LiteLLM would compete with serving the first page
+WARM_UP_DELAY = 1.5  # seconds for which importing LiteLLM would compete with serving the first page
 
 
 def start(on_ready: Callable[[], None] = lambda: None) -> None:
-    warm_up = threading.Timer(0 if settings.REDIS_URL else FIRST_PAGE, connections.warm_up)
+    warm_up = threading.Timer(0 if settings.REDIS_URL else WARM_UP_DELAY, connections.warm_up)
     warm_up.daemon = True
     warm_up.start()
     worker.process_worker().start()
@@ -43,3 +46,21 @@ def _consume(on_ready: Callable[[], None]) -> None:
         without_mingle=True,
         ready_callback=lambda consumer: on_ready(),
     ).start()
+
+
+async def lifespan(scope: Message, receive: Receive, send: Send) -> None:
+    """Without Redis, the web process runs the worker for as long as it serves."""
+    await receive()
+    stream.use_loop(asyncio.get_running_loop())
+    heartbeat = heartbeats.Heartbeat(heartbeats.new_name("serve"))
+    if settings.REDIS_URL:
+        heartbeat.start()  # so that a restore is refused; a worker has a heartbeat of its own
+    else:
+        start()
+    await send({"type": "lifespan.startup.complete"})
+    await receive()
+    if settings.REDIS_URL:
+        await asyncio.to_thread(heartbeat.stop)
+    else:
+        await asyncio.wait([asyncio.wrap_future(stop())], timeout=HANDOVER_TIMEOUT)
+    await send({"type": "lifespan.shutdown.complete"})

@@ -11,7 +11,7 @@ import time
 
 import pytest
 
-from agents_app.adapters.scripted.script import EXAMPLES, scripts
+from agents_app.adapters.scripted import EXAMPLES, scripts
 from agents_app.runtime.teams.imports import read_path
 from tests.support.server import Server
 

@@ -71,7 +71,7 @@ def model_choices() -> list[tuple[str, str]]:
 def check_model(name: str) -> str | None:
     """Why this model cannot run, as far as can be told without asking its provider."""
     if scripted.is_scripted(name):
-        return scripted.fault(name)
+        return scripted.check_model(name)
     try:
         _resolve(name, None if "/" in name else Connection.objects.filter(name=name).first())
     except UnusableModel as fault:

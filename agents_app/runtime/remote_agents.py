@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from agents_app.adapters.llm import endpoints
 from agents_app.adapters.llm.endpoints import Endpoint, UnusableModel
 from agents_app.adapters.llm.providers import PROVIDERS
-from agents_app.adapters.remote.exchange import Member, RemoteError
+from agents_app.adapters.remote.exchange import RemoteClient, RemoteError
 from agents_app.adapters.remote.managed import ManagedAgent
 from agents_app.engine.team.spec import AgentSpec, TeamSpec
 from agents_app.models import Connection, RemoteKey, secrets
@@ -22,9 +22,9 @@ NO_SDK = (
 )
 
 
-def load(spec: TeamSpec) -> dict[str, Member | RemoteError]:
+def load(spec: TeamSpec) -> dict[str, RemoteClient | RemoteError]:
     """Each remote member, or why it cannot run. That fails only the delegations that go to it."""
-    found: dict[str, Member | RemoteError] = {}
+    found: dict[str, RemoteClient | RemoteError] = {}
     for agent in spec.agents:
         if agent.is_remote:
             try:
@@ -34,7 +34,7 @@ def load(spec: TeamSpec) -> dict[str, Member | RemoteError]:
     return found
 
 
-def member(spec: TeamSpec, agent: AgentSpec) -> Member:
+def member(spec: TeamSpec, agent: AgentSpec) -> RemoteClient:
     """Raises RemoteError."""
     return ManagedAgent(agent, _endpoint(spec, agent)) if agent.kind == "managed" else at_address(agent.url)
 

@@ -18,7 +18,7 @@ from agents_app.models import Person, Role
 from agents_app.runtime import database
 from agents_app.runtime.accounts import identity, tokens
 from agents_app.runtime.sessions.store import Unreadable
-from dashboard import problems
+from dashboard import error_pages
 from dashboard.access import rules
 
 logger = logging.getLogger(__name__)
@@ -33,9 +33,9 @@ class AccessMiddleware(MiddlewareMixin):
         if route.view_name == "healthz":
             return None  # It must answer when the database cannot say which mode this is.
         if "\x00" in request.path:  # No name holds one, and PostgreSQL would refuse to look for it.
-            return problems.NOT_FOUND.answer(request)
+            return error_pages.NOT_FOUND.answer(request)
         try:
-            return _refusal(request, route)
+            return _check_access(request, route)
         except database.UNAVAILABLE as error:
             if _is_api(request):
                 return errors.handle(request, error)
@@ -46,11 +46,11 @@ class AccessMiddleware(MiddlewareMixin):
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
         """For what depends on the thing asked for, and not on the route alone."""
         if isinstance(error, Unreadable):
-            return problems.unreadable(str(error)).answer(request)
+            return error_pages.unreadable(str(error)).answer(request)
         return _forbid(request, str(error)) if isinstance(error, PermissionDenied) else None
 
 
-def _refusal(request: HttpRequest, route: ResolverMatch) -> HttpResponse | None:
+def _check_access(request: HttpRequest, route: ResolverMatch) -> HttpResponse | None:
     if not identity.requires_sign_in():
         request.user = AnonymousUser()  # whatever cookie another server on this host has left
         return None
@@ -98,13 +98,13 @@ def _ask_to_sign_in(request: HttpRequest, route: ResolverMatch) -> HttpResponse:
     if request.method in ("GET", "HEAD") and "HX-Request" not in request.headers:
         return redirect_to_login(request.get_full_path())
     # A script would follow a redirect, and take the sign-in page for success.
-    sign_in = f"{reverse('accounts:sign_in')}?{urlencode({'next': _page_behind(request)})}"
+    sign_in = f"{reverse('accounts:sign_in')}?{urlencode({'next': _referring_page(request)})}"
     response = render(request, "accounts/signed_out.html", {"sign_in": sign_in}, status=401)
     response["HX-Redirect"] = sign_in
     return response
 
 
-def _page_behind(request: HttpRequest) -> str:
+def _referring_page(request: HttpRequest) -> str:
     try:
         return urlsplit(request.headers.get("Referer", ""))._replace(scheme="", netloc="").geturl() or "/"
     except ValueError:

@@ -17,28 +17,29 @@ from agents_app.models import Person, Role
 from agents_app.runtime import database
 from agents_app.runtime.accounts import identity
 from dashboard.access import rules
-from dashboard.access.gate import Application, Message, Receive, Send, headers_of
+from dashboard.asgi_utils import Application, Message, Receive, Send, headers_of
 
 # Asking the database sees a change made by any process, a command included, and cannot miss one.
 RECHECK_SECONDS = 1.5
 # For this long one answer serves all sockets of a browser, and in local mode all there are.
-SHARED_SECONDS = 0.5
+CACHE_SECONDS = 0.5
 ROLE_CHANGED = 4401  # a close code
 
 
-def guarded(routes: Iterable[Any]) -> list[Any]:
+def with_role_checks(routes: Iterable[Any]) -> list[Any]:
     wrapped: dict[str, Any] = {
-        str(route.pattern): Guard(route.callback, rules.SOCKETS.get(str(route.pattern))) for route in routes
+        str(route.pattern): RoleMiddleware(route.callback, rules.SOCKETS.get(str(route.pattern)))
+        for route in routes
     }
     return [path(pattern, guard) for pattern, guard in wrapped.items()]
 
 
-class Guard:
+class RoleMiddleware:
     """Gives the consumer `scope["role"]`, and closes the socket once that no longer holds."""
 
     def __init__(self, consumer: Application, needed: Role | None) -> None:
         self.consumer, self.needed = consumer, needed
-        self._roles: TTLCache[str | None, Role | None] = TTLCache(math.inf, SHARED_SECONDS)
+        self._roles: TTLCache[str | None, Role | None] = TTLCache(math.inf, CACHE_SECONDS)
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
         key = parse_cookie(headers_of(scope).get("cookie", "")).get(settings.SESSION_COOKIE_NAME)

@@ -22,14 +22,14 @@ class DatabaseCommand(BaseCommand):
     migrates = True
 
     def execute(self, *args: Any, **options: Any) -> Any:
-        with database_faults_explained():
+        with explain_database_errors():
             if self.migrates:
                 migrate()
             return super().execute(*args, **options)
 
 
 @contextmanager
-def database_faults_explained() -> Iterator[None]:
+def explain_database_errors() -> Iterator[None]:
     try:
         yield
     except Unreadable as error:
@@ -44,14 +44,14 @@ def database_faults_explained() -> Iterator[None]:
 
 
 def migrate() -> None:
-    with one_process_at_a_time():
+    with migration_lock():
         executor = MigrationExecutor(connection)
         if executor.migration_plan(executor.loader.graph.leaf_nodes()):
             call_command("migrate", verbosity=0, skip_checks=True)
 
 
 @contextmanager
-def one_process_at_a_time() -> Iterator[None]:
+def migration_lock() -> Iterator[None]:
     """Web processes and workers often start together, and Django's migrations do not lock."""
     if connection.vendor != "postgresql":
         with FileLock(settings.DATA_DIR / "migrate.lock"):

@@ -6,7 +6,7 @@ from psycopg import OperationalError
 from psycopg_pool import ConnectionPool
 
 # A process frozen inside a transaction would keep its sessions' rows locked past its lease.
-LIMIT_SILENCE = "SET LOCAL idle_in_transaction_session_timeout = '4s'"
+SET_IDLE_TIMEOUT = "SET LOCAL idle_in_transaction_session_timeout = '4s'"
 
 
 class DatabaseWrapper(base.DatabaseWrapper):
@@ -31,7 +31,7 @@ class DatabaseWrapper(base.DatabaseWrapper):
         if not autocommit:
             try:
                 with self.wrap_database_errors:
-                    self.connection.execute(LIMIT_SILENCE)
+                    self.connection.execute(SET_IDLE_TIMEOUT)
             except Error:
                 self.close()  # `atomic` has not been entered, so nothing else would end this transaction.
                 raise

@@ -1,14 +1,31 @@
 """Who can reach the server, how they sign in, and how much they may send."""
 
+import os
+import secrets
+import tempfile
+from contextlib import suppress
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from environ import Env
 
-from dashboard.settings import secret_key
 from dashboard.settings.environment import DATA_DIR
 from dashboard.settings.variables import given, hosts, networks, positive, site
 
-SECRET_KEY = given("RETINUE_SECRET_KEY") or secret_key.read_or_create(DATA_DIR / "secret_key")
+
+def read_or_create_key(path: Path) -> str:
+    """The key in `path`, made on first use and readable by its owner alone."""
+    if not path.exists():
+        # Linking a finished file into place lets processes that start together agree on one key.
+        with tempfile.TemporaryDirectory(dir=path.parent) as folder, suppress(FileExistsError):
+            draft = Path(folder, path.name)
+            draft.touch(mode=0o600)
+            draft.write_text(secrets.token_urlsafe(50))
+            os.link(draft, path)
+    return path.read_text().strip()
+
+
+SECRET_KEY = given("RETINUE_SECRET_KEY") or read_or_create_key(DATA_DIR / "secret_key")
 DEBUG = given("RETINUE_DEBUG").lower() in Env.BOOLEAN_TRUE_STRINGS
 
 # The address that people open, and any other names that the server answers to.

@@ -15,8 +15,11 @@ _log_level = choice("RETINUE_LOG_LEVEL", "INFO", "DEBUG", "WARNING", "ERROR")
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"PLAIN": {"()": "dashboard.logs.Plain"}, "JSON": {"()": "dashboard.logs.Json"}},
-    "filters": {"requests": {"()": "dashboard.logs.Requests"}},
+    "formatters": {
+        "PLAIN": {"()": "dashboard.logs.PlainFormatter"},
+        "JSON": {"()": "dashboard.logs.JsonFormatter"},
+    },
+    "filters": {"requests": {"()": "dashboard.logs.RequestFilter"}},
     "handlers": {
         "console": {
             "class": "logging.StreamHandler",

@@ -35,7 +35,7 @@ MIDDLEWARE = [
 ]
 
 ROOT_URLCONF = "dashboard.urls"
-CSRF_FAILURE_VIEW = "dashboard.problems.stale_form"
+CSRF_FAILURE_VIEW = "dashboard.error_pages.csrf_failure"
 
 TEMPLATES = [
     {

@@ -14,7 +14,7 @@ from agents_app.models import Role
 from agents_app.runtime.accounts import tokens
 from agents_app.web import sockets
 from dashboard.access import rules
-from dashboard.access.sockets import guarded
+from dashboard.access.sockets import with_role_checks
 
 REACHED = 299
 METHODS = ["GET", "POST", "DELETE"]
@@ -63,7 +63,7 @@ async def socket_opens(route, client):
     async def consumer(scope, receive, send):
         await send({"type": "websocket.accept"})
 
-    (guard,) = guarded([type(route)(route.pattern, consumer)])
+    (guard,) = with_role_checks([type(route)(route.pattern, consumer)])
     cookies = "; ".join(f"{name}={morsel.value}" for name, morsel in client.cookies.items())
     socket = ApplicationCommunicator(guard.callback, {"headers": [(b"cookie", cookies.encode())]})
     return (await socket.receive_output(60))["type"] == "websocket.accept"

@@ -9,7 +9,7 @@ from django.core.management import call_command
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 from agents_app.models import Role
-from dashboard.access.gate import shared_refusal
+from dashboard.access.origins import check_shared_request
 from dashboard.access.sockets import ROLE_CHANGED
 from dashboard.settings import variables
 from tests.support.accounts import PASSWORD, Colleague, open_socket, retinue
@@ -103,8 +103,8 @@ def test_a_proxy_that_is_not_listed_is_told_so_in_place_of_endless_redirects():
         "scheme": "http",
         "headers": [(b"host", b"localhost"), (b"x-forwarded-proto", b"https")],
     }
-    assert "RETINUE_PROXIES" in shared_refusal(scope)
-    assert shared_refusal({**scope, "scheme": "https"}) is None
+    assert "RETINUE_PROXIES" in check_shared_request(scope)
+    assert check_shared_request({**scope, "scheme": "https"}) is None
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import uuid
 import pytest
 
 from agents_app.engine.commands import MAX_MESSAGE_LENGTH
-from dashboard.intake import MAX_BODY
+from dashboard.limits import MAX_BODY
 from tests.support.teams import DONE, agent, team
 
 HUGE = 10**30

@@ -3,7 +3,7 @@ from django.conf import settings
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
-from dashboard.access.gate import local_refusal
+from dashboard.access.origins import check_local_request
 
 PATHS = ["/sessions/", "/api/v1/teams", f"{settings.STATIC_URL}favicon.svg"]
 STRANGERS = [
@@ -42,5 +42,5 @@ def test_a_form_without_its_token_is_refused_even_with_no_origin(server):
 @pytest.mark.parametrize("client", [("192.0.2.1", 50_000), None])
 def test_another_machine_is_refused(client):
     scope = {"headers": [(b"host", b"localhost:8000")]}
-    assert local_refusal({**scope, "client": ("::1", 50_000)}) is None
-    assert "only its own machine" in local_refusal({**scope, "client": client})
+    assert check_local_request({**scope, "client": ("::1", 50_000)}) is None
+    assert "only its own machine" in check_local_request({**scope, "client": client})

@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 from websockets.exceptions import ConnectionClosedError
 from websockets.sync.client import connect
 
-from dashboard.intake import MAX_BODY, MAX_UPLOAD
+from dashboard.limits import MAX_BODY, MAX_UPLOAD
 from tests.support.browser import tab
 from tests.support.server import Server
 from tests.support.teams import agent, team

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from agents_app.adapters.scripted.script import EXAMPLES
+from agents_app.adapters.scripted import EXAMPLES
 from tests.support.server import RETINUE, RemoteSession
 from tests.support.teams import agent, team, tool, workflow
 

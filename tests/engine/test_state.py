@@ -1,6 +1,6 @@
 import pytest
 
-from agents_app.adapters.tools.state import set_state
+from agents_app.adapters.tools.builtins import set_state
 from agents_app.engine.effects import ToolResult
 from tests.support.simulation import Simulation
 from tests.support.teams import DONE, agent, team, tool, use

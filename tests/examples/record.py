@@ -9,7 +9,7 @@ from functools import partial
 from tempfile import TemporaryDirectory
 
 from agents_app.adapters.files.teams import read_team
-from agents_app.adapters.scripted.script import EXAMPLES, scripts
+from agents_app.adapters.scripted import EXAMPLES, scripts
 from tests.support.server import RemoteSession, Server
 
 

@@ -3,7 +3,7 @@ import shutil
 import pytest
 from django.core.management import CommandError, call_command
 
-from agents_app.adapters.scripted.script import EXAMPLES
+from agents_app.adapters.scripted import EXAMPLES
 
 pytestmark = pytest.mark.django_db
 

@@ -17,7 +17,7 @@ from websockets.exceptions import ConnectionClosedError
 from websockets.sync.client import connect
 
 from agents_app.engine import commands
-from dashboard import intake
+from dashboard import limits
 from tests.support.programs import until
 from tests.support.server import Server, provider_env
 from tests.support.teams import DONE, agent, team
@@ -180,6 +180,6 @@ def test_what_is_just_within_the_limits_is_taken_and_one_more_is_not(capped, pro
 
 def test_a_socket_is_closed_for_a_message_past_the_limit(capped):
     with connect(f"ws://127.0.0.1:{capped.port}/activity/", proxy=None) as socket:
-        socket.send("x" * (intake.MAX_SOCKET_MESSAGE + 1))
+        socket.send("x" * (limits.MAX_SOCKET_MESSAGE + 1))
         with pytest.raises(ConnectionClosedError, match="1009"):
             list(iter(lambda: socket.recv(60), None))

@@ -64,7 +64,7 @@ def test_each_fault_comes_with_its_remedy(command, settings, monkeypatch):
     teams.publish(team(agent("clerk"), name="Keyless", model="anthropic/claude"))
     settings.SECRET_KEY, settings.IS_SHARED, settings.SKILL_SCRIPTS = "another", True, ["*"]
     (settings.DATA_DIR / "mcp.json").write_text("{")
-    monkeypatch.setattr(sandbox, "fault", lambda: "bubblewrap is not installed on the server")
+    monkeypatch.setattr(sandbox, "unavailable_reason", lambda: "bubblewrap is not installed on the server")
     told = command("doctor", fails=True)
     for pattern in [
         r"error +Keys .*connection house.*\n +Set RETINUE_SECRET_KEY",

@@ -43,7 +43,7 @@ def test_a_fault_shows_only_a_reference_that_finds_its_traceback(visitor, monkey
     page = visitor.get("/teams/")
     assert (page.status_code, "inner workings" in page.text) == (500, False)
     [record] = caplog.records
-    line = logs.Plain().format(record)
+    line = logs.PlainFormatter().format(record)
     assert f"/teams/ (reference {re.search(r'<code>(.+?)<', page.text)[1]})\nTraceback" in line
 
 
@@ -55,10 +55,10 @@ def test_an_outage_is_told_without_the_database_and_logged_in_one_line(visitor, 
         page = visitor.get("/teams/")
     assert (page.status_code, page["Retry-After"], "retinue doctor" in page.text) == (503, "5", True)
     [record] = caplog.records
-    assert logs.Plain().format(record).endswith(r"/teams/: connection\nrefused")
+    assert logs.PlainFormatter().format(record).endswith(r"/teams/: connection\nrefused")
 
 
-@pytest.mark.parametrize("formatter", [logs.Plain(), logs.Json()], ids=["plain", "json"])
+@pytest.mark.parametrize("formatter", [logs.PlainFormatter(), logs.JsonFormatter()], ids=["plain", "json"])
 def test_a_name_cannot_forge_a_line_of_the_log(formatter):
     record = logging.makeLogRecord({"msg": "%s signed in.", "args": ("eve\nINFO ada\x1b[2J\u2028",)})
     assert formatter.format(record).isprintable()

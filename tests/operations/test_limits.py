@@ -7,12 +7,12 @@ from django.urls import get_resolver
 
 from agents_app.adapters.files import folders, json_size, reader, recordings, text
 from agents_app.adapters.files.adk import conversion
-from agents_app.adapters.llm.client import LONGEST_REPLY
-from agents_app.adapters.remote.exchange import LONGEST_ANSWER
+from agents_app.adapters.llm.client import MAX_REPLY_LENGTH
+from agents_app.adapters.remote.exchange import MAX_ANSWER_LENGTH
 from agents_app.adapters.skills import manifest, reading, rules, sandbox, trees, zips
 from agents_app.adapters.tools import functions
 from agents_app.adapters.tools.errors import MAX_RESPONSE_BYTES, TooLarge
-from agents_app.adapters.tools.http import LONGEST_ERROR
+from agents_app.adapters.tools.http import MAX_ERROR_LENGTH
 from agents_app.adapters.tools.mcp.operations import MAX_TOOLS
 from agents_app.engine import commands
 from agents_app.engine.agents.llm import MAX_CALLS
@@ -25,17 +25,17 @@ from agents_app.engine.text import MAX_DEPTH
 from agents_app.runtime.accounts import tokens
 from agents_app.runtime.tools import mcp_sessions
 from agents_app.toolkit import ToolContext
-from dashboard import intake
+from dashboard import limits
 
 UNITS = {"": 1, " kB": 10**3, " MB": 10**6}
 MOST = {name: field.get("maxItems") for name, field in TeamSpec.model_json_schema()["properties"].items()}
 IN_THE_CODE = {
     "Requests from one address": [settings.REQUESTS_PER_MINUTE],
-    "A request's body": [intake.MAX_BODY],
-    "A body that uploads a team or skills": [intake.MAX_UPLOAD],
-    "A body that uploads a recording": [intake.MAX_RECORDING_UPLOAD],
+    "A request's body": [limits.MAX_BODY],
+    "A body that uploads a team or skills": [limits.MAX_UPLOAD],
+    "A body that uploads a recording": [limits.MAX_RECORDING_UPLOAD],
     "Fields in a form": [settings.DATA_UPLOAD_MAX_NUMBER_FIELDS],
-    "A message on a socket": [intake.MAX_SOCKET_MESSAGE],
+    "A message on a socket": [limits.MAX_SOCKET_MESSAGE],
     "Values in a team file or an API body": [reader.MAX_VALUES],
     "Nesting in a team file or an API body": [MAX_DEPTH],
     "A message, or the reason for a decision": [commands.MAX_MESSAGE_LENGTH],
@@ -56,14 +56,14 @@ IN_THE_CODE = {
     "A recording": [recordings.MAX_BYTES, recordings.MAX_VALUES],
     "A tool's result": [MAX_RESPONSE_BYTES],
     "What a model is sent of a result": [MAX_RESULT_LENGTH],
-    "A model's reply": [LONGEST_REPLY],
+    "A model's reply": [MAX_REPLY_LENGTH],
     "Calls in one reply": [MAX_CALLS],
     "Tools running at once in a session": [MAX_TOOLS_AT_ONCE],
     "Events in a turn": [MAX_EVENTS],
-    "A remote member's answer": [LONGEST_ANSWER],
+    "A remote member's answer": [MAX_ANSWER_LENGTH],
     "Tools of one MCP server": [MAX_TOOLS],
     "Open MCP sessions over HTTP": [mcp_sessions.MAX_WAITING, mcp_sessions.MAX_IDLE],
-    "An HTTP tool's error": [LONGEST_ERROR],
+    "An HTTP tool's error": [MAX_ERROR_LENGTH],
     "API tokens of one person": [tokens.MAX_PER_PERSON],
 }
 
@@ -79,19 +79,19 @@ def test_the_table_says_what_the_code_does():
 
 
 def test_a_request_has_room_for_all_that_its_content_may_be():
-    assert commands.MAX_MESSAGE_LENGTH * len("%F0%9F%98%80") < intake.MAX_BODY
-    assert folders.MAX_ZIP_BYTES * 4 / 3 < intake.MAX_UPLOAD
-    assert recordings.MAX_BYTES < intake.MAX_RECORDING_UPLOAD
+    assert commands.MAX_MESSAGE_LENGTH * len("%F0%9F%98%80") < limits.MAX_BODY
+    assert folders.MAX_ZIP_BYTES * 4 / 3 < limits.MAX_UPLOAD
+    assert recordings.MAX_BYTES < limits.MAX_RECORDING_UPLOAD
 
 
-@pytest.mark.parametrize("route", intake.LARGE_BODIES)
+@pytest.mark.parametrize("route", limits.LARGE_BODIES)
 def test_each_route_with_a_larger_limit_exists(route):
     namespace, name = route.split(":")
     assert name in get_resolver().namespace_dict[namespace][1].reverse_dict
 
 
 def test_an_address_gets_a_minutes_worth_at_once_and_then_a_steady_rate(settings):
-    settings.REQUESTS_PER_MINUTE, rate = 6, intake.Rate()
+    settings.REQUESTS_PER_MINUTE, rate = 6, limits.RateLimiter()
     assert [rate.take("192.0.2.1", 0) for _ in range(7)] == [0] * 6 + [10]
     assert rate.take("192.0.2.2", 0) == 0
     assert [rate.take("192.0.2.1", now) for now in (5, 10, 10)] == [5, 0, 10]
@@ -99,7 +99,7 @@ def test_an_address_gets_a_minutes_worth_at_once_and_then_a_steady_rate(settings
 
 
 def test_an_ipv6_network_is_one_address_but_ipv4_addresses_written_as_ipv6_are_not(settings):
-    settings.REQUESTS_PER_MINUTE, rate = 1, intake.Rate()
+    settings.REQUESTS_PER_MINUTE, rate = 1, limits.RateLimiter()
     addresses = [
         "2001:db8::1",
         "2001:db8::2",

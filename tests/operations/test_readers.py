@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from agents_app.adapters.files import sources as team_sources
 from agents_app.adapters.files.findings import Refused
 from agents_app.adapters.files.recordings import read_recording
-from agents_app.adapters.scripted.script import EXAMPLES
+from agents_app.adapters.scripted import EXAMPLES
 from agents_app.adapters.skills import sources as skill_sources
 from agents_app.adapters.skills import trees
 from agents_app.engine.replay.recordings import InvalidRecording

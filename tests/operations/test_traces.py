@@ -8,7 +8,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from opentelemetry.semconv._incubating.attributes import gen_ai_attributes
 
 from agents_app.adapters.llm import private
-from agents_app.adapters.scripted.script import EXAMPLES
+from agents_app.adapters.scripted import EXAMPLES
 from agents_app.adapters.tracing import content, spans
 from agents_app.engine.effects import ModelFailure, ModelReply
 from agents_app.engine.log import events

@@ -22,7 +22,7 @@ class Call:
         self.notes, self.texts = [], []
         self.listener = exchange.Listener(member.redactor, self.notes.append, self.texts.append)
         request = RemoteRequest("far", text, **fields)
-        self.task = asyncio.create_task(exchange.converse(member, request, self.listener, seconds))
+        self.task = asyncio.create_task(exchange.run_job(member, request, self.listener, seconds))
 
     def __await__(self):
         return self.task.__await__()
@@ -262,7 +262,7 @@ async def test_a_stream_that_breaks_off_is_reported_before_the_job_is_polled(rai
     class Cut(A2aAgent):
         async def send(self, request, listener):
             await super().send(request, listener)
-            raise exchange.Disrupted
+            raise exchange.TransientError
 
     call = Call(Cut(rail.url(), {}), "one")
     assert ((await call).text, call.progress[-1]) == ("Done: one", exchange.BROKE_OFF)

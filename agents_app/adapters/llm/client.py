@@ -6,21 +6,20 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from agents_app.adapters.llm import failures, history, library, private, tools, usage
-from agents_app.adapters.llm.assembly import Assembly
+from agents_app.adapters.llm import failures, history, library, private, tool_schemas, usage
 from agents_app.adapters.llm.endpoints import Endpoint, UnusableModel
 from agents_app.adapters.llm.history import Workaround
-from agents_app.adapters.llm.streams import RawStream
+from agents_app.adapters.llm.streams import RawStream, ReplyBuilder
 from agents_app.engine.effects import ModelFailure, ModelReply, ModelRequest, Usage
 
 OnProgress = Callable[[str, str], None]
 Outcome = ModelReply | ModelFailure
 
 # In characters. A server with no limit of its own lets a model that repeats itself go on for ever.
-LONGEST_REPLY = 1_000_000
+MAX_REPLY_LENGTH = 1_000_000
 
 # The words of a refusal that each workaround may cure.
-_CURES = {
+_WORKAROUND_SIGNS = {
     Workaround.NO_SYSTEM_ROLE: re.compile(
         r"(?i)system (role|messages?).{0,5} not supp|developer instruction"
     ),
@@ -42,17 +41,17 @@ async def call(endpoint: Endpoint, request: ModelRequest, on_progress: OnProgres
     while True:
         outcome = await _attempt(endpoint, request, workarounds, on_progress)
         if isinstance(outcome, ModelReply):
-            return replace(outcome, private=outcome.private | history.notes_on(workarounds))
-        if not (cure := _cure(outcome, endpoint, request, workarounds)):
+            return replace(outcome, private=outcome.private | history.private_fields_for(workarounds))
+        if not (cure := _find_workaround(outcome, endpoint, request, workarounds)):
             return outcome
         workarounds.add(cure)
 
 
-def _cure(
+def _find_workaround(
     failure: ModelFailure, endpoint: Endpoint, request: ModelRequest, tried: set[Workaround]
 ) -> Workaround | None:
     """A workaround that the provider's words point to, and that would change what is sent."""
-    for workaround, words in _CURES.items():
+    for workaround, words in _WORKAROUND_SIGNS.items():
         # llama.cpp reports the refusal of a chat template as an error of its own, with HTTP 500.
         kinds = ("permanent",) if workaround is Workaround.NO_REASONING else ("permanent", "transient")
         if failure.kind not in kinds or not words.search(failure.reason):
@@ -65,8 +64,8 @@ def _cure(
 async def _attempt(
     endpoint: Endpoint, request: ModelRequest, workarounds: set[Workaround], on_progress: OnProgress
 ) -> Outcome:
-    tool_names = {tools.sent_name(tool.name, endpoint): tool.name for tool in request.tools}
-    assembly = Assembly(tool_names, request.messages)
+    tool_names = {tool_schemas.sent_name(tool.name, endpoint): tool.name for tool in request.tools}
+    assembly = ReplyBuilder(tool_names, request.messages)
     raw, finish, used = RawStream(), None, None
     try:
         litellm = await library.loaded()
@@ -77,12 +76,12 @@ async def _attempt(
         ):
             await raw.attach(chunks)
             async for chunk in chunks:
-                _postpone(silence, endpoint.timeout)
+                _extend_timeout(silence, endpoint.timeout)
                 for choice in chunk.choices:
                     if progress := assembly.add(choice.delta, chunk.provider_specific_fields or {}):
                         on_progress(*progress)
                     finish = choice.finish_reason or finish
-                if assembly.size > LONGEST_REPLY or (assembly.has_run_on and not finish):
+                if assembly.size > MAX_REPLY_LENGTH or (assembly.has_run_on and not finish):
                     # Usage comes at the end of a stream, so the price of this call stays unknown.
                     finish, used = "tool_calls" if assembly.has_run_on else "length", Usage()
                     break
@@ -103,7 +102,7 @@ async def _attempt(
     return assembly.reply(endpoint.provider, finish == "length", used)
 
 
-def _postpone(silence: asyncio.Timeout, seconds: float) -> None:
+def _extend_timeout(silence: asyncio.Timeout, seconds: float) -> None:
     """Not for every chunk, since setting a timer costs more than all else that we do with one."""
     deadline = asyncio.get_running_loop().time() + seconds
     if deadline - (silence.when() or 0) > seconds / 100:
@@ -121,7 +120,7 @@ def _arguments(endpoint: Endpoint, request: ModelRequest, workarounds: set[Worka
         stream_options={"include_usage": True},
         max_retries=0,
         timeout=endpoint.timeout,
-        **tools.arguments(request.tools, endpoint, responses_api),
+        **tool_schemas.arguments(request.tools, endpoint, responses_api),
         **_options(endpoint, responses_api),
     )
 

@@ -3,16 +3,19 @@
 import json
 import os
 import re
-from collections.abc import Iterator
-from typing import Any
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from email.utils import parsedate_to_datetime
+from typing import Any, Self
 
 from agents_app.adapters.llm.endpoints import NO_KEY, Endpoint
-from agents_app.adapters.llm.errors import ProviderError
-from agents_app.adapters.llm.library import PROPER_ENDS
+from agents_app.adapters.llm.library import COMPLETE_REASONS
 from agents_app.engine.effects import FailureKind, ModelFailure
 from agents_app.engine.text import clean_text, shorten, with_full_stop
 
-LONGEST_QUOTE = 500
+MAX_QUOTE_LENGTH = 500
 
 _STATUS_MEANINGS = {
     401: "did not accept the key",
@@ -35,11 +38,117 @@ _UNPARSED = "Failed to parse input at pos"
 _SECRET_VARIABLE = re.compile("KEY|TOKEN|SECRET|PASSWORD")
 
 
+MAX_WRAPPING_DEPTH = 10
+
+BUSY_STATUSES = {429, 498, 503, 529}  # 498 is Groq's "no capacity", and 529 is Anthropic's "overloaded".
+_BUSY = re.compile(
+    r"overloaded|rate[ _]?limit|resource[ _]exhausted|throttl|too[ _]?many[ _]?requests|server[ _]is[ _]busy",
+    re.IGNORECASE,
+)
+_NO_CREDIT = re.compile(
+    r"insufficient[ _](quota|balance|credit|funds)|exceeded_current_quota|billing_(hard_limit|not_active)"
+    r"|credit balance|credits are depleted|all available credits|spend(ing)?[ _](limit|cap)|budget_exceeded",
+    re.IGNORECASE,
+)
+# A daily allowance that is used up, or a model that the plan does not include, at Gemini and OpenRouter.
+_NO_ALLOWANCE = re.compile(r'"quotaId": *"\w*PerDay|free-models-per-day|\blimit: 0\b')
+_TOO_LONG = re.compile(
+    r"context[ _](length|window|size|limit)|maximum context|too many tokens"
+    r"|(prompt|input) is too long|input token count.*exceeds",
+    re.IGNORECASE,
+)
+_TOKENS_A_MINUTE = re.compile(r"\(TPM\): Limit (?P<limit>\d{1,12}),.{0,30} Requested (?P<wanted>\d{1,12})")
+
+_NUMBER = r"\d{1,9}(?:\.\d+)?"
+_DELAY_HEADERS = {"retry-after-ms": 0.001, "x-ms-retry-after-ms": 0.001, "retry-after": 1}
+_DELAY_IN_BODY = re.compile(
+    rf'(?:"retryDelay": *"|(?:try again|retry) (?:in|after) )((?:{_NUMBER} ?(?:ms|h|m|s))+)', re.IGNORECASE
+)
+_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
+
+
+@dataclass(frozen=True, slots=True)
+class ProviderError:
+    status: int
+    words: str  # the provider's message, followed by that of any provider behind it
+    codes: tuple[str, ...] = ()  # such as "429", "overloaded_error" or "RESOURCE_EXHAUSTED"
+    body: str = ""
+    headers: Mapping[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def read(cls, status: int, body: str, headers: Mapping[str, str] | None = None) -> Self:
+        """The body is JSON in one of a few shapes, a proxy's page or plain text."""
+        layers = list(_layers(body))
+        messages = dict.fromkeys(_without_markup(layer) for layer in layers if isinstance(layer, str))
+        codes = (
+            str(layer[key])
+            for layer in layers
+            if isinstance(layer, dict)
+            for key in ("code", "type", "status")
+            if layer.get(key)
+        )
+        return cls(status, ": ".join(messages) or body, tuple(codes), body, headers or {})
+
+    @property
+    def kind(self) -> FailureKind:
+        if self.is_out_of_credit:
+            return "permanent"
+        if self.status == 413 or self.can_never_fit_the_rate_limit:
+            return "too_long"
+        if self._is_busy:  # This comes first because Bedrock throttles with the words "Too many tokens".
+            return "rate_limited"
+        if _TOO_LONG.search(f"{self.words} {self.codes}"):
+            return "too_long"
+        if "tool_use_failed" in self.codes:  # Groq refuses the request when its model writes a bad call.
+            return "transient"
+        return "transient" if self.status == 408 or self.status >= 500 else "permanent"
+
+    @property
+    def is_out_of_credit(self) -> bool:
+        """Several providers answer this with 429, though no short wait cures it."""
+        if self.status == 402 or _NO_CREDIT.search(f"{self.words} {self.codes}"):
+            return True
+        if _NO_ALLOWANCE.search(self.body):
+            return True
+        # OpenAI says this when the credit has run out, but Gemini says it for any rate limit.
+        is_googles = "RESOURCE_EXHAUSTED" in self.body or "google" in self.body
+        return "exceeded your current quota" in self.words and not is_googles and self.retry_after is None
+
+    @property
+    def can_never_fit_the_rate_limit(self) -> bool:
+        """The request alone has more tokens than a minute allows."""
+        if tokens := _TOKENS_A_MINUTE.search(self.words):
+            return int(tokens["wanted"]) > int(tokens["limit"])
+        return "Request too large" in self.words
+
+    @property
+    def retry_after(self) -> float | None:
+        """The seconds that the provider asks us to wait."""
+        for name, unit in _DELAY_HEADERS.items():
+            if number := re.fullmatch(_NUMBER, self.headers.get(name, "").strip()):
+                return float(number[0]) * unit
+        with suppress(ValueError):
+            return max(
+                0, parsedate_to_datetime(self.headers.get("retry-after", "")).timestamp() - time.time()
+            )
+        if delay := _DELAY_IN_BODY.search(self.body):
+            parts = re.findall(rf"({_NUMBER}) ?(ms|h|m|s)", delay[1].lower())
+            return sum(float(number) * _SECONDS[unit] for number, unit in parts)
+        return None
+
+    @property
+    def _is_busy(self) -> bool:
+        if self.status in BUSY_STATUSES or any(str(status) in self.codes for status in BUSY_STATUSES):
+            return True
+        # The words of a refused request do not count, since they may quote the request.
+        return bool(_BUSY.search(f"{self.codes} {self.words if self.status >= 500 else ''}"))
+
+
 def from_finish(reason: str | None, endpoint: Endpoint) -> ModelFailure | None:
     """A stream may end properly and still hold only a part of a reply, so an unknown reason is a failure."""
     if not reason:
-        return _cut(endpoint)
-    if reason == "length" or reason.lower() in PROPER_ENDS:
+        return _cut_off(endpoint)
+    if reason == "length" or reason.lower() in COMPLETE_REASONS:
         return None
     if reason in _WITHHELD:
         named = "" if reason == "content_filter" else f" ({reason})"
@@ -63,14 +172,16 @@ def from_error(error: Exception, endpoint: Endpoint) -> ModelFailure:
             f"{who} {_meaning(refusal)} (HTTP {refusal.status})", _quote(refusal.words, endpoint)
         )
         return ModelFailure(_kind(refusal, causes), reason, refusal.retry_after)
-    if _among(causes, "TimeoutError", "TimeoutException"):
+    if _has_class(causes, "TimeoutError", "TimeoutException"):
         return ModelFailure("transient", f"{who} sent nothing for {endpoint.timeout:g} seconds.")
-    if _among(causes, "ConnectError"):
+    if _has_class(causes, "ConnectError"):
         cause = causes[-1]
         words = os.strerror(cause.errno) if isinstance(cause, ConnectionError) and cause.errno else str(cause)
         return ModelFailure("transient", _sentence(f"{who} could not be reached", _quote(words, endpoint)))
-    if _among(causes, "TransportError", "StopAsyncIteration") or "before any terminal event" in str(error):
-        return _cut(endpoint)
+    if _has_class(causes, "TransportError", "StopAsyncIteration") or "before any terminal event" in str(
+        error
+    ):
+        return _cut_off(endpoint)
     refusal = _without_response(causes)
     reason = _sentence(f"The call to {who} failed", _quote(refusal.words, endpoint))
     return ModelFailure(_kind(refusal, causes), reason, refusal.retry_after)
@@ -78,10 +189,6 @@ def from_error(error: Exception, endpoint: Endpoint) -> ModelFailure:
 
 def no_reply(endpoint: Endpoint) -> ModelFailure:
     return ModelFailure("transient", f"{endpoint.who} answered with nothing that reads as a model's reply.")
-
-
-def _cut(endpoint: Endpoint) -> ModelFailure:
-    return ModelFailure("transient", f"The reply from {endpoint.who} was cut off before its end.")
 
 
 def causes_of(error: BaseException | None) -> Iterator[BaseException]:
@@ -92,14 +199,18 @@ def causes_of(error: BaseException | None) -> Iterator[BaseException]:
         error = getattr(error, "original_exception", None) or error.__cause__ or error.__context__
 
 
-def _among(causes: list[BaseException], *names: str) -> bool:
+def _cut_off(endpoint: Endpoint) -> ModelFailure:
+    return ModelFailure("transient", f"The reply from {endpoint.who} was cut off before its end.")
+
+
+def _has_class(causes: list[BaseException], *names: str) -> bool:
     """By the name of the class, since LiteLLM's routes use several HTTP libraries that share these names."""
     return any(base.__name__ in names for cause in causes for base in type(cause).__mro__)
 
 
 def _response(causes: list[BaseException]) -> Any:
     """The provider's own answer, if it gave an error status."""
-    return next((vars(cause)["response"] for cause in causes if _among([cause], "HTTPStatusError")), None)
+    return next((vars(cause)["response"] for cause in causes if _has_class([cause], "HTTPStatusError")), None)
 
 
 def _without_response(causes: list[BaseException]) -> ProviderError:
@@ -122,7 +233,7 @@ def _meaning(error: ProviderError) -> str:
 
 def _kind(error: ProviderError, causes: list[BaseException]) -> FailureKind:
     """LiteLLM knows more providers' words for a history that is too long than we do."""
-    if error.kind != "rate_limited" and _among(causes, "ContextWindowExceededError"):
+    if error.kind != "rate_limited" and _has_class(causes, "ContextWindowExceededError"):
         return "too_long"
     return error.kind
 
@@ -133,8 +244,36 @@ def _quote(words: str, endpoint: Endpoint) -> str:
     for key in sorted({endpoint.key, *keys} - {"", NO_KEY}, key=len, reverse=True):
         # A short key is often a word, such as "test", that other words contain.
         words = re.sub(re.escape(key) if len(key) > 7 else rf"(?<!\w){re.escape(key)}(?!\w)", "[key]", words)
-    return shorten(clean_text(words), LONGEST_QUOTE)
+    return shorten(clean_text(words), MAX_QUOTE_LENGTH)
 
 
 def _sentence(what: str, words: str) -> str:
     return with_full_stop(f"{what}: {words}" if words else what)
+
+
+def _layers(error: Any, depth: int = 0) -> Iterator[dict[str, Any] | str]:
+    """The objects and messages of an error, outermost first.
+
+    A gateway passes on the error of the provider behind it as JSON inside a string: in the message, or, at
+    OpenRouter, in `metadata.raw`.
+    """
+    if isinstance(error, str):
+        with suppress(ValueError, RecursionError):
+            error = parsed if isinstance(parsed := json.loads(error), dict | list) else error
+    if not error or depth > MAX_WRAPPING_DEPTH:
+        return
+    if isinstance(error, str):
+        yield error
+    elif isinstance(error, list):
+        yield from _layers(error[0], depth + 1)
+    elif isinstance(error, dict):
+        yield error
+        yield from _layers(error.get("message") or error.get("error") or error.get("detail"), depth + 1)
+        if isinstance(metadata := error.get("metadata"), dict):
+            yield from _layers(metadata.get("raw"), depth + 1)
+
+
+def _without_markup(text: str) -> str:
+    if not text.lstrip().startswith("<"):
+        return text[:20_000]
+    return re.sub(r"<(style|script)\b.*?</\1>|<[^<>]*>", " ", text[:20_000], flags=re.DOTALL)

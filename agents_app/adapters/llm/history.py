@@ -12,7 +12,7 @@ from typing import Any
 
 from agents_app.adapters.llm import private, thinking
 from agents_app.adapters.llm.endpoints import Endpoint
-from agents_app.adapters.llm.tools import sent_name
+from agents_app.adapters.llm.tool_schemas import sent_name
 from agents_app.engine.effects import AnsweredCall, AssistantMessage, ModelRequest
 from agents_app.engine.history import YOUR_TURN
 
@@ -37,7 +37,7 @@ def known_workarounds(request: ModelRequest, endpoint: Endpoint) -> set[Workarou
     return set()
 
 
-def notes_on(workarounds: Set[Workaround]) -> Json:
+def private_fields_for(workarounds: Set[Workaround]) -> Json:
     """What to keep with a reply that needed these workarounds."""
     notes: Json = {private.FRESH_START: True} if Workaround.NO_REASONING in workarounds else {}
     if lasting := workarounds - {Workaround.NO_REASONING}:
@@ -123,7 +123,9 @@ def _reply_and_results(
 def _reasoning(message: AssistantMessage, responses_api: bool) -> Json:
     """Signed reasoning where the provider gave some, else its plain text in the form in which it came."""
     # A copy, because LiteLLM edits messages in place.
-    signed = {name: deepcopy(value) for name, value in message.private.items() if name not in private.NOTES}
+    signed = {
+        name: deepcopy(value) for name, value in message.private.items() if name not in private.ADAPTER_FIELDS
+    }
     items = signed.pop("reasoning_items", ())
     if responses_api:
         # Nothing is stored at the provider, so it could not look up an item that has only an id.

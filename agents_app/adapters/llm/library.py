@@ -12,12 +12,12 @@ from typing import Any
 from agents_app.adapters.tools import threads
 
 # Finish reasons that mean a whole reply, in lower case.
-PROPER_ENDS = {
+COMPLETE_REASONS = {
     *("stop", "stop_sequence", "end_turn", "end", "eos", "eos_token", "complete", "completed", "finished"),
     *("tool_calls", "tool_call", "tool_use", "function_call"),
 }
 # Other words for "length" that LiteLLM does not know.
-CUT_SHORT = dict.fromkeys(("LENGTH", "max_length", "max_output_tokens", "token_limit"), "length")
+LENGTH_REASONS = dict.fromkeys(("LENGTH", "max_length", "max_output_tokens", "token_limit"), "length")
 
 
 @cache
@@ -73,20 +73,20 @@ def uses_responses_api(model: str, address: str, effort: str | None, has_tools: 
 
 def may_reason(model: str) -> bool:
     """True also for a model that LiteLLM does not know, such as a deployment on Azure."""
-    listed = _listing(model.replace("/responses/", "/", 1))
+    listed = _price_entry(model.replace("/responses/", "/", 1))
     return not listed or bool(listed.get("supports_reasoning"))
 
 
 def cache_price_shares(model: str) -> tuple[float, float]:
     """The listed prices of reading and of writing the prompt cache, as multiples of the input price."""
-    listed = _listing(model)
+    listed = _price_entry(model)
     if not (plain := listed.get("input_cost_per_token")):
         return 1, 1
     read, write = listed.get("cache_read_input_token_cost"), listed.get("cache_creation_input_token_cost")
     return (read or plain) / plain, (write or plain) / plain
 
 
-def _listing(model: str) -> dict[str, Any]:
+def _price_entry(model: str) -> dict[str, Any]:
     """The model's entry in LiteLLM's price list, or nothing."""
     from litellm import model_cost
 
@@ -116,8 +116,8 @@ def _patch() -> None:
 
     # It also reports many failures as "stop", so of those only the proper ends stay in the table.
     known = core_helpers._FINISH_REASON_MAP.items()
-    reasons = {reason: word for reason, word in known if word != "stop" or reason.lower() in PROPER_ENDS}
-    vars(core_helpers).update(_FINISH_REASON_MAP=_FinishReasons(reasons | CUT_SHORT))
+    reasons = {reason: word for reason, word in known if word != "stop" or reason.lower() in COMPLETE_REASONS}
+    vars(core_helpers).update(_FINISH_REASON_MAP=_FinishReasons(reasons | LENGTH_REASONS))
     # These two repair histories, and would take apart a reply whose thinking is interleaved with its calls.
     vars(factory).update(_pair_tool_calls_with_results=tuple, _sort_bedrock_assistant_content_blocks=list)
 

@@ -20,7 +20,7 @@ REASONING_FORM = "reasoning_form"
 IN_REASONING_FIELD = "reasoning"
 IN_PARTS = "parts"
 
-NOTES = {
+ADAPTER_FIELDS = {
     FRESH_START,
     WORKAROUNDS,
     REASONING_POSITIONS,

@@ -98,7 +98,7 @@ async def run(endpoint: Endpoint) -> Report:
     report, started = Report(), time.monotonic()
     try:
         async with asyncio.timeout(TIME_LIMIT):
-            await _converse(endpoint, report)
+            await _run_steps(endpoint, report)
     except TimeoutError:
         report.problem = f"The test was not over after {TIME_LIMIT} seconds."
         report.advice = TOO_SLOW if report.passed else "A local model may still be loading: test again."
@@ -108,7 +108,7 @@ async def run(endpoint: Endpoint) -> Report:
     return report
 
 
-async def _converse(endpoint: Endpoint, report: Report) -> None:
+async def _run_steps(endpoint: Endpoint, report: Report) -> None:
     reply = await _ask(endpoint, QUESTION, report)
     report.passed += 1
 

@@ -15,7 +15,7 @@ from agents_app.engine.history import NOTE
 from agents_app.engine.text import as_text, clean_text, from_json
 
 # Characters after a bare call at which the reply is ended. Nothing else stops a model that writes calls so.
-LONGEST_TAIL = 300
+MAX_TAIL_LENGTH = 300
 
 # The marks that the templates of Qwen, Mistral and Llama put around calls.
 _MARK = r"</?tool_calls?>|\[TOOL_CALLS\]|<\|python_tag\|>"
@@ -29,7 +29,7 @@ _OTHER_KEYS = ("name", "type", "id", "result")  # A result for a call that has n
 _decoder = json.JSONDecoder(strict=False)
 
 
-class TextCalls:
+class TextCallParser:
     """`tool_names` holds the offered tools, by the name that the provider was given."""
 
     def __init__(self, tool_names: Mapping[str, str], history: Sequence[Message] = ()) -> None:
@@ -52,7 +52,7 @@ class TextCalls:
 
     def has_run_on(self, text: str) -> bool:
         calls, end = self._bare(text)
-        return bool(calls) and len(text) - end > LONGEST_TAIL
+        return bool(calls) and len(text) - end > MAX_TAIL_LENGTH
 
     def _bare(self, text: str) -> tuple[tuple[RawCall, ...], int]:
         return self._at(text, len(text) - len(text.lstrip()))

@@ -66,14 +66,14 @@ def split(text: str, *, is_whole: bool, may_start_inside: bool) -> Split:
 
 def without_partial_tag(text: str) -> str:
     """Text that is still arriving, less an ending that may be the first half of a tag."""
-    for length in range(min(len(text), _LONGEST_TAG), 0, -1):
+    for length in range(min(len(text), _MAX_TAG_LENGTH), 0, -1):
         if text[-length:] in _PARTIAL_TAGS:
             return text[:-length]
     return text
 
 
 _PARTIAL_TAGS = {tag[:length] for pair in TAGS.items() for tag in pair for length in range(1, len(tag))}
-_LONGEST_TAG = max(map(len, _PARTIAL_TAGS))
+_MAX_TAG_LENGTH = max(map(len, _PARTIAL_TAGS))
 
 
 def _opened_by_template(text: str) -> tuple[str, re.Match[str]] | None:

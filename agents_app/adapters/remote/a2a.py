@@ -2,29 +2,36 @@
 
 import re
 import uuid
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
+from dataclasses import dataclass, replace
+from hashlib import sha256
+from itertools import takewhile
 
 import httpx2
 from a2a import types
 from a2a.client import A2ACardResolver, Client, ClientConfig, ClientFactory
 from a2a.client.errors import A2AClientError, AgentCardResolutionError
+from a2a.types import TaskState
 from a2a.utils.constants import AGENT_CARD_WELL_KNOWN_PATH
 from a2a.utils.errors import InternalError
+from google.protobuf.json_format import MessageToDict
 
-from agents_app.adapters.remote.a2a_tasks import TaskView, text_of
-from agents_app.adapters.remote.exchange import SHORT_TIMEOUT, Disrupted, Listener, RemoteError
-from agents_app.adapters.tools import transfer
+from agents_app.adapters.redaction import Redactor
+from agents_app.adapters.remote import texts
+from agents_app.adapters.remote.exchange import SHORT_TIMEOUT, Listener, RemoteError, TransientError
+from agents_app.adapters.tools import http_client
 from agents_app.adapters.tools.addresses import AddressRules
 from agents_app.adapters.tools.errors import ToolError, describe
-from agents_app.adapters.tools.redaction import Redactor
 from agents_app.engine.effects import Handle, RemoteReply, RemoteRequest
+from agents_app.engine.media import MediaType
+from agents_app.engine.text import to_json
 
 BINDINGS = ["JSONRPC", "HTTP+JSON"]
 # The protocol moved the card in 0.3, and not every agent has followed.
 CARD_PATHS = (AGENT_CARD_WELL_KNOWN_PATH, "/.well-known/agent.json")
 TOO_OLD = re.compile(r"0\.[0-2](?!\d)")  # for the SDK
-HOMELESS = (
+FOREIGN_ORIGIN = (
     "Its card sends requests to {}, which is not where the card is. If you trust that, make it the address."
 )
 ANOTHER_AGENT = (
@@ -59,7 +66,7 @@ class A2aAgent:
             listener.has_sent = True
             async for event in client.send_message(types.SendMessageRequest(message=message)):
                 if event.HasField("message") and not task.id:
-                    text = text_of(event.message).strip()
+                    text = _message_text(event.message).strip()
                     return RemoteReply(text, handle=Handle("", event.message.context_id))
                 task.apply(event)
                 handle = Handle(task.id, task.context, earlier.question)
@@ -88,9 +95,9 @@ class A2aAgent:
     @asynccontextmanager
     async def _client(self, seconds: float | None) -> AsyncIterator[Client]:
         try:
-            async with transfer.client(self._headers, self._rules) as http:
-                http.timeout = httpx2.Timeout(seconds, connect=transfer.TIMEOUT.connect)
-                http.event_hooks["response"].append(_refuse_if_too_large)
+            async with http_client.client(self._headers, self._rules) as http:
+                http.timeout = httpx2.Timeout(seconds, connect=http_client.TIMEOUT.connect)
+                http.event_hooks["response"].append(_check_content_length)
                 self._card = self._card or await self._fetch_card(http)
                 # With polling, a server that cannot stream gives the task's id at once.
                 config = ClientConfig(httpx_client=http, polling=True, supported_protocol_bindings=BINDINGS)
@@ -111,23 +118,25 @@ class A2aAgent:
         # A person chose this origin. The card's author must not send the key or the request to another.
         home = [each for each in spoken if _origin(each.url) == _origin(self._url)]
         if not home:
-            raise RemoteError(HOMELESS.format(self.redactor.excerpt(spoken[0].url, 200)))
+            raise RemoteError(FOREIGN_ORIGIN.format(self.redactor.excerpt(spoken[0].url, 200)))
         kept = types.AgentCard(name=card.name, description=card.description, supported_interfaces=home)
         kept.capabilities.CopyFrom(card.capabilities)
         return kept
 
     async def _published_card(self, http: httpx2.AsyncClient) -> types.AgentCard:
         """The card below the address, or else the one at its domain's root, where the protocol puts it."""
-        url = transfer.parse_url(self._url)
+        url = http_client.parse_url(self._url)
         folders = dict.fromkeys([url.path.rstrip("/"), ""])
         paths = [folder + name for folder in folders for name in CARD_PATHS]
         failures = []
         for path in [url.path] if url.path.endswith(".json") else paths:
-            resolver = A2ACardResolver(http, transfer.origin(url), url.copy_with(path=path).raw_path.decode())
+            resolver = A2ACardResolver(
+                http, http_client.origin(url), url.copy_with(path=path).raw_path.decode()
+            )
             try:
                 card = await resolver.get_agent_card(http_kwargs={"timeout": SHORT_TIMEOUT})
             except AgentCardResolutionError as error:
-                if isinstance(self._explained(error), Disrupted):
+                if isinstance(self._explained(error), TransientError):
                     raise
                 failures.append(error)
                 continue
@@ -149,15 +158,15 @@ class A2aAgent:
         cause = error.__cause__
         if isinstance(cause, httpx2.HTTPStatusError):
             status = cause.response.status_code
-            fault = Disrupted if status in (408, 429) or status >= 500 else RemoteError
+            fault = TransientError if status in (408, 429) or status >= 500 else RemoteError
             return fault(f"{self._url} {self._meaning(status)} (HTTP {status}).")
         if isinstance(cause, httpx2.HTTPError):
-            return Disrupted(transfer.explain(cause, httpx2.URL(self._url)))
+            return TransientError(http_client.explain(cause, httpx2.URL(self._url)))
         if isinstance(error, ToolError):
             return RemoteError(str(error))
         if isinstance(error, AgentCardResolutionError):
             return RemoteError(f"What {self._url} gives as its card is not an A2A agent card.")
-        fault = Disrupted if isinstance(error, A2AClientError | InternalError) else RemoteError
+        fault = TransientError if isinstance(error, A2AClientError | InternalError) else RemoteError
         return fault(f"The call to {self._url} failed: {self.redactor.excerpt(describe(error), 500)}")
 
     def _meaning(self, status: int) -> str:
@@ -168,17 +177,160 @@ class A2aAgent:
         return "has no agent card" if status == 404 and not self._card else "refused the request"
 
 
-async def _refuse_if_too_large(response: httpx2.Response) -> None:
-    transfer.refuse_if_too_large(response)
+async def _check_content_length(response: httpx2.Response) -> None:
+    http_client.check_content_length(response)
 
 
 def _origin(address: str) -> str:
-    return transfer.origin(transfer.parse_url(address))
+    return http_client.origin(http_client.parse_url(address))
 
 
 def _is_served_at(card: types.AgentCard, address: str) -> bool:
     """Whether one of the card's interfaces has the path of `address`, or one below it."""
-    path = transfer.parse_url(address).path.rstrip("/")
+    path = http_client.parse_url(address).path.rstrip("/")
     return any(
-        f"{transfer.parse_url(each.url).path}/".startswith(f"{path}/") for each in card.supported_interfaces
+        f"{http_client.parse_url(each.url).path}/".startswith(f"{path}/")
+        for each in card.supported_interfaces
     )
+
+
+ENDINGS = {
+    TaskState.TASK_STATE_FAILED: "It reports that the task failed.",
+    TaskState.TASK_STATE_REJECTED: "It rejected the task.",
+    TaskState.TASK_STATE_CANCELED: "The task was cancelled at its server.",
+    TaskState.TASK_STATE_AUTH_REQUIRED: "It wants a sign-in, which Retinue cannot give.",
+}
+WORKING = (TaskState.TASK_STATE_SUBMITTED, TaskState.TASK_STATE_WORKING)
+
+
+@dataclass
+class _Artifact:
+    text: str = ""
+    is_readable: bool = False  # False while it holds only files that are named and not kept
+
+    def extend(self, parts: Sequence[types.Part], join: Callable[[Sequence[str]], str]) -> None:
+        self.text += join(_part_texts(parts))
+        self.is_readable |= any(_content(part) for part in parts)
+
+
+class TaskView:
+    """Built from a stream's events and from polls. It keeps what a stored task may no longer show."""
+
+    def __init__(self) -> None:
+        self.id = self.context = ""
+        self._status = types.TaskStatus()
+        self._artifacts: dict[str, _Artifact] = {}
+        self._messages: list[str] = []  # what the agent has said while working, since it was last spoken to
+
+    @property
+    def artifacts(self) -> str:
+        return texts.join_paragraphs(artifact.text for artifact in self._artifacts.values())
+
+    @property
+    def progress(self) -> str:
+        return self._said.strip() if self._status.state in WORKING else ""
+
+    def apply(self, event: types.StreamResponse) -> None:
+        if event.HasField("task"):
+            self.read(event.task)
+        elif event.HasField("status_update"):
+            self.id, self.context = event.status_update.task_id, event.status_update.context_id
+            self._set_status(event.status_update.status)
+        elif event.HasField("artifact_update"):
+            update = event.artifact_update
+            self.id, self.context = update.task_id, update.context_id
+            key = update.artifact.artifact_id or f"unnamed {len(self._artifacts) - update.append}"
+            if not (update.append and key in self._artifacts):
+                self._artifacts[key] = _Artifact()
+            # An appended chunk continues the text without a gap, but the parts of one event are separate.
+            self._artifacts[key].extend(update.artifact.parts, texts.join_lines)
+        elif event.HasField("message"):
+            self._messages.append(_message_text(event.message))
+
+    def read(self, task: types.Task) -> None:
+        """Take in the task as its server has stored it."""
+        self.id, self.context = task.id, task.context_id
+        found = {each.artifact_id or f"unnamed {index}": each for index, each in enumerate(task.artifacts)}
+        for key, artifact in found.items():
+            stored, streamed = _Artifact(), self._artifacts.get(key)
+            stored.extend(artifact.parts, texts.join_stored)
+            # Only the stream showed which parts were chunks, so its version of the same text is kept.
+            if not (streamed and streamed.text.replace("\n", "") == stored.text.replace("\n", "")):
+                self._artifacts[key] = stored
+        self._artifacts = {key: self._artifacts[key] for key in [*found, *self._artifacts]}
+        own = list(takewhile(lambda message: message.role == types.Role.ROLE_AGENT, reversed(task.history)))
+        if len(own) >= len(self._messages):
+            self._messages = [_message_text(message) for message in reversed(own)]
+        self._set_status(task.status)
+
+    def reply(self, handle: Handle) -> RemoteReply | None:
+        """None while it works, or has yet to take up the answer to the question that `handle` names."""
+        state, reply = self._status.state, RemoteReply(handle=replace(handle, question=""))
+        if state == TaskState.TASK_STATE_COMPLETED:
+            return replace(reply, text=self._answer())
+        if state in ENDINGS:
+            made = f"It had made this: {self.artifacts}" if self.artifacts else ""
+            error = " ".join(filter(None, [ENDINGS[state], self._said.strip(), made]))
+            return replace(reply, error=error, is_open=state == TaskState.TASK_STATE_AUTH_REQUIRED)
+        if state != TaskState.TASK_STATE_INPUT_REQUIRED:
+            return None
+        question = sha256(self._status.SerializeToString(deterministic=True)).hexdigest()[:20]
+        if question == handle.question:
+            return None
+        text = self._answer() or "It needs more from you, and does not say what."
+        return RemoteReply(text, asks=True, handle=replace(handle, question=question), is_open=True)
+
+    @property
+    def _said(self) -> str:
+        return _message_text(self._status.message)
+
+    def _set_status(self, status: types.TaskStatus) -> None:
+        is_new = status != self._status
+        self._status = status
+        if is_new and status.state in WORKING and self._said:
+            self._messages.append(self._said)
+
+    def _answer(self) -> str:
+        """Its artifacts and its closing message. With neither to read, what it last said while working."""
+        made, said = self.artifacts, self._said.strip()
+        if not (said or any(artifact.is_readable for artifact in self._artifacts.values())):
+            parts = self._messages if texts.are_chunks(self._messages) else self._messages[-1:]
+            said = texts.join_stored(parts).strip()
+        if said in (made, *(artifact.text.strip() for artifact in self._artifacts.values())):
+            return made
+        return texts.join_paragraphs([made, said])
+
+
+def _message_text(message: types.Message) -> str:
+    return texts.join_stored(_part_texts(message.parts))
+
+
+def _part_texts(parts: Iterable[types.Part]) -> list[str]:
+    return [part.text if part.HasField("text") else _block(part) for part in parts]
+
+
+def _block(part: types.Part) -> str:
+    """Data or a file, on lines of its own."""
+    name = part.filename or part.media_type or "that it made"
+    if (content := _content(part)) is not None:
+        return f"\n[The file {name}]\n{content}\n" if part.filename else f"\n{content}\n"
+    where = f"at {part.url}" if part.url else f"of {len(part.raw):,} bytes, which is not kept"
+    return f"\n[The file {name}, {where}]\n"
+
+
+def _content(part: types.Part) -> str | None:
+    """None for a file that is elsewhere, or is not text."""
+    if part.HasField("text"):
+        return str(part.text)
+    if part.HasField("data"):
+        return to_json(_with_integers(MessageToDict(part.data)))
+    return MediaType.parse(part.media_type).text_of(part.raw) if part.HasField("raw") else None
+
+
+def _with_integers(value: object) -> object:
+    """Protocol Buffers turn every number into a float."""
+    if isinstance(value, dict):
+        return {key: _with_integers(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_with_integers(item) for item in value]
+    return int(value) if isinstance(value, float) and value.is_integer() else value

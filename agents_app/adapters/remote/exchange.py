@@ -5,13 +5,13 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Protocol
 
-from agents_app.adapters.tools.redaction import Redactor
+from agents_app.adapters.redaction import Redactor
 from agents_app.engine.effects import Handle, RemoteProgress, RemoteReply, RemoteRequest
 
-LONGEST_ANSWER = 1_000_000  # characters
-MOST_NOTES = 200  # Each is an event, and a chatty agent must not swell the log without end.
+MAX_ANSWER_LENGTH = 1_000_000  # characters
+MAX_PROGRESS_NOTES = 200  # Each is an event, and a chatty agent must not swell the log without end.
 FIRST_PAUSE, LONGEST_PAUSE = 0.25, 5.0  # seconds between polls
-MOST_FAILED_POLLS = 16  # in a row: about a minute
+MAX_FAILED_POLLS = 16  # in a row: about a minute
 SHORT_TIMEOUT = 30  # seconds, for what involves no work of the agent's
 BROKE_OFF = "Its connection broke off. The job is now polled until it ends or times out."
 
@@ -20,7 +20,7 @@ class RemoteError(Exception):
     """Its message is a sentence for the caller and the person."""
 
 
-class Disrupted(RemoteError):
+class TransientError(RemoteError):
     """The connection or the server failed, which says nothing about the job."""
 
 
@@ -41,17 +41,17 @@ class Listener:
             self._on_note(RemoteProgress(handle=handle))
 
     def progressed(self, text: str) -> None:
-        if text.strip() and text != self._notes[-1] and len(self._notes) <= MOST_NOTES:
+        if text.strip() and text != self._notes[-1] and len(self._notes) <= MAX_PROGRESS_NOTES:
             self._notes.append(text)
             self._on_note(RemoteProgress(self._redactor.text(text)))
 
     def wrote(self, text: str) -> None:
         """Its answer so far."""
-        _refuse_if_too_long(text)
+        _check_length(text)
         self._on_text(self._redactor.text(text))
 
 
-class Member(Protocol):
+class RemoteClient(Protocol):
     """Each method raises RemoteError."""
 
     redactor: Redactor
@@ -65,7 +65,9 @@ class Member(Protocol):
     async def cancel(self, handle: Handle) -> None: ...
 
 
-async def converse(member: Member, request: RemoteRequest, listener: Listener, seconds: float) -> RemoteReply:
+async def run_job(
+    member: RemoteClient, request: RemoteRequest, listener: Listener, seconds: float
+) -> RemoteReply:
     """Never raises, but for cancellation."""
     if request.resumes:
         listener.handle = request.handle
@@ -73,7 +75,7 @@ async def converse(member: Member, request: RemoteRequest, listener: Listener, s
         async with asyncio.timeout(seconds):
             reply = None if request.resumes else await _send(member, request, listener)
             reply = reply or await _poll(member, listener)
-        _refuse_if_too_long(reply.text)
+        _check_length(reply.text)
     except (RemoteError, TimeoutError) as error:
         why = str(error) if isinstance(error, RemoteError) else f"It gave no answer in {seconds:g} s."
         waiting = request.handle if request.handle and request.handle.question else None
@@ -83,10 +85,10 @@ async def converse(member: Member, request: RemoteRequest, listener: Listener, s
     return replace(reply, text=masked(reply.text), error=reply.error and masked(reply.error))
 
 
-async def _send(member: Member, request: RemoteRequest, listener: Listener) -> RemoteReply | None:
+async def _send(member: RemoteClient, request: RemoteRequest, listener: Listener) -> RemoteReply | None:
     try:
         return await member.send(request, listener)
-    except Disrupted:
+    except TransientError:
         if listener.handle is None:
             raise
         # A server that has crashed may leave its job "working" for good, and this is the only sign.
@@ -94,7 +96,7 @@ async def _send(member: Member, request: RemoteRequest, listener: Listener) -> R
         return None
 
 
-async def _poll(member: Member, listener: Listener) -> RemoteReply:
+async def _poll(member: RemoteClient, listener: Listener) -> RemoteReply:
     if listener.handle is None:
         raise RemoteError("Its server answered without an id or a result. The work may still have begun.")
     pause, failures = FIRST_PAUSE, 0
@@ -103,14 +105,14 @@ async def _poll(member: Member, listener: Listener) -> RemoteReply:
             if reply := await member.poll(listener.handle, listener):
                 return reply
             failures = 0
-        except Disrupted:
+        except TransientError:
             failures += 1
-            if failures == MOST_FAILED_POLLS:
+            if failures == MAX_FAILED_POLLS:
                 raise
         await asyncio.sleep(pause)
         pause = min(pause * 2, LONGEST_PAUSE)
 
 
-def _refuse_if_too_long(text: str) -> None:
-    if len(text) > LONGEST_ANSWER:
-        raise RemoteError(f"Its answer is longer than the limit of {LONGEST_ANSWER:,} characters.")
+def _check_length(text: str) -> None:
+    if len(text) > MAX_ANSWER_LENGTH:
+        raise RemoteError(f"Its answer is longer than the limit of {MAX_ANSWER_LENGTH:,} characters.")

@@ -9,9 +9,9 @@ import httpx2
 
 from agents_app.adapters.llm import failures, library
 from agents_app.adapters.llm.endpoints import NO_KEY, Endpoint, UnusableModel
+from agents_app.adapters.redaction import Redactor
 from agents_app.adapters.remote import texts
-from agents_app.adapters.remote.exchange import SHORT_TIMEOUT, Disrupted, Listener, RemoteError
-from agents_app.adapters.tools.redaction import Redactor
+from agents_app.adapters.remote.exchange import SHORT_TIMEOUT, Listener, RemoteError, TransientError
 from agents_app.engine.effects import Handle, RemoteReply, RemoteRequest, Usage
 from agents_app.engine.team.spec import AgentSpec
 from agents_app.engine.text import as_text
@@ -89,7 +89,7 @@ class ManagedAgent:
             failure = failures.from_error(_with_status(error), self._endpoint)
             reason = failure.reason.replace("no such model", "no such agent, interaction")
             will_pass = failure.kind in ("transient", "rate_limited")
-            raise (Disrupted if will_pass else RemoteError)(reason) from None
+            raise (TransientError if will_pass else RemoteError)(reason) from None
 
 
 def _with_status(error: Exception) -> Exception:
@@ -113,7 +113,7 @@ async def _read(stream: AsyncIterator[Any], listener: Listener) -> RemoteReply |
                 steps[index] = event.get("step") or {}
             case "step.delta":
                 _extend(steps.setdefault(index, {"type": "model_output"}), event.get("delta") or {})
-                listener.wrote(_words(_last_outputs(list(steps.values()))))
+                listener.wrote(_output_text(_last_outputs(list(steps.values()))))
             case "step.stop":
                 listener.progressed(_activity(steps.get(index, {})))
             case "interaction.completed" if listener.handle:
@@ -121,8 +121,8 @@ async def _read(stream: AsyncIterator[Any], listener: Listener) -> RemoteReply |
                 return _reply({"status": "completed", **interaction}, done, listener.handle)
             case "error":
                 # It may be the stream's alone. With an id, the interaction itself says how it stands.
-                listener.progressed(said := _complaint(event))
-                raise Disrupted(f"Its provider reports an error. {said}".strip())
+                listener.progressed(said := _error_message(event))
+                raise TransientError(f"Its provider reports an error. {said}".strip())
     return None
 
 
@@ -152,11 +152,11 @@ def _reply(interaction: Json, steps: list[Json], handle: Handle) -> RemoteReply 
     handle = replace(handle, context=interaction.get("environment_id") or handle.context)
     reply = RemoteReply(handle=handle, usage=_usage(interaction.get("usage") or {}))
     outputs = _last_outputs(steps) or [{"content": interaction.get("outputs")}]
-    words = _words(outputs)
+    words = _output_text(outputs)
     if status == "completed":
-        return replace(reply, text=texts.paragraphs([words, _sources(outputs)]) if words else "")
+        return replace(reply, text=texts.join_paragraphs([words, _sources(outputs)]) if words else "")
     why = ENDINGS.get(status or "", f"It ended with the status “{status}”.")
-    complaint = next(filter(None, map(_complaint, [interaction, *outputs])), "")
+    complaint = next(filter(None, map(_error_message, [interaction, *outputs])), "")
     return replace(
         reply, error=" ".join(filter(None, [why, complaint, words and f"It had written: {words}"]))
     )
@@ -167,16 +167,16 @@ def _last_outputs(steps: list[Json]) -> list[Json]:
     outputs: list[Json] = []
     for step in reversed(steps):
         if step.get("type") == "model_output":
-            if outputs or _words([step]):
+            if outputs or _output_text([step]):
                 outputs.insert(0, step)
         elif outputs and step.get("type") != "thought":
             break
     return outputs
 
 
-def _words(outputs: list[Json]) -> str:
-    return texts.stored(
-        [texts.stored([_piece(part) for part in _parts(step.get("content"))]) for step in outputs]
+def _output_text(outputs: list[Json]) -> str:
+    return texts.join_stored(
+        [texts.join_stored([_piece(part) for part in _parts(step.get("content"))]) for step in outputs]
     )
 
 
@@ -234,7 +234,7 @@ def _text(content: Any) -> str:
     return "".join(part.get("text") or "" for part in _parts(content))
 
 
-def _complaint(holder: Json) -> str:
+def _error_message(holder: Json) -> str:
     error = holder.get("error") or next(iter(holder.get("errors") or []), "")
     return as_text(error.get("message") or "" if isinstance(error, dict) else error)
 

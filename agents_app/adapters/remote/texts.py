@@ -7,11 +7,11 @@ from itertools import pairwise
 from agents_app.engine.text import from_json
 
 
-def paragraphs(texts: Iterable[str]) -> str:
+def join_paragraphs(texts: Iterable[str]) -> str:
     return "\n\n".join(filter(None, (text.strip() for text in texts)))
 
 
-def lines(pieces: Sequence[str]) -> str:
+def join_lines(pieces: Sequence[str]) -> str:
     """Separate pieces, each on a line of its own unless it brings its own spacing."""
     pieces = [piece for piece in pieces if piece]
     joined = pieces[:1]
@@ -20,12 +20,12 @@ def lines(pieces: Sequence[str]) -> str:
     return "".join(joined)
 
 
-def stored(pieces: Sequence[str]) -> str:
+def join_stored(pieces: Sequence[str]) -> str:
     """Pieces read from a stored job, where a stream's chunks look just like separate parts."""
     if _is_json("".join(pieces)):
         return "".join(pieces)
     if not are_chunks(pieces):
-        return lines(pieces)
+        return join_lines(pieces)
     pieces = [piece for piece in pieces if piece]
     return "".join(
         [*pieces[:1], *("\n" * _are_apart(before, after) + after for before, after in pairwise(pieces))]

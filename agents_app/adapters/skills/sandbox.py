@@ -48,7 +48,7 @@ class Limits:
 
 
 @cache
-def fault() -> str | None:
+def unavailable_reason() -> str | None:
     """Why there is no sandbox here."""
     if not shutil.which("bwrap"):
         return "bubblewrap is not installed on the server"

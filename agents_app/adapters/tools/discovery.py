@@ -29,37 +29,39 @@ ENTRY_POINT_GROUP = "retinue.tools"
 EXAMPLES = Path(__file__).parents[2] / "examples" / "tools"
 IMPORT_SECONDS = 20
 
-Offered = TypeVar("Offered", Function, Hook)
+T = TypeVar("Offered", Function, Hook)
 
 
 @dataclass(frozen=True)
-class Fault:
+class LoadError:
     source: str
     message: str
 
 
 @dataclass
-class Found:
+class Discovered:
     functions: dict[str, Function] = field(default_factory=dict)
-    faults: list[Fault] = field(default_factory=list)
+    faults: list[LoadError] = field(default_factory=list)
     hooks: dict[str, Hook] = field(default_factory=dict)
 
-    def add(self, other: "Found") -> None:
+    def add(self, other: "Discovered") -> None:
         self.faults += other.faults
         self._merge(self.functions, other.functions)
         self._merge(self.hooks, other.hooks)
 
-    def _merge(self, known: dict[str, Offered], new: dict[str, Offered]) -> None:
+    def _merge(self, known: dict[str, T], new: dict[str, T]) -> None:
         for name, function in new.items():
             if (first := known.setdefault(name, function)) is not function:
-                self.faults.append(Fault(function.source, f"{name} is left out: {first.source} has one too."))
+                self.faults.append(
+                    LoadError(function.source, f"{name} is left out: {first.source} has one too.")
+                )
 
 
-def discover(folder: Path) -> Found:
+def discover(folder: Path) -> Discovered:
     """Every function on offer. A file is imported once, and again when it has changed."""
     own = [*_files(folder, "tools"), *map(_plug_in, _plug_ins())]
     examples = list(_files(EXAMPLES, "examples"))
-    found = Found()
+    found = Discovered()
     for source in own:
         found.add(source.result())
     for source in examples:
@@ -88,14 +90,14 @@ class _Import:
         invalidate_caches()
         return error.name in sys.modules or find_spec(error.name) is not None
 
-    def result(self) -> Found:
+    def result(self) -> Discovered:
         if not wait([self._future], max(0, self._deadline - time.monotonic())).done:
             message = f"It is still being imported after {IMPORT_SECONDS} seconds."
         elif error := self._future.exception():
-            message = _located(error, self.source)
+            message = _describe_with_line(error, self.source)
         else:
             return self._future.result()
-        return Found(faults=[Fault(self.source, message)])
+        return Discovered(faults=[LoadError(self.source, message)])
 
 
 _imports: dict[Hashable, _Import] = {}
@@ -157,8 +159,8 @@ def _public_functions(module: ModuleType) -> dict[str, Any]:
     }
 
 
-def _describe_all(source: str, functions: dict[str, Any]) -> Found:
-    found = Found()
+def _describe_all(source: str, functions: dict[str, Any]) -> Discovered:
+    found = Discovered()
     for name, function in functions.items():
         try:
             if name in RESERVED or not re.fullmatch(NAME_PATTERN, name):
@@ -172,11 +174,11 @@ def _describe_all(source: str, functions: dict[str, Any]) -> Found:
         except Exception as error:
             cause = str(error).partition("\n")[0].partition(". ")[0].rstrip(".")
             role = "hook" if hasattr(function, "hook_point") else "tool"
-            found.faults.append(Fault(source, f"{name} cannot be a {role}: {cause}."))
+            found.faults.append(LoadError(source, f"{name} cannot be a {role}: {cause}."))
     return found
 
 
-def _located(error: BaseException, source: str) -> str:
+def _describe_with_line(error: BaseException, source: str) -> str:
     name = Path(source).name
     if isinstance(error, SyntaxError) and Path(error.filename or "").name == name:
         return f"Line {error.lineno}: SyntaxError: {error.msg}"

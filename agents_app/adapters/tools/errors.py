@@ -10,14 +10,14 @@ class TooLarge(ToolError):
         super().__init__(f"The response is larger than the limit of {MAX_RESPONSE_BYTES // 1_000_000} MB.")
 
 
-def first_of(error: BaseException) -> BaseException:
+def unwrap_group(error: BaseException) -> BaseException:
     """The exception itself, out of the groups that task groups wrap it in."""
-    return first_of(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
+    return unwrap_group(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
 
 
 def describe(error: BaseException) -> str:
     """An exception of someone else's code, as the last line of its traceback would put it."""
-    error = first_of(error)
+    error = unwrap_group(error)
     if isinstance(error, SystemExit):
         return f"It called sys.exit({error.code!r})."
     return f"{type(error).__name__}: {error}" if str(error) else type(error).__name__

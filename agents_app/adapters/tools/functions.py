@@ -132,19 +132,19 @@ def _summary(docstring: docstring_parser.Docstring) -> str:
 
 
 def _result(value: Any, before: State, context: ToolContext) -> ToolResult:
-    after = {**dict.fromkeys(before), **plain(dict(context.state))}  # A deleted key becomes null.
+    after = {**dict.fromkeys(before), **to_json_value(dict(context.state))}  # A deleted key becomes null.
     # Compared as JSON, in which 1 and true differ.
     changes = {k: v for k, v in after.items() if k not in before or to_json(v) != to_json(before[k])}
-    value = plain(value)
+    value = to_json_value(value)
     if len(to_json([value, changes]).encode()) > MAX_RESPONSE_BYTES:
         raise TooLarge
     return ToolResult(value, changes=changes)
 
 
-def plain(value: Any) -> Any:
+def to_json_value(value: Any) -> Any:
     try:
         return clean(to_jsonable_python(value, fallback=str))
     except UnicodeError:  # bytes that are not text, or a lone surrogate
         if isinstance(value, dict):
-            return clean({key: plain(item) for key, item in value.items()})
-        return clean([plain(item) for item in value] if isinstance(value, list | tuple) else value)
+            return clean({key: to_json_value(item) for key, item in value.items()})
+        return clean([to_json_value(item) for item in value] if isinstance(value, list | tuple) else value)

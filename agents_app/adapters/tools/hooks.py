@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from agents_app.adapters.tools import threads
 from agents_app.adapters.tools.errors import describe
-from agents_app.adapters.tools.functions import plain
+from agents_app.adapters.tools.functions import to_json_value
 from agents_app.engine.effects import HookRequest, HookResult
 from agents_app.engine.team.spec import HookPoint
 from agents_app.toolkit import HookContext, Refuse
@@ -20,20 +20,20 @@ logger = logging.getLogger(__name__)
 
 TIMEOUT = 30  # seconds
 
-Words = Annotated[str, Field(pattern=r"\S")]
+NonBlankText = Annotated[str, Field(pattern=r"\S")]
 
 
 class _Delegation(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    request: Words | dict[str, Any] | None = None
+    request: NonBlankText | dict[str, Any] | None = None
     max_steps: Annotated[int, Field(ge=1)] | None = None
 
 
 # What a hook may return besides None. The others may return anything.
 RETURNS: dict[HookPoint, tuple[TypeAdapter[Any], str]] = {
     "before_model": (TypeAdapter(str), "text"),
-    "after_model": (TypeAdapter(Words), "text that is not blank"),
+    "after_model": (TypeAdapter(NonBlankText), "text that is not blank"),
     "before_tool": (TypeAdapter(dict[str, Any]), "a dict of arguments"),
     "delegation_start": (TypeAdapter(_Delegation), "a dict with `request`, `max_steps` or both"),
     "message_filter": (TypeAdapter(list[str]), "a list of texts"),
@@ -58,7 +58,7 @@ class Hook:
         return inspect.getdoc(self.function) or ""
 
 
-def fault(hooks: Mapping[str, Hook], name: str, point: HookPoint) -> str | None:
+def check_hook(hooks: Mapping[str, Hook], name: str, point: HookPoint) -> str | None:
     if name not in hooks:
         return f"This server has no hook named “{name}”."
     if hooks[name].point != point:
@@ -67,7 +67,7 @@ def fault(hooks: Mapping[str, Hook], name: str, point: HookPoint) -> str | None:
 
 
 async def run(hooks: Mapping[str, Hook], request: HookRequest) -> HookResult:
-    if missing := fault(hooks, request.hook, request.point):
+    if missing := check_hook(hooks, request.hook, request.point):
         return HookResult(error=missing)
     hook = hooks[request.hook]
     try:
@@ -96,7 +96,7 @@ async def _finish(hook: Hook, pending: Awaitable[Any]) -> HookResult:
 
 
 def _checked(hook: Hook, value: Any) -> HookResult:
-    value = plain(value)
+    value = to_json_value(value)
     if value is not None and hook.point in RETURNS:
         adapter, wanted = RETURNS[hook.point]
         try:

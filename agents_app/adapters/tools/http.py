@@ -1,21 +1,25 @@
 """Tools of kind `http`."""
 
 import re
-from collections.abc import Mapping
+import secrets
+from collections.abc import Iterator, Mapping
 from http import HTTPStatus
 from typing import Any
 from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
-from agents_app.adapters.tools import bodies, threads, transfer
+import httpx2
+
+from agents_app.adapters.redaction import Redactor
+from agents_app.adapters.tools import http_client, threads
 from agents_app.adapters.tools.addresses import AddressRules
 from agents_app.adapters.tools.errors import ToolError
-from agents_app.adapters.tools.redaction import Redactor
-from agents_app.engine.media import content_type_in
+from agents_app.adapters.tools.http_client import Body
+from agents_app.engine.media import JSON, MULTIPART, MediaType, content_type_in
 from agents_app.engine.team.checks.tools import URL_PLACEHOLDER
 from agents_app.engine.team.spec import HttpTool
-from agents_app.engine.text import as_text
+from agents_app.engine.text import as_text, to_json
 
-LONGEST_ERROR = 4000  # Room for an API's list of faulty fields, but not for a whole error page.
+MAX_ERROR_LENGTH = 4000  # Room for an API's list of faulty fields, but not for a whole error page.
 
 
 async def call(
@@ -43,10 +47,10 @@ async def call(
             said += " It may still have taken effect."
     else:
         said = as_text(redactor.value(reply.value()))
-    raise ToolError(f"{reply.status_line}: {redactor.excerpt(said, LONGEST_ERROR)}".removesuffix(": "))
+    raise ToolError(f"{reply.status_line}: {redactor.excerpt(said, MAX_ERROR_LENGTH)}".removesuffix(": "))
 
 
-def _without_body(reply: transfer.Reply) -> dict[str, Any]:
+def _without_body(reply: http_client.Response) -> dict[str, Any]:
     return {"status": reply.status, **({"location": reply.location} if reply.location else {})}
 
 
@@ -56,17 +60,17 @@ async def _send(
     headers: Mapping[str, str],
     rules: AddressRules,
     home_rules: AddressRules | None,
-) -> transfer.Reply:
+) -> http_client.Response:
     in_url = URL_PLACEHOLDER.findall(tool.url)
     rest = {name: value for name, value in arguments.items() if name not in in_url}
     template = urlsplit(tool.url)
     path = "/".join(_fill_segment(segment, arguments) for segment in template.path.split("/"))
     query = _fill_query(template.query, arguments, rest if tool.method == "GET" else {})
-    url = transfer.parse_url(template._replace(path=path, query=query, fragment="").geturl())
+    url = http_client.parse_url(template._replace(path=path, query=query, fragment="").geturl())
     if tool.method == "GET":
-        return await transfer.get(url, rules, headers, home_rules)
-    body = None if tool.method == "DELETE" and not rest else bodies.encode(rest, content_type_in(headers))
-    return await transfer.exchange(tool.method, url, headers=headers, body=body, rules=home_rules)
+        return await http_client.get(url, rules, headers, home_rules)
+    body = None if tool.method == "DELETE" and not rest else _encode_body(rest, content_type_in(headers))
+    return await http_client.request(tool.method, url, headers=headers, body=body, rules=home_rules)
 
 
 def _fill_segment(segment: str, arguments: Mapping[str, Any]) -> str:
@@ -89,7 +93,7 @@ def _fill_query(template: str, arguments: Mapping[str, Any], extra: Mapping[str,
         if all(arguments.get(name) is not None for name in URL_PLACEHOLDER.findall(pair))
     ]
     added = [
-        (name, bodies.field_text(item))
+        (name, _field_text(item))
         for name, value in extra.items()
         for item in (value if isinstance(value, list) else [value])
         if item is not None
@@ -98,4 +102,69 @@ def _fill_query(template: str, arguments: Mapping[str, Any], extra: Mapping[str,
 
 
 def _fill(template: str, arguments: Mapping[str, Any]) -> str:
-    return URL_PLACEHOLDER.sub(lambda match: quote(bodies.field_text(arguments[match[1]]), safe=""), template)
+    return URL_PLACEHOLDER.sub(lambda match: quote(_field_text(arguments[match[1]]), safe=""), template)
+
+
+def _encode_body(arguments: Mapping[str, Any], content_type: str | None) -> Body:
+    content_type = content_type or JSON
+    media = MediaType.parse(content_type)
+    charset = media.charset or "utf-8"
+    try:
+        match media.body_format:
+            case "json":
+                return Body(content_type, to_json(arguments).encode(charset))
+            case "form":
+                return Body(content_type, urlencode(_form_fields(arguments), encoding=charset).encode())
+            case "multipart":
+                return _multipart(_form_fields(arguments), charset)
+            case "text" if media.may_hold_json and not _is_one_text(arguments):
+                return Body(content_type, to_json(arguments).encode(charset))
+            case "text":
+                return Body(content_type, _only_text(arguments, media.name).encode(charset))
+    except LookupError:
+        raise ToolError(f"The tool's Content-Type names the charset “{charset}”, which is unknown.") from None
+    except UnicodeEncodeError as error:
+        character = error.object[error.start]
+        raise ToolError(f"“{character}” cannot be written in {charset}, which this tool sends.") from None
+
+
+def _field_text(value: Any) -> str:
+    """A value as an address or a form holds it. Some models write 7 as 7.0, which servers refuse as an id."""
+    return as_text(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def _form_fields(arguments: Mapping[str, Any]) -> list[tuple[str, str]]:
+    """A list of plain values repeats its name, as an HTML form does. Anything deeper gets brackets."""
+    fields: list[tuple[str, str]] = []
+    for name, value in arguments.items():
+        is_plain_list = isinstance(value, list) and not any(isinstance(item, dict | list) for item in value)
+        for item in value if is_plain_list else [value]:
+            fields += _bracketed(name, item)
+    return fields
+
+
+def _bracketed(name: str, value: Any) -> Iterator[tuple[str, str]]:
+    if isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _bracketed(f"{name}[{key}]", item)
+    elif value is not None:
+        yield name, _field_text(value)
+
+
+def _multipart(fields: list[tuple[str, str]], charset: str) -> Body:
+    boundary = secrets.token_hex(16)
+    content_type = f"{MULTIPART}; boundary={boundary}"
+    parts = [(name, (None, text.encode(charset))) for name, text in fields]  # None: a field, not a file
+    content = httpx2.Request("POST", "", headers={"Content-Type": content_type}, files=parts).read()
+    return Body(content_type, content or f"--{boundary}--\r\n".encode())
+
+
+def _is_one_text(arguments: Mapping[str, Any]) -> bool:
+    given = [value for value in arguments.values() if value is not None]
+    return len(given) <= 1 and not any(isinstance(value, dict | list) for value in given)
+
+
+def _only_text(arguments: Mapping[str, Any], media_type: str) -> str:
+    if not _is_one_text(arguments):
+        raise ToolError(f"This tool sends {media_type}, so its body must be given as one text argument.")
+    return next((_field_text(value) for value in arguments.values() if value is not None), "")

@@ -48,11 +48,11 @@ def _loop(name: str) -> asyncio.AbstractEventLoop:
     with _loops_lock:
         if name not in _loops:
             _loops[name] = asyncio.new_event_loop()
-            threading.Thread(target=_spin, args=[_loops[name]], name=name, daemon=True).start()
+            threading.Thread(target=_run_forever, args=[_loops[name]], name=name, daemon=True).start()
         return _loops[name]
 
 
-def _spin(loop: asyncio.AbstractEventLoop) -> None:
+def _run_forever(loop: asyncio.AbstractEventLoop) -> None:
     while True:
         # asyncio lets these two out of any task, and they stop the loop.
         with suppress(SystemExit, KeyboardInterrupt):

@@ -17,7 +17,7 @@ def is_allowed(skill: Skill) -> bool:
 
 def rights(skills: Iterable[Skill]) -> ScriptRights:
     allowed = frozenset(skill.name for skill in skills if skill.scripts and is_allowed(skill))
-    return ScriptRights(allowed, sandbox.fault() if allowed else None)
+    return ScriptRights(allowed, sandbox.unavailable_reason() if allowed else None)
 
 
 async def run(team: Team, request: ToolRequest) -> ToolResult:

@@ -6,7 +6,7 @@ from typing import Any
 
 from django.db import transaction
 
-from agents_app.adapters.scripted.script import EXAMPLES
+from agents_app.adapters.scripted import EXAMPLES
 from agents_app.engine.team.spec import TeamSpec
 from agents_app.engine.text import canonical
 from agents_app.models import LoadedExample, Skill, Team

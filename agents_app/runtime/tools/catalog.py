@@ -10,7 +10,7 @@ from django.db.models import OuterRef, Subquery
 from pydantic import TypeAdapter
 
 from agents_app.adapters.tools import hooks
-from agents_app.adapters.tools.discovery import Fault, Found, discover
+from agents_app.adapters.tools.discovery import Discovered, LoadError, discover
 from agents_app.engine.issues import Issue
 from agents_app.engine.team.builtin_tools import BUILTINS
 from agents_app.engine.team.checks.references import RESERVED
@@ -20,7 +20,7 @@ from agents_app.models import Agent, Team, TeamVersion, Tool
 _declared: TypeAdapter[BaseTool] = TypeAdapter(ToolSpec)
 
 
-def python_functions() -> Found:
+def python_functions() -> Discovered:
     return discover(settings.DATA_DIR / "tools")
 
 
@@ -29,7 +29,7 @@ def missing_hooks(spec: TeamSpec) -> Iterator[Issue]:
     known = python_functions().hooks if spec.has_hooks else {}
     for index, agent in enumerate(spec.agents):
         for point, name in agent.hooks.model_dump(exclude_none=True).items():
-            if fault := hooks.fault(known, name, cast(HookPoint, point)):
+            if fault := hooks.check_hook(known, name, cast(HookPoint, point)):
                 yield Issue("missing_hook", ("agents", index, "hooks", point), fault, "warning")
 
 
@@ -71,11 +71,11 @@ def all_tools() -> dict[str, BaseTool]:
     return dict(sorted(tools.items(), key=lambda item: item[0].lower()))
 
 
-def python_errors() -> list[Fault]:
+def python_errors() -> list[LoadError]:
     """What could not be imported, and the operator's functions whose name another tool has."""
     found, tools = python_functions(), all_tools()
     hidden = [
-        Fault(function.source, f"{name} is left out: another tool has its name.")
+        LoadError(function.source, f"{name} is left out: another tool has its name.")
         for name, function in found.functions.items()
         if not isinstance(tools[name], PythonTool) and not function.source.startswith("examples/")
     ]

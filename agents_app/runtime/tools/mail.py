@@ -9,8 +9,8 @@ from django.core.exceptions import ImproperlyConfigured, ValidationError
 from django.core.mail import EmailMessage
 from django.core.validators import validate_email
 
+from agents_app.adapters.redaction import Redactor
 from agents_app.adapters.tools.errors import ToolError, describe
-from agents_app.adapters.tools.redaction import Redactor
 
 MAX_RECIPIENTS = 50
 

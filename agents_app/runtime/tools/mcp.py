@@ -54,7 +54,7 @@ class Servers:
         raise ToolError(f"There is no MCP server named “{name}” on the Tools page or in mcp.json.{hint}")
 
 
-async def list_tools(server: Server) -> list[client.Offer]:
+async def list_tools(server: Server) -> list[client.ListedTool]:
     """Raises ToolError."""
     try:
         async with asyncio.timeout(LISTING_TIMEOUT):
@@ -83,7 +83,7 @@ def tools_of(server: str) -> list[McpTool]:
     return [tool for tool in shared if isinstance(tool, McpTool) and tool.server == server]
 
 
-def candidates(server: str, listed: list[client.Offer]) -> list[Candidate]:
+def candidates(server: str, listed: list[client.ListedTool]) -> list[Candidate]:
     added = {tool.remote_name: tool for tool in tools_of(server)}
     taken = catalog.taken_names()
     found = []
@@ -113,14 +113,14 @@ def remove(server: McpServer) -> None:
     server.delete()
 
 
-def _check_tool(offer: client.Offer) -> str | None:
+def _check_tool(offer: client.ListedTool) -> str | None:
     if offer.needs_task:
         return "It runs only as an MCP task, which is not supported."
     fault = check_json_schema(offer.parameters, of_arguments=True, checked_elsewhere=True)
     return fault and f"Its parameters cannot be used: {fault}"
 
 
-def _as_tool(server: str, offer: client.Offer, name: str) -> McpTool:
+def _as_tool(server: str, offer: client.ListedTool, name: str) -> McpTool:
     return McpTool(
         kind="mcp",
         name=name,

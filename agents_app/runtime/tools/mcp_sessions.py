@@ -17,9 +17,8 @@ from django.utils import timezone
 
 from agents_app.adapters.tools.errors import ToolError
 from agents_app.adapters.tools.mcp import client
-from agents_app.adapters.tools.mcp.results import beside
-from agents_app.adapters.tools.mcp.servers import HttpServer
-from agents_app.adapters.tools.mcp.sessions import HttpSession, SessionExpired
+from agents_app.adapters.tools.mcp.results import with_text
+from agents_app.adapters.tools.mcp.servers import HttpServer, HttpSession, SessionExpired
 from agents_app.engine.text import canonical, from_json
 from agents_app.models import McpSession, Session, secrets
 from agents_app.runtime import database
@@ -53,7 +52,7 @@ class ServerSession:
             if for_model and self._take_reset():
                 raise ToolError(f"{RESET}\n\n{error}") from None
             raise
-        return beside(value, "note", RESET) if for_model and self._take_reset() else value
+        return with_text(value, "note", RESET) if for_model and self._take_reset() else value
 
     async def _call(self, tool: str, arguments: dict[str, Any], for_model: bool) -> Any:
         call_in = partial(client.call, self._server, tool, arguments, for_model=for_model)

@@ -9,12 +9,11 @@ from uuid import UUID
 
 from agents_app.adapters.tools import http, threads
 from agents_app.adapters.tools.addresses import AddressRules
+from agents_app.adapters.tools.builtins import fetch_url, set_state
 from agents_app.adapters.tools.errors import ToolError
-from agents_app.adapters.tools.fetch import fetch_url
 from agents_app.adapters.tools.functions import Function
 from agents_app.adapters.tools.mcp import client as mcp_client
 from agents_app.adapters.tools.mcp.servers import HttpServer
-from agents_app.adapters.tools.state import set_state
 from agents_app.engine.effects import ToolRequest, ToolResult
 from agents_app.engine.issues import suggestion
 from agents_app.engine.team.spec import (

@@ -5,7 +5,7 @@ import logging
 from contextlib import suppress
 from uuid import UUID
 
-from agents_app.adapters.remote.exchange import SHORT_TIMEOUT, Disrupted, Member, RemoteError
+from agents_app.adapters.remote.exchange import SHORT_TIMEOUT, RemoteClient, RemoteError, TransientError
 from agents_app.engine.agents import remote
 from agents_app.engine.effects import Handle
 from agents_app.models import Cancellation, Session
@@ -26,7 +26,7 @@ async def deliver(only: UUID | None = None) -> None:
     await asyncio.gather(*map(_deliver, await database.aread(lambda: list(due[:BATCH_SIZE]))))
 
 
-async def cancel(member: Member, agent: str, handle: Handle) -> str | None:
+async def cancel(member: RemoteClient, agent: str, handle: Handle) -> str | None:
     """Why the job was not cancelled, or None if it was."""
     for pause in PAUSES:
         try:
@@ -34,14 +34,14 @@ async def cancel(member: Member, agent: str, handle: Handle) -> str | None:
                 await member.cancel(handle)
             break
         except (RemoteError, TimeoutError) as error:
-            if not (pause and isinstance(error, Disrupted)):
+            if not (pause and isinstance(error, TransientError)):
                 return _give_up(agent, member.redactor.text(str(error)) or "It did not answer.")
             await asyncio.sleep(pause)
     return None
 
 
 async def _deliver(row: Cancellation) -> None:
-    def find_member() -> Member:
+    def find_member() -> RemoteClient:
         spec = row.version.spec
         return remote_agents.member(spec, spec.agents_by_name[row.agent])
 

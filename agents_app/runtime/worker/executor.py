@@ -9,7 +9,7 @@ from typing import Any, Self
 from uuid import UUID
 
 from agents_app.adapters.llm.client import OnProgress
-from agents_app.adapters.remote.exchange import Member, RemoteError
+from agents_app.adapters.remote.exchange import RemoteClient, RemoteError
 from agents_app.adapters.tools import hooks, threads
 from agents_app.adapters.tools.hooks import Hook
 from agents_app.engine.effects import Effect, HookRequest, ModelRequest, Outcome, RemoteReply, RemoteRequest
@@ -37,7 +37,7 @@ class Executor:
     models: RateLimitedModels
     toolbox: Toolbox
     hooks: Mapping[str, Hook]
-    remotes: Mapping[str, Member | RemoteError]
+    remotes: Mapping[str, RemoteClient | RemoteError]
 
     @classmethod
     def load(cls, spec: TeamSpec) -> Self:

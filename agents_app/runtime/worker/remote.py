@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 
 from agents_app.adapters.remote import exchange
-from agents_app.adapters.remote.exchange import Listener, Member
+from agents_app.adapters.remote.exchange import Listener, RemoteClient
 from agents_app.engine.effects import RemoteProgress, RemoteReply, RemoteRequest
 from agents_app.engine.team.spec import AgentSpec
 from agents_app.runtime.worker import cancellations
@@ -33,7 +33,7 @@ class ProgressBuffer:
 
 
 async def run(
-    member: Member,
+    member: RemoteClient,
     agent: AgentSpec,
     request: RemoteRequest,
     notes: ProgressBuffer,
@@ -41,7 +41,7 @@ async def run(
 ) -> RemoteReply:
     is_watched = True
     listener = Listener(member.redactor, notes.add, lambda text: on_text(text) if is_watched else None)
-    call = asyncio.create_task(exchange.converse(member, request, listener, agent.timeout))
+    call = asyncio.create_task(exchange.run_job(member, request, listener, agent.timeout))
     try:
         return await asyncio.shield(call)
     except asyncio.CancelledError:
@@ -58,7 +58,7 @@ async def run(
 
 
 async def _cancel_unlogged_job(
-    member: Member,
+    member: RemoteClient,
     agent: AgentSpec,
     call: asyncio.Task[RemoteReply],
     listener: Listener,

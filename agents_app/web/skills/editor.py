@@ -111,5 +111,5 @@ def _render(page: Page, form: InstructionsForm, about_form: AboutForm) -> HttpRe
         always_tokens=estimate_tokens(skill.name + skill.description),
         loaded_tokens=estimate_tokens(prompting.instructions(skill, ScriptRights(), can_ask=True)),
         may_run=may_run,
-        no_sandbox=may_run and sandbox.fault(),
+        no_sandbox=may_run and sandbox.unavailable_reason(),
     )

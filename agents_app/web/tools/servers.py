@@ -8,7 +8,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from agents_app.adapters.tools.errors import ToolError
-from agents_app.adapters.tools.mcp.client import Offer
+from agents_app.adapters.tools.mcp.client import ListedTool
 from agents_app.adapters.tools.mcp.servers import StdioServer
 from agents_app.models import McpServer
 from agents_app.runtime.accounts import identity, tool_permissions
@@ -63,7 +63,7 @@ def _may_change(request: HttpRequest, server: str) -> bool:
     )
 
 
-def _choose(request: HttpRequest, name: str, listed: list[Offer]) -> HttpResponse:
+def _choose(request: HttpRequest, name: str, listed: list[ListedTool]) -> HttpResponse:
     chosen = mcp.choose(mcp.candidates(name, listed), request.POST.getlist("tool"))
     candidates = mcp.candidates(name, listed)
     remote_names = {offer.name for offer in listed}

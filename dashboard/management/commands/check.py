@@ -10,7 +10,7 @@ from agents_app.engine.team.checks import Report
 from agents_app.engine.team.checks import check as check_team
 from agents_app.runtime.skills import pins
 from agents_app.runtime.teams.imports import read_path
-from dashboard.management.base import database_faults_explained, migrate
+from dashboard.management.base import explain_database_errors, migrate
 from dashboard.management.output import print_issues, printable
 
 
@@ -45,6 +45,6 @@ def _checked(document: Any) -> Report:
     report = check_team(document)
     if not (report.spec and (report.spec.used_skills or report.spec.skills)):
         return report
-    with database_faults_explained():
+    with explain_database_errors():
         migrate()
         return pins.check(document)

@@ -2,7 +2,7 @@ from typing import Any
 
 from django.core.management import BaseCommand, CommandError
 
-from dashboard import diagnosis
+from dashboard import doctor
 from dashboard.management.output import printable
 
 
@@ -13,7 +13,7 @@ class Command(BaseCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         styles = {"ok": self.style.SUCCESS, "warning": self.style.WARNING, "error": self.style.ERROR}
         errors = 0
-        for subject, finding in diagnosis.examine():
+        for subject, finding in doctor.run_checks():
             errors += finding.level == "error"
             level = styles[finding.level](finding.level.ljust(8))
             self.stdout.write(f"{level}{subject:10}{printable(' '.join(finding.text.split()))}")

@@ -9,7 +9,7 @@ from agents_app.models import Team
 from agents_app.runtime.sessions import pruning
 from dashboard.management.base import DatabaseCommand
 
-MOST_DAYS = 36_500
+MAX_DAYS = 36_500
 
 
 class Command(DatabaseCommand):
@@ -23,8 +23,8 @@ class Command(DatabaseCommand):
         parser.add_argument("--dry-run", action="store_true", help="count them, and delete nothing")
 
     def handle(self, *args: Any, days: int, team: str | None, dry_run: bool, **options: Any) -> None:
-        if not 1 <= days <= MOST_DAYS:
-            raise CommandError(f"--older-than takes 1 to {MOST_DAYS:,} days.")
+        if not 1 <= days <= MAX_DAYS:
+            raise CommandError(f"--older-than takes 1 to {MAX_DAYS:,} days.")
         only = None if team is None else Team.objects.filter(name=team.strip()).first()
         if team is not None and only is None:
             raise CommandError(f"There is no team named “{team}”.")

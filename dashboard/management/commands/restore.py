@@ -9,8 +9,8 @@ from agents_app.models import Session
 from agents_app.runtime import disk
 from agents_app.runtime.backups import archives, errors
 from agents_app.runtime.sessions import projections
-from dashboard import diagnosis
-from dashboard.management.base import DatabaseCommand, migrate, one_process_at_a_time
+from dashboard import doctor
+from dashboard.management.base import DatabaseCommand, migrate, migration_lock
 from dashboard.management.output import printable
 
 
@@ -25,7 +25,7 @@ class Command(DatabaseCommand):
     def handle(self, *args: Any, path: Path, replace: bool, **options: Any) -> None:
         projections.logger.disabled = True  # One line below stands for all the turns that are held.
         try:
-            with one_process_at_a_time():  # A server that starts meanwhile waits for the restored data.
+            with migration_lock():  # A server that starts meanwhile waits for the restored data.
                 manifest, held = archives.restore(path, replace)
         except errors.BackupError as error:
             raise CommandError(printable(f"{path} was not restored. {error}")) from None
@@ -47,6 +47,6 @@ class Command(DatabaseCommand):
                 f"Questions and approvals that were open then are open again (sessions: {waiting:,}). "
                 "They may have been answered since, so check before you approve one."
             )
-        for finding in diagnosis.stored_keys():
+        for finding in doctor.check_stored_keys():
             if finding.remedy:
                 self.stdout.write(printable(f"{finding.text} {finding.remedy}"), self.style.WARNING)

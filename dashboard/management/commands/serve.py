@@ -15,8 +15,8 @@ from agents_app.models import Person
 from agents_app.runtime import traces
 from agents_app.runtime.teams import examples
 from dashboard import worker
-from dashboard.access.gate import is_loopback
-from dashboard.intake import MAX_SOCKET_MESSAGE
+from dashboard.access.origins import is_loopback
+from dashboard.limits import MAX_SOCKET_MESSAGE
 from dashboard.management.base import DatabaseCommand
 
 EVERY_ADDRESS = ("0.0.0.0", "::", "")

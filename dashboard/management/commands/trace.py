@@ -7,7 +7,7 @@ from django.core.management import CommandError
 
 from agents_app.models import Session
 from agents_app.runtime import traces
-from dashboard import diagnosis
+from dashboard import doctor
 from dashboard.management.base import DatabaseCommand
 
 
@@ -32,7 +32,7 @@ class Command(DatabaseCommand):
             endings = traces.endings(session)
             if not all(traces.send(session.pk, end) for end in endings):
                 raise CommandError(
-                    f"{diagnosis.collector()} did not take the traces of {session.pk}. "
+                    f"{doctor.collector_address()} did not take the traces of {session.pk}. "
                     "It must speak OTLP over HTTP, usually on port 4318, and not gRPC."
                 )
             self.stdout.write(f"{session.pk}: sent {len(endings):,} turn{'' if len(endings) == 1 else 's'}.")

@@ -61,7 +61,7 @@ def test_silence_ends_in_a_time_out(reply, open_wire, ask):
 
 def test_a_reply_may_take_longer_than_the_time_out_while_it_keeps_coming(open_wire, ask, loop, monkeypatch):
     wire = open_wire("compatible", timeout=1000).script(say("One two three four", chunks=4))
-    clock, skipped, read = loop.time, [], client.Assembly.add
+    clock, skipped, read = loop.time, [], client.ReplyBuilder.add
 
     def read_slowly(*given):
         skipped.append(400)
@@ -71,7 +71,7 @@ def test_a_reply_may_take_longer_than_the_time_out_while_it_keeps_coming(open_wi
     arguments = client._arguments
     monkeypatch.setattr(client, "_arguments", lambda *given: arguments(*given) | {"timeout": 100_000})
     monkeypatch.setattr(loop, "time", lambda: clock() + sum(skipped))
-    monkeypatch.setattr(client.Assembly, "add", read_slowly)
+    monkeypatch.setattr(client.ReplyBuilder, "add", read_slowly)
     assert ask(wire.endpoint).text == "One two three four"
 
 

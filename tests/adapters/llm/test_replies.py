@@ -91,7 +91,7 @@ def test_cost_comes_from_litellms_prices(name, open_wire, ask):
 
 
 def test_a_reply_that_never_ends_is_ended_for_length(open_wire, ask, monkeypatch):
-    monkeypatch.setattr(client, "LONGEST_REPLY", 100)
+    monkeypatch.setattr(client, "MAX_REPLY_LENGTH", 100)
     reply = ask(open_wire("compatible").script(say("and so on " * 100, chunks=100)).endpoint)
     assert (reply.truncated, len(reply.text)) == (True, 110)
 

@@ -13,7 +13,8 @@ OSLO, ROME = (json.dumps({"name": "look", "arguments": {"city": city}}) for city
 
 def cities(text):
     return [
-        json.loads(call.arguments)["city"] for call in text_calls.TextCalls({"look": "look"}).read(text)[1]
+        json.loads(call.arguments)["city"]
+        for call in text_calls.TextCallParser({"look": "look"}).read(text)[1]
     ]
 
 

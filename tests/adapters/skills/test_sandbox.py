@@ -15,7 +15,7 @@ from tests.support.skills import encoded, files
 @pytest.fixture
 def bubblewrap():
     find_program("bwrap")
-    if fault := sandbox.fault():
+    if fault := sandbox.unavailable_reason():
         pytest.skip(fault)
 
 
@@ -81,4 +81,4 @@ async def test_stopping_a_run_ends_the_script(tmp_path):
 
 def test_a_server_without_bubblewrap_says_so(monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
-    assert sandbox.fault.__wrapped__() == "bubblewrap is not installed on the server"
+    assert sandbox.unavailable_reason.__wrapped__() == "bubblewrap is not installed on the server"

@@ -8,8 +8,8 @@ import pytest
 
 from agents_app.adapters.tools import addresses
 from agents_app.adapters.tools.addresses import AddressRules, is_public
+from agents_app.adapters.tools.builtins import fetch_url
 from agents_app.adapters.tools.errors import ToolError
-from agents_app.adapters.tools.fetch import fetch_url
 from agents_app.engine.team.builtin_tools import FETCH_URL
 from agents_app.runtime.tools.toolbox import Toolbox
 from tests.support.programs import find_program

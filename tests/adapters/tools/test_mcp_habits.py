@@ -7,9 +7,9 @@ from mcp.types import CallToolResult
 
 from agents_app.adapters.tools.errors import ToolError
 from agents_app.adapters.tools.mcp import client
-from agents_app.adapters.tools.mcp.last_words import last_words
 from agents_app.adapters.tools.mcp.results import value_of
 from agents_app.adapters.tools.mcp.servers import HttpServer, StdioServer
+from agents_app.adapters.tools.mcp.stdio import stderr_tail
 from agents_app.runtime.tools import mcp
 from tests.support import mcp_era
 from tests.support.mcp_stub import McpStub
@@ -51,7 +51,7 @@ async def test_a_server_that_knows_one_era_of_the_protocol_is_understood(era, ne
 
 @pytest.mark.django_db
 def test_a_tool_that_runs_only_as_a_task_cannot_be_chosen():
-    offer = client.Offer("research", "", {"type": "object"}, False, False, needs_task=True)
+    offer = client.ListedTool("research", "", {"type": "object"}, False, False, needs_task=True)
     (candidate,) = mcp.candidates("early", [offer])
     assert "only as an MCP task" in candidate.fault
     assert not mcp.choose([candidate], ["research"])
@@ -243,7 +243,7 @@ async def test_one_odd_tool_hides_no_other(stub):
     ],
 )
 def test_last_words_are_the_cause_and_not_the_stack(written, words):
-    assert last_words(written) == words
+    assert stderr_tail(written) == words
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from agents_app.adapters.tools import discovery
-from agents_app.adapters.tools.functions import plain
+from agents_app.adapters.tools.functions import to_json_value
 from agents_app.engine.team.spec import PythonTool
 from agents_app.runtime.tools.catalog import python_functions
 from agents_app.runtime.tools.toolbox import Toolbox
@@ -209,4 +209,4 @@ async def test_an_installed_plug_in_offers_its_functions(data_dir, monkeypatch, 
 
 
 def test_bytes_that_are_not_text_spoil_nothing_beside_them():
-    assert plain({"raw": b"\xff", "rows": [{3}]}) == {"raw": "b'\\xff'", "rows": [[3]]}
+    assert to_json_value({"raw": b"\xff", "rows": [{3}]}) == {"raw": "b'\\xff'", "rows": [[3]]}

@@ -7,12 +7,11 @@ from collections.abc import Awaitable, Callable, Container
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from agents_app.adapters.redaction import Redactor
 from agents_app.adapters.tools import threads
 from agents_app.adapters.tools.errors import MAX_RESPONSE_BYTES, TooLarge, ToolError
 from agents_app.adapters.tools.mcp.results import value_of
-from agents_app.adapters.tools.mcp.servers import HttpServer, Server
-from agents_app.adapters.tools.mcp.sessions import HttpSession
-from agents_app.adapters.tools.redaction import Redactor
+from agents_app.adapters.tools.mcp.servers import HttpServer, HttpSession, Server
 from agents_app.engine.team.spec import Schema
 from agents_app.engine.text import as_text, clean
 
@@ -25,7 +24,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Offer:
+class ListedTool:
     """A tool as its server lists it."""
 
     name: str
@@ -36,9 +35,9 @@ class Offer:
     needs_task: bool = False
 
 
-async def list_tools(server: Server) -> list[Offer]:
+async def list_tools(server: Server) -> list[ListedTool]:
     redactor = Redactor(server.secrets)
-    return [_offer(tool, redactor) for tool in await _perform(server, lambda sdk: sdk.list_tools())]
+    return [_listed_tool(tool, redactor) for tool in await _perform(server, lambda sdk: sdk.list_tools())]
 
 
 async def call(
@@ -98,11 +97,11 @@ def _read(result: "CallToolResult", redactor: Redactor, for_model: bool) -> Any:
     return value
 
 
-def _offer(tool: "Tool", redactor: Redactor) -> Offer:
+def _listed_tool(tool: "Tool", redactor: Redactor) -> ListedTool:
     hints = tool.annotations
     only_reads = bool(hints and hints.read_only_hint)
     description = tool.description or tool.title or (hints and hints.title) or ""
-    return Offer(
+    return ListedTool(
         name=redactor.text(clean(tool.name)),
         description=redactor.text(clean(description)).strip(),
         parameters=redactor.value(clean(tool.input_schema)),
@@ -115,7 +114,7 @@ def _offer(tool: "Tool", redactor: Redactor) -> Offer:
 
 async def _perform(server: Server, operation: Callable[["Operations"], Awaitable[T]]) -> T:
     async def run() -> T:
-        from agents_app.adapters.tools.mcp.failures import as_tool_errors
+        from agents_app.adapters.tools.mcp.connection import as_tool_errors
         from agents_app.adapters.tools.mcp.operations import Operations
 
         with as_tool_errors(server):

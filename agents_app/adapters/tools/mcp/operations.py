@@ -9,8 +9,7 @@ from mcp.types import CallToolResult, Tool
 
 from agents_app.adapters.tools.errors import ToolError
 from agents_app.adapters.tools.mcp import stdio, streamable
-from agents_app.adapters.tools.mcp.servers import HttpServer, Server
-from agents_app.adapters.tools.mcp.sessions import HttpSession
+from agents_app.adapters.tools.mcp.servers import HttpServer, HttpSession, Server
 
 T = TypeVar("T")
 

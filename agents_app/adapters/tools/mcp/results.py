@@ -30,10 +30,10 @@ def value_of(result: "CallToolResult", for_model: bool = True) -> Any:
     files = {encoded: text for block, text in parts if (encoded := _base64(block))}
     data = _replaced(_unwrapped(structured, texts), files)
     has_room = for_model or (isinstance(data, dict) and "text" not in data)
-    return beside(data, "text", added) if added and has_room else data
+    return with_text(data, "text", added) if added and has_room else data
 
 
-def beside(value: Any, key: str, text: str) -> Any:
+def with_text(value: Any, key: str, text: str) -> Any:
     """`value` with some text added. An object keeps its fields where they are, for hooks and workflows."""
     if isinstance(value, str):
         return _joined([text, value])

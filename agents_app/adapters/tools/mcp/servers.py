@@ -17,6 +17,7 @@ from dotenv import dotenv_values
 
 from agents_app.adapters.files.text import UnreadableFile, decode, unfenced
 from agents_app.adapters.tools.addresses import AddressRules
+from agents_app.adapters.tools.errors import ToolError
 from agents_app.engine.team.checks.tools import check_header, check_url
 from agents_app.engine.text import as_text, clean, without_repeats
 
@@ -237,3 +238,25 @@ def _secrets(named: list[tuple[str, str]], texts: list[str]) -> tuple[str, ...]:
     """The file does not say what is secret, and masking every value would hide folder names from results."""
     likely = [value for name, value in named if _SECRET_NAME.search(name) and len(value) >= 8]
     return (*likely, *(password for text in texts for password in _URL_PASSWORD.findall(text)))
+
+
+@dataclass(frozen=True)
+class HttpSession:
+    """All that any process needs to make a call in the session."""
+
+    id: str = field(repr=False)
+    protocol_version: str
+    cookies: str = field(default="", repr=False)  # A load balancer may route by one.
+
+    def headers_for(self, server: HttpServer) -> dict[str, str]:
+        headers = {name.lower(): value for name, value in server.headers.items()}
+        if self.cookies:
+            headers["cookie"] = "; ".join(filter(None, [headers.get("cookie"), self.cookies]))
+        return {**headers, "mcp-session-id": self.id, "mcp-protocol-version": self.protocol_version}
+
+
+class SessionExpired(ToolError):
+    """The server no longer knows the session. It refused the call without running it."""
+
+    def __init__(self, server: str) -> None:
+        super().__init__(f"The MCP server “{server}” forgot its session before the call, which was not run.")

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import tempfile
 from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import Future, wait
@@ -13,12 +14,10 @@ import anyio
 from mcp import Client, StdioServerParameters, stdio_client
 from mcp.shared.exceptions import ConnectionClosedError
 
-from agents_app.adapters.tools.errors import ToolError, first_of
-from agents_app.adapters.tools.mcp.failures import explain
-from agents_app.adapters.tools.mcp.handshake import connect
-from agents_app.adapters.tools.mcp.last_words import last_words
+from agents_app.adapters.redaction import Redactor
+from agents_app.adapters.tools.errors import ToolError, unwrap_group
+from agents_app.adapters.tools.mcp.connection import connect, explain
 from agents_app.adapters.tools.mcp.servers import StdioServer
-from agents_app.adapters.tools.redaction import Redactor
 
 T = TypeVar("T")
 Action = Callable[[Client], Awaitable[T]]
@@ -93,7 +92,7 @@ class _Process:
             except OSError as error:
                 self._failure = _not_started(self.server, error)
             except Exception as error:
-                if not isinstance(first_of(error), ConnectionClosedError):
+                if not isinstance(unwrap_group(error), ConnectionClosedError):
                     self._failure = explain(error)
             finally:
                 self._failure += self._last_words(stderr)
@@ -125,7 +124,7 @@ class _Process:
     def _last_words(self, stderr: TextIO) -> str:
         stderr.buffer.seek(max(0, os.fstat(stderr.fileno()).st_size - 50_000))
         written = Redactor(self.server.secrets).text(stderr.buffer.read().decode(errors="replace"))
-        tail = last_words(written)
+        tail = stderr_tail(written)
         return f" Its last output: {tail}" if tail else ""
 
 
@@ -136,3 +135,20 @@ def _not_started(server: StdioServer, error: OSError) -> str:
     if " " in server.command and not server.args:
         return f"{failure} “command” is the program alone; its arguments go in “args”."
     return failure if os.sep in server.command else f"{failure} Install it, or give its full path."
+
+
+_MARGIN = re.compile(r"^[\s|]+")  # Python draws one beside the members of an exception group.
+_CAUSE = re.compile(r"[\w.]*(Error|Exception)\b( \[\w+\])?(:|$)")
+_STACK = re.compile(r"at .*(\)|:\d+)( \{)?$|Node\.js v\d|[\W\d_]*$")
+LINES, CHARACTERS = 3, 600
+
+
+def stderr_tail(written: str) -> str:
+    """The last lines, or the exception that they belong to: Node prints it above its stack."""
+    lines = [_MARGIN.sub("", line).rstrip() for line in written.splitlines()[-40:]]
+    has_stack = any(line.startswith(("at ", "File ")) for line in lines)
+    lines = [line for line in lines if not _STACK.match(line)]
+    causes = [index for index, line in enumerate(lines) if has_stack and _CAUSE.match(line)]
+    if causes:
+        return " ".join(lines[causes[-1] :][:LINES])[:CHARACTERS]
+    return " ".join(lines[-LINES:])[-CHARACTERS:]

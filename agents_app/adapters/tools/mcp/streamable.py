@@ -21,13 +21,10 @@ from mcp.shared.exceptions import ConnectionClosedError
 from mcp.shared.jsonrpc_dispatcher import JSONRPCDispatcher
 from mcp.types import CallToolResult, Implementation, InitializeResult, ServerCapabilities
 
-from agents_app.adapters.tools import transfer
-from agents_app.adapters.tools.errors import MAX_RESPONSE_BYTES, ToolError, first_of
-from agents_app.adapters.tools.mcp.failures import explain
-from agents_app.adapters.tools.mcp.handshake import connect
-from agents_app.adapters.tools.mcp.repairs import repair
-from agents_app.adapters.tools.mcp.servers import NO_SSE, HttpServer
-from agents_app.adapters.tools.mcp.sessions import HttpSession, SessionExpired
+from agents_app.adapters.tools import http_client
+from agents_app.adapters.tools.errors import MAX_RESPONSE_BYTES, ToolError, unwrap_group
+from agents_app.adapters.tools.mcp.connection import connect, explain, repair
+from agents_app.adapters.tools.mcp.servers import NO_SSE, HttpServer, HttpSession, SessionExpired
 
 T = TypeVar("T")
 
@@ -74,11 +71,11 @@ async def close_session(server: HttpServer, session: HttpSession) -> None:
         listener.cancel()
     with suppress(ToolError, TimeoutError):
         async with asyncio.timeout(NOTICE_SECONDS):
-            url, headers = transfer.parse_url(server.url), session.headers_for(server)
-            reply = await transfer.exchange("DELETE", url, headers=headers, rules=server.rules)
+            url, headers = http_client.parse_url(server.url), session.headers_for(server)
+            reply = await http_client.request("DELETE", url, headers=headers, rules=server.rules)
             # Many servers redirect /mcp to /mcp/.
-            if reply.redirect and transfer.origin(reply.redirect) == transfer.origin(url):
-                await transfer.exchange("DELETE", reply.redirect, headers=headers, rules=server.rules)
+            if reply.redirect and http_client.origin(reply.redirect) == http_client.origin(url):
+                await http_client.request("DELETE", reply.redirect, headers=headers, rules=server.rules)
 
 
 async def call_in_session(
@@ -148,8 +145,10 @@ class _Connection:
     """An HTTP client for the SDK, which notes what the SDK does not tell about the server's responses."""
 
     def __init__(self, server: HttpServer, session: HttpSession | None) -> None:
-        self.url = transfer.parse_url(server.url)
-        self.http = transfer.client(session.headers_for(server) if session else server.headers, server.rules)
+        self.url = http_client.parse_url(server.url)
+        self.http = http_client.client(
+            session.headers_for(server) if session else server.headers, server.rules
+        )
         self.http.event_hooks["response"].append(self._watch)
         self.session_id = ""
         self.refusal: int | None = None  # the status of the last POST, if that was an error
@@ -171,7 +170,7 @@ class _Connection:
         )
 
     async def _watch(self, response: httpx2.Response) -> None:
-        transfer.refuse_if_too_large(response)
+        http_client.check_content_length(response)
         if response.request.method == "GET" and response.is_error:
             self.stream_refused.set()
         if response.request.method != "POST" or response.is_redirect:
@@ -194,13 +193,13 @@ async def _connection(server: HttpServer, session: HttpSession | None = None) ->
         async with connection.http:
             yield connection
     except Exception as group:
-        error = first_of(group)
+        error = unwrap_group(group)
         if isinstance(error, SessionExpired):
             raise error from None
         if isinstance(error, httpx2.HTTPError):
-            raise ToolError(transfer.explain(error, connection.url)) from None
+            raise ToolError(http_client.explain(error, connection.url)) from None
         if connection.refusal:
-            raise ToolError(_refusal(connection.refusal, connection.url, error)) from None
+            raise ToolError(_describe_status(connection.refusal, connection.url, error)) from None
         if isinstance(error, ConnectionClosedError):
             raise ToolError("It closed the connection before it answered.") from None
         raise
@@ -212,7 +211,7 @@ async def _refuses_session(response: httpx2.Response) -> bool:
     return response.status_code == HTTPStatus.NOT_FOUND
 
 
-def _refusal(status: int, url: httpx2.URL, error: BaseException) -> str:
+def _describe_status(status: int, url: httpx2.URL, error: BaseException) -> str:
     reason = httpx2.codes.get_reason_phrase(status)
     said = "" if str(error) in (reason, NO_REASON) else explain(error).rstrip(".")
     answer = f"It answered HTTP {status} {reason}".strip() + (f": {said}." if said else ".")

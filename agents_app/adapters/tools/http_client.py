@@ -8,7 +8,6 @@ from typing import Any
 import httpx2
 
 from agents_app.adapters.tools.addresses import AddressRules, CheckedTransport, tls_context
-from agents_app.adapters.tools.bodies import Body
 from agents_app.adapters.tools.errors import MAX_RESPONSE_BYTES, TooLarge, ToolError
 from agents_app.engine.media import MediaType
 from agents_app.engine.text import from_json
@@ -19,7 +18,13 @@ TIMEOUT = httpx2.Timeout(None, connect=10)
 
 
 @dataclass(frozen=True)
-class Reply:
+class Body:
+    content_type: str
+    content: bytes
+
+
+@dataclass(frozen=True)
+class Response:
     url: httpx2.URL
     status: int
     media: MediaType
@@ -58,14 +63,14 @@ def client(headers: Mapping[str, str], rules: AddressRules | None = None) -> htt
     return http
 
 
-async def exchange(
+async def request(
     method: str,
     url: httpx2.URL,
     *,
     headers: Mapping[str, str],
     body: Body | None = None,
     rules: AddressRules | None = None,
-) -> Reply:
+) -> Response:
     """Send one request, once."""
     content, label = (body.content, {"Content-Type": body.content_type}) if body else (None, {})
     try:
@@ -74,7 +79,7 @@ async def exchange(
             http.stream(method, url, content=content, headers=label) as response,
         ):
             redirect = response.next_request.url if response.next_request else None
-            return Reply(
+            return Response(
                 url=url,
                 status=response.status_code,
                 media=MediaType.parse(response.headers.get("Content-Type", "")),
@@ -91,7 +96,7 @@ async def get(
     rules: AddressRules,
     home_headers: Mapping[str, str] | None = None,
     home_rules: AddressRules | None = None,
-) -> Reply:
+) -> Response:
     """GET, following redirects.
 
     With `home_headers`, a person chose the origin of `url`: it gets them and is held to `home_rules`,
@@ -102,10 +107,10 @@ async def get(
         if url.scheme not in ("http", "https") or not url.host:
             raise ToolError("Only a full http:// or https:// address can be fetched.")
         if home_headers is not None and origin(url) == home:
-            reply = await exchange("GET", url, headers=home_headers, rules=home_rules)
+            reply = await request("GET", url, headers=home_headers, rules=home_rules)
         else:
             home = None  # A stranger's redirect must not pick a path to which the headers then go.
-            reply = await exchange("GET", url, headers={}, rules=rules)
+            reply = await request("GET", url, headers={}, rules=rules)
         if reply.redirect is None:
             return reply
         url = reply.redirect
@@ -127,7 +132,7 @@ def origin(url: httpx2.URL) -> str:
     return f"{url.scheme}://{url.netloc.decode('ascii')}"
 
 
-def refuse_if_too_large(response: httpx2.Response) -> None:
+def check_content_length(response: httpx2.Response) -> None:
     announced = response.headers.get("Content-Length", "")
     if announced.isdecimal() and int(announced) > MAX_RESPONSE_BYTES:
         raise TooLarge
@@ -153,7 +158,7 @@ def _root_cause(error: BaseException) -> str:
 
 
 async def _read(response: httpx2.Response) -> bytes:
-    refuse_if_too_large(response)
+    check_content_length(response)
     body = bytearray()
     async for chunk in response.aiter_bytes():
         body += chunk

@@ -21,31 +21,31 @@ from agents_app.runtime.tools import catalog, mcp
 from agents_app.runtime.worker import heartbeats
 from dashboard.management.base import migrate
 
-LEAST_FREE_BYTES = 500_000_000
-PATIENCE = 5  # seconds
+MIN_FREE_BYTES = 500_000_000
+REDIS_TIMEOUT = 5  # seconds
 
 
 @dataclass(frozen=True)
-class Finding:
+class CheckResult:
     level: Literal["ok", "warning", "error"]
     text: str
     remedy: str = ""
 
 
-def examine() -> Iterator[tuple[str, Finding]]:
+def run_checks() -> Iterator[tuple[str, CheckResult]]:
     yield "Disk", _disk()
     yield "Database", (database := _database())
     yield "Redis", _redis()
-    stored: list[tuple[str, Callable[[], Iterator[Finding]]]] = [
+    stored: list[tuple[str, Callable[[], Iterator[CheckResult]]]] = [
         ("Workers", _workers),
         ("Sessions", _sessions),
-        ("Keys", stored_keys),
+        ("Keys", check_stored_keys),
         ("Models", _models),
         ("Sign-in", _sign_in),
     ]
     for subject, check in stored:
         findings = (
-            [Finding("warning", "Not checked without the database.")]
+            [CheckResult("warning", "Not checked without the database.")]
             if database.level == "error"
             else check()
         )
@@ -55,7 +55,7 @@ def examine() -> Iterator[tuple[str, Finding]]:
     yield "Traces", _traces()
 
 
-def stored_keys() -> Iterator[Finding]:
+def check_stored_keys() -> Iterator[CheckResult]:
     sealed = {
         **{f"connection {each}": each.sealed_key for each in Connection.objects.all()},
         **{f"tool {each}": each.sealed_headers for each in Tool.objects.all()},
@@ -66,85 +66,87 @@ def stored_keys() -> Iterator[Finding]:
         },
     }
     if lost := [name for name, text in sealed.items() if text and not secrets.is_readable(text)]:
-        yield Finding(
+        yield CheckResult(
             "error",
             f"This secret key cannot decrypt the keys of: {', '.join(lost)}.",
             "Set RETINUE_SECRET_KEY to the one that they were saved with, or enter them again.",
         )
     else:
-        yield Finding("ok", f"Every stored key can be decrypted ({sum(map(bool, sealed.values()))}).")
+        yield CheckResult("ok", f"Every stored key can be decrypted ({sum(map(bool, sealed.values()))}).")
     if connection.vendor == "postgresql" and not os.environ.get("RETINUE_SECRET_KEY"):
-        yield Finding(
+        yield CheckResult(
             "warning",
             "The secret key is a file in this machine's data folder.",
             "If other machines use this database, set RETINUE_SECRET_KEY on each to that file's content.",
         )
 
 
-def collector() -> str:
+def collector_address() -> str:
     """Where traces go, without the password or the key that the address may hold."""
     return re.sub(r"(?<=//)[^/]*@|\?.*", "", settings.TRACES_URL)
 
 
-def _disk() -> Finding:
+def _disk() -> CheckResult:
     folder = settings.DATA_DIR
     if not os.access(folder, os.W_OK):
-        return Finding("error", f"{folder} is read-only.", "Give it to this user, or set RETINUE_DATA_DIR.")
+        return CheckResult(
+            "error", f"{folder} is read-only.", "Give it to this user, or set RETINUE_DATA_DIR."
+        )
     free = shutil.disk_usage(folder).free
     text = f"{folder} has {free / 1e9:,.1f} GB free."
     if free < disk.PROBE_KILOBYTES * 1000:
-        return Finding("error", f"The disk that holds {folder} is full.", "Make room on it.")
-    if free < LEAST_FREE_BYTES:
-        return Finding(
+        return CheckResult("error", f"The disk that holds {folder} is full.", "Make room on it.")
+    if free < MIN_FREE_BYTES:
+        return CheckResult(
             "warning", text, "Make room, or delete old sessions with: retinue prune --older-than DAYS"
         )
-    return Finding("ok", text)
+    return CheckResult("ok", text)
 
 
-def _database() -> Finding:
+def _database() -> CheckResult:
     is_sqlite = connection.vendor == "sqlite"
     try:
         if not is_sqlite:  # The pool would report only that it has waited, and not why.
             psycopg.connect(**connection.get_connection_params()).close()
-            if unfit := _unfit_postgresql():
+            if unfit := _postgresql_setup():
                 return unfit
         migrate()
         count = Session.objects.count()
         if disk.is_full():
-            return Finding("error", disk.FULL, disk.REMEDY)
+            return CheckResult("error", disk.FULL, disk.REMEDY)
     except (DatabaseError, psycopg.Error, OSError) as error:
         if disk.is_cause_of(error):
-            return Finding("error", f"{disk.FULL} ({error})", disk.REMEDY)
+            return CheckResult("error", f"{disk.FULL} ({error})", disk.REMEDY)
         remedy = (
             f"Check who may write {connection.settings_dict['NAME']}. If damaged, move it and restore."
             if is_sqlite
             else "Start PostgreSQL, and check the host, port, user, password and name in DATABASE_URL."
         )
-        return Finding("error", f"It cannot be used: {error}", remedy)
+        return CheckResult("error", f"It cannot be used: {error}", remedy)
     release = ".".join(map(str, connection.get_database_version()))
-    return Finding("ok", f"{connection.display_name} {release}, migrated. Sessions: {count:,}.")
+    return CheckResult("ok", f"{connection.display_name} {release}, migrated. Sessions: {count:,}.")
 
 
-def _unfit_postgresql() -> Finding | None:
+def _postgresql_setup() -> CheckResult | None:
     """What a plain `createdb` can leave: the locale's encoding, or since PostgreSQL 15 no right to create."""
     with connection.cursor() as cursor:
         cursor.execute("SELECT getdatabaseencoding(), has_schema_privilege(current_schema(), 'CREATE')")
         encoding, may_create = cursor.fetchone()
     if encoding != "UTF8":
         remedy = "Back up, and restore into one made with: createdb -O USER -E UTF8 -T template0 NAME"
-        return Finding("error", f"Its encoding is {encoding}, and Retinue needs UTF8.", remedy)
+        return CheckResult("error", f"Its encoding is {encoding}, and Retinue needs UTF8.", remedy)
     if not may_create:
         remedy = "Give it the database: ALTER DATABASE NAME OWNER TO USER"
-        return Finding("error", "The user in DATABASE_URL may not create tables.", remedy)
+        return CheckResult("error", "The user in DATABASE_URL may not create tables.", remedy)
     return None
 
 
-def _redis() -> Finding:
+def _redis() -> CheckResult:
     if not settings.REDIS_URL:
-        return Finding("ok", "Not used, so `retinue serve` runs sessions itself.")
+        return CheckResult("ok", "Not used, so `retinue serve` runs sessions itself.")
     try:
         with redis.Redis.from_url(
-            settings.REDIS_URL, socket_connect_timeout=PATIENCE, socket_timeout=PATIENCE
+            settings.REDIS_URL, socket_connect_timeout=REDIS_TIMEOUT, socket_timeout=REDIS_TIMEOUT
         ) as client:
             client.ping()
     except (redis.RedisError, ValueError) as error:
@@ -156,82 +158,88 @@ def _redis() -> Finding:
             if isinstance(error.__context__, ssl.SSLCertVerificationError)
             else "Start Redis, and check the host, port and password in REDIS_URL."
         )
-        return Finding("error", f"It cannot be used: {cause}", remedy)
+        return CheckResult("error", f"It cannot be used: {cause}", remedy)
     if re.search("ssl_cert_reqs=none|ssl_check_hostname=false", settings.REDIS_URL, re.IGNORECASE):
         remedy = (
             "Remove ssl_cert_reqs and ssl_check_hostname from REDIS_URL. For a private CA, add ssl_ca_certs."
         )
-        return Finding("warning", "It answers, but its certificate is not checked.", remedy)
-    return Finding("ok", "It answers.")
+        return CheckResult("warning", "It answers, but its certificate is not checked.", remedy)
+    return CheckResult("ok", "It answers.")
 
 
-def _workers() -> Iterator[Finding]:
+def _workers() -> Iterator[CheckResult]:
     if not settings.REDIS_URL:
-        yield Finding("ok", "None is needed without Redis.")
+        yield CheckResult("ok", "None is needed without Redis.")
     elif count := heartbeats.count():
-        yield Finding("ok", f"Alive: {count}.")
+        yield CheckResult("ok", f"Alive: {count}.")
     else:
         remedy = "Start one with the same DATABASE_URL and REDIS_URL: retinue worker"
-        yield Finding("error", "None is alive, so messages are stored and not answered.", remedy)
+        yield CheckResult("error", "None is alive, so messages are stored and not answered.", remedy)
 
 
-def _sessions() -> Iterator[Finding]:
+def _sessions() -> Iterator[CheckResult]:
     if count := Session.objects.filter(is_set_aside=True).count():
-        yield Finding(
+        yield CheckResult(
             "warning",
             f"No worker could read the logs of some sessions that have work to do ({count:,}).",
             "Upgrade Retinue, and they go on. Each shows as failed, and its page names the event.",
         )
     else:
-        yield Finding("ok", "None waits for a later release.")
+        yield CheckResult("ok", "None waits for a later release.")
 
 
-def _models() -> Iterator[Finding]:
+def _models() -> Iterator[CheckResult]:
     teams_by_fault: dict[str, set[str]] = defaultdict(set)
     for name, teams in connections.teams_by_model().items():
         if name and (fault := connections.check_model(name)):
             teams_by_fault[fault].update(team.name for team in teams)
     for fault, names in teams_by_fault.items():
-        yield Finding("warning", f"These teams cannot run here: {', '.join(sorted(names))}.", fault)
+        yield CheckResult("warning", f"These teams cannot run here: {', '.join(sorted(names))}.", fault)
     if not teams_by_fault:
-        yield Finding("ok", "No team's model lacks a key. To try one, press Test on the Models page.")
+        yield CheckResult("ok", "No team's model lacks a key. To try one, press Test on the Models page.")
 
 
-def _sign_in() -> Iterator[Finding]:
+def _sign_in() -> Iterator[CheckResult]:
     has_accounts = Person.objects.exists()
     if not settings.IS_SHARED:
-        yield Finding("ok", "Required." if has_accounts else "Not required, so only this machine is served.")
+        yield CheckResult(
+            "ok", "Required." if has_accounts else "Not required, so only this machine is served."
+        )
     elif not has_accounts:
-        yield Finding("error", "It is required, and there is no account.", "Make one: retinue account NAME")
+        yield CheckResult(
+            "error", "It is required, and there is no account.", "Make one: retinue account NAME"
+        )
     elif not settings.SESSION_COOKIE_SECURE:
         remedy = "Put a TLS proxy in front, and set RETINUE_URL to its https:// address."
-        yield Finding("warning", "Passwords and tokens cross the network unencrypted.", remedy)
+        yield CheckResult("warning", "Passwords and tokens cross the network unencrypted.", remedy)
     else:
-        yield Finding("ok", f"Required, at {settings.SITE_URL}.")
+        yield CheckResult("ok", f"Required, at {settings.SITE_URL}.")
 
 
-def _tools() -> Iterator[Finding]:
+def _tools() -> Iterator[CheckResult]:
     faults = [(fault.source, fault.message) for fault in catalog.python_functions().faults]
     faults += [(f"mcp.json {name}".strip(), message) for name, message in mcp.server_file().faults.items()]
     for source, message in faults:
-        yield Finding("error", f"{source}: {message}", "Mend the file. It is read again without a restart.")
+        yield CheckResult(
+            "error", f"{source}: {message}", "Mend the file. It is read again without a restart."
+        )
     if not faults:
-        yield Finding("ok", "The Python tools load, and mcp.json has no fault.")
+        yield CheckResult("ok", "The Python tools load, and mcp.json has no fault.")
 
 
-def _sandbox() -> Finding:
-    if not (fault := sandbox.fault()):
-        return Finding("ok", "Skill scripts run under bubblewrap.")
+def _sandbox() -> CheckResult:
+    if not (fault := sandbox.unavailable_reason()):
+        return CheckResult("ok", "Skill scripts run under bubblewrap.")
     if not settings.SKILL_SCRIPTS:
-        return Finding("ok", f"Not needed while RETINUE_SKILL_SCRIPTS is empty ({fault}).")
+        return CheckResult("ok", f"Not needed while RETINUE_SKILL_SCRIPTS is empty ({fault}).")
     remedy = "Install bubblewrap, and let this user make user namespaces. Or empty RETINUE_SKILL_SCRIPTS."
-    return Finding("warning", f"Skill scripts have no sandbox: {fault}.", remedy)
+    return CheckResult("warning", f"Skill scripts have no sandbox: {fault}.", remedy)
 
 
-def _traces() -> Finding:
+def _traces() -> CheckResult:
     if not settings.TRACES_URL:
-        return Finding("ok", "Off.")
+        return CheckResult("ok", "Off.")
     if fault := traces.fault():
-        return Finding("error", "They are asked for, and cannot be sent.", fault)
+        return CheckResult("error", "They are asked for, and cannot be sent.", fault)
     having = "with" if settings.TRACES_HAVE_CONTENT else "without"
-    return Finding("ok", f"To {collector()}, {having} content. To try it: retinue trace SESSION")
+    return CheckResult("ok", f"To {collector_address()}, {having} content. To try it: retinue trace SESSION")

@@ -14,8 +14,8 @@ from cachetools import LRUCache
 from django.conf import settings
 from django.urls import Resolver404, resolve
 
-from dashboard import problems
-from dashboard.access.gate import Application, Message, Receive, Send, headers_of, refuse
+from dashboard import error_pages
+from dashboard.asgi_utils import Application, Message, Receive, Send, headers_of, send_error
 
 logger = logging.getLogger(__name__)
 
@@ -23,7 +23,7 @@ MAX_BODY = 5_000_000
 MAX_UPLOAD = settings.DATA_UPLOAD_MAX_MEMORY_SIZE
 MAX_RECORDING_UPLOAD = 101_000_000
 MAX_SOCKET_MESSAGE = 64_000
-MOST_ADDRESSES = 50_000
+MAX_ADDRESSES = 50_000
 TRY_LATER = 1013  # a close code
 # These cost next to nothing, and the page that explains the limit needs its styles.
 UNCOUNTED = ("/healthz", "/static/")
@@ -43,11 +43,11 @@ class _Bucket:
     warned: float = -math.inf
 
 
-class Rate:
+class RateLimiter:
     """An address may use a minute's worth at once, and gets it back evenly. Each web process counts alone."""
 
     def __init__(self) -> None:
-        self._buckets: LRUCache[str, _Bucket] = LRUCache(MOST_ADDRESSES)
+        self._buckets: LRUCache[str, _Bucket] = LRUCache(MAX_ADDRESSES)
 
     def take(self, address: str, now: float) -> int:
         """0 if the request may go ahead, else the seconds to wait."""
@@ -64,13 +64,15 @@ class Rate:
         return math.ceil((1 - bucket.tokens) * 60 / limit)
 
 
-class Intake:
-    def __init__(self, application: Application, rate: Rate) -> None:
+class RequestLimits:
+    def __init__(self, application: Application, rate: RateLimiter) -> None:
         self.application, self.rate = application, rate
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
         if not scope["path"].startswith(UNCOUNTED) and (seconds := self._wait(scope)):
-            await refuse(scope, send, problems.too_fast(settings.REQUESTS_PER_MINUTE, seconds), receive)
+            await send_error(
+                scope, send, error_pages.too_many_requests(settings.REQUESTS_PER_MINUTE, seconds), receive
+            )
         elif scope["type"] == "websocket":
             await self._socket(scope, receive, send)
         else:
@@ -85,7 +87,7 @@ class Intake:
         async def admit(size: int, has_more: bool = True) -> bool:
             if size <= MAX_BODY or size <= (limit := _body_limit(scope["path"])):
                 return True
-            await refuse(scope, send, problems.too_large(limit), receive if has_more else None)
+            await send_error(scope, send, error_pages.too_large(limit), receive if has_more else None)
             return False
 
         async def receive_within_limit() -> Message:

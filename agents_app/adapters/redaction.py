@@ -12,7 +12,7 @@ from urllib.parse import quote, quote_plus
 from agents_app.engine.text import clean, shorten
 
 MASK = "[secret]"
-SHORTEST_PART = 8  # A shorter piece of a secret, such as “Bearer”, would match ordinary text.
+MIN_PART_LENGTH = 8  # A shorter piece of a secret, such as “Bearer”, would match ordinary text.
 
 
 class Redactor:
@@ -55,7 +55,7 @@ def _parts(secret: str) -> Iterator[str]:
             pair = base64.b64decode(credentials).decode()
             user, _, password = pair.partition(":")
             yield from (pair, password or user)
-    yield from (part for part in re.split(r'[\s;,="]+', secret) if len(part) >= SHORTEST_PART)
+    yield from (part for part in re.split(r'[\s;,="]+', secret) if len(part) >= MIN_PART_LENGTH)
 
 
 def _spellings(text: str) -> set[str]:

@@ -21,7 +21,7 @@ GO_BACK = "Nothing was stored. Go back to find what you typed."
 
 
 @dataclass(frozen=True)
-class Problem:
+class ErrorPage:
     status: int
     title: str
     message: str
@@ -49,27 +49,27 @@ class Problem:
         return self.response(request.path, request.headers.get("Accept", ""))
 
 
-NOT_FOUND = Problem(
+NOT_FOUND = ErrorPage(
     404,
     "There is nothing here",
     "That does not exist, or no longer does.",
     "Check the address. A team or a session may have been deleted, or pruned for its age.",
 )
-DATABASE_DOWN = Problem(
+DATABASE_DOWN = ErrorPage(
     503,
     "The database cannot be reached",
     "The database is not answering. Try again shortly.",
     "Sessions go on by themselves once it is back. On the server, “retinue doctor” says what is wrong.",
     retry_after=5,
 )
-DISK_FULL = Problem(
+DISK_FULL = ErrorPage(
     503,
     "The server’s disk is full",
     f"{disk.FULL} Try again once there is room.",
     f"{GO_BACK} Sessions go on by themselves once whoever runs the server has made room.",
     retry_after=30,
 )
-FAULT = Problem(
+SERVER_ERROR = ErrorPage(
     500,
     "Something went wrong",
     "Retinue met a fault of its own. The server’s log has the details.",
@@ -77,23 +77,23 @@ FAULT = Problem(
 )
 
 
-def turned_away(reason: str) -> Problem:
-    return Problem(403, "This request was refused", reason)
+def refused(reason: str) -> ErrorPage:
+    return ErrorPage(403, "This request was refused", reason)
 
 
-def unreadable(reason: str) -> Problem:
+def unreadable(reason: str) -> ErrorPage:
     advice = "Backups still include it, and it can be deleted from the list of sessions."
-    return Problem(409, "This session cannot be read", reason, advice)
+    return ErrorPage(409, "This session cannot be read", reason, advice)
 
 
-def too_large(limit: int) -> Problem:
-    return Problem(
+def too_large(limit: int) -> ErrorPage:
+    return ErrorPage(
         413, "That is too large", f"The request is larger than the limit of {limit:,} bytes.", GO_BACK
     )
 
 
-def too_fast(limit: int, seconds: int) -> Problem:
-    return Problem(
+def too_many_requests(limit: int, seconds: int) -> ErrorPage:
+    return ErrorPage(
         429,
         "Too many requests",
         f"Your address is past its limit of {limit:,} requests a minute. Try again in {seconds} s.",
@@ -105,18 +105,18 @@ def too_fast(limit: int, seconds: int) -> Problem:
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
     if isinstance(exception, RequestDataTooBig | TooManyFieldsSent | TooManyFilesSent):
         message = "The form has too many fields or files, or too much text."
-        return Problem(413, "That is too large", message, GO_BACK).answer(request)
-    return Problem(400, "That could not be read", "The request is malformed.", GO_BACK).answer(request)
+        return ErrorPage(413, "That is too large", message, GO_BACK).answer(request)
+    return ErrorPage(400, "That could not be read", "The request is malformed.", GO_BACK).answer(request)
 
 
 def forbidden(request: HttpRequest, exception: Exception) -> HttpResponse:
-    return turned_away(str(exception) or "You may not do this.").answer(request)
+    return refused(str(exception) or "You may not do this.").answer(request)
 
 
-def stale_form(request: HttpRequest, reason: str = "") -> HttpResponse:
+def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
     message = "The page is out of date, or this browser blocks its cookies. Reload it and try again."
     advice = f"{GO_BACK} Copy it before you reload. Signing in anew makes open pages out of date."
-    return Problem(403, "That form could not be accepted", message, advice).answer(request)
+    return ErrorPage(403, "That form could not be accepted", message, advice).answer(request)
 
 
 def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
@@ -133,4 +133,4 @@ def server_error(request: HttpRequest) -> HttpResponse:
         return DATABASE_DOWN.answer(request)
     # Django logs the fault after this, and `logs.Requests` adds the reference to that line.
     reference = request.META["retinue.reference"] = secrets.token_hex(4)
-    return replace(FAULT, reference=reference).answer(request)
+    return replace(SERVER_ERROR, reference=reference).answer(request)

@@ -3,66 +3,40 @@
 It wraps the whole ASGI application: pages, the API, static files and sockets pass the same checks.
 """
 
-import asyncio
 import re
-from collections.abc import Awaitable, Callable, MutableMapping
 from contextlib import suppress
 from ipaddress import ip_address
-from typing import Any
 
 from django.conf import settings
 from django.http.request import split_domain_port, validate_host
 
 from agents_app.runtime import database
 from agents_app.runtime.accounts import identity
-from dashboard import problems
+from dashboard import error_pages
+from dashboard.asgi_utils import (
+    Application,
+    Message,
+    Receive,
+    Send,
+    headers_of,
+    send_error,
+)
 
-Message = MutableMapping[str, Any]
-Receive = Callable[[], Awaitable[Message]]
-Send = Callable[[Message], Awaitable[None]]
-Application = Callable[..., Awaitable[None]]  # Django and Channels each type its arguments their own way.
-
-LINGER = 10  # seconds
 PROXY_HEADERS = {"forwarded", "via", "x-real-ip", "cf-connecting-ip", "true-client-ip"}
 
 
-class Gate:
+class OriginValidator:
     def __init__(self, application: Application) -> None:
         self.application = application
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
-        reason = local_refusal(scope)
+        reason = check_local_request(scope)
         if settings.IS_SHARED or (reason and await _has_accounts()):
-            reason = shared_refusal(scope)
+            reason = check_shared_request(scope)
         if reason is None:
             await self.application(scope, receive, send)
         else:
-            await refuse(scope, send, problems.turned_away(reason), receive)
-
-
-async def refuse(
-    scope: Message, send: Send, problem: problems.Problem, unread: Receive | None = None
-) -> None:
-    """`unread` gives the rest of a body that is still being sent."""
-    if scope["type"] == "websocket":
-        await send({"type": "websocket.close"})
-        return
-    response = problem.response(scope["path"], headers_of(scope).get("accept", ""))
-    response["Content-Length"] = len(response.content)
-    headers = [(name.lower().encode(), value.encode()) for name, value in response.items()]
-    await send({"type": "http.response.start", "status": response.status_code, "headers": headers})
-    await send({"type": "http.response.body", "body": response.content, "more_body": True})
-    if unread:
-        await _discard(unread)
-    await send({"type": "http.response.body"})
-
-
-async def _discard(unread: Receive) -> None:
-    """Many clients read only once they have sent. Closing on them resets the connection, answer and all."""
-    with suppress(TimeoutError):
-        async with asyncio.timeout(LINGER):
-            while (await unread()).get("more_body"):
-                pass
+            await send_error(scope, send, error_pages.refused(reason), receive)
 
 
 def is_loopback(host: str) -> bool:
@@ -72,11 +46,7 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-def headers_of(scope: Message) -> dict[str, str]:
-    return {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
-
-
-def local_refusal(scope: Message) -> str | None:
+def check_local_request(scope: Message) -> str | None:
     headers = headers_of(scope)
     if any(name in PROXY_HEADERS or name.startswith("x-forwarded-") for name in headers):
         return "Without accounts, Retinue refuses requests that came through a proxy."
@@ -85,10 +55,10 @@ def local_refusal(scope: Message) -> str | None:
     # A site can point its own name at 127.0.0.1, but it cannot change the Host that the browser sends.
     if not _is_our_host(headers):
         return "Open Retinue as localhost or 127.0.0.1."
-    return _foreign_origin(headers, "http")
+    return _check_origin(headers, "http")
 
 
-def shared_refusal(scope: Message) -> str | None:
+def check_shared_request(scope: Message) -> str | None:
     headers = headers_of(scope)
     is_secure = scope["scheme"] in ("https", "wss")
     if not _is_our_host(headers):
@@ -105,7 +75,7 @@ def shared_refusal(scope: Message) -> str | None:
                 f"Retinue is at {settings.SITE_URL}. If that is the address you opened, "
                 "its proxy must set the header X-Forwarded-Proto to https."
             )
-    return _foreign_origin(headers, "https" if is_secure else "http")
+    return _check_origin(headers, "https" if is_secure else "http")
 
 
 def _may_lack_tls(path: str) -> bool:
@@ -116,7 +86,7 @@ def _is_our_host(headers: dict[str, str]) -> bool:
     return validate_host(split_domain_port(headers.get("host", ""))[0], settings.ALLOWED_HOSTS)
 
 
-def _foreign_origin(headers: dict[str, str], scheme: str) -> str | None:
+def _check_origin(headers: dict[str, str], scheme: str) -> str | None:
     ours = [None, f"{scheme}://{headers['host']}", *settings.CSRF_TRUSTED_ORIGINS]
     return None if headers.get("origin") in ours else "Requests from other web sites are refused."
 

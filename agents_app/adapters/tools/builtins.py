@@ -6,9 +6,11 @@ from html.parser import HTMLParser
 from typing import Any
 from urllib.parse import urljoin
 
-from agents_app.adapters.tools import threads, transfer
+from agents_app.adapters.tools import http_client, threads
 from agents_app.adapters.tools.addresses import AddressRules
 from agents_app.adapters.tools.errors import ToolError
+from agents_app.engine.effects import ToolResult
+from agents_app.engine.team import placeholders
 from agents_app.engine.text import as_text, shorten
 
 _META_CHARSET = re.compile(rb"""<meta[^>]+charset=["']?([\w-]+)""", re.IGNORECASE)
@@ -17,14 +19,14 @@ _BLOCKS = re.compile(r"h[1-6r]|p|br|div|li|d[dt]|tr|pre|title|blockquote|section
 
 
 async def fetch_url(address: str, rules: AddressRules) -> dict[str, Any]:
-    reply = await transfer.get(transfer.parse_url(address), rules)
+    reply = await http_client.get(http_client.parse_url(address), rules)
     content = await threads.on_thread(lambda: _content(reply))  # A large page takes seconds to parse.
     if not reply.is_success:
         raise ToolError(f"{reply.status_line}: {shorten(as_text(content), 1000)}".removesuffix(": "))
     return {"url": str(reply.url), "content": content}
 
 
-def _content(reply: transfer.Reply) -> Any:
+def _content(reply: http_client.Response) -> Any:
     if reply.media.name not in ("text/html", "application/xhtml+xml"):
         return reply.value()
     declared = _META_CHARSET.search(reply.body[:2048])
@@ -77,3 +79,19 @@ class _Page(HTMLParser):
             self._pieces.append("\n")
         elif tag in ("td", "th"):
             self.handle_data(" ")
+
+
+MAX_KEY_LENGTH = 200
+
+
+def set_state(key: str, value: Any) -> ToolResult:
+    key = key.strip()
+    if key.startswith("app:"):
+        return ToolResult(
+            error="A key that starts with app: is read in everyone's sessions and cannot be set."
+        )
+    if len(key.rpartition(":")[2]) > MAX_KEY_LENGTH or not placeholders.is_name(key):
+        return ToolResult(
+            error=f"A key is up to {MAX_KEY_LENGTH} letters, digits, _, - or dots, and may start with user:."
+        )
+    return ToolResult({"stored": key}, changes={key: value})

@@ -1,0 +1,307 @@
+"""A stand-in for a model, so that the examples run without a key. It follows a script kept beside each."""
+
+import asyncio
+import re
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator
+
+from agents_app.adapters.files.reader import read
+from agents_app.engine.effects import (
+    AnsweredCall,
+    AssistantMessage,
+    Message,
+    ModelFailure,
+    ModelReply,
+    ModelRequest,
+    RawCall,
+    Usage,
+    UserMessage,
+)
+from agents_app.engine.history import NOTE
+from agents_app.engine.team import schemas
+from agents_app.engine.team.placeholders import fill, fill_value, required_keys
+from agents_app.engine.team.spec import TRANSFER, Spec
+from agents_app.engine.text import as_text, from_json, shorten, to_json
+
+PREFIX = "scripted/"
+
+# Slow enough to watch each agent take its turn.
+SECONDS_TO_THINK = 0.7
+SECONDS_PER_WORD = 0.035
+_WORD = re.compile(r"(?:[\u4e00-\u9fff]{1,4}|[^\s\u4e00-\u9fff]+)\s*")  # Chinese has no spaces.
+
+
+EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
+
+# A pattern's named groups become {placeholders}.
+Pattern = Annotated[re.Pattern[str], BeforeValidator(lambda text: re.compile(text, re.IGNORECASE))]
+
+
+_NOT_TO_THE_AGENT = ("[From agent ", "[From your memory]", "[Context from ", NOTE)
+_MAX_MATCHED_LENGTH = 500  # bounds the time that a script's patterns can take
+
+
+CONNECT_A_MODEL = (
+    "For a real model, add one on the [Models page](/models/) or start Retinue with a provider's key "
+    "in the environment (such as `OPENAI_API_KEY`), then choose it as this team's model."
+)
+
+_SEPARATOR = re.compile(r"\s*(?:,\s*and\b|,|&|\band\b)\s*", re.IGNORECASE)
+
+
+class Rule(Spec):
+    hear: Pattern | None = None
+    """Found in the latest message to the agent."""
+    asked: Pattern | None = None
+    """Found in the first."""
+    after: str | None = None
+    """The tool whose results have just come in. Without one, the rule is for a new message."""
+    error: Pattern | None = None
+    """Found in the error, where each of those calls failed."""
+    got: Pattern | None = None
+    """Found in those results."""
+    noted: Pattern | None = None
+    """Found in what Retinue has told the agent since its last reply."""
+    sees: Pattern | None = None
+    """Found in the agent's instruction."""
+    given: dict[str, Any] = {}
+    """Placeholders and the values that they must have."""
+
+    say: str = ""
+    line: str = "{result}"
+    """The wording of one result. {results} is a list of these."""
+    call: str | None = None
+    arguments: dict[str, Any] = {}
+    each: str | None = None
+    """A placeholder that holds “a, b and c”: the call is made for each {item}, all at once."""
+
+
+class AgentScript(Spec):
+    suggestions: list[str] = []
+    reads: Pattern | None = None
+    """Searched for in the agent's instruction, which is where a model sees state."""
+    rules: list[Rule]
+
+
+class Script(Spec):
+    agents: dict[str, AgentScript]
+    tour: list[str | bool] = []
+    """What its recording plays: messages, and true or false for an approval. By default, one suggestion."""
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    tool: str
+    value: Any
+    arguments: Any
+
+    @classmethod
+    def of(cls, call: AnsweredCall) -> "Result":
+        value, arguments = _parsed(call.result), _parsed(call.arguments)
+        if isinstance(value, dict) and value.keys() == {"note", "arguments", "result"}:
+            value, arguments = value["result"], value["arguments"]  # The person edited the call.
+        return cls(call.name, value, arguments)
+
+    @property
+    def error(self) -> str | None:
+        failed = isinstance(self.value, dict) and "error" in self.value
+        return as_text(self.value["error"]) if failed else None
+
+
+@dataclass(frozen=True, slots=True)
+class Conversation:
+    heard: str  # the latest message to the agent
+    results: list[Result]  # of its latest calls since then
+    # {request} is the first message, {TOOL} that tool's latest good result and {TOOL.given} its arguments.
+    values: dict[str, Any]
+    noted: str  # by Retinue, since its last reply
+
+    @classmethod
+    def of(cls, messages: tuple[Message, ...]) -> "Conversation":
+        heard = noted = ""
+        results: list[Result] = []
+        values: dict[str, Any] = {}
+        for message in messages:
+            noted = f"{noted} {message.text}" if message.text.startswith(NOTE) else ""
+            if isinstance(message, UserMessage) and not message.text.startswith(_NOT_TO_THE_AGENT):
+                heard, results = message.text, []
+                values = placeholders("request", _parsed(heard)) | values
+            elif isinstance(message, AssistantMessage):
+                results = [Result.of(call) for call in message.calls if call.name != TRANSFER]
+                for result in results:
+                    if result.error is None:
+                        values |= placeholders(result.tool, result.value)
+                        values |= placeholders(f"{result.tool}.given", result.arguments)
+        return cls(shorten(heard, _MAX_MATCHED_LENGTH), results, values, noted)
+
+    @property
+    def asked(self) -> str:
+        return shorten(as_text(self.values.get("request", "")), _MAX_MATCHED_LENGTH)
+
+    @property
+    def got(self) -> str:
+        return shorten(" ".join(as_text(result.value) for result in self.results), _MAX_MATCHED_LENGTH)
+
+    @property
+    def after(self) -> str | None:
+        return self.results[0].tool if self.results else None
+
+    @property
+    def error(self) -> str | None:
+        """What went wrong, if every call did."""
+        errors = [result.error for result in self.results if result.error is not None]
+        return " ".join(dict.fromkeys(errors)) if errors and len(errors) == len(self.results) else None
+
+
+class ScriptMismatch(Exception):
+    """The team was edited in a way that the script does not foresee."""
+
+
+@cache
+def scripts() -> dict[str, Script]:
+    paths = sorted(EXAMPLES.glob("*/script.yaml"))
+    return {path.parent.name: Script.model_validate(read(path.read_bytes()).document) for path in paths}
+
+
+def is_scripted(model: str) -> bool:
+    return model.startswith(PREFIX)
+
+
+def check_model(model: str) -> str | None:
+    """Why this scripted model cannot run, or None."""
+    if model.removeprefix(PREFIX) in scripts():
+        return None
+    known = ", ".join(PREFIX + name for name in scripts())
+    return f"There is no scripted model “{model}”, only {known}. {CONNECT_A_MODEL}"
+
+
+def suggestions(model: str, agent: str) -> list[str]:
+    """Messages that the script has an answer to while the person talks to this agent."""
+    script = scripts().get(model.removeprefix(PREFIX)) if is_scripted(model) else None
+    return list(script.agents[agent].suggestions) if script and agent in script.agents else []
+
+
+async def call(
+    request: ModelRequest,
+    on_progress: Callable[[str, str], None],
+    sleep: Callable[[float], Awaitable[None]] = asyncio.sleep,
+) -> ModelReply | ModelFailure:
+    if reason := check_model(request.model):
+        return ModelFailure("permanent", reason)
+    answer = reply(scripts()[request.model.removeprefix(PREFIX)], request)
+    await sleep(SECONDS_TO_THINK)
+    for word in _WORD.finditer(answer.text):
+        on_progress(answer.text[: word.end()], "")
+        await sleep(SECONDS_PER_WORD)
+    return answer
+
+
+def reply(script: Script, request: ModelRequest) -> ModelReply:
+    try:
+        if request.agent not in script.agents:
+            raise ScriptMismatch(f"it has no part for the agent `{request.agent}`")
+        return _reply_as_agent(script.agents[request.agent], request)
+    except ScriptMismatch as misfit:
+        return _reply(
+            f"I am a scripted model, and my script no longer fits this team: {misfit}.\n\n{CONNECT_A_MODEL}"
+        )
+
+
+def placeholders(name: str, value: Any) -> dict[str, Any]:
+    """The value as {name}, and each field in it as {name.field}."""
+    found = {name: value}
+    if isinstance(value, dict):
+        for field, item in value.items():
+            found |= placeholders(f"{name}.{field}", item)
+    return found
+
+
+def _parsed(text: str) -> Any:
+    try:
+        return from_json(text)
+    except ValueError:
+        return text
+
+
+def _reply_as_agent(part: AgentScript, request: ModelRequest) -> ModelReply:
+    scene = Conversation.of(request.messages)
+    known = scene.values | (_groups(part.reads, request.system) or {})
+    for rule in part.rules:
+        if (values := _match(rule, scene, request.system, known)) is not None:
+            return _follow(rule, scene, values, request)
+    if scene.error:
+        return _reply(f"That did not work. {scene.error}")
+    if scene.after:
+        raise ScriptMismatch(f"it did not expect this result from `{scene.after}`")
+    ideas = "".join(f"\n- {suggestion}" for suggestion in part.suggestions)
+    invitation = f" Try one of these:\n{ideas}" if ideas else ""
+    return _reply(f"I am a scripted model, and that is not in my script.{invitation}\n\n{CONNECT_A_MODEL}")
+
+
+def _match(rule: Rule, scene: Conversation, system: str, known: dict[str, Any]) -> dict[str, Any] | None:
+    """The values for the rule's placeholders, if it applies."""
+    if rule.after != scene.after or (rule.error is None) != (scene.error is None):
+        return None
+    if any(known.get(key) != value for key, value in rule.given.items()):
+        return None
+    values = known | {"error": scene.error}
+    for pattern, text in (
+        (rule.hear, scene.heard),
+        (rule.asked, scene.asked),
+        (rule.error, scene.error or ""),
+        (rule.got, scene.got),
+        (rule.noted, scene.noted),
+        (rule.sees, system),
+    ):
+        if (groups := _groups(pattern, text)) is None:
+            return None
+        values |= groups
+    return values
+
+
+def _groups(pattern: re.Pattern[str] | None, text: str) -> dict[str, str] | None:
+    if pattern is None:
+        return {}
+    found = pattern.search(text)
+    return found and {name: group for name, group in found.groupdict().items() if group is not None}
+
+
+def _follow(rule: Rule, scene: Conversation, values: dict[str, Any], request: ModelRequest) -> ModelReply:
+    lines = [
+        result.error or _render(rule.line, placeholders("result", result.value)) for result in scene.results
+    ]
+    text = _render(rule.say, values | {"results": "\n".join(f"- {line}" for line in lines)})
+    if rule.call is None:
+        return _reply(text)
+    items = filter(None, _SEPARATOR.split(values[rule.each])) if rule.each else [""]
+    return _reply(text, *(_call(rule, values | {"item": item}, request) for item in dict.fromkeys(items)))
+
+
+def _render(template: str, values: dict[str, Any]) -> str:
+    _require(template, values)
+    return fill(template, values).strip()
+
+
+def _call(rule: Rule, values: dict[str, Any], request: ModelRequest) -> RawCall:
+    tool = next((tool for tool in request.tools if tool.name == rule.call), None)
+    if tool is None:
+        raise ScriptMismatch(f"`{request.agent}` can no longer call `{rule.call}`")
+    _require(to_json(rule.arguments), values)
+    arguments = fill_value(rule.arguments, values)
+    if miss := schemas.validation_error(tool.parameters, arguments):
+        raise ScriptMismatch(f"`{tool.name}` takes other arguments now ({miss})")
+    return RawCall("", tool.name, to_json(arguments))
+
+
+def _require(template: str, values: dict[str, Any]) -> None:
+    if missing := [key for key in required_keys(template) if key not in values]:
+        raise ScriptMismatch(f"no instruction or result gives it `{missing[0]}`")
+
+
+def _reply(text: str, *calls: RawCall) -> ModelReply:
+    return ModelReply(text, calls, provider="scripted", usage=Usage(cost=0.0))

@@ -1,0 +1,49 @@
+import asyncio
+from collections.abc import Awaitable, Callable, MutableMapping
+from contextlib import suppress
+from typing import Any
+
+from dashboard import error_pages
+
+Message = MutableMapping[str, Any]
+
+
+Receive = Callable[[], Awaitable[Message]]
+
+
+Send = Callable[[Message], Awaitable[None]]
+
+
+Application = Callable[..., Awaitable[None]]  # Django and Channels each type its arguments their own way.
+
+
+DRAIN_TIMEOUT = 10  # seconds
+
+
+def headers_of(scope: Message) -> dict[str, str]:
+    return {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
+
+
+async def _drain(unread: Receive) -> None:
+    """Many clients read only once they have sent. Closing on them resets the connection, answer and all."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(DRAIN_TIMEOUT):
+            while (await unread()).get("more_body"):
+                pass
+
+
+async def send_error(
+    scope: Message, send: Send, problem: error_pages.ErrorPage, unread: Receive | None = None
+) -> None:
+    """`unread` gives the rest of a body that is still being sent."""
+    if scope["type"] == "websocket":
+        await send({"type": "websocket.close"})
+        return
+    response = problem.response(scope["path"], headers_of(scope).get("accept", ""))
+    response["Content-Length"] = len(response.content)
+    headers = [(name.lower().encode(), value.encode()) for name, value in response.items()]
+    await send({"type": "http.response.start", "status": response.status_code, "headers": headers})
+    await send({"type": "http.response.body", "body": response.content, "more_body": True})
+    if unread:
+        await _drain(unread)
+    await send({"type": "http.response.body"})
