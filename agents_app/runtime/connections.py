@@ -14,7 +14,7 @@ from agents_app.engine.effects import ModelFailure, ModelReply, ModelRequest, Mo
 from agents_app.engine.team.spec import TeamSpec
 from agents_app.models import Connection, Team, secrets
 from agents_app.runtime.accounts.identity import user_address_rules
-from agents_app.runtime.teams import with_latest
+from agents_app.runtime.teams.repository import with_latest
 
 
 @dataclass(frozen=True, slots=True)

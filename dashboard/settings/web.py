@@ -46,7 +46,7 @@ TEMPLATES = [
             "context_processors": [
                 "django.template.context_processors.request",
                 "django.contrib.messages.context_processors.messages",
-                "agents_app.web.accounts.context.abilities",
+                "agents_app.web.accounts.context_processors.permissions",
             ],
             "builtins": ["agents_app.web.templatetags.ui", "django.templatetags.static"],
         },

@@ -7,8 +7,8 @@ from agents_app.engine.log import events, fold
 from agents_app.engine.replay.recordings import Recording
 from agents_app.engine.verification import verify
 from agents_app.models import Memory, Session, SharedValue
-from agents_app.runtime import teams
 from agents_app.runtime.sessions import commands, forks, recordings, store
+from agents_app.runtime.teams import repository
 from agents_app.runtime.worker.executor import Executor
 from tests.support.session_pages import text_of
 from tests.support.simulation import sent
@@ -22,7 +22,7 @@ REMEMBERS = {"rules": {"aide": {"memory": "user"}}}
 
 
 def publish(*agents, **fields):
-    return teams.publish(team(*agents, tools=[CHECK], model="openai/unused", **fields))
+    return repository.publish(team(*agents, tools=[CHECK], model="openai/unused", **fields))
 
 
 @pytest.fixture

@@ -10,10 +10,10 @@ from agents_app.engine.replay.recordings import Recording
 from agents_app.engine.team.spec import HttpTool, McpTool
 from agents_app.engine.verification import verify
 from agents_app.models import McpServer, Memory, Person, Role, Session, Tool
-from agents_app.runtime import teams
 from agents_app.runtime.accounts import people as accounts
 from agents_app.runtime.accounts import tool_permissions
 from agents_app.runtime.sessions import commands, forks, store
+from agents_app.runtime.teams import repository
 from agents_app.runtime.tools import catalog
 from tests.support.session_pages import text_of
 from tests.support.simulation import Simulation, sent
@@ -27,7 +27,7 @@ ASK = tool("check", schema(to="string"), require_confirmation=True)
 
 def publish(*agents, tools=(PAY, ASK), **fields):
     agents = agents or [agent("clerk", tools=["set_state", *(each["name"] for each in tools)])]
-    return teams.publish(team(*agents, tools=tools, model="openai/unused", **fields))
+    return repository.publish(team(*agents, tools=tools, model="openai/unused", **fields))
 
 
 def limit(name, *persons):

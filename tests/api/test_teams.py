@@ -1,6 +1,6 @@
 import pytest
 
-from agents_app.runtime import teams
+from agents_app.runtime.teams import repository
 from tests.support.teams import agent, team
 
 pytestmark = pytest.mark.django_db
@@ -48,22 +48,22 @@ def test_warnings_come_with_the_saved_team(api):
 
 
 def test_a_draft_is_listed_but_has_nothing_to_read(api):
-    pk = teams.create(DESK).pk
+    pk = repository.create(DESK).pk
     assert api("get", "")[1]["items"][0]["version"] is None
     status, body = api("get", f"/{pk}")
     assert (status, body["errors"][0]["message"]) == (404, "“Desk” is only a draft. Save a version first.")
 
 
 def test_a_deleted_team_is_gone(api):
-    deleted = teams.publish(DESK).team
-    teams.delete(deleted)
+    deleted = repository.publish(DESK).team
+    repository.delete(deleted)
     assert api("get", "")[1] == {"items": []}
     assert api("get", f"/{deleted.pk}")[0] == api("put", f"/{deleted.pk}", DESK)[0] == 404
 
 
 def test_the_list_takes_three_queries_however_many_teams(api, django_assert_num_queries):
     for name in "CAB":
-        teams.publish({**DESK, "name": name})
+        repository.publish({**DESK, "name": name})
     with django_assert_num_queries(3):  # One asks whether accounts exist.
         assert [item["name"] for item in api("get", "")[1]["items"]] == ["A", "B", "C"]
 

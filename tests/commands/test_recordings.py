@@ -10,8 +10,8 @@ from django.core.management import CommandError, call_command
 
 from agents_app.engine.commands import TooLate
 from agents_app.models import Session, Team
-from agents_app.runtime import teams
 from agents_app.runtime.sessions import commands
+from agents_app.runtime.teams import repository
 from tests.support.server import provider_env
 from tests.support.teams import agent, say, schema, team, tool, use
 
@@ -113,7 +113,7 @@ def test_an_imported_session_exports_as_the_same_file(recorded, path, encoding):
 
 
 def test_an_import_takes_no_message_and_leaves_the_teams_latest_version_alone(recorded, path):
-    latest = teams.publish({**json.loads(recorded)["team"], "description": "Newer."})
+    latest = repository.publish({**json.loads(recorded)["team"], "description": "Newer."})
     retinue("import", path)
     assert Team.objects.get().latest_version() == latest
     with pytest.raises(TooLate, match="recording"):

@@ -9,12 +9,11 @@ from agents_app.adapters import scripted
 from agents_app.engine.log import events
 from agents_app.engine.team.checks import check
 from agents_app.models import Team
-from agents_app.runtime import teams
-from agents_app.runtime.teams import examples
+from agents_app.runtime.teams import examples, repository
 from agents_app.runtime.tools.toolbox import Toolbox
 from tests.support.simulation import Simulation
 
-BY_SCRIPT = {each["model"].removeprefix(scripted.PREFIX): each for each in examples.catalogue()}
+BY_SCRIPT = {each["model"].removeprefix(scripted.PREFIX): each for each in examples.documents()}
 TRAVEL, WEATHER = BY_SCRIPT["travel-planner"], BY_SCRIPT["weather-desk"]
 SUPERVISOR, WRITER = BY_SCRIPT["travel-supervisor"], BY_SCRIPT["writer-and-critic"]
 OFF_SCRIPT = "I am a scripted model"
@@ -162,9 +161,9 @@ def test_a_script_says_so_when_its_team_was_edited_away_from_it():
 
 @pytest.mark.django_db
 def test_examples_are_loaded_once_and_spare_a_team_of_the_same_name():
-    own = teams.publish({**WEATHER, "description": "Mine."})
+    own = repository.publish({**WEATHER, "description": "Mine."})
     examples.load_once()
-    teams.delete(Team.objects.get(name="Travel planner"))
+    repository.delete(Team.objects.get(name="Travel planner"))
     examples.load_once()
     assert Team.objects.get(name=WEATHER["name"]).latest_version() == own
     assert Team.objects.count() == len(BY_SCRIPT) - 1

@@ -11,7 +11,7 @@ from agents_app.runtime.teams import examples
 from tests.support.simulation import Simulation
 from tests.support.teams import use
 
-BY_MODEL = {each["model"]: each for each in examples.catalogue()}
+BY_MODEL = {each["model"]: each for each in examples.documents()}
 OFFICE, DOCS = BY_MODEL["scripted/office-assistant"], BY_MODEL["scripted/docs-pipeline"]
 EMAIL, NOTES, TIME = scripted.suggestions(OFFICE["model"], "dispatcher")
 

@@ -10,9 +10,8 @@ import pytest
 from agents_app.adapters import scripted
 from agents_app.adapters.skills import reading
 from agents_app.models import LoadedExample, Skill, SkillVersion, Team, TeamVersion
-from agents_app.runtime import teams
 from agents_app.runtime.skills import pins, registry
-from agents_app.runtime.teams import examples
+from agents_app.runtime.teams import examples, repository
 from agents_app.runtime.teams.drafts import Draft
 from tests.examples.test_skilled import play
 
@@ -36,7 +35,7 @@ def installed(db):
             if (document := json.loads(text)).get("model", "").startswith(scripted.PREFIX):
                 for pin in document.get("skills", []):
                     registry.store(reading.read(dict(released.execute(FILES, [pin["hash"]]))).skill)
-                teams.publish(document)
+                repository.publish(document)
 
 
 def latest(name):
@@ -50,14 +49,14 @@ def test_an_untouched_example_becomes_what_a_new_installation_gets_and_only_once
     assert registry.find("email").rules.preload
     counts = TeamVersion.objects.count(), SkillVersion.objects.count()
     examples.load_once()
-    for document in examples.catalogue():
+    for document in examples.documents():
         if document["name"] in (OFFICE, DOCS):
-            teams.publish(document)  # This would make a version if anything still differed.
+            repository.publish(document)  # This would make a version if anything still differed.
     assert (TeamVersion.objects.count(), SkillVersion.objects.count()) == counts
 
 
 def test_an_edited_team_or_draft_stays_and_is_offered_the_new_skills():
-    teams.switch_model(Draft(Team.objects.get(name=OFFICE)), "openai/gpt")
+    repository.switch_model(Draft(Team.objects.get(name=OFFICE)), "openai/gpt")
     draft = Draft(Team.objects.get(name=DOCS))
     draft.store(draft.document() | {"description": "Mine."})
     before = latest(OFFICE), latest(DOCS)
@@ -79,7 +78,7 @@ def test_an_edited_or_deleted_skill_stays_so_and_its_team_is_left_alone():
 def test_going_back_to_the_earlier_version_is_respected():
     first, skill = latest(OFFICE), registry.find("email")
     examples.load_once()
-    teams.publish(first.document)
+    repository.publish(first.document)
     registry.store(skill)
     examples.load_once()
     assert (latest(OFFICE).document, registry.find("email")) == (first.document, skill)

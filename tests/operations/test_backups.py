@@ -7,9 +7,9 @@ import pytest
 from django.db import connection, models
 
 from agents_app.models import Connection, Event, Session, Team, secrets
-from agents_app.runtime import teams
 from agents_app.runtime.backups import tables
 from agents_app.runtime.sessions import commands
+from agents_app.runtime.teams import repository
 from tests.support.installation import fill, retinue, script_the_ending
 from tests.support.server import RemoteSession, Server, provider_env
 from tests.support.services import PostgreSQL
@@ -69,7 +69,7 @@ def test_a_laptop_moves_to_postgresql_and_back_with_nothing_lost(tmp_path, provi
 @pytest.fixture
 def session(command):
     Connection.objects.create(name="house", address=ADDRESS, sealed_key=secrets.seal("sk-1", ADDRESS))
-    return commands.start(teams.publish(team(agent("clerk"))))
+    return commands.start(repository.publish(team(agent("clerk"))))
 
 
 @pytest.fixture
@@ -95,7 +95,7 @@ def test_a_backup_is_one_moment_and_holds_up_no_writer(session, command, tmp_pat
 
 def test_nothing_is_overwritten_unasked(backup, command):
     assert "exists" in command("backup", backup, fails=True)
-    teams.publish(team(agent("clerk"), name="Newer"))
+    repository.publish(team(agent("clerk"), name="Newer"))
     assert "has its own teams, sessions, connections. Add --replace" in command("restore", backup, fails=True)
     command("restore", backup, "--replace")
     assert [each.name for each in Team.objects.all()] == ["Test team"]
@@ -146,7 +146,7 @@ def test_a_damaged_backup_is_refused_and_changes_nothing(backup, command, name, 
     with zipfile.ZipFile(backup, "w") as archive:
         for each, data in {**files, name: damage(files.get(name))}.items():
             archive.writestr(each, data)
-    teams.publish(team(agent("clerk"), name="Newer"))
+    repository.publish(team(agent("clerk"), name="Newer"))
     assert words in command("restore", backup, "--replace", fails=True)
     assert (Team.objects.count(), Event.objects.count()) == (2, 1)
 
@@ -171,6 +171,6 @@ def test_a_file_that_cannot_be_written_leaves_the_database_as_it_was(backup, com
     with zipfile.ZipFile(backup, "a") as archive:
         archive.writestr("files/tools/mine.py", "")
     (settings.DATA_DIR / "tools").touch()
-    teams.publish(team(agent("clerk"), name="Newer"))
+    repository.publish(team(agent("clerk"), name="Newer"))
     assert "mine.py cannot be written" in command("restore", backup, "--replace", fails=True)
     assert Team.objects.count() == 2

@@ -5,7 +5,7 @@ import pytest
 from django.db import OperationalError, connection
 from django.test import Client
 
-from agents_app.runtime import teams
+from agents_app.runtime.teams import repository
 from dashboard import logs
 
 pytestmark = pytest.mark.django_db
@@ -39,7 +39,7 @@ def test_a_form_with_too_many_fields_is_too_large(visitor, settings):
 
 
 def test_a_fault_shows_only_a_reference_that_finds_its_traceback(visitor, monkeypatch, caplog):
-    monkeypatch.setattr(teams, "with_latest", lambda found: {}["the inner workings"])
+    monkeypatch.setattr(repository, "with_latest", lambda found: {}["the inner workings"])
     page = visitor.get("/teams/")
     assert (page.status_code, "inner workings" in page.text) == (500, False)
     [record] = caplog.records

@@ -4,15 +4,15 @@ import pytest
 from django.utils import timezone
 
 from agents_app.models import Event, Session
-from agents_app.runtime import teams
 from agents_app.runtime.sessions import commands, pruning
+from agents_app.runtime.teams import repository
 from tests.support.teams import agent, team
 
 
 @pytest.fixture
 def aged(command):
     def make(title, days, name="Desk", **columns):
-        session = commands.start(teams.publish(team(agent("clerk"), name=name)))
+        session = commands.start(repository.publish(team(agent("clerk"), name=name)))
         updated = timezone.now() - timedelta(days=days)
         Session.objects.filter(pk=session.pk).update(title=title, updated=updated, **columns)
         return session

@@ -6,9 +6,9 @@ import pytest
 
 from agents_app.engine.effects import ModelReply, RawCall, ToolResult
 from agents_app.models import Session
-from agents_app.runtime import teams
 from agents_app.runtime.backups import archives
 from agents_app.runtime.sessions import commands, store
+from agents_app.runtime.teams import repository
 from agents_app.runtime.tools.toolbox import Toolbox
 from tests.support.cluster import Payment
 from tests.support.installation import retinue
@@ -39,7 +39,7 @@ def runs(monkeypatch, model):
 
 def start(**fields):
     document = team(agent("clerk", tools=["pay"]), tools=[tool("pay", **fields)], model="openai/unused")
-    session = commands.start(teams.publish(document))
+    session = commands.start(repository.publish(document))
     commands.send(session.pk, "Pay")
     return session.pk
 
@@ -117,7 +117,9 @@ def test_a_remote_member_is_not_called_again(new_host, model, restore, monkeypat
     sent, first = [], new_host()
     monkeypatch.setattr("agents_app.runtime.worker.remote.run", run)
     remote = agent("booker", "single_turn", kind="a2a", url="http://127.0.0.1:1")
-    session = commands.start(teams.publish(team(agent("clerk", sub_agents=["booker"]), remote, model="a/b")))
+    session = commands.start(
+        repository.publish(team(agent("clerk", sub_agents=["booker"]), remote, model="a/b"))
+    )
     commands.send(session.pk, "Book")
     model.replies.append(ModelReply("", (RawCall("one", "booker", '{"request": "Book"}'),)))
     first.advance(session.pk)

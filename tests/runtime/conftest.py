@@ -3,9 +3,9 @@ import asyncio
 import pytest
 
 from agents_app.engine.effects import ModelReply
-from agents_app.runtime import teams
 from agents_app.runtime.connections import Models
 from agents_app.runtime.sessions import commands
+from agents_app.runtime.teams import repository
 from agents_app.runtime.worker.worker import Worker
 from tests.support.teams import agent, team
 
@@ -20,7 +20,7 @@ def woken(monkeypatch):
 
 @pytest.fixture
 def version(transactional_db, woken):
-    return teams.publish(team(agent("clerk", tools=["set_state"]), model="openai/unused"))
+    return repository.publish(team(agent("clerk", tools=["set_state"]), model="openai/unused"))
 
 
 @pytest.fixture

@@ -9,8 +9,8 @@ from agents_app.adapters.files.teams import read_team, write_team
 from agents_app.adapters.skills import reading
 from agents_app.engine.issues import InvalidTeam
 from agents_app.models import Blob, Skill, SkillVersion
-from agents_app.runtime import teams
 from agents_app.runtime.skills import exports, pins, registry, scripts
+from agents_app.runtime.teams import repository
 from agents_app.runtime.teams.drafts import Draft
 from tests.support.skills import carry, encoded, files, write_tree
 from tests.support.teams import agent, schema, team
@@ -48,10 +48,10 @@ def test_a_change_is_the_next_version_and_shares_the_files_that_it_leaves():
 
 def test_a_team_version_keeps_its_skill_through_changes_and_deletion():
     store()
-    first = teams.publish(OFFICE)
+    first = repository.publish(OFFICE)
     store("Two.")
-    assert teams.publish(first.document) == first
-    second = teams.publish(OFFICE)
+    assert repository.publish(first.document) == first
+    second = repository.publish(OFFICE)
     registry.delete(Skill.objects.get())
     registry.content.cache_clear()
     assert (says(first), says(second), second.number) == ("One.", "Two.", 2)
@@ -59,8 +59,8 @@ def test_a_team_version_keeps_its_skill_through_changes_and_deletion():
 
 def test_saving_a_draft_pins_its_skills_and_leaves_nothing_unsaved():
     store()
-    draft = Draft(teams.create(OFFICE))
-    assert draft.equals(version := teams.save(draft))
+    draft = Draft(repository.create(OFFICE))
+    assert draft.equals(version := repository.save(draft))
     assert [pin.hash for pin in version.spec.skills] == [Skill.objects.get().hash]
 
 
@@ -77,27 +77,27 @@ def test_saving_a_draft_pins_its_skills_and_leaves_nothing_unsaved():
 def test_a_team_whose_skills_are_not_to_be_had_is_refused_and_stores_none(document, told):
     store()
     with pytest.raises(InvalidTeam, match=told.replace("?", r"\?")):
-        teams.publish(document)
+        repository.publish(document)
     assert SkillVersion.objects.count() == 1
 
 
 def test_an_export_carries_its_skills_and_leaves_a_differing_one_in_the_registry_alone():
     store(more={"logo.png": b"\x00\xff", "a.csv": "\ufeff a\r\n"})
-    version = teams.publish(OFFICE)
+    version = repository.publish(OFFICE)
     document = read_team(exports.team_file(version.spec)).document
     registry.delete(Skill.objects.get())
     store("Mine.")
-    copy = teams.publish({**document, "name": "Copy"})
+    copy = repository.publish({**document, "name": "Copy"})
     assert (copy.spec.skills, says(copy)) == (version.spec.skills, "One.")
     assert registry.latest(Skill.objects.get()).instructions == "Mine."
 
 
 def test_a_skill_too_large_for_a_team_file_is_pinned_and_the_file_says_so():
     store(more={"font.ttf": os.urandom(2_100_000)})
-    version = teams.publish(OFFICE)
+    version = repository.publish(OFFICE)
     text = exports.team_file(version.spec)
     assert text.startswith("# The skill tax is too large")
-    assert teams.publish(read_team(text).document) == version
+    assert repository.publish(read_team(text).document) == version
 
 
 def test_scripts_run_only_where_the_operator_has_allowed_them(settings):

@@ -2,8 +2,7 @@ import pytest
 
 from agents_app.engine.issues import InvalidTeam
 from agents_app.models import Team
-from agents_app.runtime import teams
-from agents_app.runtime.teams import examples
+from agents_app.runtime.teams import examples, repository
 from agents_app.runtime.teams.drafts import Draft
 from tests.support.teams import agent, schema, team
 
@@ -14,47 +13,47 @@ def draft_of(version):
     return Draft(Team.objects.get(pk=version.team_id))
 
 
-@pytest.mark.parametrize("document", examples.catalogue(), ids=lambda document: document["name"])
+@pytest.mark.parametrize("document", examples.documents(), ids=lambda document: document["name"])
 def test_a_draft_holds_a_team_without_loss(document):
-    version = teams.publish(document)
+    version = repository.publish(document)
     assert draft_of(version).document() == version.document
 
 
 def test_an_untouched_draft_follows_a_version_from_outside():
-    teams.publish(team(agent("lead")))
-    second = teams.publish(team(agent("chief")))
+    repository.publish(team(agent("lead")))
+    second = repository.publish(team(agent("chief")))
     assert second.number == 2
     assert draft_of(second).equals(second)
 
 
 def test_the_order_of_a_schemas_fields_is_a_difference():
-    first = teams.publish(team(agent("lead", output_schema=schema(why="string", verdict="string"))))
-    assert teams.publish(first.document) == first
+    first = repository.publish(team(agent("lead", output_schema=schema(why="string", verdict="string"))))
+    assert repository.publish(first.document) == first
     swapped = schema(verdict="string", why="string") | {"required": ["why", "verdict"]}
-    assert teams.publish(team(agent("lead", output_schema=swapped))).number == 2
+    assert repository.publish(team(agent("lead", output_schema=swapped))).number == 2
 
 
 def test_an_invalid_team_leaves_nothing_behind():
     with pytest.raises(InvalidTeam):
-        teams.publish(team(agent("lead", sub_agents=["ghost"])))
+        repository.publish(team(agent("lead", sub_agents=["ghost"])))
     assert not Team.objects.exists()
 
 
 def test_a_version_never_changes():
     with pytest.raises(TypeError):
-        teams.publish(team(agent("lead"))).save()
+        repository.publish(team(agent("lead"))).save()
 
 
 def test_trying_a_draft_adds_nothing_to_its_history():
-    version = teams.publish(team(agent("lead")))
-    tried = teams.snapshot(version.team, team(agent("chief")))
-    assert teams.snapshot(version.team, team(agent("chief"))) == tried
+    version = repository.publish(team(agent("lead")))
+    tried = repository.snapshot(version.team, team(agent("chief")))
+    assert repository.snapshot(version.team, team(agent("chief"))) == tried
     assert list(version.team.history()) == [version]
 
 
 def test_a_restored_version_does_not_take_back_a_name_that_another_team_has_now():
-    first = teams.publish(team(agent("lead"), name="Old"))
-    teams.update(first.team, team(agent("chief"), name="New"))
-    teams.publish(team(agent("other"), name="Old"))
-    teams.restore(draft_of(first), first)
+    first = repository.publish(team(agent("lead"), name="Old"))
+    repository.update(first.team, team(agent("chief"), name="New"))
+    repository.publish(team(agent("other"), name="Old"))
+    repository.restore(draft_of(first), first)
     assert (draft_of(first).spec.name, draft_of(first).spec.root) == ("New", "lead")

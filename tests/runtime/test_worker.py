@@ -12,9 +12,10 @@ from agents_app.engine import loop
 from agents_app.engine.effects import ModelReply, RawCall
 from agents_app.engine.log import events
 from agents_app.models import Event, Session
-from agents_app.runtime import database, teams
+from agents_app.runtime import database
 from agents_app.runtime.sessions import commands, store
 from agents_app.runtime.sessions.store import Log
+from agents_app.runtime.teams import repository
 from agents_app.runtime.worker import heartbeats, leases, runner, waiting, worker
 from agents_app.runtime.worker.executor import Executor
 from tests.support.programs import until
@@ -296,7 +297,7 @@ def test_a_tool_file_that_hangs_holds_up_only_the_sessions_that_need_it(
     needy = team(
         agent("a", tools=["slow"]), tools=[{"name": "slow", "kind": "python"}], name="B", model="a/b"
     )
-    version = teams.publish(needy)
+    version = repository.publish(needy)
     stuck = [commands.start(version) for _ in range(6)]  # more than there are readers
     try:
         for each in stuck:

@@ -6,13 +6,13 @@ import re
 from django.urls import reverse
 
 from agents_app.models import Session
-from agents_app.runtime import teams
 from agents_app.runtime.sessions.store import Log
+from agents_app.runtime.teams import repository
 
 
 def store(document, entries, **fields):
     """No worker is woken for it."""
-    session = Session.objects.create(version=teams.publish(document), **fields)
+    session = Session.objects.create(version=repository.publish(document), **fields)
     log = Log(session)
     log.copy(entries)
     log.save()

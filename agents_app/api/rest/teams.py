@@ -12,8 +12,8 @@ from agents_app.adapters.files.teams import json_schema
 from agents_app.api.rest.errors import ERROR_RESPONSES, Error
 from agents_app.engine import commands
 from agents_app.models import Team, TeamVersion
-from agents_app.runtime import teams
 from agents_app.runtime.skills import exports, pins
+from agents_app.runtime.teams import repository
 from agents_app.runtime.teams.server_checks import check_on_server
 
 router = Router(tags=["Teams"])
@@ -60,7 +60,7 @@ def list_teams(request: HttpRequest) -> dict[str, Any]:
             "description": team.description,
             "version": latest and latest.number,
         }
-        for team, latest in teams.with_latest(Team.objects.order_by("name"))
+        for team, latest in repository.with_latest(Team.objects.order_by("name"))
     ]
     return {"items": items}
 
@@ -68,7 +68,7 @@ def list_teams(request: HttpRequest) -> dict[str, Any]:
 @router.post("/teams", response={201: Saved, **ERROR_RESPONSES})
 def save_team(request: HttpRequest, team: Body[dict[str, Any]]) -> Status[Any]:
     """Stores a team file as the next version of its name, unless nothing differs."""
-    return Status(201, _saved(teams.publish(team)))
+    return Status(201, _saved(repository.publish(team)))
 
 
 @router.get("/teams/schema", response=dict[str, Any])
@@ -89,7 +89,7 @@ def get_team(request: HttpRequest, team_id: int) -> dict[str, Any]:
 @router.put("/teams/{int:team_id}", response={200: Saved, **ERROR_RESPONSES})
 def update_team(request: HttpRequest, team_id: int, team: Body[dict[str, Any]]) -> dict[str, Any]:
     """Stores a team file as this team's next version, unless nothing differs. Another name renames it."""
-    return _saved(teams.update(get_object_or_404(Team, pk=team_id), team))
+    return _saved(repository.update(get_object_or_404(Team, pk=team_id), team))
 
 
 @router.get("/teams/{int:team_id}/versions", response={200: Versions, **ERROR_RESPONSES})

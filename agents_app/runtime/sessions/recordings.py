@@ -10,9 +10,9 @@ from agents_app.engine.replay.recordings import InvalidRecording, Recording
 from agents_app.engine.team.spec import TeamSpec
 from agents_app.engine.text import shorten
 from agents_app.models import Session, Team, TeamVersion
-from agents_app.runtime import teams
 from agents_app.runtime.sessions import commands, store
 from agents_app.runtime.skills import pins
+from agents_app.runtime.teams import repository
 from agents_app.runtime.teams.drafts import same
 
 
@@ -39,8 +39,8 @@ def _version(spec: TeamSpec) -> TeamVersion:
     try:
         spec = pins.pin_all(spec)
         if team is None:
-            return teams.publish(spec.document())
+            return repository.publish(spec.document())
         known = (version for version in team.history() if same(version.spec.document(), spec.document()))
-        return next(known, None) or teams.snapshot(team, spec.document())
+        return next(known, None) or repository.snapshot(team, spec.document())
     except InvalidTeam as error:
         raise InvalidRecording(f"The recording's team cannot be stored. {error}") from None

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from agents_app.models import Team
-from agents_app.runtime.teams import with_latest
+from agents_app.runtime.teams.repository import with_latest
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,18 @@
-"""What differs between two teams, field by field."""
+"""The differences between two team documents, field by field."""
 
+import math
+import re
 from collections.abc import Iterator
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
+from agents_app.engine.text import as_text
+from agents_app.runtime.teams import edits
 from agents_app.runtime.teams.drafts import Document, same
+
+MIN_SIMILARITY = 0.5  # The same agent has more than this share of its words in both versions.
+IGNORED_FIELDS = ("name", "mode", "model")  # Unrelated agents often have the last two in common.
 
 
 @dataclass(frozen=True)
@@ -25,6 +33,19 @@ def between(before: Document, after: Document) -> list[Change]:
     return changes
 
 
+def with_renames(before: Document, after: Document) -> list[Change]:
+    """Like `changes.between`, but a rename is one change, however many references followed it."""
+    before, renames = deepcopy(before), list[Change]()
+    # A workflow is little more than its steps' names, so it is recognised only after they are.
+    while pairs := _renamed_agents(before, after):
+        for old, new in pairs.items():
+            edits.rename(before, old, new)
+            renames.append(Change("agent", new, "name", old, new))
+    found = [*renames, *between(before, after)]
+    subjects = list(dict.fromkeys((change.noun, change.name) for change in found))
+    return sorted(found, key=lambda change: subjects.index((change.noun, change.name)))
+
+
 def _entries(noun: str, before: list[Document], after: list[Document]) -> Iterator[Change]:
     old, new = ({entry["name"]: entry for entry in entries} for entries in (before, after))
     for name in new | old:
@@ -42,3 +63,33 @@ def _fields(
     for field in after | before:
         if field not in but and not same(before.get(field), after.get(field)):
             yield Change(noun, name, field, before.get(field), after.get(field))
+
+
+def _renamed_agents(before: Document, after: Document) -> dict[str, str]:
+    """New names by old ones, the likeliest first."""
+    gone, come = _only_in(before, after), _only_in(after, before)
+    likeness = {(old, new): _similarity(gone[old], come[new]) for old in gone for new in come}
+    if (leads := (before.get("root", ""), after["root"])) in likeness:
+        likeness[leads] = math.inf
+    pairs: dict[str, str] = {}
+    for (old, new), share in sorted(likeness.items(), key=lambda item: -item[1]):
+        if share > MIN_SIMILARITY and old not in pairs and new not in pairs.values():
+            pairs[old] = new
+    return pairs
+
+
+def _only_in(document: Document, other: Document) -> dict[str, set[str]]:
+    """The words of each agent whose name the other lacks."""
+    shared = {agent["name"] for agent in other.get("agents", [])}
+    return {
+        agent["name"]: _words(agent) for agent in document.get("agents", []) if agent["name"] not in shared
+    }
+
+
+def _words(agent: Document) -> set[str]:
+    telling = (value for field, value in agent.items() if field not in IGNORED_FIELDS)
+    return {word for value in telling for word in re.findall(r"\w+", as_text(value))}
+
+
+def _similarity(one: set[str], other: set[str]) -> float:
+    return len(one & other) / len(one | other) if one or other else 1

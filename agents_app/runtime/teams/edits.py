@@ -56,7 +56,7 @@ def move(document: Document, name: str, parent: str) -> None:
         raise Refused(f"“{name}” cannot go under “{parent}”.")
     if name in _members(entry(document, parent)):
         return  # Taking it out and putting it back would cost it its rule.
-    if holder := holder_of(document, name):
+    if holder := parent_or_caller(document, name):
         _repoint(holder, {name: None})
     _attach(document, name, parent)
 
@@ -98,7 +98,7 @@ def change_kind(agent: Document, kind: Kind, shelved: Document) -> Document:
 
 def change_root(document: Document, name: str) -> None:
     """Let another agent lead. The former lead stays in the team, to be moved or removed."""
-    if holder := holder_of(document, name):
+    if holder := parent_or_caller(document, name):
         _repoint(holder, {name: None})
     entry(document, name).pop("mode", None)
     document["root"] = name
@@ -159,7 +159,7 @@ def branch(document: Document, name: str) -> list[str]:
     return found
 
 
-def holder_of(document: Document, name: str) -> Document | None:
+def parent_or_caller(document: Document, name: str) -> Document | None:
     """An agent's parent or, failing that, the first agent that calls it."""
     parents = [agent for agent in document["agents"] if name in _members(agent)]
     callers = [agent for agent in document["agents"] if name in agent.get("agent_tools", [])]
@@ -168,7 +168,7 @@ def holder_of(document: Document, name: str) -> Document | None:
 
 def siblings(document: Document, name: str) -> list[str]:
     """The agents that hold the same place as this one, itself included, in order."""
-    holder = holder_of(document, name)
+    holder = parent_or_caller(document, name)
     if holder is None:
         return [name]
     return list(holder["agent_tools"]) if name in holder.get("agent_tools", []) else _members(holder)
@@ -183,7 +183,7 @@ def possible_parents(document: Document, name: str) -> list[str]:
 
 
 def _set_siblings(document: Document, name: str, row: list[str]) -> None:
-    if holder := holder_of(document, name):
+    if holder := parent_or_caller(document, name):
         holder["agent_tools" if name in holder.get("agent_tools", []) else "sub_agents"] = row
 
 

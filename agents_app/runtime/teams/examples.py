@@ -11,9 +11,9 @@ from agents_app.engine.team.spec import TeamSpec
 from agents_app.engine.text import canonical
 from agents_app.models import LoadedExample, Skill, Team
 from agents_app.runtime.skills import pins, registry
-from agents_app.runtime.teams import publish
 from agents_app.runtime.teams.drafts import Draft
 from agents_app.runtime.teams.imports import read_path
+from agents_app.runtime.teams.repository import publish
 
 FIRST = ["travel-planner", "weather-desk"]  # the ones to try first
 
@@ -24,7 +24,7 @@ SUPERSEDED = {
 }
 
 
-def catalogue() -> list[dict[str, Any]]:
+def documents() -> list[dict[str, Any]]:
     return [read_path(path).document for path in _files()]
 
 

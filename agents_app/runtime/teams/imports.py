@@ -11,7 +11,7 @@ from agents_app.adapters.skills import carried
 from agents_app.engine.issues import InvalidTeam, Issue
 from agents_app.models import Team, TeamVersion
 from agents_app.runtime.skills import pins
-from agents_app.runtime.teams import publish
+from agents_app.runtime.teams.repository import publish
 
 __all__ = ["Imported", "Refused", "import_path", "import_upload", "read_path"]
 

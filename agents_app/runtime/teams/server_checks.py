@@ -1,8 +1,9 @@
-"""What this server lacks for a team. These are warnings only, since another server may have it."""
+"""Whether this server has the models, hooks and prices that a team needs."""
 
 import json
 from collections.abc import Iterator
-from functools import cache
+from dataclasses import dataclass
+from functools import cache, cached_property
 from importlib.metadata import distribution
 from pathlib import Path
 
@@ -11,10 +12,38 @@ from agents_app.adapters.scripted import is_scripted
 from agents_app.engine.issues import Issue
 from agents_app.engine.team.spec import TeamSpec
 from agents_app.models import Connection
-from agents_app.runtime.connections import endpoint_of, model_names
+from agents_app.runtime.connections import check_model, endpoint_of, model_choices, model_names
 from agents_app.runtime.tools.catalog import missing_hooks
 
 PRICE_LIST = "litellm/model_prices_and_context_window_backup.json"
+
+
+@dataclass(frozen=True)
+class Readiness:
+    models: list[str]  # the real ones
+    is_scripted: bool
+    model_fault: str | None
+    hook_fault: str | None
+
+    @property
+    def fault(self) -> str | None:
+        return self.model_fault or self.hook_fault
+
+    @cached_property
+    def suggestion(self) -> str | None:
+        return ready_model()
+
+
+def check_readiness(spec: TeamSpec) -> Readiness:
+    names = sorted(model_names(spec))
+    faults = (check_model(name) if name else "No model has been chosen yet." for name in names)
+    real = [name for name in names if name and not is_scripted(name)]
+    hook_fault = next((problem.message for problem in missing_hooks(spec)), None)
+    return Readiness(real, any(map(is_scripted, names)), next(filter(None, faults), None), hook_fault)
+
+
+def ready_model() -> str | None:
+    return next((name for name, _ in model_choices() if not check_model(name)), None)
 
 
 def check_on_server(spec: TeamSpec) -> list[Issue]:

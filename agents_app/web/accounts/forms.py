@@ -52,7 +52,7 @@ class NewPersonForm(auth.BaseUserCreationForm[Person]):
     def __init__(self, data: Any) -> None:
         super().__init__(data)
         self.fields["username"].widget.attrs["autocomplete"] = "off"
-        _word(self, "password1", "password2", "Password")
+        _label_password_fields(self, "password1", "password2", "Password")
 
     def clean_username(self) -> str:
         name: str = self.cleaned_data["username"]
@@ -70,7 +70,7 @@ class SetPasswordForm(auth.SetPasswordForm):  # type: ignore[type-arg]  # generi
 
     def __init__(self, person: Person, data: Any) -> None:
         super().__init__(person, data)
-        _word(self, "new_password1", "new_password2", "New password")
+        _label_password_fields(self, "new_password1", "new_password2", "New password")
 
     def save(self, commit: bool = True) -> Person:
         """Only that column, so that a change of role at the same moment is not undone."""
@@ -118,6 +118,6 @@ class TokenForm(forms.Form):
         return str(self.cleaned_data["name"])
 
 
-def _word(form: forms.BaseForm, first: str, again: str, label: str) -> None:
+def _label_password_fields(form: forms.BaseForm, first: str, again: str, label: str) -> None:
     form.fields[first].label, form.fields[first].help_text = label, PASSWORD_RULES
     form.fields[again].label, form.fields[again].help_text = f"{label} again", ""

@@ -1,3 +1,7 @@
+"""Listing, editing, testing and deleting connections."""
+
+from dataclasses import dataclass
+
 from asgiref.sync import sync_to_async
 from django.contrib import messages
 from django.http import Http404, HttpRequest, HttpResponse
@@ -9,12 +13,44 @@ from django_htmx.http import HttpResponseClientRedirect
 
 from agents_app.adapters.llm import probe
 from agents_app.adapters.llm.endpoints import UnusableModel
-from agents_app.adapters.llm.providers import HOSTED, PROVIDERS
-from agents_app.models import Connection
+from agents_app.adapters.llm.providers import HOSTED, PROVIDERS, Provider
+from agents_app.models import Connection, Team
 from agents_app.runtime.accounts.identity import user_address_rules
-from agents_app.runtime.connections import endpoint_of
+from agents_app.runtime.connections import endpoint_of, teams_by_model
 from agents_app.web.connections.forms import ConnectionForm, preset
-from agents_app.web.connections.rows import all_rows
+
+
+@dataclass(frozen=True)
+class ConnectionRow:
+    connection: Connection
+    provider: Provider
+    teams: list[Team]
+
+    @property
+    def key(self) -> str:
+        if self.connection.sealed_key:
+            return "key saved"
+        variable = "" if self.connection.address else self.provider.key_variable
+        return f"key from {variable}" if variable else "no key"
+
+    @property
+    def prices(self) -> str:
+        connection = self.connection
+        prices = {
+            "in": connection.input_price,
+            "out": connection.output_price,
+            "cache read": connection.cache_read_price,
+            "cache write": connection.cache_write_price,
+        }
+        return ", ".join(f"${price:g} {what}" for what, price in prices.items() if price is not None)
+
+    @property
+    def fault(self) -> str:
+        try:
+            endpoint_of(self.connection)
+        except UnusableModel as fault:
+            return str(fault)
+        return ""
 
 
 @require_GET
@@ -66,6 +102,12 @@ def delete(request: HttpRequest, pk: int) -> HttpResponse:
     connection.delete()
     messages.success(request, f"Deleted “{connection.name}”.")
     return redirect("connections:list")
+
+
+def all_rows() -> list[ConnectionRow]:
+    teams = teams_by_model()
+    connections = Connection.objects.select_related("fallback")
+    return [ConnectionRow(each, PROVIDERS[each.provider], teams.get(each.name, [])) for each in connections]
 
 
 def _preset_or_404(provider: str) -> Connection:

@@ -12,7 +12,7 @@ from agents_app.web.sessions import reels
 from agents_app.web.sessions.access import done, typed, with_session
 from agents_app.web.sessions.asks import Ask
 from agents_app.web.sessions.wording.base import subject_of
-from agents_app.web.widgets import ArgumentsForm
+from agents_app.web.widgets.arguments import ArgumentsForm
 
 
 @require_POST

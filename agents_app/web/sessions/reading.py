@@ -5,7 +5,7 @@ from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
 from agents_app.models import Session
-from agents_app.runtime.teams.renames import between
+from agents_app.runtime.teams.changes import with_renames
 from agents_app.web import diffs
 from agents_app.web.sessions import inspector, panes
 from agents_app.web.sessions.access import with_session
@@ -46,7 +46,7 @@ def text(request: HttpRequest, session: Session) -> HttpResponse:
 def changes(request: HttpRequest, session: Session) -> HttpResponse:
     """How the team has changed since this session's version."""
     latest = session.version.team.latest_version() or session.version
-    rows = diffs.rows(between(session.version.spec.document(), latest.spec.document()))
+    rows = diffs.rows(with_renames(session.version.spec.document(), latest.spec.document()))
     return render(
         request, "sessions/dialogs/changes.html", {"session": session, "latest": latest, "rows": rows}
     )

@@ -23,7 +23,7 @@ TABS = {
 }
 
 
-class Page:
+class SkillPage:
     def __init__(self, request: HttpRequest, pk: int) -> None:
         self.request, self.row = request, get_object_or_404(SkillRow, pk=pk)
         self.skill: Skill = registry.latest(self.row)

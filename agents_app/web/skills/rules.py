@@ -1,5 +1,6 @@
-"""The tab of a skill's rules. Adding, moving or removing a phase redraws the form, and saves nothing."""
+"""A skill's Rules tab, which edits rules.yaml as forms."""
 
+import re
 from typing import Any
 
 from django import forms
@@ -7,15 +8,134 @@ from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect
 
 from agents_app.adapters.skills import rules as rules_file
-from agents_app.engine.skills.package import MAX_PHASES, RULES, Rules
-from agents_app.web.skills.page import Page
-from agents_app.web.skills.rule_forms import LoadingForm, OutputForm, PhaseForm
+from agents_app.adapters.skills.patterns import Review
+from agents_app.engine.log.content import MAX_RESULT_LENGTH
+from agents_app.engine.skills import package
+from agents_app.engine.skills.package import MAX_PHASES, RULES, Phase, Rules, Skill
+from agents_app.engine.team.spec import NAME_PATTERN
+from agents_app.web.skills.page import SkillPage
+from agents_app.web.widgets.fields import LITERAL, SchemaField
 
 Values = dict[str, Any]
+DEFAULT_REVIEW = Review(["error", "warning", "info"], 10)
+
+
+class WordsField(forms.CharField):
+    """A list, typed with commas."""
+
+    def prepare_value(self, value: Any) -> Any:
+        return ", ".join(value) if isinstance(value, list) else value
+
+    def clean(self, value: Any) -> list[str]:
+        words = (word.strip() for word in re.split("[,，、]", super().clean(value)))
+        return list(dict.fromkeys(filter(None, words)))
+
+
+class LoadingForm(forms.Form):
+    preload = forms.BooleanField(
+        label="Preload: load it with the agent’s first call",
+        required=False,
+        help_text="The model cannot avoid the rules. They then hold for all that the agent does, even small "
+        "talk, so give the skill to an agent that has only this job.",
+    )
+    strict = forms.BooleanField(
+        label="Strict: hold back a chat agent’s early answers",
+        required=False,
+        help_text="Until its final answer, the agent can only ask you questions. Stop ends the job.",
+    )
+
+
+class PhaseForm(forms.Form):
+    use_required_attribute = False
+
+    name = forms.CharField(max_length=200, error_messages={"required": "A phase needs a name."})
+    tools = WordsField(
+        label="Tools locked until this phase",
+        required=False,
+        widget=forms.TextInput({"placeholder": "None", **LITERAL}),
+    )
+    collect = SchemaField(
+        label="Fields of its result",
+        help_text="The phase cannot be completed without the required ones, such as an interview’s answers.",
+    )
+    confirm = forms.BooleanField(
+        label="Checkpoint: wait for my approval of its result",
+        required=False,
+        help_text="Of the tools that it unlocks, it binds only arguments named like a field above.",
+    )
+
+    def clean_tools(self) -> list[str]:
+        for name in (tools := list(self.cleaned_data["tools"])):
+            if not re.fullmatch(NAME_PATTERN, name):
+                raise forms.ValidationError(f"“{name}” is no tool’s name. Put commas between names.")
+        return tools
+
+    def phase(self) -> Phase:
+        return Phase(**self.cleaned_data)
+
+
+class OutputForm(forms.Form):
+    use_required_attribute = False
+
+    template = forms.ChoiceField(required=False, help_text="The answer must have its headings, in order.")
+    checklist = forms.ChoiceField(
+        required=False, help_text="The answer must give each of its items a verdict."
+    )
+    shape = forms.ChoiceField(
+        label="The answer is",
+        choices=[
+            ("text", "Text"),
+            ("review", "A review with findings and a score"),
+            ("fields", "Other fields"),
+        ],
+    )
+    severities = WordsField(label="Severities of a finding", required=False)
+    top_score = forms.IntegerField(label="Highest score", required=False, min_value=1, max_value=1000)
+    schema = SchemaField(label="Fields")
+
+    def __init__(self, skill: Skill, data: Any = None, initial: dict[str, Any] | None = None) -> None:
+        output = skill.rules.output
+        review = Review.of(output.answer_schema)
+        stored = {
+            "template": output.template,
+            "checklist": output.checklist,
+            "shape": "review" if review else "fields" if output.answer_schema else "text",
+            "schema": None if review else output.answer_schema,
+            **vars(review or DEFAULT_REVIEW),
+        }
+        super().__init__(data, initial=initial or stored)
+        for name, parts, noun in (
+            ("template", package.markdown_headings, "heading"),
+            ("checklist", package.markdown_items, "item"),
+        ):
+            paths = [p for p in skill.resources if p.lower().endswith((".md", ".txt")) or p == stored[name]]
+            texts = {path: skill.texts.get(path, "") for path in paths}
+            counts = {
+                path: len(parts(text)) for path, text in texts.items() if len(text) <= MAX_RESULT_LENGTH
+            }
+            choices = [(path, f"{path} ({n} {noun}{'s' * (n > 1)})") for path, n in counts.items() if n]
+            self.fields[name].choices = [("", "None"), *choices]  # type: ignore[attr-defined]
+
+    def clean(self) -> None:
+        needed = {"review": ["severities", "top_score"], "fields": ["schema"]}.get(
+            self.data.get("shape", ""), []
+        )
+        for name in ("severities", "top_score", "schema"):
+            if name not in needed:
+                self.errors.pop(name, None)  # It is hidden, and of no account.
+            elif name not in self.errors and not self.cleaned_data[name]:
+                self.add_error(name, "Fill this in, or let the answer be text.")
+
+    def output(self) -> dict[str, Any]:
+        typed = self.cleaned_data
+        schema = typed["schema"] if typed["shape"] == "fields" else None
+        if typed["shape"] == "review":
+            schema = Review(typed["severities"], typed["top_score"]).schema
+        return {"template": typed["template"], "checklist": typed["checklist"], "schema": schema}
 
 
 def edit(request: HttpRequest, pk: int) -> HttpResponse:
-    page = Page(request, pk)
+    page = SkillPage(request, pk)
     if page.posted is None:
         stored = [phase.model_dump() for phase in page.skill.rules.phases]
         loading = LoadingForm(initial=page.skill.rules.document())
@@ -62,7 +182,9 @@ def _unbound(phases: list[Values], focus: int = -1) -> list[PhaseForm]:
     return made
 
 
-def _render(page: Page, loading: LoadingForm, phases: list[PhaseForm], output: OutputForm) -> HttpResponse:
+def _render(
+    page: SkillPage, loading: LoadingForm, phases: list[PhaseForm], output: OutputForm
+) -> HttpResponse:
     is_invalid = any(form.errors for form in (*phases, output))
     return page.render(
         "rules",

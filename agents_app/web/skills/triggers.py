@@ -15,8 +15,8 @@ from agents_app.models import Agent, Skill, TriggerTest
 from agents_app.runtime import connections
 from agents_app.runtime.skills import registry, triggers
 from agents_app.runtime.skills.triggers import TriggerRun
-from agents_app.web.skills.page import Page
-from agents_app.web.widgets.text import LITERAL, ProseField
+from agents_app.web.skills.page import SkillPage
+from agents_app.web.widgets.fields import LITERAL, ProseField
 
 
 class MessagesField(ProseField):
@@ -125,7 +125,7 @@ def _show(request: HttpRequest, form: TriggerForm) -> HttpResponse:
     if form.is_bound:
         return render(request, "skills/trigger_test.html", context, status=status)
     if test.skill:
-        skill_page = Page(request, test.skill.pk)
+        skill_page = SkillPage(request, test.skill.pk)
         holders = triggers.routable_agents(test.skill) if skill_page.skill.rules.preload else []
         return skill_page.render("triggers", holders=holders, **context)
     return render(request, "skills/agent_triggers.html", context)

@@ -1,24 +1,26 @@
-"""Changes to the shape of a draft. Those that need to know more ask in a dialog, on GET."""
+"""The builder's actions on a draft. One that needs more input shows a dialog on GET."""
 
 from urllib.parse import urlsplit
 
 from django.contrib import messages
 from django.http import Http404, HttpRequest, HttpResponse
-from django.shortcuts import redirect
+from django.shortcuts import get_object_or_404, redirect
 from django.template.defaultfilters import pluralize
 from django.urls import reverse
 from django.views.decorators.http import require_POST
 
 from agents_app.engine.issues import InvalidTeam
-from agents_app.runtime import teams
-from agents_app.runtime.teams import edits
+from agents_app.models import Skill
+from agents_app.runtime.skills import pins, registry
+from agents_app.runtime.teams import edits, repository
 from agents_app.runtime.teams.drafts import Document, Draft
 from agents_app.web import diffs
-from agents_app.web.teams.access import agent_or_404, with_applied_draft
+from agents_app.web.diffs import skill_rows
+from agents_app.web.teams.choices import ToolChoices, repin
+from agents_app.web.teams.decorators import agent_or_404, with_applied_draft
 from agents_app.web.teams.forms.dialogs import AddAgentForm, ModelForm, MoveForm
-from agents_app.web.teams.page import Page, agent_url, dialog
-from agents_app.web.teams.remarks import plain
-from agents_app.web.teams.toolshelf import Shelf
+from agents_app.web.teams.issues import plain
+from agents_app.web.teams.page import BuilderPage, agent_url, dialog
 
 
 @with_applied_draft
@@ -63,7 +65,7 @@ def duplicate(request: HttpRequest, draft: Draft, agent_id: int) -> HttpResponse
 @with_applied_draft
 def remove(request: HttpRequest, draft: Draft, agent_id: int) -> HttpResponse:
     agent, document = agent_or_404(draft, agent_id), draft.document()
-    nested, holder = edits.branch(document, agent.name)[1:], edits.holder_of(document, agent.name)
+    nested, holder = edits.branch(document, agent.name)[1:], edits.parent_or_caller(document, agent.name)
     formerly_used = set(edits.used_tools(document))
     try:
         edits.remove(document, agent.name)
@@ -71,14 +73,14 @@ def remove(request: HttpRequest, draft: Draft, agent_id: int) -> HttpResponse:
         return dialog(request, "remove", agent=agent, refusal=refusal)
     if request.method != "POST":
         return dialog(request, "remove", agent=agent, nested=nested)
-    edits.declare_tools(document, Shelf(draft).shared, formerly_used=formerly_used)
+    edits.declare_tools(document, ToolChoices(draft).shared, formerly_used=formerly_used)
     return _store(request, draft, document, then=holder["name"] if holder else "")
 
 
 @with_applied_draft
 def update_tool(request: HttpRequest, draft: Draft, name: str) -> HttpResponse:
     """Replace the team's copy of a tool with the shared one."""
-    shelf, document = Shelf(draft), draft.document()
+    shelf, document = ToolChoices(draft), draft.document()
     if name not in shelf.copies or name not in shelf.shared:
         raise Http404
     if request.method != "POST":
@@ -99,12 +101,29 @@ def drop_tool(request: HttpRequest, draft: Draft, name: str) -> HttpResponse:
 
 
 @with_applied_draft
+def update_skill(request: HttpRequest, draft: Draft, name: str) -> HttpResponse:
+    """Move the team's pin to the latest version."""
+    row = get_object_or_404(Skill, name=name)
+    holder = next((agent for agent in draft.agents if name in agent.settings.get("skills", [])), None)
+    if holder is None:
+        raise Http404
+    if request.method != "POST":
+        rows = skill_rows(pins.resolve(draft.spec).skills.get(name), registry.latest(row))
+        return dialog(request, "update_skill", row=row, rows=rows)
+    document = draft.document()
+    repin(document, update=name)
+    draft.store(document)
+    messages.success(request, f"The draft now has v{row.number} of {name}.")
+    return redirect(agent_url(holder, "skills"))
+
+
+@with_applied_draft
 def switch_model(request: HttpRequest, draft: Draft) -> HttpResponse:
     form = ModelForm(request.POST or None, auto_id="switch_%s")
     if not form.is_valid():
         return dialog(request, "switch_model", form=form)
     model = form.cleaned_data["model"]
-    version = teams.switch_model(draft, model)
+    version = repository.switch_model(draft, model)
     saved = f" Saved as {version.label}." if version else ""
     messages.success(request, f"The whole team now uses {model}.{saved}")
     return _stay(request, draft)
@@ -114,11 +133,11 @@ def switch_model(request: HttpRequest, draft: Draft) -> HttpResponse:
 @with_applied_draft
 def save(request: HttpRequest, draft: Draft) -> HttpResponse:
     try:
-        version = teams.save(draft)
+        version = repository.save(draft)
     except InvalidTeam as error:
         messages.error(request, f"Not saved as a version yet. {error.issues[0].message}")
-        return redirect(Page(draft).first_problem_url)
-    count = Page(draft).warnings
+        return redirect(BuilderPage(draft).first_problem_url)
+    count = BuilderPage(draft).warnings
     warned = f", with {count} warning{pluralize(count)}" if count else ""
     messages.success(request, f"Saved as {version.label}{warned}.")
     return _stay(request, draft)

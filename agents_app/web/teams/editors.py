@@ -15,13 +15,13 @@ from agents_app.runtime.skills import pins, triggers
 from agents_app.runtime.teams import edits
 from agents_app.runtime.teams.drafts import SOURCE, Draft, storable
 from agents_app.runtime.teams.server_checks import check_on_server
-from agents_app.web.teams import preview, remote, skillshelf
-from agents_app.web.teams.access import agent_or_404, with_applied_draft, with_draft
+from agents_app.web.teams import choices, preview, remote
+from agents_app.web.teams.choices import ToolChoices
+from agents_app.web.teams.decorators import agent_or_404, with_applied_draft, with_draft
 from agents_app.web.teams.forms.agent import TABS, AgentForm
 from agents_app.web.teams.forms.base import DraftForm
 from agents_app.web.teams.forms.team import TeamForm
-from agents_app.web.teams.page import Page, agent_url
-from agents_app.web.teams.toolshelf import Shelf
+from agents_app.web.teams.page import BuilderPage, agent_url
 
 
 @dataclass(frozen=True)
@@ -56,9 +56,9 @@ def agent(request: HttpRequest, draft: Draft, agent_id: int, tab: str) -> HttpRe
 
 def _agent_page(request: HttpRequest, draft: Draft, row: Agent, tab: str) -> HttpResponse:
     if request.method == "POST":
-        _apply(request, AgentForm(draft, row, Shelf(draft)))
-    shelf = Shelf(draft)
-    page, form = Page(draft, row), AgentForm(draft, row, shelf)
+        _apply(request, AgentForm(draft, row, ToolChoices(draft)))
+    shelf = ToolChoices(draft)
+    page, form = BuilderPage(draft, row), AgentForm(draft, row, shelf)
     remarks = page.remarks_on(row)
     siblings = edits.siblings(draft.document(), row.name)
     tabs = [
@@ -80,15 +80,15 @@ def _agent_page(request: HttpRequest, draft: Draft, row: Agent, tab: str) -> Htt
         tab=tab,
         tabs=tabs,
         skill_offers=form.skill_offers,
-        skill_rules=skillshelf.enforcement(draft.spec, row.name) if tab == "tools" else [],
+        skill_rules=choices.enforced_rules(draft.spec, row.name) if tab == "tools" else [],
         is_chosen=bool(triggers.callers(draft.spec, row.name)),
         controls=list(form.controls(form.shown(tab), remarks)),
         # Where it is, by the row: the address of the builder itself follows whichever agent leads.
         save_url=agent_url(row, TABS[tab].fields.split()[0]),
         is_first=siblings[0] == row.name,
         is_last=siblings[-1] == row.name,
-        remote=remote.standing(draft, row.name),
-        sent=preview.of(draft, shelf.toolbox, row.name),
+        remote=remote.status(draft, row.name),
+        sent=preview.preview_prompt(draft, shelf.toolbox, row.name),
     )
 
 
@@ -96,7 +96,7 @@ def _agent_page(request: HttpRequest, draft: Draft, row: Agent, tab: str) -> Htt
 def settings(request: HttpRequest, draft: Draft) -> HttpResponse:
     if request.method == "POST":
         _apply(request, TeamForm(draft))
-    page, form, shelf = Page(draft), TeamForm(draft), Shelf(draft)
+    page, form, shelf = BuilderPage(draft), TeamForm(draft), ToolChoices(draft)
     return page.render(
         request,
         "teams/builder/settings.html",
@@ -114,7 +114,7 @@ def source(request: HttpRequest, draft: Draft) -> HttpResponse:
             raise BadRequest("The YAML is missing.")
         draft.store_source(request.POST[SOURCE].replace("\r\n", "\n"))
     text = draft.team.source if draft.has_broken_source else draft.team.source or write_team(draft.document())
-    return Page(draft).render(
+    return BuilderPage(draft).render(
         request,
         "teams/builder/source.html",
         is_source=True,

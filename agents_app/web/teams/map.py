@@ -17,7 +17,7 @@ BETWEEN_SIBLINGS = 9
 BETWEEN_LEVELS = 44
 TRUNK = 10  # how far a line runs from a parent before it branches
 LETTER = 7  # the width of an average letter of a name
-LONGEST_LABEL = 20
+MAX_LABEL_LENGTH = 20
 
 LEGEND = {"delegation": "delegates", "transfer": "hands over", "step": "workflow step", "call": "also calls"}
 
@@ -93,7 +93,7 @@ def draw(spec: TeamSpec, active: Collection[str] = (), urls: Mapping[str, str] |
 
 
 def _box(spec: TeamSpec, agent: AgentSpec, is_active: bool, url: str) -> Box:
-    label, note = shorten(agent.title or agent.name, LONGEST_LABEL), shorten(_note(spec, agent), 24)
+    label, note = shorten(agent.title or agent.name, MAX_LABEL_LENGTH), shorten(_note(spec, agent), 24)
     # Chinese, Japanese and Korean characters are about twice as wide.
     letters = sum(2 if character >= "\u2e80" else 1 for character in label)
     width = max(84, letters * LETTER + 16, len(note) * (LETTER - 1) + 10)

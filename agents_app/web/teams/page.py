@@ -11,18 +11,18 @@ from django.urls import reverse
 
 from agents_app.adapters import scripted
 from agents_app.models import Agent, TeamVersion
-from agents_app.runtime.teams import renames
+from agents_app.runtime.teams import changes, server_checks
 from agents_app.runtime.teams.drafts import SOURCE, Draft
 from agents_app.web import words
-from agents_app.web.teams import map, readiness, remarks, tree
+from agents_app.web.teams import issues, map, tree
 from agents_app.web.teams.forms.agent import TABS
-from agents_app.web.teams.remarks import Remark
+from agents_app.web.teams.issues import Remark
 
-REVISION = "Draft-Revision"
+REVISION_HEADER = "Draft-Revision"
 
 
 @dataclass(frozen=True)
-class Branch:
+class OutlineItem:
     row: Agent
     hue: str
     role: str
@@ -32,7 +32,7 @@ class Branch:
     closes: range  # one for each level that ends with it
 
 
-class Page:
+class BuilderPage:
     def __init__(self, draft: Draft, selected: Agent | None = None) -> None:
         self.draft, self.team, self.spec = draft, draft.team, draft.spec
         self.selected = selected
@@ -44,13 +44,13 @@ class Page:
         response = render(
             request, "teams/builder/panes.html" if is_partial else "teams/builder.html", context
         )
-        response[REVISION] = self.team.revision
+        response[REVISION_HEADER] = self.team.revision
         response["Cache-Control"] = "no-store"  # Going back must not show a draft that has moved on.
         return response
 
     @cached_property
     def remarks(self) -> list[Remark]:
-        return remarks.of(self.draft)
+        return issues.of(self.draft)
 
     def remarks_on(self, agent: Agent | None) -> list[Remark]:
         return [remark for remark in self.remarks if remark.agent == agent and remark.field != SOURCE]
@@ -93,11 +93,11 @@ class Page:
 
     @cached_property
     def changes(self) -> int:
-        return len(renames.between(self.latest.document, self.draft.document())) if self.latest else 0
+        return len(changes.with_renames(self.latest.document, self.draft.document())) if self.latest else 0
 
     @cached_property
-    def readiness(self) -> readiness.Readiness:
-        return readiness.of(self.spec)
+    def readiness(self) -> server_checks.Readiness:
+        return server_checks.check_readiness(self.spec)
 
     @property
     def suggestions(self) -> list[str]:
@@ -106,7 +106,7 @@ class Page:
         return scripted.suggestions(self.spec.model_of(root), root.name) if root else []
 
     @property
-    def outline(self) -> list[Branch]:
+    def outline(self) -> list[OutlineItem]:
         """Flat, since a template that included itself would run out of stack in a deep team."""
         return [branch for node in tree.forest(self.spec) for branch in self._branches(node, 0)]
 
@@ -115,9 +115,9 @@ class Page:
         urls = {agent.name: agent_url(agent) for agent in self.draft.agents}
         return map.draw(self.spec, [self.selected.name] if self.selected else [], urls)
 
-    def _branches(self, node: tree.Node, closes: int) -> Iterator[Branch]:
+    def _branches(self, node: tree.Node, closes: int) -> Iterator[OutlineItem]:
         row = next(row for row in self.draft.agents if row.name == node.agent.name)
-        yield Branch(
+        yield OutlineItem(
             row,
             words.hue(self.spec, row.name),
             words.role(self.spec, node.agent),

@@ -14,7 +14,7 @@ from agents_app.runtime.tools.toolbox import Toolbox
 
 
 @dataclass(frozen=True)
-class SentTool:
+class ToolPreview:
     name: str
     description: str
     signature: str
@@ -22,14 +22,14 @@ class SentTool:
 
 
 @dataclass(frozen=True)
-class Sent:
+class PromptPreview:
     model: str
     system: str
-    tools: list[SentTool]
+    tools: list[ToolPreview]
     hook: str | None  # that may add to the prompt
 
 
-def of(draft: Draft, toolbox: Toolbox, name: str) -> Sent | None:
+def preview_prompt(draft: Draft, toolbox: Toolbox, name: str) -> PromptPreview | None:
     """None for an agent that has no model, and for a draft whose errors leave the answer open."""
     spec = draft.spec
     agent = spec.agents_by_name[name]
@@ -40,11 +40,11 @@ def of(draft: Draft, toolbox: Toolbox, name: str) -> Sent | None:
     system, tools = prompts.preview(team, name)
     hide = partial(guards.redacted, spec.guards_of(name, "input"))
     shown = [_tool(replace(tool, description=hide(tool.description))) for tool in tools]
-    return Sent(spec.model_of(agent), hide(system), shown, agent.hooks.before_model)
+    return PromptPreview(spec.model_of(agent), hide(system), shown, agent.hooks.before_model)
 
 
-def _tool(tool: ToolDefinition) -> SentTool:
+def _tool(tool: ToolDefinition) -> ToolPreview:
     required = tool.parameters.get("required", [])
     names = (name if name in required else f"{name}?" for name in tool.parameters.get("properties", {}))
     schema = json.dumps(tool.parameters, ensure_ascii=False, indent=2)
-    return SentTool(tool.name, tool.description, ", ".join(names), schema)
+    return ToolPreview(tool.name, tool.description, ", ".join(names), schema)

@@ -14,29 +14,29 @@ from agents_app.engine.team.spec import AgentSpec
 from agents_app.models import RemoteKey, Team
 from agents_app.runtime import remote_agents
 from agents_app.runtime.teams.drafts import Draft
-from agents_app.web.teams.access import agent_or_404, with_applied_draft
-from agents_app.web.teams.forms.remote import KeyForm
+from agents_app.web.teams.decorators import agent_or_404, with_applied_draft
+from agents_app.web.teams.forms.dialogs import KeyForm
 from agents_app.web.teams.page import agent_url, dialog
 
 
 @dataclass(frozen=True)
-class Standing:
+class RemoteStatus:
     fault: str | None
     has_address: bool
     has_key: bool
 
 
-def standing(draft: Draft, name: str) -> Standing | None:
+def status(draft: Draft, name: str) -> RemoteStatus | None:
     agent = draft.spec.agents_by_name[name]
     if not agent.is_remote:
         return None
     has_key = RemoteKey.objects.filter(address=agent.url).exists()
-    return Standing(remote_agents.check_setup(draft.spec, agent), not check_url(agent.url), has_key)
+    return RemoteStatus(remote_agents.check_setup(draft.spec, agent), not check_url(agent.url), has_key)
 
 
 @with_applied_draft
 def key(request: HttpRequest, draft: Draft, agent_id: int) -> HttpResponse:
-    agent = _addressed(draft, agent_id)
+    agent = _a2a_agent_or_404(draft, agent_id)
     form = KeyForm(request.POST if request.method == "POST" else None, auto_id="remote_%s")
     if "remove" in request.POST:
         remote_agents.remove_key(agent.url)
@@ -55,9 +55,9 @@ def key(request: HttpRequest, draft: Draft, agent_id: int) -> HttpResponse:
 
 
 @require_POST
-def greet(request: HttpRequest, team_id: int, agent_id: int) -> HttpResponse:
+def read_card(request: HttpRequest, team_id: int, agent_id: int) -> HttpResponse:
     """Reads its card, which starts no work. The draft is not held while another server takes its time."""
-    agent = _addressed(Draft(get_object_or_404(Team, pk=team_id)), agent_id)
+    agent = _a2a_agent_or_404(Draft(get_object_or_404(Team, pk=team_id)), agent_id)
     try:
         context = {"card": asyncio.run(remote_agents.at_address(agent.url).introduce())}
     except RemoteError as error:
@@ -65,7 +65,7 @@ def greet(request: HttpRequest, team_id: int, agent_id: int) -> HttpResponse:
     return dialog(request, "remote_card", agent=agent, **context)
 
 
-def _addressed(draft: Draft, agent_id: int) -> AgentSpec:
+def _a2a_agent_or_404(draft: Draft, agent_id: int) -> AgentSpec:
     agent = draft.spec.agents_by_name[agent_or_404(draft, agent_id).name]
     if agent.kind != "a2a" or check_url(agent.url):
         raise Http404("This agent has no A2A address.")

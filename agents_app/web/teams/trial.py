@@ -1,4 +1,6 @@
-"""Trying the draft beside the form: a real session, on a snapshot that is no numbered version."""
+"""Trying a draft inside the builder: in a real session, or only its guards on a sample text."""
+
+from dataclasses import dataclass
 
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
@@ -7,14 +9,28 @@ from django.views.decorators.http import require_POST
 
 from agents_app.engine.commands import Refused
 from agents_app.engine.issues import InvalidTeam
+from agents_app.engine.policy import guards, patterns
 from agents_app.engine.team.checks import check
+from agents_app.engine.team.spec import Guard
+from agents_app.engine.text import clean_text
 from agents_app.models import Person, Session, Team
-from agents_app.runtime import teams
 from agents_app.runtime.accounts.identity import person_of
 from agents_app.runtime.sessions import commands
-from agents_app.runtime.teams import edits
+from agents_app.runtime.teams import edits, repository, server_checks
 from agents_app.runtime.teams.drafts import Draft
-from agents_app.web.teams import readiness
+from agents_app.web.teams.forms.groups import Group
+from agents_app.web.teams.forms.policy import GuardsField
+
+MAX_SAMPLE_LENGTH = 20_000
+MAX_GUARDS = 100
+
+
+@dataclass(frozen=True)
+class GuardResult:
+    title: str
+    words: str
+    tone: str = ""
+    result: str = ""
 
 
 @require_POST
@@ -32,6 +48,19 @@ def start(request: HttpRequest, team_id: int) -> HttpResponse:
     return render(request, "teams/builder/trial_started.html", {"session": session, "agent": agent})
 
 
+@require_POST
+def try_guards(request: HttpRequest) -> HttpResponse:
+    sample = clean_text(request.POST.get("sample", "").replace("\r\n", "\n"))
+    if len(sample) > MAX_SAMPLE_LENGTH:
+        verdicts = [
+            GuardResult("The sample", f"is too long: the limit is {MAX_SAMPLE_LENGTH:,} characters", "bad")
+        ]
+    else:
+        rows = GuardsField([]).typed_groups(request.POST)[:MAX_GUARDS] if sample else []
+        verdicts = [_try_guard(row, sample) for row in rows]
+    return render(request, "teams/widgets/guard_results.html", {"verdicts": verdicts})
+
+
 def _start(draft: Draft, agent: str, text: str, by: Person | None) -> Session:
     """On the whole team or, if one is named, on that agent and those that it can set to work."""
     if not text.strip():
@@ -41,12 +70,25 @@ def _start(draft: Draft, agent: str, text: str, by: Person | None) -> Session:
     if agent and not draft.agent(agent):
         raise edits.Refused(f"There is no longer an agent named “{agent}”.")
     document = edits.alone(draft.document(), agent) if agent else draft.document()
-    if fault := readiness.of(check(document).valid_spec()).fault:
+    if fault := server_checks.check_readiness(check(document).valid_spec()).fault:
         raise edits.Refused(fault)
-    session = commands.start(teams.snapshot(draft.team, document), by=by)
+    session = commands.start(repository.snapshot(draft.team, document), by=by)
     try:
         commands.send(session.pk, text, by=by)
     except Refused:
         commands.delete(session.pk)
         raise
     return session
+
+
+def _try_guard(row: Group, sample: str) -> GuardResult:
+    if not row.is_valid() or patterns.check_pattern(row.cleaned_data["matches"]):
+        return GuardResult(row.title, "needs mending", "bad")
+    guard = Guard(**row.values() | {"tool": None})
+    if not patterns.found(guard.matches, sample):
+        return GuardResult(row.title, "lets it pass", "ok")
+    if guard.action == "redact":
+        return GuardResult(row.title, "redacts it", "wait", guards.redacted([guard], sample))
+    if guard.action == "block":
+        return GuardResult(row.title, "blocks it", "wait", guards.refusal(guard))
+    return GuardResult(row.title, "asks you", "wait", guard.message)

@@ -1,16 +1,6 @@
 from django.urls import URLPattern, URLResolver, include, path
 
-from agents_app.web.teams import (
-    actions,
-    editors,
-    files,
-    listing,
-    patterns,
-    remote,
-    repinning,
-    trial,
-    versions,
-)
+from agents_app.web.teams import actions, editors, remote, trial, views
 
 app_name = "teams"
 
@@ -21,7 +11,7 @@ of_an_agent = [
     path("duplicate/", actions.duplicate, name="duplicate"),
     path("remove/", actions.remove, name="remove"),
     path("key/", remote.key, name="remote_key"),
-    path("card/", remote.greet, name="remote_card"),
+    path("card/", remote.read_card, name="remote_card"),
     path("<slug:tab>/", editors.agent, name="agent"),
 ]
 
@@ -34,22 +24,22 @@ of_a_team: list[URLPattern | URLResolver] = [
     path("agents/<int:agent_id>/", include(of_an_agent)),
     path("tools/<slug:name>/update/", actions.update_tool, name="update_tool"),
     path("tools/<slug:name>/drop/", actions.drop_tool, name="drop_tool"),
-    path("skills/<str:name>/update/", repinning.update, name="update_skill"),
+    path("skills/<str:name>/update/", actions.update_skill, name="update_skill"),
     path("model/", actions.switch_model, name="switch_model"),
     path("try/", trial.start, name="try"),
     path("save/", actions.save, name="save"),
-    path("versions/", versions.history, name="versions"),
-    path("versions/<int:number>/", versions.history, name="version"),
-    path("versions/<int:number>/restore/", versions.restore, name="restore"),
-    path("versions/<int:number>/export/", files.export, name="export_version"),
-    path("export/", files.export, name="export"),
-    path("delete/", listing.delete, name="delete"),
+    path("versions/", views.history, name="versions"),
+    path("versions/<int:number>/", views.history, name="version"),
+    path("versions/<int:number>/restore/", views.restore, name="restore"),
+    path("versions/<int:number>/export/", views.export, name="export_version"),
+    path("export/", views.export, name="export"),
+    path("delete/", views.delete, name="delete"),
 ]
 
 urlpatterns = [
-    path("", listing.index, name="list"),
-    path("new/", listing.new, name="new"),
-    path("import/", files.import_, name="import"),
-    path("guards/try/", patterns.try_guards, name="try_guards"),
+    path("", views.index, name="list"),
+    path("new/", views.new, name="new"),
+    path("import/", views.import_, name="import"),
+    path("guards/try/", trial.try_guards, name="try_guards"),
     path("<int:team_id>/", include(of_a_team)),
 ]

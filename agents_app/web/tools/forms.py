@@ -1,26 +1,69 @@
-"""A form for each kind of tool, and one for an MCP server."""
+"""A form for each kind of tool, one for an MCP server, and one for who may use a tool."""
 
 import json
 import re
+from contextlib import suppress
 from typing import Any, get_args
 
 from django import forms
+from django.db import transaction
+from django.db.models import Q
 from django.utils.text import capfirst
 
 from agents_app.adapters.tools.mcp.servers import is_server_name
 from agents_app.engine.media import FORM, MULTIPART, MediaType, content_type_in
 from agents_app.engine.team.builtin_tools import BUILTINS
-from agents_app.engine.team.checks.tools import check_body, check_headers, check_tool, check_url
+from agents_app.engine.team.checks.tools import check_body, check_header, check_headers, check_tool, check_url
 from agents_app.engine.team.spec import NAME_PATTERN, BaseTool, HttpTool, McpTool, no_parameters
-from agents_app.models import McpServer, Tool
+from agents_app.models import McpServer, Person, Role, Tool
+from agents_app.models.secrets import UnreadableSecret, origin
+from agents_app.models.tools import HoldsSecretHeaders
 from agents_app.runtime.tools import catalog, mcp
-from agents_app.web.tools.headers import HeadersForm, address_field
-from agents_app.web.widgets import JsonField, SchemaField
 from agents_app.web.widgets.controls import TextOrJson
-from agents_app.web.widgets.text import LITERAL, ProseField
+from agents_app.web.widgets.fields import LITERAL, JsonField, PairRowsField, ProseField, SchemaField
 
 PLAIN = {**LITERAL, "autocomplete": "off"}
 BODY_CHOICES = [("", "JSON"), (FORM, "A form (URL-encoded)"), (MULTIPART, "A multipart form")]
+
+
+def address_field(placeholder: str, help_text: str) -> forms.Field:
+    widget = forms.TextInput(attrs={"placeholder": placeholder, **LITERAL, "inputmode": "url"})
+    return forms.CharField(label="Address", max_length=2000, widget=widget, help_text=help_text)
+
+
+class HeadersForm(forms.Form):
+    headers = PairRowsField("header", help_text="Anyone who can open this page can read these.")
+    secret_headers = PairRowsField(
+        "secret header",
+        is_secret=True,
+        help_text="For keys, such as Authorization. Values are encrypted and never shown again. "
+        "Changing the address's host or port clears them.",
+    )
+
+    def hold(self, row: HoldsSecretHeaders) -> None:
+        """Show which of the secret headers in `initial` have a value in `row`."""
+        self._saved: dict[str, str] = {}
+        with suppress(UnreadableSecret):  # The page says so, and the values can be entered again.
+            self._saved = row.secrets_for(self.initial.get("url", ""))
+        self.initial["secret_headers"] = dict.fromkeys(self.initial.get("secret_headers", []), "")
+        self.fields["secret_headers"].widget.saved = list(self._saved)
+        self.lost_secrets = False
+
+    def clean_secret_headers(self) -> dict[str, str]:
+        typed: dict[str, str] = self.cleaned_data["secret_headers"]
+        for name, value in typed.items():
+            if fault := check_header(name, value):
+                raise forms.ValidationError(capfirst(fault))
+        return typed
+
+    def seal_into(self, row: HoldsSecretHeaders) -> None:
+        """A value that was left empty keeps the saved one, while the origin stays the same."""
+        address, typed = self.cleaned_data["url"], self.cleaned_data["secret_headers"]
+        saved = {name.lower(): value for name, value in self._saved.items()}
+        kept = {n: saved[n.lower()] for n in typed if not typed[n] and n.lower() in saved}
+        self.lost_secrets = bool(kept) and origin(address) != origin(self.initial["url"])
+        entered = {name: value for name, value in typed.items() if value}
+        row.keep_secrets(entered if self.lost_secrets else kept | entered, address)
 
 
 class ToolForm(forms.Form):
@@ -122,7 +165,7 @@ class McpForm(NamedForm):
         return {**self.cleaned_data, "tool": "" if remote_name == self.cleaned_data["name"] else remote_name}
 
 
-class DesignedForm(NamedForm):
+class ParametersForm(NamedForm):
     """For a tool whose parameters are made here."""
 
     parameters = SchemaField(of_arguments=True, help_text="What a model fills in when it calls the tool.")
@@ -131,7 +174,7 @@ class DesignedForm(NamedForm):
         return self.cleaned_data["parameters"] or no_parameters()
 
 
-class FixedForm(DesignedForm):
+class FixedForm(ParametersForm):
     result = ProseField(
         rows=5,
         is_code=True,
@@ -157,7 +200,7 @@ class FixedForm(DesignedForm):
         return TextOrJson().read(text) if text else None
 
 
-class HttpForm(HeadersForm, DesignedForm):
+class HttpForm(HeadersForm, ParametersForm):
     method = forms.ChoiceField(choices=[(m, m) for m in get_args(HttpTool.model_fields["method"].annotation)])
     url = address_field(
         "https://api.example.com/weather/{city}",
@@ -260,3 +303,26 @@ class ServerForm(HeadersForm):
         row.secret_headers = list(given["secret_headers"])
         row.save()
         return row
+
+
+class LimitForm(forms.Form):
+    is_limited = forms.BooleanField(label="Only certain people", required=False)
+    people = forms.ModelMultipleChoiceField(
+        Person.objects.none(), label="These people", required=False, widget=forms.CheckboxSelectMultiple
+    )
+
+    def __init__(self, tool: BaseTool, data: Any = None) -> None:
+        # A function or a built-in tool has no row until one of its settings is changed.
+        blank = Tool(definition={"name": tool.name, "kind": catalog.kind_of(tool)})
+        self.row = Tool.objects.filter(name=tool.name).first() or blank
+        chosen = list(self.row.people.values_list("pk", flat=True)) if self.row.pk else []
+        super().__init__(data, initial={"is_limited": self.row.is_limited, "people": chosen})
+        field = self.fields["people"]
+        assert isinstance(field, forms.ModelMultipleChoiceField)
+        field.queryset = Person.objects.filter(Q(is_active=True, role__gte=Role.BUILDER) | Q(pk__in=chosen))
+
+    @transaction.atomic
+    def save(self) -> None:
+        self.row.is_limited = self.cleaned_data["is_limited"]
+        self.row.save()
+        self.row.people.set(self.cleaned_data["people"] if self.row.is_limited else [])

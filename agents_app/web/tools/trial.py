@@ -15,10 +15,11 @@ from agents_app.engine.effects import ToolRequest
 from agents_app.runtime.accounts import identity, tool_permissions
 from agents_app.runtime.tools import catalog
 from agents_app.runtime.tools.toolbox import Toolbox
-from agents_app.web.widgets import ArgumentsForm, PairRowsField
+from agents_app.web.widgets.arguments import ArgumentsForm
 from agents_app.web.widgets.controls import TextOrJson
+from agents_app.web.widgets.fields import PairRowsField
 
-SHOWN_CHARACTERS = 50_000
+MAX_SHOWN_LENGTH = 50_000
 
 
 class StateForm(forms.Form):
@@ -52,8 +53,8 @@ class Trial:
         return {
             "failed": result.error is not None,
             "milliseconds": round((time.monotonic() - started) * 1000),
-            "text": text[:SHOWN_CHARACTERS],
-            "left_out": max(0, len(text) - SHOWN_CHARACTERS),
+            "text": text[:MAX_SHOWN_LENGTH],
+            "left_out": max(0, len(text) - MAX_SHOWN_LENGTH),
             "changes": [(key, _pretty(value)) for key, value in result.changes.items()],
         }
 

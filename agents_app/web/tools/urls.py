@@ -1,6 +1,6 @@
 from django.urls import path, re_path
 
-from agents_app.web.tools import limits, servers, trial, views
+from agents_app.web.tools import trial, views
 
 app_name = "tools"
 
@@ -8,12 +8,12 @@ urlpatterns = [
     path("", views.index, name="list"),
     re_path(r"^new/(?P<kind>http|fixed)/$", views.new, name="new"),
     # A server's name comes last, since one from mcp.json may hold a slash.
-    path("mcp/new/", servers.new, name="new_server"),
-    path("mcp/server/<path:name>/", servers.detail, name="server"),
-    path("mcp/offers/<path:name>/", servers.offers, name="offers"),
-    path("mcp/delete/<path:name>/", servers.delete, name="delete_server"),
+    path("mcp/new/", views.new_server, name="new_server"),
+    path("mcp/server/<path:name>/", views.server_detail, name="server"),
+    path("mcp/offers/<path:name>/", views.server_tools, name="offers"),
+    path("mcp/delete/<path:name>/", views.delete_server, name="delete_server"),
     path("<slug:name>/", views.detail, name="detail"),
     path("<slug:name>/try/", trial.run, name="try"),
-    path("<slug:name>/limit/", limits.limit, name="limit"),
+    path("<slug:name>/limit/", views.limit, name="limit"),
     path("<slug:name>/delete/", views.delete, name="delete"),
 ]

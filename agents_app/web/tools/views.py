@@ -1,24 +1,36 @@
-"""The list of tools, and the page of one."""
+"""The list of tools, the page of one tool, and the page of an MCP server."""
 
+import logging
 from dataclasses import dataclass
+from typing import Any
 
+from asgiref.sync import sync_to_async
 from django.conf import settings
 from django.contrib import messages
 from django.core.exceptions import PermissionDenied
-from django.http import Http404, HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
 from django.views.decorators.http import require_POST, require_safe
+from django_htmx.http import HttpResponseClientRedirect
 
+from agents_app.adapters.tools.errors import ToolError
+from agents_app.adapters.tools.mcp.client import ListedTool
+from agents_app.adapters.tools.mcp.servers import StdioServer
 from agents_app.engine.team.spec import BaseTool, FixedTool, HttpTool, McpTool
-from agents_app.models import Tool
+from agents_app.models import McpServer, Person, Tool
 from agents_app.runtime.accounts import identity, tool_permissions
 from agents_app.runtime.tools import catalog, mail, mcp
 from agents_app.runtime.tools.toolbox import Toolbox
-from agents_app.web.tools.editing import posted, save_or_show
-from agents_app.web.tools.forms import FORMS
-from agents_app.web.tools.limits import ONLY_ADMINISTRATORS, LimitForm
+from agents_app.web.tools.forms import FORMS, LimitForm, ServerForm, ToolForm
 from agents_app.web.tools.trial import Trial
 from agents_app.web.words import HOOK_POINTS, TOOL_KINDS
+
+logger = logging.getLogger(__name__)
+ONLY_ADMINISTRATORS = "Only an administrator can change or remove a tool that is limited to certain people."
+SECRETS_CLEARED = (
+    "The address has another host or port, so its secret headers were cleared. Enter them again."
+)
 
 
 @dataclass(frozen=True)
@@ -62,9 +74,9 @@ def new(request: HttpRequest, kind: str) -> HttpResponse:
         if kind == "http"
         else FixedTool.model_construct(kind="fixed", name="")
     )
-    form = FORMS[kind](posted(request), blank)
+    form = FORMS[kind](_posted(request), blank)
     heading = "New HTTP tool" if kind == "http" else "New stand-in"
-    return save_or_show(request, form, "tools/tool.html", {"heading": heading}, then="tools:detail")
+    return _save_or_show(request, form, "tools/tool.html", {"heading": heading}, then="tools:detail")
 
 
 def detail(request: HttpRequest, name: str) -> HttpResponse:
@@ -77,7 +89,7 @@ def detail(request: HttpRequest, name: str) -> HttpResponse:
     may_change = tool_permissions.may_change(me, [name])
     if request.method == "POST" and not may_change:
         raise PermissionDenied(ONLY_ADMINISTRATORS)
-    form = FORMS[catalog.kind_of(tool)](posted(request), tool, is_used=bool(entry.uses))
+    form = FORMS[catalog.kind_of(tool)](_posted(request), tool, is_used=bool(entry.uses))
     permitted = tool_permissions.allowed_users([tool]).get(name)
     context = {
         "heading": name,
@@ -91,7 +103,7 @@ def detail(request: HttpRequest, name: str) -> HttpResponse:
         "can_be_deleted": may_change and catalog.kind_of(tool) != "builtin" and not toolbox.function(name),
         "mail_folder": name == "send_email" and mail.goes_to_folder() and settings.EMAIL_FILE_PATH,
     }
-    return save_or_show(request, form, "tools/tool.html", context, then="tools:detail")
+    return _save_or_show(request, form, "tools/tool.html", context, then="tools:detail")
 
 
 @require_POST
@@ -101,3 +113,102 @@ def delete(request: HttpRequest, name: str) -> HttpResponse:
     get_object_or_404(Tool, name=name).delete()
     messages.success(request, f"Deleted {name}.")
     return redirect("tools:list")
+
+
+@require_POST
+def limit(request: HttpRequest, name: str) -> HttpResponse:
+    tool = catalog.all_tools().get(name)
+    if tool is None or not Person.objects.exists():
+        raise Http404("There is no such tool, or there are no accounts to limit it to.")
+    form = LimitForm(tool, request.POST)
+    if form.is_valid():
+        form.save()
+        names = ", ".join(map(str, form.row.people.all())) or "nobody"
+        done = f"{name} is limited to {names}." if form.row.is_limited else f"Every builder may use {name}."
+        logger.info("%s (by %s)", done, request.user)
+        messages.success(request, done)
+    else:
+        messages.error(request, "Not saved: one of those people can no longer run tools.")
+    return redirect("tools:detail", name)
+
+
+def new_server(request: HttpRequest) -> HttpResponse:
+    return _edit_server(request, McpServer())
+
+
+def server_detail(request: HttpRequest, name: str) -> HttpResponse:
+    if server := mcp.server_file().servers.get(name):
+        context = {"name": name, "is_stdio": isinstance(server, StdioServer)}
+        return render(request, "tools/server.html", context)
+    return _edit_server(request, get_object_or_404(McpServer, name=name))
+
+
+async def server_tools(request: HttpRequest, name: str) -> HttpResponse:
+    """What the server lists now. A POST takes the ticked tools."""
+    servers = await sync_to_async(mcp.Servers)()
+    try:
+        listed = await mcp.list_tools(servers.find(name))
+    except ToolError as error:
+        context = {"name": name, "failure": str(error), "ticked": request.POST.getlist("tool")}
+        return await sync_to_async(render)(request, "tools/server_tools.html", context)
+    return await sync_to_async(_choose_tools)(request, name, listed)
+
+
+@require_POST
+def delete_server(request: HttpRequest, name: str) -> HttpResponse:
+    if not _may_change_server(request, name):
+        raise PermissionDenied(ONLY_ADMINISTRATORS)
+    mcp.remove(get_object_or_404(McpServer, name=name))
+    messages.success(request, f"Removed {name} and its tools.")
+    return redirect("tools:list")
+
+
+def _edit_server(request: HttpRequest, row: McpServer) -> HttpResponse:
+    is_locked = not _may_change_server(request, row.name)
+    if is_locked and request.method == "POST":
+        raise PermissionDenied(ONLY_ADMINISTRATORS)
+    form, context = ServerForm(_posted(request), row), {"name": row.name, "is_locked": is_locked}
+    return _save_or_show(request, form, "tools/server.html", context, then="tools:server")
+
+
+def _may_change_server(request: HttpRequest, server: str) -> bool:
+    return tool_permissions.may_change(
+        identity.person_of(request), (tool.name for tool in mcp.tools_of(server))
+    )
+
+
+def _choose_tools(request: HttpRequest, name: str, listed: list[ListedTool]) -> HttpResponse:
+    chosen = mcp.choose(mcp.candidates(name, listed), request.POST.getlist("tool"))
+    candidates = mcp.candidates(name, listed)
+    remote_names = {offer.name for offer in listed}
+    context = {
+        "name": name,
+        "candidates": candidates,
+        "chosen": chosen,
+        "chose_nothing": "add" in request.POST and not chosen,
+        "can_choose": any(candidate.can_be_chosen for candidate in candidates),
+        "some_ask": any(candidate.tool.require_confirmation for candidate in candidates),
+        "withdrawn": [tool for tool in mcp.tools_of(name) if tool.remote_name not in remote_names],
+    }
+    return render(request, "tools/server_tools.html", context)
+
+
+def _posted(request: HttpRequest) -> QueryDict | None:
+    return request.POST if request.method == "POST" else None
+
+
+def _save_or_show(
+    request: HttpRequest, form: ToolForm | ServerForm, template: str, context: dict[str, Any], *, then: str
+) -> HttpResponse:
+    """`then` names the URL of what was saved."""
+    is_htmx = "HX-Request" in request.headers
+    if not form.is_valid():
+        shown = "tools/form.html" if form.is_bound and is_htmx else template
+        return render(request, shown, {"form": form, **context}, status=422 if form.is_bound else 200)
+    name = form.save().name
+    if form.lost_secrets:
+        messages.error(request, SECRETS_CLEARED)
+    else:
+        messages.success(request, f"Saved {name}.")
+    address = reverse(then, args=[name])
+    return HttpResponseClientRedirect(address) if is_htmx else redirect(address)

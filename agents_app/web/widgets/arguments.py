@@ -16,7 +16,7 @@ from agents_app.web.widgets.controls import Control, Json, Lines, control_for, t
 
 Path = tuple[str, ...]
 
-DEEPEST_FIELD = 3  # An object nested further, as a recursive one is, is edited as JSON.
+MAX_FIELD_DEPTH = 3  # An object nested further, as a recursive one is, is edited as JSON.
 
 
 class ArgumentsForm(forms.Form):
@@ -123,7 +123,7 @@ def _slots(
         here, value, is_required = (*path, name), values.get(name), is_needed and name in required
         objects = [option for option in options if "properties" in option]
         is_group = len(objects) == 1 and objects[0]["properties"] and types_of(options) <= {"object", "null"}
-        if is_group and len(here) < DEEPEST_FIELD and isinstance(value, dict | None):
+        if is_group and len(here) < MAX_FIELD_DEPTH and isinstance(value, dict | None):
             yield from _slots(root, objects[0], value or {}, here, is_needed=is_required)
         else:
             control = control_for(options, value)

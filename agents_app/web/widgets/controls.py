@@ -8,7 +8,7 @@ from django import forms
 
 from agents_app.engine.team.spec import Schema
 from agents_app.engine.text import as_text, clean_text, from_json, to_json
-from agents_app.web.widgets.schema import JsonField
+from agents_app.web.widgets.fields import JsonField
 
 
 class Control:

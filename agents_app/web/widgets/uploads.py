@@ -13,7 +13,7 @@ from agents_app.adapters.files.folders import MAX_ZIP_BYTES
 from agents_app.adapters.skills.trees import CLUTTER
 from agents_app.engine.text import clean_text
 
-MAX_PATH = 4096
+MAX_PATH_LENGTH = 4096
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ def _within_limit(upload: "UploadedFile[bytes]") -> None:
 
 
 def _path(given: object) -> str:
-    if not isinstance(given, str) or not 0 < len(given) <= MAX_PATH:
+    if not isinstance(given, str) or not 0 < len(given) <= MAX_PATH_LENGTH:
         raise ValueError(given)
     return clean_text(given)
 

@@ -3,13 +3,14 @@ from typing import Any
 
 from django.core.management import CommandError, CommandParser
 
+from agents_app.adapters.files.findings import Refused
 from agents_app.adapters.files.recordings import is_recording_file
 from agents_app.adapters.skills import sources as skill_sources
 from agents_app.engine.issues import Issue, Place
 from agents_app.engine.replay.recordings import InvalidRecording
 from agents_app.runtime.sessions import recordings
 from agents_app.runtime.skills.imports import import_tree
-from agents_app.runtime.teams.imports import Refused, import_path
+from agents_app.runtime.teams.imports import import_path
 from dashboard.management.base import DatabaseCommand
 from dashboard.management.output import print_issues, printable
 

@@ -6,14 +6,15 @@ from typing import Any
 
 from django.core.management import CommandError, CommandParser
 
+from agents_app.adapters.files import findings
 from agents_app.adapters.scripted import is_scripted
 from agents_app.engine.commands import Refused
 from agents_app.engine.issues import InvalidTeam
 from agents_app.engine.text import clean_text
 from agents_app.models import Session, TeamVersion
-from agents_app.runtime import connections, teams
+from agents_app.runtime import connections
 from agents_app.runtime.sessions import commands, projections
-from agents_app.runtime.teams import edits, imports
+from agents_app.runtime.teams import edits, imports, repository
 from agents_app.runtime.worker.worker import Worker
 from dashboard.management.base import DatabaseCommand
 from dashboard.management.conversation import Conversation
@@ -58,7 +59,7 @@ class Command(DatabaseCommand):
     def _version(self, path: Path, model: str | None) -> TeamVersion:
         try:
             imported = imports.import_path(path)
-        except imports.Refused as refusal:
+        except findings.Refused as refusal:
             print_issues(self, refusal.issues, to_stderr=True)
             raise CommandError(printable(f"There are errors in {path}.")) from None
         print_issues(self, imported.notes, to_stderr=True)
@@ -76,6 +77,6 @@ def _on_model(version: TeamVersion, model: str) -> TeamVersion:
     document = deepcopy(version.document)
     edits.use_model(document, clean_text(model))
     try:
-        return teams.snapshot(version.team, document)
+        return repository.snapshot(version.team, document)
     except InvalidTeam as error:
         raise CommandError(printable(str(error))) from None

@@ -10,7 +10,7 @@ from agents_app.adapters.files import sources
 from agents_app.adapters.files.findings import Refused
 from agents_app.adapters.files.teams import json_schema, read_team, write_team
 from agents_app.engine.text import clean, to_json
-from agents_app.runtime.teams.examples import catalogue
+from agents_app.runtime.teams.examples import documents
 
 TEAM = """\
 name: Équipe
@@ -133,5 +133,5 @@ def test_what_is_written_reads_back_the_same_here_and_in_another_reader(instruct
 def test_the_published_schema_takes_the_examples_and_catches_a_misspelt_field():
     jsonschema.Draft202012Validator.check_schema(json_schema())
     validator = jsonschema.Draft202012Validator(json_schema())
-    assert {validator.is_valid(shipped) for shipped in catalogue()} == {True}
+    assert {validator.is_valid(shipped) for shipped in documents()} == {True}
     assert not validator.is_valid(read_team(TEAM.replace("description", "descripton")).document)

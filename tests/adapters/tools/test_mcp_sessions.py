@@ -11,8 +11,8 @@ from django.utils import timezone
 from agents_app.engine.effects import ToolRequest
 from agents_app.engine.team.spec import TeamSpec
 from agents_app.models import McpSession, Session
-from agents_app.runtime import teams
 from agents_app.runtime.sessions import commands
+from agents_app.runtime.teams import repository
 from agents_app.runtime.tools import mcp_sessions
 from agents_app.runtime.tools.mcp_sessions import RESET
 from agents_app.runtime.tools.toolbox import Toolbox
@@ -51,7 +51,7 @@ def stub(data_dir):
 
 @pytest.fixture
 def start(transactional_db):
-    version = teams.publish(TEAM)
+    version = repository.publish(TEAM)
     return lambda: commands.start(version)
 
 

@@ -4,8 +4,8 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from agents_app.models import Event, Session
-from agents_app.runtime import teams
 from agents_app.runtime.sessions import forks
+from agents_app.runtime.teams import repository
 from agents_app.web.history import listing
 from tests.support.histories import answered, asking, failed
 
@@ -61,7 +61,7 @@ def test_a_pasted_address_finds_its_session(client, store):
 
 def test_a_deleted_teams_sessions_can_still_be_listed(client, store):
     team, _ = store(answered("Old", name="Gone")).version.team, store(answered())
-    teams.delete(team)
+    repository.delete(team)
     assert titles(client, team=team.pk) == ["Old"]
     assert "Gone (deleted)" in client.get("/sessions/").text
 

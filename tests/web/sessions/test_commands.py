@@ -7,8 +7,8 @@ from agents_app.engine.commands import MAX_MESSAGE_LENGTH
 from agents_app.engine.effects import ModelFailure, ToolResult
 from agents_app.engine.log import events
 from agents_app.models import Session
-from agents_app.runtime import teams
 from agents_app.runtime.sessions import store
+from agents_app.runtime.teams import repository
 from tests.support.session_pages import SessionPage, text_of
 from tests.support.simulation import Simulation
 from tests.support.teams import agent, say, schema, team, tool, transfer, use
@@ -44,14 +44,14 @@ def paid():
 
 
 def test_a_session_starts_on_the_latest_version_or_on_a_named_one(db, client):
-    first, second = teams.publish(SHOP), teams.publish({**SHOP, "description": "Newer."})
+    first, second = repository.publish(SHOP), repository.publish({**SHOP, "description": "Newer."})
     for data, version in [({"team": first.team_id}, second), ({"version": first.pk}, first)]:
         response = client.post(reverse("sessions:start"), data)
         assert response.url == reverse("sessions:detail", args=[version.sessions.get().pk])
 
 
 def test_a_team_without_a_version_is_sent_back_to_its_builder(db, client):
-    response = client.post(reverse("sessions:start"), {"team": teams.create(SHOP).pk}, follow=True)
+    response = client.post(reverse("sessions:start"), {"team": repository.create(SHOP).pk}, follow=True)
     assert "Save a version of this team first" in response.text
     assert not Session.objects.exists()
 
@@ -145,7 +145,7 @@ def test_an_edited_result_must_be_json_where_the_original_was(show, paid, client
 
 def test_a_version_that_no_longer_fits_is_refused_with_the_reason(show, paid):
     page, at = show(paid), seq_of(paid, events.CallFinished)
-    newer = teams.publish(team(agent("other")))
+    newer = repository.publish(team(agent("other")))
     for view in ("fork_plan", "fork"):
         response = page.post(view, at, **fork_form(page, how="again", version=newer.pk))
         assert "lead is at work, and that version has no such agent" in response.text
@@ -154,7 +154,7 @@ def test_a_version_that_no_longer_fits_is_refused_with_the_reason(show, paid):
 
 def test_a_fork_onto_another_team_still_shows_its_past(show, paid, client):
     page, at = show(paid), len(paid.log) + 1
-    page.post("fork", at, **fork_form(page, version=teams.publish(team(agent("other"))).pk))
+    page.post("fork", at, **fork_form(page, version=repository.publish(team(agent("other"))).pk))
     fork = SessionPage(client, page.session.forks.get())
     for seq in range(1, fork.session.head):
         assert "To lead" in fork.read("composer", at=seq)

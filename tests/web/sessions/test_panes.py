@@ -13,7 +13,7 @@ from agents_app.engine.effects import ModelReply, ToolResult, Usage
 from agents_app.engine.log import events
 from agents_app.engine.replay import forks
 from agents_app.models import Session
-from agents_app.runtime import teams
+from agents_app.runtime.teams import repository
 from agents_app.runtime.worker import heartbeats
 from agents_app.web.sessions import inspector, lanes, patches, reels
 from tests.support import chance
@@ -93,7 +93,7 @@ def test_a_mangled_link_still_opens_the_session(show, query):
 def test_a_banner_says_when_the_team_has_changed_and_shows_how(show):
     page = show(trip())
     assert page.read("notices") == ""
-    teams.publish({**TRIP, "description": "Now with trains."})
+    repository.publish({**TRIP, "description": "Now with trains."})
     assert "This session runs on v1, and the latest is v2." in page.read("notices")
     assert "<ins>Now with trains.</ins>" in page.get("changes").text
 

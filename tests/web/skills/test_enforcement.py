@@ -7,8 +7,8 @@ from django.urls import reverse
 
 from agents_app.adapters.skills import patterns, reading
 from agents_app.engine.skills.package import Rules
-from agents_app.runtime import teams
 from agents_app.runtime.skills import pins, registry
+from agents_app.runtime.teams import repository
 from agents_app.web.skills.enforcement import Enforcement
 from tests.support.session_pages import text_of
 from tests.support.skills import carry, encoded, files
@@ -78,7 +78,9 @@ def test_the_builder_speaks_of_the_pinned_version_and_of_this_agent_and_its_tool
         for name, mode in [("clerk", None), ("aide", "task")]
     ]
     lead = agent("boss", sub_agents=["clerk", "aide"])
-    saved = teams.publish(team(lead, *holders, tools=[tool("post", schema(to="string", body="string"))])).team
+    saved = repository.publish(
+        team(lead, *holders, tools=[tool("post", schema(to="string", body="string"))])
+    ).team
     store(BOTH | {"phases": [DRAFT, SEND]})
     clerk, aide = (
         text_of(
@@ -116,7 +118,7 @@ def test_an_agent_that_cannot_ask_may_have_a_checkpoint_with_fields_but_no_inter
 def test_the_builder_says_when_another_skill_can_lift_a_lock(client):
     store({"phases": [DRAFT, SEND]})
     store({"phases": [SEND]}, "memo")
-    saved = teams.publish(
+    saved = repository.publish(
         team(agent("clerk", skills=["mail", "memo"], tools=["post"]), tools=[tool("post")])
     ).team
     page = client.get(reverse("teams:agent", args=[saved.pk, saved.agents.get().pk, "tools"])).text

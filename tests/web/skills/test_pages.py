@@ -9,8 +9,9 @@ from django.urls import reverse
 from agents_app.adapters.skills import patterns, reading
 from agents_app.engine.effects import ModelFailure
 from agents_app.models import Skill, TriggerTest
-from agents_app.runtime import connections, teams
+from agents_app.runtime import connections
 from agents_app.runtime.skills import registry
+from agents_app.runtime.teams import repository
 from tests.support.simulation import as_outcome
 from tests.support.skills import encoded, files, zipped
 from tests.support.teams import agent, say, team, transfer, use
@@ -50,7 +51,7 @@ def test_the_list_searches_and_names_the_teams_that_use_a_skill(client):
             status="approved"
         ),
     )
-    teams.publish(team(agent("clerk", skills=["tax"])))
+    repository.publish(team(agent("clerk", skills=["tax"])))
 
     def found(**query):
         rows = client.get("/skills/", query).context["rows"]
@@ -230,7 +231,7 @@ def test_a_trigger_test_shows_hits_misses_and_what_was_chosen_instead(client, mo
 def test_an_agent_is_tried_on_the_prompt_of_its_caller(client, model):
     replies, requests = model
     members = [agent("talker"), agent("worker", "task")]
-    row = teams.publish(
+    row = repository.publish(
         team(agent("boss", instruction="Lead.", sub_agents=["talker", "worker"]), *members)
     ).team
     replies.update(a=use("worker", request="x"), b=transfer("talker"))
@@ -253,7 +254,9 @@ def test_messages_are_kept_when_the_test_cannot_run(client):
 
 def test_a_preloaded_skill_is_tested_through_the_agents_that_have_it(client, model):
     (replies, requests), row, rival = model, store(rules={"preload": True}), store("vat")
-    teams.publish(team(agent("boss", sub_agents=["clerk"], skills=["tax"]), agent("clerk", skills=["tax"])))
+    repository.publish(
+        team(agent("boss", sub_agents=["clerk"], skills=["tax"]), agent("clerk", skills=["tax"]))
+    )
     page = client.get(url("triggers", row)).text
     assert ("whether clerk is chosen" in page, "whether boss" in page, "Save and run" in page) == (
         True,

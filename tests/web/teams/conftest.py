@@ -2,7 +2,7 @@ import pytest
 from django.urls import reverse
 
 from agents_app.models import Team
-from agents_app.runtime import teams
+from agents_app.runtime.teams import repository
 from agents_app.runtime.teams.drafts import Draft
 from tests.support.teams import agent, team, tool
 
@@ -43,7 +43,7 @@ class Builder:
 
 @pytest.fixture
 def open_builder(db, client):
-    return lambda document: Builder(client, teams.publish(document).team_id)
+    return lambda document: Builder(client, repository.publish(document).team_id)
 
 
 @pytest.fixture

@@ -1,5 +1,5 @@
 from agents_app.models import Connection
-from agents_app.runtime import teams
+from agents_app.runtime.teams import repository
 from tests.support.teams import agent, team, workflow
 
 
@@ -101,7 +101,7 @@ def test_a_restore_from_a_stale_page_is_refused(builder, client):
 
 def test_a_version_from_outside_leaves_unsaved_work_alone_and_is_pointed_out(builder):
     builder.set("scout", "description", "Mine.")
-    teams.publish(team(agent("lead")))
+    repository.publish(team(agent("lead")))
     assert builder.spec_of("scout").description == "Mine."
     assert "v2 came from an import or the API" in builder.get(builder.url("builder"))
 

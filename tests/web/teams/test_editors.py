@@ -5,10 +5,10 @@ import pytest
 from agents_app.adapters.files.teams import write_team
 from agents_app.engine.team.spec import AgentSpec, Limits, TeamSpec
 from agents_app.models import Tool
-from agents_app.runtime import teams
+from agents_app.runtime.teams import repository
+from agents_app.web.teams.choices import ToolChoices
 from agents_app.web.teams.forms.agent import TABS, AgentForm
 from agents_app.web.teams.forms.team import TeamForm
-from agents_app.web.teams.toolshelf import Shelf
 from tests.support.teams import agent, team, tool, workflow
 
 MARKUP = '<img src=x onerror="alert(1)"></textarea></hx-partial>'
@@ -22,7 +22,9 @@ def test_every_field_of_the_team_file_has_a_control(builder):
     draft = builder.draft
     on_a_tab = [field for tab in TABS.values() for field in tab.fields.split()]
     assert sorted(on_a_tab) == sorted(AgentSpec.model_fields)
-    assert AgentForm(draft, draft.agents[0], Shelf(draft)).fields.keys() == AgentSpec.model_fields.keys()
+    assert (
+        AgentForm(draft, draft.agents[0], ToolChoices(draft)).fields.keys() == AgentSpec.model_fields.keys()
+    )
     of_the_team = {*TeamSpec.model_fields, *Limits.model_fields} - {
         "format",
         "limits",
@@ -157,7 +159,7 @@ def test_a_limit_that_cannot_be_is_explained(builder, field, typed, complaint):
 
 
 def test_a_team_cannot_take_the_name_of_another(builder):
-    teams.publish(team(agent("lead"), name="Other"))
+    repository.publish(team(agent("lead"), name="Other"))
     html = builder.post(builder.url("settings"), {"field": "name", "name": "Other"}).text
     assert "Another team is already named" in notes(html, "name")
 

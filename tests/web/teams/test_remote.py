@@ -2,7 +2,8 @@ import pytest
 
 from agents_app.adapters.remote.exchange import RemoteError
 from agents_app.models import Connection, RemoteKey, secrets
-from agents_app.runtime import remote_agents, teams
+from agents_app.runtime import remote_agents
+from agents_app.runtime.teams import repository
 from tests.support.remote_teams import FAR, RAIL, led
 
 KEY = "a-secret-0123456789"
@@ -50,7 +51,7 @@ def test_a_key_is_sealed_and_on_no_page(builder):
     [
         lambda builder: builder.set("far", "url", "https://other.test"),
         lambda builder: give_key(builder, remove=""),
-        lambda builder: teams.delete(builder.draft.team),
+        lambda builder: repository.delete(builder.draft.team),
     ],
 )
 def test_a_key_goes_with_its_address_or_when_removed(builder, act):

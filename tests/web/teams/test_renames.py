@@ -1,6 +1,6 @@
 from copy import deepcopy
 
-from agents_app.runtime.teams import edits, renames
+from agents_app.runtime.teams import changes, edits
 from tests.support.teams import agent, team
 
 DESK = team(
@@ -18,8 +18,8 @@ def renamed(**names):
     return document
 
 
-def changes(after):
-    return [(change.name, change.field) for change in renames.between(DESK, after)]
+def changed_fields(after):
+    return [(change.name, change.field) for change in changes.with_renames(DESK, after)]
 
 
 def test_a_rename_is_one_change_in_the_header_and_in_the_diff(builder):
@@ -30,14 +30,14 @@ def test_a_rename_is_one_change_in_the_header_and_in_the_diff(builder):
 
 
 def test_a_workflow_is_recognised_though_its_steps_were_renamed_too():
-    assert changes(renamed(steps="row", scout="ranger")) == [("ranger", "name"), ("row", "name")]
+    assert changed_fields(renamed(steps="row", scout="ranger")) == [("ranger", "name"), ("row", "name")]
 
 
 def test_what_else_changed_is_listed_with_the_rename():
     after = renamed(scout="ranger", lead="boss")
     edits.entry(after, "ranger")["instruction"] = "Look up the weather in one city."
     edits.entry(after, "boss").update(description="Nothing of it stays.", sub_agents=["steps", "clerk"])
-    assert changes(after) == [
+    assert changed_fields(after) == [
         *(("boss", "name"), ("boss", "description")),
         *(("ranger", "name"), ("ranger", "instruction")),
     ]
@@ -46,10 +46,10 @@ def test_what_else_changed_is_listed_with_the_rename():
 def test_another_agent_in_the_same_place_is_no_rename():
     after = renamed(clerk="porter")
     edits.entry(after, "porter")["description"] = "The porter."
-    assert changes(after) == [("lead", "sub_agents"), ("porter", ""), ("clerk", "")]
+    assert changed_fields(after) == [("lead", "sub_agents"), ("porter", ""), ("clerk", "")]
 
 
 def test_a_renamed_agent_that_was_also_copied_is_renamed_once():
     after = renamed(clerk="porter")
     edits.duplicate(after, "porter")
-    assert changes(after) == [("porter", "name"), ("lead", "sub_agents"), ("porter_2", "")]
+    assert changed_fields(after) == [("porter", "name"), ("lead", "sub_agents"), ("porter_2", "")]

@@ -6,7 +6,7 @@ import pytest
 from agents_app.engine.media import FORM
 from agents_app.engine.team.spec import TeamSpec
 from agents_app.models import McpServer, Tool
-from agents_app.runtime import teams
+from agents_app.runtime.teams import repository
 from agents_app.runtime.tools import catalog
 from agents_app.runtime.tools.toolbox import Toolbox
 from tests.support.mcp_server import LONG_NAME, McpOverHttp
@@ -145,7 +145,7 @@ def test_functions_and_built_in_tools_take_a_time_out_and_an_approval_switch(cli
 
 
 def test_a_tool_in_use_keeps_its_name_and_shows_which_copies_have_fallen_behind(client):
-    teams.publish(
+    repository.publish(
         team_with({"name": "sky", "kind": "fixed"}, {"name": "get_weather", "kind": "python"}).document()
     )
     for name in ("sky", "get_weather"):

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from agents_app.engine.team.builtin_tools import SET_STATE
 from agents_app.engine.text import clean
-from agents_app.web.widgets import ArgumentsForm
+from agents_app.web.widgets.arguments import ArgumentsForm
 
 BOOKING = {
     "type": "object",

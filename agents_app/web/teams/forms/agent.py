@@ -12,10 +12,10 @@ from agents_app.models import Agent
 from agents_app.runtime.teams import edits
 from agents_app.runtime.teams.drafts import Document, Draft
 from agents_app.web import words
-from agents_app.web.teams import skillshelf
+from agents_app.web.teams import choices
+from agents_app.web.teams.choices import ToolChoices
 from agents_app.web.teams.forms import remote
 from agents_app.web.teams.forms.base import DraftForm, set_or_drop
-from agents_app.web.teams.forms.delegation import DelegationField
 from agents_app.web.teams.forms.fields import (
     CasesField,
     NameField,
@@ -25,12 +25,8 @@ from agents_app.web.teams.forms.fields import (
     model_label,
     number,
 )
-from agents_app.web.teams.forms.guards import SYNTAX, GuardsField
-from agents_app.web.teams.forms.hooks import HooksField
-from agents_app.web.teams.toolshelf import Shelf
-from agents_app.web.widgets import SchemaField
-from agents_app.web.widgets.choices import cards
-from agents_app.web.widgets.text import ProseField
+from agents_app.web.teams.forms.policy import SYNTAX, DelegationField, GuardsField, HooksField
+from agents_app.web.widgets.fields import ProseField, SchemaField, cards
 
 
 class Tab(NamedTuple):
@@ -112,7 +108,7 @@ class AgentForm(DraftForm):
         label="It may not hand the conversation to its siblings", required=False
     )
 
-    def __init__(self, draft: Draft, row: Agent, shelf: Shelf) -> None:
+    def __init__(self, draft: Draft, row: Agent, shelf: ToolChoices) -> None:
         self.row, self.shelf, self.spec = row, shelf, draft.spec
         self.agent = draft.spec.agents_by_name[row.name]
         self.parent = draft.spec.parents.get(row.name)
@@ -155,7 +151,7 @@ class AgentForm(DraftForm):
             case _:
                 set_or_drop(entry, name, value)
         if name == "skills":
-            skillshelf.repin(document)
+            choices.repin(document)
         if name in ("tools", "tool"):
             edits.declare_tools(document, self.shelf.shared, formerly_used=formerly_used)
 
@@ -179,9 +175,9 @@ class AgentForm(DraftForm):
     def _add_tool_fields(self) -> None:
         offers = self.shelf.offers([*self.agent.tools, *filter(None, [self.agent.tool])])
         self.fields["tools"] = checklist("Which tools may it call?", offers, "teams/widgets/tool.html", "")
-        self.skill_offers = skillshelf.offers(self.spec)
+        self.skill_offers = choices.skill_choices(self.spec)
         self.fields["skills"] = checklist(
-            "Which skills does it have?", self.skill_offers, "skills/offer.html", ""
+            "Which skills does it have?", self.skill_offers, "teams/widgets/skill.html", ""
         )
         self.fields["tool"] = _one_of(
             "Which tool does it run?", [offer.name for offer in offers], "Choose a tool"

@@ -12,7 +12,7 @@ from agents_app.engine.text import clean
 from agents_app.models import Agent, Team
 from agents_app.runtime.teams.drafts import Document, Draft
 from agents_app.web.teams.forms.groups import GroupsField
-from agents_app.web.teams.remarks import Remark, plain
+from agents_app.web.teams.issues import Remark, plain
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,8 @@ from agents_app.adapters.scripted import is_scripted
 from agents_app.engine.team.spec import NAME_PATTERN
 from agents_app.engine.text import to_json
 from agents_app.runtime.connections import model_choices
-from agents_app.web.widgets import PairRowsField
 from agents_app.web.widgets.controls import TextOrJson
-from agents_app.web.widgets.text import LITERAL
+from agents_app.web.widgets.fields import LITERAL, PairRowsField
 
 
 class NameField(forms.CharField):

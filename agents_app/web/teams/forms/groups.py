@@ -8,11 +8,11 @@ from django.core.exceptions import ValidationError
 from django.utils.datastructures import MultiValueDict
 
 from agents_app.engine.issues import Path
-from agents_app.web.teams.remarks import Remark
+from agents_app.web.teams.issues import Remark
 
 
 @dataclass(frozen=True)
-class Typed:
+class Posted:
     """What was posted, as opposed to the value in the draft."""
 
     data: MultiValueDict[str, str]
@@ -67,8 +67,8 @@ class GroupsWidget(forms.Widget):
         super().__init__()
         self.field, self.template_name = field, field.template
 
-    def value_from_datadict(self, data: Any, files: Any, name: str) -> Typed:
-        return Typed(data)
+    def value_from_datadict(self, data: Any, files: Any, name: str) -> Posted:
+        return Posted(data)
 
     def get_context(self, name: str, value: Any, attrs: dict[str, Any] | None) -> dict[str, Any]:
         return {"field": self.field, "groups": self.field.shown}
@@ -101,7 +101,7 @@ class GroupsField(forms.Field):
 
     def show(self, value: Any, remarks: list[Remark]) -> list[Remark]:
         """Put each remark beside the input that it is about, and return those that are about none."""
-        if isinstance(value, Typed):
+        if isinstance(value, Posted):
             # The draft's problems are about rows that may have moved since.
             self.shown = self.typed_groups(value.data)
             is_explained = any(group.errors for group in self.shown)

@@ -1,18 +1,15 @@
 """The builder's controls for remote members."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from django import forms
-from django.core.exceptions import ValidationError
 
 from agents_app.engine.team.checks.remote import HOSTED_TOOLS
-from agents_app.engine.team.checks.tools import check_header
 from agents_app.engine.team.spec import AgentSpec
 from agents_app.runtime import remote_agents
 from agents_app.web import words
 from agents_app.web.teams.forms.fields import checklist, number
-from agents_app.web.widgets.choices import cards
-from agents_app.web.widgets.text import LITERAL
+from agents_app.web.widgets.fields import LITERAL, cards
 
 IN_TURN = words.Term("waits its turn", "Answers once too, after its caller’s other calls. It cannot ask.")
 OUT_OF_REACH = "It cannot reach this tool from its provider. Untick it."
@@ -72,28 +69,3 @@ def _connection(agent: AgentSpec) -> forms.ChoiceField:
         required=False,
         choices=[("", unset), *((name, name) for name in names)],
     )
-
-
-class KeyForm(forms.Form):
-    key = forms.CharField(
-        max_length=8000,
-        widget=forms.PasswordInput({"autofocus": True, "autocomplete": "new-password"}),
-        error_messages={"required": "Enter the key."},
-    )
-    header = forms.CharField(
-        label="Send it in the header",
-        required=False,
-        max_length=100,
-        widget=forms.TextInput({"placeholder": "X-API-Key", **LITERAL}),
-        help_text="Leave this empty to send it as a bearer token.",
-    )
-
-    def clean_key(self) -> Any:
-        if check_header("key", self.cleaned_data["key"]):
-            raise ValidationError("A key is one line of ASCII text.")
-        return self.cleaned_data["key"]
-
-    def clean_header(self) -> Any:
-        if (header := self.cleaned_data["header"]) and (fault := check_header(header)):
-            raise ValidationError(f"That cannot be used: {fault}")
-        return header

@@ -7,8 +7,8 @@ from agents_app.engine.team.spec import Limits
 from agents_app.runtime.teams.drafts import Document, Draft
 from agents_app.web.teams.forms.base import DraftForm, set_or_drop
 from agents_app.web.teams.forms.fields import ValuesField, model_field, number
-from agents_app.web.teams.forms.guards import SYNTAX, GuardsField
-from agents_app.web.widgets.text import ProseField
+from agents_app.web.teams.forms.policy import SYNTAX, GuardsField
+from agents_app.web.widgets.fields import ProseField
 
 
 class TeamForm(DraftForm):

@@ -6,7 +6,7 @@ from agents_app.models import Role
 from agents_app.runtime.accounts import identity
 
 
-def abilities(request: HttpRequest) -> dict[str, Any]:
+def permissions(request: HttpRequest) -> dict[str, Any]:
     """For templates, so that a page offers only what will be allowed."""
     person = identity.person_of(request)
     can = {

@@ -5,8 +5,7 @@ from django.urls import reverse
 
 from agents_app.engine.team.spec import Delegation, Guard, Hooks, Rule
 from agents_app.runtime.teams import edits
-from agents_app.web.teams.forms.delegation import Policy, Terms
-from agents_app.web.teams.forms.guards import GuardRow
+from agents_app.web.teams.forms.policy import GuardGroup, PolicyGroup, RuleGroup
 from agents_app.web.words import HOOK_POINTS
 from tests.support.session_pages import text_of
 from tests.support.teams import agent, team, tool
@@ -39,7 +38,7 @@ def builder(open_builder):
 
 
 def rows(*guards):
-    blank = dict.fromkeys(GuardRow.base_fields, "") | {"at": "input", "action": "block"}
+    blank = dict.fromkeys(GuardGroup.base_fields, "") | {"at": "input", "action": "block"}
     return {"field": "guards"} | {f"guards-{name}": [(blank | g)[name] for g in guards] for name in blank}
 
 
@@ -61,10 +60,10 @@ def inputs(html, name):
 
 
 def test_every_setting_has_an_input():
-    assert Terms.base_fields.keys() == Rule.model_fields.keys()
-    assert GuardRow.base_fields.keys() == Guard.model_fields.keys()
+    assert RuleGroup.base_fields.keys() == Rule.model_fields.keys()
+    assert GuardGroup.base_fields.keys() == Guard.model_fields.keys()
     assert HOOK_POINTS.keys() == Hooks.model_fields.keys()
-    assert {*Policy.base_fields, "rules"} == Delegation.model_fields.keys()
+    assert {*PolicyGroup.base_fields, "rules"} == Delegation.model_fields.keys()
 
 
 def test_a_policy_is_saved_without_its_defaults(builder):

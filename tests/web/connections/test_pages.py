@@ -2,8 +2,8 @@ import pytest
 
 from agents_app.adapters.llm.endpoints import Price
 from agents_app.models import Connection
-from agents_app.runtime import teams
 from agents_app.runtime.connections import endpoint_of
+from agents_app.runtime.teams import repository
 from tests.support.provider import ProviderStub
 from tests.support.provider_formats import KEY, capable
 from tests.support.teams import agent, team
@@ -139,7 +139,7 @@ def test_bad_input_is_refused_at_its_field(fields, field, words, client):
 
 def test_a_connection_that_a_team_uses_keeps_its_name_and_warns_before_it_goes(client):
     connection = add(client)
-    teams.publish(team(agent("boss", model="house")))
+    repository.publish(team(agent("boss", model="house")))
     assert change(client, connection, name="renamed").name == "house"
     assert "Test team will not run" in client.get(f"/models/{connection.pk}/").text
 

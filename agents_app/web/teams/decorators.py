@@ -10,7 +10,7 @@ from django.shortcuts import get_object_or_404, redirect
 
 from agents_app.models import Agent, Team
 from agents_app.runtime.teams.drafts import Draft, StaleDraft, editing
-from agents_app.web.teams.page import REVISION
+from agents_app.web.teams.page import REVISION_HEADER
 
 P = ParamSpec("P")
 
@@ -25,13 +25,13 @@ def with_draft(
         team = get_object_or_404(Team, pk=team_id)
         if request.method != "POST":
             return view(request, Draft(team), *args, **kwargs)
-        seen = request.headers.get(REVISION) or request.POST.get("revision", "")
+        seen = request.headers.get(REVISION_HEADER) or request.POST.get("revision", "")
         try:
             with editing(team_id, int(seen[:18]) if seen.isdecimal() else None) as draft:
                 return view(request, draft, *args, **kwargs)
         except StaleDraft as stale:
-            if REVISION in request.headers:
-                return HttpResponse(status=409, headers={REVISION: stale.revision})
+            if REVISION_HEADER in request.headers:
+                return HttpResponse(status=409, headers={REVISION_HEADER: stale.revision})
             messages.error(
                 request, "Nothing was done: the draft had changed elsewhere. This is how it is now."
             )

@@ -5,7 +5,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 
 from agents_app.adapters.files.teams import read_team
 from agents_app.models import Team, TeamVersion
-from agents_app.runtime import teams
+from agents_app.runtime.teams import repository
 from agents_app.runtime.teams.drafts import Draft
 from agents_app.web.widgets import uploads
 from tests.support.teams import agent, team
@@ -27,7 +27,7 @@ def test_an_empty_list_says_how_to_begin(client):
 
 def test_the_list_is_paged_and_searched_at_a_fixed_cost(client, django_assert_max_num_queries):
     for number in range(30):
-        teams.publish(team(agent("lead"), name=f"Desk {number}", model="scripted/weather-desk"))
+        repository.publish(team(agent("lead"), name=f"Desk {number}", model="scripted/weather-desk"))
     with django_assert_max_num_queries(6):
         assert client.get("/teams/").text.count("<article") == 24
     assert client.get("/teams/?page=2").text.count("<article") == 6
@@ -52,7 +52,7 @@ def test_deleting_frees_the_name_and_keeps_the_versions(builder, client):
     client.post(builder.url("delete"))
     assert client.get(builder.url("builder")).status_code == 404
     assert TeamVersion.objects.get().spec.name == "Test team"
-    assert teams.publish(team(agent("lead"))).number == 1
+    assert repository.publish(team(agent("lead"))).number == 1
 
 
 def test_the_draft_and_each_version_can_be_exported(builder, client):

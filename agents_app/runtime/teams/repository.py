@@ -1,0 +1,125 @@
+"""Creating, publishing, restoring and deleting teams and their versions."""
+
+from itertools import count
+from typing import Any
+
+from django.db import transaction
+from django.db.models import OuterRef, QuerySet, Subquery
+from django.utils import timezone
+
+from agents_app.adapters.files.teams import write_team
+from agents_app.adapters.files.text import MAX_BYTES
+from agents_app.engine.issues import InvalidTeam, Issue
+from agents_app.engine.team.spec import TeamSpec
+from agents_app.models import RemoteKey, Team, TeamVersion
+from agents_app.runtime.skills import pins
+from agents_app.runtime.teams import edits
+from agents_app.runtime.teams.drafts import Document, Draft, editing, same, storable
+from agents_app.runtime.tools import catalog
+
+
+@transaction.atomic
+def publish(document: Any) -> TeamVersion:
+    """Store a team as the next version of its name, unless nothing differs. Raises InvalidTeam."""
+    spec = pins.check(document).valid_spec()
+    team, _ = Team.objects.get_or_create(name=spec.name)
+    return _publish_to(team, spec)
+
+
+def update(team: Team, document: Any) -> TeamVersion:
+    """Store the next version of this team, which may rename it. Raises InvalidTeam."""
+    return _publish_to(team, pins.check(document).valid_spec())
+
+
+@transaction.atomic
+def create(document: Document) -> Team:
+    """A team that is only a draft so far. Raises InvalidTeam."""
+    spec = storable(document, Team())
+    team = Team.objects.create(name=spec.name)
+    Draft(team).store(pins.pin_all(spec).document() if any(pin.files for pin in spec.skills) else document)
+    return team
+
+
+def save(draft: Draft) -> TeamVersion:
+    """Freeze the draft as the next version, unless nothing differs. Raises InvalidTeam."""
+    if any(problem.is_error for problem in draft.problems()):
+        raise InvalidTeam(draft.problems())
+    version = _freeze(draft.team, draft.spec)
+    if version.spec.skills != draft.spec.skills:
+        draft.store(version.document, source=draft.team.source)
+    draft.team.based_on = version.number or 0
+    draft.team.save()
+    return version
+
+
+def snapshot(team: Team, document: Document) -> TeamVersion:
+    """An unnumbered version, for trying a draft without adding to the team's history. Raises InvalidTeam."""
+    frozen = pins.pin_all(pins.check(document).valid_spec()).document()
+    last = team.versions.filter(number=None).order_by("pk").last()
+    return last if last and same(last.document, frozen) else team.versions.create(document=frozen)
+
+
+def switch_model(draft: Draft, model: str) -> TeamVersion | None:
+    """Put the whole team on one model. Saves a version, unless that would save other changes too."""
+    was_saved = draft.equals(draft.team.latest_version())
+    document = draft.document()
+    edits.use_model(document, model)
+    draft.store(document)
+    return save(draft) if was_saved else None
+
+
+def restore(draft: Draft, version: TeamVersion) -> None:
+    """Make the draft what a version was. History stays as it is."""
+    latest = draft.team.latest_version() or version
+    draft.team.based_on = latest.number or 0
+    # A name that the team once had may be another team's by now.
+    taken = Team.objects.filter(name=version.spec.name).exclude(pk=draft.team.pk).exists()
+    draft.reset({**version.document, "name": draft.team.name if taken else version.spec.name})
+
+
+def delete(team: Team) -> None:
+    """Remove a team and free its name. Its versions stay, for the sessions that ran on them."""
+    Team.objects.filter(pk=team.pk).update(deleted=timezone.now())
+    for agent in team.agents.filter(kind="a2a"):
+        RemoteKey.release(agent.settings.get("url", ""))
+
+
+def free_name(wanted: str) -> str:
+    taken = set(Team.objects.values_list("name", flat=True))
+    names = (wanted if number == 1 else f"{wanted[:190]} {number}" for number in count(1))
+    return next(name for name in names if name not in taken)
+
+
+def with_latest(teams: QuerySet[Team]) -> list[tuple[Team, TeamVersion | None]]:
+    """Each team with its latest version, in two queries."""
+    history = TeamVersion.objects.filter(team=OuterRef("pk")).exclude(number=None).order_by("-number")
+    rows = list(teams.annotate(latest_id=Subquery(history.values("pk")[:1])))
+    versions = TeamVersion.objects.in_bulk([row.latest_id for row in rows if row.latest_id])
+    return [(row, versions.get(row.latest_id)) for row in rows]
+
+
+def _publish_to(team: Team, spec: TeamSpec) -> TeamVersion:
+    """A version from outside the builder. The draft follows it, unless that would lose unsaved work."""
+    # Its export could not be imported again. Skills do not count, since an export can leave them out.
+    if len(write_team(pins.with_pins(spec, []).document()).encode()) > MAX_BYTES:
+        complaint = f"As a file, the team is larger than the limit of {MAX_BYTES / 1e6:g} MB."
+        raise InvalidTeam([Issue("too_large", (), complaint)])
+    with editing(team.pk) as draft:
+        storable(spec.document(), draft.team)
+        previous = draft.team.latest_version()
+        version = _freeze(draft.team, spec)
+        if not draft.agents or draft.equals(version) or draft.equals(previous):
+            if draft.team.based_on != version.number:
+                restore(draft, version)
+        elif draft.team.name != spec.name:
+            draft.store({**draft.document(), "name": spec.name})
+        return version
+
+
+def _freeze(team: Team, spec: TeamSpec) -> TeamVersion:
+    spec, latest = pins.pin_all(spec), team.latest_version()
+    if latest and same(latest.spec.document(), spec.document()):
+        return latest
+    catalog.adopt(spec)
+    number = latest.number if latest else None
+    return team.versions.create(number=(number or 0) + 1, document=spec.document())

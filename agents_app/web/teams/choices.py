@@ -1,0 +1,138 @@
+"""The tools and skills that the builder offers for a draft, and the updates that are available for them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from agents_app.engine.team.builtin_tools import BUILTINS
+from agents_app.engine.team.spec import EXIT_LOOP, BaseTool, BuiltinTool, PythonTool, TeamSpec
+from agents_app.models import Skill, SkillVersion
+from agents_app.runtime.skills import pins
+from agents_app.runtime.teams import changes, edits
+from agents_app.runtime.teams.drafts import Document, Draft
+from agents_app.runtime.tools import catalog
+from agents_app.runtime.tools.toolbox import Toolbox
+from agents_app.web.skills.enforcement import Enforcement
+from agents_app.web.words import TOOL_KINDS
+
+
+@dataclass(frozen=True)
+class ToolChoice:
+    name: str
+    kind: str
+    description: str
+    needs_approval: bool = False
+    is_used: bool = False
+    fault: str | None = None  # what this server lacks to run the team's copy
+    differences: tuple[changes.Change, ...] = ()  # from the team's copy to the shared tool
+
+
+@dataclass(frozen=True)
+class SkillChoice:
+    name: str
+    row: Skill | None  # None for one that is missing, or has been deleted
+    pinned: str = ""  # the label of the team's version
+    has_update: bool = False
+
+
+class ToolChoices:
+    def __init__(self, draft: Draft) -> None:
+        self.spec = draft.spec
+        self.copies: dict[str, BaseTool] = {tool.name: tool for tool in draft.spec.tools}
+        self.used = set(edits.used_tools(draft.document()))
+        self.has_loop = any(agent.kind == "loop" for agent in draft.spec.agents)
+
+    @cached_property
+    def catalogue(self) -> dict[str, BaseTool]:
+        return catalog.all_tools()
+
+    @cached_property
+    def toolbox(self) -> Toolbox:
+        return Toolbox.load(self.spec)
+
+    @cached_property
+    def shared(self) -> dict[str, Document]:
+        """By name, what a team's copy of each shared tool would hold."""
+        return {
+            name: _entry(tool) for name, tool in self.catalogue.items() if not isinstance(tool, BuiltinTool)
+        }
+
+    def offers(self, attached: list[str]) -> list[ToolChoice]:
+        """By name, so that ticking one does not move it."""
+        names = {*attached, *([EXIT_LOOP] if self.has_loop else []), *self.copies, *self.catalogue}
+        return [self.offer(name) for name in sorted(names, key=lambda name: (name.lower(), name))]
+
+    def offer(self, name: str) -> ToolChoice:
+        copy, shared = self.copies.get(name), self.catalogue.get(name)
+        if name == EXIT_LOOP:
+            return ToolChoice(name, TOOL_KINDS["builtin"], "Ends the loop that this agent is in.")
+        if not (tool := copy or shared):
+            return ToolChoice(name, "Missing", "There is no tool with this name.")
+        differences = []
+        if copy and name in self.shared:
+            differences = changes.between({"tools": [_entry(copy)]}, {"tools": [self.shared[name]]})
+        return ToolChoice(
+            name,
+            TOOL_KINDS[catalog.kind_of(tool)],
+            tool.description or (shared.description if shared else ""),
+            tool.require_confirmation,
+            is_used=name in self.used,
+            fault=self.toolbox.fault(name) if copy else None,
+            differences=tuple(differences),
+        )
+
+
+def skill_choices(spec: TeamSpec) -> list[SkillChoice]:
+    """By name, so that ticking one does not move it."""
+    rows = {row.name: row for row in Skill.objects.all()}
+    hashes = {pin.name: pin.hash for pin in spec.skills if pin.hash and pin.name in spec.used_skills}
+    versions = SkillVersion.objects.filter(hash__in=hashes.values(), skill__deleted=None).order_by("pk")
+    labels = {version.hash: version.label for version in versions}
+    return [
+        SkillChoice(
+            name,
+            rows.get(name),
+            labels.get(hashes[name], "own copy") if name in hashes else "",
+            name in rows and hashes.get(name, rows[name].hash) != rows[name].hash,
+        )
+        for name in sorted({*rows, *spec.used_skills})
+    ]
+
+
+def enforced_rules(spec: TeamSpec, agent_name: str) -> list[tuple[str, Skill | None, Enforcement]]:
+    """For each of the agent's skills that has rules, what the team's version of it enforces on this agent."""
+    agent = spec.agents_by_name.get(agent_name)
+    if not (agent and agent.skills):
+        return []
+    skills = pins.resolve(spec).skills
+    rows = {row.name: row for row in Skill.objects.filter(name__in=agent.skills)}
+    tools = BUILTINS | {tool.name: tool for tool in spec.tools}
+    # A Python tool's arguments are in its code, and not in the team.
+    arguments = {
+        name: list(tool.parameters.get("properties", ()))
+        for name, tool in tools.items()
+        if not isinstance(tool, PythonTool)
+    }
+    own = {name: skills[name].rules for name in agent.skills if name in skills}
+    locks = [(tool, name) for name, rules in own.items() for phase in rules.phases for tool in phase.tools]
+    described = []
+    for name, rules in own.items():
+        if rules.document():
+            elsewhere = {tool: other for tool, other in locks if other != name}
+            described.append(
+                (name, rows.get(name), Enforcement(rules, not agent.is_delegate, arguments, elsewhere))
+            )
+    return described
+
+
+def repin(document: Document, update: str = "") -> None:
+    """Pin each skill that agents now name at its latest, unless it is pinned, and drop the other pins."""
+    used = {name for agent in document["agents"] for name in agent.get("skills", [])}
+    latest = {row.name: {"name": row.name, "hash": row.hash} for row in Skill.objects.filter(name__in=used)}
+    entries = latest | {pin["name"]: pin for pin in document.get("skills", []) if pin["name"] != update}
+    document["skills"] = [entries[name] for name in sorted(used & entries.keys())]
+
+
+def _entry(tool: BaseTool) -> Document:
+    # A Python tool's interface is read from its function at each run, so no copy of it can fall behind.
+    from_function = {"description", "parameters"} if isinstance(tool, PythonTool) else set()
+    return tool.model_dump(mode="json", exclude_defaults=True, exclude=from_function)
