@@ -11,8 +11,7 @@ from agents_app.engine.log.events import Event
 from agents_app.engine.log.state import Pending, State
 from agents_app.engine.loop import end_turn
 from agents_app.engine.team import schemas
-from agents_app.engine.team.resolved import possible_holders
-from agents_app.engine.team.spec import TeamSpec
+from agents_app.engine.team.spec import TeamSpec, possible_holders
 from agents_app.engine.text import clean, clean_text, to_json
 
 MAX_MESSAGE_LENGTH = 200_000

@@ -1,83 +1,91 @@
-"""What happens next. Each decision is one event, so a log that is cut anywhere can go on."""
+"""The agent loop, as three pure functions that the worker calls in turn.
+
+`decide` gives the next event. If that event starts work, `build_effect` gives the request to perform, and
+`outcome_event` turns the response into another event. Each decision is one event, so a log that is cut
+anywhere can go on.
+"""
 
 import json
 from collections.abc import Iterator
 from copy import deepcopy
 
-from agents_app.engine import history
-from agents_app.engine.agents import endings, llm, remote, tool_step, workflows
-from agents_app.engine.effects import (
-    Effect,
-    HookResult,
-    ModelReply,
-    ModelRequest,
-    Outcome,
-    RawCall,
-    RemoteReply,
-    RemoteRequest,
-    ToolDefinition,
-    ToolRequest,
-    ToolResult,
-)
+from agents_app.engine import effects, history, output_schemas
+from agents_app.engine.agents import endings, kinds, llm, remote
+from agents_app.engine.effects import Effect, Outcome
 from agents_app.engine.log import events
-from agents_app.engine.log.events import Event, HookCalled, RemoteCalled, ToolStarted
+from agents_app.engine.log.events import Event
 from agents_app.engine.log.state import Frame, InFlight, State
-from agents_app.engine.output_schemas import validate
-from agents_app.engine.policy import hooks, input_guards
+from agents_app.engine.policy import approvals, hooks, input_guards, limits
 from agents_app.engine.team.resolved import Team
-from agents_app.engine.team.spec import REMOTE_MODES, TeamSpec
+from agents_app.engine.team.spec import TeamSpec
 from agents_app.engine.text import clean, clean_text
 
-# Loops of tool steps call no model, so no limit of the team's would ever stop them.
-MAX_EVENTS = 20_000
-EVENTS_PER_MODEL_CALL = 20
+# The events that store a response which another run can be given. See `outcome_of`.
+Reply = events.ModelReplied | events.CallFinished | events.HookReturned | events.RemoteReplied
+
+
+def decide(team: Team, state: State) -> Event | None:
+    """The next event, or None while the session waits for work in flight or for the user."""
+    if not state.in_turn:
+        return start_turn(state)
+    if state.turn.closing:
+        return _unwind_turn(state)
+    if state.turn.root is None:
+        holder = team.agent(state.holder)
+        return events.FrameStarted(
+            frame=state.next_frame_id, agent=holder.name, kind=holder.kind, via="message"
+        )
+    if state.turn.root.ending:
+        return _finish_turn(state.turn.root)
+    for frame in state.open_frames.values():
+        if event := decide_frame(team, state, frame):
+            return limits.check_events(team, state) or event
+    return None if state.in_flight else _decide_when_blocked(team, state)
+
+
+def decide_frame(team: Team, state: State, frame: Frame) -> Event | None:
+    """The next event of one frame. After the checks that all kinds of agent share, its kind decides."""
+    kind = kinds.get(frame.kind)
+    if frame.closing:
+        event = endings.unwind(frame)
+        has_left_loop = isinstance(event, events.FrameEnded) and event.ending == "done"
+        return (kind.end_early(team, frame) if has_left_loop else None) or event
+    if frame.busy:
+        return None
+    if frame.via == "step" and (event := _check_input(team, frame) or approvals.check_step(team, frame)):
+        return event
+    has_new_input = not (frame.round or frame.successor or (kind.is_workflow and frame.children))
+    if has_new_input and (event := input_guards.check_input(team.spec, state, frame)):
+        return event
+    return kind.decide(team, state, frame)
 
 
 def start_turn(state: State) -> Event | None:
     return events.TurnStarted(message=state.queue[0].seq) if state.queue else None
 
 
-def first_frame(team: Team, state: State) -> Event:
-    holder = team.agent(state.holder)
-    return events.FrameStarted(frame=state.next_frame_id, agent=holder.name, kind=holder.kind, via="message")
+def end_turn(state: State, cause: events.StopRequested | events.TurnAborted) -> Iterator[Event]:
+    """End the open turn at once, or the one that is about to start. The caller applies each event."""
+    if not state.in_turn and (started := start_turn(state)):
+        yield started
+    if state.in_turn:
+        yield cause
+        while state.in_turn:
+            yield _unwind_turn(state)
 
 
-def overrun(team: Team, state: State) -> Event | None:
-    limit = max(MAX_EVENTS, EVENTS_PER_MODEL_CALL * team.spec.limits.model_calls)
-    if state.seq - state.turn.counted_from < limit:
-        return None
-    return events.LimitReached(
-        reason=f"The turn reached its limit of {limit:,} events. Does a loop never end?"
-    )
+def _unwind_turn(state: State) -> Event:
+    """The next event of a turn that is being closed. This needs no team, so Stop needs no worker."""
+    closing = state.turn.closing
+    assert closing
+    if event := next(filter(None, map(endings.unwind, state.open_frames.values())), None):
+        return event
+    if closing.ending == "failed":
+        return events.TurnEnded(status="failed", error=closing.reason)
+    return events.TurnEnded(status="stopped")
 
 
-def rest(team: Team, state: State) -> Event | None:
-    """Nothing is in flight and no frame can move: the person is needed, or the model calls are used up."""
-    waiting = {pending.frame for pending in state.pending.values()}
-    stuck = (frame not in waiting and not frame.open_children for frame in state.open_frames.values())
-    if any(stuck) and not state.awaits_budget:
-        limit = team.spec.limits.model_calls
-        assert state.turn.model_calls >= limit, "a frame can neither move nor wait"
-        return events.LimitReached(reason=f"The turn reached its limit of {limit} model calls.")
-    # Only a question takes a queued message. An approval would be rejected before the person had seen it.
-    if state.queue and state.questions:
-        queued, question = state.queue[0], state.questions[0]
-        return events.MessageDelivered(
-            message=queued.seq, text=queued.text, by=queued.by, answers=question.id
-        )
-    return events.TurnPaused() if state.turn.status == "running" else None
-
-
-def _finish_turn(state: State) -> Event:
-    closing, root = state.turn.closing, state.turn.root
-    if closing:
-        failed = closing.ending == "failed"
-        return (
-            events.TurnEnded(status="failed", error=closing.reason)
-            if failed
-            else events.TurnEnded(status="stopped")
-        )
-    assert root
+def _finish_turn(root: Frame) -> Event:
     if root.ending == "failed":
         return events.TurnEnded(status="failed", error=root.error)
     for frame in _silent_sources(root):
@@ -87,182 +95,147 @@ def _finish_turn(state: State) -> Event:
 
 
 def _silent_sources(frame: Frame) -> Iterator[Frame]:
-    """The frames that made this one's output without saying it to the person."""
+    """The frames that produced this frame's output without showing it to the user."""
     if frame.ending != "done" or frame.output is None:
         return
     if frame.mode != "chat":
         yield frame
-    elif frame.kind == "parallel":
-        for branch in frame.children:
-            yield from _silent_sources(branch)
-    elif source := (frame.successor if frame.kind == "llm" else endings.last_productive_step(frame)):
+        return
+    for source in kinds.get(frame.kind).output_sources(frame):
         yield from _silent_sources(source)
 
 
-def decide(team: Team, state: State) -> Event | None:
-    """The next event, or None while the session waits for work in flight or for the person."""
-    if not state.in_turn:
-        return start_turn(state)
-    if state.turn.closing:
-        return _unwind(state)
-    if state.turn.root is None:
-        return first_frame(team, state)
-    if state.turn.root.ending:
-        return _finish_turn(state)
-    for frame in state.open_frames.values():
-        if event := decide_frame(team, state, frame):
-            return overrun(team, state) or event
-    return None if state.in_flight else rest(team, state)
+def _decide_when_blocked(team: Team, state: State) -> Event | None:
+    """Nothing is in flight and no frame can move: the user is needed, or the model calls are used up."""
+    waiting = {pending.frame for pending in state.pending.values()}
+    stuck = (frame not in waiting and not frame.open_children for frame in state.open_frames.values())
+    if any(stuck) and not state.awaits_budget:
+        assert limits.is_out_of_model_calls(team, state), "a frame can neither move nor wait"
+        return limits.model_calls_reached(team)
+    # A queued message may answer a question. It never rejects an approval, which the user has yet to see.
+    if state.queue and state.questions:
+        queued, question = state.queue[0], state.questions[0]
+        return events.MessageDelivered(
+            message=queued.seq, text=queued.text, by=queued.by, answers=question.id
+        )
+    return events.TurnPaused() if state.turn.status == "running" else None
 
 
-def end_turn(state: State, cause: events.StopRequested | events.TurnAborted) -> Iterator[Event]:
-    """Ends the turn here and now, or the one that is about to start. With neither, it does nothing."""
-    if not state.in_turn and (started := start_turn(state)):
-        yield started
-    if state.in_turn:
-        yield cause
-        while event := _unwind(state):
-            yield event
-
-
-def _unwind(state: State) -> Event | None:
-    """The next event of a turn that is being closed. It needs no team, so Stop needs no worker."""
-    if not state.in_turn:
-        return None
-    return next(filter(None, map(endings.unwind, state.open_frames.values())), None) or _finish_turn(state)
-
-
-def decide_frame(team: Team, state: State, frame: Frame) -> Event | None:
-    if frame.closing:
-        return endings.unwind(frame) if frame.closing.ending != "done" else workflows.leave_loop(team, frame)
-    if frame.busy:
-        return None
-    if frame.via == "step" and (event := _admit(team, frame)):
-        return event
-    is_new_input = frame.round is None and (frame.kind == "llm" or not frame.children) and not frame.successor
-    if is_new_input and (event := input_guards.admit(team.spec, state, frame)):
-        return event
-    if frame.kind == "llm":
-        return llm.decide_llm(team, state, frame)
-    if frame.kind == "tool":
-        return tool_step.decide(team, state, frame)
-    if frame.kind in REMOTE_MODES:
-        return remote.decide_remote(team, state, frame)
-    return workflows.decide(team, state, frame)
-
-
-def _admit(team: Team, frame: Frame) -> Event | None:
-    """What stands between a step and its start."""
+def _check_input(team: Team, frame: Frame) -> Event | None:
     step = team.agent(frame.agent)
-    if step.input_schema and (miss := validate([step.input_schema], frame.input)[1]):
-        return endings.failed(frame, f"The input of {step.name} does not fit its schema: {miss}.")
-    if step.require_confirmation and frame.decision is None:
-        return events.ApprovalRequested(frame=frame.id)
-    if frame.decision and not frame.decision.approved:
-        error = endings.rejection(input_guards.reason(team.spec, frame, frame.decision))
-        return events.FrameEnded(frame=frame.id, ending="declined", error=error)
+    if step.input_schema and (error := output_schemas.validate([step.input_schema], frame.input)[1]):
+        return endings.failed(frame, f"The input of {step.name} does not fit its schema: {error}.")
     return None
 
 
-Answer = events.ModelReplied | events.CallFinished | events.HookReturned | events.RemoteReplied
-
-_REPORTS: dict[type[Event], tuple[type[events.FrameEvent], ...]] = {
-    events.ModelCalled: (events.ModelReplied, events.ModelFailed),
-    ToolStarted: (events.CallFinished,),
-    HookCalled: (events.HookReturned,),
-    RemoteCalled: (events.RemoteReplied,),
-}
-
-
 def build_effect(spec: TeamSpec, state: State, work: InFlight) -> Effect:
-    """Built from the log alone, so folding up to a model call shows exactly what it was sent."""
-    started, frame = work.event, work.frame
-    if isinstance(started, ToolStarted):
-        # Copies, because a tool may change what it is given and only the log may change the state.
-        return ToolRequest(frame.agent, started.tool, deepcopy(started.arguments), deepcopy(state.values))
-    if isinstance(started, RemoteCalled):
-        return RemoteRequest(
-            frame.agent, started.text, started.instruction, started.handle, started.resumes, started.streams
-        )
+    """The request for work in flight. It is built from the log alone, so the inspector can rebuild it."""
+    frame = work.frame
+    match started := work.event:
+        case events.ToolStarted():
+            # The tool gets copies, because it may change what it is given and only the log may change state.
+            arguments, values = deepcopy(started.arguments), deepcopy(state.values)
+            return effects.ToolRequest(frame.agent, started.tool, arguments, values)
+        case events.HookCalled():
+            return hooks.request(spec.agents_by_name[frame.agent], state, frame, started)
+        case events.RemoteCalled():
+            return effects.RemoteRequest(
+                frame.agent,
+                started.text,
+                started.instruction,
+                started.handle,
+                started.resumes,
+                started.streams,
+            )
+    assert isinstance(started, events.ModelCalled)
     agent = spec.agents_by_name[frame.agent]
-    if isinstance(started, HookCalled):
-        return hooks.request(agent, state, frame, started)
-    request = ModelRequest(
+    request = effects.ModelRequest(
         agent=frame.agent,
         model=started.model,
         system=state.texts[started.system],
         messages=history.messages(agent, frame, work.history_length, started, work.blocked_since),
-        tools=tuple(ToolDefinition(**tool) for tool in json.loads(state.texts[started.tools])),
+        tools=tuple(effects.ToolDefinition(**tool) for tool in json.loads(state.texts[started.tools])),
         delay=started.delay,
         streams=started.streams,
     )
-    return input_guards.screen(spec, state, frame, request)
+    return input_guards.filter_request(spec, state, frame, request)
 
 
 def outcome_event(team: Team, state: State, work: InFlight, outcome: Outcome) -> Event:
-    frame = work.frame
-    if isinstance(outcome, ToolResult):
-        assert isinstance(work.event, ToolStarted)
-        return events.CallFinished(
-            frame=frame.id,
-            call=work.event.call,
-            result=clean(outcome.value),
-            error=clean(outcome.error),
-            changes=clean(outcome.changes),
-        )
-    if isinstance(outcome, HookResult):
-        called = work.event
-        assert isinstance(called, HookCalled)
-        return events.HookReturned(
-            frame=frame.id,
-            hook=called.hook,
-            point=called.point,
-            call=called.call,
-            value=clean(outcome.value),
-            error=clean(outcome.error),
-            refused=outcome.refused,
-        )
-    if isinstance(outcome, RemoteReply):
-        return remote.reply_event(team, frame, outcome)
-    if isinstance(outcome, ModelReply):
-        return llm.reply_event(team, state, frame, outcome)
-    return events.ModelFailed(
-        frame=frame.id,
-        kind=outcome.kind,
-        reason=clean_text(outcome.reason),
-        retry_after=outcome.retry_after,
-        usage=outcome.usage,
-        gave_up=outcome.gave_up,
-    )
+    """The event that stores the outcome of work in flight."""
+    frame, started = work.frame, work.event
+    match outcome:
+        case effects.ModelReply():
+            return llm.reply_event(team, state, frame, outcome)
+        case effects.ModelFailure():
+            return events.ModelFailed(
+                frame=frame.id,
+                kind=outcome.kind,
+                reason=clean_text(outcome.reason),
+                retry_after=outcome.retry_after,
+                usage=outcome.usage,
+                gave_up=outcome.gave_up,
+            )
+        case effects.ToolResult():
+            assert isinstance(started, events.ToolStarted)
+            return events.CallFinished(
+                frame=frame.id,
+                call=started.call,
+                result=clean(outcome.value),
+                error=clean(outcome.error),
+                error_code=None if outcome.error is None else "failed",
+                changes=clean(outcome.changes),
+            )
+        case effects.HookResult():
+            assert isinstance(started, events.HookCalled)
+            return events.HookReturned(
+                frame=frame.id,
+                hook=started.hook,
+                point=started.point,
+                call=started.call,
+                value=clean(outcome.value),
+                error=clean(outcome.error),
+                refused=outcome.refused,
+            )
+        case effects.RemoteReply():
+            return remote.reply_event(team, frame, outcome)
+
+
+def outcome_of(event: Reply) -> Outcome:
+    """The reverse of `outcome_event`, for giving a recorded outcome to another run."""
+    match event:
+        case events.ModelReplied():
+            calls = tuple(
+                effects.RawCall(call.provider_id, call.name, call.arguments, call.private, call.is_doubtful)
+                for call in event.calls
+            )
+            return effects.ModelReply(
+                event.text,
+                calls,
+                event.reasoning,
+                event.provider,
+                event.private,
+                event.truncated,
+                event.usage,
+                event.guarded,
+                was_accepted=True,
+            )
+        case events.CallFinished():
+            return effects.ToolResult(event.result, event.error, event.changes)
+        case events.HookReturned():
+            return effects.HookResult(event.value, event.error, event.refused)
+        case events.RemoteReplied():
+            return effects.RemoteReply(
+                event.text, event.asks, event.error, event.handle, event.is_open, event.usage, event.guarded
+            )
 
 
 def finished_by(state: State, event: Event) -> InFlight | None:
-    """The work in flight that `event` is the outcome of. Ask before applying it."""
-    for work in state.in_flight.values():
-        if isinstance(event, _REPORTS[type(work.event)]) and event.frame == work.frame.id:
-            call = work.call
-            if getattr(event, "call", None) == (call.id if call else None):
-                return work
-    return None
-
-
-def outcome_of(event: Answer) -> Outcome:
-    """The reverse of `report`, for giving a recorded outcome to another run."""
-    if isinstance(event, events.CallFinished):
-        return ToolResult(event.result, event.error, event.changes)
-    if isinstance(event, events.HookReturned):
-        return HookResult(event.value, event.error, event.refused)
-    if isinstance(event, events.RemoteReplied):
-        return remote.outcome_of(event)
-    calls = tuple(RawCall(c.provider_id, c.name, c.arguments, c.private, c.is_doubtful) for c in event.calls)
-    return ModelReply(
-        event.text,
-        calls,
-        event.reasoning,
-        event.provider,
-        event.private,
-        event.truncated,
-        event.usage,
-        event.guarded,
-        was_accepted=True,
+    """The work in flight that `event` is the outcome of. Call this before the event is applied."""
+    if not isinstance(event, events.WorkFinished):
+        return None
+    wanted = event.work_kind, event.frame, event.call_id
+    matches = (
+        w for w in state.in_flight.values() if (w.event.work_kind, w.frame.id, w.event.call_id) == wanted
     )
+    return next(matches, None)

@@ -4,12 +4,22 @@ from collections.abc import Iterator, Mapping
 from datetime import datetime
 from typing import Any
 
+from agents_app.engine import toolset
 from agents_app.engine.effects import ToolDefinition
 from agents_app.engine.skills import prompting
 from agents_app.engine.team import placeholders
-from agents_app.engine.team.resolved import AvailableTool, Team, transfer_targets, without
-from agents_app.engine.team.spec import DISPATCH, FINISH_TASK, TRANSFER, AgentSpec, Mode, Schema
+from agents_app.engine.team.resolved import Team
+from agents_app.engine.team.spec import (
+    DISPATCH,
+    FINISH_TASK,
+    TRANSFER,
+    AgentSpec,
+    Mode,
+    Schema,
+    transfer_targets,
+)
 from agents_app.engine.text import to_json
+from agents_app.engine.toolset import AvailableTool, without
 
 TASK = (
     "You have been given a task. If you need something from the person, ask in plain text and their answer "
@@ -43,7 +53,7 @@ def preview(team: Team, agent_name: str) -> tuple[str, tuple[ToolDefinition, ...
     is_placed = agent_name == spec.root or agent_name in spec.parents
     mode: Mode = (agent.mode or "chat") if is_placed else "single_turn"
     locked = prompting.locked_tools(team.skills_of(agent_name), lambda skill: 0)
-    offered = without(team.offers(agent, mode, agent.output_schema), locked)
+    offered = without(toolset.for_agent(team, agent, mode, agent.output_schema), locked)
     result_schemas = [agent.output_schema] if agent.output_schema else []
     system = system_prompt(team, agent, mode, spec.state, result_schemas, offered)
     return system, tuple(offer.definition for offer in offered.values())
@@ -68,7 +78,7 @@ def _briefing(
 
 def _delegates(team: Team, agent: AgentSpec) -> Iterator[str]:
     policy = agent.delegation
-    if policy.style == "dispatcher" and (offers := team.delegations(agent)):
+    if policy.style == "dispatcher" and (offers := toolset.delegations(team, agent)):
         lines = (
             f"- {offer.name}: {offer.definition.description}".rstrip(": ")
             + (f" Its task is JSON that fits: {to_json(offer.definition.parameters)}" * offer.is_structured)

@@ -1,112 +1,152 @@
-"""The calls of one reply: checked, approved and run in waves."""
+"""The tool calls of one reply: each is checked, passed through hooks, guards and approval, and then started.
+
+A call that must not run gets an error as its result, which tells the model what would be valid.
+"""
 
 from dataclasses import replace
 from typing import Any
 
-from agents_app.engine import toolset
+from agents_app.engine import output_schemas, toolset
 from agents_app.engine.agents import endings
 from agents_app.engine.issues import suggestion
 from agents_app.engine.log import events
 from agents_app.engine.log.content import Call
 from agents_app.engine.log.events import Event, Refuser
 from agents_app.engine.log.state import Frame, State
-from agents_app.engine.output_schemas import for_result, validate
-from agents_app.engine.policy import approvals, delegation_rules, guards, hooks, permissions
+from agents_app.engine.policy import approvals, delegation_rules, guards, hooks, limits, permissions
 from agents_app.engine.skills import calls as skill_calls
 from agents_app.engine.skills import jobs
 from agents_app.engine.team import schemas
-from agents_app.engine.team.resolved import Action, AvailableTool, Team, without
+from agents_app.engine.team.resolved import Team
 from agents_app.engine.team.spec import DISPATCH, EXIT_LOOP, FINISH_TASK, TRANSFER, HookPoint
 from agents_app.engine.text import shorten, to_json
-from agents_app.engine.toolset import for_frame
+from agents_app.engine.toolset import Action, AvailableTool, Toolset
 
-AT_ONCE, IN_TURN, CONTROL, QUESTIONS = range(4)
-WAVES: dict[Action, int] = {
-    "tool": AT_ONCE,
-    "single_turn": AT_ONCE,
-    "load": AT_ONCE,
-    "task": IN_TURN,
-    "phase": IN_TURN,  # after the reply's tools, which therefore cannot slip into the next phase
+# A reply's calls run in these batches, in this order. Only the calls of the first batch run side by side.
+PARALLEL, SEQUENTIAL, CONTROL, QUESTIONS = range(4)
+BATCHES: dict[Action, int] = {
+    "tool": PARALLEL,
+    "single_turn": PARALLEL,
+    "load": PARALLEL,
+    "task": SEQUENTIAL,
+    "phase": SEQUENTIAL,  # after the reply's tools, so that they cannot run in the next phase
     "transfer": CONTROL,
     "finish": CONTROL,
     "exit": CONTROL,
     "ask": QUESTIONS,  # last, because an agent that hands over control cannot wait for an answer
 }
+CONTROL_TOOLS = (TRANSFER, FINISH_TASK, EXIT_LOOP)
 ASKED = "The person was asked. Their answer is the next message."
 
 
-def new_id(state: State, offset: int = 0) -> str:
+def new_call_id(state: State, offset: int = 0) -> str:
     return f"c{state.call_count + offset + 1:08}"
 
 
+def batch_of(call: Call, tools: Toolset) -> int:
+    return BATCHES[tool.action] if (tool := toolset.find_target(call, tools)) else PARALLEL
+
+
 def decide(team: Team, state: State, frame: Frame) -> Event | None:
+    """The next event for any call of the frame's latest reply, or None while they all wait."""
     unfinished = [call for call in frame.calls if not call.finished]
     if all(call.busy for call in unfinished):
         return None
-    offered = for_frame(team, frame)
-    waves = {call: wave_of(call, offered) for call in unfinished}
-    wave = min(waves.values())
-    due = [call for call in unfinished if waves[call] == wave]
-    ready = (call for call in (due if wave == AT_ONCE else due[:1]) if not call.busy)
-    return next(filter(None, (step(team, state, frame, call, offered) for call in ready)), None)
+    tools = toolset.for_frame(team, frame)
+    batches = {call: batch_of(call, tools) for call in unfinished}
+    batch = min(batches.values())
+    due = [call for call in unfinished if batches[call] == batch]
+    ready = (call for call in (due if batch == PARALLEL else due[:1]) if not call.busy)
+    return next(filter(None, (decide_call(team, state, frame, call, tools) for call in ready)), None)
 
 
-def step(
-    team: Team, state: State, frame: Frame, call: Call, offered: dict[str, AvailableTool]
-) -> Event | None:
-    """What is next for one call that is due, or None while it must wait for other tools to finish."""
-    is_tool = call.name in offered and offered[call.name].action == "tool"
+def decide_call(team: Team, state: State, frame: Frame, call: Call, tools: Toolset) -> Event | None:
+    """The next event for one call, or None while it waits for other tools to finish.
+
+    This runs again after each hook and approval, so whatever they change is checked again too.
+    """
+    is_tool = call.name in tools and tools[call.name].action == "tool"
     if is_tool and _must_wait(team, state, frame, call):
         return None
-    return _check_and_start(team, state, frame, call, offered)
+    tools = skill_calls.with_current_phase(team, frame, call, tools)
+    if refusal := _check_call(team, state, frame, call, tools):
+        return refusal
+    tool = toolset.find_target(call, tools)
+    assert tool
+    arguments = toolset.effective_arguments(call, tool)
+    if tool.action == "ask":
+        return _ask_user(team, frame, call, arguments["question"])
+    if BATCHES[tool.action] == CONTROL:
+        return (
+            approvals.check_call(team, state, frame, call, tool, arguments)
+            or (limits.check_transfers(team, state) if tool.action == "transfer" else None)
+            or events.CallFinished(frame=frame.id, call=call.id, result={"ok": True})
+        )
+    return _start(team, state, frame, call, tool, arguments)
+
+
+def take_control(team: Team, state: State, frame: Frame) -> Event | None:
+    """Carry out the reply's transfer, finish_task, exit_loop or ask_user, once every call has its result."""
+    call = _accepted_control(frame)
+    if call is None:
+        questions = dict.fromkeys(each.question for each in frame.calls if each.question)
+        return events.QuestionAsked(frame=frame.id, text="\n\n".join(questions)) if questions else None
+    if call.name == EXIT_LOOP:
+        loop = _nearest_loop(frame)
+        assert loop
+        return events.LoopExited(frame=frame.id, loop=loop.id)
+    arguments = toolset.effective_arguments(call, toolset.for_frame(team, frame)[call.name])
+    if call.name == FINISH_TASK:
+        return endings.done(team, frame, arguments)
+    target = team.agent(arguments["agent_name"])
+    is_holder = all(caller.via in ("message", "transfer") for caller in frame.lineage())
+    return events.FrameStarted(
+        frame=state.next_frame_id,
+        agent=target.name,
+        kind=target.kind,
+        via="transfer",
+        parent=frame.id,
+        becomes_holder=is_holder and target.kind == "llm" and not target.disallow_transfer_to_parent,
+    )
+
+
+# Starting a call
 
 
 def _must_wait(team: Team, state: State, frame: Frame, call: Call) -> bool:
-    """Each tool gets a copy of the state, so of two that wrote one key side by side, one would lose."""
     running = [work.event for work in state.in_flight.values() if isinstance(work.event, events.ToolStarted)]
     if len(running) >= team.max_tools_at_once:
         return True
+    # Each tool gets a copy of the state, so of two that wrote one key side by side, one write would be lost.
     if call.name not in team.state_tools:
         return False
     earlier = (each for each in frame.calls[: frame.calls.index(call)] if not (each.busy or each.finished))
     return any(started.uses_state for started in running) or any(c.name in team.state_tools for c in earlier)
 
 
-def _check_and_start(
-    team: Team, state: State, frame: Frame, call: Call, offered: dict[str, AvailableTool]
+def _start(
+    team: Team, state: State, frame: Frame, call: Call, tool: AvailableTool, given: dict[str, Any]
 ) -> Event:
-    """Every check is made again after each hook and approval."""
-    offered = skill_calls.with_current_phase(team, frame, call, offered)
-    if refusal := check_call(team, state, frame, call, offered):
-        return refusal
-    offer = toolset.find_target(call, offered)
-    assert offer
-    agent, given = team.agent(frame.agent), toolset.effective_arguments(call, offer)
-    if offer.action == "ask":
-        return _question(team, frame, call, given["question"])
-    if wave_of(call, offered) == CONTROL:
-        waiting = approvals.check_approval(team, state, frame, call, offer, given)
-        return waiting or _accept(team, state, frame, call, offer)
-    point: HookPoint = "delegation_start" if offer.is_delegation else "before_tool"
-    if called := hooks.due(agent, frame, point, call, name=offer.name, arguments=given):
-        return called
-    watching = team.spec.guards_of(frame.agent, "tool")
-    if guard := guards.on_call(watching, "block", offer.name, given):
-        return refuse(frame, call, guards.refusal(guard), by="guard")
-    arguments = guards.redacted_arguments(watching, offer.name, given)
+    """Pass a valid call through its hook, the tool guards and approval, and then start it."""
+    agent = team.agent(frame.agent)
+    point: HookPoint = "delegation_start" if tool.is_delegation else "before_tool"
+    if hook_call := hooks.next_call(agent, frame, point, call, name=tool.name, arguments=given):
+        return hook_call
+    active = team.spec.guards_of(frame.agent, "tool")
+    if guard := guards.first_match_in_call(active, "block", tool.name, given):
+        return _refuse(frame, call, guards.refusal(guard), by="guard")
+    arguments = guards.redacted_arguments(active, tool.name, given)
     redacted = arguments != given
-    if redacted and (refusal := once_redacted(team, frame, call, offer, arguments)):
-        return refusal
-    asker = guards.on_call(watching, "confirm", offer.name, given)
-    if waiting := approvals.check_approval(team, state, frame, call, offer, arguments, asker):
-        return waiting
-    if offer.action in ("load", "phase"):
+    if redacted and (error := _check_redacted(team, frame, tool, arguments)):
+        return _refuse(frame, call, error, by="guard")
+    guard = guards.first_match_in_call(active, "confirm", tool.name, given)
+    if event := approvals.check_call(team, state, frame, call, tool, arguments, guard):
+        return event
+    if tool.action in ("load", "phase"):
         return skill_calls.perform(team, frame, call, arguments)
-    if offer.is_delegation:
-        filtering = hooks.due(agent, frame, "message_filter", call, name=offer.name, arguments=arguments)
-        return filtering or replace(
-            _delegation(team, state, frame, call, offer, arguments), redacted=redacted
-        )
+    if tool.is_delegation:
+        hook_call = hooks.next_call(agent, frame, "message_filter", call, name=tool.name, arguments=arguments)
+        return hook_call or replace(_delegate(team, state, frame, call, tool, arguments), redacted=redacted)
     return events.ToolStarted(
         frame=frame.id,
         call=call.id,
@@ -118,170 +158,139 @@ def _check_and_start(
     )
 
 
-def wave_of(call: Call, offered: dict[str, AvailableTool]) -> int:
-    return WAVES[offer.action] if (offer := toolset.find_target(call, offered)) else AT_ONCE
-
-
-def take_control(team: Team, state: State, frame: Frame) -> Event | None:
-    """Carry out the reply's transfer, finish_task, exit_loop or ask_user, once every call has its result."""
-    call = accepted_control(frame)
-    if call is None:
-        questions = dict.fromkeys(each.question for each in frame.calls if each.question)
-        return events.QuestionAsked(frame=frame.id, text="\n\n".join(questions)) if questions else None
-    if call.name == EXIT_LOOP:
-        loop = nearest_loop(frame)
-        assert loop
-        return events.LoopExited(frame=frame.id, loop=loop.id)
-    arguments = toolset.effective_arguments(call, for_frame(team, frame)[call.name])
-    if call.name == FINISH_TASK:
-        return endings.done(team, frame, arguments)
-    target = team.agent(arguments["agent_name"])
-    holds = all(caller.via in ("message", "transfer") for caller in frame.lineage())
-    return events.FrameStarted(
-        frame=state.next_frame_id,
-        agent=target.name,
-        kind=target.kind,
-        via="transfer",
-        parent=frame.id,
-        becomes_holder=holds and target.kind == "llm" and not target.disallow_transfer_to_parent,
-    )
-
-
-def _accept(team: Team, state: State, frame: Frame, call: Call, offer: AvailableTool) -> Event:
-    if offer.action == "transfer" and state.turn.transfers >= (limit := team.spec.limits.transfers):
-        return events.LimitReached(
-            reason=f"The agents kept passing the turn on: its limit is {limit} transfers."
-        )
-    return events.CallFinished(frame=frame.id, call=call.id, result={"ok": True})
-
-
-def _question(team: Team, frame: Frame, call: Call, text: str) -> Event:
-    """The person reads a question as they would a reply, so the hook that checks replies checks it too."""
-    if called := hooks.due(team.agent(frame.agent), frame, "after_model", call, arguments={"question": text}):
-        return called
-    if (changed := call.hook_results.value("after_model")) is not None:
-        watching = team.spec.guards_of(frame.agent, "output")
-        if guards.bars(watching, changed):
-            return refuse(frame, call, guards.BLOCKED["output"], by="guard")
-        text = guards.redacted(watching, changed)
-    if not text.strip():
-        return refuse(frame, call, "Not asked: the question is empty.")
-    return events.CallFinished(frame=frame.id, call=call.id, result=ASKED, question=text)
-
-
-def _delegation(
-    team: Team, state: State, frame: Frame, call: Call, offer: AvailableTool, arguments: dict[str, Any]
+def _delegate(
+    team: Team, state: State, frame: Frame, call: Call, tool: AvailableTool, arguments: dict[str, Any]
 ) -> events.FrameStarted:
     max_steps = (call.hook_results.value("delegation_start") or {}).get("max_steps")
     return events.FrameStarted(
         frame=state.next_frame_id,
-        agent=offer.name,
-        kind=team.agent(offer.name).kind,
+        agent=tool.name,
+        kind=team.agent(tool.name).kind,
         via="call",
-        mode="task" if offer.action == "task" else "single_turn",
+        mode="task" if tool.action == "task" else "single_turn",
         parent=frame.id,
         call=call.id,
-        input=arguments if offer.is_structured else arguments["request"],
-        options=delegation_rules.terms(team.agent(frame.agent), frame, offer.name, max_steps),
+        input=arguments if tool.is_structured else arguments["request"],
+        options=delegation_rules.options(team.agent(frame.agent), frame, tool.name, max_steps),
     )
 
 
-CONTROLS = (TRANSFER, FINISH_TASK, EXIT_LOOP)
+def _ask_user(team: Team, frame: Frame, call: Call, text: str) -> Event:
+    """The user reads a question as they would a reply, so the hook that checks replies checks it too."""
+    agent = team.agent(frame.agent)
+    if hook_call := hooks.next_call(agent, frame, "after_model", call, arguments={"question": text}):
+        return hook_call
+    if (changed := call.hook_results.value("after_model")) is not None:
+        active = team.spec.guards_of(frame.agent, "output")
+        if guards.withholds(active, changed):
+            return _refuse(frame, call, guards.BLOCKED["output"], by="guard")
+        text = guards.redacted(active, changed)
+    if not text.strip():
+        return _refuse(frame, call, "Not asked: the question is empty.")
+    return events.CallFinished(frame=frame.id, call=call.id, result=ASKED, question=text)
 
 
-def check_call(
-    team: Team, state: State, frame: Frame, call: Call, offered: dict[str, AvailableTool]
-) -> Event | None:
+# Refusing a call
+
+
+def _check_call(team: Team, state: State, frame: Frame, call: Call, tools: Toolset) -> Event | None:
+    """The error result for a call that must not run, or None."""
     assert frame.round
     if frame.round.reply.truncated:
-        cure = "Call again, with fewer calls or shorter arguments."
-        return refuse(frame, call, f"Not run: your reply was cut at the length limit. {cure}")
-    if (offer := toolset.find_target(call, offered)) is None:
-        return _not_offered(team, frame, call, offered)
-    if reason := permissions.refusal(team, state, offer):
-        return refuse(frame, call, reason, by="limit")
+        advice = "Call again, with fewer calls or shorter arguments."
+        return _refuse(frame, call, f"Not run: your reply was cut at the length limit. {advice}")
+    if (tool := toolset.find_target(call, tools)) is None:
+        return _refuse_unknown(team, frame, call, tools)
+    if error := permissions.check_call(team, state, tool):
+        return _refuse(frame, call, error, by="limit")
     if returned := call.hook_results.failure:
-        return refuse(frame, call, f"Not run: {returned.error}", by="hook")
-    if reason := _against_skills(team, frame, call, offer):
-        return refuse(frame, call, reason, by="skill", miss=offer.action == "finish")
-    if miss := _miss(team, frame, call, offer, offered[call.name]):
-        counts = offer.is_delegation or offer.action in ("finish", "phase")
-        return refuse(frame, call, f"Not run: {miss}", miss=counts)
-    if (call.name in CONTROLS or offer.action == "ask") and (first := accepted_control(frame)):
-        return refuse(frame, call, f"Ignored: your earlier call to {first.name} takes effect.")
-    if offer.action == "exit" and not nearest_loop(frame):
-        return refuse(frame, call, "You are not inside a loop.")
-    if reason := delegation_rules.refusal(team.agent(frame.agent), state, frame, offer):
-        return refuse(frame, call, reason, by="policy", miss=call.name in CONTROLS)
+        return _refuse(frame, call, f"Not run: {returned.error}", by="hook")
+    if error := _check_skills(team, frame, call, tool):
+        return _refuse(frame, call, error, by="skill", is_invalid=tool.action == "finish")
+    if error := _check_arguments(team, frame, call, tool, tools[call.name]):
+        is_invalid = tool.is_delegation or tool.action in ("finish", "phase")
+        return _refuse(frame, call, f"Not run: {error}", is_invalid=is_invalid)
+    if (call.name in CONTROL_TOOLS or tool.action == "ask") and (first := _accepted_control(frame)):
+        return _refuse(frame, call, f"Ignored: your earlier call to {first.name} takes effect.")
+    if tool.action == "exit" and not _nearest_loop(frame):
+        return _refuse(frame, call, "You are not inside a loop.")
+    if error := delegation_rules.check_call(team.agent(frame.agent), state, frame, tool):
+        return _refuse(frame, call, error, by="policy", is_invalid=call.name in CONTROL_TOOLS)
     return None
 
 
-def once_redacted(
-    team: Team, frame: Frame, call: Call, offer: AvailableTool, arguments: dict[str, Any]
-) -> Event | None:
-    """A guard has changed arguments that were valid, and they may not be any more."""
-    if miss := schemas.validation_error(offer.definition.parameters, arguments):
-        return refuse(frame, call, f"Not run: once a guard had redacted it, {miss}.", by="guard")
-    if fault := skill_calls.check_call(team, frame, offer.name, arguments):
-        return refuse(frame, call, f"Not run: a guard had redacted it. {fault}", by="guard")
-    return None
-
-
-def accepted_control(frame: Frame) -> Call | None:
-    return next((c for c in frame.calls if c.name in CONTROLS and c.finished and c.error is None), None)
-
-
-def nearest_loop(frame: Frame) -> Frame | None:
-    return next((caller for caller in frame.lineage() if caller.kind == "loop"), None)
-
-
-def refuse(frame: Frame, call: Call, text: str, by: Refuser | None = None, miss: bool = False) -> Event:
-    return events.CallFinished(frame=frame.id, call=call.id, error=text, is_invalid=miss, refused_by=by)
-
-
-def _not_offered(team: Team, frame: Frame, call: Call, offered: dict[str, AvailableTool]) -> Event:
-    name = toolset.called_name(call)
-    if team.agent(frame.agent).delegation.rule(name).deny:
-        return refuse(frame, call, f"Denied: you may not delegate to {name}.", by="policy")
-    usable = without(offered, jobs.locked(team, frame))
-    if call.name in usable:
-        names = usable[call.name].delegates
-        unknown = f"There is no agent “{shorten(name, 80)}”.{suggestion(name, names)}"
-        broken = isinstance(call.parsed, ValueError) and f"Not run: {_broken_json(call)}."
-        return refuse(frame, call, f"{broken or unknown} The agents are: {', '.join(names)}.")
-    valid = f"Your tools are: {', '.join(usable)}." if usable else "You have no tools."
-    return refuse(
-        frame, call, f"There is no tool “{shorten(call.name, 80)}”.{suggestion(call.name, usable)} {valid}"
+def _refuse(
+    frame: Frame, call: Call, error: str, by: Refuser | None = None, is_invalid: bool = False
+) -> Event:
+    return events.CallFinished(
+        frame=frame.id, call=call.id, error=error, error_code="failed", is_invalid=is_invalid, refused_by=by
     )
 
 
-def _against_skills(team: Team, frame: Frame, call: Call, offer: AvailableTool) -> str | None:
-    """Why the agent's skills do not allow a call. What is merely malformed is left to its parameters."""
+def _refuse_unknown(team: Team, frame: Frame, call: Call, tools: Toolset) -> Event:
+    name = toolset.called_name(call)
+    if team.agent(frame.agent).delegation.rule(name).deny:
+        return _refuse(frame, call, f"Denied: you may not delegate to {name}.", by="policy")
+    usable = toolset.without(tools, jobs.locked(team, frame))
+    if call.name in usable:  # The call is to the dispatcher, and names no delegate.
+        names = usable[call.name].delegates
+        unknown = f"There is no agent “{shorten(name, 80)}”.{suggestion(name, names)}"
+        broken = isinstance(call.parsed, ValueError) and f"Not run: {_json_error(call)}."
+        return _refuse(frame, call, f"{broken or unknown} The agents are: {', '.join(names)}.")
+    unknown = f"There is no tool “{shorten(call.name, 80)}”.{suggestion(call.name, usable)}"
+    valid = f"Your tools are: {', '.join(usable)}." if usable else "You have no tools."
+    return _refuse(frame, call, f"{unknown} {valid}")
+
+
+def _check_skills(team: Team, frame: Frame, call: Call, tool: AvailableTool) -> str | None:
+    """Why the agent's skills do not allow a call. Malformed arguments are left to `_check_arguments`."""
     if isinstance(call.parsed, ValueError):
         return None
-    arguments = toolset.effective_arguments(call, offer)
-    if offer.action == "finish":
+    arguments = toolset.effective_arguments(call, tool)
+    if tool.action == "finish":
         is_plain = arguments.keys() == {"result"}
         return jobs.check_answer(team, frame, arguments["result"] if is_plain else arguments)
     locked = jobs.locked(team, frame)
-    # A phase may lock one delegate, or the dispatcher and all behind it.
-    lock = locked.get(offer.name) or locked.get(call.name)
-    return lock or skill_calls.check_call(team, frame, offer.name, arguments)
+    # A phase may lock one delegate, or the dispatcher and every delegate behind it.
+    lock = locked.get(tool.name) or locked.get(call.name)
+    return lock or skill_calls.check_call(team, frame, tool.name, arguments)
 
 
-def _miss(team: Team, frame: Frame, call: Call, offer: AvailableTool, called: AvailableTool) -> str | None:
-    def with_parameters(miss: str, of: AvailableTool) -> str:
+def _check_arguments(
+    team: Team, frame: Frame, call: Call, tool: AvailableTool, called: AvailableTool
+) -> str | None:
+    """`called` is the dispatcher if the call went through it, and otherwise the same as `tool`."""
+
+    def with_parameters(error: str, of: AvailableTool) -> str:
         whose = f"The task of {of.name} is JSON that fits" if of is not called else "The parameters are"
-        return f"{miss}. {whose}: {to_json(of.definition.parameters)}"
+        return f"{error}. {whose}: {to_json(of.definition.parameters)}"
 
     if isinstance(call.parsed, ValueError):
-        return with_parameters(_broken_json(call), called)
-    if call.name == DISPATCH and not offer.is_structured and not isinstance(call.arguments.get("task"), str):
+        return with_parameters(_json_error(call), called)
+    if call.name == DISPATCH and not tool.is_structured and not isinstance(call.arguments.get("task"), str):
         return with_parameters("`task` must be a string", called)
-    also = for_result(team, frame)[1:] if offer.action == "finish" else []
-    miss = validate([offer.definition.parameters, *also], toolset.effective_arguments(call, offer))[1]
-    return miss and with_parameters(miss, offer)
+    wanted_next = output_schemas.for_result(team, frame)[1:] if tool.action == "finish" else []
+    arguments = toolset.effective_arguments(call, tool)
+    _, error = output_schemas.validate([tool.definition.parameters, *wanted_next], arguments)
+    return error and with_parameters(error, tool)
 
 
-def _broken_json(call: Call) -> str:
+def _check_redacted(team: Team, frame: Frame, tool: AvailableTool, arguments: dict[str, Any]) -> str | None:
+    """A guard has changed arguments that were valid, so they may no longer be."""
+    if error := schemas.validation_error(tool.definition.parameters, arguments):
+        return f"Not run: once a guard had redacted it, {error}."
+    if error := skill_calls.check_call(team, frame, tool.name, arguments):
+        return f"Not run: a guard had redacted it. {error}"
+    return None
+
+
+def _json_error(call: Call) -> str:
     return f"the arguments are not a valid JSON object ({call.parsed})"
+
+
+def _accepted_control(frame: Frame) -> Call | None:
+    return next((c for c in frame.calls if c.name in CONTROL_TOOLS and c.finished and c.error is None), None)
+
+
+def _nearest_loop(frame: Frame) -> Frame | None:
+    return next((caller for caller in frame.lineage() if caller.kind == "loop"), None)

@@ -1,51 +1,210 @@
-"""What a call asks for, once the dispatcher, hooks and the person have had their say."""
+"""The tools that an agent may call, and which of them a call is to, with which arguments.
 
-from typing import Any
+Delegates, transfers and the tools of skills are all offered to a model as tools.
+"""
 
-from agents_app.engine import coercion
+from collections.abc import Container, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from agents_app.engine import coercion, output_schemas
+from agents_app.engine.effects import ToolDefinition
 from agents_app.engine.log.content import Call
+from agents_app.engine.log.events import ApprovalReason
 from agents_app.engine.log.state import Frame
-from agents_app.engine.output_schemas import for_result
-from agents_app.engine.team.resolved import AvailableTool, Team
-from agents_app.engine.team.spec import DISPATCH
+from agents_app.engine.skills import tools as skill_tools
+from agents_app.engine.skills.package import NO_SANDBOX, ScriptRights
+from agents_app.engine.team.resolved import Team
+from agents_app.engine.team.spec import (
+    COMPLETE_PHASE,
+    DISPATCH,
+    EXIT_LOOP,
+    FINISH_TASK,
+    RUN_SCRIPT,
+    TRANSFER,
+    AgentSpec,
+    BaseTool,
+    Mode,
+    Rule,
+    Schema,
+    no_parameters,
+    transfer_targets,
+)
+
+# What a call does. Only `tool` leaves the engine. `single_turn` and `task` start a delegate, `dispatch` names
+# one, `load` and `phase` belong to skills, and the last four pass control on.
+Action = Literal[
+    "tool", "single_turn", "task", "dispatch", "load", "phase", "transfer", "finish", "exit", "ask"
+]
+
+_REQUEST_DESCRIPTION = (
+    "What it is to do, in full sentences with every detail. It cannot see this conversation."
+)
 
 
-def find_target(call: Call, offered: dict[str, AvailableTool]) -> AvailableTool | None:
-    """A call to the dispatcher is a call to the delegate that it names."""
-    offer = offered.get(call.name)
-    if offer and offer.action == "dispatch":
-        return offer.delegates.get(coercion.match_tool(called_name(call), offer.delegates))
-    return offer
+@dataclass(frozen=True)
+class AvailableTool:
+    """Something that an agent may call. A call to anything else never runs."""
+
+    action: Action
+    definition: ToolDefinition
+    needs_approval: bool = False
+    idempotent: bool = False
+    is_structured: bool = False  # a delegate that takes its input_schema, and not a plain request
+    delegates: Mapping[str, "AvailableTool"] = field(default_factory=dict)  # those behind the dispatcher
+    reason: ApprovalReason | None = None  # what the user is told if they are asked about a call
+
+    @property
+    def name(self) -> str:
+        return self.definition.name
+
+    @property
+    def is_delegation(self) -> bool:
+        return self.action in ("single_turn", "task")
+
+
+Toolset = dict[str, AvailableTool]  # by name
+
+
+def for_frame(team: Team, frame: Frame) -> Toolset:
+    schemas = output_schemas.for_result(team, frame) if frame.mode == "task" else []
+    tools = for_agent(team, team.agent(frame.agent), frame.mode, schemas[0] if schemas else None)
+    # A step of a delegated workflow has the mode `chat`, but no user to ask.
+    return {name: tool for name, tool in tools.items() if tool.action != "ask" or frame.is_in_conversation}
+
+
+def for_agent(team: Team, agent: AgentSpec, mode: Mode, result_schema: Schema | None = None) -> Toolset:
+    return {tool.name: tool for tool in _tools(team, agent, mode, result_schema)}
+
+
+def delegations(team: Team, agent: AgentSpec) -> list[AvailableTool]:
+    """A tool for each agent that `agent` may delegate to."""
+    members = [member for member in map(team.agent, agent.members) if member.is_delegate]
+    tasks = {member.name for member in members if member.mode == "task"}
+    return [
+        _delegation(delegate, "task" if delegate.name in tasks else "single_turn", rule)
+        for delegate in (*members, *map(team.agent, agent.agent_tools))
+        if not (rule := agent.delegation.rule(delegate.name)).deny
+    ]
+
+
+def without(tools: Mapping[str, AvailableTool], names: Container[str]) -> Toolset:
+    """`tools` without these tools and delegates, which are also taken from behind the dispatcher."""
+    kept = {name: tool for name, tool in tools.items() if name not in names}
+    if DISPATCH in kept:
+        if delegates := without(kept[DISPATCH].delegates, names):
+            kept[DISPATCH] = _dispatcher(list(delegates.values()))
+        else:
+            del kept[DISPATCH]
+    return kept
+
+
+def find_target(call: Call, tools: Toolset) -> AvailableTool | None:
+    """The tool that a call is to. For a call to the dispatcher, that is the delegate which it names."""
+    tool = tools.get(call.name)
+    if tool and tool.action == "dispatch":
+        return tool.delegates.get(coercion.match_tool(called_name(call), tool.delegates))
+    return tool
 
 
 def called_name(call: Call) -> str:
     return str(call.arguments.get("name", "")).strip() if call.name == DISPATCH else call.name
 
 
-def effective_arguments(call: Call, offer: AvailableTool) -> dict[str, Any]:
-    # A hook may refuse the person's edit. Its changes are already in what they edited, so none is made twice.
+def effective_arguments(call: Call, tool: AvailableTool) -> dict[str, Any]:
+    """The arguments that a call runs with: the user's edit, or else a hook's, or else the model's."""
+    # The user edits what the hook has already changed, so the hook's changes are not made a second time.
     if call.edited_arguments is not None:
         return call.edited_arguments
     changed: dict[str, Any] | None = call.hook_results.value("before_tool")
     if changed is not None:
         return changed
     if (request := (call.hook_results.value("delegation_start") or {}).get("request")) is not None:
-        return _as_input(request, offer)
+        return _as_arguments(request, tool)
     if call.name == DISPATCH:
-        return _as_input(call.arguments.get("task"), offer)
-    return coercion.read_arguments(offer.definition.parameters, call.arguments)
+        return _as_arguments(call.arguments.get("task"), tool)
+    return coercion.read_arguments(tool.definition.parameters, call.arguments)
 
 
-def _as_input(task: Any, offer: AvailableTool) -> dict[str, Any]:
-    if not offer.is_structured:
-        return {"request": task}
-    parameters = offer.definition.parameters
-    task = coercion.read_answer([parameters], task)[0] if isinstance(task, str) else task
-    return coercion.read_arguments(parameters, task) if isinstance(task, dict) else {}
+def _as_arguments(request: Any, delegate: AvailableTool) -> dict[str, Any]:
+    if not delegate.is_structured:
+        return {"request": request}
+    parameters = delegate.definition.parameters
+    request = coercion.read_answer([parameters], request)[0] if isinstance(request, str) else request
+    return coercion.read_arguments(parameters, request) if isinstance(request, dict) else {}
 
 
-def for_frame(team: Team, frame: Frame) -> dict[str, AvailableTool]:
-    wanted = for_result(team, frame) if frame.mode == "task" else []
-    offered = team.offers(team.agent(frame.agent), frame.mode, wanted[0] if wanted else None)
-    # A step of a workflow that works apart has the mode `chat`, but no person to ask.
-    return {name: o for name, o in offered.items() if o.action != "ask" or frame.is_in_conversation}
+def _tools(team: Team, agent: AgentSpec, mode: Mode, result_schema: Schema | None) -> Iterator[AvailableTool]:
+    for name in [agent.tool] if agent.tool else agent.tools:
+        yield _EXIT_LOOP if name == EXIT_LOOP else _tool(team.tools[name])
+    skills = team.skills_of(agent.name)
+    for definition in skill_tools.definitions(skills, team.scripts):
+        yield _skill_tool(definition, team.scripts)
+    if (delegates := delegations(team, agent)) and agent.delegation.style == "dispatcher":
+        yield _dispatcher(delegates)
+    else:
+        yield from delegates
+    if mode == "chat" and (targets := transfer_targets(team.spec, agent)):
+        yield _transfer(targets)
+    if mode == "chat" and any(skill.rules.strict for skill in skills):
+        yield AvailableTool("ask", skill_tools.ASK)
+    if mode == "task":
+        parameters = _as_object(result_schema or _one_text("result", "The outcome, complete in itself."))
+        description = "End your task and hand over its result."
+        yield AvailableTool("finish", ToolDefinition(FINISH_TASK, description, parameters))
+
+
+_EXIT_LOOP = AvailableTool(
+    "exit", ToolDefinition(EXIT_LOOP, "End the loop, once its work is done.", no_parameters())
+)
+
+
+def _tool(tool: BaseTool) -> AvailableTool:
+    definition = ToolDefinition(tool.name, tool.description, _as_object(tool.parameters))
+    return AvailableTool("tool", definition, tool.require_confirmation, tool.is_idempotent)
+
+
+def _skill_tool(definition: ToolDefinition, rights: ScriptRights) -> AvailableTool:
+    if definition.name != RUN_SCRIPT:
+        return AvailableTool("phase" if definition.name == COMPLETE_PHASE else "load", definition)
+    if rights.unsandboxed:
+        reason = ApprovalReason(code="no_sandbox", message=f"{NO_SANDBOX} {rights.unsandboxed}.")
+        return AvailableTool("tool", definition, needs_approval=True, reason=reason)
+    return AvailableTool("tool", definition, idempotent=True)  # A sandboxed script leaves nothing behind.
+
+
+def _delegation(agent: AgentSpec, action: Action, rule: Rule) -> AvailableTool:
+    parameters = agent.input_schema or _one_text("request", _REQUEST_DESCRIPTION)
+    definition = ToolDefinition(agent.name, agent.description, _as_object(parameters))
+    needs_approval = agent.require_confirmation or rule.require_confirmation
+    return AvailableTool(action, definition, needs_approval, is_structured=agent.input_schema is not None)
+
+
+def _dispatcher(delegates: list[AvailableTool]) -> AvailableTool:
+    by_name = {delegate.name: delegate for delegate in delegates}
+    properties = {
+        "name": {"type": "string", "enum": list(by_name)},
+        "task": {"type": "string", "description": _REQUEST_DESCRIPTION},
+    }
+    parameters = {"type": "object", "properties": properties, "required": list(properties)}
+    definition = ToolDefinition(DISPATCH, "Give one of your agents a task, and get its result.", parameters)
+    return AvailableTool("dispatch", definition, delegates=by_name)
+
+
+def _transfer(targets: list[AgentSpec]) -> AvailableTool:
+    name = {"type": "string", "enum": [target.name for target in targets]}
+    parameters = {"type": "object", "properties": {"agent_name": name}, "required": ["agent_name"]}
+    definition = ToolDefinition(TRANSFER, "Hand the conversation to another agent.", parameters)
+    return AvailableTool("transfer", definition)
+
+
+def _one_text(name: str, description: str) -> Schema:
+    return {
+        "type": "object",
+        "properties": {name: {"type": "string", "description": description}},
+        "required": [name],
+    }
+
+
+def _as_object(schema: Schema) -> Schema:
+    return {**no_parameters(), **schema}

@@ -42,6 +42,6 @@ class RemoteKey(models.Model):
     @classmethod
     def release(cls, address: str) -> None:
         """Remove the key of an address, unless some agent still has it."""
-        agents = Agent.objects.filter(kind=Agent.Kind.A2A, team__deleted=None)
+        agents = Agent.objects.filter(kind="a2a", team__deleted=None)
         if all(agent.settings.get("url") != address for agent in agents):
             cls.objects.filter(address=address).delete()

@@ -88,16 +88,6 @@ class TeamVersion(models.Model):
 class Agent(models.Model):
     """One agent of a team's draft."""
 
-    class Kind(models.TextChoices):
-        LLM = "llm"
-        SEQUENTIAL = "sequential"
-        PARALLEL = "parallel"
-        LOOP = "loop"
-        SWITCH = "switch"
-        TOOL = "tool"
-        MANAGED = "managed"
-        A2A = "a2a"
-
     class Mode(models.TextChoices):
         CHAT = "chat"
         TASK = "task"
@@ -107,7 +97,7 @@ class Agent(models.Model):
     position = models.PositiveIntegerField()
     name = models.CharField(max_length=64)
     title = models.CharField(max_length=200, blank=True)
-    kind = models.CharField(max_length=20, choices=Kind, default=Kind.LLM)
+    kind = models.CharField(max_length=20, default="llm")  # No choices, so a new kind needs no migration.
     mode = models.CharField(max_length=20, choices=Mode, blank=True)
     description = models.TextField(blank=True)
     model = models.CharField(max_length=200, blank=True)

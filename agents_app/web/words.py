@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from agents_app.engine.agents import kinds
 from agents_app.engine.team.spec import AgentSpec, TeamSpec
 
 HUES = 6
@@ -16,19 +17,6 @@ MODES = {
     "single_turn": Term("answers once", "Never talks to the person. Several can run at once."),
     "task": Term("may ask you", "Asks what it needs, finishes, and returns its result."),
     "chat": Term("takes over", "Keeps the conversation until it hands it on."),
-}
-
-KINDS = {
-    "llm": Term("agent", "A model with an instruction and tools."),
-    "sequential": Term("in order", "Runs its steps one after another."),
-    "parallel": Term("all at once", "Runs its steps side by side."),
-    "loop": Term("repeats", "Runs its steps again until one ends the loop."),
-    "switch": Term("picks one", "Runs the step that a value in state names."),
-    "tool": Term("runs a tool", "A workflow step that runs one tool, with no model."),
-    "managed": Term(
-        "hosted agent", "Runs at Google, outside your control, with the tools that it has there."
-    ),
-    "a2a": Term("A2A agent", "Runs at another address, outside your control. It may ask you questions."),
 }
 
 TOOL_KINDS = {"http": "HTTP", "mcp": "MCP", "python": "Python", "fixed": "Stand-in", "builtin": "Built in"}
@@ -49,7 +37,7 @@ HOOK_POINTS = {
 def role(spec: TeamSpec, agent: AgentSpec) -> str:
     """What an agent does in its team, in two or three words."""
     if agent.kind != "llm":
-        return KINDS[agent.kind].words
+        return kinds.get(agent.kind).label
     if agent.name == spec.root:
         return "leads"
     if agent.is_delegate:

@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from agents_app.engine import loop
 from agents_app.engine.effects import ToolResult
 from agents_app.engine.log import events
+from agents_app.engine.policy import limits
 from agents_app.engine.replay import recordings
 from agents_app.engine.verification import verify
 from tests.support.simulation import Simulation
@@ -65,7 +65,7 @@ def test_a_recording_in_which_all_tools_ran_at_once_still_verifies():
 
 
 def test_nested_loops_that_call_no_model_are_stopped(monkeypatch):
-    monkeypatch.setattr(loop, "MAX_EVENTS", 500)
+    monkeypatch.setattr(limits, "MAX_EVENTS", 500)
     loops = [workflow(a, "loop", b, max_iterations=1000) for a, b in (("a", "b"), ("b", "c"), ("c", "leave"))]
     document = team(*loops, agent("leave", kind="tool", tool="exit_loop"), limits={"model_calls": 10})
     run = Simulation(document, {}).say("Go")

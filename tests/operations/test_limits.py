@@ -17,7 +17,7 @@ from agents_app.adapters.tools.mcp.operations import MAX_TOOLS
 from agents_app.engine import commands
 from agents_app.engine.agents.llm import MAX_CALLS
 from agents_app.engine.log.content import MAX_RESULT_LENGTH
-from agents_app.engine.loop import MAX_EVENTS
+from agents_app.engine.policy.limits import MAX_EVENTS
 from agents_app.engine.skills.package import MAX_PHASES
 from agents_app.engine.team.resolved import MAX_TOOLS_AT_ONCE
 from agents_app.engine.team.spec import TeamSpec

@@ -8,7 +8,7 @@ from agents_app.adapters.llm import private
 from agents_app.engine.effects import Usage
 from agents_app.engine.log import events
 from agents_app.engine.log.events import Entry
-from agents_app.engine.team.spec import WORKFLOW_KINDS, TeamSpec
+from agents_app.engine.team.spec import TeamSpec
 
 # A turn that is retried or forked goes on in a trace of its own.
 OPENINGS = (events.TurnStarted.type, events.RetryRequested.type, events.Forked.type)
@@ -113,7 +113,7 @@ class _Tracer:
         if isinstance(event, events.FrameStarted):
             parent = self.frames.get(event.parent or 0, self.turn)
             attributes = {"retinue.mode": event.mode, "retinue.via": event.via}
-        subject = "workflow" if agent and agent.kind in WORKFLOW_KINDS else "agent"
+        subject = "workflow" if agent and agent.is_workflow else "agent"
         attributes[f"gen_ai.{subject}.name"] = name
         self.frames[event.frame] = self._open(f"invoke_{subject}", name, parent, entry, attributes)
         return self.frames[event.frame]

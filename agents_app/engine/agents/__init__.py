@@ -1,1 +1,1 @@
-"""The kinds of agent."""
+"""The kinds of agent: a module for each, behind the registry in `kinds`."""

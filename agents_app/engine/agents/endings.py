@@ -1,29 +1,33 @@
-"""The ways in which a frame ends."""
+"""The events with which a frame ends, for every kind of agent."""
 
 from typing import Any
 
 from agents_app.engine.log import events
-from agents_app.engine.log.events import Event
+from agents_app.engine.log.events import Event, FrameEnded
 from agents_app.engine.log.state import Frame
 from agents_app.engine.team.resolved import Team
 
 
-def done(team: Team, frame: Frame, output: Any) -> events.FrameEnded:
+def done(team: Team, frame: Frame, output: Any) -> FrameEnded:
     key = team.agent(frame.agent).output_key if output is not None else None
-    return events.FrameEnded(frame=frame.id, ending="done", output=output, output_key=key or None)
+    return FrameEnded(frame=frame.id, ending="done", output=output, output_key=key or None)
 
 
-def failed(frame: Frame, error: str) -> events.FrameEnded:
-    return events.FrameEnded(frame=frame.id, ending="failed", error=error)
+def failed(frame: Frame, error: str) -> FrameEnded:
+    return FrameEnded(frame=frame.id, ending="failed", error=error)
 
 
-def like(frame: Frame, child: Frame) -> Event:
+def declined(frame: Frame, error: str | None) -> FrameEnded:
+    return FrameEnded(frame=frame.id, ending="declined", error=error)
+
+
+def same_as(frame: Frame, child: Frame) -> FrameEnded:
     assert child.ending
-    return events.FrameEnded(frame=frame.id, ending=child.ending, output=child.output, error=child.error)
+    return FrameEnded(frame=frame.id, ending=child.ending, output=child.output, error=child.error)
 
 
 def unwind(frame: Frame) -> Event | None:
-    """Close a frame from the bottom up: its children, then each open call, then itself."""
+    """The next event that closes a frame. It waits for its children, ends each open call, then ends."""
     assert frame.closing
     if frame.open_children:
         return None
@@ -31,18 +35,5 @@ def unwind(frame: Frame) -> Event | None:
         if not call.finished:
             doubt = " It may have taken effect." if call.lost else ""
             error = f"Interrupted. {frame.closing.reason or 'The loop has ended.'}{doubt}"
-            return events.CallFinished(frame=frame.id, call=call.id, error=error)
-    return events.FrameEnded(frame=frame.id, ending=frame.closing.ending, error=frame.closing.reason)
-
-
-def last_productive_step(frame: Frame) -> Frame | None:
-    return next((step for step in reversed(frame.children) if step.output is not None), None)
-
-
-def rejection(reason: str) -> str:
-    return f"The person rejected this: {reason}" if reason else "The person rejected this."
-
-
-def not_repeated(why: str, reason: str) -> str:
-    """For a rejection of something that may have happened already."""
-    return f"{why} The person said: {reason}" if reason else why
+            return events.CallFinished(frame=frame.id, call=call.id, error=error, error_code="interrupted")
+    return FrameEnded(frame=frame.id, ending=frame.closing.ending, error=frame.closing.reason)

@@ -1,63 +1,105 @@
-"""The loop of an LLM agent: ask the model, deal with its reply, ask again."""
+"""The LLM agent: call the model, run the tool calls in its reply, and call it again until it answers."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from hashlib import sha256
 
-from agents_app.engine import prompts, tool_calls, trimming
+from agents_app.engine import coercion, output_schemas, prompts, tool_calls, toolset, trimming
 from agents_app.engine.agents import endings
-from agents_app.engine.coercion import match_tool
+from agents_app.engine.agents.kinds import AgentKind
 from agents_app.engine.effects import ModelReply, RawCall
 from agents_app.engine.log import events
 from agents_app.engine.log.content import Round
 from agents_app.engine.log.events import Event, ModelFailed, Refuser
 from agents_app.engine.log.state import ANSWER, Frame, State
-from agents_app.engine.output_schemas import for_result, validate
-from agents_app.engine.policy import delegation_rules, guards, hooks, input_guards, output_guards
+from agents_app.engine.policy import delegation_rules, guards, hooks, input_guards, limits, output_guards
 from agents_app.engine.skills import jobs
-from agents_app.engine.team.resolved import Team, without
+from agents_app.engine.team.resolved import Team
 from agents_app.engine.team.spec import TRANSFER
 from agents_app.engine.text import clean, clean_text, shorten, to_json
-from agents_app.engine.tool_calls import new_id
-from agents_app.engine.toolset import for_frame
 
-MOST_CORRECTIONS = 3
+MAX_CORRECTIONS = 3  # of an answer or a call that is not accepted
+MAX_ATTEMPTS = 3  # at one call to one model
+FIRST_BACKOFF = 1.0
+MAX_BACKOFF = 300.0
+MAX_CALLS = 256  # in one reply; only a model that repeats itself makes more
+UNCUTTABLE = "No more history can be left out: it needs a shorter message, or a model with a larger context."
 
 
-def decide_llm(team: Team, state: State, frame: Frame) -> Event | None:
-    if successor := frame.successor:
-        return endings.like(frame, successor) if successor.ending else None
-    if frame.round is None:
-        return next_model_call(team, state, frame)
-    if frame.round.is_held:
-        return output_guards.decide(team, state, frame)
-    if review := hooks.review(team.agent(frame.agent), frame):
-        return review
-    if not frame.round.is_complete:
-        return tool_calls.decide(team, state, frame)
-    if any(call.busy for call in frame.calls):  # A hook has its result.
-        return None
-    if not (frame.calls or frame.round.reply.validation_error):
-        return jobs.end_finished_job(team, state, frame) or _answer(team, frame, frame.round)
-    return (
-        tool_calls.take_control(team, state, frame)
-        or _give_up(team, frame)
-        or next_model_call(team, state, frame)
+class LlmAgent(AgentKind):
+    label = "agent"
+    summary = "A model with an instruction and tools."
+    fields = (
+        *AgentKind.fields,
+        "mode",
+        "sub_agents",
+        "input_schema",
+        "output_schema",
+        "model",
+        "instruction",
+        "tools",
+        "skills",
+        "agent_tools",
+        "include_contents",
+        "disallow_transfer_to_parent",
+        "disallow_transfer_to_peers",
+        "delegation",
+        "guards",
+        "hooks",
     )
 
+    def decide(self, team: Team, state: State, frame: Frame) -> Event | None:
+        if successor := frame.successor:
+            return endings.same_as(frame, successor) if successor.ending else None
+        if frame.round is None:
+            return next_model_call(team, state, frame)
+        if frame.round.is_held:
+            return output_guards.decide_held_reply(team, state, frame)
+        if hook_call := hooks.next_result_hook(team.agent(frame.agent), frame):
+            return hook_call
+        if not frame.round.is_complete:
+            return tool_calls.decide(team, state, frame)
+        if any(call.busy for call in frame.calls):  # A hook is still looking at a result.
+            return None
+        if not (frame.calls or frame.round.reply.validation_error):
+            return jobs.end_finished_job(team, state, frame) or _finish(team, frame, frame.round)
+        return (
+            tool_calls.take_control(team, state, frame)
+            or _check_progress(team, frame)
+            or next_model_call(team, state, frame)
+        )
 
-def _answer(team: Team, frame: Frame, answer: Round) -> Event:
+    def output_sources(self, frame: Frame) -> Sequence[Frame]:
+        return [frame.successor] if frame.successor else []
+
+
+def _finish(team: Team, frame: Frame, answer: Round) -> Event:
+    """Act on an accepted reply without calls. It ends the frame, except in a task, where it is a question."""
     reply = answer.reply
     if reply.guarded == "block":
-        return events.FrameEnded(frame=frame.id, ending="declined", error=reply.text)
+        return endings.declined(frame, reply.text)
     if frame.mode == "task":
-        return _out_of_steps(frame) or events.QuestionAsked(frame=frame.id)
-    if wanted := for_result(team, frame):
-        return endings.done(team, frame, validate(wanted, reply.text or frame.words_beside_calls())[0])
-    return endings.done(team, frame, answer.marked_text or frame.words_beside_calls())
+        return _check_steps(frame) or events.QuestionAsked(frame=frame.id)
+    if schemas := output_schemas.for_result(team, frame):
+        output, _ = output_schemas.validate(schemas, reply.text or frame.text_beside_calls())
+        return endings.done(team, frame, output)
+    return endings.done(team, frame, answer.marked_text or frame.text_beside_calls())
 
 
-def _out_of_steps(frame: Frame) -> Event | None:
+def _check_progress(team: Team, frame: Frame) -> Event | None:
+    """The event that stops an agent which is getting nowhere, or None if it may call its model again."""
+    assert frame.round
+    for name, rounds in frame.validation_failures.items():
+        if len(rounds) > MAX_CORRECTIONS:
+            errors = (call.error for call in frame.calls if call.name == name and call.error)
+            what = "Its answer" if name == ANSWER else f"Its call to {name}"
+            error = next(errors, frame.round.reply.validation_error)
+            message = f"{what} was still not accepted after {MAX_CORRECTIONS} corrections: {error}"
+            return endings.failed(frame, f"{frame.agent} gave up. {message}")
+    return limits.check_identical_calls(team, frame) or _check_steps(frame)
+
+
+def _check_steps(frame: Frame) -> Event | None:
     if frame.steps_left != 0:
         return None
     assert frame.round
@@ -65,152 +107,115 @@ def _out_of_steps(frame: Frame) -> Event | None:
     return endings.failed(frame, f"{frame.agent} used its {frame.steps} steps without concluding.{words}")
 
 
-def _give_up(team: Team, frame: Frame) -> Event | None:
-    assert frame.round
-    for name, rounds in frame.validation_failures.items():
-        if len(rounds) > MOST_CORRECTIONS:
-            errors = (call.error for call in frame.calls if call.name == name and call.error)
-            what = "Its answer" if name == ANSWER else f"Its call to {name}"
-            complaint = f"{what} was still not accepted after {MOST_CORRECTIONS} corrections"
-            return endings.failed(
-                frame,
-                f"{frame.agent} gave up. {complaint}: {next(errors, frame.round.reply.validation_error)}",
-            )
-    if frame.calls and frame.repeats >= team.spec.limits.identical_calls:
-        names = ", ".join(dict.fromkeys(call.name for call in frame.calls))
-        repeated = f"{frame.repeats} times in a row with the same arguments and the same result"
-        return events.LimitReached(reason=f"{frame.agent} called {names} {repeated}.")
-    return _out_of_steps(frame)
-
-
-MAX_ATTEMPTS = 3
-FIRST_BACKOFF = 1.0
-LONGEST_WAIT = 300.0
-
-UNCUTTABLE = "No more history can be left out: it needs a shorter message, or a model with a larger context."
+# The request
 
 
 def next_model_call(team: Team, state: State, frame: Frame) -> Event | None:
+    """The next attempt at a model call, with retries and fallbacks, or an event that must come first."""
     if event := jobs.end_finished_job(team, state, frame) or jobs.preload(team, frame):
         return event
-    agent = team.agent(frame.agent)
-    models = team.models_for(agent)
+    models = team.models_for(team.agent(frame.agent))
     for model in models:
         failures = [failure for name, failure in frame.failures if name == model]
-        # A rate limit is waited out for as long as the worker allows, unless a fallback could answer now.
+        # The last model's rate limits use up no attempts: the worker decides how long to wait them out.
         attempts = sum(failure.kind != "rate_limited" or model != models[-1] for failure in failures)
         if failures and failures[-1].kind == "too_long":
             if trimmed := trimming.after_refusal(team, frame, model):
                 return trimmed
         elif attempts < MAX_ATTEMPTS and not any(f.kind == "permanent" or f.gave_up for f in failures):
-            return _call(team, state, frame, model, attempts + 1)
+            return _call_model(team, state, frame, model, attempts + 1)
     model, last = frame.failures[-1]
     tries = f" after {len(frame.failures)} attempts" if len(frame.failures) > 1 else ""
     named = f" ({model})" if model else ""
-    cure = f" {UNCUTTABLE}" if last.kind == "too_long" else ""
-    return endings.failed(frame, f"The model of {agent.name}{named} failed{tries}. {last.reason}{cure}")
+    advice = f" {UNCUTTABLE}" if last.kind == "too_long" else ""
+    return endings.failed(frame, f"The model of {frame.agent}{named} failed{tries}. {last.reason}{advice}")
 
 
-def _call(team: Team, state: State, frame: Frame, model: str, attempt: int) -> Event | None:
-    if state.turn.model_calls >= team.spec.limits.model_calls:
-        return None  # The turn ends once the work in flight, which is paid for, has come in.
-    if (limit := team.spec.limits.cost) and state.usage.known_cost - state.approved_cost >= limit:
-        if state.awaits_budget:
-            return None
-        return events.BudgetReached(frame=frame.id, spent=state.usage.known_cost, limit=limit)
-    agent, offered = team.agent(frame.agent), for_frame(team, frame)
+def _call_model(team: Team, state: State, frame: Frame, model: str, attempt: int) -> Event | None:
+    if limits.is_out_of_model_calls(team, state):
+        return None  # The turn fails once the work in flight, which is already paid for, has come in.
+    if limits.is_over_budget(team, state):
+        return limits.ask_for_budget(team, state, frame)
+    agent, tools = team.agent(frame.agent), toolset.for_frame(team, frame)
     if event := hooks.before_model(agent, state, frame):
         return event
-    offered = without(
-        offered, {*delegation_rules.withdrawn(agent, state, frame, offered), *jobs.locked(team, frame)}
-    )
+    withdrawn = delegation_rules.withdrawn_tools(agent, state, frame, tools)
+    tools = toolset.without(tools, {*withdrawn, *jobs.locked(team, frame)})
     values = prompts.with_now(state.values, state.turn.now)
-    system = prompts.system_prompt(team, agent, frame.mode, values, for_result(team, frame), offered)
+    schemas = output_schemas.for_result(team, frame)
+    system = prompts.system_prompt(team, agent, frame.mode, values, schemas, tools)
     if note := frame.hook_results.value("before_model"):
         system = f"{system}\n\n{note}"
-    definitions = (offer.definition for offer in offered.values())
-    tools = to_json(
-        [{"name": d.name, "description": d.description, "parameters": d.parameters} for d in definitions]
+    definitions = to_json(
+        [
+            {"name": each.name, "description": each.description, "parameters": each.parameters}
+            for each in (tool.definition for tool in tools.values())
+        ]
     )
-    if trimmed := trimming.to_fit(team, frame, model, system + tools):
+    if trimmed := trimming.to_fit(team, frame, model, system + definitions):
         return trimmed
-    system_hash, tools_hash = _hash(system), _hash(tools)
+    system_hash, tools_hash = _hash(system), _hash(definitions)
+    texts = {system_hash: system, tools_hash: definitions}
     advice = next((failure.advice for _, failure in reversed(frame.failures) if failure.advice), "")
     return events.ModelCalled(
         frame=frame.id,
         model=model,
         system=system_hash,
         tools=tools_hash,
-        texts={
-            key: text for key, text in ((system_hash, system), (tools_hash, tools)) if key not in state.texts
-        },
-        warning=_warning(team, state, frame, TRANSFER in offered),
+        texts={key: text for key, text in texts.items() if key not in state.texts},
+        warning=limits.warning(team, state, frame, may_transfer=TRANSFER in tools),
         note=" ".join(filter(None, [jobs.restart_note(team, frame), advice])),
         history_version=2,
         attempt=attempt,
         delay=_backoff(frame.failures[-1][1], attempt) if attempt > 1 else 0,
         streams=output_guards.may_stream(team, state, frame),
-        redacted=input_guards.newly_hidden(team.spec, state, frame, model, system),
+        redacted=input_guards.newly_redacted(team.spec, state, frame, model, system),
     )
 
 
 def _backoff(failure: ModelFailed, attempt: int) -> float:
-    """The worker times the wait after a rate limit, since all sessions of the connection share it."""
     if failure.kind == "rate_limited":
-        return 0
-    return min(max(failure.retry_after or 0, FIRST_BACKOFF * 2.0 ** (attempt - 2)), LONGEST_WAIT)
-
-
-def _warning(team: Team, state: State, frame: Frame, may_transfer: bool) -> str:
-    """A model is told of a limit before it can break it."""
-    limits, warnings = team.spec.limits, []
-    if frame.steps_left == 1:
-        warnings.append(delegation_rules.LAST_STEP)
-    if frame.repeats == limits.identical_calls - 1:
-        warnings.append("Warning: if you make that call again and its result is the same, the turn fails.")
-    if may_transfer and state.turn.transfers >= limits.transfers:
-        warnings.append(
-            "Warning: this turn has no transfers left, and another makes it fail. Answer yourself."
-        )
-    if 0 < state.turn.model_calls == limits.model_calls - 1:
-        warnings.append(
-            "Warning: this is the last model call that the turn allows. Conclude from what you have."
-        )
-    return " ".join(warnings)
+        return 0  # The worker times this wait, because all sessions of the connection share it.
+    return min(max(failure.retry_after or 0, FIRST_BACKOFF * 2.0 ** (attempt - 2)), MAX_BACKOFF)
 
 
 def _hash(text: str) -> str:
     return sha256(text.encode()).hexdigest()[:20]
 
 
-MAX_CALLS = 256  # in one reply. More come only from a model that repeats itself.
+# The reply
 
 
 def reply_event(team: Team, state: State, frame: Frame, reply: ModelReply) -> Event:
-    # Cleaned first, or a NUL inside a match would hide it from a guard and then be dropped.
-    reply = _cleaned(reply, for_frame(team, frame) if reply.calls else ())
+    """The event that stores a model's reply, after cleaning it, applying guards and validating it."""
+    # Cleaning comes first. Otherwise a NUL inside a match would hide it from a guard, and then be dropped.
+    reply = _cleaned(reply, toolset.for_frame(team, frame) if reply.calls else ())
     if len(reply.calls) > MAX_CALLS:
         too_many = f"reply made {len(reply.calls):,} calls, and the limit is {MAX_CALLS}, so none ran."
         return _unusable(frame, reply, f"Its {too_many}", f"Your {too_many} Make fewer at a time.")
     if not (reply.text or reply.calls):
-        return _silence(team, state, frame, reply)
-    if reply.guarded != "block" and (watching := team.spec.guards_of(frame.agent, "output")):
-        reply = guards.censor(watching, reply, output_guards.output_tools(team, frame))
-    miss, missed_by = _miss(team, state, frame, reply)
-    held = not miss and output_guards.must_hold(team, frame, reply)
-    is_unanswerable = frame.mode == "task" and frame.steps_left == 1 and not reply.calls
+        return _empty_reply_event(team, state, frame, reply)
+    if reply.guarded != "block" and (active := team.spec.guards_of(frame.agent, "output")):
+        reply = guards.filter_reply(active, reply, output_guards.output_tools(team, frame))
+    error, rejected_by = _validate_answer(team, state, frame, reply)
+    held = not error and output_guards.must_hold(team, frame, reply)
     if reply.guarded == "block":
-        spoken = state.tells_of_block(frame)
+        spoken = frame.shows_blocks
     else:
+        # A task that asks in its last step would have no step left in which to read the answer.
+        is_unanswerable = frame.mode == "task" and frame.steps_left == 1 and not reply.calls
         may_speak = output_guards.may_speak(team, state, frame, bool(reply.calls))
-        spoken = bool(reply.text) and may_speak and not (miss or held or is_unanswerable)
+        spoken = bool(reply.text) and may_speak and not (error or held or is_unanswerable)
+    agent = team.agent(frame.agent)
+    missing = delegation_rules.missing_delegates(agent, state) if rejected_by == "policy" else ()
     return events.ModelReplied(
         frame=frame.id,
         text=reply.text,
-        calls=tuple(_identified(state, reply.calls)),
+        calls=tuple(_with_ids(state, reply.calls)),
         spoken=spoken,
-        validation_error=miss,
-        rejected_by=missed_by,
+        validation_error=error,
+        rejected_by=rejected_by,
+        missing_delegates=tuple(missing),
         guarded=reply.guarded,
         held=held,
         truncated=reply.truncated,
@@ -222,15 +227,15 @@ def reply_event(team: Team, state: State, frame: Frame, reply: ModelReply) -> Ev
     )
 
 
-def _silence(team: Team, state: State, frame: Frame, reply: ModelReply) -> Event:
-    """A model that gave its answer beside its calls may have nothing to add. Any other is nudged."""
+def _empty_reply_event(team: Team, state: State, frame: Frame, reply: ModelReply) -> Event:
+    """An empty reply is accepted if the model gave its answer beside its calls. Otherwise it is retried."""
     if reply.truncated:
         why = "It reached its length limit before it answered."
         return _unusable(frame, reply, why, "You reached the length limit before you answered. Be briefer.")
-    # Words before further calls were probably a preamble, so they count only if a nudge brings nothing more.
-    was_nudged = reply.was_accepted or any(failure.advice for _, failure in frame.failures)
-    said = frame.words_beside_calls(of_latest_only=not was_nudged)
-    if said and not _miss(team, state, frame, ModelReply(said))[0]:
+    # Text beside earlier calls was probably a preamble, so it counts only once a retry has brought nothing.
+    was_retried = reply.was_accepted or any(failure.advice for _, failure in frame.failures)
+    text = frame.text_beside_calls(latest_only=not was_retried)
+    if text and not _validate_answer(team, state, frame, ModelReply(text))[0]:
         return events.ModelReplied(frame=frame.id, usage=reply.usage, waited=reply.waited)
     return _unusable(
         frame, reply, "Its reply was empty.", "Your reply was empty. Go on, or give your answer."
@@ -238,15 +243,17 @@ def _silence(team: Team, state: State, frame: Frame, reply: ModelReply) -> Event
 
 
 def _unusable(frame: Frame, reply: ModelReply, reason: str, advice: str) -> Event:
-    return events.ModelFailed(
-        frame=frame.id, kind="transient", reason=reason, advice=advice, usage=reply.usage
-    )
+    return ModelFailed(frame=frame.id, kind="transient", reason=reason, advice=advice, usage=reply.usage)
 
 
-def _cleaned(reply: ModelReply, offered: Collection[str]) -> ModelReply:
+def _cleaned(reply: ModelReply, tool_names: Collection[str]) -> ModelReply:
     text = clean_text(reply.text)
     calls = tuple(
-        replace(call, name=match_tool(clean_text(call.name), offered), arguments=clean_text(call.arguments))
+        replace(
+            call,
+            name=coercion.match_tool(clean_text(call.name), tool_names),
+            arguments=clean_text(call.arguments),
+        )
         for call in reply.calls
     )
     return replace(
@@ -254,23 +261,26 @@ def _cleaned(reply: ModelReply, offered: Collection[str]) -> ModelReply:
     )
 
 
-def _miss(team: Team, state: State, frame: Frame, reply: ModelReply) -> tuple[str | None, Refuser | None]:
-    """Why an answer goes back to the model, and whose rule that is."""
+def _validate_answer(
+    team: Team, state: State, frame: Frame, reply: ModelReply
+) -> tuple[str | None, Refuser | None]:
+    """Why an answer is sent back to the model, if it is, and whose rule that is."""
     if reply.calls or frame.mode == "task" or reply.guarded == "block":
         return None, None
-    if objection := delegation_rules.objection(team.agent(frame.agent), state):
-        return objection, "policy"
-    if objection := jobs.check_answer(team, frame, reply.text):
-        return objection, "skill"
-    return validate(for_result(team, frame), reply.text)[1], None
+    if error := delegation_rules.check_answer(team.agent(frame.agent), state):
+        return error, "policy"
+    if error := jobs.check_answer(team, frame, reply.text):
+        return error, "skill"
+    return output_schemas.validate(output_schemas.for_result(team, frame), reply.text)[1], None
 
 
-def _identified(state: State, calls: tuple[RawCall, ...]) -> Iterator[events.LoggedCall]:
+def _with_ids(state: State, calls: tuple[RawCall, ...]) -> Iterator[events.LoggedCall]:
+    """Give each call our own id. The provider's id is kept only if it is unique in the session."""
     seen: set[str] = set()
     for offset, call in enumerate(calls):
         provider_id = clean_text(call.id)
         yield events.LoggedCall(
-            id=new_id(state, offset),
+            id=tool_calls.new_call_id(state, offset),
             provider_id="" if provider_id in seen or provider_id in state.provider_ids else provider_id,
             name=call.name,
             arguments=call.arguments,

@@ -1,181 +1,227 @@
-"""The course of a remote member's frame: send, wait, and pass on its question or its answer."""
+"""Agents that run elsewhere: hosted by a provider (`managed`), or at an A2A address (`a2a`)."""
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import ClassVar
+from urllib.parse import urlsplit
 
-from agents_app.engine import prompts
+from agents_app.engine import output_schemas, prompts
 from agents_app.engine.agents import endings
-from agents_app.engine.agents.llm import MOST_CORRECTIONS
+from agents_app.engine.agents.kinds import AgentKind
+from agents_app.engine.agents.llm import MAX_CORRECTIONS
 from agents_app.engine.effects import Handle, ModelReply, RemoteProgress, RemoteReply
 from agents_app.engine.log import events
 from agents_app.engine.log.content import ContextItem, Item, Prompt, Round
 from agents_app.engine.log.events import Event
 from agents_app.engine.log.state import ANSWER, Frame, RemoteJob, State
-from agents_app.engine.output_schemas import for_result, validate
-from agents_app.engine.policy import guards, input_guards, output_guards
+from agents_app.engine.policy import approvals, guards, input_guards, output_guards
 from agents_app.engine.team import placeholders
+from agents_app.engine.team.checks.tools import check_url
 from agents_app.engine.team.resolved import Team
-from agents_app.engine.team.spec import Guard, TeamSpec
+from agents_app.engine.team.spec import AgentSpec, Guard, TeamSpec
 from agents_app.engine.text import clean_text, shorten, to_json
 
-
-def decide_remote(team: Team, state: State, frame: Frame) -> Event:
-    errand = state.remote_jobs.get(frame.id) or RemoteJob()
-    if errand.awaited:
-        return _recover(team, state, frame, errand)
-    if errand.reply and errand.reply.error is not None:
-        return endings.failed(frame, f"{frame.agent} gave no result. {errand.reply.error}")
-    if frame.round is None:
-        return next_request(team, state, frame)
-    assert errand.reply
-    if frame.round.is_held:
-        event = output_guards.decide(team, state, frame)
-        # Its result goes to its caller. Only a question is for the person.
-        return replace(event, spoken=errand.reply.asks) if isinstance(event, events.ReplyReleased) else event
-    return _conclude(team, state, frame, errand.reply)
+MAX_PROGRESS_LENGTH = 300
+MAX_ERROR_LENGTH = 2_000
+HOSTED_TOOLS = {
+    "google_search": "Searches the web.",
+    "code_execution": "Runs code in the provider's sandbox.",
+    "url_context": "Reads web pages.",
+}
 
 
-def _recover(team: Team, state: State, frame: Frame, errand: RemoteJob) -> Event:
-    """The worker was lost. A job with an id is picked up; one without may still have begun."""
-    if errand.is_accepted:
+class Remote(AgentKind):
+    """Send the request, wait, and pass on the remote agent's question or answer."""
+
+    fields = (*AgentKind.fields, "mode", "input_schema", "output_schema", "guards", "timeout")
+    is_remote = True
+    max_corrections: ClassVar[int]  # how often an answer that does not fit its schema is sent back
+
+    def check(self, spec: TeamSpec, agent: AgentSpec) -> Iterator[tuple[str, str]]:
+        if agent.name == spec.root:
+            yield "kind", "a remote agent cannot lead. Make it a delegate, or the step of a workflow."
+        elif agent.mode == "chat":
+            yield "mode", "a remote agent cannot take over the conversation. Make it single_turn or task."
+
+    def decide(self, team: Team, state: State, frame: Frame) -> Event:
+        job = state.remote_jobs.get(frame.id) or RemoteJob()
+        if job.awaited:
+            return _recover(team, state, frame, job)
+        if job.reply and job.reply.error is not None:
+            return endings.failed(frame, f"{frame.agent} gave no result. {job.reply.error}")
+        if frame.round is None:
+            return next_request(team, state, frame)
+        assert job.reply
+        if frame.round.is_held:
+            event = output_guards.decide_held_reply(team, state, frame)
+            # A remote agent's answer goes to its caller. Only its question is shown to the user.
+            return replace(event, spoken=job.reply.asks) if isinstance(event, events.ReplyReleased) else event
+        return self._finish(team, state, frame, job.reply)
+
+    def _finish(self, team: Team, state: State, frame: Frame, reply: events.RemoteReplied) -> Event:
+        if reply.guarded == "block":
+            return endings.declined(frame, reply.text)
+        if reply.asks:
+            return events.QuestionAsked(frame=frame.id)
+        if error := reply.validation_error:
+            if self.max_corrections and len(frame.validation_failures[ANSWER]) <= self.max_corrections:
+                return next_request(team, state, frame)
+            return endings.failed(frame, f"The answer of {frame.agent} does not fit its schema: {error}.")
+        schemas = output_schemas.for_result(team, frame)
+        output, _ = output_schemas.validate(schemas, reply.text)
+        is_plain_task = frame.mode == "task" and not schemas
+        return endings.done(team, frame, {"result": output} if is_plain_task else output)
+
+
+class Managed(Remote):
+    label = "hosted agent"
+    summary = "Runs at Google, outside your control, with the tools that it has there."
+    fields = (*Remote.fields, "agent_id", "environment", "connection", "instruction", "tools")
+    default_mode = "single_turn"
+    max_corrections = MAX_CORRECTIONS
+
+    def check(self, spec: TeamSpec, agent: AgentSpec) -> Iterator[tuple[str, str]]:
+        yield from super().check(spec, agent)
+        if not agent.agent_id:
+            yield "agent_id", "a managed agent needs the provider's id for it."
+        for position, name in enumerate(agent.tools):
+            if name not in HOSTED_TOOLS:
+                hosted = f"It can have: {', '.join(HOSTED_TOOLS)}."
+                yield "tools", f"it runs at its provider, where “{name}” is out of reach. {hosted}"
+            elif name in agent.tools[:position]:
+                yield "tools", f"“{name}” is listed twice."
+
+
+class A2a(Remote):
+    label = "A2A agent"
+    summary = "Runs at another address, outside your control. It may ask you questions."
+    fields = (*Remote.fields, "url")
+    default_mode = "task"
+    max_corrections = 0  # A finished A2A task cannot be continued, and a new one might do its work twice.
+
+    def check(self, spec: TeamSpec, agent: AgentSpec) -> Iterator[tuple[str, str]]:
+        yield from super().check(spec, agent)
+        if not agent.url:
+            yield "url", "an a2a agent needs its address."
+        elif error := check_url(agent.url):
+            yield "url", error
+        elif urlsplit(agent.url).query or urlsplit(agent.url).fragment:
+            secret = "A key is entered in the builder, and kept secret."
+            yield "url", f"it may hold nothing after a ? or #. {secret}"
+
+
+def _recover(team: Team, state: State, frame: Frame, job: RemoteJob) -> Event:
+    """After a lost worker, resume a job that has an id. One without may have begun, so the user is asked."""
+    if job.is_accepted:
         streams = output_guards.may_stream(team, state, frame)
-        return events.RemoteCalled(frame=frame.id, handle=errand.handle, resumes=True, streams=streams)
-    gate = f"remote {errand.awaited}"
+        return events.RemoteCalled(frame=frame.id, handle=job.handle, resumes=True, streams=streams)
+    gate = f"remote {job.awaited}"
     if (decision := state.gates.get(gate)) is None:
         return events.ApprovalRequested(frame=frame.id, kind="unknown_outcome", gate=gate)
     if decision.approved:
         return next_request(team, state, frame)
     why = f"The outcome is unknown: the worker was lost as {frame.agent} was called. It was not repeated."
-    error = endings.not_repeated(why, input_guards.reason(team.spec, frame, decision))
-    return events.FrameEnded(frame=frame.id, ending="declined", error=error)
+    return endings.declined(frame, approvals.rejection_error(team, frame, decision, why))
 
 
-def _conclude(team: Team, state: State, frame: Frame, reply: events.RemoteReplied) -> Event:
-    if reply.guarded == "block":
-        return events.FrameEnded(frame=frame.id, ending="declined", error=reply.text)
-    if reply.asks:
-        return events.QuestionAsked(frame=frame.id)
-    if reply.validation_error:
-        # A finished A2A task cannot be continued, and a new one might do its work a second time.
-        if frame.kind == "managed" and len(frame.validation_failures[ANSWER]) <= MOST_CORRECTIONS:
-            return next_request(team, state, frame)
-        return endings.failed(
-            frame, f"The answer of {frame.agent} does not fit its schema: {reply.validation_error}."
-        )
-    schemas = for_result(team, frame)
-    output, _ = validate(schemas, reply.text)
-    return endings.done(team, frame, {"result": output} if frame.mode == "task" and not schemas else output)
+# The request
 
 
 def next_request(team: Team, state: State, frame: Frame) -> events.RemoteCalled:
-    handle, items = _news(state, frame)
-    watching = team.spec.guards_of(frame.agent, "input")
-    text = "\n\n".join(_paragraphs(state, items, watching))
+    """A remote agent keeps its own history, so it is sent only the part of its thread that is new to it."""
+    handle, items = _unsent_items(state, frame)
+    active = team.spec.guards_of(frame.agent, "input")
+    text = "\n\n".join(_paragraphs(state, items, active))
     if not (handle and frame.steps):
-        for schema in for_result(team, frame):
+        for schema in output_schemas.for_result(team, frame):
             text += f"\n\nGive your final answer as JSON alone, fitting this JSON Schema:\n{to_json(schema)}"
-    if isinstance(last := frame.thread.items[-1], Round) and last.reply.validation_error:
-        text = f"{text}\n\n{_correction(last)}".lstrip()
-    given = [text, instruction(team, state, frame)]
-    sent = [input_guards.redacted_input(watching, each) for each in given]
+    if isinstance(last := frame.thread.items[-1], Round) and (error := last.reply.validation_error):
+        text = f"{text}\n\nThat answer does not fit the schema: {error}. Answer again.".lstrip()
+    values = prompts.with_now(state.values, state.turn.now)
+    original = [text, placeholders.fill(team.agent(frame.agent).instruction, values)]
+    sent = [input_guards.redacted_input(active, each) for each in original]
     return events.RemoteCalled(
         frame=frame.id,
         text=sent[0],
         instruction=sent[1],
         handle=handle,
         streams=output_guards.may_stream(team, state, frame),
-        redacted=sent != given,
+        redacted=sent != original,
     )
 
 
-def instruction(team: Team, state: State, frame: Frame) -> str:
-    values = prompts.with_now(state.values, state.turn.now)
-    return placeholders.fill(team.agent(frame.agent).instruction, values)
-
-
-def _news(state: State, frame: Frame) -> tuple[Handle | None, list[Item]]:
-    """The remote conversation to continue, and what it has not been told."""
+def _unsent_items(state: State, frame: Frame) -> tuple[Handle | None, list[Item]]:
+    """The remote conversation to continue, if there is one, and the items that it has not been sent."""
     items = frame.thread.items
-    if (errand := state.remote_jobs.get(frame.id)) and errand.handle and errand.told:
-        return errand.handle, items[errand.told :]
+    if (job := state.remote_jobs.get(frame.id)) and job.handle and job.items_sent:
+        return job.handle, items[job.items_sent :]
     if frame.options.memory == "session" and (handle := state.remote_memories.get(frame.agent)):
         return handle, [i for i in items if not (isinstance(i, ContextItem) and i.source == "memory")]
     return None, items
 
 
-def _paragraphs(state: State, items: list[Item], watching: list[Guard]) -> Iterator[str]:
+def _paragraphs(state: State, items: list[Item], active: list[Guard]) -> Iterator[str]:
     for item in items:
         if isinstance(item, Round):  # After a fork or a retry, a new conversation is told the old one.
             yield f"[You said] {item.reply.text}"
         elif not (isinstance(item, Prompt) and item.blocked):
-            barred = guards.first(watching, "block", item.text) or input_guards.is_unconfirmed(
-                watching, state, item
-            )
-            yield guards.WITHHELD if barred else item.text
+            is_blocked = guards.first_match(active, "block", item.text)
+            is_withheld = is_blocked or input_guards.is_unconfirmed(active, state, item)
+            yield guards.WITHHELD if is_withheld else item.text
 
 
-def _correction(missed: Round) -> str:
-    return f"That answer does not fit the schema: {missed.reply.validation_error}. Answer again."
+# Progress and the reply
 
 
-LONGEST_NOTE = 300
-LONGEST_ERROR = 2_000
-
-
-def progress_event(team: Team, frame: Frame, note: RemoteProgress) -> events.RemoteProgressed:
-    text = shorten(_aside(team.spec, frame, note.text), LONGEST_NOTE)
-    return events.RemoteProgressed(frame=frame.id, text=text, handle=_cleaned(note.handle))
+def progress_event(team: Team, frame: Frame, progress: RemoteProgress) -> events.RemoteProgressed:
+    text = shorten(_guarded(team.spec, frame, progress.text), MAX_PROGRESS_LENGTH)
+    return events.RemoteProgressed(frame=frame.id, text=text, handle=_cleaned(progress.handle))
 
 
 def not_cancelled_events(
     spec: TeamSpec, state: State, handle: Handle, why: str
 ) -> Iterator[events.RemoteProgressed]:
     for frame in {state.frames[job.frame] for job in state.abandoned.values() if job.handle == handle}:
-        cause = shorten(_aside(spec, frame, why), LONGEST_NOTE)
-        text = f"The job was not cancelled. {cause}"
+        text = f"The job was not cancelled. {shorten(_guarded(spec, frame, why), MAX_PROGRESS_LENGTH)}"
         yield events.RemoteProgressed(frame=frame.id, text=text, uncancelled=True)
 
 
 def reply_event(team: Team, frame: Frame, reply: RemoteReply) -> events.RemoteReplied:
+    """The event that stores a remote agent's reply, after cleaning it, applying guards and validating it."""
     text = clean_text(reply.text)
     event = events.RemoteReplied(
         frame=frame.id, handle=_cleaned(reply.handle), is_open=reply.is_open, usage=reply.usage
     )
-    if error := reply.error or _fault(frame, reply.asks, text):
-        return replace(event, error=shorten(_aside(team.spec, frame, error), LONGEST_ERROR))
+    if error := reply.error or _check_reply(frame, reply.asks, text):
+        return replace(event, error=shorten(_guarded(team.spec, frame, error), MAX_ERROR_LENGTH))
     said = ModelReply(text, guarded=reply.guarded)
     if said.guarded != "block":
-        said = guards.censor(team.spec.guards_of(frame.agent, "output"), said)
+        said = guards.filter_reply(team.spec.guards_of(frame.agent, "output"), said)
     is_answer = not reply.asks and said.guarded != "block"
-    miss = validate(for_result(team, frame), said.text)[1] if is_answer else None
-    held = not miss and output_guards.must_hold(team, frame, said)
+    schemas = output_schemas.for_result(team, frame) if is_answer else []
+    _, validation_error = output_schemas.validate(schemas, said.text)
+    held = not validation_error and output_guards.must_hold(team, frame, said)
     return replace(
         event,
         text=said.text,
         asks=reply.asks,
         spoken=(reply.asks and not held) or (said.guarded == "block" and not frame.has_caller),
-        validation_error=miss,
+        validation_error=validation_error,
         guarded=said.guarded,
         held=held,
     )
 
 
-def outcome_of(event: events.RemoteReplied) -> RemoteReply:
-    return RemoteReply(
-        event.text, event.asks, event.error, event.handle, event.is_open, event.usage, event.guarded
-    )
-
-
-def _fault(frame: Frame, asks: bool, text: str) -> str | None:
+def _check_reply(frame: Frame, asks: bool, text: str) -> str | None:
     if asks and frame.mode != "task":
         return f"It needs more than it was given, and here it cannot ask the person. Its question: {text}"
     return None if text.strip() else "It finished without an answer."
 
 
-def _aside(spec: TeamSpec, frame: Frame, text: str) -> str:
-    """Progress and errors are its words too."""
-    text, watching = clean_text(text), spec.guards_of(frame.agent, "output")
-    return guards.WITHHELD if guards.bars(watching, text) else str(guards.redacted(watching, text))
+def _guarded(spec: TeamSpec, frame: Frame, text: str) -> str:
+    """Output guards also apply to progress and errors, because the remote agent writes those too."""
+    text, active = clean_text(text), spec.guards_of(frame.agent, "output")
+    return guards.WITHHELD if guards.withholds(active, text) else str(guards.redacted(active, text))
 
 
 def _cleaned(handle: Handle | None) -> Handle | None:

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from agents_app.engine import toolset
 from agents_app.engine.log import events
-from agents_app.engine.team.spec import COMPLETE_PHASE, RUN_SCRIPT
 from agents_app.engine.text import canonical
 from agents_app.engine.trace.spans import Trace
 
@@ -33,11 +32,8 @@ def _of_a_guard(event: events.FrameEvent, name: str) -> str:
             return "redacted part of what it was sent"
         case events.ToolStarted(redacted=True):
             return f"redacted part of the arguments of {name}"
-        case events.ApprovalRequested(cause=str()):
-            return ""
-        # Only a guard and a skill give a reason for asking.
-        case events.ApprovalRequested(text=str(reason)) if name not in (COMPLETE_PHASE, RUN_SCRIPT):
-            return f"asked you{name and f' about {name}'}: {reason}"
+        case events.ApprovalRequested(reasons=(events.ApprovalReason(code="guard"),)):
+            return f"asked you{name and f' about {name}'}: {event.text}"
     return ""
 
 

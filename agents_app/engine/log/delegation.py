@@ -8,8 +8,8 @@ from agents_app.engine.log.events import DelegationOptions, Exchange, FrameStart
 from agents_app.engine.log.state import DelegationContext, Frame, State
 from agents_app.engine.text import as_text
 
-MOST_EXCHANGES = 20
-LONGEST_MEMORY = 4_000  # characters of a request or an answer
+MAX_EXCHANGES = 20
+MAX_MEMORY_LENGTH = 4_000  # characters of a request or an answer
 
 
 def request_text(value: object) -> str:
@@ -28,7 +28,7 @@ def output_text(frame: Frame) -> str:
     return as_text(bare_output(frame))
 
 
-def brief(state: State, event: FrameStarted) -> DelegationContext | None:
+def build_context(state: State, event: FrameStarted) -> DelegationContext | None:
     if event.inherits_context and event.parent and (given := state.frames[event.parent].context):
         background = tuple(replace(item, seq=state.seq) for item in given.background)
         # Where the workflow's input is text, it already ends with what was appended.
@@ -49,13 +49,13 @@ def exchange(frame: Frame) -> Exchange | None:
     if frame.options.memory == "none" or frame.ending != "done":
         return None
     request, answer = request_text(frame.request), output_text(frame)
-    return Exchange(request=cut(request, LONGEST_MEMORY), answer=cut(answer, LONGEST_MEMORY))
+    return Exchange(request=cut(request, MAX_MEMORY_LENGTH), answer=cut(answer, MAX_MEMORY_LENGTH))
 
 
 def remember(state: State, frame: Frame) -> None:
     if latest := exchange(frame):
         key = frame.options.memory, frame.agent
-        state.memories[key] = (*state.memories.get(key, ()), latest)[-MOST_EXCHANGES:]
+        state.memories[key] = (*state.memories.get(key, ()), latest)[-MAX_EXCHANGES:]
 
 
 def _memory(state: State, event: FrameStarted, terms: DelegationOptions) -> Iterator[ContextItem]:

@@ -1,4 +1,8 @@
-"""What every event is, and the words that several kinds of event share."""
+"""The events that a session's log is made of.
+
+Stored logs outlive releases. Add events, and fields with defaults, but never rename or remove a stored name:
+where the code's name for a field differs from the stored one, an alias gives the stored one.
+"""
 
 import re
 from dataclasses import dataclass, field
@@ -7,18 +11,42 @@ from typing import Annotated, Any, ClassVar, Literal, NamedTuple, dataclass_tran
 
 from pydantic import Field
 
+from agents_app.engine.agents.kinds import Kind
 from agents_app.engine.effects import FailureKind, Handle, Usage
-from agents_app.engine.team.spec import HookPoint, Kind, Memory, Mode, Schema
+from agents_app.engine.team.spec import HookPoint, Memory, Mode, Schema
 
-Refuser = Literal["policy", "guard", "hook", "skill", "limit"]
 TYPES: dict[str, type["Event"]] = {}
+
+Status = Literal["idle", "running", "waiting", "failed", "stopped"]
+WorkKind = Literal["model", "tool", "hook", "remote"]
+# The kind of rule that refused a call or an answer.
+Refuser = Literal["policy", "guard", "hook", "skill", "limit"]
+# What started a frame: the user's message, a transfer, a delegating call or its workflow.
+Via = Literal["message", "transfer", "call", "step"]
+# `declined` means that the user rejected the step or cancelled the task, or that a guard or hook blocked it.
+Ending = Literal["done", "failed", "declined", "interrupted"]
+ApprovalKind = Literal["approval", "unknown_outcome", "repeat", "budget"]
 
 
 @dataclass_transform(frozen_default=True, kw_only_default=True)
 class Event:
-    """Subclasses are frozen dataclasses, stored under their name in snake case."""
+    """Subclasses are frozen dataclasses, stored under their name in snake case.
+
+    The class attributes and properties below are an event's traits. Code that treats events by category asks
+    for a trait, so a new event is classified here, where it is defined, and nowhere else.
+    """
 
     type: ClassVar[str]
+    # The event comes from outside the engine, so a replay feeds it in and does not expect to decide it.
+    is_input: ClassVar[bool] = False
+    # The event sets up or starts a turn. A fork of an idle session copies it, or it would have nothing to do.
+    opens_turn: ClassVar[bool] = False
+    # The event changes neither the session's status nor what is pending, so lists need not be refreshed.
+    is_routine: ClassVar[bool] = False
+    # The event is bookkeeping that one of two equal runs may lack, so a comparison does not count it.
+    is_incidental: ClassVar[bool] = False
+    # Whether the engine decides this depends on the model or the release, so a replay does not wait for it.
+    is_optional: ClassVar[bool] = False
 
     def __init_subclass__(cls, abstract: bool = False) -> None:
         dataclass(frozen=True, kw_only=True)(cls)
@@ -26,15 +54,48 @@ class Event:
             cls.type = re.sub(r"(?<=.)(?=[A-Z])", "_", cls.__name__).lower()
             TYPES[cls.type] = cls
 
+    @property
+    def is_error(self) -> bool:
+        """Whether the event records that something went wrong."""
+        return False
+
+    @property
+    def writes(self) -> dict[str, Any]:
+        """The state keys that the event sets, with their new values."""
+        return {}
+
 
 class FrameEvent(Event, abstract=True):
+    """An event about one activation of an agent."""
+
     frame: int
+
+    @property
+    def call_id(self) -> str | None:
+        """The id of the frame's tool call that the event is about, if it is about one."""
+        return None
 
 
 class UserEvent(Event, abstract=True):
-    """Something that a person did."""
+    """Something that a user did."""
 
-    by: str = ""  # their account's name; empty in local mode and from the terminal
+    is_input = True
+
+    by: str = ""  # the account's name; empty in local mode and from the terminal
+
+
+class WorkStarted(FrameEvent, abstract=True):
+    """The intent to do I/O. It is committed before the work begins, so a crash cannot hide that it began."""
+
+    work_kind: ClassVar[WorkKind]
+    # The work costs money or may have side effects, so a fork lists it as kept, reused or run again.
+    is_billable: ClassVar[bool] = True
+
+
+class WorkFinished(FrameEvent, abstract=True):
+    """The outcome of the `WorkStarted` event that has the same `work_kind`, frame and call."""
+
+    work_kind: ClassVar[WorkKind]
 
 
 class Entry(NamedTuple):
@@ -46,50 +107,79 @@ class Entry(NamedTuple):
     event: Event
 
 
-Status = Literal["idle", "running", "waiting", "failed", "stopped"]
+# The session and its turns
 
 
 class SessionStarted(Event):
+    is_input = opens_turn = True
+
     holder: str
     state: dict[str, Any]
 
 
 class StateSet(Event):
-    """Values from outside: given when the session started, or shared by another session.
+    """State from outside the turn: given when the session started, or shared by another session.
 
-    The source `owner` sets the `user:` keys to the owner's own, after a colleague's turn or in a fork.
+    The source `owner` restores the owner's `user:` keys, after a colleague's turn or in a fork.
     """
+
+    is_input = opens_turn = True
 
     changes: dict[str, Any]
     source: Literal["given", "shared", "owner"]
     removed: tuple[str, ...] = ()
 
+    @property
+    def writes(self) -> dict[str, Any]:
+        return self.changes
+
 
 class TurnStarted(Event):
-    message: int  # the seq of the queued message that it takes up
+    message: int  # the seq of the queued message that the turn answers
 
 
 class TurnPaused(Event):
-    """Nothing can go on without the person."""
+    """Nothing can go on until the user answers or decides."""
 
 
 class TurnEnded(Event):
     status: Literal["idle", "failed", "stopped"]
     error: str | None = None
 
+    @property
+    def is_error(self) -> bool:
+        return self.error is not None
+
 
 class LimitReached(Event):
     reason: str
 
 
+class BudgetReached(FrameEvent):
+    """The session has reached its cost limit. No model is called until the user allows more."""
+
+    is_optional = True
+
+    spent: float
+    limit: float
+
+
 class TurnAborted(Event):
-    """A fault in Retinue itself ends the turn, so that the session does not hang on it."""
+    """Retinue ends the turn itself, after an error of its own or a restore, so that it does not hang."""
+
+    is_input = True
 
     reason: str
 
 
 class WorkerLost(Event):
-    """Another worker has taken over, and whatever was in flight will never report."""
+    """Another worker has taken over, so the work that was in flight will never report."""
+
+    is_input = True
+
+    @property
+    def is_error(self) -> bool:
+        return True
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -99,48 +189,51 @@ class SideEffect:
 
 
 class Forked(UserEvent):
-    """All before this was done and paid for by another session.
+    """Everything before this event was done, and paid for, by the session `origin`.
 
-    That is its events before `at`, then event `at` if `edited`, then later work that the fork cannot affect.
+    That is the origin's events before `at`, then event `at` if it was `edited`, then the origin's later work
+    that the fork cannot affect.
     """
+
+    is_incidental = True
 
     origin: str
     at: int
     edited: bool = False
-    caused: tuple[SideEffect, ...] = ()  # what the origin did after `at`, and must not be done again unasked
-    earlier_team: dict[str, Any] | None = None  # what the events before this ran on, if not this version
-    new_owner: bool = False  # the events before this ran on another person's `user:` state and memory
+    caused: tuple[SideEffect, ...] = ()  # what the origin did after `at`; repeating one needs approval
+    earlier_team: dict[str, Any] | None = None  # the team that earlier events ran on, if it is another
+    new_owner: bool = False  # earlier events ran on another user's `user:` state and memory
 
 
-class BudgetReached(FrameEvent):
-    """No model is called until the person allows more."""
-
-    spent: float
-    limit: float
+# What the user does
 
 
 class MessageReceived(UserEvent):
-    """With neither `answers` nor `rejects`, it is queued until the team has answered or asks a question."""
+    """A message that neither `answers` nor `rejects` anything is queued until the team can take it."""
+
+    opens_turn = True
 
     text: str
-    answers: str | None = None
-    rejects: tuple[str, ...] = ()
+    answers: str | None = None  # the id of a pending question
+    rejects: tuple[str, ...] = ()  # the ids of pending approvals
 
 
 class MessageDelivered(MessageReceived):
-    """A queued message becomes an answer, since the team has asked a question and can do no more.
+    """The engine uses a queued message as the answer to a question that the team has asked since.
 
-    The engine decides this. It is a kind of MessageReceived, so that it is shown like any other answer.
+    It subclasses MessageReceived so that it is shown like any other answer.
     """
 
-    message: int  # the seq at which it was queued
+    is_input = False
+
+    message: int  # the seq at which the message was queued
 
 
 class ApprovalDecided(UserEvent, FrameEvent):
     pending: str
     approved: bool
     reason: str = ""
-    arguments: dict[str, Any] | None = None  # only if the person changed them
+    arguments: dict[str, Any] | None = None  # set only if the user changed them
 
 
 class StopRequested(UserEvent):
@@ -150,89 +243,119 @@ class StopRequested(UserEvent):
 class RetryRequested(UserEvent):
     """The failed turn goes on from where it failed."""
 
+    opens_turn = True
+
 
 class TaskCancelled(UserEvent, FrameEvent):
     pass
 
 
 class HolderChosen(UserEvent):
+    opens_turn = True
+
     holder: str
 
 
-# What started a frame: the person's message, a transfer, a delegating call or its workflow.
-Via = Literal["message", "transfer", "call", "step"]
-# `declined` is the person's doing: a rejected step or a cancelled task.
-Ending = Literal["done", "failed", "declined", "interrupted"]
-ApprovalKind = Literal["approval", "unknown_outcome", "repeat", "budget"]
+class MemoryCleared(UserEvent):
+    delegate: str
+
+
+# Frames
 
 
 @dataclass(frozen=True, kw_only=True)
 class DelegationOptions:
-    """What the caller's policy made of a delegation."""
+    """The caller's delegation rule, as it applied to one delegation."""
 
     append: str = ""
     max_steps: int | None = None
-    context: tuple[int, ...] = ()  # places in the caller's thread; -1 is its input
+    context: tuple[int, ...] = ()  # positions in the caller's thread; -1 is the caller's input
     memory: Memory = "none"
     reviewed: bool = False  # a hook sees the result before the caller's model does
 
 
 class FrameStarted(FrameEvent):
+    is_routine = True
+
     agent: str
     kind: Kind
     via: Via
-    mode: Mode = "chat"  # `chat` shares its parent's history; the others start their own
+    mode: Mode = "chat"  # `chat` shares the parent's thread, and the other modes start their own
     parent: int | None = None
-    call: str | None = None  # the parent's call that its ending answers
+    call: str | None = None  # the parent's call, which gets this frame's output as its result
     input: Any = None
     becomes_holder: bool = False
     options: Annotated[DelegationOptions | None, Field(alias="terms")] = None
     redacted: bool = False  # a guard changed `input`
-    inherits_context: Annotated[bool, Field(alias="briefed")] = (
-        False  # a step that gets a delegation's request, and with it what the terms add
-    )
+    # The step gets its workflow's request, and with it the workflow's delegation context.
+    inherits_context: Annotated[bool, Field(alias="briefed")] = False
 
 
 class FrameEnded(FrameEvent):
+    is_routine = True
+
     ending: Ending
     output: Any = None
     error: str | None = None
     output_key: str | None = None
 
+    @property
+    def writes(self) -> dict[str, Any]:
+        return {self.output_key: self.output} if self.output_key else {}
+
 
 class LoopExited(FrameEvent):
-    loop: int
+    loop: int  # the loop's frame
 
 
 class ResultShown(FrameEvent):
-    """The turn ends on a step that does not speak, so the person is told its result."""
+    """The turn ends on a step that does not talk to the user, so the user is shown that step's result."""
 
 
 class QuestionAsked(FrameEvent):
-    """The agent's latest reply waits for an answer."""
+    """The agent's latest reply waits for the user's answer."""
 
-    text: str = ""  # only from ask_user; a task's question is the text of its reply
+    text: str = ""  # set only by ask_user; a task's question is the text of its reply
+
+
+@dataclass(frozen=True, kw_only=True)
+class ApprovalReason:
+    """One reason for asking, apart from a tool's or an agent's own `require_confirmation`."""
+
+    # checkpoint: a skill's phase needs confirming. no_sandbox: a script would run without a sandbox.
+    # unapproved: the call is not the one that a checkpoint approved. doubtful: see RawCall.is_doubtful.
+    code: Literal["checkpoint", "no_sandbox", "unapproved", "doubtful", "guard"]
+    message: str
 
 
 class ApprovalRequested(FrameEvent):
     kind: ApprovalKind = "approval"
-    call: str | None = None  # None for a step that waits to start
+    call: str | None = None  # None for a step that waits to start, and for a text that a guard holds
     arguments: dict[str, Any] | None = None
-    parameters: Schema | None = None  # what edited arguments must fit
-    text: str | None = None  # why it asks
-    # Why a call that usually runs unasked does not: it is not what a checkpoint approved, or it is doubtful.
-    cause: Literal["checkpoint", "doubtful"] | None = None
-    gate: str = ""  # names the decision where it is about a text, not a call or a step
+    parameters: Schema | None = None  # the schema that edited arguments must fit
+    text: str | None = None  # all that the user is shown: the reasons, then the start of a held text
+    reasons: tuple[ApprovalReason, ...] = ()
+    gate: str = ""  # the key in `State.gates` for a decision that belongs to no call or step
+
+    @property
+    def call_id(self) -> str | None:
+        return self.call
 
 
-class ModelCalled(FrameEvent):
-    """`system` and `tools` are hashes, and `texts` holds those that the log has not stored yet."""
+# Model calls
+
+
+class ModelCalled(WorkStarted):
+    """`system` and `tools` are hashes, and `texts` holds the texts of those that are new to the log."""
+
+    work_kind = "model"
+    is_routine = True
 
     model: str
     system: str
     tools: str
     texts: dict[str, str] = field(default_factory=dict)
-    warning: str = ""  # of a limit
+    warning: str = ""  # tells the model that it is about to reach a limit
     note: str = ""  # anything else that the model is told after its history
     # In version 1 a warning was sent once, and a trim held for every model. Since version 2 a history only
     # grows, which providers' caches and signed reasoning need, and each model has its own window on it.
@@ -240,7 +363,7 @@ class ModelCalled(FrameEvent):
     attempt: int = 1
     delay: float = 0
     streams: bool = True
-    redacted: tuple[int, ...] = ()  # events that a guard first hides parts of; 0 is the system prompt
+    redacted: tuple[int, ...] = ()  # the events that a guard redacts for the first time; 0 is the prompt
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -250,17 +373,22 @@ class LoggedCall:
     arguments: str  # as the model wrote them
     provider_id: str = ""
     private: dict[str, Any] = field(default_factory=dict)
-    is_doubtful: bool = False  # as in RawCall
+    is_doubtful: bool = False  # see RawCall
 
 
-class ModelReplied(FrameEvent):
+class ModelReplied(WorkFinished):
+    work_kind = "model"
+    is_routine = True
+
     text: str = ""
     calls: tuple[LoggedCall, ...] = ()
-    spoken: bool = False  # the person is told `text`
+    spoken: bool = False  # `text` is part of the conversation that the user sees
+    # Why the answer is sent back to the model, and whose rule that is. A schema's rule has no name.
     validation_error: Annotated[str | None, Field(alias="miss")] = None
-    rejected_by: Annotated[Refuser | None, Field(alias="missed_by")] = None  # None for its schema
+    rejected_by: Annotated[Refuser | None, Field(alias="missed_by")] = None
+    missing_delegates: tuple[str, ...] = ()  # the required delegates, if `rejected_by` is `policy`
     guarded: Literal["redact", "block"] | None = None  # what an output guard did; the original is not kept
-    held: bool = False  # nobody else sees it until it is released
+    held: bool = False  # nobody else sees the reply until a ReplyReleased event
     truncated: bool = False
     reasoning: str = ""
     provider: str = ""
@@ -268,24 +396,39 @@ class ModelReplied(FrameEvent):
     usage: Usage | None = None
     waited: float = 0  # seconds before the call went out, for a rate limit or the connection's cap
 
+    @property
+    def is_error(self) -> bool:
+        return bool(self.validation_error or self.truncated)
 
-class ModelFailed(FrameEvent):
+
+class ModelFailed(WorkFinished):
+    work_kind = "model"
+
     kind: FailureKind
     reason: str
     retry_after: float | None = None
     usage: Usage | None = None
-    advice: str = ""  # what the next attempt tells the model, where its reply came and could not be used
-    gave_up: bool = False  # the wait for a rate limit is over, so this model is not asked again
+    advice: str = ""  # what the next attempt tells the model, if a reply came but could not be used
+    gave_up: bool = False  # the wait for a rate limit has run out, so this model is not asked again
+
+    @property
+    def is_error(self) -> bool:
+        return True
 
 
 class HistoryTrimmed(FrameEvent):
-    """A new window on the agent's history. It outlasts the frame only if the model then replies."""
+    """A new window on the agent's history. The window outlasts the frame only if the model then replies."""
 
-    start: int  # the history begins at this item of its thread
+    is_optional = True
+
+    start: int  # the position in the thread at which the history begins
     dropped: int  # how many items that leaves out
-    model: str | None = None  # None in history version 1, where it held for every model and for good
-    cuts: tuple[tuple[int, int], ...] = ()  # an item's place, and how many characters stay of each text in it
-    context_size: int | None = None  # the model's, in tokens, where that was known
+    model: str | None = None  # None in history version 1, where a trim held for every model and for good
+    cuts: tuple[tuple[int, int], ...] = ()  # an item's position, and the length that its texts are cut to
+    context_size: int | None = None  # the model's, in tokens, if it was known
+
+
+# Tool calls and skills
 
 
 class CallPrepared(FrameEvent):
@@ -294,42 +437,65 @@ class CallPrepared(FrameEvent):
     call: LoggedCall
 
 
-class ToolStarted(FrameEvent):
-    """Committed before the tool runs, so that a crash cannot hide that it may have."""
+class ToolStarted(WorkStarted):
+    work_kind = "tool"
+    is_routine = True
 
     call: str
     tool: str
     arguments: dict[str, Any]
     redacted: bool = False  # a guard changed `arguments`
     reviewed: bool = False  # a hook sees the result before the model does
-    uses_state: bool = False  # no other such tool starts until this one has finished
+    uses_state: bool = False  # no other tool that uses state starts until this one has finished
+
+    @property
+    def call_id(self) -> str:
+        return self.call
 
 
 @dataclass(frozen=True, kw_only=True)
 class SkillStep:
-    """What a call did with a skill, and how far the agent's job with it then is."""
+    """What a call did with a skill, and how far the agent's job with that skill then is."""
 
     kind: Literal["load", "file", "phase"]
     skill: str
     hash: str
     path: str = ""
-    tokens: int = 0  # about how many were sent; none where the model still had the text
+    tokens: int = 0  # about how many were sent; 0 if the text was still in the model's history
     phases: tuple[str, ...] = ()
     done: int = 0
     strict: bool = False  # the agent cannot leave this job by answering, so Stop ends it
 
 
-class CallFinished(FrameEvent):
+class CallFinished(WorkFinished):
+    """A call has its result. If the engine refused or answered the call itself, no tool was started."""
+
+    work_kind = "tool"
+    is_routine = True
+
     call: str
     result: Any = None
     error: str | None = None
+    # Set with `error`. A call is `interrupted` if its frame was closed before the call had a result.
+    error_code: Literal["failed", "interrupted"] | None = None
     changes: dict[str, Any] = field(default_factory=dict)
-    is_invalid: Annotated[bool, Field(alias="miss")] = (
-        False  # the arguments failed an agent's input or output schema
-    )
+    # The call counts towards the corrections that an agent gets before it gives up.
+    is_invalid: Annotated[bool, Field(alias="miss")] = False
     refused_by: Refuser | None = None
     skill: SkillStep | None = None
-    question: str = ""  # what an ask_user call puts to the person, once the reply's other calls have finished
+    question: str = ""  # what an ask_user call asks, once the reply's other calls have finished
+
+    @property
+    def call_id(self) -> str:
+        return self.call
+
+    @property
+    def is_error(self) -> bool:
+        return self.error is not None
+
+    @property
+    def writes(self) -> dict[str, Any]:
+        return self.changes
 
 
 class SkillPreloaded(FrameEvent):
@@ -339,72 +505,115 @@ class SkillPreloaded(FrameEvent):
 
 
 class SkillJobEnded(FrameEvent):
-    """A chat agent's job is over though it has not completed the last phase, and its tools lock again."""
+    """A chat agent's job ends although its last phase was not completed, and the job's tools lock again."""
+
+    is_optional = True
 
     skill: str
 
 
-class RemoteCalled(FrameEvent):
-    """Committed before anything is sent, so that a crash cannot hide that it may have been."""
+# Remote agents
+
+
+class RemoteCalled(WorkStarted):
+    work_kind = "remote"
 
     text: str = ""
     instruction: str = ""
-    handle: Handle | None = None  # what it continues
-    resumes: bool = False  # a new worker picks up the job, and sends nothing
+    handle: Handle | None = None  # the remote conversation that this call continues
+    resumes: bool = False  # a new worker picks up the running job, and sends nothing
     streams: bool = True
     redacted: bool = False  # a guard changed `text` or `instruction`
 
 
 class RemoteProgressed(FrameEvent):
+    is_routine = True
+
     text: str = ""
-    handle: Handle | None = None  # given once, when it accepts the request
-    uncancelled: bool = False  # its frame has ended, and `text` says why the job may still be running
+    handle: Handle | None = None  # set once, when the remote agent accepts the request
+    uncancelled: bool = False  # the frame has ended, and `text` says why the job may still be running
 
 
-class RemoteReplied(FrameEvent):
-    """Its answer, its question or its failure. The last four fields are those of a model's reply."""
+class RemoteReplied(WorkFinished):
+    """A remote agent's answer, question or failure. The last four fields are as in ModelReplied."""
+
+    work_kind = "remote"
 
     text: str = ""
     asks: bool = False
     error: str | None = None
     handle: Handle | None = None
-    is_open: bool = False  # its job waits for an answer, or may still be running
+    is_open: bool = False  # the remote job waits for an answer, or may still be running
     usage: Usage | None = None
     spoken: bool = False
     validation_error: Annotated[str | None, Field(alias="miss")] = None
     guarded: Literal["redact", "block"] | None = None
     held: bool = False
 
+    @property
+    def is_error(self) -> bool:
+        return self.error is not None
+
+
+# Guards, hooks and memory
+
 
 class StepBlocked(FrameEvent):
-    """`text` stands in for the agent's answer."""
+    """A guard or a hook stopped the agent, and `text` takes the place of its answer."""
 
     by: Refuser
     text: str
     spoken: bool = False
-    prompt: int | None = None  # the seq of a blocked message, which stays out of later prompts
+    prompt: int | None = None  # the seq of a blocked message, which later histories leave out
+
+    @property
+    def is_error(self) -> bool:
+        return True
 
 
 class ReplyReleased(FrameEvent):
-    text: str | None = None  # only if a hook changed it
+    """A held reply has passed its hook and its guards."""
+
+    is_incidental = True
+
+    text: str | None = None  # set only if a hook changed the reply
     spoken: bool = False
 
 
-class HookCalled(FrameEvent):
+class HookCalled(WorkStarted):
+    work_kind = "hook"
+    is_billable = False
+    is_incidental = True
+
     hook: str
     point: HookPoint
     call: str | None = None
-    name: str = ""  # of the tool or delegate
+    name: str = ""  # the tool or delegate that the call is to
     arguments: dict[str, Any] | None = None
 
+    @property
+    def call_id(self) -> str | None:
+        return self.call
 
-class HookReturned(FrameEvent):
+
+class HookReturned(WorkFinished):
+    work_kind = "hook"
+    is_incidental = True
+
     hook: str
     point: HookPoint
     call: str | None = None
     value: Any = None
     error: str | None = None
     refused: bool = False
+
+    @property
+    def call_id(self) -> str | None:
+        return self.call
+
+    @property
+    def is_error(self) -> bool:
+        return self.error is not None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -414,12 +623,10 @@ class Exchange:
 
 
 class MemoryRecalled(Event):
-    """What a delegate remembers of all the person's sessions, where that has changed outside this one."""
+    """A delegate's memory of all the user's sessions, logged because it has changed outside this session."""
+
+    is_input = True
 
     delegate: str
     exchanges: tuple[Exchange, ...]
-    replaces_shown: bool = False  # also where the delegate is at work, and has been shown its memory already
-
-
-class MemoryCleared(UserEvent):
-    delegate: str
+    replaces_shown: bool = False  # also replaces the memory in the thread of a delegate that is running

@@ -7,6 +7,7 @@ from datetime import datetime
 from itertools import takewhile
 from typing import Any, Literal, NamedTuple
 
+from agents_app.engine.agents.kinds import Kind
 from agents_app.engine.effects import Handle, Usage
 from agents_app.engine.log.content import (
     Branches,
@@ -35,7 +36,7 @@ from agents_app.engine.log.events import (
     ToolStarted,
     Via,
 )
-from agents_app.engine.team.spec import Kind, Memory, Mode, Schema
+from agents_app.engine.team.spec import Memory, Mode, Schema
 
 
 @dataclass
@@ -162,14 +163,22 @@ class Frame:
         """Whether it works within a delegation, so that an agent learns how it ends, and not the person."""
         return any(frame.via == "call" for frame in self.lineage())
 
-    def words_beside_calls(self, of_latest_only: bool = False) -> str:
+    @property
+    def speaks(self) -> bool:
+        return self.mode == "task" or self.is_in_conversation
+
+    @property
+    def shows_blocks(self) -> bool:
+        return self.speaks or not self.has_caller
+
+    def text_beside_calls(self, latest_only: bool = False) -> str:
         """What it last told the person since they spoke, provided that its latest calls all succeeded."""
         latest_first = takewhile(
             lambda item: not (isinstance(item, Prompt) and item.frame in (0, self.id)),
             reversed(self.thread.items),
         )
         rounds = [item for item in latest_first if isinstance(item, Round) and item.frame == self.id]
-        rounds = [each for each in rounds if not each.is_empty][: 1 if of_latest_only else None]
+        rounds = [each for each in rounds if not each.is_empty][: 1 if latest_only else None]
         if self.mode != "chat" or not (rounds and rounds[0].calls) or any(c.error for c in rounds[0].calls):
             return ""
         return next((each.reply.text for each in rounds if each.reply.spoken), "")
@@ -213,7 +222,7 @@ class RemoteJob:
     progress: str = ""
     latest: int = 0  # the seq of that call, or of the last word on it
     reply: RemoteReplied | None = None
-    told: int = 0  # how many items of the frame's thread it knows
+    items_sent: int = 0  # how many items of the frame's thread it knows
 
 
 class AbandonedJob(NamedTuple):
@@ -309,13 +318,6 @@ class State:
     remote_jobs: dict[int, RemoteJob] = field(default_factory=dict)  # by frame
     remote_memories: dict[str, Handle] = field(default_factory=dict)  # by agent, what it would continue
     abandoned: dict[int, AbandonedJob] = field(default_factory=dict)  # by the seq that ended the frame
-
-    def speaks(self, frame: Frame) -> bool:
-        return frame.mode == "task" or frame.is_in_conversation
-
-    def tells_of_block(self, frame: Frame) -> bool:
-        """A silent step does too, or the turn that it ends would have no answer at all."""
-        return self.speaks(frame) or not frame.has_caller
 
     @property
     def next_frame_id(self) -> int:

@@ -44,7 +44,7 @@ def title(spec: TeamSpec, state: State) -> TranscriptMessage | None:
     """
     watching = [guard for agent in spec.agents for guard in spec.guards_of(agent.name, "input")]
     for told in state.transcript:
-        if told.author == "user" and not guards.first(watching, "block", told.text):
+        if told.author == "user" and not guards.first_match(watching, "block", told.text):
             text = patterns.redact(dict.fromkeys(guard.matches for guard in watching), told.text)
             return told._replace(text=shorten(text, TITLE_LENGTH))
     return None
@@ -56,7 +56,7 @@ def summarise(state: State) -> dict[str, Any]:
     return {
         "holder": state.addressee,
         "active_agents": list(dict.fromkeys(frame.agent for frame in state.active_frames)),
-        "pending": [of_pending(pending) for pending in state.pending.values()],
+        "pending": [describe_pending(pending) for pending in state.pending.values()],
         "usage": {
             "model_calls": usage.model_calls,
             "input_tokens": usage.input_tokens,
@@ -68,7 +68,7 @@ def summarise(state: State) -> dict[str, Any]:
     }
 
 
-def of_pending(pending: Pending) -> dict[str, Any]:
+def describe_pending(pending: Pending) -> dict[str, Any]:
     fields = {
         "id": pending.id,
         "kind": pending.kind,

@@ -4,22 +4,21 @@ from agents_app.engine import history
 from agents_app.engine.log.content import Item, Round
 from agents_app.engine.log.events import DelegationOptions
 from agents_app.engine.log.state import Frame, State
-from agents_app.engine.team.resolved import AvailableTool
 from agents_app.engine.team.spec import DISPATCH, AgentSpec
+from agents_app.engine.toolset import AvailableTool
 
 REFUSAL = "Conclude from what you have."
-LAST_STEP = "This is your last step. Conclude now, from what you have."
 
 
-def outstanding(agent: AgentSpec, state: State) -> list[str]:
+def missing_delegates(agent: AgentSpec, state: State) -> list[str]:
     """The required delegates that have not yet run to their end in this turn."""
     rules = agent.delegation.rules
     return [name for name, rule in rules.items() if rule.required and name not in state.turn.completed]
 
 
-def objection(agent: AgentSpec, state: State) -> str | None:
+def check_answer(agent: AgentSpec, state: State) -> str | None:
     """Why the agent may not conclude yet."""
-    if not (names := outstanding(agent, state)):
+    if not (names := missing_delegates(agent, state)):
         return None
     tool = DISPATCH if agent.delegation.style == "dispatcher" else names[0]
     return (
@@ -32,20 +31,22 @@ def is_over_cap(agent: AgentSpec, state: State, delegate: str) -> bool:
     """A required delegate is exempt until it has run, or the two rules would leave no way to end the turn."""
     cap = agent.delegation.max_per_turn
     is_spent = cap is not None and state.turn.delegations[agent.name] >= cap
-    return is_spent and delegate not in outstanding(agent, state)
+    return is_spent and delegate not in missing_delegates(agent, state)
 
 
-def refusal(agent: AgentSpec, state: State, frame: Frame, offer: AvailableTool) -> str | None:
+def check_call(agent: AgentSpec, state: State, frame: Frame, offer: AvailableTool) -> str | None:
     """Why a call that is otherwise valid is refused."""
     if frame.steps_left == 0 and offer.action != "finish":
         return "Not run: you have no steps left."
     if offer.is_delegation and is_over_cap(agent, state, offer.name):
         cap = agent.delegation.max_per_turn
         return f"Refused: this turn's delegations are used up ({cap}). {agent.delegation.refusal or REFUSAL}"
-    return objection(agent, state) if offer.action in ("finish", "transfer", "exit") else None
+    return check_answer(agent, state) if offer.action in ("finish", "transfer", "exit") else None
 
 
-def withdrawn(agent: AgentSpec, state: State, frame: Frame, offered: dict[str, AvailableTool]) -> list[str]:
+def withdrawn_tools(
+    agent: AgentSpec, state: State, frame: Frame, offered: dict[str, AvailableTool]
+) -> list[str]:
     """A model that must conclude is not tempted with what it would be refused."""
     if frame.steps_left == 1:
         return [name for name, offer in offered.items() if offer.action != "finish"]
@@ -55,7 +56,7 @@ def withdrawn(agent: AgentSpec, state: State, frame: Frame, offered: dict[str, A
     return [name for name, offer in behind.items() if offer.is_delegation and is_over_cap(agent, state, name)]
 
 
-def context(agent: AgentSpec, frame: Frame, delegate: str) -> list[tuple[int, Item]]:
+def context_items(agent: AgentSpec, frame: Frame, delegate: str) -> list[tuple[int, Item]]:
     """The caller's last messages before it delegates. A call goes with its results, or not at all."""
     room = agent.delegation.rule(delegate).context
     chosen: list[tuple[int, Item]] = []
@@ -68,12 +69,12 @@ def context(agent: AgentSpec, frame: Frame, delegate: str) -> list[tuple[int, It
     return chosen[::-1]
 
 
-def terms(agent: AgentSpec, frame: Frame, delegate: str, max_steps: int | None) -> DelegationOptions | None:
+def options(agent: AgentSpec, frame: Frame, delegate: str, max_steps: int | None) -> DelegationOptions | None:
     rule = agent.delegation.rule(delegate)
     chosen = DelegationOptions(
         append=rule.append.strip(),
         max_steps=max_steps or rule.max_steps,
-        context=tuple(place for place, _ in context(agent, frame, delegate)),
+        context=tuple(place for place, _ in context_items(agent, frame, delegate)),
         memory=rule.memory,
         reviewed=bool(agent.hooks.delegation_complete),
     )

@@ -21,7 +21,7 @@ BLOCKED = {
 WITHHELD = "[A guard withheld this message.]"
 
 
-def first(guards: Iterable[Guard], action: str, value: Any) -> Guard | None:
+def first_match(guards: Iterable[Guard], action: str, value: Any) -> Guard | None:
     return next((g for g in guards if g.action == action and patterns.found(g.matches, value)), None)
 
 
@@ -38,7 +38,7 @@ def redacted_json(guards: list[Guard], arguments: str) -> str:
     return arguments if (changed := redacted(guards, value)) == value else to_json(changed)
 
 
-def bars(guards: Iterable[Guard], text: str) -> bool:
+def withholds(guards: Iterable[Guard], text: str) -> bool:
     """For words that nobody is asked about, so that doubtful ones are withheld too."""
     return any(guard.action != "redact" and patterns.found(guard.matches, text) for guard in guards)
 
@@ -58,7 +58,10 @@ def confirmation(
                 what = "message" if guard.at == "input" else "answer"
                 ask = guard.message or f"A guard holds this {what}. Let it through?"
                 shown = shorten(" ".join(filter(None, value)) if isinstance(value, list) else value, 2000)
-                return events.ApprovalRequested(frame=frame.id, gate=gate, text=f"{ask}\n\n{shown}")
+                reasons = (events.ApprovalReason(code="guard", message=ask),)
+                return events.ApprovalRequested(
+                    frame=frame.id, gate=gate, text=f"{ask}\n\n{shown}", reasons=reasons
+                )
             if not state.gates[gate].approved:
                 return guard
     return None
@@ -68,14 +71,16 @@ def gate_of(guard: Guard, seq: int) -> str:
     return f"{seq} {guard.matches}"
 
 
-def said(text: str, calls: Iterable[RawCall | events.LoggedCall], output_tools: Container[str]) -> list[str]:
+def output_texts(
+    text: str, calls: Iterable[RawCall | events.LoggedCall], output_tools: Container[str]
+) -> list[str]:
     """What counts as an agent's output: its words, and the arguments of the tools that carry output."""
     return [text, *(_as_json(call.arguments) for call in calls if call.name in output_tools)]
 
 
-def censor(guards: list[Guard], reply: ModelReply, output_tools: Container[str] = ()) -> ModelReply:
+def filter_reply(guards: list[Guard], reply: ModelReply, output_tools: Container[str] = ()) -> ModelReply:
     """The reply as it may be stored."""
-    if guard := first(guards, "block", said(reply.text, reply.calls, output_tools)):
+    if guard := first_match(guards, "block", output_texts(reply.text, reply.calls, output_tools)):
         return ModelReply(refusal(guard), usage=reply.usage, guarded="block")
     calls = tuple(
         replace(call, arguments=redacted_json(guards, call.arguments)) if call.name in output_tools else call
@@ -89,9 +94,11 @@ def censor(guards: list[Guard], reply: ModelReply, output_tools: Container[str] 
     return reply
 
 
-def on_call(guards: list[Guard], action: str, name: str, arguments: dict[str, Any]) -> Guard | None:
+def first_match_in_call(
+    guards: list[Guard], action: str, name: str, arguments: dict[str, Any]
+) -> Guard | None:
     for guard in guards:
-        if guard.tool in (None, name) and first([guard], action, _watched(guard, arguments)):
+        if guard.tool in (None, name) and first_match([guard], action, _watched(guard, arguments)):
             return guard
     return None
 

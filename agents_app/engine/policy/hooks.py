@@ -13,7 +13,7 @@ from agents_app.engine.policy import delegation_rules
 from agents_app.engine.team.spec import AgentSpec, HookPoint
 
 
-def due(
+def next_call(
     agent: AgentSpec, frame: Frame, point: HookPoint, call: Call | None = None, **subject: Any
 ) -> HookCalled | None:
     hook = getattr(agent.hooks, point)
@@ -24,20 +24,20 @@ def due(
 
 def before_model(agent: AgentSpec, state: State, frame: Frame) -> Event | None:
     if returned := frame.hook_results.failure:
-        return block(state, frame, returned)
-    return due(agent, frame, "before_model")
+        return failure_event(state, frame, returned)
+    return next_call(agent, frame, "before_model")
 
 
-def block(state: State, frame: Frame, returned: HookReturned) -> Event:
+def failure_event(state: State, frame: Frame, returned: HookReturned) -> Event:
     """A refusal is an answer. A hook that broke fails the step, so that Retry is offered."""
     assert returned.error is not None
     if returned.refused:
-        spoken = state.tells_of_block(frame)
+        spoken = frame.shows_blocks
         return events.StepBlocked(frame=frame.id, by="hook", text=returned.error, spoken=spoken)
     return events.FrameEnded(frame=frame.id, ending="failed", error=returned.error)
 
 
-def review(agent: AgentSpec, frame: Frame) -> Event | None:
+def next_result_hook(agent: AgentSpec, frame: Frame) -> Event | None:
     """The next hook that must see a result before the model may."""
     for call in frame.calls:
         if call.finished and call.review and not call.busy:
@@ -66,7 +66,7 @@ def request(agent: AgentSpec, state: State, frame: Frame, called: HookCalled) ->
             given["max_steps"] = agent.delegation.rule(called.name).max_steps
         case "message_filter":
             given["messages"] = [
-                as_context(item) for _, item in delegation_rules.context(agent, frame, called.name)
+                as_context(item) for _, item in delegation_rules.context_items(agent, frame, called.name)
             ]
     return HookRequest(called.hook, called.point, deepcopy(given))
 

@@ -14,13 +14,13 @@ from agents_app.engine.policy import patterns
 from agents_app.engine.policy.guards import (
     BLOCKED,
     WITHHELD,
-    bars,
     confirmation,
-    first,
+    first_match,
     gate_of,
     redacted,
     redacted_json,
     refusal,
+    withholds,
 )
 from agents_app.engine.team.spec import Guard, TeamSpec
 
@@ -30,7 +30,7 @@ _SCHEMA_NOTES = ("title", "description", "default", "examples")
 _SCHEMAS_BY_NAME = ("properties", "patternProperties", "$defs", "definitions")
 
 
-def admit(spec: TeamSpec, state: State, frame: Frame) -> Event | None:
+def check_input(spec: TeamSpec, state: State, frame: Frame) -> Event | None:
     """What stands between a frame and the message or request that it is about to act on."""
     if not (guards := spec.guards_of(frame.agent, "input")):
         return None
@@ -41,7 +41,7 @@ def admit(spec: TeamSpec, state: State, frame: Frame) -> Event | None:
         for item in frame.thread.items
         if isinstance(item, ContextItem) and item.source == "context" and item.seq == prompt.seq
     ]
-    verdict = first(guards, "block", prompt.text) or confirmation(
+    verdict = first_match(guards, "block", prompt.text) or confirmation(
         state, frame, guards, prompt.seq, [prompt.text, *context]
     )
     if not isinstance(verdict, Guard):
@@ -58,9 +58,9 @@ def admit(spec: TeamSpec, state: State, frame: Frame) -> Event | None:
     )
 
 
-def reason(spec: TeamSpec, frame: Frame, decision: Decision) -> str:
+def filter_reason(spec: TeamSpec, frame: Frame, decision: Decision) -> str:
     """A message can be the reason for a rejection, and must not get past a guard that way."""
-    return WITHHELD if bars(spec.guards_of(frame.agent, "input"), decision.reason) else decision.reason
+    return WITHHELD if withholds(spec.guards_of(frame.agent, "input"), decision.reason) else decision.reason
 
 
 def is_unconfirmed(guards: Iterable[Guard], state: State, item: Item) -> bool:
@@ -81,7 +81,7 @@ def redacted_input(guards: list[Guard], text: str) -> str:
     return CUT_NOTICE.join([*(piece[:-CUT_MARGIN] + patterns.MARK for piece in cut_short), rest])
 
 
-def screen(spec: TeamSpec, state: State, frame: Frame, request: ModelRequest) -> ModelRequest:
+def filter_request(spec: TeamSpec, state: State, frame: Frame, request: ModelRequest) -> ModelRequest:
     """Every request passes through here last, so that no source of text gets around a redaction."""
     if not (guards := spec.guards_of(frame.agent, "input")):
         return request
@@ -91,7 +91,7 @@ def screen(spec: TeamSpec, state: State, frame: Frame, request: ModelRequest) ->
     # The part of a message that trimming has cut off may be what a guard blocks it for.
     cut_items = (frame.thread.items[place] for place in history.latest_window(frame).cuts)
     blocked = {
-        item.seq for item in cut_items if isinstance(item, Prompt) and first(guards, "block", item.text)
+        item.seq for item in cut_items if isinstance(item, Prompt) and first_match(guards, "block", item.text)
     }
     messages = (
         replace(message, text=WITHHELD)
@@ -112,13 +112,13 @@ def screen(spec: TeamSpec, state: State, frame: Frame, request: ModelRequest) ->
     )
 
 
-def newly_hidden(spec: TeamSpec, state: State, frame: Frame, model: str, system: str) -> tuple[int, ...]:
+def newly_redacted(spec: TeamSpec, state: State, frame: Frame, model: str, system: str) -> tuple[int, ...]:
     """The events that `screen` will change for this agent for the first time, so that the log marks them."""
     if not spec.guards_of(frame.agent, "input"):
         return ()
     agent = spec.agents_by_name[frame.agent]
     messages = history.messages(agent, frame, len(frame.thread.items), window=frame.window_for(model))
-    screened = screen(spec, state, frame, ModelRequest(frame.agent, "", system, messages, ()))
+    screened = filter_request(spec, state, frame, ModelRequest(frame.agent, "", system, messages, ()))
     seqs = [before.seq for before, after in zip(messages, screened.messages, strict=True) if before != after]
     seqs += [0] * (screened.system != system)
     return tuple(seq for seq in dict.fromkeys(seqs) if (frame.agent, seq) not in state.redacted)
@@ -126,7 +126,7 @@ def newly_hidden(spec: TeamSpec, state: State, frame: Frame, model: str, system:
 
 def _screened(guards: list[Guard], message: Message, is_prompt: bool) -> Message:
     if not isinstance(message, AssistantMessage):
-        is_blocked = is_prompt and first(guards, "block", message.text)
+        is_blocked = is_prompt and first_match(guards, "block", message.text)
         return replace(message, text=WITHHELD if is_blocked else redacted_input(guards, message.text))
     calls = tuple(
         replace(

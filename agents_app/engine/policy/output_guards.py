@@ -23,7 +23,7 @@ def may_stream(team: Team, state: State, frame: Frame) -> bool:
 
 def may_speak(team: Team, state: State, frame: Frame, has_calls: bool) -> bool:
     """Words beside a call could be the very answer that would be held back if it stood alone."""
-    return state.speaks(frame) and not (has_calls and _is_kept_quiet(team, state, frame))
+    return frame.speaks and not (has_calls and _is_kept_quiet(team, state, frame))
 
 
 def output_tools(team: Team, frame: Frame) -> list[str]:
@@ -32,28 +32,30 @@ def output_tools(team: Team, frame: Frame) -> list[str]:
 
 
 def _is_kept_quiet(team: Team, state: State, frame: Frame) -> bool:
-    return bool(delegation_rules.outstanding(team.agent(frame.agent), state)) or jobs.must_use_ask_user(
+    return bool(delegation_rules.missing_delegates(team.agent(frame.agent), state)) or jobs.must_use_ask_user(
         team, frame
     )
 
 
 def must_hold(team: Team, frame: Frame, reply: ModelReply) -> bool:
     watching = team.spec.guards_of(frame.agent, "output")
-    said = guards.said(reply.text, reply.calls, output_tools(team, frame)) if watching else []
+    said = guards.output_texts(reply.text, reply.calls, output_tools(team, frame)) if watching else []
     return reply.guarded != "block" and bool(
-        team.agent(frame.agent).hooks.after_model or guards.first(watching, "confirm", said)
+        team.agent(frame.agent).hooks.after_model or guards.first_match(watching, "confirm", said)
     )
 
 
-def decide(team: Team, state: State, frame: Frame) -> Event:
+def decide_held_reply(team: Team, state: State, frame: Frame) -> Event:
     assert frame.round
     reply, watching = frame.round.reply, team.spec.guards_of(frame.agent, "output")
-    if called := hooks.due(team.agent(frame.agent), frame, "after_model"):
+    if called := hooks.next_call(team.agent(frame.agent), frame, "after_model"):
         return called
     if returned := frame.hook_results.failure:
-        return hooks.block(state, frame, returned)
+        return hooks.failure_event(state, frame, returned)
     text = reply.text if (changed := frame.hook_results.value("after_model")) is None else changed
-    if event := obstacle(state, frame, watching, guards.said(text, reply.calls, output_tools(team, frame))):
+    if event := check_output(
+        state, frame, watching, guards.output_texts(text, reply.calls, output_tools(team, frame))
+    ):
         return event
     text = guards.redacted(watching, text)
     if not reply.calls and frame.mode != "task" and (miss := validate(for_result(team, frame), text)[1]):
@@ -66,13 +68,13 @@ def decide(team: Team, state: State, frame: Frame) -> Event:
     )
 
 
-def obstacle(state: State, frame: Frame, watching: list[Guard], said: list[str]) -> Event | None:
+def check_output(state: State, frame: Frame, watching: list[Guard], said: list[str]) -> Event | None:
     """The block, or the request to the person, that output guards put in the way of a round's words."""
     assert frame.round
-    verdict = guards.first(watching, "block", said) or guards.confirmation(
+    verdict = guards.first_match(watching, "block", said) or guards.confirmation(
         state, frame, watching, frame.round.seq, said
     )
     if not isinstance(verdict, Guard):
         return verdict
     told = guards.refusal(verdict) if verdict.action == "block" else guards.BLOCKED["output"]
-    return events.StepBlocked(frame=frame.id, by="guard", text=told, spoken=state.tells_of_block(frame))
+    return events.StepBlocked(frame=frame.id, by="guard", text=told, spoken=frame.shows_blocks)

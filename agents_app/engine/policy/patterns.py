@@ -17,8 +17,8 @@ from agents_app.engine.text import to_json
 
 MARK = "[redacted]"
 # One search is linear, but a search per match is not. Past this many characters scanned, the rest is hidden.
-MOST_SCANNED = 200_000_000
-MOST_NESTING = 4
+MAX_SCANNED = 200_000_000
+MAX_NESTING = 4
 
 _LITERAL = re.compile(r'"(?:[^"\\\n]|\\.)*+"?')
 
@@ -84,14 +84,14 @@ def _in_text(pattern: str, text: str, depth: int = 0) -> str:
         changed = _in_text(pattern, spelt, depth + 1)
         return literal[0] if changed == spelt else to_json(changed)
 
-    return _replace(pattern, _LITERAL.sub(in_literal, text) if depth < MOST_NESTING else text)
+    return _replace(pattern, _LITERAL.sub(in_literal, text) if depth < MAX_NESTING else text)
 
 
 def _replace(pattern: str, text: str) -> str:
     pieces: list[str] = []
     end = 0
     for count, match in enumerate(_compile(pattern).finditer(text)):
-        if count * len(text) > MOST_SCANNED:
+        if count * len(text) > MAX_SCANNED:
             return "".join([*pieces, MARK])
         if match.end() > match.start():
             pieces += [text[end : match.start()], MARK]

@@ -9,10 +9,11 @@ from collections.abc import Iterable
 from agents_app.engine.log import events, fold
 from agents_app.engine.log.events import Entry
 from agents_app.engine.log.state import State
-from agents_app.engine.team.resolved import AvailableTool, Team
+from agents_app.engine.team.resolved import Team
+from agents_app.engine.toolset import AvailableTool
 
 
-def refusal(team: Team, state: State, offer: AvailableTool) -> str | None:
+def check_call(team: Team, state: State, offer: AvailableTool) -> str | None:
     permitted = team.permits.get(offer.name) if offer.action == "tool" else None
     if permitted is None or state.turn.contributors <= permitted:
         return None
@@ -22,7 +23,7 @@ def refusal(team: Team, state: State, offer: AvailableTool) -> str | None:
     return f"Not run: {offer.name} is limited to certain people, and {outsiders} may not use it."
 
 
-def recorded(log: Iterable[Entry]) -> dict[str, frozenset[str]]:
+def from_log(log: Iterable[Entry]) -> dict[str, frozenset[str]]:
     """The limits that a recording ran under, as far as it shows them."""
     state, limited, users = State(), set[str](), dict[str, frozenset[str]]()
     for entry in log:

@@ -14,8 +14,15 @@ from agents_app.engine.log.state import Frame, State
 from agents_app.engine.replay import personal_data
 from agents_app.engine.replay.personal_data import PersonalData
 from agents_app.engine.replay.reuse import Graft, Recorded, Siblings
-from agents_app.engine.team.resolved import Team, possible_holders, transfer_targets
-from agents_app.engine.team.spec import RUN_SCRIPT, TRANSFER, AgentSpec, TeamSpec
+from agents_app.engine.team.resolved import Team
+from agents_app.engine.team.spec import (
+    RUN_SCRIPT,
+    TRANSFER,
+    AgentSpec,
+    TeamSpec,
+    possible_holders,
+    transfer_targets,
+)
 from agents_app.engine.text import clean
 from agents_app.engine.toolset import for_frame
 
@@ -181,7 +188,7 @@ def edited_event(team: Team, state: State, entry: Entry | None, edit: Edit, by: 
         raise Refused(f"Event {entry.seq} is a {entry.event.type}, so its edit is a “{field}”.", "edit")
     event = entry.event
     if isinstance(event, events.CallFinished):
-        return replace(event, result=clean(edit.value), error=None)
+        return replace(event, result=clean(edit.value), error=None, error_code=None)
     text = commands.checked_text(edit.value, "edit.text")
     if isinstance(event, events.MessageReceived):
         return replace(event, text=text, by=by)

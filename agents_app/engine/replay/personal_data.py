@@ -40,7 +40,7 @@ class PersonalData:
                 case events.MemoryCleared():
                     data.memories.pop(event.delegate, None)
                 case _ if speaks_for_owner(state, owner):
-                    data.values |= scopes.personal(fold.writes(event))
+                    data.values |= scopes.personal(event.writes)
                     if isinstance(event, events.FrameEnded) and (name := _remembering(state, event)):
                         data.memories[name] = state.memories["user", name]
         return data
@@ -50,7 +50,7 @@ class PersonalData:
         data = PersonalData(dict(self.values), dict(self.memories))
         for event in work:
             if not isinstance(event, events.StateSet):
-                written = scopes.personal(fold.writes(event))
+                written = scopes.personal(event.writes)
                 data.values |= {key: state.values[key] for key in written if key in state.values}
             if isinstance(event, events.FrameEnded) and (name := _remembering(state, event)):
                 data.memories[name] = state.memories.get(("user", name), ())

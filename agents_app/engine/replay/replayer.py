@@ -15,7 +15,8 @@ from agents_app.engine.log.state import Frame, InFlight, Pending, State
 from agents_app.engine.policy import permissions
 from agents_app.engine.replay.recordings import Recording
 from agents_app.engine.skills import recorded as recorded_skills
-from agents_app.engine.team.resolved import Team, possible_holders
+from agents_app.engine.team.resolved import Team
+from agents_app.engine.team.spec import possible_holders
 from agents_app.engine.text import canonical
 from agents_app.engine.verification import prompts
 from agents_app.engine.verification.facts import path, place
@@ -55,7 +56,7 @@ class Replayer(ABC):
             team,
             spec=team.spec.model_copy(update={"limits": limits}),
             scripts=recorded_skills.script_rights(recording.entries),
-            permits=permissions.recorded(recording.entries),
+            permits=permissions.from_log(recording.entries),
             state_tools=_state_tools(recording.entries),
         )
         # A fork, or an earlier release, may have started tools in an order that these limits would not give.
@@ -175,7 +176,7 @@ _UNPAIRED = (events.HistoryTrimmed, events.BudgetReached, events.SkillJobEnded)
 class OfflineReplayer(Replayer):
     def follow_work(self, event: Event) -> None:
         recorded = loop.finished_by(self.recorded, event)
-        if recorded and isinstance(event, loop.Answer):
+        if recorded and isinstance(event, loop.Reply):
             item = self._counterpart(recorded.frame, recorded.event)
             self.compare_prompts(item, prompts.parts(self.recorded, recorded.event))
             self.report(item, loop.outcome_of(event))

@@ -44,7 +44,7 @@ class Siblings:
             elif frame.calls and frame.round and not frame.round.is_held:
                 offered = for_frame(team, frame)
                 for call in frame.calls:
-                    if call.id != own and tool_calls.wave_of(call, offered) == tool_calls.AT_ONCE:
+                    if call.id != own and tool_calls.batch_of(call, offered) == tool_calls.PARALLEL:
                         siblings.calls[call.id] = frame.id
             own = frame.call.id if frame.call else frame.agent
             frame = frame.parent
@@ -139,8 +139,8 @@ class Graft:
             for call in () if frame.closing or (frame.round and frame.round.is_held) else frame.calls:
                 if (is_sibling or call.id in self.siblings.calls) and not (call.busy or call.finished):
                     offered = for_frame(self.team, frame)
-                    if tool_calls.wave_of(call, offered) == tool_calls.AT_ONCE:
-                        yield tool_calls.step(self.team, self.state, frame, call, offered)
+                    if tool_calls.batch_of(call, offered) == tool_calls.PARALLEL:
+                        yield tool_calls.decide_call(self.team, self.state, frame, call, offered)
 
     def _is_free(self, event: Event) -> bool:
         """Whether it costs nothing and stays within its sibling."""
@@ -164,7 +164,7 @@ class Graft:
         start, entry = self._due.pop(item)
         self.time, event = max(self.time, entry.time), entry.event
         if isinstance(item, InFlight):
-            assert isinstance(event, loop.Answer)
+            assert isinstance(event, loop.Reply)
             self.reused.add(start)
             return loop.outcome_event(self.team, self.state, item, loop.outcome_of(event))
         if isinstance(event, events.MessageReceived):

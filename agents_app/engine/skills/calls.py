@@ -11,9 +11,10 @@ from agents_app.engine.log.events import Event, SkillStep
 from agents_app.engine.log.state import Frame
 from agents_app.engine.skills import jobs, prompting, tools
 from agents_app.engine.skills.package import Skill, estimate_tokens, normalize_path
-from agents_app.engine.team.resolved import AvailableTool, Team
+from agents_app.engine.team.resolved import Team
 from agents_app.engine.team.spec import COMPLETE_PHASE, LOAD_RESOURCE, LOAD_SKILL, RUN_SCRIPT
 from agents_app.engine.text import shorten
+from agents_app.engine.toolset import AvailableTool
 
 PRELOADED = "This skill is already loaded: its instructions are in your system prompt."
 
@@ -28,7 +29,8 @@ def with_current_phase(
         return offered
     phase = phases[done]
     following = f" Next comes “{phases[done + 1].name}”." if done + 1 < len(phases) else ""
-    reason = f"Checkpoint: phase {done + 1} of {len(phases)}, “{phase.name}”.{following}"
+    message = f"Checkpoint: phase {done + 1} of {len(phases)}, “{phase.name}”.{following}"
+    reason = events.ApprovalReason(code="checkpoint", message=message)
     offer = AvailableTool("phase", tools.for_phase(skill, phase), phase.confirm, reason=reason)
     return offered | {COMPLETE_PHASE: offer}
 

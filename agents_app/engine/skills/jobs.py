@@ -14,9 +14,10 @@ from agents_app.engine.log.events import Event, SkillStep
 from agents_app.engine.log.state import Frame, State
 from agents_app.engine.skills import output_rules, prompting
 from agents_app.engine.skills.package import MANIFEST, Phase, Skill, estimate_tokens
-from agents_app.engine.team.resolved import AvailableTool, Team
+from agents_app.engine.team.resolved import Team
 from agents_app.engine.team.spec import ASK_USER
 from agents_app.engine.text import as_text, shorten
+from agents_app.engine.toolset import AvailableTool
 
 
 def open_skills(team: Team, frame: Frame) -> list[Skill]:

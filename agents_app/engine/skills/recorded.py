@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from agents_app.engine.log import events
 from agents_app.engine.log.events import Entry
-from agents_app.engine.skills.package import NO_SANDBOX, ScriptRights
+from agents_app.engine.skills.package import ScriptRights
 from agents_app.engine.team.spec import RUN_SCRIPT
 
 
@@ -18,7 +18,9 @@ def script_rights(log: Iterable[Entry]) -> ScriptRights:
             for tool in json.loads(event.texts[event.tools]):
                 if tool["name"] == RUN_SCRIPT:
                     allowed.update(tool["parameters"]["properties"]["skill_name"]["enum"])
-        elif isinstance(event, events.ApprovalRequested) and (event.text or "").startswith(NO_SANDBOX):
+        elif isinstance(event, events.ApprovalRequested) and any(
+            reason.code == "no_sandbox" for reason in event.reasons
+        ):
             unsandboxed = "it had none when this was recorded"
     return ScriptRights(frozenset(allowed), unsandboxed)
 

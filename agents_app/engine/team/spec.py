@@ -5,6 +5,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
+from agents_app.engine.agents import kinds
+from agents_app.engine.agents.kinds import Kind
+
 TRANSFER = "transfer_to_agent"
 FINISH_TASK = "finish_task"
 EXIT_LOOP = "exit_loop"
@@ -23,10 +26,6 @@ SkillName = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[
 Line = Annotated[str, StringConstraints(strip_whitespace=True, max_length=200)]
 Schema = dict[str, Any]
 Mode = Literal["chat", "task", "single_turn"]
-Kind = Literal["llm", "sequential", "parallel", "loop", "switch", "tool", "managed", "a2a"]
-
-WORKFLOW_KINDS: tuple[Kind, ...] = ("sequential", "parallel", "loop", "switch")
-REMOTE_MODES: dict[Kind, Mode] = {"managed": "single_turn", "a2a": "task"}  # each kind's default
 
 
 def no_parameters() -> Schema:
@@ -255,18 +254,18 @@ class AgentSpec(Spec):
     @classmethod
     def _default_mode(cls, fields: Any) -> Any:
         if isinstance(fields, dict) and fields.get("mode") is None:
-            for kind, mode in REMOTE_MODES.items():
-                if fields.get("kind") == kind:
-                    return {**fields, "mode": mode}
+            for name, kind in kinds.by_name().items():
+                if fields.get("kind") == name and kind.default_mode:
+                    return {**fields, "mode": kind.default_mode}
         return fields
 
     @property
     def is_remote(self) -> bool:
-        return self.kind in REMOTE_MODES
+        return kinds.get(self.kind).is_remote
 
     @property
     def is_workflow(self) -> bool:
-        return self.kind in WORKFLOW_KINDS
+        return kinds.get(self.kind).is_workflow
 
     @property
     def is_delegate(self) -> bool:
@@ -339,3 +338,24 @@ class TeamSpec(Spec):
     def document(self) -> dict[str, Any]:
         """The team as a file holds it. Defaults are left out, so equal teams give equal documents."""
         return {"format": self.format, **self.model_dump(mode="json", exclude_defaults=True)}
+
+
+def transfer_targets(spec: TeamSpec, agent: AgentSpec) -> list[AgentSpec]:
+    names = agent.members
+    parent = spec.parents.get(agent.name)
+    if parent and parent.kind == "llm":
+        if not agent.disallow_transfer_to_parent:
+            names.append(parent.name)
+        if not agent.disallow_transfer_to_peers:
+            names += [peer for peer in parent.members if peer != agent.name]
+    return [target for name in names if not (target := spec.agents_by_name[name]).is_delegate]
+
+
+def possible_holders(spec: TeamSpec) -> list[str]:
+    """The agents that the person may hand the conversation to."""
+    holders = [spec.agents_by_name[spec.root]]
+    for holder in holders:
+        if holder.kind == "llm":
+            members = (spec.agents_by_name[name] for name in holder.members)
+            holders += [member for member in members if member.kind == "llm" and not member.is_delegate]
+    return [holder.name for holder in holders]

@@ -144,7 +144,7 @@ class Trace:
 
     def _note(self, event: events.Event) -> None:
         seq = self.state.seq
-        for key in fold.writes(event):
+        for key in event.writes:
             self.written[key] = seq
         if type(event) not in NEVER_FAULTS and is_error(event):
             self.errors.append(seq)

@@ -118,7 +118,7 @@ def _calls(event: events.Event, frame: Frame | None, was_run: bool, same_words: 
 
 
 def _writes(event: events.Event, same_words: bool) -> Iterator[str]:
-    values = event.state if isinstance(event, events.SessionStarted) else fold.writes(event)
+    values = event.state if isinstance(event, events.SessionStarted) else event.writes
     for key, value in values.items():
         is_answer = isinstance(event, events.FrameEnded) and not same_words
         yield f"sets state “{key}”" + ("" if is_answer else f" to {canonical(value)}")

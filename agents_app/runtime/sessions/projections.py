@@ -9,7 +9,7 @@ from typing import Any
 from django.db.models import Q, QuerySet
 from django.dispatch import Signal
 
-from agents_app.engine.log import codec, delegation, events, fold, scopes
+from agents_app.engine.log import codec, delegation, events, scopes
 from agents_app.engine.log.events import Entry, Exchange, StateSet, TurnEnded
 from agents_app.engine.log.state import State
 from agents_app.engine.replay import personal_data
@@ -46,7 +46,7 @@ def write_values(session: Session, state: State, entries: Iterable[Entry]) -> No
     changes: dict[str, Any] = {}
     for entry in entries:
         if not (isinstance(entry.event, StateSet) and entry.event.source != "given"):
-            changes.update(fold.writes(entry.event))
+            changes.update(entry.event.writes)
     keys = sorted(filter(scopes.is_shared, changes))
     if keys and _takes_part(session):
         owner = identity.owner_of(session)
@@ -124,7 +124,7 @@ def _add(session: Session, state: State, delegate: str, exchange: Exchange) -> N
         answer=exchange.answer,
     )
     rows = _memory_rows(session.version, owner, delegate)
-    forgotten = rows.order_by("-pk").values_list("pk", flat=True)[delegation.MOST_EXCHANGES :]
+    forgotten = rows.order_by("-pk").values_list("pk", flat=True)[delegation.MAX_EXCHANGES :]
     Memory.objects.filter(pk__in=list(forgotten)).delete()
 
 
@@ -133,7 +133,7 @@ def _remembering(version: TeamVersion) -> list[str]:
 
 
 def _latest(rows: QuerySet[Memory]) -> tuple[Exchange, ...]:
-    latest = rows.order_by("-pk")[: delegation.MOST_EXCHANGES]
+    latest = rows.order_by("-pk")[: delegation.MAX_EXCHANGES]
     return tuple(Exchange(request=row.request, answer=row.answer) for row in latest)[::-1]
 
 

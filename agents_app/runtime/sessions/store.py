@@ -167,7 +167,7 @@ class Log:
 
     def _committed(self, size: int) -> None:
         self.size += size
-        routine = all(isinstance(entry.event, _ROUTINE) for entry in self.unsaved)
+        routine = all(entry.event.is_routine for entry in self.unsaved)
         committed, self.unsaved = self.unsaved, []
         self._encoded, self._stored_values = None, dict(self.state.values)
         stream.publish_head(self.session.pk, self.state.seq, self.state.status)
@@ -202,18 +202,6 @@ class Log:
             frame=entry.event.frame if isinstance(entry.event, events.FrameEvent) else None,
             payload=codec.serialise(entry.event),
         )
-
-
-# The bulk of a turn. These change neither the status nor what is pending.
-_ROUTINE = (
-    events.ModelCalled,
-    events.ModelReplied,
-    events.ToolStarted,
-    events.CallFinished,
-    events.FrameStarted,
-    events.FrameEnded,
-    events.RemoteProgressed,
-)
 
 
 def read_with_sizes(session_id: UUID, after: int, until: int | None = None) -> Iterator[tuple[Entry, int]]:

@@ -3,9 +3,10 @@
 from copy import deepcopy
 from itertools import count
 
-from agents_app.engine.team.checks.fields import FIELDS_BY_KIND
+from agents_app.engine.agents import kinds
+from agents_app.engine.agents.kinds import Kind
 from agents_app.engine.team.checks.references import descendants
-from agents_app.engine.team.spec import WORKFLOW_KINDS, Kind, TeamSpec
+from agents_app.engine.team.spec import TeamSpec
 from agents_app.runtime.teams.drafts import Document, same
 
 DEFAULT_ROUNDS = 3
@@ -92,7 +93,7 @@ def change_kind(agent: Document, kind: Kind, shelved: Document) -> Document:
     if kind == "loop":
         fields.setdefault("max_iterations", DEFAULT_ROUNDS)
     agent.clear()
-    agent.update({field: value for field, value in fields.items() if field in FIELDS_BY_KIND[kind]})
+    agent.update({field: value for field, value in fields.items() if field in kinds.get(kind).fields})
     return {field: value for field, value in fields.items() if field not in agent}
 
 
@@ -178,8 +179,13 @@ def possible_parents(document: Document, name: str) -> list[str]:
     if name == document["root"]:
         return []
     below = {agent.name for agent in descendants(TeamSpec.model_validate(document), name)}
-    kinds = WORKFLOW_KINDS if entry(document, name).get("kind") == "tool" else ("llm", *WORKFLOW_KINDS)
-    return [a["name"] for a in document["agents"] if a["name"] not in below and a.get("kind", "llm") in kinds]
+    workflows = [each for each, kind in kinds.by_name().items() if kind.is_workflow]
+    parent_kinds = workflows if entry(document, name).get("kind") == "tool" else ["llm", *workflows]
+    return [
+        a["name"]
+        for a in document["agents"]
+        if a["name"] not in below and a.get("kind", "llm") in parent_kinds
+    ]
 
 
 def _set_siblings(document: Document, name: str, row: list[str]) -> None:

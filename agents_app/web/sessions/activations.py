@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
+from agents_app.engine.agents import kinds
 from agents_app.engine.effects import Usage
 from agents_app.engine.log.state import Frame, UsageTotals
-from agents_app.engine.team.spec import REMOTE_MODES
 from agents_app.web import words
 from agents_app.web.figures import duration, gist, spent
 from agents_app.web.sessions.lines import Tone
@@ -52,7 +52,7 @@ def activation(scene: Scene, frame: Frame) -> Activation:
         spent=spent(subtree_totals(frame)),
         is_active=frame.ending is None and frame in scene.state.active_frames,
         is_selected=frame is scene.selected_frame,
-        is_remote=frame.kind in REMOTE_MODES,
+        is_remote=kinds.get(frame.kind).is_remote,
         progress=errand.progress if (errand := scene.state.remote_jobs.get(frame.id)) else "",
     )
 
@@ -80,10 +80,10 @@ def _status(scene: Scene, frame: Frame) -> tuple[str, Tone]:
 
 
 def _role(scene: Scene, frame: Frame) -> str:
-    if frame.kind in REMOTE_MODES:
+    if kinds.get(frame.kind).is_remote:
         return "remote"
     if frame.kind != "llm":
-        return words.KINDS[frame.kind].words
+        return kinds.get(frame.kind).label
     if frame.via != "step" or frame.mode != "chat":
         return words.MODES[frame.mode].words
     if (loop := frame.parent) and loop.kind == "loop" and (spec := scene.spec.agents_by_name.get(loop.agent)):

@@ -64,7 +64,7 @@ class Ask:
     def of(cls, pending: Pending) -> Self:
         held = pending.gate.partition(" ")[0]
         return cls(
-            **summary.of_pending(pending),
+            **summary.describe_pending(pending),
             has_parameters=bool(pending.parameters and pending.parameters.get("properties")),
             held=int(held) if held.isdecimal() else 0,
         )

@@ -3,7 +3,7 @@
 from django.utils.safestring import SafeString
 
 from agents_app.adapters import scripted
-from agents_app.engine.team.resolved import possible_holders
+from agents_app.engine.team.spec import possible_holders
 from agents_app.web.sessions import phases
 from agents_app.web.sessions.asks import Ask
 from agents_app.web.sessions.drawing import draw

@@ -7,8 +7,9 @@ from agents_app.adapters.files.adk.configs import Config, Configs
 from agents_app.adapters.files.adk.names import quoted
 from agents_app.adapters.files.findings import FoundTeam, Refused
 from agents_app.adapters.files.folders import Folder
+from agents_app.engine.agents.kinds import Kind
 from agents_app.engine.issues import Issue, Path, Place, suggestion
-from agents_app.engine.team.spec import EXIT_LOOP, Kind
+from agents_app.engine.team.spec import EXIT_LOOP
 from agents_app.engine.text import shorten
 
 MAX_AGENTS = 200

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from agents_app.adapters.files.adk import models, names
+from agents_app.engine.agents import kinds
+from agents_app.engine.agents.kinds import Kind
 from agents_app.engine.issues import suggestion
-from agents_app.engine.team.checks.fields import FIELDS_BY_KIND
-from agents_app.engine.team.spec import Kind
 from agents_app.engine.text import as_text
 
 KINDS: dict[str, Kind] = {
@@ -44,7 +44,7 @@ _ARTIFACT = re.compile(r"\{\s*+(artifact\.[^{}]*+)\}")
 
 def usable(fields: dict[str, Any], kind: Kind) -> dict[str, Any]:
     """Those that mean something to an agent of this kind."""
-    return {field: value for field, value in fields.items() if _BECOMES.get(field) in FIELDS_BY_KIND[kind]}
+    return {field: value for field, value in fields.items() if _BECOMES.get(field) in kinds.get(kind).fields}
 
 
 def carried_over(fields: dict[str, Any], kind: Kind) -> dict[str, Any]:
@@ -73,7 +73,7 @@ def losses(fields: dict[str, Any], kind: Kind) -> Iterator[tuple[str, str]]:
 
 
 def _loss(field: str, value: Any, kind: Kind) -> str | None:
-    if field in _BECOMES and _BECOMES[field] not in FIELDS_BY_KIND[kind]:
+    if field in _BECOMES and _BECOMES[field] not in kinds.get(kind).fields:
         return f"{field} was left out: an agent of kind {kind} has no use for it."
     if field in models.FIELDS:
         return models.loss(field, value)

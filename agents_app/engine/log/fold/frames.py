@@ -13,7 +13,7 @@ from agents_app.engine.log.state import ANSWER, Closing, Frame, InFlight, Pendin
 @handle.register
 def frame_started(event: events.FrameStarted, state: State, time: datetime) -> None:
     parent = None if event.parent is None else state.frames[event.parent]
-    brief = delegation.brief(state, event)
+    brief = delegation.build_context(state, event)
     branches: Branches
     if event.mode != "chat":
         thread, branches = delegation.own_thread(state, event, brief), {}
@@ -58,7 +58,7 @@ def frame_ended(event: events.FrameEnded, state: State, time: datetime) -> None:
     frame = state.open_frames.pop(event.frame)
     frame.ending, frame.ended, frame.output, frame.error = event.ending, time, event.output, event.error
     delegation.remember(state, frame)
-    remote.end_errand(state, frame)
+    remote.end_job(state, frame)
     if frame.ending == "done":
         state.turn.completed.add(frame.agent)
     if (parent := frame.parent) is None:

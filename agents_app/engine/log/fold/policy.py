@@ -98,7 +98,7 @@ def _replace_memory(state: State, delegate: Frame) -> None:
         via="call",
         options=events.DelegationOptions(memory="user"),
     )
-    new = (delegation.brief(state, afresh) or DelegationContext()).background
+    new = (delegation.build_context(state, afresh) or DelegationContext()).background
 
     def is_old(item: Item) -> bool:
         return isinstance(item, ContextItem) and any(item.text.endswith(text) for text in old)

@@ -53,14 +53,14 @@ def remote_replied(event: events.RemoteReplied, state: State, time: datetime) ->
     frame.round = Round(state.seq, frame.id, frame.agent, frame.branches, said, [], event.held)
     frame.thread.items.append(frame.round)
     frame.steps += 1
-    errand.told = len(frame.thread.items)
+    errand.items_sent = len(frame.thread.items)
     if event.spoken:
         state.transcript.append(TranscriptMessage(state.seq, frame.agent, event.text))
     if event.validation_error:
         frame.validation_failures.setdefault(ANSWER, set()).add(state.seq)
 
 
-def end_errand(state: State, frame: Frame) -> None:
+def end_job(state: State, frame: Frame) -> None:
     """As its frame ends, work that is still open is left to be cancelled."""
     if (errand := state.remote_jobs.pop(frame.id, None)) is None:
         return

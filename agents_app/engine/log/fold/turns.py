@@ -14,7 +14,9 @@ def session_started(event: events.SessionStarted, state: State, time: datetime) 
 
 @handle.register
 def state_set(event: events.StateSet, state: State, time: datetime) -> None:
-    """`apply` makes the writes of every event."""
+    """Only removes keys, because `apply` makes the writes of every event."""
+    for key in event.removed:
+        state.values.pop(key, None)
 
 
 @handle.register

@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from agents_app.engine.issues import InvalidTeam, Issue
-from agents_app.engine.team.checks import fields, references, remote, shape, warnings
+from agents_app.engine.team.checks import fields, references, shape, warnings
 from agents_app.engine.team.spec import TeamSpec
 from agents_app.engine.text import clean
 
@@ -39,7 +39,6 @@ def check(document: Any) -> Report:
     checks = (
         references.check_references,
         fields.problems,
-        remote.problems,
         references.check_policy,
         warnings.check_warnings,
     )

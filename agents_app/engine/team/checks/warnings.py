@@ -3,13 +3,14 @@
 import re
 from collections.abc import Iterator
 
+from agents_app.engine import toolset
 from agents_app.engine.issues import Issue, field_issue, suggestion
 from agents_app.engine.skills import descriptions
 from agents_app.engine.team import placeholders
 from agents_app.engine.team.checks.references import descendants
 from agents_app.engine.team.checks.tools import check_body
-from agents_app.engine.team.resolved import Team, transfer_targets
-from agents_app.engine.team.spec import EXIT_LOOP, AgentSpec, HttpTool, TeamSpec
+from agents_app.engine.team.resolved import Team
+from agents_app.engine.team.spec import EXIT_LOOP, AgentSpec, HttpTool, TeamSpec, transfer_targets
 from agents_app.engine.text import to_json
 
 MAX_TOOLS = 128  # in one request to OpenAI
@@ -84,7 +85,7 @@ def _on_tool_count(spec: TeamSpec, agent: AgentSpec) -> Iterator[tuple[str, str]
     related = [*agent.members, *agent.agent_tools, *(parent.members if parent else [])]
     if agent.kind != "llm" or any(name not in spec.agents_by_name for name in related):
         return  # A name that leads nowhere is an error of its own.
-    delegations = len(Team(spec, {}).delegations(agent))
+    delegations = len(toolset.delegations(Team(spec, {}), agent))
     count = len(agent.tools) + (
         min(delegations, 1) if agent.delegation.style == "dispatcher" else delegations
     )

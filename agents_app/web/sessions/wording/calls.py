@@ -4,14 +4,7 @@ from agents_app.engine.text import shorten
 from agents_app.engine.trace.spans import Trace
 from agents_app.web.figures import gist
 from agents_app.web.sessions.lines import Line
-from agents_app.web.sessions.wording.base import (
-    FINE,
-    REFUSERS,
-    USUAL,
-    Lines,
-    describe,
-    sentence,
-)
+from agents_app.web.sessions.wording.base import FINE, REFUSERS, USUAL, Lines, describe, sentence
 from agents_app.web.sessions.wording.skills import skill_step
 
 
@@ -42,7 +35,7 @@ def call_finished(event: events.CallFinished, seq: int, trace: Trace) -> Lines:
     _, call = trace.calls[event.call]
     if event.error is not None and seq not in trace.ended_by:
         is_declined = call.decision and not call.decision.approved
-        level = FINE if is_declined or event.error.startswith("Interrupted.") else USUAL
+        level = FINE if is_declined or event.error_code == "interrupted" else USUAL
         refuser = f"Stopped by {REFUSERS[event.refused_by]}. " if event.refused_by else ""
         yield Line(_spelled(call), level, "call", "bad", refuser + shorten(event.error, 400))
     if event.skill:

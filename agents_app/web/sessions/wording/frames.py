@@ -2,23 +2,15 @@ from collections import Counter
 
 from django.utils.text import get_text_list
 
+from agents_app.engine.agents import kinds
 from agents_app.engine.log import events
 from agents_app.engine.log.content import ContextItem
 from agents_app.engine.log.delegation import bare_output, output_text
 from agents_app.engine.log.state import Frame
-from agents_app.engine.team.spec import COMPLETE_PHASE, RUN_SCRIPT, WORKFLOW_KINDS
 from agents_app.engine.trace.spans import Trace
 from agents_app.web.figures import count, gist
 from agents_app.web.sessions.lines import Line
-from agents_app.web.sessions.wording.base import (
-    ALWAYS,
-    FINE,
-    USUAL,
-    Lines,
-    describe,
-    sentence,
-    subject_of,
-)
+from agents_app.web.sessions.wording.base import ALWAYS, FINE, USUAL, Lines, describe, sentence, subject_of
 
 
 @describe.register
@@ -51,7 +43,7 @@ def _terms(terms: events.DelegationOptions, frame: Frame) -> Lines:
 def frame_ended(event: events.FrameEnded, seq: int, trace: Trace) -> Lines:
     frame = trace.state.frames[event.frame]
     # A failure passes up through the frames above it, and is told once: where it began or where it ends.
-    is_news = frame.via == "call" or (frame.via == "step" and frame.kind not in WORKFLOW_KINDS)
+    is_news = frame.via == "call" or (frame.via == "step" and not kinds.get(frame.kind).is_workflow)
     if event.ending == "failed":
         yield Line("gave up", USUAL if is_news else FINE, tone="bad", detail=event.error or "")
     elif event.ending != "done":
@@ -87,14 +79,12 @@ def approval_requested(event: events.ApprovalRequested, seq: int, trace: Trace) 
         yield sentence(f"The outcome of {what} is unknown.", ALWAYS, "wait", why)
     elif event.kind == "repeat":
         yield sentence(f"The origin has already run {what} with these arguments.", ALWAYS, "wait")
-    elif event.cause:
-        again = " again" if event.cause == "checkpoint" else ""
+    elif reason := next((each for each in event.reasons if each.code in ("unapproved", "doubtful")), None):
+        again = " again" if reason.code == "unapproved" else ""
         yield sentence(f"The call to {what} needs approval{again}.", tone="wait", detail=event.text or "")
-    elif event.text and (call := trace.spans[seq].call) and call.name in (COMPLETE_PHASE, RUN_SCRIPT):
-        yield sentence(event.text, tone="wait")
+    elif event.reasons and event.reasons[0].code == "guard":
+        yield sentence("A guard asked for your approval.", tone="wait", detail=event.reasons[0].message)
     elif event.text:
-        yield sentence(
-            "A guard asked for your approval.", tone="wait", detail=event.text.partition("\n\n")[0]
-        )
+        yield sentence(event.text, tone="wait")
     else:
         yield Line(f"asked you to approve {what}", FINE)

@@ -6,14 +6,7 @@ from agents_app.engine.text import shorten
 from agents_app.engine.trace.spans import Span, Trace
 from agents_app.web.figures import count, duration
 from agents_app.web.sessions.lines import Line
-from agents_app.web.sessions.wording.base import (
-    ALWAYS,
-    FINE,
-    REFUSERS,
-    USUAL,
-    Lines,
-    describe,
-)
+from agents_app.web.sessions.wording.base import ALWAYS, FINE, REFUSERS, USUAL, Lines, describe
 from agents_app.web.sessions.wording.written_calls import written_call
 
 
@@ -84,7 +77,8 @@ def _remarks(event: events.ModelReplied) -> Lines:
         done = f"had its reply {'blocked' if event.guarded == 'block' else 'redacted'} by a guard"
         yield Line(done, ALWAYS if event.spoken else USUAL, tone="wait", detail="the original is not kept")
     if event.validation_error and event.rejected_by:
-        why = event.validation_error.removeprefix("Held back: ")
+        missing = " and ".join(event.missing_delegates)
+        why = f"It must first delegate to {missing}." if missing else event.validation_error
         yield Line(f"had its answer held back by {REFUSERS[event.rejected_by]}", tone="wait", detail=why)
     elif event.validation_error:
         yield Line("gave an answer that does not fit its schema", tone="wait", detail=event.validation_error)

@@ -4,7 +4,7 @@ from django import forms
 from django.core.exceptions import ValidationError
 from django.utils.text import capfirst
 
-from agents_app.engine.team.checks.fields import FIELDS_BY_KIND
+from agents_app.engine.agents import kinds
 from agents_app.engine.team.checks.references import delegates, descendants
 from agents_app.engine.team.checks.warnings import known_keys
 from agents_app.engine.team.spec import AgentSpec
@@ -35,7 +35,7 @@ class Tab(NamedTuple):
 
 
 # A new field needs its name here and a form field below; `put` stores it under that name unless told
-# otherwise. A new tab needs nothing more. Which kinds of agent show a field follows from FIELDS_BY_KIND.
+# otherwise. A new tab needs nothing more. Which kinds of agent show a field follows from AgentKind.fields.
 TABS = {
     "role": Tab(
         "Role",
@@ -52,7 +52,7 @@ TABS = {
     "guards": Tab("Guards", "guards hooks"),
 }
 
-KIND_CHOICES = [(kind, f"{capfirst(term.words)} ({kind})") for kind, term in words.KINDS.items()]
+KIND_CHOICES = [(name, f"{capfirst(kind.label)} ({name})") for name, kind in kinds.by_name().items()]
 SHARES = words.Term("shares the conversation", "Sees what was said before, and speaks to the person.")
 
 
@@ -122,7 +122,7 @@ class AgentForm(DraftForm):
     def shown(self, tab: str) -> list[str]:
         """A tab's fields that apply to this agent, and any other that is filled and may need clearing."""
         filled = {*self.agent.model_dump(exclude_defaults=True), *self.row.unapplied}
-        useful = set(FIELDS_BY_KIND[self.agent.kind])
+        useful = set(kinds.get(self.agent.kind).fields)
         if not self.parent:
             useful -= {"mode"}
         if not self.parent or self.parent.is_workflow or self.agent.is_delegate:
@@ -165,7 +165,7 @@ class AgentForm(DraftForm):
         default = model_label(self.spec.model) or "none yet"
         self.fields["model"] = model_field(f"Team default: {default}")
         self.fields["instruction"] = ProseField(widget=Instruction(known_keys(self.spec)))
-        self.fields["kind"].help_text = words.KINDS[self.agent.kind].meaning
+        self.fields["kind"].help_text = kinds.get(self.agent.kind).summary
         in_workflow = self.parent and self.parent.is_workflow
         modes = words.MODES | {"chat": SHARES} if in_workflow or not self.parent else words.MODES
         self.fields["mode"] = cards("How does control come back?", modes)

@@ -10,6 +10,7 @@ from django.core.exceptions import ValidationError
 from django.http import QueryDict
 
 from agents_app.adapters.files import adk
+from agents_app.engine.agents import kinds
 from agents_app.engine.team.checks.references import RESERVED
 from agents_app.engine.team.checks.tools import check_header
 from agents_app.engine.team.spec import TeamSpec
@@ -99,7 +100,9 @@ class AddAgentForm(forms.Form):
         self.fields["parent"] = forms.ChoiceField(
             label="Under", choices=[(name, name) for name in parents], initial=self._likely_parent(near)
         )
-        workflows = {kind: term for kind, term in words.KINDS.items() if kind != "llm"}
+        workflows = {
+            str(name): words.Term(k.label, k.summary) for name, k in kinds.by_name().items() if name != "llm"
+        }
         self.fields["role"] = cards("What is it?", words.MODES | workflows, initial="single_turn")
 
     def clean_name(self) -> str:

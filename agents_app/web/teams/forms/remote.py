@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from django import forms
 
-from agents_app.engine.team.checks.remote import HOSTED_TOOLS
+from agents_app.engine.agents.remote import HOSTED_TOOLS
 from agents_app.engine.team.spec import AgentSpec
 from agents_app.runtime import remote_agents
 from agents_app.web import words
