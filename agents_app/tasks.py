@@ -1,3 +1,5 @@
+"""The one Celery task, which wakes a worker."""
+
 from uuid import UUID
 
 from celery import shared_task
@@ -8,5 +10,5 @@ from agents_app.runtime.worker import worker
 
 @shared_task(name=commands.ADVANCE_TASK)
 def advance(session_id: str) -> None:
-    """A wake-up, and no more: the log holds the work and a lease decides who does it."""
+    """Wake this process's worker. The log holds the work, and a lease decides who does it."""
     worker.process_worker().advance(UUID(session_id)).result()

@@ -1,1 +1,1 @@
-"""What pages, the API and the command line all call: the log, leases, the runner and commands."""
+"""The services that pages, the API and the command line share. They join the engine to the database."""

@@ -54,7 +54,7 @@ class Office:
     """Runs turns in this process, with `replies` as the model."""
 
     def __init__(self):
-        self.replies, self.requests, self.host = [], [], Worker()
+        self.replies, self.requests, self.worker = [], [], Worker()
 
     async def call(self, request, on_progress):
         self.requests.append(request)
@@ -62,7 +62,7 @@ class Office:
 
     def run(self, session, *replies):
         self.replies += replies
-        self.host.advance(session.pk).result(60)
+        self.worker.advance(session.pk).result(60)
         return Session.objects.get(pk=session.pk)
 
     def say(self, session, by, *replies, text="Go"):
@@ -80,4 +80,4 @@ def office(add, monkeypatch):
     office = Office()
     monkeypatch.setattr(Models, "call", office.call)
     yield office
-    office.host.close()
+    office.worker.close()

@@ -4,7 +4,7 @@ import pytest
 from django.core.management import CommandError, call_command
 
 from agents_app.runtime.sessions import commands
-from tests.runtime.conftest import host, model, new_host, session, version, woken  # noqa: F401  (fixtures)
+from tests.runtime.conftest import model, new_worker, session, version, woken, worker  # noqa: F401  (fixtures)
 
 
 @pytest.fixture

@@ -53,68 +53,68 @@ def restore(command, tmp_path):
     return back_up_and_restore
 
 
-def assert_held(session_id, host, model):
+def assert_held(session_id, worker, model):
     calls = model.calls
-    host.advance(session_id).result(60)
+    worker.advance(session_id).result(60)
     row = Session.objects.get(pk=session_id)
     assert (row.status, row.summary["error"], model.calls) == ("failed", archives.HELD_REASON, calls)
 
 
-def test_queued_messages_are_kept_and_none_runs_until_the_person_retries(host, model, runs, restore):
+def test_queued_messages_are_kept_and_none_runs_until_the_person_retries(worker, model, runs, restore):
     session_id = start()
     commands.send(session_id, "And again")
     model.replies.append(PAY)
     assert "are stopped, so that no tool runs twice (sessions: 1)" in restore()
-    assert_held(session_id, host, model)
+    assert_held(session_id, worker, model)
     assert [getattr(entry.event, "text", "") for entry in store.read(session_id, 1, 3)] == [
         "Pay",
         "And again",
     ]
     commands.retry(session_id)
-    host.advance(session_id).result(60)
+    worker.advance(session_id).result(60)
     assert (Session.objects.get(pk=session_id).status, runs) == ("idle", ["pay"])
 
 
 @pytest.mark.parametrize("idempotent", [False, True])
-def test_a_tool_that_was_running_is_not_repeated(new_host, model, runs, restore, idempotent):
-    session_id, first, runs.hangs = start(idempotent=idempotent), new_host(), True
+def test_a_tool_that_was_running_is_not_repeated(new_worker, model, runs, restore, idempotent):
+    session_id, first, runs.hangs = start(idempotent=idempotent), new_worker(), True
     model.replies.append(PAY)
     first.advance(session_id)
     until(lambda: runs)
     first.stop().result(60)
     restore()
-    assert_held(session_id, new_host(), model)
+    assert_held(session_id, new_worker(), model)
     assert runs == ["pay"]
 
 
-def test_a_call_that_was_approved_does_not_run(host, model, runs, restore):
+def test_a_call_that_was_approved_does_not_run(worker, model, runs, restore):
     session_id = start(require_confirmation=True)
     model.replies.append(PAY)
-    host.advance(session_id).result(60)
+    worker.advance(session_id).result(60)
     commands.decide(session_id, Session.objects.get(pk=session_id).summary["pending"][0]["id"], True)
     restore()
-    assert_held(session_id, host, model)
+    assert_held(session_id, worker, model)
     assert runs == []
 
 
-def test_an_approval_stays_open_with_a_warning_unless_a_message_is_queued_behind_it(host, model, restore):
+def test_an_approval_stays_open_with_a_warning_unless_a_message_is_queued_behind_it(worker, model, restore):
     alone, followed = start(require_confirmation=True), start(require_confirmation=True)
     commands.send(followed, "And again")
     model.replies += [PAY, PAY]
     for session_id in (alone, followed):
-        host.advance(session_id).result(60)
+        worker.advance(session_id).result(60)
     assert [row.status for row in Session.objects.all()] == ["waiting", "waiting"]
     assert "open again (sessions: 1)" in restore()
     assert Session.objects.get(pk=alone).status == "waiting"
-    assert_held(followed, host, model)
+    assert_held(followed, worker, model)
 
 
-def test_a_remote_member_is_not_called_again(new_host, model, restore, monkeypatch):
+def test_a_remote_member_is_not_called_again(new_worker, model, restore, monkeypatch):
     async def run(member, agent, request, notes, on_text):
         sent.append(request)
         await asyncio.Event().wait()
 
-    sent, first = [], new_host()
+    sent, first = [], new_worker()
     monkeypatch.setattr("agents_app.runtime.worker.remote.run", run)
     remote = agent("booker", "single_turn", kind="a2a", url="http://127.0.0.1:1")
     session = commands.start(
@@ -126,7 +126,7 @@ def test_a_remote_member_is_not_called_again(new_host, model, restore, monkeypat
     until(lambda: sent)
     first.stop().result(60)
     restore()
-    assert_held(session.pk, new_host(), model)
+    assert_held(session.pk, new_worker(), model)
     assert len(sent) == 1
 
 

@@ -7,7 +7,6 @@ from django.utils import timezone
 from agents_app.engine.log import events
 from agents_app.models import Event, Session
 from agents_app.runtime.sessions import cache, commands, pruning
-from agents_app.runtime.worker import worker
 from tests.support.programs import until
 
 UNREADABLE = {
@@ -20,7 +19,7 @@ UNREADABLE = {
 
 @pytest.fixture(autouse=True)
 def no_grace(monkeypatch, settings):
-    monkeypatch.setattr(worker, "UPGRADE_GRACE", 0)
+    monkeypatch.setattr("agents_app.runtime.worker.worker.UPGRADE_GRACE", 0)
     settings.SWEEP_INTERVAL = 0.02
 
 
@@ -43,14 +42,14 @@ def row(session):
 
 
 @pytest.mark.parametrize("kind", UNREADABLE)
-def test_it_shows_as_failed_and_every_door_says_why(host, session, client, kind):
+def test_it_shows_as_failed_and_every_door_says_why(worker, session, client, kind):
     words, page, api = (
         spoil(session, *UNREADABLE[kind]),
         f"/sessions/{session.pk}",
         f"/api/v1/sessions/{session.pk}",
     )
     stored = list(Event.objects.values())
-    host.advance(session.pk).result(60)
+    worker.advance(session.pk).result(60)
     told = client.get(api).json()
     assert (told["status"], "Event 3" in told["error"], words in told["error"]) == ("failed", True, True)
 
@@ -70,9 +69,9 @@ def test_it_shows_as_failed_and_every_door_says_why(host, session, client, kind)
     assert (client.delete(api).status_code, Event.objects.count()) == (204, 0)
 
 
-def test_the_commands_say_why_and_neither_lose_it_nor_revive_it(host, session, command, tmp_path):
+def test_the_commands_say_why_and_neither_lose_it_nor_revive_it(worker, session, command, tmp_path):
     words = spoil(session, *UNREADABLE["later type"])
-    host.advance(session.pk).result(60)
+    worker.advance(session.pk).result(60)
     assert words in command("export", session.pk, fails=True)
     assert "No worker could read the logs" in command("doctor")
     assert pruning.prune(Session.objects.all()) == 0
@@ -81,37 +80,37 @@ def test_the_commands_say_why_and_neither_lose_it_nor_revive_it(host, session, c
     assert (Event.objects.count(), row(session).status, row(session).is_set_aside) == (3, "failed", False)
 
 
-def test_a_worker_tries_it_once_and_the_first_that_can_read_it_goes_on(new_host, version, session):
+def test_a_worker_tries_it_once_and_the_first_that_can_read_it_goes_on(new_worker, version, session):
     spoil(session, *UNREADABLE["later type"])
-    new_host().start()
+    new_worker().start()
     until(lambda: row(session).is_set_aside)
     other = commands.start(version)
     commands.send(other.pk, "Hello")
     until(lambda: row(other).status == "idle")  # So the sweeper has come by again.
     assert row(session).lease_epoch == 1
     upgrade()
-    new_host().start()
+    new_worker().start()
     until(lambda: row(session).status == "idle")
     assert (row(session).is_set_aside, row(session).summary["error"]) == (False, None)
 
 
-def test_beside_a_newer_worker_it_never_shows_as_failed(new_host, session, monkeypatch):
-    monkeypatch.setattr(worker, "UPGRADE_GRACE", 600)
+def test_beside_a_newer_worker_it_never_shows_as_failed(new_worker, session, monkeypatch):
+    monkeypatch.setattr("agents_app.runtime.worker.worker.UPGRADE_GRACE", 600)
     spoil(session, *UNREADABLE["later type"])
-    older = new_host()
+    older = new_worker()
     older.advance(session.pk)
     until(lambda: (row(session).lease_epoch, row(session).lease_until) == (1, None))
     assert row(session).status == "running"
     upgrade()
-    new_host().advance(session.pk).result(60)
+    new_worker().advance(session.pk).result(60)
     older.stop().result(60)
     assert row(session).status == "idle"
 
 
-def test_an_event_that_arrives_in_mid_turn_sets_the_session_aside_too(host, session, model):
+def test_an_event_that_arrives_in_mid_turn_sets_the_session_aside_too(worker, session, model):
     model.replies.append(model.NEVER)
     commands.send(session.pk, "Hello")
-    host.start()
+    worker.start()
     until(lambda: model.calls)
     head = row(session).head + 1
     Event.objects.create(session=session, seq=head, time=timezone.now(), type="mood_changed", payload="{}")
@@ -120,9 +119,9 @@ def test_an_event_that_arrives_in_mid_turn_sets_the_session_aside_too(host, sess
     assert row(session).is_set_aside
 
 
-def test_a_log_that_lacks_its_last_event_is_named(host, session):
+def test_a_log_that_lacks_its_last_event_is_named(worker, session):
     commands.send(session.pk, "Hello")
     Session.objects.update(head=3)
     cache.forget(session.pk)
-    host.advance(session.pk).result(60)
+    worker.advance(session.pk).result(60)
     assert "Event 3 of this session is missing" in row(session).summary["error"]

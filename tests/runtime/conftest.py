@@ -57,19 +57,19 @@ def model(monkeypatch):
 
 
 @pytest.fixture
-def new_host(version, model):
-    """Makes hosts that do nothing until they are started or told to advance."""
-    hosts = []
+def new_worker(version, model):
+    """Makes workers that do nothing until they are started or told to advance."""
+    workers = []
 
     def make(**options):
-        hosts.append(Worker(**options))
-        return hosts[-1]
+        workers.append(Worker(**options))
+        return workers[-1]
 
     yield make
-    for host in hosts:
-        host.close()
+    for worker in workers:
+        worker.close()
 
 
 @pytest.fixture
-def host(new_host):
-    return new_host()
+def worker(new_worker):
+    return new_worker()

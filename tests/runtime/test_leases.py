@@ -114,7 +114,7 @@ def test_a_worker_counts_until_it_leaves_or_falls_silent(db, settings):
     assert heartbeats.count() == 3
     fall_silent("killed", 7200)
     assert heartbeats.count() == 2
-    heartbeats.leave("leaving")
+    heartbeats.remove("leaving")
     kept = [worker.name for worker in Worker.objects.all()] or [path.name for path, _ in heartbeats._files()]
     assert sorted(kept) == ["alive", "serve@web"]
 

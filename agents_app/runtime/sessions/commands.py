@@ -1,8 +1,8 @@
-"""What people do to sessions. Pages, the API and the command line all come here.
+"""The commands that users give to sessions. Pages, the API and the command line all call these.
 
-Each command is checked and appended under the session's row lock, without the lease, so it needs no worker.
-`by` is who does it, and None in local mode.
-They raise `people.Refused` (such as `log.Unreadable`) with nothing stored, and `Session.DoesNotExist`.
+A command is checked and appended under the session's row lock. It takes no lease, so it works without a
+worker, and it wakes one if there is work to do. `by` is the user, or None in local mode. A command raises
+`Session.DoesNotExist`, or a `Refused` (such as `store.Unreadable`) with nothing stored.
 """
 
 import functools
@@ -31,10 +31,15 @@ from agents_app.runtime.accounts import identity, tool_permissions
 from agents_app.runtime.sessions import cache, projections, stream
 from agents_app.runtime.sessions.store import Log, Unreadable
 
+logger = logging.getLogger(__name__)
+
+ADVANCE_TASK = "retinue.advance"
+WAKEUP_EXPIRY = 60  # seconds
 CATCH_UP_ATTEMPTS = 3
 
 
 def start(version: TeamVersion, state: Mapping[str, Any] | None = None, by: Person | None = None) -> Session:
+    """Create a session on this version of a team."""
     log = Log(Session(version=version, owner=by))
     log.record(commands.start(version.spec, projections.shared_values(log.session), state or {}))
     return create(log)
@@ -46,10 +51,11 @@ def create(log: Log) -> Session:
 
     def insert() -> Session:
         if session.origin_id:
-            _lock(session.origin_id)  # A missing one would fail at the commit, which other sessions share.
+            # Fail now if the origin was deleted, and not at the commit, which other sessions share.
+            _lock(session.origin_id)
         session.save(force_insert=True)
         _save(log)
-        return Session.objects.get(pk=session.pk)  # as it is before any worker has had it
+        return Session.objects.get(pk=session.pk)  # read here, before a worker can change it
 
     stored = database.write(insert, session.pk, is_large=log.is_large)
     cache.put_back(log)
@@ -57,6 +63,7 @@ def create(log: Log) -> Session:
 
 
 def send(session_id: UUID, text: str, answers: str | None = None, by: Person | None = None) -> None:
+    """Send a message. `answers` is the id of the pending question that it answers."""
     _run_command(session_id, by, lambda log: commands.send(log.state, text, answers))
 
 
@@ -68,11 +75,12 @@ def decide(
     arguments: dict[str, Any] | None = None,
     by: Person | None = None,
 ) -> None:
+    """Approve or reject a pending request."""
+
     def action(log: Log) -> Iterable[Event]:
         if approve:
-            tool_permissions.check_approver(
-                by, log.session.version.spec, commands.find_pending(log.state, pending)
-            )
+            request = commands.find_pending(log.state, pending)
+            tool_permissions.check_approver(by, log.session.version.spec, request)
         return commands.decide(log.state, pending, approve, reason, arguments)
 
     _run_command(session_id, by, action)
@@ -80,30 +88,6 @@ def decide(
 
 def stop(session_id: UUID, by: Person | None = None) -> None:
     _run_command(session_id, by, lambda log: commands.stop(log.state))
-
-
-def abort(session_id: UUID, reason: str) -> None:
-    """Fail the open turn, and that of each queued message. Retry or a new message goes on from there."""
-
-    def action(log: Log) -> Iterable[Event]:
-        while log.state.in_turn or log.state.queue:
-            yield from end_turn(log.state, TurnAborted(reason=reason))
-
-    _run_command(session_id, None, action)
-
-
-def show_as_failed(sessions: QuerySet[Session], reason: str, *, is_set_aside: bool) -> None:
-    """For a log that cannot be read, and so not added to. Only the row changes, until the next append."""
-    for session in sessions.select_for_update().only("head", "summary"):
-        Session.objects.filter(pk=session.pk).update(
-            status=Session.Status.FAILED,
-            summary={**session.summary, "active_agents": [], "pending": [], "error": reason},
-            pending_count=0,
-            is_set_aside=is_set_aside,
-            updated=timezone.now(),
-        )
-        transaction.on_commit(partial(stream.publish_head, session.pk, session.head, "failed"))
-        transaction.on_commit(stream.publish_list_change)
 
 
 def retry(session_id: UUID, by: Person | None = None) -> None:
@@ -121,7 +105,7 @@ def choose_holder(session_id: UUID, agent: str, by: Person | None = None) -> Non
 
 
 def clear_memory(session_id: UUID, delegate: str, by: Person | None = None) -> None:
-    """The delegate forgets this session and, if it remembers those, the person's others."""
+    """Make a delegate forget this session, and the owner's other sessions if it remembers those."""
 
     def action(log: Log) -> Iterable[Event]:
         if by and (owner := identity.owner_of(log.session)) not in ("", by.username):
@@ -129,6 +113,30 @@ def clear_memory(session_id: UUID, delegate: str, by: Person | None = None) -> N
         return commands.clear_memory(log.session.version.spec, delegate)
 
     _run_command(session_id, by, action)
+
+
+def abort(session_id: UUID, reason: str) -> None:
+    """Fail the open turn and the turn of each queued message. Retry or a new message continues from there."""
+
+    def action(log: Log) -> Iterable[Event]:
+        while log.state.in_turn or log.state.queue:
+            yield from end_turn(log.state, TurnAborted(reason=reason))
+
+    _run_command(session_id, None, action)
+
+
+def show_as_failed(sessions: QuerySet[Session], reason: str, *, is_set_aside: bool) -> None:
+    """Mark sessions whose logs are unreadable as failed. Only the rows change, until the next append."""
+    for session in sessions.select_for_update().only("head", "summary"):
+        Session.objects.filter(pk=session.pk).update(
+            status=Session.Status.FAILED,
+            summary={**session.summary, "active_agents": [], "pending": [], "error": reason},
+            pending_count=0,
+            is_set_aside=is_set_aside,
+            updated=timezone.now(),
+        )
+        transaction.on_commit(partial(stream.publish_head, session.pk, session.head, "failed"))
+        transaction.on_commit(stream.publish_list_change)
 
 
 def rename(session_id: UUID, title: str) -> None:
@@ -141,12 +149,12 @@ def rename(session_id: UUID, title: str) -> None:
 
 
 def delete(session_id: UUID) -> None:
-    """A worker that runs it finds its lease gone, and drops the work in flight."""
-    under_way = Session.objects.filter(pk=session_id, status__in=("running", "waiting"))
-    session = under_way.exclude(source=Session.Source.IMPORTED).first()
+    """Delete a session. A worker that is running it finds its lease gone and drops the work in flight."""
+    in_progress = Session.objects.filter(pk=session_id, status__in=("running", "waiting"))
+    session = in_progress.exclude(source=Session.Source.IMPORTED).first()
     if session and any(agent.is_remote for agent in session.version.spec.agents):
         with suppress(Unreadable):
-            stop(session_id)  # Remote work would go on, unless it is cancelled.
+            stop(session_id)  # Stopping cancels remote jobs, which would otherwise keep running.
 
     def remove() -> None:
         _lock(session_id)
@@ -157,8 +165,16 @@ def delete(session_id: UUID) -> None:
     stream.publish_list_change()
 
 
+def wake_worker(session_id: UUID) -> None:
+    """Tell a worker that the session has work. If this is lost, the next sweep finds the session."""
+    _outbox().put(session_id)
+
+
 def _run_command(session_id: UUID, by: Person | None, action: Callable[[Log], Iterable[Event]]) -> None:
-    # The log is read and folded here, and not by the writer, which everyone waits for.
+    """Append the events that `action` returns for the up-to-date log.
+
+    The log is read and folded on the caller's thread, because every session waits for the writer's thread.
+    """
     with cache.borrow(session_id) as log:
         if log.session.source == Session.Source.IMPORTED:
             raise commands.TooLate("This session is a recording. Fork it to go on from any point.")
@@ -180,33 +196,25 @@ def _run_command(session_id: UUID, by: Person | None, action: Callable[[Log], It
             if database.write(partial(append, may_read=False), session_id):
                 return
             log.catch_up()
-        # The session is appended to so fast that only its lock lets the command through.
+        # The log grows faster than we can catch up, so read the rest while holding the lock.
         database.write(partial(append, may_read=True), session_id, is_large=True)
 
 
 def _lock(session_id: UUID) -> int:
+    """Lock the session's row and return its head."""
     return Session.objects.select_for_update().values_list("head", flat=True).get(pk=session_id)
 
 
 def _save(log: Log, interrupts: bool = False) -> None:
+    """Append, and wake a worker if there is work to start or the events interrupt a running turn."""
     log.save()
     if (interrupts or log.state.status == "running") and log.session.source != Session.Source.IMPORTED:
         transaction.on_commit(lambda: wake_worker(log.session.pk), robust=True)
 
 
-logger = logging.getLogger(__name__)
-
-ADVANCE_TASK = "retinue.advance"
-WAKEUP_EXPIRY = 60  # seconds
-
-
-def wake_worker(session_id: UUID) -> None:
-    _outbox().put(session_id)
-
-
 @functools.cache
 def _outbox() -> queue.SimpleQueue[UUID]:
-    """Sent from a thread, since a broker that is down must not hold up what is already stored."""
+    """Start the thread that sends wake-ups, so that a broker that is down cannot block a command."""
     outbox: queue.SimpleQueue[UUID] = queue.SimpleQueue()
     threading.Thread(target=_deliver, args=[outbox], name="wake-ups", daemon=True).start()
     return outbox
@@ -219,4 +227,4 @@ def _deliver(outbox: queue.SimpleQueue[UUID]) -> None:
                 ADVANCE_TASK, [str(session_id)], retry=False, expires=WAKEUP_EXPIRY, ignore_result=True
             )
         except Exception as error:
-            logger.warning("A wake-up was not sent, so the sweeper will start its session: %s", error)
+            logger.warning("A wake-up was not sent, so the next sweep will start its session: %s", error)

@@ -1,4 +1,4 @@
-"""Going on from any event of a session, in a new one. The origin never changes."""
+"""Forking: continuing from any event of a session in a new session. The origin never changes."""
 
 from django.utils import timezone
 
@@ -13,7 +13,7 @@ from agents_app.runtime.worker.executor import Executor
 
 
 def version_numbered(origin: Session, number: int | None) -> TeamVersion:
-    """That version of the origin's team, or by default the one that it ran on. Raises Refused."""
+    """Return that version of the origin's team, or by default the one it ran on. Raises Refused."""
     if number is None:
         return origin.version
     team = origin.version.team
@@ -29,7 +29,7 @@ def plan(
     version: TeamVersion | None = None,
     by: Person | None = None,
 ) -> Plan:
-    """What `fork` would reuse, run again and ask about. It stores nothing. Raises Refused."""
+    """Work out what `fork` would reuse, run again and ask about, without storing anything. Raises Refused."""
     ran_on = Executor.load(origin.version.spec).team
     team = Executor.load(version.spec).team if version and version != origin.version else ran_on
     entries = list(store.read(origin.pk))
@@ -50,7 +50,7 @@ def fork(
     version: TeamVersion | None = None,
     by: Person | None = None,
 ) -> Session:
-    """Raises Refused."""
+    """Create a session that keeps the events before `at`, and continues from there. Raises Refused."""
     planned = plan(origin, at, edit, version, by)
     session = Session(
         version=version or origin.version,

@@ -1,7 +1,14 @@
-"""State keys that outlive a session: `user:` ones are its owner's. The last write wins."""
+"""Projections: what is derived from a session's log and kept or reported outside it.
+
+- Shared state: the `app:` and `user:` keys, which outlive a session. `user:` keys belong to the session's
+  owner. The last write wins.
+- Memories: what delegates with `memory: user` remember across a user's sessions.
+- Cancellations: remote jobs that nobody waits for any more.
+- Ended turns: a line in the server's log, and the `turn_ended` signal.
+"""
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 from hashlib import sha256
 from typing import Any
@@ -18,37 +25,74 @@ from agents_app.engine.text import shorten
 from agents_app.models import Cancellation, Event, Memory, Session, SharedValue, TeamVersion
 from agents_app.runtime.accounts import identity
 
+logger = logging.getLogger(__name__)
+
+turn_ended = Signal()  # sent with `session_id` and `end`, the seq of the turn's last event
+
+
+def write(session: Session, state: State, entries: Sequence[Entry]) -> None:
+    """Update every projection with newly appended entries, inside the append's transaction."""
+    if session.source == Session.Source.IMPORTED:
+        return
+    if _shares_data(session):
+        _write_values(session, state, entries)
+        _write_memories(session, state, entries)
+    _write_cancellations(session, state, entries)
+
+
+def sync(session: Session, state: State) -> list[events.Event]:
+    """Return events that bring in what other sessions wrote, and undo what other users wrote in this one.
+
+    Both changes are logged so that a replay needs nothing but the log.
+    """
+    return [*_sync_values(session, state), *_sync_memories(session, state)]
+
+
+def report_ended_turns(session: Session, state: State, committed: Iterable[Entry]) -> None:
+    """Log and signal the turns that a commit ended, except those that a fork or an import copied."""
+    if session.source == Session.Source.IMPORTED:
+        return
+    for entry in committed:
+        if isinstance(entry.event, TurnEnded) and entry.seq > max(state.forks, default=0):
+            _log_turn_end(session, entry.seq, entry.event)
+            turn_ended.send(Session, session_id=session.pk, end=entry.seq)
+
 
 def shared_values(session: Session) -> dict[str, Any]:
-    return _stored_values(session.version, identity.owner_of(session)) if _takes_part(session) else {}
+    """Return the stored `app:` keys of the session's team, and the `user:` keys of its owner."""
+    return _stored_values(session.version, identity.owner_of(session)) if _shares_data(session) else {}
 
 
 def personal_values(version: TeamVersion, person: str) -> dict[str, Any]:
-    """The `user:` keys that a new session of this person's would start with."""
+    """Return the `user:` keys that a new session of this user would start with."""
     return scopes.personal(version.spec.state | _stored_values(version, person))
 
 
-def sync_values(session: Session, state: State) -> Iterator[StateSet]:
-    """Takes in other sessions' writes, and undoes a colleague's. Both are logged, so that replay is exact."""
-    stored = shared_values(session)
-    own = scopes.personal(session.version.spec.state | stored)
-    if _has_other_contributor(session, state):
-        own = _without_others_writes(session, state, PersonalData(values=own)).values
-        stored = {key: value for key, value in stored.items() if key.startswith("app:")}
-    elif not _takes_part(session):
-        return
-    if changes := scopes.differing(stored, state.values):
-        yield StateSet(changes=changes, source="shared")
-    yield from value_changes(state.values | changes, own)
+def personal_memories(version: TeamVersion, person: str) -> dict[str, tuple[Exchange, ...]]:
+    """Return what each delegate remembers of this user's sessions."""
+    return {
+        delegate: _latest_exchanges(_memory_rows(version, person, delegate))
+        for delegate in _delegates_with_memory(version)
+    }
 
 
-def write_values(session: Session, state: State, entries: Iterable[Entry]) -> None:
+def owner_memory(session: Session, delegate: str) -> tuple[Exchange, ...]:
+    """Return what one delegate remembers of the owner's sessions."""
+    return _latest_exchanges(_memory_rows(session.version, identity.owner_of(session), delegate))
+
+
+def _shares_data(session: Session) -> bool:
+    """A fork is an experiment, so it keeps its writes to itself. Reading shared data would undo them."""
+    return session.source == Session.Source.STARTED
+
+
+def _write_values(session: Session, state: State, entries: Iterable[Entry]) -> None:
     changes: dict[str, Any] = {}
     for entry in entries:
         if not (isinstance(entry.event, StateSet) and entry.event.source != "given"):
             changes.update(entry.event.writes)
     keys = sorted(filter(scopes.is_shared, changes))
-    if keys and _takes_part(session):
+    if keys:
         owner = identity.owner_of(session)
         if not speaks_for_owner(state, owner):
             keys = [key for key in keys if key.startswith("app:")]
@@ -58,6 +102,19 @@ def write_values(session: Session, state: State, entries: Iterable[Entry]) -> No
             unique_fields=["team", "person", "digest"],
             update_fields=["value"],
         )
+
+
+def _sync_values(session: Session, state: State) -> Iterator[StateSet]:
+    stored = shared_values(session)
+    own = scopes.personal(session.version.spec.state | stored)
+    if _has_other_contributor(session, state):
+        own = _without_others_writes(session, state, PersonalData(values=own)).values
+        stored = {key: value for key, value in stored.items() if key.startswith("app:")}
+    elif not _shares_data(session):
+        return
+    if changes := scopes.differing(stored, state.values):
+        yield StateSet(changes=changes, source="shared")
+    yield from value_changes(state.values | changes, own)
 
 
 def _stored_values(version: TeamVersion, person: str) -> dict[str, Any]:
@@ -71,48 +128,17 @@ def _value_row(session: Session, owner: str, key: str, value: Any) -> SharedValu
     return SharedValue(team_id=session.version.team_id, person=person, key=key, digest=digest, value=value)
 
 
-def _takes_part(session: Session) -> bool:
-    """A fork is an experiment, so it keeps its writes, and reading would undo them."""
-    return session.source == Session.Source.STARTED
-
-
-def sync_memories(session: Session, state: State) -> Iterator[events.MemoryRecalled]:
-    """Takes in other sessions' changes, and undoes a colleague's. Both are logged, for an exact replay."""
-    if not (delegates := _remembering(session.version)):
-        return
-    is_shared = session.source == Session.Source.STARTED
-    own = personal_memories(session.version, identity.owner_of(session)) if is_shared else {}
-    if _has_other_contributor(session, state):
-        own = _without_others_writes(session, state, PersonalData(memories=own)).memories
-    elif not is_shared:
-        return
-    for delegate in delegates:
-        if (exchanges := own.get(delegate, ())) != state.memories.get(("user", delegate), ()):
-            yield events.MemoryRecalled(delegate=delegate, exchanges=exchanges)
-
-
-def personal_memories(version: TeamVersion, person: str) -> dict[str, tuple[Exchange, ...]]:
-    """What each delegate remembers of this person's sessions."""
-    return {delegate: _latest(_memory_rows(version, person, delegate)) for delegate in _remembering(version)}
-
-
-def owner_memory(session: Session, delegate: str) -> tuple[Exchange, ...]:
-    return _latest(_memory_rows(session.version, identity.owner_of(session), delegate))
-
-
-def write_memories(session: Session, state: State, entries: Iterable[Entry]) -> None:
-    if session.source != Session.Source.STARTED:
-        return
+def _write_memories(session: Session, state: State, entries: Iterable[Entry]) -> None:
     for event in (entry.event for entry in entries):
         if isinstance(event, events.MemoryCleared):
             _memory_rows(session.version, identity.owner_of(session), event.delegate).delete()
         elif isinstance(event, events.FrameEnded):
             frame = state.frames[event.frame]
             if frame.options.memory == "user" and (exchange := delegation.exchange(frame)):
-                _add(session, state, frame.agent, exchange)
+                _remember(session, state, frame.agent, exchange)
 
 
-def _add(session: Session, state: State, delegate: str, exchange: Exchange) -> None:
+def _remember(session: Session, state: State, delegate: str, exchange: Exchange) -> None:
     owner = identity.owner_of(session)
     if not speaks_for_owner(state, owner):
         return
@@ -128,11 +154,25 @@ def _add(session: Session, state: State, delegate: str, exchange: Exchange) -> N
     Memory.objects.filter(pk__in=list(forgotten)).delete()
 
 
-def _remembering(version: TeamVersion) -> list[str]:
+def _sync_memories(session: Session, state: State) -> Iterator[events.MemoryRecalled]:
+    if not (delegates := _delegates_with_memory(session.version)):
+        return
+    is_shared = _shares_data(session)
+    own = personal_memories(session.version, identity.owner_of(session)) if is_shared else {}
+    if _has_other_contributor(session, state):
+        own = _without_others_writes(session, state, PersonalData(memories=own)).memories
+    elif not is_shared:
+        return
+    for delegate in delegates:
+        if (exchanges := own.get(delegate, ())) != state.memories.get(("user", delegate), ()):
+            yield events.MemoryRecalled(delegate=delegate, exchanges=exchanges)
+
+
+def _delegates_with_memory(version: TeamVersion) -> list[str]:
     return [name for name, scope in version.spec.memories if scope == "user"]
 
 
-def _latest(rows: QuerySet[Memory]) -> tuple[Exchange, ...]:
+def _latest_exchanges(rows: QuerySet[Memory]) -> tuple[Exchange, ...]:
     latest = rows.order_by("-pk")[: delegation.MAX_EXCHANGES]
     return tuple(Exchange(request=row.request, answer=row.answer) for row in latest)[::-1]
 
@@ -141,9 +181,41 @@ def _memory_rows(version: TeamVersion, person: str, delegate: str) -> QuerySet[M
     return Memory.objects.filter(team=version.team_id, person=person, delegate=delegate)
 
 
-def write_cancellations(session: Session, state: State, entries: Iterable[Entry]) -> None:
-    if session.source == Session.Source.IMPORTED:
-        return
+def _has_other_contributor(session: Session, state: State) -> bool:
+    """Whether someone other than the owner contributed to the latest turn, or to any turn of a fork.
+
+    All of a fork's turns count because a fork has only its log, which still holds an earlier turn's writes if
+    Stop came before they were undone.
+    """
+    turns = state.turns[-1:] if _shares_data(session) else state.turns
+    named = {name for turn in turns for name in turn.contributors if name}
+    return bool(named and named - {identity.owner_of(session)})  # Local mode has no names, so no query.
+
+
+def _without_others_writes(session: Session, state: State, stored: PersonalData) -> PersonalData:
+    """Return the personal data that a session continues with after another user has contributed to it.
+
+    That is the owner's own data. A turn that only resumes, as after an approval, also keeps what it has
+    written since its latest speaker took over.
+    """
+    if not _shares_data(session):  # A fork stores nothing outside its log.
+        stored = PersonalData.in_log(_read_entries(session, 0, state.seq), identity.owner_of(session))
+    if not state.in_turn:
+        return stored
+    prompt = state.turn.prompt
+    later = [entry.event for entry in _read_entries(session, prompt.seq, state.seq)]
+    start = max(place for place, event in enumerate(later) if isinstance(event, events.TurnStarted))
+    return stored.with_work(state, personal_data.since_speaker_changed(prompt.by, later[start:]))
+
+
+def _read_entries(session: Session, after: int, until: int) -> Iterator[Entry]:
+    """Read entries without `store.read`, because the store imports this module."""
+    for row in Event.objects.filter(session=session, seq__gt=after, seq__lte=until).order_by("seq"):
+        yield Entry(row.seq, row.time, row.agent or None, codec.parse(row.type, row.payload))
+
+
+def _write_cancellations(session: Session, state: State, entries: Iterable[Entry]) -> None:
+    """Store abandoned remote jobs for any worker to cancel, because Stop may find no worker running."""
     for entry in entries:
         if job := state.abandoned.get(entry.seq):
             Cancellation.objects.create(
@@ -154,22 +226,7 @@ def write_cancellations(session: Session, state: State, entries: Iterable[Entry]
             )
 
 
-logger = logging.getLogger(__name__)
-
-turn_ended = Signal()  # with `session_id`, and `end`: the seq of the turn's last event
-
-
-def report_ended_turns(session: Session, state: State, committed: Iterable[Entry]) -> None:
-    """What a fork or an import copies was reported where it happened."""
-    if session.source == Session.Source.IMPORTED:
-        return
-    for entry in committed:
-        if isinstance(entry.event, TurnEnded) and entry.seq > max(state.forks, default=0):
-            _log(session, entry.seq, entry.event)
-            turn_ended.send(Session, session_id=session.pk, end=entry.seq)
-
-
-def _log(session: Session, seq: int, event: TurnEnded) -> None:
+def _log_turn_end(session: Session, seq: int, event: TurnEnded) -> None:
     team = session.version.spec.name
     outcome = {
         "idle": "ended.",
@@ -184,35 +241,3 @@ def _log(session: Session, seq: int, event: TurnEnded) -> None:
         outcome[event.status],
         extra={"facts": {"session": session.pk, "team": team, "seq": seq, "status": event.status}},
     )
-
-
-def _has_other_contributor(session: Session, state: State) -> bool:
-    """Whether someone other than the owner has had a say in the latest turn, or in any turn of a fork.
-
-    A fork has only its log, where an earlier turn's writes remain if Stop came before they were undone.
-    """
-    turns = state.turns[-1:] if session.source == Session.Source.STARTED else state.turns
-    named = {name for turn in turns for name in turn.contributors if name}
-    return bool(named and named - {identity.owner_of(session)})  # In local mode this spares a query.
-
-
-def _without_others_writes(session: Session, state: State, stored: PersonalData) -> PersonalData:
-    """What the session should go on with, when a colleague has had a say in it.
-
-    That is the owner's own data. A turn that merely resumes, as after an approval, also keeps what it has
-    written since the latest person to speak in it took over.
-    """
-    if session.source != Session.Source.STARTED:  # A fork stores nothing outside its log.
-        stored = PersonalData.in_log(_read_entries(session, 0, state.seq), identity.owner_of(session))
-    if not state.in_turn:
-        return stored
-    prompt = state.turn.prompt
-    later = [entry.event for entry in _read_entries(session, prompt.seq, state.seq)]
-    start = max(place for place, event in enumerate(later) if isinstance(event, events.TurnStarted))
-    return stored.with_work(state, personal_data.since_speaker_changed(prompt.by, later[start:]))
-
-
-def _read_entries(session: Session, after: int, until: int) -> Iterator[Entry]:
-    # Not through `runtime.log`, which imports the modules that call this one.
-    for row in Event.objects.filter(session=session, seq__gt=after, seq__lte=until).order_by("seq"):
-        yield Entry(row.seq, row.time, row.agent or None, codec.parse(row.type, row.payload))

@@ -20,13 +20,16 @@ def untouched_since(cutoff: datetime, team: Team | None = None) -> QuerySet[Sess
 
 
 def prune(old: QuerySet[Session]) -> int:
-    """Those that run or wait for a person are kept. A commit for each holds nobody up for long."""
+    """Delete these sessions, except those that are running or waiting for a user. Return the count.
+
+    Each session gets its own commit, so that other writes never wait long.
+    """
     due = old.exclude(IN_PROGRESS)
     return sum(database.write(partial(_delete, due, pk), pk) for pk in list(due.values_list("pk", flat=True)))
 
 
 def _delete(due: QuerySet[Session], session_id: UUID) -> bool:
-    """It is looked at again under its lock, since someone may just have written to it."""
+    """Check again under the session's lock, because someone may just have written to it, then delete."""
     session = due.select_for_update(of=["self"]).only("pk").filter(pk=session_id).first()
     if session:
         session.delete()

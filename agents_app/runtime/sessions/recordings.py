@@ -1,4 +1,4 @@
-"""Sessions as files."""
+"""Exporting a session as a recording, and importing one."""
 
 from pathlib import Path
 
@@ -17,13 +17,13 @@ from agents_app.runtime.teams.drafts import same
 
 
 def export(session: Session) -> str:
-    """One JSON document. It holds all that was said, and no key or secret header. Raises Unreadable."""
+    """Return one JSON document with the whole log, but no key or secret header. Raises Unreadable."""
     spec = pins.embed_skills(session.version.spec)
     return write_recording(Recording(session.title, spec, list(store.read(session.pk))))
 
 
 def import_recording(source: Path | bytes) -> Session:
-    """A new session that can be read and forked. Raises InvalidRecording, and then stores nothing."""
+    """Create a session that can be read and forked. Raises InvalidRecording, with nothing stored."""
     recording = read_recording(source)
     imported = store.Log(Session(title=shorten(recording.title, 200), source=Session.Source.IMPORTED))
     imported.copy(recording.entries)
@@ -34,7 +34,7 @@ def import_recording(source: Path | bytes) -> Session:
 
 
 def _version(spec: TeamSpec) -> TeamVersion:
-    """A recording is of the past, so it never becomes the latest version of a team that exists."""
+    """Find or store the recording's team. Being old, it never becomes an existing team's latest."""
     team = Team.objects.filter(name=spec.name).first()
     try:
         spec = pins.pin_all(spec)

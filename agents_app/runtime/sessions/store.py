@@ -1,4 +1,4 @@
-"""A session's log in the database, and the state that it folds to."""
+"""Storing a session's log, and keeping the state that it folds to."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -25,7 +25,7 @@ from agents_app.runtime.sessions import projections, stream
 from agents_app.runtime.skills import registry
 
 BATCH_SIZE = 1_000  # rows in one statement
-LARGE_APPEND = 250_000  # characters, from which an append gets a transaction of its own
+LARGE_APPEND = 250_000  # An append of this many characters gets a transaction of its own.
 
 
 class Conflict(Exception):
@@ -33,14 +33,14 @@ class Conflict(Exception):
 
 
 class Unreadable(commands.TooLate):
-    """A stored event means nothing to this release. The log stays as it is, for one that can read it."""
+    """This release cannot read a stored event. The log is left unchanged for a release that can."""
 
     @classmethod
     def at(cls, seq: int, type_name: str) -> "Unreadable":
         if type_name not in events.TYPES:
             return cls(
                 f"Event {seq} of this session is a “{shorten(type_name, 64)}”, which only a later release "
-                "of Retinue can read. Nothing is lost: upgrade Retinue, and the session opens and goes on."
+                "of Retinue can read. Nothing is lost: upgrade Retinue, and the session opens and continues."
             )
         return cls(
             f"Event {seq} of this session, a “{type_name}”, cannot be read. It is damaged, or a later "
@@ -50,7 +50,7 @@ class Unreadable(commands.TooLate):
 
 @dataclass(frozen=True)
 class _Encoded:
-    """An append as the database takes it."""
+    """An append, serialised for the database."""
 
     rows: list[Event]
     columns: dict[str, str]  # the session's JSON columns
@@ -60,16 +60,15 @@ class _Encoded:
         return sum(len(row.payload) for row in self.rows)
 
 
-def read(session_id: UUID, after: int = 0, until: int | None = None) -> Iterator[Entry]:
-    """The events whose seq is above `after` and at most `until`. Raises Unreadable."""
-    return (entry for entry, _ in read_with_sizes(session_id, after, until))
-
-
 class Log:
-    """Events are recorded, which folds them in, then encoded and saved. One thread uses it at a time."""
+    """A session's folded state, with the events that are not stored yet.
+
+    `record` folds new events into the state, `encode` serialises them and `save` appends them. Only one
+    thread may use a log at a time.
+    """
 
     def __init__(self, session: Session) -> None:
-        self.session = session  # only for what never changes: its id, version and source
+        self.session = session  # Not refreshed, so use only its id, version and source.
         self.state = State()
         self.unsaved: list[Entry] = []
         self.size = 0  # characters stored
@@ -77,9 +76,10 @@ class Log:
         self._stored_values: dict[str, Any] = {}  # what the session's `state` column holds
 
     def catch_up(self, head: int = 0) -> None:
-        """Fold in what others have appended, which must reach `head`. Raises Unreadable.
+        """Fold in the events that others have appended, which must reach `head`. Raises Unreadable.
 
-        Unsaved events cannot be unfolded, so they cost a fresh read.
+        Unsaved events cannot be taken out of the state again, so if there are any the whole log is read
+        afresh.
         """
         if self.unsaved:
             self.forget()
@@ -96,25 +96,26 @@ class Log:
         self._encoded, self._stored_values = None, dict(self.state.values)
 
     def forget(self) -> None:
-        """Back to before the first event."""
+        """Reset to the state before the first event."""
         self.state, self.unsaved, self.size = State(), [], 0
         self._encoded, self._stored_values = None, {}
 
     def record(self, new_events: Iterable[events.Event]) -> None:
+        """Fold in new events, and keep them for `save`."""
         for event in new_events:
             self._encoded = None
             with self._folding():
                 self.unsaved.append(fold.record(self.state, event, timezone.now()))
 
     def copy(self, entries: Iterable[Entry]) -> None:
-        """Take over events from another log, with their times."""
+        """Record entries from another log, keeping their times."""
         self._encoded = None
         for entry in entries:
             fold.apply(self.state, entry)
             self.unsaved.append(entry)
 
     def encode(self) -> _Encoded:
-        """The slow part of `save`. Call it before the transaction, which other sessions wait for."""
+        """Do the slow part of `save`. Call this before the transaction, which other sessions wait for."""
         if self._encoded is None:
             documents = {"shares": usage_by_agent(self.state), "summary": summarise(self.state)}
             if self._has_new_values():
@@ -134,31 +135,29 @@ class Log:
         return encoded.size + sum(map(len, encoded.columns.values())) >= LARGE_APPEND
 
     def save(self, epoch: int | None = None, **columns: Any) -> None:
-        """Append inside the caller's transaction. A worker names the epoch of its lease. Raises Conflict."""
+        """Append inside the caller's transaction. A worker passes its lease's epoch. Raises Conflict."""
         row = Session.objects.filter(pk=self.session.pk, head=self.state.seq - len(self.unsaved))
         if epoch is not None:
             row = row.filter(lease_epoch=epoch)
         encoded = self.encode()
-        if not row.update(**self._copies(encoded), **columns):
+        if not row.update(**self._session_columns(encoded), **columns):
             raise Conflict
         if not self.unsaved:
             return
-        for rows in _statements(encoded.rows):
+        for rows in _batches(encoded.rows):
             Event.objects.bulk_create(rows)
         if any(isinstance(entry.event, events.MessageReceived) for entry in self.unsaved):
             named = title(self.session.version.spec, self.state)
             if named and named.seq >= self.unsaved[0].seq:
                 Session.objects.filter(pk=self.session.pk, title="").update(title=named.text)
-        projections.write_values(self.session, self.state, self.unsaved)
-        if epoch is not None:  # What a fork or an import copies has been counted where it happened.
+        projections.write(self.session, self.state, self.unsaved)
+        if epoch is not None:  # Only a worker counts loads. A fork or an import copies ones already counted.
             registry.count_loads(self.unsaved)
-        projections.write_memories(self.session, self.state, self.unsaved)
-        projections.write_cancellations(self.session, self.state, self.unsaved)
         transaction.on_commit(lambda: self._committed(encoded.size), robust=True)
 
     @contextmanager
     def _folding(self) -> Iterator[None]:
-        """An event that is folded in half leaves a state that no log has, and logs are cached."""
+        """Reset the log if a fold fails, because the half-changed state must not reach the cache."""
         try:
             yield
         except Exception:
@@ -176,11 +175,12 @@ class Log:
             projections.report_ended_turns(self.session, self.state, committed)
 
     def _has_new_values(self) -> bool:
-        """The fold replaces a value and never changes one, so large ones need not be compared."""
+        """Compare by identity, which is cheap. The fold replaces a value and never changes it in place."""
         values, stored = self.state.values, self._stored_values
         return list(values) != list(stored) or any(value is not stored[key] for key, value in values.items())
 
-    def _copies(self, encoded: _Encoded) -> dict[str, Any]:
+    def _session_columns(self, encoded: _Encoded) -> dict[str, Any]:
+        """Return the columns of the session's row that mirror the log."""
         columns = {
             "head": self.state.seq,
             "status": self.state.status,
@@ -204,16 +204,21 @@ class Log:
         )
 
 
+def read(session_id: UUID, after: int = 0, until: int | None = None) -> Iterator[Entry]:
+    """Yield the entries whose seq is above `after` and at most `until`. Raises Unreadable."""
+    return (entry for entry, _ in read_with_sizes(session_id, after, until))
+
+
 def read_with_sizes(session_id: UUID, after: int, until: int | None = None) -> Iterator[tuple[Entry, int]]:
-    """Raises Unreadable."""
+    """Like `read`, with the stored size of each entry. Raises Unreadable."""
     rows = Event.objects.filter(session=session_id, seq__gt=after).order_by("seq")
     if until is not None:
         rows = rows.filter(seq__lte=until)
     # Django's own conversion of SQLite's times takes a fifth of the time to open a long session.
     is_text = connection.vendor == "sqlite"
-    stamp = Concat("time", Value("+00:00"), output_field=TextField()) if is_text else F("time")
-    with database.connected():  # Decoding a long log takes seconds, in which others can use the connection.
-        stored = list(rows.values_list("seq", stamp, "agent", "type", "payload"))
+    timestamp = Concat("time", Value("+00:00"), output_field=TextField()) if is_text else F("time")
+    with database.connected():  # Release the connection before decoding, which can take seconds.
+        stored = list(rows.values_list("seq", timestamp, "agent", "type", "payload"))
     for seq, time, agent, type_name, payload in stored:
         try:
             event = codec.parse(type_name, payload)
@@ -225,8 +230,20 @@ def read_with_sizes(session_id: UUID, after: int, until: int | None = None) -> I
         )
 
 
-def _statements(rows: list[Event]) -> Iterator[list[Event]]:
-    """PostgreSQL ends a transaction that is silent for long, as it is while a huge statement is built."""
+# The bulk of a turn. These change neither the status nor what is pending.
+_ROUTINE = (
+    events.ModelCalled,
+    events.ModelReplied,
+    events.ToolStarted,
+    events.CallFinished,
+    events.FrameStarted,
+    events.FrameEnded,
+    events.RemoteProgressed,
+)
+
+
+def _batches(rows: list[Event]) -> Iterator[list[Event]]:
+    """Split rows into small inserts. PostgreSQL ends a transaction that idles while a huge one is built."""
     batch: list[Event] = []
     size = 0
     for row in rows:

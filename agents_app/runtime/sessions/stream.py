@@ -1,4 +1,11 @@
-"""Notices on the channel layer. They only say where to look: any may be lost, and the log has the facts."""
+"""Telling web processes that a session has changed, and following sessions from them.
+
+Notices travel on the channel layer. They only say where to look, because any of them may be lost and the log
+holds the facts. Subscribers therefore also poll the database.
+
+All subscribers to one session share a feed, and so one subscription. A feed keeps only the latest values, so
+a slow subscriber skips ahead and nothing queues up for it.
+"""
 
 import asyncio
 import logging
@@ -20,24 +27,30 @@ logger = logging.getLogger(__name__)
 ALL_SESSIONS = "sessions"
 PUBLISH_TIMEOUT = 1.0
 
+POLL_INTERVAL = 1.0
+PARTIAL_REPLY_TTL = 3.0  # A reply that is still being written is published again every second.
+
 _loop: asyncio.AbstractEventLoop | None = None
 _is_failing = False
 
 
 @dataclass(frozen=True, slots=True)
 class PartialReply:
-    """All that a model has written so far in one call, so that any one notice is enough to show it."""
+    """All that a model has written so far in one call, so that any single notice is enough to show it."""
 
-    seq: int  # of its `model_called` event
+    seq: int  # of the call's `model_called` event
     frame: int
     agent: str
     text: str
     reasoning: str
-    waiting: str = ""  # what the call waits for, while it has not gone out
+    waiting: str = ""  # what the call is waiting for, until it is sent
+
+
+# Publishing
 
 
 def use_loop(loop: asyncio.AbstractEventLoop | None) -> None:
-    """Name the loop that owns the layer. Used from any other, the in-memory layer stalls silently."""
+    """Set the event loop that owns the channel layer. From any other, the in-memory layer stalls silently."""
     global _loop
     _loop = loop
 
@@ -50,8 +63,8 @@ def publish_head(session_id: UUID, head: int, status: str) -> None:
     _publish(group_name(session_id), {"type": "advanced", "head": head, "status": status})
 
 
-def publish_text(session_id: UUID, stream: PartialReply) -> None:
-    _publish(group_name(session_id), {"type": "streamed", "stream": asdict(stream)})
+def publish_text(session_id: UUID, reply: PartialReply) -> None:
+    _publish(group_name(session_id), {"type": "streamed", "stream": asdict(reply)})
 
 
 def publish_rename(session_id: UUID) -> None:
@@ -63,18 +76,18 @@ def publish_list_change() -> None:
     _publish(ALL_SESSIONS, {"type": "changed"})
 
 
-def _publish(group_name: str, notice: dict[str, Any]) -> None:
+def _publish(group: str, notice: dict[str, Any]) -> None:
     if _loop and not _loop.is_closed():
-        asyncio.run_coroutine_threadsafe(_send(group_name, notice), _loop)
+        asyncio.run_coroutine_threadsafe(_send(group, notice), _loop)
 
 
-async def _send(group_name: str, notice: dict[str, Any]) -> None:
+async def _send(group: str, notice: dict[str, Any]) -> None:
     global _is_failing
     layer = get_channel_layer()
     assert layer
     try:
         async with asyncio.timeout(PUBLISH_TIMEOUT):
-            await layer.group_send(group_name, notice)
+            await layer.group_send(group, notice)
     except Exception as error:
         if not _is_failing:
             logger.warning("Redis cannot be reached, so pages poll the database until it is back: %r", error)
@@ -83,18 +96,19 @@ async def _send(group_name: str, notice: dict[str, Any]) -> None:
         _is_failing = False
 
 
-POLL_INTERVAL = 1.0
-PARTIAL_REPLY_TTL = 3.0  # A live stream is sent again each second.
+# Subscribing
 
 
 class Feed:
+    """The latest news on a subject, shared by all of its subscribers in this process."""
+
     def __init__(self) -> None:
         self.watchers = 0
         self.listening: asyncio.Task[None] | None = None
         self._changed = asyncio.Event()
 
     async def changes(self) -> AsyncIterator[None]:
-        """Yields at once, and then whenever the feed has changed since it last did."""
+        """Yield at once, and then whenever the feed has changed since the last yield."""
         while True:
             changed = self._changed
             yield
@@ -105,7 +119,7 @@ class Feed:
 
     @classmethod
     async def poll(cls, feeds: Sequence[Self]) -> None:
-        """Bring them up to date, with one query for all."""
+        """Bring these feeds up to date from the database, with one query for all."""
         raise NotImplementedError
 
     def _announce(self) -> None:
@@ -114,6 +128,8 @@ class Feed:
 
 
 class SessionFeed(Feed):
+    """One session's head and status, and the replies that its models are writing."""
+
     def __init__(self, session_id: UUID) -> None:
         super().__init__()
         self.session_id = session_id
@@ -125,8 +141,8 @@ class SessionFeed(Feed):
 
     @property
     def streams(self) -> list[PartialReply]:
-        """Each frame's latest. One may outlive its call by moments: check `seq` against what is in flight."""
-        return [stream for stream, _ in self._streams.values()]
+        """Each frame's latest partial reply. It may outlive its call, so check that `seq` is in flight."""
+        return [reply for reply, _ in self._streams.values()]
 
     def receive(self, notice: dict[str, Any]) -> None:
         if notice["type"] == "advanced":
@@ -135,9 +151,9 @@ class SessionFeed(Feed):
             self.renames += 1
             self._announce()
         else:
-            stream = PartialReply(**notice["stream"])
-            is_new = stream not in self.streams
-            self._streams[stream.frame] = (stream, time.monotonic())
+            reply = PartialReply(**notice["stream"])
+            is_new = reply not in self.streams
+            self._streams[reply.frame] = (reply, time.monotonic())
             if is_new:
                 self._announce()
 
@@ -166,7 +182,7 @@ class SessionFeed(Feed):
 
 
 class ListFeed(Feed):
-    """Changes when any session does."""
+    """A feed that changes when any session does."""
 
     _latest: object = None
 
@@ -189,15 +205,15 @@ _pollers: dict[type[Feed], asyncio.Task[None]] = {}
 
 
 def subscribe(session_id: UUID) -> AbstractAsyncContextManager[SessionFeed]:
-    return _shared(group_name(session_id), lambda: SessionFeed(session_id))
+    return _shared_feed(group_name(session_id), lambda: SessionFeed(session_id))
 
 
 def subscribe_to_list() -> AbstractAsyncContextManager[ListFeed]:
-    return _shared(ALL_SESSIONS, ListFeed)
+    return _shared_feed(ALL_SESSIONS, ListFeed)
 
 
 async def wait_until_settled(session_id: UUID, seconds: float) -> Session:
-    """The session, as soon as it is not running or the time is up. Raises Session.DoesNotExist."""
+    """Return the session once it is not running, or after `seconds`. Raises Session.DoesNotExist."""
 
     def load() -> Session:
         return Session.objects.get(pk=session_id)
@@ -216,7 +232,8 @@ async def wait_until_settled(session_id: UUID, seconds: float) -> Session:
 
 
 @asynccontextmanager
-async def _shared(group: str, make: Callable[[], F]) -> AsyncIterator[F]:
+async def _shared_feed(group: str, make: Callable[[], F]) -> AsyncIterator[F]:
+    """Join the group's feed. The first subscriber creates it, and the last one to leave closes it."""
     if (feed := _feeds.get(group)) is None:
         feed = _feeds[group] = make()
         feed.listening = asyncio.create_task(_listen(group, feed))
@@ -246,9 +263,9 @@ async def _listen(group: str, feed: Feed) -> None:
                 channel = channel or await layer.new_channel()
                 await layer.group_add(group, channel)
                 break
-            except Exception:  # Redis is down, and polling carries the feed meanwhile.
+            except Exception:  # Redis is down. Polling keeps the feed current meanwhile.
                 await asyncio.sleep(POLL_INTERVAL)
-        # Reading after subscribing leaves no moment in which an append would go unnoticed.
+        # Poll after subscribing, so that no append can fall between the two.
         with suppress(*database.UNAVAILABLE):
             await feed.poll([feed])
         while True:

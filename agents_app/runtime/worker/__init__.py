@@ -1,1 +1,1 @@
-"""The worker: it leases sessions and runs their turns."""
+"""The worker, which leases sessions and runs their turns. Start reading at `worker.py`, then `runner.py`."""

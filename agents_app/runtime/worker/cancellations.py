@@ -1,4 +1,4 @@
-"""Asking remote agents to cancel the jobs that were abandoned."""
+"""Asking remote agents to cancel abandoned jobs, which `projections.py` stores as `Cancellation` rows."""
 
 import asyncio
 import logging
@@ -17,26 +17,29 @@ from agents_app.runtime.worker.waiting import off_loop
 logger = logging.getLogger(__name__)
 
 BATCH_SIZE = 50
-PAUSES = (1, 5, None)  # seconds after each attempt that a disruption spoils
+RETRY_DELAYS = (1, 5, None)  # seconds to wait after each disrupted attempt; None ends the retries
 
 
 async def deliver(only: UUID | None = None) -> None:
-    """A row goes once it has been tried, so a crash loses none. Cancelling twice does no harm."""
+    """Send the stored cancellations, or those of the session `only`.
+
+    A row is deleted only after its attempt, so a crash loses none. Cancelling a job twice does no harm.
+    """
     due = Cancellation.objects.filter(session=only) if only else Cancellation.objects.all()
     await asyncio.gather(*map(_deliver, await database.aread(lambda: list(due[:BATCH_SIZE]))))
 
 
 async def cancel(member: RemoteClient, agent: str, handle: Handle) -> str | None:
-    """Why the job was not cancelled, or None if it was."""
-    for pause in PAUSES:
+    """Cancel a remote job. Return the reason if that failed."""
+    for delay in RETRY_DELAYS:
         try:
             async with asyncio.timeout(SHORT_TIMEOUT):
                 await member.cancel(handle)
             break
         except (RemoteError, TimeoutError) as error:
-            if not (pause and isinstance(error, TransientError)):
-                return _give_up(agent, member.redactor.text(str(error)) or "It did not answer.")
-            await asyncio.sleep(pause)
+            if not (delay and isinstance(error, TransientError)):
+                return _log_failure(agent, member.redactor.text(str(error)) or "It did not answer.")
+            await asyncio.sleep(delay)
     return None
 
 
@@ -46,26 +49,29 @@ async def _deliver(row: Cancellation) -> None:
         return remote_agents.member(spec, spec.agents_by_name[row.agent])
 
     try:
-        why = await cancel(await database.aread(find_member), row.agent, Handle(**row.handle))
+        failure = await cancel(await database.aread(find_member), row.agent, Handle(**row.handle))
     except RemoteError as error:
-        why = _give_up(row.agent, str(error))
-    if why:
-        with suppress(Session.DoesNotExist, Unreadable):  # A long log is folded here, and not by the writer.
+        failure = _log_failure(row.agent, str(error))
+    if failure:
+        # Load the log into the cache now, so that the shared writer thread does not have to fold it.
+        with suppress(Session.DoesNotExist, Unreadable):
             cache.put_back(await off_loop(lambda: cache.take(row.session)))
-    await database.awrite(lambda: _close(row, why), row.session)
+    await database.awrite(lambda: _close(row, failure), row.session)
 
 
-def _close(row: Cancellation, why: str | None) -> None:
-    """Of two workers that both tried, the one that removes the row tells the session."""
+def _close(row: Cancellation, failure: str | None) -> None:
+    """Delete the row and log any failure in the session. If two workers tried, only the first logs it."""
     session = Session.objects.select_for_update().filter(pk=row.session).values_list("pk").first()
     is_first, _ = Cancellation.objects.filter(pk=row.pk).delete()
-    if why and session and is_first:
+    if failure and session and is_first:
         with suppress(Unreadable), cache.borrow(row.session) as log:
-            log.record(remote.not_cancelled_events(row.version.spec, log.state, Handle(**row.handle), why))
+            log.record(
+                remote.not_cancelled_events(row.version.spec, log.state, Handle(**row.handle), failure)
+            )
             if log.unsaved:
                 log.save()
 
 
-def _give_up(agent: str, why: str) -> str:
-    logger.warning("The job of the remote agent %s was not cancelled. %s", agent, why)
-    return why
+def _log_failure(agent: str, failure: str) -> str:
+    logger.warning("The job of the remote agent %s was not cancelled. %s", agent, failure)
+    return failure

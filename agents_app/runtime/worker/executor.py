@@ -1,4 +1,4 @@
-"""Performing a turn's effects: model calls, tool runs, hooks and remote calls."""
+"""Executing a turn's effects: model calls, tool runs, hooks and remote calls."""
 
 import asyncio
 import random
@@ -27,53 +27,56 @@ from agents_app.runtime.tools.catalog import python_functions
 from agents_app.runtime.tools.toolbox import Toolbox
 from agents_app.runtime.worker import remote
 
-STREAM_INTERVAL = 0.05
-STREAM_REPEAT = 1.0  # for a page that opens while the model pauses
+STREAM_INTERVAL = 0.05  # seconds between updates while the text grows
+STREAM_REPEAT = 1.0  # seconds between repeats, for a page that opens while the model pauses
 
 
 @dataclass(frozen=True)
 class Executor:
+    """A team's models, tools, hooks and remote members, loaded once for a turn."""
+
     team: Team
     models: RateLimitedModels
     toolbox: Toolbox
     hooks: Mapping[str, Hook]
-    remotes: Mapping[str, RemoteClient | RemoteError]
+    remote_members: Mapping[str, RemoteClient | RemoteError]
 
     @classmethod
     def load(cls, spec: TeamSpec) -> Self:
         models, toolbox = Models.load(spec), Toolbox.load(spec)
-        found = python_functions().hooks if spec.has_hooks else {}
+        hook_functions = python_functions().hooks if spec.has_hooks else {}
         skills, permitted = pins.load(spec), tool_permissions.allowed_users(toolbox.tools.values())
         state_tools = frozenset(name for name in toolbox.tools if _uses_state(toolbox, name))
         rights = scripts.rights(skills.values())
         team = Team(spec, toolbox.tools, models.traits, skills, rights, permitted, state_tools)
-        return cls(team, RateLimitedModels(models), toolbox, found, remote_agents.load(spec))
+        return cls(team, RateLimitedModels(models), toolbox, hook_functions, remote_agents.load(spec))
 
     @staticmethod
     def start_importing(spec: TeamSpec) -> Future[Any] | None:
-        """The slow part of `load`, on a thread of its own. None for a team without Python."""
+        """Start the slow part of `load` on its own thread. Return None if the team uses no Python."""
         has_functions = spec.has_hooks or any(isinstance(tool, PythonTool) for tool in spec.tools)
         return threads.start(python_functions) if has_functions else None
 
-    async def perform(
-        self, effect: Effect, session_id: UUID, seq: int, frame: int, notes: remote.ProgressBuffer
+    async def run(
+        self, effect: Effect, session_id: UUID, seq: int, frame: int, progress: remote.ProgressBuffer
     ) -> Outcome:
+        """Perform the effect that event `seq` started, publishing a reply's text as it arrives."""
         if isinstance(effect, HookRequest):
             return await hooks.run(self.hooks, effect)
         if not isinstance(effect, ModelRequest | RemoteRequest):
             if effect.tool == RUN_SCRIPT:
                 return await scripts.run(self.team, effect)
             return await self.toolbox.run(replace(effect, session=str(session_id)))
-        relay = StreamPublisher(session_id, PartialReply(seq, frame, effect.agent, "", ""))
-        on_progress: OnProgress = relay.update if effect.streams else lambda *_: None
+        publisher = StreamPublisher(session_id, PartialReply(seq, frame, effect.agent, "", ""))
+        on_progress: OnProgress = publisher.update if effect.streams else lambda *_: None
         try:
             if isinstance(effect, RemoteRequest):
-                return await self._call_remote(effect, notes, on_progress)
-            return await self.ask(effect, on_progress, relay.wait)
+                return await self._call_remote(effect, progress, on_progress)
+            return await self.call_model(effect, on_progress, publisher.show_waiting)
         finally:
-            relay.close()
+            publisher.close()
 
-    async def ask(
+    async def call_model(
         self,
         request: ModelRequest,
         on_progress: OnProgress = lambda *_: None,
@@ -85,36 +88,30 @@ class Executor:
         return await self.models.call(request, on_progress, on_wait, has_fallback)
 
     async def _call_remote(
-        self, request: RemoteRequest, notes: remote.ProgressBuffer, on_progress: OnProgress
+        self, request: RemoteRequest, progress: remote.ProgressBuffer, on_progress: OnProgress
     ) -> RemoteReply:
-        member = self.remotes[request.agent]
+        member = self.remote_members[request.agent]
         if isinstance(member, RemoteError):
             return RemoteReply(error=str(member))
         agent = self.team.agent(request.agent)
-        return await remote.run(member, agent, request, notes, lambda text: on_progress(text, ""))
-
-
-def _uses_state(toolbox: Toolbox, name: str) -> bool:
-    function, tool = toolbox.function(name), toolbox.tools[name]
-    return function.uses_state if function else isinstance(tool, BuiltinTool) and name == SET_STATE.name
+        return await remote.run(member, agent, request, progress, lambda text: on_progress(text, ""))
 
 
 class StreamPublisher:
-    """Broadcasts a model's text as it grows, at a pace that pages can follow. None of it is stored."""
+    """Publishes a model's text as it grows, at a pace that pages can follow. None of it is stored."""
 
-    def __init__(self, session_id: UUID, stream: PartialReply) -> None:
-        self._session_id, self._stream = session_id, stream
-        self._text = self._reasoning = self._waiting = ""
+    def __init__(self, session_id: UUID, reply: PartialReply) -> None:
+        self._session_id, self._reply = session_id, reply
         self._timer: asyncio.TimerHandle | None = None
-        self._has_news = False
+        self._has_changed = False
 
     def update(self, text: str, reasoning: str) -> None:
-        self._text, self._reasoning = text, reasoning
+        self._reply = replace(self._reply, text=text, reasoning=reasoning)
         self._send_soon()
 
-    def wait(self, status: str) -> None:
-        if status != self._waiting:
-            self._waiting = status
+    def show_waiting(self, status: str) -> None:
+        if status != self._reply.waiting:
+            self._reply = replace(self._reply, waiting=status)
             self._send_soon()
 
     def close(self) -> None:
@@ -122,8 +119,8 @@ class StreamPublisher:
             self._timer.cancel()
 
     def _send_soon(self) -> None:
-        if not self._has_news:
-            self._has_news = True
+        if not self._has_changed:
+            self._has_changed = True
             self._send_in(STREAM_INTERVAL)
 
     def _send_in(self, seconds: float) -> None:
@@ -131,7 +128,11 @@ class StreamPublisher:
         self._timer = asyncio.get_running_loop().call_later(seconds, self._send)
 
     def _send(self) -> None:
-        self._has_news = False
-        stream = replace(self._stream, text=self._text, reasoning=self._reasoning, waiting=self._waiting)
-        publish_text(self._session_id, stream)
+        self._has_changed = False
+        publish_text(self._session_id, self._reply)
         self._send_in(STREAM_REPEAT)
+
+
+def _uses_state(toolbox: Toolbox, name: str) -> bool:
+    function, tool = toolbox.function(name), toolbox.tools[name]
+    return function.uses_state if function else isinstance(tool, BuiltinTool) and name == SET_STATE.name

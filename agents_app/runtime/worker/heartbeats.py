@@ -1,7 +1,7 @@
-"""Which of Retinue's processes are alive. Each says so every second, which also renews a worker's leases.
+"""Heartbeats, which show which processes are alive. Each beats every second, renewing a worker's leases.
 
-A heartbeat must never wait for a session's write. On PostgreSQL it is a row that nothing else locks.
-SQLite has one write lock for all rows, so there it is the time of a file in the data folder.
+A heartbeat must never wait for a session's write. On PostgreSQL it is a row that nothing else locks. SQLite
+has one write lock for all rows, so there it is the modification time of a file in the data folder.
 """
 
 import logging
@@ -20,31 +20,31 @@ from django.db import DatabaseError, connection
 from django.db.models import Q
 from django.db.models.functions import Now
 
-from agents_app.models import Worker
+from agents_app.models import Worker as WorkerRow
 
 logger = logging.getLogger(__name__)
 
 INTERVAL = 1.0
 LIFETIME = timedelta(seconds=5)  # of one heartbeat
 FORGOTTEN_AFTER = timedelta(hours=1)
-GRACE = 2.5  # seconds for the others to be heard again, after an interruption that may have silenced all
+GRACE = 2.5  # seconds for other processes to beat again, after an outage that may have silenced them all
 
 
 def new_name(command: str = "") -> str:
-    """A name for this process. Any but a cluster's worker names its command, as in `serve@HOST-PID-…`."""
+    """Name this process. All but a cluster's workers include their command, as in `serve@HOST-PID-…`."""
     name = f"{socket.gethostname()[:100]}-{os.getpid()}-{secrets.token_hex(2)}"
     return f"{command}@{name}" if command else name
 
 
 def alive() -> Iterable[str]:
-    """The names of the live processes. On PostgreSQL it is a query, which can become part of another."""
+    """Return the names of the live processes. On PostgreSQL this is a queryset, usable as a subquery."""
     if connection.vendor == "postgresql":
-        return Worker.objects.filter(seen__gt=Now() - LIFETIME).values_list("name", flat=True)
+        return WorkerRow.objects.filter(seen__gt=Now() - LIFETIME).values_list("name", flat=True)
     return [path.name for path, age in _files() if age < LIFETIME]
 
 
 def count() -> int:
-    """How many workers are alive. Without Redis the web process is its own worker."""
+    """Count the live workers. Without Redis, the web process is the only worker."""
     return sum("@" not in name for name in alive()) if settings.REDIS_URL else 1
 
 
@@ -52,14 +52,14 @@ def beat(name: str) -> None:
     if connection.vendor != "postgresql":
         _folder().mkdir(exist_ok=True)
         (_folder() / name).touch()
-    elif not Worker.objects.filter(name=name).update(seen=Now()):
-        Worker.objects.create(name=name, seen=Now())
+    elif not WorkerRow.objects.filter(name=name).update(seen=Now()):
+        WorkerRow.objects.create(name=name, seen=Now())
 
 
-def leave(name: str) -> None:
-    """Also clears away processes that were killed and could not say so."""
+def remove(name: str) -> None:
+    """Remove this process's heartbeat, and the old ones of processes that were killed."""
     if connection.vendor == "postgresql":
-        Worker.objects.filter(Q(name=name) | Q(seen__lt=Now() - FORGOTTEN_AFTER)).delete()
+        WorkerRow.objects.filter(Q(name=name) | Q(seen__lt=Now() - FORGOTTEN_AFTER)).delete()
         return
     for path, age in _files():
         if path.name == name or age > FORGOTTEN_AFTER:
@@ -67,7 +67,7 @@ def leave(name: str) -> None:
 
 
 class Heartbeat:
-    """Beats on a thread and a connection of its own, except while `is_hung` says that the process is."""
+    """Beats on its own thread and database connection, except while `is_hung` returns True."""
 
     def __init__(self, name: str, is_hung: Callable[[], bool] = lambda: False) -> None:
         self._name, self._is_hung = name, is_hung
@@ -83,11 +83,11 @@ class Heartbeat:
     def stop(self) -> None:
         self._stopping.set()
         if self._thread.is_alive():
-            self._thread.join(INTERVAL)  # In an outage, the last heartbeat is left to run out.
+            self._thread.join(INTERVAL)  # In an outage, the last heartbeat is left to expire.
 
     @property
     def is_steady(self) -> bool:
-        """False in and just after an outage. Another's silence then does not show that it has died."""
+        """False during and just after an outage, when a missing heartbeat does not prove a process dead."""
         return not self._is_overdue() and time.monotonic() >= self._steady_from
 
     def _is_overdue(self) -> bool:
@@ -98,8 +98,8 @@ class Heartbeat:
             if not self._is_hung():
                 self._beat()
             self._stopping.wait(INTERVAL)
-        with suppress(DatabaseError, OSError):  # The last heartbeat then runs out by itself.
-            leave(self._name)
+        with suppress(DatabaseError, OSError):  # The last heartbeat then expires by itself.
+            remove(self._name)
         connection.close()
 
     def _beat(self) -> None:
@@ -123,5 +123,5 @@ def _folder() -> Path:
 
 def _files() -> Iterator[tuple[Path, timedelta]]:
     for path in _folder().glob("*"):
-        with suppress(FileNotFoundError):  # Its process has just left.
+        with suppress(FileNotFoundError):  # Its process has just exited.
             yield path, timedelta(seconds=time.time() - path.stat().st_mtime)

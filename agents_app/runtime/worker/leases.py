@@ -1,8 +1,8 @@
-"""Who may run a session.
+"""Leases, which decide the one worker that may run a session.
 
-A lease lasts until its worker gives it up or stops being alive: see `presence.py`. So renewing leases
-touches no session's row, and cannot be held up by one. A claim or an append also counts as a sign of life,
-until `lease_until`. Times are the database's, so the machines' clocks need not agree.
+A lease lasts until its worker gives it up or its heartbeat stops (see `heartbeats.py`). Renewing leases
+therefore touches no session's row, and no locked row can delay it. A claim or an append also counts as a sign
+of life, until `lease_until`. All times are the database's, so the machines' clocks need not agree.
 """
 
 from collections.abc import Collection
@@ -23,9 +23,9 @@ def expiry() -> Expression:
 
 
 def claim(session_id: UUID, owner: str, may_take_over: bool = True) -> int | None:
-    """The epoch of a new lease, or None if the session has no work or another worker has it."""
+    """Take the lease and return its epoch, or None if the session has no work or another worker has it."""
     free = _unattended(owner, may_take_over).filter(RUNNING | SET_ASIDE, pk=session_id)
-    # Waiting for a locked row would hold up the writer's whole batch. The next sweep tries again.
+    # Skip a locked row, or the writer's whole batch would wait for it. The next sweep tries again.
     unlocked = free.select_for_update(skip_locked=True, no_key=True)
     if (epoch := unlocked.values_list("lease_epoch", flat=True).first()) is None:
         return None
@@ -39,23 +39,23 @@ def give_up(session_id: UUID, epoch: int) -> None:
 
 
 def positions(session_ids: Collection[UUID]) -> dict[UUID, tuple[int, int]]:
-    """The head and the epoch of each session that still exists."""
+    """Return the head and the epoch of each of these sessions that still exists."""
     rows = Session.objects.filter(pk__in=session_ids).values_list("pk", "head", "lease_epoch")
     return {pk: (head, lease_epoch) for pk, head, lease_epoch in rows}
 
 
 def unattended(owner: str = "") -> QuerySet[Session]:
-    """Running sessions that `owner` could claim, those that have waited longest first."""
+    """Return the running sessions that `owner` could claim, longest waiting first."""
     return _unattended(owner).filter(RUNNING).order_by("updated")
 
 
 def set_aside() -> QuerySet[Session]:
-    """Sessions with work that no worker could read so far, and that none is trying now."""
+    """Return the sessions with work that no worker could read so far, and that none is trying now."""
     return _unattended("").filter(SET_ASIDE)
 
 
 def _unattended(owner: str, may_take_over: bool = True) -> QuerySet[Session]:
-    """A worker's own leases count, since an outage can make it drop a session without giving the lease up."""
+    """Include the owner's own expired leases: in an outage it may drop a session without giving it up."""
     abandoned = Q(lease_owner=owner)
     if may_take_over:
         abandoned |= ~Q(lease_owner__in=heartbeats.alive())

@@ -1,4 +1,4 @@
-"""A call to a remote member while it runs: the one kind of work that has things to log before it ends."""
+"""Running a call to a remote member, which is the only effect that logs progress before it ends."""
 
 import asyncio
 from collections.abc import Callable
@@ -13,7 +13,7 @@ _background_tasks: set[asyncio.Task[None]] = set()  # The loop holds its tasks o
 
 
 class ProgressBuffer:
-    """What running work has said. A note stays until it is committed, since a commit can fail."""
+    """A remote call's progress updates. Each is kept until it is committed, because a commit can fail."""
 
     def __init__(self, wake: Callable[[], None]) -> None:
         self.unsaved: list[RemoteProgress] = []
@@ -21,14 +21,14 @@ class ProgressBuffer:
         self.has_handle = asyncio.Event()
         self._wake = wake
 
-    def add(self, note: RemoteProgress) -> None:
-        self.unsaved.append(note)
-        if note.handle:
+    def add(self, update: RemoteProgress) -> None:
+        self.unsaved.append(update)
+        if update.handle:
             self.has_handle.set()
         self._wake()
 
-    def saved(self, count: int) -> None:
-        self.has_saved_handle |= any(note.handle for note in self.unsaved[:count])
+    def mark_saved(self, count: int) -> None:
+        self.has_saved_handle |= any(update.handle for update in self.unsaved[:count])
         del self.unsaved[:count]
 
 
@@ -36,24 +36,24 @@ async def run(
     member: RemoteClient,
     agent: AgentSpec,
     request: RemoteRequest,
-    notes: ProgressBuffer,
+    progress: ProgressBuffer,
     on_text: Callable[[str], None],
 ) -> RemoteReply:
-    is_watched = True
-    listener = Listener(member.redactor, notes.add, lambda text: on_text(text) if is_watched else None)
+    """Call the member and return its reply. Cancelling this never leaves a job that nobody knows about."""
+    is_wanted = True
+    listener = Listener(member.redactor, progress.add, lambda text: on_text(text) if is_wanted else None)
     call = asyncio.create_task(exchange.run_job(member, request, listener, agent.timeout))
     try:
         return await asyncio.shield(call)
     except asyncio.CancelledError:
-        is_watched = False
-        # A job that the log knows is picked up by another worker, or is noted as abandoned.
-        if notes.has_saved_handle or not listener.has_sent:
+        is_wanted = False
+        # If the log has the job's id, another worker resumes the job or it is stored as abandoned.
+        if progress.has_saved_handle or not listener.has_sent:
             call.cancel()
         else:
-            _background_tasks.add(
-                recall := asyncio.create_task(_cancel_unlogged_job(member, agent, call, listener, notes))
-            )
-            recall.add_done_callback(_background_tasks.discard)
+            cleanup = asyncio.create_task(_cancel_unlogged_job(member, agent, call, listener, progress))
+            _background_tasks.add(cleanup)
+            cleanup.add_done_callback(_background_tasks.discard)
         raise
 
 
@@ -62,10 +62,10 @@ async def _cancel_unlogged_job(
     agent: AgentSpec,
     call: asyncio.Task[RemoteReply],
     listener: Listener,
-    notes: ProgressBuffer,
+    progress: ProgressBuffer,
 ) -> None:
-    """Nobody else will ever learn this job's id, so wait a little for it, and cancel the job."""
-    accepted = asyncio.create_task(notes.has_handle.wait())
+    """Wait briefly for the job's id and cancel the job, because nobody else will ever learn that id."""
+    accepted = asyncio.create_task(progress.has_handle.wait())
     await asyncio.wait([call, accepted], timeout=exchange.SHORT_TIMEOUT, return_when=asyncio.FIRST_COMPLETED)
     is_over = call.done() and not call.result().is_open
     accepted.cancel()

@@ -1,7 +1,8 @@
-"""One lease on one session: catch up, collect results, decide, commit, start what was committed, and again.
+"""Running one turn of one session, under one lease.
 
-It lasts until the turn ends or waits for the person. Starting, resuming and forking are all this loop.
-The engine runs off the event loop, and each pass is bounded, so that Stop and other sessions get through.
+The runner repeats a pass of five steps (see `Runner._pass`) until the turn ends or waits for the user.
+Starting a turn, resuming one and continuing a fork all use this loop. The engine runs off the event loop and
+each pass is bounded, so that Stop and other sessions are never held up for long.
 """
 
 import asyncio
@@ -35,188 +36,232 @@ SECONDS_PER_PASS = 0.1
 
 @dataclass(frozen=True)
 class Results:
-    """What work in flight has to report, by the seq that started it."""
+    """The progress and outcomes that running effects have to report, by the seq that started each."""
 
-    notes: dict[int, list[RemoteProgress]] = field(default_factory=dict)
+    progress: dict[int, list[RemoteProgress]] = field(default_factory=dict)
     outcomes: dict[int, Outcome] = field(default_factory=dict)
 
 
 class Runner:
     def __init__(self, log: Log, epoch: int) -> None:
         self.log, self.epoch, self.session_id = log, epoch, log.session.pk
-        self._performer: Executor | None = None
+        self._executor: Executor | None = None
         self._import: asyncio.Future[Any] | None = None
-        # By the seq that started it. A finished task stays until its outcome is committed.
+        # Running effects, by the seq that started each. A finished task stays until its outcome is committed.
         self._tasks: dict[int, asyncio.Task[Outcome]] = {}
-        self._notes: dict[int, ProgressBuffer] = {}
+        self._progress: dict[int, ProgressBuffer] = {}
         self._wake = asyncio.Event()
-        self._leaving = asyncio.Event()
-        self._is_behind = False
-        self._is_deciding = False  # The last pass reached its bound with decisions still to make.
-        self._has_begun = False
-        self._fault: Exception | None = None
+        self._shutdown = asyncio.Event()
+        self._is_handing_over = False  # `_shutdown` as this pass found it, so that all its steps agree
+        self._is_behind = False  # The stored log may have events that ours lacks.
+        self._has_committed = False
+        self._was_cut = False  # The last committed pass reached its bound, so more decisions may be due.
+        self._crash: Exception | None = None  # an internal error, which fails the turn
 
     def notify(self) -> None:
-        """Someone else may have appended, or taken the lease."""
+        """Tell the runner that someone else may have appended to the log or taken the lease."""
         self._is_behind = True
         self._wake.set()
 
-    def leave(self) -> None:
-        """Hand the session over as soon as that loses nothing but model calls."""
-        self._leaving.set()
+    def shut_down(self) -> None:
+        """Give up the lease as soon as that loses nothing but model calls."""
+        self._shutdown.set()
         self._wake.set()
 
     async def run(self) -> None:
-        """Raises Unreadable, with the lease still held."""
+        """Make passes until the lease is over. Raises Unreadable, with the lease still held."""
         try:
-            while await self._attempt():
+            while await self._try_pass():
                 pass
         finally:
             for task in self._tasks.values():
                 task.cancel()
 
-    async def _attempt(self) -> bool:
-        """One pass, with the remedy for whatever goes wrong in it. False once the lease is over."""
+    async def _pass(self) -> bool:
+        """Advance the turn by one commit. Return False once the lease is over."""
+        if not await self._catch_up():
+            return False
+        results = await self._collect_results()
+        is_cut = await self._decide(results)
+        if not await self._commit(results, is_cut):
+            return False
+        await self._start_effects()
+        return True
+
+    async def _try_pass(self) -> bool:
+        """Make a pass and wait until the next is due, or recover from what went wrong in it."""
         try:
-            return await self._pass()
+            keeps_lease = await self._pass()
+            if keeps_lease and not (self._was_cut or self._has_results):
+                await self._wake.wait()
+            return keeps_lease
         except Conflict:
-            pass
+            pass  # Someone else appended first. The next pass reads their events and decides again.
         except database.UNAVAILABLE as error:
-            if self._leaving.is_set():
+            if self._shutdown.is_set():
                 return False
-            await waiting.wait_for_database(error, unless=self._leaving)
+            await waiting.wait_for_database(error, unless=self._shutdown)
         except Exception as error:
-            if self._fault or isinstance(error, Unreadable):
+            if self._crash or isinstance(error, Unreadable):
                 raise
-            logger.exception("Session %s met a fault, and its turn fails.", self.session_id)
-            self._fault = error
+            logger.exception("Session %s had an internal error, so its turn fails.", self.session_id)
+            self._crash = error
             self.log.forget()
         self._is_behind = True
         return True
 
-    async def _pass(self) -> bool:
-        self._wake.clear()
-        if not await self._catch_up():
-            return False
-        is_leaving = self._leaving.is_set()
-        results, is_deciding = Results(), False
-        if self._fault:
-            await off_loop(self._abort)
-        elif is_leaving:
-            await self._let_tools_finish()
-            results = self._collect_results()
-            await off_loop(lambda: self.log.record(self._reports(results)))
-        elif self.log.state.status != "running":
-            pass  # The person ended the turn.
-        elif not self._has_begun and self._is_importing():
-            await self._wake.wait()
-            return True
-        else:
-            # Results wait for the decisions that are due, so a log reads the same wherever a pass was cut.
-            results = Results() if self._is_deciding else self._collect_results()
-            is_deciding = await off_loop(lambda: self._decide(results))
-        goes_on = self._is_at_work and not is_leaving
-        await self._commit(results, keeps_lease=goes_on)
-        self._has_begun, self._is_deciding = True, is_deciding
-        if goes_on:
-            await self._start_new_work()
-            if not (is_deciding or self._has_results):
-                await self._wake.wait()
-        return goes_on
-
-    @property
-    def _is_at_work(self) -> bool:
-        return self.log.state.in_turn and self.log.state.status == "running"
-
-    @property
-    def _has_results(self) -> bool:
-        return any(task.done() or self._notes[seq].unsaved for seq, task in self._tasks.items())
+    # Step 1: catch up
 
     async def _catch_up(self) -> bool:
-        """Read what others have appended. False if the lease is no longer ours."""
-        if not self._is_behind:
-            return True
-        self._is_behind = False
-        if not await off_loop(self._read_news):
-            logger.info("Session %s was taken over or deleted, so its work here ends.", self.session_id)
-            return False
-        self._drop_finished_work()
-        return True
+        """Read what others have appended. Return False if the lease is no longer ours.
 
-    def _read_news(self) -> bool:
+        The first pass also waits here for the team's Python tools to be imported. It reads the log again
+        whenever it is woken meanwhile, so that Stop ends the wait.
+        """
+        while True:
+            self._wake.clear()
+            if self._is_behind:
+                self._is_behind = False
+                if not await off_loop(self._read_new_events):
+                    logger.info("Session %s was taken over or deleted, so its work ends.", self.session_id)
+                    return False
+                self._drop_finished_tasks()
+            self._is_handing_over = self._shutdown.is_set()
+            if self._has_committed or not self._may_decide or not self._is_importing():
+                return True
+            await self._wake.wait()
+
+    def _read_new_events(self) -> bool:
         head, epoch = leases.positions([self.session_id]).get(self.session_id, (0, None))
         if epoch == self.epoch:
             self.log.catch_up(head)
         return epoch == self.epoch
 
     def _is_importing(self) -> bool:
-        """A tool's file may hang as it is imported, and must not take one of the shared threads with it."""
+        """Start the import if needed. It gets its own thread, because a tool's file may hang as it loads."""
         if not self._import and (started := Executor.start_importing(self.log.session.version.spec)):
             self._import = asyncio.wrap_future(started)
             self._import.add_done_callback(lambda _: self._wake.set())
         return self._import is not None and not self._import.done()
 
-    def _collect_results(self) -> Results:
+    @property
+    def _may_decide(self) -> bool:
+        """False after a crash, during a shutdown, and once the user has ended the turn."""
+        return not (self._crash or self._is_handing_over) and self.log.state.status == "running"
+
+    # Step 2: collect results
+
+    async def _collect_results(self) -> Results:
+        """Gather what the running effects have reported so far."""
         results = Results()
+        if self._crash:
+            return results
+        if self._is_handing_over:
+            await self._let_tools_finish()
+        elif self._was_cut or not self._may_decide:
+            # Decisions that are due come first, so that a log reads the same wherever a pass was cut.
+            return results
         for seq, task in self._tasks.items():
-            results.notes[seq] = list(self._notes[seq].unsaved)
-            if task.cancelled():  # not by us, and waiting for its outcome would never end
+            results.progress[seq] = list(self._progress[seq].unsaved)
+            if task.cancelled():  # The runner did not cancel it, and would wait for its outcome for ever.
                 raise RuntimeError(f"The work of event {seq} cancelled itself.")
             if task.done():
                 results.outcomes[seq] = task.result()
         return results
 
-    def _decide(self, results: Results) -> bool:
-        """Record the results and what follows from them, ready to commit. True if more is to be decided."""
+    async def _let_tools_finish(self) -> None:
+        """Wait briefly for effects that the next worker could not simply repeat, as it can a model call.
+
+        The user must be asked about a tool that was cut short, and about a remote call that was cut short
+        before its job had an id.
+        """
+        running = {seq: item.event for seq, item in self.log.state.in_flight.items() if seq in self._tasks}
+        tools = [self._tasks[seq] for seq, event in running.items() if isinstance(event, events.ToolStarted)]
+        job_ids = [
+            asyncio.create_task(self._progress[seq].has_handle.wait())
+            for seq, event in running.items()
+            if isinstance(event, events.RemoteCalled) and not event.resumes
+        ]
+        if tools or job_ids:
+            await asyncio.wait([*tools, *job_ids], timeout=TOOL_GRACE)
+        for task in job_ids:
+            task.cancel()
+
+    @property
+    def _has_results(self) -> bool:
+        return any(task.done() or self._progress[seq].unsaved for seq, task in self._tasks.items())
+
+    # Step 3: decide
+
+    async def _decide(self, results: Results) -> bool:
+        """Record the results and what follows from them. Return True if the pass was cut at its bound."""
+        if self._may_decide:
+            return await off_loop(lambda: self._run_engine(results))
+        if self._crash:
+            await off_loop(self._abort_turn)
+        elif self._is_handing_over:  # The next worker decides what follows from these results.
+            await off_loop(lambda: self.log.record(self._result_events(results)))
+        return False
+
+    def _run_engine(self, results: Results) -> bool:
         log = self.log
-        if not self._has_begun:
-            log.record(self._opening())
-        assert self._performer
+        if not self._has_committed:
+            log.record(self._opening_events())
+        assert self._executor
         deadline = time.thread_time() + SECONDS_PER_PASS
-        log.record(self._reports(results, deadline))
+        log.record(self._result_events(results, deadline))
         is_cut = False
-        while not is_cut and log.state.in_turn and (event := decide(self._performer.team, log.state)):
+        while not is_cut and log.state.in_turn and (event := decide(self._executor.team, log.state)):
             log.record([event])
             is_cut = len(log.unsaved) >= EVENTS_PER_PASS or time.thread_time() > deadline
         log.encode()
         return is_cut
 
-    def _opening(self) -> Iterator[Event]:
+    def _opening_events(self) -> Iterator[Event]:
+        """Load the team, and yield the events with which a lease begins."""
         session, state = self.log.session, self.log.state
         with database.connected():
-            # Loaded for each turn, so that Retry uses a key or a tool that was mended meanwhile.
-            self._performer = Executor.load(session.version.spec)
-            changed_elsewhere = [
-                *projections.sync_values(session, state),
-                *projections.sync_memories(session, state),
-            ]
+            # Loaded for each turn, so that Retry uses a key or a tool that was fixed meanwhile.
+            self._executor = Executor.load(session.version.spec)
+            changed_elsewhere = projections.sync(session, state)
         if state.in_flight:
             yield events.WorkerLost()
         yield from changed_elsewhere
         if not state.in_turn and (started := loop.start_turn(state)):
             yield started
 
-    def _reports(self, results: Results, deadline: float = float("inf")) -> Iterator[Event]:
-        """All notes, and outcomes until the deadline. The others stay with their tasks for the next pass."""
+    def _result_events(self, results: Results, deadline: float = float("inf")) -> Iterator[Event]:
+        """Yield all progress, and outcomes until the deadline. Later outcomes wait for the next pass."""
         state, is_late = self.log.state, False
-        for seq, notes in results.notes.items():
-            assert self._performer
-            team = self._performer.team
+        for seq, updates in results.progress.items():
+            assert self._executor
+            team = self._executor.team
             if item := state.in_flight.get(seq):
-                yield from (remote.progress_event(team, item.frame, note) for note in notes)
+                yield from (remote.progress_event(team, item.frame, update) for update in updates)
             if seq in results.outcomes and seq in state.in_flight and not is_late:
                 yield loop.outcome_event(team, state, state.in_flight[seq], results.outcomes[seq])
                 is_late = time.thread_time() > deadline
 
-    def _abort(self) -> None:
-        name = type(self._fault).__name__
-        reason = f"Retinue met a fault of its own ({name}). The server's log has the details."
+    def _abort_turn(self) -> None:
+        name = type(self._crash).__name__
+        reason = f"Retinue had an internal error ({name}). The server's log has the details."
         self.log.record(end_turn(self.log.state, events.TurnAborted(reason=reason)))
 
-    async def _commit(self, results: Results, keeps_lease: bool) -> None:
-        """An outage repeats only the write. If that had in fact been stored, the repeat is a Conflict."""
-        if keeps_lease and not self.log.unsaved:
-            return
+    # Step 4: commit
+
+    async def _commit(self, results: Results, is_cut: bool) -> bool:
+        """Store the recorded events, renewing the lease or giving it up. Return True if it was renewed."""
+        state = self.log.state
+        keeps_lease = state.in_turn and state.status == "running" and not self._is_handing_over
+        if self.log.unsaved or not keeps_lease:
+            await self._save(keeps_lease)
+            for seq, updates in results.progress.items():
+                self._progress[seq].mark_saved(len(updates))
+        self._has_committed, self._was_cut = True, is_cut
+        return keeps_lease
+
+    async def _save(self, keeps_lease: bool) -> None:
+        """Write, and repeat only the write after an outage. If it had been stored, that raises Conflict."""
         if not self.log.is_encoded:
             await off_loop(self.log.encode)
 
@@ -225,53 +270,35 @@ class Runner:
 
         while True:
             try:
-                await database.awrite(save, self.session_id, is_large=self.log.is_large)
-                break
+                return await database.awrite(save, self.session_id, is_large=self.log.is_large)
             except database.UNAVAILABLE as error:
-                if self._leaving.is_set():
+                if self._shutdown.is_set():
                     raise
-                await waiting.wait_for_database(error, unless=self._leaving)
-        for seq, notes in results.notes.items():
-            self._notes[seq].saved(len(notes))
+                await waiting.wait_for_database(error, unless=self._shutdown)
 
-    async def _start_new_work(self) -> None:
-        assert self._performer
-        self._drop_finished_work()
+    # Step 5: start
+
+    async def _start_effects(self) -> None:
+        """Start a task for each effect that the committed log has in flight and that has none yet."""
+        assert self._executor
+        self._drop_finished_tasks()
         if self.log.state.in_flight.keys() <= self._tasks.keys():
             return
         for seq, effect in (await off_loop(self._new_effects)).items():
             frame = self.log.state.in_flight[seq].frame
-            notes = self._notes[seq] = ProgressBuffer(self._wake.set)
-            task = asyncio.create_task(self._performer.perform(effect, self.session_id, seq, frame.id, notes))
+            progress = self._progress[seq] = ProgressBuffer(self._wake.set)
+            task = asyncio.create_task(self._executor.run(effect, self.session_id, seq, frame.id, progress))
             task.add_done_callback(lambda _: self._wake.set())
             self._tasks[seq] = task
 
     def _new_effects(self) -> dict[int, Effect]:
-        assert self._performer
-        spec, state = self._performer.team.spec, self.log.state
+        assert self._executor
+        spec, state = self._executor.team.spec, self.log.state
         new = {seq: item for seq, item in state.in_flight.items() if seq not in self._tasks}
         return {seq: loop.build_effect(spec, state, item) for seq, item in new.items()}
 
-    def _drop_finished_work(self) -> None:
-        """Work leaves the state when it has reported, or when Stop or a cancellation has closed it."""
+    def _drop_finished_tasks(self) -> None:
+        """Cancel and forget each effect that has reported, or that Stop or a cancellation has closed."""
         for seq in self._tasks.keys() - self.log.state.in_flight.keys():
             self._tasks.pop(seq).cancel()
-            del self._notes[seq]
-
-    async def _let_tools_finish(self) -> None:
-        """A model call is simply repeated, but a tool cut short becomes a question to the person."""
-        tools = [
-            self._tasks[seq]
-            for seq, item in self.log.state.in_flight.items()
-            if isinstance(item.event, events.ToolStarted) and seq in self._tasks
-        ]
-        # So does a remote call, until its job has an id.
-        receipts = [
-            asyncio.create_task(self._notes[seq].has_handle.wait())
-            for seq, item in self.log.state.in_flight.items()
-            if isinstance(item.event, events.RemoteCalled) and not item.event.resumes and seq in self._tasks
-        ]
-        if tools or receipts:
-            await asyncio.wait([*tools, *receipts], timeout=TOOL_GRACE)
-        for receipt in receipts:
-            receipt.cancel()
+            del self._progress[seq]

@@ -1,7 +1,4 @@
-"""Work whose cost grows with a session's size: folding, cleaning, deciding, copying and encoding.
-
-On the event loop it would stop every other session's streams, tools and time-outs until it was done.
-"""
+"""How the worker waits without blocking its event loop: for slow computation, and for the database."""
 
 import asyncio
 import logging
@@ -14,21 +11,25 @@ from cachetools.func import ttl_cache
 
 from agents_app.runtime import database, disk
 
+logger = logging.getLogger(__name__)
+
+
 T = TypeVar("T")
 
-# Threads share one interpreter, so more would add no speed. These let short work pass some long work.
+RECONNECT_DELAY = 0.5
+FULL_DISK_DELAY = 3.0  # longer, because each attempt writes until the disk refuses
+REMINDER_INTERVAL = 30
+
+# More threads would add no speed, because of the GIL. These are enough for short work to overtake long work.
 _session_threads = ThreadPoolExecutor(8, "session")
 
 
 async def off_loop(function: Callable[[], T]) -> T:
+    """Run work whose cost grows with a session's size, such as folding or encoding, on a thread.
+
+    On the event loop, that work would stall every other session's streams, tools and time-outs.
+    """
     return await asyncio.wrap_future(_session_threads.submit(database.connected()(function)))
-
-
-logger = logging.getLogger(__name__)
-
-RECONNECT_DELAY = 0.5
-FULL_DISK_DELAY = 3.0  # Longer, since each attempt writes until the disk refuses.
-REMINDER_INTERVAL = 30
 
 
 async def wait_for_database(error: Exception, unless: asyncio.Event) -> None:
@@ -42,10 +43,11 @@ async def wait_for_database(error: Exception, unless: asyncio.Event) -> None:
 
 
 async def sleep(seconds: float, unless: asyncio.Event) -> None:
+    """Sleep, but wake early if `unless` is set."""
     with suppress(TimeoutError):
         await asyncio.wait_for(unless.wait(), seconds)
 
 
-@ttl_cache(ttl=REMINDER_INTERVAL)  # One line stands for all the sessions that wait.
+@ttl_cache(ttl=REMINDER_INTERVAL)  # Log one line, however many sessions are waiting.
 def _log_outage(message: str) -> None:
     logger.warning("%s", message)

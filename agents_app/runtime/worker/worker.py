@@ -1,6 +1,7 @@
-"""The sessions that one process runs, on an event loop with a thread of its own.
+"""The worker, which claims sessions that have work and gives each to a `Runner`.
 
-A page stays quick that way: on the web loop it would queue behind every model's stream.
+A worker has its own event loop on its own thread. On the web server's loop, pages would queue behind every
+model's stream.
 """
 
 import asyncio
@@ -25,24 +26,24 @@ from agents_app.runtime.worker.waiting import off_loop
 
 logger = logging.getLogger(__name__)
 
-HUNG_AFTER = 30.0  # seconds for which one task may block the loop before the worker lets its leases run out
+HUNG_AFTER = 30.0  # seconds that one task may block the loop before the worker lets its leases expire
 UPGRADE_GRACE = 2.0  # seconds for a newer worker to take a session that this one cannot read
 POLL_INTERVAL = 0.25  # bounds how long Stop takes when its wake-up reaches another process
 MCP_SWEEP_INTERVAL = 10.0
-FINAL_CANCEL_TIMEOUT = 3.0  # seconds for cancelling remote jobs on the way out
+FINAL_CANCEL_TIMEOUT = 3.0  # seconds for cancelling remote jobs at shutdown
 
 
 class Worker:
-    """With `only`, it leaves all other sessions alone."""
+    """Runs many sessions at once, or just the session `only`. Any thread may call its public methods."""
 
     def __init__(self, only: UUID | None = None) -> None:
         self.name = heartbeats.new_name("run" if only else "" if settings.REDIS_URL else "serve")
         self.loop = asyncio.new_event_loop()
         self._only = only
-        self._attended: dict[UUID, asyncio.Task[None]] = {}
-        self._woken: set[UUID] = set()
+        self._session_tasks: dict[UUID, asyncio.Task[None]] = {}
+        self._woken: set[UUID] = set()  # sessions that may have another turn to run
         self._runners: dict[UUID, Runner] = {}
-        self._duties: list[Future[None]] = []
+        self._periodic_tasks: list[Future[None]] = []
         self._unreadable: set[UUID] = set()
         self._last_progress = time.monotonic()
         self._last_seen_task: asyncio.Task[Any] | None = None
@@ -53,33 +54,38 @@ class Worker:
         self._thread.start()
 
     def start(self) -> None:
-        duties = [
+        """Start the heartbeat and the periodic tasks."""
+        periodic_tasks = [
             (self._sweep, settings.SWEEP_INTERVAL),
-            (self._tick, heartbeats.INTERVAL),
+            (self._note_progress, heartbeats.INTERVAL),
             (self._poll, POLL_INTERVAL),
             (lambda: cancellations.deliver(self._only), settings.SWEEP_INTERVAL),
             (mcp_sessions.close_unused, MCP_SWEEP_INTERVAL),
         ]
-        self._duties = [asyncio.run_coroutine_threadsafe(self._repeat(*duty), self.loop) for duty in duties]
+        self._periodic_tasks = [
+            asyncio.run_coroutine_threadsafe(self._repeat(task, interval), self.loop)
+            for task, interval in periodic_tasks
+        ]
         self._heartbeat.start()
 
     def advance(self, session_id: UUID) -> Future[None]:
-        """Run the session if it has work and no worker. It is safe to ask at any time, and twice."""
+        """Run the session if it has work and no worker. Calling this at any time, or twice, is safe."""
         return asyncio.run_coroutine_threadsafe(self._advance(session_id), self.loop)
 
     def stop(self) -> Future[None]:
-        """Give up every lease, so that other workers need not wait for them to run out."""
+        """Give up every lease, so that other workers need not wait for them to expire."""
         return asyncio.run_coroutine_threadsafe(self._stop(), self.loop)
 
     def close(self) -> None:
-        """Stop, and end the loop and its thread. A process that is about to exit need not."""
+        """Stop, then end the loop and its thread. A process that is about to exit can skip this."""
         self.stop().result()
         self.loop.call_soon_threadsafe(self._closed.set)
         self._thread.join()
         self.loop.close()
 
     def _run_loop(self) -> None:
-        # AnyIO keeps its threads while a loop's main task lasts. With none, each model call starts its own.
+        # AnyIO keeps its thread pool only while the loop has a main task. Without one, each model call
+        # would start new threads.
         self.loop.run_until_complete(self._closed.wait())
 
     async def _advance(self, session_id: UUID) -> None:
@@ -87,34 +93,35 @@ class Worker:
             await task
 
     @property
-    def _room(self) -> int:
-        return max(0, settings.WORKER_CAPACITY - len(self._attended))
+    def _free_slots(self) -> int:
+        return max(0, settings.WORKER_CAPACITY - len(self._session_tasks))
 
     def _wake(self, session_id: UUID) -> asyncio.Task[None] | None:
-        if self._stopping.is_set() or not (session_id in self._attended or self._room):
+        """Notify the session's runner. If the session has no task yet, start one and return it."""
+        if self._stopping.is_set() or not (session_id in self._session_tasks or self._free_slots):
             return None
         self._woken.add(session_id)
         if runner := self._runners.get(session_id):
             runner.notify()
-        if session_id in self._attended:
+        if session_id in self._session_tasks:
             return None
-        task = self._attended[session_id] = asyncio.create_task(self._attend(session_id))
+        task = self._session_tasks[session_id] = asyncio.create_task(self._run_session(session_id))
         return task
 
-    async def _attend(self, session_id: UUID) -> None:
+    async def _run_session(self, session_id: UUID) -> None:
+        """Run the session's turns one after another, for as long as it is woken again."""
         try:
             while session_id in self._woken and not self._stopping.is_set():
                 self._woken.discard(session_id)
                 await self._run_turn(session_id)
         except database.UNAVAILABLE as error:
-            await waiting.wait_for_database(
-                error, unless=self._stopping
-            )  # Then the sweeper finds the session again.
+            # The sweep finds the session again afterwards.
+            await waiting.wait_for_database(error, unless=self._stopping)
         except Exception:
             logger.exception("Session %s cannot be run.", session_id)
         finally:
             self._woken.discard(session_id)
-            del self._attended[session_id]
+            del self._session_tasks[session_id]
 
     async def _run_turn(self, session_id: UUID) -> None:
         def claim() -> int | None:
@@ -130,7 +137,7 @@ class Worker:
     async def _run_lease(self, session_id: UUID, epoch: int) -> None:
         runner = Runner(await off_loop(lambda: cache.take(session_id)), epoch)
         if self._stopping.is_set():
-            runner.leave()
+            runner.shut_down()
         self._runners[session_id] = runner
         try:
             await runner.run()
@@ -141,46 +148,46 @@ class Worker:
         cache.put_back(runner.log)
 
     async def _set_aside(self, session_id: UUID, epoch: int, error: Unreadable) -> None:
-        """Leave the session to a newer worker. If none takes it, it must not seem to run for ever."""
+        """Leave an unreadable session to a newer worker, and show it as failed if none takes it."""
         logger.warning("Session %s is left to a worker that can read it. %s", session_id, error)
         await database.awrite(lambda: leases.give_up(session_id, epoch), session_id)
         await waiting.sleep(UPGRADE_GRACE, unless=self._stopping)
         self._unreadable.add(session_id)
 
         def mark() -> None:
-            untaken = leases.unattended().filter(pk=session_id, lease_until=None)
-            commands.show_as_failed(untaken, str(error), is_set_aside=True)
+            unclaimed = leases.unattended().filter(pk=session_id, lease_until=None)
+            commands.show_as_failed(unclaimed, str(error), is_set_aside=True)
 
         if not self._stopping.is_set():
             await database.awrite(mark, session_id)
 
     async def _sweep(self) -> None:
-        """Take up sessions whose wake-up was lost or whose worker died, and try those that were set aside."""
+        """Wake sessions whose wake-up was lost or whose worker died, and those that were set aside."""
 
         def find() -> tuple[list[UUID], list[UUID]]:
             only = {"pk": self._only} if self._only else {}
-            # This worker's own sessions may be among the first, so a list of `_room` could hold no other.
+            # Ask for more than there is room for, because this worker's own sessions may come first.
             running = leases.unattended(self.name).filter(**only)[: settings.WORKER_CAPACITY]
             set_aside = leases.set_aside().filter(**only)
             return list(running.values_list("pk", flat=True)), list(set_aside.values_list("pk", flat=True))
 
-        if self._room:
+        if self._free_slots:
             running, set_aside = await database.aread(find)
             for session_id in [*running, *(each for each in set_aside if each not in self._unreadable)]:
-                if session_id not in self._attended:
+                if session_id not in self._session_tasks:
                     self._wake(session_id)
 
-    async def _tick(self) -> None:
+    async def _note_progress(self) -> None:
         self._last_progress = time.monotonic()
 
     def _is_hung(self) -> bool:
-        """Asked by the heartbeat's thread. A loop that is late but moves from task to task is only busy."""
+        """Tell the heartbeat whether one task blocks the loop. A loop that switches tasks is only busy."""
         if (task := asyncio.current_task(self.loop)) is not self._last_seen_task:
             self._last_seen_task, self._last_progress = task, time.monotonic()
         return time.monotonic() - self._last_progress > HUNG_AFTER
 
     async def _poll(self) -> None:
-        """Notice what people appended in other processes, and leases that were lost."""
+        """Notify runners whose log another process has appended to, or whose lease was lost."""
         if not (runners := dict(self._runners)):
             return
         positions = await database.aread(lambda: leases.positions(runners))
@@ -191,29 +198,30 @@ class Worker:
 
     async def _stop(self) -> None:
         self._stopping.set()
-        for duty in self._duties:
-            duty.cancel()
+        for task in self._periodic_tasks:
+            task.cancel()
         for runner in self._runners.values():
-            runner.leave()
-        await asyncio.gather(*self._attended.values())
-        if self._only:  # There may be no other worker to come by.
+            runner.shut_down()
+        await asyncio.gather(*self._session_tasks.values())
+        if self._only:  # No other worker may exist to cancel this session's remote jobs.
             await asyncio.wait(
                 [asyncio.create_task(cancellations.deliver(self._only))], timeout=FINAL_CANCEL_TIMEOUT
             )
         await asyncio.to_thread(self._heartbeat.stop)
 
-    async def _repeat(self, duty: Callable[[], Awaitable[None]], interval: float) -> None:
+    async def _repeat(self, task: Callable[[], Awaitable[None]], interval: float) -> None:
         while True:
             try:
-                await duty()
+                await task()
             except database.UNAVAILABLE as error:
                 await waiting.wait_for_database(error, unless=self._stopping)
                 continue
             except Exception:
-                logger.exception("A duty of the worker failed.")
+                logger.exception("A periodic task of the worker failed.")
             await asyncio.sleep(interval)
 
 
 @functools.cache
 def process_worker() -> Worker:
+    """Return the one worker of this process."""
     return Worker()

@@ -68,11 +68,11 @@ class Command(DatabaseCommand):
 def run_case(path: Path, spec: TeamSpec | None, live: asyncio.Runner | None, strict: bool) -> Case:
     try:
         recording = read_recording(path)
-        performer = Executor.load(pins.borrow_missing(spec, recording.spec) if spec else recording.spec)
+        executor = Executor.load(pins.borrow_missing(spec, recording.spec) if spec else recording.spec)
     except (InvalidRecording, InvalidTeam) as error:
         return Case(str(path), "error", str(error))
-    ask = live and (lambda request: live.run(performer.ask(request)))
-    verdict = verify(recording, performer.team, ask)
+    ask = live and (lambda request: live.run(executor.call_model(request)))
+    verdict = verify(recording, executor.team, ask)
     changes = [line for change in verdict.changed_prompts for line in _diff(change)]
     if verdict.divergence:
         return Case(

@@ -179,8 +179,8 @@ def test_deleting_a_session_closes_its_mcp_session(stub, start):
 def test_a_worker_closes_them_by_itself(stub, start):
     run(request(session := start(), "visit"))
     commands.delete(session.pk)
-    with closing(Worker()) as host:
-        host.start()
+    with closing(Worker()) as worker:
+        worker.start()
         assert until(lambda: stub.closed) == stub.opened
 
 

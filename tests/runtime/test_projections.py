@@ -12,7 +12,7 @@ from tests.support.teams import agent, team
 
 
 @pytest.fixture
-def turn(host, model):
+def turn(worker, model):
     """Runs a turn in which the model sets these keys, and returns the state."""
 
     def run(session, changes=None):
@@ -20,7 +20,7 @@ def turn(host, model):
             arguments = json.dumps({"key": key, "value": value})
             model.replies.append(ModelReply("", (RawCall("", "set_state", arguments),)))
         commands.send(session.pk, "Hello")
-        host.advance(session.pk).result(60)
+        worker.advance(session.pk).result(60)
         return Session.objects.get(pk=session.pk).state
 
     return run
