@@ -79,7 +79,7 @@ def test_an_append_is_encoded_before_its_transaction_and_a_large_one_is_known(se
     small, large = opened(session, "Hello"), opened(session, "a" * store.LARGE_APPEND, "b")
     assert (small.is_large, large.is_large) == (False, True)
     monkeypatch.setattr(store, "to_json", None)
-    monkeypatch.setattr(store, "codec", None)
+    monkeypatch.setattr(store.codec, "serialise", None)
     database.write(large.save)
     assert said(session) == ["a" * store.LARGE_APPEND, "b"]
 
