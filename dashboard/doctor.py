@@ -14,6 +14,7 @@ import redis
 from django.conf import settings
 from django.db import DatabaseError, connection
 
+from agents_app.adapters.environment import getenv
 from agents_app.adapters.skills import sandbox
 from agents_app.models import Connection, McpServer, Person, RemoteKey, Session, Tool, secrets
 from agents_app.runtime import connections, disk, traces
@@ -73,7 +74,7 @@ def check_stored_keys() -> Iterator[CheckResult]:
         )
     else:
         yield CheckResult("ok", f"Every stored key can be decrypted ({sum(map(bool, sealed.values()))}).")
-    if connection.vendor == "postgresql" and not os.environ.get("RETINUE_SECRET_KEY"):
+    if connection.vendor == "postgresql" and not getenv("RETINUE_SECRET_KEY"):
         yield CheckResult(
             "warning",
             "The secret key is a file in this machine's data folder.",
@@ -217,8 +218,8 @@ def _sign_in() -> Iterator[CheckResult]:
 
 
 def _tools() -> Iterator[CheckResult]:
-    faults = [(fault.source, fault.message) for fault in catalog.python_functions().faults]
-    faults += [(f"mcp.json {name}".strip(), message) for name, message in mcp.server_file().faults.items()]
+    faults = [(fault.source, fault.message) for fault in catalog.python_functions().errors]
+    faults += [(f"mcp.json {name}".strip(), message) for name, message in mcp.server_file().errors.items()]
     for source, message in faults:
         yield CheckResult(
             "error", f"{source}: {message}", "Mend the file. It is read again without a restart."

@@ -61,7 +61,7 @@ async def try_refunds(found):
 async def test_each_python_example_does_what_its_page_says(page, text, tmp_path):
     (tmp_path / "example.py").write_text(text)
     found = discover(tmp_path)
-    assert found.faults == []
+    assert found.errors == []
     await {"tools.md": try_basket, "supervision.md": try_refunds}[page.name](found)
 
 

@@ -16,14 +16,26 @@ MIN_PART_LENGTH = 8  # A shorter piece of a secret, such as “Bearer”, would 
 
 
 class Redactor:
-    def __init__(self, secrets: Iterable[str] = ()) -> None:
+    """Masks secrets, and the parts and encodings of them that a server might send back.
+
+    With `may_be_words`, a short secret is masked only as a whole word and in its own case. Local model
+    servers are often given a key such as “test” or “EMPTY”, which ordinary text contains.
+    """
+
+    def __init__(self, secrets: Iterable[str] = (), mask: str = MASK, may_be_words: bool = False) -> None:
         forms = {form for secret in secrets for part in _parts(secret) for form in _spellings(part) if form}
-        longest_first = sorted(forms, key=len, reverse=True)
-        self._pattern = re.compile("|".join(map(re.escape, longest_first)), re.IGNORECASE) if forms else None
+        patterns = [
+            rf"(?<!\w)(?-i:{re.escape(form)})(?!\w)"
+            if may_be_words and len(form) < MIN_PART_LENGTH
+            else re.escape(form)
+            for form in sorted(forms, key=len, reverse=True)
+        ]
+        self._pattern = re.compile("|".join(patterns), re.IGNORECASE) if patterns else None
+        self._mask = mask
 
     def text(self, text: str) -> str:
         # Cleaned first, or dropping a NUL later could join two halves of a secret.
-        return self._pattern.sub(MASK, clean(text)) if self._pattern else text
+        return self._pattern.sub(self._mask, clean(text)) if self._pattern else text
 
     def excerpt(self, text: str, length: int = 1000) -> str:
         """Masked before it is cut, or the cut could leave the start of a secret."""
@@ -40,7 +52,7 @@ class Redactor:
             case list():
                 return [self.value(item) for item in value]
             case int() if self._pattern.fullmatch(str(value)):
-                return MASK
+                return self._mask
         return value
 
 

@@ -105,6 +105,7 @@ class ModelReply:
 
 # What may cure a failure. transient: another attempt. rate_limited: waiting, which also cures an overloaded
 # provider. too_long: less history. permanent: nothing.
+FailureCode = Literal["no_credit", "no_reply", "cut_off", "unreachable", "timeout", "other"]
 FailureKind = Literal["transient", "rate_limited", "too_long", "permanent"]
 
 
@@ -115,6 +116,9 @@ class ModelFailure:
     retry_after: float | None = None
     usage: Usage | None = None
     gave_up: bool = False  # set by the worker: it has waited for this rate limit as long as it may
+    code: FailureCode = "other"  # the cause, where `kind` and `status` do not tell it
+    status: int | None = None  # of the provider's HTTP response
+    provider_message: str = ""  # the part of `reason` that quotes the provider
 
     @property
     def can_be_waited_out(self) -> bool:

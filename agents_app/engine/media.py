@@ -1,11 +1,11 @@
 """What a Content-Type says about the bytes that it labels."""
 
-import codecs
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from email.message import Message
 from typing import Literal, Self
+
+from w3lib.encoding import html_to_unicode
 
 JSON = "application/json"
 FORM = "application/x-www-form-urlencoded"
@@ -35,17 +35,18 @@ class MediaType:
         return "form" if self.name == FORM else "multipart" if self.name == MULTIPART else "text"
 
     @property
+    def is_html(self) -> bool:
+        return self.name in ("text/html", "application/xhtml+xml")
+
+    @property
     def may_hold_json(self) -> bool:
         """Whether the type is so general that JSON does not contradict it."""
         return self.name in ("text/plain", "application/octet-stream")
 
-    def decode(self, data: bytes, fallback_charset: str = "utf-8") -> str:
-        if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            return data.decode("utf-16", "replace")
-        if not data.startswith(codecs.BOM_UTF8):
-            with suppress(LookupError, UnicodeError):
-                return data.decode(self.charset or fallback_charset, "replace")
-        return data.decode("utf-8-sig", "replace")
+    def decode(self, data: bytes) -> str:
+        """Decode as a browser does: by the byte-order mark, the charset or, in HTML, a <meta> tag."""
+        charset = self.charset or (None if self.is_html else "utf-8")
+        return html_to_unicode(charset and f"{self.name}; charset={charset}", data)[1]
 
     def text_of(self, data: bytes) -> str | None:
         """None if the bytes are not text."""

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from collections.abc import Iterable
 from typing import Any, NoReturn
 
 MAX_DEPTH = 64
@@ -58,7 +59,7 @@ def from_json(text: str, wrapping: int = 0, strict: bool = True) -> Any:
         raise ValueError("it is nested too deeply") from None
 
 
-def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def without_repeats(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
     """An `object_pairs_hook` for JSON that people write, where the last of two keys must not win unseen."""
     found: dict[str, Any] = {}
     for key, value in pairs:

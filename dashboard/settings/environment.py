@@ -1,27 +1,24 @@
 """`.env`, and the folders. The other settings start from these."""
 
 import os
-from io import StringIO
 from pathlib import Path
 
-import dotenv
 import platformdirs
 from django.core.exceptions import ImproperlyConfigured
 
-from agents_app.adapters.files.text import UnreadableFile, decode, read_bytes
-from dashboard.settings.variables import given
+from agents_app.adapters.environment import getenv, read_env_file
+from agents_app.adapters.files.text import UnreadableFile
 
 
 def _load(path: Path) -> None:
-    """Not with django-environ, which keeps a line's comment in its value, and logs a line it cannot read."""
+    """Set the file's variables, except those that the environment already has."""
     try:
-        values = dotenv.dotenv_values(stream=StringIO(decode(read_bytes(path))), interpolate=False)
+        values = read_env_file(path)
     except UnreadableFile as error:
         raise ImproperlyConfigured(f"{path} cannot be read. {error}") from None
     for name, value in values.items():
         try:
-            if value is not None:
-                os.environ.setdefault(name, value)
+            os.environ.setdefault(name, value)
         except ValueError as error:
             is_locale = isinstance(error, UnicodeError)
             cause = "this locale lacks one of its characters. Set PYTHONUTF8=1" if is_locale else error
@@ -35,7 +32,7 @@ PACKAGE_DIR = Path(__file__).resolve().parent.parent
 # A wheel carries templates/ and static/ inside the package; a checkout has them beside it.
 ASSETS_DIR = PACKAGE_DIR if (PACKAGE_DIR / "templates").is_dir() else PACKAGE_DIR.parent
 
-DATA_DIR = Path(given("RETINUE_DATA_DIR") or platformdirs.user_data_dir("retinue")).expanduser().resolve()
+DATA_DIR = Path(getenv("RETINUE_DATA_DIR") or platformdirs.user_data_dir("retinue")).expanduser().resolve()
 try:
     DATA_DIR.mkdir(mode=0o700, parents=True, exist_ok=True)
 except OSError as error:

@@ -9,8 +9,9 @@ from urllib.parse import urlsplit
 
 from environ import Env
 
+from agents_app.adapters.environment import getenv
 from dashboard.settings.environment import DATA_DIR
-from dashboard.settings.variables import given, hosts, networks, positive, site
+from dashboard.settings.variables import hosts, networks, positive, site
 
 
 def read_or_create_key(path: Path) -> str:
@@ -25,8 +26,8 @@ def read_or_create_key(path: Path) -> str:
     return path.read_text().strip()
 
 
-SECRET_KEY = given("RETINUE_SECRET_KEY") or read_or_create_key(DATA_DIR / "secret_key")
-DEBUG = given("RETINUE_DEBUG").lower() in Env.BOOLEAN_TRUE_STRINGS
+SECRET_KEY = getenv("RETINUE_SECRET_KEY") or read_or_create_key(DATA_DIR / "secret_key")
+DEBUG = getenv("RETINUE_DEBUG").lower() in Env.BOOLEAN_TRUE_STRINGS
 
 # The address that people open, and any other names that the server answers to.
 SITE_URL = site("RETINUE_URL")

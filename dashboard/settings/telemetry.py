@@ -1,11 +1,12 @@
 """Traces, and the server's log."""
 
-from dashboard.settings.variables import choice, given, url
+from agents_app.adapters.environment import getenv
+from dashboard.settings.variables import choice, url
 
 # The exporter reads these and the other OTEL_ variables by itself.
 TRACES_URL = ""
 # OpenTelemetry's own switches, which only its automatic set-up would look at.
-if given("OTEL_SDK_DISABLED").lower() != "true" and given("OTEL_TRACES_EXPORTER").lower() != "none":
+if getenv("OTEL_SDK_DISABLED").lower() != "true" and getenv("OTEL_TRACES_EXPORTER").lower() != "none":
     TRACES_URL = url("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "http", "https")
     if not TRACES_URL and (_base := url("OTEL_EXPORTER_OTLP_ENDPOINT", "http", "https")):
         TRACES_URL = f"{_base.removesuffix('/')}/v1/traces"

@@ -2,11 +2,12 @@
 
 from environ import Env
 
+from agents_app.adapters.environment import getenv
 from dashboard.settings.environment import DATA_DIR
-from dashboard.settings.variables import given, url
+from dashboard.settings.variables import url
 
 # The skills whose scripts agents may run: NAME, NAME@HASH for one version, or * for all.
-SKILL_SCRIPTS = given("RETINUE_SKILL_SCRIPTS").replace(",", " ").split()
+SKILL_SCRIPTS = getenv("RETINUE_SKILL_SCRIPTS").replace(",", " ").split()
 
 # send_email writes to a folder until a mail server is named.
 _mail_url = url("RETINUE_EMAIL_URL", *Env.EMAIL_SCHEMES)
@@ -20,4 +21,4 @@ EMAIL_HOST_PASSWORD = _mail.get("EMAIL_HOST_PASSWORD") or ""
 EMAIL_USE_TLS = _mail.get("EMAIL_USE_TLS", False)
 EMAIL_USE_SSL = _mail.get("EMAIL_USE_SSL", False)
 EMAIL_TIMEOUT = 30
-DEFAULT_FROM_EMAIL = given("RETINUE_EMAIL_FROM") or "retinue@localhost"
+DEFAULT_FROM_EMAIL = getenv("RETINUE_EMAIL_FROM") or "retinue@localhost"

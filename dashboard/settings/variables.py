@@ -1,7 +1,6 @@
 """Settings from the environment. An empty variable counts as unset, and a bad one is refused by name."""
 
 import math
-import os
 import re
 from contextlib import suppress
 from ipaddress import ip_network
@@ -9,18 +8,15 @@ from typing import TypeVar
 
 from django.core.exceptions import ImproperlyConfigured
 
+from agents_app.adapters.environment import getenv
+
 N = TypeVar("N", int, float)
 
 _HOST_NAME = r"[a-z0-9_-]+(?:\.[a-z0-9_-]+)*"
 
 
-def given(name: str) -> str:
-    """Not django-environ's reader, which takes a value that starts with $ for another variable's name."""
-    return os.environ.get(name, "").strip()
-
-
 def positive(name: str, default: N) -> N:
-    if not (text := given(name)):
+    if not (text := getenv(name)):
         return default
     with suppress(ValueError, OverflowError):
         if math.isfinite(number := type(default)(text)) and number > 0:
@@ -30,13 +26,13 @@ def positive(name: str, default: N) -> N:
 
 
 def choice(name: str, default: str, *others: str) -> str:
-    if (text := given(name).upper() or default) not in (default, *others):
+    if (text := getenv(name).upper() or default) not in (default, *others):
         raise ImproperlyConfigured(f"{name} must be one of {', '.join([default, *others])}.")
     return text
 
 
 def url(name: str, *schemes: str) -> str:
-    if (text := given(name)) and text.partition("://")[0] not in schemes:
+    if (text := getenv(name)) and text.partition("://")[0] not in schemes:
         # Without the value, which may hold a password.
         raise ImproperlyConfigured(f"{name} must begin with {':// or '.join(schemes)}://.")
     return text
@@ -44,7 +40,7 @@ def url(name: str, *schemes: str) -> str:
 
 def site(name: str) -> str:
     """An origin, spelled as browsers send it."""
-    text = given(name).lower().removesuffix("/")
+    text = getenv(name).lower().removesuffix("/")
     if text and not re.fullmatch(rf"https?://({_HOST_NAME}|\[[0-9a-f:]+\])(:\d{{1,5}})?", text):
         raise ImproperlyConfigured(f"{name} must be like https://retinue.example.com, with no path.")
     return text.removesuffix(":443" if text.startswith("https:") else ":80")
@@ -70,7 +66,7 @@ def networks(name: str) -> list[str]:
 
 
 def _entries(name: str) -> list[str]:
-    return given(name).lower().replace(",", " ").split()
+    return getenv(name).lower().replace(",", " ").split()
 
 
 def _is_network(text: str) -> bool:

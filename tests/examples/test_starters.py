@@ -1,6 +1,6 @@
 """The starter of each pattern keeps what the New skill page says of it, against a model that does not."""
 
-from agents_app.adapters.skills import carried, patterns
+from agents_app.adapters.skills import embedded, patterns
 from tests.support.simulation import Simulation
 from tests.support.teams import agent, say, schema, team, tool, use
 
@@ -9,7 +9,7 @@ SEND = tool("send_email", schema(to="string", subject="string", body="string"))
 
 
 def start(pattern, *script):
-    pin = carried.carrying(patterns.starter(pattern)).model_dump()
+    pin = embedded.embed(patterns.starter(pattern)).model_dump()
     document = team(agent("clerk", skills=[pattern], tools=["send_email"]), tools=[SEND], skills=[pin])
     return Simulation(document, {"clerk": list(script)}).say("Go")
 

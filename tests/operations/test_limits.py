@@ -5,11 +5,10 @@ import pytest
 from django.conf import settings
 from django.urls import get_resolver
 
-from agents_app.adapters.files import folders, json_size, reader, recordings, text
-from agents_app.adapters.files.adk import conversion
+from agents_app.adapters.files import adk, folders, reader, recordings, text
 from agents_app.adapters.llm.client import MAX_REPLY_LENGTH
 from agents_app.adapters.remote.exchange import MAX_ANSWER_LENGTH
-from agents_app.adapters.skills import manifest, reading, rules, sandbox, trees, zips
+from agents_app.adapters.skills import manifest, reading, rules, sandbox, sources, trees
 from agents_app.adapters.tools import functions
 from agents_app.adapters.tools.errors import MAX_RESPONSE_BYTES, TooLarge
 from agents_app.adapters.tools.http import MAX_ERROR_LENGTH
@@ -43,15 +42,15 @@ IN_THE_CODE = {
     "The state that a session is started with": [commands.MAX_STATE_LENGTH],
     "A team file": [text.MAX_BYTES],
     "A team": [MOST["agents"], MOST["tools"], MOST["skills"]],
-    "An ADK folder": [conversion.MAX_AGENTS, conversion.MAX_NESTING],
+    "An ADK folder": [adk.MAX_AGENTS, adk.MAX_NESTING],
     "Guards of a team or an agent": [MOST["guards"]],
     "An uploaded zip or folder": [folders.MAX_ZIP_BYTES],
     "A skill": [reading.MAX_BYTES, reading.MAX_FILES],
     "Its `SKILL.md` or `rules.yaml`": [reading.MAX_PARSED_BYTES],
-    "The fields of its `SKILL.md`": [manifest.LONGEST_HEAD, manifest.LONGEST_SENT_DESCRIPTION],
+    "The fields of its `SKILL.md`": [manifest.MAX_FRONT_MATTER_LENGTH, manifest.MAX_DESCRIPTION_LENGTH],
     "Its phases": [MAX_PHASES],
-    "Its template or checklist": [MAX_RESULT_LENGTH, rules.MOST_PARTS],
-    "One import of skills": [trees.MAX_SKILLS, trees.MAX_BYTES, zips.MAX_ENTRIES],
+    "Its template or checklist": [MAX_RESULT_LENGTH, rules.MAX_PARTS],
+    "One import of skills": [trees.MAX_SKILLS, trees.MAX_BYTES, sources.MAX_ZIP_ENTRIES],
     "A skill's script": [sandbox.Limits().seconds, sandbox.Limits().output],
     "A recording": [recordings.MAX_BYTES, recordings.MAX_VALUES],
     "A tool's result": [MAX_RESPONSE_BYTES],
@@ -113,8 +112,8 @@ def test_an_ipv6_network_is_one_address_but_ipv4_addresses_written_as_ipv6_are_n
 
 def test_brackets_and_commas_in_text_are_not_counted_as_values():
     document = '{"a": "[[,\\",,{", "b": [1, 2]}'
-    assert [json_size.has_more_values(document, most) for most in (3, 4)] == [True, False]
-    assert json_size.depth(document) == 2
+    assert [text.has_more_json_values(document, most) for most in (3, 4)] == [True, False]
+    assert text.json_depth(document) == 2
 
 
 @pytest.mark.parametrize(

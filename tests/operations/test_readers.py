@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agents_app.adapters.files import sources as team_sources
+from agents_app.adapters.files import teams
 from agents_app.adapters.files.findings import Refused
 from agents_app.adapters.files.recordings import read_recording
 from agents_app.adapters.scripted import EXAMPLES
@@ -65,11 +65,11 @@ def damaged_zips(files):
 
 
 def read_team(data):
-    return team_sources.from_upload("team", data)
+    return teams.from_upload("team", data)
 
 
 def read_skills(data):
-    return trees.harvest(skill_sources.from_upload("skills.zip", data)).skills
+    return trees.find_skills(skill_sources.from_upload("skills.zip", data)).skills
 
 
 TEAM = (EXAMPLES / "weather-desk/team.yaml").read_bytes()

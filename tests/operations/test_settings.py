@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -38,6 +39,14 @@ def python(folder, *arguments, **env):
 def test_an_env_file_reads_the_same_however_it_was_saved(tmp_path, content):
     (tmp_path / ".env").write_bytes(content)
     assert python(tmp_path, "-c", SHOW) == ascii(["$k#${ey}", "José <a@b.test>", ["a", "b"]]) + "\n"
+
+
+def test_the_tests_own_settings_ignore_a_developers_env_file(tmp_path):
+    (tmp_path / ".env").write_text("OPENAI_API_KEY=sk-made-up\nRETINUE_EMAIL_FROM=me@a.test\n")
+    show = "import os, tests.settings as s; print(os.getenv('OPENAI_API_KEY'), s.DEFAULT_FROM_EMAIL)"
+    assert (
+        python(tmp_path, "-c", show, PYTHONPATH=str(Path(__file__).parents[2])) == "None retinue@localhost\n"
+    )
 
 
 def test_the_environment_comes_first_and_a_broken_line_is_named_but_not_shown(tmp_path):

@@ -48,7 +48,9 @@ def test_both_kinds_work_as_steps_and_their_recording_verifies_offline(site, goo
     assert session.replies()[-1] == ("rail", "Done: book Bergen / Monday / 12A")
     recording, calls = site.api(f"{session.path}/export"), (len(google.paths), len(rail.heard))
     (path := tmp_path / "recording.json").write_text(json.dumps(recording))
-    verified = subprocess.run([RETINUE, "verify", path, "--strict"], env=site.env, capture_output=True)
+    verified = subprocess.run(
+        [RETINUE, "verify", path, "--strict"], env=site.env, cwd=site.folder, capture_output=True
+    )
     assert (verified.returncode, (len(google.paths), len(rail.heard))) == (0, calls), verified
     assert interactions.KEY not in path.read_text() + site.log
 

@@ -4,7 +4,7 @@ import json
 from collections import defaultdict
 from datetime import UTC, datetime, timedelta
 
-from agents_app.adapters.skills import carried
+from agents_app.adapters.skills import embedded
 from agents_app.engine import commands, loop
 from agents_app.engine.effects import (
     AssistantMessage,
@@ -83,7 +83,7 @@ class Simulation:
         self, document, scripts, *, state=None, tools=None, run_tool=None, models=None, log=None, hooks=None
     ):
         self.spec = check(document).valid_spec()
-        skills = {pin.name: carried.read(pin) for pin in self.spec.skills}
+        skills = {pin.name: embedded.read(pin) for pin in self.spec.skills}
         self.team = Team(
             self.spec,
             tools or {tool.name: tool for tool in self.spec.tools},

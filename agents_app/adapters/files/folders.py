@@ -13,7 +13,7 @@ from agents_app.adapters.files.text import MAX_BYTES, UnreadableFile, read_bytes
 
 MAX_ZIP_BYTES = 20_000_000
 
-_ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError, RuntimeError)
+_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError, RuntimeError)
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Folder:
     read: Callable[[str], bytes]  # takes a name from `inside`; raises UnreadableFile
 
 
-def inside(referrer: str, path: str) -> str:
+def resolve_inside(referrer: str, path: str) -> str:
     """The name in the folder of `path`, which is relative to the file `referrer`."""
     path = path.strip().replace("\\", "/")
     name = posixpath.normpath(posixpath.join(posixpath.dirname(referrer), path))
@@ -73,7 +73,7 @@ class Zip:
     def __init__(self, data: bytes) -> None:
         try:
             self.archive = zipfile.ZipFile(io.BytesIO(data))
-        except _ZIP_FAULTS as error:
+        except _ZIP_ERRORS as error:
             raise UnreadableFile(f"The zip is damaged: {error}.") from None
         # Some Windows programs write backslashes.
         self.members = {
@@ -105,5 +105,5 @@ class Zip:
         try:
             with self.archive.open(member) as file:
                 return file.read(limit + 1)
-        except _ZIP_FAULTS as error:
+        except _ZIP_ERRORS as error:
             raise UnreadableFile(f"The zip is damaged: {error}.") from None

@@ -4,8 +4,7 @@ import json
 import re
 from pathlib import Path
 
-from agents_app.adapters.files import json_size
-from agents_app.adapters.files.text import UnreadableFile, decode, read_bytes, unfenced
+from agents_app.adapters.files.text import UnreadableFile, decode, has_more_json_values, read_bytes, unfenced
 from agents_app.engine.replay import recordings
 from agents_app.engine.replay.recordings import InvalidRecording, Recording
 from agents_app.engine.text import from_json, to_json
@@ -31,7 +30,7 @@ def read_recording(source: Path | bytes) -> Recording:
     """Raises InvalidRecording."""
     try:
         text = decode(read_bytes(source, MAX_BYTES) if isinstance(source, Path) else source, MAX_BYTES)
-        if json_size.has_more_values(text, MAX_VALUES):
+        if has_more_json_values(text, MAX_VALUES):
             raise InvalidRecording(f"The file holds more than the limit of {MAX_VALUES:,} values.")
         document = from_json(unfenced(text).strip(), wrapping=WRAPPING)
     except UnreadableFile as error:

@@ -1,23 +1,21 @@
-"""Bytes as editors really save them, turned into text."""
+"""Reading a file as text, however an editor saved it, and measuring JSON before it is parsed."""
 
-import codecs
+import json
 import re
+from itertools import accumulate
 from pathlib import Path
 
 MAX_BYTES = 2_000_000
 
-# UTF-32 comes first, since its little-endian mark starts with UTF-16's.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+JSON_STRING = r'"(?:[^"\\]++|\\.)*+"?'  # An unclosed string matches too, which keeps a search linear.
+
+_JSON_STRINGS = re.compile(JSON_STRING, re.DOTALL)
+_BRACKETS = re.compile(r"[\[\]{}]")
 _FENCED = re.compile(r"(\s*)```\w*[ \t]*(\n.*\n)```\s*", re.DOTALL)
 
 
 class UnreadableFile(Exception):
-    """Why a file cannot be read."""
+    """A file cannot be read. The message is for the user."""
 
     def __init__(self, message: str, line: int | None = None) -> None:
         super().__init__(message)
@@ -26,49 +24,51 @@ class UnreadableFile(Exception):
 
 
 def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
-    """A file's content, without ever loading more than the limit."""
+    """Read a file without ever loading more than `limit`. Raises UnreadableFile."""
     try:
         with path.open("rb") as file:
             data = file.read(limit + 1)
     except OSError as error:
         raise UnreadableFile(f"{error.strerror}.") from None
-    refuse_past(limit, len(data))
+    check_size(limit, len(data))
     return data
 
 
-def refuse_past(limit: int, size: int) -> None:
+def check_size(limit: int, size: int) -> None:
     if size > limit:
         raise UnreadableFile(f"The file is larger than the limit of {limit / 1e6:g} MB.")
 
 
 def decode(data: bytes | str, limit: int = MAX_BYTES) -> str:
-    """Text with no byte-order mark and with \\n at each line's end. Raises UnreadableFile."""
-    refuse_past(limit, len(data))
-    text = data if isinstance(data, str) else _decode(data)
+    """Decode UTF-8, -16 or -32 to text with no byte-order mark and \\n line ends. Raises UnreadableFile."""
+    check_size(limit, len(data))
+    try:
+        text = data if isinstance(data, str) else data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError as error:
+        # Older encodings cannot be told apart, and a wrong guess would silently garble instructions.
+        line = error.object[: error.start].decode(error.encoding, "replace").count("\n") + 1
+        raise UnreadableFile("This is not UTF-8 text. Save the file as UTF-8 and try again.", line) from None
     # Some Windows programs end a file with Ctrl-Z.
     return re.sub(r"\r\r?\n|\r", "\n", text.lstrip("\ufeff").rstrip("\x1a"))
 
 
 def unfenced(text: str) -> str:
-    """A file as it was copied from a chat or a README. Its lines keep their numbers."""
+    """Remove the Markdown fence from a file that was copied from a chat. Lines keep their numbers."""
     return fenced[1] + fenced[2] if (fenced := _FENCED.fullmatch(text)) else text
 
 
-def _decode(data: bytes) -> str:
-    encoding = _encoding(data)
-    try:
-        return data.decode(encoding)
-    except UnicodeDecodeError as error:
-        # Older encodings cannot be told apart, and a wrong guess would garble instructions unseen.
-        line = data[: error.start].decode(encoding, "replace").count("\n") + 1
-        raise UnreadableFile("This is not UTF-8 text. Save the file as UTF-8 and try again.", line) from None
+def has_more_json_values(text: str, limit: int) -> bool:
+    """Count list items and object members, to within one for each empty list or object.
+
+    Call this before parsing: as Python objects, `[],[],…` takes twenty times the size of its text.
+    """
+    return _separators(text) > limit and _separators(_JSON_STRINGS.sub("", text)) > limit
 
 
-def _encoding(data: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
-    # Without a mark, UTF-16 shows in the zero byte of its first character, which is ASCII in our formats.
-    if data[:2].count(0) == 1:
-        return "utf-16-be" if data[0] == 0 else "utf-16-le"
-    return "utf-8"
+def json_depth(text: str) -> int:
+    brackets = _BRACKETS.findall(_JSON_STRINGS.sub("", text))
+    return max(accumulate(1 if bracket in "[{" else -1 for bracket in brackets), default=0)
+
+
+def _separators(text: str) -> int:
+    return sum(map(text.count, ",[{"))

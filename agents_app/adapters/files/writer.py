@@ -12,7 +12,7 @@ from ruamel.yaml.representer import SafeRepresenter
 _AMBIGUOUS = re.compile(r"[^\w/].*|[\d_].*|y|n|yes|no|on|off|true|false|null|", re.IGNORECASE)
 _NEEDS_ESCAPES = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 _WORD = re.compile(r"[\w-]+")
-_LONGEST_INLINE_LIST = 80
+_MAX_INLINE_LIST_LENGTH = 80
 
 
 def write(document: Any) -> str:
@@ -48,7 +48,7 @@ class _Representer(SafeRepresenter):
 
     def sequence(self, items: list[Any]) -> Node:
         are_words = all(isinstance(item, str) and _WORD.fullmatch(item) for item in items)
-        inline = are_words and len(", ".join(items)) <= _LONGEST_INLINE_LIST
+        inline = are_words and len(", ".join(items)) <= _MAX_INLINE_LIST_LENGTH
         return self.represent_sequence("tag:yaml.org,2002:seq", items, inline)
 
 

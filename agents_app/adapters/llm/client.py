@@ -54,7 +54,7 @@ def _find_workaround(
     for workaround, words in _WORKAROUND_SIGNS.items():
         # llama.cpp reports the refusal of a chat template as an error of its own, with HTTP 500.
         kinds = ("permanent",) if workaround is Workaround.NO_REASONING else ("permanent", "transient")
-        if failure.kind not in kinds or not words.search(failure.reason):
+        if failure.kind not in kinds or not words.search(failure.provider_message):
             continue
         if _messages(endpoint, request, tried | {workaround}) != _messages(endpoint, request, tried):
             return workaround

@@ -68,7 +68,7 @@ class Endpoint:
         return urlsplit(self.address).netloc.rpartition("@")[2]
 
     @property
-    def who(self) -> str:
+    def label(self) -> str:
         """What to call it in a sentence."""
         return self.host or self.route
 

@@ -6,14 +6,16 @@ import re
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from email.utils import parsedate_to_datetime
 from typing import Any, Self
 
+from agents_app.adapters.environment import likely_secrets
 from agents_app.adapters.llm.endpoints import NO_KEY, Endpoint
 from agents_app.adapters.llm.library import COMPLETE_REASONS
+from agents_app.adapters.redaction import Redactor
 from agents_app.engine.effects import FailureKind, ModelFailure
-from agents_app.engine.text import clean_text, shorten, with_full_stop
+from agents_app.engine.text import clean_text, with_full_stop
 
 MAX_QUOTE_LENGTH = 500
 
@@ -21,7 +23,7 @@ _STATUS_MEANINGS = {
     401: "did not accept the key",
     402: "wants payment",
     403: "denied access",
-    404: "has no such model or address",
+    404: "has no such {resource} or address",
     429: "is limiting requests",
     503: "is unavailable",
     529: "is overloaded",
@@ -35,7 +37,8 @@ _LITELLM_WRAPPING = re.compile(
 )
 # llama.cpp's words for a reply that does not fit the chat template's form of a call.
 _UNPARSED = "Failed to parse input at pos"
-_SECRET_VARIABLE = re.compile("KEY|TOKEN|SECRET|PASSWORD")
+# LiteLLM's words for a stream from the Responses API that ends too soon.
+_UNFINISHED = "before any terminal event"
 
 
 MAX_WRAPPING_DEPTH = 10
@@ -145,50 +148,50 @@ class ProviderError:
 
 
 def from_finish(reason: str | None, endpoint: Endpoint) -> ModelFailure | None:
-    """A stream may end properly and still hold only a part of a reply, so an unknown reason is a failure."""
+    """The failure that a finish reason stands for, or None if the reply can be used.
+
+    An unknown reason is a failure, since a stream can end properly and still hold only part of a reply.
+    """
     if not reason:
         return _cut_off(endpoint)
     if reason == "length" or reason.lower() in COMPLETE_REASONS:
         return None
     if reason in _WITHHELD:
         named = "" if reason == "content_filter" else f" ({reason})"
-        return ModelFailure(
-            "permanent", f"{endpoint.who} withheld the reply under its content policy{named}."
-        )
-    return ModelFailure("transient", f"{endpoint.who} gave up on the reply: {_quote(reason, endpoint)}.")
+        message = f"{endpoint.label} withheld the reply under its content policy{named}."
+        return ModelFailure("permanent", message)
+    quote = _quote(reason, endpoint)
+    message = f"{endpoint.label} gave up on the reply: {quote}."
+    return ModelFailure("transient", message, provider_message=quote)
 
 
-def from_error(error: Exception, endpoint: Endpoint) -> ModelFailure:
-    # LiteLLM wraps an error several times over, and guesses at statuses. The truth is at the bottom.
-    causes = list(causes_of(error))
-    who = endpoint.who
-    if _UNPARSED in str(error):  # The rest is the model's reply, which no output guard has seen.
-        return ModelFailure(
-            "transient", f"{who} could not read its model’s reply, most likely a malformed call."
-        )
+def from_error(error: Exception, endpoint: Endpoint, resource: str = "model") -> ModelFailure:
+    """The failure for an exception from LiteLLM. `resource` names what an HTTP 404 did not find."""
+    # LiteLLM wraps an error several times and guesses at statuses, so the innermost cause is what counts.
+    causes, label = list(causes_of(error)), endpoint.label
+    if _UNPARSED in str(error):  # The rest of the error is the model's reply, which no output guard has seen.
+        message = f"{label} could not read its model’s reply, most likely a malformed call."
+        return ModelFailure("transient", message)
     if response := _response(causes):
         refusal = ProviderError.read(response.status_code, response.text, response.headers)
-        reason = _sentence(
-            f"{who} {_meaning(refusal)} (HTTP {refusal.status})", _quote(refusal.words, endpoint)
-        )
-        return ModelFailure(_kind(refusal, causes), reason, refusal.retry_after)
+        summary = f"{label} {_meaning(refusal).format(resource=resource)} (HTTP {refusal.status})"
+        return replace(_from_provider_error(refusal, summary, causes, endpoint), status=refusal.status)
     if _has_class(causes, "TimeoutError", "TimeoutException"):
-        return ModelFailure("transient", f"{who} sent nothing for {endpoint.timeout:g} seconds.")
+        message = f"{label} sent nothing for {endpoint.timeout:g} seconds."
+        return ModelFailure("transient", message, code="timeout")
     if _has_class(causes, "ConnectError"):
         cause = causes[-1]
         words = os.strerror(cause.errno) if isinstance(cause, ConnectionError) and cause.errno else str(cause)
-        return ModelFailure("transient", _sentence(f"{who} could not be reached", _quote(words, endpoint)))
-    if _has_class(causes, "TransportError", "StopAsyncIteration") or "before any terminal event" in str(
-        error
-    ):
+        message = _sentence(f"{label} could not be reached", _quote(words, endpoint))
+        return ModelFailure("transient", message, code="unreachable")
+    if _has_class(causes, "TransportError", "StopAsyncIteration") or _UNFINISHED in str(error):
         return _cut_off(endpoint)
-    refusal = _without_response(causes)
-    reason = _sentence(f"The call to {who} failed", _quote(refusal.words, endpoint))
-    return ModelFailure(_kind(refusal, causes), reason, refusal.retry_after)
+    return _from_provider_error(_without_response(causes), f"The call to {label} failed", causes, endpoint)
 
 
 def no_reply(endpoint: Endpoint) -> ModelFailure:
-    return ModelFailure("transient", f"{endpoint.who} answered with nothing that reads as a model's reply.")
+    message = f"{endpoint.label} answered with nothing that reads as a model's reply."
+    return ModelFailure("transient", message, code="no_reply")
 
 
 def causes_of(error: BaseException | None) -> Iterator[BaseException]:
@@ -200,7 +203,21 @@ def causes_of(error: BaseException | None) -> Iterator[BaseException]:
 
 
 def _cut_off(endpoint: Endpoint) -> ModelFailure:
-    return ModelFailure("transient", f"The reply from {endpoint.who} was cut off before its end.")
+    message = f"The reply from {endpoint.label} was cut off before its end."
+    return ModelFailure("transient", message, code="cut_off")
+
+
+def _from_provider_error(
+    error: ProviderError, summary: str, causes: list[BaseException], endpoint: Endpoint
+) -> ModelFailure:
+    quote = _quote(error.words, endpoint)
+    return ModelFailure(
+        _kind(error, causes),
+        _sentence(summary, quote),
+        error.retry_after,
+        code="no_credit" if error.is_out_of_credit else "other",
+        provider_message=quote,
+    )
 
 
 def _has_class(causes: list[BaseException], *names: str) -> bool:
@@ -239,12 +256,9 @@ def _kind(error: ProviderError, causes: list[BaseException]) -> FailureKind:
 
 
 def _quote(words: str, endpoint: Endpoint) -> str:
-    # LiteLLM reads the keys of providers that have no preset from the environment by itself.
-    keys = {value for name, value in os.environ.items() if _SECRET_VARIABLE.search(name) and len(value) > 11}
-    for key in sorted({endpoint.key, *keys} - {"", NO_KEY}, key=len, reverse=True):
-        # A short key is often a word, such as "test", that other words contain.
-        words = re.sub(re.escape(key) if len(key) > 7 else rf"(?<!\w){re.escape(key)}(?!\w)", "[key]", words)
-    return shorten(clean_text(words), MAX_QUOTE_LENGTH)
+    # For a provider that has no preset, LiteLLM reads the key from the environment by itself.
+    keys = {endpoint.key, *likely_secrets()} - {NO_KEY}
+    return Redactor(keys, "[key]", may_be_words=True).excerpt(clean_text(words), MAX_QUOTE_LENGTH)
 
 
 def _sentence(what: str, words: str) -> str:

@@ -48,19 +48,6 @@ TURN_TOOLS_ON = (
 TOO_SLOW = (
     "The model works so far, but slowly. A session has no such limit: it waits while words keep coming."
 )
-# By what the reason for a failure says. The first that fits is given.
-ADVICE = {
-    r"HTTP 401|API.key": "Check the key: it may be mistyped, revoked or meant for another provider.",
-    r"HTTP 402|quota|credit|balance": "Check the account’s credit and its limits.",
-    r"HTTP 403": "Check that this key may use this model.",
-    r"HTTP (429|503|529)": "Wait a minute and test again.",
-    r"\btools?\b": TURN_TOOLS_ON,
-    r"HTTP 40[45]": "Check the model’s name, and the address: an OpenAI-compatible one usually ends in /v1.",
-    r"HTTP 3|nothing that reads|cut off": "Check that the address is that of the API, not of a web page.",
-    r"could not be reached": "Check the address, and that the machine that runs Retinue can reach it.",
-    r"sent nothing": "A local model may still be loading: test again, or raise the time-out.",
-    r"param|temperature|top_p|seed|effort|max_\w*tokens": "Clear the parameter that it names.",
-}
 
 
 @dataclass(slots=True)
@@ -108,6 +95,43 @@ async def run(endpoint: Endpoint) -> Report:
     return report
 
 
+def advice_for(failure: ModelFailure) -> str:
+    """What the user can do about a failed call, or "". The first rule that fits is used."""
+    code, status = failure.code, failure.status or 0
+
+    def provider_says(pattern: str) -> bool:
+        return bool(re.search(pattern, failure.provider_message))
+
+    rules = [
+        (
+            status == 401 or provider_says(r"API.key"),
+            "Check the key: it may be mistyped, revoked or meant for another provider.",
+        ),
+        (
+            code == "no_credit" or provider_says(r"quota|credit|balance"),
+            "Check the account’s credit and its limits.",
+        ),
+        (status == 403, "Check that this key may use this model."),
+        (status in (429, 503, 529), "Wait a minute and test again."),
+        (provider_says(r"\btools?\b"), TURN_TOOLS_ON),
+        (
+            status in (404, 405),
+            "Check the model’s name, and the address: an OpenAI-compatible one usually ends in /v1.",
+        ),
+        (
+            300 <= status < 400 or code in ("no_reply", "cut_off"),
+            "Check that the address is that of the API, not of a web page.",
+        ),
+        (code == "unreachable", "Check the address, and that the machine that runs Retinue can reach it."),
+        (code == "timeout", "A local model may still be loading: test again, or raise the time-out."),
+        (
+            provider_says(r"param|temperature|top_p|seed|effort|max_\w*tokens"),
+            "Clear the parameter that the error names.",
+        ),
+    ]
+    return next((advice for fits, advice in rules if fits), "")
+
+
 async def _run_steps(endpoint: Endpoint, report: Report) -> None:
     reply = await _ask(endpoint, QUESTION, report)
     report.passed += 1
@@ -133,8 +157,7 @@ async def _ask(endpoint: Endpoint, request: ModelRequest, report: Report) -> Mod
     if outcome.usage:
         report.usages.append(outcome.usage)
     if isinstance(outcome, ModelFailure):
-        fitting = (advice for words, advice in ADVICE.items() if re.search(words, outcome.reason))
-        raise _Failed(outcome.reason, next(fitting, ""))
+        raise _Failed(outcome.reason, advice_for(outcome))
     if outcome.truncated:
         advice = "Raise “Longest reply”. A model’s reasoning counts towards it."
         raise _Failed("The reply ran out of tokens before its end.", advice, outcome.text)

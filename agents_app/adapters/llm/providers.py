@@ -1,7 +1,8 @@
 """The providers that have a preset. A model string reaches the many others that LiteLLM knows."""
 
-import os
 from dataclasses import dataclass
+
+from agents_app.adapters.environment import getenv
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,23 +21,19 @@ class Provider:
     @property
     def key_variable(self) -> str:
         """The name of the variable that holds its key, if one does."""
-        return next((name for name in self.key_variables if _read(name)), "")
+        return next((name for name in self.key_variables if getenv(name)), "")
 
     @property
     def environment_key(self) -> str:
-        return _read(self.key_variable)
+        return getenv(self.key_variable)
 
     @property
     def environment_address(self) -> str:
-        return next(filter(None, map(_read, self.address_variables)), "")
+        return next(filter(None, map(getenv, self.address_variables)), "")
 
     @property
     def default_model(self) -> str:
         return f"{self.route}/{self.models[0]}"
-
-
-def _read(variable: str) -> str:
-    return os.environ.get(variable, "").strip()
 
 
 PROVIDERS = {

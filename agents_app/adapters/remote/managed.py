@@ -86,10 +86,9 @@ class ManagedAgent:
         except RemoteError:
             raise
         except Exception as error:
-            failure = failures.from_error(_with_status(error), self._endpoint)
-            reason = failure.reason.replace("no such model", "no such agent, interaction")
+            failure = failures.from_error(_with_status(error), self._endpoint, "agent, interaction")
             will_pass = failure.kind in ("transient", "rate_limited")
-            raise (TransientError if will_pass else RemoteError)(reason) from None
+            raise (TransientError if will_pass else RemoteError)(failure.reason) from None
 
 
 def _with_status(error: Exception) -> Exception:

@@ -11,11 +11,11 @@ from agents_app.engine.skills import descriptions
 from agents_app.engine.skills.prompting import join_paths
 from agents_app.engine.text import shorten
 
-LONGEST_NAME = 64
-LONGEST_DESCRIPTION = 1024
-LONGEST_SENT_DESCRIPTION = 10_000
-LONGEST_HEAD = 30_000
-FEWEST_SUBJECTS = 3
+MAX_NAME_LENGTH = 64
+STANDARD_DESCRIPTION_LENGTH = 1024
+MAX_DESCRIPTION_LENGTH = 10_000
+MAX_FRONT_MATTER_LENGTH = 30_000
+MIN_SUBJECTS = 3
 
 KEYS = ("name", "description", "license", "compatibility", "metadata", "allowed-tools")
 MANUAL_ONLY = "disable-model-invocation"  # elsewhere, keeps a risky skill from being chosen by a model
@@ -28,7 +28,7 @@ _PARTS = re.compile(
 _FIELD = re.compile(r"^(?P<key>[\w-]+)[ \t]*[:：](?P<value>.*(\n([ \t]|- |$).*)*)", re.MULTILINE)
 _STANDARD_NAME = re.compile(r"[^\W_]+(-[^\W_]+)*")
 
-Remark = tuple[int, str]  # a line, and a warning
+LineWarning = tuple[int, str]  # a line, and a warning
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Manifest:
     name: str
     description: str
     instructions: str
-    warnings: list[Remark]
+    warnings: list[LineWarning]
 
 
 def read(text: str, folder: str = "") -> Manifest:
@@ -47,12 +47,12 @@ def read(text: str, folder: str = "") -> Manifest:
     name, description = _name(fields, folder), fields.get("description")
     if not isinstance(description, str) or not description.strip():
         raise UnreadableFile("It has no description, so no model could tell when to use it.", first_line)
-    if len(description) > LONGEST_SENT_DESCRIPTION:
+    if len(description) > MAX_DESCRIPTION_LENGTH:
         raise UnreadableFile(
-            f"The description is past the limit of {LONGEST_SENT_DESCRIPTION:,} characters.",
+            f"The description is past the limit of {MAX_DESCRIPTION_LENGTH:,} characters.",
             first_line + lines["description"],
         )
-    warnings += [(lines.get(key, 0), message) for key, message in _departures(fields, name, folder)]
+    warnings += [(lines.get(key, 0), message) for key, message in _check_specification(fields, name, folder)]
     placed = [(first_line + line, message) for line, message in warnings]
     if lead.strip():
         placed.insert(
@@ -76,12 +76,12 @@ def _split(text: str) -> tuple[str, str, str]:
     """What is above the fields, the fields, and what is below them."""
     if not (found := _PARTS.match(text)):
         raise UnreadableFile("It must begin with its name and description, between two lines of ---.", 1)
-    if len(found["head"]) > LONGEST_HEAD:
-        raise UnreadableFile(f"Its fields are past the limit of {LONGEST_HEAD:,} characters.", 1)
+    if len(found["head"]) > MAX_FRONT_MATTER_LENGTH:
+        raise UnreadableFile(f"Its fields are past the limit of {MAX_FRONT_MATTER_LENGTH:,} characters.", 1)
     return found["lead"], found["head"], text[found.end() :]
 
 
-def _fields(head: str) -> tuple[dict[str, Any], dict[str, int], list[Remark]]:
+def _fields(head: str) -> tuple[dict[str, Any], dict[str, int], list[LineWarning]]:
     """The fields, and the line of each. Where the whole is not YAML, each is read by itself."""
     written = list(_FIELD.finditer(head))
     lines = {found["key"]: head.count("\n", 0, found.start()) + 1 for found in written}
@@ -93,7 +93,7 @@ def _fields(head: str) -> tuple[dict[str, Any], dict[str, int], list[Remark]]:
     except UnreadableFile:
         pass
     fields: dict[str, Any] = {}
-    warnings: list[Remark] = []
+    warnings: list[LineWarning] = []
     for found in written:
         key = found["key"]
         if key in fields:
@@ -110,7 +110,7 @@ def _fields(head: str) -> tuple[dict[str, Any], dict[str, int], list[Remark]]:
 
 def _comments(
     written: list[re.Match[str]], fields: dict[str, Any], lines: dict[str, int]
-) -> Iterator[Remark]:
+) -> Iterator[LineWarning]:
     for found in written:
         if found["key"] == "description" and found["value"].strip().startswith(
             f"{fields.get('description')} #"
@@ -129,10 +129,10 @@ def _name(fields: dict[str, Any], folder: str) -> str:
         name = "-".join(re.findall(r"\w+", name.lower()))
     if not name:
         raise UnreadableFile("It has no name. Add a line such as “name: my-skill”.", 2)
-    return name[:LONGEST_NAME]
+    return name[:MAX_NAME_LENGTH]
 
 
-def _departures(fields: dict[str, Any], name: str, folder: str) -> Iterator[tuple[str, str]]:
+def _check_specification(fields: dict[str, Any], name: str, folder: str) -> Iterator[tuple[str, str]]:
     """From the specification, each with its field."""
     if name != str(fields.get("name", "")).strip():
         why = "Its name is not one that a team file can hold" if fields.get("name") else "It has no name"
@@ -141,10 +141,10 @@ def _departures(fields: dict[str, Any], name: str, folder: str) -> Iterator[tupl
         yield "name", "Other programs expect a name of lower-case letters, digits and single hyphens."
     if folder and folder != name:
         yield "name", f"It is named “{name}”, unlike its folder “{shorten(folder, 80)}”. The name counts."
-    if (length := len(fields["description"].strip())) > LONGEST_DESCRIPTION:
-        limit = f"Other programs take {LONGEST_DESCRIPTION:,}"
+    if (length := len(fields["description"].strip())) > STANDARD_DESCRIPTION_LENGTH:
+        limit = f"Other programs take {STANDARD_DESCRIPTION_LENGTH:,}"
         yield "description", f"The description has {length:,} characters, all sent with each call. {limit}."
-    if descriptions.is_vague(fields["description"], FEWEST_SUBJECTS):
+    if descriptions.is_vague(fields["description"], MIN_SUBJECTS):
         yield "description", VAGUE
     if others := [key for key in fields if key not in (*KEYS, MANUAL_ONLY)]:
         named = join_paths([f"“{shorten(key, 60)}”" for key in others])
@@ -159,4 +159,4 @@ def _departures(fields: dict[str, Any], name: str, folder: str) -> Iterator[tupl
 
 
 def is_standard_name(name: str) -> bool:
-    return bool(_STANDARD_NAME.fullmatch(name)) and name == name.lower() and len(name) <= LONGEST_NAME
+    return bool(_STANDARD_NAME.fullmatch(name)) and name == name.lower() and len(name) <= MAX_NAME_LENGTH

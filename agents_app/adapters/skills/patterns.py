@@ -28,7 +28,7 @@ PATTERNS = {
 
 
 def starter(pattern: str) -> Skill:
-    return trees.harvest(sources.from_path(STARTERS / pattern)).skills[0].skill
+    return trees.find_skills(sources.from_path(STARTERS / pattern)).skills[0].skill
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from agents_app.engine.text import clean_text, shorten
 MAX_BYTES = 10_000_000
 MAX_FILES = 500
 MAX_PARSED_BYTES = 500_000  # SKILL.md and rules.yaml
-LONGEST_PATH = 200
+MAX_PATH_LENGTH = 200
 
 _SPELLINGS = {"skill.md": MANIFEST, "rules.yaml": RULES, "rules.yml": RULES}
 _MENTION = re.compile(r"(?<![\w/.-])(?:\./)?((?:references|assets|scripts)/[\w./-]{1,200}\.\w+)")
@@ -33,7 +33,7 @@ class FoundSkill:
 
 def read(given: Mapping[str, bytes], folder: str = "") -> FoundSkill:
     """`folder` is the name of the skill's own, if it has one. Raises Refused."""
-    files, texts, warnings = _tidied(given), {}, []
+    files, texts, warnings = _normalize_paths(given), {}, []
     for path, data in files.items():
         try:
             texts[path] = _text(path, data)
@@ -52,7 +52,7 @@ def read(given: Mapping[str, bytes], folder: str = "") -> FoundSkill:
         raise _refusal(MANIFEST, error.message, error.line) from None
     skill = Skill(head.name, head.description, head.instructions, rules.read(texts), files, texts)
     warnings += [_warning(MANIFEST, message, line) for line, message in head.warnings]
-    return FoundSkill(skill, [*warnings, *_advice(skill)])
+    return FoundSkill(skill, [*warnings, *_check_contents(skill)])
 
 
 def checked_path(path: str) -> str:
@@ -69,7 +69,7 @@ def is_manifest(path: str) -> bool:
     return posixpath.basename(path).lower() == MANIFEST.lower()
 
 
-def _tidied(given: Mapping[str, bytes]) -> dict[str, bytes]:
+def _normalize_paths(given: Mapping[str, bytes]) -> dict[str, bytes]:
     if len(given) > MAX_FILES:
         raise _refusal(MANIFEST, f"The skill has {len(given):,} files, past the limit of {MAX_FILES}.")
     if sum(map(len, given.values())) > MAX_BYTES:
@@ -81,8 +81,8 @@ def _tidied(given: Mapping[str, bytes]) -> dict[str, bytes]:
         except UnreadableFile as error:
             raise _refusal(typed, error.message) from None
         path = _SPELLINGS.get(path.lower(), path)
-        if path == "." or len(path) > LONGEST_PATH:
-            raise _refusal(typed, f"A path has 1 to {LONGEST_PATH} characters.")
+        if path == "." or len(path) > MAX_PATH_LENGTH:
+            raise _refusal(typed, f"A path has 1 to {MAX_PATH_LENGTH} characters.")
         for other in files:
             if f"{other}/".startswith(f"{path}/") or path.startswith(f"{other}/"):
                 raise _refusal(typed, f"It clashes with {other}.")
@@ -100,7 +100,7 @@ def _text(path: str, data: bytes) -> str:
     return clean_text(text)
 
 
-def _advice(skill: Skill) -> Iterator[Issue]:
+def _check_contents(skill: Skill) -> Iterator[Issue]:
     if not skill.instructions:
         yield _warning(MANIFEST, "It has no instructions below its fields.")
     if RULES in skill.files and not skill.rules.document():
@@ -133,4 +133,4 @@ def _warning(path: str, message: str, line: int | None = None) -> Issue:
 
 
 def _refusal(path: str, message: str, line: int | None = None) -> Refused:
-    return Refused([Issue.in_file(Place(shorten(clean_text(path), LONGEST_PATH), line), message)])
+    return Refused([Issue.in_file(Place(shorten(clean_text(path), MAX_PATH_LENGTH), line), message)])

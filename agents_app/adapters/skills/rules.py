@@ -14,14 +14,14 @@ from agents_app.engine.skills import package
 from agents_app.engine.skills.package import RULES, Phase, Rules, normalize_path
 from agents_app.engine.team import schemas
 
-MOST_PARTS = 200
+MAX_PARTS = 200
 
 _KEYS = (*Rules.model_fields, *Phase.model_fields, "template", "checklist", "schema")
 
 
 def read(texts: Mapping[str, str]) -> Rules:
     """The rules among a skill's text files. Raises Refused."""
-    return _read(texts.get(RULES, ""), lambda rules: complaints(rules, texts))
+    return _read(texts.get(RULES, ""), lambda rules: check_rules(rules, texts))
 
 
 def read_stored(text: str) -> Rules:
@@ -33,7 +33,7 @@ def write(rules: Rules) -> str:
     return writer.write(rules.document())
 
 
-def complaints(rules: Rules, texts: Mapping[str, str]) -> Iterator[tuple[Path, str]]:
+def check_rules(rules: Rules, texts: Mapping[str, str]) -> Iterator[tuple[Path, str]]:
     names = [phase.name for phase in rules.phases]
     for index, phase in enumerate(rules.phases):
         if phase.name in names[:index]:
@@ -51,8 +51,8 @@ def complaints(rules: Rules, texts: Mapping[str, str]) -> Iterator[tuple[Path, s
             yield ("output", key), f"The {key} {path} is no text file of the skill.{suggestion(path, texts)}"
         elif path and len(texts[path]) > MAX_RESULT_LENGTH:
             yield ("output", key), f"The {key} {path} is past the limit of {MAX_RESULT_LENGTH:,} characters."
-        elif path and not 0 < (count := len(parts(texts[path]))) <= MOST_PARTS:
-            yield ("output", key), f"The {key} {path} has {count} {noun}s, and needs 1 to {MOST_PARTS}."
+        elif path and not 0 < (count := len(parts(texts[path]))) <= MAX_PARTS:
+            yield ("output", key), f"The {key} {path} has {count} {noun}s, and needs 1 to {MAX_PARTS}."
 
 
 def _read(text: str, check: Callable[[Rules], Iterable[tuple[Path, str]]]) -> Rules:
@@ -66,7 +66,7 @@ def _read(text: str, check: Callable[[Rules], Iterable[tuple[Path, str]]]) -> Ru
         rules = _with_tidy_paths(Rules.model_validate(source.document))
         faults = list(check(rules))
     except ValidationError as error:
-        faults = [(details["loc"], _complaint(details)) for details in error.errors()]
+        faults = [(details["loc"], _describe_error(details)) for details in error.errors()]
     if faults:
         raise Refused(Issue.in_file(Place(RULES, source.line_of(path)), message) for path, message in faults)
     return rules
@@ -90,7 +90,7 @@ def _field_type(path: Path) -> type | None:
     return None
 
 
-def _complaint(details: ErrorDetails) -> str:
+def _describe_error(details: ErrorDetails) -> str:
     key = next((part for part in reversed(details["loc"]) if isinstance(part, str)), None)
     if key is None:
         return "It must be a mapping with fields such as “phases” and “output”."

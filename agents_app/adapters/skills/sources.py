@@ -1,17 +1,21 @@
 """A path, an upload or a request as a tree of files. Each raises Refused."""
 
+import io
 import os
+import stat
+import zipfile
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from agents_app.adapters.files import adk, folders
 from agents_app.adapters.files.findings import refusing_unreadable
-from agents_app.adapters.files.text import UnreadableFile, decode, read_bytes
-from agents_app.adapters.skills import manifest, reading, trees, zips
+from agents_app.adapters.files.text import UnreadableFile, check_size, decode, read_bytes
+from agents_app.adapters.skills import manifest, reading, trees
 from agents_app.adapters.skills.trees import Tree
 from agents_app.engine.issues import Issue, Place
-from agents_app.engine.skills.package import MANIFEST
+from agents_app.engine.skills.package import MANIFEST, Skill
+from agents_app.engine.text import shorten
 
 MAX_WALKED = 200_000
 
@@ -37,7 +41,7 @@ def from_path(path: Path) -> Tree:
 def from_upload(filename: str, data: bytes) -> Tree:
     """A zip, or a SKILL.md under any name."""
     with refusing_unreadable(filename):
-        return zips.tree(filename, data) if folders.is_zip(data) else from_files({MANIFEST: data})
+        return _from_zip(filename, data) if folders.is_zip(data) else from_files({MANIFEST: data})
 
 
 def from_files(given: Mapping[str, bytes], label: str = "") -> Tree:
@@ -70,8 +74,8 @@ def _from_folder(root: Path) -> Tree:
     queue, real_root = [root], root.resolve()
     for folder in queue:
         for path in sorted(folder.iterdir()):
-            if path.name in trees.CLUTTER:
-                notes.append(trees.clutter_note(Place(str(path))))
+            if path.name in trees.IGNORED_NAMES:
+                notes.append(trees.ignored_note(Place(str(path))))
             elif why := _not_followed(path, real_root):
                 notes.append(Issue.in_file(Place(str(path)), why, "warning"))
             elif path.is_dir():
@@ -93,3 +97,44 @@ def _not_followed(path: Path, root: Path) -> str | None:
     if path.is_symlink() and path.is_dir():
         return f"This link is not followed: {path.resolve()} is read in its own place."
     return None
+
+
+MAX_ZIP_ENTRIES = 20_000
+
+
+def _from_zip(label: str, data: bytes) -> trees.Tree:
+    """Raises UnreadableFile. One entry that is out of bounds refuses the whole zip."""
+    check_size(folders.MAX_ZIP_BYTES, len(data))
+    archive = folders.Zip(data)
+    entries = archive.archive.infolist()
+    if len(entries) > MAX_ZIP_ENTRIES:
+        raise UnreadableFile(f"The zip has more entries than the limit of {MAX_ZIP_ENTRIES:,}.")
+    # No entry gives more than the size that it declares.
+    if sum(entry.file_size for entry in entries) > trees.MAX_BYTES:
+        raise UnreadableFile(f"The zip unpacks to more than the limit of {trees.MAX_BYTES // 10**6} MB.")
+    members: dict[str, zipfile.ZipInfo] = {}
+    for entry in entries:
+        try:
+            path = _entry_path(entry)
+            if not entry.filename.endswith(("/", "\\")) and members.setdefault(path, entry) is not entry:
+                raise UnreadableFile("The zip holds it twice.")
+        except UnreadableFile as error:
+            raise UnreadableFile(f"{shorten(entry.filename, 200)}: {error.message}") from None
+    sizes = {path: entry.file_size for path, entry in members.items()}
+    return trees.Tree(label, sizes, lambda path: archive.unpack(members[path], reading.MAX_BYTES))
+
+
+def write_zip(skill: Skill) -> bytes:
+    """One folder named after the skill, as other programs expect. Equal skills give equal bytes."""
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+        for path, data in skill.files.items():
+            entry = zipfile.ZipInfo(f"{skill.name}/{path}")
+            entry.external_attr = (stat.S_IFREG | (0o755 if path in skill.scripts else 0o644)) << 16
+            archive.writestr(entry, data, zipfile.ZIP_DEFLATED)
+    return packed.getvalue()
+
+
+def _entry_path(entry: zipfile.ZipInfo) -> str:
+    if stat.S_ISLNK(entry.external_attr >> 16):
+        raise UnreadableFile("It is a link, which a zip of skills may not hold.")
+    return reading.checked_path(folders.member_name(entry))

@@ -2,15 +2,15 @@
 
 import posixpath
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from agents_app.adapters.files.findings import Refused
-from agents_app.adapters.files.text import UnreadableFile, decode, refuse_past
-from agents_app.adapters.skills import losses, manifest, reading
+from agents_app.adapters.files.text import UnreadableFile, check_size, decode
+from agents_app.adapters.skills import manifest, reading
 from agents_app.adapters.skills.reading import FoundSkill
 from agents_app.engine.issues import Issue, Place
-from agents_app.engine.skills.package import MANIFEST, Skill
+from agents_app.engine.skills.package import MANIFEST, RULES, Rules, Skill
 from agents_app.engine.skills.prompting import join_paths
 
 MAX_BYTES = 100_000_000
@@ -19,7 +19,7 @@ MAX_SKILLS = 1000
 RESOURCE_FOLDERS = ("references", "assets", "scripts", "templates", "examples")
 
 # What programs leave behind, and the file in which people keep their keys.
-CLUTTER = frozenset(
+IGNORED_NAMES = frozenset(
     [".git", ".venv", "node_modules", "__pycache__", "__MACOSX", ".DS_Store", "Thumbs.db", ".env"]
 )
 
@@ -39,31 +39,33 @@ class Tree:
 
 
 @dataclass
-class Harvest:
+class FoundSkills:
     skills: list[FoundSkill] = field(default_factory=list)
     issues: list[Issue] = field(default_factory=list)  # on what was not taken
 
 
-def harvest(tree: Tree, stored: Callable[[str], Skill | None] = lambda name: None) -> Harvest:
+def find_skills(tree: Tree, stored: Callable[[str], Skill | None] = lambda name: None) -> FoundSkills:
     """A skill that cannot be read does not keep the others out. Raises Refused where the tree is at fault.
 
     `stored` finds, by name, the skill that an imported one would replace.
     """
     roots = _roots(tree)
     folders, left_out = _folders(tree, roots)
-    if fault := _fault(tree, folders):
+    if fault := _check_tree(tree, folders):
         raise Refused([*tree.notes, Issue.in_file(tree.place(""), fault)])
-    result, first_places = Harvest(issues=[*tree.notes, *left_out]), dict[str, tuple[Place, str]]()
+    result, first_places = FoundSkills(issues=[*tree.notes, *left_out]), dict[str, tuple[Place, str]]()
     for folder, paths in folders.items():
         try:
             found = _read(tree, folder, paths, stored)
         except Refused as refusal:
-            result.issues += _placed(tree, folder, refusal.issues)
+            result.issues += _relocate(tree, folder, refusal.issues)
             continue
         skill, place = found.skill, tree.place(folder)
         first_place, first_hash = first_places.setdefault(skill.name, (place, skill.hash))
         if first_place == place:
-            result.skills.append(FoundSkill(skill, [*_placed(tree, folder, found.warnings), *roots[folder]]))
+            result.skills.append(
+                FoundSkill(skill, [*_relocate(tree, folder, found.warnings), *roots[folder]])
+            )
         elif first_hash == skill.hash:
             result.issues.append(
                 Issue.in_file(place, f"The same as {first_place}, so it is taken once.", "note")
@@ -74,19 +76,19 @@ def harvest(tree: Tree, stored: Callable[[str], Skill | None] = lambda name: Non
     return result
 
 
-def clutter_note(place: Place) -> Issue:
+def ignored_note(place: Place) -> Issue:
     return Issue.in_file(place, "Left out: it is no part of a skill.", "note")
 
 
 def _folders(tree: Tree, roots: Container[str]) -> tuple[dict[str, list[str]], list[Issue]]:
     """The paths in each skill's folder, the least deep folder first, and notes on the rest."""
-    clutter = {path: found for path in tree.sizes if (found := _clutter_in(path))}
+    clutter = {path: found for path in tree.sizes if (found := _ignored_prefix(path))}
     paths = sorted(tree.sizes.keys() - clutter.keys())
     folders, outside = defaultdict[str, list[str]](list), list[str]()
     for path in paths:
         folder = _nearest(roots, path)
         (outside if folder is None else folders[folder]).append(path)
-    notes = [clutter_note(tree.place(path)) for path in dict.fromkeys(clutter.values())]
+    notes = [ignored_note(tree.place(path)) for path in dict.fromkeys(clutter.values())]
     if outside:
         more = f" and {len(outside) - 3:,} more" if len(outside) > 3 else ""
         notes.append(
@@ -99,7 +101,9 @@ def _folders(tree: Tree, roots: Container[str]) -> tuple[dict[str, list[str]], l
 
 def _roots(tree: Tree) -> dict[str, list[Issue]]:
     """The skills' folders, each with notes on any SKILL.md inside it, which may be a mere template."""
-    manifests = [path for path in sorted(tree.sizes) if reading.is_manifest(path) and not _clutter_in(path)]
+    manifests = [
+        path for path in sorted(tree.sizes) if reading.is_manifest(path) and not _ignored_prefix(path)
+    ]
     roots: dict[str, list[Issue]] = {}
     for count, path in enumerate(sorted(manifests, key=lambda path: path.count("/"))):
         folder, outer = posixpath.dirname(path), _nearest(roots, path)
@@ -120,7 +124,7 @@ def _why_no_skill(tree: Tree, path: str, within_outer: str) -> str | None:
     if (top := within_outer.split("/")[0]) in RESOURCE_FOLDERS:
         return f"What lies under {top}/ is that skill's material."
     try:
-        refuse_past(reading.MAX_PARSED_BYTES, tree.sizes[path])
+        check_size(reading.MAX_PARSED_BYTES, tree.sizes[path])
         manifest.read(decode(tree.read(path)), posixpath.basename(within_outer))
     except UnreadableFile as error:
         return f"It cannot be a skill itself: {error.message}"
@@ -134,12 +138,14 @@ def _nearest(roots: Container[str], path: str) -> str | None:
     return folder if folder in roots else None
 
 
-def _clutter_in(path: str) -> str | None:
+def _ignored_prefix(path: str) -> str | None:
     parts = path.split("/")
-    return next(("/".join(parts[: index + 1]) for index, part in enumerate(parts) if part in CLUTTER), None)
+    return next(
+        ("/".join(parts[: index + 1]) for index, part in enumerate(parts) if part in IGNORED_NAMES), None
+    )
 
 
-def _fault(tree: Tree, folders: dict[str, list[str]]) -> str | None:
+def _check_tree(tree: Tree, folders: dict[str, list[str]]) -> str | None:
     if not folders:
         return f"There is no {MANIFEST} in it, so it holds no skill."
     if len(folders) > MAX_SKILLS:
@@ -170,14 +176,42 @@ def _read(tree: Tree, folder: str, paths: list[str], stored: Callable[[str], Ski
             "To remove them, use the skill's Files and Rules tabs."
         )
         return replace(found, warnings=[Issue.in_file(Place(MANIFEST), message, "note"), *found.warnings])
-    if lost := losses.describe(before, found.skill):
+    if lost := describe_losses(before, found.skill):
         message = f"This version drops {lost}. To undo that, restore the one before on the Versions tab."
         return replace(found, warnings=[Issue.in_file(Place(MANIFEST), message, "warning"), *found.warnings])
     return found
 
 
-def _placed(tree: Tree, folder: str, findings: Iterable[Issue]) -> list[Issue]:
+def _relocate(tree: Tree, folder: str, findings: Iterable[Issue]) -> list[Issue]:
     return [
         replace(each, place=tree.place(posixpath.join(folder, each.place.file), each.place.line))
         for each in findings
     ]
+
+
+def describe_losses(stored: Skill, new: Skill) -> str:
+    """The files and rules that only `stored` has, as words for a sentence. Empty if there are none."""
+    files = [path for path in stored.files if path not in new.files and path != MANIFEST]
+    kept = set(_each_rule(new.rules))
+    rules = [rule for rule in _each_rule(stored.rules) if rule not in kept]
+    if RULES in files:
+        files.remove(RULES)
+        rules = [f"all the rules in {RULES}"]
+    return join_paths([*rules, *files])
+
+
+def _each_rule(rules: Rules) -> Iterator[str]:
+    for flag in ("preload", "strict"):
+        if getattr(rules, flag):
+            yield f"“{flag}”"
+    for phase in rules.phases:
+        yield f"the phase “{phase.name}”"
+        if phase.confirm:
+            yield f"the checkpoint of “{phase.name}”"
+        for answer in (phase.collect or {}).get("properties", ()):
+            yield f"the answer “{answer}” in “{phase.name}”"
+        for tool in phase.tools:
+            yield f"the lock on {tool} until “{phase.name}”"
+    output = rules.output
+    checks = {"template": output.template, "checklist": output.checklist, "schema": output.answer_schema}
+    yield from (f"the {name} rule" for name, value in checks.items() if value)

@@ -13,7 +13,6 @@ from agents_app.engine.effects import ToolResult
 from agents_app.engine.team import placeholders
 from agents_app.engine.text import as_text, shorten
 
-_META_CHARSET = re.compile(rb"""<meta[^>]+charset=["']?([\w-]+)""", re.IGNORECASE)
 _UNREAD = {"script", "style", "template", "svg", "noscript"}
 _BLOCKS = re.compile(r"h[1-6r]|p|br|div|li|d[dt]|tr|pre|title|blockquote|section|article|header|footer|nav")
 
@@ -27,11 +26,10 @@ async def fetch_url(address: str, rules: AddressRules) -> dict[str, Any]:
 
 
 def _content(reply: http_client.Response) -> Any:
-    if reply.media.name not in ("text/html", "application/xhtml+xml"):
+    if not reply.media.is_html:
         return reply.value()
-    declared = _META_CHARSET.search(reply.body[:2048])
     page = _Page(str(reply.url))
-    page.feed(reply.media.decode(reply.body, declared[1].decode() if declared else "utf-8"))
+    page.feed(reply.media.decode(reply.body))
     page.close()
     return page.text()
 

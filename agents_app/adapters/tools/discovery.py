@@ -1,7 +1,7 @@
 """Finding Python tools and hooks: in the operator's folder, in plug-ins, and beside the examples."""
 
-import codecs
 import inspect
+import json
 import re
 import sys
 import threading
@@ -29,7 +29,7 @@ ENTRY_POINT_GROUP = "retinue.tools"
 EXAMPLES = Path(__file__).parents[2] / "examples" / "tools"
 IMPORT_SECONDS = 20
 
-T = TypeVar("Offered", Function, Hook)
+T = TypeVar("T", Function, Hook)
 
 
 @dataclass(frozen=True)
@@ -41,18 +41,18 @@ class LoadError:
 @dataclass
 class Discovered:
     functions: dict[str, Function] = field(default_factory=dict)
-    faults: list[LoadError] = field(default_factory=list)
+    errors: list[LoadError] = field(default_factory=list)
     hooks: dict[str, Hook] = field(default_factory=dict)
 
     def add(self, other: "Discovered") -> None:
-        self.faults += other.faults
+        self.errors += other.errors
         self._merge(self.functions, other.functions)
         self._merge(self.hooks, other.hooks)
 
     def _merge(self, known: dict[str, T], new: dict[str, T]) -> None:
         for name, function in new.items():
             if (first := known.setdefault(name, function)) is not function:
-                self.faults.append(
+                self.errors.append(
                     LoadError(function.source, f"{name} is left out: {first.source} has one too.")
                 )
 
@@ -67,7 +67,7 @@ def discover(folder: Path) -> Discovered:
     for source in examples:
         # The operator's own function may take an example's name without complaint.
         example = source.result()
-        found.faults += example.faults
+        found.errors += example.errors
         found.functions |= {n: f for n, f in example.functions.items() if n not in found.functions}
         found.hooks = {**example.hooks, **found.hooks}
     return found
@@ -97,7 +97,7 @@ class _Import:
             message = _describe_with_line(error, self.source)
         else:
             return self._future.result()
-        return Discovered(faults=[LoadError(self.source, message)])
+        return Discovered(errors=[LoadError(self.source, message)])
 
 
 _imports: dict[Hashable, _Import] = {}
@@ -139,12 +139,13 @@ def _run_file(path: Path, label: str) -> dict[str, Any]:
         sys.path.append(str(path.parent))  # Last, so that a file named email.py hides nothing.
     invalidate_caches()
     data = path.read_bytes()
-    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    encoding = json.detect_encoding(data)
+    source = data if encoding == "utf-8" else data.decode(encoding)  # Given bytes, Python obeys `# coding:`.
     module = ModuleType(f"retinue_{label}_{path.stem}")
     module.__file__ = str(path)
     sys.modules[module.__name__] = module  # Dataclasses and Pydantic look a class's module up there.
     # Not importlib: its bytecode cache misses an edit that keeps the size and falls in the same second.
-    exec(compile(data.decode("utf-16") if is_utf16 else data, path, "exec"), vars(module))
+    exec(compile(source, path, "exec"), vars(module))
     return _public_functions(module)
 
 
@@ -174,7 +175,7 @@ def _describe_all(source: str, functions: dict[str, Any]) -> Discovered:
         except Exception as error:
             cause = str(error).partition("\n")[0].partition(". ")[0].rstrip(".")
             role = "hook" if hasattr(function, "hook_point") else "tool"
-            found.faults.append(LoadError(source, f"{name} cannot be a {role}: {cause}."))
+            found.errors.append(LoadError(source, f"{name} cannot be a {role}: {cause}."))
     return found
 
 

@@ -9,8 +9,8 @@ from ninja.renderers import JSONRenderer
 from ninja.security.base import AuthBase
 from pydantic import BaseModel, ConfigDict
 
-from agents_app.adapters.files import json_size
 from agents_app.adapters.files.reader import MAX_VALUES
+from agents_app.adapters.files.text import has_more_json_values, json_depth
 from agents_app.engine.text import MAX_DEPTH, from_json
 
 # For a POST that takes nothing. Unless the OpenAPI document names a body, clients send no content type.
@@ -29,9 +29,9 @@ class StrictParser(Parser):
     def parse_body(self, request: HttpRequest) -> Any:
         try:
             text = request.body.decode("utf-8-sig")
-            if json_size.has_more_values(text, MAX_VALUES):
+            if has_more_json_values(text, MAX_VALUES):
                 raise HttpError(413, f"The body holds more than the limit of {MAX_VALUES:,} values.")
-            if json_size.depth(text) > MAX_DEPTH:
+            if json_depth(text) > MAX_DEPTH:
                 raise HttpError(422, f"The body is nested too deeply: the limit is {MAX_DEPTH} levels.")
             return from_json(text)
         except ValueError as error:

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field, ValidationError, ValidatorFunctionWrapHan
 from pydantic_core import PydanticCustomError
 
 from agents_app.adapters.files.findings import Refused
-from agents_app.adapters.skills import inline, sources, trees
+from agents_app.adapters.skills import embedded, sources, trees
 from agents_app.api.rest.codec import Body
 from agents_app.api.rest.errors import ERROR_RESPONSES, Error
 from agents_app.engine.issues import Issue, Place
@@ -28,7 +28,7 @@ def _one_error(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
 
 
 class Files(Body):
-    files: dict[str, Annotated[inline.Content, WrapValidator(_one_error)]] = Field(description="By path.")
+    files: dict[str, Annotated[embedded.Content, WrapValidator(_one_error)]] = Field(description="By path.")
 
 
 class Archive(Body):
@@ -64,7 +64,7 @@ class Stored(Schema):
     name: str
     version: int
     hash: str
-    files: dict[str, inline.Content]
+    files: dict[str, embedded.Content]
 
 
 @router.get("/skills", response=Skills)
@@ -79,7 +79,7 @@ def save_skill(request: HttpRequest, body: Files) -> Status[Any]:
 
     A lone SKILL.md keeps the skill's other files. Several files replace them, and `warnings` names any loss.
     """
-    harvest = trees.harvest(sources.from_files(inline.unpack(body.files)), registry.find)
+    harvest = trees.find_skills(sources.from_files(embedded.unpack(body.files)), registry.find)
     if errors := [finding for finding in harvest.issues if finding.severity == "error"]:
         raise Refused(errors)
     if len(harvest.skills) > 1:
@@ -93,9 +93,9 @@ def save_skill(request: HttpRequest, body: Files) -> Status[Any]:
 def import_skills(request: HttpRequest, body: Files | Archive) -> Status[Any]:
     """Stores every skill in a tree of files, or in a zip. One that cannot be read keeps no other out."""
     if isinstance(body, Files):
-        tree = sources.from_files(inline.unpack(body.files))
+        tree = sources.from_files(embedded.unpack(body.files))
     else:
-        tree = sources.from_upload("zip", inline.unpack({"zip": {"base64": body.zip}})["zip"])
+        tree = sources.from_upload("zip", embedded.unpack({"zip": {"base64": body.zip}})["zip"])
     report = imports.import_tree(tree)
     if not report.skills:
         raise Refused(report.issues)
@@ -107,7 +107,7 @@ def import_skills(request: HttpRequest, body: Files | Archive) -> Status[Any]:
 @router.get("/skills/{name}/versions/{int:number}", response={200: Stored, **ERROR_RESPONSES})
 def get_skill_version(request: HttpRequest, name: str, number: int) -> dict[str, Any]:
     version = get_object_or_404(get_object_or_404(Skill, name=name).versions, number=number)
-    files = inline.pack(registry.content(name, version.hash).files)
+    files = embedded.pack(registry.content(name, version.hash).files)
     return {"name": name, "version": number, "hash": version.hash, "files": files}
 
 

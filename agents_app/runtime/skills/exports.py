@@ -4,7 +4,7 @@ from typing import Any
 
 from agents_app.adapters.files.teams import write_team
 from agents_app.adapters.files.text import MAX_BYTES
-from agents_app.adapters.skills import carried
+from agents_app.adapters.skills import embedded
 from agents_app.engine.team.spec import SkillPin, TeamSpec
 from agents_app.runtime.skills import pins
 
@@ -34,7 +34,7 @@ def _embed_what_fits(spec: TeamSpec) -> tuple[dict[str, Any], list[str]]:
 
     room, left = MAX_BYTES - _size(document()) - 200 * len(skills), []
     for skill in sorted(skills.values(), key=lambda skill: skill.size):
-        pin = carried.carrying(skill)
+        pin = embedded.embed(skill)
         if skill.size < room and (size := _size({"skills": [pin.model_dump()]})) < room:
             entries[skill.name], room = pin, room - size
         else:

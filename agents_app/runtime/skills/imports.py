@@ -34,7 +34,7 @@ class Report:
 
 def import_tree(tree: trees.Tree) -> Report:
     """Raises Refused, and then stores nothing."""
-    harvest = trees.harvest(tree, registry.find)
+    harvest = trees.find_skills(tree, registry.find)
     return Report([import_one(found) for found in harvest.skills], harvest.issues)
 
 

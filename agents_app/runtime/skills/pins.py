@@ -6,7 +6,7 @@ from typing import Any
 
 from agents_app import models
 from agents_app.adapters.files.findings import Refused
-from agents_app.adapters.skills import carried, losses
+from agents_app.adapters.skills import embedded, trees
 from agents_app.engine.issues import InvalidTeam, Issue, field_issue, suggestion
 from agents_app.engine.skills import checks as skill_checks
 from agents_app.engine.skills.package import Skill
@@ -89,7 +89,7 @@ def pin_all(spec: TeamSpec) -> TeamSpec:
 def embed_skills(spec: TeamSpec) -> TeamSpec:
     """The team with its skills written into it, so that it needs no registry. Raises InvalidTeam."""
     skills = load(spec)
-    return with_pins(spec, [carried.carrying(skills[name]) for name in sorted(skills)])
+    return with_pins(spec, [embedded.embed(skills[name]) for name in sorted(skills)])
 
 
 def borrow_missing(spec: TeamSpec, lender: TeamSpec) -> TeamSpec:
@@ -112,7 +112,7 @@ def _check_own_copies(spec: TeamSpec, skills: dict[str, Skill]) -> Iterator[Issu
     """A team's own copy of a skill is used in place of the registry's, so it may quietly be held to less."""
     for index, pin in enumerate(spec.skills):
         own, stored = skills.get(pin.name), registry.find(pin.name)
-        if not (own and stored and (lost := losses.describe(stored, own))):
+        if not (own and stored and (lost := trees.describe_losses(stored, own))):
             continue
         numbered = models.SkillVersion.objects.filter(hash=own.hash, number__isnull=False)
         if pin.files or not numbered.exists():  # The builder offers an update for an older version.
@@ -139,7 +139,7 @@ def _resolve_pin(pin: SkillPin, index: int, skills: dict[str, Skill]) -> Iterato
 
 def _unpack(pin: SkillPin, index: int, skills: dict[str, Skill]) -> Iterator[Issue]:
     try:
-        skill = carried.read(pin)
+        skill = embedded.read(pin)
     except Refused as refusal:
         for finding in refusal.issues:
             path = ("skills", index, "files", finding.place.file)

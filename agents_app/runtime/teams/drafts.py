@@ -7,7 +7,8 @@ from typing import Any
 
 from django.db import transaction
 
-from agents_app.adapters.files.teams import UnreadableFile, read_team
+from agents_app.adapters.files.teams import read_team
+from agents_app.adapters.files.text import UnreadableFile
 from agents_app.engine.issues import InvalidTeam, Issue
 from agents_app.engine.team.checks import Report, check
 from agents_app.engine.team.spec import TeamSpec

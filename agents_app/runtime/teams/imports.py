@@ -5,9 +5,9 @@ from pathlib import Path
 
 from django.db import transaction
 
-from agents_app.adapters.files import sources
+from agents_app.adapters.files import teams
 from agents_app.adapters.files.findings import FoundTeam, Refused
-from agents_app.adapters.skills import carried
+from agents_app.adapters.skills import embedded
 from agents_app.engine.issues import InvalidTeam, Issue
 from agents_app.models import Team, TeamVersion
 from agents_app.runtime.skills import pins
@@ -25,7 +25,7 @@ class Imported:
 
 def import_upload(filename: str, data: bytes) -> Imported:
     """A team file, an ADK agent or a zip of an ADK folder. Raises Refused, and then stores nothing."""
-    return _store(sources.from_upload(filename, data))
+    return _store(teams.from_upload(filename, data))
 
 
 def import_path(path: Path) -> Imported:
@@ -35,7 +35,7 @@ def import_path(path: Path) -> Imported:
 
 def read_path(path: Path) -> FoundTeam:
     """With the skills that lie beside it. Raises Refused."""
-    return carried.with_those_beside(sources.from_path(path), path.parent)
+    return embedded.embed_from_folder(teams.from_path(path), path.parent)
 
 
 def _store(found: FoundTeam) -> Imported:

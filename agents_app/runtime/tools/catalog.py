@@ -79,7 +79,7 @@ def python_errors() -> list[LoadError]:
         for name, function in found.functions.items()
         if not isinstance(tools[name], PythonTool) and not function.source.startswith("examples/")
     ]
-    return [*found.faults, *hidden]
+    return [*found.errors, *hidden]
 
 
 def taken_names() -> set[str]:

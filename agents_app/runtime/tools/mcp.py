@@ -48,7 +48,7 @@ class Servers:
                 raise ToolError(f"The MCP server “{name}”: {error}") from None
             headers = {**added.headers, **secrets}
             return HttpServer(name, added.url, headers, tuple(secrets.values()), self._rules)
-        if fault := self.file.faults.get(name) or self.file.faults.get(""):
+        if fault := self.file.errors.get(name) or self.file.errors.get(""):
             raise ToolError(f"The MCP server “{name}” is not available. In mcp.json: {fault}")
         hint = suggestion(name, self.names)
         raise ToolError(f"There is no MCP server named “{name}” on the Tools page or in mcp.json.{hint}")

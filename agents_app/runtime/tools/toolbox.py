@@ -147,7 +147,7 @@ class Toolbox:
         assert self._python
         if name in self._python.functions:
             return self._python.functions[name]
-        broken = ", ".join(dict.fromkeys(fault.source for fault in self._python.faults))
+        broken = ", ".join(dict.fromkeys(fault.source for fault in self._python.errors))
         hint = f" The Tools page reports a problem in {broken}." if broken else ""
         hint = hint or suggestion(name, self._python.functions)
         raise ToolError(f"This server has no Python function named “{name}”.{hint}")

@@ -28,7 +28,7 @@ def description_field() -> forms.Field:
         rows=3,
         required=True,
         label="What does it do, and when is it to be used?",
-        max_length=manifest.LONGEST_SENT_DESCRIPTION,
+        max_length=manifest.MAX_DESCRIPTION_LENGTH,
         help_text="Unless the skill is preloaded, a model chooses it by this and the name alone.",
     )
 
@@ -46,7 +46,7 @@ class PathField(forms.CharField):
 
 class NewSkillForm(forms.Form):
     name = forms.CharField(
-        max_length=manifest.LONGEST_NAME,
+        max_length=manifest.MAX_NAME_LENGTH,
         help_text="Such as meeting-notes. Teams and models know the skill by it, so it cannot be changed.",
         widget=forms.TextInput({**LITERAL, "autofocus": True}),
     )
@@ -87,7 +87,7 @@ class SkillImportForm(ImportForm):
             return sources.from_upload(file.name, file.read())
         folder = self.cleaned_data["folder"]
         tree = sources.from_files(folder.files)
-        tree.notes.extend(trees.clutter_note(Place(path)) for path in folder.unsent)
+        tree.notes.extend(trees.ignored_note(Place(path)) for path in folder.unsent)
         return tree
 
 

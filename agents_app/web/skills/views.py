@@ -13,7 +13,7 @@ from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_POST, require_safe
 
 from agents_app.adapters.files.findings import Refused
-from agents_app.adapters.skills import manifest, reading, sandbox, zips
+from agents_app.adapters.skills import manifest, reading, sandbox, sources
 from agents_app.engine.skills import package, prompting
 from agents_app.engine.skills.package import MANIFEST, ScriptRights, estimate_tokens
 from agents_app.engine.text import clean_text
@@ -192,7 +192,7 @@ def restore(request: HttpRequest, pk: int, number: int) -> HttpResponse:
 def export(request: HttpRequest, pk: int, number: int) -> HttpResponse:
     skill = _version_or_404(SkillPage(request, pk), number)
     headers = {"Content-Disposition": content_disposition_header(True, f"{skill.name}.zip")}
-    return HttpResponse(zips.write(skill), content_type="application/zip", headers=headers)
+    return HttpResponse(sources.write_zip(skill), content_type="application/zip", headers=headers)
 
 
 def _render_instructions(page: SkillPage, form: InstructionsForm, about_form: AboutForm) -> HttpResponse:

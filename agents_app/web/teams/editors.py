@@ -8,7 +8,8 @@ from django.shortcuts import redirect
 from django.urls import reverse
 from django.views.decorators.http import require_POST
 
-from agents_app.adapters.files.teams import UnreadableFile, read_team, write_team
+from agents_app.adapters.files.teams import read_team, write_team
+from agents_app.adapters.files.text import UnreadableFile
 from agents_app.engine.issues import InvalidTeam
 from agents_app.models import Agent
 from agents_app.runtime.skills import pins, triggers

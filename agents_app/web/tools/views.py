@@ -58,7 +58,7 @@ def index(request: HttpRequest) -> HttpResponse:
         "entries": entries,
         "limited": tool_permissions.allowed_users(toolbox.tools.values()),
         "servers": [(name, name in servers.file.servers, served.count(name)) for name in servers.names],
-        "server_faults": servers.file.faults.values(),
+        "server_faults": servers.file.errors.values(),
         "python_faults": catalog.python_errors(),
         "hooks": [
             (hook, HOOK_POINTS[hook.point]) for _, hook in sorted(catalog.python_functions().hooks.items())

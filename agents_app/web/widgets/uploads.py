@@ -10,7 +10,7 @@ from django.core.exceptions import ValidationError
 from django.core.files.uploadedfile import UploadedFile
 
 from agents_app.adapters.files.folders import MAX_ZIP_BYTES
-from agents_app.adapters.skills.trees import CLUTTER
+from agents_app.adapters.skills.trees import IGNORED_NAMES
 from agents_app.engine.text import clean_text
 
 MAX_PATH_LENGTH = 4096
@@ -36,7 +36,7 @@ class FolderInput(forms.FileInput):
         self.context = {"marks": marks, "suffixes": suffixes, "advice": advice}
 
     def get_context(self, name: str, value: Any, attrs: dict[str, Any] | None) -> dict[str, Any]:
-        common = {"clutter": sorted(CLUTTER), "limit": MAX_ZIP_BYTES}
+        common = {"clutter": sorted(IGNORED_NAMES), "limit": MAX_ZIP_BYTES}
         return super().get_context(name, value, attrs) | self.context | common
 
 

@@ -4,7 +4,7 @@ from uuid import UUID
 
 from django.core.management import CommandError, CommandParser
 
-from agents_app.adapters.skills import zips
+from agents_app.adapters.skills import sources
 from agents_app.engine.issues import suggestion
 from agents_app.engine.text import clean_text
 from agents_app.models import Session, Skill, Team, TeamVersion
@@ -35,7 +35,7 @@ class Command(DatabaseCommand):
         name = clean_text(name).strip()
         if skill := _skill(name, options["skill"]):
             output = output or f"{skill.name}.zip"
-            _write(output, zips.write(registry.latest(skill)))
+            _write(output, sources.write_zip(registry.latest(skill)))
             self.stdout.write(printable(f"Version {skill.number} of the skill “{skill}” is in {output}."))
             return
         if session := _session(name):

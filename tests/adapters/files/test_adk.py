@@ -3,7 +3,7 @@ import zipfile
 
 import pytest
 
-from agents_app.adapters.files import sources
+from agents_app.adapters.files import teams
 from agents_app.adapters.files.findings import Refused
 
 FOLDER = {
@@ -49,7 +49,7 @@ def zipped(files, prefix=""):
 
 
 def convert(files):
-    spec, findings = sources.from_upload("agents.zip", zipped(files)).check()
+    spec, findings = teams.from_upload("agents.zip", zipped(files)).check()
     return spec, [str(finding) for finding in findings]
 
 
@@ -61,7 +61,7 @@ def write(folder, files):
 
 
 def test_a_folder_becomes_a_team_named_after_its_root(tmp_path):
-    spec, findings = sources.from_path(write(tmp_path, FOLDER)).check()
+    spec, findings = teams.from_path(write(tmp_path, FOLDER)).check()
     agents = spec.agents_by_name
     assert (spec.name, spec.root, spec.model, findings) == ("editor", "editor", "gemini/gemini-2.5-flash", [])
     assert {name: (agent.kind, agent.sub_agents) for name, agent in agents.items()} == {
@@ -81,9 +81,9 @@ def test_a_folder_becomes_a_team_named_after_its_root(tmp_path):
 def test_a_folder_its_root_file_and_its_zip_give_the_same_team(tmp_path):
     write(tmp_path, FOLDER)
     found = [
-        sources.from_path(tmp_path),
-        sources.from_path(tmp_path / "root_agent.yaml"),
-        sources.from_upload("desk.zip", zipped(FOLDER, "project\\desk\\")),
+        teams.from_path(tmp_path),
+        teams.from_path(tmp_path / "root_agent.yaml"),
+        teams.from_upload("desk.zip", zipped(FOLDER, "project\\desk\\")),
     ]
     assert found[0].document == found[1].document == found[2].document
 
@@ -138,11 +138,11 @@ def test_a_root_with_the_usual_name_names_the_team_with_a_warning(tmp_path):
     files = {"root_agent.yaml": "name: root_agent"}
     write(tmp_path / "desk", files)
     found = [
-        sources.from_path(tmp_path),
-        sources.from_path(tmp_path / "desk"),
-        sources.from_path(tmp_path / "desk/root_agent.yaml"),
-        sources.from_upload("desk.zip", zipped(files)),
-        sources.from_upload("all.zip", zipped(files, "project/desk/")),
+        teams.from_path(tmp_path),
+        teams.from_path(tmp_path / "desk"),
+        teams.from_path(tmp_path / "desk/root_agent.yaml"),
+        teams.from_upload("desk.zip", zipped(files)),
+        teams.from_upload("all.zip", zipped(files, "project/desk/")),
     ]
     for spec, findings in (each.check() for each in found):
         assert spec.name == "root_agent"
@@ -151,7 +151,7 @@ def test_a_root_with_the_usual_name_names_the_team_with_a_warning(tmp_path):
 
 def test_a_zip_from_macos_keeps_its_file_names():
     data = zipped({**root("é.yaml"), "XX.yaml": "name: a"}).replace(b"XX.yaml", "é.yaml".encode())
-    assert sources.from_upload("desk.zip", data).check()[0].agents[1].name == "a"
+    assert teams.from_upload("desk.zip", data).check()[0].agents[1].name == "a"
 
 
 def test_names_that_a_team_cannot_hold_are_changed_and_reported():
@@ -277,11 +277,11 @@ def test_a_link_out_of_the_folder_is_not_followed(tmp_path):
     folder = write(tmp_path / "desk", root("a.yaml"))
     (folder / "a.yaml").symlink_to(tmp_path / "outside.yaml")
     with pytest.raises(Refused, match="links to a file outside the folder"):
-        sources.from_path(folder)
+        teams.from_path(folder)
 
 
 def test_a_lone_root_file_and_a_cut_zip_say_what_to_do():
     with pytest.raises(Refused, match="Zip the whole folder"):
-        sources.from_upload("root_agent.yaml", FOLDER["root_agent.yaml"].encode())
+        teams.from_upload("root_agent.yaml", FOLDER["root_agent.yaml"].encode())
     with pytest.raises(Refused, match="The zip is damaged"):
-        sources.from_upload("agents.zip", zipped(FOLDER)[:200])
+        teams.from_upload("agents.zip", zipped(FOLDER)[:200])

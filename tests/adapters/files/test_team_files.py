@@ -6,7 +6,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from ruamel.yaml import YAML
 
-from agents_app.adapters.files import sources
+from agents_app.adapters.files import teams
 from agents_app.adapters.files.findings import Refused
 from agents_app.adapters.files.teams import json_schema, read_team, write_team
 from agents_app.engine.text import clean, to_json
@@ -27,7 +27,7 @@ agents:
 
 
 def load(data):
-    return sources.from_upload("team.yaml", data if isinstance(data, bytes) else data.encode()).check()
+    return teams.from_upload("team.yaml", data if isinstance(data, bytes) else data.encode()).check()
 
 
 def refusal(data):
@@ -63,6 +63,7 @@ BROKEN = {
     "a field given twice": (TEAM + "root: helper\n", 11, "here and on line 2"),
     "a tab": (TEAM.replace("    description", "\tdescription"), 10, "not tabs"),
     "a colon in plain text": (TEAM.replace("Finds", "Finds:"), 10, "in quotes"),
+    "spaces on a first blank line": (TEAM.replace("|\n", "|\n     \n"), 7, "Remove the spaces"),
     "an open quote": (TEAM.replace("Équipe", '"Équipe'), 1, "not valid YAML"),
     "a no-break space": (TEAM.replace("root: ", "root:\xa0"), 2, "no-break space"),
     "a Python tag": (TEAM + "state: !!python/object:os.PathLike {}\n", 11, "is not supported"),
@@ -92,6 +93,20 @@ def test_empty_and_oversized_files_are_refused():
 def test_aliases_count_as_all_that_they_stand_for():
     levels = [f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 10)}]" for n in range(1, 10)]
     assert "more than 100,000 keys and values" in refusal("\n".join(["a0: &a0 x", *levels]))
+
+
+def test_anchors_and_merges_are_read_and_an_alias_to_its_own_parent_is_refused():
+    document = read_team("agents:\n- &a {name: 1.10, tools: , title: A}\n- {<<: *a, title: B}").document
+    assert document == {"agents": [{"name": "1.10", "title": "A"}, {"name": "1.10", "title": "B"}]}
+    assert "nested more than 64" in refusal("state: &a [*a]")
+    assert "team.yaml:2: error: This is not valid YAML: found undefined alias" in refusal("name: a\nroot: *a")
+
+
+def test_json_that_is_not_valid_yaml_is_read_with_its_lines():
+    key = "k" * 2000
+    source = read_team(f'{{"state"\n:\t{{"{key}":"\x7f\x85 \u2028\\ud83d\\ude00\\/",\n"<<":"NaN"}}}}')
+    assert source.document == {"state": {key: "\x7f\x85 \u2028😀/", "<<": "NaN"}}
+    assert source.line_of(("state", "<<")) == 3
 
 
 def test_words_that_yaml_is_known_to_misread_stay_as_typed():

@@ -1,9 +1,11 @@
 import asyncio
 import threading
 
+import httpx2
 import pytest
 
-from agents_app.adapters.llm import probe
+from agents_app.adapters.llm import failures, probe
+from agents_app.adapters.llm.endpoints import Endpoint
 from tests.support.provider_formats import capable
 from tests.support.teams import calls, say, use
 
@@ -41,6 +43,16 @@ def test_a_failure_is_explained_at_its_step(script, passed, problem, advice, ope
     assert [result for _, result in report.steps] == [*[True] * passed, False, None, None][:3]
     assert problem in report.problem
     assert advice in report.advice
+
+
+@pytest.mark.parametrize(
+    ("error", "advice"),
+    [(TimeoutError(), "still be loading"), (httpx2.ConnectError("Refused"), "can reach it")],
+)
+def test_advice_follows_the_cause_and_not_the_words_of_our_own_message(error, advice):
+    failure = failures.from_error(error, Endpoint("openai/model", "http://tools.credit.test/v1"))
+    assert "tools.credit.test" in failure.reason
+    assert advice in probe.advice_for(failure)
 
 
 def test_a_test_does_not_wait_as_long_as_a_session_would(open_wire, loop, monkeypatch):

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agents_app.adapters.files.findings import Refused
-from agents_app.adapters.skills import inline, manifest, patterns, reading
+from agents_app.adapters.skills import embedded, manifest, patterns, reading
 from tests.support.skills import encoded, files
 
 WORDS = "Fills tax forms from receipts."
@@ -87,7 +87,7 @@ def test_a_binary_asset_is_kept_with_a_warning_and_survives_json():
     given_files = {**encoded(CLEAN), "assets/logo.png": b"\x89PNG\x00\xff", "data.csv": b"\xef\xbb\xbfa\r\n"}
     found = reading.read(given_files)
     assert [warning.place.file for warning in found.warnings] == ["assets/logo.png"]
-    assert inline.unpack(inline.pack(found.skill.files)) == given_files
+    assert embedded.unpack(embedded.pack(found.skill.files)) == given_files
     assert found.skill.texts["data.csv"] == "a\n"
 
 

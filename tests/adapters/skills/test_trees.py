@@ -4,7 +4,7 @@ import zipfile
 import pytest
 
 from agents_app.adapters.files.findings import Refused
-from agents_app.adapters.skills import reading, sources, trees, zips
+from agents_app.adapters.skills import reading, sources, trees
 from tests.support.skills import encoded, files, write_tree, zipped
 
 TAX = files("tax", more={"references/rates.md": "19%"})
@@ -32,7 +32,7 @@ def test_a_tree_gives_each_skill_once_and_accounts_for_the_rest(kind, tmp_path):
         "zip": lambda: sources.from_upload("all.zip", zipped(TREE)),
         "files": lambda: sources.from_files(TREE),
     }[kind]()
-    harvest = trees.harvest(tree)
+    harvest = trees.find_skills(tree)
     assert {found.skill.name: found.skill.resources for found in harvest.skills} == {
         "tax": ["references/rates.md"],
         "vat": [],
@@ -51,7 +51,7 @@ def test_a_tree_gives_each_skill_once_and_accounts_for_the_rest(kind, tmp_path):
 
 def test_a_template_or_page_named_like_a_skill_stays_with_the_skill_around_it():
     inner = {"templates/SKILL.md": files("new")["SKILL.md"], "docs/skill.md": "# On skills", "docs/a.md": "A"}
-    [found] = trees.harvest(sources.from_files(encoded({**TAX, **inner}, "tax/"))).skills
+    [found] = trees.find_skills(sources.from_files(encoded({**TAX, **inner}, "tax/"))).skills
     assert found.skill.resources == sorted([*inner, "references/rates.md"])
     assert sum("Kept as a file" in finding.message for finding in found.warnings) == 2
 
@@ -80,19 +80,19 @@ def test_a_link_out_of_a_folder_is_left_out_with_a_warning(tmp_path):
     (folder / "out.txt").symlink_to(tmp_path / "private.txt")
     (folder / "in.md").symlink_to(folder / "references/rates.md")
     (folder / "loop").symlink_to(folder)
-    harvest = trees.harvest(sources.from_path(folder))
+    harvest = trees.find_skills(sources.from_path(folder))
     assert harvest.skills[0].skill.resources == ["in.md", "references/rates.md"]
     assert [finding.severity for finding in harvest.issues] == ["warning", "warning"]
 
 
 @pytest.mark.parametrize(("folder", "resources"), [("tax", ["references/rates.md"]), ("Downloads", [])])
 def test_a_skill_file_brings_its_folder_only_if_that_is_the_skills_own(folder, resources, tmp_path):
-    harvest = trees.harvest(sources.from_path(write_tree(tmp_path / folder, TAX) / "SKILL.md"))
+    harvest = trees.find_skills(sources.from_path(write_tree(tmp_path / folder, TAX) / "SKILL.md"))
     assert harvest.skills[0].skill.resources == resources
     assert bool(harvest.issues) != bool(resources)
 
 
 def test_an_exported_zip_reads_back_as_the_same_skill():
     skill = reading.read(encoded({**TAX, "资料/图.png": b"\x00\xff"})).skill
-    [found] = trees.harvest(sources.from_upload("tax.zip", zips.write(skill))).skills
+    [found] = trees.find_skills(sources.from_upload("tax.zip", sources.write_zip(skill))).skills
     assert found.skill.hash == skill.hash

@@ -28,13 +28,14 @@ def read(tmp_path):
         CLEAN.replace("]}", "],}, // ours\n/* more\n */"),
         CLEAN.replace("mcpServers", "servers"),
         CLEAN.strip()[1:-1] + ",",
+        "// From the README\n" + CLEAN.strip()[1:-1],
         f'{{"mcp": {CLEAN.replace("mcpServers", "servers")}}}',
         CLEAN.replace('"café"', '" café "').replace('"run"', '"run "'),
     ],
 )
 def test_the_file_reads_alike_however_it_was_saved(read, tmp_path, content):
     found = read(content)
-    assert (found.servers, found.faults) == (
+    assert (found.servers, found.errors) == (
         {"café": StdioServer("café", "run", ("a//b",), cwd=tmp_path)},
         {},
     )
@@ -50,7 +51,7 @@ def test_the_file_reads_alike_however_it_was_saved(read, tmp_path, content):
     ],
 )
 def test_a_file_that_cannot_be_read_says_why(read, content, fault):
-    assert fault in read(content).faults[""]
+    assert fault in read(content).errors[""]
 
 
 @pytest.mark.parametrize(
@@ -71,7 +72,7 @@ def test_a_file_that_cannot_be_read_says_why(read, content, fault):
 def test_a_faulty_entry_is_left_out_alone(read, entry, fault):
     found = read({"bad": entry, "good": {"command": "run"}, "off": {"command": "run", "disabled": True}})
     assert list(found.servers) == ["good"]
-    assert fault in found.faults["bad"]
+    assert fault in found.errors["bad"]
 
 
 def test_variables_are_filled_and_likely_keys_are_known_as_secrets(read, monkeypatch):
@@ -86,8 +87,8 @@ def test_variables_are_filled_and_likely_keys_are_known_as_secrets(read, monkeyp
 
 
 def test_no_file_and_an_empty_one_are_no_fault(read, tmp_path):
-    assert read_servers(tmp_path / "mcp.json") == read("") == read({})
-    assert not read("").faults
+    assert read_servers(tmp_path / "mcp.json") == read("") == read("// none yet") == read({})
+    assert not read("").errors
 
 
 @pytest.mark.parametrize(

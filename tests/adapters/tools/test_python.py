@@ -39,7 +39,7 @@ def toolbox(*names, **fields):
 
 
 def faults():
-    return [(fault.source, fault.message) for fault in python_functions().faults]
+    return [(fault.source, fault.message) for fault in python_functions().errors]
 
 
 def test_the_signature_and_docstring_are_the_interface(write):

@@ -1,6 +1,5 @@
 """Where a server is, and the operator's mcp.json."""
 
-import json
 import os
 import re
 import shlex
@@ -8,13 +7,14 @@ import shutil
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from io import StringIO
+from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from dotenv import dotenv_values
+import json5
 
+from agents_app.adapters.environment import read_env_file
 from agents_app.adapters.files.text import UnreadableFile, decode, unfenced
 from agents_app.adapters.tools.addresses import AddressRules
 from agents_app.adapters.tools.errors import ToolError
@@ -34,9 +34,6 @@ _EDITORS_PATHS = {"${userHome}": "~", "${pathSeparator}": "/", "${/}": "/"}
 _SHELL_VARIABLE = re.compile(r"(?<![^=:])\$([A-Za-z_]\w*)(?![^/:])")
 _HOME = re.compile(r"(?<![^=])~[\w.-]*(?![^/])")
 _SHELLS = ("sh", "bash", "dash", "zsh")
-_STRING = r'("(?:\\.|[^"\\\n])*")'
-_COMMENT = re.compile(rf"{_STRING}|//[^\n]*|/\*.*?\*/", re.DOTALL)
-_TRAILING_COMMA = re.compile(rf"{_STRING}|,(?=\s*[\]}}])")
 
 
 @dataclass(frozen=True)
@@ -64,7 +61,7 @@ Server = HttpServer | StdioServer
 @dataclass
 class ServerFile:
     servers: dict[str, Server] = field(default_factory=dict)
-    faults: dict[str, str] = field(default_factory=dict)  # by server; under "" for the whole file
+    errors: dict[str, str] = field(default_factory=dict)  # by server; under "" for the whole file
 
 
 def is_server_name(name: str) -> bool:
@@ -74,13 +71,11 @@ def is_server_name(name: str) -> bool:
 def read_servers(path: Path) -> ServerFile:
     found = ServerFile()
     try:
-        entries = _entries(path.read_bytes())
+        entries = _entries(unfenced(decode(path.read_bytes())))
     except FileNotFoundError:
         return found
-    except json.JSONDecodeError as error:
-        return ServerFile(faults={"": f"Line {error.lineno} is not valid JSON: {error.msg}."})
     except (OSError, UnreadableFile, ValueError, RecursionError) as error:
-        return ServerFile(faults={"": f"It cannot be read: {str(error).rstrip('.')}."})
+        return ServerFile(errors={"": f"It cannot be read: {str(error).rstrip('.')}."})
     for key, entry in entries.items():
         name = key.strip()
         try:
@@ -91,18 +86,25 @@ def read_servers(path: Path) -> ServerFile:
                     _stdio(name, entry, path.parent) if entry.get("command") else _http(name, entry)
                 )
         except ValueError as error:
-            found.faults[name] = f"“{name}” is left out: {str(error).rstrip('.')}."
+            found.errors[name] = f"“{name}” is left out: {str(error).rstrip('.')}."
     return found
 
 
-def _entries(data: bytes) -> dict[str, Any]:
-    """Editors allow comments and trailing commas here. They are blanked, so lines keep their numbers."""
-    text = unfenced(decode(data))
-    text = _COMMENT.sub(lambda match: match[1] or "\n" * match[0].count("\n"), text)
-    if text.lstrip().startswith('"'):  # READMEs give the section alone, to paste into a larger file.
-        text = f"{{{text}\n}}"
-    text = _TRAILING_COMMA.sub(lambda match: match[1] or "", text)
-    document = clean(json.loads(text, object_pairs_hook=without_repeats)) if text.strip() else {}
+@lru_cache(maxsize=1)  # The file is read for every turn, and json5 takes 20 ms for each kilobyte.
+def _parse(text: str) -> Any:
+    """Parse the file as JSON5, since editors allow comments and trailing commas in it.
+
+    READMEs often leave out the outer braces, so of the two readings the one that gets further is used.
+    """
+    readings = [json5.parse(each, object_pairs_hook=without_repeats) for each in (text, f"{{{text}\n}}")]
+    document, error, _ = max(readings, key=lambda reading: (reading[1] is None, reading[2]))
+    if error:
+        raise ValueError(re.sub(r"^<string>:(\d+) ", r"Line \1 is not valid JSON: ", error))
+    return clean(document)
+
+
+def _entries(text: str) -> dict[str, Any]:
+    document = _parse(text)
     if document == {}:
         return {}
     sections = list(_sections(document))
@@ -176,10 +178,9 @@ def _env_file(entry: dict[str, Any], folder: Path) -> dict[str, str]:
         return {}
     path = folder / _expand_path(entry["envFile"], folder)
     try:
-        values = dotenv_values(stream=StringIO(decode(path.read_bytes())))
-    except (OSError, UnreadableFile) as error:
-        raise ValueError(f"“envFile” cannot be read: {error}") from None
-    return {key: value for key, value in values.items() if value is not None}
+        return read_env_file(path, interpolate=True)
+    except UnreadableFile as error:
+        raise ValueError(f"“envFile” cannot be read: {path}: {error}") from None
 
 
 def _http(name: str, entry: dict[str, Any]) -> HttpServer:
@@ -188,12 +189,12 @@ def _http(name: str, entry: dict[str, Any]) -> HttpServer:
         raise ValueError("it needs a “command” or a “url”")
     if entry.get("type") == "sse":
         raise ValueError(NO_SSE)
-    if fault := check_url(url):
-        raise ValueError(f"“url”: {fault}")
+    if error := check_url(url):
+        raise ValueError(f"“url”: {error}")
     headers = {header.strip(): _expand(value) for header, value in _mapping(entry, "headers")}
     for header in headers.items():
-        if fault := check_header(*header):
-            raise ValueError(fault)
+        if error := check_header(*header):
+            raise ValueError(error)
     query = re.findall(r"[?&]([^=&]+)=([^&]+)", url)
     return HttpServer(name, url, headers, _secrets([*headers.items(), *query], []))
 

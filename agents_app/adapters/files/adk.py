@@ -1,16 +1,96 @@
-"""Walking from an ADK folder's root agent to all that it refers to, making one team of them."""
+"""ADK."""
 
+from dataclasses import dataclass
 from typing import Any
 
-from agents_app.adapters.files.adk import fields, models, names, tools
-from agents_app.adapters.files.adk.configs import Config, Configs
-from agents_app.adapters.files.adk.names import quoted
+from agents_app.adapters.files import adk_fields, reader
+from agents_app.adapters.files.adk_fields import quoted
 from agents_app.adapters.files.findings import FoundTeam, Refused
-from agents_app.adapters.files.folders import Folder
+from agents_app.adapters.files.folders import Folder, resolve_inside
+from agents_app.adapters.files.text import MAX_BYTES, UnreadableFile
 from agents_app.engine.agents.kinds import Kind
 from agents_app.engine.issues import Issue, Path, Place, suggestion
 from agents_app.engine.team.spec import EXIT_LOOP
-from agents_app.engine.text import shorten
+from agents_app.engine.text import as_text, shorten
+
+ROOT_FILES = ("root_agent.yaml", "root_agent.yml")
+
+_TEXT_FIELDS = {("name",), ("description",), ("instruction",), ("model",), ("output_key",)}
+
+
+def is_config(filename: str, document: Any) -> bool:
+    """Whether a file holds one ADK agent, and not a team."""
+    fields = document.keys() if isinstance(document, dict) else set()
+    is_team = bool(fields & {"format", "root", "agents"})
+    return not is_team and (
+        filename in ROOT_FILES or bool(fields & {"agent_class", "instruction", "sub_agents"})
+    )
+
+
+@dataclass(frozen=True)
+class Config:
+    name: str  # of the file, in the folder
+    label: str  # the same, for messages
+    source: reader.Source
+    fields: dict[str, Any]
+
+    def place(self, *path: str | int) -> Place:
+        return Place(self.label, self.source.line_of(path))
+
+    def refusal(self, path: Path, message: str) -> Refused:
+        return Refused([Issue.in_file(self.place(*path), message)])
+
+    def entries(self, field: str, key: str) -> list[tuple[Path, dict[str, Any]]]:
+        """The mappings listed under `field`, with their paths. ADK lets plain text stand for {key: text}."""
+        listed = self.fields.get(field, [])
+        if not isinstance(listed, list) or not all(isinstance(entry, str | dict) for entry in listed):
+            raise self.refusal((field,), f"“{field}” must be a list of entries such as “- {key}: …”.")
+        return [
+            ((field, index), {key: entry} if isinstance(entry, str) else entry)
+            for index, entry in enumerate(listed)
+        ]
+
+
+class ConfigReader:
+    """Reads a folder's files, which together may be as large as one team file."""
+
+    def __init__(self, folder: Folder) -> None:
+        self.folder = folder
+        self.bytes_left = MAX_BYTES
+
+    def root(self, name: str) -> Config:
+        try:
+            return self._parse(name, self.folder.read(name))
+        except UnreadableFile as error:
+            raise Refused([Issue.in_file(Place(self.folder.label + name), error.message)]) from None
+
+    def referred_to(self, referrer: Config, path: Path, config_path: Any) -> Config:
+        try:
+            name = resolve_inside(referrer.name, as_text(config_path))
+            return self._parse(name, self.folder.read(name))
+        except UnreadableFile as error:
+            message = f"“{shorten(as_text(config_path), 200)}” cannot be read. {error.message}"
+            raise referrer.refusal(path, message) from None
+
+    def _parse(self, name: str, data: bytes) -> Config:
+        label = self.folder.label + name
+        self.bytes_left -= len(data)
+        if self.bytes_left < 0:
+            raise UnreadableFile(
+                f"The agents' files are larger than the limit of {MAX_BYTES / 1e6:g} MB in all."
+            )
+        try:
+            source = reader.read(data, lambda path: str if path in _TEXT_FIELDS else None)
+        except UnreadableFile as error:
+            raise Refused([Issue.in_file(Place(label, error.line), error.message)]) from None
+        if not isinstance(source.document, dict) or not isinstance(source.document.get("name"), str):
+            message = (
+                "This is not in ADK's format, where a file is one agent with its “name” at the top level."
+            )
+            raise Refused([Issue.in_file(Place(label, 1), message)])
+        fields = {key: value for key, value in source.document.items() if value is not None}
+        return Config(name, label, source, fields)
+
 
 MAX_AGENTS = 200
 MAX_NESTING = 30
@@ -20,7 +100,7 @@ USUAL_ROOT_NAME = "root_agent"  # what `adk create` calls every root
 Chain = tuple[Config, ...]
 
 
-class _NoCounterpart(Exception):
+class _UnsupportedAgent(Exception):
     """An agent that a team cannot have. The message goes on from its name."""
 
     def __init__(self, field: str, message: str) -> None:
@@ -30,15 +110,15 @@ class _NoCounterpart(Exception):
 
 def convert(folder: Folder, root_file: str) -> FoundTeam:
     """Raises Refused."""
-    return _Conversion(Configs(folder)).team(root_file)
+    return _Conversion(ConfigReader(folder)).team(root_file)
 
 
 class _Conversion:
-    def __init__(self, configs: Configs) -> None:
+    def __init__(self, configs: ConfigReader) -> None:
         self.configs = configs
         self.agents: list[dict[str, Any]] = []
         self.origins: list[Config] = []  # of each agent
-        self.names = names.Names()
+        self.names = adk_fields.UniqueNames()
         self.called: dict[str, str] = {}  # by file, the agents that AgentTools share
         self.functions: dict[str, tuple[str, Place]] = {}  # by import path: its tool's name, and where
         self.notes: list[Issue] = []
@@ -47,7 +127,7 @@ class _Conversion:
         root = self.configs.root(root_file)
         try:
             name = self._agent((root,), inherited_model="")
-        except _NoCounterpart as why:
+        except _UnsupportedAgent as why:
             raise Refused(
                 [Issue.in_file(root.place(why.field), f"The root agent {why}"), *self.notes]
             ) from None
@@ -71,12 +151,12 @@ class _Conversion:
         kind = _kind_of(config)
         if len(self.agents) == MAX_AGENTS or len(chain) > MAX_NESTING:
             raise config.refusal((), f"The limit is {MAX_AGENTS} agents, nested {MAX_NESTING} deep.")
-        agent = self._naming(config) | fields.carried_over(config.fields, kind)
+        agent = self._naming(config) | adk_fields.convert_fields(config.fields, kind)
         self.agents.append(agent)
         self.origins.append(config)
-        for field, remark in fields.losses(config.fields, kind):
+        for field, remark in adk_fields.field_notes(config.fields, kind):
             self._note(config, (field,), remark)
-        model = models.named_in(fields.usable(config.fields, kind)) or inherited_model
+        model = adk_fields.model_name(adk_fields.usable_fields(config.fields, kind)) or inherited_model
         members = [
             self._referred(chain, *entry, model) for entry in config.entries("sub_agents", "config_path")
         ]
@@ -87,7 +167,7 @@ class _Conversion:
                 self._tool(chain, path, tool, agent)
         elif not agent["sub_agents"]:
             del self.agents[-1], self.origins[-1]
-            raise _NoCounterpart("sub_agents", "is a workflow with no step that can be imported.")
+            raise _UnsupportedAgent("sub_agents", "is a workflow with no step that can be imported.")
         return str(agent["name"])
 
     def _referred(self, chain: Chain, path: Path, reference: Any, model: str) -> str | None:
@@ -95,7 +175,7 @@ class _Conversion:
         if not isinstance(reference, dict) or not (reference.get("config_path") or reference.get("code")):
             raise config.refusal(path, "An agent must be given here, by “config_path” or “code”.")
         if not reference.get("config_path"):
-            code = names.of_code(reference["code"])
+            code = adk_fields.code_names(reference["code"])
             self._note(config, path, f"the agent {code} is Python and was left out.")
             return None
         child = self.configs.referred_to(config, path, reference["config_path"])
@@ -105,7 +185,7 @@ class _Conversion:
             return self.called[child.name]
         try:
             name = self._agent((*chain, child), model)
-        except _NoCounterpart as why:
+        except _UnsupportedAgent as why:
             self._note(config, path, f"{child.name} was left out. It {why}")
             return None
         if is_tool:
@@ -113,29 +193,31 @@ class _Conversion:
         return name
 
     def _tool(self, chain: Chain, path: Path, tool: dict[str, Any], agent: dict[str, Any]) -> None:
-        config, name, given = chain[-1], names.short(tool.get("name") or ""), tool.get("args")
+        config, name, given = chain[-1], adk_fields.short_name(tool.get("name") or ""), tool.get("args")
         arguments = given if isinstance(given, dict) else {}
         if not name:
             raise config.refusal(path, "A tool needs a “name”.")
         if others := [key for key in tool if key not in ("name", "args")]:
-            self._note(config, path, f"the tool {quoted(name)} is without its {names.of_code(others)}.")
+            self._note(
+                config, path, f"the tool {quoted(name)} is without its {adk_fields.code_names(others)}."
+            )
         if name == "AgentTool":
             if called := self._referred(chain, path, arguments.get("agent"), model=""):
                 _attach(agent, "agent_tools", called)
             if arguments.get("skip_summarization"):
                 self._note(config, path, "skip_summarization was left out: it answers after each call.")
-        elif tools.function_name(name) == EXIT_LOOP:
+        elif adk_fields.function_name(name) == EXIT_LOOP:
             _attach(agent, "tools", EXIT_LOOP)
             if name != EXIT_LOOP:
                 self._note(config, path, f"the built-in {EXIT_LOOP} stands in for {quoted(name)}.")
-        elif tools.function_name(name) != name and not given:
+        elif adk_fields.function_name(name) != name and not given:
             _attach(agent, "tools", self._function(config, path, name))
         else:
-            self._note(config, path, tools.omission(name, arguments))
+            self._note(config, path, adk_fields.omitted_tool_note(name, arguments))
 
     def _function(self, config: Config, path: Path, import_path: str) -> str:
         if import_path not in self.functions:
-            name = self.names.claim(tools.function_name(import_path), "tool")
+            name = self.names.claim(adk_fields.function_name(import_path), "tool")
             self.functions[import_path] = (name, config.place(*path))
             advice = f"Put it in the server's tools/ folder as a function named {name}."
             self._note(config, path, f"the tool {quoted(import_path)} needs Python. {advice}")
@@ -144,8 +226,8 @@ class _Conversion:
     def _naming(self, config: Config) -> dict[str, Any]:
         wanted = config.fields["name"].strip()
         name = self.names.claim(wanted, "agent")
-        if names.plain(wanted) != wanted:
-            why = f"a name has up to {names.LONGEST} ASCII letters, digits, _ or -"
+        if adk_fields.ascii_name(wanted) != wanted:
+            why = f"a name has up to {adk_fields.MAX_NAME_LENGTH} ASCII letters, digits, _ or -"
             self._note(
                 config, ("name",), f"{why}, so it is now {quoted(name)}, with the old one as its title."
             )
@@ -180,14 +262,16 @@ class _Conversion:
 
 
 def _kind_of(config: Config) -> Kind:
-    written = names.short(config.fields.get("agent_class") or "LlmAgent")
-    if kind := fields.KINDS.get(written):
+    written = adk_fields.short_name(config.fields.get("agent_class") or "LlmAgent")
+    if kind := adk_fields.KINDS.get(written):
         return kind
     if written == "Workflow":
         advice = "Its graph can be rebuilt from sequential, parallel, loop and switch agents."
     else:
-        advice = f"Only these can: {', '.join(fields.KINDS)}.{suggestion(written, fields.KINDS)}"
-    raise _NoCounterpart("agent_class", f"is a {shorten(written, 100)}, which cannot be imported. {advice}")
+        advice = f"Only these can: {', '.join(adk_fields.KINDS)}.{suggestion(written, adk_fields.KINDS)}"
+    raise _UnsupportedAgent(
+        "agent_class", f"is a {shorten(written, 100)}, which cannot be imported. {advice}"
+    )
 
 
 def _attach(agent: dict[str, Any], field: str, name: str) -> None:

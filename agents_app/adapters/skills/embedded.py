@@ -1,0 +1,73 @@
+"""The skills that a team file brings along: written into it, or in skills/NAME/ beside it."""
+
+import binascii
+from base64 import b64decode, b64encode
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from agents_app.adapters.files.findings import FoundTeam, Refused
+from agents_app.adapters.skills import reading, sources, trees
+from agents_app.engine.issues import Issue, Place
+from agents_app.engine.skills.package import Skill
+from agents_app.engine.team.checks import check
+from agents_app.engine.team.spec import SkillPin
+
+
+def read(pin: SkillPin) -> Skill:
+    """Raises Refused."""
+    return reading.read(unpack(pin.files), pin.name).skill
+
+
+def embed(skill: Skill) -> SkillPin:
+    return SkillPin(name=skill.name, hash=skill.hash, files=pack(skill.files))
+
+
+def embed_from_folder(found: FoundTeam, folder: Path) -> FoundTeam:
+    """Writes in each skill that the team neither pins nor carries, if `folder` has it. Raises Refused."""
+    if (spec := check(found.document).spec) is None:
+        return found
+    pins, notes = [], list(found.notes)
+    for name in spec.used_skills:
+        if all(pin.name != name for pin in spec.skills) and (path := folder / "skills" / name).is_dir():
+            harvest = trees.find_skills(sources.from_path(path))
+            if any(finding.severity == "error" for finding in harvest.issues):
+                raise Refused(harvest.issues)
+            pins.append({"name": name, "files": pack(harvest.skills[0].skill.files)})
+            notes += [*harvest.issues, *harvest.skills[0].warnings]
+    if not pins:
+        return found
+    document = {**found.document, "skills": [*found.document.get("skills", []), *pins]}
+    return replace(found, document=document, notes=notes)
+
+
+Content = str | dict[str, str]
+
+
+def pack(files: Mapping[str, bytes]) -> dict[str, Content]:
+    return {path: _packed(data) for path, data in files.items()}
+
+
+def unpack(files: Mapping[str, Content]) -> dict[str, bytes]:
+    """Raises Refused."""
+    return {path: _unpacked(path, content) for path, content in files.items()}
+
+
+def _packed(data: bytes) -> Content:
+    try:
+        if b"\0" not in data:
+            return data.decode()
+    except UnicodeDecodeError:
+        pass
+    return {"base64": b64encode(data).decode()}
+
+
+def _unpacked(path: str, content: Content) -> bytes:
+    if isinstance(content, str):
+        return content.encode()
+    try:
+        return b64decode("".join(content["base64"].split()), validate=True)
+    except (KeyError, ValueError, binascii.Error):
+        raise Refused(
+            [Issue.in_file(Place(path), "A file is text, or {base64: …} with valid Base64.")]
+        ) from None
