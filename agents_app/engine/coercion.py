@@ -1,7 +1,7 @@
-"""Reading what a model plainly meant, where its form is off and only one meaning is possible.
+"""Reading a model's malformed output, where only one meaning is possible.
 
-Some of these slips cannot be corrected by telling the model, because its server makes them. Whatever could
-mean two things is left as it is, so that validation sends it back.
+Some of these mistakes cannot be corrected by telling the model, because its server makes them. Anything that
+could mean two things is left as it is, so that validation sends it back.
 """
 
 import ast
@@ -52,7 +52,7 @@ _decoder = json.JSONDecoder(strict=False)
 
 
 def parse_json(text: str) -> Any:
-    """A text that is one value, also in a code fence or as Python writes it. Raises ValueError."""
+    """Parse a text that is one value: JSON, fenced JSON or a Python literal. Raises ValueError."""
     fenced = _FENCE.fullmatch(text.strip())
     text = fenced[1] if fenced else text
     try:
@@ -68,13 +68,13 @@ def parse_json(text: str) -> Any:
 def read_answer(wanted: list[Schema], text: str) -> tuple[Any, str | None]:
     """The value in a model's answer, and how it fails to fit the schemas, if it does."""
     try:
-        value, miss = fit(wanted, parse_json(text))
+        value, invalid = fit(wanted, parse_json(text))
     except ValueError as error:
         embedded = [found for each in _embedded_json(text) if not (found := fit(wanted, each))[1]]
         if embedded and all(found == embedded[0] for found in embedded):
             return embedded[0]
-        value, miss = text, f"it is not valid JSON: {error}"
-    if miss is None:
+        value, invalid = text, f"it is not valid JSON: {error}"
+    if invalid is None:
         return value, None
     if isinstance(value, dict | list) and len(value) == 1:  # such as {"ticket": {…}}
         [inner] = value.values() if isinstance(value, dict) else value
@@ -82,7 +82,7 @@ def read_answer(wanted: list[Schema], text: str) -> tuple[Any, str | None]:
             return unwrapped
     choices = _choices(schemas.alternatives(wanted[0], wanted[0]))
     as_plain_text = fit(wanted, match_label(text, choices) or text)
-    return (value, miss) if as_plain_text[1] else as_plain_text
+    return (value, invalid) if as_plain_text[1] else as_plain_text
 
 
 def fit(wanted: list[Schema], value: Any) -> tuple[Any, str | None]:
@@ -178,7 +178,7 @@ def _embedded_json(text: str) -> list[Any]:
             found.append(from_json(text[start.start() : position], strict=False))
         except (ValueError, RecursionError):
             if _LOOKS_LIKE_JSON.match(text, start.start()):
-                break  # A part of a broken value must not pass for the whole.
+                break  # A part of a broken value must not be taken for the whole.
             position = start.end()
     return []
 

@@ -1,6 +1,6 @@
-"""What a person may do to a session.
+"""The commands with which a user acts on a session.
 
-Each action yields events, and its caller applies each one before asking for the next.
+Each command checks that it is possible and yields events. The caller applies each before asking for the next.
 """
 
 from collections.abc import Iterator, Mapping
@@ -20,7 +20,7 @@ MAX_STATE_LENGTH = 1_000_000  # of the state given at the start, as JSON
 
 
 class Refused(Exception):
-    """The action is not possible, and nothing was stored. `field` names the input at fault."""
+    """The command is not possible, and nothing was stored. `field` names the input that caused this."""
 
     def __init__(self, message: str, field: str = "") -> None:
         super().__init__(message)
@@ -138,8 +138,8 @@ def _edited(pending: Pending, arguments: dict[str, Any] | None) -> dict[str, Any
         return None
     if pending.parameters is None:
         raise Refused("A step has no arguments to change.", "arguments")
-    if miss := schemas.validation_error(pending.parameters, arguments):
-        raise Refused(f"The arguments do not fit: {miss}.", "arguments")
+    if error := schemas.validation_error(pending.parameters, arguments):
+        raise Refused(f"The arguments do not fit: {error}.", "arguments")
     return arguments
 
 

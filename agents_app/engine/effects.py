@@ -1,4 +1,4 @@
-"""What the engine asks of the outside world, and what comes back. Adapters speak in these terms."""
+"""Effects and outcomes: the requests that the engine makes of adapters, and their responses."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -9,7 +9,7 @@ from agents_app.engine.team.spec import HookPoint, Schema
 
 @dataclass(frozen=True, slots=True)
 class ToolDefinition:
-    """A tool as a model is told of it."""
+    """A tool as it is described to a model."""
 
     name: str
     description: str
@@ -84,12 +84,12 @@ class RawCall:
     name: str
     arguments: str
     private: dict[str, Any] = field(default_factory=dict)
-    is_doubtful: bool = False  # it was read from text that went on, so the model may only have shown it
+    is_doubtful: bool = False  # parsed from the middle of the text, where it may only be an example
 
 
 @dataclass(frozen=True, slots=True)
 class ModelReply:
-    """A stream that reached its end. It may be empty: the engine judges that."""
+    """A reply whose stream reached its end. It may be empty, which the engine deals with."""
 
     text: str = ""
     calls: tuple[RawCall, ...] = ()
@@ -100,7 +100,7 @@ class ModelReply:
     usage: Usage | None = None
     guarded: Literal["redact", "block"] | None = None  # set by the engine: an output guard changed it
     waited: float = 0  # set by the worker: seconds before the call went out
-    was_accepted: bool = False  # it comes from a log, where the failed attempts before it are passed over
+    was_accepted: bool = False  # the reply is from a log, whose failed attempts a replay skips
 
 
 # What may cure a failure. transient: another attempt. rate_limited: waiting, which also cures an overloaded
@@ -112,7 +112,7 @@ FailureKind = Literal["transient", "rate_limited", "too_long", "permanent"]
 @dataclass(frozen=True, slots=True)
 class ModelFailure:
     kind: FailureKind
-    reason: str  # a sentence for the person, with the provider's own words
+    reason: str  # a sentence for the user, with the provider's own words
     retry_after: float | None = None
     usage: Usage | None = None
     gave_up: bool = False  # set by the worker: it has waited for this rate limit as long as it may
@@ -152,16 +152,16 @@ class HookRequest:
 class HookResult:
     value: Any = None  # None changes nothing; anything else is valid for the hook's point
     error: str | None = None
-    refused: bool = False  # the error is the hook's own word, and no fault
+    refused: bool = False  # the hook raised Refuse, and `error` is its message
 
 
 @dataclass(frozen=True, slots=True)
 class Handle:
-    """How a remote member knows its work, so that we can continue, poll or cancel it."""
+    """The ids by which a remote agent knows its job, so that we can continue, poll or cancel it."""
 
     job: str = ""  # an interaction, or an A2A task
-    context: str = ""  # what outlasts the job: an environment, or an A2A context
-    question: str = ""  # tells the question that it waits on from any later one
+    context: str = ""  # an environment, or an A2A context, which outlasts the job
+    question: str = ""  # identifies the question that the job waits on
 
 
 @dataclass(frozen=True, slots=True)
@@ -169,14 +169,14 @@ class RemoteRequest:
     agent: str
     text: str
     instruction: str = ""
-    handle: Handle | None = None  # what this continues
-    resumes: bool = False  # nothing is sent: the job is under way, and only its end is wanted
+    handle: Handle | None = None  # the remote conversation that this request continues
+    resumes: bool = False  # nothing is sent, because the job is already running and only its result is wanted
     streams: bool = True
 
 
 @dataclass(frozen=True, slots=True)
 class RemoteProgress:
-    """Word from work that is still running. With a handle, it says that the request was accepted."""
+    """Progress of a remote job that is still running. A handle means that the request was accepted."""
 
     text: str = ""
     handle: Handle | None = None

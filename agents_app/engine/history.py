@@ -1,4 +1,4 @@
-"""What a model is shown of its thread."""
+"""The history that a model is sent: the part of a thread that its frame may see, as messages."""
 
 import re
 from collections.abc import Container, Iterator
@@ -19,7 +19,7 @@ BLOCKED_START = UserMessage(f"{NOTE} The message that began this was blocked by 
 
 _NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]")
 
-Placed = tuple[int, Item]  # an item with its place in the thread
+IndexedItem = tuple[int, Item]  # an item with its position in the thread
 
 
 def messages(
@@ -27,19 +27,22 @@ def messages(
     frame: Frame,
     length: int,
     request: ModelCalled | None = None,
-    spared: Container[Item] = (),
+    unblocked: Container[Item] = (),
     window: Window | None = None,
 ) -> tuple[Message, ...]:
-    """The history of the first `length` items of the frame's thread, closed by the notes of `request`."""
+    """The first `length` items of the frame's thread as messages, followed by the notes of `request`.
+
+    The items in `unblocked` are included even if a guard has blocked them since.
+    """
     window = window or latest_window(frame)
     shown: list[Message] = []
-    for place, item in visible(agent, frame, length, spared, window):
-        if isinstance(item, Round) and _is_kept_whole(item, frame):
-            _close_request(shown, item.request)
-        shown += as_messages(item, frame, window.cuts.get(place))
+    for position, item in visible(agent, frame, length, unblocked, window):
+        if isinstance(item, Round) and _keeps_notes(item, frame):
+            _append_notes(shown, item.request)
+        shown += as_messages(item, frame, window.cuts.get(position))
     if shown and not isinstance(shown[0], UserMessage):
         shown.insert(0, BLOCKED_START)
-    _close_request(shown, request)
+    _append_notes(shown, request)
     return tuple(shown)
 
 
@@ -48,31 +51,33 @@ def latest_window(frame: Frame) -> Window:
 
 
 def visible(
-    agent: AgentSpec, frame: Frame, length: int, spared: Container[Item] = (), window: Window | None = None
-) -> list[Placed]:
+    agent: AgentSpec, frame: Frame, length: int, unblocked: Container[Item] = (), window: Window | None = None
+) -> list[IndexedItem]:
     """The items that this frame may see through `window`, by default that of its latest model call."""
     items = list(enumerate(frame.thread.items[:length]))
     if agent.include_contents == "none" and frame.mode == "chat":
         own = [(n, item) for n, item in items if isinstance(item, Round | Prompt) and item.frame == frame.id]
         items = [(-1, Prompt(0, cut(request_text(frame.input)))), *own]
     else:
-        items = [(place, item) for place, item in items if may_see(frame, item) or item in spared]
+        items = [(position, item) for position, item in items if may_see(frame, item) or item in unblocked]
     start = (window or latest_window(frame)).start
     if not start:
         return items
-    kept = [(place, item) for place, item in items if place >= start]
-    dropped_prompts = [(place, item) for place, item in items if place < start and isinstance(item, Prompt)]
-    # However much is cut, a delegate keeps its request and a turn keeps the message that began it.
+    kept = [(position, item) for position, item in items if position >= start]
+    dropped_prompts = [
+        (position, item) for position, item in items if position < start and isinstance(item, Prompt)
+    ]
+    # However much is trimmed, a delegate keeps its request and a turn keeps the message that began it.
     pinned = dict(dropped_prompts[:1] if frame.mode != "chat" else [])
     if frame.mode == "chat" and not (kept and begins_a_turn(kept[0][1])):
-        pinned.update([(place, item) for place, item in dropped_prompts if begins_a_turn(item)][-1:])
+        pinned.update([(position, item) for position, item in dropped_prompts if begins_a_turn(item)][-1:])
     if not (kept and isinstance(kept[0][1], Prompt)):
         pinned.update(dropped_prompts[-1:])
     return [*pinned.items(), *kept]
 
 
 def begins_a_turn(item: Item) -> bool:
-    """Whether it is a message or a request, and not the answer to a question."""
+    """Whether an item is a message or a request, and not the answer to a question."""
     return isinstance(item, Prompt) and not item.frame
 
 
@@ -81,8 +86,8 @@ def may_see(frame: Frame, item: Item) -> bool:
         return True
     if (isinstance(item, Prompt) and item.blocked) or (isinstance(item, Round) and item.is_empty):
         return False
-    if isinstance(item, Round) and item.frame != frame.id and not item.stands:
-        was_sent_back = item.reply.validation_error and _is_kept_whole(item, frame)
+    if isinstance(item, Round) and item.frame != frame.id and not item.is_final:
+        was_sent_back = item.reply.validation_error and _keeps_notes(item, frame)
         if not was_sent_back:
             return False
     return not is_in_other_branch(frame, item)
@@ -101,13 +106,13 @@ def as_messages(item: Item, frame: Frame, length: int | None = None) -> Iterator
     else:
         reply, calls = item.reply, tuple(_answered(call, length) for call in item.calls)
         own = AssistantMessage(reply.text, calls, reply.provider, reply.reasoning, reply.private, item.seq)
-        yield own if length is None else _with_own_words_cut(own, item, length)
+        yield own if length is None else _cut_reply(own, item, length)
         if reply.validation_error:
             unfit = f"That answer does not fit the schema: {reply.validation_error}. Answer again."
             yield UserMessage(f"{NOTE} {reply.validation_error if reply.rejected_by else unfit}", item.seq)
 
 
-def _with_own_words_cut(message: AssistantMessage, item: Round, length: int) -> AssistantMessage:
+def _cut_reply(message: AssistantMessage, item: Round, length: int) -> AssistantMessage:
     def cut_value(value: Any) -> Any:
         return value if len(text := as_text(value)) <= length else cut(text, length)
 
@@ -116,28 +121,28 @@ def _with_own_words_cut(message: AssistantMessage, item: Round, length: int) -> 
         for sent, call in zip(message.calls, item.calls, strict=True)
     )
     changed = replace(message, text=cut(message.text, length), calls=calls)
-    # A provider's signature covers the words as they were, so changed ones go back as no provider's.
+    # A provider's signature covers the original text, so a changed message goes back without it.
     return message if changed == message else replace(changed, provider="", reasoning="", private={})
 
 
-def _close_request(shown: list[Message], request: ModelCalled | None) -> None:
-    """Add what Retinue says after a history. Later histories repeat it, so that each extends the last."""
+def _append_notes(shown: list[Message], request: ModelCalled | None) -> None:
+    """Add Retinue's notes after a history. Later histories repeat them, so that each extends the last."""
     if not shown:
         shown.append(BLOCKED_START)
     if request and (said := " ".join(filter(None, [request.note, request.warning]))):
         shown.append(UserMessage(f"{NOTE} {said}", 0))
-    # Providers take a closing assistant message as text to be continued, or refuse it.
+    # If a history ends on an assistant message, providers either continue that text or refuse the request.
     if isinstance(last := shown[-1], AssistantMessage) and not last.calls:
         shown.append(UserMessage(YOUR_TURN, 0))
 
 
-def _is_kept_whole(item: Round, frame: Frame) -> bool:
+def _keeps_notes(item: Round, frame: Frame) -> bool:
     """Whether the agent's own reply stays in its history with its notes, even if it was sent back."""
     return item.agent == frame.agent and item.history_version > 1
 
 
 def _answered(call: Call, length: int | None) -> AnsweredCall:
-    # A provider would refuse the whole history for one name that its model made up badly.
+    # A provider refuses the whole history if one tool name in it is malformed, even its own model's.
     name = _NOT_IN_A_NAME.sub("_", call.name)[:64] or "unnamed"
     logged, result = call.logged, cut(call.result_text, length)
     return AnsweredCall(call.id, logged.provider_id, name, to_json(call.arguments), result, logged.private)

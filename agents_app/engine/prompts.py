@@ -1,4 +1,4 @@
-"""Everything that the engine itself writes into a system prompt."""
+"""System prompts: the agent's instruction, followed by all that the engine adds to it."""
 
 from collections.abc import Iterator, Mapping
 from datetime import datetime
@@ -35,10 +35,10 @@ def system_prompt(
     mode: Mode,
     values: Mapping[str, Any],
     result_schemas: list[Schema],
-    offered: Mapping[str, AvailableTool],
+    tools: Mapping[str, AvailableTool],
 ) -> str:
-    can_ask = any(offer.action == "ask" for offer in offered.values())
-    added = _briefing(team, agent, mode, result_schemas, can_ask)
+    can_ask = any(tool.action == "ask" for tool in tools.values())
+    added = _additions(team, agent, mode, result_schemas, can_ask)
     parts = [placeholders.fill(agent.instruction, values), *added]
     return "\n\n".join(part for part in parts if part.strip())
 
@@ -48,18 +48,18 @@ def with_now(values: Mapping[str, Any], now: datetime) -> dict[str, Any]:
 
 
 def preview(team: Team, agent_name: str) -> tuple[str, tuple[ToolDefinition, ...]]:
-    """What an agent is sent in its usual place, on the team's starting state."""
+    """The prompt and tools that an agent is sent in its usual place in the team, on the starting state."""
     spec, agent = team.spec, team.agent(agent_name)
     is_placed = agent_name == spec.root or agent_name in spec.parents
     mode: Mode = (agent.mode or "chat") if is_placed else "single_turn"
     locked = prompting.locked_tools(team.skills_of(agent_name), lambda skill: 0)
-    offered = without(toolset.for_agent(team, agent, mode, agent.output_schema), locked)
+    tools = without(toolset.for_agent(team, agent, mode, agent.output_schema), locked)
     result_schemas = [agent.output_schema] if agent.output_schema else []
-    system = system_prompt(team, agent, mode, spec.state, result_schemas, offered)
-    return system, tuple(offer.definition for offer in offered.values())
+    system = system_prompt(team, agent, mode, spec.state, result_schemas, tools)
+    return system, tuple(tool.definition for tool in tools.values())
 
 
-def _briefing(
+def _additions(
     team: Team, agent: AgentSpec, mode: Mode, result_schemas: list[Schema], can_ask: bool
 ) -> Iterator[str]:
     yield f'You are the agent "{agent.name}". {agent.description}'.strip()
@@ -78,11 +78,11 @@ def _briefing(
 
 def _delegates(team: Team, agent: AgentSpec) -> Iterator[str]:
     policy = agent.delegation
-    if policy.style == "dispatcher" and (offers := toolset.delegations(team, agent)):
+    if policy.style == "dispatcher" and (delegates := toolset.delegations(team, agent)):
         lines = (
-            f"- {offer.name}: {offer.definition.description}".rstrip(": ")
-            + (f" Its task is JSON that fits: {to_json(offer.definition.parameters)}" * offer.is_structured)
-            for offer in offers
+            f"- {tool.name}: {tool.definition.description}".rstrip(": ")
+            + (f" Its task is JSON that fits: {to_json(tool.definition.parameters)}" * tool.is_structured)
+            for tool in delegates
         )
         yield "\n".join([f"You can give work to these agents with {DISPATCH}:", *lines])
     if required := [name for name, rule in policy.rules.items() if rule.required]:

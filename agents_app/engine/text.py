@@ -1,10 +1,11 @@
-"""Text and JSON as the log, models and people get them."""
+"""Helpers that make text and JSON safe to store and to show."""
 
+from collections.abc import Iterable
+from typing import Any
+from typing import NoReturn
 import json
 import math
 import re
-from collections.abc import Iterable
-from typing import Any, NoReturn
 
 MAX_DEPTH = 64
 
@@ -60,7 +61,7 @@ def from_json(text: str, wrapping: int = 0, strict: bool = True) -> Any:
 
 
 def without_repeats(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
-    """An `object_pairs_hook` for JSON that people write, where the last of two keys must not win unseen."""
+    """An `object_pairs_hook` for JSON that people write, where a repeated key is a mistake."""
     found: dict[str, Any] = {}
     for key, value in pairs:
         if key in found:
@@ -76,7 +77,7 @@ def shorten(text: str, length: int) -> str:
 
 
 def with_full_stop(text: str) -> str:
-    """For other people's words that a sentence of ours will follow."""
+    """End a quoted text with a full stop, so that a sentence of ours can follow it."""
     return text if not text or text.endswith((".", "!", "?", "…", "。", "！", "？")) else f"{text}."
 
 

@@ -1,4 +1,4 @@
-"""What to leave out of a history that is too long for a model.
+"""Choosing the window of a thread that fits a model, when the whole history is too long for it.
 
 Each trim starts again from the whole thread, so what one long message pushed out comes back later.
 Sizes are in bytes of UTF-8, which follow tokens across scripts better than characters do.
@@ -8,7 +8,7 @@ from bisect import bisect_right
 
 from agents_app.engine import history
 from agents_app.engine.effects import AssistantMessage
-from agents_app.engine.history import Placed
+from agents_app.engine.history import IndexedItem
 from agents_app.engine.log.content import ContextItem, Item, Prompt, Window
 from agents_app.engine.log.events import HistoryTrimmed
 from agents_app.engine.log.state import Frame
@@ -16,12 +16,12 @@ from agents_app.engine.team.resolved import Team
 
 # An estimate that leaves room for the reply. If it is too generous, the provider's refusal trims further.
 BYTES_PER_TOKEN = 3.5
-SHORTEST_CUT = 200  # characters
+MIN_CUT_LENGTH = 200  # characters
 # A trim that would keep more of a history than this does not help, and is not made.
-MOST_KEPT = 0.98
-# Of the room that a model is known to have. A trim voids the provider's cache, so it should last a while.
+MAX_SHARE_KEPT = 0.98
+# How much of a known context size a trim fills. A trim voids the provider's cache, so it should last a while.
 SHARE_OF_KNOWN_ROOM = 0.8
-# Of the history that a model refused. Nothing says how far over its limit that was.
+# How much of a refused history a trim keeps. The provider does not say how far over its limit that was.
 SHARE_OF_REFUSED = 0.5
 
 
@@ -39,14 +39,14 @@ def to_fit(team: Team, frame: Frame, model: str, prompt: str) -> HistoryTrimmed 
 
 def after_refusal(team: Team, frame: Frame, model: str) -> HistoryTrimmed | None:
     size = _size_through(team, frame, frame.window_for(model))
-    return _trim(team, frame, model, size, int(size * MOST_KEPT), SHARE_OF_REFUSED)
+    return _trim(team, frame, model, size, int(size * MAX_SHARE_KEPT), SHARE_OF_REFUSED)
 
 
 def _trim(team: Team, frame: Frame, model: str, size: int, limit: int, share: float) -> HistoryTrimmed | None:
-    """None where no trim would help."""
+    """The event for a smaller window, or None if no trim would help."""
     items = _visible(team, frame, Window())
     window = _choose_window(frame, items, limit, share) if items else Window()
-    helps = _size_through(team, frame, window) < size * MOST_KEPT
+    helps = _size_through(team, frame, window) < size * MAX_SHARE_KEPT
     return _event(team, frame, model, window) if helps else None
 
 
@@ -61,53 +61,57 @@ def _event(team: Team, frame: Frame, model: str, window: Window) -> HistoryTrimm
     )
 
 
-def _choose_window(frame: Frame, items: list[Placed], limit: int, share: float) -> Window:
+def _choose_window(frame: Frame, items: list[IndexedItem], limit: int, share: float) -> Window:
     """Keep the request whole and the latest item if possible, then go back for as long as there is room.
 
     Earlier turns go whole, and the current one loses its oldest replies with their results. An item that is
-    very large is cut instead, so that it does not take all that came before it along.
+    very large is cut instead, so that the items before it need not be dropped too.
     """
-    prompts = [place for place, item in items if isinstance(item, Prompt)]
-    openers = [place for place, item in items if history.begins_a_turn(item)]
-    requests = {*prompts[-1:], *openers[-1:]}
-    sizes = {place: _size(item, frame) for place, item in items}
-    most = limit - sum(sizes[place] for place in requests)
-    room = budget = int(most * share)
+    prompts = [position for position, item in items if isinstance(item, Prompt)]
+    turn_starts = [position for position, item in items if history.begins_a_turn(item)]
+    requests = {*prompts[-1:], *turn_starts[-1:]}
+    sizes = {position: _size(item, frame) for position, item in items}
+    available = limit - sum(sizes[position] for position in requests)
+    room = budget = int(available * share)
 
     start, latest = items[-1]
     cuts: dict[int, int] = {}
     if start not in requests:
-        if sizes[start] > most:
-            others = sum(size for place, size in sizes.items() if place != start and place not in requests)
+        if sizes[start] > available:
+            others = sum(
+                size for position, size in sizes.items() if position != start and position not in requests
+            )
             cuts[start] = _longest_cut(latest, frame, max(room - others, room // 2))
         room -= _size(latest, frame, cuts.get(start))
 
-    for place, item in reversed(items[:-1]):
-        if place not in requests:
-            if sizes[place] > max(room, budget // 2):
-                cuts[place] = _longest_cut(item, frame, min(room // 2, budget // 4))
-            room -= _size(item, frame, cuts[place]) if place in cuts else sizes[place]
+    for position, item in reversed(items[:-1]):
+        if position not in requests:
+            if sizes[position] > max(room, budget // 2):
+                cuts[position] = _longest_cut(item, frame, min(room // 2, budget // 4))
+            room -= _size(item, frame, cuts[position]) if position in cuts else sizes[position]
             if room < 0:
                 break
-        is_in_this_turn = place > max(requests, default=-1)
-        is_dialogue = isinstance(item, Prompt) and place > min(requests, default=-1)
+        is_in_this_turn = position > max(requests, default=-1)
+        is_dialogue = isinstance(item, Prompt) and position > min(requests, default=-1)
         if is_in_this_turn or is_dialogue or history.begins_a_turn(item) or isinstance(item, ContextItem):
-            start = place
-    return Window(max(start, 0), {place: length for place, length in cuts.items() if place >= start})
+            start = position
+    return Window(max(start, 0), {position: length for position, length in cuts.items() if position >= start})
 
 
 def _longest_cut(item: Item, frame: Frame, room: int) -> int:
     """The greatest length for the texts of an item at which it fits `room`."""
-    lengths = range(SHORTEST_CUT, max(room, SHORTEST_CUT) + 1)
+    lengths = range(MIN_CUT_LENGTH, max(room, MIN_CUT_LENGTH) + 1)
     return lengths[max(0, bisect_right(lengths, room, key=lambda length: _size(item, frame, length)) - 1)]
 
 
-def _visible(team: Team, frame: Frame, window: Window) -> list[Placed]:
+def _visible(team: Team, frame: Frame, window: Window) -> list[IndexedItem]:
     return history.visible(team.agent(frame.agent), frame, len(frame.thread.items), window=window)
 
 
 def _size_through(team: Team, frame: Frame, window: Window) -> int:
-    return sum(_size(item, frame, window.cuts.get(place)) for place, item in _visible(team, frame, window))
+    return sum(
+        _size(item, frame, window.cuts.get(position)) for position, item in _visible(team, frame, window)
+    )
 
 
 def _size(item: Item, frame: Frame, length: int | None = None) -> int:

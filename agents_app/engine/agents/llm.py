@@ -137,7 +137,7 @@ def _call_model(team: Team, state: State, frame: Frame, model: str, attempt: int
     if limits.is_over_budget(team, state):
         return limits.ask_for_budget(team, state, frame)
     agent, tools = team.agent(frame.agent), toolset.for_frame(team, frame)
-    if event := hooks.before_model(agent, state, frame):
+    if event := hooks.before_model(agent, frame):
         return event
     withdrawn = delegation_rules.withdrawn_tools(agent, state, frame, tools)
     tools = toolset.without(tools, {*withdrawn, *jobs.locked(team, frame)})

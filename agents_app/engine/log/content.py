@@ -1,4 +1,4 @@
-"""Histories: the conversation that chat agents share, and the private one of each delegation."""
+"""Threads and the items in them. Chat agents share one thread, and each delegation has its own."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -14,7 +14,7 @@ MAX_RESULT_LENGTH = 50_000
 CUT_NOTICE = "\n[Cut: these are the first "
 TRUNCATED = "\n[Cut: the reply reached the model's length limit here.]"
 
-# Which branch something is in, for each parallel workflow around it.
+# For each parallel workflow around a frame or an item, by name, the branch that it is in.
 Branches = dict[str, str]
 
 
@@ -45,22 +45,24 @@ class HookResults(dict[HookPoint, HookReturned]):
 
 @dataclass(eq=False)
 class Call:
+    """One tool call of a reply, from the moment that the model made it until it has a result."""
+
     logged: LoggedCall
     decision: Decision | None = None
     edited_arguments: dict[str, Any] | None = None
-    busy: bool = False  # it waits for the person, a tool or a delegate
-    lost: bool = False  # its tool was running and will never report
-    is_repeat: bool = False  # the person was asked because a fork's origin has already run it
+    busy: bool = False  # the call waits for the user, a hook, a tool or a delegate
+    lost: bool = False  # its tool was running when the work was dropped, and will never report
+    is_repeat: bool = False  # the user was asked because a fork's origin has already made this call
     finished: bool = False
     result: Any = None
     error: str | None = None
     started_with: Any = None
     ran_at: int = 0  # the seq at which it started or took effect; 0 if it did neither
-    approved_with: dict[str, Any] | None = None  # the arguments that the person approved
+    approved_with: dict[str, Any] | None = None  # the arguments that the user approved
     question: str = ""
     skill: SkillStep | None = None
     hook_results: HookResults = field(default_factory=HookResults)
-    review: tuple[HookPoint, str] | None = None  # the hook that has yet to see its result, and whose it is
+    review: tuple[HookPoint, str] | None = None  # the hook that must still see the result, and the tool
 
     def settle(self, result: Any, error: str | None) -> None:
         self.finished, self.busy, self.result, self.error = True, False, result, error
@@ -90,22 +92,22 @@ class Call:
 
     @property
     def arguments(self) -> dict[str, Any]:
-        """As the model gave them, or empty if those are broken."""
+        """The arguments as the model gave them, or {} if they are not a JSON object."""
         return self.parsed if isinstance(self.parsed, dict) else {}
 
     @cached_property
     def result_text(self) -> str:
-        """What the model is told, once the call is finished."""
-        told = self.result if self.error is None else {"error": self.error}
-        if self.review and self.error is None:  # The turn ended first.
-            told = {"error": "It ran, but its result is withheld: the hook that checks it did not finish."}
+        """The result as the model gets it, once the call has finished."""
+        result = self.result if self.error is None else {"error": self.error}
+        if self.review and self.error is None:  # The turn ended before the hook did.
+            result = {"error": "It ran, but its result is withheld: the hook that checks it did not finish."}
         if self.edited_arguments is not None:
-            told = {
+            result = {
                 "note": "The person changed the arguments.",
                 "arguments": self.edited_arguments,
-                "result": told,
+                "result": result,
             }
-        text = as_text(told)
+        text = as_text(result)
         return cut(text if text.strip() else to_json(text))
 
     @property
@@ -115,19 +117,19 @@ class Call:
 
 @dataclass(eq=False)
 class Prompt:
-    """The person's message, or the request that opens a delegation."""
+    """A user's message, or the request that starts a delegation."""
 
     seq: int
     text: str
     blocked: bool = False
-    by: str = ""  # who answers for the turn that it starts
+    by: str = ""  # the user whose permissions apply to the turn that it starts
     frame: int = 0  # the frame whose question it answers
-    branches: Branches = field(default_factory=dict)  # that frame's
+    branches: Branches = field(default_factory=dict)  # those of that frame
 
 
 @dataclass(eq=False)
 class ContextItem:
-    """What a delegate is shown ahead of its request."""
+    """A memory, or a message of its caller's, that a delegate is shown before its request."""
 
     seq: int
     text: str
@@ -145,7 +147,7 @@ class Round:
     reply: ModelReplied
     calls: list[Call]
     is_held: bool = False
-    request: ModelCalled | None = None  # None for a tool step or a remote member
+    request: ModelCalled | None = None  # None for a tool step or a remote agent
 
     @property
     def is_complete(self) -> bool:
@@ -153,17 +155,17 @@ class Round:
 
     @property
     def is_empty(self) -> bool:
-        """The model had nothing to add. Providers refuse a history with such a reply in it."""
+        """Whether the model had nothing to add. Providers refuse a history that holds such a reply."""
         return not (self.reply.text or self.calls)
 
     @property
-    def stands(self) -> bool:
-        """Whether other frames may see it."""
+    def is_final(self) -> bool:
+        """Whether the round is complete, valid and released, so that other frames may see it."""
         return self.is_complete and not (self.reply.validation_error or self.is_held)
 
     @property
     def marked_text(self) -> str:
-        """Its words for whatever takes them over, which must not mistake a part for the whole."""
+        """The reply's text, with a notice if it was cut, so that no later step takes a part for the whole."""
         return self.reply.text + (TRUNCATED if self.reply.truncated else "")
 
     @property
@@ -172,11 +174,11 @@ class Round:
 
     @property
     def quoted(self) -> str:
-        """As other agents are shown it."""
+        """The round as other agents are shown it."""
         text = self.marked_text if self.history_version > 1 else self.reply.text
         said = [text] if self.reply.text else []
         called = [
-            # A skill is an instruction, and no agent sees another's.
+            # A loaded skill is an instruction, and no agent sees another's instructions.
             f"called {c.name}({to_json(c.arguments)})" + ("" if c.skill else f" and got: {c.result_text}")
             for c in self.calls
         ]
@@ -189,7 +191,7 @@ class Round:
 
 @dataclass(eq=False)
 class StepResult:
-    """What a step that worked apart leaves in its workflow's history."""
+    """The result of a step that had its own thread, as it appears in its workflow's thread."""
 
     seq: int
     agent: str
@@ -205,7 +207,7 @@ Item = Prompt | ContextItem | Round | StepResult
 
 
 def as_context(item: Item) -> str:
-    return f"[It was told] {item.text}" if isinstance(item, Prompt | ContextItem) else item.quoted
+    return f"[It was result] {item.text}" if isinstance(item, Prompt | ContextItem) else item.quoted
 
 
 @dataclass(frozen=True)
@@ -223,8 +225,8 @@ class Window:
     """The part of a thread that fits one model."""
 
     start: int = 0
-    cuts: Mapping[int, int] = field(default_factory=dict)  # by an item's place, the length of each text in it
-    context_size: int | None = None  # that of the model when it was chosen
+    cuts: Mapping[int, int] = field(default_factory=dict)  # by an item's position, the length to cut it to
+    context_size: int | None = None  # the model's, when the window was chosen
 
 
 @dataclass(eq=False)
@@ -232,7 +234,7 @@ class Thread:
     items: list[Item] = field(default_factory=list)
     windows: dict[tuple[str, str], Window] = field(default_factory=dict)  # by agent and model
     latest_windows: dict[str, Window] = field(default_factory=dict)  # by agent, that of its latest model call
-    jobs: dict[tuple[str, str], Job] = field(default_factory=dict)  # those that are open, by agent and skill
+    jobs: dict[tuple[str, str], Job] = field(default_factory=dict)  # the open jobs, by agent and skill
 
     def advance_job(self, agent: str, step: SkillStep, seq: int) -> None:
         earlier = self.jobs.get((agent, step.skill))
@@ -241,7 +243,7 @@ class Thread:
         )
 
     def end_jobs(self, agent: str | None = None) -> None:
-        """Skills with no phase left start afresh: one agent's, or everyone's."""
+        """End the jobs that have no phase left: one agent's, or by default everyone's."""
         for key, job in list(self.jobs.items()):
             if job.done == len(job.phases) and agent in (None, key[0]):
                 del self.jobs[key]

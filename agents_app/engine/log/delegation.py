@@ -1,4 +1,4 @@
-"""What a delegate starts from, and what it remembers afterwards."""
+"""The thread that a delegate starts with, and what it adds to its memory when it ends."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -18,7 +18,7 @@ def request_text(value: object) -> str:
 
 
 def bare_output(frame: Frame) -> object:
-    """A frame's output for reading: a task's plain result loses its wrapping."""
+    """A frame's output for reading. A task's plain result is taken out of its {"result": …} wrapper."""
     output = frame.output
     is_wrapped = frame.mode == "task" and isinstance(output, dict) and output.keys() == {"result"}
     return output["result"] if is_wrapped else output
@@ -30,22 +30,22 @@ def output_text(frame: Frame) -> str:
 
 def build_context(state: State, event: FrameStarted) -> DelegationContext | None:
     if event.inherits_context and event.parent and (given := state.frames[event.parent].context):
-        background = tuple(replace(item, seq=state.seq) for item in given.background)
-        # Where the workflow's input is text, it already ends with what was appended.
-        return DelegationContext(background, "" if isinstance(event.input, str) else given.append)
-    terms = event.options or DelegationOptions()
-    background = (*_memory(state, event, terms), *_context(state, event, terms))
-    return DelegationContext(background, terms.append) if background or terms.append else None
+        items = tuple(replace(item, seq=state.seq) for item in given.items)
+        # If the workflow's input is text, it already ends with what was appended.
+        return DelegationContext(items, "" if isinstance(event.input, str) else given.append)
+    options = event.options or DelegationOptions()
+    items = (*memory_items(state, event.agent, options), *_caller_items(state, event, options))
+    return DelegationContext(items, options.append) if items or options.append else None
 
 
-def own_thread(state: State, event: FrameStarted, given: DelegationContext | None) -> Thread:
-    background, append = given or DelegationContext()
+def own_thread(state: State, event: FrameStarted, context: DelegationContext | None) -> Thread:
+    items, append = context or DelegationContext()
     request = "\n\n".join(filter(None, [cut(request_text(event.input)), append]))
-    return Thread([*background, Prompt(state.seq, request)])
+    return Thread([*items, Prompt(state.seq, request)])
 
 
 def exchange(frame: Frame) -> Exchange | None:
-    """What a frame that has ended adds to its agent's memory."""
+    """The request and answer that a frame which has ended adds to its agent's memory."""
     if frame.options.memory == "none" or frame.ending != "done":
         return None
     request, answer = request_text(frame.request), output_text(frame)
@@ -58,23 +58,19 @@ def remember(state: State, frame: Frame) -> None:
         state.memories[key] = (*state.memories.get(key, ()), latest)[-MAX_EXCHANGES:]
 
 
-def _memory(state: State, event: FrameStarted, terms: DelegationOptions) -> Iterator[ContextItem]:
-    for each in state.memories.get((terms.memory, event.agent), ()):
+def memory_items(state: State, agent: str, options: DelegationOptions) -> Iterator[ContextItem]:
+    for each in state.memories.get((options.memory, agent), ()):
         text = f"[From your memory] You were asked: {each.request}\nYou answered: {each.answer}"
         yield ContextItem(state.seq, text, "memory")
 
 
-def _context(state: State, event: FrameStarted, terms: DelegationOptions) -> Iterator[ContextItem]:
+def _caller_items(state: State, event: FrameStarted, options: DelegationOptions) -> Iterator[ContextItem]:
+    """The caller's messages that the delegate is shown, or what a message_filter hook made of them."""
     if not (event.parent and event.call):
         return
     caller = state.frames[event.parent]
-    filtered = caller.find_call(event.call).hook_results.get("message_filter")
-    if filtered and filtered.value is not None:
-        texts = filtered.value
-    else:
+    if (texts := caller.find_call(event.call).hook_results.value("message_filter")) is None:
         own_input = Prompt(0, cut(request_text(caller.input)))
-        texts = [
-            as_context(caller.thread.items[place] if place >= 0 else own_input) for place in terms.context
-        ]
+        texts = [as_context(caller.thread.items[n] if n >= 0 else own_input) for n in options.context]
     for text in texts:
         yield ContextItem(state.seq, f"[Context from {caller.agent}]\n{text}", "context")

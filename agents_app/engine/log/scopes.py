@@ -1,16 +1,16 @@
-"""How far a state key reaches, which its prefix says."""
+"""The scopes of state keys. The prefix `user:`, `app:` or `temp:` says how far a key reaches."""
 
 from collections.abc import Mapping
 from typing import Any
 
 
 def is_shared(key: str) -> bool:
-    """Whether other sessions read it too: that person's, or everyone's."""
+    """Whether other sessions read the key too: that user's sessions, or everyone's."""
     return key.startswith(("user:", "app:"))
 
 
 def lasting(values: Mapping[str, Any]) -> dict[str, Any]:
-    """Without the keys that last one turn."""
+    """`values` without the keys that last for one turn."""
     return {key: value for key, value in values.items() if not key.startswith("temp:")}
 
 

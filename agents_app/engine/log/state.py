@@ -1,4 +1,4 @@
-"""What model calls have used and cost."""
+"""The state that a log folds to: the session, its turns, and the tree of frames. Only `fold` changes it."""
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterator
@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 from agents_app.engine.agents.kinds import Kind
 from agents_app.engine.effects import Handle, Usage
+from agents_app.engine.log import events
 from agents_app.engine.log.content import (
     Branches,
     Call,
@@ -20,23 +21,10 @@ from agents_app.engine.log.content import (
     Thread,
     Window,
 )
-from agents_app.engine.log.events import (
-    ApprovalKind,
-    DelegationOptions,
-    Ending,
-    Exchange,
-    Forked,
-    HookCalled,
-    ModelCalled,
-    ModelFailed,
-    RemoteCalled,
-    RemoteReplied,
-    SideEffect,
-    Status,
-    ToolStarted,
-    Via,
-)
+from agents_app.engine.log.events import DelegationOptions, Ending, Status
 from agents_app.engine.team.spec import Memory, Mode, Schema
+
+ANSWER = ""  # the key in `Frame.validation_failures` for a plain answer; the other keys are names of tools
 
 
 @dataclass
@@ -55,7 +43,7 @@ class UsageTotals:
 
     @property
     def cost(self) -> float | None:
-        """A sum that leaves out some calls would pass for the whole, so one unknown price hides it."""
+        """None if any call's price is unknown, because a partial sum would be mistaken for the whole."""
         return self.known_cost if self.has_known_price and not self.has_unknown_price else None
 
     def add(self, usage: Usage) -> None:
@@ -69,26 +57,23 @@ class UsageTotals:
 
 @dataclass
 class AgentUsage(UsageTotals):
-    """What one agent has used, over all its frames. Work that never reported has no time."""
+    """What one agent has used, over all its frames. Work that never reported adds no time."""
 
     model_seconds: float = 0
     tool_seconds: float = 0
 
 
-ANSWER = ""  # the key in `Frame.misses` for a plain answer, where the others are names of calls
-
-
 class Closing(NamedTuple):
-    """How a frame is to end once its children and calls are closed."""
+    """How a frame or a turn will end, once its children and calls have been closed."""
 
     ending: Ending
     reason: str | None = None
 
 
 class DelegationContext(NamedTuple):
-    """What a caller's policy adds to a request."""
+    """What a caller's delegation rule adds to a request: items before it, and text after it."""
 
-    background: tuple[ContextItem, ...] = ()
+    items: tuple[ContextItem, ...] = ()
     append: str = ""
 
 
@@ -99,39 +84,39 @@ class Frame:
     id: int
     agent: str
     kind: Kind
-    via: Via
+    via: events.Via
     mode: Mode
     parent: "Frame | None"
-    call: Call | None
+    call: Call | None  # the parent's call that started this frame
     input: Any
     thread: Thread
     branches: Branches
     started: datetime
-    request: Any = None  # `input` as its caller gave it
+    request: Any = None  # `input` as the caller gave it, before anything was appended
     options: DelegationOptions = field(default_factory=DelegationOptions)
-    context: DelegationContext | None = None  # a workflow hands it on with its input
+    context: DelegationContext | None = None  # a workflow passes this on together with its input
     children: list["Frame"] = field(default_factory=list)
     usage: UsageTotals = field(default_factory=UsageTotals)
 
-    busy: bool = False  # it waits for its model or for the person
-    decision: Decision | None = None  # on whether this step may start
-    round: Round | None = None  # the reply that is being dealt with
+    busy: bool = False  # the frame waits for its model, a hook or the user
+    decision: Decision | None = None  # the user's decision on whether this step may start
+    round: Round | None = None  # the latest reply, while it is being acted on
     previous_round: Round | None = None
-    steps: int = 0  # replies so far
-    hook_results: HookResults = field(default_factory=HookResults)  # about the coming or latest reply
-    repeats: int = 0  # identical rounds in a row, the latest included
-    failures: list[tuple[str, ModelFailed]] = field(default_factory=list)  # by model, since the last reply
-    trial_windows: dict[str, Window] = field(default_factory=dict)  # by model, until it replies
-    validation_failures: dict[str, set[int]] = field(
-        default_factory=dict
-    )  # the rounds that failed each schema
+    steps: int = 0  # how many replies it has had
+    hook_results: HookResults = field(default_factory=HookResults)  # for the coming or the latest reply
+    repeats: int = 0  # identical rounds in a row, including the latest
+    # The failed attempts since the last reply, each with its model.
+    failures: list[tuple[str, events.ModelFailed]] = field(default_factory=list)
+    trial_windows: dict[str, Window] = field(default_factory=dict)  # by model, until that model replies
+    # By tool name, the seqs of the rounds whose call to it was not accepted.
+    validation_failures: dict[str, set[int]] = field(default_factory=dict)
 
     closing: Closing | None = None
     ending: Ending | None = None
     ended: datetime | None = None
     output: Any = None
     error: str | None = None
-    shown: bool = False
+    shown: bool = False  # a ResultShown event has shown `output` to the user
 
     def __repr__(self) -> str:
         return f"<Frame {self.id} {self.agent} {self.ending or 'open'}>"
@@ -150,29 +135,34 @@ class Frame:
 
     @property
     def successor(self) -> "Frame | None":
-        """The frame that it transferred to. It stays open, and ends as that one does."""
+        """The frame that this one transferred to. This one stays open, and ends as its successor does."""
         return self.children[-1] if self.children and self.children[-1].via == "transfer" else None
 
     @property
     def is_in_conversation(self) -> bool:
-        """Whether it shares the person's conversation, and does not work apart or under one that does."""
+        """Whether the frame shares the user's conversation, as it does if it and all above it are `chat`."""
         return all(frame.mode == "chat" for frame in self.lineage())
 
     @property
     def has_caller(self) -> bool:
-        """Whether it works within a delegation, so that an agent learns how it ends, and not the person."""
+        """Whether the frame is inside a delegation, so that its ending goes to an agent and not the user."""
         return any(frame.via == "call" for frame in self.lineage())
 
     @property
     def speaks(self) -> bool:
+        """Whether the user sees the agent's replies."""
         return self.mode == "task" or self.is_in_conversation
 
     @property
     def shows_blocks(self) -> bool:
+        """Whether the user is told of a block. A silent step tells too, or its turn would have no answer."""
         return self.speaks or not self.has_caller
 
     def text_beside_calls(self, latest_only: bool = False) -> str:
-        """What it last told the person since they spoke, provided that its latest calls all succeeded."""
+        """The last text that the agent said together with calls, if those succeeded. It may be the answer.
+
+        Only the agent's replies since the user last spoke count, or with `latest_only` only the latest.
+        """
         latest_first = takewhile(
             lambda item: not (isinstance(item, Prompt) and item.frame in (0, self.id)),
             reversed(self.thread.items),
@@ -184,7 +174,7 @@ class Frame:
         return next((each.reply.text for each in rounds if each.reply.spoken), "")
 
     def lineage(self) -> Iterator["Frame"]:
-        """Itself, its parent and so on up to the turn's first frame."""
+        """This frame, its parent, and so on up to the turn's first frame."""
         frame: Frame | None = self
         while frame:
             yield frame
@@ -198,11 +188,30 @@ class Frame:
 
 
 @dataclass(eq=False)
+class InFlight:
+    """A model call, tool run, hook or remote call that has started and has no outcome yet."""
+
+    frame: Frame
+    event: events.WorkStarted
+    history_length: int = 0  # how many items the frame's thread had when a model call started
+    started: datetime | None = None
+    # Messages that a guard blocked after this call started. The call includes them, as it was logged first.
+    blocked_since: tuple[Prompt, ...] = ()
+
+    @property
+    def call(self) -> Call | None:
+        return self.frame.find_call(call_id) if (call_id := self.event.call_id) else None
+
+    def seconds_until(self, time: datetime) -> float:
+        return max(0, (time - (self.started or time)).total_seconds())
+
+
+@dataclass(eq=False)
 class Pending:
-    """Something that waits for the person."""
+    """A question or an approval that waits for the user."""
 
     id: str
-    kind: Literal["question"] | ApprovalKind
+    kind: Literal["question"] | events.ApprovalKind
     frame: Frame
     call: Call | None = None
     text: str | None = None
@@ -213,46 +222,27 @@ class Pending:
 
 @dataclass(eq=False)
 class RemoteJob:
-    """Where things stand between an open frame and its remote member."""
+    """The state of the exchange between an open frame and its remote agent."""
 
     handle: Handle | None = None
-    is_open: bool = False  # the job runs there, or waits for an answer
+    is_open: bool = False  # the job is running there, or waits for an answer
     awaited: int = 0  # the seq of the call that has no reply yet
     is_accepted: bool = False  # that call is known to have arrived
     progress: str = ""
-    latest: int = 0  # the seq of that call, or of the last word on it
-    reply: RemoteReplied | None = None
-    items_sent: int = 0  # how many items of the frame's thread it knows
+    latest: int = 0  # the seq of that call, or of its latest progress
+    reply: events.RemoteReplied | None = None
+    items_sent: int = 0  # how many items of the frame's thread the remote agent already has
 
 
 class AbandonedJob(NamedTuple):
-    """A remote job that was still open when its frame ended."""
+    """A remote job that was still open when its frame ended, and so must be cancelled."""
 
     frame: int
     handle: Handle
 
 
-@dataclass(eq=False)
-class InFlight:
-    """A model call, a tool run, a hook or a remote call that has started and not yet reported."""
-
-    frame: Frame
-    event: ModelCalled | ToolStarted | HookCalled | RemoteCalled
-    history_length: int = 0
-    started: datetime | None = None
-    blocked_since: tuple[Prompt, ...] = ()  # It is sent these all the same: the log says that it came first.
-
-    @property
-    def call(self) -> Call | None:
-        call_id = self.event.call if isinstance(self.event, ToolStarted | HookCalled) else None
-        return self.frame.find_call(call_id) if call_id else None
-
-    def seconds_until(self, time: datetime) -> float:
-        return max(0, (time - (self.started or time)).total_seconds())
-
-
 class TranscriptMessage(NamedTuple):
-    """Something that the person said (as `user`) or was told."""
+    """A message of the conversation as the user sees it. The author of their own is `user`."""
 
     seq: int
     author: str
@@ -262,20 +252,20 @@ class TranscriptMessage(NamedTuple):
 
 @dataclass(eq=False)
 class Turn:
+    """All that the team does in answer to one message."""
+
     prompt: Prompt
-    now: datetime
+    now: datetime  # the value of {now}: when the user last spoke
     started: int  # a seq
-    follows_outage: bool  # the turn before it ended because the holder's model failed
-    counted_from: int  # the seq since which its events count against their limit
-    contributors: set[str] = field(
-        default_factory=set
-    )  # the people who set it going, or have steered it since
+    follows_outage: bool  # the previous turn ended because the holder's model failed
+    counted_from: int  # the seq from which the turn's events count against their limit
+    contributors: set[str] = field(default_factory=set)  # the users who started it or have steered it since
     root: Frame | None = None
     model_calls: int = 0
     transfers: int = 0
     delegations: Counter[str] = field(default_factory=Counter)  # by caller
-    refused: set[str] = field(default_factory=set)  # callers that their policy has refused something
-    completed: set[str] = field(default_factory=set)  # agents that have run to their end
+    refused: set[str] = field(default_factory=set)  # the callers that a delegation rule has refused a call
+    completed: set[str] = field(default_factory=set)  # the agents that have run to their end
     closing: Closing | None = None
     status: Status = "running"
     error: str | None = None
@@ -287,36 +277,42 @@ class Turn:
 
 @dataclass(eq=False, repr=False)
 class State:
+    """A session after its first `seq` events."""
+
     seq: int = 0
-    holder: str = ""  # who gets a message that starts a turn
-    values: dict[str, Any] = field(default_factory=dict)
+    holder: str = ""  # the agent that gets a message which starts a turn
+    values: dict[str, Any] = field(default_factory=dict)  # what a team file calls `state`
+
     conversation: Thread = field(default_factory=Thread)
     transcript: list[TranscriptMessage] = field(default_factory=list)
-    queue: deque[Prompt] = field(default_factory=deque)
-    queued_seqs: set[int] = field(default_factory=set)  # the messages that are or were queued
+    queue: deque[Prompt] = field(default_factory=deque)  # messages that the team has not taken up yet
+    queued_seqs: set[int] = field(default_factory=set)  # every message that is or was in `queue`
     turns: list[Turn] = field(default_factory=list)
     frames: dict[int, Frame] = field(default_factory=dict)
     open_frames: dict[int, Frame] = field(default_factory=dict)
-    in_flight: dict[int, InFlight] = field(default_factory=dict)  # by the seq that started it
+
+    in_flight: dict[int, InFlight] = field(default_factory=dict)  # by the seq that started the work
     pending: dict[str, Pending] = field(default_factory=dict)
-    settled: set[str] = field(default_factory=set)  # the ids of what is no longer pending
-    texts: dict[str, str] = field(default_factory=dict)  # prompts and tool definitions by hash
-    provider_ids: set[str] = field(default_factory=set)
-    call_count: int = 0
-    usage: UsageTotals = field(
-        default_factory=UsageTotals
-    )  # since the latest fork; frames keep what was inherited
-    usage_by_agent: dict[str, AgentUsage] = field(
-        default_factory=lambda: defaultdict(AgentUsage)
-    )  # likewise, by agent
-    failed_turns: int = 0  # likewise; a retry does not undo one
-    approved_cost: float = 0  # what had been spent when the person last allowed more
-    forks: dict[int, Forked] = field(default_factory=dict)  # by seq
+    settled: set[str] = field(default_factory=set)  # the ids that are no longer pending
+    # The user's decisions that belong to no call or step, such as on a message that a guard holds.
     gates: dict[str, Decision] = field(default_factory=dict)
-    redacted: set[tuple[str, int]] = field(default_factory=set)  # an agent, and an event partly hidden
-    memories: dict[tuple[Memory, str], tuple[Exchange, ...]] = field(default_factory=dict)  # by scope, agent
+
+    texts: dict[str, str] = field(default_factory=dict)  # system prompts and tool definitions, by hash
+    provider_ids: set[str] = field(default_factory=set)  # the call ids that providers have used
+    call_count: int = 0
+    redacted: set[tuple[str, int]] = field(default_factory=set)  # an agent, and an event redacted for it
+
+    # The next four count from the latest fork, because the origin paid for what came before.
+    usage: UsageTotals = field(default_factory=UsageTotals)
+    usage_by_agent: dict[str, AgentUsage] = field(default_factory=lambda: defaultdict(AgentUsage))
+    failed_turns: int = 0  # a retry does not undo one
+    approved_cost: float = 0  # what had been spent when the user last allowed more
+    forks: dict[int, events.Forked] = field(default_factory=dict)  # by seq
+
+    # What each delegate remembers, by the memory's scope and the delegate's name.
+    memories: dict[tuple[Memory, str], tuple[events.Exchange, ...]] = field(default_factory=dict)
     remote_jobs: dict[int, RemoteJob] = field(default_factory=dict)  # by frame
-    remote_memories: dict[str, Handle] = field(default_factory=dict)  # by agent, what it would continue
+    remote_memories: dict[str, Handle] = field(default_factory=dict)  # by agent, the conversation to continue
     abandoned: dict[int, AbandonedJob] = field(default_factory=dict)  # by the seq that ended the frame
 
     @property
@@ -351,17 +347,18 @@ class State:
         return any(pending.kind == "budget" for pending in self.pending.values())
 
     @property
-    def caused_elsewhere(self) -> tuple[SideEffect, ...]:
+    def caused_elsewhere(self) -> tuple[events.SideEffect, ...]:
+        """In a fork, the side effects that its origin caused after the point of the fork."""
         return self.forks[max(self.forks)].caused if self.forks else ()
 
     @property
     def addressee(self) -> str:
-        """The agent that gets the person's next message."""
+        """The agent that gets the user's next message."""
         return questions[0].frame.agent if (questions := self.questions) else self.holder
 
     @property
     def active_frames(self) -> list[Frame]:
-        """Those that are at work or wait for the person, and not merely for another agent."""
+        """The frames that are working or wait for the user, and not those that wait for another agent."""
         busy = {work.frame.id for work in self.in_flight.values()}
         busy |= {pending.frame.id for pending in self.pending.values()}
         return [frame for frame in self.open_frames.values() if frame.id in busy]

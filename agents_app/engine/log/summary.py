@@ -1,4 +1,4 @@
-"""What is stored beside a log, so that lists and charts need not fold it."""
+"""The summary that is stored beside a log, so that lists and charts need not fold it."""
 
 from typing import Any, NamedTuple
 
@@ -12,41 +12,41 @@ TITLE_LENGTH = 80
 
 
 class StoredUsage(NamedTuple):
-    """An agent's part in a session. Stored as a bare list, because charts read thousands of them."""
+    """One agent's usage in a session. It is stored as a bare list, because charts read thousands of them."""
 
     model_seconds: float
     tool_seconds: float
     model_calls: int
     tokens: int
     known_cost: float
-    unpriced: int  # 1 if some call's price is unknown, so that shares can be added up
+    unpriced: int  # 1 if some call's price is unknown, so that these can be added up
 
 
 def usage_by_agent(state: State) -> dict[str, StoredUsage]:
     return {
         agent: StoredUsage(
-            round(effort.model_seconds, 3),
-            round(effort.tool_seconds, 3),
-            effort.model_calls,
-            effort.tokens,
-            round(effort.known_cost, 8),
-            int(effort.has_unknown_price),
+            round(usage.model_seconds, 3),
+            round(usage.tool_seconds, 3),
+            usage.model_calls,
+            usage.tokens,
+            round(usage.known_cost, 8),
+            int(usage.has_unknown_price),
         )
-        for agent, effort in state.usage_by_agent.items()
+        for agent, usage in state.usage_by_agent.items()
     }
 
 
 def title(spec: TeamSpec, state: State) -> TranscriptMessage | None:
-    """The first message that no guard blocks, without what the other guards look for.
+    """The first message that no guard blocks, with every other guard's matches redacted.
 
-    A title travels into lists, tabs and file names. It is chosen before any agent has the message, so every
+    A title is shown in lists, tabs and file names. It is chosen before any agent has the message, so every
     agent's guards count.
     """
-    watching = [guard for agent in spec.agents for guard in spec.guards_of(agent.name, "input")]
-    for told in state.transcript:
-        if told.author == "user" and not guards.first_match(watching, "block", told.text):
-            text = patterns.redact(dict.fromkeys(guard.matches for guard in watching), told.text)
-            return told._replace(text=shorten(text, TITLE_LENGTH))
+    active = [guard for agent in spec.agents for guard in spec.guards_of(agent.name, "input")]
+    for message in state.transcript:
+        if message.author == "user" and not guards.first_match(active, "block", message.text):
+            text = patterns.redact(dict.fromkeys(guard.matches for guard in active), message.text)
+            return message._replace(text=shorten(text, TITLE_LENGTH))
     return None
 
 

@@ -1,1 +1,1 @@
-"""Rules that the engine holds a model to: delegation policy, guards and hooks."""
+"""The rules that the engine enforces: guards, hooks, approvals, permissions, delegation rules and limits."""

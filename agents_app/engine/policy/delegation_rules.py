@@ -1,11 +1,11 @@
-"""Delegation policy: how often an agent delegates, on what terms, and when it may conclude."""
+"""Delegation rules: how often an agent may delegate, with which options, and when it may give its answer."""
 
 from agents_app.engine import history
 from agents_app.engine.log.content import Item, Round
 from agents_app.engine.log.events import DelegationOptions
 from agents_app.engine.log.state import Frame, State
 from agents_app.engine.team.spec import DISPATCH, AgentSpec
-from agents_app.engine.toolset import AvailableTool
+from agents_app.engine.toolset import AvailableTool, Toolset
 
 REFUSAL = "Conclude from what you have."
 
@@ -17,7 +17,7 @@ def missing_delegates(agent: AgentSpec, state: State) -> list[str]:
 
 
 def check_answer(agent: AgentSpec, state: State) -> str | None:
-    """Why the agent may not conclude yet."""
+    """Why the agent may not give its answer yet, or None if it may."""
     if not (names := missing_delegates(agent, state)):
         return None
     tool = DISPATCH if agent.delegation.style == "dispatcher" else names[0]
@@ -28,44 +28,44 @@ def check_answer(agent: AgentSpec, state: State) -> str | None:
 
 
 def is_over_cap(agent: AgentSpec, state: State, delegate: str) -> bool:
-    """A required delegate is exempt until it has run, or the two rules would leave no way to end the turn."""
+    """A required delegate is exempt from the cap until it has run. Otherwise the turn could never end."""
     cap = agent.delegation.max_per_turn
     is_spent = cap is not None and state.turn.delegations[agent.name] >= cap
     return is_spent and delegate not in missing_delegates(agent, state)
 
 
-def check_call(agent: AgentSpec, state: State, frame: Frame, offer: AvailableTool) -> str | None:
+def check_call(agent: AgentSpec, state: State, frame: Frame, tool: AvailableTool) -> str | None:
     """Why a call that is otherwise valid is refused."""
-    if frame.steps_left == 0 and offer.action != "finish":
+    if frame.steps_left == 0 and tool.action != "finish":
         return "Not run: you have no steps left."
-    if offer.is_delegation and is_over_cap(agent, state, offer.name):
+    if tool.is_delegation and is_over_cap(agent, state, tool.name):
         cap = agent.delegation.max_per_turn
         return f"Refused: this turn's delegations are used up ({cap}). {agent.delegation.refusal or REFUSAL}"
-    return check_answer(agent, state) if offer.action in ("finish", "transfer", "exit") else None
+    return check_answer(agent, state) if tool.action in ("finish", "transfer", "exit") else None
 
 
-def withdrawn_tools(
-    agent: AgentSpec, state: State, frame: Frame, offered: dict[str, AvailableTool]
-) -> list[str]:
-    """A model that must conclude is not tempted with what it would be refused."""
+def withdrawn_tools(agent: AgentSpec, state: State, frame: Frame, tools: Toolset) -> list[str]:
+    """The tools to leave out of a request, because a call to them would only be refused."""
     if frame.steps_left == 1:
-        return [name for name, offer in offered.items() if offer.action != "finish"]
+        return [name for name, tool in tools.items() if tool.action != "finish"]
     if agent.name not in state.turn.refused:
         return []
-    behind = offered[DISPATCH].delegates if DISPATCH in offered else offered
-    return [name for name, offer in behind.items() if offer.is_delegation and is_over_cap(agent, state, name)]
+    candidates = tools[DISPATCH].delegates if DISPATCH in tools else tools
+    return [
+        name for name, tool in candidates.items() if tool.is_delegation and is_over_cap(agent, state, name)
+    ]
 
 
 def context_items(agent: AgentSpec, frame: Frame, delegate: str) -> list[tuple[int, Item]]:
-    """The caller's last messages before it delegates. A call goes with its results, or not at all."""
+    """The caller's last items that a delegate is shown. A call is shown with its results, or not at all."""
     room = agent.delegation.rule(delegate).context
     chosen: list[tuple[int, Item]] = []
-    for place, item in reversed(history.visible(agent, frame, len(frame.thread.items)) if room else []):
+    for position, item in reversed(history.visible(agent, frame, len(frame.thread.items)) if room else []):
         if item is not frame.round:
             room -= 1 + (len(item.calls) if isinstance(item, Round) else 0)
             if room < 0:
                 break
-            chosen.append((place, item))
+            chosen.append((position, item))
     return chosen[::-1]
 
 
@@ -74,7 +74,7 @@ def options(agent: AgentSpec, frame: Frame, delegate: str, max_steps: int | None
     chosen = DelegationOptions(
         append=rule.append.strip(),
         max_steps=max_steps or rule.max_steps,
-        context=tuple(place for place, _ in context_items(agent, frame, delegate)),
+        context=tuple(position for position, _ in context_items(agent, frame, delegate)),
         memory=rule.memory,
         reviewed=bool(agent.hooks.delegation_complete),
     )

@@ -1,4 +1,4 @@
-"""What a guard makes of a text, a reply or a call. `screening` applies those on input."""
+"""Matching guards against a text, a reply or a call. `input_guards` and `output_guards` act on the result."""
 
 from collections.abc import Container, Iterable
 from dataclasses import replace
@@ -30,7 +30,7 @@ def redacted(guards: Iterable[Guard], value: Any) -> Any:
 
 
 def redacted_json(guards: list[Guard], arguments: str) -> str:
-    """A call's arguments as text, which stay valid JSON if they were."""
+    """Redact a call's arguments, given as text. If they were valid JSON, they still are."""
     try:
         value = parse_json(arguments)
     except ValueError:
@@ -39,7 +39,7 @@ def redacted_json(guards: list[Guard], arguments: str) -> str:
 
 
 def withholds(guards: Iterable[Guard], text: str) -> bool:
-    """For words that nobody is asked about, so that doubtful ones are withheld too."""
+    """Whether to withhold a text that the user cannot be asked about. A `confirm` guard then blocks too."""
     return any(guard.action != "redact" and patterns.found(guard.matches, text) for guard in guards)
 
 
@@ -50,7 +50,10 @@ def refusal(guard: Guard) -> str:
 def confirmation(
     state: State, frame: Frame, guards: Iterable[Guard], seq: int, value: Any
 ) -> Event | Guard | None:
-    """The request to the person that is due, or the guard whose request they rejected. None if all pass."""
+    """Apply the `confirm` guards to the text of event `seq`.
+
+    The result is the next request for approval, or the guard that the user rejected, or None if all pass.
+    """
     for guard in guards:
         if guard.action == "confirm" and patterns.found(guard.matches, value):
             gate = gate_of(guard, seq)
@@ -74,12 +77,12 @@ def gate_of(guard: Guard, seq: int) -> str:
 def output_texts(
     text: str, calls: Iterable[RawCall | events.LoggedCall], output_tools: Container[str]
 ) -> list[str]:
-    """What counts as an agent's output: its words, and the arguments of the tools that carry output."""
+    """The texts that output guards look at: the reply's own, and the arguments of tools that carry output."""
     return [text, *(_as_json(call.arguments) for call in calls if call.name in output_tools)]
 
 
 def filter_reply(guards: list[Guard], reply: ModelReply, output_tools: Container[str] = ()) -> ModelReply:
-    """The reply as it may be stored."""
+    """Block or redact a reply before it is stored, so that the log never holds the original."""
     if guard := first_match(guards, "block", output_texts(reply.text, reply.calls, output_tools)):
         return ModelReply(refusal(guard), usage=reply.usage, guarded="block")
     calls = tuple(
@@ -89,7 +92,7 @@ def filter_reply(guards: list[Guard], reply: ModelReply, output_tools: Container
     changed = replace(reply, text=redacted(guards, reply.text), calls=calls)
     hidden = [guard.matches for guard in guards if guard.action != "confirm"]
     if (reasoning := patterns.redact(hidden, reply.reasoning)) != reply.reasoning or changed != reply:
-        # A provider's private fields may repeat the words.
+        # The provider's private fields are dropped, because they may repeat the redacted text.
         return replace(changed, reasoning=reasoning, provider="", private={}, guarded="redact")
     return reply
 
@@ -118,7 +121,7 @@ def _watched(guard: Guard, arguments: dict[str, Any]) -> Any:
 
 
 def _as_json(arguments: str) -> str:
-    """Arguments are also read from looser spellings than JSON, whose escapes must not hide a match."""
+    """Arguments as strict JSON. Looser spellings are accepted too, and their escapes could hide a match."""
     try:
         return to_json(parse_json(arguments))
     except ValueError:

@@ -1,4 +1,4 @@
-"""When an agent's hooks are called, and with what. What they return is logged, so replay runs none."""
+"""When an agent's hooks are called, and with what. Their results are logged, so a replay runs no hook."""
 
 from copy import deepcopy
 from typing import Any
@@ -16,20 +16,21 @@ from agents_app.engine.team.spec import AgentSpec, HookPoint
 def next_call(
     agent: AgentSpec, frame: Frame, point: HookPoint, call: Call | None = None, **subject: Any
 ) -> HookCalled | None:
+    """The call to the agent's hook at `point`, unless it has no such hook or the hook has already run."""
     hook = getattr(agent.hooks, point)
     if not hook or point in (call or frame).hook_results:
         return None
     return HookCalled(frame=frame.id, hook=hook, point=point, call=call.id if call else None, **subject)
 
 
-def before_model(agent: AgentSpec, state: State, frame: Frame) -> Event | None:
+def before_model(agent: AgentSpec, frame: Frame) -> Event | None:
     if returned := frame.hook_results.failure:
-        return failure_event(state, frame, returned)
+        return failure_event(frame, returned)
     return next_call(agent, frame, "before_model")
 
 
-def failure_event(state: State, frame: Frame, returned: HookReturned) -> Event:
-    """A refusal is an answer. A hook that broke fails the step, so that Retry is offered."""
+def failure_event(frame: Frame, returned: HookReturned) -> Event:
+    """A hook's refusal takes the place of the answer. An exception fails the step, so Retry is offered."""
     assert returned.error is not None
     if returned.refused:
         spoken = frame.shows_blocks
@@ -38,12 +39,12 @@ def failure_event(state: State, frame: Frame, returned: HookReturned) -> Event:
 
 
 def next_result_hook(agent: AgentSpec, frame: Frame) -> Event | None:
-    """The next hook that must see a result before the model may."""
+    """The next call to a hook that must see a tool's or a delegate's result before the model does."""
     for call in frame.calls:
         if call.finished and call.review and not call.busy:
             point, name = call.review
             hook = getattr(agent.hooks, point)
-            if not hook:  # A fork has moved to a version without it.
+            if not hook:  # A fork has moved to a version of the team that lacks the hook.
                 return HookReturned(frame=frame.id, hook="", point=point, call=call.id)
             return HookCalled(frame=frame.id, hook=hook, point=point, call=call.id, name=name)
     return None

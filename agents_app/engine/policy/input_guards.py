@@ -1,4 +1,4 @@
-"""Input guards: which messages an agent takes up, and what its model is sent."""
+"""Input guards: whether an agent acts on a message, and what is redacted from its model's requests."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -26,12 +26,12 @@ from agents_app.engine.team.spec import Guard, TeamSpec
 
 CUT_MARGIN = 500  # characters
 
-_SCHEMA_NOTES = ("title", "description", "default", "examples")
+_SCHEMA_ANNOTATIONS = ("title", "description", "default", "examples")
 _SCHEMAS_BY_NAME = ("properties", "patternProperties", "$defs", "definitions")
 
 
 def check_input(spec: TeamSpec, state: State, frame: Frame) -> Event | None:
-    """What stands between a frame and the message or request that it is about to act on."""
+    """The event that blocks or holds the message or request which a frame is about to act on, if any."""
     if not (guards := spec.guards_of(frame.agent, "input")):
         return None
     prompts = (item for item in reversed(frame.thread.items) if isinstance(item, Prompt))
@@ -48,7 +48,8 @@ def check_input(spec: TeamSpec, state: State, frame: Frame) -> Event | None:
         return verdict
     is_answer = prompt.frame == frame.id or (frame.mode == "task" and frame.steps > 0)
     if not (frame.has_caller or is_answer) and frame.request == state.turn.prompt.text:
-        prompt = state.turn.prompt  # A first step has a copy, and the message itself must stay out.
+        # A workflow's first step has a copy of the message, but the original must be blocked too.
+        prompt = state.turn.prompt
     return events.StepBlocked(
         frame=frame.id,
         by="guard",
@@ -59,12 +60,12 @@ def check_input(spec: TeamSpec, state: State, frame: Frame) -> Event | None:
 
 
 def filter_reason(spec: TeamSpec, frame: Frame, decision: Decision) -> str:
-    """A message can be the reason for a rejection, and must not get past a guard that way."""
+    """A rejection's reason as the model may see it. A message must not get past a guard as a reason."""
     return WITHHELD if withholds(spec.guards_of(frame.agent, "input"), decision.reason) else decision.reason
 
 
 def is_unconfirmed(guards: Iterable[Guard], state: State, item: Item) -> bool:
-    """Whether a message still lacks leave: its turn was stopped first, or it went to another agent."""
+    """Whether a message still needs approval, because its turn was stopped or it went to another agent."""
     return isinstance(item, Prompt) and any(
         guard.action == "confirm"
         and not ((decision := state.gates.get(gate_of(guard, item.seq))) and decision.approved)
@@ -74,7 +75,7 @@ def is_unconfirmed(guards: Iterable[Guard], state: State, item: Item) -> bool:
 
 
 def redacted_input(guards: list[Guard], text: str) -> str:
-    """A cut may have split a match, which no pattern then finds, so what stands before a cut goes too."""
+    """Redact a text, and also the end of any part that was cut short: the cut may have split a match."""
     if not any(guard.action == "redact" for guard in guards):
         return text
     *cut_short, rest = redacted(guards, text).split(CUT_NOTICE)
@@ -82,13 +83,13 @@ def redacted_input(guards: list[Guard], text: str) -> str:
 
 
 def filter_request(spec: TeamSpec, state: State, frame: Frame, request: ModelRequest) -> ModelRequest:
-    """Every request passes through here last, so that no source of text gets around a redaction."""
+    """Apply input guards to a whole request. This is the last step, so that no source of text escapes it."""
     if not (guards := spec.guards_of(frame.agent, "input")):
         return request
-    # A message that was not blocked, since another agent got it, may still not reach this one.
+    # A message that went to another agent was never blocked, but this agent's guards still withhold it.
     prompts = {item.seq for item in frame.thread.items if isinstance(item, Prompt | ContextItem)}
     unconfirmed = {item.seq for item in frame.thread.items if is_unconfirmed(guards, state, item)}
-    # The part of a message that trimming has cut off may be what a guard blocks it for.
+    # A guard's match may be in the part of a message that trimming cut off, so the originals are searched.
     cut_items = (frame.thread.items[place] for place in history.latest_window(frame).cuts)
     blocked = {
         item.seq for item in cut_items if isinstance(item, Prompt) and first_match(guards, "block", item.text)
@@ -96,14 +97,14 @@ def filter_request(spec: TeamSpec, state: State, frame: Frame, request: ModelReq
     messages = (
         replace(message, text=WITHHELD)
         if message.seq in unconfirmed or message.seq in blocked
-        else _screened(guards, message, message.seq in prompts)
+        else _filter_message(guards, message, message.seq in prompts)
         for message in request.messages
     )
     tools = (
         replace(
             tool,
             description=redacted(guards, tool.description),
-            parameters=_in_schema(guards, tool.parameters),
+            parameters=_redact_schema(guards, tool.parameters),
         )
         for tool in request.tools
     )
@@ -113,18 +114,18 @@ def filter_request(spec: TeamSpec, state: State, frame: Frame, request: ModelReq
 
 
 def newly_redacted(spec: TeamSpec, state: State, frame: Frame, model: str, system: str) -> tuple[int, ...]:
-    """The events that `screen` will change for this agent for the first time, so that the log marks them."""
+    """The seqs of the events that `filter_request` will redact for this agent for the first time."""
     if not spec.guards_of(frame.agent, "input"):
         return ()
     agent = spec.agents_by_name[frame.agent]
     messages = history.messages(agent, frame, len(frame.thread.items), window=frame.window_for(model))
-    screened = filter_request(spec, state, frame, ModelRequest(frame.agent, "", system, messages, ()))
-    seqs = [before.seq for before, after in zip(messages, screened.messages, strict=True) if before != after]
-    seqs += [0] * (screened.system != system)
+    filtered = filter_request(spec, state, frame, ModelRequest(frame.agent, "", system, messages, ()))
+    seqs = [before.seq for before, after in zip(messages, filtered.messages, strict=True) if before != after]
+    seqs += [0] * (filtered.system != system)
     return tuple(seq for seq in dict.fromkeys(seqs) if (frame.agent, seq) not in state.redacted)
 
 
-def _screened(guards: list[Guard], message: Message, is_prompt: bool) -> Message:
+def _filter_message(guards: list[Guard], message: Message, is_prompt: bool) -> Message:
     if not isinstance(message, AssistantMessage):
         is_blocked = is_prompt and first_match(guards, "block", message.text)
         return replace(message, text=WITHHELD if is_blocked else redacted_input(guards, message.text))
@@ -137,21 +138,21 @@ def _screened(guards: list[Guard], message: Message, is_prompt: bool) -> Message
     message = replace(message, text=redacted(guards, message.text), calls=calls)
     if redacted(guards, message.reasoning) == message.reasoning:
         return message
-    # Reasoning is signed, so it goes back whole or not at all.
+    # Providers sign reasoning, so it is sent back either whole or not at all.
     return replace(message, provider="", reasoning="", private={})
 
 
-def _in_schema(guards: list[Guard], schema: Any, by_name: bool = False) -> Any:
-    """Only its notes are redacted: with a name, a type or a bound changed, no call could fit it."""
+def _redact_schema(guards: list[Guard], schema: Any, by_name: bool = False) -> Any:
+    """Redact only a schema's annotations. If a name, a type or a bound changed, no call could fit it."""
     if isinstance(schema, list):
-        return [_in_schema(guards, item) for item in schema]
+        return [_redact_schema(guards, item) for item in schema]
     if not isinstance(schema, dict):
         return schema
     if by_name:
-        return {name: _in_schema(guards, item) for name, item in schema.items()}
+        return {name: _redact_schema(guards, item) for name, item in schema.items()}
     return {
         key: redacted(guards, item)
-        if key in _SCHEMA_NOTES
-        else _in_schema(guards, item, key in _SCHEMAS_BY_NAME)
+        if key in _SCHEMA_ANNOTATIONS
+        else _redact_schema(guards, item, key in _SCHEMAS_BY_NAME)
         for key, item in schema.items()
     }

@@ -16,7 +16,8 @@ from cachetools import LRUCache, cached
 from agents_app.engine.text import to_json
 
 MARK = "[redacted]"
-# One search is linear, but a search per match is not. Past this many characters scanned, the rest is hidden.
+# One search takes linear time, but a search for each match does not. Once this many characters have been
+# scanned, the rest of the text is redacted unread.
 MAX_SCANNED = 200_000_000
 MAX_NESTING = 4
 
@@ -43,46 +44,47 @@ def found(pattern: str, value: Any) -> bool:
 def redact(patterns: Iterable[str], value: Any) -> Any:
     """`value` with each match replaced, in any string, key or number in it."""
     for pattern in patterns:
-        value = _in_value(pattern, value)
+        value = _redact_value(pattern, value)
     return value
 
 
-def _in_value(pattern: str, value: Any) -> Any:
+def _redact_value(pattern: str, value: Any) -> Any:
     match value:
         case str():
-            return _remembered(pattern, value) or value
+            return _redact_cached(pattern, value) or value
         case dict():
-            return {_in_value(pattern, key): _in_value(pattern, item) for key, item in value.items()}
+            return {_redact_value(pattern, key): _redact_value(pattern, item) for key, item in value.items()}
         case list():
-            return [_in_value(pattern, item) for item in value]
+            return [_redact_value(pattern, item) for item in value]
         case int() | float() if not isinstance(value, bool):
-            return _remembered(pattern, to_json(value)) or value
+            return _redact_cached(pattern, to_json(value)) or value
     return value
 
 
-# A history is filtered again for every call. The weight stands in for the key, which holds the text.
+# A history is filtered again for every model call, so results are cached. Each entry carries its own size,
+# because the cache cannot see the size of the key, which holds the text.
 @cached(LRUCache(20_000_000, getsizeof=lambda entry: entry[0]), lock=Lock())
-def _weighed(pattern: str, text: str) -> tuple[int, str | None]:
-    changed = _in_text(pattern, text)
+def _cache_entry(pattern: str, text: str) -> tuple[int, str | None]:
+    changed = _redact_text(pattern, text)
     return 200 + len(text), None if changed == text else changed
 
 
-def _remembered(pattern: str, text: str) -> str | None:
+def _redact_cached(pattern: str, text: str) -> str | None:
     """The redacted text, or None if nothing matched."""
-    return _weighed(pattern, text)[1]
+    return _cache_entry(pattern, text)[1]
 
 
-def _in_text(pattern: str, text: str, depth: int = 0) -> str:
-    """JSON strings inside the text are searched as what they spell, so that an escape hides no match."""
+def _redact_text(pattern: str, text: str, depth: int = 0) -> str:
+    """JSON strings inside the text are also decoded and searched, so that an escape cannot hide a match."""
 
     def in_literal(literal: re.Match[str]) -> str:
         try:
-            spelt = json.loads(literal[0])
-            spelt.encode()
+            decoded = json.loads(literal[0])
+            decoded.encode()
         except ValueError:
             return literal[0]
-        changed = _in_text(pattern, spelt, depth + 1)
-        return literal[0] if changed == spelt else to_json(changed)
+        changed = _redact_text(pattern, decoded, depth + 1)
+        return literal[0] if changed == decoded else to_json(changed)
 
     return _replace(pattern, _LITERAL.sub(in_literal, text) if depth < MAX_NESTING else text)
 

@@ -1,7 +1,7 @@
-"""Tools that only certain people may use.
+"""Tools that only certain users may use.
 
-A turn has one list of voices however deep it delegates, and everyone on it must be permitted: otherwise a
-colleague could steer a permitted person's turn with an answer, a reason or edited arguments.
+Every contributor to a turn must be permitted, however deep the turn delegates. Otherwise a colleague could
+steer a permitted user's turn with an answer, a reason or edited arguments.
 """
 
 from collections.abc import Iterable
@@ -13,18 +13,18 @@ from agents_app.engine.team.resolved import Team
 from agents_app.engine.toolset import AvailableTool
 
 
-def check_call(team: Team, state: State, offer: AvailableTool) -> str | None:
-    permitted = team.permits.get(offer.name) if offer.action == "tool" else None
+def check_call(team: Team, state: State, tool: AvailableTool) -> str | None:
+    permitted = team.permits.get(tool.name) if tool.action == "tool" else None
     if permitted is None or state.turn.contributors <= permitted:
         return None
     outsiders = ", ".join(
         sorted(name or "someone with no account" for name in state.turn.contributors - permitted)
     )
-    return f"Not run: {offer.name} is limited to certain people, and {outsiders} may not use it."
+    return f"Not run: {tool.name} is limited to certain people, and {outsiders} may not use it."
 
 
 def from_log(log: Iterable[Entry]) -> dict[str, frozenset[str]]:
-    """The limits that a recording ran under, as far as it shows them."""
+    """Who was permitted to use each restricted tool in a recording, as far as its events show."""
     state, limited, users = State(), set[str](), dict[str, frozenset[str]]()
     for entry in log:
         event = entry.event

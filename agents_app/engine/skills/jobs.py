@@ -153,7 +153,7 @@ def _rounds(frame: Frame, skill: Skill) -> list[Round]:
 
 
 def _is_answer(round_: Round) -> bool:
-    return round_.stands and not round_.calls
+    return round_.is_final and not round_.calls
 
 
 def _was_turned_down(frame: Frame) -> bool:

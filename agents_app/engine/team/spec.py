@@ -1,4 +1,7 @@
-"""The shape of a team file. `checks` holds the rules that span fields."""
+"""The fields of a team file, as Pydantic models. The rules that span fields are in `checks`.
+
+The docstrings of fields are published in the team file's JSON Schema.
+"""
 
 from functools import cached_property
 from typing import Annotated, Any, Literal
@@ -18,7 +21,7 @@ RUN_SCRIPT = "run_skill_script"
 COMPLETE_PHASE = "complete_phase"
 ASK_USER = "ask_user"
 
-# Names become function names, and this is what every provider accepts of those.
+# Names become the names of tools, and every provider accepts a tool name that fits this pattern.
 NAME_PATTERN = r"^[A-Za-z0-9_-]{1,64}$"
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, pattern=NAME_PATTERN)]
@@ -45,7 +48,7 @@ class BaseTool(Spec):
     parameters: Schema = Field(default_factory=no_parameters)
     """The JSON Schema of its arguments."""
     require_confirmation: bool = False
-    """Each call waits for the person's approval."""
+    """Each call waits for the user's approval."""
     idempotent: bool | None = None
     """Whether a call may be repeated after a crash without asking."""
     timeout: Annotated[float, Field(gt=0, le=3600)] = 60
@@ -125,7 +128,7 @@ HookPoint = Literal[
 
 
 class Rule(Spec):
-    """The terms on which one delegate is called."""
+    """How one delegate is called."""
 
     append: str = ""
     """Added to each request."""
@@ -134,11 +137,11 @@ class Rule(Spec):
     context: Annotated[int, Field(ge=0, le=200)] = 0
     """How many of the caller's last messages it also sees. A call and each result count one each."""
     memory: Memory = "none"
-    """It remembers its own earlier requests and answers: in the session, or in all of that person's."""
+    """It remembers its own earlier requests and answers: in the session, or in all of that user's."""
     required: bool = False
     """The caller cannot give its answer until this agent has run in the turn."""
     require_confirmation: bool = False
-    """Each delegation waits for the person's approval."""
+    """Each delegation waits for the user's approval."""
     deny: bool = False
     """The caller may not delegate to it."""
 
@@ -149,7 +152,7 @@ class Delegation(Spec):
     max_per_turn: Annotated[int, Field(ge=0, le=1000)] | None = None
     """Further delegations are refused, and the agent must conclude."""
     refusal: str = ""
-    """What it is told then."""
+    """What the agent is told when a delegation is refused."""
     rules: dict[Name, Rule] = {}
     """By the delegate's name."""
 
@@ -164,7 +167,7 @@ class Guard(Spec):
     """A regular expression in RE2 syntax, searched for anywhere in the text."""
     action: Literal["block", "redact", "confirm"] = "block"
     message: str = ""
-    """Given in place of what is blocked, or shown when the person is asked."""
+    """Given in place of what is blocked, or shown when the user is asked."""
     tool: Name | None = None
     """For a tool guard: the tool or delegate that it watches. By default, all."""
     argument: Line = ""
@@ -191,9 +194,9 @@ class SkillPin(Spec):
 
     name: SkillName
     hash: Line = ""
-    """Of the version's content."""
+    """The hash of the version's content."""
     files: dict[str, str | dict[str, str]] = {}
-    """The skill itself, as exports carry it: by path, text or {base64: …}. These count before `hash`."""
+    """The skill itself, as exports carry it: by path, text or {base64: …}. They take precedence over `hash`."""
 
 
 class AgentSpec(Spec):
@@ -222,7 +225,7 @@ class AgentSpec(Spec):
     disallow_transfer_to_parent: bool = False
     disallow_transfer_to_peers: bool = False
     require_confirmation: bool = False
-    """It waits for the person's approval before it starts."""
+    """It waits for the user's approval before it starts."""
     max_iterations: Annotated[int, Field(ge=1, le=1000)] | None = None
     """For a loop: the most rounds in a turn."""
     state_key: Line = ""
@@ -246,7 +249,7 @@ class AgentSpec(Spec):
     timeout: Annotated[float, Field(gt=0, le=86_400)] = 1800
     """For a remote agent: seconds until a request is given up."""
     delegation: Delegation = Delegation()
-    """How it may delegate, and on what terms."""
+    """Its rules for delegating."""
     guards: Guards = []
     hooks: Hooks = Hooks()
 
@@ -269,7 +272,7 @@ class AgentSpec(Spec):
 
     @property
     def is_delegate(self) -> bool:
-        """Whether it works on a request of its own, apart from the conversation."""
+        """Whether the agent works on a request in a thread of its own, apart from the conversation."""
         return self.mode in ("task", "single_turn")
 
     @property
@@ -325,7 +328,7 @@ class TeamSpec(Spec):
 
     @cached_property
     def memories(self) -> list[tuple[str, Memory]]:
-        """Each delegate that remembers, and how far."""
+        """Each delegate that has a memory, with the memory's scope."""
         rules = (rule for agent in self.agents for rule in agent.delegation.rules.items())
         return list(dict.fromkeys((name, rule.memory) for name, rule in rules if rule.memory != "none"))
 
@@ -352,7 +355,7 @@ def transfer_targets(spec: TeamSpec, agent: AgentSpec) -> list[AgentSpec]:
 
 
 def possible_holders(spec: TeamSpec) -> list[str]:
-    """The agents that the person may hand the conversation to."""
+    """The agents that the user may hand the conversation to."""
     holders = [spec.agents_by_name[spec.root]]
     for holder in holders:
         if holder.kind == "llm":

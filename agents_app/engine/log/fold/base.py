@@ -1,4 +1,4 @@
-"""The dispatcher, and the changes that several kinds of event make."""
+"""The function that handlers register with, and the changes to state that several handlers share."""
 
 from collections.abc import Container, Iterable
 from datetime import datetime
@@ -42,7 +42,7 @@ def subtree(state: State, root: Frame) -> list[Frame]:
 
 
 def close(state: State, frames: Iterable[Frame], closing: Closing) -> None:
-    """Mark frames to be unwound. Their work is dropped at once, so a late result finds nothing to answer."""
+    """Mark frames to be unwound. Their work in flight is dropped at once, so a late result is ignored."""
     closed = set(frames)
     for frame in closed:
         frame.closing = closing
@@ -59,7 +59,7 @@ def abandon_work(state: State, frames: Container[Frame]) -> None:
         del state.in_flight[seq]
         (work.call or work.frame).busy = False
         if isinstance(work.event, ToolStarted) and (call := work.call):
-            # An earlier approval was for one run, and that run may have happened.
+            # An approval is for one run of the tool, and that run may have happened.
             call.lost, call.decision = True, None
 
 

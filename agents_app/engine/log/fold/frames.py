@@ -1,3 +1,5 @@
+"""Handlers for the events of frames, model calls and tool calls."""
+
 from datetime import datetime
 from typing import Any
 
@@ -13,10 +15,10 @@ from agents_app.engine.log.state import ANSWER, Closing, Frame, InFlight, Pendin
 @handle.register
 def frame_started(event: events.FrameStarted, state: State, time: datetime) -> None:
     parent = None if event.parent is None else state.frames[event.parent]
-    brief = delegation.build_context(state, event)
+    context = delegation.build_context(state, event)
     branches: Branches
     if event.mode != "chat":
-        thread, branches = delegation.own_thread(state, event, brief), {}
+        thread, branches = delegation.own_thread(state, event, context), {}
     elif parent is None:
         thread, branches = state.conversation, {}
     else:
@@ -32,7 +34,7 @@ def frame_started(event: events.FrameStarted, state: State, time: datetime) -> N
         input=_input(state, event, parent),
         request=event.input,
         options=event.options or events.DelegationOptions(),
-        context=brief,
+        context=context,
         thread=thread,
         branches=branches,
         started=time,
@@ -65,7 +67,7 @@ def frame_ended(event: events.FrameEnded, state: State, time: datetime) -> None:
         return
     if frame.call:
         finish_call(parent, frame.call, event.output, event.error)
-    elif frame.via == "step" and (text := _left_by_step(frame)):
+    elif frame.via == "step" and (text := _step_result_text(frame)):
         parent.thread.items.append(
             StepResult(state.seq, frame.agent, _branches_under(parent, frame.agent), text)
         )
@@ -94,9 +96,7 @@ def question_asked(event: events.QuestionAsked, state: State, time: datetime) ->
     assert frame.round
     if event.text:
         state.transcript.append(TranscriptMessage(state.seq, frame.agent, event.text))
-        frame.validation_failures.pop(
-            ANSWER, None
-        )  # Its held-back answers were this question, put the wrong way.
+        frame.validation_failures.pop(ANSWER, None)  # Its rejected answers were this question.
     open_pending(
         state, Pending(f"q{state.seq}", "question", frame, text=event.text or frame.round.reply.text)
     )
@@ -118,26 +118,6 @@ def approval_requested(event: events.ApprovalRequested, state: State, time: date
 def budget_reached(event: events.BudgetReached, state: State, time: datetime) -> None:
     text = f"This session has cost ${event.spent:.4g}. Go on, for up to ${event.limit:g} more?"
     open_pending(state, Pending(f"a{state.seq}", "budget", state.frames[event.frame], text=text))
-
-
-def _input(state: State, event: events.FrameStarted, parent: Frame | None) -> Any:
-    if event.via not in ("call", "step"):
-        return parent.input if parent else state.turn.prompt.text
-    if event.options and event.options.append and isinstance(event.input, str):
-        return f"{event.input}\n\n{event.options.append}"  # A workflow hands this on to its first step.
-    return event.input
-
-
-def _branches_under(parent: Frame, agent: str) -> dict[str, str]:
-    return {**parent.branches, parent.agent: agent} if parent.kind == "parallel" else parent.branches
-
-
-def _left_by_step(frame: Frame) -> str | None:
-    if frame.ending == "declined" and not any(child.ending == "declined" for child in frame.children):
-        return f"(did not finish) {frame.error}"
-    if frame.ending == "done" and frame.mode != "chat" and frame.output is not None:
-        return cut(output_text(frame))
-    return None
 
 
 @handle.register
@@ -175,7 +155,7 @@ def model_replied(event: events.ModelReplied, state: State, time: datetime) -> N
 def model_failed(event: events.ModelFailed, state: State, time: datetime) -> None:
     frame = state.frames[event.frame]
     frame.failures.append((_end_model_call(state, frame, event.usage, time).model, event))
-    if event.kind == "rate_limited":  # The provider turned the call away, so it counts against no limit.
+    if event.kind == "rate_limited":  # The provider refused the call, so it counts against no limit.
         for counter in (state.turn, state.usage, frame.usage, state.usage_by_agent[frame.agent]):
             counter.model_calls = max(0, counter.model_calls - 1)
 
@@ -199,7 +179,7 @@ def call_prepared(event: events.CallPrepared, state: State, time: datetime) -> N
     frame = state.frames[event.frame]
     earlier = frame.thread.items[-1]
     _open_round(state, frame, events.ModelReplied(frame=frame.id, calls=(event.call,)))
-    # Retry prepares a step anew, and no model is there to be told that its first run may have happened.
+    # Retry prepares the call again. If its first run may have happened, the user must be asked again too.
     frame.calls[0].lost = isinstance(earlier, Round) and any(call.lost for call in earlier.calls)
 
 
@@ -248,6 +228,26 @@ def skill_job_ended(event: events.SkillJobEnded, state: State, time: datetime) -
 @handle.register
 def worker_lost(event: events.WorkerLost, state: State, time: datetime) -> None:
     abandon_work(state, set(state.open_frames.values()))
+
+
+def _input(state: State, event: events.FrameStarted, parent: Frame | None) -> Any:
+    if event.via not in ("call", "step"):
+        return parent.input if parent else state.turn.prompt.text
+    if event.options and event.options.append and isinstance(event.input, str):
+        return f"{event.input}\n\n{event.options.append}"  # A workflow passes this to its first step.
+    return event.input
+
+
+def _branches_under(parent: Frame, agent: str) -> dict[str, str]:
+    return {**parent.branches, parent.agent: agent} if parent.kind == "parallel" else parent.branches
+
+
+def _step_result_text(frame: Frame) -> str | None:
+    if frame.ending == "declined" and not any(child.ending == "declined" for child in frame.children):
+        return f"(did not finish) {frame.error}"
+    if frame.ending == "done" and frame.mode != "chat" and frame.output is not None:
+        return cut(output_text(frame))
+    return None
 
 
 def _open_round(

@@ -1,3 +1,5 @@
+"""Handlers for the events of guards, hooks and memory."""
+
 from dataclasses import replace
 from datetime import datetime
 from itertools import chain, filterfalse
@@ -28,7 +30,7 @@ def step_blocked(event: events.StepBlocked, state: State, time: datetime) -> Non
             work.blocked_since += (prompt,)
         prompt.blocked = True
     if event.prompt and frame.mode == "task" and frame.steps:
-        # It was the answer to a question, and the person may give another.
+        # The blocked message answered the task's question, so the user may answer again.
         open_pending(state, Pending(f"q{state.seq}", "question", frame, text=event.text))
     else:
         frame.closing = Closing("declined", event.text)
@@ -61,8 +63,8 @@ def hook_returned(event: events.HookReturned, state: State, time: datetime) -> N
     for seq, work in list(state.in_flight.items()):
         if work.frame is frame and work.call is call:
             del state.in_flight[seq]
-    holder = call or frame
-    holder.busy, holder.hook_results[event.point] = False, event
+    subject = call or frame
+    subject.busy, subject.hook_results[event.point] = False, event
     if call and call.review and call.finished:
         if event.error is not None:
             call.settle(None, event.error)
@@ -87,29 +89,23 @@ def memory_cleared(event: events.MemoryCleared, state: State, time: datetime) ->
 
 
 def _replace_memory(state: State, delegate: Frame) -> None:
-    """Its steps have been handed the old memory too, and its own delegates may have it as context."""
-    old = {
-        item.text for item in (delegate.context or DelegationContext()).background if item.source == "memory"
-    }
-    afresh = events.FrameStarted(
-        frame=delegate.id,
-        agent=delegate.agent,
-        kind=delegate.kind,
-        via="call",
-        options=events.DelegationOptions(memory="user"),
-    )
-    new = (delegation.build_context(state, afresh) or DelegationContext()).background
+    """Give a running delegate its new memory, and also take the old one out of the frames below it.
+
+    A delegate's steps were given its memory too, and its own delegates may have been shown it as context.
+    """
+    old = {item.text for item in (delegate.context or DelegationContext()).items if item.source == "memory"}
+    new = tuple(delegation.memory_items(state, delegate.agent, delegate.options))
 
     def is_old(item: Item) -> bool:
         return isinstance(item, ContextItem) and any(item.text.endswith(text) for text in old)
 
     for frame in subtree(state, delegate):
-        background, append = frame.context or DelegationContext()
-        if frame is delegate or any(map(is_old, background)):
+        items, append = frame.context or DelegationContext()
+        if frame is delegate or any(map(is_old, items)):
             shown = new if frame is delegate or frame.via == "step" else ()
-            frame.context = DelegationContext((*shown, *filterfalse(is_old, background)), append)
-            if frame.mode != "chat":  # A chat step has no history of its own.
+            frame.context = DelegationContext((*shown, *filterfalse(is_old, items)), append)
+            if frame.mode != "chat":  # A chat step has no thread of its own.
                 frame.thread.items[:] = (*shown, *filterfalse(is_old, frame.thread.items))
-                # Trimming refers to items by their places, which have moved.
+                # Windows refer to items by their positions, which have changed.
                 frame.thread.windows.clear()
                 frame.thread.latest_windows.clear()

@@ -1,3 +1,5 @@
+"""Handlers for the events of the session, its turns and its user."""
+
 from datetime import datetime
 
 from agents_app.engine.log import events
@@ -5,6 +7,8 @@ from agents_app.engine.log.content import Decision, Prompt
 from agents_app.engine.log.fold import remote
 from agents_app.engine.log.fold.base import close, drop_temporary_values, handle, settle_pending, subtree
 from agents_app.engine.log.state import Closing, Frame, Pending, State, TranscriptMessage, Turn, UsageTotals
+
+OVER_BUDGET = "The person chose not to spend more."
 
 
 @handle.register
@@ -29,16 +33,16 @@ def forked(event: events.Forked, state: State, time: datetime) -> None:
         if isinstance(work.event, events.ModelCalled):
             state.turn.model_calls -= 1
     state.in_flight.clear()
-    remote.start_afresh(state)
+    remote.forget_jobs(state)
     for frame in state.open_frames.values():
         for call in frame.calls:
-            call.is_repeat = False  # Leave to repeat it was given for one session only.
+            call.is_repeat = False  # An approval to repeat a call holds for one session only.
     for pending in state.pending.values():
         if pending.call and pending.kind != "unknown_outcome":
             effect = events.SideEffect(tool=pending.call.name, arguments=pending.arguments or {})
             if effect in event.caused:
                 pending.kind, pending.call.is_repeat = "repeat", True
-    _answer_for_the_rest(state, event.by)
+    _reassign_contributors(state, event.by)
     if state.in_turn:
         state.turn.status = "running"
 
@@ -48,9 +52,8 @@ def turn_started(event: events.TurnStarted, state: State, time: datetime) -> Non
     drop_temporary_values(state)
     prompt = state.queue.popleft()
     state.conversation.items.append(prompt)
-    if not (
-        follows_outage := _was_cut_by_provider(state)
-    ):  # The last turn may have ended before their answer.
+    follows_outage = _failed_in_model(state)
+    if not follows_outage:  # A skill's job may be finished although its turn ended before the answer.
         state.conversation.end_jobs()
     state.turns.append(
         Turn(prompt, time, state.seq, follows_outage, counted_from=state.seq, contributors={prompt.by})
@@ -66,7 +69,7 @@ def turn_paused(event: events.TurnPaused, state: State, time: datetime) -> None:
 def turn_ended(event: events.TurnEnded, state: State, time: datetime) -> None:
     state.turn.status, state.turn.error = event.status, event.error
     state.failed_turns += event.status == "failed"
-    if event.status != "failed":  # A failed turn may yet be retried; the next one drops them instead.
+    if event.status != "failed":  # A failed turn may be retried, so the next turn drops them instead.
         drop_temporary_values(state)
     if event.status == "stopped":
         state.conversation.end_strict_jobs()
@@ -76,25 +79,6 @@ def turn_ended(event: events.TurnEnded, state: State, time: datetime) -> None:
 def turn_failing(event: events.LimitReached | events.TurnAborted, state: State, time: datetime) -> None:
     state.turn.closing = Closing("failed", event.reason)
     close(state, state.open_frames.values(), Closing("interrupted", event.reason))
-
-
-def _was_cut_by_provider(state: State) -> bool:
-    """Whether the last turn failed with the model of a chat agent, so that this one goes on from there."""
-    frame = state.turn.root if state.turns else None
-    while frame and frame.successor:
-        frame = frame.successor
-    return bool(frame and frame.ending == "failed" and frame.failures)
-
-
-def _answer_for_the_rest(state: State, by: str) -> None:
-    """Whoever forks answers for what runs from there on, and gains nothing from those in the origin."""
-    for prompt in state.queue:
-        prompt.by = by
-    if state.turns:
-        state.turn.contributors = {by}
-
-
-OVER_BUDGET = "The person chose not to spend more."
 
 
 @handle.register
@@ -108,15 +92,15 @@ def message_received(event: events.MessageReceived, state: State, time: datetime
     if event.answers:
         _answer(state, event.answers, prompt)
     for pending in rejected:
-        _note(state, settle_pending(state, pending.id), Decision(False, event.text))
+        _store_decision(state, settle_pending(state, pending.id), Decision(False, event.text))
     if refuses_budget:
         _stop(state, OVER_BUDGET)
-    # Where no model would read the message as an answer or a reason, it starts the next turn.
+    # If no model will read the message as an answer or as a rejection's reason, it starts the next turn.
     if refuses_budget or (not event.answers and all(pending.gate for pending in rejected)):
         state.queue.append(prompt)
         state.queued_seqs.add(prompt.seq)
     else:
-        _renew_allowance(state, time)
+        _reset_limits(state, time)
 
 
 @handle.register
@@ -125,7 +109,7 @@ def message_delivered(event: events.MessageDelivered, state: State, time: dateti
     prompt = state.queue.popleft()
     state.turn.contributors.add(prompt.by)
     _answer(state, event.answers, prompt)
-    _renew_allowance(state, time)
+    _reset_limits(state, time)
 
 
 @handle.register
@@ -137,14 +121,14 @@ def approval_decided(event: events.ApprovalDecided, state: State, time: datetime
         else:
             _stop(state, OVER_BUDGET)
         return
-    if event.reason or event.arguments is not None:  # A bare yes or no puts nothing in.
+    if event.reason or event.arguments is not None:  # A bare yes or no does not steer the turn.
         state.turn.contributors.add(event.by)
-    _note(state, pending, Decision(event.approved, event.reason))
+    _store_decision(state, pending, Decision(event.approved, event.reason))
     if pending.call and event.approved:
         pending.call.approved_with = pending.arguments if event.arguments is None else event.arguments
     if pending.call and event.arguments is not None:
         pending.call.edited_arguments = event.arguments
-        pending.call.hook_results.clear()  # What a hook passed is no longer what would run.
+        pending.call.hook_results.clear()  # The hooks must see the edited arguments too.
 
 
 @handle.register
@@ -169,9 +153,25 @@ def retry_requested(event: events.RetryRequested, state: State, time: datetime) 
     turn = state.turn
     turn.status, turn.error, turn.closing = "running", None, None
     turn.contributors.add(event.by)
-    _renew_allowance(state, time)
+    _reset_limits(state, time)
     if turn.root:
         _reopen(state, turn.root)
+
+
+def _failed_in_model(state: State) -> bool:
+    """Whether the last turn failed because a chat agent's model did. The next turn then continues its job."""
+    frame = state.turn.root if state.turns else None
+    while frame and frame.successor:
+        frame = frame.successor
+    return bool(frame and frame.ending == "failed" and frame.failures)
+
+
+def _reassign_contributors(state: State, by: str) -> None:
+    """The rest of a fork runs with the permissions of the user who forked, and not those of the origin."""
+    for prompt in state.queue:
+        prompt.by = by
+    if state.turns:
+        state.turn.contributors = {by}
 
 
 def _answer(state: State, question: str, prompt: Prompt) -> None:
@@ -181,12 +181,12 @@ def _answer(state: State, question: str, prompt: Prompt) -> None:
     frame.round = frame.previous_round = None
     frame.repeats = 0
     drop_temporary_values(state)
-    # To a delegation cap this is a new turn. A decision is not, or a cap on approved ones would never hold.
+    # An answer resets the cap on delegations. An approval does not, or approved ones would never reach it.
     state.turn.delegations.clear()
     state.turn.refused.clear()
 
 
-def _note(state: State, pending: Pending, decision: Decision) -> None:
+def _store_decision(state: State, pending: Pending, decision: Decision) -> None:
     if pending.gate:
         state.gates[pending.gate] = decision
     else:
@@ -198,8 +198,8 @@ def _stop(state: State, reason: str) -> None:
     close(state, state.open_frames.values(), state.turn.closing)
 
 
-def _renew_allowance(state: State, time: datetime) -> None:
-    """Limits count from the person's latest word, so a long dialogue with a task never runs out."""
+def _reset_limits(state: State, time: datetime) -> None:
+    """Limits count from the user's latest message, so that a long dialogue with a task does not reach them."""
     state.turn.now, state.turn.model_calls, state.turn.transfers = time, 0, 0
     state.turn.counted_from = state.seq
 
