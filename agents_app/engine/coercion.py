@@ -68,13 +68,13 @@ def parse_json(text: str) -> Any:
 def read_answer(wanted: list[Schema], text: str) -> tuple[Any, str | None]:
     """The value in a model's answer, and how it fails to fit the schemas, if it does."""
     try:
-        value, invalid = fit(wanted, parse_json(text))
+        value, validation_error = fit(wanted, parse_json(text))
     except ValueError as error:
         embedded = [found for each in _embedded_json(text) if not (found := fit(wanted, each))[1]]
         if embedded and all(found == embedded[0] for found in embedded):
             return embedded[0]
-        value, invalid = text, f"it is not valid JSON: {error}"
-    if invalid is None:
+        value, validation_error = text, f"it is not valid JSON: {error}"
+    if validation_error is None:
         return value, None
     if isinstance(value, dict | list) and len(value) == 1:  # such as {"ticket": {…}}
         [inner] = value.values() if isinstance(value, dict) else value
@@ -82,7 +82,7 @@ def read_answer(wanted: list[Schema], text: str) -> tuple[Any, str | None]:
             return unwrapped
     choices = _choices(schemas.alternatives(wanted[0], wanted[0]))
     as_plain_text = fit(wanted, match_label(text, choices) or text)
-    return (value, invalid) if as_plain_text[1] else as_plain_text
+    return (value, validation_error) if as_plain_text[1] else as_plain_text
 
 
 def fit(wanted: list[Schema], value: Any) -> tuple[Any, str | None]:

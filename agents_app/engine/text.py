@@ -1,11 +1,10 @@
 """Helpers that make text and JSON safe to store and to show."""
 
-from collections.abc import Iterable
-from typing import Any
-from typing import NoReturn
 import json
 import math
 import re
+from collections.abc import Iterable
+from typing import Any, NoReturn
 
 MAX_DEPTH = 64
 

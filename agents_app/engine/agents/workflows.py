@@ -179,4 +179,4 @@ def _finish(team: Team, frame: Frame, output: Any) -> FrameEnded:
 
 def _finish_early(team: Team, frame: Frame) -> FrameEnded | None:
     step = _last_step_with_output(frame)
-    return step and _finish(team, frame, step.output)
+    return _finish(team, frame, step.output) if step else None

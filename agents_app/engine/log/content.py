@@ -207,7 +207,7 @@ Item = Prompt | ContextItem | Round | StepResult
 
 
 def as_context(item: Item) -> str:
-    return f"[It was result] {item.text}" if isinstance(item, Prompt | ContextItem) else item.quoted
+    return f"[It was told] {item.text}" if isinstance(item, Prompt | ContextItem) else item.quoted
 
 
 @dataclass(frozen=True)

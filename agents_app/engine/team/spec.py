@@ -196,7 +196,7 @@ class SkillPin(Spec):
     hash: Line = ""
     """The hash of the version's content."""
     files: dict[str, str | dict[str, str]] = {}
-    """The skill itself, as exports carry it: by path, text or {base64: …}. They take precedence over `hash`."""
+    """The skill itself, as exports carry it: by path, text or {base64: …}. They override `hash`."""
 
 
 class AgentSpec(Spec):

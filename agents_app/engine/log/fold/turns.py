@@ -199,7 +199,7 @@ def _stop(state: State, reason: str) -> None:
 
 
 def _reset_limits(state: State, time: datetime) -> None:
-    """Limits count from the user's latest message, so that a long dialogue with a task does not reach them."""
+    """Limits count from the user's latest message, so a long dialogue with a task does not reach them."""
     state.turn.now, state.turn.model_calls, state.turn.transfers = time, 0, 0
     state.turn.counted_from = state.seq
 
