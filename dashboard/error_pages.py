@@ -72,7 +72,7 @@ DISK_FULL = ErrorPage(
 SERVER_ERROR = ErrorPage(
     500,
     "Something went wrong",
-    "Retinue met a fault of its own. The server’s log has the details.",
+    "Retinue had an internal error. The server’s log has the details.",
     "Try again. If it happens again, give this reference to whoever runs the server:",
 )
 

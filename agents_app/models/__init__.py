@@ -1,3 +1,5 @@
+"""The database models. Import them from here."""
+
 from agents_app.models.accounts import Person, Role, SignInAttempt, Token
 from agents_app.models.connections import Connection, RemoteKey
 from agents_app.models.coordination import CallSlot, Throttle, Worker

@@ -1,3 +1,5 @@
+"""Accounts, their API tokens and sign-in attempts."""
+
 from typing import ClassVar
 
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
@@ -10,7 +12,7 @@ NAME_TAKEN = "There is already an account with this name."
 
 
 class Role(models.IntegerChoices):
-    """Each may do all that those before it may."""
+    """Each role may do everything that the lower ones may."""
 
     VIEWER = 1
     BUILDER = 2
@@ -23,7 +25,7 @@ class PersonManager(BaseUserManager["Person"]):
 
 
 class Person(AbstractBaseUser):
-    """Logs name a person for good, so an account is disabled, and never renamed or deleted."""
+    """A user's account. Logs record its name permanently, so it is disabled but never renamed or deleted."""
 
     username = models.CharField(
         "name",
@@ -50,18 +52,18 @@ class Person(AbstractBaseUser):
         ]
 
     def get_session_auth_hash(self) -> str:
-        """Enabling an account again must not bring back the sign-ins that it had."""
+        """Include `times_disabled`, so that enabling an account does not revive its old sign-ins."""
         signed = f"{super().get_session_auth_hash()}:{self.times_disabled}"
         return salted_hmac("retinue.sign-in", signed, algorithm="sha256").hexdigest()
 
 
 class Token(models.Model):
-    """Lets a program use the API as its person. The token itself is not kept."""
+    """An API token, which lets a program act as its user. Only its hash is stored."""
 
     person = models.ForeignKey(Person, on_delete=models.CASCADE, related_name="tokens")
     name = models.CharField(max_length=100)
     digest = models.CharField(max_length=64, unique=True, editable=False)
-    ending = models.CharField(max_length=4, editable=False)  # to tell which one a program holds
+    ending = models.CharField(max_length=4, editable=False)  # lets a user tell their tokens apart
     created = models.DateTimeField(auto_now_add=True)
     last_used = models.DateTimeField(null=True, editable=False)
 
@@ -73,9 +75,9 @@ class Token(models.Model):
 
 
 class SignInAttempt(models.Model):
-    """A recent try at a password that has not proved right."""
+    """A recent password attempt that has not succeeded."""
 
-    name = models.CharField(max_length=64, db_index=True)  # a keyed digest: people type passwords there too
+    name = models.CharField(max_length=64, db_index=True)  # hashed: users type passwords there by mistake
     address = models.CharField(max_length=64, db_index=True)
     time = models.DateTimeField(auto_now_add=True, db_index=True)
 

@@ -1,3 +1,5 @@
+"""The addresses and keys with which Retinue reaches models and remote agents."""
+
 from django.db import models
 
 from agents_app.models.fields import JSONTextField
@@ -10,10 +12,10 @@ class Connection(models.Model):
     name = models.CharField(max_length=100, unique=True)
     provider = models.CharField(max_length=40)
     model = models.CharField(max_length=200)
-    address = models.CharField(max_length=500, blank=True)  # empty: the provider's own
+    address = models.CharField(max_length=500, blank=True)  # empty for the provider's default
     sealed_key = models.TextField(blank=True, editable=False)
     parameters = JSONTextField(default=dict, editable=False)
-    timeout = models.PositiveIntegerField(null=True, blank=True)  # seconds of silence
+    timeout = models.PositiveIntegerField(null=True, blank=True)  # seconds without any data
     input_price = models.FloatField(null=True, blank=True)  # US dollars for a million tokens
     output_price = models.FloatField(null=True, blank=True)
     cache_read_price = models.FloatField(null=True, blank=True)
@@ -30,10 +32,10 @@ class Connection(models.Model):
 
 
 class RemoteKey(models.Model):
-    """What the A2A agent at one address is shown to let us in. No team, event or export holds it."""
+    """The key for the A2A agent at one address. No team, event or export contains it."""
 
     address = models.CharField(max_length=500, unique=True)
-    header = models.CharField(max_length=100, blank=True)  # empty: it is a bearer token
+    header = models.CharField(max_length=100, blank=True)  # empty for a bearer token
     sealed = models.TextField(editable=False)
 
     def __str__(self) -> str:
@@ -41,7 +43,7 @@ class RemoteKey(models.Model):
 
     @classmethod
     def release(cls, address: str) -> None:
-        """Remove the key of an address, unless some agent still has it."""
+        """Remove the key of an address, unless some agent still uses that address."""
         agents = Agent.objects.filter(kind="a2a", team__deleted=None)
         if all(agent.settings.get("url") != address for agent in agents):
             cls.objects.filter(address=address).delete()

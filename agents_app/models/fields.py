@@ -1,3 +1,5 @@
+"""Custom model fields. Released migrations import this module, so it must not move."""
+
 import json
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Keys at rest. Each is encrypted together with the one origin that it may be sent to.
+"""Encrypting stored secrets. Each is encrypted together with the one origin that it may be sent to.
 
 A model keeps the result of `seal` in a text column that no form is bound to, and calls `unseal` with the
 address that it is about to use.
@@ -12,15 +12,15 @@ from cryptography.fernet import Fernet, InvalidToken
 from django.utils.crypto import salted_hmac
 
 DEFAULT_PORTS = {"http": 80, "https": 443}
-COLUMNS = {"sealed", "sealed_headers", "sealed_key"}  # by which a restore finds what to reseal
+COLUMNS = {"sealed", "sealed_headers", "sealed_key"}  # A restore reseals the columns with these names.
 
 
 class UnreadableSecret(Exception):
-    """Its message is a sentence for the person."""
+    """A secret cannot be decrypted, or belongs to another origin. The message is shown to the user."""
 
 
 def origin(address: str) -> str:
-    """The scheme, host and port of a URL, in one spelling. Text that is no URL is its own origin."""
+    """Return a URL's scheme, host and port in canonical form. Text that is not a URL is its own origin."""
     try:
         parts = urlsplit(address)
         port = parts.port or DEFAULT_PORTS.get(parts.scheme)
@@ -30,12 +30,12 @@ def origin(address: str) -> str:
 
 
 def seal(secret: str, address: str) -> str:
-    """The text to store for a secret that goes to `address`. No secret is stored as empty text."""
+    """Encrypt a secret that may be sent to `address`. An empty secret gives empty text."""
     return _cipher().encrypt(json.dumps([origin(address), secret]).encode()).decode() if secret else ""
 
 
 def unseal(sealed: str, address: str) -> str:
-    """The secret, if it was sealed for the origin of `address`. Raises UnreadableSecret."""
+    """Decrypt a secret that was sealed for the origin of `address`. Raises UnreadableSecret."""
     if not sealed:
         return ""
     try:
@@ -59,7 +59,7 @@ def is_readable(sealed: str) -> bool:
 
 
 def reseal(sealed: str, earlier_key: str) -> str:
-    """Text that was sealed under another secret key, for this server's. Any other stays as it is."""
+    """Re-encrypt text from `earlier_key` to this server's key. Other text is returned unchanged."""
     try:
         return _cipher().encrypt(_cipher(earlier_key).decrypt(sealed.encode())).decode()
     except InvalidToken:

@@ -1,3 +1,5 @@
+"""Sessions, their events, and the rows that are derived from those events."""
+
 import uuid
 
 from django.db import models
@@ -8,7 +10,7 @@ from agents_app.models.teams import Team, TeamVersion
 
 
 class Session(models.Model):
-    """The row that guards a log. What it says of the log is a copy, written with each append."""
+    """The row that is locked to append to a log. Its facts about the log are copies, updated each time."""
 
     class Status(models.TextChoices):
         IDLE = "idle"
@@ -24,7 +26,7 @@ class Session(models.Model):
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
     version = models.ForeignKey(TeamVersion, on_delete=models.PROTECT, related_name="sessions")
-    # Whose `user:` state and memory it has. None in local mode, for a recording, and from the terminal.
+    # The user whose `user:` state and memory apply. None in local mode, a recording or a terminal run.
     owner = models.ForeignKey(
         Person, null=True, blank=True, on_delete=models.PROTECT, related_name="sessions"
     )
@@ -39,15 +41,15 @@ class Session(models.Model):
     status = models.CharField(max_length=16, choices=Status, default=Status.IDLE)
     pending_count = models.PositiveIntegerField(default=0)
     failed_turns = models.PositiveIntegerField(default=0)
-    shares = JSONTextField(default=dict)  # by agent, an engine.summary.Share
+    shares = JSONTextField(default=dict)  # each agent's `AgentUsage`
     summary = JSONTextField(default=dict)
-    # Apart from the summary, because it can be large: lists defer it, and most appends leave it alone.
+    # Kept out of the summary because it can be large. Lists defer it, and most appends leave it alone.
     state = JSONTextField(default=dict)
 
     lease_owner = models.CharField(max_length=200, blank=True)
     lease_epoch = models.PositiveIntegerField(default=0)
     lease_until = models.DateTimeField(null=True, blank=True)
-    # It has work, but no worker could read its log. It shows as failed until one that can takes it up.
+    # The session has work, but no worker could read its log. It shows as failed until one can.
     is_set_aside = models.BooleanField(default=False, db_default=False)
 
     class Meta:
@@ -66,7 +68,7 @@ class Session(models.Model):
 
 
 class Event(models.Model):
-    """One fact of a session. Rows are added and never changed."""
+    """One event in a session's log. Rows are added and never changed."""
 
     pk = models.CompositePrimaryKey("session", "seq")
     session = models.ForeignKey(Session, on_delete=models.CASCADE, related_name="events", db_index=False)
@@ -98,7 +100,7 @@ class SharedValue(models.Model):
 
 
 class Memory(models.Model):
-    """A request to a delegate and its answer, which it remembers in the person's later sessions."""
+    """A request to a delegate and its answer, which the delegate remembers in the user's later sessions."""
 
     team = models.ForeignKey(Team, on_delete=models.CASCADE, related_name="memories")
     session = models.ForeignKey(Session, on_delete=models.CASCADE, related_name="memories")
@@ -112,7 +114,7 @@ class Memory(models.Model):
 
 
 class Cancellation(models.Model):
-    """A remote job that nobody waits for any more, until a worker has told its agent so."""
+    """An abandoned remote job. The row lasts until a worker has asked the agent to cancel it."""
 
     session = models.UUIDField()  # no foreign key: deleting the session must not leave the job running
     version = models.ForeignKey(TeamVersion, on_delete=models.CASCADE, related_name="+")

@@ -1,18 +1,15 @@
+"""The skill registry: skills, their versions and files, and trigger tests."""
+
 from typing import Any
 
 from django.db import models
 
 from agents_app.models.fields import JSONTextField
-from agents_app.models.teams import Agent
-
-
-class UndeletedSkills(models.Manager["Skill"]):
-    def get_queryset(self) -> models.QuerySet["Skill"]:
-        return super().get_queryset().filter(deleted=None)
+from agents_app.models.teams import Agent, UndeletedManager
 
 
 class Skill(models.Model):
-    """An entry of the registry. What the skill says is in its versions."""
+    """A named entry in the registry. The skill's content is in its versions."""
 
     class Status(models.TextChoices):
         DRAFT = "draft"
@@ -24,7 +21,7 @@ class Skill(models.Model):
     status = models.CharField(max_length=20, choices=Status, default=Status.DRAFT)
     loads = models.PositiveBigIntegerField(default=0)
 
-    # Of its latest version, so that lists read no files.
+    # Copied from the latest version, so that lists need not read files.
     number = models.PositiveIntegerField(default=0)
     hash = models.CharField(max_length=64)
     description = models.TextField()
@@ -33,7 +30,7 @@ class Skill(models.Model):
     # The row outlives its deletion because teams and past sessions need its versions.
     deleted = models.DateTimeField(null=True, blank=True)
 
-    objects = UndeletedSkills()
+    objects = UndeletedManager["Skill"]()
 
     class Meta:
         ordering = ["name"]
@@ -47,12 +44,12 @@ class Skill(models.Model):
         return self.name
 
     def history(self) -> models.QuerySet["SkillVersion"]:
-        """The numbered versions, newest first."""
+        """Return the numbered versions, newest first."""
         return self.versions.exclude(number=None).order_by("-number")
 
 
 class SkillVersion(models.Model):
-    """Teams name one by its hash, so it never changes."""
+    """One version of a skill's files. Teams pin it by its hash, so it never changes."""
 
     skill = models.ForeignKey(Skill, on_delete=models.PROTECT, related_name="versions")
     # None for a copy that came with a team or a recording, and differs from the registry's.
@@ -108,9 +105,9 @@ class TriggerTest(models.Model):
     should = models.TextField(blank=True)  # a message on each line
     should_not = models.TextField(blank=True)
     model = models.CharField(max_length=200, blank=True)
-    chooser = models.CharField(max_length=100, blank=True)  # whose prompt the model is given
+    chooser = models.CharField(max_length=100, blank=True)  # the agent whose prompt the model gets
 
-    # Of the latest run.
+    # From the latest run.
     results = JSONTextField(default=list)
     description = models.TextField(blank=True)
     ran = models.DateTimeField(null=True, blank=True)

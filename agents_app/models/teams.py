@@ -1,14 +1,20 @@
+"""Teams: their editable drafts and their saved versions."""
+
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 from django.db import models
 
 from agents_app.engine.team.spec import TeamSpec
 from agents_app.models.fields import JSONTextField
 
+M = TypeVar("M", bound=models.Model)
 
-class UndeletedTeams(models.Manager["Team"]):
-    def get_queryset(self) -> models.QuerySet["Team"]:
+
+class UndeletedManager(models.Manager[M]):
+    """Leaves out the rows that are marked as deleted."""
+
+    def get_queryset(self) -> models.QuerySet[M]:
         return super().get_queryset().filter(deleted=None)
 
 
@@ -24,9 +30,9 @@ class Team(models.Model):
 
     # The YAML as it was typed, comments and all, until the draft changes some other way.
     source = models.TextField(blank=True)
-    # By field, what was typed there but does not fit it, and why.
+    # Invalid input that was typed into the builder, with its error, by field.
     unapplied = JSONTextField(default=dict)
-    # Counts changes to the draft, so that a tab cannot write over one that it has not seen.
+    # Counts changes to the draft, so that a browser tab cannot overwrite one that it has not seen.
     revision = models.PositiveIntegerField(default=0)
     # The latest version when the draft last equalled it. A higher one came from outside the builder.
     based_on = models.PositiveIntegerField(default=0)
@@ -36,7 +42,7 @@ class Team(models.Model):
     # The row outlives its deletion because past sessions need its versions.
     deleted = models.DateTimeField(null=True, blank=True)
 
-    objects = UndeletedTeams()
+    objects = UndeletedManager["Team"]()
 
     class Meta:
         constraints = [
@@ -49,15 +55,48 @@ class Team(models.Model):
         return self.name
 
     def history(self) -> models.QuerySet["TeamVersion"]:
-        """The saved versions, newest first."""
+        """Return the saved versions, newest first."""
         return self.versions.exclude(number=None).order_by("-number")
 
     def latest_version(self) -> "TeamVersion | None":
         return self.history().first()
 
 
+class Agent(models.Model):
+    """One agent of a team's draft."""
+
+    class Mode(models.TextChoices):
+        CHAT = "chat"
+        TASK = "task"
+        SINGLE_TURN = "single_turn"
+
+    team = models.ForeignKey(Team, on_delete=models.CASCADE, related_name="agents")
+    position = models.PositiveIntegerField()
+    name = models.CharField(max_length=64)
+    title = models.CharField(max_length=200, blank=True)
+    kind = models.CharField(max_length=20, default="llm")  # No choices, so a new kind needs no migration.
+    mode = models.CharField(max_length=20, choices=Mode, blank=True)
+    description = models.TextField(blank=True)
+    model = models.CharField(max_length=200, blank=True)
+    instruction = models.TextField(blank=True)
+    # The agent's other team-file fields. Agents and tools are given by name, since a draft may lack them.
+    settings = JSONTextField(default=dict)
+
+    # Fields that the current kind does not use. They are restored if the kind is changed back.
+    shelved = JSONTextField(default=dict)
+    # Invalid input that was typed into the builder, with its error, by field.
+    unapplied = JSONTextField(default=dict)
+
+    class Meta:
+        ordering = ["position"]
+        constraints = [models.UniqueConstraint(fields=["team", "name"], name="one_agent_per_name")]
+
+    def __str__(self) -> str:
+        return self.name
+
+
 class TeamVersion(models.Model):
-    """A frozen team. Sessions run on one of these, so it never changes."""
+    """A saved team. Sessions run on one of these, so it never changes."""
 
     team = models.ForeignKey(Team, on_delete=models.PROTECT, related_name="versions")
     # None for a snapshot taken to try the draft.
@@ -85,41 +124,8 @@ class TeamVersion(models.Model):
         return TeamSpec.model_validate(self.document)
 
 
-class Agent(models.Model):
-    """One agent of a team's draft."""
-
-    class Mode(models.TextChoices):
-        CHAT = "chat"
-        TASK = "task"
-        SINGLE_TURN = "single_turn"
-
-    team = models.ForeignKey(Team, on_delete=models.CASCADE, related_name="agents")
-    position = models.PositiveIntegerField()
-    name = models.CharField(max_length=64)
-    title = models.CharField(max_length=200, blank=True)
-    kind = models.CharField(max_length=20, default="llm")  # No choices, so a new kind needs no migration.
-    mode = models.CharField(max_length=20, choices=Mode, blank=True)
-    description = models.TextField(blank=True)
-    model = models.CharField(max_length=200, blank=True)
-    instruction = models.TextField(blank=True)
-    # Its other fields in a team file. They name agents and tools, since a draft may name a missing one.
-    settings = JSONTextField(default=dict)
-
-    # Fields that its present kind has no use for. They come back if the kind does.
-    shelved = JSONTextField(default=dict)
-    # By field, what was typed there but does not fit it, and why.
-    unapplied = JSONTextField(default=dict)
-
-    class Meta:
-        ordering = ["position"]
-        constraints = [models.UniqueConstraint(fields=["team", "name"], name="one_agent_per_name")]
-
-    def __str__(self) -> str:
-        return self.name
-
-
 class LoadedExample(models.Model):
-    """An example that was offered once. It is not loaded again, whatever became of its team."""
+    """An example team that was loaded once. It is not loaded again, even if the team was deleted."""
 
     name = models.CharField(max_length=200, unique=True)
 

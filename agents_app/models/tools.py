@@ -1,3 +1,5 @@
+"""Shared tools, MCP servers, and the sessions held on those servers."""
+
 import json
 from collections.abc import Mapping
 from typing import Any
@@ -17,7 +19,7 @@ class HoldsSecretHeaders(models.Model):
         abstract = True
 
     def secrets_for(self, address: str) -> dict[str, str]:
-        """The secret headers, if they were entered for that address's origin. Raises UnreadableSecret."""
+        """Return the secret headers, which must be for this address's origin. Raises UnreadableSecret."""
         headers: dict[str, str] = json.loads(secrets.unseal(self.sealed_headers, address) or "{}")
         return headers
 
@@ -30,7 +32,7 @@ class Tool(HoldsSecretHeaders):
 
     name = models.CharField(max_length=64, unique=True)
     definition = JSONTextField()  # its entry in a team file
-    is_limited = models.BooleanField(default=False)  # to `people`, who may be nobody
+    is_limited = models.BooleanField(default=False)  # Only `people` may use it, even if that is nobody.
     people = models.ManyToManyField(Person, blank=True, related_name="tools")
 
     class Meta:
@@ -45,12 +47,12 @@ class Tool(HoldsSecretHeaders):
 
 
 class McpServer(HoldsSecretHeaders):
-    """A streamable HTTP server added in the browser. Commands come from the operator's mcp.json alone."""
+    """A streamable HTTP server added in the browser. Only the operator's mcp.json can name a command."""
 
     name = models.CharField(max_length=100, unique=True)
     url = models.CharField(max_length=2000)
     headers = JSONTextField(default=dict)
-    secret_headers = JSONTextField(default=list)  # their names
+    secret_headers = JSONTextField(default=list)  # the names only
 
     class Meta:
         ordering = ["name"]
@@ -60,12 +62,12 @@ class McpServer(HoldsSecretHeaders):
 
 
 class McpSession(models.Model):
-    """Where an HTTP MCP server keeps its state for one of our sessions."""
+    """The MCP session in which an HTTP server keeps its state for one of our sessions."""
 
     # The row outlives a deleted session, until a worker has told the server to close the MCP session.
     session = models.ForeignKey(Session, null=True, on_delete=models.SET_NULL, related_name="mcp_sessions")
     server = models.CharField(max_length=200)
-    # Its id, encrypted. Once it is closed this is empty, and the row only says that state was lost.
+    # The MCP session's id, encrypted. Empty once closed, when the row only records that state was lost.
     sealed = models.TextField(blank=True, editable=False)
 
     class Meta:

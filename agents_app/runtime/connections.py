@@ -1,4 +1,4 @@
-"""From the name of a model in a team to something that answers: a connection, a model string or a script."""
+"""Resolving a model's name in a team to a connection, a LiteLLM model string or a scripted model."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -39,13 +39,13 @@ class Models:
         )
 
     async def call(self, request: ModelRequest, on_progress: client.OnProgress) -> ModelReply | ModelFailure:
-        """One attempt. It never raises, but for cancellation."""
+        """Make one attempt. Failures are returned, and only cancellation raises."""
         if scripted.is_scripted(request.model):
             return await scripted.call(request, on_progress)
         try:
             endpoint = _resolve(request.model, self.connections.get(request.model), self.rules)
-        except UnusableModel as fault:
-            return ModelFailure("permanent", str(fault))
+        except UnusableModel as error:
+            return ModelFailure("permanent", str(error))
         return await client.call(endpoint, request, on_progress)
 
 
@@ -59,7 +59,7 @@ def model_names(spec: TeamSpec) -> set[str]:
 
 
 def model_choices() -> list[tuple[str, str]]:
-    """The value and label of each connection, then of a model for each key in the environment."""
+    """Return a value and label for each connection, then for each provider with a key in the environment."""
     connections = [(each.name, f"{each.name} ({each.model})") for each in Connection.objects.all()]
     return connections + [
         (provider.default_model, f"{provider.default_model} (key from {provider.key_variable})")
@@ -69,18 +69,18 @@ def model_choices() -> list[tuple[str, str]]:
 
 
 def check_model(name: str) -> str | None:
-    """Why this model cannot run, as far as can be told without asking its provider."""
+    """Return why this model cannot run, as far as is known without asking its provider."""
     if scripted.is_scripted(name):
         return scripted.check_model(name)
     try:
         _resolve(name, None if "/" in name else Connection.objects.filter(name=name).first())
-    except UnusableModel as fault:
-        return str(fault)
+    except UnusableModel as error:
+        return str(error)
     return None
 
 
 def teams_by_model() -> dict[str, list[Team]]:
-    """For each model's name, the teams whose draft or latest version runs on it."""
+    """Map each model's name to the teams whose draft or latest version uses it."""
     found = defaultdict(list)
     for team, version in with_latest(Team.objects.order_by("name").prefetch_related("agents")):
         names = {team.model, *(agent.model for agent in team.agents.all())}
@@ -90,21 +90,21 @@ def teams_by_model() -> dict[str, list[Team]]:
 
 
 def model_strings() -> dict[str, str]:
-    """The LiteLLM model string that each connection now stands for, by its name."""
+    """Map each connection's name to the LiteLLM model string that it now stands for."""
     return {each.name: f"{PROVIDERS[each.provider].route}/{each.model}" for each in Connection.objects.all()}
 
 
 def key_address(connection: Connection) -> str:
-    """The address that a connection's own key is bound to."""
+    """Return the address that a connection's own key is bound to."""
     return connection.address or PROVIDERS[connection.provider].address
 
 
 def endpoint_of(connection: Connection, rules: AddressRules | None = None) -> Endpoint:
-    """Pass `typed_rules()` for one that will be called. Raises UnusableModel."""
+    """Build an endpoint. Pass `user_address_rules()` if it will be called. Raises UnusableModel."""
     try:
         key = secrets.unseal(connection.sealed_key, key_address(connection))
-    except secrets.UnreadableSecret as fault:
-        raise UnusableModel(f"Connection “{connection.name}”: {fault}") from None
+    except secrets.UnreadableSecret as error:
+        raise UnusableModel(f"Connection “{connection.name}”: {error}") from None
     price = None
     if connection.input_price is not None and connection.output_price is not None:
         price = Price(

@@ -20,8 +20,8 @@ from agents_app.runtime import disk
 
 T = TypeVar("T")
 
-# What an outage raises, as against a fault of ours. InternalError is PostgreSQL's word for a transaction
-# that it ended while this process was frozen, and for a server that has become a read-only replica.
+# The errors that mean an outage and not a bug. PostgreSQL raises InternalError for a transaction that it
+# ended while this process was frozen, and when the server has become a read-only replica.
 UNAVAILABLE = (OperationalError, InterfaceError, InternalError)
 
 
@@ -45,7 +45,7 @@ def write(job: Callable[[], T], session: object = None, *, is_large: bool = Fals
         # The writer would wait for the caller's own lock, and could not see its rows.
         with transaction.atomic():
             return job()
-    release()  # Or callers that wait here could hold the whole pool, and leave the writer none.
+    release()  # Otherwise callers waiting here could hold the whole pool and leave the writer none.
     return _submit(job, session, is_large).result()
 
 
@@ -59,7 +59,7 @@ async def aread(query: Callable[[], T]) -> T:
 
 @contextmanager
 def connected() -> Iterator[None]:
-    """For a thread that outlives its queries, and must not keep a connection from the others."""
+    """Release the thread's connection afterwards, so that a long-lived thread does not hoard it."""
     try:
         yield
     finally:
@@ -68,7 +68,7 @@ def connected() -> Iterator[None]:
 
 def release() -> None:
     if connection.vendor == "postgresql" and not connection.in_atomic_block:
-        connection.close()  # Back to the pool, which replaces it if the server has restarted.
+        connection.close()  # This returns it to the pool, which replaces it if the server restarted.
 
 
 def _submit(run: Callable[[], T], session: object, is_large: bool) -> Future[T]:
@@ -104,7 +104,7 @@ def _commit_queue() -> None:
 
 
 def _commit(batch: list[_Job]) -> list[_Job]:
-    """Answer the jobs after one transaction. Returns those that another's failure has undone."""
+    """Run the jobs in one transaction and resolve their futures. Return those undone by another's failure."""
     results: list[Any] = []
     running: _Job | None = None
     try:
@@ -117,7 +117,7 @@ def _commit(batch: list[_Job]) -> list[_Job]:
             running.future.set_exception(error)
             return [job for job in batch if job is not running]
         if len(batch) > 1 and (isinstance(error, IntegrityError) or disk.is_cause_of(error)):
-            # The commit was refused, and does not say for whose rows.
+            # The error does not say whose rows were refused, so commit each job alone.
             return [undone for job in batch for undone in _commit([job])]
         # With a lost connection the commit may have happened, so no job may run again.
         results = [error] * len(batch)
@@ -130,6 +130,7 @@ def _commit(batch: list[_Job]) -> list[_Job]:
 
 
 def _attempt(job: _Job) -> Any:
+    """Run a job in a savepoint, and return its result or its exception."""
     try:
         with transaction.atomic():
             return job.run()

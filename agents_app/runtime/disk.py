@@ -1,4 +1,4 @@
-"""Telling a full disk from other failures of the database."""
+"""Telling a full disk from other database failures."""
 
 import errno
 import secrets
@@ -22,7 +22,7 @@ _SQLITE_CODES = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE, sqlite3.SQLITE
 
 
 def is_cause_of(error: BaseException | None) -> bool:
-    """Whether this error, or one that led to it, came from a lack of room."""
+    """Whether this error, or one that led to it, came from a lack of disk space."""
     match error:
         case None:
             return False
@@ -40,9 +40,9 @@ def is_full() -> bool:
     return _refuses_new_rows()
 
 
-@ttl_cache(ttl=1)  # Anyone may ask for /healthz, and as often as they like.
+@ttl_cache(ttl=1)  # /healthz calls this, and anyone may request it as often as they like.
 def _refuses_new_rows() -> bool:
-    """Only a write finds a quota, or a disk on another machine. A new table has no old space to reuse."""
+    """Try a write, which alone detects a quota or a remote disk. A new table cannot reuse freed space."""
     table = f"retinue_probe_{secrets.token_hex(4)}"
     rows = f"WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {PROBE_KILOBYTES})"
     try:
@@ -59,7 +59,7 @@ def _refuses_new_rows() -> bool:
 
 @contextmanager
 def _without_waiting() -> Iterator[None]:
-    """SQLite has one write lock, and a health check must not queue behind a long import."""
+    """Shorten the wait for SQLite's one write lock, so that a health check never waits for an import."""
     if connection.vendor != "sqlite":
         yield
         return

@@ -1,4 +1,4 @@
-"""From a remote member of a team to something that answers, with its key."""
+"""Building the client for a team's remote member, and storing its key."""
 
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
@@ -23,7 +23,7 @@ NO_SDK = (
 
 
 def load(spec: TeamSpec) -> dict[str, RemoteClient | RemoteError]:
-    """Each remote member, or why it cannot run. That fails only the delegations that go to it."""
+    """Return each remote member's client, or its error, which fails only the delegations to that member."""
     found: dict[str, RemoteClient | RemoteError] = {}
     for agent in spec.agents:
         if agent.is_remote:
@@ -35,7 +35,7 @@ def load(spec: TeamSpec) -> dict[str, RemoteClient | RemoteError]:
 
 
 def member(spec: TeamSpec, agent: AgentSpec) -> RemoteClient:
-    """Raises RemoteError."""
+    """Return the client for a remote member. Raises RemoteError."""
     return ManagedAgent(agent, _endpoint(spec, agent)) if agent.kind == "managed" else at_address(agent.url)
 
 
@@ -47,7 +47,7 @@ def at_address(url: str) -> "A2aAgent":
 
 
 def check_setup(spec: TeamSpec, agent: AgentSpec) -> str | None:
-    """What this server lacks to call the agent, as far as that is known without calling it."""
+    """Return what this server lacks to call the agent, as far as is known without calling it."""
     try:
         _endpoint(spec, agent) if agent.kind == "managed" else _headers(agent.url)
     except RemoteError as error:
@@ -70,7 +70,7 @@ def remove_key(url: str) -> None:
 
 
 def _endpoint(spec: TeamSpec, agent: AgentSpec) -> Endpoint:
-    """Its own connection, else the team's if that is to Gemini, else the environment's key."""
+    """Use the agent's connection, else the team's if that is to Gemini, else the environment's key."""
     connection = Connection.objects.filter(name=agent.connection or spec.model, provider=GEMINI.name).first()
     if agent.connection and not connection:
         raise RemoteError(f"There is no Gemini connection named “{agent.connection}” on the Models page.")

@@ -126,7 +126,7 @@ def test_a_team_file_takes_the_skills_beside_it_and_check_applies_their_rules(tm
     )
     with pytest.raises(CommandError):
         call_command("check", str(path), stdout=(output := io.StringIO()))
-    assert "interviews the person" in output.getvalue()
+    assert "interviews the user" in output.getvalue()
     path.write_text(write_team(OFFICE))
     retinue("import", path)
     assert "How to do tax." in retinue("export", "Test team")

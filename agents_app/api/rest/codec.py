@@ -1,4 +1,4 @@
-"""JSON in and out."""
+"""Parsing request bodies and rendering responses, as JSON."""
 
 from typing import Any
 
@@ -13,7 +13,7 @@ from agents_app.adapters.files.reader import MAX_VALUES
 from agents_app.adapters.files.text import has_more_json_values, json_depth
 from agents_app.engine.text import MAX_DEPTH, from_json
 
-# For a POST that takes nothing. Unless the OpenAPI document names a body, clients send no content type.
+# For a POST without parameters. Unless the OpenAPI document names a body, clients send no content type.
 EMPTY_BODY = {
     "requestBody": {"required": True, "content": {"application/json": {"schema": {"type": "object"}}}}
 }
@@ -43,7 +43,7 @@ class ReadableRenderer(JSONRenderer):
 
 
 class JsonWithToken(AuthBase):
-    """The token is checked before the view. Naming it here gives the API's page its Authorize button."""
+    """Requires JSON, and gives the docs page its Authorize button. Middleware checks the token itself."""
 
     openapi_type = "http"
     openapi_scheme = "bearer"

@@ -1,4 +1,4 @@
-"""Every error has one shape: {errors: [{path, message}]}."""
+"""Turning exceptions into responses, which all have the shape {errors: [{path, message}]}."""
 
 import logging
 from collections.abc import Iterable
@@ -32,7 +32,7 @@ class Errors(Schema):
 
 
 class Accepted(Schema):
-    """It is stored, and a worker will deal with it."""
+    """The command is stored, and a worker will act on it."""
 
 
 # For a route's `response`, so that the OpenAPI document lists them.
@@ -46,7 +46,7 @@ def respond(status: int, errors: Iterable[tuple[str, str]]) -> HttpResponse:
 
 
 def handle(request: HttpRequest, error: Exception | type[Exception]) -> HttpResponse:
-    # The framework wraps whatever reading the body raised.
+    # Django Ninja wraps any error from parsing the body in an HttpError.
     cause = error.__cause__ if isinstance(error, HttpError) and error.__cause__ else error
     match cause:
         case Unreadable():
@@ -54,11 +54,11 @@ def handle(request: HttpRequest, error: Exception | type[Exception]) -> HttpResp
         case commands.Refused():
             return respond(STATUSES.get(type(cause), 422), [(cause.field, str(cause))])
         case InvalidTeam():
-            return respond(422, [(problem.dotted_path, problem.message) for problem in cause.issues])
+            return respond(422, [(issue.dotted_path, issue.message) for issue in cause.issues])
         case Refused():
-            return respond(422, [(str(finding.place), finding.message) for finding in cause.issues])
+            return respond(422, [(str(issue.place), issue.message) for issue in cause.issues])
         case ValidationError():
-            return respond(422, map(_explained, cause.errors))
+            return respond(422, map(_path_and_message, cause.errors))
         case HttpError():
             return respond(cause.status_code, [("", cause.message)])
         case ObjectDoesNotExist() | Http404():
@@ -70,7 +70,7 @@ def handle(request: HttpRequest, error: Exception | type[Exception]) -> HttpResp
             logger.warning("%s found the database unavailable: %s", request.path, cause)
             return respond(503, [("", "The database cannot be reached. Try again shortly.")])
     logger.error("%s failed.", request.path, exc_info=cause if isinstance(cause, Exception) else None)
-    return respond(500, [("", "Retinue met a fault of its own. The server's log has the details.")])
+    return respond(500, [("", "Retinue had an internal error. The server's log has the details.")])
 
 
 def wrong_method(request: HttpRequest, allowed: str) -> HttpResponse:
@@ -80,7 +80,7 @@ def wrong_method(request: HttpRequest, allowed: str) -> HttpResponse:
     return response
 
 
-def _explained(error: dict[str, Any]) -> tuple[str, str]:
+def _path_and_message(error: dict[str, Any]) -> tuple[str, str]:
     source, *path = error["loc"]
     if source == "body":
         del path[:1]  # the name of the view's parameter

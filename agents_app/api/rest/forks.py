@@ -1,4 +1,4 @@
-"""Taking a session further: as a fork, or as a file."""
+"""Routes that fork a session or export it."""
 
 from typing import Any
 from uuid import UUID

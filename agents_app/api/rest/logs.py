@@ -1,4 +1,4 @@
-"""A session's messages and events. They come in pages: ask after the last `seq` until one is empty."""
+"""Routes for a session's messages and events. To page, ask after the last `seq` until a page is empty."""
 
 from bisect import bisect_right
 from datetime import datetime
@@ -66,12 +66,12 @@ def send_message(request: HttpRequest, session: UUID, body: NewMessage) -> Statu
 def list_messages(
     request: HttpRequest, session: UUID, after: QueryEx[int, P(ge=0, le=LAST_SEQ)] = 0
 ) -> dict[str, Any]:
-    """What the person said and was told, 500 at a time."""
+    """The messages between the user and the agents, 500 at a time."""
     get_object_or_404(Session.objects.only("pk"), pk=session)
     with cache.borrow(session) as borrowed:
-        told = borrowed.state.transcript
-        start = bisect_right(told, after, key=lambda item: item.seq)
-        return {"items": [item._asdict() for item in told[start : start + PAGE_SIZE]]}
+        transcript = borrowed.state.transcript
+        start = bisect_right(transcript, after, key=lambda item: item.seq)
+        return {"items": [item._asdict() for item in transcript[start : start + PAGE_SIZE]]}
 
 
 @router.get("/sessions/{uuid:session}/events", response={200: Events, **ERROR_RESPONSES})

@@ -1,3 +1,5 @@
+"""Routes that start, read and control sessions."""
+
 from typing import Any, Literal
 from uuid import UUID
 
@@ -108,7 +110,7 @@ def stop_turn(request: HttpRequest, session: UUID) -> Status[Any]:
 
 @router.post("/sessions/{uuid:session}/retry", response=ACCEPTED, openapi_extra=EMPTY_BODY)
 def retry_turn(request: HttpRequest, session: UUID) -> Status[Any]:
-    """A failed turn goes on from where it failed."""
+    """Continues a failed turn from where it failed."""
     commands.retry(session, by=person_of(request))
     return Status(202, {})
 

@@ -1,4 +1,4 @@
-"""The registry of skills. A file is text, or {base64: …}."""
+"""Routes for the skill registry. A file is given as text, or as {base64: …}."""
 
 from typing import Annotated, Any
 
@@ -20,7 +20,7 @@ router = Router(tags=["Skills"])
 
 
 def _one_error(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
-    """Pydantic would give an error for each member of the union, with its Python type in the path."""
+    """Report one error. Pydantic would give one per member of the union, with a Python type in its path."""
     try:
         return validate(value)
     except ValidationError:
@@ -43,7 +43,7 @@ class Saved(Schema):
 
 class Report(BaseModel):
     items: list[Saved]
-    left_out: list[Error] = Field(description="Each file or skill that was not taken, and why.")
+    left_out: list[Error] = Field(description="Each file or skill that was not imported, and why.")
 
 
 class Listed(Schema):
@@ -80,7 +80,7 @@ def save_skill(request: HttpRequest, body: Files) -> Status[Any]:
     A lone SKILL.md keeps the skill's other files. Several files replace them, and `warnings` names any loss.
     """
     harvest = trees.find_skills(sources.from_files(embedded.unpack(body.files)), registry.find)
-    if errors := [finding for finding in harvest.issues if finding.severity == "error"]:
+    if errors := [issue for issue in harvest.issues if issue.severity == "error"]:
         raise Refused(errors)
     if len(harvest.skills) > 1:
         raise Refused(
@@ -91,7 +91,7 @@ def save_skill(request: HttpRequest, body: Files) -> Status[Any]:
 
 @router.post("/skills/import", response={201: Report, **ERROR_RESPONSES})
 def import_skills(request: HttpRequest, body: Files | Archive) -> Status[Any]:
-    """Stores every skill in a tree of files, or in a zip. One that cannot be read keeps no other out."""
+    """Stores every skill in a tree of files or a zip. An unreadable skill does not stop the others."""
     if isinstance(body, Files):
         tree = sources.from_files(embedded.unpack(body.files))
     else:
@@ -112,9 +112,9 @@ def get_skill_version(request: HttpRequest, name: str, number: int) -> dict[str,
 
 
 def _saved(imported: imports.Imported, *notes: Issue) -> dict[str, Any]:
-    warnings = [_as_error(finding) for finding in (*imported.warnings, *notes)]
+    warnings = [_as_error(issue) for issue in (*imported.warnings, *notes)]
     return {"name": imported.version.skill.name, "version": imported.version.number, "warnings": warnings}
 
 
-def _as_error(finding: Issue) -> dict[str, str]:
-    return {"path": str(finding.place), "message": finding.message}
+def _as_error(issue: Issue) -> dict[str, str]:
+    return {"path": str(issue.place), "message": issue.message}

@@ -1,4 +1,4 @@
-"""Teams and their versions. A team goes in and comes out in the shape of a team file."""
+"""Routes for teams and their versions. A team is sent and returned in the shape of a team file."""
 
 from datetime import datetime
 from typing import Any
@@ -106,7 +106,7 @@ def get_version(request: HttpRequest, team_id: int, number: int) -> dict[str, An
 
 def _saved(version: TeamVersion) -> dict[str, Any]:
     found = [*pins.check(version.document).warnings, *check_on_server(version.spec)]
-    warnings = [{"path": problem.dotted_path, "message": problem.message} for problem in found]
+    warnings = [{"path": issue.dotted_path, "message": issue.message} for issue in found]
     return {"id": version.team_id, "version": version.number, "warnings": warnings}
 
 

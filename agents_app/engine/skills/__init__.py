@@ -1,1 +1,1 @@
-"""Skills: what one holds, what an agent is told of it, and how its rules are enforced."""
+"""Skills: their contents, what a model is told about them, and how their rules are enforced."""

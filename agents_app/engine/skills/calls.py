@@ -1,4 +1,4 @@
-"""Calls to a skill's tools. Loading and completing a phase need no I/O, so each is one decision."""
+"""Handling calls to the skill tools. Loading and completing a phase need no I/O, so each is one decision."""
 
 from dataclasses import replace
 from typing import Any
@@ -20,26 +20,26 @@ PRELOADED = "This skill is already loaded: its instructions are in your system p
 
 
 def with_current_phase(
-    team: Team, frame: Frame, call: Call, offered: dict[str, AvailableTool]
+    team: Team, frame: Frame, call: Call, available: dict[str, AvailableTool]
 ) -> dict[str, AvailableTool]:
-    """With complete_phase as it is for the phase that this call would complete."""
-    general = offered.get(call.name) if call.name == COMPLETE_PHASE else None
-    skill = _named(team, frame, toolset.effective_arguments(call, general)) if general else None
+    """Narrow complete_phase to the schema and approval of the phase that this call would complete."""
+    general = available.get(call.name) if call.name == COMPLETE_PHASE else None
+    skill = _named_skill(team, frame, toolset.effective_arguments(call, general)) if general else None
     if skill is None or (done := jobs.phases_done(frame, skill)) >= len(phases := skill.rules.phases):
-        return offered
+        return available
     phase = phases[done]
     following = f" Next comes “{phases[done + 1].name}”." if done + 1 < len(phases) else ""
     message = f"Checkpoint: phase {done + 1} of {len(phases)}, “{phase.name}”.{following}"
     reason = events.ApprovalReason(code="checkpoint", message=message)
-    offer = AvailableTool("phase", tools.for_phase(skill, phase), phase.confirm, reason=reason)
-    return offered | {COMPLETE_PHASE: offer}
+    narrowed = AvailableTool("phase", tools.for_phase(skill, phase), phase.confirm, reason=reason)
+    return available | {COMPLETE_PHASE: narrowed}
 
 
 def check_call(team: Team, frame: Frame, tool: str, arguments: dict[str, Any]) -> str | None:
-    """Which skill, phase or file a call to one of the skills' tools asks for in vain."""
+    """Return an error for the model if a call names a skill, phase or file that does not exist."""
     if tool not in tools.NAMES or not isinstance(name := arguments.get("skill_name"), str):
         return None
-    if (skill := _named(team, frame, arguments)) is None:
+    if (skill := _named_skill(team, frame, arguments)) is None:
         own = team.agent(frame.agent).skills
         return f"You have no skill “{shorten(name, 80)}”.{suggestion(name, own)} Yours are: {', '.join(own)}."
     if tool == COMPLETE_PHASE and jobs.phases_done(frame, skill) >= len(skill.rules.phases):
@@ -50,6 +50,7 @@ def check_call(team: Team, frame: Frame, tool: str, arguments: dict[str, Any]) -
 
 
 def perform(team: Team, frame: Frame, call: Call, arguments: dict[str, Any]) -> Event:
+    """Carry out a valid call that completes a phase, or loads a skill or one of its files."""
     skill = team.skills[arguments["skill_name"]]
     step = jobs.current_step(frame, skill)
     if call.name == COMPLETE_PHASE:
@@ -57,18 +58,18 @@ def perform(team: Team, frame: Frame, call: Call, arguments: dict[str, Any]) -> 
         step = replace(step, kind="phase", path="", done=step.done + 1)
     elif call.name == LOAD_SKILL:
         content = prompting.instructions(skill, team.scripts, frame.is_in_conversation)
-        step, text = (step, PRELOADED) if skill.rules.preload else _send(team, frame, step, content)
+        step, text = (step, PRELOADED) if skill.rules.preload else _load(team, frame, step, content)
         text = f"{text}\n\n{prompting.progress(skill, step.done)}".strip()
     else:
         path = normalize_path(arguments["file_path"])
-        step, text = _send(team, frame, replace(step, kind="file", path=path), skill.texts[path])
+        step, text = _load(team, frame, replace(step, kind="file", path=path), skill.texts[path])
     return events.CallFinished(frame=frame.id, call=call.id, result=text, skill=step)
 
 
-def _send(team: Team, frame: Frame, step: SkillStep, content: str) -> tuple[SkillStep, str]:
-    """What is still in the model's history is not sent again. What was trimmed from it is."""
+def _load(team: Team, frame: Frame, step: SkillStep, content: str) -> tuple[SkillStep, str]:
+    """Return the content to send, or only a reminder if the model's history still holds all of it."""
     shown = history.visible(team.agent(frame.agent), frame, len(frame.thread.items))
-    whole = (item for place, item in shown if place not in history.latest_window(frame).cuts)
+    whole = (item for index, item in shown if index not in history.latest_window(frame).cuts)
     rounds = (item for item in whole if isinstance(item, Round) and item.agent == frame.agent)
     for earlier in (call.skill for item in rounds for call in item.calls if call.skill and call.skill.tokens):
         if (earlier.kind, earlier.hash, earlier.path) == (step.kind, step.hash, step.path):
@@ -77,7 +78,7 @@ def _send(team: Team, frame: Frame, step: SkillStep, content: str) -> tuple[Skil
     return replace(step, tokens=estimate_tokens(cut(content))), content
 
 
-def _named(team: Team, frame: Frame, arguments: dict[str, Any]) -> Skill | None:
+def _named_skill(team: Team, frame: Frame, arguments: dict[str, Any]) -> Skill | None:
     return next(
         (each for each in team.skills_of(frame.agent) if each.name == arguments.get("skill_name")), None
     )

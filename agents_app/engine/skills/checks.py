@@ -1,4 +1,4 @@
-"""Whether a team's agents can use the skills that they are given."""
+"""Checks that a team's agents can use the skills that they are given."""
 
 from collections.abc import Iterator, Mapping
 
@@ -9,28 +9,28 @@ from agents_app.engine.team.checks.references import delegates
 from agents_app.engine.team.spec import ASK_USER, DISPATCH, RUN_SCRIPT, TRANSFER, AgentSpec, TeamSpec
 
 
-def problems(spec: TeamSpec, skills: Mapping[str, Skill]) -> Iterator[Issue]:
-    """`skills` holds those that were found."""
+def check_skills(spec: TeamSpec, skills: Mapping[str, Skill]) -> Iterator[Issue]:
+    """Yield the issues with each agent's skills. `skills` holds only the skills that were found."""
     for agent in spec.agents:
         own = {name: skills[name] for name in agent.skills if name in skills}
         for name in dict.fromkeys(name for name in agent.skills if agent.skills.count(name) > 1):
             yield field_issue(spec, agent, "skills", f"“{name}” is listed twice.")
         for skill in own.values():
             if _interviews(skill) and not _can_ask(spec, agent):
-                complaint = f"“{skill.name}” interviews the person, and a single_turn agent cannot ask."
-                yield field_issue(spec, agent, "skills", f"{complaint} Make it a task or chat agent.")
-        for complaint in _advice(spec, agent, own):
-            yield field_issue(spec, agent, "skills", complaint, "warning")
+                message = f"“{skill.name}” interviews the user, and a single_turn agent cannot ask."
+                yield field_issue(spec, agent, "skills", f"{message} Make it a task or chat agent.")
+        for message in _warnings(spec, agent, own):
+            yield field_issue(spec, agent, "skills", message, "warning")
 
 
 def _interviews(skill: Skill) -> bool:
-    """At a checkpoint the fields are a draft for the person to approve, which any agent can write."""
+    """Whether the skill must ask the user. A checkpoint need not: any agent can draft its fields."""
     return any(phase.collect and not phase.confirm for phase in skill.rules.phases)
 
 
 def _can_ask(spec: TeamSpec, agent: AgentSpec) -> bool:
-    """One without a mode speaks if whatever it runs in does."""
-    for _ in spec.agents:  # A draft may hold a cycle.
+    """Whether the agent can ask the user. An agent without a mode can if its parent can."""
+    for _ in spec.agents:  # A draft may contain a cycle.
         parent = spec.parents.get(agent.name)
         if parent is None:
             is_called = any(agent.name in other.agent_tools for other in spec.agents)
@@ -41,7 +41,7 @@ def _can_ask(spec: TeamSpec, agent: AgentSpec) -> bool:
     return True
 
 
-def _advice(spec: TeamSpec, agent: AgentSpec, own: Mapping[str, Skill]) -> Iterator[str]:
+def _warnings(spec: TeamSpec, agent: AgentSpec, own: Mapping[str, Skill]) -> Iterator[str]:
     callable_ = {*agent.tools, *delegates(spec, agent), RUN_SCRIPT, DISPATCH, TRANSFER}
     described = {name: skill.description for name, skill in own.items() if not skill.rules.preload}
     for name, skill in own.items():
@@ -56,6 +56,6 @@ def _advice(spec: TeamSpec, agent: AgentSpec, own: Mapping[str, Skill]) -> Itera
             )
         if rules.strict and ASK_USER in agent.tools and not agent.is_delegate:
             yield f"“{name}” is strict and brings its own {ASK_USER}, which hides the tool of that name."
-        rivals = descriptions.overlapping(name, described) if name in described else ()
-        for other in (other for other in rivals if other > name):
+        similar = descriptions.overlapping(name, described) if name in described else ()
+        for other in (other for other in similar if other > name):
             yield f"“{name}” and “{other}” are described so alike that a model may load either."

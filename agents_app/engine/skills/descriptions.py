@@ -1,10 +1,10 @@
-"""Whether a description lets a model choose. This counts words: a trigger test asks a real model."""
+"""Estimating from keywords whether a model can choose by a description. A trigger test asks a real model."""
 
 import re
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 
-# The share of their words that two descriptions may have in common.
+# The fraction of their keywords that two descriptions may share.
 MAX_OVERLAP = 0.6
 
 _STOP_WORDS = frozenset(
@@ -22,8 +22,8 @@ _UNSPACED = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]+")
 
 
 @lru_cache(maxsize=4096)
-def subjects(description: str) -> frozenset[str]:
-    """The words that say what it is about. In a script without spaces, pairs of characters stand for them."""
+def keywords(description: str) -> frozenset[str]:
+    """Return the words that carry meaning. In a script without spaces, character pairs count as words."""
     # “a” is an article only before a word: in “Plan A.” it tells one plan from another.
     text = re.sub(r"\ba\s", " ", _CHINESE_STOP_WORDS.sub(" ", description.casefold()))
     pairs = (run[start : start + 2] for run in _UNSPACED.findall(text) for start in range(len(run) - 1))
@@ -31,14 +31,14 @@ def subjects(description: str) -> frozenset[str]:
     return frozenset([*pairs, *(word.removesuffix("s") for word in words)])
 
 
-def is_vague(description: str, least: int) -> bool:
-    return len(subjects(description)) < least
+def is_vague(description: str, minimum: int) -> bool:
+    return len(keywords(description)) < minimum
 
 
 def overlapping(name: str, among: Mapping[str, str]) -> Iterator[str]:
-    """The others whose description is too like this one's."""
-    own = subjects(among[name])
+    """Yield the names in `among` whose description is too similar to that of `name`."""
+    own = keywords(among[name])
     for other, description in among.items():
-        theirs = subjects(description)
+        theirs = keywords(description)
         if other != name and own and len(own & theirs) > MAX_OVERLAP * len(own | theirs):
             yield other

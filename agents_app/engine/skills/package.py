@@ -1,4 +1,4 @@
-"""One version of a skill, read and ready to use."""
+"""One version of a skill: its files, and the rules that its rules.yaml declares."""
 
 import re
 from collections.abc import Mapping
@@ -17,12 +17,15 @@ from agents_app.engine.team.spec import Line, Name, Schema, Spec
 MANIFEST = "SKILL.md"
 RULES = "rules.yaml"
 SCRIPT_SUFFIXES = (".py", ".sh", ".js", ".mjs")
-
 BYTES_PER_TOKEN = 4
+MAX_PHASES = 30
 NO_SANDBOX = "This script would run without a sandbox, with the server's files and network, because"
 
 
-MAX_PHASES = 30
+# Parse only blocks. That is faster, and leaves inline markup as it was typed.
+_block_parser = MarkdownIt("commonmark", {"html": False}).disable("inline")
+_CHECKBOX = re.compile(r"^\[[ xX]\]\s*")
+_WRAPPED = re.compile(r"```(?:markdown|md)\n(.*)\n```", re.DOTALL)
 
 
 Fields = Annotated[Schema, AfterValidator(schemas.typed)]
@@ -31,11 +34,11 @@ Fields = Annotated[Schema, AfterValidator(schemas.typed)]
 class Phase(Spec):
     name: Annotated[Line, StringConstraints(min_length=1)]
     collect: Fields | None = None
-    """What the result of completing it must satisfy."""
+    """The schema that the phase's result must satisfy."""
     confirm: bool = False
-    """Completing it waits for the person's approval."""
+    """The phase is a checkpoint: completing it needs the user's approval."""
     tools: list[Name] = []
-    """Not offered and not run before this phase."""
+    """Tools that are neither offered nor run before this phase."""
 
 
 class Output(Spec):
@@ -47,10 +50,12 @@ class Output(Spec):
 
 
 class Rules(Spec):
+    """The contents of rules.yaml."""
+
     preload: bool = False
-    """Loaded with the agent's first call, so that the model cannot avoid the skill's rules."""
+    """Load the skill with the agent's first call, so that the model cannot avoid its rules."""
     strict: bool = False
-    """While its job is open, a chat agent reaches the user only through ask_user."""
+    """While the skill's job is open, a chat agent reaches the user only through ask_user."""
     phases: Annotated[list[Phase], Field(max_length=MAX_PHASES)] = []
     output: Output = Output()
 
@@ -80,7 +85,7 @@ class Skill:
 
     @property
     def resources(self) -> list[str]:
-        """The files besides the two that Retinue itself reads."""
+        """The paths of all files but SKILL.md and rules.yaml."""
         return sorted(path for path in self.files if path not in (MANIFEST, RULES))
 
     @property
@@ -91,53 +96,50 @@ class Skill:
 
     @cached_property
     def headings(self) -> list[str]:
-        """Of its template."""
+        """The headings of the skill's output template."""
         return markdown_headings(self.texts.get(self.rules.output.template, ""))
 
     @cached_property
     def items(self) -> list[str]:
-        """Of its checklist."""
+        """The items of the skill's checklist."""
         return markdown_items(self.texts.get(self.rules.output.checklist, ""))
 
 
 @dataclass(frozen=True)
 class ScriptRights:
-    skills: frozenset[str] = frozenset()  # whose scripts the operator has allowed
-    unsandboxed: str | None = None  # why there is no sandbox, so that each run needs approval
+    skills: frozenset[str] = frozenset()  # the skills whose scripts the operator has allowed
+    unsandboxed: str | None = None  # why there is no sandbox, in which case each run needs approval
 
 
 def estimate_tokens(text: str) -> int:
-    """An estimate, since each model counts in its own way."""
+    """Estimate from the size in bytes, because each model counts tokens in its own way."""
     return -(-len(text.encode()) // BYTES_PER_TOKEN)
 
 
 def normalize_path(path: str) -> str:
-    """A path in a skill as models and people write it. It is only ever a key, so `..` finds nothing."""
+    """Normalise a path that a model or a user wrote. It is only used as a key, so `..` finds nothing."""
     return path.strip().replace("\\", "/").removeprefix("./")
 
 
-# Blocks only: inline markup is left as it was typed, and costs no time.
-_blocks = MarkdownIt("commonmark", {"html": False}).disable("inline")
-_CHECKBOX = re.compile(r"^\[[ xX]\]\s*")
-_WRAPPED = re.compile(r"```(?:markdown|md)\n(.*)\n```", re.DOTALL)
-
-
 def markdown_headings(text: str) -> list[str]:
+    """Return the headings outside code blocks. A text that is one `markdown` block is unwrapped first."""
     wrapped = _WRAPPED.fullmatch(text.strip())
-    pairs = pairwise(_blocks.parse(wrapped[1] if wrapped else text))
-    return [_line(inline.content) for tag, inline in pairs if tag.type == "heading_open" and inline.content]
+    pairs = pairwise(_block_parser.parse(wrapped[1] if wrapped else text))
+    return [
+        _one_line(inline.content) for tag, inline in pairs if tag.type == "heading_open" and inline.content
+    ]
 
 
 def markdown_items(text: str) -> list[str]:
-    """Of the outermost lists. What is nested under an item explains it."""
-    found = _blocks.parse(text)
+    """Return the items of the outermost lists. Nested lists only explain an item, so they are skipped."""
+    found = _block_parser.parse(text)
     lines = (
-        _CHECKBOX.sub("", _line(inline.content))
+        _CHECKBOX.sub("", _one_line(inline.content))
         for item, inline in zip(found, found[2:], strict=False)
         if item.type == "list_item_open" and item.level == 1 and inline.type == "inline"
     )
     return list(dict.fromkeys(filter(None, lines)))
 
 
-def _line(text: str) -> str:
+def _one_line(text: str) -> str:
     return " ".join(text.split())

@@ -1,4 +1,4 @@
-"""What a model is told of its skills: a line each at first, and the rest once one is loaded."""
+"""The text that tells a model about its skills: a line each at first, and the rest once one is loaded."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
@@ -11,7 +11,7 @@ HOW_TO_ASK = f"To ask or tell the person anything before your final answer, call
 
 
 def introduction(skills: Sequence[Skill], scripts: ScriptRights, can_ask: bool) -> Iterator[str]:
-    """The paragraphs of a system prompt: a list of the skills to load, and each preloaded one in full."""
+    """Yield paragraphs for the system prompt: the skills to load, and each preloaded one in full."""
     if lines := [f"- {skill.name}: {skill.description}" for skill in skills if not skill.rules.preload]:
         advice = (
             f"You have these skills. Each time one suits a new job, first call {LOAD_SKILL} and follow it:"
@@ -25,6 +25,7 @@ def introduction(skills: Sequence[Skill], scripts: ScriptRights, can_ask: bool) 
 
 
 def instructions(skill: Skill, scripts: ScriptRights, can_ask: bool) -> str:
+    """Return a loaded skill's text: its instructions, files and rules."""
     parts = [skill.instructions, *_files(skill, skill.name in scripts.skills), *_rules(skill)]
     if skill.rules.strict and can_ask:
         parts.append(f"{HOW_TO_ASK} Nothing else that you write reaches them until then.")
@@ -32,7 +33,7 @@ def instructions(skill: Skill, scripts: ScriptRights, can_ask: bool) -> str:
 
 
 def progress(skill: Skill, done: int) -> str:
-    """Where the agent stands, and what to do next."""
+    """Tell the model which phase it is in after completing `done` of them, and what to do next."""
     phases = skill.rules.phases
     if not phases:
         return ""
@@ -45,6 +46,25 @@ def progress(skill: Skill, done: int) -> str:
         f"You are in phase {done + 1} of {len(phases)}, “{phase.name}”.{tools} "
         f"When it is done, call {COMPLETE_PHASE} with {result}."
     )
+
+
+def locked_tools(skills: Iterable[Skill], done: Callable[[Skill], int]) -> dict[str, str]:
+    """Map each tool that must wait for a later phase to the message that a model gets for calling it.
+
+    `done` counts a skill's completed phases.
+    """
+    locked, unlocked = dict[str, str](), set[str]()
+    for skill in skills:
+        reached = done(skill)
+        for index, phase in enumerate(skill.rules.phases):
+            for name in phase.tools:
+                if index <= reached:
+                    unlocked.add(name)
+                elif name not in locked:
+                    until = f"{name} is locked until the phase “{phase.name}” of the skill {skill.name}"
+                    locked[name] = f"Not run: {until}. {progress(skill, reached)}"
+    # If two skills gate the same tool, either can unlock it, because a job follows only one of them.
+    return {name: message for name, message in locked.items() if name not in unlocked}
 
 
 def join_paths(paths: Sequence[str]) -> str:
@@ -78,7 +98,7 @@ def _rules(skill: Skill) -> Iterator[str]:
 
 
 def _phase_notes(phase: Phase) -> str:
-    terms = [
+    notes = [
         *(["ask the person for what you do not know"] if phase.collect else []),
         *([f"unlocks {', '.join(phase.tools)}"] if phase.tools else []),
         *(
@@ -87,20 +107,4 @@ def _phase_notes(phase: Phase) -> str:
             else []
         ),
     ]
-    return f" ({'; '.join(terms)})" if terms else ""
-
-
-def locked_tools(skills: Iterable[Skill], done: Callable[[Skill], int]) -> dict[str, str]:
-    """Each with what a model is told if it tries. `done` counts a skill's completed phases."""
-    locked, unlocked = dict[str, str](), set[str]()
-    for skill in skills:
-        reached = done(skill)
-        for place, phase in enumerate(skill.rules.phases):
-            for name in phase.tools:
-                if place <= reached:
-                    unlocked.add(name)
-                elif name not in locked:
-                    until = f"{name} is locked until the phase “{phase.name}” of the skill {skill.name}"
-                    locked[name] = f"Not run: {until}. {progress(skill, reached)}"
-    # Where two skills lead to one tool, a job follows only one of them.
-    return {name: why for name, why in locked.items() if name not in unlocked}
+    return f" ({'; '.join(notes)})" if notes else ""

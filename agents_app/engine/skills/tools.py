@@ -1,4 +1,4 @@
-"""The tools through which an agent uses its skills."""
+"""The definitions of the tools through which an agent uses its skills."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -42,8 +42,8 @@ def definitions(skills: Sequence[Skill], rights: ScriptRights) -> Iterator[ToolD
 
 
 def for_phase(skill: Skill, phase: Phase) -> ToolDefinition:
-    """What a call is checked against. The model's definition covers all phases, so that it never changes."""
-    parameters = _parameters([skill], result=_moved(phase.collect or {}, "/properties/result"))
+    """Return the definition that validates a call. The model's covers all phases, so it never changes."""
+    parameters = _parameters([skill], result=_nested_at(phase.collect or {}, "/properties/result"))
     if not phase.collect:
         parameters["required"].remove("result")
     return ToolDefinition(COMPLETE_PHASE, "", parameters)
@@ -55,21 +55,21 @@ def _parameters(skills: Sequence[Skill], **more: Schema) -> Schema:
 
 
 def _any_result(skills: Sequence[Skill]) -> Schema:
-    """Spelt out, since not every provider accepts a parameter without a type."""
+    """List every phase's result type, because not every provider accepts a parameter without a type."""
     wanted = (phase.collect or {"type": "string"} for skill in skills for phase in skill.rules.phases)
     options = list({canonical(schema): schema for schema in wanted}.values())
     if len(options) == 1:
-        return dict(_moved(options[0], "/properties/result"))
-    return {"anyOf": [_moved(each, f"/properties/result/anyOf/{n}") for n, each in enumerate(options)]}
+        return dict(_nested_at(options[0], "/properties/result"))
+    return {"anyOf": [_nested_at(each, f"/properties/result/anyOf/{n}") for n, each in enumerate(options)]}
 
 
-def _moved(node: Any, place: str) -> Any:
-    """A schema that is put inside another, with its references following it."""
+def _nested_at(node: Any, pointer: str) -> Any:
+    """Rewrite a schema's local `$ref`s so that they still resolve when it is nested at `pointer`."""
     if isinstance(node, list):
-        return [_moved(item, place) for item in node]
+        return [_nested_at(item, pointer) for item in node]
     if not isinstance(node, dict):
         return node
-    moved = {key: _moved(item, place) for key, item in node.items()}
+    moved = {key: _nested_at(item, pointer) for key, item in node.items()}
     if isinstance(reference := node.get("$ref"), str) and (reference == "#" or reference.startswith("#/")):
-        moved["$ref"] = f"#{place}{reference[1:]}"
+        moved["$ref"] = f"#{pointer}{reference[1:]}"
     return moved

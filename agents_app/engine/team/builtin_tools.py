@@ -34,7 +34,7 @@ SET_STATE = BuiltinTool(
             "type": "string",
             "description": "Start it with user: to keep the value for this person's later sessions.",
         },
-        # Spelt out, since not every provider accepts a parameter without a type.
+        # The types are listed because not every provider accepts a parameter without a type.
         value={
             "anyOf": [
                 {"type": "string"},

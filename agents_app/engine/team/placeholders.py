@@ -1,4 +1,4 @@
-"""`{key}` in instructions and in a tool step's arguments."""
+"""Filling `{key}` placeholders in instructions and in a tool step's arguments."""
 
 import re
 import unicodedata
@@ -16,19 +16,19 @@ class MissingKey(Exception):
 
 
 def is_name(key: str) -> bool:
-    """Whether text in braces is meant as a key, though state does not hold it."""
-    # To `\w`, the vowel signs of Hindi or Thai are not letters.
+    """Whether text in braces looks like a state key, whether or not the state holds it."""
+    # Drop combining marks, because `\w` does not match the vowel signs of Hindi or Thai.
     letters = "".join(each for each in key if not unicodedata.category(each).startswith("M"))
     return bool(_NAME.fullmatch(letters))
 
 
 def fill(template: str, values: Mapping[str, Any]) -> str:
-    """Replace placeholders in one pass, so braces inside a value stay text."""
+    """Replace placeholders in one pass, so that braces inside a value stay text."""
     return "".join(text for text, _ in pieces(template, values))
 
 
 def pieces(template: str, values: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
-    """The filled text in stretches, each with the key that it came from, if any."""
+    """Yield the filled text in segments, each with the key that it came from, if any."""
     position = 0
     for match in _PLACEHOLDER.finditer(template):
         key, optional = _parts(match)
@@ -41,7 +41,7 @@ def pieces(template: str, values: Mapping[str, Any]) -> Iterator[tuple[str, str]
 
 
 def fill_value(template: Any, values: Mapping[str, Any]) -> Any:
-    """Fill every string in `template`. One that is a lone placeholder takes the value with its type."""
+    """Fill every string in `template`. A string that is just one placeholder keeps the value's type."""
     if isinstance(template, dict):
         return {name: fill_value(item, values) for name, item in template.items()}
     if isinstance(template, list):
@@ -64,5 +64,6 @@ def required_keys(template: str) -> list[str]:
 
 
 def _parts(match: re.Match[str]) -> tuple[str, bool]:
+    """Return the placeholder's key, and whether a `?` marks it optional."""
     written = match["double"] or match["single"]
     return written.removesuffix("?"), written.endswith("?")

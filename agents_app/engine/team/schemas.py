@@ -1,4 +1,4 @@
-"""JSON Schema: whether one is usable, and whether a value fits it."""
+"""JSON Schema: checking that a schema is usable, and validating values against one."""
 
 import json
 import re
@@ -37,7 +37,7 @@ _PATTERNS.checks("regex")(lambda pattern: not isinstance(pattern, str) or _compi
 
 
 def check_schema(schema: Schema, *, checked_elsewhere: bool = False) -> str | None:
-    """Why this is not a usable schema, or None.
+    """Return why this schema is unusable, or None.
 
     `checked_elsewhere` is for the schema of a server that validates calls itself. A pattern that cannot be
     read here, or a `$ref` to another document, is then left to that server.
@@ -57,18 +57,18 @@ def check_schema(schema: Schema, *, checked_elsewhere: bool = False) -> str | No
 
 
 def typed(schema: Schema) -> Schema:
-    """Without a type, JSON Schema would let any plain text pass for the fields."""
+    """Add `type: object` to a schema with fields. Without it, any plain text would be valid."""
     has_fields = "properties" in schema or "required" in schema
     return {"type": "object", **schema} if has_fields else schema
 
 
 def validation_error(schema: Schema, value: Any) -> str | None:
-    """How `value` fails to fit, or None."""
+    """Describe how `value` fails the schema, or return None."""
     return "; ".join(_located(path, message) for path, message in validation_errors(schema, value)) or None
 
 
 def validation_errors(schema: Schema, value: Any) -> list[tuple[tuple[str | int, ...], str]]:
-    """The first few ways in which `value` fails to fit, each with its path into the value."""
+    """Return the first few errors in `value`, each with its path into the value."""
     # With `$schema` left in, a `$ref` to the root would switch back to jsonschema's own keywords.
     root = {keyword: part for keyword, part in schema.items() if keyword != "$schema"}
     validator = _validator(_draft(schema))(root, registry=_NO_REMOTE)
@@ -82,7 +82,7 @@ def validation_errors(schema: Schema, value: Any) -> list[tuple[tuple[str | int,
 
 
 def alternatives(schema: Any, root: Schema) -> list[Schema]:
-    """A part of the schema `root`, with all that it refers to or combines."""
+    """Return a subschema of `root`, followed by every subschema that it refers to or combines."""
     return list(_alternatives(schema, root))
 
 
@@ -103,7 +103,7 @@ def _draft(schema: Schema) -> Draft:
 
 @lru_cache(maxsize=512)
 def _draft_of_text(text: str) -> Draft:
-    """The draft that it names, or else the newest in which it is valid: many older schemas name none."""
+    """Return the draft that the schema names, or else the newest that accepts it. Many name none."""
     schema = json.loads(text)
     named = validator_for(schema, Draft202012Validator)
     drafts = (named, Draft202012Validator, Draft7Validator, Draft4Validator)
@@ -120,7 +120,7 @@ def _check_against_draft(draft: Draft, schema: Any, formats: FormatChecker | Non
 
 @cache
 def _validator(draft: Draft) -> Draft:
-    """Reads patterns with `regex`, since `re` refuses what JavaScript, Go and Rust write, such as \\p{L}."""
+    """Build a validator that uses `regex`, because `re` refuses other languages' syntax, such as \\p{L}."""
 
     def pattern(validator: Any, wanted: str, value: Any, schema: Schema) -> Iterator[ValidationError]:
         if isinstance(value, str) and _matches(wanted, value) is False:
@@ -144,7 +144,7 @@ def _validator(draft: Draft) -> Draft:
             yield from draft.VALIDATORS["additionalProperties"](validator, part, value, known)
 
     def reference(validator: Any, target: str, value: Any, schema: Schema) -> Iterator[ValidationError]:
-        with suppress(Unresolvable):  # `fault` allows this only where a server checks the value.
+        with suppress(Unresolvable):  # `check_schema` allows this only if a server checks the value.
             yield from draft.VALIDATORS["$ref"](validator, target, value, schema)
 
     keywords = {
@@ -158,13 +158,13 @@ def _validator(draft: Draft) -> Draft:
 
 
 def _multiple_of(validator: Any, step: float, value: Any, schema: Schema) -> Iterator[ValidationError]:
-    # As the decimals that were written: in binary, 19.99 is no multiple of 0.01.
+    # Compare the decimals as written, because in binary 19.99 is not a multiple of 0.01.
     if validator.is_type(value, "number") and Fraction(str(value)) % Fraction(str(step)):
         yield ValidationError(f"{value!r} is not a multiple of {step}")
 
 
 def _matches(pattern: str, text: str) -> bool | None:
-    """None if the pattern cannot be read."""
+    """Whether the pattern matches, or None if it cannot be compiled."""
     compiled = _compiled(pattern)
     return None if compiled is None else compiled.search(text) is not None
 
@@ -194,7 +194,7 @@ def _lookup(resolver: Any, reference: str) -> Any:
 def _references(
     resource: Resource[Any], resolver: Any, seen: set[int] | None = None
 ) -> Iterator[tuple[str, Any]]:
-    """Each `$ref` with its target, once for each target. One in an example or a default is only data."""
+    """Yield each `$ref` with its target, once per target. Skip those in examples and defaults."""
     seen = set() if seen is None else seen
     if isinstance(reference := resource.contents.get("$ref"), str):
         target = _lookup(resolver, reference)

@@ -6,12 +6,12 @@ from agents_app.models import Memory, Person, Role, Session, SharedValue
 
 
 class LastAdministrator(Exception):
-    """Its message is a sentence for the person."""
+    """The change would leave no active administrator. The message is shown to the user."""
 
 
 @transaction.atomic
 def add(person: Person) -> None:
-    """The first account is an administrator's, and takes over what was made in local mode."""
+    """Save a new account. The first is an administrator, and takes over what was made in local mode."""
     is_first = not Person.objects.exists()
     if is_first:
         person.role = Role.ADMINISTRATOR
@@ -24,9 +24,9 @@ def add(person: Person) -> None:
 
 @transaction.atomic
 def change(person: Person, *, role: Role | None = None, is_active: bool | None = None) -> None:
-    """Disabling ends the person's sign-ins and revokes their tokens. Raises LastAdministrator."""
+    """Change an account. Disabling it ends its sign-ins and revokes its tokens. Raises LastAdministrator."""
     administrators = Person.objects.filter(role=Role.ADMINISTRATOR, is_active=True)
-    # Locked, or two administrators could each remove the other.
+    # Lock the rows, or two administrators could each remove the other.
     before = list(administrators.select_for_update().order_by("pk"))
     person.refresh_from_db()
     person.role = role or person.role

@@ -12,7 +12,7 @@ from django.utils.crypto import salted_hmac
 from agents_app.models import SignInAttempt
 
 WINDOW = timedelta(minutes=15)
-# The widest is more than one address can use up, so that a single stranger cannot lock a person out.
+# MAX_PER_NAME is more than one address can use up, so that a single stranger cannot lock a user out.
 MAX_PER_NAME_AND_ADDRESS = 5
 MAX_PER_ADDRESS = 30
 MAX_PER_NAME = 50
@@ -29,11 +29,11 @@ class Throttled(Exception):
 
 @contextmanager
 def attempt(username: str, address: str) -> Iterator[None]:
-    """Around a check of a password, which raises if it is wrong. Raises Throttled in its place."""
+    """Wrap a password check that raises if the password is wrong. Raises Throttled in place of running it."""
     name, address, now = _digest(username), _network(address), timezone.now()
     attempts = SignInAttempt.objects.order_by("-time")
     attempts.filter(time__lte=now - WINDOW).delete()
-    # Stored before it is counted, so that attempts made at the same moment see each other.
+    # Store the attempt before counting, so that simultaneous attempts see each other.
     this = attempts.create(name=name, address=address)
     others = attempts.exclude(pk=this.pk).values_list("time", flat=True)
     blocking = [
@@ -57,7 +57,7 @@ def _digest(username: str) -> str:
 
 
 def _network(address: str) -> str:
-    """One IPv6 subscriber has a whole /64."""
+    """Group IPv6 addresses by /64, because one subscriber has a whole /64."""
     with suppress(ValueError):
         parsed = IPv6Address(address)
         return str(parsed.ipv4_mapped or IPv6Network((int(parsed), 64), strict=False))

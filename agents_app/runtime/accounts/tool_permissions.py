@@ -1,4 +1,4 @@
-"""Tools that are limited to certain people. The limit is on the shared tool, out of a team's reach."""
+"""Tools that are limited to certain users. The limit is on the shared tool, so a team cannot lift it."""
 
 from collections.abc import Hashable, Iterable
 from urllib.parse import urlsplit
@@ -16,16 +16,16 @@ from agents_app.runtime.tools import catalog
 
 
 def allowed_users(wanted: Iterable[BaseTool]) -> dict[str, frozenset[str]]:
-    """For each of these tools that is limited, the names of those who may use it."""
+    """Map each of these tools that is limited to the names of the users who may use it."""
     wanted = list(wanted)
-    permits: dict[str, frozenset[str]] = {}
+    allowed: dict[str, frozenset[str]] = {}
     for row in Tool.objects.filter(is_limited=True).prefetch_related("people") if wanted else ():
         names = frozenset(p.username for p in row.people.all() if p.is_active and p.role >= Role.BUILDER)
         target = _target(catalog.parse(row.definition))
         for tool in wanted:
             if tool.name == row.name or _target(tool) == target:
-                permits[tool.name] = names & permits.get(tool.name, names)
-    return permits
+                allowed[tool.name] = names & allowed.get(tool.name, names)
+    return allowed
 
 
 def may_use(person: Person | None, tool: BaseTool) -> bool:
@@ -34,21 +34,21 @@ def may_use(person: Person | None, tool: BaseTool) -> bool:
 
 
 def check_approver(person: Person | None, spec: TeamSpec, pending: Pending) -> None:
-    """Raises Forbidden if approving would let a tool run that this person may not use."""
-    for name in _unlocked_by(spec, pending):  # What was called may be no tool at all.
+    """Raise Forbidden if approving would run a tool that this user may not use."""
+    for name in _unlocked_by(spec, pending):  # The name may be a delegate's, and not a tool's.
         declared = [tool for tool in spec.tools if tool.name == name]
         if not all(may_use(person, tool) for tool in declared or catalog.builtins([name])):
             raise Forbidden(f"{name} is limited to certain people, and one of them must approve it.")
 
 
 def may_change(person: Person | None, names: Iterable[str]) -> bool:
-    """Renaming, repointing or deleting a limited tool would lift its limit."""
+    """Only administrators may change a limited tool: renaming, repointing or deleting it lifts the limit."""
     is_limited = Tool.objects.filter(name__in=list(names), is_limited=True).exists()
     return not is_limited or identity.has_role(person, Role.ADMINISTRATOR)
 
 
 def _unlocked_by(spec: TeamSpec, pending: Pending) -> list[str]:
-    """What an approval lets run: the call itself, and the tools that a checkpoint unlocks."""
+    """Return the names that an approval lets run: the call's own, or those that a checkpoint unlocks."""
     if pending.call is None:
         return []
     if pending.call.name != COMPLETE_PHASE:
@@ -58,7 +58,7 @@ def _unlocked_by(spec: TeamSpec, pending: Pending) -> list[str]:
 
 
 def _target(tool: BaseTool) -> Hashable:
-    """What a copy still calls once it has another name. Other kinds are found by their name alone."""
+    """Identify what a tool calls, so that a renamed copy stays limited. Other kinds are matched by name."""
     if isinstance(tool, McpTool):
         return tool.server, tool.remote_name
     if isinstance(tool, HttpTool):

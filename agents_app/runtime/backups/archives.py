@@ -1,8 +1,10 @@
-"""All of an installation in one zip, which restores to SQLite or PostgreSQL, in this release or a later one.
+"""Writing a backup and restoring one, to SQLite or PostgreSQL, in this release or a later one.
 
-backup.json       the manifest
-tables/NAME.jsonl a row on each line
-files/            the operator's mcp.json and tools/
+A backup is a zip file that holds:
+
+    backup.json        the manifest
+    tables/NAME.jsonl  one row on each line
+    files/             the operator's mcp.json and tools/
 """
 
 import os
@@ -31,18 +33,24 @@ from agents_app.runtime.worker import heartbeats
 MANIFEST = "backup.json"
 
 
+HELD_REASON = (
+    "This session was restored from a backup made before this turn had ended, and the turn may have run "
+    "tools since. Check what was done, then press Retry or send a new message."
+)
+
+
 class Manifest(BaseModel):
     backup: Literal[1] = 1
     release: str
     made: AwareDatetime
-    migrations: list[str]  # that the rows have been through
+    migrations: list[str]  # the migrations that were applied to the rows
     rows: dict[str, int]  # by table
-    secret_key: str | None  # that the stored keys are encrypted with
+    secret_key: str | None  # the key that the stored secrets are encrypted with
 
 
 def write(path: Path, with_secret_key: bool = True) -> Manifest:
-    """The file appears only once it is whole, and only its owner may read it."""
-    with _replacing(path) as draft, zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as archive:
+    """Write a backup. The file appears only once it is complete, and only its owner may read it."""
+    with _atomic_write(path) as temporary, zipfile.ZipFile(temporary, "w", zipfile.ZIP_DEFLATED) as archive:
         migrations, rows = tables.dump(archive)
         files.dump(archive)
         manifest = Manifest(
@@ -57,7 +65,7 @@ def write(path: Path, with_secret_key: bool = True) -> Manifest:
 
 
 def restore(path: Path, replace: bool = False) -> tuple[Manifest, int]:
-    """Returns the manifest and how many sessions are held. After a BackupError the database is as it was."""
+    """Return the manifest and the number of sessions held. A BackupError leaves the database unchanged."""
     _refuse_while_in_use()
     try:
         with zipfile.ZipFile(path) as archive:
@@ -67,16 +75,16 @@ def restore(path: Path, replace: bool = False) -> tuple[Manifest, int]:
                     f"It is from Retinue {manifest.release}. Upgrade to that release or a later one."
                 )
             wanted = files.read(archive)
-            if not replace and (in_the_way := [*tables.in_use(), *files.conflicts(wanted)]):
+            if not replace and (conflicts := [*tables.in_use(), *files.conflicts(wanted)]):
                 raise BackupError(
-                    f"This installation has its own {', '.join(in_the_way)}. Add --replace to lose them."
+                    f"This installation has its own {', '.join(conflicts)}. Add --replace to lose them."
                 )
             with tables.loading(archive, manifest.migrations, manifest.rows, manifest.secret_key):
                 held = hold_turns()  # In the same transaction, so that no worker ever finds them running.
                 files.write(wanted)
     except IsADirectoryError:
         raise BackupError("It is a folder. Name the zip itself.") from None
-    except RuntimeError as error:  # zipfile's word for a password, or a compression that it lacks
+    except RuntimeError as error:  # zipfile raises this for a password or an unsupported compression.
         raise BackupError(f"It cannot be unpacked: {error}. Use the zip as it was written.") from None
     except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValidationError) as error:
         cause = "its manifest cannot be read" if isinstance(error, ValidationError) else str(error).strip('"')
@@ -84,8 +92,30 @@ def restore(path: Path, replace: bool = False) -> tuple[Manifest, int]:
     return manifest, held
 
 
+def hold_turns() -> int:
+    """Fail every turn that would run by itself, including queued ones. Return the number of sessions.
+
+    The installation kept running after the backup was made, so whatever a restored session was about to do
+    may already have been done.
+    """
+    held = 0
+    for session_id in list(Session.objects.filter(IN_PROGRESS).values_list("pk", flat=True)):
+        cache.forget(session_id)
+        try:
+            with cache.borrow(session_id) as log:
+                # Answering a waiting session would also start the messages that are queued behind it.
+                if log.state.status != "running" and not log.state.queue:
+                    continue
+            commands.abort(session_id, HELD_REASON)
+        except Unreadable as error:
+            # Do not set it aside, or a later release would resume it without being asked.
+            commands.show_as_failed(Session.objects.filter(pk=session_id), str(error), is_set_aside=False)
+        held += 1
+    return held
+
+
 def _refuse_while_in_use() -> None:
-    """A process that was killed a moment ago still seems alive, until its last heartbeat runs out."""
+    """Wait before refusing, because a process that was killed seems alive until its heartbeat expires."""
     deadline = time.monotonic() + heartbeats.LIFETIME.total_seconds() + heartbeats.INTERVAL
     while names := tables.live_processes():
         if time.monotonic() > deadline:
@@ -97,37 +127,13 @@ def _refuse_while_in_use() -> None:
 
 
 @contextmanager
-def _replacing(path: Path) -> Iterator[Path]:
+def _atomic_write(path: Path) -> Iterator[Path]:
     with NamedTemporaryFile(dir=path.parent, prefix=f".{path.name}.", delete=False) as file:
-        draft = Path(file.name)
+        temporary = Path(file.name)
     try:
-        yield draft
-        with draft.open("rb+") as written:
+        yield temporary
+        with temporary.open("rb+") as written:
             os.fsync(written.fileno())
-        draft.replace(path)
+        temporary.replace(path)
     finally:
-        draft.unlink(missing_ok=True)
-
-
-HELD_REASON = (
-    "This session was restored from a backup made before this turn had ended, and the turn may have run "
-    "tools since. Check what was done, then press Retry or send a new message."
-)
-
-
-def hold_turns() -> int:
-    """Fail every turn that would run without a person's word, queued ones too. Returns how many sessions."""
-    held = 0
-    for session_id in list(Session.objects.filter(IN_PROGRESS).values_list("pk", flat=True)):
-        cache.forget(session_id)
-        try:
-            with cache.borrow(session_id) as log:
-                # Answering a waiting session would also set off the messages that are queued behind it.
-                if log.state.status != "running" and not log.state.queue:
-                    continue
-            commands.abort(session_id, HELD_REASON)
-        except Unreadable as error:
-            # Not set aside, or a later release would take it up unasked.
-            commands.show_as_failed(Session.objects.filter(pk=session_id), str(error), is_set_aside=False)
-        held += 1
-    return held
+        temporary.unlink(missing_ok=True)

@@ -1,2 +1,5 @@
+"""The error that backing up and restoring raise."""
+
+
 class BackupError(Exception):
-    """Its message is a sentence for the operator."""
+    """The message is shown to the operator."""

@@ -1,4 +1,4 @@
-"""What the operator has put in the data folder."""
+"""Backing up and restoring the operator's files in the data folder: mcp.json and tools/."""
 
 from pathlib import Path, PurePosixPath
 from zipfile import ZipFile, ZipInfo
@@ -10,14 +10,14 @@ from agents_app.runtime.backups.errors import BackupError
 PREFIX = "files/"
 
 
+Files = dict[Path, tuple[bytes, int]]  # each file's content and permissions
+
+
 def dump(archive: ZipFile) -> None:
     for path in [settings.DATA_DIR / "mcp.json", *sorted((settings.DATA_DIR / "tools").rglob("*"))]:
         if path.is_file() and "__pycache__" not in path.parts:
             entry = ZipInfo.from_file(path, PREFIX + _name(path), strict_timestamps=False)
             archive.writestr(entry, path.read_bytes(), archive.compression)
-
-
-Files = dict[Path, tuple[bytes, int]]  # the content and the permissions
 
 
 def read(archive: ZipFile) -> Files:
@@ -36,6 +36,7 @@ def read(archive: ZipFile) -> Files:
 
 
 def conflicts(wanted: Files) -> list[str]:
+    """Return the names of the existing files that a restore would change."""
     return [_name(path) for path, (data, _) in wanted.items() if path.is_file() and path.read_bytes() != data]
 
 
@@ -43,7 +44,7 @@ def write(wanted: Files) -> None:
     for path, (data, permissions) in wanted.items():
         try:
             if path.is_file() and path.read_bytes() == data:
-                continue  # It may be another user's, as what `docker compose cp` brings is.
+                continue  # The file may belong to another user, as after `docker compose cp`.
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(data)
             path.chmod(permissions)

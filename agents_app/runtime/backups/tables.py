@@ -1,6 +1,6 @@
-"""Rows out and in, as the migrations describe them and not as today's models do.
+"""Dumping and loading rows, using the models that the migrations describe and not the current ones.
 
-So a new release can back up a database before it migrates it, and can restore an old backup.
+That lets a new release back up a database before migrating it, and restore an old backup.
 """
 
 import json
@@ -19,21 +19,30 @@ from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.loader import MigrationLoader
 from django.db.migrations.recorder import MigrationRecorder
 
-from agents_app.models import Worker, secrets
+from agents_app.models import Worker as WorkerRow
+from agents_app.models import secrets
 from agents_app.runtime.backups.errors import BackupError
 from agents_app.runtime.worker import heartbeats
 
 APP = "agents_app"
 TRANSIENT_TABLES = {"worker", "signinattempt", "throttle", "callslot"}
-USER_DATA = {"team": "teams", "skill": "skills", "tool": "tools", "mcpserver": "MCP servers"}
-USER_DATA |= {"session": "sessions", "person": "accounts", "connection": "connections"}
+# The tables that a restore replaces only with --replace, each with its label for the operator.
+USER_DATA = {
+    "team": "teams",
+    "skill": "skills",
+    "tool": "tools",
+    "mcpserver": "MCP servers",
+    "session": "sessions",
+    "person": "accounts",
+    "connection": "connections",
+}
 BATCH_SIZE = 200
 
 Table = type[models.Model]
 
 
 def dump(archive: ZipFile) -> tuple[list[str], dict[str, int]]:
-    """The migrations that the rows have been through, and the number of rows in each table."""
+    """Write every table. Return the applied migrations, and the number of rows in each table."""
     counts = {}
     with _snapshot():
         applied = sorted(
@@ -63,6 +72,7 @@ def are_known(migrations: Iterable[str]) -> bool:
 
 
 def in_use() -> list[str]:
+    """Return a label for each kind of user data that the database holds."""
     existing = connection.introspection.table_names()
     tables = {label: apps.get_model(APP, name) for name, label in USER_DATA.items()}
     return [
@@ -73,8 +83,8 @@ def in_use() -> list[str]:
 
 
 def live_processes() -> list[str]:
-    is_there = Worker._meta.db_table in connection.introspection.table_names()
-    return sorted(heartbeats.alive()) if is_there else []
+    has_table = WorkerRow._meta.db_table in connection.introspection.table_names()
+    return sorted(heartbeats.alive()) if has_table else []
 
 
 @contextmanager
@@ -88,7 +98,7 @@ def loading(
         with connection.constraint_checks_disabled(), _long_transaction():
             _drop_tables()
             MigrationExecutor(connection).migrate([(APP, name) for name in migrations])
-            _on_postgresql("SET CONSTRAINTS ALL DEFERRED")  # Adding a foreign key has made it immediate.
+            _on_postgresql("SET CONSTRAINTS ALL DEFERRED")  # Adding a foreign key made checks immediate.
             for name, table in tables.items():
                 loaded = _insert(table, _read(archive, f"tables/{name}.jsonl", table, secret_key))
                 if loaded != counts[name]:
@@ -114,7 +124,7 @@ def _tables(migrations: list[str]) -> dict[str, Table]:
 
 @contextmanager
 def _snapshot() -> Iterator[None]:
-    """One moment of the whole database, which holds up no writer."""
+    """Read the whole database as of one instant, without blocking writers."""
     if connection.vendor == "postgresql":
         with _long_transaction():
             _on_postgresql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
@@ -130,6 +140,7 @@ def _snapshot() -> Iterator[None]:
 
 @contextmanager
 def _long_transaction() -> Iterator[None]:
+    """Open a transaction that PostgreSQL does not end for being idle."""
     with transaction.atomic():
         _on_postgresql("SET LOCAL idle_in_transaction_session_timeout = 0")
         yield
@@ -153,7 +164,7 @@ def _drop_tables() -> None:
 
 def _insert(table: Table, instances: Iterator[models.Model]) -> int:
     for field in table._meta.concrete_fields:
-        if isinstance(field, models.DateField):  # The migrations' copy of it, which nothing else uses.
+        if isinstance(field, models.DateField):  # Safe to change: this is the migrations' own copy.
             field.auto_now = field.auto_now_add = False
     count = 0
     while batch := list(islice(instances, BATCH_SIZE)):
@@ -174,8 +185,8 @@ def _read(archive: ZipFile, path: str, table: Table, secret_key: str | None) -> 
 
 def _instance(table: Table, row: dict[str, Any], secret_key: str | None) -> models.Model:
     fields = {field.attname: field for field in table._meta.concrete_fields}
-    if odd := set(row) ^ set(fields):  # Django would fill a missing one with its default.
-        raise ValueError(f"These columns are missing or unknown: {', '.join(sorted(odd))}")
+    if mismatched := set(row) ^ set(fields):  # Django would fill a missing one with its default.
+        raise ValueError(f"These columns are missing or unknown: {', '.join(sorted(mismatched))}")
     for name, value in row.items():
         row[name] = fields[name].to_python(value)
         if secret_key and name in secrets.COLUMNS:
@@ -184,5 +195,5 @@ def _instance(table: Table, row: dict[str, Any], secret_key: str | None) -> mode
 
 
 def _as_text(value: object) -> str:
-    """As each field's `to_python` reads it back."""
+    """Serialise a value in the form that its field's `to_python` reads back."""
     return b64encode(value).decode() if isinstance(value, bytes | memoryview) else str(value)

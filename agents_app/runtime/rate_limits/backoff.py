@@ -1,8 +1,8 @@
 """The back-off that all sessions of one model share once its provider answers with a rate limit.
 
-A refusal pauses everyone, for longer each time until a call gets through. It also lowers how many calls go
-out at once to as many as the provider was still serving. That number grows again while none is refused.
-Each worker learns its own number, and workers share the pause through the database.
+A refusal pauses all calls, for longer each time until one gets through. It also lowers the number of
+concurrent calls to as many as the provider was still serving. That number grows again while no call is
+refused. Each worker learns its own number, and workers share the pause through the database.
 """
 
 import asyncio
@@ -22,36 +22,36 @@ from agents_app.engine.effects import ModelFailure, ModelReply
 from agents_app.models import Throttle
 from agents_app.runtime import database
 
-OnWait = Callable[[str], None]  # gets a sentence that says what a call waits for, and "" once it goes out
+OnWait = Callable[[str], None]  # gets a sentence about what a call is waiting for, and "" once it is sent
 
 # All times are in seconds.
-MAX_STALL = 120.0  # without any call getting through
-MAX_REFUSAL = 600.0  # of one call while others get through, as when it is too large for the limit
+MAX_STALL = 120.0  # A call gives up when no call to its model has got through for this long.
+MAX_REFUSAL = 600.0  # A call gives up when refused for this long, as when it is too large for the limit.
 FIRST_PAUSE, MAX_PAUSE = 1.0, 12.0
-JITTER = 0.25  # the most that is added to a pause, as a share of it
-RAMP_UP_DELAY = 3.0  # after a pause, until more calls at once are tried
-DOUBLING_TIME = 2.0  # from then on, for that number to double
+JITTER = 0.25  # the largest fraction that is added to a pause
+RAMP_UP_DELAY = 3.0  # Concurrency starts to grow again this long after a pause,
+DOUBLING_TIME = 2.0  # and from then on it doubles this often.
 PAUSES_BEFORE_FALLBACK = 3
-READ_INTERVAL, WRITE_INTERVAL = 0.25, 5.0  # of the row that workers share
-WAKE_INTERVAL = 1.0  # a waiting call looks again this often, to keep its page and its patience up to date
+READ_INTERVAL, WRITE_INTERVAL = 0.25, 5.0  # for the `Throttle` row that workers share
+WAKE_INTERVAL = 1.0  # A waiting call wakes this often, to update its status and check whether to give up.
 
 
 class Backoff:
-    """For one model on one event loop. Times are those of `time.monotonic`."""
+    """The back-off for one model on one event loop. Times come from `time.monotonic`."""
 
     def __init__(self, model: str) -> None:
         self._model = model
-        # A call that was refused joins the end again, or one that is always refused would block all others.
+        # A refused call goes to the back of the queue, so that one that is always refused blocks no others.
         self._waiters: list[asyncio.Event] = []
         self._running = 0
-        self._allowed: int | None = None  # calls at once, as of the latest refusal
-        self._pauses = 0  # in a row, with nothing but refusals between them
+        self._allowed: int | None = None  # concurrent calls allowed, as of the latest refusal
+        self._pauses = 0  # consecutive pauses, with only refusals between them
         self._paused_at = self._paused_until = self._progressed_at = -math.inf
         self._read_at = self._written_at = -math.inf
         self._refusal = ""
 
     async def enter(self, since: float, has_fallback: bool, on_wait: OnWait) -> ModelFailure | None:
-        """Wait until a call may go out, which `finish` or `leave` must follow, or until it gives up."""
+        """Wait until the call may be sent, or return a failure. After None, call `finish` or `leave`."""
         self._waiters.append(waiter := asyncio.Event())
         try:
             while True:
@@ -82,7 +82,7 @@ class Backoff:
     async def finish(
         self, outcome: ModelReply | ModelFailure, started: float, refused_at: float | None
     ) -> ModelReply | ModelFailure:
-        """Learn from the outcome of a call that went out at `started`."""
+        """Update the back-off with the outcome of a call that was sent at `started`."""
         self.leave()
         now = time.monotonic()
         if isinstance(outcome, ModelFailure) and outcome.kind == "rate_limited":
@@ -104,7 +104,7 @@ class Backoff:
     async def _slow_down(self, refusal: ModelFailure, started: float, now: float) -> None:
         self._refusal, self._allowed = refusal.reason, max(1, self._running)
         seconds = refusal.retry_after or 0
-        # Calls that were already under way when the pause began were refused for the same reason.
+        # Calls that were already running when the pause began were refused for the same reason.
         if started >= self._paused_at:
             is_in_a_row = started - self._paused_until < MAX_STALL
             self._pauses, self._paused_at = self._pauses + 1 if is_in_a_row else 1, now
@@ -137,7 +137,7 @@ class Backoff:
             self._waiters[0].set()
 
     async def _read_shared(self) -> None:
-        """Take in what other workers have learnt. Without Redis there are none."""
+        """Read what other workers have learnt. Without Redis there are no others."""
         if not settings.REDIS_URL or time.monotonic() - self._read_at < READ_INTERVAL:
             return
         self._read_at = time.monotonic()
@@ -167,7 +167,7 @@ def _given_up(refusal: ModelFailure, why: str) -> ModelFailure:
 
 
 async def _share(model: str, store: Callable[[], None]) -> None:
-    """If the database is down, the other workers learn it from refusals of their own."""
+    """Tell the other workers. If the database is down, they learn from their own refusals."""
     if settings.REDIS_URL:
         with suppress(*database.UNAVAILABLE):
             await database.awrite(store, f"model {model}")

@@ -1,4 +1,4 @@
-"""Model calls that wait their turn: for a connection's cap, and for a provider's rate limit."""
+"""Model calls that first wait for a connection's concurrency cap and for a provider's rate limit."""
 
 import time
 from contextlib import nullcontext
@@ -12,11 +12,11 @@ from agents_app.runtime.rate_limits.backoff import OnWait
 
 
 class RateLimitedModels:
-    """A team's models for one turn. Each call is one attempt, and the engine decides on the next."""
+    """A team's models for one turn. Each call is one attempt, and the engine decides whether to retry."""
 
     def __init__(self, models: Models) -> None:
         self._models = models
-        # By agent and model, when a call was first turned away. Its next attempts go on with the same wait.
+        # When a call was first rate-limited, by agent and model. Its retries count their wait from then.
         self._refused_at: dict[tuple[str, str], float] = {}
 
     async def call(

@@ -1,6 +1,6 @@
-"""A connection's cap on calls at once, which holds over all processes.
+"""Enforcing a connection's cap on concurrent calls across all processes.
 
-A call takes a numbered row in the database, and runs once fewer rows than the cap are ahead of it. Only the
+A call inserts a numbered row in the database, and runs once fewer rows than the cap are ahead of it. Only the
 first waiting call of each process has a row, so the table stays small and processes take turns.
 """
 
@@ -21,7 +21,7 @@ from agents_app.runtime.rate_limits.backoff import OnWait
 
 DURATION = timedelta(seconds=15)  # how long a killed worker's slots stay taken
 RENEW_INTERVAL = 3.0
-POLL_INTERVAL = 0.1  # for slots that come free in other processes
+POLL_INTERVAL = 0.1  # to notice slots that other processes free
 
 
 @dataclass
@@ -30,7 +30,7 @@ class _Queue:
 
     first_in_line: asyncio.Lock = field(default_factory=asyncio.Lock)
     slot_freed: asyncio.Event = field(default_factory=asyncio.Event)
-    calls: int = 0  # those that wait, and those that run
+    calls: int = 0  # waiting and running
 
 
 _queues: WeakKeyDictionary[asyncio.AbstractEventLoop, dict[str, _Queue]] = WeakKeyDictionary()
@@ -38,6 +38,7 @@ _queues: WeakKeyDictionary[asyncio.AbstractEventLoop, dict[str, _Queue]] = WeakK
 
 @asynccontextmanager
 async def hold(connection: str, cap: int, on_wait: OnWait) -> AsyncIterator[None]:
+    """Wait for one of the connection's `cap` slots, and hold it until the block ends."""
     queue = _queues.setdefault(asyncio.get_running_loop(), defaultdict(_Queue))[connection]
     status = f"Waiting for its turn: {connection} takes {cap:,} {'call' if cap == 1 else 'calls'} at once."
     token, renewing = uuid4(), None
@@ -47,7 +48,7 @@ async def hold(connection: str, cap: int, on_wait: OnWait) -> AsyncIterator[None
             on_wait(status)
         async with queue.first_in_line:
             renewing = asyncio.create_task(_renew(connection, token))
-            while not await _is_running(connection, token, cap, queue):
+            while not await _has_slot(connection, token, cap, queue):
                 on_wait(status)
                 with suppress(TimeoutError):
                     async with asyncio.timeout(POLL_INTERVAL):
@@ -60,15 +61,15 @@ async def hold(connection: str, cap: int, on_wait: OnWait) -> AsyncIterator[None
             await asyncio.shield(_release(connection, token, queue))
 
 
-async def _is_running(connection: str, token: UUID, cap: int, queue: _Queue) -> bool:
+async def _has_slot(connection: str, token: UUID, cap: int, queue: _Queue) -> bool:
     queue.slot_freed.clear()
     try:
-        line = await database.aread(lambda: _queued_tokens(connection))
-        if token not in line:
-            line = await database.awrite(lambda: _join(connection, token), _lock_name(connection))
+        queued = await database.aread(lambda: _queued_tokens(connection))
+        if token not in queued:
+            queued = await database.awrite(lambda: _join(connection, token), _lock_name(connection))
     except database.UNAVAILABLE:
         return False
-    return token in line[:cap]
+    return token in queued[:cap]
 
 
 async def _renew(connection: str, token: UUID) -> None:

@@ -1,1 +1,1 @@
-"""The registry of skills, and how teams get theirs from it."""
+"""The skill registry, and how teams get their skills from it."""

@@ -1,4 +1,4 @@
-"""A team as a file that carries its skills."""
+"""Exporting a team as a file with its skills embedded."""
 
 from typing import Any
 
@@ -10,10 +10,11 @@ from agents_app.runtime.skills import pins
 
 
 def team_file(spec: TeamSpec) -> str:
-    """YAML that can be imported again. A skill that would take it past the limit for that is only pinned."""
-    document, left = _embed_what_fits(spec)
+    """Return YAML that can be imported. A skill that would make it too large to import is only pinned."""
+    document, left_out = _embed_what_fits(spec)
     notes = (
-        f"# The skill {name} is too large for this file. Export and import it by itself.\n" for name in left
+        f"# The skill {name} is too large for this file. Export and import it by itself.\n"
+        for name in left_out
     )
     return "".join(notes) + write_team(document)
 
@@ -23,6 +24,7 @@ def team_document(spec: TeamSpec) -> dict[str, Any]:
 
 
 def _embed_what_fits(spec: TeamSpec) -> tuple[dict[str, Any], list[str]]:
+    """Embed skills, smallest first. Return the document and the names of those that did not fit."""
     skills = pins.resolve(spec).skills  # A draft may name one that is missing.
     if not skills:
         return spec.document(), []
@@ -32,14 +34,14 @@ def _embed_what_fits(spec: TeamSpec) -> tuple[dict[str, Any], list[str]]:
     def document() -> dict[str, Any]:
         return pins.with_pins(spec, [entries[name] for name in sorted(entries)]).document()
 
-    room, left = MAX_BYTES - _size(document()) - 200 * len(skills), []
+    room, left_out = MAX_BYTES - _size(document()) - 200 * len(skills), []
     for skill in sorted(skills.values(), key=lambda skill: skill.size):
         pin = embedded.embed(skill)
         if skill.size < room and (size := _size({"skills": [pin.model_dump()]})) < room:
             entries[skill.name], room = pin, room - size
         else:
-            left.append(skill.name)
-    return document(), left
+            left_out.append(skill.name)
+    return document(), left_out
 
 
 def _size(document: dict[str, Any]) -> int:

@@ -1,4 +1,4 @@
-"""Taking skills in: from the browser, the API and the command line alike."""
+"""Importing skills, for the browser, the API and the command line."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -25,15 +25,15 @@ class Imported:
 @dataclass(frozen=True)
 class Report:
     skills: list[Imported]
-    issues: list[Issue]  # on what was not taken
+    issues: list[Issue]  # about the files and skills that were left out
 
     @property
     def has_errors(self) -> bool:
-        return any(finding.severity == "error" for finding in self.issues)
+        return any(issue.severity == "error" for issue in self.issues)
 
 
 def import_tree(tree: trees.Tree) -> Report:
-    """Raises Refused, and then stores nothing."""
+    """Import every skill in a tree of files. Raises Refused, with nothing stored."""
     harvest = trees.find_skills(tree, registry.find)
     return Report([import_one(found) for found in harvest.skills], harvest.issues)
 
@@ -44,10 +44,12 @@ def import_one(found: FoundSkill) -> Imported:
 
 
 def overlaps(skill: Skill) -> Iterator[Issue]:
-    if skill.rules.preload:  # No model chooses it.
+    """Warn if another skill's description is so similar that a model could confuse the two."""
+    if skill.rules.preload:  # A model never has to choose a preloaded skill.
         return
     current = models.Skill.objects.exclude(status=models.Skill.Status.DEPRECATED)
     among = dict(current.values_list("name", "description")) | {skill.name: skill.description}
-    if rivals := [f"“{name}”" for name in descriptions.overlapping(skill.name, among)]:
-        message = f"It is described so much like {', '.join(rivals[:MAX_OVERLAPS_LISTED])} that a model may load either."
+    if similar := [f"“{name}”" for name in descriptions.overlapping(skill.name, among)]:
+        names = ", ".join(similar[:MAX_OVERLAPS_LISTED])
+        message = f"It is described so much like {names} that a model may load either."
         yield Issue.in_file(Place(skill.name), message, "warning")

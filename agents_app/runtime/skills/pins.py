@@ -1,4 +1,4 @@
-"""From the names of skills in a team to versions of them."""
+"""Resolving the skill names in a team to versions of those skills."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -23,7 +23,7 @@ class Resolved:
 
 
 def resolve(spec: TeamSpec) -> Resolved:
-    """Each skill as the team carries it, or else as it is pinned, or else the registry's latest."""
+    """Find each skill: the team's embedded copy, else its pinned version, else the registry's latest."""
     resolved, pinned = Resolved(), set()
     if not (spec.skills or spec.used_skills):
         return resolved
@@ -36,8 +36,8 @@ def resolve(spec: TeamSpec) -> Resolved:
             pinned.add(pin.name)
             resolved.issues += _resolve_pin(pin, index, resolved.skills)
         elif pin.files:
-            complaint = f"Skill “{pin.name}” is left out, since no agent has it."
-            resolved.issues.append(Issue("unused_skill", ("skills", index), complaint, "warning"))
+            message = f"Skill “{pin.name}” is left out, since no agent has it."
+            resolved.issues.append(Issue("unused_skill", ("skills", index), message, "warning"))
     unpinned = [name for name in spec.used_skills if name not in pinned]
     resolved.skills |= {
         row.name: registry.latest(row) for row in models.Skill.objects.filter(name__in=unpinned)
@@ -56,7 +56,7 @@ def resolve(spec: TeamSpec) -> Resolved:
 
 
 def check(document: Any) -> Report:
-    """The engine's checks of a team, and those that need its skills."""
+    """Run the engine's checks of a team, and those that need its skills."""
     report = checks.check(document)
     if report.spec is None:
         return report
@@ -64,21 +64,21 @@ def check(document: Any) -> Report:
     found = [
         *resolved.issues,
         *_check_own_copies(report.spec, resolved.skills),
-        *skill_checks.problems(report.spec, resolved.skills),
+        *skill_checks.check_skills(report.spec, resolved.skills),
     ]
     return Report(report.spec, [*report.issues, *found])
 
 
 def load(spec: TeamSpec) -> dict[str, Skill]:
-    """Raises InvalidTeam."""
+    """Return the team's skills by name. Raises InvalidTeam."""
     resolved = resolve(spec)
-    if any(problem.is_error for problem in resolved.issues):
+    if any(issue.is_error for issue in resolved.issues):
         raise InvalidTeam(resolved.issues)
     return resolved.skills
 
 
 def pin_all(spec: TeamSpec) -> TeamSpec:
-    """The team with each skill pinned by hash. Those that it carried are stored. Raises InvalidTeam."""
+    """Return the team with each skill pinned by hash, storing embedded ones. Raises InvalidTeam."""
     skills = load(spec)
     for pin in spec.skills:
         if pin.files and pin.name in skills:
@@ -87,13 +87,13 @@ def pin_all(spec: TeamSpec) -> TeamSpec:
 
 
 def embed_skills(spec: TeamSpec) -> TeamSpec:
-    """The team with its skills written into it, so that it needs no registry. Raises InvalidTeam."""
+    """Return the team with its skills written into it, so that it needs no registry. Raises InvalidTeam."""
     skills = load(spec)
     return with_pins(spec, [embedded.embed(skills[name]) for name in sorted(skills)])
 
 
 def borrow_missing(spec: TeamSpec, lender: TeamSpec) -> TeamSpec:
-    """The team, with the lender's copy of each skill that cannot be found otherwise."""
+    """Return the team with the lender's copy of each skill that cannot be found otherwise."""
     found = resolve(spec).skills
     wanted = {pin.name: pin.hash for pin in spec.skills}
     lent = {
@@ -109,41 +109,39 @@ def with_pins(spec: TeamSpec, pins: list[SkillPin]) -> TeamSpec:
 
 
 def _check_own_copies(spec: TeamSpec, skills: dict[str, Skill]) -> Iterator[Issue]:
-    """A team's own copy of a skill is used in place of the registry's, so it may quietly be held to less."""
+    """Warn if a team's own copy of a skill, which replaces the registry's, lacks some of what that has."""
     for index, pin in enumerate(spec.skills):
         own, stored = skills.get(pin.name), registry.find(pin.name)
         if not (own and stored and (lost := trees.describe_losses(stored, own))):
             continue
         numbered = models.SkillVersion.objects.filter(hash=own.hash, number__isnull=False)
         if pin.files or not numbered.exists():  # The builder offers an update for an older version.
-            complaint = (
+            message = (
                 f"Skill “{pin.name}”: the team's own copy lacks {lost}. "
                 "To use the one on the Skills page, take its update in the builder."
             )
-            yield Issue("weaker_skill_copy", ("skills", index), complaint, "warning")
+            yield Issue("weaker_skill_copy", ("skills", index), message, "warning")
 
 
 def _resolve_pin(pin: SkillPin, index: int, skills: dict[str, Skill]) -> Iterator[Issue]:
     if pin.files:
-        yield from _unpack(pin, index, skills)
+        yield from _read_embedded(pin, index, skills)
     elif models.SkillVersion.objects.filter(hash=pin.hash, skill__name=pin.name).exists():
         skills[pin.name] = registry.content(pin.name, pin.hash)
     else:
-        complaint = (
-            "this server does not have that version. Import it, or remove the hash to take the latest."
-        )
+        message = "this server does not have that version. Import it, or remove the hash to take the latest."
         yield Issue(
-            "unknown_skill_version", ("skills", index, "hash"), f"Skill “{pin.name}”, hash: {complaint}"
+            "unknown_skill_version", ("skills", index, "hash"), f"Skill “{pin.name}”, hash: {message}"
         )
 
 
-def _unpack(pin: SkillPin, index: int, skills: dict[str, Skill]) -> Iterator[Issue]:
+def _read_embedded(pin: SkillPin, index: int, skills: dict[str, Skill]) -> Iterator[Issue]:
     try:
         skill = embedded.read(pin)
     except Refused as refusal:
-        for finding in refusal.issues:
-            path = ("skills", index, "files", finding.place.file)
-            yield Issue("invalid_skill", path, f"Skill “{pin.name}”, {finding.place}: {finding.message}")
+        for issue in refusal.issues:
+            path = ("skills", index, "files", issue.place.file)
+            yield Issue("invalid_skill", path, f"Skill “{pin.name}”, {issue.place}: {issue.message}")
         return
     if skill.name != pin.name:
         yield Issue(

@@ -1,4 +1,4 @@
-"""Storing skills and reading them back."""
+"""Storing, editing and reading skills. Every change is stored as a new version."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -30,88 +30,38 @@ class Stored:
 
 @transaction.atomic
 def store(skill: Skill) -> Stored:
-    """As the next version of its name, unless nothing differs."""
+    """Store the skill as the next version of its name, unless nothing differs."""
     row, _ = models.Skill.objects.select_for_update().get_or_create(name=skill.name)
     if row.hash == skill.hash:
         return Stored(row.versions.get(number=row.number), is_new=False)
     row.number, row.hash, row.description = row.number + 1, skill.hash, skill.description
     row.save()
-    return Stored(_freeze(row, row.number, skill), is_new=True)
+    return Stored(_create_version(row, row.number, skill), is_new=True)
 
 
 @transaction.atomic
 def adopt(skill: Skill) -> None:
-    """Keep a skill that came with a team. The registry's own of that name is left alone."""
+    """Store a skill that came with a team, without changing the registry's skill of that name."""
     row = models.Skill.objects.filter(name=skill.name).first()
     if row is None:
         store(skill)
     elif not row.versions.filter(hash=skill.hash).exists():
-        _freeze(row, None, skill)
-
-
-@cached(LRUCache(CACHED_BYTES, getsizeof=lambda skill: 2 * skill.size), lock=Lock())
-def content(name: str, digest: str) -> Skill:
-    """Of a version that exists. A hash stands for one content, so the cache is never out of date."""
-    version = SkillVersion.objects.filter(hash=digest).earliest("pk")
-    files = version.files.values_list("path", "blob__data")
-    return reading.read({path: bytes(data) for path, data in files}, name).skill
-
-
-def latest(row: models.Skill) -> Skill:
-    return content(row.name, row.hash)
-
-
-def find(name: str) -> Skill | None:
-    """The latest version of the skill with this name, if there is one."""
-    row = models.Skill.objects.filter(name=name).first()
-    return latest(row) if row else None
-
-
-def latest_rules(rows: Iterable[models.Skill]) -> dict[str, Rules]:
-    """By name, the rules of each skill's latest version. It takes one query, and reads no other file."""
-    names = {row.hash: row.name for row in rows}
-    files = SkillFile.objects.filter(path=RULES, version__hash__in=names)
-    texts = {
-        digest: bytes(data).decode() for digest, data in files.values_list("version__hash", "blob__data")
-    }
-    return {name: rules.read_stored(texts.get(digest, "")) for digest, name in names.items()}
-
-
-def delete(row: models.Skill) -> None:
-    """Free its name. Teams keep the versions that they have pinned."""
-    models.Skill.objects.filter(pk=row.pk).update(deleted=timezone.now())
-
-
-def count_loads(entries: Iterable[Entry]) -> None:
-    steps = (entry.event.skill for entry in entries if isinstance(entry.event, CallFinished | SkillPreloaded))
-    loads = Counter(step.skill for step in steps if step and step.kind == "load")
-    for name in sorted(loads):
-        models.Skill.objects.filter(name=name).update(loads=F("loads") + loads[name])
-
-
-def _freeze(row: models.Skill, number: int | None, skill: Skill) -> SkillVersion:
-    version = row.versions.create(number=number, hash=skill.hash)
-    blobs = {path: Blob(hash=sha256(data).hexdigest(), data=data) for path, data in skill.files.items()}
-    Blob.objects.bulk_create(blobs.values(), ignore_conflicts=True)
-    SkillFile.objects.bulk_create(
-        SkillFile(version=version, path=path, blob_id=blob.hash) for path, blob in blobs.items()
-    )
-    return version
+        _create_version(row, None, skill)
 
 
 def create(name: str, description: str, pattern: str) -> models.Skill:
-    """Raises Refused."""
+    """Create a skill from a pattern's starter files. Raises Refused."""
     starter = patterns.starter(pattern)
     text = manifest.write(name, description or starter.description, starter.instructions)
     return store(reading.read({**starter.files, MANIFEST: text.encode()}).skill).version.skill
 
 
 @transaction.atomic
-def change(row: models.Skill, seen: str, changes: Mapping[str, bytes | None]) -> Stored:
-    """Write files, or with None remove them. `seen` is the hash that the editor was shown. Raises Refused."""
+def change(row: models.Skill, seen_hash: str, changes: Mapping[str, bytes | None]) -> Stored:
+    """Write files, or remove those given as None. `seen_hash` is the version being edited. Raises Refused."""
     row = models.Skill.objects.select_for_update().get(pk=row.pk)
     files = dict(latest(row).files)
-    before = content(row.name, seen).files if row.versions.filter(hash=seen).exists() else {}
+    before = content(row.name, seen_hash).files if row.versions.filter(hash=seen_hash).exists() else {}
     for path, data in changes.items():
         if files.get(path) not in (before.get(path), data):
             message = (
@@ -125,3 +75,53 @@ def change(row: models.Skill, seen: str, changes: Mapping[str, bytes | None]) ->
             [Issue.in_file(Place(MANIFEST), "Teams know a skill by its name, so that cannot change.")]
         )
     return store(skill)
+
+
+def delete(row: models.Skill) -> None:
+    """Hide the skill and free its name. Teams keep the versions that they have pinned."""
+    models.Skill.objects.filter(pk=row.pk).update(deleted=timezone.now())
+
+
+@cached(LRUCache(CACHED_BYTES, getsizeof=lambda skill: 2 * skill.size), lock=Lock())
+def content(name: str, digest: str) -> Skill:
+    """Read a version that exists. A hash identifies its content, so the cache is never out of date."""
+    version = SkillVersion.objects.filter(hash=digest).earliest("pk")
+    files = version.files.values_list("path", "blob__data")
+    return reading.read({path: bytes(data) for path, data in files}, name).skill
+
+
+def latest(row: models.Skill) -> Skill:
+    return content(row.name, row.hash)
+
+
+def find(name: str) -> Skill | None:
+    """Return the latest version of the skill with this name, if there is one."""
+    row = models.Skill.objects.filter(name=name).first()
+    return latest(row) if row else None
+
+
+def latest_rules(rows: Iterable[models.Skill]) -> dict[str, Rules]:
+    """Map each skill's name to its latest rules, in one query that reads no other file."""
+    names = {row.hash: row.name for row in rows}
+    files = SkillFile.objects.filter(path=RULES, version__hash__in=names)
+    texts = {
+        digest: bytes(data).decode() for digest, data in files.values_list("version__hash", "blob__data")
+    }
+    return {name: rules.read_stored(texts.get(digest, "")) for digest, name in names.items()}
+
+
+def count_loads(entries: Iterable[Entry]) -> None:
+    steps = (entry.event.skill for entry in entries if isinstance(entry.event, CallFinished | SkillPreloaded))
+    loads = Counter(step.skill for step in steps if step and step.kind == "load")
+    for name in sorted(loads):
+        models.Skill.objects.filter(name=name).update(loads=F("loads") + loads[name])
+
+
+def _create_version(row: models.Skill, number: int | None, skill: Skill) -> SkillVersion:
+    version = row.versions.create(number=number, hash=skill.hash)
+    blobs = {path: Blob(hash=sha256(data).hexdigest(), data=data) for path, data in skill.files.items()}
+    Blob.objects.bulk_create(blobs.values(), ignore_conflicts=True)
+    SkillFile.objects.bulk_create(
+        SkillFile(version=version, path=path, blob_id=blob.hash) for path, blob in blobs.items()
+    )
+    return version

@@ -1,4 +1,4 @@
-"""Which skills' scripts the operator has allowed, and running one for a model."""
+"""Deciding which skills' scripts the operator has allowed, and running one for a model."""
 
 from collections.abc import Iterable
 

@@ -1,4 +1,4 @@
-"""Trigger tests: which skill or agent a real model chooses for a message. Nothing that it calls is run."""
+"""Trigger tests, which ask a real model which skill or agent it chooses for a message. No call is run."""
 
 import asyncio
 from collections.abc import Iterator
@@ -22,10 +22,10 @@ from agents_app.runtime.skills import pins, registry, uses
 from agents_app.runtime.teams.drafts import Draft
 from agents_app.runtime.tools.toolbox import Toolbox
 
-MAX_MESSAGES = 20  # of each kind
+MAX_MESSAGES = 20  # of each kind: should trigger, and should not
 MAX_CONCURRENT_CALLS = 4
 REPLY_TIMEOUT = 60
-MAX_SKILLS = 200  # in the prompt of an agent that has all of the registry's
+MAX_SKILLS = 200  # in the prompt of the agent that has all of the registry's skills
 
 REGISTRY = "registry"
 
@@ -35,17 +35,17 @@ class Result:
     message: str
     should: bool
     was_chosen: bool = False
-    chosen: tuple[str, ...] = ()  # all that the model called; nothing if it answered by itself
+    chosen: tuple[str, ...] = ()  # everything that the model called; empty if it answered by itself
     error: str = ""
 
 
 def callers(spec: TeamSpec, name: str) -> list[str]:
-    """The agents whose model chooses this one by its description."""
+    """Return the agents whose model chooses the agent `name` by its description."""
     return [a.name for a in spec.agents if a.kind == "llm" and name in (*a.members, *a.agent_tools)]
 
 
 def choosers(test: models.TriggerTest) -> dict[str, str]:
-    """The agents that could make the choice, each under its key."""
+    """Return a key and a label for each agent that could make the choice."""
     if test.agent:
         names = callers(Draft(test.agent.team).spec, test.agent.name)
         return {f"{test.agent.team_id}:{name}": name for name in names}
@@ -58,7 +58,7 @@ def choosers(test: models.TriggerTest) -> dict[str, str]:
 
 
 def routable_agents(skill: models.Skill) -> list[models.Agent]:
-    """The agents that have the skill and that a model chooses by their description."""
+    """Return the agents that have the skill and that a model chooses by their description."""
     drafts = (Draft(use.team) for use in uses.by_skill().get(skill.name, []))
     return [
         agent
@@ -70,7 +70,7 @@ def routable_agents(skill: models.Skill) -> list[models.Agent]:
 
 @dataclass(frozen=True)
 class TriggerRun:
-    """Made beforehand, so that running it needs no database."""
+    """One run of a trigger test, prepared up front so that running it needs no database."""
 
     test: models.TriggerTest
     target: str
@@ -80,7 +80,7 @@ class TriggerRun:
 
     @classmethod
     def prepare(cls, test: models.TriggerTest) -> Self:
-        """A skill is tried as its latest version describes it. Raises InvalidTeam."""
+        """Build the request, using the latest version of a skill under test. Raises InvalidTeam."""
         team, agent = _all_skills(test.skill) if test.chooser == REGISTRY else _in_draft(test.chooser)
         if test.skill:
             team = replace(team, skills={**team.skills, test.skill.name: registry.latest(test.skill)})
@@ -94,17 +94,19 @@ class TriggerRun:
         )
 
     async def run(self) -> list[Result]:
-        gate = asyncio.Semaphore(MAX_CONCURRENT_CALLS)
+        semaphore = asyncio.Semaphore(MAX_CONCURRENT_CALLS)
         cases = [Result(line, True) for line in self.test.should.splitlines()]
         cases += [Result(line, False) for line in self.test.should_not.splitlines()]
-        return list(await asyncio.gather(*(self._ask(case, gate) for case in cases)))
+        return list(await asyncio.gather(*(self._ask(case, semaphore) for case in cases)))
 
-    async def _ask(self, case: Result, gate: asyncio.Semaphore) -> Result:
-        watching = self.spec.guards_of(self.request.agent, "input")
-        system, message = (guards.redacted(watching, text) for text in (self.request.system, case.message))
+    async def _ask(self, case: Result, semaphore: asyncio.Semaphore) -> Result:
+        input_guards = self.spec.guards_of(self.request.agent, "input")
+        system, message = (
+            guards.redacted(input_guards, text) for text in (self.request.system, case.message)
+        )
         request = replace(self.request, system=system, messages=(UserMessage(message, 0),))
         try:
-            async with gate, asyncio.timeout(REPLY_TIMEOUT):
+            async with semaphore, asyncio.timeout(REPLY_TIMEOUT):
                 reply = await self.connections.call(request)
                 while isinstance(reply, ModelFailure) and reply.can_be_waited_out:
                     reply = await self.connections.call(request)
@@ -126,9 +128,11 @@ def _choices(reply: ModelReply) -> Iterator[str]:
 def _all_skills(tested: models.Skill | None) -> tuple[Team, str]:
     rows = models.Skill.objects.exclude(status=models.Skill.Status.DEPRECATED)[:MAX_SKILLS]
     rules = registry.latest_rules(rows)
-    rivals = [row for row in rows if not rules[row.name].preload]  # A preloaded skill is in no model's list.
+    loadable = [
+        row for row in rows if not rules[row.name].preload
+    ]  # A preloaded skill is in no model's list.
     skills = {
-        row.name: Skill(row.name, row.description, "", Rules(), {}, {}) for row in [*rivals, tested] if row
+        row.name: Skill(row.name, row.description, "", Rules(), {}, {}) for row in [*loadable, tested] if row
     }
     spec = _lone_agent(list(skills))
     return Team(spec, {}, skills=skills), spec.root

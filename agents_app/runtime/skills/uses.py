@@ -1,4 +1,4 @@
-"""Which teams have which skills."""
+"""Finding the teams that use each skill."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -16,18 +16,18 @@ class SkillUse:
 
 
 def by_skill() -> dict[str, list[SkillUse]]:
-    """For each skill's name, the teams whose latest version or draft has it."""
+    """Map each skill's name to the teams whose latest version or draft has it."""
     found = defaultdict(list)
     for team, version in with_latest(Team.objects.order_by("name").prefetch_related("agents")):
         draft = {**team.settings, "agents": [{"name": a.name, **a.settings} for a in team.agents.all()]}
         uses: dict[str, SkillUse] = {}
         for document in (draft, version.document if version else {}):
             hashes = {pin["name"]: pin.get("hash", "") for pin in document.get("skills", [])}
-            holders = defaultdict(list)
+            agents_by_skill = defaultdict(list)
             for agent in document.get("agents", []):
                 for name in agent.get("skills", []):
-                    holders[name].append(agent["name"])
-            for name, agents in holders.items():
+                    agents_by_skill[name].append(agent["name"])
+            for name, agents in agents_by_skill.items():
                 uses[name] = SkillUse(team, agents, hashes.get(name, ""), is_saved=document is not draft)
         for name, use in uses.items():
             found[name].append(use)

@@ -1,4 +1,4 @@
-"""The tools that teams can attach: shared ones, Python functions and the built-in ones."""
+"""The catalog of tools that teams can attach: shared tools, Python functions and built-in tools."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
@@ -25,26 +25,26 @@ def python_functions() -> Discovered:
 
 
 def missing_hooks(spec: TeamSpec) -> Iterator[Issue]:
-    """Warnings only, since another server may have them."""
+    """Yield a warning for each hook that this server lacks. Another server may have it, so it is no error."""
     known = python_functions().hooks if spec.has_hooks else {}
     for index, agent in enumerate(spec.agents):
         for point, name in agent.hooks.model_dump(exclude_none=True).items():
-            if fault := hooks.check_hook(known, name, cast(HookPoint, point)):
-                yield Issue("missing_hook", ("agents", index, "hooks", point), fault, "warning")
+            if error := hooks.check_hook(known, name, cast(HookPoint, point)):
+                yield Issue("missing_hook", ("agents", index, "hooks", point), error, "warning")
 
 
 def parse(definition: dict[str, Any]) -> BaseTool:
-    """A shared tool's definition. That of a built-in tool holds only its time-out and approval switch."""
+    """Parse a shared tool's definition. A built-in tool's holds only its time-out and approval switch."""
     if definition["kind"] != "builtin":
         return _declared.validate_python(definition)
     builtin = BUILTINS[definition["name"]]
-    asks = builtin.require_confirmation or definition.get("require_confirmation", False)
+    needs_approval = builtin.require_confirmation or definition.get("require_confirmation", False)
     timeout = definition.get("timeout", BuiltinTool.model_fields["timeout"].default)
-    return builtin.model_copy(update={"require_confirmation": asks, "timeout": timeout})
+    return builtin.model_copy(update={"require_confirmation": needs_approval, "timeout": timeout})
 
 
 def entry(tool: BaseTool) -> dict[str, Any]:
-    """The tool as a team file holds it."""
+    """Return the tool as a team file holds it."""
     return {"name": tool.name, "kind": kind_of(tool), **tool.model_dump(mode="json", exclude_defaults=True)}
 
 
@@ -53,14 +53,14 @@ def kind_of(tool: BaseTool) -> str:
 
 
 def builtins(names: Collection[str]) -> list[BaseTool]:
-    """The built-in tools among `names`, with what was set for them on the Tools page."""
+    """Return the built-in tools among `names`, with their settings from the Tools page."""
     wanted = [name for name in BUILTINS if name in names]
     saved = Tool.objects.in_bulk(wanted, field_name="name")
     return [parse(saved[name].definition) if name in saved else BUILTINS[name] for name in wanted]
 
 
 def all_tools() -> dict[str, BaseTool]:
-    """Every tool by name. A function needs no row until one of its settings is changed."""
+    """Return every tool by name. A function has no row until one of its settings is changed."""
     functions = python_functions().functions
     tools: dict[str, BaseTool] = {name: PythonTool(kind="python", name=name) for name in functions}
     tools |= BUILTINS
@@ -72,7 +72,7 @@ def all_tools() -> dict[str, BaseTool]:
 
 
 def python_errors() -> list[LoadError]:
-    """What could not be imported, and the operator's functions whose name another tool has."""
+    """Return the import errors, and one for each operator's function whose name another tool has."""
     found, tools = python_functions(), all_tools()
     hidden = [
         LoadError(function.source, f"{name} is left out: another tool has its name.")
@@ -87,7 +87,7 @@ def taken_names() -> set[str]:
 
 
 def adopt(spec: TeamSpec) -> None:
-    """Share a team's tools, where the name is free. A shared tool that differs is left alone."""
+    """Share a team's tools whose names are free. A shared tool that differs is left alone."""
     rows = [Tool(name=tool.name, definition=entry(tool)) for tool in spec.tools if tool.name not in BUILTINS]
     Tool.objects.bulk_create(rows, ignore_conflicts=True)
 
@@ -100,13 +100,13 @@ class ToolUse:
     def differs_from(self, tool: BaseTool) -> bool:
         if self.copy is None:
             return False
-        # A function's interface is read at each run, so no copy of it can fall behind.
+        # A function's interface is read at each run, so a copy of it cannot be out of date.
         unused = {"description", "parameters"} if isinstance(tool, PythonTool) else set()
         return parse(self.copy).model_dump(exclude=unused) != tool.model_dump(exclude=unused)
 
 
 def uses() -> dict[str, list[ToolUse]]:
-    """By tool name, the teams whose draft or latest version has it."""
+    """Map each tool's name to the teams whose draft or latest version has it."""
     saved = TeamVersion.objects.filter(team=OuterRef("pk")).exclude(number=None).order_by("-number")
     teams = Team.objects.annotate(document=Subquery(saved.values("document")[:1])).order_by("name")
     drafted = defaultdict(list)

@@ -1,4 +1,4 @@
-"""The built-in `send_email`, on Django's mail."""
+"""The built-in `send_email` tool, which uses Django's mail backend."""
 
 import re
 from email.utils import getaddresses

@@ -1,4 +1,4 @@
-"""MCP servers by name, whether they were added in the browser or in mcp.json."""
+"""Finding MCP servers, from the browser or from mcp.json, and adding their tools to the catalog."""
 
 import asyncio
 from collections.abc import Collection
@@ -26,7 +26,7 @@ def server_file() -> ServerFile:
 
 
 class Servers:
-    """Read at once, so that `find` needs no database."""
+    """All MCP servers, read up front so that `find` needs no database."""
 
     def __init__(self) -> None:
         self.file = server_file()
@@ -38,7 +38,7 @@ class Servers:
         return sorted({*self.file.servers, *self.added}, key=str.lower)
 
     def find(self, name: str) -> Server:
-        """Raises ToolError. The operator's file comes first."""
+        """Return the server with this name, preferring the one in mcp.json. Raises ToolError."""
         if name in self.file.servers:
             return self.file.servers[name]
         if added := self.added.get(name):
@@ -48,14 +48,14 @@ class Servers:
                 raise ToolError(f"The MCP server “{name}”: {error}") from None
             headers = {**added.headers, **secrets}
             return HttpServer(name, added.url, headers, tuple(secrets.values()), self._rules)
-        if fault := self.file.errors.get(name) or self.file.errors.get(""):
-            raise ToolError(f"The MCP server “{name}” is not available. In mcp.json: {fault}")
+        if error := self.file.errors.get(name) or self.file.errors.get(""):
+            raise ToolError(f"The MCP server “{name}” is not available. In mcp.json: {error}")
         hint = suggestion(name, self.names)
         raise ToolError(f"There is no MCP server named “{name}” on the Tools page or in mcp.json.{hint}")
 
 
 async def list_tools(server: Server) -> list[client.ListedTool]:
-    """Raises ToolError."""
+    """Ask a server for its tools. Raises ToolError."""
     try:
         async with asyncio.timeout(LISTING_TIMEOUT):
             return await client.list_tools(server)
@@ -70,12 +70,12 @@ class Candidate:
     """A tool that a server lists, as it would be on the Tools page."""
 
     tool: McpTool
-    added: McpTool | None  # as it is there now
-    fault: str | None
+    added: McpTool | None  # the tool as the Tools page has it now, if it was added
+    error: str | None
 
     @property
     def can_be_chosen(self) -> bool:
-        return self.tool != self.added and not self.fault
+        return self.tool != self.added and not self.error
 
 
 def tools_of(server: str) -> list[McpTool]:
@@ -87,14 +87,14 @@ def candidates(server: str, listed: list[client.ListedTool]) -> list[Candidate]:
     added = {tool.remote_name: tool for tool in tools_of(server)}
     taken = catalog.taken_names()
     found = []
-    for offer in listed:
-        if known := added.get(offer.name):
-            # Its description may have been rewritten here, so only the parameters follow the server.
-            tool = known.model_copy(update={"parameters": offer.parameters})
+    for remote_tool in listed:
+        if known := added.get(remote_tool.name):
+            # A user may have rewritten the description, so take only the parameters from the server.
+            tool = known.model_copy(update={"parameters": remote_tool.parameters})
         else:
-            tool = _as_tool(server, offer, client.local_name(server, offer.name, taken))
+            tool = _as_tool(server, remote_tool, client.local_name(server, remote_tool.name, taken))
             taken.add(tool.name)
-        found.append(Candidate(tool, known, _check_tool(offer)))
+        found.append(Candidate(tool, known, _check_tool(remote_tool)))
     return found
 
 
@@ -113,21 +113,21 @@ def remove(server: McpServer) -> None:
     server.delete()
 
 
-def _check_tool(offer: client.ListedTool) -> str | None:
-    if offer.needs_task:
+def _check_tool(remote_tool: client.ListedTool) -> str | None:
+    if remote_tool.needs_task:
         return "It runs only as an MCP task, which is not supported."
-    fault = check_json_schema(offer.parameters, of_arguments=True, checked_elsewhere=True)
-    return fault and f"Its parameters cannot be used: {fault}"
+    error = check_json_schema(remote_tool.parameters, of_arguments=True, checked_elsewhere=True)
+    return error and f"Its parameters cannot be used: {error}"
 
 
-def _as_tool(server: str, offer: client.ListedTool, name: str) -> McpTool:
+def _as_tool(server: str, remote_tool: client.ListedTool, name: str) -> McpTool:
     return McpTool(
         kind="mcp",
         name=name,
         server=server,
-        tool="" if offer.name == name else offer.name,
-        description=offer.description,
-        parameters=offer.parameters,
-        idempotent=offer.repeatable or None,
-        require_confirmation=offer.destructive,
+        tool="" if remote_tool.name == name else remote_tool.name,
+        description=remote_tool.description,
+        parameters=remote_tool.parameters,
+        idempotent=remote_tool.repeatable or None,
+        require_confirmation=remote_tool.destructive,
     )

@@ -25,7 +25,7 @@ from agents_app.runtime import database
 from agents_app.runtime.tools.mcp import Servers
 
 BATCH_SIZE = 50
-# How long MCP sessions are kept, and how many, while their sessions wait for a person and between turns.
+# How long MCP sessions are kept, and how many, while their sessions wait for a user and between turns.
 KEPT_WAITING, MAX_WAITING = timedelta(hours=24), 1000
 KEPT_IDLE, MAX_IDLE = timedelta(minutes=30), 100
 
@@ -35,7 +35,7 @@ RESET = (
 
 
 class ServerSession:
-    """One session's calls to one server. The worker that holds the session's lease is the only user."""
+    """One session's calls to one server. Only the worker that holds the session's lease uses it."""
 
     def __init__(self, server: HttpServer, session_id: UUID) -> None:
         self._server, self._session_id = server, session_id
@@ -45,7 +45,7 @@ class ServerSession:
         self._was_reset = False
 
     async def call(self, tool: str, arguments: dict[str, Any], *, for_model: bool) -> Any:
-        """A model is told, once, if the server has lost its state. A workflow step gets the bare result."""
+        """Call a tool. A model is told once if the server lost its state; a workflow step is not."""
         try:
             value = await self._call(tool, arguments, for_model)
         except ToolError as error:
@@ -67,7 +67,7 @@ class ServerSession:
         return was_reset
 
     async def _session(self, expired: HttpSession | None = None) -> HttpSession | None:
-        async with self._lock:  # Calls that run side by side must not each open a session.
+        async with self._lock:  # Concurrent calls must not each open a session.
             if not self._is_ready:
                 row = await database.aread(self._rows().first)
                 self._current = _unsealed(row, self._server) if row else None
@@ -82,7 +82,7 @@ class ServerSession:
         self._current = opened = await client.open_session(self._server)
         self._was_reset = replaces
         if opened or replaces:
-            # Shielded from Stop, since only a session that is stored is ever closed.
+            # Shield this from Stop, because an MCP session that is not stored would never be closed.
             await asyncio.shield(database.awrite(lambda: self._store(opened), self._session_id))
 
     def _store(self, opened: HttpSession | None) -> None:
@@ -98,7 +98,7 @@ class ServerSession:
 
 
 async def close_unused() -> None:
-    """A periodic task of every worker."""
+    """Close MCP sessions that are no longer needed. Every worker runs this periodically."""
     if await database.aread(_unused):
         taken = await database.awrite(_take_unused)
         await asyncio.gather(*(client.close_session(server, session) for server, session in taken))
@@ -111,14 +111,14 @@ def _unused() -> list[McpSession]:
         session__status__in=[Session.Status.RUNNING, Session.Status.WAITING]
     )
     unused = set(McpSession.objects.filter(session=None)[:BATCH_SIZE])
-    for rows, kept_for, most in [(waiting, KEPT_WAITING, MAX_WAITING), (idle, KEPT_IDLE, MAX_IDLE)]:
+    for rows, kept_for, limit in [(waiting, KEPT_WAITING, MAX_WAITING), (idle, KEPT_IDLE, MAX_IDLE)]:
         unused.update(rows.filter(session__updated__lt=timezone.now() - kept_for)[:BATCH_SIZE])
-        unused.update(rows.order_by("-session__updated")[most : most + BATCH_SIZE])
+        unused.update(rows.order_by("-session__updated")[limit : limit + BATCH_SIZE])
     return list(unused)
 
 
 def _take_unused() -> list[tuple[HttpServer, HttpSession]]:
-    """Marks them as closed first, so that no call begins in a session that is about to be closed."""
+    """Mark unused MCP sessions as closed and return them, so that no call starts in one as it closes."""
     servers, taken = Servers(), []
     for row in _unused():
         is_ours = McpSession.objects.filter(pk=row.pk, sealed=row.sealed).update(sealed="")
@@ -136,7 +136,7 @@ def _sealed(session: HttpSession, server: HttpServer) -> str:
 
 
 def _unsealed(row: McpSession, server: HttpServer) -> HttpSession | None:
-    """None if it was closed, or was opened at another address or with other headers, such as another key."""
+    """Decrypt a stored MCP session. Return None if it was closed, or the address or headers have changed."""
     with suppress(secrets.UnreadableSecret):
         if text := secrets.unseal(row.sealed, server.url):
             fingerprint, fields = from_json(text)

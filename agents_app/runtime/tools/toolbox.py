@@ -1,4 +1,4 @@
-"""A team's tools, ready to run."""
+"""Running a team's tools."""
 
 import asyncio
 import logging
@@ -36,10 +36,7 @@ logger = logging.getLogger(__name__)
 
 
 class Toolbox:
-    """Building one may query the database, for the kinds of tool in it.
-
-    Running a tool never blocks on it.
-    """
+    """A team's tools, ready to run. Building one may query the database, but `run` never blocks on it."""
 
     def __init__(
         self, tools: Iterable[BaseTool], rules: AddressRules | None = None, steps: Collection[str] = ()
@@ -55,7 +52,7 @@ class Toolbox:
         self._steps = steps
         with_secrets = [tool.name for tool in tools if isinstance(tool, HttpTool) and tool.secret_headers]
         self._shared = Tool.objects.in_bulk(with_secrets, field_name="name")
-        self.tools: Mapping[str, BaseTool] = {tool.name: self._described(tool) for tool in tools}
+        self.tools: Mapping[str, BaseTool] = {tool.name: self._with_signature(tool) for tool in tools}
 
     @classmethod
     def load(cls, spec: TeamSpec) -> "Toolbox":
@@ -65,8 +62,8 @@ class Toolbox:
             [*spec.tools, *builtins], steps={agent.name for agent in spec.agents if agent.kind == "tool"}
         )
 
-    def fault(self, name: str) -> str | None:
-        """What this server lacks to run the tool, as far as that is known without calling it."""
+    def check(self, name: str) -> str | None:
+        """Return what this server lacks to run the tool, as far as is known without calling it."""
         try:
             match self.tools[name]:
                 case HttpTool() as tool:
@@ -80,11 +77,12 @@ class Toolbox:
         return None
 
     def function(self, name: str) -> Function | None:
-        """The function behind a Python tool, if this server has it."""
+        """Return the function behind a Python tool, if this server has it."""
         is_python = isinstance(self.tools[name], PythonTool)
         return self._python.functions.get(name) if self._python and is_python else None
 
     async def run(self, request: ToolRequest) -> ToolResult:
+        """Run a tool within its time-out. Failures are returned, and only cancellation raises."""
         tool = self.tools.get(request.tool)
         if tool is None:
             return ToolResult(error=f"There is no tool named “{request.tool}”.")
@@ -94,8 +92,8 @@ class Toolbox:
         except ToolError as error:
             return ToolResult(error=str(error))
         except TimeoutError:
-            doubt = "" if tool.is_idempotent else " It may still have taken effect."
-            return ToolResult(error=f"The tool timed out: it gave no result in {tool.timeout:g} s.{doubt}")
+            warning = "" if tool.is_idempotent else " It may still have taken effect."
+            return ToolResult(error=f"The tool timed out: it gave no result in {tool.timeout:g} s.{warning}")
         except asyncio.CancelledError:
             if (task := asyncio.current_task()) and task.cancelling():
                 raise
@@ -136,7 +134,8 @@ class Toolbox:
         session = self._server_sessions.setdefault(key, ServerSession(server, UUID(request.session)))
         return await session.call(tool.remote_name, request.arguments, for_model=for_model)
 
-    def _described(self, tool: BaseTool) -> BaseTool:
+    def _with_signature(self, tool: BaseTool) -> BaseTool:
+        """Give a Python tool the description and parameters that its function has now."""
         function = self._python and isinstance(tool, PythonTool) and self._python.functions.get(tool.name)
         if not function:
             return tool
@@ -147,7 +146,7 @@ class Toolbox:
         assert self._python
         if name in self._python.functions:
             return self._python.functions[name]
-        broken = ", ".join(dict.fromkeys(fault.source for fault in self._python.errors))
+        broken = ", ".join(dict.fromkeys(error.source for error in self._python.errors))
         hint = f" The Tools page reports a problem in {broken}." if broken else ""
         hint = hint or suggestion(name, self._python.functions)
         raise ToolError(f"This server has no Python function named “{name}”.{hint}")

@@ -76,7 +76,7 @@ class ToolChoices:
             tool.description or (shared.description if shared else ""),
             tool.require_confirmation,
             is_used=name in self.used,
-            fault=self.toolbox.fault(name) if copy else None,
+            fault=self.toolbox.check(name) if copy else None,
             differences=tuple(differences),
         )
 

@@ -45,7 +45,7 @@ class Entry:
     def of(cls, toolbox: Toolbox, name: str, uses: dict[str, list[catalog.ToolUse]]) -> "Entry":
         tool, function = toolbox.tools[name], toolbox.function(name)
         source = function.source if function else tool.server if isinstance(tool, McpTool) else ""
-        return cls(tool, TOOL_KINDS[catalog.kind_of(tool)], source, toolbox.fault(name), uses.get(name, []))
+        return cls(tool, TOOL_KINDS[catalog.kind_of(tool)], source, toolbox.check(name), uses.get(name, []))
 
 
 @require_safe

@@ -53,7 +53,7 @@ async def test_a_server_that_knows_one_era_of_the_protocol_is_understood(era, ne
 def test_a_tool_that_runs_only_as_a_task_cannot_be_chosen():
     offer = client.ListedTool("research", "", {"type": "object"}, False, False, needs_task=True)
     (candidate,) = mcp.candidates("early", [offer])
-    assert "only as an MCP task" in candidate.fault
+    assert "only as an MCP task" in candidate.error
     assert not mcp.choose([candidate], ["research"])
 
 

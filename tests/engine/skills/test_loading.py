@@ -134,7 +134,7 @@ ASKS = carry(files("asks", {"phases": [{"name": "ask", "collect": schema(to="str
 
 def problems(*agents, skills=(ASKS,)):
     run = Simulation(team(*agents, skills=list(skills)), {})
-    return [problem.message for problem in checks.problems(run.spec, run.team.skills)]
+    return [problem.message for problem in checks.check_skills(run.spec, run.team.skills)]
 
 
 @pytest.mark.parametrize(
@@ -151,7 +151,7 @@ def problems(*agents, skills=(ASKS,)):
     ],
 )
 def test_a_skill_that_interviews_is_refused_on_an_agent_that_cannot_ask(agents, is_refused):
-    assert ["interviews the person" in each for each in problems(*agents)] == [True] * is_refused
+    assert ["interviews the user" in each for each in problems(*agents)] == [True] * is_refused
 
 
 def test_alike_skills_and_a_lock_on_a_missing_tool_are_warned_of():

@@ -63,9 +63,9 @@ def test_another_origin_clears_the_secret_and_the_page_says_so(client, site):
 def test_a_teams_copy_with_another_origin_does_not_get_the_secret(client):
     client.post("/tools/new/http/", http(**SECRET))
     copy = Tool.objects.get().definition
-    assert Toolbox.load(team_with(copy)).fault("rate") is None
+    assert Toolbox.load(team_with(copy)).check("rate") is None
     elsewhere = team_with({**copy, "url": "https://other.test/"})
-    assert "belongs to another address" in Toolbox.load(elsewhere).fault("rate")
+    assert "belongs to another address" in Toolbox.load(elsewhere).check("rate")
 
 
 def test_after_the_secret_key_changes_a_secret_can_be_entered_again(client, settings, site):

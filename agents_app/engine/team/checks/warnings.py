@@ -66,7 +66,7 @@ def _on_callers(spec: TeamSpec, agent: AgentSpec) -> Iterator[tuple[str, str]]:
             yield "mode", f"{complaint} Make it single_turn or task."
     if callers and not agent.description.strip():
         yield "description", f"without one, “{callers[0].name}” cannot tell when to use it."
-    elif callers and descriptions.is_vague(agent.description, least=1):
+    elif callers and descriptions.is_vague(agent.description, minimum=1):
         yield "description", f"it is too vague for “{callers[0].name}” to tell when to use it."
     for caller in callers:
         choice = {*caller.members, *caller.agent_tools}
