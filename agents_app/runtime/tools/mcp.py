@@ -48,8 +48,8 @@ class Servers:
                 raise ToolError(f"The MCP server “{name}”: {error}") from None
             headers = {**added.headers, **secrets}
             return HttpServer(name, added.url, headers, tuple(secrets.values()), self._rules)
-        if error := self.file.errors.get(name) or self.file.errors.get(""):
-            raise ToolError(f"The MCP server “{name}” is not available. In mcp.json: {error}")
+        if cause := self.file.errors.get(name) or self.file.errors.get(""):
+            raise ToolError(f"The MCP server “{name}” is not available. In mcp.json: {cause}")
         hint = suggestion(name, self.names)
         raise ToolError(f"There is no MCP server named “{name}” on the Tools page or in mcp.json.{hint}")
 
