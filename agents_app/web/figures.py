@@ -1,4 +1,4 @@
-"""Times, amounts and values in a few characters."""
+"""Short text for counts, times, costs and values."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -31,8 +31,8 @@ def dollars(cost: float) -> str:
     return f"${cost:,.{2 if cost >= 0.1 or not cost else 3 if cost >= 0.01 else 4}f}"
 
 
-def spent(totals: UsageTotals) -> str:
-    """The cost, or the tokens where it is unknown or nothing."""
+def cost_or_tokens(totals: UsageTotals) -> str:
+    """The cost, or the number of tokens if the cost is unknown or zero."""
     if totals.cost:
         return dollars(totals.cost)
     return count(totals.tokens, "token") if totals.tokens else ""
@@ -46,7 +46,7 @@ def token_usage(usage: Usage) -> str:
     return f"{usage.input_tokens:,} in{cached}, {usage.output_tokens:,} out"
 
 
-def gist(value: Any, length: int = 120) -> str:
+def preview(value: Any, length: int = 120) -> str:
     """One line of a value, without JSON's punctuation. It reads no more of a large value than it shows."""
     text = ""
     for piece in _pieces(value, length):

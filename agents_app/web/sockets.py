@@ -5,7 +5,7 @@ from typing import Any
 from django.urls import path
 
 from agents_app.web.history.consumers import ActivityConsumer
-from agents_app.web.sessions.consumers import SessionConsumer
+from agents_app.web.sessions.live import SessionConsumer
 
 # Channels routes with path(), whose type stubs know only of views.
 urlpatterns: list[Any] = [

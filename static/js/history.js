@@ -17,7 +17,7 @@ document.addEventListener("focusin", ({ target }) => {
   if (dialog.contains(target)) return;
   const row = target.closest("tr");
   const neighbours = [row?.nextElementSibling, row?.previousElementSibling].map((other) => other?.querySelector("a"));
-  focused = { control: target, heirs: [target.closest(".ask")?.querySelector("footer a"), ...neighbours] };
+  focused = { control: target, heirs: [target.closest(".pending-item")?.querySelector("footer a"), ...neighbours] };
 });
 
 function keepFocus() {

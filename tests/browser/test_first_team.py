@@ -26,7 +26,7 @@ def test_a_team_is_built_watched_reloaded_and_replayed(page, provider):
     builder.save(1)
     page.get_by_role("button", name="Start a session").click()
 
-    active, timeline = page.locator("#activations .active b"), page.get_by_role("group", name="Events")
+    active, timeline = page.locator("#agent-tree .active b"), page.get_by_role("group", name="Events")
     page.get_by_label("Message", exact=True).fill("How old is the bridge?")
     page.get_by_role("button", name="Send").click()
     for _ in ("live", "after a reload"):
@@ -46,7 +46,7 @@ def test_a_team_is_built_watched_reloaded_and_replayed(page, provider):
     page.get_by_label("Playhead").press("Home")
     expect(timeline).not_to_contain_text("How old is the bridge?")
     page.get_by_role("link", name="Next delegation").click()
-    expect(page.locator("#activations b")).to_have_text(["lead", "researcher"])
+    expect(page.locator("#agent-tree b")).to_have_text(["lead", "researcher"])
     page.get_by_role("button", name="Next event").click()
     expect(active).to_have_text(["researcher"])
     expect(timeline).not_to_contain_text("1937")

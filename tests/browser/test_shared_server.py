@@ -201,8 +201,8 @@ def test_a_browser_shows_it_as_text_when_it_loads_and_when_it_arrives_live(share
     page.goto(f"{shared.session.path}/")
     page.get_by_label("Message", exact=True).fill(f"Live {TEXT}")
     page.keyboard.press("Enter")
-    expect(page.locator(".line.said").last).to_contain_text(f"Live {TEXT}")
-    expect(page.locator(".line.speech").last).to_contain_text("<script>location='pwned'</script>")
+    expect(page.locator(".event-row.message").last).to_contain_text(f"Live {TEXT}")
+    expect(page.locator(".event-row.reply").last).to_contain_text("<script>location='pwned'</script>")
     expect(page.locator("x-y, a[href^='javascript' i], .timeline img")).to_have_count(0)
     assert not [path for path in asked if path.endswith("/pwned")]
 

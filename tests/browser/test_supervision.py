@@ -36,7 +36,7 @@ def test_the_weather_desk_shows_its_guards_at_work(page, server):
     suggest(page, "My password is")
     expect(timeline).to_contain_text("Please keep passwords out of this chat.")
     suggest(page, "sam@example.com")
-    expect(timeline.locator(".said .mark")).to_have_text(["blocked", "redacted for lead"])
+    expect(timeline.locator(".message .guard-label")).to_have_text(["blocked", "redacted for lead"])
     expect(timeline).to_contain_text("Stopped by a guard. This desk does not serve Sydney.")
     expect(timeline).to_contain_text("Lisbon: clear, 24 °C")
 

@@ -81,7 +81,7 @@ def test_a_job_that_cannot_be_cancelled_is_reported_in_its_session(site, google)
     hold.set()
     assert "The stub refuses." in session.events()[-1]["text"]
     with urlopen(f"{site.url}/sessions/{session.id}/") as page:
-        assert "may still be at work" in page.read().decode()
+        assert "may still be running" in page.read().decode()
     assert (session.settle()["status"], session.say("Again")["status"]) == ("stopped", "idle")
 
 

@@ -20,7 +20,7 @@ def store(document, entries, **fields):
 
 
 def text_of(markup):
-    markup = re.sub(r'<a class="pick".*?</a>', " ", markup)
+    markup = re.sub(r'<a class="inspect".*?</a>', " ", markup)
     return " ".join(html.unescape(re.sub(r"<[^>]+>", " ", markup)).split())
 
 

@@ -1,56 +1,180 @@
-"""The folded logs of recent sessions, so that the cost of a turn does not grow with a session's age.
+"""The sessions that this process has used recently, kept in memory so that their logs are not folded again.
 
-A log is lent to one user at a time. Whoever finds it gone folds a second copy.
+Commands and the runner append to a session, and use `borrow`, or `take` and `put_back`. They get a `Log`,
+which is lent to one caller at a time. A runner keeps its `Log` for a whole turn, so nobody waits for one:
+a caller that finds it lent out folds a second copy.
+
+Pages only read, and use `read`. They get traces of the committed events, and never touch the `Log`.
 """
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from uuid import UUID
 
 from cachetools import LRUCache
 
+from agents_app.engine.log import fold
+from agents_app.engine.log.events import Entry, Forked, ModelCalled
+from agents_app.engine.team.spec import TeamSpec
+from agents_app.engine.trace.requests import Inspection, inspect
+from agents_app.engine.trace.spans import Trace
 from agents_app.models import Session
-from agents_app.runtime.sessions.store import Log
+from agents_app.runtime.sessions.store import Log, read_with_sizes
 
-BUDGET = 50_000_000  # bytes, roughly
-BYTES_PER_SESSION = 500_000  # More than it takes, so that under 100 are kept: a short log is quick to fold.
-BYTES_PER_EVENT = 1_000
+MAX_BYTES = 200_000_000  # for all sessions together, as `LoadedSession.size` estimates them
+BYTES_PER_SESSION = 50_000
+BYTES_PER_TRACED_EVENT = 3_000
+BYTES_PER_FOLDED_EVENT = 1_000
+# An overestimate, so that fewer than 100 logs are kept. A short log is quick to fold again.
+BYTES_PER_LOG = 2_000_000
 
-
-def _weight(log: Log) -> int:
-    return BYTES_PER_SESSION + BYTES_PER_EVENT * log.state.seq + log.size
-
-
-_logs: LRUCache[UUID, Log] = LRUCache(BUDGET, getsizeof=_weight)
-_lock = threading.Lock()
+MAX_EARLIER_TRACES = 3
+MAX_INSPECTIONS = 4
 
 
-def take(session_id: UUID) -> Log:
-    """The session's log, up to date. Raises Session.DoesNotExist and Unreadable."""
+class LoadedSession:
+    """What this process keeps of one session: a `Log` to lend, and decoded entries and traces for pages.
+
+    The entries and traces stay empty until a page reads the session, so a worker does not pay for them.
+    """
+
+    def __init__(self, session: Session) -> None:
+        self.session = session  # only for what never changes: its id and version
+        self.log: Log | None = None  # None while it is lent out
+        self.read_lock = threading.Lock()  # held by the page that is using the traces
+        self._clear()
+
+    def trace_at(self, seq: int) -> Trace:
+        """The trace at one event. A later call may advance the same object, so ask in ascending order."""
+        if seq >= self.latest.seq:
+            return self.latest
+        usable = (trace for trace in self._earlier_traces if trace.seq <= seq)
+        nearest = max(usable, key=lambda trace: trace.seq, default=None) or Trace(self.entries)
+        others = (trace for trace in self._earlier_traces if trace is not nearest)
+        self._earlier_traces = [nearest, *others][:MAX_EARLIER_TRACES]
+        return nearest.advance(seq)
+
+    def inspection(self, seq: int) -> Inspection:
+        """What the model call at `seq` was sent."""
+        if seq not in self._inspections:
+            self._inspections[seq] = inspect(self.spec_at(seq), self.trace_at(seq))
+        return self._inspections[seq]
+
+    def spec_at(self, seq: int) -> TeamSpec:
+        """The team that event `seq` ran on. In a fork, inherited events may have run on another version."""
+        earlier_forks = sum(fork <= seq for fork in self.latest.state.forks)
+        if earlier_forks not in self._specs:
+            self._specs[earlier_forks] = fold.spec_at(self.latest.state, self.session.version.spec, seq)
+        return self._specs[earlier_forks]
+
+    @property
+    def size(self) -> int:
+        """A rough estimate of the bytes that the session takes."""
+        size = BYTES_PER_SESSION + self._traced_bytes
+        if self.log:
+            size += BYTES_PER_LOG + BYTES_PER_FOLDED_EVENT * self.log.state.seq + self.log.size
+        return size
+
+    def decoded_after(self, seq: int) -> list[tuple[Entry, int]]:
+        """The entries after `seq` that pages have decoded, with their stored sizes.
+
+        This needs no lock, because the list is only appended to and entries are immutable.
+        """
+        return self._rows[seq:]
+
+    def catch_up(self) -> None:
+        """Decode and trace the newly committed events. Raises Unreadable."""
+        last_call = None
+        for entry, size in list(read_with_sizes(self.session.pk, len(self.entries))):
+            self.entries.append(entry)
+            self._rows.append((entry, size))
+            self._traced_bytes += BYTES_PER_TRACED_EVENT + size
+            if isinstance(entry.event, ModelCalled | Forked):
+                last_call = entry.seq if isinstance(entry.event, ModelCalled) else None
+        try:
+            if last_call:
+                # A page shows the latest model call. Inspecting it on the way saves folding the log twice.
+                self.latest.advance(last_call)
+                self.inspection(last_call)
+            self.latest.advance(len(self.entries))
+        except Exception:
+            self._clear()  # The trace may hold half of an event.
+            forget(self.session.pk)
+            take(self.session.pk)  # Raises Unreadable if the log is at fault, and not the trace.
+            raise
+
+    def _clear(self) -> None:
+        self.entries: list[Entry] = []
+        self.latest = Trace(self.entries)  # at the last committed event
+        self._rows: list[tuple[Entry, int]] = []
+        self._traced_bytes = 0
+        self._earlier_traces: list[Trace] = []  # most recently used first
+        self._inspections: LRUCache[int, Inspection] = LRUCache(MAX_INSPECTIONS)
+        self._specs: dict[int, TeamSpec] = {}  # by the number of forks before the event
+
+
+_sessions: LRUCache[UUID, LoadedSession] = LRUCache(MAX_BYTES, getsizeof=lambda loaded: loaded.size)
+_lock = threading.Lock()  # guards `_sessions` and each `LoadedSession.log`; never held during I/O or a fold
+
+
+@contextmanager
+def read(session: Session) -> Iterator[LoadedSession]:
+    """The session up to its last committed event, for this thread alone. Raises Unreadable."""
     with _lock:
-        log = _logs.pop(session_id, None)
-    log = log or Log(Session.objects.select_related("version").defer("state").get(pk=session_id))
-    log.catch_up()
-    return log
-
-
-def put_back(log: Log) -> None:
-    if log.unsaved:
-        return
-    with _lock, suppress(ValueError):  # raised for a log that is larger than the whole budget
-        _logs[log.session.pk] = log
-
-
-def forget(session_id: UUID) -> None:
-    with _lock:
-        _logs.pop(session_id, None)
+        loaded = _sessions.setdefault(session.pk, LoadedSession(session))
+    with loaded.read_lock:
+        loaded.catch_up()
+        with _lock:
+            if _sessions.get(session.pk) is loaded:  # unless it was deleted or evicted meanwhile
+                _store(loaded)
+        yield loaded
 
 
 @contextmanager
 def borrow(session_id: UUID) -> Iterator[Log]:
+    """`take` the session's log, and `put_back` afterwards."""
     log = take(session_id)
     try:
         yield log
     finally:
         put_back(log)
+
+
+def take(session_id: UUID) -> Log:
+    """The session's log, up to date, for the caller alone. Raises Session.DoesNotExist and Unreadable."""
+    log = None
+    with _lock:
+        if loaded := _sessions.get(session_id):
+            log, loaded.log = loaded.log, None
+            _store(loaded)
+    log = log or Log(Session.objects.select_related("version").defer("state").get(pk=session_id))
+    if loaded:
+        log.apply_stored(loaded.decoded_after(log.state.seq))
+    log.catch_up()
+    return log
+
+
+def put_back(log: Log) -> None:
+    """Keep a log for the next caller, unless its state includes events that were never committed."""
+    if log.unsaved:
+        return
+    with _lock:
+        loaded = _sessions.get(log.session.pk) or LoadedSession(log.session)
+        loaded.log = log
+        _store(loaded)
+
+
+def forget(session_id: UUID) -> None:
+    """Drop everything about a session that was deleted, or whose stored log was replaced."""
+    with _lock:
+        _sessions.pop(session_id, None)
+
+
+def _store(loaded: LoadedSession) -> None:
+    """Insert the session afresh, because the cache measures a value only then. The caller holds `_lock`."""
+    _sessions.pop(loaded.session.pk, None)
+    if loaded.size > MAX_BYTES:
+        loaded.log = None  # The traces alone may still fit, and they take longer to rebuild.
+    if loaded.size <= MAX_BYTES:
+        _sessions[loaded.session.pk] = loaded

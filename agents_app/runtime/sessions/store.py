@@ -83,7 +83,12 @@ class Log:
         """
         if self.unsaved:
             self.forget()
-        rows = list(read_with_sizes(self.session.pk, self.state.seq))
+        self.apply_stored(list(read_with_sizes(self.session.pk, self.state.seq)))
+        if self.state.seq < head and Session.objects.filter(pk=self.session.pk).exists():
+            raise Unreadable(f"Event {self.state.seq + 1} of this session is missing. Restore a backup.")
+
+    def apply_stored(self, rows: list[tuple[Entry, int]]) -> None:
+        """Fold in entries that were read from the database, each with its stored size. Raises Unreadable."""
         with self._folding():
             for entry, size in rows:
                 try:
@@ -91,8 +96,6 @@ class Log:
                 except Exception as error:
                     raise Unreadable.at(entry.seq, entry.event.type) from error
                 self.size += size
-        if self.state.seq < head and Session.objects.filter(pk=self.session.pk).exists():
-            raise Unreadable(f"Event {self.state.seq + 1} of this session is missing. Restore a backup.")
         self._encoded, self._stored_values = None, dict(self.state.values)
 
     def forget(self) -> None:

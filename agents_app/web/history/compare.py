@@ -17,9 +17,9 @@ from agents_app.engine.comparison import Difference, Pair
 from agents_app.engine.comparison.outlines import Node, Outline, outline
 from agents_app.engine.text import shorten
 from agents_app.models import Session
+from agents_app.runtime.sessions import cache
 from agents_app.web import diffs, figures, words
 from agents_app.web.history import rows
-from agents_app.web.sessions import reels
 
 PER_PAGE = 40
 LEAD_IN, EXCERPT = 160, 900  # characters shown before a text first differs, and in all
@@ -97,7 +97,7 @@ def _session(request: HttpRequest, name: str) -> Session | None:
 
 
 def _outline(session: Session) -> Outline:
-    with reels.hold(session) as reel:
+    with cache.read(session) as reel:
         return outline(reel.latest)
 
 

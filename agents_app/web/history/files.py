@@ -12,7 +12,7 @@ from agents_app.adapters.files.recordings import MAX_BYTES
 from agents_app.engine.replay.recordings import InvalidRecording
 from agents_app.models import Session
 from agents_app.runtime.sessions import recordings
-from agents_app.web.sessions.access import with_session
+from agents_app.web.sessions.views import with_session
 
 
 class UploadForm(forms.Form):

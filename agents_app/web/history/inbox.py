@@ -11,7 +11,7 @@ from django.views.decorators.http import require_POST, require_safe
 
 from agents_app.models import Session
 from agents_app.web.history import rows
-from agents_app.web.sessions.asks import Ask
+from agents_app.web.sessions.pending import PendingItem
 
 PER_PAGE = 20  # sessions
 MOST_CARDS = 100  # An open page takes in no more, however long it is left.
@@ -20,11 +20,11 @@ MOST_CARDS = 100  # An open page takes in no more, however long it is left.
 @dataclass(frozen=True)
 class Card:
     session: Session
-    ask: Ask
+    item: PendingItem
 
     @property
     def key(self) -> str:
-        return f"{self.session.pk.hex}-{self.ask.id}"
+        return f"{self.session.pk.hex}-{self.item.id}"
 
 
 def count() -> int:
@@ -67,4 +67,8 @@ def _page(request: HttpRequest) -> Page[Session]:
 
 
 def _cards(sessions: Iterable[Session]) -> list[Card]:
-    return [Card(session, Ask(**pending)) for session in sessions for pending in session.summary["pending"]]
+    return [
+        Card(session, PendingItem(**pending))
+        for session in sessions
+        for pending in session.summary["pending"]
+    ]

@@ -9,7 +9,7 @@ from agents_app.models import Session
 from agents_app.runtime.sessions import commands
 from agents_app.web.history import rows
 from agents_app.web.history.filters import Filters
-from agents_app.web.sessions.access import done, with_session
+from agents_app.web.sessions.views import no_content, with_session
 
 PER_PAGE = 25
 
@@ -38,7 +38,7 @@ def rename(request: HttpRequest, session: Session) -> HttpResponse:
     if request.method == "GET":
         return render(request, "history/rename.html", {"session": session})
     commands.rename(session.pk, request.POST.get("title", ""))
-    return done()
+    return no_content()
 
 
 @require_http_methods(["GET", "POST"])
@@ -47,4 +47,4 @@ def delete(request: HttpRequest, session: Session) -> HttpResponse:
     if request.method == "GET":
         return render(request, "history/delete.html", {"session": session})
     commands.delete(session.pk)
-    return done()
+    return no_content()

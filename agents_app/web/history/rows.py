@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 from agents_app.engine.text import shorten
 from agents_app.models import Session, Team
 from agents_app.web import figures
-from agents_app.web.sessions.lines import Tone
+from agents_app.web.sessions.event_rows.base import Tone
 
 STATUSES: dict[str, tuple[str, Tone]] = {
     "running": ("Running", "busy"),

@@ -17,17 +17,17 @@ from agents_app.engine.replay.forks import Edit, editable_field
 from agents_app.engine.text import from_json
 from agents_app.models import Session, TeamVersion
 from agents_app.runtime.accounts.identity import person_of
-from agents_app.runtime.sessions import forks
-from agents_app.web.figures import count, gist
-from agents_app.web.sessions import contents, reels
-from agents_app.web.sessions.access import with_session
+from agents_app.runtime.sessions import cache, forks
+from agents_app.web.figures import count, preview
+from agents_app.web.sessions.panes.inspector import pretty_json
+from agents_app.web.sessions.views import with_session
 
-MOST_VERSIONS = 50
-WORK: dict[type, str] = {events.ToolStarted: "tool run", events.RemoteCalled: "remote call"}
+MAX_VERSIONS = 50
+WORK_NOUNS: dict[type, str] = {events.ToolStarted: "tool run", events.RemoteCalled: "remote call"}
 
 
 class ForkForm(forms.Form):
-    """`how` and `text` are there only for an event that can be edited."""
+    """How to fork a session at event `at`. It has `how` and `text` only if that event can be edited."""
 
     how = forms.ChoiceField(label="From there", widget=forms.RadioSelect, initial="again")
     text = forms.CharField(widget=forms.Textarea({"rows": 6}), required=False, strip=False)
@@ -39,54 +39,54 @@ class ForkForm(forms.Form):
         super().__init__(data, prefix="fork")
         self.session, self.at = session, at
         self.subject = f"event {at}"
-        with reels.hold(session) as reel:
-            if not 1 <= at <= reel.latest.seq + 1:
+        with cache.read(session) as loaded:
+            if not 1 <= at <= loaded.latest.seq + 1:
                 raise Refused(f"The session has no event {at}.")
-            self.entry = reel.latest.entry(at) if at <= reel.latest.seq else None
-            self.edited = self.entry and editable_field(reel.trace_at(at - 1).state, self.entry.event)
-        self._offer_versions()
-        if self.entry and self.edited:
-            self._offer_edit(self.entry.event)
+            self.entry = loaded.latest.entry(at) if at <= loaded.latest.seq else None
+            self.edited_field = self.entry and editable_field(loaded.trace_at(at - 1).state, self.entry.event)
+        self._set_up_version_field()
+        if self.entry and self.edited_field:
+            self._set_up_edit_fields(self.entry.event)
         else:
             del self.fields["how"], self.fields["text"]
 
     def clean(self) -> None:
-        self.edit = self._edit() if self.edited and self.cleaned_data.get("how") == "edit" else None
+        self.edit = self._edit() if self.edited_field and self.cleaned_data.get("how") == "edit" else None
 
     @property
     def chosen_version(self) -> TeamVersion:
         return TeamVersion.objects.get(pk=self.cleaned_data["version"])
 
-    def _offer_versions(self) -> None:
+    def _set_up_version_field(self) -> None:
         own = self.session.version
-        others = own.team.history().exclude(pk=own.pk).only("number", "team")[:MOST_VERSIONS]
+        others = own.team.history().exclude(pk=own.pk).only("number", "team")[:MAX_VERSIONS]
         choices = [(own.pk, f"{own.label}, which it ran on"), *((other.pk, other.label) for other in others)]
         self._set_choices("version", choices)
         self.initial["version"] = own.pk
         if len(choices) == 1:
             self.fields["version"].widget = forms.HiddenInput()
 
-    def _offer_edit(self, event: events.Event) -> None:
+    def _set_up_edit_fields(self, event: events.Event) -> None:
         text = self.fields["text"]
         if isinstance(event, events.CallFinished):
             noun, again = "result", "Run the tool again"
-            own = event.result if isinstance(event.result, str) else contents.readable(event.result)
-            own = "" if event.error is not None else own
+            original = event.result if isinstance(event.result, str) else pretty_json(event.result)
+            original = "" if event.error is not None else original
             text.help_text = "As JSON." if self._wants_json else ""
         elif isinstance(event, events.MessageReceived):
-            noun, again, own = "message", "Send the same message", event.text
+            noun, again, original = "message", "Send the same message", event.text
         elif isinstance(event, events.RemoteReplied):
-            noun, again, own = "reply", "Ask the remote agent again, afresh", event.text
+            noun, again, original = "reply", "Ask the remote agent again, from the start", event.text
         else:
             noun, again = "reply", "Ask the model again"
-            own = event.text if isinstance(event, events.ModelReplied) else ""
+            original = event.text if isinstance(event, events.ModelReplied) else ""
             text.help_text = "This becomes the whole reply, without the calls that the model made."
-        if len(own) > MAX_MESSAGE_LENGTH:
-            own, text.help_text = "", f"The original is too long to edit here. {text.help_text}"
+        if len(original) > MAX_MESSAGE_LENGTH:
+            original, text.help_text = "", f"The original is too long to edit here. {text.help_text}"
         self._set_choices("how", [("again", again), ("edit", f"Edit the {noun}")])
         author = self.entry and self.entry.agent
         self.subject = f"this {noun} in the work of {author}" if author else f"this {noun}"
-        text.label, self.initial["text"] = noun.capitalize(), own
+        text.label, self.initial["text"] = noun.capitalize(), original
 
     def _set_choices(self, name: str, choices: list[Any]) -> None:
         field = self.fields[name]
@@ -99,10 +99,10 @@ class ForkForm(forms.Form):
         return isinstance(event, events.CallFinished) and not isinstance(event.result, str | None)
 
     def _edit(self) -> Edit | None:
-        assert self.edited
+        assert self.edited_field
         text = self.cleaned_data.get("text", "").replace("\r\n", "\n")
         try:
-            return Edit(self.edited, from_json(text) if self._wants_json else text)
+            return Edit(self.edited_field, from_json(text) if self._wants_json else text)
         except ValueError as error:
             self.add_error("text", f"That is not valid JSON: {error}.")
             return None
@@ -123,6 +123,7 @@ def fork(request: HttpRequest, session: Session, at: int) -> HttpResponse:
 @require_POST
 @with_session
 def plan(request: HttpRequest, session: Session, at: int) -> HttpResponse:
+    """Preview the fork that the dialog's form describes, without creating it."""
     form, context = ForkForm(session, at, request.POST), dict[str, Any]()
     try:
         if not form.is_valid():
@@ -132,17 +133,22 @@ def plan(request: HttpRequest, session: Session, at: int) -> HttpResponse:
         context["refusal"] = str(refusal)
     else:
         context["has_new_owner"] = planned.has_new_owner
-        context["kept"] = _tally(planned.kept)
-        context["reused"], context["rerun"] = _by_agent(planned.reused), _by_agent(planned.rerun)
-        context["repeats"] = [f"{effect.tool}({gist(effect.arguments or '')})" for effect in planned.repeats]
+        context["kept"] = _count_work(planned.kept)
+        context["reused"], context["rerun"] = (
+            _count_work_by_agent(planned.reused),
+            _count_work_by_agent(planned.rerun),
+        )
+        context["repeats"] = [
+            f"{effect.tool}({preview(effect.arguments or '')})" for effect in planned.repeats
+        ]
     return render(request, "sessions/dialogs/plan.html", context)
 
 
-def _tally(work: list[Entry]) -> str:
-    kinds = Counter(WORK.get(type(entry.event), "model call") for entry in work)
+def _count_work(work: list[Entry]) -> str:
+    kinds = Counter(WORK_NOUNS.get(type(entry.event), "model call") for entry in work)
     return " and ".join(count(amount, kind) for kind, amount in sorted(kinds.items()))
 
 
-def _by_agent(work: list[Entry]) -> list[tuple[str | None, str]]:
+def _count_work_by_agent(work: list[Entry]) -> list[tuple[str | None, str]]:
     agents = dict.fromkeys(entry.agent for entry in work)
-    return [(agent, _tally([entry for entry in work if entry.agent == agent])) for agent in agents]
+    return [(agent, _count_work([entry for entry in work if entry.agent == agent])) for agent in agents]

@@ -1,25 +1,70 @@
+"""The session page, and the commands that a user gives from it.
+
+A command only appends to the log and answers 204. Its effect reaches the page through `live`, in the same way
+for the user who gave it as for everyone else who is watching.
+"""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Concatenate, ParamSpec
+from uuid import UUID
+
 from django.contrib import messages
-from django.http import HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.cache import never_cache
-from django.views.decorators.http import require_POST, require_safe
+from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
+from agents_app.engine.commands import Refused, find_pending
 from agents_app.models import Role, Session, Team, TeamVersion
 from agents_app.runtime.accounts.identity import has_role, person_of
-from agents_app.runtime.sessions import commands
-from agents_app.web.sessions import panes, patches
-from agents_app.web.sessions.access import with_session
-from agents_app.web.sessions.viewpoint import Viewpoint, number
+from agents_app.runtime.sessions import cache, commands
+from agents_app.runtime.sessions.store import Unreadable
+from agents_app.web.sessions.event_rows.base import approval_subject
+from agents_app.web.sessions.live import update_message
+from agents_app.web.sessions.pending import PendingItem
+from agents_app.web.sessions.rendering import RenderedPanes, ViewParams, load_session, parse_int, render_panes
+from agents_app.web.widgets.arguments import ArgumentsForm
+
+P = ParamSpec("P")
+
+
+def with_session(
+    view: Callable[Concatenate[HttpRequest, Session, P], HttpResponseBase],
+) -> Callable[..., HttpResponseBase]:
+    """Pass a view the session in place of its id, and show any `Refused` that it raises as a toast."""
+
+    @wraps(view)
+    def wrapper(
+        request: HttpRequest, session_id: UUID, *args: P.args, **kwargs: P.kwargs
+    ) -> HttpResponseBase:
+        try:
+            return view(request, load_session(session_id), *args, **kwargs)
+        except Session.DoesNotExist:
+            raise Http404("There is no such session. It may have been deleted.") from None
+        except Unreadable:
+            raise  # This gets an error page, since there is no session page to show a toast on.
+        except Refused as refusal:
+            return render(request, "sessions/refusal.html", {"reason": str(refusal)}, status=422)
+
+    return wrapper
+
+
+def no_content() -> HttpResponse:
+    return HttpResponse(status=204)
+
+
+# Pages
 
 
 @require_POST
 def start(request: HttpRequest) -> HttpResponse:
-    """Start on `version`, or on the latest version of `team`."""
+    """Start a session on the posted `version`, or on the latest version of the posted `team`."""
     version: TeamVersion | None
     if "version" in request.POST:
-        version = get_object_or_404(TeamVersion, pk=number(request.POST["version"]), team__deleted=None)
+        version = get_object_or_404(TeamVersion, pk=parse_int(request.POST["version"]), team__deleted=None)
     else:
-        team = get_object_or_404(Team, pk=number(request.POST.get("team")))
+        team = get_object_or_404(Team, pk=parse_int(request.POST.get("team")))
         if (version := team.latest_version()) is None:
             messages.error(request, "Save a version of this team first: sessions run on one.")
             return redirect("teams:builder", team.pk)
@@ -31,29 +76,109 @@ def start(request: HttpRequest) -> HttpResponse:
 @never_cache
 @with_session
 def detail(request: HttpRequest, session: Session) -> HttpResponse:
-    picture = panes.picture(session, Viewpoint.parse(request.GET, _may_act(request)))
-    return render(request, "sessions/detail.html", {"session": session, "picture": picture})
+    rendered = render_panes(session, ViewParams.parse(request.GET, _may_act(request)))
+    return render(request, "sessions/detail.html", {"session": session, "rendered": rendered})
 
 
 @require_safe
 @never_cache
 @with_session
 def embed(request: HttpRequest, session: Session) -> HttpResponse:
-    """The conversation alone, as a fragment for another page to swap in. It brings its styles and script."""
-    picture = panes.picture(session, Viewpoint(is_embedded=True, may_act=_may_act(request)))
-    return render(request, "sessions/embed.html", {"session": session, "picture": picture})
+    """The conversation alone, with its styles and script, as a fragment for another page to swap in."""
+    rendered = render_panes(session, ViewParams(is_embedded=True, may_act=_may_act(request)))
+    return render(request, "sessions/embed.html", {"session": session, "rendered": rendered})
 
 
 @require_safe
 @never_cache
 @with_session
-def picture(request: HttpRequest, session: Session) -> HttpResponse:
-    """What the socket would send first, for a page that has no socket."""
-    whole = patches.message(
-        panes.Picture(), panes.picture(session, Viewpoint.parse(request.GET, _may_act(request)))
-    )
-    return HttpResponse(whole, content_type="application/json")
+def poll(request: HttpRequest, session: Session) -> HttpResponse:
+    """Every pane, as in the socket's first message. The page polls this while its socket is down."""
+    rendered = render_panes(session, ViewParams.parse(request.GET, _may_act(request)))
+    return HttpResponse(update_message(RenderedPanes(), rendered), content_type="application/json")
+
+
+# Commands
+
+
+@require_POST
+@with_session
+def send(request: HttpRequest, session: Session) -> HttpResponse:
+    text, answers = _posted_text(request, "text"), request.POST.get("answers") or None
+    commands.send(session.pk, text, answers, by=person_of(request))
+    return no_content()
+
+
+@require_POST
+@with_session
+def stop(request: HttpRequest, session: Session) -> HttpResponse:
+    commands.stop(session.pk, by=person_of(request))
+    return no_content()
+
+
+@require_POST
+@with_session
+def retry(request: HttpRequest, session: Session) -> HttpResponse:
+    commands.retry(session.pk, by=person_of(request))
+    return no_content()
+
+
+@require_POST
+@with_session
+def cancel_task(request: HttpRequest, session: Session, frame: int) -> HttpResponse:
+    commands.cancel_task(session.pk, frame, by=person_of(request))
+    return no_content()
+
+
+@require_POST
+@with_session
+def choose_holder(request: HttpRequest, session: Session) -> HttpResponse:
+    commands.choose_holder(session.pk, request.POST.get("agent", ""), by=person_of(request))
+    return no_content()
+
+
+@require_POST
+@with_session
+def approve(request: HttpRequest, session: Session, pending_id: str) -> HttpResponse:
+    commands.decide(session.pk, pending_id, approve=True, by=person_of(request))
+    return no_content()
+
+
+@require_http_methods(["GET", "POST"])
+@with_session
+def reject(request: HttpRequest, session: Session, pending_id: str) -> HttpResponse:
+    """GET gives the dialog that asks for a reason."""
+    if request.method == "POST":
+        reason = _posted_text(request, "reason")
+        commands.decide(session.pk, pending_id, approve=False, reason=reason, by=person_of(request))
+        return no_content()
+    with cache.read(session) as loaded:
+        item = PendingItem.from_pending(find_pending(loaded.latest.state, pending_id))
+        subject = approval_subject(loaded.latest.waits[pending_id], loaded.latest)
+    return render(request, "sessions/dialogs/reject.html", {"item": item, "subject": subject})
+
+
+@require_http_methods(["GET", "POST"])
+@with_session
+def edit_arguments(request: HttpRequest, session: Session, pending_id: str) -> HttpResponse:
+    """Approve a call with other arguments. GET gives the dialog with their form."""
+    with cache.read(session) as loaded:
+        pending = find_pending(loaded.latest.state, pending_id)
+    if pending.parameters is None:
+        raise Refused("There are no arguments to change.")
+    data = request.POST if request.method == "POST" else None
+    form = ArgumentsForm(pending.parameters, data, arguments=pending.arguments)
+    if form.is_valid():
+        commands.decide(session.pk, pending_id, approve=True, arguments=form.arguments, by=person_of(request))
+        return no_content()
+    context = {"item": PendingItem.from_pending(pending), "form": form}
+    return render(request, "sessions/dialogs/arguments.html", context, status=422 if form.is_bound else 200)
 
 
 def _may_act(request: HttpRequest) -> bool:
     return has_role(person_of(request), Role.BUILDER)
+
+
+def _posted_text(request: HttpRequest, field: str) -> str:
+    """A textarea's value as it was typed. Browsers send each line break as CRLF."""
+    return request.POST.get(field, "").replace("\r\n", "\n")

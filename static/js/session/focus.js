@@ -14,7 +14,7 @@ export function focus(view) {
     const active = document.activeElement;
     if (active !== document.body && active.checkVisibility()) return;
     const others = [...pane.querySelectorAll(CONTROLS)];
-    const box = pane.matches('.dock *, [data-pane="heading"]') ? view.querySelector("#message") : null;
+    const box = pane.matches('.dock *, [data-pane="header"]') ? view.querySelector("#message") : null;
     const heirs = [box, others.find((other) => nameOf(other) === name), ...others];
     heirs.find((heir) => heir?.checkVisibility())?.focus({ preventScroll: true });
   }

@@ -8,13 +8,13 @@ export function following(view) {
   const lines = () => timeline.firstElementChild.dataset;
   const isAtTheEnd = (pane) => pane.scrollHeight - pane.scrollTop - pane.clientHeight < NEAR_THE_END;
 
-  let leftAt = view.viewpoint.has("from") ? view.at : null; // the last event seen; null while following
+  let leftAt = view.params.has("from") ? view.at : null; // the last event seen; null while following
   let lastTop = 0;
-  let wanted = view.viewpoint.has("select") ? "selection" : null; // where to scroll once it is drawn
+  let wanted = view.params.has("select") ? "selection" : null; // where to scroll once it is drawn
   let treeFollows = true;
 
   function settle() {
-    const tree = view.querySelector("#activations");
+    const tree = view.querySelector("#agent-tree");
     if (tree && treeFollows) tree.scrollTop = tree.scrollHeight;
     if (leftAt === null) timeline.scrollTop = timeline.scrollHeight;
     lastTop = timeline.scrollTop;
@@ -25,14 +25,14 @@ export function following(view) {
 
   function follow() {
     leftAt = null;
-    if (view.viewpoint.has("from")) view.go({ from: "" });
+    if (view.params.has("from")) view.go({ from: "" });
     settle();
   }
 
   function reveal() {
     if (wanted === "selection") {
       // Where the panes are stacked, the page comes to rest on the last of these.
-      for (const selectors of [[".line.on", ".frame.on > a"], [".node.on"], [".inspector"]]) {
+      for (const selectors of [[".event-row.on", ".frame-card.on > a"], [".node.on"], [".inspector"]]) {
         selectors.map((selector) => view.querySelector(selector)).find(Boolean)?.scrollIntoView({ block: "nearest" });
       }
       if (!isAtTheEnd(timeline)) leftAt ??= view.at;
@@ -56,14 +56,14 @@ export function following(view) {
     if (detail.from) leftAt ??= view.at;
     if ("at" in detail) leftAt = null;
     if (detail.select) wanted = "selection";
-    else if (detail.from && detail.from !== lines().first) wanted = timeline.querySelector(".line")?.id ?? "top";
+    else if (detail.from && detail.from !== lines().first) wanted = timeline.querySelector(".event-row")?.id ?? "top";
   });
 
   view.on("session:painting", () => {
-    const tree = view.querySelector("#activations");
+    const tree = view.querySelector("#agent-tree");
     treeFollows = !tree || isAtTheEnd(tree);
     // The window would otherwise slide on, and take away what the person is reading.
-    if (leftAt !== null && view.at > leftAt && !view.viewpoint.has("from")) view.go({ from: lines().first });
+    if (leftAt !== null && view.at > leftAt && !view.params.has("from")) view.go({ from: lines().first });
   });
   view.on("session:painted", ({ detail }) => {
     settle();

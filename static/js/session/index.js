@@ -24,8 +24,8 @@ class SessionView extends HTMLElement {
     if (!htmx.config.morphIgnore.includes("open")) htmx.config.morphIgnore.push("open");
     this.#lifetime = new AbortController();
     this.isEmbedded = this.classList.contains("embedded");
-    this.viewpoint = new URLSearchParams(this.isEmbedded ? "embed=1" : location.search);
-    this.#connection = new Connection(this.dataset.url, `${this.viewpoint}`, {
+    this.params = new URLSearchParams(this.isEmbedded ? "embed=1" : location.search);
+    this.#connection = new Connection(this.dataset.url, `${this.params}`, {
       onPicture: (picture) => (this.#painting = this.#painting.then(() => this.#paint(picture)).catch(reportError)),
       onTrouble: (trouble) => this.#report(trouble),
     });
@@ -60,10 +60,10 @@ class SessionView extends HTMLElement {
   // Changes some of the viewpoint. An empty value removes its name.
   go(changes) {
     for (const [name, value] of Object.entries(changes)) {
-      if (value) this.viewpoint.set(name, value);
-      else this.viewpoint.delete(name);
+      if (value) this.params.set(name, value);
+      else this.params.delete(name);
     }
-    const query = `${this.viewpoint}`;
+    const query = `${this.params}`;
     this.dispatchEvent(new CustomEvent("session:going", { detail: changes }));
     this.#connection.look(query);
     if (this.isEmbedded) return;
@@ -74,8 +74,8 @@ class SessionView extends HTMLElement {
   #follow(event) {
     if (event.ctrlKey || event.metaKey || event.shiftKey) return;
     const control = event.target.closest("a, button, summary");
-    const line = getSelection().isCollapsed && !this.isEmbedded && event.target.closest(".line");
-    const link = control ?? (line && line.querySelector(".pick"));
+    const line = getSelection().isCollapsed && !this.isEmbedded && event.target.closest(".event-row");
+    const link = control ?? (line && line.querySelector(".inspect"));
     if (!link || !link.matches("a[data-go]")) return;
     event.preventDefault();
     const changes = Object.fromEntries(new URL(link.href).searchParams);
@@ -92,14 +92,14 @@ class SessionView extends HTMLElement {
       if (target) await htmx.swap({ text, target, sourceElement: target, swap: "innerMorph swapEmpty:true ignoreTitle:true" });
     }
     for (const select of this.querySelectorAll("select[data-value]")) select.value = select.dataset.value;
-    if (changed.heading && !this.isEmbedded) document.title = `${this.querySelector("h1").textContent} · Retinue`;
+    if (changed.header && !this.isEmbedded) document.title = `${this.querySelector("h1").textContent} · Retinue`;
     Object.assign(this.dataset, { at, head });
     this.dispatchEvent(new CustomEvent("session:painted", { detail: { isCurrent } }));
   }
 
   #report(trouble) {
     this.dataset.connection = trouble ?? "live";
-    for (const notice of this.querySelectorAll("[data-trouble]")) notice.hidden = notice.dataset.trouble !== trouble;
+    for (const notice of this.querySelectorAll("[data-connection-error]")) notice.hidden = notice.dataset.connectionError !== trouble;
   }
 }
 

@@ -10,7 +10,7 @@ export function replay(view) {
   let isPlaying = false;
   let timer = null;
 
-  const position = () => Math.min(Number(view.viewpoint.get("at")) || view.head, view.head);
+  const position = () => Math.min(Number(view.params.get("at")) || view.head, view.head);
   const seek = (seq, also) => view.go({ at: seq >= view.head ? "" : Math.max(seq, 1), from: "", ...also });
 
   // The milliseconds at which the events in the lanes happened, with long waits shortened.

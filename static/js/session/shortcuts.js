@@ -9,7 +9,7 @@ const CONTROLS = {
 
 export function shortcuts(view) {
   function inspectNeighbour(direction) {
-    const picks = [...view.querySelectorAll(".pick")];
+    const picks = [...view.querySelectorAll(".inspect")];
     if (direction < 0) picks.reverse();
     const current = picks.findLastIndex((pick) => pick.ariaCurrent);
     picks[current + 1]?.click();

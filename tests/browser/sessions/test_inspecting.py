@@ -51,7 +51,7 @@ def test_a_selection_is_shared_by_the_panes_and_the_url(page, finished):
     page.keyboard.press("k")
     expect(watcher.inspector).to_contain_text("look · event")
     page.keyboard.press("Escape")
-    expect(page.locator(".line.on")).to_have_count(0)
+    expect(page.locator(".event-row.on")).to_have_count(0)
     page.get_by_label("Filter by agent").select_option("booker")
     expect(watcher.timeline).not_to_contain_text("snow")
 
@@ -62,7 +62,7 @@ def test_a_search_tells_which_agents_saw_a_text(page, finished):
     page.get_by_label("Text to find").fill("BIRTHDAY")
     expect(watcher.dialog.locator("dd")).to_have_text(["lead", "scout booker"])
     watcher.dialog.locator(".hit").click()
-    expect(page.locator(".line.on")).to_contain_text("Plan my birthday trip.")
+    expect(page.locator(".event-row.on")).to_contain_text("Plan my birthday trip.")
 
     watcher.tree.get_by_role("link", name="Oslo").click()
     watcher.inspector.get_by_role("link", name="Sent").click()

@@ -49,7 +49,7 @@ def test_a_fork_with_an_edited_result_reuses_work_and_asks_before_a_repeat(page,
     watcher.press("Create the fork")
 
     expect(watcher.timeline).to_contain_text("Oslo: a heatwave")
-    expect(watcher.timeline.locator(".speech", has_text="Rome: snow")).to_contain_text("reused")
+    expect(watcher.timeline.locator(".reply", has_text="Rome: snow")).to_contain_text("reused")
     assert len(provider.requests[finished.models["scout"]]) == 5
     expect(watcher.box).to_have_attribute("placeholder", "Answer booker")
     watcher.send("window")

@@ -13,7 +13,7 @@ def test_a_session_says_that_it_waits_for_a_rate_limit_and_stop_ends_the_wait(pa
     first = cast(agent("lead"), lead=[LIMITED])
     watcher = Watcher(page, first).open()
     watcher.send("Go.")
-    expect(watcher.timeline).to_contain_text("met a rate limit")
+    expect(watcher.timeline).to_contain_text("hit a rate limit")
     expect(watcher.timeline).to_contain_text("Calls go on in")
 
     model = f"openai/{first.models['lead']}"
@@ -46,7 +46,7 @@ def test_a_strict_skill_asks_and_a_mail_to_another_address_needs_approval_again(
     expect(watcher.box).to_have_attribute("placeholder", "Answer clerk")
     watcher.send("To Ann.")
     watcher.press("Approve")
-    expect(page.locator(".ask")).to_contain_text("was approved as “ann@example.com”")
+    expect(page.locator(".pending-item")).to_contain_text("was approved as “ann@example.com”")
     watcher.send("Not to Eve.")
     expect(watcher.timeline).to_contain_text(f"finished its job with the skill {name}")
     assert watcher.session.replies() == [("clerk", "To whom?"), ("clerk", "Done.")]

@@ -17,7 +17,7 @@ def test_a_run_is_watched_answered_and_approved_and_equals_a_fresh_load(page, tr
     watcher.send("Plan my trip.")
     expect(watcher.tree).to_contain_text("waiting on booker")
     expect(watcher.tree.locator(".node.active")).to_contain_text("needs you")
-    oslo, rome, seat = (card.bounding_box() for card in page.locator(".frame").all())
+    oslo, rome, seat = (card.bounding_box() for card in page.locator(".frame-card").all())
     assert oslo["y"] == rome["y"] < seat["y"]
     assert oslo["x"] + oslo["width"] < rome["x"]
     watcher.assert_equals_a_fresh_load()
@@ -162,10 +162,10 @@ def test_markup_from_people_models_and_tools_stays_text(page, cast):
     injected = page.locator("main :is(img, script, [onerror], [href^='javascript'])")
     watcher = Watcher(page, session).open()
     watcher.send(MARKUP)
-    expect(page.locator(".ask dd")).to_have_text(MARKUP)
+    expect(page.locator(".pending-item dd")).to_have_text(MARKUP)
     watcher.press("Approve")
     expect(watcher.timeline.locator("strong")).to_have_text("Bold")
-    expect(watcher.timeline.locator(".said p")).to_have_text(MARKUP)
+    expect(watcher.timeline.locator(".message p")).to_have_text(MARKUP)
     expect(watcher.inspector.locator("mark")).to_have_text(MARKUP)
     page.get_by_role("button", name="Search").click()
     page.get_by_label("Text to find").fill("<script>")

@@ -56,9 +56,9 @@ def test_a_deleted_sessions_card_is_settled(client, store):
 def test_a_request_that_a_remote_member_may_have_is_put_as_on_its_own_page(client, store):
     run = Simulation(team(agent("lead", sub_agents=["far"]), RAIL), {"lead": [ASK]})
     session = store(run.send("Go").perform().crash())
-    words = "far may or may not have its request"
+    words = "far may not have received its request"
     assert words in text_of(client.get("/inbox/").text)
-    shown = SessionPage(client, session).read("asks")
+    shown = SessionPage(client, session).read("pending")
     assert words in shown
     assert "Read it in full" not in shown
 

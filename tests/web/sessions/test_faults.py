@@ -45,7 +45,7 @@ def test_a_lost_worker_and_an_unknown_outcome_are_told(show):
     page = show(Simulation(SOLO, {"lead": [use("act")]}).send("Go.").perform().crash())
     assert "act() interrupted The worker was lost, and another resumed the session." in page.read()
     assert "The outcome of act is unknown." in page.read()
-    assert page.read("asks").endswith("it may already have taken effect. Run it again Do not repeat…")
+    assert page.read("pending").endswith("it may already have taken effect. Run it again Do not repeat…")
 
 
 def test_a_models_mistake_is_shown_as_it_was_made(show):
@@ -58,8 +58,8 @@ def test_the_cost_limit_asks_whether_to_go_on(show):
     reply = ModelReply(calls=as_outcome(use("act")).calls, usage=Usage(10, 5, 0, 0.75))
     page = show(Simulation({**SOLO, "limits": {"cost": 0.5}}, {"lead": [reply]}).say("Go."))
     assert "The session paused at its cost limit." in page.read()
-    assert page.read("asks").endswith("Go on Stop here")
-    assert "$0.75 of $0.50" in page.read("heading")
+    assert page.read("pending").endswith("Continue Stop here")
+    assert "$0.75 of $0.50" in page.read("header")
 
 
 @pytest.mark.parametrize("sign", ["The worker was lost", "You retried the turn", "The fork begins here"])

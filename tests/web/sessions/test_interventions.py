@@ -5,8 +5,8 @@ import re
 from agents_app.engine.effects import HookResult
 from agents_app.engine.log import events
 from agents_app.models import Session
-from agents_app.web.sessions.wording.base import REFUSERS
-from agents_app.web.sessions.wording.supervision import HOOKS
+from agents_app.web.sessions.event_rows.base import REFUSERS
+from agents_app.web.sessions.event_rows.tools import HOOK_PHRASES
 from agents_app.web.words import HOOK_POINTS
 from tests.support.session_pages import text_of
 from tests.support.simulation import Simulation
@@ -29,7 +29,7 @@ def last_call(run, name):
 
 def test_every_refuser_and_hook_point_has_its_words():
     assert set(REFUSERS) == set(events.Refuser.__args__)
-    assert HOOKS.keys() == HOOK_POINTS.keys()
+    assert HOOK_PHRASES.keys() == HOOK_POINTS.keys()
 
 
 def test_an_early_answer_and_a_delegation_past_the_cap_are_told_with_their_reasons(show):
@@ -68,7 +68,7 @@ def test_the_original_is_marked_for_the_agent_that_was_not_sent_it(show):
 
 def test_a_blocked_message_stays_on_the_page_marked(show):
     run = supervised([], guards=[PASSPORT | {"action": "block"}]).say("X1234567")
-    assert show(run).read().startswith("X1234567 blocked lead was kept from this message")
+    assert show(run).read().startswith("X1234567 blocked lead was kept from reading this message")
 
 
 def test_each_hooks_outcome_says_what_it_was_about(show):
@@ -92,10 +92,10 @@ def test_each_hooks_outcome_says_what_it_was_about(show):
 def test_a_held_reply_is_put_to_the_person_as_text_on_the_page_and_in_the_inbox(show, client):
     guard = {"at": "output", "matches": "refund", "action": "confirm", "message": "Promise this?"}
     page = show(supervised([say("A [refund](http://x.example).")], guards=[guard]).say("Go."))
-    for card in (page.read("asks"), text_of(client.get("/inbox/").text)):
+    for card in (page.read("pending"), text_of(client.get("/inbox/").text)):
         assert "lead is held by a guard" in card
         assert "Promise this? A [refund](http://x.example)." in card
-    [select] = re.findall(r"select=(\d+)", page.panes()["asks"])
+    [select] = re.findall(r"select=(\d+)", page.panes()["pending"])
     assert "A [refund]" in page.read("inspector", select=select, tab="reply")
     assert "refund" not in page.read(level="conversation")
 
@@ -103,7 +103,7 @@ def test_a_held_reply_is_put_to_the_person_as_text_on_the_page_and_in_the_inbox(
 def test_an_approval_names_the_delegate_behind_the_dispatcher(show, client):
     dispatch = use("call_subagent", name="aide", task="Check it.")
     page = show(supervised([dispatch], {"require_confirmation": True}, {"style": "dispatcher"}).say("Go."))
-    assert "lead wants to run aide" in page.read("asks")
+    assert "lead wants to run aide" in page.read("pending")
     assert "lead wants to run aide" in text_of(client.get("/inbox/").text)
 
 
@@ -112,6 +112,6 @@ def test_a_memory_is_shown_as_it_stood_and_a_recording_cannot_clear_it(show):
     page = show(run, source=Session.Source.IMPORTED)
     assert page.read("state") == "Memory aide"
     shown = text_of(page.get("memory", "aide").text)
-    assert shown.endswith("This session, oldest first It was asked Check it. It answered <i>Fine. Close")
+    assert shown.endswith("This session, oldest first Request Check it. Answer <i>Fine. Close")
     assert "Nothing." in page.get("memory", "aide", at=3).text
     assert page.post("memory", "aide").status_code == 422

@@ -13,9 +13,12 @@ from agents_app.engine.effects import ModelReply, ToolResult, Usage
 from agents_app.engine.log import events
 from agents_app.engine.replay import forks
 from agents_app.models import Session
+from agents_app.runtime.sessions import cache
 from agents_app.runtime.teams import repository
 from agents_app.runtime.worker import heartbeats
-from agents_app.web.sessions import inspector, lanes, patches, reels
+from agents_app.web.sessions import live
+from agents_app.web.sessions.panes import inspector as panes_inspector
+from agents_app.web.sessions.panes import lanes as panes_lanes
 from tests.support import chance
 from tests.support.session_pages import SessionPage, store, text_of
 from tests.support.simulation import START, Simulation, as_outcome
@@ -32,9 +35,9 @@ def test_replay_shows_tree_state_and_question_as_they_were(show):
     assert page.read("state", at=early) == ""
     assert page.read("state", at=asked) == "State sky Sun."
     assert "booker needs you" in page.read("tree", at=asked)
-    assert "Waiting for you: booker" in page.read("heading", at=asked)
+    assert "Waiting for you: booker" in page.read("header", at=asked)
     assert "Window." not in page.read(at=asked)
-    assert "hx-post" not in page.panes(at=asked)["heading"]
+    assert "hx-post" not in page.panes(at=asked)["header"]
 
 
 def test_a_row_of_the_tree_holds_the_cost_of_its_subtree(show):
@@ -67,7 +70,7 @@ def test_the_lanes_have_no_gap_before_a_turn(show):
     offsets = re.search(r'data-offsets="(.*?)"', show(run).panes()["lanes"])[1].split()
     steps = [int(after) - int(before) for before, after in pairwise(offsets)]
     idle = [e.seq - 1 for e in run.log if isinstance(e.event, events.MessageReceived | events.TurnStarted)]
-    assert [seq for seq, step in enumerate(steps, 1) if step == lanes.SHORTEST_STEP] == idle
+    assert [seq for seq, step in enumerate(steps, 1) if step == panes_lanes.MIN_STEP] == idle
 
 
 def test_a_huge_result_stays_off_the_page_until_it_is_asked_for(show):
@@ -109,10 +112,10 @@ def test_the_page_says_when_no_worker_is_running(show, settings):
 def test_a_recording_offers_a_fork_and_no_commands(show):
     run = Simulation(TRIP, {"lead": [use("booker", request="x")], "booker": [say("Which?")]}).say("Go.")
     panes = show(run, source=Session.Source.IMPORTED).panes()
-    assert 'class="writing" hidden' in panes["composer"]
+    assert 'class="compose-area" hidden' in panes["composer"]
     assert "Fork it" in panes["composer"]
-    assert "Stop" not in panes["heading"]
-    assert "Waiting for you" not in panes["heading"]
+    assert "Stop" not in panes["header"]
+    assert "Waiting for you" not in panes["header"]
 
 
 @pytest.mark.django_db
@@ -135,11 +138,11 @@ def test_any_event_of_any_session_looks_the_same_however_it_is_reached(client, d
         viewpoints = [
             {"at": data.draw(seqs), "select": data.draw(seqs), "level": "everything"} for _ in range(5)
         ]
-        for viewpoint, tab in zip(viewpoints, inspector.MODEL_TABS, strict=True):
+        for viewpoint, tab in zip(viewpoints, panes_inspector.MODEL_TABS, strict=True):
             viewpoint["tab"] = tab
         warm = [page.panes(**viewpoint) for viewpoint in viewpoints]
         for viewpoint, expected in zip(viewpoints, warm, strict=True):
-            reels._reels.clear()
+            cache._sessions.clear()
             assert page.panes(**viewpoint) == expected
             ids = re.findall(r' id="([^"]+)"', "".join(expected.values()))
             assert len(ids) == len(set(ids))
@@ -148,7 +151,7 @@ def test_any_event_of_any_session_looks_the_same_however_it_is_reached(client, d
 
 @given(*[st.lists(st.sampled_from(["", "a", "b", "<p>", "é"])).map("\n".join)] * 2)
 def test_a_patch_turns_the_old_pane_into_the_new(before, after):
-    old, steps = before.split("\n"), patches.patch(before, after)
+    old, steps = before.split("\n"), live.patch(before, after)
     pieces = [[step] if isinstance(step, str) else old[step[0] : sum(step)] for step in steps]
     assert "\n".join(line for piece in pieces for line in piece) == after
 

@@ -20,7 +20,7 @@ def test_progress_shows_as_text_in_the_tree_and_on_the_timeline(show):
 def test_an_unconfirmed_request_is_put_to_the_person(show):
     page = show(play(FAR).crash())
     assert "The outcome of the request to far is unknown." in page.read()
-    assert "far may or may not have its request" in page.read("asks")
+    assert "far may not have received its request" in page.read("pending")
 
 
 def test_every_event_of_a_guarded_dialogue_can_be_inspected_and_forked(show):

@@ -13,7 +13,9 @@ def guarded(guard, *replies):
 
 def test_a_blocked_message_gets_the_guards_words(show):
     page = show(guarded({"at": "input", "matches": "Paris", "action": "block", "message": "Not served."}))
-    assert page.read(level="conversation").endswith("lead was kept from this message by a guard: Not served.")
+    assert page.read(level="conversation").endswith(
+        "lead was kept from reading this message by a guard: Not served."
+    )
 
 
 @pytest.mark.parametrize(
@@ -26,14 +28,14 @@ def test_a_blocked_message_gets_the_guards_words(show):
 )
 def test_what_a_guard_looks_for_stays_out_of_the_title(show, action, title):
     run = guarded({"at": "input", "matches": "Paris", "action": action}, DONE, DONE).say("And in Rome?")
-    assert show(run).read("heading").startswith(title)
+    assert show(run).read("header").startswith(title)
 
 
 def test_a_session_whose_first_message_was_blocked_is_named_by_the_next(show):
     page = show(guarded({"at": "input", "matches": "Paris"}))
-    assert page.read("heading").startswith("New session")
+    assert page.read("header").startswith("New session")
     page.post("send", text="And in Rome?")
-    assert page.read("heading").startswith("And in Rome?")
+    assert page.read("header").startswith("And in Rome?")
 
 
 def test_a_redacted_message_is_kept_and_marked(show):
@@ -61,7 +63,7 @@ def test_a_held_reply_is_said_only_once_it_is_let_through(show):
     run = guarded({"at": "output", "matches": "wet", "action": "confirm"}, say("Very wet."))
     page = show(run)
     assert "Very wet." not in page.read()
-    assert "Very wet. Read it in full Let it through" in page.read("asks")
+    assert "Very wet. Read it in full Let it through" in page.read("pending")
     assert "Reject what a guard held" in page.get("reject", next(iter(run.state.pending))).text
     assert show(run.decide(True)).read().endswith("You approved what a guard held. lead Very wet.")
 

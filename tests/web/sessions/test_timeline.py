@@ -5,7 +5,8 @@ import pytest
 from agents_app.engine.effects import ModelReply
 from agents_app.engine.log import events
 from agents_app.engine.log.events import ApprovalKind
-from agents_app.web.sessions import asks, scene, wording
+from agents_app.web.sessions import pending, rendering
+from agents_app.web.sessions.event_rows import base
 from tests.support.simulation import Simulation
 from tests.support.teams import agent, call, calls, say, team, use
 from tests.web.sessions.runs import SOLO, TRIP, seq_of, trip
@@ -13,11 +14,11 @@ from tests.web.sessions.runs import SOLO, TRIP, seq_of, trip
 
 @pytest.mark.parametrize("event_class", events.TYPES.values())
 def test_every_kind_of_event_has_its_wording(event_class):
-    assert wording.describe.dispatch(event_class) is not wording.describe.dispatch(object)
+    assert base.rows_for.dispatch(event_class) is not base.rows_for.dispatch(object)
 
 
 def test_every_kind_of_decision_has_its_wording():
-    assert set(asks.REQUESTS) == set(ApprovalKind.__args__)
+    assert set(pending.LABELS) == set(ApprovalKind.__args__)
 
 
 def test_each_level_adds_to_the_one_before(show):
@@ -78,7 +79,7 @@ def test_a_long_session_is_held_a_window_at_a_time(show):
     page = show(run)
     latest, earliest = page.read(), page.read(**{"from": 1})
     assert latest.startswith("500 earlier events")
-    assert latest.count("Noted.") <= scene.WINDOW / 7
+    assert latest.count("Noted.") <= rendering.WINDOW / 7
     assert "Message 99." in latest
     assert earliest.startswith("Message 0.")
     assert earliest.endswith("301 later events")

@@ -1,0 +1,214 @@
+"""Live updates of the session page, over a WebSocket.
+
+The browser sends its `ViewParams`, and gets every pane and then a patch for each change. All sockets with the
+same session and parameters share one `LiveView`, so a change is rendered once however many people watch.
+static/js/session/connection.js is the other end.
+"""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncIterator, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from typing import Any
+from uuid import UUID
+
+from channels.generic.websocket import AsyncWebsocketConsumer
+from django.http import QueryDict
+from django.template.loader import render_to_string
+
+from agents_app.engine.text import to_json
+from agents_app.models import Role, Session
+from agents_app.runtime import database
+from agents_app.runtime.sessions import stream
+from agents_app.runtime.sessions.store import Unreadable
+from agents_app.runtime.sessions.stream import PartialReply, SessionFeed
+from agents_app.web.sessions import rendering
+from agents_app.web.sessions.event_rows.base import MAX_TEXT_LENGTH
+from agents_app.web.sessions.rendering import RenderedPanes, ViewParams
+
+logger = logging.getLogger(__name__)
+
+MAX_QUERY_LENGTH = 1_000
+CLOSE_DELETED, CLOSE_ERROR = 4404, 4500  # WebSocket close codes
+# Seconds between refreshes of what is not in the log. Each sends a message, which browsers take as a sign of life.
+HEARTBEAT = 3.0
+
+# Each item is a new line of HTML, or [start, count] for a run of lines that the browser already has.
+Patch = list[str | list[int]]
+
+
+class SessionConsumer(AsyncWebsocketConsumer):
+    """One browser's socket. Each message from it is a query string, and switches it to that `LiveView`."""
+
+    channel_layer_alias = ""  # The session's feed subscribes to the channel layer once for all sockets.
+    _forwarding: asyncio.Task[None] | None = None
+
+    async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None) -> None:
+        previous = self._forwarding
+        may_act = self.scope.get("role") in (Role.BUILDER, Role.ADMINISTRATOR)
+        params = ViewParams.parse(QueryDict((text_data or "")[:MAX_QUERY_LENGTH]), may_act)
+        self._forwarding = asyncio.create_task(self._forward(params))
+        if previous:
+            previous.cancel()
+
+    async def disconnect(self, code: Any) -> None:
+        if self._forwarding:
+            self._forwarding.cancel()
+
+    async def _forward(self, params: ViewParams) -> None:
+        with join(self.scope["url_route"]["kwargs"]["session_id"], params) as view:
+            try:
+                async for message in view.messages():
+                    await self.send(message)
+            except ViewClosed as closed:
+                await self.close(CLOSE_DELETED if closed.is_deleted else CLOSE_ERROR)
+            except OSError:
+                pass  # The browser left in the middle of a message.
+
+
+class ViewClosed(Exception):
+    """A `LiveView` has ended, because its session was deleted or could not be rendered."""
+
+    def __init__(self, is_deleted: bool) -> None:
+        self.is_deleted = is_deleted
+
+
+class LiveView:
+    """Renders one session with one set of parameters, and again whenever the session changes."""
+
+    def __init__(self, session_id: UUID, params: ViewParams) -> None:
+        self.session_id = session_id
+        self.params = params
+        self.watchers = 0
+        self._session: Session | None = None
+        self._rendered = RenderedPanes()  # from the log alone
+        self._current = self._previous = RenderedPanes()  # with the text of replies that are streaming
+        self._update = ""  # the message that turns `_previous` into `_current`
+        self._changed = asyncio.Event()
+        self._next_heartbeat = time.monotonic() + HEARTBEAT
+        self._renames = 0
+        self._is_deleted = False
+        self.task = asyncio.create_task(self._run())
+        self.task.add_done_callback(lambda _: self._changed.set())
+
+    async def messages(self) -> AsyncIterator[str]:
+        """Yield every pane first, and then each change. A slow watcher skips ahead. Raises ViewClosed."""
+        sent = RenderedPanes()
+        while not self.task.done():
+            changed = self._changed
+            if self._current.panes:
+                before, sent = sent, self._current
+                yield self._update if before is self._previous else update_message(before, sent)
+            await changed.wait()
+        raise ViewClosed(self._is_deleted)
+
+    async def _run(self) -> None:
+        try:
+            async with stream.subscribe(self.session_id) as feed, asyncio.TaskGroup() as tasks:
+                feed_changed = asyncio.Event()
+                tasks.create_task(_set_on_change(feed, feed_changed))
+                while True:
+                    with suppress(TimeoutError):
+                        await asyncio.wait_for(feed_changed.wait(), self._next_heartbeat - time.monotonic())
+                    feed_changed.clear()
+                    await self._refresh(feed)
+        except* Session.DoesNotExist:
+            self._is_deleted = True
+        except* Unreadable:
+            pass  # The page shows the reason when it is reloaded, and the worker has logged it.
+        except* Exception:
+            logger.exception("Session %s could not be rendered.", self.session_id)
+
+    async def _refresh(self, feed: SessionFeed) -> None:
+        """Render what has changed, and wake the watchers."""
+        if is_heartbeat := time.monotonic() >= self._next_heartbeat:
+            self._next_heartbeat = time.monotonic() + HEARTBEAT
+        has_new_events = not self._rendered.panes or feed.head > self._rendered.head
+        # A session's first title comes with an event, and is not announced as a rename.
+        is_untitled = not (self._session and self._session.title)
+        may_have_new_title = feed.renames != self._renames or (has_new_events and is_untitled)
+        needs_metadata = is_heartbeat or feed.is_deleted or may_have_new_title
+        self._renames = feed.renames
+        if has_new_events or needs_metadata:
+            with suppress(*database.UNAVAILABLE):
+                self._rendered = await database.aread(lambda: self._render(has_new_events, needs_metadata))
+        replies = (reply for reply in feed.streams if reply.seq in self._rendered.in_flight)
+        streams = {f"stream-{reply.seq}": _render_stream(reply) for reply in replies}
+        current = replace(self._rendered, panes=self._rendered.panes | streams)
+        if is_heartbeat or current != self._current:
+            self._previous, self._current = self._current, current
+            self._update = update_message(self._previous, current)
+            self._changed.set()
+            self._changed = asyncio.Event()
+
+    def _render(self, has_new_events: bool, needs_metadata: bool) -> RenderedPanes:
+        """Metadata is not queried for every event, because that would make each take half as long again."""
+        session = self._session
+        if session is None or needs_metadata:
+            session = rendering.load_session(self.session_id)
+        names = rendering.LOG_PANES if has_new_events else set()
+        if needs_metadata:
+            names = names | rendering.METADATA_PANES
+        fresh = rendering.render_panes(session, self.params, names)
+        self._session = session
+        return replace(fresh if has_new_events else self._rendered, panes=self._rendered.panes | fresh.panes)
+
+
+_views: dict[tuple[UUID, ViewParams], LiveView] = {}
+
+
+@contextmanager
+def join(session_id: UUID, params: ViewParams) -> Iterator[LiveView]:
+    """Watch a shared `LiveView`. It starts with its first watcher, and stops when the last one leaves."""
+    key = (session_id, params)
+    if key not in _views or _views[key].task.done():
+        _views[key] = LiveView(session_id, params)
+    view = _views[key]
+    view.watchers += 1
+    try:
+        yield view
+    finally:
+        view.watchers -= 1
+        if not view.watchers:
+            view.task.cancel()
+            if _views.get(key) is view:
+                del _views[key]
+
+
+def update_message(before: RenderedPanes, after: RenderedPanes) -> str:
+    """The JSON that turns one rendering into another, with a patch for each pane that differs."""
+    changed = {name: html for name, html in after.panes.items() if html != before.panes.get(name)}
+    patches = {name: patch(before.panes.get(name, ""), html) for name, html in changed.items()}
+    return to_json({"at": after.at, "head": after.head, "whole": not before.panes, "panes": patches})
+
+
+def patch(before: str, after: str) -> Patch:
+    if not before:
+        return [after]
+    old = before.split("\n")
+    positions = {line: position for position, line in enumerate(old)}
+    steps: Patch = []
+    for line in after.split("\n"):
+        run = steps[-1] if steps else None
+        if isinstance(run, list) and old[sum(run) : sum(run) + 1] == [line]:
+            run[1] += 1
+        else:
+            steps.append([positions[line], 1] if line in positions else line)
+    return steps
+
+
+async def _set_on_change(feed: SessionFeed, flag: asyncio.Event) -> None:
+    async for _ in feed.changes():
+        flag.set()
+
+
+def _render_stream(reply: PartialReply) -> str:
+    """A long reply shows only its end, because it is rendered again every few tokens."""
+    text, reasoning = (
+        each if len(each) <= MAX_TEXT_LENGTH else f"…{each[-MAX_TEXT_LENGTH:]}"
+        for each in (reply.text, reply.reasoning)
+    )
+    context = {"seq": reply.seq, "text": text, "reasoning": reasoning, "waiting": reply.waiting}
+    return render_to_string("sessions/parts/stream.html", context)

@@ -1,0 +1,133 @@
+"""The left column: the tree of who delegated to whom, or the team's map, and below it the session's state."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from django.utils.safestring import SafeString
+
+from agents_app.engine.agents import kinds
+from agents_app.engine.effects import Usage
+from agents_app.engine.log.state import Frame, UsageTotals
+from agents_app.web import words
+from agents_app.web.figures import cost_or_tokens, duration, preview
+from agents_app.web.sessions.event_rows.base import Tone
+from agents_app.web.sessions.rendering import PageContext, join_html, render_part
+from agents_app.web.teams import map as team_map
+
+MAX_STATE_ROWS = 200
+# An agent's status, by the kind of span that it has in flight.
+BUSY_STATUSES = {"remote": "working", "model": "thinking", "tool": "using a tool", "hook": "in a hook"}
+
+
+@dataclass(frozen=True)
+class FrameSummary:
+    """One run of an agent in a few words, for its node in the tree and its card in the timeline."""
+
+    id: int
+    seq: int
+    agent: str
+    hue: str
+    role: str
+    caller: str
+    request: str
+    status: str
+    tone: Tone
+    waits_on: str
+    time: str
+    cost: str  # including that of its delegates
+    is_active: bool
+    is_selected: bool
+    is_remote: bool
+    progress: str  # a remote agent's latest report
+
+
+def tree_context(page: PageContext) -> dict[str, Any]:
+    if page.params.shows_map:
+        return {"map": team_map.draw(page.spec, {frame.agent for frame in page.state.active_frames})}
+    return {"nodes": _render_nodes(page, [turn.root for turn in page.state.turns if turn.root])}
+
+
+def state_context(page: PageContext) -> dict[str, Any]:
+    values = sorted(page.state.values.items())
+    shown = values[:MAX_STATE_ROWS]
+    return {
+        "rows": [(key, preview(value, 80), page.trace.written.get(key, 1)) for key, value in shown],
+        "more": len(values) - len(shown),
+        "delegates_with_memory": list(dict(page.spec.memories)),
+    }
+
+
+def summarise_frame(page: PageContext, frame: Frame) -> FrameSummary:
+    span, job = page.trace.agent_spans[frame.id], page.state.remote_jobs.get(frame.id)
+    status, tone = _status(page, frame)
+    children = ", ".join(dict.fromkeys(child.agent for child in frame.open_children))
+    return FrameSummary(
+        id=frame.id,
+        seq=span.start,
+        agent=frame.agent,
+        hue=page.hue(frame.agent),
+        role=_role(page, frame),
+        caller=frame.parent.agent if frame.parent else "",
+        request=_request(frame),
+        status=status,
+        tone=tone,
+        waits_on=f"{'handed over to' if frame.successor else 'waiting on'} {children}" if children else "",
+        time=duration(page.trace.seconds(span)) if span.end else "",
+        cost=cost_or_tokens(subtree_totals(frame)),
+        is_active=frame.ending is None and frame in page.state.active_frames,
+        is_selected=frame is page.selected_frame,
+        is_remote=kinds.get(frame.kind).is_remote,
+        progress=job.progress if job else "",
+    )
+
+
+def subtree_totals(root: Frame) -> UsageTotals:
+    """The usage of a frame and of all its descendants."""
+    totals, frames = UsageTotals(), [root]
+    for frame in frames:
+        frames += frame.children
+        own = frame.usage
+        totals.model_calls += own.model_calls
+        if own.has_known_price or own.has_unknown_price:
+            totals.add(Usage(own.input_tokens, own.output_tokens, own.cached_tokens, own.cost))
+    return totals
+
+
+def _render_nodes(page: PageContext, frames: list[Frame]) -> SafeString:
+    spans, first, last = page.trace.agent_spans, page.window.start, page.window[-1]
+    return join_html(
+        render_part("node", frame=summarise_frame(page, frame), children=_render_nodes(page, frame.children))
+        for frame in frames
+        if spans[frame.id].overlaps(first, last)
+    )
+
+
+def _status(page: PageContext, frame: Frame) -> tuple[str, Tone]:
+    if frame.ending:
+        return frame.ending, "ok" if frame.ending == "done" else "bad" if frame.ending == "failed" else ""
+    if any(pending.frame is frame for pending in page.state.pending.values()):
+        return "needs you", "wait"
+    for seq, work in page.state.in_flight.items():
+        if work.frame is frame:
+            kind = page.trace.spans[seq].kind
+            return ("retrying", "wait") if frame.failures else (BUSY_STATUSES[kind], "busy")
+    return "", ""
+
+
+def _role(page: PageContext, frame: Frame) -> str:
+    if kinds.get(frame.kind).is_remote:
+        return "remote"
+    if frame.kind != "llm":
+        return kinds.get(frame.kind).label
+    if frame.via != "step" or frame.mode != "chat":
+        return words.MODES[frame.mode].words
+    if (loop := frame.parent) and loop.kind == "loop" and (spec := page.spec.agents_by_name.get(loop.agent)):
+        return f"round {loop.children.index(frame) // (len(spec.sub_agents) or 1) + 1}"
+    return "step"
+
+
+def _request(frame: Frame) -> str:
+    if frame.via == "transfer":
+        return "took over"
+    is_chat_step = frame.via == "step" and frame.mode == "chat"
+    return "" if frame.input is None or is_chat_step else preview(frame.input)

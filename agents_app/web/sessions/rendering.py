@@ -1,0 +1,231 @@
+"""Rendering a session as named panes of HTML. A page load and a live update both go through `render_panes`.
+
+Panes are rendered without a request, so that one rendering serves everyone who has the same `ViewParams`.
+"""
+
+from collections.abc import Collection, Hashable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+from typing import Self
+from uuid import UUID
+
+from django.http import QueryDict
+from django.template.loader import render_to_string
+from django.utils.module_loading import import_string
+from django.utils.safestring import SafeString, mark_safe
+
+from agents_app.engine.log.events import FrameEvent, FrameStarted, ModelCalled
+from agents_app.engine.log.state import Frame, State
+from agents_app.engine.team.spec import TeamSpec
+from agents_app.engine.trace.requests import Inspection
+from agents_app.engine.trace.spans import Span, Trace
+from agents_app.models import Session
+from agents_app.runtime.sessions import cache
+from agents_app.web import words
+from agents_app.web.sessions.event_rows.base import Level
+
+# Each pane has a template, sessions/panes/NAME.html, and a function that turns a PageContext into the
+# template's context. The functions are given by path, as context processors are, since they import this module.
+PANES = {
+    "header": "agents_app.web.sessions.panes.header.header_context",
+    "notices": "agents_app.web.sessions.panes.header.notices_context",
+    "tree": "agents_app.web.sessions.panes.tree.tree_context",
+    "state": "agents_app.web.sessions.panes.tree.state_context",
+    "filters": "agents_app.web.sessions.panes.timeline.filters_context",
+    "timeline": "agents_app.web.sessions.panes.timeline.timeline_context",
+    "pending": "agents_app.web.sessions.panes.composer.pending_context",
+    "composer": "agents_app.web.sessions.panes.composer.composer_context",
+    "inspector": "agents_app.web.sessions.panes.inspector.inspector_context",
+    "playback": "agents_app.web.sessions.panes.lanes.playback_context",
+    "lanes": "agents_app.web.sessions.panes.lanes.lanes_context",
+}
+EMBEDDED_PANES = ("header", "notices", "timeline", "pending", "composer")
+# The panes that change with the log, and those that show other data: the title, forks, workers and versions.
+LOG_PANES = PANES.keys() - {"notices"}
+METADATA_PANES = {"header", "notices"}
+
+# A page shows a window of at most this many events. The window moves in strides, so that most new events
+# only add to it.
+WINDOW = 300
+STRIDE = 100
+
+
+@dataclass(frozen=True)
+class ViewParams:
+    """Everything that decides what a page shows of a session. The browser keeps it in the URL's query."""
+
+    at: int | None = None  # the event being replayed; None follows the session live
+    select: int | None = None  # the event in the inspector
+    start: int | None = None  # the timeline's first event; None shows the latest events
+    level: Level = Level.DELEGATIONS
+    agent: str = ""  # the only agent whose events the timeline shows
+    tab: str = ""  # of the inspector
+    shows_map: bool = False
+    is_embedded: bool = False
+    may_act: bool = True  # comes from the user's role, and never from the URL
+
+    @classmethod
+    def parse(cls, query: QueryDict, may_act: bool = True) -> Self:
+        """An invalid value counts as absent, so that a mangled link still opens the session."""
+        return cls(
+            at=parse_int(query.get("at")) or None,
+            select=parse_int(query.get("select")) or None,
+            start=parse_int(query.get("from")) or None,
+            level=Level.__members__.get(query.get("level", "").upper(), Level.DELEGATIONS),
+            agent=query.get("agent", ""),
+            tab=query.get("tab", ""),
+            shows_map=bool(query.get("map")),
+            is_embedded=bool(query.get("embed")),
+            may_act=may_act,
+        )
+
+
+@dataclass(frozen=True)
+class PageContext:
+    """The data that every pane is rendered from. Templates have it as `page`."""
+
+    session: Session
+    spec: TeamSpec
+    params: ViewParams
+    trace: Trace  # at the event that is shown
+    latest: Trace  # at the session's last event
+    inspected: tuple[int, Inspection] | None = None  # the model call in the inspector, with its seq
+
+    @property
+    def state(self) -> State:
+        return self.trace.state
+
+    @property
+    def is_live(self) -> bool:
+        return self.params.at is None
+
+    @property
+    def is_recording(self) -> bool:
+        return self.session.source == Session.Source.IMPORTED
+
+    @property
+    def is_running(self) -> bool:
+        """Whether the session is running now, as opposed to at an event that is being replayed."""
+        return self.is_live and not self.is_recording and self.state.status == "running"
+
+    @property
+    def takes_commands(self) -> bool:
+        return self.is_live and not self.is_recording and self.params.may_act
+
+    @cached_property
+    def window(self) -> range:
+        """The seqs of the events in the timeline and the tree."""
+        start, last = self.params.start, self.trace.seq
+        if start and start <= last:
+            return range(start, min(last + 1, start + WINDOW + STRIDE))
+        return window_ending(last)
+
+    @property
+    def selected(self) -> int | None:
+        """The selected event's seq, or None while the replay has not reached that event."""
+        seq = self.params.select
+        return seq if seq and seq <= self.trace.seq else None
+
+    @cached_property
+    def selected_span(self) -> Span | None:
+        seq = self.selected
+        return self.trace.spans.get(seq) or self.trace.ended_by.get(seq) if seq else None
+
+    @cached_property
+    def selected_frame(self) -> Frame | None:
+        event = self.trace.entry(self.selected).event if self.selected else None
+        return self.state.frames[event.frame] if isinstance(event, FrameEvent) else None
+
+    @property
+    def fork_point(self) -> int:
+        """The first event that a fork from the selection would not keep. For a call, that is its outcome."""
+        span = self.selected_span
+        if span and span.end and self.trace.ended_by.get(span.end) is span:
+            return span.end
+        return self.selected or self.trace.seq + 1
+
+    def is_selected(self, seq: int) -> bool:
+        """Whether to highlight an event. A call and its outcome are highlighted together."""
+        span = self.selected_span
+        return seq == self.selected or bool(span and span.kind != "wait" and seq in (span.start, span.end))
+
+    def hue(self, agent: str | None) -> str:
+        """The CSS class that gives an agent its colour."""
+        return words.hue(self.spec, agent) if agent else ""
+
+
+@dataclass(frozen=True)
+class RenderedPanes:
+    """The HTML of a page's panes, by name."""
+
+    at: int = 0  # the seq of the event that is shown
+    head: int = 0  # the seq of the session's last event
+    panes: dict[str, str] = field(default_factory=dict)
+    in_flight: frozenset[int] = frozenset()  # the seqs of the calls whose streamed text belongs on the page
+
+
+def load_session(session_id: UUID) -> Session:
+    """The session with the related rows that panes show, and without its large columns."""
+    sessions = Session.objects.select_related("version__team", "owner")
+    unused = ("state", "summary", "version__team__source", "version__team__settings")
+    return sessions.defer(*unused).get(pk=session_id)
+
+
+def render_panes(session: Session, params: ViewParams, only: Collection[str] = PANES) -> RenderedPanes:
+    names = [name for name in (EMBEDDED_PANES if params.is_embedded else PANES) if name in only]
+    with page_context(session, params) as page:
+        panes = {name: _render_pane(name, page) for name in names}
+        in_flight = frozenset(page.state.in_flight if page.is_live else ())
+        return RenderedPanes(page.trace.seq, page.latest.seq, panes, in_flight)
+
+
+@contextmanager
+def page_context(session: Session, params: ViewParams) -> Iterator[PageContext]:
+    """The context is valid only inside the block, since other pages advance the same cached traces."""
+    with cache.read(session) as loaded:
+        at = min(params.at or loaded.latest.seq, loaded.latest.seq)
+        call = None if params.is_embedded else _inspected_call(loaded.latest, at, params.select)
+        inspected = (call, loaded.inspection(call)) if call else None
+        yield PageContext(session, loaded.spec_at(at), params, loaded.trace_at(at), loaded.latest, inspected)
+
+
+@lru_cache(maxsize=4096)
+def render_part(name: str, **context: Hashable) -> SafeString:
+    """Render a repeated part of a pane, such as a row. It is cached, since an event changes few of them."""
+    return render_to_string(f"sessions/parts/{name}.html", context)
+
+
+def join_html(parts: Iterable[SafeString]) -> SafeString:
+    return mark_safe("".join(parts))
+
+
+def window_ending(last: int) -> range:
+    """The window of events that ends at `last` and starts at a stride's boundary."""
+    first = max(0, -(-(last - WINDOW) // STRIDE) * STRIDE) + 1
+    return range(first, last + 1)
+
+
+def parse_int(text: str | None) -> int:
+    """A number from a URL or a form, or 0 if it is missing, invalid or too large for the database."""
+    return int(text) if text and text.isdecimal() and len(text) < 10 else 0
+
+
+def _render_pane(name: str, page: PageContext) -> str:
+    get_context = import_string(PANES[name])
+    return render_to_string(f"sessions/panes/{name}.html", {"page": page, **get_context(page)})
+
+
+def _inspected_call(latest: Trace, at: int, select: int | None) -> int | None:
+    """The seq of the model call that the inspector shows, or None if something else is selected.
+
+    With no selection that is the latest call, and with an agent selected it is that agent's latest call.
+    """
+    if select is None or select > at:
+        backwards = (latest.entry(seq) for seq in range(at, 0, -1))
+        return next((entry.seq for entry in backwards if isinstance(entry.event, ModelCalled)), None)
+    if isinstance(event := latest.entry(select).event, FrameStarted):
+        calls = latest.model_calls.get(event.frame, [])
+        return next((call.start for call in reversed(calls) if call.start <= at), None)
+    span = latest.spans.get(select) or latest.ended_by.get(select)
+    return span.start if span and span.kind == "model" else None

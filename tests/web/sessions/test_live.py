@@ -1,0 +1,75 @@
+import asyncio
+import json
+from contextlib import ExitStack
+
+import pytest
+
+from agents_app.models import Session
+from agents_app.runtime import database
+from agents_app.runtime.sessions import commands, stream
+from agents_app.web.sessions import live, rendering
+from agents_app.web.sessions.rendering import ViewParams
+from tests.support.session_pages import store
+from tests.support.simulation import Simulation
+from tests.support.teams import agent, team
+
+TEAM = team(agent("lead", sub_agents=["helper"]), agent("helper"))
+
+
+@pytest.fixture
+def session(transactional_db, monkeypatch):
+    monkeypatch.setattr(stream, "POLL_INTERVAL", 0.02)
+    return store(TEAM, Simulation(TEAM, {}).log)
+
+
+async def hear(messages):
+    return json.loads(await asyncio.wait_for(anext(messages), 30))
+
+
+async def test_a_change_is_drawn_once_for_all_who_share_a_viewpoint(session, monkeypatch):
+    drawings, draw = [], rendering.render_panes
+    monkeypatch.setattr(rendering, "render_panes", lambda *given: drawings.append(given) or draw(*given))
+    monkeypatch.setattr(live, "HEARTBEAT", 600)
+    with ExitStack() as stack:
+        watchers = [stack.enter_context(live.join(session.pk, ViewParams())).messages() for _ in range(5)]
+        assert all([(await hear(watcher))["whole"] for watcher in watchers])
+        await database.aread(lambda: commands.choose_holder(session.pk, "helper"))
+        for watcher in watchers:
+            change = await hear(watcher)
+            assert (change["head"], change["whole"]) == (2, False)
+            assert "You gave the conversation to helper." in str(change["panes"]["timeline"])
+            assert "tree" not in change["panes"]
+    assert len(drawings) == 2
+
+
+async def test_a_quiet_stage_shows_a_new_title_and_closes_when_its_session_is_deleted(session, monkeypatch):
+    monkeypatch.setattr(live, "HEARTBEAT", 0.02)
+    with live.join(session.pk, ViewParams()) as stage:
+        messages = stage.messages()
+        await hear(messages)
+        await database.aread(lambda: Session.objects.update(title="Renamed"))
+        async with asyncio.timeout(30):
+            await anext(message async for message in messages if "Renamed" in message)
+            await database.aread(lambda: commands.delete(session.pk))
+            with pytest.raises(live.ViewClosed) as closed:
+                await anext(message async for message in messages if not message)
+    assert closed.value.is_deleted
+
+
+async def test_the_title_comes_with_the_event_that_gives_it(session, monkeypatch):
+    monkeypatch.setattr(live, "HEARTBEAT", 600)
+    with live.join(session.pk, ViewParams()) as stage:
+        messages = stage.messages()
+        await hear(messages)
+        await database.aread(lambda: commands.send(session.pk, "Plan a trip"))
+        assert "Plan a trip" in str((await hear(messages))["panes"]["header"])
+
+
+async def test_a_rename_does_not_wait_for_the_heartbeat(session, monkeypatch):
+    monkeypatch.setattr(live, "HEARTBEAT", 600)
+    monkeypatch.setattr(stream, "_loop", asyncio.get_running_loop())
+    with live.join(session.pk, ViewParams()) as stage:
+        messages = stage.messages()
+        await hear(messages)
+        await database.aread(lambda: commands.rename(session.pk, "Renamed"))
+        assert "Renamed" in str((await hear(messages))["panes"]["header"])
