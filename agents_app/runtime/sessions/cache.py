@@ -52,7 +52,7 @@ class LoadedSession:
         usable = (trace for trace in self._earlier_traces if trace.seq <= seq)
         nearest = max(usable, key=lambda trace: trace.seq, default=None) or Trace(self.entries)
         others = (trace for trace in self._earlier_traces if trace is not nearest)
-        self._earlier_traces = [nearest, *others][:MAX_EARLIER_TRACES]
+        self._earlier_traces[:] = [nearest, *others][:MAX_EARLIER_TRACES]
         return nearest.advance(seq)
 
     def inspection(self, seq: int) -> Inspection:

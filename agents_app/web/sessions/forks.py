@@ -23,7 +23,7 @@ from agents_app.web.sessions.panes.inspector import pretty_json
 from agents_app.web.sessions.views import with_session
 
 MAX_VERSIONS = 50
-WORK_NOUNS: dict[type, str] = {events.ToolStarted: "tool run", events.RemoteCalled: "remote call"}
+WORK_NOUNS: dict[events.WorkKind, str] = {"model": "model call", "tool": "tool run", "remote": "remote call"}
 
 
 class ForkForm(forms.Form):
@@ -145,7 +145,8 @@ def plan(request: HttpRequest, session: Session, at: int) -> HttpResponse:
 
 
 def _count_work(work: list[Entry]) -> str:
-    kinds = Counter(WORK_NOUNS.get(type(entry.event), "model call") for entry in work)
+    started = (entry.event for entry in work if isinstance(entry.event, events.WorkStarted))
+    kinds = Counter(WORK_NOUNS[event.work_kind] for event in started)
     return " and ".join(count(amount, kind) for kind, amount in sorted(kinds.items()))
 
 

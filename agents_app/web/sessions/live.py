@@ -32,7 +32,8 @@ logger = logging.getLogger(__name__)
 
 MAX_QUERY_LENGTH = 1_000
 CLOSE_DELETED, CLOSE_ERROR = 4404, 4500  # WebSocket close codes
-# Seconds between refreshes of what is not in the log. Each sends a message, which browsers take as a sign of life.
+# Seconds between refreshes of the data that is not in the log. Each refresh sends a message, even if nothing
+# has changed, so that the browser can tell a quiet session from a dead connection.
 HEARTBEAT = 3.0
 
 # Each item is a new line of HTML, or [start, count] for a run of lines that the browser already has.

@@ -26,7 +26,8 @@ from agents_app.web import words
 from agents_app.web.sessions.event_rows.base import Level
 
 # Each pane has a template, sessions/panes/NAME.html, and a function that turns a PageContext into the
-# template's context. The functions are given by path, as context processors are, since they import this module.
+# template's context. The functions are named by path, like Django's context processors, because their
+# modules import this one.
 PANES = {
     "header": "agents_app.web.sessions.panes.header.header_context",
     "notices": "agents_app.web.sessions.panes.header.notices_context",

@@ -68,4 +68,4 @@ def test_a_cost_limit_asks_whether_to_go_on(client, store):
     store(Simulation(desk(limits={"cost": 1}), {"lead": [dear]}).say("Go"))
     html = client.get("/inbox/").text
     assert "This session has cost $2" in html
-    assert ">Go on</button>" in html
+    assert ">Continue</button>" in html

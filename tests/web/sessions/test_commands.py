@@ -124,7 +124,7 @@ def test_the_fork_dialog_says_what_is_reused_rerun_and_asked(show, paid):
     assert text_of(page.post("fork_plan", at, **fork_form(page, how="again")).text) == (
         "Reused, at no cost 1 model call before this point"
         " Run again, as needed lead : 1 model call and 1 tool run"
-        " Asked before it is repeated pay(amount: 5)"
+        " Needs approval to run again pay(amount: 5)"
     )
     assert Session.objects.count() == 1
 

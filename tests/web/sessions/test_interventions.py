@@ -36,7 +36,7 @@ def test_an_early_answer_and_a_delegation_past_the_cap_are_told_with_their_reaso
     run = supervised([say("Early."), ASK, ASK, DONE], {"required": True}, {"max_per_turn": 1}).say("Go.")
     page = show(run)
     assert (
-        "not accepted Early. lead had its answer held back by the delegation policy: you must" in page.read()
+        "not accepted Early. lead had its answer held back by the delegation policy: It must" in page.read()
     )
     assert "aide(request: Check it.) ✗ Stopped by the delegation policy." in page.read()
     assert page.read(level="conversation") == "Go. lead Done."

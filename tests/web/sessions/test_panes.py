@@ -17,8 +17,7 @@ from agents_app.runtime.sessions import cache
 from agents_app.runtime.teams import repository
 from agents_app.runtime.worker import heartbeats
 from agents_app.web.sessions import live
-from agents_app.web.sessions.panes import inspector as panes_inspector
-from agents_app.web.sessions.panes import lanes as panes_lanes
+from agents_app.web.sessions.panes import inspector, lanes
 from tests.support import chance
 from tests.support.session_pages import SessionPage, store, text_of
 from tests.support.simulation import START, Simulation, as_outcome
@@ -70,7 +69,7 @@ def test_the_lanes_have_no_gap_before_a_turn(show):
     offsets = re.search(r'data-offsets="(.*?)"', show(run).panes()["lanes"])[1].split()
     steps = [int(after) - int(before) for before, after in pairwise(offsets)]
     idle = [e.seq - 1 for e in run.log if isinstance(e.event, events.MessageReceived | events.TurnStarted)]
-    assert [seq for seq, step in enumerate(steps, 1) if step == panes_lanes.MIN_STEP] == idle
+    assert [seq for seq, step in enumerate(steps, 1) if step == lanes.MIN_STEP] == idle
 
 
 def test_a_huge_result_stays_off_the_page_until_it_is_asked_for(show):
@@ -138,7 +137,7 @@ def test_any_event_of_any_session_looks_the_same_however_it_is_reached(client, d
         viewpoints = [
             {"at": data.draw(seqs), "select": data.draw(seqs), "level": "everything"} for _ in range(5)
         ]
-        for viewpoint, tab in zip(viewpoints, panes_inspector.MODEL_TABS, strict=True):
+        for viewpoint, tab in zip(viewpoints, inspector.MODEL_TABS, strict=True):
             viewpoint["tab"] = tab
         warm = [page.panes(**viewpoint) for viewpoint in viewpoints]
         for viewpoint, expected in zip(viewpoints, warm, strict=True):

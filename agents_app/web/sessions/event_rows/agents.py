@@ -40,7 +40,7 @@ def frame_started(event: events.FrameStarted, seq: int, trace: Trace) -> Rows:
 @rows_for.register
 def frame_ended(event: events.FrameEnded, seq: int, trace: Trace) -> Rows:
     frame = trace.state.frames[event.frame]
-    # A failure passes up through the enclosing workflows. Their rows would only repeat it, so they are verbose.
+    # A failure passes up through the enclosing workflows. Their rows only repeat it, so they are verbose.
     is_first_report = frame.via == "call" or (frame.via == "step" and not kinds.get(frame.kind).is_workflow)
     if event.ending == "failed":
         yield Row("gave up", NORMAL if is_first_report else VERBOSE, tone="bad", detail=event.error or "")

@@ -36,7 +36,7 @@ ALWAYS, NORMAL, VERBOSE = Level.CONVERSATION, Level.DELEGATIONS, Level.EVERYTHIN
 
 @dataclass(frozen=True)
 class Row:
-    """One row of the timeline. A note's text follows its agent's name: "planner" + "handed over to booker"."""
+    """One row of the timeline. A note's text follows its agent's name, as in "planner finished"."""
 
     text: str
     level: Level = NORMAL  # the lowest level that shows the row

@@ -40,7 +40,7 @@ def notices_context(page: PageContext) -> dict[str, Any]:
     team = session.version.team
     latest = None if team.deleted else team.history().defer("document").first()
     is_newer = latest and latest.pk != session.version_id and latest.created > session.version.created
-    origins = Session.objects.only("title").filter(pk=session.origin_id)
+    origin = session.origin_id and Session.objects.only("title").filter(pk=session.origin_id).first()
     return {
         "is_scripted": any(map(is_scripted, model_names(page.spec))),
         "lacks_worker": not page.is_recording and not heartbeats.count(),
@@ -48,7 +48,7 @@ def notices_context(page: PageContext) -> dict[str, Any]:
         and timezone.now() - session.updated > STALLED_AFTER
         and _is_disk_full(),
         "newer": latest if is_newer else None,
-        "origin": origins.first() if session.origin_id else None,
+        "origin": origin,
         "forks": session.forks.only("title", "forked_at", "origin").order_by("-created")[:MAX_FORKS],
     }
 

@@ -33,7 +33,8 @@ INTERNAL_FIELDS = {
     *("frame", "parent", "call", "pending", "loop", "message", "answers", "rejects", "start", "origin"),
     *("agent", "kind", "via", "mode", "tool", "parameters", "earlier_team", "becomes_holder", "spoken"),
     *("system", "tools", "texts", "provider", "private", "usage", "gate", "prompt", "streams", "reviewed"),
-    *("is_open", "asks", "history_version", "cuts", "uses_state", "cause"),
+    *("is_open", "asks", "history_version", "cuts", "uses_state", "reasons", "error_code"),
+    "missing_delegates",
 }
 FIELD_TITLES = {"input": "Request", "changes": "State set", "validation_error": "Why it was sent back"}
 TEXT_TITLES: dict[type, str] = {events.RemoteCalled: "Sent", events.RemoteReplied: "Reply"}
@@ -215,7 +216,7 @@ def _usage(trace: Trace, call: Span) -> Usage | None:
 
 
 def _cost_rows(page: PageContext, call: Span) -> Iterator[tuple[str, ...]]:
-    """The Cost tab's table. Its columns are this call, its agent's run with all delegates, and the session."""
+    """The Cost tab's table. Its columns are this call, its frame with all descendants, and the session."""
     trace = page.trace
     own, outcome = UsageTotals(model_calls=1), trace.outcome(call)
     if usage := _usage(trace, call):

@@ -1,4 +1,4 @@
-"""The bottom of the page: the playback controls, and a lane per agent with its model, tool and waiting time."""
+"""The bottom of the page: playback controls, and a lane per agent with its model, tool and waiting time."""
 
 import math
 from bisect import bisect_right
@@ -8,7 +8,7 @@ from itertools import accumulate
 from typing import Any
 
 from agents_app.engine.log import events
-from agents_app.engine.trace.spans import Span, Trace, is_error
+from agents_app.engine.trace.spans import Span, Trace
 from agents_app.web.figures import duration
 from agents_app.web.sessions.rendering import STRIDE, PageContext, join_html, render_part, window_ending
 
@@ -122,6 +122,7 @@ def _bar(page: PageContext, axis: Axis, span: Span, lane: int) -> Bar:
     left, right = axis.percent(span.start), axis.percent(span.end)
     label = span.call.name if span.kind == "tool" and span.call else SPAN_LABELS.get(span.kind, "active")
     took = f", {duration(page.latest.seconds(span))}" if span.end else ""
+    outcome = page.latest.outcome(span)
     return Bar(
         kind=span.kind,
         seq=span.start,
@@ -130,6 +131,6 @@ def _bar(page: PageContext, axis: Axis, span: Span, lane: int) -> Bar:
         width=f"{max(right - left - 0.1, 0.25):.2f}",
         top=lane * LANE_HEIGHT + 12,
         title=f"{span.frame.agent}: {label}{took}",
-        is_error=is_error(page.latest.outcome(span)),
+        is_error=bool(outcome and outcome.is_error),
         is_selected=span.kind != "agent" and page.is_selected(span.start),
     )

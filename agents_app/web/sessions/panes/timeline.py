@@ -11,7 +11,6 @@ from django.utils.safestring import SafeString
 from agents_app.engine.log import events
 from agents_app.engine.log.state import Frame
 from agents_app.engine.text import from_json
-from agents_app.engine.trace.spans import is_error
 from agents_app.runtime.accounts import identity
 from agents_app.web.figures import preview
 from agents_app.web.sessions.event_rows.base import MAX_TEXT_LENGTH, Level, Row, Tone, rows_for
@@ -21,7 +20,7 @@ from agents_app.web.sessions.rendering import WINDOW, PageContext, join_html, re
 
 @dataclass(frozen=True)
 class PlacedRow:
-    """A `Row` as its template needs it: shortened, and with what depends on the page and on its place there."""
+    """A `Row` as its template needs it: shortened, and with the details that depend on the page."""
 
     id: str
     seq: int
@@ -145,11 +144,11 @@ class Layout:
     def _interrupted_frame(self, seq: int) -> Frame | None:
         """The innermost frame whose work continues after a fork, a retry or an error at `seq`.
 
-        The event's row goes in that frame's card. Below the card, it would seem to follow the frame's later work.
+        The event's row goes in that frame's card. Below the card, it would seem to come after that work.
         """
         trace = self.page.trace
         event = trace.entry(seq).event
-        is_interruption = isinstance(event, events.Forked | events.RetryRequested) or is_error(event)
+        is_interruption = isinstance(event, events.Forked | events.RetryRequested) or event.is_error
         if self.page.params.agent or not is_interruption:
             return None
         open_frames = {span.frame for span in trace.agent_spans.values() if span.overlaps(seq, seq)}
