@@ -1,19 +1,19 @@
-// Keeps the inbox's count in the navigation, and tells the page when any session changes.
-// A new socket always begins with a notice, so whatever happened in between is caught up.
+// Keeps the inbox's count in the navigation up to date, and tells the page when any session changes.
+// The server sends a message as soon as a socket opens, so the page catches up after a reconnection.
 
-const FIRST_RETRY = 500;
-const LONGEST_RETRY = 5_000;
+const FIRST_RETRY_DELAY = 500;
+const MAX_RETRY_DELAY = 5_000;
 
 const badge = document.getElementById("inbox-count");
-let retry = FIRST_RETRY;
-let hasNews = false;
+let retryDelay = FIRST_RETRY_DELAY;
+let hasMissedChanges = false;
 
 function announce() {
-  hasNews = document.hidden; // A hidden tab redraws once, when it is next seen.
-  if (!hasNews) document.dispatchEvent(new Event("sessions:changed"));
+  hasMissedChanges = document.hidden; // A hidden tab refreshes only once, when it becomes visible.
+  if (!hasMissedChanges) document.dispatchEvent(new Event("sessions:changed"));
 }
 
-// A browser does not say why a socket was refused, so this asks a page.
+// A browser does not say why a socket was refused, so this requests a page and looks for a redirect to sign-in.
 async function leaveIfSignedOut() {
   const answer = await fetch("/account/", { method: "HEAD", redirect: "manual" }).catch(() => null);
   if (answer?.type === "opaqueredirect") location.assign(`/sign-in/?${new URLSearchParams({ next: location.pathname + location.search })}`);
@@ -27,17 +27,17 @@ function connect() {
     const { waiting } = JSON.parse(data);
     badge.textContent = waiting > 99 ? "99+" : waiting;
     badge.hidden = !waiting;
-    retry = FIRST_RETRY;
+    retryDelay = FIRST_RETRY_DELAY;
     document.body.classList.remove("is-offline");
     announce();
   };
   socket.onclose = () => {
     leaveIfSignedOut();
-    document.body.classList.toggle("is-offline", retry > FIRST_RETRY);
-    setTimeout(connect, retry);
-    retry = Math.min(retry * 2, LONGEST_RETRY);
+    document.body.classList.toggle("is-offline", retryDelay > FIRST_RETRY_DELAY);
+    setTimeout(connect, retryDelay);
+    retryDelay = Math.min(retryDelay * 2, MAX_RETRY_DELAY);
   };
 }
 
-document.addEventListener("visibilitychange", () => hasNews && announce());
+document.addEventListener("visibilitychange", () => hasMissedChanges && announce());
 connect();

@@ -1,7 +1,7 @@
-// What every page does: report a request that failed, point at what a form has refused, and open and close dialogs.
+// What every page does: report a failed request, focus a form's first invalid field, and open and close dialogs.
 
 const UNREACHABLE = "The server cannot be reached. What you typed is still here.";
-export const PROXY_ERRORS = [502, 504]; // what a proxy answers in place of a server that is down
+export const PROXY_ERRORS = [502, 504]; // the statuses that a proxy returns when the server is down
 
 const toasts = document.getElementById("toasts");
 
@@ -28,15 +28,15 @@ document.addEventListener("htmx:error", ({ detail }) => {
   if (detail.error instanceof TypeError) toast(UNREACHABLE);
 });
 
-function focusRefused(within) {
+function focusInvalidField(within) {
   const controls = within?.querySelector(".field:has(> .errorlist)")?.querySelectorAll("input, select, textarea");
   const first = [...(controls ?? [])].find((control) => control.checkVisibility() && !control.matches(".unseen"));
   // Passwords are never sent back, so all of them have to be typed again.
   (first?.type === "password" ? first.form.querySelector("[type=password]") : first)?.focus();
 }
 
-focusRefused(document);
-document.addEventListener("htmx:after:swap", ({ detail }) => focusRefused(detail.ctx.sourceElement?.closest("form")));
+focusInvalidField(document);
+document.addEventListener("htmx:after:swap", ({ detail }) => focusInvalidField(detail.ctx.sourceElement?.closest("form")));
 
 document.addEventListener("click", ({ target }) => {
   const opener = target.closest("[data-opens]");

@@ -12,20 +12,20 @@ let isStale = false;
 let typing;
 let focused;
 
-// If a control's card is settled or its row deleted, the focus goes to the nearest link that is left.
+// If a control's card is settled or its row deleted, the focus moves to the nearest remaining link.
 document.addEventListener("focusin", ({ target }) => {
   if (dialog.contains(target)) return;
   const row = target.closest("tr");
   const neighbours = [row?.nextElementSibling, row?.previousElementSibling].map((other) => other?.querySelector("a"));
-  focused = { control: target, heirs: [target.closest(".pending-item")?.querySelector("footer a"), ...neighbours] };
+  focused = { control: target, fallbacks: [target.closest(".pending-item")?.querySelector("footer a"), ...neighbours] };
 });
 
 function keepFocus() {
   if (!focused || dialog.open || focused.control.checkVisibility({ visibilityProperty: true })) return;
-  focused.heirs.find((heir) => heir?.isConnected)?.focus({ preventScroll: true });
+  focused.fallbacks.find((fallback) => fallback?.isConnected)?.focus({ preventScroll: true });
 }
 
-// One request at a time, each made from the page as it is by then. htmx would queue it as it was.
+// Sends one request at a time, built from the page's current state. htmx's own queue would send outdated parameters.
 async function refresh() {
   isStale = true;
   if (isLoading) return;

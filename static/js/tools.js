@@ -1,4 +1,4 @@
-// The Tools page: say when "Try it" is behind the form, and tick all of a server's tools.
+// The Tools page: warn that "Try it" does not use unsaved settings, and tick all of a server's tools.
 
 document.addEventListener("input", ({ target }) => {
   if (target.closest("#settings")) document.getElementById("unsaved")?.removeAttribute("hidden");

@@ -227,7 +227,7 @@ def test_pages_say_whose_a_session_is(office, version, ada, bo, browser_of):
     for person, is_told in [(ada, False), (bo, True)]:
         plan = browser_of(person).post(f"{own}fork/{session.head + 1}/plan/", form).text
         assert "Reused" in plan
-        assert ("Yours from here on" in plan) == is_told
+        assert ("Switches to your own data" in plan) == is_told
 
 
 def test_the_heading_gives_the_share_of_input_that_was_cached(office, version, ada, browser_of):

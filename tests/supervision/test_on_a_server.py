@@ -68,9 +68,7 @@ def test_user_memory_outlasts_a_session_until_it_is_cleared(server, model):
         RemoteSession(server, server.api("/sessions", {"team": team_id})["id"]) for _ in range(3)
     )
     first.say("Vegetarian (private)")
-    assert "It was asked Vegetarian It answered Noted." in text_of(
-        server.http.get(f"{second.path}/memory/aide/").text
-    )
+    assert "Request Vegetarian Answer Noted." in text_of(server.http.get(f"{second.path}/memory/aide/").text)
     second.say("Dinner")
     assert "Vegetarian" in json.dumps(requests[-1])
     assert "private" not in json.dumps(requests)

@@ -1,4 +1,4 @@
-// The draft saves itself, a field at a time and in order. Each request names the revision that this tab last saw.
+// Saves the draft automatically, one field at a time and in order. Each request names the revision that this tab last saw.
 
 import { PROXY_ERRORS } from "../app.js";
 
@@ -16,7 +16,7 @@ let timer;
 
 export const hasUnsaved = () => unsaved.size > 0;
 
-/** Save what is unsaved, then run `task` before anything else is sent. Resolves to undefined if saving failed. */
+/** Save all unsaved fields, then run `task` before anything else is sent. Resolves to undefined if saving failed. */
 export function afterSaving(task = () => true) {
   const result = queue.then(async () => ((await saveAll()) ? task() : undefined));
   queue = result.catch(() => {});
@@ -46,20 +46,20 @@ async function saveAll() {
     let text;
     try {
       const response = await fetchDraft(request.url, { method: "POST", body: request.body, headers });
-      if (!response.ok) return failed(response.status);
+      if (!response.ok) return reportFailure(response.status);
       text = await response.text();
     } catch {
-      return failed();
+      return reportFailure();
     }
     if (unsaved.get(field) === request) unsaved.delete(field);
-    // An answer that is already out of date would undo what has been typed since.
+    // Skip a response that is already out of date, because it would undo what has been typed since.
     if (!hasUnsaved()) await htmx.swap({ text, sourceElement: builder, target: builder });
   }
-  if (!hasUnsaved()) show("");
+  if (!hasUnsaved()) showStatus("");
   return true;
 }
 
-function failed(status) {
+function reportFailure(status) {
   const reasons = {
     400: "Not saved: it is too large, or no longer fits this agent",
     403: "Not saved: the server refused it. Copy your text and reload",
@@ -68,20 +68,20 @@ function failed(status) {
     413: "Not saved: it is too large",
   };
   const cause = status && !PROXY_ERRORS.includes(status) ? `the server failed (error ${status})` : "the server cannot be reached";
-  show(reasons[status] ?? `Not saved: ${cause}. Trying again…`, "bad");
+  showStatus(reasons[status] ?? `Not saved: ${cause}. Trying again…`, "bad");
   if (!reasons[status]) timer = setTimeout(afterSaving, RETRY_MS);
   return false;
 }
 
-function show(text, tone = "") {
+function showStatus(text, tone = "") {
   Object.assign(document.getElementById("saving"), { textContent: text, className: `clip ${tone}` });
 }
 
-function edited({ target, type }) {
+function onEdit({ target, type }) {
   const form = target.closest("[data-autosave]");
   const control = target.closest("[data-field]");
   if (!form || !control || target.closest("[data-apart]")) return;
-  // Leaving a text box reports once more what its last keystroke did.
+  // Leaving a text box fires "change" for an edit that "input" has already saved.
   if (type === "change" && !unsaved.has(control.dataset.field)) return;
   const body = new URLSearchParams({ field: control.dataset.field });
   for (const input of control.querySelectorAll("[name]:not([data-apart] *)")) {
@@ -89,7 +89,7 @@ function edited({ target, type }) {
   }
   unsaved.set(control.dataset.field, { url: form.getAttribute("action"), body });
   if (!conflict.hidden) conflict.querySelector("[data-resolve=mine]").hidden = false;
-  show("Saving…");
+  showStatus("Saving…");
   clearTimeout(timer);
   timer = setTimeout(afterSaving, type === "input" ? PAUSE_MS : 0);
 }
@@ -101,20 +101,20 @@ function differsFromPage(input) {
   return value !== served || input.checked !== input.defaultChecked;
 }
 
-// The form can be typed in before this script has loaded.
+// The user may have typed in the form before this script loaded.
 for (const target of builder.querySelectorAll("[data-field] [name]")) {
-  if (differsFromPage(target)) edited({ target, type: "input" });
+  if (differsFromPage(target)) onEdit({ target, type: "input" });
 }
 
-builder.addEventListener("input", edited);
-builder.addEventListener("change", edited);
+builder.addEventListener("input", onEdit);
+builder.addEventListener("change", onEdit);
 builder.addEventListener("submit", (event) => event.target.matches("[data-autosave]") && event.preventDefault());
 addEventListener("beforeunload", (event) => hasUnsaved() && event.preventDefault());
 
 conflict.addEventListener("click", ({ target }) => {
   if (target.dataset.resolve === "mine") {
     revision = theirRevision;
-    // The reload brings in what the other tab did to the other fields.
+    // Reload afterwards, to show the other tab's changes to the other fields.
     afterSaving(() => location.reload());
   } else if (target.dataset.resolve === "theirs") {
     unsaved.clear();

@@ -14,7 +14,7 @@ class GroupRows extends HTMLElement {
       } else {
         return;
       }
-      // A new row is saved too, or the answer to an earlier save would take it away.
+      // A new row is saved too, or the response to an earlier save would remove it.
       this.dispatchEvent(new Event("input", { bubbles: true }));
     });
   }

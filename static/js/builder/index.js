@@ -1,4 +1,4 @@
-// The builder's page: nothing overtakes the draft's saving, and dialogs open and close.
+// The builder's page. Every request and navigation waits until the draft is saved, and responses open and close the dialog.
 
 import { toast } from "../app.js";
 import { afterSaving, fetchDraft, hasUnsaved } from "./autosave.js";
@@ -14,7 +14,7 @@ htmx.config.history = "reload"; // Going back must show the draft as it is now.
 
 document.addEventListener("htmx:config:request", ({ target, detail: { ctx } }) => {
   if (target.closest("[data-apart]")) return;
-  // Answers are made of partials, which name their own targets. Anything else must not replace the page.
+  // Responses are made of partials, which name their own targets. Anything else must not replace the page.
   Object.assign(ctx, { target: builder, swap: "none" });
   ctx.fetch = async (url, options) => {
     const response = await afterSaving(() => fetchDraft(url, options));
@@ -25,7 +25,7 @@ document.addEventListener("htmx:config:request", ({ target, detail: { ctx } }) =
   };
 });
 
-// Links and forms that leave the builder, Export among them, wait too.
+// Links and forms that leave the builder, such as Export, also wait for the save.
 document.addEventListener("click", async (event) => {
   const link = event.target.closest("a[href]:not([data-htmx-powered])");
   if (!link || !hasUnsaved() || event.ctrlKey || event.metaKey) return;

@@ -6,7 +6,7 @@ let shownAgent;
 document.getElementById("trial").addEventListener("click", ({ target, currentTarget }) => {
   if (!target.closest("[data-ends-trial]")) return;
   htmx.swap({ text: "", sourceElement: currentTarget, target: currentTarget, swap: "innerHTML" });
-  document.querySelector("#trial-form input").focus(); // It still holds the message, to send again.
+  document.querySelector("#trial-form input").focus(); // The box still holds the message, so it can be sent again.
 });
 
 for (const tab of document.querySelectorAll(".insight [role=tab]")) {
@@ -20,7 +20,7 @@ for (const tab of document.querySelectorAll(".insight [role=tab]")) {
 
 enlarge.addEventListener("click", () => (enlarge.ariaPressed = enlarge.ariaPressed !== "true"));
 
-/** Scroll a large map, and nothing around it, to an agent that has just been opened. */
+/** Scroll a large map to the agent that was just opened. scrollIntoView() would also scroll the page around it. */
 function followSelection() {
   const box = document.querySelector("#map .box.on");
   if (!box || box.dataset.agent === shownAgent) return;

@@ -1,4 +1,4 @@
-// A textarea cannot colour its text, so these draw behind it, on a mirror that wraps in the same places.
+// A textarea cannot colour its text, so these elements highlight a mirror behind it, which wraps in the same places.
 
 const element = (tag, textContent, className = "") => Object.assign(document.createElement(tag), { textContent, className });
 

@@ -1,4 +1,4 @@
-// Sending with Enter, and tidying up once the server has taken a command.
+// Sends a message on Enter. Once the server has accepted a command, clears the message box and closes its dialog or menu.
 
 const IME_KEY = 229; // Safari ends a composition before the keydown of the Enter that confirmed it.
 
@@ -10,7 +10,7 @@ export function sendOnEnter(event) {
   if (box.value.trim()) box.form.requestSubmit();
 }
 
-export function composer(view) {
+export function setUpComposer(view) {
   view.on("keydown", sendOnEnter);
 
   const sent = new WeakMap();
@@ -21,12 +21,12 @@ export function composer(view) {
   view.on("htmx:after:request", ({ target, detail }) => {
     if (detail.ctx.response?.status !== 204) return;
     if (target.matches(".composer")) {
-      // What was typed while the message travelled is the start of the next one.
+      // Text that was typed while the request was under way stays, as the start of the next message.
       const box = target.elements.text;
       if (box.value.startsWith(sent.get(target))) box.value = box.value.slice(sent.get(target).length);
     }
     target.closest("dialog")?.close();
     target.closest("details")?.removeAttribute("open");
-    view.dispatchEvent(new Event("session:commanded"));
+    view.dispatchEvent(new Event("session:command-accepted"));
   });
 }

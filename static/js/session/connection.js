@@ -1,82 +1,82 @@
-// Keeps a page's panes equal to the server's picture of one viewpoint (web/sessions/stages.py).
-// Each viewpoint and each new socket begins with the whole picture, so nothing can be missed or doubled.
+// Receives a session's panes from the server (web/sessions/live.py), over a WebSocket or, while that is down, by polling.
+// Each new query and each new socket starts with every pane in full, so no change can be missed or applied twice.
 
-const SILENCE = 10_000; // The server speaks every three seconds.
-const FIRST_RETRY = 250;
-const LONGEST_RETRY = 3_000;
-const DELETED = 4404;
-const CANNOT_DRAW = [409, 500]; // a log that this release cannot read, and a fault
+const SILENCE_TIMEOUT = 10_000; // The server sends a heartbeat every three seconds.
+const FIRST_RETRY_DELAY = 250;
+const MAX_RETRY_DELAY = 3_000;
+const CLOSE_DELETED = 4404;
+const RENDER_ERRORS = [409, 500]; // a log that this release cannot read, and a server error
 
 export class Connection {
   #socket;
   #timer;
-  #retry = FIRST_RETRY;
+  #retryDelay = FIRST_RETRY_DELAY;
   #panes = new Map();
-  #asked = null; // the query whose picture is on its way
+  #pendingQuery = null; // the query that was sent and has not been answered yet
   #isClosed = false;
 
-  constructor(url, query, { onPicture, onTrouble }) {
-    Object.assign(this, { url, query, onPicture, onTrouble });
+  constructor(url, query, { onUpdate, onError }) {
+    Object.assign(this, { url, query, onUpdate, onError });
     this.#open();
   }
 
-  // One question at a time: while the playhead is dragged, only its latest place is drawn next.
-  look(query) {
+  // Only one query is in flight at a time. While the playhead is dragged, only its latest position is sent next.
+  setQuery(query) {
     this.query = query;
     if (this.#socket?.readyState !== WebSocket.OPEN) this.#poll();
-    else if (this.#asked === null) this.#ask();
+    else if (this.#pendingQuery === null) this.#sendQuery();
   }
 
   reconnect() {
-    this.#drop();
+    this.#closeSocket();
     if (!this.#isClosed) this.#open();
   }
 
   close() {
     this.#isClosed = true;
-    this.#drop();
+    this.#closeSocket();
   }
 
   #open() {
     const address = new URL(`${this.url}live/`, location.href);
     address.protocol = address.protocol.replace("http", "ws");
     this.#socket = Object.assign(new WebSocket(address), {
-      onopen: () => this.#ask(),
+      onopen: () => this.#sendQuery(),
       onmessage: ({ data }) => this.#receive(JSON.parse(data)),
-      onclose: ({ code }) => (code === DELETED ? this.#gone() : this.#lost()),
+      onclose: ({ code }) => (code === CLOSE_DELETED ? this.#onDeleted() : this.#onLost()),
     });
-    this.#expectWord();
+    this.#restartTimeout();
   }
 
-  #drop() {
+  #closeSocket() {
     clearTimeout(this.#timer);
     if (this.#socket) Object.assign(this.#socket, { onopen: null, onmessage: null, onclose: null }).close();
     this.#socket = null;
   }
 
-  #expectWord() {
+  #restartTimeout() {
     clearTimeout(this.#timer);
-    this.#timer = setTimeout(() => this.#lost(), SILENCE);
+    this.#timer = setTimeout(() => this.#onLost(), SILENCE_TIMEOUT);
   }
 
-  #ask() {
-    this.#asked = this.query;
+  #sendQuery() {
+    this.#pendingQuery = this.query;
     this.#socket.send(this.query);
   }
 
-  #receive(picture) {
-    this.#expectWord();
-    this.#retry = FIRST_RETRY;
-    this.onTrouble(null);
-    if (picture.whole) {
-      const isStale = this.#asked !== this.query;
-      this.#asked = null;
-      if (isStale) this.#ask();
+  #receive(update) {
+    this.#restartTimeout();
+    this.#retryDelay = FIRST_RETRY_DELAY;
+    this.onError(null);
+    if (update.whole) {
+      const isStale = this.#pendingQuery !== this.query;
+      this.#pendingQuery = null;
+      if (isStale) this.#sendQuery();
     }
-    this.#show(picture, this.#asked === null);
+    this.#apply(update, this.#pendingQuery === null);
   }
 
-  #show({ at, head, whole, panes }, isCurrent) {
+  #apply({ at, head, whole, panes }, isCurrent) {
     const before = this.#panes;
     if (whole) this.#panes = new Map();
     const changed = {};
@@ -88,28 +88,29 @@ export class Connection {
       this.#panes.set(name, html);
       if (html !== old || name.startsWith("stream-")) changed[name] = html;
     }
-    this.onPicture({ at, head, changed, isCurrent });
+    this.onUpdate({ at, head, changed, isCurrent });
   }
 
-  #lost() {
-    this.#drop();
+  #onLost() {
+    this.#closeSocket();
     this.#poll();
-    this.#timer = setTimeout(() => this.#open(), this.#retry);
-    this.#retry = Math.min(this.#retry * 2, LONGEST_RETRY);
+    this.#timer = setTimeout(() => this.#open(), this.#retryDelay);
+    this.#retryDelay = Math.min(this.#retryDelay * 2, MAX_RETRY_DELAY);
   }
 
-  #gone() {
+  #onDeleted() {
     this.close();
-    this.onTrouble("deleted");
+    this.onError("deleted");
   }
 
   async #poll() {
     const { query } = this;
     const response = await fetch(`${this.url}picture/?${query}`).catch(() => null);
-    const picture = response?.ok && (await response.json().catch(() => null));
+    const update = response?.ok && (await response.json().catch(() => null));
     if (this.#isClosed || query !== this.query || this.#socket?.readyState === WebSocket.OPEN) return;
-    if (response?.status === 404) return this.#gone();
-    if (this.#retry > FIRST_RETRY) this.onTrouble(picture ? "polling" : CANNOT_DRAW.includes(response?.status) ? "broken" : "offline");
-    if (picture) this.#show(picture, true);
+    if (response?.status === 404) return this.#onDeleted();
+    const error = update ? "polling" : RENDER_ERRORS.includes(response?.status) ? "broken" : "offline";
+    if (this.#retryDelay > FIRST_RETRY_DELAY) this.onError(error);
+    if (update) this.#apply(update, true);
   }
 }

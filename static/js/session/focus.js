@@ -1,10 +1,10 @@
-// A control that has done its work is often drawn away. Whoever pressed it by keyboard would be left nowhere.
+// An update often removes the control that caused it, such as Approve. This moves a keyboard user's focus to a control nearby.
 
 const CONTROLS = "a[href], button, textarea, input, select";
 
 const nameOf = (control) => control.ariaLabel ?? control.textContent;
 
-export function focus(view) {
+export function setUpFocus(view) {
   let last = null;
 
   function restore() {
@@ -15,8 +15,8 @@ export function focus(view) {
     if (active !== document.body && active.checkVisibility()) return;
     const others = [...pane.querySelectorAll(CONTROLS)];
     const box = pane.matches('.dock *, [data-pane="header"]') ? view.querySelector("#message") : null;
-    const heirs = [box, others.find((other) => nameOf(other) === name), ...others];
-    heirs.find((heir) => heir?.checkVisibility())?.focus({ preventScroll: true });
+    const fallbacks = [box, others.find((other) => nameOf(other) === name), ...others];
+    fallbacks.find((fallback) => fallback?.checkVisibility())?.focus({ preventScroll: true });
   }
 
   view.on("focusin", ({ target }) => {
@@ -25,6 +25,6 @@ export function focus(view) {
     last = pane && target.matches(":focus-visible") ? { control: target, pane, name: nameOf(target) } : null;
   });
   view.on("pointerdown", () => (last = null), document);
-  view.on("session:painted", restore);
+  view.on("session:updated", restore);
   view.on("close", restore, view.querySelector("#session-dialog"));
 }

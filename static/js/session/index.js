@@ -1,43 +1,44 @@
 // <session-view>: a session's page, or its conversation alone inside another page.
-// The server draws every pane. This keeps the viewpoint, which is the URL's query, and puts panes in place.
+// The server renders every pane. This element keeps the view's parameters in the URL's query, and swaps the panes in.
 
+import { setUpAutoscroll } from "./autoscroll.js";
 import "./clock.js";
-import { composer } from "./composer.js";
+import { setUpComposer } from "./composer.js";
 import { Connection } from "./connection.js";
-import { fitting } from "./fitting.js";
-import { focus } from "./focus.js";
-import { following } from "./following.js";
-import { replay } from "./replay.js";
-import { shortcuts } from "./shortcuts.js";
+import { setUpFitHeight } from "./fit-height.js";
+import { setUpFocus } from "./focus.js";
+import { setUpPlayback } from "./playback.js";
+import { setUpShortcuts } from "./shortcuts.js";
 
-const LONGEST_SEARCH = 200;
+const MAX_SEARCH_LENGTH = 200;
 const URL_DELAY = 150; // Browsers limit how often a page may rewrite its address.
 
 class SessionView extends HTMLElement {
   #connection;
   #lifetime;
-  #painting = Promise.resolve();
+  #updating = Promise.resolve();
   #urlTimer;
 
   connectedCallback() {
-    // A morph must not close what the person has opened.
+    // A morph must not close a <details> element that the user has opened.
     if (!htmx.config.morphIgnore.includes("open")) htmx.config.morphIgnore.push("open");
     this.#lifetime = new AbortController();
     this.isEmbedded = this.classList.contains("embedded");
     this.params = new URLSearchParams(this.isEmbedded ? "embed=1" : location.search);
     this.#connection = new Connection(this.dataset.url, `${this.params}`, {
-      onPicture: (picture) => (this.#painting = this.#painting.then(() => this.#paint(picture)).catch(reportError)),
-      onTrouble: (trouble) => this.#report(trouble),
+      onUpdate: (update) => (this.#updating = this.#updating.then(() => this.#update(update)).catch(reportError)),
+      onError: (error) => this.#showConnectionError(error),
     });
     for (const change of ["online", "offline"]) this.on(change, () => this.#connection.reconnect(), window);
-    this.on("click", (event) => this.#follow(event));
-    this.on("change", ({ target }) => target.matches("[data-go]") && this.go({ [target.name]: target.value }));
+    this.on("click", (event) => this.#onClick(event));
+    this.on("change", ({ target }) => target.matches("[data-go]") && this.navigate({ [target.name]: target.value }));
     this.on("htmx:after:settle", ({ target }) => target.matches("dialog:not([open])") && target.showModal());
     this.on("htmx:config:request", ({ target, detail }) => {
-      const [marked] = `${getSelection()}`.trim().split("\n");
-      if (marked && target.matches("[data-searches]")) detail.ctx.request.body.set("q", marked.slice(0, LONGEST_SEARCH));
+      const [selectedText] = `${getSelection()}`.trim().split("\n");
+      if (selectedText && target.matches("[data-searches]")) detail.ctx.request.body.set("q", selectedText.slice(0, MAX_SEARCH_LENGTH));
     });
-    for (const part of [composer, focus, following, ...(this.isEmbedded ? [] : [fitting, replay, shortcuts])]) part(this);
+    for (const setUp of [setUpComposer, setUpFocus, setUpAutoscroll]) setUp(this);
+    if (!this.isEmbedded) for (const setUp of [setUpFitHeight, setUpPlayback, setUpShortcuts]) setUp(this);
   }
 
   disconnectedCallback() {
@@ -53,40 +54,42 @@ class SessionView extends HTMLElement {
     return Number(this.dataset.head);
   }
 
+  // addEventListener, for as long as this element is in the document.
   on(type, listener, target = this) {
     target.addEventListener(type, listener, { signal: this.#lifetime.signal });
   }
 
-  // Changes some of the viewpoint. An empty value removes its name.
-  go(changes) {
+  // Changes some of the view's parameters. An empty value removes its parameter.
+  navigate(changes) {
     for (const [name, value] of Object.entries(changes)) {
       if (value) this.params.set(name, value);
       else this.params.delete(name);
     }
     const query = `${this.params}`;
-    this.dispatchEvent(new CustomEvent("session:going", { detail: changes }));
-    this.#connection.look(query);
+    this.dispatchEvent(new CustomEvent("session:navigate", { detail: changes }));
+    this.#connection.setQuery(query);
     if (this.isEmbedded) return;
     clearTimeout(this.#urlTimer);
     this.#urlTimer = setTimeout(() => history.replaceState(history.state, "", `${location.pathname}${query && "?"}${query}`), URL_DELAY);
   }
 
-  #follow(event) {
+  // A link with data-go changes the parameters in place of loading a page. A click on a row counts as one on its link.
+  #onClick(event) {
     if (event.ctrlKey || event.metaKey || event.shiftKey) return;
     const control = event.target.closest("a, button, summary");
-    const line = getSelection().isCollapsed && !this.isEmbedded && event.target.closest(".event-row");
-    const link = control ?? (line && line.querySelector(".inspect"));
+    const row = getSelection().isCollapsed && !this.isEmbedded && event.target.closest(".event-row");
+    const link = control ?? (row && row.querySelector(".inspect"));
     if (!link || !link.matches("a[data-go]")) return;
     event.preventDefault();
     const changes = Object.fromEntries(new URL(link.href).searchParams);
     // There is no inspector beside an embedded conversation.
     if (this.isEmbedded && changes.select) return location.assign(`${this.dataset.url}?select=${changes.select}`);
     link.closest("dialog")?.close();
-    this.go(changes);
+    this.navigate(changes);
   }
 
-  async #paint({ at, head, changed, isCurrent }) {
-    this.dispatchEvent(new Event("session:painting"));
+  async #update({ at, head, changed, isCurrent }) {
+    this.dispatchEvent(new Event("session:before-update"));
     for (const [name, text] of Object.entries(changed)) {
       const target = this.querySelector(`[data-pane="${name}"]`);
       if (target) await htmx.swap({ text, target, sourceElement: target, swap: "innerMorph swapEmpty:true ignoreTitle:true" });
@@ -94,12 +97,12 @@ class SessionView extends HTMLElement {
     for (const select of this.querySelectorAll("select[data-value]")) select.value = select.dataset.value;
     if (changed.header && !this.isEmbedded) document.title = `${this.querySelector("h1").textContent} · Retinue`;
     Object.assign(this.dataset, { at, head });
-    this.dispatchEvent(new CustomEvent("session:painted", { detail: { isCurrent } }));
+    this.dispatchEvent(new CustomEvent("session:updated", { detail: { isCurrent } }));
   }
 
-  #report(trouble) {
-    this.dataset.connection = trouble ?? "live";
-    for (const notice of this.querySelectorAll("[data-connection-error]")) notice.hidden = notice.dataset.connectionError !== trouble;
+  #showConnectionError(error) {
+    this.dataset.connection = error ?? "live";
+    for (const notice of this.querySelectorAll("[data-connection-error]")) notice.hidden = notice.dataset.connectionError !== error;
   }
 }
 

@@ -1,4 +1,4 @@
-// Most keys press the control that names them in data-key. sessions/dialogs/shortcuts.html lists them all.
+// Keyboard shortcuts. Most keys click the control whose data-key names them. sessions/dialogs/shortcuts.html lists them all.
 
 const CONTROLS = {
   arrowleft: '[data-step="-1"]',
@@ -7,12 +7,12 @@ const CONTROLS = {
   "?": '[data-opens="shortcuts"]',
 };
 
-export function shortcuts(view) {
+export function setUpShortcuts(view) {
   function inspectNeighbour(direction) {
-    const picks = [...view.querySelectorAll(".inspect")];
-    if (direction < 0) picks.reverse();
-    const current = picks.findLastIndex((pick) => pick.ariaCurrent);
-    picks[current + 1]?.click();
+    const links = [...view.querySelectorAll(".inspect")];
+    if (direction < 0) links.reverse();
+    const current = links.findLastIndex((link) => link.ariaCurrent);
+    links[current + 1]?.click();
   }
 
   view.on("keydown", (event) => {
@@ -23,7 +23,7 @@ export function shortcuts(view) {
       if (event.target.type !== "range" || key.startsWith("arrow")) return;
     }
     const control = view.querySelector(CONTROLS[key] ?? `[data-key="${CSS.escape(key)}"]`);
-    if (key === "escape") view.go({ select: "", tab: "" });
+    if (key === "escape") view.navigate({ select: "", tab: "" });
     else if (key === "j" || key === "k") inspectNeighbour(key === "j" ? 1 : -1);
     else if (control?.matches("textarea")) control.focus();
     else if (control) control.click();

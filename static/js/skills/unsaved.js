@@ -1,4 +1,4 @@
-// Asks before a page with unsaved changes is left. A form that was sent back starts out unsaved.
+// Asks for confirmation before leaving a page with unsaved changes. A form that came back with errors starts out unsaved.
 
 const form = document.querySelector("form[data-unsaved]");
 

@@ -8,12 +8,12 @@ class FolderInput extends HTMLElement {
   connectedCallback() {
     const input = this.querySelector("input");
 
-    input.addEventListener("change", () => input.setCustomValidity(input.files.length ? this.#fault(input) : ""));
+    input.addEventListener("change", () => input.setCustomValidity(input.files.length ? this.#validationError(input) : ""));
 
     input.form.addEventListener("formdata", ({ formData }) => {
       formData.delete(input.name);
       if (!input.files.length) return;
-      const { files, unsent } = this.#sort(input);
+      const { files, unsent } = this.#partition(input);
       const listing = JSON.stringify({ files: files.map((file) => [file.webkitRelativePath, file.size]), unsent });
       formData.append(input.name, new Blob([listing, "\n", ...files]), "folder");
     });
@@ -23,22 +23,22 @@ class FolderInput extends HTMLElement {
     return this.dataset[name].split(" ");
   }
 
-  #fault(input) {
-    const { files } = this.#sort(input);
+  #validationError(input) {
+    const { files } = this.#partition(input);
     const limit = Number(this.dataset.limit);
     if (!files.length) return `There is no ${this.#list("marks")[0]} in this folder. ${this.dataset.advice}`.trim();
     const size = files.reduce((sum, file) => sum + file.size, 0);
     return size > limit ? `That is more than ${limit / 1e6} MB, the most for an import.` : "";
   }
 
-  // The files to send, and for each of the others the outermost folder from which nothing is sent.
-  #sort(input) {
+  // Returns the files to send, and the paths that are left out. A folder from which nothing is sent is listed as one path.
+  #partition(input) {
     const [clutter, suffixes] = [this.#list("clutter"), this.#list("suffixes")];
     const marks = this.#list("marks").map((name) => `/${name}`);
-    const isClutter = (path) => path.split("/").some((part) => clutter.includes(part));
+    const isIgnored = (path) => path.split("/").some((part) => clutter.includes(part));
     const paths = [...input.files].map((file) => file.webkitRelativePath);
-    const roots = paths.filter((path) => endsWithAny(path, marks) && !isClutter(path)).map(folderOf);
-    const isInRoot = (path) => !isClutter(path) && roots.some((root) => path.startsWith(root));
+    const roots = paths.filter((path) => endsWithAny(path, marks) && !isIgnored(path)).map(folderOf);
+    const isInRoot = (path) => !isIgnored(path) && roots.some((root) => path.startsWith(root));
     const leadsToRoot = (path) => roots.some((root) => root.startsWith(`${path}/`));
     const isWanted = (path) => isInRoot(path) && endsWithAny(path, suffixes);
     const unsent = paths.filter((path) => !isWanted(path)).map((path) => {

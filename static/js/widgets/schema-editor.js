@@ -1,4 +1,4 @@
-// Rows that write JSON Schema into a textarea. The textarea is the form's one field, and each event comes from it.
+// Rows that write JSON Schema into a textarea. The textarea is the form's one field, so the rows' events are fired again from it.
 
 import { parse, write } from "./schema-rows.js";
 
@@ -21,8 +21,8 @@ class SchemaEditor extends HTMLElement {
 
   constructor() {
     super();
-    this.addEventListener("click", ({ target }) => this.#clicked(target));
-    for (const type of ["input", "change"]) this.addEventListener(type, (event) => this.#edited(event));
+    this.addEventListener("click", ({ target }) => this.#onClick(target));
+    for (const type of ["input", "change"]) this.addEventListener(type, (event) => this.#onEdit(event));
   }
 
   get #text() {
@@ -33,7 +33,7 @@ class SchemaEditor extends HTMLElement {
     return this.querySelector(".schema-rows");
   }
 
-  // Also runs when a morph brings another value. A late echo of what was typed here must not redraw the rows.
+  // Also runs when a morph brings another value. A late response with text that was typed here must not redraw the rows.
   attributeChangedCallback(name, previous, value) {
     if (this.contains(document.activeElement) && this.#seen.has(canonical(value ?? ""))) return;
     queueMicrotask(() => {
@@ -42,12 +42,12 @@ class SchemaEditor extends HTMLElement {
     });
   }
 
-  #note() {
+  #rememberText() {
     this.#current = canonical(this.#text.value);
     this.#seen.add(this.#current);
   }
 
-  #clicked(target) {
+  #onClick(target) {
     const button = target.closest("button");
     if (button?.dataset.view) {
       if (button.ariaPressed !== "true") this.#show(button.dataset.view);
@@ -60,8 +60,8 @@ class SchemaEditor extends HTMLElement {
     }
   }
 
-  #edited(event) {
-    if (event.target === this.#text) return this.#note();
+  #onEdit(event) {
+    if (event.target === this.#text) return this.#rememberText();
     event.stopPropagation();
     this.#write(event.type);
   }
@@ -75,7 +75,7 @@ class SchemaEditor extends HTMLElement {
     this.#rows.replaceChildren();
     for (const row of parsed.rows) this.#addRow(row);
     this.#seen.clear();
-    this.#note();
+    this.#rememberText();
     for (const button of this.querySelectorAll("[data-view]")) button.ariaPressed = button.dataset.view === view;
     this.querySelector("[data-add]").hidden = view !== "rows";
   }

@@ -1,4 +1,4 @@
-// An object schema as rows, and back. Keywords that a row has no control for are carried along unchanged.
+// Converts between an object's JSON Schema and the editor's rows. Keywords that a row has no control for are carried along unchanged.
 
 const SHAPES = {
   string: { type: "string" },
@@ -61,11 +61,11 @@ function typeOf(field) {
 }
 
 function fieldOf({ type, choices, description, original }) {
-  // A bound or a pattern belongs to its type, and goes when that changes.
+  // A keyword such as minimum or pattern belongs to the field's type, so it is dropped when the type changes.
   const field = { ...(original && typeOf(original) === type ? original : (SHAPES[type] ?? SHAPES.string)) };
   if (type === "choice") field.enum = splitChoices(choices);
   if (type === "choice" && !field.enum.length) delete field.enum;
-  // A text input drops line breaks, which is no edit.
+  // A text input drops line breaks, which must not count as an edit.
   const untouched = original?.description?.replace?.(/[\r\n]/g, "") === description;
   field.description = untouched ? original.description : description.trim() || undefined;
   return field;

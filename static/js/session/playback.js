@@ -1,9 +1,9 @@
-// Stepping, playing and dragging the playhead. Each is only a change of `at` in the viewpoint.
+// Stepping, playing and dragging the playhead. Each only changes the view's `at` parameter.
 
-const SHORTEST_FRAME = 50; // Events that lie closer than this are played together.
-const DRAG = 4; // pixels
+const MIN_FRAME_DELAY = 50; // Events that are fewer milliseconds apart than this are played together.
+const DRAG_THRESHOLD = 4; // pixels
 
-export function replay(view) {
+export function setUpPlayback(view) {
   const button = view.querySelector("[data-play]");
   const lanes = view.querySelector(".lanes");
   let speed = 1;
@@ -11,7 +11,7 @@ export function replay(view) {
   let timer = null;
 
   const position = () => Math.min(Number(view.params.get("at")) || view.head, view.head);
-  const seek = (seq, also) => view.go({ at: seq >= view.head ? "" : Math.max(seq, 1), from: "", ...also });
+  const seek = (seq, otherChanges) => view.navigate({ at: seq >= view.head ? "" : Math.max(seq, 1), from: "", ...otherChanges });
 
   // The milliseconds at which the events in the lanes happened, with long waits shortened.
   function axis() {
@@ -27,23 +27,23 @@ export function replay(view) {
     timer = null;
   }
 
-  function playOn() {
+  function playNext() {
     if (position() >= view.head) return setPlaying(false);
     const { first, offsets } = axis();
     const now = view.at - first;
     const wait = (index) => (offsets[index] - offsets[now]) / speed;
     let next = now + 1;
-    while (wait(next + 1) - wait(now + 1) < SHORTEST_FRAME) next += 1;
+    while (wait(next + 1) - wait(now + 1) < MIN_FRAME_DELAY) next += 1;
     timer = setTimeout(() => {
       timer = null;
       seek(first + next);
     }, wait(next) || 0);
   }
 
-  view.on("session:painted", ({ detail }) => {
+  view.on("session:updated", ({ detail }) => {
     const slider = view.querySelector("#playhead");
     slider.value = position();
-    if (isPlaying && detail.isCurrent && timer === null) playOn();
+    if (isPlaying && detail.isCurrent && timer === null) playNext();
   });
 
   view.on("click", ({ target }) => {
@@ -52,7 +52,7 @@ export function replay(view) {
     if (step) seek(position() + Number(step));
     if (play !== undefined) {
       setPlaying(!isPlaying);
-      if (isPlaying) position() >= view.head ? seek(1) : playOn();
+      if (isPlaying) position() >= view.head ? seek(1) : playNext();
     }
     if (chosen) {
       speed = Number(chosen);
@@ -80,13 +80,13 @@ export function replay(view) {
     if (!bar) moveTo(down);
     lanes.setPointerCapture(down.pointerId);
     lanes.onpointermove = (move) => {
-      if (Math.abs(move.clientX - down.clientX) > DRAG) bar = 0;
+      if (Math.abs(move.clientX - down.clientX) > DRAG_THRESHOLD) bar = 0;
       if (!bar) moveTo(move);
     };
     lanes.onlostpointercapture = () => {
       lanes.onpointermove = null;
       if (bar > position()) seek(bar, { select: bar });
-      else if (bar) view.go({ select: bar });
+      else if (bar) view.navigate({ select: bar });
     };
   }, lanes);
 }
