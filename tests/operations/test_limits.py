@@ -7,22 +7,27 @@ from django.urls import get_resolver
 
 from agents_app.adapters.files import adk, folders, reader, recordings, text
 from agents_app.adapters.llm.client import MAX_REPLY_LENGTH
-from agents_app.adapters.remote.exchange import MAX_ANSWER_LENGTH
+from agents_app.adapters.remote.exchange import MAX_ANSWER_LENGTH, MAX_PROGRESS_NOTES
 from agents_app.adapters.skills import manifest, reading, rules, sandbox, sources, trees
-from agents_app.adapters.tools import functions
+from agents_app.adapters.tools import discovery, functions, hooks, http_client
 from agents_app.adapters.tools.errors import MAX_RESPONSE_BYTES, TooLarge
 from agents_app.adapters.tools.http import MAX_ERROR_LENGTH
 from agents_app.adapters.tools.mcp.operations import MAX_TOOLS
 from agents_app.engine import commands
 from agents_app.engine.agents.llm import MAX_CALLS
+from agents_app.engine.agents.remote import MAX_PROGRESS_LENGTH
+from agents_app.engine.log import delegation
 from agents_app.engine.log.content import MAX_RESULT_LENGTH
+from agents_app.engine.policy import patterns
 from agents_app.engine.policy.limits import MAX_EVENTS
 from agents_app.engine.skills.package import MAX_PHASES
+from agents_app.engine.team.checks import warnings
 from agents_app.engine.team.resolved import MAX_TOOLS_AT_ONCE
-from agents_app.engine.team.spec import TeamSpec
+from agents_app.engine.team.spec import Guard, TeamSpec
 from agents_app.engine.text import MAX_DEPTH
-from agents_app.runtime.accounts import tokens
-from agents_app.runtime.tools import mcp_sessions
+from agents_app.runtime.accounts import sign_in_limits, tokens
+from agents_app.runtime.skills import triggers
+from agents_app.runtime.tools import mail, mcp_sessions
 from agents_app.toolkit import ToolContext
 from dashboard import limits
 
@@ -64,6 +69,22 @@ IN_THE_CODE = {
     "Open MCP sessions over HTTP": [mcp_sessions.MAX_WAITING, mcp_sessions.MAX_IDLE],
     "An HTTP tool's error": [MAX_ERROR_LENGTH],
     "API tokens of one person": [tokens.MAX_PER_PERSON],
+    "Wrong passwords in a quarter of an hour": [
+        sign_in_limits.MAX_PER_NAME_AND_ADDRESS,
+        sign_in_limits.MAX_PER_ADDRESS,
+        sign_in_limits.MAX_PER_NAME,
+    ],
+    "A guard's pattern": [Guard.model_json_schema()["properties"]["matches"]["maxLength"]],
+    "Work of a redacting guard on one text": [patterns.MAX_SCANNED],
+    "Tools offered to one agent": [warnings.MAX_TOOLS],
+    "A delegate's memory": [delegation.MAX_EXCHANGES, delegation.MAX_MEMORY_LENGTH],
+    "A remote member's progress": [MAX_PROGRESS_NOTES, MAX_PROGRESS_LENGTH],
+    "Redirects of a GET": [http_client.MAX_REDIRECTS],
+    "Recipients of an email": [mail.MAX_RECIPIENTS],
+    "Importing a file of Python tools": [discovery.IMPORT_SECONDS],
+    "Running a hook": [hooks.TIMEOUT],
+    "A script's memory and files": [sandbox.Limits().memory // 2**20, sandbox.Limits().file_size // 2**20],
+    "Messages in a trigger test": [triggers.MAX_MESSAGES],
 }
 
 
