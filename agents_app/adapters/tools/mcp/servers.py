@@ -96,7 +96,9 @@ def _parse(text: str) -> Any:
 
     READMEs often leave out the outer braces, so of the two readings the one that gets further is used.
     """
-    readings = [json5.parse(each, object_pairs_hook=without_repeats) for each in (text, f"{{{text}\n}}")]
+    readings = [
+        json5.parse(each, object_pairs_hook=without_repeats) for each in (text or "{}", f"{{{text}\n}}")
+    ]
     document, error, _ = max(readings, key=lambda reading: (reading[1] is None, reading[2]))
     if error:
         raise ValueError(re.sub(r"^<string>:(\d+) ", r"Line \1 is not valid JSON: ", error))
