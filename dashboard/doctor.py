@@ -240,7 +240,7 @@ def _sandbox() -> CheckResult:
 def _traces() -> CheckResult:
     if not settings.TRACES_URL:
         return CheckResult("ok", "Off.")
-    if fault := traces.fault():
+    if fault := traces.check_exporter():
         return CheckResult("error", "They are asked for, and cannot be sent.", fault)
     having = "with" if settings.TRACES_HAVE_CONTENT else "without"
     return CheckResult("ok", f"To {collector_address()}, {having} content. To try it: retinue trace SESSION")

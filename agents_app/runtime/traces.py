@@ -10,7 +10,7 @@ from uuid import UUID
 
 from django.conf import settings
 
-from agents_app.adapters.tracing import content, spans
+from agents_app.adapters.tracing import content, genai
 from agents_app.engine.log import events
 from agents_app.models import Event, Session
 from agents_app.runtime import connections, database
@@ -18,14 +18,14 @@ from agents_app.runtime.sessions import store
 
 logger = logging.getLogger(__name__)
 
-MOST_WAITING = 10_000  # turns
+MAX_QUEUED_TURNS = 10_000  # turns
 
-_outbox: queue.Queue[tuple[UUID, int]] = queue.Queue(MOST_WAITING)
+_outbox: queue.Queue[tuple[UUID, int]] = queue.Queue(MAX_QUEUED_TURNS)
 _sender_lock = threading.Lock()
 
 
 @cache
-def fault() -> str | None:
+def check_exporter() -> str | None:
     """Why traces cannot be sent from here."""
     try:
         import_module("agents_app.adapters.tracing.otlp")
@@ -34,7 +34,7 @@ def fault() -> str | None:
     return None
 
 
-def endings(session: Session) -> list[int]:
+def turn_ends(session: Session) -> list[int]:
     """The seq of each turn's end, but for the turns that a fork took over from its origin."""
     rows = Event.objects.filter(session=session, type__in=[events.TurnEnded.type, events.Forked.type])
     found: list[int] = []
@@ -72,17 +72,17 @@ def flush(seconds: float = 5) -> None:
         waiter.join(seconds)
 
 
-def _spans(session_id: UUID, end: int) -> list[spans.Span]:
-    bounds = Event.objects.filter(session=session_id, type__in=[*spans.OPENINGS, events.TurnEnded.type])
+def _spans(session_id: UUID, end: int) -> list[genai.GenAISpan]:
+    bounds = Event.objects.filter(session=session_id, type__in=[*genai.OPENINGS, events.TurnEnded.type])
     opening = bounds.filter(seq__lt=end).order_by("seq").last()
-    if opening is None or opening.type not in spans.OPENINGS:
+    if opening is None or opening.type not in genai.OPENINGS:
         return []  # Stop has dropped a message that was still queued.
     spec = Session.objects.select_related("version").defer("state").get(pk=session_id).version.spec
-    found = spans.derive(
+    found = genai.turn_spans(
         spec, list(store.read(session_id, opening.seq - 1, end)), connections.model_strings()
     )
     if settings.TRACES_HAVE_CONTENT:
-        content.add(found, spec, store.read(session_id, 0, end))
+        content.add_content(found, spec, store.read(session_id, 0, end))
     return found
 
 
@@ -96,8 +96,8 @@ def _deliver() -> None:
         session_id, end = _outbox.get()
         try:
             with suppress(Session.DoesNotExist):
-                if fault() or not send(session_id, end):
-                    _report_loss(session_id, fault() or "The collector did not take it.")
+                if check_exporter() or not send(session_id, end):
+                    _report_loss(session_id, check_exporter() or "The collector did not take it.")
         except database.UNAVAILABLE as error:
             _report_loss(session_id, f"The database cannot be reached: {error}")
         except Exception:

@@ -5,7 +5,7 @@ import pytest
 from agents_app.engine.effects import ModelFailure, ModelReply, Usage
 from agents_app.engine.log import events, fold
 from agents_app.engine.replay.recordings import Recording
-from agents_app.engine.verification import verify
+from agents_app.engine.replay.verify import verify
 from agents_app.models import Memory, Session, SharedValue
 from agents_app.runtime.sessions import commands, forks, recordings, store
 from agents_app.runtime.teams import repository

@@ -7,8 +7,8 @@ from agents_app.engine.effects import ModelFailure
 from agents_app.engine.log import events
 from agents_app.engine.replay.forks import Edit
 from agents_app.engine.replay.recordings import Recording
+from agents_app.engine.replay.verify import verify
 from agents_app.engine.team.spec import HttpTool, McpTool
-from agents_app.engine.verification import verify
 from agents_app.models import McpServer, Memory, Person, Role, Session, Tool
 from agents_app.runtime.accounts import people as accounts
 from agents_app.runtime.accounts import tool_permissions

@@ -6,7 +6,7 @@ from agents_app.engine.effects import ToolResult
 from agents_app.engine.log import events
 from agents_app.engine.policy import limits
 from agents_app.engine.replay import recordings
-from agents_app.engine.verification import verify
+from agents_app.engine.replay.verify import verify
 from tests.support.simulation import Simulation
 from tests.support.teams import DONE, agent, call, calls, schema, team, tool, use, workflow
 

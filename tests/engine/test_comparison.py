@@ -2,10 +2,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agents_app.engine.comparison import align, first_divergence
-from agents_app.engine.comparison.outlines import outline
 from agents_app.engine.effects import HookResult, ToolResult
 from agents_app.engine.replay import forks
+from agents_app.engine.replay.compare import align, first_divergence
+from agents_app.engine.replay.facts import content_outline
 from agents_app.engine.trace.spans import Trace
 from tests.support.simulation import START, Simulation
 from tests.support.teams import (
@@ -59,7 +59,7 @@ def chatting(*messages, **options):
 
 
 def outlined(run):
-    return outline(Trace(run.log).advance(len(run.log)))
+    return content_outline(Trace(run.log).advance(len(run.log)))
 
 
 def compare(a, b):

@@ -3,7 +3,7 @@ import pytest
 from agents_app.engine.effects import ModelFailure, ModelReply, ModelTraits, ToolResult, Usage
 from agents_app.engine.log import events
 from agents_app.engine.replay.recordings import Recording
-from agents_app.engine.verification import verify
+from agents_app.engine.replay.verify import verify
 from tests.support.simulation import Simulation
 from tests.support.teams import DONE, agent, call, calls, say, schema, team, tool, transfer, use
 

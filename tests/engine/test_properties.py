@@ -8,7 +8,7 @@ from agents_app.engine.log.content import Round
 from agents_app.engine.log.fold import fold
 from agents_app.engine.log.summary import summarise
 from agents_app.engine.replay import forks, recordings
-from agents_app.engine.verification import verify
+from agents_app.engine.replay.verify import verify
 from tests.support import chance
 from tests.support.chance import seeds, steady_model, steady_person
 from tests.support.simulation import START, Simulation

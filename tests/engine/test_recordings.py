@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from agents_app.adapters.files.recordings import is_recording_file, read_recording, write_recording
 from agents_app.engine.replay.recordings import InvalidRecording, Recording
-from agents_app.engine.verification import verify
+from agents_app.engine.replay.verify import verify
 from tests.support.simulation import Simulation
 from tests.support.teams import agent, say, team, tool, use
 

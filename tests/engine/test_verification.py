@@ -4,7 +4,7 @@ import pytest
 
 from agents_app.engine.effects import ModelFailure, ModelTraits
 from agents_app.engine.replay.recordings import Recording
-from agents_app.engine.verification import verify
+from agents_app.engine.replay.verify import verify
 from tests.support.simulation import Simulation, as_outcome
 from tests.support.teams import DONE, agent, say, schema, team, tool, transfer, use, workflow
 

@@ -9,7 +9,7 @@ from opentelemetry.semconv._incubating.attributes import gen_ai_attributes
 
 from agents_app.adapters.llm import private
 from agents_app.adapters.scripted import EXAMPLES
-from agents_app.adapters.tracing import content, spans
+from agents_app.adapters.tracing import content, genai
 from agents_app.engine.effects import ModelFailure, ModelReply
 from agents_app.engine.log import events
 from agents_app.runtime.sessions import recordings
@@ -154,7 +154,7 @@ def test_a_call_on_a_connection_is_named_for_its_model():
     script = [ModelFailure("transient", "Busy."), ModelReply("Hi.", private=noted)]
     run = Simulation(team(agent("boss"), model="fast"), {"boss": script}).say("Hello.")
     start = next(n for n, entry in enumerate(run.log) if isinstance(entry.event, events.TurnStarted))
-    failed, answered = spans.derive(run.team.spec, run.log[start:], {"fast": "gemini/gemini-now"})[-2:]
+    failed, answered = genai.turn_spans(run.team.spec, run.log[start:], {"fast": "gemini/gemini-now"})[-2:]
     names = ("gen_ai.provider.name", "gen_ai.request.model", "retinue.connection")
     assert [failed.attributes[name] for name in names] == ["gcp.gemini", "gemini-now", "fast"]
     assert [answered.attributes[name] for name in names] == ["anthropic", "claude-then", "fast"]
@@ -170,8 +170,8 @@ def test_the_examples_give_a_closed_span_for_each_model_call(path):
         if isinstance(entry.event, events.TurnStarted):
             start = entry.seq
         elif isinstance(entry.event, events.TurnEnded):
-            found += (turn := spans.derive(recording.spec, log[start - 1 : entry.seq], {}))
-            content.add(turn, recording.spec, log[: entry.seq])
+            found += (turn := genai.turn_spans(recording.spec, log[start - 1 : entry.seq], {}))
+            content.add_content(turn, recording.spec, log[: entry.seq])
     assert all(span.closing for span in found)
     chats = [span for span in found if span.name.startswith("chat ")]
     assert [span.opening for span in chats] == [e for e in log if isinstance(e.event, events.ModelCalled)]

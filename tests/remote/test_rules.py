@@ -9,8 +9,8 @@ from agents_app.engine.log import events
 from agents_app.engine.replay import forks
 from agents_app.engine.replay.forks import Edit
 from agents_app.engine.replay.recordings import Recording, parse
+from agents_app.engine.replay.verify import Verdict, verify
 from agents_app.engine.team.checks import check
-from agents_app.engine.verification import Verdict, verify
 from tests.support.remote_teams import ASK, DATE, FAR, JOB, RAIL, accept, answer, led
 from tests.support.simulation import START, Simulation, as_outcome
 from tests.support.teams import DONE, agent, call, calls, schema, team, tool, workflow

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from agents_app.adapters.tracing.spans import Attributes, Span
+from agents_app.adapters.tracing.genai import Attributes, GenAISpan
 from agents_app.engine import loop
 from agents_app.engine.effects import AnsweredCall, Message, ModelRequest, UserMessage
 from agents_app.engine.log import events, fold
@@ -17,7 +17,7 @@ from agents_app.engine.text import as_text, to_json
 Part = dict[str, Any]
 
 
-def add(spans: Sequence[Span], spec: TeamSpec, log: Iterable[Entry]) -> None:
+def add_content(spans: Sequence[GenAISpan], spec: TeamSpec, log: Iterable[Entry]) -> None:
     """`log` runs from the session's first event, since a model's input is not stored but folded."""
     turn, state = spans[0], State()
     by_seq = {span.opening.seq: span for span in spans}

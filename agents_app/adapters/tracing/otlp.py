@@ -14,12 +14,12 @@ from opentelemetry.sdk.trace.export import SpanExportResult
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 from opentelemetry.trace import SpanContext, SpanKind, Status, StatusCode, TraceFlags
 
-from agents_app.adapters.tracing.spans import Span
+from agents_app.adapters.tracing.genai import GenAISpan
 
 BATCH_SIZE = 100
 
 
-def send(session_id: UUID, spans: Sequence[Span]) -> bool:
+def send(session_id: UUID, spans: Sequence[GenAISpan]) -> bool:
     """Whether the collector took them all. Ids come from the log, so a turn sent twice is the same trace."""
     trace_id = _number(f"{session_id} {spans[0].opening.seq}", 16)
     contexts = {
@@ -31,7 +31,7 @@ def send(session_id: UUID, spans: Sequence[Span]) -> bool:
     return all(_exporter().export(batch) is SpanExportResult.SUCCESS for batch in batches)
 
 
-def _finished(span: Span, contexts: dict[Span, SpanContext], session_id: UUID) -> ReadableSpan:
+def _finished(span: GenAISpan, contexts: dict[GenAISpan, SpanContext], session_id: UUID) -> ReadableSpan:
     assert span.end
     attributes = {**span.attributes, "gen_ai.conversation.id": str(session_id)}
     status = Status()

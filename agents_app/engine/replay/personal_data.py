@@ -39,9 +39,9 @@ class PersonalData:
                     data.memories[event.delegate] = event.exchanges
                 case events.MemoryCleared():
                     data.memories.pop(event.delegate, None)
-                case _ if speaks_for_owner(state, owner):
+                case _ if is_owners_turn(state, owner):
                     data.values |= scopes.personal(event.writes)
-                    if isinstance(event, events.FrameEnded) and (name := _remembering(state, event)):
+                    if isinstance(event, events.FrameEnded) and (name := _remembering_delegate(state, event)):
                         data.memories[name] = state.memories["user", name]
         return data
 
@@ -52,12 +52,12 @@ class PersonalData:
             if not isinstance(event, events.StateSet):
                 written = scopes.personal(event.writes)
                 data.values |= {key: state.values[key] for key in written if key in state.values}
-            if isinstance(event, events.FrameEnded) and (name := _remembering(state, event)):
+            if isinstance(event, events.FrameEnded) and (name := _remembering_delegate(state, event)):
                 data.memories[name] = state.memories.get(("user", name), ())
         return data
 
 
-def speaks_for_owner(state: State, owner: str) -> bool:
+def is_owners_turn(state: State, owner: str) -> bool:
     """Whether the latest turn may change what is kept for the owner: no colleague has had a say in it."""
     return not state.turns or state.turn.contributors <= {owner, ""}
 
@@ -66,7 +66,7 @@ def since_speaker_changed(speaker: str, turn: Sequence[Event]) -> Sequence[Event
     """The events of a turn that `speaker` began, from the last time that another person had a say."""
     start = 0
     for place, event in enumerate(turn):
-        if isinstance(event, events.UserEvent) and event.by != speaker and _is_a_say(event):
+        if isinstance(event, events.UserEvent) and event.by != speaker and _steers_turn(event):
             speaker, start = event.by, place
     return turn[start:]
 
@@ -92,13 +92,13 @@ def hand_over(state: State, data: PersonalData, is_new_owner: bool) -> list[Even
     return [*value_changes(state.values, data.values), *recalled]
 
 
-def _remembering(state: State, event: events.FrameEnded) -> str | None:
+def _remembering_delegate(state: State, event: events.FrameEnded) -> str | None:
     """The delegate whose `user` memory this event adds to."""
     frame = state.frames[event.frame]
     return frame.agent if frame.options.memory == "user" and delegation.exchange(frame) else None
 
 
-def _is_a_say(event: Event) -> bool:
+def _steers_turn(event: Event) -> bool:
     match event:
         case events.MessageReceived():
             return bool(event.answers or event.rejects)  # Any other message is queued for a later turn.

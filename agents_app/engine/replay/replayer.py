@@ -1,111 +1,110 @@
-"""The engine, fed with what came from outside in a recording, in the order in which it came."""
+"""Running the engine on a recording: the recorded inputs and results are fed in, and it decides afresh."""
 
+import json
 import sys
 from abc import ABC, abstractmethod
-from collections import defaultdict, deque
-from collections.abc import Callable, Hashable, Iterable, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from agents_app.engine import commands, loop
 from agents_app.engine.effects import ModelFailure, ModelRequest, Outcome
 from agents_app.engine.log import events, fold, scopes
 from agents_app.engine.log.events import Entry, Event
-from agents_app.engine.log.state import Frame, InFlight, Pending, State
+from agents_app.engine.log.state import InFlight, Pending, State
 from agents_app.engine.policy import permissions
+from agents_app.engine.replay.matching import (
+    LooseMatcher,
+    Matcher,
+    PositionMatcher,
+    RecordedResults,
+    agent_path,
+    frame_position,
+)
 from agents_app.engine.replay.recordings import Recording
-from agents_app.engine.skills import recorded as recorded_skills
+from agents_app.engine.skills.package import ScriptRights
 from agents_app.engine.team.resolved import Team
-from agents_app.engine.team.spec import possible_holders
-from agents_app.engine.text import canonical
+from agents_app.engine.team.spec import RUN_SCRIPT, possible_holders
+from agents_app.engine.trace.spans import Trace
 from agents_app.engine.verification import prompts
-from agents_app.engine.verification.facts import path, place
-from agents_app.engine.verification.prompts import PromptChange
 
 T = TypeVar("T")
-
-# What came from outside, besides the outcomes of work. Every other event is the engine's decision.
-INPUTS = (
-    events.MessageReceived,
-    events.ApprovalDecided,
-    events.StopRequested,
-    events.RetryRequested,
-    events.TaskCancelled,
-    events.HolderChosen,
-    events.StateSet,
-    events.WorkerLost,
-    events.TurnAborted,
-    events.Forked,
-    events.MemoryRecalled,
-    events.MemoryCleared,
-)
+AskModel = Callable[[ModelRequest], Outcome]
 
 
 class Diverged(Exception):
     """The new run has gone another way, so the recording's next input answers nothing in it."""
 
 
-class Replayer(ABC):
-    """`state` is the new run's, and `recorded` is the recording's as far as it has been followed."""
+@dataclass(frozen=True)
+class PromptChange:
+    """A text that a model or a remote member was sent in the recording, and is sent differently now."""
 
-    def __init__(self, recording: Recording, team: Team) -> None:
+    agent: str
+    part: str
+    recorded: str
+    now: str
+
+
+class Replayer(ABC):
+    """Follows a recording event by event, and gives the new run the user's inputs.
+
+    `state` and `log` are the new run's. `recorded` is the recording's state, as far as it has been followed.
+    """
+
+    def __init__(self, recording: Recording, team: Team, matcher: type[Matcher]) -> None:
         self.recording = recording
-        # The cost is the recording's, and nothing is spent.
-        limits = team.spec.limits.model_copy(update={"cost": None})
-        self.team = replace(
-            team,
-            spec=team.spec.model_copy(update={"limits": limits}),
-            scripts=recorded_skills.script_rights(recording.entries),
-            permits=permissions.from_log(recording.entries),
-            state_tools=_state_tools(recording.entries),
-        )
+        self.team = _as_recorded(team, recording.entries)
+        self.matcher = matcher(self.team)
         # A fork, or an earlier release, may have started tools in an order that these limits would not give.
         self._unlimited = replace(self.team, state_tools=frozenset(), max_tools_at_once=sys.maxsize)
         self.log: list[Entry] = []
         self.state, self.recorded = State(), State()
-        self.changed_prompts: dict[PromptChange, None] = {}
+        self.changed_prompts: dict[PromptChange, None] = {}  # an ordered set
         self._time = recording.entries[0].time
 
     def run(self) -> None:
-        try:
+        with suppress(Diverged):
             for entry in self.recording.entries:
                 self._time = entry.time
-                self._follow(entry.event)
+                if isinstance(entry.event, events.SessionStarted):
+                    self._start(entry.event)
+                elif entry.event.is_input:
+                    self.give_input(entry.event)
+                else:
+                    self.follow_work(entry.event)
                 fold.apply(self.recorded, entry)
-        except Diverged:
-            pass
+        # A recording that was exported in mid-turn is compared only as far as it goes.
         if self.recorded.status != "running" or self.recorded.seq < len(self.recording.entries):
             self.settle()
 
     @abstractmethod
     def follow_work(self, event: Event) -> None:
-        """Take in a recorded decision, or the outcome of recorded work."""
-
-    @abstractmethod
-    def key_of(self, pending: Pending) -> Hashable:
-        """What a question or an approval must share with a recorded one, to be given its answer."""
+        """React to a recorded decision of the engine, or to the result of recorded work."""
 
     def give_input(self, event: Event) -> None:
+        """Log a recorded input in the new run, with its ids changed to those of the new run."""
         match event:
             case events.MessageReceived(answers=question) if question:
-                event = replace(event, answers=self._pending(question).id)
+                event = replace(event, answers=self._find_pending(question).id)
             case events.MessageReceived(rejects=rejects) if rejects:
                 if self.recorded.awaits_budget:
                     self.record([events.StopRequested(), replace(event, rejects=())])
                     return
-                event = replace(
-                    event,
-                    rejects=tuple(self._pending(each, rejects[:n]).id for n, each in enumerate(rejects)),
-                )
+                found = (self._find_pending(each, rejects[:n]) for n, each in enumerate(rejects))
+                event = replace(event, rejects=tuple(pending.id for pending in found))
             case events.ApprovalDecided() if self.recorded.pending[event.pending].kind == "budget":
                 self.record([] if event.approved else [events.StopRequested()])
                 return
             case events.ApprovalDecided():
-                pending = self._pending(event.pending)
+                pending = self._find_pending(event.pending)
                 event = replace(event, frame=pending.frame.id, pending=pending.id)
             case events.TaskCancelled():
-                wanted = place(self.recorded.frames[event.frame])
-                frame = self.find(lambda: self.state.open_frames.values(), lambda f: place(f) == wanted)
+                position = frame_position(self.recorded.frames[event.frame])
+                frame = self.find(
+                    lambda: self.state.open_frames.values(), lambda f: frame_position(f) == position
+                )
                 event = replace(event, frame=frame.id)
             case events.StopRequested() | events.TurnAborted() if not self.state.in_turn:
                 return
@@ -115,182 +114,185 @@ class Replayer(ABC):
                 raise Diverged
         self.record([event])
 
-    def find(self, among: Callable[[], Iterable[T]], matches: Callable[[T], bool]) -> T:
-        """Decides on, as little as it must, until there is a match."""
-        while (found := next(filter(matches, among()), None)) is None:
-            if not (self.decide() or self.start_waiting_tool()):
+    def find(self, candidates: Callable[[], Iterable[T]], matches: Callable[[T], bool]) -> T:
+        """Let the engine decide until one of the candidates matches, and no further. Raises Diverged."""
+        while (found := next(filter(matches, candidates()), None)) is None:
+            if not self.decide_or_start_tool():
                 raise Diverged
         return found
 
     def decide(self, team: Team | None = None) -> bool:
+        """Log the engine's next decision, and say whether it had one."""
         event = loop.decide(team or self.team, self.state)
         self.record([event] if event else [])
         return event is not None
 
-    def start_waiting_tool(self) -> bool:
-        return self.decide(self._unlimited)
+    def decide_or_start_tool(self) -> bool:
+        """Like `decide`, but failing that, start a tool that a concurrency limit holds back."""
+        return self.decide() or self.decide(self._unlimited)
 
     def settle(self) -> None:
+        """Run until the new run needs an input."""
         while self.decide():
             pass
 
-    def report(self, item: InFlight, outcome: Outcome) -> None:
-        self.record([loop.outcome_event(self.team, self.state, item, outcome)])
+    def report(self, work: InFlight, outcome: Outcome) -> None:
+        self.record([loop.outcome_event(self.team, self.state, work, outcome)])
 
     def record(self, new_events: Iterable[Event]) -> None:
         self.log += [fold.record(self.state, event, self._time) for event in new_events]
 
-    def compare_prompts(self, item: InFlight, recorded: Mapping[str, str]) -> None:
-        now = prompts.parts(self.state, item.event)
-        self.changed_prompts |= dict.fromkeys(prompts.changes(item.frame.agent, recorded, now))
+    def compare_prompts(self, work: InFlight, recorded: Mapping[str, str]) -> None:
+        now = _prompts(self.state, work.event)
+        for part, text in recorded.items():
+            if now[part] != text:
+                self.changed_prompts[PromptChange(work.frame.agent, part, text, now[part])] = None
 
-    def _follow(self, event: Event) -> None:
-        if isinstance(event, events.SessionStarted):
-            defaults = self.recording.spec.state
-            shared = {k: v for k, v in event.state.items() if k not in defaults or defaults[k] != v}
-            shared = {key: value for key, value in shared.items() if scopes.is_shared(key)}
-            self.record(commands.start(self.team.spec, shared, {}))
-        elif isinstance(event, INPUTS) and not isinstance(event, events.MessageDelivered):
-            self.give_input(event)
-        else:
-            self.follow_work(event)
+    def _start(self, event: events.SessionStarted) -> None:
+        """Start from the new team's defaults, and the shared values that the recording had in their place."""
+        defaults = self.recording.spec.state
+        shared = {
+            key: value
+            for key, value in event.state.items()
+            if scopes.is_shared(key) and (key not in defaults or defaults[key] != value)
+        }
+        self.record(commands.start(self.team.spec, shared, {}))
 
-    def _pending(self, recorded_id: str, taken: Iterable[str] = ()) -> Pending:
-        def key(pending: Pending) -> Hashable:
-            return pending.kind == "question", pending.call and pending.call.name, self.key_of(pending)
-
+    def _find_pending(self, recorded_id: str, already_found: Iterable[str] = ()) -> Pending:
+        """The new run's counterpart of a recorded question or approval."""
+        key = self.matcher.pending_key
         wanted = key(self.recorded.pending[recorded_id])
-        alike = sum(key(self.recorded.pending[each]) == wanted for each in taken)
-        return self.find(lambda: [p for p in self.state.pending.values() if key(p) == wanted][alike:], bool)
-
-
-def _state_tools(log: Iterable[Entry]) -> frozenset[str]:
-    started = (entry.event for entry in log if isinstance(entry.event, events.ToolStarted))
-    return frozenset(event.tool for event in started if event.uses_state)
-
-
-# Decisions that one run may make and the other not, because they depend on the model or on the release.
-_UNPAIRED = (events.HistoryTrimmed, events.BudgetReached, events.SkillJobEnded)
+        skip = sum(key(self.recorded.pending[each]) == wanted for each in already_found)
+        return self.find(lambda: [p for p in self.state.pending.values() if key(p) == wanted][skip:], bool)
 
 
 class OfflineReplayer(Replayer):
+    """Models answer as recorded, and all work ends in the recorded order."""
+
+    def __init__(self, recording: Recording, team: Team) -> None:
+        super().__init__(recording, team, PositionMatcher)
+
     def follow_work(self, event: Event) -> None:
         recorded = loop.finished_by(self.recorded, event)
         if recorded and isinstance(event, loop.Reply):
-            item = self._counterpart(recorded.frame, recorded.event)
-            self.compare_prompts(item, prompts.parts(self.recorded, recorded.event))
-            self.report(item, loop.outcome_of(event))
+            key = self.matcher.key(self.recorded, recorded)
+            work = self._find_work(lambda each: self.matcher.key(self.state, each) == key)
+            self.compare_prompts(work, _prompts(self.recorded, recorded.event))
+            self.report(work, loop.outcome_of(event))
         elif isinstance(event, events.RemoteProgressed):
-            self._pass_on(event)
+            self._report_progress(event)
         elif isinstance(event, events.FrameEnded) and self._gave_up_on_model(event):
-            # Failures that a retry or a fallback overcame say nothing of the team. This one shaped the turn.
-            item = self._counterpart(self.recorded.frames[event.frame], None)
-            self.report(item, ModelFailure("permanent", event.error or ""))
-            self._take_step()
+            # Only the last failure is replayed. Those that a retry or a fallback overcame changed nothing.
+            work = self._find_work_of(event.frame, "model")
+            self.report(work, ModelFailure("permanent", event.error or ""))
+            self._decide_once()
         elif isinstance(event, events.ToolStarted):
-            if not self.decide():
-                self.start_waiting_tool()
-        elif not recorded and self._is_due(event):
-            self._take_step()
+            self.decide_or_start_tool()
+        elif not recorded:
+            self._follow_decision(event)
 
-    def key_of(self, pending: Pending) -> Hashable:
-        return place(pending.frame), canonical(pending.arguments)
+    def _follow_decision(self, event: Event) -> None:
+        """Make one decision for each recorded one, so that the user's inputs come at the same points."""
+        if isinstance(event, events.TurnStarted) and self.state.in_turn:
+            self.settle()
+        is_retry = isinstance(event, events.ModelCalled) and self.recorded.frames[event.frame].failures
+        if not (is_retry or event.is_optional):
+            self._decide_once()
 
-    def _counterpart(self, frame: Frame, started: Event | None) -> InFlight:
-        wanted = _work_key(frame, started)
-        return self.find(
-            lambda: self.state.in_flight.values(), lambda w: _work_key(w.frame, w.event) == wanted
-        )
+    def _decide_once(self) -> None:
+        while self.decide() and self.log[-1].event.is_optional:
+            pass
 
-    def _pass_on(self, event: events.RemoteProgressed) -> None:
+    def _report_progress(self, event: events.RemoteProgressed) -> None:
         if event.uncancelled:  # It came after the work had ended, and changed nothing.
             return
-        wanted = place(self.recorded.frames[event.frame])
-        item = self.find(lambda: self.state.in_flight.values(), lambda w: place(w.frame) == wanted)
-        self.record([replace(event, frame=item.frame.id)] if item.frame.id in self.state.remote_jobs else [])
+        frame = self._find_work_of(event.frame).frame
+        if frame.id in self.state.remote_jobs:
+            self.record([replace(event, frame=frame.id)])
 
     def _gave_up_on_model(self, event: events.FrameEnded) -> bool:
         return event.ending == "failed" and bool(self.recorded.frames[event.frame].failures)
 
-    def _is_due(self, event: Event) -> bool:
-        """One decision for each recorded one, so that the person's actions come at the same moments."""
-        if isinstance(event, events.ModelCalled):
-            return not self.recorded.frames[event.frame].failures
-        if isinstance(event, events.TurnStarted) and self.state.in_turn:
-            self.settle()
-        return not isinstance(event, _UNPAIRED)
+    def _find_work(self, matches: Callable[[InFlight], bool]) -> InFlight:
+        return self.find(lambda: self.state.in_flight.values(), matches)
 
-    def _take_step(self) -> None:
-        while self.decide() and isinstance(self.log[-1].event, _UNPAIRED):
-            pass
-
-
-def _work_key(frame: Frame, started: Event | None) -> Hashable:
-    if isinstance(started, events.ToolStarted):
-        position = frame.calls.index(frame.find_call(started.call))
-        return place(frame), position, started.tool, canonical(started.arguments)
-    if isinstance(started, events.HookCalled):
-        position = frame.calls.index(frame.find_call(started.call)) if started.call else -1
-        return place(frame), position, started.hook, started.point
-    if isinstance(started, events.RemoteCalled):
-        return place(frame), frame.kind
-    return place(frame)
-
-
-AskModel = Callable[[ModelRequest], Outcome]
+    def _find_work_of(self, recorded_frame: int, kind: str | None = None) -> InFlight:
+        position = frame_position(self.recorded.frames[recorded_frame])
+        return self._find_work(
+            lambda work: frame_position(work.frame) == position and kind in (None, work.event.work_kind)
+        )
 
 
 class LiveReplayer(Replayer):
+    """Real models answer. Tools, hooks and remote members still answer from the recording."""
+
     def __init__(self, recording: Recording, team: Team, ask_model: AskModel) -> None:
-        super().__init__(recording, team)
+        super().__init__(recording, team, LooseMatcher)
         self._ask_model = ask_model
-        self._results: dict[Hashable, deque[Outcome]] = defaultdict(deque)
-        self._first_prompts: dict[str, dict[str, str]] = {}  # by path
-        state = State()
-        for entry in recording.entries:
-            event, item = entry.event, loop.finished_by(state, entry.event)
-            if item and isinstance(event, events.CallFinished | events.HookReturned | events.RemoteReplied):
-                self._results[_request_key(item)].append(loop.outcome_of(event))
-            fold.apply(state, entry)
-            if isinstance(event, events.ModelCalled):
-                self._first_prompts.setdefault(path(state.frames[event.frame]), prompts.parts(state, event))
+        self._results = RecordedResults(
+            self.matcher, State(), recording.entries, lambda request: isinstance(request, InFlight)
+        )
+        self._first_prompts: dict[str, dict[str, str]] = {}  # by agent path
+        trace = Trace.of(recording.entries)
+        for seq, span in trace.spans.items():
+            if span.kind == "model":
+                prompts = _prompts(trace.state, trace.entry(seq).event)
+                self._first_prompts.setdefault(agent_path(span.frame), prompts)
 
     def follow_work(self, event: Event) -> None:
-        """A real model takes its own steps, so the run is settled before each input instead."""
+        """Do nothing: a real model takes its own steps, so the run is settled before each input instead."""
 
     def give_input(self, event: Event) -> None:
         self.settle()
         super().give_input(event)
 
-    def key_of(self, pending: Pending) -> Hashable:
-        """A real model words a request or a phase's result anew, but a tool's arguments must be the same."""
-        is_tool = pending.call and pending.call.name in self.team.tools
-        return path(pending.frame), canonical(pending.arguments) if is_tool else None
-
     def settle(self) -> None:
-        while self.decide() or self._perform():
+        while self.decide() or self._finish_work():
             pass
 
-    def _perform(self) -> bool:
-        """Complete one piece of work. A tool call that the recording does not have stays in flight."""
-        for item in self.state.in_flight.values():
-            effect = loop.build_effect(self.team.spec, self.state, item)
+    def _finish_work(self) -> bool:
+        """Finish one piece of work, if any can be. A tool call that the recording lacks stays in flight."""
+        for work in self.state.in_flight.values():
+            effect = loop.build_effect(self.team.spec, self.state, work)
             if isinstance(effect, ModelRequest):
-                self.compare_prompts(item, self._first_prompts.pop(path(item.frame), {}))
-                outcome = self._ask_model(effect)
-            elif results := self._results.get(_request_key(item)):
-                outcome = results.popleft() if len(results) > 1 else results[0]
-            else:
-                continue
-            self.report(item, outcome)
-            return True
+                self.compare_prompts(work, self._first_prompts.pop(agent_path(work.frame), {}))
+                self.report(work, self._ask_model(effect))
+                return True
+            if result := self._results.take(self.matcher.key(self.state, work), repeat_last=True):
+                self.report(work, result.outcome)
+                return True
         return False
 
 
-def _request_key(item: InFlight) -> Hashable:
-    if isinstance(item.event, events.HookCalled):
-        return item.event.hook, item.event.point, item.frame.agent, item.event.name
-    if isinstance(item.event, events.RemoteCalled):
-        return item.frame.agent
-    assert isinstance(item.event, events.ToolStarted)
-    return item.event.tool, canonical(item.event.arguments)
+def _prompts(state: State, started: Event) -> dict[str, str]:
+    """The texts that a piece of work is sent, besides its history. Tools and hooks have none."""
+    if isinstance(started, events.ModelCalled):
+        return {"system prompt": state.texts[started.system], "tools": state.texts[started.tools]}
+    if isinstance(started, events.RemoteCalled):
+        return {"request": started.text, "instruction": started.instruction}
+    return {}
+
+
+def _as_recorded(team: Team, log: Sequence[Entry]) -> Team:
+    """The team with the settings of the server that made the recording, as far as the log shows them."""
+    limits = team.spec.limits.model_copy(update={"cost": None})  # A replay does not spend the recorded cost.
+    tool_runs = (entry.event for entry in log if isinstance(entry.event, events.ToolStarted))
+    return replace(
+        team,
+        spec=team.spec.model_copy(update={"limits": limits}),
+        scripts=_script_rights(log),
+        permits=permissions.from_log(log),
+        state_tools=frozenset(event.tool for event in tool_runs if event.uses_state),
+    )
+
+
+def _script_rights(log: Iterable[Entry]) -> ScriptRights:
+    allowed, unsandboxed = set[str](), None
+    for _, _, _, event in log:
+        if isinstance(event, events.ModelCalled) and event.tools in event.texts:
+            for tool in json.loads(event.texts[event.tools]):
+                if tool["name"] == RUN_SCRIPT:
+                    allowed.update(tool["parameters"]["properties"]["skill_name"]["enum"])
+        elif isinstance(event, events.ApprovalRequested) and event.cause == "sandbox":
+            unsandboxed = "it had none when this was recorded"
+    return ScriptRights(frozenset(allowed), unsandboxed)

@@ -1,72 +1,97 @@
-"""A session as it stood at one event: the fold's state, and when each thing in it began and ended."""
+"""The span tree of a session: when each turn, agent, call and wait began and ended.
+
+    turn > agent > agent, model, tool, hook, remote, wait
+
+The session page, Compare, `retinue verify` and the OTLP export all read this one tree.
+"""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, Self
 
 from agents_app.engine.log import events, fold
 from agents_app.engine.log.content import Call, Round
 from agents_app.engine.log.events import Entry
 from agents_app.engine.log.state import Frame, State
 
-OUTCOMES = (
-    events.ModelReplied,
-    events.ModelFailed,
-    events.CallFinished,
-    events.HookReturned,
-    events.RemoteReplied,
-)
-_WORK_KINDS: dict[type, Literal["tool", "hook", "remote"]] = {
-    events.HookCalled: "hook",
-    events.RemoteCalled: "remote",
-}
-NEVER_FAULTS = {events.ModelCalled, events.ToolStarted, events.FrameStarted}  # the bulk of a log
+SpanKind = Literal["agent", "model", "tool", "hook", "remote", "wait"]
 
 
-@dataclass(eq=False, slots=True)
-class Span:
-    """A stretch of the log: a frame's life, a piece of its work or a wait for the person."""
+@dataclass(eq=False, slots=True, kw_only=True)
+class BaseSpan:
+    """A stretch of the log, given by the seqs of its first and last events."""
 
-    kind: Literal["agent", "model", "tool", "hook", "remote", "wait"]
-    frame: Frame
     start: int
-    end: int | None = None
-    call: Call | None = None
-    number: int = 0  # of a model call, within its frame
+    end: int | None = None  # None while it is open. Retry reopens a turn and its failed agents.
+    children: list["Span"] = field(default_factory=list, repr=False)
+    # An agent's own events, or a turn's events that belong to no agent. Other spans have none.
+    entries: list[Entry] = field(default_factory=list, repr=False)
 
     def overlaps(self, first: int, last: int) -> bool:
         return self.start <= last and (self.end is None or self.end >= first)
 
+    def descendants(self) -> Iterator["Span"]:
+        """Every span below this one, parents before their children."""
+        stack = self.children[::-1]
+        while stack:
+            yield (span := stack.pop())
+            stack += reversed(span.children)
 
-def is_error(event: events.Event | None) -> bool:
-    match event:
-        case events.ModelReplied():
-            return bool(event.validation_error or event.truncated)
-        case events.CallFinished() | events.HookReturned() | events.RemoteReplied() | events.TurnEnded():
-            return event.error is not None
-    return isinstance(event, events.ModelFailed | events.StepBlocked | events.WorkerLost)
+
+@dataclass(eq=False, slots=True, kw_only=True)
+class TurnSpan(BaseSpan):
+    """A root of the tree. Its `entries` run on past its end, until the next turn starts."""
+
+    number: int  # counted from 1
+
+
+@dataclass(eq=False, slots=True, kw_only=True)
+class Span(BaseSpan):
+    """One run of an agent, a piece of that agent's work, or its wait for the user."""
+
+    kind: SpanKind
+    frame: Frame
+    parent: "Span | TurnSpan" = field(repr=False)
+    call: Call | None = None
+    number: int = 0  # of a model call within its frame, counted from 1
 
 
 class Trace:
-    """It only moves forward. `entries` is the log from its first event, and may grow."""
+    """A session's state and span tree as of one event.
+
+    `entries` is the log from its first event, and may grow. A trace only moves forward through it.
+    """
 
     def __init__(self, entries: Sequence[Entry]) -> None:
         self.entries = entries
         self.state = State()
-        self.spans: dict[int, Span] = {}  # by the seq that began each; frames are in `agent_spans`
-        self.ended_by: dict[int, Span] = {}  # work, by the seq of its outcome
-        self.agent_spans: dict[int, Span] = {}  # by frame
+        self.preamble: list[Entry] = []  # the events before the first turn
+        self.turns: list[TurnSpan] = []
+
+        # Indexes into the tree.
+        self.agent_spans: dict[int, Span] = {}  # by frame id
+        self.spans: dict[int, Span] = {}  # work and waits, by the seq that began each
+        self.ended_by: dict[int, Span] = {}  # work, by the seq of its result
         self.waits: dict[str, Span] = {}  # by the id of what was pending
-        self.model_calls: defaultdict[int, list[Span]] = defaultdict(list)  # by frame
-        self.calls: dict[str, tuple[Round, Call]] = {}
-        self.written: dict[str, int] = {}  # the event that last set each state key
-        self.delegations: list[int] = []  # seqs, as are faults
-        self.errors: list[int] = []
+        self.model_calls: defaultdict[int, list[Span]] = defaultdict(list)  # by frame id
+
+        # Indexes into the log.
+        self.calls: dict[str, tuple[Round, Call]] = {}  # by call id
+        self.written: dict[str, int] = {}  # the seq that last set each state key
+        self.delegations: list[int] = []  # the seqs at which one agent started another
+        self.errors: list[int] = []  # the seqs of errors
+        self.while_closing: set[int] = set()  # the seqs that an agent logged while it was being stopped
+
         self._clock = [0.0]  # the seconds from the first event to each
-        self._running_clock = [0.0]  # the same, without waits for the person
-        self._working: set[int] = set()
-        self._waiting: set[str] = set()
+        self._running_clock = [0.0]  # the same, without waits for the user
+        self._in_flight: set[int] = set()
+        self._pending: set[str] = set()
+
+    @classmethod
+    def of(cls, entries: Sequence[Entry]) -> Self:
+        """The trace of a whole log."""
+        return cls(entries).advance(len(entries))
 
     @property
     def seq(self) -> int:
@@ -74,17 +99,22 @@ class Trace:
 
     @property
     def running_time(self) -> float:
-        """The seconds since the latest fork, without waits for the person."""
+        """The seconds since the latest fork, without waits for the user."""
         return self.running_between(max(self.state.forks, default=1), self.seq)
 
     def entry(self, seq: int) -> Entry:
         return self.entries[seq - 1]
 
     def outcome(self, span: Span) -> events.Event | None:
+        """The event that ended a span: its result, or whatever interrupted it."""
         return self.entry(span.end).event if span.end else None
 
+    def has_result(self, span: Span) -> bool:
+        """Whether a piece of work reported back, as opposed to being interrupted or still running."""
+        return span.end is not None and self.ended_by.get(span.end) is span
+
     def seconds(self, span: Span) -> float:
-        """How long it took, or has taken so far. An agent is not charged with waits for the person."""
+        """How long a span took, or has taken so far. An agent's time leaves out waits for the user."""
         measure = self.running_between if span.kind == "agent" else self.between
         return measure(span.start, span.end or self.seq)
 
@@ -93,71 +123,92 @@ class Trace:
         return self._clock[last - 1] - self._clock[first - 1]
 
     def running_between(self, first: int, last: int) -> float:
+        """Like `between`, but also without waits for the user."""
         return self._running_clock[last - 1] - self._running_clock[first - 1]
 
-    def advance(self, seq: int) -> "Trace":
+    def advance(self, seq: int) -> Self:
+        """Move forward to event `seq`."""
         state = self.state
         for entry in self.entries[state.seq : seq]:
-            self._tick(entry)
+            event = entry.event
+            if entry.seq > 1:
+                self._advance_clocks(entry)
             fold.apply(state, entry)
-            # Spans follow the state and not the events, so they need no word of a new way to end work.
-            if self._working != state.in_flight.keys():
-                self._note_work()
-            if self._waiting != state.pending.keys():
-                self._note_waits()
-            self._note(entry.event)
+            # Work and waits follow the state, not the events, so a new way to end them needs no code here.
+            if self._in_flight != state.in_flight.keys():
+                self._update_work(entry)
+            if self._pending != state.pending.keys():
+                self._update_waits(entry.seq)
+            if isinstance(event, events.FrameEvent):
+                self._add_to_agent(entry, state.frames[event.frame])
+            else:
+                self._add_to_turn(entry)
+            for key in fold.writes(event):
+                self.written[key] = entry.seq
+            if is_error(event):
+                self.errors.append(entry.seq)
         return self
 
-    def _tick(self, entry: Entry) -> None:
-        if entry.seq == 1:
-            return
+    def _advance_clocks(self, entry: Entry) -> None:
+        elapsed = (entry.time - self.entries[entry.seq - 2].time).total_seconds()
         # Machines' clocks differ, so an event may seem to come before the one that it follows.
-        elapsed = max((entry.time - self.entries[entry.seq - 2].time).total_seconds(), 0)
-        if isinstance(entry.event, events.Forked):
+        if elapsed < 0 or isinstance(entry.event, events.Forked):
             elapsed = 0
         self._clock.append(self._clock[-1] + elapsed)
         self._running_clock.append(self._running_clock[-1] + elapsed * (self.state.status == "running"))
 
-    def _note_work(self) -> None:
-        in_flight = self.state.in_flight
-        for start in self._working - in_flight.keys():
-            self.spans[start].end = self.seq
-            if isinstance(self.entry(self.seq).event, OUTCOMES):
-                self.ended_by[self.seq] = self.spans[start]
-        if work := in_flight.get(self.seq):
-            if isinstance(work.event, events.ModelCalled):
-                earlier = self.model_calls[work.frame.id]
-                earlier.append(span := Span("model", work.frame, self.seq, number=len(earlier) + 1))
-            else:
-                span = Span(_WORK_KINDS.get(type(work.event), "tool"), work.frame, self.seq, call=work.call)
-            self.spans[self.seq] = span
-        self._working = set(in_flight)
+    def _update_work(self, entry: Entry) -> None:
+        in_flight, seq = self.state.in_flight, entry.seq
+        for start in self._in_flight - in_flight.keys():
+            self.spans[start].end = seq
+            if isinstance(entry.event, events.WorkFinished):
+                self.ended_by[seq] = self.spans[start]
+        if work := in_flight.get(seq):
+            span = self._open(work.event.work_kind, work.frame, work.call, seq)
+            if span.kind == "model":
+                (model_calls := self.model_calls[work.frame.id]).append(span)
+                span.number = len(model_calls)
+        self._in_flight = set(in_flight)
 
-    def _note_waits(self) -> None:
+    def _update_waits(self, seq: int) -> None:
         pending = self.state.pending
-        for settled in self._waiting - pending.keys():
-            self.waits[settled].end = self.seq
-        for new in pending.keys() - self._waiting:
-            span = Span("wait", pending[new].frame, self.seq, call=pending[new].call)
-            self.waits[new] = self.spans[self.seq] = span
-        self._waiting = set(pending)
+        for settled in self._pending - pending.keys():
+            self.waits[settled].end = seq
+        for new in pending.keys() - self._pending:
+            self.waits[new] = self._open("wait", pending[new].frame, pending[new].call, seq)
+        self._pending = set(pending)
 
-    def _note(self, event: events.Event) -> None:
-        seq = self.state.seq
-        for key in event.writes:
-            self.written[key] = seq
-        if type(event) not in NEVER_FAULTS and is_error(event):
-            self.errors.append(seq)
-        if isinstance(event, events.FrameEvent):
-            frame = self.state.frames[event.frame]
-            if frame.id not in self.agent_spans:
-                self.agent_spans[frame.id] = Span("agent", frame, seq)
-                if frame.parent:
-                    self.delegations.append(seq)
-            elif isinstance(event, events.FrameEnded):
-                self.agent_spans[frame.id].end = seq
-            elif frame.round and frame.round.seq == seq:
-                self.calls.update((call.id, (frame.round, call)) for call in frame.calls)
-        elif isinstance(event, events.RetryRequested):
-            for reopened in self.state.open_frames:
-                self.agent_spans[reopened].end = None
+    def _open(self, kind: SpanKind, frame: Frame, call: Call | None, seq: int) -> Span:
+        agent = self.agent_spans[frame.id]
+        self.spans[seq] = span = Span(kind=kind, frame=frame, parent=agent, call=call, start=seq)
+        agent.children.append(span)
+        return span
+
+    def _add_to_agent(self, entry: Entry, frame: Frame) -> None:
+        seq = entry.seq
+        if (span := self.agent_spans.get(frame.id)) is None:
+            parent = self.agent_spans[frame.parent.id] if frame.parent else self.turns[-1]
+            self.agent_spans[frame.id] = span = Span(kind="agent", frame=frame, parent=parent, start=seq)
+            parent.children.append(span)
+            if frame.parent:
+                self.delegations.append(seq)
+        elif frame.round and frame.round.seq == seq:
+            for call in frame.round.calls:
+                self.calls[call.id] = frame.round, call
+        elif isinstance(entry.event, events.FrameEnded):
+            span.end = seq
+        elif frame.closing:
+            self.while_closing.add(seq)
+        span.entries.append(entry)
+
+    def _add_to_turn(self, entry: Entry) -> None:
+        match entry.event:
+            case events.TurnStarted():
+                self.turns.append(TurnSpan(number=len(self.turns) + 1, start=entry.seq))
+            case events.TurnEnded():
+                self.turns[-1].end = entry.seq
+            case events.RetryRequested():
+                self.turns[-1].end = None
+                for reopened in self.state.open_frames:
+                    self.agent_spans[reopened].end = None
+        (self.turns[-1].entries if self.turns else self.preamble).append(entry)

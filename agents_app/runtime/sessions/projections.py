@@ -20,7 +20,7 @@ from agents_app.engine.log import codec, delegation, events, scopes
 from agents_app.engine.log.events import Entry, Exchange, StateSet, TurnEnded
 from agents_app.engine.log.state import State
 from agents_app.engine.replay import personal_data
-from agents_app.engine.replay.personal_data import PersonalData, speaks_for_owner, value_changes
+from agents_app.engine.replay.personal_data import PersonalData, is_owners_turn, value_changes
 from agents_app.engine.text import shorten
 from agents_app.models import Cancellation, Event, Memory, Session, SharedValue, TeamVersion
 from agents_app.runtime.accounts import identity
@@ -94,7 +94,7 @@ def _write_values(session: Session, state: State, entries: Iterable[Entry]) -> N
     keys = sorted(filter(scopes.is_shared, changes))
     if keys:
         owner = identity.owner_of(session)
-        if not speaks_for_owner(state, owner):
+        if not is_owners_turn(state, owner):
             keys = [key for key in keys if key.startswith("app:")]
         SharedValue.objects.bulk_create(
             [_value_row(session, owner, key, changes[key]) for key in keys],
@@ -140,7 +140,7 @@ def _write_memories(session: Session, state: State, entries: Iterable[Entry]) ->
 
 def _remember(session: Session, state: State, delegate: str, exchange: Exchange) -> None:
     owner = identity.owner_of(session)
-    if not speaks_for_owner(state, owner):
+    if not is_owners_turn(state, owner):
         return
     session.memories.create(
         team_id=session.version.team_id,

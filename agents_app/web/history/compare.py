@@ -12,9 +12,9 @@ from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_safe
 
-from agents_app.engine import comparison
-from agents_app.engine.comparison import Difference, Pair
-from agents_app.engine.comparison.outlines import Node, Outline, outline
+from agents_app.engine.replay import compare
+from agents_app.engine.replay.compare import Difference, Node, Outline, Pair
+from agents_app.engine.replay.facts import content_outline
 from agents_app.engine.text import shorten
 from agents_app.models import Session
 from agents_app.runtime.sessions import cache
@@ -23,7 +23,7 @@ from agents_app.web.history import rows
 
 PER_PAGE = 40
 LEAD_IN, EXCERPT = 160, 900  # characters shown before a text first differs, and in all
-DEEPEST_INDENT = 5
+MAX_INDENT = 5
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Excerpt:
 
 
 @dataclass(frozen=True)
-class Line:
+class PairRow:
     """A pair as the page draws it."""
 
     pair: Pair
@@ -43,13 +43,16 @@ class Line:
 
     @property
     def indent(self) -> int:
-        return min(self.pair.depth, DEEPEST_INDENT)
+        return min(self.pair.depth, MAX_INDENT)
 
     @property
     def sides(self) -> list[tuple[Node | None, str, str]]:
         """Each node with its request and what it used."""
         nodes = (self.pair.a, self.pair.b)
-        return [(node, shorten(node.request, 160), _used(node)) if node else (None, "", "") for node in nodes]
+        return [
+            (node, shorten(node.request, 160), _usage_text(node)) if node else (None, "", "")
+            for node in nodes
+        ]
 
     @property
     def differences(self) -> list[tuple[str, list[Excerpt | None]]]:
@@ -64,8 +67,8 @@ def index(request: HttpRequest) -> HttpResponse:
         choosing = f"?{urlencode({'a': known.pk, 'team': known.version.team_id})}" if known else ""
         return redirect(reverse("history:list") + choosing)
     one, other = _outline(a), _outline(b)
-    pairs = comparison.align(one, other)
-    first = comparison.first_divergence(pairs)
+    pairs = compare.align(one, other)
+    first = compare.first_divergence(pairs)
     differing = {pair.turn for pair in pairs if pair.differs}
     shows_all = "all" in request.GET or not first
     shown = [pair for pair in pairs if shows_all or pair.turn in differing]
@@ -79,7 +82,7 @@ def index(request: HttpRequest) -> HttpResponse:
         "shows_all": shows_all,
         "page": page,
         "lines": [
-            Line(pair, words.hue((a if pair.a else b).version.spec, pair.node.agent), pair is first)
+            PairRow(pair, words.hue((a if pair.a else b).version.spec, pair.node.agent), pair is first)
             for pair in page
         ],
     }
@@ -98,7 +101,7 @@ def _session(request: HttpRequest, name: str) -> Session | None:
 
 def _outline(session: Session) -> Outline:
     with cache.read(session) as reel:
-        return outline(reel.latest)
+        return content_outline(reel.latest)
 
 
 def _totals(a: Outline, b: Outline) -> list[tuple[str, str, str, str]]:
@@ -124,7 +127,7 @@ def _totals(a: Outline, b: Outline) -> list[tuple[str, str, str, str]]:
     return totals
 
 
-def _used(node: Node) -> str:
+def _usage_text(node: Node) -> str:
     tokens, cost = node.usage.tokens, node.usage.cost
     parts = (
         figures.duration(node.seconds) if node.seconds else "",

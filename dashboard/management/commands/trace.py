@@ -23,13 +23,13 @@ class Command(DatabaseCommand):
                 "Traces are off. Set OTEL_EXPORTER_OTLP_ENDPOINT to the collector's address, "
                 "and neither OTEL_SDK_DISABLED nor OTEL_TRACES_EXPORTER=none."
             )
-        if fault := traces.fault():
+        if fault := traces.check_exporter():
             raise CommandError(fault)
         sessions = Session.objects.only("pk").in_bulk(ids)
         if missing := [str(each) for each in ids if each not in sessions]:
             raise CommandError(f"There is no session {', '.join(missing)}.")
         for session in sessions.values():
-            endings = traces.endings(session)
+            endings = traces.turn_ends(session)
             if not all(traces.send(session.pk, end) for end in endings):
                 raise CommandError(
                     f"{doctor.collector_address()} did not take the traces of {session.pk}. "

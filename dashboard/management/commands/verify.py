@@ -12,10 +12,10 @@ from agents_app.adapters.files.findings import Refused
 from agents_app.adapters.files.recordings import read_recording
 from agents_app.engine.issues import InvalidTeam
 from agents_app.engine.replay.recordings import InvalidRecording
+from agents_app.engine.replay.replayer import PromptChange
+from agents_app.engine.replay.verify import Action, Divergence, verify
 from agents_app.engine.team.spec import TeamSpec
 from agents_app.engine.text import shorten
-from agents_app.engine.verification import Divergence, PromptChange, verify
-from agents_app.engine.verification.facts import Fact
 from agents_app.runtime.skills import pins
 from agents_app.runtime.teams.imports import read_path
 from agents_app.runtime.worker.executor import Executor
@@ -93,7 +93,7 @@ def _explain(divergence: Divergence) -> Iterator[str]:
     yield f"  now:      {_sentence(instead) if instead else 'this does not happen'}"
 
 
-def _sentence(fact: Fact) -> str:
+def _sentence(fact: Action) -> str:
     when = f"in turn {fact.turn}" if fact.turn else "at the start"
     subject = fact.path or ("" if fact.text.startswith("the ") else "the session")
     why = f" ({shorten(fact.detail, 300)})" if fact.detail else ""

@@ -2,7 +2,7 @@ import pytest
 
 from agents_app.engine.effects import HookResult
 from agents_app.engine.replay.recordings import Recording
-from agents_app.engine.verification import verify
+from agents_app.engine.replay.verify import verify
 from tests.support.simulation import Simulation
 from tests.support.teams import DONE, agent, say, schema, team, tool, use
 

@@ -5,10 +5,10 @@ import pytest
 from agents_app.engine.effects import ModelTraits, ToolResult
 from agents_app.engine.log import events
 from agents_app.engine.replay import recordings
+from agents_app.engine.replay.verify import verify
 from agents_app.engine.skills import checks
 from agents_app.engine.skills.package import ScriptRights
 from agents_app.engine.team.checks import check
-from agents_app.engine.verification import verify
 from tests.support.simulation import Simulation, sent
 from tests.support.skills import carry, files
 from tests.support.teams import DONE, agent, call, calls, schema, team, transfer, use, workflow

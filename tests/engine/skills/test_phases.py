@@ -3,7 +3,7 @@ import pytest
 from agents_app.engine import commands
 from agents_app.engine.log import events
 from agents_app.engine.replay import forks, recordings
-from agents_app.engine.verification import verify
+from agents_app.engine.replay.verify import verify
 from tests.support.simulation import START, Simulation
 from tests.support.skills import carry, files
 from tests.support.teams import DONE, agent, calls, finish, say, schema, team, tool, use

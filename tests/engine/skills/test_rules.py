@@ -5,7 +5,7 @@ import pytest
 from agents_app.engine.effects import ModelFailure, ModelReply, ToolResult
 from agents_app.engine.log import events
 from agents_app.engine.replay import recordings
-from agents_app.engine.verification import verify
+from agents_app.engine.replay.verify import verify
 from tests.support.simulation import Simulation
 from tests.support.skills import carry, files
 from tests.support.teams import DONE, agent, call, calls, say, schema, team, tool, transfer, use, workflow

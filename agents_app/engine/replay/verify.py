@@ -1,0 +1,92 @@
+"""Running a recorded session again, as a regression test of a team."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from agents_app.engine.log import events
+from agents_app.engine.log.events import Entry
+from agents_app.engine.replay.compare import Fact, Pair, align
+from agents_app.engine.replay.facts import BEHAVIOUR, STOPPED, behaviour_outline
+from agents_app.engine.replay.recordings import Recording
+from agents_app.engine.replay.replayer import AskModel, LiveReplayer, OfflineReplayer, PromptChange
+from agents_app.engine.team.resolved import Team
+from agents_app.engine.trace.spans import Trace
+
+
+@dataclass(frozen=True)
+class Action:
+    """Something that one run did and the other did not."""
+
+    turn: int  # 0 before the first turn
+    path: str  # the agents from the turn's first down to the one that acted
+    text: str
+    seq: int
+    detail: str  # the event's error. It is shown but not compared, since a release may reword it.
+
+
+@dataclass(frozen=True)
+class Divergence:
+    """The first thing that only the recording did, and the first that only the new run did."""
+
+    recorded: Action | None
+    instead: Action | None
+
+
+@dataclass(frozen=True)
+class Verdict:
+    divergence: Divergence | None
+    changed_prompts: list[PromptChange]
+
+
+def verify(recording: Recording, team: Team, ask_model: AskModel | None = None) -> Verdict:
+    """Replay a recording on `team`. No tool runs, and models answer as recorded or through `ask_model`."""
+    replayer = LiveReplayer(recording, team, ask_model) if ask_model else OfflineReplayer(recording, team)
+    replayer.run()
+    return Verdict(
+        _find_divergence(recording.entries, replayer.log, same_words=ask_model is None),
+        [*replayer.changed_prompts, *_changed_skill_files(recording.entries, replayer.log)],
+    )
+
+
+def _find_divergence(
+    recorded: Sequence[Entry], rerun: Sequence[Entry], same_words: bool
+) -> Divergence | None:
+    pairs = align(*(behaviour_outline(Trace.of(log), same_words) for log in (recorded, rerun)))
+    # How far a real model gets before the user presses Stop is chance.
+    ignored_turns = set() if same_words else {pair.turn for pair in pairs if _was_stopped(pair)}
+    missing, extra = list[Action](), list[Action]()
+    for pair in pairs:
+        if pair.turn not in ignored_turns:
+            only_recorded, only_rerun = pair.unmatched()
+            missing += (_action(pair, fact, recorded) for fact in only_recorded)
+            extra += (_action(pair, fact, rerun) for fact in only_rerun)
+    return Divergence(_earliest(missing), _earliest(extra)) if missing or extra else None
+
+
+def _was_stopped(pair: Pair) -> bool:
+    return pair.a is not None and any(fact.text == STOPPED for fact in pair.a.facts.get(BEHAVIOUR, []))
+
+
+def _action(pair: Pair, fact: Fact, log: Sequence[Entry]) -> Action:
+    error = getattr(log[fact.seq - 1].event, "error", None)
+    return Action(pair.turn, pair.node.path, fact.text, fact.seq, error or "")
+
+
+def _earliest(actions: list[Action]) -> Action | None:
+    return min(actions, key=lambda action: action.seq, default=None)
+
+
+def _changed_skill_files(recorded: Sequence[Entry], rerun: Sequence[Entry]) -> Iterator[PromptChange]:
+    now = _skill_files(rerun)
+    for (agent, path), text in _skill_files(recorded).items():
+        if now.get((agent, path), text) != text:
+            yield PromptChange(agent, f"file {path}", text, now[agent, path])
+
+
+def _skill_files(log: Iterable[Entry]) -> dict[tuple[str, str], str]:
+    """The text of each skill file as an agent was first sent it, by agent and path."""
+    texts: dict[tuple[str, str], str] = {}
+    for _, _, agent, event in log:
+        if agent and isinstance(event, events.CallFinished) and (step := event.skill) and step.tokens:
+            texts.setdefault((agent, f"{step.skill}/{step.path}"), event.result)
+    return texts
