@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from agents_app.engine.effects import ModelFailure, ToolResult
 from agents_app.engine.log import events
 from agents_app.engine.trace.requests import inspect
-from agents_app.engine.trace.search import Query, find_in_requests, texts
+from agents_app.engine.trace.search import Query, find_in_requests, request_texts
 from agents_app.engine.trace.spans import Trace
 from tests.support import chance
 from tests.support.simulation import Simulation
@@ -119,8 +119,8 @@ def test_the_inspector_and_the_search_agree_with_what_models_were_sent(document,
     requests = [inspection.request for inspection in shown]
     assert all(request in requests for sent in run.requests.values() for request in sent)
 
-    known = sorted({text[:80] for request in requests for text in texts(request) if text})
+    known = sorted({text[:80] for request in requests for text in request_texts(request) if text})
     for text in random.Random(seed).sample(known, min(len(known), 10)):
         query = Query(text)
-        expected = {r.agent for r in requests if any(map(query.find, texts(r)))}
+        expected = {r.agent for r in requests if any(map(query.find, request_texts(r)))}
         assert who_saw(run, text) == expected, text

@@ -28,22 +28,22 @@ def add_content(spans: Sequence[GenAISpan], spec: TeamSpec, log: Iterable[Entry]
             assert isinstance(request, ModelRequest)
             span.attributes["gen_ai.system_instructions"] = to_json(_text(request.system))
             span.attributes["gen_ai.input.messages"] = to_json(
-                [m for each in request.messages for m in _sent(each)]
+                [m for each in request.messages for m in _messages(each)]
             )
     turn.attributes |= _input(state.turn.prompt.text)
     told = (each.text for each in state.transcript if each.seq > turn.opening.seq and each.author != "user")
     turn.attributes |= _output([part for text in told for part in _text(text)])
     for span in spans:
-        span.attributes |= _given(span.opening.event)
+        span.attributes |= _input_attributes(span.opening.event)
         if span.closing:
-            span.attributes |= _outcome(span.closing.event)
+            span.attributes |= _output_attributes(span.closing.event)
             if why := getattr(span.closing.event, "error", None) or getattr(
                 span.closing.event, "reason", None
             ):
                 span.attributes["retinue.reason"] = cut(why)
 
 
-def _given(event: events.Event) -> Attributes:
+def _input_attributes(event: events.Event) -> Attributes:
     match event:
         case events.FrameStarted() if event.input is not None:
             return _input(as_text(event.input))
@@ -54,7 +54,7 @@ def _given(event: events.Event) -> Attributes:
     return {}
 
 
-def _outcome(event: events.Event) -> Attributes:
+def _output_attributes(event: events.Event) -> Attributes:
     match event:
         case events.FrameEnded() if event.output is not None:
             return _output(_text(as_text(event.output)))
@@ -68,7 +68,7 @@ def _outcome(event: events.Event) -> Attributes:
     return {}
 
 
-def _sent(message: Message) -> Iterator[Part]:
+def _messages(message: Message) -> Iterator[Part]:
     if isinstance(message, UserMessage):
         yield {"role": "user", "parts": _text(message.text)}
         return

@@ -21,17 +21,19 @@ BATCH_SIZE = 100
 
 def send(session_id: UUID, spans: Sequence[GenAISpan]) -> bool:
     """Whether the collector took them all. Ids come from the log, so a turn sent twice is the same trace."""
-    trace_id = _number(f"{session_id} {spans[0].opening.seq}", 16)
+    trace_id = _stable_id(f"{session_id} {spans[0].opening.seq}", 16)
     contexts = {
-        span: SpanContext(trace_id, _number(f"{trace_id} {place}", 8), False, TraceFlags(TraceFlags.SAMPLED))
+        span: SpanContext(
+            trace_id, _stable_id(f"{trace_id} {place}", 8), False, TraceFlags(TraceFlags.SAMPLED)
+        )
         for place, span in enumerate(spans)
     }
-    finished = [_finished(span, contexts, session_id) for span in spans]
+    finished = [_readable_span(span, contexts, session_id) for span in spans]
     batches = (finished[start : start + BATCH_SIZE] for start in range(0, len(finished), BATCH_SIZE))
     return all(_exporter().export(batch) is SpanExportResult.SUCCESS for batch in batches)
 
 
-def _finished(span: GenAISpan, contexts: dict[GenAISpan, SpanContext], session_id: UUID) -> ReadableSpan:
+def _readable_span(span: GenAISpan, contexts: dict[GenAISpan, SpanContext], session_id: UUID) -> ReadableSpan:
     assert span.end
     attributes = {**span.attributes, "gen_ai.conversation.id": str(session_id)}
     status = Status()
@@ -73,7 +75,7 @@ def _scope() -> InstrumentationScope:
     return InstrumentationScope("retinue", version("retinue"))
 
 
-def _number(text: str, size: int) -> int:
+def _stable_id(text: str, size: int) -> int:
     return int.from_bytes(sha256(text.encode()).digest()[:size])
 
 

@@ -125,7 +125,7 @@ class Result(NamedTuple):
 
     @property
     def outcome(self) -> Outcome:
-        assert isinstance(self.entry.event, loop.Answer)
+        assert isinstance(self.entry.event, loop.Reply)
         return loop.outcome_of(self.entry.event)
 
 

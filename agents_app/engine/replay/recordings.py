@@ -41,7 +41,7 @@ class _Document(BaseModel):
     events: list[dict[str, Any]]
 
 
-class _Place(BaseModel):
+class _EntryHeader(BaseModel):
     seq: int
     time: AwareDatetime
     type: str
@@ -61,7 +61,7 @@ def parse(document: Any) -> Recording:
         parts = _Document.model_validate(document)
         spec = check(parts.team).valid_spec()
     except ValidationError as error:
-        raise InvalidRecording(f"The recording is damaged: {_first_fault(error)}.") from None
+        raise InvalidRecording(f"The recording is damaged: {_first_error(error)}.") from None
     except InvalidTeam as error:
         raise InvalidRecording(f"The recording's team is not valid. {error}") from None
     state = State()
@@ -75,16 +75,16 @@ def parse(document: Any) -> Recording:
 def _entry(state: State, fields: dict[str, Any]) -> Entry:
     damaged = f"Event {state.seq + 1} of the recording is damaged"
     try:
-        place = _Place.model_validate(fields)
+        place = _EntryHeader.model_validate(fields)
         if place.type not in events.TYPES:
             raise InvalidRecording(f"{damaged}, or from a later Retinue: “{place.type[:80]}” is unknown.")
         event = codec.decode(place.type, fields)
     except ValidationError as error:
-        raise InvalidRecording(f"{damaged}: {_first_fault(error)}.") from None
+        raise InvalidRecording(f"{damaged}: {_first_error(error)}.") from None
     if place.seq != state.seq + 1:
         raise InvalidRecording(f"{damaged}: its seq is {place.seq}, so events are missing or out of order.")
     try:
-        is_in_place = _has_what_it_names(state, event)
+        is_in_place = _has_valid_references(state, event)
         entry = fold.record(state, event, place.time)
     except (LookupError, AssertionError, StopIteration):
         is_in_place = False
@@ -93,7 +93,7 @@ def _entry(state: State, fields: dict[str, Any]) -> Entry:
     return entry
 
 
-def _has_what_it_names(state: State, event: events.Event) -> bool:
+def _has_valid_references(state: State, event: events.Event) -> bool:
     """What the fold takes on trust."""
     if isinstance(event, events.FrameStarted):
         return event.frame == state.next_frame_id and state.in_turn
@@ -106,7 +106,7 @@ def _check_agents(spec: TeamSpec, state: State, entries: list[Entry]) -> None:
     try:
         teams = {seq: fold.spec_at(state, spec, seq - 1) for seq in [*state.forks, state.seq + 1]}
     except ValidationError as error:
-        raise InvalidRecording(f"The team before a fork is damaged: {_first_fault(error)}.") from None
+        raise InvalidRecording(f"The team before a fork is damaged: {_first_error(error)}.") from None
     for entry in entries:
         team = next(team for seq, team in teams.items() if entry.seq < seq or seq > state.seq)
         event = entry.event
@@ -117,6 +117,6 @@ def _check_agents(spec: TeamSpec, state: State, entries: list[Entry]) -> None:
             )
 
 
-def _first_fault(error: ValidationError) -> str:
+def _first_error(error: ValidationError) -> str:
     fault = error.errors()[0]
     return f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}"

@@ -27,7 +27,6 @@ from agents_app.engine.skills.package import ScriptRights
 from agents_app.engine.team.resolved import Team
 from agents_app.engine.team.spec import RUN_SCRIPT, possible_holders
 from agents_app.engine.trace.spans import Trace
-from agents_app.engine.verification import prompts
 
 T = TypeVar("T")
 AskModel = Callable[[ModelRequest], Outcome]

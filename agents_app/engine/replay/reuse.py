@@ -15,7 +15,6 @@ from agents_app.engine.log import events, fold
 from agents_app.engine.log.content import Call
 from agents_app.engine.log.events import Entry, Event
 from agents_app.engine.log.state import Frame, InFlight, State
-from agents_app.engine.loop import decide_frame
 from agents_app.engine.replay.matching import ExactMatcher, RecordedResults, Request, Result, answered_by
 from agents_app.engine.team.resolved import Team
 from agents_app.engine.toolset import for_frame

@@ -50,7 +50,7 @@ def inspect(spec: TeamSpec, trace: Trace) -> Inspection:
     system = list(_system_with_note(request.system, instruction, item.frame, hide))
     parts = list(_history(request, agent, item.frame, trace))
     if any(name == agent.name for name, _ in state.redacted):
-        system, parts = list(map(_marked, system)), list(map(_marked, parts))
+        system, parts = list(map(_mark_redacted, system)), list(map(_mark_redacted, parts))
     withheld = [
         *_unseen_history(agent, item.frame, state),
         *_unseen_work(trace, request),
@@ -59,7 +59,7 @@ def inspect(spec: TeamSpec, trace: Trace) -> Inspection:
     return Inspection(request, system, parts, withheld)
 
 
-def _marked(part: Part) -> Part:
+def _mark_redacted(part: Part) -> Part:
     is_changed = patterns.MARK in part.text or part.text == guards.WITHHELD
     return replace(part, title=f"{part.title}, redacted") if is_changed else part
 
@@ -91,14 +91,14 @@ def _history(request: ModelRequest, agent: AgentSpec, frame: Frame, trace: Trace
     background = [item.source for _, item in visible if isinstance(item, ContextItem)]  # It comes first.
     for place, message in enumerate(request.messages):
         if isinstance(message, AssistantMessage):
-            yield from _own(message)
+            yield from _assistant_parts(message)
         elif place < len(background):
             yield Part(background[place].capitalize(), message.text, "by its caller’s policy", message.seq)
         else:
-            yield _told(message, frame, trace)
+            yield _user_part(message, frame, trace)
 
 
-def _told(message: UserMessage, frame: Frame, trace: Trace) -> Part:
+def _user_part(message: UserMessage, frame: Frame, trace: Trace) -> Part:
     text, seq = message.text, message.seq
     entry = trace.entry(seq) if seq else None
     if entry and isinstance(entry.event, events.MessageReceived):
@@ -112,7 +112,7 @@ def _told(message: UserMessage, frame: Frame, trace: Trace) -> Part:
     return Part("Request", text, f"from {frame.parent.agent if frame.parent else 'you'}", seq)
 
 
-def _own(message: AssistantMessage) -> Iterator[Part]:
+def _assistant_parts(message: AssistantMessage) -> Iterator[Part]:
     if message.reasoning:
         yield Part("Own reasoning", message.reasoning, "only if the provider is the same", message.seq)
     if message.text:
@@ -151,27 +151,27 @@ def _unseen_items(agent: AgentSpec, frame: Frame) -> Iterator[str]:
         yield "What a guard blocked."
     replies = [item for item in barred if isinstance(item, Round | StepResult)]
     if siblings := [item.agent for item in replies if history.is_in_other_branch(frame, item)]:
-        yield f"The work of {_listed(siblings)}. Parallel branches never see each other."
+        yield f"The work of {_name_list(siblings)}. Parallel branches never see each other."
     if others := [item.agent for item in replies if not history.is_in_other_branch(frame, item)]:
-        yield f"Replies of {_listed(others)} that were unfinished, held or sent back."
+        yield f"Replies of {_name_list(others)} that were unfinished, held or sent back."
 
 
 def _unseen_work(trace: Trace, request: ModelRequest) -> Iterator[str]:
     sent = [call.id for m in request.messages if isinstance(m, AssistantMessage) for call in m.calls]
     calls = {trace.calls[call_id][1]: None for call_id in sent}
     if delegates := [other.agent for other in trace.state.frames.values() if other.call in calls]:
-        yield f"How {_listed(delegates)} worked. A caller gets a delegate’s result alone."
+        yield f"How {_name_list(delegates)} worked. A caller gets a delegate’s result alone."
     if cut := [call.name for call in calls if call.is_cut]:
-        yield f"The end of a long result from {_listed(cut)}, which was cut."
+        yield f"The end of a long result from {_name_list(cut)}, which was cut."
 
 
 def _unseen_state(state: State, instruction: Pieces) -> Iterator[str]:
     named = {key for _, key in instruction}
     if keys := [key for key in state.values if key not in named]:
-        yield f"State that its instruction does not name: {_listed(keys)}."
+        yield f"State that its instruction does not name: {_name_list(keys)}."
 
 
-def _listed(names: list[str]) -> str:
+def _name_list(names: list[str]) -> str:
     distinct = [shorten(name, 64) for name in dict.fromkeys(names)]
     rest = len(distinct) - MAX_NAMES
     return ", ".join(distinct[:MAX_NAMES]) + (f" and {rest} more" if rest > 0 else "")

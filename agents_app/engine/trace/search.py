@@ -28,7 +28,7 @@ class Query:
 def find_in_requests(spec_at: SpecAt, trace: Trace, query: Query) -> dict[str, int | None]:
     """For each agent whose model has been called, a call that was sent the text, or None."""
     state, seen = State(), dict[str, int | None]()
-    fullest = _fullest_calls(spec_at, trace)
+    fullest = _calls_with_most_history(spec_at, trace)
     checked = set[Hashable]()
     is_in_a_note = query.find(history.YOUR_TURN)
     for entry in trace.entries[: trace.seq]:
@@ -46,12 +46,12 @@ def find_in_requests(spec_at: SpecAt, trace: Trace, query: Query) -> dict[str, i
         if entry.seq in fullest or is_suspect or is_in_a_note:
             request = loop.build_effect(spec_at(entry.seq), state, state.in_flight[entry.seq])
             assert isinstance(request, ModelRequest)
-            if any(map(query.find, texts(request))):
+            if any(map(query.find, request_texts(request))):
                 seen[entry.agent] = entry.seq
     return seen
 
 
-def texts(request: ModelRequest) -> Iterator[str]:
+def request_texts(request: ModelRequest) -> Iterator[str]:
     yield request.system
     for tool in request.tools:
         yield from (tool.name, tool.description, to_json(tool.parameters))
@@ -62,7 +62,7 @@ def texts(request: ModelRequest) -> Iterator[str]:
                 yield from (call.name, call.arguments, call.result)
 
 
-def _fullest_calls(spec_at: SpecAt, trace: Trace) -> set[int]:
+def _calls_with_most_history(spec_at: SpecAt, trace: Trace) -> set[int]:
     """A history only grows until it is trimmed, so the last call before that holds all the others.
 
     Looking at these alone keeps a search from taking time in the square of the session's length.

@@ -18,7 +18,7 @@ from agents_app.web.history import rows
 from agents_app.web.history.statistics import Day, Statistics
 
 PERIODS = {"7": 7, "30": 30, "90": 90}  # days
-BAR = 0.72  # the part of a day's width that its bar fills
+BAR_WIDTH = 0.72  # the part of a day's width that its bar fills
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class AgentRow:
 @require_safe
 def index(request: HttpRequest) -> HttpResponse:
     teams = dict(rows.team_choices())
-    asked = request.GET.get("team") or _busy_team()
+    asked = request.GET.get("team") or _latest_team()
     team_id = next((pk for pk in teams if str(pk) == asked), None) if asked else next(iter(teams), None)
     days = PERIODS.get(request.GET.get("days", ""), 30)
     context: dict[str, Any] = {"teams": teams, "team_id": team_id, "days": days, "periods": PERIODS.values()}
@@ -67,7 +67,7 @@ def index(request: HttpRequest) -> HttpResponse:
     return render(request, "history/charts.html", context, status=404 if asked and not team_id else 200)
 
 
-def _busy_team() -> str:
+def _latest_team() -> str:
     return str(Session.objects.order_by("-updated").values_list("version__team", flat=True).first() or "")
 
 
@@ -119,9 +119,11 @@ def _chart(
     columns = []
     for place, day in enumerate(days):
         height = max(100 * value(day) / top, 1.5) if value(day) else 0  # The least that can be seen.
-        x = step * (place + (1 - BAR) / 2)
+        x = step * (place + (1 - BAR_WIDTH) / 2)
         columns.append(
-            Column(day, spell(value(day)), *(round(n, 2) for n in (x, 100 - height, step * BAR, height)))
+            Column(
+                day, spell(value(day)), *(round(n, 2) for n in (x, 100 - height, step * BAR_WIDTH, height))
+            )
         )
     return Chart(
         title, tone, total or spell(sum(map(value, days))), remark, spell(top) if highest else "", columns

@@ -8,7 +8,7 @@ from agents_app.runtime import database
 from agents_app.runtime.sessions import stream
 from agents_app.web.history import inbox
 
-PAUSE = 0.5  # seconds between notices, however busy the sessions are
+MIN_INTERVAL = 0.5  # seconds between notices, however busy the sessions are
 
 
 class ActivityConsumer(AsyncJsonWebsocketConsumer):
@@ -34,6 +34,6 @@ class ActivityConsumer(AsyncJsonWebsocketConsumer):
                 async with stream.subscribe_to_list() as feed:
                     async for _ in feed.changes():
                         await self.send_json({"waiting": await database.aread(inbox.count)})
-                        await asyncio.sleep(PAUSE)
+                        await asyncio.sleep(MIN_INTERVAL)
             except database.UNAVAILABLE:
                 await self.close()  # The page says that it is not live, and tries again.

@@ -14,7 +14,7 @@ from agents_app.web.history import rows
 from agents_app.web.sessions.pending import PendingItem
 
 PER_PAGE = 20  # sessions
-MOST_CARDS = 100  # An open page takes in no more, however long it is left.
+MAX_CARDS = 100  # An open page takes in no more, however long it is left.
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Card:
 
 
 def count() -> int:
-    return _asking().aggregate(total=Sum("pending_count"))["total"] or 0
+    return _waiting_sessions().aggregate(total=Sum("pending_count"))["total"] or 0
 
 
 @require_safe
@@ -38,7 +38,7 @@ def index(request: HttpRequest) -> HttpResponse:
 
 
 @require_POST  # only because the cards' keys would not fit in a URL
-def news(request: HttpRequest) -> HttpResponse:
+def updates(request: HttpRequest) -> HttpResponse:
     """What has changed for a page that has these cards open.
 
     No card ever moves or goes: the next one's Approve would slide under the pointer, and a half-typed answer
@@ -46,23 +46,23 @@ def news(request: HttpRequest) -> HttpResponse:
     """
     shown = set(request.POST.getlist("shown"))
     ids = {pk for key in shown if (pk := rows.parse_id(key.partition("-")[0]))}
-    still_open = {card.key for card in _cards(rows.small(_asking().filter(pk__in=ids)))}
+    still_open = {card.key for card in _cards(rows.for_listing(_waiting_sessions().filter(pk__in=ids)))}
     page = _page(request)
     new = [card for card in _cards(page) if card.key not in shown]
     context = {
         "page": page,
         "settled": sorted(key for key in shown - still_open if key.replace("-", "").isalnum()),
-        "cards": new[: max(0, MOST_CARDS - len(shown & still_open))],
+        "cards": new[: max(0, MAX_CARDS - len(shown & still_open))],
     }
     return render(request, "history/inbox_news.html", context)
 
 
-def _asking() -> QuerySet[Session]:
+def _waiting_sessions() -> QuerySet[Session]:
     return Session.objects.filter(pending_count__gt=0)
 
 
 def _page(request: HttpRequest) -> Page[Session]:
-    newest_first = rows.small(_asking()).order_by("-updated")
+    newest_first = rows.for_listing(_waiting_sessions()).order_by("-updated")
     return Paginator(newest_first, PER_PAGE).get_page(request.GET.get("page"))
 
 

@@ -19,7 +19,7 @@ STATUSES: dict[str, tuple[str, Tone]] = {
 }
 
 
-def small(sessions: QuerySet[Session]) -> QuerySet[Session]:
+def for_listing(sessions: QuerySet[Session]) -> QuerySet[Session]:
     """With the names of their teams and owners, and without the columns that can be large."""
     return sessions.select_related("version__team", "owner").only(
         *("title", "source", "origin", "status", "updated", "summary", "owner__username"),

@@ -1,17 +1,17 @@
 from django.urls import path
 
-from agents_app.web.history import charts, compare, files, inbox, listing
+from agents_app.web.history import charts, compare, inbox, views
 
 app_name = "history"
 
 urlpatterns = [
-    path("sessions/", listing.index, name="list"),
-    path("sessions/import/", files.import_, name="import"),
+    path("sessions/", views.session_list, name="list"),
+    path("sessions/import/", views.import_recording, name="import"),
     path("sessions/compare/", compare.index, name="compare"),
     path("sessions/charts/", charts.index, name="charts"),
-    path("sessions/<uuid:session_id>/rename/", listing.rename, name="rename"),
-    path("sessions/<uuid:session_id>/delete/", listing.delete, name="delete"),
-    path("sessions/<uuid:session_id>/export/", files.export, name="export"),
+    path("sessions/<uuid:session_id>/rename/", views.rename, name="rename"),
+    path("sessions/<uuid:session_id>/delete/", views.delete, name="delete"),
+    path("sessions/<uuid:session_id>/export/", views.export, name="export"),
     path("inbox/", inbox.index, name="inbox"),
-    path("inbox/news/", inbox.news, name="inbox_news"),
+    path("inbox/news/", inbox.updates, name="inbox_news"),
 ]

@@ -6,7 +6,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from agents_app.models import Event, Session
 from agents_app.runtime.sessions import forks
 from agents_app.runtime.teams import repository
-from agents_app.web.history import listing
+from agents_app.web.history import views
 from tests.support.histories import answered, asking, failed
 
 pytestmark = pytest.mark.django_db
@@ -76,7 +76,7 @@ def test_a_filter_that_makes_no_sense_is_explained(client, store, query, words):
 
 
 def test_a_page_takes_five_queries_and_reads_no_log(client, store, monkeypatch, django_assert_num_queries):
-    monkeypatch.setattr(listing, "PER_PAGE", 3)
+    monkeypatch.setattr(views, "PER_PAGE", 3)
     stored = [store(answered(f"{number}", name=f"Team {number}")) for number in range(4)]
     forks.fork(stored[3], 2)
     with django_assert_num_queries(5) as captured:  # One asks whether accounts exist.

@@ -6,6 +6,7 @@ from typing import Any
 from django import forms
 from django.db.models import Q, QuerySet
 
+from agents_app.adapters.files.recordings import MAX_BYTES
 from agents_app.models import Session
 from agents_app.web.history import rows
 
@@ -14,7 +15,7 @@ SOURCES = {"started": "Started here", "forked": "Forks", "imported": "Recordings
 SESSION_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 
 
-class Filters(forms.Form):
+class SessionFilterForm(forms.Form):
     q = forms.CharField(
         label="Search",
         required=False,
@@ -34,12 +35,12 @@ class Filters(forms.Form):
             return Session.objects.none()
         chosen = self.cleaned_data
         exact = {"version__team": chosen["team"], "status": chosen["status"], "source": chosen["source"]}
-        found = Session.objects.filter(_matching(chosen["q"]), **{k: v for k, v in exact.items() if v})
+        found = Session.objects.filter(_search(chosen["q"]), **{k: v for k, v in exact.items() if v})
         # A recording keeps the status that it was exported with, but nothing runs or waits in it.
         return found.exclude(source=Session.Source.IMPORTED) if chosen["status"] else found
 
 
-def _matching(query: str) -> Q:
+def _search(query: str) -> Q:
     if found := SESSION_ID.search(query):
         return Q(pk=found[0])
     # SQLite's LIKE ignores the case of ASCII letters only. Its regular expressions know all, but are slower.
@@ -48,4 +49,12 @@ def _matching(query: str) -> Q:
             Q(title__icontains=word) if word.isascii() else Q(title__iregex=re.escape(word))
             for word in query.split()
         )
+    )
+
+
+class RecordingUploadForm(forms.Form):
+    file = forms.FileField(
+        label="Recording",
+        help_text=f"A session’s JSON export, up to {MAX_BYTES / 1e6:g} MB.",
+        widget=forms.FileInput({"accept": ".json,application/json"}),
     )
