@@ -1,4 +1,4 @@
-"""A trace for each turn, read from the log once the turn has ended. No turn ever waits for a collector."""
+"""Sending each ended turn to an OpenTelemetry collector, from a thread, so that no turn waits for it."""
 
 import logging
 import queue
@@ -12,13 +12,14 @@ from django.conf import settings
 
 from agents_app.adapters.tracing import content, genai
 from agents_app.engine.log import events
+from agents_app.engine.trace.spans import Trace
 from agents_app.models import Event, Session
 from agents_app.runtime import connections, database
 from agents_app.runtime.sessions import store
 
 logger = logging.getLogger(__name__)
 
-MAX_QUEUED_TURNS = 10_000  # turns
+MAX_QUEUED_TURNS = 10_000
 
 _outbox: queue.Queue[tuple[UUID, int]] = queue.Queue(MAX_QUEUED_TURNS)
 _sender_lock = threading.Lock()
@@ -26,7 +27,7 @@ _sender_lock = threading.Lock()
 
 @cache
 def check_exporter() -> str | None:
-    """Why traces cannot be sent from here."""
+    """The reason why this process cannot send traces, if there is one."""
     try:
         import_module("agents_app.adapters.tracing.otlp")
     except ImportError:
@@ -35,37 +36,37 @@ def check_exporter() -> str | None:
 
 
 def turn_ends(session: Session) -> list[int]:
-    """The seq of each turn's end, but for the turns that a fork took over from its origin."""
+    """The seq of each turn's end, except for the turns that a fork copied from its origin."""
     rows = Event.objects.filter(session=session, type__in=[events.TurnEnded.type, events.Forked.type])
-    found: list[int] = []
+    ends: list[int] = []
     for seq, type_name in rows.order_by("seq").values_list("seq", "type"):
-        found = [] if type_name == events.Forked.type else [*found, seq]
-    return found
+        ends = [] if type_name == events.Forked.type else [*ends, seq]
+    return ends
 
 
 def send(session_id: UUID, end: int) -> bool:
-    """Whether the collector took the turn that ended with event `end`."""
+    """Send the turn that ended with event `end`, and return whether the collector took it."""
     from agents_app.adapters.tracing import otlp
 
     try:
-        found = _spans(session_id, end)
+        spans = _spans(session_id, end)
     finally:
         database.release()
-    return not found or otlp.send(session_id, found)
+    return not spans or otlp.send(session_id, spans)
 
 
 def send_soon(session_id: UUID, end: int, **signal: object) -> None:
-    """A receiver of `turns.ended`."""
+    """Queue a turn for the sending thread. This receives the `turn_ended` signal."""
     with _sender_lock:
         _start_sender()
     try:
         _outbox.put_nowait((session_id, end))
     except queue.Full:
-        _report_loss(session_id, "Too many are waiting.")
+        _report_loss(session_id, "Too many traces are waiting to be sent.")
 
 
 def flush(seconds: float = 5) -> None:
-    """For a command that is about to end."""
+    """Wait a little for the queued turns to be sent, before the process exits."""
     if _outbox.unfinished_tasks:
         waiter = threading.Thread(target=_outbox.join, daemon=True)
         waiter.start()
@@ -73,17 +74,12 @@ def flush(seconds: float = 5) -> None:
 
 
 def _spans(session_id: UUID, end: int) -> list[genai.GenAISpan]:
-    bounds = Event.objects.filter(session=session_id, type__in=[*genai.OPENINGS, events.TurnEnded.type])
-    opening = bounds.filter(seq__lt=end).order_by("seq").last()
-    if opening is None or opening.type not in genai.OPENINGS:
-        return []  # Stop has dropped a message that was still queued.
     spec = Session.objects.select_related("version").defer("state").get(pk=session_id).version.spec
-    found = genai.turn_spans(
-        spec, list(store.read(session_id, opening.seq - 1, end)), connections.model_strings()
-    )
-    if settings.TRACES_HAVE_CONTENT:
-        content.add_content(found, spec, store.read(session_id, 0, end))
-    return found
+    log = list(store.read(session_id, 0, end))
+    spans = genai.turn_spans(spec, Trace.of(log), end, connections.model_strings())
+    if spans and settings.TRACES_HAVE_CONTENT:
+        content.add_content(spans, spec, log)
+    return spans
 
 
 @cache
@@ -106,5 +102,5 @@ def _deliver() -> None:
             _outbox.task_done()
 
 
-def _report_loss(session_id: UUID, why: str) -> None:
-    logger.warning("A trace was not sent. %s To send it later: retinue trace %s", why, session_id)
+def _report_loss(session_id: UUID, reason: str) -> None:
+    logger.warning("A trace was not sent. %s To send it later: retinue trace %s", reason, session_id)

@@ -59,20 +59,20 @@ def chatting(*messages, **options):
 
 
 def outlined(run):
-    return content_outline(Trace(run.log).advance(len(run.log)))
+    return content_outline(Trace.of(run.log))
 
 
 def compare(a, b):
     return align(outlined(a), outlined(b))
 
 
-def parting(a, b):
+def divergence(a, b):
     """The agent and the topic of the first divergence, and the first fact of each side."""
     pair = first_divergence(compare(a, b))
     difference = pair.differences[0]
     return (
         pair.node.agent,
-        difference.topic,
+        difference.topic.name,
         *(side[0].text if side else None for side in (difference.a, difference.b)),
     )
 
@@ -116,13 +116,13 @@ def test_other_delegations_are_paired_by_agent_and_the_rest_stand_alone():
 
 def test_the_first_divergence_is_the_cause_in_the_delegate_and_not_the_effect_in_its_caller():
     a, b = checking("Tokyo", answer="Go."), checking("Tokyo", sky="rain", answer="Stay.")
-    assert parting(a, b) == (
+    assert divergence(a, b) == (
         "checker",
         "Tool results",
         'look(city: "Tokyo") → "clear"',
         'look(city: "Tokyo") → "rain"',
     )
-    assert [each.topic for pair in compare(a, b) for each in pair.differences] == [
+    assert [each.topic.name for pair in compare(a, b) for each in pair.differences] == [
         "Said",
         "Tool results",
         "Said",
@@ -130,7 +130,7 @@ def test_the_first_divergence_is_the_cause_in_the_delegate_and_not_the_effect_in
 
 
 def test_a_changed_instruction_comes_before_what_it_led_to():
-    agent, topic, before, after = parting(
+    agent, topic, before, after = divergence(
         checking("Tokyo"), checking("Tokyo", document=desk("Guess."), sky="rain")
     )
     assert (agent, topic, "Look it up." in before, "Guess." in after) == ("checker", "Prompt", True, True)
@@ -138,14 +138,14 @@ def test_a_changed_instruction_comes_before_what_it_led_to():
 
 def test_a_transfer_on_one_side_diverges_at_the_reply_that_made_it():
     moved = Simulation(desk(), {"lead": [transfer("greeter")], "greeter": [DONE]}).say("Hi")
-    assert parting(chatting("Hi"), moved) == ("lead", "Said", "Done.", None)
+    assert divergence(chatting("Hi"), moved) == ("lead", "Said", "Done.", None)
     assert [(pair.node.agent, bool(pair.a)) for pair in compare(chatting("Hi"), moved)][-1] == (
         "greeter",
         False,
     )
 
 
-def test_what_the_person_answered_and_decided_is_compared():
+def test_what_the_user_answered_and_decided_is_compared():
     def booking(answer, approve, **details):
         scripts = {
             "lead": [use("booker", request="x"), DONE],
@@ -153,13 +153,13 @@ def test_what_the_person_answered_and_decided_is_compared():
         }
         return Simulation(desk(), scripts).say("Book").say(answer).decide(approve, **details)
 
-    assert parting(booking("Economy", True), booking("First", True)) == (
+    assert divergence(booking("Economy", True), booking("First", True)) == (
         "booker",
         "You said",
         "Economy",
         "First",
     )
-    assert parting(booking("First", True), booking("First", False, reason="Too dear.")) == (
+    assert divergence(booking("First", True), booking("First", False, reason="Too dear.")) == (
         "booker",
         "You decided",
         "approved",
@@ -174,7 +174,7 @@ def watched(hook=None, cities=("Paris",), **rules):
 
 
 @pytest.mark.parametrize(
-    ("at", "action", "deed"),
+    ("at", "action", "text"),
     [
         ("input", "block", "blocked the message: No."),
         ("input", "redact", "redacted part of what it was sent"),
@@ -187,13 +187,13 @@ def watched(hook=None, cities=("Paris",), **rules):
         ("tool", "confirm", "asked you about look: No."),
     ],
 )
-def test_what_a_guard_did_is_the_first_divergence(at, action, deed):
+def test_what_a_guard_did_is_the_first_divergence(at, action, text):
     guard = {"at": at, "matches": "Paris|Wet", "action": action, "message": "No."}
-    assert parting(watched().run(), watched(guards=[guard]).run()) == ("lead", "Guards", None, deed)
+    assert divergence(watched().run(), watched(guards=[guard]).run()) == ("lead", "Guards", None, text)
 
 
 @pytest.mark.parametrize(
-    ("point", "outcome", "deed"),
+    ("point", "outcome", "text"),
     [
         ("before_model", HookResult(error="Shut.", refused=True), "audit at before_model refused: Shut."),
         ("after_model", "Dry.", 'audit at after_model gave "Dry."'),
@@ -201,9 +201,9 @@ def test_what_a_guard_did_is_the_first_divergence(at, action, deed):
         ("after_tool", HookResult(error="Broke."), "audit at after_tool of look failed: Broke."),
     ],
 )
-def test_what_a_hook_did_is_the_first_divergence(point, outcome, deed):
+def test_what_a_hook_did_is_the_first_divergence(point, outcome, text):
     hooked = watched(lambda _: outcome, hooks={point: "audit"}).run()
-    assert parting(watched().run(), hooked) == ("lead", "Hooks", None, deed)
+    assert divergence(watched().run(), hooked) == ("lead", "Hooks", None, text)
 
 
 def test_guards_and_hooks_that_let_everything_pass_are_no_difference():
@@ -226,7 +226,7 @@ def test_a_fork_includes_the_time_that_it_took_over():
 
 
 def test_a_different_starting_state_is_the_first_divergence():
-    assert parting(chatting("Hi"), chatting("Hi", state={"unit": "F"})) == (
+    assert divergence(chatting("Hi"), chatting("Hi", state={"unit": "F"})) == (
         "",
         "State given",
         "",
@@ -240,7 +240,7 @@ def test_the_order_of_steps_counts_only_where_they_run_in_order():
             "Go"
         )
 
-    assert parting(run("sequential", "a", "b"), run("sequential", "b", "a")) == ("flow", "Steps", "a", "b")
+    assert divergence(run("sequential", "a", "b"), run("sequential", "b", "a")) == ("flow", "Steps", "a", "b")
     assert first_divergence(compare(run("parallel", "a", "b"), run("parallel", "b", "a"))) is None
 
 
@@ -250,7 +250,7 @@ def test_an_extra_turn_does_not_shift_those_after_it():
     assert first_divergence(pairs).turn == 2
 
 
-def test_time_and_tokens_are_each_activations_own_and_add_up():
+def test_time_and_tokens_are_each_agent_runs_own_and_add_up():
     side = outlined(checking("Tokyo"))
     [lead] = side.turns[0].children
     assert (lead.seconds, lead.children[0].seconds) == (2, 3)  # A simulated event takes a second.

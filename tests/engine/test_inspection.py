@@ -43,7 +43,7 @@ def test_a_delegate_and_its_caller_are_each_told_what_they_missed():
     _, scout, lead = inspections(run.say("My secret."))
     assert origins(scout) == [("Request", "from lead")]
     assert scout.withheld[0].startswith("Your conversation with the team.")
-    assert origins(lead) == [("Message", "from you"), ("Own call", "to scout"), ("Result", "from scout")]
+    assert origins(lead) == [("Message", "from you"), ("Tool call", "to scout"), ("Result", "from scout")]
     assert lead.withheld == ["How scout worked. A caller gets a delegate’s result alone."]
     assert who_saw(run, "my SECRET") == {"lead"}
     assert who_saw(run, "Look.") == {"lead", "scout"}

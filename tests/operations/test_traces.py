@@ -12,6 +12,7 @@ from agents_app.adapters.scripted import EXAMPLES
 from agents_app.adapters.tracing import content, genai
 from agents_app.engine.effects import ModelFailure, ModelReply
 from agents_app.engine.log import events
+from agents_app.engine.trace.spans import Trace
 from agents_app.runtime.sessions import recordings
 from tests.support.installation import retinue
 from tests.support.programs import until
@@ -153,8 +154,9 @@ def test_a_call_on_a_connection_is_named_for_its_model():
     noted = {private.MODEL: "anthropic/claude-then", private.CACHE_WRITE_TOKENS: 200}
     script = [ModelFailure("transient", "Busy."), ModelReply("Hi.", private=noted)]
     run = Simulation(team(agent("boss"), model="fast"), {"boss": script}).say("Hello.")
-    start = next(n for n, entry in enumerate(run.log) if isinstance(entry.event, events.TurnStarted))
-    failed, answered = genai.turn_spans(run.team.spec, run.log[start:], {"fast": "gemini/gemini-now"})[-2:]
+    failed, answered = genai.turn_spans(
+        run.team.spec, Trace.of(run.log), len(run.log), {"fast": "gemini/gemini-now"}
+    )[-2:]
     names = ("gen_ai.provider.name", "gen_ai.request.model", "retinue.connection")
     assert [failed.attributes[name] for name in names] == ["gcp.gemini", "gemini-now", "fast"]
     assert [answered.attributes[name] for name in names] == ["anthropic", "claude-then", "fast"]
@@ -167,10 +169,8 @@ def test_the_examples_give_a_closed_span_for_each_model_call(path):
     recording, found = recordings.read_recording(path), []
     log = recording.entries
     for entry in log:
-        if isinstance(entry.event, events.TurnStarted):
-            start = entry.seq
-        elif isinstance(entry.event, events.TurnEnded):
-            found += (turn := genai.turn_spans(recording.spec, log[start - 1 : entry.seq], {}))
+        if isinstance(entry.event, events.TurnEnded):
+            found += (turn := genai.turn_spans(recording.spec, Trace.of(log), entry.seq, {}))
             content.add_content(turn, recording.spec, log[: entry.seq])
     assert all(span.closing for span in found)
     chats = [span for span in found if span.name.startswith("chat ")]

@@ -1,1 +1,1 @@
-"""Turns as OpenTelemetry traces. Only `otlp` needs the `otel` extra."""
+"""Exporting turns as OpenTelemetry traces. Only `otlp` needs the `otel` extra."""

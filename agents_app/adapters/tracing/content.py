@@ -1,4 +1,4 @@
-"""What was said in a span, for an operator who has asked for it."""
+"""Adding messages, arguments and results to exported spans, where RETINUE_TRACE_CONTENT asks for them."""
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
@@ -18,7 +18,7 @@ Part = dict[str, Any]
 
 
 def add_content(spans: Sequence[GenAISpan], spec: TeamSpec, log: Iterable[Entry]) -> None:
-    """`log` runs from the session's first event, since a model's input is not stored but folded."""
+    """`log` runs from the session's first event, because a model's input is not stored but rebuilt."""
     turn, state = spans[0], State()
     by_seq = {span.opening.seq: span for span in spans}
     for entry in log:
@@ -31,16 +31,17 @@ def add_content(spans: Sequence[GenAISpan], spec: TeamSpec, log: Iterable[Entry]
                 [m for each in request.messages for m in _messages(each)]
             )
     turn.attributes |= _input(state.turn.prompt.text)
-    told = (each.text for each in state.transcript if each.seq > turn.opening.seq and each.author != "user")
-    turn.attributes |= _output([part for text in told for part in _text(text)])
+    replies = (
+        each.text for each in state.transcript if each.seq > turn.opening.seq and each.author != "user"
+    )
+    turn.attributes |= _output([part for text in replies for part in _text(text)])
     for span in spans:
         span.attributes |= _input_attributes(span.opening.event)
         if span.closing:
-            span.attributes |= _output_attributes(span.closing.event)
-            if why := getattr(span.closing.event, "error", None) or getattr(
-                span.closing.event, "reason", None
-            ):
-                span.attributes["retinue.reason"] = cut(why)
+            result = span.closing.event
+            span.attributes |= _output_attributes(result)
+            if reason := getattr(result, "error", None) or getattr(result, "reason", None):
+                span.attributes["retinue.reason"] = cut(reason)
 
 
 def _input_attributes(event: events.Event) -> Attributes:

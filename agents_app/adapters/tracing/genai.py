@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from agents_app.adapters.llm import private
+from agents_app.engine.agents import kinds
 from agents_app.engine.effects import Usage
 from agents_app.engine.log import events
 from agents_app.engine.log.events import Entry
-from agents_app.engine.team.spec import WORKFLOW_KINDS, TeamSpec
+from agents_app.engine.team.spec import TeamSpec
 from agents_app.engine.trace.spans import Span, Trace, TurnSpan
 
 MAX_TOOL_NAME_LENGTH = 64  # A model may have made the name up.
@@ -25,6 +26,7 @@ PROVIDERS = {
 }
 
 Attributes = dict[str, str | int | float]
+TraceStart = events.TurnStarted | events.RetryRequested | events.Forked
 
 
 @dataclass(eq=False)
@@ -39,7 +41,7 @@ class GenAISpan:
     is_client: bool = False
     closing: Entry | None = None  # None if it was interrupted
     error_type: str = "interrupted"  # until `close` is called
-    events: list[Entry] = field(default_factory=list)  # what else happened in it, such as approvals and hooks
+    span_events: list[Entry] = field(default_factory=list)  # such as approvals and hooks
 
     def close(self, entry: Entry, error_type: str = "") -> None:
         self.closing, self.end, self.error_type = entry, entry.time, error_type
@@ -52,9 +54,9 @@ def turn_spans(spec: TeamSpec, trace: Trace, end: int, connections: Mapping[str,
     `connections` gives each connection's model string, for calls that have no reply to name their model.
     """
     turn = trace.turns[bisect_left(trace.turns, end, key=lambda turn: turn.start) - 1]
-    bounds = [e for e in turn.entries if e.event.opens_turn or isinstance(e.event, events.TurnEnded)]
-    opening = next(entry for entry in reversed(bounds) if entry.seq < end)
-    if not opening.event.opens_turn:
+    bounds = (e for e in reversed(turn.entries) if isinstance(e.event, TraceStart | events.TurnEnded))
+    opening = next(entry for entry in bounds if entry.seq < end)
+    if not isinstance(opening.event, TraceStart):
         return []  # Stop has dropped a message that was still queued.
     exporter = _Exporter(spec, trace, opening, trace.entry(end), connections)
     exporter.add_turn(turn)
@@ -75,7 +77,7 @@ class _Exporter:
         assert isinstance(ended, events.TurnEnded)
         attributes: Attributes = {"gen_ai.workflow.name": name, "retinue.turn.status": ended.status}
         root = self._open("invoke_workflow", name, None, self.first, attributes)
-        root.events = self._within(turn.entries)
+        root.span_events = self._within(turn.entries)
         root.close(self.last, "failed" if ended.status == "failed" else "")
         exported: dict[Span | TurnSpan, GenAISpan] = {}
         for span in turn.descendants():
@@ -88,7 +90,7 @@ class _Exporter:
 
     def _add_agent(self, agent: Span, entries: list[Entry], parent: GenAISpan) -> GenAISpan:
         frame = agent.frame
-        subject = "workflow" if frame.kind in WORKFLOW_KINDS else "agent"
+        subject = "workflow" if kinds.get(frame.kind).is_workflow else "agent"
         attributes: Attributes = {f"gen_ai.{subject}.name": frame.agent}
         span = self._open(f"invoke_{subject}", frame.agent, parent, entries[0], attributes)
         tools: dict[str, GenAISpan] = {}  # those without a result so far, by call id
@@ -99,7 +101,7 @@ class _Exporter:
                 case events.FrameEnded():
                     span.attributes["retinue.ending"] = event.ending
                     span.close(entry, "failed" if event.ending == "failed" else "")
-                case events.ModelCalled() | events.RemoteCalled():
+                case events.WorkStarted(work_kind="model" | "remote"):
                     self._add_request(self.trace.spans[entry.seq], span)
                 case events.ToolStarted():
                     tool, work = (
@@ -115,10 +117,10 @@ class _Exporter:
                         event.call, span, entry
                     ):
                         finished.close(entry, (event.refused_by or "tool_error") if event.error else "")
-                case events.ModelReplied() | events.ModelFailed() | events.RemoteReplied():
+                case events.WorkFinished(work_kind="model" | "remote"):
                     pass  # `_add_request` has read it.
                 case _:
-                    span.events.append(entry)
+                    span.span_events.append(entry)
         return span
 
     def _add_request(self, work: Span, parent: GenAISpan) -> None:

@@ -20,21 +20,20 @@ BATCH_SIZE = 100
 
 
 def send(session_id: UUID, spans: Sequence[GenAISpan]) -> bool:
-    """Whether the collector took them all. Ids come from the log, so a turn sent twice is the same trace."""
+    """Return whether the collector took them all. Ids come from the log, so resending gives the same ones."""
     trace_id = _stable_id(f"{session_id} {spans[0].opening.seq}", 16)
     contexts = {
         span: SpanContext(
-            trace_id, _stable_id(f"{trace_id} {place}", 8), False, TraceFlags(TraceFlags.SAMPLED)
+            trace_id, _stable_id(f"{trace_id} {index}", 8), False, TraceFlags(TraceFlags.SAMPLED)
         )
-        for place, span in enumerate(spans)
+        for index, span in enumerate(spans)
     }
-    finished = [_readable_span(span, contexts, session_id) for span in spans]
-    batches = (finished[start : start + BATCH_SIZE] for start in range(0, len(finished), BATCH_SIZE))
+    readable = [_readable_span(span, contexts, session_id) for span in spans]
+    batches = (readable[start : start + BATCH_SIZE] for start in range(0, len(readable), BATCH_SIZE))
     return all(_exporter().export(batch) is SpanExportResult.SUCCESS for batch in batches)
 
 
 def _readable_span(span: GenAISpan, contexts: dict[GenAISpan, SpanContext], session_id: UUID) -> ReadableSpan:
-    assert span.end
     attributes = {**span.attributes, "gen_ai.conversation.id": str(session_id)}
     status = Status()
     if span.error_type:
@@ -47,7 +46,8 @@ def _readable_span(span: GenAISpan, contexts: dict[GenAISpan, SpanContext], sess
         _resource(),
         attributes,
         events=[
-            Event(mark.event.type, {"retinue.seq": mark.seq}, _nanoseconds(mark.time)) for mark in span.marks
+            Event(entry.event.type, {"retinue.seq": entry.seq}, _nanoseconds(entry.time))
+            for entry in span.span_events
         ],
         kind=SpanKind.CLIENT if span.is_client else SpanKind.INTERNAL,
         status=status,
@@ -65,9 +65,9 @@ def _exporter() -> OTLPSpanExporter:
 
 @cache
 def _resource() -> Resource:
-    found = Resource.create()  # from OTEL_SERVICE_NAME and OTEL_RESOURCE_ATTRIBUTES
-    is_named = not str(found.attributes[SERVICE_NAME]).startswith("unknown_service")
-    return found if is_named else found.merge(Resource({SERVICE_NAME: "retinue"}))
+    resource = Resource.create()  # from OTEL_SERVICE_NAME and OTEL_RESOURCE_ATTRIBUTES
+    is_named = not str(resource.attributes[SERVICE_NAME]).startswith("unknown_service")
+    return resource if is_named else resource.merge(Resource({SERVICE_NAME: "retinue"}))
 
 
 @cache

@@ -1,1 +1,1 @@
-"""Running a log again: recordings, forks, verification and comparison."""
+"""Running a log again: recordings, forks, `retinue verify` and Compare."""

@@ -37,6 +37,9 @@ class Fact(NamedTuple):
     seq: int
 
 
+FactsOf = Callable[[Entry], Iterable[Fact]]
+
+
 @dataclass
 class Node:
     """A turn or a run of an agent, with what it was given and what it did."""
@@ -122,48 +125,13 @@ class Pair:
         return list(_without(a, b)), list(_without(b, a))
 
 
-def outline(trace: Trace, facts_of: Callable[[Entry], Iterable[Fact]], by_path: bool = False) -> Outline:
+def outline(trace: Trace, facts_of: FactsOf, by_path: bool = False) -> Outline:
     """Reduce a span tree to the facts that `facts_of` finds in its events.
 
     With `by_path`, requests are ignored: turns align by number, and all the runs of an agent that share a
     turn and a path are one node. The outline shares nothing with the trace, which may move on.
     """
-    incidental = [entry.seq for entry in trace.entries[: trace.seq] if entry.event.is_incidental]
-
-    def add_facts(node: Node, entries: list[Entry]) -> Node:
-        latest_reply = 0
-        for entry in entries:
-            if isinstance(entry.event, events.ModelReplied | events.CallPrepared):
-                latest_reply = entry.seq
-            for fact in facts_of(entry):
-                node.add(fact, latest_reply)
-        return node
-
-    def add_span(node: Node, span: TurnSpan | Span) -> Node:
-        for child in span.children:
-            if child.kind == "agent":
-                add_span(agent_node(node, child), child)
-            elif trace.has_result(child):
-                node.seconds += trace.seconds(child)
-        return add_facts(node, span.entries)
-
-    def agent_node(parent: Node, span: Span) -> Node:
-        frame = span.frame
-        if by_path and (same := next((n for n in parent.children if n.agent == frame.agent), None)):
-            return same
-        request = input_text(frame) if frame.via == "call" and not by_path else ""
-        node = Node(
-            span.start, incidental, frame.agent, agent_path(frame), request, usage=replace(frame.usage)
-        )
-        parent.children.append(node)
-        return node
-
-    turns = [
-        add_span(Node(span.start, incidental, request="" if by_path else turn.prompt.text), span)
-        for span, turn in zip(trace.turns, trace.state.turns, strict=True)
-    ]
-    preamble = add_facts(Node(1, incidental), trace.preamble)
-    return Outline(preamble, turns, _total_usage(trace), trace.running_between(1, trace.seq))
+    return _Outliner(trace, facts_of, by_path).outline()
 
 
 def align(a: Outline, b: Outline) -> list[Pair]:
@@ -196,6 +164,46 @@ def input_text(frame: Frame) -> str:
 
 def fields_text(values: dict[str, object], separator: str = ", ") -> str:
     return separator.join(f"{name}: {canonical(values[name])}" for name in sorted(values))
+
+
+class _Outliner:
+    def __init__(self, trace: Trace, facts_of: FactsOf, by_path: bool) -> None:
+        self.trace, self.facts_of, self.by_path = trace, facts_of, by_path
+        self.incidental = [entry.seq for entry in trace.entries[: trace.seq] if entry.event.is_incidental]
+
+    def outline(self) -> Outline:
+        trace, preamble, turns = self.trace, Node(1, self.incidental), []
+        self._add_facts(preamble, trace.preamble)
+        for span, turn in zip(trace.turns, trace.state.turns, strict=True):
+            turns.append(Node(span.start, self.incidental, request="" if self.by_path else turn.prompt.text))
+            self._add_span(turns[-1], span)
+        return Outline(preamble, turns, _total_usage(trace), trace.running_between(1, trace.seq))
+
+    def _add_span(self, node: Node, span: TurnSpan | Span) -> None:
+        self._add_facts(node, span.entries)
+        for child in span.children:
+            if child.kind == "agent":
+                self._add_span(self._agent_node(node, child), child)
+            elif self.trace.has_result(child):
+                node.seconds += self.trace.seconds(child)
+
+    def _add_facts(self, node: Node, entries: list[Entry]) -> None:
+        latest_reply = 0
+        for entry in entries:
+            if isinstance(entry.event, events.ModelReplied | events.CallPrepared):
+                latest_reply = entry.seq
+            for fact in self.facts_of(entry):
+                node.add(fact, latest_reply)
+
+    def _agent_node(self, parent: Node, span: Span) -> Node:
+        frame = span.frame
+        if self.by_path and (same := next((n for n in parent.children if n.agent == frame.agent), None)):
+            return same
+        node = Node(span.start, self.incidental, frame.agent, agent_path(frame), usage=replace(frame.usage))
+        if frame.via == "call" and not self.by_path:
+            node.request = input_text(frame)
+        parent.children.append(node)
+        return node
 
 
 def _total_usage(trace: Trace) -> UsageTotals:

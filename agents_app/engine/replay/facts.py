@@ -10,7 +10,8 @@ from collections.abc import Iterator
 from functools import lru_cache, partial
 
 from agents_app.engine import toolset
-from agents_app.engine.log import events, fold
+from agents_app.engine.agents import kinds
+from agents_app.engine.log import events
 from agents_app.engine.log.content import Call
 from agents_app.engine.log.delegation import output_text
 from agents_app.engine.log.events import Entry, Event
@@ -146,8 +147,7 @@ def _answer(trace: Trace, wait: Span) -> Iterator[Fact]:
 
 def _interventions(trace: Trace, event: events.FrameEvent) -> Iterator[tuple[Topic, str]]:
     """What a guard or a hook did. One that let everything pass is no difference between two runs."""
-    call_id = getattr(event, "call", None)
-    name = toolset.called_name(_call(trace, call_id)) if isinstance(call_id, str) else ""
+    name = toolset.called_name(_call(trace, event.call_id)) if event.call_id else ""
     if action := _guard_action(event, name):
         yield GUARDS, action
     if isinstance(event, events.HookReturned) and (action := _hook_action(event)):
@@ -166,7 +166,7 @@ def _guard_action(event: events.FrameEvent, name: str) -> str:
             return "redacted part of what it was sent"
         case events.ToolStarted(redacted=True):
             return f"redacted part of the arguments of {name}"
-        case events.ApprovalRequested(cause="guard"):
+        case events.ApprovalRequested(reasons=(events.ApprovalReason(code="guard"),)):
             return f"asked you{name and f' about {name}'}: {event.text}"
     return ""
 
@@ -268,8 +268,8 @@ def _call(trace: Trace, call_id: str) -> Call:
 
 
 def _runs_steps_in_order(frame: Frame) -> bool:
-    return frame.kind in ("sequential", "loop", "switch")
+    return kinds.get(frame.kind).is_workflow and frame.kind != "parallel"
 
 
 def _values_set(event: Event) -> dict[str, object]:
-    return event.state if isinstance(event, events.SessionStarted) else fold.writes(event)
+    return event.state if isinstance(event, events.SessionStarted) else event.writes

@@ -189,5 +189,5 @@ def _subject(pending: Pending) -> Hashable:
 
 
 def _is_reusable(pending: Pending, answer: Event) -> bool:
-    """A decision on a budget or a repeated call, and a message from the queue, belong to their own session."""
+    """Decisions on a budget or a repeat, and messages from the queue, hold only in their own session."""
     return pending.kind in ("question", "approval") and not isinstance(answer, events.MessageDelivered)

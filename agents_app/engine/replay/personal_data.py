@@ -1,7 +1,8 @@
-"""The part of a session's state that belongs to one person: `user:` keys, and delegates' `user` memory.
+"""The part of a session's state that belongs to one user: `user:` keys, and delegates' `user` memory.
 
-A colleague's turn changes that part only for a while, and a fork by someone else starts from their own.
-Both come down to logging the difference between what the session has and what its owner should have.
+A colleague's changes to that data last only for their turn, and a fork by another user starts from that
+user's own data. In both cases, the difference between what the session has and what its owner should have is
+logged as events.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -15,6 +16,8 @@ from agents_app.engine.log.state import State
 
 @dataclass
 class PersonalData:
+    """One user's `user:` values and delegate memories."""
+
     values: dict[str, Any] = field(default_factory=dict)
     memories: dict[str, tuple[Exchange, ...]] = field(default_factory=dict)  # by delegate
 
@@ -25,7 +28,7 @@ class PersonalData:
 
     @classmethod
     def in_log(cls, entries: Iterable[Entry], owner: str) -> Self:
-        """What the log leaves to its owner: all but what was written in turns where a colleague had a say."""
+        """The owner's data at the end of a log, without the writes of turns that a colleague steered."""
         state, data = State(), cls()
         for entry in entries:
             fold.apply(state, entry)
@@ -46,7 +49,7 @@ class PersonalData:
         return data
 
     def with_work(self, state: State, work: Iterable[Event]) -> "PersonalData":
-        """A copy that also has what these events, the log's latest, have written."""
+        """A copy that includes the writes of `work`, which are the latest events folded into `state`."""
         data = PersonalData(dict(self.values), dict(self.memories))
         for event in work:
             if not isinstance(event, events.StateSet):
@@ -58,16 +61,16 @@ class PersonalData:
 
 
 def is_owners_turn(state: State, owner: str) -> bool:
-    """Whether the latest turn may change what is kept for the owner: no colleague has had a say in it."""
+    """Whether the latest turn may change the owner's stored data, because no colleague has steered it."""
     return not state.turns or state.turn.contributors <= {owner, ""}
 
 
 def since_speaker_changed(speaker: str, turn: Sequence[Event]) -> Sequence[Event]:
-    """The events of a turn that `speaker` began, from the last time that another person had a say."""
+    """The events of a turn that `speaker` began, from the last point at which another user took over."""
     start = 0
-    for place, event in enumerate(turn):
+    for index, event in enumerate(turn):
         if isinstance(event, events.UserEvent) and event.by != speaker and _steers_turn(event):
-            speaker, start = event.by, place
+            speaker, start = event.by, index
     return turn[start:]
 
 
@@ -80,14 +83,15 @@ def value_changes(values: Mapping[str, Any], wanted: Mapping[str, Any]) -> Itera
 
 
 def hand_over(state: State, data: PersonalData, is_new_owner: bool) -> list[Event]:
-    """The events that give a fork its owner's data in place of what it has copied."""
-    had = PersonalData.in_state(state).memories
-    # A delegate at work may have been shown what has since been cleared, so the memories can be equal.
-    at_work = {f.agent for f in state.open_frames.values() if f.options.memory == "user" and f.context}
+    """The events that give a fork its owner's data in place of the data that it has copied."""
+    copied = PersonalData.in_state(state).memories
+    # A running delegate may have been shown memories that were cleared since. A new owner replaces those
+    # even if the stored memories are equal.
+    running = {f.agent for f in state.open_frames.values() if f.options.memory == "user" and f.context}
     recalled = [
         events.MemoryRecalled(delegate=name, exchanges=data.memories.get(name, ()), replaces_shown=True)
-        for name in sorted({*had, *data.memories, *at_work})
-        if had.get(name, ()) != data.memories.get(name, ()) or (is_new_owner and name in at_work)
+        for name in sorted({*copied, *data.memories, *running})
+        if copied.get(name, ()) != data.memories.get(name, ()) or (is_new_owner and name in running)
     ]
     return [*value_changes(state.values, data.values), *recalled]
 
@@ -99,6 +103,7 @@ def _remembering_delegate(state: State, event: events.FrameEnded) -> str | None:
 
 
 def _steers_turn(event: Event) -> bool:
+    """Whether a user's event makes that user a contributor to the running turn."""
     match event:
         case events.MessageReceived():
             return bool(event.answers or event.rejects)  # Any other message is queued for a later turn.

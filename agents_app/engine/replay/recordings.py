@@ -52,7 +52,7 @@ def is_recording(document: Any) -> bool:
 
 
 def parse(document: Any) -> Recording:
-    """Raises InvalidRecording. What it returns folds, so every page can show it."""
+    """Raises InvalidRecording. The log is checked by folding it, so every page can show the result."""
     if not is_recording(document):
         raise InvalidRecording("This is not a recording of a session: it has no “recording” field.")
     if isinstance(number := document["recording"], int) and number > FORMAT:
@@ -73,28 +73,29 @@ def parse(document: Any) -> Recording:
 
 
 def _entry(state: State, fields: dict[str, Any]) -> Entry:
+    """Decode the next event, and apply it to `state`."""
     damaged = f"Event {state.seq + 1} of the recording is damaged"
     try:
-        place = _EntryHeader.model_validate(fields)
-        if place.type not in events.TYPES:
-            raise InvalidRecording(f"{damaged}, or from a later Retinue: “{place.type[:80]}” is unknown.")
-        event = codec.decode(place.type, fields)
+        header = _EntryHeader.model_validate(fields)
+        if header.type not in events.TYPES:
+            raise InvalidRecording(f"{damaged}, or from a later Retinue: “{header.type[:80]}” is unknown.")
+        event = codec.decode(header.type, fields)
     except ValidationError as error:
         raise InvalidRecording(f"{damaged}: {_first_error(error)}.") from None
-    if place.seq != state.seq + 1:
-        raise InvalidRecording(f"{damaged}: its seq is {place.seq}, so events are missing or out of order.")
+    if header.seq != state.seq + 1:
+        raise InvalidRecording(f"{damaged}: its seq is {header.seq}, so events are missing or out of order.")
     try:
-        is_in_place = _has_valid_references(state, event)
-        entry = fold.record(state, event, place.time)
+        can_follow = _has_valid_references(state, event)
+        entry = fold.record(state, event, header.time)
     except (LookupError, AssertionError, StopIteration):
-        is_in_place = False
-    if not is_in_place:
-        raise InvalidRecording(f"{damaged}: a {place.type} cannot follow the events before it.")
+        can_follow = False
+    if not can_follow:
+        raise InvalidRecording(f"{damaged}: a {header.type} cannot follow the events before it.")
     return entry
 
 
 def _has_valid_references(state: State, event: events.Event) -> bool:
-    """What the fold takes on trust."""
+    """Check the references that the fold itself takes on trust."""
     if isinstance(event, events.FrameStarted):
         return event.frame == state.next_frame_id and state.in_turn
     if isinstance(event, events.ModelCalled):
@@ -103,6 +104,7 @@ def _has_valid_references(state: State, event: events.Event) -> bool:
 
 
 def _check_agents(spec: TeamSpec, state: State, entries: list[Entry]) -> None:
+    """Check that each agent in the log is in the version of the team that its event ran on."""
     try:
         teams = {seq: fold.spec_at(state, spec, seq - 1) for seq in [*state.forks, state.seq + 1]}
     except ValidationError as error:
@@ -118,5 +120,5 @@ def _check_agents(spec: TeamSpec, state: State, entries: list[Entry]) -> None:
 
 
 def _first_error(error: ValidationError) -> str:
-    fault = error.errors()[0]
-    return f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}"
+    first = error.errors()[0]
+    return f"{'.'.join(map(str, first['loc']))}: {first['msg']}"

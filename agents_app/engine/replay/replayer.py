@@ -215,7 +215,7 @@ class OfflineReplayer(Replayer):
     def _find_work(self, matches: Callable[[InFlight], bool]) -> InFlight:
         return self.find(lambda: self.state.in_flight.values(), matches)
 
-    def _find_work_of(self, recorded_frame: int, kind: str | None = None) -> InFlight:
+    def _find_work_of(self, recorded_frame: int, kind: events.WorkKind | None = None) -> InFlight:
         position = frame_position(self.recorded.frames[recorded_frame])
         return self._find_work(
             lambda work: frame_position(work.frame) == position and kind in (None, work.event.work_kind)
@@ -292,6 +292,6 @@ def _script_rights(log: Iterable[Entry]) -> ScriptRights:
             for tool in json.loads(event.texts[event.tools]):
                 if tool["name"] == RUN_SCRIPT:
                     allowed.update(tool["parameters"]["properties"]["skill_name"]["enum"])
-        elif isinstance(event, events.ApprovalRequested) and event.cause == "sandbox":
+        elif isinstance(event, events.ApprovalRequested) and "no_sandbox" in (r.code for r in event.reasons):
             unsandboxed = "it had none when this was recorded"
     return ScriptRights(frozenset(allowed), unsandboxed)

@@ -114,9 +114,7 @@ class _SiblingRun:
 
     def _is_free(self, event: Event) -> bool:
         """Whether a decision costs nothing and affects only its own sibling."""
-        if isinstance(
-            event, events.ModelCalled | events.ToolStarted | events.HookCalled | events.RemoteCalled
-        ):
+        if isinstance(event, events.WorkStarted):
             frame = self.state.frames[event.frame]
             work = InFlight(frame, event, len(frame.thread.items))
             return self.matcher.key(self.state, work) in self.results

@@ -17,11 +17,13 @@ from agents_app.engine.trace.spans import Trace
 
 MAX_NAMES = 8
 
-Pieces = tuple[tuple[str, str], ...]  # a text in stretches, each with the state key that filled it
+Pieces = tuple[tuple[str, str], ...]  # a text in pieces, each with the state key that filled it, if any
 
 
 @dataclass(frozen=True)
 class Part:
+    """A block of text in the inspector."""
+
     title: str
     text: str
     source: str = ""
@@ -32,27 +34,29 @@ class Part:
 
 @dataclass(frozen=True)
 class Inspection:
+    """A model's request, split into parts that say where they came from."""
+
     request: ModelRequest
     system: list[Part]
     history: list[Part]
-    withheld: list[str]
+    withheld: list[str]  # sentences on what the model was not sent
 
 
 def inspect(spec: TeamSpec, trace: Trace) -> Inspection:
-    """The model call that is the trace's last event. The request is built by the code that sent it."""
+    """Inspect the model call that is the trace's last event, rebuilt by the same code that sent it."""
     state = trace.state
-    item = state.in_flight[trace.seq]
-    request, agent = loop.build_effect(spec, state, item), spec.agents_by_name[item.frame.agent]
+    work = state.in_flight[trace.seq]
+    request, agent = loop.build_effect(spec, state, work), spec.agents_by_name[work.frame.agent]
     assert isinstance(request, ModelRequest)
     values = prompts.with_now(state.values, state.turn.now)
     instruction = tuple(placeholders.pieces(agent.instruction, values))
-    hide = partial(guards.redacted, spec.guards_of(agent.name, "input"))
-    system = list(_system_with_note(request.system, instruction, item.frame, hide))
-    parts = list(_history(request, agent, item.frame, trace))
+    redact = partial(guards.redacted, spec.guards_of(agent.name, "input"))
+    system = list(_system_with_note(request.system, instruction, work.frame, redact))
+    parts = list(_history(request, agent, work.frame, trace))
     if any(name == agent.name for name, _ in state.redacted):
         system, parts = list(map(_mark_redacted, system)), list(map(_mark_redacted, parts))
     withheld = [
-        *_unseen_history(agent, item.frame, state),
+        *_unseen_history(agent, work.frame, state),
         *_unseen_work(trace, request),
         *_unseen_state(state, instruction),
     ]
@@ -65,12 +69,12 @@ def _mark_redacted(part: Part) -> Part:
 
 
 def _system_with_note(
-    system: str, pieces: Pieces, frame: Frame, hide: Callable[[str], str]
+    system: str, pieces: Pieces, frame: Frame, redact: Callable[[str], str]
 ) -> Iterator[Part]:
     returned = frame.hook_results.get("before_model")
-    note = hide(returned.value) if returned and returned.value else ""
+    note = redact(returned.value) if returned and returned.value else ""
     rest = system.removesuffix(f"\n\n{note}") if note else system
-    yield from _system(rest, tuple((hide(text), key) for text, key in pieces))
+    yield from _system(rest, tuple((redact(text), key) for text, key in pieces))
     if returned and rest != system:
         yield Part("Note", note, f"from the hook {returned.hook}")
 
@@ -82,18 +86,19 @@ def _system(system: str, pieces: Pieces) -> Iterator[Part]:
     elif system.startswith(f"{instruction}\n\n"):
         yield Part("Instruction", instruction, "from the team", pieces=pieces)
         yield Part("Briefing", system[len(instruction) + 2 :], "added by Retinue")
-    else:  # A redaction spans its parts, or another release wrote it.
+    else:  # A redaction crosses from one part into the other, or another release wrote the prompt.
         yield Part("System prompt", system)
 
 
 def _history(request: ModelRequest, agent: AgentSpec, frame: Frame, trace: Trace) -> Iterator[Part]:
     visible = history.visible(agent, frame, len(frame.thread.items))
-    background = [item.source for _, item in visible if isinstance(item, ContextItem)]  # It comes first.
-    for place, message in enumerate(request.messages):
+    # The context that a caller's policy adds makes up the first messages.
+    background = [item.source for _, item in visible if isinstance(item, ContextItem)]
+    for index, message in enumerate(request.messages):
         if isinstance(message, AssistantMessage):
             yield from _assistant_parts(message)
-        elif place < len(background):
-            yield Part(background[place].capitalize(), message.text, "by its caller’s policy", message.seq)
+        elif index < len(background):
+            yield Part(background[index].capitalize(), message.text, "by its caller’s policy", message.seq)
         else:
             yield _user_part(message, frame, trace)
 
@@ -114,11 +119,11 @@ def _user_part(message: UserMessage, frame: Frame, trace: Trace) -> Part:
 
 def _assistant_parts(message: AssistantMessage) -> Iterator[Part]:
     if message.reasoning:
-        yield Part("Own reasoning", message.reasoning, "only if the provider is the same", message.seq)
+        yield Part("Reasoning", message.reasoning, "sent only to the provider that wrote it", message.seq)
     if message.text:
-        yield Part("Own reply", message.text, "earlier", message.seq)
+        yield Part("Reply", message.text, "from this agent", message.seq)
     for call in message.calls:
-        yield Part("Own call", call.arguments, f"to {call.name}", message.seq, is_code=True)
+        yield Part("Tool call", call.arguments, f"to {call.name}", message.seq, is_code=True)
     for call in message.calls:
         yield Part("Result", call.result, f"from {call.name}", is_code=True)
 
@@ -126,30 +131,30 @@ def _assistant_parts(message: AssistantMessage) -> Iterator[Part]:
 def _unseen_history(agent: AgentSpec, frame: Frame, state: State) -> Iterator[str]:
     if frame.thread is not state.conversation:
         if any(isinstance(item, ContextItem) for item in frame.thread.items):
-            yield "The rest of your conversation. It sees its request and what its caller’s policy adds."
+            yield "The rest of your conversation. It sees only its request and what its caller adds."
         else:
             yield "Your conversation with the team. A delegate sees only its request and its own dialogue."
     if any(name == frame.agent for name, _ in state.redacted):
         yield "What a guard redacted."
     if agent.include_contents == "none" and frame.mode == "chat":
-        yield "The conversation. It is set to see only its input."
+        yield "The conversation. This agent is set to see only its input."
     else:
         yield from _unseen_items(agent, frame)
 
 
 def _unseen_items(agent: AgentSpec, frame: Frame) -> Iterator[str]:
     items = frame.thread.items
-    shown = {place for place, _ in history.visible(agent, frame, len(items))}
-    hidden = [item for place, item in enumerate(items) if place not in shown]
+    shown = {index for index, _ in history.visible(agent, frame, len(items))}
+    hidden = [item for index, item in enumerate(items) if index not in shown]
     hidden = [item for item in hidden if not (isinstance(item, Round) and item.is_empty)]
-    barred = [item for item in hidden if not history.may_see(frame, item)]
-    if trimmed := len(hidden) - len(barred):
+    excluded = [item for item in hidden if not history.may_see(frame, item)]
+    if trimmed := len(hidden) - len(excluded):
         yield f"The oldest {trimmed:,} of its messages, trimmed to fit the model."
     if cuts := history.latest_window(frame).cuts:
         yield f"The ends of long texts in {len(cuts):,} of its messages, cut to fit the model."
-    if any(isinstance(item, Prompt) and item.blocked for item in barred):
+    if any(isinstance(item, Prompt) and item.blocked for item in excluded):
         yield "What a guard blocked."
-    replies = [item for item in barred if isinstance(item, Round | StepResult)]
+    replies = [item for item in excluded if isinstance(item, Round | StepResult)]
     if siblings := [item.agent for item in replies if history.is_in_other_branch(frame, item)]:
         yield f"The work of {_name_list(siblings)}. Parallel branches never see each other."
     if others := [item.agent for item in replies if not history.is_in_other_branch(frame, item)]:

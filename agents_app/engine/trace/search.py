@@ -1,4 +1,4 @@
-"""Which agents saw a text, judged by the requests that their models were sent."""
+"""Searching the requests that models were sent, to find out which agents saw a text."""
 
 from collections.abc import Callable, Hashable, Iterator
 
@@ -20,13 +20,14 @@ class Query:
         self._forms = dict.fromkeys(form.lower() for form in (text, to_json(text)[1:-1]))
 
     def find(self, text: str) -> tuple[int, int] | None:
+        """The start and end of a match, if there is one."""
         lowered = text.lower()
-        places = ((lowered.find(form), len(form)) for form in self._forms)
-        return next(((start, start + length) for start, length in places if start >= 0), None)
+        matches = ((lowered.find(form), len(form)) for form in self._forms)
+        return next(((start, start + length) for start, length in matches if start >= 0), None)
 
 
 def find_in_requests(spec_at: SpecAt, trace: Trace, query: Query) -> dict[str, int | None]:
-    """For each agent whose model has been called, a call that was sent the text, or None."""
+    """For each agent whose model has been called, the seq of a call that was sent the text, or None."""
     state, seen = State(), dict[str, int | None]()
     fullest = _calls_with_most_history(spec_at, trace)
     checked = set[Hashable]()
@@ -38,12 +39,13 @@ def find_in_requests(spec_at: SpecAt, trace: Trace, query: Query) -> dict[str, i
             seen[entry.agent] = entry.seq if query.find(f"{event.instruction}\n{event.text}") else None
         if not (isinstance(event, events.ModelCalled) and entry.agent) or seen.setdefault(entry.agent, None):
             continue
-        # What is not history can differ from call to call. It is checked as sent, since a guard may hide it.
-        rest = (entry.agent, event.system, event.tools, event.warning)
+        # The system prompt, the tools and a warning can differ from call to call. A match in their stored
+        # text is confirmed in the request as it was sent, because a guard may have redacted it.
+        setup = (entry.agent, event.system, event.tools, event.warning)
         stored = (state.texts[event.system], state.texts[event.tools])
-        is_suspect = rest not in checked and (event.warning or any(map(query.find, stored)))
-        checked.add(rest)
-        if entry.seq in fullest or is_suspect or is_in_a_note:
+        may_match = setup not in checked and (event.warning or any(map(query.find, stored)))
+        checked.add(setup)
+        if entry.seq in fullest or may_match or is_in_a_note:
             request = loop.build_effect(spec_at(entry.seq), state, state.in_flight[entry.seq])
             assert isinstance(request, ModelRequest)
             if any(map(query.find, request_texts(request))):
@@ -63,9 +65,10 @@ def request_texts(request: ModelRequest) -> Iterator[str]:
 
 
 def _calls_with_most_history(spec_at: SpecAt, trace: Trace) -> set[int]:
-    """A history only grows until it is trimmed, so the last call before that holds all the others.
+    """The seqs of a few model calls whose histories together hold every message that any call was sent.
 
-    Looking at these alone keeps a search from taking time in the square of the session's length.
+    A history only grows until it is trimmed, so the last call before a trim includes all the earlier ones.
+    Searching only these calls keeps the time from growing with the square of the session's length.
     """
     fullest, latest = set[int](), dict[Hashable, int]()
     for seq, _, _, event in trace.entries[: trace.seq]:
@@ -79,6 +82,6 @@ def _calls_with_most_history(spec_at: SpecAt, trace: Trace) -> set[int]:
             agent = spec_at(seq).agents_by_name[frame.agent]
             key = frame if agent.include_contents == "none" else (frame.thread, frame.agent)
             latest[key, event.model] = seq  # Each model has its own window on the history.
-            if event.note or event.warning:  # It stays only if a reply follows.
+            if event.note or event.warning:  # Later histories keep these only if the model replies.
                 fullest.add(seq)
     return fullest | set(latest.values())

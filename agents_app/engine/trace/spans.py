@@ -143,9 +143,9 @@ class Trace:
                 self._add_to_agent(entry, state.frames[event.frame])
             else:
                 self._add_to_turn(entry)
-            for key in fold.writes(event):
+            for key in event.writes:
                 self.written[key] = entry.seq
-            if is_error(event):
+            if event.is_error:
                 self.errors.append(entry.seq)
         return self
 

@@ -24,7 +24,7 @@ BAR_WIDTH = 0.72  # the part of a day's width that its bar fills
 @dataclass(frozen=True)
 class Column:
     day: Day
-    words: str
+    label: str
     x: float
     y: float
     width: float
@@ -36,7 +36,7 @@ class Chart:
     title: str
     tone: str
     total: str
-    remark: str
+    note: str
     top: str  # the value at the top of the scale; empty if there is nothing to draw
     columns: list[Column]
 
@@ -44,7 +44,7 @@ class Chart:
 @dataclass(frozen=True)
 class AgentRow:
     name: str
-    share: StoredUsage
+    usage: StoredUsage
     time: str
     cost: str
     model_width: float
@@ -55,8 +55,10 @@ class AgentRow:
 @require_safe
 def index(request: HttpRequest) -> HttpResponse:
     teams = dict(rows.team_choices())
-    asked = request.GET.get("team") or _latest_team()
-    team_id = next((pk for pk in teams if str(pk) == asked), None) if asked else next(iter(teams), None)
+    requested = request.GET.get("team") or _latest_team()
+    team_id = (
+        next((pk for pk in teams if str(pk) == requested), None) if requested else next(iter(teams), None)
+    )
     days = PERIODS.get(request.GET.get("days", ""), 30)
     context: dict[str, Any] = {"teams": teams, "team_id": team_id, "days": days, "periods": PERIODS.values()}
     if team_id:
@@ -64,10 +66,11 @@ def index(request: HttpRequest) -> HttpResponse:
         statistics = Statistics.of(team_id, today - timedelta(days - 1), today)
         if any(day.sessions for day in statistics.days):
             context |= {"charts": _charts(statistics), "agents": _agents(statistics.agents)}
-    return render(request, "history/charts.html", context, status=404 if asked and not team_id else 200)
+    return render(request, "history/charts.html", context, status=404 if requested and not team_id else 200)
 
 
 def _latest_team() -> str:
+    """The id of the team whose session was active last."""
     return str(Session.objects.order_by("-updated").values_list("version__team", flat=True).first() or "")
 
 
@@ -108,56 +111,63 @@ def _charts(statistics: Statistics) -> list[Chart]:
 def _chart(
     title: str,
     tone: str,
-    remark: str,
+    note: str,
     days: list[Day],
     value: Callable[[Day], float],
-    spell: Callable[[float], str],
+    format_value: Callable[[float], str],
     total: str = "",
 ) -> Chart:
     highest, step = max(map(value, days)), 100 / len(days)
     top = _round_up(highest)
     columns = []
-    for place, day in enumerate(days):
-        height = max(100 * value(day) / top, 1.5) if value(day) else 0  # The least that can be seen.
-        x = step * (place + (1 - BAR_WIDTH) / 2)
+    for index, day in enumerate(days):
+        height = max(100 * value(day) / top, 1.5) if value(day) else 0  # Less than 1.5% cannot be seen.
+        x = step * (index + (1 - BAR_WIDTH) / 2)
         columns.append(
             Column(
-                day, spell(value(day)), *(round(n, 2) for n in (x, 100 - height, step * BAR_WIDTH, height))
+                day,
+                format_value(value(day)),
+                *(round(n, 2) for n in (x, 100 - height, step * BAR_WIDTH, height)),
             )
         )
     return Chart(
-        title, tone, total or spell(sum(map(value, days))), remark, spell(top) if highest else "", columns
+        title,
+        tone,
+        total or format_value(sum(map(value, days))),
+        note,
+        format_value(top) if highest else "",
+        columns,
     )
 
 
 def _round_up(value: float) -> float:
-    """To 1, 2 or 5 times a power of ten."""
+    """Round up to 1, 2 or 5 times a power of ten."""
     power: float = 10.0 ** floor(log10(value or 1))
     return next(power * step for step in (1, 2, 5, 10) if power * step >= value)
 
 
-def _agents(shares: dict[str, StoredUsage]) -> list[AgentRow]:
-    def seconds(share: StoredUsage) -> float:
-        return share.model_seconds + share.tool_seconds
+def _agents(usages: dict[str, StoredUsage]) -> list[AgentRow]:
+    def seconds(usage: StoredUsage) -> float:
+        return usage.model_seconds + usage.tool_seconds
 
-    longest = max(map(seconds, shares.values()), default=0) or 1
-    dearest = max((share.known_cost for share in shares.values()), default=0) or 1
+    longest = max(map(seconds, usages.values()), default=0) or 1
+    highest_cost = max((usage.known_cost for usage in usages.values()), default=0) or 1
     return [
         AgentRow(
             name,
-            share,
-            figures.duration(seconds(share)),
-            _cost(share),
-            round(100 * share.model_seconds / longest, 2),
-            round(100 * share.tool_seconds / longest, 2),
-            round(100 * share.known_cost / dearest, 2),
+            usage,
+            figures.duration(seconds(usage)),
+            _cost(usage),
+            round(100 * usage.model_seconds / longest, 2),
+            round(100 * usage.tool_seconds / longest, 2),
+            round(100 * usage.known_cost / highest_cost, 2),
         )
-        for name, share in sorted(shares.items(), key=lambda item: -seconds(item[1]))
+        for name, usage in sorted(usages.items(), key=lambda item: -seconds(item[1]))
     ]
 
 
-def _cost(share: StoredUsage) -> str:
-    """An unknown price is never passed off as zero."""
-    if not share.unpriced:
-        return figures.dollars(share.known_cost)
-    return f"at least {figures.dollars(share.known_cost)}" if share.known_cost else "unknown"
+def _cost(usage: StoredUsage) -> str:
+    """The cost as text. Calls with no known price make it a lower bound, and are never shown as free."""
+    if not usage.unpriced:
+        return figures.dollars(usage.known_cost)
+    return f"at least {figures.dollars(usage.known_cost)}" if usage.known_cost else "unknown"

@@ -1,4 +1,4 @@
-"""Two sessions side by side."""
+"""The Compare page: two sessions side by side, with their differences."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -35,7 +35,7 @@ class Excerpt:
 
 @dataclass(frozen=True)
 class PairRow:
-    """A pair as the page draws it."""
+    """An aligned pair of turns or agent runs, as the page draws it."""
 
     pair: Pair
     hue: str
@@ -47,7 +47,7 @@ class PairRow:
 
     @property
     def sides(self) -> list[tuple[Node | None, str, str]]:
-        """Each node with its request and what it used."""
+        """Each side's node, with its request and its usage."""
         nodes = (self.pair.a, self.pair.b)
         return [
             (node, shorten(node.request, 160), _usage_text(node)) if node else (None, "", "")
@@ -56,7 +56,7 @@ class PairRow:
 
     @property
     def differences(self) -> list[tuple[str, list[Excerpt | None]]]:
-        return [(difference.topic, _excerpts(difference)) for difference in self.pair.differences]
+        return [(difference.topic.name, _excerpts(difference)) for difference in self.pair.differences]
 
 
 @require_safe
@@ -78,10 +78,10 @@ def index(request: HttpRequest) -> HttpResponse:
         "totals": _totals(one, other),
         "first": first,
         "first_page": next((n // PER_PAGE + 1 for n, pair in enumerate(shown) if pair is first), 1),
-        "alike": (pairs[-1].turn if pairs else 0) - len(differing),
+        "matching_turns": (pairs[-1].turn if pairs else 0) - len(differing),
         "shows_all": shows_all,
         "page": page,
-        "lines": [
+        "pair_rows": [
             PairRow(pair, words.hue((a if pair.a else b).version.spec, pair.node.agent), pair is first)
             for pair in page
         ],
@@ -105,7 +105,7 @@ def _outline(session: Session) -> Outline:
 
 
 def _totals(a: Outline, b: Outline) -> list[tuple[str, str, str, str]]:
-    """Each measure, for a and for b, and how b differs."""
+    """For each measure: its name, A's value, B's value and the change from A to B."""
     number = "{:,.0f}".format
     measures: list[tuple[str, Callable[[Outline], float | None], Callable[[float], str]]] = [
         ("Running time", lambda side: round(side.seconds, 3), figures.duration),
@@ -118,11 +118,18 @@ def _totals(a: Outline, b: Outline) -> list[tuple[str, str, str, str]]:
         ),
     ]
     totals = []
-    for name, measure, spell in measures:
+    for name, measure, format_value in measures:
         x, y = measure(a), measure(b)
-        change = "" if x is None or y is None or x == y else f"{'+' if y > x else '−'}{spell(abs(y - x))}"
+        change = (
+            "" if x is None or y is None or x == y else f"{'+' if y > x else '−'}{format_value(abs(y - x))}"
+        )
         totals.append(
-            (name, "unknown" if x is None else spell(x), "unknown" if y is None else spell(y), change)
+            (
+                name,
+                "unknown" if x is None else format_value(x),
+                "unknown" if y is None else format_value(y),
+                change,
+            )
         )
     return totals
 
@@ -138,14 +145,16 @@ def _usage_text(node: Node) -> str:
 
 
 def _excerpts(difference: Difference) -> list[Excerpt | None]:
-    """Each side around the place where they part, which in a long text may be far in."""
+    """Each side's text around the first difference, which may be far into a long text."""
     texts = ["\n\n".join(fact.text for fact in side) for side in (difference.a, difference.b)]
-    shared = len(commonprefix(texts))  # noqa: RUF071  (by character is what is wanted)
+    shared = len(commonprefix(texts))  # noqa: RUF071  (these are texts, not paths)
     start = max(0, shared - LEAD_IN) if max(map(len, texts)) > EXCERPT else 0
     pieces = diffs.pieces(*(f"{'…' if start else ''}{text[start : start + EXCERPT]}" for text in texts))
     return [
-        Excerpt([piece for piece in pieces if piece[0] != foreign], facts[0].seq, len(text) > start + EXCERPT)
+        Excerpt(
+            [piece for piece in pieces if piece[0] != other_side], facts[0].seq, len(text) > start + EXCERPT
+        )
         if facts
         else None
-        for facts, text, foreign in zip((difference.a, difference.b), texts, ("ins", "del"), strict=True)
+        for facts, text, other_side in zip((difference.a, difference.b), texts, ("ins", "del"), strict=True)
     ]

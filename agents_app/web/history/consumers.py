@@ -1,3 +1,5 @@
+"""The WebSocket that keeps the list of sessions, the inbox and its badge current."""
+
 import asyncio
 from contextlib import suppress
 from typing import Any
@@ -14,7 +16,7 @@ MIN_INTERVAL = 0.5  # seconds between notices, however busy the sessions are
 class ActivityConsumer(AsyncJsonWebsocketConsumer):
     """Tells a page that some session has changed, and how much waits in the inbox."""
 
-    channel_layer_alias = ""  # The feed holds the one subscription.
+    channel_layer_alias = ""  # The shared feed subscribes to the layer, so each consumer need not.
     _following: asyncio.Task[None] | None = None
 
     async def connect(self) -> None:
@@ -22,7 +24,7 @@ class ActivityConsumer(AsyncJsonWebsocketConsumer):
         self._following = asyncio.create_task(self._follow())
 
     async def receive(self, *args: Any, **kwargs: Any) -> None:
-        """A browser has nothing to say here."""
+        """Ignore messages: this socket only sends."""
 
     async def disconnect(self, code: Any) -> None:
         if self._following:

@@ -1,4 +1,4 @@
-"""Which sessions a list shows."""
+"""The forms that filter the list of sessions and upload a recording."""
 
 import re
 from typing import Any
@@ -10,7 +10,7 @@ from agents_app.adapters.files.recordings import MAX_BYTES
 from agents_app.models import Session
 from agents_app.web.history import rows
 
-STATUSES = {status: words for status, (words, _) in rows.STATUSES.items()}
+STATUSES = {status: label for status, (label, _) in rows.STATUSES.items()}
 SOURCES = {"started": "Started here", "forked": "Forks", "imported": "Recordings"}
 SESSION_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 
@@ -43,7 +43,7 @@ class SessionFilterForm(forms.Form):
 def _search(query: str) -> Q:
     if found := SESSION_ID.search(query):
         return Q(pk=found[0])
-    # SQLite's LIKE ignores the case of ASCII letters only. Its regular expressions know all, but are slower.
+    # SQLite's LIKE ignores the case of ASCII letters only. Its regular expressions handle all, but slowly.
     return Q(
         *(
             Q(title__icontains=word) if word.isascii() else Q(title__iregex=re.escape(word))

@@ -1,4 +1,4 @@
-"""Everything that waits for the person. Answers go through the session's own commands."""
+"""The inbox: questions and approvals from all sessions. Answers go to each session's own commands."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from agents_app.web.history import rows
 from agents_app.web.sessions.pending import PendingItem
 
 PER_PAGE = 20  # sessions
-MAX_CARDS = 100  # An open page takes in no more, however long it is left.
+MAX_CARDS = 100  # A page that is left open stops adding cards at this many.
 
 
 @dataclass(frozen=True)
@@ -39,10 +39,10 @@ def index(request: HttpRequest) -> HttpResponse:
 
 @require_POST  # only because the cards' keys would not fit in a URL
 def updates(request: HttpRequest) -> HttpResponse:
-    """What has changed for a page that has these cards open.
+    """The changes for an open inbox, given the keys of the cards that it shows.
 
-    No card ever moves or goes: the next one's Approve would slide under the pointer, and a half-typed answer
-    would be lost. A settled card is marked where it stands, and new ones come last.
+    No card is moved or removed, because the next card's Approve would slide under the pointer, or a
+    half-typed answer would be lost. A settled card is marked where it stands, and new ones come last.
     """
     shown = set(request.POST.getlist("shown"))
     ids = {pk for key in shown if (pk := rows.parse_id(key.partition("-")[0]))}
@@ -54,7 +54,7 @@ def updates(request: HttpRequest) -> HttpResponse:
         "settled": sorted(key for key in shown - still_open if key.replace("-", "").isalnum()),
         "cards": new[: max(0, MAX_CARDS - len(shown & still_open))],
     }
-    return render(request, "history/inbox_news.html", context)
+    return render(request, "history/inbox_updates.html", context)
 
 
 def _waiting_sessions() -> QuerySet[Session]:

@@ -1,4 +1,4 @@
-"""Sessions as these pages read them: small rows, and never a log."""
+"""Sessions as table rows. These pages read a session's stored summary, and never its log."""
 
 from dataclasses import dataclass
 from uuid import UUID
@@ -20,7 +20,7 @@ STATUSES: dict[str, tuple[str, Tone]] = {
 
 
 def for_listing(sessions: QuerySet[Session]) -> QuerySet[Session]:
-    """With the names of their teams and owners, and without the columns that can be large."""
+    """Load the names of the sessions' teams and owners, and skip the columns that can be large."""
     return sessions.select_related("version__team", "owner").only(
         *("title", "source", "origin", "status", "updated", "summary", "owner__username"),
         *("version__number", "version__team__name", "version__team__deleted"),
@@ -35,7 +35,7 @@ def parse_id(text: str) -> UUID | None:
 
 
 def team_choices() -> list[tuple[int, str]]:
-    """Deleted teams too, because their sessions can still be read."""
+    """Deleted teams are included, because their sessions can still be read."""
     teams = Team._base_manager.order_by("name", "pk").values_list("pk", "name", "deleted")
     return [(pk, f"{name} (deleted)" if deleted else name) for pk, name, deleted in teams]
 
@@ -54,7 +54,7 @@ class Row:
 
     @property
     def detail(self) -> str:
-        """Who is at work, or what went wrong."""
+        """The error, or else the agents that are running."""
         summary = self.session.summary
         return (
             "" if self.is_recording else shorten(summary["error"] or ", ".join(summary["active_agents"]), 200)

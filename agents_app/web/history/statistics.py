@@ -14,7 +14,7 @@ from agents_app.models import Session
 
 
 class JSONList(Aggregate):
-    """A group's JSON texts as one list. Parsing that is several times quicker than a row at a time."""
+    """Joins a group's JSON texts into one list, which parses several times faster than row by row."""
 
     function = "STRING_AGG"
     template = "('[' || %(function)s(%(expressions)s, ',') || ']')"
@@ -48,15 +48,15 @@ class Statistics:
             )
             .exclude(source=Session.Source.IMPORTED)
         )
-        # Not TruncDate, which on SQLite calls into Python for every row.
+        # Cast is used because TruncDate, on SQLite, calls into Python for every row.
         by_day = sessions.values_list(Cast("created", DateField())).annotate(
             sessions=Count("*"),
             failures=Count("failed_turns", filter=Q(failed_turns__gt=0)),
-            all_shares=JSONList("shares"),
+            usages=JSONList("shares"),
         )
-        for started, count, failures, all_shares in by_day:
-            sums = _by_agent(share for shares in all_shares for share in shares.items())
-            days[started] = Day(started, count, failures, sum(share.known_cost for share in sums.values()))
+        for started, count, failures, usages in by_day:
+            sums = _by_agent(item for by_agent in usages for item in by_agent.items())
+            days[started] = Day(started, count, failures, sum(usage.known_cost for usage in sums.values()))
             daily += sums.items()
         return cls(list(days.values()), _by_agent(daily))
 
@@ -65,12 +65,12 @@ class Statistics:
         return _sum([StoredUsage(0, 0, 0, 0, 0, 0), *self.agents.values()])
 
 
-def _by_agent(shares: Iterable[tuple[str, StoredUsage]]) -> dict[str, StoredUsage]:
+def _by_agent(usages: Iterable[tuple[str, StoredUsage]]) -> dict[str, StoredUsage]:
     grouped = defaultdict(list)
-    for agent, share in shares:
-        grouped[agent].append(share)
+    for agent, usage in usages:
+        grouped[agent].append(usage)
     return {agent: _sum(group) for agent, group in grouped.items()}
 
 
-def _sum(shares: Iterable[StoredUsage]) -> StoredUsage:
-    return StoredUsage._make(map(sum, zip(*shares, strict=True)))
+def _sum(usages: Iterable[StoredUsage]) -> StoredUsage:
+    return StoredUsage._make(map(sum, zip(*usages, strict=True)))

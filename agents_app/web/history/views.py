@@ -1,4 +1,4 @@
-"""The list of sessions, and renaming and deleting one."""
+"""The list of sessions, and renaming, deleting, exporting and importing one."""
 
 from django.contrib import messages
 from django.core.paginator import Paginator
@@ -21,18 +21,18 @@ PER_PAGE = 25
 
 @require_safe
 def session_list(request: HttpRequest) -> HttpResponse:
-    """With `a`, it is for choosing the session to compare that one with."""
+    """With `?a=ID`, the list is for choosing a session to compare with that one."""
     filters = SessionFilterForm(request.GET)
     found = filters.sessions().order_by("-updated", "pk")
-    # Ids first: sorting whole rows would carry every summary through the sort.
+    # The page is chosen by ids alone, because sorting whole rows would carry every summary through the sort.
     page = Paginator(found.values_list("pk", flat=True), PER_PAGE).get_page(request.GET.get("page"))
-    ids, first = list(page), rows.parse_id(request.GET.get("a", ""))
-    by_id = rows.for_listing(Session.objects.all()).in_bulk([*ids, *filter(None, [first])])
+    ids, compared = list(page), rows.parse_id(request.GET.get("a", ""))
+    by_id = rows.for_listing(Session.objects.all()).in_bulk([*ids, *filter(None, [compared])])
     context = {
         "filters": filters,
         "page": page,
         "rows": [rows.Row(by_id[pk]) for pk in ids if pk in by_id],
-        "comparing": first and by_id.get(first),
+        "comparing": compared and by_id.get(compared),
     }
     return render(request, "history/list.html", context)
 
@@ -68,14 +68,11 @@ def export(request: HttpRequest, session: Session) -> HttpResponse:
 
 @require_http_methods(["GET", "POST"])
 def import_recording(request: HttpRequest) -> HttpResponse:
-    form = (
-        RecordingUploadForm(request.POST, request.FILES)
-        if request.method == "POST"
-        else RecordingUploadForm()
-    )
+    data = (request.POST, request.FILES) if request.method == "POST" else ()
+    form = RecordingUploadForm(*data)
     if form.is_valid():
         try:
-            # One byte more than the limit is enough to be refused for it.
+            # One byte over the limit is enough for the import to refuse the file as too large.
             session = recordings.import_recording(form.cleaned_data["file"].read(MAX_BYTES + 1))
         except InvalidRecording as error:
             form.add_error("file", str(error))
