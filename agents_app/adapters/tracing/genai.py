@@ -155,7 +155,7 @@ class _Exporter:
     def _open_unrun_tool(self, call_id: str, parent: GenAISpan, entry: Entry) -> GenAISpan | None:
         """A span of no length, for a model's call that was refused or that the engine answered itself."""
         made_in, call = self.trace.calls[call_id]
-        if made_in.request and made_in.seq > self.first.seq:
+        if call.name and made_in.request and made_in.seq > self.first.seq:
             return self._open_tool(call.name, call_id, parent, entry)
         return None
 
