@@ -1,10 +1,10 @@
 """Sending each ended turn to an OpenTelemetry collector, from a thread, so that no turn waits for it."""
 
+import functools
 import logging
 import queue
 import threading
 from contextlib import suppress
-from functools import cache
 from importlib import import_module
 from uuid import UUID
 
@@ -12,10 +12,9 @@ from django.conf import settings
 
 from agents_app.adapters.tracing import content, genai
 from agents_app.engine.log import events
-from agents_app.engine.trace.spans import Trace
 from agents_app.models import Event, Session
 from agents_app.runtime import connections, database
-from agents_app.runtime.sessions import store
+from agents_app.runtime.sessions import cache
 
 logger = logging.getLogger(__name__)
 
@@ -25,7 +24,7 @@ _outbox: queue.Queue[tuple[UUID, int]] = queue.Queue(MAX_QUEUED_TURNS)
 _sender_lock = threading.Lock()
 
 
-@cache
+@functools.cache
 def check_exporter() -> str | None:
     """The reason why this process cannot send traces, if there is one."""
     try:
@@ -74,15 +73,17 @@ def flush(seconds: float = 5) -> None:
 
 
 def _spans(session_id: UUID, end: int) -> list[genai.GenAISpan]:
-    spec = Session.objects.select_related("version").defer("state").get(pk=session_id).version.spec
-    log = list(store.read(session_id, 0, end))
-    spans = genai.turn_spans(spec, Trace.of(log), end, connections.model_strings())
+    session = Session.objects.select_related("version").defer("state").get(pk=session_id)
+    spec, model_strings = session.version.spec, connections.model_strings()
+    with cache.read(session) as loaded:  # The cached trace has only the new events to catch up on.
+        spans = genai.turn_spans(spec, loaded.latest, end, model_strings)
+        log = loaded.entries
     if spans and settings.TRACES_HAVE_CONTENT:
-        content.add_content(spans, spec, log)
+        content.add_content(spans, spec, log[:end])
     return spans
 
 
-@cache
+@functools.cache
 def _start_sender() -> None:
     threading.Thread(target=_deliver, name="traces", daemon=True).start()
 

@@ -126,42 +126,41 @@ class Trace:
         """Like `between`, but also without waits for the user."""
         return self._running_clock[last - 1] - self._running_clock[first - 1]
 
-    def advance(self, seq: int) -> Self:
-        """Move forward to event `seq`."""
-        state = self.state
-        for entry in self.entries[state.seq : seq]:
-            event = entry.event
-            if entry.seq > 1:
-                self._advance_clocks(entry)
+    def advance(self, until: int) -> Self:
+        """Move forward to the event whose seq is `until`."""
+        # Opening a long session spends most of its time here, so the loop keeps its lookups in locals.
+        state, clock, running_clock = self.state, self._clock, self._running_clock
+        previous = self.entry(state.seq).time if state.seq else None
+        for entry in self.entries[state.seq : until]:
+            seq, time, _, event = entry
+            if previous:
+                # Machines' clocks differ, so an event may seem to come before the one that it follows.
+                is_counted = time > previous and not isinstance(event, events.Forked)
+                elapsed = (time - previous).total_seconds() if is_counted else 0
+                clock.append(clock[-1] + elapsed)
+                running_clock.append(running_clock[-1] + elapsed * (state.status == "running"))
+            previous = time
             fold.apply(state, entry)
             # Work and waits follow the state, not the events, so a new way to end them needs no code here.
             if self._in_flight != state.in_flight.keys():
-                self._update_work(entry)
+                self._update_work(seq, event)
             if self._pending != state.pending.keys():
-                self._update_waits(entry.seq)
+                self._update_waits(seq)
             if isinstance(event, events.FrameEvent):
                 self._add_to_agent(entry, state.frames[event.frame])
             else:
                 self._add_to_turn(entry)
             for key in event.writes:
-                self.written[key] = entry.seq
+                self.written[key] = seq
             if event.is_error:
-                self.errors.append(entry.seq)
+                self.errors.append(seq)
         return self
 
-    def _advance_clocks(self, entry: Entry) -> None:
-        elapsed = (entry.time - self.entries[entry.seq - 2].time).total_seconds()
-        # Machines' clocks differ, so an event may seem to come before the one that it follows.
-        if elapsed < 0 or isinstance(entry.event, events.Forked):
-            elapsed = 0
-        self._clock.append(self._clock[-1] + elapsed)
-        self._running_clock.append(self._running_clock[-1] + elapsed * (self.state.status == "running"))
-
-    def _update_work(self, entry: Entry) -> None:
-        in_flight, seq = self.state.in_flight, entry.seq
+    def _update_work(self, seq: int, event: events.Event) -> None:
+        in_flight = self.state.in_flight
         for start in self._in_flight - in_flight.keys():
             self.spans[start].end = seq
-            if isinstance(entry.event, events.WorkFinished):
+            if isinstance(event, events.WorkFinished):
                 self.ended_by[seq] = self.spans[start]
         if work := in_flight.get(seq):
             span = self._open(work.event.work_kind, work.frame, work.call, seq)
