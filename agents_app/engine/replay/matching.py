@@ -73,6 +73,8 @@ class ExactMatcher(Matcher):
                 )
                 input_guards = agent and tuple(team.spec.guards_of(agent.name, "input"))
                 return frame.agent, started.model, started.system, started.tools, messages, input_guards
+            case _:
+                return object()  # Any other kind of work matches nothing, so it is run again.
 
     def pending_key(self, pending: Pending) -> Hashable:
         tool = pending.call and pending.call.name
@@ -90,10 +92,8 @@ class PositionMatcher(Matcher):
                 return position, started.tool, canonical(started.arguments)
             case events.HookCalled():
                 return position, started.hook, started.point
-            case events.RemoteCalled():
-                return position, work.frame.kind
-            case events.ModelCalled():
-                return position
+            case _:
+                return position, started.work_kind, work.frame.kind
 
     def pending_key(self, pending: Pending) -> Hashable:
         return _subject(pending), frame_position(pending.frame), canonical(pending.arguments)
@@ -108,7 +108,7 @@ class LooseMatcher(Matcher):
                 return started.tool, canonical(started.arguments)
             case events.HookCalled():
                 return started.hook, started.point, work.frame.agent, started.name
-            case events.RemoteCalled() | events.ModelCalled():
+            case _:
                 return started.work_kind, work.frame.agent
 
     def pending_key(self, pending: Pending) -> Hashable:

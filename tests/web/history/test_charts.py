@@ -24,10 +24,10 @@ def test_days_add_up_the_teams_own_sessions_in_the_period(client, store, django_
     recordings.import_recording(recordings.export(session).encode())
     with django_assert_num_queries(3):  # One asks whether accounts exist.
         week = charts(client, team=session.version.team_id, days=7)
-    assert [column.words for column in week["Sessions"].columns] == ["0", "0", "0", "0", "1", "0", "2"]
+    assert [column.label for column in week["Sessions"].columns] == ["0", "0", "0", "0", "1", "0", "2"]
     assert [column.height for column in week["Cost"].columns][-3:] == [50, 0, 100]
     assert [chart.total for chart in week.values()] == ["3", "1", "$0.75"]
-    assert week["Failures"].remark == "33.3% had a failed turn"
+    assert week["Failures"].note == "33.3% had a failed turn"
     assert charts(client, team=session.version.team_id)["Cost"].total == "$8.75"
 
 
@@ -36,7 +36,7 @@ def test_time_is_split_by_agent_and_leaves_out_waiting(client, store):
     store(paying("a").decide(True))
     rows = client.get("/sessions/charts/").context["agents"]
     # A simulated call takes a second, and has 15 tokens and no price.
-    assert [(row.name, row.share) for row in rows] == [
+    assert [(row.name, row.usage) for row in rows] == [
         ("lead", StoredUsage(3, 1, 3, 45, 0, 2)),
         ("booker", StoredUsage(1, 0, 1, 15, 0, 1)),
     ]

@@ -26,7 +26,7 @@ def test_the_inbox_has_every_pending_item_in_three_queries(client, store, django
         assert words in response.text
 
 
-def test_news_marks_what_was_settled_and_adds_only_what_is_new(client, store, django_assert_num_queries):
+def test_updates_mark_what_was_settled_and_add_only_what_is_new(client, store, django_assert_num_queries):
     session = store(paying("a", "b"))
     first, second = keys(client.get("/inbox/"))
     commands.decide(session.pk, first.partition("-")[2], True)

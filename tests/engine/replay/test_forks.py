@@ -83,7 +83,7 @@ def test_a_sibling_that_reads_what_the_edit_changed_is_asked_again():
     assert not run.tool_runs["pay"]
 
 
-def test_a_siblings_approval_is_taken_over_with_its_result():
+def test_a_siblings_approval_is_reused_with_its_result():
     document = {**SHOP, "tools": [SHOP["tools"][0], {**SHOP["tools"][1], "require_confirmation": True}]}
     origin = Simulation(document, shop_model).say("tea").decide(True)
     _, run = fork(origin, seq_of(origin, events.ModelReplied, "finder"), Edit("text", "None left."))
@@ -170,7 +170,7 @@ def test_a_version_that_no_longer_fits_is_refused(origin, newer, message):
     ],
     ids=["the result of a silent step", "a reply that was held"],
 )
-def test_what_the_person_was_told_after_the_fact_is_edited_as_the_reply_that_it_was(document):
+def test_what_the_user_was_told_after_the_fact_is_edited_as_the_reply_that_it_was(document):
     origin = Simulation(document, lambda _: say("Old")).say("Hi")
     if origin.state.pending:
         origin.decide(True)

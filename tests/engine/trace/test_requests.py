@@ -25,7 +25,7 @@ def origins(inspection):
 
 
 def who_saw(run, text):
-    seen = find_in_requests(lambda seq: run.spec, Trace(run.log).advance(len(run.log)), Query(text))
+    seen = find_in_requests(lambda seq: run.spec, Trace.of(run.log), Query(text))
     return {name for name, seq in seen.items() if seq}
 
 
