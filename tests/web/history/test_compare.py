@@ -51,9 +51,9 @@ def test_a_long_text_is_shown_where_it_differs(client, store):
 def test_matching_turns_are_hidden_until_asked_for(client, store, monkeypatch):
     monkeypatch.setattr(compare, "PER_PAGE", 4)
     a, b = store(chat("1", "2", "3")), store(chat("1", "2", "three"))
-    assert {line.pair.turn for line in page(client, a, b).context["lines"]} == {3}
+    assert {row.pair.turn for row in page(client, a, b).context["pair_rows"]} == {3}
     everything = page(client, a, b, all=1).context
-    assert ({line.pair.turn for line in everything["lines"]}, everything["first_page"]) == ({1, 2}, 2)
+    assert ({row.pair.turn for row in everything["pair_rows"]}, everything["first_page"]) == ({1, 2}, 2)
 
 
 def test_sessions_with_no_turn_or_one_with_itself_can_be_compared(client, store):
