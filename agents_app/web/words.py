@@ -14,7 +14,7 @@ class Term(NamedTuple):
 
 
 MODES = {
-    "single_turn": Term("answers once", "Never talks to the person. Several can run at once."),
+    "single_turn": Term("answers once", "Never talks to the user. Several can run at once."),
     "task": Term("may ask you", "Asks what it needs, finishes, and returns its result."),
     "chat": Term("takes over", "Keeps the conversation until it hands it on."),
 }

@@ -118,7 +118,7 @@ def test_rows_and_yaml_edit_the_same_draft(builder, page):
     assert "state:\n  home: Oslo\n  rounds: 3\n" in text
 
     builder.field("YAML").fill(text.replace("mode: task", "mode: tsak"))
-    expect(page.locator(".mirror .faulty")).to_have_text("mode: tsak")
+    expect(page.locator(".mirror .error-line")).to_have_text("mode: tsak")
     builder.field("YAML").fill(text.replace("clerk", "porter"))
     expect(builder.outline.locator(".tree b")).to_have_text(["lead", "scout", "porter"])
 

@@ -72,11 +72,11 @@ def test_a_policy_and_guards_are_set_tried_and_removed_in_the_builder(builder, p
     page.keyboard.type(r"X\d+")
     second.get_by_role("combobox", name="On a match").select_option("redact")
     builder.editor.get_by_label("Try them on a text").fill("It is X12.")
-    verdicts = page.locator("#verdicts")
-    expect(verdicts).to_have_text("Guard 1 needs mending. Guard 2 redacts it: It is [redacted].")
+    results = page.locator("#guard-results")
+    expect(results).to_have_text("Guard 1 has an error. Guard 2 redacts it: It is [redacted].")
     builder.settle()
     first.get_by_role("button", name="Remove guard 1").click()
-    expect(verdicts).to_have_text("Guard 1 redacts it: It is [redacted].")
+    expect(results).to_have_text("Guard 1 redacts it: It is [redacted].")
     builder.save(2)
 
     lead = read_team(builder.export()).document["agents"][0]

@@ -11,8 +11,8 @@ from agents_app.engine.text import as_text
 from agents_app.runtime.teams import edits
 from agents_app.runtime.teams.drafts import Document, same
 
-MIN_SIMILARITY = 0.5  # The same agent has more than this share of its words in both versions.
-IGNORED_FIELDS = ("name", "mode", "model")  # Unrelated agents often have the last two in common.
+MIN_SIMILARITY = 0.5  # A renamed agent keeps more than this share of its words.
+IGNORED_FIELDS = ("name", "mode", "model")  # Unrelated agents often share a mode or a model.
 
 
 @dataclass(frozen=True)
@@ -21,20 +21,23 @@ class Change:
 
     noun: str  # team, agent or tool
     name: str
-    field: str  # empty where the whole agent or tool came or went
+    field: str  # empty where the whole agent or tool was added or removed
     before: Any
     after: Any
 
 
 def between(before: Document, after: Document) -> list[Change]:
-    changes = list(_fields("team", "", before, after, but=("format", "agents", "tools")))
+    changes = list(_fields("team", "", before, after, skip=("format", "agents", "tools")))
     for noun in ("agent", "tool"):
         changes += _entries(noun, before.get(f"{noun}s", []), after.get(f"{noun}s", []))
     return changes
 
 
 def with_renames(before: Document, after: Document) -> list[Change]:
-    """Like `changes.between`, but a rename is one change, however many references followed it."""
+    """Like `between`, but a renamed agent is one change, however many references followed it.
+
+    Versions identify an agent only by its name, so a renamed one is recognised by its similarity.
+    """
     before, renames = deepcopy(before), list[Change]()
     # A workflow is little more than its steps' names, so it is recognised only after they are.
     while pairs := _renamed_agents(before, after):
@@ -58,28 +61,28 @@ def _entries(noun: str, before: list[Document], after: list[Document]) -> Iterat
 
 
 def _fields(
-    noun: str, name: str, before: Document, after: Document, but: tuple[str, ...] = ()
+    noun: str, name: str, before: Document, after: Document, skip: tuple[str, ...] = ()
 ) -> Iterator[Change]:
     for field in after | before:
-        if field not in but and not same(before.get(field), after.get(field)):
+        if field not in skip and not same(before.get(field), after.get(field)):
             yield Change(noun, name, field, before.get(field), after.get(field))
 
 
 def _renamed_agents(before: Document, after: Document) -> dict[str, str]:
-    """New names by old ones, the likeliest first."""
-    gone, come = _only_in(before, after), _only_in(after, before)
-    likeness = {(old, new): _similarity(gone[old], come[new]) for old in gone for new in come}
-    if (leads := (before.get("root", ""), after["root"])) in likeness:
-        likeness[leads] = math.inf
+    """Map old names to new ones, the most similar pair first."""
+    removed, added = _only_in(before, after), _only_in(after, before)
+    similarity = {(old, new): _similarity(removed[old], added[new]) for old in removed for new in added}
+    if (leads := (before.get("root", ""), after["root"])) in similarity:
+        similarity[leads] = math.inf
     pairs: dict[str, str] = {}
-    for (old, new), share in sorted(likeness.items(), key=lambda item: -item[1]):
+    for (old, new), share in sorted(similarity.items(), key=lambda item: -item[1]):
         if share > MIN_SIMILARITY and old not in pairs and new not in pairs.values():
             pairs[old] = new
     return pairs
 
 
 def _only_in(document: Document, other: Document) -> dict[str, set[str]]:
-    """The words of each agent whose name the other lacks."""
+    """By name, the words of each agent that is in `document` and not in `other`."""
     shared = {agent["name"] for agent in other.get("agents", [])}
     return {
         agent["name"]: _words(agent) for agent in document.get("agents", []) if agent["name"] not in shared
@@ -87,8 +90,8 @@ def _only_in(document: Document, other: Document) -> dict[str, set[str]]:
 
 
 def _words(agent: Document) -> set[str]:
-    telling = (value for field, value in agent.items() if field not in IGNORED_FIELDS)
-    return {word for value in telling for word in re.findall(r"\w+", as_text(value))}
+    values = (value for field, value in agent.items() if field not in IGNORED_FIELDS)
+    return {word for value in values for word in re.findall(r"\w+", as_text(value))}
 
 
 def _similarity(one: set[str], other: set[str]) -> float:

@@ -1,4 +1,8 @@
-"""A team's draft: its rows as a document, and a document as its rows."""
+"""A team's draft, which is stored as a Team row and Agent rows, and read and written as a document.
+
+A draft may break a team's rules. Input that cannot be stored at all, such as YAML that does not parse, is
+kept as typed in the row's `unapplied` field until the user corrects it.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,7 +13,7 @@ from django.db import transaction
 
 from agents_app.adapters.files.teams import read_team
 from agents_app.adapters.files.text import UnreadableFile
-from agents_app.engine.issues import InvalidTeam, Issue
+from agents_app.engine.issues import InvalidTeam, Issue, Path
 from agents_app.engine.team.checks import Report, check
 from agents_app.engine.team.spec import TeamSpec
 from agents_app.engine.text import clean_text, to_json
@@ -20,7 +24,7 @@ Document = dict[str, Any]
 
 TEAM_COLUMNS = ("name", "description", "root", "model")
 AGENT_COLUMNS = ("name", "title", "kind", "mode", "description", "model", "instruction")
-SOURCE = "source"
+SOURCE = "source"  # the key in Team.unapplied for YAML that could not be applied
 
 
 class StaleDraft(Exception):
@@ -51,9 +55,9 @@ class Draft:
     def agent(self, name: str) -> Agent | None:
         return next((agent for agent in self.agents if agent.name == name), None)
 
-    def problems(self) -> list[Issue]:
-        """What breaks a team's rules, and what was typed but could not be applied."""
-        owners: list[tuple[tuple[str | int, ...], Team | Agent]] = [((), self.team)]
+    def issues(self) -> list[Issue]:
+        """Input that could not be applied, followed by the issues of the document."""
+        owners: list[tuple[Path, Team | Agent]] = [((), self.team)]
         owners += [(("agents", index), agent) for index, agent in enumerate(self.agents)]
         unapplied = [
             Issue("unapplied", (*path, field), kept["message"])
@@ -68,7 +72,7 @@ class Draft:
         return SOURCE in self.team.unapplied
 
     def equals(self, version: TeamVersion | None) -> bool:
-        """Whether it holds nothing that the version does not."""
+        """Whether the draft is the same as the version, and has no unapplied input."""
         if version is None or self.team.unapplied or any(agent.unapplied for agent in self.agents):
             return False
         return same(self.document(), version.spec.document())
@@ -101,7 +105,7 @@ class Draft:
         self.store(document)
 
     def store_source(self, text: str) -> None:
-        """Make YAML the draft or, if it cannot be one, keep the text until it is mended."""
+        """Replace the draft with YAML text. Text that cannot be applied is kept for the user to correct."""
         text = clean_text(text)
         self.team.unapplied.pop(SOURCE, None)
         try:
@@ -117,13 +121,14 @@ class Draft:
         self.touch()
 
     def touch(self) -> None:
+        """Save the team at a new revision, so that other open tabs notice the change."""
         self.team.revision += 1
         self.team.save()
 
 
 @contextmanager
 def editing(team_id: int, revision: int | None = None) -> Iterator[Draft]:
-    """Hold a draft for a change. Raises StaleDraft if it is no longer at `revision`."""
+    """Lock a draft for a change. Raises StaleDraft if it is no longer at `revision`."""
     with transaction.atomic():
         team = Team.objects.select_for_update().get(pk=team_id)
         if revision is not None and revision != team.revision:
@@ -132,26 +137,26 @@ def editing(team_id: int, revision: int | None = None) -> Iterator[Draft]:
 
 
 def storable(document: Any, team: Team) -> TeamSpec:
-    """The spec of a document that has a team's shape, and whose names say which team and agent is which."""
+    """Parse a document that rows can hold: well-formed, with unique names. Raises InvalidTeam."""
     report = check(document)
     if report.spec is None:
         raise InvalidTeam(report.issues)
-    spec, problems = report.spec, []
+    spec, issues = report.spec, []
     if Team.objects.filter(name=spec.name).exclude(pk=team.pk).exists():
-        problems.append(Issue("name_taken", ("name",), f"Another team is already named “{spec.name}”."))
+        issues.append(Issue("name_taken", ("name",), f"Another team is already named “{spec.name}”."))
     names = [agent.name for agent in spec.agents]
     for index, name in enumerate(names):
         if name in names[:index]:
-            problems.append(
+            issues.append(
                 Issue("name_taken", ("agents", index, "name"), f"Another agent is already named “{name}”.")
             )
-    if problems:
-        raise InvalidTeam(problems)
+    if issues:
+        raise InvalidTeam(issues)
     return spec
 
 
 def same(one: Any, other: Any) -> bool:
-    """Stricter than ==, which overlooks the order of a schema's fields and takes true for 1."""
+    """Compare as JSON. `==` would ignore the order of a schema's fields, and treat true as 1."""
     return to_json(one) == to_json(other)
 
 

@@ -1,4 +1,4 @@
-"""Changes to a team document that keep its references true. Each changes the document that it is given."""
+"""Edits to a team document that keep its references consistent. Each changes the document in place."""
 
 from copy import deepcopy
 from itertools import count
@@ -13,7 +13,7 @@ DEFAULT_ROUNDS = 3
 
 
 class Refused(Exception):
-    """An edit that makes no sense. The message says why."""
+    """The edit is not possible. The message says why."""
 
 
 def blank(name: str, model: str) -> Document:
@@ -35,8 +35,8 @@ def add(document: Document, agent: Document, parent: str) -> None:
 
 
 def rename(document: Document, old: str, new: str) -> None:
-    for holder in (document, *document["agents"]):
-        _repoint(holder, {old: new})
+    for each in (document, *document["agents"]):
+        _repoint(each, {old: new})
     entry(document, old)["name"] = new
     if document["root"] == old:
         document["root"] = new
@@ -48,32 +48,32 @@ def remove(document: Document, name: str) -> None:
     if document["root"] in gone or len(gone) == len(document["agents"]):
         raise Refused("A team needs its lead. Make another agent the lead first, in the team's settings.")
     document["agents"] = [agent for agent in document["agents"] if agent["name"] not in gone]
-    for holder in (document, *document["agents"]):
-        _repoint(holder, dict.fromkeys(gone))
+    for each in (document, *document["agents"]):
+        _repoint(each, dict.fromkeys(gone))
 
 
 def move(document: Document, name: str, parent: str) -> None:
     if parent not in possible_parents(document, name):
         raise Refused(f"“{name}” cannot go under “{parent}”.")
     if name in _members(entry(document, parent)):
-        return  # Taking it out and putting it back would cost it its rule.
-    if holder := parent_or_caller(document, name):
-        _repoint(holder, {name: None})
+        return  # Detaching and attaching the agent again would drop its delegation rule.
+    if owner := parent_or_caller(document, name):
+        _repoint(owner, {name: None})
     _attach(document, name, parent)
 
 
 def shift(document: Document, name: str, by: int) -> None:
     """Swap an agent with the sibling before it (-1) or after it (1)."""
-    row = siblings(document, name)
-    here = row.index(name)
-    if 0 <= here + by < len(row):
-        row[here], row[here + by] = row[here + by], row[here]
-        _set_siblings(document, name, row)
+    order = siblings(document, name)
+    here = order.index(name)
+    if 0 <= here + by < len(order):
+        order[here], order[here + by] = order[here + by], order[here]
+        _set_siblings(document, name, order)
 
 
 def duplicate(document: Document, name: str) -> str:
     """Copy an agent with all that is nested under it, and return the copy's name."""
-    row = siblings(document, name)
+    order = siblings(document, name)
     names: dict[str, str | None] = {}
     copies = [deepcopy(entry(document, original)) for original in branch(document, name)]
     for copy in copies:
@@ -82,13 +82,16 @@ def duplicate(document: Document, name: str) -> str:
         document["agents"].append(copy)
     for copy in copies:
         _repoint(copy, names)
-    row.insert(row.index(name) + 1, copies[0]["name"])
-    _set_siblings(document, name, row)
+    order.insert(order.index(name) + 1, copies[0]["name"])
+    _set_siblings(document, name, order)
     return str(copies[0]["name"])
 
 
 def change_kind(agent: Document, kind: Kind, shelved: Document) -> Document:
-    """Return the fields that the new kind has no use for. Those of `shelved` that it can use come back."""
+    """Change an agent's kind, and return the fields that the new kind does not use.
+
+    Pass them as `shelved` next time, so that changing the kind back restores them.
+    """
     fields = {**shelved, **agent, "kind": kind}
     if kind == "loop":
         fields.setdefault("max_iterations", DEFAULT_ROUNDS)
@@ -99,8 +102,8 @@ def change_kind(agent: Document, kind: Kind, shelved: Document) -> Document:
 
 def change_root(document: Document, name: str) -> None:
     """Let another agent lead. The former lead stays in the team, to be moved or removed."""
-    if holder := parent_or_caller(document, name):
-        _repoint(holder, {name: None})
+    if owner := parent_or_caller(document, name):
+        _repoint(owner, {name: None})
     entry(document, name).pop("mode", None)
     document["root"] = name
 
@@ -115,14 +118,14 @@ def use_model(document: Document, model: str) -> None:
 def declare_tools(document: Document, shared: dict[str, Document], *, formerly_used: set[str]) -> None:
     """Copy in the shared tools that agents now name, and drop the copies that they no longer do.
 
-    A copy that differs from the shared tool exists nowhere else, so it stays.
+    An unused copy that differs from the shared tool is kept, because it exists nowhere else.
     """
     used = used_tools(document)
-    let_go = formerly_used - set(used)
+    unused = formerly_used - set(used)
     tools = [
         tool
         for tool in document.get("tools", [])
-        if not (tool["name"] in let_go and same(tool, shared.get(tool["name"])))
+        if not (tool["name"] in unused and same(tool, shared.get(tool["name"])))
     ]
     declared = {tool["name"] for tool in tools}
     document["tools"] = [*tools, *(shared[name] for name in used if name in shared and name not in declared)]
@@ -134,11 +137,11 @@ def used_tools(document: Document) -> list[str]:
 
 
 def alone(document: Document, name: str) -> Document:
-    """A team of one agent and those that it can set to work, for trying it apart from its callers."""
+    """A team of one agent and its descendants, for trying the agent without its callers."""
     needed = {agent.name for agent in descendants(TeamSpec.model_validate(document), name)}
     team = {**document, "root": name, "agents": [a for a in document["agents"] if a["name"] in needed]}
     agent = entry(team, name)
-    agent.pop("input_schema", None)  # The person types its request as plain text.
+    agent.pop("input_schema", None)  # The user types the request as plain text.
     if agent.get("mode") in ("task", "single_turn") or agent.get("kind") == "tool":
         # The root can have no mode, but the only step of a workflow behaves as it would for a caller.
         team["root"] = _free_name(document, "trial")
@@ -152,7 +155,7 @@ def alone(document: Document, name: str) -> Document:
 
 
 def branch(document: Document, name: str) -> list[str]:
-    """An agent's name, then those of all that is nested under it."""
+    """The agent's name, followed by the names of all agents nested under it."""
     agents = {agent["name"]: agent for agent in document["agents"]}
     found = [name]
     for current in found:
@@ -168,11 +171,11 @@ def parent_or_caller(document: Document, name: str) -> Document | None:
 
 
 def siblings(document: Document, name: str) -> list[str]:
-    """The agents that hold the same place as this one, itself included, in order."""
-    holder = parent_or_caller(document, name)
-    if holder is None:
+    """The names in the list that holds this agent, in order and including its own."""
+    owner = parent_or_caller(document, name)
+    if owner is None:
         return [name]
-    return list(holder["agent_tools"]) if name in holder.get("agent_tools", []) else _members(holder)
+    return list(owner["agent_tools"]) if name in owner.get("agent_tools", []) else _members(owner)
 
 
 def possible_parents(document: Document, name: str) -> list[str]:
@@ -188,18 +191,18 @@ def possible_parents(document: Document, name: str) -> list[str]:
     ]
 
 
-def _set_siblings(document: Document, name: str, row: list[str]) -> None:
-    if holder := parent_or_caller(document, name):
-        holder["agent_tools" if name in holder.get("agent_tools", []) else "sub_agents"] = row
+def _set_siblings(document: Document, name: str, order: list[str]) -> None:
+    if owner := parent_or_caller(document, name):
+        owner["agent_tools" if name in owner.get("agent_tools", []) else "sub_agents"] = order
 
 
 def _attach(document: Document, name: str, parent: str) -> None:
-    holder = entry(document, parent)
+    owner = entry(document, parent)
     field = "sub_agents"
-    if holder.get("mode") == "task" and holder.get("kind", "llm") == "llm":
+    if owner.get("mode") == "task" and owner.get("kind", "llm") == "llm":
         field = "agent_tools"  # A task agent may have no sub-agents, but it may call others.
         entry(document, name).pop("mode", None)
-    holder[field] = list(dict.fromkeys([*holder.get(field, []), name]))
+    owner[field] = list(dict.fromkeys([*owner.get(field, []), name]))
 
 
 def _members(agent: Document) -> list[str]:
@@ -223,7 +226,7 @@ def _repoint(agent: Document, names: dict[str, str | None]) -> None:
     for guard in list(agent.get("guards", [])):
         if guard.get("tool") in names:
             guard["tool"] = names[guard["tool"]]
-            if guard["tool"] is None:  # Left in place, it would watch every call.
+            if guard["tool"] is None:  # A guard with no tool would watch every call.
                 agent["guards"].remove(guard)
 
 

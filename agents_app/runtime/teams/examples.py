@@ -17,7 +17,7 @@ from agents_app.runtime.teams.repository import publish
 
 FIRST = ["travel-planner", "weather-desk"]  # the ones to try first
 
-# What releases shipped of each example that has changed since: its team's digest, and its skills' hashes.
+# For each example that has changed since a release: the team digests and skill hashes that were shipped.
 SUPERSEDED = {
     "docs-pipeline": {"85a1247c2c2260de854c", "fea95ad18c11488d1400", "7b9892bd60e281fd4cc2"},
     "office-assistant": {"82abc7934c7c117169ad", "b29bd3d5966cc99daad3", "e8822f9cc03afd1c52f3"},
@@ -32,7 +32,7 @@ def documents() -> list[dict[str, Any]]:
 def load_once() -> None:
     """Add the examples that this database has not had yet, and update those that nobody has changed.
 
-    A person's own team of the same name is left alone, and a deleted example does not come back.
+    A user's own team of the same name is left alone, and a deleted example does not come back.
     """
     for path in reversed(_files()):  # The list shows the newest team first.
         is_new = LoadedExample.objects.get_or_create(name=path.parent.name)[1]
@@ -45,7 +45,7 @@ def load_once() -> None:
 
 
 def _update(document: dict[str, Any], superseded: set[str]) -> None:
-    """Each update is a new version, of a skill or a team whose whole history is as Retinue shipped it."""
+    """Add a new version to each skill and team whose versions so far were all shipped by Retinue."""
     skills = pins.load(TeamSpec.model_validate(document))
     for row in Skill.objects.filter(name__in=skills):
         if set(row.history().values_list("hash", flat=True)) <= superseded:

@@ -1,4 +1,4 @@
-"""Taking in files: from the browser and from the command line alike."""
+"""Importing a team from an upload or from disk."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,8 +12,6 @@ from agents_app.engine.issues import InvalidTeam, Issue
 from agents_app.models import Team, TeamVersion
 from agents_app.runtime.skills import pins
 from agents_app.runtime.teams.repository import publish
-
-__all__ = ["Imported", "Refused", "import_path", "import_upload", "read_path"]
 
 
 @dataclass(frozen=True)
@@ -29,12 +27,12 @@ def import_upload(filename: str, data: bytes) -> Imported:
 
 
 def import_path(path: Path) -> Imported:
-    """The same from disk, where an ADK folder need not be zipped."""
+    """Like `import_upload`, from disk. An ADK folder need not be zipped."""
     return _store(read_path(path))
 
 
 def read_path(path: Path) -> FoundTeam:
-    """With the skills that lie beside it. Raises Refused."""
+    """Read a team, with the skills in the folder beside it. Raises Refused."""
     return embedded.embed_from_folder(teams.from_path(path), path.parent)
 
 

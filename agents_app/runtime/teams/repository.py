@@ -33,7 +33,7 @@ def update(team: Team, document: Any) -> TeamVersion:
 
 @transaction.atomic
 def create(document: Document) -> Team:
-    """A team that is only a draft so far. Raises InvalidTeam."""
+    """Create a team with a draft and no version yet. Raises InvalidTeam."""
     spec = storable(document, Team())
     team = Team.objects.create(name=spec.name)
     Draft(team).store(pins.pin_all(spec).document() if any(pin.files for pin in spec.skills) else document)
@@ -42,8 +42,9 @@ def create(document: Document) -> Team:
 
 def save(draft: Draft) -> TeamVersion:
     """Freeze the draft as the next version, unless nothing differs. Raises InvalidTeam."""
-    if any(problem.is_error for problem in draft.problems()):
-        raise InvalidTeam(draft.problems())
+    issues = draft.issues()
+    if any(issue.is_error for issue in issues):
+        raise InvalidTeam(issues)
     version = _freeze(draft.team, draft.spec)
     if version.spec.skills != draft.spec.skills:
         draft.store(version.document, source=draft.team.source)
@@ -69,10 +70,10 @@ def switch_model(draft: Draft, model: str) -> TeamVersion | None:
 
 
 def restore(draft: Draft, version: TeamVersion) -> None:
-    """Make the draft what a version was. History stays as it is."""
+    """Replace the draft with a version's document. No version is added or removed."""
     latest = draft.team.latest_version() or version
     draft.team.based_on = latest.number or 0
-    # A name that the team once had may be another team's by now.
+    # Another team may have taken the version's name since.
     taken = Team.objects.filter(name=version.spec.name).exclude(pk=draft.team.pk).exists()
     draft.reset({**version.document, "name": draft.team.name if taken else version.spec.name})
 
@@ -85,6 +86,7 @@ def delete(team: Team) -> None:
 
 
 def free_name(wanted: str) -> str:
+    """`wanted`, with a number after it if another team has that name."""
     taken = set(Team.objects.values_list("name", flat=True))
     names = (wanted if number == 1 else f"{wanted[:190]} {number}" for number in count(1))
     return next(name for name in names if name not in taken)
@@ -99,11 +101,11 @@ def with_latest(teams: QuerySet[Team]) -> list[tuple[Team, TeamVersion | None]]:
 
 
 def _publish_to(team: Team, spec: TeamSpec) -> TeamVersion:
-    """A version from outside the builder. The draft follows it, unless that would lose unsaved work."""
-    # Its export could not be imported again. Skills do not count, since an export can leave them out.
+    """Store a version that came from outside the builder. The draft follows, unless it has unsaved work."""
+    # A larger team could be exported but not imported again. Skills do not count: an export can omit them.
     if len(write_team(pins.with_pins(spec, []).document()).encode()) > MAX_BYTES:
-        complaint = f"As a file, the team is larger than the limit of {MAX_BYTES / 1e6:g} MB."
-        raise InvalidTeam([Issue("too_large", (), complaint)])
+        message = f"As a file, the team is larger than the limit of {MAX_BYTES / 1e6:g} MB."
+        raise InvalidTeam([Issue("too_large", (), message)])
     with editing(team.pk) as draft:
         storable(spec.document(), draft.team)
         previous = draft.team.latest_version()
@@ -117,6 +119,7 @@ def _publish_to(team: Team, spec: TeamSpec) -> TeamVersion:
 
 
 def _freeze(team: Team, spec: TeamSpec) -> TeamVersion:
+    """Pin the skills and add a numbered version, or return the latest if it is the same."""
     spec, latest = pins.pin_all(spec), team.latest_version()
     if latest and same(latest.spec.document(), spec.document()):
         return latest

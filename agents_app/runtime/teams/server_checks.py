@@ -20,37 +20,42 @@ PRICE_LIST = "litellm/model_prices_and_context_window_backup.json"
 
 @dataclass(frozen=True)
 class Readiness:
-    models: list[str]  # the real ones
+    """Whether a team can run on this server and, if not, why."""
+
+    models: list[str]  # without the scripted ones
     is_scripted: bool
-    model_fault: str | None
-    hook_fault: str | None
+    model_error: str | None
+    hook_error: str | None
 
     @property
-    def fault(self) -> str | None:
-        return self.model_fault or self.hook_fault
+    def error(self) -> str | None:
+        return self.model_error or self.hook_error
 
     @cached_property
     def suggestion(self) -> str | None:
+        """A model to switch the team to."""
         return ready_model()
 
 
 def check_readiness(spec: TeamSpec) -> Readiness:
     names = sorted(model_names(spec))
-    faults = (check_model(name) if name else "No model has been chosen yet." for name in names)
+    errors = (check_model(name) if name else "No model has been chosen yet." for name in names)
     real = [name for name in names if name and not is_scripted(name)]
-    hook_fault = next((problem.message for problem in missing_hooks(spec)), None)
-    return Readiness(real, any(map(is_scripted, names)), next(filter(None, faults), None), hook_fault)
+    hook_error = next((issue.message for issue in missing_hooks(spec)), None)
+    return Readiness(real, any(map(is_scripted, names)), next(filter(None, errors), None), hook_error)
 
 
 def ready_model() -> str | None:
+    """The first model that can be used as it is."""
     return next((name for name, _ in model_choices() if not check_model(name)), None)
 
 
 def check_on_server(spec: TeamSpec) -> list[Issue]:
-    return [*missing_hooks(spec), *_uncounted_cost(spec)]
+    """Missing hooks and prices. These are only warnings, since another server may have them."""
+    return [*missing_hooks(spec), *_check_cost_limit(spec)]
 
 
-def _uncounted_cost(spec: TeamSpec) -> Iterator[Issue]:
+def _check_cost_limit(spec: TeamSpec) -> Iterator[Issue]:
     if spec.limits.cost is None:
         return
     names = {name for name in model_names(spec) if name and not is_scripted(name)}
@@ -70,15 +75,15 @@ def _lacks_price(name: str) -> bool:
     try:
         endpoint = endpoint_of(connection) if connection else from_string(name)
     except UnusableModel:
-        return False  # It spends nothing, and the builder already says that it cannot run.
-    if endpoint.price or endpoint.route == "openrouter":  # which reports the cost of each call
+        return False  # An unusable model costs nothing, and check_readiness reports it.
+    if endpoint.price or endpoint.route == "openrouter":  # OpenRouter reports the cost of each call.
         return False
-    return _listed().isdisjoint({endpoint.model, endpoint.model.partition("/")[2]})
+    return _priced_models().isdisjoint({endpoint.model, endpoint.model.partition("/")[2]})
 
 
 @cache
-def _listed() -> frozenset[str]:
-    """Read from LiteLLM's file, since importing it would cost a web process seconds and 250 MB."""
+def _priced_models() -> frozenset[str]:
+    """The models that LiteLLM has a price for. Read from its file: importing it takes seconds and 250 MB."""
     models = json.loads(Path(str(distribution("litellm").locate_file(PRICE_LIST))).read_bytes())
     entries = {name: models.get(entry.get("alias_of"), entry) for name, entry in models.items()}
     return frozenset(

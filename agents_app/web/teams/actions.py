@@ -16,10 +16,10 @@ from agents_app.runtime.teams import edits, repository
 from agents_app.runtime.teams.drafts import Document, Draft
 from agents_app.web import diffs
 from agents_app.web.diffs import skill_rows
+from agents_app.web.teams import issues
 from agents_app.web.teams.choices import ToolChoices, repin
 from agents_app.web.teams.decorators import agent_or_404, with_applied_draft
 from agents_app.web.teams.forms.dialogs import AddAgentForm, ModelForm, MoveForm
-from agents_app.web.teams.issues import plain
 from agents_app.web.teams.page import BuilderPage, agent_url, dialog
 
 
@@ -30,7 +30,7 @@ def add(request: HttpRequest, draft: Draft) -> HttpResponse:
         return dialog(request, "add", form=form)
     document = draft.document()
     edits.add(document, form.entry(), form.cleaned_data["parent"])
-    return _store(request, draft, document, then=form.cleaned_data["name"])
+    return _store(request, draft, document, show=form.cleaned_data["name"])
 
 
 @with_applied_draft
@@ -43,7 +43,7 @@ def move(request: HttpRequest, draft: Draft, agent_id: int) -> HttpResponse:
         edits.change_root(document, agent.name)
     else:
         edits.move(document, agent.name, form.cleaned_data["parent"])
-    return _store(request, draft, document, then=agent.name)
+    return _store(request, draft, document, show=agent.name)
 
 
 @require_POST
@@ -51,7 +51,7 @@ def move(request: HttpRequest, draft: Draft, agent_id: int) -> HttpResponse:
 def shift(request: HttpRequest, draft: Draft, agent_id: int, by: int) -> HttpResponse:
     agent, document = agent_or_404(draft, agent_id), draft.document()
     edits.shift(document, agent.name, by)
-    return _store(request, draft, document, then=agent.name)
+    return _store(request, draft, document, show=agent.name)
 
 
 @require_POST
@@ -59,13 +59,13 @@ def shift(request: HttpRequest, draft: Draft, agent_id: int, by: int) -> HttpRes
 def duplicate(request: HttpRequest, draft: Draft, agent_id: int) -> HttpResponse:
     document = draft.document()
     copy = edits.duplicate(document, agent_or_404(draft, agent_id).name)
-    return _store(request, draft, document, then=copy)
+    return _store(request, draft, document, show=copy)
 
 
 @with_applied_draft
 def remove(request: HttpRequest, draft: Draft, agent_id: int) -> HttpResponse:
     agent, document = agent_or_404(draft, agent_id), draft.document()
-    nested, holder = edits.branch(document, agent.name)[1:], edits.parent_or_caller(document, agent.name)
+    nested, owner = edits.branch(document, agent.name)[1:], edits.parent_or_caller(document, agent.name)
     formerly_used = set(edits.used_tools(document))
     try:
         edits.remove(document, agent.name)
@@ -74,18 +74,18 @@ def remove(request: HttpRequest, draft: Draft, agent_id: int) -> HttpResponse:
     if request.method != "POST":
         return dialog(request, "remove", agent=agent, nested=nested)
     edits.declare_tools(document, ToolChoices(draft).shared, formerly_used=formerly_used)
-    return _store(request, draft, document, then=holder["name"] if holder else "")
+    return _store(request, draft, document, show=owner["name"] if owner else "")
 
 
 @with_applied_draft
 def update_tool(request: HttpRequest, draft: Draft, name: str) -> HttpResponse:
     """Replace the team's copy of a tool with the shared one."""
-    shelf, document = ToolChoices(draft), draft.document()
-    if name not in shelf.copies or name not in shelf.shared:
+    tools, document = ToolChoices(draft), draft.document()
+    if name not in tools.copies or name not in tools.shared:
         raise Http404
     if request.method != "POST":
-        return dialog(request, "update_tool", name=name, rows=diffs.rows(shelf.offer(name).differences))
-    document["tools"] = [shelf.shared[name] if tool["name"] == name else tool for tool in document["tools"]]
+        return dialog(request, "update_tool", name=name, rows=diffs.rows(tools.choice(name).differences))
+    document["tools"] = [tools.shared[name] if tool["name"] == name else tool for tool in document["tools"]]
     draft.store(document)
     messages.success(request, f"The draft now has the shared {name}.")
     return redirect("teams:settings", draft.team.pk)
@@ -102,10 +102,10 @@ def drop_tool(request: HttpRequest, draft: Draft, name: str) -> HttpResponse:
 
 @with_applied_draft
 def update_skill(request: HttpRequest, draft: Draft, name: str) -> HttpResponse:
-    """Move the team's pin to the latest version."""
+    """Pin one of the team's skills at its latest version."""
     row = get_object_or_404(Skill, name=name)
-    holder = next((agent for agent in draft.agents if name in agent.settings.get("skills", [])), None)
-    if holder is None:
+    owner = next((agent for agent in draft.agents if name in agent.settings.get("skills", [])), None)
+    if owner is None:
         raise Http404
     if request.method != "POST":
         rows = skill_rows(pins.resolve(draft.spec).skills.get(name), registry.latest(row))
@@ -114,7 +114,7 @@ def update_skill(request: HttpRequest, draft: Draft, name: str) -> HttpResponse:
     repin(document, update=name)
     draft.store(document)
     messages.success(request, f"The draft now has v{row.number} of {name}.")
-    return redirect(agent_url(holder, "skills"))
+    return redirect(agent_url(owner, "skills"))
 
 
 @with_applied_draft
@@ -126,7 +126,7 @@ def switch_model(request: HttpRequest, draft: Draft) -> HttpResponse:
     version = repository.switch_model(draft, model)
     saved = f" Saved as {version.label}." if version else ""
     messages.success(request, f"The whole team now uses {model}.{saved}")
-    return _stay(request, draft)
+    return _redirect_back(request, draft)
 
 
 @require_POST
@@ -136,25 +136,25 @@ def save(request: HttpRequest, draft: Draft) -> HttpResponse:
         version = repository.save(draft)
     except InvalidTeam as error:
         messages.error(request, f"Not saved as a version yet. {error.issues[0].message}")
-        return redirect(BuilderPage(draft).first_problem_url)
-    count = BuilderPage(draft).warnings
+        return redirect(BuilderPage(draft).first_issue_url)
+    count = BuilderPage(draft).warning_count
     warned = f", with {count} warning{pluralize(count)}" if count else ""
     messages.success(request, f"Saved as {version.label}{warned}.")
-    return _stay(request, draft)
+    return _redirect_back(request, draft)
 
 
-def _stay(request: HttpRequest, draft: Draft) -> HttpResponse:
-    """Show again the part of this team's builder that the request came from."""
+def _redirect_back(request: HttpRequest, draft: Draft) -> HttpResponse:
+    """Redirect to the part of this team's builder that the request came from."""
     builder = reverse("teams:builder", args=[draft.team.pk])
     here = urlsplit(request.headers.get("HX-Current-URL", "")).path
     return redirect(here if here.startswith(builder) else builder)
 
 
-def _store(request: HttpRequest, draft: Draft, document: Document, then: str) -> HttpResponse:
-    """Keep the change, and show the agent named `then`."""
+def _store(request: HttpRequest, draft: Draft, document: Document, show: str) -> HttpResponse:
+    """Store the changed document, and open the agent named `show`."""
     try:
         draft.store(document)
     except InvalidTeam as error:
-        messages.error(request, plain(error.issues[0]))
-    agent = draft.agent(then)
+        messages.error(request, issues.text(error.issues[0]))
+    agent = draft.agent(show)
     return redirect(agent_url(agent)) if agent else redirect("teams:builder", draft.team.pk)

@@ -1,18 +1,24 @@
 """The tools and skills that the builder offers for a draft, and the updates that are available for them."""
 
-from dataclasses import dataclass
-from functools import cached_property
-
 from agents_app.engine.team.builtin_tools import BUILTINS
-from agents_app.engine.team.spec import EXIT_LOOP, BaseTool, BuiltinTool, PythonTool, TeamSpec
-from agents_app.models import Skill, SkillVersion
+from agents_app.engine.team.spec import BaseTool
+from agents_app.engine.team.spec import BuiltinTool
+from agents_app.engine.team.spec import EXIT_LOOP
+from agents_app.engine.team.spec import PythonTool
+from agents_app.engine.team.spec import TeamSpec
+from agents_app.models import Skill
+from agents_app.models import SkillVersion
 from agents_app.runtime.skills import pins
-from agents_app.runtime.teams import changes, edits
-from agents_app.runtime.teams.drafts import Document, Draft
+from agents_app.runtime.teams import changes
+from agents_app.runtime.teams import edits
+from agents_app.runtime.teams.drafts import Document
+from agents_app.runtime.teams.drafts import Draft
 from agents_app.runtime.tools import catalog
 from agents_app.runtime.tools.toolbox import Toolbox
+from agents_app.web.labels import TOOL_KINDS
 from agents_app.web.skills.enforcement import Enforcement
-from agents_app.web.words import TOOL_KINDS
+from dataclasses import dataclass
+from functools import cached_property
 
 
 @dataclass(frozen=True)
@@ -22,19 +28,24 @@ class ToolChoice:
     description: str
     needs_approval: bool = False
     is_used: bool = False
-    fault: str | None = None  # what this server lacks to run the team's copy
+    error: str | None = None  # why this server cannot run the team's copy
     differences: tuple[changes.Change, ...] = ()  # from the team's copy to the shared tool
 
 
 @dataclass(frozen=True)
 class SkillChoice:
     name: str
-    row: Skill | None  # None for one that is missing, or has been deleted
+    row: Skill | None  # None if the skill is missing or has been deleted
     pinned: str = ""  # the label of the team's version
     has_update: bool = False
 
 
 class ToolChoices:
+    """The tools that a draft has or could have.
+
+    A team keeps its own copy of each shared tool, and the copy can come to differ from it.
+    """
+
     def __init__(self, draft: Draft) -> None:
         self.spec = draft.spec
         self.copies: dict[str, BaseTool] = {tool.name: tool for tool in draft.spec.tools}
@@ -42,7 +53,7 @@ class ToolChoices:
         self.has_loop = any(agent.kind == "loop" for agent in draft.spec.agents)
 
     @cached_property
-    def catalogue(self) -> dict[str, BaseTool]:
+    def catalog_tools(self) -> dict[str, BaseTool]:
         return catalog.all_tools()
 
     @cached_property
@@ -53,16 +64,18 @@ class ToolChoices:
     def shared(self) -> dict[str, Document]:
         """By name, what a team's copy of each shared tool would hold."""
         return {
-            name: _entry(tool) for name, tool in self.catalogue.items() if not isinstance(tool, BuiltinTool)
+            name: _entry(tool)
+            for name, tool in self.catalog_tools.items()
+            if not isinstance(tool, BuiltinTool)
         }
 
-    def offers(self, attached: list[str]) -> list[ToolChoice]:
-        """By name, so that ticking one does not move it."""
-        names = {*attached, *([EXIT_LOOP] if self.has_loop else []), *self.copies, *self.catalogue}
-        return [self.offer(name) for name in sorted(names, key=lambda name: (name.lower(), name))]
+    def choices(self, attached: list[str]) -> list[ToolChoice]:
+        """Sorted by name, so that ticking one does not move it."""
+        names = {*attached, *([EXIT_LOOP] if self.has_loop else []), *self.copies, *self.catalog_tools}
+        return [self.choice(name) for name in sorted(names, key=lambda name: (name.lower(), name))]
 
-    def offer(self, name: str) -> ToolChoice:
-        copy, shared = self.copies.get(name), self.catalogue.get(name)
+    def choice(self, name: str) -> ToolChoice:
+        copy, shared = self.copies.get(name), self.catalog_tools.get(name)
         if name == EXIT_LOOP:
             return ToolChoice(name, TOOL_KINDS["builtin"], "Ends the loop that this agent is in.")
         if not (tool := copy or shared):
@@ -76,13 +89,13 @@ class ToolChoices:
             tool.description or (shared.description if shared else ""),
             tool.require_confirmation,
             is_used=name in self.used,
-            fault=self.toolbox.check(name) if copy else None,
+            error=self.toolbox.check(name) if copy else None,
             differences=tuple(differences),
         )
 
 
 def skill_choices(spec: TeamSpec) -> list[SkillChoice]:
-    """By name, so that ticking one does not move it."""
+    """Sorted by name, so that ticking one does not move it."""
     rows = {row.name: row for row in Skill.objects.all()}
     hashes = {pin.name: pin.hash for pin in spec.skills if pin.hash and pin.name in spec.used_skills}
     versions = SkillVersion.objects.filter(hash__in=hashes.values(), skill__deleted=None).order_by("pk")
@@ -125,7 +138,7 @@ def enforced_rules(spec: TeamSpec, agent_name: str) -> list[tuple[str, Skill | N
 
 
 def repin(document: Document, update: str = "") -> None:
-    """Pin each skill that agents now name at its latest, unless it is pinned, and drop the other pins."""
+    """Pin newly used skills, and the one named `update`, at their latest version. Drop unused pins."""
     used = {name for agent in document["agents"] for name in agent.get("skills", [])}
     latest = {row.name: {"name": row.name, "hash": row.hash} for row in Skill.objects.filter(name__in=used)}
     entries = latest | {pin["name"]: pin for pin in document.get("skills", []) if pin["name"] != update}
@@ -133,6 +146,6 @@ def repin(document: Document, update: str = "") -> None:
 
 
 def _entry(tool: BaseTool) -> Document:
-    # A Python tool's interface is read from its function at each run, so no copy of it can fall behind.
+    # A Python tool's interface is read from its function at each run, so a copy does not store it.
     from_function = {"description", "parameters"} if isinstance(tool, PythonTool) else set()
     return tool.model_dump(mode="json", exclude_defaults=True, exclude=from_function)

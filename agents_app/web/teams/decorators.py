@@ -1,4 +1,4 @@
-"""How the builder's views get hold of a draft."""
+"""Decorators that give the builder's views their team's draft."""
 
 from collections.abc import Callable
 from functools import wraps
@@ -12,13 +12,15 @@ from agents_app.models import Agent, Team
 from agents_app.runtime.teams.drafts import Draft, StaleDraft, editing
 from agents_app.web.teams.page import REVISION_HEADER
 
+BROKEN_SOURCE = "Fix the YAML first, or go back to the last valid one."
+
 P = ParamSpec("P")
 
 
 def with_draft(
     view: Callable[Concatenate[HttpRequest, Draft, P], HttpResponseBase],
 ) -> Callable[..., HttpResponseBase]:
-    """Give a view the team's draft. A POST holds it, and is refused if its revision has passed."""
+    """Give a view the team's draft. A POST locks the draft, and is refused if it saw an older revision."""
 
     @wraps(view)
     def wrapper(request: HttpRequest, team_id: int, *args: P.args, **kwargs: P.kwargs) -> HttpResponseBase:
@@ -43,13 +45,13 @@ def with_draft(
 def with_applied_draft(
     view: Callable[Concatenate[HttpRequest, Draft, P], HttpResponseBase],
 ) -> Callable[..., HttpResponseBase]:
-    """Like `with_draft`, but not while typed YAML waits to be mended: applying it would undo the change."""
+    """Like `with_draft`, but refused while typed YAML is unapplied, as applying it would undo the change."""
 
     @wraps(view)
     def wrapper(request: HttpRequest, draft: Draft, /, *args: P.args, **kwargs: P.kwargs) -> HttpResponseBase:
         if not draft.has_broken_source:
             return view(request, draft, *args, **kwargs)
-        messages.error(request, "Mend the YAML first, or go back to the last valid one.")
+        messages.error(request, BROKEN_SOURCE)
         return redirect("teams:source", draft.team.pk)
 
     return with_draft(wrapper)

@@ -1,4 +1,4 @@
-"""What every view of the builder shows around its editor: the header, the outline, the map and the prompt."""
+"""The parts of the builder that surround its editor: the header, the outline, the map and the trial pane."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,13 +10,13 @@ from django.shortcuts import render
 from django.urls import reverse
 
 from agents_app.adapters import scripted
+from agents_app.engine.issues import Issue
 from agents_app.models import Agent, TeamVersion
 from agents_app.runtime.teams import changes, server_checks
 from agents_app.runtime.teams.drafts import SOURCE, Draft
 from agents_app.web import words
 from agents_app.web.teams import issues, map, tree
 from agents_app.web.teams.forms.agent import TABS
-from agents_app.web.teams.issues import Remark
 
 REVISION_HEADER = "Draft-Revision"
 
@@ -27,52 +27,62 @@ class OutlineItem:
     hue: str
     role: str
     url: str
-    remarks: list[Remark]
+    issues: list[Issue]
     has_children: bool
-    closes: range  # one for each level that ends with it
+    closed_levels: range  # one for each nested list that ends with this item
 
 
 class BuilderPage:
+    """The `page` variable of the builder's templates."""
+
     def __init__(self, draft: Draft, selected: Agent | None = None) -> None:
         self.draft, self.team, self.spec = draft, draft.team, draft.spec
         self.selected = selected
 
     def render(self, request: HttpRequest, editor: str, **context: Any) -> HttpResponse:
-        """The whole page or, for htmx and for a draft saving itself, its panes."""
+        """Render the page with the template `editor` in the middle. htmx and autosave get only the panes."""
         is_partial = "HX-Request" in request.headers and "HX-History-Restore-Request" not in request.headers
         context |= {"page": self, "team": self.team, "editor": editor, "is_saving": request.method == "POST"}
         response = render(
             request, "teams/builder/panes.html" if is_partial else "teams/builder.html", context
         )
         response[REVISION_HEADER] = self.team.revision
-        response["Cache-Control"] = "no-store"  # Going back must not show a draft that has moved on.
+        response["Cache-Control"] = "no-store"  # The Back button must not show an outdated draft.
         return response
 
     @cached_property
-    def remarks(self) -> list[Remark]:
-        return issues.of(self.draft)
+    def all_issues(self) -> list[Issue]:
+        """The draft's issues, errors first."""
+        found = [*self.draft.issues(), *server_checks.check_on_server(self.spec)]
+        return sorted(found, key=lambda issue: not issue.is_error)
 
-    def remarks_on(self, agent: Agent | None) -> list[Remark]:
-        return [remark for remark in self.remarks if remark.agent == agent and remark.field != SOURCE]
-
-    @property
-    def team_remarks(self) -> list[Remark]:
-        return self.remarks_on(None)
-
-    @property
-    def errors(self) -> int:
-        return sum(remark.is_error for remark in self.remarks)
-
-    @property
-    def warnings(self) -> int:
-        return len(self.remarks) - self.errors
+    def issues_of(self, agent: Agent | None) -> list[Issue]:
+        """The issues of one agent or, given None, of the team's settings."""
+        return [
+            issue
+            for issue in self.all_issues
+            if issues.agent_of(self.draft, issue) == agent and issues.field_of(issue) != SOURCE
+        ]
 
     @property
-    def first_problem_url(self) -> str:
-        first = self.remarks[0]
-        if first.agent:
-            return agent_url(first.agent, first.field)
-        return reverse("teams:source" if first.field == SOURCE else "teams:settings", args=[self.team.pk])
+    def team_issues(self) -> list[Issue]:
+        return self.issues_of(None)
+
+    @property
+    def error_count(self) -> int:
+        return sum(issue.is_error for issue in self.all_issues)
+
+    @property
+    def warning_count(self) -> int:
+        return len(self.all_issues) - self.error_count
+
+    @property
+    def first_issue_url(self) -> str:
+        first = self.all_issues[0]
+        field = issues.field_of(first)
+        if agent := issues.agent_of(self.draft, first):
+            return agent_url(agent, field)
+        return reverse("teams:source" if field == SOURCE else "teams:settings", args=[self.team.pk])
 
     @cached_property
     def latest(self) -> TeamVersion | None:
@@ -88,11 +98,11 @@ class BuilderPage:
 
     @property
     def is_behind(self) -> bool:
-        """Whether a version came from outside while the draft had changes of its own."""
+        """Whether an import or the API added a version while the draft had changes of its own."""
         return self.next_number - 1 > self.team.based_on and not self.is_saved
 
     @cached_property
-    def changes(self) -> int:
+    def change_count(self) -> int:
         return len(changes.with_renames(self.latest.document, self.draft.document())) if self.latest else 0
 
     @cached_property
@@ -101,42 +111,43 @@ class BuilderPage:
 
     @property
     def suggestions(self) -> list[str]:
-        """First messages that a scripted lead has an answer to."""
+        """The first messages that a scripted lead can answer."""
         root = self.spec.agents_by_name.get(self.spec.root)
         return scripted.suggestions(self.spec.model_of(root), root.name) if root else []
 
     @property
     def outline(self) -> list[OutlineItem]:
-        """Flat, since a template that included itself would run out of stack in a deep team."""
-        return [branch for node in tree.forest(self.spec) for branch in self._branches(node, 0)]
+        """The tree as a flat list, since a recursive template would run out of stack in a deep team."""
+        return [item for node in tree.forest(self.spec) for item in self._outline_items(node, 0)]
 
     @cached_property
     def map(self) -> map.Map:
         urls = {agent.name: agent_url(agent) for agent in self.draft.agents}
         return map.draw(self.spec, [self.selected.name] if self.selected else [], urls)
 
-    def _branches(self, node: tree.Node, closes: int) -> Iterator[OutlineItem]:
+    def _outline_items(self, node: tree.Node, closed_levels: int) -> Iterator[OutlineItem]:
         row = next(row for row in self.draft.agents if row.name == node.agent.name)
         yield OutlineItem(
             row,
             words.hue(self.spec, row.name),
             words.role(self.spec, node.agent),
             agent_url(row),
-            self.remarks_on(row),
+            self.issues_of(row),
             bool(node.children),
-            range(closes),
+            range(closed_levels),
         )
         for child in node.children:
-            yield from self._branches(child, closes + 1 if child is node.children[-1] else 0)
+            yield from self._outline_items(child, closed_levels + 1 if child is node.children[-1] else 0)
 
 
 def dialog(request: HttpRequest, template: str, /, **context: object) -> HttpResponse:
+    """Open one of the builder's dialogs, without changing the address bar."""
     response = render(request, f"teams/dialogs/{template}.html", context)
     response["HX-Push-Url"] = "false"
     return response
 
 
 def agent_url(agent: Agent, field: str = "name") -> str:
-    """Where one of an agent's fields is edited."""
-    tab = next((key for key, tab in TABS.items() if field in tab.fields.split()), "role")
+    """The URL of the tab on which one of an agent's fields is edited."""
+    tab = next((key for key, tab in TABS.items() if field in tab.fields), "role")
     return reverse("teams:agent", args=[agent.team_id, agent.pk, tab])

@@ -1,4 +1,4 @@
-"""What an agent's model is sent, from the same code that builds it in a session."""
+"""A preview of an agent's system prompt and tools, built by the same code that a session uses."""
 
 import json
 from dataclasses import dataclass, replace
@@ -26,11 +26,11 @@ class PromptPreview:
     model: str
     system: str
     tools: list[ToolPreview]
-    hook: str | None  # that may add to the prompt
+    hook: str | None  # the before_model hook, which may add to the prompt
 
 
 def preview_prompt(draft: Draft, toolbox: Toolbox, name: str) -> PromptPreview | None:
-    """None for an agent that has no model, and for a draft whose errors leave the answer open."""
+    """None for an agent that has no model, and for a draft that has errors."""
     spec = draft.spec
     agent = spec.agents_by_name[name]
     if agent.kind != "llm" or draft.report.errors:
@@ -38,9 +38,9 @@ def preview_prompt(draft: Draft, toolbox: Toolbox, name: str) -> PromptPreview |
     skills = pins.load(spec)
     team = Team(spec, toolbox.tools, skills=skills, scripts=scripts.rights(skills.values()))
     system, tools = prompts.preview(team, name)
-    hide = partial(guards.redacted, spec.guards_of(name, "input"))
-    shown = [_tool(replace(tool, description=hide(tool.description))) for tool in tools]
-    return PromptPreview(spec.model_of(agent), hide(system), shown, agent.hooks.before_model)
+    redact = partial(guards.redacted, spec.guards_of(name, "input"))
+    shown = [_tool(replace(tool, description=redact(tool.description))) for tool in tools]
+    return PromptPreview(spec.model_of(agent), redact(system), shown, agent.hooks.before_model)
 
 
 def _tool(tool: ToolDefinition) -> ToolPreview:

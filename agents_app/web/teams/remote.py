@@ -1,4 +1,4 @@
-"""What the builder says and does about a remote member, beyond its fields: its key, and a first contact."""
+"""The builder's panel for a remote agent: its status, its key, and reading its A2A card."""
 
 import asyncio
 from dataclasses import dataclass
@@ -21,12 +21,13 @@ from agents_app.web.teams.page import agent_url, dialog
 
 @dataclass(frozen=True)
 class RemoteStatus:
-    fault: str | None
+    error: str | None
     has_address: bool
     has_key: bool
 
 
 def status(draft: Draft, name: str) -> RemoteStatus | None:
+    """None for a local agent."""
     agent = draft.spec.agents_by_name[name]
     if not agent.is_remote:
         return None
@@ -47,21 +48,20 @@ def key(request: HttpRequest, draft: Draft, agent_id: int) -> HttpResponse:
     else:
         if form.is_valid():
             form.add_error("key", "The agent’s address has changed. Enter the key if it is for this one.")
-        form.initial["header"] = (
-            saved := RemoteKey.objects.filter(address=agent.url).first()
-        ) and saved.header
+        saved = RemoteKey.objects.filter(address=agent.url).first()
+        form.initial["header"] = saved and saved.header
         return dialog(request, "remote_key", form=form, agent=agent, has_key=bool(saved))
     return redirect(agent_url(agent_or_404(draft, agent_id)))
 
 
 @require_POST
 def read_card(request: HttpRequest, team_id: int, agent_id: int) -> HttpResponse:
-    """Reads its card, which starts no work. The draft is not held while another server takes its time."""
+    """Fetch the agent's card, which starts no work. The draft is not locked, since the server may be slow."""
     agent = _a2a_agent_or_404(Draft(get_object_or_404(Team, pk=team_id)), agent_id)
     try:
         context = {"card": asyncio.run(remote_agents.at_address(agent.url).introduce())}
     except RemoteError as error:
-        context = {"fault": str(error)}
+        context = {"error": str(error)}
     return dialog(request, "remote_card", agent=agent, **context)
 
 

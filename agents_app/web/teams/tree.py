@@ -1,4 +1,4 @@
-"""A team as a tree, for the outline and the map. It copes with drafts that have cycles or missing agents."""
+"""A team as a tree, for the outline and the map. Safe on a draft with cycles or missing agents."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field

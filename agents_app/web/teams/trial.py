@@ -18,6 +18,7 @@ from agents_app.runtime.accounts.identity import person_of
 from agents_app.runtime.sessions import commands
 from agents_app.runtime.teams import edits, repository, server_checks
 from agents_app.runtime.teams.drafts import Draft
+from agents_app.web.teams.decorators import BROKEN_SOURCE
 from agents_app.web.teams.forms.groups import Group
 from agents_app.web.teams.forms.policy import GuardsField
 
@@ -28,14 +29,15 @@ MAX_GUARDS = 100
 @dataclass(frozen=True)
 class GuardResult:
     title: str
-    words: str
+    outcome: str
     tone: str = ""
-    result: str = ""
+    text: str = ""
 
 
 @require_POST
 def start(request: HttpRequest, team_id: int) -> HttpResponse:
-    # The draft is read, not held: the session is stored by the writer's thread, which would wait for it.
+    """Start a real session on an unnumbered snapshot of the draft."""
+    # The draft is not locked: the writer's thread stores the session, and would wait for that lock.
     draft = Draft(get_object_or_404(Team, pk=team_id))
     agent = request.POST.get("agent", "")
     try:
@@ -50,28 +52,29 @@ def start(request: HttpRequest, team_id: int) -> HttpResponse:
 
 @require_POST
 def try_guards(request: HttpRequest) -> HttpResponse:
+    """Run the guards, as they are typed, on a sample text with the code that a session uses."""
     sample = clean_text(request.POST.get("sample", "").replace("\r\n", "\n"))
     if len(sample) > MAX_SAMPLE_LENGTH:
-        verdicts = [
+        results = [
             GuardResult("The sample", f"is too long: the limit is {MAX_SAMPLE_LENGTH:,} characters", "bad")
         ]
     else:
         rows = GuardsField([]).typed_groups(request.POST)[:MAX_GUARDS] if sample else []
-        verdicts = [_try_guard(row, sample) for row in rows]
-    return render(request, "teams/widgets/guard_results.html", {"verdicts": verdicts})
+        results = [_try_guard(row, sample) for row in rows]
+    return render(request, "teams/widgets/guard_results.html", {"results": results})
 
 
 def _start(draft: Draft, agent: str, text: str, by: Person | None) -> Session:
-    """On the whole team or, if one is named, on that agent and those that it can set to work."""
+    """Try the whole team or, if `agent` names one, only that agent and its descendants."""
     if not text.strip():
         raise edits.Refused("Type a message to try it with.")
     if draft.has_broken_source:
-        raise edits.Refused("Mend the YAML first, or go back to the last valid one.")
+        raise edits.Refused(BROKEN_SOURCE)
     if agent and not draft.agent(agent):
         raise edits.Refused(f"There is no longer an agent named “{agent}”.")
     document = edits.alone(draft.document(), agent) if agent else draft.document()
-    if fault := server_checks.check_readiness(check(document).valid_spec()).fault:
-        raise edits.Refused(fault)
+    if error := server_checks.check_readiness(check(document).valid_spec()).error:
+        raise edits.Refused(error)
     session = commands.start(repository.snapshot(draft.team, document), by=by)
     try:
         commands.send(session.pk, text, by=by)
@@ -83,7 +86,7 @@ def _start(draft: Draft, agent: str, text: str, by: Person | None) -> Session:
 
 def _try_guard(row: Group, sample: str) -> GuardResult:
     if not row.is_valid() or patterns.check_pattern(row.cleaned_data["matches"]):
-        return GuardResult(row.title, "needs mending", "bad")
+        return GuardResult(row.title, "has an error", "bad")
     guard = Guard(**row.values() | {"tool": None})
     if not patterns.found(guard.matches, sample):
         return GuardResult(row.title, "lets it pass", "ok")

@@ -1,10 +1,12 @@
+"""The URLs under /teams/."""
+
 from django.urls import URLPattern, URLResolver, include, path
 
 from agents_app.web.teams import actions, editors, remote, trial, views
 
 app_name = "teams"
 
-of_an_agent = [
+agent_patterns = [
     path("move/", actions.move, name="move"),
     path("up/", actions.shift, {"by": -1}, name="up"),
     path("down/", actions.shift, {"by": 1}, name="down"),
@@ -15,13 +17,13 @@ of_an_agent = [
     path("<slug:tab>/", editors.agent, name="agent"),
 ]
 
-of_a_team: list[URLPattern | URLResolver] = [
+team_patterns: list[URLPattern | URLResolver] = [
     path("", editors.builder, name="builder"),
     path("settings/", editors.settings, name="settings"),
     path("yaml/", editors.source, name="source"),
     path("yaml/discard/", editors.discard_source, name="discard_source"),
     path("agents/add/", actions.add, name="add"),
-    path("agents/<int:agent_id>/", include(of_an_agent)),
+    path("agents/<int:agent_id>/", include(agent_patterns)),
     path("tools/<slug:name>/update/", actions.update_tool, name="update_tool"),
     path("tools/<slug:name>/drop/", actions.drop_tool, name="drop_tool"),
     path("skills/<str:name>/update/", actions.update_skill, name="update_skill"),
@@ -41,5 +43,5 @@ urlpatterns = [
     path("new/", views.new, name="new"),
     path("import/", views.import_, name="import"),
     path("guards/try/", trial.try_guards, name="try_guards"),
-    path("<int:team_id>/", include(of_a_team)),
+    path("<int:team_id>/", include(team_patterns)),
 ]

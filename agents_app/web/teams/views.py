@@ -69,11 +69,11 @@ def import_(request: HttpRequest) -> HttpResponse:
     try:
         imported = imports.import_upload(*form.upload())
     except findings.Refused as refusal:
-        return render(request, "teams/import.html", {"form": form, "findings": refusal.issues})
+        return render(request, "teams/import.html", {"form": form, "issues": refusal.issues})
     context = {
         "imported": imported,
         "team": imported.version.team,
-        "findings": imported.notes,
+        "issues": imported.notes,
         "readiness": server_checks.check_readiness(imported.version.spec),
         "draft_differs": not Draft(imported.version.team).equals(imported.version),
     }
@@ -83,7 +83,7 @@ def import_(request: HttpRequest) -> HttpResponse:
 @require_safe
 @with_draft
 def export(request: HttpRequest, draft: Draft, number: int | None = None) -> HttpResponse:
-    """One version, or else the draft."""
+    """Download one version, or the draft if there is no `number`."""
     spec = get_object_or_404(draft.team.history(), number=number).spec if number else draft.spec
     stem = slugify(spec.name, allow_unicode=True) or "team"
     filename = f"{stem}-v{number}.yaml" if number else f"{stem}.yaml"
@@ -96,7 +96,7 @@ def export(request: HttpRequest, draft: Draft, number: int | None = None) -> Htt
 
 @with_draft
 def history(request: HttpRequest, draft: Draft, number: int | None = None) -> HttpResponse:
-    """One version, or else the draft, against the version before it or the one that `?from=` names."""
+    """Compare a version, or the draft, with the version before it or the one that `?from=` names."""
     versions = draft.team.history()
     shown = get_object_or_404(versions, number=number) if number else None
     earlier = versions.filter(number__lt=number) if number else versions

@@ -12,7 +12,11 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 from markdown_it import MarkdownIt
 
+from agents_app.engine.issues import Issue
+from agents_app.web.teams import issues
+
 register = template.Library()
+register.filter("issue_summary", issues.summary)
 
 # Raw HTML is off in this preset. Images are off too: fetching one would leak data to its host.
 _markdown = MarkdownIt("js-default", {"breaks": True}).disable("image")
@@ -36,6 +40,12 @@ def confirmation(
     """A dialog that asks before it posts to `action`. A button opens it with data-opens="ID"."""
     given = {"content": content, "id": id, "action": action, "button": button, "tone": tone}
     return render_to_string("confirmation.html", {**given, "csrf_token": context.get("csrf_token")})
+
+
+@register.filter
+def tone(issue: Issue) -> str:
+    """The CSS class that colours an issue."""
+    return {"error": "bad", "warning": "wait", "note": ""}[issue.severity]
 
 
 @register.filter

@@ -43,11 +43,11 @@ class InstructionText extends MirroredText {
 }
 
 class NumberedText extends MirroredText {
-  static observedAttributes = ["data-faulty"];
+  static observedAttributes = ["data-error-lines"];
 
   draw(value) {
-    const faulty = this.dataset.faulty.split(" ").map(Number);
-    return value.split("\n").map((line, index) => element("div", line || " ", faulty.includes(index + 1) ? "faulty" : ""));
+    const errorLines = this.dataset.errorLines.split(" ").map(Number);
+    return value.split("\n").map((line, index) => element("div", line || " ", errorLines.includes(index + 1) ? "error-line" : ""));
   }
 
   goTo(number) {

@@ -20,7 +20,7 @@ def notes(html, field):
 
 def test_every_field_of_the_team_file_has_a_control(builder):
     draft = builder.draft
-    on_a_tab = [field for tab in TABS.values() for field in tab.fields.split()]
+    on_a_tab = [field for tab in TABS.values() for field in tab.fields]
     assert sorted(on_a_tab) == sorted(AgentSpec.model_fields)
     assert (
         AgentForm(draft, draft.agents[0], ToolChoices(draft)).fields.keys() == AgentSpec.model_fields.keys()
@@ -176,7 +176,7 @@ def test_broken_yaml_is_kept_with_its_line_and_holds_other_changes_back(builder)
     html = builder.type_yaml("name: T\nroot: lead\nagents:\n  - name: lead\n    instructions: Hi\n")
     assert re.search(r"Line 5</button>.*Did you mean “instruction”", html)
     refused = builder.post(builder.url("add"), {"name": "aide", "parent": "lead", "role": "task"})
-    assert "Mend the YAML first" in refused.text
+    assert "Fix the YAML first" in refused.text
     assert "instructions: Hi" in builder.get(builder.url("builder"))
     assert builder.draft.document() == before
     assert "v1, no changes" in builder.post(builder.url("discard_source")).text

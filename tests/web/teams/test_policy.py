@@ -122,7 +122,7 @@ def test_guards_are_tried_on_a_text_as_they_are_typed(db, client):
     html = client.post(reverse("teams:try_guards"), typed | {"sample": "<b>Pass X12"}).text
     assert text_of(html) == (
         "Guard 1 redacts it: <b>Pass [redacted] Guard 2 blocks it: No. "
-        "Guard 3 lets it pass. Guard 4 needs mending."
+        "Guard 3 lets it pass. Guard 4 has an error."
     )
     assert "too long" in client.post(reverse("teams:try_guards"), typed | {"sample": "x" * 20_001}).text
 

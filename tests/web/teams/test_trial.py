@@ -9,7 +9,7 @@ from agents_app.models import Session
         ({"text": "  "}, None, "Type a message"),
         ({"text": "Hi"}, None, "No model has been chosen"),
         ({"text": "Hi", "agent": "ghost"}, None, "no longer an agent named “ghost”"),
-        ({"text": "Hi"}, "name: [", "Mend the YAML first"),
+        ({"text": "Hi"}, "name: [", "Fix the YAML first"),
         ({"text": "Hi"}, "{name: T, root: a, agents: [{name: a, tools: [x]}]}", "no tool named “x”"),
     ],
 )

@@ -1,4 +1,4 @@
-"""What one tool must satisfy, in a team or on its own."""
+"""Checks on one tool, in a team or on the Tools page. Each gives the detail of an error, or None."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -9,7 +9,6 @@ from agents_app.engine.team import schemas
 from agents_app.engine.team.spec import BaseTool, HttpTool, McpTool, Schema
 
 URL_PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
-
 _HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 _HEADER_VALUE = re.compile(r"[ -~]*")
 _SET_BY_THE_CLIENT = ("host", "content-length", "transfer-encoding", "connection")
@@ -17,20 +16,20 @@ _CREDENTIAL = re.compile(r"(.*-)?(authorization|cookie|api-?key|token|secret|pas
 
 
 def check_tool(tool: BaseTool) -> Iterator[tuple[str, str]]:
-    """Each field at fault, with what is wrong."""
-    if complaint := check_json_schema(
+    """Yield (field, detail) for each error."""
+    if error := check_json_schema(
         tool.parameters, of_arguments=True, checked_elsewhere=isinstance(tool, McpTool)
     ):
-        yield "parameters", complaint
+        yield "parameters", error
     if isinstance(tool, HttpTool):
-        if complaint := check_url(tool.url) or _check_placeholders(tool):
-            yield "url", complaint
+        if error := check_url(tool.url) or _check_placeholders(tool):
+            yield "url", error
         yield from check_headers(tool.headers, tool.secret_headers)
 
 
 def check_json_schema(schema: Schema, *, of_arguments: bool, checked_elsewhere: bool = False) -> str | None:
-    if fault := schemas.check_schema(schema, checked_elsewhere=checked_elsewhere):
-        return f"this is not a valid JSON Schema: {fault}."
+    if error := schemas.check_schema(schema, checked_elsewhere=checked_elsewhere):
+        return f"this is not a valid JSON Schema: {error}."
     types = schema.get("type", "object")
     if of_arguments and "object" not in (types if isinstance(types, list) else [types]):
         return "it describes a call's arguments, so its type must be “object”."
@@ -52,8 +51,21 @@ def check_url(address: str) -> str | None:
     return None
 
 
+def check_headers(headers: Mapping[str, str], secret_names: Iterable[str]) -> Iterator[tuple[str, str]]:
+    seen: set[str] = set()
+    secret = [("secret_headers", name, "") for name in secret_names]
+    for field, name, value in [*secret, *(("headers", *header) for header in headers.items())]:
+        if error := check_header(name, value):
+            yield field, error
+        elif name.lower() in seen:
+            yield field, f"{name} is given twice."
+        elif field == "headers" and _CREDENTIAL.fullmatch(name):
+            yield field, f"{name} would be shown and exported. Make it one of the secret headers."
+        seen.add(name.lower())
+
+
 def check_header(name: str, value: str = "") -> str | None:
-    """Never quotes the value, which may be a secret."""
+    """The message never quotes the value, which may be a secret."""
     if not _HEADER_NAME.fullmatch(name):
         return "a header's name holds only letters, digits and hyphens, with no colon or space."
     if name.lower() in _SET_BY_THE_CLIENT:
@@ -63,16 +75,11 @@ def check_header(name: str, value: str = "") -> str | None:
     return None
 
 
-def _check_placeholders(tool: HttpTool) -> str | None:
-    properties = tool.parameters.get("properties")
-    for name in URL_PLACEHOLDER.findall(tool.url):
-        if not (isinstance(properties, dict) and name in properties):
-            return f"{{{name}}} is not one of its parameters."
-    return None
-
-
 def check_body(tool: HttpTool) -> str | None:
-    """In a team this is only a warning, because the first release accepted such a tool."""
+    """A plain-text body can carry only one parameter.
+
+    In a team this is only a warning, because the first release accepted such a tool.
+    """
     media = MediaType.parse(content_type_in(tool.headers) or "")
     properties = tool.parameters.get("properties")
     if (
@@ -91,14 +98,9 @@ def check_body(tool: HttpTool) -> str | None:
     )
 
 
-def check_headers(headers: Mapping[str, str], secret_names: Iterable[str]) -> Iterator[tuple[str, str]]:
-    seen: set[str] = set()
-    secret = [("secret_headers", name, "") for name in secret_names]
-    for field, name, value in [*secret, *(("headers", *header) for header in headers.items())]:
-        if complaint := check_header(name, value):
-            yield field, complaint
-        elif name.lower() in seen:
-            yield field, f"{name} is given twice."
-        elif field == "headers" and _CREDENTIAL.fullmatch(name):
-            yield field, f"{name} would be shown and exported. Make it one of the secret headers."
-        seen.add(name.lower())
+def _check_placeholders(tool: HttpTool) -> str | None:
+    properties = tool.parameters.get("properties")
+    for name in URL_PLACEHOLDER.findall(tool.url):
+        if not (isinstance(properties, dict) and name in properties):
+            return f"{{{name}}} is not one of its parameters."
+    return None

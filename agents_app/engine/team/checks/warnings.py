@@ -1,17 +1,22 @@
 """Warnings: the team runs, but probably not as its author means it to."""
 
-import re
-from collections.abc import Iterator
-
 from agents_app.engine import toolset
-from agents_app.engine.issues import Issue, field_issue, suggestion
+from agents_app.engine.issues import Issue
+from agents_app.engine.issues import field_issue
+from agents_app.engine.issues import suggestion
 from agents_app.engine.skills import descriptions
 from agents_app.engine.team import placeholders
 from agents_app.engine.team.checks.references import descendants
 from agents_app.engine.team.checks.tools import check_body
 from agents_app.engine.team.resolved import Team
-from agents_app.engine.team.spec import EXIT_LOOP, AgentSpec, HttpTool, TeamSpec, transfer_targets
+from agents_app.engine.team.spec import AgentSpec
+from agents_app.engine.team.spec import EXIT_LOOP
+from agents_app.engine.team.spec import HttpTool
+from agents_app.engine.team.spec import TeamSpec
+from agents_app.engine.team.spec import transfer_targets
 from agents_app.engine.text import to_json
+from collections.abc import Iterator
+import re
 
 MAX_TOOLS = 128  # in one request to OpenAI
 # Two to load skills and their files, and one each for scripts, phases and questions where a skill has those.
@@ -21,6 +26,8 @@ _KEY_IN_A_QUERY = re.compile(
     r"[?&]((?:\w+[_-])?(?:api)?(?:key|token|secret|password)|appid)=[^&{]", re.IGNORECASE
 )
 
+_Warnings = Iterator[tuple[str, str, str]]  # code, field, detail
+
 
 def check_warnings(spec: TeamSpec) -> Iterator[Issue]:
     if spec.root not in spec.agents_by_name:
@@ -28,21 +35,17 @@ def check_warnings(spec: TeamSpec) -> Iterator[Issue]:
     reachable = {agent.name for agent in descendants(spec, spec.root)}
     in_a_loop = {a.name for loop in spec.agents if loop.kind == "loop" for a in descendants(spec, loop.name)}
     for agent in spec.agents:
-        complaints = [*_on_callers(spec, agent), *_on_state(spec, agent), *_on_tool_count(spec, agent)]
-        if agent.name not in reachable:
-            complaints.append(("name", f"nothing leads to it from “{spec.root}”, so it never runs."))
-        if agent.name == spec.root and agent.require_confirmation:
-            complaints.append(("require_confirmation", "the root never waits before it takes up a message."))
-        if EXIT_LOOP in agent.tools and agent.name not in in_a_loop:
-            complaints.append(("tools", f"it has {EXIT_LOOP} but is not inside a loop."))
-        for field, complaint in complaints:
-            yield field_issue(spec, agent, field, complaint, "warning")
+        for code, field, detail in (
+            *_check_callers(spec, agent),
+            *_check_state_keys(spec, agent),
+            *_check_tool_count(spec, agent),
+            *_check_position(spec, agent, reachable, in_a_loop),
+        ):
+            yield field_issue(spec, agent, field, detail, "warning", code=code)
     for tool in spec.tools:
-        if isinstance(tool, HttpTool) and (found := _KEY_IN_A_QUERY.search(tool.url)):
-            complaint = f"“{found[1]}” looks like a secret, and addresses are shown and exported."
-            yield field_issue(spec, tool, "url", f"{complaint} Use a secret header.", "warning")
-        if isinstance(tool, HttpTool) and (fault := check_body(tool)):
-            yield field_issue(spec, tool, "headers", fault, "warning")
+        if isinstance(tool, HttpTool):
+            for code, field, detail in _check_http_tool(tool):
+                yield field_issue(spec, tool, field, detail, "warning", code=code)
 
 
 def known_keys(spec: TeamSpec) -> list[str]:
@@ -51,55 +54,37 @@ def known_keys(spec: TeamSpec) -> list[str]:
     return list(dict.fromkeys([*spec.state, *written, "now"]))
 
 
-def _on_callers(spec: TeamSpec, agent: AgentSpec) -> Iterator[tuple[str, str]]:
+def _check_callers(spec: TeamSpec, agent: AgentSpec) -> _Warnings:
+    """The agent's mode must suit the way it is called, and its description must let a caller choose it."""
     callers = [other for other in spec.agents if agent.name in other.agent_tools]
     if callers and agent.mode == "task":
-        yield (
-            "mode",
-            f"“{callers[0].name}” calls it through agent_tools, where it answers once and cannot ask.",
-        )
+        detail = f"“{callers[0].name}” calls it through agent_tools, where it answers once and cannot ask."
+        yield "cannot_ask", "mode", detail
     parent = spec.parents.get(agent.name)
     if parent and parent.kind == "llm":
         callers.append(parent)
         if not agent.is_delegate and _is_only_called(spec, parent):
-            complaint = f"“{parent.name}” is only called through agent_tools, where it cannot hand over."
-            yield "mode", f"{complaint} Make it single_turn or task."
+            detail = f"“{parent.name}” is only called through agent_tools, where it cannot hand over."
+            yield "cannot_transfer", "mode", f"{detail} Make it single_turn or task."
     if callers and not agent.description.strip():
-        yield "description", f"without one, “{callers[0].name}” cannot tell when to use it."
+        yield "no_description", "description", f"without one, “{callers[0].name}” cannot tell when to use it."
     elif callers and descriptions.is_vague(agent.description, minimum=1):
-        yield "description", f"it is too vague for “{callers[0].name}” to tell when to use it."
+        detail = f"it is too vague for “{callers[0].name}” to tell when to use it."
+        yield "vague_description", "description", detail
     for caller in callers:
         choice = {*caller.members, *caller.agent_tools}
         among = {other.name: other.description for other in spec.agents if other.name in choice}
-        if rival := next(descriptions.overlapping(agent.name, among), None):
-            yield "description", f"it is so like that of “{rival}” that “{caller.name}” may choose either."
+        if similar := next(descriptions.overlapping(agent.name, among), None):
+            detail = f"it is so like that of “{similar}” that “{caller.name}” may choose either."
+            yield "similar_description", "description", detail
 
 
 def _is_only_called(spec: TeamSpec, agent: AgentSpec) -> bool:
-    is_placed = agent.name == spec.root or agent.name in spec.parents
-    return not is_placed and any(agent.name in other.agent_tools for other in spec.agents)
+    is_in_tree = agent.name == spec.root or agent.name in spec.parents
+    return not is_in_tree and any(agent.name in other.agent_tools for other in spec.agents)
 
 
-def _on_tool_count(spec: TeamSpec, agent: AgentSpec) -> Iterator[tuple[str, str]]:
-    parent = spec.parents.get(agent.name)
-    related = [*agent.members, *agent.agent_tools, *(parent.members if parent else [])]
-    if agent.kind != "llm" or any(name not in spec.agents_by_name for name in related):
-        return  # A name that leads nowhere is an error of its own.
-    delegations = len(toolset.delegations(Team(spec, {}), agent))
-    count = len(agent.tools) + (
-        min(delegations, 1) if agent.delegation.style == "dispatcher" else delegations
-    )
-    if agent.mode == "task" or (not agent.is_delegate and transfer_targets(spec, agent)):
-        count += 1  # finish_task, or the transfer
-    if agent.skills:
-        count += MAX_SKILL_TOOLS
-    if count > MAX_TOOLS:
-        offered = f"{'up to ' if agent.skills else ''}{count} tools"
-        complaint = f"its model is offered {offered}, counting those for delegation, transfer and skills."
-        yield "tools", f"{complaint} OpenAI refuses more than {MAX_TOOLS}: share them among sub-agents."
-
-
-def _on_state(spec: TeamSpec, agent: AgentSpec) -> Iterator[tuple[str, str]]:
+def _check_state_keys(spec: TeamSpec, agent: AgentSpec) -> _Warnings:
     known = known_keys(spec)
     for field, keys in (
         ("instruction", placeholders.required_keys(agent.instruction)),
@@ -108,4 +93,44 @@ def _on_state(spec: TeamSpec, agent: AgentSpec) -> Iterator[tuple[str, str]]:
     ):
         for key in keys:
             if key not in known:
-                yield field, f"no starting state or output_key sets {{{key}}}.{suggestion(key, known)}"
+                detail = f"no starting state or output_key sets {{{key}}}.{suggestion(key, known)}"
+                yield "unknown_state_key", field, detail
+
+
+def _check_tool_count(spec: TeamSpec, agent: AgentSpec) -> _Warnings:
+    parent = spec.parents.get(agent.name)
+    related = [*agent.members, *agent.agent_tools, *(parent.members if parent else [])]
+    if agent.kind != "llm" or any(name not in spec.agents_by_name for name in related):
+        return  # An unknown name is reported as an error, and the tools cannot be counted without it.
+    delegations = len(Team(spec, {}).delegations(agent))
+    count = len(agent.tools) + (
+        min(delegations, 1) if agent.delegation.style == "dispatcher" else delegations
+    )
+    if agent.mode == "task" or (not agent.is_delegate and transfer_targets(spec, agent)):
+        count += 1  # finish_task, or the transfer
+    if agent.skills:
+        count += MAX_SKILL_TOOLS
+    if count > MAX_TOOLS:
+        detail = (
+            f"its model is offered {'up to ' if agent.skills else ''}{count} tools, "
+            "counting those for delegation, transfer and skills. "
+            f"OpenAI refuses more than {MAX_TOOLS}: share them among sub-agents."
+        )
+        yield "too_many_tools", "tools", detail
+
+
+def _check_position(spec: TeamSpec, agent: AgentSpec, reachable: set[str], in_a_loop: set[str]) -> _Warnings:
+    if agent.name not in reachable:
+        yield "unreachable", "name", f"nothing leads to it from “{spec.root}”, so it never runs."
+    if agent.name == spec.root and agent.require_confirmation:
+        yield "no_effect", "require_confirmation", "the root never waits before it takes up a message."
+    if EXIT_LOOP in agent.tools and agent.name not in in_a_loop:
+        yield "no_effect", "tools", f"it has {EXIT_LOOP} but is not inside a loop."
+
+
+def _check_http_tool(tool: HttpTool) -> _Warnings:
+    if found := _KEY_IN_A_QUERY.search(tool.url):
+        detail = f"“{found[1]}” looks like a secret, and addresses are shown and exported."
+        yield "secret_in_url", "url", f"{detail} Use a secret header."
+    if error := check_body(tool):
+        yield "invalid_body", "headers", error

@@ -1,1 +1,1 @@
-"""The builder's forms. Those of the draft save one field at a time."""
+"""The builder's forms. A DraftForm saves one field at a time, and the others are submitted as a whole."""

@@ -1,3 +1,5 @@
+"""The form for one agent, and the tabs that it is split into."""
+
 from typing import Any, NamedTuple
 
 from django import forms
@@ -31,7 +33,7 @@ from agents_app.web.widgets.fields import ProseField, SchemaField, cards
 
 class Tab(NamedTuple):
     label: str
-    fields: str
+    fields: list[str]
 
 
 # A new field needs its name here and a form field below; `put` stores it under that name unless told
@@ -39,24 +41,48 @@ class Tab(NamedTuple):
 TABS = {
     "role": Tab(
         "Role",
-        "name model url agent_id description mode instruction environment connection timeout "
-        "max_iterations state_key cases default tool arguments kind title",
+        [
+            "name",
+            "model",
+            "url",
+            "agent_id",
+            "description",
+            "mode",
+            "instruction",
+            "environment",
+            "connection",
+            "timeout",
+            "max_iterations",
+            "state_key",
+            "cases",
+            "default",
+            "tool",
+            "arguments",
+            "kind",
+            "title",
+        ],
     ),
-    "tools": Tab("Tools and skills", "tools skills"),
-    "data": Tab("Input and output", "input_schema output_schema output_key include_contents"),
+    "tools": Tab("Tools and skills", ["tools", "skills"]),
+    "data": Tab("Input and output", ["input_schema", "output_schema", "output_key", "include_contents"]),
     "delegation": Tab(
         "Delegation",
-        "sub_agents agent_tools require_confirmation disallow_transfer_to_parent disallow_transfer_to_peers "
-        "delegation",
+        [
+            "sub_agents",
+            "agent_tools",
+            "require_confirmation",
+            "disallow_transfer_to_parent",
+            "disallow_transfer_to_peers",
+            "delegation",
+        ],
     ),
-    "guards": Tab("Guards", "guards hooks"),
+    "guards": Tab("Guards", ["guards", "hooks"]),
 }
 
 KIND_CHOICES = [(name, f"{capfirst(kind.label)} ({name})") for name, kind in kinds.by_name().items()]
-SHARES = words.Term("shares the conversation", "Sees what was said before, and speaks to the person.")
+SHARED_CHAT = words.Term("shares the conversation", "Sees what was said before, and speaks to the user.")
 
 
-class Instruction(forms.Textarea):
+class InstructionWidget(forms.Textarea):
     template_name = "teams/widgets/instruction.html"
 
     def __init__(self, keys: list[str]) -> None:
@@ -108,8 +134,8 @@ class AgentForm(DraftForm):
         label="It may not hand the conversation to its siblings", required=False
     )
 
-    def __init__(self, draft: Draft, row: Agent, shelf: ToolChoices) -> None:
-        self.row, self.shelf, self.spec = row, shelf, draft.spec
+    def __init__(self, draft: Draft, row: Agent, tool_choices: ToolChoices) -> None:
+        self.row, self.tool_choices, self.spec = row, tool_choices, draft.spec
         self.agent = draft.spec.agents_by_name[row.name]
         self.parent = draft.spec.parents.get(row.name)
         super().__init__(draft, row, self.agent.model_dump() | {"mode": self.agent.mode or "chat"})
@@ -120,7 +146,7 @@ class AgentForm(DraftForm):
         self._add_supervision_fields()
 
     def shown(self, tab: str) -> list[str]:
-        """A tab's fields that apply to this agent, and any other that is filled and may need clearing."""
+        """The tab's fields that apply to this agent, plus any that are filled in and may need clearing."""
         filled = {*self.agent.model_dump(exclude_defaults=True), *self.row.unapplied}
         useful = set(kinds.get(self.agent.kind).fields)
         if not self.parent:
@@ -129,7 +155,7 @@ class AgentForm(DraftForm):
             useful -= {"disallow_transfer_to_parent", "disallow_transfer_to_peers"}
         if not delegates(self.spec, self.agent):
             useful -= {"delegation"}
-        return [name for name in TABS[tab].fields.split() if name in useful | filled]
+        return [name for name in TABS[tab].fields if name in useful | filled]
 
     def put(self, document: Document, name: str, value: Any) -> None:
         entry = edits.entry(document, self.agent.name)
@@ -142,7 +168,7 @@ class AgentForm(DraftForm):
             case "mode":
                 set_or_drop(entry, name, None if value == "chat" else value)
             case "tools" | "skills" | "sub_agents" | "agent_tools":
-                # What was ticked before keeps its place: the order of steps matters.
+                # Items that were already ticked keep their position, because the order of steps matters.
                 entry[name] = [
                     item for item in dict.fromkeys([*entry.get(name, []), *value]) if item in value
                 ]
@@ -153,34 +179,34 @@ class AgentForm(DraftForm):
         if name == "skills":
             choices.repin(document)
         if name in ("tools", "tool"):
-            edits.declare_tools(document, self.shelf.shared, formerly_used=formerly_used)
+            edits.declare_tools(document, self.tool_choices.shared, formerly_used=formerly_used)
 
     def _rename(self, document: Document, name: str) -> None:
         if name != self.agent.name and name in self.spec.agents_by_name:
             raise ValidationError(f"Another agent is already named “{name}”.")
         edits.rename(document, self.agent.name, name)
-        self.row.name = name  # Rows are matched by name, and this one must stay the same row.
+        self.row.name = name  # Draft.store matches rows by name, and this agent must keep its row.
 
     def _add_role_fields(self) -> None:
         default = model_label(self.spec.model) or "none yet"
         self.fields["model"] = model_field(f"Team default: {default}")
-        self.fields["instruction"] = ProseField(widget=Instruction(known_keys(self.spec)))
+        self.fields["instruction"] = ProseField(widget=InstructionWidget(known_keys(self.spec)))
         self.fields["kind"].help_text = kinds.get(self.agent.kind).summary
         in_workflow = self.parent and self.parent.is_workflow
-        modes = words.MODES | {"chat": SHARES} if in_workflow or not self.parent else words.MODES
+        modes = words.MODES | {"chat": SHARED_CHAT} if in_workflow or not self.parent else words.MODES
         self.fields["mode"] = cards("How does control come back?", modes)
         if self.parent and not in_workflow:
             self.fields["description"].label = f"When should {self.parent.name} delegate to it?"
 
     def _add_tool_fields(self) -> None:
-        offers = self.shelf.offers([*self.agent.tools, *filter(None, [self.agent.tool])])
-        self.fields["tools"] = checklist("Which tools may it call?", offers, "teams/widgets/tool.html", "")
-        self.skill_offers = choices.skill_choices(self.spec)
+        tools = self.tool_choices.choices([*self.agent.tools, *filter(None, [self.agent.tool])])
+        self.fields["tools"] = checklist("Which tools may it call?", tools, "teams/widgets/tool.html", "")
+        self.skill_choices = choices.skill_choices(self.spec)
         self.fields["skills"] = checklist(
-            "Which skills does it have?", self.skill_offers, "teams/widgets/skill.html", ""
+            "Which skills does it have?", self.skill_choices, "teams/widgets/skill.html", ""
         )
         self.fields["tool"] = _one_of(
-            "Which tool does it run?", [offer.name for offer in offers], "Choose a tool"
+            "Which tool does it run?", [tool.name for tool in tools], "Choose a tool"
         )
 
     def _add_agent_fields(self) -> None:

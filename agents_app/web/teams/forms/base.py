@@ -1,3 +1,5 @@
+"""The base of the forms that save a draft one field at a time."""
+
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -7,22 +9,24 @@ from django.core.exceptions import ValidationError
 from django.http import QueryDict
 from django.utils.datastructures import MultiValueDict
 
-from agents_app.engine.issues import InvalidTeam
+from agents_app.engine.issues import InvalidTeam, Issue
 from agents_app.engine.text import clean
 from agents_app.models import Agent, Team
 from agents_app.runtime.teams.drafts import Document, Draft
+from agents_app.web.teams import issues
 from agents_app.web.teams.forms.groups import GroupsField
-from agents_app.web.teams.issues import Remark, plain
 
 
 @dataclass(frozen=True)
 class Control:
+    """A field to render, with the issues to show under it."""
+
     field: forms.BoundField
-    remarks: list[Remark]
+    issues: list[Issue]
 
 
 class DraftForm(forms.Form):
-    """A form over part of a draft. A value that does not fit its field is kept as typed, beside the draft."""
+    """A form over part of a draft. An invalid value is kept as typed, in the owner's `unapplied`."""
 
     use_required_attribute = False
 
@@ -36,6 +40,7 @@ class DraftForm(forms.Form):
         raise NotImplementedError
 
     def apply(self, name: str, posted: QueryDict) -> None:
+        """Store the posted value of one field in the draft."""
         typed = clean(dict(posted.lists()))
         self.owner.unapplied.pop(name, None)
         try:
@@ -43,29 +48,30 @@ class DraftForm(forms.Form):
             self.put(document, name, clean(self.fields[name].clean(self._as_typed(name, typed).data)))
             self.draft.store(document)
         except ValidationError as error:
-            self._keep(name, typed, error.messages[0])
+            self._keep_unapplied(name, typed, error.messages[0])
         except InvalidTeam as error:
-            self._keep(name, typed, plain(error.issues[0]))
+            self._keep_unapplied(name, typed, issues.text(error.issues[0]))
         self.owner.save()
 
-    def controls(self, names: list[str], remarks: list[Remark]) -> Iterator[Control]:
+    def controls(self, names: list[str], found: list[Issue]) -> Iterator[Control]:
         for name in names:
             kept = self.owner.unapplied.get(name)
             field = self._as_typed(name, kept["typed"]) if kept else self[name]
             field.field.widget.attrs["aria-describedby"] = f"{field.auto_id}_notes"
-            own = [remark for remark in remarks if remark.field == name]
+            own = [issue for issue in found if issues.field_of(issue) == name]
             if isinstance(field.field, GroupsField):
                 own = field.field.show(field.value(), own)
-            if any(remark.is_error for remark in own):
+            if any(issue.is_error for issue in own):
                 field.field.widget.attrs["aria-invalid"] = "true"
             yield Control(field, own)
 
     def _as_typed(self, name: str, typed: dict[str, list[str]]) -> forms.BoundField:
+        """Bind only this field, so that the others keep showing the draft."""
         form = forms.Form(MultiValueDict(typed), use_required_attribute=False)
         form.fields[name] = self.fields[name]
         return form[name]
 
-    def _keep(self, name: str, typed: dict[str, list[str]], message: str) -> None:
+    def _keep_unapplied(self, name: str, typed: dict[str, list[str]], message: str) -> None:
         self.owner.unapplied[name] = {"typed": typed, "message": message}
         self.draft.touch()
 

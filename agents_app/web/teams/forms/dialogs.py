@@ -65,7 +65,7 @@ class TeamImportForm(ImportForm):
     )
 
     def upload(self) -> tuple[str, bytes]:
-        """A name and its content. A folder is zipped, so that it is read exactly as a zip of it would be."""
+        """The upload's name and bytes. A folder is zipped, so that it is read exactly as a zip would be."""
         if file := self.cleaned_data["file"]:
             return file.name, file.read()
         files = self.cleaned_data["folder"].files
@@ -80,8 +80,8 @@ class ModelForm(forms.Form):
 
     def clean_model(self) -> str:
         model: str = self.cleaned_data["model"]
-        if fault := check_model(model):
-            raise ValidationError(fault)
+        if error := check_model(model):
+            raise ValidationError(error)
         return model
 
 
@@ -117,7 +117,7 @@ class AddAgentForm(forms.Form):
         return {"name": self.cleaned_data["name"], **field}
 
     def _likely_parent(self, near: str) -> str:
-        """A workflow that is open gets a step; any other agent gets a sibling."""
+        """Add a step to the open workflow, or a sibling to any other open agent."""
         agent = self.spec.agents_by_name.get(near)
         if agent and agent.is_workflow:
             return near
@@ -158,6 +158,6 @@ class KeyForm(forms.Form):
         return self.cleaned_data["key"]
 
     def clean_header(self) -> Any:
-        if (header := self.cleaned_data["header"]) and (fault := check_header(header)):
-            raise ValidationError(f"That cannot be used: {fault}")
+        if (header := self.cleaned_data["header"]) and (error := check_header(header)):
+            raise ValidationError(f"That cannot be used: {error}")
         return header

@@ -1,4 +1,4 @@
-"""The builder's own controls."""
+"""Fields and widgets that only the builder uses."""
 
 import re
 from collections.abc import Mapping
@@ -28,12 +28,12 @@ class NameField(forms.CharField):
 
 
 def number(kind: type[forms.IntegerField], **kwargs: Any) -> forms.Field:
-    """In a text box: a number box submits nothing for what it cannot read, which would clear the field."""
+    """A number in a text input. A number input submits "" for invalid text, which would clear the field."""
     return kind(required=False, widget=forms.TextInput({"inputmode": "decimal"}), **kwargs)
 
 
 class Checklist(forms.CheckboxSelectMultiple):
-    """Things to tick. Each has a `name`, and `row` is the template that describes it."""
+    """Checkboxes for `items`, each of which has a `name`. `row` is the template that describes one."""
 
     template_name = "teams/widgets/checklist.html"
 
@@ -87,10 +87,14 @@ def model_label(model: str) -> str:
 
 
 class ValuesField(PairRowsField):
-    """Names with JSON values. What does not read as JSON is text."""
+    """Names with JSON values. A value that does not parse as JSON is taken as text."""
 
     def prepare_value(self, value: Any) -> Any:
-        return {name: _written(item) for name, item in value.items()} if isinstance(value, Mapping) else value
+        return (
+            {name: _as_row_text(item) for name, item in value.items()}
+            if isinstance(value, Mapping)
+            else value
+        )
 
     def to_python(self, value: Any) -> dict[str, Any]:
         return {name: TextOrJson().read(text) for name, text in super().to_python(value).items()}
@@ -107,7 +111,7 @@ class CasesField(PairRowsField):
                 raise ValidationError(f"Choose the step for “{case}”.")
 
 
-def _written(value: Any) -> str:
+def _as_row_text(value: Any) -> str:
     # A row is one line and loses the spaces at its ends, so such text is shown as JSON, in quotes.
     text = TextOrJson().write(value)
     return text if text.isprintable() and text == text.strip() else to_json(value)

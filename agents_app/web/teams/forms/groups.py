@@ -7,13 +7,13 @@ from django import forms
 from django.core.exceptions import ValidationError
 from django.utils.datastructures import MultiValueDict
 
-from agents_app.engine.issues import Path
-from agents_app.web.teams.issues import Remark
+from agents_app.engine.issues import Issue, Path
+from agents_app.web.teams.issues import path_in_field
 
 
 @dataclass(frozen=True)
 class Posted:
-    """What was posted, as opposed to the value in the draft."""
+    """Wraps posted data, to tell it apart from a value that is stored in the draft."""
 
     data: MultiValueDict[str, str]
 
@@ -21,43 +21,45 @@ class Posted:
 @dataclass(frozen=True)
 class Input:
     field: forms.BoundField
-    notes: list[tuple[str, str]]  # the tone and text of each problem
+    issues: list[Issue]
 
 
 class Group(forms.Form):
-    """Its inputs have no ids, so that a row can be added or removed in the browser."""
+    """One of the small forms in a GroupsField. `path` locates it within that field's value.
+
+    The inputs have no ids, so that the browser can add or remove a group.
+    """
 
     use_required_attribute = False
 
-    def __init__(
-        self, title: str, place: Path, prefix: str, *, data: Any = None, initial: Any = None
-    ) -> None:
+    def __init__(self, title: str, path: Path, prefix: str, *, data: Any = None, initial: Any = None) -> None:
         super().__init__(data, initial=initial, prefix=prefix, auto_id=False)
-        self.title, self.place = title, place
-        self.remarks: list[Remark] = []
+        self.title, self.path = title, path
+        self.issues: list[Issue] = []
 
     def values(self) -> dict[str, Any]:
-        """Without the empty ones, which leave their defaults."""
+        """The cleaned values. Empty ones are left out, so that their defaults apply."""
         return {name: value for name, value in self.cleaned_data.items() if value not in (None, "")}
 
-    def claims(self, remark: Remark) -> bool:
-        within = remark.within
-        return within == self.place or (within[:-1] == self.place and within[-1] in self.fields)
+    def owns(self, issue: Issue) -> bool:
+        """Whether the issue is about this group or one of its inputs."""
+        path = path_in_field(issue)
+        return bool(path) and (path == self.path or (path[:-1] == self.path and path[-1] in self.fields))
 
     @property
-    def own_remarks(self) -> list[Remark]:
-        return [remark for remark in self.remarks if remark.within == self.place]
+    def own_issues(self) -> list[Issue]:
+        """The issues that are about the group as a whole."""
+        return [issue for issue in self.issues if path_in_field(issue) == self.path]
 
     @property
     def inputs(self) -> dict[str, Input]:
         return {field.name: self._input(field) for field in self}
 
     def _input(self, field: forms.BoundField) -> Input:
-        notes = [("bad", str(error)) for error in field.errors]
-        notes += [(each.tone, each.text) for each in self.remarks if each.within == (*self.place, field.name)]
-        if any(tone == "bad" for tone, _ in notes):
+        issues = [issue for issue in self.issues if path_in_field(issue) == (*self.path, field.name)]
+        if field.errors or any(issue.is_error for issue in issues):
             field.field.widget.attrs["aria-invalid"] = "true"
-        return Input(field, notes)
+        return Input(field, issues)
 
 
 class GroupsWidget(forms.Widget):
@@ -82,13 +84,15 @@ class GroupsField(forms.Field):
         self.shown: list[Group] = []
 
     def stored_groups(self, value: Any) -> list[Group]:
+        """Unbound groups that show the draft's value."""
         raise NotImplementedError
 
     def typed_groups(self, data: MultiValueDict[str, str]) -> list[Group]:
+        """Groups bound to the posted data."""
         raise NotImplementedError
 
     def assemble(self, groups: list[Group]) -> Any:
-        """The value that valid groups amount to."""
+        """Combine valid groups into the field's value."""
         raise NotImplementedError
 
     def to_python(self, value: Any) -> Any:
@@ -99,14 +103,14 @@ class GroupsField(forms.Field):
                     raise ValidationError(f"{group.title}, {str(field.label).lower()}: {field.errors[0]}")
         return self.assemble(groups)
 
-    def show(self, value: Any, remarks: list[Remark]) -> list[Remark]:
-        """Put each remark beside the input that it is about, and return those that are about none."""
+    def show(self, value: Any, issues: list[Issue]) -> list[Issue]:
+        """Build the groups to render and give each its issues. Returns the issues that no group owns."""
         if isinstance(value, Posted):
-            # The draft's problems are about rows that may have moved since.
+            # The draft's issues refer to the stored rows, and the typed rows may be in another order.
             self.shown = self.typed_groups(value.data)
             is_explained = any(group.errors for group in self.shown)
-            return [] if is_explained else [remark for remark in remarks if not remark.within]
+            return [] if is_explained else [issue for issue in issues if not path_in_field(issue)]
         self.shown = self.stored_groups(value)
         for group in self.shown:
-            group.remarks = [remark for remark in remarks if remark.within and group.claims(remark)]
-        return [remark for remark in remarks if not any(remark in group.remarks for group in self.shown)]
+            group.issues = [issue for issue in issues if group.owns(issue)]
+        return [issue for issue in issues if not any(issue in group.issues for group in self.shown)]

@@ -27,7 +27,7 @@ class PolicyGroup(Group):
     style = cards("How does it call its delegates?", STYLES)
     max_per_turn = number(forms.IntegerField, label="Most delegations in a turn", min_value=0, max_value=1000)
     refusal = ProseField(
-        label="What it is told past that", widget=forms.Textarea({"rows": 1, "placeholder": REFUSAL})
+        label="What it is told over that limit", widget=forms.Textarea({"rows": 1, "placeholder": REFUSAL})
     )
 
 
@@ -45,7 +45,7 @@ class DelegationField(GroupsField):
     template = "teams/widgets/delegation.html"
 
     def __init__(self, delegates: list[str], ruled: list[str]) -> None:
-        """`ruled` have a rule now. One of them that is no delegate is shown until it is removed."""
+        """`ruled` names the agents with a rule. A former delegate's rule is shown until it is removed."""
         super().__init__(label="Delegation policy")
         self.delegates, self.ruled = delegates, ruled
 
@@ -63,8 +63,8 @@ class DelegationField(GroupsField):
         ]
 
     def assemble(self, groups: list[Group]) -> dict[str, Any]:
-        policy, *terms = groups
-        rules = {group.title: group.values() for group in terms if Rule(**group.values()) != Rule()}
+        policy, *rule_groups = groups
+        rules = {group.title: group.values() for group in rule_groups if Rule(**group.values()) != Rule()}
         in_order = dict.fromkeys([*self.ruled, *rules])  # The prompt names required delegates in this order.
         return policy.values() | {"rules": {name: rules[name] for name in in_order if name in rules}}
 
@@ -84,7 +84,7 @@ class GuardGroup(Group):
     message = ProseField(label="Message")
 
     def clean_matches(self) -> str:
-        # A line break that came with a paste cannot be seen, and would keep the guard from matching.
+        # A pasted line break is invisible, and would keep the guard from matching.
         if not (pattern := str(self.cleaned_data["matches"]).strip("\n")):
             raise ValidationError("Give it a pattern, or remove it.")
         return pattern
@@ -148,7 +148,7 @@ def _rule_group(name: str, *, data: Any = None, initial: Any = None) -> Group:
 
 
 def _hooks_group(**source: Any) -> Group:
-    """A point with nothing to choose from is left out. A name that this server lacks stays chosen."""
+    """A select for each hook point that has a choice. A chosen hook that this server lacks stays listed."""
     group, hooks = Group("Hooks", (), "hooks", **source), python_functions().hooks
     for point, label in HOOK_POINTS.items():
         chosen = group.data.get(group.add_prefix(point)) or group.initial.get(point)

@@ -1,4 +1,4 @@
-"""The builder's controls for remote members."""
+"""The builder's fields for remote agents."""
 
 from typing import NamedTuple
 
@@ -11,19 +11,21 @@ from agents_app.web import words
 from agents_app.web.teams.forms.fields import checklist, number
 from agents_app.web.widgets.fields import LITERAL, cards
 
-IN_TURN = words.Term("waits its turn", "Answers once too, after its caller’s other calls. It cannot ask.")
-OUT_OF_REACH = "It cannot reach this tool from its provider. Untick it."
+MANAGED_TASK = words.Term(
+    "waits its turn", "Answers once too, after its caller’s other calls. It cannot ask."
+)
+UNREACHABLE_TOOL = "It cannot reach this tool from its provider. Untick it."
 
 
 class HostedTool(NamedTuple):
     name: str
     kind: str
     description: str = ""
-    fault: str = ""
+    error: str = ""
 
 
 def fields(agent: AgentSpec) -> dict[str, forms.Field]:
-    """Their own fields, and for a remote member those that differ from a local agent's."""
+    """The fields that only remote agents use and, for a remote agent, its own `mode` and `tools`."""
     own = {
         "url": _text("Address", "https://agents.example.com", "Where its agent card is, or the card itself."),
         "agent_id": _text(
@@ -39,10 +41,10 @@ def fields(agent: AgentSpec) -> dict[str, forms.Field]:
         return own
     modes = {mode: term for mode, term in words.MODES.items() if mode != "chat"}
     if agent.kind == "managed":
-        modes["task"] = IN_TURN
+        modes["task"] = MANAGED_TASK
     tools = [HostedTool(name, "hosted", description) for name, description in HOSTED_TOOLS.items()]
     tools += [
-        HostedTool(name, "local", fault=OUT_OF_REACH) for name in agent.tools if name not in HOSTED_TOOLS
+        HostedTool(name, "local", error=UNREACHABLE_TOOL) for name in agent.tools if name not in HOSTED_TOOLS
     ]
     return own | {
         "mode": cards("How does control come back?", modes),

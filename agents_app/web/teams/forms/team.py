@@ -1,3 +1,5 @@
+"""The form for a team's settings."""
+
 from typing import Any
 
 from django import forms
