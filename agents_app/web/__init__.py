@@ -1,1 +1,1 @@
-"""The pages: views, forms, presenters and sockets."""
+"""The pages: a package for each group of them, and what they share."""

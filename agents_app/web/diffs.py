@@ -22,37 +22,41 @@ MAX_COMPARED_LENGTH = 100_000  # characters, since matching is quadratic at wors
 @dataclass(frozen=True)
 class Row:
     subject: str
-    what: str
+    label: str  # the field, or "added", "changed" or "removed"
     pieces: list[Piece]
 
 
 def rows(changes: Iterable[Change]) -> list[Row]:
-    return [Row(_subject(c), c.field or _fate(c), pieces(_text(c.before), _text(c.after))) for c in changes]
+    return [
+        Row(_subject(c), c.field or _added_or_removed(c), pieces(_text(c.before), _text(c.after)))
+        for c in changes
+    ]
 
 
 def pieces(before: str, after: str) -> list[Piece]:
+    """Compare two texts word by word."""
     old, new = (re.findall(r"[A-Za-z0-9_]+|\s+|.", text) for text in (before, after))
     if len(old) + len(new) > MAX_WORDS:
         old, new = before.splitlines(keepends=True), after.splitlines(keepends=True)
     found: list[Piece] = []
     for tag, i1, i2, j1, j2 in SequenceMatcher(str.isspace, old, new, autojunk=False).get_opcodes():
-        gone, come = "".join(old[i1:i2]), "".join(new[j1:j2])
-        found += [("same", gone)] if tag == "equal" else [("del", gone), ("ins", come)]
+        deleted, inserted = "".join(old[i1:i2]), "".join(new[j1:j2])
+        found += [("same", deleted)] if tag == "equal" else [("del", deleted), ("ins", inserted)]
     return [piece for piece in found if piece[1]]
 
 
 def skill_rows(before: Skill | None, after: Skill) -> list[Row]:
-    """For widgets/diff.html."""
+    """A row for each file that differs between two versions of a skill."""
     files, texts = (before.files, before.texts) if before else ({}, {})
     rows = []
     for path in sorted({*files, *after.files}):
         if files.get(path) == after.files.get(path):
             continue
-        what = "added" if path not in files else "changed" if path in after.files else "removed"
+        label = "added" if path not in files else "changed" if path in after.files else "removed"
         old, new = texts.get(path, ""), after.texts.get(path, "")
         pieces = list(_line_pieces(old, new)) if len(old) + len(new) <= MAX_COMPARED_LENGTH else []
         size = filesizeformat(len(after.files.get(path) or files.get(path, b"")))
-        rows.append(Row(path, what, pieces or [("same", f"{size}, not shown")]))
+        rows.append(Row(path, label, pieces or [("same", f"{size}, not shown")]))
     return rows
 
 
@@ -60,7 +64,7 @@ def _subject(change: Change) -> str:
     return f"{change.noun.capitalize()} {change.name}".strip()
 
 
-def _fate(change: Change) -> str:
+def _added_or_removed(change: Change) -> str:
     return "added" if change.before is None else "removed"
 
 

@@ -1,3 +1,5 @@
+"""The URLs of all pages."""
+
 from django.urls import include, path
 from django.views.generic import RedirectView
 

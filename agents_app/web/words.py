@@ -1,4 +1,4 @@
-"""The plain words and colours that every page uses for agents and tools."""
+"""The labels and colours that every page uses for agents and tools."""
 
 from typing import NamedTuple
 
@@ -9,8 +9,10 @@ HUES = 6
 
 
 class Term(NamedTuple):
-    words: str
-    meaning: str
+    """A choice as a user sees it."""
+
+    label: str  # two or three words
+    summary: str  # a sentence or two
 
 
 MODES = {
@@ -41,11 +43,11 @@ def role(spec: TeamSpec, agent: AgentSpec) -> str:
     if agent.name == spec.root:
         return "leads"
     if agent.is_delegate:
-        return MODES[str(agent.mode)].words
+        return MODES[str(agent.mode)].label
     if parent := spec.parents.get(agent.name):
-        return "step" if parent.is_workflow else MODES["chat"].words
+        return "step" if parent.is_workflow else MODES["chat"].label
     is_called = any(agent.name in other.agent_tools for other in spec.agents)
-    return MODES["single_turn"].words if is_called else "unused"
+    return MODES["single_turn"].label if is_called else "unused"
 
 
 def hue(spec: TeamSpec, agent_name: str) -> str:

@@ -182,8 +182,12 @@ def possible_parents(document: Document, name: str) -> list[str]:
     if name == document["root"]:
         return []
     below = {agent.name for agent in descendants(TeamSpec.model_validate(document), name)}
-    workflows = [each for each, kind in kinds.by_name().items() if kind.is_workflow]
-    parent_kinds = workflows if entry(document, name).get("kind") == "tool" else ["llm", *workflows]
+    is_tool_step = entry(document, name).get("kind") == "tool"
+    parent_kinds = [
+        each
+        for each, kind in kinds.by_name().items()
+        if (kind.is_workflow if is_tool_step else "sub_agents" in kind.fields)
+    ]
     return [
         a["name"]
         for a in document["agents"]

@@ -1,3 +1,5 @@
+"""Template context about the signed-in user."""
+
 from typing import Any
 
 from django.http import HttpRequest
@@ -7,7 +9,7 @@ from agents_app.runtime.accounts import identity
 
 
 def permissions(request: HttpRequest) -> dict[str, Any]:
-    """For templates, so that a page offers only what will be allowed."""
+    """Adds `me` and `can`, so that a page offers only what the user is allowed to do."""
     person = identity.person_of(request)
     can = {
         "build": identity.has_role(person, Role.BUILDER),

@@ -1,3 +1,5 @@
+"""The forms for signing in, accounts, passwords and API tokens."""
+
 from typing import Any
 
 from django import forms
@@ -73,7 +75,7 @@ class SetPasswordForm(auth.SetPasswordForm):  # type: ignore[type-arg]  # generi
         _label_password_fields(self, "new_password1", "new_password2", "New password")
 
     def save(self, commit: bool = True) -> Person:
-        """Only that column, so that a change of role at the same moment is not undone."""
+        """Save only the password, so that a concurrent change of role is not undone."""
         person: Person = super().save(commit=False)
         person.save(update_fields=["password"])
         sign_in_limits.reset(person.username)

@@ -1,13 +1,14 @@
+"""The URLs for signing in, the user's own account, and the People pages."""
+
 from django.contrib.auth.views import LogoutView
 from django.urls import path
 
 from agents_app.web.accounts import views
-from agents_app.web.accounts.views import SignIn
 
 app_name = "accounts"
 
 urlpatterns = [
-    path("sign-in/", SignIn.as_view(), name="sign_in"),
+    path("sign-in/", views.SignInView.as_view(), name="sign_in"),
     path("sign-out/", LogoutView.as_view(), name="sign_out"),
     path("account/", views.own_account, name="own"),
     path("account/password/", views.change_password, name="password"),

@@ -28,7 +28,7 @@ from agents_app.web.accounts.forms import (
 logger = logging.getLogger(__name__)
 
 
-class SignIn(LoginView):
+class SignInView(LoginView):
     form_class = SignInForm
     template_name = "accounts/sign_in.html"
 
@@ -46,7 +46,7 @@ class SignIn(LoginView):
         return super().form_valid(form)
 
     def form_invalid(self, form: Any) -> HttpResponse:
-        # Without the name, where people sometimes type their password.
+        # The name is not logged, because users sometimes type their password there.
         logger.warning("A sign-in from %s was refused.", self.request.META["REMOTE_ADDR"])
         response = super().form_invalid(form)
         response.status_code = 429 if form.throttled else 422
@@ -105,13 +105,13 @@ def person_list(request: HttpRequest) -> HttpResponse:
 @require_http_methods(["GET", "POST"])
 def new_person(request: HttpRequest) -> HttpResponse:
     if not identity.person_of(request):
-        return redirect("accounts:people")  # The first account takes a shell on the server.
+        return redirect("accounts:people")  # The first account is made with `retinue account`.
     form = NewPersonForm(request.POST if request.method == "POST" else None)
     if not form.is_valid():
         return render(request, "accounts/new.html", {"form": form}, status=422 if form.is_bound else 200)
     person = form.save(commit=False)
     people.add(person)
-    _report(request, f"Added {person}, with the role {Role(person.role).label.lower()}.")
+    _announce(request, f"Added {person}, with the role {Role(person.role).label.lower()}.")
     return redirect("accounts:people")
 
 
@@ -132,12 +132,12 @@ def person_detail(request: HttpRequest, pk: int) -> HttpResponse:
 def set_password(request: HttpRequest, pk: int) -> HttpResponse:
     person = get_object_or_404(Person, pk=pk)
     if person == request.user:
-        return redirect("accounts:own")  # which asks for the current one
+        return redirect("accounts:own")  # That page asks for the current password.
     form = SetPasswordForm(person, request.POST)
     if not form.is_valid():
         return _render_person(request, person, 422, password_form=form)
     form.save()
-    _report(request, f"{person} has a new password, and is signed out everywhere.")
+    _announce(request, f"{person} has a new password, and is signed out everywhere.")
     return redirect("accounts:person", pk)
 
 
@@ -167,13 +167,13 @@ def _change(request: HttpRequest, person: Person, done: str, **changes: Any) -> 
     except people.LastAdministrator as refusal:
         messages.error(request, str(refusal))
     else:
-        _report(request, done)
+        _announce(request, done)
         if person == request.user and person.role != Role.ADMINISTRATOR:
             return redirect("home")
     return redirect("accounts:person", person.pk)
 
 
-def _report(request: HttpRequest, done: str) -> None:
+def _announce(request: HttpRequest, done: str) -> None:
     logger.info("%s (by %s)", done, request.user)
     messages.success(request, done)
 

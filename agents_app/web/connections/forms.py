@@ -14,7 +14,7 @@ from agents_app.models import Connection, secrets
 from agents_app.runtime.connections import key_address, teams_by_model
 from agents_app.web.widgets.fields import LITERAL
 
-# The allow-list. Others of LiteLLM's arguments could redirect a call or read the server's files.
+# Only these are allowed. LiteLLM's other arguments could redirect a call or read the server's files.
 PARAMETERS = ("temperature", "top_p", "max_tokens", "reasoning_effort", "seed")
 PRICES = ("input_price", "output_price", "cache_read_price", "cache_write_price")
 LIMITS = ("context_size", "timeout", "max_concurrent_calls", "fallback")
@@ -45,7 +45,7 @@ class AddressField(forms.CharField):
             )
         if "@" in parts.netloc or "?" in address or "#" in address:
             raise forms.ValidationError(
-                "Leave out any password and all from “?” on: an address is not kept secret, as the key is."
+                "Leave out any password and the part from “?” on: unlike the key, an address is not secret."
             )
         return address
 
@@ -85,7 +85,7 @@ class KeyField(forms.CharField):
 
 
 class ConnectionForm(forms.ModelForm[Connection]):
-    """Once valid, `instance` holds all that was typed, the sealed key too, and can be tested unsaved."""
+    """Once valid, `instance` holds every value, including the sealed key, and can be tested unsaved."""
 
     address = AddressField(max_length=500, required=False)
     key = KeyField(label="API key", max_length=8000, required=False)
@@ -145,13 +145,13 @@ class ConnectionForm(forms.ModelForm[Connection]):
         super().__init__(data, instance=connection, initial=connection.parameters)
         self.had_key = bool(connection.sealed_key)
         self.key_origin = secrets.origin(key_address(connection))
-        self.lost_key = False  # to a change of address
+        self.lost_key = False  # set when a change of address clears the saved key
         self.teams = teams_by_model().get(connection.name, []) if connection.pk else []
         self.fields["fallback"].queryset = Connection.objects.exclude(pk=connection.pk)  # type: ignore[attr-defined]
         if self.teams:
-            # Saved versions name it, and they never change.
+            # Saved versions refer to the connection by name, and they cannot be changed.
             self.fields["name"].disabled = True
-            self.fields["name"].help_text = "It stays while teams use it."
+            self.fields["name"].help_text = "It cannot be renamed while a team uses it."
         self._describe_provider()
 
     @property
@@ -181,7 +181,7 @@ class ConnectionForm(forms.ModelForm[Connection]):
         model: str = self.cleaned_data["model"]
         if "://" in model:
             raise forms.ValidationError("This is an address. Enter the model’s name here.")
-        # Where a provider's names have no slash, one is there because a LiteLLM model string was pasted.
+        # This provider's model names have no slash, so a prefix means that a LiteLLM string was pasted.
         return model.removeprefix(f"{self.provider.route}/") if self.provider.families else model
 
     def clean_address(self) -> str:
@@ -207,9 +207,10 @@ class ConnectionForm(forms.ModelForm[Connection]):
             self.instance.parameters = {
                 name: values[name] for name in PARAMETERS if values[name] not in (None, "")
             }
-            self._settle_key(values["address"] or self.provider.address)
+            self._update_key(values["address"] or self.provider.address)
 
-    def _settle_key(self, address: str) -> None:
+    def _update_key(self, address: str) -> None:
+        """A saved key is cleared when the origin changes, so that it is never sent to another host."""
         key, forget = self.cleaned_data["key"], self.cleaned_data["forget_key"]
         has_moved = secrets.origin(address) != self.key_origin
         self.lost_key = self.had_key and has_moved and not (key or forget)

@@ -1,3 +1,5 @@
+"""The URLs under /models/."""
+
 from django.urls import path
 
 from agents_app.web.connections import views

@@ -45,18 +45,21 @@ class ConnectionRow:
         return ", ".join(f"${price:g} {what}" for what, price in prices.items() if price is not None)
 
     @property
-    def fault(self) -> str:
+    def error(self) -> str:
         try:
             endpoint_of(self.connection)
-        except UnusableModel as fault:
-            return str(fault)
+        except UnusableModel as error:
+            return str(error)
         return ""
 
 
 @require_GET
 def index(request: HttpRequest) -> HttpResponse:
+    teams, connections = teams_by_model(), Connection.objects.select_related("fallback")
     context = {
-        "rows": all_rows(),
+        "rows": [
+            ConnectionRow(each, PROVIDERS[each.provider], teams.get(each.name, [])) for each in connections
+        ],
         "providers": PROVIDERS.values(),
         "keyed_providers": [provider for provider in HOSTED.values() if provider.key_variable],
     }
@@ -68,7 +71,7 @@ def index(request: HttpRequest) -> HttpResponse:
 def edit(request: HttpRequest, pk: int | None = None, provider: str = "") -> HttpResponse:
     form = _form(request, pk, provider)
     if not form.is_valid():
-        return _show(request, form)
+        return _render(request, form)
     connection = form.save()
     cleared = " Its key was cleared, because the address changed." if form.lost_key else ""
     messages.success(request, f"Saved “{connection.name}”.{cleared}")
@@ -81,7 +84,7 @@ async def probe_form(request: HttpRequest, pk: int | None = None, provider: str 
     """Test what is typed, without saving it."""
     form = await sync_to_async(_form)(request, pk, provider)
     report = await _probe(form.instance) if await sync_to_async(form.is_valid)() else None
-    return await sync_to_async(_show)(request, form, report)
+    return await sync_to_async(_render)(request, form, report)
 
 
 @require_POST
@@ -104,12 +107,6 @@ def delete(request: HttpRequest, pk: int) -> HttpResponse:
     return redirect("connections:list")
 
 
-def all_rows() -> list[ConnectionRow]:
-    teams = teams_by_model()
-    connections = Connection.objects.select_related("fallback")
-    return [ConnectionRow(each, PROVIDERS[each.provider], teams.get(each.name, [])) for each in connections]
-
-
 def _preset_or_404(provider: str) -> Connection:
     if provider not in PROVIDERS:
         raise Http404("There is no such provider.")
@@ -121,7 +118,7 @@ def _form(request: HttpRequest, pk: int | None, provider: str) -> ConnectionForm
     return ConnectionForm(connection, request.POST if request.method == "POST" else None)
 
 
-def _show(request: HttpRequest, form: ConnectionForm, report: probe.Report | None = None) -> HttpResponse:
+def _render(request: HttpRequest, form: ConnectionForm, report: probe.Report | None = None) -> HttpResponse:
     template = "connections/edit.html#form" if form.is_bound else "connections/edit.html"
     context = {"form": form, "connection": form.instance, "report": report}
     return render(request, template, context, status=422 if form.errors else 200)
@@ -130,5 +127,5 @@ def _show(request: HttpRequest, form: ConnectionForm, report: probe.Report | Non
 async def _probe(connection: Connection) -> probe.Report:
     try:
         return await probe.run(endpoint_of(connection, await sync_to_async(user_address_rules)()))
-    except UnusableModel as fault:
-        return probe.Report(problem=str(fault))
+    except UnusableModel as error:
+        return probe.Report(problem=str(error))

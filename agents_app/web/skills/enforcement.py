@@ -1,4 +1,4 @@
-"""What the engine enforces of a skill's rules and what it does not, in words for the pages."""
+"""Describes, for the pages, what a skill's rules guarantee and which gaps they leave."""
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -15,17 +15,17 @@ class Gap:
 
     text: str
     remedy: str
-    control: str  # the id of its element
+    control: str  # the id of the HTML element
 
 
 @dataclass(frozen=True)
 class Enforcement:
-    """Without an agent in mind, it speaks for a chat agent whose tools may have any arguments."""
+    """A skill's rules as they apply to one agent. The defaults describe a chat agent with unknown tools."""
 
     rules: Rules
     is_chat: bool = True
     arguments: Mapping[str, Collection[str]] = field(default_factory=dict)  # by tool, where they are known
-    unlocked_by: Mapping[str, str] = field(default_factory=dict)  # by tool, another skill of the agent
+    unlocked_by: Mapping[str, str] = field(default_factory=dict)  # by tool, another skill that unlocks it
 
     @property
     def labels(self) -> list[str]:
@@ -47,8 +47,8 @@ class Enforcement:
     @property
     def gaps(self) -> list[Gap]:
         found = [*self._loading_gaps()]
-        for place in range(len(self.rules.phases)):
-            found += self._phase_gaps(place)
+        for index in range(len(self.rules.phases)):
+            found += self._phase_gaps(index)
         return found
 
     @property
@@ -66,21 +66,21 @@ class Enforcement:
         phases = self.rules.phases
         if len(phases) > 1:
             yield "The phases can be completed only in their order."
-        for place, phase in enumerate(phases):
-            if place:
-                earlier = {tool for each in phases[:place] for tool in each.tools}
+        for index, phase in enumerate(phases):
+            if index:
+                earlier = {tool for each in phases[:index] for tool in each.tools}
                 yield from (self._lock(tool, phase) for tool in phase.tools if tool not in earlier)
-            if required := _required(phase):
+            if required := _required_fields(phase):
                 yield f"“{phase.name}” cannot be completed without {_quoted(required)}."
             if phase.confirm:
                 yield f"The result of “{phase.name}” waits for your approval."
-                for tool in jobs.unlocked_by(phases, place):
+                for tool in jobs.unlocked_by(phases, index):
                     if bound := [name for name in required if name in self.arguments.get(tool, required)]:
                         yield self._binding(tool, bound)
 
     def _lock(self, tool: str, phase: Phase) -> str:
-        rival = self.unlocked_by.get(tool)
-        unless = f", unless its skill {rival} unlocks it" if rival else ""
+        other_skill = self.unlocked_by.get(tool)
+        unless = f", unless its skill {other_skill} unlocks it" if other_skill else ""
         return f"The agent cannot use {tool} before “{phase.name}”{unless}."
 
     def _binding(self, tool: str, bound: list[str]) -> str:
@@ -99,14 +99,14 @@ class Enforcement:
         ]
         if any(demands):
             start = "The" if self.rules.preload else "Once the skill is loaded, the"
-            yield f"{start} final answer must {_all(list(filter(None, demands)))}."
+            yield f"{start} final answer must {_and_list(list(filter(None, demands)))}."
 
     def _loading_gaps(self) -> Iterator[Gap]:
         phases = self.rules.phases
         if not self.rules.preload and (phases or self._checks_answer):
             escaped = ["its phases"] * bool(phases) + ["the checks of its answer"] * self._checks_answer
             locks = " Locked tools stay locked." * any(phase.tools for phase in phases[1:])
-            text = f"A model that never loads the skill escapes {_all(escaped)}.{locks}"
+            text = f"A model that never loads the skill escapes {_and_list(escaped)}.{locks}"
             yield Gap(text, "Preload it", "id_preload")
         if self.rules.strict or not self.is_chat:
             return
@@ -117,23 +117,25 @@ class Enforcement:
             text = "A chat agent cannot ask you first: its question would be checked as the answer."
             yield Gap(text, "Make it strict", "id_strict")
 
-    def _phase_gaps(self, place: int) -> Iterator[Gap]:
-        phases, prefix = self.rules.phases, f"id_phase{place}"
-        phase = phases[place]
-        if place == 0 and phase.tools:
-            text = f"“{phase.name}” is the first phase, so the agent can use {_all(phase.tools)} at once."
+    def _phase_gaps(self, index: int) -> Iterator[Gap]:
+        phases, prefix = self.rules.phases, f"id_phase{index}"
+        phase = phases[index]
+        if index == 0 and phase.tools:
+            text = (
+                f"“{phase.name}” is the first phase, so the agent can use {_and_list(phase.tools)} at once."
+            )
             yield Gap(text, "Move the lock to a later phase", f"{prefix}-tools")
-        if phase.collect and not any(each.confirm for each in phases[place:]):
+        if phase.collect and not any(each.confirm for each in phases[index:]):
             text = f"The answers of “{phase.name}” are checked for their form. A model could make them up."
             yield Gap(text, "Add a checkpoint", f"{prefix}-confirm")
         if not phase.confirm:
             return
-        if not any(later.tools for later in phases[place + 1 :]):
+        if not any(later.tools for later in phases[index + 1 :]):
             text = f"No tool waits for the checkpoint of “{phase.name}”."
             remedy = "Lock tools in a later phase"
-            yield Gap(text, remedy, f"id_phase{place + 1}-tools" if phases[place + 1 :] else "add-phase")
-        bound = {name for each in phases[: place + 1] if each.confirm for name in _required(each)}
-        for tool in jobs.unlocked_by(phases, place):
+            yield Gap(text, remedy, f"id_phase{index + 1}-tools" if phases[index + 1 :] else "add-phase")
+        bound = {name for each in phases[: index + 1] if each.confirm for name in _required_fields(each)}
+        for tool in jobs.unlocked_by(phases, index):
             if text := self._unbound(phase, tool, bound):
                 yield Gap(text, "Name the arguments as required fields", f"{prefix}-fields")
 
@@ -153,13 +155,13 @@ class Enforcement:
         return ""
 
 
-def _required(phase: Phase) -> list[str]:
+def _required_fields(phase: Phase) -> list[str]:
     return list((phase.collect or {}).get("required", ()))
 
 
-def _all(words: list[str]) -> str:
+def _and_list(words: list[str]) -> str:
     return get_text_list(words, "and")
 
 
 def _quoted(names: list[str]) -> str:
-    return _all([f"“{name}”" for name in names])
+    return _and_list([f"“{name}”" for name in names])

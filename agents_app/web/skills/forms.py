@@ -19,6 +19,8 @@ MAX_EDITED_BYTES = 200_000  # bytes
 
 
 class DescriptionField(ProseField):
+    """Typed on several lines, and stored as one."""
+
     def to_python(self, value: Any) -> str:
         return " ".join(super().to_python(value).split())
 
@@ -103,6 +105,8 @@ class AboutForm(forms.ModelForm[Skill]):
 
 
 class FileForm(forms.Form):
+    """Adds a file or, if `opened` names one, edits or renames it."""
+
     path = PathField(help_text="Such as references/style.md, assets/template.md or scripts/count.py.")
     text = ProseField(label="Content", rows=20, is_code=True)
 

@@ -1,4 +1,4 @@
-"""What the tabs of one skill share: their frame, and saving a change as the next version."""
+"""What the tabs of a skill share: the surrounding page, and saving a change as the next version."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -24,20 +24,22 @@ TABS = {
 
 
 class SkillPage:
+    """The `page` variable of a skill's templates."""
+
     def __init__(self, request: HttpRequest, pk: int) -> None:
         self.request, self.row = request, get_object_or_404(SkillRow, pk=pk)
         self.skill: Skill = registry.latest(self.row)
         self.enforcement = Enforcement(self.skill.rules)
         self.posted = request.POST if request.method == "POST" else None
-        self.seen = request.POST.get("seen", self.row.hash)
-        self.refusals: list[str] = []
+        self.seen = request.POST.get("seen", self.row.hash)  # the version that the form was filled from
+        self.errors: list[str] = []
 
     def save(self, changes: Mapping[str, bytes | None]) -> bool:
-        """If not, `refusals` says why."""
+        """Store changed files as the next version. On failure, return False and fill `errors`."""
         try:
             stored = registry.change(self.row, clean_text(self.seen), changes)
         except Refused as refusal:
-            self.refusals = [f"{finding.place.file}: {finding.message}" for finding in refusal.issues]
+            self.errors = [f"{issue.place.file}: {issue.message}" for issue in refusal.issues]
             self.seen = self.row.hash
             return False
         label = stored.version.label
@@ -49,5 +51,5 @@ class SkillPage:
     def render(self, tab: str, *, is_invalid: bool = False, **context: Any) -> HttpResponse:
         tabs = [(f"skills:{key}", label, key == tab) for key, label in TABS.items()]
         context |= {"page": self, "row": self.row, "skill": self.skill, "tabs": tabs}
-        status = 422 if is_invalid or self.refusals else 200
+        status = 422 if is_invalid or self.errors else 200
         return render(self.request, f"skills/{tab}.html", context, status=status)

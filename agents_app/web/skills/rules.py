@@ -21,7 +21,7 @@ DEFAULT_REVIEW = Review(["error", "warning", "info"], 10)
 
 
 class WordsField(forms.CharField):
-    """A list, typed with commas."""
+    """A list of words, typed with commas between them."""
 
     def prepare_value(self, value: Any) -> Any:
         return ", ".join(value) if isinstance(value, list) else value
@@ -67,7 +67,7 @@ class PhaseForm(forms.Form):
     def clean_tools(self) -> list[str]:
         for name in (tools := list(self.cleaned_data["tools"])):
             if not re.fullmatch(NAME_PATTERN, name):
-                raise forms.ValidationError(f"“{name}” is no tool’s name. Put commas between names.")
+                raise forms.ValidationError(f"“{name}” is not a tool’s name. Put commas between names.")
         return tools
 
     def phase(self) -> Phase:
@@ -122,7 +122,7 @@ class OutputForm(forms.Form):
         )
         for name in ("severities", "top_score", "schema"):
             if name not in needed:
-                self.errors.pop(name, None)  # It is hidden, and of no account.
+                self.errors.pop(name, None)  # The field is hidden, so its errors do not count.
             elif name not in self.errors and not self.cleaned_data[name]:
                 self.add_error(name, "Fill this in, or let the answer be text.")
 
@@ -135,13 +135,14 @@ class OutputForm(forms.Form):
 
 
 def edit(request: HttpRequest, pk: int) -> HttpResponse:
+    """Show or save the rules. Adding, moving or removing a phase redraws the form and saves nothing."""
     page = SkillPage(request, pk)
     if page.posted is None:
         stored = [phase.model_dump() for phase in page.skill.rules.phases]
         loading = LoadingForm(initial=page.skill.rules.document())
         return _render(page, loading, _unbound(stored), OutputForm(page.skill))
     count = min(len(page.posted.getlist("phase")), MAX_PHASES)
-    phases = [PhaseForm(page.posted, prefix=f"phase{place}") for place in range(count)]
+    phases = [PhaseForm(page.posted, prefix=f"phase{index}") for index in range(count)]
     loading, output = LoadingForm(page.posted), OutputForm(page.skill, page.posted)
     if "arrange" in page.posted:
         arranged, focus = _arranged([_typed(form) for form in phases], page.posted)
@@ -158,17 +159,17 @@ def edit(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 def _arranged(phases: list[Values], posted: QueryDict) -> tuple[list[Values], int]:
-    """The phases after the button that was pressed, and the one to go on typing in."""
+    """Apply the add, up or remove button. Returns the phases, and the index of the one to focus."""
     action, _, number = str(posted["arrange"]).partition(":")
-    place = int(number) if number.isdecimal() and len(number) < 4 else len(phases)
+    index = int(number) if number.isdecimal() and len(number) < 4 else len(phases)
     if action == "add" and len(phases) < MAX_PHASES:
         phases.append({})
-    elif action == "up" and 0 < place < len(phases):
-        place -= 1
-        phases[place : place + 2] = phases[place + 1], phases[place]
+    elif action == "up" and 0 < index < len(phases):
+        index -= 1
+        phases[index : index + 2] = phases[index + 1], phases[index]
     elif action == "remove":
-        del phases[place : place + 1]
-    return phases, min(place, len(phases) - 1)
+        del phases[index : index + 1]
+    return phases, min(index, len(phases) - 1)
 
 
 def _typed(form: forms.Form) -> Values:
@@ -176,7 +177,7 @@ def _typed(form: forms.Form) -> Values:
 
 
 def _unbound(phases: list[Values], focus: int = -1) -> list[PhaseForm]:
-    made = [PhaseForm(initial=values, prefix=f"phase{place}") for place, values in enumerate(phases)]
+    made = [PhaseForm(initial=values, prefix=f"phase{index}") for index, values in enumerate(phases)]
     if focus >= 0:
         made[focus].fields["name"].widget.attrs["autofocus"] = True
     return made

@@ -1,4 +1,4 @@
-"""The trigger test of a skill or of an agent."""
+"""The trigger test: whether a model chooses a skill or an agent for the messages that it should."""
 
 from dataclasses import asdict
 from typing import Any
@@ -57,8 +57,8 @@ class TriggerForm(forms.ModelForm[TriggerTest]):
         if not test.model and self.models:
             self.initial["model"] = self.models[0][0]
 
-    def trial(self) -> TriggerRun | None:
-        """Of a valid form. None if it cannot be run, and then the form says why."""
+    def prepare_run(self) -> TriggerRun | None:
+        """Call on a valid form. If the test cannot be run, adds an error to the form and returns None."""
         test = self.instance
         if test.skill and registry.latest(test.skill).rules.preload:
             self.add_error("chooser", "The skill is preloaded now, so no model chooses it.")
@@ -66,25 +66,27 @@ class TriggerForm(forms.ModelForm[TriggerTest]):
             self.add_error("should", "Write at least one message.")
         elif not test.model or is_scripted(test.model):
             self.add_error("model", "Name a real model. Add one on the Models page if there is none.")
-        elif fault := connections.check_model(test.model):
-            self.add_error("model", fault)
+        elif model_error := connections.check_model(test.model):
+            self.add_error("model", model_error)
         else:
             try:
                 return TriggerRun.prepare(test)
             except InvalidTeam as error:
-                self.add_error("chooser", f"Mend its team first. {error.issues[0].message}")
+                self.add_error("chooser", f"Fix its team first. {error.issues[0].message}")
         return None
 
 
-async def page(request: HttpRequest, pk: int | None = None, agent_id: int | None = None) -> HttpResponse:
+async def trigger_test(
+    request: HttpRequest, pk: int | None = None, agent_id: int | None = None
+) -> HttpResponse:
     """Asynchronous, so that waiting for the model holds no thread."""
-    form, trial = await sync_to_async(_submit)(request, pk, agent_id)
-    if trial:
+    form, run = await sync_to_async(_submit)(request, pk, agent_id)
+    if run:
         test = form.instance
-        test.results = [asdict(result) for result in await trial.run()]
+        test.results = [asdict(result) for result in await run.run()]
         test.ran, test.description = timezone.now(), _subject(test).description
         await test.asave(update_fields=["results", "ran", "description"])
-    return await sync_to_async(_show)(request, form)
+    return await sync_to_async(_render)(request, form)
 
 
 def _submit(
@@ -102,7 +104,7 @@ def _submit(
     if not form.is_valid():
         return form, None
     form.save()
-    return form, form.trial() if "run" in request.POST else None
+    return form, form.prepare_run() if "run" in request.POST else None
 
 
 def _subject(test: TriggerTest) -> Skill | Agent:
@@ -111,7 +113,7 @@ def _subject(test: TriggerTest) -> Skill | Agent:
     return subject
 
 
-def _show(request: HttpRequest, form: TriggerForm) -> HttpResponse:
+def _render(request: HttpRequest, form: TriggerForm) -> HttpResponse:
     test = form.instance
     answered = [result for result in test.results if not result["error"]]
     context: dict[str, Any] = {
@@ -126,6 +128,6 @@ def _show(request: HttpRequest, form: TriggerForm) -> HttpResponse:
         return render(request, "skills/trigger_test.html", context, status=status)
     if test.skill:
         skill_page = SkillPage(request, test.skill.pk)
-        holders = triggers.routable_agents(test.skill) if skill_page.skill.rules.preload else []
-        return skill_page.render("triggers", holders=holders, **context)
+        agents = triggers.routable_agents(test.skill) if skill_page.skill.rules.preload else []
+        return skill_page.render("triggers", agents=agents, **context)
     return render(request, "skills/agent_triggers.html", context)

@@ -1,10 +1,12 @@
+"""The URLs under /skills/."""
+
 from django.urls import include, path
 
 from agents_app.web.skills import rules, triggers, views
 
 app_name = "skills"
 
-of_a_skill = [
+skill_patterns = [
     path("", views.instructions, name="detail"),
     path("about/", views.about, name="about"),
     path("delete/", views.delete, name="delete"),
@@ -13,7 +15,7 @@ of_a_skill = [
     path("files/remove/", views.remove_file, name="remove_file"),
     path("files/download/", views.download_file, name="download"),
     path("rules/", rules.edit, name="rules"),
-    path("triggers/", triggers.page, name="triggers"),
+    path("triggers/", triggers.trigger_test, name="triggers"),
     path("versions/", views.history, name="versions"),
     path("versions/<int:number>/", views.history, name="version"),
     path("versions/<int:number>/restore/", views.restore, name="restore"),
@@ -25,6 +27,6 @@ urlpatterns = [
     path("new/", views.new, name="new"),
     path("import/", views.import_, name="import"),
     path("preview/", views.preview, name="preview"),
-    path("agents/<int:agent_id>/triggers/", triggers.page, name="agent_triggers"),
-    path("<int:pk>/", include(of_a_skill)),
+    path("agents/<int:agent_id>/triggers/", triggers.trigger_test, name="agent_triggers"),
+    path("<int:pk>/", include(skill_patterns)),
 ]

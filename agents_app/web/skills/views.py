@@ -39,8 +39,8 @@ VERSIONS_PER_PAGE = 30
 @dataclass(frozen=True)
 class UsedBy:
     use: uses.SkillUse
-    label: str
-    is_behind: bool
+    label: str  # of the team's version
+    is_behind: bool  # the team has another version than the latest
 
 
 @require_safe
@@ -164,7 +164,7 @@ def download_file(request: HttpRequest, pk: int) -> HttpResponse:
 
 @require_safe
 def history(request: HttpRequest, pk: int, number: int | None = None) -> HttpResponse:
-    """One version against the one before it, or the one that `?from=` names."""
+    """Compare a version with the one before it, or with the one that `?from=` names."""
     page = SkillPage(request, pk)
     versions, number = page.row.history(), number or page.row.number
     shown = get_object_or_404(versions, number=number)
@@ -205,7 +205,7 @@ def _render_instructions(page: SkillPage, form: InstructionsForm, about_form: Ab
         form=form,
         about=about_form,
         warnings=[*reading.read(skill.files, skill.name).warnings, *imports.overlaps(skill)],
-        holders=[
+        used_by=[
             UsedBy(use, labels.get(use.hash, "own copy"), use.hash not in ("", row.hash))
             for use in uses.by_skill().get(row.name, [])
         ],

@@ -22,7 +22,7 @@ from agents_app.runtime.tools import catalog, mcp
 from agents_app.web.widgets.controls import TextOrJson
 from agents_app.web.widgets.fields import LITERAL, JsonField, PairRowsField, ProseField, SchemaField
 
-PLAIN = {**LITERAL, "autocomplete": "off"}
+NAME_ATTRS = {**LITERAL, "autocomplete": "off"}
 BODY_CHOICES = [("", "JSON"), (FORM, "A form (URL-encoded)"), (MULTIPART, "A multipart form")]
 
 
@@ -32,6 +32,8 @@ def address_field(placeholder: str, help_text: str) -> forms.Field:
 
 
 class HeadersForm(forms.Form):
+    """The headers that an HTTP tool and an MCP server both have."""
+
     headers = PairRowsField("header", help_text="Anyone who can open this page can read these.")
     secret_headers = PairRowsField(
         "secret header",
@@ -40,7 +42,7 @@ class HeadersForm(forms.Form):
         "Changing the address's host or port clears them.",
     )
 
-    def hold(self, row: HoldsSecretHeaders) -> None:
+    def load_secrets(self, row: HoldsSecretHeaders) -> None:
         """Show which of the secret headers in `initial` have a value in `row`."""
         self._saved: dict[str, str] = {}
         with suppress(UnreadableSecret):  # The page says so, and the values can be entered again.
@@ -52,12 +54,12 @@ class HeadersForm(forms.Form):
     def clean_secret_headers(self) -> dict[str, str]:
         typed: dict[str, str] = self.cleaned_data["secret_headers"]
         for name, value in typed.items():
-            if fault := check_header(name, value):
-                raise forms.ValidationError(capfirst(fault))
+            if error := check_header(name, value):
+                raise forms.ValidationError(capfirst(error))
         return typed
 
-    def seal_into(self, row: HoldsSecretHeaders) -> None:
-        """A value that was left empty keeps the saved one, while the origin stays the same."""
+    def save_secrets(self, row: HoldsSecretHeaders) -> None:
+        """Encrypt the values into `row`. An empty one keeps its saved value, unless the origin changed."""
         address, typed = self.cleaned_data["url"], self.cleaned_data["secret_headers"]
         saved = {name.lower(): value for name, value in self._saved.items()}
         kept = {n: saved[n.lower()] for n in typed if not typed[n] and n.lower() in saved}
@@ -67,7 +69,7 @@ class HeadersForm(forms.Form):
 
 
 class ToolForm(forms.Form):
-    """What every tool has. Each field is named after the one that it sets in the tool's definition."""
+    """The settings that every tool has. Each field is named after its key in the tool's definition."""
 
     timeout = forms.FloatField(
         label="Time-out, in seconds",
@@ -78,7 +80,7 @@ class ToolForm(forms.Form):
     require_confirmation = forms.BooleanField(
         label="Ask for approval before each call",
         required=False,
-        help_text="The session waits until a person approves, edits or rejects the call.",
+        help_text="The session waits until a user approves, edits or rejects the call.",
     )
     lost_secrets = False
 
@@ -92,7 +94,7 @@ class ToolForm(forms.Form):
         self.prepare()
 
     def prepare(self) -> None:
-        """Fit the fields to this one tool."""
+        """Adjust the fields for this tool. Subclasses override it."""
 
     def changes(self) -> dict[str, Any]:
         return dict(self.cleaned_data)
@@ -115,18 +117,18 @@ class BuiltinForm(ToolForm):
 
 
 class DeclaredForm(ToolForm):
-    """For a tool of which a team holds a copy."""
+    """For a tool that teams copy into their documents, which is every kind but the built-in ones."""
 
     idempotent = forms.NullBooleanField(
         label="After a crash in mid-call", help_text="Run it again only if a second call can do no harm."
     )
-    by_default = "ask a person"
+    default_after_crash = "ask the user"
 
     def prepare(self) -> None:
         self.fields["idempotent"].widget.choices = [
-            ("unknown", f"The default: {self.by_default}"),
+            ("unknown", f"The default: {self.default_after_crash}"),
             ("true", "Run it again"),
-            ("false", "Ask a person"),
+            ("false", "Ask the user"),
         ]
 
     def definition(self) -> dict[str, Any]:
@@ -134,8 +136,10 @@ class DeclaredForm(ToolForm):
 
 
 class NamedForm(DeclaredForm):
+    """For a tool whose name and description can be edited."""
+
     name = forms.CharField(
-        widget=forms.TextInput(attrs=PLAIN), help_text="Models call the tool by this name."
+        widget=forms.TextInput(attrs=NAME_ATTRS), help_text="Models call the tool by this name."
     )
     description = ProseField(
         rows=2,
@@ -166,7 +170,7 @@ class McpForm(NamedForm):
 
 
 class ParametersForm(NamedForm):
-    """For a tool whose parameters are made here."""
+    """For a tool whose parameters are edited on this page."""
 
     parameters = SchemaField(of_arguments=True, help_text="What a model fills in when it calls the tool.")
 
@@ -181,7 +185,7 @@ class FixedForm(ParametersForm):
         strip=True,
         help_text="What every call returns: text, or JSON.",
     )
-    by_default = "run it again"
+    default_after_crash = "run it again"
 
     def prepare(self) -> None:
         super().prepare()
@@ -196,7 +200,7 @@ class FixedForm(ParametersForm):
     def clean_result(self) -> Any:
         text = self.cleaned_data["result"]
         if text.startswith(("{", "[")):
-            return JsonField().clean(text)  # A slip in JSON must not pass as text.
+            return JsonField().clean(text)  # Mistyped JSON must not be accepted as text.
         return TextOrJson().read(text) if text else None
 
 
@@ -212,11 +216,11 @@ class HttpForm(HeadersForm, ParametersForm):
         choices=BODY_CHOICES,
         help_text="For another format, such as XML, add a Content-Type header and one text parameter.",
     )
-    by_default = "repeat only a GET"
+    default_after_crash = "repeat only a GET"
 
     def prepare(self) -> None:
         super().prepare()
-        self.hold(self.row)
+        self.load_secrets(self.row)
         # The choice is stored as the Content-Type header, so that header is not listed a second time.
         headers = dict(self.initial["headers"])
         if headers.get("Content-Type") in (FORM, MULTIPART):
@@ -248,13 +252,13 @@ class HttpForm(HeadersForm, ParametersForm):
             )
         if not self.errors:
             tool = catalog.parse(self.definition())
-            for field, complaint in check_tool(tool):
-                self.add_error(field, capfirst(complaint))
-            if isinstance(tool, HttpTool) and (fault := check_body(tool)):
-                self.add_error("headers", capfirst(fault))
+            for field, error in check_tool(tool):
+                self.add_error(field, capfirst(error))
+            if isinstance(tool, HttpTool) and (error := check_body(tool)):
+                self.add_error("headers", capfirst(error))
 
     def save(self) -> Tool:
-        self.seal_into(self.row)
+        self.save_secrets(self.row)
         return super().save()
 
 
@@ -268,7 +272,9 @@ FORMS: dict[str, type[ToolForm]] = {
 
 
 class ServerForm(HeadersForm):
-    name = forms.CharField(widget=forms.TextInput(attrs=PLAIN), help_text="Teams refer to it by this name.")
+    name = forms.CharField(
+        widget=forms.TextInput(attrs=NAME_ATTRS), help_text="Teams refer to it by this name."
+    )
     url = address_field("https://example.com/mcp", "Its streamable HTTP address, which often ends in /mcp.")
 
     def __init__(self, data: Any, row: McpServer) -> None:
@@ -276,7 +282,7 @@ class ServerForm(HeadersForm):
         super().__init__(data, initial=initial, use_required_attribute=False)
         self.row = row
         self.fields["name"].disabled = row.pk is not None
-        self.hold(row)
+        self.load_secrets(row)
 
     def clean_name(self) -> str:
         name: str = self.cleaned_data["name"]
@@ -287,18 +293,18 @@ class ServerForm(HeadersForm):
         return name
 
     def clean_url(self) -> str:
-        if fault := check_url(self.cleaned_data["url"]):
-            raise forms.ValidationError(capfirst(fault))
+        if error := check_url(self.cleaned_data["url"]):
+            raise forms.ValidationError(capfirst(error))
         return str(self.cleaned_data["url"])
 
     def clean(self) -> None:
         given = self.cleaned_data
-        for field, complaint in check_headers(given.get("headers", {}), given.get("secret_headers", {})):
-            self.add_error(field, capfirst(complaint))
+        for field, error in check_headers(given.get("headers", {}), given.get("secret_headers", {})):
+            self.add_error(field, capfirst(error))
 
     def save(self) -> McpServer:
         row, given = self.row, self.cleaned_data
-        self.seal_into(row)
+        self.save_secrets(row)
         row.name, row.url, row.headers = given["name"], given["url"], given["headers"]
         row.secret_headers = list(given["secret_headers"])
         row.save()
@@ -306,6 +312,8 @@ class ServerForm(HeadersForm):
 
 
 class LimitForm(forms.Form):
+    """Limits a tool to certain users."""
+
     is_limited = forms.BooleanField(label="Only certain people", required=False)
     people = forms.ModelMultipleChoiceField(
         Person.objects.none(), label="These people", required=False, widget=forms.CheckboxSelectMultiple

@@ -30,6 +30,8 @@ class StateForm(forms.Form):
 
 
 class Trial:
+    """The Try it form of one tool."""
+
     def __init__(self, toolbox: Toolbox, name: str, data: Any = None) -> None:
         function = toolbox.function(name)
         self.toolbox = toolbox
@@ -39,7 +41,7 @@ class Trial:
 
     @property
     def schema(self) -> str:
-        """For what a field cannot show, such as the keys of the objects in a list."""
+        """The full schema, which shows what the fields cannot, such as the keys of objects in a list."""
         return _pretty(self.tool.parameters)
 
     def is_valid(self) -> bool:

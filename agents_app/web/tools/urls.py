@@ -1,3 +1,5 @@
+"""The URLs under /tools/."""
+
 from django.urls import path, re_path
 
 from agents_app.web.tools import trial, views

@@ -34,15 +34,15 @@ SECRETS_CLEARED = (
 
 
 @dataclass(frozen=True)
-class Entry:
+class ToolRow:
     tool: BaseTool
     kind: str
     source: str
-    fault: str | None
+    error: str | None
     uses: list[catalog.ToolUse]
 
     @classmethod
-    def of(cls, toolbox: Toolbox, name: str, uses: dict[str, list[catalog.ToolUse]]) -> "Entry":
+    def of(cls, toolbox: Toolbox, name: str, uses: dict[str, list[catalog.ToolUse]]) -> "ToolRow":
         tool, function = toolbox.tools[name], toolbox.function(name)
         source = function.source if function else tool.server if isinstance(tool, McpTool) else ""
         return cls(tool, TOOL_KINDS[catalog.kind_of(tool)], source, toolbox.check(name), uses.get(name, []))
@@ -51,15 +51,15 @@ class Entry:
 @require_safe
 def index(request: HttpRequest) -> HttpResponse:
     toolbox, uses, servers = Toolbox(catalog.all_tools().values()), catalog.uses(), mcp.Servers()
-    entries = [Entry.of(toolbox, name, uses) for name in toolbox.tools]
+    entries = [ToolRow.of(toolbox, name, uses) for name in toolbox.tools]
     entries.sort(key=lambda entry: (list(TOOL_KINDS.values()).index(entry.kind), entry.source.lower()))
     served = [entry.tool.server for entry in entries if isinstance(entry.tool, McpTool)]
     context = {
         "entries": entries,
         "limited": tool_permissions.allowed_users(toolbox.tools.values()),
         "servers": [(name, name in servers.file.servers, served.count(name)) for name in servers.names],
-        "server_faults": servers.file.errors.values(),
-        "python_faults": catalog.python_errors(),
+        "server_errors": servers.file.errors.values(),
+        "python_errors": catalog.python_errors(),
         "hooks": [
             (hook, HOOK_POINTS[hook.point]) for _, hook in sorted(catalog.python_functions().hooks.items())
         ],
@@ -84,7 +84,7 @@ def detail(request: HttpRequest, name: str) -> HttpResponse:
     if tool is None:
         raise Http404("There is no tool with this name.")
     toolbox = Toolbox([tool])
-    entry = Entry.of(toolbox, name, catalog.uses())
+    entry = ToolRow.of(toolbox, name, catalog.uses())
     me = identity.person_of(request)
     may_change = tool_permissions.may_change(me, [name])
     if request.method == "POST" and not may_change:
@@ -107,15 +107,6 @@ def detail(request: HttpRequest, name: str) -> HttpResponse:
 
 
 @require_POST
-def delete(request: HttpRequest, name: str) -> HttpResponse:
-    if not tool_permissions.may_change(identity.person_of(request), [name]):
-        raise PermissionDenied(ONLY_ADMINISTRATORS)
-    get_object_or_404(Tool, name=name).delete()
-    messages.success(request, f"Deleted {name}.")
-    return redirect("tools:list")
-
-
-@require_POST
 def limit(request: HttpRequest, name: str) -> HttpResponse:
     tool = catalog.all_tools().get(name)
     if tool is None or not Person.objects.exists():
@@ -132,6 +123,15 @@ def limit(request: HttpRequest, name: str) -> HttpResponse:
     return redirect("tools:detail", name)
 
 
+@require_POST
+def delete(request: HttpRequest, name: str) -> HttpResponse:
+    if not tool_permissions.may_change(identity.person_of(request), [name]):
+        raise PermissionDenied(ONLY_ADMINISTRATORS)
+    get_object_or_404(Tool, name=name).delete()
+    messages.success(request, f"Deleted {name}.")
+    return redirect("tools:list")
+
+
 def new_server(request: HttpRequest) -> HttpResponse:
     return _edit_server(request, McpServer())
 
@@ -144,7 +144,7 @@ def server_detail(request: HttpRequest, name: str) -> HttpResponse:
 
 
 async def server_tools(request: HttpRequest, name: str) -> HttpResponse:
-    """What the server lists now. A POST takes the ticked tools."""
+    """List the tools that the server has now. A POST also adds the ticked ones."""
     servers = await sync_to_async(mcp.Servers)()
     try:
         listed = await mcp.list_tools(servers.find(name))
@@ -200,7 +200,7 @@ def _posted(request: HttpRequest) -> QueryDict | None:
 def _save_or_show(
     request: HttpRequest, form: ToolForm | ServerForm, template: str, context: dict[str, Any], *, then: str
 ) -> HttpResponse:
-    """`then` names the URL of what was saved."""
+    """Save a valid form and redirect to the URL named `then`. Show any other form."""
     is_htmx = "HX-Request" in request.headers
     if not form.is_valid():
         shown = "tools/form.html" if form.is_bound and is_htmx else template

@@ -24,7 +24,7 @@ class ArgumentsForm(forms.Form):
 
         form = ArgumentsForm(tool.parameters, request.POST, arguments=proposed, prefix=approval.id)
 
-    `arguments` fills the fields. Give it again with the POST: what was not edited comes back unchanged.
+    `arguments` fills the fields. Pass it with the POST too, so that unedited values are kept exactly.
     """
 
     template_name = "widgets/arguments.html"
@@ -53,16 +53,14 @@ class ArgumentsForm(forms.Form):
         if self.errors:
             return
         for path, message in schemas.validation_errors(self.schema, self.arguments):
-            at_fault = next(
-                (n for n, slot in self._slots.items() if path[: len(slot.path)] == slot.path), None
-            )
-            where = "" if at_fault or not path else f"{'.'.join(map(str, path))}: "
-            self.add_error(at_fault, shorten(f"{where}{message}.", 400))
+            field = next((n for n, slot in self._slots.items() if path[: len(slot.path)] == slot.path), None)
+            where = "" if field or not path else f"{'.'.join(map(str, path))}: "
+            self.add_error(field, shorten(f"{where}{message}.", 400))
 
 
 @dataclass(frozen=True)
 class _Slot:
-    """One field, and its place in the arguments. With an empty path it holds them all."""
+    """One form field, and the path of its value in the arguments. An empty path stands for all of them."""
 
     path: Path
     control: Control
@@ -91,6 +89,7 @@ class _Slot:
         )
 
     def apply(self, text: str, arguments: dict[str, Any]) -> None:
+        """Write the submitted text into `arguments`, unless it was not edited."""
         if text == _unix_lines(self.shown) and (self.is_given or not self.is_required):
             return
         if not self.path:
@@ -139,7 +138,7 @@ def _put(arguments: dict[str, Any], path: Path, value: Any) -> None:
 
 
 def _drop(arguments: dict[str, Any], path: Path) -> None:
-    """An object goes with its last field."""
+    """Remove a value, and any object that this leaves empty."""
     name, *rest = path
     if rest and arguments.get(name):
         _drop(arguments[name], tuple(rest))

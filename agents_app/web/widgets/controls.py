@@ -12,7 +12,7 @@ from agents_app.web.widgets.fields import JsonField
 
 
 class Control:
-    """Text, as typed."""
+    """The base control, which takes text as it is typed."""
 
     hint = ""
 
@@ -32,8 +32,8 @@ class Choice(Control):
         self.values = {to_json(value): value for value in values}
 
     def widget(self) -> forms.Widget:
-        words = {"true": "Yes", "false": "No"}
-        choices = [(key, words.get(key, as_text(value))) for key, value in self.values.items()]
+        labels = {"true": "Yes", "false": "No"}
+        choices = [(key, labels.get(key, as_text(value))) for key, value in self.values.items()]
         return forms.Select(choices=[("", "Not given"), *choices])
 
     def write(self, value: Any) -> str:
@@ -125,7 +125,7 @@ def control_for(options: list[Schema], value: Any) -> Control:
 
 
 def _lines(items: Any, value: Any) -> Lines | None:
-    """Only for plain items, none of which a line would alter."""
+    """One item on each line, if the items are strings or numbers and each fits on a line unchanged."""
     types = types_of([items]) if isinstance(items, dict) else set()
     texts = map(as_text, value if isinstance(value, list) else [])
     if not all(text.strip().splitlines() == [text] for text in texts):

@@ -5,19 +5,20 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from django import forms
+from django.utils.text import capfirst
 
 from agents_app.engine.team.checks.tools import check_json_schema
 from agents_app.engine.team.spec import Schema
 from agents_app.engine.text import clean_text, from_json, without_repeats
 from agents_app.web.words import Term
 
-# For a box that takes a name, an address or a pattern, which a browser must not correct.
+# Attributes for an input that takes a name, an address or a pattern, which a browser must not autocorrect.
 LITERAL = {"spellcheck": "false", "autocapitalize": "off"}
 Pairs = list[tuple[str, str]]
 
 
 class ProseField(forms.CharField):
-    """Text of several lines, kept as typed but for the CRLF that browsers send."""
+    """Multi-line text, kept as typed except that the CRLF which browsers send becomes LF."""
 
     def __init__(self, *, rows: int = 1, is_code: bool = False, **kwargs: Any) -> None:
         widget = forms.Textarea({"rows": rows, **({"class": "code", **LITERAL} if is_code else {})})
@@ -28,7 +29,7 @@ class ProseField(forms.CharField):
 
 
 class Cards(forms.RadioSelect):
-    """Choices as cards, in plain words and optionally as a team file spells them."""
+    """Radio buttons as cards. With `shows_values`, each also shows its value as a team file spells it."""
 
     template_name = "widgets/cards.html"
 
@@ -57,7 +58,7 @@ class PairRows(forms.Widget):
         self.noun = noun
         self.is_secret = is_secret
         self.saved: Collection[str] = ()  # the names whose secret values the server holds
-        self.options: Collection[str] | None = None  # the values to choose from, where they are not typed
+        self.options: Collection[str] | None = None  # if set, each value is chosen from these
 
     def value_from_datadict(self, data: Any, files: Any, name: str) -> Pairs:
         rows = zip(data.getlist(f"{name}-name"), data.getlist(f"{name}-value"), strict=False)
@@ -144,8 +145,8 @@ class SchemaField(JsonField):
             return None
         if not isinstance(schema, dict):
             raise forms.ValidationError('A JSON Schema is an object, such as {"type": "object"}.')
-        if fault := check_json_schema(schema, of_arguments=self.of_arguments):
-            raise forms.ValidationError(fault[0].upper() + fault[1:])
+        if error := check_json_schema(schema, of_arguments=self.of_arguments):
+            raise forms.ValidationError(capfirst(error))
         if "" in schema.get("properties", {}):
             raise forms.ValidationError("Each field needs a name.")
         return schema

@@ -1,4 +1,4 @@
-"""Importing one file or one folder."""
+"""The form and fields for uploading one file or one folder to import."""
 
 import json
 from collections.abc import Collection
@@ -19,14 +19,14 @@ MAX_PATH_LENGTH = 4096
 @dataclass(frozen=True)
 class Folder:
     files: dict[str, bytes]  # by path, which starts with the folder's own name
-    unsent: list[str]  # the files and folders that the browser kept back
+    unsent: list[str]  # the files and folders that the browser did not send
 
 
 class FolderInput(forms.FileInput):
     """folder-input.js joins a folder into one upload: Django takes only 100 files, and drops their paths.
 
-    It sends the folders that hold a file named as one of `marks` and, if `suffixes` are given, only such
-    files of theirs.
+    The script sends only the folders that hold a file named in `marks`. If `suffixes` are given, it sends
+    only the files that end in one of them.
     """
 
     template_name = "widgets/folder_input.html"
@@ -69,7 +69,7 @@ class ImportForm(forms.Form):
 
 def _within_limit(upload: "UploadedFile[bytes]") -> None:
     if (upload.size or 0) > MAX_ZIP_BYTES:
-        raise ValidationError(f"That is more than {MAX_ZIP_BYTES // 10**6} MB, the most for an import.")
+        raise ValidationError(f"That is more than {MAX_ZIP_BYTES // 10**6} MB, the limit for an import.")
 
 
 def _path(given: object) -> str:

@@ -28,7 +28,7 @@ class FolderInput extends HTMLElement {
     const limit = Number(this.dataset.limit);
     if (!files.length) return `There is no ${this.#list("marks")[0]} in this folder. ${this.dataset.advice}`.trim();
     const size = files.reduce((sum, file) => sum + file.size, 0);
-    return size > limit ? `That is more than ${limit / 1e6} MB, the most for an import.` : "";
+    return size > limit ? `That is more than ${limit / 1e6} MB, the limit for an import.` : "";
   }
 
   // Returns the files to send, and the paths that are left out. A folder from which nothing is sent is listed as one path.

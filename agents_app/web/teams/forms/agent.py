@@ -36,7 +36,7 @@ class Tab(NamedTuple):
     fields: list[str]
 
 
-# A new field needs its name here and a form field below; `put` stores it under that name unless told
+# A new field needs its name here and a field in AgentForm. `put` stores it under that name unless told
 # otherwise. A new tab needs nothing more. Which kinds of agent show a field follows from AgentKind.fields.
 TABS = {
     "role": Tab(

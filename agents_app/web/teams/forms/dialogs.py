@@ -96,14 +96,14 @@ class AddAgentForm(forms.Form):
     def __init__(self, spec: TeamSpec, data: QueryDict | None, near: str = "") -> None:
         super().__init__(data, auto_id="add_%s")
         self.spec = spec
-        parents = [agent.name for agent in spec.agents if agent.kind == "llm" or agent.is_workflow]
+        parents = [agent.name for agent in spec.agents if "sub_agents" in kinds.get(agent.kind).fields]
         self.fields["parent"] = forms.ChoiceField(
             label="Under", choices=[(name, name) for name in parents], initial=self._likely_parent(near)
         )
-        workflows = {
+        other_kinds = {
             str(name): words.Term(k.label, k.summary) for name, k in kinds.by_name().items() if name != "llm"
         }
-        self.fields["role"] = cards("What is it?", words.MODES | workflows, initial="single_turn")
+        self.fields["role"] = cards("What is it?", words.MODES | other_kinds, initial="single_turn")
 
     def clean_name(self) -> str:
         name: str = self.cleaned_data["name"]
