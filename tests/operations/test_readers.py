@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agents_app.adapters.files import teams
-from agents_app.adapters.files.findings import Refused
+from agents_app.adapters.files.issues import Refused
 from agents_app.adapters.files.recordings import read_recording
 from agents_app.adapters.scripted import EXAMPLES
 from agents_app.adapters.skills import sources as skill_sources

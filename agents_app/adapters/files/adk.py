@@ -5,8 +5,8 @@ from typing import Any
 
 from agents_app.adapters.files import adk_fields, reader
 from agents_app.adapters.files.adk_fields import quoted
-from agents_app.adapters.files.findings import FoundTeam, Refused
 from agents_app.adapters.files.folders import Folder, resolve_inside
+from agents_app.adapters.files.issues import FoundTeam, Refused
 from agents_app.adapters.files.text import MAX_BYTES, UnreadableFile
 from agents_app.engine.agents.kinds import Kind
 from agents_app.engine.issues import Issue, Path, Place, suggestion

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from agents_app.adapters.files import adk, folders, reader, writer
-from agents_app.adapters.files.findings import FoundTeam, refusing_unreadable
+from agents_app.adapters.files.issues import FoundTeam, refusing_unreadable
 from agents_app.adapters.files.text import UnreadableFile, check_size, read_bytes
 from agents_app.engine import issues
 from agents_app.engine.issues import Place

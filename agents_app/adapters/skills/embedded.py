@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from agents_app.adapters.files.findings import FoundTeam, Refused
+from agents_app.adapters.files.issues import FoundTeam, Refused
 from agents_app.adapters.skills import reading, sources, trees
 from agents_app.engine.issues import Issue, Place
 from agents_app.engine.skills.package import Skill

@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from agents_app.adapters.files.findings import Refused
+from agents_app.adapters.files.issues import Refused
 from agents_app.adapters.files.text import UnreadableFile, decode
 from agents_app.adapters.skills import manifest, rules
 from agents_app.engine.issues import Issue, Place

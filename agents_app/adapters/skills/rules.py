@@ -6,7 +6,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from agents_app.adapters.files import reader, writer
-from agents_app.adapters.files.findings import Refused
+from agents_app.adapters.files.issues import Refused
 from agents_app.adapters.files.text import UnreadableFile
 from agents_app.engine.issues import Issue, Path, Place, suggestion
 from agents_app.engine.log.content import MAX_RESULT_LENGTH

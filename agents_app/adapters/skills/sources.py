@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from agents_app.adapters.files import adk, folders
-from agents_app.adapters.files.findings import refusing_unreadable
+from agents_app.adapters.files.issues import refusing_unreadable
 from agents_app.adapters.files.text import UnreadableFile, check_size, decode, read_bytes
 from agents_app.adapters.skills import manifest, reading, trees
 from agents_app.adapters.skills.trees import Tree

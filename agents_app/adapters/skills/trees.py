@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
-from agents_app.adapters.files.findings import Refused
+from agents_app.adapters.files.issues import Refused
 from agents_app.adapters.files.text import UnreadableFile, check_size, decode
 from agents_app.adapters.skills import manifest, reading
 from agents_app.adapters.skills.reading import FoundSkill

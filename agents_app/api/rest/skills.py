@@ -8,7 +8,7 @@ from ninja import Router, Schema, Status
 from pydantic import BaseModel, Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
 from pydantic_core import PydanticCustomError
 
-from agents_app.adapters.files.findings import Refused
+from agents_app.adapters.files.issues import Refused
 from agents_app.adapters.skills import embedded, sources, trees
 from agents_app.api.rest.codec import Body
 from agents_app.api.rest.errors import ERROR_RESPONSES, Error

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from agents_app import models
-from agents_app.adapters.files.findings import Refused
+from agents_app.adapters.files.issues import Refused
 from agents_app.adapters.skills import embedded, trees
 from agents_app.engine.issues import InvalidTeam, Issue, field_issue, suggestion
 from agents_app.engine.skills import checks as skill_checks

@@ -12,7 +12,7 @@ from django.db.models import F
 from django.utils import timezone
 
 from agents_app import models
-from agents_app.adapters.files.findings import Refused
+from agents_app.adapters.files.issues import Refused
 from agents_app.adapters.skills import manifest, patterns, reading, rules
 from agents_app.engine.issues import Issue, Place
 from agents_app.engine.log.events import CallFinished, Entry, SkillPreloaded

@@ -6,7 +6,7 @@ from pathlib import Path
 from django.db import transaction
 
 from agents_app.adapters.files import teams
-from agents_app.adapters.files.findings import FoundTeam, Refused
+from agents_app.adapters.files.issues import FoundTeam, Refused
 from agents_app.adapters.skills import embedded
 from agents_app.engine.issues import InvalidTeam, Issue
 from agents_app.models import Team, TeamVersion

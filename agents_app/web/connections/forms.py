@@ -45,7 +45,7 @@ class AddressField(forms.CharField):
             )
         if "@" in parts.netloc or "?" in address or "#" in address:
             raise forms.ValidationError(
-                "Leave out any password and the part from “?” on: unlike the key, an address is not secret."
+                "Leave out any password and the part from “?” on: an address is not kept secret."
             )
         return address
 

@@ -18,7 +18,7 @@ from agents_app.engine.replay.facts import content_outline
 from agents_app.engine.text import shorten
 from agents_app.models import Session
 from agents_app.runtime.sessions import cache
-from agents_app.web import diffs, figures, words
+from agents_app.web import diffs, figures, labels
 from agents_app.web.history import rows
 
 PER_PAGE = 40
@@ -82,7 +82,7 @@ def index(request: HttpRequest) -> HttpResponse:
         "shows_all": shows_all,
         "page": page,
         "pair_rows": [
-            PairRow(pair, words.hue((a if pair.a else b).version.spec, pair.node.agent), pair is first)
+            PairRow(pair, labels.hue((a if pair.a else b).version.spec, pair.node.agent), pair is first)
             for pair in page
         ],
     }

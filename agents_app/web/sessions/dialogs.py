@@ -15,7 +15,7 @@ from agents_app.models import Role, Session
 from agents_app.runtime.accounts.identity import has_role, person_of
 from agents_app.runtime.sessions import cache, commands, projections
 from agents_app.runtime.teams.changes import with_renames
-from agents_app.web import diffs, words
+from agents_app.web import diffs, labels
 from agents_app.web.sessions.panes import inspector
 from agents_app.web.sessions.rendering import STRIDE, ViewParams, page_context, parse_int, window_ending
 from agents_app.web.sessions.views import no_content, with_session
@@ -93,7 +93,7 @@ def memory(request: HttpRequest, session: Session, delegate: str) -> HttpRespons
         "delegate": delegate,
         "at": at,
         "memories": [
-            (words.MEMORIES[scope], exchanges) for scope, exchanges in by_scope.items() if exchanges
+            (labels.MEMORIES[scope], exchanges) for scope, exchanges in by_scope.items() if exchanges
         ],
         "is_shared": is_shared,
         "can_clear": not at and session.source != Session.Source.IMPORTED and is_owner,
@@ -119,8 +119,8 @@ def _search_results(session: Session, query: Query, at: int) -> dict[str, Any]:
         spec, calls = loaded.spec_at(trace.seq), find_in_requests(loaded.spec_at, trace, query)
         hits = list(islice(_hits(loaded.entries[: trace.seq], query), MAX_HITS + 1))
     return {
-        "seen_by": [(agent, words.hue(spec, agent), seq) for agent, seq in calls.items() if seq],
-        "not_seen_by": [(agent, words.hue(spec, agent)) for agent, seq in calls.items() if not seq],
+        "seen_by": [(agent, labels.hue(spec, agent), seq) for agent, seq in calls.items() if seq],
+        "not_seen_by": [(agent, labels.hue(spec, agent)) for agent, seq in calls.items() if not seq],
         "hits": hits[:MAX_HITS],
         "has_more": len(hits) > MAX_HITS,
     }

@@ -22,7 +22,7 @@ from agents_app.engine.trace.requests import Inspection
 from agents_app.engine.trace.spans import Span, Trace
 from agents_app.models import Session
 from agents_app.runtime.sessions import cache
-from agents_app.web import words
+from agents_app.web import labels
 from agents_app.web.sessions.event_rows.base import Level
 
 # Each pane has a template, sessions/panes/NAME.html, and a function that turns a PageContext into the
@@ -153,7 +153,7 @@ class PageContext:
 
     def hue(self, agent: str | None) -> str:
         """The CSS class that gives an agent its colour."""
-        return words.hue(self.spec, agent) if agent else ""
+        return labels.hue(self.spec, agent) if agent else ""
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,9 @@ from agents_app.engine.issues import Place
 from agents_app.engine.skills import package
 from agents_app.engine.skills.package import MANIFEST
 from agents_app.models import Skill
+from agents_app.web.labels import Term
 from agents_app.web.widgets.fields import LITERAL, ProseField, cards
 from agents_app.web.widgets.uploads import FolderField, FolderInput, ImportForm, UploadField
-from agents_app.web.words import Term
 
 MAX_EDITED_BYTES = 200_000  # bytes
 

@@ -12,7 +12,7 @@ from django.urls import reverse
 from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_POST, require_safe
 
-from agents_app.adapters.files.findings import Refused
+from agents_app.adapters.files.issues import Refused
 from agents_app.adapters.skills import manifest, reading, sandbox, sources
 from agents_app.engine.skills import package, prompting
 from agents_app.engine.skills.package import MANIFEST, ScriptRights, estimate_tokens

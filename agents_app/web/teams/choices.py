@@ -1,24 +1,18 @@
 """The tools and skills that the builder offers for a draft, and the updates that are available for them."""
 
+from dataclasses import dataclass
+from functools import cached_property
+
 from agents_app.engine.team.builtin_tools import BUILTINS
-from agents_app.engine.team.spec import BaseTool
-from agents_app.engine.team.spec import BuiltinTool
-from agents_app.engine.team.spec import EXIT_LOOP
-from agents_app.engine.team.spec import PythonTool
-from agents_app.engine.team.spec import TeamSpec
-from agents_app.models import Skill
-from agents_app.models import SkillVersion
+from agents_app.engine.team.spec import EXIT_LOOP, BaseTool, BuiltinTool, PythonTool, TeamSpec
+from agents_app.models import Skill, SkillVersion
 from agents_app.runtime.skills import pins
-from agents_app.runtime.teams import changes
-from agents_app.runtime.teams import edits
-from agents_app.runtime.teams.drafts import Document
-from agents_app.runtime.teams.drafts import Draft
+from agents_app.runtime.teams import changes, edits
+from agents_app.runtime.teams.drafts import Document, Draft
 from agents_app.runtime.tools import catalog
 from agents_app.runtime.tools.toolbox import Toolbox
 from agents_app.web.labels import TOOL_KINDS
 from agents_app.web.skills.enforcement import Enforcement
-from dataclasses import dataclass
-from functools import cached_property
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from django.template.defaultfilters import pluralize
 
 from agents_app.engine.team.spec import AgentSpec, TeamSpec
 from agents_app.engine.text import shorten
-from agents_app.web import words
+from agents_app.web import labels
 from agents_app.web.teams.tree import Node, forest
 
 PANE_WIDTH = 420
@@ -97,7 +97,9 @@ def _box(spec: TeamSpec, agent: AgentSpec, is_active: bool, url: str) -> Box:
     # Chinese, Japanese and Korean characters are about twice as wide.
     letters = sum(2 if character >= "\u2e80" else 1 for character in label)
     width = max(84, letters * LETTER + 16, len(note) * (LETTER - 1) + 10)
-    return Box(agent.name, label, note, words.hue(spec, agent.name), agent.is_workflow, is_active, url, width)
+    return Box(
+        agent.name, label, note, labels.hue(spec, agent.name), agent.is_workflow, is_active, url, width
+    )
 
 
 def _note(spec: TeamSpec, agent: AgentSpec) -> str:
@@ -109,7 +111,7 @@ def _note(spec: TeamSpec, agent: AgentSpec) -> str:
     if agent.kind == "loop" and agent.max_iterations:
         return f"up to {agent.max_iterations} round{pluralize(agent.max_iterations)}"
     if not (agent.tools or agent.skills):
-        return agent.tool or words.role(spec, agent)
+        return agent.tool or labels.role(spec, agent)
     approvals = sum(tool.require_confirmation for tool in spec.tools if tool.name in agent.tools)
     counts = {"tool": len(agent.tools), "skill": len(agent.skills), "approval": approvals}
     return ", ".join(f"{count} {noun}{pluralize(count)}" for noun, count in counts.items() if count)

@@ -14,7 +14,7 @@ from agents_app.engine.issues import Issue
 from agents_app.models import Agent, TeamVersion
 from agents_app.runtime.teams import changes, server_checks
 from agents_app.runtime.teams.drafts import SOURCE, Draft
-from agents_app.web import words
+from agents_app.web import labels
 from agents_app.web.teams import issues, map, tree
 from agents_app.web.teams.forms.agent import TABS
 
@@ -129,8 +129,8 @@ class BuilderPage:
         row = next(row for row in self.draft.agents if row.name == node.agent.name)
         yield OutlineItem(
             row,
-            words.hue(self.spec, row.name),
-            words.role(self.spec, node.agent),
+            labels.hue(self.spec, row.name),
+            labels.role(self.spec, node.agent),
             agent_url(row),
             self.issues_of(row),
             bool(node.children),

@@ -12,13 +12,13 @@ from django.utils.http import content_disposition_header
 from django.utils.text import slugify
 from django.views.decorators.http import require_POST, require_safe
 
-from agents_app.adapters.files import findings
+from agents_app.adapters.files import issues
 from agents_app.engine.team.spec import TeamSpec
 from agents_app.models import Team, TeamVersion
 from agents_app.runtime.skills.exports import team_file
 from agents_app.runtime.teams import changes, imports, repository, server_checks
 from agents_app.runtime.teams.drafts import Draft
-from agents_app.web import diffs, words
+from agents_app.web import diffs, labels
 from agents_app.web.teams.decorators import with_draft
 from agents_app.web.teams.forms.dialogs import NewTeamForm, TeamImportForm
 
@@ -38,7 +38,7 @@ class Card:
     @property
     def agents(self) -> list[tuple[str, str]]:
         shown = self.spec.agents[:AGENTS_SHOWN]
-        return [(agent.title or agent.name, words.hue(self.spec, agent.name)) for agent in shown]
+        return [(agent.title or agent.name, labels.hue(self.spec, agent.name)) for agent in shown]
 
     @property
     def more_agents(self) -> int:
@@ -68,7 +68,7 @@ def import_(request: HttpRequest) -> HttpResponse:
         return render(request, "teams/import.html", {"form": form})
     try:
         imported = imports.import_upload(*form.upload())
-    except findings.Refused as refusal:
+    except issues.Refused as refusal:
         return render(request, "teams/import.html", {"form": form, "issues": refusal.issues})
     context = {
         "imported": imported,

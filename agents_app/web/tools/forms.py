@@ -254,8 +254,8 @@ class HttpForm(HeadersForm, ParametersForm):
             tool = catalog.parse(self.definition())
             for field, error in check_tool(tool):
                 self.add_error(field, capfirst(error))
-            if isinstance(tool, HttpTool) and (error := check_body(tool)):
-                self.add_error("headers", capfirst(error))
+            if isinstance(tool, HttpTool) and (body_error := check_body(tool)):
+                self.add_error("headers", capfirst(body_error))
 
     def save(self) -> Tool:
         self.save_secrets(self.row)

@@ -22,9 +22,9 @@ from agents_app.models import McpServer, Person, Tool
 from agents_app.runtime.accounts import identity, tool_permissions
 from agents_app.runtime.tools import catalog, mail, mcp
 from agents_app.runtime.tools.toolbox import Toolbox
+from agents_app.web.labels import HOOK_POINTS, TOOL_KINDS
 from agents_app.web.tools.forms import FORMS, LimitForm, ServerForm, ToolForm
 from agents_app.web.tools.trial import Trial
-from agents_app.web.words import HOOK_POINTS, TOOL_KINDS
 
 logger = logging.getLogger(__name__)
 ONLY_ADMINISTRATORS = "Only an administrator can change or remove a tool that is limited to certain people."

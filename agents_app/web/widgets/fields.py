@@ -10,7 +10,7 @@ from django.utils.text import capfirst
 from agents_app.engine.team.checks.tools import check_json_schema
 from agents_app.engine.team.spec import Schema
 from agents_app.engine.text import clean_text, from_json, without_repeats
-from agents_app.web.words import Term
+from agents_app.web.labels import Term
 
 # Attributes for an input that takes a name, an address or a pattern, which a browser must not autocorrect.
 LITERAL = {"spellcheck": "false", "autocapitalize": "off"}

@@ -5,7 +5,7 @@ from django.core.management import CommandError
 from django.core.management.commands import check
 from django.template.defaultfilters import pluralize
 
-from agents_app.adapters.files.findings import Refused
+from agents_app.adapters.files.issues import Refused
 from agents_app.engine.team.checks import Report
 from agents_app.engine.team.checks import check as check_team
 from agents_app.runtime.skills import pins

@@ -3,7 +3,7 @@ from typing import Any
 
 from django.core.management import CommandError, CommandParser
 
-from agents_app.adapters.files.findings import Refused
+from agents_app.adapters.files.issues import Refused
 from agents_app.adapters.files.recordings import is_recording_file
 from agents_app.adapters.skills import sources as skill_sources
 from agents_app.engine.issues import Issue, Place

@@ -6,7 +6,7 @@ from typing import Any
 
 from django.core.management import CommandError, CommandParser
 
-from agents_app.adapters.files import findings
+from agents_app.adapters.files import issues
 from agents_app.adapters.scripted import is_scripted
 from agents_app.engine.commands import Refused
 from agents_app.engine.issues import InvalidTeam
@@ -59,7 +59,7 @@ class Command(DatabaseCommand):
     def _version(self, path: Path, model: str | None) -> TeamVersion:
         try:
             imported = imports.import_path(path)
-        except findings.Refused as refusal:
+        except issues.Refused as refusal:
             print_issues(self, refusal.issues, to_stderr=True)
             raise CommandError(printable(f"There are errors in {path}.")) from None
         print_issues(self, imported.notes, to_stderr=True)

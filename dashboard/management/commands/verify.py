@@ -8,7 +8,7 @@ from typing import Any
 from django.core.management import CommandError, CommandParser
 from django.template.defaultfilters import pluralize
 
-from agents_app.adapters.files.findings import Refused
+from agents_app.adapters.files.issues import Refused
 from agents_app.adapters.files.recordings import read_recording
 from agents_app.engine.issues import InvalidTeam
 from agents_app.engine.replay.recordings import InvalidRecording

@@ -4,7 +4,7 @@ import zipfile
 import pytest
 
 from agents_app.adapters.files import teams
-from agents_app.adapters.files.findings import Refused
+from agents_app.adapters.files.issues import Refused
 
 FOLDER = {
     "root_agent.yaml": """\

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from ruamel.yaml import YAML
 
 from agents_app.adapters.files import teams
-from agents_app.adapters.files.findings import Refused
+from agents_app.adapters.files.issues import Refused
 from agents_app.adapters.files.teams import json_schema, read_team, write_team
 from agents_app.engine.text import clean, to_json
 from agents_app.runtime.teams.examples import documents

@@ -3,7 +3,7 @@ import zipfile
 
 import pytest
 
-from agents_app.adapters.files.findings import Refused
+from agents_app.adapters.files.issues import Refused
 from agents_app.adapters.skills import reading, sources, trees
 from tests.support.skills import encoded, files, write_tree, zipped
 

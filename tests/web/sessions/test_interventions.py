@@ -5,9 +5,9 @@ import re
 from agents_app.engine.effects import HookResult
 from agents_app.engine.log import events
 from agents_app.models import Session
+from agents_app.web.labels import HOOK_POINTS
 from agents_app.web.sessions.event_rows.base import REFUSERS
 from agents_app.web.sessions.event_rows.tools import HOOK_PHRASES
-from agents_app.web.words import HOOK_POINTS
 from tests.support.session_pages import text_of
 from tests.support.simulation import Simulation
 from tests.support.teams import DONE, agent, say, schema, team, tool, use

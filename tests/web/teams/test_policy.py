@@ -5,8 +5,8 @@ from django.urls import reverse
 
 from agents_app.engine.team.spec import Delegation, Guard, Hooks, Rule
 from agents_app.runtime.teams import edits
+from agents_app.web.labels import HOOK_POINTS
 from agents_app.web.teams.forms.policy import GuardGroup, PolicyGroup, RuleGroup
-from agents_app.web.words import HOOK_POINTS
 from tests.support.session_pages import text_of
 from tests.support.teams import agent, team, tool
 

@@ -1,22 +1,17 @@
 """Warnings: the team runs, but probably not as its author means it to."""
 
+import re
+from collections.abc import Iterator
+
 from agents_app.engine import toolset
-from agents_app.engine.issues import Issue
-from agents_app.engine.issues import field_issue
-from agents_app.engine.issues import suggestion
+from agents_app.engine.issues import Issue, field_issue, suggestion
 from agents_app.engine.skills import descriptions
 from agents_app.engine.team import placeholders
 from agents_app.engine.team.checks.references import descendants
 from agents_app.engine.team.checks.tools import check_body
 from agents_app.engine.team.resolved import Team
-from agents_app.engine.team.spec import AgentSpec
-from agents_app.engine.team.spec import EXIT_LOOP
-from agents_app.engine.team.spec import HttpTool
-from agents_app.engine.team.spec import TeamSpec
-from agents_app.engine.team.spec import transfer_targets
+from agents_app.engine.team.spec import EXIT_LOOP, AgentSpec, HttpTool, TeamSpec, transfer_targets
 from agents_app.engine.text import to_json
-from collections.abc import Iterator
-import re
 
 MAX_TOOLS = 128  # in one request to OpenAI
 # Two to load skills and their files, and one each for scripts, phases and questions where a skill has those.
@@ -102,7 +97,7 @@ def _check_tool_count(spec: TeamSpec, agent: AgentSpec) -> _Warnings:
     related = [*agent.members, *agent.agent_tools, *(parent.members if parent else [])]
     if agent.kind != "llm" or any(name not in spec.agents_by_name for name in related):
         return  # An unknown name is reported as an error, and the tools cannot be counted without it.
-    delegations = len(Team(spec, {}).delegations(agent))
+    delegations = len(toolset.delegations(Team(spec, {}), agent))
     count = len(agent.tools) + (
         min(delegations, 1) if agent.delegation.style == "dispatcher" else delegations
     )

@@ -8,7 +8,7 @@ from django.utils.safestring import SafeString
 from agents_app.engine.agents import kinds
 from agents_app.engine.effects import Usage
 from agents_app.engine.log.state import Frame, UsageTotals
-from agents_app.web import words
+from agents_app.web import labels
 from agents_app.web.figures import cost_or_tokens, duration, preview
 from agents_app.web.sessions.event_rows.base import Tone
 from agents_app.web.sessions.rendering import PageContext, join_html, render_part
@@ -120,7 +120,7 @@ def _role(page: PageContext, frame: Frame) -> str:
     if frame.kind != "llm":
         return kinds.get(frame.kind).label
     if frame.via != "step" or frame.mode != "chat":
-        return words.MODES[frame.mode].words
+        return labels.MODES[frame.mode].label
     if (loop := frame.parent) and loop.kind == "loop" and (spec := page.spec.agents_by_name.get(loop.agent)):
         return f"round {loop.children.index(frame) // (len(spec.sub_agents) or 1) + 1}"
     return "step"

@@ -13,7 +13,7 @@ from agents_app.engine.team.spec import AgentSpec
 from agents_app.models import Agent
 from agents_app.runtime.teams import edits
 from agents_app.runtime.teams.drafts import Document, Draft
-from agents_app.web import words
+from agents_app.web import labels
 from agents_app.web.teams import choices
 from agents_app.web.teams.choices import ToolChoices
 from agents_app.web.teams.forms import remote
@@ -79,7 +79,7 @@ TABS = {
 }
 
 KIND_CHOICES = [(name, f"{capfirst(kind.label)} ({name})") for name, kind in kinds.by_name().items()]
-SHARED_CHAT = words.Term("shares the conversation", "Sees what was said before, and speaks to the user.")
+SHARED_CHAT = labels.Term("shares the conversation", "Sees what was said before, and speaks to the user.")
 
 
 class InstructionWidget(forms.Textarea):
@@ -193,7 +193,7 @@ class AgentForm(DraftForm):
         self.fields["instruction"] = ProseField(widget=InstructionWidget(known_keys(self.spec)))
         self.fields["kind"].help_text = kinds.get(self.agent.kind).summary
         in_workflow = self.parent and self.parent.is_workflow
-        modes = words.MODES | {"chat": SHARED_CHAT} if in_workflow or not self.parent else words.MODES
+        modes = labels.MODES | {"chat": SHARED_CHAT} if in_workflow or not self.parent else labels.MODES
         self.fields["mode"] = cards("How does control come back?", modes)
         if self.parent and not in_workflow:
             self.fields["description"].label = f"When should {self.parent.name} delegate to it?"

@@ -20,7 +20,7 @@ from agents_app.runtime.connections import check_model
 from agents_app.runtime.teams import edits, examples, repository
 from agents_app.runtime.teams.drafts import Document
 from agents_app.runtime.teams.server_checks import ready_model
-from agents_app.web import words
+from agents_app.web import labels
 from agents_app.web.teams.forms.fields import NameField, model_field
 from agents_app.web.widgets.fields import LITERAL, cards
 from agents_app.web.widgets.uploads import FolderField, FolderInput, ImportForm, UploadField
@@ -34,9 +34,9 @@ class NewTeamForm(forms.Form):
     def __init__(self, data: QueryDict | None) -> None:
         super().__init__(data)
         self.examples = {example["name"]: example for example in examples.documents()}
-        starts = {BLANK: words.Term("Nothing", "One lead agent, to which you add the rest.")}
+        starts = {BLANK: labels.Term("Nothing", "One lead agent, to which you add the rest.")}
         starts |= {
-            name: words.Term(name, team.get("description", "")) for name, team in self.examples.items()
+            name: labels.Term(name, team.get("description", "")) for name, team in self.examples.items()
         }
         self.fields["start"] = cards("Start from", starts, shows_values=False, initial=BLANK)
 
@@ -101,9 +101,9 @@ class AddAgentForm(forms.Form):
             label="Under", choices=[(name, name) for name in parents], initial=self._likely_parent(near)
         )
         other_kinds = {
-            str(name): words.Term(k.label, k.summary) for name, k in kinds.by_name().items() if name != "llm"
+            str(name): labels.Term(k.label, k.summary) for name, k in kinds.by_name().items() if name != "llm"
         }
-        self.fields["role"] = cards("What is it?", words.MODES | other_kinds, initial="single_turn")
+        self.fields["role"] = cards("What is it?", labels.MODES | other_kinds, initial="single_turn")
 
     def clean_name(self) -> str:
         name: str = self.cleaned_data["name"]
@@ -113,7 +113,7 @@ class AddAgentForm(forms.Form):
 
     def entry(self) -> Document:
         role = self.cleaned_data["role"]
-        field = {} if role == "chat" else {"mode" if role in words.MODES else "kind": role}
+        field = {} if role == "chat" else {"mode" if role in labels.MODES else "kind": role}
         return {"name": self.cleaned_data["name"], **field}
 
     def _likely_parent(self, near: str) -> str:

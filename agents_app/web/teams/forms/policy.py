@@ -9,10 +9,10 @@ from django.utils.datastructures import MultiValueDict
 from agents_app.engine.policy.delegation_rules import REFUSAL
 from agents_app.engine.team.spec import DISPATCH, Rule
 from agents_app.runtime.tools.catalog import python_functions
+from agents_app.web.labels import HOOK_POINTS, MEMORIES, Term
 from agents_app.web.teams.forms.fields import number
 from agents_app.web.teams.forms.groups import Group, GroupsField
 from agents_app.web.widgets.fields import LITERAL, ProseField, cards
-from agents_app.web.words import HOOK_POINTS, MEMORIES, Term
 
 STYLES = {
     "named": Term("a tool for each", "Each delegate is a tool, with its own arguments."),

@@ -7,11 +7,11 @@ from django import forms
 from agents_app.engine.agents.remote import HOSTED_TOOLS
 from agents_app.engine.team.spec import AgentSpec
 from agents_app.runtime import remote_agents
-from agents_app.web import words
+from agents_app.web import labels
 from agents_app.web.teams.forms.fields import checklist, number
 from agents_app.web.widgets.fields import LITERAL, cards
 
-MANAGED_TASK = words.Term(
+MANAGED_TASK = labels.Term(
     "waits its turn", "Answers once too, after its caller’s other calls. It cannot ask."
 )
 UNREACHABLE_TOOL = "It cannot reach this tool from its provider. Untick it."
@@ -39,7 +39,7 @@ def fields(agent: AgentSpec) -> dict[str, forms.Field]:
     }
     if not agent.is_remote:
         return own
-    modes = {mode: term for mode, term in words.MODES.items() if mode != "chat"}
+    modes = {mode: term for mode, term in labels.MODES.items() if mode != "chat"}
     if agent.kind == "managed":
         modes["task"] = MANAGED_TASK
     tools = [HostedTool(name, "hosted", description) for name, description in HOSTED_TOOLS.items()]
