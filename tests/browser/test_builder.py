@@ -68,7 +68,7 @@ def test_a_second_tab_is_told_and_chooses_whose_change_stays(builder, page, team
     expect(builder.field("What does it do?")).to_have_value("From the second tab.")
 
 
-def test_a_proxys_error_is_not_blamed_on_the_server(builder, page):
+def test_a_proxys_error_is_not_reported_as_the_servers(builder, page):
     page.route("**/teams/**", lambda route: route.fulfill(status=502))
     builder.outline.get_by_role("button", name="Add").first.click()
     expect(page.get_by_text("The server cannot be reached.")).to_be_visible()

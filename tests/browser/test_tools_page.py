@@ -111,7 +111,7 @@ def test_an_mcp_server_is_added_and_one_of_its_tools_is_chosen_and_tried(page):
         assert hotels.calls == [("find_hotels", {"city": "京都", "nights": 2})]
 
 
-def test_the_operators_files_are_offered_and_their_faults_reported(page, own_server):
+def test_the_operators_files_are_offered_and_their_errors_reported(page, own_server):
     folder = own_server.data_dir / "tools"
     folder.mkdir(exist_ok=True)
     (folder / "broken.py").write_text("import a_missing_library\n")

@@ -15,7 +15,7 @@ def http(url, **fields):
     return tool("fetch", kind="http", url=url, **fields)
 
 
-# Each case: the team, where the fault is, and what the message must say beside the culprit and the field.
+# Each case: the team, the issue's path, and what the message must say besides its subject.
 REFUSED = {
     "a mode on the root": (team(agent("boss", "task")), "agents.0.mode", "root cannot have a mode"),
     "sub-agents under a task": (
@@ -71,7 +71,7 @@ REFUSED = {
         "of a tool",
     ),
     "an agent named as a built-in": (team(boss(), agent("finish_task")), "agents.1.name", "built-in"),
-    "an agent named user": (team(agent("user")), "agents.0.name", "stands for the person"),
+    "an agent named user": (team(agent("user")), "agents.0.name", "stands for the user"),
     "an invalid input schema": (
         team(boss("a"), agent("a", "task", input_schema=schema(x="strng"))),
         "agents.1.input_schema",
@@ -189,10 +189,8 @@ SOUND = {
 }
 
 
-def assert_blames(problems, document, path, words):
-    [message] = [
-        problem.message for problem in problems if problem.dotted_path == path and words in problem.message
-    ]
+def assert_reported(issues, document, path, words):
+    [message] = [issue.message for issue in issues if issue.dotted_path == path and words in issue.message]
     group, index, field = path.split(".")
     assert f"“{document[group][int(index)]['name']}”" in message
     assert field in message
@@ -200,18 +198,18 @@ def assert_blames(problems, document, path, words):
 
 @pytest.mark.parametrize(("document", "path", "words"), REFUSED.values(), ids=REFUSED)
 def test_a_team_is_refused_with_the_culprit_and_the_field(document, path, words):
-    assert_blames(check(document).errors, document, path, words)
+    assert_reported(check(document).errors, document, path, words)
 
 
 @pytest.mark.parametrize(("document", "path", "words"), WARNED.values(), ids=WARNED)
 def test_a_doubtful_team_is_accepted_with_a_warning(document, path, words):
     report = check(document)
     assert not report.errors
-    assert_blames(report.warnings, document, path, words)
+    assert_reported(report.warnings, document, path, words)
 
 
 @pytest.mark.parametrize("document", SOUND.values(), ids=SOUND)
-def test_a_sound_team_draws_no_remark(document):
+def test_a_sound_team_has_no_issues(document):
     assert check(document).issues == []
 
 
@@ -227,8 +225,8 @@ def test_a_sound_team_draws_no_remark(document):
         ({"agents": []}, "The team: “agents” cannot be empty."),
     ],
 )
-def test_a_fault_of_the_team_itself_names_its_field(fields, message):
-    assert [problem.message for problem in check({**team(boss()), **fields}).errors] == [message]
+def test_an_error_in_the_team_itself_names_its_field(fields, message):
+    assert [issue.message for issue in check({**team(boss()), **fields}).errors] == [message]
 
 
 words = st.sampled_from(["boss", "a", "task", "loop", "parallel", "http", "object", "type", "$ref", "#", ""])
@@ -259,5 +257,5 @@ def test_a_tool_with_too_many_parameters_for_a_text_body_still_opens_with_a_warn
         url="https://x.test/",
         headers=headers,
     )
-    [problem] = check(team(agent("clerk", tools=["post"]), tools=[post])).issues
-    assert (problem.is_error, "2 are left for it: a, b" in problem.message) == (False, True)
+    [issue] = check(team(agent("clerk", tools=["post"]), tools=[post])).issues
+    assert (issue.is_error, "2 are left for it: a, b" in issue.message) == (False, True)

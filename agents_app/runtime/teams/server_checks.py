@@ -6,14 +6,16 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib.metadata import distribution
 from pathlib import Path
+from typing import cast
 
 from agents_app.adapters.llm.endpoints import UnusableModel, from_string
 from agents_app.adapters.scripted import is_scripted
+from agents_app.adapters.tools import hooks
 from agents_app.engine.issues import Issue
-from agents_app.engine.team.spec import TeamSpec
+from agents_app.engine.team.spec import HookPoint, TeamSpec
 from agents_app.models import Connection
 from agents_app.runtime.connections import check_model, endpoint_of, model_choices, model_names
-from agents_app.runtime.tools.catalog import missing_hooks
+from agents_app.runtime.tools.catalog import python_functions
 
 PRICE_LIST = "litellm/model_prices_and_context_window_backup.json"
 
@@ -41,7 +43,7 @@ def check_readiness(spec: TeamSpec) -> Readiness:
     names = sorted(model_names(spec))
     errors = (check_model(name) if name else "No model has been chosen yet." for name in names)
     real = [name for name in names if name and not is_scripted(name)]
-    hook_error = next((issue.message for issue in missing_hooks(spec)), None)
+    hook_error = next((issue.message for issue in _check_hooks(spec)), None)
     return Readiness(real, any(map(is_scripted, names)), next(filter(None, errors), None), hook_error)
 
 
@@ -52,7 +54,7 @@ def ready_model() -> str | None:
 
 def check_on_server(spec: TeamSpec) -> list[Issue]:
     """Missing hooks and prices. These are only warnings, since another server may have them."""
-    return [*missing_hooks(spec), *_check_cost_limit(spec)]
+    return [*_check_hooks(spec), *_check_cost_limit(spec)]
 
 
 def _check_cost_limit(spec: TeamSpec) -> Iterator[Issue]:
@@ -91,3 +93,12 @@ def _priced_models() -> frozenset[str]:
         for name, entry in entries.items()
         if entry.get("input_cost_per_token") or "tiered_pricing" in entry
     )
+
+
+def _check_hooks(spec: TeamSpec) -> Iterator[Issue]:
+    """Yield a warning for each hook that this server lacks. Another server may have it, so it is no error."""
+    known = python_functions().hooks if spec.has_hooks else {}
+    for index, agent in enumerate(spec.agents):
+        for point, name in agent.hooks.model_dump(exclude_none=True).items():
+            if error := hooks.check_hook(known, name, cast(HookPoint, point)):
+                yield Issue("missing_hook", ("agents", index, "hooks", point), error, "warning")

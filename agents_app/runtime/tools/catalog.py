@@ -1,20 +1,18 @@
 """The catalog of tools that teams can attach: shared tools, Python functions and built-in tools."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any
 
 from django.conf import settings
 from django.db.models import OuterRef, Subquery
 from pydantic import TypeAdapter
 
-from agents_app.adapters.tools import hooks
 from agents_app.adapters.tools.discovery import Discovered, LoadError, discover
-from agents_app.engine.issues import Issue
 from agents_app.engine.team.builtin_tools import BUILTINS
 from agents_app.engine.team.checks.references import RESERVED
-from agents_app.engine.team.spec import BaseTool, BuiltinTool, HookPoint, PythonTool, TeamSpec, ToolSpec
+from agents_app.engine.team.spec import BaseTool, BuiltinTool, PythonTool, TeamSpec, ToolSpec
 from agents_app.models import Agent, Team, TeamVersion, Tool
 
 _declared: TypeAdapter[BaseTool] = TypeAdapter(ToolSpec)
@@ -22,15 +20,6 @@ _declared: TypeAdapter[BaseTool] = TypeAdapter(ToolSpec)
 
 def python_functions() -> Discovered:
     return discover(settings.DATA_DIR / "tools")
-
-
-def missing_hooks(spec: TeamSpec) -> Iterator[Issue]:
-    """Yield a warning for each hook that this server lacks. Another server may have it, so it is no error."""
-    known = python_functions().hooks if spec.has_hooks else {}
-    for index, agent in enumerate(spec.agents):
-        for point, name in agent.hooks.model_dump(exclude_none=True).items():
-            if error := hooks.check_hook(known, name, cast(HookPoint, point)):
-                yield Issue("missing_hook", ("agents", index, "hooks", point), error, "warning")
 
 
 def parse(definition: dict[str, Any]) -> BaseTool:

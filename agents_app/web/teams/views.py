@@ -12,7 +12,7 @@ from django.utils.http import content_disposition_header
 from django.utils.text import slugify
 from django.views.decorators.http import require_POST, require_safe
 
-from agents_app.adapters.files import issues
+from agents_app.adapters.files.issues import Refused
 from agents_app.engine.team.spec import TeamSpec
 from agents_app.models import Team, TeamVersion
 from agents_app.runtime.skills.exports import team_file
@@ -23,12 +23,12 @@ from agents_app.web.teams.decorators import with_draft
 from agents_app.web.teams.forms.dialogs import NewTeamForm, TeamImportForm
 
 TEAMS_PER_PAGE = 24
-AGENTS_SHOWN = 6
+MAX_AGENTS_SHOWN = 6
 VERSIONS_PER_PAGE = 30
 
 
 @dataclass(frozen=True)
-class Card:
+class TeamCard:
     team: Team
     latest: TeamVersion | None
     spec: TeamSpec  # what a session would run or, before the first version, the draft
@@ -37,12 +37,12 @@ class Card:
 
     @property
     def agents(self) -> list[tuple[str, str]]:
-        shown = self.spec.agents[:AGENTS_SHOWN]
+        shown = self.spec.agents[:MAX_AGENTS_SHOWN]
         return [(agent.title or agent.name, labels.hue(self.spec, agent.name)) for agent in shown]
 
     @property
     def more_agents(self) -> int:
-        return max(0, len(self.spec.agents) - AGENTS_SHOWN)
+        return max(0, len(self.spec.agents) - MAX_AGENTS_SHOWN)
 
 
 def index(request: HttpRequest) -> HttpResponse:
@@ -68,7 +68,7 @@ def import_(request: HttpRequest) -> HttpResponse:
         return render(request, "teams/import.html", {"form": form})
     try:
         imported = imports.import_upload(*form.upload())
-    except issues.Refused as refusal:
+    except Refused as refusal:
         return render(request, "teams/import.html", {"form": form, "issues": refusal.issues})
     context = {
         "imported": imported,
@@ -135,6 +135,6 @@ def delete(request: HttpRequest, team_id: int) -> HttpResponse:
     return redirect("teams:list")
 
 
-def _card(draft: Draft, latest: TeamVersion | None) -> Card:
+def _card(draft: Draft, latest: TeamVersion | None) -> TeamCard:
     spec = latest.spec if latest else draft.spec
-    return Card(draft.team, latest, spec, not draft.equals(latest), server_checks.check_readiness(spec))
+    return TeamCard(draft.team, latest, spec, not draft.equals(latest), server_checks.check_readiness(spec))

@@ -180,7 +180,7 @@ def _may_change_server(request: HttpRequest, server: str) -> bool:
 def _choose_tools(request: HttpRequest, name: str, listed: list[ListedTool]) -> HttpResponse:
     chosen = mcp.choose(mcp.candidates(name, listed), request.POST.getlist("tool"))
     candidates = mcp.candidates(name, listed)
-    remote_names = {offer.name for offer in listed}
+    remote_names = {tool.name for tool in listed}
     context = {
         "name": name,
         "candidates": candidates,

@@ -132,8 +132,8 @@ def test_bad_input_is_refused_at_its_field(fields, field, words, client):
     add(client, name="taken")
     response = client.post("/models/new/compatible/", FIELDS | fields)
     assert (response.status_code, Connection.objects.count()) == (422, 1)
-    ((blamed, (message,)),) = response.context["form"].errors.items()
-    assert blamed == field
+    ((reported, (message,)),) = response.context["form"].errors.items()
+    assert reported == field
     assert words in message
 
 

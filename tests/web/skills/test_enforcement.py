@@ -95,13 +95,13 @@ def test_the_builder_speaks_of_the_pinned_version_and_of_this_agent_and_its_tool
 
 @pytest.mark.django_db
 def test_a_team_is_warned_of_a_preloaded_skill_that_would_hold_the_agents_other_work():
-    def problems(rules, **fields):
+    def messages(rules, **fields):
         skills = [carry(files("mail", rules)), carry(files("tax", description="Reclaims sales duty."))]
         document = team(agent("clerk", skills=["mail", "tax"], **fields), skills=skills)
-        return [problem.message for problem in pins.check(document).issues]
+        return [issue.message for issue in pins.check(document).issues]
 
-    assert problems({"preload": True}) == problems(CHECKED) == []
-    [warning] = problems(BOTH | CHECKED)
+    assert messages({"preload": True}) == messages(CHECKED) == []
+    [warning] = messages(BOTH | CHECKED)
     assert "also hold when the agent works with another skill" in warning
 
 

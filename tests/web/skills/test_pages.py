@@ -70,13 +70,17 @@ def test_each_starter_becomes_a_skill_whose_rules_its_form_holds_exactly(client,
     assert (Skill.objects.get().number, latest("mine").rules) == (1, patterns.starter(pattern).rules)
 
 
-@pytest.mark.parametrize(("name", "told"), [("My Skill", "lower-case"), ("tax", "already named")])
-def test_a_new_skill_needs_a_free_standard_name(client, name, told):
+@pytest.mark.parametrize(("name", "message"), [("My Skill", "lower-case"), ("tax", "already named")])
+def test_a_new_skill_needs_a_free_standard_name(client, name, message):
     store()
     response = client.post(
         "/skills/new/", {"name": name, "description": "Kept words.", "pattern": "generator"}
     )
-    assert (response.status_code, told in response.text, "Kept words." in response.text) == (422, True, True)
+    assert (response.status_code, message in response.text, "Kept words." in response.text) == (
+        422,
+        True,
+        True,
+    )
 
 
 def test_an_edit_does_not_write_over_one_that_it_has_not_seen(client):

@@ -70,24 +70,24 @@ def test_references_follow_a_rename_and_the_address_stays(builder):
 
 
 @pytest.mark.parametrize(
-    ("field", "tab", "typed", "complaint"),
+    ("field", "tab", "typed", "message"),
     [
         ("name", "role", "two words", "Use up to 64 letters"),
         ("name", "role", "clerk", "already named"),
         ("output_schema", "data", "{type: object", "Line 1, column 2"),
     ],
 )
-def test_what_does_not_fit_is_kept_as_typed_beside_its_problem(builder, field, tab, typed, complaint):
+def test_what_does_not_fit_is_kept_as_typed_beside_its_error(builder, field, tab, typed, message):
     before = builder.draft.document()
     builder.set("scout", field, typed, tab)
     reloaded = builder.get(builder.url_for("scout", "agent", tab))
     assert re.search(f'(value="|>\n){re.escape(typed)}', reloaded)
-    assert complaint in notes(reloaded, field)
+    assert message in notes(reloaded, field)
     assert builder.draft.document() == before
     assert "Not saved as a version" in builder.post(builder.url("save")).text
 
 
-def test_mending_a_field_clears_its_problem(builder):
+def test_fixing_a_field_clears_its_error(builder):
     builder.set("scout", "name", "two words")
     assert "v1, no changes" in builder.set("scout", "name", "scout")
 
@@ -149,12 +149,12 @@ def test_starting_state_keeps_its_types_through_the_form(builder):
 
 
 @pytest.mark.parametrize(
-    ("field", "typed", "complaint"),
+    ("field", "typed", "message"),
     [("model_calls", "0", "greater than or equal to 1"), ("cost", "$5", "Enter a number")],
 )
-def test_a_limit_that_cannot_be_is_explained(builder, field, typed, complaint):
+def test_an_invalid_limit_is_explained(builder, field, typed, message):
     html = builder.post(builder.url("settings"), {"field": field, field: typed}).text
-    assert complaint in notes(html, field)
+    assert message in notes(html, field)
     assert builder.draft.spec.limits == Limits()
 
 

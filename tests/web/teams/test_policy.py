@@ -54,7 +54,7 @@ def policy(**typed):
 
 
 def inputs(html, name):
-    """Each input of that name, with its label and its problems."""
+    """Each input of that name, with its label and its issues."""
     shown = re.sub("(?s)<template>.*?</template>", "", html)
     return re.findall(rf'(?s)<div class="input is-{name}">.*?</div>', shown)
 
@@ -78,7 +78,7 @@ def test_saving_a_policy_as_it_stands_changes_nothing(builder):
     assert "v1, no changes" in builder.post(builder.url_for("lead", "agent", "delegation"), typed).text
 
 
-def test_a_number_that_does_not_fit_is_kept_beside_its_problem(builder):
+def test_a_number_that_does_not_fit_is_kept_beside_its_error(builder):
     address = builder.url_for("lead", "agent", "delegation")
     builder.post(address, policy(rule__clerk__max_steps="many", rule__scout__append="Kept too."))
     scout, clerk = inputs(html := builder.get(address), "max_steps")

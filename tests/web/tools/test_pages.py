@@ -78,7 +78,7 @@ def test_after_the_secret_key_changes_a_secret_can_be_entered_again(client, sett
 
 
 @pytest.mark.parametrize(
-    ("fields", "at_fault", "message"),
+    ("fields", "field", "message"),
     [
         ({"name": "two words"}, "name", "Use up to 64 letters"),
         ({"name": "fetch_url"}, "name", "already a tool"),
@@ -94,9 +94,9 @@ def test_after_the_secret_key_changes_a_secret_can_be_entered_again(client, sett
         ({**XML, "parameters": '{"properties": {"a": {}, "b": {}}}'}, "headers", "2 are left for it: a, b"),
     ],
 )
-def test_a_mistake_is_told_beside_its_field(client, fields, at_fault, message):
+def test_a_mistake_is_shown_beside_its_field(client, fields, field, message):
     response = client.post("/tools/new/http/", http(**fields))
-    assert message in response.context["form"].errors[at_fault][0]
+    assert message in response.context["form"].errors[field][0]
     assert not Tool.objects.exists()
 
 
@@ -175,7 +175,7 @@ def test_a_servers_tools_are_listed_together_and_each_shows_its_schema(client):
     assert "old_text" in client.get("/tools/a_edit/").text
 
 
-def test_the_list_reports_a_faulty_server_file_and_a_function_whose_name_is_taken(
+def test_the_list_reports_a_broken_server_file_and_a_function_whose_name_is_taken(
     client, data_dir, monkeypatch
 ):
     monkeypatch.setattr("sys.path", [*sys.path])

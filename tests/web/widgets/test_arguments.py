@@ -67,7 +67,7 @@ def test_an_optional_field_that_is_empty_is_left_out():
         ("legs", "[1]", "is not of type 'object'"),
     ],
 )
-def test_a_mistake_is_told_beside_its_field_and_what_was_typed_stays(label, text, message):
+def test_a_mistake_is_shown_beside_its_field_and_what_was_typed_stays(label, text, message):
     form = submit(BOOKING, {"city": "Kyoto", label: text})
     assert list(form.errors) == [label]
     assert message in form.errors[label][0]
