@@ -23,7 +23,7 @@ LIMITED = ModelFailure("rate_limited", "Slow down.")
 
 @pytest.fixture(autouse=True)
 def short_pauses(monkeypatch):
-    for name, seconds in {"FIRST_PAUSE": 0.01, "LONGEST_PAUSE": 0.04, "WAKE_INTERVAL": 0.02}.items():
+    for name, seconds in {"FIRST_PAUSE": 0.01, "MAX_PAUSE": 0.04, "WAKE_INTERVAL": 0.02}.items():
         monkeypatch.setattr(backoff, name, seconds)
 
 

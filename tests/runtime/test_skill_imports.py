@@ -63,25 +63,27 @@ LONE_ROUTES = {
 
 @pytest.mark.parametrize("route", [*ROUTES, *LONE_ROUTES])
 def test_a_lone_manifest_keeps_the_other_files_and_says_so(client, tmp_path, route):
-    told = (ROUTES | LONE_ROUTES)[route](client, tmp_path, files("mail", body="See references/tone.md."))
+    output = (ROUTES | LONE_ROUTES)[route](client, tmp_path, files("mail", body="See references/tone.md."))
     skill = registry.find("mail")
     assert (skill.instructions, skill.rules.document()) == ("See references/tone.md.", RULES)
     assert skill.texts["references/tone.md"] == "Be kind."
-    assert "keeps its others: references/tone.md, rules.yaml." in told
-    assert "does not have" not in told
+    assert "keeps its others: references/tone.md, rules.yaml." in output
+    assert "does not have" not in output
 
 
 @pytest.mark.parametrize("route", ROUTES)
 def test_a_whole_skill_replaces_the_stored_one_and_names_what_it_drops(client, tmp_path, route):
-    told = ROUTES[route](client, tmp_path, files("mail", more={"references/new.md": "New."}))
+    output = ROUTES[route](client, tmp_path, files("mail", more={"references/new.md": "New."}))
     assert list(registry.find("mail").files) == ["SKILL.md", "references/new.md"]
-    assert "drops all the rules in rules.yaml, references/tone.md." in told
+    assert "drops all the rules in rules.yaml, references/tone.md." in output
 
 
 def test_each_rule_that_a_new_rules_file_lacks_is_named(client):
     weaker = {"phases": [{"name": "draft"}, {"name": "send"}]}
-    told = api(client, "/skills", {"files": WHOLE | files("mail", weaker)})
-    assert "drops “preload”, the checkpoint of “draft”, the answer “to” in “draft”, the lock on post" in told
+    output = api(client, "/skills", {"files": WHOLE | files("mail", weaker)})
+    assert (
+        "drops “preload”, the checkpoint of “draft”, the answer “to” in “draft”, the lock on post" in output
+    )
 
 
 def test_an_import_that_only_adds_draws_no_warning(client):
@@ -93,7 +95,7 @@ def test_a_team_file_leaves_the_stored_skill_alone_and_says_what_its_copy_lacks(
     office = team(agent("clerk", skills=["mail"], tools=["post"]), tools=[tool("post")])
     (file := tmp_path / "team.json").write_text(json.dumps(office))
     write_tree(tmp_path / "skills/mail", files("mail"))
-    for told in (api(client, "/teams", office | {"skills": [carry(files("mail"))]}), command(file)):
-        assert "own copy lacks all the rules in rules.yaml, references/tone.md" in told
+    for output in (api(client, "/teams", office | {"skills": [carry(files("mail"))]}), command(file)):
+        assert "own copy lacks all the rules in rules.yaml, references/tone.md" in output
     assert registry.find("mail").hash == stored.version.hash
     assert "lacks" not in api(client, "/teams", office | {"skills": [carry(WHOLE)]})

@@ -65,7 +65,7 @@ def test_saving_a_draft_pins_its_skills_and_leaves_nothing_unsaved():
 
 
 @pytest.mark.parametrize(
-    ("document", "told"),
+    ("document", "message"),
     [
         (team(agent("clerk", skills=["taxx"])), "no skill named “taxx”. Did you mean “tax”?"),
         ({**OFFICE, "skills": [{"name": "tax", "hash": "00"}]}, "does not have that version"),
@@ -74,9 +74,9 @@ def test_saving_a_draft_pins_its_skills_and_leaves_nothing_unsaved():
         ({**OFFICE, "skills": [carry(files("tax", body="New."))], "root": "nobody"}, "no agent named"),
     ],
 )
-def test_a_team_whose_skills_are_not_to_be_had_is_refused_and_stores_none(document, told):
+def test_a_team_whose_skills_are_not_to_be_had_is_refused_and_stores_none(document, message):
     store()
-    with pytest.raises(InvalidTeam, match=told.replace("?", r"\?")):
+    with pytest.raises(InvalidTeam, match=message.replace("?", r"\?")):
         repository.publish(document)
     assert SkillVersion.objects.count() == 1
 

@@ -32,7 +32,7 @@ def test_of_two_appends_at_one_place_the_second_is_refused_and_can_try_again(ses
     second.catch_up()
     second.record([events.MessageReceived(text="Again")])
     database.write(second.save)
-    assert said(session) == [told.text for told in second.state.transcript] == ["First", "Again"]
+    assert said(session) == [message.text for message in second.state.transcript] == ["First", "Again"]
 
 
 def test_an_append_under_an_old_epoch_is_refused_though_the_head_has_not_moved(session):
@@ -127,7 +127,7 @@ def test_an_event_that_breaks_the_fold_does_not_spoil_the_cached_log(session):
         borrowed.record([events.TurnStarted(message=1)])  # with no message queued
     database.write(opened(session, "Hello").save)
     with cache.borrow(session.pk) as borrowed:
-        assert [told.text for told in borrowed.state.transcript] == ["Hello"]
+        assert [message.text for message in borrowed.state.transcript] == ["Hello"]
 
 
 def test_a_session_that_another_process_deleted_takes_no_command(session):

@@ -56,7 +56,7 @@ def test_a_skill_is_disclosed_in_three_levels():
 
 
 @pytest.mark.parametrize(
-    ("reply", "told"),
+    ("reply", "expected"),
     [
         (use("load_skill", skill_name="other"), "You have no skill “other”. Yours are: own."),
         (resource("secret.md", "other"), "Yours are: own."),
@@ -68,9 +68,9 @@ def test_a_skill_is_disclosed_in_three_levels():
         (RUN, "There is no tool “run_skill_script”"),
     ],
 )
-def test_an_agent_reaches_only_the_files_of_its_own_skills(reply, told):
+def test_an_agent_reaches_only_the_files_of_its_own_skills(reply, expected):
     run = Simulation(TEAM, {"clerk": [reply, DONE]}).say("Go")
-    assert told in errors(run)[0]
+    assert expected in errors(run)[0]
     assert "OTHER-" not in run.saw("clerk")
 
 

@@ -20,7 +20,7 @@ def report(*agents, **rules):
     return team(*(agents or [agent("writer", skills=["report"])]), skills=[carry(skill)])
 
 
-def miss(rule, text, answer):
+def error_in(rule, text, answer):
     return output_rules.validation_error(
         reading.read(encoded(files("s", {"output": {rule: "f.md"}}, {"f.md": text}))).skill, answer
     )
@@ -82,7 +82,7 @@ def test_a_task_is_checked_on_what_it_hands_over(phases):
 
 
 @pytest.mark.parametrize(
-    ("answer", "told"),
+    ("answer", "expected"),
     [
         ("### REPORT ON *bees*\n\n1. Summary:\n---\n\nSummary\n===\n## 2. Next steps (May)", None),
         (f"```markdown\n{WHOLE}\n```", None),
@@ -93,9 +93,9 @@ def test_a_task_is_checked_on_what_it_hands_over(phases):
         ("# Report on x\n```\n## Summary\n```\n## Next steps", "missing: “Summary”"),
     ],
 )
-def test_headings_are_matched_by_their_words(answer, told):
-    found = miss("template", TEMPLATE["t.md"], answer)
-    assert told in found if told else found is None
+def test_headings_are_matched_by_their_words(answer, expected):
+    found = error_in("template", TEMPLATE["t.md"], answer)
+    assert expected in found if expected else found is None
 
 
 CHECKLIST = "# Checks\n- [ ] Tests pass\n  - all of them\n- **Secrets**: no keys in code\n- 命名清楚\n"
@@ -119,7 +119,7 @@ CHECKLIST = "# Checks\n- [ ] Tests pass\n  - all of them\n- **Secrets**: no keys
     ],
 )
 def test_every_item_of_a_checklist_needs_a_verdict_of_its_own(answer, unjudged):
-    found = miss("checklist", CHECKLIST, answer) or ""
+    found = error_in("checklist", CHECKLIST, answer) or ""
     assert [name for name in ("Tests pass", "Secrets", "命名清楚") if name in found] == unjudged
 
 

@@ -44,7 +44,7 @@ def test_a_file_of_the_wrong_type_is_one_error_at_its_path(client):
 
 
 @pytest.mark.parametrize(
-    ("given", "told"),
+    ("given", "message"),
     [
         ({}, "There is no SKILL.md"),
         ({**files("tax"), "../x": ""}, "leads out of its folder"),
@@ -53,10 +53,10 @@ def test_a_file_of_the_wrong_type_is_one_error_at_its_path(client):
         ({f"{name}/SKILL.md": files(name)["SKILL.md"] for name in "ab"}, "several skills"),
     ],
 )
-def test_a_bad_skill_is_refused_and_nothing_is_stored(client, given, told):
+def test_a_bad_skill_is_refused_and_nothing_is_stored(client, given, message):
     status, body = post(client, "/skills", {"files": given})
     assert (status, Skill.objects.count()) == (422, 0)
-    assert told in body["errors"][0]["message"]
+    assert message in body["errors"][0]["message"]
 
 
 def test_a_tree_comes_as_files_or_as_a_zip(client):
