@@ -233,18 +233,6 @@ def read_with_sizes(session_id: UUID, after: int, until: int | None = None) -> I
         )
 
 
-# The bulk of a turn. These change neither the status nor what is pending.
-_ROUTINE = (
-    events.ModelCalled,
-    events.ModelReplied,
-    events.ToolStarted,
-    events.CallFinished,
-    events.FrameStarted,
-    events.FrameEnded,
-    events.RemoteProgressed,
-)
-
-
 def _batches(rows: list[Event]) -> Iterator[list[Event]]:
     """Split rows into small inserts. PostgreSQL ends a transaction that idles while a huge one is built."""
     batch: list[Event] = []
