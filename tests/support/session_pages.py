@@ -37,8 +37,8 @@ class SessionPage:
     def post(self, view, *args, **data):
         return self.client.post(self.url(view, *args), data)
 
-    def panes(self, **viewpoint):
-        return {name: whole for name, (whole,) in self.get("picture", **viewpoint).json()["panes"].items()}
+    def panes(self, **params):
+        return {name: whole for name, (whole,) in self.get("picture", **params).json()["panes"].items()}
 
-    def read(self, pane="timeline", **viewpoint):
-        return text_of(self.panes(**viewpoint)[pane])
+    def read(self, pane="timeline", **params):
+        return text_of(self.panes(**params)[pane])

@@ -1,4 +1,4 @@
-"""A person at a session's page, in the browser."""
+"""A user on the session page, in the browser."""
 
 import json
 

@@ -37,7 +37,7 @@ def booker(request):
 @pytest.fixture(scope="module")
 def trip(cast):
     def start(ending=None):
-        errands = [
+        delegations = [
             call("scout", request="Oslo"),
             call("scout", request="Rome"),
             call("booker", request="A seat"),
@@ -45,7 +45,7 @@ def trip(cast):
 
         def lead(request):
             results = [message["content"] for message in request["messages"] if message["role"] == "tool"]
-            return (ending or say(f"All set. {results[0]}")) if results else calls(*errands)
+            return (ending or say(f"All set. {results[0]}")) if results else calls(*delegations)
 
         return cast(
             agent("lead", sub_agents=["scout", "booker"], instruction="They live in {home}."),

@@ -1,8 +1,12 @@
+"""Live updates: shared views, heartbeats and patches."""
+
 import asyncio
 import json
 from contextlib import ExitStack
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from agents_app.models import Session
 from agents_app.runtime import database
@@ -22,31 +26,31 @@ def session(transactional_db, monkeypatch):
     return store(TEAM, Simulation(TEAM, {}).log)
 
 
-async def hear(messages):
+async def receive(messages):
     return json.loads(await asyncio.wait_for(anext(messages), 30))
 
 
-async def test_a_change_is_drawn_once_for_all_who_share_a_viewpoint(session, monkeypatch):
-    drawings, draw = [], rendering.render_panes
-    monkeypatch.setattr(rendering, "render_panes", lambda *given: drawings.append(given) or draw(*given))
+async def test_a_change_is_rendered_once_for_all_who_share_a_view(session, monkeypatch):
+    renderings, render = [], rendering.render_panes
+    monkeypatch.setattr(rendering, "render_panes", lambda *args: renderings.append(args) or render(*args))
     monkeypatch.setattr(live, "HEARTBEAT", 600)
     with ExitStack() as stack:
         watchers = [stack.enter_context(live.join(session.pk, ViewParams())).messages() for _ in range(5)]
-        assert all([(await hear(watcher))["whole"] for watcher in watchers])
+        assert all([(await receive(watcher))["whole"] for watcher in watchers])
         await database.aread(lambda: commands.choose_holder(session.pk, "helper"))
         for watcher in watchers:
-            change = await hear(watcher)
+            change = await receive(watcher)
             assert (change["head"], change["whole"]) == (2, False)
             assert "You gave the conversation to helper." in str(change["panes"]["timeline"])
             assert "tree" not in change["panes"]
-    assert len(drawings) == 2
+    assert len(renderings) == 2
 
 
-async def test_a_quiet_stage_shows_a_new_title_and_closes_when_its_session_is_deleted(session, monkeypatch):
+async def test_a_quiet_view_shows_a_new_title_and_closes_when_its_session_is_deleted(session, monkeypatch):
     monkeypatch.setattr(live, "HEARTBEAT", 0.02)
-    with live.join(session.pk, ViewParams()) as stage:
-        messages = stage.messages()
-        await hear(messages)
+    with live.join(session.pk, ViewParams()) as view:
+        messages = view.messages()
+        await receive(messages)
         await database.aread(lambda: Session.objects.update(title="Renamed"))
         async with asyncio.timeout(30):
             await anext(message async for message in messages if "Renamed" in message)
@@ -58,18 +62,25 @@ async def test_a_quiet_stage_shows_a_new_title_and_closes_when_its_session_is_de
 
 async def test_the_title_comes_with_the_event_that_gives_it(session, monkeypatch):
     monkeypatch.setattr(live, "HEARTBEAT", 600)
-    with live.join(session.pk, ViewParams()) as stage:
-        messages = stage.messages()
-        await hear(messages)
+    with live.join(session.pk, ViewParams()) as view:
+        messages = view.messages()
+        await receive(messages)
         await database.aread(lambda: commands.send(session.pk, "Plan a trip"))
-        assert "Plan a trip" in str((await hear(messages))["panes"]["header"])
+        assert "Plan a trip" in str((await receive(messages))["panes"]["header"])
 
 
 async def test_a_rename_does_not_wait_for_the_heartbeat(session, monkeypatch):
     monkeypatch.setattr(live, "HEARTBEAT", 600)
     monkeypatch.setattr(stream, "_loop", asyncio.get_running_loop())
-    with live.join(session.pk, ViewParams()) as stage:
-        messages = stage.messages()
-        await hear(messages)
+    with live.join(session.pk, ViewParams()) as view:
+        messages = view.messages()
+        await receive(messages)
         await database.aread(lambda: commands.rename(session.pk, "Renamed"))
-        assert "Renamed" in str((await hear(messages))["panes"]["header"])
+        assert "Renamed" in str((await receive(messages))["panes"]["header"])
+
+
+@given(*[st.lists(st.sampled_from(["", "a", "b", "<p>", "é"])).map("\n".join)] * 2)
+def test_a_patch_turns_the_old_pane_into_the_new(before, after):
+    old, steps = before.split("\n"), live.patch(before, after)
+    pieces = [[step] if isinstance(step, str) else old[step[0] : sum(step)] for step in steps]
+    assert "\n".join(line for piece in pieces for line in piece) == after

@@ -16,7 +16,6 @@ from agents_app.models import Session
 from agents_app.runtime.sessions import cache
 from agents_app.runtime.teams import repository
 from agents_app.runtime.worker import heartbeats
-from agents_app.web.sessions import live
 from agents_app.web.sessions.panes import inspector, lanes
 from tests.support import chance
 from tests.support.session_pages import SessionPage, store, text_of
@@ -57,7 +56,7 @@ def test_the_steps_of_a_loop_are_numbered_by_round(show):
     assert re.findall(r"round (\d)", rows) == ["1", "1", "2", "2"]
 
 
-def test_an_agents_time_leaves_out_waits_for_the_person(show):
+def test_an_agents_time_leaves_out_waits_for_the_user(show):
     run = trip()
     answer = run.state.transcript[2].seq
     slow = [e._replace(time=e.time + timedelta(hours=e.seq >= answer)) for e in run.log]
@@ -134,25 +133,18 @@ def test_any_event_of_any_session_looks_the_same_however_it_is_reached(client, d
     with transaction.atomic():
         page = SessionPage(client, store(document, log))
         seqs = st.integers(1, len(log))
-        viewpoints = [
+        all_params = [
             {"at": data.draw(seqs), "select": data.draw(seqs), "level": "everything"} for _ in range(5)
         ]
-        for viewpoint, tab in zip(viewpoints, inspector.MODEL_TABS, strict=True):
-            viewpoint["tab"] = tab
-        warm = [page.panes(**viewpoint) for viewpoint in viewpoints]
-        for viewpoint, expected in zip(viewpoints, warm, strict=True):
+        for params, tab in zip(all_params, inspector.MODEL_TABS, strict=True):
+            params["tab"] = tab
+        warm = [page.panes(**params) for params in all_params]
+        for params, expected in zip(all_params, warm, strict=True):
             cache._sessions.clear()
-            assert page.panes(**viewpoint) == expected
+            assert page.panes(**params) == expected
             ids = re.findall(r' id="([^"]+)"', "".join(expected.values()))
             assert len(ids) == len(set(ids))
         transaction.set_rollback(True)
-
-
-@given(*[st.lists(st.sampled_from(["", "a", "b", "<p>", "é"])).map("\n".join)] * 2)
-def test_a_patch_turns_the_old_pane_into_the_new(before, after):
-    old, steps = before.split("\n"), live.patch(before, after)
-    pieces = [[step] if isinstance(step, str) else old[step[0] : sum(step)] for step in steps]
-    assert "\n".join(line for piece in pieces for line in piece) == after
 
 
 @pytest.mark.parametrize(("model", "caption"), [("first", "call 1 · first · 1.0 s"), ("", "call 1 · 1.0 s")])

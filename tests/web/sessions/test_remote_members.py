@@ -1,3 +1,5 @@
+"""How the page shows remote agents."""
+
 from agents_app.engine.effects import RemoteReply
 from agents_app.engine.log import events
 from agents_app.models import Cancellation
@@ -17,7 +19,7 @@ def test_progress_shows_as_text_in_the_tree_and_on_the_timeline(show):
     assert "outside Retinue’s control far reports: <b>Searching</b> thinking" in page.read()
 
 
-def test_an_unconfirmed_request_is_put_to_the_person(show):
+def test_an_unconfirmed_request_is_put_to_the_user(show):
     page = show(play(FAR).crash())
     assert "The outcome of the request to far is unknown." in page.read()
     assert "far may not have received its request" in page.read("pending")

@@ -13,11 +13,11 @@ from tests.web.sessions.runs import SOLO, TRIP, seq_of, trip
 
 
 @pytest.mark.parametrize("event_class", events.TYPES.values())
-def test_every_kind_of_event_has_its_wording(event_class):
+def test_every_kind_of_event_has_rows(event_class):
     assert base.rows_for.dispatch(event_class) is not base.rows_for.dispatch(object)
 
 
-def test_every_kind_of_decision_has_its_wording():
+def test_every_kind_of_approval_has_labels():
     assert set(pending.LABELS) == set(ApprovalKind.__args__)
 
 
@@ -38,7 +38,7 @@ def test_each_level_adds_to_the_one_before(show):
     assert "stored its answer as sky" in everything
 
 
-def test_a_filter_keeps_one_agent_and_the_persons_messages(show):
+def test_a_filter_keeps_one_agent_and_the_users_messages(show):
     shown = show(trip()).read(agent="booker")
     assert shown.startswith("Plan it. booker from lead: A seat")
     assert "scout" not in shown
@@ -46,8 +46,10 @@ def test_a_filter_keeps_one_agent_and_the_persons_messages(show):
 
 
 def test_agents_asked_at_once_are_counted_though_the_window_cuts_some_off(show):
-    errands = calls(*(call("scout", request=city) for city in "abc"))
-    run = Simulation(TRIP, {"lead": [errands, say("Done.")], "scout": lambda request: say("Sun.")}).say("Go.")
+    delegations = calls(*(call("scout", request=city) for city in "abc"))
+    run = Simulation(TRIP, {"lead": [delegations, say("Done.")], "scout": lambda request: say("Sun.")}).say(
+        "Go."
+    )
     first_done = seq_of(run, events.FrameEnded)
     shown = show(run).read(**{"from": first_done + 1})
     assert (shown.count("Sun."), "lead asked 3 agents at once" in shown) == (2, True)

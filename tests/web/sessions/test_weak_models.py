@@ -1,4 +1,4 @@
-"""What small models do, and what the page makes of it."""
+"""How the page shows the mistakes that small models make."""
 
 import pytest
 
@@ -44,7 +44,7 @@ def test_other_text_is_not_taken_for_a_call(show, reply):
     assert "as text" not in show(played(reply, DONE)).read()
 
 
-def test_a_run_of_calls_that_was_cut_tells_both_the_model_and_the_person_what_to_do(show):
+def test_a_run_of_calls_that_was_cut_tells_both_the_model_and_the_user_what_to_do(show):
     cut = calls(call("look", city="Oslo"), {"name": "look", "raw_arguments": '{"city": "Os'}, truncated=True)
     run = played(cut, DONE)
     assert not run.tool_runs

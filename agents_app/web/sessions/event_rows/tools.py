@@ -68,9 +68,7 @@ def skill_preloaded(event: events.SkillPreloaded, seq: int, trace: Trace) -> Row
 
 @rows_for.register
 def skill_job_ended(event: events.SkillJobEnded, seq: int, trace: Trace) -> Rows:
-    yield Row(
-        f"finished its job with the skill {event.skill}", tone="ok", detail="the next one starts afresh"
-    )
+    yield Row(f"finished its job with the skill {event.skill}", tone="ok", detail="the next job starts over")
 
 
 @rows_for.register

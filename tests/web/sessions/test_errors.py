@@ -1,4 +1,4 @@
-"""What went wrong is told in plain words, where it happened."""
+"""Errors are shown in plain words, at the place in the timeline where they happened."""
 
 import pytest
 
@@ -9,7 +9,7 @@ from tests.support.teams import agent, calls, say, team, tool, use, workflow
 from tests.web.sessions.runs import SOLO
 
 
-def test_retries_a_fallback_and_giving_up_are_told_in_plain_words(show):
+def test_retries_a_fallback_and_giving_up_are_shown_in_plain_words(show):
     busy, refused = (
         ModelFailure("transient", "HTTP 503: busy."),
         ModelFailure("permanent", "HTTP 401: bad key."),
@@ -31,7 +31,7 @@ def test_retries_a_fallback_and_giving_up_are_told_in_plain_words(show):
     assert show(run.retry()).read().endswith("You retried the turn. lead Back.")
 
 
-def test_a_cut_result_and_a_trimmed_history_are_told(show):
+def test_a_cut_result_and_a_trimmed_history_are_shown(show):
     scripts = {"lead": [use("act"), say("One."), ModelFailure("too_long", "Too long."), say("Two.")]}
     run = Simulation(SOLO, scripts, run_tool=lambda _: ToolResult("x" * 60_000)).say("First.").say("Second.")
     shown = show(run).read()
@@ -41,7 +41,7 @@ def test_a_cut_result_and_a_trimmed_history_are_told(show):
     )
 
 
-def test_a_lost_worker_and_an_unknown_outcome_are_told(show):
+def test_a_lost_worker_and_an_unknown_outcome_are_shown(show):
     page = show(Simulation(SOLO, {"lead": [use("act")]}).send("Go.").perform().crash())
     assert "act() interrupted The worker was lost, and another resumed the session." in page.read()
     assert "The outcome of act is unknown." in page.read()
@@ -63,7 +63,7 @@ def test_the_cost_limit_asks_whether_to_go_on(show):
 
 
 @pytest.mark.parametrize("sign", ["The worker was lost", "You retried the turn", "The fork begins here"])
-def test_a_break_within_a_step_comes_before_the_steps_later_lines(show, sign):
+def test_a_break_within_a_step_comes_before_the_steps_later_rows(show, sign):
     document = team(workflow("flow", "sequential", "pen"), agent("pen", tools=["act"]), tools=[tool("act")])
     failure = [ModelFailure("permanent", "Refused.")] if "retried" in sign else []
     run = Simulation(document, {"pen": [use("act"), *failure, say("Written.")]}).send("Go.").perform()

@@ -1,3 +1,5 @@
+"""Starting a session, the user's commands, and the fork dialog."""
+
 from uuid import uuid4
 
 import pytest
@@ -93,7 +95,7 @@ def test_edited_arguments_must_fit_and_are_kept_when_they_do_not(approval):
     assert last_event(page).arguments == {"amount": 3}
 
 
-def test_the_person_can_cancel_a_task(show):
+def test_the_user_can_cancel_a_task(show):
     page = show(Simulation(SHOP, {"lead": [use("asker", request="x")], "asker": [say("Which?")]}).say("Go."))
     assert "To asker Cancel the task of asker" in page.read("composer")
     page.post("cancel_task", 2)
@@ -101,7 +103,7 @@ def test_the_person_can_cancel_a_task(show):
     assert "To lead" in page.read("composer")
 
 
-def test_the_person_can_take_the_conversation_back(show):
+def test_the_user_can_take_the_conversation_back(show):
     page = show(Simulation(SHOP, {"lead": [transfer("helper")], "helper": [say("Hello.")]}).say("Go."))
     assert "To helper" in page.read("composer")
     assert "cannot hold the conversation" in page.post("choose_holder", agent="asker").text

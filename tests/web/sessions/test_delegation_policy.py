@@ -32,7 +32,7 @@ def test_every_refuser_and_hook_point_has_its_words():
     assert HOOK_PHRASES.keys() == HOOK_POINTS.keys()
 
 
-def test_an_early_answer_and_a_delegation_past_the_cap_are_told_with_their_reasons(show):
+def test_an_early_answer_and_a_delegation_past_the_cap_are_shown_with_their_reasons(show):
     run = supervised([say("Early."), ASK, ASK, DONE], {"required": True}, {"max_per_turn": 1}).say("Go.")
     page = show(run)
     assert (
@@ -42,7 +42,7 @@ def test_an_early_answer_and_a_delegation_past_the_cap_are_told_with_their_reaso
     assert page.read(level="conversation") == "Go. lead Done."
 
 
-def test_a_delegation_shows_its_terms_and_the_inspector_names_their_parts(show):
+def test_a_delegation_shows_its_options_and_the_inspector_names_their_parts(show):
     rule = {"append": "Be strict.", "max_steps": 3, "context": 1, "memory": "session"}
     run = supervised([ASK, DONE] * 2, rule).say("One.").say("Two.")
     page = show(run)
@@ -89,7 +89,7 @@ def test_each_hooks_outcome_says_what_it_was_about(show):
     assert "Note from the hook brief Be brief." in page.read("inspector", select=last_call(run, "lead"))
 
 
-def test_a_held_reply_is_put_to_the_person_as_text_on_the_page_and_in_the_inbox(show, client):
+def test_a_held_reply_is_put_to_the_user_as_text_on_the_page_and_in_the_inbox(show, client):
     guard = {"at": "output", "matches": "refund", "action": "confirm", "message": "Promise this?"}
     page = show(supervised([say("A [refund](http://x.example).")], guards=[guard]).say("Go."))
     for card in (page.read("pending"), text_of(client.get("/inbox/").text)):

@@ -1,3 +1,5 @@
+"""How the page shows what guards and hooks did."""
+
 import pytest
 
 from tests.support.simulation import Simulation
