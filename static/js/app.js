@@ -30,7 +30,7 @@ document.addEventListener("htmx:error", ({ detail }) => {
 
 function focusInvalidField(within) {
   const controls = within?.querySelector(".field:has(> .errorlist)")?.querySelectorAll("input, select, textarea");
-  const first = [...(controls ?? [])].find((control) => control.checkVisibility() && !control.matches(".unseen"));
+  const first = [...(controls ?? [])].find((control) => control.checkVisibility() && !control.matches(".visually-hidden"));
   // Passwords are never sent back, so all of them have to be typed again.
   (first?.type === "password" ? first.form.querySelector("[type=password]") : first)?.focus();
 }

@@ -4,7 +4,8 @@ Commands and the runner append to a session, and use `borrow`, or `take` and `pu
 which is lent to one caller at a time. A runner keeps its `Log` for a whole turn, so nobody waits for one:
 a caller that finds it lent out folds a second copy.
 
-Pages only read, and use `read`. They get traces of the committed events, and never touch the `Log`.
+Pages and the OpenTelemetry exporter use `read`. They get traces of the committed events, and never touch
+the `Log`.
 """
 
 import threading
@@ -36,13 +37,13 @@ MAX_INSPECTIONS = 4
 class LoadedSession:
     """What this process keeps of one session: a `Log` to lend, and decoded entries and traces for pages.
 
-    The entries and traces stay empty until a page reads the session, so a worker does not pay for them.
+    The entries and traces stay empty until the first `read`, so running a session does not pay for them.
     """
 
     def __init__(self, session: Session) -> None:
         self.session = session  # only for what never changes: its id and version
         self.log: Log | None = None  # None while it is lent out
-        self.read_lock = threading.Lock()  # held by the page that is using the traces
+        self.read_lock = threading.Lock()  # held by the thread that is using the traces
         self._clear()
 
     def trace_at(self, seq: int) -> Trace:
@@ -101,7 +102,7 @@ class LoadedSession:
         except Exception:
             self._clear()  # The trace may hold half of an event.
             forget(self.session.pk)
-            take(self.session.pk)  # Raises Unreadable if the log is at fault, and not the trace.
+            take(self.session.pk)  # If the log itself cannot be folded, this raises Unreadable instead.
             raise
 
     def _clear(self) -> None:

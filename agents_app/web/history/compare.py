@@ -100,8 +100,8 @@ def _session(request: HttpRequest, name: str) -> Session | None:
 
 
 def _outline(session: Session) -> Outline:
-    with cache.read(session) as reel:
-        return content_outline(reel.latest)
+    with cache.read(session) as loaded:
+        return content_outline(loaded.latest)
 
 
 def _totals(a: Outline, b: Outline) -> list[tuple[str, str, str, str]]:

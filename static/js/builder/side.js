@@ -9,7 +9,7 @@ document.getElementById("trial").addEventListener("click", ({ target, currentTar
   document.querySelector("#trial-form input").focus(); // The box still holds the message, so it can be sent again.
 });
 
-for (const tab of document.querySelectorAll(".insight [role=tab]")) {
+for (const tab of document.querySelectorAll(".overview [role=tab]")) {
   tab.addEventListener("click", () => {
     for (const other of tab.parentElement.children) {
       other.ariaSelected = other === tab;
