@@ -153,6 +153,7 @@ class Worker:
         await database.awrite(lambda: leases.give_up(session_id, epoch), session_id)
         await waiting.sleep(UPGRADE_GRACE, unless=self._stopping)
         self._unreadable.add(session_id)
+        self._woken.discard(session_id)  # A wake-up that came meanwhile would only meet the same event.
 
         def mark() -> None:
             unclaimed = leases.unattended().filter(pk=session_id, lease_until=None)
