@@ -71,7 +71,7 @@ REFUSED = {
         "of a tool",
     ),
     "an agent named as a built-in": (team(boss(), agent("finish_task")), "agents.1.name", "built-in"),
-    "an agent named user": (team(agent("user")), "agents.0.name", "stands for the user"),
+    "an agent named user": (team(agent("user")), "agents.0.name", "stands for the person"),
     "an invalid input schema": (
         team(boss("a"), agent("a", "task", input_schema=schema(x="strng"))),
         "agents.1.input_schema",

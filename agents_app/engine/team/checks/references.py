@@ -81,7 +81,7 @@ def _check_names(spec: TeamSpec) -> Iterator[Issue]:
             detail = f"it is already the name of {taken[item.name]}."
             yield field_issue(spec, item, "name", detail, code="name_taken")
         elif is_agent and item.name == "user":
-            detail = "“user” stands for the user in a conversation. Choose another name."
+            detail = "“user” stands for the person. Choose another name."
             yield field_issue(spec, item, "name", detail, code="name_taken")
         taken.setdefault(item.name, "another agent" if is_agent else "a tool")
 
