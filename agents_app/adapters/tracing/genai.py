@@ -1,6 +1,5 @@
 """A turn of the span tree, named and described by OpenTelemetry's conventions for generative AI."""
 
-from bisect import bisect_left
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -53,7 +52,7 @@ def turn_spans(spec: TeamSpec, trace: Trace, end: int, connections: Mapping[str,
     A turn that was retried or forked is exported from that point on, as a trace of its own.
     `connections` gives each connection's model string, for calls that have no reply to name their model.
     """
-    turn = trace.turns[bisect_left(trace.turns, end, key=lambda turn: turn.start) - 1]
+    turn = trace.turn_at(end)
     bounds = (e for e in reversed(turn.entries) if isinstance(e.event, TraceStart | events.TurnEnded))
     opening = next(entry for entry in bounds if entry.seq < end)
     if not isinstance(opening.event, TraceStart):
@@ -82,9 +81,10 @@ class _Exporter:
         exported: dict[Span | TurnSpan, GenAISpan] = {}
         for span in turn.descendants():
             if span.kind == "agent" and (entries := self._within(span.entries)):
+                # After a retry or a fork, an agent that had already started goes directly under the turn.
+                # So does one whose parent has not yet appeared in this trace.
                 parent = exported.get(span.parent, root)
-                # After a retry or a fork, a parent may first appear in this trace later than its child.
-                if not (span.start == entries[0].seq > parent.opening.seq):
+                if span.start < self.first.seq or span.start < parent.opening.seq:
                     parent = root
                 exported[span] = self._add_agent(span, entries, parent)
 
@@ -93,7 +93,9 @@ class _Exporter:
         subject = "workflow" if kinds.get(frame.kind).is_workflow else "agent"
         attributes: Attributes = {f"gen_ai.{subject}.name": frame.agent}
         span = self._open(f"invoke_{subject}", frame.agent, parent, entries[0], attributes)
-        tools: dict[str, GenAISpan] = {}  # those without a result so far, by call id
+        tools: dict[
+            str, GenAISpan
+        ] = {}  # by call id. A CallFinished closes one even if Stop has ended its run.
         for entry in entries:
             match event := entry.event:
                 case events.FrameStarted():
@@ -104,18 +106,15 @@ class _Exporter:
                 case events.WorkStarted(work_kind="model" | "remote"):
                     self._add_request(self.trace.spans[entry.seq], span)
                 case events.ToolStarted():
-                    tool, work = (
-                        self._open_tool(event.tool, event.call, span, entry),
-                        self.trace.spans[entry.seq],
-                    )
+                    work = self.trace.spans[entry.seq]
+                    tool = self._open_tool(event.tool, event.call, span, entry)
                     if isinstance(self.trace.outcome(work), events.WorkerLost):
                         tool.end = self._ending(work).time
                     else:
                         tools[event.call] = tool
                 case events.CallFinished():
-                    if finished := tools.pop(event.call, None) or self._open_unrun_tool(
-                        event.call, span, entry
-                    ):
+                    finished = tools.pop(event.call, None) or self._open_unrun_tool(event.call, span, entry)
+                    if finished:
                         finished.close(entry, (event.refused_by or "tool_error") if event.error else "")
                 case events.WorkFinished(work_kind="model" | "remote"):
                     pass  # `_add_request` has read it.

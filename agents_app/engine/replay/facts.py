@@ -5,7 +5,6 @@ behaviour: routing, tool calls and state, which stay the same when only a prompt
 """
 
 import json
-from bisect import bisect_left
 from collections.abc import Iterator
 from functools import lru_cache, partial
 
@@ -18,7 +17,7 @@ from agents_app.engine.log.events import Entry, Event
 from agents_app.engine.log.state import Frame
 from agents_app.engine.replay.compare import Fact, Outline, Topic, fields_text, input_text, outline
 from agents_app.engine.text import canonical
-from agents_app.engine.trace.spans import Span, Trace
+from agents_app.engine.trace.spans import Span, Trace, TurnSpan
 
 MESSAGE = Topic("Message")
 STATE_GIVEN = Topic("State given")
@@ -67,10 +66,9 @@ def _content(trace: Trace, entry: Entry) -> Iterator[Fact]:
     seq, event = entry.seq, entry.event
     match event:
         case events.TurnStarted():
-            message = trace.entry(event.message).event
-            assert isinstance(message, events.MessageReceived)
-            yield Fact(MESSAGE, message.text, event.message)
-            yield Fact(STATE_GIVEN, fields_text(_state_given(trace, seq), "\n"), seq)
+            turn = trace.turn_at(seq)
+            yield Fact(MESSAGE, trace.state.turns[turn.number - 1].prompt.text, event.message)
+            yield Fact(STATE_GIVEN, fields_text(_state_given(trace, turn), "\n"), seq)
         case events.TurnEnded():
             yield Fact(OUTCOME, _with_reason(event.status, event.error), seq)
         case events.FrameStarted():
@@ -82,11 +80,10 @@ def _content(trace: Trace, entry: Entry) -> Iterator[Fact]:
             yield from _answer(trace, span)
 
 
-def _state_given(trace: Trace, turn_start: int) -> dict[str, object]:
+def _state_given(trace: Trace, turn: TurnSpan) -> dict[str, object]:
     """The values that were set from outside since the previous turn started."""
-    index = bisect_left(trace.turns, turn_start, key=lambda turn: turn.start)
     values: dict[str, object] = {}
-    for entry in trace.turns[index - 1].entries if index else trace.preamble:
+    for entry in trace.turn_at(turn.start - 1).entries if turn.number > 1 else trace.preamble:
         values |= _values_set(entry.event)
     return values
 

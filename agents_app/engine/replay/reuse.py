@@ -152,17 +152,8 @@ def _locate(state: State, event: Event | None) -> tuple[Frame | None, str | None
     """The frame that an event is about, and the id of its call or the name of its branch."""
     if event and (pending := answered_by(state, event)):
         return pending.frame, pending.call.id if pending.call else None
-    match event:
-        case events.FrameStarted():
-            return state.frames.get(event.parent or 0), event.call or event.agent
-        case (
-            events.ToolStarted()
-            | events.CallFinished()
-            | events.ApprovalRequested()
-            | events.HookCalled()
-            | events.HookReturned()
-        ):
-            return state.frames[event.frame], event.call
-        case events.FrameEvent():
-            return state.open_frames.get(event.frame), None
+    if isinstance(event, events.FrameStarted):
+        return state.frames.get(event.parent or 0), event.call or event.agent
+    if isinstance(event, events.FrameEvent):
+        return state.open_frames.get(event.frame), event.call_id
     return None, None

@@ -5,6 +5,7 @@
 The session page, Compare, `retinue verify` and the OTLP export all read this one tree.
 """
 
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -104,6 +105,10 @@ class Trace:
 
     def entry(self, seq: int) -> Entry:
         return self.entries[seq - 1]
+
+    def turn_at(self, seq: int) -> TurnSpan:
+        """The latest turn that had started by event `seq`. There must be one."""
+        return self.turns[bisect_right(self.turns, seq, key=lambda turn: turn.start) - 1]
 
     def outcome(self, span: Span) -> events.Event | None:
         """The event that ended a span: its result, or whatever interrupted it."""
