@@ -1,4 +1,4 @@
-"""What the author of a Python tool or hook imports."""
+"""The public API for the authors of Python tools and hooks."""
 
 from collections.abc import Callable, Mapping, MutableMapping
 from dataclasses import dataclass, field
@@ -14,10 +14,10 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 @dataclass(frozen=True)
 class ToolContext:
-    """Given to a parameter of this type, which the model never sees."""
+    """Passed to a tool's parameter of this type. The model never sees that parameter."""
 
     state: MutableMapping[str, Any] = field(default_factory=dict)
-    """A copy of the session's state. What differs when the function returns is written to the log."""
+    """A copy of the session's state. Changes are written to the log when the function returns."""
 
     agent: str = ""
     """The name of the agent that made the call."""
@@ -30,7 +30,7 @@ class HookContext:
     agent: str
     state: Mapping[str, Any]
     name: str = ""
-    """Of the tool or the delegate."""
+    """The name of the tool or the delegate."""
     arguments: Any = None
     result: Any = None
     error: str | None = None
@@ -41,11 +41,11 @@ class HookContext:
 
 
 class Refuse(Exception):
-    """Raised by a hook to block the step. The message is given in its place."""
+    """Raised by a hook to block the step. The message replaces the step's result."""
 
 
 def hook(point: HookPoint) -> Callable[[F], F]:
-    """Offer a function as a hook at that point, and not as a tool."""
+    """Mark a function as a hook for `point`, so that it is not listed as a tool."""
     if point not in get_args(HookPoint):
         raise ValueError(f"write @hook(POINT), where POINT is one of: {', '.join(get_args(HookPoint))}")
 

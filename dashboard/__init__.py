@@ -1,0 +1,1 @@
+"""The Django project: settings, the ASGI application, access control and the `retinue` command."""

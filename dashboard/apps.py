@@ -1,3 +1,5 @@
+"""The project's app config, which connects Celery and the export of traces at start-up."""
+
 import atexit
 
 from django.apps import AppConfig

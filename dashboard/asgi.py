@@ -1,10 +1,12 @@
+"""The ASGI application: rate and size limits, then the origin check, then Django or Channels."""
+
 import gc
 import os
 
 from django.core.asgi import get_asgi_application
 
-# Reading a long log makes objects that all live on. By default, collecting takes a quarter of that time.
-# A log that a cache has dropped is full of cycles, so full collections must not become as rare in turn.
+# Reading a long log makes many objects that all survive, and default collection takes a quarter of the time.
+# A log dropped from the cache is full of cycles, so full collections must stay about as frequent as before.
 gc.set_threshold(50_000, 10, 1)
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "dashboard.settings")
@@ -19,11 +21,11 @@ from dashboard.access.sockets import with_role_checks  # noqa: E402
 from dashboard.limits import RateLimiter, RequestLimits  # noqa: E402
 from dashboard.worker import lifespan  # noqa: E402
 
-rate = RateLimiter()
+rate_limiter = RateLimiter()
 application = ProtocolTypeRouter(
     {
-        "http": RequestLimits(OriginValidator(pages), rate),
-        "websocket": RequestLimits(OriginValidator(URLRouter(with_role_checks(sockets))), rate),
+        "http": RequestLimits(OriginValidator(pages), rate_limiter),
+        "websocket": RequestLimits(OriginValidator(URLRouter(with_role_checks(sockets))), rate_limiter),
         "lifespan": lifespan,
     }
 )

@@ -12,7 +12,7 @@ from django.core.management import execute_from_command_line
 
 def main() -> None:
     if sys.getfilesystemencoding() == "ascii":
-        # Arguments, variables and file names could hold no other letter, and only a new start changes that.
+        # Under an ASCII locale, arguments, variables and file names hold only ASCII until Python restarts.
         os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "dashboard.settings")
     for stream in (sys.stdin, sys.stdout, sys.stderr):
@@ -20,13 +20,14 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
     try:
-        # Django would pass over bad settings, and then report the subcommand as unknown.
+        # Django would ignore bad settings, and then report the subcommand as unknown.
         import_module(os.environ["DJANGO_SETTINGS_MODULE"])
         execute_from_command_line(sys.argv)
     except ImproperlyConfigured as error:
         sys.exit(str(error))
     except BrokenPipeError:  # as with `| head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or the last flush would fail too.
+        # Otherwise the flush at exit would fail too.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)

@@ -1,4 +1,4 @@
-"""What `retinue doctor` looks at. It calls no model and no tool, and prints no secret."""
+"""The checks of `retinue doctor`. They call no model and no tool, and print no secret."""
 
 import os
 import re
@@ -45,13 +45,13 @@ def run_checks() -> Iterator[tuple[str, CheckResult]]:
         ("Sign-in", _sign_in),
     ]
     for subject, check in stored:
-        findings = (
+        results = (
             [CheckResult("warning", "Not checked without the database.")]
             if database.level == "error"
             else check()
         )
-        yield from ((subject, finding) for finding in findings)
-    yield from (("Tools", finding) for finding in _tools())
+        yield from ((subject, result) for result in results)
+    yield from (("Tools", result) for result in _tools())
     yield "Sandbox", _sandbox()
     yield "Traces", _traces()
 
@@ -109,8 +109,8 @@ def _database() -> CheckResult:
     try:
         if not is_sqlite:  # The pool would report only that it has waited, and not why.
             psycopg.connect(**connection.get_connection_params()).close()
-            if unfit := _postgresql_setup():
-                return unfit
+            if result := _postgresql_setup():
+                return result
         migrate()
         count = Session.objects.count()
         if disk.is_full():
@@ -129,7 +129,7 @@ def _database() -> CheckResult:
 
 
 def _postgresql_setup() -> CheckResult | None:
-    """What a plain `createdb` can leave: the locale's encoding, or since PostgreSQL 15 no right to create."""
+    """Check for what a plain `createdb` can get wrong: the encoding, and the right to create tables."""
     with connection.cursor() as cursor:
         cursor.execute("SELECT getdatabaseencoding(), has_schema_privilege(current_schema(), 'CREATE')")
         encoding, may_create = cursor.fetchone()
@@ -151,9 +151,8 @@ def _redis() -> CheckResult:
         ) as client:
             client.ping()
     except (redis.RedisError, ValueError) as error:
-        cause = (
-            "REDIS_URL is malformed." if isinstance(error, ValueError) else error
-        )  # which may quote a password
+        # A ValueError may quote the address, with its password.
+        cause = "REDIS_URL is malformed." if isinstance(error, ValueError) else error
         remedy = (
             "In REDIS_URL, use the host on its certificate, and add a private CA as ?ssl_ca_certs=PATH"
             if isinstance(error.__context__, ssl.SSLCertVerificationError)
@@ -190,13 +189,13 @@ def _sessions() -> Iterator[CheckResult]:
 
 
 def _models() -> Iterator[CheckResult]:
-    teams_by_fault: dict[str, set[str]] = defaultdict(set)
+    teams_by_error: dict[str, set[str]] = defaultdict(set)
     for name, teams in connections.teams_by_model().items():
-        if name and (fault := connections.check_model(name)):
-            teams_by_fault[fault].update(team.name for team in teams)
-    for fault, names in teams_by_fault.items():
-        yield CheckResult("warning", f"These teams cannot run here: {', '.join(sorted(names))}.", fault)
-    if not teams_by_fault:
+        if name and (reason := connections.check_model(name)):
+            teams_by_error[reason].update(team.name for team in teams)
+    for reason, names in teams_by_error.items():
+        yield CheckResult("warning", f"These teams cannot run here: {', '.join(sorted(names))}.", reason)
+    if not teams_by_error:
         yield CheckResult("ok", "No team's model lacks a key. To try one, press Test on the Models page.")
 
 
@@ -218,29 +217,29 @@ def _sign_in() -> Iterator[CheckResult]:
 
 
 def _tools() -> Iterator[CheckResult]:
-    faults = [(fault.source, fault.message) for fault in catalog.python_functions().errors]
-    faults += [(f"mcp.json {name}".strip(), message) for name, message in mcp.server_file().errors.items()]
-    for source, message in faults:
+    errors = [(error.source, error.message) for error in catalog.python_functions().errors]
+    errors += [(f"mcp.json {name}".strip(), message) for name, message in mcp.server_file().errors.items()]
+    for source, message in errors:
         yield CheckResult(
-            "error", f"{source}: {message}", "Mend the file. It is read again without a restart."
+            "error", f"{source}: {message}", "Fix the file. It is read again without a restart."
         )
-    if not faults:
-        yield CheckResult("ok", "The Python tools load, and mcp.json has no fault.")
+    if not errors:
+        yield CheckResult("ok", "The Python tools load, and mcp.json has no errors.")
 
 
 def _sandbox() -> CheckResult:
-    if not (fault := sandbox.unavailable_reason()):
+    if not (reason := sandbox.unavailable_reason()):
         return CheckResult("ok", "Skill scripts run under bubblewrap.")
     if not settings.SKILL_SCRIPTS:
-        return CheckResult("ok", f"Not needed while RETINUE_SKILL_SCRIPTS is empty ({fault}).")
+        return CheckResult("ok", f"Not needed while RETINUE_SKILL_SCRIPTS is empty ({reason}).")
     remedy = "Install bubblewrap, and let this user make user namespaces. Or empty RETINUE_SKILL_SCRIPTS."
-    return CheckResult("warning", f"Skill scripts have no sandbox: {fault}.", remedy)
+    return CheckResult("warning", f"Skill scripts have no sandbox: {reason}.", remedy)
 
 
 def _traces() -> CheckResult:
     if not settings.TRACES_URL:
         return CheckResult("ok", "Off.")
-    if fault := traces.check_exporter():
-        return CheckResult("error", "They are asked for, and cannot be sent.", fault)
+    if reason := traces.check_exporter():
+        return CheckResult("error", "They are asked for, and cannot be sent.", reason)
     having = "with" if settings.TRACES_HAVE_CONTENT else "without"
     return CheckResult("ok", f"To {collector_address()}, {having} content. To try it: retinue trace SESSION")

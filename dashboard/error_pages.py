@@ -1,6 +1,6 @@
-"""What a request is told when no view can answer it: a page for a browser, and the API's shape for the rest.
+"""Error responses: a page for a browser, and the API's error shape for other clients.
 
-These pages need neither the database nor a sign-in, since the lack of either may be the problem.
+These pages need neither the database nor a sign-in, since the lack of either may be the cause.
 """
 
 import secrets
@@ -31,9 +31,7 @@ class ErrorPage:
 
     def response(self, path: str, accept: str) -> HttpResponse:
         if "text/html" in accept and not path.startswith("/api/"):
-            response = HttpResponse(
-                render_to_string("errors/page.html", {"problem": self}), status=self.status
-            )
+            response = HttpResponse(render_to_string("errors/page.html", {"error": self}), status=self.status)
         else:
             response = errors.respond(self.status, [("", self.message)])
         response["Content-Security-Policy"] = POLICY
@@ -131,6 +129,6 @@ def server_error(request: HttpRequest) -> HttpResponse:
         return DISK_FULL.answer(request)
     if isinstance(sys.exception(), database.UNAVAILABLE):
         return DATABASE_DOWN.answer(request)
-    # Django logs the fault after this, and `logs.Requests` adds the reference to that line.
+    # Django logs the exception after this, and `logs.RequestFilter` adds the reference to that line.
     reference = request.META["retinue.reference"] = secrets.token_hex(4)
     return replace(SERVER_ERROR, reference=reference).answer(request)

@@ -1,3 +1,5 @@
+"""The health check at /healthz."""
+
 from django.db import DatabaseError
 from django.http import HttpRequest, HttpResponse
 
@@ -6,10 +8,10 @@ from agents_app.runtime import disk
 
 
 def healthz(request: HttpRequest) -> HttpResponse:
-    """200 while the server can store work, with or without a worker."""
+    """Answer 200 while the server can store work, with or without a worker."""
     try:
         Team.objects.exists()
-        fault = disk.FULL if disk.is_full() else None
+        reason = disk.FULL if disk.is_full() else None
     except DatabaseError as error:
-        fault = disk.FULL if disk.is_cause_of(error) else "The database cannot be reached."
-    return HttpResponse(f"{fault or 'ok'}\n", status=503 if fault else 200, content_type="text/plain")
+        reason = disk.FULL if disk.is_cause_of(error) else "The database cannot be reached."
+    return HttpResponse(f"{reason or 'ok'}\n", status=503 if reason else 200, content_type="text/plain")

@@ -1,6 +1,6 @@
-"""Limits on how much a client sends, and how often.
+"""ASGI middleware that limits the size of requests and their rate.
 
-They stand in front of Django, which stores a whole body before any middleware sees the request.
+It runs in front of Django, which stores a whole body before any of its own middleware sees the request.
 """
 
 import logging
@@ -44,14 +44,14 @@ class _Bucket:
 
 
 class RateLimiter:
-    """An address may use a minute's worth at once, and gets it back evenly. Each web process counts alone."""
+    """A token bucket for each address, holding a minute's requests. Each web process counts separately."""
 
     def __init__(self) -> None:
         self._buckets: LRUCache[str, _Bucket] = LRUCache(MAX_ADDRESSES)
 
     def take(self, address: str, now: float) -> int:
-        """0 if the request may go ahead, else the seconds to wait."""
-        limit, client = settings.REQUESTS_PER_MINUTE, _client(address)
+        """Count a request. Return 0 if it may go ahead, or else the seconds to wait."""
+        limit, client = settings.REQUESTS_PER_MINUTE, _client_key(address)
         bucket = self._buckets.setdefault(client, _Bucket(limit, now))
         bucket.tokens = min(limit, bucket.tokens + (now - bucket.filled) * limit / 60)
         bucket.filled = now
@@ -65,8 +65,8 @@ class RateLimiter:
 
 
 class RequestLimits:
-    def __init__(self, application: Application, rate: RateLimiter) -> None:
-        self.application, self.rate = application, rate
+    def __init__(self, application: Application, rate_limiter: RateLimiter) -> None:
+        self.application, self.rate_limiter = application, rate_limiter
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
         if not scope["path"].startswith(UNCOUNTED) and (seconds := self._wait(scope)):
@@ -79,7 +79,7 @@ class RequestLimits:
             await self._request(scope, receive, send)
 
     def _wait(self, scope: Message) -> int:
-        return self.rate.take(scope["client"][0] if scope.get("client") else "", time.monotonic())
+        return self.rate_limiter.take(scope["client"][0] if scope.get("client") else "", time.monotonic())
 
     async def _request(self, scope: Message, receive: Receive, send: Send) -> None:
         received = 0
@@ -91,7 +91,7 @@ class RequestLimits:
             return False
 
         async def receive_within_limit() -> Message:
-            """For a body that does not declare its length."""
+            """Enforce the limit on a body that does not declare its length."""
             nonlocal received
             message = await receive()
             received += len(message.get("body", b""))
@@ -119,8 +119,8 @@ def _body_limit(path: str) -> int:
         return MAX_BODY
 
 
-def _client(address: str) -> str:
-    """One machine can choose among all the addresses of its IPv6 network."""
+def _client_key(address: str) -> str:
+    """The key for an address. IPv6 is counted by /64 network, since one machine can use all of it."""
     if ":" in address:
         with suppress(ValueError):
             return str(IPv6Address(address).ipv4_mapped or ip_network((address, 64), strict=False))

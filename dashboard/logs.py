@@ -1,4 +1,4 @@
-"""How the server's log is written. Settings name these, so nothing here may need Django to be set up."""
+"""Formatters and a filter for the server's log. The settings name them, so they cannot need Django set up."""
 
 import json
 import logging
@@ -11,7 +11,7 @@ _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 
 
 class PlainFormatter(logging.Formatter):
-    """A line for each record, whatever its message quotes. Only a traceback adds more."""
+    """Writes one line a record, with control characters escaped. Only a traceback adds more lines."""
 
     def formatMessage(self, record: logging.LogRecord) -> str:
         message = _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], record.message.rstrip())
@@ -19,7 +19,7 @@ class PlainFormatter(logging.Formatter):
 
 
 class JsonFormatter(logging.Formatter):
-    """An object on each line, with whatever the record was given as `extra={"facts": …}`."""
+    """Writes one JSON object a line, including any fields given as `extra={"facts": …}`."""
 
     def format(self, record: logging.LogRecord) -> str:
         line = {"time": _time(record), "level": record.levelname, "logger": record.name}
@@ -30,7 +30,7 @@ class JsonFormatter(logging.Formatter):
 
 
 class RequestFilter(logging.Filter):
-    """Gives a failed request the reference that its page shows, or in an outage one line and no traceback."""
+    """Adds the error page's reference to a failed request's record, and drops tracebacks in an outage."""
 
     def filter(self, record: logging.LogRecord) -> bool:
         error = record.exc_info[1] if record.exc_info else None

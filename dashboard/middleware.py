@@ -1,3 +1,5 @@
+"""Middleware that adds the Content Security Policy, and gives the API's 405 responses their shape."""
+
 from collections.abc import Awaitable, Callable
 
 from django.http import HttpRequest, HttpResponseBase

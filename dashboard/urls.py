@@ -1,3 +1,5 @@
+"""The root URL configuration, and the error handlers."""
+
 from django.urls import include, path
 
 from dashboard import error_pages

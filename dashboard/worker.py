@@ -1,4 +1,4 @@
-"""This process as a Celery worker: alone in `retinue worker`, or inside `retinue serve`."""
+"""Running this process as a Celery worker: alone in `retinue worker`, or inside `retinue serve`."""
 
 import asyncio
 import threading
@@ -16,7 +16,7 @@ from dashboard.asgi_utils import Message, Receive, Send
 from dashboard.celery import app
 
 HANDOVER_TIMEOUT = 2.0
-WARM_UP_DELAY = 1.5  # seconds for which importing LiteLLM would compete with serving the first page
+WARM_UP_DELAY = 1.5  # seconds, so that importing LiteLLM does not slow down the first page
 
 
 def start(on_ready: Callable[[], None] = lambda: None) -> None:
@@ -34,6 +34,24 @@ def stop() -> Future[None]:
     return worker.process_worker().stop()
 
 
+async def lifespan(scope: Message, receive: Receive, send: Send) -> None:
+    """The ASGI lifespan. Without Redis, the web process runs the worker for as long as it serves."""
+    await receive()
+    stream.use_loop(asyncio.get_running_loop())
+    heartbeat = heartbeats.Heartbeat(heartbeats.new_name("serve"))
+    if settings.REDIS_URL:
+        heartbeat.start()  # A restore is refused while any heartbeat is alive.
+    else:
+        start()
+    await send({"type": "lifespan.startup.complete"})
+    await receive()
+    if settings.REDIS_URL:
+        await asyncio.to_thread(heartbeat.stop)
+    else:
+        await asyncio.wait([asyncio.wrap_future(stop())], timeout=HANDOVER_TIMEOUT)
+    await send({"type": "lifespan.shutdown.complete"})
+
+
 def _consume(on_ready: Callable[[], None]) -> None:
     WorkController(
         app=app,
@@ -46,21 +64,3 @@ def _consume(on_ready: Callable[[], None]) -> None:
         without_mingle=True,
         ready_callback=lambda consumer: on_ready(),
     ).start()
-
-
-async def lifespan(scope: Message, receive: Receive, send: Send) -> None:
-    """Without Redis, the web process runs the worker for as long as it serves."""
-    await receive()
-    stream.use_loop(asyncio.get_running_loop())
-    heartbeat = heartbeats.Heartbeat(heartbeats.new_name("serve"))
-    if settings.REDIS_URL:
-        heartbeat.start()  # so that a restore is refused; a worker has a heartbeat of its own
-    else:
-        start()
-    await send({"type": "lifespan.startup.complete"})
-    await receive()
-    if settings.REDIS_URL:
-        await asyncio.to_thread(heartbeat.stop)
-    else:
-        await asyncio.wait([asyncio.wrap_future(stop())], timeout=HANDOVER_TIMEOUT)
-    await send({"type": "lifespan.shutdown.complete"})

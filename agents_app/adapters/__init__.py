@@ -1,1 +1,1 @@
-"""The outside world: models, tools and file formats. No Django."""
+"""Adapters to models, tools, remote agents and file formats. Nothing here imports Django."""

@@ -1,4 +1,4 @@
-"""Keeping secrets out of what a server says back."""
+"""Masking secrets in text that a model provider, a tool or a remote agent sends back."""
 
 import base64
 import html
@@ -34,11 +34,11 @@ class Redactor:
         self._mask = mask
 
     def text(self, text: str) -> str:
-        # Cleaned first, or dropping a NUL later could join two halves of a secret.
+        # Clean before masking: dropping a NUL afterwards could join two halves of a secret.
         return self._pattern.sub(self._mask, clean(text)) if self._pattern else text
 
     def excerpt(self, text: str, length: int = 1000) -> str:
-        """Masked before it is cut, or the cut could leave the start of a secret."""
+        """A short, masked line. Masking comes first, since cutting could leave the start of a secret."""
         return shorten(self.text(text), length)
 
     def value(self, value: Any) -> Any:

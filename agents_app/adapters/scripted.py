@@ -1,4 +1,7 @@
-"""A stand-in for a model, so that the examples run without a key. It follows a script kept beside each."""
+"""A scripted stand-in for a model, so that the examples run without a key.
+
+Each example has a script.yaml with rules for each agent. The first rule that fits a request makes the reply.
+"""
 
 import asyncio
 import re
@@ -56,19 +59,19 @@ _SEPARATOR = re.compile(r"\s*(?:,\s*and\b|,|&|\band\b)\s*", re.IGNORECASE)
 
 class Rule(Spec):
     hear: Pattern | None = None
-    """Found in the latest message to the agent."""
+    """A pattern to find in the latest message to the agent."""
     asked: Pattern | None = None
-    """Found in the first."""
+    """A pattern to find in the first message to the agent."""
     after: str | None = None
     """The tool whose results have just come in. Without one, the rule is for a new message."""
     error: Pattern | None = None
-    """Found in the error, where each of those calls failed."""
+    """A pattern to find in the error, if every call of that tool failed."""
     got: Pattern | None = None
-    """Found in those results."""
+    """A pattern to find in that tool's results."""
     noted: Pattern | None = None
-    """Found in what Retinue has told the agent since its last reply."""
+    """A pattern to find in Retinue's notes to the agent since its last reply."""
     sees: Pattern | None = None
-    """Found in the agent's instruction."""
+    """A pattern to find in the agent's instruction."""
     given: dict[str, Any] = {}
     """Placeholders and the values that they must have."""
 
@@ -84,14 +87,14 @@ class Rule(Spec):
 class AgentScript(Spec):
     suggestions: list[str] = []
     reads: Pattern | None = None
-    """Searched for in the agent's instruction, which is where a model sees state."""
+    """A pattern whose groups are read from the agent's instruction, where a model sees the state."""
     rules: list[Rule]
 
 
 class Script(Spec):
     agents: dict[str, AgentScript]
     tour: list[str | bool] = []
-    """What its recording plays: messages, and true or false for an approval. By default, one suggestion."""
+    """The inputs of the example's recording: messages, and booleans for approvals. Default: a suggestion."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,7 +107,7 @@ class Result:
     def of(cls, call: AnsweredCall) -> "Result":
         value, arguments = _parsed(call.result), _parsed(call.arguments)
         if isinstance(value, dict) and value.keys() == {"note", "arguments", "result"}:
-            value, arguments = value["result"], value["arguments"]  # The person edited the call.
+            value, arguments = value["result"], value["arguments"]  # The user edited the call.
         return cls(call.name, value, arguments)
 
     @property
@@ -115,29 +118,31 @@ class Result:
 
 @dataclass(frozen=True, slots=True)
 class Conversation:
-    heard: str  # the latest message to the agent
-    results: list[Result]  # of its latest calls since then
+    """The state of a conversation, read from the request alone so that a resumed or forked run agrees."""
+
+    latest_message: str  # the latest message to the agent
+    results: list[Result]  # of the agent's latest calls since that message
     # {request} is the first message, {TOOL} that tool's latest good result and {TOOL.given} its arguments.
     values: dict[str, Any]
-    noted: str  # by Retinue, since its last reply
+    noted: str  # Retinue's notes since the agent's last reply
 
     @classmethod
     def of(cls, messages: tuple[Message, ...]) -> "Conversation":
-        heard = noted = ""
+        latest_message = noted = ""
         results: list[Result] = []
         values: dict[str, Any] = {}
         for message in messages:
             noted = f"{noted} {message.text}" if message.text.startswith(NOTE) else ""
             if isinstance(message, UserMessage) and not message.text.startswith(_NOT_TO_THE_AGENT):
-                heard, results = message.text, []
-                values = placeholders("request", _parsed(heard)) | values
+                latest_message, results = message.text, []
+                values = placeholders("request", _parsed(latest_message)) | values
             elif isinstance(message, AssistantMessage):
                 results = [Result.of(call) for call in message.calls if call.name != TRANSFER]
                 for result in results:
                     if result.error is None:
                         values |= placeholders(result.tool, result.value)
                         values |= placeholders(f"{result.tool}.given", result.arguments)
-        return cls(shorten(heard, _MAX_MATCHED_LENGTH), results, values, noted)
+        return cls(shorten(latest_message, _MAX_MATCHED_LENGTH), results, values, noted)
 
     @property
     def asked(self) -> str:
@@ -153,7 +158,7 @@ class Conversation:
 
     @property
     def error(self) -> str | None:
-        """What went wrong, if every call did."""
+        """The errors, if every call failed."""
         errors = [result.error for result in self.results if result.error is not None]
         return " ".join(dict.fromkeys(errors)) if errors and len(errors) == len(self.results) else None
 
@@ -181,7 +186,7 @@ def check_model(model: str) -> str | None:
 
 
 def suggestions(model: str, agent: str) -> list[str]:
-    """Messages that the script has an answer to while the person talks to this agent."""
+    """Messages that the script can answer while the user talks to this agent."""
     script = scripts().get(model.removeprefix(PREFIX)) if is_scripted(model) else None
     return list(script.agents[agent].suggestions) if script and agent in script.agents else []
 
@@ -206,9 +211,9 @@ def reply(script: Script, request: ModelRequest) -> ModelReply:
         if request.agent not in script.agents:
             raise ScriptMismatch(f"it has no part for the agent `{request.agent}`")
         return _reply_as_agent(script.agents[request.agent], request)
-    except ScriptMismatch as misfit:
+    except ScriptMismatch as mismatch:
         return _reply(
-            f"I am a scripted model, and my script no longer fits this team: {misfit}.\n\n{CONNECT_A_MODEL}"
+            f"I am a scripted model, and my script no longer fits this team: {mismatch}.\n\n{CONNECT_A_MODEL}"
         )
 
 
@@ -228,34 +233,36 @@ def _parsed(text: str) -> Any:
         return text
 
 
-def _reply_as_agent(part: AgentScript, request: ModelRequest) -> ModelReply:
-    scene = Conversation.of(request.messages)
-    known = scene.values | (_groups(part.reads, request.system) or {})
-    for rule in part.rules:
-        if (values := _match(rule, scene, request.system, known)) is not None:
-            return _follow(rule, scene, values, request)
-    if scene.error:
-        return _reply(f"That did not work. {scene.error}")
-    if scene.after:
-        raise ScriptMismatch(f"it did not expect this result from `{scene.after}`")
-    ideas = "".join(f"\n- {suggestion}" for suggestion in part.suggestions)
-    invitation = f" Try one of these:\n{ideas}" if ideas else ""
+def _reply_as_agent(agent_script: AgentScript, request: ModelRequest) -> ModelReply:
+    conversation = Conversation.of(request.messages)
+    known = conversation.values | (_groups(agent_script.reads, request.system) or {})
+    for rule in agent_script.rules:
+        if (values := _match(rule, conversation, request.system, known)) is not None:
+            return _follow(rule, conversation, values, request)
+    if conversation.error:
+        return _reply(f"That did not work. {conversation.error}")
+    if conversation.after:
+        raise ScriptMismatch(f"it did not expect this result from `{conversation.after}`")
+    examples = "".join(f"\n- {suggestion}" for suggestion in agent_script.suggestions)
+    invitation = f" Try one of these:\n{examples}" if examples else ""
     return _reply(f"I am a scripted model, and that is not in my script.{invitation}\n\n{CONNECT_A_MODEL}")
 
 
-def _match(rule: Rule, scene: Conversation, system: str, known: dict[str, Any]) -> dict[str, Any] | None:
+def _match(
+    rule: Rule, conversation: Conversation, system: str, known: dict[str, Any]
+) -> dict[str, Any] | None:
     """The values for the rule's placeholders, if it applies."""
-    if rule.after != scene.after or (rule.error is None) != (scene.error is None):
+    if rule.after != conversation.after or (rule.error is None) != (conversation.error is None):
         return None
     if any(known.get(key) != value for key, value in rule.given.items()):
         return None
-    values = known | {"error": scene.error}
+    values = known | {"error": conversation.error}
     for pattern, text in (
-        (rule.hear, scene.heard),
-        (rule.asked, scene.asked),
-        (rule.error, scene.error or ""),
-        (rule.got, scene.got),
-        (rule.noted, scene.noted),
+        (rule.hear, conversation.latest_message),
+        (rule.asked, conversation.asked),
+        (rule.error, conversation.error or ""),
+        (rule.got, conversation.got),
+        (rule.noted, conversation.noted),
         (rule.sees, system),
     ):
         if (groups := _groups(pattern, text)) is None:
@@ -271,9 +278,12 @@ def _groups(pattern: re.Pattern[str] | None, text: str) -> dict[str, str] | None
     return found and {name: group for name, group in found.groupdict().items() if group is not None}
 
 
-def _follow(rule: Rule, scene: Conversation, values: dict[str, Any], request: ModelRequest) -> ModelReply:
+def _follow(
+    rule: Rule, conversation: Conversation, values: dict[str, Any], request: ModelRequest
+) -> ModelReply:
     lines = [
-        result.error or _render(rule.line, placeholders("result", result.value)) for result in scene.results
+        result.error or _render(rule.line, placeholders("result", result.value))
+        for result in conversation.results
     ]
     text = _render(rule.say, values | {"results": "\n".join(f"- {line}" for line in lines)})
     if rule.call is None:
@@ -293,8 +303,8 @@ def _call(rule: Rule, values: dict[str, Any], request: ModelRequest) -> RawCall:
         raise ScriptMismatch(f"`{request.agent}` can no longer call `{rule.call}`")
     _require(to_json(rule.arguments), values)
     arguments = fill_value(rule.arguments, values)
-    if miss := schemas.validation_error(tool.parameters, arguments):
-        raise ScriptMismatch(f"`{tool.name}` takes other arguments now ({miss})")
+    if error := schemas.validation_error(tool.parameters, arguments):
+        raise ScriptMismatch(f"`{tool.name}` takes other arguments now ({error})")
     return RawCall("", tool.name, to_json(arguments))
 
 

@@ -1,1 +1,1 @@
-"""The teams that ship: a folder each, with its team file and the script that stands in for a model."""
+"""The example teams. Each folder has a team file, and the script that stands in for a model."""

@@ -1,5 +1,5 @@
-"""Who gets in.
+"""Access control.
 
-`gate` turns away what no mode accepts, `rules` says which role each route needs, and `middleware` and
-`sockets` hold people to that. Views need no check of their own.
+`origins` refuses requests from the wrong host or site, `rules` says which role each route needs, and
+`middleware` and `sockets` enforce those roles. Views need no check of their own.
 """

@@ -1,4 +1,4 @@
-"""Holds pages and the API to the rules."""
+"""Enforces the access rules on pages and the API."""
 
 import logging
 from collections.abc import Mapping
@@ -31,7 +31,7 @@ class AccessMiddleware(MiddlewareMixin):
         route = request.resolver_match
         assert route
         if route.view_name == "healthz":
-            return None  # It must answer when the database cannot say which mode this is.
+            return None  # The health check must answer even when the database is down.
         if "\x00" in request.path:  # No name holds one, and PostgreSQL would refuse to look for it.
             return error_pages.NOT_FOUND.answer(request)
         try:
@@ -41,10 +41,10 @@ class AccessMiddleware(MiddlewareMixin):
                 return errors.handle(request, error)
             raise
         finally:
-            database.release()  # The view may wait for minutes, and need none.
+            database.release()  # The view may wait for minutes without needing a connection.
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
-        """For what depends on the thing asked for, and not on the route alone."""
+        """Answer errors about the object that was asked for, which no route's rule can foresee."""
         if isinstance(error, Unreadable):
             return error_pages.unreadable(str(error)).answer(request)
         return _forbid(request, str(error)) if isinstance(error, PermissionDenied) else None
@@ -52,9 +52,9 @@ class AccessMiddleware(MiddlewareMixin):
 
 def _check_access(request: HttpRequest, route: ResolverMatch) -> HttpResponse | None:
     if not identity.requires_sign_in():
-        request.user = AnonymousUser()  # whatever cookie another server on this host has left
+        request.user = AnonymousUser()  # Ignore any cookie that another server on this host has set.
         return None
-    person = _identify(request, route)
+    person = _authenticate(request, route)
     rule = rules.ROUTES.get(route.view_name)
     if rule and rule.needs(request.method) is None:
         return None
@@ -73,7 +73,7 @@ def _check_access(request: HttpRequest, route: ResolverMatch) -> HttpResponse | 
     return _forbid(request, f"This is for {needed.label.lower()}s, and {person} is a {own}.")
 
 
-def _identify(request: HttpRequest, route: ResolverMatch) -> Person | None:
+def _authenticate(request: HttpRequest, route: ResolverMatch) -> Person | None:
     if not _is_api(request) or (
         route.view_name in rules.API_PAGES and "Authorization" not in request.headers
     ):

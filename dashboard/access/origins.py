@@ -1,6 +1,7 @@
-"""Keeps out other web sites and, in local mode, which has no sign-in, other machines.
+"""Refuses requests from other web sites and, in local mode, which has no sign-in, from other machines.
 
-It wraps the whole ASGI application: pages, the API, static files and sockets pass the same checks.
+`OriginValidator` wraps the whole ASGI application, so pages, the API, static files and sockets are all
+checked.
 """
 
 import re
@@ -64,12 +65,12 @@ def check_shared_request(scope: Message) -> str | None:
     if not _is_our_host(headers):
         return "Retinue does not answer to this host name. Name it in RETINUE_URL or RETINUE_HOSTS."
     if headers.get("x-forwarded-proto") == "https" and not is_secure:
-        # Or the redirect to HTTPS would go round for ever.
+        # Otherwise the redirect to HTTPS would loop for ever.
         return "This request came through a proxy that is not listed in RETINUE_PROXIES."
     if settings.SECURE_SSL_REDIRECT and not is_secure:
         if scope["type"] == "websocket":
             return "Sockets need TLS too."
-        # Likewise: a proxy that does not name the scheme cannot be told from no proxy at all.
+        # The redirect would loop here too: a proxy that does not name the scheme looks like no proxy.
         if headers.get("x-forwarded-proto") != "http" and not _may_lack_tls(scope["path"]):
             return (
                 f"Retinue is at {settings.SITE_URL}. If that is the address you opened, "

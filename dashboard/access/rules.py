@@ -8,9 +8,9 @@ VIEWER, BUILDER, ADMINISTRATOR = Role
 
 
 class Rule(NamedTuple):
-    read: Role | None  # for GET and HEAD; None lets a stranger in
+    read: Role | None  # for GET and HEAD; None needs no sign-in
     write: Role | None  # for every other method
-    instead: str = ""  # a page with the same parameters, to show someone who may not read this one
+    instead: str = ""  # the page to redirect to, with the same parameters, if the user may not read this one
 
     def needs(self, method: str | None) -> Role | None:
         return self.read if method in ("GET", "HEAD") else self.write

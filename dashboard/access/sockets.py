@@ -1,4 +1,4 @@
-"""Holds sockets to the rules, when they open and for as long as they stay open."""
+"""Enforces the access rules on WebSockets, when they open and for as long as they stay open."""
 
 import asyncio
 import math
@@ -19,9 +19,9 @@ from agents_app.runtime.accounts import identity
 from dashboard.access import rules
 from dashboard.asgi_utils import Application, Message, Receive, Send, headers_of
 
-# Asking the database sees a change made by any process, a command included, and cannot miss one.
+# Polling the database cannot miss a change of role, whichever process or command made it.
 RECHECK_SECONDS = 1.5
-# For this long one answer serves all sockets of a browser, and in local mode all there are.
+# A role is cached this long, so one query serves all sockets of a browser, or all sockets in local mode.
 CACHE_SECONDS = 0.5
 ROLE_CHANGED = 4401  # a close code
 
@@ -31,11 +31,11 @@ def with_role_checks(routes: Iterable[Any]) -> list[Any]:
         str(route.pattern): RoleMiddleware(route.callback, rules.SOCKETS.get(str(route.pattern)))
         for route in routes
     }
-    return [path(pattern, guard) for pattern, guard in wrapped.items()]
+    return [path(pattern, application) for pattern, application in wrapped.items()]
 
 
 class RoleMiddleware:
-    """Gives the consumer `scope["role"]`, and closes the socket once that no longer holds."""
+    """Passes the user's role to the consumer as `scope["role"]`, and closes the socket if it changes."""
 
     def __init__(self, consumer: Application, needed: Role | None) -> None:
         self.consumer, self.needed = consumer, needed
@@ -79,7 +79,7 @@ class RoleMiddleware:
         return role
 
     def _role(self, key: str | None) -> Role | None:
-        """None for someone who may not have this socket."""
+        """The user's role, or None if they may not open this socket."""
         if not identity.requires_sign_in():
             return Role.ADMINISTRATOR
         request = HttpRequest()

@@ -1,0 +1,1 @@
+"""The subcommands of `retinue`, and the code that they share."""

@@ -1,3 +1,5 @@
+"""The base class of commands that use the database, and running migrations under a lock."""
+
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -52,7 +54,7 @@ def migrate() -> None:
 
 @contextmanager
 def migration_lock() -> Iterator[None]:
-    """Web processes and workers often start together, and Django's migrations do not lock."""
+    """Let one process migrate at a time. Processes often start together, and Django takes no lock."""
     if connection.vendor != "postgresql":
         with FileLock(settings.DATA_DIR / "migrate.lock"):
             yield

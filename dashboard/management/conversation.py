@@ -1,7 +1,7 @@
-"""A session in the terminal.
+"""Talking to a session in the terminal, for `retinue run`.
 
-It follows the log and not its own worker, so it shows the same whichever process runs the turn, and
-whether a question is answered here or in the dashboard.
+The conversation follows the log and not its own worker. So it shows the same whichever process runs the turn,
+and whether a question is answered here or in the dashboard.
 """
 
 import io
@@ -28,7 +28,7 @@ TRACE_WIDTH = 160
 
 
 class Conversation:
-    """What agents say goes to standard output, and all else to standard error."""
+    """Prints agents' messages to standard output, and everything else to standard error."""
 
     def __init__(self, command: BaseCommand, session: Session, wake: Callable[[UUID], object]) -> None:
         self.state = State()
@@ -36,18 +36,18 @@ class Conversation:
         self._keyboard = Keyboard()
 
     def say(self, text: str) -> None:
-        """Send a message and see its turn through. Raises Refused, and EOFError if an answer is lacking."""
+        """Send a message and wait for its turn to end. Raises Refused, or EOFError if input runs out."""
         commands.send(self._session.pk, text)
-        self._see_through()
+        self._finish_turn()
 
     def converse(self) -> None:
-        """One turn after another. Raises EOFError at the end of the input."""
+        """Run one turn after another. Raises EOFError at the end of the input."""
         self._catch_up()
         self._suggest()
         while True:
             text = self._ask("> ", while_=lambda: not self.state.in_turn)
             try:
-                self.say(text) if text else self._see_through()
+                self.say(text) if text else self._finish_turn()
             except Refused as refusal:
                 self.note(str(refusal))
 
@@ -55,14 +55,14 @@ class Conversation:
         self._command.stderr.write(printable(text), str, ending)
         self._command.stderr.flush()
 
-    def _see_through(self) -> None:
-        while self._settle() == "waiting":
+    def _finish_turn(self) -> None:
+        while self._wait_while_running() == "waiting":
             try:
-                self._attend(next(iter(self.state.pending.values())))
+                self._answer_pending(next(iter(self.state.pending.values())))
             except Refused as refusal:
                 self.note(str(refusal))
 
-    def _settle(self) -> events.Status:
+    def _wait_while_running(self) -> events.Status:
         try:
             self._wake(self._session.pk)
             while self._catch_up() == "running":
@@ -72,7 +72,7 @@ class Conversation:
             self.note("")
         return self._catch_up()
 
-    def _attend(self, pending: Pending) -> None:
+    def _answer_pending(self, pending: Pending) -> None:
         def is_open() -> bool:
             return pending.id in self.state.pending
 
@@ -81,7 +81,7 @@ class Conversation:
             if answer := self._ask(f"To {pending.frame.agent} > ", is_open):
                 commands.send(self._session.pk, answer, pending.id)
             return
-        self.note(_request(pending))
+        self.note(_describe_request(pending))
         if answer := self._ask("Approve? y, n, or a reason to reject > ", is_open):
             approve, refuse = answer.lower() in ("y", "yes"), answer.lower() in ("n", "no")
             commands.decide(self._session.pk, pending.id, approve, "" if approve or refuse else answer)
@@ -103,9 +103,9 @@ class Conversation:
 
     def _suggest(self) -> None:
         spec, agent = self._session.version.spec, self.state.addressee
-        ideas = scripted.suggestions(spec.model_of(spec.agents_by_name[agent]), agent)
-        if ideas and self._keyboard.is_terminal:
-            self.note("The model is scripted. Try:" + "".join(f"\n  {idea}" for idea in ideas))
+        suggestions = scripted.suggestions(spec.model_of(spec.agents_by_name[agent]), agent)
+        if suggestions and self._keyboard.is_terminal:
+            self.note("The model is scripted. Try:" + "".join(f"\n  {idea}" for idea in suggestions))
 
     def _catch_up(self, after_prompt: bool = False) -> events.Status:
         """Print what is new in the log. Raises Session.DoesNotExist."""
@@ -115,60 +115,22 @@ class Conversation:
         for entry in store.read(self._session.pk, self.state.seq, head):
             known = len(self.state.transcript)
             fold.apply(self.state, entry)
-            for told in self.state.transcript[known:]:
-                if told.author != "user":
-                    self._command.stdout.write(printable(f"{told.author}: {told.text}"))
+            for message in self.state.transcript[known:]:
+                if message.author != "user":
+                    self._command.stdout.write(printable(f"{message.author}: {message.text}"))
                     self._command.stdout.flush()
-                    if told.truncated:
+                    if message.truncated:
                         self.note("That reply was cut at the model’s length limit.")
-            if line := _trace(entry):
+            if line := _trace_line(entry):
                 self.note(line)
         return self.state.status
 
 
-def _request(pending: Pending) -> str:
-    """In full, since it is what the person agrees to."""
-    agent, action = pending.frame.agent, pending.call and pending.call.name
-    if pending.kind == "unknown_outcome" and not action:
-        head = f"The remote agent {agent} may or may not have its request. Send it again"
-    elif pending.kind == "unknown_outcome":
-        head = (
-            f"{agent} was cut off while it ran {action}, which may have taken effect. It asks to run it again"
-        )
-    else:
-        head = pending.text or (f"{agent} wants to run {action}" if action else f"{agent} waits to start")
-    arguments = (pending.arguments or {}).items()
-    return head + "".join(f"\n  {name}: {as_text(value)}" for name, value in arguments)
-
-
-def _trace(entry: events.Entry) -> str | None:
-    match entry.event:
-        case events.FrameStarted(via="call", input=request):
-            line = f"{entry.agent} is asked: {as_text(request)}"
-        case events.FrameStarted(via="transfer"):
-            line = f"{entry.agent} takes over"
-        case events.FrameStarted(via="step"):
-            line = f"{entry.agent} starts"
-        case events.ToolStarted(tool=tool, arguments=arguments):
-            given = ", ".join(f"{name}: {as_text(value)}" for name, value in arguments.items())
-            line = f"{entry.agent} runs {tool}({given})"
-        case events.CallFinished(error=str(error)) | events.ModelFailed(reason=error):
-            line = f"{entry.agent} got an error: {error}"
-        case events.RemoteProgressed(text=text) if text:
-            line = f"{entry.agent} reports: {text}"
-        case events.FrameEnded(ending="declined", error=reason):
-            line = f"{entry.agent} did not finish: {reason}"
-        case events.TurnEnded(status="failed", error=error):
-            return f"The turn failed. {error}"
-        case events.TurnEnded(status="stopped"):
-            return "The turn was stopped."
-        case _:
-            return None
-    return f"  · {shorten(line, TRACE_WIDTH)}"
-
-
 class Keyboard:
-    """It reads no further than it is asked to, which leaves the rest of a shell script's input alone."""
+    """Reads lines from standard input without blocking, so that the log can be watched meanwhile.
+
+    It reads no further than it is asked to, which leaves the rest of a shell script's input alone.
+    """
 
     def __init__(self) -> None:
         self.is_terminal = sys.stdin is not None and sys.stdin.isatty()
@@ -195,3 +157,44 @@ class Keyboard:
             self._lines.put(io.FileIO(0, closefd=False).readline())
         except OSError:
             self._lines.put(b"")
+
+
+def _describe_request(pending: Pending) -> str:
+    """Describe a request for approval in full, since the user agrees to exactly this."""
+    agent, action = pending.frame.agent, pending.call and pending.call.name
+    if pending.kind == "unknown_outcome" and not action:
+        head = f"The remote agent {agent} may or may not have its request. Send it again"
+    elif pending.kind == "unknown_outcome":
+        head = (
+            f"{agent} was cut off while it ran {action}, which may have taken effect. It asks to run it again"
+        )
+    else:
+        head = pending.text or (f"{agent} wants to run {action}" if action else f"{agent} waits to start")
+    arguments = (pending.arguments or {}).items()
+    return head + "".join(f"\n  {name}: {as_text(value)}" for name, value in arguments)
+
+
+def _trace_line(entry: events.Entry) -> str | None:
+    match entry.event:
+        case events.FrameStarted(via="call", input=request):
+            line = f"{entry.agent} is asked: {as_text(request)}"
+        case events.FrameStarted(via="transfer"):
+            line = f"{entry.agent} takes over"
+        case events.FrameStarted(via="step"):
+            line = f"{entry.agent} starts"
+        case events.ToolStarted(tool=tool, arguments=arguments):
+            given = ", ".join(f"{name}: {as_text(value)}" for name, value in arguments.items())
+            line = f"{entry.agent} runs {tool}({given})"
+        case events.CallFinished(error=str(error)) | events.ModelFailed(reason=error):
+            line = f"{entry.agent} got an error: {error}"
+        case events.RemoteProgressed(text=text) if text:
+            line = f"{entry.agent} reports: {text}"
+        case events.FrameEnded(ending="declined", error=reason):
+            line = f"{entry.agent} did not finish: {reason}"
+        case events.TurnEnded(status="failed", error=error):
+            return f"The turn failed. {error}"
+        case events.TurnEnded(status="stopped"):
+            return "The turn was stopped."
+        case _:
+            return None
+    return f"  · {shorten(line, TRACE_WIDTH)}"

@@ -1,4 +1,4 @@
-"""Results in the XML that CI servers read."""
+"""Writing results as JUnit XML, for CI servers."""
 
 from dataclasses import dataclass, field
 from pathlib import Path

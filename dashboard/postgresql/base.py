@@ -1,3 +1,5 @@
+"""The database wrapper. Django loads a backend's `DatabaseWrapper` from the module of this name."""
+
 from typing import Any
 
 from django.db import Error
@@ -11,9 +13,10 @@ SET_IDLE_TIMEOUT = "SET LOCAL idle_in_transaction_session_timeout = '4s'"
 
 class DatabaseWrapper(base.DatabaseWrapper):
     def get_new_connection(self, conn_params: Any) -> Any:
-        """One dead connection has the whole pool checked.
+        """Get a connection. If it is dead, check the whole pool at once.
 
-        CONN_HEALTH_CHECKS finds them one by one and sleeps longer after each, until the request times out.
+        CONN_HEALTH_CHECKS would find dead connections one by one and sleep longer after each, until the
+        request timed out.
         """
         connection = super().get_new_connection(conn_params)
         if pool := self.pool:

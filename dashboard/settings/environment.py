@@ -1,4 +1,4 @@
-"""`.env`, and the folders. The other settings start from these."""
+"""Loads `.env` and finds the package and data folders. The other settings depend on this module."""
 
 import os
 from pathlib import Path

@@ -34,9 +34,9 @@ SITE_URL = site("RETINUE_URL")
 _hosts = [*hosts("RETINUE_HOSTS"), *filter(None, [urlsplit(SITE_URL).hostname])]
 ALLOWED_HOSTS = [f"[{host}]" if ":" in host else host for host in ["localhost", "127.0.0.1", "::1", *_hosts]]
 CSRF_TRUSTED_ORIGINS = [SITE_URL] if SITE_URL else []
-# Others can reach it, so sign-in is required even before an account exists. `serve --host` sets it too.
+# Whether other machines can reach the server, which always requires sign-in. `serve --host` sets it too.
 IS_SHARED = bool(_hosts)
-# Those whose X-Forwarded-For and X-Forwarded-Proto are believed.
+# The proxies whose X-Forwarded-For and X-Forwarded-Proto are trusted.
 TRUSTED_PROXIES = networks("RETINUE_PROXIES") or ["127.0.0.1", "::1"]
 # With accounts, the private hosts and networks that tools and connections may be pointed at.
 PRIVATE_HOSTS = hosts("RETINUE_PRIVATE_HOSTS", or_networks=True)
@@ -62,8 +62,8 @@ LOGIN_URL = LOGOUT_REDIRECT_URL = "accounts:sign_in"
 LOGIN_REDIRECT_URL = "home"
 SESSION_COOKIE_NAME = "retinue_sign_in"
 
-# From one address, to one web process. See dashboard/intake.py, which also holds most routes to less than
-# the size below: room for the largest zip in Base64.
+# From one address, to one web process.
 REQUESTS_PER_MINUTE = positive("RETINUE_REQUESTS_PER_MINUTE", 20_000)
+# Room for the largest zip in Base64. dashboard/limits.py holds most routes to less.
 DATA_UPLOAD_MAX_MEMORY_SIZE = 30_000_000
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 5_000

@@ -1,4 +1,4 @@
-"""Settings from the environment. An empty variable counts as unset, and a bad one is refused by name."""
+"""Parsing settings from the environment. An empty variable counts as unset, and errors name it."""
 
 import math
 import re
@@ -33,7 +33,7 @@ def choice(name: str, default: str, *others: str) -> str:
 
 def url(name: str, *schemes: str) -> str:
     if (text := getenv(name)) and text.partition("://")[0] not in schemes:
-        # Without the value, which may hold a password.
+        # The message leaves out the value, which may hold a password.
         raise ImproperlyConfigured(f"{name} must begin with {':// or '.join(schemes)}://.")
     return text
 

@@ -1,4 +1,4 @@
-"""The apps, and how a request becomes a page."""
+"""Installed apps, middleware, templates and static files."""
 
 import hashlib
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""How workers are woken and browsers told: within the process, unless REDIS_URL is set."""
+"""Celery and the channel layer. Both stay within the process unless REDIS_URL is set."""
 
 from pathlib import Path
 from urllib.parse import parse_qsl, urlencode

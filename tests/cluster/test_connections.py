@@ -16,11 +16,11 @@ from tests.support.services import PgBouncer, PostgreSQL, RedisWithTls
 TRY_EACH_CLIENT = """
 import asyncio
 from channels.layers import get_channel_layer
-from dashboard import diagnosis
+from dashboard import doctor
 from dashboard.celery import app
 
 def doctor():
-    finding = diagnosis._redis()
+    finding = doctor._redis()
     assert finding.level != "error", finding.text
 
 for client in (

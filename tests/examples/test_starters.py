@@ -14,19 +14,19 @@ def start(pattern, *script):
     return Simulation(document, {"clerk": list(script)}).say("Go")
 
 
-def told(run):
+def replies(run):
     return [text for _, text in run.replies]
 
 
 def test_the_generator_asks_a_question_and_is_then_held_to_its_template():
     report = "# Bees\n## Summary\n## Progress\n## Risks\n## Next steps"
     run = start("generator", use("ask_user", question="Which project?"), say("All is well."), say(report))
-    assert told(run.say("Bees")) == ["Which project?", report]
+    assert replies(run.say("Bees")) == ["Which project?", report]
 
 
 def test_the_reviewer_cannot_answer_without_its_verdicts():
     run = start("reviewer", say("Looks good."), use("ask_user", question="Which change?"))
-    assert told(run) == ["Which change?"]
+    assert replies(run) == ["Which change?"]
 
 
 def test_the_interview_cannot_be_skipped():
@@ -39,7 +39,7 @@ def test_the_interview_cannot_be_skipped():
         use("complete_phase", skill_name="inversion", result=answers),
         say("The plan."),
     )
-    assert told(run.say("Us, in May")) == ["For whom, and when?", "The plan."]
+    assert replies(run.say("Us, in May")) == ["For whom, and when?", "The plan."]
 
 
 def test_the_pipeline_sends_only_what_was_approved():

@@ -1,1 +1,1 @@
-"""The files that people bring and take away."""
+"""Reading and writing the files that users import and export: teams, ADK folders and recordings."""

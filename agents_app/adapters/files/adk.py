@@ -1,4 +1,8 @@
-"""ADK."""
+"""Importing a folder of Google ADK agents, one YAML file each, as a team.
+
+The conversion starts at the root agent and follows each `config_path`. Python that the files name is
+reported, and never imported.
+"""
 
 from dataclasses import dataclass
 from typing import Any
@@ -18,19 +22,15 @@ ROOT_FILES = ("root_agent.yaml", "root_agent.yml")
 _TEXT_FIELDS = {("name",), ("description",), ("instruction",), ("model",), ("output_key",)}
 
 
-def is_config(filename: str, document: Any) -> bool:
-    """Whether a file holds one ADK agent, and not a team."""
-    fields = document.keys() if isinstance(document, dict) else set()
-    is_team = bool(fields & {"format", "root", "agents"})
-    return not is_team and (
-        filename in ROOT_FILES or bool(fields & {"agent_class", "instruction", "sub_agents"})
-    )
+MAX_AGENTS = 200
+MAX_NESTING = 30
+USUAL_ROOT_NAME = "root_agent"  # what `adk create` calls every root
 
 
 @dataclass(frozen=True)
 class Config:
-    name: str  # of the file, in the folder
-    label: str  # the same, for messages
+    name: str  # the file's path in the folder
+    label: str  # the file's path as messages show it
     source: reader.Source
     fields: dict[str, Any]
 
@@ -51,6 +51,24 @@ class Config:
         ]
 
 
+# The files from the root agent down to the current one.
+Chain = tuple[Config, ...]
+
+
+def is_config(filename: str, document: Any) -> bool:
+    """Whether a file holds one ADK agent, and not a team."""
+    fields = document.keys() if isinstance(document, dict) else set()
+    is_team = bool(fields & {"format", "root", "agents"})
+    return not is_team and (
+        filename in ROOT_FILES or bool(fields & {"agent_class", "instruction", "sub_agents"})
+    )
+
+
+def convert(folder: Folder, root_file: str) -> FoundTeam:
+    """Convert the agent in `root_file`, and all that it refers to. Raises Refused."""
+    return _Conversion(ConfigReader(folder)).team(root_file)
+
+
 class ConfigReader:
     """Reads a folder's files, which together may be as large as one team file."""
 
@@ -64,7 +82,7 @@ class ConfigReader:
         except UnreadableFile as error:
             raise Refused([Issue.in_file(Place(self.folder.label + name), error.message)]) from None
 
-    def referred_to(self, referrer: Config, path: Path, config_path: Any) -> Config:
+    def referenced_by(self, referrer: Config, path: Path, config_path: Any) -> Config:
         try:
             name = resolve_inside(referrer.name, as_text(config_path))
             return self._parse(name, self.folder.read(name))
@@ -92,44 +110,31 @@ class ConfigReader:
         return Config(name, label, source, fields)
 
 
-MAX_AGENTS = 200
-MAX_NESTING = 30
-USUAL_ROOT_NAME = "root_agent"  # what `adk create` calls every root
-
-# An agent's file, after those of the agents that led to it.
-Chain = tuple[Config, ...]
-
-
 class _UnsupportedAgent(Exception):
-    """An agent that a team cannot have. The message goes on from its name."""
+    """An agent cannot be converted. The message continues a sentence that starts with its name."""
 
     def __init__(self, field: str, message: str) -> None:
         super().__init__(message)
         self.field = field
 
 
-def convert(folder: Folder, root_file: str) -> FoundTeam:
-    """Raises Refused."""
-    return _Conversion(ConfigReader(folder)).team(root_file)
-
-
 class _Conversion:
     def __init__(self, configs: ConfigReader) -> None:
         self.configs = configs
         self.agents: list[dict[str, Any]] = []
-        self.origins: list[Config] = []  # of each agent
+        self.origins: list[Config] = []  # the file of each of `agents`
         self.names = adk_fields.UniqueNames()
-        self.called: dict[str, str] = {}  # by file, the agents that AgentTools share
-        self.functions: dict[str, tuple[str, Place]] = {}  # by import path: its tool's name, and where
+        self.tool_agents: dict[str, str] = {}  # by file, the name of an agent that AgentTools share
+        self.functions: dict[str, tuple[str, Place]] = {}  # by import path: the tool's name and place
         self.notes: list[Issue] = []
 
     def team(self, root_file: str) -> FoundTeam:
         root = self.configs.root(root_file)
         try:
             name = self._agent((root,), inherited_model="")
-        except _UnsupportedAgent as why:
+        except _UnsupportedAgent as reason:
             raise Refused(
-                [Issue.in_file(root.place(why.field), f"The root agent {why}"), *self.notes]
+                [Issue.in_file(root.place(reason.field), f"The root agent {reason}"), *self.notes]
             ) from None
         if name == USUAL_ROOT_NAME:
             advice = "Rename the team, or the next import with such a root becomes its next version."
@@ -146,19 +151,20 @@ class _Conversion:
         return FoundTeam(document, self._place_of, list(dict.fromkeys(self.notes)))
 
     def _agent(self, chain: Chain, inherited_model: str) -> str:
-        """Add the agent and all below it, and give its name. Raises _NoCounterpart."""
+        """Add the agent and all below it, and return its name. Raises _UnsupportedAgent."""
         config = chain[-1]
         kind = _kind_of(config)
         if len(self.agents) == MAX_AGENTS or len(chain) > MAX_NESTING:
             raise config.refusal((), f"The limit is {MAX_AGENTS} agents, nested {MAX_NESTING} deep.")
-        agent = self._naming(config) | adk_fields.convert_fields(config.fields, kind)
+        agent = self._name_fields(config) | adk_fields.convert_fields(config.fields, kind)
         self.agents.append(agent)
         self.origins.append(config)
-        for field, remark in adk_fields.field_notes(config.fields, kind):
-            self._note(config, (field,), remark)
+        for field, message in adk_fields.field_notes(config.fields, kind):
+            self._note(config, (field,), message)
         model = adk_fields.model_name(adk_fields.usable_fields(config.fields, kind)) or inherited_model
         members = [
-            self._referred(chain, *entry, model) for entry in config.entries("sub_agents", "config_path")
+            self._referenced_agent(chain, *entry, model)
+            for entry in config.entries("sub_agents", "config_path")
         ]
         agent["sub_agents"] = [member for member in members if member]
         if kind == "llm":
@@ -170,7 +176,7 @@ class _Conversion:
             raise _UnsupportedAgent("sub_agents", "is a workflow with no step that can be imported.")
         return str(agent["name"])
 
-    def _referred(self, chain: Chain, path: Path, reference: Any, model: str) -> str | None:
+    def _referenced_agent(self, chain: Chain, path: Path, reference: Any, model: str) -> str | None:
         config, is_tool = chain[-1], path[0] == "tools"
         if not isinstance(reference, dict) or not (reference.get("config_path") or reference.get("code")):
             raise config.refusal(path, "An agent must be given here, by “config_path” or “code”.")
@@ -178,23 +184,23 @@ class _Conversion:
             code = adk_fields.code_names(reference["code"])
             self._note(config, path, f"the agent {code} is Python and was left out.")
             return None
-        child = self.configs.referred_to(config, path, reference["config_path"])
+        child = self.configs.referenced_by(config, path, reference["config_path"])
         if child.name in (files := [link.name for link in chain]):
             raise config.refusal(path, f"The files form a cycle: {' → '.join([*files, child.name])}.")
-        if is_tool and child.name in self.called:
-            return self.called[child.name]
+        if is_tool and child.name in self.tool_agents:
+            return self.tool_agents[child.name]
         try:
             name = self._agent((*chain, child), model)
-        except _UnsupportedAgent as why:
-            self._note(config, path, f"{child.name} was left out. It {why}")
+        except _UnsupportedAgent as reason:
+            self._note(config, path, f"{child.name} was left out. It {reason}")
             return None
         if is_tool:
-            self.called[child.name] = name
+            self.tool_agents[child.name] = name
         return name
 
     def _tool(self, chain: Chain, path: Path, tool: dict[str, Any], agent: dict[str, Any]) -> None:
-        config, name, given = chain[-1], adk_fields.short_name(tool.get("name") or ""), tool.get("args")
-        arguments = given if isinstance(given, dict) else {}
+        config, name, args = chain[-1], adk_fields.short_name(tool.get("name") or ""), tool.get("args")
+        arguments = args if isinstance(args, dict) else {}
         if not name:
             raise config.refusal(path, "A tool needs a “name”.")
         if others := [key for key in tool if key not in ("name", "args")]:
@@ -202,15 +208,15 @@ class _Conversion:
                 config, path, f"the tool {quoted(name)} is without its {adk_fields.code_names(others)}."
             )
         if name == "AgentTool":
-            if called := self._referred(chain, path, arguments.get("agent"), model=""):
-                _attach(agent, "agent_tools", called)
+            if callee := self._referenced_agent(chain, path, arguments.get("agent"), model=""):
+                _attach(agent, "agent_tools", callee)
             if arguments.get("skip_summarization"):
                 self._note(config, path, "skip_summarization was left out: it answers after each call.")
         elif adk_fields.function_name(name) == EXIT_LOOP:
             _attach(agent, "tools", EXIT_LOOP)
             if name != EXIT_LOOP:
                 self._note(config, path, f"the built-in {EXIT_LOOP} stands in for {quoted(name)}.")
-        elif adk_fields.function_name(name) != name and not given:
+        elif adk_fields.function_name(name) != name and not args:
             _attach(agent, "tools", self._function(config, path, name))
         else:
             self._note(config, path, adk_fields.omitted_tool_note(name, arguments))
@@ -223,13 +229,13 @@ class _Conversion:
             self._note(config, path, f"the tool {quoted(import_path)} needs Python. {advice}")
         return self.functions[import_path][0]
 
-    def _naming(self, config: Config) -> dict[str, Any]:
+    def _name_fields(self, config: Config) -> dict[str, Any]:
         wanted = config.fields["name"].strip()
         name = self.names.claim(wanted, "agent")
         if adk_fields.ascii_name(wanted) != wanted:
-            why = f"a name has up to {adk_fields.MAX_NAME_LENGTH} ASCII letters, digits, _ or -"
+            reason = f"a name has up to {adk_fields.MAX_NAME_LENGTH} ASCII letters, digits, _ or -"
             self._note(
-                config, ("name",), f"{why}, so it is now {quoted(name)}, with the old one as its title."
+                config, ("name",), f"{reason}, so it is now {quoted(name)}, with the old one as its title."
             )
             return {"name": name, "title": shorten(wanted, 100)}
         if name != wanted:
@@ -248,8 +254,8 @@ class _Conversion:
             self.notes.append(Issue.in_file(root.place(), "The team has no model yet. Choose one.", "note"))
         return model
 
-    def _note(self, config: Config, path: Path, remark: str) -> None:
-        note = Issue.in_file(config.place(*path), f"Agent {quoted(config.fields['name'])}: {remark}", "note")
+    def _note(self, config: Config, path: Path, message: str) -> None:
+        note = Issue.in_file(config.place(*path), f"Agent {quoted(config.fields['name'])}: {message}", "note")
         self.notes.append(note)
 
     def _place_of(self, path: Path) -> Place:

@@ -1,4 +1,4 @@
-"""What each of an ADK agent's own fields becomes."""
+"""Converting an ADK agent's fields, model, tools and name, with a note for whatever cannot be converted."""
 
 import re
 import unicodedata
@@ -34,7 +34,7 @@ _SAME = (
     "max_iterations",
     *_SCHEMAS,
 )
-# By ADK's field, ours.
+# The team file's field for each of ADK's.
 _FIELD_MAP = {field: field for field in (*_SAME, "name", "model", "sub_agents", "tools")} | {
     "agent_class": "kind",
     "model_code": "model",
@@ -45,8 +45,49 @@ _PADDED_KEY = re.compile(r"(?<![$\\{])(\{\{?)\s*+((?:(?:user|app|temp):)?[^\W\d]
 _ARTIFACT = re.compile(r"\{\s*+(artifact\.[^{}]*+)\}")
 
 
+_MODEL_FIELDS = ("model", "model_code")
+
+_GOOGLE_FAMILIES = ("gemini-", "gemma-")
+
+
+_RUN_BY_GOOGLE = "Google runs it inside Gemini. Attach an HTTP or MCP tool that does the job."
+_ASKING = "An agent asks the user in its reply; as a delegate it needs the mode task for that."
+_TOOL_ADVICE = {
+    "google_search": _RUN_BY_GOOGLE,
+    "google_maps_grounding": _RUN_BY_GOOGLE,
+    "enterprise_web_search": _RUN_BY_GOOGLE,
+    "VertexAiSearchTool": _RUN_BY_GOOGLE,
+    "get_user_choice": _ASKING,
+    "request_input": _ASKING,
+    "load_web_page": "The built-in fetch_url does the same job.",
+    "url_context": "The built-in fetch_url does a similar job.",
+    "ExampleTool": "Put its examples in the instruction.",
+    TRANSFER: "An agent gets it by itself when it has someone to transfer to.",
+}
+
+
+MAX_NAME_LENGTH = 64
+
+
+class UniqueNames:
+    """Gives out unique ASCII names, since ADK allows any identifier and allows repeats.
+
+    Agents and tools share one namespace, because a model calls both as functions.
+    """
+
+    def __init__(self) -> None:
+        self.taken = set(RESERVED)
+
+    def claim(self, wanted: str, fallback: str) -> str:
+        stem = ascii_name(wanted) or fallback
+        suffixes = ("" if number == 1 else f"_{number}" for number in count(1))
+        names = (stem[: MAX_NAME_LENGTH - len(suffix)] + suffix for suffix in suffixes)
+        self.taken.add(name := next(name for name in names if name not in self.taken))
+        return name
+
+
 def usable_fields(fields: dict[str, Any], kind: Kind) -> dict[str, Any]:
-    """Those that mean something to an agent of this kind."""
+    """The fields that an agent of this kind can use."""
     return {
         field: value for field, value in fields.items() if _FIELD_MAP.get(field) in kinds.get(kind).fields
     }
@@ -68,13 +109,68 @@ def convert_fields(fields: dict[str, Any], kind: Kind) -> dict[str, Any]:
 
 
 def field_notes(fields: dict[str, Any], kind: Kind) -> Iterator[tuple[str, str]]:
-    """Each field that could not be carried over as it was, and what to say of it."""
+    """Each field that could not be converted as it was, with a note that says why."""
     for field, value in fields.items():
         # ADK's visual builder writes empty lists for what was not chosen.
-        if value != [] and (remark := _field_note(field, value, kind)):
-            yield field, remark
+        if value != [] and (note := _field_note(field, value, kind)):
+            yield field, note
     if kind == "loop" and "max_iterations" not in fields:
         yield "agent_class", f"a loop needs a limit, so max_iterations is now {DEFAULT_MAX_ITERATIONS}."
+
+
+def model_name(fields: dict[str, Any]) -> str:
+    """The agent's model as LiteLLM names it, or "" if it has none or only Python could tell."""
+    written = fields.get("model_code", fields.get("model"))
+    if "model_code" in fields or not isinstance(written, str):
+        written = _model_arguments(written).get("model")
+    name = written.strip() if isinstance(written, str) else ""
+    bare = name.removeprefix("models/")
+    return f"gemini/{bare}" if bare.startswith(_GOOGLE_FAMILIES) else name
+
+
+def function_name(import_path: str) -> str:
+    """The last part of `module.function`, `module:function` or TypeScript's `file#export`."""
+    return re.split(r"[.:#]", import_path)[-1]
+
+
+def omitted_tool_note(name: str, arguments: dict[str, Any]) -> str:
+    """The note for a tool that is left out. Argument values are never quoted, since they may hold keys."""
+    if name in ("McpToolset", "MCPToolset"):
+        advice = _mcp_advice(arguments)
+    elif name == "LongRunningFunctionTool":
+        advice = (
+            f"Nothing now waits for {code_names(arguments.get('func')) or 'its function'}. "
+            "If that asked for approval, switch on approval for the tool that it guarded."
+        )
+    else:
+        advice = _TOOL_ADVICE.get(name, "It needs ADK or Python.")
+    return f"the tool {quoted(name)} was left out. {advice}"
+
+
+def ascii_name(name: str) -> str:
+    """As much of the name as a team file allows, or "" if no letter of it is left."""
+    unaccented = "".join(
+        each for each in unicodedata.normalize("NFKD", name) if not unicodedata.combining(each)
+    )
+    kept = "_".join(re.findall(r"[A-Za-z0-9_-]+", unaccented))[:MAX_NAME_LENGTH]
+    return kept if kept == name or re.search("[A-Za-z]", kept) else ""
+
+
+def short_name(written: Any) -> str:
+    """The name without its module path, if it is one of ADK's own classes or tools."""
+    name = as_text(written).strip()
+    return name.rpartition(".")[2] if name.startswith("google.adk.") else name
+
+
+def quoted(value: Any) -> str:
+    return f"“{shorten(as_text(value), 100)}”"
+
+
+def code_names(reference: Any) -> str:
+    """The quoted names in one or more references to code, without arguments, which may hold keys."""
+    entries = reference if isinstance(reference, list) else [reference]
+    names = (entry.get("name") if isinstance(entry, dict) else entry for entry in entries)
+    return shorten(", ".join(quoted(name) for name in names if isinstance(name, str)), 500)
 
 
 def _field_note(field: str, value: Any, kind: Kind) -> str | None:
@@ -105,24 +201,9 @@ def _field_note(field: str, value: Any, kind: Kind) -> str | None:
 
 
 def _is_class(field: str, value: Any) -> bool:
-    """As ADK tells a reference to a schema's class from a schema that is written out."""
+    """Whether a schema field names a Python class. ADK decides this in the same way."""
     is_written_out = field in _SCHEMAS and isinstance(value, dict) and "name" not in value
     return field.removesuffix("_code") in _SCHEMAS and not is_written_out
-
-
-_MODEL_FIELDS = ("model", "model_code")
-
-_GOOGLE_FAMILIES = ("gemini-", "gemma-")
-
-
-def model_name(fields: dict[str, Any]) -> str:
-    """Nothing if there is none, or if only Python could tell."""
-    written = fields.get("model_code", fields.get("model"))
-    if "model_code" in fields or not isinstance(written, str):
-        written = _model_arguments(written).get("model")
-    name = written.strip() if isinstance(written, str) else ""
-    bare = name.removeprefix("models/")
-    return f"gemini/{bare}" if bare.startswith(_GOOGLE_FAMILIES) else name
 
 
 def _model_note(field: str, value: Any) -> str | None:
@@ -140,47 +221,12 @@ def _model_note(field: str, value: Any) -> str | None:
 
 
 def _model_arguments(reference: Any) -> dict[str, Any]:
-    """Of ADK's own model classes, in the form that ADK 1 took: a list of {name, value}."""
+    """The arguments of one of ADK's own model classes, in ADK 1's form: a list of {name, value}."""
     if not isinstance(reference, dict) or short_name(reference.get("name")) not in ("LiteLlm", "Gemini"):
         return {}
     listed = reference.get("args")
     entries = [entry for entry in listed if isinstance(entry, dict)] if isinstance(listed, list) else []
     return {str(entry.get("name", "model")): entry.get("value") for entry in entries}
-
-
-_RUN_BY_GOOGLE = "Google runs it inside Gemini. Attach an HTTP or MCP tool that does the job."
-_ASKING = "An agent asks the person in its reply; as a delegate it needs the mode task for that."
-_TOOL_ADVICE = {
-    "google_search": _RUN_BY_GOOGLE,
-    "google_maps_grounding": _RUN_BY_GOOGLE,
-    "enterprise_web_search": _RUN_BY_GOOGLE,
-    "VertexAiSearchTool": _RUN_BY_GOOGLE,
-    "get_user_choice": _ASKING,
-    "request_input": _ASKING,
-    "load_web_page": "The built-in fetch_url does the same job.",
-    "url_context": "The built-in fetch_url does a similar job.",
-    "ExampleTool": "Put its examples in the instruction.",
-    TRANSFER: "An agent gets it by itself when it has someone to transfer to.",
-}
-
-
-def function_name(import_path: str) -> str:
-    """Beside Python's dots there are `module:function`, and `file#export` from ADK for TypeScript."""
-    return re.split(r"[.:#]", import_path)[-1]
-
-
-def omitted_tool_note(name: str, arguments: dict[str, Any]) -> str:
-    """Of the arguments only names are repeated: those of an MCP server often hold keys."""
-    if name in ("McpToolset", "MCPToolset"):
-        advice = _mcp_advice(arguments)
-    elif name == "LongRunningFunctionTool":
-        advice = (
-            f"Nothing now waits for {code_names(arguments.get('func')) or 'its function'}. "
-            "If that asked for approval, switch on approval for the tool that it guarded."
-        )
-    else:
-        advice = _TOOL_ADVICE.get(name, "It needs ADK or Python.")
-    return f"the tool {quoted(name)} was left out. {advice}"
 
 
 def _mcp_advice(arguments: dict[str, Any]) -> str:
@@ -193,46 +239,3 @@ def _mcp_advice(arguments: dict[str, Any]) -> str:
             f"If it also has a streamable HTTP address, add that on the Tools page and attach {wanted}."
         )
     return f"Add its server on the Tools page and attach {wanted}."
-
-
-MAX_NAME_LENGTH = 64
-
-
-class UniqueNames:
-    """Agents and tools draw on one stock, since a model calls both as functions."""
-
-    def __init__(self) -> None:
-        self.taken = set(RESERVED)
-
-    def claim(self, wanted: str, fallback: str) -> str:
-        stem = ascii_name(wanted) or fallback
-        suffixes = ("" if number == 1 else f"_{number}" for number in count(1))
-        names = (stem[: MAX_NAME_LENGTH - len(suffix)] + suffix for suffix in suffixes)
-        self.taken.add(name := next(name for name in names if name not in self.taken))
-        return name
-
-
-def ascii_name(name: str) -> str:
-    """As much of a name as a team file can hold, or nothing if no letter of it is left."""
-    unaccented = "".join(
-        each for each in unicodedata.normalize("NFKD", name) if not unicodedata.combining(each)
-    )
-    kept = "_".join(re.findall(r"[A-Za-z0-9_-]+", unaccented))[:MAX_NAME_LENGTH]
-    return kept if kept == name or re.search("[A-Za-z]", kept) else ""
-
-
-def short_name(written: Any) -> str:
-    """ADK's own classes and tools by their short names, however they were written."""
-    name = as_text(written).strip()
-    return name.rpartition(".")[2] if name.startswith("google.adk.") else name
-
-
-def quoted(value: Any) -> str:
-    return f"“{shorten(as_text(value), 100)}”"
-
-
-def code_names(reference: Any) -> str:
-    """The names in one reference to code or a list of them, quoted. Their arguments may hold keys."""
-    entries = reference if isinstance(reference, list) else [reference]
-    names = (entry.get("name") if isinstance(entry, dict) else entry for entry in entries)
-    return shorten(", ".join(quoted(name) for name in names if isinstance(name, str)), 500)

@@ -1,4 +1,4 @@
-"""A folder on disk, in a zip or of one uploaded file, from which no path leads out."""
+"""Reading files from a folder on disk, a zip or a single upload, without letting a path leave it."""
 
 import io
 import posixpath
@@ -18,12 +18,12 @@ _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError, Ru
 
 @dataclass(frozen=True)
 class Folder:
-    label: str  # what messages put before a file's name
-    read: Callable[[str], bytes]  # takes a name from `inside`; raises UnreadableFile
+    label: str  # the prefix of a file's name in messages
+    read: Callable[[str], bytes]  # takes a name from `resolve_inside`; raises UnreadableFile
 
 
 def resolve_inside(referrer: str, path: str) -> str:
-    """The name in the folder of `path`, which is relative to the file `referrer`."""
+    """Resolve `path`, which is relative to the file `referrer`, to a name in the folder."""
     path = path.strip().replace("\\", "/")
     name = posixpath.normpath(posixpath.join(posixpath.dirname(referrer), path))
     if name.startswith("/") or name.split("/")[0] == ".." or path[1:2] == ":":
@@ -68,7 +68,7 @@ def member_name(member: zipfile.ZipInfo) -> str:
 
 
 class Zip:
-    """Members are read only when asked for, and nothing is unpacked to disk."""
+    """A zip in memory. Members are read on demand, and nothing is unpacked to disk."""
 
     def __init__(self, data: bytes) -> None:
         try:
@@ -82,7 +82,7 @@ class Zip:
         }
 
     def outermost(self, *filenames: str) -> list[str]:
-        """The members with one of these file names that lie least deep."""
+        """The least deeply nested members that have one of these file names."""
         found = [name for name in self.members if posixpath.basename(name) in filenames]
         depth = min((name.count("/") for name in found), default=0)
         return [name for name in found if name.count("/") == depth]
@@ -96,7 +96,7 @@ class Zip:
         return self.unpack(self.members[name], MAX_BYTES)
 
     def unpack(self, member: zipfile.ZipInfo, limit: int) -> bytes:
-        """At most one byte more than `limit`. Raises UnreadableFile."""
+        """Unpack at most `limit` + 1 bytes, so that callers can see an overrun. Raises UnreadableFile."""
         if member.flag_bits & 1:
             raise UnreadableFile("It is protected by a password. Zip the folder without one.")
         # The other methods unpack a whole block at once, however little is asked for.

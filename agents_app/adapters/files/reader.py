@@ -177,7 +177,9 @@ class _NoImplicitTags(VersionedResolver):
 
 def _compose(text: str) -> Node:
     yaml = YAML(typ="safe", pure=True)
-    yaml.Composer, yaml.Resolver, yaml.max_depth = _BoundedComposer, _NoImplicitTags, MAX_DEPTH + 1
+    yaml.Composer = _BoundedComposer
+    yaml.Resolver = _NoImplicitTags
+    yaml.max_depth = MAX_DEPTH + 1
     try:
         documents: list[Node] = list(islice((n for n in yaml.compose_all(text) if not _is_blank(n)), 2))
     except MaxDepthExceededError as error:

@@ -1,4 +1,4 @@
-"""A recording as a file."""
+"""Reading and writing a recorded session as a JSON file."""
 
 import json
 import re
@@ -11,14 +11,14 @@ from agents_app.engine.text import from_json, to_json
 
 MAX_BYTES = 100_000_000
 MAX_VALUES = 6_000_000
-WRAPPING = 16  # levels of the file itself around a value, which do not count towards its depth
+WRAPPING = 16  # levels of the file's own structure, which do not count towards a value's depth
 
-# A tool may have sorted the keys. No team file has any of these first.
+# Any of these keys can come first, since a formatter may have sorted them. No team file starts with one.
 _OPENING = re.compile(rb'\W*(?:json\s*)?\{\s*"(recording|events|title)"')
 
 
 def is_recording_file(path: Path) -> bool:
-    """Judged by its first bytes, so that a file past the limit is still known for what it is."""
+    """Whether the file starts like a recording. Only its first bytes are read, so its size is no limit."""
     try:
         with path.open("rb") as file:
             return bool(_OPENING.match(file.read(1024).replace(b"\x00", b"")))
@@ -43,7 +43,7 @@ def read_recording(source: Path | bytes) -> Recording:
 
 
 def write_recording(recording: Recording) -> str:
-    """An event on each line, so that a recording kept in version control has a readable diff."""
+    """Write one event a line, so that a recording in version control has a readable diff."""
     document = recording.document()
     lines = ",\n".join(map(to_json, document.pop("events")))
     head = "".join(f"{to_json(key)}: {to_json(value)},\n" for key, value in document.items())

@@ -1,4 +1,7 @@
-"""Team files."""
+"""Reading a team from a path or an upload, and writing one as YAML.
+
+The source is a team file, an ADK folder or a zip of one. A new kind of import is recognised in `_from_file`.
+"""
 
 import posixpath
 from pathlib import Path
@@ -34,7 +37,7 @@ def from_upload(filename: str, data: bytes) -> FoundTeam:
 
 
 def read_team(data: bytes | str) -> reader.Source:
-    """Read YAML or JSON. Raises UnreadableFile; whether it is a sound team is for `engine.checks` to say."""
+    """Read YAML or JSON, without checking that it is a valid team. Raises UnreadableFile."""
     return reader.read(data, _field_type)
 
 
@@ -52,7 +55,7 @@ def json_schema() -> dict[str, Any]:
 
 
 def _field_type(path: issues.Path) -> type | None:
-    """Knowing the fields lets `name: 1.10` stay as typed, and a bare `tools:` count as left out."""
+    """The type of a team file's field. With it, `name: 1.10` stays text and a bare `tools:` is left out."""
     models: list[type[BaseModel]]
     match path:
         case (str(name),):

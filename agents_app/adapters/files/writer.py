@@ -1,4 +1,4 @@
-"""Writing JSON values as YAML that people can read, and that any YAML reader takes back unchanged."""
+"""Writing JSON values as readable YAML that any YAML reader reads back unchanged."""
 
 import io
 import re
@@ -8,7 +8,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.nodes import Node
 from ruamel.yaml.representer import SafeRepresenter
 
-# What a reader of YAML 1.1 or 1.2 might take for something other than text.
+# Words that a reader of YAML 1.1 or 1.2 might not take for text.
 _AMBIGUOUS = re.compile(r"[^\w/].*|[\d_].*|y|n|yes|no|on|off|true|false|null|", re.IGNORECASE)
 _NEEDS_ESCAPES = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 _WORD = re.compile(r"[\w-]+")

@@ -1,1 +1,1 @@
-"""Language models, through LiteLLM. Importing this package does not import LiteLLM: see `library`."""
+"""Calling language models through LiteLLM, which `library` imports only when it is first needed."""

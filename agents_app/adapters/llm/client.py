@@ -18,7 +18,7 @@ Outcome = ModelReply | ModelFailure
 # In characters. A server with no limit of its own lets a model that repeats itself go on for ever.
 MAX_REPLY_LENGTH = 1_000_000
 
-# The words of a refusal that each workaround may cure.
+# For each workaround, the words in a provider's error that suggest it.
 _WORKAROUND_SIGNS = {
     Workaround.NO_SYSTEM_ROLE: re.compile(
         r"(?i)system (role|messages?).{0,5} not supp|developer instruction"
@@ -29,22 +29,23 @@ _WORKAROUND_SIGNS = {
 
 
 async def call(endpoint: Endpoint, request: ModelRequest, on_progress: OnProgress) -> Outcome:
-    """Never raises, but for cancellation. `on_progress` gets the text and the reasoning so far.
+    """Call the model, reporting the text and the reasoning so far to `on_progress`.
 
-    A history that is refused for its form is sent again at once in another, or all later turns would fail.
+    Only cancellation is raised. If the provider refuses the form of the history, the request is sent again at
+    once with a workaround, because every later turn would fail in the same way.
     """
     try:
         await endpoint.check_address()
-    except UnusableModel as refusal:
-        return ModelFailure("permanent", str(refusal))
+    except UnusableModel as error:
+        return ModelFailure("permanent", str(error))
     workarounds = history.known_workarounds(request, endpoint)
     while True:
         outcome = await _attempt(endpoint, request, workarounds, on_progress)
         if isinstance(outcome, ModelReply):
             return replace(outcome, private=outcome.private | history.private_fields_for(workarounds))
-        if not (cure := _find_workaround(outcome, endpoint, request, workarounds)):
+        if not (workaround := _find_workaround(outcome, endpoint, request, workarounds)):
             return outcome
-        workarounds.add(cure)
+        workarounds.add(workaround)
 
 
 def _find_workaround(
@@ -65,7 +66,7 @@ async def _attempt(
     endpoint: Endpoint, request: ModelRequest, workarounds: set[Workaround], on_progress: OnProgress
 ) -> Outcome:
     tool_names = {tool_schemas.sent_name(tool.name, endpoint): tool.name for tool in request.tools}
-    assembly = ReplyBuilder(tool_names, request.messages)
+    builder = ReplyBuilder(tool_names, request.messages)
     raw, finish, used = RawStream(), None, None
     try:
         litellm = await library.loaded()
@@ -78,32 +79,32 @@ async def _attempt(
             async for chunk in chunks:
                 _extend_timeout(silence, endpoint.timeout)
                 for choice in chunk.choices:
-                    if progress := assembly.add(choice.delta, chunk.provider_specific_fields or {}):
+                    if progress := builder.add(choice.delta, chunk.provider_specific_fields or {}):
                         on_progress(*progress)
                     finish = choice.finish_reason or finish
-                if assembly.size > MAX_REPLY_LENGTH or (assembly.has_run_on and not finish):
+                if builder.size > MAX_REPLY_LENGTH or (builder.has_run_on and not finish):
                     # Usage comes at the end of a stream, so the price of this call stays unknown.
-                    finish, used = "tool_calls" if assembly.has_run_on else "length", Usage()
+                    finish, used = "tool_calls" if builder.has_run_on else "length", Usage()
                     break
                 if finish and (reported := getattr(chunk, "usage", None)):
                     used = usage.read(reported, raw.usage, endpoint)
-                    assembly.note(private.CACHE_WRITE_TOKENS, usage.cache_writes(reported))
-                    break  # All that remains is LiteLLM's record for its own loggers, a third of its work.
+                    builder.set_private(private.CACHE_WRITE_TOKENS, usage.cache_writes(reported))
+                    break  # The rest is LiteLLM's record for its own loggers, a third of its work.
     except Exception as error:
         return failures.from_error(error, endpoint)
     finish = library.finish_reason(raw.finish_reason) if raw.finish_reason else finish
     if failure := failures.from_finish(finish, endpoint):
         return replace(failure, usage=used)
-    if not (assembly.size or used):  # LiteLLM reads any page that it is served as an empty stream.
+    if not (builder.size or used):  # LiteLLM reads any page that it is served as an empty stream.
         return failures.no_reply(endpoint)
-    assembly.note(private.REASONING_FORM, raw.reasoning_form)
+    builder.set_private(private.REASONING_FORM, raw.reasoning_form)
     if request.model != endpoint.model:
-        assembly.note(private.MODEL, endpoint.model)
-    return assembly.reply(endpoint.provider, finish == "length", used)
+        builder.set_private(private.MODEL, endpoint.model)
+    return builder.reply(endpoint.provider, finish == "length", used)
 
 
 def _extend_timeout(silence: asyncio.Timeout, seconds: float) -> None:
-    """Not for every chunk, since setting a timer costs more than all else that we do with one."""
+    """Restart the time-out, but not for every chunk: a timer costs more than all our other work on one."""
     deadline = asyncio.get_running_loop().time() + seconds
     if deadline - (silence.when() or 0) > seconds / 100:
         silence.reschedule(deadline)
@@ -139,10 +140,10 @@ def _uses_responses_api(endpoint: Endpoint, request: ModelRequest) -> bool:
 def _options(endpoint: Endpoint, responses_api: bool) -> dict[str, Any]:
     options = dict(endpoint.parameters)
     if "reasoning_effort" in options and endpoint.route in ("openai", "openrouter"):
-        # LiteLLM refuses it for a model that it does not know, where only the server can judge.
+        # LiteLLM refuses this parameter for a model that it does not know. Let the server judge.
         options["allowed_openai_params"] = ["reasoning_effort"]
     if responses_api:
-        # That API keeps every conversation unless told not to. Reasoning then travels with the history.
+        # The Responses API stores conversations by default. Without that, reasoning goes in the history.
         options["extra_body"] = {"store": False}
         if "reasoning_effort" in options or library.may_reason(endpoint.model):
             options["extra_body"]["include"] = ["reasoning.encrypted_content"]

@@ -1,4 +1,4 @@
-"""Where a model call goes, with which key and on what terms."""
+"""The endpoint of a model call: its address, key, parameters, price and time-out."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -18,7 +18,7 @@ VARIABLE_PREFIXES = ("os.environ/", "oidc/")
 
 
 class UnusableModel(Exception):
-    """Its message is a sentence for the person."""
+    """A model cannot be called. The message is for the user."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,12 +42,15 @@ class Endpoint:
     rules: AddressRules | None = None  # for an address that was typed in a browser
 
     async def check_address(self) -> None:
-        """Raises UnusableModel. LiteLLM looks the host up again, so this cannot pin the answer."""
+        """Raise UnusableModel if `rules` forbid the address.
+
+        LiteLLM resolves the host again, so the address is not pinned.
+        """
         if self.rules:
             try:
                 await self.rules.addresses_of(urlsplit(self.address).hostname or "")
-            except ToolError as refusal:
-                raise UnusableModel(str(refusal)) from None
+            except ToolError as error:
+                raise UnusableModel(str(error)) from None
 
     @property
     def route(self) -> str:
@@ -55,7 +58,7 @@ class Endpoint:
 
     @property
     def is_native_claude(self) -> bool:
-        """Whether it is called in Anthropic's own format, or in Bedrock's for a Claude model."""
+        """Whether the model is Claude, called in Anthropic's or Bedrock's own format."""
         on_a_cloud = self.route in ("bedrock", "vertex_ai", "azure_ai") and "claude" in self.model.lower()
         return self.route == "anthropic" or on_a_cloud
 
@@ -69,17 +72,20 @@ class Endpoint:
 
     @property
     def label(self) -> str:
-        """What to call it in a sentence."""
+        """The name of the endpoint in messages."""
         return self.host or self.route
 
     @property
     def provider(self) -> str:
-        """Whose private fields it may be sent. Two servers that speak one format are two providers."""
+        """The key under which private fields are kept. Two servers with one format are two providers."""
         return f"{self.route}@{self.host}" if self.host else self.route
 
 
 def at_provider(provider: Provider, model: str, address: str = "", key: str = "") -> Endpoint:
-    """A key from the environment goes only to the address that the environment or the provider gives."""
+    """The endpoint of a model at a preset provider. Raises UnusableModel.
+
+    A key from the environment goes only to the address that the environment or the preset gives.
+    """
     if key.startswith(VARIABLE_PREFIXES):
         raise UnusableModel("A key cannot name a variable. Enter the key itself.")
     if not (address or key):

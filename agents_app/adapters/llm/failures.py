@@ -1,4 +1,4 @@
-"""What went wrong with a call, as one sentence with the provider's own words and without any key."""
+"""Turning an error from LiteLLM or a provider into a ModelFailure, which quotes the provider but no key."""
 
 import json
 import os
@@ -30,7 +30,7 @@ _STATUS_MEANINGS = {
 }
 # Finish reasons of a reply that a policy stopped. LiteLLM turns those that it knows into the first.
 _WITHHELD = ("content_filter", "PUP_LIMITED_DISABLED", "MODEL_ARMOR")
-# The names of its classes in front, and advice for programmers behind.
+# LiteLLM puts the names of its classes before a message, and advice for programmers after it.
 _LITELLM_WRAPPING = re.compile(
     r"^(?:[\w.]*(?:Error|Exception)(?:: | - | (?=\w+Error)))+|\s(?:To drop|Pass in the LLM|Traceback).*",
     re.DOTALL,
@@ -72,6 +72,8 @@ _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 
 @dataclass(frozen=True, slots=True)
 class ProviderError:
+    """The error that a provider sent, and what it means for a retry."""
+
     status: int
     words: str  # the provider's message, followed by that of any provider behind it
     codes: tuple[str, ...] = ()  # such as "429", "overloaded_error" or "RESOURCE_EXHAUSTED"
@@ -80,7 +82,7 @@ class ProviderError:
 
     @classmethod
     def read(cls, status: int, body: str, headers: Mapping[str, str] | None = None) -> Self:
-        """The body is JSON in one of a few shapes, a proxy's page or plain text."""
+        """Read an error whose body is JSON in one of a few shapes, a proxy's page or plain text."""
         layers = list(_layers(body))
         messages = dict.fromkeys(_without_markup(layer) for layer in layers if isinstance(layer, str))
         codes = (
@@ -108,7 +110,7 @@ class ProviderError:
 
     @property
     def is_out_of_credit(self) -> bool:
-        """Several providers answer this with 429, though no short wait cures it."""
+        """Whether the account has run out. Several providers say so with 429, though waiting won't help."""
         if self.status == 402 or _NO_CREDIT.search(f"{self.words} {self.codes}"):
             return True
         if _NO_ALLOWANCE.search(self.body):
@@ -119,7 +121,7 @@ class ProviderError:
 
     @property
     def can_never_fit_the_rate_limit(self) -> bool:
-        """The request alone has more tokens than a minute allows."""
+        """Whether the request alone has more tokens than the limit allows in a minute."""
         if tokens := _TOKENS_A_MINUTE.search(self.words):
             return int(tokens["wanted"]) > int(tokens["limit"])
         return "Request too large" in self.words
@@ -173,9 +175,13 @@ def from_error(error: Exception, endpoint: Endpoint, resource: str = "model") ->
         message = f"{label} could not read its model’s reply, most likely a malformed call."
         return ModelFailure("transient", message)
     if response := _response(causes):
-        refusal = ProviderError.read(response.status_code, response.text, response.headers)
-        summary = f"{label} {_meaning(refusal).format(resource=resource)} (HTTP {refusal.status})"
-        return replace(_from_provider_error(refusal, summary, causes, endpoint), status=refusal.status)
+        provider_error = ProviderError.read(response.status_code, response.text, response.headers)
+        summary = (
+            f"{label} {_meaning(provider_error).format(resource=resource)} (HTTP {provider_error.status})"
+        )
+        return replace(
+            _from_provider_error(provider_error, summary, causes, endpoint), status=provider_error.status
+        )
     if _has_class(causes, "TimeoutError", "TimeoutException"):
         message = f"{label} sent nothing for {endpoint.timeout:g} seconds."
         return ModelFailure("transient", message, code="timeout")
@@ -221,12 +227,12 @@ def _from_provider_error(
 
 
 def _has_class(causes: list[BaseException], *names: str) -> bool:
-    """By the name of the class, since LiteLLM's routes use several HTTP libraries that share these names."""
+    """Compare classes by name, since LiteLLM's routes use several HTTP libraries that share these names."""
     return any(base.__name__ in names for cause in causes for base in type(cause).__mro__)
 
 
 def _response(causes: list[BaseException]) -> Any:
-    """The provider's own answer, if it gave an error status."""
+    """The provider's HTTP response, if it had an error status."""
     return next((vars(cause)["response"] for cause in causes if _has_class([cause], "HTTPStatusError")), None)
 
 
@@ -249,7 +255,7 @@ def _meaning(error: ProviderError) -> str:
 
 
 def _kind(error: ProviderError, causes: list[BaseException]) -> FailureKind:
-    """LiteLLM knows more providers' words for a history that is too long than we do."""
+    """The failure's kind. LiteLLM recognises more providers' errors for a long history than we do."""
     if error.kind != "rate_limited" and _has_class(causes, "ContextWindowExceededError"):
         return "too_long"
     return error.kind

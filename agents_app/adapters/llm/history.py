@@ -22,7 +22,7 @@ ACKNOWLEDGEMENT = "Noted."
 
 
 class Workaround(StrEnum):
-    """A change to the history that is made only for a server that has refused it without."""
+    """A change to the history that is made only after a server has refused the usual form."""
 
     REPLY_AFTER_RESULTS = "reply_after_results"  # Mistral's templates refuse a user message after a result.
     NO_SYSTEM_ROLE = "no_system_role"  # Older Gemma templates refuse a system message.
@@ -30,7 +30,7 @@ class Workaround(StrEnum):
 
 
 def known_workarounds(request: ModelRequest, endpoint: Endpoint) -> set[Workaround]:
-    """Those that this provider's latest reply needed, which saves being refused on every call."""
+    """The workarounds that this provider's latest reply needed. Reusing them saves a refusal a call."""
     for message in reversed(request.messages):
         if isinstance(message, AssistantMessage) and message.provider == endpoint.provider:
             return {each for each in Workaround if each in message.private.get(private.WORKAROUNDS, ())}
@@ -38,11 +38,11 @@ def known_workarounds(request: ModelRequest, endpoint: Endpoint) -> set[Workarou
 
 
 def private_fields_for(workarounds: Set[Workaround]) -> Json:
-    """What to keep with a reply that needed these workarounds."""
-    notes: Json = {private.FRESH_START: True} if Workaround.NO_REASONING in workarounds else {}
+    """The private fields that record these workarounds on a reply."""
+    fields: Json = {private.FRESH_START: True} if Workaround.NO_REASONING in workarounds else {}
     if lasting := workarounds - {Workaround.NO_REASONING}:
-        notes[private.WORKAROUNDS] = sorted(each.value for each in lasting)
-    return notes
+        fields[private.WORKAROUNDS] = sorted(each.value for each in lasting)
+    return fields
 
 
 def messages(
@@ -53,12 +53,12 @@ def messages(
     if request.system:
         role = "user" if Workaround.NO_SYSTEM_ROLE in workarounds else "system"
         sent.append({"role": role, "content": request.system})
-    for place, message in enumerate(request.messages):
+    for index, message in enumerate(request.messages):
         last_role = sent[-1]["role"] if sent else None
         if isinstance(message, AssistantMessage):
             if last_role == "assistant":  # The engine sent these same words when it asked for this reply.
                 sent.append({"role": "user", "content": YOUR_TURN})
-            sent += _reply_and_results(message, endpoint, place in own, responses_api)
+            sent += _reply_and_results(message, endpoint, index in own, responses_api)
         else:
             if last_role == "tool" and Workaround.REPLY_AFTER_RESULTS in workarounds:
                 sent.append({"role": "assistant", "content": ACKNOWLEDGEMENT})
@@ -70,14 +70,14 @@ def messages(
 
 
 def _own_replies(request: ModelRequest, endpoint: Endpoint) -> set[int]:
-    """The places in the history of the replies whose private fields go back to this provider."""
-    provider, places = endpoint.provider, set[int]()
-    for place, message in enumerate(request.messages):
+    """The indexes of the replies whose private fields are sent back to this provider."""
+    provider, indexes = endpoint.provider, set[int]()
+    for index, message in enumerate(request.messages):
         if isinstance(message, AssistantMessage) and message.provider == provider:
             if private.FRESH_START in message.private:
-                places.clear()
-            places.add(place)
-    return places
+                indexes.clear()
+            indexes.add(index)
+    return indexes
 
 
 def _with_user_messages_joined(sent: Iterable[Json]) -> Iterator[Json]:
@@ -108,7 +108,7 @@ def _reply_and_results(
     if own:
         reply |= _reasoning(message, responses_api)
     if endpoint.route == "deepseek":
-        reply.setdefault("reasoning_content", " ")  # It demands some on every reply, whoever made it.
+        reply.setdefault("reasoning_content", " ")  # DeepSeek demands reasoning on every reply.
     if calls := [_call(call, endpoint, own) for call in message.calls]:
         reply["tool_calls"] = calls
     positions = message.private.get(private.REASONING_POSITIONS)
@@ -138,7 +138,7 @@ def _reasoning(message: AssistantMessage, responses_api: bool) -> Json:
             return {"reasoning_content": message.reasoning}
         case private.IN_REASONING_FIELD:
             return {"reasoning": message.reasoning}
-        case _ if form in thinking.TAGS and message.calls:  # Such models need it to go on with a tool loop.
+        case _ if form in thinking.TAGS and message.calls:  # These models need it to go on after a tool.
             return {"content": f"{form}\n{message.reasoning}\n{thinking.TAGS[form]}\n\n{message.text}"}
     return {}
 
@@ -155,10 +155,10 @@ def _in_original_order(reply: Json, positions: list[list[int]]) -> Iterator[Json
         return
     bounds = pairwise([[0, 0], *positions, [len(text), len(calls)]])
     for reasoning, (start, end) in zip([[], *([block] for block in blocks)], bounds, strict=True):
-        words, made = text[start[0] : end[0]], calls[start[1] : end[1]]
-        if reasoning or words.strip() or made:
+        words, made_calls = text[start[0] : end[0]], calls[start[1] : end[1]]
+        if reasoning or words.strip() or made_calls:
             content = words if words.strip() else None
-            yield reply | {field: reasoning, "content": content, "tool_calls": made or None}
+            yield reply | {field: reasoning, "content": content, "tool_calls": made_calls or None}
 
 
 def _call(call: AnsweredCall, endpoint: Endpoint, own: bool) -> Json:

@@ -1,4 +1,7 @@
-"""LiteLLM takes seconds and 250 MB to import, so that happens once, on a thread, when it is first wanted."""
+"""Loading LiteLLM, and the calls into its internals.
+
+LiteLLM takes seconds and 250 MB to import, so that happens once, on a thread, when it is first needed.
+"""
 
 import asyncio
 import gc
@@ -39,7 +42,7 @@ def client_without_redirects(route: str) -> Any:
 
 
 def openai_without_redirects(address: str, key: str) -> Any:
-    """The same, for the route that goes through OpenAI's SDK."""
+    """A client without redirects for the route that goes through OpenAI's SDK."""
     from openai import AsyncOpenAI
 
     http = client_without_redirects("openai").client
@@ -110,11 +113,11 @@ class _FinishReasons(dict[str, str]):
 
 
 def _patch() -> None:
-    """What LiteLLM has no setting for. A test fails for each of these if an upgrade undoes it."""
+    """Change behaviour that LiteLLM has no setting for. A test fails if an upgrade undoes a patch."""
     from litellm.litellm_core_utils import core_helpers
     from litellm.litellm_core_utils.prompt_templates import factory
 
-    # It also reports many failures as "stop", so of those only the proper ends stay in the table.
+    # LiteLLM reports many failures as "stop", so only reasons that mean a complete reply keep that word.
     known = core_helpers._FINISH_REASON_MAP.items()
     reasons = {reason: word for reason, word in known if word != "stop" or reason.lower() in COMPLETE_REASONS}
     vars(core_helpers).update(_FINISH_REASON_MAP=_FinishReasons(reasons | LENGTH_REASONS))
@@ -123,17 +126,17 @@ def _patch() -> None:
 
 
 def _load() -> ModuleType:
-    # Without these it fetches price lists and tokenizers, and reads any .env that it finds.
+    # Without these, LiteLLM fetches price lists and tokenizers, and reads any .env that it finds.
     os.environ.update(LITELLM_OFFLINE_MODE="true", LITELLM_MODE="PRODUCTION")
     import litellm
 
     _patch()
     litellm.suppress_debug_info = True
     litellm.disable_token_counter = True  # Usage is what the provider reports, never an estimate.
-    # Its own limit takes a long ruled line for a model gone astray.
+    # LiteLLM's default limit takes a long ruled line for a model that is stuck in a loop.
     litellm.REPEATED_STREAMING_CHUNK_LIMIT = 1000  # type: ignore[attr-defined]
     litellm.modify_params = True  # Lets it turn thinking off for a tool loop that another model began.
-    # Its log quotes providers' errors, which can quote the key. Failures are reported by us, without it.
+    # LiteLLM's log quotes providers' errors, which can quote the key. We report failures with it masked.
     logging.getLogger("LiteLLM").disabled = True
-    gc.freeze()  # Its million objects live as long as the process: collections need not visit them.
+    gc.freeze()  # LiteLLM's million objects are never freed, so collections can skip them.
     return litellm

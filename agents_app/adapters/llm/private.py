@@ -1,4 +1,4 @@
-"""What this adapter notes for itself among a reply's private fields. All other fields are the provider's."""
+"""The keys that this adapter adds to a reply's private fields. All other keys are the provider's."""
 
 # The reply was made without the reasoning before it, which the provider had refused.
 FRESH_START = "fresh_start"
@@ -6,7 +6,7 @@ FRESH_START = "fresh_start"
 WORKAROUNDS = "workarounds"
 # For each block of signed reasoning, how many characters of text and how many calls came before it.
 REASONING_POSITIONS = "reasoning_positions"
-# Of a reply from the Responses API: whether its text is "commentary" or the "final_answer".
+# For a reply from the Responses API: whether its text is "commentary" or the "final_answer".
 PHASE = "phase"
 # The part of the input that was written to the provider's prompt cache.
 CACHE_WRITE_TOKENS = "cache_write_tokens"

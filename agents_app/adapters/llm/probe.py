@@ -1,6 +1,6 @@
-"""Whether a model can work in a team: it must call a tool and use the result.
+"""The Test button of the Models page: checks that a model can call a tool and use its result.
 
-An answer alone proves little. Some servers drop tools without a word, and the model then makes things up.
+An answer alone proves little. Some servers silently drop tools, and the model then makes things up.
 """
 
 import asyncio
@@ -80,8 +80,8 @@ class _Failed(Exception):
 
 
 async def run(endpoint: Endpoint) -> Report:
-    """Two small calls, each tried once."""
-    await library.loaded()  # The import is not the model's time.
+    """Test the model with two small calls, each tried once."""
+    await library.loaded()  # The import does not count towards the time limit.
     report, started = Report(), time.monotonic()
     try:
         async with asyncio.timeout(TIME_LIMIT):
@@ -139,12 +139,12 @@ async def _run_steps(endpoint: Endpoint, report: Report) -> None:
     call = _tool_call(reply)
     report.passed += 1
 
-    code = str(1000 + secrets.randbelow(9000))  # It can only come from the result.
+    code = str(1000 + secrets.randbelow(9000))  # The model can learn it only from the result.
     answered = AnsweredCall(
         "testcall1", call.id, call.name, call.arguments, to_json({"code": code}), call.private
     )
-    made = AssistantMessage(reply.text, (answered,), reply.provider, reply.reasoning, reply.private, 2)
-    answer = await _ask(endpoint, replace(QUESTION, messages=(*QUESTION.messages, made)), report)
+    assistant = AssistantMessage(reply.text, (answered,), reply.provider, reply.reasoning, reply.private, 2)
+    answer = await _ask(endpoint, replace(QUESTION, messages=(*QUESTION.messages, assistant)), report)
     if code not in re.sub(r"\D", "", answer.text):
         problem = "called the tool again" if answer.calls else f"left the code, {code}, out of its answer"
         advice = "Either the model is too weak or its server’s chat template leaves results out."

@@ -14,13 +14,13 @@ class Provider:
     address: str = ""
     # The first is the default. Named versions get retired, so these are Gemini's or LiteLLM's aliases.
     models: tuple[str, ...] = ()
-    key_variables: tuple[str, ...] = ()  # none: it may need no key, and never gets one from the environment
+    key_variables: tuple[str, ...] = ()  # if empty, no key is ever read from the environment
     address_variables: tuple[str, ...] = ()
-    families: tuple[str, ...] = ()  # how the names of its models start, for strings that name no provider
+    families: tuple[str, ...] = ()  # prefixes of its models' names, for strings with no provider
 
     @property
     def key_variable(self) -> str:
-        """The name of the variable that holds its key, if one does."""
+        """The first of `key_variables` that is set, or ""."""
         return next((name for name in self.key_variables if getenv(name)), "")
 
     @property
@@ -105,5 +105,5 @@ PROVIDERS = {
     ]
 }
 
-# Those that a key in the environment is enough for.
+# The providers that need only a key in the environment.
 HOSTED = {name: provider for name, provider in PROVIDERS.items() if provider.key_variables}

@@ -1,8 +1,4 @@
-"""A provider's stream as it arrives, before LiteLLM reads it.
-
-LiteLLM drops a chunk that departs from OpenAI's format, and does not pass on some facts that we need. So each
-event is looked at first: its facts are noted, and it is repaired where only one meaning is possible.
-"""
+"""Reading a model's stream: `RawStream` repairs its chunks, and `ReplyBuilder` joins them into a reply."""
 
 import json
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
@@ -20,7 +16,19 @@ Json = dict[str, Any]
 _END = "[DONE]"
 
 
+# LiteLLM appends Gemini's signature to a call's id, and gives it as a private field as well.
+SIGNATURE_IN_ID = "__thought__"
+# Progress is reported each time the reply has grown by this share, so that the work stays linear in its size.
+PROGRESS_STEP = 1 / 200
+
+
 class RawStream:
+    """Sees each of the provider's events before LiteLLM does.
+
+    LiteLLM drops a chunk that departs from OpenAI's format, and does not pass on some fields that we need.
+    This class notes those fields, and repairs a chunk where only one meaning is possible.
+    """
+
     def __init__(self) -> None:
         self.reasoning_form = ""  # see `private.REASONING_FORM`
         self.usage: Json = {}  # as an OpenAI-compatible server reported it
@@ -28,7 +36,7 @@ class RawStream:
         self._has_choices = False
 
     async def attach(self, chunks: Any) -> None:
-        """`chunks` is LiteLLM's stream, from which nothing has been read yet."""
+        """Hook into `chunks`, LiteLLM's stream, before anything is read from it."""
         source = await chunks.fetch_stream()
         if events := getattr(source, "_iter_events", None):  # OpenAI's SDK
             source._iter_events = lambda: self._events(source.response, events)
@@ -61,8 +69,8 @@ class RawStream:
         for choice in chunk["choices"]:
             self._read_choice(choice)
         # Moonshot reports usage in the choice, and Groq under a key of its own.
-        for holder in (chunk, *chunk["choices"], chunk.get("x_groq") or {}):
-            if usage := holder.get("usage"):
+        for part in (chunk, *chunk["choices"], chunk.get("x_groq") or {}):
+            if usage := part.get("usage"):
                 self.usage = chunk["usage"] = usage
                 break
         return chunk
@@ -86,27 +94,6 @@ class RawStream:
             _repair_call(call)
 
 
-def _text_of(content: Any) -> str:
-    """Content is text, or a list of typed parts."""
-    if isinstance(content, list):
-        return "".join(_text_of(part.get("text") if isinstance(part, dict) else part) for part in content)
-    return content if isinstance(content, str) else ""
-
-
-def _repair_call(call: Json) -> None:
-    function = call["function"] = call.get("function") or {}
-    if not isinstance(arguments := function.get("arguments"), str):
-        function["arguments"] = "" if arguments is None else json.dumps(arguments, ensure_ascii=False)
-    if isinstance(call.get("id"), int):
-        call["id"] = str(call["id"])
-
-
-# LiteLLM appends Gemini's signature to a call's id, and gives it as a private field as well.
-SIGNATURE_IN_ID = "__thought__"
-# Progress is reported each time the reply has grown by this share, so that the work stays linear in its size.
-PROGRESS_STEP = 1 / 200
-
-
 @dataclass(slots=True)
 class _Call:
     id: str
@@ -116,11 +103,13 @@ class _Call:
 
 
 class ReplyBuilder:
+    """Joins a stream's deltas into a reply. LiteLLM's own builder drops a tool call that has no id."""
+
     def __init__(self, tool_names: Mapping[str, str], history: Sequence[Message] = ()) -> None:
         self._text_calls = TextCallParser(tool_names, history)
         self._tool_names = tool_names  # by the name that the provider was given
         self.size = 0  # characters of text, reasoning and calls
-        self.has_run_on = False  # past a call that it wrote as text, so that the rest is of no use
+        self.has_run_on = False  # the model went on past a call written as text; the rest is useless
         self._text = ""
         self._reasoning = ""
         self._commentary = ""  # what a model on the Responses API says on the way to its answer
@@ -131,7 +120,7 @@ class ReplyBuilder:
         self._positions: list[list[int]] = []  # see `private.REASONING_POSITIONS`
 
     def add(self, delta: Any, chunk_fields: Mapping[str, Any]) -> tuple[str, str] | None:
-        """Take in one delta. If there is more to show, give the text and the reasoning so far."""
+        """Add one delta. Return the text and the reasoning so far if there is more to show."""
         fields = vars(delta) | (delta.model_extra or {})  # a tenth of the time that `dict(delta)` takes
         text = fields.get("content") or fields.get("refusal") or ""
         reasoning = fields.get("reasoning_content") or ""
@@ -144,8 +133,8 @@ class ReplyBuilder:
             self._add_to_call(piece)
         return self._progress()
 
-    def note(self, name: str, value: Any) -> None:
-        """Keep a value among the reply's private fields, unless it is empty."""
+    def set_private(self, name: str, value: Any) -> None:
+        """Set one of the reply's private fields, unless the value is empty."""
         if value:
             self._private[name] = value
 
@@ -163,10 +152,10 @@ class ReplyBuilder:
         if not calls:
             words, calls = self._text_calls.read(split.answer)
             split = replace(split, answer=words)
-            self.note(private.CALLS_IN_TEXT, bool(calls))
-        self.note(private.REASONING_FORM, "" if self._reasoning else split.tag)
+            self.set_private(private.CALLS_IN_TEXT, bool(calls))
+        self.set_private(private.REASONING_FORM, "" if self._reasoning else split.tag)
         if any(map(any, self._positions)):
-            self.note(private.REASONING_POSITIONS, self._positions)
+            self.set_private(private.REASONING_POSITIONS, self._positions)
         return ModelReply(
             text=clean_text(split.answer),
             calls=calls,
@@ -185,7 +174,7 @@ class ReplyBuilder:
             self._commentary += text
         else:
             self._text += text
-            self.note(private.PHASE, phase)
+            self.set_private(private.PHASE, phase)
 
     def _progress(self) -> tuple[str, str] | None:
         length = len(self._text) + len(self._reasoning) + len(self._commentary)
@@ -229,7 +218,7 @@ class ReplyBuilder:
             and call.arguments in ("{}", arguments)
             and _is_complete_json(call.arguments)
         ):
-            call.arguments = ""  # What came before was a placeholder, or this is an echo of it.
+            call.arguments = ""  # The earlier arguments were a placeholder, or these repeat them.
         call.arguments += arguments
         self.size += len(name) + len(arguments)
         for key in ("provider_specific_fields", "extra_content"):
@@ -257,6 +246,21 @@ class ReplyBuilder:
             self._private["provider_specific_fields"] = {"thought_signatures": signatures}
 
 
+def _text_of(content: Any) -> str:
+    """Content is text, or a list of typed parts."""
+    if isinstance(content, list):
+        return "".join(_text_of(part.get("text") if isinstance(part, dict) else part) for part in content)
+    return content if isinstance(content, str) else ""
+
+
+def _repair_call(call: Json) -> None:
+    function = call["function"] = call.get("function") or {}
+    if not isinstance(arguments := function.get("arguments"), str):
+        function["arguments"] = "" if arguments is None else json.dumps(arguments, ensure_ascii=False)
+    if isinstance(call.get("id"), int):
+        call["id"] = str(call["id"])
+
+
 def _starts_another(call: _Call, call_id: str, name: str, arguments: str) -> bool:
     """Some servers stream every call at one index, and some repeat the id or the name in every piece."""
     if not (name and call.name):
@@ -277,7 +281,7 @@ def _is_complete_json(arguments: str) -> bool:
 
 
 def _reasoning_positions(items: list[dict[str, Any]], phase: str | None) -> list[list[int]]:
-    """From LiteLLM's list of a response's items. Only messages of this phase are in the reply's text."""
+    """Read the positions from LiteLLM's list of items. The reply's text has only this phase's messages."""
     positions, characters, calls = [], 0, 0
     for item in items:
         if item["type"] == "reasoning":

@@ -14,7 +14,7 @@ from agents_app.engine.effects import AssistantMessage, Message, RawCall
 from agents_app.engine.history import NOTE
 from agents_app.engine.text import as_text, clean_text, from_json
 
-# Characters after a bare call at which the reply is ended. Nothing else stops a model that writes calls so.
+# The reply is ended this many characters after a bare call, since nothing else stops such a model.
 MAX_TAIL_LENGTH = 300
 
 # The marks that the templates of Qwen, Mistral and Llama put around calls.
@@ -30,17 +30,17 @@ _decoder = json.JSONDecoder(strict=False)
 
 
 class TextCallParser:
-    """`tool_names` holds the offered tools, by the name that the provider was given."""
+    """Finds calls in text. `tool_names` has the available tools, by the name sent to the provider."""
 
     def __init__(self, tool_names: Mapping[str, str], history: Sequence[Message] = ()) -> None:
         self._tool_names = tool_names
         self._history = history
 
     def read(self, text: str) -> tuple[str, tuple[RawCall, ...]]:
-        """The words before the calls, and the calls: all in a template's marks, but only the first bare one.
+        """Return the text before the calls, and the calls: all those in marks, or else the first bare one.
 
-        A model that writes calls as text does not stop for their results. It goes on to invent those, and to
-        make further calls with what it invented, so the rest is dropped.
+        A model that writes calls as text does not stop for their results. It goes on to invent the results,
+        and to make further calls with them, so the rest is dropped.
         """
         calls, end = self._bare(text)
         if calls:
@@ -65,7 +65,7 @@ class TextCallParser:
                 return
 
     def _at(self, text: str, start: int) -> tuple[tuple[RawCall, ...], int]:
-        """The call or the list of calls that begins there, and where it ends."""
+        """The call or list of calls that begins at `start`, and the position of its end."""
         try:
             value, end = _decoder.raw_decode(text, start)
         except (ValueError, RecursionError):

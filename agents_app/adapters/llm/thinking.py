@@ -26,8 +26,12 @@ _CLOSING = {
     opening: re.compile(rf"""{re.escape(tag)}(?!(?<=[`"'“*]{re.escape(tag)})[`"'”*])""")
     for opening, tag in TAGS.items()
 }
-# What stands between the tags in an answer that starts by naming them, as in "<think> and </think> mark…".
+# The words between the tags in an answer that names them, as in "<think> and </think> mark…".
 _PLACEHOLDERS = ("and", "/", "...", "…")
+
+
+_PARTIAL_TAGS = {tag[:length] for pair in TAGS.items() for tag in pair for length in range(1, len(tag))}
+_MAX_TAG_LENGTH = max(map(len, _PARTIAL_TAGS))
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +42,7 @@ class Split:
 
 
 def split(text: str, *, is_whole: bool, may_start_inside: bool) -> Split:
-    """Only reasoning at the start counts, so that an answer which mentions a tag stays as it is.
+    """Split reasoning from the answer. Only tags at the start count, so an answer may mention one.
 
     `is_whole` is false while the text is arriving, and if it was cut for length or gave way to a tool call.
     `may_start_inside` says that the chat template may have opened the tag.
@@ -65,15 +69,11 @@ def split(text: str, *, is_whole: bool, may_start_inside: bool) -> Split:
 
 
 def without_partial_tag(text: str) -> str:
-    """Text that is still arriving, less an ending that may be the first half of a tag."""
+    """Drop an ending that may be the first half of a tag, from text that is still arriving."""
     for length in range(min(len(text), _MAX_TAG_LENGTH), 0, -1):
         if text[-length:] in _PARTIAL_TAGS:
             return text[:-length]
     return text
-
-
-_PARTIAL_TAGS = {tag[:length] for pair in TAGS.items() for tag in pair for length in range(1, len(tag))}
-_MAX_TAG_LENGTH = max(map(len, _PARTIAL_TAGS))
 
 
 def _opened_by_template(text: str) -> tuple[str, re.Match[str]] | None:

@@ -1,5 +1,7 @@
-"""Tools as every provider accepts them. The engine validates arguments against the schema as it was written,
-so a rule that is left out here still holds."""
+"""Tool definitions in a form that every provider accepts.
+
+The engine validates arguments against the original schema, so a rule that is left out here still holds.
+"""
 
 import re
 from collections.abc import Iterator
@@ -43,7 +45,10 @@ def arguments(
 
 
 def sent_name(name: str, endpoint: Endpoint) -> str:
-    """A history may hold a name that a model made up, and Gemini wants a letter or an underscore first."""
+    """A tool's name as the provider accepts it.
+
+    A history may hold any name that a model made up, and Gemini wants a letter or an underscore first.
+    """
     name = re.sub(r"[^A-Za-z0-9_-]", "_", name) or "_"
     if endpoint.route == "gemini" and name[0] in "-0123456789":
         name = f"_{name}"
@@ -51,7 +56,7 @@ def sent_name(name: str, endpoint: Endpoint) -> str:
 
 
 def portable(schema: Schema) -> Schema:
-    """A copy that is a plain object at the top, and whose lists all say what they hold."""
+    """A copy of the schema that is a plain object at the top, and in which every array has `items`."""
     plain = {key: value for key, value in schema.items() if key not in NOT_AT_THE_TOP}
     options: dict[str, list[Any]] = {}
     required: list[str] = []

@@ -9,7 +9,7 @@ from agents_app.engine.effects import Usage
 
 
 def read(reported: Any, raw: Mapping[str, Any], endpoint: Endpoint) -> Usage | None:
-    """`reported` is LiteLLM's account, and `raw` the provider's own, where it has OpenAI's format."""
+    """The call's usage. `reported` is LiteLLM's, and `raw` the provider's own if it has OpenAI's format."""
     sent, received = reported.prompt_tokens or 0, reported.completion_tokens or 0
     if not (sent or received):
         return None

@@ -1,1 +1,1 @@
-"""Agents that run elsewhere. `managed` and `a2a` speak a protocol each, and share `exchange` and `texts`."""
+"""Remote agents. `managed` and `a2a` each speak one protocol, and `exchange` runs a job over either."""

@@ -1,4 +1,4 @@
-"""An agent at an A2A address. Importing this needs the optional `a2a-sdk`."""
+"""An agent at an A2A address, and the tasks that it runs. Importing this needs the optional `a2a-sdk`."""
 
 import re
 import uuid
@@ -30,7 +30,7 @@ from agents_app.engine.text import to_json
 BINDINGS = ["JSONRPC", "HTTP+JSON"]
 # The protocol moved the card in 0.3, and not every agent has followed.
 CARD_PATHS = (AGENT_CARD_WELL_KNOWN_PATH, "/.well-known/agent.json")
-TOO_OLD = re.compile(r"0\.[0-2](?!\d)")  # for the SDK
+TOO_OLD = re.compile(r"0\.[0-2](?!\d)")  # versions that the SDK cannot speak
 FOREIGN_ORIGIN = (
     "Its card sends requests to {}, which is not where the card is. If you trust that, make it the address."
 )
@@ -44,10 +44,10 @@ class A2aAgent:
         self._url, self._headers, self._rules = url, headers, rules
         self.redactor = Redactor(headers.values())
         self._card: types.AgentCard | None = None
-        self._tasks: dict[str, TaskView] = {}  # by id, those that are being followed
+        self._tasks: dict[str, TaskView] = {}  # the tasks being followed, by id
 
     async def introduce(self) -> str:
-        """What its card says of it."""
+        """The agent's name and description, from its card."""
         async with self._client(SHORT_TIMEOUT):
             assert self._card
             return self.redactor.excerpt(f"{self._card.name}: {self._card.description}".rstrip(": "), 400)
@@ -105,21 +105,21 @@ class A2aAgent:
         except RemoteError:
             raise
         except Exception as error:
-            raise self._explained(error) from None
+            raise self._remote_error(error) from None
 
     async def _fetch_card(self, http: httpx2.AsyncClient) -> types.AgentCard:
         card = await self._published_card(http)
-        spoken = [each for each in card.supported_interfaces if each.protocol_binding in BINDINGS]
-        if not spoken:
+        supported = [each for each in card.supported_interfaces if each.protocol_binding in BINDINGS]
+        if not supported:
             raise RemoteError("Its card offers neither JSON-RPC nor HTTP+JSON.")
-        if all(TOO_OLD.match(each.protocol_version) for each in spoken):
-            version = self.redactor.excerpt(spoken[0].protocol_version, 20)
+        if all(TOO_OLD.match(each.protocol_version) for each in supported):
+            version = self.redactor.excerpt(supported[0].protocol_version, 20)
             raise RemoteError(f"It speaks version {version} of A2A, and Retinue needs 0.3 or later.")
-        # A person chose this origin. The card's author must not send the key or the request to another.
-        home = [each for each in spoken if _origin(each.url) == _origin(self._url)]
-        if not home:
-            raise RemoteError(FOREIGN_ORIGIN.format(self.redactor.excerpt(spoken[0].url, 200)))
-        kept = types.AgentCard(name=card.name, description=card.description, supported_interfaces=home)
+        # A user chose this origin. The card's author must not send the key or the request to another.
+        same_origin = [each for each in supported if _origin(each.url) == _origin(self._url)]
+        if not same_origin:
+            raise RemoteError(FOREIGN_ORIGIN.format(self.redactor.excerpt(supported[0].url, 200)))
+        kept = types.AgentCard(name=card.name, description=card.description, supported_interfaces=same_origin)
         kept.capabilities.CopyFrom(card.capabilities)
         return kept
 
@@ -136,7 +136,7 @@ class A2aAgent:
             try:
                 card = await resolver.get_agent_card(http_kwargs={"timeout": SHORT_TIMEOUT})
             except AgentCardResolutionError as error:
-                if isinstance(self._explained(error), TransientError):
+                if isinstance(self._remote_error(error), TransientError):
                     raise
                 failures.append(error)
                 continue
@@ -154,20 +154,20 @@ class A2aAgent:
             return card
         raise next((failure for failure in failures if failure.status_code != 404), failures[0])
 
-    def _explained(self, error: Exception) -> RemoteError:
+    def _remote_error(self, error: Exception) -> RemoteError:
         cause = error.__cause__
         if isinstance(cause, httpx2.HTTPStatusError):
             status = cause.response.status_code
-            fault = TransientError if status in (408, 429) or status >= 500 else RemoteError
-            return fault(f"{self._url} {self._meaning(status)} (HTTP {status}).")
+            error_class = TransientError if status in (408, 429) or status >= 500 else RemoteError
+            return error_class(f"{self._url} {self._meaning(status)} (HTTP {status}).")
         if isinstance(cause, httpx2.HTTPError):
             return TransientError(http_client.explain(cause, httpx2.URL(self._url)))
         if isinstance(error, ToolError):
             return RemoteError(str(error))
         if isinstance(error, AgentCardResolutionError):
             return RemoteError(f"What {self._url} gives as its card is not an A2A agent card.")
-        fault = TransientError if isinstance(error, A2AClientError | InternalError) else RemoteError
-        return fault(f"The call to {self._url} failed: {self.redactor.excerpt(describe(error), 500)}")
+        error_class = TransientError if isinstance(error, A2AClientError | InternalError) else RemoteError
+        return error_class(f"The call to {self._url} failed: {self.redactor.excerpt(describe(error), 500)}")
 
     def _meaning(self, status: int) -> str:
         if status in (401, 403):
@@ -206,7 +206,7 @@ WORKING = (TaskState.TASK_STATE_SUBMITTED, TaskState.TASK_STATE_WORKING)
 @dataclass
 class _Artifact:
     text: str = ""
-    is_readable: bool = False  # False while it holds only files that are named and not kept
+    is_readable: bool = False  # False while the artifact has only files that are named and not kept
 
     def extend(self, parts: Sequence[types.Part], join: Callable[[Sequence[str]], str]) -> None:
         self.text += join(_part_texts(parts))
@@ -214,13 +214,16 @@ class _Artifact:
 
 
 class TaskView:
-    """Built from a stream's events and from polls. It keeps what a stored task may no longer show."""
+    """The state of a task, built from stream events and polls.
+
+    It keeps what a stored task may have dropped.
+    """
 
     def __init__(self) -> None:
         self.id = self.context = ""
         self._status = types.TaskStatus()
         self._artifacts: dict[str, _Artifact] = {}
-        self._messages: list[str] = []  # what the agent has said while working, since it was last spoken to
+        self._messages: list[str] = []  # the agent's messages while working, since our last message
 
     @property
     def artifacts(self) -> str:
@@ -228,7 +231,7 @@ class TaskView:
 
     @property
     def progress(self) -> str:
-        return self._said.strip() if self._status.state in WORKING else ""
+        return self._status_text.strip() if self._status.state in WORKING else ""
 
     def apply(self, event: types.StreamResponse) -> None:
         if event.HasField("task"):
@@ -248,7 +251,7 @@ class TaskView:
             self._messages.append(_message_text(event.message))
 
     def read(self, task: types.Task) -> None:
-        """Take in the task as its server has stored it."""
+        """Update from the task as its server has stored it."""
         self.id, self.context = task.id, task.context_id
         found = {each.artifact_id or f"unnamed {index}": each for index, each in enumerate(task.artifacts)}
         for key, artifact in found.items():
@@ -264,13 +267,13 @@ class TaskView:
         self._set_status(task.status)
 
     def reply(self, handle: Handle) -> RemoteReply | None:
-        """None while it works, or has yet to take up the answer to the question that `handle` names."""
+        """The reply, or None while the task runs or has not yet read the answer to `handle`'s question."""
         state, reply = self._status.state, RemoteReply(handle=replace(handle, question=""))
         if state == TaskState.TASK_STATE_COMPLETED:
             return replace(reply, text=self._answer())
         if state in ENDINGS:
-            made = f"It had made this: {self.artifacts}" if self.artifacts else ""
-            error = " ".join(filter(None, [ENDINGS[state], self._said.strip(), made]))
+            artifacts = f"It had made this: {self.artifacts}" if self.artifacts else ""
+            error = " ".join(filter(None, [ENDINGS[state], self._status_text.strip(), artifacts]))
             return replace(reply, error=error, is_open=state == TaskState.TASK_STATE_AUTH_REQUIRED)
         if state != TaskState.TASK_STATE_INPUT_REQUIRED:
             return None
@@ -281,24 +284,24 @@ class TaskView:
         return RemoteReply(text, asks=True, handle=replace(handle, question=question), is_open=True)
 
     @property
-    def _said(self) -> str:
+    def _status_text(self) -> str:
         return _message_text(self._status.message)
 
     def _set_status(self, status: types.TaskStatus) -> None:
         is_new = status != self._status
         self._status = status
-        if is_new and status.state in WORKING and self._said:
-            self._messages.append(self._said)
+        if is_new and status.state in WORKING and self._status_text:
+            self._messages.append(self._status_text)
 
     def _answer(self) -> str:
-        """Its artifacts and its closing message. With neither to read, what it last said while working."""
-        made, said = self.artifacts, self._said.strip()
-        if not (said or any(artifact.is_readable for artifact in self._artifacts.values())):
+        """The task's artifacts and closing message or, if it has neither, its last progress message."""
+        artifacts, message = self.artifacts, self._status_text.strip()
+        if not (message or any(artifact.is_readable for artifact in self._artifacts.values())):
             parts = self._messages if texts.are_chunks(self._messages) else self._messages[-1:]
-            said = texts.join_stored(parts).strip()
-        if said in (made, *(artifact.text.strip() for artifact in self._artifacts.values())):
-            return made
-        return texts.join_paragraphs([made, said])
+            message = texts.join_stored(parts).strip()
+        if message in (artifacts, *(artifact.text.strip() for artifact in self._artifacts.values())):
+            return artifacts
+        return texts.join_paragraphs([artifacts, message])
 
 
 def _message_text(message: types.Message) -> str:
@@ -319,7 +322,7 @@ def _block(part: types.Part) -> str:
 
 
 def _content(part: types.Part) -> str | None:
-    """None for a file that is elsewhere, or is not text."""
+    """The part as text, or None for a file that is elsewhere or is not text."""
     if part.HasField("text"):
         return str(part.text)
     if part.HasField("data"):

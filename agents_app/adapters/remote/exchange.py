@@ -1,4 +1,4 @@
-"""One request to a remote agent, from sending it to its answer. It is sent once, whatever goes wrong."""
+"""Running one job on a remote agent, from the request to the answer. A request is never sent twice."""
 
 import asyncio
 from collections.abc import Callable
@@ -9,28 +9,28 @@ from agents_app.adapters.redaction import Redactor
 from agents_app.engine.effects import Handle, RemoteProgress, RemoteReply, RemoteRequest
 
 MAX_ANSWER_LENGTH = 1_000_000  # characters
-MAX_PROGRESS_NOTES = 200  # Each is an event, and a chatty agent must not swell the log without end.
-FIRST_PAUSE, LONGEST_PAUSE = 0.25, 5.0  # seconds between polls
+MAX_PROGRESS_NOTES = 200  # Each note is an event, and a chatty agent must not grow the log without end.
+FIRST_PAUSE, MAX_PAUSE = 0.25, 5.0  # seconds between polls
 MAX_FAILED_POLLS = 16  # in a row: about a minute
-SHORT_TIMEOUT = 30  # seconds, for what involves no work of the agent's
+SHORT_TIMEOUT = 30  # seconds, for requests that need no work of the agent
 BROKE_OFF = "Its connection broke off. The job is now polled until it ends or times out."
 
 
 class RemoteError(Exception):
-    """Its message is a sentence for the caller and the person."""
+    """A remote job failed. The message is for the calling agent and the user."""
 
 
 class TransientError(RemoteError):
-    """The connection or the server failed, which says nothing about the job."""
+    """The connection or the server failed. The job itself may still be running."""
 
 
 class Listener:
-    """Passes on what an agent says while it works, without its key and without repeats."""
+    """Passes on an agent's progress, with its key masked and without repeats."""
 
     def __init__(
         self, redactor: Redactor, on_note: Callable[[RemoteProgress], None], on_text: Callable[[str], None]
     ) -> None:
-        self.has_sent = False  # The member sets it at the last moment at which nothing has left.
+        self.has_sent = False  # The client sets this just before the request leaves.
         self.handle: Handle | None = None
         self._redactor, self._on_note, self._on_text = redactor, on_note, on_text
         self._notes = [""]
@@ -46,48 +46,48 @@ class Listener:
             self._on_note(RemoteProgress(self._redactor.text(text)))
 
     def wrote(self, text: str) -> None:
-        """Its answer so far."""
+        """Report the agent's answer so far."""
         _check_length(text)
         self._on_text(self._redactor.text(text))
 
 
 class RemoteClient(Protocol):
-    """Each method raises RemoteError."""
+    """The client for one remote agent. Each method raises RemoteError."""
 
     redactor: Redactor
 
     async def send(self, request: RemoteRequest, listener: Listener) -> RemoteReply | None:
-        """None if the job was accepted and its end must be polled for."""
+        """Start a job. Return its reply, or None if it was accepted and must be polled."""
 
     async def poll(self, handle: Handle, listener: Listener) -> RemoteReply | None:
-        """None while the job runs."""
+        """The job's reply, or None while it runs."""
 
     async def cancel(self, handle: Handle) -> None: ...
 
 
 async def run_job(
-    member: RemoteClient, request: RemoteRequest, listener: Listener, seconds: float
+    client: RemoteClient, request: RemoteRequest, listener: Listener, seconds: float
 ) -> RemoteReply:
-    """Never raises, but for cancellation."""
+    """Send or resume a job, and wait for its reply. Only cancellation is raised."""
     if request.resumes:
         listener.handle = request.handle
     try:
         async with asyncio.timeout(seconds):
-            reply = None if request.resumes else await _send(member, request, listener)
-            reply = reply or await _poll(member, listener)
+            reply = None if request.resumes else await _send(client, request, listener)
+            reply = reply or await _poll(client, listener)
         _check_length(reply.text)
     except (RemoteError, TimeoutError) as error:
-        why = str(error) if isinstance(error, RemoteError) else f"It gave no answer in {seconds:g} s."
+        reason = str(error) if isinstance(error, RemoteError) else f"It gave no answer in {seconds:g} s."
         waiting = request.handle if request.handle and request.handle.question else None
         handle = listener.handle or waiting
-        reply = RemoteReply(error=why, handle=handle, is_open=handle is not None)
-    masked = member.redactor.text
+        reply = RemoteReply(error=reason, handle=handle, is_open=handle is not None)
+    masked = client.redactor.text
     return replace(reply, text=masked(reply.text), error=reply.error and masked(reply.error))
 
 
-async def _send(member: RemoteClient, request: RemoteRequest, listener: Listener) -> RemoteReply | None:
+async def _send(client: RemoteClient, request: RemoteRequest, listener: Listener) -> RemoteReply | None:
     try:
-        return await member.send(request, listener)
+        return await client.send(request, listener)
     except TransientError:
         if listener.handle is None:
             raise
@@ -96,13 +96,13 @@ async def _send(member: RemoteClient, request: RemoteRequest, listener: Listener
         return None
 
 
-async def _poll(member: RemoteClient, listener: Listener) -> RemoteReply:
+async def _poll(client: RemoteClient, listener: Listener) -> RemoteReply:
     if listener.handle is None:
         raise RemoteError("Its server answered without an id or a result. The work may still have begun.")
     pause, failures = FIRST_PAUSE, 0
     while True:
         try:
-            if reply := await member.poll(listener.handle, listener):
+            if reply := await client.poll(listener.handle, listener):
                 return reply
             failures = 0
         except TransientError:
@@ -110,7 +110,7 @@ async def _poll(member: RemoteClient, listener: Listener) -> RemoteReply:
             if failures == MAX_FAILED_POLLS:
                 raise
         await asyncio.sleep(pause)
-        pause = min(pause * 2, LONGEST_PAUSE)
+        pause = min(pause * 2, MAX_PAUSE)
 
 
 def _check_length(text: str) -> None:

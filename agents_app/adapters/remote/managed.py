@@ -81,8 +81,8 @@ class ManagedAgent:
         try:
             await self._endpoint.check_address()
             yield litellm.interactions
-        except UnusableModel as refusal:
-            raise RemoteError(str(refusal)) from None
+        except UnusableModel as cause:
+            raise RemoteError(str(cause)) from None
         except RemoteError:
             raise
         except Exception as error:
@@ -92,12 +92,12 @@ class ManagedAgent:
 
 
 def _with_status(error: Exception) -> Exception:
-    """LiteLLM reports a refused GET without the response, which is what `failures` goes by."""
-    refusal: Any = list(failures.causes_of(error))[-1]
-    if type(refusal).__name__ != "GeminiError":
+    """Add the HTTP response that `failures` needs, which LiteLLM leaves out for a refused GET."""
+    cause: Any = list(failures.causes_of(error))[-1]
+    if type(cause).__name__ != "GeminiError":
         return error
-    response = httpx2.Response(refusal.status_code, text=refusal.message)
-    return httpx2.HTTPStatusError(refusal.message, request=httpx2.Request("GET", ""), response=response)
+    response = httpx2.Response(cause.status_code, text=cause.message)
+    return httpx2.HTTPStatusError(cause.message, request=httpx2.Request("GET", ""), response=response)
 
 
 async def _read(stream: AsyncIterator[Any], listener: Listener) -> RemoteReply | None:
@@ -119,9 +119,9 @@ async def _read(stream: AsyncIterator[Any], listener: Listener) -> RemoteReply |
                 done = interaction.get("steps") or list(steps.values())
                 return _reply({"status": "completed", **interaction}, done, listener.handle)
             case "error":
-                # It may be the stream's alone. With an id, the interaction itself says how it stands.
-                listener.progressed(said := _error_message(event))
-                raise TransientError(f"Its provider reports an error. {said}".strip())
+                # Perhaps only the stream failed. If the job has an id, polling will tell.
+                listener.progressed(message := _error_message(event))
+                raise TransientError(f"Its provider reports an error. {message}".strip())
     return None
 
 
@@ -154,15 +154,15 @@ def _reply(interaction: Json, steps: list[Json], handle: Handle) -> RemoteReply 
     words = _output_text(outputs)
     if status == "completed":
         return replace(reply, text=texts.join_paragraphs([words, _sources(outputs)]) if words else "")
-    why = ENDINGS.get(status or "", f"It ended with the status “{status}”.")
-    complaint = next(filter(None, map(_error_message, [interaction, *outputs])), "")
+    reason = ENDINGS.get(status or "", f"It ended with the status “{status}”.")
+    message = next(filter(None, map(_error_message, [interaction, *outputs])), "")
     return replace(
-        reply, error=" ".join(filter(None, [why, complaint, words and f"It had written: {words}"]))
+        reply, error=" ".join(filter(None, [reason, message, words and f"It had written: {words}"]))
     )
 
 
 def _last_outputs(steps: list[Json]) -> list[Json]:
-    """The steps of its answer. What it said between its tools is commentary."""
+    """The steps that make up the answer. Output between tool calls is only commentary."""
     outputs: list[Json] = []
     for step in reversed(steps):
         if step.get("type") == "model_output":
@@ -187,7 +187,7 @@ def _piece(part: Json) -> str:
 
 
 def _sources(outputs: list[Json]) -> str:
-    """Its citations are not in its text, but beside it."""
+    """The answer's citations as a list. The API gives them beside the text and not in it."""
     notes = [
         note
         for step in outputs
@@ -199,7 +199,7 @@ def _sources(outputs: list[Json]) -> str:
 
 
 def _citation(note: Json) -> str:
-    """Of a web page, a file or a place."""
+    """One citation of a web page, a file or a place."""
     name = note.get("title") or note.get("file_name") or note.get("name")
     if name and note.get("page_number"):
         name = f"{name}, page {note['page_number']}"
@@ -233,16 +233,16 @@ def _text(content: Any) -> str:
     return "".join(part.get("text") or "" for part in _parts(content))
 
 
-def _error_message(holder: Json) -> str:
-    error = holder.get("error") or next(iter(holder.get("errors") or []), "")
+def _error_message(source: Json) -> str:
+    error = source.get("error") or next(iter(source.get("errors") or []), "")
     return as_text(error.get("message") or "" if isinstance(error, dict) else error)
 
 
 def _usage(reported: Json) -> Usage | None:
-    """With no cost: it pays for tools and a sandbox too, at prices that the API does not give."""
+    """The tokens used, with no cost: tools and a sandbox are charged too, at prices that the API omits."""
     sent, from_tools, received, thought, cached = (
         int(reported.get(f"total_{name}_tokens") or 0)
         for name in ("input", "tool_use", "output", "thought", "cached")
     )
-    sent += from_tools  # What its tools returned is read as input, but reported apart from it.
+    sent += from_tools  # Tool results are read as input, but reported separately.
     return Usage(sent, received + thought, cached) if sent or received else None

@@ -1,4 +1,4 @@
-"""Putting the pieces of an agent's answer together, without fusing or splitting what it said."""
+"""Joining the pieces of a remote agent's answer, without running words together or splitting them."""
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -12,7 +12,7 @@ def join_paragraphs(texts: Iterable[str]) -> str:
 
 
 def join_lines(pieces: Sequence[str]) -> str:
-    """Separate pieces, each on a line of its own unless it brings its own spacing."""
+    """Put each piece on a line of its own, unless it brings its own spacing."""
     pieces = [piece for piece in pieces if piece]
     joined = pieces[:1]
     for before, after in pairwise(pieces):
@@ -21,7 +21,7 @@ def join_lines(pieces: Sequence[str]) -> str:
 
 
 def join_stored(pieces: Sequence[str]) -> str:
-    """Pieces read from a stored job, where a stream's chunks look just like separate parts."""
+    """Join the pieces of a stored job, in which a stream's chunks look just like separate parts."""
     if _is_json("".join(pieces)):
         return "".join(pieces)
     if not are_chunks(pieces):
@@ -33,7 +33,7 @@ def join_stored(pieces: Sequence[str]) -> str:
 
 
 def are_chunks(pieces: Sequence[str]) -> bool:
-    """Whether they were cut from one text: many of the cuts fall at a space, or together they are JSON."""
+    """Whether the pieces were cut from one text: many cuts fall at a space, or together they are JSON."""
     cuts = list(pairwise(filter(None, pieces)))
     at_spaces = sum(before.endswith(" ") or after.startswith(" ") for before, after in cuts)
     return at_spaces >= max(2, len(cuts) / 3) or _is_json("".join(pieces))

@@ -1,1 +1,1 @@
-"""Skills in the outside world: the Agent Skills format, folders and zips of it, and its scripts."""
+"""The Agent Skills format: reading skills from folders and zips, writing them, and running their scripts."""

@@ -1,4 +1,4 @@
-"""The skills that a team file brings along: written into it, or in skills/NAME/ beside it."""
+"""Skills that are embedded in a team file. A text file is written as it is, and any other as {base64: …}."""
 
 import binascii
 from base64 import b64decode, b64encode
@@ -24,17 +24,17 @@ def embed(skill: Skill) -> SkillPin:
 
 
 def embed_from_folder(found: FoundTeam, folder: Path) -> FoundTeam:
-    """Writes in each skill that the team neither pins nor carries, if `folder` has it. Raises Refused."""
+    """Embed each skill that the team uses without a pin, from `folder`/skills/NAME/. Raises Refused."""
     if (spec := check(found.document).spec) is None:
         return found
     pins, notes = [], list(found.notes)
     for name in spec.used_skills:
         if all(pin.name != name for pin in spec.skills) and (path := folder / "skills" / name).is_dir():
-            harvest = trees.find_skills(sources.from_path(path))
-            if any(finding.severity == "error" for finding in harvest.issues):
-                raise Refused(harvest.issues)
-            pins.append({"name": name, "files": pack(harvest.skills[0].skill.files)})
-            notes += [*harvest.issues, *harvest.skills[0].warnings]
+            result = trees.find_skills(sources.from_path(path))
+            if any(issue.severity == "error" for issue in result.issues):
+                raise Refused(result.issues)
+            pins.append({"name": name, "files": pack(result.skills[0].skill.files)})
+            notes += [*result.issues, *result.skills[0].warnings]
     if not pins:
         return found
     document = {**found.document, "skills": [*found.document.get("skills", []), *pins]}

@@ -1,4 +1,4 @@
-"""SKILL.md. Public skills break the specification in many small ways, so those draw only a warning."""
+"""Reading and writing SKILL.md. Many public skills stray from the specification, which only warns."""
 
 import re
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ MAX_FRONT_MATTER_LENGTH = 30_000
 MIN_SUBJECTS = 3
 
 KEYS = ("name", "description", "license", "compatibility", "metadata", "allowed-tools")
-MANUAL_ONLY = "disable-model-invocation"  # elsewhere, keeps a risky skill from being chosen by a model
+MANUAL_ONLY = "disable-model-invocation"  # in other programs, stops a model from choosing the skill
 VAGUE = "The description is vague. Say what the skill does and when to use it: a model chooses by that alone."
 
 _PARTS = re.compile(
@@ -62,7 +62,7 @@ def read(text: str, folder: str = "") -> Manifest:
 
 
 def write(name: str, description: str, instructions: str, earlier: str = "") -> str:
-    """The other fields of the `earlier` text, and a comment above them, stay as they were typed."""
+    """Write SKILL.md. The other fields of the `earlier` text, and a comment above them, stay as typed."""
     lead, head, _ = _split(earlier) if earlier else ("", "", "")
     for key, value in (("description", description), ("name", name)):
         if _fields(head)[0].get(key) != value:
@@ -72,8 +72,12 @@ def write(name: str, description: str, instructions: str, earlier: str = "") -> 
     return f"{lead.lstrip()}---\n{head}---\n\n{instructions.strip()}\n"
 
 
+def is_standard_name(name: str) -> bool:
+    return bool(_STANDARD_NAME.fullmatch(name)) and name == name.lower() and len(name) <= MAX_NAME_LENGTH
+
+
 def _split(text: str) -> tuple[str, str, str]:
-    """What is above the fields, the fields, and what is below them."""
+    """The text above the front matter, the front matter, and the instructions below it."""
     if not (found := _PARTS.match(text)):
         raise UnreadableFile("It must begin with its name and description, between two lines of ---.", 1)
     if len(found["head"]) > MAX_FRONT_MATTER_LENGTH:
@@ -82,7 +86,7 @@ def _split(text: str) -> tuple[str, str, str]:
 
 
 def _fields(head: str) -> tuple[dict[str, Any], dict[str, int], list[LineWarning]]:
-    """The fields, and the line of each. Where the whole is not YAML, each is read by itself."""
+    """The fields, their lines and any warnings. If the whole is not valid YAML, each field is read alone."""
     written = list(_FIELD.finditer(head))
     lines = {found["key"]: head.count("\n", 0, found.start()) + 1 for found in written}
     try:
@@ -133,10 +137,10 @@ def _name(fields: dict[str, Any], folder: str) -> str:
 
 
 def _check_specification(fields: dict[str, Any], name: str, folder: str) -> Iterator[tuple[str, str]]:
-    """From the specification, each with its field."""
+    """Each departure from the specification, with its field."""
     if name != str(fields.get("name", "")).strip():
-        why = "Its name is not one that a team file can hold" if fields.get("name") else "It has no name"
-        yield "name", f"{why}, so it is called “{name}”."
+        reason = "Its name is not one that a team file can hold" if fields.get("name") else "It has no name"
+        yield "name", f"{reason}, so it is called “{name}”."
     elif not is_standard_name(name):
         yield "name", "Other programs expect a name of lower-case letters, digits and single hyphens."
     if folder and folder != name:
@@ -156,7 +160,3 @@ def _check_specification(fields: dict[str, Any], name: str, folder: str) -> Iter
     metadata = fields.get("metadata") or {}
     if not (isinstance(metadata, dict) and all(isinstance(value, str) for value in metadata.values())):
         yield "metadata", "Other programs expect only text in “metadata”. Put numbers in quotes."
-
-
-def is_standard_name(name: str) -> bool:
-    return bool(_STANDARD_NAME.fullmatch(name)) and name == name.lower() and len(name) <= MAX_NAME_LENGTH

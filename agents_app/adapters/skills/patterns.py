@@ -1,4 +1,4 @@
-"""Five common shapes of a skill, each with a small working one to start from."""
+"""The five common patterns of a skill, each with a small working starter."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -33,7 +33,7 @@ def starter(pattern: str) -> Skill:
 
 @dataclass(frozen=True)
 class Review:
-    """What a reviewer's answer holds besides its verdicts. In rules.yaml it is an ordinary schema."""
+    """The settings of a reviewer's answer. rules.yaml stores them as an ordinary JSON Schema."""
 
     severities: list[str]
     top_score: int
@@ -50,7 +50,7 @@ class Review:
 
     @classmethod
     def of(cls, schema: Schema | None) -> "Review | None":
-        """None unless the schema is exactly a review's."""
+        """Read the settings from a schema, or return None unless it is exactly a review's."""
         try:
             fields = (schema or {})["properties"]
             severities = fields["findings"]["items"]["properties"]["severity"]["enum"]

@@ -1,4 +1,4 @@
-"""From the files of one skill to the skill."""
+"""Building one skill from its files, and checking their paths, sizes and contents."""
 
 import posixpath
 import re
@@ -31,9 +31,9 @@ class FoundSkill:
     warnings: list[Issue]
 
 
-def read(given: Mapping[str, bytes], folder: str = "") -> FoundSkill:
-    """`folder` is the name of the skill's own, if it has one. Raises Refused."""
-    files, texts, warnings = _normalize_paths(given), {}, []
+def read(uploaded: Mapping[str, bytes], folder: str = "") -> FoundSkill:
+    """Build a skill. `folder` is the name of its own folder, if it has one. Raises Refused."""
+    files, texts, warnings = _normalize_paths(uploaded), {}, []
     for path, data in files.items():
         try:
             texts[path] = _text(path, data)
@@ -41,7 +41,7 @@ def read(given: Mapping[str, bytes], folder: str = "") -> FoundSkill:
             if path in (MANIFEST, RULES):
                 raise _refusal(path, error.message, error.line) from None
             continue
-        # What Retinue and models read is stored clean, so one skill is the same however an editor saved it.
+        # Rules and Markdown are stored as clean UTF-8, so a skill's hash does not depend on the editor.
         if path == RULES or path.lower().endswith(".md"):
             files[path] = texts[path].encode()
             if path == MANIFEST and files[path] != data:
@@ -69,13 +69,13 @@ def is_manifest(path: str) -> bool:
     return posixpath.basename(path).lower() == MANIFEST.lower()
 
 
-def _normalize_paths(given: Mapping[str, bytes]) -> dict[str, bytes]:
-    if len(given) > MAX_FILES:
-        raise _refusal(MANIFEST, f"The skill has {len(given):,} files, past the limit of {MAX_FILES}.")
-    if sum(map(len, given.values())) > MAX_BYTES:
+def _normalize_paths(uploaded: Mapping[str, bytes]) -> dict[str, bytes]:
+    if len(uploaded) > MAX_FILES:
+        raise _refusal(MANIFEST, f"The skill has {len(uploaded):,} files, past the limit of {MAX_FILES}.")
+    if sum(map(len, uploaded.values())) > MAX_BYTES:
         raise _refusal(MANIFEST, f"The skill is larger than the limit of {MAX_BYTES // 10**6} MB.")
     files: dict[str, bytes] = {}
-    for typed, data in given.items():
+    for typed, data in uploaded.items():
         try:
             path = checked_path(typed)
         except UnreadableFile as error:
@@ -114,7 +114,7 @@ def _check_contents(skill: Skill) -> Iterator[Issue]:
         )
     binary = [path for path in skill.files if path not in skill.texts]
     yield from _on_files(binary, "It is not UTF-8 text: it is kept, but no model can load it.")
-    # What lies under scripts/ is for programs to read.
+    # Files under scripts/ are read by programs and not by models.
     for_models = {path: text for path, text in skill.texts.items() if not path.startswith("scripts/")}
     long = [path for path, text in for_models.items() if len(text) > MAX_RESULT_LENGTH]
     yield from _on_files(long, f"A model gets only its first {MAX_RESULT_LENGTH:,} characters. Split it.")

@@ -1,4 +1,4 @@
-"""rules.yaml. Unlike SKILL.md it is read strictly: a rule that was passed over would not be enforced."""
+"""Reading and writing rules.yaml. Reading is strict, since a skipped rule would not be enforced."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
@@ -38,11 +38,11 @@ def check_rules(rules: Rules, texts: Mapping[str, str]) -> Iterator[tuple[Path, 
     for index, phase in enumerate(rules.phases):
         if phase.name in names[:index]:
             yield ("phases", index, "name"), f"Another phase is already named “{phase.name}”."
-        if phase.collect and (fault := schemas.check_schema(phase.collect)):
-            yield ("phases", index, "collect"), f"“collect” is not a valid JSON Schema: {fault}."
+        if phase.collect and (reason := schemas.check_schema(phase.collect)):
+            yield ("phases", index, "collect"), f"“collect” is not a valid JSON Schema: {reason}."
     output = rules.output
-    if output.answer_schema and (fault := schemas.check_schema(output.answer_schema)):
-        yield ("output", "schema"), f"“schema” is not a valid JSON Schema: {fault}."
+    if output.answer_schema and (reason := schemas.check_schema(output.answer_schema)):
+        yield ("output", "schema"), f"“schema” is not a valid JSON Schema: {reason}."
     for key, path, parts, noun in (
         ("template", output.template, package.markdown_headings, "Markdown heading"),
         ("checklist", output.checklist, package.markdown_items, "list item"),
@@ -64,11 +64,11 @@ def _read(text: str, check: Callable[[Rules], Iterable[tuple[Path, str]]]) -> Ru
         raise Refused([Issue.in_file(Place(RULES, error.line), error.message)]) from None
     try:
         rules = _with_tidy_paths(Rules.model_validate(source.document))
-        faults = list(check(rules))
+        errors = list(check(rules))
     except ValidationError as error:
-        faults = [(details["loc"], _describe_error(details)) for details in error.errors()]
-    if faults:
-        raise Refused(Issue.in_file(Place(RULES, source.line_of(path)), message) for path, message in faults)
+        errors = [(details["loc"], _describe_error(details)) for details in error.errors()]
+    if errors:
+        raise Refused(Issue.in_file(Place(RULES, source.line_of(path)), message) for path, message in errors)
     return rules
 
 
@@ -81,7 +81,7 @@ def _with_tidy_paths(rules: Rules) -> Rules:
 
 
 def _field_type(path: Path) -> type | None:
-    """Knowing the fields lets a bare `tools:` count as left out."""
+    """The type of a field in rules.yaml. With it, a bare `tools:` counts as left out."""
     match path:
         case ("phases", int(), "name"):
             return str

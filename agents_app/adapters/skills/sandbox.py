@@ -49,7 +49,7 @@ class Limits:
 
 @cache
 def unavailable_reason() -> str | None:
-    """Why there is no sandbox here."""
+    """Why bubblewrap cannot be used here, or None if it works."""
     if not shutil.which("bwrap"):
         return "bubblewrap is not installed on the server"
     with TemporaryDirectory() as folder:
@@ -112,7 +112,7 @@ async def _outcome(process: asyncio.subprocess.Process, limits: Limits) -> dict[
     except TimeoutError:
         raise ToolError(f"The script was ended at its limit of {limits.seconds:g} s.") from None
     finally:
-        end()  # Also what it left running, and also when the person presses Stop.
+        end()  # Ends the script's children too, and also runs when the user presses Stop.
         with suppress(TimeoutError):
             await asyncio.wait_for(process.wait(), 0.5)
     stdout, stderr = (clean_text(data.decode(errors="replace")) for data in outputs.values())

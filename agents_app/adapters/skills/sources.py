@@ -1,4 +1,7 @@
-"""A path, an upload or a request as a tree of files. Each raises Refused."""
+"""Turning a path, an upload, a zip or a request into a tree of files, and writing a skill as a zip.
+
+The public `from_*` functions raise Refused. Nothing is unpacked to disk.
+"""
 
 import io
 import os
@@ -18,6 +21,9 @@ from agents_app.engine.skills.package import MANIFEST, Skill
 from agents_app.engine.text import shorten
 
 MAX_WALKED = 200_000
+
+
+MAX_ZIP_ENTRIES = 20_000
 
 
 def from_path(path: Path) -> Tree:
@@ -44,9 +50,9 @@ def from_upload(filename: str, data: bytes) -> Tree:
         return _from_zip(filename, data) if folders.is_zip(data) else from_files({MANIFEST: data})
 
 
-def from_files(given: Mapping[str, bytes], label: str = "") -> Tree:
+def from_files(uploaded: Mapping[str, bytes], label: str = "") -> Tree:
     files: dict[str, bytes] = {}
-    for typed, data in given.items():
+    for typed, data in uploaded.items():
         with refusing_unreadable(typed):
             if (path := reading.checked_path(typed)) in files:
                 raise UnreadableFile("It is given twice.")
@@ -68,6 +74,16 @@ def holds_skills(path: Path) -> bool:
     return path.suffix.lower() in (".md", ".skill")
 
 
+def write_zip(skill: Skill) -> bytes:
+    """Zip the skill as one folder with its name, as other programs expect. Equal skills give equal bytes."""
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+        for path, data in skill.files.items():
+            entry = zipfile.ZipInfo(f"{skill.name}/{path}")
+            entry.external_attr = (stat.S_IFREG | (0o755 if path in skill.scripts else 0o644)) << 16
+            archive.writestr(entry, data, zipfile.ZIP_DEFLATED)
+    return packed.getvalue()
+
+
 def _from_folder(root: Path) -> Tree:
     sizes: dict[str, int] = {}
     notes: list[Issue] = []
@@ -76,8 +92,8 @@ def _from_folder(root: Path) -> Tree:
         for path in sorted(folder.iterdir()):
             if path.name in trees.IGNORED_NAMES:
                 notes.append(trees.ignored_note(Place(str(path))))
-            elif why := _not_followed(path, real_root):
-                notes.append(Issue.in_file(Place(str(path)), why, "warning"))
+            elif reason := _not_followed(path, real_root):
+                notes.append(Issue.in_file(Place(str(path)), reason, "warning"))
             elif path.is_dir():
                 queue.append(path)
             else:
@@ -99,11 +115,8 @@ def _not_followed(path: Path, root: Path) -> str | None:
     return None
 
 
-MAX_ZIP_ENTRIES = 20_000
-
-
 def _from_zip(label: str, data: bytes) -> trees.Tree:
-    """Raises UnreadableFile. One entry that is out of bounds refuses the whole zip."""
+    """Raises UnreadableFile. One unsafe or oversized entry refuses the whole zip."""
     check_size(folders.MAX_ZIP_BYTES, len(data))
     archive = folders.Zip(data)
     entries = archive.archive.infolist()
@@ -122,16 +135,6 @@ def _from_zip(label: str, data: bytes) -> trees.Tree:
             raise UnreadableFile(f"{shorten(entry.filename, 200)}: {error.message}") from None
     sizes = {path: entry.file_size for path, entry in members.items()}
     return trees.Tree(label, sizes, lambda path: archive.unpack(members[path], reading.MAX_BYTES))
-
-
-def write_zip(skill: Skill) -> bytes:
-    """One folder named after the skill, as other programs expect. Equal skills give equal bytes."""
-    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
-        for path, data in skill.files.items():
-            entry = zipfile.ZipInfo(f"{skill.name}/{path}")
-            entry.external_attr = (stat.S_IFREG | (0o755 if path in skill.scripts else 0o644)) << 16
-            archive.writestr(entry, data, zipfile.ZIP_DEFLATED)
-    return packed.getvalue()
 
 
 def _entry_path(entry: zipfile.ZipInfo) -> str:

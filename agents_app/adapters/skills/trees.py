@@ -1,4 +1,4 @@
-"""Finding the skills in a tree of files, wherever it lies. Whatever is left out is reported."""
+"""Finding the skills in a tree of files, and reporting whatever is left out or would be lost."""
 
 import posixpath
 from collections import defaultdict
@@ -18,7 +18,7 @@ MAX_SKILLS = 1000
 
 RESOURCE_FOLDERS = ("references", "assets", "scripts", "templates", "examples")
 
-# What programs leave behind, and the file in which people keep their keys.
+# Files that programs leave behind, and .env, which holds keys.
 IGNORED_NAMES = frozenset(
     [".git", ".venv", "node_modules", "__pycache__", "__MACOSX", ".DS_Store", "Thumbs.db", ".env"]
 )
@@ -26,9 +26,9 @@ IGNORED_NAMES = frozenset(
 
 @dataclass(frozen=True)
 class Tree:
-    """Only the files of skills are read, and only once their sizes are known to be within the limits."""
+    """Files by path. Only those of skills are read, and only once their sizes have been checked."""
 
-    label: str  # what messages call it
+    label: str  # the tree's name in messages
     sizes: Mapping[str, int]  # by path
     read: Callable[[str], bytes]  # raises UnreadableFile
     name: str = ""  # of its top folder, if it has one
@@ -41,18 +41,19 @@ class Tree:
 @dataclass
 class FoundSkills:
     skills: list[FoundSkill] = field(default_factory=list)
-    issues: list[Issue] = field(default_factory=list)  # on what was not taken
+    issues: list[Issue] = field(default_factory=list)  # about files and skills that were left out
 
 
 def find_skills(tree: Tree, stored: Callable[[str], Skill | None] = lambda name: None) -> FoundSkills:
-    """A skill that cannot be read does not keep the others out. Raises Refused where the tree is at fault.
+    """Read every skill in the tree. Raises Refused if the tree as a whole cannot be used.
 
-    `stored` finds, by name, the skill that an imported one would replace.
+    A skill that cannot be read is reported, and the others are still read. `stored` finds, by name, the skill
+    that an imported one would replace.
     """
     roots = _roots(tree)
     folders, left_out = _folders(tree, roots)
-    if fault := _check_tree(tree, folders):
-        raise Refused([*tree.notes, Issue.in_file(tree.place(""), fault)])
+    if error := _check_tree(tree, folders):
+        raise Refused([*tree.notes, Issue.in_file(tree.place(""), error)])
     result, first_places = FoundSkills(issues=[*tree.notes, *left_out]), dict[str, tuple[Place, str]]()
     for folder, paths in folders.items():
         try:
@@ -76,19 +77,30 @@ def find_skills(tree: Tree, stored: Callable[[str], Skill | None] = lambda name:
     return result
 
 
+def describe_losses(stored: Skill, new: Skill) -> str:
+    """The files and rules that only `stored` has, as a phrase for a message, or ""."""
+    files = [path for path in stored.files if path not in new.files and path != MANIFEST]
+    kept = set(_each_rule(new.rules))
+    rules = [rule for rule in _each_rule(stored.rules) if rule not in kept]
+    if RULES in files:
+        files.remove(RULES)
+        rules = [f"all the rules in {RULES}"]
+    return join_paths([*rules, *files])
+
+
 def ignored_note(place: Place) -> Issue:
     return Issue.in_file(place, "Left out: it is no part of a skill.", "note")
 
 
 def _folders(tree: Tree, roots: Container[str]) -> tuple[dict[str, list[str]], list[Issue]]:
     """The paths in each skill's folder, the least deep folder first, and notes on the rest."""
-    clutter = {path: found for path in tree.sizes if (found := _ignored_prefix(path))}
-    paths = sorted(tree.sizes.keys() - clutter.keys())
+    ignored = {path: found for path in tree.sizes if (found := _ignored_prefix(path))}
+    paths = sorted(tree.sizes.keys() - ignored.keys())
     folders, outside = defaultdict[str, list[str]](list), list[str]()
     for path in paths:
         folder = _nearest(roots, path)
         (outside if folder is None else folders[folder]).append(path)
-    notes = [ignored_note(tree.place(path)) for path in dict.fromkeys(clutter.values())]
+    notes = [ignored_note(tree.place(path)) for path in dict.fromkeys(ignored.values())]
     if outside:
         more = f" and {len(outside) - 3:,} more" if len(outside) > 3 else ""
         notes.append(
@@ -110,8 +122,8 @@ def _roots(tree: Tree) -> dict[str, list[Issue]]:
         # Past the limit nothing more is read: each counts as a skill, so that the tree is refused.
         if outer is None or outer == folder or count >= MAX_SKILLS:
             roots.setdefault(folder, [])
-        elif why := _why_no_skill(tree, path, folder[len(outer) :].lstrip("/")):
-            message = f"Kept as a file of the skill around it. {why}"
+        elif reason := _check_nested_skill(tree, path, folder[len(outer) :].lstrip("/")):
+            message = f"Kept as a file of the skill around it. {reason}"
             roots[outer].append(Issue.in_file(tree.place(path), message, "note"))
         else:
             roots[folder] = []
@@ -120,7 +132,7 @@ def _roots(tree: Tree) -> dict[str, list[Issue]]:
     return roots
 
 
-def _why_no_skill(tree: Tree, path: str, within_outer: str) -> str | None:
+def _check_nested_skill(tree: Tree, path: str, within_outer: str) -> str | None:
     if (top := within_outer.split("/")[0]) in RESOURCE_FOLDERS:
         return f"What lies under {top}/ is that skill's material."
     try:
@@ -182,22 +194,11 @@ def _read(tree: Tree, folder: str, paths: list[str], stored: Callable[[str], Ski
     return found
 
 
-def _relocate(tree: Tree, folder: str, findings: Iterable[Issue]) -> list[Issue]:
+def _relocate(tree: Tree, folder: str, issues: Iterable[Issue]) -> list[Issue]:
     return [
         replace(each, place=tree.place(posixpath.join(folder, each.place.file), each.place.line))
-        for each in findings
+        for each in issues
     ]
-
-
-def describe_losses(stored: Skill, new: Skill) -> str:
-    """The files and rules that only `stored` has, as words for a sentence. Empty if there are none."""
-    files = [path for path in stored.files if path not in new.files and path != MANIFEST]
-    kept = set(_each_rule(new.rules))
-    rules = [rule for rule in _each_rule(stored.rules) if rule not in kept]
-    if RULES in files:
-        files.remove(RULES)
-        rules = [f"all the rules in {RULES}"]
-    return join_paths([*rules, *files])
 
 
 def _each_rule(rules: Rules) -> Iterator[str]:

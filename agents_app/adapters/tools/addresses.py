@@ -1,4 +1,4 @@
-"""Which addresses may be reached, and a transport that connects to no other."""
+"""Rules for which network addresses may be reached, and an HTTP transport that enforces them."""
 
 import asyncio
 import socket
@@ -26,8 +26,8 @@ async def look_up(host: str) -> list[Address]:
 
 def is_public(address: Address) -> bool:
     if isinstance(address, IPv6Address):
-        if carried := address.ipv4_mapped or address.sixtofour:
-            return is_public(carried)
+        if embedded := address.ipv4_mapped or address.sixtofour:
+            return is_public(embedded)
         if address in _NAT64:
             return is_public(IPv4Address(address.packed[-4:]))
         if address.is_site_local:
@@ -70,7 +70,7 @@ class AddressRules:
 
 
 class CheckedTransport(httpx2.AsyncHTTPTransport):
-    """Connects to the very address that it checked, so a second DNS answer cannot lead elsewhere."""
+    """Connects to the exact address that it checked, so a second DNS answer cannot lead elsewhere."""
 
     def __init__(self, rules: AddressRules) -> None:
         # Connections are pooled by address, and one made for another host name must not be reused.
@@ -88,7 +88,7 @@ class CheckedTransport(httpx2.AsyncHTTPTransport):
 
 @cache
 def tls_context() -> ssl.SSLContext:
-    """Shared, because loading the certificates takes longer than most requests."""
+    """One context for all clients, because loading the certificates takes longer than most requests."""
     return httpx2.create_ssl_context()
 
 

@@ -1,4 +1,4 @@
-"""The built-in `fetch_url`."""
+"""The built-in tools `fetch_url` and `set_state`."""
 
 import re
 from contextlib import suppress
@@ -13,35 +13,57 @@ from agents_app.engine.effects import ToolResult
 from agents_app.engine.team import placeholders
 from agents_app.engine.text import as_text, shorten
 
-_UNREAD = {"script", "style", "template", "svg", "noscript"}
-_BLOCKS = re.compile(r"h[1-6r]|p|br|div|li|d[dt]|tr|pre|title|blockquote|section|article|header|footer|nav")
+_HIDDEN_TAGS = {"script", "style", "template", "svg", "noscript"}
+_BLOCK_TAGS = re.compile(
+    r"h[1-6r]|p|br|div|li|d[dt]|tr|pre|title|blockquote|section|article|header|footer|nav"
+)
+
+
+MAX_KEY_LENGTH = 200
 
 
 async def fetch_url(address: str, rules: AddressRules) -> dict[str, Any]:
-    reply = await http_client.get(http_client.parse_url(address), rules)
-    content = await threads.on_thread(lambda: _content(reply))  # A large page takes seconds to parse.
-    if not reply.is_success:
-        raise ToolError(f"{reply.status_line}: {shorten(as_text(content), 1000)}".removesuffix(": "))
-    return {"url": str(reply.url), "content": content}
+    response = await http_client.get(http_client.parse_url(address), rules)
+    content = await threads.on_thread(lambda: _content(response))  # A large page takes seconds to parse.
+    if not response.is_success:
+        raise ToolError(f"{response.status_line}: {shorten(as_text(content), 1000)}".removesuffix(": "))
+    return {"url": str(response.url), "content": content}
 
 
-def _content(reply: http_client.Response) -> Any:
-    if not reply.media.is_html:
-        return reply.value()
-    page = _Page(str(reply.url))
-    page.feed(reply.media.decode(reply.body))
+def set_state(key: str, value: Any) -> ToolResult:
+    key = key.strip()
+    if key.startswith("app:"):
+        return ToolResult(
+            error="A key that starts with app: is read in everyone's sessions and cannot be set."
+        )
+    if len(key.rpartition(":")[2]) > MAX_KEY_LENGTH or not placeholders.is_name(key):
+        return ToolResult(
+            error=f"A key is up to {MAX_KEY_LENGTH} letters, digits, _, - or dots, and may start with user:."
+        )
+    return ToolResult({"stored": key}, changes={key: value})
+
+
+def _content(response: http_client.Response) -> Any:
+    if not response.media.is_html:
+        return response.value()
+    page = _TextExtractor(str(response.url))
+    page.feed(response.media.decode(response.body))
     page.close()
     return page.text()
 
 
-class _Page(HTMLParser):
-    """What a reader sees of a page, with each link's address after its words."""
+class _TextExtractor(HTMLParser):
+    """Collects a page's visible text, with each link's address after its words.
+
+    It streams, so time and memory are linear for any page. The HTML-to-text libraries build a tree or lay out
+    tables, which a hostile page of a few kilobytes can blow up quadratically.
+    """
 
     def __init__(self, url: str) -> None:
         super().__init__()
         self._url = url
         self._pieces: list[str] = []
-        self._open = dict.fromkeys([*_UNREAD, "pre"], 0)
+        self._open = dict.fromkeys([*_HIDDEN_TAGS, "pre"], 0)
         self._link = ""
 
     def text(self) -> str:
@@ -63,7 +85,7 @@ class _Page(HTMLParser):
         self._separate(tag)
 
     def handle_data(self, data: str) -> None:
-        if any(self._open[tag] for tag in _UNREAD):
+        if any(self._open[tag] for tag in _HIDDEN_TAGS):
             return
         if not self._open["pre"]:
             data = re.sub(r"\s+", " ", data)
@@ -73,23 +95,7 @@ class _Page(HTMLParser):
             self._pieces.append(data)
 
     def _separate(self, tag: str) -> None:
-        if _BLOCKS.fullmatch(tag):
+        if _BLOCK_TAGS.fullmatch(tag):
             self._pieces.append("\n")
         elif tag in ("td", "th"):
             self.handle_data(" ")
-
-
-MAX_KEY_LENGTH = 200
-
-
-def set_state(key: str, value: Any) -> ToolResult:
-    key = key.strip()
-    if key.startswith("app:"):
-        return ToolResult(
-            error="A key that starts with app: is read in everyone's sessions and cannot be set."
-        )
-    if len(key.rpartition(":")[2]) > MAX_KEY_LENGTH or not placeholders.is_name(key):
-        return ToolResult(
-            error=f"A key is up to {MAX_KEY_LENGTH} letters, digits, _, - or dots, and may start with user:."
-        )
-    return ToolResult({"stored": key}, changes={key: value})

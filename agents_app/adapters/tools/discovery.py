@@ -58,14 +58,14 @@ class Discovered:
 
 
 def discover(folder: Path) -> Discovered:
-    """Every function on offer. A file is imported once, and again when it has changed."""
+    """Find every tool and hook. A file is imported once, and again when it has changed."""
     own = [*_files(folder, "tools"), *map(_plug_in, _plug_ins())]
     examples = list(_files(EXAMPLES, "examples"))
     found = Discovered()
     for source in own:
         found.add(source.result())
     for source in examples:
-        # The operator's own function may take an example's name without complaint.
+        # The operator's own function may replace an example's without an error.
         example = source.result()
         found.errors += example.errors
         found.functions |= {n: f for n, f in example.functions.items() if n not in found.functions}
@@ -74,16 +74,16 @@ def discover(folder: Path) -> Discovered:
 
 
 class _Import:
-    """Runs on a thread of its own, since a file may hang or exit as it is imported."""
+    """The import of one file or plug-in. It has its own thread, since the code may hang or exit."""
 
-    def __init__(self, source: str, stamp: Hashable, load: Callable[[], dict[str, Any]]) -> None:
+    def __init__(self, source: str, version: Hashable, load: Callable[[], dict[str, Any]]) -> None:
         self.source = source
-        self.stamp = stamp
+        self.version = version
         self._deadline = time.monotonic() + IMPORT_SECONDS
         self._future = threads.start(lambda: _describe_all(source, load()))
 
     def can_now_succeed(self) -> bool:
-        """Whether it failed for want of a package that has since been installed."""
+        """Whether the import failed for lack of a package that has since been installed."""
         error = self._future.exception() if self._future.done() else None
         if not (isinstance(error, ModuleNotFoundError) and error.name and "." not in error.name):
             return False
@@ -104,10 +104,10 @@ _imports: dict[Hashable, _Import] = {}
 _imports_lock = threading.Lock()
 
 
-def _import(key: Hashable, source: str, stamp: Hashable, load: Callable[[], dict[str, Any]]) -> _Import:
+def _import(key: Hashable, source: str, version: Hashable, load: Callable[[], dict[str, Any]]) -> _Import:
     with _imports_lock:
-        if key not in _imports or _imports[key].stamp != stamp or _imports[key].can_now_succeed():
-            _imports[key] = _Import(source, stamp, load)
+        if key not in _imports or _imports[key].version != version or _imports[key].can_now_succeed():
+            _imports[key] = _Import(source, version, load)
         return _imports[key]
 
 
@@ -117,8 +117,8 @@ def _files(folder: Path, label: str) -> Iterator[_Import]:
             status = path.stat()
         except OSError:  # deleted just now, or a link to nothing
             continue
-        stamp = (status.st_mtime_ns, status.st_size)
-        yield _import(path, f"{label}/{path.name}", stamp, partial(_run_file, path, label))
+        version = (status.st_mtime_ns, status.st_size)
+        yield _import(path, f"{label}/{path.name}", version, partial(_run_file, path, label))
 
 
 @cache

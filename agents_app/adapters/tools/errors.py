@@ -1,8 +1,10 @@
+"""The errors that tools raise, and how other exceptions are described."""
+
 MAX_RESPONSE_BYTES = 10_000_000
 
 
 class ToolError(Exception):
-    """A failure that is no bug of ours. Its message is for the model and the person."""
+    """An expected failure of a tool. The message goes to the model and the user."""
 
 
 class TooLarge(ToolError):
@@ -11,12 +13,12 @@ class TooLarge(ToolError):
 
 
 def unwrap_group(error: BaseException) -> BaseException:
-    """The exception itself, out of the groups that task groups wrap it in."""
+    """The first exception inside the groups that task groups wrap it in."""
     return unwrap_group(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
 
 
 def describe(error: BaseException) -> str:
-    """An exception of someone else's code, as the last line of its traceback would put it."""
+    """Describe an exception from third-party code, like the last line of its traceback."""
     error = unwrap_group(error)
     if isinstance(error, SystemExit):
         return f"It called sys.exit({error.code!r})."

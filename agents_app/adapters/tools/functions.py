@@ -46,7 +46,7 @@ class Function:
         self._arguments = self._model({note.arg_name: note.description for note in docstring.params})
         self.parameters: Schema = clean(self._arguments.model_json_schema(schema_generator=_Untitled))
         del self.parameters["title"]
-        self.uses_state = any(map(self._is_hidden, self._signature))
+        self.uses_state = any(map(self._is_context, self._signature))
 
     async def call(self, request: ToolRequest) -> ToolResult:
         # The engine goes on while the function runs, so the state is taken now.
@@ -54,7 +54,7 @@ class Function:
         outcome = await threads.on_thread(partial(self._begin, request, before))
         if isinstance(outcome, ToolResult):
             return outcome
-        # A loop per file: its clients stay usable between calls, and if it blocks, other files go on.
+        # Each file has its own loop, so its clients stay usable and blocking it holds up no other file.
         return await threads.on_loop(self.source, outcome)
 
     def _begin(self, request: ToolRequest, before: State) -> ToolResult | Coroutine[Any, Any, ToolResult]:
@@ -71,13 +71,13 @@ class Function:
 
     def _invoke(self, arguments: dict[str, Any], context: ToolContext) -> Any:
         try:
-            given = self._arguments.model_validate(deepcopy(arguments))
+            validated = self._arguments.model_validate(deepcopy(arguments))
         except ValidationError as error:
-            misses = (f"{'.'.join(map(str, miss['loc']))}: {miss['msg']}" for miss in error.errors())
-            raise ToolError(f"The arguments do not fit: {'; '.join(misses)}") from None
+            errors = (f"{'.'.join(map(str, item['loc']))}: {item['msg']}" for item in error.errors())
+            raise ToolError(f"The arguments do not fit: {'; '.join(errors)}") from None
         positional, named = [], {}
         for parameter in self._signature:
-            value = context if self._is_hidden(parameter) else getattr(given, _field_name(parameter))
+            value = context if self._is_context(parameter) else getattr(validated, _field_name(parameter))
             if parameter.kind is parameter.POSITIONAL_ONLY:
                 positional.append(value)
             else:
@@ -94,16 +94,16 @@ class Function:
             logger.warning("The tool %s in %s failed.", self.name, self.source, exc_info=True)
             raise ToolError(describe(error)) from None
 
-    def _is_hidden(self, parameter: inspect.Parameter) -> bool:
+    def _is_context(self, parameter: inspect.Parameter) -> bool:
         hint = self._hints.get(parameter.name)
         options = get_args(hint) if get_origin(hint) in (Union, UnionType, Annotated) else [hint]
         return ToolContext in options
 
-    def _model(self, notes: dict[str, str | None]) -> type[BaseModel]:
+    def _model(self, descriptions: dict[str, str | None]) -> type[BaseModel]:
         fields: dict[str, Any] = {}
         for parameter in self._signature:
-            if not self._is_hidden(parameter):
-                note = notes.get(parameter.name)
+            if not self._is_context(parameter):
+                note = descriptions.get(parameter.name)
                 field = Field(alias=parameter.name, description=note) if note else Field(alias=parameter.name)
                 default = ... if parameter.default is parameter.empty else parameter.default
                 fields[_field_name(parameter)] = (
@@ -114,14 +114,14 @@ class Function:
 
 
 class _Untitled(GenerateJsonSchema):
-    """A title would only repeat its field's name, at a cost in tokens."""
+    """Leaves out field titles, which would only repeat the names at a cost in tokens."""
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
 
 
 def _field_name(parameter: inspect.Parameter) -> str:
-    """Not the parameter's own name, which may be one that Pydantic keeps for itself, such as `json`."""
+    """A prefixed name, since Pydantic reserves some that a parameter may have, such as `json`."""
     return f"argument_{parameter.name}"
 
 

@@ -1,4 +1,4 @@
-"""A Python function as a hook. Whatever goes wrong with one blocks its step."""
+"""A Python function as a hook. Any failure of a hook blocks its step."""
 
 import asyncio
 import inspect
@@ -30,7 +30,7 @@ class _Delegation(BaseModel):
     max_steps: Annotated[int, Field(ge=1)] | None = None
 
 
-# What a hook may return besides None. The others may return anything.
+# The type that each hook point may return besides None. Points not listed may return anything.
 RETURNS: dict[HookPoint, tuple[TypeAdapter[Any], str]] = {
     "before_model": (TypeAdapter(str), "text"),
     "after_model": (TypeAdapter(NonBlankText), "text that is not blank"),
@@ -67,8 +67,8 @@ def check_hook(hooks: Mapping[str, Hook], name: str, point: HookPoint) -> str | 
 
 
 async def run(hooks: Mapping[str, Hook], request: HookRequest) -> HookResult:
-    if missing := check_hook(hooks, request.hook, request.point):
-        return HookResult(error=missing)
+    if error := check_hook(hooks, request.hook, request.point):
+        return HookResult(error=error)
     hook = hooks[request.hook]
     try:
         async with asyncio.timeout(TIMEOUT):

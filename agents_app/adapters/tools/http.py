@@ -1,4 +1,4 @@
-"""Tools of kind `http`."""
+"""Tools of kind `http`: filling in the address, encoding the body and reading the response."""
 
 import re
 import secrets
@@ -19,7 +19,7 @@ from agents_app.engine.team.checks.tools import URL_PLACEHOLDER
 from agents_app.engine.team.spec import HttpTool
 from agents_app.engine.text import as_text, to_json
 
-MAX_ERROR_LENGTH = 4000  # Room for an API's list of faulty fields, but not for a whole error page.
+MAX_ERROR_LENGTH = 4000  # Room for an API's list of invalid fields, but not for a whole error page.
 
 
 async def call(
@@ -29,29 +29,33 @@ async def call(
     rules: AddressRules,
     home_rules: AddressRules | None = None,
 ) -> Any:
-    """`home_rules` are for the tool's own address, and `rules` for wherever it redirects."""
+    """Call the tool. `home_rules` apply to its own address, and `rules` to wherever it redirects."""
     redactor = Redactor(secrets.values())
     try:
-        reply = await _send(tool, arguments, {**tool.headers, **secrets}, rules, home_rules)
+        response = await _send(tool, arguments, {**tool.headers, **secrets}, rules, home_rules)
     except ToolError as error:
         raise ToolError(redactor.excerpt(str(error))) from None
     # A form's handler answers “See Other” once it has done its work. An error would invite a second call.
-    if reply.is_success or reply.status == HTTPStatus.SEE_OTHER:
-        # Parsing megabytes takes seconds, for which the engine's loop must not stand still.
+    if response.is_success or response.status == HTTPStatus.SEE_OTHER:
+        # Parsing megabytes takes seconds, which must not block the engine's loop.
         return await threads.on_thread(
-            lambda: redactor.value(reply.value() if reply.body else _without_body(reply))
+            lambda: redactor.value(response.value() if response.body else _without_body(response))
         )
-    if reply.redirect:
-        said = f"it leads to {reply.redirect}, but a {tool.method} is never sent a second time."
-        if reply.status == HTTPStatus.FOUND:  # Older handlers use it for success, and others for a sign-in.
-            said += " It may still have taken effect."
+    if response.redirect:
+        detail = f"it leads to {response.redirect}, but a {tool.method} is never sent a second time."
+        if (
+            response.status == HTTPStatus.FOUND
+        ):  # Older handlers use it for success, and others for a sign-in.
+            detail += " It may still have taken effect."
     else:
-        said = as_text(redactor.value(reply.value()))
-    raise ToolError(f"{reply.status_line}: {redactor.excerpt(said, MAX_ERROR_LENGTH)}".removesuffix(": "))
+        detail = as_text(redactor.value(response.value()))
+    raise ToolError(
+        f"{response.status_line}: {redactor.excerpt(detail, MAX_ERROR_LENGTH)}".removesuffix(": ")
+    )
 
 
-def _without_body(reply: http_client.Response) -> dict[str, Any]:
-    return {"status": reply.status, **({"location": reply.location} if reply.location else {})}
+def _without_body(response: http_client.Response) -> dict[str, Any]:
+    return {"status": response.status, **({"location": response.location} if response.location else {})}
 
 
 async def _send(
@@ -129,7 +133,7 @@ def _encode_body(arguments: Mapping[str, Any], content_type: str | None) -> Body
 
 
 def _field_text(value: Any) -> str:
-    """A value as an address or a form holds it. Some models write 7 as 7.0, which servers refuse as an id."""
+    """A value as text for an address or a form. Some models write 7 as 7.0, which servers refuse as an id."""
     return as_text(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 

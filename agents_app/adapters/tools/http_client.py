@@ -1,4 +1,4 @@
-"""One HTTP exchange, with a limit on its size and a cause for each failure."""
+"""The HTTP client of tools and remote agents: it limits a response's size and explains each failure."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -30,7 +30,7 @@ class Response:
     media: MediaType
     body: bytes
     redirect: httpx2.URL | None
-    location: str  # the Location header, with which an answer that is no redirect names what it created
+    location: str  # the Location header, which can also name a resource that was created
 
     @property
     def status_line(self) -> str:
@@ -99,21 +99,21 @@ async def get(
 ) -> Response:
     """GET, following redirects.
 
-    With `home_headers`, a person chose the origin of `url`: it gets them and is held to `home_rules`,
-    and `rules` hold everywhere else.
+    Pass `home_headers` if a user chose the origin of `url`. Only that origin gets those headers and is held
+    to `home_rules`. `rules` apply everywhere else.
     """
     home = None if home_headers is None else origin(url)
     for _ in range(MAX_REDIRECTS + 1):
         if url.scheme not in ("http", "https") or not url.host:
             raise ToolError("Only a full http:// or https:// address can be fetched.")
         if home_headers is not None and origin(url) == home:
-            reply = await request("GET", url, headers=home_headers, rules=home_rules)
+            response = await request("GET", url, headers=home_headers, rules=home_rules)
         else:
-            home = None  # A stranger's redirect must not pick a path to which the headers then go.
-            reply = await request("GET", url, headers={}, rules=rules)
-        if reply.redirect is None:
-            return reply
-        url = reply.redirect
+            home = None  # Another origin must not be able to pick a path that then gets the headers.
+            response = await request("GET", url, headers={}, rules=rules)
+        if response.redirect is None:
+            return response
+        url = response.redirect
     raise ToolError(f"The server redirected more than {MAX_REDIRECTS} times.")
 
 

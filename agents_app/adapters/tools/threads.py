@@ -1,6 +1,6 @@
-"""Running other people's code where it can hold up neither the engine's loop nor the process's exit.
+"""Running third-party code where it can block neither the engine's loop nor the process's exit.
 
-Python joins an executor's threads at exit, so one hung call would block shutdown. These are daemons.
+Python joins an executor's threads at exit, so one hung call would block shutdown. These threads are daemons.
 """
 
 import asyncio
@@ -31,12 +31,12 @@ def start(function: Callable[[], T]) -> Future[T]:
 
 
 async def on_thread(function: Callable[[], T]) -> T:
-    """Cancelling this abandons the thread, since nothing can interrupt one."""
+    """Run on a new thread. Cancelling abandons the thread, since nothing can interrupt one."""
     return await asyncio.wrap_future(start(function))
 
 
 async def on_loop(name: str, coroutine: Coroutine[Any, Any, T]) -> T:
-    """Run on the lasting event loop of that name. Cancelling this does not wait for the clean-up there."""
+    """Run on the long-lived event loop of that name. Cancelling does not wait for clean-up there."""
     return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(coroutine, _loop(name)))
 
 

@@ -1,3 +1,5 @@
+"""Sample tools that search for flights and book them."""
+
 from itertools import permutations
 from typing import Any, Literal
 from zlib import crc32

@@ -1,3 +1,5 @@
+"""Sample tools that report the weather and remember a temperature unit."""
+
 from typing import Literal
 
 from agents_app.toolkit import ToolContext, ToolError

@@ -1,3 +1,5 @@
+"""`retinue account` makes an account, or resets its password."""
+
 import sys
 from argparse import ArgumentParser
 from getpass import getpass
@@ -26,7 +28,7 @@ class Command(DatabaseCommand):
     def handle(self, *args: Any, name: str, role: str | None, **options: Any) -> None:
         wanted = Role[role.upper()] if role else None
         if person := Person.objects.filter(username__iexact=name).first():
-            self._restore(person, wanted)
+            self._reset(person, wanted)
         else:
             self._add(name, wanted)
 
@@ -34,7 +36,7 @@ class Command(DatabaseCommand):
         is_first = not Person.objects.exists()
         if is_first and role not in (None, Role.ADMINISTRATOR):
             raise CommandError("The first account is an administrator's. Leave out --role.")
-        password, again = _ask()
+        password, again = _ask_password()
         given = {"username": name, "role": role or Role.BUILDER, "password1": password, "password2": again}
         form = NewPersonForm(given)
         _require_valid(form)
@@ -44,8 +46,8 @@ class Command(DatabaseCommand):
         if is_first:
             self.stdout.write("From now on everyone signs in. The sessions so far are this person's.")
 
-    def _restore(self, person: Person, role: Role | None) -> None:
-        password, again = _ask()
+    def _reset(self, person: Person, role: Role | None) -> None:
+        password, again = _ask_password()
         form = SetPasswordForm(person, {"new_password1": password, "new_password2": again})
         _require_valid(form)
         try:
@@ -56,7 +58,7 @@ class Command(DatabaseCommand):
         self.stdout.write(f"{person} has a new password, and the role {Role(person.role).label.lower()}.")
 
 
-def _ask() -> tuple[str, str]:
+def _ask_password() -> tuple[str, str]:
     if not sys.stdin.isatty():
         password = sys.stdin.readline().lstrip("\ufeff").rstrip("\r\n")
         return password, password
@@ -68,9 +70,9 @@ def _ask() -> tuple[str, str]:
 
 def _require_valid(form: BaseForm) -> None:
     if not form.is_valid():
-        problems = (
+        messages = (
             f"{form[name].label.removesuffix(' again')}: {e}"
             for name in form.errors
             for e in form.errors[name]
         )
-        raise CommandError("\n".join(dict.fromkeys(problems)))
+        raise CommandError("\n".join(dict.fromkeys(messages)))

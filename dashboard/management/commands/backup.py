@@ -1,3 +1,5 @@
+"""`retinue backup` writes the installation to a zip."""
+
 from argparse import ArgumentParser
 from datetime import UTC, datetime
 from pathlib import Path
@@ -24,7 +26,7 @@ class Command(DatabaseCommand):
     def handle(self, *args: Any, path: Path, no_secret_key: bool, **options: Any) -> None:
         if path.is_dir():
             path /= f"retinue-{datetime.now(UTC):%Y%m%d-%H%M%S}.zip"
-        elif not path.suffix:  # Or a nightly job would write one file of that name, and fail from then on.
+        elif not path.suffix:  # Otherwise a nightly job would write one file of that name, then always fail.
             raise CommandError(f"{path} is not a folder. Make it first, or name a new file ending in .zip.")
         if path.exists():
             raise CommandError(f"{path} exists. Name a new file, or a folder.")

@@ -1,3 +1,5 @@
+"""`retinue check` checks team files, or the installation."""
+
 from pathlib import Path
 from typing import Any
 
@@ -23,16 +25,16 @@ class Command(check.Command):
     def handle(self, *paths: Any, **options: Any) -> None:
         if not paths:
             super().handle(**options)
-        elif failed := [path for path in paths if not self.is_sound(Path(path))]:
+        elif failed := [path for path in paths if not self.is_valid(Path(path))]:
             raise CommandError(printable(f"There are errors in {', '.join(failed)}."))
 
-    def is_sound(self, path: Path) -> bool:
+    def is_valid(self, path: Path) -> bool:
         try:
-            spec, findings = read_path(path).check(_checked)
+            spec, issues = read_path(path).check(_check_with_skills)
         except Refused as refusal:
             print_issues(self, refusal.issues)
             return False
-        print_issues(self, findings)
+        print_issues(self, issues)
         size = (
             f"{len(spec.agents)} agent{pluralize(spec.agents)}, {len(spec.tools)} tool{pluralize(spec.tools)}"
         )
@@ -40,7 +42,7 @@ class Command(check.Command):
         return True
 
 
-def _checked(document: Any) -> Report:
+def _check_with_skills(document: Any) -> Report:
     """The database is opened only for a team that has skills, which may be the registry's."""
     report = check_team(document)
     if not (report.spec and (report.spec.used_skills or report.spec.skills)):

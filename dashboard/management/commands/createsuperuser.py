@@ -1,10 +1,12 @@
+"""`retinue createsuperuser` makes an administrator's account."""
+
 from argparse import ArgumentParser
 
 from dashboard.management.commands import account
 
 
 class Command(account.Command):
-    """Django's own would pass over what the first account takes over."""
+    """Replaces Django's command, which would not give the first account the existing sessions."""
 
     help = "The same as `account NAME --role administrator`."
 

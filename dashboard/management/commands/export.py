@@ -1,3 +1,5 @@
+"""`retinue export` writes out a team, a skill or a session."""
+
 from pathlib import Path
 from typing import Any
 from uuid import UUID

@@ -1,3 +1,5 @@
+"""`retinue import` imports teams, skills and recordings."""
+
 from pathlib import Path
 from typing import Any
 
@@ -30,14 +32,14 @@ class Command(DatabaseCommand):
         )
 
     def handle(self, *args: Any, paths: list[str], **options: Any) -> None:
-        if failed := [path for path in paths if not self.take_in(Path(path))]:
+        if failed := [path for path in paths if not self.import_any(Path(path))]:
             raise CommandError(printable(f"Not imported: {', '.join(failed)}."))
 
-    def take_in(self, path: Path) -> bool:
+    def import_any(self, path: Path) -> bool:
         if is_recording_file(path):
-            return self.take_in_recording(path)
+            return self.import_recording(path)
         if skill_sources.holds_skills(path):
-            return self.take_in_skills(path)
+            return self.import_skills(path)
         try:
             imported = import_path(path)
         except Refused as refusal:
@@ -47,7 +49,7 @@ class Command(DatabaseCommand):
         self.report(f"“{imported.version.spec.name}”", imported.is_new, imported.version.number)
         return True
 
-    def take_in_skills(self, path: Path) -> bool:
+    def import_skills(self, path: Path) -> bool:
         try:
             report = import_tree(skill_sources.from_path(path))
         except Refused as refusal:
@@ -63,7 +65,7 @@ class Command(DatabaseCommand):
         outcome = "was imported as" if is_new else "does not differ from"
         self.stdout.write(printable(f"{subject} {outcome} version {number}."))
 
-    def take_in_recording(self, path: Path) -> bool:
+    def import_recording(self, path: Path) -> bool:
         try:
             session = recordings.import_recording(path)
         except InvalidRecording as error:

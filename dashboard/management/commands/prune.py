@@ -1,3 +1,5 @@
+"""`retinue prune` deletes old sessions."""
+
 from argparse import ArgumentParser
 from datetime import timedelta
 from typing import Any

@@ -1,3 +1,5 @@
+"""`retinue restore` restores a backup."""
+
 from argparse import ArgumentParser
 from datetime import UTC
 from pathlib import Path
@@ -47,6 +49,6 @@ class Command(DatabaseCommand):
                 f"Questions and approvals that were open then are open again (sessions: {waiting:,}). "
                 "They may have been answered since, so check before you approve one."
             )
-        for finding in doctor.check_stored_keys():
-            if finding.remedy:
-                self.stdout.write(printable(f"{finding.text} {finding.remedy}"), self.style.WARNING)
+        for result in doctor.check_stored_keys():
+            if result.remedy:
+                self.stdout.write(printable(f"{result.text} {result.remedy}"), self.style.WARNING)

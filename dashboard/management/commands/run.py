@@ -1,3 +1,5 @@
+"""`retinue run` talks to a team in the terminal."""
+
 from concurrent.futures import wait
 from contextlib import suppress
 from copy import deepcopy
@@ -65,9 +67,9 @@ class Command(DatabaseCommand):
         print_issues(self, imported.notes, to_stderr=True)
         version = _on_model(imported.version, model) if model else imported.version
         for name in sorted(connections.model_names(version.spec)):
-            fault = connections.check_model(name) if name else "It names no model. Give one with --model."
-            if fault:
-                raise CommandError(printable(f"“{version.spec.name}” cannot run. {fault}"))
+            reason = connections.check_model(name) if name else "It names no model. Give one with --model."
+            if reason:
+                raise CommandError(printable(f"“{version.spec.name}” cannot run. {reason}"))
             if not is_scripted(name):
                 connections.warm_up()
         return version

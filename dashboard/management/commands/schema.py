@@ -1,3 +1,5 @@
+"""`retinue schema` prints the team file's JSON Schema."""
+
 import json
 from typing import Any
 

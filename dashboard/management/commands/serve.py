@@ -1,3 +1,5 @@
+"""`retinue serve` runs the web server."""
+
 import socket
 import threading
 import webbrowser

@@ -1,3 +1,5 @@
+"""`retinue trace` sends stored sessions to an OpenTelemetry collector."""
+
 from argparse import ArgumentParser
 from typing import Any
 from uuid import UUID
@@ -23,8 +25,8 @@ class Command(DatabaseCommand):
                 "Traces are off. Set OTEL_EXPORTER_OTLP_ENDPOINT to the collector's address, "
                 "and neither OTEL_SDK_DISABLED nor OTEL_TRACES_EXPORTER=none."
             )
-        if fault := traces.check_exporter():
-            raise CommandError(fault)
+        if reason := traces.check_exporter():
+            raise CommandError(reason)
         sessions = Session.objects.only("pk").in_bulk(ids)
         if missing := [str(each) for each in ids if each not in sessions]:
             raise CommandError(f"There is no session {', '.join(missing)}.")

@@ -1,3 +1,5 @@
+"""`retinue verify` replays recordings as regression tests."""
+
 import asyncio
 import difflib
 import json

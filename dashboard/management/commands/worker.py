@@ -1,3 +1,5 @@
+"""`retinue worker` runs a separate worker."""
+
 import signal
 import threading
 from concurrent.futures import wait

@@ -266,7 +266,7 @@ BROKEN = {
 
 
 @pytest.mark.parametrize(("files", "place", "words"), BROKEN.values(), ids=BROKEN)
-def test_a_broken_folder_is_refused_at_the_file_at_fault(files, place, words):
+def test_a_broken_folder_is_refused_at_the_broken_file(files, place, words):
     with pytest.raises(Refused) as caught:
         convert(files)
     assert any(str(each.place) == place and words in each.message for each in caught.value.issues)

@@ -45,7 +45,7 @@ UNPARSED = 'Failed to parse input at pos 22: <tool_call>[{"name": "act", "argume
 
 
 @pytest.mark.parametrize("reply", [say("", error=UNPARSED), {"status": 500, "text": UNPARSED}])
-def test_a_call_that_llama_cpp_cannot_parse_is_blamed_on_the_model_and_not_quoted(reply, open_wire, ask):
+def test_a_call_that_llama_cpp_cannot_parse_is_attributed_to_the_model_and_not_quoted(reply, open_wire, ask):
     failure = ask(open_wire("compatible").script(reply).endpoint)
     assert failure.kind == "transient"
     assert failure.reason.endswith("could not read its model’s reply, most likely a malformed call.")

@@ -73,7 +73,7 @@ def test_text_that_no_database_holds_is_cleaned(open_wire, ask):
     assert ask(wire.endpoint).text == "ab😀c\ufffd"
 
 
-def test_a_long_run_of_equal_pieces_is_not_taken_for_a_fault(open_wire, ask):
+def test_a_long_run_of_equal_pieces_is_not_taken_for_a_loop(open_wire, ask):
     wire = open_wire("compatible").script(say("----" * 150, chunks=150))
     assert ask(wire.endpoint).text == "----" * 150
 

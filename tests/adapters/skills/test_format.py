@@ -92,7 +92,7 @@ def test_a_binary_asset_is_kept_with_a_warning_and_survives_json():
 
 
 @pytest.mark.parametrize(
-    ("changed", "told"),
+    ("changed", "message"),
     [
         ({"SKILL.md": "# Tax"}, "SKILL.md:1: error: It must begin with its name and description"),
         ({"SKILL.md": "---\nname: tax\n---\n"}, "It has no description"),
@@ -116,8 +116,8 @@ def test_a_binary_asset_is_kept_with_a_warning_and_survives_json():
     ],
     ids=lambda value: value[:30] if isinstance(value, str) else "",
 )
-def test_what_cannot_be_read_or_enforced_is_refused_with_its_place(changed, told):
-    assert told in refusal({**CLEAN, **changed})
+def test_what_cannot_be_read_or_enforced_is_refused_with_its_place(changed, message):
+    assert message in refusal({**CLEAN, **changed})
 
 
 PIECES = [

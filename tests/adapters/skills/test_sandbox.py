@@ -15,8 +15,8 @@ from tests.support.skills import encoded, files
 @pytest.fixture
 def bubblewrap():
     find_program("bwrap")
-    if fault := sandbox.unavailable_reason():
-        pytest.skip(fault)
+    if error := sandbox.unavailable_reason():
+        pytest.skip(error)
 
 
 @pytest.fixture(params=[True, False], ids=["sandboxed", "bare"])

@@ -32,13 +32,13 @@ def test_a_tree_gives_each_skill_once_and_accounts_for_the_rest(kind, tmp_path):
         "zip": lambda: sources.from_upload("all.zip", zipped(TREE)),
         "files": lambda: sources.from_files(TREE),
     }[kind]()
-    harvest = trees.find_skills(tree)
-    assert {found.skill.name: found.skill.resources for found in harvest.skills} == {
+    found = trees.find_skills(tree)
+    assert {found.skill.name: found.skill.resources for found in found.skills} == {
         "tax": ["references/rates.md"],
         "vat": [],
     }
-    assert "vat: note: It is a skill of its own" in str(harvest.skills[0].warnings[-1])
-    told = list(map(str, harvest.issues))
+    assert "vat: note: It is a skill of its own" in str(found.skills[0].warnings[-1])
+    messages = list(map(str, found.issues))
     for words in (
         ".env: note",
         "left out: README.md",
@@ -46,7 +46,7 @@ def test_a_tree_gives_each_skill_once_and_accounts_for_the_rest(kind, tmp_path):
         "taken once",
         "er/tax: warning",
     ):
-        assert sum(words in line for line in told) == 1, words
+        assert sum(words in line for line in messages) == 1, words
 
 
 def test_a_template_or_page_named_like_a_skill_stays_with_the_skill_around_it():
@@ -57,7 +57,7 @@ def test_a_template_or_page_named_like_a_skill_stays_with_the_skill_around_it():
 
 
 @pytest.mark.parametrize(
-    ("entries", "told"),
+    ("entries", "messages"),
     [
         ({"../out.md": ""}, "leads out of its folder"),
         ({"tax\\..\\..\\out.md": ""}, "leads out of its folder"),
@@ -68,9 +68,9 @@ def test_a_template_or_page_named_like_a_skill_stays_with_the_skill_around_it():
         ({"zeros": bytes(2000)}, "unpacks to more than the limit"),
     ],
 )
-def test_a_zip_that_is_out_of_bounds_is_refused_whole(entries, told, monkeypatch):
+def test_a_zip_that_is_out_of_bounds_is_refused_whole(entries, messages, monkeypatch):
     monkeypatch.setattr(trees, "MAX_BYTES", 2000)
-    with pytest.raises(Refused, match=told):
+    with pytest.raises(Refused, match=messages):
         sources.from_upload("tax.zip", zipped({**TAX, **entries}))
 
 
@@ -80,16 +80,16 @@ def test_a_link_out_of_a_folder_is_left_out_with_a_warning(tmp_path):
     (folder / "out.txt").symlink_to(tmp_path / "private.txt")
     (folder / "in.md").symlink_to(folder / "references/rates.md")
     (folder / "loop").symlink_to(folder)
-    harvest = trees.find_skills(sources.from_path(folder))
-    assert harvest.skills[0].skill.resources == ["in.md", "references/rates.md"]
-    assert [finding.severity for finding in harvest.issues] == ["warning", "warning"]
+    found = trees.find_skills(sources.from_path(folder))
+    assert found.skills[0].skill.resources == ["in.md", "references/rates.md"]
+    assert [finding.severity for finding in found.issues] == ["warning", "warning"]
 
 
 @pytest.mark.parametrize(("folder", "resources"), [("tax", ["references/rates.md"]), ("Downloads", [])])
 def test_a_skill_file_brings_its_folder_only_if_that_is_the_skills_own(folder, resources, tmp_path):
-    harvest = trees.find_skills(sources.from_path(write_tree(tmp_path / folder, TAX) / "SKILL.md"))
-    assert harvest.skills[0].skill.resources == resources
-    assert bool(harvest.issues) != bool(resources)
+    found = trees.find_skills(sources.from_path(write_tree(tmp_path / folder, TAX) / "SKILL.md"))
+    assert found.skills[0].skill.resources == resources
+    assert bool(found.issues) != bool(resources)
 
 
 def test_an_exported_zip_reads_back_as_the_same_skill():

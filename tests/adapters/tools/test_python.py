@@ -39,7 +39,7 @@ def toolbox(*names, **fields):
 
 
 def faults():
-    return [(fault.source, fault.message) for fault in python_functions().errors]
+    return [(error.source, error.message) for error in python_functions().errors]
 
 
 def test_the_signature_and_docstring_are_the_interface(write):
@@ -153,7 +153,7 @@ async def test_a_generator_is_run_to_its_end(write):
         ("def fine(): ...", "fine is left out: tools/good.py has one too."),
     ],
 )
-def test_a_faulty_file_is_reported_and_the_others_still_load(write, source, message):
+def test_a_broken_file_is_reported_and_the_others_still_load(write, source, message):
     write("def fine(): ...", "good.py")
     write(source)
     ((where, said),) = faults()

@@ -1,4 +1,4 @@
-"""Listing and calling a server's tools."""
+"""Listing and calling the tools of an MCP server."""
 
 import atexit
 import hashlib
@@ -48,14 +48,17 @@ async def call(
     *,
     for_model: bool = True,
 ) -> Any:
-    """Without `session`, a call over HTTP is a session of its own. With one, it may raise SessionExpired."""
+    """Call a tool. Raises ToolError, or SessionExpired if the server has forgotten `session`.
+
+    Without `session`, a call over HTTP opens and closes a session of its own.
+    """
     result = await _perform(server, lambda sdk: sdk.call_tool(tool, arguments, session))
-    # On a thread, since it may be megabytes.
+    # The result may be megabytes, so it is read on a thread.
     return await threads.on_thread(lambda: _read(result, Redactor(server.secrets), for_model))
 
 
 async def open_session(server: HttpServer) -> HttpSession | None:
-    """None if the server keeps no sessions."""
+    """Open a session, or return None if the server keeps none."""
     return await _perform(server, lambda sdk: sdk.open_session())
 
 

@@ -1,4 +1,4 @@
-"""Opening a connection in a version of the protocol that the server speaks."""
+"""What both MCP transports share: the handshake, repairs to answers, and the wording of failures."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
@@ -14,10 +14,18 @@ from agents_app.adapters.tools.errors import ToolError, describe, unwrap_group
 from agents_app.adapters.tools.mcp.servers import Server, SessionExpired
 from agents_app.engine.text import as_text
 
+MAX_CAUSE_LENGTH = 10_000
+
+
+Json = dict[str, Any]
+
+_BLOCK: TypeAdapter[ContentBlock] = TypeAdapter(ContentBlock)
+_DECORATION = {"annotations", "icons", "_meta"}  # Optional, and of no use to a model.
+
 
 @asynccontextmanager
 async def connect(transport: Callable[[], Any]) -> AsyncIterator[Client]:
-    """`initialize` comes first, and `server/discover` only where that is refused.
+    """Connect with `initialize`, and try `server/discover` only if that is refused.
 
     The SDK would try them the other way round, but a server made with an early release of it, such as 1.2,
     crashes on a method that it does not know.
@@ -32,18 +40,18 @@ async def connect(transport: Callable[[], Any]) -> AsyncIterator[Client]:
         yield client
 
 
-def _client(transport: Any, mode: str) -> Client:
-    # Checking a result against its schema would list the tools on every call.
-    return Client(transport, mode=mode, cache=None, validate_tool_results=False, middleware=[repair])
+async def repair(message: Any, call_next: Callable[[Any], Awaitable[Json]]) -> Json:
+    """Client middleware that puts answers which bend the protocol into a form that the SDK accepts.
 
-
-def _is_refusal(error: BaseException) -> bool:
-    """Servers without `initialize` differ in their code for it, so this rules out the mere failures."""
-    is_answer = isinstance(error, MCPError) and error.code not in (INTERNAL_ERROR, PARSE_ERROR)
-    return is_answer and not isinstance(error, ConnectionClosedError)
-
-
-MAX_CAUSE_LENGTH = 10_000
+    The SDK validates an answer as a whole. One odd tool would hide all of a server's tools, and one odd part
+    would turn the result of a call that has already run into an error.
+    """
+    result = await call_next(message)
+    if message.method == "tools/list" and isinstance(result.get("tools"), list):
+        return {**result, "tools": [_repair_tool(tool) for tool in result["tools"] if isinstance(tool, dict)]}
+    if message.method == "tools/call" and result.get("resultType", "complete") == "complete":
+        return _repair_result(result)
+    return result
 
 
 @contextmanager
@@ -68,20 +76,15 @@ def explain(error: BaseException) -> str:
     return str(error) if isinstance(error, ToolError) else describe(error)
 
 
-Json = dict[str, Any]
+def _client(transport: Any, mode: str) -> Client:
+    # Checking a result against its schema would list the tools on every call.
+    return Client(transport, mode=mode, cache=None, validate_tool_results=False, middleware=[repair])
 
-_BLOCK: TypeAdapter[ContentBlock] = TypeAdapter(ContentBlock)
-_DECORATION = {"annotations", "icons", "_meta"}  # Optional, and of no use to a model.
 
-
-async def repair(message: Any, call_next: Callable[[Any], Awaitable[Json]]) -> Json:
-    """A middleware for the SDK's client."""
-    result = await call_next(message)
-    if message.method == "tools/list" and isinstance(result.get("tools"), list):
-        return {**result, "tools": [_repair_tool(tool) for tool in result["tools"] if isinstance(tool, dict)]}
-    if message.method == "tools/call" and result.get("resultType", "complete") == "complete":
-        return _repair_result(result)
-    return result
+def _is_refusal(error: BaseException) -> bool:
+    """Whether the server refused `initialize`. Servers differ in the code, so this rules out failures."""
+    is_answer = isinstance(error, MCPError) and error.code not in (INTERNAL_ERROR, PARSE_ERROR)
+    return is_answer and not isinstance(error, ConnectionClosedError)
 
 
 def _repair_tool(tool: Json) -> Json:

@@ -1,4 +1,4 @@
-"""What is asked of a server, over whichever transport it has."""
+"""The operations on an MCP server, each sent over the transport that the server uses."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -44,9 +44,10 @@ class Operations:
 
 
 async def _all_pages(client: Client) -> list[Tool]:
-    """An empty cursor is as valid as any other, so it is followed.
+    """List the tools on every page.
 
-    Some servers mean by it that the list has ended, and answer it with an error or with their first page.
+    An empty cursor is as valid as any other, so it is followed. Some servers use it to mean the end of the
+    list, and answer it with an error or with their first page.
     """
     tools: dict[str, Tool] = {}
     cursor: str | None = None

@@ -1,4 +1,4 @@
-"""A tool's result as a value that a model can read."""
+"""Turning an MCP tool's result into a value that a model can read."""
 
 import base64
 from collections.abc import Hashable
@@ -76,7 +76,7 @@ def _is_repeated(block: "ContentBlock", known: set[Hashable]) -> bool:
 
 
 def _unwrapped(structured: Any, texts: list[str]) -> Any:
-    """What is not an object comes wrapped in one: as `result` by the SDK, and under any key by hand."""
+    """Unwrap a value that is not an object. The SDK wraps it as `result`, and other servers under any key."""
     if isinstance(structured, dict) and len(structured) == 1:
         ((key, value),) = structured.items()
         if key == "result" or [value] == texts:
@@ -100,7 +100,7 @@ def _link(link: "ResourceLink") -> str:
 
 
 def _resource(block: "EmbeddedResource") -> str:
-    """Its address comes first, so that a model can tell several files apart."""
+    """A resource as text. Its address comes first, so that a model can tell several files apart."""
     resource = block.resource
     text = getattr(resource, "text", None)
     if text is None and resource.mime_type:

@@ -1,4 +1,4 @@
-"""Where a server is, and the operator's mcp.json."""
+"""MCP servers and their HTTP sessions, and reading servers from the operator's mcp.json."""
 
 import os
 import re
@@ -56,6 +56,28 @@ class StdioServer:
 
 
 Server = HttpServer | StdioServer
+
+
+@dataclass(frozen=True)
+class HttpSession:
+    """The session in which an HTTP server keeps state. Any process can make a call with these fields."""
+
+    id: str = field(repr=False)
+    protocol_version: str
+    cookies: str = field(default="", repr=False)  # A load balancer may route by one.
+
+    def headers_for(self, server: HttpServer) -> dict[str, str]:
+        headers = {name.lower(): value for name, value in server.headers.items()}
+        if self.cookies:
+            headers["cookie"] = "; ".join(filter(None, [headers.get("cookie"), self.cookies]))
+        return {**headers, "mcp-session-id": self.id, "mcp-protocol-version": self.protocol_version}
+
+
+class SessionExpired(ToolError):
+    """The server no longer knows the session. It refused the call without running it."""
+
+    def __init__(self, server: str) -> None:
+        super().__init__(f"The MCP server “{server}” forgot its session before the call, which was not run.")
 
 
 @dataclass
@@ -121,7 +143,7 @@ def _entries(text: str) -> dict[str, Any]:
 
 
 def _sections(document: Any) -> Iterator[dict[str, Any]]:
-    """A file that two editors share may have more than one. The first to name a server counts."""
+    """The sections that list servers. A file that two editors share may have several, and the first wins."""
     if isinstance(document, dict):
         yield from (
             document[name] for name in ("mcpServers", "servers") if isinstance(document.get(name), dict)
@@ -209,11 +231,11 @@ def _mapping(entry: dict[str, Any], key: str) -> list[tuple[str, Any]]:
 
 
 def _expand_path(value: Any, folder: Path, as_a_shell: bool = True) -> str:
-    """Also fills in what a shell or an editor would fill in a path, since neither runs the command."""
+    """Expand variables and what a shell or an editor would expand in a path, since neither runs it."""
     text = as_text(value)
     for written, meaning in _EDITORS_PATHS.items():
         text = text.replace(written, meaning)
-    # Only as the start of a path: alone it would hand a file server the whole data folder, keys and all.
+    # Only at the start of a path. Alone, it would give a file server the data folder with its keys.
     text = text.replace("${workspaceFolder}/", f"{folder}/")
     if not as_a_shell:
         return _expand(text)
@@ -238,28 +260,6 @@ def _expand(value: Any) -> str:
 
 
 def _secrets(named: list[tuple[str, str]], texts: list[str]) -> tuple[str, ...]:
-    """The file does not say what is secret, and masking every value would hide folder names from results."""
+    """Guess which values are secret. Masking every value would hide folder names from results."""
     likely = [value for name, value in named if _SECRET_NAME.search(name) and len(value) >= 8]
     return (*likely, *(password for text in texts for password in _URL_PASSWORD.findall(text)))
-
-
-@dataclass(frozen=True)
-class HttpSession:
-    """All that any process needs to make a call in the session."""
-
-    id: str = field(repr=False)
-    protocol_version: str
-    cookies: str = field(default="", repr=False)  # A load balancer may route by one.
-
-    def headers_for(self, server: HttpServer) -> dict[str, str]:
-        headers = {name.lower(): value for name, value in server.headers.items()}
-        if self.cookies:
-            headers["cookie"] = "; ".join(filter(None, [headers.get("cookie"), self.cookies]))
-        return {**headers, "mcp-session-id": self.id, "mcp-protocol-version": self.protocol_version}
-
-
-class SessionExpired(ToolError):
-    """The server no longer knows the session. It refused the call without running it."""
-
-    def __init__(self, server: str) -> None:
-        super().__init__(f"The MCP server “{server}” forgot its session before the call, which was not run.")

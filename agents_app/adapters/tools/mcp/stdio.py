@@ -1,4 +1,4 @@
-"""Servers that run as a command. Everything here runs on one event loop."""
+"""MCP servers that run as a command. Everything here runs on one event loop."""
 
 import asyncio
 import os
@@ -28,6 +28,12 @@ STOP_SECONDS = 10
 _processes: dict[str, "_Process"] = {}
 
 
+_MARGIN = re.compile(r"^[\s|]+")  # Python draws one beside the members of an exception group.
+_CAUSE = re.compile(r"[\w.]*(Error|Exception)\b( \[\w+\])?(:|$)")
+_STACK = re.compile(r"at .*(\)|:\d+)( \{)?$|Node\.js v\d|[\W\d_]*$")
+_TAIL_LINES, _TAIL_LENGTH = 3, 600
+
+
 async def use(server: StdioServer, action: Action[T]) -> T:
     running = _processes.get(server.name)
     if running is None or running.server != server or running.ended.is_set():
@@ -36,8 +42,22 @@ async def use(server: StdioServer, action: Action[T]) -> T:
 
 
 def stop_all() -> None:
-    """Call this from another thread. It returns once the processes have ended."""
+    """Stop every server and wait for it to end. Call this from another thread."""
     wait([process.stop() for process in list(_processes.values())], STOP_SECONDS)
+
+
+def stderr_tail(output: str) -> str:
+    """The last lines of a server's output or, after a stack trace, its exception.
+
+    Node prints the exception above the stack.
+    """
+    lines = [_MARGIN.sub("", line).rstrip() for line in output.splitlines()[-40:]]
+    has_stack = any(line.startswith(("at ", "File ")) for line in lines)
+    lines = [line for line in lines if not _STACK.match(line)]
+    causes = [index for index, line in enumerate(lines) if has_stack and _CAUSE.match(line)]
+    if causes:
+        return " ".join(lines[causes[-1] :][:_TAIL_LINES])[:_TAIL_LENGTH]
+    return " ".join(lines[-_TAIL_LINES:])[-_TAIL_LENGTH:]
 
 
 class _Process:
@@ -51,7 +71,7 @@ class _Process:
         self._failure = "It stopped."
         self._users = 0
         self._idle: asyncio.TimerHandle | None = None
-        self._task = asyncio.create_task(self._live())
+        self._task = asyncio.create_task(self._run())
 
     async def use(self, action: Action[T]) -> T:
         self._users += 1
@@ -82,8 +102,8 @@ class _Process:
         if not self._ready.is_set():
             self._task.cancel()
 
-    async def _live(self) -> None:
-        """The SDK's contexts must be entered and left by one task, so this one holds them for all callers."""
+    async def _run(self) -> None:
+        """Run the server. The task that enters the SDK's contexts must leave them, so one task serves all."""
         with tempfile.TemporaryFile("a+", encoding="utf-8") as stderr:
             try:
                 async with connect(partial(self._transport, stderr)) as self._client:
@@ -95,7 +115,7 @@ class _Process:
                 if not isinstance(unwrap_group(error), ConnectionClosedError):
                     self._failure = explain(error)
             finally:
-                self._failure += self._last_words(stderr)
+                self._failure += self._last_output(stderr)
                 self.ended.set()
                 self._ready.set()
 
@@ -121,10 +141,10 @@ class _Process:
                 yield receive, write
             tasks.cancel_scope.cancel()
 
-    def _last_words(self, stderr: TextIO) -> str:
+    def _last_output(self, stderr: TextIO) -> str:
         stderr.buffer.seek(max(0, os.fstat(stderr.fileno()).st_size - 50_000))
-        written = Redactor(self.server.secrets).text(stderr.buffer.read().decode(errors="replace"))
-        tail = stderr_tail(written)
+        output = Redactor(self.server.secrets).text(stderr.buffer.read().decode(errors="replace"))
+        tail = stderr_tail(output)
         return f" Its last output: {tail}" if tail else ""
 
 
@@ -135,20 +155,3 @@ def _not_started(server: StdioServer, error: OSError) -> str:
     if " " in server.command and not server.args:
         return f"{failure} “command” is the program alone; its arguments go in “args”."
     return failure if os.sep in server.command else f"{failure} Install it, or give its full path."
-
-
-_MARGIN = re.compile(r"^[\s|]+")  # Python draws one beside the members of an exception group.
-_CAUSE = re.compile(r"[\w.]*(Error|Exception)\b( \[\w+\])?(:|$)")
-_STACK = re.compile(r"at .*(\)|:\d+)( \{)?$|Node\.js v\d|[\W\d_]*$")
-LINES, CHARACTERS = 3, 600
-
-
-def stderr_tail(written: str) -> str:
-    """The last lines, or the exception that they belong to: Node prints it above its stack."""
-    lines = [_MARGIN.sub("", line).rstrip() for line in written.splitlines()[-40:]]
-    has_stack = any(line.startswith(("at ", "File ")) for line in lines)
-    lines = [line for line in lines if not _STACK.match(line)]
-    causes = [index for index, line in enumerate(lines) if has_stack and _CAUSE.match(line)]
-    if causes:
-        return " ".join(lines[causes[-1] :][:LINES])[:CHARACTERS]
-    return " ".join(lines[-LINES:])[-CHARACTERS:]

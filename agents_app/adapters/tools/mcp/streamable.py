@@ -30,7 +30,7 @@ T = TypeVar("T")
 
 MAX_LISTENERS = 200  # Each may hold a socket open.
 LISTENING_SECONDS = 48 * 3600  # in case another process closes the session and the server does not say so
-NOTICE_SECONDS = 5  # for a message to the server that needs no work of it
+NOTICE_SECONDS = 5  # for a notification, which needs no work of the server
 NO_REASON = "Server returned an error response"  # The SDK's stand-in where the server gave none.
 
 # The specification asks for 404, but servers built from the SDKs' examples answer 400 with words like these.
@@ -49,7 +49,7 @@ async def use(server: HttpServer, action: Callable[[Client], Awaitable[T]]) -> T
 
 
 async def open_session(server: HttpServer) -> HttpSession | None:
-    """None if the server keeps no sessions."""
+    """Open a session, or return None if the server keeps none."""
     opened: asyncio.Future[HttpSession | None] = asyncio.get_running_loop().create_future()
     listener = asyncio.create_task(_open_and_listen(server, opened))
     try:
@@ -66,16 +66,16 @@ async def open_session(server: HttpServer) -> HttpSession | None:
 
 
 async def close_session(server: HttpServer, session: HttpSession) -> None:
-    """A server may refuse this or be gone, and then expires the session by its own rules."""
+    """Ask the server to end the session. If it refuses or is gone, the session expires by its own rules."""
     if listener := _listeners.pop(session, None):
         listener.cancel()
     with suppress(ToolError, TimeoutError):
         async with asyncio.timeout(NOTICE_SECONDS):
             url, headers = http_client.parse_url(server.url), session.headers_for(server)
-            reply = await http_client.request("DELETE", url, headers=headers, rules=server.rules)
+            response = await http_client.request("DELETE", url, headers=headers, rules=server.rules)
             # Many servers redirect /mcp to /mcp/.
-            if reply.redirect and http_client.origin(reply.redirect) == http_client.origin(url):
-                await http_client.request("DELETE", reply.redirect, headers=headers, rules=server.rules)
+            if response.redirect and http_client.origin(response.redirect) == http_client.origin(url):
+                await http_client.request("DELETE", response.redirect, headers=headers, rules=server.rules)
 
 
 async def call_in_session(
@@ -104,7 +104,10 @@ async def call_in_session(
 
 
 async def _open_and_listen(server: HttpServer, opened: asyncio.Future[HttpSession | None]) -> None:
-    """Stays connected to answer the server's pings, since Playwright's ends a session that misses one."""
+    """Open a session and stay connected to answer pings.
+
+    Playwright's server ends a session that misses one.
+    """
     session = None
     try:
         async with (
@@ -132,7 +135,10 @@ async def _wait(event: asyncio.Event, seconds: float) -> None:
 
 
 class _Dispatcher(JSONRPCDispatcher[Any]):
-    """The SDK numbers each connection's requests from 1, so a server would mix up calls in one session."""
+    """Gives requests random ids.
+
+    The SDK counts from 1 on each connection, so calls in one session would clash.
+    """
 
     async def send_raw_request(
         self, method: str, params: Mapping[str, Any] | None, opts: CallOptions | None = None, **options: Any
@@ -151,10 +157,10 @@ class _Connection:
         )
         self.http.event_hooks["response"].append(self._watch)
         self.session_id = ""
-        self.refusal: int | None = None  # the status of the last POST, if that was an error
+        self.error_status: int | None = None  # the status of the last POST, if that was an error
         self.initialized_sent = asyncio.Event()
         self.cancellation_sent = asyncio.Event()
-        self.stream_refused = asyncio.Event()  # It never sends messages unasked, or the session is over.
+        self.stream_refused = asyncio.Event()  # The server sends no messages unasked, or the session is over.
         self._server, self._is_resumed = server, session is not None
 
     @property
@@ -175,7 +181,7 @@ class _Connection:
             self.stream_refused.set()
         if response.request.method != "POST" or response.is_redirect:
             return
-        self.refusal = response.status_code if response.is_error else None
+        self.error_status = response.status_code if response.is_error else None
         self.session_id = response.headers.get("Mcp-Session-Id", self.session_id)
         match json.loads(await response.request.aread()).get("method"):
             case "notifications/initialized":
@@ -198,8 +204,8 @@ async def _connection(server: HttpServer, session: HttpSession | None = None) ->
             raise error from None
         if isinstance(error, httpx2.HTTPError):
             raise ToolError(http_client.explain(error, connection.url)) from None
-        if connection.refusal:
-            raise ToolError(_describe_status(connection.refusal, connection.url, error)) from None
+        if connection.error_status:
+            raise ToolError(_describe_status(connection.error_status, connection.url, error)) from None
         if isinstance(error, ConnectionClosedError):
             raise ToolError("It closed the connection before it answered.") from None
         raise
@@ -213,12 +219,12 @@ async def _refuses_session(response: httpx2.Response) -> bool:
 
 def _describe_status(status: int, url: httpx2.URL, error: BaseException) -> str:
     reason = httpx2.codes.get_reason_phrase(status)
-    said = "" if str(error) in (reason, NO_REASON) else explain(error).rstrip(".")
-    answer = f"It answered HTTP {status} {reason}".strip() + (f": {said}." if said else ".")
+    detail = "" if str(error) in (reason, NO_REASON) else explain(error).rstrip(".")
+    answer = f"It answered HTTP {status} {reason}".strip() + (f": {detail}." if detail else ".")
     if status in (401, 403):
         return f"{answer} Give it a valid key in a header, often “Authorization: Bearer KEY”."
     if url.path.rstrip("/").endswith("/sse") and status < 500:
         return f"{answer} The address ends in /sse, and {NO_SSE}."
-    if status in (404, 405) and not said:
+    if status in (404, 405) and not detail:
         return f"{answer} Check the address's path, which is often /mcp."
     return answer

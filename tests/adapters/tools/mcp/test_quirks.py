@@ -43,16 +43,18 @@ Node.js v20.20.2
 @pytest.mark.parametrize(("era", "needs_task"), [("early", True), ("late", False)])
 async def test_a_server_that_knows_one_era_of_the_protocol_is_understood(era, needs_task):
     try:
-        (offer,) = await client.list_tools(StdioServer(era, sys.executable, ("-I", mcp_era.__file__, era)))
+        (tool_info,) = await client.list_tools(
+            StdioServer(era, sys.executable, ("-I", mcp_era.__file__, era))
+        )
     finally:
         client.stop_servers()
-    assert (offer.name, offer.needs_task) == ("research", needs_task)
+    assert (tool_info.name, tool_info.needs_task) == ("research", needs_task)
 
 
 @pytest.mark.django_db
 def test_a_tool_that_runs_only_as_a_task_cannot_be_chosen():
-    offer = client.ListedTool("research", "", {"type": "object"}, False, False, needs_task=True)
-    (candidate,) = mcp.candidates("early", [offer])
+    tool_info = client.ListedTool("research", "", {"type": "object"}, False, False, needs_task=True)
+    (candidate,) = mcp.candidates("early", [tool_info])
     assert "only as an MCP task" in candidate.error
     assert not mcp.choose([candidate], ["research"])
 
@@ -193,10 +195,10 @@ async def test_arguments_arrive_as_they_were_given(stub):
     ],
 )
 async def test_missing_hints_have_the_specifications_defaults(stub, hints, repeatable, destructive):
-    (offer,) = await listed(
+    (tool_info,) = await listed(
         stub, {None: {"tools": [{"name": "act", "inputSchema": {}, "annotations": hints}]}}
     )
-    assert (offer.repeatable, offer.destructive) == (repeatable, destructive)
+    assert (tool_info.repeatable, tool_info.destructive) == (repeatable, destructive)
 
 
 def page(names, cursor=None):
@@ -218,7 +220,7 @@ def page(names, cursor=None):
     ids=["empty cursor", "empty page", "starts again", "empty cursor refused", "stuck"],
 )
 async def test_every_page_of_tools_is_read_and_the_list_ends(stub, pages):
-    assert [offer.name for offer in await listed(stub, pages)] == ["a", "b", "c"]
+    assert [tool_info.name for tool_info in await listed(stub, pages)] == ["a", "b", "c"]
 
 
 async def test_one_odd_tool_hides_no_other(stub):
@@ -227,7 +229,7 @@ async def test_one_odd_tool_hides_no_other(stub):
         {"name": "untyped", "inputSchema": {"properties": {"a": True}}, "outputSchema": {"type": "array"}},
         {"name": "empty", "description": None, "inputSchema": {"properties": [], "required": None}},
     ]
-    assert [offer.parameters for offer in await listed(stub, {None: {"tools": tools}})] == [
+    assert [tool_info.parameters for tool_info in await listed(stub, {None: {"tools": tools}})] == [
         {"type": "object"},
         {"type": "object", "properties": {"a": True}},
         {"type": "object"},
@@ -242,7 +244,7 @@ async def test_one_odd_tool_hides_no_other(stub):
         ("Error: once, long ago\none\ntwo\n\n请设置密钥\n", "one two 请设置密钥"),
     ],
 )
-def test_last_words_are_the_cause_and_not_the_stack(written, words):
+def test_the_stderr_tail_is_the_cause_and_not_the_stack(written, words):
     assert stderr_tail(written) == words
 
 

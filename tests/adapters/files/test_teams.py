@@ -69,7 +69,7 @@ BROKEN = {
     "a Python tag": (TEAM + "state: !!python/object:os.PathLike {}\n", 11, "is not supported"),
     "a second document": (f"{TEAM}---\n{TEAM}", 12, "second document"),
     "an older encoding": (TEAM.encode("cp1252"), 1, "Save the file as UTF-8"),
-    "a fault in a fence": (f"```\n{TEAM}bad: 1\n```", 12, "“bad” is not a field"),
+    "an error in a fence": (f"```\n{TEAM}bad: 1\n```", 12, "“bad” is not a field"),
     "a misspelt field in JSON": ('{"name": "T",\n"root": "a",\n"agnts": []}', 3, "Did you mean “agents”?"),
     "a last comma in JSON": ('{"name": "T",\n}', 2, "Remove the comma"),
     "a comment in JSON": ('{\n// mine\n"name": "T"}', 2, "JSON has no comments"),
@@ -80,9 +80,9 @@ BROKEN = {
 
 
 @pytest.mark.parametrize(("data", "line", "words"), BROKEN.values(), ids=BROKEN)
-def test_a_fault_is_told_with_its_line_and_cause(data, line, words):
-    told = refusal(data).splitlines()
-    assert any(each.startswith(f"team.yaml:{line}: error: ") and words in each for each in told), told
+def test_an_error_is_reported_with_its_line_and_cause(data, line, words):
+    message = refusal(data).splitlines()
+    assert any(each.startswith(f"team.yaml:{line}: error: ") and words in each for each in message), message
 
 
 def test_empty_and_oversized_files_are_refused():

@@ -99,8 +99,8 @@ def test_an_expired_session_is_replaced_once_and_no_call_runs_twice(stub, start,
     session, stub.unknown = start(), unknown
     run(request(session, "visit"))
     stub.sessions.clear()
-    told = run(*[request(session, "look")] * 3)
-    assert (len(stub.opened), len(stub.calls), sum(RESET in text for text in told)) == (2, 4, 1)
+    texts = run(*[request(session, "look")] * 3)
+    assert (len(stub.opened), len(stub.calls), sum(RESET in text for text in texts)) == (2, 4, 1)
     assert run(request(session, "visit")) == ["look look look visit"]
 
 

@@ -42,7 +42,7 @@ def test_the_file_reads_alike_however_it_was_saved(read, tmp_path, content):
 
 
 @pytest.mark.parametrize(
-    ("content", "fault"),
+    ("content", "error"),
     [
         (CLEAN.replace('"run",', '"run"'), "Line 3 is not valid JSON"),
         (CLEAN.encode("cp1252"), "Save the file as UTF-8"),
@@ -50,12 +50,12 @@ def test_the_file_reads_alike_however_it_was_saved(read, tmp_path, content):
         ('{"mcpServers": {"a": {"command": "x"}, "a": {"command": "y"}}}', "“a” is given twice"),
     ],
 )
-def test_a_file_that_cannot_be_read_says_why(read, content, fault):
-    assert fault in read(content).errors[""]
+def test_a_file_that_cannot_be_read_says_why(read, content, error):
+    assert error in read(content).errors[""]
 
 
 @pytest.mark.parametrize(
-    ("entry", "fault"),
+    ("entry", "error"),
     [
         ({}, "needs a “command” or a “url”"),
         ({"command": ["run"]}, "“command” must be"),
@@ -69,10 +69,10 @@ def test_a_file_that_cannot_be_read_says_why(read, content, fault):
         ({"url": "https://hotels.test/sse", "type": "sse"}, "SSE transport is not supported"),
     ],
 )
-def test_a_faulty_entry_is_left_out_alone(read, entry, fault):
+def test_an_invalid_entry_is_left_out_alone(read, entry, error):
     found = read({"bad": entry, "good": {"command": "run"}, "off": {"command": "run", "disabled": True}})
     assert list(found.servers) == ["good"]
-    assert fault in found.errors["bad"]
+    assert error in found.errors["bad"]
 
 
 def test_variables_are_filled_and_likely_keys_are_known_as_secrets(read, monkeypatch):
@@ -86,7 +86,7 @@ def test_variables_are_filled_and_likely_keys_are_known_as_secrets(read, monkeyp
     assert "key-0123456789" not in repr(servers)
 
 
-def test_no_file_and_an_empty_one_are_no_fault(read, tmp_path):
+def test_no_file_and_an_empty_one_are_no_error(read, tmp_path):
     assert read_servers(tmp_path / "mcp.json") == read("") == read("// none yet") == read({})
     assert not read("").errors
 

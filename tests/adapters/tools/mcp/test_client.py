@@ -39,10 +39,10 @@ def hotels(request):
 
 
 async def test_tools_are_listed_with_their_parameters_and_hints(hotels):
-    offers = {offer.name: offer for offer in await client.list_tools(hotels)}
-    find, cancel = offers["find_hotels"], offers["cancel_booking"]
+    listed_tools = {tool_info.name: tool_info for tool_info in await client.list_tools(hotels)}
+    find, cancel = listed_tools["find_hotels"], listed_tools["cancel_booking"]
     assert (find.description, find.parameters["required"]) == ("Finds a hotel in a city.", ["city"])
-    assert [(offer.repeatable, offer.destructive) for offer in (find, cancel)] == [
+    assert [(tool_info.repeatable, tool_info.destructive) for tool_info in (find, cancel)] == [
         (True, False),
         (False, True),
     ]
@@ -79,7 +79,7 @@ async def test_a_call_that_hangs_holds_up_no_other_and_can_be_given_up(hotels):
     assert (await client.call(hotels, "whoami", {}))["process"] == first["process"]
 
 
-async def test_a_stdio_server_that_dies_gives_its_last_words_and_is_started_again():
+async def test_a_stdio_server_that_dies_gives_its_last_output_and_is_started_again():
     server = over_stdio("hotels")
     with pytest.raises(ToolError, match=r"It stopped\. Its last output: .*Out of rooms\."):
         await client.call(server, "crash", {})
