@@ -155,7 +155,7 @@ class _ValueBuilder:
 class _BoundedComposer(Composer):
     """Stops early in a file that has too many values, since a node takes far more memory than its text."""
 
-    def __init__(self, loader: Any) -> None:
+    def __init__(self, loader: Any = None) -> None:
         super().__init__(loader)
         self.warn_double_anchors = False
         self._nodes = 0

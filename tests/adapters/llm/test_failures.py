@@ -31,7 +31,7 @@ def test_an_error_status_is_tried_once_and_told_in_the_providers_words(status, k
 def test_a_cut_stream_is_no_reply(cut, reply, wire, ask):
     failure = ask(wire.script({**reply, "cut": cut}).endpoint)
     assert failure == ModelFailure(
-        "transient", f"The reply from {wire.endpoint.host} was cut off before its end."
+        "transient", f"The reply from {wire.endpoint.host} was cut off before its end.", code="cut_off"
     )
 
 
@@ -55,7 +55,7 @@ def test_a_call_that_llama_cpp_cannot_parse_is_attributed_to_the_model_and_not_q
 def test_silence_ends_in_a_time_out(reply, open_wire, ask):
     wire = open_wire("anthropic", timeout=0.2).script({**reply, "hold": threading.Event()})
     assert ask(wire.endpoint) == ModelFailure(
-        "transient", f"{wire.endpoint.host} sent nothing for 0.2 seconds."
+        "transient", f"{wire.endpoint.host} sent nothing for 0.2 seconds.", code="timeout"
     )
 
 
@@ -80,7 +80,9 @@ def test_a_server_that_is_not_running_is_named(wire, ask):
         reserved.bind(("127.0.0.1", 0))
         host = f"127.0.0.1:{reserved.getsockname()[1]}"
         failure = ask(replace(wire.endpoint, address=f"http://{host}"))
-    assert failure == ModelFailure("transient", f"{host} could not be reached: Connection refused.")
+    assert failure == ModelFailure(
+        "transient", f"{host} could not be reached: Connection refused.", code="unreachable"
+    )
 
 
 @pytest.mark.parametrize(
