@@ -70,7 +70,7 @@ def test_each_fault_comes_with_its_remedy(command, settings, monkeypatch):
         r"error +Keys .*connection house.*\n +Set RETINUE_SECRET_KEY",
         r"warning +Models .*Keyless.*\n.*ANTHROPIC_API_KEY",
         r"error +Sign-in .*\n.*retinue account NAME",
-        r"error +Tools +mcp.json: Line 1.*\n +Mend",
+        r"error +Tools +mcp.json: Line 1.*\n +Fix",
         r"warning +Sandbox .*\n +Install bubblewrap",
     ]:
         assert re.search(pattern, told), told

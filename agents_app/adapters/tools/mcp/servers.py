@@ -96,6 +96,8 @@ def read_servers(path: Path) -> ServerFile:
         entries = _entries(unfenced(decode(path.read_bytes())))
     except FileNotFoundError:
         return found
+    except SyntaxError as error:
+        return ServerFile(errors={"": str(error)})
     except (OSError, UnreadableFile, ValueError, RecursionError) as error:
         return ServerFile(errors={"": f"It cannot be read: {str(error).rstrip('.')}."})
     for key, entry in entries.items():
@@ -122,8 +124,10 @@ def _parse(text: str) -> Any:
         json5.parse(each, object_pairs_hook=without_repeats) for each in (text or "{}", f"{{{text}\n}}")
     ]
     document, error, _ = max(readings, key=lambda reading: (reading[1] is None, reading[2]))
+    if located := re.fullmatch(r"<string>:(\d+) (.*)", error or "", re.DOTALL):
+        raise SyntaxError(f"Line {located[1]} is not valid JSON: {located[2]}.")
     if error:
-        raise ValueError(re.sub(r"^<string>:(\d+) ", r"Line \1 is not valid JSON: ", error))
+        raise ValueError(error)
     return clean(document)
 
 
