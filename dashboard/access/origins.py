@@ -14,14 +14,7 @@ from django.http.request import split_domain_port, validate_host
 from agents_app.runtime import database
 from agents_app.runtime.accounts import identity
 from dashboard import error_pages
-from dashboard.asgi_utils import (
-    Application,
-    Message,
-    Receive,
-    Send,
-    headers_of,
-    send_error,
-)
+from dashboard.asgi_utils import Application, Message, Receive, Send, headers_of, send_error
 
 PROXY_HEADERS = {"forwarded", "via", "x-real-ip", "cf-connecting-ip", "true-client-ip"}
 

@@ -10,15 +10,7 @@ from agents_app.engine.log import events
 from agents_app.engine.text import shorten
 from agents_app.engine.trace.spans import Span, Trace
 from agents_app.web.figures import count, duration
-from agents_app.web.sessions.event_rows.base import (
-    ALWAYS,
-    NORMAL,
-    REFUSERS,
-    VERBOSE,
-    Row,
-    Rows,
-    rows_for,
-)
+from agents_app.web.sessions.event_rows.base import ALWAYS, NORMAL, REFUSERS, VERBOSE, Row, Rows, rows_for
 
 # A tool call that a model wrote in its reply's text, as JSON or as a line of code.
 CALL_IN_TEXT = re.compile(
