@@ -43,13 +43,17 @@ class TooLarge(Refused):
     pass
 
 
-def start(spec: TeamSpec, shared: Mapping[str, Any], given: Mapping[str, Any]) -> Iterator[Event]:
+def start(
+    spec: TeamSpec, shared: Mapping[str, Any], given: Mapping[str, Any], session_id: str = ""
+) -> Iterator[Event]:
     changes = scopes.lasting(clean(dict(given)))
     if (length := len(to_json(changes))) > MAX_STATE_LENGTH:
         raise TooLarge(
             f"That is {length:,} characters of JSON, and the limit is {MAX_STATE_LENGTH:,}.", "state"
         )
-    yield events.SessionStarted(holder=spec.root, state=scopes.lasting({**spec.state, **shared}))
+    yield events.SessionStarted(
+        holder=spec.root, state=scopes.lasting({**spec.state, **shared}), session=session_id
+    )
     if changes:
         yield events.StateSet(changes=changes, source="given")
 

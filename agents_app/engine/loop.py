@@ -49,7 +49,7 @@ def decide_frame(team: Team, state: State, frame: Frame) -> Event | None:
     if frame.closing:
         event = endings.unwind(frame)
         has_left_loop = isinstance(event, events.FrameEnded) and event.ending == "done"
-        return (kind.end_early(team, frame) if has_left_loop else None) or event
+        return (kind.end_early(team, state, frame) if has_left_loop else None) or event
     if frame.busy:
         return None
     if frame.via == "step" and (event := _check_input(team, frame) or approvals.check_step(team, frame)):
@@ -98,7 +98,7 @@ def _silent_sources(frame: Frame) -> Iterator[Frame]:
     """The frames that produced this frame's output without showing it to the user."""
     if frame.ending != "done" or frame.output is None:
         return
-    if frame.mode != "chat":
+    if frame.mode != "chat" or frame.has_own_output:
         yield frame
         return
     for source in kinds.get(frame.kind).output_sources(frame):
@@ -110,7 +110,7 @@ def _decide_when_blocked(team: Team, state: State) -> Event | None:
     waiting = {pending.frame for pending in state.pending.values()}
     stuck = (frame not in waiting and not frame.open_children for frame in state.open_frames.values())
     if any(stuck) and not state.awaits_budget:
-        assert limits.is_out_of_model_calls(team, state), "a frame can neither move nor wait"
+        assert limits.is_out_of_model_calls(team, state.turn.scope), "a frame can neither move nor wait"
         return limits.model_calls_reached(team)
     # A queued message may answer a question. It never rejects an approval, which the user has yet to see.
     if state.queue and state.questions:
@@ -134,7 +134,7 @@ def build_effect(spec: TeamSpec, state: State, work: InFlight) -> Effect:
     match started := work.event:
         case events.ToolStarted():
             # The tool gets copies, because it may change what it is given and only the log may change state.
-            arguments, values = deepcopy(started.arguments), deepcopy(state.values)
+            arguments, values = deepcopy(started.arguments), deepcopy(state.values_for(frame))
             return effects.ToolRequest(frame.agent, started.tool, arguments, values)
         case events.HookCalled():
             return hooks.request(spec.agents_by_name[frame.agent], state, frame, started)

@@ -1,11 +1,11 @@
 """System prompts: the agent's instruction, followed by all that the engine adds to it."""
 
 from collections.abc import Iterator, Mapping
-from datetime import datetime
 from typing import Any
 
 from agents_app.engine import toolset
 from agents_app.engine.effects import ToolDefinition
+from agents_app.engine.log.state import Frame, State
 from agents_app.engine.skills import prompting
 from agents_app.engine.team import placeholders
 from agents_app.engine.team.resolved import Team
@@ -16,6 +16,7 @@ from agents_app.engine.team.spec import (
     AgentSpec,
     Mode,
     Schema,
+    TeamSpec,
     transfer_targets,
 )
 from agents_app.engine.text import to_json
@@ -43,8 +44,18 @@ def system_prompt(
     return "\n\n".join(part for part in parts if part.strip())
 
 
-def with_now(values: Mapping[str, Any], now: datetime) -> dict[str, Any]:
-    return {"now": f"{now:%A %Y-%m-%d %H:%M %Z}", **values}
+def variables(spec: TeamSpec, state: State, frame: Frame) -> dict[str, Any]:
+    """All that a frame's placeholders and paths can name: the state, and `placeholders.BUILT_IN`."""
+    now = state.turn.now.astimezone(spec.zone)
+    return {
+        "now": f"{now:%A %Y-%m-%d %H:%M %Z}",
+        "today": f"{now:%A %Y-%m-%d}",
+        **state.values_for(frame),
+        # These come last, so that no model or tool can replace them by writing state.
+        "session.id": state.session_id,
+        "session.user": "",
+        "session.message": state.turn.prompt.text,
+    }
 
 
 def preview(team: Team, agent_name: str) -> tuple[str, tuple[ToolDefinition, ...]]:

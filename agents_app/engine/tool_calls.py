@@ -79,7 +79,7 @@ def decide_call(team: Team, state: State, frame: Frame, call: Call, tools: Tools
     if BATCHES[tool.action] == CONTROL:
         return (
             approvals.check_call(team, state, frame, call, tool, arguments)
-            or (limits.check_transfers(team, state) if tool.action == "transfer" else None)
+            or (limits.check_transfers(team, frame, call) if tool.action == "transfer" else None)
             or events.CallFinished(frame=frame.id, call=call.id, result={"ok": True})
         )
     return _start(team, state, frame, call, tool, arguments)
@@ -214,7 +214,7 @@ def _check_call(team: Team, state: State, frame: Frame, call: Call, tools: Tools
         return _refuse(frame, call, f"Ignored: your earlier call to {first.name} takes effect.")
     if tool.action == "exit" and not _nearest_loop(frame):
         return _refuse(frame, call, "You are not inside a loop.")
-    if error := delegation_rules.check_call(team.agent(frame.agent), state, frame, tool):
+    if error := delegation_rules.check_call(team.agent(frame.agent), frame, tool):
         return _refuse(frame, call, error, by="policy", is_invalid=call.name in CONTROL_TOOLS)
     return None
 

@@ -1,6 +1,10 @@
+import json
+
 import pytest
 
 from agents_app.engine.effects import ModelFailure
+from agents_app.engine.log import events
+from agents_app.engine.team.checks import check
 from tests.support.simulation import Simulation
 from tests.support.teams import DONE, agent, finish, say, schema, team, tool, use, workflow
 
@@ -162,3 +166,81 @@ def test_retry_asks_before_it_repeats_a_tool_step_that_the_failure_cut_short(ide
         run.perform(next(seq for seq, work in run.state.in_flight.items() if work.frame.agent == "looper"))
     assert [each.kind for each in run.retry().state.pending.values()] == pending
     assert len(run.tool_runs["pay"]) == idempotent
+
+
+def test_a_switch_may_skip_a_value_that_it_has_no_case_for():
+    run = Simulation(switch(skip_unmatched=True), echo, state={"way": "up"}).say("Hi")
+    assert (run.status, dict(run.requests)) == ("idle", {})
+
+
+def test_a_step_that_no_case_leads_to_gets_a_warning():
+    [warning] = check(switch(sub_agents=["a", "b"]) | {"state": {"way": ""}}).warnings
+    assert "no case leads to “b”" in warning.message
+
+
+def review(mode="single_turn", equals="pass", **fields):
+    until = {"key": "review.verdict", "equals": equals}
+    return team(
+        workflow("polish", "loop", "writer", "critic", **{"max_iterations": 3, "until": until, **fields}),
+        agent("writer", mode, output_key="draft"),
+        agent("critic", mode, output_key="review"),
+    )
+
+
+def reviewed(document, *verdicts):
+    drafts = [say(f"Draft {number}") for number in (1, 2, 3)]
+    remarks = [say(json.dumps({"verdict": verdict})) for verdict in verdicts]
+    return Simulation(document, {"writer": drafts, "critic": remarks}).say("Write")
+
+
+def ran_out(run):
+    return any(ended.is_exhausted for ended in run.logged(events.FrameEnded))
+
+
+@pytest.mark.parametrize("mode", [None, "single_turn"])
+def test_a_loop_ends_once_its_condition_holds_and_answers_with_its_result(mode):
+    run = reviewed(review(mode, result="draft"), "fail", "Pass.")
+    assert run.replies[-1] == ("polish", "Draft 2")
+    assert (len(run.requests["writer"]), ran_out(run)) == (2, False)
+
+
+@pytest.mark.parametrize(
+    ("equals", "verdict", "rounds"),
+    [(True, True, 1), (True, "true", 1), (True, 1, 3), (5, 5.0, 1), (5, "5", 1), ("pass", "not pass", 3)],
+)
+def test_a_loops_condition_compares_values_as_they_were_meant(equals, verdict, rounds):
+    assert len(reviewed(review(equals=equals), *[verdict] * 3).requests["writer"]) == rounds
+
+
+def test_a_condition_left_true_by_an_earlier_turn_does_not_skip_the_first_round():
+    run = Simulation(
+        review(),
+        {"writer": [DONE], "critic": [say('{"verdict": "pass"}')]},
+        state={"review": {"verdict": "pass"}},
+    )
+    assert len(run.say("Write").requests["critic"]) == 1
+
+
+def test_a_loop_that_runs_out_of_rounds_records_it_and_still_answers_with_its_result():
+    run = reviewed(review(result="draft"), "fail", "fail", "fail")
+    assert (run.status, run.replies, ran_out(run)) == ("idle", [("polish", "Draft 3")], True)
+
+
+def test_a_loop_whose_last_round_passes_or_that_has_no_way_to_end_early_has_not_run_out():
+    assert not ran_out(reviewed(review(), "fail", "fail", "pass"))
+    assert not ran_out(reviewed(review(until=None), "fail", "fail", "fail"))
+
+
+def test_exit_loop_also_answers_with_the_result_and_not_using_it_is_running_out():
+    document = review(until=None, result="draft")
+    document["agents"][2]["tools"] = ["exit_loop"]
+    run = Simulation(document, {"writer": [say("Draft 1")], "critic": [use("exit_loop")]}).say("Write")
+    assert ([text for _, text in run.replies], ran_out(run)) == (["Draft 1"], False)
+    assert ran_out(reviewed(document, "fail", "fail", "fail"))
+
+
+def test_a_result_that_is_not_set_fails_the_loop():
+    assert (
+        reviewed(review(result="essay"), "pass").state.error
+        == "polish answers with “essay”, which is not set."
+    )

@@ -16,8 +16,9 @@ TOOLS = [
     tool("pay", schema(item="string"), idempotent=False),
     tool("sign", schema(item="string"), idempotent=False, require_confirmation=True),
 ]
+TOPICS = [["owls", "bats"], ["owls", {"name": "bats"}, "owls"], []]
 SCORE = schema(score="integer")
-PLAIN = ["llm", "llm", "llm", "sequential", "parallel", "loop", "switch"]
+PLAIN = ["llm", "llm", "llm", "sequential", "parallel", "loop", "switch", "for_each"]
 RULES = [
     {"required": True},
     {"max_steps": 2, "append": "Be brief."},
@@ -58,7 +59,7 @@ def teams(draw, races=True):
     grower = _Grower(draw, races)
     grower.member(0, [None])
     limits = {"model_calls": grower.pick([8, 60]) if races else 10_000}
-    state = {"route": grower.pick(["left", "right"])}
+    state = {"route": grower.pick(["left", "right"]), "plan": {"topics": grower.pick(TOPICS)}}
     return team(*grower.agents, tools=TOOLS, skills=SKILLS, state=state, limits=limits)
 
 
@@ -92,14 +93,17 @@ class _Grower:
         return member["name"]
 
     def fill_workflow(self, member, kind, depth, in_loop):
-        in_loop = kind == "loop" or (in_loop and (self.races or kind != "parallel"))
+        in_loop = kind == "loop" or (in_loop and (self.races or kind not in ("parallel", "for_each")))
         modes = [None, None, "single_turn", "task"]
-        steps = [
-            self.member(depth + 1, modes, [*PLAIN, "tool"], in_loop) for _ in range(self.pick([1, 2, 3]))
-        ]
+        count = 1 if kind == "for_each" else self.pick([1, 2, 3])
+        steps = [self.member(depth + 1, modes, [*PLAIN, "tool"], in_loop) for _ in range(count)]
         member.update(kind=kind, sub_agents=steps)
         if kind == "loop":
             member["max_iterations"] = 2
+            if self.one_in(3):
+                member.update(until={"key": "route", "equals": "left"}, result="plan.topics")
+        if kind == "for_each":
+            member.update(items="plan.topics", concurrency=self.pick([1, 2, 4]))
         if kind == "switch":
             member.update(state_key="route", cases={"left": steps[0]}, default=steps[-1])
 

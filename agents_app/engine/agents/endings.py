@@ -10,7 +10,8 @@ from agents_app.engine.team.resolved import Team
 
 def done(team: Team, frame: Frame, output: Any) -> FrameEnded:
     key = team.agent(frame.agent).output_key if output is not None else None
-    return FrameEnded(frame=frame.id, ending="done", output=output, output_key=key or None)
+    is_local = bool(key) and frame.scope.is_item
+    return FrameEnded(frame=frame.id, ending="done", output=output, output_key=key or None, is_local=is_local)
 
 
 def failed(frame: Frame, error: str) -> FrameEnded:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from agents_app.engine.team.resolved import Team
     from agents_app.engine.team.spec import AgentSpec, Mode, Schema, TeamSpec
 
-Kind = Literal["llm", "sequential", "parallel", "loop", "switch", "tool", "managed", "a2a"]
+Kind = Literal["llm", "sequential", "parallel", "loop", "switch", "for_each", "tool", "managed", "a2a"]
 
 # The classes are named by path, as Django's backends are. A kind builds on the team file and the log, and
 # both of those ask about kinds, so importing the classes here would be circular.
@@ -24,6 +24,7 @@ _CLASSES: dict[Kind, str] = {
     "parallel": "workflows.Parallel",
     "loop": "workflows.Loop",
     "switch": "workflows.Switch",
+    "for_each": "for_each.ForEach",
     "tool": "tool_step.ToolStep",
     "managed": "remote.Managed",
     "a2a": "remote.A2a",
@@ -58,6 +59,10 @@ class AgentKind(ABC):
     is_workflow: ClassVar[bool] = False  # it runs its sub-agents as steps
     is_remote: ClassVar[bool] = False  # it runs outside Retinue
 
+    def reads(self, agent: AgentSpec) -> Iterator[tuple[str, str]]:
+        """Yield a field and a path for each value that this kind needs from state, beside placeholders."""
+        yield from ()
+
     def check(self, spec: TeamSpec, agent: AgentSpec) -> Iterator[tuple[str, str]]:
         """Yield a field and a message for each error that is particular to this kind."""
         yield from ()
@@ -74,7 +79,7 @@ class AgentKind(ABC):
         """The child frames whose output became this frame's output."""
         return ()
 
-    def end_early(self, team: Team, frame: Frame) -> FrameEnded | None:
+    def end_early(self, team: Team, state: State, frame: Frame) -> FrameEnded | None:
         """How the frame ends when `exit_loop` cuts it short, or None to end with no output."""
         return None
 
@@ -85,6 +90,14 @@ class AgentKind(ABC):
     def schemas_for_step(self, team: Team, frame: Frame, step: Frame) -> list[Schema]:
         """The schemas that the output of `step`, a child of `frame`, must fit for whatever gets it next."""
         return []
+
+    def concurrent_steps(self, agent: AgentSpec, frame: Frame) -> Sequence[str | int]:
+        """The `step_key` of each step that runs without seeing the others, so that a fork can reuse it."""
+        return ()
+
+    def next_step(self, team: Team, state: State, frame: Frame) -> Event | None:
+        """The event that starts the next of the concurrent steps, or None once all have started."""
+        return None
 
     def can_resume(self, agent: AgentSpec, started: list[str]) -> bool:
         """Whether a frame that has started these steps can go on as `agent`, in another team version."""

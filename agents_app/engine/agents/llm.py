@@ -132,16 +132,17 @@ def next_model_call(team: Team, state: State, frame: Frame) -> Event | None:
 
 
 def _call_model(team: Team, state: State, frame: Frame, model: str, attempt: int) -> Event | None:
-    if limits.is_out_of_model_calls(team, state):
-        return None  # The turn fails once the work in flight, which is already paid for, has come in.
+    if limits.is_out_of_model_calls(team, frame.scope):
+        # A turn fails only once the work in flight, which is already paid for, has come in.
+        return limits.fail_item(team, frame) if frame.scope.is_item else None
     if limits.is_over_budget(team, state):
         return limits.ask_for_budget(team, state, frame)
     agent, tools = team.agent(frame.agent), toolset.for_frame(team, frame)
     if event := hooks.before_model(agent, frame):
         return event
-    withdrawn = delegation_rules.withdrawn_tools(agent, state, frame, tools)
+    withdrawn = delegation_rules.withdrawn_tools(agent, frame, tools)
     tools = toolset.without(tools, {*withdrawn, *jobs.locked(team, frame)})
-    values = prompts.with_now(state.values, state.turn.now)
+    values = prompts.variables(team.spec, state, frame)
     schemas = output_schemas.for_result(team, frame)
     system = prompts.system_prompt(team, agent, frame.mode, values, schemas, tools)
     if note := frame.hook_results.value("before_model"):
@@ -163,12 +164,12 @@ def _call_model(team: Team, state: State, frame: Frame, model: str, attempt: int
         system=system_hash,
         tools=tools_hash,
         texts={key: text for key, text in texts.items() if key not in state.texts},
-        warning=limits.warning(team, state, frame, may_transfer=TRANSFER in tools),
+        warning=limits.warning(team, frame, may_transfer=TRANSFER in tools),
         note=" ".join(filter(None, [jobs.restart_note(team, frame), advice])),
         history_version=2,
         attempt=attempt,
         delay=_backoff(frame.failures[-1][1], attempt) if attempt > 1 else 0,
-        streams=output_guards.may_stream(team, state, frame),
+        streams=output_guards.may_stream(team, frame),
         redacted=input_guards.newly_redacted(team.spec, state, frame, model, system),
     )
 
@@ -194,20 +195,20 @@ def reply_event(team: Team, state: State, frame: Frame, reply: ModelReply) -> Ev
         too_many = f"reply made {len(reply.calls):,} calls, and the limit is {MAX_CALLS}, so none ran."
         return _unusable(frame, reply, f"Its {too_many}", f"Your {too_many} Make fewer at a time.")
     if not (reply.text or reply.calls):
-        return _empty_reply_event(team, state, frame, reply)
+        return _empty_reply_event(team, frame, reply)
     if reply.guarded != "block" and (active := team.spec.guards_of(frame.agent, "output")):
         reply = guards.filter_reply(active, reply, output_guards.output_tools(team, frame))
-    error, rejected_by = _validate_answer(team, state, frame, reply)
+    error, rejected_by = _validate_answer(team, frame, reply)
     held = not error and output_guards.must_hold(team, frame, reply)
     if reply.guarded == "block":
         spoken = frame.shows_blocks
     else:
         # A task that asks in its last step would have no step left in which to read the answer.
         is_unanswerable = frame.mode == "task" and frame.steps_left == 1 and not reply.calls
-        may_speak = output_guards.may_speak(team, state, frame, bool(reply.calls))
+        may_speak = output_guards.may_speak(team, frame, bool(reply.calls))
         spoken = bool(reply.text) and may_speak and not (error or held or is_unanswerable)
     agent = team.agent(frame.agent)
-    missing = delegation_rules.missing_delegates(agent, state) if rejected_by == "policy" else ()
+    missing = delegation_rules.missing_delegates(agent, frame) if rejected_by == "policy" else ()
     return events.ModelReplied(
         frame=frame.id,
         text=reply.text,
@@ -227,7 +228,7 @@ def reply_event(team: Team, state: State, frame: Frame, reply: ModelReply) -> Ev
     )
 
 
-def _empty_reply_event(team: Team, state: State, frame: Frame, reply: ModelReply) -> Event:
+def _empty_reply_event(team: Team, frame: Frame, reply: ModelReply) -> Event:
     """An empty reply is accepted if the model gave its answer beside its calls. Otherwise it is retried."""
     if reply.truncated:
         why = "It reached its length limit before it answered."
@@ -235,7 +236,7 @@ def _empty_reply_event(team: Team, state: State, frame: Frame, reply: ModelReply
     # Text beside earlier calls was probably a preamble, so it counts only once a retry has brought nothing.
     was_retried = reply.was_accepted or any(failure.advice for _, failure in frame.failures)
     text = frame.text_beside_calls(latest_only=not was_retried)
-    if text and not _validate_answer(team, state, frame, ModelReply(text))[0]:
+    if text and not _validate_answer(team, frame, ModelReply(text))[0]:
         return events.ModelReplied(frame=frame.id, usage=reply.usage, waited=reply.waited)
     return _unusable(
         frame, reply, "Its reply was empty.", "Your reply was empty. Go on, or give your answer."
@@ -261,13 +262,11 @@ def _cleaned(reply: ModelReply, tool_names: Collection[str]) -> ModelReply:
     )
 
 
-def _validate_answer(
-    team: Team, state: State, frame: Frame, reply: ModelReply
-) -> tuple[str | None, Refuser | None]:
+def _validate_answer(team: Team, frame: Frame, reply: ModelReply) -> tuple[str | None, Refuser | None]:
     """Why an answer is sent back to the model, if it is, and whose rule that is."""
     if reply.calls or frame.mode == "task" or reply.guarded == "block":
         return None, None
-    if error := delegation_rules.check_answer(team.agent(frame.agent), state):
+    if error := delegation_rules.check_answer(team.agent(frame.agent), frame):
         return error, "policy"
     if error := jobs.check_answer(team, frame, reply.text):
         return error, "skill"

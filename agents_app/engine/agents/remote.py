@@ -113,7 +113,7 @@ class A2a(Remote):
 def _recover(team: Team, state: State, frame: Frame, job: RemoteJob) -> Event:
     """After a lost worker, resume a job that has an id. One without may have begun, so the user is asked."""
     if job.is_accepted:
-        streams = output_guards.may_stream(team, state, frame)
+        streams = output_guards.may_stream(team, frame)
         return events.RemoteCalled(frame=frame.id, handle=job.handle, resumes=True, streams=streams)
     gate = f"remote {job.awaited}"
     if (decision := state.gates.get(gate)) is None:
@@ -137,7 +137,7 @@ def next_request(team: Team, state: State, frame: Frame) -> events.RemoteCalled:
             text += f"\n\nGive your final answer as JSON alone, fitting this JSON Schema:\n{to_json(schema)}"
     if isinstance(last := frame.thread.items[-1], Round) and (error := last.reply.validation_error):
         text = f"{text}\n\nThat answer does not fit the schema: {error}. Answer again.".lstrip()
-    values = prompts.with_now(state.values, state.turn.now)
+    values = prompts.variables(team.spec, state, frame)
     original = [text, placeholders.fill(team.agent(frame.agent).instruction, values)]
     sent = [input_guards.redacted_input(active, each) for each in original]
     return events.RemoteCalled(
@@ -145,7 +145,7 @@ def next_request(team: Team, state: State, frame: Frame) -> events.RemoteCalled:
         text=sent[0],
         instruction=sent[1],
         handle=handle,
-        streams=output_guards.may_stream(team, state, frame),
+        streams=output_guards.may_stream(team, frame),
         redacted=sent != original,
     )
 

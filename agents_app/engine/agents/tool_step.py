@@ -45,7 +45,7 @@ def _prepare_call(team: Team, state: State, frame: Frame) -> Event:
     step = team.agent(frame.agent)
     assert step.tool
     try:
-        arguments = placeholders.fill_value(step.arguments, prompts.with_now(state.values, state.turn.now))
+        arguments = placeholders.fill_value(step.arguments, prompts.variables(team.spec, state, frame))
     except placeholders.MissingKey as key:
         return endings.failed(frame, f"The step {step.name} needs the state key “{key}”, which is not set.")
     call = events.LoggedCall(id=tool_calls.new_call_id(state), name=step.tool, arguments=to_json(arguments))

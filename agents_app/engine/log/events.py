@@ -115,6 +115,7 @@ class SessionStarted(Event):
 
     holder: str
     state: dict[str, Any]
+    session: str = ""  # the value of {session.id}
 
 
 class StateSet(Event):
@@ -198,6 +199,7 @@ class Forked(UserEvent):
     is_incidental = True
 
     origin: str
+    session: str = ""  # the value of {session.id} from here on
     at: int
     edited: bool = False
     caused: tuple[SideEffect, ...] = ()  # what the origin did after `at`; repeating one needs approval
@@ -289,6 +291,7 @@ class FrameStarted(FrameEvent):
     redacted: bool = False  # a guard changed `input`
     # The step gets its workflow's request, and with it the workflow's delegation context.
     inherits_context: Annotated[bool, Field(alias="briefed")] = False
+    item: int | None = None  # for the step of a for_each, the position of its item
 
 
 class FrameEnded(FrameEvent):
@@ -298,10 +301,21 @@ class FrameEnded(FrameEvent):
     output: Any = None
     error: str | None = None
     output_key: str | None = None
+    is_local: bool = False  # the frame is inside a for_each item, and `output_key` is that item's own
+    is_own_output: bool = False  # the workflow made `output` itself, so none of its steps has said it
+    is_exhausted: bool = False  # a loop used all its rounds, and its condition or exit_loop never ended it
 
     @property
     def writes(self) -> dict[str, Any]:
-        return {self.output_key: self.output} if self.output_key else {}
+        return {self.output_key: self.output} if self.output_key and not self.is_local else {}
+
+
+class ItemsListed(FrameEvent):
+    """A for_each has read its list. Later changes to state do not affect it."""
+
+    is_routine = True
+
+    items: list[Any]
 
 
 class LoopExited(FrameEvent):

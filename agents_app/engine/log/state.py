@@ -77,6 +77,27 @@ class DelegationContext(NamedTuple):
     append: str = ""
 
 
+@dataclass(eq=False)
+class Scope:
+    """What a turn counts against its limits and rules. Each for_each item has a scope of its own."""
+
+    outer: "Scope | None" = None  # None for the turn's
+    values: dict[str, Any] = field(default_factory=dict)  # an item's {item}, and the output keys inside it
+    model_calls: int = 0
+    transfers: int = 0
+    delegations: Counter[str] = field(default_factory=Counter)  # by caller
+    refused: set[str] = field(default_factory=set)  # the callers that a delegation rule has refused a call
+    completed: set[str] = field(default_factory=set)  # the agents that have run to their end
+
+    @property
+    def is_item(self) -> bool:
+        return self.outer is not None
+
+    def over(self, values: dict[str, Any]) -> dict[str, Any]:
+        """The session's `values` as they are seen from inside this scope."""
+        return self.outer.over(values) | self.values if self.outer else values
+
+
 @dataclass(eq=False, repr=False)
 class Frame:
     """One activation of an agent. Frames form the delegation tree."""
@@ -92,6 +113,9 @@ class Frame:
     thread: Thread
     branches: Branches
     started: datetime
+    scope: Scope
+    item: int | None = None  # for the step of a for_each, the position of its item
+    items: list[Any] | None = None  # for a for_each, its list
     request: Any = None  # `input` as the caller gave it, before anything was appended
     options: DelegationOptions = field(default_factory=DelegationOptions)
     context: DelegationContext | None = None  # a workflow passes this on together with its input
@@ -116,10 +140,16 @@ class Frame:
     ended: datetime | None = None
     output: Any = None
     error: str | None = None
+    has_own_output: bool = False  # see FrameEnded.is_own_output
     shown: bool = False  # a ResultShown event has shown `output` to the user
 
     def __repr__(self) -> str:
         return f"<Frame {self.id} {self.agent} {self.ending or 'open'}>"
+
+    @property
+    def step_key(self) -> str | int:
+        """What tells this step from the others that its workflow runs side by side with it."""
+        return self.agent if self.item is None else self.item
 
     @property
     def calls(self) -> list[Call]:
@@ -261,11 +291,8 @@ class Turn:
     counted_from: int  # the seq from which the turn's events count against their limit
     contributors: set[str] = field(default_factory=set)  # the users who started it or have steered it since
     root: Frame | None = None
-    model_calls: int = 0
-    transfers: int = 0
-    delegations: Counter[str] = field(default_factory=Counter)  # by caller
-    refused: set[str] = field(default_factory=set)  # the callers that a delegation rule has refused a call
-    completed: set[str] = field(default_factory=set)  # the agents that have run to their end
+    scope: Scope = field(default_factory=Scope)
+    item_model_calls: int = 0  # in all for_each items, since `counted_from`
     closing: Closing | None = None
     status: Status = "running"
     error: str | None = None
@@ -280,6 +307,7 @@ class State:
     """A session after its first `seq` events."""
 
     seq: int = 0
+    session_id: str = ""
     holder: str = ""  # the agent that gets a message which starts a turn
     values: dict[str, Any] = field(default_factory=dict)  # what a team file calls `state`
 
@@ -314,6 +342,10 @@ class State:
     remote_jobs: dict[int, RemoteJob] = field(default_factory=dict)  # by frame
     remote_memories: dict[str, Handle] = field(default_factory=dict)  # by agent, the conversation to continue
     abandoned: dict[int, AbandonedJob] = field(default_factory=dict)  # by the seq that ended the frame
+
+    def values_for(self, frame: Frame) -> dict[str, Any]:
+        """The state as a frame sees it, which inside a for_each item includes that item's own keys."""
+        return frame.scope.over(self.values)
 
     @property
     def next_frame_id(self) -> int:

@@ -51,7 +51,7 @@ def next_result_hook(agent: AgentSpec, frame: Frame) -> Event | None:
 
 
 def request(agent: AgentSpec, state: State, frame: Frame, called: HookCalled) -> HookRequest:
-    given: dict[str, Any] = {"agent": frame.agent, "state": state.values, "name": called.name}
+    given: dict[str, Any] = {"agent": frame.agent, "state": state.values_for(frame), "name": called.name}
     if called.call:
         call = frame.find_call(called.call)
         arguments = call.started_with if called.arguments is None else called.arguments

@@ -12,18 +12,18 @@ from agents_app.engine.team.resolved import Team
 from agents_app.engine.team.spec import FINISH_TASK, Guard
 
 
-def may_stream(team: Team, state: State, frame: Frame) -> bool:
+def may_stream(team: Team, frame: Frame) -> bool:
     agent = team.agent(frame.agent)
     return not (
         team.spec.guards_of(agent.name, "output")
         or agent.hooks.after_model
-        or _may_not_answer_yet(team, state, frame)
+        or _may_not_answer_yet(team, frame)
     )
 
 
-def may_speak(team: Team, state: State, frame: Frame, has_calls: bool) -> bool:
+def may_speak(team: Team, frame: Frame, has_calls: bool) -> bool:
     """Whether the user sees a reply's text. Text beside calls could be an answer that a rule would reject."""
-    return frame.speaks and not (has_calls and _may_not_answer_yet(team, state, frame))
+    return frame.speaks and not (has_calls and _may_not_answer_yet(team, frame))
 
 
 def output_tools(team: Team, frame: Frame) -> list[str]:
@@ -32,8 +32,8 @@ def output_tools(team: Team, frame: Frame) -> list[str]:
     return [FINISH_TASK, *(name for name, tool in tools.items() if tool.action == "ask")]
 
 
-def _may_not_answer_yet(team: Team, state: State, frame: Frame) -> bool:
-    missing = delegation_rules.missing_delegates(team.agent(frame.agent), state)
+def _may_not_answer_yet(team: Team, frame: Frame) -> bool:
+    missing = delegation_rules.missing_delegates(team.agent(frame.agent), frame)
     return bool(missing) or jobs.must_use_ask_user(team, frame)
 
 
@@ -66,7 +66,7 @@ def decide_held_reply(team: Team, state: State, frame: Frame) -> Event:
     return events.ReplyReleased(
         frame=frame.id,
         text=None if text == reply.text else text,
-        spoken=bool(text) and may_speak(team, state, frame, bool(reply.calls)),
+        spoken=bool(text) and may_speak(team, frame, bool(reply.calls)),
     )
 
 

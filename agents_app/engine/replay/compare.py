@@ -200,7 +200,7 @@ class _Outliner:
         if self.by_path and (same := next((n for n in parent.children if n.agent == frame.agent), None)):
             return same
         node = Node(span.start, self.incidental, frame.agent, agent_path(frame), usage=replace(frame.usage))
-        if frame.via == "call" and not self.by_path:
+        if (frame.via == "call" or frame.item is not None) and not self.by_path:
             node.request = input_text(frame)
         parent.children.append(node)
         return node

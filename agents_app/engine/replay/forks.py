@@ -55,6 +55,7 @@ def plan(
     by: str = "",
     origin_owner: str = "",
     stored: PersonalData | None = None,
+    session_id: str = "",
 ) -> Plan:
     """Keep what came before event `at`, and go on from there with `team`. Raises Refused.
 
@@ -97,6 +98,7 @@ def plan(
     forked = events.Forked(
         by=by,
         origin=origin,
+        session=session_id,
         at=at,
         edited=edit is not None,
         caused=_side_effects(origin_state, ran_on, dropped),

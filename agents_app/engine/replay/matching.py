@@ -55,7 +55,7 @@ class ExactMatcher(Matcher):
         match started := work.event:
             case events.ToolStarted():
                 tool = team.tools.get(started.tool)
-                visible_state = state.values if isinstance(tool, PythonTool) else None
+                visible_state = state.values_for(frame) if isinstance(tool, PythonTool) else None
                 code = tool.model_dump_json() if tool else tuple(skill.hash for skill in team.skills.values())
                 return frame.agent, code, canonical([started.arguments, visible_state])
             case events.HookCalled():
@@ -151,6 +151,9 @@ class RecordedResults:
             if (work := state.in_flight.get(entry.seq)) and include(work):
                 started[work] = entry.seq, matcher.key(state, work)
 
+    def __bool__(self) -> bool:
+        return any(self._results.values())
+
     def __contains__(self, key: Hashable) -> bool:
         return bool(self._results.get(key))
 
@@ -176,12 +179,12 @@ def agent_path(frame: Frame) -> str:
 
 
 def frame_position(frame: Frame) -> Hashable:
-    """Like `agent_path`, but it also tells apart the delegations that one reply makes to the same agent."""
+    """Like `agent_path`, but it also tells apart items, and one reply's delegations to the same agent."""
     if frame.parent is None:
         return frame.agent
     if frame.call:
         return frame_position(frame.parent), frame.agent, frame.parent.calls.index(frame.call)
-    return frame_position(frame.parent), frame.agent
+    return frame_position(frame.parent), frame.agent, frame.item
 
 
 def _subject(pending: Pending) -> Hashable:

@@ -25,7 +25,7 @@ from agents_app.engine.replay.matching import (
 from agents_app.engine.replay.recordings import Recording
 from agents_app.engine.skills.package import ScriptRights
 from agents_app.engine.team.resolved import Team
-from agents_app.engine.team.spec import RUN_SCRIPT, possible_holders
+from agents_app.engine.team.spec import RUN_SCRIPT, TeamSpec, possible_holders
 from agents_app.engine.trace.spans import Trace
 
 T = TypeVar("T")
@@ -56,8 +56,14 @@ class Replayer(ABC):
         self.recording = recording
         self.team = _as_recorded(team, recording.entries)
         self.matcher = matcher(self.team)
-        # A fork, or an earlier release, may have started tools in an order that these limits would not give.
-        self._unlimited = replace(self.team, state_tools=frozenset(), max_tools_at_once=sys.maxsize)
+        # A fork, or an earlier release, may have started tools or items in an order that limits would forbid.
+        agents = [agent.model_copy(update={"concurrency": sys.maxsize}) for agent in team.spec.agents]
+        self._unlimited = replace(
+            self.team,
+            spec=TeamSpec.model_construct(**{**dict(self.team.spec), "agents": agents}),
+            state_tools=frozenset(),
+            max_tools_at_once=sys.maxsize,
+        )
         self.log: list[Entry] = []
         self.state, self.recorded = State(), State()
         self.changed_prompts: dict[PromptChange, None] = {}  # an ordered set
@@ -116,7 +122,7 @@ class Replayer(ABC):
     def find(self, candidates: Callable[[], Iterable[T]], matches: Callable[[T], bool]) -> T:
         """Let the engine decide until one of the candidates matches, and no further. Raises Diverged."""
         while (found := next(filter(matches, candidates()), None)) is None:
-            if not self.decide_or_start_tool():
+            if not self.decide_past_limits():
                 raise Diverged
         return found
 
@@ -126,8 +132,8 @@ class Replayer(ABC):
         self.record([event] if event else [])
         return event is not None
 
-    def decide_or_start_tool(self) -> bool:
-        """Like `decide`, but failing that, start a tool that a concurrency limit holds back."""
+    def decide_past_limits(self) -> bool:
+        """Like `decide`, but failing that, start a tool or an item that a concurrency limit holds back."""
         return self.decide() or self.decide(self._unlimited)
 
     def settle(self) -> None:
@@ -155,7 +161,7 @@ class Replayer(ABC):
             for key, value in event.state.items()
             if scopes.is_shared(key) and (key not in defaults or defaults[key] != value)
         }
-        self.record(commands.start(self.team.spec, shared, {}))
+        self.record(commands.start(self.team.spec, shared, {}, event.session))
 
     def _find_pending(self, recorded_id: str, already_found: Iterable[str] = ()) -> Pending:
         """The new run's counterpart of a recorded question or approval."""
@@ -184,9 +190,9 @@ class OfflineReplayer(Replayer):
             # Only the last failure is replayed. Those that a retry or a fallback overcame changed nothing.
             work = self._find_work_of(event.frame, "model")
             self.report(work, ModelFailure("permanent", event.error or ""))
-            self._decide_once()
-        elif isinstance(event, events.ToolStarted):
-            self.decide_or_start_tool()
+            self.record([replace(event, frame=work.frame.id)])  # The error may become an item's result.
+        elif isinstance(event, events.ToolStarted) or (isinstance(event, events.FrameStarted) and event.item):
+            self.decide_past_limits()
         elif not recorded:
             self._follow_decision(event)
 

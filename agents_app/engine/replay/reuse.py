@@ -11,6 +11,7 @@ from itertools import takewhile
 from typing import Self
 
 from agents_app.engine import loop, tool_calls
+from agents_app.engine.agents import kinds
 from agents_app.engine.log import events, fold
 from agents_app.engine.log.content import Call
 from agents_app.engine.log.events import Entry, Event
@@ -22,31 +23,30 @@ from agents_app.engine.toolset import for_frame
 
 @dataclass(frozen=True)
 class Siblings:
-    """The calls and branches that run in parallel with an event, and so cannot see it.
+    """The calls, branches and items that run in parallel with an event, and so cannot see it.
 
     Their ids predate the fork, so the fork and its origin share them.
     """
 
     calls: set[str] = field(default_factory=set)
-    branches: set[tuple[int, str]] = field(default_factory=set)  # a parallel frame's id, and an agent
+    branches: set[tuple[int, str | int]] = field(default_factory=set)  # a workflow's frame, and a step's key
 
     @classmethod
     def of(cls, team: Team, state: State, event: Event | None) -> Self:
         siblings = cls()
         frame, own = _locate(state, event)
         while frame and not frame.closing:
-            if frame.kind == "parallel":
-                others = set(team.agent(frame.agent).members) - {own}
-                siblings.branches.update((frame.id, name) for name in others)
+            steps = kinds.get(frame.kind).concurrent_steps(team.agent(frame.agent), frame)
+            siblings.branches.update((frame.id, key) for key in steps if key != own)
             siblings.calls.update(call.id for call in _concurrent_calls(team, frame) if call.id != own)
-            own = frame.call.id if frame.call else frame.agent
+            own = frame.call.id if frame.call else frame.step_key
             frame = frame.parent
         return siblings
 
     def include_frame(self, frame: Frame) -> bool:
         return any(
             (each.call and each.call.id in self.calls)
-            or (each.parent and (each.parent.id, each.agent) in self.branches)
+            or (each.parent and (each.parent.id, each.step_key) in self.branches)
             for each in frame.lineage()
         )
 
@@ -99,18 +99,26 @@ class _SiblingRun:
     def _decisions(self) -> Iterator[Event | None]:
         """What the engine would do next in each sibling."""
         team, state = self.team, self.state
-        parallels = {frame_id for frame_id, _ in self.siblings.branches}
+        workflows = {frame_id for frame_id, _ in self.siblings.branches}
         for frame in state.open_frames.values():
             is_sibling = self.siblings.include_frame(frame)
-            has_branches_to_start = frame.id in parallels and len(frame.children) < len(
-                team.agent(frame.agent).members
-            )
-            if is_sibling or has_branches_to_start:
+            if is_sibling:
                 yield loop.decide_frame(team, state, frame)
+            elif frame.id in workflows:
+                yield self._next_sibling(frame)
             # Each call is tried by itself, because one that has to run again would hide those after it.
             for call in _concurrent_calls(team, frame):
                 if (is_sibling or call.id in self.siblings.calls) and not (call.busy or call.finished):
                     yield tool_calls.decide_call(team, state, frame, call, for_frame(team, frame))
+
+    def _next_sibling(self, workflow: Frame) -> Event | None:
+        """The start of a sibling that the origin had not yet started at the fork's point."""
+        if isinstance(event := loop.decide_frame(self.team, self.state, workflow), events.FrameStarted):
+            return event
+        # The forked item is not running yet, so it must not keep the items after it from being reused.
+        if self.results and not any(map(self.siblings.include_frame, workflow.open_children)):
+            return kinds.get(workflow.kind).next_step(self.team, self.state, workflow)
+        return None
 
     def _is_free(self, event: Event) -> bool:
         """Whether a decision costs nothing and affects only its own sibling."""
@@ -148,12 +156,14 @@ def _concurrent_calls(team: Team, frame: Frame) -> list[Call]:
     return [call for call in frame.calls if tool_calls.batch_of(call, toolset) == tool_calls.PARALLEL]
 
 
-def _locate(state: State, event: Event | None) -> tuple[Frame | None, str | None]:
-    """The frame that an event is about, and the id of its call or the name of its branch."""
+def _locate(state: State, event: Event | None) -> tuple[Frame | None, str | int | None]:
+    """The frame that an event is about, and the id of its call or the key of its step."""
     if event and (pending := answered_by(state, event)):
         return pending.frame, pending.call.id if pending.call else None
-    if isinstance(event, events.FrameStarted):
-        return state.frames.get(event.parent or 0), event.call or event.agent
-    if isinstance(event, events.FrameEvent):
-        return state.open_frames.get(event.frame), event.call_id
+    match event:
+        case events.FrameStarted():
+            step_key = event.agent if event.item is None else event.item
+            return state.frames.get(event.parent or 0), event.call or step_key
+        case events.FrameEvent():
+            return state.open_frames.get(event.frame), event.call_id
     return None, None

@@ -1,18 +1,61 @@
-"""Filling `{key}` placeholders in instructions and in a tool step's arguments."""
+"""Paths into state, such as `ticket.kind`, and filling `{path}` placeholders with their values."""
 
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
+from agents_app.engine.coercion import parse_json
 from agents_app.engine.text import as_text
+
+# The placeholders that Retinue fills itself, each with what it holds.
+BUILT_IN = {
+    "session.message": "The message that began the turn.",
+    "session.id": "The session's id.",
+    "session.user": "The end user's id, or nothing.",
+    "today": "The date, in the team's time zone.",
+    "now": "The date and time, in the team's time zone.",
+}
+ITEM = "item"  # inside a for_each, the item that is being worked on
 
 _NAME = re.compile(r"(?:(?:user|app|temp):)?\w[\w.-]*")
 _PLACEHOLDER = re.compile(r"\{\{(?P<double>[^{}]+)\}\}|\{(?P<single>[^{}]+)\}")
 
 
 class MissingKey(Exception):
-    pass
+    """A path leads to no value. The argument is the path."""
+
+
+def key_of(path: str, keys: Container[str]) -> str | None:
+    """The key that a path starts with. The longest wins, since a key may itself hold dots."""
+    while path and path not in keys:
+        path = path.rpartition(".")[0]
+    return path or None
+
+
+def look_up(path: str, values: Mapping[str, Any]) -> Any:
+    """The value at a path: a key, then names of fields and positions in lists. Raises MissingKey."""
+    if (key := key_of(path, values)) is None:
+        raise MissingKey(path)
+    value = values[key]
+    for part in path[len(key) :].split(".")[1:]:
+        value = structured(value)
+        if isinstance(value, dict) and part in value:
+            value = value[part]
+        elif isinstance(value, list) and re.fullmatch("[0-9]{1,9}", part) and int(part) < len(value):
+            value = value[int(part)]
+        else:
+            raise MissingKey(path)
+    return value
+
+
+def structured(value: Any) -> Any:
+    """Parse text that is JSON, which is how the answer of an agent without an output schema is stored."""
+    if isinstance(value, str):
+        with suppress(ValueError):
+            return parse_json(value)
+    return value
 
 
 def is_name(key: str) -> bool:
@@ -28,15 +71,19 @@ def fill(template: str, values: Mapping[str, Any]) -> str:
 
 
 def pieces(template: str, values: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
-    """Yield the filled text in segments, each with the key that it came from, if any."""
+    """Yield the filled text in segments, each with the path that it came from, if any."""
     position = 0
     for match in _PLACEHOLDER.finditer(template):
         key, optional = _parts(match)
-        if key in values or (optional and is_name(key)):
-            value = values.get(key)  # A key that a tool has deleted is null.
-            yield template[position : match.start()], ""
-            yield "" if optional and value is None else as_text(value), key
-            position = match.end()
+        try:
+            value = look_up(key, values)  # A key that a tool has deleted is null.
+        except MissingKey:
+            if not (optional and is_name(key)):
+                continue
+            value = None
+        yield template[position : match.start()], ""
+        yield "" if optional and value is None else as_text(value), key
+        position = match.end()
     yield template[position:], ""
 
 
@@ -51,10 +98,11 @@ def fill_value(template: Any, values: Mapping[str, Any]) -> Any:
     if not (match := _PLACEHOLDER.fullmatch(template)):
         return fill(template, values)
     key, optional = _parts(match)
-    if key in values:
-        return values[key]
-    if is_name(key) and not optional:
-        raise MissingKey(key)
+    try:
+        return look_up(key, values)
+    except MissingKey:
+        if is_name(key) and not optional:
+            raise
     return fill(template, values)
 
 

@@ -5,6 +5,7 @@ The docstrings of fields are published in the team file's JSON Schema.
 
 from functools import cached_property
 from typing import Annotated, Any, Literal
+from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
@@ -199,6 +200,15 @@ class SkillPin(Spec):
     """The skill itself, as exports carry it: by path, text or {base64: …}. They override `hash`."""
 
 
+class Until(Spec):
+    """The condition that ends a loop."""
+
+    key: Annotated[Line, StringConstraints(min_length=1)]
+    """A state key, or a path into one."""
+    equals: Any
+    """The value that ends the loop. Text is matched as a switch's cases are."""
+
+
 class AgentSpec(Spec):
     name: Name
     title: Line = ""
@@ -228,12 +238,26 @@ class AgentSpec(Spec):
     """It waits for the user's approval before it starts."""
     max_iterations: Annotated[int, Field(ge=1, le=1000)] | None = None
     """For a loop: the most rounds in a turn."""
+    until: Until | None = None
+    """For a loop: a condition that is tested after each round."""
+    result: Line = ""
+    """For a loop: the state key, or a path into one, that it answers with."""
+
+    items: Line = ""
+    """For a for_each: the path to a list in state."""
+    concurrency: Annotated[int, Field(ge=1, le=100)] = 4
+    """For a for_each: how many items are worked on at once."""
+    max_items: Annotated[int, Field(ge=1, le=1000)] = 100
+    """For a for_each: a longer list fails before any item starts."""
+
     state_key: Line = ""
-    """For a switch: the state key whose value picks the step."""
+    """For a switch: the state key, or a path into one, whose value picks the step."""
     cases: dict[str, Name] = {}
     """For a switch: the step for each value."""
     default: Name | None = None
     """For a switch: the step for any other value."""
+    skip_unmatched: bool = False
+    """For a switch with no default: any other value runs no step, and does not fail the turn."""
     tool: Name | None = None
     """For a tool step: the tool to run."""
     arguments: dict[str, Any] = {}
@@ -303,6 +327,8 @@ class TeamSpec(Spec):
     """A connection's name or a LiteLLM model string."""
     state: dict[str, Any] = {}
     """The state that each session starts with."""
+    timezone: Line = ""
+    """The time zone of {today} and {now}, such as Europe/Oslo. By default, UTC."""
     limits: Limits = Limits()
     guards: Guards = []
     """These apply to every agent."""
@@ -311,12 +337,21 @@ class TeamSpec(Spec):
     skills: Annotated[list[SkillPin], Field(max_length=200)] = []
 
     @cached_property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.timezone or "UTC")
+
+    @cached_property
     def agents_by_name(self) -> dict[str, AgentSpec]:
         return {agent.name: agent for agent in self.agents}
 
     @cached_property
     def parents(self) -> dict[str, AgentSpec]:
         return {member: agent for agent in self.agents for member in agent.members}
+
+    @cached_property
+    def callers(self) -> dict[str, AgentSpec]:
+        """Each agent's parent, or for one without a parent, an agent that calls it through agent_tools."""
+        return {name: agent for agent in self.agents for name in agent.agent_tools} | self.parents
 
     @cached_property
     def used_skills(self) -> list[str]:

@@ -48,7 +48,7 @@ def inspect(spec: TeamSpec, trace: Trace) -> Inspection:
     work = state.in_flight[trace.seq]
     request, agent = loop.build_effect(spec, state, work), spec.agents_by_name[work.frame.agent]
     assert isinstance(request, ModelRequest)
-    values = prompts.with_now(state.values, state.turn.now)
+    values = prompts.variables(spec, state, work.frame)
     instruction = tuple(placeholders.pieces(agent.instruction, values))
     redact = partial(guards.redacted, spec.guards_of(agent.name, "input"))
     system = list(_system_with_note(request.system, instruction, work.frame, redact))
@@ -171,7 +171,7 @@ def _unseen_work(trace: Trace, request: ModelRequest) -> Iterator[str]:
 
 
 def _unseen_state(state: State, instruction: Pieces) -> Iterator[str]:
-    named = {key for _, key in instruction}
+    named = {placeholders.key_of(path, state.values) for _, path in instruction}
     if keys := [key for key in state.values if key not in named]:
         yield f"State that its instruction does not name: {_name_list(keys)}."
 

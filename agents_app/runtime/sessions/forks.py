@@ -28,6 +28,7 @@ def plan(
     edit: Edit | None = None,
     version: TeamVersion | None = None,
     by: Person | None = None,
+    session_id: str = "",
 ) -> Plan:
     """Work out what `fork` would reuse, run again and ask about, without storing anything. Raises Refused."""
     ran_on = Executor.load(origin.version.spec).team
@@ -40,7 +41,9 @@ def plan(
         else None
     )
     owner = identity.owner_of(origin)
-    return forks.plan(str(origin.pk), entries, ran_on, team, at, edit, timezone.now(), name, owner, stored)
+    return forks.plan(
+        str(origin.pk), entries, ran_on, team, at, edit, timezone.now(), name, owner, stored, session_id
+    )
 
 
 def fork(
@@ -51,14 +54,11 @@ def fork(
     by: Person | None = None,
 ) -> Session:
     """Create a session that keeps the events before `at`, and continues from there. Raises Refused."""
-    planned = plan(origin, at, edit, version, by)
     session = Session(
-        version=version or origin.version,
-        source=Session.Source.FORKED,
-        origin=origin,
-        forked_at=planned.at,
-        owner=by,
+        version=version or origin.version, source=Session.Source.FORKED, origin=origin, owner=by
     )
+    planned = plan(origin, at, edit, version, by, str(session.pk))
+    session.forked_at = planned.at
     forked = store.Log(session)
     forked.copy(planned.entries)
     return commands.create(forked)

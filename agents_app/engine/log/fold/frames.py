@@ -9,7 +9,17 @@ from agents_app.engine.log.content import Branches, Call, Round, StepResult, Win
 from agents_app.engine.log.delegation import output_text
 from agents_app.engine.log.fold import remote
 from agents_app.engine.log.fold.base import abandon_work, close, finish_call, handle, open_pending, subtree
-from agents_app.engine.log.state import ANSWER, Closing, Frame, InFlight, Pending, State, TranscriptMessage
+from agents_app.engine.log.state import (
+    ANSWER,
+    Closing,
+    Frame,
+    InFlight,
+    Pending,
+    Scope,
+    State,
+    TranscriptMessage,
+)
+from agents_app.engine.team.placeholders import ITEM
 
 
 @handle.register
@@ -23,6 +33,7 @@ def frame_started(event: events.FrameStarted, state: State, time: datetime) -> N
         thread, branches = state.conversation, {}
     else:
         thread, branches = parent.thread, _branches_under(parent, event.agent)
+    scope = parent.scope if parent else state.turn.scope
     frame = Frame(
         id=event.frame,
         agent=event.agent,
@@ -38,6 +49,8 @@ def frame_started(event: events.FrameStarted, state: State, time: datetime) -> N
         thread=thread,
         branches=branches,
         started=time,
+        scope=scope if event.item is None else Scope(scope, {ITEM: event.input}),
+        item=event.item,
     )
     state.frames[frame.id] = state.open_frames[frame.id] = frame
     if parent is None:
@@ -47,10 +60,10 @@ def frame_started(event: events.FrameStarted, state: State, time: datetime) -> N
     if frame.call:
         frame.call.busy, frame.call.started_with, frame.call.ran_at = True, event.input, state.seq
         frame.call.review = ("delegation_complete", frame.agent) if frame.options.reviewed else None
-        state.turn.delegations[parent.agent] += 1
+        scope.delegations[parent.agent] += 1
         parent.validation_failures.pop(frame.call.name, None)
     if frame.via == "transfer":
-        state.turn.transfers += 1
+        scope.transfers += 1
     if event.becomes_holder:
         state.holder = frame.agent
 
@@ -62,15 +75,26 @@ def frame_ended(event: events.FrameEnded, state: State, time: datetime) -> None:
     delegation.remember(state, frame)
     remote.end_job(state, frame)
     if frame.ending == "done":
-        state.turn.completed.add(frame.agent)
+        frame.scope.completed.add(frame.agent)
+    if event.output_key and event.is_local:
+        frame.scope.values[event.output_key] = event.output
+    frame.has_own_output = event.is_own_output
+    if event.is_own_output and frame.mode == "chat":
+        text = cut(output_text(frame))
+        frame.thread.items.append(StepResult(state.seq, frame.agent, frame.branches, text))
     if (parent := frame.parent) is None:
         return
     if frame.call:
         finish_call(parent, frame.call, event.output, event.error)
-    elif frame.via == "step" and (text := _step_result_text(frame)):
+    elif frame.via == "step" and frame.item is None and (text := _step_result_text(frame)):
         parent.thread.items.append(
             StepResult(state.seq, frame.agent, _branches_under(parent, frame.agent), text)
         )
+
+
+@handle.register
+def items_listed(event: events.ItemsListed, state: State, time: datetime) -> None:
+    state.frames[event.frame].items = event.items
 
 
 @handle.register
@@ -129,7 +153,8 @@ def model_called(event: events.ModelCalled, state: State, time: datetime) -> Non
     state.texts.update(event.texts)
     state.redacted.update((frame.agent, seq) for seq in event.redacted)
     state.in_flight[state.seq] = InFlight(frame, event, len(frame.thread.items), time)
-    for counter in (state.turn, state.usage, frame.usage, state.usage_by_agent[frame.agent]):
+    state.turn.item_model_calls += frame.scope.is_item
+    for counter in (frame.scope, state.usage, frame.usage, state.usage_by_agent[frame.agent]):
         counter.model_calls += 1
 
 
@@ -156,7 +181,7 @@ def model_failed(event: events.ModelFailed, state: State, time: datetime) -> Non
     frame = state.frames[event.frame]
     frame.failures.append((_end_model_call(state, frame, event.usage, time).model, event))
     if event.kind == "rate_limited":  # The provider refused the call, so it counts against no limit.
-        for counter in (state.turn, state.usage, frame.usage, state.usage_by_agent[frame.agent]):
+        for counter in (frame.scope, state.usage, frame.usage, state.usage_by_agent[frame.agent]):
             counter.model_calls = max(0, counter.model_calls - 1)
 
 
@@ -201,7 +226,9 @@ def call_finished(event: events.CallFinished, state: State, time: datetime) -> N
             del state.in_flight[seq]
             state.usage_by_agent[frame.agent].tool_seconds += work.seconds_until(time)
     if event.refused_by == "policy":
-        state.turn.refused.add(frame.agent)
+        frame.scope.refused.add(frame.agent)
+    for key in event.changes.keys() & frame.scope.values.keys():  # The item's own value would hide the write.
+        frame.scope.values[key] = event.changes[key]
     if event.is_invalid and frame.round:
         frame.validation_failures.setdefault(call.name, set()).add(frame.round.seq)
     if event.skill and frame.round:

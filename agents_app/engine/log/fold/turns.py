@@ -13,7 +13,7 @@ OVER_BUDGET = "The person chose not to spend more."
 
 @handle.register
 def session_started(event: events.SessionStarted, state: State, time: datetime) -> None:
-    state.holder, state.values = event.holder, dict(event.state)
+    state.session_id, state.holder, state.values = event.session, event.holder, dict(event.state)
 
 
 @handle.register
@@ -25,13 +25,13 @@ def state_set(event: events.StateSet, state: State, time: datetime) -> None:
 
 @handle.register
 def forked(event: events.Forked, state: State, time: datetime) -> None:
-    state.forks[state.seq] = event
+    state.forks[state.seq], state.session_id = event, event.session
     state.usage, state.approved_cost, state.failed_turns = UsageTotals(), 0, 0
     state.usage_by_agent.clear()
     for work in state.in_flight.values():
         (work.call or work.frame).busy = False
         if isinstance(work.event, events.ModelCalled):
-            state.turn.model_calls -= 1
+            work.frame.scope.model_calls -= 1
     state.in_flight.clear()
     remote.forget_jobs(state)
     for frame in state.open_frames.values():
@@ -153,9 +153,9 @@ def retry_requested(event: events.RetryRequested, state: State, time: datetime) 
     turn = state.turn
     turn.status, turn.error, turn.closing = "running", None, None
     turn.contributors.add(event.by)
-    _reset_limits(state, time)
     if turn.root:
         _reopen(state, turn.root)
+    _reset_limits(state, time)
 
 
 def _failed_in_model(state: State) -> bool:
@@ -182,8 +182,9 @@ def _answer(state: State, question: str, prompt: Prompt) -> None:
     frame.repeats = 0
     drop_temporary_values(state)
     # An answer resets the cap on delegations. An approval does not, or approved ones would never reach it.
-    state.turn.delegations.clear()
-    state.turn.refused.clear()
+    for scope in {state.turn.scope, frame.scope}:
+        scope.delegations.clear()
+        scope.refused.clear()
 
 
 def _store_decision(state: State, pending: Pending, decision: Decision) -> None:
@@ -200,8 +201,10 @@ def _stop(state: State, reason: str) -> None:
 
 def _reset_limits(state: State, time: datetime) -> None:
     """Limits count from the user's latest message, so a long dialogue with a task does not reach them."""
-    state.turn.now, state.turn.model_calls, state.turn.transfers = time, 0, 0
-    state.turn.counted_from = state.seq
+    turn = state.turn
+    turn.now, turn.counted_from, turn.item_model_calls = time, state.seq, 0
+    for scope in {turn.scope, *(frame.scope for frame in state.open_frames.values())}:
+        scope.model_calls = scope.transfers = 0
 
 
 def _reopen(state: State, frame: Frame) -> None:

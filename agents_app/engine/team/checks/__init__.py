@@ -6,12 +6,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
+from zoneinfo import available_timezones
 
 from pydantic import ValidationError
 
 from agents_app.engine.agents import kinds
-from agents_app.engine.issues import InvalidTeam, Issue, field_issue
+from agents_app.engine.issues import InvalidTeam, Issue, field_issue, suggestion
 from agents_app.engine.team.checks import references, shape, tools, warnings
 from agents_app.engine.team.spec import AgentSpec, TeamSpec
 from agents_app.engine.text import clean
@@ -47,7 +49,15 @@ def check(document: Any) -> Report:
     return Report(spec, [issue for each in checks for issue in each(spec)])
 
 
+@cache
+def timezones() -> list[str]:
+    return sorted(available_timezones())
+
+
 def _check_fields(spec: TeamSpec) -> Iterator[Issue]:
+    if spec.timezone and spec.timezone not in timezones():
+        detail = f"there is no time zone “{spec.timezone}”.{suggestion(spec.timezone, timezones())}"
+        yield Issue("unknown_timezone", ("timezone",), detail, subject="The team, timezone:")
     for agent in spec.agents:
         yield from _check_agent(spec, agent)
     for tool in spec.tools:

@@ -19,6 +19,7 @@ from agents_app.engine.team.spec import (
     Guard,
     TeamSpec,
 )
+from agents_app.engine.team.state_keys import enclosing_for_each
 
 RESERVED = (TRANSFER, FINISH_TASK, EXIT_LOOP, DISPATCH, *skill_tools.NAMES)
 
@@ -166,9 +167,15 @@ def _check_nesting(spec: TeamSpec, agent: AgentSpec) -> Iterator[Issue]:
 
 
 def _check_output_keys(spec: TeamSpec, parallel: AgentSpec) -> Iterator[Issue]:
-    """Two branches of a parallel workflow may not write the same state key."""
+    """Two branches of a parallel workflow may not write the same state key, unless it is an item's own."""
+    scope = enclosing_for_each(spec, parallel)
     branches = [
-        {a.output_key: a for a in descendants(spec, name) if a.output_key} for name in parallel.members
+        {
+            a.output_key: a
+            for a in descendants(spec, name)
+            if a.output_key and enclosing_for_each(spec, a) == scope
+        }
+        for name in parallel.members
     ]
     for one, other in combinations(branches, 2):
         for key in sorted(one.keys() & other.keys()):

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator
 
 from agents_app.engine import toolset
+from agents_app.engine.agents import kinds
 from agents_app.engine.issues import Issue, field_issue, suggestion
 from agents_app.engine.skills import descriptions
-from agents_app.engine.team import placeholders
+from agents_app.engine.team import placeholders, state_keys
 from agents_app.engine.team.checks.references import descendants
 from agents_app.engine.team.checks.tools import check_body
 from agents_app.engine.team.resolved import Team
@@ -43,12 +44,6 @@ def check_warnings(spec: TeamSpec) -> Iterator[Issue]:
                 yield field_issue(spec, tool, field, detail, "warning", code=code)
 
 
-def known_keys(spec: TeamSpec) -> list[str]:
-    """The state keys that the team itself sets."""
-    written = (agent.output_key for agent in spec.agents if agent.output_key)
-    return list(dict.fromkeys([*spec.state, *written, "now"]))
-
-
 def _check_callers(spec: TeamSpec, agent: AgentSpec) -> _Warnings:
     """The agent's mode must suit the way it is called, and its description must let a caller choose it."""
     callers = [other for other in spec.agents if agent.name in other.agent_tools]
@@ -80,16 +75,16 @@ def _is_only_called(spec: TeamSpec, agent: AgentSpec) -> bool:
 
 
 def _check_state_keys(spec: TeamSpec, agent: AgentSpec) -> _Warnings:
-    known = known_keys(spec)
-    for field, keys in (
-        ("instruction", placeholders.required_keys(agent.instruction)),
-        ("arguments", placeholders.required_keys(to_json(agent.arguments))),
-        ("state_key", [agent.state_key] if agent.state_key else []),
-    ):
-        for key in keys:
-            if key not in known:
-                detail = f"no starting state or output_key sets {{{key}}}.{suggestion(key, known)}"
-                yield "unknown_state_key", field, detail
+    paths = [
+        *(("instruction", path) for path in placeholders.required_keys(agent.instruction)),
+        *(("arguments", path) for path in placeholders.required_keys(to_json(agent.arguments))),
+        *kinds.get(agent.kind).reads(agent),
+    ]
+    known = state_keys.known_paths(spec, agent) if paths else {}
+    for field, path in paths:
+        if not state_keys.is_known(path, known):
+            detail = f"no starting state or output_key sets {{{path}}}.{suggestion(path, known)}"
+            yield "unknown_state_key", field, detail
 
 
 def _check_tool_count(spec: TeamSpec, agent: AgentSpec) -> _Warnings:
@@ -119,6 +114,9 @@ def _check_position(spec: TeamSpec, agent: AgentSpec, reachable: set[str], in_a_
         yield "unreachable", "name", f"nothing leads to it from “{spec.root}”, so it never runs."
     if agent.name == spec.root and agent.require_confirmation:
         yield "no_effect", "require_confirmation", "the root never waits before it takes up a message."
+    for step in agent.sub_agents if agent.kind == "switch" else ():
+        if step not in (*agent.cases.values(), agent.default):
+            yield "unreachable", "cases", f"no case leads to “{step}”, so it never runs."
     if EXIT_LOOP in agent.tools and agent.name not in in_a_loop:
         yield "no_effect", "tools", f"it has {EXIT_LOOP} but is not inside a loop."
 

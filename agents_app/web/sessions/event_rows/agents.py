@@ -41,7 +41,11 @@ def frame_started(event: events.FrameStarted, seq: int, trace: Trace) -> Rows:
 def frame_ended(event: events.FrameEnded, seq: int, trace: Trace) -> Rows:
     frame = trace.state.frames[event.frame]
     # A failure passes up through the enclosing workflows. Their rows only repeat it, so they are verbose.
-    is_first_report = frame.via == "call" or (frame.via == "step" and not kinds.get(frame.kind).is_workflow)
+    is_first_report = (
+        frame.via == "call"
+        or frame.item is not None
+        or (frame.via == "step" and not kinds.get(frame.kind).is_workflow)
+    )
     if event.ending == "failed":
         yield Row("gave up", NORMAL if is_first_report else VERBOSE, tone="bad", detail=event.error or "")
     elif event.ending != "done":
@@ -50,8 +54,17 @@ def frame_ended(event: events.FrameEnded, seq: int, trace: Trace) -> Rows:
         yield Row("returned", detail=preview(bare_output(frame), 240))
     else:
         yield Row("finished", VERBOSE)
+    if event.is_exhausted:
+        rounds = count(len(frame.children) // len({step.agent for step in frame.children}), "round")
+        why = "Nothing ended the loop, so its result may not be finished."
+        yield Row(f"ran out of rounds after {rounds}", ALWAYS, tone="wait", detail=why)
     if event.output_key:
         yield Row(f"stored its answer as {event.output_key}", VERBOSE)
+
+
+@rows_for.register
+def items_listed(event: events.ItemsListed, seq: int, trace: Trace) -> Rows:
+    yield Row(f"has {count(len(event.items), 'item')} to work on", detail=preview(event.items, 240))
 
 
 @rows_for.register

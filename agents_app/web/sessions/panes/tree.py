@@ -1,5 +1,6 @@
 """The left column: the tree of who delegated to whom, or the team's map, and below it the session's state."""
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
@@ -38,7 +39,8 @@ class FrameSummary:
     is_active: bool
     is_selected: bool
     is_remote: bool
-    progress: str  # a remote agent's latest report
+    progress: str  # a remote agent's latest report, or how many items a for_each has finished
+    items: tuple[int, int] | None  # for a for_each, how many items have ended and how many there are
 
 
 def tree_context(page: PageContext) -> dict[str, Any]:
@@ -61,6 +63,7 @@ def summarise_frame(page: PageContext, frame: Frame) -> FrameSummary:
     span, job = page.trace.agent_spans[frame.id], page.state.remote_jobs.get(frame.id)
     status, tone = _status(page, frame)
     children = ", ".join(dict.fromkeys(child.agent for child in frame.open_children))
+    verb = "handed over to" if frame.successor else "waiting on"
     return FrameSummary(
         id=frame.id,
         seq=span.start,
@@ -71,14 +74,24 @@ def summarise_frame(page: PageContext, frame: Frame) -> FrameSummary:
         request=_request(frame),
         status=status,
         tone=tone,
-        waits_on=f"{'handed over to' if frame.successor else 'waiting on'} {children}" if children else "",
+        waits_on=f"{verb} {children}" if children and frame.items is None else "",
         time=duration(page.trace.seconds(span)) if span.end else "",
         cost=cost_or_tokens(subtree_totals(frame)),
         is_active=frame.ending is None and frame in page.state.active_frames,
         is_selected=frame is page.selected_frame,
         is_remote=kinds.get(frame.kind).is_remote,
-        progress=job.progress if job else "",
+        progress=job.progress if job else item_progress(frame),
+        items=(sum(bool(item.ending) for item in frame.children), len(frame.items)) if frame.items else None,
     )
+
+
+def item_progress(frame: Frame) -> str:
+    """How far a for_each is, such as “5 of 12, 1 failed”. It is empty for any other frame."""
+    if frame.items is None:
+        return ""
+    endings = Counter(item.ending for item in frame.children if item.ending)
+    failed = endings.total() - endings["done"]
+    return f"{endings.total():,} of {len(frame.items):,}" + (f", {failed:,} failed" if failed else "")
 
 
 def subtree_totals(root: Frame) -> UsageTotals:
@@ -96,16 +109,28 @@ def subtree_totals(root: Frame) -> UsageTotals:
 def _render_nodes(page: PageContext, frames: list[Frame]) -> SafeString:
     spans, first, last = page.trace.agent_spans, page.window.start, page.window[-1]
     return join_html(
-        render_part("node", frame=summarise_frame(page, frame), children=_render_nodes(page, frame.children))
+        render_part(
+            "node",
+            frame=summarise_frame(page, frame),
+            children=_render_nodes(page, _shown_children(page, frame)),
+        )
         for frame in frames
         if spans[frame.id].overlaps(first, last)
     )
 
 
+def _shown_children(page: PageContext, frame: Frame) -> list[Frame]:
+    """A for_each is one row, and lists its items only while the user has selected it or something inside."""
+    selected = page.selected_frame if page.params.select else None
+    is_open = frame.items is None or (selected is not None and frame in selected.lineage())
+    return frame.children if is_open else []
+
+
 def _status(page: PageContext, frame: Frame) -> tuple[str, Tone]:
     if frame.ending:
         return frame.ending, "ok" if frame.ending == "done" else "bad" if frame.ending == "failed" else ""
-    if any(pending.frame is frame for pending in page.state.pending.values()):
+    waiting = (pending.frame for pending in page.state.pending.values())
+    if any(each is frame or (frame.items and frame in each.lineage()) for each in waiting):
         return "needs you", "wait"
     for seq, work in page.state.in_flight.items():
         if work.frame is frame:
@@ -115,6 +140,8 @@ def _status(page: PageContext, frame: Frame) -> tuple[str, Tone]:
 
 
 def _role(page: PageContext, frame: Frame) -> str:
+    if frame.item is not None:
+        return f"item {frame.item + 1}"
     if kinds.get(frame.kind).is_remote:
         return "remote"
     if frame.kind != "llm":

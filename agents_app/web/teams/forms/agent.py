@@ -8,8 +8,8 @@ from django.utils.text import capfirst
 
 from agents_app.engine.agents import kinds
 from agents_app.engine.team.checks.references import delegates, descendants
-from agents_app.engine.team.checks.warnings import known_keys
 from agents_app.engine.team.spec import AgentSpec
+from agents_app.engine.team.state_keys import known_paths
 from agents_app.models import Agent
 from agents_app.runtime.teams import edits
 from agents_app.runtime.teams.drafts import Document, Draft
@@ -190,7 +190,9 @@ class AgentForm(DraftForm):
     def _add_role_fields(self) -> None:
         default = model_label(self.spec.model) or "none yet"
         self.fields["model"] = model_field(f"Team default: {default}")
-        self.fields["instruction"] = ProseField(widget=InstructionWidget(known_keys(self.spec)))
+        self.fields["instruction"] = ProseField(
+            widget=InstructionWidget(list(known_paths(self.spec, self.agent)))
+        )
         self.fields["kind"].help_text = kinds.get(self.agent.kind).summary
         in_workflow = self.parent and self.parent.is_workflow
         modes = labels.MODES | {"chat": SHARED_CHAT} if in_workflow or not self.parent else labels.MODES
