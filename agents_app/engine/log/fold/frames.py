@@ -80,8 +80,7 @@ def frame_ended(event: events.FrameEnded, state: State, time: datetime) -> None:
         frame.scope.values[event.output_key] = event.output
     frame.has_own_output = event.is_own_output
     if event.is_own_output and frame.mode == "chat":
-        text = cut(output_text(frame))
-        frame.thread.items.append(StepResult(state.seq, frame.agent, frame.branches, text))
+        frame.thread.items.append(StepResult(state.seq, frame.agent, frame.branches, cut(output_text(frame))))
     if (parent := frame.parent) is None:
         return
     if frame.call:
