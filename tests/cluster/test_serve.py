@@ -3,13 +3,15 @@
 import signal
 import sqlite3
 import subprocess
+import threading
 from contextlib import closing
 
 import pytest
 
 from tests.support.cluster import NO_SWEEPER, Payment
 from tests.support.programs import until
-from tests.support.server import RETINUE, Server, provider_env
+from tests.support.server import RETINUE, RemoteSession, Server, provider_env
+from tests.support.teams import agent, say, team, workflow
 
 
 @pytest.fixture(scope="module")
@@ -89,3 +91,29 @@ def test_a_command_that_cannot_start_says_why(server, arguments, env, words):
     assert ended.returncode == 1
     assert words in ended.stderr
     assert "Traceback" not in ended.stderr
+
+
+def test_a_for_each_goes_on_after_kill_9_and_can_then_be_forked_at_one_item(server, provider):
+    gate, model = threading.Event(), provider.fresh("reader")
+
+    def item_of(request):
+        return request["messages"][-1]["content"]
+
+    provider.scripts[model] = lambda request: say(
+        f"About {item_of(request)}.", hold=gate if item_of(request) == "bats" else None
+    )
+    each = workflow("each", "for_each", "reader", items="topics", concurrency=1, output_key="found")
+    document = team(each, agent("reader", instruction="{today}"), name=model, model=f"openai/{model}")
+    session = server.start_session(document, state={"topics": ["owls", "bats", "moths"]})
+    session.send("Go.")
+    until(lambda: len(provider.requests[model]) == 2)
+    server.kill()
+    gate.set()
+    restart(server)
+    assert session.settle()["state"]["found"] == ["About owls.", "About bats.", "About moths."]
+    assert list(map(item_of, provider.requests[model])) == ["owls", "bats", "bats", "moths"]
+
+    at = next(event["seq"] for event in session.events() if event["type"] == "model_replied")
+    fork = server.api(f"{session.path}/forks", {"at": at, "edit": {"text": "No owls."}})
+    assert RemoteSession(server, fork["id"]).settle()["state"]["found"][:2] == ["No owls.", "About bats."]
+    assert len(provider.requests[model]) == 4

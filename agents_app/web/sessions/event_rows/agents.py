@@ -57,7 +57,7 @@ def frame_ended(event: events.FrameEnded, seq: int, trace: Trace) -> Rows:
     if event.is_exhausted:
         rounds = count(len(frame.children) // len({step.agent for step in frame.children}), "round")
         why = "Nothing ended the loop, so its result may not be finished."
-        yield Row(f"ran out of rounds after {rounds}", ALWAYS, tone="wait", detail=why)
+        yield Row(f"ran out of its {rounds}", ALWAYS, tone="wait", detail=why)
     if event.output_key:
         yield Row(f"stored its answer as {event.output_key}", VERBOSE)
 
