@@ -3,6 +3,7 @@
 from agents_app.models.accounts import Person, Role, SignInAttempt, Token
 from agents_app.models.connections import Connection, RemoteKey
 from agents_app.models.coordination import CallSlot, Throttle, Worker
+from agents_app.models.proposals import Proposal
 from agents_app.models.sessions import Cancellation, Event, Memory, Session, SharedValue
 from agents_app.models.skills import Blob, Skill, SkillFile, SkillVersion, TriggerTest
 from agents_app.models.teams import Agent, LoadedExample, Team, TeamVersion
@@ -20,6 +21,7 @@ __all__ = [
     "McpSession",
     "Memory",
     "Person",
+    "Proposal",
     "RemoteKey",
     "Role",
     "Session",
