@@ -69,6 +69,7 @@ def test_a_second_tab_is_told_and_chooses_whose_change_stays(builder, page, team
 
 
 def test_a_proxys_error_is_not_reported_as_the_servers(builder, page):
+    builder.show("Outline")
     page.route("**/teams/**", lambda route: route.fulfill(status=502))
     builder.outline.get_by_role("button", name="Add").first.click()
     expect(page.get_by_text("The server cannot be reached.")).to_be_visible()
@@ -80,6 +81,7 @@ def test_a_change_made_while_the_server_is_away_is_saved_when_it_is_back(builder
     page.context.set_offline(True)
     builder.field("Instruction").fill("Written offline.")
     expect(builder.head).to_contain_text("the server cannot be reached")
+    builder.show("Outline")
     builder.outline.get_by_role("link", name="scout").click()
     expect(page.get_by_text("so the page stays as it is")).to_be_visible()
     page.context.set_offline(False)
@@ -100,7 +102,7 @@ def test_agents_are_arranged_by_keyboard(builder, page):
 
 
 def test_the_map_opens_an_agent_and_back_returns(builder, page):
-    page.locator("#map [data-agent=scout]").click()
+    page.locator("#canvas [data-agent=scout]").click()
     expect(builder.field("Name")).to_have_value("scout")
     page.go_back()
     expect(builder.field("Name")).to_have_value("lead")

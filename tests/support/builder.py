@@ -26,13 +26,23 @@ class BuilderPage:
         return cls(page)
 
     def field(self, label):
-        return self.editor.get_by_label(label, exact=True)
+        return self.page.locator("#editor, #yaml").get_by_label(label, exact=True)
 
     def control(self, name):
         """All of one field: its label, its inputs and its problems."""
         return self.editor.locator(f"[data-field={name}]")
 
+    def show(self, view):
+        """Switch to "Canvas" or "Outline"."""
+        self.head.get_by_text(view, exact=True).click()
+        expect(self.page.locator(f"#{view.lower()}")).to_be_visible()
+
+    def show_side(self, tab):
+        """Switch to "Edit", "Try it" or "What it is sent"."""
+        self.page.get_by_role("tab", name=tab).click()
+
     def open(self, name):
+        self.show("Outline")
         self._follow(self.outline.get_by_role("link").filter(has=self.page.get_by_text(name, exact=True)))
 
     def open_tab(self, label):
@@ -42,6 +52,7 @@ class BuilderPage:
         self._follow(self.head.get_by_role("link", name="YAML"))
 
     def add(self, name, role, under=None):
+        self.show("Outline")
         self.page.get_by_role("button", name="Add an agent").click()
         self.dialog.get_by_label("Name", exact=True).fill(name)
         if under:

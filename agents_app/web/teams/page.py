@@ -40,9 +40,10 @@ class BuilderPage:
         self.selected = selected
 
     def render(self, request: HttpRequest, editor: str, **context: Any) -> HttpResponse:
-        """Render the page with the template `editor` in the middle. htmx and autosave get only the panes."""
+        """Render the page around the template `editor`. htmx and autosave get only the panes."""
         is_partial = "HX-Request" in request.headers and "HX-History-Restore-Request" not in request.headers
         context |= {"page": self, "team": self.team, "editor": editor, "is_saving": request.method == "POST"}
+        context["side_editor"] = "teams/builder/beside_yaml.html" if context.get("is_source") else editor
         response = render(
             request, "teams/builder/panes.html" if is_partial else "teams/builder.html", context
         )

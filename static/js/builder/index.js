@@ -2,8 +2,8 @@
 
 import { toast } from "../app.js";
 import { afterSaving, fetchDraft, hasUnsaved } from "./autosave.js";
+import "./frame.js";
 import "./groups.js";
-import "./side.js";
 import "./texts.js";
 
 const builder = document.querySelector(".builder");

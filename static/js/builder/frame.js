@@ -1,0 +1,71 @@
+// The builder's frame: the switch between the canvas and the outline, and the tabs beside them.
+
+const VIEW_KEY = "builder-view";
+const TAB_KEY = `builder-tab:${location.pathname.match(/\d+/)}`;
+
+const builder = document.querySelector(".builder");
+const tabs = [...builder.querySelectorAll(".side > [role=tablist] > [role=tab]")];
+const panelOf = (tab) => document.getElementById(tab.getAttribute("aria-controls"));
+export const narrow = matchMedia("(max-width: 860px)");
+
+function showView() {
+  builder.dataset.view = sessionStorage.getItem(VIEW_KEY) ?? (narrow.matches ? "outline" : "canvas");
+  for (const button of builder.querySelectorAll("button[data-shows]")) {
+    button.ariaPressed = button.dataset.shows === builder.dataset.view;
+  }
+}
+
+/** Show the panel with this id: "editor", "try" or "sent". */
+export function showTab(id) {
+  for (const tab of tabs) {
+    const isShown = panelOf(tab).id === id;
+    Object.assign(tab, { ariaSelected: isShown, tabIndex: isShown ? 0 : -1 });
+    panelOf(tab).hidden = !isShown;
+  }
+  sessionStorage.setItem(TAB_KEY, id);
+}
+
+function showPanelAround(hash) {
+  const panel = document.getElementById(hash.slice(1))?.closest(".side > [role=tabpanel]");
+  if (panel) showTab(panel.id);
+}
+
+builder.addEventListener("click", ({ target }) => {
+  const view = target.closest("[data-shows]")?.dataset.shows;
+  if (view) {
+    sessionStorage.setItem(VIEW_KEY, view);
+    showView();
+  }
+  const link = target.closest("a[href^='#']");
+  if (link) showPanelAround(link.hash);
+});
+
+for (const [index, tab] of tabs.entries()) {
+  tab.addEventListener("click", () => showTab(panelOf(tab).id));
+  tab.addEventListener("keydown", ({ key }) => {
+    const next = tabs.at({ ArrowLeft: index - 1, ArrowRight: (index + 1) % tabs.length, Home: 0, End: -1 }[key] ?? index);
+    if (next === tab) return;
+    next.focus();
+    next.click();
+  });
+}
+
+// Opening an agent brings its form forward, unless the user is comparing what agents are sent.
+document.addEventListener("htmx:before:swap", ({ detail: { ctx, tasks } }) => {
+  const opensForm = tasks.some((task) => task.target.id === "editor") && ctx.sourceElement !== builder;
+  const isChoice = ctx.sourceElement?.closest("#canvas, #outline, #dialog, #checklist, .draft-status");
+  if (opensForm && isChoice && document.getElementById("sent").hidden) showTab("editor");
+});
+
+document.getElementById("trial").addEventListener("click", ({ target, currentTarget }) => {
+  if (!target.closest("[data-ends-trial]")) return;
+  htmx.swap({ text: "", sourceElement: currentTarget, target: currentTarget, swap: "innerHTML" });
+  document.querySelector("#trial-form input").focus(); // The box still holds the message, so it can be sent again.
+});
+
+document.addEventListener("htmx:finally:swap", showView);
+narrow.addEventListener("change", showView);
+showView();
+if (performance.getEntriesByType("navigation")[0]?.type === "reload") showTab(sessionStorage.getItem(TAB_KEY) ?? "editor");
+else showTab("editor");
+showPanelAround(location.hash);
