@@ -41,6 +41,8 @@ def summary(issue: Issue) -> str:
 
 def _form_path(issue: Issue) -> Path:
     match issue.path:
+        case ("agents", int(), "skip_unmatched"):  # It is one of the choices for a switch's default.
+            return ("default",)
         case ("agents", int(), *rest) | ("limits", *rest):  # Each limit has a form field of its own.
             return tuple(rest)
     return issue.path

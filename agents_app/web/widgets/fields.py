@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from django import forms
+from django.forms.utils import flatatt
 from django.utils.text import capfirst
 
 from agents_app.engine.team.checks.tools import check_json_schema
@@ -59,6 +60,8 @@ class PairRows(forms.Widget):
         self.is_secret = is_secret
         self.saved: Collection[str] = ()  # the names whose secret values the server holds
         self.options: Collection[str] | None = None  # if set, each value is chosen from these
+        self.name_attrs: Mapping[str, str] = {}
+        self.value_attrs: Mapping[str, str] = {}
 
     def value_from_datadict(self, data: Any, files: Any, name: str) -> Pairs:
         rows = zip(data.getlist(f"{name}-name"), data.getlist(f"{name}-value"), strict=False)
@@ -67,7 +70,12 @@ class PairRows(forms.Widget):
     def get_context(self, name: str, value: Mapping[str, str] | Pairs | None, attrs: Any) -> dict[str, Any]:
         pairs = value.items() if isinstance(value, Mapping) else value or []
         shown = {"pairs": pairs, "noun": self.noun, "is_secret": self.is_secret, "saved": self.saved}
-        return super().get_context(name, None, attrs) | shown | {"options": self.options}
+        inputs = {
+            "options": self.options,
+            "name_attrs": flatatt({"spellcheck": "false", **self.name_attrs}),
+            "value_attrs": flatatt({"spellcheck": "false", **self.value_attrs}),
+        }
+        return super().get_context(name, None, attrs) | shown | inputs
 
 
 class PairRowsField(forms.Field):

@@ -21,10 +21,9 @@ def notes(html, field):
 def test_every_field_of_the_team_file_has_a_control(builder):
     draft = builder.draft
     on_a_tab = [field for tab in TABS.values() for field in tab.fields]
-    assert sorted(on_a_tab) == sorted(AgentSpec.model_fields)
-    assert (
-        AgentForm(draft, draft.agents[0], ToolChoices(draft)).fields.keys() == AgentSpec.model_fields.keys()
-    )
+    of_an_agent = AgentSpec.model_fields.keys() - {"skip_unmatched"}  # It is a choice of `default`.
+    assert sorted(on_a_tab) == sorted(of_an_agent)
+    assert AgentForm(draft, draft.agents[0], ToolChoices(draft)).fields.keys() == of_an_agent
     of_the_team = {*TeamSpec.model_fields, *Limits.model_fields} - {
         "format",
         "limits",

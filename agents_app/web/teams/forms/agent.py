@@ -16,17 +16,9 @@ from agents_app.runtime.teams.drafts import Document, Draft
 from agents_app.web import labels
 from agents_app.web.teams import choices
 from agents_app.web.teams.choices import ToolChoices
-from agents_app.web.teams.forms import remote
+from agents_app.web.teams.forms import remote, workflow
 from agents_app.web.teams.forms.base import DraftForm, set_or_drop
-from agents_app.web.teams.forms.fields import (
-    CasesField,
-    NameField,
-    ValuesField,
-    checklist,
-    model_field,
-    model_label,
-    number,
-)
+from agents_app.web.teams.forms.fields import NameField, checklist, model_field, model_label
 from agents_app.web.teams.forms.policy import SYNTAX, DelegationField, GuardsField, HooksField
 from agents_app.web.widgets.fields import ProseField, SchemaField, cards
 
@@ -53,6 +45,11 @@ TABS = {
             "connection",
             "timeout",
             "max_iterations",
+            "until",
+            "result",
+            "items",
+            "concurrency",
+            "max_items",
             "state_key",
             "cases",
             "default",
@@ -100,13 +97,6 @@ class AgentForm(DraftForm):
     )
     kind = forms.ChoiceField(choices=KIND_CHOICES)
     description = ProseField(label="What does it do?")
-    max_iterations = number(
-        forms.IntegerField,
-        label="Most rounds in a turn",
-        help_text="A step that has the exit_loop tool can end the loop sooner.",
-    )
-    state_key = forms.CharField(label="Which state key picks the step?", required=False)
-    arguments = ValuesField("parameter", help_text="{key} in a value is filled from state.")
     input_schema = SchemaField(
         label="What must it be given?",
         required=False,
@@ -138,16 +128,19 @@ class AgentForm(DraftForm):
         self.row, self.tool_choices, self.spec = row, tool_choices, draft.spec
         self.agent = draft.spec.agents_by_name[row.name]
         self.parent = draft.spec.parents.get(row.name)
-        super().__init__(draft, row, self.agent.model_dump() | {"mode": self.agent.mode or "chat"})
+        shown_differently = {"mode": self.agent.mode or "chat", **workflow.initial(self.agent)}
+        super().__init__(draft, row, self.agent.model_dump() | shown_differently)
         self._add_role_fields()
         self._add_tool_fields()
         self._add_agent_fields()
+        self.fields.update(workflow.fields(self.spec, self.agent))
         self.fields.update(remote.fields(self.agent))
         self._add_supervision_fields()
 
     def shown(self, tab: str) -> list[str]:
         """The tab's fields that apply to this agent, plus any that are filled in and may need clearing."""
         filled = {*self.agent.model_dump(exclude_defaults=True), *self.row.unapplied}
+        filled |= {"default"} if self.agent.skip_unmatched else set()
         useful = set(kinds.get(self.agent.kind).fields)
         if not self.parent:
             useful -= {"mode"}
@@ -167,8 +160,12 @@ class AgentForm(DraftForm):
                 self.row.shelved = edits.change_kind(entry, value, self.row.shelved)
             case "mode":
                 set_or_drop(entry, name, None if value == "chat" else value)
-            case "tools" | "skills" | "sub_agents" | "agent_tools":
-                # Items that were already ticked keep their position, because the order of steps matters.
+            case "cases" | "default":
+                workflow.put_branches(entry, self.agent, name, value)
+            case "sub_agents":
+                workflow.put_steps(entry, self.agent, value)
+            case "tools" | "skills" | "agent_tools":
+                # Items that were already ticked keep their position, which is their order in the prompt.
                 entry[name] = [
                     item for item in dict.fromkeys([*entry.get(name, []), *value]) if item in value
                 ]
@@ -222,7 +219,7 @@ class AgentForm(DraftForm):
         others = [n for n in callable_ if n not in agent.members and spec.agents_by_name[n].kind != "tool"]
         self.fields["sub_agents"] = self._agents(
             "Steps" if agent.is_workflow else "Sub-agents",
-            [*agent.sub_agents, *free],
+            [*agent.members, *free],
             "An unticked one stays in the team, unused. To reorder them, open one and use its arrows.",
         )
         self.fields["agent_tools"] = self._agents(
@@ -230,12 +227,6 @@ class AgentForm(DraftForm):
             [*agent.agent_tools, *others],
             "Wherever they sit in the team, they answer it once, like a tool.",
         )
-        self.fields["cases"] = CasesField(
-            agent.members,
-            label="Which step runs in which case?",
-            help_text="A case is named by the value that the state key then has.",
-        )
-        self.fields["default"] = _one_of("For any other value", agent.members, "Run nothing")
 
     def _add_supervision_fields(self) -> None:
         agent, names = self.agent, delegates(self.spec, self.agent)

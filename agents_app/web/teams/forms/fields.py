@@ -91,27 +91,14 @@ class ValuesField(PairRowsField):
 
     def prepare_value(self, value: Any) -> Any:
         return (
-            {name: _as_row_text(item) for name, item in value.items()}
-            if isinstance(value, Mapping)
-            else value
+            {name: as_row_text(item) for name, item in value.items()} if isinstance(value, Mapping) else value
         )
 
     def to_python(self, value: Any) -> dict[str, Any]:
         return {name: TextOrJson().read(text) for name, text in super().to_python(value).items()}
 
 
-class CasesField(PairRowsField):
-    def __init__(self, steps: list[str], **kwargs: Any) -> None:
-        super().__init__("case", **kwargs)
-        self.widget.options = steps
-
-    def validate(self, value: dict[str, str]) -> None:
-        for case, step in value.items():
-            if not step:
-                raise ValidationError(f"Choose the step for “{case}”.")
-
-
-def _as_row_text(value: Any) -> str:
+def as_row_text(value: Any) -> str:
     # A row is one line and loses the spaces at its ends, so such text is shown as JSON, in quotes.
     text = TextOrJson().write(value)
     return text if text.isprintable() and text == text.strip() else to_json(value)

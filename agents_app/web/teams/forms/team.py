@@ -10,6 +10,7 @@ from agents_app.runtime.teams.drafts import Document, Draft
 from agents_app.web.teams.forms.base import DraftForm, set_or_drop
 from agents_app.web.teams.forms.fields import ValuesField, model_field, number
 from agents_app.web.teams.forms.policy import SYNTAX, GuardsField
+from agents_app.web.teams.forms.suggestions import picker
 from agents_app.web.widgets.fields import ProseField
 
 
@@ -22,6 +23,12 @@ class TeamForm(DraftForm):
         "key",
         label="Starting state",
         help_text="Instructions read it as {key}. Numbers and JSON keep their type unless they are quoted.",
+    )
+    timezone = forms.CharField(
+        label="Time zone",
+        required=False,
+        widget=forms.TextInput({"placeholder": "UTC", **picker("zones")}),
+        help_text="For {today} and {now} in instructions.",
     )
     model_calls = number(forms.IntegerField, label="Model calls in a turn", help_text="Across all agents.")
     transfers = number(forms.IntegerField, label="Hand-overs in a turn")

@@ -1,0 +1,43 @@
+"""What the pickers of an agent's form offer, and the attributes that give an input a picker.
+
+A picker only suggests. The input accepts any text, because a tool may write state that no team file shows.
+"""
+
+from typing import Literal
+
+from agents_app.engine.team import placeholders
+from agents_app.engine.team.spec import AgentSpec, TeamSpec
+from agents_app.engine.team.state_keys import KnownPath, known_paths
+from agents_app.web.widgets.fields import LITERAL
+
+ListName = Literal["paths", "lists", "values", "zones"]
+Suggestions = dict[str, str]  # each text, with where it comes from
+
+
+def picker(name: ListName) -> dict[str, str]:
+    """The attributes of an input whose whole value can be picked from the named list."""
+    return {"data-suggests": name, "role": "combobox", "aria-expanded": "false", **LITERAL}
+
+
+# The attributes of an input in which typing "{" offers the paths.
+PLACEHOLDER_PICKER = {"data-suggests": "paths", "data-in-braces": "true", "aria-autocomplete": "list"}
+
+
+def for_agent(spec: TeamSpec, agent: AgentSpec) -> dict[ListName, Suggestions]:
+    known = known_paths(spec, agent)
+    tested = agent.until.key if agent.until else agent.state_key
+    return {
+        "paths": {path: each.source for path, each in known.items()},
+        "lists": {path: each.source for path, each in known.items() if _may_be_list(path, each)},
+        "values": dict.fromkeys(_values(known.get(tested)), f"A value of {tested}."),
+    }
+
+
+def _may_be_list(path: str, known: KnownPath) -> bool:
+    return known.type in ("array", "") and path not in placeholders.BUILT_IN
+
+
+def _values(known: KnownPath | None) -> tuple[str, ...]:
+    if known is None:
+        return ()
+    return ("true", "false") if known.type == "boolean" else known.choices
