@@ -4,10 +4,10 @@ from agents_app.models.accounts import Person, Role, SignInAttempt, Token
 from agents_app.models.connections import Connection, RemoteKey
 from agents_app.models.coordination import CallSlot, Throttle, Worker
 from agents_app.models.proposals import Proposal
-from agents_app.models.sessions import Cancellation, Event, Memory, Session, SharedValue
+from agents_app.models.sessions import Cancellation, Event, Memory, Session, SharedValue, Trial
 from agents_app.models.skills import Blob, Skill, SkillFile, SkillVersion, TriggerTest
 from agents_app.models.teams import Agent, LoadedExample, Team, TeamVersion
-from agents_app.models.tools import McpServer, McpSession, Tool
+from agents_app.models.tools import McpListing, McpServer, McpSession, Tool
 
 __all__ = [
     "Agent",
@@ -17,6 +17,7 @@ __all__ = [
     "Connection",
     "Event",
     "LoadedExample",
+    "McpListing",
     "McpServer",
     "McpSession",
     "Memory",
@@ -35,6 +36,7 @@ __all__ = [
     "Throttle",
     "Token",
     "Tool",
+    "Trial",
     "TriggerTest",
     "Worker",
 ]

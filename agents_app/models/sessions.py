@@ -83,6 +83,17 @@ class Event(models.Model):
         return f"{self.seq} {self.type}"
 
 
+class Trial(models.Model):
+    """The session in which a user is trying a team's draft. The row is deleted when the trial ends."""
+
+    session = models.OneToOneField(Session, on_delete=models.CASCADE, related_name="trial")
+    agent = models.CharField(max_length=64, blank=True)  # empty if the whole team is tried
+    digest = models.CharField(max_length=64)  # of what is tried, to tell when the draft has changed
+
+    def __str__(self) -> str:
+        return f"The trial {self.session_id}"
+
+
 class SharedValue(models.Model):
     """The latest value of an `app:` or `user:` state key, for the team's other sessions to read."""
 

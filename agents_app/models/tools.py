@@ -61,6 +61,16 @@ class McpServer(HoldsSecretHeaders):
         return self.name
 
 
+class McpListing(models.Model):
+    """The tools that an MCP server listed when it was last asked, so that pages need not ask it."""
+
+    server = models.CharField(max_length=200, unique=True)  # a name, since one from mcp.json has no row
+    tools = JSONTextField(default=list)  # the server's own names for them
+
+    def __str__(self) -> str:
+        return self.server
+
+
 class McpSession(models.Model):
     """The MCP session in which an HTTP server keeps its state for one of our sessions."""
 
