@@ -243,7 +243,10 @@ def _routed_request(classifier: Frame) -> Any:
     answer = placeholders.structured(bare_output(classifier))
     if not (isinstance(answer, dict) and len(answer) > 1):
         return classifier.input
-    return f"{as_text(classifier.input)}\n\n[From agent {classifier.agent}] {as_text(answer)}"
+    # A request in text is taken to end with the text that a rule appends, so that must be included here.
+    appended = classifier.context.append if classifier.context else ""
+    parts = [as_text(classifier.input), appended, f"[From agent {classifier.agent}] {as_text(answer)}"]
+    return "\n\n".join(filter(None, parts))
 
 
 def _step_at(team: Team, frame: Frame, position: int) -> AgentSpec | None:
