@@ -100,8 +100,8 @@ class _ValueBuilder:
             value = self._mapping(node, path)
         elif isinstance(node, SequenceNode):
             value = [self.build(item, (*path, index)) for index, item in enumerate(node.value)]
-        elif _is_plain(node) and (self.field_types(path) is not str or _plain_value(node.value) is None):
-            value = _plain_value(node.value)
+        elif _is_plain(node) and (self.field_types(path) is not str or plain_value(node.value) is None):
+            value = plain_value(node.value)
         else:
             value = clean_text(node.value)
         if node.anchor:
@@ -169,7 +169,7 @@ class _BoundedComposer(Composer):
 
 
 class _NoImplicitTags(VersionedResolver):
-    """Leaves it to `_plain_value` to say what an unquoted word means."""
+    """Leaves it to `plain_value` to say what an unquoted word means."""
 
     def resolve(self, kind: Any, value: Any, implicit: Any) -> Tag:
         return _UNTAGGED
@@ -249,7 +249,7 @@ def _json_error(error: json.JSONDecodeError) -> UnreadableFile:
     return UnreadableFile(message, error.lineno)
 
 
-def _plain_value(text: str) -> Any:
+def plain_value(text: str) -> Any:
     """What an unquoted word means. Dates, times, `no` and numbers such as 007 or +4930 stay text."""
     if text in _WORDS:
         return _WORDS[text]

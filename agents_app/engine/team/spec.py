@@ -71,6 +71,21 @@ class FixedTool(BaseTool):
         return self.idempotent is not False
 
 
+Location = Literal["path", "query", "header", "field", "body"]
+Style = Literal["repeat", "comma", "space", "pipe", "brackets", "json"]
+
+
+class Placement(Spec):
+    """Where in the request one parameter of an HTTP tool is sent."""
+
+    to: Location
+    """`field` is one field of the body, and `body` is the whole of it."""
+    name: Line = ""
+    """Its name in the request, if that is not the parameter's own."""
+    style: Style = "repeat"
+    """How a list or an object is written outside a JSON body."""
+
+
 class HttpTool(BaseTool):
     """Arguments fill {names} in the path; the rest are the body, or the query of a GET."""
 
@@ -81,6 +96,8 @@ class HttpTool(BaseTool):
     """Headers that anyone may read: they are shown and exported. Content-Type sets the body's format."""
     secret_headers: list[str] = []
     """The names of headers whose values are entered on the Tools page and kept on the server."""
+    send: dict[str, Placement] = {}
+    """By parameter, where it is sent, for those that do not go to the usual place."""
 
     @property
     def is_idempotent(self) -> bool:

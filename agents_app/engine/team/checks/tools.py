@@ -6,12 +6,13 @@ from urllib.parse import urlsplit
 
 from agents_app.engine.media import MediaType, content_type_in
 from agents_app.engine.team import schemas
-from agents_app.engine.team.spec import BaseTool, HttpTool, McpTool, Schema
+from agents_app.engine.team.spec import BaseTool, HttpTool, Location, McpTool, Placement, Schema
 
 URL_PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
 _HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 _HEADER_VALUE = re.compile(r"[ -~]*")
 _SET_BY_THE_CLIENT = ("host", "content-length", "transfer-encoding", "connection")
+_NEVER_AN_ARGUMENT = (*_SET_BY_THE_CLIENT, "content-type", "authorization", "proxy-authorization", "cookie")
 _CREDENTIAL = re.compile(r"(.*-)?(authorization|cookie|api-?key|token|secret|password)", re.IGNORECASE)
 
 
@@ -25,6 +26,8 @@ def check_tool(tool: BaseTool) -> Iterator[tuple[str, str]]:
         if error := check_url(tool.url) or _check_placeholders(tool):
             yield "url", error
         yield from check_headers(tool.headers, tool.secret_headers)
+        if error := _check_placements(tool):
+            yield "send", error
 
 
 def check_json_schema(schema: Schema, *, of_arguments: bool, checked_elsewhere: bool = False) -> str | None:
@@ -59,7 +62,7 @@ def check_headers(headers: Mapping[str, str], secret_names: Iterable[str]) -> It
             yield field, error
         elif name.lower() in seen:
             yield field, f"{name} is given twice."
-        elif field == "headers" and _CREDENTIAL.fullmatch(name):
+        elif field == "headers" and is_credential(name):
             yield field, f"{name} would be shown and exported. Make it one of the secret headers."
         seen.add(name.lower())
 
@@ -73,6 +76,24 @@ def check_header(name: str, value: str = "") -> str | None:
     if not _HEADER_VALUE.fullmatch(value):
         return f"the value of {name} must be one line of ASCII text."
     return None
+
+
+def is_credential(header: str) -> bool:
+    return bool(_CREDENTIAL.fullmatch(header))
+
+
+def may_be_an_argument(header: str) -> bool:
+    """Whether a model may ever fill in a header of this name."""
+    return not check_header(header) and header.lower() not in _NEVER_AN_ARGUMENT
+
+
+def placement_of(tool: HttpTool, parameter: str) -> Placement:
+    """Where an argument is sent, and under which name."""
+    if given := tool.send.get(parameter):
+        return given.model_copy(update={"name": given.name or parameter})
+    usual: Location = "query" if tool.method == "GET" else "field"
+    to = "path" if parameter in URL_PLACEHOLDER.findall(tool.url) else usual
+    return Placement.model_construct(to=to, name=parameter)
 
 
 def check_body(tool: HttpTool) -> str | None:
@@ -89,13 +110,45 @@ def check_body(tool: HttpTool) -> str | None:
         or not isinstance(properties, dict)
     ):
         return None
-    in_body = [name for name in properties if name not in URL_PLACEHOLDER.findall(tool.url)]
+    in_body = [name for name in properties if placement_of(tool, name).to == "field"]
     if len(in_body) <= 1:
         return None
     return (
         f"a body of type {media.name} is the text of one parameter, but {len(in_body)} are left for it: "
         f"{', '.join(in_body)}. Keep one, or send JSON or a form."
     )
+
+
+def _check_placements(tool: HttpTool) -> str | None:
+    properties = tool.parameters.get("properties")
+    known = properties if isinstance(properties, dict) else {}
+    in_url = URL_PLACEHOLDER.findall(tool.url)
+    own_headers = {name.lower() for name in [*tool.headers, *tool.secret_headers]}
+    for parameter, given in tool.send.items():
+        name = given.name or parameter
+        if parameter not in known:
+            return f"“{parameter}” is not one of its parameters."
+        if given.to == "path" and parameter not in in_url:
+            return f"“{parameter}” is sent in the address, which has no {{{parameter}}}."
+        if given.to != "path" and parameter in in_url:
+            return f"“{parameter}” is part of the address, so it cannot be sent elsewhere too."
+        if given.to in ("field", "body") and tool.method == "GET":
+            return f"“{parameter}” is sent in the body, but a GET has none."
+        if given.to == "header" and (name.lower() in own_headers or not may_be_an_argument(name)):
+            return f"a model may not fill in the header “{name}”."
+    placed = {parameter: placement_of(tool, parameter) for parameter in known} if tool.send else {}
+    seen: dict[tuple[str, str], str] = {}
+    for parameter, place in placed.items():
+        first = seen.setdefault(
+            (place.to, place.name.lower() if place.to == "header" else place.name), parameter
+        )
+        if first != parameter:
+            return f"“{first}” and “{parameter}” are both sent as “{place.name}”."
+    in_body = [parameter for parameter, place in placed.items() if place.to in ("field", "body")]
+    if len(in_body) > 1 and (whole := next((name for name in in_body if placed[name].to == "body"), None)):
+        in_body.remove(whole)
+        return f"“{whole}” is the whole body, which leaves no place for “{in_body[0]}”."
+    return None
 
 
 def _check_placeholders(tool: HttpTool) -> str | None:
