@@ -6,7 +6,7 @@ from agents_app.models.coordination import CallSlot, Throttle, Worker
 from agents_app.models.proposals import Proposal
 from agents_app.models.sessions import Cancellation, Event, Memory, Session, SharedValue, Trial
 from agents_app.models.skills import Blob, Skill, SkillFile, SkillVersion, TriggerTest
-from agents_app.models.teams import Agent, LoadedExample, Team, TeamVersion
+from agents_app.models.teams import Agent, DraftStep, LoadedExample, Team, TeamVersion
 from agents_app.models.tools import McpListing, McpServer, McpSession, Tool
 
 __all__ = [
@@ -15,6 +15,7 @@ __all__ = [
     "CallSlot",
     "Cancellation",
     "Connection",
+    "DraftStep",
     "Event",
     "LoadedExample",
     "McpListing",

@@ -1,9 +1,12 @@
 """The addresses and keys with which Retinue reaches models and remote agents."""
 
+from collections.abc import Collection
+
 from django.db import models
 
+from agents_app.engine.text import to_json
 from agents_app.models.fields import JSONTextField
-from agents_app.models.teams import Agent
+from agents_app.models.teams import Agent, DraftStep, TeamVersion
 
 
 class Connection(models.Model):
@@ -42,8 +45,17 @@ class RemoteKey(models.Model):
         return self.address
 
     @classmethod
-    def release(cls, address: str) -> None:
-        """Remove the key of an address, unless some agent still uses that address."""
-        agents = Agent.objects.filter(kind="a2a", team__deleted=None)
-        if all(agent.settings.get("url") != address for agent in agents):
-            cls.objects.filter(address=address).delete()
+    def release(cls, addresses: Collection[str]) -> None:
+        """Remove the keys of these addresses, except those that a draft, a version or an undo still needs."""
+        holders = [
+            (Agent.objects.all(), "settings"),
+            (TeamVersion.objects.exclude(number=None), "document"),
+            (DraftStep.objects.all(), "snapshot"),
+        ]
+        for key in cls.objects.filter(address__in=addresses):
+            field = to_json({"url": key.address})[1:-1]
+            if not any(
+                rows.filter(team__deleted=None, **{f"{column}__contains": field}).exists()
+                for rows, column in holders
+            ):
+                key.delete()

@@ -62,6 +62,11 @@ class Team(models.Model):
         return self.history().first()
 
 
+class PresentAgents(models.Manager["Agent"]):
+    def get_queryset(self) -> models.QuerySet["Agent"]:
+        return super().get_queryset().filter(removed_at=None)
+
+
 class Agent(models.Model):
     """One agent of a team's draft."""
 
@@ -87,12 +92,40 @@ class Agent(models.Model):
     # Invalid input that was typed into the builder, with its error, by field.
     unapplied = JSONTextField(default=dict)
 
+    # The revision at which it left the draft. The row and its trigger test stay while undo can bring it back.
+    removed_at = models.PositiveIntegerField(null=True, blank=True)
+
+    objects = PresentAgents()
+    with_removed = models.Manager["Agent"]()
+
     class Meta:
         ordering = ["position"]
-        constraints = [models.UniqueConstraint(fields=["team", "name"], name="one_agent_per_name")]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["team", "name"], condition=models.Q(removed_at=None), name="one_agent_per_name"
+            )
+        ]
 
     def __str__(self) -> str:
         return self.name
+
+
+class DraftStep(models.Model):
+    """One step of a draft's undo history."""
+
+    team = models.ForeignKey(Team, on_delete=models.CASCADE, related_name="steps")
+    revision = models.PositiveIntegerField()  # the one that its first edit made
+    label = models.CharField(max_length=200)  # follows “Undo:”, as in “move refunds”
+    merge_key = models.CharField(max_length=200, blank=True)  # Further edits with this key join the step.
+    is_undone = models.BooleanField(default=False)
+    size = models.PositiveIntegerField()  # of the snapshot, in characters
+    snapshot = JSONTextField()
+
+    class Meta:
+        ordering = ["pk"]
+
+    def __str__(self) -> str:
+        return self.label
 
 
 class TeamVersion(models.Model):
@@ -102,6 +135,7 @@ class TeamVersion(models.Model):
     # None for a snapshot taken to try the draft.
     number = models.PositiveIntegerField(null=True, blank=True)
     document = JSONTextField()
+    note = models.CharField(max_length=200, blank=True)
     created = models.DateTimeField(auto_now_add=True)
 
     class Meta:

@@ -37,6 +37,7 @@ ROUTES: dict[str, Rule] = {
     "teams:builder": BUILD._replace(instead="teams:versions"),
     **_each(BUILD, "teams", "new import delete settings source discard_source switch_model try save restore"),
     **_each(BUILD, "teams", "add agent move up down duplicate remove update_tool drop_tool"),
+    **_each(BUILD, "teams", "move_targets undo redo"),
     **_each(BUILD, "teams", "try_guards update_skill remote_key remote_card"),
     **_each(WATCH, "skills", "list versions version export download"),
     "skills:detail": BUILD._replace(instead="skills:versions"),

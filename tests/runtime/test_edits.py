@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from agents_app.engine.team.checks import check
 from agents_app.engine.team.spec import TeamSpec
-from agents_app.runtime.teams import edits
+from agents_app.runtime.teams import edits, positions
 from tests.support.teams import agent, schema, team, tool, workflow
 
 
@@ -26,13 +26,14 @@ def mixed_team():
 
 
 def edit(document, action, name, other, fresh):
+    where = positions.WHERE[len(name + other + fresh) % 3]
     match action:
         case "add":
-            edits.add(document, agent(fresh, "single_turn"), name)
+            edits.add(document, agent(fresh, "single_turn"), edits.Slot(name, where))
         case "rename":
             edits.rename(document, name, fresh)
         case "move":
-            edits.move(document, name, other)
+            edits.move(document, name, edits.Slot(other, where))
         case "shift":
             edits.shift(document, name, -1 if name < other else 1)
         case _:

@@ -16,19 +16,19 @@ def check_skills(spec: TeamSpec, skills: Mapping[str, Skill]) -> Iterator[Issue]
         for name in dict.fromkeys(name for name in agent.skills if agent.skills.count(name) > 1):
             yield field_issue(spec, agent, "skills", f"“{name}” is listed twice.")
         for skill in own.values():
-            if _interviews(skill) and not _can_ask(spec, agent):
+            if interviews(skill) and not can_ask(spec, agent):
                 message = f"“{skill.name}” interviews the user, and a single_turn agent cannot ask."
                 yield field_issue(spec, agent, "skills", f"{message} Make it a task or chat agent.")
         for message in _warnings(spec, agent, own):
             yield field_issue(spec, agent, "skills", message, "warning")
 
 
-def _interviews(skill: Skill) -> bool:
+def interviews(skill: Skill) -> bool:
     """Whether the skill must ask the user. A checkpoint need not: any agent can draft its fields."""
     return any(phase.collect and not phase.confirm for phase in skill.rules.phases)
 
 
-def _can_ask(spec: TeamSpec, agent: AgentSpec) -> bool:
+def can_ask(spec: TeamSpec, agent: AgentSpec) -> bool:
     """Whether the agent can ask the user. An agent without a mode can if its parent can."""
     for _ in spec.agents:  # A draft may contain a cycle.
         parent = spec.parents.get(agent.name)

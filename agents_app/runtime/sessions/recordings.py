@@ -13,7 +13,7 @@ from agents_app.models import Session, Team, TeamVersion
 from agents_app.runtime.sessions import commands, store
 from agents_app.runtime.skills import pins
 from agents_app.runtime.teams import repository
-from agents_app.runtime.teams.drafts import same
+from agents_app.runtime.teams.documents import same
 
 
 def export(session: Session) -> str:

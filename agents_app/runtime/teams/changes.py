@@ -9,7 +9,7 @@ from typing import Any
 
 from agents_app.engine.text import as_text
 from agents_app.runtime.teams import edits
-from agents_app.runtime.teams.drafts import Document, same
+from agents_app.runtime.teams.documents import Document, same
 
 MIN_SIMILARITY = 0.5  # A renamed agent keeps more than this share of its words.
 IGNORED_FIELDS = ("name", "mode", "model")  # Unrelated agents often share a mode or a model.
@@ -38,15 +38,29 @@ def with_renames(before: Document, after: Document) -> list[Change]:
 
     Versions identify an agent only by its name, so a renamed one is recognised by its similarity.
     """
-    before, renames = deepcopy(before), list[Change]()
+    renamed = _follow_renames(before := deepcopy(before), after)
+    found = [
+        *(Change("agent", new, "name", old, new) for old, new in renamed.items()),
+        *between(before, after),
+    ]
+    subjects = list(dict.fromkeys((change.noun, change.name) for change in found))
+    return sorted(found, key=lambda change: subjects.index((change.noun, change.name)))
+
+
+def renames(before: Document, after: Document) -> dict[str, str]:
+    """The new name of each agent that seems to have been renamed, by its old name."""
+    return _follow_renames(deepcopy(before), after)
+
+
+def _follow_renames(before: Document, after: Document) -> dict[str, str]:
+    """Give the agents in `before` the names that they have in `after`, and return those by old name."""
+    renamed: dict[str, str] = {}
     # A workflow is little more than its steps' names, so it is recognised only after they are.
     while pairs := _renamed_agents(before, after):
         for old, new in pairs.items():
             edits.rename(before, old, new)
-            renames.append(Change("agent", new, "name", old, new))
-    found = [*renames, *between(before, after)]
-    subjects = list(dict.fromkeys((change.noun, change.name) for change in found))
-    return sorted(found, key=lambda change: subjects.index((change.noun, change.name)))
+        renamed |= pairs
+    return renamed
 
 
 def _entries(noun: str, before: list[Document], after: list[Document]) -> Iterator[Change]:

@@ -16,11 +16,11 @@ from agents_app.adapters.files.text import UnreadableFile
 from agents_app.engine.issues import InvalidTeam, Issue, Path
 from agents_app.engine.team.checks import Report, check
 from agents_app.engine.team.spec import TeamSpec
-from agents_app.engine.text import clean_text, to_json
-from agents_app.models import Agent, RemoteKey, Team, TeamVersion
+from agents_app.engine.text import clean, clean_text, to_json
+from agents_app.models import Agent, DraftStep, Team, TeamVersion
 from agents_app.runtime.skills import pins
-
-Document = dict[str, Any]
+from agents_app.runtime.teams import changes, history
+from agents_app.runtime.teams.documents import Document, same
 
 TEAM_COLUMNS = ("name", "description", "root", "model")
 AGENT_COLUMNS = ("name", "title", "kind", "mode", "description", "model", "instruction")
@@ -77,52 +77,104 @@ class Draft:
             return False
         return same(self.document(), version.spec.document())
 
-    def store(self, document: Any, *, source: str = "") -> None:
-        """Make `document` the draft, errors and all. Raises InvalidTeam only if rows cannot hold it."""
-        self.spec = storable(document, self.team)
-        addresses = {agent.settings.get("url") for agent in self.agents}
-        fields = self.document()
-        rows = {agent.name: agent for agent in self.agents}
-        self.agents = [rows.pop(agent.name, Agent(team=self.team)) for agent in self.spec.agents]
-        self.team.agents.filter(pk__in=[gone.pk for gone in rows.values()]).delete()
-        for position, (agent, entry) in enumerate(zip(self.agents, fields.pop("agents"), strict=True)):
-            if _fill(agent, AGENT_COLUMNS, entry) or agent.position != position:
-                agent.position = position
-                agent.save()
-        for address in filter(None, addresses - {agent.url for agent in self.spec.agents}):
-            RemoteKey.release(address)
-        _fill(self.team, TEAM_COLUMNS, fields)
-        if not self.has_broken_source:
-            self.team.source = source
-        self.touch()
+    def store(self, document: Any, label: str = "change the team", *, merge_key: str = "") -> None:
+        """Make `document` the draft, errors and all, as a step that can be undone.
 
-    def reset(self, document: Any) -> None:
-        """Store `document` and forget what was typed but not applied."""
-        self.team.agents.update(unapplied={})
-        self.team.unapplied = {}
-        for agent in self.agents:
-            agent.unapplied = {}
-        self.store(document)
+        Every change to a draft comes through here, including what the caller has set in `unapplied`,
+        `shelved` or `source` on the rows. `label` follows “Undo:”. Consecutive changes with the same
+        `merge_key` make one step. Raises InvalidTeam only if rows cannot hold the document.
+        """
+        spec, stored = storable(document, self.team), Draft(Team.objects.get(pk=self.team.pk))
+        before, document = stored._snapshot(), spec.document()
+        is_source_outdated = self.team.source == before.source and not self.has_broken_source
+        if is_source_outdated and not _describes(self.team.source, document):
+            self.team.source = ""
+        self._write(spec, self._rows_for(before.document, document), stored.agents)
+        if stored.agents:  # A new team has nothing to go back to.
+            history.record(self.team, before, self._snapshot(), label, merge_key)
+
+    def replace(self, document: Any, label: str) -> None:
+        """Store a whole new document, and forget what was typed but not applied. Raises InvalidTeam."""
+        for owner in (self.team, *self.agents):
+            owner.unapplied = {}
+        self.store(document, label)
 
     def store_source(self, text: str) -> None:
         """Replace the draft with YAML text. Text that cannot be applied is kept for the user to correct."""
-        text = clean_text(text)
+        self.team.source = clean_text(text)
         self.team.unapplied.pop(SOURCE, None)
         try:
-            self.store(read_team(text).document, source=text)
+            self.store(read_team(self.team.source).document, "edit the YAML", merge_key=SOURCE)
         except (UnreadableFile, InvalidTeam):
-            self.team.source = text
             self.team.unapplied[SOURCE] = {"message": "The YAML has a mistake, so it has not been applied."}
-            self.touch()
+            self.store(self.document(), "edit the YAML", merge_key=SOURCE)
 
     def discard_source(self) -> None:
         self.team.unapplied.pop(SOURCE, None)
         self.team.source = ""
-        self.touch()
+        self.store(self.document(), "go back to the last valid YAML")
 
-    def touch(self) -> None:
-        """Save the team at a new revision, so that other open tabs notice the change."""
+    def undo(self) -> str | None:
+        """Take back the last step and return its label, or None if there is none."""
+        return self._swap(history.to_undo(self.team))
+
+    def redo(self) -> str | None:
+        return self._swap(history.to_redo(self.team))
+
+    def _swap(self, step: DraftStep | None) -> str | None:
+        if step is None:
+            return None
+        wanted = history.swap(step, self._snapshot())
+        document, source = wanted.document, wanted.source
+        if is_name_taken(document["name"], self.team):
+            document = {**document, "name": self.team.name}
+            source = source if SOURCE in wanted.unapplied else ""
+        known = Agent.with_removed.in_bulk([row["id"] for row in wanted.rows])
+        rows = [known[row["id"]] for row in wanted.rows]
+        for row, kept in zip(rows, wanted.rows, strict=True):
+            row.shelved, row.unapplied = kept["shelved"], kept["unapplied"]
+        self.team.source, self.team.unapplied = source, wanted.unapplied
+        self._write(TeamSpec.model_validate(document), rows, self.agents, keeps_unapplied=True)
+        return step.label
+
+    def _snapshot(self) -> history.Snapshot:
+        document = _fields(self.team, TEAM_COLUMNS)
+        document["agents"] = [_fields(agent, AGENT_COLUMNS) for agent in self.agents]
+        rows = [{"id": row.pk, "shelved": row.shelved, "unapplied": row.unapplied} for row in self.agents]
+        return history.Snapshot(document, self.team.source, self.team.unapplied, rows)
+
+    def _rows_for(self, before: Document, after: Document) -> list[Agent]:
+        """A row for each agent of `after`. One that was renamed, or removed and put back, keeps its own."""
+        rows = {row.name: row for row in self.agents}
+        names = [agent["name"] for agent in after["agents"]]
+        if rows.keys() - names and names - rows.keys():
+            for old, new in changes.renames(before, after).items():
+                if old in rows and new not in rows:
+                    rows[new] = rows.pop(old)
+        removed = Agent.with_removed.filter(team=self.team, name__in=names - rows.keys())
+        for row in removed.exclude(removed_at=None).order_by("removed_at"):
+            row.shelved, row.unapplied = {}, {}
+            rows[row.name] = row
+        return [rows.get(name) or Agent(team=self.team) for name in names]
+
+    def _write(
+        self, spec: TeamSpec, rows: list[Agent], stored: list[Agent], *, keeps_unapplied: bool = False
+    ) -> None:
+        """Save the rows that differ from `stored`, at a new revision, so that other tabs notice."""
+        self.spec, self.agents, fields = spec, rows, spec.document()
         self.team.revision += 1
+        for position, (row, entry) in enumerate(zip(rows, fields.pop("agents"), strict=True)):
+            _fill(row, AGENT_COLUMNS, entry, keeps_unapplied)
+            row.position, row.removed_at = position, None
+        # Renamed rows step aside too, since another row may be about to take their name.
+        names = {row.pk: row.name for row in rows}
+        leaving = [row.pk for row in stored if names.get(row.pk) != row.name]
+        Agent.objects.filter(pk__in=leaving).update(removed_at=self.team.revision)
+        unchanged = {row.pk: _columns(row) for row in stored}
+        for row in rows:
+            if unchanged.get(row.pk) != _columns(row):
+                row.save()
+        _fill(self.team, TEAM_COLUMNS, fields, keeps_unapplied)
         self.team.save()
 
 
@@ -142,7 +194,7 @@ def storable(document: Any, team: Team) -> TeamSpec:
     if report.spec is None:
         raise InvalidTeam(report.issues)
     spec, issues = report.spec, []
-    if Team.objects.filter(name=spec.name).exclude(pk=team.pk).exists():
+    if is_name_taken(spec.name, team):
         issues.append(Issue("name_taken", ("name",), f"Another team is already named “{spec.name}”."))
     names = [agent.name for agent in spec.agents]
     for index, name in enumerate(names):
@@ -155,22 +207,34 @@ def storable(document: Any, team: Team) -> TeamSpec:
     return spec
 
 
-def same(one: Any, other: Any) -> bool:
-    """Compare as JSON. `==` would ignore the order of a schema's fields, and treat true as 1."""
-    return to_json(one) == to_json(other)
+def is_name_taken(name: str, team: Team) -> bool:
+    return Team.objects.filter(name=name).exclude(pk=team.pk).exists()
+
+
+def _describes(source: str, document: Document) -> bool:
+    """Whether YAML that was applied earlier still gives this document."""
+    return bool(source) and same(
+        TeamSpec.model_validate(clean(read_team(source).document)).document(), document
+    )
+
+
+def _columns(row: Agent) -> str:
+    return to_json([getattr(row, field.attname) for field in row._meta.concrete_fields])
 
 
 def _fields(row: Team | Agent, columns: tuple[str, ...]) -> Document:
     return {**row.settings, **{column: value for column in columns if (value := getattr(row, column))}}
 
 
-def _fill(row: Team | Agent, columns: tuple[str, ...], fields: Document) -> bool:
-    """Set a row from its part of a document, and say whether that changed it."""
+def _fill(row: Team | Agent, columns: tuple[str, ...], fields: Document, keeps_unapplied: bool) -> None:
+    """Set a row from its part of a document. A field's new value replaces what was typed there in vain."""
     before = _fields(row, columns)
     for column in columns:
         setattr(row, column, fields.get(column, row._meta.get_field(column).get_default()))  # type: ignore[union-attr]
     row.settings = {field: value for field, value in fields.items() if field not in columns}
     after = _fields(row, columns)
-    changed = {field for field in before | after if not same(before.get(field), after.get(field))}
-    row.unapplied = {field: kept for field, kept in row.unapplied.items() if field not in changed}
-    return bool(changed)
+    row.unapplied = {
+        field: kept
+        for field, kept in row.unapplied.items()
+        if keeps_unapplied or same(before.get(field), after.get(field))
+    }

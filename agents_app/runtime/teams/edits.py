@@ -5,11 +5,20 @@ from itertools import count
 
 from agents_app.engine.agents import kinds
 from agents_app.engine.agents.kinds import Kind
-from agents_app.engine.team.checks.references import descendants
+from agents_app.engine.team.builtin_tools import BUILTINS
+from agents_app.engine.team.checks.references import RESERVED, descendants
 from agents_app.engine.team.spec import TeamSpec
-from agents_app.runtime.teams.drafts import Document, same
+from agents_app.runtime.teams.documents import Document, same
+from agents_app.runtime.teams.positions import Slot as Slot
+from agents_app.runtime.teams.positions import can_take, destination, has_no_settings, mode_at
+from agents_app.runtime.teams.positions import move_targets as move_targets
+from agents_app.runtime.teams.positions import slots as slots
 
 DEFAULT_ROUNDS = 3
+MODE_EFFECTS = {
+    "chat": "it will talk to the user, and see the conversation",
+    "single_turn": "it will answer once, and cannot ask the user",
+}
 
 
 class Refused(Exception):
@@ -25,18 +34,31 @@ def entry(document: Document, name: str) -> Document:
     return next(agent for agent in agents if agent["name"] == name)
 
 
-def add(document: Document, agent: Document, parent: str) -> None:
+def check_name(document: Document, name: str) -> str | None:
+    """Why no further agent can have this name. A guard could not tell an agent from a tool of its name."""
+    if any(agent["name"] == name for agent in document["agents"]):
+        return f"Another agent is already named “{name}”."
+    if name == "user" or name in _tool_names(document):
+        return f"“{name}” is taken by {'the person' if name == 'user' else 'a tool'}. Choose another name."
+    return None
+
+
+def add(document: Document, agent: Document, slot: Slot, case: str | None = None) -> None:
+    """Add an agent. As a switch's branch it runs in `case`, or for any other value if that is empty."""
+    if not can_take(spec := TeamSpec.model_validate(document), slot):
+        raise Refused(f"Nothing can be added {slot.where} “{slot.anchor}”.")
     if agent.get("kind") == "loop":
         agent.setdefault("max_iterations", DEFAULT_ROUNDS)
     if agent.get("kind") == "managed":
         agent.setdefault("environment", "remote")
     document["agents"].append(agent)
-    _attach(document, agent["name"], parent)
+    _insert(document, spec, agent["name"], slot, case)
 
 
 def rename(document: Document, old: str, new: str) -> None:
+    is_also_a_tool = old in _tool_names(document)  # YAML allows the clash, and the guards are the tool's.
     for each in (document, *document["agents"]):
-        _repoint(each, {old: new})
+        _repoint(each, {old: new}, guards=not is_also_a_tool)
     entry(document, old)["name"] = new
     if document["root"] == old:
         document["root"] = new
@@ -44,22 +66,34 @@ def rename(document: Document, old: str, new: str) -> None:
 
 def remove(document: Document, name: str) -> None:
     """Remove an agent with all that is nested under it."""
-    gone = branch(document, name)
+    gone, owner = branch(document, name), parent_or_caller(document, name)
     if document["root"] in gone or len(gone) == len(document["agents"]):
         raise Refused("A team needs its lead. Make another agent the lead first, in the team's settings.")
     document["agents"] = [agent for agent in document["agents"] if agent["name"] not in gone]
     for each in (document, *document["agents"]):
         _repoint(each, dict.fromkeys(gone))
+    if owner and owner["name"] not in gone:
+        _unwrap(document, owner)
 
 
-def move(document: Document, name: str, parent: str) -> None:
-    if parent not in possible_parents(document, name):
-        raise Refused(f"“{name}” cannot go under “{parent}”.")
-    if name in _members(entry(document, parent)):
-        return  # Detaching and attaching the agent again would drop its delegation rule.
-    if owner := parent_or_caller(document, name):
-        _repoint(owner, {name: None})
-    _attach(document, name, parent)
+def move(document: Document, name: str, slot: Slot, case: str | None = None) -> list[str]:
+    """Move an agent with all that is under it, and return a sentence for each setting that it loses."""
+    spec = TeamSpec.model_validate(document)
+    if slot not in move_targets(spec, name, interviewers=()):
+        raise Refused(f"“{name}” cannot go {slot.where} “{slot.anchor}”.")
+    owner, target = parent_or_caller(document, name), destination(spec, slot)
+    mode = mode_at(spec, spec.agents_by_name[name], target)
+    is_same_owner = owner and target.holder and owner["name"] == target.holder.name and not target.wraps
+    taken = _detach(document, name, keeps_policy=bool(is_same_owner))
+    holder = _insert(document, spec, name, slot, case)
+    lost = _set_mode(document, name, mode)
+    if owner:
+        if holder.get("kind", "llm") == "llm" and (mode or name in holder.get("agent_tools", [])):
+            _give_policy(holder, name, taken)
+            taken = {"cases": taken.get("cases")}
+        lost += _describe_losses(owner["name"], name, taken)
+        _unwrap(document, owner)
+    return lost
 
 
 def shift(document: Document, name: str, by: int) -> None:
@@ -73,18 +107,31 @@ def shift(document: Document, name: str, by: int) -> None:
 
 def duplicate(document: Document, name: str) -> str:
     """Copy an agent with all that is nested under it, and return the copy's name."""
-    order = siblings(document, name)
+    spec, owner = TeamSpec.model_validate(document), parent_or_caller(document, name)
     names: dict[str, str | None] = {}
     copies = [deepcopy(entry(document, original)) for original in branch(document, name)]
     for copy in copies:
         original = copy["name"]
-        copy["name"] = names[original] = _free_name(document, original)
+        copy["name"] = names[original] = free_name(document, original)
         document["agents"].append(copy)
     for copy in copies:
         _repoint(copy, names)
-    order.insert(order.index(name) + 1, copies[0]["name"])
+    _copy_guards(document, names)
+    new = str(copies[0]["name"])
+    if owner is None:
+        return new
+    if owner.get("kind") == "for_each":  # It has room for one step only.
+        _insert(document, spec, new, Slot(name, "after"), None)
+        return new
+    order = siblings(document, name)
+    order.insert(order.index(name) + 1, new)
     _set_siblings(document, name, order)
-    return str(copies[0]["name"])
+    if owner.get("kind") == "switch":
+        _set_case(owner, new, None)
+    if rule := owner.get("delegation", {}).get("rules", {}).get(name):
+        _give_policy(owner, new, {"rule": dict(rule)})
+    _copy_guards(owner, {name: new})
+    return new
 
 
 def change_kind(agent: Document, kind: Kind, shelved: Document) -> Document:
@@ -100,12 +147,15 @@ def change_kind(agent: Document, kind: Kind, shelved: Document) -> Document:
     return {field: value for field, value in fields.items() if field not in agent}
 
 
-def change_root(document: Document, name: str) -> None:
-    """Let another agent lead. The former lead stays in the team, to be moved or removed."""
-    if owner := parent_or_caller(document, name):
-        _repoint(owner, {name: None})
-    entry(document, name).pop("mode", None)
+def change_root(document: Document, name: str) -> list[str]:
+    """Let another agent lead, and return a sentence for each setting that it loses.
+
+    The former lead stays in the team, to be moved or removed.
+    """
+    owner = parent_or_caller(document, name)
+    lost = _describe_losses(owner["name"], name, _detach(document, name)) if owner else []
     document["root"] = name
+    return [*_set_mode(document, name, None), *lost]
 
 
 def use_model(document: Document, model: str) -> None:
@@ -144,7 +194,7 @@ def alone(document: Document, name: str) -> Document:
     agent.pop("input_schema", None)  # The user types the request as plain text.
     if agent.get("mode") in ("task", "single_turn") or agent.get("kind") == "tool":
         # The root can have no mode, but the only step of a workflow behaves as it would for a caller.
-        team["root"] = _free_name(document, "trial")
+        team["root"] = free_name(document, "trial")
         team["agents"].append({"name": team["root"], "kind": "sequential", "sub_agents": [name]})
     else:
         agent.pop("mode", None)
@@ -178,21 +228,16 @@ def siblings(document: Document, name: str) -> list[str]:
     return list(owner["agent_tools"]) if name in owner.get("agent_tools", []) else _members(owner)
 
 
-def possible_parents(document: Document, name: str) -> list[str]:
-    if name == document["root"]:
-        return []
-    below = {agent.name for agent in descendants(TeamSpec.model_validate(document), name)}
-    is_tool_step = entry(document, name).get("kind") == "tool"
-    parent_kinds = [
-        each
-        for each, kind in kinds.by_name().items()
-        if (kind.is_workflow if is_tool_step else "sub_agents" in kind.fields)
-    ]
-    return [
-        a["name"]
-        for a in document["agents"]
-        if a["name"] not in below and a.get("kind", "llm") in parent_kinds
-    ]
+def free_name(document: Document, like: str) -> str:
+    taken = {*(agent["name"] for agent in document["agents"]), *_tool_names(document)}
+    if like not in taken:
+        return like
+    return next(name for number in count(2) if (name := f"{like[:59]}_{number}") not in taken)
+
+
+def _tool_names(document: Document) -> set[str]:
+    declared = (tool["name"] for tool in document.get("tools", []))
+    return {*declared, *RESERVED, *(name for name in used_tools(document) if name in BUILTINS)}
 
 
 def _set_siblings(document: Document, name: str, order: list[str]) -> None:
@@ -200,13 +245,112 @@ def _set_siblings(document: Document, name: str, order: list[str]) -> None:
         owner["agent_tools" if name in owner.get("agent_tools", []) else "sub_agents"] = order
 
 
-def _attach(document: Document, name: str, parent: str) -> None:
-    owner = entry(document, parent)
-    field = "sub_agents"
-    if owner.get("mode") == "task" and owner.get("kind", "llm") == "llm":
-        field = "agent_tools"  # A task agent may have no sub-agents, but it may call others.
-        entry(document, name).pop("mode", None)
-    owner[field] = list(dict.fromkeys([*owner.get(field, []), name]))
+def _insert(document: Document, spec: TeamSpec, name: str, slot: Slot, case: str | None) -> Document:
+    """Put an agent that has no place yet into a slot of `spec`, and return the agent that now holds it."""
+    target = destination(spec, slot)
+    holder = entry(document, target.holder.name) if target.holder else None
+    if target.wraps or holder is None:
+        wrapper = {"name": free_name(document, "steps"), "kind": "sequential", "sub_agents": [slot.anchor]}
+        _substitute(document, holder, slot.anchor, str(wrapper["name"]))
+        document["agents"].append(holder := wrapper)
+    field = "agent_tools" if target.is_called else "sub_agents"
+    order = holder[field] = holder.get(field, []) if target.is_called else _members(holder)
+    if slot.anchor in order:
+        order.insert(order.index(slot.anchor) + (slot.where == "after"), name)
+    else:
+        order.insert(0 if slot.where == "before" else len(order), name)
+    if holder.get("kind") == "switch":
+        _set_case(holder, name, case)
+    return holder
+
+
+def _set_case(switch: Document, name: str, case: str | None) -> None:
+    """Without a `case`, the branch's name serves as one, so that the branch can be reached."""
+    if case == "":
+        switch["default"] = name
+        switch.pop("skip_unmatched", None)
+    else:
+        switch.setdefault("cases", {}).setdefault(name if case is None else case, name)
+
+
+def _substitute(document: Document, parent: Document | None, old: str, new: str) -> None:
+    """Give one agent's place in a workflow, or as the root, to another."""
+    if parent:
+        _repoint(parent, {old: new})
+    else:
+        document["root"] = new
+
+
+def _unwrap(document: Document, workflow: Document) -> None:
+    """Replace a sequence by its only step, if that changes nothing about how the team runs."""
+    spec, name = TeamSpec.model_validate(document), workflow["name"]
+    sequence, parent = spec.agents_by_name[name], spec.parents.get(name)
+    if not has_no_settings(sequence) or len(sequence.members) != 1:
+        return
+    step = spec.agents_by_name.get(sequence.members[0])
+    is_named_elsewhere = any(guard.tool == name for guard in spec.guards) or any(
+        name in agent.agent_tools for agent in spec.agents
+    )
+    if step is None or step is sequence or is_named_elsewhere:
+        return
+    can_lead = not (step.mode or step.is_remote or step.kind == "tool" or step.require_confirmation)
+    if parent.is_workflow if parent else name == spec.root and can_lead:
+        _substitute(document, parent and entry(document, parent.name), name, step.name)
+        document["agents"].remove(workflow)
+
+
+def _detach(document: Document, name: str, *, keeps_policy: bool = False) -> Document:
+    """Take an agent from its owner, and return the rule, guards and cases that the owner had for it."""
+    if (owner := parent_or_caller(document, name)) is None:
+        return {}
+    if keeps_policy:
+        _set_siblings(document, name, [other for other in siblings(document, name) if other != name])
+        return {}
+    cases = [f"“{case}”" for case, step in owner.get("cases", {}).items() if step == name]
+    taken = {
+        "rule": owner.get("delegation", {}).get("rules", {}).get(name),
+        "guards": [dict(guard) for guard in owner.get("guards", []) if guard.get("tool") == name],
+        "cases": cases + ["any other value"] * (owner.get("default") == name),
+    }
+    _repoint(owner, {name: None})
+    return taken
+
+
+def _give_policy(caller: Document, name: str, policy: Document) -> None:
+    if policy.get("rule"):
+        caller.setdefault("delegation", {}).setdefault("rules", {})[name] = policy["rule"]
+    if policy.get("guards"):
+        caller.setdefault("guards", []).extend(policy["guards"])
+
+
+def _copy_guards(owner: Document, names: dict[str, str | None]) -> None:
+    """Let the guards that watch an agent watch its copy too."""
+    watching = [guard for guard in owner.get("guards", []) if guard.get("tool") in names]
+    if watching:
+        owner["guards"] += [{**guard, "tool": names[guard["tool"]]} for guard in watching]
+
+
+def _set_mode(document: Document, name: str, mode: str | None) -> list[str]:
+    agent = entry(document, name)
+    old, new = agent.get("mode") or "chat", mode or "chat"
+    if old == new:
+        return []
+    agent["mode"] = mode
+    return [f"Its mode changes from {old} to {new}: {MODE_EFFECTS[new]}."]
+
+
+def _describe_losses(owner: str, name: str, taken: Document) -> list[str]:
+    lost = []
+    if rule := taken.get("rule"):
+        settings = ", ".join(field if value is True else f"{field}: {value}" for field, value in rule.items())
+        lost.append(f"The rule that {owner} has for {name} goes ({settings}).")
+    lost += [
+        f"The guard of {owner} that watches calls to {name} for “{guard['matches']}” goes."
+        for guard in taken.get("guards", [])
+    ]
+    if cases := taken.get("cases"):
+        lost.append(f"{owner} no longer has a branch for {' or '.join(cases)}.")
+    return lost
 
 
 def _members(agent: Document) -> list[str]:
@@ -214,7 +358,7 @@ def _members(agent: Document) -> list[str]:
     return list(dict.fromkeys(filter(None, named)))
 
 
-def _repoint(agent: Document, names: dict[str, str | None]) -> None:
+def _repoint(agent: Document, names: dict[str, str | None], *, guards: bool = True) -> None:
     """Make the references of an agent or the team follow `names`, where None drops the reference."""
     for field in ("sub_agents", "agent_tools"):
         if field in agent:
@@ -227,15 +371,8 @@ def _repoint(agent: Document, names: dict[str, str | None]) -> None:
         agent["delegation"]["rules"] = {
             new: rule for old, rule in rules.items() if (new := names.get(old, old))
         }
-    for guard in list(agent.get("guards", [])):
+    for guard in list(agent.get("guards", []) if guards else []):
         if guard.get("tool") in names:
             guard["tool"] = names[guard["tool"]]
             if guard["tool"] is None:  # A guard with no tool would watch every call.
                 agent["guards"].remove(guard)
-
-
-def _free_name(document: Document, like: str) -> str:
-    taken = {item["name"] for item in [*document["agents"], *document.get("tools", [])]}
-    if like not in taken:
-        return like
-    return next(name for number in count(2) if (name := f"{like[:59]}_{number}") not in taken)

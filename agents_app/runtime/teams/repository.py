@@ -13,22 +13,25 @@ from agents_app.engine.issues import InvalidTeam, Issue
 from agents_app.engine.team.spec import TeamSpec
 from agents_app.models import RemoteKey, Team, TeamVersion
 from agents_app.runtime.skills import pins
-from agents_app.runtime.teams import edits
-from agents_app.runtime.teams.drafts import Document, Draft, editing, same, storable
+from agents_app.runtime.teams import edits, history
+from agents_app.runtime.teams.documents import Document, same
+from agents_app.runtime.teams.drafts import Draft, editing, is_name_taken, storable
 from agents_app.runtime.tools import catalog
+
+MAX_NOTE = 200
 
 
 @transaction.atomic
-def publish(document: Any) -> TeamVersion:
+def publish(document: Any, note: str = "") -> TeamVersion:
     """Store a team as the next version of its name, unless nothing differs. Raises InvalidTeam."""
     spec = pins.check(document).valid_spec()
     team, _ = Team.objects.get_or_create(name=spec.name)
-    return _publish_to(team, spec)
+    return _publish_to(team, spec, note)
 
 
-def update(team: Team, document: Any) -> TeamVersion:
+def update(team: Team, document: Any, note: str = "") -> TeamVersion:
     """Store the next version of this team, which may rename it. Raises InvalidTeam."""
-    return _publish_to(team, pins.check(document).valid_spec())
+    return _publish_to(team, pins.check(document).valid_spec(), note)
 
 
 @transaction.atomic
@@ -40,14 +43,15 @@ def create(document: Document) -> Team:
     return team
 
 
-def save(draft: Draft) -> TeamVersion:
+def save(draft: Draft, note: str = "") -> TeamVersion:
     """Freeze the draft as the next version, unless nothing differs. Raises InvalidTeam."""
     issues = draft.issues()
     if any(issue.is_error for issue in issues):
         raise InvalidTeam(issues)
-    version = _freeze(draft.team, draft.spec)
+    version = _freeze(draft.team, draft.spec, note)
     if version.spec.skills != draft.spec.skills:
-        draft.store(version.document, source=draft.team.source)
+        draft.store(version.document, "pin the skills")
+    history.end_step(draft.team)
     draft.team.based_on = version.number or 0
     draft.team.save()
     return version
@@ -65,24 +69,25 @@ def switch_model(draft: Draft, model: str) -> TeamVersion | None:
     was_saved = draft.equals(draft.team.latest_version())
     document = draft.document()
     edits.use_model(document, model)
-    draft.store(document)
-    return save(draft) if was_saved else None
+    draft.store(document, f"switch to {model}")
+    return save(draft, f"Switched to {model}"[:MAX_NOTE]) if was_saved else None
 
 
-def restore(draft: Draft, version: TeamVersion) -> None:
+def restore(draft: Draft, version: TeamVersion, verb: str = "restore") -> None:
     """Replace the draft with a version's document. No version is added or removed."""
     latest = draft.team.latest_version() or version
     draft.team.based_on = latest.number or 0
     # Another team may have taken the version's name since.
-    taken = Team.objects.filter(name=version.spec.name).exclude(pk=draft.team.pk).exists()
-    draft.reset({**version.document, "name": draft.team.name if taken else version.spec.name})
+    name = draft.team.name if is_name_taken(version.spec.name, draft.team) else version.spec.name
+    draft.replace({**version.document, "name": name}, f"{verb} {version.label}")
 
 
 def delete(team: Team) -> None:
     """Remove a team and free its name. Its versions stay, for the sessions that ran on them."""
     Team.objects.filter(pk=team.pk).update(deleted=timezone.now())
-    for agent in team.agents.filter(kind="a2a"):
-        RemoteKey.release(agent.settings.get("url", ""))
+    history.clear(team)
+    specs = [Draft(team).spec, *(version.spec for version in team.history())]
+    RemoteKey.release({agent.url for spec in specs for agent in spec.agents})
 
 
 def free_name(wanted: str) -> str:
@@ -94,13 +99,13 @@ def free_name(wanted: str) -> str:
 
 def with_latest(teams: QuerySet[Team]) -> list[tuple[Team, TeamVersion | None]]:
     """Each team with its latest version, in two queries."""
-    history = TeamVersion.objects.filter(team=OuterRef("pk")).exclude(number=None).order_by("-number")
-    rows = list(teams.annotate(latest_id=Subquery(history.values("pk")[:1])))
+    newest = TeamVersion.objects.filter(team=OuterRef("pk")).exclude(number=None).order_by("-number")
+    rows = list(teams.annotate(latest_id=Subquery(newest.values("pk")[:1])))
     versions = TeamVersion.objects.in_bulk([row.latest_id for row in rows if row.latest_id])
     return [(row, versions.get(row.latest_id)) for row in rows]
 
 
-def _publish_to(team: Team, spec: TeamSpec) -> TeamVersion:
+def _publish_to(team: Team, spec: TeamSpec, note: str) -> TeamVersion:
     """Store a version that came from outside the builder. The draft follows, unless it has unsaved work."""
     # A larger team could be exported but not imported again. Skills do not count: an export can omit them.
     if len(write_team(pins.with_pins(spec, []).document()).encode()) > MAX_BYTES:
@@ -109,20 +114,20 @@ def _publish_to(team: Team, spec: TeamSpec) -> TeamVersion:
     with editing(team.pk) as draft:
         storable(spec.document(), draft.team)
         previous = draft.team.latest_version()
-        version = _freeze(draft.team, spec)
+        version = _freeze(draft.team, spec, note)
         if not draft.agents or draft.equals(version) or draft.equals(previous):
             if draft.team.based_on != version.number:
-                restore(draft, version)
+                restore(draft, version, "import")
         elif draft.team.name != spec.name:
-            draft.store({**draft.document(), "name": spec.name})
+            draft.store({**draft.document(), "name": spec.name}, "rename the team")
         return version
 
 
-def _freeze(team: Team, spec: TeamSpec) -> TeamVersion:
+def _freeze(team: Team, spec: TeamSpec, note: str) -> TeamVersion:
     """Pin the skills and add a numbered version, or return the latest if it is the same."""
     spec, latest = pins.pin_all(spec), team.latest_version()
     if latest and same(latest.spec.document(), spec.document()):
         return latest
     catalog.adopt(spec)
     number = latest.number if latest else None
-    return team.versions.create(number=(number or 0) + 1, document=spec.document())
+    return team.versions.create(number=(number or 0) + 1, document=spec.document(), note=note)

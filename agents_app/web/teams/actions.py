@@ -3,47 +3,90 @@
 from urllib.parse import urlsplit
 
 from django.contrib import messages
-from django.http import Http404, HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.template.defaultfilters import pluralize
 from django.urls import reverse
-from django.views.decorators.http import require_POST
+from django.views.decorators.http import require_POST, require_safe
 
 from agents_app.engine.issues import InvalidTeam
+from agents_app.engine.skills.checks import interviews
+from agents_app.engine.team.spec import TeamSpec
 from agents_app.models import Skill
 from agents_app.runtime.skills import pins, registry
-from agents_app.runtime.teams import edits, repository
-from agents_app.runtime.teams.drafts import Document, Draft
+from agents_app.runtime.teams import edits, positions, repository
+from agents_app.runtime.teams.documents import Document
+from agents_app.runtime.teams.drafts import Draft
+from agents_app.runtime.teams.positions import Slot
 from agents_app.web import diffs
 from agents_app.web.diffs import skill_rows
 from agents_app.web.teams import issues
 from agents_app.web.teams.choices import ToolChoices, repin
-from agents_app.web.teams.decorators import agent_or_404, with_applied_draft
-from agents_app.web.teams.forms.dialogs import AddAgentForm, ModelForm, MoveForm
+from agents_app.web.teams.decorators import agent_or_404, with_applied_draft, with_draft
+from agents_app.web.teams.forms.dialogs import ModelForm
+from agents_app.web.teams.forms.placing import AddForm, MoveForm
 from agents_app.web.teams.page import BuilderPage, agent_url, dialog
 
 
 @with_applied_draft
 def add(request: HttpRequest, draft: Draft) -> HttpResponse:
-    form = AddAgentForm(draft.spec, request.POST or None, near=request.GET.get("near", ""))
+    try:
+        slot = _slot_to_fill(request, draft.spec)
+    except ValueError as error:
+        messages.error(request, str(error))
+        return _redirect_back(request, draft)
+    form = AddForm(draft, slot, request.POST or None, initial=request.GET.dict())
     if not form.is_valid():
         return dialog(request, "add", form=form)
-    document = draft.document()
-    edits.add(document, form.entry(), form.cleaned_data["parent"])
-    return _store(request, draft, document, show=form.cleaned_data["name"])
+    document, agent = draft.document(), form.entry()
+    edits.add(document, agent, slot, form.chosen_case)
+    if "tool" in agent:
+        edits.declare_tools(document, ToolChoices(draft).shared, formerly_used=set())
+    return _store(request, draft, document, f"add {agent['name']}", show=agent["name"])
+
+
+@require_safe
+@with_draft
+def move_targets(request: HttpRequest, draft: Draft, agent_id: int) -> HttpResponse:
+    targets = [] if draft.has_broken_source else _targets(draft, agent_or_404(draft, agent_id).name)
+    return JsonResponse({"slots": [str(slot) for slot in targets]})
 
 
 @with_applied_draft
 def move(request: HttpRequest, draft: Draft, agent_id: int) -> HttpResponse:
+    """Move an agent. If that would lose something, say what, and wait until the same slot is confirmed."""
     agent, document = agent_or_404(draft, agent_id), draft.document()
-    form = MoveForm(document, agent.name, request.POST or None)
-    if not form.is_valid():
+    form = MoveForm(draft.spec, agent.name, _targets(draft, agent.name), request.POST or None)
+    is_valid = form.is_valid()
+    if not (chosen := getattr(form, "cleaned_data", {}).get("slot")):
         return dialog(request, "move", form=form, agent=agent)
-    if form.cleaned_data["parent"] == form.TOP:
-        edits.change_root(document, agent.name)
+    if chosen == form.TOP:
+        former = f"{draft.spec.root} stays in the team, but no longer gets the first message."
+        lost = [*edits.change_root(document, agent.name), former]
     else:
-        edits.move(document, agent.name, form.cleaned_data["parent"])
-    return _store(request, draft, document, show=agent.name)
+        lost = edits.move(document, agent.name, form.targets[chosen], form.chosen_case)
+    is_confirmed = request.POST.get("confirmed") == chosen
+    if not is_valid or (lost and not is_confirmed):
+        if not is_confirmed:
+            form.errors.pop("case", None)  # It has not been asked for yet.
+        return dialog(request, "move", form=form, agent=agent, chosen=chosen, lost=lost)
+    return _store(request, draft, document, f"move {agent.name}", show=agent.name)
+
+
+@require_POST
+@with_draft
+def undo(request: HttpRequest, draft: Draft) -> HttpResponse:
+    label = draft.undo()
+    messages.info(request, f"Undone: {label}." if label else "There is nothing to undo.")
+    return _redirect_back(request, draft)
+
+
+@require_POST
+@with_draft
+def redo(request: HttpRequest, draft: Draft) -> HttpResponse:
+    label = draft.redo()
+    messages.info(request, f"Redone: {label}." if label else "There is nothing to redo.")
+    return _redirect_back(request, draft)
 
 
 @require_POST
@@ -51,15 +94,15 @@ def move(request: HttpRequest, draft: Draft, agent_id: int) -> HttpResponse:
 def shift(request: HttpRequest, draft: Draft, agent_id: int, by: int) -> HttpResponse:
     agent, document = agent_or_404(draft, agent_id), draft.document()
     edits.shift(document, agent.name, by)
-    return _store(request, draft, document, show=agent.name)
+    return _store(request, draft, document, f"move {agent.name}", show=agent.name)
 
 
 @require_POST
 @with_applied_draft
 def duplicate(request: HttpRequest, draft: Draft, agent_id: int) -> HttpResponse:
-    document = draft.document()
-    copy = edits.duplicate(document, agent_or_404(draft, agent_id).name)
-    return _store(request, draft, document, show=copy)
+    agent, document = agent_or_404(draft, agent_id), draft.document()
+    copy = edits.duplicate(document, agent.name)
+    return _store(request, draft, document, f"duplicate {agent.name}", show=copy)
 
 
 @with_applied_draft
@@ -74,7 +117,7 @@ def remove(request: HttpRequest, draft: Draft, agent_id: int) -> HttpResponse:
     if request.method != "POST":
         return dialog(request, "remove", agent=agent, nested=nested)
     edits.declare_tools(document, ToolChoices(draft).shared, formerly_used=formerly_used)
-    return _store(request, draft, document, show=owner["name"] if owner else "")
+    return _store(request, draft, document, f"remove {agent.name}", show=owner["name"] if owner else "")
 
 
 @with_applied_draft
@@ -86,7 +129,7 @@ def update_tool(request: HttpRequest, draft: Draft, name: str) -> HttpResponse:
     if request.method != "POST":
         return dialog(request, "update_tool", name=name, rows=diffs.rows(tools.choice(name).differences))
     document["tools"] = [tools.shared[name] if tool["name"] == name else tool for tool in document["tools"]]
-    draft.store(document)
+    draft.store(document, f"update the tool {name}")
     messages.success(request, f"The draft now has the shared {name}.")
     return redirect("teams:settings", draft.team.pk)
 
@@ -96,7 +139,7 @@ def update_tool(request: HttpRequest, draft: Draft, name: str) -> HttpResponse:
 def drop_tool(request: HttpRequest, draft: Draft, name: str) -> HttpResponse:
     document = draft.document()
     document["tools"] = [tool for tool in document.get("tools", []) if tool["name"] != name]
-    draft.store(document)
+    draft.store(document, f"remove the tool {name}")
     return redirect("teams:settings", draft.team.pk)
 
 
@@ -112,7 +155,7 @@ def update_skill(request: HttpRequest, draft: Draft, name: str) -> HttpResponse:
         return dialog(request, "update_skill", row=row, rows=rows)
     document = draft.document()
     repin(document, update=name)
-    draft.store(document)
+    draft.store(document, f"update the skill {name}")
     messages.success(request, f"The draft now has v{row.number} of {name}.")
     return redirect(agent_url(owner, "skills"))
 
@@ -143,6 +186,26 @@ def save(request: HttpRequest, draft: Draft) -> HttpResponse:
     return _redirect_back(request, draft)
 
 
+def _slot_to_fill(request: HttpRequest, spec: TeamSpec) -> Slot:
+    """The slot that the request names, or else the first one inside an agent. Raises ValueError."""
+    slots = edits.slots(spec)
+    if not (text := request.POST.get("slot") or request.GET.get("slot")):
+        near = request.GET.get("near", "")
+        likely = (Slot(near, "inside"), Slot(near, "after"), Slot(spec.root, "inside"), *slots)
+        text = str(next((slot for slot in likely if slot in slots), likely[2]))
+    if not positions.can_take(spec, slot := Slot.parse(text)):
+        raise ValueError(f"Nothing can be added {slot.where} “{slot.anchor}” in the team as it is now.")
+    if slot not in slots:
+        raise ValueError(f"A team can have at most {positions.MAX_AGENTS} agents, counting its workflows.")
+    return slot
+
+
+def _targets(draft: Draft, name: str) -> list[Slot]:
+    asking = {skill.name for skill in pins.resolve(draft.spec).skills.values() if interviews(skill)}
+    interviewers = {agent.name for agent in draft.spec.agents if asking.intersection(agent.skills)}
+    return edits.move_targets(draft.spec, name, interviewers)
+
+
 def _redirect_back(request: HttpRequest, draft: Draft) -> HttpResponse:
     """Redirect to the part of this team's builder that the request came from."""
     builder = reverse("teams:builder", args=[draft.team.pk])
@@ -150,10 +213,10 @@ def _redirect_back(request: HttpRequest, draft: Draft) -> HttpResponse:
     return redirect(here if here.startswith(builder) else builder)
 
 
-def _store(request: HttpRequest, draft: Draft, document: Document, show: str) -> HttpResponse:
+def _store(request: HttpRequest, draft: Draft, document: Document, label: str, show: str) -> HttpResponse:
     """Store the changed document, and open the agent named `show`."""
     try:
-        draft.store(document)
+        draft.store(document, label)
     except InvalidTeam as error:
         messages.error(request, issues.text(error.issues[0]))
     agent = draft.agent(show)

@@ -8,7 +8,8 @@ from agents_app.engine.team.spec import EXIT_LOOP, BaseTool, BuiltinTool, Python
 from agents_app.models import Skill, SkillVersion
 from agents_app.runtime.skills import pins
 from agents_app.runtime.teams import changes, edits
-from agents_app.runtime.teams.drafts import Document, Draft
+from agents_app.runtime.teams.documents import Document
+from agents_app.runtime.teams.drafts import Draft
 from agents_app.runtime.tools import catalog
 from agents_app.runtime.tools.toolbox import Toolbox
 from agents_app.web.labels import TOOL_KINDS

@@ -13,6 +13,7 @@ from agents_app.engine.team.checks.tools import check_url
 from agents_app.engine.team.spec import AgentSpec
 from agents_app.models import RemoteKey, Team
 from agents_app.runtime import remote_agents
+from agents_app.runtime.teams import history
 from agents_app.runtime.teams.drafts import Draft
 from agents_app.web.teams.decorators import agent_or_404, with_applied_draft
 from agents_app.web.teams.forms.dialogs import KeyForm
@@ -44,6 +45,7 @@ def key(request: HttpRequest, draft: Draft, agent_id: int) -> HttpResponse:
         messages.success(request, "The key was removed.")
     elif form.is_valid() and request.POST.get("address") == agent.url:
         remote_agents.save_key(agent.url, form.cleaned_data["header"], form.cleaned_data["key"])
+        history.end_step(draft.team)  # A later slip in the address must not lose the one that has the key.
         messages.success(request, "The key was saved.")
     else:
         if form.is_valid():

@@ -8,6 +8,7 @@ app_name = "teams"
 
 agent_patterns = [
     path("move/", actions.move, name="move"),
+    path("move/targets/", actions.move_targets, name="move_targets"),
     path("up/", actions.shift, {"by": -1}, name="up"),
     path("down/", actions.shift, {"by": 1}, name="down"),
     path("duplicate/", actions.duplicate, name="duplicate"),
@@ -27,6 +28,8 @@ team_patterns: list[URLPattern | URLResolver] = [
     path("tools/<slug:name>/update/", actions.update_tool, name="update_tool"),
     path("tools/<slug:name>/drop/", actions.drop_tool, name="drop_tool"),
     path("skills/<str:name>/update/", actions.update_skill, name="update_skill"),
+    path("undo/", actions.undo, name="undo"),
+    path("redo/", actions.redo, name="redo"),
     path("model/", actions.switch_model, name="switch_model"),
     path("try/", trial.start, name="try"),
     path("save/", actions.save, name="save"),

@@ -4,7 +4,7 @@ from tests.support.teams import agent, team, workflow
 
 
 def add(builder, name, parent, role):
-    return builder.post(builder.url("add"), {"name": name, "parent": parent, "role": role})
+    return builder.post(builder.url("add"), {"name": name, "slot": f"inside:{parent}", "role": role})
 
 
 def test_an_added_agent_is_nested_and_opened(builder):
@@ -37,18 +37,18 @@ def test_agents_are_reordered_and_moved(builder):
     builder.post(builder.url_for("clerk", "up"))
     assert builder.spec_of("lead").sub_agents == ["clerk", "scout"]
     add(builder, "steps", "lead", "sequential")
-    builder.post(builder.url_for("clerk", "move"), {"parent": "steps"})
+    builder.post(builder.url_for("clerk", "move"), {"slot": "inside:steps"})
     assert builder.spec_of("lead").sub_agents == ["scout", "steps"]
     assert builder.spec_of("steps").sub_agents == ["clerk"]
 
 
 def test_an_agent_cannot_move_under_one_that_it_sets_to_work(builder):
-    assert "errorlist" in builder.post(builder.url_for("clerk", "move"), {"parent": "scout"}).text
+    assert "errorlist" in builder.post(builder.url_for("clerk", "move"), {"slot": "inside:scout"}).text
     assert builder.spec_of("scout").sub_agents == []
 
 
 def test_an_agent_moved_to_the_top_leads_and_loses_its_mode(builder):
-    builder.post(builder.url_for("clerk", "move"), {"parent": "/"})
+    builder.post(builder.url_for("clerk", "move"), {"slot": "/", "confirmed": "/"})
     assert (builder.draft.spec.root, builder.spec_of("clerk").mode) == ("clerk", None)
 
 

@@ -12,7 +12,8 @@ from agents_app.engine.team.spec import AgentSpec
 from agents_app.engine.team.state_keys import known_paths
 from agents_app.models import Agent
 from agents_app.runtime.teams import edits
-from agents_app.runtime.teams.drafts import Document, Draft
+from agents_app.runtime.teams.documents import Document
+from agents_app.runtime.teams.drafts import Draft
 from agents_app.web import labels
 from agents_app.web.teams import choices
 from agents_app.web.teams.choices import ToolChoices
@@ -179,8 +180,8 @@ class AgentForm(DraftForm):
             edits.declare_tools(document, self.tool_choices.shared, formerly_used=formerly_used)
 
     def _rename(self, document: Document, name: str) -> None:
-        if name != self.agent.name and name in self.spec.agents_by_name:
-            raise ValidationError(f"Another agent is already named “{name}”.")
+        if name != self.agent.name and (error := edits.check_name(document, name)):
+            raise ValidationError(error)
         edits.rename(document, self.agent.name, name)
         self.row.name = name  # Draft.store matches rows by name, and this agent must keep its row.
 

@@ -12,7 +12,8 @@ from django.utils.datastructures import MultiValueDict
 from agents_app.engine.issues import InvalidTeam, Issue
 from agents_app.engine.text import clean
 from agents_app.models import Agent, Team
-from agents_app.runtime.teams.drafts import Document, Draft
+from agents_app.runtime.teams.documents import Document
+from agents_app.runtime.teams.drafts import Draft
 from agents_app.web.teams import issues
 from agents_app.web.teams.forms.groups import GroupsField
 
@@ -46,12 +47,11 @@ class DraftForm(forms.Form):
         try:
             document = self.draft.document()
             self.put(document, name, clean(self.fields[name].clean(self._as_typed(name, typed).data)))
-            self.draft.store(document)
+            self._store(document, name)
         except ValidationError as error:
             self._keep_unapplied(name, typed, error.messages[0])
         except InvalidTeam as error:
             self._keep_unapplied(name, typed, issues.text(error.issues[0]))
-        self.owner.save()
 
     def controls(self, names: list[str], found: list[Issue]) -> Iterator[Control]:
         for name in names:
@@ -73,7 +73,13 @@ class DraftForm(forms.Form):
 
     def _keep_unapplied(self, name: str, typed: dict[str, list[str]], message: str) -> None:
         self.owner.unapplied[name] = {"typed": typed, "message": message}
-        self.draft.touch()
+        self._store(self.draft.document(), name)
+
+    def _store(self, document: Document, name: str) -> None:
+        """Consecutive saves of one field are undone together."""
+        whose = f"{self.owner.name}’s" if isinstance(self.owner, Agent) else "the team’s"
+        merge_key = f"{self.owner._meta.model_name}:{self.owner.pk}:{name}"
+        self.draft.store(document, f"change {whose} {name.replace('_', ' ')}", merge_key=merge_key)
 
 
 def set_or_drop(fields: Document, name: str, value: Any) -> None:

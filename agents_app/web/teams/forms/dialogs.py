@@ -1,7 +1,6 @@
 """The forms that are submitted as a whole: new team, import, and the builder's dialogs."""
 
 import io
-import re
 import zipfile
 from typing import Any
 
@@ -10,18 +9,15 @@ from django.core.exceptions import ValidationError
 from django.http import QueryDict
 
 from agents_app.adapters.files import adk
-from agents_app.engine.agents import kinds
-from agents_app.engine.team.checks.references import RESERVED
 from agents_app.engine.team.checks.tools import check_header
-from agents_app.engine.team.spec import TeamSpec
 from agents_app.engine.text import clean_text
 from agents_app.models import Team
 from agents_app.runtime.connections import check_model
 from agents_app.runtime.teams import edits, examples, repository
-from agents_app.runtime.teams.drafts import Document
+from agents_app.runtime.teams.documents import Document
 from agents_app.runtime.teams.server_checks import ready_model
 from agents_app.web import labels
-from agents_app.web.teams.forms.fields import NameField, model_field
+from agents_app.web.teams.forms.fields import model_field
 from agents_app.web.widgets.fields import LITERAL, cards
 from agents_app.web.widgets.uploads import FolderField, FolderInput, ImportForm, UploadField
 
@@ -83,59 +79,6 @@ class ModelForm(forms.Form):
         if error := check_model(model):
             raise ValidationError(error)
         return model
-
-
-class SpacedNameField(NameField):
-    def to_python(self, value: Any) -> str:
-        return re.sub(r"\s+", "_", super().to_python(value) or "")
-
-
-class AddAgentForm(forms.Form):
-    name = SpacedNameField(widget=forms.TextInput({"autofocus": True, "placeholder": "weather_checker"}))
-
-    def __init__(self, spec: TeamSpec, data: QueryDict | None, near: str = "") -> None:
-        super().__init__(data, auto_id="add_%s")
-        self.spec = spec
-        parents = [agent.name for agent in spec.agents if "sub_agents" in kinds.get(agent.kind).fields]
-        self.fields["parent"] = forms.ChoiceField(
-            label="Under", choices=[(name, name) for name in parents], initial=self._likely_parent(near)
-        )
-        other_kinds = {
-            str(name): labels.Term(k.label, k.summary) for name, k in kinds.by_name().items() if name != "llm"
-        }
-        self.fields["role"] = cards("What is it?", labels.MODES | other_kinds, initial="single_turn")
-
-    def clean_name(self) -> str:
-        name: str = self.cleaned_data["name"]
-        if name in {*self.spec.agents_by_name, *(tool.name for tool in self.spec.tools), *RESERVED, "user"}:
-            raise ValidationError(f"“{name}” is taken. Choose another name.")
-        return name
-
-    def entry(self) -> Document:
-        role = self.cleaned_data["role"]
-        field = {} if role == "chat" else {"mode" if role in labels.MODES else "kind": role}
-        return {"name": self.cleaned_data["name"], **field}
-
-    def _likely_parent(self, near: str) -> str:
-        """Add a step to the open workflow, or a sibling to any other open agent."""
-        agent = self.spec.agents_by_name.get(near)
-        if agent and agent.is_workflow:
-            return near
-        return self.spec.parents[near].name if near in self.spec.parents else self.spec.root
-
-
-class MoveForm(forms.Form):
-    TOP = "/"  # No agent has this name.
-
-    def __init__(self, document: Document, name: str, data: QueryDict | None) -> None:
-        super().__init__(data, auto_id="move_%s")
-        holder = edits.parent_or_caller(document, name)
-        places = [(parent, f"Under {parent}") for parent in edits.possible_parents(document, name)]
-        self.fields["parent"] = forms.ChoiceField(
-            label="Where to?",
-            choices=[*places, (self.TOP, "To the top, as the team’s lead")],
-            initial=holder and holder["name"],
-        )
 
 
 class KeyForm(forms.Form):

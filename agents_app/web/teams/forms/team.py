@@ -6,7 +6,8 @@ from django import forms
 
 from agents_app.engine.team.checks.references import delegates
 from agents_app.engine.team.spec import Limits
-from agents_app.runtime.teams.drafts import Document, Draft
+from agents_app.runtime.teams.documents import Document
+from agents_app.runtime.teams.drafts import Draft
 from agents_app.web.teams.forms.base import DraftForm, set_or_drop
 from agents_app.web.teams.forms.fields import ValuesField, model_field, number
 from agents_app.web.teams.forms.policy import SYNTAX, GuardsField

@@ -6,7 +6,7 @@ from django import forms
 from django.core.exceptions import ValidationError
 
 from agents_app.engine.team.spec import AgentSpec, TeamSpec
-from agents_app.runtime.teams.drafts import Document
+from agents_app.runtime.teams.documents import Document
 from agents_app.web.teams.forms.base import set_or_drop
 from agents_app.web.teams.forms.fields import ValuesField, as_row_text, number
 from agents_app.web.teams.forms.suggestions import PLACEHOLDER_PICKER, ListName, picker
