@@ -6,14 +6,13 @@ It runs in front of Django, which stores a whole body before any of its own midd
 import logging
 import math
 import time
-from contextlib import suppress
 from dataclasses import dataclass
-from ipaddress import IPv6Address, ip_network
 
 from cachetools import LRUCache
 from django.conf import settings
 from django.urls import Resolver404, resolve
 
+from agents_app.runtime.accounts.sign_in_limits import client_network
 from dashboard import error_pages
 from dashboard.asgi_utils import Application, Message, Receive, Send, headers_of, send_error
 
@@ -51,7 +50,7 @@ class RateLimiter:
 
     def take(self, address: str, now: float) -> int:
         """Count a request. Return 0 if it may go ahead, or else the seconds to wait."""
-        limit, client = settings.REQUESTS_PER_MINUTE, _client_key(address)
+        limit, client = settings.REQUESTS_PER_MINUTE, client_network(address)
         bucket = self._buckets.setdefault(client, _Bucket(limit, now))
         bucket.tokens = min(limit, bucket.tokens + (now - bucket.filled) * limit / 60)
         bucket.filled = now
@@ -117,11 +116,3 @@ def _body_limit(path: str) -> int:
         return LARGE_BODIES.get(resolve(path).view_name, MAX_BODY)
     except Resolver404:
         return MAX_BODY
-
-
-def _client_key(address: str) -> str:
-    """The key for an address. IPv6 is counted by /64 network, since one machine can use all of it."""
-    if ":" in address:
-        with suppress(ValueError):
-            return str(IPv6Address(address).ipv4_mapped or ip_network((address, 64), strict=False))
-    return address

@@ -29,7 +29,7 @@ from agents_app.engine.history import NOTE
 from agents_app.engine.team import schemas
 from agents_app.engine.team.placeholders import fill, fill_value, required_keys
 from agents_app.engine.team.spec import TRANSFER, Spec
-from agents_app.engine.text import as_text, from_json, shorten, to_json
+from agents_app.engine.text import as_text, json_or_text, shorten, to_json
 
 PREFIX = "scripted/"
 
@@ -105,7 +105,7 @@ class Result:
 
     @classmethod
     def of(cls, call: AnsweredCall) -> "Result":
-        value, arguments = _parsed(call.result), _parsed(call.arguments)
+        value, arguments = json_or_text(call.result), json_or_text(call.arguments)
         if isinstance(value, dict) and value.keys() == {"note", "arguments", "result"}:
             value, arguments = value["result"], value["arguments"]  # The user edited the call.
         return cls(call.name, value, arguments)
@@ -135,7 +135,7 @@ class Conversation:
             noted = f"{noted} {message.text}" if message.text.startswith(NOTE) else ""
             if isinstance(message, UserMessage) and not message.text.startswith(_NOT_TO_THE_AGENT):
                 latest_message, results = message.text, []
-                values = placeholders("request", _parsed(latest_message)) | values
+                values = placeholders("request", json_or_text(latest_message)) | values
             elif isinstance(message, AssistantMessage):
                 results = [Result.of(call) for call in message.calls if call.name != TRANSFER]
                 for result in results:
@@ -224,13 +224,6 @@ def placeholders(name: str, value: Any) -> dict[str, Any]:
         for field, item in value.items():
             found |= placeholders(f"{name}.{field}", item)
     return found
-
-
-def _parsed(text: str) -> Any:
-    try:
-        return from_json(text)
-    except ValueError:
-        return text
 
 
 def _reply_as_agent(agent_script: AgentScript, request: ModelRequest) -> ModelReply:

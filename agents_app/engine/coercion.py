@@ -109,12 +109,12 @@ def read_arguments(parameters: Schema, given: dict[str, Any]) -> dict[str, Any]:
     return arguments
 
 
-def match_tool(name: str, offered: Collection[str]) -> str:
-    """The offered tool that a call names. Any other name is returned as it is."""
-    if name in offered:
+def match_tool(name: str, available: Collection[str]) -> str:
+    """The available tool that a call names. Any other name is returned as it is."""
+    if name in available:
         return name
     bare = _AROUND_TOOL_NAME.sub("", name.strip())
-    return bare if bare in offered else _same_label(bare, offered) or name
+    return bare if bare in available else _same_label(bare, available) or name
 
 
 def match_label(answer: Any, labels: Collection[str]) -> str | None:

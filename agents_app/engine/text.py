@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NoReturn
 
 MAX_DEPTH = 64
@@ -59,6 +59,14 @@ def from_json(text: str, wrapping: int = 0, strict: bool = True) -> Any:
         raise ValueError("it is nested too deeply") from None
 
 
+def json_or_text(text: str) -> Any:
+    """The value that `text` holds as JSON, or else the text itself."""
+    try:
+        return from_json(text)
+    except ValueError:
+        return text
+
+
 def without_repeats(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
     """An `object_pairs_hook` for JSON that people write, where a repeated key is a mistake."""
     found: dict[str, Any] = {}
@@ -73,6 +81,17 @@ def shorten(text: str, length: int) -> str:
     """One line of at most `length` characters."""
     line = " ".join(text[: length * 8].split())
     return line if len(line) <= length else line[: length - 1].rstrip() + "…"
+
+
+def counted(amount: int, noun: str) -> str:
+    """As in "1 call" or "1,200 calls"."""
+    return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
+
+
+def join_names(names: Sequence[str], limit: int = 100) -> str:
+    """As in "a, b, c and 4 more"."""
+    more = f" and {len(names) - limit:,} more" if len(names) > limit else ""
+    return ", ".join(names[:limit]) + more
 
 
 def with_full_stop(text: str) -> str:

@@ -81,13 +81,13 @@ def _choose_window(frame: Frame, items: list[IndexedItem], limit: int, share: fl
             others = sum(
                 size for position, size in sizes.items() if position != start and position not in requests
             )
-            cuts[start] = _longest_cut(latest, frame, max(room - others, room // 2))
+            cuts[start] = _max_length_that_fits(latest, frame, max(room - others, room // 2))
         room -= _size(latest, frame, cuts.get(start))
 
     for position, item in reversed(items[:-1]):
         if position not in requests:
             if sizes[position] > max(room, budget // 2):
-                cuts[position] = _longest_cut(item, frame, min(room // 2, budget // 4))
+                cuts[position] = _max_length_that_fits(item, frame, min(room // 2, budget // 4))
             room -= _size(item, frame, cuts[position]) if position in cuts else sizes[position]
             if room < 0:
                 break
@@ -98,7 +98,7 @@ def _choose_window(frame: Frame, items: list[IndexedItem], limit: int, share: fl
     return Window(max(start, 0), {position: length for position, length in cuts.items() if position >= start})
 
 
-def _longest_cut(item: Item, frame: Frame, room: int) -> int:
+def _max_length_that_fits(item: Item, frame: Frame, room: int) -> int:
     """The greatest length for the texts of an item at which it fits `room`."""
     lengths = range(MIN_CUT_LENGTH, max(room, MIN_CUT_LENGTH) + 1)
     return lengths[max(0, bisect_right(lengths, room, key=lambda length: _size(item, frame, length)) - 1)]

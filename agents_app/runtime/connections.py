@@ -10,7 +10,7 @@ from agents_app.adapters.llm import client, endpoints, library
 from agents_app.adapters.llm.endpoints import Endpoint, Price, UnusableModel
 from agents_app.adapters.llm.providers import HOSTED, PROVIDERS
 from agents_app.adapters.tools.addresses import AddressRules
-from agents_app.engine.effects import ModelFailure, ModelReply, ModelRequest, ModelTraits
+from agents_app.engine.effects import ModelFailure, ModelRequest, ModelTraits
 from agents_app.engine.team.spec import TeamSpec
 from agents_app.models import Connection, Team, secrets
 from agents_app.runtime.accounts.identity import user_address_rules
@@ -38,7 +38,7 @@ class Models:
             {each.name: each for each in connections}, traits, user_address_rules() if connections else None
         )
 
-    async def call(self, request: ModelRequest, on_progress: client.OnProgress) -> ModelReply | ModelFailure:
+    async def call(self, request: ModelRequest, on_progress: client.OnProgress) -> client.ModelOutcome:
         """Make one attempt. Failures are returned, and only cancellation raises."""
         if scripted.is_scripted(request.model):
             return await scripted.call(request, on_progress)

@@ -3,15 +3,9 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from django.template.defaultfilters import pluralize
-
 from agents_app.engine.effects import Usage
 from agents_app.engine.log.state import UsageTotals
-from agents_app.engine.text import as_text, shorten
-
-
-def count(amount: int, noun: str) -> str:
-    return f"{amount:,} {noun}{pluralize(amount)}"
+from agents_app.engine.text import as_text, counted, shorten
 
 
 def duration(seconds: float) -> str:
@@ -35,7 +29,7 @@ def cost_or_tokens(totals: UsageTotals) -> str:
     """The cost, or the number of tokens if the cost is unknown or zero."""
     if totals.cost:
         return dollars(totals.cost)
-    return count(totals.tokens, "token") if totals.tokens else ""
+    return counted(totals.tokens, "token") if totals.tokens else ""
 
 
 def token_usage(usage: Usage) -> str:

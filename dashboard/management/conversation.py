@@ -102,7 +102,7 @@ class Conversation:
             self.note(prompt, ending="")
 
     def _suggest(self) -> None:
-        spec, agent = self._session.version.spec, self.state.addressee
+        spec, agent = self._session.version.spec, self.state.next_recipient
         suggestions = scripted.suggestions(spec.model_of(spec.agents_by_name[agent]), agent)
         if suggestions and self._keyboard.is_terminal:
             self.note("The model is scripted. Try:" + "".join(f"\n  {idea}" for idea in suggestions))

@@ -64,7 +64,7 @@ def test_a_question_from_deep_in_the_tree_gets_the_answer_directly():
         "asker": [say("Which day?"), finish(result="booked")],
     }
     run = Simulation(document, scripts).say("Hi")
-    assert (run.status, run.state.addressee) == ("waiting", "asker")
+    assert (run.status, run.state.next_recipient) == ("waiting", "asker")
     run.say("Friday")
     assert "Friday" in run.saw("asker")
     assert "Friday" not in run.saw("middle") + run.saw("lead")
@@ -89,7 +89,7 @@ def test_a_cancelled_task_tells_its_caller():
     run = Simulation(document, {"lead": [use("asker", request="a"), DONE], "asker": [say("When?")]}).say("Hi")
     run.append(commands.cancel_task(run.state, run.state.questions[0].frame.id)).run()
     assert "cancelled this task" in run.saw("lead")
-    assert (run.status, run.state.addressee) == ("idle", "lead")
+    assert (run.status, run.state.next_recipient) == ("idle", "lead")
 
 
 def test_the_person_can_choose_another_holder_but_not_a_delegate():

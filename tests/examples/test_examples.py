@@ -61,7 +61,7 @@ def test_every_suggestion_is_in_the_script_and_anything_else_says_that_it_is_not
         run = play(document)
         for message in opening:
             run.say(message)
-        assert run.state.addressee == agent
+        assert run.state.next_recipient == agent
         assert run.say(text).status in ("idle", "waiting")
         return last(run)
 

@@ -89,7 +89,7 @@ def test_its_answer_goes_to_its_caller_and_its_tokens_have_no_price():
 
 def test_a_question_reaches_the_person_and_only_the_answer_goes_back():
     run = play({**RAIL, "output_key": "trip"}, DATE, "Booked.").say("Hi")
-    assert (run.status, run.state.addressee, run.replies) == ("waiting", "far", [("far", "Which date?")])
+    assert (run.status, run.state.next_recipient, run.replies) == ("waiting", "far", [("far", "Which date?")])
     run.say("Monday")
     assert (run.requests["far"][1].text, run.requests["far"][1].handle) == ("Monday", DATE.handle)
     assert run.state.values["trip"] == {"result": "Booked."}

@@ -10,7 +10,7 @@ from typing import Any
 from agents_app.adapters.files import adk_fields, reader
 from agents_app.adapters.files.adk_fields import quoted
 from agents_app.adapters.files.folders import Folder, resolve_inside
-from agents_app.adapters.files.issues import FoundTeam, Refused
+from agents_app.adapters.files.issues import FoundTeam, Refused, refusing_unreadable
 from agents_app.adapters.files.text import MAX_BYTES, UnreadableFile
 from agents_app.engine.agents.kinds import Kind
 from agents_app.engine.issues import Issue, Path, Place, suggestion
@@ -38,7 +38,7 @@ class Config:
         return Place(self.label, self.source.line_of(path))
 
     def refusal(self, path: Path, message: str) -> Refused:
-        return Refused([Issue.in_file(self.place(*path), message)])
+        return Refused.at(self.place(*path), message)
 
     def entries(self, field: str, key: str) -> list[tuple[Path, dict[str, Any]]]:
         """The mappings listed under `field`, with their paths. ADK lets plain text stand for {key: text}."""
@@ -77,10 +77,8 @@ class ConfigReader:
         self.bytes_left = MAX_BYTES
 
     def root(self, name: str) -> Config:
-        try:
+        with refusing_unreadable(self.folder.label + name):
             return self._parse(name, self.folder.read(name))
-        except UnreadableFile as error:
-            raise Refused([Issue.in_file(Place(self.folder.label + name), error.message)]) from None
 
     def referenced_by(self, referrer: Config, path: Path, config_path: Any) -> Config:
         try:
@@ -97,15 +95,13 @@ class ConfigReader:
             raise UnreadableFile(
                 f"The agents' files are larger than the limit of {MAX_BYTES / 1e6:g} MB in all."
             )
-        try:
+        with refusing_unreadable(label):
             source = reader.read(data, lambda path: str if path in _TEXT_FIELDS else None)
-        except UnreadableFile as error:
-            raise Refused([Issue.in_file(Place(label, error.line), error.message)]) from None
         if not isinstance(source.document, dict) or not isinstance(source.document.get("name"), str):
             message = (
                 "This is not in ADK's format, where a file is one agent with its “name” at the top level."
             )
-            raise Refused([Issue.in_file(Place(label, 1), message)])
+            raise Refused.at(Place(label, 1), message)
         fields = {key: value for key, value in source.document.items() if value is not None}
         return Config(name, label, source, fields)
 
@@ -133,9 +129,8 @@ class _Conversion:
         try:
             name = self._agent((root,), inherited_model="")
         except _UnsupportedAgent as reason:
-            raise Refused(
-                [Issue.in_file(root.place(reason.field), f"The root agent {reason}"), *self.notes]
-            ) from None
+            issue = Issue.in_file(root.place(reason.field), f"The root agent {reason}")
+            raise Refused([issue, *self.notes]) from None
         if name == USUAL_ROOT_NAME:
             advice = "Rename the team, or the next import with such a root becomes its next version."
             self._note(root, ("name",), f"the team has this name too, and many ADK roots share it. {advice}")
@@ -204,9 +199,8 @@ class _Conversion:
         if not name:
             raise config.refusal(path, "A tool needs a “name”.")
         if others := [key for key in tool if key not in ("name", "args")]:
-            self._note(
-                config, path, f"the tool {quoted(name)} is without its {adk_fields.code_names(others)}."
-            )
+            left_out = adk_fields.code_names(others)
+            self._note(config, path, f"the tool {quoted(name)} is without its {left_out}.")
         if name == "AgentTool":
             if callee := self._referenced_agent(chain, path, arguments.get("agent"), model=""):
                 _attach(agent, "agent_tools", callee)

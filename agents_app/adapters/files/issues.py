@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Self
 
 from agents_app.adapters.files.text import UnreadableFile
 from agents_app.engine.issues import Issue, Path, Place
@@ -17,6 +17,10 @@ class Refused(Exception):
     def __init__(self, issues: Iterable[Issue]) -> None:
         self.issues = list(issues)
         super().__init__("\n".join(map(str, self.issues)))
+
+    @classmethod
+    def at(cls, place: Place, message: str) -> Self:
+        return cls([Issue.in_file(place, message)])
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,6 @@ def refusing_unreadable(file: str) -> Iterator[None]:
     try:
         yield
     except UnreadableFile as error:
-        raise Refused([Issue.in_file(Place(file, error.line), error.message)]) from None
+        raise Refused.at(Place(file, error.line), error.message) from None
     except OSError as error:
-        raise Refused([Issue.in_file(Place(file), f"{error.strerror}.")]) from None
+        raise Refused.at(Place(file), f"{error.strerror}.") from None

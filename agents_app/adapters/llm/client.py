@@ -13,7 +13,7 @@ from agents_app.adapters.llm.streams import RawStream, ReplyBuilder
 from agents_app.engine.effects import ModelFailure, ModelReply, ModelRequest, Usage
 
 OnProgress = Callable[[str, str], None]
-Outcome = ModelReply | ModelFailure
+ModelOutcome = ModelReply | ModelFailure
 
 # In characters. A server with no limit of its own lets a model that repeats itself go on for ever.
 MAX_REPLY_LENGTH = 1_000_000
@@ -28,7 +28,7 @@ _WORKAROUND_SIGNS = {
 }
 
 
-async def call(endpoint: Endpoint, request: ModelRequest, on_progress: OnProgress) -> Outcome:
+async def call(endpoint: Endpoint, request: ModelRequest, on_progress: OnProgress) -> ModelOutcome:
     """Call the model, reporting the text and the reasoning so far to `on_progress`.
 
     Only cancellation is raised. If the provider refuses the form of the history, the request is sent again at
@@ -64,7 +64,7 @@ def _find_workaround(
 
 async def _attempt(
     endpoint: Endpoint, request: ModelRequest, workarounds: set[Workaround], on_progress: OnProgress
-) -> Outcome:
+) -> ModelOutcome:
     tool_names = {tool_schemas.sent_name(tool.name, endpoint): tool.name for tool in request.tools}
     builder = ReplyBuilder(tool_names, request.messages)
     raw, finish, used = RawStream(), None, None

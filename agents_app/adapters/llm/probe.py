@@ -22,7 +22,7 @@ from agents_app.engine.effects import (
     Usage,
     UserMessage,
 )
-from agents_app.engine.text import from_json, shorten, to_json
+from agents_app.engine.text import json_or_text, shorten, to_json
 
 TIME_LIMIT = 120  # seconds
 
@@ -170,13 +170,9 @@ def _tool_call(reply: ModelReply) -> RawCall:
         problem = "wrote its call as plain text" if is_written else "answered without calling the tool"
         raise _Failed(f"The model {problem}.", TURN_TOOLS_ON, reply.text)
     call = reply.calls[0]
-    try:
-        arguments = from_json(call.arguments)
-    except ValueError:
-        arguments = None
+    arguments = json_or_text(call.arguments)
     if call.name != TOOL.name or not isinstance(arguments, dict) or "locker" not in arguments:
         problem = f"The model’s call does not fit the tool, which is {TOOL.name}(locker)."
-        raise _Failed(
-            problem, "Choose a model that is trained to use tools.", f"{call.name}({call.arguments})"
-        )
+        advice = "Choose a model that is trained to use tools."
+        raise _Failed(problem, advice, f"{call.name}({call.arguments})")
     return call

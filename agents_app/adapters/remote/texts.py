@@ -1,10 +1,9 @@
 """Joining the pieces of a remote agent's answer, without running words together or splitting them."""
 
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from itertools import pairwise
 
-from agents_app.engine.text import from_json
+from agents_app.engine.text import json_or_text
 
 
 def join_paragraphs(texts: Iterable[str]) -> str:
@@ -46,6 +45,4 @@ def _are_apart(before: str, after: str) -> bool:
 
 
 def _is_json(text: str) -> bool:
-    with suppress(ValueError):
-        return isinstance(from_json(text), dict | list)
-    return False
+    return isinstance(json_or_text(text), dict | list)

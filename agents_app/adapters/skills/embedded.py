@@ -1,17 +1,19 @@
 """Skills that are embedded in a team file. A text file is written as it is, and any other as {base64: …}."""
 
-import binascii
 from base64 import b64decode, b64encode
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from agents_app.adapters.files.issues import FoundTeam, Refused
 from agents_app.adapters.skills import reading, sources, trees
-from agents_app.engine.issues import Issue, Place
+from agents_app.engine.issues import Place
 from agents_app.engine.skills.package import Skill
 from agents_app.engine.team.checks import check
 from agents_app.engine.team.spec import SkillPin
+
+Content = str | dict[str, str]
 
 
 def read(pin: SkillPin) -> Skill:
@@ -41,9 +43,6 @@ def embed_from_folder(found: FoundTeam, folder: Path) -> FoundTeam:
     return replace(found, document=document, notes=notes)
 
 
-Content = str | dict[str, str]
-
-
 def pack(files: Mapping[str, bytes]) -> dict[str, Content]:
     return {path: _packed(data) for path, data in files.items()}
 
@@ -54,11 +53,9 @@ def unpack(files: Mapping[str, Content]) -> dict[str, bytes]:
 
 
 def _packed(data: bytes) -> Content:
-    try:
+    with suppress(UnicodeDecodeError):
         if b"\0" not in data:
             return data.decode()
-    except UnicodeDecodeError:
-        pass
     return {"base64": b64encode(data).decode()}
 
 
@@ -67,7 +64,5 @@ def _unpacked(path: str, content: Content) -> bytes:
         return content.encode()
     try:
         return b64decode("".join(content["base64"].split()), validate=True)
-    except (KeyError, ValueError, binascii.Error):
-        raise Refused(
-            [Issue.in_file(Place(path), "A file is text, or {base64: …} with valid Base64.")]
-        ) from None
+    except (KeyError, ValueError):
+        raise Refused.at(Place(path), "A file is text, or {base64: …} with valid Base64.") from None

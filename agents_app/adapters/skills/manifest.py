@@ -8,8 +8,7 @@ from typing import Any
 from agents_app.adapters.files import reader, writer
 from agents_app.adapters.files.text import UnreadableFile
 from agents_app.engine.skills import descriptions
-from agents_app.engine.skills.prompting import join_paths
-from agents_app.engine.text import shorten
+from agents_app.engine.text import join_names, shorten
 
 MAX_NAME_LENGTH = 64
 STANDARD_DESCRIPTION_LENGTH = 1024
@@ -151,7 +150,7 @@ def _check_specification(fields: dict[str, Any], name: str, folder: str) -> Iter
     if descriptions.is_vague(fields["description"], MIN_SUBJECTS):
         yield "description", VAGUE
     if others := [key for key in fields if key not in (*KEYS, MANUAL_ONLY)]:
-        named = join_paths([f"“{shorten(key, 60)}”" for key in others])
+        named = join_names([f"“{shorten(key, 60)}”" for key in others])
         yield others[0], f"Kept, but not standard and so without effect: {named}."
     if fields.get(MANUAL_ONLY):
         yield MANUAL_ONLY, f"“{MANUAL_ONLY}” has no effect: an agent that has the skill may load it unasked."

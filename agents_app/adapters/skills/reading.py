@@ -6,14 +6,13 @@ import unicodedata
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from agents_app.adapters.files.issues import Refused
+from agents_app.adapters.files.issues import Refused, refusing_unreadable
 from agents_app.adapters.files.text import UnreadableFile, decode
 from agents_app.adapters.skills import manifest, rules
 from agents_app.engine.issues import Issue, Place
 from agents_app.engine.log.content import MAX_RESULT_LENGTH
 from agents_app.engine.skills.package import MANIFEST, RULES, Skill
-from agents_app.engine.skills.prompting import join_paths
-from agents_app.engine.text import clean_text, shorten
+from agents_app.engine.text import clean_text, join_names, shorten
 
 MAX_BYTES = 10_000_000
 MAX_FILES = 500
@@ -46,10 +45,8 @@ def read(uploaded: Mapping[str, bytes], folder: str = "") -> FoundSkill:
             files[path] = texts[path].encode()
             if path == MANIFEST and files[path] != data:
                 warnings.append(_warning(path, "It is stored as UTF-8, with no byte-order mark and no CRLF."))
-    try:
+    with refusing_unreadable(MANIFEST):
         head = manifest.read(texts[MANIFEST], folder)
-    except UnreadableFile as error:
-        raise _refusal(MANIFEST, error.message, error.line) from None
     skill = Skill(head.name, head.description, head.instructions, rules.read(texts), files, texts)
     warnings += [_warning(MANIFEST, message, line) for line, message in head.warnings]
     return FoundSkill(skill, [*warnings, *_check_contents(skill)])
@@ -107,10 +104,10 @@ def _check_contents(skill: Skill) -> Iterator[Issue]:
         yield _warning(RULES, "It holds no rule, so nothing is enforced.")
     mentioned = dict.fromkeys(_MENTION.findall(skill.instructions))
     if missing := [path for path in mentioned if path not in skill.files]:
-        yield _warning(MANIFEST, f"It mentions {join_paths(missing)}, which the skill does not have.")
+        yield _warning(MANIFEST, f"It mentions {join_names(missing)}, which the skill does not have.")
     if outside := list(dict.fromkeys(_OUTSIDE.findall(skill.instructions))):
         yield _warning(
-            MANIFEST, f"It mentions {join_paths(outside)}. A model can load nothing outside the skill."
+            MANIFEST, f"It mentions {join_names(outside)}. A model can load nothing outside the skill."
         )
     binary = [path for path in skill.files if path not in skill.texts]
     yield from _on_files(binary, "It is not UTF-8 text: it is kept, but no model can load it.")
@@ -123,9 +120,8 @@ def _check_contents(skill: Skill) -> Iterator[Issue]:
 def _on_files(paths: list[str], message: str) -> Iterator[Issue]:
     """One warning for all, so that a folder of pictures does not bury the others."""
     if paths:
-        yield _warning(
-            paths[0], message + (f" The same goes for {join_paths(paths[1:])}." if paths[1:] else "")
-        )
+        others = f" The same goes for {join_names(paths[1:])}." if paths[1:] else ""
+        yield _warning(paths[0], message + others)
 
 
 def _warning(path: str, message: str, line: int | None = None) -> Issue:
@@ -133,4 +129,4 @@ def _warning(path: str, message: str, line: int | None = None) -> Issue:
 
 
 def _refusal(path: str, message: str, line: int | None = None) -> Refused:
-    return Refused([Issue.in_file(Place(shorten(clean_text(path), MAX_PATH_LENGTH), line), message)])
+    return Refused.at(Place(shorten(clean_text(path), MAX_PATH_LENGTH), line), message)

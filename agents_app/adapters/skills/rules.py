@@ -6,8 +6,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from agents_app.adapters.files import reader, writer
-from agents_app.adapters.files.issues import Refused
-from agents_app.adapters.files.text import UnreadableFile
+from agents_app.adapters.files.issues import Refused, refusing_unreadable
 from agents_app.engine.issues import Issue, Path, Place, suggestion
 from agents_app.engine.log.content import MAX_RESULT_LENGTH
 from agents_app.engine.skills import package
@@ -58,10 +57,8 @@ def check_rules(rules: Rules, texts: Mapping[str, str]) -> Iterator[tuple[Path, 
 def _read(text: str, check: Callable[[Rules], Iterable[tuple[Path, str]]]) -> Rules:
     if all(line.strip()[:1] in ("", "#") for line in text.splitlines()):
         return Rules()
-    try:
+    with refusing_unreadable(RULES):
         source = reader.read(text, _field_type)
-    except UnreadableFile as error:
-        raise Refused([Issue.in_file(Place(RULES, error.line), error.message)]) from None
     try:
         rules = _with_tidy_paths(Rules.model_validate(source.document))
         errors = list(check(rules))
@@ -73,11 +70,9 @@ def _read(text: str, check: Callable[[Rules], Iterable[tuple[Path, str]]]) -> Ru
 
 
 def _with_tidy_paths(rules: Rules) -> Rules:
-    paths = {
-        "template": normalize_path(rules.output.template),
-        "checklist": normalize_path(rules.output.checklist),
-    }
-    return rules.model_copy(update={"output": rules.output.model_copy(update=paths)})
+    output = rules.output
+    paths = {"template": normalize_path(output.template), "checklist": normalize_path(output.checklist)}
+    return rules.model_copy(update={"output": output.model_copy(update=paths)})
 
 
 def _field_type(path: Path) -> type | None:

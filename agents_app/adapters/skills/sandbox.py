@@ -33,8 +33,8 @@ _SYSTEM = [
 # Sets the limits and becomes the script. `preexec_fn` would do that too, but is unsafe among threads.
 _LAUNCHER = """
 import os, resource, sys
-for name, most in (("DATA", int(sys.argv[1])), ("FSIZE", int(sys.argv[2])), ("CORE", 0)):
-    resource.setrlimit(getattr(resource, "RLIMIT_" + name), (most, most))
+for name, limit in (("DATA", int(sys.argv[1])), ("FSIZE", int(sys.argv[2])), ("CORE", 0)):
+    resource.setrlimit(getattr(resource, "RLIMIT_" + name), (limit, limit))
 os.execv(sys.argv[3], sys.argv[3:])
 """
 

@@ -115,7 +115,7 @@ def _not_followed(path: Path, root: Path) -> str | None:
     return None
 
 
-def _from_zip(label: str, data: bytes) -> trees.Tree:
+def _from_zip(label: str, data: bytes) -> Tree:
     """Raises UnreadableFile. One unsafe or oversized entry refuses the whole zip."""
     check_size(folders.MAX_ZIP_BYTES, len(data))
     archive = folders.Zip(data)
@@ -134,7 +134,7 @@ def _from_zip(label: str, data: bytes) -> trees.Tree:
         except UnreadableFile as error:
             raise UnreadableFile(f"{shorten(entry.filename, 200)}: {error.message}") from None
     sizes = {path: entry.file_size for path, entry in members.items()}
-    return trees.Tree(label, sizes, lambda path: archive.unpack(members[path], reading.MAX_BYTES))
+    return Tree(label, sizes, lambda path: archive.unpack(members[path], reading.MAX_BYTES))
 
 
 def _entry_path(entry: zipfile.ZipInfo) -> str:

@@ -5,13 +5,13 @@ from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
-from agents_app.adapters.files.issues import Refused
+from agents_app.adapters.files.issues import Refused, refusing_unreadable
 from agents_app.adapters.files.text import UnreadableFile, check_size, decode
 from agents_app.adapters.skills import manifest, reading
 from agents_app.adapters.skills.reading import FoundSkill
 from agents_app.engine.issues import Issue, Place
 from agents_app.engine.skills.package import MANIFEST, RULES, Rules, Skill
-from agents_app.engine.skills.prompting import join_paths
+from agents_app.engine.text import join_names
 
 MAX_BYTES = 100_000_000
 MAX_SKILLS = 1000
@@ -64,13 +64,11 @@ def find_skills(tree: Tree, stored: Callable[[str], Skill | None] = lambda name:
         skill, place = found.skill, tree.place(folder)
         first_place, first_hash = first_places.setdefault(skill.name, (place, skill.hash))
         if first_place == place:
-            result.skills.append(
-                FoundSkill(skill, [*_relocate(tree, folder, found.warnings), *roots[folder]])
-            )
+            warnings = [*_relocate(tree, folder, found.warnings), *roots[folder]]
+            result.skills.append(FoundSkill(skill, warnings))
         elif first_hash == skill.hash:
-            result.issues.append(
-                Issue.in_file(place, f"The same as {first_place}, so it is taken once.", "note")
-            )
+            message = f"The same as {first_place}, so it is taken once."
+            result.issues.append(Issue.in_file(place, message, "note"))
         else:
             message = f"It differs from {first_place}, which is also named “{skill.name}” and was taken."
             result.issues.append(Issue.in_file(place, f"{message} To have both, rename one.", "warning"))
@@ -85,7 +83,7 @@ def describe_losses(stored: Skill, new: Skill) -> str:
     if RULES in files:
         files.remove(RULES)
         rules = [f"all the rules in {RULES}"]
-    return join_paths([*rules, *files])
+    return join_names([*rules, *files])
 
 
 def ignored_note(place: Place) -> Issue:
@@ -102,12 +100,8 @@ def _folders(tree: Tree, roots: Container[str]) -> tuple[dict[str, list[str]], l
         (outside if folder is None else folders[folder]).append(path)
     notes = [ignored_note(tree.place(path)) for path in dict.fromkeys(ignored.values())]
     if outside:
-        more = f" and {len(outside) - 3:,} more" if len(outside) > 3 else ""
-        notes.append(
-            Issue.in_file(
-                tree.place(""), f"In no skill, so left out: {', '.join(outside[:3])}{more}.", "note"
-            )
-        )
+        message = f"In no skill, so left out: {join_names(outside, limit=3)}."
+        notes.append(Issue.in_file(tree.place(""), message, "note"))
     return dict(sorted(folders.items(), key=lambda item: (item[0].count("/"), item[0]))), notes
 
 
@@ -171,10 +165,8 @@ def _read(tree: Tree, folder: str, paths: list[str], stored: Callable[[str], Ski
     files = {}
     for path in paths:
         inner = path[len(folder) :].lstrip("/")
-        try:
+        with refusing_unreadable(inner):
             files[inner] = tree.read(path)
-        except UnreadableFile as error:
-            raise Refused([Issue.in_file(Place(inner), error.message)]) from None
     name = posixpath.basename(folder) or tree.name
     found = reading.read(files, name)
     if (before := stored(found.skill.name)) is None:
@@ -184,7 +176,7 @@ def _read(tree: Tree, folder: str, paths: list[str], stored: Callable[[str], Ski
     if len(files) == 1 and others:
         found = reading.read(files | others, name)
         message = (
-            f"Only this file was given, so the skill keeps its others: {join_paths(list(others))}. "
+            f"Only this file was given, so the skill keeps its others: {join_names(list(others))}. "
             "To remove them, use the skill's Files and Rules tabs."
         )
         return replace(found, warnings=[Issue.in_file(Place(MANIFEST), message, "note"), *found.warnings])

@@ -79,14 +79,12 @@ def save_skill(request: HttpRequest, body: Files) -> Status[Any]:
 
     A lone SKILL.md keeps the skill's other files. Several files replace them, and `warnings` names any loss.
     """
-    harvest = trees.find_skills(sources.from_files(embedded.unpack(body.files)), registry.find)
-    if errors := [issue for issue in harvest.issues if issue.severity == "error"]:
+    found = trees.find_skills(sources.from_files(embedded.unpack(body.files)), registry.find)
+    if errors := [issue for issue in found.issues if issue.severity == "error"]:
         raise Refused(errors)
-    if len(harvest.skills) > 1:
-        raise Refused(
-            [Issue.in_file(Place("files"), "These are several skills. Post them to /skills/import.")]
-        )
-    return Status(201, _saved(imports.import_one(harvest.skills[0]), *harvest.issues))
+    if len(found.skills) > 1:
+        raise Refused.at(Place("files"), "These are several skills. Post them to /skills/import.")
+    return Status(201, _saved(imports.import_one(found.skills[0]), *found.issues))
 
 
 @router.post("/skills/import", response={201: Report, **ERROR_RESPONSES})

@@ -23,7 +23,7 @@ MAX_ATTEMPTS = 3  # at one call to one model
 FIRST_BACKOFF = 1.0
 MAX_BACKOFF = 300.0
 MAX_CALLS = 256  # in one reply; only a model that repeats itself makes more
-UNCUTTABLE = "No more history can be left out: it needs a shorter message, or a model with a larger context."
+CANNOT_TRIM = "No more history can be left out: it needs a shorter message, or a model with a larger context."
 
 
 class LlmAgent(AgentKind):
@@ -127,7 +127,7 @@ def next_model_call(team: Team, state: State, frame: Frame) -> Event | None:
     model, last = frame.failures[-1]
     tries = f" after {len(frame.failures)} attempts" if len(frame.failures) > 1 else ""
     named = f" ({model})" if model else ""
-    advice = f" {UNCUTTABLE}" if last.kind == "too_long" else ""
+    advice = f" {CANNOT_TRIM}" if last.kind == "too_long" else ""
     return endings.failed(frame, f"The model of {frame.agent}{named} failed{tries}. {last.reason}{advice}")
 
 
@@ -166,7 +166,7 @@ def _call_model(team: Team, state: State, frame: Frame, model: str, attempt: int
         texts={key: text for key, text in texts.items() if key not in state.texts},
         warning=limits.warning(team, frame, may_transfer=TRANSFER in tools),
         note=" ".join(filter(None, [jobs.restart_note(team, frame), advice])),
-        history_version=2,
+        history_version=2,  # ModelCalled explains the versions.
         attempt=attempt,
         delay=_backoff(frame.failures[-1][1], attempt) if attempt > 1 else 0,
         streams=output_guards.may_stream(team, frame),

@@ -45,7 +45,7 @@ class HookResults(dict[HookPoint, HookReturned]):
 
 @dataclass(eq=False)
 class Call:
-    """One tool call of a reply, from the moment that the model made it until it has a result."""
+    """One tool call of a reply, from when the model made it until it has a result."""
 
     logged: LoggedCall
     decision: Decision | None = None

@@ -148,7 +148,7 @@ class Frame:
 
     @property
     def step_key(self) -> str | int:
-        """What tells this step from the others that its workflow runs side by side with it."""
+        """The key that identifies this step among those that its workflow runs at the same time."""
         return self.agent if self.item is None else self.item
 
     @property
@@ -185,7 +185,7 @@ class Frame:
 
     @property
     def shows_blocks(self) -> bool:
-        """Whether the user is told of a block. A silent step tells too, or its turn would have no answer."""
+        """Whether the user sees a block. A silent step shows one too, or its turn would have no answer."""
         return self.speaks or not self.has_caller
 
     def text_beside_calls(self, latest_only: bool = False) -> str:
@@ -272,7 +272,7 @@ class AbandonedJob(NamedTuple):
 
 
 class TranscriptMessage(NamedTuple):
-    """A message of the conversation as the user sees it. The author of their own is `user`."""
+    """A message of the conversation as the user sees it. The user's own have the author `user`."""
 
     seq: int
     author: str
@@ -379,12 +379,12 @@ class State:
         return any(pending.kind == "budget" for pending in self.pending.values())
 
     @property
-    def caused_elsewhere(self) -> tuple[events.SideEffect, ...]:
+    def origin_side_effects(self) -> tuple[events.SideEffect, ...]:
         """In a fork, the side effects that its origin caused after the point of the fork."""
         return self.forks[max(self.forks)].caused if self.forks else ()
 
     @property
-    def addressee(self) -> str:
+    def next_recipient(self) -> str:
         """The agent that gets the user's next message."""
         return questions[0].frame.agent if (questions := self.questions) else self.holder
 

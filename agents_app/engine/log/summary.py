@@ -54,7 +54,7 @@ def summarise(state: State) -> dict[str, Any]:
     """A session as lists and the API show it. It is stored with each append, so they need no fold."""
     usage = state.usage
     return {
-        "holder": state.addressee,
+        "holder": state.next_recipient,
         "active_agents": list(dict.fromkeys(frame.agent for frame in state.active_frames)),
         "pending": [describe_pending(pending) for pending in state.pending.values()],
         "usage": {

@@ -80,7 +80,7 @@ def _approval_kind(
 ) -> ApprovalKind | None:
     if call.lost and not call.decision and not tool.idempotent:
         return "unknown_outcome"
-    if not call.is_repeat and SideEffect(tool=call.name, arguments=arguments) in state.caused_elsewhere:
+    if not call.is_repeat and SideEffect(tool=call.name, arguments=arguments) in state.origin_side_effects:
         return "repeat"
     if call.decision or call.lost:
         return None

@@ -14,7 +14,7 @@ from agents_app.engine.toolset import AvailableTool
 
 
 def check_call(team: Team, state: State, tool: AvailableTool) -> str | None:
-    permitted = team.permits.get(tool.name) if tool.action == "tool" else None
+    permitted = team.allowed_users.get(tool.name) if tool.action == "tool" else None
     if permitted is None or state.turn.contributors <= permitted:
         return None
     outsiders = ", ".join(

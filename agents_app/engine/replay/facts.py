@@ -25,7 +25,7 @@ REQUEST = Topic("Request")
 STEPS = Topic("Steps")
 MODEL = Topic("Model", keep="changes")
 PROMPT = Topic("Prompt", keep="changes")
-TOOLS_OFFERED = Topic("Tools offered", keep="changes")
+AVAILABLE_TOOLS = Topic("Tools offered", keep="changes")
 SAID = Topic("Said")
 CALLS = Topic("Calls")
 TOOL_RESULTS = Topic("Tool results", keep="sorted")
@@ -105,7 +105,7 @@ def _agent_content(trace: Trace, event: events.FrameEvent) -> Iterator[tuple[Top
         case events.ModelCalled():
             yield MODEL, event.model
             yield PROMPT, trace.state.texts[event.system]
-            yield TOOLS_OFFERED, _tools_text(trace.state.texts[event.tools])
+            yield AVAILABLE_TOOLS, _tools_text(trace.state.texts[event.tools])
         case events.ModelReplied() if event.calls:
             yield CALLS, "\n".join(sorted(_call_text(_call(trace, call.id)) for call in event.calls))
         case events.CallPrepared():
@@ -206,7 +206,7 @@ def _routing(trace: Trace, event: Event) -> Iterator[str]:
         case events.HookReturned():
             yield f"has the hook {event.hook} run at {event.point}"
         case events.QuestionAsked():
-            yield "asks the person a question"
+            yield "asks the user a question"
         case events.TurnEnded():
             yield f"the turn ends as {event.status}"
 

@@ -185,7 +185,7 @@ def _split_work(log: Sequence[Entry], state: State) -> tuple[list[Entry], list[E
 
 def _side_effects(origin: State, ran_on: Team, starts: list[Entry]) -> tuple[SideEffect, ...]:
     """The side effects of this work, added to those that the origin inherited from its own origin."""
-    effects = list(origin.caused_elsewhere)
+    effects = list(origin.origin_side_effects)
     for start in starts:
         if isinstance(started := start.event, events.ToolStarted):
             tool = ran_on.tools.get(started.tool)

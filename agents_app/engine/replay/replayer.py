@@ -286,7 +286,7 @@ def _as_recorded(team: Team, log: Sequence[Entry]) -> Team:
         team,
         spec=team.spec.model_copy(update={"limits": limits}),
         scripts=_script_rights(log),
-        permits=permissions.from_log(log),
+        allowed_users=permissions.from_log(log),
         state_tools=frozenset(event.tool for event in tool_runs if event.uses_state),
     )
 

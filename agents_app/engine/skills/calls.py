@@ -13,7 +13,7 @@ from agents_app.engine.skills import jobs, prompting, tools
 from agents_app.engine.skills.package import Skill, estimate_tokens, normalize_path
 from agents_app.engine.team.resolved import Team
 from agents_app.engine.team.spec import COMPLETE_PHASE, LOAD_RESOURCE, LOAD_SKILL, RUN_SCRIPT
-from agents_app.engine.text import shorten
+from agents_app.engine.text import join_names, shorten
 from agents_app.engine.toolset import AvailableTool
 
 PRELOADED = "This skill is already loaded: its instructions are in your system prompt."
@@ -91,5 +91,5 @@ def _check_path(skill: Skill, path: str, is_script: bool) -> str | None:
         return f"{path} is not text, so it cannot be loaded."
     noun = "script" if is_script else "file"
     valid = skill.scripts if is_script else [each for each in skill.resources if each in skill.texts]
-    has = f"Its {noun}s are: {prompting.join_paths(valid)}." if valid else f"It has no {noun}s."
+    has = f"Its {noun}s are: {join_names(valid)}." if valid else f"It has no {noun}s."
     return f"The skill {skill.name} has no {noun} “{shorten(path, 200)}”. {has}"

@@ -32,7 +32,6 @@ def open_skills(team: Team, frame: Frame) -> list[Skill]:
 
 
 def phases_done(frame: Frame, skill: Skill) -> int:
-    """Count the skill's completed phases."""
     job = frame.thread.jobs.get((frame.agent, skill.name))
     return job.done if job else 0
 

@@ -4,9 +4,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from agents_app.engine.skills.package import Phase, ScriptRights, Skill
 from agents_app.engine.team.spec import ASK_USER, COMPLETE_PHASE, LOAD_RESOURCE, LOAD_SKILL, RUN_SCRIPT
-from agents_app.engine.text import to_json
+from agents_app.engine.text import join_names, to_json
 
-MAX_LISTED = 100
 HOW_TO_ASK = f"To ask or tell the person anything before your final answer, call {ASK_USER}."
 
 
@@ -67,16 +66,11 @@ def locked_tools(skills: Iterable[Skill], done: Callable[[Skill], int]) -> dict[
     return {name: message for name, message in locked.items() if name not in unlocked}
 
 
-def join_paths(paths: Sequence[str]) -> str:
-    more = f" and {len(paths) - MAX_LISTED} more" if len(paths) > MAX_LISTED else ""
-    return ", ".join(paths[:MAX_LISTED]) + more
-
-
 def _files(skill: Skill, may_run_scripts: bool) -> Iterator[str]:
     if readable := [path for path in skill.resources if path in skill.texts]:
-        yield f"Files that you can get with {LOAD_RESOURCE}, when you need them: {join_paths(readable)}"
+        yield f"Files that you can get with {LOAD_RESOURCE}, when you need them: {join_names(readable)}"
     if skill.scripts and may_run_scripts:
-        yield f"Scripts that you can run with {RUN_SCRIPT}: {join_paths(skill.scripts)}"
+        yield f"Scripts that you can run with {RUN_SCRIPT}: {join_names(skill.scripts)}"
     elif skill.scripts:
         yield "Its scripts cannot be run here."
 

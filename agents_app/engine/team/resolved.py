@@ -17,7 +17,7 @@ class Team:
     models: Mapping[str, ModelTraits] = field(default_factory=dict)
     skills: Mapping[str, Skill] = field(default_factory=dict)
     scripts: ScriptRights = field(default_factory=ScriptRights)
-    permits: Mapping[str, frozenset[str]] = field(default_factory=dict)  # who may use each restricted tool
+    allowed_users: Mapping[str, frozenset[str]] = field(default_factory=dict)  # by tool, if it is restricted
     state_tools: frozenset[str] = frozenset()  # the tools that can write state
     max_tools_at_once: int = MAX_TOOLS_AT_ONCE
 

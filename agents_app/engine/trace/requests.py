@@ -12,7 +12,7 @@ from agents_app.engine.log.state import Frame, State
 from agents_app.engine.policy import guards, patterns
 from agents_app.engine.team import placeholders
 from agents_app.engine.team.spec import AgentSpec, TeamSpec
-from agents_app.engine.text import shorten
+from agents_app.engine.text import join_names, shorten
 from agents_app.engine.trace.spans import Trace
 
 MAX_NAMES = 8
@@ -177,6 +177,4 @@ def _unseen_state(state: State, instruction: Pieces) -> Iterator[str]:
 
 
 def _name_list(names: list[str]) -> str:
-    distinct = [shorten(name, 64) for name in dict.fromkeys(names)]
-    rest = len(distinct) - MAX_NAMES
-    return ", ".join(distinct[:MAX_NAMES]) + (f" and {rest} more" if rest > 0 else "")
+    return join_names([shorten(name, 64) for name in dict.fromkeys(names)], MAX_NAMES)

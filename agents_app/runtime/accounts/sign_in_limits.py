@@ -9,6 +9,7 @@ from ipaddress import IPv6Address, IPv6Network
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
+from agents_app.engine.text import counted
 from agents_app.models import SignInAttempt
 
 WINDOW = timedelta(minutes=15)
@@ -22,15 +23,13 @@ class Throttled(Exception):
     def __init__(self, wait: timedelta) -> None:
         self.seconds = max(1, math.ceil(wait.total_seconds()))
         minutes = math.ceil(self.seconds / 60)
-        super().__init__(
-            f"Too many wrong passwords. Try again in {minutes} minute{'' if minutes == 1 else 's'}."
-        )
+        super().__init__(f"Too many wrong passwords. Try again in {counted(minutes, 'minute')}.")
 
 
 @contextmanager
 def attempt(username: str, address: str) -> Iterator[None]:
     """Wrap a password check that raises if the password is wrong. Raises Throttled in place of running it."""
-    name, address, now = _digest(username), _network(address), timezone.now()
+    name, address, now = _digest(username), client_network(address)[:64], timezone.now()
     attempts = SignInAttempt.objects.order_by("-time")
     attempts.filter(time__lte=now - WINDOW).delete()
     # Store the attempt before counting, so that simultaneous attempts see each other.
@@ -52,13 +51,13 @@ def reset(username: str) -> None:
     SignInAttempt.objects.filter(name=_digest(username)).delete()
 
 
-def _digest(username: str) -> str:
-    return salted_hmac("retinue.attempts", username.upper(), algorithm="sha256").hexdigest()
-
-
-def _network(address: str) -> str:
+def client_network(address: str) -> str:
     """Group IPv6 addresses by /64, because one subscriber has a whole /64."""
     with suppress(ValueError):
         parsed = IPv6Address(address)
         return str(parsed.ipv4_mapped or IPv6Network((int(parsed), 64), strict=False))
-    return address[:64]
+    return address
+
+
+def _digest(username: str) -> str:
+    return salted_hmac("retinue.attempts", username.upper(), algorithm="sha256").hexdigest()

@@ -18,6 +18,7 @@ from weakref import WeakKeyDictionary
 from django.conf import settings
 from django.db.models.functions import Greatest, Now
 
+from agents_app.adapters.llm.client import ModelOutcome
 from agents_app.engine.effects import ModelFailure, ModelReply
 from agents_app.models import Throttle
 from agents_app.runtime import database
@@ -51,7 +52,7 @@ class Backoff:
         self._refusal = ""
 
     async def enter(self, since: float, has_fallback: bool, on_wait: OnWait) -> ModelFailure | None:
-        """Wait until the call may be sent, or return a failure. After None, call `finish` or `leave`."""
+        """Wait until the call may be sent, or return a failure. After None, call `finish` or `release`."""
         self._waiters.append(waiter := asyncio.Event())
         try:
             while True:
@@ -75,15 +76,13 @@ class Backoff:
     def note_progress(self) -> None:
         self._progressed_at = time.monotonic()
 
-    def leave(self) -> None:
+    def release(self) -> None:
         self._running -= 1
         self._wake_next()
 
-    async def finish(
-        self, outcome: ModelReply | ModelFailure, started: float, refused_at: float | None
-    ) -> ModelReply | ModelFailure:
+    async def finish(self, outcome: ModelOutcome, started: float, refused_at: float | None) -> ModelOutcome:
         """Update the back-off with the outcome of a call that was sent at `started`."""
-        self.leave()
+        self.release()
         now = time.monotonic()
         if isinstance(outcome, ModelFailure) and outcome.kind == "rate_limited":
             if (outcome.retry_after or 0) > MAX_STALL:

@@ -4,8 +4,8 @@ import time
 from contextlib import nullcontext
 from dataclasses import replace
 
-from agents_app.adapters.llm.client import OnProgress
-from agents_app.engine.effects import ModelFailure, ModelReply, ModelRequest
+from agents_app.adapters.llm.client import ModelOutcome, OnProgress
+from agents_app.engine.effects import ModelReply, ModelRequest
 from agents_app.runtime.connections import Models
 from agents_app.runtime.rate_limits import backoff, slots
 from agents_app.runtime.rate_limits.backoff import OnWait
@@ -25,7 +25,7 @@ class RateLimitedModels:
         on_progress: OnProgress = lambda *_: None,
         on_wait: OnWait = lambda _: None,
         has_fallback: bool = False,
-    ) -> ModelReply | ModelFailure:
+    ) -> ModelOutcome:
         key, arrived = (request.agent, request.model), time.monotonic()
         refused_at = self._refused_at.pop(key, None)
         shared = backoff.for_model(request.model)
@@ -44,7 +44,7 @@ class RateLimitedModels:
             try:
                 outcome = await self._models.call(request, note_progress)
             except BaseException:
-                shared.leave()
+                shared.release()
                 raise
             outcome = await shared.finish(outcome, started, refused_at)
         if isinstance(outcome, ModelReply):

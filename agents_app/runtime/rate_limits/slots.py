@@ -15,6 +15,7 @@ from weakref import WeakKeyDictionary
 
 from django.db.models.functions import Now
 
+from agents_app.engine.text import counted
 from agents_app.models import CallSlot, Connection
 from agents_app.runtime import database
 from agents_app.runtime.rate_limits.backoff import OnWait
@@ -40,7 +41,7 @@ _queues: WeakKeyDictionary[asyncio.AbstractEventLoop, dict[str, _Queue]] = WeakK
 async def hold(connection: str, cap: int, on_wait: OnWait) -> AsyncIterator[None]:
     """Wait for one of the connection's `cap` slots, and hold it until the block ends."""
     queue = _queues.setdefault(asyncio.get_running_loop(), defaultdict(_Queue))[connection]
-    status = f"Waiting for its turn: {connection} takes {cap:,} {'call' if cap == 1 else 'calls'} at once."
+    status = f"Waiting for its turn: {connection} takes {counted(cap, 'call')} at once."
     token, renewing = uuid4(), None
     queue.calls += 1
     try:

@@ -39,7 +39,6 @@ CATCH_UP_ATTEMPTS = 3
 
 
 def start(version: TeamVersion, state: Mapping[str, Any] | None = None, by: Person | None = None) -> Session:
-    """Create a session on this version of a team."""
     log = Log(Session(version=version, owner=by))
     log.record(
         commands.start(version.spec, projections.shared_values(log.session), state or {}, str(log.session.pk))

@@ -120,6 +120,7 @@ class Log:
     def encode(self) -> _Encoded:
         """Do the slow part of `save`. Call this before the transaction, which other sessions wait for."""
         if self._encoded is None:
+            # `shares` is the column that holds each agent's share of the usage.
             documents = {"shares": usage_by_agent(self.state), "summary": summarise(self.state)}
             if self._has_new_values():
                 documents["state"] = self.state.values

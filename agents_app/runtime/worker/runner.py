@@ -52,10 +52,10 @@ class Runner:
         self._progress: dict[int, ProgressBuffer] = {}
         self._wake = asyncio.Event()
         self._shutdown = asyncio.Event()
-        self._is_handing_over = False  # `_shutdown` as this pass found it, so that all its steps agree
+        self._is_handing_over = False  # `_shutdown`, read once for each pass so that its steps agree
         self._is_behind = False  # The stored log may have events that ours lacks.
         self._has_committed = False
-        self._was_cut = False  # The last committed pass reached its bound, so more decisions may be due.
+        self._stopped_early = False  # The last pass hit its limit, so more decisions may be due.
         self._crash: Exception | None = None  # an internal error, which fails the turn
 
     def notify(self) -> None:
@@ -82,8 +82,8 @@ class Runner:
         if not await self._catch_up():
             return False
         results = await self._collect_results()
-        is_cut = await self._decide(results)
-        if not await self._commit(results, is_cut):
+        stopped_early = await self._decide(results)
+        if not await self._commit(results, stopped_early):
             return False
         await self._start_effects()
         return True
@@ -92,7 +92,7 @@ class Runner:
         """Make a pass and wait until the next is due, or recover from what went wrong in it."""
         try:
             keeps_lease = await self._pass()
-            if keeps_lease and not (self._was_cut or self._has_results):
+            if keeps_lease and not (self._stopped_early or self._has_results):
                 await self._wake.wait()
             return keeps_lease
         except Conflict:
@@ -158,8 +158,8 @@ class Runner:
             return results
         if self._is_handing_over:
             await self._let_tools_finish()
-        elif self._was_cut or not self._may_decide:
-            # Decisions that are due come first, so that a log reads the same wherever a pass was cut.
+        elif self._stopped_early or not self._may_decide:
+            # Decisions that are due come first, so that a log reads the same wherever a pass stopped.
             return results
         for seq, task in self._tasks.items():
             results.progress[seq] = list(self._progress[seq].unsaved)
@@ -194,7 +194,7 @@ class Runner:
     # Step 3: decide
 
     async def _decide(self, results: Results) -> bool:
-        """Record the results and what follows from them. Return True if the pass was cut at its bound."""
+        """Record the results and what follows from them. Return True if the pass hit its limit."""
         if self._may_decide:
             return await off_loop(lambda: self._run_engine(results))
         if self._crash:
@@ -210,12 +210,12 @@ class Runner:
         assert self._executor
         deadline = time.thread_time() + SECONDS_PER_PASS
         log.record(self._result_events(results, deadline))
-        is_cut = False
-        while not is_cut and log.state.in_turn and (event := decide(self._executor.team, log.state)):
+        stopped_early = False
+        while not stopped_early and log.state.in_turn and (event := decide(self._executor.team, log.state)):
             log.record([event])
-            is_cut = len(log.unsaved) >= EVENTS_PER_PASS or time.thread_time() > deadline
+            stopped_early = len(log.unsaved) >= EVENTS_PER_PASS or time.thread_time() > deadline
         log.encode()
-        return is_cut
+        return stopped_early
 
     def _opening_events(self) -> Iterator[Event]:
         """Load the team, and yield the events with which a lease begins."""
@@ -249,7 +249,7 @@ class Runner:
 
     # Step 4: commit
 
-    async def _commit(self, results: Results, is_cut: bool) -> bool:
+    async def _commit(self, results: Results, stopped_early: bool) -> bool:
         """Store the recorded events, renewing the lease or giving it up. Return True if it was renewed."""
         state = self.log.state
         keeps_lease = state.in_turn and state.status == "running" and not self._is_handing_over
@@ -257,7 +257,7 @@ class Runner:
             await self._save(keeps_lease)
             for seq, updates in results.progress.items():
                 self._progress[seq].mark_saved(len(updates))
-        self._has_committed, self._was_cut = True, is_cut
+        self._has_committed, self._stopped_early = True, stopped_early
         return keeps_lease
 
     async def _save(self, keeps_lease: bool) -> None:

@@ -37,7 +37,8 @@ class Worker:
     """Runs many sessions at once, or just the session `only`. Any thread may call its public methods."""
 
     def __init__(self, only: UUID | None = None) -> None:
-        self.name = heartbeats.new_name("run" if only else "" if settings.REDIS_URL else "serve")
+        host_command = "" if settings.REDIS_URL else "serve"  # Without Redis, the web process is the worker.
+        self.name = heartbeats.new_name("run" if only else host_command)
         self.loop = asyncio.new_event_loop()
         self._only = only
         self._session_tasks: dict[UUID, asyncio.Task[None]] = {}
@@ -54,7 +55,6 @@ class Worker:
         self._thread.start()
 
     def start(self) -> None:
-        """Start the heartbeat and the periodic tasks."""
         periodic_tasks = [
             (self._sweep, settings.SWEEP_INTERVAL),
             (self._note_progress, heartbeats.INTERVAL),
@@ -224,5 +224,4 @@ class Worker:
 
 @functools.cache
 def process_worker() -> Worker:
-    """Return the one worker of this process."""
     return Worker()

@@ -12,6 +12,7 @@ from django.utils import timezone
 from django.views.decorators.http import require_safe
 
 from agents_app.engine.log.summary import StoredUsage
+from agents_app.engine.text import counted
 from agents_app.models import Session
 from agents_app.web import figures
 from agents_app.web.history import rows
@@ -83,7 +84,7 @@ def _charts(statistics: Statistics) -> list[Chart]:
         _chart(
             "Sessions",
             "busy",
-            figures.count(total.model_calls, "model call"),
+            counted(total.model_calls, "model call"),
             days,
             lambda d: d.sessions,
             number,
@@ -99,7 +100,7 @@ def _charts(statistics: Statistics) -> list[Chart]:
         _chart(
             "Cost",
             "ok",
-            unpriced or figures.count(total.tokens, "token"),
+            unpriced or counted(total.tokens, "token"),
             days,
             lambda d: d.cost,
             figures.dollars,

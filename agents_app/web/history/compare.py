@@ -15,7 +15,7 @@ from django.views.decorators.http import require_safe
 from agents_app.engine.replay import compare
 from agents_app.engine.replay.compare import Difference, Node, Outline, Pair
 from agents_app.engine.replay.facts import content_outline
-from agents_app.engine.text import shorten
+from agents_app.engine.text import counted, shorten
 from agents_app.models import Session
 from agents_app.runtime.sessions import cache
 from agents_app.web import diffs, figures, labels
@@ -138,7 +138,7 @@ def _usage_text(node: Node) -> str:
     tokens, cost = node.usage.tokens, node.usage.cost
     parts = (
         figures.duration(node.seconds) if node.seconds else "",
-        figures.count(tokens, "token") if tokens else "",
+        counted(tokens, "token") if tokens else "",
         figures.dollars(cost) if cost else "",
     )
     return " · ".join(filter(None, parts))

@@ -5,7 +5,7 @@ from uuid import UUID
 
 from django.db.models import QuerySet
 
-from agents_app.engine.text import shorten
+from agents_app.engine.text import counted, shorten
 from agents_app.models import Session, Team
 from agents_app.web import figures
 from agents_app.web.sessions.event_rows.base import Tone
@@ -65,7 +65,7 @@ class Row:
         usage = self.session.summary["usage"]
         tokens = usage["input_tokens"] + usage["output_tokens"]
         parts = [
-            usage["model_calls"] and figures.count(usage["model_calls"], "call"),
-            figures.dollars(usage["cost"]) if usage["cost"] else tokens and figures.count(tokens, "token"),
+            usage["model_calls"] and counted(usage["model_calls"], "call"),
+            figures.dollars(usage["cost"]) if usage["cost"] else tokens and counted(tokens, "token"),
         ]
         return " · ".join(filter(None, parts))

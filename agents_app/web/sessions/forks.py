@@ -14,11 +14,11 @@ from agents_app.engine.commands import MAX_MESSAGE_LENGTH, Refused
 from agents_app.engine.log import events
 from agents_app.engine.log.events import Entry
 from agents_app.engine.replay.forks import Edit, editable_field
-from agents_app.engine.text import from_json
+from agents_app.engine.text import counted, from_json
 from agents_app.models import Session, TeamVersion
 from agents_app.runtime.accounts.identity import person_of
 from agents_app.runtime.sessions import cache, forks
-from agents_app.web.figures import count, preview
+from agents_app.web.figures import preview
 from agents_app.web.sessions.panes.inspector import pretty_json
 from agents_app.web.sessions.views import with_session
 
@@ -147,7 +147,7 @@ def plan(request: HttpRequest, session: Session, at: int) -> HttpResponse:
 def _count_work(work: list[Entry]) -> str:
     started = (entry.event for entry in work if isinstance(entry.event, events.WorkStarted))
     kinds = Counter(WORK_NOUNS[event.work_kind] for event in started)
-    return " and ".join(count(amount, kind) for kind, amount in sorted(kinds.items()))
+    return " and ".join(counted(amount, kind) for kind, amount in sorted(kinds.items()))
 
 
 def _count_work_by_agent(work: list[Entry]) -> list[tuple[str | None, str]]:

@@ -5,11 +5,11 @@ from typing import Any
 
 from django.core.management import CommandError
 from django.core.management.commands import check
-from django.template.defaultfilters import pluralize
 
 from agents_app.adapters.files.issues import Refused
 from agents_app.engine.team.checks import Report
 from agents_app.engine.team.checks import check as check_team
+from agents_app.engine.text import counted
 from agents_app.runtime.skills import pins
 from agents_app.runtime.teams.imports import read_path
 from dashboard.management.base import explain_database_errors, migrate
@@ -35,9 +35,7 @@ class Command(check.Command):
             print_issues(self, refusal.issues)
             return False
         print_issues(self, issues)
-        size = (
-            f"{len(spec.agents)} agent{pluralize(spec.agents)}, {len(spec.tools)} tool{pluralize(spec.tools)}"
-        )
+        size = f"{counted(len(spec.agents), 'agent')}, {counted(len(spec.tools), 'tool')}"
         self.stdout.write(printable(f"{path}: “{spec.name}” is valid ({size})."))
         return True
 

@@ -4,6 +4,7 @@ from typing import Any
 
 from django.core.management import BaseCommand, CommandError
 
+from agents_app.engine.text import counted
 from dashboard import doctor
 from dashboard.management.output import printable
 
@@ -23,4 +24,4 @@ class Command(BaseCommand):
                 self.stdout.write(f"{'':18}{printable(result.remedy)}")
             self.stdout.flush()
         if errors:
-            raise CommandError(f"Found {errors} error{'' if errors == 1 else 's'}.")
+            raise CommandError(f"Found {counted(errors, 'error')}.")

@@ -7,6 +7,7 @@ from typing import Any
 from django.core.management import CommandError, call_command
 from django.utils import timezone
 
+from agents_app.engine.text import counted
 from agents_app.models import Team
 from agents_app.runtime.sessions import pruning
 from dashboard.management.base import DatabaseCommand
@@ -34,14 +35,9 @@ class Command(DatabaseCommand):
         old = pruning.untouched_since(cutoff, only)
         count = old.exclude(pruning.IN_PROGRESS).count() if dry_run else pruning.prune(old)
         verb = "Would delete" if dry_run else "Deleted"
-        self.stdout.write(f"{verb} {_sessions(count)} untouched since {cutoff:%Y-%m-%d %H:%M} UTC.")
+        self.stdout.write(f"{verb} {counted(count, 'session')} untouched since {cutoff:%Y-%m-%d %H:%M} UTC.")
         if kept := old.filter(pruning.IN_PROGRESS).count():
-            self.stdout.write(
-                f"Kept {_sessions(kept)} running or waiting for a person. Stop or answer those first."
-            )
+            advice = "Stop or answer those first."
+            self.stdout.write(f"Kept {counted(kept, 'session')} running or waiting for a person. {advice}")
         if not dry_run:
             call_command("clearsessions")  # Django's own: sign-ins that have expired
-
-
-def _sessions(count: int) -> str:
-    return f"{count:,} session{'' if count == 1 else 's'}"

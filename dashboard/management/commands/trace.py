@@ -7,6 +7,7 @@ from uuid import UUID
 from django.conf import settings
 from django.core.management import CommandError
 
+from agents_app.engine.text import counted
 from agents_app.models import Session
 from agents_app.runtime import traces
 from dashboard import doctor
@@ -37,4 +38,4 @@ class Command(DatabaseCommand):
                     f"{doctor.collector_address()} did not take the traces of {session.pk}. "
                     "It must speak OTLP over HTTP, usually on port 4318, and not gRPC."
                 )
-            self.stdout.write(f"{session.pk}: sent {len(endings):,} turn{'' if len(endings) == 1 else 's'}.")
+            self.stdout.write(f"{session.pk}: sent {counted(len(endings), 'turn')}.")

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from django.core.management import CommandError, CommandParser
-from django.template.defaultfilters import pluralize
 
 from agents_app.adapters.files.issues import Refused
 from agents_app.adapters.files.recordings import read_recording
@@ -17,7 +16,7 @@ from agents_app.engine.replay.recordings import InvalidRecording
 from agents_app.engine.replay.replayer import PromptChange
 from agents_app.engine.replay.verify import Action, Divergence, verify
 from agents_app.engine.team.spec import TeamSpec
-from agents_app.engine.text import shorten
+from agents_app.engine.text import counted, shorten
 from agents_app.runtime.skills import pins
 from agents_app.runtime.teams.imports import read_path
 from agents_app.runtime.worker.executor import Executor
@@ -51,7 +50,7 @@ class Command(DatabaseCommand):
         if options["junit"]:
             junit.write(options["junit"], "retinue verify", cases)
         if failed := sum(case.outcome != "passed" for case in cases):
-            raise CommandError(f"{failed} of {len(cases)} recording{pluralize(cases)} failed.")
+            raise CommandError(f"{failed} of {counted(len(cases), 'recording')} failed.")
 
     def read_team(self, path: Path) -> TeamSpec:
         try:

@@ -204,7 +204,7 @@ def test_a_dispatched_task_keeps_its_mode_and_its_schema():
     }
     run = Simulation(document, scripts).say("Hi")
     assert "The task of aide is JSON that fits" in run.saw("lead")
-    assert (run.state.addressee, run.state.frames[2].input) == ("aide", {"city": "Rome"})
+    assert (run.state.next_recipient, run.state.frames[2].input) == ("aide", {"city": "Rome"})
 
 
 @pytest.mark.parametrize(

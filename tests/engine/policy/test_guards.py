@@ -150,7 +150,7 @@ def test_a_blocked_answer_leaves_the_question_open():
     )
     scripts = {"lead": [use("asker", request="Go"), DONE], "asker": [say("Which?"), finish(result="ok")]}
     run = Simulation(document, scripts).say("Hi").say(SECRET)
-    assert (run.status, run.state.addressee) == ("waiting", "asker")
+    assert (run.status, run.state.next_recipient) == ("waiting", "asker")
     assert SECRET not in run.say("The blue one").saw("asker")
 
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from agents_app.engine.media import MediaType
-from agents_app.engine.text import clean, from_json
+from agents_app.engine.text import clean, from_json, json_or_text
 
 if TYPE_CHECKING:
     from mcp.types import CallToolResult, ContentBlock, EmbeddedResource, ResourceLink
@@ -47,10 +47,7 @@ def _joined(texts: list[str]) -> str:
 
 
 def _parsed(text: str) -> Any:
-    if text.lstrip().startswith(("{", "[")):
-        with suppress(ValueError):
-            return from_json(text)
-    return text
+    return json_or_text(text) if text.lstrip().startswith(("{", "[")) else text
 
 
 def _freeze(value: Any, found: set[Hashable]) -> Hashable:

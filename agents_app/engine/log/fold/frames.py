@@ -119,7 +119,7 @@ def question_asked(event: events.QuestionAsked, state: State, time: datetime) ->
     assert frame.round
     if event.text:
         state.transcript.append(TranscriptMessage(state.seq, frame.agent, event.text))
-        frame.validation_failures.pop(ANSWER, None)  # Its rejected answers were this question.
+        frame.validation_failures.pop(ANSWER, None)  # Those replies were questions, and not bad answers.
     open_pending(
         state, Pending(f"q{state.seq}", "question", frame, text=event.text or frame.round.reply.text)
     )

@@ -9,8 +9,9 @@ from agents_app.engine.log import events
 from agents_app.engine.log.content import ContextItem
 from agents_app.engine.log.delegation import bare_output, output_text
 from agents_app.engine.log.state import Frame
+from agents_app.engine.text import counted
 from agents_app.engine.trace.spans import Trace
-from agents_app.web.figures import count, preview
+from agents_app.web.figures import preview
 from agents_app.web.sessions.event_rows.base import (
     ALWAYS,
     NORMAL,
@@ -55,7 +56,7 @@ def frame_ended(event: events.FrameEnded, seq: int, trace: Trace) -> Rows:
     else:
         yield Row("finished", VERBOSE)
     if event.is_exhausted:
-        rounds = count(len(frame.children) // len({step.agent for step in frame.children}), "round")
+        rounds = counted(len(frame.children) // len({step.agent for step in frame.children}), "round")
         why = "Nothing ended the loop, so its result may not be finished."
         yield Row(f"ran out of its {rounds}", ALWAYS, tone="wait", detail=why)
     if event.output_key:
@@ -64,7 +65,7 @@ def frame_ended(event: events.FrameEnded, seq: int, trace: Trace) -> Rows:
 
 @rows_for.register
 def items_listed(event: events.ItemsListed, seq: int, trace: Trace) -> Rows:
-    yield Row(f"has {count(len(event.items), 'item')} to work on", detail=preview(event.items, 240))
+    yield Row(f"has {counted(len(event.items), 'item')} to work on", detail=preview(event.items, 240))
 
 
 @rows_for.register
@@ -159,9 +160,9 @@ def _delegation_options(options: events.DelegationOptions, frame: Frame) -> Rows
     if options.append:
         yield Row("was also told", detail=options.append)
     given = [
-        shown["context"] and f"was shown {count(shown['context'], 'message')} of its caller’s",
-        shown["memory"] and f"remembered {count(shown['memory'], 'earlier request')}",
-        options.max_steps and f"was limited to {count(options.max_steps, 'model call')}",
+        shown["context"] and f"was shown {counted(shown['context'], 'message')} of its caller’s",
+        shown["memory"] and f"remembered {counted(shown['memory'], 'earlier request')}",
+        options.max_steps and f"was limited to {counted(options.max_steps, 'model call')}",
     ]
     if clauses := [clause for clause in given if isinstance(clause, str)]:
         yield Row(get_text_list(clauses, "and"))

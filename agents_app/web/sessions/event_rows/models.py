@@ -7,9 +7,9 @@ from bisect import bisect_right
 from agents_app.adapters.llm import private
 from agents_app.engine.agents.llm import MAX_ATTEMPTS
 from agents_app.engine.log import events
-from agents_app.engine.text import shorten
+from agents_app.engine.text import counted, shorten
 from agents_app.engine.trace.spans import Span, Trace
-from agents_app.web.figures import count, duration
+from agents_app.web.figures import duration
 from agents_app.web.sessions.event_rows.base import ALWAYS, NORMAL, REFUSERS, VERBOSE, Row, Rows, rows_for
 
 # A tool call that a model wrote in its reply's text, as JSON or as a line of code.
@@ -75,10 +75,10 @@ def history_trimmed(event: events.HistoryTrimmed, seq: int, trace: Trace) -> Row
     if not (event.dropped or event.cuts):
         yield Row("sees its whole history again", detail="the context size of its model has changed")
         return
-    oldest = "message" if event.dropped == 1 else count(event.dropped, "message")
+    oldest = "message" if event.dropped == 1 else counted(event.dropped, "message")
     losses = [
         *([f"no longer sees the oldest {oldest}"] if event.dropped else []),
-        *([f"sees only the start of {count(len(event.cuts), 'long message')}"] if event.cuts else []),
+        *([f"sees only the start of {counted(len(event.cuts), 'long message')}"] if event.cuts else []),
     ]
     why = f"To fit the model, it {' and '.join(losses)}."
     yield Row("had its history trimmed", tone="wait", detail=why)

@@ -1,8 +1,9 @@
 """Rows for the session, its turns and what the user does."""
 
 from agents_app.engine.log import events
+from agents_app.engine.text import counted
 from agents_app.engine.trace.spans import Trace
-from agents_app.web.figures import count, dollars, preview
+from agents_app.web.figures import dollars, preview
 from agents_app.web.sessions.event_rows.base import (
     ALWAYS,
     VERBOSE,
@@ -35,7 +36,7 @@ def state_set(event: events.StateSet, seq: int, trace: Trace) -> Rows:
 @rows_for.register
 def memory_recalled(event: events.MemoryRecalled, seq: int, trace: Trace) -> Rows:
     yield sentence(
-        f"{event.delegate} now remembers {count(len(event.exchanges), 'request')} from all your sessions.",
+        f"{event.delegate} now remembers {counted(len(event.exchanges), 'request')} from all your sessions.",
         VERBOSE,
     )
 

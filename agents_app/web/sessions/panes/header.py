@@ -10,11 +10,12 @@ from django.utils import timezone
 
 from agents_app.adapters.scripted import is_scripted
 from agents_app.engine.log.state import State
+from agents_app.engine.text import counted
 from agents_app.models import Session
 from agents_app.runtime import disk
 from agents_app.runtime.connections import model_names
 from agents_app.runtime.worker import heartbeats
-from agents_app.web.figures import clock, count, dollars
+from agents_app.web.figures import clock, dollars
 from agents_app.web.sessions.event_rows.base import Tone
 from agents_app.web.sessions.rendering import PageContext
 
@@ -72,9 +73,9 @@ def _status(state: State) -> tuple[str, Tone]:
 
 def _totals(page: PageContext) -> list[str]:
     usage = page.state.usage
-    totals = [count(usage.model_calls, "call")]
+    totals = [counted(usage.model_calls, "call")]
     if usage.tokens:
-        totals.append(count(usage.tokens, "token"))
+        totals.append(counted(usage.tokens, "token"))
     if usage.cached_tokens and usage.input_tokens:
         percent = min(100, 100 * usage.cached_tokens // usage.input_tokens)
         totals.append(f"{percent or '<1'}% of input cached")
