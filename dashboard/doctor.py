@@ -33,6 +33,9 @@ class CheckResult:
     remedy: str = ""
 
 
+NO_DATABASE = CheckResult("warning", "Not checked without the database.")
+
+
 def run_checks() -> Iterator[tuple[str, CheckResult]]:
     yield "Disk", _disk()
     yield "Database", (database := _database())
@@ -45,11 +48,7 @@ def run_checks() -> Iterator[tuple[str, CheckResult]]:
         ("Sign-in", _sign_in),
     ]
     for subject, check in stored:
-        results = (
-            [CheckResult("warning", "Not checked without the database.")]
-            if database.level == "error"
-            else check()
-        )
+        results = [NO_DATABASE] if database.level == "error" else check()
         yield from ((subject, result) for result in results)
     yield from (("Tools", result) for result in _tools())
     yield "Sandbox", _sandbox()
@@ -57,15 +56,11 @@ def run_checks() -> Iterator[tuple[str, CheckResult]]:
 
 
 def check_stored_keys() -> Iterator[CheckResult]:
-    sealed = {
-        **{f"connection {each}": each.sealed_key for each in Connection.objects.all()},
-        **{f"tool {each}": each.sealed_headers for each in Tool.objects.all()},
-        **{f"MCP server {each}": each.sealed_headers for each in McpServer.objects.all()},
-        **{
-            f"remote agent {secrets.origin(each.address)} ({each.pk})": each.sealed
-            for each in RemoteKey.objects.all()
-        },
-    }
+    sealed = {f"connection {each}": each.sealed_key for each in Connection.objects.all()}
+    sealed |= {f"tool {each}": each.sealed_headers for each in Tool.objects.all()}
+    sealed |= {f"MCP server {each}": each.sealed_headers for each in McpServer.objects.all()}
+    for each in RemoteKey.objects.all():
+        sealed[f"remote agent {secrets.origin(each.address)} ({each.pk})"] = each.sealed
     if lost := [name for name, text in sealed.items() if text and not secrets.is_readable(text)]:
         yield CheckResult(
             "error",

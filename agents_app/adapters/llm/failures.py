@@ -133,9 +133,8 @@ class ProviderError:
             if number := re.fullmatch(_NUMBER, self.headers.get(name, "").strip()):
                 return float(number[0]) * unit
         with suppress(ValueError):
-            return max(
-                0, parsedate_to_datetime(self.headers.get("retry-after", "")).timestamp() - time.time()
-            )
+            retry_at = parsedate_to_datetime(self.headers.get("retry-after", ""))
+            return max(0, retry_at.timestamp() - time.time())
         if delay := _DELAY_IN_BODY.search(self.body):
             parts = re.findall(rf"({_NUMBER}) ?(ms|h|m|s)", delay[1].lower())
             return sum(float(number) * _SECONDS[unit] for number, unit in parts)
@@ -175,13 +174,9 @@ def from_error(error: Exception, endpoint: Endpoint, resource: str = "model") ->
         message = f"{label} could not read its model’s reply, most likely a malformed call."
         return ModelFailure("transient", message)
     if response := _response(causes):
-        provider_error = ProviderError.read(response.status_code, response.text, response.headers)
-        summary = (
-            f"{label} {_meaning(provider_error).format(resource=resource)} (HTTP {provider_error.status})"
-        )
-        return replace(
-            _from_provider_error(provider_error, summary, causes, endpoint), status=provider_error.status
-        )
+        refusal = ProviderError.read(response.status_code, response.text, response.headers)
+        summary = f"{label} {_meaning(refusal).format(resource=resource)} (HTTP {refusal.status})"
+        return replace(_from_provider_error(refusal, summary, causes, endpoint), status=refusal.status)
     if _has_class(causes, "TimeoutError", "TimeoutException"):
         message = f"{label} sent nothing for {endpoint.timeout:g} seconds."
         return ModelFailure("transient", message, code="timeout")

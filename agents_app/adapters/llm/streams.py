@@ -197,13 +197,8 @@ class ReplyBuilder:
         call_id = (piece.id or "").partition(SIGNATURE_IN_ID)[0]
         name, arguments = piece.function.name or "", piece.function.arguments or ""
         call = self._open_calls.get(piece.index)
-        if (
-            call is None
-            and arguments
-            and not name
-            and self._calls
-            and not _is_complete_json(self._calls[-1].arguments)
-        ):
+        has_only_arguments = arguments and not name
+        if not call and has_only_arguments and self._calls and not _is_json(self._calls[-1].arguments):
             call = self._calls[-1]  # Some servers give each piece of a call an index of its own.
         if call and name and not call.arguments and self._is_rest_of_name(call, call_id, name):
             call.name += name
@@ -213,11 +208,7 @@ class ReplyBuilder:
         self._open_calls[piece.index] = call
         call.id = call.id or call_id
         call.name = call.name or name
-        if (
-            arguments.startswith("{")
-            and call.arguments in ("{}", arguments)
-            and _is_complete_json(call.arguments)
-        ):
+        if arguments.startswith("{") and call.arguments in ("{}", arguments) and _is_json(call.arguments):
             call.arguments = ""  # The earlier arguments were a placeholder, or these repeat them.
         call.arguments += arguments
         self.size += len(name) + len(arguments)
@@ -269,10 +260,10 @@ def _starts_another(call: _Call, call_id: str, name: str, arguments: str) -> boo
         return True
     if call_id and arguments in ("", call.arguments):  # An echo must not run a tool twice.
         return False
-    return arguments[:1] in ("", "{") and _is_complete_json(call.arguments)
+    return arguments[:1] in ("", "{") and _is_json(call.arguments)
 
 
-def _is_complete_json(arguments: str) -> bool:
+def _is_json(arguments: str) -> bool:
     try:
         from_json(arguments)
     except ValueError:

@@ -141,12 +141,8 @@ class A2aAgent:
                 failures.append(error)
                 continue
             # One domain may host several agents, and a slip in the path must not reach another of them.
-            if (
-                failures
-                and path in CARD_PATHS
-                and card.supported_interfaces
-                and not _is_served_at(card, self._url)
-            ):
+            fell_back_to_root = failures and path in CARD_PATHS
+            if fell_back_to_root and card.supported_interfaces and not _is_served_at(card, self._url):
                 if any(failure.status_code in (401, 403) for failure in failures):
                     break
                 other = self.redactor.excerpt(card.supported_interfaces[0].url, 200)
@@ -214,10 +210,7 @@ class _Artifact:
 
 
 class TaskView:
-    """The state of a task, built from stream events and polls.
-
-    It keeps what a stored task may have dropped.
-    """
+    """The state of a task, built from stream events and polls. It keeps what a stored task may drop."""
 
     def __init__(self) -> None:
         self.id = self.context = ""

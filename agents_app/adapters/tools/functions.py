@@ -106,10 +106,8 @@ class Function:
                 note = descriptions.get(parameter.name)
                 field = Field(alias=parameter.name, description=note) if note else Field(alias=parameter.name)
                 default = ... if parameter.default is parameter.empty else parameter.default
-                fields[_field_name(parameter)] = (
-                    Annotated[self._hints.get(parameter.name, Any), field],
-                    default,
-                )
+                hint = self._hints.get(parameter.name, Any)
+                fields[_field_name(parameter)] = Annotated[hint, field], default
         return create_model(self.name, **fields)
 
 

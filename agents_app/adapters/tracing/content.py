@@ -75,10 +75,8 @@ def _messages(message: Message) -> Iterator[Part]:
         return
     yield {"role": "assistant", "parts": [*_text(message.text), *map(_call, message.calls)]}
     for call in message.calls:
-        yield {
-            "role": "tool",
-            "parts": [{"type": "tool_call_response", "id": call.id, "response": call.result}],
-        }
+        part = {"type": "tool_call_response", "id": call.id, "response": call.result}
+        yield {"role": "tool", "parts": [part]}
 
 
 def _call(call: AnsweredCall | events.LoggedCall) -> Part:

@@ -93,9 +93,8 @@ class _Exporter:
         subject = "workflow" if kinds.get(frame.kind).is_workflow else "agent"
         attributes: Attributes = {f"gen_ai.{subject}.name": frame.agent}
         span = self._open(f"invoke_{subject}", frame.agent, parent, entries[0], attributes)
-        tools: dict[
-            str, GenAISpan
-        ] = {}  # by call id. A CallFinished closes one even if Stop has ended its run.
+        # By call id. A CallFinished closes a tool's span even if Stop has ended its run.
+        tools: dict[str, GenAISpan] = {}
         for entry in entries:
             match event := entry.event:
                 case events.FrameStarted():
@@ -167,9 +166,8 @@ class _Exporter:
         self, operation: str, subject: str, parent: GenAISpan | None, entry: Entry, attributes: Attributes
     ) -> GenAISpan:
         attributes = {"gen_ai.operation.name": operation, "retinue.seq": entry.seq, **attributes}
-        self.spans.append(
-            span := GenAISpan(f"{operation} {subject}", parent, entry, self.last.time, attributes)
-        )
+        span = GenAISpan(f"{operation} {subject}", parent, entry, self.last.time, attributes)
+        self.spans.append(span)
         return span
 
     def _ending(self, work: Span) -> Entry:

@@ -28,10 +28,8 @@ def read(archive: ZipFile) -> Files:
             is_ours = name == "mcp.json" or name.startswith("tools/")
             if not is_ours or ".." in PurePosixPath(name.replace("\\", "/")).parts:
                 raise BackupError(f"It holds {entry.filename!r}, which no backup of Retinue does.")
-            wanted[settings.DATA_DIR / name] = (
-                archive.read(entry),
-                (entry.external_attr >> 16) & 0o755 | 0o600,
-            )
+            permissions = (entry.external_attr >> 16) & 0o755 | 0o600
+            wanted[settings.DATA_DIR / name] = archive.read(entry), permissions
     return wanted
 
 

@@ -19,6 +19,7 @@ from django.conf import settings
 from django.db.models.functions import Greatest, Now
 
 from agents_app.adapters.llm.client import ModelOutcome
+from agents_app.adapters.timeouts import wait_at_most
 from agents_app.engine.effects import ModelFailure, ModelReply
 from agents_app.models import Throttle
 from agents_app.runtime import database
@@ -66,9 +67,7 @@ class Backoff:
                 if reason := self._reason_to_give_up(since, now, has_fallback):
                     return ModelFailure("rate_limited", f"{self._refusal} {reason}".strip(), gave_up=True)
                 on_wait(self._status(pause))
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(pause if 0 < pause < WAKE_INTERVAL else WAKE_INTERVAL):
-                        await waiter.wait()
+                await wait_at_most(pause if 0 < pause < WAKE_INTERVAL else WAKE_INTERVAL, waiter)
         finally:
             self._waiters.remove(waiter)
             self._wake_next()

@@ -15,6 +15,7 @@ from weakref import WeakKeyDictionary
 
 from django.db.models.functions import Now
 
+from agents_app.adapters.timeouts import wait_at_most
 from agents_app.engine.text import counted
 from agents_app.models import CallSlot, Connection
 from agents_app.runtime import database
@@ -51,9 +52,7 @@ async def hold(connection: str, cap: int, on_wait: OnWait) -> AsyncIterator[None
             renewing = asyncio.create_task(_renew(connection, token))
             while not await _has_slot(connection, token, cap, queue):
                 on_wait(status)
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(POLL_INTERVAL):
-                        await queue.slot_freed.wait()
+                await wait_at_most(POLL_INTERVAL, queue.slot_freed)
         yield
     finally:
         queue.calls -= 1

@@ -5,7 +5,6 @@ from django.utils import timezone
 from agents_app.engine.commands import Refused
 from agents_app.engine.replay import forks
 from agents_app.engine.replay.forks import Edit, Plan
-from agents_app.engine.replay.personal_data import PersonalData
 from agents_app.models import Person, Session, TeamVersion
 from agents_app.runtime.accounts import identity
 from agents_app.runtime.sessions import commands, projections, store
@@ -35,11 +34,7 @@ def plan(
     team = Executor.load(version.spec).team if version and version != origin.version else ran_on
     entries = list(store.read(origin.pk))
     name, version = identity.name_of(by), version or origin.version
-    stored = (
-        PersonalData(projections.personal_values(version, name), projections.personal_memories(version, name))
-        if by
-        else None
-    )
+    stored = projections.personal_data_of(version, name) if by else None
     owner = identity.owner_of(origin)
     return forks.plan(
         str(origin.pk), entries, ran_on, team, at, edit, timezone.now(), name, owner, stored, session_id

@@ -63,9 +63,10 @@ def shared_values(session: Session) -> dict[str, Any]:
     return _stored_values(session.version, identity.owner_of(session)) if _shares_data(session) else {}
 
 
-def personal_values(version: TeamVersion, person: str) -> dict[str, Any]:
-    """Return the `user:` keys that a new session of this user would start with."""
-    return scopes.personal(version.spec.state | _stored_values(version, person))
+def personal_data_of(version: TeamVersion, person: str) -> PersonalData:
+    """Return the `user:` keys and the memories that a new session of this user would start with."""
+    values = scopes.personal(version.spec.state | _stored_values(version, person))
+    return PersonalData(values, personal_memories(version, person))
 
 
 def personal_memories(version: TeamVersion, person: str) -> dict[str, tuple[Exchange, ...]]:

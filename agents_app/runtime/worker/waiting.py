@@ -4,11 +4,11 @@ import asyncio
 import logging
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from typing import TypeVar
 
 from cachetools.func import ttl_cache
 
+from agents_app.adapters.timeouts import wait_at_most
 from agents_app.runtime import database, disk
 
 logger = logging.getLogger(__name__)
@@ -39,13 +39,7 @@ async def wait_for_database(error: Exception, unless: asyncio.Event) -> None:
     _log_outage(
         f"{disk.FULL} {disk.REMEDY} ({cause})" if is_full else f"The worker waits for the database: {cause}"
     )
-    await sleep(FULL_DISK_DELAY if is_full else RECONNECT_DELAY, unless)
-
-
-async def sleep(seconds: float, unless: asyncio.Event) -> None:
-    """Sleep, but wake early if `unless` is set."""
-    with suppress(TimeoutError):
-        await asyncio.wait_for(unless.wait(), seconds)
+    await wait_at_most(FULL_DISK_DELAY if is_full else RECONNECT_DELAY, unless)
 
 
 @ttl_cache(ttl=REMINDER_INTERVAL)  # Log one line, however many sessions are waiting.

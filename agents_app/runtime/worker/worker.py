@@ -16,6 +16,7 @@ from uuid import UUID
 
 from django.conf import settings
 
+from agents_app.adapters.timeouts import wait_at_most
 from agents_app.runtime import database
 from agents_app.runtime.sessions import cache, commands
 from agents_app.runtime.sessions.store import Unreadable
@@ -151,7 +152,7 @@ class Worker:
         """Leave an unreadable session to a newer worker, and show it as failed if none takes it."""
         logger.warning("Session %s is left to a worker that can read it. %s", session_id, error)
         await database.awrite(lambda: leases.give_up(session_id, epoch), session_id)
-        await waiting.sleep(UPGRADE_GRACE, unless=self._stopping)
+        await wait_at_most(UPGRADE_GRACE, self._stopping)
         self._unreadable.add(session_id)
         self._woken.discard(session_id)  # A wake-up that came meanwhile would only meet the same event.
 

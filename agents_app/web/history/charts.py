@@ -78,34 +78,13 @@ def _latest_team() -> str:
 def _charts(statistics: Statistics) -> list[Chart]:
     days, total = statistics.days, statistics.total
     sessions, failures = sum(day.sessions for day in days), sum(day.failures for day in days)
-    unpriced = "leaves out calls with no known price" if total.unpriced else ""
-    number = "{:,.0f}".format
+    calls = counted(total.model_calls, "model call")
+    failure_rate = f"{failures / sessions:.1%} had a failed turn"
+    tokens = "leaves out calls with no known price" if total.unpriced else counted(total.tokens, "token")
     return [
-        _chart(
-            "Sessions",
-            "busy",
-            counted(total.model_calls, "model call"),
-            days,
-            lambda d: d.sessions,
-            number,
-        ),
-        _chart(
-            "Failures",
-            "bad",
-            f"{failures / sessions:.1%} had a failed turn",
-            days,
-            lambda d: d.failures,
-            number,
-        ),
-        _chart(
-            "Cost",
-            "ok",
-            unpriced or counted(total.tokens, "token"),
-            days,
-            lambda d: d.cost,
-            figures.dollars,
-            _cost(total),
-        ),
+        _chart("Sessions", "busy", calls, days, lambda day: day.sessions),
+        _chart("Failures", "bad", failure_rate, days, lambda day: day.failures),
+        _chart("Cost", "ok", tokens, days, lambda day: day.cost, figures.dollars, _cost(total)),
     ]
 
 
@@ -115,7 +94,7 @@ def _chart(
     note: str,
     days: list[Day],
     value: Callable[[Day], float],
-    format_value: Callable[[float], str],
+    format_value: Callable[[float], str] = "{:,.0f}".format,
     total: str = "",
 ) -> Chart:
     highest, step = max(map(value, days)), 100 / len(days)
@@ -124,21 +103,10 @@ def _chart(
     for index, day in enumerate(days):
         height = max(100 * value(day) / top, 1.5) if value(day) else 0  # Less than 1.5% cannot be seen.
         x = step * (index + (1 - BAR_WIDTH) / 2)
-        columns.append(
-            Column(
-                day,
-                format_value(value(day)),
-                *(round(n, 2) for n in (x, 100 - height, step * BAR_WIDTH, height)),
-            )
-        )
-    return Chart(
-        title,
-        tone,
-        total or format_value(sum(map(value, days))),
-        note,
-        format_value(top) if highest else "",
-        columns,
-    )
+        box = (round(percent, 2) for percent in (x, 100 - height, step * BAR_WIDTH, height))
+        columns.append(Column(day, format_value(value(day)), *box))
+    total = total or format_value(sum(map(value, days)))
+    return Chart(title, tone, total, note, format_value(top) if highest else "", columns)
 
 
 def _round_up(value: float) -> float:

@@ -25,6 +25,8 @@ PER_PAGE = 40
 LEAD_IN, EXCERPT = 160, 900  # characters shown before a text first differs, and in all
 MAX_INDENT = 5
 
+Total = tuple[str, str, str, str]  # a measure's name, A's value, B's value and the change from A to B
+
 
 @dataclass(frozen=True)
 class Excerpt:
@@ -104,34 +106,22 @@ def _outline(session: Session) -> Outline:
         return content_outline(loaded.latest)
 
 
-def _totals(a: Outline, b: Outline) -> list[tuple[str, str, str, str]]:
-    """For each measure: its name, A's value, B's value and the change from A to B."""
+def _totals(a: Outline, b: Outline) -> list[Total]:
     number = "{:,.0f}".format
-    measures: list[tuple[str, Callable[[Outline], float | None], Callable[[float], str]]] = [
-        ("Running time", lambda side: round(side.seconds, 3), figures.duration),
-        ("Model calls", lambda side: side.usage.model_calls, number),
-        ("Tokens", lambda side: side.usage.tokens, number),
-        (
-            "Cost",
-            lambda side: None if side.usage.has_unknown_price else round(side.usage.known_cost, 8),
-            figures.dollars,
-        ),
+    cost_a, cost_b = (
+        None if side.usage.has_unknown_price else round(side.usage.known_cost, 8) for side in (a, b)
+    )
+    return [
+        _total("Running time", round(a.seconds, 3), round(b.seconds, 3), figures.duration),
+        _total("Model calls", a.usage.model_calls, b.usage.model_calls, number),
+        _total("Tokens", a.usage.tokens, b.usage.tokens, number),
+        _total("Cost", cost_a, cost_b, figures.dollars),
     ]
-    totals = []
-    for name, measure, format_value in measures:
-        x, y = measure(a), measure(b)
-        change = (
-            "" if x is None or y is None or x == y else f"{'+' if y > x else '−'}{format_value(abs(y - x))}"
-        )
-        totals.append(
-            (
-                name,
-                "unknown" if x is None else format_value(x),
-                "unknown" if y is None else format_value(y),
-                change,
-            )
-        )
-    return totals
+
+
+def _total(name: str, a: float | None, b: float | None, show: Callable[[float], str]) -> Total:
+    change = "" if a is None or b is None or a == b else f"{'+' if b > a else '−'}{show(abs(b - a))}"
+    return name, "unknown" if a is None else show(a), "unknown" if b is None else show(b), change
 
 
 def _usage_text(node: Node) -> str:

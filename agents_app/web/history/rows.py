@@ -55,10 +55,10 @@ class Row:
     @property
     def detail(self) -> str:
         """The error, or else the agents that are running."""
+        if self.is_recording:
+            return ""
         summary = self.session.summary
-        return (
-            "" if self.is_recording else shorten(summary["error"] or ", ".join(summary["active_agents"]), 200)
-        )
+        return shorten(summary["error"] or ", ".join(summary["active_agents"]), 200)
 
     @property
     def usage(self) -> str:

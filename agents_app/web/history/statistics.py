@@ -41,13 +41,9 @@ class Statistics:
         """Each session counts on the day that it began, in UTC. Recordings ran elsewhere and do not count."""
         days = {day: Day(day) for day in (first + timedelta(n) for n in range((last - first).days + 1))}
         daily: list[tuple[str, StoredUsage]] = []
-        sessions = (
-            Session.objects.filter(version__team=team_id)
-            .filter(
-                created__range=(datetime.combine(first, time.min, UTC), datetime.combine(last, time.max, UTC))
-            )
-            .exclude(source=Session.Source.IMPORTED)
-        )
+        period = datetime.combine(first, time.min, UTC), datetime.combine(last, time.max, UTC)
+        sessions = Session.objects.filter(version__team=team_id, created__range=period)
+        sessions = sessions.exclude(source=Session.Source.IMPORTED)
         # Cast is used because TruncDate, on SQLite, calls into Python for every row.
         by_day = sessions.values_list(Cast("created", DateField())).annotate(
             sessions=Count("*"),

@@ -8,7 +8,7 @@ from django.core.management import CommandError, CommandParser
 from agents_app.adapters.files.issues import Refused
 from agents_app.adapters.files.recordings import is_recording_file
 from agents_app.adapters.skills import sources as skill_sources
-from agents_app.engine.issues import Issue, Place
+from agents_app.engine.issues import Place
 from agents_app.engine.replay.recordings import InvalidRecording
 from agents_app.runtime.sessions import recordings
 from agents_app.runtime.skills.imports import import_tree
@@ -36,25 +36,22 @@ class Command(DatabaseCommand):
             raise CommandError(printable(f"Not imported: {', '.join(failed)}."))
 
     def import_any(self, path: Path) -> bool:
-        if is_recording_file(path):
-            return self.import_recording(path)
-        if skill_sources.holds_skills(path):
-            return self.import_skills(path)
         try:
-            imported = import_path(path)
+            if is_recording_file(path):
+                return self.import_recording(path)
+            return self.import_skills(path) if skill_sources.holds_skills(path) else self.import_team(path)
         except Refused as refusal:
             print_issues(self, refusal.issues)
             return False
+
+    def import_team(self, path: Path) -> bool:
+        imported = import_path(path)
         print_issues(self, imported.notes)
         self.report(f"“{imported.version.spec.name}”", imported.is_new, imported.version.number)
         return True
 
     def import_skills(self, path: Path) -> bool:
-        try:
-            report = import_tree(skill_sources.from_path(path))
-        except Refused as refusal:
-            print_issues(self, refusal.issues)
-            return False
+        report = import_tree(skill_sources.from_path(path))
         for imported in report.skills:
             print_issues(self, imported.warnings)
             self.report(f"The skill “{imported.version.skill}”", imported.is_new, imported.version.number)
@@ -69,7 +66,6 @@ class Command(DatabaseCommand):
         try:
             session = recordings.import_recording(path)
         except InvalidRecording as error:
-            print_issues(self, [Issue.in_file(Place(str(path)), str(error))])
-            return False
+            raise Refused.at(Place(str(path)), str(error)) from None
         self.stdout.write(printable(f"“{session}” was imported as the session {session.pk}."))
         return True

@@ -37,9 +37,9 @@ class Command(DatabaseCommand):
     def handle(self, *args: Any, path: str, message: str | None, model: str | None, **options: Any) -> None:
         projections.logger.disabled = True  # The conversation says how each turn ends.
         session = commands.start(self._version(Path(path), model))
-        host = Worker(only=session.pk)
-        host.start()
-        conversation = Conversation(self, session, host.advance)
+        worker = Worker(only=session.pk)
+        worker.start()
+        conversation = Conversation(self, session, worker.advance)
         conversation.note(f"Session {session.pk} of “{session.version.spec.name}”, {session.version.label}")
         try:
             with suppress(EOFError, KeyboardInterrupt):
@@ -49,7 +49,7 @@ class Command(DatabaseCommand):
         except Session.DoesNotExist:
             raise CommandError("The session was deleted.") from None
         finally:
-            wait([host.stop()], HANDOVER_TIMEOUT)
+            wait([worker.stop()], HANDOVER_TIMEOUT)
             if Session.objects.filter(pk=session.pk, head=session.head).exists():  # Nothing was ever said.
                 commands.delete(session.pk)
         if conversation.state.in_turn:

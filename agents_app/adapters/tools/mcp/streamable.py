@@ -21,6 +21,7 @@ from mcp.shared.exceptions import ConnectionClosedError
 from mcp.shared.jsonrpc_dispatcher import JSONRPCDispatcher
 from mcp.types import CallToolResult, Implementation, InitializeResult, ServerCapabilities
 
+from agents_app.adapters.timeouts import wait_at_most
 from agents_app.adapters.tools import http_client
 from agents_app.adapters.tools.errors import MAX_RESPONSE_BYTES, ToolError, unwrap_group
 from agents_app.adapters.tools.mcp.connection import connect, explain, repair
@@ -99,15 +100,12 @@ async def call_in_session(
             return await client.call_tool(tool, arguments)
         except asyncio.CancelledError:
             # The SDK has only queued its notice to the server, and leaving at once would drop it.
-            await _wait(connection.cancellation_sent, NOTICE_SECONDS)
+            await wait_at_most(NOTICE_SECONDS, connection.cancellation_sent)
             raise
 
 
 async def _open_and_listen(server: HttpServer, opened: asyncio.Future[HttpSession | None]) -> None:
-    """Open a session and stay connected to answer pings.
-
-    Playwright's server ends a session that misses one.
-    """
+    """Open a session and stay connected. Playwright's server ends a session that does not answer a ping."""
     session = None
     try:
         async with (
@@ -117,10 +115,10 @@ async def _open_and_listen(server: HttpServer, opened: asyncio.Future[HttpSessio
             if connection.session_id:
                 session = HttpSession(connection.session_id, client.protocol_version, connection.cookies)
                 # A call on another connection must not overtake the handshake's last message.
-                await _wait(connection.initialized_sent, NOTICE_SECONDS)
+                await wait_at_most(NOTICE_SECONDS, connection.initialized_sent)
             opened.set_result(session)
             if session:
-                await _wait(connection.stream_refused, LISTENING_SECONDS)
+                await wait_at_most(LISTENING_SECONDS, connection.stream_refused)
     except Exception as error:
         if not opened.done():
             opened.set_exception(error)
@@ -129,16 +127,8 @@ async def _open_and_listen(server: HttpServer, opened: asyncio.Future[HttpSessio
             await close_session(server, session)
 
 
-async def _wait(event: asyncio.Event, seconds: float) -> None:
-    with suppress(TimeoutError):
-        await asyncio.wait_for(event.wait(), seconds)
-
-
 class _Dispatcher(JSONRPCDispatcher[Any]):
-    """Gives requests random ids.
-
-    The SDK counts from 1 on each connection, so calls in one session would clash.
-    """
+    """Gives requests random ids. The SDK counts from 1 on each connection, so a session's would clash."""
 
     async def send_raw_request(
         self, method: str, params: Mapping[str, Any] | None, opts: CallOptions | None = None, **options: Any
