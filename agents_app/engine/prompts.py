@@ -1,6 +1,7 @@
 """System prompts: the agent's instruction, followed by all that the engine adds to it."""
 
 from collections.abc import Iterator, Mapping
+from datetime import datetime
 from typing import Any
 
 from agents_app.engine import toolset
@@ -46,10 +47,8 @@ def system_prompt(
 
 def variables(spec: TeamSpec, state: State, frame: Frame) -> dict[str, Any]:
     """All that a frame's placeholders and paths can name: the state, and `placeholders.BUILT_IN`."""
-    now = state.turn.now.astimezone(spec.zone)
     return {
-        "now": f"{now:%A %Y-%m-%d %H:%M %Z}",
-        "today": f"{now:%A %Y-%m-%d}",
+        **clock(spec, state.turn.now),
         **state.values_for(frame),
         # These come last, so that no model or tool can replace them by writing state.
         "session.id": state.session_id,
@@ -58,15 +57,24 @@ def variables(spec: TeamSpec, state: State, frame: Frame) -> dict[str, Any]:
     }
 
 
-def preview(team: Team, agent_name: str) -> tuple[str, tuple[ToolDefinition, ...]]:
-    """The prompt and tools that an agent is sent in its usual place in the team, on the starting state."""
+def clock(spec: TeamSpec, time: datetime) -> dict[str, str]:
+    local = time.astimezone(spec.zone)
+    return {"now": f"{local:%A %Y-%m-%d %H:%M %Z}", "today": f"{local:%A %Y-%m-%d}"}
+
+
+def preview(
+    team: Team, agent_name: str, values: Mapping[str, Any] | None = None
+) -> tuple[str, tuple[ToolDefinition, ...]]:
+    """The prompt and tools that an agent is sent in its usual place. `values` replace the starting state."""
     spec, agent = team.spec, team.agent(agent_name)
     is_placed = agent_name == spec.root or agent_name in spec.parents
     mode: Mode = (agent.mode or "chat") if is_placed else "single_turn"
+    if mode == "chat" and (parent := spec.parents.get(agent_name)) and parent.kind == "for_each":
+        mode = "single_turn"
     locked = prompting.locked_tools(team.skills_of(agent_name), lambda skill: 0)
     tools = without(toolset.for_agent(team, agent, mode, agent.output_schema), locked)
     result_schemas = [agent.output_schema] if agent.output_schema else []
-    system = system_prompt(team, agent, mode, spec.state, result_schemas, tools)
+    system = system_prompt(team, agent, mode, spec.state if values is None else values, result_schemas, tools)
     return system, tuple(tool.definition for tool in tools.values())
 
 

@@ -34,7 +34,7 @@ def test_a_skill_is_imported_attached_stops_at_its_checkpoint_and_is_updated(
         "/teams", team(clerk, tools=[tool("post_notice")], name="Notices", model="openai/noticing")
     )["id"]
     builder = BuilderPage.of(page, team_id)
-    builder.open_tab("Tools and skills")
+    builder.unfold("Choose")
     builder.control("skills").locator("[value=notice]").check()
     builder.save(2)
 
@@ -60,7 +60,6 @@ def test_a_skill_is_imported_attached_stops_at_its_checkpoint_and_is_updated(
     expect(page.get_by_role("region", name="Used by")).to_contain_text("has v1")
 
     builder = BuilderPage.of(page, team_id)
-    builder.open_tab("Tools and skills")
     page.get_by_role("button", name="Update notice").click()
     expect(builder.dialog.locator("ins")).to_have_text("Be **brief**.")
     builder.dialog.get_by_role("button", name="Update the draft").click()

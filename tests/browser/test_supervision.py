@@ -56,13 +56,15 @@ def builder(page, server, request):
 
 
 def test_a_policy_and_guards_are_set_tried_and_removed_in_the_builder(builder, page):
-    builder.open_tab("Delegation")
+    builder.unfold("Delegation")
     builder.editor.get_by_role("radio", name="One tool for all").check()
-    rule = builder.editor.get_by_role("group", name="Rule for scout")
+    builder.editor.get_by_role("link", name="Rule for scout").click()
+    rule = builder.editor.get_by_role("group", name="Rule of lead")
     rule.get_by_label("Must run before any answer").check()
     rule.get_by_label("Most model calls").fill("3")
 
-    builder.open_tab("Guards")
+    builder.open("lead")
+    builder.unfold("Guards and hooks")
     first, second = (builder.editor.get_by_role("group", name=f"Guard {n}", exact=True) for n in (1, 2))
     builder.editor.get_by_role("button", name="Add a guard").click()
     expect(first).to_contain_text("Give it a pattern")

@@ -45,8 +45,11 @@ class BuilderPage:
         self.show("Outline")
         self._follow(self.outline.get_by_role("link").filter(has=self.page.get_by_text(name, exact=True)))
 
-    def open_tab(self, label):
-        self._follow(self.editor.get_by_role("navigation").get_by_role("link", name=label))
+    def unfold(self, title):
+        """Open a folded section of the agent's form, unless it is open."""
+        section = self.editor.locator("details").filter(has=self.page.get_by_text(title, exact=True))
+        if section.get_attribute("open") is None:
+            section.locator("summary").click()
 
     def open_yaml(self):
         self._follow(self.head.get_by_role("link", name="YAML"))
@@ -62,6 +65,8 @@ class BuilderPage:
         expect(self.field("Name")).to_have_value(name)
 
     def type_model(self, model):
+        if self.editor.locator(".folds").count():
+            self.unfold("Model")
         self.control("model").get_by_role("combobox").select_option(label="Another LiteLLM model…")
         self.field("LiteLLM model string").fill(model)
 

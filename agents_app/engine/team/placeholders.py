@@ -106,6 +106,12 @@ def fill_value(template: Any, values: Mapping[str, Any]) -> Any:
     return fill(template, values)
 
 
+def paths(template: str) -> list[str]:
+    """The paths that a template names, whether or not they are optional."""
+    parts = map(_parts, _PLACEHOLDER.finditer(template))
+    return list(dict.fromkeys(key for key, _ in parts if is_name(key)))
+
+
 def required_keys(template: str) -> list[str]:
     parts = map(_parts, _PLACEHOLDER.finditer(template))
     return list(dict.fromkeys(key for key, optional in parts if is_name(key) and not optional))

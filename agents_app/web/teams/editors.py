@@ -1,11 +1,10 @@
 """The builder's middle pane: an agent, the team's settings or its YAML. Autosave posts to the same URL."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from django.core.exceptions import BadRequest
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.urls import reverse
 from django.views.decorators.http import require_POST
 
 from agents_app.adapters.files.teams import read_team, write_team
@@ -16,22 +15,19 @@ from agents_app.runtime.skills import pins, triggers
 from agents_app.runtime.teams import edits
 from agents_app.runtime.teams.drafts import SOURCE, Draft, storable
 from agents_app.runtime.teams.server_checks import check_on_server
-from agents_app.web.teams import choices, issues, preview, remote
+from agents_app.web import labels
+from agents_app.web.teams import choices, issues, preview, remote, sees
 from agents_app.web.teams.choices import ToolChoices
 from agents_app.web.teams.decorators import agent_or_404, with_applied_draft, with_draft
-from agents_app.web.teams.forms.agent import TABS, AgentForm
+from agents_app.web.teams.forms import suggestions
+from agents_app.web.teams.forms.agent import AgentForm
 from agents_app.web.teams.forms.base import DraftForm
+from agents_app.web.teams.forms.sections import SECTIONS
 from agents_app.web.teams.forms.team import TeamForm
 from agents_app.web.teams.page import BuilderPage, agent_url
 
-
-@dataclass(frozen=True)
-class TabLink:
-    key: str
-    label: str
-    url: str
-    is_current: bool
-    worst_issue: Issue | None
+# With one of these issues, the agents do not form a tree, so no agent has a definite place.
+BROKEN_TREE = {"unknown_agent", "cycle", "two_parents", "root_has_parent"}
 
 
 @with_applied_draft
@@ -41,7 +37,7 @@ def builder(request: HttpRequest, draft: Draft) -> HttpResponse:
 
 @with_applied_draft
 def agent(request: HttpRequest, draft: Draft, agent_id: int, tab: str) -> HttpResponse:
-    if tab not in TABS:
+    if tab not in SECTIONS:
         raise Http404
     if request.method == "GET" and all(row.pk != agent_id for row in draft.agents):
         return redirect("teams:builder", draft.team.pk)
@@ -58,6 +54,7 @@ def settings(request: HttpRequest, draft: Draft) -> HttpResponse:
         "teams/builder/settings.html",
         controls=list(form.controls(list(form.fields), page.team_issues)),
         is_settings=True,
+        suggestions=_as_pairs(suggestions.for_team()),
         copies=[tools.choice(name) for name in tools.copies],
         save_url=request.path,
     )
@@ -92,37 +89,38 @@ def _agent_page(request: HttpRequest, draft: Draft, row: Agent, tab: str) -> Htt
         _apply(request, AgentForm(draft, row, ToolChoices(draft)))
     tools = ToolChoices(draft)
     page, form = BuilderPage(draft, row), AgentForm(draft, row, tools)
-    own_issues = page.issues_of(row)
+    spec, spec_agent = draft.spec, form.agent
+    own_issues = [*page.issues_of(row), *issues.of_rules_for(draft, row, page.all_issues)]
+    parts, folds = form.arrange(own_issues)
+    has_place = not any(issue.code in BROKEN_TREE for issue in page.all_issues)
     siblings = edits.siblings(draft.document(), row.name)
-    tabs = [
-        TabLink(
-            key,
-            TABS[key].label,
-            reverse("teams:agent", args=[draft.team.pk, row.pk, key]),
-            key == tab,
-            next((issue for issue in own_issues if issues.field_of(issue) in shown), None),
-        )
-        for key in TABS
-        if (shown := form.shown(key))
-    ]
     return page.render(
         request,
         "teams/builder/agent.html",
         agent=row,
-        is_root=row.name == draft.spec.root,
-        tab=tab,
-        tabs=tabs,
+        hue=labels.hue(spec, row.name),
+        is_root=row.name == spec.root,
+        is_workflow=spec_agent.is_workflow,
+        requested=tab,
+        parts=parts,
+        folds=folds,
+        suggestions=_as_pairs(form.suggestions),
+        sees=sees.describe(spec, spec_agent) if has_place else [],
         skill_choices=form.skill_choices,
-        skill_rules=choices.enforced_rules(draft.spec, row.name) if tab == "tools" else [],
-        is_chosen=bool(triggers.callers(draft.spec, row.name)),
-        controls=list(form.controls(form.shown(tab), own_issues)),
+        skill_rules=choices.enforced_rules(spec, row.name),
+        is_chosen=bool(triggers.callers(spec, row.name)),
         # The agent's own URL, because the builder's URL shows whichever agent leads at the time.
-        save_url=agent_url(row, TABS[tab].fields[0]),
+        save_url=agent_url(row),
         is_first=siblings[0] == row.name,
         is_last=siblings[-1] == row.name,
         remote=remote.status(draft, row.name),
         preview=preview.preview_prompt(draft, tools.toolbox, row.name),
     )
+
+
+def _as_pairs(lists: dict[suggestions.ListName, suggestions.Suggestions]) -> list[tuple[str, object]]:
+    # In a template, `.items` would find the value of a state key that is named "items".
+    return [(name, list(offered.items())) for name, offered in lists.items()]
 
 
 def _apply(request: HttpRequest, form: DraftForm) -> None:

@@ -1,5 +1,7 @@
 """Where the builder shows each issue of a draft, and in which words."""
 
+from dataclasses import replace
+
 from django.utils.text import capfirst
 
 from agents_app.engine.issues import Issue, Path
@@ -13,6 +15,16 @@ def agent_of(draft: Draft, issue: Issue) -> Agent | None:
         case ("agents", int(index), *_):
             return draft.agents[index]
     return None
+
+
+def of_rules_for(draft: Draft, delegate: Agent, found: list[Issue]) -> list[Issue]:
+    """The issues of the rules that its callers have for `delegate`, moved to its own `rule` field."""
+    own = ("agents", draft.agents.index(delegate), "rule")
+    return [
+        replace(issue, path=(*own, caller.name))
+        for issue in found
+        if issue.path[2:] == ("delegation", "rules", delegate.name) and (caller := agent_of(draft, issue))
+    ]
 
 
 def field_of(issue: Issue) -> str:

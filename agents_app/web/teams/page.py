@@ -16,7 +16,7 @@ from agents_app.runtime.teams import changes, server_checks
 from agents_app.runtime.teams.drafts import SOURCE, Draft
 from agents_app.web import labels
 from agents_app.web.teams import issues, map, tree
-from agents_app.web.teams.forms.agent import TABS
+from agents_app.web.teams.forms import sections
 
 REVISION_HEADER = "Draft-Revision"
 
@@ -148,7 +148,6 @@ def dialog(request: HttpRequest, template: str, /, **context: object) -> HttpRes
     return response
 
 
-def agent_url(agent: Agent, field: str = "name") -> str:
-    """The URL of the tab on which one of an agent's fields is edited."""
-    tab = next((key for key, tab in TABS.items() if field in tab.fields), "role")
-    return reverse("teams:agent", args=[agent.team_id, agent.pk, tab])
+def agent_url(agent: Agent, field: str = "") -> str:
+    """The URL of an agent's form, with the section open that holds `field`."""
+    return reverse("teams:agent", args=[agent.team_id, agent.pk, sections.key_of(field)])

@@ -75,8 +75,7 @@ def describe(spec: TeamSpec, agent: AgentSpec) -> list[str]:
         way = f"When {place.caller} delegates: " if place.caller else "Otherwise: "
         text = " ".join(_sentences(spec, agent, place))
         paragraphs.append(way + text[0].lower() + text[1:] if len(found) > 1 else text)
-    optional = (path for _, path in placeholders.pieces(agent.instruction, {}) if path)
-    if paths := dict.fromkeys([*placeholders.required_keys(agent.instruction), *optional]):
+    if paths := placeholders.paths(agent.instruction):
         paragraphs.append(f"Its instruction also shows it {_and([f'{{{path}}}' for path in paths])}.")
     return paragraphs
 

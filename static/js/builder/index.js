@@ -2,8 +2,10 @@
 
 import { toast } from "../app.js";
 import { afterSaving, fetchDraft, hasUnsaved } from "./autosave.js";
+import "./folds.js";
 import "./frame.js";
 import "./groups.js";
+import "./picker.js";
 import "./texts.js";
 
 const builder = document.querySelector(".builder");

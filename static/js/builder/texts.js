@@ -24,21 +24,21 @@ class MirroredText extends HTMLElement {
 class InstructionText extends MirroredText {
   static observedAttributes = ["data-known"];
 
-  constructor() {
-    super();
-    this.addEventListener("click", ({ target }) => {
-      const placeholder = target.closest("[data-insert]")?.dataset.insert;
-      if (!placeholder) return;
-      this.text.setRangeText(placeholder, this.text.selectionStart, this.text.selectionEnd, "end");
-      this.text.focus();
-      this.text.dispatchEvent(new Event("input", { bubbles: true }));
-    });
+  draw(value) {
+    const known = JSON.parse(this.dataset.known);
+    const isKnown = (path) => known.some((each) => path === each || path.startsWith(`${each}.`));
+    const draw = (piece, index) => (index % 2 && isKnown(piece.replace(/^\{|\??\}$/g, "")) ? element("mark", piece) : piece);
+    return `${value}\n`.split(/(\{[^{}\s]+\})/).map(draw);
   }
 
-  draw(value) {
-    const known = this.dataset.known.split(" ");
-    const isKnown = (piece) => known.includes(piece.replace("?}", "}"));
-    return `${value}\n`.split(/(\{[^{}\s]+\})/).map((piece) => (isKnown(piece) ? element("mark", piece) : piece));
+  /** Where the character at `offset` is in the window. */
+  rectAt(offset) {
+    const texts = document.createTreeWalker(this.querySelector(".mirror"), NodeFilter.SHOW_TEXT);
+    while (texts.nextNode() && offset >= texts.currentNode.length) offset -= texts.currentNode.length;
+    const range = new Range();
+    range.setStart(texts.currentNode, offset);
+    range.setEnd(texts.currentNode, offset + 1);
+    return range.getClientRects()[0];
   }
 }
 

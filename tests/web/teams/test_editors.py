@@ -7,7 +7,8 @@ from agents_app.engine.team.spec import AgentSpec, Limits, TeamSpec
 from agents_app.models import Tool
 from agents_app.runtime.teams import repository
 from agents_app.web.teams.choices import ToolChoices
-from agents_app.web.teams.forms.agent import TABS, AgentForm
+from agents_app.web.teams.forms.agent import AgentForm
+from agents_app.web.teams.forms.sections import SECTIONS
 from agents_app.web.teams.forms.team import TeamForm
 from tests.support.teams import agent, team, tool, workflow
 
@@ -20,9 +21,10 @@ def notes(html, field):
 
 def test_every_field_of_the_team_file_has_a_control(builder):
     draft = builder.draft
-    on_a_tab = [field for tab in TABS.values() for field in tab.fields]
-    of_an_agent = AgentSpec.model_fields.keys() - {"skip_unmatched"}  # It is a choice of `default`.
-    assert sorted(on_a_tab) == sorted(of_an_agent)
+    in_a_section = [field for section in SECTIONS.values() for field in section.fields]
+    # `skip_unmatched` is a choice of `default`, and `rule` edits the `delegation` of the agent's callers.
+    of_an_agent = AgentSpec.model_fields.keys() - {"skip_unmatched"} | {"rule"}
+    assert sorted(in_a_section) == sorted(of_an_agent)
     assert AgentForm(draft, draft.agents[0], ToolChoices(draft)).fields.keys() == of_an_agent
     of_the_team = {*TeamSpec.model_fields, *Limits.model_fields} - {
         "format",
@@ -34,7 +36,7 @@ def test_every_field_of_the_team_file_has_a_control(builder):
     assert TeamForm(draft).fields.keys() == of_the_team
 
 
-def test_every_tab_of_every_kind_of_agent_opens(open_builder):
+def test_the_form_of_every_kind_of_agent_shows_all_that_is_set(open_builder):
     builder = open_builder(
         team(
             workflow("all", "sequential", "rounds", "both", "pick"),
@@ -48,9 +50,9 @@ def test_every_tab_of_every_kind_of_agent_opens(open_builder):
         )
     )
     for name in builder.draft.spec.agents_by_name:
-        pages = "".join(builder.get(builder.url_for(name, "agent", tab)) for tab in TABS)
+        page = builder.get(builder.url_for(name, "agent", "role"))
         for field in builder.spec_of(name).model_dump(exclude_defaults=True):
-            assert f'data-field="{field}"' in pages, (name, field)
+            assert f'data-field="{field}"' in page, (name, field)
 
 
 def test_a_field_saves_itself_without_making_a_version(builder):
@@ -92,7 +94,7 @@ def test_fixing_a_field_clears_its_error(builder):
 
 
 def test_a_draft_that_breaks_a_rule_is_kept_and_the_rule_is_shown_at_its_field(builder):
-    builder.post(builder.url("add"), {"name": "aide", "parent": "scout", "role": "single_turn"})
+    builder.post(builder.url("add"), {"name": "aide", "slot": "inside:scout", "role": "single_turn"})
     html = builder.set("aide", "mode", "chat")
     assert builder.spec_of("aide").mode is None
     assert "cannot take over the conversation" in notes(html, "mode")
@@ -174,7 +176,7 @@ def test_broken_yaml_is_kept_with_its_line_and_holds_other_changes_back(builder)
     before = builder.draft.document()
     html = builder.type_yaml("name: T\nroot: lead\nagents:\n  - name: lead\n    instructions: Hi\n")
     assert re.search(r"Line 5</button>.*Did you mean “instruction”", html)
-    refused = builder.post(builder.url("add"), {"name": "aide", "parent": "lead", "role": "task"})
+    refused = builder.post(builder.url("add"), {"name": "aide", "slot": "inside:lead", "role": "task"})
     assert "Fix the YAML first" in refused.text
     assert "instructions: Hi" in builder.get(builder.url("builder"))
     assert builder.draft.document() == before
@@ -195,7 +197,7 @@ def test_every_page_opens_on_a_draft_that_makes_no_sense(builder, client, text):
     builder.type_yaml(text)
     views = [builder.url(view) for view in ("builder", "settings", "source", "versions", "export", "add")]
     for name in builder.draft.spec.agents_by_name:
-        views += [builder.url_for(name, "agent", tab) for tab in TABS]
+        views.append(builder.url_for(name, "agent", "role"))
         views += [builder.url_for(name, view) for view in ("move", "remove")]
     assert {client.get(view, follow=True).status_code for view in ["/teams/", *views]} == {200}
 
@@ -236,7 +238,7 @@ def test_text_stays_text_on_every_page(open_builder, client):
         )
     )
     views = [builder.url(view) for view in ("settings", "source")] + [builder.url("version", 1), "/teams/"]
-    for view in [*views, *(builder.url_for("lead", "agent", tab) for tab in TABS)]:
+    for view in [*views, builder.url_for("lead", "agent", "role")]:
         html = builder.get(view)
         assert "&lt;img" in html
         assert "<img" not in html

@@ -43,14 +43,13 @@ def rows(*guards):
 
 
 def policy(**typed):
-    return {
-        "field": "delegation",
-        "delegation-style": "named",
-        "delegation-delegate": ["scout", "clerk"],
-        "rule-scout-memory": "none",
-        "rule-clerk-memory": "none",
-        **{name.replace("__", "-"): value for name, value in typed.items()},
-    }
+    named = {f"delegation-{name}": value for name, value in typed.items()}
+    return {"field": "delegation", "delegation-style": "named", **named}
+
+
+def rule(**typed):
+    named = {f"rule-lead-{name}": value for name, value in typed.items()}
+    return {"field": "rule", "rule-caller": "lead", "rule-lead-memory": "none", **named}
 
 
 def inputs(html, name):
@@ -67,33 +66,51 @@ def test_every_setting_has_an_input():
 
 
 def test_a_policy_is_saved_without_its_defaults(builder):
-    typed = policy(delegation__max_per_turn=" 0", rule__scout__context="4", rule__scout__deny="on")
-    builder.post(builder.url_for("lead", "agent", "delegation"), typed)
-    saved = edits.entry(builder.draft.document(), "lead")["delegation"]
+    builder.post(builder.url_for("scout", "agent", "rule"), rule(context="4", deny="on"))
+    builder.post(builder.url_for("clerk", "agent", "rule"), rule())
+    builder.post(builder.url_for("lead", "agent", "delegation"), policy(max_per_turn=" 0"))
+    saved = builder.draft.document()["agents"][0]["delegation"]
     assert saved == {"max_per_turn": 0, "rules": {"scout": {"context": 4, "deny": True}}}
 
 
 def test_saving_a_policy_as_it_stands_changes_nothing(builder):
-    typed = policy(rule__scout__append="Be brief.", rule__clerk__required="on")
-    assert "v1, no changes" in builder.post(builder.url_for("lead", "agent", "delegation"), typed).text
+    builder.post(builder.url_for("clerk", "agent", "rule"), rule(required="on"))
+    assert "v1, no changes" in builder.post(builder.url_for("lead", "agent", "delegation"), policy()).text
 
 
 def test_a_number_that_does_not_fit_is_kept_beside_its_error(builder):
-    address = builder.url_for("lead", "agent", "delegation")
-    builder.post(address, policy(rule__clerk__max_steps="many", rule__scout__append="Kept too."))
-    scout, clerk = inputs(html := builder.get(address), "max_steps")
-    assert 'value="many"' in clerk
-    assert ("whole number" in scout, "whole number" in clerk) == (False, True)
+    address = builder.url_for("scout", "agent", "rule")
+    builder.post(address, rule(max_steps="many", append="Kept too."))
+    [steps], [context] = inputs(html := builder.get(address), "max_steps"), inputs(html, "context")
+    assert 'value="many"' in steps
+    assert ("whole number" in context, "whole number" in steps) == (False, True)
     assert "Kept too." in html
     assert builder.spec_of("lead").delegation.rule("scout").append == "Be brief."
+
+
+def test_a_rule_that_cannot_work_is_reported_in_both_forms(builder):
+    html = builder.post(builder.url_for("clerk", "agent", "rule"), rule(required="on", deny="on")).text
+    for page in (html, builder.get(builder.url_for("lead", "agent", "role"))):
+        assert "cannot be both required and denied" in page.split('class="folds"')[1]
+
+
+def test_each_caller_of_a_shared_agent_has_its_own_rule(builder):
+    builder.set("clerk", "agent_tools", ["scout"])
+    typed = rule(append="Be brief.") | {"rule-caller": ["lead", "clerk"], "rule-clerk-memory": "user"}
+    html = builder.post(builder.url_for("scout", "agent", "rule"), typed).text
+    assert "Rules that lead and clerk set for it" in html
+    assert builder.spec_of("lead").delegation.rule("scout") == Rule(append="Be brief.")
+    assert builder.spec_of("clerk").delegation.rule("scout") == Rule(memory="user")
 
 
 def test_a_rule_for_what_is_no_longer_a_delegate_is_shown_until_it_is_removed(builder):
     builder.set("clerk", "mode", "chat")
     address = builder.url_for("lead", "agent", "delegation")
+    builder.post(address, policy(former="clerk", max_per_turn="2"))
     assert "Remove the rule There is a rule for “clerk”, which is not" in text_of(builder.get(address))
-    builder.post(address, policy(delegation__delegate=["scout"]))
+    builder.post(address, policy())
     assert not builder.draft.report.errors
+    assert list(builder.spec_of("lead").delegation.rules) == ["scout"]
 
 
 @pytest.mark.parametrize("whose", ["agent", "team"])

@@ -1,94 +1,57 @@
-"""The form for one agent, and the tabs that it is split into."""
+"""The form for one agent, which sections.py lays out."""
 
-from typing import Any, NamedTuple
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
 
 from django import forms
 from django.core.exceptions import ValidationError
+from django.urls import reverse
 from django.utils.text import capfirst
 
 from agents_app.engine.agents import kinds
-from agents_app.engine.team.checks.references import delegates, descendants
-from agents_app.engine.team.spec import AgentSpec
-from agents_app.engine.team.state_keys import known_paths
+from agents_app.engine.issues import Issue
+from agents_app.engine.team.checks.references import delegates
+from agents_app.engine.team.spec import AgentSpec, TeamSpec
+from agents_app.engine.text import to_json
 from agents_app.models import Agent
 from agents_app.runtime.teams import edits
 from agents_app.runtime.teams.documents import Document
 from agents_app.runtime.teams.drafts import Draft
 from agents_app.web import labels
-from agents_app.web.teams import choices
+from agents_app.web.teams import choices, issues
 from agents_app.web.teams.choices import ToolChoices
-from agents_app.web.teams.forms import remote, workflow
-from agents_app.web.teams.forms.base import DraftForm, set_or_drop
+from agents_app.web.teams.forms import remote, sections, suggestions, workflow
+from agents_app.web.teams.forms.base import Control, DraftForm, set_or_drop
 from agents_app.web.teams.forms.fields import NameField, checklist, model_field, model_label
-from agents_app.web.teams.forms.policy import SYNTAX, DelegationField, GuardsField, HooksField
+from agents_app.web.teams.forms.policy import (
+    SYNTAX,
+    DelegationField,
+    GuardsField,
+    HooksField,
+    RuleField,
+    delegators,
+    put_rules,
+)
 from agents_app.web.widgets.fields import ProseField, SchemaField, cards
 
-
-class Tab(NamedTuple):
-    label: str
-    fields: list[str]
-
-
-# A new field needs its name here and a field in AgentForm. `put` stores it under that name unless told
-# otherwise. A new tab needs nothing more. Which kinds of agent show a field follows from AgentKind.fields.
-TABS = {
-    "role": Tab(
-        "Role",
-        [
-            "name",
-            "model",
-            "url",
-            "agent_id",
-            "description",
-            "mode",
-            "instruction",
-            "environment",
-            "connection",
-            "timeout",
-            "max_iterations",
-            "until",
-            "result",
-            "items",
-            "concurrency",
-            "max_items",
-            "state_key",
-            "cases",
-            "default",
-            "tool",
-            "arguments",
-            "kind",
-            "title",
-        ],
-    ),
-    "tools": Tab("Tools and skills", ["tools", "skills"]),
-    "data": Tab("Input and output", ["input_schema", "output_schema", "output_key", "include_contents"]),
-    "delegation": Tab(
-        "Delegation",
-        [
-            "sub_agents",
-            "agent_tools",
-            "require_confirmation",
-            "disallow_transfer_to_parent",
-            "disallow_transfer_to_peers",
-            "delegation",
-        ],
-    ),
-    "guards": Tab("Guards", ["guards", "hooks"]),
-}
-
 KIND_CHOICES = [(name, f"{capfirst(kind.label)} ({name})") for name, kind in kinds.by_name().items()]
-SHARED_CHAT = labels.Term("shares the conversation", "Sees what was said before, and speaks to the user.")
+STEP_MODES = {
+    "single_turn": labels.Term("answers once", "Gets only its input. Never talks to the user."),
+    "task": labels.Term("may ask you", "Gets only its input, and asks what it needs."),
+    "chat": labels.Term("shares the thread", "Sees what the steps before it saw and said."),
+}
 
 
 class InstructionWidget(forms.Textarea):
     template_name = "teams/widgets/instruction.html"
 
-    def __init__(self, keys: list[str]) -> None:
-        super().__init__({"rows": 8})
-        self.keys = keys
+    def __init__(self, paths: Iterable[str]) -> None:
+        super().__init__({"rows": 4, **suggestions.PLACEHOLDER_PICKER})
+        self.paths = paths
 
     def get_context(self, name: str, value: Any, attrs: dict[str, Any] | None) -> dict[str, Any]:
-        return super().get_context(name, value, attrs) | {"placeholders": [f"{{{key}}}" for key in self.keys]}
+        return super().get_context(name, value, attrs) | {"paths": to_json(list(self.paths))}
 
 
 class AgentForm(DraftForm):
@@ -112,8 +75,8 @@ class AgentForm(DraftForm):
         help_text="Other agents can then write {that_key} in their instructions.",
     )
     include_contents = forms.ChoiceField(
-        label="What does it see?",
-        choices=[("default", "The conversation so far"), ("none", "Only its input")],
+        label="What is it shown?",
+        choices=[("default", "What was said before it starts"), ("none", "Only its input")],
     )
     require_confirmation = forms.BooleanField(label="Wait for my approval before it starts", required=False)
     disallow_transfer_to_parent = forms.BooleanField(
@@ -138,22 +101,52 @@ class AgentForm(DraftForm):
         self.fields.update(remote.fields(self.agent))
         self._add_supervision_fields()
 
-    def shown(self, tab: str) -> list[str]:
-        """The tab's fields that apply to this agent, plus any that are filled in and may need clearing."""
-        filled = {*self.agent.model_dump(exclude_defaults=True), *self.row.unapplied}
-        filled |= {"default"} if self.agent.skip_unmatched else set()
-        useful = set(kinds.get(self.agent.kind).fields)
-        if not self.parent:
+    def arrange(self, found: list[Issue]) -> tuple[dict[str, list[Control]], list[sections.Fold]]:
+        """The controls of each section that is always open, by its key, and then the folded sections.
+
+        A field that this agent has no use for is shown only while it is filled in, so that it can be cleared.
+        """
+        shown = {*self._useful_fields(), *self.agent.model_dump(exclude_defaults=True), *self.row.unapplied}
+        shown |= {"default"} if self.agent.skip_unmatched else set()
+        parts, folds = {}, []
+        for key, fields in sections.layout(self.agent).items():
+            names = [name for name in fields if name in shown]
+            inside = [issue for issue in found if issues.field_of(issue) in names]
+            controls = list(self.controls(names, inside))
+            if not sections.SECTIONS[key].title:
+                parts[key] = controls
+            elif controls:
+                folds.append(sections.fold(key, self.spec, self.agent, controls, inside))
+        return parts, folds
+
+    def _useful_fields(self) -> set[str]:
+        agent, parent = self.agent, self.parent
+        useful = set(kinds.get(agent.kind).fields)
+        is_item = parent is not None and parent.kind == "for_each"
+        if not parent or (is_item and agent.is_workflow):
             useful -= {"mode"}
-        if not self.parent or self.parent.is_workflow or self.agent.is_delegate:
+        if not parent or parent.is_workflow or agent.is_delegate:
             useful -= {"disallow_transfer_to_parent", "disallow_transfer_to_peers"}
-        if not delegates(self.spec, self.agent):
+        if agent.is_delegate or is_item:
+            useful -= {"include_contents"}
+        if agent.name == self.spec.root:
+            useful -= {"require_confirmation"}
+        if not delegates(self.spec, agent):
             useful -= {"delegation"}
-        return [name for name in TABS[tab].fields if name in useful | filled]
+        if not self.fields["agent_tools"].choices:  # type: ignore[attr-defined]
+            useful -= {"agent_tools"}
+        return useful | ({"rule"} if delegators(self.spec, agent) else set())
 
     def put(self, document: Document, name: str, value: Any) -> None:
-        entry = edits.entry(document, self.agent.name)
         formerly_used = set(edits.used_tools(document))
+        self._put_value(document, name, value)
+        if name == "skills":
+            choices.repin(document)
+        if name in ("tools", "tool"):
+            edits.declare_tools(document, self.tool_choices.shared, formerly_used=formerly_used)
+
+    def _put_value(self, document: Document, name: str, value: Any) -> None:
+        entry = edits.entry(document, self.agent.name)
         match name:
             case "name":
                 self._rename(document, value)
@@ -161,6 +154,8 @@ class AgentForm(DraftForm):
                 self.row.shelved = edits.change_kind(entry, value, self.row.shelved)
             case "mode":
                 set_or_drop(entry, name, None if value == "chat" else value)
+            case "rule":
+                put_rules(document, self.agent.name, value)
             case "cases" | "default":
                 workflow.put_branches(entry, self.agent, name, value)
             case "sub_agents":
@@ -174,10 +169,6 @@ class AgentForm(DraftForm):
                 set_or_drop(entry, name, value or None)
             case _:
                 set_or_drop(entry, name, value)
-        if name == "skills":
-            choices.repin(document)
-        if name in ("tools", "tool"):
-            edits.declare_tools(document, self.tool_choices.shared, formerly_used=formerly_used)
 
     def _rename(self, document: Document, name: str) -> None:
         if name != self.agent.name and (error := edits.check_name(document, name)):
@@ -188,15 +179,26 @@ class AgentForm(DraftForm):
     def _add_role_fields(self) -> None:
         default = model_label(self.spec.model) or "none yet"
         self.fields["model"] = model_field(f"Team default: {default}")
-        self.fields["instruction"] = ProseField(
-            widget=InstructionWidget(list(known_paths(self.spec, self.agent)))
-        )
+        self.suggestions = suggestions.for_agent(self.spec, self.agent)
+        self.fields["instruction"] = ProseField(widget=InstructionWidget(self.suggestions["paths"]))
         self.fields["kind"].help_text = kinds.get(self.agent.kind).summary
-        in_workflow = self.parent and self.parent.is_workflow
-        modes = labels.MODES | {"chat": SHARED_CHAT} if in_workflow or not self.parent else labels.MODES
-        self.fields["mode"] = cards("How does control come back?", modes)
-        if self.parent and not in_workflow:
-            self.fields["description"].label = f"When should {self.parent.name} delegate to it?"
+        modes = self._modes()
+        self.fields["mode"] = cards("How does control come back?", modes, shows_values=False)
+        if self.initial["mode"] not in modes:
+            self.initial["mode"] = "single_turn"  # That is how a for_each runs a step that has no mode.
+        if self.parent and not self.parent.is_workflow and not self.agent.is_delegate:
+            self.fields["description"].label = f"When should {self.parent.name} hand over to it?"
+        elif callers := delegators(self.spec, self.agent):
+            who = callers[0].name if len(callers) == 1 else "other agents"
+            self.fields["description"].label = f"When should {who} delegate to it?"
+
+    def _modes(self) -> dict[str, labels.Term]:
+        modes = dict(STEP_MODES if self.parent and self.parent.is_workflow else labels.MODES)
+        if self.agent.is_workflow and self.agent.mode != "task":
+            del modes["task"]  # A task cannot have sub-agents.
+        if self.parent and self.parent.kind == "for_each":
+            del modes["chat"]
+        return modes
 
     def _add_tool_fields(self) -> None:
         tools = self.tool_choices.choices([*self.agent.tools, *filter(None, [self.agent.tool])])
@@ -211,28 +213,33 @@ class AgentForm(DraftForm):
 
     def _add_agent_fields(self) -> None:
         agent, spec = self.agent, self.spec
-        callable_ = [
-            other.name
-            for other in spec.agents
-            if other.name != spec.root and agent not in descendants(spec, other.name)
-        ]
+        above = _leading_to(spec, agent)
+        callable_ = [name for name in spec.agents_by_name if name != spec.root and name not in above]
         free = [name for name in callable_ if name not in spec.parents and name not in agent.agent_tools]
-        others = [n for n in callable_ if n not in agent.members and spec.agents_by_name[n].kind != "tool"]
+        members = set(agent.members)
+        others = [n for n in callable_ if n not in members and spec.agents_by_name[n].kind != "tool"]
         self.fields["sub_agents"] = self._agents(
             "Steps" if agent.is_workflow else "Sub-agents",
             [*agent.members, *free],
-            "An unticked one stays in the team, unused. To reorder them, open one and use its arrows.",
+            "An unticked one stays in the team, unused.",
         )
         self.fields["agent_tools"] = self._agents(
             "Which other agents may it call?",
-            [*agent.agent_tools, *others],
+            [*others, *agent.agent_tools],
             "Wherever they sit in the team, they answer it once, like a tool.",
         )
 
     def _add_supervision_fields(self) -> None:
         agent, names = self.agent, delegates(self.spec, self.agent)
         shared = " The team’s own guards, in its settings, apply too." if self.spec.guards else ""
-        self.fields["delegation"] = DelegationField(names, list(agent.delegation.rules))
+        rows = {row.name: row for row in self.draft.agents}
+        urls = {
+            name: reverse("teams:agent", args=[self.row.team_id, rows[name].pk, "rule"])
+            for name in names
+            if name in rows
+        }
+        self.fields["rule"] = RuleField(self.spec, agent)
+        self.fields["delegation"] = DelegationField(agent, urls)
         self.fields["guards"] = GuardsField(
             [*agent.tools, *filter(None, [agent.tool]), *names], help_text=SYNTAX + shared
         )
@@ -242,10 +249,22 @@ class AgentForm(DraftForm):
         missing = "There is no agent with this name."
         agents = [
             self.spec.agents_by_name.get(name) or AgentSpec(name=name, description=missing)
-            for name in dict.fromkeys([*self.spec.agents_by_name, *names])
-            if name in names
+            for name in dict.fromkeys(names)
         ]
         return checklist(label, agents, "teams/widgets/agent.html", help_text if agents else "")
+
+
+def _leading_to(spec: TeamSpec, agent: AgentSpec) -> set[str]:
+    """The agent and all that can run it. If it called one of them, the team would have a cycle."""
+    callers = defaultdict(list)
+    for other in spec.agents:
+        for name in (*other.members, *other.agent_tools):
+            callers[name].append(other.name)
+    found, queue = set(), [agent.name]
+    while queue:
+        found.add(name := queue.pop())
+        queue += callers.pop(name, [])
+    return found
 
 
 def _one_of(label: str, names: list[str], unset: str) -> forms.ChoiceField:

@@ -4,12 +4,16 @@ from typing import Any
 
 from django import forms
 from django.core.exceptions import ValidationError
+from django.template.defaultfilters import pluralize
 from django.utils.datastructures import MultiValueDict
 
 from agents_app.engine.policy.delegation_rules import REFUSAL
-from agents_app.engine.team.spec import DISPATCH, Rule
+from agents_app.engine.team.spec import DISPATCH, AgentSpec, Rule, TeamSpec
+from agents_app.runtime.teams import edits
+from agents_app.runtime.teams.documents import Document
 from agents_app.runtime.tools.catalog import python_functions
 from agents_app.web.labels import HOOK_POINTS, MEMORIES, Term
+from agents_app.web.teams.forms.base import set_or_drop
 from agents_app.web.teams.forms.fields import number
 from agents_app.web.teams.forms.groups import Group, GroupsField
 from agents_app.web.widgets.fields import LITERAL, ProseField, cards
@@ -41,32 +45,61 @@ class RuleGroup(Group):
     deny = forms.BooleanField(label="Denied", required=False)
 
 
-class DelegationField(GroupsField):
-    template = "teams/widgets/delegation.html"
+class RuleField(GroupsField):
+    """The rule that each of an agent's callers has for it. It is stored with the caller."""
 
-    def __init__(self, delegates: list[str], ruled: list[str]) -> None:
-        """`ruled` names the agents with a rule. A former delegate's rule is shown until it is removed."""
-        super().__init__(label="Delegation policy")
-        self.delegates, self.ruled = delegates, ruled
+    template = "teams/widgets/rule.html"
+
+    def __init__(self, spec: TeamSpec, agent: AgentSpec) -> None:
+        super().__init__(label="Rules for delegating to it")
+        self.agent = agent
+        self.rules = {each.name: each.delegation.rule(agent.name) for each in delegators(spec, agent)}
 
     def stored_groups(self, value: Any) -> list[Group]:
-        rules = value["rules"]
-        names = dict.fromkeys([*self.delegates, *rules])
-        return [_policy_group(initial=value), *(_rule_group(name, initial=rules.get(name)) for name in names)]
+        return [self._group(caller) for caller in self.rules]
 
     def typed_groups(self, data: MultiValueDict[str, str]) -> list[Group]:
-        posted = data.getlist("delegation-delegate")
-        names = dict.fromkeys([*self.delegates, *posted])
-        return [
-            _policy_group(data=data),
-            *(_rule_group(name, data=data if name in posted else None) for name in names),
+        posted = data.getlist("rule-caller")
+        callers = dict.fromkeys([*self.rules, *posted])
+        return [self._group(caller, data if caller in posted else None) for caller in callers]
+
+    def assemble(self, groups: list[Group]) -> dict[str, dict[str, Any]]:
+        return {group.title: group.values() for group in groups if group.title in self.rules}
+
+    def _group(self, caller: str, data: Any = None) -> Group:
+        rule = self.rules.get(caller, Rule())
+        group = RuleGroup(caller, (caller,), f"rule-{caller}", data=data, initial=rule.model_dump())
+        if self.agent.kind != "llm" and not rule.max_steps:
+            del group.fields["max_steps"]  # Only an agent with a model makes model calls of its own.
+        return group
+
+
+class DelegationField(GroupsField):
+    """How an agent delegates. Its rules are listed here, and edited in the form of each delegate."""
+
+    template = "teams/widgets/delegation.html"
+
+    def __init__(self, agent: AgentSpec, urls: dict[str, str]) -> None:
+        """`urls` leads to each delegate's rule. A former delegate's rule is listed until it is removed."""
+        super().__init__(label="Delegation policy")
+        self.rules = agent.delegation.rules
+        self.former = [name for name in self.rules if name not in urls]
+        self.delegates = [
+            (name, url, " · ".join(rule_summary(agent.delegation.rule(name)))) for name, url in urls.items()
         ]
 
+    def stored_groups(self, value: Any) -> list[Group]:
+        return [_policy_group(initial=value), *map(_former_rule_group, self.former)]
+
+    def typed_groups(self, data: MultiValueDict[str, str]) -> list[Group]:
+        kept = [name for name in self.former if name in data.getlist("delegation-former")]
+        return [_policy_group(data=data), *(_former_rule_group(name, data) for name in kept)]
+
     def assemble(self, groups: list[Group]) -> dict[str, Any]:
-        policy, *rule_groups = groups
-        rules = {group.title: group.values() for group in rule_groups if Rule(**group.values()) != Rule()}
-        in_order = dict.fromkeys([*self.ruled, *rules])  # The prompt names required delegates in this order.
-        return policy.values() | {"rules": {name: rules[name] for name in in_order if name in rules}}
+        policy, *kept = groups
+        removed = set(self.former).difference(group.title for group in kept)
+        rules = {name: rule.model_dump() for name, rule in self.rules.items() if name not in removed}
+        return policy.values() | {"rules": rules}
 
 
 class GuardGroup(Group):
@@ -139,12 +172,42 @@ class HooksField(GroupsField):
         return groups[0].values()
 
 
+def delegators(spec: TeamSpec, agent: AgentSpec) -> list[AgentSpec]:
+    """The agents that can delegate to `agent`, and so may have a rule for it."""
+    parent = spec.parents.get(agent.name) if agent.is_delegate else None
+    return [
+        other
+        for other in spec.agents
+        if other.kind == "llm" and (other is parent or agent.name in other.agent_tools)
+    ]
+
+
+def put_rules(document: Document, delegate: str, by_caller: dict[str, dict[str, Any]]) -> None:
+    """A rule keeps its position, because the prompt names required delegates in that order."""
+    for caller, values in by_caller.items():
+        rules = edits.entry(document, caller).setdefault("delegation", {}).setdefault("rules", {})
+        set_or_drop(rules, delegate, None if Rule(**values) == Rule() else values)
+
+
+def rule_summary(rule: Rule) -> list[str]:
+    parts = {
+        "denied": rule.deny,
+        "required": rule.required,
+        "needs approval": rule.require_confirmation,
+        f"at most {rule.max_steps} model call{pluralize(rule.max_steps or 0)}": rule.max_steps,
+        f"sees {rule.context} message{pluralize(rule.context)}": rule.context,
+        "remembers": rule.memory != "none",
+        "adds a text": rule.append,
+    }
+    return [text for text, applies in parts.items() if applies]
+
+
 def _policy_group(**source: Any) -> Group:
     return PolicyGroup("The policy", (), "delegation", **source)
 
 
-def _rule_group(name: str, *, data: Any = None, initial: Any = None) -> Group:
-    return RuleGroup(name, ("rules", name), f"rule-{name}", data=data, initial=initial or Rule().model_dump())
+def _former_rule_group(name: str, data: Any = None) -> Group:
+    return Group(name, ("rules", name), f"former-{name}", data=data)
 
 
 def _hooks_group(**source: Any) -> Group:

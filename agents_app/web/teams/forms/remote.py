@@ -47,7 +47,7 @@ def fields(agent: AgentSpec) -> dict[str, forms.Field]:
         HostedTool(name, "local", error=UNREACHABLE_TOOL) for name in agent.tools if name not in HOSTED_TOOLS
     ]
     return own | {
-        "mode": cards("How does control come back?", modes),
+        "mode": cards("How does control come back?", modes, shows_values=False),
         "tools": checklist(
             "Which of its provider’s tools may it use?",
             tools,

@@ -3,7 +3,9 @@
 A picker only suggests. The input accepts any text, because a tool may write state that no team file shows.
 """
 
+from functools import cache
 from typing import Literal
+from zoneinfo import available_timezones
 
 from agents_app.engine.team import placeholders
 from agents_app.engine.team.spec import AgentSpec, TeamSpec
@@ -31,6 +33,12 @@ def for_agent(spec: TeamSpec, agent: AgentSpec) -> dict[ListName, Suggestions]:
         "lists": {path: each.source for path, each in known.items() if _may_be_list(path, each)},
         "values": dict.fromkeys(_values(known.get(tested)), f"A value of {tested}."),
     }
+
+
+@cache
+def for_team() -> dict[ListName, Suggestions]:
+    zones = sorted(name for name in available_timezones() if "/" in name and not name.startswith("Etc/"))
+    return {"zones": dict.fromkeys(zones, "")}
 
 
 def _may_be_list(path: str, known: KnownPath) -> bool:
