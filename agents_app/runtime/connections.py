@@ -72,8 +72,13 @@ def check_model(name: str) -> str | None:
     """Return why this model cannot run, as far as is known without asking its provider."""
     if scripted.is_scripted(name):
         return scripted.check_model(name)
+    return check_endpoint(name, None if "/" in name else Connection.objects.filter(name=name).first())
+
+
+def check_endpoint(name: str, connection: Connection | None) -> str | None:
+    """Like `check_model`, for a real model whose connection has been looked up already."""
     try:
-        _resolve(name, None if "/" in name else Connection.objects.filter(name=name).first())
+        _resolve(name, connection)
     except UnusableModel as error:
         return str(error)
     return None

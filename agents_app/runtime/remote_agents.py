@@ -17,9 +17,8 @@ if TYPE_CHECKING:
     from agents_app.adapters.remote.a2a import A2aAgent
 
 GEMINI = PROVIDERS["gemini"]
-NO_SDK = (
-    "A2A agents need a package that this server lacks. Run pip install 'retinue[a2a]' there, and restart."
-)
+NO_SDK = "A2A agents need a package that this server lacks."
+INSTALL_SDK = ".venv/bin/pip install -e '.[a2a]'"
 
 
 def load(spec: TeamSpec) -> dict[str, RemoteClient | RemoteError]:
@@ -55,6 +54,10 @@ def check_setup(spec: TeamSpec, agent: AgentSpec) -> str | None:
     return None
 
 
+def has_a2a_package() -> bool:
+    return find_spec("a2a") is not None
+
+
 def gemini_connections() -> list[str]:
     return list(Connection.objects.filter(provider=GEMINI.name).values_list("name", flat=True))
 
@@ -85,8 +88,8 @@ def _endpoint(spec: TeamSpec, agent: AgentSpec) -> Endpoint:
 
 
 def _headers(url: str) -> dict[str, str]:
-    if find_spec("a2a") is None:
-        raise RemoteError(NO_SDK)
+    if not has_a2a_package():
+        raise RemoteError(f"{NO_SDK} Run {INSTALL_SDK} in Retinue's clone, and restart.")
     if (saved := RemoteKey.objects.filter(address=url).first()) is None:
         return {}
     try:

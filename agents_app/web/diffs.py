@@ -10,7 +10,10 @@ from django.template.defaultfilters import filesizeformat
 
 from agents_app.adapters.files.teams import write_team
 from agents_app.engine.skills.package import Skill
+from agents_app.engine.team.spec import SkillPin
 from agents_app.engine.text import as_text
+from agents_app.models import SkillVersion
+from agents_app.runtime.skills import pins
 from agents_app.runtime.teams.changes import Change
 
 # Matching is quadratic at worst, so longer texts are compared by line.
@@ -27,10 +30,15 @@ class Row:
 
 
 def rows(changes: Iterable[Change]) -> list[Row]:
-    return [
-        Row(_subject(c), c.field or _added_or_removed(c), pieces(_text(c.before), _text(c.after)))
-        for c in changes
-    ]
+    found: list[Row] = []
+    for c in changes:
+        if (c.noun, c.field) == ("team", "skills"):
+            found += _pin_rows(c.before or [], c.after or [])
+        else:
+            found.append(
+                Row(_subject(c), c.field or _added_or_removed(c), pieces(_text(c.before), _text(c.after)))
+            )
+    return found
 
 
 def pieces(before: str, after: str) -> list[Piece]:
@@ -58,6 +66,34 @@ def skill_rows(before: Skill | None, after: Skill) -> list[Row]:
         size = filesizeformat(len(after.files.get(path) or files.get(path, b"")))
         rows.append(Row(path, label, pieces or [("same", f"{size}, not shown")]))
     return rows
+
+
+def _pin_rows(before: list[dict[str, Any]], after: list[dict[str, Any]]) -> Iterator[Row]:
+    """For each skill whose pin changed, the two versions and then the files that differ between them."""
+    old, new = ({pin["name"]: SkillPin(**pin) for pin in side} for side in (before, after))
+    for name in old | new:
+        if old.get(name) == new.get(name):
+            continue
+        was, now = (pins.find(side[name]) if name in side else None for side in (old, new))
+        if was and now and was.hash == now.hash:
+            continue
+        subject = f"Skill {name}"
+        labels: list[Piece] = [("del", _version_label(old[name], was))] if name in old else []
+        labels += [("same", " → ")] if name in old and name in new else []
+        labels += [("ins", _version_label(new[name], now))] if name in new else []
+        yield Row(subject, "version", labels)
+        if was and now:
+            yield from (
+                Row(subject, f"{row.subject}, {row.label}", row.pieces) for row in skill_rows(was, now)
+            )
+
+
+def _version_label(pin: SkillPin, skill: Skill | None) -> str:
+    if skill is None:
+        return "a version that this server lacks" if pin.hash or pin.files else "the latest"
+    numbered = SkillVersion.objects.filter(hash=skill.hash, skill__deleted=None).exclude(number=None)
+    version = numbered.order_by("number").last()
+    return version.label if version else "the team’s own copy"
 
 
 def _subject(change: Change) -> str:

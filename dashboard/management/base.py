@@ -47,9 +47,13 @@ def explain_database_errors() -> Iterator[None]:
 
 def migrate() -> None:
     with migration_lock():
-        executor = MigrationExecutor(connection)
-        if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+        if has_migrations_to_run():
             call_command("migrate", verbosity=0, skip_checks=True)
+
+
+def has_migrations_to_run() -> bool:
+    executor = MigrationExecutor(connection)
+    return bool(executor.migration_plan(executor.loader.graph.leaf_nodes()))
 
 
 @contextmanager

@@ -5,31 +5,40 @@ worker, and it wakes one if there is work to do. `by` is the user, or None in lo
 `Session.DoesNotExist`, or a `Refused` (such as `store.Unreadable`) with nothing stored.
 """
 
+from agents_app.engine import commands
+from agents_app.engine.log.events import Event
+from agents_app.engine.log.events import TurnAborted
+from agents_app.engine.log.events import UserEvent
+from agents_app.engine.loop import end_turn
+from agents_app.engine.text import clean_text
+from agents_app.engine.text import shorten
+from agents_app.models import Person
+from agents_app.models import Session
+from agents_app.models import TeamVersion
+from agents_app.runtime import database
+from agents_app.runtime.accounts import identity
+from agents_app.runtime.accounts import tool_permissions
+from agents_app.runtime.sessions import cache
+from agents_app.runtime.sessions import projections
+from agents_app.runtime.sessions import stream
+from agents_app.runtime.sessions.store import Log
+from agents_app.runtime.sessions.store import Unreadable
+from celery import current_app
+from collections.abc import Callable
+from collections.abc import Iterable
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+from functools import partial
+from typing import Any
+from uuid import UUID
 import functools
 import logging
 import queue
 import threading
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
-from dataclasses import replace
-from functools import partial
-from typing import Any
-from uuid import UUID
-
-from celery import current_app
-from django.db import transaction
-from django.db.models import QuerySet
-from django.utils import timezone
-
-from agents_app.engine import commands
-from agents_app.engine.log.events import Event, TurnAborted, UserEvent
-from agents_app.engine.loop import end_turn
-from agents_app.engine.text import clean_text, shorten
-from agents_app.models import Person, Session, TeamVersion
-from agents_app.runtime import database
-from agents_app.runtime.accounts import identity, tool_permissions
-from agents_app.runtime.sessions import cache, projections, stream
-from agents_app.runtime.sessions.store import Log, Unreadable
 
 logger = logging.getLogger(__name__)
 
@@ -38,11 +47,19 @@ WAKEUP_EXPIRY = 60  # seconds
 CATCH_UP_ATTEMPTS = 3
 
 
-def start(version: TeamVersion, state: Mapping[str, Any] | None = None, by: Person | None = None) -> Session:
+def start(
+    version: TeamVersion,
+    state: Mapping[str, Any] | None = None,
+    by: Person | None = None,
+    messages: Iterable[str] = (),
+) -> Session:
+    """Create a session on this version of a team. `messages` are all queued before a worker sees it."""
     log = Log(Session(version=version, owner=by))
     log.record(
         commands.start(version.spec, projections.shared_values(log.session), state or {}, str(log.session.pk))
     )
+    for text in messages:
+        log.record(_signed(commands.send(log.state, text), by))
     return create(log)
 
 
@@ -89,6 +106,16 @@ def decide(
 
 def stop(session_id: UUID, by: Person | None = None) -> None:
     _run_command(session_id, by, lambda log: commands.stop(log.state))
+
+
+def stop_all(session_id: UUID, by: Person | None = None) -> None:
+    """Stop the open turn and the turn of each queued message."""
+
+    def action(log: Log) -> Iterable[Event]:
+        while log.state.in_turn or log.state.queue:
+            yield from commands.stop(log.state)
+
+    _run_command(session_id, by, action)
 
 
 def retry(session_id: UUID, by: Person | None = None) -> None:
@@ -187,8 +214,7 @@ def _run_command(session_id: UUID, by: Person | None, action: Callable[[Log], It
                     return False
                 log.catch_up(head)
             was_running = log.state.status == "running"
-            name = identity.name_of(by)
-            log.record(replace(e, by=name) if isinstance(e, UserEvent) else e for e in action(log))
+            log.record(_signed(action(log), by))
             if log.unsaved:
                 _save(log, interrupts=was_running)
             return True
@@ -199,6 +225,11 @@ def _run_command(session_id: UUID, by: Person | None, action: Callable[[Log], It
             log.catch_up()
         # The log grows faster than we can catch up, so read the rest while holding the lock.
         database.write(partial(append, may_read=True), session_id, is_large=True)
+
+
+def _signed(events: Iterable[Event], by: Person | None) -> Iterable[Event]:
+    name = identity.name_of(by)
+    return (replace(event, by=name) if isinstance(event, UserEvent) else event for event in events)
 
 
 def _lock(session_id: UUID) -> int:

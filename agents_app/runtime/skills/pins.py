@@ -27,6 +27,7 @@ def resolve(spec: TeamSpec) -> Resolved:
     resolved, pinned = Resolved(), set()
     if not (spec.skills or spec.used_skills):
         return resolved
+    stored = _stored(spec.skills)
     for index, pin in enumerate(spec.skills):
         if pin.name in pinned:
             resolved.issues.append(
@@ -34,7 +35,7 @@ def resolve(spec: TeamSpec) -> Resolved:
             )
         elif pin.name in spec.used_skills and (pin.files or pin.hash):
             pinned.add(pin.name)
-            resolved.issues += _resolve_pin(pin, index, resolved.skills)
+            resolved.issues += _resolve_pin(pin, index, stored, resolved.skills)
         elif pin.files:
             message = f"Skill “{pin.name}” is left out, since no agent has it."
             resolved.issues.append(Issue("unused_skill", ("skills", index), message, "warning"))
@@ -53,6 +54,12 @@ def resolve(spec: TeamSpec) -> Resolved:
                 )
             )
     return resolved
+
+
+def find(pin: SkillPin) -> Skill | None:
+    """The version that a pin names or holds, if it can be read here."""
+    found: dict[str, Skill] = {}
+    return None if list(_resolve_pin(pin, 0, _stored([pin]), found)) else found[pin.name]
 
 
 def check(document: Any) -> Report:
@@ -84,6 +91,18 @@ def pin_all(spec: TeamSpec) -> TeamSpec:
         if pin.files and pin.name in skills:
             registry.adopt(skills[pin.name])
     return with_pins(spec, [SkillPin(name=name, hash=skills[name].hash) for name in sorted(skills)])
+
+
+def store_embedded(spec: TeamSpec) -> TeamSpec:
+    """Like `pin_all`, for a draft with errors: only the embedded skills that can be read are stored."""
+    stored = []
+    for pin in spec.skills:
+        if pin.files and (skill := find(pin)):
+            registry.adopt(skill)
+            stored.append(SkillPin(name=pin.name, hash=skill.hash))
+        else:
+            stored.append(pin)
+    return with_pins(spec, stored)
 
 
 def embed_skills(spec: TeamSpec) -> TeamSpec:
@@ -123,10 +142,18 @@ def _check_own_copies(spec: TeamSpec, skills: dict[str, Skill]) -> Iterator[Issu
             yield Issue("weaker_skill_copy", ("skills", index), message, "warning")
 
 
-def _resolve_pin(pin: SkillPin, index: int, skills: dict[str, Skill]) -> Iterator[Issue]:
+def _stored(pins: list[SkillPin]) -> set[tuple[str, str]]:
+    """The name and hash of each of these versions that this server has."""
+    versions = models.SkillVersion.objects.filter(hash__in=[pin.hash for pin in pins if pin.hash])
+    return set(versions.values_list("skill__name", "hash"))
+
+
+def _resolve_pin(
+    pin: SkillPin, index: int, stored: set[tuple[str, str]], skills: dict[str, Skill]
+) -> Iterator[Issue]:
     if pin.files:
         yield from _read_embedded(pin, index, skills)
-    elif models.SkillVersion.objects.filter(hash=pin.hash, skill__name=pin.name).exists():
+    elif (pin.name, pin.hash) in stored:
         skills[pin.name] = registry.content(pin.name, pin.hash)
     else:
         message = "this server does not have that version. Import it, or remove the hash to take the latest."

@@ -158,11 +158,15 @@ def change_root(document: Document, name: str) -> list[str]:
     return [*_set_mode(document, name, None), *lost]
 
 
-def use_model(document: Document, model: str) -> None:
-    """Put the whole team on one model."""
-    document["model"] = model
+def use_model(document: Document, model: str, replaces: str | None = None) -> None:
+    """Put the whole team on one model or, given `replaces`, only the agents that now use that one."""
+    if replaces in (None, document.get("model", "")):
+        document["model"] = model
     for agent in document["agents"]:
-        agent.pop("model", None)
+        if replaces is None:
+            agent.pop("model", None)
+        elif agent.get("model") == replaces:
+            agent["model"] = model
 
 
 def declare_tools(document: Document, shared: dict[str, Document], *, formerly_used: set[str]) -> None:

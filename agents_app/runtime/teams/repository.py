@@ -64,11 +64,11 @@ def snapshot(team: Team, document: Document) -> TeamVersion:
     return last if last and same(last.document, frozen) else team.versions.create(document=frozen)
 
 
-def switch_model(draft: Draft, model: str) -> TeamVersion | None:
-    """Put the whole team on one model. Saves a version, unless that would save other changes too."""
+def switch_model(draft: Draft, model: str, replaces: str | None = None) -> TeamVersion | None:
+    """Use a model in place of one or of all. Saves a version, unless that would save other changes too."""
     was_saved = draft.equals(draft.team.latest_version())
     document = draft.document()
-    edits.use_model(document, model)
+    edits.use_model(document, model, replaces)
     draft.store(document, f"switch to {model}")
     return save(draft, f"Switched to {model}"[:MAX_NOTE]) if was_saved else None
 

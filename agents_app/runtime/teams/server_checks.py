@@ -1,9 +1,8 @@
-"""Whether this server has the models, hooks and prices that a team needs."""
+"""Warnings on a team's fields that depend on this server: a hook that it lacks, or an unknown price."""
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 from importlib.metadata import distribution
 from pathlib import Path
 from typing import cast
@@ -14,42 +13,16 @@ from agents_app.adapters.tools import hooks
 from agents_app.engine.issues import Issue
 from agents_app.engine.team.spec import HookPoint, TeamSpec
 from agents_app.models import Connection
-from agents_app.runtime.connections import check_model, endpoint_of, model_choices, model_names
+from agents_app.runtime.connections import endpoint_of, model_names
+from agents_app.runtime.teams.checklist import Inventory
 from agents_app.runtime.tools.catalog import python_functions
 
 PRICE_LIST = "litellm/model_prices_and_context_window_backup.json"
 
 
-@dataclass(frozen=True)
-class Readiness:
-    """Whether a team can run on this server and, if not, why."""
-
-    models: list[str]  # without the scripted ones
-    is_scripted: bool
-    model_error: str | None
-    hook_error: str | None
-
-    @property
-    def error(self) -> str | None:
-        return self.model_error or self.hook_error
-
-    @cached_property
-    def suggestion(self) -> str | None:
-        """A model to switch the team to."""
-        return ready_model()
-
-
-def check_readiness(spec: TeamSpec) -> Readiness:
-    names = sorted(model_names(spec))
-    errors = (check_model(name) if name else "No model has been chosen yet." for name in names)
-    real = [name for name in names if name and not is_scripted(name)]
-    hook_error = next((issue.message for issue in _check_hooks(spec)), None)
-    return Readiness(real, any(map(is_scripted, names)), next(filter(None, errors), None), hook_error)
-
-
 def ready_model() -> str | None:
     """The first model that can be used as it is."""
-    return next((name for name, _ in model_choices() if not check_model(name)), None)
+    return next(iter(Inventory().ready_models), None)
 
 
 def check_on_server(spec: TeamSpec) -> list[Issue]:
@@ -77,7 +50,7 @@ def _lacks_price(name: str) -> bool:
     try:
         endpoint = endpoint_of(connection) if connection else from_string(name)
     except UnusableModel:
-        return False  # An unusable model costs nothing, and check_readiness reports it.
+        return False  # An unusable model costs nothing, and the checklist reports it.
     if endpoint.price or endpoint.route == "openrouter":  # OpenRouter reports the cost of each call.
         return False
     return _priced_models().isdisjoint({endpoint.model, endpoint.model.partition("/")[2]})

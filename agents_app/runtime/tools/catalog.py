@@ -87,11 +87,13 @@ class ToolUse:
     copy: dict[str, Any] | None  # the team's own entry; None where it names a built-in tool
 
     def differs_from(self, tool: BaseTool) -> bool:
-        if self.copy is None:
-            return False
-        # A function's interface is read at each run, so a copy of it cannot be out of date.
-        unused = {"description", "parameters"} if isinstance(tool, PythonTool) else set()
-        return parse(self.copy).model_dump(exclude=unused) != tool.model_dump(exclude=unused)
+        return self.copy is not None and differ(parse(self.copy), tool)
+
+
+def differ(copy: BaseTool, shared: BaseTool) -> bool:
+    # A function's interface is read at each run, so a copy of it cannot be out of date.
+    unused = {"description", "parameters"} if isinstance(shared, PythonTool) else set()
+    return copy.model_dump(exclude=unused) != shared.model_dump(exclude=unused)
 
 
 def uses() -> dict[str, list[ToolUse]]:

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from asgiref.sync import sync_to_async
 from django.conf import settings
 from django.db import transaction
 
@@ -13,7 +14,7 @@ from agents_app.adapters.tools.mcp.servers import HttpServer, Server, ServerFile
 from agents_app.engine.issues import suggestion
 from agents_app.engine.team.checks.tools import check_json_schema
 from agents_app.engine.team.spec import McpTool
-from agents_app.models import McpServer, Tool
+from agents_app.models import McpListing, McpServer, Tool
 from agents_app.models.secrets import UnreadableSecret
 from agents_app.runtime.accounts.identity import user_address_rules
 from agents_app.runtime.tools import catalog
@@ -65,6 +66,15 @@ async def list_tools(server: Server) -> list[client.ListedTool]:
         ) from None
 
 
+async def refresh_listing(name: str) -> list[client.ListedTool]:
+    """Ask the server with this name for its tools, and remember them for the checklist. Raises ToolError."""
+    listed = await list_tools((await sync_to_async(Servers)()).find(name))
+    await McpListing.objects.aupdate_or_create(
+        server=name, defaults={"tools": [tool.name for tool in listed]}
+    )
+    return listed
+
+
 @dataclass(frozen=True)
 class Candidate:
     """A tool that a server lists, as it would be on the Tools page."""
@@ -110,6 +120,7 @@ def choose(listed: list[Candidate], remote_names: Collection[str]) -> list[McpTo
 @transaction.atomic
 def remove(server: McpServer) -> None:
     Tool.objects.filter(name__in=[tool.name for tool in tools_of(server.name)]).delete()
+    McpListing.objects.filter(server=server.name).delete()
     server.delete()
 
 

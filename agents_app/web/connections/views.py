@@ -7,6 +7,7 @@ from django.contrib import messages
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import aget_object_or_404, get_object_or_404, redirect, render
 from django.urls import reverse
+from django.views.decorators.cache import never_cache
 from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_GET, require_http_methods, require_POST
 from django_htmx.http import HttpResponseClientRedirect
@@ -14,10 +15,12 @@ from django_htmx.http import HttpResponseClientRedirect
 from agents_app.adapters.llm import probe
 from agents_app.adapters.llm.endpoints import UnusableModel
 from agents_app.adapters.llm.providers import HOSTED, PROVIDERS, Provider
+from agents_app.engine.text import clean_text
 from agents_app.models import Connection, Team
 from agents_app.runtime.accounts.identity import user_address_rules
 from agents_app.runtime.connections import endpoint_of, teams_by_model
 from agents_app.web.connections.forms import ConnectionForm, preset
+from agents_app.web.next_url import next_url
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,7 @@ class ConnectionRow:
 
 
 @require_GET
+@never_cache  # The Back button must not bring back the report of a test that ran before an edit.
 def index(request: HttpRequest) -> HttpResponse:
     teams, connections = teams_by_model(), Connection.objects.select_related("fallback")
     context = {
@@ -75,7 +79,7 @@ def edit(request: HttpRequest, pk: int | None = None, provider: str = "") -> Htt
     connection = form.save()
     cleared = " Its key was cleared, because the address changed." if form.lost_key else ""
     messages.success(request, f"Saved “{connection.name}”.{cleared}")
-    return HttpResponseClientRedirect(reverse("connections:list"))
+    return HttpResponseClientRedirect(next_url(request) or reverse("connections:list"))
 
 
 @sensitive_post_parameters("key")
@@ -114,7 +118,13 @@ def _preset_or_404(provider: str) -> Connection:
 
 
 def _form(request: HttpRequest, pk: int | None, provider: str) -> ConnectionForm:
-    connection = _preset_or_404(provider) if pk is None else get_object_or_404(Connection, pk=pk)
+    if pk is None:
+        connection = _preset_or_404(provider)
+        # A team's checklist names the connection and the model that the team needs.
+        connection.name = clean_text(request.GET.get("name", "")) or connection.name
+        connection.model = clean_text(request.GET.get("model", "")) or connection.model
+    else:
+        connection = get_object_or_404(Connection, pk=pk)
     return ConnectionForm(connection, request.POST if request.method == "POST" else None)
 
 

@@ -58,7 +58,8 @@ def updates(request: HttpRequest) -> HttpResponse:
 
 
 def _waiting_sessions() -> QuerySet[Session]:
-    return Session.objects.filter(pending_count__gt=0)
+    # A trial's approvals and questions are answered in the builder.
+    return Session.objects.filter(pending_count__gt=0, trial=None)
 
 
 def _page(request: HttpRequest) -> Page[Session]:

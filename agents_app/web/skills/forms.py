@@ -5,7 +5,7 @@ from typing import Any
 from django import forms
 
 from agents_app.adapters.files.text import UnreadableFile
-from agents_app.adapters.skills import manifest, reading, sources, trees
+from agents_app.adapters.skills import manifest, reading, renaming, sources, trees
 from agents_app.adapters.skills.patterns import PATTERNS
 from agents_app.engine.issues import Place
 from agents_app.engine.skills import package
@@ -113,6 +113,8 @@ class FileForm(forms.Form):
     def __init__(self, skill: package.Skill, opened: str, data: Any) -> None:
         super().__init__(data, initial={"path": opened, "text": skill.texts.get(opened, "")})
         self.skill, self.opened = skill, opened
+        if opened in skill.resources:
+            self.fields["path"].help_text = "If you rename it, the rules and SKILL.md follow."
         if opened and (opened not in skill.texts or len(skill.files[opened]) > MAX_EDITED_BYTES):
             del self.fields["text"]
 
@@ -126,7 +128,10 @@ class FileForm(forms.Form):
         text = self.cleaned_data.get("text")
         is_kept = text is None or text == self.skill.texts.get(self.opened)
         content = self.skill.files[self.opened] if is_kept else str(text).encode()
-        return {**({self.opened: None} if self.opened else {}), self.cleaned_data["path"]: content}
+        path = self.cleaned_data["path"]
+        if not self.opened:
+            return {path: content}
+        return {**renaming.follow(self.skill, self.opened, path), self.opened: None, path: content}
 
 
 class UploadForm(forms.Form):

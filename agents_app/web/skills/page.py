@@ -10,7 +10,9 @@ from django.shortcuts import get_object_or_404, render
 from agents_app.adapters.files.issues import Refused
 from agents_app.engine.skills.package import Skill
 from agents_app.engine.text import clean_text
+from agents_app.models import Role
 from agents_app.models import Skill as SkillRow
+from agents_app.runtime.accounts.identity import has_role, person_of
 from agents_app.runtime.skills import registry
 from agents_app.web.skills.enforcement import Enforcement
 
@@ -21,6 +23,7 @@ TABS = {
     "triggers": "Trigger test",
     "versions": "Versions",
 }
+VIEWER_TABS = ("detail", "versions")
 
 
 class SkillPage:
@@ -30,6 +33,7 @@ class SkillPage:
         self.request, self.row = request, get_object_or_404(SkillRow, pk=pk)
         self.skill: Skill = registry.latest(self.row)
         self.enforcement = Enforcement(self.skill.rules)
+        self.may_edit = has_role(person_of(request), Role.BUILDER)
         self.posted = request.POST if request.method == "POST" else None
         self.seen = request.POST.get("seen", self.row.hash)  # the version that the form was filled from
         self.errors: list[str] = []
@@ -48,8 +52,11 @@ class SkillPage:
         )
         return True
 
-    def render(self, tab: str, *, is_invalid: bool = False, **context: Any) -> HttpResponse:
-        tabs = [(f"skills:{key}", label, key == tab) for key, label in TABS.items()]
+    def render(
+        self, tab: str, *, template: str = "", is_invalid: bool = False, **context: Any
+    ) -> HttpResponse:
+        shown = TABS if self.may_edit else VIEWER_TABS
+        tabs = [(f"skills:{key}", TABS[key], key == tab) for key in shown]
         context |= {"page": self, "row": self.row, "skill": self.skill, "tabs": tabs}
         status = 422 if is_invalid or self.errors else 200
-        return render(self.request, f"skills/{tab}.html", context, status=status)
+        return render(self.request, f"skills/{template or tab}.html", context, status=status)

@@ -48,6 +48,7 @@ class TriggerForm(forms.ModelForm[TriggerTest]):
 
     def __init__(self, test: TriggerTest, data: Any) -> None:
         super().__init__(data, instance=test)
+        self.is_unsaved = self.is_bound
         self.choosers, self.models = triggers.choosers(test), connections.model_choices()
         self.fields["chooser"] = forms.ChoiceField(
             label="Who chooses",
@@ -104,6 +105,7 @@ def _submit(
     if not form.is_valid():
         return form, None
     form.save()
+    form.is_unsaved = False
     return form, form.prepare_run() if "run" in request.POST else None
 
 

@@ -87,6 +87,10 @@ def import_(request: HttpRequest) -> HttpResponse:
 def instructions(request: HttpRequest, pk: int) -> HttpResponse:
     page = SkillPage(request, pk)
     skill = page.skill
+    if not page.may_edit:
+        return page.render(
+            "detail", template="read", files=[(path, skill.texts.get(path)) for path in skill.resources]
+        )
     form = InstructionsForm(
         page.posted, initial={"description": skill.description, "instructions": skill.instructions}
     )

@@ -166,9 +166,15 @@ def switch_model(request: HttpRequest, draft: Draft) -> HttpResponse:
     if not form.is_valid():
         return dialog(request, "switch_model", form=form)
     model = form.cleaned_data["model"]
-    version = repository.switch_model(draft, model)
+    replaces = request.POST.get("replaces")
+    version = repository.switch_model(draft, model, replaces)
     saved = f" Saved as {version.label}." if version else ""
-    messages.success(request, f"The whole team now uses {model}.{saved}")
+    outcome = (
+        f"The team now uses {model} in place of {replaces}"
+        if replaces
+        else f"The whole team now uses {model}"
+    )
+    messages.success(request, f"{outcome}.{saved}")
     return _redirect_back(request, draft)
 
 

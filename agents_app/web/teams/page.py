@@ -11,11 +11,13 @@ from django.urls import reverse
 
 from agents_app.adapters import scripted
 from agents_app.engine.issues import Issue
-from agents_app.models import Agent, TeamVersion
-from agents_app.runtime.teams import changes, server_checks
+from agents_app.models import Agent, Person, TeamVersion, Trial
+from agents_app.runtime.accounts.identity import person_of
+from agents_app.runtime.teams import changes, server_checks, trials
 from agents_app.runtime.teams.drafts import SOURCE, Draft
 from agents_app.web import labels
 from agents_app.web.teams import issues, map, tree
+from agents_app.web.teams.checklist import ChecklistPanel
 from agents_app.web.teams.forms import sections
 
 REVISION_HEADER = "Draft-Revision"
@@ -38,9 +40,11 @@ class BuilderPage:
     def __init__(self, draft: Draft, selected: Agent | None = None) -> None:
         self.draft, self.team, self.spec = draft, draft.team, draft.spec
         self.selected = selected
+        self.person: Person | None = None  # whose trial is shown
 
     def render(self, request: HttpRequest, editor: str, **context: Any) -> HttpResponse:
         """Render the page around the template `editor`. htmx and autosave get only the panes."""
+        self.person = person_of(request)
         is_partial = "HX-Request" in request.headers and "HX-History-Restore-Request" not in request.headers
         context |= {"page": self, "team": self.team, "editor": editor, "is_saving": request.method == "POST"}
         context["side_editor"] = "teams/builder/beside_yaml.html" if context.get("is_source") else editor
@@ -107,8 +111,16 @@ class BuilderPage:
         return len(changes.with_renames(self.latest.document, self.draft.document())) if self.latest else 0
 
     @cached_property
-    def readiness(self) -> server_checks.Readiness:
-        return server_checks.check_readiness(self.spec)
+    def checklist(self) -> ChecklistPanel:
+        return ChecklistPanel(self.draft, self.spec, agent_url)
+
+    @cached_property
+    def trial(self) -> Trial | None:
+        return trials.current(self.team, self.person)
+
+    @property
+    def is_trial_outdated(self) -> bool:
+        return self.trial is not None and trials.is_outdated(self.trial, self.draft)
 
     @property
     def suggestions(self) -> list[str]:

@@ -10,17 +10,16 @@ from django.views.decorators.http import require_POST
 from agents_app.engine.commands import Refused
 from agents_app.engine.issues import InvalidTeam
 from agents_app.engine.policy import guards, patterns
-from agents_app.engine.team.checks import check
 from agents_app.engine.team.spec import Guard
 from agents_app.engine.text import clean_text
-from agents_app.models import Person, Session, Team
+from agents_app.models import Team
 from agents_app.runtime.accounts.identity import person_of
-from agents_app.runtime.sessions import commands
-from agents_app.runtime.teams import edits, repository, server_checks
+from agents_app.runtime.teams import trials
 from agents_app.runtime.teams.drafts import Draft
 from agents_app.web.teams.decorators import BROKEN_SOURCE
 from agents_app.web.teams.forms.groups import Group
 from agents_app.web.teams.forms.policy import GuardsField
+from agents_app.web.teams.page import BuilderPage
 
 MAX_SAMPLE_LENGTH = 20_000
 MAX_GUARDS = 100
@@ -36,18 +35,32 @@ class GuardResult:
 
 @require_POST
 def start(request: HttpRequest, team_id: int) -> HttpResponse:
-    """Start a real session on an unnumbered snapshot of the draft."""
+    """Try the draft with the posted message or, given `again`, with those of the current trial."""
     # The draft is not locked: the writer's thread stores the session, and would wait for that lock.
-    draft = Draft(get_object_or_404(Team, pk=team_id))
-    agent = request.POST.get("agent", "")
+    draft, person = Draft(get_object_or_404(Team, pk=team_id)), person_of(request)
+    typed = request.POST.get("suggestion") or request.POST.get("text", "")
+    agent, texts = request.POST.get("agent", ""), [typed]
+    if "again" in request.POST and (trial := trials.current(draft.team, person)):
+        agent, texts = trial.agent, trials.messages_of(trial)
     try:
-        session = _start(
-            draft, agent, request.POST.get("suggestion") or request.POST.get("text", ""), person_of(request)
-        )
-    except (InvalidTeam, edits.Refused, Refused) as refusal:
+        if not "".join(texts).strip():
+            raise Refused("Type a message to try it with.")
+        if draft.has_broken_source:
+            raise Refused(BROKEN_SOURCE)
+        trials.start(draft, agent, texts, person)
+    except (InvalidTeam, Refused) as refusal:
         messages.error(request, str(refusal))
-        session = None
-    return render(request, "teams/builder/trial_started.html", {"session": session, "agent": agent})
+    return _render_pane(request, draft, request.POST.get("text", ""))
+
+
+@require_POST
+def end(request: HttpRequest, team_id: int) -> HttpResponse:
+    """End the trial, and offer its first message again."""
+    draft, person = Draft(get_object_or_404(Team, pk=team_id)), person_of(request)
+    trial = trials.current(draft.team, person)
+    sent = trials.messages_of(trial) if trial else []
+    trials.end(draft.team, person)
+    return _render_pane(request, draft, next(iter(sent), ""))
 
 
 @require_POST
@@ -64,24 +77,12 @@ def try_guards(request: HttpRequest) -> HttpResponse:
     return render(request, "teams/widgets/guard_results.html", {"results": results})
 
 
-def _start(draft: Draft, agent: str, text: str, by: Person | None) -> Session:
-    """Try the whole team or, if `agent` names one, only that agent and its descendants."""
-    if not text.strip():
-        raise edits.Refused("Type a message to try it with.")
-    if draft.has_broken_source:
-        raise edits.Refused(BROKEN_SOURCE)
-    if agent and not draft.agent(agent):
-        raise edits.Refused(f"There is no longer an agent named “{agent}”.")
-    document = edits.alone(draft.document(), agent) if agent else draft.document()
-    if error := server_checks.check_readiness(check(document).valid_spec()).error:
-        raise edits.Refused(error)
-    session = commands.start(repository.snapshot(draft.team, document), by=by)
-    try:
-        commands.send(session.pk, text, by=by)
-    except Refused:
-        commands.delete(session.pk)
-        raise
-    return session
+def _render_pane(request: HttpRequest, draft: Draft, text: str) -> HttpResponse:
+    page = BuilderPage(draft, draft.agent(request.POST.get("selected", "")))
+    page.person = person_of(request)
+    return render(
+        request, "teams/builder/trial_changed.html", {"page": page, "team": draft.team, "text": text}
+    )
 
 
 def _try_guard(row: Group, sample: str) -> GuardResult:

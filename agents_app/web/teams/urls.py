@@ -2,7 +2,7 @@
 
 from django.urls import URLPattern, URLResolver, include, path
 
-from agents_app.web.teams import actions, editors, remote, trial, views
+from agents_app.web.teams import actions, checklist, editors, importing, remote, trial, views
 
 app_name = "teams"
 
@@ -32,6 +32,8 @@ team_patterns: list[URLPattern | URLResolver] = [
     path("redo/", actions.redo, name="redo"),
     path("model/", actions.switch_model, name="switch_model"),
     path("try/", trial.start, name="try"),
+    path("try/end/", trial.end, name="end_trial"),
+    path("mcp/ask/<path:name>/", checklist.ask_server, name="ask_server"),
     path("save/", actions.save, name="save"),
     path("versions/", views.history, name="versions"),
     path("versions/<int:number>/", views.history, name="version"),
@@ -44,7 +46,8 @@ team_patterns: list[URLPattern | URLResolver] = [
 urlpatterns = [
     path("", views.index, name="list"),
     path("new/", views.new, name="new"),
-    path("import/", views.import_, name="import"),
+    path("import/", importing.upload, name="import"),
+    path("import/choose/", importing.choose, name="import_choice"),
     path("guards/try/", trial.try_guards, name="try_guards"),
     path("<int:team_id>/", include(team_patterns)),
 ]

@@ -1,4 +1,4 @@
-"""The team pages around the builder: the list, new, import, export, versions and delete."""
+"""The team pages around the builder: the list, new, export, versions and delete."""
 
 from dataclasses import dataclass
 from typing import cast
@@ -12,15 +12,17 @@ from django.utils.http import content_disposition_header
 from django.utils.text import slugify
 from django.views.decorators.http import require_POST, require_safe
 
-from agents_app.adapters.files.issues import Refused
 from agents_app.engine.team.spec import TeamSpec
 from agents_app.models import Team, TeamVersion
 from agents_app.runtime.skills.exports import team_file
-from agents_app.runtime.teams import changes, imports, repository, server_checks
+from agents_app.runtime.teams import changes, repository
+from agents_app.runtime.teams.checklist import Inventory
 from agents_app.runtime.teams.drafts import Draft
 from agents_app.web import diffs, labels
+from agents_app.web.teams.checklist import ChecklistPanel
 from agents_app.web.teams.decorators import with_draft
-from agents_app.web.teams.forms.dialogs import NewTeamForm, TeamImportForm
+from agents_app.web.teams.forms.dialogs import NewTeamForm
+from agents_app.web.teams.page import agent_url
 
 TEAMS_PER_PAGE = 24
 MAX_AGENTS_SHOWN = 6
@@ -33,7 +35,7 @@ class TeamCard:
     latest: TeamVersion | None
     spec: TeamSpec  # what a session would run or, before the first version, the draft
     has_changes: bool
-    readiness: server_checks.Readiness
+    checklist: ChecklistPanel
 
     @property
     def agents(self) -> list[tuple[str, str]]:
@@ -50,8 +52,9 @@ def index(request: HttpRequest) -> HttpResponse:
     found = Team.objects.filter(name__icontains=query).order_by("-updated").prefetch_related("agents")
     page = Paginator(found, TEAMS_PER_PAGE).get_page(request.GET.get("page"))
     rows = repository.with_latest(cast("QuerySet[Team]", page.object_list))
-    cards = [_card(Draft(team), latest) for team, latest in rows]
-    context = {"cards": cards, "page": page, "query": query, "ready_model": server_checks.ready_model()}
+    inventory = Inventory()
+    cards = [_card(Draft(team), latest, inventory) for team, latest in rows]
+    context = {"cards": cards, "page": page, "query": query}
     return render(request, "teams/list.html", context)
 
 
@@ -60,24 +63,6 @@ def new(request: HttpRequest) -> HttpResponse:
     if not form.is_valid():
         return render(request, "teams/new.html", {"form": form})
     return redirect("teams:builder", repository.create(form.document()).pk)
-
-
-def import_(request: HttpRequest) -> HttpResponse:
-    form = TeamImportForm(request.POST, request.FILES) if request.method == "POST" else TeamImportForm()
-    if not form.is_valid():
-        return render(request, "teams/import.html", {"form": form})
-    try:
-        imported = imports.import_upload(*form.upload())
-    except Refused as refusal:
-        return render(request, "teams/import.html", {"form": form, "issues": refusal.issues})
-    context = {
-        "imported": imported,
-        "team": imported.version.team,
-        "issues": imported.notes,
-        "readiness": server_checks.check_readiness(imported.version.spec),
-        "draft_differs": not Draft(imported.version.team).equals(imported.version),
-    }
-    return render(request, "teams/imported.html", context)
 
 
 @require_safe
@@ -135,6 +120,8 @@ def delete(request: HttpRequest, team_id: int) -> HttpResponse:
     return redirect("teams:list")
 
 
-def _card(draft: Draft, latest: TeamVersion | None) -> TeamCard:
+def _card(draft: Draft, latest: TeamVersion | None, inventory: Inventory) -> TeamCard:
     spec = latest.spec if latest else draft.spec
-    return TeamCard(draft.team, latest, spec, not draft.equals(latest), server_checks.check_readiness(spec))
+    return TeamCard(
+        draft.team, latest, spec, not draft.equals(latest), ChecklistPanel(draft, spec, agent_url, inventory)
+    )

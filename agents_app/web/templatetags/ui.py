@@ -13,10 +13,12 @@ from django.utils.safestring import SafeString, mark_safe
 from markdown_it import MarkdownIt
 
 from agents_app.engine.issues import Issue
+from agents_app.web.next_url import next_url
 from agents_app.web.teams import issues
 
 register = template.Library()
 register.filter("issue_summary", issues.summary)
+register.filter(next_url)
 
 # Raw HTML is off in this preset. Images are off too: fetching one would leak data to its host.
 _markdown = MarkdownIt("js-default", {"breaks": True}).disable("image")

@@ -288,7 +288,7 @@ class ServerForm(HeadersForm):
         name: str = self.cleaned_data["name"]
         if not is_server_name(name) or "/" in name:
             raise forms.ValidationError("Use up to 100 characters, with a letter among them and no slash.")
-        if name != self.row.name and name in mcp.Servers().names:
+        if self.row.pk is None and name in mcp.Servers().names:
             raise forms.ValidationError(f"There is already a server named “{name}”.")
         return name
 

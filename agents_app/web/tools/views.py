@@ -18,11 +18,13 @@ from agents_app.adapters.tools.errors import ToolError
 from agents_app.adapters.tools.mcp.client import ListedTool
 from agents_app.adapters.tools.mcp.servers import StdioServer
 from agents_app.engine.team.spec import BaseTool, FixedTool, HttpTool, McpTool
+from agents_app.engine.text import clean_text
 from agents_app.models import McpServer, Person, Tool
 from agents_app.runtime.accounts import identity, tool_permissions
 from agents_app.runtime.tools import catalog, mail, mcp
 from agents_app.runtime.tools.toolbox import Toolbox
 from agents_app.web.labels import HOOK_POINTS, TOOL_KINDS
+from agents_app.web.next_url import next_url
 from agents_app.web.tools.forms import FORMS, LimitForm, ServerForm, ToolForm
 from agents_app.web.tools.trial import Trial
 
@@ -133,7 +135,7 @@ def delete(request: HttpRequest, name: str) -> HttpResponse:
 
 
 def new_server(request: HttpRequest) -> HttpResponse:
-    return _edit_server(request, McpServer())
+    return _edit_server(request, McpServer(name=clean_text(request.GET.get("name", ""))))
 
 
 def server_detail(request: HttpRequest, name: str) -> HttpResponse:
@@ -145,9 +147,8 @@ def server_detail(request: HttpRequest, name: str) -> HttpResponse:
 
 async def server_tools(request: HttpRequest, name: str) -> HttpResponse:
     """List the tools that the server has now. A POST also adds the ticked ones."""
-    servers = await sync_to_async(mcp.Servers)()
     try:
-        listed = await mcp.list_tools(servers.find(name))
+        listed = await mcp.refresh_listing(name)
     except ToolError as error:
         context = {"name": name, "failure": str(error), "ticked": request.POST.getlist("tool")}
         return await sync_to_async(render)(request, "tools/server_tools.html", context)
@@ -164,10 +165,11 @@ def delete_server(request: HttpRequest, name: str) -> HttpResponse:
 
 
 def _edit_server(request: HttpRequest, row: McpServer) -> HttpResponse:
-    is_locked = not _may_change_server(request, row.name)
+    saved_name = row.name if row.pk else ""
+    is_locked = not _may_change_server(request, saved_name)
     if is_locked and request.method == "POST":
         raise PermissionDenied(ONLY_ADMINISTRATORS)
-    form, context = ServerForm(_posted(request), row), {"name": row.name, "is_locked": is_locked}
+    form, context = ServerForm(_posted(request), row), {"name": saved_name, "is_locked": is_locked}
     return _save_or_show(request, form, "tools/server.html", context, then="tools:server")
 
 
@@ -210,5 +212,5 @@ def _save_or_show(
         messages.error(request, SECRETS_CLEARED)
     else:
         messages.success(request, f"Saved {name}.")
-    address = reverse(then, args=[name])
+    address = next_url(request) or reverse(then, args=[name])
     return HttpResponseClientRedirect(address) if is_htmx else redirect(address)

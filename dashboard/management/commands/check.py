@@ -3,8 +3,10 @@
 from pathlib import Path
 from typing import Any
 
+from agents_app.runtime.teams.checklist import checklist_of
 from django.core.management import CommandError
 from django.core.management.commands import check
+from django.db import DatabaseError, connection
 
 from agents_app.adapters.files.issues import Refused
 from agents_app.engine.team.checks import Report
@@ -12,14 +14,14 @@ from agents_app.engine.team.checks import check as check_team
 from agents_app.engine.text import counted
 from agents_app.runtime.skills import pins
 from agents_app.runtime.teams.imports import read_path
-from dashboard.management.base import explain_database_errors, migrate
+from dashboard.management.base import explain_database_errors, has_migrations_to_run, migrate
 from dashboard.management.output import print_issues, printable
 
 
 class Command(check.Command):
     help = (
         "Checks the team files or ADK agent folders that are given as arguments, and prints each problem "
-        "with its line. Without any, runs Django's checks of the installation."
+        "with its line, and what the team lacks on this server. Without any, runs Django's checks of the installation."
     )
 
     def handle(self, *paths: Any, **options: Any) -> None:
@@ -30,7 +32,7 @@ class Command(check.Command):
 
     def is_valid(self, path: Path) -> bool:
         try:
-            spec, issues = read_path(path).check(_check_with_skills)
+            spec, issues = read_path(path).check(_check_on_this_server)
         except Refused as refusal:
             print_issues(self, refusal.issues)
             return False
@@ -40,8 +42,30 @@ class Command(check.Command):
         return True
 
 
+def _check_on_this_server(document: Any) -> Report:
+    """Add the checklist of a valid team. A machine with no installation, such as a CI job's, has none."""
+    report = _check_with_skills(document)
+    if report.errors or not _is_installed():
+        return report
+    return Report(
+        report.spec, [*report.issues, *(item.issue for item in checklist_of(report.valid_spec()).items)]
+    )
+
+
+def _is_installed() -> bool:
+    """Whether there is an up-to-date database. None is created or migrated."""
+    if connection.vendor == "sqlite" and not (
+        connection.is_in_memory_db() or Path(connection.settings_dict["NAME"]).exists()  # type: ignore[attr-defined]
+    ):
+        return False
+    try:
+        return not has_migrations_to_run()
+    except DatabaseError:
+        return False
+
+
 def _check_with_skills(document: Any) -> Report:
-    """The database is opened only for a team that has skills, which may be the registry's."""
+    """The database is created only for a team that has skills, which may be the registry's."""
     report = check_team(document)
     if not (report.spec and (report.spec.used_skills or report.spec.skills)):
         return report

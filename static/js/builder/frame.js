@@ -57,12 +57,6 @@ document.addEventListener("htmx:before:swap", ({ detail: { ctx, tasks } }) => {
   if (opensForm && isChoice && document.getElementById("sent").hidden) showTab("editor");
 });
 
-document.getElementById("trial").addEventListener("click", ({ target, currentTarget }) => {
-  if (!target.closest("[data-ends-trial]")) return;
-  htmx.swap({ text: "", sourceElement: currentTarget, target: currentTarget, swap: "innerHTML" });
-  document.querySelector("#trial-form input").focus(); // The box still holds the message, so it can be sent again.
-});
-
 document.addEventListener("htmx:finally:swap", showView);
 narrow.addEventListener("change", showView);
 showView();

@@ -4,6 +4,7 @@ import { toast } from "../app.js";
 import { afterSaving, fetchDraft, hasUnsaved } from "./autosave.js";
 import "./folds.js";
 import "./frame.js";
+import "./checklist.js";
 import "./groups.js";
 import "./picker.js";
 import "./texts.js";

@@ -5,7 +5,8 @@ const form = document.querySelector("form[data-unsaved]");
 form?.addEventListener("input", ({ target }) => {
   if (target.name !== "view") form.dataset.unsaved = "yes";
 });
-form?.addEventListener("submit", () => (form.dataset.unsaved = ""));
+// A form that htmx posts stays unsaved until its response says otherwise.
+form?.addEventListener("submit", () => form.hasAttribute("hx-post") || (form.dataset.unsaved = ""));
 
 addEventListener("beforeunload", (event) => {
   if (form?.dataset.unsaved) event.preventDefault();

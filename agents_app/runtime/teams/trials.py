@@ -1,0 +1,71 @@
+"""Trials: sessions on a snapshot of a draft. Each user has at most one for each team."""
+
+from contextlib import suppress
+from hashlib import sha256
+from itertools import islice
+
+from django.db.models import QuerySet
+
+from agents_app.engine.commands import MAX_QUEUED_MESSAGES, Refused
+from agents_app.engine.log.events import MessageReceived
+from agents_app.engine.text import to_json
+from agents_app.models import Person, Session, Team, Trial
+from agents_app.runtime.sessions import commands, store
+from agents_app.runtime.skills import pins
+from agents_app.runtime.teams import edits, repository
+from agents_app.runtime.teams.checklist import checklist_of
+from agents_app.runtime.teams.documents import Document
+from agents_app.runtime.teams.drafts import Draft
+
+
+def current(team: Team, person: Person | None) -> Trial | None:
+    return _trials(team, person).order_by("pk").last()
+
+
+def start(draft: Draft, agent: str, messages: list[str], by: Person | None) -> Trial:
+    """Try the whole team or, if `agent` names one, only that agent and its descendants.
+
+    The user's earlier trial ends. Raises InvalidTeam or Refused, and then it goes on.
+    """
+    if agent and not draft.agent(agent):
+        raise Refused(f"There is no longer an agent named “{agent}”.")
+    document = _tried(draft, agent)
+    if blocker := checklist_of(pins.check(document).valid_spec()).blocker:
+        raise Refused(blocker.detail)
+    session = commands.start(repository.snapshot(draft.team, document), by=by, messages=messages)
+    end(draft.team, by)
+    return Trial.objects.create(session=session, agent=agent, digest=_digest(document))
+
+
+def end(team: Team, by: Person | None) -> None:
+    """Stop the user's trial, which closes its approvals and questions. Its session stays readable."""
+    for trial in _trials(team, by):
+        with suppress(Refused, Session.DoesNotExist):
+            commands.stop_all(trial.session_id, by)
+        trial.delete()
+
+
+def is_outdated(trial: Trial, draft: Draft) -> bool:
+    """Whether what is being tried has changed in the draft since the trial began."""
+    if draft.has_broken_source or (trial.agent and not draft.agent(trial.agent)):
+        return True
+    return _digest(_tried(draft, trial.agent)) != trial.digest
+
+
+def messages_of(trial: Trial) -> list[str]:
+    """What the user sent, without reasons for rejecting an approval, and no more than a session can queue."""
+    events = (entry.event for entry in store.read(trial.session_id))
+    sent = (event.text for event in events if type(event) is MessageReceived and not event.rejects)
+    return list(islice(sent, MAX_QUEUED_MESSAGES))
+
+
+def _trials(team: Team, person: Person | None) -> QuerySet[Trial]:
+    return Trial.objects.filter(session__version__team=team, session__owner=person)
+
+
+def _tried(draft: Draft, agent: str) -> Document:
+    return edits.alone(draft.document(), agent) if agent else draft.document()
+
+
+def _digest(document: Document) -> str:
+    return sha256(to_json(document).encode()).hexdigest()
