@@ -76,7 +76,7 @@ def test_an_earlier_version_can_be_written_to_a_file(tmp_path):
 
 
 def test_check_prints_each_problem_with_its_line_and_fails_only_on_an_error(file):
-    path = file("name: T\nroot: a\nagents:\n  - name: a\n  - name: b\n")
+    path = file("name: T\nroot: a\nagents:\n  - name: a\n  - name: b\nmodel: scripted/weather-desk\n")
     assert retinue("check", path).splitlines() == [
         f"{path}:5: warning: Agent “b”, name: nothing leads to it from “a”, so it never runs.",
         f"{path}: “T” is valid (2 agents, 0 tools).",
@@ -86,6 +86,15 @@ def test_check_prints_each_problem_with_its_line_and_fails_only_on_an_error(file
     assert [line.split(": ")[0] for line in lines] == [f"{path}:5", f"{path}:6"]
     assert "No such file" in retinue("check", path.with_name("gone.yaml"), fails="There are errors")
     assert not Team.objects.exists()
+
+
+@pytest.mark.parametrize("command", ["check", "import"])
+def test_what_the_server_lacks_is_printed_with_its_line_and_is_no_error(file, command):
+    text = "name: T\nroot: a\nmodel: house\nagents: [{name: a, tools: [b]}]\n"
+    path = file(text + "tools: [{name: b, kind: mcp, server: Files}]")
+    output = retinue(command, path)
+    assert f"{path}:3: warning: There is no connection named “house”." in output
+    assert f"{path}:5: warning: There is no MCP server named “Files”" in output
 
 
 def test_import_takes_the_good_files_and_names_the_bad(file):

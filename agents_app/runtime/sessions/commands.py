@@ -5,40 +5,31 @@ worker, and it wakes one if there is work to do. `by` is the user, or None in lo
 `Session.DoesNotExist`, or a `Refused` (such as `store.Unreadable`) with nothing stored.
 """
 
-from agents_app.engine import commands
-from agents_app.engine.log.events import Event
-from agents_app.engine.log.events import TurnAborted
-from agents_app.engine.log.events import UserEvent
-from agents_app.engine.loop import end_turn
-from agents_app.engine.text import clean_text
-from agents_app.engine.text import shorten
-from agents_app.models import Person
-from agents_app.models import Session
-from agents_app.models import TeamVersion
-from agents_app.runtime import database
-from agents_app.runtime.accounts import identity
-from agents_app.runtime.accounts import tool_permissions
-from agents_app.runtime.sessions import cache
-from agents_app.runtime.sessions import projections
-from agents_app.runtime.sessions import stream
-from agents_app.runtime.sessions.store import Log
-from agents_app.runtime.sessions.store import Unreadable
-from celery import current_app
-from collections.abc import Callable
-from collections.abc import Iterable
-from collections.abc import Mapping
-from contextlib import suppress
-from dataclasses import replace
-from django.db import transaction
-from django.db.models import QuerySet
-from django.utils import timezone
-from functools import partial
-from typing import Any
-from uuid import UUID
 import functools
 import logging
 import queue
 import threading
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any
+from uuid import UUID
+
+from celery import current_app
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from agents_app.engine import commands
+from agents_app.engine.log.events import Event, TurnAborted, UserEvent
+from agents_app.engine.loop import end_turn
+from agents_app.engine.text import clean_text, shorten
+from agents_app.models import Person, Session, TeamVersion
+from agents_app.runtime import database
+from agents_app.runtime.accounts import identity, tool_permissions
+from agents_app.runtime.sessions import cache, projections, stream
+from agents_app.runtime.sessions.store import Log, Unreadable
 
 logger = logging.getLogger(__name__)
 

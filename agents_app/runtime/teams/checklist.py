@@ -16,6 +16,7 @@ from agents_app.adapters import scripted
 from agents_app.adapters.llm.providers import HOSTED
 from agents_app.adapters.tools import hooks
 from agents_app.adapters.tools.errors import ToolError
+from agents_app.adapters.tools.mcp.servers import is_server_name
 from agents_app.engine.issues import Issue, Path
 from agents_app.engine.team.spec import HookPoint, HttpTool, McpTool, PythonTool, TeamSpec
 from agents_app.models import Connection, McpListing, RemoteKey, Skill, Tool, secrets
@@ -198,10 +199,9 @@ def _check_tools(spec: TeamSpec, inventory: Inventory) -> Iterator[Item]:
                 title = f"The secret of {name}"
                 yield Item("secret_header", name, title, error, (*path, "secret_headers"), agents)
             else:
-                advice = _how_to_add_function(name)
-                yield Item(
-                    "python_tool", name, f"The Python tool {name}", error, path, agents, advice, "@tool"
-                )
+                title, arguments = f"The Python tool {name}", ", ".join(tool.parameters.get("properties", ()))
+                snippet = f"def {name}({arguments or '…'}):"
+                yield Item("python_tool", name, title, error, path, agents, _how_to_add_function(), snippet)
         if (shared := inventory.tools.get(name)) and catalog.differ(tool, catalog.parse(shared.definition)):
             detail = f"The team's copy of “{name}” differs from the one on the Tools page."
             yield Item("tool_update", name, f"The tool {name}", detail, path, agents)
@@ -226,7 +226,10 @@ def _check_mcp_server(
         servers.find(name)
     except ToolError as error:
         is_in_file = name in servers.file.errors or ("" in servers.file.errors and name not in servers.added)
-        advice = f"Correct {settings.DATA_DIR / 'mcp.json'}." if is_in_file else ""
+        is_for_file = (
+            is_in_file or "/" in name or not is_server_name(name)
+        )  # The Tools page refuses such names.
+        advice = f"Give it a correct entry in {settings.DATA_DIR / 'mcp.json'}." if is_for_file else ""
         yield Item("mcp_server", name, f"The MCP server {name}", str(error), path, agents, advice)
         return
     if name not in servers.file.servers:

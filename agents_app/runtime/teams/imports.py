@@ -77,12 +77,12 @@ def store(upload: Upload) -> Imported:
     catalog.adopt(spec)
     team = team or Team.objects.create(name=spec.name)
     with editing(team.pk) as draft:
-        draft.reset(spec.document())
+        draft.replace(spec.document(), "import a draft")
     return Imported(draft.team, None, True, upload.issues)
 
 
 def import_path(path: Path) -> Imported:
-    """Store a valid team from disk. Its notes include its checklist. Raises Refused, and then stores nothing."""
+    """Store a valid team from disk, with its checklist as notes. Raises Refused, and then stores nothing."""
     found = read_path(path)
     report = pins.check(found.document)
     if report.errors:
@@ -96,7 +96,7 @@ def import_path(path: Path) -> Imported:
 
 
 def read_path(path: Path) -> FoundTeam:
-    """Read a team, with the skills in the folder beside it. An ADK folder need not be zipped. Raises Refused."""
+    """Read a team file, with the skills in the folder beside it, or an ADK folder. Raises Refused."""
     return embedded.embed_from_folder(teams.from_path(path), path.parent)
 
 

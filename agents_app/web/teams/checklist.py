@@ -68,12 +68,8 @@ class ChecklistPanel:
         match item.code:
             case "model":
                 yield from self._model_fixes(name)
-            case "mcp_server" if name in self.inventory.mcp_servers.added:
-                url = reverse("tools:server", args=[name], query={"next": self._ask_url(name)})
-                yield Fix("Enter the secret", url, needs_administrator=name in self._limited_servers)
-            case "mcp_server" if not item.advice:
-                query = {"name": name, "next": self._ask_url(name)}
-                yield Fix("Add the server", reverse("tools:new_server", query=query))
+            case "mcp_server":
+                yield from self._server_fixes(item)
             case "mcp_tool":
                 yield Fix("Ask it again", self._ask_url(name))
                 yield from self._open_agent(item, "tools")
@@ -85,10 +81,8 @@ class ChecklistPanel:
                 yield from self._gemini_fixes(item)
             case "remote_key" if agent := self._first_agent(item):
                 yield Fix("Enter the key", reverse("teams:remote_key", args=[team, agent.pk]), "dialog")
-            case "hook":
-                yield from self._open_agent(item, "hooks")
-            case "python_tool":
-                yield from self._open_agent(item, "tools")
+            case "hook" | "python_tool":
+                yield from self._open_agent(item, "hooks" if item.code == "hook" else "tools")
             case "tool_update":
                 yield Fix("Update…", reverse("teams:update_tool", args=[team, name]), "dialog")
             case "skill_update":
@@ -110,6 +104,16 @@ class ChecklistPanel:
         for choice in (same or ready)[:1]:
             yield Fix(f"Use {choice}", switch, "model", model=choice)
         yield Fix("Choose a model", switch, "dialog")
+
+    def _server_fixes(self, item: Item) -> Iterator[Fix]:
+        name, then = item.name, {"next": self._ask_url(item.name)}
+        if item.advice:
+            return
+        if name in self.inventory.mcp_servers.added:
+            url = reverse("tools:server", args=[name], query=then)
+            yield Fix("Enter the secret", url, needs_administrator=name in self._limited_servers)
+        else:
+            yield Fix("Add the server", reverse("tools:new_server", query={"name": name, **then}))
 
     def _gemini_fixes(self, item: Item) -> Iterator[Fix]:
         connection = self.inventory.connections.get(item.name or self.spec.model)

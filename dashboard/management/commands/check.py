@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-from agents_app.runtime.teams.checklist import checklist_of
 from django.core.management import CommandError
 from django.core.management.commands import check
 from django.db import DatabaseError, connection
@@ -13,6 +12,7 @@ from agents_app.engine.team.checks import Report
 from agents_app.engine.team.checks import check as check_team
 from agents_app.engine.text import counted
 from agents_app.runtime.skills import pins
+from agents_app.runtime.teams.checklist import checklist_of
 from agents_app.runtime.teams.imports import read_path
 from dashboard.management.base import explain_database_errors, has_migrations_to_run, migrate
 from dashboard.management.output import print_issues, printable
@@ -21,7 +21,8 @@ from dashboard.management.output import print_issues, printable
 class Command(check.Command):
     help = (
         "Checks the team files or ADK agent folders that are given as arguments, and prints each problem "
-        "with its line, and what the team lacks on this server. Without any, runs Django's checks of the installation."
+        "with its line, and what the team lacks on this server. "
+        "Without any, runs Django's checks of the installation."
     )
 
     def handle(self, *paths: Any, **options: Any) -> None:

@@ -8,7 +8,7 @@ from django.urls import reverse
 
 from agents_app.adapters.skills import patterns, reading
 from agents_app.engine.effects import ModelFailure
-from agents_app.models import Skill, TriggerTest
+from agents_app.models import Person, Role, Skill, TriggerTest
 from agents_app.runtime import connections
 from agents_app.runtime.skills import registry
 from agents_app.runtime.teams import repository
@@ -294,3 +294,33 @@ def test_a_trigger_test_waits_out_a_rate_limit(client, model, monkeypatch):
 
     monkeypatch.setattr(connections.Models, "call", call)
     assert ">hit<" in run(client, url("triggers", store()), "a", "", "registry").text
+
+
+@pytest.mark.parametrize("name", ["assets/letter.md", "assets/no: #1.md"])
+def test_the_rules_and_instructions_follow_a_renamed_template(client, name):
+    more = {"assets/t.md": "# Title", "rules.yaml": "# Ours\noutput:\n  template: ./assets/t.md\n"}
+    row = store(more=more, body="Fill in assets/t.md. Leave old/assets/t.md and assets/t.mdx.")
+    client.post(url("files", row, path="assets/t.md"), {"path": name, "text": "# Title"})
+    assert (latest().rules.output.template, latest().resources) == (name, [name])
+    assert latest().instructions == f"Fill in {name}. Leave old/assets/t.md and assets/t.mdx."
+    assert ("# Ours" in latest().texts["rules.yaml"]) == (":" not in name)
+
+
+def test_a_viewer_reads_a_skill_and_cannot_change_it(client):
+    store(body="First.")
+    row = store(body=f"**Second.** {MARKUP}", more={"references/rates.md": "Nine percent."})
+    client.force_login(Person.objects.create(username="vi", role=Role.VIEWER))
+    html = client.get(url("detail", row)).text
+    assert all(words in html for words in ("<strong>Second.</strong>", "Nine percent."))
+    assert not any(words in html for words in ("First.", "<textarea", "<img"))
+    assert client.post(url("detail", row), {"description": "x", "instructions": "y"}).status_code == 403
+
+
+def test_a_teams_versions_show_what_changed_in_a_pinned_skill(client):
+    for body in ("Round down.", "Round up."):
+        store(body=body)
+        version = repository.publish(team(agent("clerk", skills=["tax"])))
+    html = client.get(reverse("teams:version", args=[version.team_id, 2])).text
+    for words in ("<del>v1</del> → <ins>v2</ins>", "<del>Round down.", "<ins>Round up."):
+        assert words in html
+    assert latest().hash not in html

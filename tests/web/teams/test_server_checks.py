@@ -1,4 +1,4 @@
-"""What the pages say of a model that cannot run, or whose cost cannot be counted."""
+"""Which model a new team gets, and what the pages say of one whose cost cannot be counted."""
 
 import pytest
 
@@ -18,16 +18,6 @@ def connect(name="house", provider="compatible", model="house-model", **fields):
     return Connection.objects.create(
         name=name, provider=provider, model=model, **{"address": "http://models.test/v1", **fields}
     )
-
-
-def test_a_team_with_no_usable_model_leads_to_one_in_place_of_a_session(open_builder):
-    builder = open_builder(team(agent("lead"), model="openai/gpt-mini-latest"))
-    for offer in ("Connect a model", "Choose a model"):
-        card, page = builder.get("/teams/"), builder.get(builder.url("builder"))
-        assert f">{offer}</a>" in card
-        assert f"{offer} to run it" in page
-        assert all("no key for OpenAI" in html and "Start a session" not in html for html in (card, page))
-        connect(offer)
 
 
 def test_a_new_team_starts_on_a_model_that_is_ready(db, client):
