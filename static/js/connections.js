@@ -1,13 +1,14 @@
-// Withdraws a connection's Test report once a setting differs from what was tested, even while the test runs.
+// Folds a connection's Test report away once a setting differs from what was tested, even while the test runs.
 
 const form = document.getElementById("connection");
 const settings = () => `${new URLSearchParams([...new FormData(form)].filter(([name]) => name !== "name"))}`;
 let tested;
 
 function showReport() {
-  const report = form.querySelector(".report");
-  report.hidden = settings() !== tested;
-  form.querySelector("#outdated").hidden = !(report.hidden && report.firstElementChild);
+  const [report, outdated] = [".report", "#outdated"].map((selector) => form.querySelector(selector));
+  outdated.hidden = !report.firstElementChild || settings() === tested;
+  if (outdated.hidden) outdated.open = false;
+  report.hidden = !(outdated.hidden || outdated.open);
 }
 
 form.addEventListener("htmx:before:request", ({ target }) => {
@@ -16,4 +17,5 @@ form.addEventListener("htmx:before:request", ({ target }) => {
   showReport();
 });
 form.addEventListener("input", showReport);
-document.addEventListener("htmx:after:swap", showReport);
+form.addEventListener("toggle", showReport, { capture: true });
+document.addEventListener("htmx:finally:swap", showReport);

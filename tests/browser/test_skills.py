@@ -100,3 +100,21 @@ def test_a_gap_leads_to_its_control_and_a_strict_generator_asks_before_it_writes
     page.keyboard.press("Enter")
     expect(page.locator(".timeline").get_by_role("heading", name="Next steps")).to_be_visible()
     assert [text for _, text in session.replies()] == ["Which project?", report]
+
+
+def test_leaving_unsaved_trigger_messages_asks_first(page):
+    page.goto("/skills/new/")
+    page.get_by_label("Name", exact=True).fill("unsaved-triggers")
+    page.get_by_label("What does it do").fill("Sorts the post.")
+    page.get_by_label("Name", exact=True).press("Enter")
+    page.get_by_role("link", name="Trigger test").click()
+    typed, asked = page.get_by_label("Messages that should select it"), []
+    page.on("dialog", lambda dialog: (asked.append(dialog.type), dialog.dismiss()))
+    typed.press_sequentially("Sort this.")
+    with page.expect_event("dialog"):
+        page.get_by_role("link", name="Versions").click(no_wait_after=True)
+    page.get_by_role("button", name="Save", exact=True).click()
+    expect(page.get_by_text("Saved.")).to_be_visible()
+    page.reload()
+    expect(typed).to_have_value("Sort this.")
+    assert asked == ["beforeunload"]

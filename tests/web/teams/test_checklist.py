@@ -20,7 +20,7 @@ from tests.support.skills import carry, encoded, files
 from tests.support.teams import agent, schema, team, tool
 
 SCRIPTED = "scripted/weather-desk"
-ORDERS = tool("orders", kind="http", url="https://shop.test/orders", secret_headers=["X-Key"])
+ORDERS = {"name": "orders", "kind": "http", "url": "https://shop.test/orders", "secret_headers": ["X-Key"]}
 READ = tool("read", kind="mcp", server="Files", tool="read.file")
 
 
