@@ -16,6 +16,7 @@ from tests.support.simulation import Simulation
 BY_SCRIPT = {each["model"].removeprefix(scripted.PREFIX): each for each in examples.documents()}
 TRAVEL, WEATHER = BY_SCRIPT["travel-planner"], BY_SCRIPT["weather-desk"]
 SUPERVISOR, WRITER = BY_SCRIPT["travel-supervisor"], BY_SCRIPT["writer-and-critic"]
+BRIEF = BY_SCRIPT["research-brief"]
 OFF_SCRIPT = "I am a scripted model"
 TO_PARIS = "Book a flight to Paris on 3 June."
 
@@ -35,7 +36,9 @@ def last(run):
     return run.replies[-1][1]
 
 
-@pytest.mark.parametrize("document", [TRAVEL, WEATHER, SUPERVISOR, WRITER], ids=lambda each: each["model"])
+@pytest.mark.parametrize(
+    "document", [TRAVEL, WEATHER, SUPERVISOR, WRITER, BRIEF], ids=lambda each: each["model"]
+)
 def test_an_example_draws_no_warning_and_says_that_its_data_is_a_sample(document):
     assert check(document).issues == []
     assert ("sample data" in document["description"]) == ("tools" in document)
@@ -53,6 +56,8 @@ def test_an_example_draws_no_warning_and_says_that_its_data_is_a_sample(document
         (SUPERVISOR, ["京都三日游，预算3000元"], "supervisor"),
         (WRITER, [], "revision"),
         (WRITER, ["A slogan for my bakery"], "revision"),
+        (BRIEF, [], "brief"),
+        (BRIEF, ["Tell me about heat pumps"], "brief"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -157,6 +162,20 @@ def test_a_script_says_so_when_its_team_was_edited_away_from_it():
     edited = deepcopy(WEATHER)
     edited["agents"][0] |= {"tools": ["set_unit"], "guards": []}
     assert "can no longer call `get_weather`" in last(play(edited).say("Weather in Paris?"))
+
+
+def test_the_brief_researches_each_topic_alone_and_answers_with_the_draft_that_passed():
+    run = play(BRIEF).say("Write a brief on heat pumps for an old house.")
+    topics, findings = run.state.values["plan"]["topics"], run.state.values["findings"]
+    assert [[message.text for message in each.messages] for each in run.requests["researcher"]] == [
+        [topic] for topic in topics
+    ]
+    assert len(set(findings)) == len(topics) == 4
+    assert "always save money" in run.saw("critic", 0)
+    assert len(run.requests["writer"]) == 2
+    [(_, answer)] = run.replies
+    assert answer.startswith("**A heat pump can suit an old house")
+    assert "heat pump" not in run.say("And bees?").saw("writer")
 
 
 @pytest.mark.django_db

@@ -55,6 +55,12 @@ def test_an_untouched_example_becomes_what_a_new_installation_gets_and_only_once
     assert (TeamVersion.objects.count(), SkillVersion.objects.count()) == counts
 
 
+def test_an_installation_gets_the_examples_that_were_added_or_changed_since():
+    examples.load_once()
+    assert latest("Research brief").number == 1
+    assert latest("Writer and critic").spec.agents_by_name["revision"].result == "temp:draft"
+
+
 def test_an_edited_team_or_draft_stays_and_is_offered_the_new_skills():
     repository.switch_model(Draft(Team.objects.get(name=OFFICE)), "openai/gpt")
     draft = Draft(Team.objects.get(name=DOCS))

@@ -11,6 +11,7 @@ agents:
     kind: loop
     max_iterations: 3
     sub_agents: [writer, critic]
+    result: temp:draft
   - name: writer
     title: Writer
     description: Writes the text, and revises it.

@@ -16,16 +16,23 @@ from agents_app.runtime.teams.imports import read_path
 from agents_app.runtime.teams.repository import publish
 
 FIRST = ["travel-planner", "weather-desk"]  # the ones to try first
+STARTERS = ["router", "pipeline", "fan-out", "review-loop", "supervisor"]
 
 # For each example that has changed since a release: the team digests and skill hashes that were shipped.
 SUPERSEDED = {
     "docs-pipeline": {"85a1247c2c2260de854c", "fea95ad18c11488d1400", "7b9892bd60e281fd4cc2"},
     "office-assistant": {"82abc7934c7c117169ad", "b29bd3d5966cc99daad3", "e8822f9cc03afd1c52f3"},
+    "writer-and-critic": {"d30dba528b6932fcac8e"},
 }
 
 
 def documents() -> list[dict[str, Any]]:
     return [read_path(path).document for path in _files()]
+
+
+def starters() -> dict[str, dict[str, Any]]:
+    """The patterns that a new team can start from. They name no model, and are not loaded as teams."""
+    return {name: read_path(EXAMPLES / "starters" / f"{name}.yaml").document for name in STARTERS}
 
 
 @transaction.atomic
