@@ -8,7 +8,7 @@ from django.template.defaultfilters import pluralize
 from agents_app.engine.team.spec import AgentSpec, TeamSpec
 from agents_app.engine.text import shorten
 from agents_app.web import labels
-from agents_app.web.teams.tree import Node, forest
+from agents_app.web.canvas.tree import Node, forest
 
 PANE_WIDTH = 420
 MARGIN = 12

@@ -16,7 +16,8 @@ from agents_app.runtime.accounts.identity import person_of
 from agents_app.runtime.teams import changes, server_checks, trials
 from agents_app.runtime.teams.drafts import SOURCE, Draft
 from agents_app.web import labels
-from agents_app.web.teams import issues, map, tree
+from agents_app.web.canvas import tree
+from agents_app.web.teams import issues, map
 from agents_app.web.teams.checklist import ChecklistPanel
 from agents_app.web.teams.forms import sections
 

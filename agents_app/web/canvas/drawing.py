@@ -1,0 +1,155 @@
+"""A team's layout together with what is shown on it: the selection, problems, activity and changes."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+from urllib.parse import quote
+
+from agents_app.engine.issues import Issue
+from agents_app.engine.team.spec import TeamSpec
+from agents_app.web import labels
+from agents_app.web.canvas.captions import Caption, captions
+from agents_app.web.canvas.layout import lay_out
+from agents_app.web.canvas.shapes import Box, Edge, Handle, Label, Plus, Rect
+from agents_app.web.canvas.tree import forest
+
+MARGIN = 28
+
+Change = Literal["added", "changed", "removed"]
+
+
+class Activity(NamedTuple):
+    """What an agent has done in a session's current turn. "open" means that it waits for another agent."""
+
+    status: Literal["open", "busy", "waiting", "done", "failed", "stopped"]
+    progress: str = ""  # such as “5 of 12”
+
+
+class Links(NamedTuple):
+    form: str
+    move: str
+    move_targets: str
+
+
+class Editing(NamedTuple):
+    """What makes a drawing editable."""
+
+    links: Mapping[str, Links]  # by agent
+    slots: Collection[str]  # where an agent can be added
+    add_url: str
+
+
+@dataclass(frozen=True)
+class DrawnAgent:
+    handle: Handle
+    caption: Caption
+    description: str  # for screen readers and the tooltip
+    hue: str
+    is_selected: bool
+    problem: Issue | None
+    activity: Activity | None
+    change: Change | None
+    links: Links | None
+
+
+@dataclass(frozen=True)
+class DrawnPlus:
+    plus: Plus
+    slot: str
+    label: str
+    url: str
+    is_quiet: bool
+
+
+@dataclass
+class Drawing:
+    """The `drawing` variable of canvas/canvas.html and canvas/thumbnail.html."""
+
+    bounds: Rect
+    boxes: list[tuple[Box, DrawnAgent]] = field(default_factory=list)
+    edges: list[tuple[Edge, Activity | None]] = field(default_factory=list)
+    labels: list[Label] = field(default_factory=list)
+    stops: list[DrawnAgent | DrawnPlus] = field(default_factory=list)  # in the order that Tab visits them
+
+    @property
+    def agents(self) -> list[DrawnAgent]:
+        return [stop for stop in self.stops if isinstance(stop, DrawnAgent)]
+
+
+def draw(
+    spec: TeamSpec,
+    *,
+    selected: str = "",
+    issues: Iterable[Issue] = (),
+    activity: Mapping[str, Activity] | None = None,
+    changes: Mapping[str, Change] | None = None,
+    editing: Editing | None = None,
+) -> Drawing:
+    """Draw any team, valid or not. An agent that `changes` removes is drawn aside if the team lacks it."""
+    activity, changes = activity or {}, changes or {}
+    trees, problems = forest(spec), _problems(spec, issues)
+    removed = [name for name in changes if name not in spec.agents_by_name]
+    words = captions(spec, [node for tree in trees for node in tree.walk()])
+    words |= {name: Caption(name, note="no longer in the team") for name in removed}
+    page = lay_out(spec, trees, words, removed)
+    drawing = Drawing(Rect(-page.left - MARGIN, -MARGIN // 2, page.width + 2 * MARGIN, page.height + MARGIN))
+    boxes, hues = [], labels.hues(spec)
+    for shape in page.flatten():
+        match shape:
+            case Edge():
+                drawing.edges.append((shape, activity.get(shape.follows)))
+            case Label():
+                drawing.labels.append(shape)
+            case Box():
+                boxes.append(shape)
+            case Plus() if editing and (plus := _plus(spec, shape, selected, editing)):
+                drawing.stops.append(plus)
+            case Handle(agent=name):
+                problem = next(iter(problems[name]), None)
+                drawing.stops.append(
+                    DrawnAgent(
+                        shape,
+                        words[name],
+                        _description(name, words[name], problem),
+                        hues.get(name, ""),
+                        name == selected,
+                        problem,
+                        activity.get(name),
+                        changes.get(name),
+                        editing.links.get(name) if editing else None,
+                    )
+                )
+    owners = {agent.handle.agent: agent for agent in drawing.agents}
+    drawing.boxes = [(box, owners[box.agent]) for box in boxes]
+    return drawing
+
+
+def _problems(spec: TeamSpec, issues: Iterable[Issue]) -> dict[str, list[Issue]]:
+    """Each agent's errors, followed by its warnings."""
+    found = defaultdict(list)
+    for issue in sorted(issues, key=lambda issue: not issue.is_error):
+        match issue.path:
+            case ("agents", int(index), *_) if issue.severity != "note":
+                found[spec.agents[index].name].append(issue)
+    return found
+
+
+def _description(name: str, caption: Caption, problem: Issue | None) -> str:
+    parts = [caption.title + caption.detail, caption.note, problem.message if problem else ""]
+    return ". ".join(dict.fromkeys(filter(None, [name, *parts])))
+
+
+def _plus(spec: TeamSpec, plus: Plus, selected: str, editing: Editing) -> DrawnPlus | None:
+    if not (slot := next((each for each in plus.slots if each in editing.slots), None)):
+        return None
+    where, _, anchor = slot.partition(":")
+    if where != "inside":
+        label = f"Add {where} {anchor}"
+    elif (agent := spec.agents_by_name[anchor]).is_workflow:
+        label = f"Add a {({'switch': 'branch', 'parallel': 'lane'}).get(agent.kind, 'step')} to {anchor}"
+    else:
+        label = f"Add a delegate to {anchor}"
+    is_near_selection = any(each.partition(":")[2] == selected for each in plus.slots)
+    url = f"{editing.add_url}?slot={quote(slot)}"
+    return DrawnPlus(plus, slot, label, url, plus.is_quiet and not is_near_selection)
