@@ -46,11 +46,15 @@ def role(spec: TeamSpec, agent: AgentSpec) -> str:
         return MODES[str(agent.mode)].label
     if parent := spec.parents.get(agent.name):
         return "step" if parent.is_workflow else MODES["chat"].label
-    is_called = any(agent.name in other.agent_tools for other in spec.agents)
-    return MODES["single_turn"].label if is_called else "unused"
+    return MODES["single_turn"].label if agent.name in spec.callers else "unused"
 
 
 def hue(spec: TeamSpec, agent_name: str) -> str:
     """The CSS class that colours an agent, from its place in the team."""
     position = next((index for index, agent in enumerate(spec.agents) if agent.name == agent_name), 0)
     return f"h{position % HUES + 1}"
+
+
+def hues(spec: TeamSpec) -> dict[str, str]:
+    """Every agent's `hue`, by name."""
+    return {agent.name: f"h{position % HUES + 1}" for position, agent in enumerate(spec.agents)}

@@ -42,8 +42,12 @@ class BuilderPage:
         self.page.get_by_role("tab", name=tab).click()
 
     def open(self, name):
+        if name == "Team settings":
+            return self._follow(self.head.get_by_role("link", name=name))
         self.show("Outline")
-        self._follow(self.outline.get_by_role("link").filter(has=self.page.get_by_text(name, exact=True)))
+        return self._follow(
+            self.outline.get_by_role("link").filter(has=self.page.get_by_text(name, exact=True))
+        )
 
     def unfold(self, title):
         """Open a folded section of the agent's form, unless it is open."""

@@ -22,6 +22,11 @@ class Caption(NamedTuple):
     detail: str = ""  # continues a workflow's title, as in “Repeat, up to 3 rounds”
     note: str = ""  # a line of its own
 
+    def beside(self, role: str) -> str:
+        """What there is to add where the agent's name and its role are already shown."""
+        facts = [self.title + self.detail if self.detail else "", *self.note.split(SEPARATOR)]
+        return SEPARATOR.join(fact for fact in facts if fact and fact != role)
+
 
 def captions(spec: TeamSpec, nodes: list[Node]) -> dict[str, Caption]:
     gated_tools = {tool.name for tool in spec.tools if tool.require_confirmation}
@@ -41,6 +46,14 @@ def cases(switch: AgentSpec, step: str) -> str:
     """The values that lead a switch to one of its steps."""
     values = [case for case, name in switch.cases.items() if name == step]
     return ", ".join([*values, *([OTHERWISE] if switch.default == step else [])])
+
+
+def add_label(anchor: AgentSpec, where: str) -> str:
+    """The name of the control that adds an agent before, after or inside another."""
+    if where != "inside":
+        return f"Add {where} {anchor.name}"
+    nouns = {"switch": "branch", "parallel": "lane"}
+    return f"Add a {nouns.get(anchor.kind, 'step') if anchor.is_workflow else 'delegate'} to {anchor.name}"
 
 
 def _workflow_caption(node: Node, marks: list[str]) -> Caption:

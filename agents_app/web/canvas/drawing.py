@@ -1,7 +1,7 @@
 """A team's layout together with what is shown on it: the selection, problems, activity and changes."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 from urllib.parse import quote
@@ -9,7 +9,7 @@ from urllib.parse import quote
 from agents_app.engine.issues import Issue
 from agents_app.engine.team.spec import TeamSpec
 from agents_app.web import labels
-from agents_app.web.canvas.captions import Caption, captions
+from agents_app.web.canvas.captions import Caption, add_label, captions
 from agents_app.web.canvas.layout import lay_out
 from agents_app.web.canvas.shapes import Box, Edge, Handle, Label, Plus, Rect
 from agents_app.web.canvas.tree import forest
@@ -17,12 +17,13 @@ from agents_app.web.canvas.tree import forest
 MARGIN = 28
 
 Change = Literal["added", "changed", "removed"]
+Status = Literal["open", "busy", "waiting", "done", "failed", "stopped"]
 
 
 class Activity(NamedTuple):
     """What an agent has done in a session's current turn. "open" means that it waits for another agent."""
 
-    status: Literal["open", "busy", "waiting", "done", "failed", "stopped"]
+    status: Status
     progress: str = ""  # such as “5 of 12”
 
 
@@ -36,7 +37,7 @@ class Editing(NamedTuple):
     """What makes a drawing editable."""
 
     links: Mapping[str, Links]  # by agent
-    slots: Collection[str]  # where an agent can be added
+    slots: Collection[str]  # the positions that the team has, such as after:planner
     add_url: str
 
 
@@ -52,14 +53,29 @@ class DrawnAgent:
     change: Change | None
     links: Links | None
 
+    @property
+    def classes(self) -> str:
+        has_error = self.problem and self.problem.is_error
+        return " ".join(
+            filter(None, [self.hue, self.is_selected and "on", has_error and "has-error", self.change])
+        )
+
 
 @dataclass(frozen=True)
 class DrawnPlus:
     plus: Plus
-    slot: str
+    id: str
+    slots: str
     label: str
     url: str
     is_quiet: bool
+
+
+class DrawnEdge(NamedTuple):
+    path: str
+    classes: str
+    follows: str
+    activity: Activity | None
 
 
 @dataclass
@@ -68,13 +84,21 @@ class Drawing:
 
     bounds: Rect
     boxes: list[tuple[Box, DrawnAgent]] = field(default_factory=list)
-    edges: list[tuple[Edge, Activity | None]] = field(default_factory=list)
+    edges: list[DrawnEdge] = field(default_factory=list)
     labels: list[Label] = field(default_factory=list)
     stops: list[DrawnAgent | DrawnPlus] = field(default_factory=list)  # in the order that Tab visits them
 
     @property
     def agents(self) -> list[DrawnAgent]:
         return [stop for stop in self.stops if isinstance(stop, DrawnAgent)]
+
+    @property
+    def lines(self) -> str:
+        return "".join(edge.path for edge in self.edges if "arrow" not in edge.classes)
+
+    @property
+    def view_box(self) -> str:
+        return f"{self.bounds.x} {self.bounds.y} {self.bounds.width} {self.bounds.height}"
 
 
 def draw(
@@ -98,7 +122,7 @@ def draw(
     for shape in page.flatten():
         match shape:
             case Edge():
-                drawing.edges.append((shape, activity.get(shape.follows)))
+                drawing.edges += _edges(shape, activity.get(shape.follows))
             case Label():
                 drawing.labels.append(shape)
             case Box():
@@ -140,16 +164,20 @@ def _description(name: str, caption: Caption, problem: Issue | None) -> str:
     return ". ".join(dict.fromkeys(filter(None, [name, *parts])))
 
 
+def _edges(edge: Edge, activity: Activity | None) -> Iterator[DrawnEdge]:
+    classes = f"{edge.style} exit" if edge.is_exit else edge.style
+    yield DrawnEdge(edge.path, classes, edge.follows, activity)
+    if edge.has_arrow:
+        yield DrawnEdge(edge.arrow_path, f"{classes} arrow", edge.follows, activity)
+
+
 def _plus(spec: TeamSpec, plus: Plus, selected: str, editing: Editing) -> DrawnPlus | None:
     if not (slot := next((each for each in plus.slots if each in editing.slots), None)):
         return None
     where, _, anchor = slot.partition(":")
-    if where != "inside":
-        label = f"Add {where} {anchor}"
-    elif (agent := spec.agents_by_name[anchor]).is_workflow:
-        label = f"Add a {({'switch': 'branch', 'parallel': 'lane'}).get(agent.kind, 'step')} to {anchor}"
-    else:
-        label = f"Add a delegate to {anchor}"
+    label = add_label(spec.agents_by_name[anchor], where)
     is_near_selection = any(each.partition(":")[2] == selected for each in plus.slots)
     url = f"{editing.add_url}?slot={quote(slot)}"
-    return DrawnPlus(plus, slot, label, url, plus.is_quiet and not is_near_selection)
+    return DrawnPlus(
+        plus, f"{where}-{anchor}", " ".join(plus.slots), label, url, plus.is_quiet and not is_near_selection
+    )

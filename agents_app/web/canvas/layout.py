@@ -6,7 +6,6 @@ does not fit.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from itertools import batched
 from math import isqrt
 from unicodedata import east_asian_width
 
@@ -86,7 +85,7 @@ class _Layout:
         return {name: self.blocks[name] if name in own else self._reference(name) for name in names}
 
     def _reference(self, name: str) -> Block:
-        block = Block(inlet=(0, 0), outlet=(0, CHIP))
+        block = Block(left=CARD_WIDTH // 4, right=CARD_WIDTH // 4, outlet=(0, CHIP))
         if agent := self.spec.agents_by_name.get(name):
             block.add(_label(f"↗ {agent.title or name}", "reference", 0, 0, CHIP))
         else:
@@ -103,7 +102,7 @@ class _Layout:
             return block
         self._add_delegates(block, node, below)
         if node.is_in_flow:
-            side, bottom = -block.left - DETOUR, block.height + DETOUR
+            side, bottom = -block.left - 2, block.height + DETOUR
             around = [block.outlet, (side, block.outlet[1]), (side, bottom), (0, bottom)]
             block.add(Edge(around, follows=name, is_exit=True))
             block.outlet = (side, bottom)
@@ -120,16 +119,15 @@ class _Layout:
             block.add(
                 Label(PLUS // 2 + 2, start + 6, text_width("delegates") + 8, LABEL, "delegates", "note")
             )
-        rows = list(batched(below, max(MIN_ROW_LENGTH, isqrt(len(below)) // 2 * 2)))
+        names, length = list(below), max(MIN_ROW_LENGTH, isqrt(len(below)) // 2 * 2)
+        rows = [names[first : first + length] for first in range(0, len(names), length)]
         for row in rows:
             top = bus + (48 if transfers.intersection(row) else 36)
             xs = _side_by_side([below[name] for name in row], is_split=row is not rows[-1])
             for name, x in zip(row, xs, strict=True):
                 child, is_transfer = below[name], name in transfers
                 if child.agent:
-                    block.parts.append(
-                        _plus(x - child.left - COLUMN_GAP // 2, bus + PLUS, True, f"before:{name}")
-                    )
+                    block.add(_plus(x - child.left - COLUMN_GAP // 2, bus + PLUS, True, f"before:{name}"))
                 block.add(Edge([(0, start), (0, bus), (x, bus)], "delegation", follows=child.agent))
                 style: EdgeStyle = "transfer" if is_transfer else "delegation"
                 block.add(Edge([(x, bus), (x, top)], style, not child.starts_with_line, child.agent))
@@ -138,9 +136,7 @@ class _Layout:
                 block.place(child, x, top)
             bus = block.height + 20
         if child.agent:
-            block.parts.append(
-                _plus(x + child.right + COLUMN_GAP // 2, top - 12, True, f"after:{child.agent}")
-            )
+            block.add(_plus(x + child.right + COLUMN_GAP // 2, top - 12, True, f"after:{child.agent}"))
 
     def _sequence(self, node: Node) -> Block:
         name, caption = node.agent.name, self.words[node.agent.name]

@@ -75,6 +75,12 @@ class Edge:
     def path(self) -> str:
         return "M" + " ".join(f"{x},{y}" for x, y in self.points)
 
+    @property
+    def arrow_path(self) -> str:
+        """A triangle at the end of the line, which arrives from above or from the left."""
+        (before, _), (x, y) = self.points[-2:]
+        return f"M{x},{y - 1}l-3,-6h6z" if before == x else f"M{x - 1},{y}l-6,-3v6z"
+
 
 Shape = Handle | Box | Label | Plus | Edge
 

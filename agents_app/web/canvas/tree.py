@@ -10,6 +10,7 @@ from agents_app.engine.team.spec import AgentSpec, TeamSpec
 class Node:
     agent: AgentSpec
     above: AgentSpec | None = None
+    depth: int = 0
     children: list["Node"] = field(default_factory=list)
 
     @property
@@ -35,7 +36,9 @@ def forest(spec: TeamSpec) -> list[Node]:
             # An agent that is only ever called hangs under its first caller.
             called = [name for name in node.agent.agent_tools if name not in spec.parents]
             names = [*node.agent.members, *called]
-            node.children = [Node(unplaced.pop(name), node.agent) for name in names if name in unplaced]
+            node.children = [
+                Node(unplaced.pop(name), node.agent, node.depth + 1) for name in names if name in unplaced
+            ]
         return tree
 
     tops = sorted(spec.agents_by_name, key=lambda name: (name != spec.root, name in spec.callers))

@@ -33,6 +33,7 @@ PANES = {
     "notices": "agents_app.web.sessions.panes.header.notices_context",
     "tree": "agents_app.web.sessions.panes.tree.tree_context",
     "state": "agents_app.web.sessions.panes.tree.state_context",
+    "activity": "agents_app.web.sessions.panes.tree.activity_context",
     "filters": "agents_app.web.sessions.panes.timeline.filters_context",
     "timeline": "agents_app.web.sessions.panes.timeline.timeline_context",
     "pending": "agents_app.web.sessions.panes.composer.pending_context",
@@ -41,7 +42,8 @@ PANES = {
     "playback": "agents_app.web.sessions.panes.lanes.playback_context",
     "lanes": "agents_app.web.sessions.panes.lanes.lanes_context",
 }
-EMBEDDED_PANES = ("header", "notices", "timeline", "pending", "composer")
+EMBEDDED_PANES = ("header", "notices", "timeline", "pending", "composer", "activity")
+PAGE_PANES = tuple(name for name in PANES if name != "activity")
 # The panes that change with the log, and those that show other data: the title, forks, workers and versions.
 LOG_PANES = PANES.keys() - {"notices"}
 METADATA_PANES = {"header", "notices"}
@@ -174,7 +176,7 @@ def load_session(session_id: UUID) -> Session:
 
 
 def render_panes(session: Session, params: ViewParams, only: Collection[str] = PANES) -> RenderedPanes:
-    names = [name for name in (EMBEDDED_PANES if params.is_embedded else PANES) if name in only]
+    names = [name for name in (EMBEDDED_PANES if params.is_embedded else PAGE_PANES) if name in only]
     with page_context(session, params) as page:
         panes = {name: _render_pane(name, page) for name in names}
         in_flight = frozenset(page.state.in_flight if page.is_live else ())

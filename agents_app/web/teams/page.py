@@ -1,5 +1,6 @@
-"""The parts of the builder that surround its editor: the header, the outline, the map and the trial pane."""
+"""The parts of the builder that surround its editor: the header, canvas, outline and trial pane."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,13 +12,15 @@ from django.urls import reverse
 
 from agents_app.adapters import scripted
 from agents_app.engine.issues import Issue
+from agents_app.engine.team.spec import AgentSpec
 from agents_app.models import Agent, Person, TeamVersion, Trial
 from agents_app.runtime.accounts.identity import person_of
-from agents_app.runtime.teams import changes, server_checks, trials
+from agents_app.runtime.teams import changes, positions, server_checks, trials
 from agents_app.runtime.teams.drafts import SOURCE, Draft
-from agents_app.web import labels
-from agents_app.web.canvas import tree
-from agents_app.web.teams import issues, map
+from agents_app.runtime.teams.positions import Slot
+from agents_app.web import canvas, labels
+from agents_app.web.canvas import captions, tree
+from agents_app.web.teams import issues
 from agents_app.web.teams.checklist import ChecklistPanel
 from agents_app.web.teams.forms import sections
 
@@ -26,11 +29,15 @@ REVISION_HEADER = "Draft-Revision"
 
 @dataclass(frozen=True)
 class OutlineItem:
-    row: Agent
+    id: str
+    name: str
     hue: str
     role: str
-    url: str
-    issues: list[Issue]
+    cases: str  # the values that lead a switch to it
+    note: str
+    links: canvas.Links
+    issue: Issue | None
+    is_selected: bool
     has_children: bool
     closed_levels: range  # one for each nested list that ends with this item
 
@@ -64,11 +71,7 @@ class BuilderPage:
 
     def issues_of(self, agent: Agent | None) -> list[Issue]:
         """The issues of one agent or, given None, of the team's settings."""
-        return [
-            issue
-            for issue in self.all_issues
-            if issues.agent_of(self.draft, issue) == agent and issues.field_of(issue) != SOURCE
-        ]
+        return self._issues_by_agent.get(agent, [])
 
     @property
     def team_issues(self) -> list[Issue]:
@@ -130,28 +133,69 @@ class BuilderPage:
         return scripted.suggestions(self.spec.model_of(root), root.name) if root else []
 
     @property
-    def outline(self) -> list[OutlineItem]:
+    def outline(self) -> Iterator[OutlineItem]:
         """The tree as a flat list, since a recursive template would run out of stack in a deep team."""
-        return [item for node in tree.forest(self.spec) for item in self._outline_items(node, 0)]
+        rows, hues = {row.name: row for row in self.draft.agents}, labels.hues(self.spec)
+        nodes = [node for top in tree.forest(self.spec) for node in top.walk()]
+        words = captions.captions(self.spec, nodes)
+        for node, next_depth in zip(nodes, [*(node.depth for node in nodes[1:]), 0], strict=True):
+            name, role = node.agent.name, labels.role(self.spec, node.agent)
+            yield OutlineItem(
+                id=f"agent-{rows[name].pk}",
+                name=name,
+                hue=hues[name],
+                role=role,
+                cases=captions.cases(node.above, name) if node.above else "",
+                note=words[name].beside(role),
+                links=self._links[name],
+                issue=next(iter(self.issues_of(rows[name])), None),
+                is_selected=rows[name] == self.selected,
+                has_children=bool(node.children),
+                closed_levels=range(node.depth - next_depth),
+            )
+
+    @property
+    def slots_around_selection(self) -> list[tuple[Slot, str]]:
+        agent = self.spec.agents_by_name[self.selected.name] if self.selected else None
+        return [(slot, captions.add_label(agent, slot.where)) for slot in self._slots(agent)] if agent else []
+
+    @property
+    def drawing(self) -> canvas.Drawing:
+        slots = {str(slot) for agent in self.spec.agents for slot in self._slots(agent)}
+        return canvas.draw(
+            self.spec,
+            selected=self.selected.name if self.selected else "",
+            issues=self.all_issues,
+            editing=canvas.Editing(self._links, slots, reverse("teams:add", args=[self.team.pk])),
+        )
+
+    @property
+    def plain_drawing(self) -> canvas.Drawing:
+        return canvas.draw(self.spec, issues=self.all_issues)
+
+    def _slots(self, agent: AgentSpec) -> list[Slot]:
+        """A full team has these too: its agents can still be moved, and the Add dialog gives the limit."""
+        around = (Slot(agent.name, where) for where in positions.WHERE)
+        return [slot for slot in around if positions.can_take(self.spec, slot)]
 
     @cached_property
-    def map(self) -> map.Map:
-        urls = {agent.name: agent_url(agent) for agent in self.draft.agents}
-        return map.draw(self.spec, [self.selected.name] if self.selected else [], urls)
+    def _links(self) -> dict[str, canvas.Links]:
+        return {
+            agent.name: canvas.Links(
+                agent_url(agent),
+                reverse("teams:move", args=[self.team.pk, agent.pk]),
+                reverse("teams:move_targets", args=[self.team.pk, agent.pk]),
+            )
+            for agent in self.draft.agents
+        }
 
-    def _outline_items(self, node: tree.Node, closed_levels: int) -> Iterator[OutlineItem]:
-        row = next(row for row in self.draft.agents if row.name == node.agent.name)
-        yield OutlineItem(
-            row,
-            labels.hue(self.spec, row.name),
-            labels.role(self.spec, node.agent),
-            agent_url(row),
-            self.issues_of(row),
-            bool(node.children),
-            range(closed_levels),
-        )
-        for child in node.children:
-            yield from self._outline_items(child, closed_levels + 1 if child is node.children[-1] else 0)
+    @cached_property
+    def _issues_by_agent(self) -> dict[Agent | None, list[Issue]]:
+        found = defaultdict(list)
+        for issue in self.all_issues:
+            if issues.field_of(issue) != SOURCE:
+                found[issues.agent_of(self.draft, issue)].append(issue)
+        return found
 
 
 def dialog(request: HttpRequest, template: str, /, **context: object) -> HttpResponse:

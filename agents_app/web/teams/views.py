@@ -18,7 +18,7 @@ from agents_app.runtime.skills.exports import team_file
 from agents_app.runtime.teams import changes, repository
 from agents_app.runtime.teams.checklist import Inventory
 from agents_app.runtime.teams.drafts import Draft
-from agents_app.web import diffs, labels
+from agents_app.web import canvas, diffs, labels
 from agents_app.web.teams.checklist import ChecklistPanel
 from agents_app.web.teams.decorators import with_draft
 from agents_app.web.teams.forms.dialogs import NewTeamForm
@@ -41,6 +41,10 @@ class TeamCard:
     def agents(self) -> list[tuple[str, str]]:
         shown = self.spec.agents[:MAX_AGENTS_SHOWN]
         return [(agent.title or agent.name, labels.hue(self.spec, agent.name)) for agent in shown]
+
+    @property
+    def drawing(self) -> canvas.Drawing:
+        return canvas.draw(self.spec)
 
     @property
     def more_agents(self) -> int:

@@ -4,9 +4,10 @@ const VIEW_KEY = "builder-view";
 const TAB_KEY = `builder-tab:${location.pathname.match(/\d+/)}`;
 
 const builder = document.querySelector(".builder");
+const editor = document.getElementById("editor");
 const tabs = [...builder.querySelectorAll(".side > [role=tablist] > [role=tab]")];
 const panelOf = (tab) => document.getElementById(tab.getAttribute("aria-controls"));
-export const narrow = matchMedia("(max-width: 860px)");
+const narrow = matchMedia("(max-width: 860px)");
 
 function showView() {
   builder.dataset.view = sessionStorage.getItem(VIEW_KEY) ?? (narrow.matches ? "outline" : "canvas");
@@ -51,10 +52,24 @@ for (const [index, tab] of tabs.entries()) {
 }
 
 // Opening an agent brings its form forward, unless the user is comparing what agents are sent.
+let isOpeningForm = false;
 document.addEventListener("htmx:before:swap", ({ detail: { ctx, tasks } }) => {
-  const opensForm = tasks.some((task) => task.target.id === "editor") && ctx.sourceElement !== builder;
-  const isChoice = ctx.sourceElement?.closest("#canvas, #outline, #dialog, #checklist, .draft-status");
-  if (opensForm && isChoice && document.getElementById("sent").hidden) showTab("editor");
+  const isChoice = ctx.sourceElement?.closest("#canvas, #outline, #dialog, #checklist, .draft-status, #to-settings");
+  isOpeningForm = Boolean(isChoice) && tasks.some((task) => task.target === editor);
+  if (isOpeningForm && (document.getElementById("sent").hidden || isChoice.id === "to-settings")) showTab("editor");
+});
+
+// The keyboard goes to the form that has just opened, and so does a phone, where the form is out of sight. Escape goes back.
+document.addEventListener("htmx:finally:swap", () => {
+  const isInForm = editor.contains(document.activeElement);
+  if (isOpeningForm && !isInForm && (narrow.matches || !document.activeElement.matches("a:not(:focus-visible)"))) editor.focus();
+  isOpeningForm = false;
+});
+
+editor.addEventListener("keydown", (event) => {
+  if (event.key !== "Escape" || event.defaultPrevented || event.target.closest("dialog")) return;
+  const view = document.getElementById(builder.dataset.view);
+  (view.querySelector("[aria-current]") ?? view.querySelector("a"))?.focus();
 });
 
 document.addEventListener("htmx:finally:swap", showView);

@@ -1,6 +1,8 @@
 // The builder's page. Every request and navigation waits until the draft is saved, and responses open and close the dialog.
 
 import { toast } from "../app.js";
+import "../canvas/dragging.js";
+import "../canvas/trial.js";
 import { afterSaving, fetchDraft, hasUnsaved } from "./autosave.js";
 import "./folds.js";
 import "./frame.js";

@@ -23,7 +23,7 @@ def test_a_run_is_watched_answered_and_approved_and_equals_a_fresh_load(page, tr
     watcher.assert_equals_a_fresh_load()
 
     page.get_by_role("link", name="Team map").click()
-    expect(page.locator(".team-map .box.on")).to_have_attribute("data-agent", "booker")
+    expect(page.locator("#team-map .handle[data-status=waiting]")).to_have_attribute("data-agent", "booker")
     page.get_by_role("link", name="Run", exact=True).click()
 
     expect(watcher.box).to_have_attribute("placeholder", "Answer booker")

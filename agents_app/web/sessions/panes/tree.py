@@ -8,16 +8,16 @@ from django.utils.safestring import SafeString
 
 from agents_app.engine.agents import kinds
 from agents_app.engine.effects import Usage
-from agents_app.engine.log.state import Frame, UsageTotals
-from agents_app.web import labels
+from agents_app.engine.log.state import Frame, State, UsageTotals
+from agents_app.web import canvas, labels
 from agents_app.web.figures import cost_or_tokens, duration, preview
 from agents_app.web.sessions.event_rows.base import Tone
 from agents_app.web.sessions.rendering import PageContext, join_html, render_part
-from agents_app.web.teams import map as team_map
 
 MAX_STATE_ROWS = 200
 # An agent's status, by the kind of span that it has in flight.
 BUSY_STATUSES = {"remote": "working", "model": "thinking", "tool": "using a tool", "hook": "in a hook"}
+ENDED_STATUSES: dict[str, canvas.Status] = {"done": "done", "failed": "failed"}
 
 
 @dataclass(frozen=True)
@@ -45,8 +45,32 @@ class FrameSummary:
 
 def tree_context(page: PageContext) -> dict[str, Any]:
     if page.params.shows_map:
-        return {"map": team_map.draw(page.spec, {frame.agent for frame in page.state.active_frames})}
+        return {"map": canvas.draw(page.spec, activity=activities(page.state))}
     return {"nodes": _render_nodes(page, [turn.root for turn in page.state.turns if turn.root])}
+
+
+def activity_context(page: PageContext) -> dict[str, Any]:
+    return {"activities": activities(page.state)}
+
+
+def activities(state: State) -> dict[str, canvas.Activity]:
+    """What each agent has done in the latest turn. One that runs many times shows its most urgent run."""
+    frames = [state.turn.root] if state.turns and state.turn.root else []
+    statuses: dict[str, canvas.Status] = {}
+    progress = {}
+    for frame in frames:
+        frames += frame.children
+        if statuses.get(frame.agent) != "open":
+            statuses[frame.agent] = ENDED_STATUSES.get(frame.ending, "stopped") if frame.ending else "open"
+        if frame.items and frame.children:
+            step = frame.children[0]
+            progress[frame.agent if kinds.get(step.kind).is_workflow else step.agent] = item_progress(frame)
+        elif frame.kind == "loop" and frame.children:
+            rounds = sum(step.agent == frame.children[0].agent for step in frame.children)
+            progress[frame.agent] = f"round {rounds}" if rounds > 1 else ""
+    statuses |= {work.frame.agent: "busy" for work in state.in_flight.values()}
+    statuses |= {pending.frame.agent: "waiting" for pending in state.pending.values()}
+    return {name: canvas.Activity(status, progress.get(name, "")) for name, status in statuses.items()}
 
 
 def state_context(page: PageContext) -> dict[str, Any]:
