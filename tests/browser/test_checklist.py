@@ -32,7 +32,7 @@ def test_an_imported_team_is_set_up_from_its_checklist(page, server, provider):
     page.keyboard.press("Enter")
 
     checklist = page.locator("#checklist")
-    expect(checklist).to_contain_text("Part of it will not work. It lacks the secret of track_parcel.")
+    expect(checklist).to_contain_text("Part of it will not work. It lacks the secret of “track_parcel”.")
     checklist.get_by_role("link", name="Enter the secret").click()
     expect(page.get_by_label("Value of the secret header")).to_be_focused()
     page.keyboard.type("sesame\n")
@@ -51,7 +51,8 @@ def test_a_trial_survives_a_reload_and_starts_again_after_an_edit(page, server, 
     trial.get_by_label("Message to try").fill("A refund, please.")
     page.keyboard.press("Enter")
     expect(trial).to_contain_text("Which order?")
-    trial.get_by_role("textbox").fill("Number 7.")
+    expect(trial.get_by_role("textbox")).to_be_focused()
+    page.keyboard.type("Number 7.")
     page.keyboard.press("Enter")
     expect(trial.get_by_role("button", name="Approve")).to_be_visible()
     page.reload()

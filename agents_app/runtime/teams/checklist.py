@@ -74,7 +74,7 @@ class Item:
     @property
     def issue(self) -> Issue:
         """Never an error, since the team may be meant for another server."""
-        message = " ".join(filter(None, [self.detail, self.advice, self.snippet.replace("\n", " ")]))
+        message = "\n    ".join([f"{self.detail} {self.advice}".strip(), *self.snippet.splitlines()])
         return Issue(self.code, self.path, message, "note" if self.is_update else "warning")
 
 
@@ -150,7 +150,7 @@ def _check_models(spec: TeamSpec, inventory: Inventory) -> Iterator[Item]:
             error = connections.check_endpoint(name, inventory.connections.get(name))
         if error:
             path = ("agents", indexes[0], "model") if spec.agents[indexes[0]].model else ("model",)
-            title = f"The model {name}" if name else "A model"
+            title = f"The model “{name}”" if name else "A model"
             yield Item("model", name, title, error, path, _names(spec, indexes))
 
 
@@ -169,12 +169,12 @@ def _check_hooks(spec: TeamSpec, inventory: Inventory) -> Iterator[Item]:
             yield Item(
                 "hook",
                 name,
-                f"The hook {name}",
+                f"The hook “{name}”",
                 error,
                 ("agents", indexes[0], "hooks", point),
                 _names(spec, indexes),
                 _how_to_add_function(),
-                f'@hook("{point}")\ndef {name}(context):',
+                f'from agents_app.toolkit import hook\n@hook("{point}")\ndef {name}(context):',
             )
 
 
@@ -196,15 +196,18 @@ def _check_tools(spec: TeamSpec, inventory: Inventory) -> Iterator[Item]:
         name, path, agents = tool.name, ("tools", index), _names(spec, users[tool.name])
         if name in toolbox.tools and (error := toolbox.check(name)):
             if isinstance(tool, HttpTool):
-                title = f"The secret of {name}"
+                title = f"The secret of “{name}”"
                 yield Item("secret_header", name, title, error, (*path, "secret_headers"), agents)
             else:
-                title, arguments = f"The Python tool {name}", ", ".join(tool.parameters.get("properties", ()))
+                title, arguments = (
+                    f"The Python tool “{name}”",
+                    ", ".join(tool.parameters.get("properties", ())),
+                )
                 snippet = f"def {name}({arguments or '…'}):"
                 yield Item("python_tool", name, title, error, path, agents, _how_to_add_function(), snippet)
         if (shared := inventory.tools.get(name)) and catalog.differ(tool, catalog.parse(shared.definition)):
             detail = f"The team's copy of “{name}” differs from the one on the Tools page."
-            yield Item("tool_update", name, f"The tool {name}", detail, path, agents)
+            yield Item("tool_update", name, f"The tool “{name}”", detail, path, agents)
     if "send_email" in users and mail.goes_to_folder() and all(t.name != "send_email" for t in spec.tools):
         yield Item(
             "mail",
@@ -214,7 +217,7 @@ def _check_tools(spec: TeamSpec, inventory: Inventory) -> Iterator[Item]:
             ("agents", users["send_email"][0]),
             _names(spec, users["send_email"]),
             f"Set these variables, {RESTART}",
-            "RETINUE_EMAIL_URL=smtp+tls://USER:PASSWORD@HOST:587 RETINUE_EMAIL_FROM=ADDRESS",
+            "RETINUE_EMAIL_URL=smtp+tls://USER:PASSWORD@HOST:587\nRETINUE_EMAIL_FROM=ADDRESS",
         )
 
 
@@ -230,14 +233,14 @@ def _check_mcp_server(
             is_in_file or "/" in name or not is_server_name(name)
         )  # The Tools page refuses such names.
         advice = f"Give it a correct entry in {settings.DATA_DIR / 'mcp.json'}." if is_for_file else ""
-        yield Item("mcp_server", name, f"The MCP server {name}", str(error), path, agents, advice)
+        yield Item("mcp_server", name, f"The MCP server “{name}”", str(error), path, agents, advice)
         return
     if name not in servers.file.servers:
         added = servers.added[name]
         saved = {header.lower() for header in added.secrets_for(added.url)}
         if empty := ", ".join(header for header in added.secret_headers if header.lower() not in saved):
             detail = f"The MCP server “{name}” has no value for the secret header {empty}."
-            yield Item("mcp_server", name, f"The secret of {name}", detail, path, agents)
+            yield Item("mcp_server", name, f"The secret of “{name}”", detail, path, agents)
     listed = inventory.mcp_listings.get(name)
     if listed is not None and (gone := [(i, tool) for i, tool in tools if tool.remote_name not in listed]):
         names = ", ".join(tool.remote_name for _, tool in gone)
@@ -251,7 +254,7 @@ def _check_remote_agents(spec: TeamSpec, inventory: Inventory) -> Iterator[Item]
     managed = _group((a.connection, index) for index, a in enumerate(spec.agents) if a.kind == "managed")
     for name, indexes in managed.items():
         if error := remote_agents.check_setup(spec, spec.agents[indexes[0]]):
-            title = f"The Gemini connection {name}" if name else "A key for Gemini"
+            title = f"The Gemini connection “{name}”" if name else "A key for Gemini"
             path = ("agents", indexes[0], "connection")
             yield Item("gemini_connection", name, title, error, path, _names(spec, indexes))
     addresses = _group((a.url, index) for index, a in enumerate(spec.agents) if a.kind == "a2a")
@@ -272,28 +275,29 @@ def _check_remote_agents(spec: TeamSpec, inventory: Inventory) -> Iterator[Item]
             secrets.unseal(inventory.remote_keys.get(address, ""), address)
         except secrets.UnreadableSecret as unreadable:
             agents, path = _names(spec, indexes), ("agents", indexes[0], "url")
-            yield Item("remote_key", address, f"The key for {agents[0]}", str(unreadable), path, agents)
+            yield Item("remote_key", address, f"The key for “{agents[0]}”", str(unreadable), path, agents)
 
 
 def _check_skills(spec: TeamSpec, inventory: Inventory) -> Iterator[Item]:
     users = _group((name, index) for index, agent in enumerate(spec.agents) for name in agent.skills)
-    for name, skill in pins.resolve(spec).skills.items():
-        path, agents = ("agents", users[name][0], "skills"), _names(spec, users[name])
-        if skill.scripts and not scripts.is_allowed(skill):
+    skills = pins.resolve(spec).skills
+    for name, indexes in users.items():
+        skill, path, agents = skills.get(name), ("agents", indexes[0], "skills"), _names(spec, indexes)
+        if skill and skill.scripts and not scripts.is_allowed(skill):
             allowed = ",".join([*settings.SKILL_SCRIPTS, f"{name}@{skill.hash}"])
             yield Item(
                 "scripts",
                 name,
-                f"The scripts of {name}",
+                f"The scripts of “{name}”",
                 f"Agents can read the scripts of the skill “{name}” but may not run them.",
                 path,
                 agents,
                 f"To allow this version's, set this variable, {RESTART}",
                 f"RETINUE_SKILL_SCRIPTS={allowed}",
             )
-        if (latest := inventory.skills.get(name)) and latest.hash != skill.hash:
+        if (latest := inventory.skills.get(name)) and not (skill and skill.hash == latest.hash):
             detail = f"The team's copy of the skill “{name}” differs from the latest, v{latest.number}."
-            yield Item("skill_update", name, f"The skill {name}", detail, path, agents)
+            yield Item("skill_update", name, f"The skill “{name}”", detail, path, agents)
 
 
 def _how_to_add_function() -> str:

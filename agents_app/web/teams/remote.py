@@ -22,7 +22,6 @@ from agents_app.web.teams.page import agent_url, dialog
 
 @dataclass(frozen=True)
 class RemoteStatus:
-    error: str | None
     has_address: bool
     has_key: bool
 
@@ -33,7 +32,7 @@ def status(draft: Draft, name: str) -> RemoteStatus | None:
     if not agent.is_remote:
         return None
     has_key = RemoteKey.objects.filter(address=agent.url).exists()
-    return RemoteStatus(remote_agents.check_setup(draft.spec, agent), not check_url(agent.url), has_key)
+    return RemoteStatus(not check_url(agent.url), has_key)
 
 
 @with_applied_draft

@@ -10,6 +10,7 @@ import "./checklist.js";
 import "./groups.js";
 import "./picker.js";
 import "./texts.js";
+import "./trial.js";
 
 const builder = document.querySelector(".builder");
 const dialog = document.getElementById("dialog");

@@ -1,5 +1,6 @@
 """What a team lacks on this server, and the control that fixes each item."""
 
+import json
 from html import unescape
 
 import pytest
@@ -89,7 +90,7 @@ def test_everything_that_a_team_lacks_is_named_at_once(open_builder, monkeypatch
         assert words in unescape(html)
     assert value_of(builder.get(link(html, "Connect Gemini")), "name") == "lab"
     card = " ".join(text_of(builder.get("/teams/")).split())
-    assert "It lacks the model house, the hook careful, the MCP server Files and 7 more." in card
+    assert "It lacks the model “house”, the hook “careful”, the MCP server “Files” and 7 more." in card
     assert "Start a session" not in card + html
 
 
@@ -173,6 +174,13 @@ def test_updates_are_offered_but_the_team_lacks_nothing(open_builder):
     builder.post(builder.url("update_tool", "look"))
     builder.post(builder.url("update_skill", "tax"))
     assert items(builder) == []
+
+
+def test_a_pin_that_this_server_lacks_can_take_the_latest(open_builder):
+    document = team(agent("lead", skills=["tax"]), model=SCRIPTED)
+    builder = open_builder({**document, "skills": [carry(files("tax"))]})
+    builder.type_yaml(json.dumps({**document, "skills": [{"name": "tax", "hash": "elsewhere"}]}))
+    assert items(builder) == [("skill_update", "tax")]
 
 
 def test_the_queries_do_not_grow_with_the_team(open_builder):
