@@ -129,7 +129,7 @@ class DraftStep(models.Model):
 
 
 class TeamVersion(models.Model):
-    """A saved team. Sessions run on one of these, so it never changes."""
+    """A saved team. Sessions run on one of these, so nothing but its note ever changes."""
 
     team = models.ForeignKey(Team, on_delete=models.PROTECT, related_name="versions")
     # None for a snapshot taken to try the draft.

@@ -63,9 +63,12 @@ class BuilderPage:
         self.page.get_by_role("button", name="Add an agent").click()
         self.dialog.get_by_label("Name", exact=True).fill(name)
         if under:
-            self.dialog.get_by_label("Under", exact=True).select_option(under)
+            self.dialog.get_by_label("Where", exact=True).select_option(f"inside:{under}")
+            expect(self.dialog.locator("option[selected]").first).to_have_attribute(
+                "value", f"inside:{under}"
+            )
         self.dialog.get_by_role("radio", name=re.compile(f"^{role}", re.I)).check()
-        self.dialog.get_by_role("button", name="Add the agent").click()
+        self.dialog.get_by_role("button", name="Add", exact=True).click()
         expect(self.field("Name")).to_have_value(name)
 
     def type_model(self, model):

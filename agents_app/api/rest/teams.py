@@ -1,8 +1,9 @@
 """Routes for teams and their versions. A team is sent and returned in the shape of a team file."""
 
 from datetime import datetime
-from typing import Any
+from typing import Annotated, Any
 
+from django.db.models import F
 from django.http import HttpRequest
 from django.shortcuts import get_object_or_404
 from ninja import Body, Router, Schema, Status
@@ -17,6 +18,8 @@ from agents_app.runtime.teams import repository
 from agents_app.runtime.teams.server_checks import check_on_server
 
 router = Router(tags=["Teams"])
+
+Note = Annotated[str, Field(max_length=repository.MAX_NOTE, description="A note on the new version.")]
 
 
 class Saved(Schema):
@@ -39,6 +42,7 @@ class Teams(BaseModel):
 class Version(Schema):
     version: int
     created: datetime
+    note: str = Field(description="Empty if it has none.")
 
 
 class Versions(BaseModel):
@@ -66,9 +70,9 @@ def list_teams(request: HttpRequest) -> dict[str, Any]:
 
 
 @router.post("/teams", response={201: Saved, **ERROR_RESPONSES})
-def save_team(request: HttpRequest, team: Body[dict[str, Any]]) -> Status[Any]:
+def save_team(request: HttpRequest, team: Body[dict[str, Any]], note: Note = "") -> Status[Any]:
     """Stores a team file as the next version of its name, unless nothing differs."""
-    return Status(201, _saved(repository.publish(team)))
+    return Status(201, _saved(repository.publish(team, note)))
 
 
 @router.get("/teams/schema", response=dict[str, Any])
@@ -87,16 +91,18 @@ def get_team(request: HttpRequest, team_id: int) -> dict[str, Any]:
 
 
 @router.put("/teams/{int:team_id}", response={200: Saved, **ERROR_RESPONSES})
-def update_team(request: HttpRequest, team_id: int, team: Body[dict[str, Any]]) -> dict[str, Any]:
+def update_team(
+    request: HttpRequest, team_id: int, team: Body[dict[str, Any]], note: Note = ""
+) -> dict[str, Any]:
     """Stores a team file as this team's next version, unless nothing differs. Another name renames it."""
-    return _saved(repository.update(get_object_or_404(Team, pk=team_id), team))
+    return _saved(repository.update(get_object_or_404(Team, pk=team_id), team, note))
 
 
 @router.get("/teams/{int:team_id}/versions", response={200: Versions, **ERROR_RESPONSES})
 def list_versions(request: HttpRequest, team_id: int) -> dict[str, Any]:
     """Newest first."""
-    history = get_object_or_404(Team, pk=team_id).history().values_list("number", "created")
-    return {"items": [{"version": number, "created": created} for number, created in history]}
+    history = get_object_or_404(Team, pk=team_id).history()
+    return {"items": list(history.values("created", "note", version=F("number")))}
 
 
 @router.get("/teams/{int:team_id}/versions/{int:number}", response={200: Stored, **ERROR_RESPONSES})
@@ -115,5 +121,6 @@ def _stored(version: TeamVersion) -> dict[str, Any]:
         "id": version.team_id,
         "version": version.number,
         "created": version.created,
+        "note": version.note,
         "team": exports.team_document(version.spec),
     }

@@ -1,4 +1,4 @@
-"""The differences between two team documents, field by field."""
+"""The differences between two team documents, field by field, and merging two sets of them."""
 
 import math
 import re
@@ -13,6 +13,8 @@ from agents_app.runtime.teams.documents import Document, same
 
 MIN_SIMILARITY = 0.5  # A renamed agent keeps more than this share of its words.
 IGNORED_FIELDS = ("name", "mode", "model")  # Unrelated agents often share a mode or a model.
+NAMED_LISTS = ("agents", "tools", "skills", "sub_agents", "agent_tools")  # These are merged entry by entry.
+ABSENT = object()
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,63 @@ def with_renames(before: Document, after: Document) -> list[Change]:
 def renames(before: Document, after: Document) -> dict[str, str]:
     """The new name of each agent that seems to have been renamed, by its old name."""
     return _follow_renames(deepcopy(before), after)
+
+
+def merge(base: Document | None, mine: Document, theirs: Document) -> Document:
+    """Combine two documents that both began as `base`. Where both changed a value, `mine` wins.
+
+    Without a `base` no removal can be told from an addition, so all that either document has is kept.
+    """
+    mine, theirs = deepcopy(mine), deepcopy(theirs)
+    if base := deepcopy(base):
+        for one, other in ((mine, theirs), (theirs, mine)):
+            for old, new in _follow_renames(base, one).items():
+                names = {agent["name"] for agent in other["agents"]}
+                if old in names and new not in names:
+                    edits.rename(other, old, new)
+    merged: Document = _merge(base or ABSENT, mine, theirs)
+    return merged
+
+
+def _merge(base: Any, mine: Any, theirs: Any, field: str = "") -> Any:
+    """Merge three values, any of which may be ABSENT."""
+    if _is_unchanged(base, theirs):
+        return mine
+    if _is_unchanged(base, mine):
+        return theirs
+    sides = (base, mine, theirs)
+    if field in NAMED_LISTS and all(isinstance(side, list) or side is ABSENT for side in sides):
+        return list(_merge(*(_by_name(side) for side in sides)).values())
+    if not (isinstance(mine, dict) and isinstance(theirs, dict)):
+        return mine
+    base = base if isinstance(base, dict) else {}
+    merged = {
+        key: _merge(*(side.get(key, ABSENT) for side in (base, mine, theirs)), field=key)
+        for key in _merged_order(list(base), list(mine), list(theirs))
+    }
+    return {key: value for key, value in merged.items() if value is not ABSENT}
+
+
+def _is_unchanged(base: Any, value: Any) -> bool:
+    return base is value if base is ABSENT or value is ABSENT else same(base, value)
+
+
+def _by_name(entries: Any) -> dict[str, Any]:
+    """A list of names, or of entries that have names, as a mapping."""
+    return {
+        as_text(each.get("name", each) if isinstance(each, dict) else each): each
+        for each in ([] if entries is ABSENT else entries)
+    }
+
+
+def _merged_order(base: list[str], mine: list[str], theirs: list[str]) -> list[str]:
+    """The order of whichever side changed it, with each of the other's own keys after the one before it."""
+    is_reordered = [key for key in mine if key in base] != [key for key in base if key in mine]
+    order, other = (list(mine), theirs) if is_reordered else (list(theirs), mine)
+    for index, key in enumerate(other):
+        if key not in order:
+            order.insert(order.index(other[index - 1]) + 1 if index else 0, key)
+    return order
 
 
 def _follow_renames(before: Document, after: Document) -> dict[str, str]:

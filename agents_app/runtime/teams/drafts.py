@@ -6,7 +6,7 @@ kept as typed in the row's `unapplied` field until the user corrects it.
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from django.db import transaction
@@ -16,7 +16,7 @@ from agents_app.adapters.files.text import UnreadableFile
 from agents_app.engine.issues import InvalidTeam, Issue, Path
 from agents_app.engine.team.checks import Report, check
 from agents_app.engine.team.spec import TeamSpec
-from agents_app.engine.text import clean, clean_text, to_json
+from agents_app.engine.text import clean_text, to_json
 from agents_app.models import Agent, DraftStep, Team, TeamVersion
 from agents_app.runtime.skills import pins
 from agents_app.runtime.teams import changes, history
@@ -71,23 +71,34 @@ class Draft:
         """Whether the YAML that was last typed could not become the draft."""
         return SOURCE in self.team.unapplied
 
+    @property
+    def step_to_undo(self) -> DraftStep | None:
+        return history.to_undo(self.team)
+
+    @property
+    def step_to_redo(self) -> DraftStep | None:
+        return history.to_redo(self.team)
+
     def equals(self, version: TeamVersion | None) -> bool:
         """Whether the draft is the same as the version, and has no unapplied input."""
         if version is None or self.team.unapplied or any(agent.unapplied for agent in self.agents):
             return False
         return same(self.document(), version.spec.document())
 
-    def store(self, document: Any, label: str = "change the team", *, merge_key: str = "") -> None:
+    def store(
+        self, document: Any, label: str = "change the team", *, merge_key: str = "", source: str | None = None
+    ) -> None:
         """Make `document` the draft, errors and all, as a step that can be undone.
 
-        Every change to a draft comes through here, including what the caller has set in `unapplied`,
-        `shelved` or `source` on the rows. `label` follows “Undo:”. Consecutive changes with the same
-        `merge_key` make one step. Raises InvalidTeam only if rows cannot hold the document.
+        Every change to a draft comes through here, including what the caller has put in a row's `unapplied`
+        or `shelved`. `label` follows “Undo:”. Consecutive changes with the same `merge_key` make one step.
+        `source` is the YAML as it was typed. Raises InvalidTeam only if rows cannot hold the document.
         """
         spec, stored = storable(document, self.team), Draft(Team.objects.get(pk=self.team.pk))
         before, document = stored._snapshot(), spec.document()
-        is_source_outdated = self.team.source == before.source and not self.has_broken_source
-        if is_source_outdated and not _describes(self.team.source, document):
+        if source is not None:
+            self.team.source = source
+        elif self.team.source and not self.has_broken_source and not same(stored.document(), document):
             self.team.source = ""
         self._write(spec, self._rows_for(before.document, document), stored.agents)
         if stored.agents:  # A new team has nothing to go back to.
@@ -97,29 +108,44 @@ class Draft:
         """Store a whole new document, and forget what was typed but not applied. Raises InvalidTeam."""
         for owner in (self.team, *self.agents):
             owner.unapplied = {}
-        self.store(document, label)
+        self.store(document, label, source="")
 
     def store_source(self, text: str) -> None:
         """Replace the draft with YAML text. Text that cannot be applied is kept for the user to correct."""
-        self.team.source = clean_text(text)
+        store = partial(
+            self.store, label="edit the YAML", merge_key=SOURCE, source=(text := clean_text(text))
+        )
         self.team.unapplied.pop(SOURCE, None)
         try:
-            self.store(read_team(self.team.source).document, "edit the YAML", merge_key=SOURCE)
+            store(read_team(text).document)
         except (UnreadableFile, InvalidTeam):
             self.team.unapplied[SOURCE] = {"message": "The YAML has a mistake, so it has not been applied."}
-            self.store(self.document(), "edit the YAML", merge_key=SOURCE)
+            store(self.document())
+
+    def merge_source(self, text: str, base: str) -> None:
+        """Apply what differs between two YAML texts to a draft that has changed since it was `base`.
+
+        Raises UnreadableFile or InvalidTeam, and stores nothing, if `text` cannot be applied.
+        """
+        mine = storable(read_team(text := clean_text(text)).document, self.team).document()
+        try:
+            original = storable(read_team(base).document, self.team).document()
+        except (UnreadableFile, InvalidTeam):
+            original = None
+        merged = changes.merge(original, mine, self.document())
+        self.team.unapplied.pop(SOURCE, None)
+        self.store(merged, "save the YAML over other changes", source=text if same(merged, mine) else "")
 
     def discard_source(self) -> None:
         self.team.unapplied.pop(SOURCE, None)
-        self.team.source = ""
-        self.store(self.document(), "go back to the last valid YAML")
+        self.store(self.document(), "go back to the last valid YAML", source="")
 
     def undo(self) -> str | None:
         """Take back the last step and return its label, or None if there is none."""
-        return self._swap(history.to_undo(self.team))
+        return self._swap(self.step_to_undo)
 
     def redo(self) -> str | None:
-        return self._swap(history.to_redo(self.team))
+        return self._swap(self.step_to_redo)
 
     def _swap(self, step: DraftStep | None) -> str | None:
         if step is None:
@@ -209,13 +235,6 @@ def storable(document: Any, team: Team) -> TeamSpec:
 
 def is_name_taken(name: str, team: Team) -> bool:
     return Team.objects.filter(name=name).exclude(pk=team.pk).exists()
-
-
-def _describes(source: str, document: Document) -> bool:
-    """Whether YAML that was applied earlier still gives this document."""
-    return bool(source) and same(
-        TeamSpec.model_validate(clean(read_team(source).document)).document(), document
-    )
 
 
 def _columns(row: Agent) -> str:

@@ -241,7 +241,9 @@ def free_name(document: Document, like: str) -> str:
 
 def _tool_names(document: Document) -> set[str]:
     declared = (tool["name"] for tool in document.get("tools", []))
-    return {*declared, *RESERVED, *(name for name in used_tools(document) if name in BUILTINS)}
+    guarded = (guard.get("tool") for guard in document.get("guards", []))
+    agents = {agent["name"] for agent in document["agents"]}  # An agent may hide a built-in tool's name.
+    return {*declared, *RESERVED, *((BUILTINS.keys() - agents) & {*used_tools(document), *guarded})}
 
 
 def _set_siblings(document: Document, name: str, order: list[str]) -> None:

@@ -11,6 +11,7 @@ from agents_app.adapters.files.teams import write_team
 from agents_app.adapters.files.text import MAX_BYTES
 from agents_app.engine.issues import InvalidTeam, Issue
 from agents_app.engine.team.spec import TeamSpec
+from agents_app.engine.text import clean_text
 from agents_app.models import RemoteKey, Team, TeamVersion
 from agents_app.runtime.skills import pins
 from agents_app.runtime.teams import edits, history
@@ -50,7 +51,7 @@ def save(draft: Draft, note: str = "") -> TeamVersion:
         raise InvalidTeam(issues)
     version = _freeze(draft.team, draft.spec, note)
     if version.spec.skills != draft.spec.skills:
-        draft.store(version.document, "pin the skills")
+        draft.store(version.document, "pin the skills", source=draft.team.source)
     history.end_step(draft.team)
     draft.team.based_on = version.number or 0
     draft.team.save()
@@ -80,6 +81,11 @@ def restore(draft: Draft, version: TeamVersion, verb: str = "restore") -> None:
     # Another team may have taken the version's name since.
     name = draft.team.name if is_name_taken(version.spec.name, draft.team) else version.spec.name
     draft.replace({**version.document, "name": name}, f"{verb} {version.label}")
+
+
+def annotate(version: TeamVersion, note: str) -> None:
+    """Set a version's note, which is the only part of it that may change."""
+    TeamVersion.objects.filter(pk=version.pk).update(note=clean_text(note))
 
 
 def delete(team: Team) -> None:
@@ -130,4 +136,4 @@ def _freeze(team: Team, spec: TeamSpec, note: str) -> TeamVersion:
         return latest
     catalog.adopt(spec)
     number = latest.number if latest else None
-    return team.versions.create(number=(number or 0) + 1, document=spec.document(), note=note)
+    return team.versions.create(number=(number or 0) + 1, document=spec.document(), note=clean_text(note))

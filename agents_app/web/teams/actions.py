@@ -23,7 +23,7 @@ from agents_app.web.diffs import skill_rows
 from agents_app.web.teams import issues
 from agents_app.web.teams.choices import ToolChoices, repin
 from agents_app.web.teams.decorators import agent_or_404, with_applied_draft, with_draft
-from agents_app.web.teams.forms.dialogs import ModelForm
+from agents_app.web.teams.forms.dialogs import ModelForm, NoteForm
 from agents_app.web.teams.forms.placing import AddForm, MoveForm
 from agents_app.web.teams.page import BuilderPage, agent_url, dialog
 
@@ -190,6 +190,21 @@ def save(request: HttpRequest, draft: Draft) -> HttpResponse:
     warned = f", with {count} warning{pluralize(count)}" if count else ""
     messages.success(request, f"Saved as {version.label}{warned}.")
     return _redirect_back(request, draft)
+
+
+@require_POST
+@with_draft
+def note(request: HttpRequest, draft: Draft, number: int) -> HttpResponse:
+    version = get_object_or_404(draft.team.history(), number=number)
+    form = NoteForm(request.POST)
+    if not form.is_valid():
+        messages.error(request, str(form.errors["note"][0]))
+    elif form.cleaned_data["note"] != version.note:
+        repository.annotate(version, form.cleaned_data["note"])
+        messages.success(request, f"The note on {version.label} was saved.")
+    if "HX-Request" in request.headers:
+        return _redirect_back(request, draft)
+    return redirect("teams:version", draft.team.pk, number)
 
 
 def _slot_to_fill(request: HttpRequest, spec: TeamSpec) -> Slot:

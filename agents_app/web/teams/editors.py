@@ -1,6 +1,7 @@
 """The builder's middle pane: an agent, the team's settings or its YAML. Autosave posts to the same URL."""
 
 from dataclasses import replace
+from urllib.parse import quote
 
 from django.core.exceptions import BadRequest
 from django.http import Http404, HttpRequest, HttpResponse
@@ -24,7 +25,7 @@ from agents_app.web.teams.forms.agent import AgentForm
 from agents_app.web.teams.forms.base import DraftForm
 from agents_app.web.teams.forms.sections import SECTIONS
 from agents_app.web.teams.forms.team import TeamForm
-from agents_app.web.teams.page import BuilderPage, agent_url
+from agents_app.web.teams.page import REVISION_HEADER, BuilderPage, agent_url
 
 # With one of these issues, the agents do not form a tree, so no agent has a definite place.
 BROKEN_TREE = {"unknown_agent", "cycle", "two_parents", "root_has_parent"}
@@ -65,7 +66,11 @@ def source(request: HttpRequest, draft: Draft) -> HttpResponse:
     if request.method == "POST":
         if SOURCE not in request.POST:
             raise BadRequest("The YAML is missing.")
-        draft.store_source(request.POST[SOURCE].replace("\r\n", "\n"))
+        typed = request.POST[SOURCE].replace("\r\n", "\n")
+        if "base" not in request.POST:
+            draft.store_source(typed)
+        elif refusal := _merge_source(draft, typed, request.POST["base"]):
+            return refusal
     text = draft.team.source if draft.has_broken_source else draft.team.source or write_team(draft.document())
     return BuilderPage(draft).render(
         request,
@@ -129,6 +134,19 @@ def _apply(request: HttpRequest, form: DraftForm) -> None:
     if name not in form.fields:
         raise BadRequest("There is no such field.")
     form.apply(name, request.POST)
+
+
+def _merge_source(draft: Draft, typed: str, base: str) -> HttpResponse | None:
+    """Save YAML from a tab that has missed other changes, or refuse it as still in conflict."""
+    try:
+        draft.merge_source(typed, base)
+    except (UnreadableFile, InvalidTeam):
+        issue = next(iter(_source_issues(draft, typed)), None)
+        cause = issue.message if issue and issue.is_error else "Together, they would not fit in a team."
+        problem = f"Your YAML cannot be merged with the other changes. {cause}"
+        headers = {REVISION_HEADER: str(draft.team.revision), "Retinue-Problem": quote(problem)}
+        return HttpResponse(status=409, headers=headers)
+    return None
 
 
 def _source_issues(draft: Draft, text: str) -> list[Issue]:

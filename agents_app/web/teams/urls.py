@@ -38,6 +38,7 @@ team_patterns: list[URLPattern | URLResolver] = [
     path("versions/", views.history, name="versions"),
     path("versions/<int:number>/", views.history, name="version"),
     path("versions/<int:number>/restore/", views.restore, name="restore"),
+    path("versions/<int:number>/note/", actions.note, name="note"),
     path("versions/<int:number>/export/", views.export, name="export_version"),
     path("export/", views.export, name="export"),
     path("delete/", views.delete, name="delete"),

@@ -1,6 +1,6 @@
 // Saves the draft automatically, one field at a time and in order. Each request names the revision that this tab last saw.
 
-import { PROXY_ERRORS } from "../app.js";
+import { PROXY_ERRORS, toast } from "../app.js";
 
 const REVISION = "Draft-Revision";
 const PAUSE_MS = 400;
@@ -11,6 +11,7 @@ const conflict = document.getElementById("conflict");
 const unsaved = new Map(); // by field, the request that would save it
 let revision = builder.dataset.revision;
 let theirRevision;
+let base; // while saving over other changes: the YAML from which this tab's edits began
 let queue = Promise.resolve();
 let timer;
 
@@ -31,6 +32,7 @@ export async function fetchDraft(url, options) {
     theirRevision = current;
     conflict.querySelector("[data-resolve=mine]").hidden = !hasUnsaved();
     conflict.hidden = false;
+    if (response.headers.has("Retinue-Problem")) toast(decodeURIComponent(response.headers.get("Retinue-Problem")));
   } else if (current) {
     revision = current;
     conflict.hidden = true;
@@ -43,9 +45,10 @@ async function saveAll() {
   while (hasUnsaved()) {
     const [field, request] = unsaved.entries().next().value;
     const headers = { "HX-Request": "true", "X-CSRFToken": builder.dataset.csrf };
+    const body = new URLSearchParams([...request.body, ...(base === undefined ? [] : [["base", base]])]);
     let text;
     try {
-      const response = await fetchDraft(request.url, { method: "POST", body: request.body, headers });
+      const response = await fetchDraft(request.url, { method: "POST", body, headers });
       if (!response.ok) return reportFailure(response.status);
       text = await response.text();
     } catch {
@@ -111,11 +114,14 @@ builder.addEventListener("change", onEdit);
 builder.addEventListener("submit", (event) => event.target.matches("[data-autosave]") && event.preventDefault());
 addEventListener("beforeunload", (event) => hasUnsaved() && event.preventDefault());
 
-conflict.addEventListener("click", ({ target }) => {
+conflict.addEventListener("click", async ({ target }) => {
   if (target.dataset.resolve === "mine") {
+    const seen = revision;
     revision = theirRevision;
+    base = document.getElementById("source")?.defaultValue;
     // Reload afterwards, to show the other tab's changes to the other fields.
-    afterSaving(() => location.reload());
+    if (await afterSaving()) location.reload();
+    else [revision, base] = [seen, undefined];
   } else if (target.dataset.resolve === "theirs") {
     unsaved.clear();
     location.reload();

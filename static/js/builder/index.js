@@ -3,6 +3,7 @@
 import { toast } from "../app.js";
 import "../canvas/dragging.js";
 import "../canvas/trial.js";
+import "./actions.js";
 import { afterSaving, fetchDraft, hasUnsaved } from "./autosave.js";
 import "./folds.js";
 import "./frame.js";

@@ -92,6 +92,12 @@ def test_a_version_shows_what_it_changed_and_can_be_restored(builder):
     assert builder.draft.team.history().count() == 2
 
 
+def test_a_version_takes_a_note_which_is_listed_as_text(builder):
+    builder.post(builder.url("note", 1), {"note": " The <first> one "})
+    assert "at most 200" in builder.post(builder.url("note", 1), {"note": "x" * 201}).text
+    assert "The &lt;first&gt; one<" in builder.get(builder.url("versions"))
+
+
 def test_a_restore_from_a_stale_page_is_refused(builder, client):
     seen = builder.draft.team.revision
     builder.set("scout", "description", "Newer.")

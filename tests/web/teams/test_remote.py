@@ -3,7 +3,7 @@ import pytest
 from agents_app.adapters.remote.exchange import RemoteError
 from agents_app.models import Connection, RemoteKey, secrets
 from agents_app.runtime import remote_agents
-from agents_app.runtime.teams import repository
+from agents_app.runtime.teams import history, repository
 from tests.support.remote_teams import FAR, RAIL, led
 
 KEY = "a-secret-0123456789"
@@ -21,7 +21,7 @@ def give_key(builder, **fields):
 
 @pytest.mark.parametrize(("role", "mode"), [("managed", "single_turn"), ("a2a", "task")])
 def test_a_new_remote_agent_has_its_mode_and_says_what_it_lacks(builder, role, mode):
-    page = builder.post(builder.url("add"), {"name": "new", "parent": "lead", "role": role}).text
+    page = builder.post(builder.url("add"), {"name": "new", "slot": "inside:lead", "role": role}).text
     assert (builder.spec_of("new").mode, "agent needs" in page, "outside your control" in page) == (
         mode,
         True,
@@ -49,20 +49,38 @@ def test_a_key_is_sealed_and_on_no_page(builder):
 @pytest.mark.parametrize(
     "act",
     [
-        lambda builder: builder.set("far", "url", "https://other.test"),
         lambda builder: give_key(builder, remove=""),
         lambda builder: repository.delete(builder.draft.team),
     ],
 )
-def test_a_key_goes_with_its_address_or_when_removed(builder, act):
+def test_a_key_goes_with_its_team_or_when_removed(builder, act):
     give_key(builder)
     act(builder)
     assert not RemoteKey.objects.exists()
 
 
+def test_a_key_stays_while_a_saved_version_has_its_address(builder, monkeypatch):
+    monkeypatch.setattr(history, "MAX_STEPS", 1)
+    give_key(builder)
+    builder.set("far", "url", "https://other.test")
+    builder.set("far", "description", "The step that had the address is dropped.")
+    assert RemoteKey.objects.exists()
+
+
+def test_a_key_for_a_drafts_address_goes_once_undo_cannot_bring_that_back(builder, monkeypatch):
+    monkeypatch.setattr(history, "MAX_STEPS", 2)
+    builder.set("far", "url", "https://new.test")
+    give_key(builder, address="https://new.test")
+    builder.set("far", "url", "https://new.testt")
+    builder.set("far", "description", "One more step.")
+    assert RemoteKey.objects.exists()
+    builder.set("far", "title", "And another")
+    assert not RemoteKey.objects.exists()
+
+
 def test_a_key_stays_while_another_team_has_its_address(builder, open_builder):
     give_key(builder)
-    open_builder({**led(RAIL), "name": "Other"}).set("far", "url", "https://other.test")
+    repository.delete(open_builder({**led(RAIL), "name": "Other"}).draft.team)
     assert RemoteKey.objects.exists()
 
 

@@ -81,6 +81,14 @@ class ModelForm(forms.Form):
         return model
 
 
+class NoteForm(forms.Form):
+    note = forms.CharField(
+        required=False,
+        max_length=repository.MAX_NOTE,
+        error_messages={"max_length": "A note can have at most %(limit_value)d characters."},
+    )
+
+
 class KeyForm(forms.Form):
     key = forms.CharField(
         max_length=8000,

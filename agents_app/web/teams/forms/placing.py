@@ -187,7 +187,9 @@ class AddForm(PlacingForm):
         if role in labels.MODES:
             agent["mode"] = None if role == "chat" else role
         else:
-            agent |= {"kind": role, "mode": "single_turn" if self.target.caller else None}
+            agent["kind"] = role
+            if self.target.caller and (self.target.is_called or not kinds.get(role).default_mode):
+                agent["mode"] = "single_turn"
         return {field: value for field, value in agent.items() if value}
 
     def _roles(self) -> dict[str, Term]:
@@ -214,6 +216,8 @@ class MoveForm(PlacingForm):
         agent = spec.agents_by_name[name]
         if name != spec.root and agent.kind != "tool" and not agent.is_remote:
             places.append((self.TOP, "To the top, as the team’s lead"))
+        owner = spec.parents.get(name)
+        self.needed_by = owner if owner and positions.is_needed_by(owner, name) else None
         self.has_places = bool(places)
         self.fields["slot"] = forms.ChoiceField(
             label="Where to?",
