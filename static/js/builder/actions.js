@@ -12,6 +12,12 @@ document.addEventListener("keydown", (event) => {
   document.getElementById(event.shiftKey || key === "y" ? "redo" : "undo").click();
 });
 
+// Only the latest step is reported, since undo is often pressed many times in a row.
+document.addEventListener("htmx:before:swap", ({ detail: { ctx } }) => {
+  if (!ctx.sourceElement?.closest("#undo-redo")) return;
+  for (const toast of document.querySelectorAll(".toast.info")) toast.remove();
+});
+
 // The first click may have been answered already, so the second is dropped wherever it lands.
 let hasActed = false;
 document.addEventListener(

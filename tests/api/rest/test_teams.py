@@ -42,6 +42,15 @@ def test_a_bad_update_names_the_field_and_stores_nothing(api, change, path):
     assert api("get", f"/{pk}")[1]["version"] == 1
 
 
+def test_a_version_may_have_a_note(api):
+    pk = api("post", "", DESK)[1]["id"]
+    assert api("put", f"/{pk}?note={'x' * 201}", {**DESK, "name": "Bureau"})[0] == 422
+    api("put", f"/{pk}?note=In+French%00", {**DESK, "name": "Bureau"})
+    notes = [item["note"] for item in api("get", f"/{pk}/versions")[1]["items"]]
+    assert (notes[0][:9], notes[1:]) == ("In French", [""])
+    assert api("get", f"/{pk}")[1]["note"] == notes[0]
+
+
 def test_warnings_come_with_the_saved_team(api):
     status, saved = api("post", "", team(agent("lead"), agent("idle")))
     assert (status, [warning["path"] for warning in saved["warnings"]]) == (201, ["agents.1.name"])
