@@ -45,10 +45,10 @@ def at_address(url: str) -> "A2aAgent":
     return A2aAgent(url, headers, user_address_rules())
 
 
-def check_setup(spec: TeamSpec, agent: AgentSpec) -> str | None:
-    """Return what this server lacks to call the agent, as far as is known without calling it."""
+def check_connection(spec: TeamSpec, agent: AgentSpec) -> str | None:
+    """Return what this server lacks to call a managed agent, as far as is known without calling it."""
     try:
-        _endpoint(spec, agent) if agent.kind == "managed" else _headers(agent.url)
+        _endpoint(spec, agent)
     except RemoteError as error:
         return str(error)
     return None

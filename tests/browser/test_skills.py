@@ -60,6 +60,7 @@ def test_a_skill_is_imported_attached_stops_at_its_checkpoint_and_is_updated(
     expect(page.get_by_role("region", name="Used by")).to_contain_text("has v1")
 
     builder = BuilderPage.of(page, team_id)
+    page.locator("#checklist").get_by_text("1 update").click()
     page.get_by_role("button", name="Update notice").click()
     expect(builder.dialog.locator("ins")).to_have_text("Be **brief**.")
     builder.dialog.get_by_role("button", name="Update the draft").click()

@@ -253,7 +253,7 @@ def _check_mcp_server(
 def _check_remote_agents(spec: TeamSpec, inventory: Inventory) -> Iterator[Item]:
     managed = _group((a.connection, index) for index, a in enumerate(spec.agents) if a.kind == "managed")
     for name, indexes in managed.items():
-        if error := remote_agents.check_setup(spec, spec.agents[indexes[0]]):
+        if error := remote_agents.check_connection(spec, spec.agents[indexes[0]]):
             title = f"The Gemini connection “{name}”" if name else "A key for Gemini"
             path = ("agents", indexes[0], "connection")
             yield Item("gemini_connection", name, title, error, path, _names(spec, indexes))

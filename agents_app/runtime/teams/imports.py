@@ -1,5 +1,6 @@
 """Importing a team from an upload or from disk."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -25,6 +26,12 @@ class Imported:
     version: TeamVersion | None  # None if the team has errors, and so became a draft
     is_new: bool  # False if the team was the same already
     notes: list[Issue]  # errors and warnings, and what was changed or left out
+
+
+@dataclass(frozen=True)
+class ImportedVersion(Imported):
+    version: TeamVersion
+    checklist: Sequence[Issue] = ()
 
 
 @dataclass(frozen=True)
@@ -66,11 +73,9 @@ def read_upload(filename: str, data: bytes) -> Upload:
 @transaction.atomic
 def store(upload: Upload) -> Imported:
     """Store the next version of the upload's name or, if it has errors, the draft. Raises InvalidTeam."""
-    team = upload.namesake()
     if not upload.has_errors:
-        before = team and team.latest_version()
-        version = repository.publish(upload.spec.document())
-        return Imported(version.team, version, version != before, upload.issues)
+        return _publish(upload)
+    team = upload.namesake()
     if team and not upload.differs_from(team):
         return Imported(team, None, False, upload.issues)
     spec = pins.store_embedded(upload.spec)
@@ -81,23 +86,29 @@ def store(upload: Upload) -> Imported:
     return Imported(draft.team, None, True, upload.issues)
 
 
-def import_path(path: Path) -> Imported:
-    """Store a valid team from disk, with its checklist as notes. Raises Refused, and then stores nothing."""
+def import_path(path: Path) -> ImportedVersion:
+    """Store a valid team from disk. Raises Refused, and then stores nothing."""
     found = read_path(path)
-    report = pins.check(found.document)
-    if report.errors:
-        raise Refused(found.locate(report.issues))
+    spec, notes = found.check(pins.check)
     try:
-        imported = store(Upload(report.valid_spec(), []))
+        imported = _publish(Upload(spec, notes))
     except InvalidTeam as error:
         raise Refused(found.locate(error.issues)) from None
-    lacking = [item.issue for item in checklist_of(report.valid_spec()).items]
-    return replace(imported, notes=found.locate([*report.issues, *lacking]))
+    located = [replace(item.issue, place=found.place_of(item.path)) for item in checklist_of(spec).items]
+    return replace(imported, checklist=located)
 
 
 def read_path(path: Path) -> FoundTeam:
     """Read a team file, with the skills in the folder beside it, or an ADK folder. Raises Refused."""
     return embedded.embed_from_folder(teams.from_path(path), path.parent)
+
+
+@transaction.atomic
+def _publish(upload: Upload) -> ImportedVersion:
+    team = upload.namesake()
+    before = team and team.latest_version()
+    version = repository.publish(upload.spec.document())
+    return ImportedVersion(version.team, version, version != before, upload.issues)
 
 
 def _by_hash(spec: TeamSpec) -> TeamSpec:

@@ -46,8 +46,7 @@ class Command(DatabaseCommand):
 
     def import_team(self, path: Path) -> bool:
         imported = import_path(path)
-        print_issues(self, imported.notes)
-        assert imported.version
+        print_issues(self, [*imported.notes, *imported.checklist])
         self.report(f"“{imported.version.spec.name}”", imported.is_new, imported.version.number)
         return True
 
