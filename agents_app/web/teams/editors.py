@@ -107,6 +107,7 @@ def _agent_page(request: HttpRequest, draft: Draft, row: Agent, tab: str) -> Htt
         is_root=row.name == spec.root,
         is_workflow=spec_agent.is_workflow,
         requested=tab,
+        next_slot=form.next_slot,
         parts=parts,
         folds=folds,
         suggestions=_as_pairs(form.suggestions),

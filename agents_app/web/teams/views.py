@@ -21,7 +21,7 @@ from agents_app.runtime.teams.drafts import Draft
 from agents_app.web import canvas, diffs, labels
 from agents_app.web.teams.checklist import ChecklistPanel
 from agents_app.web.teams.decorators import with_draft
-from agents_app.web.teams.forms.dialogs import NewTeamForm
+from agents_app.web.teams.forms.new_team import NewTeamForm
 from agents_app.web.teams.page import agent_url
 
 TEAMS_PER_PAGE = 24

@@ -15,9 +15,10 @@ from agents_app.engine.team.checks.references import delegates
 from agents_app.engine.team.spec import AgentSpec, TeamSpec
 from agents_app.engine.text import to_json
 from agents_app.models import Agent
-from agents_app.runtime.teams import edits
+from agents_app.runtime.teams import edits, positions
 from agents_app.runtime.teams.documents import Document
 from agents_app.runtime.teams.drafts import Draft
+from agents_app.runtime.teams.positions import Slot
 from agents_app.web import labels
 from agents_app.web.teams import choices, issues
 from agents_app.web.teams.choices import ToolChoices
@@ -135,7 +136,16 @@ class AgentForm(DraftForm):
             useful -= {"delegation"}
         if not self.fields["agent_tools"].choices:  # type: ignore[attr-defined]
             useful -= {"agent_tools"}
+        if agent.mode == "task":
+            useful -= {"sub_agents"}
         return useful | ({"rule"} if delegators(self.spec, agent) else set())
+
+    @property
+    def next_slot(self) -> Slot | None:
+        """Where to add a step or a sub-agent. A for_each's one step then becomes a sequence."""
+        slots = [Slot(self.agent.name, "inside")]
+        slots += [Slot(step, "after") for step in self.agent.members if self.agent.kind == "for_each"]
+        return next((slot for slot in slots if positions.can_take(self.spec, slot)), None)
 
     def put(self, document: Document, name: str, value: Any) -> None:
         formerly_used = set(edits.used_tools(document))
@@ -179,7 +189,8 @@ class AgentForm(DraftForm):
     def _add_role_fields(self) -> None:
         default = model_label(self.spec.model) or "none yet"
         self.fields["model"] = model_field(f"Team default: {default}")
-        self.suggestions = suggestions.for_agent(self.spec, self.agent)
+        tested = workflow.tested_path(self.agent, self.row.unapplied)
+        self.suggestions = suggestions.for_agent(self.spec, self.agent, tested)
         self.fields["instruction"] = ProseField(widget=InstructionWidget(self.suggestions["paths"]))
         self.fields["kind"].help_text = kinds.get(self.agent.kind).summary
         modes = self._modes()

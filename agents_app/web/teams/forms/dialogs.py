@@ -1,4 +1,4 @@
-"""The forms that are submitted as a whole: new team, import, and the builder's dialogs."""
+"""The forms that are submitted as a whole: import, and the builder's dialogs."""
 
 import io
 import zipfile
@@ -6,46 +6,14 @@ from typing import Any
 
 from django import forms
 from django.core.exceptions import ValidationError
-from django.http import QueryDict
 
 from agents_app.adapters.files import adk
 from agents_app.engine.team.checks.tools import check_header
-from agents_app.engine.text import clean_text
-from agents_app.models import Team
 from agents_app.runtime.connections import check_model
-from agents_app.runtime.teams import edits, examples, repository
-from agents_app.runtime.teams.documents import Document
-from agents_app.runtime.teams.server_checks import ready_model
-from agents_app.web import labels
+from agents_app.runtime.teams import repository
 from agents_app.web.teams.forms.fields import model_field
-from agents_app.web.widgets.fields import LITERAL, cards
+from agents_app.web.widgets.fields import LITERAL
 from agents_app.web.widgets.uploads import FolderField, FolderInput, ImportForm, UploadField
-
-BLANK = "blank"
-
-
-class NewTeamForm(forms.Form):
-    name = forms.CharField(max_length=200, required=False, widget=forms.TextInput({"autofocus": True}))
-
-    def __init__(self, data: QueryDict | None) -> None:
-        super().__init__(data)
-        self.examples = {example["name"]: example for example in examples.documents()}
-        starts = {BLANK: labels.Term("Nothing", "One lead agent, to which you add the rest.")}
-        starts |= {
-            name: labels.Term(name, team.get("description", "")) for name, team in self.examples.items()
-        }
-        self.fields["start"] = cards("Start from", starts, shows_values=False, initial=BLANK)
-
-    def clean_name(self) -> str:
-        name = clean_text(self.cleaned_data["name"])
-        if Team.objects.filter(name=name).exists():
-            raise ValidationError(f"There is already a team named “{name}”.")
-        return name
-
-    def document(self) -> Document:
-        model = ready_model() or ""
-        start = self.examples.get(self.cleaned_data["start"]) or edits.blank("New team", model)
-        return {**start, "name": self.cleaned_data["name"] or repository.free_name(start["name"])}
 
 
 class TeamImportForm(ImportForm):

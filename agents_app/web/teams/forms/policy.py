@@ -4,11 +4,11 @@ from typing import Any
 
 from django import forms
 from django.core.exceptions import ValidationError
-from django.template.defaultfilters import pluralize
 from django.utils.datastructures import MultiValueDict
 
 from agents_app.engine.policy.delegation_rules import REFUSAL
 from agents_app.engine.team.spec import DISPATCH, AgentSpec, Rule, TeamSpec
+from agents_app.engine.text import counted
 from agents_app.runtime.teams import edits
 from agents_app.runtime.teams.documents import Document
 from agents_app.runtime.tools.catalog import python_functions
@@ -194,8 +194,8 @@ def rule_summary(rule: Rule) -> list[str]:
         "denied": rule.deny,
         "required": rule.required,
         "needs approval": rule.require_confirmation,
-        f"at most {rule.max_steps} model call{pluralize(rule.max_steps or 0)}": rule.max_steps,
-        f"sees {rule.context} message{pluralize(rule.context)}": rule.context,
+        f"at most {counted(rule.max_steps or 0, 'model call')}": rule.max_steps,
+        f"sees {counted(rule.context, 'message')}": rule.context,
         "remembers": rule.memory != "none",
         "adds a text": rule.append,
     }

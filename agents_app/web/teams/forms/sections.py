@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from django.template.defaultfilters import pluralize
 from django.utils.text import get_text_list
 
 from agents_app.engine.issues import Issue
 from agents_app.engine.team.checks.references import delegates
 from agents_app.engine.team.spec import AgentSpec, Schema, TeamSpec
+from agents_app.engine.text import counted
 from agents_app.web.teams.forms.base import Control
 from agents_app.web.teams.forms.fields import model_label
 from agents_app.web.teams.forms.policy import delegators, rule_summary
@@ -57,9 +57,9 @@ def _rules(spec: TeamSpec, agent: AgentSpec) -> Iterator[str]:
 def _delegation(spec: TeamSpec, agent: AgentSpec) -> Iterator[str]:
     called = delegates(spec, agent)
     if called:
-        yield _count(len(called), "delegate")
+        yield counted(len(called), "delegate")
     if others := set(agent.members).difference(called):
-        yield f"hands over to {_count(len(others), 'agent')}"
+        yield f"hands over to {counted(len(others), 'agent')}"
     if agent.delegation.max_per_turn is not None:
         yield f"at most {agent.delegation.max_per_turn} in a turn"
     if agent.disallow_transfer_to_parent:
@@ -80,7 +80,7 @@ def _guards(spec: TeamSpec, agent: AgentSpec) -> Iterator[str]:
     hooks = agent.hooks.model_dump(exclude_none=True)
     for items, noun in ((agent.guards, "guard"), (spec.guards, "team guard"), (hooks, "hook")):
         if items:
-            yield _count(len(items), noun)
+            yield counted(len(items), noun)
 
 
 def _model(spec: TeamSpec, agent: AgentSpec) -> Iterator[str]:
@@ -95,10 +95,6 @@ def _connection(spec: TeamSpec, agent: AgentSpec) -> Iterator[str]:
 
 def _identity(spec: TeamSpec, agent: AgentSpec) -> Iterator[str]:
     yield from filter(None, [agent.title, agent.kind])
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{pluralize(number)}"
 
 
 # By the last part of the URL that opens each. A new field needs its name here and a field in AgentForm.
@@ -124,8 +120,8 @@ SECTIONS = {
     "delegation": Section(
         (
             "sub_agents",
-            "agent_tools",
             "delegation",
+            "agent_tools",
             "disallow_transfer_to_parent",
             "disallow_transfer_to_peers",
         ),

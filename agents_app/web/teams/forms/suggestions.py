@@ -25,9 +25,9 @@ def picker(name: ListName) -> dict[str, str]:
 PLACEHOLDER_PICKER = {"data-suggests": "paths", "data-in-braces": "true", "aria-autocomplete": "list"}
 
 
-def for_agent(spec: TeamSpec, agent: AgentSpec) -> dict[ListName, Suggestions]:
+def for_agent(spec: TeamSpec, agent: AgentSpec, tested: str) -> dict[ListName, Suggestions]:
+    """`tested` is the path whose value a switch or a loop looks at."""
     known = known_paths(spec, agent)
-    tested = agent.until.key if agent.until else agent.state_key
     return {
         "paths": {path: each.source for path, each in known.items()},
         "lists": {path: each.source for path, each in known.items() if _may_be_list(path, each)},

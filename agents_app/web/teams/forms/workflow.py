@@ -93,6 +93,13 @@ def initial(agent: AgentSpec) -> Document:
     return {"default": default, "sub_agents": agent.members}
 
 
+def tested_path(agent: AgentSpec, unapplied: Document) -> str:
+    """The path that a switch or a loop looks at. A loop's counts before a value has been given for it."""
+    if kept := unapplied.get("until"):
+        return "".join(kept["typed"].get("until_key", ())).strip()
+    return agent.until.key if agent.until else agent.state_key
+
+
 def put_branches(entry: Document, agent: AgentSpec, name: str, value: Any) -> None:
     """Store a switch's `cases` or `default`. A step that neither names any longer stays one of its steps."""
     if name == "default":
