@@ -98,7 +98,7 @@ document.addEventListener("click", ({ target }) => {
   }
 });
 
-document.addEventListener("keydown", (event) => {
+function onKey(event) {
   const { key, target } = event;
   if (event.isComposing) return;
   if (!input && key === "ArrowDown" && isWhole(target)) open(target, 0);
@@ -107,8 +107,9 @@ document.addEventListener("keydown", (event) => {
   if (key === "ArrowDown" || key === "ArrowUp") move(key === "ArrowDown" ? 1 : -1);
   else if (key === "Enter" && active) choose(active);
   else if (["Escape", "Enter", "ArrowLeft", "ArrowRight", "Home", "End"].includes(key)) close();
-});
+}
 
+document.addEventListener("keydown", onKey, true); // It captures, so that the page sees which keys the list has taken.
 list.addEventListener("mousedown", (event) => event.preventDefault()); // The input keeps the focus.
 document.addEventListener("focusout", ({ target }) => target === input && close());
 document.addEventListener("htmx:finally:swap", refresh);
