@@ -9,6 +9,7 @@ for name, *arguments in [
     ("beside_adk", sys.argv[1]),
     ("footprint",),
     ("session_page",),
+    ("builder",),
     ("history",),
     ("recovery",),
     ("neighbours",),

@@ -3,7 +3,7 @@
 The builder offers these in its pickers, and the checks warn about any other.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from agents_app.engine.team import placeholders
@@ -20,8 +20,11 @@ class KnownPath(NamedTuple):
 
 
 def known_paths(spec: TeamSpec, agent: AgentSpec) -> dict[str, KnownPath]:
-    """An output key inside a for_each item is known only to the other agents inside that item."""
-    loops = enclosing_for_each(spec, agent)
+    return paths_inside(spec, enclosing_for_each(spec, agent))
+
+
+def paths_inside(spec: TeamSpec, loops: Sequence[str]) -> dict[str, KnownPath]:
+    """The paths known inside these for_each workflows. An output key in an item is known only there."""
     known: dict[str, KnownPath] = {}
     for key, value in spec.state.items():
         known.update(_value_paths(key, value))

@@ -14,7 +14,7 @@ from django.db import transaction
 from agents_app.adapters.files.teams import read_team
 from agents_app.adapters.files.text import UnreadableFile
 from agents_app.engine.issues import InvalidTeam, Issue, Path
-from agents_app.engine.team.checks import Report, check
+from agents_app.engine.team.checks import Report, parse
 from agents_app.engine.team.spec import TeamSpec
 from agents_app.engine.text import clean_text, to_json
 from agents_app.models import Agent, DraftStep, Team, TeamVersion
@@ -48,7 +48,7 @@ class Draft:
     def document(self) -> Document:
         return self.spec.document()
 
-    @property
+    @cached_property
     def report(self) -> Report:
         return pins.check(self.document())
 
@@ -188,6 +188,7 @@ class Draft:
     ) -> None:
         """Save the rows that differ from `stored`, at a new revision, so that other tabs notice."""
         self.spec, self.agents, fields = spec, rows, spec.document()
+        self.__dict__.pop("report", None)
         self.team.revision += 1
         for position, (row, entry) in enumerate(zip(rows, fields.pop("agents"), strict=True)):
             _fill(row, AGENT_COLUMNS, entry, keeps_unapplied)
@@ -216,7 +217,7 @@ def editing(team_id: int, revision: int | None = None) -> Iterator[Draft]:
 
 def storable(document: Any, team: Team) -> TeamSpec:
     """Parse a document that rows can hold: well-formed, with unique names. Raises InvalidTeam."""
-    report = check(document)
+    report = parse(document)
     if report.spec is None:
         raise InvalidTeam(report.issues)
     spec, issues = report.spec, []

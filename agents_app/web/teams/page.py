@@ -101,7 +101,7 @@ class BuilderPage:
     def next_number(self) -> int:
         return ((self.latest and self.latest.number) or 0) + 1
 
-    @property
+    @cached_property
     def is_saved(self) -> bool:
         return self.draft.equals(self.latest)
 

@@ -1,7 +1,7 @@
 // The builder's page. Every request and navigation waits until the draft is saved, and responses open and close the dialog.
 
 import { toast } from "../app.js";
-import "../canvas/dragging.js";
+import "../canvas/editing.js";
 import "../canvas/trial.js";
 import "./actions.js";
 import { afterSaving, fetchDraft, hasUnsaved } from "./autosave.js";

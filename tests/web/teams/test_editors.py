@@ -210,7 +210,7 @@ def test_the_outline_nests_agents_as_deep_as_a_team_may_be(open_builder):
     outline = builder.get(builder.url("builder")).split('<ul class="tree">')[1]
 
     def depth(name):
-        before = outline.split(f'title="{name}"')[0]
+        before = outline.split(f"<b>{name}</b>")[0]
         return before.count("<ul>") - before.count("</ul>")
 
     assert [depth(name) for name in ("lead", "a0", "a197", "last")] == [0, 1, 198, 1]

@@ -39,12 +39,19 @@ class Report:
         return self.spec
 
 
-def check(document: Any) -> Report:
+def parse(document: Any) -> Report:
+    """Check only the document's shape."""
     document = clean(document)
     try:
-        spec = TeamSpec.model_validate(document)
+        return Report(TeamSpec.model_validate(document), [])
     except ValidationError as error:
         return Report(None, shape.shape_issues(error, document))
+
+
+def check(document: Any) -> Report:
+    parsed = parse(document)
+    if (spec := parsed.spec) is None:
+        return parsed
     checks = (references.check_references, _check_fields, references.check_policy, warnings.check_warnings)
     return Report(spec, [issue for each in checks for issue in each(spec)])
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache, partial
 
 from agents_app.engine import toolset
 from agents_app.engine.agents import kinds
@@ -30,10 +31,11 @@ def check_warnings(spec: TeamSpec) -> Iterator[Issue]:
         return
     reachable = {agent.name for agent in descendants(spec, spec.root)}
     in_a_loop = {a.name for loop in spec.agents if loop.kind == "loop" for a in descendants(spec, loop.name)}
+    known = cache(partial(state_keys.paths_inside, spec))  # Most agents know the same paths.
     for agent in spec.agents:
         for code, field, detail in (
             *_check_callers(spec, agent),
-            *_check_state_keys(spec, agent),
+            *_check_state_keys(agent, known(tuple(state_keys.enclosing_for_each(spec, agent)))),
             *_check_tool_count(spec, agent),
             *_check_position(spec, agent, reachable, in_a_loop),
         ):
@@ -74,13 +76,12 @@ def _is_only_called(spec: TeamSpec, agent: AgentSpec) -> bool:
     return not is_in_tree and any(agent.name in other.agent_tools for other in spec.agents)
 
 
-def _check_state_keys(spec: TeamSpec, agent: AgentSpec) -> _Warnings:
+def _check_state_keys(agent: AgentSpec, known: dict[str, state_keys.KnownPath]) -> _Warnings:
     paths = [
         *(("instruction", path) for path in placeholders.required_keys(agent.instruction)),
         *(("arguments", path) for path in placeholders.required_keys(to_json(agent.arguments))),
         *kinds.get(agent.kind).reads(agent),
     ]
-    known = state_keys.known_paths(spec, agent) if paths else {}
     for field, path in paths:
         if not state_keys.is_known(path, known):
             detail = f"no starting state or output_key sets {{{path}}}.{suggestion(path, known)}"

@@ -1,4 +1,4 @@
-// Dragging a node of the builder's canvas to another place. The server says which places keep the team valid.
+// What the pointer does on the builder's canvas. A node can be dragged to the places that the server says keep the team valid.
 
 import { centreOf, DRAG_THRESHOLD } from "./viewport.js";
 
@@ -106,6 +106,15 @@ canvas.addEventListener("pointerdown", (start) => {
   });
   on("pointercancel", cancel);
   on("keydown", ({ key }) => key === "Escape" && cancel());
+});
+
+// A click on the background selects nothing, which shows the team's settings.
+let pressedAt = [];
+canvas.addEventListener("pointerdown", ({ clientX, clientY }) => (pressedAt = [clientX, clientY]));
+canvas.addEventListener("click", ({ target, clientX, clientY }) => {
+  const isStill = Math.hypot(clientX - pressedAt[0], clientY - pressedAt[1]) < DRAG_THRESHOLD;
+  const isEditingAgent = canvas.querySelector("[aria-current]") && !document.getElementById("editor").hidden;
+  if (isStill && isEditingAgent && !target.closest("a, button")) document.getElementById("to-settings").click();
 });
 
 // Pointing at a node shows every "+" around it.
