@@ -82,3 +82,24 @@ def test_a_section_stays_open_while_it_is_typed_in_and_its_summary_follows(build
     expect(key).to_be_hidden()
     builder.open("writer")
     expect(key).to_be_visible()
+
+
+def test_a_switchs_cases_follow_its_steps(page, server):
+    route = agent("route", kind="switch", state_key="today", cases={"a": "first", "b": "second"})
+    document = team(route, agent("first"), agent("second"), name="Cases", model="openai/any")
+    builder = BuilderPage.of(page, server.api("/teams", document)["id"])
+    builder.open("route")
+    builder.control("sub_agents").get_by_role("checkbox", name="first").uncheck()
+    expect(builder.field("Name of the case")).to_have_count(1)
+    expect(builder.field("Name of the case")).to_have_value("b")
+    expect(builder.field("Choice for the case").get_by_role("option")).to_have_text(["Choose", "second"])
+
+
+def test_opening_a_form_saves_nothing(builder, page):
+    builder.open("critic")
+    posted = []
+    page.on("request", lambda request: request.method == "POST" and posted.append(request.post_data))
+    page.reload()
+    builder.field("Instruction").fill("Judge.")
+    builder.settle()
+    assert posted == ["field=instruction&instruction=Judge."]

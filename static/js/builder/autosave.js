@@ -99,9 +99,10 @@ function onEdit({ target, type }) {
 
 function differsFromPage(input) {
   if (input.options) return input.selectedIndex !== Math.max(0, [...input.options].findIndex((o) => o.defaultSelected));
+  if (["checkbox", "radio"].includes(input.type)) return input.checked !== input.defaultChecked;
   // Browsers rewrite the line breaks in a value.
   const [value, served] = [input.value, input.defaultValue].map((text) => text.replace(/[\r\n]/g, ""));
-  return value !== served || input.checked !== input.defaultChecked;
+  return value !== served;
 }
 
 // The user may have typed in the form before this script loaded.

@@ -55,6 +55,10 @@ class NewTeamForm(forms.Form):
             choices=[(value, value) for value in self.starts], initial=BLANK
         )
 
+    @property
+    def has_chosen_example(self) -> bool:
+        return any(start.value == self["start"].value() for start in self.examples)
+
     def clean_name(self) -> str:
         name = clean_text(self.cleaned_data["name"])
         if Team.objects.filter(name=name).exists():

@@ -38,7 +38,7 @@ class PolicyGroup(Group):
 class RuleGroup(Group):
     append = ProseField(label="Add to each request")
     max_steps = number(forms.IntegerField, label="Most model calls", min_value=1, max_value=1000)
-    context = number(forms.IntegerField, label="Last messages shown to it", min_value=0, max_value=200)
+    context = number(forms.IntegerField, label="Last messages shown", min_value=0, max_value=200)
     memory = forms.ChoiceField(label="It remembers", choices=list(MEMORIES.items()))
     required = forms.BooleanField(label="Must run before any answer", required=False)
     require_confirmation = forms.BooleanField(label="Ask me each time", required=False)

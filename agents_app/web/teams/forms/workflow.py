@@ -21,6 +21,8 @@ class CasesField(PairRowsField):
         super().__init__("case", **kwargs)
         self.widget.options = steps
         self.widget.name_attrs = picker("values")
+        # A redraw leaves rows as they are typed, unless their id changes. It must when the steps do.
+        self.widget.attrs["id"] = "-".join(["id_cases", *steps])
 
     def validate(self, value: dict[str, str]) -> None:
         for case, step in value.items():
