@@ -30,7 +30,7 @@ UNCOUNTED = ("/healthz", "/static/")
 # By URL name. An API path with several methods goes by the name of its first.
 LARGE_BODIES = {
     "history:import": MAX_RECORDING_UPLOAD,
-    **dict.fromkeys(["teams:import", "skills:import", "skills:upload"], MAX_UPLOAD),
+    **dict.fromkeys(["teams:import", "skills:import", "skills:upload", "tools:openapi"], MAX_UPLOAD),
     **dict.fromkeys(["api:list_skills", "api:save_skill", "api:import_skills"], MAX_UPLOAD),
 }
 

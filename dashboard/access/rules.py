@@ -50,6 +50,8 @@ ROUTES: dict[str, Rule] = {
     **_each(BUILD, "sessions", "start send stop retry choose_holder cancel_task fork fork_plan"),
     **_each(BUILD, "sessions", "approve reject edit_arguments"),
     **_each(BUILD, "tools", "list new detail try delete new_server server offers delete_server"),
+    **_each(BUILD, "tools", "try_new openapi update_teams"),
+    **_each(BUILD, "teams", "pick_tools edit_tool detach_tool"),
     "tools:limit": ADMINISTER,
     **_each(BUILD, "connections", "list test test_environment"),
     **_each(ADMINISTER, "connections", "new try_new edit try delete"),

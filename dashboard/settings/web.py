@@ -49,6 +49,7 @@ TEMPLATES = [
                 "agents_app.web.accounts.context_processors.permissions",
             ],
             "builtins": ["agents_app.web.templatetags.ui", "django.templatetags.static"],
+            "libraries": {"tools": "agents_app.web.templatetags.tools"},
         },
     }
 ]

@@ -48,6 +48,7 @@ def test_an_http_tool_is_made_corrected_tried_and_deleted(page):
         page.get_by_label("Field name").fill("currency")
         page.get_by_label("Ask for approval").check()
         press(page, "Save")
+        expect(page.get_by_text("Saved get_rate.")).to_be_visible()
         trial = page.get_by_role("form", name="Try it")
         press(trial, "Approve and run")
         expect(trial).to_contain_text("This argument is required.")
@@ -59,12 +60,10 @@ def test_an_http_tool_is_made_corrected_tried_and_deleted(page):
         assert [visit.headers["X-Api-Key"] for visit in site.visits] == ["key-12345678"]
         assert "key-12345678" not in page.content()
 
-    page.get_by_label("Time-out").fill("5")
-    expect(trial.get_by_text("as it was last saved")).to_be_visible()
-    press(trial, "Approve and run")
+    page.get_by_label("Ask for approval").uncheck()
+    press(trial, "Run")
     expect(trial).to_contain_text("the connection was refused")
     expect(trial.get_by_label("currency")).to_have_value("JPY")
-    expect(trial.get_by_text("as it was last saved")).to_be_visible()
 
     press(page, "Delete")
     press(page, "Delete the tool")
@@ -82,11 +81,13 @@ def test_a_tool_is_set_to_send_a_form(page):
         page.get_by_label("Send the body as").select_option(label="A form (URL-encoded)")
         press(page, "Add a field")
         page.get_by_label("Field name").fill("Body")
-        press(page, "Save")
+        page.keyboard.press("Tab")
         trial = page.get_by_role("form", name="Try it")
         trial.get_by_label("Body").fill("a & b")
         press(trial, "Run")
         expect(trial.get_by_text("ok", exact=True)).to_be_visible()
+        press(page, "Save")
+        expect(page.get_by_text("Saved send_sms.")).to_be_visible()
         assert [visit.body for visit in site.visits] == [b"Body=a+%26+b"]
         expect(page.get_by_label("Send the body as")).to_have_value("application/x-www-form-urlencoded")
 

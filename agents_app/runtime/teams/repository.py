@@ -58,6 +58,16 @@ def save(draft: Draft, note: str = "") -> TeamVersion:
     return version
 
 
+def amend(draft: Draft, document: Document, note: str) -> TeamVersion:
+    """Add a version that is the latest with one change, and leave the draft as it is. Raises InvalidTeam."""
+    latest = draft.team.latest_version()
+    version = _freeze(draft.team, pins.check(document).valid_spec(), note)
+    if latest and draft.team.based_on == latest.number:
+        draft.team.based_on = version.number or 0
+        draft.team.save()
+    return version
+
+
 def snapshot(team: Team, document: Document) -> TeamVersion:
     """An unnumbered version, for trying a draft without adding to the team's history. Raises InvalidTeam."""
     frozen = pins.pin_all(pins.check(document).valid_spec()).document()

@@ -1,19 +1,19 @@
 """The catalog of tools that teams can attach: shared tools, Python functions and built-in tools."""
 
-from collections import defaultdict
 from collections.abc import Collection
-from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 from django.conf import settings
-from django.db.models import OuterRef, Subquery
 from pydantic import TypeAdapter
 
+from agents_app.adapters.files.teams import read_team
+from agents_app.adapters.scripted import EXAMPLES
 from agents_app.adapters.tools.discovery import Discovered, LoadError, discover
 from agents_app.engine.team.builtin_tools import BUILTINS
 from agents_app.engine.team.checks.references import RESERVED
-from agents_app.engine.team.spec import BaseTool, BuiltinTool, PythonTool, TeamSpec, ToolSpec
-from agents_app.models import Agent, Team, TeamVersion, Tool
+from agents_app.engine.team.spec import BaseTool, BuiltinTool, FixedTool, PythonTool, TeamSpec, ToolSpec
+from agents_app.models import Tool
 
 _declared: TypeAdapter[BaseTool] = TypeAdapter(ToolSpec)
 
@@ -72,45 +72,54 @@ def python_errors() -> list[LoadError]:
 
 
 def taken_names() -> set[str]:
-    return {*RESERVED, *all_tools()}
+    """The names that a new tool cannot have. An example's tool gives its name up, unless it is limited."""
+    limited = set(Tool.objects.filter(is_limited=True).values_list("name", flat=True))
+    return {
+        *RESERVED,
+        *(name for name, tool in all_tools().items() if name in limited or not is_example(tool)),
+    }
+
+
+def row_for(name: str) -> Tool:
+    """The row for a new tool with a free name, which an example's tool may have had."""
+    return Tool.objects.filter(name=name).first() or Tool(definition={})
 
 
 def adopt(spec: TeamSpec) -> None:
     """Share a team's tools whose names are free. A shared tool that differs is left alone."""
-    rows = [Tool(name=tool.name, definition=entry(tool)) for tool in spec.tools if tool.name not in BUILTINS]
+    tools = {tool.name: tool for tool in spec.tools if tool.name not in BUILTINS}
+    for row in Tool.objects.filter(name__in=tools, is_limited=False):
+        if are_unrelated(tools[row.name], parse(row.definition)) and not is_example(tools[row.name]):
+            row.definition = entry(tools[row.name])
+            row.save()
+    rows = [Tool(name=name, definition=entry(tool)) for name, tool in tools.items()]
     Tool.objects.bulk_create(rows, ignore_conflicts=True)
 
 
-@dataclass(frozen=True)
-class ToolUse:
-    team: Team
-    copy: dict[str, Any] | None  # the team's own entry; None where it names a built-in tool
-
-    def differs_from(self, tool: BaseTool) -> bool:
-        return self.copy is not None and differ(parse(self.copy), tool)
+def copy_of(tool: BaseTool) -> dict[str, Any]:
+    """What a team's copy holds. A function's interface is read at each run, so it is left out."""
+    unused = {"description", "parameters"} if isinstance(tool, PythonTool) else set()
+    return tool.model_dump(mode="json", exclude_defaults=True, exclude=unused)
 
 
 def differ(copy: BaseTool, shared: BaseTool) -> bool:
-    # A function's interface is read at each run, so a copy of it cannot be out of date.
-    unused = {"description", "parameters"} if isinstance(shared, PythonTool) else set()
-    return copy.model_dump(exclude=unused) != shared.model_dump(exclude=unused)
+    """Whether the shared tool is an update for a team's copy."""
+    return copy_of(copy) != copy_of(shared) and not are_unrelated(copy, shared)
 
 
-def uses() -> dict[str, list[ToolUse]]:
-    """Map each tool's name to the teams whose draft or latest version has it."""
-    saved = TeamVersion.objects.filter(team=OuterRef("pk")).exclude(number=None).order_by("-number")
-    teams = Team.objects.annotate(document=Subquery(saved.values("document")[:1])).order_by("name")
-    drafted = defaultdict(list)
-    for team_id, fields in Agent.objects.values_list("team", "settings"):
-        drafted[team_id].append(fields)
-    found = defaultdict(list)
-    for team in teams:
-        document = team.document or {}
-        copies = {
-            tool["name"]: tool for tool in [*document.get("tools", []), *team.settings.get("tools", [])]
-        }
-        agents = [*document.get("agents", []), *drafted[team.pk]]
-        named = {name for agent in agents for name in [*agent.get("tools", []), agent.get("tool")]}
-        for name in {*copies, *(named & BUILTINS.keys())}:
-            found[name].append(ToolUse(team, copies.get(name)))
-    return dict(found)
+def are_unrelated(one: BaseTool, other: BaseTool) -> bool:
+    """Whether two tools only have the same name, one being an example's. Its team runs it without a row."""
+    return type(one) is not type(other) and (is_example(one) or is_example(other))
+
+
+def is_example(tool: BaseTool) -> bool:
+    if isinstance(tool, PythonTool):
+        function = python_functions().functions.get(tool.name)
+        return function is not None and function.source.startswith("examples/")
+    return isinstance(tool, FixedTool) and tool in _example_tools()
+
+
+@cache
+def _example_tools() -> list[BaseTool]:
+    documents = (read_team(path.read_bytes()).document for path in EXAMPLES.glob("*/team.yaml"))
+    return [parse(definition) for document in documents for definition in document.get("tools", [])]

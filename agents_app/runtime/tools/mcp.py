@@ -8,6 +8,7 @@ from asgiref.sync import sync_to_async
 from django.conf import settings
 from django.db import transaction
 
+from agents_app.adapters.tools import names
 from agents_app.adapters.tools.errors import ToolError
 from agents_app.adapters.tools.mcp import client
 from agents_app.adapters.tools.mcp.servers import HttpServer, Server, ServerFile, read_servers
@@ -102,7 +103,7 @@ def candidates(server: str, listed: list[client.ListedTool]) -> list[Candidate]:
             # A user may have rewritten the description, so take only the parameters from the server.
             tool = known.model_copy(update={"parameters": remote_tool.parameters})
         else:
-            tool = _as_tool(server, remote_tool, client.local_name(server, remote_tool.name, taken))
+            tool = _as_tool(server, remote_tool, names.local_name(server, remote_tool.name, taken))
             taken.add(tool.name)
         found.append(Candidate(tool, known, _check_tool(remote_tool)))
     return found

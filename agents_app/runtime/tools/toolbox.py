@@ -5,6 +5,7 @@ import logging
 from collections.abc import Collection, Iterable, Mapping
 from functools import partial
 from typing import Any
+from urllib.parse import urlsplit
 from uuid import UUID
 
 from agents_app.adapters.tools import http, threads
@@ -25,8 +26,9 @@ from agents_app.engine.team.spec import (
     PythonTool,
     TeamSpec,
 )
+from agents_app.engine.text import with_full_stop
 from agents_app.models import Tool
-from agents_app.models.secrets import UnreadableSecret
+from agents_app.models.secrets import UnreadableSecret, origin
 from agents_app.runtime.accounts.identity import user_address_rules
 from agents_app.runtime.tools import catalog, mail
 from agents_app.runtime.tools.mcp import Servers
@@ -50,8 +52,8 @@ class Toolbox:
         self._servers = Servers() if McpTool in kinds else None
         self._server_sessions: dict[tuple[str, str], ServerSession] = {}
         self._steps = steps
-        with_secrets = [tool.name for tool in tools if isinstance(tool, HttpTool) and tool.secret_headers]
-        self._shared = Tool.objects.in_bulk(with_secrets, field_name="name")
+        http_tools = [tool.name for tool in tools if isinstance(tool, HttpTool)]
+        self._shared = Tool.objects.in_bulk(http_tools, field_name="name")
         self.tools: Mapping[str, BaseTool] = {tool.name: self._with_signature(tool) for tool in tools}
 
     @classmethod
@@ -61,6 +63,14 @@ class Toolbox:
         return cls(
             [*spec.tools, *builtins], steps={agent.name for agent in spec.agents if agent.kind == "tool"}
         )
+
+    @classmethod
+    def of_unsaved(cls, row: Tool) -> "Toolbox":
+        """One tool as a form has it, with the secrets that saving the form would keep."""
+        tool = catalog.parse(row.definition)
+        toolbox = cls([tool])
+        toolbox._shared = {tool.name: row}
+        return toolbox
 
     def check(self, name: str) -> str | None:
         """Return what this server lacks to run the tool, as far as is known without calling it."""
@@ -110,8 +120,7 @@ class Toolbox:
             case FixedTool():
                 return ToolResult(tool.result)
             case HttpTool():
-                secrets = self._secrets(tool)
-                return ToolResult(await http.call(tool, given, secrets, self._rules, self._typed_rules))
+                return ToolResult(await self._call_http(tool, given))
             case PythonTool():
                 return await self._function(tool.name).call(request)
             case McpTool():
@@ -124,6 +133,28 @@ class Toolbox:
             case BuiltinTool(name="set_state"):
                 return set_state(given["key"], given["value"])
         raise NotImplementedError(tool.name)
+
+    async def _call_http(self, tool: HttpTool, arguments: Mapping[str, Any]) -> Any:
+        secrets = self._secrets(tool)
+        try:
+            return await http.call(tool, arguments, secrets, self._rules, self._typed_rules)
+        except ToolError as error:
+            if advice := self._advice_on_address(tool):
+                raise ToolError(f"{with_full_stop(str(error))} {advice}") from None
+            raise
+
+    def _advice_on_address(self, tool: HttpTool) -> str | None:
+        """What to do if the shared tool has another origin than the team's copy."""
+        shared = self._shared.get(tool.name)
+        address = shared.definition.get("url") if shared else None
+        if not address or origin(address) == origin(tool.url):
+            return None
+        return (
+            f"This team's copy of “{tool.name}” calls {_host(tool.url)}, "
+            f"but the Tools page has {_host(address)}. "
+            f"If the tool has moved, update the team under Tools, “{tool.name}”, and start a new session. "
+            "If it is another tool, edit it in the builder and give it a name of its own."
+        )
 
     async def _call_mcp(self, tool: McpTool, request: ToolRequest) -> Any:
         assert self._servers
@@ -152,7 +183,16 @@ class Toolbox:
         raise ToolError(f"This server has no Python function named “{name}”.{hint}")
 
     def _secrets(self, tool: HttpTool) -> dict[str, str]:
+        if not tool.secret_headers:
+            return {}
+        if advice := self._advice_on_address(tool):
+            raise ToolError(f"The saved key belongs to another address. {advice}")
         shared = self._shared.get(tool.name)
+        if shared and shared.definition["kind"] != "http":
+            raise ToolError(
+                f"Another tool on the Tools page is named “{tool.name}”, so this one has no place for its "
+                "secret headers. Edit it in the builder and give it a name of its own."
+            )
         try:
             saved = shared.secrets_for(tool.url) if shared else {}
         except UnreadableSecret as error:
@@ -164,3 +204,8 @@ class Toolbox:
                     f"The secret header {name} has no value. Enter it under Tools, “{tool.name}”."
                 )
         return {name: values[name.lower()] for name in tool.secret_headers}
+
+
+def _host(address: str) -> str:
+    parts = urlsplit(address)
+    return f"{parts.scheme}://{parts.netloc}"

@@ -1,10 +1,10 @@
 """The tools and skills that the builder offers for a draft, and the updates that are available for them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from agents_app.engine.team.builtin_tools import BUILTINS
-from agents_app.engine.team.spec import EXIT_LOOP, BaseTool, BuiltinTool, PythonTool, TeamSpec
+from agents_app.engine.team.spec import EXIT_LOOP, AgentSpec, BaseTool, BuiltinTool, PythonTool, TeamSpec
 from agents_app.models import Skill, SkillVersion
 from agents_app.runtime.skills import pins
 from agents_app.runtime.teams import changes, edits
@@ -23,6 +23,7 @@ class ToolChoice:
     description: str
     needs_approval: bool = False
     is_used: bool = False
+    can_be_edited: bool = False
     error: str | None = None  # why this server cannot run the team's copy
     differences: tuple[changes.Change, ...] = ()  # from the team's copy to the shared tool
 
@@ -59,34 +60,41 @@ class ToolChoices:
     def shared(self) -> dict[str, Document]:
         """By name, what a team's copy of each shared tool would hold."""
         return {
-            name: _entry(tool)
+            name: catalog.copy_of(tool)
             for name, tool in self.catalog_tools.items()
             if not isinstance(tool, BuiltinTool)
         }
 
-    def choices(self, attached: list[str]) -> list[ToolChoice]:
-        """Sorted by name, so that ticking one does not move it."""
-        names = {*attached, *([EXIT_LOOP] if self.has_loop else []), *self.copies, *self.catalog_tools}
-        return [self.choice(name) for name in sorted(names, key=lambda name: (name.lower(), name))]
+    def offered(self, kind: str) -> list[str]:
+        """The names of the tools that this kind of agent can be given, with the team's own first."""
+        loop = [EXIT_LOOP] if self.has_loop and kind == "llm" else []
+        return list(dict.fromkeys([*sorted(self.copies, key=str.lower), *loop, *self.catalog_tools]))
 
-    def choice(self, name: str) -> ToolChoice:
+    def summary(self, name: str) -> ToolChoice:
+        """What a tool is, without the slower checks of `choice`."""
         copy, shared = self.copies.get(name), self.catalog_tools.get(name)
         if name == EXIT_LOOP:
             return ToolChoice(name, TOOL_KINDS["builtin"], "Ends the loop that this agent is in.")
         if not (tool := copy or shared):
             return ToolChoice(name, "Missing", "There is no tool with this name.")
-        differences = []
-        if copy and name in self.shared:
-            differences = changes.between({"tools": [_entry(copy)]}, {"tools": [self.shared[name]]})
+        is_same_kind = shared is not None and type(shared) is type(tool)
         return ToolChoice(
             name,
             TOOL_KINDS[catalog.kind_of(tool)],
-            tool.description or (shared.description if shared else ""),
+            tool.description or (shared.description if shared and is_same_kind else ""),
             tool.require_confirmation,
             is_used=name in self.used,
-            error=self.toolbox.check(name) if copy else None,
-            differences=tuple(differences),
+            can_be_edited=is_same_kind or not isinstance(tool, PythonTool),
         )
+
+    def choice(self, name: str) -> ToolChoice:
+        summary, copy = self.summary(name), self.copies.get(name)
+        if copy is None:
+            return summary
+        differences = []
+        if name in self.shared and catalog.differ(copy, self.catalog_tools[name]):
+            differences = changes.between({"tools": [catalog.copy_of(copy)]}, {"tools": [self.shared[name]]})
+        return replace(summary, error=self.toolbox.check(name), differences=tuple(differences))
 
 
 def skill_choices(spec: TeamSpec) -> list[SkillChoice]:
@@ -140,7 +148,5 @@ def repin(document: Document, update: str = "") -> None:
     document["skills"] = [entries[name] for name in sorted(used & entries.keys())]
 
 
-def _entry(tool: BaseTool) -> Document:
-    # A Python tool's interface is read from its function at each run, so a copy does not store it.
-    from_function = {"description", "parameters"} if isinstance(tool, PythonTool) else set()
-    return tool.model_dump(mode="json", exclude_defaults=True, exclude=from_function)
+def tools_of(agent: AgentSpec) -> list[str]:
+    return list(dict.fromkeys([*agent.tools, *filter(None, [agent.tool])]))

@@ -91,9 +91,9 @@ def discard_source(request: HttpRequest, draft: Draft) -> HttpResponse:
 
 def _agent_page(request: HttpRequest, draft: Draft, row: Agent, tab: str) -> HttpResponse:
     if request.method == "POST":
-        _apply(request, AgentForm(draft, row, ToolChoices(draft)))
+        _apply(request, AgentForm(draft, row))
     tools = ToolChoices(draft)
-    page, form = BuilderPage(draft, row), AgentForm(draft, row, tools)
+    page, form = BuilderPage(draft, row), AgentForm(draft, row)
     spec, spec_agent = draft.spec, form.agent
     own_issues = [*page.issues_of(row), *issues.of_rules_for(draft, row, page.all_issues)]
     parts, folds = form.arrange(own_issues)

@@ -2,7 +2,7 @@
 
 from django.urls import URLPattern, URLResolver, include, path
 
-from agents_app.web.teams import actions, checklist, editors, importing, remote, trial, views
+from agents_app.web.teams import actions, checklist, editors, importing, remote, tools, trial, views
 
 app_name = "teams"
 
@@ -13,6 +13,9 @@ agent_patterns = [
     path("down/", actions.shift, {"by": 1}, name="down"),
     path("duplicate/", actions.duplicate, name="duplicate"),
     path("remove/", actions.remove, name="remove"),
+    path("tools/pick/", tools.pick, name="pick_tools"),
+    path("tools/<slug:name>/edit/", tools.edit, name="edit_tool"),
+    path("tools/<slug:name>/remove/", tools.detach, name="detach_tool"),
     path("key/", remote.key, name="remote_key"),
     path("card/", remote.read_card, name="remote_card"),
     path("<slug:tab>/", editors.agent, name="agent"),

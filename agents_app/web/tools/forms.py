@@ -13,15 +13,18 @@ from django.utils.text import capfirst
 from agents_app.adapters.tools.mcp.servers import is_server_name
 from agents_app.engine.media import FORM, MULTIPART, MediaType, content_type_in
 from agents_app.engine.team.builtin_tools import BUILTINS
-from agents_app.engine.team.checks.tools import check_body, check_header, check_headers, check_tool, check_url
-from agents_app.engine.team.spec import NAME_PATTERN, BaseTool, HttpTool, McpTool, no_parameters
+from agents_app.engine.team.checks.tools import check_body, check_headers, check_tool, check_url
+from agents_app.engine.team.spec import NAME_PATTERN, BaseTool, FixedTool, HttpTool, McpTool, no_parameters
+from agents_app.engine.text import counted, shorten
 from agents_app.models import McpServer, Person, Role, Tool
 from agents_app.models.secrets import UnreadableSecret, origin
 from agents_app.models.tools import HoldsSecretHeaders
-from agents_app.runtime.tools import catalog, mcp
+from agents_app.runtime.tools import catalog, mcp, shared_keys
+from agents_app.web.tools.fields import PlacementsField, SecretHeadersField
 from agents_app.web.widgets.controls import TextOrJson
 from agents_app.web.widgets.fields import LITERAL, JsonField, PairRowsField, ProseField, SchemaField
 
+AUTO_ID = "tool_%s"  # In the builder, an agent's form has fields of the same names.
 NAME_ATTRS = {**LITERAL, "autocomplete": "off"}
 BODY_CHOICES = [("", "JSON"), (FORM, "A form (URL-encoded)"), (MULTIPART, "A multipart form")]
 
@@ -35,9 +38,7 @@ class HeadersForm(forms.Form):
     """The headers that an HTTP tool and an MCP server both have."""
 
     headers = PairRowsField("header", help_text="Anyone who can open this page can read these.")
-    secret_headers = PairRowsField(
-        "secret header",
-        is_secret=True,
+    secret_headers = SecretHeadersField(
         help_text="For keys, such as Authorization. Values are encrypted and never shown again. "
         "Changing the address's host or port clears them.",
     )
@@ -50,13 +51,6 @@ class HeadersForm(forms.Form):
         self.initial["secret_headers"] = dict.fromkeys(self.initial.get("secret_headers", []), "")
         self.fields["secret_headers"].widget.saved = list(self._saved)
         self.lost_secrets = False
-
-    def clean_secret_headers(self) -> dict[str, str]:
-        typed: dict[str, str] = self.cleaned_data["secret_headers"]
-        for name, value in typed.items():
-            if error := check_header(name, value):
-                raise forms.ValidationError(capfirst(error))
-        return typed
 
     def save_secrets(self, row: HoldsSecretHeaders) -> None:
         """Encrypt the values into `row`. An empty one keeps its saved value, unless the origin changed."""
@@ -83,14 +77,16 @@ class ToolForm(forms.Form):
         help_text="The session waits until a user approves, edits or rejects the call.",
     )
     lost_secrets = False
+    rekeyed = 0  # how many other tools got a new key when this one was saved
 
-    def __init__(self, data: Any, tool: BaseTool, *, is_used: bool = False) -> None:
+    def __init__(self, data: Any, tool: BaseTool, person: Person | None, *, is_used: bool = False) -> None:
         """A new tool has an empty name."""
         self.tool = tool
+        self.person = person
         self.is_used = is_used
         self.row = Tool.objects.filter(name=tool.name).first() or Tool(definition={})
         initial = {**dict(tool), "timeout": f"{tool.timeout:g}"}
-        super().__init__(data, initial=initial, use_required_attribute=False)
+        super().__init__(data, initial=initial, auto_id=AUTO_ID, use_required_attribute=False)
         self.prepare()
 
     def prepare(self) -> None:
@@ -103,10 +99,18 @@ class ToolForm(forms.Form):
         identity = {"name": self.tool.name, "kind": catalog.kind_of(self.tool)}
         return {**identity, **self.row.definition, **self.changes()}
 
-    def save(self) -> Tool:
+    def unsaved(self) -> Tool:
+        """The tool's row as saving would leave it."""
         self.row.definition = self.definition()
-        self.row.save()
         return self.row
+
+    @transaction.atomic
+    def save(self) -> Tool:
+        row = self.unsaved()
+        if row.definition["name"] != self.tool.name:
+            Tool.objects.filter(name=row.definition["name"]).delete()  # An example's tool gives its name up.
+        row.save()
+        return row
 
 
 class BuiltinForm(ToolForm):
@@ -208,7 +212,12 @@ class HttpForm(HeadersForm, ParametersForm):
     method = forms.ChoiceField(choices=[(m, m) for m in get_args(HttpTool.model_fields["method"].annotation)])
     url = address_field(
         "https://api.example.com/weather/{city}",
-        "A {name} is filled from that parameter. The others go in the query of a GET, or in the body.",
+        "A {name} is filled from that parameter.",
+    )
+    send = PlacementsField(
+        label="Where parameters are sent",
+        required=False,
+        help_text="Any other that is not in the address goes in the query of a GET, or in the body.",
     )
     content_type = forms.ChoiceField(
         label="Send the body as",
@@ -221,6 +230,14 @@ class HttpForm(HeadersForm, ParametersForm):
     def prepare(self) -> None:
         super().prepare()
         self.load_secrets(self.row)
+        self._sharing = shared_keys.sharing_with(self.row, self.person)
+        if count := len(self._sharing):
+            self.fields["share_keys"] = forms.BooleanField(
+                label=f"Give a new value to the {counted(count, 'other tool')} with this key too",
+                required=False,
+                initial=True,
+                help_text=shorten(", ".join(row.name for row in self._sharing), 200),
+            )
         # The choice is stored as the Content-Type header, so that header is not listed a second time.
         headers = dict(self.initial["headers"])
         if headers.get("Content-Type") in (FORM, MULTIPART):
@@ -237,6 +254,7 @@ class HttpForm(HeadersForm, ParametersForm):
 
     def changes(self) -> dict[str, Any]:
         changes = {**self.cleaned_data, "secret_headers": list(self.cleaned_data["secret_headers"])}
+        changes.pop("share_keys", None)
         if (chosen := changes.pop("content_type")) and content_type_in(changes["headers"]) is None:
             changes["headers"] = {**changes["headers"], "Content-Type": chosen}
         return changes
@@ -257,8 +275,19 @@ class HttpForm(HeadersForm, ParametersForm):
             if isinstance(tool, HttpTool) and (body_error := check_body(tool)):
                 self.add_error("headers", capfirst(body_error))
 
-    def save(self) -> Tool:
+    def unsaved(self) -> Tool:
         self.save_secrets(self.row)
+        return super().unsaved()
+
+    @transaction.atomic
+    def save(self) -> Tool:
+        given = self.cleaned_data
+        # A value that was typed for a new host must not reach the tools that stay on the old one.
+        if given.get("share_keys") and origin(given["url"]) == origin(self.initial["url"]):
+            changed = (
+                shared_keys.store(row, given["secret_headers"], names) for row, names in self._sharing.items()
+            )
+            self.rekeyed = sum(changed)
         return super().save()
 
 
@@ -271,6 +300,13 @@ FORMS: dict[str, type[ToolForm]] = {
 }
 
 
+def blank(kind: str) -> BaseTool:
+    """What the form of a new tool starts from."""
+    if kind == "http":
+        return HttpTool.model_construct(kind="http", name="", url="")
+    return FixedTool.model_construct(kind="fixed", name="")
+
+
 class ServerForm(HeadersForm):
     name = forms.CharField(
         widget=forms.TextInput(attrs=NAME_ATTRS), help_text="Teams refer to it by this name."
@@ -279,7 +315,7 @@ class ServerForm(HeadersForm):
 
     def __init__(self, data: Any, row: McpServer) -> None:
         initial = {field: getattr(row, field) for field in self.declared_fields}
-        super().__init__(data, initial=initial, use_required_attribute=False)
+        super().__init__(data, initial=initial, auto_id=AUTO_ID, use_required_attribute=False)
         self.row = row
         self.fields["name"].disabled = row.pk is not None
         self.load_secrets(row)

@@ -17,15 +17,17 @@ from django_htmx.http import HttpResponseClientRedirect
 from agents_app.adapters.tools.errors import ToolError
 from agents_app.adapters.tools.mcp.client import ListedTool
 from agents_app.adapters.tools.mcp.servers import StdioServer
-from agents_app.engine.team.spec import BaseTool, FixedTool, HttpTool, McpTool
-from agents_app.engine.text import clean_text
-from agents_app.models import McpServer, Person, Tool
+from agents_app.engine.issues import InvalidTeam
+from agents_app.engine.team.spec import BaseTool, McpTool
+from agents_app.engine.text import clean_text, counted, shorten
+from agents_app.models import McpServer, Person, Team, Tool
 from agents_app.runtime.accounts import identity, tool_permissions
-from agents_app.runtime.tools import catalog, mail, mcp
+from agents_app.runtime.tools import catalog, mail, mcp, team_copies
 from agents_app.runtime.tools.toolbox import Toolbox
 from agents_app.web.labels import HOOK_POINTS, TOOL_KINDS
 from agents_app.web.next_url import next_url
-from agents_app.web.tools.forms import FORMS, LimitForm, ServerForm, ToolForm
+from agents_app.web.tools import picker
+from agents_app.web.tools.forms import FORMS, LimitForm, ServerForm, ToolForm, blank
 from agents_app.web.tools.trial import Trial
 
 logger = logging.getLogger(__name__)
@@ -41,19 +43,20 @@ class ToolRow:
     kind: str
     source: str
     error: str | None
-    uses: list[catalog.ToolUse]
+    teams: list[Team]
 
     @classmethod
-    def of(cls, toolbox: Toolbox, name: str, uses: dict[str, list[catalog.ToolUse]]) -> "ToolRow":
+    def of(cls, toolbox: Toolbox, name: str, users: dict[str, list[Team]]) -> "ToolRow":
         tool, function = toolbox.tools[name], toolbox.function(name)
         source = function.source if function else tool.server if isinstance(tool, McpTool) else ""
-        return cls(tool, TOOL_KINDS[catalog.kind_of(tool)], source, toolbox.check(name), uses.get(name, []))
+        return cls(tool, TOOL_KINDS[catalog.kind_of(tool)], source, toolbox.check(name), users.get(name, []))
 
 
 @require_safe
 def index(request: HttpRequest) -> HttpResponse:
-    toolbox, uses, servers = Toolbox(catalog.all_tools().values()), catalog.uses(), mcp.Servers()
-    entries = [ToolRow.of(toolbox, name, uses) for name in toolbox.tools]
+    tools = catalog.all_tools()
+    toolbox, users, servers = Toolbox(tools.values()), team_copies.users(tools), mcp.Servers()
+    entries = [ToolRow.of(toolbox, name, users) for name in toolbox.tools]
     entries.sort(key=lambda entry: (list(TOOL_KINDS.values()).index(entry.kind), entry.source.lower()))
     served = [entry.tool.server for entry in entries if isinstance(entry.tool, McpTool)]
     context = {
@@ -71,14 +74,12 @@ def index(request: HttpRequest) -> HttpResponse:
 
 
 def new(request: HttpRequest, kind: str) -> HttpResponse:
-    blank = (
-        HttpTool.model_construct(kind="http", name="", url="")
-        if kind == "http"
-        else FixedTool.model_construct(kind="fixed", name="")
-    )
-    form = FORMS[kind](_posted(request), blank)
-    heading = "New HTTP tool" if kind == "http" else "New stand-in"
-    return _save_or_show(request, form, "tools/tool.html", {"heading": heading}, then="tools:detail")
+    form = FORMS[kind](_posted(request), blank(kind), identity.person_of(request))
+    context = {
+        "heading": "New HTTP tool" if kind == "http" else "New stand-in",
+        "trial": Trial(Toolbox([form.tool]), "", reverse("tools:try_new", args=[kind])),
+    }
+    return _save_or_show(request, form, "tools/tool.html", context, then="tools:detail")
 
 
 def detail(request: HttpRequest, name: str) -> HttpResponse:
@@ -86,18 +87,20 @@ def detail(request: HttpRequest, name: str) -> HttpResponse:
     if tool is None:
         raise Http404("There is no tool with this name.")
     toolbox = Toolbox([tool])
-    entry = ToolRow.of(toolbox, name, catalog.uses())
+    entry = ToolRow.of(toolbox, name, team_copies.users({name: tool}))
     me = identity.person_of(request)
     may_change = tool_permissions.may_change(me, [name])
     if request.method == "POST" and not may_change:
         raise PermissionDenied(ONLY_ADMINISTRATORS)
-    form = FORMS[catalog.kind_of(tool)](_posted(request), tool, is_used=bool(entry.uses))
+    form = FORMS[catalog.kind_of(tool)](_posted(request), tool, me, is_used=bool(entry.teams))
     permitted = tool_permissions.allowed_users([tool]).get(name)
     context = {
         "heading": name,
         "entry": entry,
-        "uses": [(use.team, use.differs_from(tool)) for use in entry.uses],
-        "trial": Trial(toolbox, name),
+        "names": [name],
+        "outdated": team_copies.outdated([name]) if entry.teams else [],
+        "is_example": catalog.is_example(tool),
+        "trial": Trial(toolbox, name, reverse("tools:try", args=[name])),
         "limit": LimitForm(tool) if me else None,
         "permitted": permitted if permitted is None else sorted(permitted),
         "is_locked": not may_change,
@@ -106,6 +109,29 @@ def detail(request: HttpRequest, name: str) -> HttpResponse:
         "mail_folder": name == "send_email" and mail.goes_to_folder() and settings.EMAIL_FILE_PATH,
     }
     return _save_or_show(request, form, "tools/tool.html", context, then="tools:detail")
+
+
+@require_POST
+def update_teams(request: HttpRequest) -> HttpResponse:
+    """Give the ticked teams the shared definitions of some tools."""
+    names, ticked = request.POST.getlist("tool"), request.POST.getlist("team")
+    teams = [each.team for each in team_copies.outdated(names) if str(each.team.pk) in ticked]
+    updated = []
+    for team in teams:
+        try:
+            version = team_copies.update(team, names)
+        except InvalidTeam as error:
+            messages.error(request, f"{team.name} was not updated. {error.issues[0].message}")
+        except team_copies.CannotUpdate as error:
+            messages.error(request, f"{team.name} was not updated. {error}")
+        else:
+            updated.append(f"{team.name} to {version.label}" if version else f"the draft of {team.name}")
+    if updated:
+        messages.success(request, shorten(f"Updated {', '.join(updated)}.", 400))
+    elif not ticked:
+        messages.error(request, "Nothing was updated: tick at least one team.")
+    is_one = len(names) == 1 and names[0] in catalog.all_tools()
+    return redirect("tools:detail", names[0]) if is_one else redirect("tools:list")
 
 
 @require_POST
@@ -181,6 +207,8 @@ def _may_change_server(request: HttpRequest, server: str) -> bool:
 
 def _choose_tools(request: HttpRequest, name: str, listed: list[ListedTool]) -> HttpResponse:
     chosen = mcp.choose(mcp.candidates(name, listed), request.POST.getlist("tool"))
+    if chosen and picker.is_inside(request):
+        return picker.saved([tool.name for tool in chosen])
     candidates = mcp.candidates(name, listed)
     remote_names = {tool.name for tool in listed}
     context = {
@@ -195,6 +223,11 @@ def _choose_tools(request: HttpRequest, name: str, listed: list[ListedTool]) -> 
     return render(request, "tools/server_tools.html", context)
 
 
+def _saved(name: str, rekeyed: int) -> str:
+    others = f", and gave its new key to {counted(rekeyed, 'other tool')}" if rekeyed else ""
+    return f"Saved {name}{others}. {picker.describe(team_copies.outdated([name]))}".strip()
+
+
 def _posted(request: HttpRequest) -> QueryDict | None:
     return request.POST if request.method == "POST" else None
 
@@ -203,14 +236,20 @@ def _save_or_show(
     request: HttpRequest, form: ToolForm | ServerForm, template: str, context: dict[str, Any], *, then: str
 ) -> HttpResponse:
     """Save a valid form and redirect to the URL named `then`. Show any other form."""
-    is_htmx = "HX-Request" in request.headers
+    is_htmx, in_picker = "HX-Request" in request.headers, picker.is_inside(request)
     if not form.is_valid():
-        shown = "tools/form.html" if form.is_bound and is_htmx else template
-        return render(request, shown, {"form": form, **context}, status=422 if form.is_bound else 200)
+        shown = "tools/form.html" if in_picker or (form.is_bound and is_htmx) else template
+        context = {"form": form, "in_picker": in_picker, **context}
+        return render(request, shown, context, status=422 if form.is_bound else 200)
     name = form.save().name
     if form.lost_secrets:
         messages.error(request, SECRETS_CLEARED)
-    else:
-        messages.success(request, f"Saved {name}.")
+    messages.success(
+        request, f"Saved {name}." if isinstance(form, ServerForm) else _saved(name, form.rekeyed)
+    )
+    if in_picker and isinstance(form, ServerForm):
+        return render(request, "tools/server_loader.html", {"name": name})
+    if in_picker:
+        return picker.saved([name])
     address = next_url(request) or reverse(then, args=[name])
     return HttpResponseClientRedirect(address) if is_htmx else redirect(address)

@@ -51,7 +51,7 @@ document.addEventListener("submit", async (event) => {
 document.addEventListener("htmx:before:swap", ({ detail: { ctx, tasks } }) => {
   if (tasks.some((task) => task.target === dialog)) {
     queueMicrotask(() => dialog.open || dialog.showModal());
-  } else if (dialog.contains(ctx.sourceElement) && ctx.response.status < 400) {
+  } else if (dialog.contains(ctx.sourceElement) && !ctx.sourceElement.closest("[data-apart]") && ctx.response.status < 400) {
     dialog.close();
   }
 });

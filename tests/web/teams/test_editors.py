@@ -6,7 +6,6 @@ from agents_app.adapters.files.teams import write_team
 from agents_app.engine.team.spec import AgentSpec, Limits, TeamSpec
 from agents_app.models import Tool
 from agents_app.runtime.teams import repository
-from agents_app.web.teams.choices import ToolChoices
 from agents_app.web.teams.forms.agent import AgentForm
 from agents_app.web.teams.forms.sections import SECTIONS
 from agents_app.web.teams.forms.team import TeamForm
@@ -25,7 +24,8 @@ def test_every_field_of_the_team_file_has_a_control(builder):
     # `skip_unmatched` is a choice of `default`, and `rule` edits the `delegation` of the agent's callers.
     of_an_agent = AgentSpec.model_fields.keys() - {"skip_unmatched"} | {"rule"}
     assert sorted(in_a_section) == sorted(of_an_agent)
-    assert AgentForm(draft, draft.agents[0], ToolChoices(draft)).fields.keys() == of_an_agent
+    in_the_tools_box = {"tools", "tool"}
+    assert AgentForm(draft, draft.agents[0]).fields.keys() == of_an_agent - in_the_tools_box
     of_the_team = {*TeamSpec.model_fields, *Limits.model_fields} - {
         "format",
         "limits",
@@ -52,7 +52,8 @@ def test_the_form_of_every_kind_of_agent_shows_all_that_is_set(open_builder):
     for name in builder.draft.spec.agents_by_name:
         page = builder.get(builder.url_for(name, "agent", "role"))
         for field in builder.spec_of(name).model_dump(exclude_defaults=True):
-            assert f'data-field="{field}"' in page, (name, field)
+            control = 'id="pick-tools"' if field in ("tool", "tools") else f'data-field="{field}"'
+            assert control in page, (name, field)
 
 
 def test_a_field_saves_itself_without_making_a_version(builder):
@@ -120,9 +121,9 @@ def test_fields_that_another_kind_has_no_use_for_come_back_with_the_kind(builder
 
 def test_ticking_a_shared_tool_copies_it_in_and_unticking_drops_the_copy(builder):
     Tool(definition=tool("ring", result="rung")).save()
-    builder.set("lead", "tools", ["ring", "fetch_url"], "tools")
+    builder.post(builder.url_for("lead", "pick_tools"), {"tool": ["ring", "fetch_url"]})
     assert {each.name: each.result for each in builder.draft.spec.tools}["ring"] == "rung"
-    builder.set("lead", "tools", ["fetch_url"], "tools")
+    builder.post(builder.url_for("lead", "detach_tool", "ring"))
     assert [each.name for each in builder.draft.spec.tools] == ["look"]
 
 

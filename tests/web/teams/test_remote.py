@@ -31,7 +31,7 @@ def test_a_new_remote_agent_has_its_mode_and_says_what_it_lacks(builder, role, m
 
 def test_a_local_tool_that_came_with_a_change_of_kind_can_be_unticked(builder):
     builder.set("far", "kind", "llm")
-    builder.set("far", "tools", ["fetch_url"], "tools")
+    builder.post(builder.url_for("far", "pick_tools"), {"tool": "fetch_url"})
     builder.set("far", "kind", "managed")
     assert "Untick it" in builder.get(builder.url_for("far", "agent", "tools"))
     builder.set("far", "tools", ["google_search"], "tools")

@@ -20,18 +20,6 @@ KEPT = {"secret_headers-name": "X-Key", "secret_headers-value": ""}
 XML = {"method": "POST", "headers-name": "content-type", "headers-value": "application/xml"}
 
 
-@pytest.fixture(autouse=True)
-def data_dir(settings, tmp_path):
-    settings.DATA_DIR = tmp_path
-    return tmp_path
-
-
-@pytest.fixture
-def site():
-    with Site() as running:
-        yield running
-
-
 def http(url="https://rates.test/", **fields):
     return {"name": "rate", "method": "GET", "url": url, "timeout": "60", **fields}
 
@@ -58,6 +46,25 @@ def test_another_origin_clears_the_secret_and_the_page_says_so(client, site):
     assert Tool.objects.get().sealed_headers == ""
     assert "X-Key has no value" in client.post("/tools/rate/try/").text
     assert not site.visits
+
+
+def test_run_uses_the_unsaved_form_and_a_saved_secret_stays_with_its_host(client, site):
+    client.post("/tools/new/http/", http(site.url, **SECRET))
+    before = list(Tool.objects.values())
+    client.post("/tools/rate/try/", http(site.url + "/v2", has_settings=1, **KEPT))
+    assert (site.visits[0].target, site.visits[0].headers["X-Key"]) == ("/v2", KEY)
+    with Site() as other:
+        page = client.post("/tools/rate/try/", http(other.url, has_settings=1, **KEPT)).text
+        assert "X-Key has no value" in page
+        assert not other.visits
+    assert "Not run" in client.post("/tools/rate/try/", http("nonsense", has_settings=1)).text
+    assert list(Tool.objects.values()) == before
+
+
+def test_a_new_tool_runs_before_it_is_saved(client, site):
+    client.post("/tools/new/http/try/", http(site.url, **SECRET))
+    assert site.visits[0].headers["X-Key"] == KEY
+    assert not Tool.objects.exists()
 
 
 def test_a_teams_copy_with_another_origin_does_not_get_the_secret(client):
@@ -151,9 +158,9 @@ def test_a_tool_in_use_keeps_its_name_and_shows_which_copies_have_fallen_behind(
     for name in ("sky", "get_weather"):
         page = client.get(f"/tools/{name}/").text
         assert "Desk" in page
-        assert "its copy differs" not in page
+        assert "another definition" not in page
         page = client.post(f"/tools/{name}/", {"name": "renamed", "timeout": 5}, follow=True).text
-        assert "its copy differs" in page
+        assert "1 team still uses another definition" in page
     assert "renamed" not in catalog.all_tools()
 
 

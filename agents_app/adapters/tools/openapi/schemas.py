@@ -50,6 +50,7 @@ class Converter:
         parts = []
         if isinstance(reference := node.get("$ref"), str):
             target = mapping(self.document.lookup(reference))
+            self.document.resolve(node)  # References that only lead to each other are refused.
             if reference not in within:
                 parts.append(self._convert(target, depth, (*within, reference), steps + 1))
             elif not node.get("readOnly"):
@@ -131,13 +132,18 @@ def _constraints(node: Node) -> Schema:
         schema["pattern"] = node["pattern"]
     schema |= {key: node[key] for key in _COUNTS if type(node.get(key)) is int and node[key] >= 0}
     schema |= {key: True for key in ("uniqueItems", "readOnly") if node.get(key) is True}
+    if required := [text_of(name) for name in sequence(node.get("required"))]:
+        schema["required"] = list(dict.fromkeys(required))
+    return schema | _bounds(node)
+
+
+def _bounds(node: Node) -> Schema:
+    schema: Schema = {}
     for inclusive, exclusive in _BOUNDS.items():
         if _is_number(node.get(inclusive)):  # In 3.0, the exclusive keyword is a switch for the other.
             schema[exclusive if node.get(exclusive) is True else inclusive] = node[inclusive]
         if _is_number(node.get(exclusive)):
             schema[exclusive] = node[exclusive]
-    if required := [text_of(name) for name in sequence(node.get("required"))]:
-        schema["required"] = list(dict.fromkeys(required))
     return schema
 
 

@@ -89,14 +89,14 @@ class AgentForm(DraftForm):
         label="It may not hand the conversation to its siblings", required=False
     )
 
-    def __init__(self, draft: Draft, row: Agent, tool_choices: ToolChoices) -> None:
-        self.row, self.tool_choices, self.spec = row, tool_choices, draft.spec
+    def __init__(self, draft: Draft, row: Agent) -> None:
+        self.row, self.spec = row, draft.spec
         self.agent = draft.spec.agents_by_name[row.name]
         self.parent = draft.spec.parents.get(row.name)
         shown_differently = {"mode": self.agent.mode or "chat", **workflow.initial(self.agent)}
         super().__init__(draft, row, self.agent.model_dump() | shown_differently)
         self._add_role_fields()
-        self._add_tool_fields()
+        self._add_skill_fields()
         self._add_agent_fields()
         self.fields.update(workflow.fields(self.spec, self.agent))
         self.fields.update(remote.fields(self.agent))
@@ -111,7 +111,7 @@ class AgentForm(DraftForm):
         shown |= {"default"} if self.agent.skip_unmatched else set()
         parts, folds = {}, []
         for key, fields in sections.layout(self.agent).items():
-            names = [name for name in fields if name in shown]
+            names = [name for name in fields if name in shown and name in self.fields]
             inside = [issue for issue in found if issues.field_of(issue) in names]
             controls = list(self.controls(names, inside))
             if not sections.SECTIONS[key].title:
@@ -152,8 +152,8 @@ class AgentForm(DraftForm):
         self._put_value(document, name, value)
         if name == "skills":
             choices.repin(document)
-        if name in ("tools", "tool"):
-            edits.declare_tools(document, self.tool_choices.shared, formerly_used=formerly_used)
+        if name == "tools":  # Only a remote agent has this field. Others have the Tools box.
+            edits.declare_tools(document, ToolChoices(self.draft).shared, formerly_used=formerly_used)
 
     def _put_value(self, document: Document, name: str, value: Any) -> None:
         entry = edits.entry(document, self.agent.name)
@@ -211,15 +211,10 @@ class AgentForm(DraftForm):
             del modes["chat"]
         return modes
 
-    def _add_tool_fields(self) -> None:
-        tools = self.tool_choices.choices([*self.agent.tools, *filter(None, [self.agent.tool])])
-        self.fields["tools"] = checklist("Which tools may it call?", tools, "teams/widgets/tool.html", "")
+    def _add_skill_fields(self) -> None:
         self.skill_choices = choices.skill_choices(self.spec)
         self.fields["skills"] = checklist(
             "Which skills does it have?", self.skill_choices, "teams/widgets/skill.html", ""
-        )
-        self.fields["tool"] = _one_of(
-            "Which tool does it run?", [tool.name for tool in tools], "Choose a tool"
         )
 
     def _add_agent_fields(self) -> None:
@@ -276,9 +271,3 @@ def _leading_to(spec: TeamSpec, agent: AgentSpec) -> set[str]:
         found.add(name := queue.pop())
         queue += callers.pop(name, [])
     return found
-
-
-def _one_of(label: str, names: list[str], unset: str) -> forms.ChoiceField:
-    return forms.ChoiceField(
-        label=label, required=False, choices=[("", unset), *((name, name) for name in names)]
-    )

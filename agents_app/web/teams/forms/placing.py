@@ -145,7 +145,7 @@ class AddForm(PlacingForm):
                 label=f"When should {caller.name} use it?", required=False
             )
         else:
-            tools = [(tool.name, tool.name) for tool in ToolChoices(draft).choices([])]
+            tools = [(name, name) for name in ToolChoices(draft).offered("tool")]
             self.fields["tool"] = forms.ChoiceField(
                 label="Which tool does it run?", required=False, choices=[("", "Choose it later"), *tools]
             )

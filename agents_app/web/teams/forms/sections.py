@@ -103,12 +103,12 @@ SECTIONS = {
     "name": Section(("name",)),
     "role": Section(
         (
-            *("url", "agent_id", "tool", "arguments"),
+            *("url", "agent_id", "arguments"),
             *("state_key", "cases", "default", "items", "concurrency", "max_items"),
             *("max_iterations", "until", "result", "description", "mode", "instruction"),
         )
     ),
-    "tools": Section(("tools",)),
+    "tools": Section(("tools", "tool")),
     "skills": Section(("skills",)),
     "data": Section(
         ("input_schema", "output_schema", "output_key", "include_contents"),

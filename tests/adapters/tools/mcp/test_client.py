@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from agents_app.adapters.tools.errors import ToolError
 from agents_app.adapters.tools.mcp import client
 from agents_app.adapters.tools.mcp.servers import HttpServer, StdioServer
+from agents_app.adapters.tools.names import local_name
 from agents_app.engine.team.spec import NAME_PATTERN
 from tests.support.mcp_server import HOTEL, LONG_NAME, McpOverHttp, stdio_entry
 
@@ -128,15 +129,15 @@ async def test_a_refusal_says_what_to_check(site, path, status, advice):
 
 
 def test_a_name_is_kept_where_it_can_be():
-    assert client.local_name("hotels", "search", set()) == "search"
-    assert client.local_name("hotels", "rooms.search", set()) == "rooms_search"
-    assert client.local_name("My hotels", "search", {"search"}) == "My_hotels_search"
+    assert local_name("hotels", "search", set()) == "search"
+    assert local_name("hotels", "rooms.search", set()) == "rooms_search"
+    assert local_name("My hotels", "search", {"search"}) == "My_hotels_search"
 
 
 @given(st.text(max_size=100), st.lists(st.text(max_size=130) | st.just(LONG_NAME) | st.just("a"), max_size=6))
 def test_any_names_map_to_distinct_ones_that_providers_accept(server, names):
     taken = set()
     for name in names:
-        taken.add(client.local_name(server, name, taken))
+        taken.add(local_name(server, name, taken))
     assert len(taken) == len(names)
     assert all(re.fullmatch(NAME_PATTERN, name) and name[0].isalpha() for name in taken)
