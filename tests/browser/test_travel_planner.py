@@ -59,7 +59,7 @@ def connect_a_model(page, address):
     }.items():
         page.get_by_label(label, exact=True).fill(value)
     press(page, "Save")
-    expect(page.get_by_role("heading", name="gateway")).to_be_visible()
+    expect(page.get_by_role("button", name="Use gateway")).to_be_visible()  # back at the team
 
 
 def add_tools(page, airline, hotels):
@@ -120,7 +120,7 @@ def test_the_travel_planner_is_built_run_exported_and_imported_back_equal(page, 
         airline.answer("/seats", "QX7-2B")
         builder = BuilderPage.blank(page, "My travel planner")
         address = page.url
-        expect(page.get_by_text("It cannot run yet.")).to_be_visible()
+        expect(page.locator("#checklist")).to_contain_text("It cannot run yet.")
         connect_a_model(page, f"{provider.url}/v1")
         add_tools(page, airline, hotels)
         page.goto(address)
