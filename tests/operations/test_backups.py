@@ -10,6 +10,7 @@ from agents_app.models import Connection, Event, Session, Team, secrets
 from agents_app.runtime.backups import tables
 from agents_app.runtime.sessions import commands
 from agents_app.runtime.teams import repository
+from agents_app.runtime.teams.drafts import editing
 from tests.support.installation import fill, retinue, script_the_ending
 from tests.support.server import RemoteSession, Server, provider_env
 from tests.support.services import PostgreSQL
@@ -91,6 +92,17 @@ def test_a_backup_is_one_moment_and_holds_up_no_writer(session, command, tmp_pat
     monkeypatch.setattr(tables, "_tables", write_first)
     command("backup", tmp_path / "backup.zip")
     assert (Event.objects.count(), len(rows(tmp_path / "backup.zip")["tables/event.jsonl"])) == (2, 1)
+
+
+def test_a_restored_draft_can_still_be_undone(command, tmp_path):
+    pk = repository.publish(team(agent("lead"), agent("clerk"))).team_id
+    with editing(pk) as draft:
+        clerk = draft.agent("clerk").pk
+        draft.store(team(agent("lead")), "remove clerk")
+    command("backup", tmp_path / "backup.zip")
+    command("restore", tmp_path / "backup.zip", "--replace")
+    with editing(pk) as draft:
+        assert (draft.undo(), draft.agent("clerk").pk) == ("remove clerk", clerk)
 
 
 def test_nothing_is_overwritten_unasked(backup, command):

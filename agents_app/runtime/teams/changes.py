@@ -76,14 +76,15 @@ def _merge(base: Any, mine: Any, theirs: Any, field: str = "") -> Any:
         return mine
     if _is_unchanged(base, mine):
         return theirs
-    sides = (base, mine, theirs)
-    if field in NAMED_LISTS and all(isinstance(side, list) or side is ABSENT for side in sides):
-        return list(_merge(*(_by_name(side) for side in sides)).values())
+    if field in NAMED_LISTS and all(
+        isinstance(side, list) or side is ABSENT for side in (base, mine, theirs)
+    ):
+        return list(_merge(_by_name(base), _by_name(mine), _by_name(theirs)).values())
     if not (isinstance(mine, dict) and isinstance(theirs, dict)):
         return mine
     base = base if isinstance(base, dict) else {}
     merged = {
-        key: _merge(*(side.get(key, ABSENT) for side in (base, mine, theirs)), field=key)
+        key: _merge(base.get(key, ABSENT), mine.get(key, ABSENT), theirs.get(key, ABSENT), key)
         for key in _merged_order(list(base), list(mine), list(theirs))
     }
     return {key: value for key, value in merged.items() if value is not ABSENT}

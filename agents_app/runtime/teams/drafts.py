@@ -106,8 +106,9 @@ class Draft:
 
     def replace(self, document: Any, label: str) -> None:
         """Store a whole new document, and forget what was typed but not applied. Raises InvalidTeam."""
-        for owner in (self.team, *self.agents):
-            owner.unapplied = {}
+        self.team.unapplied = {}
+        for row in self.agents:
+            row.unapplied = {}
         self.store(document, label, source="")
 
     def store_source(self, text: str) -> None:

@@ -91,7 +91,7 @@ def move(document: Document, name: str, slot: Slot, case: str | None = None) -> 
         if holder.get("kind", "llm") == "llm" and (mode or name in holder.get("agent_tools", [])):
             _give_policy(holder, name, taken)
             taken = {"cases": taken.get("cases")}
-        lost += _describe_losses(owner["name"], name, taken)
+        lost += _describe_losses(owner["name"], taken)
         _unwrap(document, owner)
     return lost
 
@@ -153,7 +153,7 @@ def change_root(document: Document, name: str) -> list[str]:
     The former lead stays in the team, to be moved or removed.
     """
     owner = parent_or_caller(document, name)
-    lost = _describe_losses(owner["name"], name, _detach(document, name)) if owner else []
+    lost = _describe_losses(owner["name"], _detach(document, name)) if owner else []
     document["root"] = name
     return [*_set_mode(document, name, None), *lost]
 
@@ -256,11 +256,12 @@ def _insert(document: Document, spec: TeamSpec, name: str, slot: Slot, case: str
     target = destination(spec, slot)
     holder = entry(document, target.holder.name) if target.holder else None
     if target.wraps or holder is None:
-        wrapper = {"name": free_name(document, "steps"), "kind": "sequential", "sub_agents": [slot.anchor]}
-        _substitute(document, holder, slot.anchor, str(wrapper["name"]))
-        document["agents"].append(holder := wrapper)
+        _substitute(document, holder, slot.anchor, wrapper := free_name(document, "steps"))
+        holder = {"name": wrapper, "kind": "sequential", "sub_agents": [slot.anchor]}
+        document["agents"].append(holder)
     field = "agent_tools" if target.is_called else "sub_agents"
-    order = holder[field] = holder.get(field, []) if target.is_called else _members(holder)
+    order: list[str] = holder.get(field, []) if target.is_called else _members(holder)
+    holder[field] = order
     if slot.anchor in order:
         order.insert(order.index(slot.anchor) + (slot.where == "after"), name)
     else:
@@ -301,7 +302,7 @@ def _unwrap(document: Document, workflow: Document) -> None:
         return
     can_lead = not (step.mode or step.is_remote or step.kind == "tool" or step.require_confirmation)
     if parent.is_workflow if parent else name == spec.root and can_lead:
-        _substitute(document, parent and entry(document, parent.name), name, step.name)
+        _substitute(document, entry(document, parent.name) if parent else None, name, step.name)
         document["agents"].remove(workflow)
 
 
@@ -345,13 +346,13 @@ def _set_mode(document: Document, name: str, mode: str | None) -> list[str]:
     return [f"Its mode changes from {old} to {new}: {MODE_EFFECTS[new]}."]
 
 
-def _describe_losses(owner: str, name: str, taken: Document) -> list[str]:
+def _describe_losses(owner: str, taken: Document) -> list[str]:
     lost = []
     if rule := taken.get("rule"):
         settings = ", ".join(field if value is True else f"{field}: {value}" for field, value in rule.items())
-        lost.append(f"The rule that {owner} has for {name} goes ({settings}).")
+        lost.append(f"{owner}’s rule for it is removed ({settings}).")
     lost += [
-        f"The guard of {owner} that watches calls to {name} for “{guard['matches']}” goes."
+        f"{owner}’s guard on calls to it is removed (“{guard['matches']}”)."
         for guard in taken.get("guards", [])
     ]
     if cases := taken.get("cases"):

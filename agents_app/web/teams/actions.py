@@ -37,6 +37,7 @@ def add(request: HttpRequest, draft: Draft) -> HttpResponse:
         return _redirect_back(request, draft)
     form = AddForm(draft, slot, request.POST or None, initial=request.GET.dict())
     if not form.is_valid():
+        form.focus()
         return dialog(request, "add", form=form)
     document, agent = draft.document(), form.entry()
     edits.add(document, agent, slot, form.chosen_case)
@@ -69,6 +70,7 @@ def move(request: HttpRequest, draft: Draft, agent_id: int) -> HttpResponse:
     if not is_valid or (lost and not is_confirmed):
         if not is_confirmed:
             form.errors.pop("case", None)  # It has not been asked for yet.
+        form.focus()
         return dialog(request, "move", form=form, agent=agent, chosen=chosen, lost=lost)
     return _store(request, draft, document, f"move {agent.name}", show=agent.name)
 

@@ -78,6 +78,7 @@ def test_a_workflow_needs_no_name_and_takes_only_its_own_setting(builder):
 
 
 def test_a_tool_step_works_as_it_is_added(builder):
+    assert "name of its tool" in add(builder, "before:sorter", "tool", name="fetch_url", tool="fetch_url")
     add(builder, "before:sorter", "tool", tool="look")
     assert builder.spec_of("new").tool == "look"
     assert not builder.draft.report.errors
@@ -114,7 +115,7 @@ def test_a_moved_delegate_keeps_its_mode_rule_and_guard(builder, slot, caller):
 @pytest.mark.parametrize(
     ("name", "slot", "losses"),
     [
-        ("refunds", "after:sorter", ["has for refunds goes (max_steps: 6, required)", "for “card” goes"]),
+        ("refunds", "after:sorter", ["rule for it is removed (max_steps: 6, required)", "removed (“card”)"]),
         ("refunds", "inside:reader", ["from task to single_turn"]),
         ("porter", "after:sorter", ["route no longer has a branch for “other”"]),
     ],

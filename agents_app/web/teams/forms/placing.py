@@ -74,6 +74,12 @@ class PlacingForm(forms.Form):
     """Asks for the case if the slot is among a switch's branches."""
 
     switch: AgentSpec | None = None
+    usual_focus = "slot"
+
+    def focus(self) -> None:
+        """Put the cursor in the first field that needs attention."""
+        name = next((name for name in self.fields if name in self.errors), self.usual_focus)
+        self.fields[name].widget.attrs["autofocus"] = True
 
     def ask_for_case(self, target: Destination) -> None:
         self.switch = target.parent if target.needs_case else None
@@ -89,7 +95,8 @@ class PlacingForm(forms.Form):
             self.fields["is_default"] = forms.BooleanField(label="It runs for anything else", required=False)
 
     def clean(self) -> dict[str, Any]:
-        data = self.cleaned_data = clean(self.cleaned_data)
+        data = self.cleaned_data
+        data.update(clean(data))
         if self.switch and "case" in data:
             taken = {case.casefold(): step for case, step in self.switch.cases.items()}
             if data["case"] and data.get("is_default"):
@@ -107,7 +114,7 @@ class PlacingForm(forms.Form):
 
 
 class AddForm(PlacingForm):
-    name = SpacedNameField(required=False, widget=forms.TextInput({"autofocus": True, **LITERAL}))
+    name = SpacedNameField(required=False, widget=forms.TextInput(LITERAL))
     state_key = forms.CharField(
         label="Which state key picks the branch?",
         required=False,
@@ -150,6 +157,9 @@ class AddForm(PlacingForm):
                 label="Which tool does it run?", required=False, choices=[("", "Choose it later"), *tools]
             )
         self.ask_for_case(self.target)
+        self.usual_focus = (
+            "slot" if "name" in initial else "name"
+        )  # A name comes along with a change of place.
 
     @property
     def first_settings(self) -> list[tuple[str, forms.BoundField]]:
@@ -176,6 +186,8 @@ class AddForm(PlacingForm):
                 data["name"] = edits.free_name(self.document, WORKFLOW_NAMES.get(role, role))
             else:
                 self.add_error("name", "Give it a name.")
+        elif role == "tool" and data.get("tool") and data.get("name") == data["tool"]:
+            self.add_error("name", "A step cannot have the name of its tool. Choose another name.")
         if role == "a2a" and data.get("url") and (error := check_url(data["url"])):
             self.add_error("url", f"That cannot be used: {error}")
         return data
@@ -222,8 +234,8 @@ class MoveForm(PlacingForm):
         self.fields["slot"] = forms.ChoiceField(
             label="Where to?",
             choices=places,
-            widget=forms.Select({"autofocus": True}),
             error_messages={"invalid_choice": f"{name} cannot go there. Choose one of these places."},
         )
         if data and (slot := self.targets.get(data.get("slot", ""))):
             self.ask_for_case(positions.destination(spec, slot))
+            self.usual_focus = "case" if self.switch else "slot"
