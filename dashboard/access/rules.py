@@ -40,6 +40,8 @@ ROUTES: dict[str, Rule] = {
     **_each(BUILD, "teams", "move_targets undo redo note"),
     **_each(BUILD, "teams", "try_guards update_skill remote_key remote_card"),
     **_each(BUILD, "teams", "end_trial ask_server import_choice"),
+    **_each(BUILD, "teams", "describe proposal proposal_progress proposal_cancel"),
+    **_each(BUILD, "teams", "proposal_accept proposal_discard"),
     **_each(WATCH, "skills", "list detail versions version export download"),
     **_each(BUILD, "skills", "new import preview about delete files upload remove_file rules restore"),
     **_each(BUILD, "skills", "triggers agent_triggers"),

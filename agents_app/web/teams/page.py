@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
@@ -23,6 +23,7 @@ from agents_app.web.canvas import captions, tree
 from agents_app.web.teams import issues
 from agents_app.web.teams.checklist import ChecklistPanel
 from agents_app.web.teams.forms import sections
+from agents_app.web.teams.forms.describe import DescribeForm
 
 REVISION_HEADER = "Draft-Revision"
 
@@ -56,6 +57,7 @@ class BuilderPage:
         is_partial = "HX-Request" in request.headers and "HX-History-Restore-Request" not in request.headers
         context |= {"page": self, "team": self.team, "editor": editor, "is_saving": request.method == "POST"}
         context["side_editor"] = "teams/builder/beside_yaml.html" if context.get("is_source") else editor
+        context["describe_form"] = partial(DescribeForm, request, self.team)  # built only if it is shown
         response = render(
             request, "teams/builder/panes.html" if is_partial else "teams/builder.html", context
         )

@@ -2,7 +2,17 @@
 
 from django.urls import URLPattern, URLResolver, include, path
 
-from agents_app.web.teams import actions, checklist, editors, importing, remote, tools, trial, views
+from agents_app.web.teams import (
+    actions,
+    checklist,
+    editors,
+    importing,
+    proposals,
+    remote,
+    tools,
+    trial,
+    views,
+)
 
 app_name = "teams"
 
@@ -19,6 +29,16 @@ agent_patterns = [
     path("key/", remote.key, name="remote_key"),
     path("card/", remote.read_card, name="remote_card"),
     path("<slug:tab>/", editors.agent, name="agent"),
+]
+
+# For a change these are under a team, and for a new team they are not.
+proposal_patterns = [
+    path("describe/", proposals.describe, name="describe"),
+    path("proposals/<int:pk>/", proposals.detail, name="proposal"),
+    path("proposals/<int:pk>/progress/", proposals.progress, name="proposal_progress"),
+    path("proposals/<int:pk>/cancel/", proposals.cancel, name="proposal_cancel"),
+    path("proposals/<int:pk>/accept/", proposals.accept, name="proposal_accept"),
+    path("proposals/<int:pk>/discard/", proposals.discard, name="proposal_discard"),
 ]
 
 team_patterns: list[URLPattern | URLResolver] = [
@@ -45,6 +65,7 @@ team_patterns: list[URLPattern | URLResolver] = [
     path("versions/<int:number>/export/", views.export, name="export_version"),
     path("export/", views.export, name="export"),
     path("delete/", views.delete, name="delete"),
+    *proposal_patterns,
 ]
 
 urlpatterns = [
@@ -53,5 +74,6 @@ urlpatterns = [
     path("import/", importing.upload, name="import"),
     path("import/choose/", importing.choose, name="import_choice"),
     path("guards/try/", trial.try_guards, name="try_guards"),
+    *proposal_patterns,
     path("<int:team_id>/", include(team_patterns)),
 ]

@@ -21,6 +21,7 @@ from agents_app.runtime.teams.drafts import Draft
 from agents_app.web import canvas, diffs, labels
 from agents_app.web.teams.checklist import ChecklistPanel
 from agents_app.web.teams.decorators import with_draft
+from agents_app.web.teams.forms.describe import DescribeForm
 from agents_app.web.teams.forms.new_team import NewTeamForm
 from agents_app.web.teams.page import agent_url
 
@@ -65,7 +66,7 @@ def index(request: HttpRequest) -> HttpResponse:
 def new(request: HttpRequest) -> HttpResponse:
     form = NewTeamForm(request.POST or None)
     if not form.is_valid():
-        return render(request, "teams/new.html", {"form": form})
+        return render(request, "teams/new.html", {"form": form, "describe_form": DescribeForm(request)})
     return redirect("teams:builder", repository.create(form.document()).pk)
 
 

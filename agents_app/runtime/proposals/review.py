@@ -1,0 +1,138 @@
+"""What accepting a proposal would do to the draft as it is now, which may not be the one the model saw."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+from agents_app.engine.issues import Issue
+from agents_app.engine.team import checks
+from agents_app.engine.team.spec import AgentSpec, FixedTool, Guard, Limits, TeamSpec
+from agents_app.models import Proposal
+from agents_app.runtime.proposals import answers
+from agents_app.runtime.teams import changes, repository
+from agents_app.runtime.teams.documents import Document, same
+from agents_app.runtime.teams.drafts import Draft
+
+
+class Review:
+    """A ready proposal, merged with the edits that were made to the draft since it was asked for."""
+
+    def __init__(self, proposal: Proposal, draft: Draft | None) -> None:
+        current = draft.document() if draft else {}
+        merged, self.conflicts = _merge(proposal.base, proposal.document, current)
+        self.is_merged = not same(current, proposal.base)
+        if self.is_merged and not self.conflicts:
+            self.conflicts = [
+                issue.message for issue in answers.new_issues(current, merged) if issue.is_error
+            ]
+        # A proposal that no longer fits is shown as it was made.
+        self.before, after = (proposal.base, proposal.document) if self.conflicts else (current, merged)
+        if after["name"] != self.before.get("name"):
+            after = {**after, "name": repository.free_name(after["name"])}
+        self.spec = TeamSpec.model_validate(after)
+        self.after = self.spec.document()
+
+    @cached_property
+    def changes(self) -> list[changes.Change]:
+        return changes.between(self.before, self.after)
+
+    @cached_property
+    def warnings(self) -> list[Issue]:
+        return answers.new_issues(self.before, self.after)
+
+    @cached_property
+    def stand_ins(self) -> list[str]:
+        """The stand-ins that some agent is given by this proposal."""
+        old = self._old_spec.agents if self._old_spec else []
+        had = {(agent.name, tool) for agent in old for tool in answers.tools_of(agent)}
+        given = {t for a in self.spec.agents for t in answers.tools_of(a) if (a.name, t) not in had}
+        return [tool.name for tool in self.spec.tools if isinstance(tool, FixedTool) and tool.name in given]
+
+    @cached_property
+    def lost_safeguards(self) -> list[str]:
+        """A sentence for each approval, guard, hook, rule or limit that the proposal drops or alters."""
+        return list(_lost_safeguards(self._old_spec, self.spec)) if self._old_spec else []
+
+    @cached_property
+    def _old_spec(self) -> TeamSpec | None:
+        return checks.check(self.before).spec
+
+
+def _merge(base: Document, proposed: Document, current: Document) -> tuple[Document, list[str]]:
+    """Merge by team setting, agent and tool. One that both sides changed is a conflict."""
+    conflicts: list[str] = []
+
+    def merge(
+        label: str, old: dict[str, Any], theirs: dict[str, Any], ours: dict[str, Any]
+    ) -> dict[str, Any]:
+        merged = {}
+        for key in ours | theirs | old:
+            was, wanted, now = old.get(key), theirs.get(key), ours.get(key)
+            if not (same(wanted, was) or same(now, was) or same(now, wanted)):
+                conflicts.append(f"{label} “{key}” has been {'removed' if now is None else 'edited'} since.")
+            if (value := now if same(wanted, was) else wanted) is not None:
+                merged[key] = value
+        return merged
+
+    documents = (base, proposed, current)
+    settings = ({k: v for k, v in each.items() if k not in ("agents", "tools")} for each in documents)
+    document = merge("The setting", *settings)
+    for group, label in (("agents", "Agent"), ("tools", "Tool")):
+        by_name = ({entry["name"]: entry for entry in each.get(group, [])} for each in documents)
+        document[group] = list(merge(label, *by_name).values())
+    return document, conflicts
+
+
+def _lost_safeguards(before: TeamSpec, after: TeamSpec) -> Iterator[str]:
+    for guard in before.guards:
+        if guard not in after.guards:
+            yield f"The team loses {_guard(guard)}."
+    for name in Limits.model_fields:
+        old_limit, new_limit = getattr(before.limits, name), getattr(after.limits, name)
+        if old_limit is not None and (new_limit is None or new_limit > old_limit):
+            change = "is removed" if new_limit is None else f"rises to {new_limit:g}"
+            yield f"The team’s limit of {old_limit:g} on {name.replace('_', ' ')} {change}."
+    for old in before.agents:
+        # A removed agent counts too, since its work may have gone to a new agent that lacks its safeguards.
+        new = after.agents_by_name.get(old.name)
+        for lost in _lost_by_agent(old, new or AgentSpec(name=old.name)):
+            yield f"“{old.name}” loses {lost}." if new else f"“{old.name}” is removed, with {lost}."
+    root = after.agents_by_name.get(after.root)
+    if root and root.name != before.root and root.require_confirmation:
+        yield f"“{after.root}” becomes the root, which never waits for approval before it starts."
+    yield from _bypassed_rules(before, after)
+
+
+def _lost_by_agent(old: AgentSpec, new: AgentSpec) -> Iterator[str]:
+    if old.require_confirmation and not new.require_confirmation:
+        yield "the approval that it needs to start"
+    yield from (_guard(guard) for guard in old.guards if guard not in new.guards)
+    yield from (f"the hook {hook}" for point, hook in old.hooks if hook and hook != getattr(new.hooks, point))
+    yield from (f"the skill {name} and any rules in it" for name in old.skills if name not in new.skills)
+    for delegate, was in old.delegation.rules.items():
+        now = new.delegation.rule(delegate)
+        if was.require_confirmation and not now.require_confirmation:
+            yield f"the approval that it needs to delegate to “{delegate}”"
+        if was.required and not now.required:
+            yield f"the rule that it must delegate to “{delegate}”"
+        if was.deny and not now.deny:
+            yield f"the rule that it may not delegate to “{delegate}”"
+
+
+def _bypassed_rules(before: TeamSpec, after: TeamSpec) -> Iterator[str]:
+    """An approval that is in a caller's rule does not bind another caller of the same agent."""
+    gated = {
+        name for a in before.agents for name, rule in a.delegation.rules.items() if rule.require_confirmation
+    }
+    calls = {(agent.name, name) for agent in before.agents for name in (*agent.members, *agent.agent_tools)}
+    for agent in after.agents:
+        for name in (*agent.members, *agent.agent_tools):
+            is_new = name in gated and (agent.name, name) not in calls
+            if is_new and not agent.delegation.rule(name).require_confirmation:
+                yield f"“{agent.name}” can run “{name}” without the approval that another caller needs."
+
+
+def _guard(guard: Guard) -> str:
+    action = {"block": "blocks", "redact": "redacts", "confirm": "asks for approval of"}[guard.action]
+    where = f"calls to {guard.tool or 'any tool'}" if guard.at == "tool" else guard.at
+    return f"the guard that {action} “{guard.matches}” in {where}"
