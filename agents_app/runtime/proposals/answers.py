@@ -30,15 +30,16 @@ _NAMED: Schema = {"type": "object", "properties": {"name": {"type": "string"}}, 
 _ANSWER: Schema = {
     "type": "object",
     "properties": {
-        "summary": {"type": "string"},
-        "agents": {"type": "array", "items": _NAMED},
-        "remove": {"type": "array", "items": {"type": "string"}},
-        "tools": {"type": "array", "items": _NAMED},
+        "summary": {"type": ["string", "null"]},
+        "agents": {"type": ["array", "null"], "items": _NAMED},
+        "remove": {"type": ["array", "null"], "items": {"type": "string"}},
+        "tools": {"type": ["array", "null"], "items": _NAMED},
     },
     # Without this, any object in the words around the answer could be taken for the answer.
     "anyOf": [{"required": [name]} for name in ("summary", "agents", "remove")],
 }
-_HOST = re.compile(r"https?://([\w-]+(?:\.[\w-]+)*)", re.IGNORECASE)
+# ASCII only, because Chinese and Japanese put no space between an address and the next word.
+_HOST = r"[a-z0-9-]+(?:\.[a-z0-9-]+)*"
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,7 @@ def read(text: str, request: str, base: Document, inventory: Inventory, model: s
     given, error = coercion.read_answer([_ANSWER], text)
     if error:
         return Answer(problems=[f"The answer must be one JSON object with a summary and agents, but {error}"])
+    given = _without_nulls(given)
     summary = shorten(given.pop("summary", ""), MAX_SUMMARY_LENGTH)
     if not base and not given.get("agents"):
         return Answer(summary)
@@ -149,7 +151,7 @@ def _apply(given: Document, base: Document, inventory: Inventory) -> Document:
     settings = {name: value for name, value in given.items() if name not in ("remove", "skills")}
     return {
         **base,
-        **_without_nulls(settings),
+        **settings,
         "agents": list(agents.values()),
         "tools": [*base.get("tools", []), *stand_ins],
     }
@@ -180,14 +182,13 @@ def _with_declarations(spec: TeamSpec, base: Document, inventory: Inventory) -> 
 
 def _check_inventions(spec: TeamSpec, known_text: str, inventory: Inventory) -> Iterator[str]:
     """Find models that this server lacks, and addresses that neither the user nor the draft gave."""
-    known_hosts = {
-        host.removeprefix("www.") for host in re.findall(r"[\w-]+(?:\.[\w-]+)*", known_text.casefold())
-    }
+    words = re.findall(_HOST, re.sub(r"\\[nrt]", " ", known_text.casefold()))  # JSON escapes its line breaks.
+    known_hosts = {word.removeprefix("www.") for word in words}
     owners: list[tuple[str, str, Any]] = [("The team", spec.model, spec.state)]
     owners += [(f"Agent “{a.name}”", a.model, [a.instruction, a.arguments]) for a in spec.agents]
     for owner, model, texts in owners:
         if model and model not in inventory.models:
             yield f"{owner}, model: there is no model “{model}” on this server."
-        for host in dict.fromkeys(_HOST.findall(to_json(texts))):
-            if host.casefold().removeprefix("www.") not in known_hosts:
+        for host in dict.fromkeys(re.findall(rf"https?://({_HOST})", to_json(texts).casefold())):
+            if host.removeprefix("www.") not in known_hosts:
                 yield f"{owner}: the user gave no address at {host}. Leave it out."

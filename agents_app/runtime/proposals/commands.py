@@ -70,7 +70,7 @@ def accept(proposal: Proposal, draft: Draft | None) -> Team:
         raise CannotAccept("The proposal no longer fits the draft, so nothing was changed.")
     if draft is None:
         return repository.create(review.after)
-    draft.store(review.after)
+    draft.store(review.after, "accept the proposed change")
     return draft.team
 
 

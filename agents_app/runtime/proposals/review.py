@@ -26,7 +26,8 @@ class Review:
                 issue.message for issue in answers.new_issues(current, merged) if issue.is_error
             ]
         # A proposal that no longer fits is shown as it was made.
-        self.before, after = (proposal.base, proposal.document) if self.conflicts else (current, merged)
+        self.before: Document = proposal.base if self.conflicts else current
+        after = proposal.document if self.conflicts else merged
         if after["name"] != self.before.get("name"):
             after = {**after, "name": repository.free_name(after["name"])}
         self.spec = TeamSpec.model_validate(after)

@@ -3,7 +3,7 @@
 Each route exists under a team, for a change, and also without one, for a new team.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property, wraps
@@ -21,8 +21,9 @@ from agents_app.runtime.accounts.identity import person_of
 from agents_app.runtime.proposals import commands
 from agents_app.runtime.proposals.asking import MAX_ATTEMPTS
 from agents_app.runtime.proposals.review import Review
+from agents_app.runtime.teams.changes import Change
 from agents_app.runtime.teams.drafts import Draft, StaleDraft, editing
-from agents_app.web import diffs, figures
+from agents_app.web import canvas, diffs, figures
 from agents_app.web.teams.forms.describe import DescribeForm, proposal_url
 
 GONE = "That proposal has already been accepted, discarded or replaced."
@@ -59,7 +60,16 @@ class ProposalPage:
 
     @property
     def rows(self) -> list[diffs.Row]:
-        return diffs.rows(self.review.changes) if self.review else []
+        changes = self.review.changes if self.review else []
+        return diffs.rows(each for change in changes for each in _by_field(change))
+
+    @cached_property
+    def drawing(self) -> canvas.Drawing | None:
+        """The proposed team or, until there is one, the draft."""
+        if not self.review:
+            return canvas.draw(self.draft.spec) if self.draft else None
+        marks = {change.name: _mark(change) for change in self.review.changes if change.noun == "agent"}
+        return canvas.draw(self.review.spec, changes=marks)
 
     @property
     def urls(self) -> dict[str, str]:
@@ -72,6 +82,22 @@ class ProposalPage:
             return ""
         cost = "cost unknown" if self.proposal.cost is None else figures.dollars(self.proposal.cost)
         return f"{figures.count(self.proposal.tokens, 'token')} · {cost}"
+
+
+def _mark(change: Change) -> canvas.Change:
+    return "changed" if change.field else "added" if change.before is None else "removed"
+
+
+def _by_field(change: Change) -> Iterator[Change]:
+    """Split the addition or removal of a whole agent or tool, so that it reads like the other changes."""
+    if change.field:
+        yield change
+        return
+    before, after = change.before or {}, change.after or {}
+    entry = before | after
+    name = f"{change.name} ({_mark(change)}{', a stand-in' if entry.get('kind') == 'fixed' else ''})"
+    for field in [field for field in entry if field != "name"] or ["name"]:
+        yield Change(change.noun, name, field, before.get(field), after.get(field))
 
 
 def with_proposal(view: Callable[[HttpRequest, Proposal], HttpResponse]) -> Callable[..., HttpResponse]:

@@ -82,7 +82,12 @@ def test_a_change_is_shown_and_then_accepted_as_one_step(ask, builder, client):
     proposal = finished()
 
     page = builder.get(url)
-    for shown in ("Agent checker", "15 tokens · $0.020", "&lt;b&gt;the sources", "&lt;i&gt;a checker"):
+    for shown in (
+        "Agent checker (added)",
+        "15 tokens · $0.020",
+        "&lt;b&gt;the sources",
+        "&lt;i&gt;a checker",
+    ):
         assert shown in page
     assert url in builder.get(builder.url("builder"))
     assert builder.draft.document() == before
