@@ -226,6 +226,7 @@ def test_every_lost_safeguard_is_named():
         "“lead” loses the rule that it must delegate to “scout”.",
         "“payer” is removed, with the approval that it needs to start.",
         "“payer” is removed, with the hook audit.",
+        "“scout” can now be started without anyone’s approval.",
     ]
 
 
@@ -235,9 +236,17 @@ def test_a_way_around_an_approval_is_named():
 
     found = review({"agents": around}, draft_of(lead, SCOUT))
 
-    assert found.lost_safeguards == [
-        "“checker” can run “scout” without the approval that another caller needs."
-    ]
+    assert found.lost_safeguards == ["“scout” can now be started without anyone’s approval."]
+
+
+def test_moving_a_step_out_from_under_an_approval_is_named():
+    gate = workflow("gate", "sequential", "scout", "checker", require_confirmation=True)
+    base = draft_of(workflow("flow", "sequential", "gate"), gate, SCOUT, CHECKER)
+    moved = [workflow("flow", "sequential", "checker", "gate"), {**gate, "sub_agents": ["scout"]}]
+
+    found = review({"agents": moved}, base)
+
+    assert found.lost_safeguards == ["“checker” can now be started without anyone’s approval."]
 
 
 def test_a_harmless_change_has_only_its_stand_ins_to_point_out():

@@ -6,6 +6,7 @@ from typing import Any
 
 from agents_app.engine.issues import Issue
 from agents_app.engine.team import checks
+from agents_app.engine.team.checks.references import descendants
 from agents_app.engine.team.spec import AgentSpec, FixedTool, Guard, Limits, TeamSpec
 from agents_app.models import Proposal
 from agents_app.runtime.proposals import answers
@@ -98,10 +99,10 @@ def _lost_safeguards(before: TeamSpec, after: TeamSpec) -> Iterator[str]:
         new = after.agents_by_name.get(old.name)
         for lost in _lost_by_agent(old, new or AgentSpec(name=old.name)):
             yield f"“{old.name}” loses {lost}." if new else f"“{old.name}” is removed, with {lost}."
-    root = after.agents_by_name.get(after.root)
-    if root and root.name != before.root and root.require_confirmation:
-        yield f"“{after.root}” becomes the root, which never waits for approval before it starts."
-    yield from _bypassed_rules(before, after)
+    # An approval also covers the agents below it, so moving one or giving it a second caller can lose it.
+    gated = {agent.name for agent in descendants(before, before.root)} - set(_run_unasked(before))
+    if freed := [f"“{name}”" for name in _run_unasked(after) if name in gated]:
+        yield f"{', '.join(freed)} can now be started without anyone’s approval."
 
 
 def _lost_by_agent(old: AgentSpec, new: AgentSpec) -> Iterator[str]:
@@ -120,17 +121,16 @@ def _lost_by_agent(old: AgentSpec, new: AgentSpec) -> Iterator[str]:
             yield f"the rule that it may not delegate to “{delegate}”"
 
 
-def _bypassed_rules(before: TeamSpec, after: TeamSpec) -> Iterator[str]:
-    """An approval that is in a caller's rule does not bind another caller of the same agent."""
-    gated = {
-        name for a in before.agents for name, rule in a.delegation.rules.items() if rule.require_confirmation
-    }
-    calls = {(agent.name, name) for agent in before.agents for name in (*agent.members, *agent.agent_tools)}
-    for agent in after.agents:
-        for name in (*agent.members, *agent.agent_tools):
-            is_new = name in gated and (agent.name, name) not in calls
-            if is_new and not agent.delegation.rule(name).require_confirmation:
-                yield f"“{agent.name}” can run “{name}” without the approval that another caller needs."
+def _run_unasked(spec: TeamSpec) -> list[str]:
+    """The agents that the root reaches without passing an approval. The root itself never waits for one."""
+    agents = spec.agents_by_name
+    found = [spec.root] if spec.root in agents else []
+    for caller in (agents[name] for name in found):
+        for name in (*caller.members, *caller.agent_tools):
+            if name in agents and name not in found:
+                waits = agents[name].require_confirmation or caller.delegation.rule(name).require_confirmation
+                found += [] if waits else [name]
+    return found
 
 
 def _guard(guard: Guard) -> str:
