@@ -17,6 +17,7 @@ from agents_app.adapters.scripted import is_scripted
 from agents_app.adapters.tools.errors import ToolError
 from agents_app.engine.team.spec import TeamSpec
 from agents_app.models import Agent, Team
+from agents_app.models.secrets import origin
 from agents_app.runtime.connections import model_names
 from agents_app.runtime.remote_agents import GEMINI
 from agents_app.runtime.teams.checklist import Inventory, Item, checklist_of
@@ -74,9 +75,7 @@ class ChecklistPanel:
                 yield Fix("Ask it again", self._ask_url(name))
                 yield from self._open_agent(item, "tools")
             case "secret_header":
-                shared = self.inventory.tools.get(name)
-                url = reverse("tools:detail", args=[name], query={"next": self.url})
-                yield Fix("Enter the secret", url, needs_administrator=bool(shared and shared.is_limited))
+                yield from self._secret_fixes(item)
             case "gemini_connection":
                 yield from self._gemini_fixes(item)
             case "remote_key" if agent := self._first_agent(item):
@@ -104,6 +103,21 @@ class ChecklistPanel:
         for choice in (same or ready)[:1]:
             yield Fix(f"Use {choice}", switch, "model", model=choice)
         yield Fix("Choose a model", switch, "dialog")
+
+    def _secret_fixes(self, item: Item) -> Iterator[Fix]:
+        """Secrets are kept with the shared tool. If it has no field for them, the copy is shared first."""
+        copy = next(dict(tool) for tool in self.spec.tools if tool.name == item.name)
+        shared = self.inventory.tools.get(item.name)
+        if (
+            shared
+            and origin(shared.definition.get("url", "")) == origin(copy["url"])
+            and set(copy["secret_headers"]) <= set(shared.definition.get("secret_headers", []))
+        ):
+            url = reverse("tools:detail", args=[item.name], query={"next": self.url})
+            yield Fix("Enter the secret", url, needs_administrator=shared.is_limited)
+        elif agent := self._first_agent(item):
+            url = reverse("teams:edit_tool", args=[self.team.pk, agent.pk, item.name])
+            yield Fix("Edit the tool", url, "dialog")
 
     def _server_fixes(self, item: Item) -> Iterator[Fix]:
         name, then = item.name, {"next": self._ask_url(item.name)}

@@ -139,6 +139,17 @@ def test_a_secret_is_entered_and_the_team_comes_back(open_builder, client):
     assert items(builder) == []
 
 
+@pytest.mark.parametrize("shared", [None, {**ORDERS, "url": "https://other.test/"}, tool("orders")])
+def test_a_tool_with_no_place_for_its_secret_is_given_one_first(open_builder, shared):
+    builder = open_builder(with_tools(ORDERS))
+    Tool.objects.all().delete()
+    if shared:
+        Tool.objects.create(definition=shared)
+    html, edit = builder.get(builder.url("settings")), builder.url_for("lead", "edit_tool", "orders")
+    assert (f'hx-get="{edit}">Edit the tool' in html, "Enter the secret" in html) == (True, False)
+    assert "Enter the secret" in builder.post(edit, {"name": "our_orders"}).text
+
+
 def test_an_mcp_server_is_added_by_name_and_asked_which_tools_it_has(open_builder, client, monkeypatch):
     offered = []
 
