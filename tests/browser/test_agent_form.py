@@ -33,7 +33,6 @@ def saved(builder, position):
 
 def test_a_loops_condition_and_result_are_picked_by_keyboard(builder, page):
     options = page.locator("#picker").get_by_role("option")
-    builder.open("polish")
     builder.field("State key").press_sequentially("verd")
     expect(options).to_have_text(["review.verdict The answer of critic."])
     builder.settle()
@@ -88,7 +87,6 @@ def test_a_switchs_cases_follow_its_steps(page, server):
     route = agent("route", kind="switch", state_key="today", cases={"a": "first", "b": "second"})
     document = team(route, agent("first"), agent("second"), name="Cases", model="openai/any")
     builder = BuilderPage.of(page, server.api("/teams", document)["id"])
-    builder.open("route")
     builder.control("sub_agents").get_by_role("checkbox", name="first").uncheck()
     expect(builder.field("Name of the case")).to_have_count(1)
     expect(builder.field("Name of the case")).to_have_value("b")
