@@ -13,7 +13,8 @@ from agents_app.models import LoadedExample, Skill, Team
 from agents_app.runtime.skills import pins, registry
 from agents_app.runtime.teams.drafts import Draft
 from agents_app.runtime.teams.imports import read_path
-from agents_app.runtime.teams.repository import publish
+from agents_app.runtime.teams.repository import publish, with_latest
+from agents_app.runtime.tools import catalog
 
 FIRST = ["travel-planner", "weather-desk"]  # the ones to try first
 STARTERS = ["router", "pipeline", "fan-out", "review-loop", "supervisor"]
@@ -49,6 +50,9 @@ def load_once() -> None:
                 publish(document)
         elif superseded := SUPERSEDED.get(path.parent.name):
             _update(read_path(path).document, superseded)
+    # Earlier releases did not share a team's own tool if an example's had its name.
+    for _, version in with_latest(Team.objects.order_by("pk")):
+        catalog.replace_examples(map(catalog.parse, version.document.get("tools", []) if version else []))
 
 
 def _update(document: dict[str, Any], superseded: set[str]) -> None:

@@ -1,6 +1,6 @@
 """The catalog of tools that teams can attach: shared tools, Python functions and built-in tools."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from functools import cache
 from typing import Any
 
@@ -87,13 +87,19 @@ def row_for(name: str) -> Tool:
 
 def adopt(spec: TeamSpec) -> None:
     """Share a team's tools whose names are free. A shared tool that differs is left alone."""
-    tools = {tool.name: tool for tool in spec.tools if tool.name not in BUILTINS}
-    for row in Tool.objects.filter(name__in=tools, is_limited=False):
-        if are_unrelated(tools[row.name], parse(row.definition)) and not is_example(tools[row.name]):
-            row.definition = entry(tools[row.name])
-            row.save()
-    rows = [Tool(name=name, definition=entry(tool)) for name, tool in tools.items()]
+    replace_examples(spec.tools)
+    rows = [Tool(name=tool.name, definition=entry(tool)) for tool in spec.tools if tool.name not in BUILTINS]
     Tool.objects.bulk_create(rows, ignore_conflicts=True)
+
+
+def replace_examples(tools: Iterable[BaseTool]) -> None:
+    """Share each of these tools whose name only an example's tool holds."""
+    by_name = {tool.name: tool for tool in tools}
+    for row in Tool.objects.filter(name__in=by_name, is_limited=False):
+        tool = by_name[row.name]
+        if are_unrelated(tool, parse(row.definition)) and not is_example(tool):
+            row.definition = entry(tool)
+            row.save()
 
 
 def copy_of(tool: BaseTool) -> dict[str, Any]:

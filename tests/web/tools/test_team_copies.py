@@ -104,6 +104,18 @@ def test_an_imported_tool_takes_an_examples_name_and_both_work(client, site):
     assert catalog.all_tools()["get_weather"].kind == "http"
 
 
+def test_a_tool_that_an_example_kept_off_the_tools_page_gets_there_at_the_next_start():
+    examples.load_once()
+    publish("https://a.test", "get_weather")
+    Tool.objects.filter(name="get_weather").update(definition={"name": "get_weather", "kind": "python"})
+    examples.load_once()
+    assert catalog.all_tools()["get_weather"].url == "https://a.test"
+
+    Tool.objects.filter(name="get_weather").delete()
+    examples.load_once()
+    assert catalog.all_tools()["get_weather"].kind == "python"
+
+
 def test_a_new_tool_takes_an_examples_name_unless_that_is_limited(client):
     examples.load_once()
     Tool.objects.filter(name="book_flight").update(is_limited=True)
