@@ -19,10 +19,10 @@ LOCATIONS = {
     "path": "In the address",
 }
 STYLES = {
-    "repeat": "A list as a=1&a=2",
-    "comma": "A list as 1,2",
-    "space": "A list as 1 2",
-    "pipe": "A list as 1|2",
+    "repeat": "Plainly",
+    "comma": "List as 1,2",
+    "space": "List as 1 2",
+    "pipe": "List as 1|2",
     "brackets": "As a[key]=1",
     "json": "As JSON",
 }

@@ -39,8 +39,8 @@ class HeadersForm(forms.Form):
 
     headers = PairRowsField("header", help_text="Anyone who can open this page can read these.")
     secret_headers = SecretHeadersField(
-        help_text="For keys, such as Authorization. Values are encrypted and never shown again. "
-        "Changing the address's host or port clears them.",
+        help_text="For keys, such as Authorization with “Bearer KEY”. Values are encrypted and never "
+        "shown again. Changing the address's host or port clears them.",
     )
 
     def load_secrets(self, row: HoldsSecretHeaders) -> None:
@@ -233,7 +233,7 @@ class HttpForm(HeadersForm, ParametersForm):
         self._sharing = shared_keys.sharing_with(self.row, self.person)
         if count := len(self._sharing):
             self.fields["share_keys"] = forms.BooleanField(
-                label=f"Give a new value to the {counted(count, 'other tool')} with this key too",
+                label=f"Also change the key of the {counted(count, 'other tool')} with this key",
                 required=False,
                 initial=True,
                 help_text=shorten(", ".join(row.name for row in self._sharing), 200),

@@ -105,7 +105,7 @@ class ImportForm(forms.Form):
     @property
     def rows(self) -> list[OperationRow]:
         names, earlier = self.importer.names(), self.importer.earlier
-        ticked = set(self["operations"].value() or []) if self.is_bound else earlier
+        ticked = set(self["operations"].value() or [])
         return [
             OperationRow(each, names.get(each.label, ""), each.label in earlier, each.label in ticked)
             for each in self.api.operations
@@ -179,6 +179,8 @@ def import_(request: HttpRequest) -> HttpResponse:
         return render(request, "tools/openapi_operations.html", {"source": source}, status=422)
     importer = Importer(source.api, identity.person_of(request))
     form = ImportForm(importer, request.POST if "is_read" in request.POST else None)
+    if not picker.is_inside(request):  # There, a tick also gives the tool to the agent.
+        form.initial["operations"] = list(importer.earlier)
     if not form.is_valid():
         return render(
             request, "tools/openapi_operations.html", {"form": form}, status=422 if form.is_bound else 200

@@ -51,7 +51,7 @@ class Trial:
     @property
     def digest(self) -> str:
         """Changes whenever this form must be drawn again."""
-        shown = [self.tool.parameters, self.tool.require_confirmation, self.tool.timeout]
+        shown = [self.tool.parameters, self.tool.require_confirmation, float(self.tool.timeout)]
         return sha256(json.dumps(shown).encode()).hexdigest()[:16]
 
     def is_valid(self) -> bool:

@@ -169,6 +169,14 @@ def test_references_that_multiply_are_cut_and_that_is_reported():
     assert "very large" in found.left_out[0]
 
 
+def test_a_file_whose_references_multiply_in_every_operation_is_refused(monkeypatch):
+    monkeypatch.setattr(document, "MAX_VALUES", 5000)
+    wide = record(**{f"field{number}": TEXT for number in range(200)})
+    paths = {f"/{number}": {"post": {"requestBody": body(ref("Wide"))}} for number in range(50)}
+    with pytest.raises(UnreadableFile, match="expand to more than"):
+        Api(file(paths, components={"schemas": {"Wide": wide}}))
+
+
 SCHEMES = {
     "query": {"type": "apiKey", "in": "query", "name": "k"},
     "oauth": {"type": "oauth2", "flows": {}},
@@ -233,6 +241,8 @@ ALIASES = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" 
         ("https://api.test/openapi.json", "nothing is fetched"),
         ('{"openapi": "3.1.0",}', "not valid JSON"),
         ("a: [", "not valid YAML"),
+        ("a:\n\tb: 1", "not tabs"),
+        ("a:\xa01\nb: 2", "no-break space"),
         ("a: 1\na: 2", "given twice"),
         pytest.param("[" * 200 + "]" * 200, "nested more than", id="deep"),
         pytest.param(ALIASES, "more than 1,000,000 values", id="aliases"),

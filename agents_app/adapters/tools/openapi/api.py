@@ -5,6 +5,7 @@ from base64 import b64encode
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal, get_args
 
 from agents_app.adapters.files.text import UnreadableFile
@@ -108,7 +109,7 @@ class Api:
         if not self.operations:
             raise UnreadableFile(" ".join(["The file has no operations under “paths”.", *self.left_out[:3]]))
 
-    @property
+    @cached_property
     def usable(self) -> list[Operation]:
         return [operation for operation in self.operations if not operation.error]
 

@@ -24,6 +24,10 @@ Node = dict[str, Any]
 
 _TOO_MANY = f"The file holds more than {MAX_VALUES:,} values."
 _TOO_DEEP = f"The file is nested more than {MAX_DEPTH} levels deep."
+_HINTS = {
+    "\t": "Indent with spaces, not tabs.",
+    "\xa0": "It has a no-break space, as copied from a web page. Retype that space.",
+}
 _Parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
 
@@ -42,6 +46,13 @@ class Document:
         root = _parse_json(text) if re.match(r'\s*\{\s*"', text) else _parse_yaml(text)
         _check_version(root)
         self.root: Node = root
+        self._schemas = 0
+
+    def count_schemas(self, count: int) -> None:
+        """Limit the work of writing out references, which multiply. Raises UnreadableFile."""
+        self._schemas += count
+        if self._schemas > MAX_VALUES:
+            raise UnreadableFile(f"Its references expand to more than {MAX_VALUES:,} schemas.")
 
     def lookup(self, reference: str) -> Any:
         """The value that a `$ref` points to. Raises Unsupported."""
@@ -81,7 +92,11 @@ def sequence(value: Any) -> list[Any]:
 
 def text_of(value: Any, length: int = 2000) -> str:
     """A scalar as one line of text."""
-    return "" if value is None or isinstance(value, dict | list) else shorten(clean_text(str(value)), length)
+    return (
+        ""
+        if value is None or isinstance(value, dict | list)
+        else shorten(clean_text(str(value)[: length * 8]), length)
+    )
 
 
 def _check_version(root: Any) -> None:
@@ -116,8 +131,10 @@ def _parse_yaml(text: str) -> Any:
         for event in yaml.parse(text, _Parser):
             builder.take(event)
     except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else None
-        raise UnreadableFile(f"This is not valid YAML: {error.problem}.", line) from None
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        nearby = "".join(text.split("\n", line)[max(0, line - 2) : line])
+        hint = next((hint for character, hint in _HINTS.items() if character in nearby), "")
+        raise UnreadableFile(f"This is not valid YAML: {error.problem}. {hint}".strip(), line) from None
     except (yaml.YAMLError, UnicodeError):
         raise UnreadableFile("The file holds a control character. Is it a text file?") from None
     documents = [document for document in builder.documents if document is not None]

@@ -44,7 +44,11 @@ class Converter:
         return _without_read_only(self._convert(mapping(node), depth, within))
 
     def _convert(self, node: Node, depth: int, within: tuple[str, ...], steps: int = 0) -> Schema:
-        self._count += 1
+        size = (
+            1 + (len(node) + sum(len(sequence(node.get(key))) for key in ("enum", "required", "type"))) // 50
+        )
+        self.document.count_schemas(size)
+        self._count += size
         if self._count > MAX_SCHEMAS or steps > 30:
             raise TooManySchemas
         parts = []
@@ -126,7 +130,7 @@ def _constraints(node: Node) -> Schema:
         # In YAML, the choices of a string are often left unquoted.
         is_text = set(types) - {"null"} == {"string"}
         schema["enum"] = [as_text(each) if is_text and each is not None else each for each in choices]
-    if node.get("default") is not None:
+    if isinstance(node.get("default"), str | int | float) and len(str(node["default"])) <= MAX_DESCRIPTION:
         schema["default"] = node["default"]
     if isinstance(node.get("pattern"), str) and _is_pattern(node["pattern"]):
         schema["pattern"] = node["pattern"]
@@ -160,7 +164,7 @@ def _merged(one: Schema, other: Schema) -> Schema:
 
 def _or_null(schema: Schema) -> Schema:
     if schema.keys() & {"$ref", "anyOf"}:
-        outer = {key: schema[key] for key in ("description", "readOnly") if key in schema}
+        outer: Schema = {key: schema[key] for key in ("description", "readOnly") if key in schema}
         return {**outer, "anyOf": [{k: v for k, v in schema.items() if k not in outer}, {"type": "null"}]}
     if "type" in schema and "null" not in types_of(schema):
         schema = schema | {"type": [*types_of(schema), "null"]}
