@@ -30,7 +30,7 @@ def test_every_kind_of_edit_is_undone_back_to_the_start_and_redone(builder):
         lambda: builder.set("scout", "name", "ranger"),
         lambda: builder.set("ranger", "instruction", "Look."),
         lambda: builder.set("ranger", "name", "no good!"),
-        lambda: builder.set("ranger", "tools", ["fetch_url"], "tools"),
+        lambda: builder.post(builder.url_for("ranger", "pick_tools"), {"tool": "fetch_url"}),
         lambda: builder.post(builder.url("add"), {"name": "aide", "slot": "after:lead", "role": "chat"}),
         lambda: builder.post(builder.url_for("clerk", "move"), {"slot": "after:aide"}),
         lambda: builder.post(builder.url_for("aide", "duplicate")),
