@@ -28,6 +28,9 @@ class BuilderPage:
     def field(self, label):
         return self.page.locator("#editor, #yaml").get_by_label(label, exact=True)
 
+    def node(self, name):
+        return self.page.locator(f"#canvas [data-agent={name}]")
+
     def control(self, name):
         """All of one field: its label, its inputs and its problems."""
         return self.editor.locator(f"[data-field={name}]")
