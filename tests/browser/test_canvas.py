@@ -43,9 +43,9 @@ def test_panning_and_zooming_outlast_an_edit_and_fit_takes_them_back(builder, pa
 
 def test_a_drag_offers_only_valid_places_and_escape_calls_it_off(builder, page):
     names = builder.outline.locator(".tree b").all_text_contents()
-    Mouse(page).lift(builder.node("desk"))
+    Mouse(page).lift(builder.node("review"))
     expect(page.locator("#plus-after-planner")).to_contain_class("offered")
-    expect(page.locator("#plus-inside-refunds")).not_to_contain_class("offered")
+    expect(page.locator("#plus-after-writer")).not_to_contain_class("offered")
     page.locator("#plus-after-planner").hover()
     page.keyboard.press("Escape")
     page.mouse.up()

@@ -19,7 +19,10 @@ def test_a_team_is_built_watched_reloaded_and_replayed(page, provider):
     builder = BuilderPage.blank(page, "Research desk")
     builder.type_model("openai/first-lead")
     builder.field("Instruction").fill("Ask the researcher.")
-    builder.add("researcher", "Answers once")
+    page.get_by_role("button", name="Add a delegate to lead").click()
+    builder.dialog.get_by_label("Name", exact=True).fill("researcher")
+    builder.dialog.get_by_role("button", name="Add", exact=True).click()
+    expect(builder.node("researcher")).to_contain_text("answers once")
     expect(builder.control("description")).to_contain_text("cannot tell when to use it")
     builder.field("When should lead delegate to it?").fill("To look up a fact.")
     builder.type_model("openai/first-researcher")
@@ -50,9 +53,13 @@ def test_a_team_is_built_watched_reloaded_and_replayed(page, provider):
     page.get_by_role("button", name="Next event").click()
     expect(active).to_have_text(["researcher"])
     expect(timeline).not_to_contain_text("1937")
+    page.get_by_role("link", name="Team map").click()
+    on_map = page.locator("#team-map [data-agent=researcher]")
+    expect(on_map).to_have_attribute("data-status", "busy")
     page.get_by_role("button", name="16×").click()
     page.get_by_role("button", name="Play").click()
     expect(timeline).to_contain_text("It opened in 1937, says my researcher.")
+    expect(on_map).to_have_attribute("data-status", "done")
 
     lead, researcher = provider.requests["first-lead"], provider.requests["first-researcher"]
     assert (len(lead), len(researcher)) == (2, 1)  # Neither the reloads nor the replay called a model.

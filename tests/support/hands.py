@@ -64,6 +64,7 @@ class Keyboard:
         self.keys.type(label)
 
     def _tab_to(self, control):
+        control.wait_for()  # A closed dialog still holds its earlier controls.
         element = control.element_handle()
         self._repeat(lambda: element.evaluate(KEY_TOWARDS))
 

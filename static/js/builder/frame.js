@@ -61,8 +61,10 @@ document.addEventListener("htmx:before:swap", ({ detail: { ctx, tasks } }) => {
 
 // The keyboard goes to the form that has just opened, and so does a phone, where the form is out of sight. Escape goes back.
 document.addEventListener("htmx:finally:swap", () => {
-  const isInForm = editor.contains(document.activeElement);
-  if (isOpeningForm && !isInForm && (narrow.matches || !document.activeElement.matches("a:not(:focus-visible)"))) editor.focus();
+  if (isOpeningForm && !editor.contains(document.activeElement)) {
+    if (!document.activeElement.matches("a:not(:focus-visible)")) editor.focus({ preventScroll: true });
+    if (narrow.matches) editor.parentElement.scrollIntoView();
+  }
   isOpeningForm = false;
 });
 
