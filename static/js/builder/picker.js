@@ -2,7 +2,7 @@
 // With data-in-braces, a suggestion completes the {placeholder} at the caret. Otherwise it replaces the whole value.
 
 const make = (tag, properties) => Object.assign(document.createElement(tag), properties);
-const list = make("div", { id: "picker", role: "listbox", ariaLabel: "Suggestions", popover: "manual" });
+const list = make("div", { id: "picker", role: "listbox", ariaLabel: "Suggestions", popover: "manual", tabIndex: 0 });
 const plain = (text) => text.toLowerCase().replaceAll("_", " ");
 const GAP = 4;
 let input; // the input that the list is open for
