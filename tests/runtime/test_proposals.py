@@ -8,7 +8,7 @@ from agents_app.engine.agents import kinds
 from agents_app.engine.team.spec import TeamSpec
 from agents_app.models import Connection, Proposal, Skill, Tool
 from agents_app.runtime.proposals import answers, prompt
-from agents_app.runtime.proposals.inventory import Inventory
+from agents_app.runtime.proposals.resources import Resources
 from agents_app.runtime.proposals.review import Review
 from agents_app.runtime.teams import repository
 from agents_app.runtime.teams.drafts import Draft
@@ -32,14 +32,14 @@ def draft_of(*agents, **fields):
     return TeamSpec.model_validate(team(*(agents or (LEAD, SCOUT)), model="local", **fields)).document()
 
 
-def inventory_for(base):
-    return Inventory.load(TeamSpec.model_validate(base) if base else None)
+def resources_for(base):
+    return Resources.load(TeamSpec.model_validate(base) if base else None)
 
 
 def read(answer, base=None, request="Change it."):
     base = draft_of() if base is None else base
     text = answer if isinstance(answer, str) else json.dumps({"summary": "Done.", **answer})
-    return answers.read(text, request, base, inventory_for(base), "local")
+    return answers.read(text, request, base, resources_for(base), "local")
 
 
 def agents_of(document):
@@ -82,7 +82,7 @@ def test_the_model_is_told_what_exists_but_no_address_header_hook_or_file():
         skills=[{"name": "own", "files": {"SKILL.md": "private-5"}}],
     )
 
-    task = prompt.task("Add refunds.", base, inventory_for(base))
+    task = prompt.task("Add refunds.", base, resources_for(base))
 
     for told in (
         "refund(order) [needs approval]",
@@ -101,7 +101,7 @@ def test_of_very_many_tools_those_that_the_request_is_about_are_listed():
     rows = [tool(f"a{number}") for number in range(300)] + [tool("zz", description="Tracks a parcel.")]
     Tool.objects.bulk_create(Tool(name=row["name"], definition=row) for row in rows)
 
-    task = prompt.task("Find my parcel", {}, inventory_for({}))
+    task = prompt.task("Find my parcel", {}, resources_for({}))
 
     assert "zz()" in task
     assert task.count("[stand-in]") <= prompt.MAX_LISTED
@@ -255,6 +255,13 @@ def test_a_harmless_change_has_only_its_stand_ins_to_point_out():
     found = review({"agents": [{**SCOUT, "tools": ["new", "fetch_url"]}], "tools": [tool("new")]}, base)
 
     assert (found.stand_ins, found.lost_safeguards) == (["new"], [])
+
+
+def test_agents_that_an_examples_script_would_run_are_pointed_out():
+    base = {**draft_of(), "model": "scripted/weather-desk"}
+    lead, checker = ADD_CHECKER["agents"]
+
+    assert review({"agents": [{**lead, "model": "local"}, checker]}, base).scripted_agents == ["checker"]
 
 
 def test_edits_to_other_agents_are_kept():

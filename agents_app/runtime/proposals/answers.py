@@ -16,7 +16,7 @@ from agents_app.engine.issues import Issue
 from agents_app.engine.team import checks
 from agents_app.engine.team.spec import EXIT_LOOP, AgentSpec, Schema, TeamSpec
 from agents_app.engine.text import shorten, to_json
-from agents_app.runtime.proposals.inventory import Inventory
+from agents_app.runtime.proposals.resources import Resources
 from agents_app.runtime.skills import pins
 from agents_app.runtime.teams.documents import Document
 
@@ -58,7 +58,7 @@ def protected_fields(agent: Document) -> set[str]:
     return {"hooks", *only_remote, *(["tools"] if _is_remote(agent) else [])}
 
 
-def read(text: str, request: str, base: Document, inventory: Inventory, model: str) -> Answer:
+def read(text: str, request: str, base: Document, resources: Resources, model: str) -> Answer:
     """Apply an answer to `base`, which is empty for a new team. A new team runs on `model` by default."""
     given, error = coercion.read_answer([_ANSWER], text)
     if error:
@@ -67,15 +67,15 @@ def read(text: str, request: str, base: Document, inventory: Inventory, model: s
     summary = shorten(given.pop("summary", ""), MAX_SUMMARY_LENGTH)
     if not base and not given.get("agents"):
         return Answer(summary)
-    problems = list(_check_answer(given, base, inventory))
-    document = _apply(given, base, inventory)
+    problems = list(_check_answer(given, base, resources))
+    document = _apply(given, base, resources)
     if not base:
         document["model"] = document.get("model") or model
     report = checks.check(document)
     if report.spec is None:
         return Answer(summary, problems=[*problems, *(issue.message for issue in report.issues)])
-    document = _with_declarations(report.spec, base, inventory)
-    problems += _check_inventions(report.spec, f"{request} {to_json(base)}", inventory)
+    document = _with_declarations(report.spec, base, resources)
+    problems += _check_inventions(report.spec, f"{request} {to_json(base)}", resources)
     problems += [issue.message for issue in new_issues(base, document) if _must_be_fixed(issue)]
     if problems:
         return Answer(summary, problems=problems)
@@ -102,7 +102,7 @@ def _must_be_fixed(issue: Issue) -> bool:
     return issue.is_error or issue.code == "unreachable"
 
 
-def _check_answer(given: Document, base: Document, inventory: Inventory) -> Iterator[str]:
+def _check_answer(given: Document, base: Document, resources: Resources) -> Iterator[str]:
     existing = {agent["name"]: agent for agent in base.get("agents", [])}
     for name in given.get("remove", []):
         if name not in existing:
@@ -112,7 +112,7 @@ def _check_answer(given: Document, base: Document, inventory: Inventory) -> Iter
             yield f"Agent “{name}” is given more than once."
     for agent in given.get("agents", []):
         yield from _check_protected_fields(agent, existing.get(agent["name"], {}))
-    for tool in _new_tools(given, inventory):
+    for tool in _new_tools(given, resources):
         if tool["kind"] != "fixed":
             yield f"Tool “{tool['name']}” does not exist here, so it can only be a stand-in, of kind fixed."
     if given.get("skills"):
@@ -132,21 +132,21 @@ def _is_remote(agent: Document) -> bool:
     return any(agent.get("kind") == name and kind.is_remote for name, kind in kinds.by_name().items())
 
 
-def _new_tools(given: Document, inventory: Inventory) -> list[Document]:
+def _new_tools(given: Document, resources: Resources) -> list[Document]:
     """The tools that the answer defines. One that exists here keeps this server's definition."""
     defined = (_without_nulls(tool) for tool in given.get("tools", []))
     return [
-        {"kind": "fixed", **tool} for tool in defined if tool["name"] not in (*inventory.tools, EXIT_LOOP)
+        {"kind": "fixed", **tool} for tool in defined if tool["name"] not in (*resources.tools, EXIT_LOOP)
     ]
 
 
-def _apply(given: Document, base: Document, inventory: Inventory) -> Document:
+def _apply(given: Document, base: Document, resources: Resources) -> Document:
     existing = {agent["name"]: agent for agent in base.get("agents", [])}
     agents = {name: agent for name, agent in existing.items() if name not in given.get("remove", [])}
     for agent in map(_without_nulls, given.get("agents", [])):
         name = agent["name"].strip()
         agents[name] = _with_protected_fields(agent, existing.get(name, {}))
-    stand_ins = [tool for tool in _new_tools(given, inventory) if tool["kind"] == "fixed"]
+    stand_ins = [tool for tool in _new_tools(given, resources) if tool["kind"] == "fixed"]
     # Unknown fields are kept, so that the checks name them.
     settings = {name: value for name, value in given.items() if name not in ("remove", "skills")}
     return {
@@ -168,26 +168,26 @@ def _without_nulls(fields: Document) -> Document:
     return {name: value for name, value in fields.items() if value is not None}
 
 
-def _with_declarations(spec: TeamSpec, base: Document, inventory: Inventory) -> Document:
+def _with_declarations(spec: TeamSpec, base: Document, resources: Resources) -> Document:
     """Declare the shared tools that agents now name, and drop the new stand-ins that none names."""
     document = spec.document()
     own = {tool["name"] for tool in base.get("tools", [])}
     used = dict.fromkeys(name for agent in spec.agents for name in tools_of(agent))
     tools = {tool["name"]: tool for tool in document.get("tools", []) if tool["name"] in own | used.keys()}
     for name in used:
-        if name not in tools and (declaration := inventory.declaration(name)):
+        if name not in tools and (declaration := resources.declaration(name)):
             tools[name] = declaration
     return {**document, "tools": list(tools.values())}
 
 
-def _check_inventions(spec: TeamSpec, known_text: str, inventory: Inventory) -> Iterator[str]:
+def _check_inventions(spec: TeamSpec, known_text: str, resources: Resources) -> Iterator[str]:
     """Find models that this server lacks, and addresses that neither the user nor the draft gave."""
     words = re.findall(_HOST, re.sub(r"\\[nrt]", " ", known_text.casefold()))  # JSON escapes its line breaks.
     known_hosts = {word.removeprefix("www.") for word in words}
     owners: list[tuple[str, str, Any]] = [("The team", spec.model, spec.state)]
     owners += [(f"Agent “{a.name}”", a.model, [a.instruction, a.arguments]) for a in spec.agents]
     for owner, model, texts in owners:
-        if model and model not in inventory.models:
+        if model and model not in resources.models:
             yield f"{owner}, model: there is no model “{model}” on this server."
         for host in dict.fromkeys(re.findall(rf"https?://({_HOST})", to_json(texts).casefold())):
             if host.removeprefix("www.") not in known_hosts:

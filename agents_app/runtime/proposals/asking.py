@@ -25,7 +25,7 @@ from agents_app.runtime import database
 from agents_app.runtime.connections import Models
 from agents_app.runtime.proposals import answers, prompt
 from agents_app.runtime.proposals.answers import Answer
-from agents_app.runtime.proposals.inventory import Inventory
+from agents_app.runtime.proposals.resources import Resources
 from agents_app.runtime.rate_limits.limiter import RateLimitedModels
 from agents_app.runtime.teams.documents import same
 from agents_app.runtime.worker.waiting import off_loop
@@ -68,7 +68,7 @@ class Job:
     async def _work(self) -> dict[str, Any]:
         """Return the fields that record the result."""
         proposal = self._proposal
-        inventory, models, request = await off_loop(self._prepare)
+        resources, models, request = await off_loop(self._prepare)
         problems: list[str] = []
         for attempt in range(1, MAX_ATTEMPTS + 1):
             if not await self._store(attempt=attempt, problems=problems, activity=""):
@@ -76,7 +76,7 @@ class Job:
             reply = await self._call(models, request)
             if isinstance(reply, ModelFailure):
                 return _failed(reply.reason)
-            answer = await off_loop(partial(self._read, reply, inventory))
+            answer = await off_loop(partial(self._read, reply, resources))
             if not answer.problems:
                 return self._result(answer)
             problems = [shorten(each, MAX_PROBLEM_LENGTH) for each in answer.problems[:MAX_PROBLEMS]]
@@ -85,13 +85,13 @@ class Job:
             request = replace(request, messages=(*request.messages, said, correction))
         return _failed(f"{proposal.model} gave no valid team in {MAX_ATTEMPTS} attempts.", problems=problems)
 
-    def _prepare(self) -> tuple[Inventory, RateLimitedModels, ModelRequest]:
+    def _prepare(self) -> tuple[Resources, RateLimitedModels, ModelRequest]:
         proposal = self._proposal
-        inventory = Inventory.load(TeamSpec.model_validate(proposal.base) if proposal.base else None)
+        resources = Resources.load(TeamSpec.model_validate(proposal.base) if proposal.base else None)
         caller = TeamSpec(name=AGENT, root=AGENT, model=proposal.model, agents=[AgentSpec(name=AGENT)])
-        task = UserMessage(prompt.task(proposal.request, proposal.base, inventory), 0)
+        task = UserMessage(prompt.task(proposal.request, proposal.base, resources), 0)
         request = ModelRequest(AGENT, proposal.model, prompt.system(), (task,), ())
-        return inventory, RateLimitedModels(Models.load(caller)), request
+        return resources, RateLimitedModels(Models.load(caller)), request
 
     async def _call(self, models: RateLimitedModels, request: ModelRequest) -> ModelReply | ModelFailure:
         while True:
@@ -102,11 +102,11 @@ class Job:
             if not (isinstance(outcome, ModelFailure) and outcome.can_be_waited_out):
                 return outcome
 
-    def _read(self, reply: ModelReply, inventory: Inventory) -> Answer:
+    def _read(self, reply: ModelReply, resources: Resources) -> Answer:
         if reply.truncated:
             return Answer(problems=[CUT_OFF])
         proposal = self._proposal
-        return answers.read(reply.text, proposal.request, proposal.base, inventory, proposal.model)
+        return answers.read(reply.text, proposal.request, proposal.base, resources, proposal.model)
 
     def _result(self, answer: Answer) -> dict[str, Any]:
         if not answer.document or same(answer.document, self._proposal.base):

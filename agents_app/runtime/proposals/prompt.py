@@ -11,7 +11,7 @@ from agents_app.engine.team import placeholders
 from agents_app.engine.team.spec import EXIT_LOOP, BaseTool, FixedTool, Schema, TeamSpec
 from agents_app.engine.text import shorten, to_json
 from agents_app.runtime.proposals.answers import TEAM_FIELDS, protected_fields
-from agents_app.runtime.proposals.inventory import Inventory
+from agents_app.runtime.proposals.resources import Resources
 from agents_app.runtime.teams.documents import Document
 
 MAX_LISTED = 200  # tools, and skills
@@ -98,17 +98,17 @@ def system() -> str:
     )
 
 
-def task(request: str, base: Document, inventory: Inventory) -> str:
+def task(request: str, base: Document, resources: Resources) -> str:
     """The first message: what exists here, the draft if there is one, and the user's words."""
     draft = to_json(_visible(base)) if base else ""
-    tools = {name: _tool_line(tool) for name, tool in inventory.tools.items()}
+    tools = {name: _tool_line(tool) for name, tool in resources.tools.items()}
     skills = {
-        name: f"{name}: {shorten(text, MAX_DESCRIPTION_LENGTH)}" for name, text in inventory.skills.items()
+        name: f"{name}: {shorten(text, MAX_DESCRIPTION_LENGTH)}" for name, text in resources.skills.items()
     }
     sections = {
         "Tools on this server": _most_relevant(tools, request, draft),
         "Skills on this server": _most_relevant(skills, request, draft),
-        "Models on this server": inventory.models,
+        "Models on this server": resources.models,
         **({"The team now": [draft]} if base else {}),
         "The change to make" if base else "The new team to design": [request],
     }

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
+from agents_app.adapters.scripted import is_scripted
 from agents_app.engine.issues import Issue
 from agents_app.engine.team import checks
 from agents_app.engine.team.checks.references import descendants
@@ -49,6 +50,13 @@ class Review:
         had = {(agent.name, tool) for agent in old for tool in answers.tools_of(agent)}
         given = {t for a in self.spec.agents for t in answers.tools_of(a) if (a.name, t) not in had}
         return [tool.name for tool in self.spec.tools if isinstance(tool, FixedTool) and tool.name in given]
+
+    @cached_property
+    def scripted_agents(self) -> list[str]:
+        """The added or changed agents whose model is an example's script, which ignores instructions."""
+        touched = {change.name for change in self.changes if change.noun == "agent"}
+        agents = (agent for agent in self.spec.agents if agent.name in touched and agent.kind == "llm")
+        return [agent.name for agent in agents if is_scripted(self.spec.model_of(agent))]
 
     @cached_property
     def lost_safeguards(self) -> list[str]:

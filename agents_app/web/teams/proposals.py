@@ -15,8 +15,8 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST, require_safe
 from django_htmx.http import HttpResponseClientRefresh
 
-from agents_app.engine import text
 from agents_app.engine.issues import InvalidTeam
+from agents_app.engine.text import counted
 from agents_app.models import Proposal, Team
 from agents_app.runtime.accounts.identity import person_of
 from agents_app.runtime.proposals import commands
@@ -82,7 +82,7 @@ class ProposalPage:
         if not (self.proposal and self.proposal.tokens):
             return ""
         cost = "cost unknown" if self.proposal.cost is None else figures.dollars(self.proposal.cost)
-        return f"{text.counted(self.proposal.tokens, 'token')} · {cost}"
+        return f"{counted(self.proposal.tokens, 'token')} · {cost}"
 
 
 def _mark(change: Change) -> canvas.Change:

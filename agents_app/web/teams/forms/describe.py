@@ -10,8 +10,11 @@ from django.urls import reverse
 from agents_app.models import Proposal, Team
 from agents_app.runtime.accounts.identity import person_of
 from agents_app.runtime.proposals import commands
-from agents_app.runtime.proposals.inventory import usable_models
+from agents_app.runtime.proposals.resources import usable_models
 from agents_app.web.widgets.fields import ProseField
+
+CHANGE_EXAMPLE = "Such as “add an agent that checks the sources”"
+TEAM_EXAMPLE = "Such as “a help desk that looks up orders, and asks me before it refunds one”"
 
 
 class DescribeForm(forms.Form):
@@ -30,6 +33,7 @@ class DescribeForm(forms.Form):
         super().__init__(auto_id="describe-%s", label_suffix="", **kwargs)
         self.owner, self.team, self.models = person_of(request), team, usable_models()
         self.fields["request"].label = "Describe a change" if team else "Describe the team"
+        self.fields["request"].widget.attrs["placeholder"] = CHANGE_EXAMPLE if team else TEAM_EXAMPLE
         self.fields["model"].choices = self.models  # type: ignore[attr-defined]
         self.initial.setdefault("model", team.model if team else "")
 

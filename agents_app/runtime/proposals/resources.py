@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Self
 
-from agents_app.engine.team.spec import BaseTool, BuiltinTool, PythonTool, TeamSpec
+from agents_app.engine.team.spec import BaseTool, BuiltinTool, TeamSpec
 from agents_app.models import Skill
 from agents_app.runtime import connections
 from agents_app.runtime.teams.documents import Document
@@ -12,7 +12,7 @@ from agents_app.runtime.tools.toolbox import Toolbox
 
 
 @dataclass(frozen=True)
-class Inventory:
+class Resources:
     tools: dict[str, BaseTool]  # the draft's own copy, where it has one
     skills: dict[str, str]  # descriptions, by name
     models: list[str]
@@ -32,11 +32,7 @@ class Inventory:
     def declaration(self, name: str) -> Document | None:
         """The entry with which a team declares one of these tools. A built-in tool needs none."""
         tool = self.tools.get(name)
-        if tool is None or isinstance(tool, BuiltinTool):
-            return None
-        # A Python tool's interface is read from its function at each run, so a copy does not store it.
-        from_function = {"description", "parameters"} if isinstance(tool, PythonTool) else set()
-        return tool.model_dump(mode="json", exclude_defaults=True, exclude=from_function)
+        return None if tool is None or isinstance(tool, BuiltinTool) else catalog.copy_of(tool)
 
 
 def usable_models() -> list[tuple[str, str]]:
