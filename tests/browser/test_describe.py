@@ -61,7 +61,7 @@ def test_a_team_is_drafted_from_a_sentence_and_then_changed(page, server, provid
 
     expect(page.get_by_role("heading", name="Order desk")).to_be_visible()
     node(page, "orders").click()
-    expect(page.locator("#editor [data-field=tools]")).to_contain_text("Stand-in")
+    expect(page.get_by_role("region", name="Tools")).to_contain_text("stand-in")
 
     guarded = agent("lead", sub_agents=["old"], guards=[{"at": "input", "matches": "password"}])
     saved = server.api("/teams", team(guarded, agent("old", "single_turn"), model="drafter"))
