@@ -240,6 +240,7 @@ ALIASES = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" 
         ("openapi: 3.1.0", "no operations"),
         ("https://api.test/openapi.json", "nothing is fetched"),
         ('{"openapi": "3.1.0",}', "not valid JSON"),
+        ('// Ours\n{"openapi": "3.1.0"}', "no comments"),
         ("a: [", "not valid YAML"),
         ("a:\n\tb: 1", "not tabs"),
         ("a:\xa01\nb: 2", "no-break space"),

@@ -24,6 +24,7 @@ Node = dict[str, Any]
 
 _TOO_MANY = f"The file holds more than {MAX_VALUES:,} values."
 _TOO_DEEP = f"The file is nested more than {MAX_DEPTH} levels deep."
+_JSON_START = re.compile(r'\s*+(//|/\*|\{\s*+["/])')
 _HINTS = {
     "\t": "Indent with spaces, not tabs.",
     "\xa0": "It has a no-break space, as copied from a web page. Retype that space.",
@@ -43,7 +44,7 @@ class Document:
             raise UnreadableFile(
                 "This is an address, and nothing is fetched. Download the file and choose it."
             )
-        root = _parse_json(text) if re.match(r'\s*\{\s*"', text) else _parse_yaml(text)
+        root = _parse_json(text) if _JSON_START.match(text) else _parse_yaml(text)
         _check_version(root)
         self.root: Node = root
         self._schemas = 0
@@ -118,6 +119,8 @@ def _parse_json(text: str) -> Any:
         return json.loads(text, object_pairs_hook=without_repeats)
     except json.JSONDecodeError as error:
         problem = f"{error.msg.removesuffix(' at')} at column {error.colno}"
+        if text.startswith(("//", "/*"), error.pos):
+            problem = "JSON has no comments"
         raise UnreadableFile(f"This is not valid JSON: {problem}.", error.lineno) from None
     except ValueError as error:
         raise UnreadableFile(f"This JSON cannot be read: {text_of(error, 200)}.") from None
