@@ -188,13 +188,13 @@ class Toolbox:
         if advice := self._advice_on_address(tool):
             raise ToolError(f"The saved key belongs to another address. {advice}")
         shared = self._shared.get(tool.name)
-        if shared and shared.definition["kind"] != "http":
+        if not shared or shared.definition["kind"] != "http":
             raise ToolError(
-                f"Another tool on the Tools page is named “{tool.name}”, so this one has no place for its "
-                "secret headers. Edit it in the builder and give it a name of its own."
+                f"The secret header {tool.secret_headers[0]} has no value, because this “{tool.name}” is not "
+                "on the Tools page, which keeps the secrets. Edit it in the builder to add it there."
             )
         try:
-            saved = shared.secrets_for(tool.url) if shared else {}
+            saved = shared.secrets_for(tool.url)
         except UnreadableSecret as error:
             raise ToolError(f"The secret headers of “{tool.name}”: {error}") from None
         values = {name.lower(): value for name, value in saved.items()}
