@@ -73,7 +73,7 @@ def add_tools(page, airline, hotels):
     page.get_by_label("Value of the secret header").fill(AIRLINE_KEY)
     page.get_by_label("Ask for approval").check()
     press(page, "Save")
-    expect(page.get_by_role("form", name="Try it")).to_be_visible()
+    expect(page.get_by_text("Saved book_seat.")).to_be_visible()
 
     follow(page, "Tools", "Add an MCP server")
     page.get_by_label("Name", exact=True).fill("hotels")
