@@ -106,7 +106,7 @@ def build(author, model):
         hands.drag(builder.node("writer"), author.button("Add before critic"))
     else:
         hands.press(builder.head.get_by_role("button", name="Outline"))
-        hands.press(builder.outline.get_by_role("button", name="Put writer elsewhere"))
+        hands.press(builder.outline.get_by_role("button", name="Move writer"))
         hands.select(builder.dialog.get_by_label("Where to?"), "Before critic")
         hands.press(builder.dialog.get_by_role("button", name="Move"))
     expect(builder.outline.locator(".tree b")).to_have_text(OUTLINE)

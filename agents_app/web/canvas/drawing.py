@@ -55,10 +55,8 @@ class DrawnAgent:
 
     @property
     def classes(self) -> str:
-        has_error = self.problem and self.problem.is_error
-        return " ".join(
-            filter(None, [self.hue, self.is_selected and "on", has_error and "has-error", self.change])
-        )
+        error = "has-error" if self.problem and self.problem.is_error else None
+        return " ".join(filter(None, [self.hue, "on" if self.is_selected else None, error, self.change]))
 
 
 @dataclass(frozen=True)

@@ -85,12 +85,9 @@ class _Layout:
         return {name: self.blocks[name] if name in own else self._reference(name) for name in names}
 
     def _reference(self, name: str) -> Block:
-        block = Block(left=CARD_WIDTH // 4, right=CARD_WIDTH // 4, outlet=(0, CHIP))
         if agent := self.spec.agents_by_name.get(name):
-            block.add(_label(f"↗ {agent.title or name}", "reference", 0, 0, CHIP))
-        else:
-            block.add(_label(f"“{name}” is missing", "missing", 0, 0, CHIP))
-        return block
+            return _stand_in(f"↗ {agent.title or name}", "reference")
+        return _stand_in(f"“{name}” is missing", "missing")
 
     def _agent(self, node: Node) -> Block:
         name, below = node.agent.name, self._below(node)
@@ -215,9 +212,7 @@ class _Layout:
         is_quiet: bool = False,
     ) -> None:
         """Stack steps from the top of `block`, with a line and a plus in each gap."""
-        if not steps:
-            steps = [Block(outlet=(0, CHIP))]
-            steps[0].add(_label("No steps yet", "missing", 0, 0, CHIP))
+        steps = steps or [_stand_in("No steps yet", "missing")]
         y, previous = 0, None
         for step in steps:
             top = y + (STEP_GAP if previous else END_GAP)
@@ -263,6 +258,14 @@ def _card(name: str, caption: Caption) -> Block:
     side = -CARD_WIDTH // 2
     block = Block(inlet=(side, height // 2 - 8), outlet=(side, height // 2 + 8))
     block.add(Handle(side, 0, CARD_WIDTH, height, name, "card"))
+    return block
+
+
+def _stand_in(text: str, style: LabelStyle) -> Block:
+    """A label where a card would be."""
+    label = _label(text, style, 0, 0, CHIP)
+    block = Block(CARD_WIDTH // 4, CARD_WIDTH // 4, inlet=(label.x, 6), outlet=(label.x, CHIP - 6))
+    block.add(label)
     return block
 
 

@@ -12,7 +12,6 @@ from django.urls import reverse
 
 from agents_app.adapters import scripted
 from agents_app.engine.issues import Issue
-from agents_app.engine.team.spec import AgentSpec
 from agents_app.models import Agent, Person, TeamVersion, Trial
 from agents_app.runtime.accounts.identity import person_of
 from agents_app.runtime.teams import changes, positions, server_checks, trials
@@ -157,13 +156,12 @@ class BuilderPage:
             )
 
     @property
-    def slots_around_selection(self) -> list[tuple[Slot, str]]:
-        agent = self.spec.agents_by_name[self.selected.name] if self.selected else None
-        return [(slot, captions.add_label(agent, slot.where)) for slot in self._slots(agent)] if agent else []
+    def slots_around_selection(self) -> list[Slot]:
+        return self._slots(self.selected.name) if self.selected else []
 
     @property
     def drawing(self) -> canvas.Drawing:
-        slots = {str(slot) for agent in self.spec.agents for slot in self._slots(agent)}
+        slots = {str(slot) for name in self.spec.agents_by_name for slot in self._slots(name)}
         return canvas.draw(
             self.spec,
             selected=self.selected.name if self.selected else "",
@@ -175,9 +173,9 @@ class BuilderPage:
     def plain_drawing(self) -> canvas.Drawing:
         return canvas.draw(self.spec, issues=self.all_issues)
 
-    def _slots(self, agent: AgentSpec) -> list[Slot]:
+    def _slots(self, name: str) -> list[Slot]:
         """A full team has these too: its agents can still be moved, and the Add dialog gives the limit."""
-        around = (Slot(agent.name, where) for where in positions.WHERE)
+        around = (Slot(name, where) for where in positions.WHERE)
         return [slot for slot in around if positions.can_take(self.spec, slot)]
 
     @cached_property

@@ -3,7 +3,7 @@
 
 const MIN_SCALE = 0.05;
 const MAX_SCALE = 2;
-const READABLE_SCALE = 0.6; // A larger team opens at this scale, and Fit shows the whole of it.
+const READABLE_SCALE = 0.6; // A larger team opens at this scale, or at data-opens-at, and Fit shows the whole of it.
 const ZOOM_STEP = 1.25;
 const KEY_STEP = 60;
 const EDGE = 40; // How much of the drawing always stays in view, and how far from the edge a revealed node comes.
@@ -14,7 +14,7 @@ const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 class TeamCanvas extends HTMLElement {
   #stage = document.createElement("div");
   #view = { x: 0, y: 0, scale: 1 }; // (x, y) is where the drawing's origin is in this element
-  #fitsDownTo = READABLE_SCALE; // null once the user has moved the view
+  #fitsDownTo; // null once the user has moved the view
   #pointers = new Map();
   #followed;
   #observers = [new ResizeObserver(() => this.#refresh()), new MutationObserver(() => this.#refresh())];
@@ -33,6 +33,7 @@ class TeamCanvas extends HTMLElement {
   }
 
   connectedCallback() {
+    this.#fitsDownTo = Number(this.dataset.opensAt ?? READABLE_SCALE);
     this.#observers[0].observe(this);
     this.#observers[1].observe(this, { subtree: true, childList: true, attributeFilter: ["viewBox", "aria-current", "data-status"] });
   }
