@@ -16,7 +16,7 @@ from agents_app.models import Session
 from agents_app.runtime.sessions import cache
 from agents_app.runtime.teams import repository
 from agents_app.runtime.worker import heartbeats
-from agents_app.web.sessions.panes import inspector, lanes
+from agents_app.web.sessions.panes import inspector, lanes, tree
 from tests.support import chance
 from tests.support.session_pages import SessionPage, store, text_of
 from tests.support.simulation import START, Simulation, as_outcome
@@ -151,3 +151,15 @@ def test_any_event_of_any_session_looks_the_same_however_it_is_reached(client, d
 def test_a_calls_caption_names_the_model_if_there_is_one(show, model, caption):
     run = Simulation(team(agent("lead", model=model)), {"lead": [say("Hello.")]}).say("Go.")
     assert caption in show(run).read("inspector")
+
+
+def test_the_map_counts_a_loops_rounds_and_shows_an_agents_latest_run():
+    loop = workflow("review", "loop", "writer", "critic", max_iterations=3)
+    run = Simulation(team(loop, agent("writer"), agent("critic")), lambda *_: say("Again.")).send("Go")
+    for _ in range(2):
+        run.perform()
+    assert tree.activities(run.state) == {
+        "review": ("open", "round 2"),
+        "writer": ("busy", ""),
+        "critic": ("done", ""),
+    }
