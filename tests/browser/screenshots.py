@@ -18,10 +18,15 @@ if __name__ == "__main__":
         tab(browser, server.url, viewport={"width": 1440, "height": 1080}) as page,
     ):
         page.goto("/teams/")
-        page.get_by_role("link", name="Travel planner").first.click()
-        page.get_by_role("link", name="flight_booker").first.click()
-        expect(page.get_by_label("Name", exact=True)).to_have_value("flight_booker")
+        page.set_viewport_size({"width": 1440, "height": 840})
+        page.get_by_role("link", name="Research brief").first.click()
+        page.locator("#canvas [data-agent=writer]").click()
+        expect(page.get_by_label("Name", exact=True)).to_have_value("writer")
+        page.mouse.move(0, 0)
         page.screenshot(path=IMAGES / "builder.png")
+        page.set_viewport_size({"width": 1440, "height": 1080})
+        page.goto("/teams/")
+        page.get_by_role("link", name="Travel planner").first.click()
         page.get_by_role("button", name="Start a session").click()
         page.get_by_role("button", name="Plan Tokyo and Kyoto").click()
         page.get_by_role("button", name="Economy, please.").click()

@@ -16,7 +16,7 @@ from agents_app.web.canvas.shapes import Block, Box, Edge, EdgeStyle, Handle, La
 from agents_app.web.canvas.tree import Node
 
 CARD_WIDTH, CARD_HEIGHT = 184, 52
-CARD_PADDING = 24
+CARD_PADDING = 20
 LINE = 16  # the height of a line of small text
 LABEL = 18  # the height of a label
 CHIP = 24  # the height of a chip, a pill or a heading
@@ -254,7 +254,7 @@ def text_width(text: str) -> int:
 
 
 def _card(name: str, caption: Caption) -> Block:
-    height = CARD_HEIGHT + (LINE if text_width(caption.note) * 0.88 > CARD_WIDTH - CARD_PADDING else 0)
+    height = CARD_HEIGHT + (LINE if text_width(caption.note) > CARD_WIDTH - CARD_PADDING else 0)
     side = -CARD_WIDTH // 2
     block = Block(inlet=(side, height // 2 - 8), outlet=(side, height // 2 + 8))
     block.add(Handle(side, 0, CARD_WIDTH, height, name, "card"))
