@@ -22,7 +22,7 @@ LABEL = 18  # the height of a label
 CHIP = 24  # the height of a chip, a pill or a heading
 PLUS = 24
 LETTER = 6.8  # the width of a letter of small text, in the widest of the usual fonts
-MAX_TEXT_WIDTH = 280
+MAX_TEXT_WIDTH = 360
 
 STEP_GAP = 38  # between two steps
 END_GAP = 24  # before the first step and after the last
