@@ -7,6 +7,7 @@ from typing import Any
 from agents_app.engine import toolset
 from agents_app.engine.effects import ToolDefinition
 from agents_app.engine.log.state import Frame, State
+from agents_app.engine.policy import input_guards
 from agents_app.engine.skills import prompting
 from agents_app.engine.team import placeholders
 from agents_app.engine.team.resolved import Team
@@ -53,7 +54,7 @@ def variables(spec: TeamSpec, state: State, frame: Frame) -> dict[str, Any]:
         # These come last, so that no model or tool can replace them by writing state.
         "session.id": state.session_id,
         "session.user": "",
-        "session.message": state.turn.prompt.text,
+        "session.message": input_guards.turn_message(spec, state, frame),
     }
 
 

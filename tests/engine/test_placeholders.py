@@ -163,3 +163,31 @@ def test_a_branch_with_an_input_schema_still_gets_the_classifiers_answer():
         "It crashes"
     )
     assert run.requests["handler"][0].messages[0].text == '{"kind": "bug", "os": "mac"}'
+
+
+def quoting_step(action):
+    guards = [{"at": "input", "matches": "secret", "action": action}]
+    return agent("reader", "single_turn", instruction="Asked: {session.message}", guards=guards)
+
+
+@pytest.mark.parametrize("action", ["block", "confirm", "redact"])
+def test_the_message_does_not_get_past_an_input_guard_as_a_placeholder(action):
+    each = workflow("each", "for_each", "reader", items="topics")
+    run = Simulation(team(each, quoting_step(action), state={"topics": ["owls"]}), lambda request: DONE)
+    assert "secret" not in run.say("My secret").saw("reader")
+    assert "Asked: Hello" in run.say("Hello").saw("reader")
+
+
+def test_a_message_that_the_user_let_through_fills_its_placeholder():
+    document = team(workflow("line", "sequential", "reader"), quoting_step("confirm"))
+    run = Simulation(document, {"reader": [DONE]}).say("My secret").decide(True)
+    assert "Asked: My secret" in run.saw("reader")
+
+
+def test_a_message_that_one_branch_blocked_is_withheld_from_the_others():
+    document = team(
+        workflow("both", "parallel", "reader", "other"),
+        quoting_step("block"),
+        agent("other", instruction="Asked: {session.message}"),
+    )
+    assert "secret" not in Simulation(document, {"other": [DONE]}).say("My secret").saw("other")

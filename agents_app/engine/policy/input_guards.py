@@ -74,6 +74,18 @@ def is_unconfirmed(guards: Iterable[Guard], state: State, item: Item) -> bool:
     )
 
 
+def turn_message(spec: TeamSpec, state: State, frame: Frame) -> str:
+    """The message that began the turn, as `{session.message}` may show it to this frame's agent."""
+    prompt, guards = state.turn.prompt, spec.guards_of(frame.agent, "input")
+    if prompt.blocked or first_match(guards, "block", prompt.text):
+        return WITHHELD
+    if not is_unconfirmed(guards, state, prompt):
+        return prompt.text
+    # A workflow's step has a copy of the message, and it is that copy which the user lets through.
+    copies = (item for item in frame.thread.items if isinstance(item, Prompt) and prompt.text in item.text)
+    return WITHHELD if all(is_unconfirmed(guards, state, copy) for copy in copies) else prompt.text
+
+
 def redacted_input(guards: list[Guard], text: str) -> str:
     """Redact a text, and also the end of any part that was cut short: the cut may have split a match."""
     if not any(guard.action == "redact" for guard in guards):
