@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from agents_app.engine.effects import ModelFailure
+from agents_app.engine.effects import ModelFailure, ToolResult
 from agents_app.engine.log import events
 from agents_app.engine.team.checks import check
 from tests.support.simulation import Simulation
@@ -244,3 +244,51 @@ def test_a_result_that_is_not_set_fails_the_loop():
         reviewed(review(result="essay"), "pass").state.error
         == "polish answers with “essay”, which is not set."
     )
+
+
+@pytest.mark.parametrize(
+    ("action", "replies"), [("block", []), ("confirm", []), ("redact", [("polish", "A [redacted]")])]
+)
+def test_a_result_that_a_tool_wrote_does_not_get_past_the_output_guards(action, replies):
+    document = team(
+        workflow("polish", "loop", "writer", max_iterations=1, result="draft"),
+        agent("writer", "single_turn", tools=["keep"]),
+        tools=[tool("keep")],
+        guards=[{"at": "output", "matches": "secret", "action": action}],
+    )
+    kept = ToolResult("ok", changes={"draft": "A secret"})
+    run = Simulation(document, {"writer": [use("keep"), DONE]}, run_tool=lambda request: kept).say("Write")
+    assert (run.replies, run.status) == (replies, "idle" if replies else "failed")
+
+
+def test_a_result_that_the_user_let_through_is_not_withheld():
+    guards = [{"at": "output", "matches": "Draft", "action": "confirm"}]
+    run = reviewed(review(result="draft") | {"guards": guards}, "pass").decide(True)
+    assert run.replies == [("polish", "Draft 1")]
+
+
+def test_a_result_that_a_task_wrote_is_shown_as_its_text():
+    document = review(result="draft", max_iterations=1)
+    document["agents"][1]["mode"] = "task"
+    run = Simulation(document, {"writer": [finish(result="A poem")], "critic": [DONE]}).say("Write")
+    assert run.replies == [("polish", "A poem")]
+
+
+def test_a_loop_ends_although_countless_paths_lead_through_the_agents_inside_it():
+    callers = [agent(f"a{n}", agent_tools=[f"a{m}" for m in range(n + 1, min(n + 3, 80))]) for n in range(80)]
+    document = team(workflow("again", "loop", "a0", max_iterations=1), *callers)
+    assert Simulation(document, echo).say("Hi").status == "idle"
+
+
+def test_the_step_after_a_skipped_switch_gets_the_request_and_not_the_label():
+    document = team(
+        workflow("line", "sequential", "sorter", "route", "writer"),
+        agent("sorter", "single_turn", output_key="sort"),
+        workflow(
+            "route", "switch", "engineer", state_key="sort", cases={"bug": "engineer"}, skip_unmatched=True
+        ),
+        agent("engineer"),
+        agent("writer", "single_turn"),
+    )
+    run = Simulation(document, {"sorter": [say("other")], "writer": [DONE]}).say("Where is my parcel?")
+    assert [message.text for message in run.requests["writer"][0].messages] == ["Where is my parcel?"]

@@ -11,6 +11,7 @@ from agents_app.engine.log import events
 from agents_app.engine.log.delegation import bare_output, output_text
 from agents_app.engine.log.events import Event, FrameEnded, FrameStarted
 from agents_app.engine.log.state import Frame, State
+from agents_app.engine.policy import guards
 from agents_app.engine.team import placeholders
 from agents_app.engine.team.placeholders import MissingKey
 from agents_app.engine.team.resolved import Team
@@ -54,7 +55,7 @@ class Sequential(Workflow):
         assert step
         if previous is None:
             return _start_on_input(state, frame, step)
-        if _only_chooses_branch(team, previous, step):
+        if _only_chooses_branch(team, previous, step) or _chose_no_branch(team, frame, previous, step):
             return start(state, frame, step, _routed_request(previous), previous.context is not None)
         is_text = previous.mode == "task" and not output_schemas.for_input(team, step)
         return start(state, frame, step, output_text(previous) if is_text else previous.output)
@@ -111,7 +112,9 @@ class Loop(Sequential):
             output = read(team, state, frame, path)
         except MissingKey:
             return endings.failed(frame, f"{frame.agent} answers with “{path}”, which is not set.")
-        return finish(team, frame, output, is_own=not step or output != step.output)
+        if step and output == step.output:
+            return finish(team, frame, output)
+        return _finish_from_state(team, state, frame, path, output)
 
     def schemas_for_step(self, team: Team, frame: Frame, step: Frame) -> list[Schema]:
         result = team.agent(frame.agent).result
@@ -238,6 +241,14 @@ def _only_chooses_branch(team: Team, previous: Frame, step: AgentSpec) -> bool:
     return previous.input is not None and routes_request(team.spec, team.agent(previous.agent), step)
 
 
+def _chose_no_branch(team: Team, frame: Frame, previous: Frame, step: AgentSpec) -> bool:
+    """Whether a switch has just skipped its steps, so that the request which it routed goes on to `step`."""
+    latest = frame.children[-1]
+    is_skipped = latest.kind == "switch" and not latest.children
+    takes_text = not output_schemas.for_input(team, step)
+    return is_skipped and takes_text and _only_chooses_branch(team, previous, team.agent(latest.agent))
+
+
 def _routed_request(classifier: Frame) -> Any:
     """The classifier's input, followed by its answer if that has more fields than the label."""
     answer = placeholders.structured(bare_output(classifier))
@@ -265,6 +276,20 @@ def _start_on_input(state: State, frame: Frame, step: AgentSpec) -> Event:
     return start(state, frame, step, frame.input, frame.context is not None and step.kind != "tool")
 
 
+def _finish_from_state(team: Team, state: State, frame: Frame, path: str, output: Any) -> FrameEnded:
+    """End a loop with its `result`. Output guards have seen an agent's answer, but no other state."""
+    values = prompts.variables(team.spec, state, frame)
+    whole = values[placeholders.key_of(path, values) or path]
+    answered = (each for each in reversed(state.frames.values()) if each.ending == "done")
+    if author := next((each for each in answered if each.output == whole), None):
+        is_plain = output == whole and not output_schemas.for_result(team, frame)
+        return finish(team, frame, bare_output(author) if is_plain else output, is_own=True)
+    active = team.spec.guards_of(frame.agent, "output")
+    if guards.withholds(active, as_text(output)):
+        return endings.failed(frame, f"A guard withheld “{path}”, which {frame.agent} answers with.")
+    return finish(team, frame, guards.redacted(active, output), is_own=True)
+
+
 def _is_condition_met(team: Team, state: State, frame: Frame) -> bool:
     if not (until := team.agent(frame.agent).until):
         return False
@@ -278,9 +303,8 @@ def _is_condition_met(team: Team, state: State, frame: Frame) -> bool:
 
 def _can_exit(spec: TeamSpec, workflow: AgentSpec) -> bool:
     """Whether an agent inside can end this loop. One inside a nested loop would end only that."""
-    steps = (spec.agents_by_name[name] for name in (*workflow.members, *workflow.agent_tools))
-    return any(
-        EXIT_LOOP in (*step.tools, step.tool) or _can_exit(spec, step)
-        for step in steps
-        if step.kind != "loop"
-    )
+    inside = [workflow]
+    for caller in inside:  # Several agents may call the same one, which is then visited only once.
+        called = (spec.agents_by_name[name] for name in (*caller.members, *caller.agent_tools))
+        inside += [agent for agent in called if agent.kind != "loop" and agent not in inside]
+    return any(EXIT_LOOP in (*agent.tools, agent.tool) for agent in inside)

@@ -10,7 +10,9 @@ from typing import Literal
 from django.utils.text import capfirst, get_text_list
 
 from agents_app.engine.agents.workflows import routes_request
+from agents_app.engine.output_schemas import for_input
 from agents_app.engine.team import placeholders
+from agents_app.engine.team.resolved import Team
 from agents_app.engine.team.spec import AgentSpec, Mode, Rule, TeamSpec
 
 NO_RULE = Rule()
@@ -106,17 +108,27 @@ def _as_step(spec: TeamSpec, step: AgentSpec, workflow: AgentSpec, outer: Place)
 
 
 def _inputs_after(
-    spec: TeamSpec, before: Sequence[str], step: AgentSpec, first: tuple[Input, ...]
+    spec: TeamSpec,
+    before: Sequence[str],
+    step: AgentSpec,
+    first: tuple[Input, ...],
+    switch: AgentSpec | None = None,
 ) -> tuple[Input, ...]:
-    """What `step` starts on after the steps `before`, of which the first started on `first`."""
+    """What `step` starts on after the steps `before`, of which the first started on `first`.
+
+    `switch` stands between them and `step`, and has run nothing.
+    """
     if not before:
         return first
     previous = spec.agents_by_name[before[-1]]
-    if routes_request(spec, previous, step):
+    if routes_request(spec, previous, switch or step):
         says_more = len((previous.output_schema or {}).get("properties", ())) > 1
         asked = _inputs_after(spec, before[:-1], previous, first)
         return tuple(replace(each, classifier=previous.name) for each in asked) if says_more else asked
-    instead = _inputs_after(spec, before[:-1], step, first) if previous.skip_unmatched else ()
+    instead: tuple[Input, ...] = ()
+    if previous.skip_unmatched:
+        skipped = None if for_input(Team(spec, {}), step) else switch or previous
+        instead = _inputs_after(spec, before[:-1], step, first, skipped)
     return (Input("answer", previous.name), *_only(f"if {previous.name} runs nothing", instead))
 
 

@@ -188,6 +188,17 @@ def test_a_step_after_a_switch_that_may_run_nothing_is_told_both_inputs():
     assert run_two_turns(document) == ["<one 2>"]
 
 
+def test_a_step_after_a_skipped_switch_is_told_that_it_gets_the_routed_request():
+    document = team(
+        workflow("flow", "sequential", "one", "pick", "it"),
+        agent("one", "single_turn", output_key="sort"),
+        agent("pick", kind="switch", state_key="sort", cases={"never": "spare"}, skip_unmatched=True),
+        agent("spare"),
+        agent("it", "single_turn"),
+    )
+    assert "If pick runs nothing, it gets the user’s message instead." in words(document)[0]
+
+
 def test_an_agent_with_two_places_is_told_both_and_the_state_in_its_instruction():
     document = team(
         agent("lead", sub_agents=["it", "aide"]),
