@@ -109,7 +109,9 @@ def copy_of(tool: BaseTool) -> dict[str, Any]:
 
 
 def differ(copy: BaseTool, shared: BaseTool) -> bool:
-    """Whether the shared tool is an update for a team's copy."""
+    """Whether the shared tool is an update for a team's copy. No team has a copy of a built-in tool."""
+    if isinstance(shared, BuiltinTool):
+        return False
     return copy_of(copy) != copy_of(shared) and not are_unrelated(copy, shared)
 
 

@@ -147,7 +147,7 @@ def _find_earlier(api: Api, rows: list[Tool]) -> dict[str, Tool]:
     """Match operations with the tools that make the same request.
 
     The user may have given another address than the file's, so a tool that still has its operation's name
-    shows where the API is.
+    and description shows where the API is. A name alone does not, since many APIs have a `listUsers`.
     """
     by_name = {row.name: row for row in rows}
     by_request = {
@@ -159,7 +159,9 @@ def _find_earlier(api: Api, rows: list[Tool]) -> dict[str, Tool]:
         plain, path = _name(api, operation, set()), _shape(operation.path)
         for row in filter(None, map(by_name.get, (plain, _name(api, operation, {plain})))):
             url = _shape(row.definition["url"])
-            if row.definition.get("method", "GET") == operation.method and url.endswith(path):
+            is_same_request = row.definition.get("method", "GET") == operation.method and url.endswith(path)
+            is_at_home = origin(url) in map(origin, operation.server.addresses)
+            if is_same_request and (is_at_home or row.definition.get("description") == operation.description):
                 found.setdefault(operation.label, row)
                 addresses[operation.server].append(url.removesuffix(path))
     candidates = {server: dict.fromkeys([*addresses[server], *server.addresses]) for server in api.servers}

@@ -29,13 +29,18 @@ def saved_values(row: Tool) -> dict[str, str]:
 
 
 def sharing_with(row: Tool, person: Person | None) -> dict[Tool, set[str]]:
-    """The other tools that have one of this tool's keys or still lack it, each with those headers."""
+    """The other tools that have one of this tool's keys or still lack it, each with those headers.
+
+    Any builder can make a tool that lacks a key, so a limited tool's key goes only to those that have it.
+    """
     if not row.definition.get("secret_headers"):
         return {}
     own, home = saved_values(row), origin(row.definition["url"])
     found = {
         other: {
-            name for name, value in saved_values(other).items() if name in own and value in (own[name], "")
+            name
+            for name, value in saved_values(other).items()
+            if name in own and (value == own[name] if value else not row.is_limited)
         }
         for other in changeable_http_tools(person)
         if other.pk != row.pk and origin(other.definition["url"]) == home

@@ -151,3 +151,24 @@ def test_the_form_of_an_imported_tool_shows_and_keeps_where_its_parameters_go(cl
     assert client.post("/tools/refund/", form).status_code == 302
     assert catalog.all_tools()["refund"] == before
     assert "may not fill in" in client.post("/tools/refund/", form | {"send-name": ["", "X-Key"]}).text
+
+
+def test_a_limited_tools_new_key_is_not_given_to_a_tool_that_only_asks_for_it(client):
+    import_(client, "https://shop.test", operations=ALL[:2])
+    Tool.objects.filter(name="orders_list").update(is_limited=True)
+    import_(client, "https://shop.test", operations=ALL[2:], key="", as_new="on")
+    waiting = Tool.objects.get(name="shop_fetch_url")
+    waiting.keep_secrets({}, "https://shop.test")
+    waiting.save()
+    form = {"name": "orders_list", "method": "GET", "url": "https://shop.test/orders", "timeout": 60}
+    form |= {"secret_headers-name": "X-Key", "secret_headers-value": "key-two-123", "share_keys": "on"}
+    client.post("/tools/orders_list/", form)
+    assert keys() == {"orders_list": "key-two-123", "refund": "key-two-123", "shop_fetch_url": ""}
+
+
+def test_another_api_with_an_operation_of_the_same_name_is_not_taken_for_an_update(client):
+    import_(client, "https://shop.test", operations=ALL[:1])
+    other = shop(servers=[{"url": "https://army.test"}]).replace("List orders", "List standing orders")
+    assert 'value="https://shop.test"' not in client.post(URL, {"text": other}).text
+    import_(client, "https://army.test", other, operations=ALL[:1], key="key-two-123")
+    assert keys() == {"orders_list": "key-one-123", "shop_orders_list": "key-two-123"}

@@ -126,3 +126,8 @@ def test_a_new_tool_takes_an_examples_name_unless_that_is_limited(client):
         )
     assert [catalog.all_tools()[name].kind for name in names] == ["http", "http", "python"]
     assert not team_copies.outdated(names)
+
+
+def test_a_teams_own_tool_with_a_built_in_tools_name_is_not_an_outdated_copy():
+    publish("https://a.test", "send_email")
+    assert not team_copies.outdated(["send_email"])
