@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from copy import deepcopy
 
 from agents_app.engine import effects, history, output_schemas
-from agents_app.engine.agents import endings, kinds, llm, remote
+from agents_app.engine.agents import endings, for_each, kinds, llm, remote
 from agents_app.engine.effects import Effect, Outcome
 from agents_app.engine.log import events
 from agents_app.engine.log.events import Event
@@ -38,7 +38,7 @@ def decide(team: Team, state: State) -> Event | None:
     if state.turn.root.ending:
         return _finish_turn(state.turn.root)
     for frame in state.open_frames.values():
-        if event := decide_frame(team, state, frame):
+        if (event := decide_frame(team, state, frame)) and not for_each.waits_for_slot(team, frame):
             return limits.check_events(team, state) or event
     return None if state.in_flight else _decide_when_blocked(team, state)
 
@@ -108,7 +108,8 @@ def _silent_sources(frame: Frame) -> Iterator[Frame]:
 def _decide_when_blocked(team: Team, state: State) -> Event | None:
     """Nothing is in flight and no frame can move: the user is needed, or the model calls are used up."""
     waiting = {pending.frame for pending in state.pending.values()}
-    stuck = (frame not in waiting and not frame.open_children for frame in state.open_frames.values())
+    leaves = (frame for frame in state.open_frames.values() if not frame.open_children)
+    stuck = (frame not in waiting and not for_each.waits_for_slot(team, frame) for frame in leaves)
     if any(stuck) and not state.awaits_budget:
         assert limits.is_out_of_model_calls(team, state.turn.scope), "a frame can neither move nor wait"
         return limits.model_calls_reached(team)

@@ -271,3 +271,32 @@ def test_a_recording_with_equal_items_that_finished_out_of_order_verifies():
 def test_a_for_each_that_cannot_work_is_refused(fields, message):
     root = {**workflow("each", "for_each", "a", items="topics"), **fields}
     assert any(message in issue.message for issue in check(team(root, agent("a"), agent("b"))).errors)
+
+
+def test_retry_runs_the_failed_items_again_no_faster_than_allowed():
+    broken = {"reader": lambda request: ModelFailure("permanent", "No.")}
+    texts_only = {"type": "array", "items": {"type": "string"}}
+    document = each(agent("reader"), topics=list("abcde"), concurrency=2, output_schema=texts_only)
+    run = Simulation(document, broken).say("Go")
+    assert run.status == "failed"
+    run.scripts["reader"], seen = about, []
+    run.append(commands.retry(run.state)).settle()
+    while run.state.in_flight:
+        seen.append(len(run.state.in_flight))
+        run.perform()
+    assert (max(seen), run.state.values["found"]) == (2, [f"About {topic}." for topic in "abcde"])
+
+
+def test_a_tools_write_is_not_hidden_by_a_key_of_an_outer_item():
+    document = each(
+        workflow("line", "sequential", "splitter", "inner"),
+        agent("splitter", output_key="parts"),
+        workflow("inner", "for_each", "payer", items="parts"),
+        agent("payer", instruction="Parts: {parts}", tools=["pay"]),
+        topics=["owls"],
+    )
+    scripts = {"splitter": [say('["a"]')], "payer": pays_once}
+    run = Simulation(document, scripts, run_tool=lambda _: ToolResult("ok", changes={"parts": "none"})).say(
+        "Go"
+    )
+    assert run.requests["payer"][-1].system.startswith("Parts: none")

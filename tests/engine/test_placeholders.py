@@ -191,3 +191,33 @@ def test_a_message_that_one_branch_blocked_is_withheld_from_the_others():
         agent("other", instruction="Asked: {session.message}"),
     )
     assert "secret" not in Simulation(document, {"other": [DONE]}).say("My secret").saw("other")
+
+
+def test_a_label_is_not_the_answer_when_its_switch_runs_nothing():
+    document = router(agent("handler"))
+    document["agents"][2]["skip_unmatched"] = True
+    run = Simulation(document, {"sorter": [say("other")]}).say("Hello")
+    assert (run.status, run.replies) == ("idle", [])
+
+
+def test_a_switch_before_the_step_that_sets_its_key_gets_a_warning_unless_a_loop_repeats_them():
+    line, *others = router(agent("handler"))["agents"]
+    line["sub_agents"].reverse()
+    [warning] = warnings(line, *others)
+    assert "“sorter” sets “ticket” only after this has run" in warning
+    assert warnings({**line, "kind": "loop", "max_iterations": 2}, *others) == []
+
+
+@pytest.mark.parametrize(
+    ("sorter", "why"),
+    [
+        ({"instruction": "Say Bug or other."}, "its instruction does not mention “sales”"),
+        ({"output_schema": {"type": "string", "enum": ["bug", "other"]}}, "do not allow “sales”"),
+        ({"instruction": "Say bug or sales."}, None),
+        ({"instruction": "Use the labels in the message."}, None),
+    ],
+)
+def test_a_case_that_the_classifier_will_never_give_gets_a_warning(sorter, why):
+    document = router(agent("handler"), **sorter)
+    document["agents"][2]["cases"]["sales"] = "handler"
+    assert [why in warning for warning in warnings(*document["agents"])] == ([True] if why else [])

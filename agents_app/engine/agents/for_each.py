@@ -64,6 +64,15 @@ class ForEach(workflows.Workflow):
         return set(started) <= set(agent.members)
 
 
+def waits_for_slot(team: Team, frame: Frame) -> bool:
+    """Whether a frame is in an item that must wait its turn, because Retry opens all failed items at once."""
+    return not frame.closing and any(
+        each not in each.parent.open_children[: team.agent(each.parent.agent).concurrency]
+        for each in frame.lineage()
+        if each.is_retried and each.item is not None and each.parent
+    )
+
+
 def _list_items(team: Team, state: State, frame: Frame) -> Event:
     agent = team.agent(frame.agent)
     needs = f"{agent.name} needs a list in “{agent.items}”"

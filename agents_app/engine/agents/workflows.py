@@ -55,7 +55,8 @@ class Sequential(Workflow):
         assert step
         if previous is None:
             return _start_on_input(state, frame, step)
-        if _only_chooses_branch(team, previous, step) or _chose_no_branch(team, frame, previous, step):
+        takes_request = _chose_no_branch(team, frame, previous) and not output_schemas.for_input(team, step)
+        if takes_request or _only_chooses_branch(team, previous, step):
             return start(state, frame, step, _routed_request(previous), previous.context is not None)
         is_text = previous.mode == "task" and not output_schemas.for_input(team, step)
         return start(state, frame, step, output_text(previous) if is_text else previous.output)
@@ -65,6 +66,8 @@ class Sequential(Workflow):
         if _step_at(team, frame, len(frame.children)):
             return None
         previous = _last_step_with_output(frame)
+        if previous and _chose_no_branch(team, frame, previous):
+            previous = None  # A classifier's label is not an answer.
         return finish(team, frame, previous.output if previous else None)
 
     def input_steps(self, agent: AgentSpec) -> Sequence[str]:
@@ -241,12 +244,11 @@ def _only_chooses_branch(team: Team, previous: Frame, step: AgentSpec) -> bool:
     return previous.input is not None and routes_request(team.spec, team.agent(previous.agent), step)
 
 
-def _chose_no_branch(team: Team, frame: Frame, previous: Frame, step: AgentSpec) -> bool:
-    """Whether a switch has just skipped its steps, so that the request which it routed goes on to `step`."""
+def _chose_no_branch(team: Team, frame: Frame, previous: Frame) -> bool:
+    """Whether the latest step is a switch that ran nothing for the label that `previous` gave it."""
     latest = frame.children[-1]
     is_skipped = latest.kind == "switch" and not latest.children
-    takes_text = not output_schemas.for_input(team, step)
-    return is_skipped and takes_text and _only_chooses_branch(team, previous, team.agent(latest.agent))
+    return is_skipped and _only_chooses_branch(team, previous, team.agent(latest.agent))
 
 
 def _routed_request(classifier: Frame) -> Any:

@@ -135,6 +135,7 @@ class Frame:
     # By tool name, the seqs of the rounds whose call to it was not accepted.
     validation_failures: dict[str, set[int]] = field(default_factory=dict)
 
+    is_retried: bool = False  # Retry has opened the frame again
     closing: Closing | None = None
     ending: Ending | None = None
     ended: datetime | None = None

@@ -226,8 +226,9 @@ def call_finished(event: events.CallFinished, state: State, time: datetime) -> N
             state.usage_by_agent[frame.agent].tool_seconds += work.seconds_until(time)
     if event.refused_by == "policy":
         frame.scope.refused.add(frame.agent)
-    for key in event.changes.keys() & frame.scope.values.keys():  # The item's own value would hide the write.
-        frame.scope.values[key] = event.changes[key]
+    for scope in {each.scope for each in frame.lineage()} if event.changes else ():
+        # An item's own value under the same key would otherwise hide the write.
+        scope.values.update({key: event.changes[key] for key in event.changes.keys() & scope.values.keys()})
     if event.is_invalid and frame.round:
         frame.validation_failures.setdefault(call.name, set()).add(frame.round.seq)
     if event.skill and frame.round:

@@ -210,7 +210,7 @@ def _reset_limits(state: State, time: datetime) -> None:
 def _reopen(state: State, frame: Frame) -> None:
     if frame.ending not in ("failed", "interrupted"):
         return
-    state.open_frames[frame.id] = frame
+    state.open_frames[frame.id], frame.is_retried = frame, True
     frame.ending = frame.ended = frame.error = frame.closing = frame.round = frame.previous_round = None
     frame.failures, frame.validation_failures, frame.repeats = [], {}, 0
     frame.hook_results.clear()

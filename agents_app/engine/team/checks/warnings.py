@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import cache, partial
 
-from agents_app.engine import toolset
+from agents_app.engine import coercion, toolset
 from agents_app.engine.agents import kinds
 from agents_app.engine.issues import Issue, field_issue, suggestion
 from agents_app.engine.skills import descriptions
@@ -36,6 +36,7 @@ def check_warnings(spec: TeamSpec) -> Iterator[Issue]:
         for code, field, detail in (
             *_check_callers(spec, agent),
             *_check_state_keys(agent, known(tuple(state_keys.enclosing_for_each(spec, agent)))),
+            *_check_writer(spec, agent),
             *_check_tool_count(spec, agent),
             *_check_position(spec, agent, reachable, in_a_loop),
         ):
@@ -86,6 +87,41 @@ def _check_state_keys(agent: AgentSpec, known: dict[str, state_keys.KnownPath]) 
         if not state_keys.is_known(path, known):
             detail = f"no starting state or output_key sets {{{path}}}.{suggestion(path, known)}"
             yield "unknown_state_key", field, detail
+
+
+def _check_writer(spec: TeamSpec, agent: AgentSpec) -> _Warnings:
+    """The one agent that sets a switch's or a for_each's key must run first, and know every case."""
+    field, path = ("state_key", agent.state_key) if agent.state_key else ("items", agent.items)
+    if not path or placeholders.key_of(path, spec.state):
+        return
+    writers = [other for other in spec.agents if placeholders.key_of(path, [other.output_key])]
+    if len(writers) != 1:
+        return
+    [writer] = writers
+    if _always_runs_later(spec, writer, agent):
+        yield "read_before_set", field, f"“{writer.name}” sets “{writer.output_key}” only after this has run."
+    choices = state_keys.known_paths(spec, agent).get(path, state_keys.KnownPath("")).choices
+    if choices:
+        missing = [case for case in agent.cases if not coercion.match_label(case, choices)]
+        why = "its output fields do not allow"
+    else:
+        missing = [case for case in agent.cases if case.casefold() not in writer.instruction.casefold()]
+        missing = missing if len(missing) < len(agent.cases) else []  # It may learn its labels elsewhere.
+        why = "its instruction does not mention"
+    for case in missing:
+        yield "unreachable", "cases", f"“{writer.name}” chooses the branch, but {why} “{case}”."
+
+
+def _always_runs_later(spec: TeamSpec, agent: AgentSpec, other: AgentSpec) -> bool:
+    """Whether the two are in one sequence that no loop repeats, with `agent` after `other`."""
+    is_later, seen = False, {other.name}
+    while (parent := spec.parents.get(other.name)) and parent.name not in seen:  # A draft may have a cycle.
+        if parent.kind == "loop":
+            return False
+        later = parent.members[parent.members.index(other.name) + 1 :] if parent.kind == "sequential" else []
+        is_later = is_later or any(agent in descendants(spec, name) for name in later)
+        seen.add((other := parent).name)
+    return is_later
 
 
 def _check_tool_count(spec: TeamSpec, agent: AgentSpec) -> _Warnings:
