@@ -228,7 +228,7 @@ def test_when_the_last_worker_is_killed_pages_say_so_and_the_next_one_resumes(cl
         assert (web.api(queued.session.path)["status"], queued.model_calls) == ("running", 0)
         cluster.keep_workers(1, **NO_SWEEPER)
         queued.assert_paid_once()
-        expect(page.locator(".lines").get_by_text(Payment.ANSWER)).to_be_visible()
+        expect(page.locator(".event-rows").get_by_text(Payment.ANSWER)).to_be_visible()
         expect(notice).to_be_hidden()
     answering.release()
     answering.assert_paid_once()
@@ -251,7 +251,7 @@ def test_a_browser_that_was_offline_catches_up_with_no_gap_and_no_duplicate(clus
     paying.session.say("Bill 0")
     with tab(browser, web.url) as page:
         page.goto(f"{paying.session.path}/")
-        said = page.locator(".line.said > p")
+        said = page.locator(".event-row.message > p")
         page.context.set_offline(True)
         expect(page.get_by_text("The server cannot be reached.")).to_be_visible()
         for number in (1, 2):
@@ -260,8 +260,8 @@ def test_a_browser_that_was_offline_catches_up_with_no_gap_and_no_duplicate(clus
         page.context.set_offline(False)
         paying.session.say("Bill 3")
         expect(said).to_have_text([f"Bill {number}" for number in range(4)])
-        expect(page.locator(".line.speech")).to_have_count(4)
+        expect(page.locator(".event-row.reply")).to_have_count(4)
         expect(page.get_by_text("The server cannot be reached.")).to_be_hidden()
-        caught_up = page.locator(".line").all_inner_texts()
+        caught_up = page.locator(".event-row").all_inner_texts()
         page.reload()
-        assert page.locator(".line").all_inner_texts() == caught_up
+        assert page.locator(".event-row").all_inner_texts() == caught_up

@@ -19,7 +19,7 @@ from channels.layers import get_channel_layer
 from dashboard import doctor
 from dashboard.celery import app
 
-def doctor():
+def health():
     finding = doctor._redis()
     assert finding.level != "error", finding.text
 
@@ -27,7 +27,7 @@ for client in (
     lambda: app.connection_for_write().default_channel.client.ping(),
     lambda: app.connection_for_read().default_channel.client.ping(),
     lambda: asyncio.run(get_channel_layer().group_send("group", {"type": "changed"})),
-    doctor,
+    health,
 ):
     try:
         client()

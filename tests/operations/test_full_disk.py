@@ -70,7 +70,8 @@ def test_a_full_disk_is_named_everywhere_and_sessions_go_on_once_there_is_room(s
         assert [(each.status_code, disk.FULL in each.text) for each in answers] == [(503, True)] * 3
         until(
             lambda: (
-                "goes on by itself once there is room" in server.http.get(f"{blocked[0].session.path}/").text
+                "continues by itself once there is room"
+                in server.http.get(f"{blocked[0].session.path}/").text
             )
         )
         if server.env["DATABASE_URL"]:  # A file-size limit would bind the server's process alone.

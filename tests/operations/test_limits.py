@@ -13,6 +13,7 @@ from agents_app.adapters.tools import discovery, functions, hooks, http_client
 from agents_app.adapters.tools.errors import MAX_RESPONSE_BYTES, TooLarge
 from agents_app.adapters.tools.http import MAX_ERROR_LENGTH
 from agents_app.adapters.tools.mcp.operations import MAX_TOOLS
+from agents_app.adapters.tools.openapi import api, document, inputs, schemas
 from agents_app.engine import commands
 from agents_app.engine.agents.llm import MAX_CALLS
 from agents_app.engine.agents.remote import MAX_PROGRESS_LENGTH
@@ -26,8 +27,10 @@ from agents_app.engine.team.resolved import MAX_TOOLS_AT_ONCE
 from agents_app.engine.team.spec import Guard, TeamSpec
 from agents_app.engine.text import MAX_DEPTH
 from agents_app.runtime.accounts import sign_in_limits, tokens
+from agents_app.runtime.proposals import commands as proposals
 from agents_app.runtime.skills import triggers
-from agents_app.runtime.tools import mail, mcp_sessions
+from agents_app.runtime.teams import history, repository
+from agents_app.runtime.tools import mail, mcp_sessions, openapi
 from agents_app.toolkit import ToolContext
 from dashboard import limits
 
@@ -36,7 +39,7 @@ MOST = {name: field.get("maxItems") for name, field in TeamSpec.model_json_schem
 IN_THE_CODE = {
     "Requests from one address": [settings.REQUESTS_PER_MINUTE],
     "A request's body": [limits.MAX_BODY],
-    "A body that uploads a team or skills": [limits.MAX_UPLOAD],
+    "A body that uploads a team, skills or an OpenAPI file": [limits.MAX_UPLOAD],
     "A body that uploads a recording": [limits.MAX_RECORDING_UPLOAD],
     "Fields in a form": [settings.DATA_UPLOAD_MAX_NUMBER_FIELDS],
     "A message on a socket": [limits.MAX_SOCKET_MESSAGE],
@@ -47,6 +50,12 @@ IN_THE_CODE = {
     "The state that a session is started with": [commands.MAX_STATE_LENGTH],
     "A team file": [text.MAX_BYTES],
     "A team": [MOST["agents"], MOST["tools"], MOST["skills"]],
+    "A draft's undo history": [history.MAX_STEPS, history.MAX_SIZE],
+    "A version's note": [repository.MAX_NOTE],
+    "A description of a team or a change": [proposals.MAX_REQUEST_LENGTH],
+    "An OpenAPI file": [document.MAX_BYTES, api.MAX_OPERATIONS, document.MAX_VALUES, document.MAX_DEPTH],
+    "Operations in one import": [openapi.MAX_AT_ONCE],
+    "The schemas of one operation": [schemas.MAX_SCHEMAS, inputs.DEPTHS[0]],
     "An ADK folder": [adk.MAX_AGENTS, adk.MAX_NESTING],
     "Guards of a team or an agent": [MOST["guards"]],
     "An uploaded zip or folder": [folders.MAX_ZIP_BYTES],

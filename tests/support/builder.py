@@ -23,6 +23,7 @@ class BuilderPage:
         page.get_by_label("Name", exact=True).fill(name)
         page.get_by_role("button", name="Create the team").click()
         expect(page.get_by_role("heading", name=name)).to_be_visible()
+        page.wait_for_load_state()  # The heading shows before the page's scripts have run.
         return cls(page)
 
     def field(self, label):
