@@ -1,12 +1,31 @@
 """Sessions, their events, and the rows that are derived from those events."""
 
 import uuid
+from dataclasses import dataclass
+from typing import Self
 
 from django.db import models
 
 from agents_app.models.accounts import Person
 from agents_app.models.fields import JSONTextField
 from agents_app.models.teams import Team, TeamVersion
+
+
+@dataclass(frozen=True)
+class SessionPolicy:
+    """What a session may do, and where it shows. Code asks this, and never where the session came from."""
+
+    is_runnable: bool = True  # Workers run it, and events can be added to it.
+    shares_data: bool = True  # Its `app:` and `user:` state and its memories reach other sessions.
+    is_counted: bool = True  # It counts in its team's figures.
+
+
+class SessionQuerySet(models.QuerySet["Session"]):
+    def runnable(self) -> Self:
+        return self.filter(Session.with_policy("is_runnable"))
+
+    def counted(self) -> Self:
+        return self.filter(Session.with_policy("is_counted"))
 
 
 class Session(models.Model):
@@ -22,7 +41,14 @@ class Session(models.Model):
     class Source(models.TextChoices):
         STARTED = "started"
         FORKED = "forked"
-        IMPORTED = "imported"  # a recording: nothing runs it or adds to it
+        IMPORTED = "imported"  # a recording
+
+    POLICIES: dict[str, SessionPolicy] = {
+        Source.STARTED: SessionPolicy(),
+        # A fork is an experiment, and its log repeats its origin's. Reading shared data would undo its edits.
+        Source.FORKED: SessionPolicy(shares_data=False, is_counted=False),
+        Source.IMPORTED: SessionPolicy(is_runnable=False, shares_data=False, is_counted=False),
+    }
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
     version = models.ForeignKey(TeamVersion, on_delete=models.PROTECT, related_name="sessions")
@@ -52,6 +78,8 @@ class Session(models.Model):
     # The session has work, but no worker could read its log. It shows as failed until one can.
     is_set_aside = models.BooleanField(default=False, db_default=False)
 
+    objects = SessionQuerySet.as_manager()
+
     class Meta:
         indexes = [
             models.Index(fields=["status", "updated"], name="sessions_by_status"),
@@ -65,6 +93,15 @@ class Session(models.Model):
 
     def __str__(self) -> str:
         return self.title or "New session"
+
+    @property
+    def policy(self) -> SessionPolicy:
+        return self.POLICIES[self.source]
+
+    @classmethod
+    def with_policy(cls, flag: str) -> models.Q:
+        """Match the sessions whose policy has this flag set."""
+        return models.Q(source__in=[source for source, each in cls.POLICIES.items() if getattr(each, flag)])
 
 
 class Event(models.Model):

@@ -17,7 +17,7 @@ def add(person: Person) -> None:
         person.role = Role.ADMINISTRATOR
     person.save()
     if is_first:
-        Session.objects.exclude(source=Session.Source.IMPORTED).update(owner=person)
+        Session.objects.runnable().update(owner=person)
         SharedValue.objects.filter(key__startswith="user:").update(person=person.username)
         Memory.objects.update(person=person.username)
 

@@ -170,7 +170,7 @@ def rename(session_id: UUID, title: str) -> None:
 def delete(session_id: UUID) -> None:
     """Delete a session. A worker that is running it finds its lease gone and drops the work in flight."""
     in_progress = Session.objects.filter(pk=session_id, status__in=("running", "waiting"))
-    session = in_progress.exclude(source=Session.Source.IMPORTED).first()
+    session = in_progress.runnable().first()
     if session and any(agent.is_remote for agent in session.version.spec.agents):
         with suppress(Unreadable):
             stop(session_id)  # Stopping cancels remote jobs, which would otherwise keep running.
@@ -195,7 +195,7 @@ def _run_command(session_id: UUID, by: Person | None, action: Callable[[Log], It
     The log is read and folded on the caller's thread, because every session waits for the writer's thread.
     """
     with cache.borrow(session_id) as log:
-        if log.session.source == Session.Source.IMPORTED:
+        if not log.session.policy.is_runnable:
             raise commands.TooLate("This session is a recording. Fork it to go on from any point.")
 
         def append(may_read: bool) -> bool:
@@ -231,7 +231,7 @@ def _lock(session_id: UUID) -> int:
 def _save(log: Log, interrupts: bool = False) -> None:
     """Append, and wake a worker if there is work to start or the events interrupt a running turn."""
     log.save()
-    if (interrupts or log.state.status == "running") and log.session.source != Session.Source.IMPORTED:
+    if (interrupts or log.state.status == "running") and log.session.policy.is_runnable:
         transaction.on_commit(lambda: wake_worker(log.session.pk), robust=True)
 
 

@@ -32,9 +32,9 @@ turn_ended = Signal()  # sent with `session_id` and `end`, the seq of the turn's
 
 def write(session: Session, state: State, entries: Sequence[Entry]) -> None:
     """Update every projection with newly appended entries, inside the append's transaction."""
-    if session.source == Session.Source.IMPORTED:
+    if not session.policy.is_runnable:
         return
-    if _shares_data(session):
+    if session.policy.shares_data:
         _write_values(session, state, entries)
         _write_memories(session, state, entries)
     _write_cancellations(session, state, entries)
@@ -50,7 +50,7 @@ def sync(session: Session, state: State) -> list[events.Event]:
 
 def report_ended_turns(session: Session, state: State, committed: Iterable[Entry]) -> None:
     """Log and signal the turns that a commit ended, except those that a fork or an import copied."""
-    if session.source == Session.Source.IMPORTED:
+    if not session.policy.is_runnable:
         return
     for entry in committed:
         if isinstance(entry.event, TurnEnded) and entry.seq > max(state.forks, default=0):
@@ -60,7 +60,7 @@ def report_ended_turns(session: Session, state: State, committed: Iterable[Entry
 
 def shared_values(session: Session) -> dict[str, Any]:
     """Return the stored `app:` keys of the session's team, and the `user:` keys of its owner."""
-    return _stored_values(session.version, identity.owner_of(session)) if _shares_data(session) else {}
+    return _stored_values(session.version, identity.owner_of(session)) if session.policy.shares_data else {}
 
 
 def personal_data_of(version: TeamVersion, person: str) -> PersonalData:
@@ -80,11 +80,6 @@ def personal_memories(version: TeamVersion, person: str) -> dict[str, tuple[Exch
 def owner_memory(session: Session, delegate: str) -> tuple[Exchange, ...]:
     """Return what one delegate remembers of the owner's sessions."""
     return _latest_exchanges(_memory_rows(session.version, identity.owner_of(session), delegate))
-
-
-def _shares_data(session: Session) -> bool:
-    """A fork is an experiment, so it keeps its writes to itself. Reading shared data would undo them."""
-    return session.source == Session.Source.STARTED
 
 
 def _write_values(session: Session, state: State, entries: Iterable[Entry]) -> None:
@@ -111,7 +106,7 @@ def _sync_values(session: Session, state: State) -> Iterator[StateSet]:
     if _has_other_contributor(session, state):
         own = _without_others_writes(session, state, PersonalData(values=own)).values
         stored = {key: value for key, value in stored.items() if key.startswith("app:")}
-    elif not _shares_data(session):
+    elif not session.policy.shares_data:
         return
     if changes := scopes.differing(stored, state.values):
         yield StateSet(changes=changes, source="shared")
@@ -158,7 +153,7 @@ def _remember(session: Session, state: State, delegate: str, exchange: Exchange)
 def _sync_memories(session: Session, state: State) -> Iterator[events.MemoryRecalled]:
     if not (delegates := _delegates_with_memory(session.version)):
         return
-    is_shared = _shares_data(session)
+    is_shared = session.policy.shares_data
     own = personal_memories(session.version, identity.owner_of(session)) if is_shared else {}
     if _has_other_contributor(session, state):
         own = _without_others_writes(session, state, PersonalData(memories=own)).memories
@@ -188,7 +183,7 @@ def _has_other_contributor(session: Session, state: State) -> bool:
     All of a fork's turns count because a fork has only its log, which still holds an earlier turn's writes if
     Stop came before they were undone.
     """
-    turns = state.turns[-1:] if _shares_data(session) else state.turns
+    turns = state.turns[-1:] if session.policy.shares_data else state.turns
     named = {name for turn in turns for name in turn.contributors if name}
     return bool(named and named - {identity.owner_of(session)})  # Local mode has no names, so no query.
 
@@ -199,7 +194,7 @@ def _without_others_writes(session: Session, state: State, stored: PersonalData)
     That is the owner's own data. A turn that only resumes, as after an approval, also keeps what it has
     written since its latest speaker took over.
     """
-    if not _shares_data(session):  # A fork stores nothing outside its log.
+    if not session.policy.shares_data:  # A fork stores nothing outside its log.
         stored = PersonalData.in_log(_read_entries(session, 0, state.seq), identity.owner_of(session))
     if not state.in_turn:
         return stored

@@ -190,7 +190,7 @@ class Log:
             "status": self.state.status,
             "is_set_aside": False,
             # A recording cannot be answered, so it stays out of the inbox.
-            "pending_count": 0 if self.session.source == Session.Source.IMPORTED else len(self.state.pending),
+            "pending_count": len(self.state.pending) if self.session.policy.is_runnable else 0,
             "failed_turns": self.state.failed_turns,
             **{name: Value(text, TextField()) for name, text in encoded.columns.items()},
         }

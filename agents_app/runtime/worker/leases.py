@@ -59,5 +59,5 @@ def _unattended(owner: str, may_take_over: bool = True) -> QuerySet[Session]:
     abandoned = Q(lease_owner=owner)
     if may_take_over:
         abandoned |= ~Q(lease_owner__in=heartbeats.alive())
-    sessions = Session.objects.exclude(source=Session.Source.IMPORTED)
+    sessions = Session.objects.runnable()
     return sessions.filter(Q(lease_until=None) | (Q(lease_until__lt=Now()) & abandoned))

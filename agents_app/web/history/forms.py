@@ -37,7 +37,7 @@ class SessionFilterForm(forms.Form):
         exact = {"version__team": chosen["team"], "status": chosen["status"], "source": chosen["source"]}
         found = Session.objects.filter(_search(chosen["q"]), **{k: v for k, v in exact.items() if v})
         # A recording keeps the status that it was exported with, but nothing runs or waits in it.
-        return found.exclude(source=Session.Source.IMPORTED) if chosen["status"] else found
+        return found.runnable() if chosen["status"] else found
 
 
 def _search(query: str) -> Q:

@@ -85,7 +85,7 @@ def memory(request: HttpRequest, session: Session, delegate: str) -> HttpRespons
         trace = loaded.trace_at(at or loaded.latest.seq)
         scopes = [scope for name, scope in loaded.spec_at(trace.seq).memories if name == delegate]
         by_scope = {scope: trace.state.memories.get((scope, delegate), ()) for scope in scopes}
-    is_shared = "user" in by_scope and session.source == Session.Source.STARTED
+    is_shared = "user" in by_scope and session.policy.shares_data
     if is_shared and not at:  # The log learns of other sessions only when a turn begins, so it may be behind.
         by_scope["user"] = projections.owner_memory(session, delegate)
     is_owner = has_role(person, Role.BUILDER) and session.owner in (None, person)
@@ -96,7 +96,7 @@ def memory(request: HttpRequest, session: Session, delegate: str) -> HttpRespons
             (labels.MEMORIES[scope], exchanges) for scope, exchanges in by_scope.items() if exchanges
         ],
         "is_shared": is_shared,
-        "can_clear": not at and session.source != Session.Source.IMPORTED and is_owner,
+        "can_clear": not at and session.policy.is_runnable and is_owner,
     }
     return render(request, "sessions/dialogs/memory.html", context)
 
