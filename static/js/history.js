@@ -1,6 +1,4 @@
-// The list of sessions and the inbox: keeping them current, their dialog, and answering with Enter.
-
-import { sendOnEnter } from "./session/composer.js";
+// The list of sessions: keeping it current, its filters and its dialog.
 
 const TYPING_PAUSE = 200;
 
@@ -12,12 +10,12 @@ let isStale = false;
 let typing;
 let focused;
 
-// If a control's card is settled or its row deleted, the focus moves to the nearest remaining link.
+// If a control's row is deleted, the focus moves to the nearest remaining link.
 document.addEventListener("focusin", ({ target }) => {
   if (dialog.contains(target)) return;
   const row = target.closest("tr");
   const neighbours = [row?.nextElementSibling, row?.previousElementSibling].map((other) => other?.querySelector("a"));
-  focused = { control: target, fallbacks: [target.closest(".pending-item")?.querySelector("footer a"), ...neighbours] };
+  focused = { control: target, fallbacks: neighbours };
 });
 
 function keepFocus() {
@@ -33,7 +31,7 @@ async function refresh() {
   try {
     while (isStale) {
       isStale = false;
-      await htmx.ajax(live.dataset.method ?? "GET", live.dataset.live + location.search, { source: live });
+      await htmx.ajax("GET", live.dataset.live + location.search, { source: live });
       keepFocus();
     }
   } finally {
@@ -66,5 +64,3 @@ document.addEventListener("htmx:after:request", ({ target, detail }) => {
   target.closest("dialog")?.close();
   refresh();
 });
-
-document.addEventListener("keydown", sendOnEnter);
