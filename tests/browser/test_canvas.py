@@ -57,6 +57,23 @@ def test_a_drag_offers_only_valid_places_and_escape_calls_it_off(builder, page):
     expect(builder.head).to_contain_text("no changes")
 
 
+def test_every_card_stays_in_its_place_through_a_reorder_and_its_undo(builder, page):
+    def places():
+        return {name: builder.node(name).bounding_box() for name in ("desk", "planner", "writer", "critic")}
+
+    before = places()
+    Mouse(page).drag(builder.node("critic"), page.locator("#plus-before-writer"))
+    expect(builder.node("critic")).to_have_attribute("aria-current", "page")
+    moved = places()
+    assert moved["desk"] == pytest.approx(before["desk"], abs=1)
+    assert moved["critic"]["y"] == pytest.approx(before["writer"]["y"], abs=1)
+    assert moved["writer"]["y"] > moved["critic"]["y"] + moved["critic"]["height"]
+    page.get_by_role("button", name="Undo").click()
+    expect(builder.head).to_contain_text("no changes")
+    assert places() == {name: pytest.approx(box, abs=1) for name, box in before.items()}
+    expect(page.locator("#canvas :is(.handle, .plus)").filter(visible=False)).to_have_count(0)
+
+
 def test_a_drop_on_a_card_makes_a_delegate_and_the_background_opens_the_settings(builder, page):
     Mouse(page).drag(builder.node("refunds"), builder.node("planner"))
     expect(builder.field("When should planner delegate to it?")).to_be_visible()
