@@ -1,27 +1,50 @@
 """Tags and filters that every template has."""
 
 import re
+from collections.abc import Sequence
+from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import nh3
 from django import template
 from django.contrib.staticfiles import finders
 from django.template.loader import render_to_string
+from django.utils import dateformat
 from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 from markdown_it import MarkdownIt
+from markdown_it.renderer import RendererHTML
+from markdown_it.token import Token
 
 from agents_app.engine.issues import Issue
 from agents_app.web.next_url import next_url
 from agents_app.web.teams import issues
+from agents_app.web.widgets.values import as_fields
 
 register = template.Library()
 register.filter("issue_summary", issues.summary)
 register.filter(next_url)
+register.filter(as_fields)
 
-# Raw HTML is off in this preset. Images are off too: fetching one would leak data to its host.
-_markdown = MarkdownIt("js-default", {"breaks": True}).disable("image")
+TIME_FORMATS = {"moment": r"j M Y H:i \U\T\C", "clock": r"H:i:s \U\T\C", "date": "j M Y"}
+
+
+def _image_as_link(
+    renderer: RendererHTML, tokens: Sequence[Token], index: int, options: Any, env: Any
+) -> str:
+    """An image is never loaded, because fetching it would leak data to its host."""
+    image = tokens[index]
+    description = renderer.renderInlineAsText(image.children, options, env)
+    label = f"Image: {description}" if description else "Image"
+    if index and tokens[index - 1].type == "link_open":
+        return format_html("{}", label)  # The image is the label of another link.
+    return format_html('<a href="{}">{}</a>', image.attrGet("src"), label)
+
+
+_markdown = MarkdownIt("js-default", {"breaks": True})  # Raw HTML is off in this preset.
+_markdown.add_render_rule("image", _image_as_link)
 
 
 @register.simple_tag
@@ -48,6 +71,20 @@ def confirmation(
 def tone(issue: Issue) -> str:
     """The CSS class that colours an issue."""
     return {"error": "bad", "warning": "wait", "note": ""}[issue.severity]
+
+
+@register.filter
+def local_time(time: datetime | None, format: str = "moment") -> str:
+    """A time in the reader's zone: a "moment" is "today 14:02", a "clock" is "14:02:05", or just a "date"."""
+    if not time:
+        return ""
+    utc = time.astimezone(UTC)
+    return format_html(
+        '<local-time datetime="{}" format="{}">{}</local-time>',
+        utc.isoformat(timespec="seconds"),
+        format,
+        dateformat.format(utc, TIME_FORMATS[format]),
+    )
 
 
 @register.filter

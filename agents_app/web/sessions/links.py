@@ -1,0 +1,14 @@
+"""Links into a session, for other pages."""
+
+from uuid import UUID
+
+from django.urls import reverse
+
+
+def event_url(session_id: UUID | str, seq: int | None = None, tab: str = "") -> str:
+    """The session's page with one event shown, scrolled to, marked and open in the inspector.
+
+    Without `seq` it is the page as a whole. `tab` names one of the inspector's tabs.
+    """
+    query = {name: value for name, value in {"select": seq, "tab": tab}.items() if value}
+    return reverse("sessions:detail", args=[session_id], query=query)

@@ -1,0 +1,32 @@
+// <local-time datetime="TIME" format="moment, clock or date">: a time in the reader's zone. The filter `local_time` writes it.
+// The text is in a shadow root, so that updates from the server, which writes UTC, do not overwrite it.
+
+const formatter = (options) => new Intl.DateTimeFormat("en-GB", options).format;
+const minutes = formatter({ timeStyle: "short" });
+const seconds = formatter({ timeStyle: "medium" });
+const dayOfYear = formatter({ day: "numeric", month: "short" });
+const date = formatter({ dateStyle: "medium" });
+const inFull = formatter({ dateStyle: "full", timeStyle: "long" });
+
+function day(time) {
+  const today = new Date();
+  const yesterday = new Date(today.getFullYear(), today.getMonth(), today.getDate() - 1);
+  if (time.toDateString() === today.toDateString()) return "today";
+  if (time.toDateString() === yesterday.toDateString()) return "yesterday";
+  return time.getFullYear() === today.getFullYear() ? dayOfYear(time) : date(time);
+}
+
+const FORMATS = { moment: (time) => `${day(time)} ${minutes(time)}`, clock: seconds, date };
+
+class LocalTime extends HTMLElement {
+  static observedAttributes = ["datetime", "format"];
+  #text = this.attachShadow({ mode: "open" }).appendChild(document.createElement("time"));
+
+  attributeChangedCallback() {
+    const time = new Date(this.getAttribute("datetime"));
+    const format = FORMATS[this.getAttribute("format")] ?? FORMATS.moment;
+    Object.assign(this.#text, { dateTime: time.toISOString(), textContent: format(time), title: inFull(time) });
+  }
+}
+
+customElements.define("local-time", LocalTime);
