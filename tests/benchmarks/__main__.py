@@ -14,6 +14,7 @@ for name, *arguments in [
     ("recovery",),
     ("neighbours",),
     ("rate_limits",),
+    ("diagnosis",),
 ]:
     print(f"\n# {name}", flush=True)
     subprocess.run([sys.executable, "-m", f"tests.benchmarks.{name}", *arguments], check=True)

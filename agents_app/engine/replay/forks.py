@@ -56,10 +56,12 @@ def plan(
     origin_owner: str = "",
     stored: PersonalData | None = None,
     session_id: str = "",
+    reuses_siblings: bool = True,
 ) -> Plan:
     """Keep what came before event `at`, and go on from there with `team`. Raises Refused.
 
-    Where accounts exist, `stored` is what the team keeps for the user who forks.
+    Where accounts exist, `stored` is what the team keeps for the user who forks. Without `reuses_siblings`,
+    parallel work that finished after `at` runs again too.
     """
     if not 1 <= at <= len(log) + 1:
         raise Refused(f"The session has {len(log):,} events, so it cannot be forked at {at}.", "at")
@@ -71,7 +73,7 @@ def plan(
     if is_new_team := earlier.document() != team.spec.document():
         _check_team_fits(state, earlier, team)
 
-    siblings = Siblings.of(team, state, target.event if target else None)
+    siblings = Siblings.of(team, state, target.event if target else None) if reuses_siblings else Siblings()
     if edit:
         entries.append(fold.record(state, _edited_event(team, state, target, edit, by), log[at - 1].time))
     else:
