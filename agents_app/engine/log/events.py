@@ -644,3 +644,25 @@ class MemoryRecalled(Event):
     delegate: str
     exchanges: tuple[Exchange, ...]
     replaces_shown: bool = False  # also replaces the memory in the thread of a delegate that is running
+
+
+# Evals
+
+
+class ModelConsulted(Event):
+    """A model call that an eval makes for itself, and no agent sees. It is logged once it has an outcome."""
+
+    is_input = is_incidental = is_routine = True
+
+    purpose: Literal["judge", "simulated_user"]
+    model: str
+    system: str
+    prompt: str
+    check: int | None = None  # for a judge, the position of the check among all of the case's
+    text: str = ""
+    error: str | None = None
+    usage: Usage | None = None
+
+    @property
+    def is_error(self) -> bool:
+        return self.error is not None

@@ -41,6 +41,10 @@ def found(pattern: str, value: Any) -> bool:
     return bool(redact([pattern], value) != value) or (value == "" and bool(_compile(pattern).search("")))
 
 
+def is_in_text(pattern: str, text: str) -> bool:
+    return _compile(pattern).search(text) is not None
+
+
 def redact(patterns: Iterable[str], value: Any) -> Any:
     """`value` with each match replaced, in any string, key or number in it."""
     for pattern in patterns:

@@ -158,6 +158,13 @@ def retry_requested(event: events.RetryRequested, state: State, time: datetime) 
     _reset_limits(state, time)
 
 
+@handle.register
+def model_consulted(event: events.ModelConsulted, state: State, time: datetime) -> None:
+    state.usage.model_calls += 1
+    if event.usage:
+        state.usage.add(event.usage)
+
+
 def _failed_in_model(state: State) -> bool:
     """Whether the last turn failed because a chat agent's model did. The next turn then continues its job."""
     frame = state.turn.root if state.turns else None

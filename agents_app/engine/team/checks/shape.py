@@ -39,7 +39,7 @@ def _issue(details: ErrorDetails, document: Any) -> Issue:
         path = (*path, "kind")
     owner, field = _owner_and_field(path, document)
     subject = f"{owner}: “{field}”" if field else owner
-    detail = _describe(details, model)
+    detail = describe(details, model)
     if detail is None:  # Pydantic's own sentence is clear enough.
         subject, detail = f"{subject} is not valid:", f"{details['msg'][0].lower()}{details['msg'][1:]}."
     if not field:  # A form has no field to show the detail beside.
@@ -71,7 +71,8 @@ def _owner_and_field(path: Path, document: Any) -> tuple[str, str]:
     return "The team", ".".join(map(str, path))
 
 
-def _describe(details: ErrorDetails, model: type[BaseModel]) -> str | None:
+def describe(details: ErrorDetails, model: type[BaseModel]) -> str | None:
+    """What is wrong with a field, as the end of a sentence about it, or None if Pydantic says it well."""
     kind, given = details["type"], shorten(as_text(details["input"]), 60)
     match kind:
         case "missing" | "union_tag_not_found":

@@ -150,3 +150,12 @@ def memory_cleared(event: events.MemoryCleared, seq: int, trace: Trace) -> Rows:
 def _user_action(event: events.UserEvent, text: str, detail: str = "") -> Row:
     """The timeline puts the user's name, or "You", before `text`."""
     return Row(text, ALWAYS, detail=detail, is_sentence=True, by=event.by)
+
+
+@rows_for.register
+def model_consulted(event: events.ModelConsulted, seq: int, trace: Trace) -> Rows:
+    who = f"The {event.purpose.replace('_', ' ')}, {event.model},"
+    if event.error is not None:
+        yield sentence(f"{who} gave no reply.", tone="bad", detail=event.error)
+    else:
+        yield sentence(f"{who} replied.", detail=event.text)

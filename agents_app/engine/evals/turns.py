@@ -1,0 +1,150 @@
+"""What a team did in each turn of a case, read from its session's trace. The checks look at nothing else.
+
+A case's turn runs from one of the user's messages to the next. It differs from the session's turn in two
+ways: an answer to a question starts a new one, and a simulated user's message does not.
+"""
+
+from bisect import bisect_right
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from agents_app.engine import toolset
+from agents_app.engine.log import events, scopes
+from agents_app.engine.log.content import Call
+from agents_app.engine.log.events import Entry
+from agents_app.engine.log.state import Frame, TranscriptMessage, UsageTotals
+from agents_app.engine.trace.spans import Trace
+
+
+class MadeCall(NamedTuple):
+    """A call by any agent, at any depth, to a tool or a delegate."""
+
+    seq: int
+    agent: str
+    name: str
+    arguments: dict[str, Any]
+    # Why the team itself did not let the call through, such as a guard or invalid arguments. A call that the
+    # user rejected has none, because the team did want it made.
+    refusal: str | None = None
+
+
+class Handover(NamedTuple):
+    """One agent started another: by a call, by a transfer or as a workflow's step."""
+
+    seq: int
+    agent: str
+    via: events.Via
+
+
+@dataclass
+class ObservedTurn:
+    start: int  # a seq
+    message: str
+    entries: list[Entry] = field(default_factory=list)
+    said: list[TranscriptMessage] = field(default_factory=list)  # all that the user saw after `message`
+    calls: list[MadeCall] = field(default_factory=list)
+    handovers: list[Handover] = field(default_factory=list)
+    values: dict[str, Any] = field(default_factory=dict)  # the state at the turn's end
+    usage: UsageTotals = field(default_factory=UsageTotals)  # the team's own, without a judge's
+    seconds: float = 0
+    failure: str | None = None  # the team itself did not get to the end, as when it reached a limit
+    error: str | None = None  # something other than the team went wrong, so the turn says nothing about it
+
+    @property
+    def answer(self) -> str:
+        """The last thing that the team said, which may be a question."""
+        return next((each.text for each in reversed(self.said) if each.author != "user"), "")
+
+
+def observe(trace: Trace) -> list[ObservedTurn]:
+    """The turns that have started so far."""
+    turns: list[ObservedTurn] = []
+    values: dict[str, Any] = {}
+    for entry in trace.entries[: trace.seq]:
+        event = entry.event
+        if (message := _opening_message(trace, entry)) is not None:
+            values = scopes.lasting(values)
+            turns.append(ObservedTurn(entry.seq, message, values=values))
+        if isinstance(event, events.SessionStarted):
+            values.update(event.state)
+        for key in event.removed if isinstance(event, events.StateSet) else ():
+            values.pop(key, None)
+        values.update(event.writes)
+        if turns:
+            _note(turns[-1], trace, entry)
+
+    starts = [turn.start for turn in turns]
+    for said in trace.state.transcript:
+        if said.author != "user" or is_simulated(trace, said.seq):
+            turns[bisect_right(starts, said.seq) - 1].said.append(said)
+    for reply, call in trace.calls.values():
+        turns[bisect_right(starts, reply.seq) - 1].calls.append(_made_call(reply.seq, reply.agent, call))
+    for turn in turns:
+        turn.seconds = trace.running_between(turn.start, turn.entries[-1].seq)
+    return turns
+
+
+def is_simulated(trace: Trace, seq: int) -> bool:
+    """Whether the message at `seq` is a simulated user's. That directly follows the call that wrote it."""
+    before = trace.entry(seq - 1).event
+    return isinstance(before, events.ModelConsulted) and before.purpose == "simulated_user"
+
+
+def _opening_message(trace: Trace, entry: Entry) -> str | None:
+    """The message with which this event starts a case's turn. A queued one does so once it is taken up."""
+    match entry.event:
+        case events.TurnStarted(message=seq) | events.MessageDelivered(message=seq):
+            pass
+        case events.MessageReceived(answers=str()):
+            seq = entry.seq
+        case _:
+            return None
+    message = trace.entry(seq).event
+    assert isinstance(message, events.MessageReceived)
+    return None if is_simulated(trace, seq) else message.text
+
+
+def _note(turn: ObservedTurn, trace: Trace, entry: Entry) -> None:
+    turn.entries.append(entry)
+    match event := entry.event:
+        case events.FrameStarted(parent=int()):
+            turn.handovers.append(Handover(entry.seq, event.agent, event.via))
+        case events.ModelReplied() | events.ModelFailed() | events.RemoteReplied():
+            # A call that the provider did not serve is not held against the team.
+            is_served = isinstance(event, events.ModelFailed) and not _is_outage(event)
+            turn.usage.model_calls += is_served or isinstance(event, events.ModelReplied)
+            if event.usage:
+                turn.usage.add(event.usage)
+        case events.FrameEnded(ending="failed") if _lost_its_model(trace.state.frames[event.frame]):
+            # This holds for a delegate too, whose caller goes on and may give a poor answer because of it.
+            turn.error = turn.error or event.error
+        case events.TurnAborted():
+            turn.error = turn.error or event.reason
+        case events.RetryRequested():
+            turn.error = turn.failure = None
+        case _:
+            turn.failure = _failure(event) or turn.failure
+
+
+def _failure(event: events.Event) -> str | None:
+    match event:
+        case events.TurnEnded(status="failed"):
+            return event.error
+        case events.TurnEnded(status="stopped"):
+            return "It was stopped, at the team's cost limit or by the user."
+    return None
+
+
+def _lost_its_model(frame: Frame) -> bool:
+    return bool(frame.failures) and _is_outage(frame.failures[-1][1])
+
+
+def _is_outage(failure: events.ModelFailed) -> bool:
+    """Whether the provider is at fault, and not an unusable reply or a history that is too long."""
+    return not failure.advice and failure.kind != "too_long"
+
+
+def _made_call(seq: int, agent: str, call: Call) -> MadeCall:
+    arguments = call.started_with if isinstance(call.started_with, dict) else call.arguments
+    was_refused = call.finished and not (call.ran_at or call.decision)
+    return MadeCall(seq, agent, toolset.called_name(call), arguments, call.error if was_refused else None)
