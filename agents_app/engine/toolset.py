@@ -108,7 +108,7 @@ def find_target(call: Call, tools: Toolset) -> AvailableTool | None:
 
 
 def called_name(call: Call) -> str:
-    return str(call.arguments.get("name", "")).strip() if call.name == DISPATCH else call.name
+    return call.target
 
 
 def effective_arguments(call: Call, tool: AvailableTool) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 from agents_app.models.accounts import Person, Role, SignInAttempt, Token
 from agents_app.models.connections import Connection, RemoteKey
 from agents_app.models.coordination import CallSlot, Throttle, Worker
+from agents_app.models.findings import Problem, Rating, Tag
 from agents_app.models.proposals import Proposal
 from agents_app.models.sessions import Cancellation, Event, Memory, Session, SharedValue, Trial
 from agents_app.models.skills import Blob, Skill, SkillFile, SkillVersion, TriggerTest
@@ -23,7 +24,9 @@ __all__ = [
     "McpSession",
     "Memory",
     "Person",
+    "Problem",
     "Proposal",
+    "Rating",
     "RemoteKey",
     "Role",
     "Session",
@@ -32,6 +35,7 @@ __all__ = [
     "Skill",
     "SkillFile",
     "SkillVersion",
+    "Tag",
     "Team",
     "TeamVersion",
     "Throttle",

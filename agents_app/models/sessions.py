@@ -71,6 +71,8 @@ class Session(models.Model):
     summary = JSONTextField(default=dict)
     # Kept out of the summary because it can be large. Lists defer it, and most appends leave it alone.
     state = JSONTextField(default=dict)
+    # The `indexing.VERSION` of the rows derived from its log. 0 if an earlier release stored it.
+    index_version = models.PositiveSmallIntegerField(default=0, db_default=0)
 
     lease_owner = models.CharField(max_length=200, blank=True)
     lease_epoch = models.PositiveIntegerField(default=0)
@@ -83,6 +85,7 @@ class Session(models.Model):
     class Meta:
         indexes = [
             models.Index(fields=["status", "updated"], name="sessions_by_status"),
+            models.Index(fields=["index_version", "updated"], name="sessions_to_index"),
             models.Index(
                 fields=["updated"], condition=models.Q(pending_count__gt=0), name="sessions_that_ask"
             ),

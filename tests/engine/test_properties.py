@@ -97,6 +97,8 @@ def test_whatever_goes_wrong_each_turn_ends_and_each_history_is_acceptable(docum
     assert set(made) <= set(answered)
     assert_no_side_effect_ran_twice_unasked(run.log)
     assert summarise(fold(run.log)) == summarise(run.state)
+    assert fold(run.log).problems == run.state.problems
+    assert sum(each.kind == "turn_failed" for each in run.state.problems) == run.state.failed_turns
 
 
 @settings(max_examples=60)

@@ -28,6 +28,7 @@ from agents_app.engine.team.spec import Guard, TeamSpec
 from agents_app.engine.text import MAX_DEPTH
 from agents_app.runtime.accounts import sign_in_limits, tokens
 from agents_app.runtime.proposals import commands as proposals
+from agents_app.runtime.sessions import feedback
 from agents_app.runtime.skills import triggers
 from agents_app.runtime.teams import history, repository
 from agents_app.runtime.tools import mail, mcp_sessions, openapi
@@ -66,6 +67,8 @@ IN_THE_CODE = {
     "Its template or checklist": [MAX_RESULT_LENGTH, rules.MAX_PARTS],
     "One import of skills": [trees.MAX_SKILLS, trees.MAX_BYTES, sources.MAX_ZIP_ENTRIES],
     "A skill's script": [sandbox.Limits().seconds, sandbox.Limits().output],
+    "A rating's note": [feedback.MAX_NOTE_LENGTH],
+    "Tags of a session": [feedback.MAX_TAGS, feedback.MAX_TAG_LENGTH],
     "A recording": [recordings.MAX_BYTES, recordings.MAX_VALUES],
     "A tool's result": [MAX_RESPONSE_BYTES],
     "What a model is sent of a result": [MAX_RESULT_LENGTH],

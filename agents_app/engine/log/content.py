@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from agents_app.engine.coercion import parse_json
 from agents_app.engine.log.events import HookReturned, LoggedCall, ModelCalled, ModelReplied, SkillStep
-from agents_app.engine.team.spec import HookPoint
+from agents_app.engine.team.spec import DISPATCH, HookPoint
 from agents_app.engine.text import as_text, to_json
 
 MAX_RESULT_LENGTH = 50_000
@@ -79,6 +79,11 @@ class Call:
     @property
     def name(self) -> str:
         return self.logged.name
+
+    @property
+    def target(self) -> str:
+        """The tool or delegate that is called, also if the call goes through the dispatcher."""
+        return str(self.arguments.get("name", "")).strip() if self.name == DISPATCH else self.name
 
     @cached_property
     def parsed(self) -> dict[str, Any] | ValueError:

@@ -22,6 +22,7 @@ from agents_app.engine.log.content import (
     Window,
 )
 from agents_app.engine.log.events import DelegationOptions, Ending, Status
+from agents_app.engine.log.problems import Problem
 from agents_app.engine.team.spec import Memory, Mode, Schema
 
 ANSWER = ""  # the key in `Frame.validation_failures` for a plain answer; the other keys are names of tools
@@ -319,6 +320,7 @@ class State:
     turns: list[Turn] = field(default_factory=list)
     frames: dict[int, Frame] = field(default_factory=dict)
     open_frames: dict[int, Frame] = field(default_factory=dict)
+    problems: list[Problem] = field(default_factory=list)
 
     in_flight: dict[int, InFlight] = field(default_factory=dict)  # by the seq that started the work
     pending: dict[str, Pending] = field(default_factory=dict)

@@ -14,6 +14,7 @@ from typing import Literal, Self
 from agents_app.engine.log import events, fold
 from agents_app.engine.log.content import Call, Round
 from agents_app.engine.log.events import Entry
+from agents_app.engine.log.problems import Problem
 from agents_app.engine.log.state import Frame, State
 
 SpanKind = Literal["agent", "model", "tool", "hook", "remote", "wait"]
@@ -97,6 +98,11 @@ class Trace:
     @property
     def seq(self) -> int:
         return self.state.seq
+
+    @property
+    def problems(self) -> list[Problem]:
+        """What has gone wrong so far, in the log's order. Ratings are not in the log, and so not here."""
+        return self.state.problems
 
     @property
     def running_time(self) -> float:

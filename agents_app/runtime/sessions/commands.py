@@ -28,7 +28,7 @@ from agents_app.engine.text import clean_text, shorten
 from agents_app.models import Person, Session, TeamVersion
 from agents_app.runtime import database
 from agents_app.runtime.accounts import identity, tool_permissions
-from agents_app.runtime.sessions import cache, projections, stream
+from agents_app.runtime.sessions import cache, indexing, projections, stream
 from agents_app.runtime.sessions.store import Log, Unreadable
 
 logger = logging.getLogger(__name__)
@@ -57,6 +57,7 @@ def start(
 def create(log: Log) -> Session:
     """Store a new session with the events that its log has recorded."""
     session = log.session
+    session.index_version = indexing.VERSION
 
     def insert() -> Session:
         if session.origin_id:
@@ -164,7 +165,7 @@ def rename(session_id: UUID, title: str) -> None:
         raise commands.Refused("A session needs a title.", "title")
     if not database.write(lambda: Session.objects.filter(pk=session_id).update(title=title), session_id):
         raise Session.DoesNotExist
-    stream.publish_rename(session_id)
+    stream.publish_edit(session_id)
 
 
 def delete(session_id: UUID) -> None:

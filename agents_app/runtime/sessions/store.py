@@ -8,7 +8,7 @@ from typing import Any
 from uuid import UUID
 
 from django.db import connection, transaction
-from django.db.models import F, TextField, Value
+from django.db.models import F, Model, TextField, Value
 from django.db.models.functions import Concat
 from django.utils import timezone
 from pydantic import ValidationError
@@ -21,7 +21,7 @@ from agents_app.engine.log.summary import summarise, title, usage_by_agent
 from agents_app.engine.text import shorten, to_json
 from agents_app.models import Event, Session
 from agents_app.runtime import database
-from agents_app.runtime.sessions import projections, stream
+from agents_app.runtime.sessions import indexing, projections, stream
 from agents_app.runtime.skills import registry
 
 BATCH_SIZE = 1_000  # rows in one statement
@@ -54,6 +54,7 @@ class _Encoded:
 
     rows: list[Event]
     columns: dict[str, str]  # the session's JSON columns
+    index_rows: list[Model]
 
     @property
     def size(self) -> int:
@@ -125,7 +126,8 @@ class Log:
             if self._has_new_values():
                 documents["state"] = self.state.values
             columns = {name: to_json(document) for name, document in documents.items()}
-            self._encoded = _Encoded([self._row(entry) for entry in self.unsaved], columns)
+            index_rows = indexing.rows(self.session, self.state, self.state.seq - len(self.unsaved))
+            self._encoded = _Encoded([self._row(entry) for entry in self.unsaved], columns, index_rows)
         return self._encoded
 
     @property
@@ -154,6 +156,7 @@ class Log:
             named = title(self.session.version.spec, self.state)
             if named and named.seq >= self.unsaved[0].seq:
                 Session.objects.filter(pk=self.session.pk, title="").update(title=named.text)
+        indexing.write(encoded.index_rows)
         projections.write(self.session, self.state, self.unsaved)
         if epoch is not None:  # Only a worker counts loads. A fork or an import copies ones already counted.
             registry.count_loads(self.unsaved)

@@ -67,8 +67,9 @@ def publish_text(session_id: UUID, reply: PartialReply) -> None:
     _publish(group_name(session_id), {"type": "streamed", "stream": asdict(reply)})
 
 
-def publish_rename(session_id: UUID) -> None:
-    _publish(group_name(session_id), {"type": "renamed"})
+def publish_edit(session_id: UUID) -> None:
+    """Announce a change that is not in the log: to the title, a rating or a tag."""
+    _publish(group_name(session_id), {"type": "edited"})
     publish_list_change()
 
 
@@ -135,7 +136,7 @@ class SessionFeed(Feed):
         self.session_id = session_id
         self.head = 0
         self.status = ""
-        self.renames = 0
+        self.edits = 0
         self.is_deleted = False
         self._streams: dict[int, tuple[PartialReply, float]] = {}
 
@@ -147,8 +148,8 @@ class SessionFeed(Feed):
     def receive(self, notice: dict[str, Any]) -> None:
         if notice["type"] == "advanced":
             self._advance(notice["head"], notice["status"])
-        elif notice["type"] == "renamed":
-            self.renames += 1
+        elif notice["type"] == "edited":
+            self.edits += 1
             self._announce()
         else:
             reply = PartialReply(**notice["stream"])

@@ -18,7 +18,7 @@ from django.conf import settings
 
 from agents_app.adapters.timeouts import wait_at_most
 from agents_app.runtime import database
-from agents_app.runtime.sessions import cache, commands
+from agents_app.runtime.sessions import backfill, cache, commands
 from agents_app.runtime.sessions.store import Unreadable
 from agents_app.runtime.tools import mcp_sessions
 from agents_app.runtime.worker import cancellations, heartbeats, leases, waiting
@@ -31,6 +31,7 @@ HUNG_AFTER = 30.0  # seconds that one task may block the loop before the worker 
 UPGRADE_GRACE = 2.0  # seconds for a newer worker to take a session that this one cannot read
 POLL_INTERVAL = 0.25  # bounds how long Stop takes when its wake-up reaches another process
 MCP_SWEEP_INTERVAL = 10.0
+BACKFILL_INTERVAL = 10.0
 FINAL_CANCEL_TIMEOUT = 3.0  # seconds for cancelling remote jobs at shutdown
 
 
@@ -63,6 +64,8 @@ class Worker:
             (lambda: cancellations.deliver(self._only), settings.SWEEP_INTERVAL),
             (mcp_sessions.close_unused, MCP_SWEEP_INTERVAL),
         ]
+        if not self._only:
+            periodic_tasks.append((self._backfill, BACKFILL_INTERVAL))
         self._periodic_tasks = [
             asyncio.run_coroutine_threadsafe(self._repeat(task, interval), self.loop)
             for task, interval in periodic_tasks
@@ -178,6 +181,14 @@ class Worker:
             for session_id in [*running, *(each for each in set_aside if each not in self._unreadable)]:
                 if session_id not in self._session_tasks:
                     self._wake(session_id)
+
+    async def _backfill(self) -> None:
+        """Index what an earlier release stored. Pausing after each batch leaves time for live turns."""
+        while True:
+            started = time.monotonic()
+            if not await database.aread(backfill.index_batch):
+                return
+            await asyncio.sleep(time.monotonic() - started)
 
     async def _note_progress(self) -> None:
         self._last_progress = time.monotonic()

@@ -89,7 +89,7 @@ class LiveView:
         self._update = ""  # the message that turns `_previous` into `_current`
         self._changed = asyncio.Event()
         self._next_heartbeat = time.monotonic() + HEARTBEAT
-        self._renames = 0
+        self._edits = 0
         self._is_deleted = False
         self.task = asyncio.create_task(self._run())
         self.task.add_done_callback(lambda _: self._changed.set())
@@ -129,9 +129,9 @@ class LiveView:
         has_new_events = not self._rendered.panes or feed.head > self._rendered.head
         # A session's first title comes with an event, and is not announced as a rename.
         is_untitled = not (self._session and self._session.title)
-        may_have_new_title = feed.renames != self._renames or (has_new_events and is_untitled)
+        may_have_new_title = feed.edits != self._edits or (has_new_events and is_untitled)
         needs_metadata = is_heartbeat or feed.is_deleted or may_have_new_title
-        self._renames = feed.renames
+        self._edits = feed.edits
         if has_new_events or needs_metadata:
             with suppress(*database.UNAVAILABLE):
                 self._rendered = await database.aread(lambda: self._render(has_new_events, needs_metadata))

@@ -7,6 +7,7 @@ in one of this package's modules.
 from collections.abc import Iterable
 from datetime import datetime
 
+from agents_app.engine.log import problems
 from agents_app.engine.log.events import Entry, Event, FrameEvent, FrameStarted
 from agents_app.engine.log.fold import frames, policy, remote, turns  # noqa: F401  (registers handlers)
 from agents_app.engine.log.fold.base import handle
@@ -17,6 +18,7 @@ from agents_app.engine.team.spec import TeamSpec
 def apply(state: State, entry: Entry) -> None:
     if entry.seq != state.seq + 1:
         raise ValueError(f"Event {entry.seq} cannot follow event {state.seq}.")
+    state.problems += problems.found_by(entry, state)
     state.seq, event = entry.seq, entry.event
     # The registry is asked directly, because singledispatch's wrapper would slow down opening a long log.
     handle.registry.get(type(event), handle)(event, state, entry.time)

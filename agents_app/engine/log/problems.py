@@ -1,0 +1,260 @@
+"""Problems: what went wrong in a session, derived from its events without a model.
+
+The fold calls `found_by` for each event and keeps the results in `State.problems`, so pages, the API and the
+index of problems agree. Problems are never stored in the log, and an old log gets them as it is read.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_type_hints
+
+from agents_app.engine.log import events
+from agents_app.engine.team.spec import TRANSFER
+from agents_app.engine.text import shorten
+
+if TYPE_CHECKING:
+    from agents_app.engine.log.state import Frame, Pending, State
+
+Kind = Literal[
+    "turn_failed",
+    "tool_error",
+    "delegate_failed",
+    "model_fallback",
+    "invalid_output",
+    "guard",
+    "limit",
+    "rejected",
+    "loop_exhausted",
+    "history_trimmed",
+    "rated_down",  # This one comes from a user's rating, which is kept beside the log.
+]
+LABELS: dict[Kind, str] = {
+    "turn_failed": "Turn failed",
+    "tool_error": "Tool error",
+    "delegate_failed": "Delegate failed",
+    "model_fallback": "Model fallback",
+    "invalid_output": "Invalid output",
+    "guard": "Blocked",
+    "limit": "Limit reached",
+    "rejected": "Rejected",
+    "loop_exhausted": "Loop ran out",
+    "history_trimmed": "History trimmed",
+    "rated_down": "Rated down",
+}
+
+MAX_DETAIL_LENGTH = 400
+CAUSE_LENGTH = 200  # An error names its cause early, and often ends by quoting its request.
+# The detail of these kinds quotes a model or a user, so it differs each time and says nothing of the cause.
+_GROUPED_BY_SUMMARY: set[Kind] = {"invalid_output", "history_trimmed", "rated_down"}
+_VARIABLE = re.compile(
+    r"""
+      \bhttps?://[^\s"'<>]+           # an address
+    | [\w.+-]+@[\w.-]+\w              # an email address
+    | “[^”]*” | (?<!\w)'[^']*'(?!\w)  # a quoted value
+    | (?:[A-Za-z0-9]+[-_.,:/])*[A-Za-z]*[0-9][A-Za-z0-9]*(?:[-_.,:/][A-Za-z0-9]+)*  # a number, date or id
+    """,
+    re.VERBOSE,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    kind: Kind
+    agent: str
+    seq: int
+    time: datetime
+    summary: str  # Retinue's own sentence, which holds nothing that varies but the team's names
+    detail: str = ""  # the error as it was reported
+
+    @property
+    def label(self) -> str:
+        return LABELS[self.kind]
+
+    @property
+    def text(self) -> str:
+        return f"{self.summary} {self.detail}".strip()
+
+    @property
+    def cause(self) -> str:
+        """The text with ids, numbers and quoted values set aside, so that repeats of one fault are equal."""
+        if self.kind in _GROUPED_BY_SUMMARY:
+            return self.summary
+        return f"{self.summary} {_VARIABLE.sub('…', self.detail)[:CAUSE_LENGTH]}".strip()
+
+
+class _Found(NamedTuple):
+    kind: Kind
+    frame: "Frame | None"
+    summary: str
+    detail: str | None = None
+
+
+_Rule = Callable[[Any, "State"], Iterator[_Found]]
+_RULES: dict[type[events.Event], _Rule] = {}
+
+
+def found_by(entry: events.Entry, state: "State") -> list[Problem]:
+    """The problems that an event shows. `state` is the one before the event."""
+    if (rule := _RULES.get(type(entry.event))) is None:
+        return []
+    return [
+        Problem(
+            kind,
+            frame.agent if frame else state.holder,
+            entry.seq,
+            entry.time,
+            summary,
+            shorten(detail or "", MAX_DETAIL_LENGTH),
+        )
+        for kind, frame, summary, detail in rule(entry.event, state)
+    ]
+
+
+def _rule(function: _Rule) -> _Rule:
+    """Register a rule for the type of its `event` argument."""
+    _RULES[get_type_hints(function, localns={"State": object})["event"]] = function
+    return function
+
+
+# Turns and frames
+
+
+@_rule
+def _turn_ended(event: events.TurnEnded, state: "State") -> Iterator[_Found]:
+    if event.status == "failed":
+        yield _Found("turn_failed", _origin_of_failure(state.turn.root), "The turn failed.", event.error)
+
+
+@_rule
+def _limit_reached(event: events.LimitReached, state: "State") -> Iterator[_Found]:
+    latest = max(state.open_frames.values(), key=lambda frame: frame.id, default=None)
+    yield _Found("limit", latest, "A limit was reached.", event.reason)
+
+
+@_rule
+def _budget_reached(event: events.BudgetReached, state: "State") -> Iterator[_Found]:
+    yield _Found("limit", state.frames[event.frame], "The session reached its cost limit.")
+
+
+@_rule
+def _frame_ended(event: events.FrameEnded, state: "State") -> Iterator[_Found]:
+    frame = state.frames[event.frame]
+    if event.is_exhausted:
+        yield _Found("loop_exhausted", frame, "The loop ran out of rounds.")
+    # A failed step or successor also fails the frame above it. A delegate or an item is where that stops.
+    elif event.ending == "failed" and (frame.via == "call" or frame.item is not None):
+        what = f"The delegate {frame.agent}" if frame.via == "call" else f"An item of {frame.agent}"
+        yield _Found("delegate_failed", frame, f"{what} failed.", event.error)
+
+
+def _origin_of_failure(frame: "Frame | None") -> "Frame | None":
+    """Follow a failure down through steps and transfers, to the frame in which it began."""
+    while frame:
+        passed_on = (each for each in reversed(frame.children) if each.via != "call" and each.error)
+        if (child := next((each for each in passed_on if each.ending == frame.ending), None)) is None:
+            break
+        frame = child
+    return frame
+
+
+# Models and remote agents
+
+
+@_rule
+def _model_called(event: events.ModelCalled, state: "State") -> Iterator[_Found]:
+    frame = state.frames[event.frame]
+    if frame.failures and all(model != event.model for model, _ in frame.failures):
+        model, failure = frame.failures[-1]
+        summary = f"{model or 'The model'} failed, so {event.model} was asked."
+        yield _Found("model_fallback", frame, summary, failure.reason)
+
+
+@_rule
+def _model_replied(event: events.ModelReplied, state: "State") -> Iterator[_Found]:
+    frame = state.frames[event.frame]
+    if event.truncated:
+        yield _Found("limit", frame, "A reply was cut at the model’s length limit.")
+    yield from _check_answer(event, frame, event.rejected_by)
+
+
+@_rule
+def _remote_replied(event: events.RemoteReplied, state: "State") -> Iterator[_Found]:
+    return _check_answer(event, state.frames[event.frame], None)
+
+
+def _check_answer(
+    event: events.ModelReplied | events.RemoteReplied, frame: "Frame", rejected_by: events.Refuser | None
+) -> Iterator[_Found]:
+    if event.guarded == "block":
+        yield _Found("guard", frame, "A guard blocked an answer.", event.text)
+    elif event.validation_error:
+        rule = {"policy": "a delegation rule", "skill": "a skill’s rule"}.get(rejected_by or "")
+        summary = f"The answer broke {rule}." if rule else "The answer did not fit its schema."
+        yield _Found("invalid_output", frame, summary, event.validation_error)
+
+
+@_rule
+def _history_trimmed(event: events.HistoryTrimmed, state: "State") -> Iterator[_Found]:
+    summary = "History was left out to fit the model’s context."
+    yield _Found("history_trimmed", state.frames[event.frame], summary)
+
+
+# Calls, guards and hooks
+
+
+@_rule
+def _call_finished(event: events.CallFinished, state: "State") -> Iterator[_Found]:
+    if event.error_code != "failed":
+        return
+    frame = state.frames[event.frame]
+    call = frame.find_call(event.call)
+    if call.decision and not call.decision.approved:
+        return  # The rejection is the problem, and it has been counted.
+    name = shorten(call.target, 64)
+    if event.is_invalid and not event.refused_by and name == TRANSFER:
+        yield _Found("limit", frame, "An item used up its transfers.")
+    elif event.is_invalid and event.refused_by in (None, "skill"):
+        yield _Found("invalid_output", frame, f"A call to {name} was not accepted.", event.error)
+    elif event.refused_by:
+        yield _Found("guard", frame, f"A call to {name} was blocked.", event.error)
+    else:
+        yield _Found("tool_error", frame, f"{name} failed.", event.error)
+
+
+@_rule
+def _step_blocked(event: events.StepBlocked, state: "State") -> Iterator[_Found]:
+    what = "a message" if event.prompt else "an agent"
+    yield _Found("guard", state.frames[event.frame], f"A {event.by} blocked {what}.", event.text)
+
+
+@_rule
+def _hook_returned(event: events.HookReturned, state: "State") -> Iterator[_Found]:
+    # At the other points, a hook's error is followed by an event that blocks the call or the step.
+    if event.error is not None and event.point in ("after_tool", "delegation_complete"):
+        summary = f"The hook {event.hook} withheld a result."
+        yield _Found("guard", state.frames[event.frame], summary, event.error)
+
+
+# Rejections
+
+
+@_rule
+def _approval_decided(event: events.ApprovalDecided, state: "State") -> Iterator[_Found]:
+    if not event.approved:
+        yield from _rejection(state.pending[event.pending])
+
+
+@_rule
+def _message_received(event: events.MessageReceived, state: "State") -> Iterator[_Found]:
+    for pending in event.rejects:
+        yield from _rejection(state.pending[pending])
+
+
+def _rejection(pending: "Pending") -> Iterator[_Found]:
+    if pending.kind == "budget":
+        return  # Reaching the limit is the problem, and it has been counted.
+    what = "A text that a guard held" if pending.gate else f"The step {pending.frame.agent}"
+    what = f"A call to {pending.call.target}" if pending.call else what
+    yield _Found("rejected", pending.frame, f"{what} was rejected.")

@@ -1,0 +1,76 @@
+"""What helps to find a session: its problems, ratings and tags."""
+
+from hashlib import sha256
+from typing import Self
+
+from django.db import models
+
+from agents_app.engine.log import problems
+from agents_app.models.sessions import Session
+
+
+class Problem(models.Model):
+    """A copy of one problem that the fold found, or of a rating down."""
+
+    session = models.ForeignKey(Session, on_delete=models.CASCADE, related_name="problems")
+    seq = models.PositiveIntegerField()
+    time = models.DateTimeField()
+    kind = models.CharField(max_length=16, choices=problems.LABELS.items())
+    agent = models.CharField(max_length=64)
+    text = models.TextField()
+    cause = models.TextField()  # the text, with ids and numbers set aside
+    fingerprint = models.CharField(max_length=16)  # equal for the same kind, agent and cause
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["kind", "session"], name="problems_by_kind"),
+            models.Index(fields=["fingerprint", "session"], name="problems_by_cause"),
+        ]
+
+    def __str__(self) -> str:
+        return self.text
+
+    @classmethod
+    def of(cls, session: Session, problem: problems.Problem) -> Self:
+        cause = problem.cause
+        return cls(
+            session_id=session.pk,
+            seq=problem.seq,
+            time=problem.time,
+            kind=problem.kind,
+            agent=problem.agent,
+            text=problem.text,
+            cause=cause,
+            fingerprint=sha256(f"{problem.kind} {problem.agent} {cause}".encode()).hexdigest()[:16],
+        )
+
+
+class Rating(models.Model):
+    """One user's opinion of one answer."""
+
+    session = models.ForeignKey(Session, on_delete=models.CASCADE, related_name="ratings", db_index=False)
+    seq = models.PositiveIntegerField()  # of the answer
+    agent = models.CharField(max_length=64)  # its author
+    by = models.CharField(max_length=100, blank=True)  # the account's name; empty in local mode
+    is_up = models.BooleanField()
+    note = models.TextField(blank=True)
+    updated = models.DateTimeField(auto_now=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["session", "seq", "by"], name="one_rating_per_user")]
+
+    def __str__(self) -> str:
+        return f"{'Up' if self.is_up else 'Down'} for event {self.seq}"
+
+
+class Tag(models.Model):
+    session = models.ForeignKey(Session, on_delete=models.CASCADE, related_name="tags", db_index=False)
+    name = models.CharField(max_length=64)
+
+    class Meta:
+        ordering = ["name"]
+        constraints = [models.UniqueConstraint(fields=["session", "name"], name="one_tag_per_name")]
+        indexes = [models.Index(fields=["name", "session"], name="tags_by_name")]
+
+    def __str__(self) -> str:
+        return self.name

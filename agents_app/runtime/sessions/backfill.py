@@ -1,0 +1,48 @@
+"""Indexing, in the background, the sessions that an earlier release stored."""
+
+import logging
+from functools import partial
+
+from django.db.models import Model, QuerySet
+
+from agents_app.models import Session
+from agents_app.runtime import database
+from agents_app.runtime.sessions import indexing, stream
+from agents_app.runtime.sessions.store import Log, Unreadable
+
+logger = logging.getLogger(__name__)
+
+BATCH_SIZE = 20  # sessions in one commit
+
+
+def remaining() -> QuerySet[Session]:
+    return Session.objects.filter(index_version__lt=indexing.VERSION)
+
+
+def index_batch() -> bool:
+    """Index the latest sessions that still need it. Return False if there were none."""
+    sessions = list(remaining().select_related("version").defer("state").order_by("-updated")[:BATCH_SIZE])
+    jobs = [_prepare(session) for session in sessions]
+    if jobs:
+        ordered = sorted(zip(sessions, jobs, strict=True), key=lambda pair: str(pair[0].pk))  # as locks go
+        database.write(lambda: [job() for _, job in ordered], is_large=True)
+        stream.publish_list_change()
+    return bool(jobs)
+
+
+def _prepare(session: Session) -> partial[None]:
+    """Return the job that stores a session's rows. It skips the cache, so that live sessions stay there."""
+    log = Log(session)
+    try:
+        log.catch_up()
+    except Unreadable as error:
+        logger.warning("Session %s is left out of the index. %s", session.pk, error)
+        return partial(_store, session, session.head, [])
+    return partial(_store, session, log.state.seq, indexing.rows(session, log.state))
+
+
+def _store(session: Session, head: int, rows: list[Model]) -> None:
+    # If the log has grown or another worker was quicker, nothing matches, and a later batch tries again.
+    if remaining().filter(pk=session.pk, head=head).update(index_version=indexing.VERSION):
+        indexing.clear(session)
+        indexing.write(rows)

@@ -1,0 +1,121 @@
+"""Ratings and tags, which anyone who can read a session may give it.
+
+They are rows beside the log, and not events. They change nothing about a run, they can be withdrawn, and a
+recording, whose log is closed, takes them too. Each function raises `Session.DoesNotExist` or a `Refused`.
+"""
+
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+from uuid import UUID
+
+from django.db.models import QuerySet
+
+from agents_app.engine.commands import Refused, TooLarge
+from agents_app.engine.log import problems
+from agents_app.engine.text import clean_text, shorten
+from agents_app.models import Person, Problem, Rating, Session, Tag
+from agents_app.runtime import database
+from agents_app.runtime.accounts import identity
+from agents_app.runtime.sessions import cache, stream
+
+T = TypeVar("T")
+
+MAX_NOTE_LENGTH = 2_000
+MAX_TAG_LENGTH = 64
+MAX_TAGS = 20  # on one session
+
+
+def rate(session: Session, seq: int, is_up: bool, note: str = "", by: Person | None = None) -> Rating:
+    """Rate the answer at `seq`. This replaces the same user's earlier rating of that answer."""
+    if len(note := clean_text(note).strip()) > MAX_NOTE_LENGTH:
+        raise TooLarge(
+            f"The note has {len(note):,} characters, and the limit is {MAX_NOTE_LENGTH:,}.", "note"
+        )
+    fields = {"agent": _author_of_answer(session, seq), "is_up": is_up, "note": note}
+
+    def save() -> Rating:
+        rating, _ = session.ratings.update_or_create(seq=seq, by=identity.name_of(by), defaults=fields)
+        _index_ratings(session, seq)
+        return rating
+
+    return _change(session.pk, save)
+
+
+def withdraw(session: Session, seq: int, by: Person | None = None) -> None:
+    def delete() -> None:
+        session.ratings.filter(seq=seq, by=identity.name_of(by)).delete()
+        _index_ratings(session, seq)
+
+    _change(session.pk, delete)
+
+
+def rated_down(ratings: Iterable[Rating]) -> list[problems.Problem]:
+    """One problem for each answer that someone has rated down, with the latest of their notes."""
+    oldest_first = sorted(ratings, key=lambda rating: (bool(rating.note), rating.updated))
+    latest = {rating.seq: rating for rating in oldest_first if not rating.is_up}
+    return [
+        problems.Problem(
+            "rated_down",
+            rating.agent,
+            seq,
+            rating.updated,
+            "An answer was rated down.",
+            shorten(rating.note, problems.MAX_DETAIL_LENGTH),
+        )
+        for seq, rating in sorted(latest.items())
+    ]
+
+
+def add_tags(session: Session, names: Iterable[str]) -> None:
+    tags = [Tag(session=session, name=tag_name(name)) for name in names]
+
+    def save() -> None:
+        stored: QuerySet[Tag] = session.tags.all()
+        if len({tag.name for tag in (*stored, *tags)}) > MAX_TAGS:
+            raise Refused(f"A session can have {MAX_TAGS} tags at most.", "tags")
+        Tag.objects.bulk_create(tags, ignore_conflicts=True)
+
+    _change(session.pk, save)
+
+
+def remove_tag(session: Session, name: str) -> None:
+    _change(session.pk, lambda: session.tags.filter(name=tag_name(name)).delete())
+
+
+def tag_name(text: str) -> str:
+    """A tag as it is stored: on one line, without stray spaces."""
+    name = " ".join(clean_text(text).split())
+    if not name:
+        raise Refused("A tag cannot be empty.", "tags")
+    if len(name) > MAX_TAG_LENGTH:
+        raise Refused(f"The tag has {len(name):,} characters, and the limit is {MAX_TAG_LENGTH}.", "tags")
+    return name
+
+
+def _author_of_answer(session: Session, seq: int) -> str:
+    with cache.read(session) as loaded:
+        message = next((each for each in loaded.latest.state.transcript if each.seq == seq), None)
+    if message is None:
+        raise Refused(f"Event {seq} is not a message of this session.", "seq")
+    if message.author == "user":
+        raise Refused(f"Message {seq} is the user’s own. Only the team’s answers can be rated.", "seq")
+    return message.author
+
+
+def _index_ratings(session: Session, seq: int) -> None:
+    session.problems.filter(kind="rated_down", seq=seq).delete()
+    Problem.objects.bulk_create(
+        Problem.of(session, problem) for problem in rated_down(session.ratings.filter(seq=seq))
+    )
+
+
+def _change(session_id: UUID, job: Callable[[], T]) -> T:
+    """Write under the session's lock, so that it is not deleted meanwhile, and tell its open pages."""
+
+    def locked() -> T:
+        Session.objects.select_for_update().values("pk").get(pk=session_id)
+        return job()
+
+    result = database.write(locked, session_id)
+    stream.publish_edit(session_id)
+    return result
