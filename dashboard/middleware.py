@@ -1,8 +1,11 @@
-"""Middleware that adds the Content Security Policy, and gives the API's 405 responses their shape."""
+"""Middleware for the Content Security Policy, the reader's time zone and the API's 405 responses."""
 
 from collections.abc import Awaitable, Callable
+from functools import cache
+from zoneinfo import available_timezones
 
 from django.http import HttpRequest, HttpResponseBase
+from django.utils import timezone
 from django.utils.decorators import async_only_middleware
 
 from agents_app.api.rest import errors
@@ -12,6 +15,9 @@ Handler = Callable[[HttpRequest], Awaitable[HttpResponseBase]]
 POLICY = (
     "default-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
 )
+ZONE_COOKIE = "retinue_zone"  # static/js/local-time.js sets it
+
+_known_zones = cache(available_timezones)
 
 
 @async_only_middleware
@@ -22,6 +28,18 @@ def content_security_policy(get_response: Handler) -> Handler:
         response = await get_response(request)
         response.headers.setdefault("Content-Security-Policy", POLICY)
         return response
+
+    return middleware
+
+
+@async_only_middleware
+def readers_time_zone(get_response: Handler) -> Handler:
+    """Make the browser's zone the current one, so that days begin at the reader's midnight."""
+
+    async def middleware(request: HttpRequest) -> HttpResponseBase:
+        zone = request.COOKIES.get(ZONE_COOKIE)
+        with timezone.override(zone if zone and zone in _known_zones() else None):
+            return await get_response(request)
 
     return middleware
 

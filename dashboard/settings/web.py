@@ -25,6 +25,7 @@ MIDDLEWARE = [
     "dashboard.middleware.content_security_policy",
     "dashboard.middleware.api_wrong_method",
     "servestatic.middleware.ServeStaticMiddleware",
+    "dashboard.middleware.readers_time_zone",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",

@@ -30,3 +30,13 @@ class LocalTime extends HTMLElement {
 }
 
 customElements.define("local-time", LocalTime);
+
+// The server needs the zone too, to know when the reader's days begin. A page that depends on it names the zone
+// that it was made for in `data-zone`, and is loaded again if the server has only now been told of another.
+const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
+const cookie = `retinue_zone=${zone}`;
+const isStored = () => document.cookie.split("; ").includes(cookie);
+if (!isStored()) {
+  document.cookie = `${cookie}; path=/; max-age=31536000; samesite=lax`;
+  if (isStored() && document.querySelector(`[data-zone]:not([data-zone="${zone}"])`)) location.reload();
+}
