@@ -3,41 +3,17 @@
 A new kind of eval file is recognised in `_from_file`, and its reader gives a document of our own format.
 """
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping
 from pathlib import Path, PurePath
-from typing import Any
 
-from agents_app.adapters.files import folders, reader, writer
-from agents_app.adapters.files.issues import Refused, refusing_unreadable
+from agents_app.adapters.files import adk_evals, eval_tables, folders, reader, writer
+from agents_app.adapters.files.issues import FoundEvals, refusing_unreadable
 from agents_app.adapters.files.text import read_bytes
 from agents_app.engine import issues
-from agents_app.engine.evals import cases
-from agents_app.engine.evals.cases import EvalFile, InvalidEvals
-from agents_app.engine.issues import Issue, Place
+from agents_app.engine.evals.cases import EvalFile
+from agents_app.engine.issues import Place
 
 _TEXT_CHECKS = ("contains", "not_contains", "matches", "similar_to", "judge", "agrees_with", "state")
-
-
-@dataclass(frozen=True)
-class FoundEvals:
-    """An eval document that was read from a file and has not been checked yet."""
-
-    document: Any
-    place_of: Callable[[issues.Path], Place]
-    notes: list[Issue] = field(default_factory=list)  # what reading changed or left out
-
-    def check(self) -> EvalFile:
-        """Raises Refused."""
-        try:
-            return cases.parse_file(self.document)
-        except InvalidEvals as error:
-            raise Refused(self.locate(error.issues)) from None
-
-    def locate(self, found: Iterable[Issue]) -> list[Issue]:
-        """Give each issue its place, add the notes, and sort them by file and line."""
-        located = [replace(issue, place=self.place_of(issue.path)) for issue in found]
-        return sorted([*located, *self.notes], key=lambda issue: (issue.place.file, issue.place.line or 0))
 
 
 def from_path(path: Path) -> FoundEvals:
@@ -46,10 +22,14 @@ def from_path(path: Path) -> FoundEvals:
         return _from_file(str(path), read_bytes(path), folders.on_disk(path.parent))
 
 
-def from_upload(filename: str, data: bytes) -> FoundEvals:
-    """Raises Refused."""
+def from_upload(filename: str, data: bytes, beside: Mapping[str, bytes] | None = None) -> FoundEvals:
+    """`beside` holds files that came with it, such as ADK's test_config.json. Raises Refused."""
     with refusing_unreadable(filename):
-        return _from_file(filename, data, folders.of_one_file(filename, data))
+        return _from_file(filename, data, folders.of_uploads({**(beside or {}), filename: data}))
+
+
+def is_table(filename: str) -> bool:
+    return filename.lower().endswith(eval_tables.SUFFIXES)
 
 
 def write_evals(evals: EvalFile) -> str:
@@ -58,10 +38,15 @@ def write_evals(evals: EvalFile) -> str:
 
 def _from_file(label: str, data: bytes, folder: folders.Folder) -> FoundEvals:
     """`folder` holds the files that are beside this one."""
+    name = PurePath(label).name.partition(".")[0] or "Evals"
+    if is_table(label):
+        return eval_tables.convert(label, eval_tables.read(data), name)
     file = reader.read(data, _field_type)
     document = file.document
+    if adk_evals.is_eval_file(document):
+        return adk_evals.convert(label, file, name, folder)
     if isinstance(document, dict):
-        document = {"name": PurePath(label).name.partition(".")[0] or "Evals", **document}
+        document = {"name": name, **document}
     return FoundEvals(document, lambda path: Place(label, file.line_of(path)))
 
 

@@ -4,12 +4,12 @@ import io
 import posixpath
 import zipfile
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from agents_app.adapters.files.text import MAX_BYTES, UnreadableFile, read_bytes
+from agents_app.adapters.files.text import MAX_BYTES, MissingFile, UnreadableFile, read_bytes
 
 MAX_ZIP_BYTES = 20_000_000
 
@@ -39,7 +39,7 @@ def on_disk(folder: Path) -> Folder:
         except OSError as error:
             raise UnreadableFile(f"{error.strerror}.") from None
         if not is_file:
-            raise UnreadableFile("There is no such file.")
+            raise MissingFile("There is no such file.")
         if not path.resolve().is_relative_to(folder.resolve()):
             raise UnreadableFile("It links to a file outside the folder.")
         return read_bytes(path)
@@ -47,11 +47,11 @@ def on_disk(folder: Path) -> Folder:
     return Folder("" if folder == Path() else f"{folder}/", read)
 
 
-def of_one_file(filename: str, data: bytes) -> Folder:
+def of_uploads(files: Mapping[str, bytes]) -> Folder:
     def read(name: str) -> bytes:
-        if name != filename:
-            raise UnreadableFile("Only one file was given. Zip the whole folder and import that.")
-        return data
+        if name not in files:
+            raise MissingFile("Only one file was given. Zip the whole folder and import that.")
+        return files[name]
 
     return Folder("", read)
 
@@ -92,7 +92,7 @@ class Zip:
 
     def _read(self, name: str) -> bytes:
         if name not in self.members:
-            raise UnreadableFile("There is no such file in the zip.")
+            raise MissingFile("There is no such file in the zip.")
         return self.unpack(self.members[name], MAX_BYTES)
 
     def unpack(self, member: zipfile.ZipInfo, limit: int) -> bytes:

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from agents_app.adapters.files.text import UnreadableFile
+from agents_app.engine.evals import cases
+from agents_app.engine.evals.cases import EvalFile, InvalidEvals
 from agents_app.engine.issues import Issue, Path, Place
 from agents_app.engine.team.checks import Report, check
 from agents_app.engine.team.spec import TeamSpec
@@ -42,6 +44,27 @@ class FoundTeam:
     def locate(self, issues: Iterable[Issue]) -> list[Issue]:
         """Give each issue its place, add the notes, and sort them by file and line."""
         located = [replace(issue, place=self.place_of(issue.path)) for issue in issues]
+        return sorted([*located, *self.notes], key=lambda issue: (issue.place.file, issue.place.line or 0))
+
+
+@dataclass(frozen=True)
+class FoundEvals:
+    """An eval document that was read from a file and has not been checked yet."""
+
+    document: Any
+    place_of: Callable[[Path], Place]
+    notes: list[Issue] = field(default_factory=list)  # what reading changed or left out
+
+    def check(self) -> EvalFile:
+        """Raises Refused."""
+        try:
+            return cases.parse_file(self.document)
+        except InvalidEvals as error:
+            raise Refused(self.locate(error.issues)) from None
+
+    def locate(self, found: Iterable[Issue]) -> list[Issue]:
+        """Give each issue its place, add the notes, and sort them by file and line."""
+        located = [replace(issue, place=self.place_of(issue.path)) for issue in found]
         return sorted([*located, *self.notes], key=lambda issue: (issue.place.file, issue.place.line or 0))
 
 

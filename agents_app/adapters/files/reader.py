@@ -40,7 +40,7 @@ _HINTS = {  # by words in the parser's error
 }
 _NO_BREAK_SPACE = re.compile(r"^[ -]*+(\w++:)?\xa0", re.MULTILINE)  # where YAML needs a real space
 
-_JSON_START = re.compile(r'\s*+(//.*+\s*+)*+\{\s*("|//|/\*)')
+_JSON_START = re.compile(r'\s*+(//.*+\s*+)*+(\[\s*+)?\{\s*("|//|/\*)')
 _JSON_WORD = re.compile(rf"{JSON_STRING}(?P<colon>\s*+:)?|(?P<constant>NaN|-?Infinity)")
 _NOT_LITERAL_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff]")
 

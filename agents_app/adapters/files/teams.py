@@ -33,7 +33,7 @@ def from_path(path: Path) -> FoundTeam:
 def from_upload(filename: str, data: bytes) -> FoundTeam:
     """Raises Refused."""
     with refusing_unreadable(filename):
-        return _from_file(filename, data, folders.of_one_file(filename, data), filename)
+        return _from_file(filename, data, folders.of_uploads({filename: data}), filename)
 
 
 def read_team(data: bytes | str) -> reader.Source:

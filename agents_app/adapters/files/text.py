@@ -23,6 +23,10 @@ class UnreadableFile(Exception):
         self.line = line
 
 
+class MissingFile(UnreadableFile):
+    pass
+
+
 def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
     """Read a file without ever loading more than `limit`. Raises UnreadableFile."""
     try:

@@ -4,8 +4,8 @@ A new kind of check is a subclass of `Check`, named in the `AnyCheck` union at t
 """
 
 import unicodedata
-from collections.abc import Iterable, Iterator
-from typing import Annotated, Any, ClassVar, NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
 from pydantic import ConfigDict, Discriminator, Field, StringConstraints, Tag, field_validator
 
@@ -125,6 +125,8 @@ class SimilarTo(Check):
     similar_to: Text
     at_least: Annotated[float, Field(ge=0, le=1)] = 0.8
     """The lowest ROUGE-1 score that passes."""
+    averaged: bool = False
+    """`at_least` applies to the mean over the case's turns, as in ADK."""
 
     @property
     def title(self) -> str:
@@ -285,6 +287,78 @@ class Order(Check):
         return Finding(True, happened)
 
 
+class ExpectedCall(Spec):
+    model_config = ConfigDict(serialize_by_alias=True)
+
+    calls: Name
+    arguments: Annotated[dict[str, Any], Field(alias="with")] = {}
+    """All of the call's arguments."""
+
+
+class Trajectory(Check):
+    """ADK's tool trajectory, which scores 1 or 0. A transfer is a call, and so is a call that was refused."""
+
+    trajectory: Annotated[list[ExpectedCall], Field(max_length=1000)]
+    match: Literal["exact", "in_order", "any_order"] = "exact"
+    """Unless it is `exact`, other calls may be made too."""
+    ignore_arguments: bool = False
+    at_least: Annotated[float, Field(ge=0, le=1)] = 1
+    averaged: bool = False
+    """`at_least` applies to the mean over the case's turns."""
+
+    @property
+    def title(self) -> str:
+        names = join_names(self.names, 8)
+        if not names:
+            return "Calls nothing" if self.match == "exact" else "Any calls"
+        lead = {"exact": "Calls exactly", "in_order": "Calls in order:", "any_order": "Calls in any order:"}
+        return f"{lead[self.match]} {names}"
+
+    @property
+    def names(self) -> list[str]:
+        return [call.calls for call in self.trajectory]
+
+    def evaluate(self, turn: ObservedTurn) -> Finding:
+        # ADK runs an agent that is called as a tool apart, and so never sees its calls.
+        seen = [call for call in turn.calls if not call.is_in_agent_tool]
+        made = [self._key(call.name, call.arguments) for call in seen]
+        wanted = [self._key(call.calls, call.arguments) for call in self.trajectory]
+        if self.match == "exact":
+            is_match = made == wanted
+        elif self.match == "in_order":
+            remaining = iter(made)
+            is_match = all(call in remaining for call in wanted)
+        else:
+            is_match = all(made.count(call) >= wanted.count(call) for call in wanted)
+        reason = f"The calls were: {self._listed(made)}."
+        if not is_match:
+            reason += f" Expected: {self._listed(wanted)}."
+        return Finding(is_match >= self.at_least, reason, float(is_match))
+
+    def _key(self, name: str, arguments: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+        return name, {} if self.ignore_arguments else arguments
+
+    @staticmethod
+    def _listed(calls: list[tuple[str, dict[str, Any]]]) -> str:
+        return join_names([_described(*call) for call in calls], 10) or "none"
+
+
+def with_averages(findings: Sequence[tuple[Check, Finding]]) -> list[Finding]:
+    """The findings of all a case's turns, where each `averaged` check passes or fails by its kind's mean."""
+    averaged = {
+        position: (check, finding.score)
+        for position, (check, finding) in enumerate(findings)
+        if isinstance(check, SimilarTo | Trajectory) and check.averaged and finding.score is not None
+    }
+    result = [finding for _, finding in findings]
+    for position, (check, score) in averaged.items():
+        scores = [each for other, each in averaged.values() if other.key == check.key]
+        mean = sum(scores) / len(scores)
+        reason = f"The mean of {counted(len(scores), 'turn')} is {mean:.3f}, and needs {check.at_least:g}."
+        result[position] = Finding(mean >= check.at_least, f"{reason} {result[position].reason}", score)
+    return result
+
+
 # State and limits
 
 
@@ -370,6 +444,7 @@ AnyCheck = Annotated[
     | Annotated[NeverCalls, Tag(NeverCalls.key)]
     | Annotated[DelegatesTo, Tag(DelegatesTo.key)]
     | Annotated[Order, Tag(Order.key)]
+    | Annotated[Trajectory, Tag(Trajectory.key)]
     | Annotated[StateEquals, Tag(StateEquals.key)]
     | Annotated[MaxModelCalls, Tag(MaxModelCalls.key)]
     | Annotated[MaxCost, Tag(MaxCost.key)]

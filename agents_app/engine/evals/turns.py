@@ -13,6 +13,7 @@ from agents_app.engine.log import events, scopes
 from agents_app.engine.log.content import Call
 from agents_app.engine.log.events import Entry
 from agents_app.engine.log.state import Frame, TranscriptMessage, UsageTotals
+from agents_app.engine.team.spec import TeamSpec
 from agents_app.engine.trace.spans import Trace
 
 
@@ -26,6 +27,7 @@ class MadeCall(NamedTuple):
     # Why the team itself did not let the call through, such as a guard or invalid arguments. A call that the
     # user rejected has none, because the team did want it made.
     refusal: str | None = None
+    is_in_agent_tool: bool = False  # the caller runs inside an agent that was called through `agent_tools`
 
 
 class Handover(NamedTuple):
@@ -56,8 +58,8 @@ class ObservedTurn:
         return next((each.text for each in reversed(self.said) if each.author != "user"), "")
 
 
-def observe(trace: Trace) -> list[ObservedTurn]:
-    """The turns that have started so far."""
+def observe(trace: Trace, spec: TeamSpec | None = None) -> list[ObservedTurn]:
+    """The turns that have started so far. Only `spec` can tell which agents were called as tools."""
     turns: list[ObservedTurn] = []
     values: dict[str, Any] = {}
     for entry in trace.entries[: trace.seq]:
@@ -78,7 +80,9 @@ def observe(trace: Trace) -> list[ObservedTurn]:
         if said.author != "user" or is_simulated(trace, said.seq):
             turns[bisect_right(starts, said.seq) - 1].said.append(said)
     for reply, call in trace.calls.values():
-        turns[bisect_right(starts, reply.seq) - 1].calls.append(_made_call(reply.seq, reply.agent, call))
+        is_in_agent_tool = spec is not None and _is_in_agent_tool(spec, trace.state.frames[reply.frame])
+        made = _made_call(reply.seq, reply.agent, call)._replace(is_in_agent_tool=is_in_agent_tool)
+        turns[bisect_right(starts, reply.seq) - 1].calls.append(made)
     for turn in turns:
         turn.seconds = trace.running_between(turn.start, turn.entries[-1].seq)
     return turns
@@ -142,6 +146,14 @@ def _lost_its_model(frame: Frame) -> bool:
 def _is_outage(failure: events.ModelFailed) -> bool:
     """Whether the provider is at fault, and not an unusable reply or a history that is too long."""
     return not failure.advice and failure.kind != "too_long"
+
+
+def _is_in_agent_tool(spec: TeamSpec, frame: Frame) -> bool:
+    for each in frame.lineage():
+        caller = spec.agents_by_name.get(each.parent.agent) if each.parent and each.call else None
+        if caller and each.agent in caller.agent_tools:
+            return True
+    return False
 
 
 def _made_call(seq: int, agent: str, call: Call) -> MadeCall:
