@@ -67,6 +67,9 @@ class Session(models.Model):
     status = models.CharField(max_length=16, choices=Status, default=Status.IDLE)
     pending_count = models.PositiveIntegerField(default=0)
     failed_turns = models.PositiveIntegerField(default=0)
+    cost = models.FloatField(default=0, db_default=0)  # US dollars, of the calls whose price is known
+    running_seconds = models.FloatField(default=0, db_default=0)  # without waits for the user
+    preview = models.TextField(blank=True, db_default="", default="")  # the start of the latest answer
     shares = JSONTextField(default=dict)  # each agent's `AgentUsage`
     summary = JSONTextField(default=dict)
     # Kept out of the summary because it can be large. Lists defer it, and most appends leave it alone.
@@ -86,6 +89,9 @@ class Session(models.Model):
         indexes = [
             models.Index(fields=["status", "updated"], name="sessions_by_status"),
             models.Index(fields=["index_version", "updated"], name="sessions_to_index"),
+            models.Index(fields=["created"], name="sessions_by_start"),
+            models.Index(fields=["cost", "updated"], name="sessions_by_cost"),
+            models.Index(fields=["running_seconds", "updated"], name="sessions_by_duration"),
             models.Index(
                 fields=["updated"], condition=models.Q(pending_count__gt=0), name="sessions_that_ask"
             ),

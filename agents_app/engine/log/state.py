@@ -309,6 +309,7 @@ class State:
     """A session after its first `seq` events."""
 
     seq: int = 0
+    time: datetime | None = None  # of the latest event
     session_id: str = ""
     holder: str = ""  # the agent that gets a message which starts a turn
     values: dict[str, Any] = field(default_factory=dict)  # what a team file calls `state`
@@ -333,9 +334,10 @@ class State:
     call_count: int = 0
     redacted: set[tuple[str, int]] = field(default_factory=set)  # an agent, and an event redacted for it
 
-    # The next four count from the latest fork, because the origin paid for what came before.
+    # The next five count from the latest fork, because the origin paid for what came before.
     usage: UsageTotals = field(default_factory=UsageTotals)
     usage_by_agent: dict[str, AgentUsage] = field(default_factory=lambda: defaultdict(AgentUsage))
+    running_seconds: float = 0  # without waits for the user
     failed_turns: int = 0  # a retry does not undo one
     approved_cost: float = 0  # what had been spent when the user last allowed more
     forks: dict[int, events.Forked] = field(default_factory=dict)  # by seq

@@ -9,6 +9,7 @@ from agents_app.engine.team.spec import TeamSpec
 from agents_app.engine.text import shorten
 
 TITLE_LENGTH = 80
+PREVIEW_LENGTH = 200
 
 
 class StoredUsage(NamedTuple):
@@ -48,6 +49,12 @@ def title(spec: TeamSpec, state: State) -> TranscriptMessage | None:
             text = patterns.redact(dict.fromkeys(guard.matches for guard in active), message.text)
             return message._replace(text=shorten(text, TITLE_LENGTH))
     return None
+
+
+def preview(state: State) -> str:
+    """The start of the team's latest answer."""
+    answers = (message.text for message in reversed(state.transcript) if message.author != "user")
+    return shorten(next(answers, ""), PREVIEW_LENGTH)
 
 
 def summarise(state: State) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import logging
 from functools import partial
+from typing import Any
 
 from django.db.models import Model, QuerySet
 
@@ -37,12 +38,14 @@ def _prepare(session: Session) -> partial[None]:
         log.catch_up()
     except Unreadable as error:
         logger.warning("Session %s is left out of the index. %s", session.pk, error)
-        return partial(_store, session, session.head, [])
-    return partial(_store, session, log.state.seq, indexing.rows(session, log.state))
+        return partial(_store, session, session.head, {}, [])
+    return partial(
+        _store, session, log.state.seq, indexing.columns(log.state), indexing.rows(session, log.state)
+    )
 
 
-def _store(session: Session, head: int, rows: list[Model]) -> None:
+def _store(session: Session, head: int, columns: dict[str, Any], rows: list[Model]) -> None:
     # If the log has grown or another worker was quicker, nothing matches, and a later batch tries again.
-    if remaining().filter(pk=session.pk, head=head).update(index_version=indexing.VERSION):
+    if remaining().filter(pk=session.pk, head=head).update(index_version=indexing.VERSION, **columns):
         indexing.clear(session)
         indexing.write(rows)

@@ -6,9 +6,11 @@ raise `VERSION`, and workers rebuild them in the background.
 """
 
 from bisect import bisect_right
+from typing import Any
 
 from django.db.models import Model
 
+from agents_app.engine.log import summary
 from agents_app.engine.log.state import State
 from agents_app.models import Problem, Session
 
@@ -19,6 +21,15 @@ def rows(session: Session, state: State, after: int = 0) -> list[Model]:
     """The rows for the events after `after`. Call this outside the transaction, which others wait for."""
     first_new = bisect_right(state.problems, after, key=lambda problem: problem.seq)
     return [Problem.of(session, problem) for problem in state.problems[first_new:]]
+
+
+def columns(state: State) -> dict[str, Any]:
+    """The columns of the session's own row that the list sorts by, filters by and shows."""
+    return {
+        "cost": round(state.usage.known_cost, 8),
+        "running_seconds": round(state.running_seconds, 3),
+        "preview": summary.preview(state),
+    }
 
 
 def write(new_rows: list[Model]) -> None:

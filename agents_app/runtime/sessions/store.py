@@ -195,6 +195,7 @@ class Log:
             # A recording cannot be answered, so it stays out of the inbox.
             "pending_count": len(self.state.pending) if self.session.policy.is_runnable else 0,
             "failed_turns": self.state.failed_turns,
+            **indexing.columns(self.state),
             **{name: Value(text, TextField()) for name, text in encoded.columns.items()},
         }
         return {**columns, "updated": timezone.now()} if self.unsaved else columns

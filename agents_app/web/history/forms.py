@@ -1,18 +1,14 @@
 """The forms that filter the list of sessions and upload a recording."""
 
-import re
 from typing import Any
 
 from django import forms
-from django.db.models import Q, QuerySet
 
 from agents_app.adapters.files.recordings import MAX_BYTES
-from agents_app.models import Session
 from agents_app.web.history import rows
 
 STATUSES = {status: label for status, (label, _) in rows.STATUSES.items()}
 SOURCES = {"started": "Started here", "forked": "Forks", "imported": "Recordings"}
-SESSION_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 
 
 class SessionFilterForm(forms.Form):
@@ -29,27 +25,6 @@ class SessionFilterForm(forms.Form):
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)
         self.fields["team"].choices = [("", "All teams"), *rows.team_choices()]  # type: ignore[attr-defined]
-
-    def sessions(self) -> QuerySet[Session]:
-        if not self.is_valid():
-            return Session.objects.none()
-        chosen = self.cleaned_data
-        exact = {"version__team": chosen["team"], "status": chosen["status"], "source": chosen["source"]}
-        found = Session.objects.filter(_search(chosen["q"]), **{k: v for k, v in exact.items() if v})
-        # A recording keeps the status that it was exported with, but nothing runs or waits in it.
-        return found.runnable() if chosen["status"] else found
-
-
-def _search(query: str) -> Q:
-    if found := SESSION_ID.search(query):
-        return Q(pk=found[0])
-    # SQLite's LIKE ignores the case of ASCII letters only. Its regular expressions handle all, but slowly.
-    return Q(
-        *(
-            Q(title__icontains=word) if word.isascii() else Q(title__iregex=re.escape(word))
-            for word in query.split()
-        )
-    )
 
 
 class RecordingUploadForm(forms.Form):

@@ -9,9 +9,11 @@ from django.utils.text import slugify
 from django.views.decorators.http import require_http_methods, require_safe
 
 from agents_app.adapters.files.recordings import MAX_BYTES
+from agents_app.engine.commands import Refused
 from agents_app.engine.replay.recordings import InvalidRecording
 from agents_app.models import Session
 from agents_app.runtime.sessions import commands, recordings
+from agents_app.runtime.sessions.filters import SessionFilter
 from agents_app.web.history import rows
 from agents_app.web.history.forms import RecordingUploadForm, SessionFilterForm
 from agents_app.web.sessions.views import no_content, with_session
@@ -23,7 +25,11 @@ PER_PAGE = 25
 def session_list(request: HttpRequest) -> HttpResponse:
     """With `?a=ID`, the list is for choosing a session to compare with that one."""
     filters = SessionFilterForm(request.GET)
-    found = filters.sessions().order_by("-updated", "pk")
+    filters.is_valid()
+    try:
+        found = SessionFilter.parse(request.GET).sessions()
+    except Refused:
+        found = Session.objects.none()
     # The page is chosen by ids alone, because sorting whole rows would carry every summary through the sort.
     page = Paginator(found.values_list("pk", flat=True), PER_PAGE).get_page(request.GET.get("page"))
     ids, compared = list(page), rows.parse_id(request.GET.get("a", ""))

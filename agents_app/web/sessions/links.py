@@ -1,8 +1,16 @@
-"""Links into a session, for other pages."""
+"""Links to sessions, for other pages."""
 
+from typing import Any
 from uuid import UUID
 
 from django.urls import reverse
+
+from agents_app.runtime.sessions.filters import SessionFilter
+
+
+def list_url(**conditions: Any) -> str:
+    """The list of the sessions that match. The conditions are the fields of `SessionFilter`."""
+    return reverse("history:list", query=SessionFilter(**conditions).parameters())
 
 
 def event_url(session_id: UUID | str, seq: int | None = None, tab: str = "") -> str:

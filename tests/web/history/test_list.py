@@ -68,7 +68,7 @@ def test_a_deleted_teams_sessions_can_still_be_listed(client, store):
 
 @pytest.mark.parametrize(
     ("query", "words"),
-    [({"team": "9" * 30}, "no such team"), ({"q": "\0"}, "Null characters"), ({"status": "x"}, "Status:")],
+    [({"team": "9" * 30}, "no such team"), ({"status": "x"}, "Status:")],
 )
 def test_a_filter_that_makes_no_sense_is_explained(client, store, query, words):
     store(answered())

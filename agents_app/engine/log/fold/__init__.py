@@ -19,7 +19,10 @@ def apply(state: State, entry: Entry) -> None:
     if entry.seq != state.seq + 1:
         raise ValueError(f"Event {entry.seq} cannot follow event {state.seq}.")
     state.problems += problems.found_by(entry, state)
-    state.seq, event = entry.seq, entry.event
+    # Machines' clocks differ, so an event may seem to come before the one that it follows.
+    if state.time and entry.time > state.time and state.status == "running":
+        state.running_seconds += (entry.time - state.time).total_seconds()
+    state.seq, state.time, event = entry.seq, entry.time, entry.event
     # The registry is asked directly, because singledispatch's wrapper would slow down opening a long log.
     handle.registry.get(type(event), handle)(event, state, entry.time)
     if changes := event.writes:

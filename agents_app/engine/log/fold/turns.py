@@ -28,6 +28,7 @@ def forked(event: events.Forked, state: State, time: datetime) -> None:
     state.forks[state.seq], state.session_id = event, event.session
     state.usage, state.approved_cost, state.failed_turns = UsageTotals(), 0, 0
     state.usage_by_agent.clear()
+    state.running_seconds = 0
     for work in state.in_flight.values():
         (work.call or work.frame).busy = False
         if isinstance(work.event, events.ModelCalled):

@@ -1,0 +1,164 @@
+"""Choosing and ordering sessions. The list, the API, bulk actions and links to the list share this filter."""
+
+import re
+from collections.abc import Mapping
+from datetime import date, datetime, time, timedelta
+from typing import Annotated, Any, Literal, Self
+
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+
+from agents_app.engine.commands import Refused
+from agents_app.engine.log import events, problems
+from agents_app.engine.text import clean_text, shorten
+from agents_app.models import Problem, Session, Tag, Team, TeamVersion
+
+MAX_QUERY_LENGTH = 200
+SESSION_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+
+Sort = Literal["latest", "oldest", "cost", "duration"]
+# Each order ends in the id, so that no two sessions tie and a page always follows on from the one before.
+ORDERS: dict[Sort, tuple[str, ...]] = {
+    "latest": ("-updated", "-id"),
+    "oldest": ("created", "id"),
+    "cost": ("-cost", "-updated", "-id"),
+    "duration": ("-running_seconds", "-updated", "-id"),
+}
+
+Number = Annotated[int, Field(ge=1, lt=2**31)]
+Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+
+_MOMENT = "a date such as 2026-03-01, or a time such as 2026-03-01T14:00:00Z"
+_EXPECTED = {
+    "team": "the id of a team",
+    "version": "a version’s number, or “draft”",
+    "status": f"one of {', '.join(Session.Status.values)}",
+    "source": f"one of {', '.join(Session.Source.values)}",
+    "problem": f"“any”, or one of {', '.join(problems.LABELS)}",
+    "since": _MOMENT,
+    "until": _MOMENT,
+    "min_cost": "a number of dollars, 0 or more",
+    "max_cost": "a number of dollars, 0 or more",
+    "q": f"{MAX_QUERY_LENGTH} characters at most",
+    "sort": f"one of {', '.join(ORDERS)}",
+}
+
+
+class SessionFilter(BaseModel):
+    """The fields are the query parameters of the list and of `GET /sessions`. A session must match all."""
+
+    model_config = ConfigDict(frozen=True)
+
+    q: str = Field("", max_length=MAX_QUERY_LENGTH, description="Words that must all be in the session.")
+    team: Number | None = Field(None, description="The id of a team, even a deleted one.")
+    version: Number | Literal["draft"] | None = Field(None, description="The version that it ran on.")
+    status: events.Status | None = None
+    source: Session.Source | None = Field(None, description="How the session came to be.")
+    problem: problems.Kind | Literal["any"] | None = Field(None, description="A kind of problem that it had.")
+    cause: str = Field("", description="The `cause` of a problem that it had.")
+    agent: str = Field("", description="An agent that ran. With `problem`, the agent that had the problem.")
+    tag: str = ""
+    since: datetime | date | None = Field(None, description="It started on or after this day or time.")
+    until: datetime | date | None = Field(None, description="It started by this day, or before this time.")
+    min_cost: Dollars | None = Field(None, description="In US dollars, of the calls whose price is known.")
+    max_cost: Dollars | None = None
+    sort: Sort = Field("latest", description="`latest` goes by activity, and `oldest` by the start.")
+
+    @classmethod
+    def parse(cls, parameters: Mapping[str, Any]) -> Self:
+        """Read a query's parameters, ignoring empty ones and those of other names. Raises Refused."""
+        try:
+            chosen = cls(**{name: parameters[name] for name in cls.model_fields if name in parameters})
+        except ValidationError as error:
+            name = str(error.errors()[0]["loc"][0])
+            given = shorten(clean_text(str(parameters[name])), 40)
+            raise Refused(f"{name} cannot be “{given}”. It must be {_EXPECTED[name]}.", name) from None
+        if chosen.team and not Team._base_manager.filter(pk=chosen.team).exists():
+            raise Refused(f"There is no team with the id {chosen.team}.", "team")
+        return chosen
+
+    @model_validator(mode="before")
+    @classmethod
+    def _tidy(cls, given: dict[str, Any]) -> dict[str, Any]:
+        tidied = {k: " ".join(clean_text(v).split()) if isinstance(v, str) else v for k, v in given.items()}
+        return {name: value for name, value in tidied.items() if value != ""}
+
+    @field_validator("since", "until", mode="before")
+    @classmethod
+    def _day_or_time(cls, given: Any) -> Any:
+        """Pydantic would take a number for a timestamp, and could not tell a day from its midnight."""
+        if not isinstance(given, str):
+            return given
+        if "T" in given:
+            given = given.replace(" ", "+")  # An offset's plus sign becomes a space unless it was escaped.
+        moment = datetime.fromisoformat(given) if ":" in given else date.fromisoformat(given)
+        if not date.min.year < moment.year < date.max.year:
+            raise ValueError("A time zone could move it off the calendar.")
+        return moment
+
+    def parameters(self) -> dict[str, Any]:
+        """The query parameters that `parse` reads this filter from."""
+        return self.model_dump(mode="json", exclude_defaults=True)
+
+    def sessions(self, among: QuerySet[Session] | None = None) -> QuerySet[Session]:
+        """The matching sessions, in order. `among` is those that the reader may see."""
+        found = Session.objects.all() if among is None else among
+        conditions = {
+            "version__in": self._versions(),
+            "status": self.status,
+            "source": self.source,
+            "created__gte": self.since and _start_of(self.since),
+            "created__lt": self.until and _end_of(self.until),
+            "cost__gte": self.min_cost,
+            "cost__lte": self.max_cost,
+        }
+        found = found.filter(**{lookup: value for lookup, value in conditions.items() if value is not None})
+        if self.status:  # A recording keeps the status that it was exported with, but nothing runs in it.
+            found = found.filter(Session.with_policy("is_runnable"))
+        if wanted := self.wanted_problems():
+            found = found.filter(pk__in=Problem.objects.filter(wanted).values("session"))
+        elif self.agent:
+            found = found.filter(events__agent=self.agent).distinct()
+        if self.tag:
+            found = found.filter(pk__in=Tag.objects.filter(name=self.tag).values("session"))
+        found = found.filter(_search(self.q))
+        return found.order_by(*ORDERS[self.sort])
+
+    def wanted_problems(self) -> Q:
+        """Match the problems that the filter asks for. It is empty, and so false, if it asks for none."""
+        if not (self.problem or self.cause):
+            return Q()
+        kinds = list(problems.LABELS) if self.problem in (None, "any") else [self.problem]
+        exact = {"fingerprint": self.cause, "agent": self.agent}
+        return Q(kind__in=kinds, **{name: value for name, value in exact.items() if value})
+
+    def _versions(self) -> QuerySet[TeamVersion] | None:
+        if not (self.team or self.version):
+            return None
+        versions = TeamVersion.objects.filter(team=self.team) if self.team else TeamVersion.objects.all()
+        if self.version:
+            versions = versions.filter(number=None if self.version == "draft" else self.version)
+        return versions
+
+
+def _search(query: str) -> Q:
+    if found := SESSION_ID.search(query):
+        return Q(pk=found[0])
+    # SQLite's LIKE ignores the case of ASCII letters only. Its regular expressions handle all, but slowly.
+    return Q(
+        *(
+            Q(title__icontains=word) if word.isascii() else Q(title__iregex=re.escape(word))
+            for word in query.split()
+        )
+    )
+
+
+def _start_of(moment: date) -> datetime:
+    """A day, or a time without an offset, is in the current time zone, which for a page is the reader's."""
+    start = moment if isinstance(moment, datetime) else datetime.combine(moment, time.min)
+    return start if start.tzinfo else timezone.make_aware(start)
+
+
+def _end_of(moment: date) -> datetime:
+    return _start_of(moment if isinstance(moment, datetime) else moment + timedelta(days=1))
