@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from agents_app.adapters.files.folders import is_zip
 from agents_app.adapters.files.issues import FoundEvals, Refused
-from agents_app.adapters.files.text import UnreadableFile, decode
+from agents_app.adapters.files.text import UnreadableFile, decode, unfenced
 from agents_app.engine.evals import cases
 from agents_app.engine.evals.cases import InvalidEvals
 from agents_app.engine.issues import Issue, Place
@@ -41,7 +41,7 @@ def _number(cell: str) -> float:
     digits = cell.strip("$ ")
     if re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", digits):
         raise ValueError(f"“{cell}” could be thousands or a decimal. Leave out the separator, or add a 0.")
-    if not re.fullmatch(r"(\d+[.,]?\d*|[.,]\d+)(e-\d+)?", digits, re.IGNORECASE):
+    if not re.fullmatch(r"(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d{1,2})?", digits, re.IGNORECASE):
         raise ValueError(f"“{shorten(cell, 60)}” is not a number such as 6 or 0.05.")
     return float(digits.replace(",", "."))
 
@@ -129,7 +129,7 @@ def read(data: bytes | str) -> Table:
     """Raises UnreadableFile."""
     if isinstance(data, bytes) and is_zip(data):
         raise UnreadableFile("This is a workbook. Save the sheet as “CSV UTF-8” and try again.")
-    text = clean_text(decode(data))
+    text = clean_text(unfenced(decode(data)))
     if named := _DELIMITER_LINE.match(text):
         delimiter, text = named[1], text[named.end() :]
     else:

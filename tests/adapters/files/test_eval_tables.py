@@ -43,6 +43,7 @@ def read(text, encoding="utf-8"):
         (CLEAN, "utf-8"),
         (CLEAN.replace("\n", "\r\n"), "utf-8-sig"),
         (SEMICOLONS, "utf-8"),
+        (f"```csv\n{CLEAN.replace('0.05', '5.0E-02')}```\n", "utf-8"),
         (f"sep=;\n{SEMICOLONS}", "utf-8"),
         (SEMICOLONS.replace(";", "\t").replace("it\t", "it;"), "utf-16"),
         (f"Questions,,,,,,\n,,,,,,\n{CLEAN},,,,,,\n\n", "utf-8"),
