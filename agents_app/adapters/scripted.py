@@ -1,11 +1,13 @@
 """A scripted stand-in for a model, so that the examples run without a key.
 
 Each example has a script.yaml with rules for each agent. The first rule that fits a request makes the reply.
+A script-NAME.yaml beside it is a second model, `scripted/EXAMPLE-NAME`, whose own rules are tried first.
 """
 
 import asyncio
+import random
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -74,6 +76,8 @@ class Rule(Spec):
     """A pattern to find in the agent's instruction."""
     given: dict[str, Any] = {}
     """Placeholders and the values that they must have."""
+    chance: float = 1
+    """How often the rule is followed where it applies."""
 
     say: str = ""
     line: str = "{result}"
@@ -95,6 +99,16 @@ class Script(Spec):
     agents: dict[str, AgentScript]
     tour: list[str | bool] = []
     """The inputs of the example's recording: messages, and booleans for approvals. Default: a suggestion."""
+    speed: float = 1
+    """How many times faster than usual the model answers."""
+
+    def varied(self, changes: "Script") -> "Script":
+        """This script, with the rules of `changes` before its own."""
+        agents = {
+            name: self.agents[name].model_copy(update={"rules": agent.rules + self.agents[name].rules})
+            for name, agent in changes.agents.items()
+        }
+        return self.model_copy(update={"agents": self.agents | agents})
 
 
 @dataclass(frozen=True, slots=True)
@@ -169,8 +183,21 @@ class ScriptMismatch(Exception):
 
 @cache
 def scripts() -> dict[str, Script]:
-    paths = sorted(EXAMPLES.glob("*/script.yaml"))
-    return {path.parent.name: Script.model_validate(read(path.read_bytes()).document) for path in paths}
+    def load(path: Path) -> Script:
+        return Script.model_validate(read(path.read_bytes()).document)
+
+    found = {}
+    for path in sorted(EXAMPLES.glob("*/script.yaml")):
+        found[path.parent.name] = script = load(path)
+        for other in sorted(path.parent.glob("script-*.yaml")):
+            found[path.parent.name + other.stem.removeprefix("script")] = script.varied(load(other))
+    return found
+
+
+def models_for(agents: Iterable[str]) -> list[str]:
+    """The scripted models that have a part for each of these agents."""
+    names = set(agents)
+    return [PREFIX + name for name, script in scripts().items() if names and names <= script.agents.keys()]
 
 
 def is_scripted(model: str) -> bool:
@@ -198,11 +225,12 @@ async def call(
 ) -> ModelReply | ModelFailure:
     if reason := check_model(request.model):
         return ModelFailure("permanent", reason)
-    answer = reply(scripts()[request.model.removeprefix(PREFIX)], request)
-    await sleep(SECONDS_TO_THINK)
+    script = scripts()[request.model.removeprefix(PREFIX)]
+    answer = reply(script, request)
+    await sleep(SECONDS_TO_THINK / script.speed)
     for word in _WORD.finditer(answer.text):
         on_progress(answer.text[: word.end()], "")
-        await sleep(SECONDS_PER_WORD)
+        await sleep(SECONDS_PER_WORD / script.speed)
     return answer
 
 
@@ -261,7 +289,7 @@ def _match(
         if (groups := _groups(pattern, text)) is None:
             return None
         values |= groups
-    return values
+    return values if random.random() < rule.chance else None
 
 
 def _groups(pattern: re.Pattern[str] | None, text: str) -> dict[str, str] | None:
@@ -296,6 +324,9 @@ def _call(rule: Rule, values: dict[str, Any], request: ModelRequest) -> RawCall:
         raise ScriptMismatch(f"`{request.agent}` can no longer call `{rule.call}`")
     _require(to_json(rule.arguments), values)
     arguments = fill_value(rule.arguments, values)
+    for name, schema in tool.parameters.get("properties", {}).items():
+        if schema.get("type") == "integer" and name in arguments:  # A pattern's groups are text.
+            arguments[name] = json_or_text(as_text(arguments[name]))
     if error := schemas.validation_error(tool.parameters, arguments):
         raise ScriptMismatch(f"`{tool.name}` takes other arguments now ({error})")
     return RawCall("", tool.name, to_json(arguments))

@@ -26,6 +26,7 @@ def record(server, name):
 
 
 if __name__ == "__main__":
+    names = sys.argv[1:] or [path.parent.name for path in EXAMPLES.glob("*/team.yaml")]
     with TemporaryDirectory() as folder, Server(folder) as running, ThreadPoolExecutor() as pool:
-        for written in pool.map(partial(record, running), sys.argv[1:] or scripts()):
+        for written in pool.map(partial(record, running), names):
             sys.stdout.write(f"Wrote {written}\n")

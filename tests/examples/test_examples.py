@@ -16,7 +16,7 @@ from tests.support.simulation import Simulation
 BY_SCRIPT = {each["model"].removeprefix(scripted.PREFIX): each for each in examples.documents()}
 TRAVEL, WEATHER = BY_SCRIPT["travel-planner"], BY_SCRIPT["weather-desk"]
 SUPERVISOR, WRITER = BY_SCRIPT["travel-supervisor"], BY_SCRIPT["writer-and-critic"]
-BRIEF = BY_SCRIPT["research-brief"]
+BRIEF, SUPPORT = BY_SCRIPT["research-brief"], BY_SCRIPT["support-desk"]
 OFF_SCRIPT = "I am a scripted model"
 TO_PARIS = "Book a flight to Paris on 3 June."
 
@@ -37,7 +37,7 @@ def last(run):
 
 
 @pytest.mark.parametrize(
-    "document", [TRAVEL, WEATHER, SUPERVISOR, WRITER, BRIEF], ids=lambda each: each["model"]
+    "document", [TRAVEL, WEATHER, SUPERVISOR, WRITER, BRIEF, SUPPORT], ids=lambda each: each["model"]
 )
 def test_an_example_draws_no_warning_and_says_that_its_data_is_a_sample(document):
     assert check(document).issues == []
@@ -58,6 +58,8 @@ def test_an_example_draws_no_warning_and_says_that_its_data_is_a_sample(document
         (WRITER, ["A slogan for my bakery"], "revision"),
         (BRIEF, [], "brief"),
         (BRIEF, ["Tell me about heat pumps"], "brief"),
+        (SUPPORT, [], "support"),
+        (SUPPORT, ["Can I return order 1041?"], "support"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -176,6 +178,25 @@ def test_the_brief_researches_each_topic_alone_and_answers_with_the_draft_that_p
     [(_, answer)] = run.replies
     assert answer.startswith("**A heat pump can suit an old house")
     assert "heat pump" not in run.say("And bees?").saw("writer")
+
+
+def test_the_support_desk_refunds_what_policy_allows_once_it_is_approved():
+    run = play(SUPPORT).say("Please refund order 1042.")
+    assert (run.status, last(run)) == (
+        "idle",
+        "Returns end after 30 days, so this order can no longer be sent back.",
+    )
+    assert "order number" in last(run.say("I want a refund for another one."))
+    assert (run.say("It is 1041.").status, run.tool_runs["refund_order"]) == ("waiting", [])
+    assert "£34.00 is on its way back to you, with the reference SAMPLE-R1041" in last(run.decide(True))
+
+
+def test_the_worse_model_has_the_time_limit_wrong_and_another_rule_only_now_and_then(monkeypatch):
+    worse = SUPPORT | {"model": "scripted/support-desk-worse"}
+    assert "90 days" in last(play(worse).say("Can I still send back order 1042?"))
+    for luck, words in [(0.1, "costs £5"), (0.9, "free of charge")]:
+        monkeypatch.setattr(scripted.random, "random", lambda luck=luck: luck)
+        assert words in last(play(worse).say("Can I exchange order 1043?"))
 
 
 @pytest.mark.django_db
