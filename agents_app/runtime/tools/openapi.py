@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from django.db import transaction
 
@@ -38,7 +39,7 @@ class Imported:
 
 class Importer:
     def __init__(self, api: Api, person: Person | None) -> None:
-        self.api = api
+        self.api, self.person = api, person
         self.earlier = _find_earlier(api, shared_keys.changeable_http_tools(person))  # by operation's label
 
     def names(self, *, updates: bool = True) -> dict[str, str]:
@@ -57,9 +58,21 @@ class Importer:
                 return _shape(row.definition["url"]).removesuffix(_shape(operation.path))
         return server.addresses[0]
 
-    def saved_secrets(self, address: str) -> dict[str, str]:
+    @property
+    def limited(self) -> list[Tool]:
+        """The earlier tools that take a key and are limited to certain people."""
+        return [row for row in self.earlier.values() if row.is_limited and shared_keys.saved_values(row)]
+
+    @cached_property
+    def outsiders(self) -> set[Tool]:
+        """The earlier tools that are beside a limited one and lack its key. Any builder can make one."""
+        beside = {other for row in self.limited for other in self._earlier_at(row.definition["url"])}
+        sharing = {other for row in self.limited for other in shared_keys.sharing_with(row, self.person)}
+        return {row for row in beside - sharing if not row.is_limited}
+
+    def saved_secrets(self, address: str, *, with_limited: bool = False) -> dict[str, str]:
         """The secret headers of the earlier tools at this address, by their names in lower case."""
-        rows = self._earlier_at(address)
+        rows = [row for row in self._earlier_at(address) if with_limited or not row.is_limited]
         return {name: value for row in rows for name, value in shared_keys.saved_values(row).items() if value}
 
     @property
@@ -77,7 +90,7 @@ class Importer:
             entered = {key.header: value for key, value in answers.keys.items()} | dict(
                 answers.secret_headers
             )
-            for row in {row for address in saved for row in self._earlier_at(address)}:
+            for row in {row for address in saved for row in self._earlier_at(address)} - self.outsiders:
                 shared_keys.store(row, entered)
         return [
             self._import(

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from django.utils.text import capfirst
 
 from agents_app.engine.team.builtin_tools import BUILTINS
-from agents_app.engine.team.spec import BaseTool
+from agents_app.engine.team.spec import BaseTool, HttpTool, McpTool
 from agents_app.models import Agent, Team, TeamVersion
+from agents_app.models.secrets import origin
 from agents_app.runtime.teams import changes, repository
 from agents_app.runtime.teams.documents import Document
 from agents_app.runtime.teams.drafts import editing
@@ -26,6 +27,7 @@ class Outdated:
     team: Team
     version: TeamVersion | None  # its latest version, if that is out of date. Otherwise only the draft is.
     changes: list[changes.Change]
+    is_elsewhere: bool  # a copy calls another host or server, so it may only share the tool's name
 
 
 def users(tools: dict[str, BaseTool]) -> dict[str, list[Team]]:
@@ -53,11 +55,10 @@ def outdated(names: Collection[str]) -> list[Outdated]:
         if stale := saved or _stale(team.settings, tools):
             before = [catalog.copy_of(catalog.parse(copy)) for copy in stale]
             after = [catalog.copy_of(tools[copy["name"]]) for copy in stale]
-            found.append(
-                Outdated(
-                    team, version if saved else None, changes.between({"tools": before}, {"tools": after})
-                )
-            )
+            differences = changes.between({"tools": before}, {"tools": after})
+            copies = map(catalog.parse, [*saved, *_stale(team.settings, tools)])
+            is_elsewhere = any(_home(copy) != _home(tools[copy.name]) for copy in copies)
+            found.append(Outdated(team, version if saved else None, differences, is_elsewhere))
     return found
 
 
@@ -81,6 +82,13 @@ def update(team: Team, names: Collection[str]) -> TeamVersion | None:
 
 def _shared(names: Collection[str]) -> dict[str, BaseTool]:
     return {name: tool for name, tool in catalog.all_tools().items() if name in names}
+
+
+def _home(tool: BaseTool) -> tuple[str, str]:
+    """The tool's kind, and the host or MCP server that its calls go to."""
+    if isinstance(tool, HttpTool):
+        return tool.kind, origin(tool.url)
+    return catalog.kind_of(tool), tool.server if isinstance(tool, McpTool) else ""
 
 
 def _is_copy(copy: Document, tools: dict[str, BaseTool]) -> bool:

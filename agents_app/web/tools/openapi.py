@@ -91,7 +91,7 @@ class ImportForm(forms.Form):
         saved: dict[str, str] = {}
         for name, server in self.servers.items():
             self.fields[name] = self._address_field(server)
-            saved |= importer.saved_secrets(self.fields[name].initial)
+            saved |= importer.saved_secrets(self.fields[name].initial, with_limited=True)
         for name, key in self.keys.items():
             if key.kind == "basic":
                 self.fields[f"{name}-user"] = forms.CharField(
@@ -180,7 +180,9 @@ def import_(request: HttpRequest) -> HttpResponse:
     importer = Importer(source.api, identity.person_of(request))
     form = ImportForm(importer, request.POST if "is_read" in request.POST else None)
     if not picker.is_inside(request):  # There, a tick also gives the tool to the agent.
-        form.initial["operations"] = list(importer.earlier)
+        form.initial["operations"] = [
+            label for label, row in importer.earlier.items() if row not in importer.outsiders
+        ]
     if not form.is_valid():
         return render(
             request, "tools/openapi_operations.html", {"form": form}, status=422 if form.is_bound else 200

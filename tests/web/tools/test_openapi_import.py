@@ -172,3 +172,16 @@ def test_another_api_with_an_operation_of_the_same_name_is_not_taken_for_an_upda
     assert 'value="https://shop.test"' not in client.post(URL, {"text": other}).text
     import_(client, "https://army.test", other, operations=ALL[:1], key="key-two-123")
     assert keys() == {"orders_list": "key-one-123", "shop_orders_list": "key-two-123"}
+
+
+def test_an_administrators_import_keeps_a_limited_tools_key_from_other_tools(client):
+    import_(client, "https://shop.test", operations=ALL[:1])
+    Tool.objects.update(is_limited=True)
+    import_(client, "https://shop.test", operations=ALL[:2], key="")
+    assert keys() == {"orders_list": "key-one-123", "refund": ""}
+
+    page = client.post(URL, {"text": shop()}).text
+    assert "orders_list is limited to certain people" in page
+    assert [label for label in ALL if f'value="{label}" checked' in page] == ALL[:1]
+    import_(client, "https://shop.test", operations=ALL[:1], key="key-two-123")
+    assert keys() == {"orders_list": "key-two-123", "refund": ""}

@@ -131,3 +131,18 @@ def test_a_new_tool_takes_an_examples_name_unless_that_is_limited(client):
 def test_a_teams_own_tool_with_a_built_in_tools_name_is_not_an_outdated_copy():
     publish("https://a.test", "send_email")
     assert not team_copies.outdated(["send_email"])
+
+
+def test_a_team_whose_tool_calls_another_host_starts_unticked(client):
+    def with_orders(name, url):
+        orders = {"name": "orders", "kind": "http", "url": url}
+        return repository.publish(team(agent("lead", tools=["orders"]), tools=[orders], name=name)).team_id
+
+    with_orders("First", "https://shop.test/v2")
+    older, stranger = (
+        with_orders("Older", "https://shop.test/v1"),
+        with_orders("Army", "https://army.test/v2"),
+    )
+    page = client.get("/tools/orders/").text
+    assert f'name="team" value="{older}" checked>' in page
+    assert f'name="team" value="{stranger}">' in page
