@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
 
 from agents_app.adapters.scripted import is_scripted
 from agents_app.engine.issues import Issue
@@ -21,9 +20,10 @@ class Review:
 
     def __init__(self, proposal: Proposal, draft: Draft | None) -> None:
         current = draft.document() if draft else {}
-        merged, self.conflicts = _merge(proposal.base, proposal.document, current)
+        merged, self.conflicts = proposal.document, _conflicts(proposal.base, proposal.document, current)
         self.is_merged = not same(current, proposal.base)
         if self.is_merged and not self.conflicts:
+            merged = changes.merge(proposal.base, proposal.document, current)
             self.conflicts = [
                 issue.message for issue in answers.new_issues(current, merged) if issue.is_error
             ]
@@ -68,29 +68,25 @@ class Review:
         return checks.check(self.before).spec
 
 
-def _merge(base: Document, proposed: Document, current: Document) -> tuple[Document, list[str]]:
-    """Merge by team setting, agent and tool. One that both sides changed is a conflict."""
-    conflicts: list[str] = []
+def _conflicts(base: Document, proposed: Document, current: Document) -> list[str]:
+    """A sentence for each team setting, agent and tool that the two sides changed in different ways."""
+    touched, differing = _changed(base, proposed), _changed(proposed, current)
+    return [
+        f"{subject} has been {'removed' if is_removed else 'edited'} since."
+        for subject, is_removed in _changed(base, current).items()
+        if subject in touched and subject in differing
+    ]
 
-    def merge(
-        label: str, old: dict[str, Any], theirs: dict[str, Any], ours: dict[str, Any]
-    ) -> dict[str, Any]:
-        merged = {}
-        for key in ours | theirs | old:
-            was, wanted, now = old.get(key), theirs.get(key), ours.get(key)
-            if not (same(wanted, was) or same(now, was) or same(now, wanted)):
-                conflicts.append(f"{label} “{key}” has been {'removed' if now is None else 'edited'} since.")
-            if (value := now if same(wanted, was) else wanted) is not None:
-                merged[key] = value
-        return merged
 
-    documents = (base, proposed, current)
-    settings = ({k: v for k, v in each.items() if k not in ("agents", "tools")} for each in documents)
-    document = merge("The setting", *settings)
-    for group, label in (("agents", "Agent"), ("tools", "Tool")):
-        by_name = ({entry["name"]: entry for entry in each.get(group, [])} for each in documents)
-        document[group] = list(merge(label, *by_name).values())
-    return document, conflicts
+def _changed(before: Document, after: Document) -> dict[str, bool]:
+    """Each team setting, agent and tool that differs, with whether it is gone."""
+    found = {}
+    for change in changes.between(before, after):
+        if change.noun != "team":
+            found[f"{change.noun.capitalize()} “{change.name}”"] = not change.field and change.after is None
+        elif change.field in TeamSpec.model_fields:  # The order of the agents is no setting.
+            found[f"The setting “{change.field}”"] = change.after is None
+    return found
 
 
 def _lost_safeguards(before: TeamSpec, after: TeamSpec) -> Iterator[str]:
