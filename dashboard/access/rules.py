@@ -37,7 +37,7 @@ ROUTES: dict[str, Rule] = {
     "teams:builder": BUILD._replace(instead="teams:versions"),
     **_each(BUILD, "teams", "new import delete settings source discard_source switch_model try save restore"),
     **_each(BUILD, "teams", "add agent move up down duplicate remove update_tool drop_tool"),
-    **_each(BUILD, "teams", "move_targets undo redo note"),
+    **_each(BUILD, "teams", "move_targets undo redo note follow_key"),
     **_each(BUILD, "teams", "try_guards update_skill remote_key remote_card"),
     **_each(BUILD, "teams", "end_trial ask_server import_choice"),
     **_each(BUILD, "teams", "describe proposal proposal_progress proposal_cancel"),

@@ -82,7 +82,7 @@ def build(author, model):
     builder, hands = author.builder, author.hands
     author.write("Name", "sorter")
     author.keep_answer_as("kind")
-    author.add("Add after sorter", "route", "Branch", state_key="kind")
+    author.add("Add after sorter", "route", "Picks one", state_key="kind")
 
     author.add("Add a branch to route", "desk", "Agent", case="order")
     author.unfold("Guards and hooks")
@@ -103,7 +103,7 @@ def build(author, model):
     author.add("Add after planner", "each", "For each", items="plan.topics")
     author.keep_answer_as("findings")
     author.add("Add a step to each", "researcher", "Agent")
-    author.add("Add after each", "review", "Loop")
+    author.add("Add after each", "review", "Repeats")
     author.add("Add a step to review", "critic", "Agent")
     author.give_tool("exit_loop")
     author.add("Add after critic", "writer", "Agent")

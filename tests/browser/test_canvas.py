@@ -110,3 +110,26 @@ def test_a_phone_starts_on_the_outline_and_pinches_the_canvas(browser, server, t
             points = [{"x": x, "y": y} for x in xs]
             touch.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
         assert builder.node("desk").bounding_box()["width"] == pytest.approx(2 * before["width"], abs=1)
+
+
+def test_delete_removes_a_card_and_the_focus_outlasts_undo_and_redo(builder, page):
+    builder.node("policy").focus()
+    page.keyboard.press("Delete")
+    expect(builder.node("policy")).to_have_count(0)
+    page.keyboard.press("Control+z")
+    builder.node("policy").focus()
+    page.keyboard.press("Control+Shift+z")
+    expect(builder.node("policy")).to_have_count(0)
+    expect(builder.node("desk")).to_be_focused()
+
+
+def test_escape_asks_twice_before_it_discards_a_half_written_tool(builder, page):
+    builder.node("desk").click()
+    builder.editor.get_by_role("button", name="Add or create").click()
+    builder.dialog.get_by_role("button", name="HTTP tool").click()
+    builder.dialog.get_by_label("Name", exact=True).fill("half")
+    page.keyboard.press("Escape")
+    expect(builder.dialog.get_by_text("Press Escape again")).to_be_visible()
+    expect(builder.dialog.get_by_label("Name", exact=True)).to_have_value("half")
+    page.keyboard.press("Escape")
+    expect(builder.dialog).to_be_hidden()

@@ -58,11 +58,13 @@ def test_a_trial_survives_a_reload_and_starts_again_after_an_edit(page, server, 
     page.reload()
     expect(trial.get_by_role("button", name="Approve")).to_be_visible()
 
+    expect(builder.node("lead")).to_have_attribute("data-status", "waiting")
     builder.open("aide")
     builder.open("lead")
     builder.field("Instruction").fill("Answer in German.")
     builder.show_side("Try it")
     expect(trial).to_contain_text("The draft has changed.")
+    expect(page.locator("#canvas [data-status]")).to_have_count(0)
     expect(trial).to_contain_text("Which order?")
     expect(trial.get_by_role("textbox")).to_have_count(0)
     trial.get_by_role("button", name="Send the messages again").click()

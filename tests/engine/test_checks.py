@@ -259,3 +259,16 @@ def test_a_tool_with_too_many_parameters_for_a_text_body_still_opens_with_a_warn
     )
     [issue] = check(team(agent("clerk", tools=["post"]), tools=[post])).issues
     assert (issue.is_error, "2 are left for it: a, b" in issue.message) == (False, True)
+
+
+def test_stray_spaces_around_a_fixed_word_are_ignored():
+    def written(pad):
+        guard = {"at": pad("input"), "matches": "x", "action": pad("redact")}
+        return team(
+            workflow("again", pad("loop"), "writer", "far", max_iterations=2),
+            agent("writer", pad("single_turn"), tools=["look"], guards=[guard]),
+            agent("far", kind=pad("a2a"), url="https://far.test"),
+            tools=[{"name": "look", "kind": pad("http"), "method": pad("POST"), "url": "https://shop.test"}],
+        )
+
+    assert check(written(" {} ".format)).valid_spec() == check(written(str)).valid_spec()

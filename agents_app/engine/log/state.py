@@ -143,6 +143,7 @@ class Frame:
     output: Any = None
     error: str | None = None
     has_own_output: bool = False  # see FrameEnded.is_own_output
+    is_exhausted: bool = False  # see FrameEnded.is_exhausted
     shown: bool = False  # a ResultShown event has shown `output` to the user
 
     def __repr__(self) -> str:

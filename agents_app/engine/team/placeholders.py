@@ -117,6 +117,21 @@ def required_keys(template: str) -> list[str]:
     return list(dict.fromkeys(key for key, optional in parts if is_name(key) and not optional))
 
 
+def with_key(path: str, old: str, new: str) -> str:
+    """The path, starting with the key `new` if it started with `old`."""
+    return new + path.removeprefix(old) if key_of(path, [old]) else path
+
+
+def rename(template: str, old: str, new: str) -> str:
+    """Make the placeholders that read the key `old` read `new`."""
+
+    def renamed(match: re.Match[str]) -> str:
+        path, _ = _parts(match)
+        return match[0].replace(path, with_key(path, old, new), 1)
+
+    return _PLACEHOLDER.sub(renamed, template)
+
+
 def _parts(match: re.Match[str]) -> tuple[str, bool]:
     """Return the placeholder's key, and whether a `?` marks it optional."""
     written = match["double"] or match["single"]

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, model_validator
 
 from agents_app.engine.agents import kinds
 from agents_app.engine.agents.kinds import Kind
@@ -34,6 +34,17 @@ Mode = Literal["chat", "task", "single_turn"]
 
 def no_parameters() -> Schema:
     return {"type": "object", "properties": {}}
+
+
+def _strip(value: Any) -> Any:
+    return value.strip() if isinstance(value, str) else value
+
+
+def _strip_kind(tool: Any) -> Any:
+    return {**tool, "kind": _strip(tool["kind"])} if isinstance(tool, dict) and "kind" in tool else tool
+
+
+STRIPPED = BeforeValidator(_strip)  # for a choice among fixed words, which StringConstraints cannot strip
 
 
 class Spec(BaseModel):
@@ -78,11 +89,11 @@ Style = Literal["repeat", "comma", "space", "pipe", "brackets", "json"]
 class Placement(Spec):
     """Where in the request one parameter of an HTTP tool is sent."""
 
-    to: Location
+    to: Annotated[Location, STRIPPED]
     """`field` is one field of the body, and `body` is the whole of it."""
     name: Line = ""
     """Its name in the request, if that is not the parameter's own."""
-    style: Style = "repeat"
+    style: Annotated[Style, STRIPPED] = "repeat"
     """How a list or an object is written outside a JSON body."""
 
 
@@ -90,7 +101,7 @@ class HttpTool(BaseTool):
     """Arguments fill {names} in the path; the rest are the body, or the query of a GET."""
 
     kind: Literal["http"]
-    method: Literal["GET", "POST", "PUT", "PATCH", "DELETE"] = "GET"
+    method: Annotated[Literal["GET", "POST", "PUT", "PATCH", "DELETE"], STRIPPED] = "GET"
     url: Annotated[str, StringConstraints(strip_whitespace=True)]
     headers: dict[str, str] = {}
     """Headers that anyone may read: they are shown and exported. Content-Type sets the body's format."""
@@ -130,7 +141,9 @@ class BuiltinTool(BaseTool):
     kind: Literal["builtin"] = "builtin"
 
 
-ToolSpec = Annotated[FixedTool | HttpTool | PythonTool | McpTool, Field(discriminator="kind")]
+ToolSpec = Annotated[
+    FixedTool | HttpTool | PythonTool | McpTool, Field(discriminator="kind"), BeforeValidator(_strip_kind)
+]
 
 
 Memory = Literal["none", "session", "user"]
@@ -154,7 +167,7 @@ class Rule(Spec):
     """The most model calls in one delegation. The last is asked to conclude."""
     context: Annotated[int, Field(ge=0, le=200)] = 0
     """How many of the caller's last messages it also sees. A call and each result count one each."""
-    memory: Memory = "none"
+    memory: Annotated[Memory, STRIPPED] = "none"
     """It remembers its own earlier requests and answers: in the session, or in all of that user's."""
     required: bool = False
     """The caller cannot give its answer until this agent has run in the turn."""
@@ -165,7 +178,7 @@ class Rule(Spec):
 
 
 class Delegation(Spec):
-    style: Literal["named", "dispatcher"] = "named"
+    style: Annotated[Literal["named", "dispatcher"], STRIPPED] = "named"
     """A tool for each delegate, or the one tool call_subagent(name, task)."""
     max_per_turn: Annotated[int, Field(ge=0, le=1000)] | None = None
     """Further delegations are refused, and the agent must conclude."""
@@ -179,11 +192,11 @@ class Delegation(Spec):
 
 
 class Guard(Spec):
-    at: Literal["input", "output", "tool"]
+    at: Annotated[Literal["input", "output", "tool"], STRIPPED]
     """What the agent is sent, what it says, or the arguments of its calls."""
     matches: Annotated[str, StringConstraints(min_length=1, max_length=2000)]
     """A regular expression in RE2 syntax, searched for anywhere in the text."""
-    action: Literal["block", "redact", "confirm"] = "block"
+    action: Annotated[Literal["block", "redact", "confirm"], STRIPPED] = "block"
     message: str = ""
     """Given in place of what is blocked, or shown when the user is asked."""
     tool: Name | None = None
@@ -230,8 +243,8 @@ class AgentSpec(Spec):
     name: Name
     title: Line = ""
     """A display name, in any script."""
-    kind: Kind = "llm"
-    mode: Mode | None = None
+    kind: Annotated[Kind, STRIPPED] = "llm"
+    mode: Annotated[Mode, STRIPPED] | None = None
     """How it is reached and how control comes back. Without one it shares the conversation."""
     description: str = ""
     """Tells other agents when to delegate to it."""
@@ -247,7 +260,7 @@ class AgentSpec(Spec):
     output_schema: Schema | None = None
     output_key: Line = ""
     """The state key that stores its latest answer."""
-    include_contents: Literal["default", "none"] = "default"
+    include_contents: Annotated[Literal["default", "none"], STRIPPED] = "default"
     """With `none` it sees only its input, not the conversation."""
     disallow_transfer_to_parent: bool = False
     disallow_transfer_to_peers: bool = False
@@ -298,8 +311,9 @@ class AgentSpec(Spec):
     @classmethod
     def _default_mode(cls, fields: Any) -> Any:
         if isinstance(fields, dict) and fields.get("mode") is None:
+            given = _strip(fields.get("kind"))
             for name, kind in kinds.by_name().items():
-                if fields.get("kind") == name and kind.default_mode:
+                if given == name and kind.default_mode:
                     return {**fields, "mode": kind.default_mode}
         return fields
 
@@ -318,9 +332,9 @@ class AgentSpec(Spec):
 
     @property
     def members(self) -> list[str]:
-        """Its sub-agents. A switch need not list again those that its cases name."""
-        named = [*self.cases.values(), *([self.default] if self.default else [])]
-        return list(dict.fromkeys([*self.sub_agents, *named]))
+        """Its sub-agents. A switch need not list again those that its cases name, and its default is last."""
+        named = list(dict.fromkeys([*self.sub_agents, *self.cases.values()]))
+        return [*(name for name in named if name != self.default), self.default] if self.default else named
 
 
 class Limits(Spec):

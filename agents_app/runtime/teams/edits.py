@@ -98,11 +98,18 @@ def move(document: Document, name: str, slot: Slot, case: str | None = None) -> 
 
 def shift(document: Document, name: str, by: int) -> None:
     """Swap an agent with the sibling before it (-1) or after it (1)."""
-    order = siblings(document, name)
-    here = order.index(name)
-    if 0 <= here + by < len(order):
+    if can_shift(document, name, by):
+        order = siblings(document, name)
+        here = order.index(name)
         order[here], order[here + by] = order[here + by], order[here]
         _set_siblings(document, name, order)
+
+
+def can_shift(document: Document, name: str, by: int) -> bool:
+    """Whether the agent has a sibling on that side. A switch's default stays last."""
+    default = (parent_or_caller(document, name) or {}).get("default")
+    order = [sibling for sibling in siblings(document, name) if sibling != default]
+    return name in order and 0 <= order.index(name) + by < len(order)
 
 
 def duplicate(document: Document, name: str) -> str:
@@ -260,13 +267,13 @@ def _insert(document: Document, spec: TeamSpec, name: str, slot: Slot, case: str
         holder = {"name": wrapper, "kind": "sequential", "sub_agents": [slot.anchor]}
         document["agents"].append(holder)
     field = "agent_tools" if target.is_called else "sub_agents"
-    order: list[str] = holder.get(field, []) if target.is_called else _members(holder)
-    holder[field] = order
+    present = holder.get(field, []) if target.is_called else _members(holder)
+    holder[field] = order = [other for other in present if other != name]  # A branch's case still names it.
     if slot.anchor in order:
         order.insert(order.index(slot.anchor) + (slot.where == "after"), name)
     else:
         order.insert(0 if slot.where == "before" else len(order), name)
-    if holder.get("kind") == "switch":
+    if target.needs_case and target.parent is not spec.parents.get(name):
         _set_case(holder, name, case)
     return holder
 
@@ -361,8 +368,9 @@ def _describe_losses(owner: str, taken: Document) -> list[str]:
 
 
 def _members(agent: Document) -> list[str]:
-    named = [*agent.get("sub_agents", []), *agent.get("cases", {}).values(), agent.get("default")]
-    return list(dict.fromkeys(filter(None, named)))
+    """In the order of `AgentSpec.members`."""
+    named, default = [*agent.get("sub_agents", []), *agent.get("cases", {}).values()], agent.get("default")
+    return list(dict.fromkeys(filter(None, [*(name for name in named if name != default), default])))
 
 
 def _repoint(agent: Document, names: dict[str, str | None], *, guards: bool = True) -> None:

@@ -14,7 +14,8 @@ from agents_app.engine.team.spec import AgentSpec, Mode, TeamSpec
 
 MAX_AGENTS = 200
 
-Where = Literal["before", "after", "inside"]
+# Before and after a branch or a lane are steps within it. Beside it is another, which comes just before it.
+Where = Literal["before", "after", "inside", "beside"]
 WHERE: tuple[Where, ...] = get_args(Where)
 
 
@@ -64,6 +65,8 @@ def destination(spec: TeamSpec, slot: Slot) -> Destination:
     if slot.where == "inside":
         # A task agent may have no sub-agents, but it may call others.
         return Destination(anchor, is_called=anchor.kind == "llm" and anchor.mode == "task")
+    if slot.where == "beside":
+        return Destination(spec.parents[anchor.name])
     holder = None if anchor.name == spec.root else spec.callers.get(anchor.name)
     if holder and (not holder.is_workflow or holder.kind in ("sequential", "loop")):
         return Destination(holder, is_called=anchor.name not in holder.members)
@@ -81,6 +84,9 @@ def can_take(spec: TeamSpec, slot: Slot) -> bool:
     """Whether the slot exists in this team."""
     if (anchor := spec.agents_by_name.get(slot.anchor)) is None:
         return False
+    if slot.where == "beside":
+        parent = spec.parents.get(anchor.name)
+        return parent is not None and parent.kind in ("switch", "parallel") and anchor.name != spec.root
     if slot.where != "inside":
         return anchor.name == spec.root or anchor.name in spec.callers
     return "sub_agents" in kinds.get(anchor.kind).fields and not (
@@ -109,7 +115,9 @@ def move_targets(spec: TeamSpec, name: str, interviewers: Collection[str] | None
     )
 
     def fits(slot: Slot, target: Destination) -> bool:
-        if slot.anchor in closed or (slot.where == "inside" and slot.anchor in lanes):
+        is_within = slot.where in ("inside", "beside")
+        anchor = target.holder.name if is_within and target.holder else slot.anchor
+        if anchor in closed or (is_within and anchor in lanes):
             return False
         if target.wraps and len(spec.agents) >= MAX_AGENTS:
             return False
@@ -152,12 +160,15 @@ def _all(spec: TeamSpec) -> Iterator[tuple[Slot, Destination]]:
 
 def _reorders(owner: AgentSpec, name: str, slot: Slot) -> bool:
     """Whether a slot among an agent's own siblings is anywhere but where it is."""
-    order = owner.members if name in owner.members else owner.agent_tools
+    if name == owner.default:
+        return False  # A switch's default is always last.
+    members = [member for member in owner.members if member != owner.default]
+    order = members if name in members else owner.agent_tools
     if slot.anchor in order:
         position = order.index(slot.anchor) + (slot.where == "after")
     else:
         position = 0 if slot.where == "before" else len(order)
-    return owner.kind != "switch" and position - order.index(name) not in (0, 1)
+    return position - order.index(name) not in (0, 1)
 
 
 def _sharing(spec: TeamSpec, agent: AgentSpec) -> list[AgentSpec]:

@@ -27,10 +27,11 @@ def ready_model() -> str | None:
 
 def check_on_server(spec: TeamSpec) -> list[Issue]:
     """Missing hooks and prices. These are only warnings, since another server may have them."""
-    return [*_check_hooks(spec), *_check_cost_limit(spec)]
+    return [*_check_hooks(spec), *check_cost_limit(spec)]
 
 
-def _check_cost_limit(spec: TeamSpec) -> Iterator[Issue]:
+def check_cost_limit(spec: TeamSpec) -> Iterator[Issue]:
+    """The builder shows only this warning, since its checklist names the hooks."""
     if spec.limits.cost is None:
         return
     names = {name for name in model_names(spec) if name and not is_scripted(name)}

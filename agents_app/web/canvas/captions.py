@@ -1,15 +1,15 @@
 """The words on the canvas."""
 
-from collections.abc import Iterator, Sized
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from django.template.defaultfilters import pluralize
 from django.utils.text import capfirst
 
 from agents_app.engine.agents import kinds
 from agents_app.engine.team import placeholders
+from agents_app.engine.team.builtin_tools import BUILTINS
 from agents_app.engine.team.spec import EXIT_LOOP, AgentSpec, TeamSpec
-from agents_app.engine.text import as_text
+from agents_app.engine.text import as_text, counted, shorten
 from agents_app.web import labels
 from agents_app.web.canvas.tree import Node
 
@@ -29,16 +29,16 @@ class Caption(NamedTuple):
 
 
 def captions(spec: TeamSpec, nodes: list[Node]) -> dict[str, Caption]:
-    gated_tools = {tool.name for tool in spec.tools if tool.require_confirmation}
+    tools = BUILTINS | {tool.name: tool for tool in spec.tools}
+    gated_tools = {name for name, tool in tools.items() if tool.require_confirmation}
     found = {}
     for node in nodes:
         agent, marks = node.agent, list(_marks(node, gated_tools))
         if agent.is_workflow:
             found[agent.name] = _workflow_caption(node, marks)
         else:
-            facts = [*_role(spec, node), *marks, *_equipment(agent)]
-            note = SEPARATOR.join(facts) or spec.model_of(agent) or "step"
-            found[agent.name] = Caption(agent.title or agent.name, note=note)
+            facts = [*_display_name(agent), *_role(spec, node), *marks, *_equipment(agent, gated_tools)]
+            found[agent.name] = Caption(agent.name, note=SEPARATOR.join(facts) or _plain_step(node))
     return found
 
 
@@ -61,19 +61,33 @@ def _workflow_caption(node: Node, marks: list[str]) -> Caption:
     title, detail = capfirst(kinds.get(agent.kind).label), ""
     match agent.kind:
         case "sequential":
-            title = agent.title or agent.name
+            title = agent.name
         case "switch":
             title, detail = "Pick one", f" by {agent.state_key or '…'}"
         case "for_each":
             detail = f" of {agent.items or '…'}, {agent.concurrency} at a time"
         case "loop":
             rounds = agent.max_iterations
-            title, detail = "Repeat", f", up to {rounds} round{pluralize(rounds)}" if rounds else ""
+            title, detail = "Repeat", f", up to {counted(rounds, 'round')}" if rounds else ""
             until = [f"until {agent.until.key} is {as_text(agent.until.equals)}"] if agent.until else []
             marks = [*until, *([f"answers with {agent.result}"] if agent.result else []), *marks]
     if not node.is_in_flow and agent.is_delegate:
         marks = [labels.MODES[str(agent.mode)].label, *marks]
     return Caption(title, detail, SEPARATOR.join(marks))
+
+
+def _display_name(agent: AgentSpec) -> list[str]:
+    """A card is headed by the name that forms and sessions use. A display name that says more follows it."""
+    is_respelled = agent.title.casefold().replace(" ", "_") in ("", agent.name.casefold())
+    return [] if is_respelled else [agent.title]
+
+
+def _plain_step(node: Node) -> str:
+    """The note of a step that has no setting worth a mark."""
+    if description := " ".join(node.agent.description.split()):
+        return shorten(description, 80)
+    is_item = node.above is not None and node.above.kind == "for_each"
+    return "runs for each item" if is_item else labels.STEP_MODES["chat"].label
 
 
 def _role(spec: TeamSpec, node: Node) -> Iterator[str]:
@@ -102,22 +116,21 @@ def _marks(node: Node, gated_tools: set[str]) -> Iterator[str]:
         yield "denied"
     if rule and rule.required:
         yield "required"
-    has_gated_tool = not gated_tools.isdisjoint([*agent.tools, agent.tool])
-    if agent.require_confirmation or (rule and rule.require_confirmation) or has_gated_tool:
+    if agent.require_confirmation or (rule and rule.require_confirmation) or agent.tool in gated_tools:
         yield "needs approval"
     if agent.guards:
-        yield _count(agent.guards, "guard")
-    # The key of a workflow's step is drawn on the line that leaves it.
-    if agent.output_key and not (node.above and node.above.is_workflow):
+        yield counted(len(agent.guards), "guard")
+    # A workflow within a workflow has its key drawn on the line that leaves it.
+    if agent.output_key and not (agent.is_workflow and node.above and node.above.is_workflow):
         yield f"writes {agent.output_key}"
 
 
-def _equipment(agent: AgentSpec) -> Iterator[str]:
-    if tools := [name for name in agent.tools if name != EXIT_LOOP]:
-        yield tools[0] if len(tools) == 1 else _count(tools, "tool")
+def _equipment(agent: AgentSpec, gated_tools: set[str]) -> Iterator[str]:
+    tools = [name for name in agent.tools if name != EXIT_LOOP]
+    gated = len(gated_tools.intersection(tools))
+    if len(tools) == 1:
+        yield f"{tools[0]} needs approval" if gated else tools[0]
+    elif tools:
+        yield counted(len(tools), "tool") + (f", {gated} with approval" if gated else "")
     if agent.skills:
-        yield _count(agent.skills, "skill")
-
-
-def _count(items: Sized, noun: str) -> str:
-    return f"{len(items)} {noun}{pluralize(len(items))}"
+        yield counted(len(agent.skills), "skill")

@@ -17,11 +17,14 @@ from agents_app.web.canvas.tree import forest
 MARGIN = 28
 
 Change = Literal["added", "changed", "removed"]
-Status = Literal["open", "busy", "waiting", "done", "failed", "stopped"]
+Status = Literal["open", "busy", "waiting", "done", "exhausted", "failed", "stopped"]
 
 
 class Activity(NamedTuple):
-    """What an agent has done in a session's current turn. "open" means that it waits for another agent."""
+    """What an agent has done in a session's current turn.
+
+    "open" means that it waits for another agent, and "exhausted" that a loop ran out of rounds.
+    """
 
     status: Status
     progress: str = ""  # such as “5 of 12”
@@ -31,6 +34,7 @@ class Links(NamedTuple):
     form: str
     move: str
     move_targets: str
+    remove: str
 
 
 class Editing(NamedTuple):

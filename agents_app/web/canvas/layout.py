@@ -22,7 +22,8 @@ LABEL = 18  # the height of a label
 CHIP = 24  # the height of a chip, a pill or a heading
 PLUS = 24
 LETTER = 6.8  # the width of a letter of small text, in the widest of the usual fonts
-MAX_TEXT_WIDTH = 360
+MAX_TEXT_WIDTH = 480
+STATUS_WIDTH = 56  # beside a heading, for words such as “round 2” or “changed”
 
 STEP_GAP = 38  # between two steps
 END_GAP = 24  # before the first step and after the last
@@ -85,8 +86,8 @@ class _Layout:
         return {name: self.blocks[name] if name in own else self._reference(name) for name in names}
 
     def _reference(self, name: str) -> Block:
-        if agent := self.spec.agents_by_name.get(name):
-            return _stand_in(f"↗ {agent.title or name}", "reference")
+        if name in self.spec.agents_by_name:
+            return _stand_in(f"↗ {name}", "reference")
         return _stand_in(f"“{name}” is missing", "missing")
 
     def _agent(self, node: Node) -> Block:
@@ -163,6 +164,8 @@ class _Layout:
         bus, top = CHIP + 10, CHIP + 16
         join = top + max(lane.height for lane in lanes) + 2
         for lane, x in zip(lanes, _side_by_side(lanes), strict=True):
+            if lane.agent:
+                block.add(_plus(x - lane.left - COLUMN_GAP // 2, bus + PLUS, True, f"beside:{lane.agent}"))
             block.add(Edge([(0, CHIP), (0, bus), (x, bus), (x, top)], follows=lane.agent))
             block.place(lane, x, top)
             end = top + lane.height if lane.agent else top
@@ -182,7 +185,7 @@ class _Layout:
             side = -body.left - DETOUR
             way_back = [body.outlet, (side, body.outlet[1]), (side, body.inlet[1]), body.inlet]
             body.add(Edge(way_back, "back", has_arrow=True, follows=name))
-        words = max(text_width(caption.title + caption.detail), text_width(caption.note)) + 30
+        words = max(text_width(caption.title + caption.detail) + STATUS_WIDTH, text_width(caption.note)) + 30
         left = max(body.left + DETOUR, words // 2, CARD_WIDTH // 2 + BOX_PADDING)
         right = max(body.right + BOX_PADDING, min(left, max(words // 2, CARD_WIDTH // 2 + 2 * DETOUR)))
         heading = CHIP + (LINE if caption.note else 0)
@@ -238,11 +241,11 @@ class _Layout:
         is_quiet: bool,
         last_in: str = "",
     ) -> None:
-        """The plus between two steps, and the state key that the upper one writes."""
+        """The plus between two steps, and the key that the upper one writes if that has no card."""
         anchors = {"after": above and above.agent, "before": below and below.agent, "inside": last_in}
         block.add(_plus(0, y, is_quiet, *(f"{where}:{name}" for where, name in anchors.items() if name)))
         writer = self.spec.agents_by_name.get(above.agent) if above else None
-        if writer and writer.output_key and writer.name != self.spec.root:
+        if writer and writer.is_workflow and writer.output_key and writer.name != self.spec.root:
             width = text_width(writer.output_key) + 10
             block.add(Label(PLUS // 2 + 2, y - LABEL // 2, width, LABEL, writer.output_key, "key"))
 

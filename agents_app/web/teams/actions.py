@@ -12,9 +12,10 @@ from django.views.decorators.http import require_POST, require_safe
 from agents_app.engine.issues import InvalidTeam
 from agents_app.engine.skills.checks import interviews
 from agents_app.engine.team.spec import TeamSpec
+from agents_app.engine.text import counted
 from agents_app.models import Skill
 from agents_app.runtime.skills import pins, registry
-from agents_app.runtime.teams import edits, positions, repository
+from agents_app.runtime.teams import edits, positions, readers, repository
 from agents_app.runtime.teams.documents import Document
 from agents_app.runtime.teams.drafts import Draft
 from agents_app.runtime.teams.positions import Slot
@@ -78,8 +79,13 @@ def move(request: HttpRequest, draft: Draft, agent_id: int) -> HttpResponse:
 @require_POST
 @with_draft
 def undo(request: HttpRequest, draft: Draft) -> HttpResponse:
-    label = draft.undo()
-    messages.info(request, f"Undone: {label}." if label else "There is nothing to undo.")
+    latest = draft.team.latest_version()
+    was_saved, label = draft.equals(latest), draft.undo()
+    if label and latest and was_saved and not draft.equals(latest):
+        kept = f"New sessions run {latest.label}, which has that change, until you save again."
+        messages.info(request, f"Undone in the draft: {label}. {kept}")
+    else:
+        messages.info(request, f"Undone: {label}." if label else "There is nothing to undo.")
     return _redirect_back(request, draft)
 
 
@@ -119,7 +125,26 @@ def remove(request: HttpRequest, draft: Draft, agent_id: int) -> HttpResponse:
     if request.method != "POST":
         return dialog(request, "remove", agent=agent, nested=nested)
     edits.declare_tools(document, ToolChoices(draft).shared, formerly_used=formerly_used)
+    others = f" and the {counted(len(nested), 'agent')} under it" if nested else ""
+    messages.info(request, f"Removed {agent.name}{others}. Undo takes that back.")
     return _store(request, draft, document, f"remove {agent.name}", show=owner["name"] if owner else "")
+
+
+@require_POST
+@with_applied_draft
+def follow_key(request: HttpRequest, draft: Draft) -> HttpResponse:
+    """Make the agents that read a state key which nothing sets read its new name."""
+    old, new = request.GET.get("old", ""), request.GET.get("new", "")
+    if rename := next((each for each in readers.likely_renames(draft.spec, [new]) if each.old == old), None):
+        document = draft.document()
+        readers.follow(document, old, new)
+        try:
+            draft.store(document, f"read {new} in place of {old}")
+        except InvalidTeam as error:
+            messages.error(request, error.issues[0].message)
+        else:
+            messages.success(request, f"Changed {old} to {new} in {counted(len(rename.readers), 'agent')}.")
+    return _redirect_back(request, draft)
 
 
 @with_applied_draft
@@ -166,7 +191,7 @@ def update_skill(request: HttpRequest, draft: Draft, name: str) -> HttpResponse:
 def switch_model(request: HttpRequest, draft: Draft) -> HttpResponse:
     form = ModelForm(request.POST or None, auto_id="switch_%s")
     if not form.is_valid():
-        return dialog(request, "switch_model", form=form)
+        return dialog(request, "switch_model", form=form, page=BuilderPage(draft))
     model = form.cleaned_data["model"]
     replaces = request.POST.get("replaces")
     version = repository.switch_model(draft, model, replaces)

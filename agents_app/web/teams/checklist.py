@@ -16,6 +16,7 @@ from agents_app.adapters.llm.providers import HOSTED, Provider
 from agents_app.adapters.scripted import is_scripted
 from agents_app.adapters.tools.errors import ToolError
 from agents_app.engine.team.spec import TeamSpec
+from agents_app.engine.text import shorten
 from agents_app.models import Agent, Team
 from agents_app.models.secrets import origin
 from agents_app.runtime.connections import model_names
@@ -64,6 +65,12 @@ class ChecklistPanel:
     def real_models(self) -> list[str]:
         return sorted(name for name in model_names(self.spec) if name and not is_scripted(name))
 
+    @cached_property
+    def and_save(self) -> str:
+        """The end of the label of a button that switches models, which saves an otherwise unchanged draft."""
+        latest = self.team.latest_version()
+        return f" and save as v{(latest.number or 0) + 1}" if latest and self.draft.equals(latest) else ""
+
     def _fixes(self, item: Item) -> Iterator[Fix]:
         name, team = item.name, self.team.pk
         match item.code:
@@ -101,7 +108,7 @@ class ChecklistPanel:
         elif wanted or not ready:
             yield self._connect("Connect a model", "list", **wanted)
         for choice in (same or ready)[:1]:
-            yield Fix(f"Use {choice}", switch, "model", model=choice)
+            yield Fix(f"Use {shorten(choice, 36)}{self.and_save}", switch, "model", model=choice)
         yield Fix("Choose a model", switch, "dialog")
 
     def _secret_fixes(self, item: Item) -> Iterator[Fix]:
@@ -143,7 +150,7 @@ class ChecklistPanel:
 
     def _open_agent(self, item: Item, field: str) -> Iterator[Fix]:
         if agent := self._first_agent(item):
-            yield Fix(f"Change {agent.name}", self._agent_url(agent, field), "agent")
+            yield Fix(f"Open {agent.name}", self._agent_url(agent, field), "agent")
 
     def _first_agent(self, item: Item) -> Agent | None:
         return self.draft.agent(item.agents[0])

@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 from django.core.exceptions import BadRequest
 from django.http import Http404, HttpRequest, HttpResponse
-from django.shortcuts import redirect
+from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.http import require_POST
 
 from agents_app.adapters.files.teams import read_team, write_team
@@ -13,13 +13,13 @@ from agents_app.adapters.files.text import UnreadableFile
 from agents_app.engine.issues import InvalidTeam, Issue, Place
 from agents_app.models import Agent
 from agents_app.runtime.skills import pins, triggers
-from agents_app.runtime.teams import edits
+from agents_app.runtime.teams import edits, readers
 from agents_app.runtime.teams.drafts import SOURCE, Draft, storable
-from agents_app.runtime.teams.server_checks import check_on_server
+from agents_app.runtime.teams.server_checks import check_cost_limit
 from agents_app.web import labels
 from agents_app.web.teams import choices, issues, preview, remote, sees
 from agents_app.web.teams.choices import ToolChoices
-from agents_app.web.teams.decorators import agent_or_404, with_applied_draft, with_draft
+from agents_app.web.teams.decorators import with_applied_draft, with_draft
 from agents_app.web.teams.forms import suggestions
 from agents_app.web.teams.forms.agent import AgentForm
 from agents_app.web.teams.forms.base import DraftForm
@@ -40,9 +40,13 @@ def builder(request: HttpRequest, draft: Draft) -> HttpResponse:
 def agent(request: HttpRequest, draft: Draft, agent_id: int, tab: str) -> HttpResponse:
     if tab not in SECTIONS:
         raise Http404
-    if request.method == "GET" and all(row.pk != agent_id for row in draft.agents):
+    if row := next((row for row in draft.agents if row.pk == agent_id), None):
+        return _agent_page(request, draft, row, tab)
+    if request.method != "POST":
         return redirect("teams:builder", draft.team.pk)
-    return _agent_page(request, draft, agent_or_404(draft, agent_id), tab)
+    removed = get_object_or_404(Agent.with_removed, team=draft.team, pk=agent_id)
+    advice = "Copy what you typed, load the other changes, and press Undo to bring it back."
+    return _still_in_conflict(draft, f"The other changes removed {removed.name}. {advice}")
 
 
 @with_applied_draft
@@ -55,6 +59,7 @@ def settings(request: HttpRequest, draft: Draft) -> HttpResponse:
         "teams/builder/settings.html",
         controls=list(form.controls(list(form.fields), page.team_issues)),
         is_settings=True,
+        renames=readers.likely_renames(draft.spec, draft.spec.state),
         suggestions=_as_pairs(suggestions.for_team()),
         copies=[tools.choice(name) for name in tools.copies],
         save_url=request.path,
@@ -98,7 +103,7 @@ def _agent_page(request: HttpRequest, draft: Draft, row: Agent, tab: str) -> Htt
     own_issues = [*page.issues_of(row), *issues.of_rules_for(draft, row, page.all_issues)]
     parts, folds = form.arrange(own_issues)
     has_place = not any(issue.code in BROKEN_TREE for issue in page.all_issues)
-    siblings = edits.siblings(draft.document(), row.name)
+    document = draft.document()
     return page.render(
         request,
         "teams/builder/agent.html",
@@ -107,6 +112,7 @@ def _agent_page(request: HttpRequest, draft: Draft, row: Agent, tab: str) -> Htt
         is_root=row.name == spec.root,
         is_workflow=spec_agent.is_workflow,
         requested=tab,
+        renames=readers.likely_renames(spec, [spec_agent.output_key]),
         next_slot=form.next_slot,
         parts=parts,
         folds=folds,
@@ -117,8 +123,8 @@ def _agent_page(request: HttpRequest, draft: Draft, row: Agent, tab: str) -> Htt
         is_chosen=bool(triggers.callers(spec, row.name)),
         # The agent's own URL, because the builder's URL shows whichever agent leads at the time.
         save_url=agent_url(row),
-        is_first=siblings[0] == row.name,
-        is_last=siblings[-1] == row.name,
+        is_first=not edits.can_shift(document, row.name, -1),
+        is_last=not edits.can_shift(document, row.name, 1),
         remote=remote.status(draft, row.name),
         preview=preview.preview_prompt(draft, tools.toolbox, row.name),
     )
@@ -144,10 +150,13 @@ def _merge_source(draft: Draft, typed: str, base: str) -> HttpResponse | None:
     except (UnreadableFile, InvalidTeam):
         issue = next(iter(_source_issues(draft, typed)), None)
         cause = issue.message if issue and issue.is_error else "Together, they would not fit in a team."
-        problem = f"Your YAML cannot be merged with the other changes. {cause}"
-        headers = {REVISION_HEADER: str(draft.team.revision), "Retinue-Problem": quote(problem)}
-        return HttpResponse(status=409, headers=headers)
+        return _still_in_conflict(draft, f"Your YAML cannot be merged with the other changes. {cause}")
     return None
+
+
+def _still_in_conflict(draft: Draft, problem: str) -> HttpResponse:
+    headers = {REVISION_HEADER: str(draft.team.revision), "Retinue-Problem": quote(problem)}
+    return HttpResponse(status=409, headers=headers)
 
 
 def _source_issues(draft: Draft, text: str) -> list[Issue]:
@@ -158,7 +167,7 @@ def _source_issues(draft: Draft, text: str) -> list[Issue]:
         return [Issue.in_file(Place(line=error.line), error.message)]
     try:
         spec = storable(file.document, draft.team)
-        found = [*pins.check(file.document).issues, *check_on_server(spec)]
+        found = [*pins.check(file.document).issues, *check_cost_limit(spec)]
     except InvalidTeam as error:
         found = error.issues
     located = [replace(issue, place=Place(line=file.line_of(issue.path))) for issue in found]

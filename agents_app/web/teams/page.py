@@ -67,7 +67,7 @@ class BuilderPage:
     @cached_property
     def all_issues(self) -> list[Issue]:
         """The draft's issues, errors first."""
-        found = [*self.draft.issues(), *server_checks.check_on_server(self.spec)]
+        found = [*self.draft.issues(), *server_checks.check_cost_limit(self.spec)]
         return sorted(found, key=lambda issue: not issue.is_error)
 
     def issues_of(self, agent: Agent | None) -> list[Issue]:
@@ -180,12 +180,14 @@ class BuilderPage:
 
     @cached_property
     def _links(self) -> dict[str, canvas.Links]:
+        """Each URL is reversed once, for the id 0, because a large team has 800 of them."""
+        urls = [agent_url(Agent(pk=0, team=self.team))]
+        urls += [
+            reverse(f"teams:{view}", args=[self.team.pk, 0]) for view in ("move", "move_targets", "remove")
+        ]
+        around = [url.rpartition("/0/") for url in urls]
         return {
-            agent.name: canvas.Links(
-                agent_url(agent),
-                reverse("teams:move", args=[self.team.pk, agent.pk]),
-                reverse("teams:move_targets", args=[self.team.pk, agent.pk]),
-            )
+            agent.name: canvas.Links(*(f"{start}/{agent.pk}/{end}" for start, _, end in around))
             for agent in self.draft.agents
         }
 

@@ -51,6 +51,7 @@ team_patterns: list[URLPattern | URLResolver] = [
     path("tools/<slug:name>/update/", actions.update_tool, name="update_tool"),
     path("tools/<slug:name>/drop/", actions.drop_tool, name="drop_tool"),
     path("skills/<str:name>/update/", actions.update_skill, name="update_skill"),
+    path("keys/follow/", actions.follow_key, name="follow_key"),
     path("undo/", actions.undo, name="undo"),
     path("redo/", actions.redo, name="redo"),
     path("model/", actions.switch_model, name="switch_model"),

@@ -1,4 +1,4 @@
-// The builder's actions: the shortcuts for undo and redo, acting once on a double click, and the note after a save.
+// The builder's actions: the shortcuts for undo, redo and remove, acting once on a double click, and the note after a save.
 
 const TYPES_TEXT = "textarea, [contenteditable], input:not([type=checkbox], [type=radio])";
 const ACTS_ONCE = "[hx-post]:not([data-repeats]), #dialog form[method=post] button";
@@ -10,6 +10,14 @@ document.addEventListener("keydown", (event) => {
   if (!isShortcut || event.target.closest(TYPES_TEXT) || document.querySelector("dialog[open]")) return;
   event.preventDefault();
   document.getElementById(event.shiftKey || key === "y" ? "redo" : "undo").click();
+});
+
+// Delete removes the agent that has the focus, without asking, since Undo brings it back. A Mac's key is Backspace.
+document.addEventListener("keydown", (event) => {
+  const url = event.target.dataset?.remove;
+  if (!url || !["Delete", "Backspace"].includes(event.key) || event.repeat) return;
+  event.preventDefault();
+  htmx.ajax("POST", url, { source: event.target, push: "true" });
 });
 
 // Only the latest step is reported, since undo is often pressed many times in a row.

@@ -1,6 +1,6 @@
 // Saves the draft automatically, one field at a time and in order. Each request names the revision that this tab last saw.
 
-import { PROXY_ERRORS, toast } from "../app.js";
+import { PROXY_ERRORS } from "../app.js";
 
 const REVISION = "Draft-Revision";
 const PAUSE_MS = 400;
@@ -32,7 +32,7 @@ export async function fetchDraft(url, options) {
     theirRevision = current;
     conflict.querySelector("[data-resolve=mine]").hidden = !hasUnsaved();
     conflict.hidden = false;
-    if (response.headers.has("Retinue-Problem")) toast(decodeURIComponent(response.headers.get("Retinue-Problem")));
+    document.getElementById("conflict-cause").textContent = decodeURIComponent(response.headers.get("Retinue-Problem") ?? "");
   } else if (current) {
     revision = current;
     conflict.hidden = true;

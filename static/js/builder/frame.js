@@ -16,6 +16,11 @@ function showView() {
   }
 }
 
+function selectedNode() {
+  const view = document.getElementById(builder.dataset.view);
+  return view.querySelector("[aria-current]") ?? view.querySelector("a");
+}
+
 /** Show the panel with this id: "editor", "try" or "sent". */
 export function showTab(id) {
   for (const tab of tabs) {
@@ -70,8 +75,21 @@ document.addEventListener("htmx:finally:swap", () => {
 
 editor.addEventListener("keydown", (event) => {
   if (event.key !== "Escape" || event.defaultPrevented || event.target.closest("dialog")) return;
-  const view = document.getElementById(builder.dataset.view);
-  (view.querySelector("[aria-current]") ?? view.querySelector("a"))?.focus();
+  selectedNode()?.focus();
+});
+
+// A redraw, such as after an undo, can take away the control that had the focus. The nearest that is left gets it.
+let hadFocus;
+document.addEventListener("htmx:before:swap", ({ detail: { tasks } }) => {
+  const isInTeam = document.activeElement.closest("#canvas, #outline, #editor, #checklist");
+  if (isInTeam && tasks.some((task) => task.target === editor)) hadFocus = { id: document.activeElement.id, isInForm: isInTeam === editor };
+});
+document.addEventListener("htmx:finally:swap", () => {
+  if (!hadFocus) return;
+  for (const heir of [document.getElementById(hadFocus.id), hadFocus.isInForm ? null : selectedNode(), editor]) {
+    if (document.activeElement === document.body) heir?.focus({ preventScroll: true });
+  }
+  hadFocus = undefined;
 });
 
 document.addEventListener("htmx:finally:swap", showView);

@@ -48,6 +48,22 @@ document.addEventListener("submit", async (event) => {
   else if (event.target.isConnected) event.target.requestSubmit(event.submitter);
 });
 
+// Escape is easily pressed once too often, so a dialog that has been typed in asks for it twice.
+const TYPED = "textarea, input:not([type=checkbox], [type=radio], [type=search], [type=hidden])";
+const warning = Object.assign(document.createElement("p"), { className: "notice wait discard-warning", role: "alert" });
+warning.textContent = "Press Escape again to discard what you typed.";
+let hasTyped = false;
+dialog.addEventListener("input", ({ target }) => {
+  hasTyped ||= target.matches(TYPED);
+  warning.remove();
+});
+dialog.addEventListener("close", () => (hasTyped = false));
+dialog.addEventListener("cancel", (event) => {
+  if (event.target !== dialog || !hasTyped || warning.isConnected || !dialog.querySelector(TYPED)) return;
+  event.preventDefault();
+  dialog.prepend(warning);
+});
+
 document.addEventListener("htmx:before:swap", ({ detail: { ctx, tasks } }) => {
   if (tasks.some((task) => task.target === dialog)) {
     queueMicrotask(() => dialog.open || dialog.showModal());

@@ -122,7 +122,7 @@ canvas.addEventListener("pointerover", ({ target }) => {
   const name = target.closest("[data-agent]")?.dataset.agent;
   if (!name) return;
   hideNear();
-  for (const plus of canvas.querySelectorAll(["before", "after", "inside"].map((where) => `[data-slots~="${where}:${name}"]`))) {
+  for (const plus of canvas.querySelectorAll(["before", "after", "inside", "beside"].map((where) => `[data-slots~="${where}:${name}"]`))) {
     plus.classList.add("near");
   }
 });

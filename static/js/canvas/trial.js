@@ -10,9 +10,11 @@ function light() {
   const report = panel.querySelector("[data-pane=activity] [data-session-status]");
   const [text, tone] = STATUSES[report?.dataset.sessionStatus] ?? [""];
   Object.assign(tag, { textContent: text, className: `tag ${tone}`, hidden: !text });
-  if (!report && !isLit) return;
-  isLit = Boolean(report);
-  const activity = new Map([...(report?.children ?? [])].map(({ dataset }) => [dataset.of, dataset]));
+  // An outdated trial runs another team than the one that is drawn.
+  const rows = document.getElementById("trial-outdated") ? [] : [...(report?.children ?? [])];
+  if (!rows.length && !isLit) return;
+  isLit = rows.length > 0;
+  const activity = new Map(rows.map(({ dataset }) => [dataset.of, dataset]));
   for (const { dataset } of canvas.querySelectorAll("[data-agent], [data-follows]")) {
     for (const key of ["status", "progress"]) {
       const value = activity.get(dataset.agent ?? dataset.follows)?.[key];

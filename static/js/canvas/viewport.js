@@ -3,7 +3,9 @@
 
 const MIN_SCALE = 0.05;
 const MAX_SCALE = 2;
-const READABLE_SCALE = 0.6; // A larger team opens at this scale, or at data-opens-at, and Fit shows the whole of it.
+// The smallest scales at which a drawing opens. Fit shows the whole of a larger team.
+const EDITOR_SCALE = 0.6; // Its cards must be readable, and its "+" large enough to press.
+const MAP_SCALE = 0.3;
 const ZOOM_STEP = 1.25;
 const KEY_STEP = 60;
 const EDGE = 40; // How much of the drawing always stays in view, and how far from the edge a revealed node comes.
@@ -33,7 +35,7 @@ class TeamCanvas extends HTMLElement {
   }
 
   connectedCallback() {
-    this.#fitsDownTo = Number(this.dataset.opensAt ?? READABLE_SCALE);
+    this.#fitsDownTo = this.hasAttribute("data-editable") ? EDITOR_SCALE : MAP_SCALE;
     this.#observers[0].observe(this);
     this.#observers[1].observe(this, { subtree: true, childList: true, attributeFilter: ["viewBox", "aria-current", "data-status"] });
   }

@@ -13,7 +13,7 @@ from agents_app.web.canvas import captions, layout, tree
 from agents_app.web.canvas.shapes import Edge, Handle, Label, Plus
 from tests.support import chance
 from tests.support.support_team import support_team
-from tests.support.teams import agent, team, workflow
+from tests.support.teams import agent, team, tool, workflow
 
 names = st.integers(0, 14).map("a{}".format)
 texts = st.sampled_from(["", "x", "a very long title " * 10, "客户服务与退款处理专员" * 3])
@@ -99,8 +99,7 @@ def test_the_flow_is_drawn_in_order_with_its_cases_keys_and_marks():
     assert tops == sorted(set(tops))
     assert agents["desk"].handle.x < agents["sorter"].handle.x < agents["planner"].handle.x
     assert [label.text for label in drawing.labels] == [
-        *("A message", "kind", "order", "delegates", "anything else"),
-        *("plan", "findings", "draft", "The answer"),
+        *("A message", "order", "delegates", "anything else", "findings", "The answer"),
     ]
     assert {name: "".join(agents[name].caption[:2]) for name in ("each", "review", "route")} == {
         "each": "For each of plan.topics, 4 at a time",
@@ -110,13 +109,43 @@ def test_the_flow_is_drawn_in_order_with_its_cases_keys_and_marks():
     assert {
         name: agents[name].caption.note for name in ("sorter", "desk", "refunds", "policy", "critic")
     } == {
-        "sorter": "picks a branch",
+        "sorter": "picks a branch · writes kind",
         "desk": "leads · 1 guard",
-        "refunds": "may ask you · needs approval · refund",
+        "refunds": "may ask you · refund needs approval",
         "policy": "answers once · required",
         "critic": "may end the loop",
     }
     assert [edge.follows for edge in drawing.edges if edge.classes == "back"] == ["review"]
+
+
+def test_a_card_has_its_agents_name_and_says_more_than_a_model():
+    drawing = draw(
+        team(
+            workflow("flow", "sequential", "plain", "told", "titled", "spelled_out", "armed", "pay"),
+            agent("plain", description=""),
+            agent("told", description="Checks\nthe sums."),
+            agent("titled", title="客服", output_key="draft"),
+            agent("spelled_out", title="Spelled out", require_confirmation=True),
+            agent("armed", tools=["refund", "fetch_url"]),
+            agent("pay", kind="tool", tool="refund"),
+            tools=[tool("refund", require_confirmation=True)],
+            model="openai/any",
+        )
+    )
+    assert {each.caption.title: each.caption.note for each in drawing.agents[1:]} == {
+        "plain": "shares the conversation",
+        "told": "Checks the sums.",
+        "titled": "客服 · writes draft",
+        "spelled_out": "needs approval",
+        "armed": "2 tools, 1 with approval",
+        "pay": "runs refund · needs approval",
+    }
+
+
+def test_the_branch_for_anything_else_is_drawn_last():
+    route = workflow("route", "switch", "rest", "bugs", cases={"bug": "bugs"}, default="rest")
+    agents = by_name(draw(team(route, agent("rest"), agent("bugs"))))
+    assert agents["bugs"].handle.x < agents["rest"].handle.x
 
 
 def test_hand_overs_delegations_and_calls_are_told_apart():

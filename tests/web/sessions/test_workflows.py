@@ -37,3 +37,5 @@ def test_a_loop_that_ran_out_says_so_even_where_only_the_conversation_is_shown(s
     loop = workflow("polish", "loop", "writer", max_iterations=2, until={"key": "draft", "equals": "good"})
     run = Simulation(team(loop, agent("writer", output_key="draft")), lambda request: say("bad")).say("Go.")
     assert "polish ran out of its 2 rounds" in show(run).read(level="conversation")
+    assert "polish ran out" in show(run).read("tree")
+    assert 'data-status="exhausted"' in show(run).panes(map="1")["tree"]

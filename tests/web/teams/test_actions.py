@@ -1,3 +1,5 @@
+from urllib.parse import unquote
+
 from agents_app.models import Connection
 from agents_app.runtime.teams import repository
 from tests.support.teams import agent, team, workflow
@@ -144,3 +146,22 @@ def test_switching_to_a_model_that_cannot_run_is_refused_with_the_cause(builder)
     assert "OPENAI_API_KEY" in html
     assert 'value="openai/gpt-5"' in html
     assert builder.draft.spec.model == ""
+
+
+def test_a_switch_of_model_says_when_it_saves_and_its_undo_says_what_stays(open_builder):
+    Connection.objects.create(name="local", provider="ollama", model="qwen3")
+    builder = open_builder(team(agent("lead"), model="house"))
+    assert "Use local and save as v2" in builder.get(builder.url("builder"))
+    assert "Use this model and save as v2" in builder.get(builder.url("switch_model"))
+    builder.post(builder.url("switch_model"), {"model": "local", "replaces": "house"})
+    html = builder.post(builder.url("undo")).text
+    assert "Undone in the draft: switch to local. New sessions run v2" in html
+    assert "Use local</button>" in html
+
+
+def test_saving_over_the_removal_of_an_agent_says_how_to_get_it_back(builder):
+    address = builder.url_for("clerk", "agent", "role")
+    assert "Removed clerk. Undo" in builder.post(builder.url_for("clerk", "remove")).text
+    response = builder.post(address, {"field": "instruction", "instruction": "Mine."})
+    assert response.status_code == 409
+    assert "The other changes removed clerk." in unquote(response["Retinue-Problem"])

@@ -56,7 +56,7 @@ def test_the_dialog_offers_what_fits_the_slot(builder, slot, chosen, left_out):
     assert f'value="{chosen}" checked' in html
 
 
-@pytest.mark.parametrize("slot", ["inside:each", "after:nobody", "beside:desk"])
+@pytest.mark.parametrize("slot", ["inside:each", "after:nobody", "beside:writer", "under:desk"])
 def test_a_slot_that_does_not_exist_is_refused(builder, slot):
     assert 'class="toast error"' in add(builder, slot)
     assert not builder.draft.agent("new")
@@ -155,3 +155,21 @@ def test_a_duplicate_has_the_rule_and_the_guard_of_the_original(builder):
 def test_a_duplicate_of_a_branch_or_of_an_items_step_is_valid_and_can_run(builder, name):
     builder.post(builder.url_for(name, "duplicate"))
     assert not [issue for issue in builder.draft.issues() if issue.is_error or issue.code == "unreachable"]
+
+
+def test_branches_are_reordered_with_their_cases_and_the_default_stays_last(open_builder):
+    cases = {"1": "a", "2": "b", "3": "c"}
+    route = agent("route", kind="switch", state_key="kind", cases=cases, default="rest")
+    builder = open_builder(team(route, *map(agent, ["a", "b", "c", "rest"])))
+
+    def offered(name):
+        slots = builder.client.get(builder.url_for(name, "move_targets")).json()["slots"]
+        return {slot for slot in slots if slot.startswith("beside:") or slot == "inside:route"}
+
+    assert offered("a") == {"beside:c", "beside:rest", "inside:route"}
+    assert (offered("c"), offered("rest")) == ({"beside:a", "beside:b"}, set())
+    builder.post(builder.url_for("c", "move"), {"slot": "beside:a"})
+    builder.post(builder.url_for("a", "move"), {"slot": "inside:route"})
+    builder.post(builder.url_for("a", "down"))
+    route = builder.spec_of("route")
+    assert (route.members, route.cases, route.default) == (["c", "b", "a", "rest"], cases, "rest")

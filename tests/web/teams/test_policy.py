@@ -182,6 +182,6 @@ def test_a_hook_is_chosen_from_the_servers_and_a_missing_one_stops_the_team(buil
     file.unlink()
     html = builder.get(address)
     assert '"careful" selected' in inputs(html, "before_tool")[0]
-    assert "no hook named “careful”" in inputs(html, "before_tool")[0]
+    assert "careful (missing)" in inputs(html, "before_tool")[0]
     assert "It cannot run yet. It lacks the hook “careful”." in text_of(html)
-    assert "This server has no hook named “careful”." in text_of(html)
+    assert text_of(html).count("no hook named “careful”") == 1

@@ -78,7 +78,7 @@ def frame_ended(event: events.FrameEnded, state: State, time: datetime) -> None:
         frame.scope.completed.add(frame.agent)
     if event.output_key and event.is_local:
         frame.scope.values[event.output_key] = event.output
-    frame.has_own_output = event.is_own_output
+    frame.has_own_output, frame.is_exhausted = event.is_own_output, event.is_exhausted
     if event.is_own_output and frame.mode == "chat":
         frame.thread.items.append(StepResult(state.seq, frame.agent, frame.branches, cut(output_text(frame))))
     if (parent := frame.parent) is None:

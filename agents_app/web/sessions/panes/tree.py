@@ -62,6 +62,8 @@ def activities(state: State) -> dict[str, canvas.Activity]:
         frames += frame.children
         if statuses.get(frame.agent) != "open":
             statuses[frame.agent] = ENDED_STATUSES.get(frame.ending, "stopped") if frame.ending else "open"
+            if frame.ending == "done" and frame.is_exhausted:
+                statuses[frame.agent] = "exhausted"
         if frame.items and frame.children:
             step = frame.children[0]
             progress[frame.agent if kinds.get(step.kind).is_workflow else step.agent] = item_progress(frame)
@@ -151,6 +153,8 @@ def _shown_children(page: PageContext, frame: Frame) -> list[Frame]:
 
 
 def _status(page: PageContext, frame: Frame) -> tuple[str, Tone]:
+    if frame.ending == "done" and frame.is_exhausted:
+        return "ran out", "wait"
     if frame.ending:
         return frame.ending, "ok" if frame.ending == "done" else "bad" if frame.ending == "failed" else ""
     waiting = (pending.frame for pending in page.state.pending.values())

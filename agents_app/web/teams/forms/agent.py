@@ -37,11 +37,6 @@ from agents_app.web.teams.forms.policy import (
 from agents_app.web.widgets.fields import ProseField, SchemaField, cards
 
 KIND_CHOICES = [(name, f"{capfirst(kind.label)} ({name})") for name, kind in kinds.by_name().items()]
-STEP_MODES = {
-    "single_turn": labels.Term("answers once", "Gets only its input. Never talks to the user."),
-    "task": labels.Term("may ask you", "Gets only its input, and asks what it needs."),
-    "chat": labels.Term("shares the thread", "Sees what the steps before it saw and said."),
-}
 
 
 class InstructionWidget(forms.Textarea):
@@ -204,7 +199,7 @@ class AgentForm(DraftForm):
             self.fields["description"].label = f"When should {who} delegate to it?"
 
     def _modes(self) -> dict[str, labels.Term]:
-        modes = dict(STEP_MODES if self.parent and self.parent.is_workflow else labels.MODES)
+        modes = dict(labels.STEP_MODES if self.parent and self.parent.is_workflow else labels.MODES)
         if self.agent.is_workflow and self.agent.mode != "task":
             del modes["task"]  # A task cannot have sub-agents.
         if self.parent and self.parent.kind == "for_each":

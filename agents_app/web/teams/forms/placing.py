@@ -20,18 +20,18 @@ from agents_app.web import labels
 from agents_app.web.labels import Term
 from agents_app.web.teams.choices import ToolChoices
 from agents_app.web.teams.forms.fields import NameField
+from agents_app.web.teams.forms.suggestions import list_hint
 from agents_app.web.widgets.fields import LITERAL, cards
 
-STEP_MODES = {
-    "chat": Term("agent", "Shares the conversation: it sees what was said, and speaks to the user."),
-    "single_turn": Term("agent that answers once", "Sees only its input, and never talks to the user."),
-    "task": Term("agent that may ask", "Asks the user what it needs, and returns its result."),
+STEP_ROLES = {
+    mode: Term(f"agent that {labels.STEP_MODES[mode].label}", labels.STEP_MODES[mode].summary)
+    for mode in ("chat", "single_turn", "task")
 }
 # The kinds that are not here are offered in the registry's words.
 KIND_LABELS = {
     "tool": "tool step",
-    "switch": "branch",
-    "loop": "loop",
+    "switch": "picks one (switch)",
+    "loop": "repeats (loop)",
     "a2a": "remote agent (A2A)",
     "managed": "remote agent (hosted)",
 }
@@ -48,6 +48,9 @@ FIRST_SETTINGS = {
 
 def describe(spec: TeamSpec, slot: Slot) -> str:
     """A slot in the words of a menu."""
+    if slot.where == "beside":
+        noun = "branch" if spec.parents[slot.anchor].kind == "switch" else "lane"
+        return f"As the {noun} before that of {slot.anchor}"
     if slot.where != "inside":
         return f"{slot.where.capitalize()} {slot.anchor}"
     match spec.agents_by_name[slot.anchor].kind:
@@ -122,7 +125,7 @@ class AddForm(PlacingForm):
         widget=forms.TextInput({"list": "known-paths", **LITERAL}),
     )
     items = forms.CharField(
-        label="Which list in state does it go through?",
+        label="Which list does it work through?",
         required=False,
         max_length=200,
         widget=forms.TextInput({"list": "known-lists", **LITERAL}),
@@ -142,6 +145,7 @@ class AddForm(PlacingForm):
             initial = {**initial, "role": next(iter(roles))}
         super().__init__(data, auto_id="add_%s", initial={**initial, "slot": str(slot)})
         self.known = known_paths(self.spec, self.target.holder or self.spec.agents_by_name[slot.anchor])
+        self.fields["items"].help_text = list_hint(self.known)
         places = dict.fromkeys([*positions.slots(self.spec), slot])
         self.fields["slot"] = forms.ChoiceField(
             label="Where", required=False, choices=[(str(each), describe(self.spec, each)) for each in places]
@@ -207,7 +211,7 @@ class AddForm(PlacingForm):
     def _roles(self) -> dict[str, Term]:
         """What fits the slot, the likeliest first."""
         caller, parent = self.target.caller, self.target.parent
-        roles = dict(labels.MODES if caller else STEP_MODES)
+        roles = dict(labels.MODES if caller else STEP_ROLES)
         if self.target.is_called:
             del roles["task"], roles["chat"]
         elif (caller and caller.mode == "single_turn") or (parent and parent.kind == "for_each"):
@@ -237,5 +241,6 @@ class MoveForm(PlacingForm):
             error_messages={"invalid_choice": f"{name} cannot go there. Choose one of these places."},
         )
         if data and (slot := self.targets.get(data.get("slot", ""))):
-            self.ask_for_case(positions.destination(spec, slot))
+            if (target := positions.destination(spec, slot)).parent is not owner:  # A branch keeps its case.
+                self.ask_for_case(target)
             self.usual_focus = "case" if self.switch else "slot"

@@ -220,7 +220,7 @@ def _hooks_group(**source: Any) -> Group:
             group.fields[point] = forms.ChoiceField(
                 label=label,
                 required=False,
-                choices=[("", "None"), *((name, name) for name in names)],
+                choices=[("", "None"), *((n, n if n in offered else f"{n} (missing)") for n in names)],
                 help_text=hooks[chosen].description.partition("\n")[0] if chosen in offered else "",
             )
     return group

@@ -41,6 +41,17 @@ def for_team() -> dict[ListName, Suggestions]:
     return {"zones": dict.fromkeys(zones, "")}
 
 
+def list_hint(known: dict[str, KnownPath], own_key: str = "") -> str:
+    """How to get a list for a for_each, if the team has none apart from that for_each's own results."""
+    if any(each.type == "array" for path, each in known.items() if path != own_key):
+        return ""
+    return (
+        "No agent is set to return a list yet. Open a step before this one and, under Input and output, "
+        "give it a field that is a list, such as topics, and a state key, such as plan. "
+        "Then enter plan.topics."
+    )
+
+
 def _may_be_list(path: str, known: KnownPath) -> bool:
     return known.type in ("array", "") and path not in placeholders.BUILT_IN
 

@@ -6,10 +6,11 @@ from django import forms
 from django.core.exceptions import ValidationError
 
 from agents_app.engine.team.spec import AgentSpec, TeamSpec
+from agents_app.engine.team.state_keys import known_paths
 from agents_app.runtime.teams.documents import Document
 from agents_app.web.teams.forms.base import set_or_drop
 from agents_app.web.teams.forms.fields import ValuesField, as_row_text, number
-from agents_app.web.teams.forms.suggestions import PLACEHOLDER_PICKER, ListName, picker
+from agents_app.web.teams.forms.suggestions import PLACEHOLDER_PICKER, ListName, list_hint, picker
 from agents_app.web.widgets.controls import TextOrJson
 from agents_app.web.widgets.fields import PairRowsField
 
@@ -57,6 +58,9 @@ class UntilField(forms.Field):
 def fields(spec: TeamSpec, agent: AgentSpec) -> dict[str, forms.Field]:
     arguments = ValuesField("parameter", help_text="Type { in a value to fill it from state.")
     arguments.widget.value_attrs = PLACEHOLDER_PICKER
+    items = _path("Which list does it work through?", "lists", "A path to a list in state")
+    if agent.kind == "for_each":
+        items.help_text = list_hint(known_paths(spec, agent), agent.output_key)
     return {
         "max_iterations": number(forms.IntegerField, label="Most rounds in a turn"),
         "until": UntilField(
@@ -65,7 +69,7 @@ def fields(spec: TeamSpec, agent: AgentSpec) -> dict[str, forms.Field]:
             help_text="It is tested after each round. A step with the exit_loop tool can end the loop too.",
         ),
         "result": _path("What does it answer with?", "paths", "The answer of its last step"),
-        "items": _path("Which list does it work through?", "lists", "A path to a list in state"),
+        "items": items,
         "concurrency": number(forms.IntegerField, label="Items at a time"),
         "max_items": number(
             forms.IntegerField, label="Most items", help_text="A longer list fails before any item starts."
