@@ -3,7 +3,7 @@
 from agents_app.models.accounts import Person, Role, SignInAttempt, Token
 from agents_app.models.connections import Connection, RemoteKey
 from agents_app.models.coordination import CallSlot, Throttle, Worker
-from agents_app.models.findings import Problem, Rating, Tag
+from agents_app.models.findings import Problem, Rating, SearchSegment, Tag
 from agents_app.models.proposals import Proposal
 from agents_app.models.sessions import Cancellation, Event, Memory, Session, SharedValue, Trial
 from agents_app.models.skills import Blob, Skill, SkillFile, SkillVersion, TriggerTest
@@ -29,6 +29,7 @@ __all__ = [
     "Rating",
     "RemoteKey",
     "Role",
+    "SearchSegment",
     "Session",
     "SharedValue",
     "SignInAttempt",

@@ -1,4 +1,4 @@
-"""What helps to find a session: its problems, ratings and tags."""
+"""What helps to find a session: its problems, ratings, tags and text."""
 
 from hashlib import sha256
 from typing import Self
@@ -6,6 +6,7 @@ from typing import Self
 from django.db import models
 
 from agents_app.engine.log import problems
+from agents_app.models.fields import JSONTextField
 from agents_app.models.sessions import Session
 
 
@@ -74,3 +75,25 @@ class Tag(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+
+class SearchSegment(models.Model):
+    """A stretch of a session's text, as the search index holds it. Most sessions have only one.
+
+    Rows are added and deleted, and never changed. The full-text index on `terms` is made by SQL in the
+    migration. On SQLite it is filled by triggers, which a migration that rebuilds this table must make again.
+    """
+
+    # The first term of each segment. No text has these terms, because none starts with an underscore.
+    ONLY, ONE_OF_SEVERAL = "_only", "_several"
+
+    session = models.ForeignKey(Session, on_delete=models.CASCADE, related_name="segments")
+    is_closed = models.BooleanField(default=False)
+    # Where the segment after a closed one begins: an event, and a passage of that event.
+    next_seq = models.PositiveIntegerField(default=0)
+    next_passage = models.PositiveIntegerField(default=0)
+    terms = models.TextField()  # each followed by a space
+    passages = JSONTextField()
+
+    def __str__(self) -> str:
+        return f"A segment of {self.session_id}"

@@ -76,6 +76,8 @@ class Session(models.Model):
     state = JSONTextField(default=dict)
     # The `indexing.VERSION` of the rows derived from its log. 0 if an earlier release stored it.
     index_version = models.PositiveSmallIntegerField(default=0, db_default=0)
+    # When it last got text that the search index lacks. None once the index has caught up.
+    search_due = models.DateTimeField(null=True, blank=True)
 
     lease_owner = models.CharField(max_length=200, blank=True)
     lease_epoch = models.PositiveIntegerField(default=0)
@@ -92,6 +94,11 @@ class Session(models.Model):
             models.Index(fields=["created"], name="sessions_by_start"),
             models.Index(fields=["cost", "updated"], name="sessions_by_cost"),
             models.Index(fields=["running_seconds", "updated"], name="sessions_by_duration"),
+            models.Index(
+                fields=["search_due"],
+                condition=models.Q(search_due__isnull=False),
+                name="sessions_search_due",
+            ),
             models.Index(
                 fields=["updated"], condition=models.Q(pending_count__gt=0), name="sessions_that_ask"
             ),

@@ -6,6 +6,7 @@ import re
 from django.urls import reverse
 
 from agents_app.models import Session
+from agents_app.runtime.sessions.search_index import Indexer
 from agents_app.runtime.sessions.store import Log
 from agents_app.runtime.teams import repository
 
@@ -17,6 +18,13 @@ def store(document, entries, **fields):
     log.copy(entries)
     log.save()
     return session
+
+
+def index_text():
+    """Does what workers do in the background."""
+    indexer = Indexer()
+    while indexer.run_round():
+        pass
 
 
 def text_of(markup):

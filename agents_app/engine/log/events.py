@@ -47,6 +47,8 @@ class Event:
     is_incidental: ClassVar[bool] = False
     # Whether the engine decides this depends on the model or the release, so a replay does not wait for it.
     is_optional: ClassVar[bool] = False
+    # The fields that hold something said, called or returned, by which a search finds the session.
+    searched_fields: ClassVar[tuple[str, ...]] = ()
 
     def __init_subclass__(cls, abstract: bool = False) -> None:
         dataclass(frozen=True, kw_only=True)(cls)
@@ -144,6 +146,8 @@ class TurnPaused(Event):
 
 
 class TurnEnded(Event):
+    searched_fields = ("error",)
+
     status: Literal["idle", "failed", "stopped"]
     error: str | None = None
 
@@ -214,6 +218,7 @@ class MessageReceived(UserEvent):
     """A message that neither `answers` nor `rejects` anything is queued until the team can take it."""
 
     opens_turn = True
+    searched_fields: ClassVar[tuple[str, ...]] = ("text",)
 
     text: str
     answers: str | None = None  # the id of a pending question
@@ -227,11 +232,14 @@ class MessageDelivered(MessageReceived):
     """
 
     is_input = False
+    searched_fields = ()
 
     message: int  # the seq at which the message was queued
 
 
 class ApprovalDecided(UserEvent, FrameEvent):
+    searched_fields = ("reason",)
+
     pending: str
     approved: bool
     reason: str = ""
@@ -296,6 +304,7 @@ class FrameStarted(FrameEvent):
 
 class FrameEnded(FrameEvent):
     is_routine = True
+    searched_fields = ("error",)
 
     ending: Ending
     output: Any = None
@@ -329,6 +338,8 @@ class ResultShown(FrameEvent):
 class QuestionAsked(FrameEvent):
     """The agent's latest reply waits for the user's answer."""
 
+    searched_fields = ("text",)
+
     text: str = ""  # set only by ask_user; a task's question is the text of its reply
 
 
@@ -343,6 +354,8 @@ class ApprovalReason:
 
 
 class ApprovalRequested(FrameEvent):
+    searched_fields = ("arguments",)
+
     kind: ApprovalKind = "approval"
     call: str | None = None  # None for a step that waits to start, and for a text that a guard holds
     arguments: dict[str, Any] | None = None
@@ -417,6 +430,7 @@ class ModelReplied(WorkFinished):
 
 class ModelFailed(WorkFinished):
     work_kind = "model"
+    searched_fields = ("reason",)
 
     kind: FailureKind
     reason: str
@@ -454,6 +468,7 @@ class CallPrepared(FrameEvent):
 class ToolStarted(WorkStarted):
     work_kind = "tool"
     is_routine = True
+    searched_fields = ("tool", "arguments")
 
     call: str
     tool: str
@@ -486,6 +501,7 @@ class CallFinished(WorkFinished):
 
     work_kind = "tool"
     is_routine = True
+    searched_fields = ("result", "error")
 
     call: str
     result: Any = None
@@ -542,6 +558,7 @@ class RemoteCalled(WorkStarted):
 
 class RemoteProgressed(FrameEvent):
     is_routine = True
+    searched_fields = ("text",)
 
     text: str = ""
     handle: Handle | None = None  # set once, when the remote agent accepts the request
@@ -552,6 +569,7 @@ class RemoteReplied(WorkFinished):
     """A remote agent's answer, question or failure. The last four fields are as in ModelReplied."""
 
     work_kind = "remote"
+    searched_fields = ("text", "error")
 
     text: str = ""
     asks: bool = False
@@ -574,6 +592,8 @@ class RemoteReplied(WorkFinished):
 
 class StepBlocked(FrameEvent):
     """A guard or a hook stopped the agent, and `text` takes the place of its answer."""
+
+    searched_fields = ("text",)
 
     by: Refuser
     text: str
@@ -613,6 +633,7 @@ class HookCalled(WorkStarted):
 class HookReturned(WorkFinished):
     work_kind = "hook"
     is_incidental = True
+    searched_fields = ("value", "error")
 
     hook: str
     point: HookPoint

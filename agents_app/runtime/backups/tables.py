@@ -157,7 +157,8 @@ def _drop_tables() -> None:
     with connection.cursor() as cursor:
         for name in connection.introspection.table_names():
             if name.startswith(f"{APP}_"):
-                cursor.execute(f"DROP TABLE {connection.ops.quote_name(name)}{cascade}")
+                # Dropping an FTS5 table also drops the tables that it keeps its data in.
+                cursor.execute(f"DROP TABLE IF EXISTS {connection.ops.quote_name(name)}{cascade}")
     if (recorder := MigrationRecorder(connection)).has_table():
         recorder.migration_qs.filter(app=APP).delete()
 

@@ -4,7 +4,7 @@ import logging
 from functools import partial
 from typing import Any
 
-from django.db.models import Model, QuerySet
+from django.db.models import F, Model, QuerySet
 
 from agents_app.models import Session
 from agents_app.runtime import database
@@ -45,6 +45,7 @@ def _prepare(session: Session) -> partial[None]:
 
 
 def _store(session: Session, head: int, columns: dict[str, Any], rows: list[Model]) -> None:
+    columns = {**columns, "search_due": F("updated")}  # An old date puts it behind live sessions.
     # If the log has grown or another worker was quicker, nothing matches, and a later batch tries again.
     if remaining().filter(pk=session.pk, head=head).update(index_version=indexing.VERSION, **columns):
         indexing.clear(session)

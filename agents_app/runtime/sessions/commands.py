@@ -163,7 +163,8 @@ def rename(session_id: UUID, title: str) -> None:
     title = shorten(clean_text(title), 200)
     if not title:
         raise commands.Refused("A session needs a title.", "title")
-    if not database.write(lambda: Session.objects.filter(pk=session_id).update(title=title), session_id):
+    row = Session.objects.filter(pk=session_id)
+    if not database.write(lambda: row.update(title=title, search_due=timezone.now()), session_id):
         raise Session.DoesNotExist
     stream.publish_edit(session_id)
 

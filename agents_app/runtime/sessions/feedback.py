@@ -9,6 +9,7 @@ from typing import TypeVar
 from uuid import UUID
 
 from django.db.models import QuerySet
+from django.utils import timezone
 
 from agents_app.engine.commands import Refused, TooLarge
 from agents_app.engine.log import problems
@@ -107,6 +108,7 @@ def _index_ratings(session: Session, seq: int) -> None:
     Problem.objects.bulk_create(
         Problem.of(session, problem) for problem in rated_down(session.ratings.filter(seq=seq))
     )
+    Session.objects.filter(pk=session.pk).update(search_due=timezone.now())
 
 
 def _change(session_id: UUID, job: Callable[[], T]) -> T:

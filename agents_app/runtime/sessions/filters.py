@@ -1,6 +1,5 @@
 """Choosing and ordering sessions. The list, the API, bulk actions and links to the list share this filter."""
 
-import re
 from collections.abc import Mapping
 from datetime import date, datetime, time, timedelta
 from typing import Annotated, Any, Literal, Self
@@ -13,9 +12,9 @@ from agents_app.engine.commands import Refused
 from agents_app.engine.log import events, problems
 from agents_app.engine.text import clean_text, shorten
 from agents_app.models import Problem, Session, Tag, Team, TeamVersion
+from agents_app.runtime.sessions import search
 
 MAX_QUERY_LENGTH = 200
-SESSION_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 
 Sort = Literal["latest", "oldest", "cost", "duration"]
 # Each order ends in the id, so that no two sessions tie and a page always follows on from the one before.
@@ -122,7 +121,8 @@ class SessionFilter(BaseModel):
             found = found.filter(events__agent=self.agent).distinct()
         if self.tag:
             found = found.filter(pk__in=Tag.objects.filter(name=self.tag).values("session"))
-        found = found.filter(_search(self.q))
+        if self.q:
+            found = found.filter(search.matching(self.q))
         return found.order_by(*ORDERS[self.sort])
 
     def wanted_problems(self) -> Q:
@@ -140,18 +140,6 @@ class SessionFilter(BaseModel):
         if self.version:
             versions = versions.filter(number=None if self.version == "draft" else self.version)
         return versions
-
-
-def _search(query: str) -> Q:
-    if found := SESSION_ID.search(query):
-        return Q(pk=found[0])
-    # SQLite's LIKE ignores the case of ASCII letters only. Its regular expressions handle all, but slowly.
-    return Q(
-        *(
-            Q(title__icontains=word) if word.isascii() else Q(title__iregex=re.escape(word))
-            for word in query.split()
-        )
-    )
 
 
 def _start_of(moment: date) -> datetime:

@@ -198,6 +198,8 @@ class Log:
             **indexing.columns(self.state),
             **{name: Value(text, TextField()) for name, text in encoded.columns.items()},
         }
+        if not all(entry.event.is_routine for entry in self.unsaved):
+            columns["search_due"] = timezone.now()
         return {**columns, "updated": timezone.now()} if self.unsaved else columns
 
     def _row(self, entry: Entry) -> Event:

@@ -18,7 +18,7 @@ from django.conf import settings
 
 from agents_app.adapters.timeouts import wait_at_most
 from agents_app.runtime import database
-from agents_app.runtime.sessions import backfill, cache, commands
+from agents_app.runtime.sessions import backfill, cache, commands, search_index
 from agents_app.runtime.sessions.store import Unreadable
 from agents_app.runtime.tools import mcp_sessions
 from agents_app.runtime.worker import cancellations, heartbeats, leases, waiting
@@ -32,6 +32,7 @@ UPGRADE_GRACE = 2.0  # seconds for a newer worker to take a session that this on
 POLL_INTERVAL = 0.25  # bounds how long Stop takes when its wake-up reaches another process
 MCP_SWEEP_INTERVAL = 10.0
 BACKFILL_INTERVAL = 10.0
+SEARCH_INTERVAL = 0.4  # bounds how long new text waits to be indexed
 FINAL_CANCEL_TIMEOUT = 3.0  # seconds for cancelling remote jobs at shutdown
 
 
@@ -65,7 +66,7 @@ class Worker:
             (mcp_sessions.close_unused, MCP_SWEEP_INTERVAL),
         ]
         if not self._only:
-            periodic_tasks.append((self._backfill, BACKFILL_INTERVAL))
+            periodic_tasks += [(self._backfill, BACKFILL_INTERVAL), (self._index_text, SEARCH_INTERVAL)]
         self._periodic_tasks = [
             asyncio.run_coroutine_threadsafe(self._repeat(task, interval), self.loop)
             for task, interval in periodic_tasks
@@ -189,6 +190,11 @@ class Worker:
             if not await database.aread(backfill.index_batch):
                 return
             await asyncio.sleep(time.monotonic() - started)
+
+    async def _index_text(self) -> None:
+        indexer = search_index.Indexer()
+        while await database.aread(indexer.run_round):
+            pass
 
     async def _note_progress(self) -> None:
         self._last_progress = time.monotonic()

@@ -41,7 +41,7 @@ def test_the_list_shows_the_latest_first_with_status_and_usage(client, store):
     [
         ({"q": " tokyo  PLAN "}, ["Plan Tokyo"]),
         ({"q": "über"}, ["ÜBER (100%)"]),
-        ({"q": "%"}, ["ÜBER (100%)"]),
+        ({"q": "100%"}, ["ÜBER (100%)"]),
         ({"q": "é("}, []),
         ({"status": "failed"}, ["Break"]),
         ({"status": "failed", "q": "plan"}, []),

@@ -1,0 +1,237 @@
+"""Keeping the search index up to date with the logs.
+
+An append only marks its session as due. Workers then index it in the background, so that no turn waits for
+the index and no large result is split into terms inside a transaction.
+
+A session's text is stored in segments. A full segment is closed and never changes. The open ones at the end,
+which also hold the title and the ratings' notes, are rebuilt from the log each time.
+"""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import partial
+from itertools import islice
+from typing import Any, NamedTuple
+from uuid import UUID
+
+from django.db.models import Count, Q
+
+from agents_app.engine import search
+from agents_app.engine.log import codec, events
+from agents_app.engine.log.events import Entry
+from agents_app.engine.team.spec import FINISH_TASK
+from agents_app.engine.text import as_text, json_or_text
+from agents_app.models import Event, Rating, SearchSegment, Session
+from agents_app.runtime import database
+from agents_app.runtime.sessions import store, stream
+
+logger = logging.getLogger(__name__)
+
+PASSAGE_LENGTH = 2_000
+SEGMENT_LENGTH = 40_000  # characters of text, which bounds what each turn indexes again
+SEGMENT_TERM_BYTES = 200_000  # PostgreSQL refuses a tsvector of 1 MB.
+BATCH_SIZE = 100  # sessions in one round
+EVENTS_PER_READ = 200
+
+
+class Passage(NamedTuple):
+    seq: int  # 0 for the title
+    author: str  # an agent's name; empty for the user
+    text: str
+    is_note: bool = False
+
+
+class _Step(NamedTuple):
+    """Segments to store for one session. The last step of a session has its open ones."""
+
+    session_id: UUID
+    due: datetime | None  # as it was when the log was read
+    closed_before: int
+    segments: list[SearchSegment]
+
+    @property
+    def is_last(self) -> bool:
+        return not self.segments[-1].is_closed
+
+
+class Indexer:
+    """Indexes the sessions that are due, a step of each in turn, so that a huge one holds up no other."""
+
+    def __init__(self) -> None:
+        self._under_way: dict[UUID, Iterator[_Step]] = {}
+
+    def run_round(self) -> bool:
+        """Take one step for each session that is due, the latest first. Return whether more is left."""
+        # If this round fails, its sessions are still due, and start again from what has been stored.
+        under_way, self._under_way = self._under_way, {}
+        under_way = _start_due(but=under_way) | under_way
+        batch: list[_Step] = []
+        for position, steps in enumerate(under_way.values(), 1):
+            batch.append(next(steps))
+            size = sum(len(segment.terms) for step in batch for segment in step.segments)
+            if size >= SEGMENT_TERM_BYTES or position == len(under_way):
+                stored = database.write(partial(_store, batch), is_large=True)
+                unfinished = [step.session_id for step in stored if not step.is_last]
+                self._under_way |= {session_id: under_way[session_id] for session_id in unfinished}
+                if len(unfinished) < len(stored):
+                    stream.publish_list_change()
+                batch = []
+        return bool(self._under_way) or len(under_way) >= BATCH_SIZE
+
+
+def _start_due(but: Iterable[UUID]) -> dict[UUID, Iterator[_Step]]:
+    due = Session.objects.filter(search_due__isnull=False).exclude(pk__in=but).order_by("-search_due")
+    if not (sessions := list(due.only("title", "head", "search_due")[:BATCH_SIZE])):
+        return {}
+    notes = defaultdict(list)
+    for rating in Rating.objects.filter(session__in=sessions).exclude(note="").order_by("pk"):
+        notes[rating.session_id].append(Passage(rating.seq, "", rating.note, is_note=True))
+    closed = _count_closed([session.pk for session in sessions])
+    return {each.pk: _steps(each, closed.get(each.pk, 0), notes[each.pk]) for each in sessions}
+
+
+def _count_closed(session_ids: list[UUID]) -> dict[UUID, int]:
+    closed = SearchSegment.objects.filter(session__in=session_ids, is_closed=True)
+    return dict(closed.values_list("session").annotate(Count("pk")))
+
+
+def _store(steps: list[_Step]) -> list[_Step]:
+    """Store the steps and return them, but for those of sessions that were deleted or indexed meanwhile."""
+    ids = [step.session_id for step in steps]
+    rows = Session.objects.select_for_update().filter(pk__in=ids).order_by("pk")
+    due = dict(rows.values_list("pk", "search_due"))
+    closed = _count_closed(ids)
+    steps = [s for s in steps if due.get(s.session_id) and closed.get(s.session_id, 0) == s.closed_before]
+    finished = [step for step in steps if step.is_last]
+    SearchSegment.objects.filter(session__in=[step.session_id for step in finished], is_closed=False).delete()
+    SearchSegment.objects.bulk_create(segment for step in steps for segment in step.segments)
+    unchanged = [step.session_id for step in finished if step.due == due[step.session_id]]
+    Session.objects.filter(pk__in=unchanged).update(search_due=None)
+    return steps
+
+
+# Packing passages into segments
+
+
+@dataclass
+class SegmentDraft:
+    """A segment that is being filled."""
+
+    passages: list[Passage] = field(default_factory=list)
+    terms: set[str] = field(default_factory=set)
+    length: int = 0
+    term_bytes: int = 0
+
+    @property
+    def is_full(self) -> bool:
+        return self.length >= SEGMENT_LENGTH or self.term_bytes >= SEGMENT_TERM_BYTES
+
+    def add(self, passage: Passage) -> None:
+        new_terms = set(search.terms(passage.text)) - self.terms
+        self.passages.append(passage)
+        self.terms |= new_terms
+        self.length += max(len(passage.text), 100)  # Even a short passage costs an event to read again.
+        self.term_bytes += len(" ".join(new_terms).encode())
+
+    def segment(self, session: Session, is_only: bool = False, **columns: Any) -> SearchSegment:
+        terms = [SearchSegment.ONLY if is_only else SearchSegment.ONE_OF_SEVERAL, *sorted(self.terms), ""]
+        return SearchSegment(session_id=session.pk, terms=" ".join(terms), passages=self.passages, **columns)
+
+
+def _steps(session: Session, closed: int, notes: list[Passage]) -> Iterator[_Step]:
+    """Go on from the last closed segment. Every worker closes segments at the same places in a log."""
+    places = session.segments.filter(is_closed=True).order_by("pk").values_list("next_seq", "next_passage")
+    first_seq, skipped = places[closed - 1] if closed else (1, 0)
+    draft = SegmentDraft()
+
+    def close(next_seq: int, next_passage: int) -> _Step:
+        nonlocal draft, closed
+        segment = draft.segment(session, is_closed=True, next_seq=next_seq, next_passage=next_passage)
+        draft, closed = SegmentDraft(), closed + 1
+        return _Step(session.pk, session.search_due, closed - 1, [segment])
+
+    for entry in _read(session, first_seq):
+        count = skipped if entry.seq == first_seq else 0
+        for passage in islice(_passages(session, entry), count, None):
+            draft.add(passage)
+            count += 1
+            if draft.is_full:
+                yield close(entry.seq, count)
+        if count * PASSAGE_LENGTH > SEGMENT_LENGTH:  # Otherwise each turn would read this large event again.
+            yield close(entry.seq + 1, 0)
+
+    drafts = [draft]
+    for passage in [*notes, Passage(0, "", session.title)]:
+        if drafts[-1].is_full:
+            drafts.append(SegmentDraft())
+        drafts[-1].add(passage)
+    is_only = not closed and len(drafts) == 1
+    yield _Step(session.pk, session.search_due, closed, [each.segment(session, is_only) for each in drafts])
+
+
+# The text of a log
+
+
+def _read(session: Session, first_seq: int) -> Iterator[Entry]:
+    try:
+        for after in range(first_seq - 1, session.head, EVENTS_PER_READ):
+            yield from store.read(session.pk, after, min(after + EVENTS_PER_READ, session.head))
+    except store.Unreadable as error:
+        logger.warning("Search covers only the start of session %s. %s", session.pk, error)
+
+
+def _passages(session: Session, entry: Entry) -> Iterator[Passage]:
+    author = "" if isinstance(entry.event, events.UserEvent) else entry.agent or ""
+    text = ""
+    for content in _contents(session, entry):
+        text += " "
+        for words in _as_words(content):  # A piece at a time, because other sessions wait for each step.
+            text += words
+            if len(text) > PASSAGE_LENGTH:
+                *pieces, text = search.split(text, PASSAGE_LENGTH)
+                yield from (Passage(entry.seq, author, piece.strip()) for piece in pieces)
+    if text.strip():
+        yield Passage(entry.seq, author, text.strip())
+
+
+def _contents(session: Session, entry: Entry) -> list[Any]:
+    """A reply that a guard or a hook holds is indexed only once it is released, and as it is released."""
+    match entry.event:
+        case events.ModelReplied(held=True) | events.RemoteReplied(held=True):
+            return []
+        case events.ModelReplied() as reply:
+            return [reply.text, *_task_results(reply)]
+        case events.ReplyReleased(frame=frame, text=changed):
+            replies = Q(type__in=[events.ModelReplied.type, events.RemoteReplied.type], frame=frame)
+            row = Event.objects.filter(replies, session=session, seq__lt=entry.seq).latest("seq")
+            held = codec.parse(row.type, row.payload)
+            assert isinstance(held, events.ModelReplied | events.RemoteReplied)
+            return [held.text if changed is None else changed, *_task_results(held)]
+        case events.FrameStarted(via="call", agent=delegate, input=request):
+            return [delegate, request]
+    return [getattr(entry.event, name) for name in entry.event.searched_fields]
+
+
+def _task_results(reply: events.ModelReplied | events.RemoteReplied) -> list[Any]:
+    """Other calls are indexed when they start, by when the guards have redacted their arguments."""
+    calls = reply.calls if isinstance(reply, events.ModelReplied) else ()
+    return [json_or_text(call.arguments) for call in calls if call.name == FINISH_TASK]
+
+
+def _as_words(value: Any) -> Iterator[str]:
+    """A value without JSON's escapes, which would join the `n` of a line break to the next word."""
+    if isinstance(value, str) and value.startswith(("{", "[")):
+        value = json_or_text(value)
+    if isinstance(value, dict):
+        for position, (key, item) in enumerate(value.items()):
+            yield f"{', ' if position else ''}{key}: "
+            yield from _as_words(item)
+    elif isinstance(value, list):
+        for position, item in enumerate(value):
+            yield ", " if position else ""
+            yield from _as_words(item)
+    elif value is not None:
+        yield as_text(value)
