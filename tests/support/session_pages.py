@@ -28,7 +28,13 @@ def index_text():
 
 
 def text_of(markup):
-    markup = re.sub(r'<a class="inspect".*?</a>', " ", markup)
+    """The words of some HTML, without a row's time, its label for a problem and its buttons for rating."""
+    for extra in (
+        "<local-time.*?</local-time>",
+        '<span class="problem .*?</span>',
+        '<form class="rating .*?</form>',
+    ):
+        markup = re.sub(extra, " ", markup, flags=re.DOTALL)
     return " ".join(html.unescape(re.sub(r"<[^>]+>", " ", markup)).split())
 
 

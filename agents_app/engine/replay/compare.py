@@ -177,7 +177,7 @@ class _Outliner:
         for span, turn in zip(trace.turns, trace.state.turns, strict=True):
             turns.append(Node(span.start, self.incidental, request="" if self.by_path else turn.prompt.text))
             self._add_span(turns[-1], span)
-        return Outline(preamble, turns, _total_usage(trace), trace.running_between(1, trace.seq))
+        return Outline(preamble, turns, _total_usage(trace), trace.running_time)
 
     def _add_span(self, node: Node, span: TurnSpan | Span) -> None:
         self._add_facts(node, span.entries)

@@ -1,8 +1,9 @@
 """What a model was sent, where each part of it came from, and what it was not sent."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Any
 
 from agents_app.engine import history, loop, prompts
 from agents_app.engine.effects import AssistantMessage, ModelRequest, UserMessage
@@ -30,6 +31,8 @@ class Part:
     seq: int = 0  # the event that it came from
     is_code: bool = False
     pieces: Pieces = ()
+    is_own: bool = False  # the model itself wrote it, in an earlier reply
+    value: Any = field(default=None, compare=False)  # the object or list that `text` spells out, if at hand
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,13 @@ class Inspection:
     system: list[Part]
     history: list[Part]
     withheld: list[str]  # sentences on what the model was not sent
+
+    @property
+    def first_new(self) -> int:
+        """The position in `history` of the first part that has come since the model's own last reply."""
+        return next(
+            (index + 1 for index in reversed(range(len(self.history))) if self.history[index].is_own), 0
+        )
 
 
 def inspect(spec: TeamSpec, trace: Trace) -> Inspection:
@@ -96,7 +106,7 @@ def _history(request: ModelRequest, agent: AgentSpec, frame: Frame, trace: Trace
     background = [item.source for _, item in visible if isinstance(item, ContextItem)]
     for index, message in enumerate(request.messages):
         if isinstance(message, AssistantMessage):
-            yield from _assistant_parts(message)
+            yield from _assistant_parts(message, trace)
         elif index < len(background):
             yield Part(background[index].capitalize(), message.text, "by its caller’s policy", message.seq)
         else:
@@ -117,15 +127,18 @@ def _user_part(message: UserMessage, frame: Frame, trace: Trace) -> Part:
     return Part("Request", text, f"from {frame.parent.agent if frame.parent else 'you'}", seq)
 
 
-def _assistant_parts(message: AssistantMessage) -> Iterator[Part]:
+def _assistant_parts(message: AssistantMessage, trace: Trace) -> Iterator[Part]:
+    own = partial(Part, seq=message.seq, is_own=True)
     if message.reasoning:
-        yield Part("Reasoning", message.reasoning, "sent only to the provider that wrote it", message.seq)
+        yield own("Reasoning", message.reasoning, "sent only to the provider that wrote it")
     if message.text:
-        yield Part("Reply", message.text, "from this agent", message.seq)
+        yield own("Reply", message.text, "from this agent")
     for call in message.calls:
-        yield Part("Tool call", call.arguments, f"to {call.name}", message.seq, is_code=True)
+        yield own("Tool call", call.arguments, f"to {call.name}", is_code=True)
     for call in message.calls:
-        yield Part("Result", call.result, f"from {call.name}", is_code=True)
+        run = trace.spans.get(trace.calls[call.id][1].ran_at)
+        seq = run.end if run and trace.has_result(run) else None
+        yield Part("Result", call.result, f"from {call.name}", seq or 0, is_code=True)
 
 
 def _unseen_history(agent: AgentSpec, frame: Frame, state: State) -> Iterator[str]:

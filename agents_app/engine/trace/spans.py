@@ -82,7 +82,6 @@ class Trace:
         self.calls: dict[str, tuple[Round, Call]] = {}  # by call id
         self.written: dict[str, int] = {}  # the seq that last set each state key
         self.delegations: list[int] = []  # the seqs at which one agent started another
-        self.errors: list[int] = []  # the seqs of errors
         self.while_closing: set[int] = set()  # the seqs that an agent logged while it was being stopped
 
         self._clock = [0.0]  # the seconds from the first event to each
@@ -106,8 +105,8 @@ class Trace:
 
     @property
     def running_time(self) -> float:
-        """The seconds since the latest fork, without waits for the user."""
-        return self.running_between(max(self.state.forks, default=1), self.seq)
+        """The seconds that the session has run, without waits for the user. A fork counts what it kept."""
+        return self.running_between(1, self.seq)
 
     def entry(self, seq: int) -> Entry:
         return self.entries[seq - 1]
@@ -115,6 +114,21 @@ class Trace:
     def turn_at(self, seq: int) -> TurnSpan:
         """The latest turn that had started by event `seq`. There must be one."""
         return self.turns[bisect_right(self.turns, seq, key=lambda turn: turn.start) - 1]
+
+    def turns_in(self, window: range) -> list[TurnSpan]:
+        """The turns that may have events in a window of seqs."""
+        first, last = (
+            bisect_right(self.turns, seq, key=lambda turn: turn.start) for seq in (window[0], window[-1])
+        )
+        return self.turns[max(first - 1, 0) : last]
+
+    def spans_in(self, window: range) -> Iterator[Span]:
+        """The spans that overlap a window of seqs, parents before their children."""
+        spans = [span for turn in self.turns_in(window) for span in turn.children]
+        for span in spans:
+            if span.overlaps(window[0], window[-1]):
+                yield span
+                spans += span.children
 
     def outcome(self, span: Span) -> events.Event | None:
         """The event that ended a span: its result, or whatever interrupted it."""
@@ -163,8 +177,6 @@ class Trace:
                 self._add_to_turn(entry)
             for key in event.writes:
                 self.written[key] = seq
-            if event.is_error:
-                self.errors.append(seq)
         return self
 
     def _update_work(self, seq: int, event: events.Event) -> None:

@@ -151,7 +151,11 @@ class LiveView:
             session = rendering.load_session(self.session_id)
         names = rendering.LOG_PANES if has_new_events else set()
         if needs_metadata:
-            names = names | rendering.METADATA_PANES
+            rendering.load_feedback(session)
+            if self._session and _ratings(session) != _ratings(self._session):
+                names, has_new_events = rendering.LOG_PANES, True
+            # The waterfall's axis keeps up with a slow call.
+            names = names | rendering.METADATA_PANES | ({"lanes"} if self._rendered.in_flight else set())
         fresh = rendering.render_panes(session, self.params, names)
         self._session = session
         return replace(fresh if has_new_events else self._rendered, panes=self._rendered.panes | fresh.panes)
@@ -203,6 +207,10 @@ def patch(before: str, after: str) -> Patch:
 async def _set_on_change(feed: SessionFeed, flag: asyncio.Event) -> None:
     async for _ in feed.changes():
         flag.set()
+
+
+def _ratings(session: Session) -> set[tuple[int, str, bool, str]]:
+    return {(rating.seq, rating.by, rating.is_up, rating.note) for rating in session.ratings.all()}
 
 
 def _render_stream(reply: PartialReply) -> str:

@@ -3,25 +3,30 @@
 Panes are rendered without a request, so that one rendering serves everyone who has the same `ViewParams`.
 """
 
+from bisect import bisect_right
 from collections.abc import Collection, Hashable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from threading import Lock
 from typing import Self
 from uuid import UUID
 
+from cachetools import LRUCache, cached
+from django.db.models import prefetch_related_objects
 from django.http import QueryDict
 from django.template.loader import render_to_string
 from django.utils.module_loading import import_string
 from django.utils.safestring import SafeString, mark_safe
 
 from agents_app.engine.log.events import FrameEvent, FrameStarted, ModelCalled
+from agents_app.engine.log.problems import Problem
 from agents_app.engine.log.state import Frame, State
 from agents_app.engine.team.spec import TeamSpec
 from agents_app.engine.trace.requests import Inspection
 from agents_app.engine.trace.spans import Span, Trace
 from agents_app.models import Session
-from agents_app.runtime.sessions import cache
+from agents_app.runtime.sessions import cache, feedback
 from agents_app.web import labels
 from agents_app.web.sessions.event_rows.base import Level
 
@@ -53,6 +58,10 @@ METADATA_PANES = {"header", "notices"}
 WINDOW = 300
 STRIDE = 100
 
+SIDES = ("run", "map", "state")  # what the left column can show
+MAX_OPEN_CALLS = 20
+MAX_CACHED_CHARACTERS = 20_000_000  # of rendered parts, for all sessions together
+
 
 @dataclass(frozen=True)
 class ViewParams:
@@ -64,13 +73,18 @@ class ViewParams:
     level: Level = Level.DELEGATIONS
     agent: str = ""  # the only agent whose events the timeline shows
     tab: str = ""  # of the inspector
-    shows_map: bool = False
+    side: str = SIDES[0]
+    open_calls: frozenset[int] = frozenset()  # the seqs of the tool calls that are open in the timeline
+    # Whose ratings to mark as the reader's own. It is set only for a reader who has rated an answer, so that
+    # everyone else shares one rendering. It decides no permission.
+    rater: str | None = None
     is_embedded: bool = False
     may_act: bool = True  # comes from the user's role, and never from the URL
 
     @classmethod
     def parse(cls, query: QueryDict, may_act: bool = True) -> Self:
         """An invalid value counts as absent, so that a mangled link still opens the session."""
+        side = query.get("side", "map" if query.get("map") else "")
         return cls(
             at=parse_int(query.get("at")) or None,
             select=parse_int(query.get("select")) or None,
@@ -78,10 +92,19 @@ class ViewParams:
             level=Level.__members__.get(query.get("level", "").upper(), Level.DELEGATIONS),
             agent=query.get("agent", ""),
             tab=query.get("tab", ""),
-            shows_map=bool(query.get("map")),
+            side=side if side in SIDES else SIDES[0],
+            open_calls=frozenset(map(parse_int, query.get("open", "").split("-")[-MAX_OPEN_CALLS:])) - {0},
+            rater=query.get("rater"),
             is_embedded=bool(query.get("embed")),
             may_act=may_act,
         )
+
+    def revealing_selection(self, head: int) -> Self:
+        """These parameters, with a window that holds the selected event unless they name a window already."""
+        last = min(self.at or head, head)
+        if self.start or not self.select or self.select >= window_ending(last).start:
+            return self
+        return replace(self, start=max(1, self.select - STRIDE))
 
 
 @dataclass(frozen=True)
@@ -113,8 +136,24 @@ class PageContext:
         return self.is_live and not self.is_recording and self.state.status == "running"
 
     @property
+    def is_ongoing(self) -> bool:
+        """Whether the session has a turn that is not over, whichever event is shown."""
+        return not self.is_recording and self.latest.state.status in ("running", "waiting")
+
+    @property
     def takes_commands(self) -> bool:
         return self.is_live and not self.is_recording and self.params.may_act
+
+    @cached_property
+    def latest_problems(self) -> list[Problem]:
+        """All the session's problems in the log's order, including the answers that were rated down."""
+        rated_down = feedback.rated_down(self.session.ratings.all())
+        return sorted([*self.latest.problems, *rated_down], key=lambda problem: problem.seq)
+
+    @cached_property
+    def problems(self) -> list[Problem]:
+        """The problems up to the event that is shown."""
+        return self.latest_problems[: bisect_right(self.latest_problems, self.trace.seq, key=lambda p: p.seq)]
 
     @cached_property
     def window(self) -> range:
@@ -175,8 +214,14 @@ def load_session(session_id: UUID) -> Session:
     return sessions.defer(*unused).get(pk=session_id)
 
 
+def load_feedback(session: Session) -> None:
+    """Fetch the session's ratings and tags, once for each `Session` object."""
+    prefetch_related_objects([session], "ratings", "tags")
+
+
 def render_panes(session: Session, params: ViewParams, only: Collection[str] = PANES) -> RenderedPanes:
     names = [name for name in (EMBEDDED_PANES if params.is_embedded else PAGE_PANES) if name in only]
+    load_feedback(session)
     with page_context(session, params) as page:
         panes = {name: _render_pane(name, page) for name in names}
         in_flight = frozenset(page.state.in_flight if page.is_live else ())
@@ -193,7 +238,7 @@ def page_context(session: Session, params: ViewParams) -> Iterator[PageContext]:
         yield PageContext(session, loaded.spec_at(at), params, loaded.trace_at(at), loaded.latest, inspected)
 
 
-@lru_cache(maxsize=4096)
+@cached(LRUCache(MAX_CACHED_CHARACTERS, getsizeof=len), lock=Lock())
 def render_part(name: str, **context: Hashable) -> SafeString:
     """Render a repeated part of a pane, such as a row. It is cached, since an event changes few of them."""
     return render_to_string(f"sessions/parts/{name}.html", context)

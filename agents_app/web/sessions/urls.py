@@ -2,7 +2,7 @@
 
 from django.urls import include, path
 
-from agents_app.web.sessions import dialogs, forks, views
+from agents_app.web.sessions import dialogs, feedback, forks, views
 
 app_name = "sessions"
 
@@ -22,6 +22,8 @@ session_patterns = [
     path("changes/", dialogs.team_changes, name="changes"),
     path("search/", dialogs.search, name="search"),
     path("memory/<slug:delegate>/", dialogs.memory, name="memory"),
+    path("feedback/<int:seq>/", feedback.rate, name="rate"),
+    path("tags/", feedback.tags, name="tags"),
     path("fork/<int:at>/", forks.fork, name="fork"),
     path("fork/<int:at>/plan/", forks.plan, name="fork_plan"),
 ]

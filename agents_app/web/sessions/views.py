@@ -5,6 +5,7 @@ for the user who gave it as for everyone else who is watching.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import wraps
 from typing import Concatenate, ParamSpec
 from uuid import UUID
@@ -17,13 +18,20 @@ from django.views.decorators.http import require_http_methods, require_POST, req
 
 from agents_app.engine.commands import Refused, find_pending
 from agents_app.models import Role, Session, Team, TeamVersion
-from agents_app.runtime.accounts.identity import has_role, person_of
+from agents_app.runtime.accounts.identity import has_role, name_of, person_of
 from agents_app.runtime.sessions import cache, commands
 from agents_app.runtime.sessions.store import Unreadable
 from agents_app.web.sessions.event_rows.base import approval_subject
 from agents_app.web.sessions.live import update_message
 from agents_app.web.sessions.pending import PendingItem
-from agents_app.web.sessions.rendering import RenderedPanes, ViewParams, load_session, parse_int, render_panes
+from agents_app.web.sessions.rendering import (
+    RenderedPanes,
+    ViewParams,
+    load_feedback,
+    load_session,
+    parse_int,
+    render_panes,
+)
 from agents_app.web.widgets.arguments import ArgumentsForm
 
 P = ParamSpec("P")
@@ -76,8 +84,13 @@ def start(request: HttpRequest) -> HttpResponse:
 @never_cache
 @with_session
 def detail(request: HttpRequest, session: Session) -> HttpResponse:
-    rendered = render_panes(session, ViewParams.parse(request.GET, _may_act(request)))
-    return render(request, "sessions/detail.html", {"session": session, "rendered": rendered})
+    load_feedback(session)
+    user = name_of(person_of(request))
+    has_rated = not user or any(rating.by == user for rating in session.ratings.all())
+    params = ViewParams.parse(request.GET, _may_act(request)).revealing_selection(session.head)
+    params = replace(params, rater=user if has_rated else None)
+    context = {"session": session, "rendered": render_panes(session, params), "params": params, "name": user}
+    return render(request, "sessions/detail.html", context)
 
 
 @require_safe

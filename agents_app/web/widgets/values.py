@@ -7,6 +7,7 @@ and the HTML are bounded however large or deep the value is, and whatever is lef
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 from typing import Any, ClassVar, TypeVar
 
@@ -43,14 +44,14 @@ class Text:
 @dataclass(frozen=True)
 class Fields:
     kind: ClassVar = "fields"
-    fields: list[tuple[str, "Node"]]
+    fields: tuple[tuple[str, "Node"], ...]
     more: int
 
 
 @dataclass(frozen=True)
 class Items:
     kind: ClassVar = "items"
-    items: list["Node"]
+    items: tuple["Node", ...]
     more: int
 
     @property
@@ -62,8 +63,8 @@ class Items:
 @dataclass(frozen=True)
 class Table:
     kind: ClassVar = "table"
-    columns: list[str]
-    rows: list[list["Node | None"]]  # None where a row does not have the column's key
+    columns: tuple[str, ...]
+    rows: tuple[tuple["Node | None", ...], ...]  # None where a row does not have the column's key
     more: int
 
 
@@ -75,7 +76,12 @@ def as_fields(value: Any, with_json: bool = True) -> SafeString:
     source = (
         json_excerpt(value) if with_json and value and isinstance(value, Mapping | list | tuple) else None
     )
-    return render_to_string("widgets/value.html", {"node": Layout().node(value), "json": source})
+    return _render(Layout().node(value), source)
+
+
+@lru_cache(maxsize=128)  # A live page shows the same values again for every event, and templates are slow.
+def _render(node: Node, source: tuple[str, bool] | None) -> SafeString:
+    return render_to_string("widgets/value.html", {"node": node, "json": source})
 
 
 def json_excerpt(value: Any) -> tuple[str, bool]:
@@ -106,7 +112,7 @@ class Layout:
                 return self._placeholder(counted(len(value), "item") if value else "empty list")
             if keys := _shared_keys(value[:MAX_ITEMS]):
                 rows = self._first(value, lambda row: self._row(row, keys, depth + 1))
-                return Table([_name(key) for key in keys], rows, len(value) - len(rows))
+                return Table(tuple(map(_name, keys)), rows, len(value) - len(rows))
             items = self._first(value, lambda item: self.node(item, depth + 1))
             return Items(items, len(value) - len(items))
         if value is None or value == "":
@@ -117,12 +123,12 @@ class Layout:
         self._characters -= len(shown)
         return Text(shown, len(text) - len(shown))
 
-    def _row(self, row: Mapping[str, Any], keys: list[str], depth: int) -> list[Node | None]:
-        return [self.node(row[key], depth) if key in row else None for key in keys]
+    def _row(self, row: Mapping[str, Any], keys: list[str], depth: int) -> tuple[Node | None, ...]:
+        return tuple(self.node(row[key], depth) if key in row else None for key in keys)
 
-    def _first(self, items: Iterable[T], convert: Callable[[T], R]) -> list[R]:
+    def _first(self, items: Iterable[T], convert: Callable[[T], R]) -> tuple[R, ...]:
         """As many of the items as there is room for, converted."""
-        return [convert(item) for item in islice(items, MAX_ITEMS) if self._cells > 0]
+        return tuple(convert(item) for item in islice(items, MAX_ITEMS) if self._cells > 0)
 
     def _placeholder(self, text: str) -> Text:
         self._cells -= 1

@@ -5,6 +5,7 @@
 const twoDigits = (number) => `${number}`.padStart(2, "0");
 
 function clock(seconds) {
+  if (seconds < 60) return `${seconds} s`;
   const [hours, minutes] = [Math.floor(seconds / 3600), Math.floor(seconds / 60) % 60];
   return `${hours ? `${hours}:${twoDigits(minutes)}` : minutes}:${twoDigits(seconds % 60)}`;
 }

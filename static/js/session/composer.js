@@ -27,6 +27,6 @@ export function setUpComposer(view) {
     }
     target.closest("dialog")?.close();
     target.closest("details")?.removeAttribute("open");
-    view.dispatchEvent(new Event("session:command-accepted"));
+    view.dispatchEvent(new CustomEvent("session:command-accepted", { detail: { source: target } }));
   });
 }

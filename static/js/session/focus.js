@@ -14,7 +14,7 @@ export function setUpFocus(view) {
     const active = document.activeElement;
     if (active !== document.body && active.checkVisibility()) return;
     const others = [...pane.querySelectorAll(CONTROLS)];
-    const box = pane.matches('.dock *, [data-pane="header"]') ? view.querySelector("#message") : null;
+    const box = pane.matches('.dock *, .pending, [data-pane="header"]') ? view.querySelector("#message") : null;
     const fallbacks = [box, others.find((other) => nameOf(other) === name), ...others];
     fallbacks.find((fallback) => fallback?.checkVisibility())?.focus({ preventScroll: true });
   }

@@ -1,6 +1,7 @@
 // Stepping, playing and dragging the playhead. Each only changes the view's `at` parameter.
 
 const MIN_FRAME_DELAY = 50; // Events that are fewer milliseconds apart than this are played together.
+const [MIN_STEP, MAX_STEP] = [5, 2000]; // Limits on the milliseconds from one event to the next, when playing at 1×.
 const DRAG_THRESHOLD = 4; // pixels
 
 export function setUpPlayback(view) {
@@ -11,11 +12,12 @@ export function setUpPlayback(view) {
   let timer = null;
 
   const position = () => Math.min(Number(view.params.get("at")) || view.head, view.head);
-  const seek = (seq, otherChanges) => view.navigate({ at: seq >= view.head ? "" : Math.max(seq, 1), from: "", ...otherChanges });
+  const seek = (seq, otherChanges, source) =>
+    view.navigate({ at: seq >= view.head ? "" : Math.max(seq, 1), from: "", ...otherChanges }, { series: "playhead", source });
 
-  // The milliseconds at which the events in the lanes happened, with long waits shortened.
+  // Where the events are on the waterfall's axis, in milliseconds.
   function axis() {
-    const svg = lanes.querySelector("svg");
+    const svg = lanes.querySelector(".bars");
     const { first, length, offsets } = svg.dataset;
     return { first: Number(first), length: Number(length), offsets: offsets.split(" ").map(Number), box: svg.getBoundingClientRect() };
   }
@@ -31,13 +33,15 @@ export function setUpPlayback(view) {
     if (position() >= view.head) return setPlaying(false);
     const { first, offsets } = axis();
     const now = view.at - first;
-    const wait = (index) => (offsets[index] - offsets[now]) / speed;
+    const waitBefore = (index) => Math.min(Math.max(offsets[index] - offsets[index - 1], MIN_STEP), MAX_STEP) / speed;
     let next = now + 1;
-    while (wait(next + 1) - wait(now + 1) < MIN_FRAME_DELAY) next += 1;
+    let delay = waitBefore(next) || 0;
+    const latest = delay + MIN_FRAME_DELAY;
+    while (delay + waitBefore(next + 1) < latest) delay += waitBefore(++next);
     timer = setTimeout(() => {
       timer = null;
       seek(first + next);
-    }, wait(next) || 0);
+    }, delay);
   }
 
   view.on("session:updated", ({ detail }) => {
@@ -60,13 +64,15 @@ export function setUpPlayback(view) {
     }
   });
 
+  view.on("popstate", () => setPlaying(false), window);
+
   view.on("input", ({ target }) => {
     if (target.id !== "playhead") return;
     setPlaying(false);
     seek(target.valueAsNumber);
   });
 
-  // A click on a bar inspects it. Anywhere else, and any drag, moves the playhead.
+  // A click on a bar or on a problem's mark selects it. Anywhere else, and any drag, moves the playhead.
   view.on("pointerdown", (down) => {
     if (down.button || !down.target.closest("svg")) return;
     const { first, length, offsets, box } = axis();
@@ -85,8 +91,8 @@ export function setUpPlayback(view) {
     };
     lanes.onlostpointercapture = () => {
       lanes.onpointermove = null;
-      if (bar > position()) seek(bar, { select: bar });
-      else if (bar) view.navigate({ select: bar });
+      if (bar > position()) seek(bar, { select: bar }, down.target);
+      else if (bar) view.navigate({ select: bar }, { source: down.target });
     };
   }, lanes);
 }

@@ -12,11 +12,12 @@ export function setUpShortcuts(view) {
     const links = [...view.querySelectorAll(".inspect")];
     if (direction < 0) links.reverse();
     const current = links.findLastIndex((link) => link.ariaCurrent);
-    links[current + 1]?.click();
+    const link = links[current + 1];
+    if (link) view.navigate(Object.fromEntries(new URL(link.href).searchParams), { series: "rows" });
   }
 
   view.on("keydown", (event) => {
-    if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing || document.querySelector("dialog[open]")) return;
+    if (event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey || event.isComposing || document.querySelector("dialog[open]")) return;
     const key = event.key.toLowerCase();
     if (event.target.matches("textarea, select, input")) {
       if (key === "escape") event.target.blur();

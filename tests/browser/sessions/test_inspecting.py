@@ -23,9 +23,16 @@ def test_the_inspector_shows_what_the_provider_received(page, finished, provider
                 )
                 if text
             ]
-            shown = watcher.inspector.locator(".text").all_text_contents()
-            assert shown[-len(received) :] == received
-            assert "\n\n".join(shown[: -len(received)]) == system["content"]
+            new, earlier, instruction = (
+                watcher.inspector.locator(f"{section} p.text").all_text_contents()
+                for section in (
+                    "h2 ~ div.excerpt",
+                    "details:has(> summary:has-text('earlier'))",
+                    "details:has(> summary:has-text('Instruction'))",
+                )
+            )
+            assert earlier + new == received
+            assert "\n\n".join(instruction) == system["content"]
 
     watcher.inspector.get_by_role("link", name="Tools").click()
     offered = [each["function"] for each in body["tools"]]
@@ -65,7 +72,7 @@ def test_a_search_tells_which_agents_saw_a_text(page, finished):
     expect(page.locator(".event-row.on")).to_contain_text("Plan my birthday trip.")
 
     watcher.tree.get_by_role("link", name="Oslo").click()
-    watcher.inspector.get_by_role("link", name="Sent").click()
+    watcher.inspector.get_by_role("link", name="Call", exact=True).click()
     watcher.inspector.get_by_text("snow", exact=True).select_text()
     watcher.press("Who saw this?")
     expect(page.get_by_label("Text to find")).to_have_value("snow")

@@ -20,10 +20,10 @@ def test_a_replay_steps_jumps_drags_and_plays_without_calling_a_model(page, fini
     page.keyboard.press("d")
     watcher.reaches(next(e["seq"] for e in log if e["agent"] == "scout"))
 
-    lanes, bar = page.locator(".lanes > svg").bounding_box(), page.locator(".bar.wait").first.bounding_box()
-    page.mouse.move(lanes["x"] + 2, lanes["y"] + 4)
+    lanes, bar = page.locator(".lanes > .bars").bounding_box(), page.locator(".bar.wait").first.bounding_box()
+    page.mouse.move(lanes["x"] + 2, lanes["y"] + 1)
     page.mouse.down()
-    page.mouse.move(bar["x"] + bar["width"] / 2, lanes["y"] + 4, steps=5)
+    page.mouse.move(bar["x"] + bar["width"] / 2, lanes["y"] + 1, steps=5)
     page.mouse.up()
     expect(watcher.tree).to_contain_text("needs you")
     expect(watcher.timeline).to_contain_text("Window or aisle?")
@@ -32,7 +32,7 @@ def test_a_replay_steps_jumps_drags_and_plays_without_calling_a_model(page, fini
 
     watcher.press("16×")
     watcher.press("Play")
-    expect(page.get_by_text("● Live")).to_be_visible()
+    expect(page.get_by_text("At the end")).to_be_visible()
     expect(page.get_by_role("button", name="Play")).to_be_visible()
     expect(watcher.tree).to_contain_text("booking")
     assert calls_made() == before
@@ -42,7 +42,7 @@ def test_a_fork_with_an_edited_result_reuses_work_and_asks_before_a_repeat(page,
     watcher, origin = Watcher(page, finished).open(), finished.events()
     watcher.timeline.get_by_text("look(city: Oslo)").click()
     expect(watcher.inspector).to_contain_text("look · event")
-    watcher.press("Edit and fork from here")
+    watcher.press("Edit and fork: result")
     watcher.dialog.get_by_role("textbox", name="Result").fill("a heatwave")
     expect(watcher.dialog).to_contain_text("that ran in parallel")
     expect(watcher.dialog).to_contain_text("book(seat: window)")

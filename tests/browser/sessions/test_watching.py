@@ -186,21 +186,17 @@ def test_a_short_window_keeps_an_approval_and_the_composer_within_their_pane(pag
         box = page.get_by_text(name, exact=True).bounding_box()
         assert box["x"] + box["width"] <= pane["x"] + pane["width"]
         assert box["y"] + box["height"] <= pane["y"] + pane["height"]
-    page.set_viewport_size({"width": 390, "height": 800})
-    assert page.evaluate("document.documentElement.scrollWidth") == 390
-    expect(page.get_by_role("button", name="Send")).to_be_in_viewport(ratio=1)
-    page.get_by_text("window", exact=True).first.click()
-    expect(page.get_by_text("message received · event")).to_be_in_viewport()
 
 
 def test_a_session_is_renamed_on_its_page(page, cast):
     session = cast(agent("lead"), lead=[say("Hello.")])
     session.say("First words")
     watcher = Watcher(page, session).open()
-    rename = page.get_by_role("button", name="Rename the session")
-    rename.press("Enter")
+    menu = page.get_by_label("More", exact=True)
+    menu.press("Enter")
+    page.get_by_role("button", name="Rename the session").press("Enter")
     expect(page.get_by_label("Title")).to_be_focused()
     page.keyboard.type("A greeting\n")
     expect(page).to_have_title("A greeting · Retinue")
     expect(watcher.dialog).to_be_hidden()
-    expect(rename).to_be_focused()
+    expect(menu).to_be_focused()

@@ -78,5 +78,5 @@ def test_a_hook_is_shown_with_its_change_and_is_no_model_call(show):
     assert page.read().endswith(
         "The hook shout rewrote the reply of lead. LOUD. lead changed by a hook LOUD."
     )
-    assert "Text Quiet." in page.read("inspector", tab="reply")
+    assert "Reply Edit and fork Quiet." in page.read("inspector", tab="reply")
     assert page.panes()["lanes"].count("bar model") == 1

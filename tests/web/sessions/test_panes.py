@@ -1,8 +1,7 @@
-"""The tree, the lanes and the notices, and what holds for all panes."""
+"""The tree and the notices, and what holds for all panes."""
 
 import re
 from datetime import timedelta
-from itertools import pairwise
 
 import pytest
 from django.db import transaction
@@ -16,7 +15,7 @@ from agents_app.models import Session
 from agents_app.runtime.sessions import cache
 from agents_app.runtime.teams import repository
 from agents_app.runtime.worker import heartbeats
-from agents_app.web.sessions.panes import inspector, lanes, tree
+from agents_app.web.sessions.panes import inspector, tree
 from tests.support import chance
 from tests.support.session_pages import SessionPage, store, text_of
 from tests.support.simulation import START, Simulation, as_outcome
@@ -31,7 +30,7 @@ def test_replay_shows_tree_state_and_question_as_they_were(show):
     assert "lead waiting on scout" in page.read("tree", at=early)
     assert "look(city: Oslo) running" in page.read(at=early)
     assert page.read("state", at=early) == ""
-    assert page.read("state", at=asked) == "State sky Sun."
+    assert page.read("state", at=asked) == "sky Sun."
     assert "booker needs you" in page.read("tree", at=asked)
     assert "Waiting for you: booker" in page.read("header", at=asked)
     assert "Window." not in page.read(at=asked)
@@ -61,14 +60,6 @@ def test_an_agents_time_leaves_out_waits_for_the_user(show):
     answer = run.state.transcript[2].seq
     slow = [e._replace(time=e.time + timedelta(hours=e.seq >= answer)) for e in run.log]
     assert show(Simulation(TRIP, {}, log=slow)).read("tree") == show(run).read("tree")
-
-
-def test_the_lanes_have_no_gap_before_a_turn(show):
-    run = Simulation(SOLO, lambda request: say("Noted.")).say("One.").say("Two.")
-    offsets = re.search(r'data-offsets="(.*?)"', show(run).panes()["lanes"])[1].split()
-    steps = [int(after) - int(before) for before, after in pairwise(offsets)]
-    idle = [e.seq - 1 for e in run.log if isinstance(e.event, events.MessageReceived | events.TurnStarted)]
-    assert [seq for seq, step in enumerate(steps, 1) if step == lanes.MIN_STEP] == idle
 
 
 def test_a_huge_result_stays_off_the_page_until_it_is_asked_for(show):
@@ -134,10 +125,13 @@ def test_any_event_of_any_session_looks_the_same_however_it_is_reached(client, d
         page = SessionPage(client, store(document, log))
         seqs = st.integers(1, len(log))
         all_params = [
-            {"at": data.draw(seqs), "select": data.draw(seqs), "level": "everything"} for _ in range(5)
+            {"at": data.draw(seqs), "select": data.draw(seqs), "level": "everything"} for _ in range(4)
         ]
         for params, tab in zip(all_params, inspector.MODEL_TABS, strict=True):
-            params["tab"] = tab
+            params["tab"], params["open"] = (
+                tab,
+                "-".join(str(e.seq) for e in log if e.event.type == "tool_started"),
+            )
         warm = [page.panes(**params) for params in all_params]
         for params, expected in zip(all_params, warm, strict=True):
             cache._sessions.clear()

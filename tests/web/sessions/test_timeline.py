@@ -91,7 +91,9 @@ def test_a_long_session_is_held_a_window_at_a_time(show):
 @pytest.mark.parametrize(
     ("reply", "shown"),
     [
-        ('{"sky": "<b>snow</b>", "days": [1, {"wind": 2}]}', "sky <b>snow</b> days [1, {wind: 2}]"),
+        ('{"sky": "<b>snow</b>", "days": [1, {"wind": 2}]}', "sky <b>snow</b> days 1 wind 2"),
+        ('```json\n{"sky": "snow"}\n```', "sky snow"),
+        ("[1] is the source.", "[1] is the source."),
         ('{"sky": "sno', '{"sky": "sno'),
         ("{}", "{}"),
     ],
@@ -99,4 +101,4 @@ def test_a_long_session_is_held_a_window_at_a_time(show):
 def test_a_reply_that_is_an_object_is_shown_as_its_fields(reply, shown, show):
     run = Simulation(SOLO, {"lead": [say(reply)]})
     run.say("Go")
-    assert show(run).read(level="conversation") == f"Go lead {shown}"
+    assert show(run).read(level="conversation").partition(" JSON ")[0] == f"Go lead {shown}"

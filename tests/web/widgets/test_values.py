@@ -14,8 +14,8 @@ def words(value):
 
 def test_an_object_is_fields_and_a_list_of_similar_objects_is_a_table():
     node = Layout().node({"paid": True, "lines": [{"item": "Teapot", "count": 1}, {"item": "Cup"}]})
-    table = Table(["item", "count"], [[Text("Teapot"), Text("1")], [Text("Cup"), None]], more=0)
-    assert node == Fields([("paid", Text("true")), ("lines", table)], more=0)
+    table = Table(("item", "count"), ((Text("Teapot"), Text("1")), (Text("Cup"), None)), more=0)
+    assert node == Fields((("paid", Text("true")), ("lines", table)), more=0)
 
 
 @pytest.mark.parametrize(

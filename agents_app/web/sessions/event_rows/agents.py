@@ -9,7 +9,7 @@ from agents_app.engine.log import events
 from agents_app.engine.log.content import ContextItem
 from agents_app.engine.log.delegation import bare_output, output_text
 from agents_app.engine.log.state import Frame
-from agents_app.engine.text import counted
+from agents_app.engine.text import counted, to_json
 from agents_app.engine.trace.spans import Trace
 from agents_app.web.figures import preview
 from agents_app.web.sessions.event_rows.base import (
@@ -51,6 +51,8 @@ def frame_ended(event: events.FrameEnded, seq: int, trace: Trace) -> Rows:
         yield Row("gave up", NORMAL if is_first_report else VERBOSE, tone="bad", detail=event.error or "")
     elif event.ending != "done":
         yield Row(f"was {event.ending}", VERBOSE, detail=event.error or "")
+    elif frame.mode == "task" and _is_nested(output := bare_output(frame)):
+        yield Row(to_json(output), NORMAL, "reply", detail="returned")
     elif frame.mode == "task":
         yield Row("returned", detail=preview(bare_output(frame), 240))
     else:
@@ -153,6 +155,12 @@ def remote_replied(event: events.RemoteReplied, seq: int, trace: Trace) -> Rows:
         yield Row(event.text, ALWAYS if event.spoken else NORMAL, "reply", detail=label)
     if event.validation_error:
         yield Row("gave an answer that does not fit its schema", tone="wait", detail=event.validation_error)
+
+
+def _is_nested(output: object) -> bool:
+    """Whether a result holds lists or objects, which would run together on one line."""
+    parts = output.values() if isinstance(output, dict) else output if isinstance(output, list) else ()
+    return any(isinstance(part, dict | list) for part in parts)
 
 
 def _delegation_options(options: events.DelegationOptions, frame: Frame) -> Rows:

@@ -46,6 +46,7 @@ class Row:
     is_sentence: bool = False  # the text stands alone, without the agent's name
     by: str | None = None  # for a user's action or message, their name; empty if the log has none
     seq: int = 0  # the event that a click selects, if not the row's own
+    call: str = ""  # the id of the tool call whose arguments and result the row opens to show
     frame: int | None = None  # the frame whose card holds the row, if not the event's; 0 for no card
 
 

@@ -1,5 +1,7 @@
 """Rows for tool calls, skills and hooks."""
 
+from functools import partial
+
 from agents_app.engine import toolset
 from agents_app.engine.log import events
 from agents_app.engine.log.content import MAX_RESULT_LENGTH, Call
@@ -29,16 +31,17 @@ def call_prepared(event: events.CallPrepared, seq: int, trace: Trace) -> Rows:
 @rows_for.register
 def tool_started(event: events.ToolStarted, seq: int, trace: Trace) -> Rows:
     text, outcome = f"{event.tool}({_arguments(event.arguments)})", trace.outcome(trace.spans[seq])
+    row = partial(Row, text, kind="call", call=event.call)
     if outcome is None:
-        yield Row(text, kind="call", tone="busy", detail="running")
+        yield row(tone="busy", detail="running")
     elif isinstance(outcome, events.Forked):
-        yield Row(text, VERBOSE, "call", detail="unfinished when the session was forked")
+        yield row(VERBOSE, detail="unfinished when the session was forked")
     elif not isinstance(outcome, events.CallFinished):
-        yield Row(text, kind="call", tone="wait", detail="interrupted")
+        yield row(tone="wait", detail="interrupted")
     elif outcome.error is None:
-        yield Row(text, kind="call", tone="ok", detail=preview(outcome.result, 60))
+        yield row(tone="ok", detail=preview(outcome.result, 60))
     else:
-        yield Row(text, kind="call", tone="bad", detail=shorten(outcome.error, 400))
+        yield row(tone="bad", detail=shorten(outcome.error, 400))
     if event.redacted:
         yield sentence(f"A guard redacted part of the arguments of {event.tool}.", tone="wait")
 
@@ -50,7 +53,9 @@ def call_finished(event: events.CallFinished, seq: int, trace: Trace) -> Rows:
         is_declined = call.decision and not call.decision.approved
         level = VERBOSE if is_declined or event.error_code == "interrupted" else NORMAL
         refuser = f"Stopped by {REFUSERS[event.refused_by]}. " if event.refused_by else ""
-        yield Row(_call_as_written(call), level, "call", "bad", refuser + shorten(event.error, 400))
+        yield Row(
+            _call_as_written(call), level, "call", "bad", refuser + shorten(event.error, 400), call=event.call
+        )
     if event.skill:
         yield _skill_step(event.skill, (call.edited_arguments or call.arguments).get("result"))
     if call.is_cut:

@@ -15,11 +15,12 @@ from agents_app.models import Session
 from agents_app.runtime import disk
 from agents_app.runtime.connections import model_names
 from agents_app.runtime.worker import heartbeats
-from agents_app.web.figures import clock, dollars
+from agents_app.web.figures import dollars, duration
 from agents_app.web.sessions.event_rows.base import Tone
 from agents_app.web.sessions.rendering import PageContext
 
 MAX_FORKS = 20
+MAX_PROBLEMS = 50
 STALLED_AFTER = timedelta(seconds=5)  # without an event, after which a full disk is suspected
 
 
@@ -30,8 +31,10 @@ def header_context(page: PageContext) -> dict[str, Any]:
     return {
         "status": status,
         "tone": tone,
-        "clock": clock(trace.running_time),
+        "running_time": duration(trace.running_time),
         "since": trace.entry(trace.seq).time - timedelta(seconds=trace.running_time),
+        "problems": page.problems[:MAX_PROBLEMS],
+        "more_problems": max(0, len(page.problems) - MAX_PROBLEMS),
         "totals": " · ".join(_totals(page)),
     }
 
@@ -72,17 +75,18 @@ def _status(state: State) -> tuple[str, Tone]:
 
 
 def _totals(page: PageContext) -> list[str]:
-    usage = page.state.usage
-    totals = [counted(usage.model_calls, "call")]
+    """The most useful comes first, because a narrow header cuts off the end."""
+    usage, totals = page.state.usage, []
+    if usage.cost is not None:
+        limit = page.spec.limits.cost
+        allowed = f" of {dollars(page.state.approved_cost + limit)}" if limit else ""
+        totals.append(dollars(usage.cost) + allowed)
+    totals.append(counted(usage.model_calls, "call") + (" since the fork" if page.state.forks else ""))
     if usage.tokens:
         totals.append(counted(usage.tokens, "token"))
     if usage.cached_tokens and usage.input_tokens:
         percent = min(100, 100 * usage.cached_tokens // usage.input_tokens)
         totals.append(f"{percent or '<1'}% of input cached")
-    if usage.cost is not None:
-        limit = page.spec.limits.cost
-        allowed = f" of {dollars(page.state.approved_cost + limit)}" if limit else ""
-        totals.append(dollars(usage.cost) + allowed)
-    elif usage.has_unknown_price:
+    if usage.has_unknown_price:
         totals.append("price unknown")
     return totals

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, is_dataclass, replace
 from threading import Lock
 from typing import Any
@@ -13,19 +14,23 @@ from agents_app.adapters.llm.private import CACHE_WRITE_TOKENS
 from agents_app.engine.effects import Usage
 from agents_app.engine.log import codec, events
 from agents_app.engine.log.state import UsageTotals
+from agents_app.engine.skills.package import estimate_tokens
+from agents_app.engine.text import counted, from_json
 from agents_app.engine.trace.requests import Inspection, Part
 from agents_app.engine.trace.spans import Span, Trace
 from agents_app.web.figures import dollars, duration, token_usage
 from agents_app.web.sessions.panes.tree import subtree_totals
 from agents_app.web.sessions.rendering import PageContext, join_html, render_part
+from agents_app.web.widgets.values import as_fields
 
-MODEL_TABS = ("sent", "reply", "tools", "cost", "raw")
+MODEL_TABS = ("call", "tools", "cost", "raw")
 EVENT_TABS = ("details", "raw")
 
 # Whatever exceeds these limits is loaded on demand.
 MAX_PART_LENGTH = 1_500
-MAX_PARTS = 24
-LEADING_PARTS = 3  # The system prompt and the request stay when the middle of a long history is left out.
+MAX_PARTS = 20  # in one section
+LEADING_PARTS = 2  # The first request stays when the middle of a long history is left out.
+MAX_PARSED_LENGTH = 200_000  # A longer text stays text, even if it is JSON.
 
 MAX_INDENTED_LENGTH = 200_000  # `json.dumps` indents in pure Python, which is slow.
 # Ids and bookkeeping fields of events, which only the Raw tab shows.
@@ -34,11 +39,26 @@ INTERNAL_FIELDS = {
     *("agent", "kind", "via", "mode", "tool", "parameters", "earlier_team", "becomes_holder", "spoken"),
     *("system", "tools", "texts", "provider", "private", "usage", "gate", "prompt", "streams", "reviewed"),
     *("is_open", "asks", "history_version", "cuts", "uses_state", "reasons", "error_code"),
-    "missing_delegates",
+    *("missing_delegates", "waited"),
 }
 FIELD_TITLES = {"input": "Request", "changes": "State set", "validation_error": "Why it was sent back"}
-TEXT_TITLES: dict[type, str] = {events.RemoteCalled: "Sent", events.RemoteReplied: "Reply"}
+TEXT_TITLES: dict[type, str] = {
+    events.MessageReceived: "Message",
+    events.ModelReplied: "Reply",
+    events.RemoteCalled: "Sent",
+    events.RemoteReplied: "Reply",
+}
 EVENT_NAMES: dict[type, str] = {events.FrameStarted: "agent started", events.FrameEnded: "agent ended"}
+
+
+@dataclass(frozen=True)
+class Section:
+    """Some of a tab's parts, which are shown together."""
+
+    indexes: range  # into the tab's parts
+    title: str = ""  # A section with a title is folded.
+    prefix: str = ""  # goes before each part's title
+    edit_seq: int = 0  # the event that "Edit and fork" on the first part edits
 
 
 @dataclass(frozen=True)
@@ -50,32 +70,32 @@ class Tab:
     names: tuple[str, ...]  # of all the event's tabs
     name: str
     parts: list[Part]
+    sections: list[Section]
+    sent: list[Section] = field(default_factory=list)  # a model call's request
     withheld: list[str] = field(default_factory=list)  # sentences about what a model call was not sent
     call: Span | None = None  # if the event is a model call
-    tokens: str = ""
 
 
 def inspector_context(page: PageContext) -> dict[str, Any]:
     if (tab := current_tab(page)) is None:
         return {}
     trace, entry = page.trace, page.trace.entry(tab.seq)
-    indexes, left_out = range(len(tab.parts)), max(0, len(tab.parts) - MAX_PARTS)
-    fork_point = replace(page, params=replace(page.params, select=tab.seq)).fork_point
-    answered = trace.ended_by.get(fork_point)
+    focused = replace(page, params=replace(page.params, select=tab.seq))
     calls = trace.model_calls[tab.call.frame.id] if tab.call else []
     return {
         "tab": tab,
         "agent": entry.agent,
         "hue": page.hue(entry.agent),
-        "leading": _render_parts(page, tab, indexes[:LEADING_PARTS]),
-        "left_out": left_out,
-        "trailing": _render_parts(page, tab, indexes[LEADING_PARTS + left_out :]),
+        "time": entry.time,
+        "problems": [
+            each for each in page.problems if focused.is_selected(each.seq) or each.seq == page.selected
+        ],
+        "sections": _render_sections(page, tab, tab.sections),
+        "sent": _render_sections(page, tab, tab.sent),
         "cost_rows": list(_cost_rows(page, tab.call)) if tab.call and tab.name == "cost" else [],
         "previous": next((call.start for call in reversed(calls) if call.start < tab.seq), None),
         "next": next((call.start for call in calls if call.start > tab.seq), None),
-        "fork_point": fork_point,
-        "is_editable": isinstance(entry.event, events.MessageReceived)
-        or bool(answered and answered.kind != "hook"),
+        "fork_point": focused.fork_point,
     }
 
 
@@ -104,10 +124,23 @@ def event_parts(event: events.Event) -> Iterator[Part]:
         elif name == "exchanges":
             for each in value:
                 yield from (Part("Request", each.request), Part("Answer", each.answer))
+        elif name == "result" and value is False:
+            yield Part("Result", "false", is_code=True)
         elif name not in INTERNAL_FIELDS and value is not False and value not in (None, "", (), {}):
             title = FIELD_TITLES.get(name) or name.replace("_", " ").capitalize()
-            is_text = isinstance(value, str)
-            yield Part(title, value if is_text else pretty_json(value), is_code=not is_text)
+            yield (
+                Part(title, value)
+                if isinstance(value, str)
+                else Part(title, pretty_json(value), is_code=True, value=value)
+            )
+
+
+def structured(text: str) -> Any:
+    """The object or list that a text holds as JSON, or None."""
+    if len(text) <= MAX_PARSED_LENGTH and text.lstrip().startswith(("{", "[")):
+        with suppress(ValueError):
+            return from_json(text)
+    return None
 
 
 def pretty_json(value: Any) -> str:
@@ -124,23 +157,31 @@ def _jsonable(value: Any) -> Any:
 def _model_call_tab(page: PageContext, call: Span, inspection: Inspection) -> Tab:
     trace, request = page.trace, inspection.request
     name = page.params.tab if page.params.tab in MODEL_TABS else MODEL_TABS[0]
+    took = duration(trace.seconds(call)) if call.end else "under way"
+    tokens = token_usage(usage) if (usage := _usage(trace, call)) else ""
+    caption = " · ".join(filter(None, [f"call {call.number}", request.model, took, tokens]))
     parts: list[Part] = []
-    if name == "sent":
+    if name == "call":
         parts = [*inspection.system, *inspection.history]
-    elif name == "reply":
-        parts = _outcome_parts(trace, call)
-    elif name == "tools":
+        first_old, first_reply = len(inspection.system), len(parts)
+        first_new = first_old + inspection.first_new
+        parts += _outcome_parts(trace, call)
+        prefix = "Reply: " if isinstance(trace.outcome(call), events.ModelReplied) else ""
+        reply = Section(range(first_reply, len(parts)), prefix=prefix, edit_seq=call.end or 0)
+        sent = [
+            Section(range(first_new, first_reply), prefix="New: "),
+            Section(range(first_old, first_new), counted(first_new - first_old, "earlier message")),
+            Section(range(first_old), "Instruction"),
+        ]
+        return Tab(call.start, caption, MODEL_TABS, name, parts, [reply], sent, inspection.withheld, call)
+    if name == "tools":
         parts = [
             Part(tool.name, f"{tool.description}\n\n{pretty_json(tool.parameters)}".strip(), is_code=True)
             for tool in request.tools
         ]
     elif name == "raw":
         parts = _raw_parts(trace, call.start, call.end)
-    took = duration(trace.seconds(call)) if call.end else "under way"
-    tokens = token_usage(usage) if (usage := _usage(trace, call)) else ""
-    caption = " · ".join(filter(None, [f"call {call.number}", request.model, took]))
-    withheld = inspection.withheld if name == "sent" else []
-    return Tab(call.start, caption, MODEL_TABS, name, parts, withheld, call, tokens)
+    return Tab(call.start, caption, MODEL_TABS, name, parts, [Section(range(len(parts)))], call=call)
 
 
 def _event_tab(page: PageContext, seq: int) -> Tab:
@@ -150,13 +191,18 @@ def _event_tab(page: PageContext, seq: int) -> Tab:
     name = page.params.tab if page.params.tab in EVENT_TABS else EVENT_TABS[0]
     if name == "raw":
         parts = _raw_parts(trace, start, end)
+        sections = [Section(range(len(parts)))]
     else:
-        parts = [*_cached_parts(trace.entry(start).event), *(_outcome_parts(trace, span) if span else [])]
+        parts = list(_cached_parts(trace.entry(start).event))
         if isinstance(event, events.CallFinished) and not span:
             parts.insert(0, Part("Arguments", trace.calls[event.call][1].logged.arguments, is_code=True))
+        sections = [Section(range(len(parts)), edit_seq=start)]
+        if span:
+            parts += _outcome_parts(trace, span)
+            sections.append(Section(range(sections[0].indexes.stop, len(parts)), edit_seq=end or 0))
     subject = span.call.name if span and span.call else event_name(event)
     took = [duration(trace.seconds(span))] if span and end else []
-    return Tab(start, " · ".join([subject, f"event {seq}", *took]), EVENT_TABS, name, parts)
+    return Tab(start, " · ".join([subject, f"event {seq}", *took]), EVENT_TABS, name, parts, sections)
 
 
 def _outcome_parts(trace: Trace, span: Span) -> list[Part]:
@@ -164,7 +210,10 @@ def _outcome_parts(trace: Trace, span: Span) -> list[Part]:
     if outcome and span.kind not in ("agent", "wait") and span.end not in trace.ended_by:
         text = "It was interrupted before it answered."
         return [Part("No answer", text, f"by event {span.end}", span.end or 0)]
-    return list(_cached_parts(outcome)) if outcome else []
+    parts = list(_cached_parts(outcome)) if outcome else []
+    if outcome and not parts and trace.has_result(span):
+        return [Part("Reply" if span.kind == "model" else "Result", "")]
+    return parts
 
 
 def _raw_parts(trace: Trace, *seqs: int | None) -> list[Part]:
@@ -185,29 +234,68 @@ def _event_with_parts(event: events.Event) -> tuple[events.Event, list[Part]]:
     return event, list(event_parts(event))  # Caching the event too keeps its id from being reused.
 
 
-def _render_parts(page: PageContext, tab: Tab, indexes: range) -> SafeString:
-    query = f"select={tab.seq}&tab={tab.name}&at={page.params.at or ''}"
-    return join_html(
-        render_part(
-            "excerpt",
-            part=_truncated(tab.parts[index]),
-            full_length=len(tab.parts[index].text),
-            session_id=page.session.pk,
-            query=f"{query}&part={index}",
-        )
-        for index in indexes
+def _render_sections(page: PageContext, tab: Tab, sections: list[Section]) -> SafeString:
+    return join_html(_render_section(page, tab, section) for section in sections if section.indexes)
+
+
+def _render_section(page: PageContext, tab: Tab, section: Section) -> SafeString:
+    indexes = section.indexes
+    left_out = max(0, len(indexes) - MAX_PARTS)
+    leading, trailing = (
+        join_html(_render_excerpt(page, tab, section, index) for index in each)
+        for each in (indexes[:LEADING_PARTS], indexes[LEADING_PARTS + left_out :])
     )
+    return render_part(
+        "section",
+        title=section.title,
+        tokens=sum(estimate_tokens(tab.parts[index].text) for index in indexes) if section.title else 0,
+        is_open=page.params.tab == "sent",
+        leading=leading,
+        left_out=left_out,
+        trailing=trailing,
+        session_id=page.session.pk,
+        query=_text_query(page, tab),
+    )
+
+
+def _render_excerpt(page: PageContext, tab: Tab, section: Section, index: int) -> SafeString:
+    part, value = tab.parts[index], None
+    if tab.name in ("call", "details") and not part.pieces:
+        value = structured(part.text) if part.value is None else part.value
+    # A part edits the event that it came from. The model's own earlier replies are edited at their own calls.
+    edit_seq = section.edit_seq if index == section.indexes.start and section.edit_seq else part.seq
+    can_edit = page.params.may_act and not part.is_own and _is_editable(page.trace, edit_seq)
+    return render_part(
+        "excerpt",
+        title=part.title if section.prefix.startswith(part.title) else section.prefix + part.title,
+        part=_truncated(part),
+        fields=as_fields(value, with_json=False) if isinstance(value, dict | list) else "",
+        full_length=len(part.text),
+        edit_seq=edit_seq if can_edit else 0,
+        session_id=page.session.pk,
+        query=f"{_text_query(page, tab)}&part={index}",
+    )
+
+
+def _text_query(page: PageContext, tab: Tab) -> str:
+    return f"select={tab.seq}&tab={tab.name}&at={page.params.at or ''}"
+
+
+def _is_editable(trace: Trace, seq: int) -> bool:
+    if answered := trace.ended_by.get(seq):
+        return answered.kind != "hook"
+    return bool(seq) and isinstance(trace.entry(seq).event, events.MessageReceived)
 
 
 def _truncated(part: Part) -> Part:
     if len(part.text) <= MAX_PART_LENGTH:
-        return part
+        return replace(part, value=None)  # The cache of rendered parts must not keep a value alive.
     pieces, room = [], MAX_PART_LENGTH
     for text, key in part.pieces:
         if room > 0:
             pieces.append((text[:room], key))
         room -= len(text)
-    return replace(part, text=part.text[:MAX_PART_LENGTH], pieces=tuple(pieces))
+    return replace(part, text=part.text[:MAX_PART_LENGTH], pieces=tuple(pieces), value=None)
 
 
 def _usage(trace: Trace, call: Span) -> Usage | None:

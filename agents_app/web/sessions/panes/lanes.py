@@ -1,23 +1,28 @@
-"""The bottom of the page: playback controls, and a lane per agent with its model, tool and waiting time."""
+"""The bottom of the page: playback controls, and a waterfall of model, tool and waiting time by agent."""
 
 import math
-from bisect import bisect_right
-from collections import defaultdict
+from bisect import bisect_left, bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import accumulate
 from typing import Any
 
-from agents_app.engine.log import events
+from django.utils import timezone
+
 from agents_app.engine.trace.spans import Span, Trace
-from agents_app.web.figures import duration
+from agents_app.web.figures import clock, duration, rough_duration
+from agents_app.web.sessions.panes.tree import request_of
 from agents_app.web.sessions.rendering import STRIDE, PageContext, join_html, render_part, window_ending
 
-# Limits on the milliseconds from one event to the next, on the axis and during playback.
-MIN_STEP = 5
-MAX_STEP = 2_000
-MAX_PAUSE = 1_000
-
+RESOLUTION = 0.001  # seconds
 HEADROOM = 1.25  # A running session's axis grows by this factor at a time, so its bars mostly stay put.
+# The shares of the axis that one wait for a person takes, and that all of them take at most.
+GAP_SHARE = 0.09
+ALL_GAPS_SHARE = 0.27
+MAX_TICKS = 9
+TICK_LABEL_WIDTH = 4  # percent of the axis
+TICK_STEPS = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30)
+TICK_STEPS_IN_MINUTES = (1, 2, 5, 10, 15, 30, 60)
 LANE_HEIGHT = 21
 SPAN_LABELS = {
     "model": "model call",
@@ -39,19 +44,48 @@ class Bar:
     width: str
     top: int
     title: str
+    is_open: bool
     is_error: bool
     is_selected: bool
 
 
-class Axis:
-    """The horizontal position of each event in a window, with long waits shortened."""
+@dataclass(frozen=True)
+class Mark:
+    """A tick, a shortened wait or a problem on the axis. `left` and `width` are percentages."""
 
-    def __init__(self, trace: Trace, window: range) -> None:
+    left: str
+    label: str
+    width: str = ""
+    seq: int = 0
+
+
+@dataclass
+class Gap:
+    """A time in which nothing ran, because the session waited for a person."""
+
+    seq: int  # the last event before it
+    running_time: float  # the session's, when it began
+    seconds: float | None  # None while it lasts
+
+
+class Axis:
+    """Places a window's events by the session's running time. Each wait for a person gets one fixed width."""
+
+    def __init__(self, trace: Trace, window: range, since_last_event: float = 0) -> None:
         self.window = window
-        self.offsets = [0, *accumulate(_step(trace, seq) for seq in window[:-1])]
-        self.length = max(self.offsets[-1], 1)
+        times = [trace.running_between(1, seq) for seq in window]
+        self._start = times[0]
+        self._gaps = _gaps(trace, window)
+        seconds = max(times[-1] - self._start, RESOLUTION)
         if window[-1] == trace.seq and trace.state.status == "running":
-            self.length = math.ceil(HEADROOM ** math.ceil(math.log(max(self.length, MAX_STEP), HEADROOM)))
+            seconds = HEADROOM ** math.ceil(math.log(max(seconds + since_last_event, 1), HEADROOM))
+        self._seconds = seconds
+        self.gap_share = min(GAP_SHARE, ALL_GAPS_SHARE / max(len(self._gaps), 1))
+        self.length = seconds / (1 - self.gap_share * len(self._gaps))
+        gap_seqs = [gap.seq for gap in self._gaps]
+        self.offsets = [
+            self._offset(time, bisect_left(gap_seqs, seq)) for seq, time in zip(window, times, strict=True)
+        ]
 
     def percent(self, seq: int | None) -> float:
         """An event's position. None, the end of work that is still going on, is at 100%."""
@@ -59,57 +93,104 @@ class Axis:
             return 100
         return 100 * self.offsets[max(seq - self.window.start, 0)] / self.length
 
+    def ticks(self) -> Iterator[Mark]:
+        step, end = _tick_step(self._seconds / MAX_TICKS), self._start + self._seconds
+        gap_times = [gap.running_time for gap in self._gaps]
+        # A tick's label follows it, and must not run past the end or into the label of a wait.
+        limits = [*(self.percent(gap.seq) for gap in self._gaps if self.has_gap_labels), 100]
+        for number in range(math.ceil(self._start / step), math.floor(end / step) + 1):
+            time = number * step
+            left = 100 * self._offset(time, bisect_right(gap_times, time)) / self.length
+            has_room = not any(0 <= limit - left < TICK_LABEL_WIDTH for limit in limits)
+            yield Mark(f"{left:.2f}", _tick_label(time, step, end) if has_room else "")
+
+    def gaps(self) -> Iterator[Mark]:
+        for gap in self._gaps:
+            label = "waiting" if gap.seconds is None else f"{rough_duration(gap.seconds)} wait"
+            yield Mark(f"{self.percent(gap.seq):.2f}", label, f"{100 * self.gap_share:.2f}")
+
+    @property
+    def has_gap_labels(self) -> bool:
+        return self.gap_share >= GAP_SHARE
+
+    def _offset(self, running_time: float, gaps_before: int) -> float:
+        return running_time - self._start + gaps_before * self.gap_share * self.length
+
 
 def lanes_context(page: PageContext) -> dict[str, Any]:
     latest, at = page.latest, page.trace.seq
     # The lanes reach past the playhead, so that there is somewhere to drag it.
-    axis = Axis(latest, window_ending(min(latest.seq, (at // STRIDE + 2) * STRIDE)))
-    lanes = _lanes(latest, axis.window)
+    window = window_ending(min(latest.seq, (at // STRIDE + 2) * STRIDE))
+    if page.window.start < window.start and page.window[-1] < at:
+        window = page.window  # The timeline shows earlier events.
+    since_last_event = (timezone.now() - latest.entry(latest.seq).time).total_seconds()
+    axis = Axis(latest, window, since_last_event if page.is_running else 0)
+    spans = sorted(latest.spans_in(window), key=lambda span: span.start)
+    lanes = _lanes([span for span in spans if span.kind == "agent"])
     lane_numbers = {span.frame.id: index for index, lane in enumerate(lanes) for span in lane}
-    spans = [*(span for lane in lanes for span in lane), *_within(latest.spans, axis.window)]
-    bars = (
-        _bar(page, axis, span, lane_numbers[span.frame.id]) for span in spans if span.frame.id in lane_numbers
-    )
+    problems = [problem for problem in page.latest_problems if problem.seq in window]
+    bars = (_bar(page, axis, span, lane_numbers[span.frame.id]) for span in spans)
     return {
         "axis": axis,
-        "offsets": " ".join(map(str, axis.offsets)),
-        "names": [lane[0].frame.agent for lane in lanes],
-        "bars": join_html(render_part("bar", bar=bar) for bar in bars),
-        "height": LANE_HEIGHT * max(len(lanes), 1) + 8,
-        "playhead": f"{axis.percent(at):.2f}",
-        "is_replay": at < latest.seq,
+        "offsets": " ".join(f"{offset * 1000:.1f}" for offset in axis.offsets),
+        "length": f"{axis.length * 1000:.1f}",
+        "ticks": list(axis.ticks()),
+        "gaps": list(axis.gaps()),
+        "problems": [Mark(f"{axis.percent(each.seq):.2f}", each.summary, seq=each.seq) for each in problems],
+        "names": _lane_names(latest, lanes),
+        # Failures are drawn last, since one that came at once is narrower than the edge of the next bar.
+        "bars": join_html(render_part("bar", bar=bar) for bar in sorted(bars, key=lambda bar: bar.is_error)),
+        "height": LANE_HEIGHT * max(len(lanes), 1),
+        "playhead": f"{axis.percent(at):.2f}" if at < latest.seq and at in window else "",
     }
 
 
 def playback_context(page: PageContext) -> dict[str, Any]:
-    # On a live page, the next delegation or error is the session's first.
-    after = 0 if page.is_live else page.trace.seq
-    delegation, error = (_next(seqs, after) for seqs in (page.latest.delegations, page.latest.errors))
-    return {"next_delegation": delegation, "next_error": error}
+    # On a live page, the next delegation or problem is the first after the selection, or the session's first.
+    after = (page.selected or 0) if page.is_live else page.trace.seq
+    problems = [problem.seq for problem in page.latest_problems]
+    delegation, problem = (_next(seqs, after, page.is_live) for seqs in (page.latest.delegations, problems))
+    return {"next_delegation": delegation, "next_problem": problem}
 
 
-def _next(seqs: list[int], after: int) -> int | None:
+def _next(seqs: list[int], after: int, wraps: bool) -> int | None:
     index = bisect_right(seqs, after)
-    return seqs[index] if index < len(seqs) else None
+    return seqs[index] if index < len(seqs) else seqs[0] if seqs and wraps else None
 
 
-def _step(trace: Trace, seq: int) -> int:
-    """The milliseconds on the axis from this event to the next."""
-    if isinstance(trace.entry(seq + 1).event, events.TurnStarted):
-        return MIN_STEP  # Until a turn starts, no lane has anything to show.
-    is_pause = isinstance(trace.entry(seq).event, events.TurnPaused)
-    elapsed = trace.between(seq, seq + 1) if is_pause else trace.running_between(seq, seq + 1)
-    return min(max(round(elapsed * 1000), MIN_STEP), MAX_PAUSE if is_pause else MAX_STEP)
+def _gaps(trace: Trace, window: range) -> list[Gap]:
+    """The waits in a window. The one before the first message is left out, since nothing precedes it."""
+    gaps: list[Gap] = []
+    for seq in window:
+        if seq < window[-1]:
+            seconds: float | None = trace.between(seq, seq + 1) - trace.running_between(seq, seq + 1)
+        else:
+            seconds = None if seq == trace.seq and trace.state.status == "waiting" else 0
+        running_time = trace.running_between(1, seq)
+        if not running_time or (seconds is not None and seconds < RESOLUTION):
+            continue
+        if gaps and gaps[-1].running_time == running_time:  # An event in the middle of a wait did not end it.
+            gaps[-1].seconds = seconds and seconds + (gaps[-1].seconds or 0)
+        else:
+            gaps.append(Gap(seq, running_time, seconds))
+    return gaps
 
 
-def _within(spans: dict[int, Span], window: range) -> list[Span]:
-    return [span for span in spans.values() if span.overlaps(window.start, window[-1])]
+def _tick_step(least: float) -> float:
+    steps = (*TICK_STEPS, *(60 * minutes for minutes in TICK_STEPS_IN_MINUTES))
+    return next((step for step in steps if step >= least), 3600 * math.ceil(least / 3600))
 
 
-def _lanes(trace: Trace, window: range) -> list[list[Span]]:
+def _tick_label(time: float, step: float, end: float) -> str:
+    if end < 1:
+        return f"{time * 1000:.0f} ms"
+    return f"{round(time, 3):.10g} s" if end < 60 or step < 1 else clock(time)
+
+
+def _lanes(agent_spans: list[Span]) -> list[list[Span]]:
     """Agent spans by lane. An agent gets more than one lane only if its runs overlap."""
     by_agent: defaultdict[str, list[list[Span]]] = defaultdict(list)
-    for span in _within(trace.agent_spans, window):
+    for span in agent_spans:
         lanes = by_agent[span.frame.agent]
         free = next((lane for lane in lanes if lane[-1].end and lane[-1].end < span.start), None)
         if free is None:
@@ -118,19 +199,31 @@ def _lanes(trace: Trace, window: range) -> list[list[Span]]:
     return [lane for lanes in by_agent.values() for lane in lanes]
 
 
+def _lane_names(trace: Trace, lanes: list[list[Span]]) -> list[tuple[str, str]]:
+    """Each lane's agent, and its request if that is what tells it from the agent's other lanes."""
+    counts = Counter(lane[0].frame.agent for lane in lanes)
+    frames = ((lane[0].frame, len(lane) == 1) for lane in lanes)
+    return [
+        (frame.agent, request_of(trace, frame) if is_alone and counts[frame.agent] > 1 else "")
+        for frame, is_alone in frames
+    ]
+
+
 def _bar(page: PageContext, axis: Axis, span: Span, lane: int) -> Bar:
     left, right = axis.percent(span.start), axis.percent(span.end)
     label = span.call.name if span.kind == "tool" and span.call else SPAN_LABELS.get(span.kind, "active")
-    took = f", {duration(page.latest.seconds(span))}" if span.end else ""
+    item = "" if span.frame.item is None else f", item {span.frame.item + 1}"
+    took = duration(page.latest.seconds(span)) if span.end else "under way"
     outcome = page.latest.outcome(span)
     return Bar(
         kind=span.kind,
         seq=span.start,
         hue=page.hue(span.frame.agent),
         left=f"{left:.2f}",
-        width=f"{max(right - left - 0.1, 0.25):.2f}",
-        top=lane * LANE_HEIGHT + 12,
-        title=f"{span.frame.agent}: {label}{took}",
-        is_error=bool(outcome and outcome.is_error),
+        width=f"{max(right - left, 0.25):.2f}",
+        top=lane * LANE_HEIGHT + 4,
+        title=f"{span.frame.agent}{item}: {label}, {took}",
+        is_open=span.end is None,
+        is_error=page.latest.has_result(span) and bool(outcome and outcome.is_error),
         is_selected=span.kind != "agent" and page.is_selected(span.start),
     )

@@ -1,21 +1,45 @@
 """The timeline: the rows of the events in the window, nested in a card for each delegate and step."""
 
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
+from uuid import UUID
 
+from django.template.loader import render_to_string
 from django.utils.safestring import SafeString
 
+from agents_app.engine.coercion import parse_json
 from agents_app.engine.log import events
 from agents_app.engine.log.state import Frame
-from agents_app.engine.text import from_json
 from agents_app.runtime.accounts import identity
-from agents_app.web.figures import preview
-from agents_app.web.sessions.event_rows.base import MAX_TEXT_LENGTH, Level, Row, Tone, rows_for
+from agents_app.web.figures import duration
+from agents_app.web.sessions.event_rows.base import (
+    MAX_TEXT_LENGTH,
+    NORMAL,
+    Level,
+    Row,
+    Tone,
+    rows_for,
+    sentence,
+)
+from agents_app.web.sessions.panes.inspector import event_name, structured
 from agents_app.web.sessions.panes.tree import summarise_frame
-from agents_app.web.sessions.rendering import WINDOW, PageContext, join_html, render_part
+from agents_app.web.sessions.rendering import STRIDE, WINDOW, PageContext, join_html, render_part
+
+
+@dataclass(frozen=True)
+class AnswerRatings:
+    """What readers think of one answer."""
+
+    session_id: UUID
+    own: str  # "up" or "down" if the reader has rated it
+    ratings: tuple[
+        tuple[str, bool, str], ...
+    ]  # for each one worth listing: by whom, whether up, and the note
 
 
 @dataclass(frozen=True)
@@ -27,6 +51,7 @@ class PlacedRow:
     text: str
     agent: str  # empty where the text or the surrounding card names the agent
     hue: str
+    time: datetime
     kind: str = "note"
     tone: Tone = ""
     detail: str = ""
@@ -35,18 +60,33 @@ class PlacedRow:
     is_selected: bool = False
     provenance: str = ""  # in a fork: "reused" or "edited"
     guard_label: str = ""  # how a guard kept the text from models
+    problem: str = ""  # the kinds of problem that the row stands for
     full_length: int = 0  # of the text, if it was shortened
-    since: datetime | None = None  # when a reply that is still streaming began
+    is_timed: bool = False  # a reply is still streaming, and its clock runs
+    took: str = ""  # a tool's time
+    opened: str = ""  # the HTML of an open call's arguments and result
+    ratings: AnswerRatings | None = None  # for an answer that can be rated
 
     @property
-    def fields(self) -> list[tuple[str, str]]:
-        """The names and values of a reply that is a JSON object. The inspector shows it as it was written."""
-        try:
-            value = from_json(self.text) if self.text.startswith("{") else {}
-        except ValueError:
-            return []
-        room = len(self.text) * 2  # enough never to cut a value
-        return [(key, item if isinstance(item, str) else preview(item, room)) for key, item in value.items()]
+    def value(self) -> Any:
+        """The object or list that a reply consists of, or None. The inspector has it as it was written."""
+        with suppress(ValueError):
+            if self.text.lstrip().startswith(("{", "[", "```")):
+                value = parse_json(self.text)
+                return value if isinstance(value, dict | list) else None
+        return None
+
+
+@dataclass(eq=False)
+class Candidate:
+    """A row of the window, before the page's filters have decided whether it is shown."""
+
+    row: Row
+    seq: int  # the event that a click selects
+    frame_id: int | None  # that of the event which gave the row
+    stands_for: tuple[int | None, ...]  # that event, and for a tool's run also its result
+    problem: str = ""
+    is_revealed: bool = False  # the row is shown whatever the filters say
 
 
 @dataclass(eq=False)
@@ -74,6 +114,7 @@ def timeline_context(page: PageContext) -> dict[str, Any]:
         "items": _render_card(page, Layout(page).build()),
         "earlier": window.start - 1,
         "earlier_start": max(1, window.start - WINDOW),
+        "stride": STRIDE,
         "later": page.trace.seq - window[-1],
     }
 
@@ -88,6 +129,9 @@ class Layout:
         self._groups: dict[Hashable, CardGroup] = {}
         self._row_counts = Counter[int]()  # by seq
         self._guard_labels = _guard_labels(page)
+        self._ratings = defaultdict(list)  # by seq
+        for rating in sorted(page.session.ratings.all(), key=lambda rating: rating.pk):
+            self._ratings[rating.seq].append(rating)
         forks = page.latest.state.forks
         self._fork_seq = max(forks, default=0)
         self._owned_since = max((seq for seq, fork in forks.items() if fork.new_owner and fork.by), default=0)
@@ -95,32 +139,92 @@ class Layout:
 
     def build(self) -> Card:
         page, trace = self.page, self.page.trace
-        for seq in page.window:
-            event = trace.entry(seq).event
-            frame_id = event.frame if isinstance(event, events.FrameEvent) else None
-            if isinstance(event, events.FrameStarted) and page.params.agent in ("", event.agent):
-                self._card_of(page.state.frames[event.frame])
-            for row in rows_for(event, seq, trace):
-                self._add(row, row.seq or seq, frame_id)
+        by_seq = {seq: self._candidates(seq) for seq in page.window}
         if page.window[-1] == trace.seq:
             label = "queued" if page.state.in_turn else ""
             for prompt in page.state.queue:
                 row = Row(prompt.text, Level.CONVERSATION, "message", detail=label, by=prompt.by)
-                self._add(row, prompt.seq, None)
+                by_seq[trace.seq].append(Candidate(row, prompt.seq, None, ()))
+        self._mark_problems(by_seq)
+        self._reveal_selection(by_seq)
+        for seq, candidates in by_seq.items():
+            event = trace.entry(seq).event
+            if isinstance(event, events.FrameStarted) and page.params.agent in ("", event.agent):
+                self._card_of(page.state.frames[event.frame])
+            for candidate in candidates:
+                self._add(candidate)
         return self._root
 
-    def _add(self, row: Row, seq: int, event_frame_id: int | None) -> None:
-        page = self.page
-        card_frame_id = event_frame_id if row.frame is None else row.frame
-        frame = page.state.frames.get(card_frame_id or event_frame_id or 0)
-        agent = frame.agent if frame else ""
-        self._row_counts[seq] += 1  # before filtering, so that a row keeps its id when the filters change
-        if row.level > page.params.level or (agent and page.params.agent not in ("", agent)):
+    def _candidates(self, seq: int, *rows: Row) -> list[Candidate]:
+        """The event's own rows, or else `rows` on its behalf."""
+        trace = self.page.trace
+        event, span = trace.entry(seq).event, trace.spans.get(seq)
+        frame_id = event.frame if isinstance(event, events.FrameEvent) else None
+        result = span.end if span and trace.has_result(span) else None
+        return [
+            Candidate(row, row.seq or seq, frame_id, (seq, result) if row.kind == "call" else (seq,))
+            for row in rows or rows_for(event, seq, trace)
+        ]
+
+    def _mark_problems(self, by_seq: dict[int, list[Candidate]]) -> None:
+        """Label the row that best stands for each problem, and show it at the usual level of detail."""
+        for problem in self.page.problems:
+            if problem.seq not in by_seq:
+                continue
+            span = self.page.trace.ended_by.get(problem.seq)
+            nearby = [*(by_seq.get(span.start, []) if span else []), *by_seq[problem.seq]]
+            rows = [each for each in nearby if problem.seq in each.stands_for]
+            if not rows:
+                rows = self._candidates(problem.seq, sentence(problem.summary, NORMAL, "bad", problem.detail))
+                by_seq[problem.seq] += rows
+            if problem.kind == "rated_down":
+                best = max(rows, key=lambda each: each.row.kind == "reply")
+            else:
+                best = max(rows, key=lambda each: (each.row.tone == "bad", each.row.tone == "wait"))
+            best.row = replace(best.row, level=min(best.row.level, NORMAL))
+            best.problem = ", ".join(dict.fromkeys(filter(None, [best.problem, problem.label])))
+
+    def _reveal_selection(self, by_seq: dict[int, list[Candidate]]) -> None:
+        """Make sure that the selected event is on the page, even if the filters hide it or it has no row."""
+        page, seq = self.page, self.page.selected
+        if seq is None or seq not in by_seq:
             return
-        card = self._card_of(frame if card_frame_id else self._interrupted_frame(seq))
+        event, frame = page.trace.entry(seq).event, page.selected_frame
+        shows_cards = page.params.level > Level.CONVERSATION and page.params.agent in (
+            "",
+            frame and frame.agent,
+        )
+        if shows_cards and isinstance(event, events.FrameStarted) and event.via in ("call", "step"):
+            return  # Its card is marked.
+        selected = [each for rows in by_seq.values() for each in rows if page.is_selected(each.seq)]
+        if any(map(self._passes_filters, selected)):
+            return
+        if not selected:
+            name = event_name(event)
+            selected = self._candidates(seq, Row(name) if frame else sentence(f"{name.capitalize()}."))
+            by_seq[seq] += selected
+        for candidate in selected:
+            candidate.is_revealed = True
+
+    def _frame_of(self, candidate: Candidate) -> Frame | None:
+        return self.page.state.frames.get(candidate.row.frame or candidate.frame_id or 0)
+
+    def _passes_filters(self, candidate: Candidate) -> bool:
+        params, frame = self.page.params, self._frame_of(candidate)
+        return candidate.row.level <= params.level and (frame is None or params.agent in ("", frame.agent))
+
+    def _add(self, candidate: Candidate) -> None:
+        page, row, seq = self.page, candidate.row, candidate.seq
+        self._row_counts[seq] += 1  # before filtering, so that a row keeps its id when the filters change
+        if not (candidate.is_revealed or self._passes_filters(candidate)):
+            return
+        frame = self._frame_of(candidate)
+        agent = frame.agent if frame else ""
+        card = self._card_of(frame if frame and row.frame != 0 else self._interrupted_frame(seq))
         is_in_own_card = card.frame is frame and row.kind != "note"
         user = "" if row.by is None else row.by or self._unnamed_user(seq)
         text = f"{user or 'You'} {row.text}" if row.by is not None and row.is_sentence else row.text
+        span = page.trace.spans.get(seq) if row.kind == "call" else None
         card.items.append(
             PlacedRow(
                 id=f"row-{seq}-{'stream' if row.kind == 'stream' else self._row_counts[seq]}",
@@ -128,6 +232,7 @@ class Layout:
                 text=text[:MAX_TEXT_LENGTH],
                 agent="" if row.is_sentence or is_in_own_card else agent,
                 hue=page.hue(agent),
+                time=page.trace.entry(seq).time,
                 kind=row.kind,
                 tone=row.tone,
                 detail=row.detail[:MAX_TEXT_LENGTH],
@@ -136,10 +241,27 @@ class Layout:
                 is_selected=page.is_selected(seq),
                 provenance=self._provenance(row, seq),
                 guard_label=self._guard_labels.get(seq, "") if row.kind in ("message", "reply") else "",
+                problem=candidate.problem,
                 full_length=len(text) if len(text) > MAX_TEXT_LENGTH else 0,
-                since=page.trace.entry(seq).time if row.kind == "stream" and page.is_running else None,
+                is_timed=row.kind == "stream" and page.is_running,
+                took=duration(page.trace.seconds(span)) if span and page.trace.has_result(span) else "",
+                opened=_render_open_call(page, row, seq)
+                if row.call and seq in page.params.open_calls
+                else "",
+                ratings=self._ratings_of(seq) if row.kind == "reply" else None,
             )
         )
+
+    def _ratings_of(self, seq: int) -> AnswerRatings | None:
+        """None unless the event is an answer to the user. Try it leaves ratings to the full page."""
+        page, transcript = self.page, self.page.state.transcript
+        index = bisect_left(transcript, (seq,))
+        if page.params.is_embedded or index == len(transcript) or transcript[index].seq != seq:
+            return None
+        ratings, rater = self._ratings.get(seq, []), page.params.rater
+        own = next(("up" if each.is_up else "down" for each in ratings if each.by == rater), "")
+        listed = (each for each in ratings if each.note or each.by != rater)
+        return AnswerRatings(page.session.pk, own, tuple((each.by, each.is_up, each.note) for each in listed))
 
     def _interrupted_frame(self, seq: int) -> Frame | None:
         """The innermost frame whose work continues after a fork, a retry or an error at `seq`.
@@ -200,6 +322,22 @@ def _guard_labels(page: PageContext) -> dict[int, str]:
     return labels
 
 
+def _render_open_call(page: PageContext, row: Row, seq: int) -> SafeString:
+    """A call's arguments and result. Those of a run are the ones that the tool really got and gave."""
+    trace, (_, call) = page.trace, page.trace.calls[row.call]
+    event, span = trace.entry(seq).event, trace.spans.get(seq)
+    if isinstance(event, events.ToolStarted):
+        arguments: Any = event.arguments
+    else:
+        arguments = call.logged.arguments if isinstance(call.parsed, ValueError) else call.arguments
+    finished = trace.outcome(span) if span else event
+    context = {"arguments": arguments}
+    if isinstance(finished, events.CallFinished):
+        value = structured(finished.result) if isinstance(finished.result, str) else None
+        context |= {"finished": finished, "result": finished.result if value is None else value}
+    return render_to_string("sessions/parts/open_call.html", context)
+
+
 def _group_key(page: PageContext, frame: Frame) -> Hashable:
     """A key that is equal for frames that start together."""
     if frame.parent and frame.parent.kind == "parallel":
@@ -230,7 +368,6 @@ def _render_group(page: PageContext, group: CardGroup) -> Iterator[SafeString]:
         seq, key = page.trace.agent_spans[frames[0].id].start, _group_key(page, frames[0])
         # Counted among the caller's children, since the window or a filter may leave some cards out.
         text = f"asked {sum(_group_key(page, each) == key for each in caller.children)} agents at once"
-        yield render_part(
-            "row", row=PlacedRow(f"group-{seq}", seq, text, caller.agent, page.hue(caller.agent))
-        )
+        row = PlacedRow(f"group-{seq}", seq, text, caller.agent, page.hue(caller.agent), frames[0].started)
+        yield render_part("row", row=row)
     yield cards if is_alone else render_part("card_group", cards=cards)

@@ -1,20 +1,27 @@
-"""The left column: the tree of who delegated to whom, or the team's map, and below it the session's state."""
+"""The left column: the tree of agents with their calls, the team's map, or the session's state."""
 
 from collections import Counter
 from dataclasses import dataclass
+from datetime import datetime
+from os.path import commonprefix
 from typing import Any
 
 from django.utils.safestring import SafeString
 
 from agents_app.engine.agents import kinds
 from agents_app.engine.effects import Usage
+from agents_app.engine.log import events
 from agents_app.engine.log.state import Frame, State, UsageTotals
+from agents_app.engine.text import shorten
+from agents_app.engine.trace.spans import Span, Trace
 from agents_app.web import canvas, labels
 from agents_app.web.figures import cost_or_tokens, duration, preview
 from agents_app.web.sessions.event_rows.base import Tone
-from agents_app.web.sessions.rendering import PageContext, join_html, render_part
+from agents_app.web.sessions.rendering import SIDES, PageContext, join_html, render_part
 
 MAX_STATE_ROWS = 200
+REQUEST_LENGTH = 120
+MAX_SHARED_START = 24  # Where parallel requests begin with more equal characters, those are left out.
 # An agent's status, by the kind of span that it has in flight.
 BUSY_STATUSES = {"remote": "working", "model": "thinking", "tool": "using a tool", "hook": "in a hook"}
 ENDED_STATUSES: dict[str, canvas.Status] = {"done": "done", "failed": "failed"}
@@ -29,11 +36,13 @@ class FrameSummary:
     agent: str
     hue: str
     role: str
+    is_item: bool
     caller: str
     request: str
     status: str
     tone: Tone
     waits_on: str
+    started: datetime
     time: str
     cost: str  # including that of its delegates
     is_active: bool
@@ -43,10 +52,26 @@ class FrameSummary:
     items: tuple[int, int] | None  # for a for_each, how many items have ended and how many there are
 
 
+@dataclass(frozen=True)
+class CallSummary:
+    """A model, tool, hook or remote call, for its line in the tree."""
+
+    seq: int
+    name: str
+    is_tool: bool
+    outcome: str  # how long it took, or what went wrong
+    tone: Tone
+    is_selected: bool
+
+
 def tree_context(page: PageContext) -> dict[str, Any]:
-    if page.params.shows_map:
-        return {"map": canvas.draw(page.spec, activity=activities(page.state))}
-    return {"nodes": _render_nodes(page, [turn.root for turn in page.state.turns if turn.root])}
+    context: dict[str, Any] = {"sides": SIDES}
+    if page.params.side == "map":
+        context["map"] = canvas.draw(page.spec, activity=activities(page.state))
+    elif page.params.side == "run":
+        roots = [span for turn in page.trace.turns_in(page.window) for span in turn.children]
+        context["nodes"] = _render_nodes(page, roots, _problem_counts(page))
+    return context
 
 
 def activity_context(page: PageContext) -> dict[str, Any]:
@@ -96,11 +121,13 @@ def summarise_frame(page: PageContext, frame: Frame) -> FrameSummary:
         agent=frame.agent,
         hue=page.hue(frame.agent),
         role=_role(page, frame),
+        is_item=frame.item is not None,
         caller=frame.parent.agent if frame.parent else "",
-        request=_request(frame),
+        request=request_of(page.trace, frame),
         status=status,
         tone=tone,
         waits_on=f"{verb} {children}" if children and frame.items is None else "",
+        started=frame.started,
         time=duration(page.trace.seconds(span)) if span.end else "",
         cost=cost_or_tokens(subtree_totals(frame)),
         is_active=frame.ending is None and frame in page.state.active_frames,
@@ -132,24 +159,106 @@ def subtree_totals(root: Frame) -> UsageTotals:
     return totals
 
 
-def _render_nodes(page: PageContext, frames: list[Frame]) -> SafeString:
-    spans, first, last = page.trace.agent_spans, page.window.start, page.window[-1]
+def request_of(trace: Trace, frame: Frame) -> str:
+    """What a frame was asked, in one line that tells it from the frames that started with it."""
+    if frame.via == "transfer":
+        return "took over"
+    if frame.item is not None and frame.parent and frame.parent.items:
+        items = frame.parent.items
+        return _distinctive_part(items[frame.item], items[0], items[-1])
+    if frame.input is None or (frame.via == "step" and frame.mode == "chat"):
+        return ""
+    if frame.call is None:
+        return preview(frame.input, REQUEST_LENGTH)
+    calls = [call for call in trace.calls[frame.call.id][0].calls if call.name == frame.call.name]
+    # A delegate without an input schema is called with one argument, whose value becomes its input.
+    first, last = (
+        next(iter(call.arguments.values()), "") if isinstance(frame.input, str) else call.arguments
+        for call in (calls[0], calls[-1])
+    )
+    return _distinctive_part(frame.input, first, last)
+
+
+def _distinctive_part(request: Any, first: Any, last: Any) -> str:
+    """A request without a long start that it shares with the first and the last of its group."""
+    if first is last:
+        return preview(request, REQUEST_LENGTH)
+    texts = [preview(each, 4 * REQUEST_LENGTH) for each in (request, first, last)]
+    shared = commonprefix(texts)  # noqa: RUF071  (these are not paths)
+    if len(shared) <= MAX_SHARED_START or shared == texts[0]:
+        return shorten(texts[0], REQUEST_LENGTH)
+    start = max(shared.rfind(" ") + 1, len(shared) - MAX_SHARED_START // 2)
+    return shorten(f"…{texts[0][start:]}", REQUEST_LENGTH)
+
+
+def _problem_counts(page: PageContext) -> Counter[int]:
+    """How many problems each frame has, by its id. A failed turn counts for its first agent."""
+    counts = Counter[int]()
+    turns = page.trace.turns_in(page.window)
+    for problem in page.problems:
+        if turns and problem.seq >= turns[0].start:
+            event = page.trace.entry(problem.seq).event
+            if isinstance(event, events.FrameEvent):
+                counts[event.frame] += 1
+            else:
+                counts.update(span.frame.id for span in page.trace.turn_at(problem.seq).children[:1])
+    return counts
+
+
+def _render_nodes(page: PageContext, spans: list[Span], problems: Counter[int]) -> SafeString:
+    first, last = page.window.start, page.window[-1]
     return join_html(
-        render_part(
-            "node",
-            frame=summarise_frame(page, frame),
-            children=_render_nodes(page, _shown_children(page, frame)),
-        )
-        for frame in frames
-        if spans[frame.id].overlaps(first, last)
+        _render_agent(page, span, problems)
+        if span.kind == "agent"
+        else render_part("call_node", call=_summarise_call(page, span))
+        for span in spans
+        if span.kind != "wait" and span.overlaps(first, last)
     )
 
 
-def _shown_children(page: PageContext, frame: Frame) -> list[Frame]:
+def _render_agent(page: PageContext, span: Span, problems: Counter[int]) -> SafeString:
     """A for_each is one row, and lists its items only while the user has selected it or something inside."""
-    selected = page.selected_frame if page.params.select else None
+    frame, selected = span.frame, page.selected_frame
     is_open = frame.items is None or (selected is not None and frame in selected.lineage())
-    return frame.children if is_open else []
+    hidden = [] if is_open else span.descendants()
+    return render_part(
+        "node",
+        frame=summarise_frame(page, frame),
+        problems=problems[frame.id] + sum(problems[each.frame.id] for each in hidden if each.kind == "agent"),
+        children=_render_nodes(page, span.children if is_open else [], problems),
+    )
+
+
+def _summarise_call(page: PageContext, span: Span) -> CallSummary:
+    trace, started = page.trace, page.trace.entry(span.start).event
+    name = f"{span.kind} call"
+    if isinstance(started, events.ToolStarted):
+        name = started.tool
+    elif isinstance(started, events.HookCalled):
+        name = f"hook {started.hook}"
+    outcome: str
+    tone: Tone
+    result = trace.outcome(span)
+    if result is None:
+        outcome, tone = "running", "busy"
+    elif not trace.has_result(span):
+        outcome, tone = "interrupted", "wait"
+    elif result.is_error:
+        outcome, tone = shorten(_cause(result), 60), "bad"
+    else:
+        outcome, tone = duration(trace.seconds(span)), ""
+    return CallSummary(span.start, name, span.kind == "tool", outcome, tone, page.is_selected(span.start))
+
+
+def _cause(result: events.Event) -> str:
+    match result:
+        case events.ModelFailed():
+            return result.reason
+        case events.ModelReplied():
+            return "cut short" if result.truncated else "not accepted"
+        case events.CallFinished() | events.RemoteReplied() | events.HookReturned():
+            return result.error or "failed"
+    return "failed"
 
 
 def _status(page: PageContext, frame: Frame) -> tuple[str, Tone]:
@@ -169,7 +278,7 @@ def _status(page: PageContext, frame: Frame) -> tuple[str, Tone]:
 
 def _role(page: PageContext, frame: Frame) -> str:
     if frame.item is not None:
-        return f"item {frame.item + 1}"
+        return f"item {frame.item + 1:,}"
     if kinds.get(frame.kind).is_remote:
         return "remote"
     if frame.kind != "llm":
@@ -179,10 +288,3 @@ def _role(page: PageContext, frame: Frame) -> str:
     if (loop := frame.parent) and loop.kind == "loop" and (spec := page.spec.agents_by_name.get(loop.agent)):
         return f"round {loop.children.index(frame) // (len(spec.sub_agents) or 1) + 1}"
     return "step"
-
-
-def _request(frame: Frame) -> str:
-    if frame.via == "transfer":
-        return "took over"
-    is_chat_step = frame.via == "step" and frame.mode == "chat"
-    return "" if frame.input is None or is_chat_step else preview(frame.input)
