@@ -66,7 +66,8 @@ ROUTES: dict[str, Rule] = {
     **_each(WATCH, "api", "list_skills save_skill import_skills get_skill_version"),
     **_each(WATCH, "api", "start_session get_session delete_session list_events export_session fork_session"),
     **_each(WATCH, "api", "send_message list_messages decide_approval stop_turn retry_turn cancel_task"),
-    **_each(WATCH, "api", "choose_holder clear_memory"),
+    **_each(WATCH, "api", "choose_holder clear_memory list_sessions list_pending"),
+    **_each(SIGNED_IN, "api", "rate_answer list_ratings withdraw_rating add_tags remove_tag"),
 }
 
 # By path. Browsers only listen on these.

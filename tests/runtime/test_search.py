@@ -73,7 +73,7 @@ def test_all_that_was_said_called_and_returned_leads_to_its_event(either_plan):
         "ATE 再见": "model_replied",
     }.items():
         assert found(typed) == {session}, typed
-        passage = search.best_passages([session.pk], Query.parse(typed))[session.pk]
+        passage = search.hits([session], typed)[session.pk]
         assert run.log[passage.seq - 1].event.type == event_type, typed
     assert found("key refused") | found("grace") == others
     assert found("trip lisbon 见") == {session}
@@ -112,7 +112,7 @@ def test_a_result_larger_than_a_tsvector_is_indexed_whole_and_holds_up_nobody(ei
     assert large.segments.count() == segments
     assert {word for each in large.segments.all() for word in each.terms.split()} >= set(words)
     assert found("haystack needle") == set()
-    assert words[-1] in search.best_passages([large.pk], Query.parse(words[-1]))[large.pk].text
+    assert words[-1] in search.hits([large], words[-1])[large.pk].text
 
     append(large, run.say("Afterwards"))
     Event.objects.filter(session=large, type="call_finished").update(type="not_read_again")
@@ -158,6 +158,13 @@ def test_what_a_guard_or_a_hook_took_out_is_not_found():
     session = store(Simulation(document, replies, hooks=hooks).say("Go"))
     assert found("visa polite answer") == {session}
     assert found("4111") == found("swordfish") == found("rude") == set()
+
+
+def test_a_blocked_message_is_found_but_its_passage_hides_what_its_title_would():
+    document = team(agent("lead"), guards=[{"at": "input", "matches": r"\d{16}", "action": "block"}])
+    session = store(Simulation(document, {}).say("My card is 4111111111111111, thanks"))
+    assert found("card") == {session}
+    assert search.hits([session], "card")[session.pk].text == "My card is [redacted], thanks"
 
 
 def test_forks_and_recordings_are_found_and_deleted_sessions_are_not():

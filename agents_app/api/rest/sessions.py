@@ -10,14 +10,16 @@ from pydantic import Field
 from agents_app.api.rest.codec import EMPTY_BODY, Body
 from agents_app.api.rest.errors import ACCEPTED, ERROR_RESPONSES
 from agents_app.engine.commands import Refused
-from agents_app.engine.log import events
+from agents_app.engine.log import events, problems
 from agents_app.models import Session, Team
+from agents_app.runtime import database
 from agents_app.runtime.accounts.identity import person_of
 from agents_app.runtime.sessions import commands, stream
 
 router = Router(tags=["Sessions"])
 
 MAX_WAIT = 300
+FINDINGS = ("problems", "tags")
 
 
 class Pending(Schema):
@@ -37,17 +39,29 @@ class Usage(Schema):
     cost: float | None = Field(description="US dollars; null where a model's price is unknown.")
 
 
-class SessionOut(Schema):
+class Problem(Schema):
+    kind: problems.Kind
+    agent: str
+    seq: int = Field(description="The event that shows it.")
+    text: str
+
+
+class SessionSummary(Schema):
     id: UUID
     title: str
     status: events.Status
     holder: str = Field(description="The agent that gets the next message.")
     active_agents: list[str]
     pending: list[Pending]
-    state: dict[str, Any]
     usage: Usage
     error: str | None
     origin: UUID | None = Field(description="For a fork, the session that it was forked from.")
+    problems: list[Problem] = Field(description="What went wrong, in the order of the log.")
+    tags: list[str]
+
+
+class SessionOut(SessionSummary):
+    state: dict[str, Any]
 
 
 class NewSession(Body):
@@ -65,9 +79,21 @@ class Holder(Body):
     agent: str
 
 
+def summarise(session: Session) -> dict[str, Any]:
+    """For many sessions, prefetch `FINDINGS` first."""
+    return {
+        **session.summary,
+        "id": session.pk,
+        "title": session.title,
+        "status": session.status,
+        "origin": session.origin_id,
+        "problems": sorted(session.problems.all(), key=lambda problem: (problem.seq, problem.pk)),
+        "tags": sorted(tag.name for tag in session.tags.all()),
+    }
+
+
 def describe(session: Session) -> dict[str, Any]:
-    own = {"id": session.pk, "title": session.title, "status": session.status, "state": session.state}
-    return {**session.summary, **own, "origin": session.origin_id}
+    return {**summarise(session), "state": session.state}
 
 
 @router.post("/sessions", response={201: SessionOut, **ERROR_RESPONSES}, exclude_unset=True)
@@ -85,7 +111,8 @@ async def get_session(
     request: HttpRequest, session: UUID, wait: QueryEx[float, P(ge=0)] = 0
 ) -> dict[str, Any]:
     """With `wait`, answers once the status is not `running`, or after that many seconds (300 at most)."""
-    return describe(await stream.wait_until_settled(session, min(wait, MAX_WAIT)))
+    settled = await stream.wait_until_settled(session, min(wait, MAX_WAIT))
+    return await database.aread(lambda: describe(settled))
 
 
 @router.delete("/sessions/{uuid:session}", response={204: None, **ERROR_RESPONSES})

@@ -7,7 +7,7 @@ from ninja import NinjaAPI, Swagger
 from ninja.errors import HttpError, ValidationError
 from ninja.operation import Operation
 
-from agents_app.api.rest import errors, forks, logs, sessions, skills, teams
+from agents_app.api.rest import errors, feedback, forks, lists, logs, skills, teams
 from agents_app.api.rest.codec import JsonWithToken, ReadableRenderer, StrictParser
 
 
@@ -29,9 +29,10 @@ api = RestAPI(
 )
 api.add_router("", teams.router)
 api.add_router("", skills.router)
-api.add_router("", sessions.router)
+api.add_router("", lists.router)
 api.add_router("", logs.router)
 api.add_router("", forks.router)
+api.add_router("", feedback.router)
 for kind in (Exception, Http404, HttpError, ValidationError):
     api.add_exception_handler(kind, errors.handle)
 

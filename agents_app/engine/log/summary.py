@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from agents_app.engine import toolset
 from agents_app.engine.log.state import Pending, State, TranscriptMessage
 from agents_app.engine.policy import guards, patterns
-from agents_app.engine.team.spec import TeamSpec
+from agents_app.engine.team.spec import Guard, TeamSpec
 from agents_app.engine.text import shorten
 
 TITLE_LENGTH = 80
@@ -43,12 +43,21 @@ def title(spec: TeamSpec, state: State) -> TranscriptMessage | None:
     A title is shown in lists, tabs and file names. It is chosen before any agent has the message, so every
     agent's guards count.
     """
-    active = [guard for agent in spec.agents for guard in spec.guards_of(agent.name, "input")]
+    active = _input_guards(spec)
     for message in state.transcript:
         if message.author == "user" and not guards.first_match(active, "block", message.text):
-            text = patterns.redact(dict.fromkeys(guard.matches for guard in active), message.text)
+            text = patterns.redact(hidden_patterns(spec), message.text)
             return message._replace(text=shorten(text, TITLE_LENGTH))
     return None
+
+
+def hidden_patterns(spec: TeamSpec) -> list[str]:
+    """The patterns whose matches a list of sessions does not show."""
+    return list(dict.fromkeys(guard.matches for guard in _input_guards(spec)))
+
+
+def _input_guards(spec: TeamSpec) -> list[Guard]:
+    return [guard for agent in spec.agents for guard in spec.guards_of(agent.name, "input")]
 
 
 def preview(state: State) -> str:

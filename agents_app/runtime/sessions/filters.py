@@ -6,7 +6,15 @@ from typing import Annotated, Any, Literal, Self
 
 from django.db.models import Q, QuerySet
 from django.utils import timezone
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    WithJsonSchema,
+    field_validator,
+    model_validator,
+)
 
 from agents_app.engine.commands import Refused
 from agents_app.engine.log import events, problems
@@ -26,6 +34,7 @@ ORDERS: dict[Sort, tuple[str, ...]] = {
 }
 
 Number = Annotated[int, Field(ge=1, lt=2**31)]
+Source = Annotated[Session.Source, WithJsonSchema({"type": "string", "enum": Session.Source.values})]
 Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 _MOMENT = "a date such as 2026-03-01, or a time such as 2026-03-01T14:00:00Z"
@@ -53,9 +62,9 @@ class SessionFilter(BaseModel):
     team: Number | None = Field(None, description="The id of a team, even a deleted one.")
     version: Number | Literal["draft"] | None = Field(None, description="The version that it ran on.")
     status: events.Status | None = None
-    source: Session.Source | None = Field(None, description="How the session came to be.")
+    source: Source | None = Field(None, description="How the session came to be.")
     problem: problems.Kind | Literal["any"] | None = Field(None, description="A kind of problem that it had.")
-    cause: str = Field("", description="The `cause` of a problem that it had.")
+    cause: str = Field("", description="The id of a cause of problems, as the Overview links to it.")
     agent: str = Field("", description="An agent that ran. With `problem`, the agent that had the problem.")
     tag: str = ""
     since: datetime | date | None = Field(None, description="It started on or after this day or time.")

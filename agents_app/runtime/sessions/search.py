@@ -7,11 +7,15 @@ from uuid import UUID
 
 from django.db.models import BooleanField, Exists, F, Func, OuterRef, Q, QuerySet, Subquery
 
+from agents_app.engine.log import summary
+from agents_app.engine.policy import patterns
 from agents_app.engine.search import Query, Term
-from agents_app.models import SearchSegment, Session
+from agents_app.engine.text import shorten
+from agents_app.models import SearchSegment, Session, TeamVersion
 from agents_app.runtime.sessions.search_index import Passage
 
 MANY_MATCHES = 5_000  # segments
+EXCERPT_LENGTH, EXCERPT_LEAD = 200, 30  # characters
 
 _SESSION_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 
@@ -57,10 +61,37 @@ def matching(typed: str) -> Q:
     return Q(pk__in=found)
 
 
-def best_passages(session_ids: Collection[UUID], query: Query) -> dict[UUID, Passage]:
-    """For each session, the first of the passages that have the most words."""
-    if not (session_ids and query.words):
+def hits(sessions: Collection[Session], typed: str) -> dict[UUID, Passage]:
+    """The text that shows why each of these sessions matches.
+
+    Like a title, it is shown outside its session, so it leaves out what any input guard matches.
+    """
+    query = Query.parse(typed)
+    if not (sessions and query.words):
         return {}
+    passages = _best_passages([session.pk for session in sessions], query)
+    versions = TeamVersion.objects.in_bulk({session.version_id for session in sessions})
+    hidden = {pk: summary.hidden_patterns(version.spec) for pk, version in versions.items()}
+    found = {}
+    for session in sessions:
+        if passage := passages.get(session.pk):
+            text = _excerpt(patterns.redact(hidden[session.version_id], passage.text), query)
+            found[session.pk] = passage._replace(text=text)
+    return found
+
+
+def _excerpt(text: str, query: Query) -> str:
+    """One line of a text, which starts a little before the first match."""
+    text = " ".join(text.split())
+    start = next((start for start, _ in query.spans(text)), 0)
+    if start <= EXCERPT_LEAD:
+        return shorten(text, EXCERPT_LENGTH)
+    after_space = text.find(" ", start - EXCERPT_LEAD, start) + 1
+    return shorten(f"…{text[after_space or start - EXCERPT_LEAD // 2 :]}", EXCERPT_LENGTH)
+
+
+def _best_passages(session_ids: Collection[UUID], query: Query) -> dict[UUID, Passage]:
+    """For each session, the first of the passages that have the most words."""
     # Only one segment of a long session is read. The longest word is likely to be the most telling.
     longest = max(query.words, key=lambda word: len("".join(word.units).encode()))
     has_word = Q(*(("terms__contains", f" {t.text}{'' if t.is_prefix else ' '}") for t in longest.terms))

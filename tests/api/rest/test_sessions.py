@@ -31,6 +31,8 @@ def test_a_new_session_is_idle_and_has_its_starting_state(scripted):
         "usage": {"model_calls": 0, "input_tokens": 0, "output_tokens": 0, "cached_tokens": 0, "cost": None},
         "error": None,
         "origin": None,
+        "problems": [],
+        "tags": [],
     }
 
 

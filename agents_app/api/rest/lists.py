@@ -1,0 +1,158 @@
+"""Routes that look across sessions: finding them, and listing what waits for a user."""
+
+from base64 import urlsafe_b64decode, urlsafe_b64encode
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from django.db.models import Q, QuerySet, prefetch_related_objects
+from django.http import HttpRequest
+from ninja import P, QueryEx, Schema
+from pydantic import AwareDatetime, Field, FiniteFloat, TypeAdapter
+from pydantic_core import to_json
+
+from agents_app.api.rest.errors import ERROR_RESPONSES
+from agents_app.api.rest.sessions import FINDINGS, Pending, SessionSummary, router, summarise
+from agents_app.engine.commands import Refused
+from agents_app.engine.text import shorten
+from agents_app.models import Session
+from agents_app.runtime.sessions import search
+from agents_app.runtime.sessions.filters import ORDERS, SessionFilter, Sort
+
+# These routes join those of `sessions`, because one router must have all the methods of a path.
+__all__ = ["router"]
+
+PAGE_SIZE, MAX_PAGE_SIZE = 50, 200
+NEXT = "The `cursor` of the next page, or null on the last."
+COLUMN_TYPES: dict[str, TypeAdapter[Any]] = {
+    "id": TypeAdapter(UUID),
+    **dict.fromkeys(["created", "updated"], TypeAdapter(AwareDatetime)),
+    **dict.fromkeys(["cost", "running_seconds"], TypeAdapter(FiniteFloat)),
+}
+
+_CURSOR = TypeAdapter(tuple[Sort, dict[str, Any]])
+
+
+class Match(Schema):
+    seq: int | None = Field(description="The event that has the text, or null if only the title does.")
+    text: str
+
+
+class ListedSession(SessionSummary):
+    team: int
+    version: int | None = Field(description="Null for a draft.")
+    created: datetime
+    updated: datetime
+    running_seconds: float = Field(description="Without waits for the user.")
+    preview: str = Field(description="The start of the latest answer.")
+    match: Match | None = Field(description="With `q`, the passage that matches best.")
+
+
+class Sessions(Schema):
+    items: list[ListedSession]
+    next: str | None = Field(description=NEXT)
+
+
+class PendingInSession(Pending):
+    session: UUID
+
+
+class PendingItems(Schema):
+    items: list[PendingInSession]
+    next: str | None = Field(description=NEXT)
+
+
+def _documented(*names: str) -> dict[str, Any]:
+    """Describe fields of the filter as a route's parameters. The filter parses them, as for the list page."""
+    fields = SessionFilter.model_json_schema()["properties"]
+    return {
+        "parameters": [
+            {"in": "query", "name": name, "schema": field, "description": field.get("description", "")}
+            for name, field in fields.items()
+            if name in names
+        ]
+    }
+
+
+@router.get(
+    "/sessions",
+    response={200: Sessions, **ERROR_RESPONSES},
+    exclude_unset=True,
+    openapi_extra=_documented(*SessionFilter.model_fields),
+)
+def list_sessions(
+    request: HttpRequest, cursor: str = "", limit: QueryEx[int, P(ge=1, le=MAX_PAGE_SIZE)] = PAGE_SIZE
+) -> dict[str, Any]:
+    """The sessions that match every parameter, by default with the latest activity first."""
+    chosen = _filter(request, *SessionFilter.model_fields)
+    found = chosen.sessions().select_related("version").defer("state", "shares", "version__document")
+    page, next_cursor = _page(found, chosen.sort, cursor, limit)
+    prefetch_related_objects(page, *FINDINGS)
+    hits = search.hits(page, chosen.q)
+    items = [
+        {
+            **summarise(session),
+            **{name: getattr(session, name) for name in ("created", "updated", "running_seconds", "preview")},
+            "team": session.version.team_id,
+            "version": session.version.number,
+            "match": {"seq": hit.seq or None, "text": hit.text} if (hit := hits.get(session.pk)) else None,
+        }
+        for session in page
+    ]
+    return {"items": items, "next": next_cursor}
+
+
+@router.get(
+    "/pending",
+    response={200: PendingItems, **ERROR_RESPONSES},
+    exclude_unset=True,
+    openapi_extra=_documented("team"),
+)
+def list_pending(
+    request: HttpRequest, cursor: str = "", limit: QueryEx[int, P(ge=1, le=MAX_PAGE_SIZE)] = PAGE_SIZE
+) -> dict[str, Any]:
+    """The open questions and approvals, oldest session first. A page has all those of `limit` sessions."""
+    # As a subquery this uses the index of waiting sessions, and not the one that is in the right order.
+    waiting = Session.objects.filter(pending_count__gt=0, trial=None).values("pk")
+    found = _filter(request, "team").sessions(Session.objects.filter(pk__in=waiting))
+    page, next_cursor = _page(found.only("created", "summary"), "oldest", cursor, limit)
+    items = [{"session": session.pk, **pending} for session in page for pending in session.summary["pending"]]
+    return {"items": items, "next": next_cursor}
+
+
+def _filter(request: HttpRequest, *names: str) -> SessionFilter:
+    """A misspelt or repeated parameter is refused, since ignoring it would list other sessions than asked."""
+    for name, values in request.GET.lists():
+        if name not in (known := (*names, "cursor", "limit")):
+            raise Refused(f"There is no parameter “{shorten(name, 40)}”. Use {', '.join(known)}.", name)
+        if len(values) > 1:
+            raise Refused(f"{name} is given more than once.", name)
+    return SessionFilter.parse(request.GET)
+
+
+def _page(found: QuerySet[Session], sort: Sort, cursor: str, limit: int) -> tuple[list[Session], str | None]:
+    """A cursor holds the last session's place in the order, so adding or deleting others shifts nothing."""
+    order = ORDERS[sort]
+    page = list(found.filter(_after(cursor, sort) if cursor else Q()).order_by(*order)[: limit + 1])
+    if len(page) <= limit:
+        return page, None
+    place = {column: getattr(page[limit - 1], column.lstrip("-")) for column in order}
+    return page[:limit], urlsafe_b64encode(to_json([sort, place])).decode().rstrip("=")
+
+
+def _after(cursor: str, sort: Sort) -> Q:
+    try:
+        made_for, place = _CURSOR.validate_json(urlsafe_b64decode(cursor + "=="))
+        values = {key: COLUMN_TYPES[key.lstrip("-")].validate_python(place[key]) for key in ORDERS[made_for]}
+    except (ValueError, KeyError):
+        raise Refused(
+            "This is not a cursor. Pass the `next` of the page before, unchanged.", "cursor"
+        ) from None
+    if made_for != sort:
+        raise Refused("This cursor belongs to a list in another order.", "cursor")
+    after = Q()
+    for key, value in reversed(values.items()):
+        beyond = f"{key[1:]}__lt" if key.startswith("-") else f"{key}__gt"
+        # Written so, and not as "beyond, or equal and after", it is a range that an index can serve.
+        after = Q(**{f"{beyond}e": value}) & (Q(**{beyond: value}) | after)
+    return after
