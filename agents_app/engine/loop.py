@@ -52,7 +52,9 @@ def decide_frame(team: Team, state: State, frame: Frame) -> Event | None:
         return (kind.end_early(team, state, frame) if has_left_loop else None) or event
     if frame.busy:
         return None
-    if frame.via == "step" and (event := _check_input(team, frame) or approvals.check_step(team, frame)):
+    if frame.via == "step" and (event := _check_input(team, frame)):
+        return event
+    if (frame.via == "step" or kind.is_remote) and (event := approvals.check_step(team, state, frame)):
         return event
     has_new_input = not (frame.round or frame.successor or (kind.is_workflow and frame.children))
     if has_new_input and (event := input_guards.check_input(team.spec, state, frame)):

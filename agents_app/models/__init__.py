@@ -3,6 +3,7 @@
 from agents_app.models.accounts import Person, Role, SignInAttempt, Token
 from agents_app.models.connections import Connection, RemoteKey
 from agents_app.models.coordination import CallSlot, Throttle, Worker
+from agents_app.models.evals import Attempt, EvalCase, EvalRun, EvalSet, Experiment, ExperimentCase
 from agents_app.models.findings import Problem, Rating, SearchSegment, Tag
 from agents_app.models.proposals import Proposal
 from agents_app.models.sessions import Cancellation, Event, Memory, Session, SharedValue, Trial
@@ -12,12 +13,18 @@ from agents_app.models.tools import McpListing, McpServer, McpSession, Tool
 
 __all__ = [
     "Agent",
+    "Attempt",
     "Blob",
     "CallSlot",
     "Cancellation",
     "Connection",
     "DraftStep",
+    "EvalCase",
+    "EvalRun",
+    "EvalSet",
     "Event",
+    "Experiment",
+    "ExperimentCase",
     "LoadedExample",
     "McpListing",
     "McpServer",

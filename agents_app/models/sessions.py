@@ -16,13 +16,20 @@ class SessionPolicy:
     """What a session may do, and where it shows. Code asks this, and never where the session came from."""
 
     is_runnable: bool = True  # Workers run it, and events can be added to it.
+    is_writable: bool = True  # Users can write in it, and what it asks of them is in the inbox.
+    is_isolated: bool = False  # It causes no side effect: stand-ins answer its calls, or it ends in an error.
     shares_data: bool = True  # Its `app:` and `user:` state and its memories reach other sessions.
     is_counted: bool = True  # It counts in its team's figures.
+    is_listed: bool = True  # Lists and searches show it without being asked to.
+    is_reported: bool = True  # The end of a turn goes to the server's log and to the trace collector.
 
 
 class SessionQuerySet(models.QuerySet["Session"]):
     def runnable(self) -> Self:
         return self.filter(Session.with_policy("is_runnable"))
+
+    def listed(self) -> Self:
+        return self.filter(Session.with_policy("is_listed"))
 
     def counted(self) -> Self:
         return self.filter(Session.with_policy("is_counted"))
@@ -42,12 +49,23 @@ class Session(models.Model):
         STARTED = "started"
         FORKED = "forked"
         IMPORTED = "imported"  # a recording
+        EVAL = "eval"  # an attempt of an eval run or of a diagnosis
 
     POLICIES: dict[str, SessionPolicy] = {
         Source.STARTED: SessionPolicy(),
         # A fork is an experiment, and its log repeats its origin's. Reading shared data would undo its edits.
         Source.FORKED: SessionPolicy(shares_data=False, is_counted=False),
-        Source.IMPORTED: SessionPolicy(is_runnable=False, shares_data=False, is_counted=False),
+        Source.IMPORTED: SessionPolicy(
+            is_runnable=False, is_writable=False, shares_data=False, is_counted=False
+        ),
+        Source.EVAL: SessionPolicy(
+            is_writable=False,
+            is_isolated=True,
+            shares_data=False,
+            is_counted=False,
+            is_listed=False,
+            is_reported=False,
+        ),
     }
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
@@ -84,6 +102,8 @@ class Session(models.Model):
     lease_until = models.DateTimeField(null=True, blank=True)
     # The session has work, but no worker could read its log. It shows as failed until one can.
     is_set_aside = models.BooleanField(default=False, db_default=False)
+    # The session is being taken through a case, so it has work for a worker even while it is not running.
+    is_driven = models.BooleanField(default=False, db_default=False)
 
     objects = SessionQuerySet.as_manager()
 
@@ -105,6 +125,7 @@ class Session(models.Model):
             models.Index(
                 fields=["updated"], condition=models.Q(is_set_aside=True), name="sessions_set_aside"
             ),
+            models.Index(fields=["updated"], condition=models.Q(is_driven=True), name="sessions_driven"),
         ]
 
     def __str__(self) -> str:

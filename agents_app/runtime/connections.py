@@ -1,7 +1,7 @@
 """Resolving a model's name in a team to a connection, a LiteLLM model string or a scripted model."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -27,7 +27,10 @@ class Models:
 
     @classmethod
     def load(cls, spec: TeamSpec) -> Self:
-        names = model_names(spec)
+        return cls.named(model_names(spec))
+
+    @classmethod
+    def named(cls, names: Collection[str]) -> Self:
         # A connection's name has no slash, so a team on model strings alone costs no query.
         connections = list(Connection.objects.all()) if any("/" not in name for name in names) else []
         names_by_id: dict[int | None, str] = {each.pk: each.name for each in connections}

@@ -68,6 +68,10 @@ ROUTES: dict[str, Rule] = {
     **_each(WATCH, "api", "send_message list_messages decide_approval stop_turn retry_turn cancel_task"),
     **_each(WATCH, "api", "choose_holder clear_memory list_sessions list_pending"),
     **_each(SIGNED_IN, "api", "rate_answer list_ratings withdraw_rating add_tags remove_tag"),
+    **_each(WATCH, "api", "list_eval_sets create_eval_set get_eval_set update_eval_set delete_eval_set"),
+    **_each(WATCH, "api", "export_eval_set list_eval_cases add_eval_case update_eval_case delete_eval_case"),
+    **_each(WATCH, "api", "list_eval_runs start_eval_run get_eval_run delete_eval_run cancel_eval_run"),
+    **_each(WATCH, "api", "overrule_judge export_eval_run"),
 }
 
 # By path. Browsers only listen on these.

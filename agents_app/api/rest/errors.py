@@ -11,6 +11,7 @@ from ninja.errors import HttpError, ValidationError
 
 from agents_app.adapters.files.issues import Refused
 from agents_app.engine import commands
+from agents_app.engine.evals.cases import InvalidEvals
 from agents_app.engine.issues import InvalidTeam
 from agents_app.engine.text import clean_text
 from agents_app.runtime import disk
@@ -53,7 +54,7 @@ def handle(request: HttpRequest, error: Exception | type[Exception]) -> HttpResp
             return respond(409, [("", str(cause))])
         case commands.Refused():
             return respond(STATUSES.get(type(cause), 422), [(cause.field, str(cause))])
-        case InvalidTeam():
+        case InvalidTeam() | InvalidEvals():
             return respond(422, [(issue.dotted_path, issue.message) for issue in cause.issues])
         case Refused():
             return respond(422, [(str(issue.place), issue.message) for issue in cause.issues])

@@ -7,7 +7,7 @@ from ninja import NinjaAPI, Swagger
 from ninja.errors import HttpError, ValidationError
 from ninja.operation import Operation
 
-from agents_app.api.rest import errors, feedback, forks, lists, logs, skills, teams
+from agents_app.api.rest import errors, eval_runs, evals, feedback, forks, lists, logs, skills, teams
 from agents_app.api.rest.codec import JsonWithToken, ReadableRenderer, StrictParser
 
 
@@ -33,6 +33,8 @@ api.add_router("", lists.router)
 api.add_router("", logs.router)
 api.add_router("", forks.router)
 api.add_router("", feedback.router)
+api.add_router("", evals.router)
+api.add_router("", eval_runs.router)
 for kind in (Exception, Http404, HttpError, ValidationError):
     api.add_exception_handler(kind, errors.handle)
 

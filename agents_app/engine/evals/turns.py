@@ -49,6 +49,7 @@ class ObservedTurn:
     values: dict[str, Any] = field(default_factory=dict)  # the state at the turn's end
     usage: UsageTotals = field(default_factory=UsageTotals)  # the team's own, without a judge's
     seconds: float = 0
+    ended: int = 0  # the seq at which the session's turn last ended within it, if it did
     failure: str | None = None  # the team itself did not get to the end, as when it reached a limit
     error: str | None = None  # something other than the team went wrong, so the turn says nothing about it
 
@@ -88,10 +89,20 @@ def observe(trace: Trace, spec: TeamSpec | None = None) -> list[ObservedTurn]:
     return turns
 
 
+def approvals_in(turn: ObservedTurn, trace: Trace) -> dict[str, str]:
+    """The approvals that a turn asked for, in order: the id of each, and the tool or agent that waited."""
+    asked = {}
+    for seq, _, _, event in turn.entries:
+        if isinstance(event, events.ApprovalRequested) and event.kind == "approval":
+            wait = trace.spans[seq]
+            asked[f"a{seq}"] = toolset.called_name(wait.call) if wait.call else wait.frame.agent
+    return asked
+
+
 def is_simulated(trace: Trace, seq: int) -> bool:
-    """Whether the message at `seq` is a simulated user's. That directly follows the call that wrote it."""
+    """Whether the message at `seq` is a simulated user's."""
     before = trace.entry(seq - 1).event
-    return isinstance(before, events.ModelConsulted) and before.purpose == "simulated_user"
+    return isinstance(before, events.ModelConsulted) and before.is_sent
 
 
 def _opening_message(trace: Trace, entry: Entry) -> str | None:
@@ -110,6 +121,8 @@ def _opening_message(trace: Trace, entry: Entry) -> str | None:
 
 def _note(turn: ObservedTurn, trace: Trace, entry: Entry) -> None:
     turn.entries.append(entry)
+    if isinstance(entry.event, events.TurnEnded):
+        turn.ended = entry.seq
     match event := entry.event:
         case events.FrameStarted(parent=int()):
             turn.handovers.append(Handover(entry.seq, event.agent, event.via))

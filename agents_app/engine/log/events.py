@@ -208,6 +208,8 @@ class Forked(UserEvent):
     edited: bool = False
     caused: tuple[SideEffect, ...] = ()  # what the origin did after `at`; repeating one needs approval
     earlier_team: dict[str, Any] | None = None  # the team that earlier events ran on, if it is another
+    # The tools and remote members that the origin, being an eval's, never ran. Each call needs approval.
+    stood_in: tuple[str, ...] = ()
     new_owner: bool = False  # earlier events ran on another user's `user:` state and memory
 
 
@@ -349,7 +351,8 @@ class ApprovalReason:
 
     # checkpoint: a skill's phase needs confirming. no_sandbox: a script would run without a sandbox.
     # unapproved: the call is not the one that a checkpoint approved. doubtful: see RawCall.is_doubtful.
-    code: Literal["checkpoint", "no_sandbox", "unapproved", "doubtful", "guard"]
+    # stood_in: see Forked.stood_in.
+    code: Literal["checkpoint", "no_sandbox", "unapproved", "doubtful", "guard", "stood_in"]
     message: str
 
 
@@ -681,6 +684,7 @@ class ModelConsulted(Event):
     prompt: str
     check: int | None = None  # for a judge, the position of the check among all of the case's
     text: str = ""
+    is_sent: bool = False  # the next event is `text` as the simulated user's message
     error: str | None = None
     usage: Usage | None = None
 

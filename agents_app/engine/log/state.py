@@ -390,6 +390,11 @@ class State:
         return self.forks[max(self.forks)].caused if self.forks else ()
 
     @property
+    def stood_in(self) -> tuple[str, ...]:
+        """In a fork of an eval's session, the tools and remote members that only now run for real."""
+        return self.forks[max(self.forks)].stood_in if self.forks else ()
+
+    @property
     def next_recipient(self) -> str:
         """The agent that gets the user's next message."""
         return questions[0].frame.agent if (questions := self.questions) else self.holder

@@ -15,12 +15,17 @@ from agents_app.engine.team.spec import Guard
 from agents_app.engine.toolset import AvailableTool
 
 DOUBTFUL = "The model wrote this call as text and then went on writing, so it may only have meant to show it."
+STOOD_IN = ApprovalReason(
+    code="stood_in", message="This session is a fork of an eval, which never ran this. Here it runs for real."
+)
 
 
-def check_step(team: Team, frame: Frame) -> Event | None:
-    """The request for approval or the rejection that keeps a workflow's step from starting, if any."""
+def check_step(team: Team, state: State, frame: Frame) -> Event | None:
+    """The request for approval or the rejection that keeps a step or a remote member from starting."""
     if frame.decision is None:
-        needs_approval = team.agent(frame.agent).require_confirmation
+        if frame.agent in state.stood_in:
+            return events.ApprovalRequested(frame=frame.id, text=STOOD_IN.message, reasons=(STOOD_IN,))
+        needs_approval = frame.via == "step" and team.agent(frame.agent).require_confirmation
         return events.ApprovalRequested(frame=frame.id) if needs_approval else None
     if frame.decision.approved:
         return None
@@ -41,6 +46,8 @@ def check_call(
         error = rejection_error(team, frame, call.decision, _why_not_repeated(call))
         return events.CallFinished(frame=frame.id, call=call.id, error=error, error_code="failed")
     extra_reasons = list(_reasons(team, frame, call, tool, arguments, guard))
+    if tool.action == "tool" and call.name in state.stood_in:
+        extra_reasons.append(STOOD_IN)
     if not (kind := _approval_kind(team, state, call, tool, arguments, bool(extra_reasons))):
         return None
     reasons = tuple(filter(None, [tool.reason, *extra_reasons]))

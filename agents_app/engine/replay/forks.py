@@ -57,11 +57,12 @@ def plan(
     stored: PersonalData | None = None,
     session_id: str = "",
     reuses_siblings: bool = True,
+    stood_in: tuple[str, ...] | None = None,
 ) -> Plan:
     """Keep what came before event `at`, and go on from there with `team`. Raises Refused.
 
     Where accounts exist, `stored` is what the team keeps for the user who forks. Without `reuses_siblings`,
-    parallel work that finished after `at` runs again too.
+    parallel work that finished after `at` runs again too. `stood_in` is given if the origin is isolated.
     """
     if not 1 <= at <= len(log) + 1:
         raise Refused(f"The session has {len(log):,} events, so it cannot be forked at {at}.", "at")
@@ -103,7 +104,8 @@ def plan(
         session=session_id,
         at=at,
         edited=edit is not None,
-        caused=_side_effects(origin_state, ran_on, dropped),
+        caused=_side_effects(origin_state, ran_on, dropped) if stood_in is None else (),
+        stood_in=origin_state.stood_in if stood_in is None else stood_in,
         earlier_team=earlier.document() if is_new_team else None,
         new_owner=has_new_owner,
     )

@@ -11,7 +11,7 @@ FETCH_URL = BuiltinTool(
     name="fetch_url",
     description="Fetches a public web page or text file and returns its text.",
     parameters=_all_required(url={"type": "string", "description": "A full http:// or https:// address."}),
-    idempotent=True,
+    read_only=True,
     timeout=30,
 )
 
@@ -44,7 +44,7 @@ SET_STATE = BuiltinTool(
             ]
         },
     ),
-    idempotent=True,
+    read_only=True,
 )
 
 BUILTINS = {tool.name: tool for tool in (FETCH_URL, SEND_EMAIL, SET_STATE)}

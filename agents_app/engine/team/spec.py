@@ -63,12 +63,23 @@ class BaseTool(Spec):
     """Each call waits for the user's approval."""
     idempotent: bool | None = None
     """Whether a call may be repeated after a crash without asking."""
+    read_only: bool = False
+    """A call changes nothing outside the session, so an eval may run it."""
     timeout: Annotated[float, Field(gt=0, le=3600)] = 60
     """Seconds until a call is given up."""
 
     @property
     def is_idempotent(self) -> bool:
-        return bool(self.idempotent)
+        return self.only_reads if self.idempotent is None else self.idempotent
+
+    @property
+    def only_reads(self) -> bool:
+        return self.read_only
+
+    @property
+    def runs_in_evals(self) -> bool:
+        """Whether an eval runs it for real where the case has no result for it."""
+        return self.only_reads and not self.require_confirmation
 
 
 class FixedTool(BaseTool):
@@ -78,8 +89,12 @@ class FixedTool(BaseTool):
     result: Any = None
 
     @property
-    def is_idempotent(self) -> bool:
-        return self.idempotent is not False
+    def only_reads(self) -> bool:
+        return True
+
+    @property
+    def runs_in_evals(self) -> bool:
+        return True
 
 
 Location = Literal["path", "query", "header", "field", "body"]
@@ -111,8 +126,9 @@ class HttpTool(BaseTool):
     """By parameter, where it is sent, for those that do not go to the usual place."""
 
     @property
-    def is_idempotent(self) -> bool:
-        return self.method == "GET" if self.idempotent is None else self.idempotent
+    def only_reads(self) -> bool:
+        """A GET does, unless it is marked as unsafe to repeat."""
+        return self.read_only or (self.method == "GET" and self.idempotent is not False)
 
 
 class PythonTool(BaseTool):

@@ -22,9 +22,10 @@ from django.conf import settings
 from django.utils import timezone
 from pydantic import AwareDatetime, BaseModel, ValidationError
 
-from agents_app.models import Session
+from agents_app.models import Experiment, Session
 from agents_app.runtime.backups import files, tables
 from agents_app.runtime.backups.errors import BackupError
+from agents_app.runtime.evals import experiments
 from agents_app.runtime.sessions import cache, commands
 from agents_app.runtime.sessions.pruning import IN_PROGRESS
 from agents_app.runtime.sessions.store import Unreadable
@@ -98,6 +99,8 @@ def hold_turns() -> int:
     The installation kept running after the backup was made, so whatever a restored session was about to do
     may already have been done.
     """
+    for experiment_id in list(Experiment.objects.filter(status="running").values_list("pk", flat=True)):
+        experiments.cancel(experiment_id, Experiment.Cause.RESTORED)  # It may have been paid for since.
     held = 0
     for session_id in list(Session.objects.filter(IN_PROGRESS).values_list("pk", flat=True)):
         cache.forget(session_id)

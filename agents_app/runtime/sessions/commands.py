@@ -50,7 +50,7 @@ def start(
         commands.start(version.spec, projections.shared_values(log.session), state or {}, str(log.session.pk))
     )
     for text in messages:
-        log.record(_signed(commands.send(log.state, text), by))
+        log.record(signed(commands.send(log.state, text), by))
     return create(log)
 
 
@@ -142,7 +142,7 @@ def abort(session_id: UUID, reason: str) -> None:
         while log.state.in_turn or log.state.queue:
             yield from end_turn(log.state, TurnAborted(reason=reason))
 
-    _run_command(session_id, None, action)
+    _append(session_id, action)
 
 
 def show_as_failed(sessions: QuerySet[Session], reason: str, *, is_set_aside: bool) -> None:
@@ -172,7 +172,7 @@ def rename(session_id: UUID, title: str) -> None:
 def delete(session_id: UUID) -> None:
     """Delete a session. A worker that is running it finds its lease gone and drops the work in flight."""
     in_progress = Session.objects.filter(pk=session_id, status__in=("running", "waiting"))
-    session = in_progress.runnable().first()
+    session = in_progress.filter(Session.with_policy("is_writable")).first()
     if session and any(agent.is_remote for agent in session.version.spec.agents):
         with suppress(Unreadable):
             stop(session_id)  # Stopping cancels remote jobs, which would otherwise keep running.
@@ -192,6 +192,15 @@ def wake_worker(session_id: UUID) -> None:
 
 
 def _run_command(session_id: UUID, by: Person | None, action: Callable[[Log], Iterable[Event]]) -> None:
+    def as_user(log: Log) -> Iterable[Event]:
+        if not log.session.policy.is_writable:
+            raise commands.TooLate("This session is part of an eval. Fork it to go on from any point.")
+        return signed(action(log), by)
+
+    _append(session_id, as_user)
+
+
+def _append(session_id: UUID, action: Callable[[Log], Iterable[Event]]) -> None:
     """Append the events that `action` returns for the up-to-date log.
 
     The log is read and folded on the caller's thread, because every session waits for the writer's thread.
@@ -207,7 +216,7 @@ def _run_command(session_id: UUID, by: Person | None, action: Callable[[Log], It
                     return False
                 log.catch_up(head)
             was_running = log.state.status == "running"
-            log.record(_signed(action(log), by))
+            log.record(action(log))
             if log.unsaved:
                 _save(log, interrupts=was_running)
             return True
@@ -220,7 +229,7 @@ def _run_command(session_id: UUID, by: Person | None, action: Callable[[Log], It
         database.write(partial(append, may_read=True), session_id, is_large=True)
 
 
-def _signed(events: Iterable[Event], by: Person | None) -> Iterable[Event]:
+def signed(events: Iterable[Event], by: Person | None) -> Iterable[Event]:
     name = identity.name_of(by)
     return (replace(event, by=name) if isinstance(event, UserEvent) else event for event in events)
 

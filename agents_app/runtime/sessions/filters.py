@@ -62,7 +62,7 @@ class SessionFilter(BaseModel):
     team: Number | None = Field(None, description="The id of a team, even a deleted one.")
     version: Number | Literal["draft"] | None = Field(None, description="The version that it ran on.")
     status: events.Status | None = None
-    source: Source | None = Field(None, description="How the session came to be.")
+    source: Source | None = Field(None, description="How it came to be. Evals' are listed only if asked for.")
     problem: problems.Kind | Literal["any"] | None = Field(None, description="A kind of problem that it had.")
     cause: str = Field("", description="The id of a cause of problems, as the Overview links to it.")
     agent: str = Field("", description="An agent that ran. With `problem`, the agent that had the problem.")
@@ -112,6 +112,8 @@ class SessionFilter(BaseModel):
     def sessions(self, among: QuerySet[Session] | None = None) -> QuerySet[Session]:
         """The matching sessions, in order. `among` is those that the reader may see."""
         found = Session.objects.all() if among is None else among
+        if not self.source:
+            found = found.filter(Session.with_policy("is_listed"))
         conditions = {
             "version__in": self._versions(),
             "status": self.status,

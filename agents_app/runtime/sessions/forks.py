@@ -3,6 +3,7 @@
 from django.utils import timezone
 
 from agents_app.engine.commands import Refused
+from agents_app.engine.evals import stand_ins
 from agents_app.engine.replay import forks
 from agents_app.engine.replay.forks import Edit, Plan
 from agents_app.models import Person, Session, TeamVersion
@@ -36,8 +37,20 @@ def plan(
     name, version = identity.name_of(by), version or origin.version
     stored = projections.personal_data_of(version, name) if by else None
     owner = identity.owner_of(origin)
+    stood_in = stand_ins.with_side_effects(team) if origin.policy.is_isolated else None
     return forks.plan(
-        str(origin.pk), entries, ran_on, team, at, edit, timezone.now(), name, owner, stored, session_id
+        str(origin.pk),
+        entries,
+        ran_on,
+        team,
+        at,
+        edit,
+        timezone.now(),
+        name,
+        owner,
+        stored,
+        session_id,
+        stood_in=stood_in,
     )
 
 

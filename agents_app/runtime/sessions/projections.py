@@ -37,7 +37,8 @@ def write(session: Session, state: State, entries: Sequence[Entry]) -> None:
     if session.policy.shares_data:
         _write_values(session, state, entries)
         _write_memories(session, state, entries)
-    _write_cancellations(session, state, entries)
+    if not session.policy.is_isolated:  # Its remote jobs, if it has any, are those of a fork's origin.
+        _write_cancellations(session, state, entries)
 
 
 def sync(session: Session, state: State) -> list[events.Event]:
@@ -45,12 +46,14 @@ def sync(session: Session, state: State) -> list[events.Event]:
 
     Both changes are logged so that a replay needs nothing but the log.
     """
+    if session.policy.is_isolated:
+        return []
     return [*_sync_values(session, state), *_sync_memories(session, state)]
 
 
 def report_ended_turns(session: Session, state: State, committed: Iterable[Entry]) -> None:
     """Log and signal the turns that a commit ended, except those that a fork or an import copied."""
-    if not session.policy.is_runnable:
+    if not (session.policy.is_runnable and session.policy.is_reported):
         return
     for entry in committed:
         if isinstance(entry.event, TurnEnded) and entry.seq > max(state.forks, default=0):

@@ -11,7 +11,7 @@ from agents_app.runtime import database
 from agents_app.runtime.sessions import cache
 
 _UNFINISHED = Q(status__in=[Session.Status.RUNNING, Session.Status.WAITING]) | Q(is_set_aside=True)
-IN_PROGRESS = _UNFINISHED & Session.with_policy("is_runnable")
+IN_PROGRESS = (_UNFINISHED & Session.with_policy("is_writable")) | Q(is_driven=True)
 
 
 def untouched_since(cutoff: datetime, team: Team | None = None) -> QuerySet[Session]:

@@ -158,7 +158,8 @@ class Log:
                 Session.objects.filter(pk=self.session.pk, title="").update(title=named.text)
         indexing.write(encoded.index_rows)
         projections.write(self.session, self.state, self.unsaved)
-        if epoch is not None:  # Only a worker counts loads. A fork or an import copies ones already counted.
+        # Only a worker counts loads. A fork or an import copies ones already counted.
+        if epoch is not None and not self.session.policy.is_isolated:
             registry.count_loads(self.unsaved)
         transaction.on_commit(lambda: self._committed(encoded.size), robust=True)
 
@@ -178,7 +179,8 @@ class Log:
         self._encoded, self._stored_values = None, dict(self.state.values)
         stream.publish_head(self.session.pk, self.state.seq, self.state.status)
         if not routine:
-            stream.publish_list_change()
+            if self.session.policy.is_listed:
+                stream.publish_list_change()
             projections.report_ended_turns(self.session, self.state, committed)
 
     def _has_new_values(self) -> bool:
@@ -192,8 +194,8 @@ class Log:
             "head": self.state.seq,
             "status": self.state.status,
             "is_set_aside": False,
-            # A recording cannot be answered, so it stays out of the inbox.
-            "pending_count": len(self.state.pending) if self.session.policy.is_runnable else 0,
+            # A session that nobody can answer stays out of the inbox.
+            "pending_count": len(self.state.pending) if self.session.policy.is_writable else 0,
             "failed_turns": self.state.failed_turns,
             **indexing.columns(self.state),
             **{name: Value(text, TextField()) for name, text in encoded.columns.items()},

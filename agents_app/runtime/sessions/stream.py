@@ -60,24 +60,24 @@ def group_name(session_id: UUID) -> str:
 
 
 def publish_head(session_id: UUID, head: int, status: str) -> None:
-    _publish(group_name(session_id), {"type": "advanced", "head": head, "status": status})
+    publish(group_name(session_id), {"type": "advanced", "head": head, "status": status})
 
 
 def publish_text(session_id: UUID, reply: PartialReply) -> None:
-    _publish(group_name(session_id), {"type": "streamed", "stream": asdict(reply)})
+    publish(group_name(session_id), {"type": "streamed", "stream": asdict(reply)})
 
 
 def publish_edit(session_id: UUID) -> None:
     """Announce a change that is not in the log: to the title, a rating or a tag."""
-    _publish(group_name(session_id), {"type": "edited"})
+    publish(group_name(session_id), {"type": "edited"})
     publish_list_change()
 
 
 def publish_list_change() -> None:
-    _publish(ALL_SESSIONS, {"type": "changed"})
+    publish(ALL_SESSIONS, {"type": "changed"})
 
 
-def _publish(group: str, notice: dict[str, Any]) -> None:
+def publish(group: str, notice: dict[str, Any]) -> None:
     if _loop and not _loop.is_closed():
         asyncio.run_coroutine_threadsafe(_send(group, notice), _loop)
 
@@ -206,11 +206,11 @@ _pollers: dict[type[Feed], asyncio.Task[None]] = {}
 
 
 def subscribe(session_id: UUID) -> AbstractAsyncContextManager[SessionFeed]:
-    return _shared_feed(group_name(session_id), lambda: SessionFeed(session_id))
+    return shared_feed(group_name(session_id), lambda: SessionFeed(session_id))
 
 
 def subscribe_to_list() -> AbstractAsyncContextManager[ListFeed]:
-    return _shared_feed(ALL_SESSIONS, ListFeed)
+    return shared_feed(ALL_SESSIONS, ListFeed)
 
 
 async def wait_until_settled(session_id: UUID, seconds: float) -> Session:
@@ -233,7 +233,7 @@ async def wait_until_settled(session_id: UUID, seconds: float) -> Session:
 
 
 @asynccontextmanager
-async def _shared_feed(group: str, make: Callable[[], F]) -> AsyncIterator[F]:
+async def shared_feed(group: str, make: Callable[[], F]) -> AsyncIterator[F]:
     """Join the group's feed. The first subscriber creates it, and the last one to leave closes it."""
     if (feed := _feeds.get(group)) is None:
         feed = _feeds[group] = make()

@@ -106,6 +106,12 @@ def delete(team: Team) -> None:
     RemoteKey.release({agent.url for spec in specs for agent in spec.agents})
 
 
+def hidden(name: str) -> Team:
+    """A team that no list shows, to hold the sessions of a team file that is run without being saved."""
+    earlier = Team._base_manager.filter(name=name, root="").exclude(deleted=None).first()
+    return earlier or Team.objects.create(name=name, deleted=timezone.now())
+
+
 def free_name(wanted: str) -> str:
     """`wanted`, with a number after it if another team has that name."""
     taken = set(Team.objects.values_list("name", flat=True))

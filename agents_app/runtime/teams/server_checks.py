@@ -35,7 +35,7 @@ def check_cost_limit(spec: TeamSpec) -> Iterator[Issue]:
     if spec.limits.cost is None:
         return
     names = {name for name in model_names(spec) if name and not is_scripted(name)}
-    if unpriced := sorted(filter(_lacks_price, names)):
+    if unpriced := sorted(filter(lacks_price, names)):
         effect = "is never reached" if len(unpriced) == len(names) else "leaves some calls out"
         yield Issue(
             "unknown_price",
@@ -46,7 +46,7 @@ def check_cost_limit(spec: TeamSpec) -> Iterator[Issue]:
         )
 
 
-def _lacks_price(name: str) -> bool:
+def lacks_price(name: str) -> bool:
     connection = Connection.objects.filter(name=name).first()
     try:
         endpoint = endpoint_of(connection) if connection else from_string(name)

@@ -141,5 +141,6 @@ def _as_tool(server: str, remote_tool: client.ListedTool, name: str) -> McpTool:
         description=remote_tool.description,
         parameters=remote_tool.parameters,
         idempotent=remote_tool.repeatable or None,
+        read_only=remote_tool.only_reads,
         require_confirmation=remote_tool.destructive,
     )

@@ -13,12 +13,16 @@ from agents_app.adapters.remote.exchange import RemoteClient, RemoteError
 from agents_app.adapters.tools import hooks, threads
 from agents_app.adapters.tools.hooks import Hook
 from agents_app.engine.effects import Effect, HookRequest, ModelRequest, Outcome, RemoteReply, RemoteRequest
+from agents_app.engine.evals.stand_ins import StandIns, Withheld
+from agents_app.engine.log.state import State
 from agents_app.engine.team.builtin_tools import SET_STATE
 from agents_app.engine.team.resolved import Team
 from agents_app.engine.team.spec import RUN_SCRIPT, BuiltinTool, PythonTool, TeamSpec
+from agents_app.models import Session
 from agents_app.runtime import remote_agents
 from agents_app.runtime.accounts import tool_permissions
 from agents_app.runtime.connections import Models
+from agents_app.runtime.evals import experiments
 from agents_app.runtime.rate_limits.backoff import JITTER, OnWait
 from agents_app.runtime.rate_limits.limiter import RateLimitedModels
 from agents_app.runtime.sessions.stream import PartialReply, publish_text
@@ -40,6 +44,7 @@ class Executor:
     toolbox: Toolbox
     hooks: Mapping[str, Hook]
     remote_members: Mapping[str, RemoteClient | RemoteError]
+    stand_ins: StandIns | None = None  # set for an isolated session
 
     @classmethod
     def load(cls, spec: TeamSpec) -> Self:
@@ -51,6 +56,13 @@ class Executor:
         team = Team(spec, toolbox.tools, models.traits, skills, rights, permitted, state_tools)
         return cls(team, RateLimitedModels(models), toolbox, hook_functions, remote_agents.load(spec))
 
+    @classmethod
+    def for_session(cls, session: Session, state: State) -> Self:
+        executor = cls.load(session.version.spec)
+        if not session.policy.is_isolated:
+            return executor
+        return replace(executor, stand_ins=StandIns(experiments.case_of(session), executor.team, state))
+
     @staticmethod
     def start_importing(spec: TeamSpec) -> Future[Any] | None:
         """Start the slow part of `load` on its own thread. Return None if the team uses no Python."""
@@ -59,10 +71,17 @@ class Executor:
 
     async def run(
         self, effect: Effect, session_id: UUID, seq: int, frame: int, progress: remote.ProgressBuffer
-    ) -> Outcome:
+    ) -> Outcome | Withheld:
         """Perform the effect that event `seq` started, publishing a reply's text as it arrives."""
         if isinstance(effect, HookRequest):
             return await hooks.run(self.hooks, effect)
+        # Every effect passes here, so this is all that keeps an isolated session from causing side effects.
+        if (
+            self.stand_ins
+            and not isinstance(effect, ModelRequest)
+            and (given := self.stand_ins.answer(effect))
+        ):
+            return given
         if not isinstance(effect, ModelRequest | RemoteRequest):
             if effect.tool == RUN_SCRIPT:
                 return await scripts.run(self.team, effect)

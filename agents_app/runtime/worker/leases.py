@@ -14,12 +14,21 @@ from django.db.models.functions import Now
 from agents_app.models import Session
 from agents_app.runtime.worker import heartbeats
 
-RUNNING = Q(status=Session.Status.RUNNING)
+RUNNING = Q(status=Session.Status.RUNNING) | Q(is_driven=True, is_set_aside=False)
 SET_ASIDE = Q(is_set_aside=True)
 
 
 def expiry() -> Expression:
     return Now() + heartbeats.LIFETIME
+
+
+def released(session: Session) -> Expression | None:
+    """The `lease_until` of a lease that is over.
+
+    An isolated session's only expires, which reserves its next step for the same worker while that lives.
+    So a case stays with the process that has its log in memory, and `retinue eval` keeps its own cases.
+    """
+    return Now() - heartbeats.LIFETIME if session.policy.is_isolated else None
 
 
 def claim(session_id: UUID, owner: str, may_take_over: bool = True) -> int | None:

@@ -15,6 +15,7 @@ from typing import Any
 from agents_app.engine import loop
 from agents_app.engine.agents import remote
 from agents_app.engine.effects import Effect, Outcome, RemoteProgress
+from agents_app.engine.evals.stand_ins import Withheld
 from agents_app.engine.log import events
 from agents_app.engine.log.events import Event
 from agents_app.engine.loop import decide, end_turn
@@ -39,7 +40,7 @@ class Results:
     """The progress and outcomes that running effects have to report, by the seq that started each."""
 
     progress: dict[int, list[RemoteProgress]] = field(default_factory=dict)
-    outcomes: dict[int, Outcome] = field(default_factory=dict)
+    outcomes: dict[int, Outcome | Withheld] = field(default_factory=dict)
 
 
 class Runner:
@@ -48,7 +49,7 @@ class Runner:
         self._executor: Executor | None = None
         self._import: asyncio.Future[Any] | None = None
         # Running effects, by the seq that started each. A finished task stays until its outcome is committed.
-        self._tasks: dict[int, asyncio.Task[Outcome]] = {}
+        self._tasks: dict[int, asyncio.Task[Outcome | Withheld]] = {}
         self._progress: dict[int, ProgressBuffer] = {}
         self._wake = asyncio.Event()
         self._shutdown = asyncio.Event()
@@ -222,7 +223,7 @@ class Runner:
         session, state = self.log.session, self.log.state
         with database.connected():
             # Loaded for each turn, so that Retry uses a key or a tool that was fixed meanwhile.
-            self._executor = Executor.load(session.version.spec)
+            self._executor = Executor.for_session(session, state)
             changed_elsewhere = projections.sync(session, state)
         if state.in_flight:
             yield events.WorkerLost()
@@ -239,7 +240,10 @@ class Runner:
             if item := state.in_flight.get(seq):
                 yield from (remote.progress_event(team, item.frame, update) for update in updates)
             if seq in results.outcomes and seq in state.in_flight and not is_late:
-                yield loop.outcome_event(team, state, state.in_flight[seq], results.outcomes[seq])
+                if isinstance(outcome := results.outcomes[seq], Withheld):
+                    yield from outcome.events(team, state, state.in_flight[seq])
+                else:
+                    yield loop.outcome_event(team, state, state.in_flight[seq], outcome)
                 is_late = time.thread_time() > deadline
 
     def _abort_turn(self) -> None:
@@ -266,7 +270,8 @@ class Runner:
             await off_loop(self.log.encode)
 
         def save() -> None:
-            self.log.save(self.epoch, lease_until=leases.expiry() if keeps_lease else None)
+            until = leases.expiry() if keeps_lease else leases.released(self.log.session)
+            self.log.save(self.epoch, lease_until=until)
 
         while True:
             try:

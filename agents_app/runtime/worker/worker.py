@@ -22,7 +22,9 @@ from agents_app.runtime.sessions import backfill, cache, commands, search_index
 from agents_app.runtime.sessions.store import Unreadable
 from agents_app.runtime.tools import mcp_sessions
 from agents_app.runtime.worker import cancellations, heartbeats, leases, waiting
+from agents_app.runtime.worker.driver import Driver
 from agents_app.runtime.worker.runner import Runner
+from agents_app.runtime.worker.scheduler import Scheduler
 from agents_app.runtime.worker.waiting import off_loop
 
 logger = logging.getLogger(__name__)
@@ -37,16 +39,20 @@ FINAL_CANCEL_TIMEOUT = 3.0  # seconds for cancelling remote jobs at shutdown
 
 
 class Worker:
-    """Runs many sessions at once, or just the session `only`. Any thread may call its public methods."""
+    """Runs many sessions at once. Any thread may call its public methods.
 
-    def __init__(self, only: UUID | None = None) -> None:
+    A command's worker runs just the session `only`, or if it `is_private`, the experiments that name it.
+    """
+
+    def __init__(self, only: UUID | None = None, is_private: bool = False) -> None:
         host_command = "" if settings.REDIS_URL else "serve"  # Without Redis, the web process is the worker.
-        self.name = heartbeats.new_name("run" if only else host_command)
+        self.name = heartbeats.new_name("run" if only else "eval" if is_private else host_command)
         self.loop = asyncio.new_event_loop()
-        self._only = only
+        self._only, self._is_private = only, is_private
+        self._scheduler = Scheduler(self.name, is_private, self._has_room_for_attempts, self._wake)
         self._session_tasks: dict[UUID, asyncio.Task[None]] = {}
         self._woken: set[UUID] = set()  # sessions that may have another turn to run
-        self._runners: dict[UUID, Runner] = {}
+        self._runners: dict[UUID, Runner | Driver] = {}
         self._periodic_tasks: list[Future[None]] = []
         self._unreadable: set[UUID] = set()
         self._last_progress = time.monotonic()
@@ -62,10 +68,13 @@ class Worker:
             (self._sweep, settings.SWEEP_INTERVAL),
             (self._note_progress, heartbeats.INTERVAL),
             (self._poll, POLL_INTERVAL),
-            (lambda: cancellations.deliver(self._only), settings.SWEEP_INTERVAL),
             (mcp_sessions.close_unused, MCP_SWEEP_INTERVAL),
         ]
+        if not self._is_private:
+            periodic_tasks.append((lambda: cancellations.deliver(self._only), settings.SWEEP_INTERVAL))
         if not self._only:
+            periodic_tasks.append((lambda: self._scheduler.run(settings.SWEEP_INTERVAL), 0.001))
+        if not (self._only or self._is_private):
             periodic_tasks += [(self._backfill, BACKFILL_INTERVAL), (self._index_text, SEARCH_INTERVAL)]
         self._periodic_tasks = [
             asyncio.run_coroutine_threadsafe(self._repeat(task, interval), self.loop)
@@ -76,6 +85,10 @@ class Worker:
     def advance(self, session_id: UUID) -> Future[None]:
         """Run the session if it has work and no worker. Calling this at any time, or twice, is safe."""
         return asyncio.run_coroutine_threadsafe(self._advance(session_id), self.loop)
+
+    def start_attempts(self) -> None:
+        """Look for experiments now, and not only at the next sweep."""
+        self.loop.call_soon_threadsafe(self._scheduler.notify)
 
     def stop(self) -> Future[None]:
         """Give up every lease, so that other workers need not wait for them to expire."""
@@ -100,6 +113,10 @@ class Worker:
     @property
     def _free_slots(self) -> int:
         return max(0, settings.WORKER_CAPACITY - len(self._session_tasks))
+
+    def _has_room_for_attempts(self) -> bool:
+        """Half of the slots are kept for live sessions."""
+        return self._free_slots > settings.WORKER_CAPACITY // 2
 
     def _wake(self, session_id: UUID) -> asyncio.Task[None] | None:
         """Notify the session's runner. If the session has no task yet, start one and return it."""
@@ -140,7 +157,10 @@ class Worker:
             await self._set_aside(session_id, epoch, error)
 
     async def _run_lease(self, session_id: UUID, epoch: int) -> None:
-        runner = Runner(await off_loop(lambda: cache.take(session_id)), epoch)
+        log = await off_loop(lambda: cache.take(session_id))
+        is_isolated = log.session.policy.is_isolated
+        is_resting = is_isolated and log.state.status != "running"
+        runner = Driver(log, epoch, self._scheduler.wait_for_turn) if is_resting else Runner(log, epoch)
         if self._stopping.is_set():
             runner.shut_down()
         self._runners[session_id] = runner
@@ -148,9 +168,15 @@ class Worker:
             await runner.run()
         finally:
             del self._runners[session_id]
-        if runner.log.state.status == "running":  # A queued message is next.
+        if isinstance(runner, Driver) and runner.is_finished:
+            self._scheduler.notify()  # Its log is not kept, or a large run would push live ones out.
+            cache.forget(session_id)
+            return
+        if (
+            is_isolated or log.state.status == "running"
+        ):  # The case's next step, or a queued message, is next.
             self._woken.add(session_id)
-        cache.put_back(runner.log)
+        cache.put_back(log)
 
     async def _set_aside(self, session_id: UUID, epoch: int, error: Unreadable) -> None:
         """Leave an unreadable session to a newer worker, and show it as failed if none takes it."""
@@ -171,7 +197,9 @@ class Worker:
         """Wake sessions whose wake-up was lost or whose worker died, and those that were set aside."""
 
         def find() -> tuple[list[UUID], list[UUID]]:
-            only = {"pk": self._only} if self._only else {}
+            only = (
+                {"pk": self._only} if self._only else {"lease_owner": self.name} if self._is_private else {}
+            )
             # Ask for more than there is room for, because this worker's own sessions may come first.
             running = leases.unattended(self.name).filter(**only)[: settings.WORKER_CAPACITY]
             set_aside = leases.set_aside().filter(**only)

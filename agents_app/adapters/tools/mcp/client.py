@@ -31,6 +31,7 @@ class ListedTool:
     repeatable: bool
     destructive: bool
     needs_task: bool = False
+    only_reads: bool = False
 
 
 async def list_tools(server: Server) -> list[ListedTool]:
@@ -95,6 +96,7 @@ def _listed_tool(tool: "Tool", redactor: Redactor) -> ListedTool:
         # By the specification, a tool is destructive unless its server says otherwise.
         destructive=not only_reads and not (hints and hints.destructive_hint is False),
         needs_task=bool(tool.execution and tool.execution.task_support == "required"),
+        only_reads=only_reads,
     )
 
 

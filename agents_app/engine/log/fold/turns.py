@@ -38,6 +38,7 @@ def forked(event: events.Forked, state: State, time: datetime) -> None:
     for frame in state.open_frames.values():
         for call in frame.calls:
             call.is_repeat = False  # An approval to repeat a call holds for one session only.
+        _withdraw_approvals(frame, event.stood_in)
     for pending in state.pending.values():
         if pending.call and pending.kind != "unknown_outcome":
             effect = events.SideEffect(tool=pending.call.name, arguments=pending.arguments or {})
@@ -172,6 +173,19 @@ def _failed_in_model(state: State) -> bool:
     while frame and frame.successor:
         frame = frame.successor
     return bool(frame and frame.ending == "failed" and frame.failures)
+
+
+def _withdraw_approvals(frame: Frame, stood_in: tuple[str, ...]) -> None:
+    """An eval approved a stand-in, and not the real call that its fork would make."""
+    for call in frame.calls:
+        if (
+            call.name in stood_in
+            and not call.finished
+            and (call.lost or (call.decision and call.decision.approved))
+        ):
+            call.decision, call.lost = None, False
+    if frame.agent in stood_in and frame.decision and frame.decision.approved:
+        frame.decision = None
 
 
 def _reassign_contributors(state: State, by: str) -> None:

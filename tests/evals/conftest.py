@@ -1,0 +1,1 @@
+from tests.support.evals import lab  # noqa: F401
