@@ -38,7 +38,7 @@ ANSWER = "Here is **what I found**, with a list:\n\n- Oslo: snow\n- Rome: sun\n\
 
 SEEK = """async (seq) => {
   const view = document.querySelector("session-view"), started = performance.now();
-  view.go({ at: seq });
+  view.navigate({ at: seq });
   while (view.at !== seq) await new Promise(requestAnimationFrame);
   await new Promise(requestAnimationFrame);
   return performance.now() - started;
