@@ -21,7 +21,7 @@ METHODS = ["GET", "POST", "DELETE"]
 
 # Said again here, apart from the table, so that a slip in it cannot pass.
 FOR_STRANGERS = r"/(healthz|sign-in/|sign-out/)"
-VIEWERS_MAY_WRITE = r"/account/.*|/inbox/news/|/api/v1/(nowhere|sessions/[\w-]+/(feedback|tags).*)"
+VIEWERS_MAY_WRITE = r"/account/.*|/inbox/news/|/api/v1/nowhere|(/api/v1)?/sessions/[\w-]+/(feedback|tags).*"
 FOR_ADMINISTRATORS = r"/people/.*|/tools/\w+/limit/|/models/(new/.*|\d+/(try/|delete/)?)"
 
 

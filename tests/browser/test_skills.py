@@ -48,7 +48,7 @@ def test_a_skill_is_imported_attached_stops_at_its_checkpoint_and_is_updated(
     expect(page.locator(".event-row", has_text="loaded the skill notice")).to_contain_text("tokens")
     expect(page.locator(".event-row", has_text="post_notice is locked until the phase")).to_be_visible()
     checkpoint.get_by_role("button", name="Approve").click()
-    expect(page.get_by_text("It is posted.")).to_be_visible()
+    expect(page.locator(".timeline").get_by_text("It is posted.")).to_be_visible()
     expect(phases).to_be_hidden()
 
     page.goto(skill_url)
