@@ -47,7 +47,8 @@ ROUTES: dict[str, Rule] = {
     **_each(BUILD, "skills", "triggers agent_triggers"),
     **_each(WATCH, "history", "list compare charts export inbox"),
     "history:inbox_news": SIGNED_IN,  # a POST only because its question is long
-    **_each(BUILD, "history", "import rename delete"),
+    **_each(BUILD, "history", "import rename delete delete_many"),
+    "history:export_many": WATCH,
     **_each(WATCH, "sessions", "detail embed picture text changes search memory"),
     **_each(SIGNED_IN, "sessions", "rate tags"),
     **_each(BUILD, "sessions", "start send stop retry choose_holder cancel_task fork fork_plan"),

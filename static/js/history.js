@@ -1,13 +1,9 @@
-// The list of sessions: keeping it current, its filters and its dialog.
-
-const TYPING_PAUSE = 200;
+// What the list of sessions and the inbox share: keeping the page current, and its dialog.
 
 const dialog = document.getElementById("session-dialog");
 const live = document.querySelector("[data-live]");
-const filters = document.querySelector(".filters");
 let isLoading = false;
 let isStale = false;
-let typing;
 let focused;
 
 // If a control's row is deleted, the focus moves to the nearest remaining link.
@@ -24,7 +20,7 @@ function keepFocus() {
 }
 
 // Sends one request at a time, built from the page's current state. htmx's own queue would send outdated parameters.
-async function refresh() {
+export async function refresh() {
   isStale = true;
   if (isLoading) return;
   isLoading = true;
@@ -39,21 +35,7 @@ async function refresh() {
   }
 }
 
-function filter() {
-  const query = `${new URLSearchParams([...new FormData(filters)].filter(([, value]) => value))}`;
-  history.replaceState(history.state, "", `${location.pathname}${query && "?"}${query}`);
-  refresh();
-}
-
 if (live) document.addEventListener("sessions:changed", refresh);
-
-for (const type of ["input", "submit"]) {
-  filters?.addEventListener(type, (event) => {
-    event.preventDefault();
-    clearTimeout(typing);
-    typing = setTimeout(filter, TYPING_PAUSE);
-  });
-}
 
 dialog.addEventListener("htmx:after:settle", () => {
   if (!dialog.open) dialog.showModal();

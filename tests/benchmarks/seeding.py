@@ -25,7 +25,6 @@ from django.utils import timezone  # noqa: E402
 
 from agents_app.engine.effects import ModelFailure, ModelReply, ToolResult, Usage  # noqa: E402
 from agents_app.models import Event, SearchSegment, Session, Tag  # noqa: E402
-from agents_app.runtime.sessions import indexing  # noqa: E402
 from agents_app.runtime.sessions.search_index import Passage, SegmentDraft  # noqa: E402
 from tests.support.session_pages import index_text, store  # noqa: E402
 from tests.support.simulation import Simulation, as_outcome  # noqa: E402
@@ -119,7 +118,7 @@ def _simulate(writer, version):
     for entry in run.log:
         time += timedelta(seconds=chance.lognormvariate(-1.5, 1))
         log.append(entry._replace(time=time))
-    return store(document, log, index_version=indexing.VERSION)
+    return store(document, log)
 
 
 def _priced(reply, chance):

@@ -1,5 +1,8 @@
 """The list, the inbox and comparison, against a server whose sessions change meanwhile."""
 
+import re
+from zipfile import ZipFile
+
 import pytest
 from playwright.sync_api import expect
 
@@ -41,7 +44,8 @@ def test_the_list_follows_sessions_and_searches_renames_exports_and_deletes(page
     expect(rows).to_contain_text(["Greet Bo", "Pay Ada"])
     page.get_by_label("Search").fill("ada")
     expect(rows).to_have_count(1)
-    assert page.url.endswith(f"?q=ada&team={start.team}")
+    assert page.url.endswith(f"?team={start.team}&q=ada")
+    expect(rows.locator(".title mark")).to_have_text("Ada")
 
     page.get_by_role("button", name="Rename Pay Ada").click()
     expect(page.get_by_label("Title")).to_be_focused()
@@ -58,6 +62,36 @@ def test_the_list_follows_sessions_and_searches_renames_exports_and_deletes(page
     page.get_by_label("Recording").set_input_files(download.value.path())
     page.get_by_role("button", name="Import").click()
     expect(page.get_by_role("heading", name="Ada’s fee")).to_be_visible()
+
+
+def test_a_selection_outlasts_live_updates_and_is_exported_and_deleted(page, start):
+    start("First", lead=[DONE])
+    start("Waits", lead=[use("pay", to="Ada")])
+    page.goto(f"/sessions/?team={start.team}")
+    page.get_by_label("Select First").check()
+    start("Third", lead=[DONE])
+    rows, bar = page.locator("tbody tr"), page.get_by_role("region", name="Selected sessions")
+    expect(rows).to_contain_text(["Third", "Waits", "First"])
+    expect(page.get_by_label("Select First")).to_be_checked()
+    expect(bar).to_contain_text("1 selected")
+    with page.expect_download() as download:
+        bar.get_by_role("link", name="Export").click()
+    assert [name[:6] for name in ZipFile(download.value.path()).namelist()] == ["first-"]
+
+    bar.get_by_role("button", name="Select all that match").click()
+    bar.get_by_role("button", name="Delete").click()
+    expect(page.get_by_role("dialog")).to_contain_text(
+        re.compile("Delete 2 sessions.*1 session is skipped", re.S)
+    )
+    page.get_by_role("dialog").get_by_role("button", name="Delete").click()
+    expect(rows.locator(".title")).to_have_text(["Waits"])
+    expect(bar).to_be_hidden()
+
+    page.get_by_role("button", name="More filters").click()
+    page.get_by_label("Status", exact=True).select_option("failed")
+    expect(page.get_by_text("No session matches")).to_be_visible()
+    page.get_by_role("link", name="Remove the filter Status Failed").click()
+    expect(rows).to_have_count(1)
 
 
 def test_the_inbox_counts_live_takes_answers_and_lets_the_first_win(page, start):

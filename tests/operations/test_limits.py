@@ -28,11 +28,12 @@ from agents_app.engine.team.spec import Guard, TeamSpec
 from agents_app.engine.text import MAX_DEPTH
 from agents_app.runtime.accounts import sign_in_limits, tokens
 from agents_app.runtime.proposals import commands as proposals
-from agents_app.runtime.sessions import feedback
+from agents_app.runtime.sessions import feedback, filters
 from agents_app.runtime.skills import triggers
 from agents_app.runtime.teams import history, repository
 from agents_app.runtime.tools import mail, mcp_sessions, openapi
 from agents_app.toolkit import ToolContext
+from agents_app.web.history.views import MAX_IMPORTED, MAX_IMPORTED_BYTES
 from dashboard import limits
 
 UNITS = {"": 1, " kB": 10**3, " MB": 10**6}
@@ -69,6 +70,8 @@ IN_THE_CODE = {
     "A skill's script": [sandbox.Limits().seconds, sandbox.Limits().output],
     "A rating's note": [feedback.MAX_NOTE_LENGTH],
     "Tags of a session": [feedback.MAX_TAGS, feedback.MAX_TAG_LENGTH],
+    "A search": [filters.MAX_QUERY_LENGTH],
+    "A zip of recordings that is uploaded": [MAX_IMPORTED, MAX_IMPORTED_BYTES],
     "A recording": [recordings.MAX_BYTES, recordings.MAX_VALUES],
     "A tool's result": [MAX_RESPONSE_BYTES],
     "What a model is sent of a result": [MAX_RESULT_LENGTH],

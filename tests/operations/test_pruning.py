@@ -46,9 +46,9 @@ def test_a_dry_run_only_counts_and_a_team_can_be_named(aged, command):
 
 
 def test_a_session_that_is_written_to_while_pruning_runs_is_kept(aged, command, monkeypatch):
-    def write_first(due, session_id, delete=pruning._delete):
-        commands.send(session_id, "I am back")
-        return delete(due, session_id)
+    def write_first(due, session_ids, delete=pruning._delete):
+        commands.send(*session_ids, "I am back")
+        return delete(due, session_ids)
 
     aged("revived", 9)
     monkeypatch.setattr(pruning, "_delete", write_first)

@@ -6,6 +6,7 @@ import re
 from django.urls import reverse
 
 from agents_app.models import Session
+from agents_app.runtime.sessions import indexing
 from agents_app.runtime.sessions.search_index import Indexer
 from agents_app.runtime.sessions.store import Log
 from agents_app.runtime.teams import repository
@@ -13,6 +14,7 @@ from agents_app.runtime.teams import repository
 
 def store(document, entries, **fields):
     """No worker is woken for it."""
+    fields = {"index_version": indexing.VERSION, **fields}
     session = Session.objects.create(version=repository.publish(document), **fields)
     log = Log(session)
     log.copy(entries)

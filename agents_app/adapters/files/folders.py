@@ -13,7 +13,7 @@ from agents_app.adapters.files.text import MAX_BYTES, MissingFile, UnreadableFil
 
 MAX_ZIP_BYTES = 20_000_000
 
-_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError, RuntimeError)
+ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError, RuntimeError)
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ class Zip:
     def __init__(self, data: bytes) -> None:
         try:
             self.archive = zipfile.ZipFile(io.BytesIO(data))
-        except _ZIP_ERRORS as error:
+        except ZIP_ERRORS as error:
             raise UnreadableFile(f"The zip is damaged: {error}.") from None
         # Some Windows programs write backslashes.
         self.members = {
@@ -105,5 +105,5 @@ class Zip:
         try:
             with self.archive.open(member) as file:
                 return file.read(limit + 1)
-        except _ZIP_ERRORS as error:
+        except ZIP_ERRORS as error:
             raise UnreadableFile(f"The zip is damaged: {error}.") from None

@@ -1,10 +1,13 @@
-"""Exporting a session as a recording, and importing one."""
+"""Exporting sessions as recordings, and importing them."""
 
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from uuid import UUID
 
 from django.db import transaction
+from django.utils.text import slugify
 
-from agents_app.adapters.files.recordings import read_recording, write_recording
+from agents_app.adapters.files.recordings import RecordingsZip, read_recording, write_recording, write_zip
 from agents_app.engine.issues import InvalidTeam
 from agents_app.engine.replay.recordings import InvalidRecording, Recording
 from agents_app.engine.team.spec import TeamSpec
@@ -20,6 +23,41 @@ def export(session: Session) -> str:
     """Return one JSON document with the whole log, but no key or secret header. Raises Unreadable."""
     spec = pins.embed_skills(session.version.spec)
     return write_recording(Recording(session.title, spec, list(store.read(session.pk))))
+
+
+def file_stem(session: Session) -> str:
+    return slugify(session.title, allow_unicode=True)[:60] or "session"
+
+
+def export_zip(session_ids: Iterable[UUID]) -> Iterator[bytes]:
+    """Yield a zip with a recording of each session. A file in it names any that could not be exported."""
+
+    def files() -> Iterator[tuple[str, str]]:
+        left_out = []
+        for session_id in session_ids:
+            try:
+                session = Session.objects.select_related("version").defer("state").get(pk=session_id)
+                yield f"{file_stem(session)[:40]}-{session_id}.json", export(session)
+            except Session.DoesNotExist:
+                left_out.append(f"{session_id}: It was deleted during the export.\n")
+            except store.Unreadable as error:
+                left_out.append(f"{session_id}: {error}\n")
+        if left_out:
+            yield "left-out.txt", "".join(left_out)
+
+    return write_zip(files())
+
+
+def import_zip(archive: RecordingsZip) -> Iterator[tuple[str, Session | InvalidRecording]]:
+    """Import each recording, and yield its name with its session or its error.
+
+    An export lists the latest session first. Importing from the end lists them in that order again.
+    """
+    for name in reversed(archive.names):
+        try:
+            yield name, import_recording(archive.read(name))
+        except InvalidRecording as error:
+            yield name, error
 
 
 def import_recording(source: Path | bytes) -> Session:

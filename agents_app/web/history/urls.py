@@ -1,12 +1,14 @@
 from django.urls import path
 
-from agents_app.web.history import charts, compare, inbox, views
+from agents_app.web.history import bulk, charts, compare, inbox, views
 
 app_name = "history"
 
 urlpatterns = [
     path("sessions/", views.session_list, name="list"),
     path("sessions/import/", views.import_recording, name="import"),
+    path("sessions/export/", bulk.export, name="export_many"),
+    path("sessions/delete/", bulk.delete, name="delete_many"),
     path("sessions/compare/", compare.index, name="compare"),
     path("sessions/charts/", charts.index, name="charts"),
     path("sessions/<uuid:session_id>/rename/", views.rename, name="rename"),

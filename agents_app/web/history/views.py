@@ -1,44 +1,79 @@
 """The list of sessions, and renaming, deleting, exporting and importing one."""
 
+from typing import Any
+from uuid import UUID
+
 from django.contrib import messages
 from django.core.paginator import Paginator
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.utils import timezone
 from django.utils.http import content_disposition_header
-from django.utils.text import slugify
 from django.views.decorators.http import require_http_methods, require_safe
 
-from agents_app.adapters.files.recordings import MAX_BYTES
+from agents_app.adapters.files.folders import is_zip
+from agents_app.adapters.files.recordings import MAX_BYTES, RecordingsZip
 from agents_app.engine.commands import Refused
 from agents_app.engine.replay.recordings import InvalidRecording
+from agents_app.engine.text import counted
 from agents_app.models import Session
-from agents_app.runtime.sessions import commands, recordings
+from agents_app.runtime.sessions import backfill, commands, recordings
 from agents_app.runtime.sessions.filters import SessionFilter
 from agents_app.web.history import rows
-from agents_app.web.history.forms import RecordingUploadForm, SessionFilterForm
+from agents_app.web.history.forms import RecordingUploadForm, SessionFilterForm, without
+from agents_app.web.sessions.links import list_url
+from agents_app.web.sessions.rendering import parse_int
 from agents_app.web.sessions.views import no_content, with_session
 
 PER_PAGE = 25
+# Counting stops this far beyond the page, because a full count takes far longer than the page itself.
+MAX_COUNTED, MAX_COUNTED_IN_SEARCH = 10_000, 1_000
+MAX_IMPORTED, MAX_IMPORTED_BYTES = 1_000, 200_000_000  # in an uploaded zip
+
+
+class CountedPaginator(Paginator[Any]):
+    """Counts no further than `most`."""
+
+    def __init__(self, ids: QuerySet[Session, UUID], most: int) -> None:
+        super().__init__(ids, PER_PAGE)
+        self.most = most
+        self.count = ids.order_by()[: most + 1].count()  # type: ignore[misc]
+
+    @property
+    def total_in_words(self) -> str:
+        return (
+            f"more than {self.most:,} sessions" if self.count > self.most else counted(self.count, "session")
+        )
 
 
 @require_safe
 def session_list(request: HttpRequest) -> HttpResponse:
     """With `?a=ID`, the list is for choosing a session to compare with that one."""
-    filters = SessionFilterForm(request.GET)
-    filters.is_valid()
+    compared = rows.parse_id(request.GET.get("a", ""))
+    context: dict[str, Any] = {
+        "comparing": compared and Session.objects.only("title").filter(pk=compared).first(),
+        "unfiltered": without(request.GET, *(SessionFilter.model_fields.keys() - {"sort"})),
+        "unindexed": backfill.remaining().count(),
+        "zone": timezone.get_current_timezone_name(),
+    }
     try:
-        found = SessionFilter.parse(request.GET).sessions()
-    except Refused:
-        found = Session.objects.none()
+        chosen = SessionFilter.parse(request.GET)
+    except Refused as refusal:
+        context |= {"refusal": refusal, "mended": without(request.GET, refusal.field)}
+        return render(
+            request, "history/list.html", {**context, "filters": SessionFilterForm(SessionFilter())}
+        )
+    number = parse_int(request.GET.get("page")) or 1
+    most = (number - 1) * PER_PAGE + (MAX_COUNTED_IN_SEARCH if chosen.q else MAX_COUNTED)
     # The page is chosen by ids alone, because sorting whole rows would carry every summary through the sort.
-    page = Paginator(found.values_list("pk", flat=True), PER_PAGE).get_page(request.GET.get("page"))
-    ids, compared = list(page), rows.parse_id(request.GET.get("a", ""))
-    by_id = rows.for_listing(Session.objects.all()).in_bulk([*ids, *filter(None, [compared])])
-    context = {
+    page = CountedPaginator(chosen.sessions().values_list("pk", flat=True), most).get_page(number)
+    filters = SessionFilterForm(chosen)
+    context |= {
         "filters": filters,
+        "chips": [(chip, without(request.GET, chip.name)) for chip in filters.chips()],
         "page": page,
-        "rows": [rows.Row(by_id[pk]) for pk in ids if pk in by_id],
-        "comparing": compared and by_id.get(compared),
+        "rows": rows.load(list(page), chosen),
     }
     return render(request, "history/list.html", context)
 
@@ -64,11 +99,12 @@ def delete(request: HttpRequest, session: Session) -> HttpResponse:
 @require_safe
 @with_session
 def export(request: HttpRequest, session: Session) -> HttpResponse:
-    stem = slugify(session.title, allow_unicode=True)[:60] or "session"
     return HttpResponse(
         recordings.export(session),
         content_type="application/json; charset=utf-8",
-        headers={"Content-Disposition": content_disposition_header(True, f"{stem}.json")},
+        headers={
+            "Content-Disposition": content_disposition_header(True, f"{recordings.file_stem(session)}.json")
+        },
     )
 
 
@@ -77,12 +113,33 @@ def import_recording(request: HttpRequest) -> HttpResponse:
     data = (request.POST, request.FILES) if request.method == "POST" else ()
     form = RecordingUploadForm(*data)
     if form.is_valid():
+        # One byte over the limit is enough for the import to refuse the file as too large.
+        data = form.cleaned_data["file"].read(MAX_BYTES + 1)
         try:
-            # One byte over the limit is enough for the import to refuse the file as too large.
-            session = recordings.import_recording(form.cleaned_data["file"].read(MAX_BYTES + 1))
+            return _import_zip(request, data) if is_zip(data) else _import_one(request, data)
         except InvalidRecording as error:
             form.add_error("file", str(error))
-        else:
-            messages.success(request, "The recording was imported.")
-            return redirect("sessions:detail", session.pk)
     return render(request, "history/import.html", {"form": form})
+
+
+def _import_one(request: HttpRequest, data: bytes) -> HttpResponse:
+    session = recordings.import_recording(data)
+    messages.success(request, "The recording was imported.")
+    return redirect("sessions:detail", session.pk)
+
+
+def _import_zip(request: HttpRequest, data: bytes) -> HttpResponse:
+    archive = RecordingsZip(data, MAX_BYTES)
+    if len(archive.names) > MAX_IMPORTED or archive.unpacked_size > MAX_IMPORTED_BYTES:
+        raise InvalidRecording(
+            f"This page takes a zip of up to {MAX_IMPORTED:,} recordings and "
+            f"{MAX_IMPORTED_BYTES // 10**6} MB unpacked. Import a larger one with “retinue import”."
+        )
+    outcomes = dict(recordings.import_zip(archive))
+    errors = {name: outcome for name, outcome in outcomes.items() if isinstance(outcome, InvalidRecording)}
+    imported = len(outcomes) - len(errors)
+    if errors:
+        context = {"form": RecordingUploadForm(), "errors": errors, "imported": imported}
+        return render(request, "history/import.html", context)
+    messages.success(request, f"Imported {counted(imported, 'recording')}.")
+    return redirect(list_url(source="imported"))

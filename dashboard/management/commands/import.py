@@ -6,10 +6,11 @@ from typing import Any
 from django.core.management import CommandError, CommandParser
 
 from agents_app.adapters.files.issues import Refused
-from agents_app.adapters.files.recordings import is_recording_file
+from agents_app.adapters.files.recordings import RecordingsZip, is_recording_file, is_recordings_zip
 from agents_app.adapters.skills import sources as skill_sources
 from agents_app.engine.issues import Place
 from agents_app.engine.replay.recordings import InvalidRecording
+from agents_app.models import Session
 from agents_app.runtime.sessions import recordings
 from agents_app.runtime.skills.imports import import_tree
 from agents_app.runtime.teams.imports import import_path
@@ -28,7 +29,7 @@ class Command(DatabaseCommand):
             "paths",
             nargs="+",
             metavar="PATH",
-            help="a team file, an ADK agent folder, a SKILL.md, a folder of skills, a zip, or a recording",
+            help="a team file, an ADK agent folder, a SKILL.md, a folder of skills, a recording, or a zip",
         )
 
     def handle(self, *args: Any, paths: list[str], **options: Any) -> None:
@@ -39,6 +40,8 @@ class Command(DatabaseCommand):
         try:
             if is_recording_file(path):
                 return self.import_recording(path)
+            if is_recordings_zip(path):
+                return self.import_recordings(path)
             return self.import_skills(path) if skill_sources.holds_skills(path) else self.import_team(path)
         except Refused as refusal:
             print_issues(self, refusal.issues)
@@ -67,5 +70,18 @@ class Command(DatabaseCommand):
             session = recordings.import_recording(path)
         except InvalidRecording as error:
             raise Refused.at(Place(str(path)), str(error)) from None
-        self.stdout.write(printable(f"“{session}” was imported as the session {session.pk}."))
+        self.report_session(session)
         return True
+
+    def import_recordings(self, path: Path) -> bool:
+        is_whole = True
+        for name, outcome in recordings.import_zip(RecordingsZip(path.read_bytes())):
+            if isinstance(outcome, Session):
+                self.report_session(outcome)
+            else:
+                print_issues(self, Refused.at(Place(f"{path}/{name}"), str(outcome)).issues)
+                is_whole = False
+        return is_whole
+
+    def report_session(self, session: Session) -> None:
+        self.stdout.write(printable(f"“{session}” was imported as the session {session.pk}."))

@@ -1,13 +1,20 @@
 import json
+import re
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
+from django.http import QueryDict
 
+from agents_app.engine.effects import ModelFailure, ToolResult
 from agents_app.models import Event, Session
-from agents_app.runtime.sessions import forks
+from agents_app.runtime.sessions import backfill, forks
 from agents_app.runtime.teams import repository
 from agents_app.web.history import views
-from tests.support.histories import answered, asking, failed
+from agents_app.web.sessions.links import event_url
+from tests.support.histories import answered, asking, desk, failed
+from tests.support.session_pages import text_of
+from tests.support.simulation import Simulation
+from tests.support.teams import use
 
 pytestmark = pytest.mark.django_db
 
@@ -28,8 +35,9 @@ def test_the_list_shows_the_latest_first_with_status_and_usage(client, store):
     for words in (
         "Waiting for you",
         "The key was refused.",
-        "1 call · $0.25",
-        "2 calls · 30 tokens",
+        "$0.25",
+        "30 tokens",
+        "2 calls",
         "&lt;b&gt;",
     ):
         assert words in html
@@ -66,23 +74,73 @@ def test_a_deleted_teams_sessions_can_still_be_listed(client, store):
     assert "Gone (deleted)" in client.get("/sessions/").text
 
 
-@pytest.mark.parametrize(
-    ("query", "words"),
-    [({"team": "9" * 30}, "no such team"), ({"status": "x"}, "Status:")],
-)
-def test_a_filter_that_makes_no_sense_is_explained(client, store, query, words):
+def test_a_filter_that_makes_no_sense_is_explained_and_can_be_left_out(client, store):
     store(answered())
-    assert words in client.get("/sessions/", query).text
+    response = client.get("/sessions/", {"q": "hello", "status": "<x>"})
+    assert "status cannot be “&lt;x&gt;”. It must be one of idle" in response.text
+    assert '<a href="?q=hello">Leave that condition out' in response.text
 
 
-def test_a_page_takes_five_queries_and_reads_no_log(client, store, monkeypatch, django_assert_num_queries):
-    monkeypatch.setattr(views, "PER_PAGE", 3)
-    stored = [store(answered(f"{number}", name=f"Team {number}")) for number in range(4)]
-    forks.fork(stored[3], 2)
-    with django_assert_num_queries(5) as captured:  # One asks whether accounts exist.
-        assert "compare with its origin" in client.get("/sessions/").text
-    assert not any(word in query["sql"] for query in captured for word in ("_event", '"state"', '"document"'))
-    assert titles(client, page=2) == titles(client, page=99) == ["1", "0"]
+def test_each_condition_is_a_chip_that_removes_only_itself(client, store):
+    cause = store(failed()).problems.get().fingerprint
+    client.cookies["retinue_zone"] = "Asia/Tokyo"
+    query = {"cause": cause, "version": 1, "since": "2020-03-01T23:00:00Z", "min_cost": 0, "page": 2}
+    chips = {f"{c.label} {c.value}": rest for c, rest in client.get("/sessions/", query).context["chips"]}
+    assert list(chips) == [
+        "Version v1",
+        "Cause The turn failed. The model of lead failed. The key was refused. (lead)",
+        "Started from 2 Mar 2020 08:00",
+        "Cost at least $0",
+    ]
+    assert set(QueryDict(chips["Version v1"])) == {"cause", "since", "min_cost"}
+
+
+def test_a_row_shows_its_problems_and_leads_to_the_one_that_is_asked_for(client, store):
+    replies = [use("look"), use("look"), ModelFailure("permanent", "No key.")]
+    run = Simulation(desk(), {"lead": replies}, run_tool=lambda request: ToolResult(error="HTTP 500"))
+    session = store(run.say("Look"))
+    tool_error, _, turn_failed = session.problems.order_by("seq")
+
+    def link(**query):
+        return client.get("/sessions/", query).context["rows"][0].url
+
+    assert "Tool error ×2 lead look failed. HTTP 500" in text_of(client.get("/sessions/").text)
+    assert link() == event_url(session.pk)
+    assert link(problem="any") == link(cause=tool_error.fingerprint) == event_url(session.pk, tool_error.seq)
+    assert link(problem="turn_failed", q="look") == event_url(session.pk, turn_failed.seq)
+
+
+def test_a_hit_shows_its_passage_as_text_and_opens_at_its_event(client, store):
+    session = store(run := answered("Ask", "Some words. " * 40 + "<i>Café</i> is open."))
+    response = client.get("/sessions/", {"q": "cafe"})
+    assert "words. &lt;i&gt;<mark>Café</mark>&lt;/i&gt; is open." in response.text
+    assert response.context["rows"][0].url == event_url(session.pk, run.state.transcript[-1].seq)
+
+
+def test_forks_of_one_session_are_told_apart(client, store):
+    origin = store(answered())
+    forks.fork(origin, 4), forks.fork(origin, 4)
+    assert re.findall(r"Fork \d, from event \d", client.get("/sessions/").text) == [
+        "Fork 2, from event 4",
+        "Fork 1, from event 4",
+    ]
+
+
+def test_the_page_says_while_earlier_sessions_are_being_indexed(client, store):
+    store(answered(), index_version=0)
+    assert "still indexing 1 earlier session " in client.get("/sessions/").text
+    backfill.index_batch()
+    assert "still indexing" not in client.get("/sessions/").text
+
+
+def test_counting_stops_early_but_paging_goes_on(client, store, monkeypatch):
+    monkeypatch.setattr(views, "PER_PAGE", 2)
+    monkeypatch.setattr(views, "MAX_COUNTED", 3)
+    for number in range(7):
+        store(answered(f"{number}"))
+    assert "1–2 of more than 3 sessions" in client.get("/sessions/").text
+    assert "5–6 of 7 sessions" in client.get("/sessions/", {"page": 3}).text
+    assert titles(client, page=4) == titles(client, page=99) == ["0"]
 
 
 def test_a_session_is_renamed_but_not_to_nothing(client, store):
