@@ -19,7 +19,7 @@ MAX_CHOICES = 200
 STATUSES = {status: label for status, (label, _) in rows.STATUSES.items()}
 SOURCE_LABELS = {"started": "Started here", "forked": "Forks", "imported": "Recordings", "eval": "Evals"}
 SOURCES = {source: SOURCE_LABELS[source] for source in Session.Source.values}
-PROBLEMS = {"any": "Any problem", **{str(kind): label for kind, label in problems.LABELS.items()}}
+PROBLEMS = {"any": "of any kind", **{str(kind): label for kind, label in problems.LABELS.items()}}
 SORTS = {"latest": "Latest first", "oldest": "Oldest first", "cost": "Highest cost", "duration": "Longest"}
 
 
@@ -50,7 +50,7 @@ class SessionFilterForm(forms.Form):
         widget=forms.SearchInput({"placeholder": "Search messages, calls and results"}),
     )
     team = forms.ChoiceField()
-    problem = forms.ChoiceField(choices={"": "All sessions", **PROBLEMS})
+    problem = forms.ChoiceField(choices={"": "Any outcome", **PROBLEMS, "any": "With a problem"})
     sort = forms.ChoiceField(label="Order", choices=SORTS)
 
     status = forms.ChoiceField(choices={"": "Any", **STATUSES})

@@ -104,7 +104,7 @@ def test_a_row_shows_its_problems_and_leads_to_the_one_that_is_asked_for(client,
     def link(**query):
         return client.get("/sessions/", query).context["rows"][0].url
 
-    assert "Tool error ×2 lead look failed. HTTP 500" in text_of(client.get("/sessions/").text)
+    assert "Tool error ×2 lead: look failed. HTTP 500" in text_of(client.get("/sessions/").text)
     assert link() == event_url(session.pk)
     assert link(problem="any") == link(cause=tool_error.fingerprint) == event_url(session.pk, tool_error.seq)
     assert link(problem="turn_failed", q="look") == event_url(session.pk, turn_failed.seq)
