@@ -9,13 +9,16 @@ from django.core.management import CommandError
 
 from dashboard.management.output import printable
 
+Outcome = Literal["passed", "failure", "error"]
+
 
 @dataclass(frozen=True)
 class Case:
     name: str
-    outcome: Literal["passed", "failure", "error"]
+    outcome: Outcome
     summary: str
     details: list[str] = field(default_factory=list)
+    group: str = ""  # by default, the report's name
 
 
 def write(path: Path, name: str, cases: list[Case]) -> None:
@@ -24,7 +27,7 @@ def write(path: Path, name: str, cases: list[Case]) -> None:
     root = Element("testsuites")
     suite = SubElement(root, "testsuite", {"name": name, **{key: str(n) for key, n in counts.items()}})
     for case in cases:
-        element = SubElement(suite, "testcase", classname=name, name=_legal(case.name))
+        element = SubElement(suite, "testcase", classname=_legal(case.group or name), name=_legal(case.name))
         if case.outcome == "passed":
             body = SubElement(element, "system-out")
         else:

@@ -14,6 +14,7 @@ for name, *arguments in [
     ("recovery",),
     ("neighbours",),
     ("rate_limits",),
+    ("evals",),
     ("diagnosis",),
 ]:
     print(f"\n# {name}", flush=True)

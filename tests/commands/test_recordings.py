@@ -89,6 +89,8 @@ def test_live_asks_the_model_but_runs_no_tool(path, changed, provider, monkeypat
     provider.scripts[model] = list(script)
     passed, output = retinue("verify", path, "--live", "--team", changed(model=f"openai/{model}"))
     assert passed == passes, output
+    assert "retinue eval" in output
+    assert ("now:      Other words" if passes else 'clerk calls pay({"amount": 9})') in output
     assert (len(provider.requests[model]), len(provider.tool_runs["recorded"])) == (len(script), 1)
 
 

@@ -8,7 +8,7 @@ from pathlib import Path, PurePath
 
 from agents_app.adapters.files import adk_evals, eval_tables, folders, reader, writer
 from agents_app.adapters.files.issues import FoundEvals, refusing_unreadable
-from agents_app.adapters.files.text import read_bytes
+from agents_app.adapters.files.text import UnreadableFile, read_bytes
 from agents_app.engine import issues
 from agents_app.engine.evals.cases import EvalFile
 from agents_app.engine.issues import Place
@@ -26,6 +26,19 @@ def from_upload(filename: str, data: bytes, beside: Mapping[str, bytes] | None =
     """`beside` holds files that came with it, such as ADK's test_config.json. Raises Refused."""
     with refusing_unreadable(filename):
         return _from_file(filename, data, folders.of_uploads({**(beside or {}), filename: data}))
+
+
+def is_eval_file(path: Path) -> bool:
+    """Whether a file is meant to hold cases and not a team. One that cannot be read has neither."""
+    if is_table(path.name):
+        return True
+    try:
+        document = reader.read(read_bytes(path)).document
+    except UnreadableFile:
+        return False
+    if isinstance(document, dict) and ("agents" in document or "root" in document):
+        return False
+    return adk_evals.is_eval_file(document) or (isinstance(document, dict) and "cases" in document)
 
 
 def is_table(filename: str) -> bool:

@@ -7,7 +7,7 @@ from uuid import UUID
 
 from django.http import HttpRequest, HttpResponse
 from ninja import P, QueryEx, Router, Schema, Status
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, field_validator
 
 from agents_app.api.rest.codec import EMPTY_BODY, Body
 from agents_app.api.rest.errors import ACCEPTED, ERROR_RESPONSES
@@ -29,6 +29,14 @@ PAGE_SIZE = 50
 class Side(Body):
     version: int | Literal["draft"] | None = Field(None, description="By default, the latest.")
     model: str | None = Field(None, description="Replaces every agent's model.")
+
+    @field_validator("version", mode="before")
+    @classmethod
+    def _number_or_draft(cls, given: Any) -> Any:
+        """Pydantic would give an error for each of the two, with paths of its own."""
+        if given not in (None, runs.DRAFT) and type(given) is not int:
+            raise ValueError("it must be a version's number, or “draft”")
+        return given
 
     def side(self) -> runs.Side:
         return runs.Side(self.version, self.model or "")

@@ -5,11 +5,14 @@ from dataclasses import dataclass
 
 from agents_app.engine.log import events
 from agents_app.engine.log.events import Entry
+from agents_app.engine.log.state import State
 from agents_app.engine.replay.compare import Fact, Pair, align
 from agents_app.engine.replay.facts import BEHAVIOUR, STOPPED, behaviour_outline
+from agents_app.engine.replay.matching import agent_path
 from agents_app.engine.replay.recordings import Recording
 from agents_app.engine.replay.replayer import AskModel, LiveReplayer, OfflineReplayer, PromptChange
 from agents_app.engine.team.resolved import Team
+from agents_app.engine.text import canonical
 from agents_app.engine.trace.spans import Trace
 
 
@@ -36,6 +39,7 @@ class Divergence:
 class Verdict:
     divergence: Divergence | None
     changed_prompts: list[PromptChange]
+    changed_answer: tuple[str, str] | None = None  # the first that real models worded otherwise: then and now
 
 
 def verify(recording: Recording, team: Team, ask_model: AskModel | None = None) -> Verdict:
@@ -45,13 +49,15 @@ def verify(recording: Recording, team: Team, ask_model: AskModel | None = None) 
     return Verdict(
         _find_divergence(recording.entries, replayer.log, same_words=ask_model is None),
         [*replayer.changed_prompts, *_changed_skill_files(recording.entries, replayer.log)],
+        _changed_answer(replayer.recorded, replayer.state) if ask_model else None,
     )
 
 
 def _find_divergence(
     recorded: Sequence[Entry], rerun: Sequence[Entry], same_words: bool
 ) -> Divergence | None:
-    pairs = align(*(behaviour_outline(Trace.of(log), same_words) for log in (recorded, rerun)))
+    traces = Trace.of(recorded), Trace.of(rerun)
+    pairs = align(*(behaviour_outline(trace, same_words) for trace in traces))
     # How far a real model gets before the user presses Stop is chance.
     ignored_turns = set() if same_words else {pair.turn for pair in pairs if _was_stopped(pair)}
     missing, extra = list[Action](), list[Action]()
@@ -60,7 +66,25 @@ def _find_divergence(
             only_recorded, only_rerun = pair.unmatched()
             missing += (_action(pair, fact, recorded) for fact in only_recorded)
             extra += (_action(pair, fact, rerun) for fact in only_rerun)
-    return Divergence(_earliest(missing), _earliest(extra)) if missing or extra else None
+    if not (missing or extra):
+        return None
+    return Divergence(_earliest(missing), _earliest(extra or list(_unapproved_calls(*traces))))
+
+
+def _unapproved_calls(recorded: Trace, rerun: Trace) -> Iterator[Action]:
+    """The calls that the new run is left waiting on, because the recording approved only other arguments."""
+    asked = [entry.event for entry in recorded.entries if isinstance(entry.event, events.ApprovalRequested)]
+    for pending in rerun.state.pending.values():
+        if pending.call and all(event.arguments != pending.arguments for event in asked):
+            text = f"waits for approval to call {pending.call.name}({canonical(pending.arguments)})"
+            yield Action(len(rerun.turns), agent_path(pending.frame), text, rerun.waits[pending.id].start, "")
+
+
+def _changed_answer(recorded: State, rerun: State) -> tuple[str, str] | None:
+    answers = (
+        [said.text for said in state.transcript if said.author != "user"] for state in (recorded, rerun)
+    )
+    return next(((then, now) for then, now in zip(*answers, strict=False) if then != now), None)
 
 
 def _was_stopped(pair: Pair) -> bool:
@@ -68,8 +92,10 @@ def _was_stopped(pair: Pair) -> bool:
 
 
 def _action(pair: Pair, fact: Fact, log: Sequence[Entry]) -> Action:
-    error = getattr(log[fact.seq - 1].event, "error", None)
-    return Action(pair.turn, pair.node.path, fact.text, fact.seq, error or "")
+    event = log[fact.seq - 1].event
+    if isinstance(event, events.ApprovalRequested) and event.arguments:
+        return Action(pair.turn, pair.node.path, f"{fact.text}({canonical(event.arguments)})", fact.seq, "")
+    return Action(pair.turn, pair.node.path, fact.text, fact.seq, getattr(event, "error", None) or "")
 
 
 def _earliest(actions: list[Action]) -> Action | None:

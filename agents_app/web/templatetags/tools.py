@@ -15,7 +15,12 @@ from agents_app.web.teams.page import BuilderPage
 register = template.Library()
 register.filter("diff_rows", diffs.rows)
 
-_FIELD_NAMES = {"require_confirmation": "approval", "url": "address", "send": "where parameters are sent"}
+_FIELD_NAMES = {
+    "require_confirmation": "approval",
+    "read_only": "whether it only reads",
+    "url": "address",
+    "send": "where parameters are sent",
+}
 
 
 @register.filter

@@ -126,7 +126,12 @@ class DeclaredForm(ToolForm):
     idempotent = forms.NullBooleanField(
         label="After a crash in mid-call", help_text="Run it again only if a second call can do no harm."
     )
-    default_after_crash = "ask the user"
+    read_only = forms.BooleanField(
+        label="It only reads",
+        required=False,
+        help_text="A call changes nothing outside the session, so an eval may run it for real.",
+    )
+    default_after_crash = "repeat it if it only reads"
 
     def prepare(self) -> None:
         self.fields["idempotent"].widget.choices = [
@@ -193,6 +198,7 @@ class FixedForm(ParametersForm):
 
     def prepare(self) -> None:
         super().prepare()
+        del self.fields["read_only"]  # A stand-in never does anything.
         result = self.initial["result"]
         if isinstance(result, dict | list):
             self.initial["result"] = json.dumps(result, ensure_ascii=False, indent=2)
@@ -225,10 +231,10 @@ class HttpForm(HeadersForm, ParametersForm):
         choices=BODY_CHOICES,
         help_text="For another format, such as XML, add a Content-Type header and one text parameter.",
     )
-    default_after_crash = "repeat only a GET"
 
     def prepare(self) -> None:
         super().prepare()
+        self.fields["read_only"].help_text += " A GET counts as one without this."
         self.load_secrets(self.row)
         self._sharing = shared_keys.sharing_with(self.row, self.person)
         if count := len(self._sharing):

@@ -1,4 +1,4 @@
-"""`retinue check` checks team files, or the installation."""
+"""`retinue check` checks team files and eval files, or the installation."""
 
 from pathlib import Path
 from typing import Any
@@ -7,9 +7,12 @@ from django.core.management import CommandError
 from django.core.management.commands import check
 from django.db import DatabaseError, connection
 
+from agents_app.adapters.files import evals
 from agents_app.adapters.files.issues import Refused
+from agents_app.engine.evals.warnings import check_cases
 from agents_app.engine.team.checks import Report
 from agents_app.engine.team.checks import check as check_team
+from agents_app.engine.team.spec import TeamSpec
 from agents_app.engine.text import counted
 from agents_app.runtime.skills import pins
 from agents_app.runtime.teams.checklist import checklist_of
@@ -20,26 +23,42 @@ from dashboard.management.output import print_issues, printable
 
 class Command(check.Command):
     help = (
-        "Checks the team files or ADK agent folders that are given as arguments, and prints each problem "
-        "with its line, and what the team lacks on this server. "
+        "Checks the team files, ADK agent folders and eval files that are given as arguments, and prints "
+        "each problem with its line, and what a team lacks on this server. "
         "Without any, runs Django's checks of the installation."
     )
 
     def handle(self, *paths: Any, **options: Any) -> None:
         if not paths:
             super().handle(**options)
-        elif failed := [path for path in paths if not self.is_valid(Path(path))]:
+            return
+        eval_files = [path for path in paths if evals.is_eval_file(Path(path))]
+        teams = {path: self.check_team(Path(path)) for path in paths if path not in eval_files}
+        only_team = next(iter(teams.values())) if len(teams) == 1 else None
+        failed = [path for path, spec in teams.items() if spec is None]
+        failed += [path for path in eval_files if not self.check_evals(Path(path), only_team)]
+        if failed:
             raise CommandError(printable(f"There are errors in {', '.join(failed)}."))
 
-    def is_valid(self, path: Path) -> bool:
+    def check_team(self, path: Path) -> TeamSpec | None:
         try:
             spec, issues = read_path(path).check(_check_on_this_server)
         except Refused as refusal:
             print_issues(self, refusal.issues)
-            return False
+            return None
         print_issues(self, issues)
         size = f"{counted(len(spec.agents), 'agent')}, {counted(len(spec.tools), 'tool')}"
         self.stdout.write(printable(f"{path}: “{spec.name}” is valid ({size})."))
+        return spec
+
+    def check_evals(self, path: Path, spec: TeamSpec | None) -> bool:
+        try:
+            file = (found := evals.from_path(path)).check()
+        except Refused as refusal:
+            print_issues(self, refusal.issues)
+            return False
+        print_issues(self, found.locate(check_cases(file.cases, spec)))
+        self.stdout.write(printable(f"{path}: “{file.name}” is valid ({counted(len(file.cases), 'case')})."))
         return True
 
 

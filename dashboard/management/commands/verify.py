@@ -25,6 +25,11 @@ from dashboard.management.base import DatabaseCommand
 from dashboard.management.junit import Case
 from dashboard.management.output import print_issues, printable
 
+LIVE_NOTE = (
+    "--live compares routing and calls, and not whether an answer is right. "
+    "To check answers, add these sessions to an eval set and run: retinue eval"
+)
+
 
 class Command(DatabaseCommand):
     help = (
@@ -47,6 +52,8 @@ class Command(DatabaseCommand):
                 case = run_case(path, spec, runner if options["live"] else None, options["strict"])
                 cases.append(case)
                 self.report(case)
+        if options["live"]:
+            self.stdout.write(LIVE_NOTE)
         if options["junit"]:
             junit.write(options["junit"], "retinue verify", cases)
         if failed := sum(case.outcome != "passed" for case in cases):
@@ -81,7 +88,11 @@ def run_case(path: Path, spec: TeamSpec | None, live: asyncio.Runner | None, str
         )
     if changes and strict:
         return Case(str(path), "failure", "failed: prompts have changed", changes)
-    return Case(str(path), "passed", "passed, with changed prompts" if changes else "passed", changes)
+    summary = "passed, with changed prompts" if changes else "passed"
+    if verdict.changed_answer:
+        then, now = (shorten(text, 300) for text in verdict.changed_answer)
+        changes += ["An answer differs, which is not checked:", f"  recorded: {then}", f"  now:      {now}"]
+    return Case(str(path), "passed", summary, changes)
 
 
 def _explain(divergence: Divergence) -> Iterator[str]:

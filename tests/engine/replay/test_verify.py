@@ -90,6 +90,21 @@ def test_live_models_get_the_recorded_results_and_may_use_other_words():
     assert requests[1].messages[-1].calls[0].result == "find result"
 
 
+def test_a_live_run_shows_an_answer_that_differs():
+    verdict, _ = live(finder=[use("find", item="tea"), say("Found.")], writer=[say("90 days.")])
+    assert (verdict.divergence, verdict.changed_answer) == (None, ("Written.", "90 days."))
+
+
+def test_a_live_call_that_waits_for_an_approval_which_was_never_given_is_shown_with_its_arguments():
+    document = team(
+        agent("clerk", tools=["pay"]), tools=[tool("pay", schema(sum="integer"), require_confirmation=True)]
+    )
+    run = Simulation(document, {"clerk": [use("pay", sum=1), DONE]}).say("Pay.").decide(True)
+    found = verify(Recording("", run.spec, run.log), run.team, lambda _: as_outcome(use("pay", sum=2)))
+    assert found.divergence.recorded.text == 'calls pay({"sum": 1})'
+    assert found.divergence.instead.text == 'waits for approval to call pay({"sum": 2})'
+
+
 def test_a_live_model_that_calls_with_other_arguments_diverges():
     verdict, _ = live(finder=[use("find", item="coffee")])
     assert verdict.divergence.instead.text == 'calls find({"item": "coffee"})'
