@@ -7,6 +7,7 @@ import pytest
 from pydantic import TypeAdapter
 from ruamel.yaml import YAML
 
+from agents_app.adapters.files import evals
 from agents_app.adapters.files.teams import read_team
 from agents_app.adapters.tools import hooks
 from agents_app.adapters.tools.discovery import discover
@@ -41,6 +42,8 @@ def test_each_yaml_example_is_valid(page, text):
         assert TypeAdapter(list[ToolSpec | AgentSpec]).validate_python(document)
     elif "phases" in document:
         assert Rules.model_validate(document).phases
+    elif "cases" in document:
+        assert evals.from_upload(page.name, text.encode()).check().cases
     elif "root" in document:
         assert check(read_team(text.encode()).document).issues == []
     else:

@@ -65,9 +65,7 @@ def main(size=1000):
     print(f"Memory before, and after each quarter: {', '.join(f'{each / 1024:.0f}' for each in memory)} MB")
     for name, measure in (("median", median), ("90th percentile", lambda times: quantiles(times, n=10)[-1])):
         before, during = measure(alone), measure(beside)
-        print(
-            f"A live turn, {name}: {before:.3f} s alone, {during:.3f} s meanwhile ({during / before:.2f} times)"
-        )
+        print(f"A live turn, {name}: {before:.3f} s alone, {during:.3f} s meanwhile (×{during / before:.2f})")
 
 
 if __name__ == "__main__":

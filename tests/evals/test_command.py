@@ -104,7 +104,7 @@ def test_check_reads_eval_files_and_holds_them_against_the_team_beside_them(db, 
 
 
 def test_forty_sessions_show_that_a_swapped_model_is_worse(server, provider, tmp_path):
-    """The new model is wrong about returns 34 times. It is right 6 times, in other words or with other calls."""
+    """The new model is wrong 34 times. It is right 6 times, in other words or with other calls."""
 
     def desk(is_new):
         def reply(body):

@@ -2,15 +2,21 @@
 
 import pytest
 
+from agents_app.adapters.files.recordings import read_recording
+from agents_app.adapters.skills import sandbox
 from agents_app.engine.commands import TooLate
+from agents_app.engine.effects import ToolResult
 from agents_app.engine.evals.cases import parse_checks
 from agents_app.engine.log import events
+from agents_app.engine.replay.verify import verify
 from agents_app.models import Memory, Session, SharedValue
 from agents_app.runtime.evals import sets
 from agents_app.runtime.evals.runs import Side
-from agents_app.runtime.sessions import commands, forks, projections, store
+from agents_app.runtime.sessions import commands, forks, projections, recordings, store
 from agents_app.runtime.sessions.filters import SessionFilter
+from agents_app.runtime.skills import scripts
 from agents_app.runtime.teams import repository
+from agents_app.runtime.worker.executor import Executor
 from tests.support.evals import has_called, last_text
 from tests.support.teams import agent, call, calls, schema, team, tool, use, workflow
 
@@ -183,3 +189,36 @@ def test_nobody_can_write_in_it_and_no_list_or_inbox_shows_it(lab):
     assert not SessionFilter().sessions().exists()
     assert not Session.objects.counted().exists()
     assert list(SessionFilter(source="eval").sessions()) == [session]
+
+
+@pytest.mark.parametrize(("unsandboxed", "outcome"), [(None, "passed"), ("there is none", "error")])
+def test_a_skills_script_runs_only_in_its_sandbox(lab, monkeypatch, settings, unsandboxed, outcome):
+    async def run(team, request):
+        ran.append(request)
+        return ToolResult("Ran.")
+
+    ran, settings.SKILL_SCRIPTS = [], ["*"]
+    monkeypatch.setattr(sandbox, "unavailable_reason", lambda: unsandboxed)
+    monkeypatch.setattr(scripts, "run", run)
+    replies = [
+        use("load_skill", skill_name="sums"),
+        use("run_skill_script", skill_name="sums", file_path="scripts/add.py"),
+        "Done.",
+    ]
+    lab.models["m/a"] = lambda request: replies.pop(0)
+    files = {"SKILL.md": "---\nname: sums\ndescription: Adds.\n---\nRun it.", "scripts/add.py": "print(2)"}
+    document = team(agent("desk", skills=["sums"]), skills=[{"name": "sums", "files": files}], model="m/a")
+    assert (lab.run_one(document, {"message": "Add."}).outcome, len(ran)) == (outcome, not unsandboxed)
+
+
+def test_its_recording_and_that_of_its_fork_replay_like_any_other(lab, http_tool):
+    refund, _ = http_tool("refund")
+    calling(lab, "refund", order=1)
+    lab.models["m/judge"] = lambda request: "PASS"
+    case = {"message": "Go.", "tools": {"refund": {"result": "R-1"}}, "expect": [{"judge": "Fine."}]}
+    session = lab.run_one(desk(refund), case, judge="m/judge").session
+    fork = lab.settle(forks.fork(session, 2))
+    commands.decide(fork.pk, fork.summary["pending"][0]["id"], True)
+    for each in (session, lab.settle(fork)):
+        recording = read_recording(recordings.export(each).encode())
+        assert verify(recording, Executor.load(recording.spec).team).divergence is None

@@ -11,7 +11,7 @@ from agents_app.runtime.backups import tables
 from agents_app.runtime.sessions import commands
 from agents_app.runtime.teams import repository
 from agents_app.runtime.teams.drafts import editing
-from tests.support.installation import fill, retinue, script_the_ending
+from tests.support.installation import TEAM, fill, retinue, script_the_ending
 from tests.support.server import RemoteSession, Server, provider_env
 from tests.support.services import PostgreSQL
 from tests.support.teams import agent, team
@@ -42,6 +42,12 @@ def test_a_laptop_moves_to_postgresql_and_back_with_nothing_lost(tmp_path, provi
         folder.mkdir()
     with Server(laptop, env=provider_env(provider)) as server:
         facts = fill(server, provider)
+        cases = [{"message": "Pay the bill", "expect": [{"contains": "paid"}]}]
+        eval_set = server.api(
+            "/evals", {"team": server.api("/teams", TEAM)["id"], "name": "Set", "cases": cases}
+        )
+        run = server.api(f"/evals/{eval_set['id']}/runs", {"model": "scripted/weather-desk"})
+        result = server.api(f"/eval-runs/{run['id']}?wait=60")
         (server.data_dir / "tools").mkdir()
         (server.data_dir / "tools/mine.py").write_text("RATE = 3\n")
         retinue(laptop, "backup", tmp_path / "first.zip")
@@ -54,6 +60,7 @@ def test_a_laptop_moves_to_postgresql_and_back_with_nothing_lost(tmp_path, provi
         with Server(shared, env=env) as server:
             retinue(shared, "backup", tmp_path / "second.zip", env=env)
             server.http.headers["Authorization"] = f"Bearer {facts['token']}"
+            assert server.api(f"/eval-runs/{run['id']}") == result
             session = RemoteSession(server, facts["waiting"]["id"])
             assert session.events() == facts["waiting"]["events"]
             script_the_ending(provider)

@@ -17,6 +17,7 @@ from agents_app.adapters.tools.openapi import api, document, inputs, schemas
 from agents_app.engine import commands
 from agents_app.engine.agents.llm import MAX_CALLS
 from agents_app.engine.agents.remote import MAX_PROGRESS_LENGTH
+from agents_app.engine.evals import cases, driver
 from agents_app.engine.log import delegation
 from agents_app.engine.log.content import MAX_RESULT_LENGTH
 from agents_app.engine.policy import patterns
@@ -27,6 +28,7 @@ from agents_app.engine.team.resolved import MAX_TOOLS_AT_ONCE
 from agents_app.engine.team.spec import Guard, TeamSpec
 from agents_app.engine.text import MAX_DEPTH
 from agents_app.runtime.accounts import sign_in_limits, tokens
+from agents_app.runtime.evals import experiments, runs
 from agents_app.runtime.proposals import commands as proposals
 from agents_app.runtime.sessions import feedback, filters
 from agents_app.runtime.skills import triggers
@@ -72,6 +74,11 @@ IN_THE_CODE = {
     "Tags of a session": [feedback.MAX_TAGS, feedback.MAX_TAG_LENGTH],
     "A search": [filters.MAX_QUERY_LENGTH],
     "A zip of recordings that is uploaded": [MAX_IMPORTED, MAX_IMPORTED_BYTES],
+    "An eval set": [cases.MAX_CASES],
+    "A case": [cases.MAX_TURNS, cases.MAX_CHECKS, text.MAX_BYTES],
+    "An eval file": [text.MAX_BYTES, reader.MAX_VALUES],
+    "An eval run": [runs.MAX_REPEAT, runs.MAX_SESSIONS, experiments.MAX_CONCURRENCY],
+    "A simulated user's messages in a turn": [driver.MAX_SIMULATED_MESSAGES],
     "A recording": [recordings.MAX_BYTES, recordings.MAX_VALUES],
     "A tool's result": [MAX_RESPONSE_BYTES],
     "What a model is sent of a result": [MAX_RESULT_LENGTH],

@@ -40,6 +40,11 @@ def try_out(operation, server):
         "name": "house-style",
     }
     real["pending"] = session.say("Pay")["pending"][0]["id"]
+    if "eval" in operation.path:
+        cases = [{"message": "Pay"}]
+        real["eval_set"] = server.api("/evals", {"team": 1, "name": "Set", "cases": cases})["id"]
+        real["case"] = server.api(f"/evals/{real['eval_set']}/cases")["items"][0]["id"]
+        real["run"] = server.api(f"/evals/{real['eval_set']}/runs", {"model": "scripted/weather-desk"})["id"]
     cases = st.one_of(*(operation.as_strategy(generation_mode=mode) for mode in GenerationMode))
     statuses = set()
 

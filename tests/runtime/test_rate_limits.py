@@ -204,3 +204,14 @@ def test_the_slot_of_a_killed_worker_comes_free(transactional_db):
     )
     assert asyncio.run(session(Provider(cap=1))).text == "Done."
     assert not CallSlot.objects.filter(expires__gt=timezone.now()).exists()
+
+
+async def test_a_live_call_goes_ahead_of_an_evals_where_there_is_a_cap(transactional_db):
+    provider, order = Provider(cap=1), []
+
+    async def call(name, yields):
+        await RateLimitedModels(provider, yields).call(REQUEST)
+        order.append(name)
+
+    await asyncio.gather(*(call("eval", True) for _ in range(4)), call("live", False))
+    assert order.index("live") == 1

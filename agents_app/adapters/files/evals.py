@@ -8,11 +8,13 @@ from pathlib import Path, PurePath
 
 from agents_app.adapters.files import adk_evals, eval_tables, folders, reader, writer
 from agents_app.adapters.files.issues import FoundEvals, refusing_unreadable
-from agents_app.adapters.files.text import UnreadableFile, read_bytes
+from agents_app.adapters.files.text import MAX_BYTES, UnreadableFile, has_more_json_values, read_bytes
 from agents_app.engine import issues
 from agents_app.engine.evals.cases import EvalFile
 from agents_app.engine.issues import Place
+from agents_app.engine.text import to_json
 
+_TOO_LARGE = "# This may be more than Retinue reads from one file. If so, split the cases over several."
 _TEXT_CHECKS = ("contains", "not_contains", "matches", "similar_to", "judge", "agrees_with", "state")
 
 
@@ -46,7 +48,12 @@ def is_table(filename: str) -> bool:
 
 
 def write_evals(evals: EvalFile) -> str:
-    return writer.write(evals.document())
+    text = writer.write(document := evals.document())
+    # An object's member is a key and a value to the reader.
+    is_too_large = len(text.encode()) > MAX_BYTES or has_more_json_values(
+        to_json(document), reader.MAX_VALUES // 2
+    )
+    return f"{_TOO_LARGE}\n{text}" if is_too_large else text
 
 
 def _from_file(label: str, data: bytes, folder: folders.Folder) -> FoundEvals:

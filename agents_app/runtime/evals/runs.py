@@ -1,6 +1,7 @@
 """Starting an eval run, and overruling its judge. `experiments.py` cancels and deletes one."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
@@ -98,7 +99,8 @@ def discard(worker: str) -> None:
     from_files = Experiment.objects.exclude(worker="")
     others = set(heartbeats.alive()) - {worker}
     for experiment in list(from_files.exclude(worker__in=others)):
-        experiments.cancel(experiment.pk)
+        with suppress(Experiment.DoesNotExist):
+            experiments.cancel(experiment.pk)
         experiment.delete()
 
 

@@ -14,8 +14,9 @@ from agents_app.runtime.rate_limits.backoff import OnWait
 class RateLimitedModels:
     """A team's models for one turn. Each call is one attempt, and the engine decides whether to retry."""
 
-    def __init__(self, models: Models) -> None:
-        self._models = models
+    def __init__(self, models: Models, yields: bool = False) -> None:
+        """With `yields`, as in an eval, other calls go first where a connection has a cap."""
+        self._models, self._yields = models, yields
         # When a call was first rate-limited, by agent and model. Its retries count their wait from then.
         self._refused_at: dict[tuple[str, str], float] = {}
 
@@ -36,7 +37,7 @@ class RateLimitedModels:
             shared.note_progress()
             on_progress(text, reasoning)
 
-        async with slots.hold(request.model, cap, on_wait) if cap else nullcontext():
+        async with slots.hold(request.model, cap, on_wait, self._yields) if cap else nullcontext():
             if failure := await shared.enter(refused_at or arrived, has_fallback, on_wait):
                 return failure
             started = time.monotonic()

@@ -7,7 +7,7 @@ first waiting call of each process has a row, so the table stays small and proce
 import asyncio
 from collections import defaultdict
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
 from uuid import UUID, uuid4
@@ -31,6 +31,8 @@ class _Queue:
     """The calls to one connection that wait on one event loop."""
 
     first_in_line: asyncio.Lock = field(default_factory=asyncio.Lock)
+    # Calls that yield to the others pass this first, so that at most one of them is ever in the line.
+    first_to_yield: asyncio.Lock = field(default_factory=asyncio.Lock)
     slot_freed: asyncio.Event = field(default_factory=asyncio.Event)
     calls: int = 0  # waiting and running
 
@@ -39,7 +41,7 @@ _queues: WeakKeyDictionary[asyncio.AbstractEventLoop, dict[str, _Queue]] = WeakK
 
 
 @asynccontextmanager
-async def hold(connection: str, cap: int, on_wait: OnWait) -> AsyncIterator[None]:
+async def hold(connection: str, cap: int, on_wait: OnWait, yields: bool = False) -> AsyncIterator[None]:
     """Wait for one of the connection's `cap` slots, and hold it until the block ends."""
     queue = _queues.setdefault(asyncio.get_running_loop(), defaultdict(_Queue))[connection]
     status = f"Waiting for its turn: {connection} takes {counted(cap, 'call')} at once."
@@ -48,7 +50,7 @@ async def hold(connection: str, cap: int, on_wait: OnWait) -> AsyncIterator[None
     try:
         if queue.calls > cap:
             on_wait(status)
-        async with queue.first_in_line:
+        async with queue.first_to_yield if yields else nullcontext(), queue.first_in_line:
             renewing = asyncio.create_task(_renew(connection, token))
             while not await _has_slot(connection, token, cap, queue):
                 on_wait(status)

@@ -143,7 +143,7 @@ class Driver:
 
 async def _call(request: ModelRequest) -> ModelReply | ModelFailure:
     """Call a model with retries, but with no fallback: a run has one judge."""
-    models = RateLimitedModels(await database.aread(lambda: Models.named([request.model])))
+    models = RateLimitedModels(await database.aread(lambda: Models.named([request.model])), yields=True)
     attempts = 0
     while True:
         outcome = await models.call(request)

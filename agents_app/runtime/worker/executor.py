@@ -47,18 +47,18 @@ class Executor:
     stand_ins: StandIns | None = None  # set for an isolated session
 
     @classmethod
-    def load(cls, spec: TeamSpec) -> Self:
+    def load(cls, spec: TeamSpec, yields: bool = False) -> Self:
         models, toolbox = Models.load(spec), Toolbox.load(spec)
         hook_functions = python_functions().hooks if spec.has_hooks else {}
         skills, permitted = pins.load(spec), tool_permissions.allowed_users(toolbox.tools.values())
         state_tools = frozenset(name for name in toolbox.tools if _uses_state(toolbox, name))
         rights = scripts.rights(skills.values())
         team = Team(spec, toolbox.tools, models.traits, skills, rights, permitted, state_tools)
-        return cls(team, RateLimitedModels(models), toolbox, hook_functions, remote_agents.load(spec))
+        return cls(team, RateLimitedModels(models, yields), toolbox, hook_functions, remote_agents.load(spec))
 
     @classmethod
     def for_session(cls, session: Session, state: State) -> Self:
-        executor = cls.load(session.version.spec)
+        executor = cls.load(session.version.spec, yields=session.policy.is_isolated)
         if not session.policy.is_isolated:
             return executor
         return replace(executor, stand_ins=StandIns(experiments.case_of(session), executor.team, state))

@@ -199,6 +199,7 @@ async def test_missing_hints_have_the_specifications_defaults(stub, hints, repea
         stub, {None: {"tools": [{"name": "act", "inputSchema": {}, "annotations": hints}]}}
     )
     assert (tool_info.repeatable, tool_info.destructive) == (repeatable, destructive)
+    assert mcp._as_tool("stub", tool_info, "act").runs_in_evals == ("readOnlyHint" in (hints or {}))
 
 
 def page(names, cursor=None):
