@@ -11,7 +11,6 @@ import nh3
 from django import template
 from django.contrib.staticfiles import finders
 from django.template.loader import render_to_string
-from django.utils import dateformat
 from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 from markdown_it import MarkdownIt
@@ -28,7 +27,7 @@ register.filter("issue_summary", issues.summary)
 register.filter(next_url)
 register.filter(as_fields)
 
-TIME_FORMATS = {"moment": r"j M Y H:i \U\T\C", "clock": r"H:i:s \U\T\C", "date": "j M Y"}
+TIME_FORMATS = {"moment": "%d %b %Y %H:%M UTC", "clock": "%H:%M:%S UTC", "date": "%d %b %Y"}
 
 
 def _image_as_link(
@@ -83,7 +82,7 @@ def local_time(time: datetime | None, format: str = "moment") -> str:
         '<local-time datetime="{}" format="{}">{}</local-time>',
         utc.isoformat(timespec="seconds"),
         format,
-        dateformat.format(utc, TIME_FORMATS[format]),
+        utc.strftime(TIME_FORMATS[format]),
     )
 
 

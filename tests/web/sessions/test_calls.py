@@ -99,3 +99,12 @@ def test_items_are_named_by_number_and_value(show):
     page = show(run)
     assert re.findall(r"steps (\w+) item (\d)", page.read()) == [("owls", "1"), ("bats", "2")]
     assert "item 2: bats" in page.read("tree", select=seq_of(run, events.FrameStarted, "each"))
+
+
+def test_an_earlier_turn_lists_its_calls_once_it_is_selected(show):
+    run = Simulation(SHOP, lambda request: say("Noted."))
+    for number in range(5):
+        run.say(f"Message {number}.")
+    page = show(run)
+    assert page.read("tree").count("model call") == 3
+    assert page.read("tree", select=seq_of(run, events.FrameStarted)).count("model call") == 4

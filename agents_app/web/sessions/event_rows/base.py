@@ -1,10 +1,9 @@
 """What a row of the timeline is, and the `rows_for` function that each type of event registers with."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from enum import IntEnum
 from functools import singledispatch
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from agents_app.engine import toolset
 from agents_app.engine.log import events
@@ -34,8 +33,7 @@ class Level(IntEnum):
 ALWAYS, NORMAL, VERBOSE = Level.CONVERSATION, Level.DELEGATIONS, Level.EVERYTHING
 
 
-@dataclass(frozen=True)
-class Row:
+class Row(NamedTuple):
     """One row of the timeline. A note's text follows its agent's name, as in "planner finished"."""
 
     text: str

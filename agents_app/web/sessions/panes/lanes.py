@@ -5,7 +5,7 @@ from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.utils import timezone
 
@@ -33,8 +33,7 @@ SPAN_LABELS = {
 }
 
 
-@dataclass(frozen=True)
-class Bar:
+class Bar(NamedTuple):
     """One span in a lane. `left` and `width` are percentages, and `top` is in pixels."""
 
     kind: str
@@ -49,8 +48,7 @@ class Bar:
     is_selected: bool
 
 
-@dataclass(frozen=True)
-class Mark:
+class Mark(NamedTuple):
     """A tick, a shortened wait or a problem on the axis. `left` and `width` are percentages."""
 
     left: str

@@ -4,9 +4,9 @@ from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from django.template.loader import render_to_string
@@ -31,8 +31,7 @@ from agents_app.web.sessions.panes.tree import summarise_frame
 from agents_app.web.sessions.rendering import STRIDE, WINDOW, PageContext, join_html, render_part
 
 
-@dataclass(frozen=True)
-class AnswerRatings:
+class AnswerRatings(NamedTuple):
     """What readers think of one answer."""
 
     session_id: UUID
@@ -42,8 +41,7 @@ class AnswerRatings:
     ]  # for each one worth listing: by whom, whether up, and the note
 
 
-@dataclass(frozen=True)
-class PlacedRow:
+class PlacedRow(NamedTuple):
     """A `Row` as its template needs it: shortened, and with the details that depend on the page."""
 
     id: str
@@ -181,7 +179,7 @@ class Layout:
                 best = max(rows, key=lambda each: each.row.kind == "reply")
             else:
                 best = max(rows, key=lambda each: (each.row.tone == "bad", each.row.tone == "wait"))
-            best.row = replace(best.row, level=min(best.row.level, NORMAL))
+            best.row = best.row._replace(level=min(best.row.level, NORMAL))
             best.problem = ", ".join(dict.fromkeys(filter(None, [best.problem, problem.label])))
 
     def _reveal_selection(self, by_seq: dict[int, list[Candidate]]) -> None:

@@ -1,10 +1,9 @@
 """The left column: the tree of agents with their calls, the team's map, or the session's state."""
 
 from collections import Counter
-from dataclasses import dataclass
 from datetime import datetime
 from os.path import commonprefix
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.utils.safestring import SafeString
 
@@ -20,6 +19,7 @@ from agents_app.web.sessions.event_rows.base import Tone
 from agents_app.web.sessions.rendering import SIDES, PageContext, join_html, render_part
 
 MAX_STATE_ROWS = 200
+TURNS_WITH_CALLS = 3  # An earlier turn lists its calls only while something in it is selected.
 REQUEST_LENGTH = 120
 MAX_SHARED_START = 24  # Where parallel requests begin with more equal characters, those are left out.
 # An agent's status, by the kind of span that it has in flight.
@@ -27,8 +27,7 @@ BUSY_STATUSES = {"remote": "working", "model": "thinking", "tool": "using a tool
 ENDED_STATUSES: dict[str, canvas.Status] = {"done": "done", "failed": "failed"}
 
 
-@dataclass(frozen=True)
-class FrameSummary:
+class FrameSummary(NamedTuple):
     """One run of an agent in a few words, for its node in the tree and its card in the timeline."""
 
     id: int
@@ -52,8 +51,7 @@ class FrameSummary:
     items: tuple[int, int] | None  # for a for_each, how many items have ended and how many there are
 
 
-@dataclass(frozen=True)
-class CallSummary:
+class CallSummary(NamedTuple):
     """A model, tool, hook or remote call, for its line in the tree."""
 
     seq: int
@@ -69,8 +67,7 @@ def tree_context(page: PageContext) -> dict[str, Any]:
     if page.params.side == "map":
         context["map"] = canvas.draw(page.spec, activity=activities(page.state))
     elif page.params.side == "run":
-        roots = [span for turn in page.trace.turns_in(page.window) for span in turn.children]
-        context["nodes"] = _render_nodes(page, roots, _problem_counts(page))
+        context["nodes"] = _render_turns(page)
     return context
 
 
@@ -205,28 +202,37 @@ def _problem_counts(page: PageContext) -> Counter[int]:
     return counts
 
 
-def _render_nodes(page: PageContext, spans: list[Span], problems: Counter[int]) -> SafeString:
-    first, last = page.window.start, page.window[-1]
-    return join_html(
-        _render_agent(page, span, problems)
-        if span.kind == "agent"
-        else render_part("call_node", call=_summarise_call(page, span))
-        for span in spans
-        if span.kind != "wait" and span.overlaps(first, last)
-    )
+def _render_turns(page: PageContext) -> SafeString:
+    turns, problems = page.trace.turns_in(page.window), _problem_counts(page)
+    with_calls = turns[-TURNS_WITH_CALLS:]
+    if turns and page.selected and page.selected >= turns[0].start:
+        with_calls.append(page.trace.turn_at(page.selected))
+    return join_html(_render_nodes(page, turn.children, problems, turn in with_calls) for turn in turns)
 
 
-def _render_agent(page: PageContext, span: Span, problems: Counter[int]) -> SafeString:
+def _render_nodes(
+    page: PageContext, spans: list[Span], problems: Counter[int], with_calls: bool
+) -> SafeString:
+    nodes = []
+    for span in spans:
+        if span.kind == "wait" or not span.overlaps(page.window.start, page.window[-1]):
+            continue
+        if span.kind == "agent":
+            is_open = _lists_children(page, span.frame)
+            hidden = [] if is_open else [each for each in span.descendants() if each.kind == "agent"]
+            count = sum(problems[each.frame.id] for each in (span, *hidden))
+            children = _render_nodes(page, span.children if is_open else [], problems, with_calls)
+            summary = summarise_frame(page, span.frame)
+            nodes.append(render_part("node", frame=summary, problems=count, children=children))
+        elif with_calls:
+            nodes.append(render_part("call_node", call=_summarise_call(page, span)))
+    return join_html(nodes)
+
+
+def _lists_children(page: PageContext, frame: Frame) -> bool:
     """A for_each is one row, and lists its items only while the user has selected it or something inside."""
-    frame, selected = span.frame, page.selected_frame
-    is_open = frame.items is None or (selected is not None and frame in selected.lineage())
-    hidden = [] if is_open else span.descendants()
-    return render_part(
-        "node",
-        frame=summarise_frame(page, frame),
-        problems=problems[frame.id] + sum(problems[each.frame.id] for each in hidden if each.kind == "agent"),
-        children=_render_nodes(page, span.children if is_open else [], problems),
-    )
+    selected = page.selected_frame
+    return frame.items is None or (selected is not None and frame in selected.lineage())
 
 
 def _summarise_call(page: PageContext, span: Span) -> CallSummary:
