@@ -56,8 +56,11 @@ class Items:
 
     @property
     def is_short(self) -> bool:
-        """Whether the items fit on a line or two. A comma inside an item would blur where that item ends."""
-        return all(isinstance(item, Text) and item.is_short and "," not in item.text for item in self.items)
+        """Whether the items fit on a line or two. Punctuation in an item would blur where it ends."""
+        return all(
+            isinstance(item, Text) and item.is_short and "," not in item.text and not item.text.endswith(".")
+            for item in self.items
+        )
 
 
 @dataclass(frozen=True)

@@ -262,13 +262,15 @@ class Layout:
         return AnswerRatings(page.session.pk, own, tuple((each.by, each.is_up, each.note) for each in listed))
 
     def _interrupted_frame(self, seq: int) -> Frame | None:
-        """The innermost frame whose work continues after a fork, a retry or an error at `seq`.
+        """The innermost frame whose work continues after a pause, a fork, a retry or an error at `seq`.
 
         The event's row goes in that frame's card. Below the card, it would seem to come after that work.
         """
         trace = self.page.trace
         event = trace.entry(seq).event
-        is_interruption = isinstance(event, events.Forked | events.RetryRequested) or event.is_error
+        is_interruption = (
+            isinstance(event, events.TurnPaused | events.Forked | events.RetryRequested) or event.is_error
+        )
         if self.page.params.agent or not is_interruption:
             return None
         open_frames = {span.frame for span in trace.agent_spans.values() if span.overlaps(seq, seq)}
