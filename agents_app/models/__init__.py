@@ -4,6 +4,7 @@ from agents_app.models.accounts import Person, Role, SignInAttempt, Token
 from agents_app.models.connections import Connection, RemoteKey
 from agents_app.models.coordination import CallSlot, Throttle, Worker
 from agents_app.models.evals import Attempt, EvalCase, EvalRun, EvalSet, Experiment, ExperimentCase
+from agents_app.models.figures import AgentFigures, SessionFigures
 from agents_app.models.findings import Problem, Rating, SearchSegment, Tag
 from agents_app.models.proposals import Proposal
 from agents_app.models.sessions import Cancellation, Event, Memory, Session, SharedValue, Trial
@@ -13,6 +14,7 @@ from agents_app.models.tools import McpListing, McpServer, McpSession, Tool
 
 __all__ = [
     "Agent",
+    "AgentFigures",
     "Attempt",
     "Blob",
     "CallSlot",
@@ -38,6 +40,7 @@ __all__ = [
     "Role",
     "SearchSegment",
     "Session",
+    "SessionFigures",
     "SharedValue",
     "SignInAttempt",
     "Skill",

@@ -7,10 +7,11 @@ from django.db import models
 
 from agents_app.engine.log import problems
 from agents_app.models.fields import JSONTextField
+from agents_app.models.figures import SessionPart
 from agents_app.models.sessions import Session
 
 
-class Problem(models.Model):
+class Problem(SessionPart):
     """A copy of one problem that the fold found, or of a rating down."""
 
     session = models.ForeignKey(Session, on_delete=models.CASCADE, related_name="problems")
@@ -21,11 +22,27 @@ class Problem(models.Model):
     text = models.TextField()
     cause = models.TextField()  # the text, with ids and numbers set aside
     fingerprint = models.CharField(max_length=16)  # equal for the same kind, agent and cause
+    # A turn or a delegate that another problem made fail has that problem's cause and fingerprint.
+    is_consequence = models.BooleanField(default=False)
 
     class Meta:
         indexes = [
             models.Index(fields=["kind", "session"], name="problems_by_kind"),
             models.Index(fields=["fingerprint", "session"], name="problems_by_cause"),
+            models.Index(
+                fields=[
+                    "team",
+                    "started",
+                    "version",
+                    "fingerprint",
+                    "agent",
+                    "kind",
+                    "is_consequence",
+                    "session",
+                ],
+                name="problems_by_start",
+            ),
+            models.Index(fields=["fingerprint", "team", "version", "started"], name="problems_by_version"),
         ]
 
     def __str__(self) -> str:
@@ -33,16 +50,18 @@ class Problem(models.Model):
 
     @classmethod
     def of(cls, session: Session, problem: problems.Problem) -> Self:
-        cause = problem.cause
+        root = problem.caused_by or problem
+        cause = root.cause
         return cls(
-            session_id=session.pk,
+            **cls.columns_of(session),
             seq=problem.seq,
             time=problem.time,
             kind=problem.kind,
             agent=problem.agent,
             text=problem.text,
             cause=cause,
-            fingerprint=sha256(f"{problem.kind} {problem.agent} {cause}".encode()).hexdigest()[:16],
+            fingerprint=sha256(f"{root.kind} {root.agent} {cause}".encode()).hexdigest()[:16],
+            is_consequence=root is not problem,
         )
 
 

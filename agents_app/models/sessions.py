@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from django.db import models
+from django.utils import timezone
 
 from agents_app.models.accounts import Person
 from agents_app.models.fields import JSONTextField
@@ -78,17 +79,16 @@ class Session(models.Model):
     source = models.CharField(max_length=16, choices=Source, default=Source.STARTED)
     origin = models.ForeignKey("self", null=True, blank=True, on_delete=models.SET_NULL, related_name="forks")
     forked_at = models.PositiveIntegerField(null=True, blank=True)
-    created = models.DateTimeField(auto_now_add=True)
+    # Set before the row is saved, because the rows that are derived from the log repeat it.
+    created = models.DateTimeField(default=timezone.now, editable=False)
 
     head = models.PositiveIntegerField(default=0)  # the seq of the last event
     updated = models.DateTimeField(auto_now_add=True, db_index=True)
     status = models.CharField(max_length=16, choices=Status, default=Status.IDLE)
     pending_count = models.PositiveIntegerField(default=0)
-    failed_turns = models.PositiveIntegerField(default=0)
     cost = models.FloatField(default=0, db_default=0)  # US dollars, of the calls whose price is known
     running_seconds = models.FloatField(default=0, db_default=0)  # without waits for the user
     preview = models.TextField(blank=True, db_default="", default="")  # the start of the latest answer
-    shares = JSONTextField(default=dict)  # each agent's `AgentUsage`
     summary = JSONTextField(default=dict)
     # Kept out of the summary because it can be large. Lists defer it, and most appends leave it alone.
     state = JSONTextField(default=dict)

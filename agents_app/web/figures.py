@@ -33,6 +33,13 @@ def dollars(cost: float) -> str:
     return f"${cost:,.{2 if cost >= 0.1 or not cost else 3 if cost >= 0.01 else 4}f}"
 
 
+def partial_cost(known_cost: float, has_unknown_price: bool) -> str:
+    """Calls with no known price make a cost a lower bound, and are never shown as free."""
+    if not has_unknown_price:
+        return dollars(known_cost)
+    return f"at least {dollars(known_cost)}" if known_cost else "unknown"
+
+
 def cost_or_tokens(totals: UsageTotals) -> str:
     """The cost, or the number of tokens if the cost is unknown or zero."""
     if totals.cost:

@@ -1,10 +1,12 @@
 """The URLs of all pages."""
 
 from django.urls import include, path
-from django.views.generic import RedirectView
+
+from agents_app.web.overview.views import home
 
 urlpatterns = [
-    path("", RedirectView.as_view(pattern_name="teams:list"), name="home"),
+    path("", home, name="home"),
+    path("", include("agents_app.web.overview.urls")),
     path("", include("agents_app.web.accounts.urls")),
     path("teams/", include("agents_app.web.teams.urls")),
     path("", include("agents_app.web.history.urls")),

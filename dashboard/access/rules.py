@@ -30,6 +30,7 @@ ADMINISTER = Rule(ADMINISTRATOR, ADMINISTRATOR)
 ROUTES: dict[str, Rule] = {
     "healthz": OPEN,
     "home": WATCH,
+    **_each(WATCH, "overview", "index now team team_now charts"),
     **_each(OPEN, "accounts", "sign_in sign_out"),
     **_each(SIGNED_IN, "accounts", "own password new_token revoke_token"),
     **_each(ADMINISTER, "accounts", "people new person set_password disable enable"),
@@ -45,7 +46,7 @@ ROUTES: dict[str, Rule] = {
     **_each(WATCH, "skills", "list detail versions version export download"),
     **_each(BUILD, "skills", "new import preview about delete files upload remove_file rules restore"),
     **_each(BUILD, "skills", "triggers agent_triggers"),
-    **_each(WATCH, "history", "list compare charts export inbox"),
+    **_each(WATCH, "history", "list compare export inbox"),
     "history:inbox_news": SIGNED_IN,  # a POST only because its question is long
     **_each(BUILD, "history", "import rename delete delete_many"),
     "history:export_many": WATCH,

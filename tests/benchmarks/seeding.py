@@ -25,6 +25,7 @@ from django.utils import timezone  # noqa: E402
 
 from agents_app.engine.effects import ModelFailure, ModelReply, ToolResult, Usage  # noqa: E402
 from agents_app.models import Event, SearchSegment, Session, Tag  # noqa: E402
+from agents_app.models.figures import SessionPart  # noqa: E402
 from agents_app.runtime.sessions.search_index import Passage, SegmentDraft  # noqa: E402
 from tests.support.session_pages import index_text, store  # noqa: E402
 from tests.support.simulation import Simulation, as_outcome  # noqa: E402
@@ -165,11 +166,12 @@ def _shifted(row, shift):
     for field in row._meta.concrete_fields:
         if isinstance(field, models.DateTimeField) and (time := getattr(row, field.name)):
             setattr(row, field.name, time + shift)
+    if isinstance(row, SessionPart):
+        row.started += round(shift.total_seconds())
     return row
 
 
 @contextmanager
 def _keeping_times():
-    created, updated = map(Session._meta.get_field, ("created", "updated"))
-    with patch.object(created, "auto_now_add", False), patch.object(updated, "auto_now_add", False):
+    with patch.object(Session._meta.get_field("updated"), "auto_now_add", False):
         yield

@@ -21,8 +21,9 @@ from tests.support.teams import agent, call, calls, say, schema, team, tool, use
 
 # The main ones, so that a broken link cannot shrink the walk unnoticed.
 EXPECTED = {
+    *("overview:index", "overview:team"),
     *("teams:list", "teams:builder", "teams:versions", "sessions:detail", "history:list", "history:inbox"),
-    *("history:charts", "history:compare", "skills:list", "skills:detail", "tools:list", "tools:detail"),
+    *("history:compare", "skills:list", "skills:detail", "tools:list", "tools:detail"),
     *("connections:list", "connections:new", "accounts:sign_in", "accounts:own", "accounts:person"),
     *("teams:add", "teams:move", "teams:remove", "teams:delete", "sessions:fork", "history:delete"),
 }

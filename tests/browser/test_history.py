@@ -138,18 +138,6 @@ def test_the_inbox_counts_live_takes_answers_and_lets_the_first_win(page, start)
     expect(count).to_have_text(str(others))
 
 
-def test_charts_follow_the_chosen_team_and_period(page, start):
-    start("Hi", lead=[DONE])
-    page.goto("/sessions/")
-    page.get_by_label("Team").select_option(str(start.team))
-    expect(page.locator("tbody tr")).to_have_count(1)
-    page.get_by_role("link", name="Charts").click()
-    page.get_by_text("7 days").click()
-    page.wait_for_url(f"**/charts/?team={start.team}&days=7")
-    expect(page.get_by_role("region", name="Sessions").locator("rect")).to_have_count(1)
-    expect(page.get_by_role("row", name="lead")).to_contain_text("15")
-
-
 def test_a_page_says_when_it_is_cut_off_and_catches_up(page, start):
     is_down = True
     page.route_web_socket(

@@ -155,3 +155,45 @@ def test_other_errors_and_other_tools_have_other_causes():
         cause("down", "step_2 failed."),
     ]
     assert len(set(causes)) == len(causes)
+
+
+def causes_of_failures(run):
+    failures = (each for each in run.state.problems if each.kind in ("turn_failed", "delegate_failed"))
+    return [each.caused_by and each.caused_by.kind for each in failures]
+
+
+def test_a_failure_names_the_problem_that_caused_it():
+    limited = clerk(use("look"), use("look"), limits={"model_calls": 2}).say("Hi")
+    assert causes_of_failures(limited) == ["limit"]
+    unfit = clerk(*[say("No.")] * 9, output_schema=schema(n="integer")).say("Hi")
+    assert causes_of_failures(unfit) == ["invalid_output"]
+    document = team(
+        agent("lead", sub_agents=["flow"]),
+        workflow("flow", "sequential", "step", mode="single_turn"),
+        agent("step", kind="tool", tool="look"),
+        tools=[tool("look")],
+    )
+    scripts = {"lead": [use("flow", request="Go"), DONE]}
+    run = Simulation(document, scripts, run_tool=lambda _: ToolResult(error="HTTP 500")).say("Hi")
+    assert causes_of_failures(run) == ["tool_error"]
+
+
+def test_an_earlier_problem_is_not_taken_for_a_failures_cause():
+    run = clerk(use("look"), DOWN, run_tool=lambda _: ToolResult(error=DOWN.reason)).say("Hi")
+    assert causes_of_failures(run) == [None]
+
+
+@pytest.mark.parametrize(
+    ("details", "common"),
+    [
+        (["HTTP 500"], "HTTP 500"),
+        (["HTTP 500", "HTTP 5001"], "HTTP …"),
+        (["HTTP 500: order 7 not found", "HTTP 500: order 77 not found"], "HTTP 500: order … not found"),
+        (["Order 1 gave HTTP 500", "Order 500 gave HTTP 500"], "Order … gave HTTP 500"),
+        (["a 1, b 2.", "a 2, b 1."], "a …, b …."),
+        ([f"HTTP 500 {'long ' * 50}{end}" for end in ("one", "two")], f"HTTP 500 {'long ' * 50}…"),
+    ],
+)
+def test_the_text_of_a_cause_sets_aside_only_what_differs(details, common):
+    texts = [f"get_order failed. {detail}" for detail in details]
+    assert problems.common_text(texts) == f"get_order failed. {common}"

@@ -98,7 +98,10 @@ def test_whatever_goes_wrong_each_turn_ends_and_each_history_is_acceptable(docum
     assert_no_side_effect_ran_twice_unasked(run.log)
     assert summarise(fold(run.log)) == summarise(run.state)
     assert fold(run.log).problems == run.state.problems
-    assert sum(each.kind == "turn_failed" for each in run.state.problems) == run.state.failed_turns
+    endings = Counter(each.status for each in run.logged(events.TurnEnded))
+    assert sum(each.kind == "turn_failed" for each in run.state.problems) == endings["failed"]
+    assert len(run.state.answer_seconds) == endings["idle"]
+    assert sum(runs.count for runs in run.state.runs.values()) == len(run.state.frames)
 
 
 @settings(max_examples=60)

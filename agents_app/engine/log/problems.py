@@ -5,9 +5,11 @@ index of problems agree. Problems are never stored in the log, and an old log ge
 """
 
 import re
-from collections.abc import Callable, Iterator
+from bisect import bisect_left
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import takewhile
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_type_hints
 
 from agents_app.engine.log import events
@@ -47,7 +49,7 @@ LABELS: dict[Kind, str] = {
 MAX_DETAIL_LENGTH = 400
 CAUSE_LENGTH = 200  # An error names its cause early, and often ends by quoting its request.
 # The detail of these kinds quotes a model or a user, so it differs each time and says nothing of the cause.
-_GROUPED_BY_SUMMARY: set[Kind] = {"invalid_output", "history_trimmed", "rated_down"}
+GROUPED_BY_SUMMARY: set[Kind] = {"invalid_output", "history_trimmed", "rated_down"}
 _VARIABLE = re.compile(
     r"""
       \bhttps?://[^\s"'<>]+           # an address
@@ -67,6 +69,7 @@ class Problem:
     time: datetime
     summary: str  # Retinue's own sentence, which holds nothing that varies but the team's names
     detail: str = ""  # the error as it was reported
+    caused_by: "Problem | None" = None  # for a failed turn or delegate, the problem that made it fail
 
     @property
     def label(self) -> str:
@@ -79,9 +82,33 @@ class Problem:
     @property
     def cause(self) -> str:
         """The text with ids, numbers and quoted values set aside, so that repeats of one fault are equal."""
-        if self.kind in _GROUPED_BY_SUMMARY:
+        if self.kind in GROUPED_BY_SUMMARY:
             return self.summary
         return f"{self.summary} {_VARIABLE.sub('…', self.detail)[:CAUSE_LENGTH]}".strip()
+
+
+def common_text(texts: Collection[str]) -> str:
+    """What the texts of one cause all say. Only the ids and numbers in which they differ are set aside."""
+    ended = [f"{text}\n" for text in texts]
+    first = min(ended)
+
+    def is_common(start: int, end: int) -> bool:
+        return all(first[start:end] in text for text in ended)
+
+    common, position = "", 0
+    for value in _VARIABLE.finditer(first):
+        if not is_common(position, value.start()):
+            break
+        # The words around a value tell it from the same value in another place.
+        is_shared = is_common(position, value.end() + 1)
+        common += first[position : value.start()] + (value[0] if is_shared else "…")
+        position = value.end()
+    # Texts can also differ in their words, after the part that their cause is taken from.
+    end = position + bisect_left(
+        range(position, len(first)), True, key=lambda at: not is_common(position, at + 1)
+    )
+    rest = first[position:end]
+    return (common + rest).rstrip() if end == len(first) else f"{common}{rest[: rest.rfind(' ') + 1]}…"
 
 
 class _Found(NamedTuple):
@@ -89,6 +116,7 @@ class _Found(NamedTuple):
     frame: "Frame | None"
     summary: str
     detail: str | None = None
+    caused_by: Problem | None = None
 
 
 _Rule = Callable[[Any, "State"], Iterator[_Found]]
@@ -107,8 +135,9 @@ def found_by(entry: events.Entry, state: "State") -> list[Problem]:
             entry.time,
             summary,
             shorten(detail or "", MAX_DETAIL_LENGTH),
+            caused_by,
         )
-        for kind, frame, summary, detail in rule(entry.event, state)
+        for kind, frame, summary, detail, caused_by in rule(entry.event, state)
     ]
 
 
@@ -124,7 +153,9 @@ def _rule(function: _Rule) -> _Rule:
 @_rule
 def _turn_ended(event: events.TurnEnded, state: "State") -> Iterator[_Found]:
     if event.status == "failed":
-        yield _Found("turn_failed", _origin_of_failure(state.turn.root), "The turn failed.", event.error)
+        origin = _origin_of_failure(state.turn.root)
+        cause = _cause_of_failure(state, origin, event.error)
+        yield _Found("turn_failed", origin, "The turn failed.", event.error, cause)
 
 
 @_rule
@@ -146,17 +177,33 @@ def _frame_ended(event: events.FrameEnded, state: "State") -> Iterator[_Found]:
     # A failed step or successor also fails the frame above it. A delegate or an item is where that stops.
     elif event.ending == "failed" and (frame.via == "call" or frame.item is not None):
         what = f"The delegate {frame.agent}" if frame.via == "call" else f"An item of {frame.agent}"
-        yield _Found("delegate_failed", frame, f"{what} failed.", event.error)
+        cause = _cause_of_failure(state, _origin_of_failure(frame), event.error)
+        yield _Found("delegate_failed", frame, f"{what} failed.", event.error, cause)
 
 
 def _origin_of_failure(frame: "Frame | None") -> "Frame | None":
     """Follow a failure down through steps and transfers, to the frame in which it began."""
     while frame:
         passed_on = (each for each in reversed(frame.children) if each.via != "call" and each.error)
-        if (child := next((each for each in passed_on if each.ending == frame.ending), None)) is None:
+        ending = frame.ending or "failed"  # A frame is still open when the event that fails it is examined.
+        if (child := next((each for each in passed_on if each.ending == ending), None)) is None:
             break
         frame = child
     return frame
+
+
+def _cause_of_failure(state: "State", origin: "Frame | None", error: str | None) -> Problem | None:
+    """The problem whose error a failure passes on: the turn's limit, or one in its origin's latest round."""
+    since = origin.round.seq if origin and origin.round else state.seq + 1
+    since = state.turn.counted_from if state.turn.closing else since
+    passed_on = shorten(error or "", 2 * MAX_DETAIL_LENGTH)
+    for problem in takewhile(lambda problem: problem.seq >= since, reversed(state.problems)):
+        is_related = (
+            problem.kind == "limit" if state.turn.closing else origin and problem.agent == origin.agent
+        )
+        if is_related and problem.detail and problem.detail.removesuffix("…") in passed_on:
+            return problem.caused_by or problem
+    return None
 
 
 # Models and remote agents

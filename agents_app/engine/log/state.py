@@ -26,6 +26,9 @@ from agents_app.engine.log.problems import Problem
 from agents_app.engine.team.spec import Memory, Mode, Schema
 
 ANSWER = ""  # the key in `Frame.validation_failures` for a plain answer; the other keys are names of tools
+MAX_TIMES = (
+    200  # how many of its latest answers, and of each agent's latest runs, a session keeps the times of
+)
 
 
 @dataclass
@@ -62,6 +65,16 @@ class AgentUsage(UsageTotals):
 
     model_seconds: float = 0
     tool_seconds: float = 0
+
+
+@dataclass
+class Runs:
+    """The frames of one agent in a session."""
+
+    first: int  # the seq that started the first
+    count: int = 0
+    # The running time of those that completed.
+    seconds: deque[float] = field(default_factory=lambda: deque(maxlen=MAX_TIMES))
 
 
 class Closing(NamedTuple):
@@ -115,6 +128,7 @@ class Frame:
     branches: Branches
     started: datetime
     scope: Scope
+    running_before: float = 0  # the session's running seconds when it started
     item: int | None = None  # for the step of a for_each, the position of its item
     items: list[Any] | None = None  # for a for_each, its list
     request: Any = None  # `input` as the caller gave it, before anything was appended
@@ -292,6 +306,8 @@ class Turn:
     started: int  # a seq
     follows_outage: bool  # the previous turn ended because the holder's model failed
     counted_from: int  # the seq from which the turn's events count against their limit
+    running_before: float = 0  # the session's running seconds when the turn before it ended
+    running_at_end: float = 0
     contributors: set[str] = field(default_factory=set)  # the users who started it or have steered it since
     root: Frame | None = None
     scope: Scope = field(default_factory=Scope)
@@ -323,6 +339,10 @@ class State:
     frames: dict[int, Frame] = field(default_factory=dict)
     open_frames: dict[int, Frame] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
+    runs: dict[str, Runs] = field(default_factory=dict)  # by agent
+    # The running time of the turns that ended with an answer.
+    answer_seconds: deque[float] = field(default_factory=lambda: deque(maxlen=MAX_TIMES))
+    last_halt: int = 0  # the seq at which a turn last ended or paused
 
     in_flight: dict[int, InFlight] = field(default_factory=dict)  # by the seq that started the work
     pending: dict[str, Pending] = field(default_factory=dict)
@@ -335,11 +355,10 @@ class State:
     call_count: int = 0
     redacted: set[tuple[str, int]] = field(default_factory=set)  # an agent, and an event redacted for it
 
-    # The next five count from the latest fork, because the origin paid for what came before.
+    # The next four count from the latest fork, because the origin paid for what came before.
     usage: UsageTotals = field(default_factory=UsageTotals)
     usage_by_agent: dict[str, AgentUsage] = field(default_factory=lambda: defaultdict(AgentUsage))
     running_seconds: float = 0  # without waits for the user
-    failed_turns: int = 0  # a retry does not undo one
     approved_cost: float = 0  # what had been spent when the user last allowed more
     forks: dict[int, events.Forked] = field(default_factory=dict)  # by seq
 

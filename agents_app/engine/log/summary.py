@@ -1,40 +1,17 @@
-"""The summary that is stored beside a log, so that lists and charts need not fold it."""
+"""The summary that is stored beside a log, so that lists need not fold it."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 from agents_app.engine import toolset
-from agents_app.engine.log.state import Pending, State, TranscriptMessage
+from agents_app.engine.agents import kinds
+from agents_app.engine.log.state import Frame, Pending, State, TranscriptMessage
 from agents_app.engine.policy import guards, patterns
 from agents_app.engine.team.spec import Guard, TeamSpec
 from agents_app.engine.text import shorten
 
 TITLE_LENGTH = 80
 PREVIEW_LENGTH = 200
-
-
-class StoredUsage(NamedTuple):
-    """One agent's usage in a session. It is stored as a bare list, because charts read thousands of them."""
-
-    model_seconds: float
-    tool_seconds: float
-    model_calls: int
-    tokens: int
-    known_cost: float
-    unpriced: int  # 1 if some call's price is unknown, so that these can be added up
-
-
-def usage_by_agent(state: State) -> dict[str, StoredUsage]:
-    return {
-        agent: StoredUsage(
-            round(usage.model_seconds, 3),
-            round(usage.tool_seconds, 3),
-            usage.model_calls,
-            usage.tokens,
-            round(usage.known_cost, 8),
-            int(usage.has_unknown_price),
-        )
-        for agent, usage in state.usage_by_agent.items()
-    }
+MAX_AT_WORK = 4
 
 
 def title(spec: TeamSpec, state: State) -> TranscriptMessage | None:
@@ -68,10 +45,14 @@ def preview(state: State) -> str:
 
 def summarise(state: State) -> dict[str, Any]:
     """A session as lists and the API show it. It is stored with each append, so they need no fold."""
-    usage = state.usage
+    usage, active = state.usage, state.active_frames
     return {
         "holder": state.next_recipient,
-        "active_agents": list(dict.fromkeys(frame.agent for frame in state.active_frames)),
+        "active_agents": list(dict.fromkeys(frame.agent for frame in active)),
+        "at_work": list(
+            map(_describe_work, list({each.agent: each for each in active}.values())[:MAX_AT_WORK])
+        ),
+        "since": state.turn.now.isoformat() if state.in_turn else None,
         "pending": [describe_pending(pending) for pending in state.pending.values()],
         "usage": {
             "model_calls": usage.model_calls,
@@ -82,6 +63,16 @@ def summarise(state: State) -> dict[str, Any]:
         },
         "error": state.error,
     }
+
+
+def _describe_work(frame: Frame) -> dict[str, Any]:
+    """The agents that led to an active frame, and how far the nearest for_each above it is."""
+    lineage = list(frame.lineage())
+    path = [each.agent for each in reversed(lineage[1:]) if not kinds.get(each.kind).is_workflow]
+    work: dict[str, Any] = {"path": [*path, frame.agent]}
+    if for_each := next((each for each in lineage if each.items), None):
+        work["items"] = [sum(bool(item.ending) for item in for_each.children), len(for_each.items or ())]
+    return work
 
 
 def describe_pending(pending: Pending) -> dict[str, Any]:

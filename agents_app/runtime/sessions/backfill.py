@@ -6,6 +6,7 @@ from typing import Any
 
 from django.db.models import F, Model, QuerySet
 
+from agents_app.engine.log.state import State
 from agents_app.models import Session
 from agents_app.runtime import database
 from agents_app.runtime.sessions import indexing, stream
@@ -38,7 +39,7 @@ def _prepare(session: Session) -> partial[None]:
         log.catch_up()
     except Unreadable as error:
         logger.warning("Session %s is left out of the index. %s", session.pk, error)
-        return partial(_store, session, session.head, {}, [])
+        return partial(_store, session, session.head, {}, indexing.rows(session, State()))
     return partial(
         _store, session, log.state.seq, indexing.columns(log.state), indexing.rows(session, log.state)
     )

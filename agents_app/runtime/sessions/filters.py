@@ -129,7 +129,7 @@ class SessionFilter(BaseModel):
         if wanted := self.wanted_problems():
             found = found.filter(pk__in=Problem.objects.filter(wanted).values("session"))
         elif self.agent:
-            found = found.filter(events__agent=self.agent).distinct()
+            found = found.filter(agents__agent=self.agent)
         if self.tag:
             found = found.filter(pk__in=Tag.objects.filter(name=self.tag).values("session"))
         if self.q:

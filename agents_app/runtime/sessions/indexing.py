@@ -12,15 +12,25 @@ from django.db.models import Model
 
 from agents_app.engine.log import summary
 from agents_app.engine.log.state import State
-from agents_app.models import Problem, Session
+from agents_app.models import AgentFigures, Problem, Session, SessionFigures
+from agents_app.models.figures import Figures
 
-VERSION = 1
+VERSION = 2
 
 
 def rows(session: Session, state: State, after: int = 0) -> list[Model]:
     """The rows for the events after `after`. Call this outside the transaction, which others wait for."""
     first_new = bisect_right(state.problems, after, key=lambda problem: problem.seq)
-    return [Problem.of(session, problem) for problem in state.problems[first_new:]]
+    problems = [Problem.of(session, problem) for problem in state.problems[first_new:]]
+    return [*problems, *_figures(session, state, after)]
+
+
+def _figures(session: Session, state: State, after: int) -> list[Figures]:
+    """A session and an agent get a row as they start. Its totals are renewed when a turn ends or pauses."""
+    is_due = after == 0 or state.last_halt > after
+    agents = [agent for agent, runs in state.runs.items() if is_due or runs.first > after]
+    own = [SessionFigures.of(session, state)] if is_due else []
+    return [*own, *(AgentFigures.of(session, state, agent) for agent in agents)]
 
 
 def columns(state: State) -> dict[str, Any]:
@@ -38,9 +48,18 @@ def write(new_rows: list[Model]) -> None:
         of_model = [row for row in new_rows if type(row) is model]
         for row in of_model:
             row.pk = None  # A job that was rolled back runs again, and the ids that it was given are void.
-        model._default_manager.bulk_create(of_model, batch_size=500)
+        model._default_manager.bulk_create(of_model, batch_size=500, **_on_conflict(model))
+
+
+def _on_conflict(model: type[Model]) -> dict[str, Any]:
+    if not issubclass(model, Figures):
+        return {}
+    others = [field.name for field in model._meta.fields if field.name not in ("id", *model.KEY)]
+    return {"update_conflicts": True, "unique_fields": model.KEY, "update_fields": others}
 
 
 def clear(session: Session) -> None:
     """Delete every row that `rows` gives."""
     session.problems.exclude(kind="rated_down").delete()
+    for model in (SessionFigures, AgentFigures):
+        model.objects.filter(session=session).delete()

@@ -17,7 +17,7 @@ from agents_app.engine import commands
 from agents_app.engine.log import codec, events, fold
 from agents_app.engine.log.events import Entry
 from agents_app.engine.log.state import State
-from agents_app.engine.log.summary import summarise, title, usage_by_agent
+from agents_app.engine.log.summary import summarise, title
 from agents_app.engine.text import shorten, to_json
 from agents_app.models import Event, Session
 from agents_app.runtime import database
@@ -121,8 +121,7 @@ class Log:
     def encode(self) -> _Encoded:
         """Do the slow part of `save`. Call this before the transaction, which other sessions wait for."""
         if self._encoded is None:
-            # `shares` is the column that holds each agent's share of the usage.
-            documents = {"shares": usage_by_agent(self.state), "summary": summarise(self.state)}
+            documents = {"summary": summarise(self.state)}
             if self._has_new_values():
                 documents["state"] = self.state.values
             columns = {name: to_json(document) for name, document in documents.items()}
@@ -196,7 +195,6 @@ class Log:
             "is_set_aside": False,
             # A session that nobody can answer stays out of the inbox.
             "pending_count": len(self.state.pending) if self.session.policy.is_writable else 0,
-            "failed_turns": self.state.failed_turns,
             **indexing.columns(self.state),
             **{name: Value(text, TextField()) for name, text in encoded.columns.items()},
         }

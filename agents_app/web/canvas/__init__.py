@@ -1,5 +1,15 @@
-"""The drawing of a team, which the builder, the session page and the list of teams share."""
+"""The drawing of a team, which the builder, the session page, the Overview and the list of teams share."""
 
-from agents_app.web.canvas.drawing import Activity, Change, Drawing, Editing, Links, Status, draw
+from agents_app.web.canvas.drawing import (
+    Activity,
+    Badge,
+    Change,
+    Drawing,
+    Editing,
+    Links,
+    Status,
+    Traffic,
+    draw,
+)
 
-__all__ = ["Activity", "Change", "Drawing", "Editing", "Links", "Status", "draw"]
+__all__ = ["Activity", "Badge", "Change", "Drawing", "Editing", "Links", "Status", "Traffic", "draw"]

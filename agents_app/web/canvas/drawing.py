@@ -15,6 +15,7 @@ from agents_app.web.canvas.shapes import Box, Edge, Handle, Label, Plus, Rect
 from agents_app.web.canvas.tree import forest
 
 MARGIN = 28
+BADGE_WIDTH = 52
 
 Change = Literal["added", "changed", "removed"]
 Status = Literal["open", "busy", "waiting", "done", "exhausted", "failed", "stopped"]
@@ -28,6 +29,22 @@ class Activity(NamedTuple):
 
     status: Status
     progress: str = ""  # such as “5 of 12”
+
+
+class Badge(NamedTuple):
+    text: str
+    description: str
+    url: str
+
+
+class Traffic(NamedTuple):
+    """What an agent has done over many sessions."""
+
+    note: str  # replaces its caption's
+    weight: int = 0  # of the lines that lead through it
+    url: str = ""
+    description: str = ""
+    badge: Badge | None = None  # the share of its sessions in which it had a problem
 
 
 class Links(NamedTuple):
@@ -56,6 +73,12 @@ class DrawnAgent:
     activity: Activity | None
     change: Change | None
     links: Links | None
+    traffic: Traffic | None
+
+    @property
+    def badge_place(self) -> Rect:
+        """Across the top right corner, where it covers no text."""
+        return Rect(self.handle.x + self.handle.width - BADGE_WIDTH, self.handle.y - 14, BADGE_WIDTH, 24)
 
     @property
     def classes(self) -> str:
@@ -111,20 +134,22 @@ def draw(
     activity: Mapping[str, Activity] | None = None,
     changes: Mapping[str, Change] | None = None,
     editing: Editing | None = None,
+    traffic: Mapping[str, Traffic] | None = None,
 ) -> Drawing:
     """Draw any team, valid or not. An agent that `changes` removes is drawn aside if the team lacks it."""
-    activity, changes = activity or {}, changes or {}
+    activity, changes, traffic = activity or {}, changes or {}, traffic or {}
     trees, problems = forest(spec), _problems(spec, issues)
     removed = [name for name in changes if name not in spec.agents_by_name]
     words = captions(spec, [node for tree in trees for node in tree.walk()])
     words |= {name: Caption(name, note="no longer in the team") for name in removed}
+    words |= {name: words[name]._replace(note=each.note) for name, each in traffic.items()}
     page = lay_out(spec, trees, words, removed)
     drawing = Drawing(Rect(-page.left - MARGIN, -MARGIN // 2, page.width + 2 * MARGIN, page.height + MARGIN))
     boxes, hues = [], labels.hues(spec)
     for shape in page.flatten():
         match shape:
             case Edge():
-                drawing.edges += _edges(shape, activity.get(shape.follows))
+                drawing.edges += _edges(shape, activity.get(shape.follows), traffic.get(shape.follows))
             case Label():
                 drawing.labels.append(shape)
             case Box():
@@ -137,13 +162,16 @@ def draw(
                     DrawnAgent(
                         shape,
                         words[name],
-                        _description(name, words[name], problem),
+                        traffic[name].description
+                        if name in traffic
+                        else _description(name, words[name], problem),
                         hues.get(name, ""),
                         name == selected,
                         problem,
                         activity.get(name),
                         changes.get(name),
                         editing.links.get(name) if editing else None,
+                        traffic.get(name),
                     )
                 )
     owners = {agent.handle.agent: agent for agent in drawing.agents}
@@ -166,8 +194,9 @@ def _description(name: str, caption: Caption, problem: Issue | None) -> str:
     return ". ".join(dict.fromkeys(filter(None, [name, *parts])))
 
 
-def _edges(edge: Edge, activity: Activity | None) -> Iterator[DrawnEdge]:
+def _edges(edge: Edge, activity: Activity | None, traffic: Traffic | None) -> Iterator[DrawnEdge]:
     classes = f"{edge.style} exit" if edge.is_exit else edge.style
+    classes += f" weight-{traffic.weight}" if traffic else ""
     yield DrawnEdge(edge.path, classes, edge.follows, activity)
     if edge.has_arrow:
         yield DrawnEdge(edge.arrow_path, f"{classes} arrow", edge.follows, activity)

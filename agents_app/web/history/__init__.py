@@ -1,1 +1,1 @@
-"""The pages that look across sessions: the list, the inbox, charts and comparison."""
+"""The pages that look across sessions: the list, the inbox and comparison."""

@@ -1,6 +1,6 @@
 from django.urls import path
 
-from agents_app.web.history import bulk, charts, compare, inbox, views
+from agents_app.web.history import bulk, compare, inbox, views
 
 app_name = "history"
 
@@ -10,7 +10,6 @@ urlpatterns = [
     path("sessions/export/", bulk.export, name="export_many"),
     path("sessions/delete/", bulk.delete, name="delete_many"),
     path("sessions/compare/", compare.index, name="compare"),
-    path("sessions/charts/", charts.index, name="charts"),
     path("sessions/<uuid:session_id>/rename/", views.rename, name="rename"),
     path("sessions/<uuid:session_id>/delete/", views.delete, name="delete"),
     path("sessions/<uuid:session_id>/export/", views.export, name="export"),

@@ -107,6 +107,8 @@ class TeamCanvas extends HTMLElement {
   }
 
   #onWheel(event) {
+    // On a page that scrolls, the wheel is the page's.
+    if (this.hasAttribute("data-in-page") && !event.ctrlKey && !event.metaKey) return;
     event.preventDefault();
     const unit = event.deltaMode ? 16 : 1;
     const { left, top } = this.getBoundingClientRect();

@@ -15,6 +15,7 @@ from agents_app.engine.log.state import (
     Frame,
     InFlight,
     Pending,
+    Runs,
     Scope,
     State,
     TranscriptMessage,
@@ -50,8 +51,10 @@ def frame_started(event: events.FrameStarted, state: State, time: datetime) -> N
         branches=branches,
         started=time,
         scope=scope if event.item is None else Scope(scope, {ITEM: event.input}),
+        running_before=state.running_seconds,
         item=event.item,
     )
+    state.runs.setdefault(frame.agent, Runs(state.seq)).count += 1
     state.frames[frame.id] = state.open_frames[frame.id] = frame
     if parent is None:
         state.turn.root = frame
@@ -76,6 +79,7 @@ def frame_ended(event: events.FrameEnded, state: State, time: datetime) -> None:
     remote.end_job(state, frame)
     if frame.ending == "done":
         frame.scope.completed.add(frame.agent)
+        state.runs[frame.agent].seconds.append(max(0, state.running_seconds - frame.running_before))
     if event.output_key and event.is_local:
         frame.scope.values[event.output_key] = event.output
     frame.has_own_output, frame.is_exhausted = event.is_own_output, event.is_exhausted

@@ -26,7 +26,7 @@ def state_set(event: events.StateSet, state: State, time: datetime) -> None:
 @handle.register
 def forked(event: events.Forked, state: State, time: datetime) -> None:
     state.forks[state.seq], state.session_id = event, event.session
-    state.usage, state.approved_cost, state.failed_turns = UsageTotals(), 0, 0
+    state.usage, state.approved_cost = UsageTotals(), 0
     state.usage_by_agent.clear()
     state.running_seconds = 0
     for work in state.in_flight.values():
@@ -57,20 +57,23 @@ def turn_started(event: events.TurnStarted, state: State, time: datetime) -> Non
     follows_outage = _failed_in_model(state)
     if not follows_outage:  # A skill's job may be finished although its turn ended before the answer.
         state.conversation.end_jobs()
+    running_before = state.turn.running_at_end if state.turns else 0
     state.turns.append(
-        Turn(prompt, time, state.seq, follows_outage, counted_from=state.seq, contributors={prompt.by})
+        Turn(prompt, time, state.seq, follows_outage, state.seq, running_before, contributors={prompt.by})
     )
 
 
 @handle.register
 def turn_paused(event: events.TurnPaused, state: State, time: datetime) -> None:
-    state.turn.status = "waiting"
+    state.turn.status, state.last_halt = "waiting", state.seq
 
 
 @handle.register
 def turn_ended(event: events.TurnEnded, state: State, time: datetime) -> None:
     state.turn.status, state.turn.error = event.status, event.error
-    state.failed_turns += event.status == "failed"
+    state.turn.running_at_end, state.last_halt = state.running_seconds, state.seq
+    if event.status == "idle":
+        state.answer_seconds.append(max(0, state.running_seconds - state.turn.running_before))
     if event.status != "failed":  # A failed turn may be retried, so the next turn drops them instead.
         drop_temporary_values(state)
     if event.status == "stopped":

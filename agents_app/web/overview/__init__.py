@@ -1,0 +1,1 @@
+"""The Overview: what all teams, or one, are doing now and have done lately."""

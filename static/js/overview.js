@@ -1,0 +1,70 @@
+// The Overview: keeps its panels current, lights the agents that are at work, and moves between a chart's bars.
+
+const POLL_INTERVAL = 1_000; // The server announces a change of status, but not each step of a running turn.
+const MIN_FIGURES_INTERVAL = 2_000;
+const REST_FACTOR = 50; // After a request for the figures the page rests this many times as long as that took.
+
+const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
+
+/** A function that loads a part of the page. Calls during a request, or the rest after it, are merged into one. */
+function refresher(source, url, restAfter) {
+  let isLoading = false;
+  let isStale = false;
+  return async () => {
+    isStale = true;
+    if (isLoading) return;
+    isLoading = true;
+    try {
+      while (isStale) {
+        isStale = false;
+        const start = performance.now();
+        await htmx.ajax("GET", url, { source });
+        light();
+        await pause(restAfter(performance.now() - start));
+      }
+    } finally {
+      isLoading = false;
+    }
+  };
+}
+
+function light() {
+  const statuses = new Map([...document.querySelectorAll("#now [data-of]")].map(({ dataset }) => [dataset.of, dataset.status]));
+  for (const { dataset } of document.querySelectorAll("#canvas [data-agent]")) {
+    if (statuses.has(dataset.agent)) dataset.status = statuses.get(dataset.agent);
+    else delete dataset.status;
+  }
+}
+
+const nowLoader = document.getElementById("now-loader");
+const refreshNow = refresher(nowLoader, nowLoader.dataset.url, () => POLL_INTERVAL / 4);
+const refreshFigures = refresher(document.getElementById("figures-loader"), location.pathname + location.search, (took) => Math.max(MIN_FIGURES_INTERVAL, took * REST_FACTOR));
+
+document.addEventListener("sessions:changed", () => {
+  refreshNow();
+  refreshFigures();
+});
+
+const isLive = () => !document.hidden && !document.body.classList.contains("is-offline");
+setInterval(() => isLive() && document.querySelector("#now[data-is-running]") && refreshNow(), POLL_INTERVAL);
+setInterval(() => isLive() && refreshFigures(), 60_000); // Waits grow longer, and hours pass, with no event.
+light();
+
+for (const type of ["pointerover", "focusin"]) {
+  document.addEventListener(type, ({ target }) => {
+    const bar = target.closest(".chart a");
+    if (bar) bar.closest(".chart").querySelector(".readout").textContent = bar.textContent;
+  });
+}
+
+document.addEventListener("keydown", (event) => {
+  const bar = event.target.closest(".chart a");
+  if (!bar || event.altKey || event.ctrlKey || event.metaKey) return;
+  const bars = [...bar.parentElement.querySelectorAll("a")];
+  const index = bars.indexOf(bar);
+  const next = bars[{ ArrowLeft: index - 1, ArrowRight: index + 1, Home: 0, End: bars.length - 1 }[event.key]];
+  if (!next) return;
+  event.preventDefault();
+  for (const each of bars) each.tabIndex = each === next ? 0 : -1;
+  next.focus();
+});
