@@ -3,7 +3,7 @@
 from agents_app.models.accounts import Person, Role, SignInAttempt, Token
 from agents_app.models.connections import Connection, RemoteKey
 from agents_app.models.coordination import CallSlot, Throttle, Worker
-from agents_app.models.evals import Attempt, EvalCase, EvalRun, EvalSet, Experiment, ExperimentCase
+from agents_app.models.evals import Attempt, Diagnosis, EvalCase, EvalRun, EvalSet, Experiment, ExperimentCase
 from agents_app.models.figures import AgentFigures, SessionFigures
 from agents_app.models.findings import Problem, Rating, SearchSegment, Tag
 from agents_app.models.proposals import Proposal
@@ -20,6 +20,7 @@ __all__ = [
     "CallSlot",
     "Cancellation",
     "Connection",
+    "Diagnosis",
     "DraftStep",
     "EvalCase",
     "EvalRun",

@@ -6,6 +6,7 @@ from django.db import models
 from pydantic import TypeAdapter
 
 from agents_app.engine.evals.cases import Case
+from agents_app.engine.evals.diagnosis import Conclusion, Step
 from agents_app.engine.evals.driver import CheckResult
 from agents_app.models.accounts import Person
 from agents_app.models.fields import JSONTextField
@@ -13,6 +14,8 @@ from agents_app.models.sessions import Session
 from agents_app.models.teams import Team, TeamVersion
 
 _check_results = TypeAdapter(list[CheckResult])
+_steps = TypeAdapter(list[Step])
+_conclusion = TypeAdapter(Conclusion)
 
 
 class EvalSet(models.Model):
@@ -196,6 +199,43 @@ class EvalRun(models.Model):
     @property
     def baseline_label(self) -> str:
         return _label(self.baseline_version, self.baseline_model) if self.baseline_version else ""
+
+
+class Diagnosis(models.Model):
+    """The search for what made a session fail. Its id is its experiment's, whose attempts are its forks."""
+
+    experiment = models.OneToOneField(
+        Experiment, primary_key=True, on_delete=models.CASCADE, related_name="diagnosis"
+    )
+    session = models.ForeignKey(
+        Session, null=True, blank=True, on_delete=models.SET_NULL, related_name="diagnoses"
+    )
+    version = models.ForeignKey(TeamVersion, on_delete=models.PROTECT, related_name="+")
+    head = models.PositiveIntegerField()  # the length of the session's log, which may have grown since
+    reference_model = models.CharField(max_length=200, blank=True)
+    max_forks = models.PositiveSmallIntegerField()
+    stored_steps = JSONTextField(default=list)  # see `steps`
+    stored_conclusion = JSONTextField(default=dict)  # see `conclusion`
+
+    def __str__(self) -> str:
+        return f"Diagnosis {self.pk}"
+
+    @property
+    def steps(self) -> list[Step]:
+        return _steps.validate_python(self.stored_steps)
+
+    @steps.setter
+    def steps(self, steps: list[Step]) -> None:
+        self.stored_steps = _steps.dump_python(steps, mode="json")
+
+    @property
+    def conclusion(self) -> Conclusion | None:
+        """None while it runs, and if it was cancelled."""
+        return _conclusion.validate_python(self.stored_conclusion) if self.stored_conclusion else None
+
+    @conclusion.setter
+    def conclusion(self, conclusion: Conclusion) -> None:
+        self.stored_conclusion = _conclusion.dump_python(conclusion, mode="json")
 
 
 def _label(version: TeamVersion, model: str) -> str:

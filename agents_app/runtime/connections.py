@@ -71,6 +71,12 @@ def model_choices() -> list[tuple[str, str]]:
     ]
 
 
+def run_model_choices(spec: TeamSpec) -> list[tuple[str, str]]:
+    """The models that a run of this team can be given: also each scripted one that was written for it."""
+    written = scripted.models_for(agent.name for agent in spec.agents if agent.kind == "llm")
+    return [*((name, f"{name} (not a real model)") for name in written), *model_choices()]
+
+
 def check_model(name: str) -> str | None:
     """Return why this model cannot run, as far as is known without asking its provider."""
     if scripted.is_scripted(name):

@@ -74,6 +74,7 @@ ROUTES: dict[str, Rule] = {
     **_each(WATCH, "api", "export_eval_set list_eval_cases add_eval_case update_eval_case delete_eval_case"),
     **_each(WATCH, "api", "list_eval_runs start_eval_run get_eval_run delete_eval_run cancel_eval_run"),
     **_each(WATCH, "api", "overrule_judge export_eval_run"),
+    **_each(WATCH, "api", "start_diagnosis get_diagnosis delete_diagnosis cancel_diagnosis"),
 }
 
 # By path. Browsers only listen on these.

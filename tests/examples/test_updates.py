@@ -58,6 +58,8 @@ def test_an_untouched_example_becomes_what_a_new_installation_gets_and_only_once
 def test_an_installation_gets_the_examples_that_were_added_or_changed_since():
     examples.load_once()
     assert latest("Research brief").number == 1
+    examples.load_once()
+    assert latest("Support desk").team.eval_sets.get(name="Returns").cases.count() == 14
     assert latest("Writer and critic").spec.agents_by_name["revision"].result == "temp:draft"
 
 

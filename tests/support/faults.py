@@ -10,7 +10,8 @@ from random import Random
 
 from agents_app.engine.effects import AssistantMessage
 from agents_app.engine.evals import diagnosis
-from agents_app.engine.evals.diagnosis import Conclusion, Tally
+from agents_app.engine.evals.diagnosis import Conclusion
+from agents_app.engine.evals.statistics import Tally
 from agents_app.engine.replay import forks
 from agents_app.engine.trace.spans import Trace
 from tests.support.simulation import START, Simulation, sent

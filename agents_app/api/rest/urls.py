@@ -7,7 +7,18 @@ from ninja import NinjaAPI, Swagger
 from ninja.errors import HttpError, ValidationError
 from ninja.operation import Operation
 
-from agents_app.api.rest import errors, eval_runs, evals, feedback, forks, lists, logs, skills, teams
+from agents_app.api.rest import (
+    diagnoses,
+    errors,
+    eval_runs,
+    evals,
+    feedback,
+    forks,
+    lists,
+    logs,
+    skills,
+    teams,
+)
 from agents_app.api.rest.codec import JsonWithToken, ReadableRenderer, StrictParser
 
 
@@ -35,6 +46,7 @@ api.add_router("", forks.router)
 api.add_router("", feedback.router)
 api.add_router("", evals.router)
 api.add_router("", eval_runs.router)
+api.add_router("", diagnoses.router)
 for kind in (Exception, Http404, HttpError, ValidationError):
     api.add_exception_handler(kind, errors.handle)
 

@@ -155,6 +155,10 @@ class _Expectations(Spec):
     expect: Checks
 
 
+class _StandIns(Spec):
+    tools: dict[Name, StandIn]
+
+
 def parse_file(document: Any) -> EvalFile:
     """Raises InvalidEvals."""
     return _parse(EvalFile, document)
@@ -168,6 +172,11 @@ def parse_case(document: Any) -> Case:
 def parse_checks(expect: Any) -> list[AnyCheck]:
     """Raises InvalidEvals, with paths that start at `expect`."""
     return _parse(_Expectations, {"expect": expect}).expect
+
+
+def parse_stand_ins(tools: Any) -> dict[str, StandIn]:
+    """Raises InvalidEvals, with paths that start at `tools`."""
+    return _parse(_StandIns, {"tools": tools}).tools
 
 
 def _parse(model: type[M], document: Any) -> M:

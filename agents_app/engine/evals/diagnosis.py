@@ -7,13 +7,17 @@ is a Bayesian bisection: it keeps a probability for each step, and runs the fork
 `advise` is a pure function of the counts so far, so a diagnosis can go on from its stored forks at any time.
 """
 
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 from math import comb, exp, log
-from typing import Literal, NamedTuple, Self
+from typing import Literal, NamedTuple
 
+from agents_app.engine import toolset
+from agents_app.engine.evals.statistics import SIGNIFICANCE, Tally
 from agents_app.engine.log import events
+from agents_app.engine.team.spec import TRANSFER
+from agents_app.engine.text import as_text, join_names, shorten
 from agents_app.engine.trace.spans import Trace
 
 DEFAULT_FORKS = 60
@@ -21,7 +25,6 @@ MAX_FORKS = 200
 
 _ROUND = 3  # forks that run at once. A larger round finishes sooner, and wastes more.
 _CERTAINTY = 0.98  # the probability at which a step may be named
-_SIGNIFICANCE = 0.05
 
 # The pass rates that forks may have before and after the faulty step, each with its prior weight.
 _RATES_BEFORE = {0.35: 1, 0.5: 1.5, 0.65: 2, 0.8: 2.5, 0.95: 3}
@@ -59,6 +62,7 @@ class Step:
     agent: str
     seq: int  # of the result
     fork_at: int  # a fork at this seq keeps the steps before this one, and no other
+    action: str  # what the agent did, as in: says “90 days”
 
 
 def steps_of(trace: Trace, live_tools: Container[str] = ()) -> list[Step]:
@@ -73,8 +77,24 @@ def steps_of(trace: Trace, live_tools: Container[str] = ()) -> list[Step]:
         started = trace.entry(span.start).event
         if span.kind == "model" or (isinstance(started, events.ToolStarted) and started.tool in live_tools):
             fork_at = max(span.start, steps[-1].seq + 1) if steps else span.start
-            steps.append(Step(len(steps) + 1, span.frame.agent, seq, fork_at))
+            steps.append(Step(len(steps) + 1, span.frame.agent, seq, fork_at, _action(trace, seq)))
     return steps
+
+
+def _action(trace: Trace, seq: int) -> str:
+    match event := trace.entry(seq).event:
+        case events.ModelReplied(calls=()):
+            return f"says “{shorten(event.text, 100)}”" if event.text.strip() else "says nothing"
+        case events.ModelReplied():
+            calls = [trace.calls[call.id][1] for call in event.calls if call.id in trace.calls]
+            if moved := next((call for call in calls if call.name == TRANSFER), None):
+                return f"hands over to {shorten(as_text(moved.arguments.get('agent_name')), 64)}"
+            names = dict.fromkeys(shorten(toolset.called_name(call), 64) for call in calls)
+            return f"calls {join_names(list(names), 3)}"
+        case events.CallFinished():
+            outcome = shorten(as_text(event.result) if event.error is None else event.error, 100)
+            return f"gets “{outcome}” from {trace.calls[event.call][1].name}"
+    return "gets no reply from its model"
 
 
 class Trial(NamedTuple):
@@ -88,27 +108,6 @@ class Trial(NamedTuple):
 
 
 CONTROL = Trial(0)
-
-
-class Tally(NamedTuple):
-    """How the forks of one trial ended. An error is neither a pass nor a failure."""
-
-    passed: int = 0
-    failed: int = 0
-    errors: int = 0
-
-    @classmethod
-    def of(cls, outcomes: Iterable[str]) -> Self:
-        listed = list(outcomes)
-        return cls(listed.count("passed"), listed.count("failed"), listed.count("error"))
-
-    @property
-    def checked(self) -> int:
-        return self.passed + self.failed
-
-    @property
-    def is_mostly_errors(self) -> bool:
-        return self.errors >= 6 and self.errors > 3 * self.checked
 
 
 Tallies = Mapping[Trial, Tally]
@@ -154,7 +153,7 @@ def _check_control(tallies: Tallies) -> Conclusion | list[Trial] | None:
     control = tallies.get(CONTROL, Tally())
     if control.passed >= 2:
         return None
-    if control.is_mostly_errors:
+    if _is_mostly_errors(control):
         return Conclusion("errors")
     enough = 14 if control.passed else 8
     if control.checked >= enough:
@@ -164,7 +163,7 @@ def _check_control(tallies: Tallies) -> Conclusion | list[Trial] | None:
 
 def _find_step(step_count: int, tallies: Tallies) -> Conclusion | list[Trial]:
     rows = [tallies.get(Trial(kept), Tally()) for kept in range(step_count + 1)]
-    if any(row.is_mostly_errors for row in rows):
+    if any(map(_is_mostly_errors, rows)):
         return Conclusion("errors")
     if rows[-1].passed >= 3:
         return Conclusion("unsteady_check")
@@ -178,7 +177,7 @@ def _find_step(step_count: int, tallies: Tallies) -> Conclusion | list[Trial]:
     # The probabilities assume one sharp drop, and a real team may lose its way little by little. So the two
     # rows on either side of the step must also show the drop by themselves, where a reader can see it.
     before, after = rows[number - 1], rows[number]
-    if _p_value(before, after) < _SIGNIFICANCE:
+    if _p_value(before, after) < SIGNIFICANCE:
         return Conclusion("step", step=number)
     return [Trial(number if after.checked < before.checked else number - 1)] * _ROUND
 
@@ -190,9 +189,9 @@ def _find_agent(agents: Sequence[str], tallies: Tallies, forks_left: int) -> Con
     for agent in agents:
         tally = tallies.get(trial := Trial(0, agent), Tally())
         # The level is divided among the agents, because each is another chance of a false alarm.
-        if tally.passed >= tally.failed and _p_value(tally, control) < _SIGNIFICANCE / max(len(agents), 5):
+        if tally.passed >= tally.failed and _p_value(tally, control) < SIGNIFICANCE / max(len(agents), 5):
             cures.append(agent)
-        elif tally.is_mostly_errors:
+        elif _is_mostly_errors(tally):
             errored = True
         elif tally.failed < tally.passed + 3 and tally.checked < 12:
             undecided.append(trial)
@@ -203,6 +202,10 @@ def _find_agent(agents: Sequence[str], tallies: Tallies, forks_left: int) -> Con
     if cures:
         return Conclusion("agent" if len(cures) == 1 else "several_agents", agents=tuple(cures))
     return Conclusion("out_of_forks" if undecided else "errors" if errored else "no_agent")
+
+
+def _is_mostly_errors(tally: Tally) -> bool:
+    return tally.errors >= 6 and tally.errors > 3 * tally.checked
 
 
 class _Hypothesis(NamedTuple):

@@ -69,6 +69,7 @@ tools:
   - name: look_up_order
     kind: python
     idempotent: true
+    read_only: true
   - name: refund_order
     kind: python
     require_confirmation: true

@@ -6,10 +6,12 @@ from typing import Any
 
 from django.db import transaction
 
+from agents_app.adapters.files import evals
 from agents_app.adapters.scripted import EXAMPLES
 from agents_app.engine.team.spec import TeamSpec
 from agents_app.engine.text import canonical
 from agents_app.models import LoadedExample, Skill, Team
+from agents_app.runtime.evals import sets
 from agents_app.runtime.skills import pins, registry
 from agents_app.runtime.teams.drafts import Draft
 from agents_app.runtime.teams.imports import read_path
@@ -47,12 +49,18 @@ def load_once() -> None:
         if is_new:
             document = read_path(path).document
             if not Team.objects.filter(name=document["name"]).exists():
-                publish(document)
+                _add_evals(publish(document).team, path.parent)
         elif superseded := SUPERSEDED.get(path.parent.name):
             _update(read_path(path).document, superseded)
     # Earlier releases did not share a team's own tool if an example's had its name.
     for _, version in with_latest(Team.objects.order_by("pk")):
         catalog.replace_examples(map(catalog.parse, version.document.get("tools", []) if version else []))
+
+
+def _add_evals(team: Team, folder: Path) -> None:
+    for path in folder.glob("evals.yaml"):
+        file = evals.from_path(path).check()
+        sets.create(team, file.name, file.cases)
 
 
 def _update(document: dict[str, Any], superseded: set[str]) -> None:

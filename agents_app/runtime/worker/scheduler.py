@@ -23,7 +23,7 @@ from agents_app.engine.replay import forks
 from agents_app.models import Attempt, Experiment, Session
 from agents_app.runtime import database
 from agents_app.runtime.accounts import identity
-from agents_app.runtime.evals import experiments, runs
+from agents_app.runtime.evals import diagnoses, experiments, runs
 from agents_app.runtime.sessions import cache, indexing, store
 from agents_app.runtime.sessions.commands import signed
 from agents_app.runtime.sessions.store import Log
@@ -35,7 +35,10 @@ logger = logging.getLogger(__name__)
 
 # What each kind of experiment does, with its row locked, once all its attempts have finished. It either adds
 # further attempts or calls `experiments.end`.
-AFTER_ATTEMPTS: dict[str, Callable[[Experiment], None]] = {Experiment.Kind.EVAL: runs.finish}
+AFTER_ATTEMPTS: dict[str, Callable[[Experiment], None]] = {
+    Experiment.Kind.EVAL: runs.finish,
+    Experiment.Kind.DIAGNOSIS: diagnoses.advance,
+}
 
 PROCESSOR_SHARE = 0.35  # of one core, above which a server's process holds its experiments back
 MAX_PAUSE = 0.5  # seconds; however busy the process is, experiments go on at this pace

@@ -148,7 +148,9 @@ class Row:
 
 def load(ids: Sequence[UUID], chosen: SessionFilter) -> list[Row]:
     """The rows of these sessions, in this order."""
-    earlier_forks = Session.objects.filter(origin=OuterRef("origin"), created__lte=OuterRef("created"))
+    earlier_forks = Session.objects.filter(
+        origin=OuterRef("origin"), source=OuterRef("source"), created__lte=OuterRef("created")
+    )
     fork_number = Subquery(
         earlier_forks.values(count=Func("pk", function="COUNT", output_field=IntegerField()))
     )

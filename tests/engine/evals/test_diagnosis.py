@@ -2,7 +2,8 @@ from random import Random
 
 import pytest
 
-from agents_app.engine.evals.diagnosis import CONTROL, Conclusion, Tally, Trial, advise, steps_of
+from agents_app.engine.evals.diagnosis import CONTROL, Conclusion, Trial, advise, steps_of
+from agents_app.engine.evals.statistics import Tally
 from agents_app.engine.log import events
 from agents_app.engine.replay import forks
 from agents_app.engine.trace.spans import Trace
@@ -112,6 +113,7 @@ def test_a_fork_keeps_exactly_the_first_steps_of_items_and_of_later_turns():
             origin.perform(max(origin.state.in_flight))  # The item that started last finishes first.
     steps = steps_of(Trace.of(origin.log), {"look"})
     assert len(steps) == 18
+    assert [step.action for step in steps[:2]] == ["calls look", "gets “look result” from look"]
     assert len(steps_of(Trace.of(origin.log))) == 12
     for kept in range(len(steps) + 1):
         at = Trial(kept).fork_at(steps, len(origin.log))
@@ -124,6 +126,7 @@ def test_a_step_is_its_agents_result():
     origin = Simulation(team(agent("clerk")), {"clerk": [say("Hello.")]}).say("Hi.")
     [step] = steps_of(Trace.of(origin.log))
     assert (step.number, step.agent, origin.log[step.seq - 1].event.text) == (1, "clerk", "Hello.")
+    assert step.action == "says “Hello.”"
 
 
 @pytest.mark.parametrize("seed", range(6))

@@ -53,7 +53,7 @@ def notices_context(page: PageContext) -> dict[str, Any]:
         and _is_disk_full(),
         "newer": latest if is_newer else None,
         "origin": origin,
-        "forks": session.forks.only("title", "forked_at", "origin").order_by("-created")[:MAX_FORKS],
+        "forks": session.forks.listed().only("title", "forked_at", "origin").order_by("-created")[:MAX_FORKS],
     }
 
 
