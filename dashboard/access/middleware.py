@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Mapping
 from typing import Any
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import quote, urlencode, urlsplit
 
 from django.contrib.auth.models import AnonymousUser
 from django.contrib.auth.views import redirect_to_login
@@ -14,7 +14,7 @@ from django.urls import ResolverMatch, reverse
 from django.utils.deprecation import MiddlewareMixin
 
 from agents_app.api.rest import errors
-from agents_app.models import Person, Role
+from agents_app.models import Person, Role, Session
 from agents_app.runtime import database
 from agents_app.runtime.accounts import identity, tokens
 from agents_app.runtime.sessions.store import Unreadable
@@ -47,6 +47,8 @@ class AccessMiddleware(MiddlewareMixin):
         """Answer errors about the object that was asked for, which no route's rule can foresee."""
         if isinstance(error, Unreadable):
             return error_pages.unreadable(str(error)).answer(request)
+        if isinstance(error, Session.DoesNotExist):  # It was deleted while the view ran.
+            return error_pages.NOT_FOUND.answer(request)
         return _forbid(request, str(error)) if isinstance(error, PermissionDenied) else None
 
 
@@ -70,7 +72,8 @@ def _check_access(request: HttpRequest, route: ResolverMatch) -> HttpResponse | 
     if rule.instead and request.method == "GET":
         return redirect(reverse(rule.instead, kwargs=route.kwargs))
     own = Role(person.role).label.lower()
-    return _forbid(request, f"This is for {needed.label.lower()}s, and {person} is a {own}.")
+    reason = f"This is for {needed.label.lower()}s, and {person} is a {own}."
+    return _forbid(request, f"{reason} An administrator can change that.")
 
 
 def _authenticate(request: HttpRequest, route: ResolverMatch) -> Person | None:
@@ -114,7 +117,9 @@ def _referring_page(request: HttpRequest) -> str:
 def _forbid(request: HttpRequest, reason: str) -> HttpResponse:
     if _is_api(request):
         return errors.respond(403, [("", reason)])
-    return render(request, "accounts/forbidden.html", {"reason": reason}, status=403)
+    response = render(request, "accounts/forbidden.html", {"reason": reason}, status=403)
+    response["Retinue-Problem"] = quote(reason)  # for a page's script, which shows it as a toast
+    return response
 
 
 def _is_api(request: HttpRequest) -> bool:

@@ -45,3 +45,12 @@ document.addEventListener("click", ({ target }) => {
 });
 
 document.addEventListener("focusin", ({ target }) => target.matches("[data-selects]") && target.select());
+
+// A button with data-copies="ID" copies that field's value. Over plain HTTP, browsers offer only the older command.
+document.addEventListener("click", async ({ target }) => {
+  const field = document.getElementById(target.closest("[data-copies]")?.dataset.copies);
+  if (!field) return;
+  field.select();
+  const isCopied = await (navigator.clipboard?.writeText(field.value).then(() => true, () => false) ?? document.execCommand("copy"));
+  toast(isCopied ? "Copied." : "The browser would not copy it. It is selected, so you can copy it yourself.", isCopied ? "success" : "error");
+});

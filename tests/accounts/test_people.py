@@ -1,12 +1,13 @@
 import io
 from datetime import timedelta
+from urllib.parse import unquote
 
 import pytest
 from django.core.management import CommandError, call_command
 from django.db.models import F
 from django.test import Client
 
-from agents_app.models import Person, Role, SignInAttempt, Token
+from agents_app.models import Connection, McpServer, Person, Role, SignInAttempt, Token
 from agents_app.runtime.accounts import sign_in_limits, tokens
 from tests.support.accounts import PASSWORD
 
@@ -176,3 +177,30 @@ def test_no_page_makes_the_first_account(db, client):
     client.post("/people/new/", {"username": "eve", "role": 3, "password1": PASSWORD, "password2": PASSWORD})
     assert not Person.objects.exists()
     assert "retinue account NAME" in client.get("/people/").text
+
+
+def test_the_first_account_warns_of_the_addresses_that_it_will_refuse(
+    db, client, settings, monkeypatch, capsys
+):
+    settings.PRIVATE_HOSTS = ["127.0.0.3"]
+    addresses = {"near": "127.0.0.1:9", "listed": "127.0.0.3", "far": "models.example.test"}
+    for name, address in addresses.items():
+        Connection.objects.create(name=name, provider="openai", model="m", address=f"http://{address}/v1")
+    McpServer.objects.create(name="files", url="http://localhost:9/mcp")
+    before = client.get("/people/").text
+    monkeypatch.setattr("sys.stdin", io.StringIO(PASSWORD))
+    call_command("account", "ada")
+    client.force_login(Person.objects.get())
+    for text in (before, capsys.readouterr().err, client.get("/people/").text):
+        assert "The model connection “near”" in text
+        assert "The MCP server “files”" in text
+        assert "RETINUE_PRIVATE_HOSTS=127.0.0.3,127.0.0.1,localhost" in text
+        assert "“far”" not in text
+        assert "“listed”" not in text
+    settings.PRIVATE_HOSTS = ["127.0.0.0/8"]
+    assert "RETINUE_PRIVATE_HOSTS" not in client.get("/people/").text
+
+
+def test_a_page_that_was_open_when_its_user_was_demoted_is_told_why(vi, browser_of):
+    refused = browser_of(vi).post("/sessions/start/", headers={"HX-Request": "true"})
+    assert "vi is a viewer. An administrator can change that." in unquote(refused["Retinue-Problem"])

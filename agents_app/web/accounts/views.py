@@ -15,7 +15,7 @@ from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
 from agents_app.models import Person, Role, Token
-from agents_app.runtime.accounts import identity, people, tokens
+from agents_app.runtime.accounts import identity, people, private_hosts, tokens
 from agents_app.web.accounts.forms import (
     NewPersonForm,
     OwnPasswordForm,
@@ -98,7 +98,7 @@ def revoke_token(request: HttpRequest, pk: int) -> HttpResponse:
 @require_safe
 def person_list(request: HttpRequest) -> HttpResponse:
     everyone = Person.objects.annotate(token_count=Count("tokens")).order_by("-is_active", "username")
-    return render(request, "accounts/people.html", {"people": everyone})
+    return render(request, "accounts/people.html", {"people": everyone, "refusals": private_hosts.refusals()})
 
 
 @sensitive_post_parameters()

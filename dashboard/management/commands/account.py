@@ -9,9 +9,10 @@ from django.core.management import CommandError
 from django.forms import BaseForm
 
 from agents_app.models import Person, Role
-from agents_app.runtime.accounts import people
+from agents_app.runtime.accounts import people, private_hosts
 from agents_app.web.accounts.forms import NewPersonForm, SetPasswordForm
 from dashboard.management.base import DatabaseCommand
+from dashboard.management.output import printable
 
 
 class Command(DatabaseCommand):
@@ -36,6 +37,8 @@ class Command(DatabaseCommand):
         is_first = not Person.objects.exists()
         if is_first and role not in (None, Role.ADMINISTRATOR):
             raise CommandError("The first account is an administrator's. Leave out --role.")
+        if is_first:
+            self._warn_of_private_hosts()  # before the password, so that there is time to press Ctrl+C
         password, again = _ask_password()
         given = {"username": name, "role": role or Role.BUILDER, "password1": password, "password2": again}
         form = NewPersonForm(given)
@@ -45,6 +48,16 @@ class Command(DatabaseCommand):
         self.stdout.write(f"Added {person}, with the role {Role(person.role).label.lower()}.")
         if is_first:
             self.stdout.write("From now on everyone signs in. The sessions so far are this person's.")
+
+    def _warn_of_private_hosts(self) -> None:
+        if refusals := private_hosts.refusals():
+            lines = [
+                "Warning: with accounts, private and loopback addresses are refused. These will fail:",
+                *(f"  {name}, at {host}" for name, host in refusals.users),
+                "To keep them working, put this in .env or the environment, and restart Retinue:",
+                f"  {refusals.setting}",
+            ]
+            self.stderr.write(printable("\n".join(lines)), self.style.WARNING)
 
     def _reset(self, person: Person, role: Role | None) -> None:
         password, again = _ask_password()

@@ -49,7 +49,7 @@ async function saveAll() {
     let text;
     try {
       const response = await fetchDraft(request.url, { method: "POST", body, headers });
-      if (!response.ok) return reportFailure(response.status);
+      if (!response.ok) return reportFailure(response.status, response.headers.get("Retinue-Problem"));
       text = await response.text();
     } catch {
       return reportFailure();
@@ -62,10 +62,11 @@ async function saveAll() {
   return true;
 }
 
-function reportFailure(status) {
+function reportFailure(status, problem) {
+  if (status === 403 && problem) toast(decodeURIComponent(problem));
   const reasons = {
     400: "Not saved: it is too large, or no longer fits this agent",
-    403: "Not saved: the server refused it. Copy your text and reload",
+    403: "Not saved: the server refused it. Copy your text to keep it",
     404: "Not saved: this agent or team has been removed",
     409: "Not saved",
     413: "Not saved: it is too large",
