@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from agents_app.engine import commands, loop
-from agents_app.engine.effects import ModelFailure, ModelRequest, Outcome
+from agents_app.engine.effects import ModelFailure, ModelReply, ModelRequest, Outcome
 from agents_app.engine.log import events, fold, scopes
 from agents_app.engine.log.events import Entry, Event
 from agents_app.engine.log.state import InFlight, Pending, State
@@ -229,11 +229,17 @@ class OfflineReplayer(Replayer):
 
 
 class LiveReplayer(Replayer):
-    """Real models answer. Tools, hooks and remote members still answer from the recording."""
+    """Real models answer. Tools, hooks and remote members still answer from the recording.
+
+    Once they have cost `cost_limit`, no model is asked again, and `is_over_budget` is set if one is needed.
+    """
 
     def __init__(self, recording: Recording, team: Team, ask_model: AskModel) -> None:
         super().__init__(recording, team, LooseMatcher)
         self._ask_model = ask_model
+        self.cost_limit = _cost_limit(team, recording.entries)
+        self.spent = 0.0
+        self.is_over_budget = False
         self._results = RecordedResults(
             self.matcher, State(), recording.entries, lambda request: isinstance(request, InFlight)
         )
@@ -260,8 +266,14 @@ class LiveReplayer(Replayer):
         for work in self.state.in_flight.values():
             effect = loop.build_effect(self.team.spec, self.state, work)
             if isinstance(effect, ModelRequest):
+                if self.cost_limit is not None and self.spent >= self.cost_limit:
+                    self.is_over_budget = True
+                    continue
                 self.compare_prompts(work, self._first_prompts.pop(agent_path(work.frame), {}))
-                self.report(work, self._ask_model(effect))
+                outcome = self._ask_model(effect)
+                if isinstance(outcome, ModelReply | ModelFailure) and outcome.usage:
+                    self.spent += outcome.usage.cost or 0
+                self.report(work, outcome)
                 return True
             if result := self._results.take(self.matcher.key(self.state, work), repeat_last=True):
                 self.report(work, result.outcome)
@@ -276,6 +288,19 @@ def _prompts(state: State, started: Event) -> dict[str, str]:
     if isinstance(started, events.RemoteCalled):
         return {"request": started.text, "instruction": started.instruction}
     return {}
+
+
+def _cost_limit(team: Team, log: Sequence[Entry]) -> float | None:
+    """What the team may spend: its limit, and as much again for each fork and each time a user allowed it."""
+    if (limit := team.spec.limits.cost) is None:
+        return None
+    trace = Trace.of(log)
+    budgets = (
+        span for seq, span in trace.spans.items() if isinstance(log[seq - 1].event, events.BudgetReached)
+    )
+    decisions = map(trace.outcome, budgets)
+    allowed = sum(isinstance(each, events.ApprovalDecided) and each.approved for each in decisions)
+    return limit * (1 + allowed + len(trace.state.forks))
 
 
 def _as_recorded(team: Team, log: Sequence[Entry]) -> Team:

@@ -40,17 +40,20 @@ class Verdict:
     divergence: Divergence | None
     changed_prompts: list[PromptChange]
     changed_answer: tuple[str, str] | None = None  # the first that real models worded otherwise: then and now
+    # The cost limit, if a live run reached it too early. Whether the run diverges is then unknown.
+    reached_cost_limit: float | None = None
 
 
 def verify(recording: Recording, team: Team, ask_model: AskModel | None = None) -> Verdict:
     """Replay a recording on `team`. No tool runs, and models answer as recorded or through `ask_model`."""
     replayer = LiveReplayer(recording, team, ask_model) if ask_model else OfflineReplayer(recording, team)
     replayer.run()
-    return Verdict(
-        _find_divergence(recording.entries, replayer.log, same_words=ask_model is None),
-        [*replayer.changed_prompts, *_changed_skill_files(recording.entries, replayer.log)],
-        _changed_answer(replayer.recorded, replayer.state) if ask_model else None,
-    )
+    divergence = _find_divergence(recording.entries, replayer.log, same_words=ask_model is None)
+    changes = [*replayer.changed_prompts, *_changed_skill_files(recording.entries, replayer.log)]
+    if divergence and isinstance(replayer, LiveReplayer) and replayer.is_over_budget:
+        return Verdict(None, changes, reached_cost_limit=replayer.cost_limit)
+    answer = _changed_answer(replayer.recorded, replayer.state) if ask_model else None
+    return Verdict(divergence, changes, answer)
 
 
 def _find_divergence(

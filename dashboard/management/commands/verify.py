@@ -20,6 +20,7 @@ from agents_app.engine.text import counted, shorten
 from agents_app.runtime.skills import pins
 from agents_app.runtime.teams.imports import read_path
 from agents_app.runtime.worker.executor import Executor
+from agents_app.web.figures import dollars
 from dashboard.management import junit
 from dashboard.management.base import DatabaseCommand
 from dashboard.management.junit import Case
@@ -82,6 +83,11 @@ def run_case(path: Path, spec: TeamSpec | None, live: asyncio.Runner | None, str
     ask = live and (lambda request: live.run(executor.call_model(request)))
     verdict = verify(recording, executor.team, ask)
     changes = [line for change in verdict.changed_prompts for line in _diff(change)]
+    if verdict.reached_cost_limit is not None:
+        summary = f"stopped: the run reached the team's cost limit of {dollars(verdict.reached_cost_limit)}"
+        return Case(
+            str(path), "error", summary, ["Raise limits.cost in the team to let it finish.", *changes]
+        )
     if verdict.divergence:
         return Case(
             str(path), "failure", "failed: the run diverges", [*_explain(verdict.divergence), *changes]

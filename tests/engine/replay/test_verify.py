@@ -2,7 +2,7 @@ import copy
 
 import pytest
 
-from agents_app.engine.effects import ModelFailure, ModelTraits
+from agents_app.engine.effects import ModelFailure, ModelReply, ModelTraits, RawCall, Usage
 from agents_app.engine.replay.recordings import Recording
 from agents_app.engine.replay.verify import verify
 from tests.support.simulation import Simulation, as_outcome
@@ -108,3 +108,29 @@ def test_a_live_call_that_waits_for_an_approval_which_was_never_given_is_shown_w
 def test_a_live_model_that_calls_with_other_arguments_diverges():
     verdict, _ = live(finder=[use("find", item="coffee")])
     assert verdict.divergence.instead.text == 'calls find({"item": "coffee"})'
+
+
+def costly(request):
+    """Three calls of a dollar each."""
+    found = sum(len(getattr(message, "calls", ())) for message in request.messages)
+    calls = (RawCall("", "find", f'{{"item": "{found}"}}'),) if found < 2 else ()
+    return ModelReply("" if calls else "Found.", calls, usage=Usage(1, 1, cost=1))
+
+
+def finder(limit):
+    document = team(agent("finder", tools=["find"]), tools=LINE["tools"], limits={"cost": limit})
+    return Simulation(document, costly)
+
+
+@pytest.mark.parametrize(("limit", "calls", "reached"), [(1.5, 2, 1.5), (3, 3, None), (None, 3, None)])
+def test_a_live_run_stops_at_the_teams_cost_limit(limit, calls, reached):
+    run, asked = finder(None).say("Hi"), []
+    recording = Recording("", run.spec, run.log)
+    verdict = verify(recording, finder(limit).team, lambda request: asked.append(request) or costly(request))
+    assert (len(asked), verdict.reached_cost_limit, verdict.divergence) == (calls, reached, None)
+
+
+def test_a_live_run_may_spend_what_the_user_allowed_in_the_recording():
+    run = finder(1.5).say("Hi").decide(True)
+    verdict = verify(Recording("", run.spec, run.log), run.team, costly)
+    assert (verdict.reached_cost_limit, verdict.divergence) == (None, None)
