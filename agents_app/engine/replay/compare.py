@@ -29,12 +29,21 @@ class Topic(NamedTuple):
     # `sorted` sorts those that follow the same reply, because the calls of one reply run in parallel.
     keep: Literal["all", "changes", "sorted"] = "all"
     is_cause: bool = False  # within one step, a difference here explains those in other topics
+    is_prose: bool = False  # an agent wrote it for reading, so it may hold Markdown
+
+
+class Value(NamedTuple):
+    """A part of a fact as a page shows it: a label, such as a tool's name, and any JSON value."""
+
+    label: str
+    value: object = None
 
 
 class Fact(NamedTuple):
     topic: Topic
-    text: str
+    text: str  # what is compared
     seq: int
+    values: tuple[Value, ...] = ()  # what is shown, if that is not the text
 
 
 FactsOf = Callable[[Entry], Iterable[Fact]]

@@ -6,44 +6,56 @@ behaviour: routing, tool calls and state, which stay the same when only a prompt
 
 import json
 from collections.abc import Iterator
-from functools import lru_cache, partial
+from functools import cache, lru_cache
 
-from agents_app.engine import toolset
+from agents_app.engine import prompts, toolset
 from agents_app.engine.agents import kinds
 from agents_app.engine.log import events
 from agents_app.engine.log.content import Call
 from agents_app.engine.log.delegation import output_text
 from agents_app.engine.log.events import Entry, Event
 from agents_app.engine.log.state import Frame
-from agents_app.engine.replay.compare import Fact, Outline, Topic, fields_text, input_text, outline
+from agents_app.engine.replay.compare import Fact, Outline, Topic, Value, fields_text, input_text, outline
 from agents_app.engine.text import canonical
+from agents_app.engine.trace.search import SpecAt
 from agents_app.engine.trace.spans import Span, Trace, TurnSpan
 
 MESSAGE = Topic("Message")
 STATE_GIVEN = Topic("State given")
-REQUEST = Topic("Request")
+REQUEST = Topic("Request", is_prose=True)
 STEPS = Topic("Steps")
 MODEL = Topic("Model", keep="changes")
 PROMPT = Topic("Prompt", keep="changes")
 AVAILABLE_TOOLS = Topic("Tools offered", keep="changes")
-SAID = Topic("Said")
+SAID = Topic("Said", is_prose=True)
 CALLS = Topic("Calls")
 TOOL_RESULTS = Topic("Tool results", keep="sorted")
 GUARDS = Topic("Guards", keep="sorted", is_cause=True)
 HOOKS = Topic("Hooks", keep="sorted", is_cause=True)
 USER_SAID = Topic("You said")
 USER_DECIDED = Topic("You decided")
-RESULT = Topic("Result")
+RESULT = Topic("Result", is_prose=True)
 OUTCOME = Topic("Outcome")
 BEHAVIOUR = Topic("Behaviour")
+MAY_BE_FILLED_IN = (PROMPT, REQUEST, CALLS, TOOL_RESULTS)  # the topics whose texts placeholders can reach
 
 STOPPED = "the turn ends as stopped"
 STARTED_BY = {"message": "the message", "transfer": "a transfer", "call": "a call", "step": "its workflow"}
 
 
-def content_outline(trace: Trace) -> Outline:
-    """A run as the Compare page sees it."""
-    return outline(trace, partial(_content, trace))
+def content_outline(trace: Trace, spec_at: SpecAt | None = None) -> Outline:
+    """A run as the Compare page sees it. With the run's team, the values of the clock are no difference."""
+    filled_in = cache(lambda turn: _filled_in(trace, turn, spec_at))
+
+    def facts_of(entry: Entry) -> Iterator[Fact]:
+        for fact in _content(trace, entry):
+            text = fact.text
+            if fact.topic in MAY_BE_FILLED_IN:
+                for value, placeholder in filled_in(trace.turn_at(entry.seq)):
+                    text = text.replace(value, placeholder)
+            yield fact._replace(text=text)
+
+    return outline(trace, facts_of)
 
 
 def behaviour_outline(trace: Trace, same_words: bool) -> Outline:
@@ -68,16 +80,34 @@ def _content(trace: Trace, entry: Entry) -> Iterator[Fact]:
         case events.TurnStarted():
             turn = trace.turn_at(seq)
             yield Fact(MESSAGE, trace.state.turns[turn.number - 1].prompt.text, event.message)
-            yield Fact(STATE_GIVEN, fields_text(_state_given(trace, turn), "\n"), seq)
+            given = _state_given(trace, turn)
+            yield Fact(STATE_GIVEN, fields_text(given, "\n"), seq, (Value("", given),))
         case events.TurnEnded():
             yield Fact(OUTCOME, _with_reason(event.status, event.error), seq)
         case events.FrameStarted():
             yield from _request_and_steps(trace.agent_spans[event.frame])
     if isinstance(event, events.FrameEvent):
-        for topic, text in (*_interventions(trace, event), *_agent_content(trace, event)):
-            yield Fact(topic, text, seq)
+        yield from _interventions(trace, event, seq)
+        yield from _agent_content(trace, event, seq)
         if (span := trace.spans.get(seq)) and span.kind == "wait":
             yield from _answer(trace, span)
+
+
+def _filled_in(trace: Trace, turn: TurnSpan, spec_at: SpecAt | None) -> list[tuple[str, str]]:
+    """The values in a turn that differ between any two sessions, each with the placeholder that it fills."""
+    first = trace.entry(1).event
+    ids = [fork.session for fork in trace.state.forks.values()]
+    ids += [first.session] if isinstance(first, events.SessionStarted) else []
+    found = dict.fromkeys(filter(None, ids), "{session.id}")
+    if spec_at:
+        spec = spec_at(turn.start)
+        written = str([(agent.instruction, agent.arguments, agent.delegation) for agent in spec.agents])
+        # The clock is read when the turn starts, and again at each answer and retry.
+        clocks = [prompts.clock(spec, entry.time) for entry in turn.entries]
+        for name in ("now", "today"):  # in this order, since the date is part of the time
+            if f"{{{name}" in written:
+                found |= {clock[name]: f"{{{name}}}" for clock in clocks}
+    return list(found.items())
 
 
 def _state_given(trace: Trace, turn: TurnSpan) -> dict[str, object]:
@@ -91,41 +121,81 @@ def _state_given(trace: Trace, turn: TurnSpan) -> dict[str, object]:
 def _request_and_steps(agent: Span) -> Iterator[Fact]:
     frame = agent.frame
     if frame.mode != "chat" or frame.via == "call":
-        yield Fact(REQUEST, input_text(frame), agent.start)
+        yield Fact(REQUEST, input_text(frame), agent.start, _request_values(frame))
     if _runs_steps_in_order(frame):
         yield from (
             Fact(STEPS, step.frame.agent, step.start) for step in agent.children if step.kind == "agent"
         )
 
 
-def _agent_content(trace: Trace, event: events.FrameEvent) -> Iterator[tuple[Topic, str]]:
+def _request_values(frame: Frame) -> tuple[Value, ...]:
+    is_text = isinstance(frame.input, str) or (
+        isinstance(frame.input, dict) and frame.input.keys() == {"request"}
+    )
+    return () if is_text else (Value("", frame.input),)
+
+
+def _agent_content(trace: Trace, event: events.FrameEvent, seq: int) -> Iterator[Fact]:
     if text := _said(event):
-        yield SAID, text
+        yield Fact(SAID, text, seq)
     match event:
         case events.ModelCalled():
-            yield MODEL, event.model
-            yield PROMPT, trace.state.texts[event.system]
-            yield AVAILABLE_TOOLS, _tools_text(trace.state.texts[event.tools])
+            yield Fact(MODEL, event.model, seq)
+            yield Fact(PROMPT, trace.state.texts[event.system], seq)
+            text, tools = _tools(trace.state.texts[event.tools])
+            yield Fact(AVAILABLE_TOOLS, text, seq, tools)
         case events.ModelReplied() if event.calls:
-            yield CALLS, "\n".join(sorted(_call_text(_call(trace, call.id)) for call in event.calls))
+            yield _calls_fact([_call(trace, call.id) for call in event.calls], seq)
         case events.CallPrepared():
-            yield CALLS, _call_text(_call(trace, event.call.id))
+            yield _calls_fact([_call(trace, event.call.id)], seq)
         case events.CallFinished():
-            result = canonical(event.result) if event.error is None else f"error: {event.error}"
-            changes = f", and set {canonical(event.changes)}" if event.changes else ""
-            yield TOOL_RESULTS, f"{_call_text(_call(trace, event.call))} → {result}{changes}"
+            yield _result_fact(_call(trace, event.call), event, seq)
         case events.ApprovalDecided():
-            decision = "approved" if event.approved else "rejected"
-            edited = "" if event.arguments is None else f" with {canonical(event.arguments)}"
-            yield USER_DECIDED, _with_reason(decision + edited, event.reason)
+            yield _decision_fact(event, seq)
         case events.FrameEnded() if event.ending != "done":
-            yield OUTCOME, _with_reason(event.ending, event.error)
+            yield Fact(OUTCOME, _with_reason(event.ending, event.error), seq)
         case events.FrameEnded():
             agent = trace.agent_spans[event.frame]
             # A result that is the agent's reply, or another agent's work, is already compared as that.
             is_compared = agent.frame.children or any(_said(entry.event) for entry in agent.entries)
             if agent.frame.mode == "task" or not is_compared:
-                yield RESULT, output_text(agent.frame)
+                yield Fact(RESULT, output_text(agent.frame), seq)
+
+
+def _decision_fact(event: events.ApprovalDecided, seq: int) -> Fact:
+    if event.arguments is None:
+        return Fact(
+            USER_DECIDED, _with_reason("approved" if event.approved else "rejected", event.reason), seq
+        )
+    text = _with_reason(f"approved with {canonical(event.arguments)}", event.reason)
+    shown = Value(_with_reason("approved with other arguments", event.reason), event.arguments)
+    return Fact(USER_DECIDED, text, seq, (shown,))
+
+
+def _calls_fact(calls: list[Call], seq: int) -> Fact:
+    by_text = sorted(
+        ((_call_text(call.name, call.arguments), call) for call in calls), key=lambda pair: pair[0]
+    )
+    values = tuple(Value(call.name, call.arguments or None) for _, call in by_text)
+    return Fact(CALLS, "\n".join(text for text, _ in by_text), seq, values)
+
+
+def _result_fact(call: Call, event: events.CallFinished, seq: int) -> Fact:
+    """A result goes with the arguments that produced it, which a user, a hook or a guard may have changed."""
+    arguments = next(
+        each for each in (call.started_with, call.edited_arguments, call.arguments) if isinstance(each, dict)
+    )
+    values = [Value(call.name, arguments or None)]
+    if event.error is None:
+        text = canonical(event.result)
+        values.append(Value("returned", "null" if event.result is None else event.result))
+    else:
+        text = f"error: {event.error}"
+        values.append(Value("failed", event.error))
+    if event.changes:
+        text += f", and set {canonical(event.changes)}"
+        values.append(Value("set state", event.changes))
+    return Fact(TOOL_RESULTS, f"{_call_text(call.name, arguments)} → {text}", seq, tuple(values))
 
 
 def _said(event: Event) -> str:
@@ -142,13 +212,15 @@ def _answer(trace: Trace, wait: Span) -> Iterator[Fact]:
             yield Fact(USER_SAID, message.text, wait.end)
 
 
-def _interventions(trace: Trace, event: events.FrameEvent) -> Iterator[tuple[Topic, str]]:
+def _interventions(trace: Trace, event: events.FrameEvent, seq: int) -> Iterator[Fact]:
     """What a guard or a hook did. One that let everything pass is no difference between two runs."""
     name = toolset.called_name(_call(trace, event.call_id)) if event.call_id else ""
     if action := _guard_action(event, name):
-        yield GUARDS, action
+        yield Fact(GUARDS, action, seq)
     if isinstance(event, events.HookReturned) and (action := _hook_action(event)):
-        yield HOOKS, f"{event.hook} at {event.point}{name and f' of {name}'} {action}"
+        hook = f"{event.hook} at {event.point}{name and f' of {name}'}"
+        values = (Value(f"{hook} gave", event.value),) if event.error is None else ()
+        yield Fact(HOOKS, f"{hook} {action}", seq, values)
 
 
 def _guard_action(event: events.FrameEvent, name: str) -> str:
@@ -178,14 +250,15 @@ def _with_reason(text: str, reason: str | None) -> str:
     return f"{text}: {reason}" if reason else text
 
 
-def _call_text(call: Call) -> str:
-    return f"{call.name}({fields_text(call.arguments)})"
+def _call_text(name: str, arguments: dict[str, object]) -> str:
+    return f"{name}({fields_text(arguments)})"
 
 
 @lru_cache(256)
-def _tools_text(definitions: str) -> str:
+def _tools(definitions: str) -> tuple[str, tuple[Value, ...]]:
     tools = json.loads(definitions)
-    return "\n".join(f"{t['name']}: {t['description']} {canonical(t['parameters'])}" for t in tools)
+    text = "\n".join(f"{t['name']}: {t['description']} {canonical(t['parameters'])}" for t in tools)
+    return text, tuple(Value(tool.pop("name"), tool) for tool in tools)
 
 
 # Behaviour

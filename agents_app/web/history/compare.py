@@ -9,20 +9,29 @@ from django.contrib import messages
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.template.loader import render_to_string
 from django.urls import reverse
+from django.utils.html import escape, format_html
+from django.utils.safestring import SafeString
+from django.utils.text import Truncator
 from django.views.decorators.http import require_safe
 
 from agents_app.engine.replay import compare
-from agents_app.engine.replay.compare import Difference, Node, Outline, Pair
-from agents_app.engine.replay.facts import content_outline
-from agents_app.engine.text import counted, shorten
+from agents_app.engine.replay.compare import Difference, Fact, Node, Outline, Pair, Value
+from agents_app.engine.replay.facts import AVAILABLE_TOOLS, content_outline
+from agents_app.engine.text import counted, json_or_text, shorten
 from agents_app.models import Session
 from agents_app.runtime.sessions import cache
-from agents_app.web import diffs, figures, labels
+from agents_app.web import figures, labels
 from agents_app.web.history import rows
+from agents_app.web.history.marking import mark_differences
+from agents_app.web.templatetags.ui import markdown
+from agents_app.web.widgets.values import as_fields
 
 PER_PAGE = 40
 LEAD_IN, EXCERPT = 160, 900  # characters shown before a text first differs, and in all
+MAX_FACTS = 6  # on each side of one difference
+MAX_VALUES = 10  # of one fact, such as the calls of one reply
 MAX_INDENT = 5
 
 Total = tuple[str, str, str, str]  # a measure's name, A's value, B's value and the change from A to B
@@ -30,9 +39,10 @@ Total = tuple[str, str, str, str]  # a measure's name, A's value, B's value and 
 
 @dataclass(frozen=True)
 class Excerpt:
-    pieces: list[diffs.Piece]
+    html: SafeString
     seq: int
     is_cut: bool
+    is_plain: bool  # it is text as it was written, whose spacing must be kept
 
 
 @dataclass(frozen=True)
@@ -103,7 +113,7 @@ def _session(request: HttpRequest, name: str) -> Session | None:
 
 def _outline(session: Session) -> Outline:
     with cache.read(session) as loaded:
-        return content_outline(loaded.latest)
+        return content_outline(loaded.latest, loaded.spec_at)
 
 
 def _totals(a: Outline, b: Outline) -> list[Total]:
@@ -135,16 +145,55 @@ def _usage_text(node: Node) -> str:
 
 
 def _excerpts(difference: Difference) -> list[Excerpt | None]:
-    """Each side's text around the first difference, which may be far into a long text."""
-    texts = ["\n\n".join(fact.text for fact in side) for side in (difference.a, difference.b)]
+    """Each side as the session page would show it, with the words that differ marked.
+
+    If that hides the difference, as it does one in formatting or far into a large value, the texts are shown.
+    """
+    sides = difference.a, difference.b
+    texts = ["\n\n".join(fact.text for fact in facts) for facts in sides]
     shared = len(commonprefix(texts))  # noqa: RUF071  (these are texts, not paths)
     start = max(0, shared - LEAD_IN) if max(map(len, texts)) > EXCERPT else 0
-    pieces = diffs.pieces(*(f"{'…' if start else ''}{text[start : start + EXCERPT]}" for text in texts))
+    windows = [f"{'…' if start else ''}{text[start : start + EXCERPT]}" for text in texts]
+    is_cut = [len(text) > start + EXCERPT for text in texts]
+
+    marked = None
+    if any(fact.values or _as_json(fact) for facts in sides for fact in facts[:MAX_FACTS]):
+        if marked := mark_differences(_as_fields(*sides), _as_fields(*reversed(sides))):
+            is_cut = [len(facts) > MAX_FACTS for facts in sides]
+    elif difference.topic.is_prose:
+        marked = mark_differences(*map(_as_prose, windows))
+    plain = escape(windows[0]), escape(windows[1])
+    shown = marked or mark_differences(*plain) or plain
     return [
-        Excerpt(
-            [piece for piece in pieces if piece[0] != other_side], facts[0].seq, len(text) > start + EXCERPT
-        )
-        if facts
-        else None
-        for facts, text, other_side in zip((difference.a, difference.b), texts, ("ins", "del"), strict=True)
+        Excerpt(html, facts[0].seq, cut, is_plain=not marked) if facts else None
+        for html, facts, cut in zip(shown, sides, is_cut, strict=True)
     ]
+
+
+def _as_fields(facts: list[Fact], others: list[Fact]) -> SafeString:
+    """The values of one side's facts. Of the tools that are offered, those on both sides are left out."""
+    unchanged = others[0].values if others and others[0].topic == AVAILABLE_TOOLS else ()
+    parts: list[tuple[str, str]] = []
+    for fact in facts[:MAX_FACTS]:
+        if values := fact.values or _as_json(fact):
+            changed = [each for each in values if each not in unchanged]
+            parts += [
+                (label, "" if value is None else as_fields(value, with_json=False))
+                for label, value in changed[:MAX_VALUES]
+            ]
+            if len(changed) > MAX_VALUES:
+                parts.append((f"and {len(changed) - MAX_VALUES:,} more", ""))
+        else:
+            text = Truncator(fact.text).chars(EXCERPT)
+            parts.append(("", _as_prose(text) if fact.topic.is_prose else text))
+    return render_to_string("history/compare_facts.html", {"parts": parts})
+
+
+def _as_json(fact: Fact) -> tuple[Value, ...]:
+    """The value of an answer that is a JSON object or list."""
+    value = json_or_text(fact.text) if fact.topic.is_prose else None
+    return (Value("", value),) if isinstance(value, dict | list) else ()
+
+
+def _as_prose(text: str) -> SafeString:
+    return format_html('<div class="prose">{}</div>', markdown(text))

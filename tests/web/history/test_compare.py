@@ -1,11 +1,16 @@
 import uuid
+from datetime import timedelta
 
 import pytest
 
+from agents_app.engine import commands
+from agents_app.engine.effects import ToolResult
 from agents_app.web.history import compare
-from tests.support.histories import answered, desk
+from tests.support import simulation
+from tests.support.histories import answered, desk, paying
+from tests.support.session_pages import text_of
 from tests.support.simulation import Simulation
-from tests.support.teams import say
+from tests.support.teams import DONE, agent, say, team, use
 
 pytestmark = pytest.mark.django_db
 
@@ -69,3 +74,55 @@ def test_without_a_second_session_the_list_offers_a_choice(client, store, other)
     response = client.get("/sessions/compare/", {"a": session.pk, "b": other}, follow=True)
     assert response.context["comparing"] == session
     assert ("Session B does not exist" in response.text) == bool(other)
+
+
+def differences(response):
+    """By topic, the HTML of each side."""
+    rows = response.context["pair_rows"]
+    return {topic: [each and each.html for each in sides] for row in rows for topic, sides in row.differences}
+
+
+def test_a_result_stands_beside_the_arguments_that_produced_it(client, store):
+    edited = paying("Ada").decide(True, arguments={"to": "Bo"})
+    found = differences(page(client, store(paying("Ada").decide(True)), store(edited)))
+    assert [text_of(side) for side in found["Tool results"]] == [
+        "pay to Ada returned pay result",
+        "pay to Bo returned pay result",
+    ]
+    assert text_of(found["You decided"][1]) == "approved with other arguments to Bo"
+
+
+def test_markdown_and_json_are_rendered_with_their_differences_marked(client, store):
+    def compared(*answers):
+        return differences(page(client, *(store(answered(answer=each)) for each in answers)))["Said"]
+
+    assert "<strong>light <del>rain</del></strong>" in compared("**light rain** now", "**light snow** now")[0]
+    before, after = compared('{"sky": "<b>rain</b>"}', '{"sky": "<b>snow</b>"}')
+    assert text_of(before) == "sky <b> rain </b>"
+    assert "&lt;b&gt;<ins>snow</ins>" in after
+
+
+def test_a_difference_that_rendering_would_hide_is_shown_as_written(client, store):
+    a, b = store(answered(answer="**rain**")), store(answered(answer="rain"))
+    assert "<del>**</del>rain" in differences(page(client, a, b))["Said"][0]
+
+    def looking(last):
+        result = ToolResult([*range(500), last])
+        return store(Simulation(desk(), {"lead": [use("look"), DONE]}, run_tool=lambda _: result).say("Go"))
+
+    assert (
+        "<ins>right</ins>" in differences(page(client, looking("left"), looking("right")))["Tool results"][1]
+    )
+
+
+def test_the_clock_and_the_sessions_id_are_no_divergence(client, store, monkeypatch):
+    def run(days, instruction="It is {now}, on {today}, in {session.id}."):
+        monkeypatch.setattr(simulation, "START", simulation.START + timedelta(days=days, minutes=7))
+        document = team(agent("lead", instruction=instruction), timezone="Asia/Tokyo")
+        started = Simulation(document, {"lead": [DONE]}, log=[])
+        started.append(commands.start(started.spec, {}, {}, str(uuid.uuid4())))
+        return store(started.say("Go"))
+
+    assert "They do not diverge" in page(client, run(0), run(3)).text
+    reworded = differences(page(client, run(0), run(3, "It was {now}.")))["Prompt"][1]
+    assert "It <ins>was</ins> {now}" in reworded
