@@ -1,6 +1,11 @@
 """Searching the requests that models were sent, to find out which agents saw a text."""
 
-from collections.abc import Callable, Hashable, Iterator
+import html
+import json
+import re
+from collections.abc import Callable, Hashable, Iterable, Iterator
+
+import re2
 
 from agents_app.engine import history, loop
 from agents_app.engine.effects import AssistantMessage, ModelRequest
@@ -13,17 +18,56 @@ from agents_app.engine.trace.spans import Trace
 SpecAt = Callable[[int], TeamSpec]  # the team that an event ran on
 
 
+MAX_QUERY_LENGTH = 200  # RE2 refuses the pattern for a much longer text.
+
+# What a page leaves out or rewrites when it shows Markdown or JSON. `_INSIDE_WORDS` may stand anywhere, and
+# `_BETWEEN_WORDS` only where the page shows a space or punctuation.
+_MARKS = r"*_`~\\"
+_PUNCTUATION = r"""\s"“”{}\[\](),:|#>…✓✗"""
+_INSIDE_WORDS = rf"[{_MARKS}\[\]]|\]\([^\s)]*\)"
+_LIST_MARKER = r"(?:\n|\\n) *(?:[-+]|\d+\.) "
+_BETWEEN_WORDS = rf"[{_PUNCTUATION}\pZ]|\\[nrt]|-{{3,}}|{_LIST_MARKER}|{_INSIDE_WORDS}"
+
+
 class Query:
-    """A text to look for in any letter case, also where JSON has escaped it."""
+    """A text to look for in any letter case, written as a model got it or as a page shows it."""
 
     def __init__(self, text: str) -> None:
-        self._forms = dict.fromkeys(form.lower() for form in (text, to_json(text)[1:-1]))
+        self.text = text
+        words = re.findall(f"[^{_PUNCTUATION}]+", re.sub(f"[{_MARKS}]", "", text))
+        as_shown = f"(?:{_BETWEEN_WORDS})+".join(
+            f"(?:{_INSIDE_WORDS})*".join(map(_spellings, word)) for word in words
+        )
+        # RE2 takes linear time, whatever the text repeats.
+        self._pattern = re2.compile("(?i)" + "|".join(filter(None, [_spellings(text), as_shown])))
 
     def find(self, text: str) -> tuple[int, int] | None:
         """The start and end of a match, if there is one."""
-        lowered = text.lower()
-        matches = ((lowered.find(form), len(form)) for form in self._forms)
-        return next(((start, start + length) for start, length in matches if start >= 0), None)
+        match = self._pattern.search(text)
+        return match.span() if match else None
+
+    def is_in(self, texts: Iterable[str]) -> bool:
+        return any(map(self.find, texts))
+
+    def may_be_in(self, texts: Iterable[str]) -> bool:
+        """Whether a request that has these texts among others could match because of them."""
+        return self.is_in(texts)
+
+
+class WordsQuery(Query):
+    """Every word of a text, in any order. A table shows a result's values in an order of its own."""
+
+    def __init__(self, text: str) -> None:
+        super().__init__(text)
+        self._words = [Query(word) for word in dict.fromkeys(re.findall(r"[^\W_]+", text))] or [Query(text)]
+
+    def is_in(self, texts: Iterable[str]) -> bool:
+        whole = "\n".join(texts)
+        return all(word.find(whole) for word in self._words)
+
+    def may_be_in(self, texts: Iterable[str]) -> bool:
+        whole = "\n".join(texts)
+        return any(word.find(whole) for word in self._words)
 
 
 def find_in_requests(spec_at: SpecAt, trace: Trace, query: Query) -> dict[str, int | None]:
@@ -36,21 +80,32 @@ def find_in_requests(spec_at: SpecAt, trace: Trace, query: Query) -> dict[str, i
         fold.apply(state, entry)
         event = entry.event
         if isinstance(event, events.RemoteCalled) and entry.agent and not seen.setdefault(entry.agent, None):
-            seen[entry.agent] = entry.seq if query.find(f"{event.instruction}\n{event.text}") else None
+            seen[entry.agent] = entry.seq if query.is_in([event.instruction, event.text]) else None
         if not (isinstance(event, events.ModelCalled) and entry.agent) or seen.setdefault(entry.agent, None):
             continue
         # The system prompt, the tools and a warning can differ from call to call. A match in their stored
         # text is confirmed in the request as it was sent, because a guard may have redacted it.
         setup = (entry.agent, event.system, event.tools, event.warning)
         stored = (state.texts[event.system], state.texts[event.tools])
-        may_match = setup not in checked and (event.warning or any(map(query.find, stored)))
+        may_match = setup not in checked and (event.warning or query.may_be_in(stored))
         checked.add(setup)
         if entry.seq in fullest or may_match or is_in_a_note:
             request = loop.build_effect(spec_at(entry.seq), state, state.in_flight[entry.seq])
             assert isinstance(request, ModelRequest)
-            if any(map(query.find, request_texts(request))):
+            if query.is_in(request_texts(request)):
                 seen[entry.agent] = entry.seq
     return seen
+
+
+def find_authors(trace: Trace, query: Query) -> dict[str, int]:
+    """The agents that wrote the text, each with the seq of that reply. They need never have been sent it."""
+    authors: dict[str, int] = {}
+    for seq, _, agent, event in trace.entries[: trace.seq]:
+        if agent and agent not in authors and isinstance(event, events.ModelReplied | events.RemoteReplied):
+            calls = event.calls if isinstance(event, events.ModelReplied) else ()
+            if query.is_in([event.text, *(call.arguments for call in calls)]):
+                authors[agent] = seq
+    return authors
 
 
 def request_texts(request: ModelRequest) -> Iterator[str]:
@@ -62,6 +117,12 @@ def request_texts(request: ModelRequest) -> Iterator[str]:
         if isinstance(message, AssistantMessage):
             for call in message.calls:
                 yield from (call.name, call.arguments, call.result)
+
+
+def _spellings(text: str) -> str:
+    """A pattern for the text as it is, and as JSON or an HTML entity escapes it."""
+    forms = dict.fromkeys([text, to_json(text)[1:-1], json.dumps(text)[1:-1], html.escape(text)])
+    return f"(?:{'|'.join(map(re2.escape, forms))})"
 
 
 def _calls_with_most_history(spec_at: SpecAt, trace: Trace) -> set[int]:

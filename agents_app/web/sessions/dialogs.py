@@ -10,7 +10,8 @@ from django.shortcuts import render
 from django.views.decorators.http import require_http_methods, require_safe
 
 from agents_app.engine.log.events import Entry, ModelCalled
-from agents_app.engine.trace.search import Query, find_in_requests
+from agents_app.engine.text import clean_text
+from agents_app.engine.trace.search import MAX_QUERY_LENGTH, Query, WordsQuery, find_authors, find_in_requests
 from agents_app.models import Role, Session
 from agents_app.runtime.accounts.identity import has_role, person_of
 from agents_app.runtime.sessions import cache, commands, projections
@@ -21,7 +22,6 @@ from agents_app.web.sessions.rendering import STRIDE, ViewParams, page_context, 
 from agents_app.web.sessions.views import no_content, with_session
 
 TEXT_PAGE_LENGTH = 50_000
-MAX_SEARCH_LENGTH = 200
 MAX_HITS = 50
 EXCERPT_MARGIN = 60  # characters on either side of a hit
 
@@ -105,8 +105,11 @@ def memory(request: HttpRequest, session: Session, delegate: str) -> HttpRespons
 @with_session
 def search(request: HttpRequest, session: Session) -> HttpResponse:
     """Where a text occurs in the session, and which agents' models were sent it."""
-    text, at = request.GET.get("q", "").strip()[:MAX_SEARCH_LENGTH], parse_int(request.GET.get("at"))
-    context: dict[str, Any] = {"query": text, "at": at, "max_length": MAX_SEARCH_LENGTH}
+    text, at = (
+        clean_text(request.GET.get("q", "")).strip()[:MAX_QUERY_LENGTH],
+        parse_int(request.GET.get("at")),
+    )
+    context: dict[str, Any] = {"query": text, "at": at, "max_length": MAX_QUERY_LENGTH}
     if text:
         context |= _search_results(session, Query(text), at)
     template = "search_results" if "results" in request.GET else "search"
@@ -117,10 +120,18 @@ def _search_results(session: Session, query: Query, at: int) -> dict[str, Any]:
     with cache.read(session) as loaded:
         trace = loaded.trace_at(at or loaded.latest.seq)
         spec, calls = loaded.spec_at(trace.seq), find_in_requests(loaded.spec_at, trace, query)
+        authors = find_authors(trace, query)
+        unseen = [agent for agent, seq in calls.items() if not seq and agent not in authors]
+        # An agent is cleared only if it lacked one of the words too, since a page may have reordered them.
+        by_words = find_in_requests(loaded.spec_at, trace, WordsQuery(query.text)) if unseen else {}
         hits = list(islice(_hits(loaded.entries[: trace.seq], query), MAX_HITS + 1))
     return {
+        "written_by": [(agent, labels.hue(spec, agent), seq) for agent, seq in authors.items()],
         "seen_by": [(agent, labels.hue(spec, agent), seq) for agent, seq in calls.items() if seq],
-        "not_seen_by": [(agent, labels.hue(spec, agent)) for agent, seq in calls.items() if not seq],
+        "maybe_seen_by": [
+            (agent, labels.hue(spec, agent), seq) for agent in unseen if (seq := by_words[agent])
+        ],
+        "not_seen_by": [(agent, labels.hue(spec, agent)) for agent in unseen if not by_words[agent]],
         "hits": hits[:MAX_HITS],
         "has_more": len(hits) > MAX_HITS,
     }

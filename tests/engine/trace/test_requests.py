@@ -67,13 +67,13 @@ def test_a_parallel_sibling_is_withheld():
 def test_what_was_cut_was_never_seen_and_what_was_trimmed_once_was():
     document = team(agent("lead", tools=["read"]), tools=[tool("read")])
     scripts = {"lead": [use("read"), DONE, ModelFailure("too_long", "Too long."), DONE]}
-    result = ToolResult({"text": 'A "quoted" head ' + "x" * 60_000 + " tail"})
+    result = ToolResult({"text": 'A "quoted" head ' + "x" * 49_000 + " middle " + "x" * 11_000 + " tail"})
     run = Simulation(document, scripts, run_tool=lambda _: result).say("One.").say("Two.")
     assert inspections(run)[1].withheld == ["The end of a long result from read, which was cut."]
     assert (
         "The ends of long texts in 1 of its messages, cut to fit the model." in inspections(run)[-1].withheld
     )
-    assert who_saw(run, "x" * 49_000) == {"lead"}
+    assert who_saw(run, "x middle x") == {"lead"}
     assert who_saw(run, 'a "quoted" head') == {"lead"}
     assert who_saw(run, "x tail") == set()
 
