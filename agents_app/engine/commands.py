@@ -3,7 +3,7 @@
 Each command checks that it is possible and yields events. The caller applies each before asking for the next.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from agents_app.engine.log import events, scopes
@@ -58,10 +58,18 @@ def start(
         yield events.StateSet(changes=changes, source="given")
 
 
-def send(state: State, text: str, answers: str | None = None) -> Iterator[Event]:
+def send(
+    state: State, text: str, answers: str | None = None, expects: Sequence[str] | None = None
+) -> Iterator[Event]:
+    """`expects` is what the message would have settled when its author began to write it.
+
+    With it, a message that comes late is refused, and never answers or rejects something else.
+    """
     text = checked_text(text, "text")
     if answers and find_pending(state, answers, "answers").kind != "question":
         raise Refused(f"{answers} is an approval, not a question. Approve or reject it.", "answers")
+    if expects is not None and not answers:
+        answers = _check_expected(state, expects)
     if answers or state.questions:
         yield events.MessageReceived(text=text, answers=answers or state.questions[0].id)
     elif state.pending:
@@ -131,10 +139,46 @@ def checked_text(text: str, field: str) -> str:
 
 def find_pending(state: State, pending_id: str, field: str = "") -> Pending:
     if pending_id in state.settled:
-        raise TooLate("That has already been answered, decided or withdrawn.", field)
+        raise TooLate(f"That has already been {describe_settlement(state.settled[pending_id])}.", field)
     if pending_id not in state.pending:
         raise Unknown(f"This session has no question or approval “{clean_text(pending_id)}”.", field)
     return state.pending[pending_id]
+
+
+def describe_settlement(event: Event) -> str:
+    """How an event ended the wait for a question or an approval, as in "approved by ada"."""
+    by = f" by {event.by}" if isinstance(event, events.UserEvent) and event.by else ""
+    match event:
+        case events.MessageReceived():
+            return f"answered{by}" if event.answers else f"rejected{by}"
+        case events.ApprovalDecided(approved=True):
+            return f"approved{by}" if event.arguments is None else f"edited and approved{by}"
+        case events.ApprovalDecided():
+            return f"rejected{by}"
+        case events.StopRequested():
+            return f"withdrawn, because the turn was stopped{by}"
+        case events.TaskCancelled():
+            return f"withdrawn, because the task was cancelled{by}"
+        case events.LoopExited():
+            return "withdrawn, because the loop ended"
+    return "withdrawn, because the turn failed"
+
+
+def _check_expected(state: State, expects: Sequence[str]) -> str | None:
+    """The id of the expected question, if there is one. Raises unless the message still means the same."""
+    expected = [find_pending(state, pending_id, "expects") for pending_id in expects]
+    if question := next((each for each in expected if each.kind == "question"), None):
+        return question.id
+    if state.questions:
+        # A message that expects nothing may answer, because it would have from the queue a moment earlier.
+        if expected:
+            raise TooLate(f"{state.next_recipient} has asked a question in the meantime.", "expects")
+    elif unseen := next((each for each in state.pending.values() if each not in expected), None):
+        raise TooLate(
+            f"{unseen.frame.agent} has asked for an approval in the meantime, which this would reject.",
+            "expects",
+        )
+    return None
 
 
 def _edited(pending: Pending, arguments: dict[str, Any] | None) -> dict[str, Any] | None:

@@ -7,6 +7,7 @@ and whether a question is answered here or in the dashboard.
 import io
 import queue
 import sys
+import termios
 import threading
 import time
 from collections.abc import Callable
@@ -37,7 +38,7 @@ class Conversation:
 
     def say(self, text: str) -> None:
         """Send a message and wait for its turn to end. Raises Refused, or EOFError if input runs out."""
-        commands.send(self._session.pk, text)
+        commands.send(self._session.pk, text, expects=())
         self._finish_turn()
 
     def converse(self) -> None:
@@ -95,6 +96,7 @@ class Conversation:
             if line is not None:
                 self._prompt(prompt)
             self._catch_up(after_prompt=True)
+        self._keyboard.discard_unfinished_line()
         return None
 
     def _prompt(self, prompt: str) -> None:
@@ -150,6 +152,11 @@ class Keyboard:
         if not line:
             raise EOFError
         return line.decode(sys.stdin.encoding, "replace").lstrip("\ufeff").strip()
+
+    def discard_unfinished_line(self) -> None:
+        """Drop what was typed at a prompt that has lapsed, or it would answer the next prompt."""
+        if self.is_terminal:
+            termios.tcflush(sys.stdin, termios.TCIFLUSH)
 
     def _read(self) -> None:
         # Not sys.stdin: Python aborts at exit if a thread still holds the lock of its buffer.

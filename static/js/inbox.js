@@ -1,9 +1,12 @@
-// The inbox: keeping it current, its dialog, and answering with Enter.
+// The inbox: keeping it current, and its dialog.
 
-import { sendOnEnter } from "./session/composer.js";
+import { setUpAnswering } from "./session/composer.js";
+
+const SHIFT_PAUSE = 700; // milliseconds for which a card that has moved takes no click
 
 const dialog = document.getElementById("session-dialog");
 const live = document.querySelector("[data-live]");
+const cards = document.getElementById("cards");
 let isLoading = false;
 let isStale = false;
 let focused;
@@ -14,8 +17,16 @@ document.addEventListener("focusin", ({ target }) => {
 });
 
 function keepFocus() {
-  if (!focused || dialog.open || focused.control.checkVisibility({ visibilityProperty: true })) return;
-  focused.link?.focus({ preventScroll: true });
+  if (focused && !dialog.open && !focused.control.checkVisibility()) focused.link?.focus({ preventScroll: true });
+}
+
+// A settled card shrinks and the others move, so a click that was aimed at one Approve could hit another.
+function pauseMovedCards(tops) {
+  for (const [card, top] of tops) {
+    if (card.getBoundingClientRect().top === top) continue;
+    card.classList.add("has-moved");
+    setTimeout(() => card.classList.remove("has-moved"), SHIFT_PAUSE);
+  }
 }
 
 // Sends one request at a time, built from the page's current state. htmx's own queue would send outdated parameters.
@@ -26,7 +37,9 @@ async function refresh() {
   try {
     while (isStale) {
       isStale = false;
+      const tops = [...cards.children].map((card) => [card, card.getBoundingClientRect().top]);
       await htmx.ajax("POST", live.dataset.live + location.search, { source: live });
+      pauseMovedCards(tops);
       keepFocus();
     }
   } finally {
@@ -34,16 +47,8 @@ async function refresh() {
   }
 }
 
+setUpAnswering((...listening) => document.addEventListener(...listening));
 document.addEventListener("sessions:changed", refresh);
-
-dialog.addEventListener("htmx:after:settle", () => {
-  if (!dialog.open) dialog.showModal();
-});
-
-document.addEventListener("htmx:after:request", ({ target, detail }) => {
-  if (detail.ctx.response?.status !== 204) return;
-  target.closest("dialog")?.close();
-  refresh();
-});
-
-document.addEventListener("keydown", sendOnEnter);
+document.addEventListener("htmx:finally:request", ({ detail }) => detail.ctx.response?.status === 204 && refresh());
+dialog.addEventListener("htmx:after:settle", () => dialog.open || dialog.showModal());
+dialog.addEventListener("close", keepFocus);

@@ -110,15 +110,15 @@ def test_the_inbox_counts_live_takes_answers_and_lets_the_first_win(page, start)
     expect(count).to_have_text(str(others + 1))
     card(asked).get_by_role("textbox").fill("Economy")
     page.keyboard.press("Enter")
-    expect(card(asked)).to_contain_text("Settled")
+    expect(card(asked)).to_contain_text("Answered Economy")
     assert asked.settle()["status"] == "idle"
     assert "Economy" in [event.get("text") for event in asked.events()]
 
     edited = start("Pay", lead=[use("pay", to="Ada"), DONE])
-    card(edited).get_by_role("button", name="Edit arguments").click()
+    card(edited).get_by_role("button", name="Edit").click()
     page.get_by_role("dialog").get_by_role("textbox").fill("Bo")
     page.get_by_role("button", name="Approve with these").click()
-    expect(card(edited)).to_contain_text("Settled")
+    expect(card(edited)).to_contain_text("Edited and approved")
     expect(card(edited).get_by_role("link")).to_be_focused()
     edited.settle()
     assert [event["arguments"] for event in edited.events() if event["type"] == "tool_started"] == [
@@ -131,9 +131,9 @@ def test_the_inbox_counts_live_takes_answers_and_lets_the_first_win(page, start)
     place = card(raced).bounding_box()
     raced.decide(True)
     page.get_by_role("dialog").get_by_role("button", name="Reject").click()
-    expect(page.get_by_role("dialog")).to_contain_text("already been answered")
-    expect(card(raced)).to_contain_text("Settled")
-    assert card(raced).bounding_box()["height"] == place["height"]
+    expect(page.get_by_role("dialog")).to_contain_text("already been approved")
+    expect(card(raced)).to_contain_text("Approved")
+    assert card(raced).bounding_box()["height"] < place["height"] / 2
     assert [event["approved"] for event in raced.events() if event["type"] == "approval_decided"] == [True]
     expect(count).to_have_text(str(others))
 

@@ -13,7 +13,7 @@ from agents_app.engine.replay.verify import Verdict, verify
 from agents_app.engine.team.checks import check
 from tests.support.remote_teams import ASK, DATE, FAR, JOB, RAIL, accept, answer, led
 from tests.support.simulation import START, Simulation, as_outcome
-from tests.support.teams import DONE, agent, call, calls, schema, team, tool, workflow
+from tests.support.teams import DONE, agent, call, calls, schema, team, tool, use, workflow
 
 
 def play(member, *replies, lead=(ASK, DONE), **fields):
@@ -234,8 +234,25 @@ def test_a_fork_tells_a_new_task_the_whole_dialogue():
     origin = play(RAIL, DATE, "Booked.").say("Hi").say("Monday")
     at = seq_of(origin, events.MessageReceived, 1)
     _, forked = fork(origin, at, {"lead": [DONE], "far": ["Booked."]}, Edit("text", "Friday"))
-    (request,) = forked.requests["far"]
+    (request,) = forked.decide(True).requests["far"]
     assert (request.handle, request.text) == (None, "Find a train.\n\n[You said] Which date?\n\nFriday")
+
+
+@pytest.mark.parametrize("member", [FAR, RAIL], ids=["managed", "a2a"])
+def test_a_fork_asks_before_it_calls_a_remote_agent_again_in_any_words(member):
+    origin = play(member, "Booked.").say("Hi")
+    at, reworded = seq_of(origin, events.ModelReplied), use("far", request="Get me a train.")
+    plan, forked = fork(origin, at, {"lead": [reworded, DONE], "far": ["Booked again."]})
+    (pending,) = forked.state.pending.values()
+    assert (plan.remote_agents, pending.kind) == (("far",), "repeat")
+    assert pending.arguments == {"request": "Get me a train."}
+    assert not forked.requests["far"]
+    assert "Booked again." in forked.decide(True).saw("lead")
+
+    # The approval holds for that fork alone.
+    _, again = fork(forked, seq_of(forked, events.RemoteReplied), {"lead": [DONE]})
+    assert "has already called far" in again.decide(False).saw("lead")
+    assert not again.requests["far"]
 
 
 def test_a_fork_does_not_continue_what_its_origin_remembers():

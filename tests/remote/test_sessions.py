@@ -90,6 +90,7 @@ def test_a_waiting_task_is_cancelled_by_stop_but_not_by_its_fork(site, rail):
     session.say("book Tromsø")
     forked = RemoteSession(site, site.api(f"{session.path}/forks", {"at": len(session.events()) + 1})["id"])
     forked.say("Friday")
+    forked.decide(True)
     own, other = rail.tasks_about("Tromsø")
     site.api(f"{forked.path}/stop", {})
     until(lambda: other in rail.cancelled, 30)

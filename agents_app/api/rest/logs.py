@@ -26,6 +26,11 @@ LAST_SEQ = 2_000_000_000
 class NewMessage(Body):
     text: str
     answers: str | None = Field(None, description="The id of a pending question. By default, the oldest.")
+    expects: list[str] | None = Field(
+        None,
+        description="The ids of the pending items that the author saw, or `[]` for none. The message is "
+        "refused with 409 if one of them is settled, or if it would reject an approval that is not listed.",
+    )
 
 
 class Message(Schema):
@@ -58,7 +63,7 @@ class Events(BaseModel):
 @router.post("/sessions/{uuid:session}/messages", response=ACCEPTED)
 def send_message(request: HttpRequest, session: UUID, body: NewMessage) -> Status[Any]:
     """Answers an open question, else rejects pending approvals with this reason, else starts a turn."""
-    commands.send(session, body.text, body.answers, by=person_of(request))
+    commands.send(session, body.text, body.answers, by=person_of(request), expects=body.expects)
     return Status(202, {})
 
 

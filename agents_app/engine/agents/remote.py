@@ -50,7 +50,7 @@ class Remote(AgentKind):
         if job.reply and job.reply.error is not None:
             return endings.failed(frame, f"{frame.agent} gave no result. {job.reply.error}")
         if frame.round is None:
-            return next_request(team, state, frame)
+            return _send(team, state, frame)
         assert job.reply
         if frame.round.is_held:
             event = output_guards.decide_held_reply(team, state, frame)
@@ -65,7 +65,7 @@ class Remote(AgentKind):
             return events.QuestionAsked(frame=frame.id)
         if error := reply.validation_error:
             if self.max_corrections and len(frame.validation_failures[ANSWER]) <= self.max_corrections:
-                return next_request(team, state, frame)
+                return _send(team, state, frame)
             return endings.failed(frame, f"The answer of {frame.agent} does not fit its schema: {error}.")
         schemas = output_schemas.for_result(team, frame)
         output, _ = output_schemas.validate(schemas, reply.text)
@@ -108,6 +108,25 @@ class A2a(Remote):
         elif urlsplit(agent.url).query or urlsplit(agent.url).fragment:
             secret = "A key is entered in the builder, and kept secret."
             yield "url", f"it may hold nothing after a ? or #. {secret}"
+
+
+def _send(team: Team, state: State, frame: Frame) -> Event:
+    """A fork asks before it calls an agent that its origin called, since nothing says what that agent does.
+
+    It asks whatever the request says, because a model that is asked again words the same request anew.
+    """
+    request = next_request(team, state, frame)
+    if frame.agent not in state.origin_remote_agents:
+        return request
+    if (decision := state.gates.get(frame.repeat_gate)) is None:
+        shown = {"request": request.text}
+        return events.ApprovalRequested(
+            frame=frame.id, kind="repeat", arguments=shown, gate=frame.repeat_gate
+        )
+    if decision.approved:
+        return request
+    why = f"Not called again: the session that this one was forked from has already called {frame.agent}."
+    return endings.declined(frame, approvals.rejection_error(team, frame, decision, why))
 
 
 def _recover(team: Team, state: State, frame: Frame, job: RemoteJob) -> Event:

@@ -207,6 +207,7 @@ class Forked(UserEvent):
     at: int
     edited: bool = False
     caused: tuple[SideEffect, ...] = ()  # what the origin did after `at`; repeating one needs approval
+    remote_agents: tuple[str, ...] = ()  # those whose work is not reused; calling one needs approval
     earlier_team: dict[str, Any] | None = None  # the team that earlier events ran on, if it is another
     # The tools and remote members that the origin, being an eval's, never ran. Each call needs approval.
     stood_in: tuple[str, ...] = ()

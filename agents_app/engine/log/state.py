@@ -169,6 +169,11 @@ class Frame:
         return self.agent if self.item is None else self.item
 
     @property
+    def repeat_gate(self) -> str:
+        """The key in `State.gates` for the decision on whether a fork may call this remote agent again."""
+        return f"repeat {self.id}"
+
+    @property
     def calls(self) -> list[Call]:
         return self.round.calls if self.round else []
 
@@ -346,7 +351,7 @@ class State:
 
     in_flight: dict[int, InFlight] = field(default_factory=dict)  # by the seq that started the work
     pending: dict[str, Pending] = field(default_factory=dict)
-    settled: set[str] = field(default_factory=set)  # the ids that are no longer pending
+    settled: dict[str, events.Event] = field(default_factory=dict)  # by id, the event that ended each wait
     # The user's decisions that belong to no call or step, such as on a message that a guard holds.
     gates: dict[str, Decision] = field(default_factory=dict)
 
@@ -412,6 +417,16 @@ class State:
     def stood_in(self) -> tuple[str, ...]:
         """In a fork of an eval's session, the tools and remote members that only now run for real."""
         return self.forks[max(self.forks)].stood_in if self.forks else ()
+
+    @property
+    def origin_remote_agents(self) -> tuple[str, ...]:
+        """In a fork, the remote agents to which its origin gave work that the fork does not reuse."""
+        return self.forks[max(self.forks)].remote_agents if self.forks else ()
+
+    @property
+    def settled_by_message(self) -> tuple[str, ...]:
+        """The id of the question that a message would now answer, or of each approval it would reject."""
+        return (questions[0].id,) if (questions := self.questions) else tuple(self.pending)
 
     @property
     def next_recipient(self) -> str:

@@ -1,5 +1,6 @@
 """The summary that is stored beside a log, so that lists need not fold it."""
 
+from itertools import takewhile
 from typing import Any
 
 from agents_app.engine import toolset
@@ -12,6 +13,7 @@ from agents_app.engine.text import shorten
 TITLE_LENGTH = 80
 PREVIEW_LENGTH = 200
 MAX_AT_WORK = 4
+MESSAGE_LENGTH = 300
 
 
 def title(spec: TeamSpec, state: State) -> TranscriptMessage | None:
@@ -54,6 +56,7 @@ def summarise(state: State) -> dict[str, Any]:
         ),
         "since": state.turn.now.isoformat() if state.in_turn else None,
         "pending": [describe_pending(pending) for pending in state.pending.values()],
+        "turn_messages": _turn_messages(state) if state.pending else [],
         "usage": {
             "model_calls": usage.model_calls,
             "input_tokens": usage.input_tokens,
@@ -76,6 +79,7 @@ def _describe_work(frame: Frame) -> dict[str, Any]:
 
 
 def describe_pending(pending: Pending) -> dict[str, Any]:
+    is_start = pending.kind == "approval" and not (pending.call or pending.gate)
     fields = {
         "id": pending.id,
         "kind": pending.kind,
@@ -83,5 +87,15 @@ def describe_pending(pending: Pending) -> dict[str, Any]:
         "tool": toolset.called_name(pending.call) if pending.call else None,
         "arguments": pending.arguments,
         "text": pending.text,
+        # Without this, a start that has a text to explain it would look like a text that a guard holds.
+        "is_start": True if is_start and pending.text else None,
     }
     return {name: value for name, value in fields.items() if value is not None}
+
+
+def _turn_messages(state: State) -> list[str]:
+    """The message that began the turn and the user's latest answer in it, for the inbox's cards."""
+    turn = state.turn
+    since = takewhile(lambda message: message.seq > turn.started, reversed(state.transcript))
+    answer = next((m.text for m in since if m.author == "user" and m.seq not in state.queued_seqs), "")
+    return [shorten(text, MESSAGE_LENGTH) for text in (turn.prompt.text, answer) if text]

@@ -41,6 +41,7 @@ class Plan:
     reused: list[Entry]  # finished after it, in parallel siblings that the fork cannot affect
     rerun: list[Entry]  # the rest of that turn, which the fork may or may not do again
     repeats: tuple[SideEffect, ...]  # side effects that need approval before they are caused again
+    remote_agents: tuple[str, ...]  # those that need approval before they are called again
     has_new_owner: bool  # the user who forks gets their own `user:` state and memory, in place of another's
 
 
@@ -106,6 +107,7 @@ def plan(
         edited=edit is not None,
         caused=_side_effects(origin_state, ran_on, dropped) if stood_in is None else (),
         stood_in=origin_state.stood_in if stood_in is None else stood_in,
+        remote_agents=_remote_agents(origin_state, state, dropped) if stood_in is None else (),
         earlier_team=earlier.document() if is_new_team else None,
         new_owner=has_new_owner,
     )
@@ -120,6 +122,7 @@ def plan(
         reused=[start for start in unfinished if start.seq in reused],
         rerun=[start for start in dropped if start.seq <= turn_end],
         repeats=forked.caused,
+        remote_agents=forked.remote_agents,
         has_new_owner=has_new_owner,
     )
 
@@ -198,6 +201,17 @@ def _side_effects(origin: State, ran_on: Team, starts: list[Entry]) -> tuple[Sid
             if not (is_sandboxed or (tool and tool.is_idempotent)) and effect not in effects:
                 effects.append(effect)
     return tuple(effects)
+
+
+def _remote_agents(origin: State, fork: State, starts: list[Entry]) -> tuple[str, ...]:
+    """The remote agents that did this work, or have a job under way, which a fork can only start anew."""
+    called = (start.agent for start in starts if start.agent and isinstance(start.event, events.RemoteCalled))
+    under_way = (
+        fork.frames[frame].agent
+        for frame, job in fork.remote_jobs.items()
+        if job.awaited or (job.reply and job.reply.asks)
+    )
+    return tuple(dict.fromkeys([*origin.origin_remote_agents, *called, *under_way]))
 
 
 def _check_team_fits(state: State, earlier: TeamSpec, team: Team) -> None:

@@ -85,7 +85,7 @@ class LoadedSession:
         return self._rows[seq:]
 
     def catch_up(self) -> None:
-        """Decode and trace the newly committed events. Raises Unreadable."""
+        """Decode and trace the newly committed events. Raises Session.DoesNotExist and Unreadable."""
         last_call = None
         for entry, size in list(read_with_sizes(self.session.pk, len(self.entries))):
             self.entries.append(entry)
@@ -93,6 +93,9 @@ class LoadedSession:
             self._traced_bytes += BYTES_PER_TRACED_EVENT + size
             if isinstance(entry.event, ModelCalled | Forked):
                 last_call = entry.seq if isinstance(entry.event, ModelCalled) else None
+        if not self.entries:  # A session is stored together with its first event, so it has been deleted.
+            forget(self.session.pk)
+            raise Session.DoesNotExist
         try:
             if last_call:
                 # A page shows the latest model call. Inspecting it on the way saves folding the log twice.
@@ -121,7 +124,7 @@ _lock = threading.Lock()  # guards `_sessions` and each `LoadedSession.log`; nev
 
 @contextmanager
 def read(session: Session) -> Iterator[LoadedSession]:
-    """The session up to its last committed event, for this thread alone. Raises Unreadable."""
+    """The session up to its last committed event, for this thread alone. Raises as `catch_up` does."""
     with _lock:
         loaded = _sessions.setdefault(session.pk, LoadedSession(session))
     with loaded.read_lock:

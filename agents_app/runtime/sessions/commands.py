@@ -9,7 +9,7 @@ import functools
 import logging
 import queue
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -72,9 +72,15 @@ def create(log: Log) -> Session:
     return stored
 
 
-def send(session_id: UUID, text: str, answers: str | None = None, by: Person | None = None) -> None:
-    """Send a message. `answers` is the id of the pending question that it answers."""
-    _run_command(session_id, by, lambda log: commands.send(log.state, text, answers))
+def send(
+    session_id: UUID,
+    text: str,
+    answers: str | None = None,
+    by: Person | None = None,
+    expects: Sequence[str] | None = None,
+) -> None:
+    """Send a message. `answers` and `expects` are ids of what is pending, as the engine's `send` explains."""
+    _run_command(session_id, by, lambda log: commands.send(log.state, text, answers, expects))
 
 
 def decide(

@@ -33,7 +33,7 @@ def plan(
     """Work out what `fork` would reuse, run again and ask about, without storing anything. Raises Refused."""
     ran_on = Executor.load(origin.version.spec).team
     team = Executor.load(version.spec).team if version and version != origin.version else ran_on
-    entries = list(store.read(origin.pk))
+    entries = store.read_all(origin.pk)
     name, version = identity.name_of(by), version or origin.version
     stored = projections.personal_data_of(version, name) if by else None
     owner = identity.owner_of(origin)

@@ -22,7 +22,7 @@ from agents_app.runtime.teams.documents import same
 def export(session: Session) -> str:
     """Return one JSON document with the whole log, but no key or secret header. Raises Unreadable."""
     spec = pins.embed_skills(session.version.spec)
-    return write_recording(Recording(session.title, spec, list(store.read(session.pk))))
+    return write_recording(Recording(session.title, spec, store.read_all(session.pk)))
 
 
 def file_stem(session: Session) -> str:

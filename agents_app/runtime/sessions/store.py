@@ -219,6 +219,13 @@ def read(session_id: UUID, after: int = 0, until: int | None = None) -> Iterator
     return (entry for entry, _ in read_with_sizes(session_id, after, until))
 
 
+def read_all(session_id: UUID) -> list[Entry]:
+    """The whole log. Raises Unreadable, or Session.DoesNotExist if the session has just been deleted."""
+    if not (entries := list(read(session_id))):
+        raise Session.DoesNotExist  # A session is stored together with its first event.
+    return entries
+
+
 def read_with_sizes(session_id: UUID, after: int, until: int | None = None) -> Iterator[tuple[Entry, int]]:
     """Like `read`, with the stored size of each entry. Raises Unreadable."""
     rows = Event.objects.filter(session=session_id, seq__gt=after).order_by("seq")

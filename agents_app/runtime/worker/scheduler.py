@@ -187,7 +187,7 @@ def _new_log(attempt: Attempt) -> Log:
         session.origin, session.forked_at = attempt.origin, plan.at
         # Nothing here has side effects, so there is nothing to ask about repeating one.
         log.copy(
-            entry._replace(event=replace(entry.event, caused=(), stood_in=()))
+            entry._replace(event=replace(entry.event, caused=(), remote_agents=(), stood_in=()))
             if isinstance(entry.event, events.Forked) and entry.event.session == str(session.pk)
             else entry
             for entry in plan.entries

@@ -9,12 +9,19 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_POST, require_safe
 
+from agents_app.engine.commands import describe_settlement
+from agents_app.engine.log import events
+from agents_app.engine.text import shorten
 from agents_app.models import Session
+from agents_app.runtime.sessions import cache
+from agents_app.runtime.sessions.store import Unreadable
 from agents_app.web.history import rows
+from agents_app.web.sessions.event_rows.base import Tone
 from agents_app.web.sessions.pending import PendingItem
 
 PER_PAGE = 20  # sessions
 MAX_CARDS = 100  # A page that is left open stops adding cards at this many.
+SAID_LENGTH = 60
 
 
 @dataclass(frozen=True)
@@ -25,6 +32,21 @@ class Card:
     @property
     def key(self) -> str:
         return f"{self.session.pk.hex}-{self.item.id}"
+
+    @property
+    def messages(self) -> list[str]:
+        """The user's messages that led to the item. A summary from an earlier release has none."""
+        return list(self.session.summary.get("turn_messages", ()))
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What became of a card that no longer waits."""
+
+    key: str
+    text: str
+    tone: Tone = ""
+    said: str = ""  # the answer, or the reason for a rejection
 
 
 def count() -> int:
@@ -41,8 +63,8 @@ def index(request: HttpRequest) -> HttpResponse:
 def updates(request: HttpRequest) -> HttpResponse:
     """The changes for an open inbox, given the keys of the cards that it shows.
 
-    No card is moved or removed, because the next card's Approve would slide under the pointer, or a
-    half-typed answer would be lost. A settled card is marked where it stands, and new ones come last.
+    No card is reordered or removed, or a half-typed answer would be lost. A settled card is marked where it
+    stands, and new ones come last.
     """
     shown = set(request.POST.getlist("shown"))
     ids = {pk for key in shown if (pk := rows.parse_id(key.partition("-")[0]))}
@@ -51,10 +73,32 @@ def updates(request: HttpRequest) -> HttpResponse:
     new = [card for card in _cards(page) if card.key not in shown]
     context = {
         "page": page,
-        "settled": sorted(key for key in shown - still_open if key.replace("-", "").isalnum()),
+        "settled": list(filter(None, map(_outcome, sorted(shown - still_open)[:MAX_CARDS]))),
         "cards": new[: max(0, MAX_CARDS - len(shown & still_open))],
     }
     return render(request, "history/inbox_updates.html", context)
+
+
+def _outcome(key: str) -> Outcome | None:
+    """This reads the log, but only once for each card, because the page then stops asking about it."""
+    session_id, _, pending_id = key.partition("-")
+    if not ((pk := rows.parse_id(session_id)) and session_id.isalnum() and pending_id.isalnum()):
+        return None
+    try:
+        with cache.borrow(pk) as log:
+            event = log.state.settled.get(pending_id)
+    except Session.DoesNotExist:
+        return Outcome(key, "withdrawn, because the session was deleted")
+    except Unreadable:
+        return Outcome(key, "withdrawn, because the session cannot be read", "bad")
+    if event is None:
+        return Outcome(key, "no longer waiting")
+    how = describe_settlement(event)
+    if isinstance(event, events.ApprovalDecided):
+        return Outcome(key, how, "ok" if event.approved else "bad", shorten(event.reason, SAID_LENGTH))
+    if isinstance(event, events.MessageReceived):
+        return Outcome(key, how, "ok" if event.answers else "bad", shorten(event.text, SAID_LENGTH))
+    return Outcome(key, how)
 
 
 def _waiting_sessions() -> QuerySet[Session]:

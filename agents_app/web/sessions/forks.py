@@ -15,11 +15,12 @@ from agents_app.engine.log import events
 from agents_app.engine.log.events import Entry
 from agents_app.engine.replay.forks import Edit, editable_field
 from agents_app.engine.text import counted, from_json
+from agents_app.engine.trace.spans import Trace
 from agents_app.models import Session, TeamVersion
 from agents_app.runtime.accounts.identity import person_of
 from agents_app.runtime.sessions import cache, forks
 from agents_app.web.figures import preview
-from agents_app.web.sessions.panes.inspector import pretty_json
+from agents_app.web.sessions.panes.inspector import event_name, pretty_json
 from agents_app.web.sessions.views import with_session
 
 MAX_VERSIONS = 50
@@ -38,12 +39,13 @@ class ForkForm(forms.Form):
     def __init__(self, session: Session, at: int, data: QueryDict | None = None) -> None:
         super().__init__(data, prefix="fork")
         self.session, self.at = session, at
-        self.subject = f"event {at}"
         with cache.read(session) as loaded:
             if not 1 <= at <= loaded.latest.seq + 1:
                 raise Refused(f"The session has no event {at}.")
             self.entry = loaded.latest.entry(at) if at <= loaded.latest.seq else None
             self.edited_field = self.entry and editable_field(loaded.trace_at(at - 1).state, self.entry.event)
+            self.subject = _describe(self.entry) if self.entry else ""
+            self.items = _items_around(loaded.latest, self.entry.event) if self.entry else []
         self._set_up_version_field()
         if self.entry and self.edited_field:
             self._set_up_edit_fields(self.entry.event)
@@ -56,6 +58,11 @@ class ForkForm(forms.Form):
     @property
     def chosen_version(self) -> TeamVersion:
         return TeamVersion.objects.get(pk=self.cleaned_data["version"])
+
+    @property
+    def refusal(self) -> str:
+        """The errors. They are shown in place of the plan, which is refreshed whenever the form changes."""
+        return " ".join(str(error) for errors in self.errors.values() for error in errors)
 
     def _set_up_version_field(self) -> None:
         own = self.session.version
@@ -113,8 +120,12 @@ class ForkForm(forms.Form):
 def fork(request: HttpRequest, session: Session, at: int) -> HttpResponse:
     form = ForkForm(session, at, request.POST if request.method == "POST" else None)
     if form.is_valid():
-        forked = forks.fork(session, at, form.edit, form.chosen_version, by=person_of(request))
-        return HttpResponseClientRedirect(reverse("sessions:detail", args=[forked.pk]))
+        try:
+            forked = forks.fork(session, at, form.edit, form.chosen_version, by=person_of(request))
+        except Refused as refusal:
+            form.add_error(None, str(refusal))
+        else:
+            return HttpResponseClientRedirect(reverse("sessions:detail", args=[forked.pk]))
     if "edit" in request.GET:
         form.initial["how"] = "edit"
     return render(request, "sessions/dialogs/fork.html", {"form": form}, status=422 if form.is_bound else 200)
@@ -127,7 +138,7 @@ def plan(request: HttpRequest, session: Session, at: int) -> HttpResponse:
     form, context = ForkForm(session, at, request.POST), dict[str, Any]()
     try:
         if not form.is_valid():
-            raise Refused(" ".join(str(error) for errors in form.errors.values() for error in errors))
+            raise Refused(form.refusal)
         planned = forks.plan(session, at, form.edit, form.chosen_version, by=person_of(request))
     except Refused as refusal:
         context["refusal"] = str(refusal)
@@ -141,7 +152,27 @@ def plan(request: HttpRequest, session: Session, at: int) -> HttpResponse:
         context["repeats"] = [
             f"{effect.tool}({preview(effect.arguments or '')})" for effect in planned.repeats
         ]
+        context["remote_agents"] = planned.remote_agents
     return render(request, "sessions/dialogs/plan.html", context)
+
+
+def _describe(entry: Entry) -> str:
+    where = f" in the work of {entry.agent}" if entry.agent else ""
+    return f"this event{where} ({event_name(entry.event)})"
+
+
+def _items_around(trace: Trace, event: events.Event) -> list[str]:
+    """The for_each items that an event belongs to, outermost first."""
+    frame = None
+    if isinstance(event, events.FrameEvent):
+        frame = trace.state.frames[event.frame]
+    elif isinstance(event, events.MessageReceived) and event.answers:
+        frame = trace.waits[event.answers].frame
+    return [
+        f"item {step.item + 1:,} of {len(items):,} in {step.parent.agent}, “{preview(items[step.item], 80)}”"
+        for step in (reversed(list(frame.lineage())) if frame else ())
+        if step.item is not None and step.parent and (items := step.parent.items)
+    ]
 
 
 def _count_work(work: list[Entry]) -> str:

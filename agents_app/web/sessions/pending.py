@@ -3,18 +3,22 @@
 from dataclasses import dataclass, field
 from typing import Any, Self
 
+from django.utils.safestring import SafeString
+
 from agents_app.engine.log import summary
 from agents_app.engine.log.state import Pending
-from agents_app.engine.text import as_text
+from agents_app.engine.team.spec import COMPLETE_PHASE, TRANSFER
+from agents_app.web.widgets.values import as_fields, json_excerpt
 
-MAX_ARGUMENT_LENGTH = 2_000
+# A card may have to scroll, or leave something out, once its request has more characters or lines than this.
+SHORT_LENGTH, SHORT_LINES = 200, 6
 
 
 @dataclass(frozen=True)
 class ApprovalLabels:
     """The words on the card for one kind of approval."""
 
-    heading: str  # follows the agent's name, and precedes the tool's
+    heading: str  # follows the agent's name, and precedes the subject
     explanation: str = ""
     approve: str = "Approve"
     reject: str = "Reject"
@@ -39,6 +43,10 @@ LABELS = {
         "has reached the cost limit", approve="Continue", reject="Stop here", takes_reason=False
     ),
 }
+# Calls to the engine's own tools, whose names mean nothing to the user.
+DRAFT_LABELS = ApprovalLabels("asks you to approve a draft for")
+PHASE_LABELS = ApprovalLabels("asks to go on with")
+TRANSFER_LABELS = ApprovalLabels("wants to hand the conversation to")
 # Approvals that are not about a tool call.
 GUARD_LABELS = ApprovalLabels("is held by a guard", approve="Let it through")
 STEP_LABELS = ApprovalLabels("waits for your approval to start")
@@ -46,6 +54,12 @@ REMOTE_LABELS = ApprovalLabels(
     "may not have received its request",
     "The worker was lost before this remote agent confirmed it, so its work may already be under way.",
     "Send it again",
+    "Do not repeat",
+)
+REMOTE_REPEAT_LABELS = ApprovalLabels(
+    "is about to be called again",
+    "The session that this one was forked from has already called this remote agent.",
+    "Call it again",
     "Do not repeat",
 )
 
@@ -64,6 +78,7 @@ class PendingItem:
     tool: str = ""
     arguments: dict[str, Any] = field(default_factory=dict)
     text: str = ""
+    is_start: bool = False
     has_parameters: bool = False
     held_seq: int = 0  # the message or reply that a guard holds, of which `text` has only the start
 
@@ -82,24 +97,47 @@ class PendingItem:
         return int(self.id[1:])
 
     @property
-    def labels(self) -> ApprovalLabels | None:
-        """None if the item is a question."""
-        if self.kind == "approval" and not self.tool:
-            return GUARD_LABELS if self.text else STEP_LABELS
-        if self.kind == "unknown_outcome" and not self.tool:
-            return REMOTE_LABELS
-        return LABELS.get(self.kind)
+    def is_checkpoint(self) -> bool:
+        return self.tool == COMPLETE_PHASE
 
     @property
-    def argument_rows(self) -> list[tuple[str, str, int]]:
-        """Each argument's name, the start of its value, and the number of characters that were cut off.
+    def labels(self) -> ApprovalLabels | None:
+        """None if the item is a question."""
+        if not self.tool:
+            without_tool = {
+                "approval": GUARD_LABELS if self.text and not self.is_start else STEP_LABELS,
+                "unknown_outcome": REMOTE_LABELS,
+                "repeat": REMOTE_REPEAT_LABELS,
+            }
+            return (LABELS | without_tool).get(self.kind)
+        if self.is_checkpoint:
+            return DRAFT_LABELS if self.fields else PHASE_LABELS
+        return TRANSFER_LABELS if self.tool == TRANSFER else LABELS.get(self.kind)
 
-        An argument that is an object gets a row for each of its fields.
-        """
-        rows = []
-        for name, value in self.arguments.items():
-            fields = {f"{name} › {k}": each for k, each in value.items()} if isinstance(value, dict) else {}
-            for label, each in (fields or {name: value}).items():
-                text = as_text(each)
-                rows.append((label, text[:MAX_ARGUMENT_LENGTH], max(0, len(text) - MAX_ARGUMENT_LENGTH)))
-        return rows
+    @property
+    def subject(self) -> str:
+        """The tool, the checkpoint's skill, or the agent that would take over."""
+        named_by = {COMPLETE_PHASE: "skill_name", TRANSFER: "agent_name"}.get(self.tool)
+        return str(self.arguments.get(named_by, "")) if named_by else self.tool
+
+    @property
+    def fields(self) -> Any:
+        """What the user approves: a checkpoint's draft, or a call's arguments."""
+        if self.is_checkpoint:
+            return self.arguments.get("result")
+        return None if self.tool == TRANSFER else self.arguments
+
+    @property
+    def fields_html(self) -> SafeString:
+        return as_fields(self.fields, with_json=False)
+
+    @property
+    def is_editable(self) -> bool:
+        if self.is_checkpoint:
+            return bool(self.fields)
+        return bool(self.tool and self.arguments) or self.has_parameters
+
+    @property
+    def is_long(self) -> bool:
+        source, _ = json_excerpt(self.fields)
+        return len(source) + len(self.text) > SHORT_LENGTH or source.count("\n") > SHORT_LINES

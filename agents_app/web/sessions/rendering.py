@@ -181,11 +181,14 @@ class PageContext:
 
     @property
     def fork_point(self) -> int:
-        """The first event that a fork from the selection would not keep. For a call, that is its outcome."""
+        """The first event that a fork from the selection would not keep. For a call, that is its outcome.
+
+        With nothing selected it is the event at the playhead, and only a live page forks from the end.
+        """
         span = self.selected_span
         if span and span.end and self.trace.ended_by.get(span.end) is span:
             return span.end
-        return self.selected or self.trace.seq + 1
+        return self.selected or self.trace.seq + self.is_live
 
     def is_selected(self, seq: int) -> bool:
         """Whether to highlight an event. A call and its outcome are highlighted together."""

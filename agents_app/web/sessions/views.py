@@ -118,14 +118,17 @@ def poll(request: HttpRequest, session: Session) -> HttpResponse:
 @with_session
 def send(request: HttpRequest, session: Session) -> HttpResponse:
     text, answers = _posted_text(request, "text"), request.POST.get("answers") or None
-    commands.send(session.pk, text, answers, by=person_of(request))
+    expects = request.POST["expects"].split() if "expects" in request.POST else None
+    commands.send(session.pk, text, answers, by=person_of(request), expects=expects)
     return no_content()
 
 
 @require_POST
 @with_session
 def stop(request: HttpRequest, session: Session) -> HttpResponse:
-    commands.stop(session.pk, by=person_of(request))
+    """Stop the turns of queued messages too, unless asked not to. Otherwise the team would work on."""
+    command = commands.stop if "keep_queue" in request.POST else commands.stop_all
+    command(session.pk, by=person_of(request))
     return no_content()
 
 

@@ -1,8 +1,10 @@
-// Sends a message on Enter. Once the server has accepted a command, clears the message box and closes its dialog or menu.
+// Writing to a session: Enter sends, an accepted message leaves its box, and a late one never lands on something else.
 
 const IME_KEY = 229; // Safari ends a composition before the keydown of the Enter that confirmed it.
 
-export function sendOnEnter(event) {
+const sending = new WeakMap(); // by form, the text that is on its way
+
+function sendOnEnter(event) {
   const box = event.target;
   if (event.key !== "Enter" || event.shiftKey || !box.matches(".composer textarea")) return;
   if (event.isComposing || event.keyCode === IME_KEY) return;
@@ -10,23 +12,97 @@ export function sendOnEnter(event) {
   if (box.value.trim()) box.form.requestSubmit();
 }
 
-export function setUpComposer(view) {
-  view.on("keydown", sendOnEnter);
+/** What the session page and the inbox share. `on` adds a listener to the document. */
+export function setUpAnswering(on) {
+  on("keydown", sendOnEnter);
 
-  const sent = new WeakMap();
-  view.on("htmx:before:request", ({ target }) => {
-    if (target.matches(".composer")) sent.set(target, target.elements.text.value);
+  // After the first click of a double click, the next card's Approve may be under the pointer.
+  on("click", (event) => event.detail > 1 && event.target.closest(".pending-item button") && event.stopPropagation(), { capture: true });
+
+  on("htmx:before:request", ({ target }) => target.matches(".composer") && sending.set(target, target.elements.text.value));
+
+  // An update may have removed the control by now, and htmx then sends the event to the document.
+  on("htmx:finally:request", ({ detail: { ctx } }) => {
+    const [control, text] = [ctx.sourceElement, sending.get(ctx.sourceElement)];
+    sending.delete(control);
+    if (ctx.response?.status !== 204) return;
+    // Text that was typed while the request was under way stays, as the start of the next message.
+    const box = text === undefined ? null : control.elements.text;
+    if (box?.value.startsWith(text)) box.value = box.value.slice(text.length);
+    control.closest("#session-dialog")?.close();
   });
 
-  view.on("htmx:after:request", ({ target, detail }) => {
-    if (detail.ctx.response?.status !== 204) return;
-    if (target.matches(".composer")) {
-      // Text that was typed while the request was under way stays, as the start of the next message.
-      const box = target.elements.text;
-      if (box.value.startsWith(sent.get(target))) box.value = box.value.slice(sent.get(target).length);
+  // An error in a dialog is about what was submitted, so it goes when that is changed.
+  on("input", ({ target }) => {
+    const form = target.closest("#session-dialog form");
+    if (!form) return;
+    form.querySelector(".refusal")?.replaceChildren();
+    target.closest(".field")?.querySelector(".errorlist")?.remove();
+    target.removeAttribute("aria-invalid");
+  });
+}
+
+export function setUpComposer(view) {
+  const on = (type, listener, options) => view.on(type, listener, document, options);
+  const composer = () => view.querySelector("#composer");
+  const cardBoxes = new Set(); // the boxes of questions' cards that have been typed in
+  let expects = null; // the ids that the message would have settled when its first character was typed
+  let settled = null; // those that the last message did settle, which the page may not have heard yet
+
+  function current() {
+    const ids = composer().elements.expects.value;
+    return ids === settled ? "" : ids;
+  }
+
+  // Keeps the text of a card that has gone, and shows whether the session has moved on from the message.
+  function review() {
+    const form = composer();
+    if (!form) return;
+    const box = form.elements.text;
+    for (const other of cardBoxes) {
+      if (other.isConnected || sending.has(other.form)) continue;
+      cardBoxes.delete(other);
+      if (!other.value.trim()) continue;
+      box.value = [box.value, other.value].filter(Boolean).join("\n");
+      expects = other.form.elements.answers.value;
     }
-    target.closest("dialog")?.close();
-    target.closest("details")?.removeAttribute("open");
-    view.dispatchEvent(new CustomEvent("session:command-accepted", { detail: { source: target } }));
+    if (sending.has(form) || form.closest("[hidden]")) return;
+    const questions = form.dataset.questions.match(/\S+/g) ?? [];
+    if (!box.value.trim()) expects = null;
+    // A message that was begun before a question answers it, as it would have from the queue.
+    else if (expects === null || (expects === "" && questions.length)) expects = current();
+    view.toggleAttribute("data-late", expects !== null && expects !== current() && !questions.includes(expects));
+  }
+
+  setUpAnswering(on);
+  view.on("session:updated", review);
+
+  view.on("beforeinput", ({ target }) => {
+    const replacesAll = target.id === "message" && target.selectionEnd - target.selectionStart === target.value.length;
+    if (replacesAll) expects = null;
+  });
+
+  view.on("input", ({ target }) => {
+    if (target.matches(".pending-item textarea")) cardBoxes.add(target);
+    review();
+  });
+
+  view.on("click", ({ target }) => {
+    if (!target.closest("#send-late")) return;
+    expects = current();
+    composer().requestSubmit();
+  });
+
+  view.on("htmx:config:request", ({ target, detail }) => {
+    if (target === composer()) detail.ctx.request.body.set("expects", (expects ??= current()));
+  });
+
+  on("htmx:finally:request", ({ detail: { ctx } }) => {
+    if (ctx.response?.status === 204) {
+      if (ctx.sourceElement === composer()) [settled, expects] = [expects, null];
+      if (view.contains(ctx.sourceElement)) ctx.sourceElement.closest("details")?.removeAttribute("open");
+      view.dispatchEvent(new CustomEvent("session:command-accepted", { detail: { source: ctx.sourceElement } }));
+    }
+    review();
   });
 }

@@ -40,7 +40,7 @@ class SessionView extends HTMLElement {
     this.on("session:command-accepted", ({ detail }) => detail.source.closest(RATING_FORMS) && this.#markOwnRatings());
     this.on("htmx:after:settle", ({ target }) => target.matches("dialog:not([open])") && target.showModal());
     this.on("htmx:config:request", ({ target, detail }) => {
-      const [selectedText] = `${getSelection()}`.trim().split("\n");
+      const selectedText = `${getSelection()}`.trim().replace(/\s+/g, " ");
       if (selectedText && target.matches("[data-searches]")) detail.ctx.request.body.set("q", selectedText.slice(0, MAX_SEARCH_LENGTH));
     });
     for (const setUp of [setUpComposer, setUpFocus, setUpAutoscroll]) setUp(this);
@@ -64,8 +64,8 @@ class SessionView extends HTMLElement {
   }
 
   // addEventListener, for as long as this element is in the document.
-  on(type, listener, target = this) {
-    target.addEventListener(type, listener, { signal: this.#lifetime.signal });
+  on(type, listener, target = this, options = {}) {
+    target.addEventListener(type, listener, { ...options, signal: this.#lifetime.signal });
   }
 
   // Changes some of the view's parameters. An empty value removes its parameter. Back undoes each change that the user makes,

@@ -14,7 +14,9 @@ def cast(server, provider):
     def start(*agents, tools=(), state=None, **scripts):
         models = {each["name"]: f"{each['name']}-{uuid4().hex[:8]}" for each in agents}
         provider.scripts.update({models[name]: script for name, script in scripts.items()})
-        members = [{**each, "model": f"openai/{models[each['name']]}"} for each in agents]
+        members = [
+            each if "kind" in each else {**each, "model": f"openai/{models[each['name']]}"} for each in agents
+        ]
         session = server.start_session(team(*members, tools=tools, name=uuid4().hex, state=state or {}))
         session.models = models
         return session

@@ -29,7 +29,7 @@ def test_a_run_is_watched_answered_and_approved_and_equals_a_fresh_load(page, tr
     expect(watcher.box).to_have_attribute("placeholder", "Answer booker")
     watcher.send("window")
     watcher.box.fill("half a thought")
-    watcher.press("Edit arguments")
+    watcher.press("Edit")
     watcher.dialog.get_by_label("seat").fill("aisle")
     watcher.press("Approve with these")
     expect(watcher.dialog).to_be_hidden()

@@ -1,13 +1,15 @@
 import pytest
 
 from agents_app.engine.effects import ModelReply, RawCall, Usage
+from agents_app.models import Person
 from agents_app.runtime.sessions import commands
 from agents_app.web.history import inbox
 from tests.support.histories import answered, asking, desk, paying
 from tests.support.remote_teams import ASK, RAIL
 from tests.support.session_pages import SessionPage, text_of
 from tests.support.simulation import Simulation
-from tests.support.teams import agent, team
+from tests.support.skills import carry, files
+from tests.support.teams import agent, finish, say, schema, team, use
 
 pytestmark = pytest.mark.django_db
 
@@ -22,7 +24,7 @@ def test_the_inbox_has_every_pending_item_in_three_queries(client, store, django
     with django_assert_num_queries(3):  # One asks whether accounts exist.
         response = client.get("/inbox/")
     assert len(keys(response)) == inbox.count() == 3
-    for words in ("<strong>Which</strong> &lt;i&gt;", "<dd>&lt;script&gt;</dd>", "500 more characters"):
+    for words in ("<strong>Which</strong> &lt;i&gt;", ">&lt;script&gt;</span>", "Read it in full"):
         assert words in response.text
 
 
@@ -31,9 +33,9 @@ def test_updates_mark_what_was_settled_and_add_only_what_is_new(client, store, d
     first, second = keys(client.get("/inbox/"))
     commands.decide(session.pk, first.partition("-")[2], True)
     question = store(asking())
-    with django_assert_num_queries(4):
+    with django_assert_num_queries(6):
         news = client.post("/inbox/news/", {"shown": [first, second, '"], body']})
-    assert news.context["settled"] == [first]
+    assert news.context["settled"] == [inbox.Outcome(first, "approved", "ok")]
     assert [card.session for card in news.context["cards"]] == [question]
 
 
@@ -50,7 +52,7 @@ def test_a_deleted_sessions_card_is_settled(client, store):
     session = store(asking())
     shown = keys(client.get("/inbox/"))
     commands.delete(session.pk)
-    assert client.post("/inbox/news/", {"shown": shown}).context["settled"] == shown
+    assert "the session was deleted" in client.post("/inbox/news/", {"shown": shown}).text
 
 
 def test_a_request_that_a_remote_member_may_have_is_put_as_on_its_own_page(client, store):
@@ -69,3 +71,45 @@ def test_a_cost_limit_asks_whether_to_go_on(client, store):
     html = client.get("/inbox/").text
     assert "This session has cost $2" in html
     assert ">Continue</button>" in html
+
+
+@pytest.mark.parametrize(
+    ("settle", "words"),
+    [
+        (
+            lambda pk, id, by: commands.decide(pk, id, True, arguments={"to": "Bo"}, by=by),
+            "Edited and approved by ada",
+        ),
+        (lambda pk, id, by: commands.decide(pk, id, False, "Too dear.", by=by), "Rejected by ada Too dear."),
+        (lambda pk, id, by: commands.send(pk, "Not <now>.", by=by), "Rejected by ada Not <now>."),
+        (lambda pk, id, by: commands.stop(pk, by=by), "Withdrawn, because the turn was stopped by ada"),
+    ],
+)
+def test_a_settled_card_says_how_and_by_whom(client, store, settle, words):
+    session = store(paying("Ada"))
+    (key,) = keys(client.get("/inbox/"))
+    client.force_login(ada := Person.objects.create(username="ada"))
+    settle(session.pk, key.partition("-")[2], ada)
+    assert text_of(client.post("/inbox/news/", {"shown": [key]}).text) == words
+
+
+def test_a_card_has_the_messages_that_led_to_it(client, store):
+    scripts = {
+        "lead": [say("Hello."), use("booker", request="Book"), use("pay", to="Ada")],
+        "booker": [say("Cabin?"), finish(result="ok")],
+    }
+    store(Simulation(desk(), scripts).say("Hi").say("Book a seat").say("Economy"))
+    assert "Message Book a seat Latest answer Economy to Ada" in text_of(client.get("/inbox/").text)
+
+
+def test_a_checkpoint_reads_as_a_draft_to_approve(client, store):
+    phases = [{"name": "draft", "collect": schema(to="string"), "confirm": True}, {"name": "send"}]
+    skill = carry(files("mail", {"preload": True, "phases": phases}))
+    draft = use("complete_phase", skill_name="mail", result={"to": "Ann"})
+    run = Simulation(team(agent("clerk", skills=["mail"]), skills=[skill]), {"clerk": [draft]}).say("Write")
+    page = SessionPage(client, store(run))
+    for shown in (text_of(client.get("/inbox/").text), page.read("pending")):
+        assert "clerk asks you to approve a draft for mail" in shown
+        assert "to Ann Approve Edit Reject…" in shown
+        assert "complete_phase" not in shown
+        assert "skill_name" not in shown

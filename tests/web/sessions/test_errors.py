@@ -43,7 +43,7 @@ def test_a_cut_result_and_a_trimmed_history_are_shown(show):
 
 def test_a_lost_worker_and_an_unknown_outcome_are_shown(show):
     page = show(Simulation(SOLO, {"lead": [use("act")]}).send("Go.").perform().crash())
-    assert "act() interrupted The worker was lost, and another resumed the session." in page.read()
+    assert "act() interrupted, but may have taken effect The worker was lost, and another" in page.read()
     assert "The outcome of act is unknown." in page.read()
     assert page.read("pending").endswith("it may already have taken effect. Run it again Do not repeat…")
 

@@ -65,7 +65,7 @@ def test_a_held_reply_is_said_only_once_it_is_let_through(show):
     run = guarded({"at": "output", "matches": "wet", "action": "confirm"}, say("Very wet."))
     page = show(run)
     assert "Very wet." not in page.read()
-    assert "Very wet. Read it in full Let it through" in page.read("pending")
+    assert "Very wet. Let it through Reject… Read it in full" in page.read("pending")
     assert "Reject what a guard held" in page.get("reject", next(iter(run.state.pending))).text
     assert show(run.decide(True)).read().endswith("You approved what a guard held. lead Very wet.")
 

@@ -81,8 +81,8 @@ def test_a_refused_message_says_why(show, length, reason):
 def test_the_first_decision_wins(approval):
     page, pending = approval
     assert page.post("reject", pending, reason="Too dear.").status_code == 204
-    assert "already been answered" in page.post("approve", pending).text
-    assert "already been answered" in page.get("edit_arguments", pending).text
+    assert "already been rejected" in page.post("approve", pending).text
+    assert "already been rejected" in page.get("edit_arguments", pending).text
     assert page.read().endswith("You rejected pay. Too dear.")
 
 

@@ -21,9 +21,9 @@ def open_pending(state: State, pending: Pending) -> None:
     (pending.call or pending.frame).busy = True
 
 
-def settle_pending(state: State, pending_id: str) -> Pending:
+def settle_pending(state: State, pending_id: str, cause: Event) -> Pending:
     pending = state.pending.pop(pending_id)
-    state.settled.add(pending_id)
+    state.settled[pending_id] = cause
     (pending.call or pending.frame).busy = False
     state.turn.status = "running"
     return pending
@@ -41,13 +41,13 @@ def subtree(state: State, root: Frame) -> list[Frame]:
     return [frame for frame in state.open_frames.values() if root in frame.lineage()]
 
 
-def close(state: State, frames: Iterable[Frame], closing: Closing) -> None:
+def close(state: State, frames: Iterable[Frame], closing: Closing, cause: Event) -> None:
     """Mark frames to be unwound. Their work in flight is dropped at once, so a late result is ignored."""
     closed = set(frames)
     for frame in closed:
         frame.closing = closing
     for pending in [pending for pending in state.pending.values() if pending.frame in closed]:
-        settle_pending(state, pending.id)
+        settle_pending(state, pending.id, cause)
     abandon_work(state, closed)
     state.turn.status = "running"
 

@@ -104,7 +104,7 @@ def items_listed(event: events.ItemsListed, state: State, time: datetime) -> Non
 def loop_exited(event: events.LoopExited, state: State, time: datetime) -> None:
     frame = state.frames[event.frame]
     inside = subtree(state, state.frames[event.loop])
-    close(state, inside, Closing("interrupted", f"{frame.agent} ended the loop."))
+    close(state, inside, Closing("interrupted", f"{frame.agent} ended the loop."), event)
     for caller in set(frame.lineage()).intersection(inside):
         caller.closing = Closing("done")
 

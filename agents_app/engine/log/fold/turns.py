@@ -36,8 +36,10 @@ def forked(event: events.Forked, state: State, time: datetime) -> None:
     state.in_flight.clear()
     remote.forget_jobs(state)
     for frame in state.open_frames.values():
+        # An approval to repeat a call holds for one session only.
+        state.gates.pop(frame.repeat_gate, None)
         for call in frame.calls:
-            call.is_repeat = False  # An approval to repeat a call holds for one session only.
+            call.is_repeat = False
         _withdraw_approvals(frame, event.stood_in)
     for pending in state.pending.values():
         if pending.call and pending.kind != "unknown_outcome":
@@ -83,7 +85,7 @@ def turn_ended(event: events.TurnEnded, state: State, time: datetime) -> None:
 @handle.register
 def turn_failing(event: events.LimitReached | events.TurnAborted, state: State, time: datetime) -> None:
     state.turn.closing = Closing("failed", event.reason)
-    close(state, state.open_frames.values(), Closing("interrupted", event.reason))
+    close(state, state.open_frames.values(), Closing("interrupted", event.reason), event)
 
 
 @handle.register
@@ -95,11 +97,11 @@ def message_received(event: events.MessageReceived, state: State, time: datetime
     rejected = [state.pending[pending_id] for pending_id in event.rejects]
     refuses_budget = any(pending.kind == "budget" for pending in rejected)
     if event.answers:
-        _answer(state, event.answers, prompt)
+        _answer(state, event, prompt)
     for pending in rejected:
-        _store_decision(state, settle_pending(state, pending.id), Decision(False, event.text))
+        _store_decision(state, settle_pending(state, pending.id, event), Decision(False, event.text))
     if refuses_budget:
-        _stop(state, OVER_BUDGET)
+        _stop(state, OVER_BUDGET, event)
     # If no model will read the message as an answer or as a rejection's reason, it starts the next turn.
     if refuses_budget or (not event.answers and all(pending.gate for pending in rejected)):
         state.queue.append(prompt)
@@ -110,21 +112,20 @@ def message_received(event: events.MessageReceived, state: State, time: datetime
 
 @handle.register
 def message_delivered(event: events.MessageDelivered, state: State, time: datetime) -> None:
-    assert event.answers
     prompt = state.queue.popleft()
     state.turn.contributors.add(prompt.by)
-    _answer(state, event.answers, prompt)
+    _answer(state, event, prompt)
     _reset_limits(state, time)
 
 
 @handle.register
 def approval_decided(event: events.ApprovalDecided, state: State, time: datetime) -> None:
-    pending = settle_pending(state, event.pending)
+    pending = settle_pending(state, event.pending, event)
     if pending.kind == "budget":
         if event.approved:
             state.approved_cost = state.usage.known_cost
         else:
-            _stop(state, OVER_BUDGET)
+            _stop(state, OVER_BUDGET, event)
         return
     if event.reason or event.arguments is not None:  # A bare yes or no does not steer the turn.
         state.turn.contributors.add(event.by)
@@ -138,13 +139,13 @@ def approval_decided(event: events.ApprovalDecided, state: State, time: datetime
 
 @handle.register
 def stop_requested(event: events.StopRequested, state: State, time: datetime) -> None:
-    _stop(state, "The person stopped the turn.")
+    _stop(state, "The person stopped the turn.", event)
 
 
 @handle.register
 def task_cancelled(event: events.TaskCancelled, state: State, time: datetime) -> None:
     frame, reason = state.frames[event.frame], "The person cancelled this task."
-    close(state, subtree(state, frame), Closing("interrupted", reason))
+    close(state, subtree(state, frame), Closing("interrupted", reason), event)
     frame.closing = Closing("declined", reason)
 
 
@@ -199,8 +200,9 @@ def _reassign_contributors(state: State, by: str) -> None:
         state.turn.contributors = {by}
 
 
-def _answer(state: State, question: str, prompt: Prompt) -> None:
-    frame = settle_pending(state, question).frame
+def _answer(state: State, message: events.MessageReceived, prompt: Prompt) -> None:
+    assert message.answers
+    frame = settle_pending(state, message.answers, message).frame
     prompt.frame, prompt.branches = frame.id, frame.branches
     frame.thread.items.append(prompt)
     frame.round = frame.previous_round = None
@@ -219,9 +221,9 @@ def _store_decision(state: State, pending: Pending, decision: Decision) -> None:
         (pending.call or pending.frame).decision = decision
 
 
-def _stop(state: State, reason: str) -> None:
+def _stop(state: State, reason: str, cause: events.Event) -> None:
     state.turn.closing = Closing("interrupted", reason)
-    close(state, state.open_frames.values(), state.turn.closing)
+    close(state, state.open_frames.values(), state.turn.closing, cause)
 
 
 def _reset_limits(state: State, time: datetime) -> None:

@@ -91,6 +91,8 @@ def approval_requested(event: events.ApprovalRequested, seq: int, trace: Trace) 
     if event.kind == "unknown_outcome":
         why = "The worker was lost while it ran, so it may have taken effect."
         yield sentence(f"The outcome of {what} is unknown.", ALWAYS, "wait", why)
+    elif event.kind == "repeat" and not event.call:
+        yield sentence(f"The original session has already called {trace.entry(seq).agent}.", ALWAYS, "wait")
     elif event.kind == "repeat":
         yield sentence(f"The original session has already run {what} with these arguments.", ALWAYS, "wait")
     elif reason := next((each for each in event.reasons if each.code in ("unapproved", "doubtful")), None):

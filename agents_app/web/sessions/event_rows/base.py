@@ -67,7 +67,7 @@ def approval_subject(wait: Span, trace: Trace) -> str:
         return "the checkpoint" if wait.call.name == COMPLETE_PHASE else toolset.called_name(wait.call)
     requested = trace.entry(wait.start).event
     if isinstance(requested, events.ApprovalRequested):
-        if requested.kind == "unknown_outcome":
+        if requested.kind in ("unknown_outcome", "repeat"):
             return f"the request to {wait.frame.agent}"
         if requested.gate:
             return "what a guard held"

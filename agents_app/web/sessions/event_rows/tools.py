@@ -37,7 +37,7 @@ def tool_started(event: events.ToolStarted, seq: int, trace: Trace) -> Rows:
     elif isinstance(outcome, events.Forked):
         yield row(VERBOSE, detail="unfinished when the session was forked")
     elif not isinstance(outcome, events.CallFinished):
-        yield row(tone="wait", detail="interrupted")
+        yield row(tone="wait", detail="interrupted, but may have taken effect")
     elif outcome.error is None:
         yield row(tone="ok", detail=preview(outcome.result, 60))
     else:

@@ -1,7 +1,7 @@
 """Rows for the session, its turns and what the user does."""
 
 from agents_app.engine.log import events
-from agents_app.engine.text import counted
+from agents_app.engine.text import counted, join_names
 from agents_app.engine.trace.spans import Trace
 from agents_app.web.figures import dollars, preview
 from agents_app.web.sessions.event_rows.base import (
@@ -64,11 +64,15 @@ def turn_ended(event: events.TurnEnded, seq: int, trace: Trace) -> Rows:
 @rows_for.register
 def limit_reached(event: events.LimitReached, seq: int, trace: Trace) -> Rows:
     yield sentence("A limit was reached.", VERBOSE, "bad", event.reason)
+    if warning := _cut_off(seq, trace):
+        yield sentence(warning, ALWAYS, "wait")
 
 
 @rows_for.register
 def turn_aborted(event: events.TurnAborted, seq: int, trace: Trace) -> Rows:
     yield sentence("Retinue aborted the turn.", VERBOSE, "bad", event.reason)
+    if warning := _cut_off(seq, trace):
+        yield sentence(warning, ALWAYS, "wait")
 
 
 @rows_for.register
@@ -124,7 +128,12 @@ def approval_decided(event: events.ApprovalDecided, seq: int, trace: Trace) -> R
 
 @rows_for.register
 def stop_requested(event: events.StopRequested, seq: int, trace: Trace) -> Rows:
-    yield _user_action(event, "stopped the turn.")
+    if isinstance(trace.entry(seq - 1).event, events.TurnStarted):
+        why = "No agent has answered the message. It stays in the conversation."
+        yield _user_action(event, "stopped the turn before it began.", detail=why)
+        return
+    queue = "The queued message starts the next turn." if _queue_goes_on(seq, trace) else ""
+    yield _user_action(event, "stopped the turn.", detail=f"{_cut_off(seq, trace)} {queue}".strip())
 
 
 @rows_for.register
@@ -134,7 +143,7 @@ def retry_requested(event: events.RetryRequested, seq: int, trace: Trace) -> Row
 
 @rows_for.register
 def task_cancelled(event: events.TaskCancelled, seq: int, trace: Trace) -> Rows:
-    yield _user_action(event, f"cancelled the task of {trace.entry(seq).agent}.")
+    yield _user_action(event, f"cancelled the task of {trace.entry(seq).agent}.", detail=_cut_off(seq, trace))
 
 
 @rows_for.register
@@ -145,6 +154,29 @@ def holder_chosen(event: events.HolderChosen, seq: int, trace: Trace) -> Rows:
 @rows_for.register
 def memory_cleared(event: events.MemoryCleared, seq: int, trace: Trace) -> Rows:
     yield _user_action(event, f"cleared the memory of {event.delegate}.")
+
+
+def _cut_off(seq: int, trace: Trace) -> str:
+    """A warning about the tools and remote agents that were at work when the event at `seq` dropped them."""
+    dropped = (span for span in trace.turn_at(seq).descendants() if span.end == seq)
+    names = [
+        span.call.name if span.call else span.frame.agent
+        for span in dropped
+        if span.kind in ("tool", "remote")
+    ]
+    if not names:
+        return ""
+    listed = join_names(list(dict.fromkeys(names)), 5)
+    return f"{listed} had already started, and may have taken effect. Nothing is undone."
+
+
+def _queue_goes_on(seq: int, trace: Trace) -> bool:
+    """Whether a message was queued at the Stop at `seq`, and its own turn was not stopped with that one."""
+    state, number = trace.state, trace.turn_at(seq).number
+    if number == len(state.turns):
+        return bool(state.queue) and state.queue[0].seq < seq
+    following = state.turns[number]
+    return following.prompt.seq < seq and not (following.status == "stopped" and following.root is None)
 
 
 def _user_action(event: events.UserEvent, text: str, detail: str = "") -> Row:

@@ -41,6 +41,9 @@ def composer_context(page: PageContext) -> dict[str, Any]:
         "recipient": recipient,
         "hue": page.hue(recipient),
         "placeholder": _placeholder(state, recipient),
+        "expects": " ".join(state.settled_by_message),
+        "questions": " ".join(question.id for question in state.questions),
+        "late_action": _late_action(state, recipient),
         "suggestions": scripted.suggestions(spec.model_of(agent), recipient) if agent and can_suggest else [],
         "tasks": [
             frame for frame in state.open_frames.values() if frame.mode == "task" and not frame.closing
@@ -68,3 +71,12 @@ def _placeholder(state: State, recipient: str) -> str:
     if state.pending:
         return f"Message {recipient} instead; this rejects what waits above"
     return f"Message {recipient}; it is queued for the next turn" if state.in_turn else f"Message {recipient}"
+
+
+def _late_action(state: State, recipient: str) -> str:
+    """The label of the button that sends a late message after all, which says what the message will do."""
+    if state.questions:
+        return f"Answer {recipient} with it"
+    if state.awaits_budget:
+        return "Stop the turn and send it"
+    return "Send it as a rejection" if state.pending else "Send it as a new message"
