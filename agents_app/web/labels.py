@@ -24,7 +24,7 @@ MODES = {
 STEP_MODES = {  # The same modes, for a step of a workflow.
     "single_turn": Term(MODES["single_turn"].label, "Gets only its input. Never talks to the user."),
     "task": Term(MODES["task"].label, "Gets only its input, and asks what it needs."),
-    "chat": Term("shares the conversation", "Sees what was said before it, and speaks to the user."),
+    "chat": Term("shares the conversation", "Sees what was said, and speaks to the user."),
 }
 
 TOOL_KINDS = {"http": "HTTP", "mcp": "MCP", "python": "Python", "fixed": "Stand-in", "builtin": "Built in"}

@@ -14,6 +14,7 @@ from tests.support.server import Server
 from tests.support.teams import agent, team, tool, workflow
 
 TARGETS_MS = {20: 150, 200: 600}
+START_UP_MS = 15_000
 INSTRUCTION = "Read {session.message}, look up what it needs, and answer in a few sentences. " * 5
 
 # Both times start when the request is sent, and so leave out the pause that autosave waits for after a key.
@@ -68,6 +69,8 @@ def main():
         chromium() as browser,
         tab(browser, server.url) as page,
     ):
+        # The server imports LiteLLM in the background as it starts, which would slow the first edits.
+        page.wait_for_timeout(START_UP_MS)
         for size, target in TARGETS_MS.items():
             page.goto(f"/teams/{server.api('/teams', large_team(size))['id']}/")
             page.goto(page.locator("[data-agent=critic_0]").get_attribute("href"))

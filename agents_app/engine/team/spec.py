@@ -207,6 +207,9 @@ class Delegation(Spec):
         return self.rules.get(delegate) or Rule()
 
 
+NO_DELEGATION = Delegation()  # Agents share it. As a plain default, it would be deep-copied for each.
+
+
 class Guard(Spec):
     at: Annotated[Literal["input", "output", "tool"], STRIPPED]
     """What the agent is sent, what it says, or the arguments of its calls."""
@@ -318,7 +321,7 @@ class AgentSpec(Spec):
     """For an a2a agent: its address, or that of its card."""
     timeout: Annotated[float, Field(gt=0, le=86_400)] = 1800
     """For a remote agent: seconds until a request is given up."""
-    delegation: Delegation = Delegation()
+    delegation: Delegation = Field(default_factory=lambda: NO_DELEGATION)
     """Its rules for delegating."""
     guards: Guards = []
     hooks: Hooks = Hooks()

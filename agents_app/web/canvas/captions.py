@@ -129,7 +129,7 @@ def _equipment(agent: AgentSpec, gated_tools: set[str]) -> Iterator[str]:
     tools = [name for name in agent.tools if name != EXIT_LOOP]
     gated = len(gated_tools.intersection(tools))
     if len(tools) == 1:
-        yield f"{tools[0]} needs approval" if gated else tools[0]
+        yield f"{tools[0]}, with approval" if gated else tools[0]
     elif tools:
         yield counted(len(tools), "tool") + (f", {gated} with approval" if gated else "")
     if agent.skills:

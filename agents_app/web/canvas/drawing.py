@@ -94,6 +94,7 @@ class DrawnPlus:
     label: str
     url: str
     is_quiet: bool
+    handle: None = None  # The template asks every stop, and is slow to find an attribute missing.
 
 
 class DrawnEdge(NamedTuple):

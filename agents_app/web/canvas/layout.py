@@ -16,14 +16,15 @@ from agents_app.web.canvas.shapes import Block, Box, Edge, EdgeStyle, Handle, La
 from agents_app.web.canvas.tree import Node
 
 CARD_WIDTH, CARD_HEIGHT = 184, 52
-CARD_PADDING = 20
+NOTE_WIDTH = 180  # as `text_width` counts. A note's type is smaller, so this much fits inside a card.
+MAX_NOTE_LINES = 4
 LINE = 16  # the height of a line of small text
 LABEL = 18  # the height of a label
 CHIP = 24  # the height of a chip, a pill or a heading
 PLUS = 24
 LETTER = 6.8  # the width of a letter of small text, in the widest of the usual fonts
 MAX_TEXT_WIDTH = 480
-STATUS_WIDTH = 56  # beside a heading, for words such as “round 2” or “changed”
+STATUS_WIDTH = 44  # beside a heading, for words such as “round 2” or “changed”
 
 STEP_GAP = 38  # between two steps
 END_GAP = 24  # before the first step and after the last
@@ -140,16 +141,16 @@ class _Layout:
         name, caption = node.agent.name, self.words[node.agent.name]
         width = text_width(caption.title + caption.note) + 44
         block = Block(starts_with_line=True)
-        block.add(Handle(-PLUS // 2 - width, 0, width, CHIP, name, "tag"))
+        block.add(Handle(-PLUS // 2 - width, 0, width, CHIP, name, "tag", caption.note))
         self._add_steps(block, name, list(self._below(node).values()), has_exit=node.is_in_flow)
         block.parts.append(Box(-block.left - 8, 0, block.width + 16, block.height - 4, name, is_quiet=True))
         return block
 
     def _fork(self, node: Node) -> Block:
         agent, caption = node.agent, self.words[node.agent.name]
-        width = text_width(caption.title + caption.detail + caption.note) + 52
+        width = text_width(caption.title + caption.detail + agent.name + caption.note) + 52
         block = Block(inlet=(-width // 2, CHIP // 2))
-        block.add(Handle(-width // 2, 0, width, CHIP, agent.name, "chip"))
+        block.add(Handle(-width // 2, 0, width, CHIP, agent.name, "chip", caption.note))
         block.add(_plus((width + PLUS) // 2 + 2, CHIP // 2, False, f"inside:{agent.name}"))
         lanes = []
         for name, step in self._below(node).items():
@@ -185,14 +186,17 @@ class _Layout:
             side = -body.left - DETOUR
             way_back = [body.outlet, (side, body.outlet[1]), (side, body.inlet[1]), body.inlet]
             body.add(Edge(way_back, "back", has_arrow=True, follows=name))
-        words = max(text_width(caption.title + caption.detail) + STATUS_WIDTH, text_width(caption.note)) + 30
+        words = (
+            max(text_width(caption.title + caption.detail + name) + STATUS_WIDTH, text_width(caption.note))
+            + 30
+        )
         left = max(body.left + DETOUR, words // 2, CARD_WIDTH // 2 + BOX_PADDING)
         right = max(body.right + BOX_PADDING, min(left, max(words // 2, CARD_WIDTH // 2 + 2 * DETOUR)))
         heading = CHIP + (LINE if caption.note else 0)
         height = heading + body.height + 2
         block = Block(inlet=(-left, CHIP // 2), outlet=(-left, height - CHIP // 2))
         block.add(Box(-left, 0, left + right, height, name))
-        block.add(Handle(-left, 0, left + right, heading, name, "heading"))
+        block.add(Handle(-left, 0, left + right, heading, name, "heading", caption.note))
         block.place(body, 0, heading)
         return block
 
@@ -257,11 +261,25 @@ def text_width(text: str) -> int:
 
 
 def _card(name: str, caption: Caption) -> Block:
-    height = CARD_HEIGHT + (LINE if text_width(caption.note) > CARD_WIDTH - CARD_PADDING else 0)
+    lines = _note_lines(caption.note)
+    height = CARD_HEIGHT + LINE * (len(lines) - 1)
     side = -CARD_WIDTH // 2
     block = Block(inlet=(side, height // 2 - 8), outlet=(side, height // 2 + 8))
-    block.add(Handle(side, 0, CARD_WIDTH, height, name, "card"))
+    block.add(Handle(side, 0, CARD_WIDTH, height, name, "card", "\n".join(lines)))
     return block
+
+
+def _note_lines(note: str) -> list[str]:
+    """Break a note between its facts, never within one. The last line takes whatever is left."""
+    first, *facts = note.split(captions.SEPARATOR)
+    lines = [first]
+    for fact in facts:
+        longer = lines[-1] + captions.SEPARATOR + fact
+        if text_width(longer) <= NOTE_WIDTH or len(lines) == MAX_NOTE_LINES:
+            lines[-1] = longer
+        else:
+            lines.append(fact)
+    return lines
 
 
 def _stand_in(text: str, style: LabelStyle) -> Block:

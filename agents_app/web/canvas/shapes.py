@@ -36,6 +36,7 @@ class Handle(Rect):
     # A card is an agent that does work. A workflow is a chip where its lines fork, the heading of its box,
     # or a tag beside its first line.
     style: Literal["card", "chip", "heading", "tag"]
+    note: str = ""  # its caption's note, broken into the lines that it has room for
 
 
 @dataclass

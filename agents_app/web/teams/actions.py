@@ -21,7 +21,7 @@ from agents_app.runtime.teams.drafts import Draft
 from agents_app.runtime.teams.positions import Slot
 from agents_app.web import diffs
 from agents_app.web.diffs import skill_rows
-from agents_app.web.teams import issues
+from agents_app.web.teams import editors, issues
 from agents_app.web.teams.choices import ToolChoices, repin
 from agents_app.web.teams.decorators import agent_or_404, with_applied_draft, with_draft
 from agents_app.web.teams.forms.dialogs import ModelForm, NoteForm
@@ -268,4 +268,4 @@ def _store(request: HttpRequest, draft: Draft, document: Document, label: str, s
     except InvalidTeam as error:
         messages.error(request, issues.text(error.issues[0]))
     agent = draft.agent(show)
-    return redirect(agent_url(agent)) if agent else redirect("teams:builder", draft.team.pk)
+    return editors.open_agent(request, draft, agent) if agent else redirect("teams:builder", draft.team.pk)

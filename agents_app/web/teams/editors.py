@@ -7,6 +7,7 @@ from django.core.exceptions import BadRequest
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.http import require_POST
+from django_htmx.http import push_url
 
 from agents_app.adapters.files.teams import read_team, write_team
 from agents_app.adapters.files.text import UnreadableFile
@@ -94,9 +95,22 @@ def discard_source(request: HttpRequest, draft: Draft) -> HttpResponse:
     return redirect("teams:source", draft.team.pk)
 
 
+def open_agent(request: HttpRequest, draft: Draft, row: Agent) -> HttpResponse:
+    """Answer an action with an agent's form. htmx gets it at once, which spares it a second request."""
+    if "HX-Request" not in request.headers:
+        return redirect(agent_url(row))
+    return push_url(_render_agent(request, draft, row, "role", is_saving=False), agent_url(row))
+
+
 def _agent_page(request: HttpRequest, draft: Draft, row: Agent, tab: str) -> HttpResponse:
-    if request.method == "POST":
+    if is_saving := request.method == "POST":
         _apply(request, AgentForm(draft, row))
+    return _render_agent(request, draft, row, tab, is_saving=is_saving)
+
+
+def _render_agent(
+    request: HttpRequest, draft: Draft, row: Agent, tab: str, *, is_saving: bool
+) -> HttpResponse:
     tools = ToolChoices(draft)
     page, form = BuilderPage(draft, row), AgentForm(draft, row)
     spec, spec_agent = draft.spec, form.agent
@@ -107,6 +121,7 @@ def _agent_page(request: HttpRequest, draft: Draft, row: Agent, tab: str) -> Htt
     return page.render(
         request,
         "teams/builder/agent.html",
+        is_saving=is_saving,
         agent=row,
         hue=labels.hue(spec, row.name),
         is_root=row.name == spec.root,

@@ -54,7 +54,8 @@ class BuilderPage:
         """Render the page around the template `editor`. htmx and autosave get only the panes."""
         self.person = person_of(request)
         is_partial = "HX-Request" in request.headers and "HX-History-Restore-Request" not in request.headers
-        context |= {"page": self, "team": self.team, "editor": editor, "is_saving": request.method == "POST"}
+        context |= {"page": self, "team": self.team, "editor": editor}
+        context.setdefault("is_saving", request.method == "POST")
         context["side_editor"] = "teams/builder/beside_yaml.html" if context.get("is_source") else editor
         context["describe_form"] = partial(DescribeForm, request, self.team)  # built only if it is shown
         response = render(

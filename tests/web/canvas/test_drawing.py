@@ -111,7 +111,7 @@ def test_the_flow_is_drawn_in_order_with_its_cases_keys_and_marks():
     } == {
         "sorter": "picks a branch · writes kind",
         "desk": "leads · 1 guard",
-        "refunds": "may ask you · refund needs approval",
+        "refunds": "may ask you · refund, with approval",
         "policy": "answers once · required",
         "critic": "may end the loop",
     }
@@ -140,6 +140,15 @@ def test_a_card_has_its_agents_name_and_says_more_than_a_model():
         "armed": "2 tools, 1 with approval",
         "pay": "runs refund · needs approval",
     }
+
+
+def test_a_long_note_is_broken_between_its_facts():
+    writer = agent(
+        "writer", "single_turn", output_key="draft", require_confirmation=True, tools=["fetch_url"]
+    )
+    card = by_name(draw(team(agent("lead", sub_agents=["writer"]), writer)))["writer"].handle
+    assert card.note.splitlines() == ["answers once", "needs approval", "writes draft · fetch_url"]
+    assert card.height == layout.CARD_HEIGHT + 2 * layout.LINE
 
 
 def test_the_branch_for_anything_else_is_drawn_last():

@@ -13,7 +13,7 @@ def test_an_added_agent_is_nested_and_opened(builder):
     response = add(builder, " night  porter ", "lead", "task")
     assert builder.spec_of("lead").sub_agents == ["scout", "clerk", "night_porter"]
     assert builder.spec_of("night_porter").mode == "task"
-    assert response.redirect_chain[-1][0] == builder.url_for("night_porter", "agent", "role")
+    assert response["HX-Push-Url"] == builder.url_for("night_porter", "agent", "role")
 
 
 def test_an_agent_added_under_a_task_is_called_as_a_tool(builder):
