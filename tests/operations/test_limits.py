@@ -1,3 +1,4 @@
+import csv
 import re
 from pathlib import Path
 
@@ -5,7 +6,7 @@ import pytest
 from django.conf import settings
 from django.urls import get_resolver
 
-from agents_app.adapters.files import adk, folders, reader, recordings, text
+from agents_app.adapters.files import adk, eval_tables, folders, reader, recordings, text
 from agents_app.adapters.llm.client import MAX_REPLY_LENGTH
 from agents_app.adapters.remote.exchange import MAX_ANSWER_LENGTH, MAX_PROGRESS_NOTES
 from agents_app.adapters.skills import manifest, reading, rules, sandbox, sources, trees
@@ -17,7 +18,7 @@ from agents_app.adapters.tools.openapi import api, document, inputs, schemas
 from agents_app.engine import commands
 from agents_app.engine.agents.llm import MAX_CALLS
 from agents_app.engine.agents.remote import MAX_PROGRESS_LENGTH
-from agents_app.engine.evals import cases, driver
+from agents_app.engine.evals import cases, diagnosis, driver
 from agents_app.engine.log import delegation
 from agents_app.engine.log.content import MAX_RESULT_LENGTH
 from agents_app.engine.policy import patterns
@@ -77,6 +78,8 @@ IN_THE_CODE = {
     "An eval set": [cases.MAX_CASES],
     "A case": [cases.MAX_TURNS, cases.MAX_CHECKS, text.MAX_BYTES],
     "An eval file": [text.MAX_BYTES, reader.MAX_VALUES],
+    "A CSV file of cases": [eval_tables.MAX_COLUMNS, csv.field_size_limit()],
+    "Forks in a diagnosis": [diagnosis.MAX_FORKS],
     "An eval run": [runs.MAX_REPEAT, runs.MAX_SESSIONS, experiments.MAX_CONCURRENCY],
     "A simulated user's messages in a turn": [driver.MAX_SIMULATED_MESSAGES],
     "A recording": [recordings.MAX_BYTES, recordings.MAX_VALUES],
