@@ -64,14 +64,15 @@ class ModelPicker(forms.Widget):
     def __init__(self, unset: str) -> None:
         super().__init__()
         self.unset = unset
+        self.offered: list[tuple[str, str]] | None = None  # by default, the models that are ready
 
     def value_from_datadict(self, data: Mapping[str, Any], files: Any, name: str) -> Any:
         return data.get(f"{name}-other") if data.get(name) == self.OTHER else data.get(name)
 
     def get_context(self, name: str, value: Any, attrs: dict[str, Any] | None) -> dict[str, Any]:
-        choices = {"": self.unset, **dict(model_choices())}
+        choices = {"": self.unset, **dict(model_choices() if self.offered is None else self.offered)}
         if value and is_scripted(value):
-            choices[value] = model_label(value)
+            choices.setdefault(value, model_label(value))
         other = value if value and value not in choices else ""
         choices[self.OTHER] = "Another LiteLLM model…"
         picked = {"choices": choices, "chosen": self.OTHER if other else value or "", "other": other}
