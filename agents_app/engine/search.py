@@ -11,7 +11,7 @@ term. That finds any part of a chain, in order, and the index needs no positions
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import regex
@@ -34,7 +34,9 @@ _IGNORED = regex.compile(
     regex.V1,
 )
 # These letters have no accent to drop, but are typed without their stroke or ligature.
-_PLAIN_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
+_PLAIN_LETTERS = {"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"}
+# A run of ASCII leaves its last letter to the next piece, in case an accent follows that letter.
+_ASCII_OR_ONE_CHARACTER = regex.compile(r"(\p{ASCII}+)(?!\P{ASCII})|\X")
 
 
 def fold(text: str) -> str:
@@ -42,7 +44,9 @@ def fold(text: str) -> str:
     if text.isascii():
         return text.lower()
     bare = _IGNORED.sub("", unicodedata.normalize("NFKD", text).casefold())
-    return unicodedata.normalize("NFC", bare.translate(_PLAIN_LETTERS))
+    for letter, plain in _PLAIN_LETTERS.items():  # `str.translate` is far slower.
+        bare = bare.replace(letter, plain)
+    return unicodedata.normalize("NFC", bare)
 
 
 def terms(text: str) -> Iterator[str]:
@@ -124,22 +128,29 @@ class Query:
 
     def spans(self, text: str) -> list[tuple[int, int]]:
         """Where the words are in a text, in order and without overlaps."""
-        # Folding changes a text's length, so each character is folded alone and remembers where it was.
-        characters = [(each.span(), _fold_character(each[0])) for each in regex.finditer(r"\X", text)]
-        places = [place for place, folded in characters for _ in folded]
-        whole = "".join(folded for _, folded in characters)
+        whole, starts, ends = _fold_with_places(text)
         spans: list[tuple[int, int]] = []
         for first, last in sorted(
             each.span() for word in self.words for each in word.pattern.finditer(whole)
         ):
-            start, end = places[first][0], places[last - 1][1]
+            start, end = starts[first], ends[last - 1]
             if spans and start <= spans[-1][1]:
                 start, end = spans[-1][0], max(end, spans.pop()[1])
             spans.append((start, end))
         return spans
 
 
-_fold_character = lru_cache(10_000)(fold)
+def _fold_with_places(text: str) -> tuple[str, list[int], list[int]]:
+    """Folding changes a text's length, so this also says where each folded character began and ended."""
+    pieces: list[str] = []
+    starts: list[int] = []
+    ends: list[int] = []
+    for piece in _ASCII_OR_ONE_CHARACTER.finditer(text):
+        start, end = piece.span()
+        pieces.append(folded := fold(piece[0]))
+        starts += range(start, end) if piece[1] else [start] * len(folded)
+        ends += range(start + 1, end + 1) if piece[1] else [end] * len(folded)
+    return "".join(pieces), starts, ends
 
 
 def _units(chain: regex.Match[str]) -> list[str]:

@@ -36,6 +36,12 @@ class SessionQuerySet(models.QuerySet["Session"]):
         return self.filter(Session.with_policy("is_counted"))
 
 
+def _list_index(name: str, *order: str) -> models.Index:
+    """An index in this order that also holds every column that the list filters by."""
+    filtered = ("source", "status", "version", "created", "cost")
+    return models.Index(fields=list(dict.fromkeys([*order, *filtered])), name=name)
+
+
 class Session(models.Model):
     """The row that is locked to append to a log. Its facts about the log are copies, updated each time."""
 
@@ -83,7 +89,7 @@ class Session(models.Model):
     created = models.DateTimeField(default=timezone.now, editable=False)
 
     head = models.PositiveIntegerField(default=0)  # the seq of the last event
-    updated = models.DateTimeField(auto_now_add=True, db_index=True)
+    updated = models.DateTimeField(auto_now_add=True)
     status = models.CharField(max_length=16, choices=Status, default=Status.IDLE)
     pending_count = models.PositiveIntegerField(default=0)
     cost = models.FloatField(default=0, db_default=0)  # US dollars, of the calls whose price is known
@@ -111,9 +117,11 @@ class Session(models.Model):
         indexes = [
             models.Index(fields=["status", "updated"], name="sessions_by_status"),
             models.Index(fields=["index_version", "updated"], name="sessions_to_index"),
-            models.Index(fields=["created"], name="sessions_by_start"),
-            models.Index(fields=["cost", "updated"], name="sessions_by_cost"),
-            models.Index(fields=["running_seconds", "updated"], name="sessions_by_duration"),
+            # One for each order of the list.
+            _list_index("sessions_by_activity", "updated", "id"),
+            _list_index("sessions_by_start", "created", "id"),
+            _list_index("sessions_by_cost", "cost", "updated", "id"),
+            _list_index("sessions_by_duration", "running_seconds", "updated", "id"),
             models.Index(
                 fields=["search_due"],
                 condition=models.Q(search_due__isnull=False),

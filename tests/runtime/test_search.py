@@ -12,6 +12,7 @@ from agents_app.runtime.sessions import (
     commands,
     feedback,
     forks,
+    planning,
     pruning,
     recordings,
     search,
@@ -30,9 +31,9 @@ from tests.support.teams import DONE, agent, finish, say, schema, team, tool, us
 pytestmark = pytest.mark.django_db
 
 
-@pytest.fixture(params=[search.MANY_MATCHES, 0], ids=["few matches", "many matches"])
+@pytest.fixture(params=[planning.MANY_ROWS, 0], ids=["few matches", "many matches"])
 def either_plan(request, monkeypatch):
-    monkeypatch.setattr(search, "MANY_MATCHES", request.param)
+    monkeypatch.setattr(planning, "MANY_ROWS", request.param)
 
 
 def store(run):
@@ -92,6 +93,8 @@ def test_an_id_finds_its_session_or_else_those_that_mention_it():
     order = "3f2b8c1e-5d4a-4b6f-9c7e-1a2b3c4d5e6f"
     session = store(looking({"order": order}))
     store(answered(f"Like {session.pk}"))
+    Session.objects.filter(pk=(tried := store(answered())).pk).update(source="eval")
+    assert found(str(tried.pk)) == {tried}
     assert found(order) == found(f"http://localhost/sessions/{session.pk}/?at=3") == {session}
 
 
@@ -174,7 +177,7 @@ def test_forks_and_recordings_are_found_and_deleted_sessions_are_not():
     commands.delete(fork.pk)
     pruning.prune(pruning.untouched_since(timezone.now()))
     assert not SearchSegment.objects.exists()
-    assert not SearchSegment.objects.filter(search._HasTerms(Query.parse("kyoto").words[0].terms)).exists()
+    assert not found("kyoto")
 
 
 def test_a_round_takes_the_same_queries_but_one_read_for_each_session(django_assert_num_queries):

@@ -5,6 +5,7 @@ from datetime import date, datetime, time, timedelta
 from typing import Annotated, Any, Literal, Self
 
 from django.db.models import Q, QuerySet
+from django.db.models.lookups import Exact, GreaterThanOrEqual, In, LessThan, LessThanOrEqual
 from django.utils import timezone
 from pydantic import (
     BaseModel,
@@ -19,8 +20,8 @@ from pydantic import (
 from agents_app.engine.commands import Refused
 from agents_app.engine.log import events, problems
 from agents_app.engine.text import clean_text, shorten
-from agents_app.models import Problem, Session, Tag, Team, TeamVersion
-from agents_app.runtime.sessions import search
+from agents_app.models import AgentFigures, Problem, Session, Tag, Team, TeamVersion
+from agents_app.runtime.sessions import planning, search
 
 MAX_QUERY_LENGTH = 200
 
@@ -112,45 +113,60 @@ class SessionFilter(BaseModel):
     def sessions(self, among: QuerySet[Session] | None = None) -> QuerySet[Session]:
         """The matching sessions, in order. `among` is those that the reader may see."""
         found = Session.objects.all() if among is None else among
-        if not self.source:
+        if pasted := search.pasted_session(self.q):
+            found = found.filter(pk=pasted)
+        elif self.q:
+            found = found.filter(search.matching(self.q))
+        if not (self.source or pasted):
             found = found.filter(Session.with_policy("is_listed"))
-        conditions = {
-            "version__in": self._versions(),
-            "status": self.status,
-            "source": self.source,
-            "created__gte": self.since and _start_of(self.since),
-            "created__lt": self.until and _end_of(self.until),
-            "cost__gte": self.min_cost,
-            "cost__lte": self.max_cost,
-        }
-        found = found.filter(**{lookup: value for lookup, value in conditions.items() if value is not None})
         if self.status:  # A recording keeps the status that it was exported with, but nothing runs in it.
             found = found.filter(Session.with_policy("is_runnable"))
-        if wanted := self.wanted_problems():
-            found = found.filter(pk__in=Problem.objects.filter(wanted).values("session"))
-        elif self.agent:
-            found = found.filter(agents__agent=self.agent)
-        if self.tag:
-            found = found.filter(pk__in=Tag.objects.filter(name=self.tag).values("session"))
-        if self.q:
-            found = found.filter(search.matching(self.q))
-        return found.order_by(*ORDERS[self.sort])
+        # The index of each order holds all of these columns, so testing them reads no session's row.
+        for lookup, column, value in [
+            (In, "version", self._versions()),
+            (Exact, "status", self.status),
+            (Exact, "source", self.source),
+            (GreaterThanOrEqual, "created", self.since and _start_of(self.since)),
+            (LessThan, "created", self.until and _end_of(self.until)),
+            (GreaterThanOrEqual, "cost", self.min_cost),
+            (LessThanOrEqual, "cost", self.max_cost),
+        ]:
+            if value is not None:
+                found = found.filter(lookup(planning.Unindexed(column), value))
+        return found.filter(*map(planning.having, self._required_rows())).order_by(*ORDERS[self.sort])
+
+    @property
+    def is_quick_to_count(self) -> bool:
+        """Whether the filter asks only about the sessions' own columns."""
+        return not (self.q or self._required_rows())
 
     def wanted_problems(self) -> Q:
         """Match the problems that the filter asks for. It is empty, and so false, if it asks for none."""
         if not (self.problem or self.cause):
             return Q()
-        kinds = list(problems.LABELS) if self.problem in (None, "any") else [self.problem]
-        exact = {"fingerprint": self.cause, "agent": self.agent}
-        return Q(kind__in=kinds, **{name: value for name, value in exact.items() if value})
+        exact = {
+            "kind": self.problem != "any" and self.problem,
+            "fingerprint": self.cause,
+            "agent": self.agent,
+        }
+        return Q(**{name: value for name, value in exact.items() if value}) or Q(kind__isnull=False)
 
-    def _versions(self) -> QuerySet[TeamVersion] | None:
+    def _required_rows(self) -> list[QuerySet[Any]]:
+        """A session must have a row in each of these."""
+        required: list[QuerySet[Any]] = [Tag.objects.filter(name=self.tag)] if self.tag else []
+        if wanted := self.wanted_problems():
+            required.append(Problem.objects.filter(wanted))
+        elif self.agent:
+            required.append(AgentFigures.objects.filter(agent=self.agent))
+        return required
+
+    def _versions(self) -> QuerySet[TeamVersion, Any] | None:
         if not (self.team or self.version):
             return None
         versions = TeamVersion.objects.filter(team=self.team) if self.team else TeamVersion.objects.all()
         if self.version:
             versions = versions.filter(number=None if self.version == "draft" else self.version)
-        return versions
+        return versions.values("pk")
 
 
 def _start_of(moment: date) -> datetime:

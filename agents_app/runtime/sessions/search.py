@@ -5,18 +5,22 @@ from collections.abc import Collection, Sequence
 from typing import Any
 from uuid import UUID
 
-from django.db.models import BooleanField, Exists, F, Func, OuterRef, Q, QuerySet, Subquery
+from django.db import connection
+from django.db.models import BooleanField, Exists, Func, OuterRef, Q, QuerySet, Subquery
+from django.db.models.expressions import Col
 
 from agents_app.engine.log import summary
 from agents_app.engine.policy import patterns
-from agents_app.engine.search import Query, Term
+from agents_app.engine.search import Query, Term, Word
 from agents_app.engine.text import shorten
 from agents_app.models import SearchSegment, Session, TeamVersion
+from agents_app.runtime.sessions import planning
 from agents_app.runtime.sessions.search_index import Passage
 
-MANY_MATCHES = 5_000  # segments
 EXCERPT_LENGTH, EXCERPT_LEAD = 200, 30  # characters
 
+_FTS5_MATCHES = "SELECT rowid FROM agents_app_searchsegment_fts(%s)"
+_ONE_OF_SEVERAL = Term(SearchSegment.ONE_OF_SEVERAL)
 _SESSION_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 
 
@@ -25,39 +29,46 @@ class _HasTerms(Func):
 
     output_field = BooleanField()
 
-    def __init__(self, terms: Sequence[Term], *, for_each_row: bool = False) -> None:
-        super().__init__(F("id"))
-        self.terms, self.for_each_row = terms, for_each_row
+    def __init__(self, segment_id: str | Func, terms: Sequence[Term]) -> None:
+        super().__init__(segment_id)
+        self.terms = terms
 
     def as_sqlite(self, compiler: Any, connection: Any, **extra: Any) -> tuple[str, list[Any]]:
         column, _ = compiler.compile(self.source_expressions[0])
-        if self.for_each_row:
-            column = f"+{column}"  # Without the plus, SQLite would go through all matches for each session.
-        index = f"{SearchSegment._meta.db_table}_fts"
-        query = " ".join(f'"{term.text}"{"*" * term.is_prefix}' for term in self.terms)
-        return f"{column} IN (SELECT rowid FROM {index} WHERE {index} MATCH %s)", [query]
+        return f"{column} IN ({_FTS5_MATCHES})", [_fts5_query(self.terms)]
 
     def as_postgresql(self, compiler: Any, connection: Any, **extra: Any) -> tuple[str, list[Any]]:
-        table = compiler.quote_name_unless_alias(self.source_expressions[0].alias)
+        column = next(each for each in self.flatten() if isinstance(each, Col))
+        table = compiler.quote_name_unless_alias(column.alias)
         query = " & ".join(f"'{term.text}'{':*' * term.is_prefix}" for term in self.terms)
         return f"{table}.vector @@ %s::tsquery", [query]
 
 
+def pasted_session(typed: str) -> UUID | None:
+    """The session whose id or address this is. Any other id, such as an order's, is searched for as text."""
+    pasted = _SESSION_ID.search(typed)
+    return Session.objects.filter(pk=pasted[0]).values_list("pk", flat=True).first() if pasted else None
+
+
 def matching(typed: str) -> Q:
-    """Match the sessions that have every word, or else the one session whose id or address was pasted."""
-    if (pasted := _SESSION_ID.search(typed)) and Session.objects.filter(pk=pasted[0]).exists():
-        return Q(pk=pasted[0])
-    query = Query.parse(typed)
-    if not (terms := [term for word in query.words for term in word.terms]):
+    """Match the sessions that have every word, each in any of their segments."""
+    if not (words := Query.parse(typed).words):
         return Q(pk__in=[])
-    # Few matches are quickest fetched and sorted. With many, going through the sessions in order soon fills
-    # a page. SQLite has no statistics about terms to choose by, so the choice is made here.
-    if SearchSegment.objects.filter(_HasTerms(terms))[MANY_MATCHES:].exists():
-        own = SearchSegment.objects.filter(_HasTerms(terms, for_each_row=True), session=OuterRef("pk"))
-        return Q(Exists(own)) | Q(pk__in=_in_several_segments(query) if query.words[1:] else [])
-    found = _sessions_with(terms)
-    if query.words[1:]:
-        found = found.union(_in_several_segments(query), all=True)
+    if not planning.is_needed():
+        return Q(*(_has_segment_with(word.terms) for word in words))
+
+    # SQLite gathers all matches of each condition. So it is asked once for the segments that have every
+    # word, and word by word only about the few sessions that have several segments.
+    terms = [term for word in words for term in word.terms]
+    longest, *others = ([*word.terms, _ONE_OF_SEVERAL] for word in _longest_first(words))
+    whole_words = [Term(term.text) for term in terms]  # These are far quicker to count than prefixes.
+    if _are_common(whole_words) or (whole_words != terms and _are_common(terms)):
+        spread = Q(*map(_has_segment_with, [longest, *others])) if others else Q(pk__in=[])
+        return Q(_has_segment_with(terms)) | spread
+    found = _segments_with(terms).values("session")
+    if others:
+        with_others = _segments_with(longest).filter(*(_has_segment_with(each, "session") for each in others))
+        found = found.union(with_others.values("session"), all=True)
     return Q(pk__in=found)
 
 
@@ -92,8 +103,7 @@ def _excerpt(text: str, query: Query) -> str:
 
 def _best_passages(session_ids: Collection[UUID], query: Query) -> dict[UUID, Passage]:
     """For each session, the first of the passages that have the most words."""
-    # Only one segment of a long session is read. The longest word is likely to be the most telling.
-    longest = max(query.words, key=lambda word: len("".join(word.units).encode()))
+    longest = _longest_first(query.words)[0]  # Only one segment of a long session is read.
     has_word = Q(*(("terms__contains", f" {t.text}{'' if t.is_prefix else ' '}") for t in longest.terms))
     first = SearchSegment.objects.filter(has_word, session=OuterRef("pk")).order_by("pk").values("passages")
     found = Session.objects.filter(pk__in=session_ids).values_list("pk", Subquery(first[:1]))
@@ -104,13 +114,27 @@ def _best_passages(session_ids: Collection[UUID], query: Query) -> dict[UUID, Pa
     }
 
 
-def _sessions_with(terms: Sequence[Term]) -> QuerySet[SearchSegment, Any]:
-    return SearchSegment.objects.filter(_HasTerms(terms)).values("session")
+def _longest_first(words: Sequence[Word]) -> list[Word]:
+    """A longer word is likely to be rarer, and so to say more about a session."""
+    return sorted(words, key=lambda word: -len("".join(word.units).encode()))
 
 
-def _in_several_segments(query: Query) -> QuerySet[SearchSegment, Any]:
-    """The long sessions that have every word, each in any of their segments."""
-    first, *others = (
-        _sessions_with([*word.terms, Term(SearchSegment.ONE_OF_SEVERAL)]) for word in query.words
-    )
-    return first.intersection(*others)
+def _fts5_query(terms: Sequence[Term]) -> str:
+    return " ".join(f'"{term.text}"{"*" * term.is_prefix}' for term in terms)
+
+
+def _are_common(terms: Sequence[Term]) -> bool:
+    """Ask FTS5 itself, which can stop at a limit. As a subquery it would go on to the last match."""
+    with connection.cursor() as cursor:
+        cursor.execute(f"{_FTS5_MATCHES} LIMIT 1 OFFSET %s", [_fts5_query(terms), planning.MANY_ROWS])
+        return cursor.fetchone() is not None
+
+
+def _segments_with(terms: Sequence[Term]) -> QuerySet[SearchSegment]:
+    return SearchSegment.objects.filter(_HasTerms("id", terms))
+
+
+def _has_segment_with(terms: Sequence[Term], session: str = "pk") -> Exists:
+    # If SQLite could look segments up by these ids, it would go through all of them for each session.
+    has_terms = _HasTerms(planning.Unindexed("id"), terms)
+    return Exists(SearchSegment.objects.filter(has_terms, session=OuterRef(session)))

@@ -99,7 +99,7 @@ class SessionFilterForm(forms.Form):
             case "version", int(number):
                 return f"v{number}"
             case "cause", _:
-                problem = Problem.objects.filter(fingerprint=str(value)).only("cause", "agent")[:1]
+                problem = Problem.objects.filter(fingerprint=str(value), is_consequence=False)[:1]
                 return next((f"{each.cause} ({each.agent})" for each in problem), "one that no session has")
             case _, datetime() as time:
                 return dateformat.format(timezone.localtime(time) if time.tzinfo else time, "j M Y H:i")

@@ -164,7 +164,8 @@ def load(ids: Sequence[UUID], chosen: SessionFilter) -> list[Row]:
 
 def _causes(ids: Sequence[UUID], wanted: Q) -> dict[UUID, list[Cause]]:
     """Each session's causes in the order of its log, but with those that the filter asks for first."""
-    same_cause = [F("session"), F("fingerprint")]
+    # A failed turn has the fingerprint of the problem that caused it, and still gets a line of its own.
+    same_cause = [F("session"), F("fingerprint"), F("kind")]
     problems = Problem.objects.filter(session__in=ids).annotate(
         position=Window(RowNumber(), partition_by=same_cause, order_by="seq"),
         times=Window(Count("pk"), partition_by=same_cause),

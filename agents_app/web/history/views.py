@@ -1,11 +1,9 @@
 """The list of sessions, and renaming, deleting, exporting and importing one."""
 
 from typing import Any
-from uuid import UUID
 
 from django.contrib import messages
-from django.core.paginator import Paginator
-from django.db.models import QuerySet
+from django.core.paginator import Page, Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils import timezone
@@ -27,24 +25,8 @@ from agents_app.web.sessions.rendering import parse_int
 from agents_app.web.sessions.views import no_content, with_session
 
 PER_PAGE = 25
-# Counting stops this far beyond the page, because a full count takes far longer than the page itself.
-MAX_COUNTED, MAX_COUNTED_IN_SEARCH = 10_000, 1_000
+MAX_COUNTED = 1_000  # how far beyond the page a slow count goes
 MAX_IMPORTED, MAX_IMPORTED_BYTES = 1_000, 200_000_000  # in an uploaded zip
-
-
-class CountedPaginator(Paginator[Any]):
-    """Counts no further than `most`."""
-
-    def __init__(self, ids: QuerySet[Session, UUID], most: int) -> None:
-        super().__init__(ids, PER_PAGE)
-        self.most = most
-        self.count = ids.order_by()[: most + 1].count()  # type: ignore[misc]
-
-    @property
-    def total_in_words(self) -> str:
-        return (
-            f"more than {self.most:,} sessions" if self.count > self.most else counted(self.count, "session")
-        )
 
 
 @require_safe
@@ -64,18 +46,27 @@ def session_list(request: HttpRequest) -> HttpResponse:
         return render(
             request, "history/list.html", {**context, "filters": SessionFilterForm(SessionFilter())}
         )
-    number = parse_int(request.GET.get("page")) or 1
-    most = (number - 1) * PER_PAGE + (MAX_COUNTED_IN_SEARCH if chosen.q else MAX_COUNTED)
-    # The page is chosen by ids alone, because sorting whole rows would carry every summary through the sort.
-    page = CountedPaginator(chosen.sessions().values_list("pk", flat=True), most).get_page(number)
+    page, total = _page(chosen, parse_int(request.GET.get("page")) or 1)
     filters = SessionFilterForm(chosen)
     context |= {
         "filters": filters,
         "chips": [(chip, without(request.GET, chip.name)) for chip in filters.chips()],
         "page": page,
+        "total": total,
         "rows": rows.load(list(page), chosen),
     }
     return render(request, "history/list.html", context)
+
+
+def _page(chosen: SessionFilter, number: int) -> tuple[Page[Any], str]:
+    """A page of ids, and the total in words. Whole rows would carry every summary through a sort."""
+    ids: Any = chosen.sessions().values_list("pk", flat=True)
+    most = (number - 1) * PER_PAGE + MAX_COUNTED
+    if not chosen.is_quick_to_count:
+        ids = list(ids[: most + 1])  # One query serves both the page and the count.
+    page = Paginator(ids, PER_PAGE).get_page(number)
+    is_partial = not chosen.is_quick_to_count and len(ids) > most
+    return page, f"more than {most:,} sessions" if is_partial else counted(page.paginator.count, "session")
 
 
 @require_http_methods(["GET", "POST"])

@@ -10,7 +10,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.core.management import CommandError, call_command
 
 from agents_app.models import Event, SearchSegment, Session
-from agents_app.runtime.sessions import feedback, forks, pruning
+from agents_app.runtime.sessions import feedback, forks, planning, pruning
 from agents_app.runtime.teams import repository
 from agents_app.web.history import bulk, views
 from tests.support.histories import answered, asking, desk, failed
@@ -26,7 +26,9 @@ def day(number, hour=12):
     return datetime(2026, 3, number, hour, tzinfo=UTC)
 
 
-def test_each_filter_and_order_chooses_its_sessions(client, store):
+@pytest.mark.parametrize("many_rows", [planning.MANY_ROWS, 0])
+def test_each_filter_and_order_chooses_its_sessions(client, store, monkeypatch, many_rows):
+    monkeypatch.setattr(planning, "MANY_ROWS", many_rows)
     cheap = store(answered("cheap", cost=0.01), created=day(1, 23))
     store(answered("dear", cost=2, name="Other"), created=day(2))
     broken = store(failed("broken"), created=day(3))
@@ -65,13 +67,14 @@ def test_running_time_leaves_out_waits_for_the_user(store):
 
 
 @pytest.mark.parametrize(
-    ("query", "queries"), [({}, 11), ({"q": "break key", "problem": "any", "team": 0}, 15)]
+    ("query", "queries"), [({}, 11), ({"q": "break key", "problem": "any", "team": 0}, 13)]
 )
 def test_a_page_takes_few_queries_and_reads_no_log(client, store, django_assert_num_queries, query, queries):
     stored = [store(failed()) for _ in range(4)]
     forks.fork(stored[3], 2)
     query = query and {**query, "team": stored[0].version.team_id}
-    with django_assert_num_queries(queries) as captured:
+    probes = 3 if query and planning.is_needed() else 0
+    with django_assert_num_queries(queries + probes) as captured:
         assert len(titles(client, **query)) >= 4
     assert not any(word in each["sql"] for each in captured for word in ("_event", '"state"'))
 

@@ -138,8 +138,9 @@ def test_counting_stops_early_but_paging_goes_on(client, store, monkeypatch):
     monkeypatch.setattr(views, "MAX_COUNTED", 3)
     for number in range(7):
         store(answered(f"{number}"))
-    assert "1–2 of more than 3 sessions" in client.get("/sessions/").text
-    assert "5–6 of 7 sessions" in client.get("/sessions/", {"page": 3}).text
+    assert "1–2 of 7 sessions" in client.get("/sessions/").text
+    assert "1–2 of more than 3 sessions" in client.get("/sessions/", {"q": "done"}).text
+    assert "5–6 of 7 sessions" in client.get("/sessions/", {"q": "done", "page": 3}).text
     assert titles(client, page=4) == titles(client, page=99) == ["0"]
 
 
