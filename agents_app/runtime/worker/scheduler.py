@@ -7,7 +7,8 @@ experiment's lock. From then on the attempt's session has a lease like any other
 import asyncio
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from uuid import UUID
@@ -40,6 +41,7 @@ AFTER_ATTEMPTS: dict[str, Callable[[Experiment], None]] = {
     Experiment.Kind.DIAGNOSIS: diagnoses.advance,
 }
 
+YOUNG_TURN = 3.0  # seconds; an older live turn mostly waits for its models, so it loses little to others
 PROCESSOR_SHARE = 0.35  # of one core, above which a server's process holds its experiments back
 MAX_PAUSE = 0.5  # seconds; however busy the process is, experiments go on at this pace
 
@@ -53,6 +55,8 @@ class Scheduler:
         self._is_due = asyncio.Event()
         self._pacing = asyncio.Lock()
         self._paced_at, self._used = time.monotonic(), time.process_time()
+        self._live_turns: list[float] = []  # when each began
+        self._live_turn_ended = asyncio.Event()
 
     def notify(self) -> None:
         """Tell the scheduler that an attempt has finished, which makes room for the next."""
@@ -75,8 +79,18 @@ class Scheduler:
                 logger.exception("Experiment %s cannot go on for now.", experiment_id)
         await wait_at_most(interval, self._is_due)
 
+    @contextmanager
+    def yielding(self) -> Iterator[None]:
+        """Hold experiments back for a live turn."""
+        self._live_turns.append(began := time.monotonic())
+        try:
+            yield
+        finally:
+            self._live_turns.remove(began)
+            self._live_turn_ended.set()
+
     async def wait_for_turn(self) -> None:
-        """Pause for longer the more processor time the process has used, on live sessions or on anything.
+        """Pause for longer the more processor time the process has used, and while a live turn is under way.
 
         All sessions share one interpreter, so an experiment that kept it busy would slow every live turn.
         """
@@ -84,8 +98,14 @@ class Scheduler:
             return
         async with self._pacing:
             used = time.process_time()
-            pause = (used - self._used) / PROCESSOR_SHARE - (time.monotonic() - self._paced_at)
-            await asyncio.sleep(min(pause, MAX_PAUSE))
+            with suppress(TimeoutError):
+                async with asyncio.timeout(MAX_PAUSE):
+                    await asyncio.sleep(
+                        self._paced_at + (used - self._used) / PROCESSOR_SHARE - time.monotonic()
+                    )
+                    while self._live_turns and self._live_turns[-1] > time.monotonic() - YOUNG_TURN:
+                        self._live_turn_ended.clear()
+                        await self._live_turn_ended.wait()
             self._paced_at, self._used = time.monotonic(), used
 
     async def _advance(self, experiment_id: int) -> bool:

@@ -11,6 +11,7 @@ import threading
 import time
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
+from contextlib import nullcontext
 from typing import Any
 from uuid import UUID
 
@@ -165,7 +166,8 @@ class Worker:
             runner.shut_down()
         self._runners[session_id] = runner
         try:
-            await runner.run()
+            with nullcontext() if is_isolated else self._scheduler.yielding():
+                await runner.run()
         finally:
             del self._runners[session_id]
         if isinstance(runner, Driver) and runner.is_finished:
