@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
+from concurrent.futures import Future
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 from agents_app.adapters import scripted
 from agents_app.adapters.llm import client, endpoints, library
@@ -52,9 +53,9 @@ class Models:
         return await client.call(endpoint, request, on_progress)
 
 
-def warm_up() -> None:
+def warm_up() -> Future[Any]:
     """Begin to import LiteLLM, so that the first call need not wait for it."""
-    library.start_loading()
+    return library.start_loading()
 
 
 def model_names(spec: TeamSpec) -> set[str]:

@@ -6,6 +6,7 @@ from collections import defaultdict
 
 import pytest
 
+from agents_app.adapters.tools import threads
 from agents_app.engine.effects import ModelReply, Usage
 from agents_app.engine.evals.cases import parse_case
 from agents_app.models import Experiment
@@ -102,6 +103,7 @@ def lab(transactional_db, monkeypatch):
     monkeypatch.setattr(
         connections, "check_model", lambda name: None if name in lab.models else "No such model."
     )
+    monkeypatch.setattr(connections, "warm_up", lambda: threads.start(lambda: None))
     monkeypatch.setattr(server_checks, "lacks_price", lambda name: "unpriced" in name)
     monkeypatch.setattr(commands, "wake_worker", lambda session_id: None)
     monkeypatch.setattr(scheduler, "MAX_PAUSE", 0)

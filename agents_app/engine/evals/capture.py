@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+from pydantic import ValidationError
+
 from agents_app.engine.commands import Refused, TooLate
 from agents_app.engine.evals.cases import MAX_TURNS, Case, Decision, RecordedCall, Turn
 from agents_app.engine.evals.checks import AgreesWith, AnyCheck
@@ -23,6 +25,18 @@ def case_from(spec: TeamSpec, trace: Trace, name: str = "", expect: Sequence[Any
         raise Refused(
             f"This session has {len(observed):,} turns, and a case may have {MAX_TURNS}.", "session"
         )
+    try:
+        return _case(spec, trace, observed, name, expect)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise Refused(
+            f"This session does not fit in a case, by its {first['loc'][0]}. {first['msg']}", "session"
+        ) from None
+
+
+def _case(
+    spec: TeamSpec, trace: Trace, observed: list[ObservedTurn], name: str, expect: Sequence[AnyCheck]
+) -> Case:
     awaits_approval = len(trace.state.pending) > len(trace.state.questions)
     turns = []
     for turn in observed:

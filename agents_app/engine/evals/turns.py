@@ -85,7 +85,8 @@ def observe(trace: Trace, spec: TeamSpec | None = None) -> list[ObservedTurn]:
         made = _made_call(reply.seq, reply.agent, call)._replace(is_in_agent_tool=is_in_agent_tool)
         turns[bisect_right(starts, reply.seq) - 1].calls.append(made)
     for turn in turns:
-        turn.seconds = trace.running_between(turn.start, turn.entries[-1].seq)
+        running = trace.running_between(turn.start, turn.entries[-1].seq)
+        turn.seconds = max(0, running - _seconds_queued(turn, trace))
     return turns
 
 
@@ -141,6 +142,20 @@ def _note(turn: ObservedTurn, trace: Trace, entry: Entry) -> None:
             turn.error = turn.failure = None
         case _:
             turn.failure = _failure(event) or turn.failure
+
+
+def _seconds_queued(turn: ObservedTurn, trace: Trace) -> float:
+    """How long some model call waited for its turn, which depends on the run and not on the team."""
+    waits = [
+        (trace.between(1, trace.ended_by[seq].start), event.waited)
+        for seq, _, _, event in turn.entries
+        if isinstance(event, events.ModelReplied) and event.waited and seq in trace.ended_by
+    ]
+    total = covered_until = 0.0
+    for start, seconds in sorted(waits):
+        total += max(0, start + seconds - max(start, covered_until))
+        covered_until = max(covered_until, start + seconds)
+    return total
 
 
 def _failure(event: events.Event) -> str | None:

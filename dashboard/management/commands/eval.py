@@ -68,6 +68,9 @@ class Command(DatabaseCommand):
             options["repeat"], options["judge"], options["max_cost"], options["concurrency"]
         )
 
+        if any(_calls_a_provider(*side) for side in filter(None, [(spec, options["model"]), baseline])):
+            wait([connections.warm_up()])  # The import would otherwise count as the first cases' time.
+
         worker = Worker(is_private=True)
         worker.start()
         try:
@@ -118,8 +121,6 @@ class Command(DatabaseCommand):
     def _follow(self, run: EvalRun) -> Report:
         """Show progress until the run has ended. Ctrl-C cancels it, and the results so far are reported."""
         experiment = run.experiment
-        if not all(map(is_scripted, [run.model] if run.model else connections.model_names(run.version.spec))):
-            connections.warm_up()
         pace = POLL_INTERVAL if self.stderr.isatty() else SECONDS_BETWEEN_LOG_LINES
         stream = self.stderr._out  # Django's wrapper would end each update with a new line.
         with tqdm(
@@ -145,6 +146,11 @@ class Command(DatabaseCommand):
                     self.stdout.write(printable(f"  {line}"))
         for line in _totals(report):
             self.stdout.write(printable(line))
+
+
+def _calls_a_provider(spec: TeamSpec, model: str) -> bool:
+    names = [model] if model else connections.model_names(spec)
+    return any(not is_scripted(name) and not connections.check_model(name) for name in names)
 
 
 def _summary(case: CaseResult) -> str:

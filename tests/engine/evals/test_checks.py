@@ -99,6 +99,13 @@ def test_each_turn_has_its_own_answer_cost_and_state():
     assert [found({"max_cost": 0.2}, each).passed for each in (first, second)] == [False, True]
 
 
+def test_waiting_for_a_connections_cap_is_not_the_teams_time():
+    team = {**SHOP, "agents": [{"name": "desk"}]}
+    runs = (Simulation(team, {"desk": [ModelReply("Hi.", waited=waited)]}).say("a") for waited in (0, 0.5))
+    alone, queued = (turns_of(run)[0].seconds for run in runs)
+    assert alone - queued == 0.5
+
+
 def test_a_call_that_a_guard_blocked_was_not_made_but_one_that_the_user_rejected_was():
     def refunding(action):
         team = {**SHOP, "guards": [{"at": "tool", "matches": "1042", "action": action}]}
