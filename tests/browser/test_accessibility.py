@@ -128,8 +128,6 @@ def dialogs(page, seen):
     dialog, openers = page.locator("dialog[open]"), page.locator(OPENERS)
     for index, address in enumerate(openers.evaluate_all(ADDRESSES)):
         if (name := address if address[0] == "#" else kind_of(address)[0]) not in seen:
-            page.set_viewport_size(VIEWS["light"])  # A narrow window may keep the button behind a tab.
-            openers.nth(index).evaluate("opener => opener.closest('details')?.setAttribute('open', '')")
             openers.nth(index).press("Enter")
             expect(dialog).to_be_visible()
             yield (name,)
