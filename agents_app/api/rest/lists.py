@@ -85,7 +85,7 @@ def list_sessions(
 ) -> dict[str, Any]:
     """The sessions that match every parameter, by default with the latest activity first."""
     chosen = _filter(request, *SessionFilter.model_fields)
-    found = chosen.sessions().select_related("version").defer("state", "shares", "version__document")
+    found = chosen.sessions().select_related("version").defer("state", "version__document")
     page, next_cursor = _page(found, chosen.sort, cursor, limit)
     prefetch_related_objects(page, *FINDINGS)
     hits = search.hits(page, chosen.q)
