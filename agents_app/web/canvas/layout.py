@@ -15,8 +15,8 @@ from agents_app.web.canvas.captions import Caption
 from agents_app.web.canvas.shapes import Block, Box, Edge, EdgeStyle, Handle, Label, LabelStyle, Plus
 from agents_app.web.canvas.tree import Node
 
-CARD_WIDTH, CARD_HEIGHT = 184, 52
-NOTE_WIDTH = 180  # as `text_width` counts. A note's type is smaller, so this much fits inside a card.
+CARD_WIDTH, CARD_HEIGHT = 200, 52
+NOTE_WIDTH = 200  # as `text_width` counts. A note's type is smaller, so this much fits inside a card.
 MAX_NOTE_LINES = 4
 LINE = 16  # the height of a line of small text
 LABEL = 18  # the height of a label

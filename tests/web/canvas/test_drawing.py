@@ -147,8 +147,8 @@ def test_a_long_note_is_broken_between_its_facts():
         "writer", "single_turn", output_key="draft", require_confirmation=True, tools=["fetch_url"]
     )
     card = by_name(draw(team(agent("lead", sub_agents=["writer"]), writer)))["writer"].handle
-    assert card.note.splitlines() == ["answers once", "needs approval", "writes draft · fetch_url"]
-    assert card.height == layout.CARD_HEIGHT + 2 * layout.LINE
+    assert card.note.splitlines() == ["answers once · needs approval", "writes draft · fetch_url"]
+    assert card.height == layout.CARD_HEIGHT + layout.LINE
 
 
 def test_the_branch_for_anything_else_is_drawn_last():
