@@ -27,6 +27,15 @@ def clock(seconds: float) -> str:
     return f"{minutes // 60}:{minutes % 60:02}:{rest:02}" if minutes >= 60 else f"{minutes}:{rest:02}"
 
 
+def percent(share: float) -> str:
+    """Rounding never makes some into none, or most into all."""
+    if 0 < share < 0.001:
+        return "<0.1%"
+    if 0.99 < share < 1:
+        return ">99%"
+    return f"{share:.1%}" if 0 < share < 0.0995 else f"{share:.0%}"
+
+
 def dollars(cost: float) -> str:
     if 0 < cost < 0.0001:
         return "<$0.0001"

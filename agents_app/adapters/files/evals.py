@@ -47,6 +47,11 @@ def is_table(filename: str) -> bool:
     return filename.lower().endswith(eval_tables.SUFFIXES)
 
 
+def name_from(filename: str) -> str:
+    """The name of a set whose file gives it none."""
+    return PurePath(filename).name.partition(".")[0][:200] or "Evals"
+
+
 def write_evals(evals: EvalFile) -> str:
     text = writer.write(document := evals.document())
     # An object's member is a key and a value to the reader.
@@ -58,7 +63,7 @@ def write_evals(evals: EvalFile) -> str:
 
 def _from_file(label: str, data: bytes, folder: folders.Folder) -> FoundEvals:
     """`folder` holds the files that are beside this one."""
-    name = PurePath(label).name.partition(".")[0] or "Evals"
+    name = name_from(label)
     if is_table(label):
         return eval_tables.convert(label, eval_tables.read(data), name)
     file = reader.read(data, _field_type)

@@ -6,6 +6,7 @@ from fractions import Fraction
 from typing import Literal, NamedTuple, Self
 
 SIGNIFICANCE = 0.05
+FEWEST_CHANGED = 6  # cases with which the sign test can reach that level
 
 Verdict = Literal["better", "worse", "unclear"]
 

@@ -61,7 +61,7 @@ class Row:
 
     @property
     def problem_share(self) -> str:
-        return percent(self.totals.problem_share)
+        return figures.percent(self.totals.problem_share)
 
     @cached_property
     def median(self) -> str:
@@ -122,15 +122,6 @@ class CauseRow:
 
 def version_label(number: int) -> str:
     return "draft" if number == DRAFT else f"v{number}"
-
-
-def percent(share: float) -> str:
-    """Rounding never makes some into none, or most into all."""
-    if 0 < share < 0.001:
-        return "<0.1%"
-    if 0.99 < share < 1:
-        return ">99%"
-    return f"{share:.1%}" if 0 < share < 0.0995 else f"{share:.0%}"
 
 
 def _duration(seconds: float | None) -> str:

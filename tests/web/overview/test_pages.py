@@ -9,8 +9,8 @@ from django.utils import timezone
 from agents_app.models import Session, Team
 from agents_app.runtime.sessions import feedback, forks, recordings
 from agents_app.runtime.teams import repository
+from agents_app.web.figures import percent
 from agents_app.web.overview import page as overview_page
-from agents_app.web.overview.rows import percent
 from dashboard.middleware import ZONE_COOKIE
 from tests.support import histories, troubles
 from tests.support.session_pages import text_of
