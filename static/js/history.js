@@ -1,4 +1,4 @@
-// What the list of sessions and the inbox share: keeping the page current, and its dialog.
+// What the list of sessions and the inbox share: keeping the page current, and its dialog, which the Overview has too.
 
 const dialog = document.getElementById("session-dialog");
 const live = document.querySelector("[data-live]");

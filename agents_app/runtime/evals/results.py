@@ -15,7 +15,7 @@ from django.db.models import Count, Max, QuerySet
 from agents_app.engine.evals import statistics
 from agents_app.engine.evals.driver import CheckResult
 from agents_app.engine.evals.statistics import Comparison, Tally, Verdict
-from agents_app.models import Attempt, EvalRun, Experiment, Team
+from agents_app.models import Attempt, EvalRun, Experiment, Session, Team
 
 CSV_COLUMNS = ("case", "side", "repeat", "outcome", "check", "reason", "answer", "seconds", "cost", "session")
 _FORMULA_STARTS = tuple("=+-@＝＋－＠")
@@ -26,6 +26,12 @@ def existing() -> QuerySet[EvalRun]:
     runs = EvalRun.objects.filter(eval_set__isnull=False, experiment__team__deleted=None).order_by("-pk")
     related = runs.select_related("experiment", "eval_set", "version", "baseline_version")
     return related.defer("version__document", "baseline_version__document")
+
+
+def attempt_of(session: Session) -> Attempt | None:
+    """The session's place in a run that has a page, with the run and the case's name."""
+    attempts = Attempt.objects.filter(session=session, experiment__eval_run__in=existing())
+    return attempts.select_related("case", "experiment__eval_run__eval_set").defer("case__document").first()
 
 
 # One run

@@ -102,6 +102,11 @@ class CauseRow:
     hue: str
 
     @property
+    def query(self) -> str:
+        """The filter that selects its sessions."""
+        return self.url.partition("?")[2]
+
+    @property
     def example_url(self) -> str:
         return event_url(self.cause.example.session_id, self.cause.example.seq)
 

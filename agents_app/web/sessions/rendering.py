@@ -142,7 +142,7 @@ class PageContext:
 
     @property
     def takes_commands(self) -> bool:
-        return self.is_live and not self.is_recording and self.params.may_act
+        return self.is_live and self.session.policy.is_writable and self.params.may_act
 
     @cached_property
     def latest_problems(self) -> list[Problem]:

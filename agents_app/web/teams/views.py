@@ -14,6 +14,7 @@ from django.views.decorators.http import require_POST, require_safe
 
 from agents_app.engine.team.spec import TeamSpec
 from agents_app.models import Team, TeamVersion
+from agents_app.runtime.evals import results
 from agents_app.runtime.skills.exports import team_file
 from agents_app.runtime.teams import changes, repository
 from agents_app.runtime.teams.checklist import Inventory
@@ -93,11 +94,13 @@ def history(request: HttpRequest, draft: Draft, number: int | None = None) -> Ht
     wanted = request.GET.get("from", "")
     base = (versions.filter(number=int(wanted[:9])) if wanted.isdecimal() else earlier).first()
     document = shown.document if shown else draft.document()
+    page = Paginator(versions.defer("document"), VERSIONS_PER_PAGE).get_page(request.GET.get("page"))
+    evals = results.latest_by_version(draft.team)
     context = {
         "team": draft.team,
-        "versions": Paginator(versions.defer("document"), VERSIONS_PER_PAGE).get_page(
-            request.GET.get("page")
-        ),
+        "versions": page,
+        "listed": [(version, evals.get(version.number, [])) for version in page],
+        "evals": evals.get(number, []),
         "others": versions.exclude(number=number or 0).values_list("number", flat=True),
         "shown": shown,
         "base": base,

@@ -14,6 +14,7 @@ from agents_app.engine.text import counted
 from agents_app.models import Session
 from agents_app.runtime import disk
 from agents_app.runtime.connections import model_names
+from agents_app.runtime.evals import results
 from agents_app.runtime.worker import heartbeats
 from agents_app.web.figures import dollars, duration
 from agents_app.web.sessions.event_rows.base import Tone
@@ -42,7 +43,7 @@ def header_context(page: PageContext) -> dict[str, Any]:
 def notices_context(page: PageContext) -> dict[str, Any]:
     session = page.session
     team = session.version.team
-    latest = None if team.deleted else team.history().defer("document").first()
+    latest = None if team.deleted or session.policy.is_isolated else team.history().defer("document").first()
     is_newer = latest and latest.pk != session.version_id and latest.created > session.version.created
     origin = session.origin_id and Session.objects.only("title").filter(pk=session.origin_id).first()
     return {
@@ -53,6 +54,7 @@ def notices_context(page: PageContext) -> dict[str, Any]:
         and _is_disk_full(),
         "newer": latest if is_newer else None,
         "origin": origin,
+        "attempt": results.attempt_of(session) if session.policy.is_isolated else None,
         "forks": session.forks.listed().only("title", "forked_at", "origin").order_by("-created")[:MAX_FORKS],
     }
 
