@@ -4,6 +4,7 @@ The folder of a release that is out must never change again.
 """
 
 import json
+import re
 import shutil
 import sqlite3
 import sys
@@ -19,6 +20,13 @@ from tests.support.server import Server, provider_env
 SECRET_KEY = "only-for-the-fixtures-of-releases"
 
 
+def dump(database):
+    """An FTS5 table cannot be filled by the script that makes it. Its data is in tables of its own anyway."""
+    return "".join(
+        f"{each}\n" for each in database.iterdump() if not re.match(r'INSERT INTO "\w+_fts" ', each)
+    )
+
+
 def freeze(scratch, target):
     env = {"RETINUE_SECRET_KEY": SECRET_KEY, "REDIS_URL": ""}
     with ProviderStub() as provider, Server(scratch, env=env | provider_env(provider)) as server:
@@ -30,7 +38,7 @@ def freeze(scratch, target):
     (target / "recording.json").write_bytes(recording.content)
     (target / "facts.json").write_text(json.dumps(facts, indent=1) + "\n")
     with closing(sqlite3.connect(server.data_dir / "retinue.sqlite3")) as database:
-        (target / "database.sql").write_text("\n".join(database.iterdump()) + "\n", encoding="utf-8")
+        (target / "database.sql").write_text(dump(database), encoding="utf-8")
     retinue(scratch, "backup", target / "backup.zip", env=env)
 
 

@@ -33,15 +33,15 @@ class _HasTerms(Func):
         super().__init__(segment_id)
         self.terms = terms
 
-    def as_sqlite(self, compiler: Any, connection: Any, **extra: Any) -> tuple[str, list[Any]]:
+    def as_sqlite(self, compiler: Any, connection: Any, **extra: Any) -> tuple[str, tuple[str]]:
         column, _ = compiler.compile(self.source_expressions[0])
-        return f"{column} IN ({_FTS5_MATCHES})", [_fts5_query(self.terms)]
+        return f"{column} IN ({_FTS5_MATCHES})", (_fts5_query(self.terms),)
 
-    def as_postgresql(self, compiler: Any, connection: Any, **extra: Any) -> tuple[str, list[Any]]:
+    def as_postgresql(self, compiler: Any, connection: Any, **extra: Any) -> tuple[str, tuple[str]]:
         column = next(each for each in self.flatten() if isinstance(each, Col))
         table = compiler.quote_name_unless_alias(column.alias)
         query = " & ".join(f"'{term.text}'{':*' * term.is_prefix}" for term in self.terms)
-        return f"{table}.vector @@ %s::tsquery", [query]
+        return f"{table}.vector @@ %s::tsquery", (query,)
 
 
 def pasted_session(typed: str) -> UUID | None:

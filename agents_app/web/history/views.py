@@ -25,7 +25,7 @@ from agents_app.web.sessions.rendering import parse_int
 from agents_app.web.sessions.views import no_content, with_session
 
 PER_PAGE = 25
-MAX_COUNTED = 1_000  # how far beyond the page a slow count goes
+MAX_COUNTED = 500  # how far beyond the page a slow count goes
 MAX_IMPORTED, MAX_IMPORTED_BYTES = 1_000, 200_000_000  # in an uploaded zip
 
 
