@@ -169,7 +169,7 @@ def _items_around(trace: Trace, event: events.Event) -> list[str]:
     elif isinstance(event, events.MessageReceived) and event.answers:
         frame = trace.waits[event.answers].frame
     return [
-        f"item {step.item + 1:,} of {len(items):,} in {step.parent.agent}, “{preview(items[step.item], 80)}”"
+        f"“{preview(items[step.item], 80)}”, item {step.item + 1:,} of {len(items):,} in {step.parent.agent}"
         for step in (reversed(list(frame.lineage())) if frame else ())
         if step.item is not None and step.parent and (items := step.parent.items)
     ]

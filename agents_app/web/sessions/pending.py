@@ -129,7 +129,11 @@ class PendingItem:
 
     @property
     def fields_html(self) -> SafeString:
-        return as_fields(self.fields, with_json=False)
+        """Long fields come last, so that a mail's body cannot push its address out of sight."""
+        fields = self.fields
+        if isinstance(fields, dict):
+            fields = dict(sorted(fields.items(), key=lambda pair: max(SHORT_LENGTH, _length(pair[1]))))
+        return as_fields(fields, with_json=False)
 
     @property
     def is_editable(self) -> bool:
@@ -141,3 +145,7 @@ class PendingItem:
     def is_long(self) -> bool:
         source, _ = json_excerpt(self.fields)
         return len(source) + len(self.text) > SHORT_LENGTH or source.count("\n") > SHORT_LINES
+
+
+def _length(value: Any) -> int:
+    return len(json_excerpt(value)[0])

@@ -9,7 +9,7 @@ from tests.support.remote_teams import ASK, RAIL
 from tests.support.session_pages import SessionPage, text_of
 from tests.support.simulation import Simulation
 from tests.support.skills import carry, files
-from tests.support.teams import agent, finish, say, schema, team, use
+from tests.support.teams import agent, finish, say, schema, team, tool, use
 
 pytestmark = pytest.mark.django_db
 
@@ -113,3 +113,10 @@ def test_a_checkpoint_reads_as_a_draft_to_approve(client, store):
         assert "to Ann Approve Edit Reject…" in shown
         assert "complete_phase" not in shown
         assert "skill_name" not in shown
+
+
+def test_a_long_argument_does_not_hide_a_short_one(client, store):
+    mail = tool("mail", schema(body="string", to="string"), require_confirmation=True)
+    scripts = {"lead": [use("mail", body="word " * 500, to="eve@example.test")]}
+    store(Simulation(team(agent("lead", tools=["mail"]), tools=[mail]), scripts).say("Write"))
+    assert "to eve@example.test body word" in text_of(client.get("/inbox/").text)

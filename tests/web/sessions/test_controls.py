@@ -68,7 +68,7 @@ def test_the_fork_dialog_names_the_item(show):
     document = team(each, agent("writer"), state={"topics": ["tea", "<milk>"]})
     run = Simulation(document, {"writer": [DONE, DONE]}).say("Go")
     at = max(entry.seq for entry in run.log if isinstance(entry.event, events.ModelReplied))
-    assert "item 2 of 2 in each, “&lt;milk&gt;”" in show(run).get("fork", at).text
+    assert "“&lt;milk&gt;”, item 2 of 2 in each" in show(run).get("fork", at).text
 
 
 def test_a_fork_says_that_it_asks_before_calling_a_remote_agent_again(show, client):
