@@ -46,6 +46,8 @@ ROUTES: dict[str, Rule] = {
     **_each(WATCH, "evals", "index set export case run csv"),
     **_each(BUILD, "evals", "new rename delete import columns from_sessions new_case delete_case"),
     **_each(BUILD, "evals", "start plan cancel delete_run overrule"),
+    **_each(WATCH, "evals", "diagnosis diagnosis_counts"),
+    **_each(BUILD, "evals", "diagnose diagnosis_estimate cancel_diagnosis delete_diagnosis"),
     **_each(WATCH, "skills", "list detail versions version export download"),
     **_each(BUILD, "skills", "new import preview about delete files upload remove_file rules restore"),
     **_each(BUILD, "skills", "triggers agent_triggers"),

@@ -1,5 +1,6 @@
 """Diagnoses on a real worker, started and read through the API."""
 
+from dataclasses import replace
 from itertools import count
 
 import pytest
@@ -10,6 +11,7 @@ from agents_app.runtime.sessions import commands, store
 from agents_app.runtime.teams import repository
 from tests.support.evals import has_called, last_text, never, priced
 from tests.support.programs import until
+from tests.support.simulation import as_outcome
 from tests.support.teams import agent, call, calls, schema, team, tool, use
 
 THIRTY = [{"contains": "30 days"}]
@@ -29,7 +31,8 @@ def shop(days):
             return priced(f"{days()} days" if request.agent == "policy" else "In stock.", 0.01)
         if has_called(request):
             return priced(" ".join(each.result for each in request.messages[-1].calls), 0.01)
-        return calls(call("stock", request="Any?"), call("policy", request="How long?"))
+        asking = as_outcome(calls(call("stock", request="Any?"), call("policy", request="How long?")))
+        return replace(priced("", 0.01), calls=asking.calls)
 
     return reply
 

@@ -104,6 +104,13 @@ def existing() -> QuerySet[Diagnosis]:
     return Diagnosis.objects.select_related("experiment", "version").order_by("-pk")
 
 
+def id_of_fork(session: Session) -> int | None:
+    """The diagnosis that the session is one of the forks of, if it is."""
+    return (
+        Diagnosis.objects.filter(experiment__attempts__session=session).values_list("pk", flat=True).first()
+    )
+
+
 def start(session: Session, options: Options, by: Person | None = None) -> Diagnosis:
     """Store a diagnosis for the workers to take up. Raises Refused."""
     if not 1 <= options.max_forks <= MAX_FORKS:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
 from typing import NamedTuple
+from uuid import UUID
 
 from django.http import QueryDict
 
@@ -16,6 +17,7 @@ from agents_app.runtime.evals.experiments import MAX_ANSWER_LENGTH
 from agents_app.runtime.evals.results import CaseResult
 from agents_app.runtime.sessions import store
 from agents_app.web import diffs
+from agents_app.web.evals.diagnoses import DiagnosisView
 
 MAX_SHOWN_LENGTH = 4_000  # of an answer; its session has the rest
 MIN_SHARED = 0.3  # of two answers' text. With less in common nearly every word would be marked, so none is.
@@ -78,6 +80,16 @@ class SelectedCase:
         wanted = ("failed",) if self.result.change == "better" else ("passed", "failed", "error")
         attempts = self.result.baseline_runs
         return self._side(EvalRun.BASELINE, self.names[1], attempts, wanted) if attempts else None
+
+    @property
+    def failed_session(self) -> UUID | None:
+        """The candidate's session, if its cause can be looked for."""
+        attempt = self.candidate.attempt
+        return attempt.session_id if attempt.outcome == Attempt.Outcome.FAILED else None
+
+    @cached_property
+    def diagnosis(self) -> DiagnosisView | None:
+        return DiagnosisView.latest(self.failed_session) if self.failed_session else None
 
     @property
     def sides(self) -> list[ShownSide]:

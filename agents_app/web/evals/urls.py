@@ -1,6 +1,6 @@
 from django.urls import path
 
-from agents_app.web.evals import cases, from_sessions, importing, runs, sets, starting
+from agents_app.web.evals import cases, diagnoses, from_sessions, importing, runs, sets, starting
 
 app_name = "evals"
 
@@ -24,4 +24,10 @@ urlpatterns = [
     path("evals/runs/<int:run_id>/cancel/", runs.cancel, name="cancel"),
     path("evals/runs/<int:run_id>/delete/", runs.delete, name="delete_run"),
     path("evals/runs/<int:run_id>/overrule/", runs.overrule, name="overrule"),
+    path("sessions/<uuid:session_id>/diagnose/", diagnoses.start, name="diagnose"),
+    path("sessions/<uuid:session_id>/diagnose/estimate/", diagnoses.estimate, name="diagnosis_estimate"),
+    path("diagnoses/<int:diagnosis_id>/", diagnoses.detail, name="diagnosis"),
+    path("diagnoses/<int:diagnosis_id>/counts/", diagnoses.counts, name="diagnosis_counts"),
+    path("diagnoses/<int:diagnosis_id>/cancel/", diagnoses.cancel, name="cancel_diagnosis"),
+    path("diagnoses/<int:diagnosis_id>/delete/", diagnoses.delete, name="delete_diagnosis"),
 ]

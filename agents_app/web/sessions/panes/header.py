@@ -14,7 +14,7 @@ from agents_app.engine.text import counted
 from agents_app.models import Session
 from agents_app.runtime import disk
 from agents_app.runtime.connections import model_names
-from agents_app.runtime.evals import results
+from agents_app.runtime.evals import diagnoses, results
 from agents_app.runtime.worker import heartbeats
 from agents_app.web.figures import dollars, duration
 from agents_app.web.sessions.event_rows.base import Tone
@@ -55,6 +55,7 @@ def notices_context(page: PageContext) -> dict[str, Any]:
         "newer": latest if is_newer else None,
         "origin": origin,
         "attempt": results.attempt_of(session) if session.policy.is_isolated else None,
+        "diagnosis_id": diagnoses.id_of_fork(session) if session.policy.is_isolated else None,
         "forks": session.forks.listed().only("title", "forked_at", "origin").order_by("-created")[:MAX_FORKS],
     }
 

@@ -1,0 +1,70 @@
+"""The pages of “Find the cause”, for a session that is not an eval's."""
+
+from agents_app.models import Diagnosis, Experiment
+from agents_app.runtime.sessions import commands
+from agents_app.runtime.worker import heartbeats
+from tests.evals.test_diagnoses import session_of, shop, wrong_once
+from tests.support.programs import until
+
+FORM = {"expect": "expect-0", "expect-0-kind": "contains", "expect-0-contains": "30 days", "max_forks": 60}
+
+
+def words(response):
+    return " ".join(response.content.decode().split())
+
+
+def test_the_cost_is_stated_first_and_then_the_step_is_shown_with_its_forks(lab, client):
+    session = session_of(lab, shop(wrong_once()))
+    start = f"/sessions/{session.pk}/diagnose/"
+    assert start in words(client.get(f"/sessions/{session.pk}/"))
+    page = words(client.get(start))  # The session's four replies cost a cent each.
+    assert "It costs at most $4.80" in page
+    assert "would take 240 model calls and $2.40" in page
+    unpriced = {"max_forks": 10, "max_cost": 1, "reference_model": "m/unpriced"}
+    estimate = words(client.post(f"{start}estimate/", unpriced))
+    assert "It makes at most 10 forks." in estimate
+    assert "No price is known for m/unpriced" in estimate
+
+    own = client.post(start, FORM | {"max_cost": "4.80"}).url
+    lab.wake()
+    until(lambda: not Experiment.objects.get().is_running)
+    page = words(client.get(own))
+    assert "The run was lost at step 3, by" in page
+    assert "says “90 days”" in page
+    assert "hx-trigger" not in page
+    forks = list(session.forks.all())
+    assert all(f'href="/sessions/{fork.pk}/"' in page for fork in forks)
+    assert str(forks[0].pk) not in words(client.get(f"/sessions/{session.pk}/"))
+    assert own in words(client.get(start))
+
+    commands.delete(session.pk)
+    assert "has been deleted" in words(client.get(own))
+    assert client.post(f"{own}delete/").url == "/sessions/"
+    assert client.get(own).status_code == 404
+
+
+def test_a_form_that_is_refused_keeps_what_was_typed_and_one_that_runs_can_be_cancelled(
+    lab, client, monkeypatch
+):
+    session = session_of(lab, shop(lambda: 90))
+    lab.close_workers()
+    monkeypatch.setattr(heartbeats, "count", lambda: 0)
+    start = f"/sessions/{session.pk}/diagnose/"
+    for change, message in [
+        ({"expect-0-contains": ""}, "Say what should have happened"),
+        ({"reference_model": "none"}, "No such model."),
+        ({"max_cost": "0"}, "A cost limit must be more than 0."),
+        ({"max_forks": "201"}, "less than or equal to 200"),
+    ]:
+        response = client.post(start, FORM | change)
+        assert (response.status_code, message in words(response)) == (422, True), change
+        assert ("30 days</textarea>" in words(response)) == ("expect-0-contains" not in change)
+    assert not Diagnosis.objects.exists()
+
+    own = client.post(start, FORM | {"expect-0-contains": "<b>30</b>"}).url
+    assert "No worker is running." in words(client.get(f"{own}counts/"))
+    assert "Contains “&lt;b&gt;30&lt;/b&gt;”" in words(client.get(own))
+    assert "It was cancelled." in words(client.post(f"{own}cancel/", follow=True))
+
+    commands.send(session.pk, "And now?")
+    assert "still running" in words(client.get(start))
