@@ -22,6 +22,17 @@ def rough_duration(seconds: float) -> str:
     return f"{seconds:.0f} s" if seconds >= 10 else duration(seconds)
 
 
+def duration_in_units(seconds: float) -> str:
+    """Like `duration`, for a figure with no clock beside it to say that "2:08" is minutes and seconds."""
+    minutes, rest = divmod(round(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    if hours >= 48:
+        return f"{hours // 24:,} days"
+    if hours:
+        return f"{hours} h {minutes} min"
+    return f"{minutes} min {rest} s" if minutes else duration(seconds)
+
+
 def clock(seconds: float) -> str:
     minutes, rest = divmod(round(seconds), 60)
     return f"{minutes // 60}:{minutes % 60:02}:{rest:02}" if minutes >= 60 else f"{minutes}:{rest:02}"

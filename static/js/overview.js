@@ -19,7 +19,6 @@ function refresher(source, url, restAfter) {
         isStale = false;
         const start = performance.now();
         await htmx.ajax("GET", url, { source });
-        light();
         await pause(restAfter(performance.now() - start));
       }
     } finally {
@@ -48,6 +47,7 @@ document.addEventListener("sessions:changed", () => {
 const isLive = () => !document.hidden && !document.body.classList.contains("is-offline");
 setInterval(() => isLive() && document.querySelector("#now[data-is-running]") && refreshNow(), POLL_INTERVAL);
 setInterval(() => isLive() && refreshFigures(), 60_000); // Waits grow longer, and hours pass, with no event.
+document.addEventListener("htmx:finally:swap", light);
 light();
 
 for (const type of ["pointerover", "focusin"]) {

@@ -46,7 +46,7 @@ def test_each_bad_session_is_found_from_the_overview_and_its_event_reached_in_tw
 def test_bars_are_in_the_readers_zone_from_the_first_visit_and_work_by_keyboard(browser, server):
     with tab(browser, server.url, timezone_id="Australia/Adelaide") as page:
         page.goto("/overview/?period=24h")
-        expect(page.get_by_text("in Australia/Adelaide time")).to_be_visible()
+        expect(page.get_by_text("time zone Australia/Adelaide")).to_be_visible()
         tile = page.get_by_role("region", name="Sessions")
         tile.get_by_role("link").first.focus()
         for key in ("Tab", "Home", "ArrowRight"):

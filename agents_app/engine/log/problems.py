@@ -93,7 +93,8 @@ def common_text(texts: Collection[str]) -> str:
     first = min(ended)
 
     def is_common(start: int, end: int) -> bool:
-        return all(first[start:end] in text for text in ended)
+        piece = first[start:end]
+        return all(piece in text for text in ended)
 
     common, position = "", 0
     for value in _VARIABLE.finditer(first):
@@ -103,12 +104,12 @@ def common_text(texts: Collection[str]) -> str:
         is_shared = is_common(position, value.end() + 1)
         common += first[position : value.start()] + (value[0] if is_shared else "…")
         position = value.end()
+    if is_common(position, len(first)):
+        return (common + first[position:]).rstrip()
     # Texts can also differ in their words, after the part that their cause is taken from.
-    end = position + bisect_left(
-        range(position, len(first)), True, key=lambda at: not is_common(position, at + 1)
-    )
-    rest = first[position:end]
-    return (common + rest).rstrip() if end == len(first) else f"{common}{rest[: rest.rfind(' ') + 1]}…"
+    rest = first[position:]
+    length = bisect_left(range(len(rest)), True, key=lambda at: not is_common(position, position + at + 1))
+    return f"{common}{rest[: rest.rfind(' ', 0, length) + 1]}…"
 
 
 class _Found(NamedTuple):

@@ -22,6 +22,7 @@ class Tally(NamedTuple):
     failed_turns: int  # the sessions in which it made a turn fail
     failed_delegates: int
     example: int | None  # the id of the problem that was stored last
+    latest: int  # when the latest of the sessions began, in Unix seconds
 
 
 @dataclass(frozen=True)
@@ -45,8 +46,10 @@ def tally(period: Period, team: int | None) -> list[Tally]:
         failed_turns=sessions_that_ended_in("turn_failed"),
         failed_delegates=sessions_that_ended_in("delegate_failed"),
         example=Max("pk", filter=Q(is_consequence=False)),
+        latest=Max("started"),
     )
-    return list(map(Tally._make, counts.filter(example__isnull=False).order_by("-sessions", "-example")))
+    ordered = counts.filter(example__isnull=False).order_by("-sessions", "-latest", "-example")
+    return list(map(Tally._make, ordered))
 
 
 def describe(period: Period, team: int | None, tallies: Sequence[Tally]) -> list[Cause]:

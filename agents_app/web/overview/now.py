@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from django.utils import timezone
 
-from agents_app.engine.text import counted
 from agents_app.models import Session
 from agents_app.runtime.overview import current
 from agents_app.web import figures
@@ -54,15 +53,7 @@ class SessionRow:
         since = session.summary.get("since") if session.status == Session.Status.RUNNING else None
         start = datetime.fromisoformat(since) if since else session.updated
         seconds = max(0, int((timezone.now() - start).total_seconds()))
-        if seconds >= 2 * 86_400:
-            return counted(seconds // 86_400, "day")
-        return (
-            f"{seconds // 3600} h"
-            if seconds >= 7200
-            else f"{seconds // 60} min"
-            if seconds >= 60
-            else f"{seconds} s"
-        )
+        return f"{seconds} s" if seconds < 60 else figures.duration_in_units(seconds)
 
     @property
     def cost(self) -> str:

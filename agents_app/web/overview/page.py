@@ -19,6 +19,7 @@ from agents_app.web.overview.rows import CauseRow, Row, version_label
 from agents_app.web.overview.scope import Scope
 
 CAUSES_PER_PAGE = 50
+HALF_PAGE = (860, 500)  # the size of the largest drawing that can be read in half the page, in pixels
 MAX_LINE_WEIGHT = 5  # static/css/canvas.css has a width for each
 
 
@@ -98,12 +99,13 @@ class Page:
         ran = {row.name: row for row in self.agents if row.name in spec.agents_by_name}
         most = max((row.totals.runs for row in ran.values()), default=1)
         traffic = {
-            agent.name: _traffic(ran[agent.name], most, agent.is_workflow)
-            if agent.name in ran
-            else _NO_TRAFFIC
-            for agent in spec.agents
+            agent.name: _traffic(ran.get(agent.name), most, agent.is_workflow) for agent in spec.agents
         }
         return canvas.draw(spec, traffic=traffic)
+
+    @property
+    def is_drawing_large(self) -> bool:
+        return self.drawing.bounds.width > HALF_PAGE[0] or self.drawing.bounds.height > HALF_PAGE[1]
 
     @property
     def undrawn_agents(self) -> int:
@@ -138,19 +140,17 @@ class Page:
         return {pk: f"{name} (deleted)" if deleted else name for pk, name, deleted in teams}
 
 
-_NO_TRAFFIC = canvas.Traffic("no runs", description="It did not run in this period.")
-
-
-def _traffic(row: Row, most_runs: int, is_workflow: bool) -> canvas.Traffic:
+def _traffic(row: Row | None, most_runs: int, is_workflow: bool) -> canvas.Traffic:
+    if row is None:
+        return canvas.Traffic("" if is_workflow else "no runs", description="It did not run in this period.")
     sums, runs = row.totals, counted(row.totals.runs, "run")
-    has_cost = not is_workflow and (sums.cost or sums.unpriced or sums.model_calls)
     # A card has no room for “at least” or “cost unknown”.
     cost = (f"≥ {figures.dollars(sums.cost)}" if sums.cost else "no price") if sums.unpriced else row.cost
-    facts = [runs, *([row.median] if sums.times else []), *([cost] if has_cost else [])]
+    facts = [runs, *([row.median] if sums.times else []), *([cost] if row.has_cost else [])]
     sessions = counted(sums.sessions, "session")
     problems = f"{row.name} had a problem in {row.with_problem} of its {sessions}"
     return canvas.Traffic(
-        " · ".join(facts),
+        "" if is_workflow else " · ".join(facts),  # A workflow's figures would crowd those of its steps.
         # The square root keeps ordinary paths apart where a for_each makes one path far busier than the rest.
         weight=ceil(MAX_LINE_WEIGHT * sqrt(sums.runs / most_runs)),
         url=row.url,

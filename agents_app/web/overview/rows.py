@@ -56,6 +56,17 @@ class Row:
         return f"{self.totals.tokens:,}"
 
     @property
+    def tokens_in_short(self) -> str:
+        tokens = self.totals.tokens
+        return (
+            f"{tokens / 1e6:,.1f}M"
+            if tokens >= 1e6
+            else f"{tokens // 1000}k"
+            if tokens >= 1e4
+            else self.tokens
+        )
+
+    @property
     def with_problem(self) -> str:
         return f"{self.totals.with_problem:,}"
 
@@ -72,11 +83,20 @@ class Row:
         return _duration(self.totals.p95)
 
     @property
+    def has_cost(self) -> bool:
+        """False for work that called no model. A remote agent may have a cost that it does not report."""
+        return bool(self.totals.model_calls or self.totals.cost or self.totals.unpriced)
+
+    @property
     def cost(self) -> str:
+        if not self.has_cost:
+            return NONE
         return figures.partial_cost(self.totals.cost, bool(self.totals.unpriced))
 
     @property
     def cost_per_session(self) -> str:
+        if not self.has_cost:
+            return NONE
         return figures.partial_cost(self.totals.cost / self.totals.sessions, bool(self.totals.unpriced))
 
     @property
@@ -118,7 +138,11 @@ class CauseRow:
             (tally.failed_turns, "the turn", "turn_failed"),
             (tally.failed_delegates, "the delegate", "delegate_failed"),
         ]
-        return [(f"failed {what} in {n:,}", f"{self.url}&problem={kind}") for n, what, kind in counts if n]
+        return [
+            (f"failed {what} in {counted(n, 'session')}", f"{self.url}&problem={kind}")
+            for n, what, kind in counts
+            if n
+        ]
 
     @property
     def since(self) -> str:
@@ -130,7 +154,7 @@ def version_label(number: int) -> str:
 
 
 def _duration(seconds: float | None) -> str:
-    return NONE if seconds is None else figures.duration(seconds)
+    return NONE if seconds is None else figures.duration_in_units(seconds)
 
 
 def _day(time: datetime) -> str:

@@ -35,7 +35,7 @@ class TeamCanvas extends HTMLElement {
   }
 
   connectedCallback() {
-    this.#fitsDownTo = this.hasAttribute("data-editable") ? EDITOR_SCALE : MAP_SCALE;
+    this.#fitsDownTo = this.matches("[data-editable], [data-in-page]") ? EDITOR_SCALE : MAP_SCALE;
     this.#observers[0].observe(this);
     this.#observers[1].observe(this, { subtree: true, childList: true, attributeFilter: ["viewBox", "aria-current", "data-status"] });
   }

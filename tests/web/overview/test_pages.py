@@ -117,7 +117,7 @@ def test_an_unknown_price_is_never_shown_as_zero(client):
     session = keep(histories.answered(cost=None))
     keep(histories.asking())
     response = client.get(address(session))
-    assert "Cost unknown prices are missing in 2 sessions" in text_of(response.text)
+    assert "Cost unknown 2 sessions lack a price" in text_of(response.text)
     assert 'class="unknown"' in response.text
     assert "$" not in response.text
     keep(histories.answered(cost=0.5))
@@ -150,7 +150,7 @@ def test_a_cause_reads_as_its_errors_do_and_says_since_when(client):
     text = text_of(part(response, "causes"))
     assert "3 causes" in text
     assert "get_order failed. Order … gave HTTP 500 refunds 2 v1, 20 days ago" in text
-    assert "same result. failed the turn in 1 policy 1 v2, today" in text
+    assert "same result. failed the turn in 1 session policy 1 v2, today" in text
     assert "&lt;b&gt;Rude" in response.text
     (limit,) = (row for row in response.context["overview"].causes if row.consequences)
     assert listed(client, limit.consequences[0][1]) == 1
