@@ -1,8 +1,8 @@
 // The Overview: keeps its panels current, lights the agents that are at work, and moves between a chart's bars.
 
 const POLL_INTERVAL = 1_000; // The server announces a change of status, but not each step of a running turn.
-const MIN_FIGURES_INTERVAL = 2_000;
-const REST_FACTOR = 50; // After a request for the figures the page rests this many times as long as that took.
+// After a request for the figures the page rests, so that an open tab costs a busy server little.
+const restAfterFigures = (took) => Math.min(Math.max(2_000, took * 40), 10_000);
 
 const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 
@@ -37,7 +37,7 @@ function light() {
 
 const nowLoader = document.getElementById("now-loader");
 const refreshNow = refresher(nowLoader, nowLoader.dataset.url, () => POLL_INTERVAL / 4);
-const refreshFigures = refresher(document.getElementById("figures-loader"), location.pathname + location.search, (took) => Math.max(MIN_FIGURES_INTERVAL, took * REST_FACTOR));
+const refreshFigures = refresher(document.getElementById("figures-loader"), location.pathname + location.search, restAfterFigures);
 
 document.addEventListener("sessions:changed", () => {
   refreshNow();
