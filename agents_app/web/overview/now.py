@@ -53,7 +53,9 @@ class SessionRow:
         since = session.summary.get("since") if session.status == Session.Status.RUNNING else None
         start = datetime.fromisoformat(since) if since else session.updated
         seconds = max(0, int((timezone.now() - start).total_seconds()))
-        return f"{seconds} s" if seconds < 60 else figures.duration_in_units(seconds)
+        if seconds >= 3600:
+            return figures.duration_in_units(seconds)
+        return f"{seconds // 60} min" if seconds >= 60 else f"{seconds} s"
 
     @property
     def cost(self) -> str:
