@@ -92,7 +92,7 @@ def doors(server, page):
     expect(page.get_by_role("alert")).to_be_visible()
     yield ("accounts:sign_in",)
     sign_in(page, "ada", PASSWORD)
-    page.wait_for_url("/teams/")
+    page.wait_for_url("/overview/")
     page.goto("/teams/0/")
     yield ("not-found",)
 

@@ -76,4 +76,4 @@ def test_a_search_tells_which_agents_saw_a_text(page, finished):
     watcher.inspector.get_by_text("snow", exact=True).select_text()
     watcher.press("Who saw this?")
     expect(page.get_by_label("Text to find")).to_have_value("snow")
-    expect(watcher.dialog.locator("dd")).to_have_text(["lead scout", "booker"])
+    expect(watcher.dialog.locator("dd")).to_have_text(["scout lead", "lead scout", "booker"])
