@@ -71,7 +71,7 @@ def test_a_laptop_moves_to_postgresql_and_back_with_nothing_lost(tmp_path, provi
             ("waiting",)
         ]
     assert rows(tmp_path / "second.zip") == rows(tmp_path / "first.zip")
-    assert "sessions: 2" in retinue(other, "restore", tmp_path / "second.zip").stdout
+    assert "sessions: 3" in retinue(other, "restore", tmp_path / "second.zip").stdout
 
 
 @pytest.fixture

@@ -45,6 +45,7 @@ def try_out(operation, server):
         real["eval_set"] = server.api("/evals", {"team": 1, "name": "Set", "cases": cases})["id"]
         real["case"] = server.api(f"/evals/{real['eval_set']}/cases")["items"][0]["id"]
         real["run"] = server.api(f"/evals/{real['eval_set']}/runs", {"model": "scripted/weather-desk"})["id"]
+        server.api(f"/eval-runs/{real['run']}/cancel", {})  # Otherwise a made-up `wait` could time out.
     cases = st.one_of(*(operation.as_strategy(generation_mode=mode) for mode in GenerationMode))
     statuses = set()
 

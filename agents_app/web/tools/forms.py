@@ -234,7 +234,7 @@ class HttpForm(HeadersForm, ParametersForm):
 
     def prepare(self) -> None:
         super().prepare()
-        self.fields["read_only"].help_text += " A GET counts as one without this."
+        self.fields["read_only"].help_text += " A GET need not say so."
         self.load_secrets(self.row)
         self._sharing = shared_keys.sharing_with(self.row, self.person)
         if count := len(self._sharing):
