@@ -42,7 +42,7 @@ def test_the_list_follows_sessions_and_searches_renames_exports_and_deletes(page
 
     start("Greet Bo", lead=[DONE])
     expect(rows).to_contain_text(["Greet Bo", "Pay Ada"])
-    page.get_by_label("Search").fill("ada")
+    page.get_by_role("searchbox").fill("ada")
     expect(rows).to_have_count(1)
     assert page.url.endswith(f"?team={start.team}&q=ada")
     expect(rows.locator(".title mark")).to_have_text("Ada")

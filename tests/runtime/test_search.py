@@ -1,5 +1,7 @@
 """The search index, on whichever database the tests use. Both must pass the same assertions."""
 
+import json
+
 import pytest
 from django.core.management import call_command
 from django.utils import timezone
@@ -120,6 +122,15 @@ def test_a_result_larger_than_a_tsvector_is_indexed_whole_and_holds_up_nobody(ei
     append(large, run.say("Afterwards"))
     Event.objects.filter(session=large, type="call_finished").update(type="not_read_again")
     assert found("afterwards haystack") == {large}
+
+
+def test_a_result_or_a_log_that_cannot_be_read_whole_stops_no_indexing():
+    nested = "Innermost"
+    for _ in range(17):
+        nested = "[" * 60 + json.dumps(nested) + "]" * 60
+    deep, damaged = store(looking(nested)), store(answered("Opening"))
+    Event.objects.filter(session=damaged, type="model_replied").update(type="from_the_future")
+    assert (found("innermost"), found("opening")) == ({deep}, {damaged})
 
 
 def test_a_title_or_a_note_is_found_until_it_changes():

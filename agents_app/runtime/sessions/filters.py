@@ -82,7 +82,8 @@ class SessionFilter(BaseModel):
         except ValidationError as error:
             name = str(error.errors()[0]["loc"][0])
             given = shorten(clean_text(str(parameters[name])), 40)
-            raise Refused(f"{name} cannot be “{given}”. It must be {_EXPECTED[name]}.", name) from None
+            message = f"The parameter {name} cannot be “{given}”. It must be {_EXPECTED[name]}."
+            raise Refused(message, name) from None
         if chosen.team and not Team._base_manager.filter(pk=chosen.team).exists():
             raise Refused(f"There is no team with the id {chosen.team}.", "team")
         return chosen

@@ -221,17 +221,18 @@ def _task_results(reply: events.ModelReplied | events.RemoteReplied) -> list[Any
     return [json_or_text(call.arguments) for call in calls if call.name == FINISH_TASK]
 
 
-def _as_words(value: Any) -> Iterator[str]:
+def _as_words(value: Any, parses: int = 2) -> Iterator[str]:
     """A value without JSON's escapes, which would join the `n` of a line break to the next word."""
-    if isinstance(value, str) and value.startswith(("{", "[")):
-        value = json_or_text(value)
+    # A text may hold JSON, such as a response's body. Without a bound, such nesting could exhaust the stack.
+    if parses and isinstance(value, str) and value.startswith(("{", "[")):
+        value, parses = json_or_text(value), parses - 1
     if isinstance(value, dict):
         for position, (key, item) in enumerate(value.items()):
             yield f"{', ' if position else ''}{key}: "
-            yield from _as_words(item)
+            yield from _as_words(item, parses)
     elif isinstance(value, list):
         for position, item in enumerate(value):
             yield ", " if position else ""
-            yield from _as_words(item)
+            yield from _as_words(item, parses)
     elif value is not None:
         yield as_text(value)

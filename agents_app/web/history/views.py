@@ -39,23 +39,30 @@ def session_list(request: HttpRequest) -> HttpResponse:
         "unindexed": backfill.remaining().count(),
         "zone": timezone.get_current_timezone_name(),
     }
-    try:
-        chosen = SessionFilter.parse(request.GET)
-    except Refused as refusal:
-        context |= {"refusal": refusal, "mended": without(request.GET, refusal.field)}
-        return render(
-            request, "history/list.html", {**context, "filters": SessionFilterForm(SessionFilter())}
-        )
+    chosen, refusals = _valid_part(request.GET.dict())
+    context["filters"] = filters = SessionFilterForm(chosen)
+    if refusals:
+        context |= {"refusals": refusals, "mended": without(request.GET, *(each.field for each in refusals))}
+        return render(request, "history/list.html", context)
     page, total = _page(chosen, parse_int(request.GET.get("page")) or 1)
-    filters = SessionFilterForm(chosen)
     context |= {
-        "filters": filters,
         "chips": [(chip, without(request.GET, chip.name)) for chip in filters.chips()],
         "page": page,
         "total": total,
         "rows": rows.load(list(page), chosen),
     }
     return render(request, "history/list.html", context)
+
+
+def _valid_part(parameters: dict[str, Any]) -> tuple[SessionFilter, list[Refused]]:
+    """The controls go on showing the valid parameters while the page explains the others."""
+    refusals: list[Refused] = []
+    while True:
+        try:
+            return SessionFilter.parse(parameters), refusals
+        except Refused as refusal:
+            refusals.append(refusal)
+            del parameters[refusal.field]
 
 
 def _page(chosen: SessionFilter, number: int) -> tuple[Page[Any], str]:

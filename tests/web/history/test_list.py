@@ -79,6 +79,7 @@ def test_a_filter_that_makes_no_sense_is_explained_and_can_be_left_out(client, s
     response = client.get("/sessions/", {"q": "hello", "status": "<x>"})
     assert "status cannot be “&lt;x&gt;”. It must be one of idle" in response.text
     assert '<a href="?q=hello">Leave that condition out' in response.text
+    assert 'name="q" value="hello"' in response.text
 
 
 def test_each_condition_is_a_chip_that_removes_only_itself(client, store):
