@@ -15,7 +15,7 @@ from tests.support.server import Server, provider_env
 from tests.support.teams import agent, say, schema, team, tool, use
 
 PAUSE = 0.5  # seconds between live turns
-TURNS_ALONE = 30
+TURNS_ALONE = 20  # before the run, and again after it, in case the machine has become busier
 DESK = team(
     agent("desk", tools=["refund"]),
     tools=[tool("refund", schema(order="integer"), kind="python", require_confirmation=True)],
@@ -60,6 +60,7 @@ def main(size=1000):
                 if run["finished"] >= size * len(memory) / 4:
                     memory.append(workload.status(server, "VmRSS"))
             seconds = time.monotonic() - began
+            alone += [live_turn(server, live) for _ in range(len(alone))]
     assert run["passed"] == size, run
     print(f"{size:,} cases, beside a live turn every {PAUSE} s: {seconds:.0f} s")
     print(f"Memory before, and after each quarter: {', '.join(f'{each / 1024:.0f}' for each in memory)} MB")
