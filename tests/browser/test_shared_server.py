@@ -260,6 +260,10 @@ def test_an_administrator_adds_a_builder_who_signs_in_and_is_then_disabled(share
         his.get_by_label("What will use it?").fill("Nightly")
         his.keyboard.press("Enter")
         expect(his.get_by_label("Copy your new token")).to_have_value(re.compile("^rtn_"))
+        his.context.grant_permissions(["clipboard-read", "clipboard-write"])
+        his.get_by_role("button", name="Copy", exact=True).click()
+        expect(his.locator("#toasts")).to_contain_text("Copied.")
+        assert his.evaluate("navigator.clipboard.readText()") == his.locator("#new-token").input_value()
         his.goto("/tools/look/")
         expect(his.get_by_text("you are not one of them")).to_be_visible()
 
