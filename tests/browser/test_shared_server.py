@@ -272,3 +272,15 @@ def test_an_administrator_adds_a_builder_who_signs_in_and_is_then_disabled(share
         page.get_by_role("button", name="Disable", exact=True).click()
         page.get_by_role("button", name="Disable the account").click()
         expect(his.get_by_role("heading", name="Sign in")).to_be_visible()
+
+
+def test_a_builder_who_is_demoted_while_editing_is_told_why_nothing_saves(shared, browser):
+    cy = shared.ada.add("cy", Role.BUILDER)
+    team_id = cy.api("/teams", team(agent("lead"), name="Demoted"))["id"]
+    with tab(browser, shared.server.url) as page:
+        cy.lend_cookies(page)
+        page.goto(f"/teams/{team_id}/")
+        shared.ada.post(f"/people/{cy.pk}/", role=Role.VIEWER)
+        page.get_by_label("What does it do?").fill("Typed")
+        expect(page.locator("#toasts")).to_contain_text("cy is a viewer")
+        expect(page.get_by_label("What does it do?")).to_have_value("Typed")

@@ -1,6 +1,6 @@
 // Saves the draft automatically, one field at a time and in order. Each request names the revision that this tab last saw.
 
-import { PROXY_ERRORS } from "../app.js";
+import { PROXY_ERRORS, toast } from "../app.js";
 
 const REVISION = "Draft-Revision";
 const PAUSE_MS = 400;
