@@ -1,3 +1,15 @@
-// The page of a run is morphed as the run goes on, which must not close what the reader has opened.
+// What the pages of evals share.
 
+// A run's page is morphed as the run goes on, which must not close what the reader has opened.
 htmx.config.morphIgnore.push("open");
+
+// A second click would start a second run, or import the same cases again.
+const DOUBLE_CLICK_PAUSE = 5_000; // It ends, because the user may have stopped the request.
+
+document.addEventListener("submit", (event) => {
+  const form = event.target;
+  if (form.method !== "post") return;
+  if (form.ariaBusy) return event.preventDefault();
+  form.ariaBusy = "true";
+  setTimeout(() => (form.ariaBusy = null), DOUBLE_CLICK_PAUSE);
+});

@@ -214,6 +214,7 @@ class Summary:
     tally: Tally  # of the candidate
     baseline_tally: Tally
     total: int  # sessions, on both sides
+    is_of_baseline: bool = False  # The tallies are swapped, to show how the baseline did.
 
     @property
     def finished(self) -> int:
@@ -223,7 +224,7 @@ class Summary:
     def verdict(self) -> str | None:
         """As in `Report`."""
         has_verdict = self.run.baseline_version_id and not self.run.experiment.is_running
-        return self.run.verdict or "unclear" if has_verdict else None
+        return self.run.verdict or "unclear" if has_verdict and not self.is_of_baseline else None
 
 
 def summaries(runs: Iterable[EvalRun]) -> list[Summary]:
@@ -256,12 +257,18 @@ def latest_by_set(team: Team) -> dict[int | None, Summary]:
 def latest_by_version(team: Team) -> dict[int | None, list[Summary]]:
     """By a version's number, each set's newest finished run on that version's own models. Two queries."""
     done = EvalRun.objects.filter(experiment__team=team, experiment__status=Experiment.Status.DONE)
-    found = defaultdict(list)
-    for each in summaries(
-        _newest(done.filter(model="", version__number__isnull=False), "eval_set", "version")
-    ):
-        found[each.run.version.number].append(each)
-    return dict(found)
+    tried = done.filter(model="", version__number__isnull=False)
+    compared = done.filter(baseline_model="", baseline_version__number__isnull=False)
+    found: defaultdict[int | None, dict[int | None, Summary]] = defaultdict(dict)
+    newest = _newest(tried, "eval_set", "version") | _newest(compared, "eval_set", "baseline_version")
+    for each in summaries(newest):
+        run = each.run
+        if run.version.number and not run.model:
+            found[run.version.number].setdefault(run.eval_set_id, each)
+        if run.baseline_version and run.baseline_version.number and not run.baseline_model:
+            of_baseline = Summary(run, each.baseline_tally, each.tally, each.total, is_of_baseline=True)
+            found[run.baseline_version.number].setdefault(run.eval_set_id, of_baseline)
+    return {number: list(by_set.values()) for number, by_set in found.items()}
 
 
 def _newest(runs: QuerySet[EvalRun], *groups: str) -> QuerySet[EvalRun]:

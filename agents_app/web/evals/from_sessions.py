@@ -12,7 +12,7 @@ from django.views.decorators.http import require_http_methods
 from agents_app.engine.commands import Refused
 from agents_app.engine.evals.cases import MAX_CASES, parse_checks
 from agents_app.engine.evals.checks import AnyCheck
-from agents_app.engine.text import shorten
+from agents_app.engine.text import clean_text, shorten
 from agents_app.models import EvalSet, Problem, Session, Team
 from agents_app.runtime.evals import sets
 from agents_app.runtime.teams import repository
@@ -81,29 +81,33 @@ def add(request: HttpRequest, sessions: QuerySet[Session]) -> HttpResponse:
     total = sum(counts[team.pk] for team, _ in teams)
     _check_selection(sum(counts.values()), total, len(teams))
 
-    problems = Problem.objects.filter(session__in=sessions.filter(version__team__deleted=None).order_by())
+    usable = sessions.filter(version__team__deleted=None).order_by()
+    problems = Problem.objects.filter(session__in=usable)
     troubled = problems.values("session").distinct().count()
-    causes = problems.filter(fingerprint=request.GET["cause"])[:1] if request.GET.get("cause") else []
-    name = next((shorten(problem.cause, 80) for problem in causes), "")
+    cause = clean_text(request.GET.get("cause", ""))
+    name = (
+        shorten(problem.cause, 80)
+        if cause and (problem := problems.filter(fingerprint=cause).first())
+        else ""
+    )
     data = request.POST if request.method == "POST" else None
     form = ExpectationForm(data, initial={"reference": "checks" if troubled else "answers"})
     team_forms = [TeamForm(team, counts[team.pk], data, name, len(teams) > 1) for team, _ in teams]
-    of_deleted = sum(counts.values()) - total
+    context: dict[str, Any] = {"total": total, "of_deleted": sum(counts.values()) - total}
 
     if all(each.is_valid() for each in (form, *team_forms)):
         wanted = [each for each in team_forms if each.cleaned_data["eval_set"] != LEFT_OUT]
-        outcomes = [_add(each, sessions, form.checks) for each in wanted]
-        only = outcomes[0].eval_set if total == 1 and outcomes else None
-        case = only.cases.filter(session__in=sessions.order_by()).only("eval_set").last() if only else None
-        return render(
-            request, "evals/added.html", {"outcomes": outcomes, "of_deleted": of_deleted, "case": case}
-        )
-    context = {
+        context["outcomes"] = outcomes = [_add(each, sessions, form.checks) for each in wanted]
+        # If nothing was added, the form stays, so that its checks can be used for another try.
+        if filled := [each.eval_set for each in outcomes if each.eval_set and each.added.count]:
+            context["case"] = filled[0].cases.only("eval_set").last() if total == 1 else None
+            return render(request, "evals/added.html", context)
+        context["is_unchanged"] = True
+    context |= {
         "form": form,
         "team_forms": team_forms,
-        "total": total,
-        "of_deleted": of_deleted,
         "troubled": troubled,
+        "running": usable.filter(status=Session.Status.RUNNING).count(),
         "editor": RowEditor([version.spec for _, version in teams if version]),
     }
     return render(request, "evals/from_sessions.html", context)

@@ -1,6 +1,6 @@
 // Adds and removes the rows of a form's lists, such as its checks, and swaps a row's fields when its kind changes.
 
-const MAIN_TEXT = ":scope > .row-fields > :first-child > textarea";
+const MAIN_TEXT = ":scope > .row-fields > :first-child > :is(textarea, [list])";
 const CONTROL = "input:not([type=hidden]), textarea, select";
 
 // The fields that each row had as another kind, so that what was typed is still there after going back to a kind.
@@ -35,11 +35,12 @@ document.addEventListener("change", ({ target: select }) => {
   if (!select.matches("select[data-kind]")) return;
   const row = select.closest(".form-row");
   const earlier = earlierFields.get(row) ?? new Map();
-  const [fields, text] = [row.querySelector(".row-fields"), row.querySelector(MAIN_TEXT)?.value];
+  const [fields, typed] = [row.querySelector(".row-fields"), row.querySelector(MAIN_TEXT)];
   earlierFields.set(row, earlier.set(select.dataset.kind, fields));
   select.dataset.kind = select.value;
   const prefix = row.querySelector("[data-prefix]").value;
   fields.replaceWith(earlier.get(select.value) ?? newRow(row.closest("[data-rows]"), select.value, prefix).querySelector(".row-fields"));
   const main = row.querySelector(MAIN_TEXT);
-  if (main && text) main.value = text;
+  // A text carries over to a kind that takes a text, and a tool's name to one that takes a tool.
+  if (typed?.value && main && main.list === typed.list) main.value = typed.value;
 });

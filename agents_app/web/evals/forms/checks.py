@@ -150,13 +150,24 @@ def _stand_in(label: str, name: str, outcome: forms.Field) -> Kind:
     )
 
 
+def _kind_of_stand_in(document: Document) -> str:
+    """A row holds one line, so a result with deeper parts or with unusual names is edited as JSON."""
+    match document:
+        case {"error": _}:
+            return "error"
+        case {"result": dict(fields)} if fields and all(map(str.isidentifier, fields)):
+            return "result" if any(isinstance(each, dict | list) for each in fields.values()) else "fields"
+    return "result"
+
+
 STAND_INS = RowType(
     "stand-in",
     {
-        "result": _stand_in("Gives a result", "result", _value("Result")),
+        "result": _stand_in("Gives a value", "result", _value("Result")),
+        "fields": _stand_in("Gives named fields", "result", ValuesField("field", label="Result")),
         "error": _stand_in("Fails", "error", text_field("Error")),
     },
-    lambda document: "error" if "error" in document else "result",
+    _kind_of_stand_in,
     lambda document: cases.parse_case({"message": "Any.", "recorded": [document]}),
 )
 

@@ -4,6 +4,7 @@ from typing import Any, cast
 
 from django import forms
 
+from agents_app.engine.text import counted
 from agents_app.models import EvalSet, Team
 from agents_app.runtime.evals import sets
 
@@ -25,7 +26,7 @@ class DestinationForm(forms.Form):
         self.team = team
         found = sets.with_sizes(team.eval_sets.all())
         self.sets = {str(each.pk): each for each, _ in found}
-        choices = [(str(each.pk), f"{each.name} ({size:,})") for each, size in found]
+        choices = [(str(each.pk), f"{each.name} ({counted(size, 'case')})") for each, size in found]
         cast(forms.ChoiceField, self.fields["eval_set"]).choices = [*choices, (NEW, "A new set")]
 
     @property
