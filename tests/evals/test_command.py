@@ -2,7 +2,6 @@
 
 import io
 import json
-import re
 import subprocess
 import threading
 from xml.etree import ElementTree
@@ -12,10 +11,10 @@ from django.core.management import CommandError, call_command
 
 from agents_app.engine.effects import ModelFailure
 from agents_app.models import Experiment, Session, Skill, Team, Tool
-from tests.support.evals import last_text
+from tests.support.evals import last_text, record_returns
 from tests.support.programs import until
 from tests.support.server import RETINUE, Server, provider_env
-from tests.support.teams import agent, say, schema, team, tool, use
+from tests.support.teams import agent, say, team, tool
 
 CASES = """\
 name: Returns
@@ -104,34 +103,9 @@ def test_check_reads_eval_files_and_holds_them_against_the_team_beside_them(db, 
 
 
 def test_forty_sessions_show_that_a_swapped_model_is_worse(server, provider, tmp_path):
-    """The new model is wrong 34 times. It is right 6 times, in other words or with other calls."""
-
-    def desk(is_new):
-        def reply(body):
-            number = int(re.search(r"order (\d+)", json.dumps(body["messages"]))[1])
-            if body["messages"][-1]["role"] != "tool":
-                return use("get_order", order=number + 100 * (is_new and number >= 36))
-            return say(
-                "You have 90 days." if is_new and number < 34 else "It is 30 days." + " Sorry!" * is_new
-            )
-
-        return reply
-
-    def judge(body):
-        answer = json.loads(body["messages"][-1]["content"].partition("\n\n")[2])["answer"]
-        return say(json.dumps({"reason": answer, "verdict": "pass" if "30 days" in answer else "fail"}))
-
-    provider.scripts.update({"story-old": desk(False), "story-new": desk(True), "story-judge": judge})
-    provider.tools["story"] = {"result": {"days": 45}}
-    get_order = tool("get_order", schema(order="integer"), kind="http", url=f"{provider.url}/tools/story")
-    document = team(
-        agent("desk", tools=["get_order"]), tools=[get_order], name="Story", model="openai/story-old"
-    )
-    team_id = server.api("/teams", document)["id"]
+    document, team_id, sessions = record_returns(server, provider, "story")
     path = f"/evals/{server.api('/evals', {'team': team_id, 'name': 'Returns', 'cases': []})['id']}"
-    for number in range(40):
-        session = server.start_session(document)
-        session.say(f"Can I return order {number}?")
+    for session in sessions:
         server.api(f"{path}/cases", {"session": session.id})
     (tmp_path / "returns.yaml").write_text(server.http.get(f"/api/v1{path}/export").text)
     (tmp_path / "team.yaml").write_text(json.dumps(document))

@@ -2,6 +2,8 @@
 
 import asyncio
 import inspect
+import json
+import re
 from collections import defaultdict
 
 import pytest
@@ -18,6 +20,7 @@ from agents_app.runtime.worker import scheduler
 from agents_app.runtime.worker.worker import Worker
 from tests.support.programs import until
 from tests.support.simulation import as_outcome
+from tests.support.teams import agent, say, schema, team, tool, use
 
 
 def never(request):
@@ -36,6 +39,42 @@ def last_text(request):
 
 def has_called(request):
     return bool(getattr(request.messages[-1], "calls", ()))
+
+
+def record_returns(server, provider, name):
+    """A team, its id, and 40 of its sessions on the model openai/NAME-old, which knows the limit of 30 days.
+
+    openai/NAME-new is wrong 34 times. It is right 6 times, in other words or with other calls.
+    openai/NAME-judge tells them apart.
+    """
+
+    def desk(is_new):
+        def reply(body):
+            number = int(re.search(r"order (\d+)", json.dumps(body["messages"]))[1])
+            if body["messages"][-1]["role"] != "tool":
+                return use("get_order", order=number + 100 * (is_new and number >= 36))
+            is_wrong = is_new and number < 34
+            return say("You have 90 days." if is_wrong else "It is 30 days." + " Sorry!" * is_new)
+
+        return reply
+
+    def judge(body):
+        answer = json.loads(body["messages"][-1]["content"].partition("\n\n")[2])["answer"]
+        return say(json.dumps({"reason": answer, "verdict": "pass" if "30 days" in answer else "fail"}))
+
+    provider.scripts.update({f"{name}-old": desk(False), f"{name}-new": desk(True), f"{name}-judge": judge})
+    provider.tools[name] = {"result": {"days": 45}}
+    get_order = tool("get_order", schema(order="integer"), kind="http", url=f"{provider.url}/tools/{name}")
+    document = team(
+        agent("desk", tools=["get_order"]), tools=[get_order], name=name, model=f"openai/{name}-old"
+    )
+    team_id = server.api("/teams", document)["id"]
+    sessions = [server.start_session(document) for _ in range(40)]
+    for number, session in enumerate(sessions):
+        session.send(f"Can I return order {number}?")
+    for session in sessions:
+        session.settle()
+    return document, team_id, sessions
 
 
 class Lab:

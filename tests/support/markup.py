@@ -1,6 +1,7 @@
 """Following every link of a server's pages, and reading what they offer."""
 
 import re
+from collections import defaultdict
 from html.parser import HTMLParser
 from urllib.parse import urljoin, urlsplit
 
@@ -52,3 +53,41 @@ def crawl(client, *starts, skip, most_per_path=2):
             ):
                 seen.add(address)
                 queue.append(address)
+
+
+class _Controls(HTMLParser):
+    def __init__(self):
+        super().__init__()
+        self.values, self.templates, self.textarea, self.select = defaultdict(list), 0, None, None
+
+    def handle_starttag(self, tag, attrs):
+        attrs = dict(attrs)
+        self.templates += tag == "template"
+        name, value = attrs.get("name"), attrs.get("value") or ""
+        if self.templates:
+            return
+        if tag == "input" and attrs.get("type") in ("checkbox", "radio"):
+            self.values[name] += [value or "on"] * ("checked" in attrs)
+        elif tag == "input" and name:
+            self.values[name].append(re.sub(r"[\r\n]", "", value))
+        elif tag == "textarea":
+            self.textarea = name
+        elif tag == "select":
+            self.select = name
+        elif tag == "option" and self.select and ("selected" in attrs or not self.values[self.select]):
+            self.values[self.select] = [value]
+
+    def handle_data(self, data):
+        if self.textarea:
+            self.values[self.textarea].append(data.removeprefix("\n").replace("\n", "\r\n"))
+
+    def handle_endtag(self, tag):
+        self.templates -= tag == "template"
+        self.textarea, self.select = None, None if tag == "select" else self.select
+
+
+def filled_in(response):
+    """What a browser would submit for the controls of a page, if they were left as they are."""
+    controls = _Controls()
+    controls.feed(response.text)
+    return dict(controls.values)

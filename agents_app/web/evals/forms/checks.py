@@ -16,9 +16,9 @@ from django import forms
 from agents_app.engine.evals import cases, checks
 from agents_app.engine.team import placeholders, state_keys
 from agents_app.engine.team.spec import TeamSpec
-from agents_app.web.evals.forms.rows import Document, Kind, RowsField, RowType, ValueField
+from agents_app.web.evals.forms.rows import Document, Kind, RowsField, RowType, TextField, ValueField
 from agents_app.web.teams.forms.fields import ValuesField
-from agents_app.web.widgets.fields import LITERAL, ProseField
+from agents_app.web.widgets.fields import LITERAL
 
 
 def name_field(label: str, offers: str) -> forms.CharField:
@@ -33,8 +33,8 @@ def values_field(label: str, noun: str, offers: str, **kwargs: Any) -> ValuesFie
     return field
 
 
-def text_field(label: str, example: str = "", *, is_code: bool = False, **kwargs: Any) -> ProseField:
-    field = ProseField(label=label, is_code=is_code, **{"required": True, **kwargs})
+def text_field(label: str, example: str = "", *, is_code: bool = False, **kwargs: Any) -> TextField:
+    field = TextField(label=label, is_code=is_code, **{"required": True, **kwargs})
     field.widget.attrs["placeholder"] = example or label
     return field
 

@@ -163,6 +163,13 @@ class RowsField(forms.Field):
         return [row.document() for row in rows]
 
 
+class TextField(ProseField):
+    """Text that is kept as typed, but counts as missing if it is only spaces."""
+
+    def validate(self, value: str) -> None:
+        super().validate(value.strip())
+
+
 class ValueField(ProseField):
     """Text, or any JSON value."""
 
