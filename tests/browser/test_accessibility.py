@@ -26,6 +26,7 @@ EXPECTED = {
     *("history:compare", "skills:list", "skills:detail", "tools:list", "tools:detail"),
     *("connections:list", "connections:new", "accounts:sign_in", "accounts:own", "accounts:person"),
     *("teams:add", "teams:move", "teams:remove", "teams:delete", "sessions:fork", "history:delete"),
+    *("evals:index", "evals:set", "evals:case", "evals:start", "evals:run", "evals:from_sessions"),
 }
 VIEWS = {"dark": {"width": 390, "height": 844}, "light": {"width": 1440, "height": 900}}
 LINKS = "[...document.querySelectorAll('a[href]:not([download], svg a)')].map(link => link.href)"
@@ -40,7 +41,7 @@ AXE = "async part => (await axe.run(part, {resultTypes: ['violations']})).violat
 
 @pytest.fixture(scope="module")
 def lived_in(tmp_path_factory, provider):
-    """A server with the examples, a session that failed and one that waits for an approval."""
+    """A server with the examples, a session that failed, one that waits for an approval, and an eval run."""
     document = team(
         agent("lead", sub_agents=["scout", "clerk"], model="openai/axe-lead"),
         agent("scout", "single_turn", model="openai/axe-scout"),
@@ -56,7 +57,21 @@ def lived_in(tmp_path_factory, provider):
     with Server(tmp_path_factory.mktemp("axe"), env=provider_env(provider)) as server:
         statuses = [server.start_session(document).say("Go.")["status"] for _ in range(2)]
         assert statuses == ["failed", "waiting"]
+        run_an_eval(server, provider, server.api("/teams", document)["id"])
         yield server
+
+
+def run_an_eval(server, provider, team_id):
+    """One case that gets worse, with repeats and a judge."""
+    provider.scripts["axe-lead"] = lambda body: say("It is sunny in Oslo.")
+    provider.scripts["axe-worse"] = lambda body: say("It is wet in Oslo.")
+    provider.scripts["axe-judge"] = lambda body: say('{"reason": "It is short.", "verdict": "pass"}')
+    expectations = [{"contains": "sunny"}, {"judge": "Brief."}, {"never_calls": "pay", "with": {"amount": 1}}]
+    case = {"message": "Oslo?", "expect": expectations, "tools": {"pay": {"result": {"id": 1}}}}
+    eval_set = server.api("/evals", {"team": team_id, "name": "Weather", "cases": [case]})["id"]
+    settings = {"model": "openai/axe-worse", "baseline": {}, "judge": "openai/axe-judge", "repeat": 2}
+    run = server.api(f"/evals/{eval_set}/runs", settings)["id"]
+    assert server.api(f"/eval-runs/{run}?wait=120")["failed"] == 2
 
 
 def kind_of(url):
@@ -111,6 +126,16 @@ def pages(server, page):
             assert page.goto(url).ok, url
             queue += [link for link in page.evaluate(LINKS) if link.startswith(server.url)]
             yield kind
+        if kind == ("evals:import",):
+            sheet = {
+                "name": "a.csv",
+                "mimeType": "text/csv",
+                "buffer": b"message,contains,owner\nHi,Hello,Bo",
+            }
+            page.get_by_label("Files").set_input_files(sheet)
+            page.get_by_role("button", name="Import").click()
+            expect(page.get_by_role("heading", name="Preview")).to_be_visible()
+            yield ("evals:columns",)
 
 
 def forbidden(server, page):

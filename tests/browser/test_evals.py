@@ -38,7 +38,6 @@ def test_forty_sessions_from_the_list_show_that_a_swapped_model_is_worse(page, s
     expect(selected.locator(".answer .text")).to_have_text(["It is 30 days.", "You have 90 days."])
     selected.get_by_role("button", name="Overrule: pass").press("Enter")
     expect(passed).to_contain_text("7 passed, 33 failed")
-    page.screenshot(path="/tmp/ep-shots/story.png")
     expect(selected.get_by_role("button", name="Take that back")).to_be_focused()
     page.keyboard.press("Enter")
     expect(passed).to_contain_text("6 passed, 34 failed")

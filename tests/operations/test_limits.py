@@ -36,6 +36,7 @@ from agents_app.runtime.skills import triggers
 from agents_app.runtime.teams import history, repository
 from agents_app.runtime.tools import mail, mcp_sessions, openapi
 from agents_app.toolkit import ToolContext
+from agents_app.web.evals import from_sessions
 from agents_app.web.history.views import MAX_IMPORTED, MAX_IMPORTED_BYTES
 from dashboard import limits
 
@@ -77,6 +78,7 @@ IN_THE_CODE = {
     "A zip of recordings that is uploaded": [MAX_IMPORTED, MAX_IMPORTED_BYTES],
     "An eval set": [cases.MAX_CASES],
     "A case": [cases.MAX_TURNS, cases.MAX_CHECKS, text.MAX_BYTES],
+    "Teams in one “Add to evals”": [from_sessions.MAX_TEAMS],
     "An eval file": [text.MAX_BYTES, reader.MAX_VALUES],
     "A CSV file of cases": [eval_tables.MAX_COLUMNS, csv.field_size_limit()],
     "Forks in a diagnosis": [diagnosis.MAX_FORKS],

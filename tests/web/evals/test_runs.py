@@ -74,7 +74,8 @@ def test_a_refusal_is_shown_at_its_field_and_run_again_keeps_the_settings(client
     refused = client.post(start, {**given, "baseline_model": "/", "baseline_model-other": "x/y"})
     assert refused.context["form"].errors == {"baseline_model": ["No such model."]}
     assert filled_in(refused)["baseline_model-other"] == ["x/y"]
-    assert client.post(start, given).url == f"/evals/runs/{(run := EvalRun.objects.get()).pk}/"
+    address, run = client.post(start, given).url, EvalRun.objects.get()
+    assert address == f"/evals/runs/{run.pk}/"
     client.post(start, filled_in(client.get(f"{start}?like={run.pk}")))
     settings = EvalRun.objects.values_list(
         "model", "baseline_version__number", "repeat", "experiment__concurrency"
@@ -100,7 +101,8 @@ def test_the_plan_counts_the_sessions_and_names_what_would_be_an_error(client, d
         "m/good judges 1 case.",
         "1 case has no checks",
         "Hooks do run",
-        "Calling pay is an error in the 1 case that has no stand-in for it. In 1 case, pay has only its recorded",
+        "Calling pay is an error in the 1 case that has no stand-in for it.",
+        "In 1 case, pay has only its recorded results",
         "too small for one",
     ):
         assert sentence in plan
@@ -206,7 +208,8 @@ def test_a_builder_overrules_the_judge_and_a_viewer_only_reads(client, lab):
     client.force_login(Person.objects.get(username="vi"))
     case = f"/evals/{eval_set.pk}/cases/{eval_set.cases.get().pk}/"
     for readable in (address, f"/evals/{eval_set.pk}/", f"/teams/{eval_set.team_id}/evals/", case):
-        assert (page := client.get(readable)).status_code == 200
+        page = client.get(readable)
+        assert page.status_code == 200
         markup = re.sub(
             "<fieldset[^>]* disabled>.*</fieldset>|<template.*</template>", "", page.text, flags=re.DOTALL
         )
