@@ -11,6 +11,7 @@ for name, *arguments in [
     ("session_page",),
     ("builder",),
     ("history",),
+    ("search_lag",),
     ("overview",),
     ("recovery",),
     ("neighbours",),
