@@ -108,7 +108,7 @@ class SearchSegment(models.Model):
 
     session = models.ForeignKey(Session, on_delete=models.CASCADE, related_name="segments")
     is_closed = models.BooleanField(default=False)
-    # Where the segment after a closed one begins: an event, and a passage of that event.
+    # Where indexing goes on: an event, and a passage of that event. 0 if the segment holds none of the log.
     next_seq = models.PositiveIntegerField(default=0)
     next_passage = models.PositiveIntegerField(default=0)
     terms = models.TextField()  # each followed by a space

@@ -1,6 +1,7 @@
 """The search index, on whichever database the tests use. Both must pass the same assertions."""
 
 import json
+from datetime import timedelta
 
 import pytest
 from django.core.management import call_command
@@ -196,6 +197,22 @@ def test_a_round_takes_the_same_queries_but_one_read_for_each_session(django_ass
         store(answered(f"Number {number}"))
     with django_assert_num_queries(5 + 10):
         index_text()
+
+
+def test_a_later_turn_reads_only_its_own_events():
+    session = store(run := looking("Seen before"))
+    index_text()
+    append(session, run.say("Afterwards"))
+    Event.objects.filter(session=session, type="call_finished").update(type="not_read_again")
+    assert found("before afterwards") == {session}
+    assert session.segments.count() == 1
+
+
+def test_a_search_indexes_a_recent_turn_that_no_worker_has_got_to(client):
+    late, old = store(answered("Overdue")), store(answered("Overdue"))
+    for session, seconds in {late: 2, old: 3600}.items():
+        Session.objects.filter(pk=session.pk).update(search_due=timezone.now() - timedelta(seconds=seconds))
+    assert [item["id"] for item in client.get("/api/v1/sessions?q=overdue").json()["items"]] == [str(late.pk)]
 
 
 def test_a_worker_indexes_a_turn_by_itself(session, worker):

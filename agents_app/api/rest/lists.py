@@ -16,7 +16,7 @@ from agents_app.api.rest.sessions import FINDINGS, Pending, SessionSummary, rout
 from agents_app.engine.commands import Refused
 from agents_app.engine.text import shorten
 from agents_app.models import Session
-from agents_app.runtime.sessions import search
+from agents_app.runtime.sessions import search, search_index
 from agents_app.runtime.sessions.filters import ORDERS, SessionFilter, Sort
 
 # These routes join those of `sessions`, because one router must have all the methods of a path.
@@ -85,6 +85,8 @@ def list_sessions(
 ) -> dict[str, Any]:
     """The sessions that match every parameter, by default with the latest activity first."""
     chosen = _filter(request, *SessionFilter.model_fields)
+    if chosen.q:
+        search_index.catch_up()
     found = chosen.sessions().select_related("version").defer("state", "version__document")
     page, next_cursor = _page(found, chosen.sort, cursor, limit)
     prefetch_related_objects(page, *FINDINGS)

@@ -4,20 +4,21 @@ An append only marks its session as due. Workers then index it in the background
 the index and no large result is split into terms inside a transaction.
 
 A session's text is stored in segments. A full segment is closed and never changes. The open ones at the end,
-which also hold the title and the ratings' notes, are rebuilt from the log each time.
+which also hold the title and the ratings' notes, are replaced each time.
 """
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import partial
-from itertools import islice
+from itertools import islice, starmap
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from django.db.models import Count, Q
+from django.db.models import Max, Q, QuerySet
+from django.utils import timezone
 
 from agents_app.engine import search
 from agents_app.engine.log import codec, events
@@ -35,6 +36,7 @@ SEGMENT_LENGTH = 40_000  # characters of text, which bounds what each turn index
 SEGMENT_TERM_BYTES = 200_000  # PostgreSQL refuses a tsvector of 1 MB.
 BATCH_SIZE = 100  # sessions in one round
 EVENTS_PER_READ = 200
+OVERDUE, RECENT = timedelta(seconds=1), timedelta(minutes=1)
 
 
 class Passage(NamedTuple):
@@ -49,7 +51,7 @@ class _Step(NamedTuple):
 
     session_id: UUID
     due: datetime | None  # as it was when the log was read
-    closed_before: int
+    follows: int | None  # the id of the segment that it goes on from
     segments: list[SearchSegment]
 
     @property
@@ -60,14 +62,15 @@ class _Step(NamedTuple):
 class Indexer:
     """Indexes the sessions that are due, a step of each in turn, so that a huge one holds up no other."""
 
-    def __init__(self) -> None:
+    def __init__(self, among: QuerySet[Session] | None = None) -> None:
+        self._among = Session.objects.all() if among is None else among
         self._under_way: dict[UUID, Iterator[_Step]] = {}
 
     def run_round(self) -> bool:
         """Take one step for each session that is due, the latest first. Return whether more is left."""
         # If this round fails, its sessions are still due, and start again from what has been stored.
         under_way, self._under_way = self._under_way, {}
-        under_way = _start_due(but=under_way) | under_way
+        under_way = _start_due(self._among.exclude(pk__in=list(under_way))) | under_way
         batch: list[_Step] = []
         for position, steps in enumerate(under_way.values(), 1):
             batch.append(next(steps))
@@ -82,20 +85,32 @@ class Indexer:
         return bool(self._under_way) or len(under_way) >= BATCH_SIZE
 
 
-def _start_due(but: Iterable[UUID]) -> dict[UUID, Iterator[_Step]]:
-    due = Session.objects.filter(search_due__isnull=False).exclude(pk__in=but).order_by("-search_due")
+def catch_up() -> None:
+    """Before a search, index the recent turns that busy workers have not got to. Usually there are none.
+
+    Long sessions and those of an earlier release are left to the workers, since the user is waiting.
+    """
+    now = timezone.now()
+    overdue = Session.objects.filter(search_due__range=(now - RECENT, now - OVERDUE))
+    Indexer(overdue.exclude(segments__is_closed=True)).run_round()
+
+
+def _start_due(among: QuerySet[Session]) -> dict[UUID, Iterator[_Step]]:
+    due = among.filter(search_due__isnull=False).order_by("-search_due")
     if not (sessions := list(due.only("title", "head", "search_due")[:BATCH_SIZE])):
         return {}
     notes = defaultdict(list)
     for rating in Rating.objects.filter(session__in=sessions).exclude(note="").order_by("pk"):
         notes[rating.session_id].append(Passage(rating.seq, "", rating.note, is_note=True))
-    closed = _count_closed([session.pk for session in sessions])
-    return {each.pk: _steps(each, closed.get(each.pk, 0), notes[each.pk]) for each in sessions}
+    latest_ids = _latest_segments([session.pk for session in sessions]).values("latest")
+    latest = {each.session_id: each for each in SearchSegment.objects.filter(pk__in=latest_ids)}
+    return {each.pk: _steps(each, latest.get(each.pk), notes[each.pk]) for each in sessions}
 
 
-def _count_closed(session_ids: list[UUID]) -> dict[UUID, int]:
-    closed = SearchSegment.objects.filter(session__in=session_ids, is_closed=True)
-    return dict(closed.values_list("session").annotate(Count("pk")))
+def _latest_segments(session_ids: list[UUID]) -> QuerySet[Any]:
+    """For each session, the id of the segment that has got furthest in its log."""
+    segments = SearchSegment.objects.filter(session__in=session_ids, next_seq__gt=0)
+    return segments.values_list("session").annotate(latest=Max("pk"))
 
 
 def _store(steps: list[_Step]) -> list[_Step]:
@@ -103,8 +118,10 @@ def _store(steps: list[_Step]) -> list[_Step]:
     ids = [step.session_id for step in steps]
     rows = Session.objects.select_for_update().filter(pk__in=ids).order_by("pk")
     due = dict(rows.values_list("pk", "search_due"))
-    closed = _count_closed(ids)
-    steps = [s for s in steps if due.get(s.session_id) and closed.get(s.session_id, 0) == s.closed_before]
+    latest = dict(_latest_segments(ids))
+    steps = [
+        step for step in steps if due.get(step.session_id) and latest.get(step.session_id) == step.follows
+    ]
     finished = [step for step in steps if step.is_last]
     SearchSegment.objects.filter(session__in=[step.session_id for step in finished], is_closed=False).delete()
     SearchSegment.objects.bulk_create(segment for step in steps for segment in step.segments)
@@ -133,7 +150,7 @@ class SegmentDraft:
         new_terms = set(search.terms(passage.text)) - self.terms
         self.passages.append(passage)
         self.terms |= new_terms
-        self.length += max(len(passage.text), 100)  # Even a short passage costs an event to read again.
+        self.length += len(passage.text)
         self.term_bytes += len(" ".join(new_terms).encode())
 
     def segment(self, session: Session, is_only: bool = False, **columns: Any) -> SearchSegment:
@@ -141,18 +158,24 @@ class SegmentDraft:
         return SearchSegment(session_id=session.pk, terms=" ".join(terms), passages=self.passages, **columns)
 
 
-def _steps(session: Session, closed: int, notes: list[Passage]) -> Iterator[_Step]:
-    """Go on from the last closed segment. Every worker closes segments at the same places in a log."""
-    places = session.segments.filter(is_closed=True).order_by("pk").values_list("next_seq", "next_passage")
-    first_seq, skipped = places[closed - 1] if closed else (1, 0)
+def _steps(session: Session, latest: SearchSegment | None, notes: list[Passage]) -> Iterator[_Step]:
+    """Go on from the latest segment. Each step must be stored before the next is asked for."""
+    first_seq, skipped = (latest.next_seq, latest.next_passage) if latest else (1, 0)
+    is_only = not latest or latest.terms.startswith(SearchSegment.ONLY)
     draft = SegmentDraft()
+    if latest and not latest.is_closed:
+        for passage in starmap(Passage, latest.passages):
+            if passage.seq and not passage.is_note:
+                draft.add(passage)
 
     def close(next_seq: int, next_passage: int) -> _Step:
-        nonlocal draft, closed
+        nonlocal draft, latest, is_only
         segment = draft.segment(session, is_closed=True, next_seq=next_seq, next_passage=next_passage)
-        draft, closed = SegmentDraft(), closed + 1
-        return _Step(session.pk, session.search_due, closed - 1, [segment])
+        step = _Step(session.pk, session.search_due, latest.pk if latest else None, [segment])
+        draft, latest, is_only = SegmentDraft(), segment, False
+        return step
 
+    next_seq = first_seq
     for entry in _read(session, first_seq):
         count = skipped if entry.seq == first_seq else 0
         for passage in islice(_passages(session, entry), count, None):
@@ -160,16 +183,16 @@ def _steps(session: Session, closed: int, notes: list[Passage]) -> Iterator[_Ste
             count += 1
             if draft.is_full:
                 yield close(entry.seq, count)
-        if count * PASSAGE_LENGTH > SEGMENT_LENGTH:  # Otherwise each turn would read this large event again.
-            yield close(entry.seq + 1, 0)
+        next_seq = entry.seq + 1
 
     drafts = [draft]
     for passage in [*notes, Passage(0, "", session.title)]:
         if drafts[-1].is_full:
             drafts.append(SegmentDraft())
         drafts[-1].add(passage)
-    is_only = not closed and len(drafts) == 1
-    yield _Step(session.pk, session.search_due, closed, [each.segment(session, is_only) for each in drafts])
+    segments = [each.segment(session, is_only and len(drafts) == 1) for each in drafts]
+    segments[0].next_seq, segments[0].next_passage = next_seq, skipped if next_seq == first_seq else 0
+    yield _Step(session.pk, session.search_due, latest.pk if latest else None, segments)
 
 
 # The text of a log

@@ -16,7 +16,7 @@ from agents_app.engine.commands import Refused
 from agents_app.engine.replay.recordings import InvalidRecording
 from agents_app.engine.text import counted
 from agents_app.models import Session
-from agents_app.runtime.sessions import backfill, commands, recordings
+from agents_app.runtime.sessions import backfill, commands, recordings, search_index
 from agents_app.runtime.sessions.filters import SessionFilter
 from agents_app.web.history import rows
 from agents_app.web.history.forms import RecordingUploadForm, SessionFilterForm, without
@@ -44,6 +44,8 @@ def session_list(request: HttpRequest) -> HttpResponse:
     if refusals:
         context |= {"refusals": refusals, "mended": without(request.GET, *(each.field for each in refusals))}
         return render(request, "history/list.html", context)
+    if chosen.q:
+        search_index.catch_up()
     page, total = _page(chosen, parse_int(request.GET.get("page")) or 1)
     context |= {
         "chips": [(chip, without(request.GET, chip.name)) for chip in filters.chips()],
