@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 from agents_app.engine import history, loop, prompts
@@ -11,6 +11,7 @@ from agents_app.engine.log import events
 from agents_app.engine.log.content import ContextItem, Prompt, Round, StepResult
 from agents_app.engine.log.state import Frame, State
 from agents_app.engine.policy import guards, patterns
+from agents_app.engine.skills.package import estimate_tokens
 from agents_app.engine.team import placeholders
 from agents_app.engine.team.spec import AgentSpec, TeamSpec
 from agents_app.engine.text import join_names, shorten
@@ -44,12 +45,17 @@ class Inspection:
     history: list[Part]
     withheld: list[str]  # sentences on what the model was not sent
 
-    @property
+    @cached_property
     def first_new(self) -> int:
         """The position in `history` of the first part that has come since the model's own last reply."""
         return next(
             (index + 1 for index in reversed(range(len(self.history))) if self.history[index].is_own), 0
         )
+
+    @cached_property
+    def earlier_tokens(self) -> int:
+        """About how many tokens of the history are not new."""
+        return sum(estimate_tokens(part.text) for part in self.history[: self.first_new])
 
 
 def inspect(spec: TeamSpec, trace: Trace) -> Inspection:

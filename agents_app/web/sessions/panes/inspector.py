@@ -57,6 +57,7 @@ class Section:
 
     indexes: range  # into the tab's parts
     title: str = ""  # A section with a title is folded.
+    tokens: int = 0  # about how many a folded section holds
     prefix: str = ""  # goes before each part's title
     edit_seq: int = 0  # the event that "Edit and fork" on the first part edits
 
@@ -170,8 +171,12 @@ def _model_call_tab(page: PageContext, call: Span, inspection: Inspection) -> Ta
         reply = Section(range(first_reply, len(parts)), prefix=prefix, edit_seq=call.end or 0)
         sent = [
             Section(range(first_new, first_reply), prefix="New: "),
-            Section(range(first_old, first_new), counted(first_new - first_old, "earlier message")),
-            Section(range(first_old), "Instruction"),
+            Section(
+                range(first_old, first_new),
+                counted(first_new - first_old, "earlier message"),
+                inspection.earlier_tokens,
+            ),
+            Section(range(first_old), "Instruction", estimate_tokens(request.system)),
         ]
         return Tab(call.start, caption, MODEL_TABS, name, parts, [reply], sent, inspection.withheld, call)
     if name == "tools":
@@ -248,7 +253,7 @@ def _render_section(page: PageContext, tab: Tab, section: Section) -> SafeString
     return render_part(
         "section",
         title=section.title,
-        tokens=sum(estimate_tokens(tab.parts[index].text) for index in indexes) if section.title else 0,
+        tokens=section.tokens,
         is_open=page.params.tab == "sent",
         leading=leading,
         left_out=left_out,

@@ -73,7 +73,7 @@ class Axis:
         self.window = window
         times = [trace.running_between(1, seq) for seq in window]
         self._start = times[0]
-        self._gaps = _gaps(trace, window)
+        self._gaps = _gaps(trace, window, times)
         seconds = max(times[-1] - self._start, RESOLUTION)
         if window[-1] == trace.seq and trace.state.status == "running":
             seconds = HEADROOM ** math.ceil(math.log(max(seconds + since_last_event, 1), HEADROOM))
@@ -156,15 +156,14 @@ def _next(seqs: list[int], after: int, wraps: bool) -> int | None:
     return seqs[index] if index < len(seqs) else seqs[0] if seqs and wraps else None
 
 
-def _gaps(trace: Trace, window: range) -> list[Gap]:
+def _gaps(trace: Trace, window: range, running_times: list[float]) -> list[Gap]:
     """The waits in a window. The one before the first message is left out, since nothing precedes it."""
     gaps: list[Gap] = []
-    for seq in window:
+    for seq, running_time in zip(window, running_times, strict=True):
         if seq < window[-1]:
             seconds: float | None = trace.between(seq, seq + 1) - trace.running_between(seq, seq + 1)
         else:
             seconds = None if seq == trace.seq and trace.state.status == "waiting" else 0
-        running_time = trace.running_between(1, seq)
         if not running_time or (seconds is not None and seconds < RESOLUTION):
             continue
         if gaps and gaps[-1].running_time == running_time:  # An event in the middle of a wait did not end it.
