@@ -55,6 +55,7 @@ def test_its_database_is_served_and_its_waiting_session_goes_on(release, facts, 
         }
         assert server.http.post(door, data=form).is_redirect
         pages = {"/teams/": "Bills", "/skills/": "house-style", "/tools/": "pay", "/models/": "key saved"}
+        pages |= {"/overview/": "waits for approval"}
         pages |= {"/sessions/": "Pay the bill", f"/sessions/{facts['finished']['id']}/": "It is paid."}
         for path, words in pages.items():
             assert words in server.http.get(path).text, path

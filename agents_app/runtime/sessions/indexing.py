@@ -44,7 +44,7 @@ def columns(state: State) -> dict[str, Any]:
 
 def write(new_rows: list[Model]) -> None:
     """Store the rows, inside the caller's transaction."""
-    for model in dict.fromkeys(map(type, new_rows)):
+    for model in dict.fromkeys(type(row) for row in new_rows):
         of_model = [row for row in new_rows if type(row) is model]
         for row in of_model:
             row.pk = None  # A job that was rolled back runs again, and the ids that it was given are void.
