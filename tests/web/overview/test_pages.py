@@ -149,8 +149,8 @@ def test_a_cause_reads_as_its_errors_do_and_says_since_when(client):
     response = client.get(address(session))
     text = text_of(part(response, "causes"))
     assert "3 causes" in text
-    assert "get_order failed. Order … gave HTTP 500 refunds 2 v1, 20 days ago" in text
-    assert "same result. failed the turn in 1 session policy 1 v2, today" in text
+    assert "get_order failed. Order … gave HTTP 500 refunds 2 sessions since v1, 20 days ago" in text
+    assert "same result. failed the turn in 1 session policy 1 session since v2, today" in text
     assert "&lt;b&gt;Rude" in response.text
     (limit,) = (row for row in response.context["overview"].causes if row.consequences)
     assert listed(client, limit.consequences[0][1]) == 1
