@@ -3,6 +3,9 @@
 // A run's page is morphed as the run goes on, which must not close what the reader has opened.
 htmx.config.morphIgnore.push("open");
 
+const selected = document.querySelector(".result-list tr.on");
+selected?.closest(".scrolls").scrollTo(0, selected.offsetTop - 4 * selected.offsetHeight);
+
 // A second click would start a second run, or import the same cases again.
 const DOUBLE_CLICK_PAUSE = 5_000; // It ends, because the user may have stopped the request.
 

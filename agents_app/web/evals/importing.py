@@ -66,13 +66,14 @@ class ImportForm(DestinationForm):
 
 
 class UploadForm(ImportForm):
-    files = FilesField(
+    uploads = FilesField(
+        label="Files",
         widget=FilesInput({"accept": ".yaml,.yml,.json,.csv,.tsv", "multiple": True}),
         error_messages={"required": "Choose a file."},
     )
 
-    def clean_files(self) -> dict[str, bytes]:
-        files: dict[str, bytes] = self.cleaned_data["files"]
+    def clean_uploads(self) -> dict[str, bytes]:
+        files: dict[str, bytes] = self.cleaned_data["uploads"]
         if len(files) > 1 and any(map(evals.is_table, files)):
             raise forms.ValidationError("Import a CSV file by itself, so that you can map its columns.")
         if files.keys() == {CONFIG_FILE}:
@@ -109,7 +110,7 @@ def upload(request: HttpRequest, team_id: int) -> HttpResponse:
     form = UploadForm(team, *given, initial={"eval_set": request.GET.get("set", NEW)})
     errors: list[Issue] = []
     if form.is_valid():
-        files = form.cleaned_data["files"]
+        files = form.cleaned_data["uploads"]
         try:
             if evals.is_table(filename := next(iter(files))):
                 content = base64.b64encode(files[filename]).decode()

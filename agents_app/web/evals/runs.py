@@ -166,7 +166,12 @@ class RunPage:
 
     @cached_property
     def page(self) -> Page[CaseResult]:
-        return Paginator(self.matches[self.shown], CASES_PER_PAGE).get_page(self.query.get("page"))
+        """By default the one with the selected case, as when its session leads back here."""
+        cases = self.matches[self.shown]
+        position = next((n for n, case in enumerate(cases) if str(case.id) == self.query.get("case")), 0)
+        return Paginator(cases, CASES_PER_PAGE).get_page(
+            self.query.get("page", position // CASES_PER_PAGE + 1)
+        )
 
     @cached_property
     def selected(self) -> SelectedCase | None:

@@ -18,7 +18,7 @@ def upload(client, eval_set):
     def post(files, **fields):
         uploads = [SimpleUploadedFile(name, data) for name, data in files.items()]
         address = f"/teams/{eval_set.team_id}/evals/import/"
-        return client.post(address, {"eval_set": "new", "files": uploads, **fields})
+        return client.post(address, {"eval_set": "new", "uploads": uploads, **fields})
 
     return post
 

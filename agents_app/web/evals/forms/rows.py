@@ -81,7 +81,7 @@ class Row(DocumentForm):
 
     def __init__(self, type: RowType, kind: str | None, prefix: str, data: Any = None) -> None:
         super().__init__(data, prefix=prefix, empty_permitted=True)
-        self.type, self.kind = type, kind if kind in type.kinds else type.first_kind
+        self.type, self.kind = type, kind if kind and kind in type.kinds else type.first_kind
         self.fields.update(deepcopy(dict(type.kinds[self.kind].fields)))
 
     @property

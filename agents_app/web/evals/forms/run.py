@@ -55,7 +55,9 @@ class RunForm(forms.Form):
         self.versions = {each.number: each for each in team.history().defer("document")}
         latest = next(iter(self.versions.values()), None)
         self.has_changes = not self.draft.equals(latest)
-        choices = [(DRAFT, "The draft" if self.has_changes else "The draft, which has no changes")]
+        choices: list[tuple[str, str]] = [
+            (DRAFT, "The draft" if self.has_changes else "The draft, which has no changes")
+        ]
         choices += [(str(number), _described(version)) for number, version in self.versions.items()]
         cast(forms.ChoiceField, self.fields["version"]).choices = choices
         cast(forms.ChoiceField, self.fields["baseline_version"]).choices = [("", "No baseline"), *choices]
