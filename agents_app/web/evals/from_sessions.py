@@ -12,7 +12,7 @@ from django.views.decorators.http import require_http_methods
 from agents_app.engine.commands import Refused
 from agents_app.engine.evals.cases import MAX_CASES, parse_checks
 from agents_app.engine.evals.checks import AnyCheck
-from agents_app.engine.text import clean_text, shorten
+from agents_app.engine.text import clean_text, counted, shorten
 from agents_app.models import EvalSet, Problem, Session, Team
 from agents_app.runtime.evals import sets
 from agents_app.runtime.teams import repository
@@ -52,13 +52,12 @@ class TeamForm(DestinationForm):
 
     def __init__(self, team: Team, count: int, data: Any, name: str, is_one_of_several: bool) -> None:
         super().__init__(team, data, prefix=f"team-{team.pk}")
-        self.count = count
         self.initial = {"eval_set": NEW if name else max(self.sets, key=int, default=NEW)}
         self.initial["name"] = name or "From sessions"
         if is_one_of_several:
             choice = cast(forms.ChoiceField, self.fields["eval_set"])
             choice.choices = [*cast(list[Any], choice.choices), (LEFT_OUT, "Leave these out")]
-            choice.label = f"Eval set of {team.name}, for {count:,} of them"
+            choice.label = f"{team.name}: set for {counted(count, 'session')}"
 
     def clean(self) -> None:
         if self.cleaned_data.get("eval_set") == NEW and self.cleaned_data.get("name") == "":
