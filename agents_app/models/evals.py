@@ -207,6 +207,7 @@ class Diagnosis(models.Model):
     experiment = models.OneToOneField(
         Experiment, primary_key=True, on_delete=models.CASCADE, related_name="diagnosis"
     )
+    # None from the moment that the session is deleted until a worker has deleted the diagnosis too.
     session = models.ForeignKey(
         Session, null=True, blank=True, on_delete=models.SET_NULL, related_name="diagnoses"
     )

@@ -5,8 +5,7 @@ from itertools import count
 
 import pytest
 
-from agents_app.models import Attempt, Diagnosis, Experiment, Session
-from agents_app.runtime.evals import experiments
+from agents_app.models import Attempt, Experiment, Session
 from agents_app.runtime.sessions import commands, store
 from agents_app.runtime.teams import repository
 from tests.support.evals import has_called, last_text, never, priced
@@ -129,12 +128,10 @@ def test_forks_cause_no_side_effect_and_a_new_call_needs_a_stand_in(lab, api, pr
     assert provider.tool_runs[key] == [{"order": 2}]
 
 
-def test_an_eval_session_is_diagnosed_with_its_own_case_and_deleted_with_its_run(lab, api):
+def test_an_eval_session_is_diagnosed_with_its_own_case(lab, api):
     lab.models["m/a"] = shop(wrong_once())
     attempt = lab.run_one(SHOP, {"message": "Can I return it?", "expect": THIRTY})
     assert api.diagnose(attempt.session)["cause"]["agent"] == "policy"
-    experiments.delete(attempt.experiment_id)
-    assert (Diagnosis.objects.count(), Session.objects.count()) == (0, 0)
 
 
 def test_a_session_that_passes_costs_no_model_call(lab, api):
@@ -176,15 +173,16 @@ def test_another_worker_goes_on_without_repeating_a_fork_and_it_can_be_cancelled
     assert [api.finish(cancelled)[name] for name in ("status", "cause", "forks")] == ["cancelled", None, 5]
 
 
-def test_deleting_the_session_ends_its_diagnosis_without_a_cause(lab, api):
-    session = session_of(lab, shop(wrong_once()))
-    lab.close_workers()
-    diagnosis = api.post(f"/sessions/{session.pk}/diagnoses", expect=THIRTY).json()["id"]
+def test_deleting_the_session_deletes_its_diagnosis_and_the_copies_in_its_forks(lab, api, client):
+    session = session_of(lab, shop(lambda: 90))
+    lab.models["m/a"] = never
+    diagnosis = api.start(session, expect=THIRTY)
+    until(lambda: session.forks.count() == 5)
     commands.delete(session.pk)
-    lab.wake()
-    found = api.finish(diagnosis)
-    assert (found["session"], found["cause"]) == (None, None)
-    assert "was deleted" in found["reason"]
+    assert client.get(f"/api/v1/diagnoses/{diagnosis}").status_code == 404
+    lab.new_worker()
+    until(lambda: not Experiment.objects.exists())
+    assert not Session.objects.exists()
 
 
 def test_bad_input_is_refused_and_stores_nothing(lab, api, client):

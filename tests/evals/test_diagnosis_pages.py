@@ -37,10 +37,8 @@ def test_the_cost_is_stated_first_and_then_the_step_is_shown_with_its_forks(lab,
     assert str(forks[0].pk) not in words(client.get(f"/sessions/{session.pk}/"))
     assert own in words(client.get(start))
 
-    commands.delete(session.pk)
-    assert "has been deleted" in words(client.get(own))
-    assert client.post(f"{own}delete/").url == "/sessions/"
-    assert client.get(own).status_code == 404
+    assert client.post(f"{own}delete/").url == f"/sessions/{session.pk}/"
+    assert (client.get(own).status_code, session.forks.count()) == (404, 0)
 
 
 def test_a_form_that_is_refused_keeps_what_was_typed_and_one_that_runs_can_be_cancelled(

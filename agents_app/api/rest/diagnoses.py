@@ -58,7 +58,7 @@ class TrialOut(Schema):
 
 class DiagnosisOut(Schema):
     id: int
-    session: UUID | None = Field(description="null once the session is deleted.")
+    session: UUID
     status: Literal["running", "done", "cancelled"]
     cause: Cause | None = Field(description="null until it is done, and if the evidence names none.")
     finding: Finding | None = Field(description="A code for `reason`. null unless it is done.")

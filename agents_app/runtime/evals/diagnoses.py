@@ -100,15 +100,20 @@ class Subject:
 
 
 def existing() -> QuerySet[Diagnosis]:
-    """Newest first."""
-    return Diagnosis.objects.select_related("experiment", "version").order_by("-pk")
+    """Those whose session is not deleted, newest first."""
+    return Diagnosis.objects.exclude(session=None).select_related("experiment", "version").order_by("-pk")
+
+
+def delete_orphans() -> None:
+    """Delete the diagnoses of deleted sessions. Their forks hold copies of what was deleted."""
+    while orphans := list(Diagnosis.objects.filter(session=None).values_list("pk", flat=True)):
+        for diagnosis_id in orphans:
+            experiments.delete(diagnosis_id)
 
 
 def id_of_fork(session: Session) -> int | None:
     """The diagnosis that the session is one of the forks of, if it is."""
-    return (
-        Diagnosis.objects.filter(experiment__attempts__session=session).values_list("pk", flat=True).first()
-    )
+    return existing().filter(experiment__attempts__session=session).values_list("pk", flat=True).first()
 
 
 def start(session: Session, options: Options, by: Person | None = None) -> Diagnosis:

@@ -184,12 +184,9 @@ def cancel(experiment_id: int, cause: Experiment.Cause = Experiment.Cause.USER) 
 
 
 def delete(experiment_id: int) -> None:
-    """Cancel an experiment, and delete it with its sessions and their diagnoses. Users' own forks stay."""
+    """Cancel an experiment, and delete it with its sessions. Forks that users made of those stay."""
     with suppress(Experiment.DoesNotExist):
         cancel(experiment_id)
-    diagnoses = Experiment.objects.filter(diagnosis__session__attempt__experiment=experiment_id)
-    for diagnosis_id in list(diagnoses.values_list("pk", flat=True)):
-        delete(diagnosis_id)
     sessions = Session.objects.filter(attempt__experiment=experiment_id).values_list("pk", flat=True)
     while batch := list(sessions[:DELETE_BATCH]):
         database.write(Session.objects.filter(pk__in=batch).only("pk").delete, is_large=True)

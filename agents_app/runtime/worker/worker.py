@@ -19,6 +19,7 @@ from django.conf import settings
 
 from agents_app.adapters.timeouts import wait_at_most
 from agents_app.runtime import database
+from agents_app.runtime.evals import diagnoses
 from agents_app.runtime.sessions import backfill, cache, commands, search_index
 from agents_app.runtime.sessions.store import Unreadable
 from agents_app.runtime.tools import mcp_sessions
@@ -35,6 +36,7 @@ UPGRADE_GRACE = 2.0  # seconds for a newer worker to take a session that this on
 POLL_INTERVAL = 0.25  # bounds how long Stop takes when its wake-up reaches another process
 MCP_SWEEP_INTERVAL = 10.0
 BACKFILL_INTERVAL = 10.0
+ORPHAN_INTERVAL = 10.0  # bounds how long a deleted session's copies in a diagnosis outlast it
 SEARCH_INTERVAL = 0.4  # bounds how long new text waits to be indexed
 FINAL_CANCEL_TIMEOUT = 3.0  # seconds for cancelling remote jobs at shutdown
 
@@ -77,6 +79,7 @@ class Worker:
             periodic_tasks.append((lambda: self._scheduler.run(settings.SWEEP_INTERVAL), 0.001))
         if not (self._only or self._is_private):
             periodic_tasks += [(self._backfill, BACKFILL_INTERVAL), (self._index_text, SEARCH_INTERVAL)]
+            periodic_tasks.append((lambda: off_loop(diagnoses.delete_orphans), ORPHAN_INTERVAL))
         self._periodic_tasks = [
             asyncio.run_coroutine_threadsafe(self._repeat(task, interval), self.loop)
             for task, interval in periodic_tasks

@@ -35,7 +35,7 @@ class CountsRow:
     label: str
     agent: str  # that took the last step kept, or that is on the reference model
     hue: str
-    step_url: str  # empty without a step, or once the session is deleted
+    step_url: str  # empty without a step
     is_cause: bool
 
     @property
@@ -99,14 +99,16 @@ class DiagnosisView:
             kept = result.last_kept
             agent = kept.agent if kept else result.trial.agent
             url = event_url(session_id, kept.seq) if kept and session_id else ""
-            label = _label(result.trial)
+            label = _label(result.trial, len(self.diagnosis.stored_steps))
             rows.append(
                 CountsRow(result, label, agent, self._hues.get(agent, ""), url, result.trial == cause)
             )
         return rows
 
 
-def _label(trial: Trial) -> str:
+def _label(trial: Trial, step_count: int) -> str:
+    if trial.kept == step_count:
+        return "Keeping all"
     if not trial.kept:
         return "From the start"
     return "Keeping 1" if trial.kept == 1 else f"Keeping 1–{trial.kept}"
@@ -165,11 +167,7 @@ def delete(request: HttpRequest, diagnosis_id: int) -> HttpResponse:
     diagnosis = _find(diagnosis_id)
     experiments.delete(diagnosis.pk)
     messages.success(request, "The diagnosis and its forks were deleted.")
-    return (
-        redirect("sessions:detail", diagnosis.session_id)
-        if diagnosis.session_id
-        else redirect("history:list")
-    )
+    return redirect("sessions:detail", diagnosis.session_id)
 
 
 def _find(diagnosis_id: int) -> Diagnosis:
