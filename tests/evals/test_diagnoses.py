@@ -5,6 +5,7 @@ from itertools import count
 
 import pytest
 
+from agents_app.engine.effects import ModelFailure
 from agents_app.models import Attempt, Experiment, Session
 from agents_app.runtime.sessions import commands, store
 from agents_app.runtime.teams import repository
@@ -139,6 +140,13 @@ def test_a_session_that_passes_costs_no_model_call(lab, api):
     made = len(lab.requests["m/a"])
     found = api.diagnose(session, expect=THIRTY)
     assert (found["cause"], found["finding"], len(lab.requests["m/a"])) == (None, "passes", made)
+
+
+def test_a_session_whose_provider_was_down_has_no_cause(lab, api):
+    session = session_of(lab, lambda request: ModelFailure("permanent", "The key is wrong."))
+    found = api.diagnose(session, expect=THIRTY)
+    assert (found["cause"], found["finding"], found["forks"]) == (None, "unchecked", 2)
+    assert "The key is wrong." in found["reason"]
 
 
 def test_it_keeps_to_max_forks_and_to_its_cost_limit(lab, api):

@@ -263,12 +263,14 @@ class Report:
             case Conclusion("no_agent" | "always_fails"):
                 return f"{from_start} {self._why_it_always_fails(conclusion)}"
             case Conclusion("errors" | "unchecked"):
-                errors = (fork.first_problem for fork in reversed(self.forks) if fork.outcome == "error")
-                return f"{_REASONS[conclusion.finding]} {next(filter(None, errors)).reason}"
+                errors = [fork.first_problem for fork in self.forks if fork.outcome == "error"]
+                return " ".join(
+                    [_REASONS[conclusion.finding], *(each.reason for each in errors[-1:] if each)]
+                )
         return _REASONS[conclusion.finding].format(forks=counted(row.max_forks, "fork"))
 
     def _passed(self, trial: Trial) -> str:
-        tally = next(each.tally for each in self.trials if each.trial == trial)
+        tally = next((each.tally for each in self.trials if each.trial == trial), Tally())
         return f"{tally.passed} of {counted(tally.checked, 'time')}"
 
     def _why_it_always_fails(self, conclusion: Conclusion) -> str:
