@@ -54,7 +54,8 @@ class Driver:
 
     async def run(self) -> None:
         """Take one step, and give up the lease. Raises Unreadable, with the lease still held."""
-        await self._wait_for_turn()
+        if len(self.log.state.turns) > 1:  # The scheduler has already paused for the first turn.
+            await self._wait_for_turn()
         found = Attempt.objects.select_related("case", "experiment__owner").filter(outcome="running")
         attempt = await database.aread(found.filter(session=self.log.session.pk).first)
         try:

@@ -42,8 +42,8 @@ AFTER_ATTEMPTS: dict[str, Callable[[Experiment], None]] = {
 }
 
 YOUNG_TURN = 3.0  # seconds; an older live turn mostly waits for its models, so it loses little to others
-PROCESSOR_SHARE = 0.35  # of one core, above which a server's process holds its experiments back
-MAX_PAUSE = 0.5  # seconds; however busy the process is, experiments go on at this pace
+PROCESSOR_SHARE = 0.4  # of one core, above which a server's process holds its experiments back
+MAX_PAUSE = 0.2  # seconds for each of the two causes, so that experiments go on however busy the process is
 
 
 class Scheduler:
@@ -98,11 +98,10 @@ class Scheduler:
             return
         async with self._pacing:
             used = time.process_time()
+            due = self._paced_at + (used - self._used) / PROCESSOR_SHARE
+            await asyncio.sleep(min(due - time.monotonic(), MAX_PAUSE))
             with suppress(TimeoutError):
                 async with asyncio.timeout(MAX_PAUSE):
-                    await asyncio.sleep(
-                        self._paced_at + (used - self._used) / PROCESSOR_SHARE - time.monotonic()
-                    )
                     while self._live_turns and self._live_turns[-1] > time.monotonic() - YOUNG_TURN:
                         self._live_turn_ended.clear()
                         await self._live_turn_ended.wait()
