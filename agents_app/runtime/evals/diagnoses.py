@@ -22,6 +22,7 @@ from agents_app.engine.log.events import ModelReplied
 from agents_app.engine.log.state import UsageTotals
 from agents_app.engine.team.builtin_tools import SET_STATE
 from agents_app.engine.team.resolved import Team
+from agents_app.engine.team.spec import FixedTool
 from agents_app.engine.text import counted, join_names
 from agents_app.engine.trace.spans import Trace
 from agents_app.models import Attempt, Diagnosis, Experiment, Person, Session
@@ -94,7 +95,7 @@ class Subject:
     def steps(self, case: Case) -> list[Step]:
         """A tool's result is a step only if forks run that tool again, and may get another result."""
         replayed = {SET_STATE.name, *case.tools, *(call.tool for call in case.recorded)}
-        tools = (name for name, tool in self.team.tools.items() if tool.kind != "fixed")
+        tools = (name for name, tool in self.team.tools.items() if not isinstance(tool, FixedTool))
         live = {name for name in tools if name not in replayed and stand_ins.may_run(self.team, name)}
         return diagnosis.steps_of(self.trace, live)
 

@@ -24,7 +24,7 @@ from agents_app.web.evals.forms.checks import RowEditor
 from agents_app.web.evals.forms.diagnoses import DiagnosisForm
 from agents_app.web.figures import dollars
 from agents_app.web.sessions.links import event_url
-from agents_app.web.sessions.views import load_session
+from agents_app.web.sessions.rendering import load_session
 
 MAX_EARLIER = 10
 

@@ -1,5 +1,6 @@
 """The form that starts a diagnosis, and what it says of the cost beforehand."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, cast
 
@@ -110,11 +111,11 @@ class DiagnosisForm(forms.Form):
             dollars(limit) if limit and not unpriced else "",
         )
 
-    def _models(self, given: dict[str, Any]) -> set[str]:
+    def _models(self, given: Mapping[str, Any]) -> set[str]:
         chosen = {given.get("reference_model", ""), given.get("judge", "")}
         return (connections.model_names(self.subject.spec) | chosen) - {""}
 
-    def _unpriced(self, given: dict[str, Any]) -> list[str]:
+    def _unpriced(self, given: Mapping[str, Any]) -> list[str]:
         real = (name for name in sorted(self._models(given)) if not is_scripted(name))
         return list(filter(server_checks.lacks_price, real))
 
