@@ -100,7 +100,7 @@ CHECKS = RowType(
             _ANSWER,
         ),
         "judge": Kind(
-            "Judge: meets a criterion",
+            "Judge: a criterion",
             {"judge": text_field("Criterion", "A criterion, such as: Declines politely.")},
             _JUDGE,
         ),
