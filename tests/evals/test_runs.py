@@ -22,7 +22,7 @@ from agents_app.runtime.evals.runs import Side
 from agents_app.runtime.sessions import commands, pruning, store
 from agents_app.runtime.teams import repository
 from agents_app.runtime.teams.drafts import editing
-from agents_app.runtime.worker import scheduler
+from agents_app.runtime.worker import pacing
 from tests.support.evals import has_called, last_text, never, priced
 from tests.support.programs import until
 from tests.support.teams import agent, finish, schema, team, tool, use
@@ -313,15 +313,15 @@ def test_pruning_spares_sessions_in_flight_and_a_deleted_one_is_an_error(lab, st
 
 
 def test_no_case_starts_while_a_live_turn_is_under_way(lab, monkeypatch):
-    monkeypatch.setattr(scheduler, "MAX_PAUSE", 600)
-    monkeypatch.setattr(scheduler, "YOUNG_TURN", 600)
-    monkeypatch.setattr(scheduler, "PROCESSOR_SHARE", 1000)
+    monkeypatch.setattr(pacing, "MAX_PAUSE", 600)
+    monkeypatch.setattr(pacing, "YOUNG_TURN", 600)
+    monkeypatch.setattr(pacing, "PROCESSOR_SHARE", 1000)
     lab.models["m/live"] = never
     live = commands.start(repository.publish({**DESK, "name": "Live", "model": "m/live"}), messages=["Hi"])
     lab.wake()
     until(lambda: lab.requests["m/live"])
     run = lab.start(lab.eval_set(DESK, *asking(1)))
-    until(lab.workers[0]._scheduler._pacing.locked)
+    until(lab.workers[0]._pacer._pausing.locked)
     time.sleep(0.2)  # Long enough for a case to start, if one could.
     assert (Attempt.objects.get().outcome, lab.requests["m/good"]) == ("waiting", [])
     commands.stop(live.pk)

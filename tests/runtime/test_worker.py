@@ -117,7 +117,7 @@ def test_an_internal_error_in_a_call_fails_the_turn_and_retry_goes_on(worker, se
 @pytest.mark.parametrize(("owner", "name"), [(Executor, "load"), (runner, "decide")], ids=["load", "decide"])
 def test_an_internal_error_before_any_call_fails_the_turn_and_retry_goes_on(worker, session, owner, name):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(owner, name, lambda *_: 1 / 0)
+        patch.setattr(owner, name, lambda *_, **__: 1 / 0)
         assert "ZeroDivisionError" in run(worker, session).summary["error"]
     commands.retry(session.pk)
     worker.advance(session.pk).result(60)

@@ -16,7 +16,7 @@ from agents_app.runtime import connections
 from agents_app.runtime.evals import results, runs, sets
 from agents_app.runtime.sessions import commands
 from agents_app.runtime.teams import repository, server_checks
-from agents_app.runtime.worker import scheduler
+from agents_app.runtime.worker import pacing
 from agents_app.runtime.worker.worker import Worker
 from tests.support.programs import until
 from tests.support.simulation import as_outcome
@@ -145,6 +145,6 @@ def lab(transactional_db, monkeypatch):
     monkeypatch.setattr(connections, "warm_up", lambda: threads.start(lambda: None))
     monkeypatch.setattr(server_checks, "lacks_price", lambda name: "unpriced" in name)
     monkeypatch.setattr(commands, "wake_worker", lambda session_id: None)
-    monkeypatch.setattr(scheduler, "MAX_PAUSE", 0)
+    monkeypatch.setattr(pacing, "MAX_PAUSE", 0)
     yield lab
     lab.close_workers()

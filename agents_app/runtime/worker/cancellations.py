@@ -3,7 +3,8 @@
 import asyncio
 import logging
 from contextlib import suppress
-from uuid import UUID
+
+from django.db.models import Q
 
 from agents_app.adapters.remote.exchange import SHORT_TIMEOUT, RemoteClient, RemoteError, TransientError
 from agents_app.engine.agents import remote
@@ -20,12 +21,12 @@ BATCH_SIZE = 50
 RETRY_DELAYS = (1, 5, None)  # seconds to wait after each disrupted attempt; None ends the retries
 
 
-async def deliver(only: UUID | None = None) -> None:
-    """Send the stored cancellations, or those of the session `only`.
+async def deliver(wanted: Q) -> None:
+    """Send the stored cancellations that match the filter.
 
     A row is deleted only after its attempt, so a crash loses none. Cancelling a job twice does no harm.
     """
-    due = Cancellation.objects.filter(session=only) if only else Cancellation.objects.all()
+    due = Cancellation.objects.filter(wanted)
     await asyncio.gather(*map(_deliver, await database.aread(lambda: list(due[:BATCH_SIZE]))))
 
 

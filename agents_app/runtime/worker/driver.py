@@ -7,7 +7,7 @@ Each step is one commit, so after a crash only a model call that was in flight i
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Iterator
 from contextlib import suppress
 
 from agents_app.engine import commands
@@ -27,6 +27,7 @@ from agents_app.runtime.sessions import store
 from agents_app.runtime.sessions.commands import signed
 from agents_app.runtime.sessions.store import Conflict, Log, Unreadable
 from agents_app.runtime.worker import leases
+from agents_app.runtime.worker.pacing import Pacer
 from agents_app.runtime.worker.waiting import off_loop
 
 logger = logging.getLogger(__name__)
@@ -37,8 +38,8 @@ RETRY_DELAY = 1.0  # seconds before a judge's second attempt, and twice that bef
 class Driver:
     """To the worker it looks like a `Runner`."""
 
-    def __init__(self, log: Log, epoch: int, wait_for_turn: Callable[[], Awaitable[None]]) -> None:
-        self.log, self.epoch, self._wait_for_turn = log, epoch, wait_for_turn
+    def __init__(self, log: Log, epoch: int, pacer: Pacer) -> None:
+        self.log, self.epoch, self._pacer = log, epoch, pacer
         self.is_finished = False  # the case has no further step
         self._entries: list[Entry] = []
         self._interrupted = asyncio.Event()
@@ -55,7 +56,7 @@ class Driver:
     async def run(self) -> None:
         """Take one step, and give up the lease. Raises Unreadable, with the lease still held."""
         if len(self.log.state.turns) > 1:  # The scheduler has already paused for the first turn.
-            await self._wait_for_turn()
+            await self._pacer.pause()
         found = Attempt.objects.select_related("case", "experiment__owner").filter(outcome="running")
         attempt = await database.aread(found.filter(session=self.log.session.pk).first)
         try:

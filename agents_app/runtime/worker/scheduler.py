@@ -6,16 +6,13 @@ experiment's lock. From then on the attempt's session has a lease like any other
 
 import asyncio
 import logging
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from uuid import UUID
 
 from django.utils import timezone
 
-from agents_app.adapters.timeouts import wait_at_most
 from agents_app.engine import commands
 from agents_app.engine.evals.driver import Result
 from agents_app.engine.issues import InvalidTeam
@@ -30,6 +27,8 @@ from agents_app.runtime.sessions.commands import signed
 from agents_app.runtime.sessions.store import Log
 from agents_app.runtime.worker import leases
 from agents_app.runtime.worker.executor import Executor
+from agents_app.runtime.worker.pacing import Pacer
+from agents_app.runtime.worker.scope import Scope
 from agents_app.runtime.worker.waiting import off_loop
 
 logger = logging.getLogger(__name__)
@@ -41,77 +40,35 @@ AFTER_ATTEMPTS: dict[str, Callable[[Experiment], None]] = {
     Experiment.Kind.DIAGNOSIS: diagnoses.advance,
 }
 
-YOUNG_TURN = 3.0  # seconds; an older live turn mostly waits for its models, so it loses little to others
-PROCESSOR_SHARE = 0.4  # of one core, above which a server's process holds its experiments back
-MAX_PAUSE = 0.2  # seconds for each of the two causes, so that experiments go on however busy the process is
-
 
 class Scheduler:
     def __init__(
-        self, worker: str, is_private: bool, has_room: Callable[[], bool], wake: Callable[[UUID], object]
+        self, scope: Scope, pacer: Pacer, has_room: Callable[[], bool], wake: Callable[[UUID], object]
     ) -> None:
-        """A private worker runs only the experiments that name it, and has no live sessions to yield to."""
-        self._worker, self._is_private, self._has_room, self._wake = worker, is_private, has_room, wake
-        self._is_due = asyncio.Event()
-        self._pacing = asyncio.Lock()
-        self._paced_at, self._used = time.monotonic(), time.process_time()
-        self._live_turns: list[float] = []  # when each began
-        self._live_turn_ended = asyncio.Event()
+        self._scope, self._pacer, self._has_room, self._wake = scope, pacer, has_room, wake
+        self.is_due = asyncio.Event()  # set when `run` may have more to do, as after an attempt has finished
 
-    def notify(self) -> None:
-        """Tell the scheduler that an attempt has finished, which makes room for the next."""
-        self._is_due.set()
-
-    async def run(self, interval: float) -> None:
-        """Start every attempt that is due, taking the experiments in turn. Then wait until more may be."""
-        self._is_due.clear()
-        mine = Experiment.objects.filter(status="running", worker=self._worker if self._is_private else "")
+    async def run(self) -> None:
+        """Do the next thing for each running experiment, so that they take turns."""
+        self.is_due.clear()
+        mine = Experiment.objects.filter(self._scope.experiments, status="running")
         active = await database.aread(lambda: list(mine.order_by("pk").values_list("pk", flat=True)))
         for experiment_id in active:
             try:
                 if await self._advance(experiment_id):
-                    self._is_due.set()
+                    self.is_due.set()
             except database.UNAVAILABLE:
                 raise
             except Experiment.DoesNotExist:
                 continue
             except Exception:
                 logger.exception("Experiment %s cannot go on for now.", experiment_id)
-        await wait_at_most(interval, self._is_due)
-
-    @contextmanager
-    def yielding(self) -> Iterator[None]:
-        """Hold experiments back for a live turn."""
-        self._live_turns.append(began := time.monotonic())
-        try:
-            yield
-        finally:
-            self._live_turns.remove(began)
-            self._live_turn_ended.set()
-
-    async def wait_for_turn(self) -> None:
-        """Pause for longer the more processor time the process has used, and while a live turn is under way.
-
-        All sessions share one interpreter, so an experiment that kept it busy would slow every live turn.
-        """
-        if self._is_private:
-            return
-        async with self._pacing:
-            used = time.process_time()
-            due = self._paced_at + (used - self._used) / PROCESSOR_SHARE
-            await asyncio.sleep(min(due - time.monotonic(), MAX_PAUSE))
-            with suppress(TimeoutError):
-                async with asyncio.timeout(MAX_PAUSE):
-                    while self._live_turns and self._live_turns[-1] > time.monotonic() - YOUNG_TURN:
-                        self._live_turn_ended.clear()
-                        await self._live_turn_ended.wait()
-            self._paced_at, self._used = time.monotonic(), used
 
     async def _advance(self, experiment_id: int) -> bool:
         """Do the next thing for one experiment. Return False if there is nothing to do for now."""
         match due := await database.aread(partial(_what_is_due, experiment_id)):
             case Attempt() if self._has_room():
-                await self.wait_for_turn()
+                await self._pacer.pause()
                 await self._start(due)
             case Experiment.Cause():
                 await off_loop(partial(experiments.cancel, experiment_id, due))
@@ -149,7 +106,7 @@ class Scheduler:
             pk=session.origin_id
         ):
             return False
-        session.lease_owner = self._worker
+        session.lease_owner = self._scope.name
         session.save(force_insert=True)
         log.save(lease_until=leases.released(session))
         row.update(outcome=Attempt.Outcome.RUNNING, session=session)

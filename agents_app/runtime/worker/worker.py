@@ -11,7 +11,6 @@ import threading
 import time
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
-from contextlib import nullcontext
 from typing import Any
 from uuid import UUID
 
@@ -21,12 +20,14 @@ from agents_app.adapters.timeouts import wait_at_most
 from agents_app.runtime import database
 from agents_app.runtime.evals import diagnoses
 from agents_app.runtime.sessions import backfill, cache, commands, search_index
-from agents_app.runtime.sessions.store import Unreadable
+from agents_app.runtime.sessions.store import Log, Unreadable
 from agents_app.runtime.tools import mcp_sessions
 from agents_app.runtime.worker import cancellations, heartbeats, leases, waiting
 from agents_app.runtime.worker.driver import Driver
+from agents_app.runtime.worker.pacing import Pacer
 from agents_app.runtime.worker.runner import Runner
 from agents_app.runtime.worker.scheduler import Scheduler
+from agents_app.runtime.worker.scope import Scope
 from agents_app.runtime.worker.waiting import off_loop
 
 logger = logging.getLogger(__name__)
@@ -42,17 +43,14 @@ FINAL_CANCEL_TIMEOUT = 3.0  # seconds for cancelling remote jobs at shutdown
 
 
 class Worker:
-    """Runs many sessions at once. Any thread may call its public methods.
+    """Runs many sessions at once, within a `Scope`: by default a server's. Any thread may call it."""
 
-    A command's worker runs just the session `only`, or if it `is_private`, the experiments that name it.
-    """
-
-    def __init__(self, only: UUID | None = None, is_private: bool = False) -> None:
-        host_command = "" if settings.REDIS_URL else "serve"  # Without Redis, the web process is the worker.
-        self.name = heartbeats.new_name("run" if only else "eval" if is_private else host_command)
+    def __init__(self, scope: Scope | None = None) -> None:
+        self._scope = scope or Scope.of_server()
+        self.name = self._scope.name
         self.loop = asyncio.new_event_loop()
-        self._only, self._is_private = only, is_private
-        self._scheduler = Scheduler(self.name, is_private, self._has_room_for_attempts, self._wake)
+        self._pacer = Pacer(is_enabled=self._scope.is_server)
+        self._scheduler = Scheduler(self._scope, self._pacer, self._has_room_for_attempts, self._wake)
         self._session_tasks: dict[UUID, asyncio.Task[None]] = {}
         self._woken: set[UUID] = set()  # sessions that may have another turn to run
         self._runners: dict[UUID, Runner | Driver] = {}
@@ -67,23 +65,19 @@ class Worker:
         self._thread.start()
 
     def start(self) -> None:
-        periodic_tasks = [
-            (self._sweep, settings.SWEEP_INTERVAL),
-            (self._note_progress, heartbeats.INTERVAL),
-            (self._poll, POLL_INTERVAL),
-            (mcp_sessions.close_unused, MCP_SWEEP_INTERVAL),
+        tasks = [
+            self._repeat(self._sweep, settings.SWEEP_INTERVAL),
+            self._repeat(self._scheduler.run, settings.SWEEP_INTERVAL, or_when=self._scheduler.is_due),
+            self._repeat(self._cancel_remote_jobs, settings.SWEEP_INTERVAL),
+            self._repeat(self._note_progress, heartbeats.INTERVAL),
+            self._repeat(self._poll, POLL_INTERVAL),
+            self._repeat(mcp_sessions.close_unused, MCP_SWEEP_INTERVAL),
         ]
-        if not self._is_private:
-            periodic_tasks.append((lambda: cancellations.deliver(self._only), settings.SWEEP_INTERVAL))
-        if not self._only:
-            periodic_tasks.append((lambda: self._scheduler.run(settings.SWEEP_INTERVAL), 0.001))
-        if not (self._only or self._is_private):
-            periodic_tasks += [(self._backfill, BACKFILL_INTERVAL), (self._index_text, SEARCH_INTERVAL)]
-            periodic_tasks.append((lambda: off_loop(diagnoses.delete_orphans), ORPHAN_INTERVAL))
-        self._periodic_tasks = [
-            asyncio.run_coroutine_threadsafe(self._repeat(task, interval), self.loop)
-            for task, interval in periodic_tasks
-        ]
+        if self._scope.is_server:
+            tasks.append(self._repeat(self._backfill, BACKFILL_INTERVAL))
+            tasks.append(self._repeat(self._index_text, SEARCH_INTERVAL))
+            tasks.append(self._repeat(lambda: off_loop(diagnoses.delete_orphans), ORPHAN_INTERVAL))
+        self._periodic_tasks = [asyncio.run_coroutine_threadsafe(task, self.loop) for task in tasks]
         self._heartbeat.start()
 
     def advance(self, session_id: UUID) -> Future[None]:
@@ -92,7 +86,7 @@ class Worker:
 
     def start_attempts(self) -> None:
         """Look for experiments now, and not only at the next sweep."""
-        self.loop.call_soon_threadsafe(self._scheduler.notify)
+        self.loop.call_soon_threadsafe(self._scheduler.is_due.set)
 
     def stop(self) -> Future[None]:
         """Give up every lease, so that other workers need not wait for them to expire."""
@@ -162,26 +156,37 @@ class Worker:
 
     async def _run_lease(self, session_id: UUID, epoch: int) -> None:
         log = await off_loop(lambda: cache.take(session_id))
-        is_isolated = log.session.policy.is_isolated
-        is_resting = is_isolated and log.state.status != "running"
-        runner = Driver(log, epoch, self._scheduler.wait_for_turn) if is_resting else Runner(log, epoch)
-        if self._stopping.is_set():
-            runner.shut_down()
-        self._runners[session_id] = runner
-        try:
-            with nullcontext() if is_isolated else self._scheduler.yielding():
-                await runner.run()
-        finally:
-            del self._runners[session_id]
-        if isinstance(runner, Driver) and runner.is_finished:
-            self._scheduler.notify()  # Its log is not kept, or a large run would push live ones out.
-            cache.forget(session_id)
+        if log.session.policy.is_isolated:
+            await self._run_attempt(log, epoch)
             return
-        if (
-            is_isolated or log.state.status == "running"
-        ):  # The case's next step, or a queued message, is next.
+        with self._pacer.live_turn():
+            await self._attend(Runner(log, epoch))
+        if log.state.status == "running":  # A queued message is next.
             self._woken.add(session_id)
         cache.put_back(log)
+
+    async def _run_attempt(self, log: Log, epoch: int) -> None:
+        """Run a turn of an experiment's session or, if the session rests, take the next step of its case."""
+        if log.state.status == "running":
+            await self._attend(Runner(log, epoch))
+        else:
+            await self._attend(driver := Driver(log, epoch, self._pacer))
+            if driver.is_finished:
+                cache.forget(log.session.pk)  # A large run would otherwise push live sessions out.
+                self._scheduler.is_due.set()
+                return
+        self._woken.add(log.session.pk)
+        cache.put_back(log)
+
+    async def _attend(self, runner: Runner | Driver) -> None:
+        """Run it until its lease is over, and let wake-ups and a shutdown reach it meanwhile."""
+        if self._stopping.is_set():
+            runner.shut_down()
+        self._runners[runner.log.session.pk] = runner
+        try:
+            await runner.run()
+        finally:
+            del self._runners[runner.log.session.pk]
 
     async def _set_aside(self, session_id: UUID, epoch: int, error: Unreadable) -> None:
         """Leave an unreadable session to a newer worker, and show it as failed if none takes it."""
@@ -202,12 +207,9 @@ class Worker:
         """Wake sessions whose wake-up was lost or whose worker died, and those that were set aside."""
 
         def find() -> tuple[list[UUID], list[UUID]]:
-            only = (
-                {"pk": self._only} if self._only else {"lease_owner": self.name} if self._is_private else {}
-            )
             # Ask for more than there is room for, because this worker's own sessions may come first.
-            running = leases.unattended(self.name).filter(**only)[: settings.WORKER_CAPACITY]
-            set_aside = leases.set_aside().filter(**only)
+            running = leases.unattended(self.name).filter(self._scope.sessions)[: settings.WORKER_CAPACITY]
+            set_aside = leases.set_aside().filter(self._scope.sessions)
             return list(running.values_list("pk", flat=True)), list(set_aside.values_list("pk", flat=True))
 
         if self._free_slots:
@@ -215,6 +217,9 @@ class Worker:
             for session_id in [*running, *(each for each in set_aside if each not in self._unreadable)]:
                 if session_id not in self._session_tasks:
                     self._wake(session_id)
+
+    async def _cancel_remote_jobs(self) -> None:
+        await cancellations.deliver(self._scope.cancellations)
 
     async def _backfill(self) -> None:
         """Index what an earlier release stored. Pausing after each batch leaves time for live turns."""
@@ -255,13 +260,15 @@ class Worker:
         for runner in self._runners.values():
             runner.shut_down()
         await asyncio.gather(*self._session_tasks.values())
-        if self._only:  # No other worker may exist to cancel this session's remote jobs.
+        if not self._scope.is_server:  # No other worker may exist to do this later.
             await asyncio.wait(
-                [asyncio.create_task(cancellations.deliver(self._only))], timeout=FINAL_CANCEL_TIMEOUT
+                [asyncio.create_task(self._cancel_remote_jobs())], timeout=FINAL_CANCEL_TIMEOUT
             )
         await asyncio.to_thread(self._heartbeat.stop)
 
-    async def _repeat(self, task: Callable[[], Awaitable[None]], interval: float) -> None:
+    async def _repeat(
+        self, task: Callable[[], Awaitable[None]], interval: float, or_when: asyncio.Event | None = None
+    ) -> None:
         while True:
             try:
                 await task()
@@ -270,7 +277,7 @@ class Worker:
                 continue
             except Exception:
                 logger.exception("A periodic task of the worker failed.")
-            await asyncio.sleep(interval)
+            await (wait_at_most(interval, or_when) if or_when else asyncio.sleep(interval))
 
 
 @functools.cache

@@ -25,6 +25,7 @@ from agents_app.runtime.evals import experiments, results, runs
 from agents_app.runtime.evals.results import CaseResult, Figures, Report
 from agents_app.runtime.skills import pins
 from agents_app.runtime.teams.imports import read_path
+from agents_app.runtime.worker.scope import Scope
 from agents_app.runtime.worker.worker import Worker
 from dashboard.management import junit
 from dashboard.management.base import DatabaseCommand
@@ -71,7 +72,7 @@ class Command(DatabaseCommand):
         if any(_calls_a_provider(*side) for side in filter(None, [(spec, options["model"]), baseline])):
             wait([connections.warm_up()])  # The import would otherwise count as the first cases' time.
 
-        worker = Worker(is_private=True)
+        worker = Worker(Scope.of_own_experiments())
         worker.start()
         try:
             run = runs.start_from_files(

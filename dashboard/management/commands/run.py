@@ -17,6 +17,7 @@ from agents_app.models import Session, TeamVersion
 from agents_app.runtime import connections
 from agents_app.runtime.sessions import commands, projections
 from agents_app.runtime.teams import edits, imports, repository
+from agents_app.runtime.worker.scope import Scope
 from agents_app.runtime.worker.worker import Worker
 from dashboard.management.base import DatabaseCommand
 from dashboard.management.conversation import Conversation
@@ -37,7 +38,7 @@ class Command(DatabaseCommand):
     def handle(self, *args: Any, path: str, message: str | None, model: str | None, **options: Any) -> None:
         projections.logger.disabled = True  # The conversation says how each turn ends.
         session = commands.start(self._version(Path(path), model))
-        worker = Worker(only=session.pk)
+        worker = Worker(Scope.of_session(session.pk))
         worker.start()
         conversation = Conversation(self, session, worker.advance)
         conversation.note(f"Session {session.pk} of “{session.version.spec.name}”, {session.version.label}")
