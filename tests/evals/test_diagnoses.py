@@ -158,6 +158,8 @@ def test_it_keeps_to_max_forks_and_to_its_cost_limit(lab, api):
         "out_of_forks",
         3,
     )
+    found = api.diagnose(session, expect=THIRTY, max_forks=1)  # which leaves none for the control
+    assert (found["finding"], found["reason"][:13]) == ("out_of_forks", "After 1 fork,")
     found = api.diagnose(session, expect=THIRTY, max_cost=0.02)
     assert (found["status"], found["reason"]) == ("cancelled", "It reached its cost limit.")
     assert found["forks"] <= 5
