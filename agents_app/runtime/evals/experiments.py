@@ -34,14 +34,13 @@ from agents_app.engine.team.spec import TeamSpec
 from agents_app.engine.text import clean_text
 from agents_app.models import Attempt, Experiment, ExperimentCase, Session, TeamVersion
 from agents_app.runtime import connections, database
-from agents_app.runtime.sessions import cache, commands, store, stream
-from agents_app.runtime.teams import edits, server_checks
+from agents_app.runtime.sessions import commands, pruning, store, stream
+from agents_app.runtime.teams import edits, repository, server_checks
 
 T = TypeVar("T")
 
 MAX_CONCURRENCY = 32
 MAX_ANSWER_LENGTH = 2_000  # of the copy in an attempt's row
-DELETE_BATCH = 25  # sessions in one commit
 
 
 # Preparing one
@@ -54,7 +53,7 @@ def on_model(version: TeamVersion, model: str, agent: str = "") -> TeamVersion:
         next(each for each in document["agents"] if each["name"] == agent)["model"] = model
     else:
         edits.use_model(document, model)
-    return TeamVersion.objects.create(team_id=version.team_id, document=document)
+    return repository.unnumbered(version.team, document)
 
 
 def default_judge(spec: TeamSpec) -> str:
@@ -103,8 +102,11 @@ def changing(experiment_id: int, change: Callable[[Experiment], T]) -> Callable[
 
 
 def lock_name(experiment_id: int) -> str:
-    """The writer takes locks in the order of these names, so that two processes cannot deadlock."""
-    return f"experiment {experiment_id}"
+    """The writer takes locks in the order of these names, so that two processes cannot deadlock.
+
+    The “#” sorts before any session's id, because a job that holds an experiment goes on to lock sessions.
+    """
+    return f"#experiment {experiment_id}"
 
 
 def write(experiment_id: int, change: Callable[[Experiment], T]) -> T:
@@ -171,7 +173,9 @@ def cancel(experiment_id: int, cause: Experiment.Cause = Experiment.Cause.USER) 
         if not experiment.is_running:
             return []
         driven = Session.objects.filter(attempt__experiment=experiment, is_driven=True)
-        in_flight = list(driven.values_list("pk", flat=True))
+        # Workers lock sessions in this order too, so the two cannot deadlock.
+        locked = driven.select_for_update(of=["self"], no_key=True).order_by("pk")
+        in_flight = list(locked.values_list("pk", flat=True))
         # A new epoch makes the session's worker drop the model call that it is waiting for.
         Session.objects.filter(pk__in=in_flight).update(is_driven=False, lease_epoch=F("lease_epoch") + 1)
         end(experiment, cause)
@@ -187,11 +191,7 @@ def delete(experiment_id: int) -> None:
     """Cancel an experiment, and delete it with its sessions. Forks that users made of those stay."""
     with suppress(Experiment.DoesNotExist):
         cancel(experiment_id)
-    sessions = Session.objects.filter(attempt__experiment=experiment_id).values_list("pk", flat=True)
-    while batch := list(sessions[:DELETE_BATCH]):
-        database.write(Session.objects.filter(pk__in=batch).only("pk").delete, is_large=True)
-        for session_id in batch:
-            cache.forget(session_id)
+    pruning.prune(Session.objects.filter(attempt__experiment=experiment_id))
     database.write(Experiment.objects.filter(pk=experiment_id).delete, is_large=True)
 
 

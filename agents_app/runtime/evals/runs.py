@@ -85,7 +85,7 @@ def start_from_files(
     team = Team.objects.filter(name=spec.name).first() or repository.hidden(spec.name)
 
     def unsaved(spec: TeamSpec) -> TeamVersion:
-        return team.versions.create(document=pins.embed_skills(spec).document())
+        return repository.unnumbered(team, pins.embed_skills(spec).document())
 
     run = EvalRun(version=unsaved(spec), model=model.strip())
     if baseline:

@@ -70,9 +70,13 @@ def amend(draft: Draft, document: Document, note: str) -> TeamVersion:
 
 def snapshot(team: Team, document: Document) -> TeamVersion:
     """An unnumbered version, for trying a draft without adding to the team's history. Raises InvalidTeam."""
-    frozen = pins.pin_all(pins.check(document).valid_spec()).document()
-    last = team.versions.filter(number=None).order_by("pk").last()
-    return last if last and same(last.document, frozen) else team.versions.create(document=frozen)
+    return unnumbered(team, pins.pin_all(pins.check(document).valid_spec()).document())
+
+
+def unnumbered(team: Team, document: Document) -> TeamVersion:
+    """The team's unnumbered version with this valid document. Reusing one keeps them from piling up."""
+    earlier = team.versions.filter(number=None, document=document).order_by("pk").last()
+    return earlier or team.versions.create(document=document)
 
 
 def switch_model(draft: Draft, model: str, replaces: str | None = None) -> TeamVersion | None:
