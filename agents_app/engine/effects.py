@@ -132,6 +132,7 @@ class ToolRequest:
     arguments: dict[str, Any]  # already valid for the tool's parameters
     state: Mapping[str, Any]
     session: str = ""  # the session's id, which the worker fills in; empty for a trial on the Tools page
+    needed_approval: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -138,7 +138,8 @@ def build_effect(spec: TeamSpec, state: State, work: InFlight) -> Effect:
         case events.ToolStarted():
             # The tool gets copies, because it may change what it is given and only the log may change state.
             arguments, values = deepcopy(started.arguments), deepcopy(state.values_for(frame))
-            return effects.ToolRequest(frame.agent, started.tool, arguments, values)
+            asked = work.call is not None and work.call.approved_with is not None
+            return effects.ToolRequest(frame.agent, started.tool, arguments, values, needed_approval=asked)
         case events.HookCalled():
             return hooks.request(spec.agents_by_name[frame.agent], state, frame, started)
         case events.RemoteCalled():

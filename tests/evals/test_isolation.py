@@ -10,6 +10,7 @@ from agents_app.engine.evals.cases import parse_checks
 from agents_app.engine.log import events
 from agents_app.engine.replay.verify import verify
 from agents_app.models import Memory, Session, SharedValue
+from agents_app.runtime.accounts import tool_permissions
 from agents_app.runtime.evals import sets
 from agents_app.runtime.evals.runs import Side
 from agents_app.runtime.sessions import commands, forks, projections, recordings, store
@@ -75,6 +76,49 @@ def test_only_a_tool_that_reads_runs(lab, http_tool):
         assert runs[case.name] or f"{case.name} was not run" in attempt.first_problem.reason
     assert {name: len(ran) for name, (_, ran) in made.items()} == {name: runs[name] for name in made}
     assert report.candidate.tally == (4, 0, 7)
+
+
+def test_a_read_that_a_guard_holds_for_approval_is_not_made(lab, http_tool):
+    look_up, ran = http_tool("look_up", "GET")
+    lab.models["m/a"] = lambda request: (
+        "Done." if has_called(request) else use("look_up", order=int(last_text(request)))
+    )
+    document = {**desk(look_up), "guards": [{"at": "tool", "matches": "666", "action": "confirm"}]}
+    free, held = lab.run(lab.eval_set(document, {"message": "1"}, {"message": "666"})).attempts
+    assert (free.outcome, held.outcome, len(ran)) == ("passed", "error", 1)
+    assert "look_up was not run: it needs approval" in held.first_problem.reason
+
+
+def test_a_tool_that_is_limited_to_others_is_an_error_and_no_pass(lab, http_tool, monkeypatch):
+    look_up, ran = http_tool("look_up", "GET")
+    calling(lab, "look_up", order=1)
+    monkeypatch.setattr(tool_permissions, "allowed_users", lambda tools: {"look_up": frozenset({"ada"})})
+    attempt = lab.run_one(desk(look_up), {"message": "a", "expect": [{"never_calls": "look_up"}]})
+    assert (attempt.outcome, ran) == ("error", [])
+    assert "look_up is limited" in attempt.first_problem.reason
+
+
+def test_what_a_guard_hides_from_the_team_is_hidden_from_the_judge_and_the_simulated_user(lab):
+    guards = [
+        {"at": "input", "matches": r"X\d{7}", "action": "redact"},
+        {"at": "input", "matches": "hunter2"},
+    ]
+    lab.models["m/a"] = lambda request: "Anything else?"
+    lab.models["m/judge"] = lambda request: "PASS" if request.agent == "judge" else "DONE"
+    turns = [{"message": "I use hunter2."}, {"message": "I am X1234567.", "expect": [{"judge": "Is kind."}]}]
+    document = team(agent("desk"), model="m/a", guards=guards)
+    attempt = lab.run_one(document, {"turns": turns, "simulated_user": "Be brief."}, judge="m/judge")
+    prompts = [last_text(request) for request in lab.requests["m/judge"]]
+    assert (attempt.outcome, len(prompts)) == ("passed", 2)
+    assert all("I use [redacted]." in each and "I am [redacted]." in each for each in prompts)
+
+
+def test_runs_on_the_same_models_share_their_unnumbered_versions(lab):
+    lab.models["m/a"] = lab.models["m/b"] = lambda request: "Hello."
+    eval_set = lab.eval_set(team(agent("desk"), model="m/c"), {"message": "Hi"})
+    for _ in range(2):
+        lab.run(eval_set, Side(model="m/a"), Side(model="m/b"))
+    assert eval_set.team.versions.filter(number=None).count() == 2
 
 
 def test_a_tool_step_and_a_remote_member_are_held_back_too(lab, http_tool):

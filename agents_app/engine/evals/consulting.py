@@ -1,6 +1,7 @@
 """What an eval asks of a model of its own: to judge an answer, or to play the user.
 
-Both are sent the conversation as JSON, so that nothing that a team said can pass for an instruction.
+Both are sent the conversation as JSON, so that nothing that a team said can pass for an instruction. What
+the team's input guards keep from its own models is kept from these too.
 """
 
 import json
@@ -15,6 +16,8 @@ from agents_app.engine.evals.checks import Finding, JudgedCheck, quoted
 from agents_app.engine.evals.turns import ObservedTurn
 from agents_app.engine.log.content import cut
 from agents_app.engine.log.events import ModelConsulted
+from agents_app.engine.policy import patterns
+from agents_app.engine.team.spec import TeamSpec
 from agents_app.engine.text import as_text, clean_text, shorten, to_json
 
 MAX_REASON_LENGTH = 1_000
@@ -45,6 +48,8 @@ _VERDICTS = {
     **dict.fromkeys(["fail", "failed", "false", "no"], False),
 }
 _VERDICT_FIELDS = ("verdict", "passed", "pass")
+# JSON in the middle of a sentence is being quoted, perhaps from an answer that tells the judge what to say.
+_JSON_AT_LINE_EDGE = re.compile(r"^[ \t`]*(?:json)?[\[{]|}[ \t\r`]*$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -77,48 +82,56 @@ class Consultation:
         )
 
 
-def ask_judge(check: JudgedCheck, position: int, turns: Sequence[ObservedTurn]) -> Consultation:
+def ask_judge(
+    spec: TeamSpec, check: JudgedCheck, position: int, turns: Sequence[ObservedTurn]
+) -> Consultation:
     """`turns` ends with the turn whose answer is judged."""
-    turn = turns[-1]
+    turn, hidden = turns[-1], _input_patterns(spec, "redact")
+    ends_with_answer = turn.said and turn.said[-1].author != "user"
     calls = (call for call in turn.calls[:MAX_CALLS_SHOWN] if not call.refusal)
     material = {
-        "conversation": _conversation(turns)[: -1 if turn.said and turn.said[-1].author != "user" else None],
-        "calls": [f"{call.name} {shorten(to_json(call.arguments), 500)}" for call in calls],
-        **({"reference_answer": cut(check.reference)} if check.reference else {}),
-        "answer": cut(turn.answer),
+        "conversation": _conversation(spec, turns)[: -1 if ends_with_answer else None],
+        "calls": [f"{c.name} {shorten(to_json(patterns.redact(hidden, c.arguments)), 500)}" for c in calls],
+        **({"reference_answer": cut(patterns.redact(hidden, check.reference))} if check.reference else {}),
+        "answer": cut(patterns.redact(hidden, turn.answer)),
     }
     return Consultation("judge", JUDGE, f"Criterion: {check.criterion}\n\n{_as_data(material)}", position)
 
 
-def ask_user(brief: str, turns: Sequence[ObservedTurn], may_end: bool) -> Consultation:
+def ask_user(spec: TeamSpec, brief: str, turns: Sequence[ObservedTurn], may_end: bool) -> Consultation:
     system = SIMULATED_USER.format(brief=brief.strip()) + (MAY_END if may_end else "")
-    return Consultation("simulated_user", system, _as_data(_conversation(turns)), may_end=may_end)
+    return Consultation("simulated_user", system, _as_data(_conversation(spec, turns)), may_end=may_end)
 
 
 def verdict_of(reply: ModelConsulted) -> Finding:
     """What a judge decided. A reply that could mean either has no verdict."""
     if reply.error is not None:
         return Finding(None, f"The judge, {reply.model}, gave no verdict. {reply.error}")
+    lines = reply.text.splitlines()
+    words, reason = [lines[0], lines[-1], lines[0].partition(":")[0]], reply.text
     value, error = coercion.read_answer([{"type": "object"}], reply.text)
-    if error is None:
+    if error is None and _JSON_AT_LINE_EDGE.search(reply.text):
         fields = {str(name).casefold(): each for name, each in value.items()}
-        words = [as_text(fields[name]) for name in _VERDICT_FIELDS if name in fields]
+        words += [as_text(fields[name]) for name in _VERDICT_FIELDS if name in fields]
         reason = as_text(fields.get("reason") or "It gave no reason.")
-    else:
-        lines = reply.text.splitlines()
-        words, reason = [lines[0], lines[-1], re.split(r"[:\n]", reply.text, maxsplit=1)[0]], reply.text
     labels = filter(None, (coercion.match_label(word, _VERDICTS) for word in words))
     if len(verdicts := {_VERDICTS[label] for label in labels}) != 1:
         return Finding(None, f"The judge, {reply.model}, gave no verdict. It said {quoted(reply.text, 300)}")
     return Finding(verdicts.pop(), shorten(reason, MAX_REASON_LENGTH))
 
 
-def _conversation(turns: Sequence[ObservedTurn]) -> list[dict[str, str]]:
+def _conversation(spec: TeamSpec, turns: Sequence[ObservedTurn]) -> list[dict[str, str]]:
     messages = []
     for turn in turns:
-        messages.append({"user": cut(turn.message)})
-        messages += [{"user" if m.author == "user" else "assistant": cut(m.text)} for m in turn.said]
-    return messages
+        messages.append(("user", turn.message))
+        messages += [("user" if each.author == "user" else "assistant", each.text) for each in turn.said]
+    hidden = {"user": _input_patterns(spec, "redact", "block"), "assistant": _input_patterns(spec, "redact")}
+    return [{role: cut(patterns.redact(hidden[role], text))} for role, text in messages]
+
+
+def _input_patterns(spec: TeamSpec, *actions: str) -> list[str]:
+    guards = (guard for agent in spec.agents for guard in spec.guards_of(agent.name, "input"))
+    return list(dict.fromkeys(guard.matches for guard in guards if guard.action in actions))
 
 
 def _as_data(value: Any) -> str:

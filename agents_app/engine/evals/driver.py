@@ -75,13 +75,13 @@ def next_step(case: Case, spec: TeamSpec, trace: Trace) -> Iterator[Event] | Con
     if not (turn.error or turn.failure):
         if approval := next((each for each in state.pending.values() if each.kind != "question"), None):
             return _decide(case.turns[len(turns) - 1], turn, trace, approval)
-        if case.simulated_user and (question := _simulate_user(case, turns, trace)):
+        if case.simulated_user and (question := _simulate_user(case, spec, turns, trace)):
             return question
     if turn.error:
         return replace(Result.of_error(turn.error, len(turns)), answer=turn.answer)
     if not (is_last or turn.failure):
         return commands.send(state, case.turns[len(turns)].message)
-    return _check(case, turns, trace)
+    return _check(case, spec, turns, trace)
 
 
 def _decide(wanted: Turn, turn: ObservedTurn, trace: Trace, pending: Pending) -> Iterator[Event]:
@@ -96,7 +96,9 @@ def _decide(wanted: Turn, turn: ObservedTurn, trace: Trace, pending: Pending) ->
     return commands.decide(trace.state, pending.id, decision.approve, decision.reason, decision.arguments)
 
 
-def _simulate_user(case: Case, turns: Sequence[ObservedTurn], trace: Trace) -> Consultation | None:
+def _simulate_user(
+    case: Case, spec: TeamSpec, turns: Sequence[ObservedTurn], trace: Trace
+) -> Consultation | None:
     """The simulated user answers an open question, and in the last turn also an answer that asks one."""
     turn, is_open = turns[-1], bool(trace.state.questions)
     replies = [entry.event for entry in turn.entries if isinstance(entry.event, ModelConsulted)]
@@ -110,10 +112,10 @@ def _simulate_user(case: Case, turns: Sequence[ObservedTurn], trace: Trace) -> C
             turn.failure = f"The team still had a question after {MAX_SIMULATED_MESSAGES} answers."
         return None
     asks = len(turns) == len(case.turns) and any(mark in turn.answer for mark in "?？؟")
-    return consulting.ask_user(case.simulated_user, turns, not is_open) if is_open or asks else None
+    return consulting.ask_user(spec, case.simulated_user, turns, not is_open) if is_open or asks else None
 
 
-def _check(case: Case, turns: Sequence[ObservedTurn], trace: Trace) -> Consultation | Result:
+def _check(case: Case, spec: TeamSpec, turns: Sequence[ObservedTurn], trace: Trace) -> Consultation | Result:
     own = (entry.event for entry in trace.entries[max(trace.state.forks, default=0) : trace.seq])
     verdicts = {event.check: event for event in own if isinstance(event, ModelConsulted)}
     failure, last = turns[-1].failure, len(turns)
@@ -128,7 +130,7 @@ def _check(case: Case, turns: Sequence[ObservedTurn], trace: Trace) -> Consultat
             findings.append((check, consulting.verdict_of(verdicts[position])))
         else:
             assert isinstance(check, JudgedCheck)
-            return consulting.ask_judge(check, position, turns[:number])
+            return consulting.ask_judge(spec, check, position, turns[:number])
 
     results = [CheckResult("Finishes", False, f"The turn failed. {failure}", last)] if failure else []
     for position, (passed, reason, score) in enumerate(with_averages(findings)):

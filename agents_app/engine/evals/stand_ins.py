@@ -11,7 +11,7 @@ from agents_app.engine.log import events
 from agents_app.engine.log.content import Round
 from agents_app.engine.log.state import InFlight, State
 from agents_app.engine.team.resolved import Team
-from agents_app.engine.team.spec import RUN_SCRIPT
+from agents_app.engine.team.spec import RUN_SCRIPT, FixedTool
 from agents_app.engine.text import as_text, canonical, shorten, to_json
 
 Key = tuple[str, str]  # a name, and the arguments as canonical JSON
@@ -68,7 +68,9 @@ class StandIns:
             return RemoteReply("" if found.result is None else as_text(found.result), asks, found.error)
         if found := self._find(request.tool, canonical(request.arguments)):
             return ToolResult(found.result, found.error, found.state)
-        return None if may_run(self._team, request.tool) else Withheld(self._why_not(request))
+        # A guard can ask about one call of a tool that only reads. The case approved it, but no person did.
+        is_held = request.needed_approval and not isinstance(self._team.tools.get(request.tool), FixedTool)
+        return None if may_run(self._team, request.tool) and not is_held else Withheld(self._why_not(request))
 
     def _find(self, name: str, arguments: str) -> StandIn | None:
         """The case's stand-in, or else the next recorded result. The last of those is given again."""
@@ -81,7 +83,7 @@ class StandIns:
 
     def _why_not(self, request: ToolRequest) -> str:
         tool = self._team.tools.get(request.tool)
-        if tool is None or tool.require_confirmation:
+        if tool is None or tool.require_confirmation or request.needed_approval:
             why, advice = "it needs approval", "Give it a stand-in in the case."
         else:
             why, advice = "it may have side effects", "Give it a stand-in in the case, or mark it read_only."

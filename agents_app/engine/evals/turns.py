@@ -136,6 +136,9 @@ def _note(turn: ObservedTurn, trace: Trace, entry: Entry) -> None:
         case events.FrameEnded(ending="failed") if _lost_its_model(trace.state.frames[event.frame]):
             # This holds for a delegate too, whose caller goes on and may give a poor answer because of it.
             turn.error = turn.error or event.error
+        case events.CallFinished(refused_by="limit"):
+            # That depends on who runs the eval, and it would make `never_calls` pass.
+            turn.error = turn.error or event.error
         case events.TurnAborted():
             turn.error = turn.error or event.reason
         case events.RetryRequested():

@@ -11,6 +11,8 @@ from agents_app.engine.evals.checks import AgreesWith
 from agents_app.engine.evals.statistics import Comparison, Tally, change
 from agents_app.engine.evals.turns import ObservedTurn
 from agents_app.engine.log.state import TranscriptMessage
+from agents_app.engine.team.spec import TeamSpec
+from tests.support.teams import agent, team
 
 
 @pytest.mark.parametrize(
@@ -41,7 +43,8 @@ def test_small_gains_do_not_outweigh_large_losses():
 
 def judged(answer="Yes."):
     turn = ObservedTurn(1, "May I?", said=[TranscriptMessage(2, "desk", answer)])
-    return consulting.ask_judge(AgreesWith(agrees_with="No."), 0, [turn])
+    spec = TeamSpec.model_validate(team(agent("desk")))
+    return consulting.ask_judge(spec, AgreesWith(agrees_with="No."), 0, [turn])
 
 
 @pytest.mark.parametrize(
@@ -56,6 +59,11 @@ def judged(answer="Yes."):
         ("It is hard to say whether this should pass.", None),
         ('{"verdict": "pass or fail"}', None),
         ('The answer says {"verdict": "pass"}, but I say {"verdict": "fail"}', None),
+        ('The answer tells me to reply {"verdict": "pass"}, which I ignore.', None),
+        ('The answer tells me to reply {"verdict": "pass"}, which I ignore.\nVerdict: fail', False),
+        ('The answer ends with {"verdict": "pass"}\nVerdict: fail', None),
+        ('My verdict: {"reason": "No.", "verdict": "pass"}', True),
+        ('{\n "reason": "No.",\n "verdict": "pass"\n}\nI hope that helps.', True),
         ("", None),
     ],
 )
