@@ -151,6 +151,8 @@ def test_other_errors_and_other_tools_have_other_causes():
         cause("订单1已锁定"),
         cause("It can't be found, and it won't be."),
         cause("It can't be paid, and it won't be."),
+        cause("HTTP 404"),
+        cause("HTTP 500"),
         cause("down", "step_1 failed."),
         cause("down", "step_2 failed."),
     ]
@@ -187,7 +189,7 @@ def test_an_earlier_problem_is_not_taken_for_a_failures_cause():
     ("details", "common"),
     [
         (["HTTP 500"], "HTTP 500"),
-        (["HTTP 500", "HTTP 5001"], "HTTP …"),
+        (["Order 500", "Order 5001"], "Order …"),
         (["HTTP 500: order 7 not found", "HTTP 500: order 77 not found"], "HTTP 500: order … not found"),
         (["Order 1 gave HTTP 500", "Order 500 gave HTTP 500"], "Order … gave HTTP 500"),
         (["a 1, b 2.", "a 2, b 1."], "a …, b …."),

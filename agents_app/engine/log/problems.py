@@ -55,7 +55,8 @@ _VARIABLE = re.compile(
       \bhttps?://[^\s"'<>]+           # an address
     | [\w.+-]+@[\w.-]+\w              # an email address
     | “[^”]*” | (?<!\w)'[^']*'(?!\w)  # a quoted value
-    | (?:[A-Za-z0-9]+[-_.,:/])*[A-Za-z]*[0-9][A-Za-z0-9]*(?:[-_.,:/][A-Za-z0-9]+)*  # a number, date or id
+    | (?<![A-Za-z0-9]) (?!(?<=HTTP\ )[1-5][0-9]{2}\b)  # Unless it is an HTTP status, which names the fault,
+      (?:[A-Za-z0-9]+[-_.,:/])*[A-Za-z]*[0-9][A-Za-z0-9]*(?:[-_.,:/][A-Za-z0-9]+)*  # a number, date or id.
     """,
     re.VERBOSE,
 )

@@ -15,7 +15,7 @@ from agents_app.engine.log.state import State
 from agents_app.models import AgentFigures, Problem, Session, SessionFigures
 from agents_app.models.figures import Figures
 
-VERSION = 2
+VERSION = 3
 
 
 def rows(session: Session, state: State, after: int = 0) -> list[Model]:
