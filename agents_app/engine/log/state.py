@@ -345,6 +345,7 @@ class State:
     open_frames: dict[int, Frame] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
     runs: dict[str, Runs] = field(default_factory=dict)  # by agent
+    running_seconds: float = 0  # without waits for the user; a fork counts the work that it kept
     # The running time of the turns that ended with an answer.
     answer_seconds: deque[float] = field(default_factory=lambda: deque(maxlen=MAX_TIMES))
     last_halt: int = 0  # the seq at which a turn last ended or paused
@@ -360,10 +361,9 @@ class State:
     call_count: int = 0
     redacted: set[tuple[str, int]] = field(default_factory=set)  # an agent, and an event redacted for it
 
-    # The next four count from the latest fork, because the origin paid for what came before.
+    # The next three count from the latest fork, because the origin paid for what came before.
     usage: UsageTotals = field(default_factory=UsageTotals)
     usage_by_agent: dict[str, AgentUsage] = field(default_factory=lambda: defaultdict(AgentUsage))
-    running_seconds: float = 0  # without waits for the user
     approved_cost: float = 0  # what had been spent when the user last allowed more
     forks: dict[int, events.Forked] = field(default_factory=dict)  # by seq
 

@@ -84,8 +84,8 @@ class Trace:
         self.delegations: list[int] = []  # the seqs at which one agent started another
         self.while_closing: set[int] = set()  # the seqs that an agent logged while it was being stopped
 
-        self._clock = [0.0]  # the seconds from the first event to each
-        self._running_clock = [0.0]  # the same, without waits for the user
+        self._clock: list[float] = []  # the seconds from the first event to each
+        self._running_clock: list[float] = []  # the same, without waits for the user
         self._in_flight: set[int] = set()
         self._pending: set[str] = set()
 
@@ -106,7 +106,7 @@ class Trace:
     @property
     def running_time(self) -> float:
         """The seconds that the session has run, without waits for the user. A fork counts what it kept."""
-        return self.running_between(1, self.seq)
+        return self.state.running_seconds
 
     def entry(self, seq: int) -> Entry:
         return self.entries[seq - 1]
@@ -155,17 +155,11 @@ class Trace:
         """Move forward to the event whose seq is `until`."""
         # Opening a long session spends most of its time here, so the loop keeps its lookups in locals.
         state, clock, running_clock = self.state, self._clock, self._running_clock
-        previous = self.entry(state.seq).time if state.seq else None
         for entry in self.entries[state.seq : until]:
-            seq, time, _, event = entry
-            if previous:
-                # Machines' clocks differ, so an event may seem to come before the one that it follows.
-                is_counted = time > previous and not isinstance(event, events.Forked)
-                elapsed = (time - previous).total_seconds() if is_counted else 0
-                clock.append(clock[-1] + elapsed)
-                running_clock.append(running_clock[-1] + elapsed * (state.status == "running"))
-            previous = time
+            seq, _, _, event = entry
+            clock.append(clock[-1] + fold.seconds_before(entry, state) if clock else 0)
             fold.apply(state, entry)
+            running_clock.append(state.running_seconds)
             # Work and waits follow the state, not the events, so a new way to end them needs no code here.
             if self._in_flight != state.in_flight.keys():
                 self._update_work(seq, event)

@@ -63,7 +63,7 @@ def test_the_axis_grows_while_a_call_is_slow(show):
     assert bars(lanes, "tool")[0][1] >= 98
 
 
-def test_a_fork_has_the_same_running_time_in_the_header_the_tree_the_inspector_and_compare(show):
+def test_a_fork_has_the_same_running_time_on_its_page_in_the_list_and_in_compare(show):
     run = timed(Simulation(SOLO, {"lead": [use("act"), say("Done.")]}).say("Go."), 0, 3, 20)
     at, later = seq_of(run, events.CallFinished) + 1, START + timedelta(days=1)
     entries = forks.plan("origin", run.log, run.team, run.team, at, None, later).entries
@@ -73,7 +73,7 @@ def test_a_fork_has_the_same_running_time_in_the_header_the_tree_the_inspector_a
     assert "lead ✓ 5.0 s" in page.read("tree")
     assert "Time 2.0 s 5.0 s 5.0 s" in page.read("inspector", tab="cost")
     assert max(ticks(page.panes()["lanes"])) == "4 s"  # The last tick has no room for its label.
-    assert content_outline(Trace.of(forked.log)).seconds == 5
+    assert content_outline(Trace.of(forked.log)).seconds == page.session.running_seconds == 5
 
 
 def test_only_a_session_whose_turn_is_open_says_live(show):

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from datetime import datetime
 
 from agents_app.engine.log import problems
-from agents_app.engine.log.events import Entry, Event, FrameEvent, FrameStarted
+from agents_app.engine.log.events import Entry, Event, Forked, FrameEvent, FrameStarted
 from agents_app.engine.log.fold import frames, policy, remote, turns  # noqa: F401  (registers handlers)
 from agents_app.engine.log.fold.base import handle
 from agents_app.engine.log.state import State
@@ -19,14 +19,21 @@ def apply(state: State, entry: Entry) -> None:
     if entry.seq != state.seq + 1:
         raise ValueError(f"Event {entry.seq} cannot follow event {state.seq}.")
     state.problems += problems.found_by(entry, state)
-    # Machines' clocks differ, so an event may seem to come before the one that it follows.
-    if state.time and entry.time > state.time and state.status == "running":
-        state.running_seconds += (entry.time - state.time).total_seconds()
+    if state.status == "running":
+        state.running_seconds += seconds_before(entry, state)
     state.seq, state.time, event = entry.seq, entry.time, entry.event
     # The registry is asked directly, because singledispatch's wrapper would slow down opening a long log.
     handle.registry.get(type(event), handle)(event, state, entry.time)
     if changes := event.writes:
         state.values.update(changes)
+
+
+def seconds_before(entry: Entry, state: State) -> float:
+    """The time from the state's latest event to this one. The time until a fork was made does not count."""
+    # Machines' clocks differ, so an event may seem to come before the one that it follows.
+    if state.time is None or entry.time < state.time or isinstance(entry.event, Forked):
+        return 0
+    return (entry.time - state.time).total_seconds()
 
 
 def fold(entries: Iterable[Entry]) -> State:

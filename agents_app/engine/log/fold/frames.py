@@ -79,7 +79,7 @@ def frame_ended(event: events.FrameEnded, state: State, time: datetime) -> None:
     remote.end_job(state, frame)
     if frame.ending == "done":
         frame.scope.completed.add(frame.agent)
-        state.runs[frame.agent].seconds.append(max(0, state.running_seconds - frame.running_before))
+        state.runs[frame.agent].seconds.append(state.running_seconds - frame.running_before)
     if event.output_key and event.is_local:
         frame.scope.values[event.output_key] = event.output
     frame.has_own_output, frame.is_exhausted = event.is_own_output, event.is_exhausted

@@ -28,7 +28,6 @@ def forked(event: events.Forked, state: State, time: datetime) -> None:
     state.forks[state.seq], state.session_id = event, event.session
     state.usage, state.approved_cost = UsageTotals(), 0
     state.usage_by_agent.clear()
-    state.running_seconds = 0
     for work in state.in_flight.values():
         (work.call or work.frame).busy = False
         if isinstance(work.event, events.ModelCalled):
@@ -75,7 +74,7 @@ def turn_ended(event: events.TurnEnded, state: State, time: datetime) -> None:
     state.turn.status, state.turn.error = event.status, event.error
     state.turn.running_at_end, state.last_halt = state.running_seconds, state.seq
     if event.status == "idle":
-        state.answer_seconds.append(max(0, state.running_seconds - state.turn.running_before))
+        state.answer_seconds.append(state.running_seconds - state.turn.running_before)
     if event.status != "failed":  # A failed turn may be retried, so the next turn drops them instead.
         drop_temporary_values(state)
     if event.status == "stopped":
