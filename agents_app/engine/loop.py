@@ -127,7 +127,7 @@ def _decide_when_blocked(team: Team, state: State) -> Event | None:
 def _check_input(team: Team, frame: Frame) -> Event | None:
     step = team.agent(frame.agent)
     if step.input_schema and (error := output_schemas.validate([step.input_schema], frame.input)[1]):
-        return endings.failed(frame, f"The input of {step.name} does not fit its schema: {error}.")
+        return endings.failed(frame, f"The input of {step.name} does not fit its schema: {error}.", "schema")
     return None
 
 

@@ -1,10 +1,11 @@
+from dataclasses import replace
 from typing import get_args
 
 import pytest
 
 from agents_app.engine.effects import HookResult, ModelFailure, ModelTraits, ToolResult
 from agents_app.engine.log import problems
-from tests.support.simulation import START, Simulation
+from tests.support.simulation import START, Simulation, as_outcome
 from tests.support.teams import DONE, agent, finish, say, schema, team, tool, transfer, use, workflow
 
 DOWN = ModelFailure("permanent", "The key was refused.")
@@ -99,6 +100,42 @@ def test_a_limit_is_a_problem_beside_the_turn_that_it_fails():
     run = clerk(use("look"), use("look"), limits={"model_calls": 2}).say("Hi")
     assert found(run) == [("limit", "clerk", "limit_reached"), ("turn_failed", "clerk", "turn_ended")]
     assert found(clerk(say("It is", truncated=True)).say("Hi")) == [("limit", "clerk", "model_replied")]
+
+
+def test_the_calls_of_a_cut_reply_are_not_also_tool_errors():
+    run = clerk(replace(as_outcome(use("look")), truncated=True), DONE).say("Hi")
+    assert found(run) == [("limit", "clerk", "model_replied")]
+
+
+@pytest.mark.parametrize("limits", [{"model_calls": 2}, {"identical_calls": 2}])
+@pytest.mark.parametrize("step", ["aide", "flow"])
+def test_an_items_limit_is_the_cause_of_its_failure(limits, step):
+    flow = [workflow("flow", "sequential", "aide")] if step == "flow" else []
+    agents = workflow("each", "for_each", step, items="list"), *flow, agent("aide", tools=["look"])
+    document = team(*agents, tools=[tool("look")], state={"list": [1]}, limits=limits)
+    run = Simulation(document, {"aide": [use("look")] * 3}).say("Hi")
+    assert found(run) == [("limit", "aide", "frame_ended"), ("delegate_failed", step, "frame_ended")]
+    assert causes_of_failures(run) == ["limit"]
+
+
+def test_a_delegates_step_limit_has_one_cause_whatever_its_last_words():
+    lead = agent("lead", sub_agents=["aide"], delegation={"rules": {"aide": {"max_steps": 1}}})
+    document = team(lead, agent("aide", "task"))
+    scripts = {"lead": [use("aide", request="Go")] * 2 + [DONE], "aide": [say("Which?"), say("Why?")]}
+    run = Simulation(document, scripts).say("Hi")
+    assert [kind for kind, *_ in found(run)] == ["limit", "delegate_failed"] * 2
+    assert len({(each.caused_by or each).cause for each in run.state.problems}) == 1
+
+
+@pytest.mark.parametrize(
+    ("fields", "kind"),
+    [({"max_items": 1}, "limit"), ({"output_schema": schema(n="integer")}, "invalid_output")],
+)
+def test_a_workflows_own_limit_or_schema_is_the_cause_of_its_failure(fields, kind):
+    each = workflow("each", "for_each", "aide", items="list", **fields)
+    run = Simulation(team(each, agent("aide"), state={"list": [1, 2]}), {"aide": [DONE, DOWN]}).say("Hi")
+    assert found(run)[-2:] == [(kind, "each", "frame_ended"), ("turn_failed", "each", "turn_ended")]
+    assert causes_of_failures(run)[-1] == kind
 
 
 def test_a_rejection_is_not_also_a_tool_error():

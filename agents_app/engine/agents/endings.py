@@ -14,8 +14,8 @@ def done(team: Team, frame: Frame, output: Any) -> FrameEnded:
     return FrameEnded(frame=frame.id, ending="done", output=output, output_key=key or None, is_local=is_local)
 
 
-def failed(frame: Frame, error: str) -> FrameEnded:
-    return FrameEnded(frame=frame.id, ending="failed", error=error)
+def failed(frame: Frame, error: str, code: events.FrameErrorCode | None = None) -> FrameEnded:
+    return FrameEnded(frame=frame.id, ending="failed", error=error, error_code=code)
 
 
 def declined(frame: Frame, error: str | None) -> FrameEnded:

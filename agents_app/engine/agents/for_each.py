@@ -84,7 +84,9 @@ def _list_items(team: Team, state: State, frame: Frame) -> Event:
         return endings.failed(frame, f"{needs}, but that is “{shorten(as_text(items), 80)}”.")
     if len(items) > agent.max_items:
         limit = f"its max_items is {agent.max_items:,}, so none was started"
-        return endings.failed(frame, f"{agent.name} was given {len(items):,} items, and {limit}.")
+        return endings.failed(
+            frame, f"{agent.name} was given {len(items):,} items, and {limit}.", "max_items"
+        )
     return events.ItemsListed(frame=frame.id, items=items)
 
 

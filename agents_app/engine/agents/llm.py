@@ -104,7 +104,8 @@ def _check_steps(frame: Frame) -> Event | None:
         return None
     assert frame.round
     words = f" Its last words: {shorten(text, 2000)}" if (text := frame.round.reply.text) else ""
-    return endings.failed(frame, f"{frame.agent} used its {frame.steps} steps without concluding.{words}")
+    error = f"{frame.agent} used its {frame.steps} steps without concluding.{words}"
+    return endings.failed(frame, error, "max_steps")
 
 
 # The request

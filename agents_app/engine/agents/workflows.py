@@ -224,7 +224,9 @@ def finish(team: Team, frame: Frame, output: Any, is_own: bool = False) -> Frame
     schema = team.agent(frame.agent).output_schema
     output, error = output_schemas.validate([schema] if schema else [], output)
     if error:
-        return endings.failed(frame, f"The output of {frame.agent} does not fit its schema: {error}.")
+        return endings.failed(
+            frame, f"The output of {frame.agent} does not fit its schema: {error}.", "schema"
+        )
     return replace(endings.done(team, frame, output), is_own_output=is_own and output is not None)
 
 

@@ -25,6 +25,8 @@ Refuser = Literal["policy", "guard", "hook", "skill", "limit"]
 Via = Literal["message", "transfer", "call", "step"]
 # `declined` means that the user rejected the step or cancelled the task, or that a guard or hook blocked it.
 Ending = Literal["done", "failed", "declined", "interrupted"]
+# Why a frame failed, where it broke a limit of its own or a schema.
+FrameErrorCode = Literal["model_calls", "identical_calls", "max_steps", "max_items", "schema"]
 ApprovalKind = Literal["approval", "unknown_outcome", "repeat", "budget"]
 
 
@@ -312,6 +314,7 @@ class FrameEnded(FrameEvent):
     ending: Ending
     output: Any = None
     error: str | None = None
+    error_code: FrameErrorCode | None = None  # set only on the frame in which the failure began
     output_key: str | None = None
     is_local: bool = False  # the frame is inside a for_each item, and `output_key` is that item's own
     is_own_output: bool = False  # the workflow made `output` itself, so none of its steps has said it

@@ -50,6 +50,13 @@ MAX_DETAIL_LENGTH = 400
 CAUSE_LENGTH = 200  # An error names its cause early, and often ends by quoting its request.
 # The detail of these kinds quotes a model or a user, so it differs each time and says nothing of the cause.
 GROUPED_BY_SUMMARY: set[Kind] = {"invalid_output", "history_trimmed", "rated_down"}
+_FRAME_ERRORS: dict[events.FrameErrorCode, tuple[Kind, str]] = {
+    "model_calls": ("limit", "An item used up its model calls."),
+    "identical_calls": ("limit", "An item kept repeating a call."),
+    "max_steps": ("limit", "A delegate used up its steps."),
+    "max_items": ("limit", "A list had too many items."),
+    "schema": ("invalid_output", "A step’s input or output did not fit its schema."),
+}
 _VARIABLE = re.compile(
     r"""
       \bhttps?://[^\s"'<>]+           # an address
@@ -119,6 +126,7 @@ class _Found(NamedTuple):
     summary: str
     detail: str | None = None
     caused_by: Problem | None = None
+    is_caused_by_previous: bool = False  # by the problem that the same event showed before it
 
 
 _Rule = Callable[[Any, "State"], Iterator[_Found]]
@@ -129,18 +137,13 @@ def found_by(entry: events.Entry, state: "State") -> list[Problem]:
     """The problems that an event shows. `state` is the one before the event."""
     if (rule := _RULES.get(type(entry.event))) is None:
         return []
-    return [
-        Problem(
-            kind,
-            frame.agent if frame else state.holder,
-            entry.seq,
-            entry.time,
-            summary,
-            shorten(detail or "", MAX_DETAIL_LENGTH),
-            caused_by,
-        )
-        for kind, frame, summary, detail, caused_by in rule(entry.event, state)
-    ]
+    problems: list[Problem] = []
+    for found in rule(entry.event, state):
+        agent = found.frame.agent if found.frame else state.holder
+        detail = shorten(found.detail or "", MAX_DETAIL_LENGTH)
+        caused_by = problems[-1] if found.is_caused_by_previous else found.caused_by
+        problems.append(Problem(found.kind, agent, entry.seq, entry.time, found.summary, detail, caused_by))
+    return problems
 
 
 def _rule(function: _Rule) -> _Rule:
@@ -176,16 +179,20 @@ def _frame_ended(event: events.FrameEnded, state: "State") -> Iterator[_Found]:
     frame = state.frames[event.frame]
     if event.is_exhausted:
         yield _Found("loop_exhausted", frame, "The loop ran out of rounds.")
+    if event.error_code:
+        kind, summary = _FRAME_ERRORS[event.error_code]
+        # The error of a limit may quote the model, and would then give each session a cause of its own.
+        yield _Found(kind, frame, summary, None if kind == "limit" else event.error)
     # A failed step or successor also fails the frame above it. A delegate or an item is where that stops.
-    elif event.ending == "failed" and (frame.via == "call" or frame.item is not None):
+    if event.ending == "failed" and (frame.via == "call" or frame.item is not None):
         what = f"The delegate {frame.agent}" if frame.via == "call" else f"An item of {frame.agent}"
         cause = _cause_of_failure(state, _origin_of_failure(frame), event.error)
-        yield _Found("delegate_failed", frame, f"{what} failed.", event.error, cause)
+        yield _Found("delegate_failed", frame, f"{what} failed.", event.error, cause, bool(event.error_code))
 
 
 def _origin_of_failure(frame: "Frame | None") -> "Frame | None":
     """Follow a failure down through steps and transfers, to the frame in which it began."""
-    while frame:
+    while frame and not frame.error_code:
         passed_on = (each for each in reversed(frame.children) if each.via != "call" and each.error)
         ending = frame.ending or "failed"  # A frame is still open when the event that fails it is examined.
         if (child := next((each for each in passed_on if each.ending == ending), None)) is None:
@@ -195,7 +202,10 @@ def _origin_of_failure(frame: "Frame | None") -> "Frame | None":
 
 
 def _cause_of_failure(state: "State", origin: "Frame | None", error: str | None) -> Problem | None:
-    """The problem whose error a failure passes on: the turn's limit, or one in its origin's latest round."""
+    """The problem whose error a failure passes on: a limit, or one in its origin's latest round."""
+    if origin and origin.error_code:
+        wanted = origin.agent, _FRAME_ERRORS[origin.error_code][1]
+        return next(each for each in reversed(state.problems) if (each.agent, each.summary) == wanted)
     since = origin.round.seq if origin and origin.round else state.seq + 1
     since = state.turn.counted_from if state.turn.closing else since
     passed_on = shorten(error or "", 2 * MAX_DETAIL_LENGTH)
@@ -261,6 +271,8 @@ def _call_finished(event: events.CallFinished, state: "State") -> Iterator[_Foun
     call = frame.find_call(event.call)
     if call.decision and not call.decision.approved:
         return  # The rejection is the problem, and it has been counted.
+    if frame.round and frame.round.reply.truncated:
+        return  # So is the cut reply, none of whose calls is run.
     name = shorten(call.target, 64)
     if event.is_invalid and not event.refused_by and name == TRANSFER:
         yield _Found("limit", frame, "An item used up its transfers.")

@@ -156,6 +156,7 @@ class Frame:
     ended: datetime | None = None
     output: Any = None
     error: str | None = None
+    error_code: events.FrameErrorCode | None = None
     has_own_output: bool = False  # see FrameEnded.is_own_output
     is_exhausted: bool = False  # see FrameEnded.is_exhausted
     shown: bool = False  # a ResultShown event has shown `output` to the user

@@ -40,7 +40,8 @@ def is_out_of_model_calls(team: Team, scope: Scope) -> bool:
 
 
 def fail_item(team: Team, frame: Frame) -> Event:
-    return endings.failed(frame, f"The item reached its limit of {team.spec.limits.model_calls} model calls.")
+    error = f"The item reached its limit of {team.spec.limits.model_calls} model calls."
+    return endings.failed(frame, error, "model_calls")
 
 
 def model_calls_reached(team: Team) -> LimitReached:
@@ -77,7 +78,9 @@ def check_identical_calls(team: Team, frame: Frame) -> Event | None:
     names = ", ".join(dict.fromkeys(call.name for call in frame.calls))
     repeated = f"{frame.repeats} times in a row with the same arguments and the same result"
     reason = f"{frame.agent} called {names} {repeated}."
-    return endings.failed(frame, reason) if frame.scope.is_item else LimitReached(reason=reason)
+    if frame.scope.is_item:
+        return endings.failed(frame, reason, "identical_calls")
+    return LimitReached(reason=reason)
 
 
 def check_events(team: Team, state: State) -> LimitReached | None:

@@ -62,7 +62,7 @@ def decide_held_reply(team: Team, state: State, frame: Frame) -> Event:
     is_answer = not reply.calls and frame.mode != "task"
     if is_answer and (error := output_schemas.validate(output_schemas.for_result(team, frame), text)[1]):
         message = f"The answer of {frame.agent}, as a hook changed it, does not fit its schema: {error}."
-        return endings.failed(frame, message)
+        return endings.failed(frame, message, "schema")
     return events.ReplyReleased(
         frame=frame.id,
         text=None if text == reply.text else text,

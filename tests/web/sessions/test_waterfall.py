@@ -73,6 +73,7 @@ def test_a_fork_has_the_same_running_time_on_its_page_in_the_list_and_in_compare
     assert "lead ✓ 5.0 s" in page.read("tree")
     assert "Time 2.0 s 5.0 s 5.0 s" in page.read("inspector", tab="cost")
     assert max(ticks(page.panes()["lanes"])) == "4 s"  # The last tick has no room for its label.
+    page.session.refresh_from_db()
     assert content_outline(Trace.of(forked.log)).seconds == page.session.running_seconds == 5
 
 

@@ -75,6 +75,7 @@ def frame_started(event: events.FrameStarted, state: State, time: datetime) -> N
 def frame_ended(event: events.FrameEnded, state: State, time: datetime) -> None:
     frame = state.open_frames.pop(event.frame)
     frame.ending, frame.ended, frame.output, frame.error = event.ending, time, event.output, event.error
+    frame.error_code = event.error_code
     delegation.remember(state, frame)
     remote.end_job(state, frame)
     if frame.ending == "done":

@@ -238,7 +238,7 @@ def _reopen(state: State, frame: Frame) -> None:
         return
     state.open_frames[frame.id], frame.is_retried = frame, True
     frame.ending = frame.ended = frame.error = frame.closing = frame.round = frame.previous_round = None
-    frame.failures, frame.validation_failures, frame.repeats = [], {}, 0
+    frame.error_code, frame.failures, frame.validation_failures, frame.repeats = None, [], {}, 0
     frame.hook_results.clear()
     frame.trial_windows = {}
     for child in frame.children:
