@@ -46,9 +46,13 @@ def test_an_earlier_releases_session_gets_the_same_rows_and_keeps_its_ratings(tr
     assert Session.objects.get().updated == troubled.updated
 
 
-def test_an_unreadable_session_does_not_hold_up_the_others(troubled, version):
+@pytest.mark.parametrize("lacks_its_end", [False, True])
+def test_an_unreadable_session_does_not_hold_up_the_others(troubled, version, lacks_its_end):
     unreadable = commands.start(version)
-    Event.objects.filter(session=unreadable).update(type="from_the_future")
+    if lacks_its_end:
+        Session.objects.filter(pk=unreadable.pk).update(head=unreadable.head + 1)
+    else:
+        Event.objects.filter(session=unreadable).update(type="from_the_future")
     Problem.objects.all().delete()
     Session.objects.update(index_version=0)
     assert [backfill.index_batch(), backfill.index_batch()] == [True, False]

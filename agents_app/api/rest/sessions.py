@@ -14,7 +14,7 @@ from agents_app.engine.log import events, problems
 from agents_app.models import Session, Team
 from agents_app.runtime import database
 from agents_app.runtime.accounts.identity import person_of
-from agents_app.runtime.sessions import commands, stream
+from agents_app.runtime.sessions import backfill, commands, stream
 
 router = Router(tags=["Sessions"])
 
@@ -87,7 +87,7 @@ def summarise(session: Session) -> dict[str, Any]:
         "title": session.title,
         "status": session.status,
         "origin": session.origin_id,
-        "problems": sorted(session.problems.all(), key=lambda problem: (problem.seq, problem.pk)),
+        "problems": backfill.problems_of(session),
         "tags": sorted(tag.name for tag in session.tags.all()),
     }
 

@@ -7,7 +7,7 @@ from typing import Any
 from django.db.models import F, Model, QuerySet
 
 from agents_app.engine.log.state import State
-from agents_app.models import Session
+from agents_app.models import Problem, Session
 from agents_app.runtime import database
 from agents_app.runtime.sessions import indexing, stream
 from agents_app.runtime.sessions.store import Log, Unreadable
@@ -21,6 +21,15 @@ def remaining() -> QuerySet[Session]:
     return Session.objects.filter(index_version__lt=indexing.VERSION)
 
 
+def problems_of(session: Session) -> list[Problem]:
+    """A session's problems in the order of its log, which is read if the session is not indexed yet."""
+    found = sorted(session.problems.all(), key=lambda problem: problem.pk)
+    if session.index_version < indexing.VERSION and (state := _fold(session)):
+        rated_down = [problem for problem in found if problem.kind == "rated_down"]
+        found = [*(Problem.of(session, problem) for problem in state.problems), *rated_down]
+    return sorted(found, key=lambda problem: problem.seq)
+
+
 def index_batch() -> bool:
     """Index the latest sessions that still need it. Return False if there were none."""
     sessions = list(remaining().select_related("version").defer("state").order_by("-updated")[:BATCH_SIZE])
@@ -32,17 +41,22 @@ def index_batch() -> bool:
     return bool(jobs)
 
 
-def _prepare(session: Session) -> partial[None]:
-    """Return the job that stores a session's rows. It skips the cache, so that live sessions stay there."""
+def _fold(session: Session) -> State | None:
+    """None if the log cannot be read. This skips the cache, so that live sessions stay there."""
     log = Log(session)
     try:
-        log.catch_up()
+        log.catch_up(session.head)
     except Unreadable as error:
         logger.warning("Session %s is left out of the index. %s", session.pk, error)
+        return None
+    return log.state
+
+
+def _prepare(session: Session) -> partial[None]:
+    """Return the job that stores a session's rows."""
+    if (state := _fold(session)) is None:
         return partial(_store, session, session.head, {}, indexing.rows(session, State()))
-    return partial(
-        _store, session, log.state.seq, indexing.columns(log.state), indexing.rows(session, log.state)
-    )
+    return partial(_store, session, state.seq, indexing.columns(state), indexing.rows(session, state))
 
 
 def _store(session: Session, head: int, columns: dict[str, Any], rows: list[Model]) -> None:

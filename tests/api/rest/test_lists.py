@@ -52,6 +52,15 @@ def test_a_listed_session_has_its_problems_and_the_passage_that_matched(api, dja
         assert [each["preview"] for each in api("/sessions")["items"]] == ["Done.", ""]
 
 
+def test_a_session_has_its_problems_before_it_is_indexed(api):
+    session = store(failed())
+    expected = api("/sessions")["items"][0]["problems"]
+    session.problems.all().delete()
+    Session.objects.update(index_version=0)
+    (item,) = api("/sessions")["items"]
+    assert item["problems"] == api(f"/sessions/{session.pk}")["problems"] == expected != []
+
+
 @pytest.mark.parametrize("sort", ORDERS)
 def test_pages_follow_on_through_ties_and_deletions(api, sort):
     for number in range(7):
