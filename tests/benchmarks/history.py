@@ -67,6 +67,7 @@ def queries(words, sessions):
         "By cost": {"sort": "cost"},
         "By duration, in a team": {"sort": "duration", "team": large},
         "As the Overview links": {"team": large, "source": "started", "since": month_ago, "problem": "any"},
+        "As it links to an agent": {"team": large, "source": "started", "since": month_ago, "agent": "desk"},
         "Search, an id": {"q": f"R-{sessions // 2}"},
         "Search, a rare word": {"q": words[20_000]},
         "Search, a word in 1 of 25": {"q": words[400]},

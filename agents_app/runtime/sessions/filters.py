@@ -136,10 +136,12 @@ class SessionFilter(BaseModel):
                 found = found.filter(lookup(planning.Unindexed(column), value))
         return found.filter(*map(planning.having, self._required_rows())).order_by(*ORDERS[self.sort])
 
-    @property
     def is_quick_to_count(self) -> bool:
-        """Whether the filter asks only about the sessions' own columns."""
-        return not (self.q or self._required_rows())
+        """A count is slow if it must search, or look up a common problem, agent or tag in all of history."""
+        if self.q:
+            return False
+        required = self._required_rows()
+        return bool(self.since) or not required or any(map(planning.are_few, required))
 
     def wanted_problems(self) -> Q:
         """Match the problems that the filter asks for. It is empty, and so false, if it asks for none."""

@@ -26,8 +26,12 @@ def is_needed() -> bool:
     return connection.vendor == "sqlite"
 
 
+def are_few(rows: QuerySet[Any]) -> bool:
+    return not rows.order_by()[MANY_ROWS:].exists()
+
+
 def having(rows: QuerySet[Any]) -> Q:
     """Match the sessions that have one of these rows."""
-    if is_needed() and not rows.order_by()[MANY_ROWS:].exists():
+    if is_needed() and are_few(rows):
         return Q(pk__in=rows.values("session"))
     return Q(Exists(rows.filter(session=OuterRef("pk"))))

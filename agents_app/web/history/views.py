@@ -71,10 +71,11 @@ def _page(chosen: SessionFilter, number: int) -> tuple[Page[Any], str]:
     """A page of ids, and the total in words. Whole rows would carry every summary through a sort."""
     ids: Any = chosen.sessions().values_list("pk", flat=True)
     most = (number - 1) * PER_PAGE + MAX_COUNTED
-    if not chosen.is_quick_to_count:
+    is_capped = not chosen.is_quick_to_count()
+    if is_capped:
         ids = list(ids[: most + 1])  # One query serves both the page and the count.
     page = Paginator(ids, PER_PAGE).get_page(number)
-    is_partial = not chosen.is_quick_to_count and len(ids) > most
+    is_partial = is_capped and len(ids) > most
     return page, f"more than {most:,} sessions" if is_partial else counted(page.paginator.count, "session")
 
 

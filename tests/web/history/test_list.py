@@ -7,7 +7,7 @@ from django.http import QueryDict
 
 from agents_app.engine.effects import ModelFailure, ToolResult
 from agents_app.models import Event, Session
-from agents_app.runtime.sessions import backfill, forks
+from agents_app.runtime.sessions import backfill, forks, planning
 from agents_app.runtime.teams import repository
 from agents_app.web.history import views
 from agents_app.web.sessions.links import event_url
@@ -143,6 +143,16 @@ def test_counting_stops_early_but_paging_goes_on(client, store, monkeypatch):
     assert "1–2 of more than 3 sessions" in client.get("/sessions/", {"q": "done"}).text
     assert "5–6 of 7 sessions" in client.get("/sessions/", {"q": "done", "page": 3}).text
     assert titles(client, page=4) == titles(client, page=99) == ["0"]
+
+
+def test_a_count_by_agent_is_exact_if_the_agent_is_rare_or_the_period_is_given(client, store, monkeypatch):
+    monkeypatch.setattr(views, "MAX_COUNTED", 1)
+    for _ in range(3):
+        store(answered())
+    assert "of 3 sessions" in client.get("/sessions/", {"agent": "lead"}).text
+    monkeypatch.setattr(planning, "MANY_ROWS", 2)
+    assert "of more than 1 sessions" in client.get("/sessions/", {"agent": "lead"}).text
+    assert "of 3 sessions" in client.get("/sessions/", {"agent": "lead", "since": "2020-01-01"}).text
 
 
 def test_a_session_is_renamed_but_not_to_nothing(client, store):
