@@ -284,3 +284,17 @@ def test_a_builder_who_is_demoted_while_editing_is_told_why_nothing_saves(shared
         page.get_by_label("What does it do?").fill("Typed")
         expect(page.locator("#toasts")).to_contain_text("cy is a viewer")
         expect(page.get_by_label("What does it do?")).to_have_value("Typed")
+
+
+def test_a_builder_who_is_demoted_while_writing_a_message_keeps_the_text(shared, browser):
+    di = shared.ada.add("di", Role.BUILDER)
+    team_id = di.api("/teams", team(agent("lead"), name="Unsent"))["id"]
+    with tab(browser, shared.server.url) as page:
+        di.lend_cookies(page)
+        page.goto(f"/sessions/{di.api('/sessions', {'team': team_id})['id']}/")
+        page.get_by_label("Message", exact=True).fill("Typed")
+        shared.ada.post(f"/people/{di.pk}/", role=Role.VIEWER)
+        expect(page.get_by_label("You can no longer write")).to_have_value("Typed")
+        shared.ada.post(f"/people/{di.pk}/", role=Role.BUILDER)
+        expect(page.get_by_label("Message", exact=True)).to_have_value("Typed")
+        expect(page.locator("#unsent")).to_be_hidden()

@@ -46,6 +46,7 @@ export function setUpComposer(view) {
   const on = (type, listener, options) => view.on(type, listener, document, options);
   const composer = () => view.querySelector("#composer");
   const cardBoxes = new Set(); // the boxes of questions' cards that have been typed in
+  let lastBox = composer()?.elements.text; // the composer's box, as of the latest update
   let expects = null; // the ids that the message would have settled when its first character was typed
   let settled = null; // those that the last message did settle, which the page may not have heard yet
 
@@ -74,7 +75,22 @@ export function setUpComposer(view) {
     view.toggleAttribute("data-late", expects !== null && expects !== current() && !questions.includes(expects));
   }
 
+  // A viewer has no composer. What a demoted builder had typed stays to be copied, and returns with their role.
+  function keepUnsent() {
+    const [notice, kept] = ["#unsent", "#unsent-text"].map((id) => view.querySelector(id));
+    const box = composer()?.elements.text;
+    if (box) {
+      if (kept.value) [box.value, kept.value] = [kept.value, ""];
+    } else if (lastBox) {
+      kept.value = [lastBox, ...cardBoxes].map((each) => each.value).filter((text) => text.trim()).join("\n");
+      cardBoxes.clear();
+    }
+    lastBox = box;
+    notice.hidden = !kept.value;
+  }
+
   setUpAnswering(on);
+  view.on("session:updated", keepUnsent);
   view.on("session:updated", review);
 
   view.on("beforeinput", ({ target }) => {
