@@ -52,6 +52,7 @@ def test_a_listed_session_has_its_problems_and_the_passage_that_matched(api, dja
         assert [each["preview"] for each in api("/sessions")["items"]] == ["Done.", ""]
 
 
+@pytest.mark.django_db(transaction=True)  # One session is read on another thread.
 def test_a_session_has_its_problems_before_it_is_indexed(api):
     session = store(failed())
     expected = api("/sessions")["items"][0]["problems"]

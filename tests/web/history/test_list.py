@@ -146,12 +146,13 @@ def test_counting_stops_early_but_paging_goes_on(client, store, monkeypatch):
 
 
 def test_a_count_by_agent_is_exact_if_the_agent_is_rare_or_the_period_is_given(client, store, monkeypatch):
-    monkeypatch.setattr(views, "MAX_COUNTED", 1)
+    monkeypatch.setattr(views, "PER_PAGE", 1)
+    monkeypatch.setattr(views, "MAX_COUNTED", 2)
     for _ in range(3):
         store(answered())
     assert "of 3 sessions" in client.get("/sessions/", {"agent": "lead"}).text
     monkeypatch.setattr(planning, "MANY_ROWS", 2)
-    assert "of more than 1 sessions" in client.get("/sessions/", {"agent": "lead"}).text
+    assert "of more than 2 sessions" in client.get("/sessions/", {"agent": "lead"}).text
     assert "of 3 sessions" in client.get("/sessions/", {"agent": "lead", "since": "2020-01-01"}).text
 
 
