@@ -102,6 +102,17 @@ def test_a_limit_is_a_problem_beside_the_turn_that_it_fails():
     assert found(clerk(say("It is", truncated=True)).say("Hi")) == [("limit", "clerk", "model_replied")]
 
 
+def test_a_limit_is_the_problem_of_the_branch_that_reached_it():
+    agents = (
+        workflow("both", "parallel", "left", "right"),
+        agent("left", tools=["look"]),
+        agent("right", "task"),
+    )
+    document = team(*agents, tools=[tool("look")], limits={"identical_calls": 2})
+    run = Simulation(document, {"left": [use("look")] * 3, "right": [say("Which?")]}).say("Hi")
+    assert found(run) == [("limit", "left", "limit_reached"), ("turn_failed", "left", "turn_ended")]
+
+
 def test_the_calls_of_a_cut_reply_are_not_also_tool_errors():
     run = clerk(replace(as_outcome(use("look")), truncated=True), DONE).say("Hi")
     assert found(run) == [("limit", "clerk", "model_replied")]

@@ -160,13 +160,17 @@ def _turn_ended(event: events.TurnEnded, state: "State") -> Iterator[_Found]:
     if event.status == "failed":
         origin = _origin_of_failure(state.turn.root)
         cause = _cause_of_failure(state, origin, event.error)
+        if cause and state.turn.closing:  # A limit ends every frame at once, so the tree shows no origin.
+            origin = next((f for f in reversed(state.frames.values()) if f.agent == cause.agent), origin)
         yield _Found("turn_failed", origin, "The turn failed.", event.error, cause)
 
 
 @_rule
 def _limit_reached(event: events.LimitReached, state: "State") -> Iterator[_Found]:
-    latest = max(state.open_frames.values(), key=lambda frame: frame.id, default=None)
-    yield _Found("limit", latest, "A limit was reached.", event.reason)
+    # Frames are asked in order, so the limit stopped the first one that was not waiting for anything.
+    waiting = {each.frame for each in (*state.in_flight.values(), *state.pending.values())}
+    ready = (frame for frame in state.open_frames.values() if not (frame in waiting or frame.open_children))
+    yield _Found("limit", next(ready, None), "A limit was reached.", event.reason)
 
 
 @_rule
