@@ -294,7 +294,7 @@ def test_a_builder_who_is_demoted_while_writing_a_message_keeps_the_text(shared,
         page.goto(f"/sessions/{di.api('/sessions', {'team': team_id})['id']}/")
         page.get_by_label("Message", exact=True).fill("Typed")
         shared.ada.post(f"/people/{di.pk}/", role=Role.VIEWER)
-        expect(page.get_by_label("You can no longer write")).to_have_value("Typed")
+        expect(page.locator("#unsent").get_by_text("Typed")).to_be_visible()
         shared.ada.post(f"/people/{di.pk}/", role=Role.BUILDER)
         expect(page.get_by_label("Message", exact=True)).to_have_value("Typed")
         expect(page.locator("#unsent")).to_be_hidden()

@@ -77,16 +77,16 @@ export function setUpComposer(view) {
 
   // A viewer has no composer. What a demoted builder had typed stays to be copied, and returns with their role.
   function keepUnsent() {
-    const [notice, kept] = ["#unsent", "#unsent-text"].map((id) => view.querySelector(id));
+    const [notice, kept] = ["#unsent", "#unsent pre"].map((selector) => view.querySelector(selector));
     const box = composer()?.elements.text;
     if (box) {
-      if (kept.value) [box.value, kept.value] = [kept.value, ""];
+      if (kept.textContent) [box.value, kept.textContent] = [kept.textContent, ""];
     } else if (lastBox) {
-      kept.value = [lastBox, ...cardBoxes].map((each) => each.value).filter((text) => text.trim()).join("\n");
+      kept.textContent = [lastBox, ...cardBoxes].map((each) => each.value).filter((text) => text.trim()).join("\n");
       cardBoxes.clear();
     }
     lastBox = box;
-    notice.hidden = !kept.value;
+    notice.hidden = !kept.textContent;
   }
 
   setUpAnswering(on);
