@@ -6,7 +6,9 @@ from itertools import count
 import pytest
 
 from agents_app.engine.effects import ModelFailure
+from agents_app.engine.evals.cases import parse_checks
 from agents_app.models import Attempt, Experiment, Session
+from agents_app.runtime.evals import diagnoses
 from agents_app.runtime.sessions import commands, store
 from agents_app.runtime.teams import repository
 from tests.support.evals import has_called, last_text, never, priced
@@ -147,6 +149,17 @@ def test_a_session_whose_provider_was_down_has_no_cause(lab, api):
     found = api.diagnose(session, expect=THIRTY)
     assert (found["cause"], found["finding"], found["forks"]) == (None, "unchecked", 2)
     assert "The key is wrong." in found["reason"]
+
+
+def test_a_message_that_is_sent_after_it_began_is_no_part_of_it(lab):
+    session = session_of(lab, shop(lambda: 30))
+    lab.close_workers()
+    found = diagnoses.start(session, diagnoses.Options(parse_checks(THIRTY)))
+    commands.send(session.pk, "One more thing.")
+    lab.wake()
+    until(lambda: not diagnoses.existing().get(pk=found.pk).experiment.is_running)
+    logs = [store.read(fork.session_id) for fork in diagnoses.report(found).forks]
+    assert [sum(entry.event.type == "message_received" for entry in log) for log in logs] == [1, 1]
 
 
 def test_it_keeps_to_max_forks_and_to_its_cost_limit(lab, api):

@@ -138,6 +138,7 @@ def test_a_tool_step_and_a_remote_member_are_held_back_too(lab, http_tool):
     first, second, third = lab.run(lab.eval_set(document, *cases)).attempts
     assert "refund was not run" in first.first_problem.reason
     assert "bank was not called" in second.first_problem.reason
+    assert sets.case_from(first.session).recorded == []  # or its error would stand in for the tool
     assert (third.outcome, ran) == ("passed", [])
 
     at = next(e.seq for e in store.read(third.session_id) if isinstance(e.event, events.RemoteCalled))

@@ -8,6 +8,7 @@ from uuid import UUID
 from django.http import HttpRequest, HttpResponse
 from ninja import P, QueryEx, Router, Schema, Status
 from pydantic import BaseModel, Field, field_validator
+from pydantic_core import PydanticCustomError
 
 from agents_app.api.rest.codec import EMPTY_BODY, Body
 from agents_app.api.rest.errors import ACCEPTED, ERROR_RESPONSES
@@ -35,7 +36,7 @@ class Side(Body):
     def _number_or_draft(cls, given: Any) -> Any:
         """Pydantic would give an error for each of the two, with paths of its own."""
         if given not in (None, runs.DRAFT) and type(given) is not int:
-            raise ValueError("it must be a version's number, or “draft”")
+            raise PydanticCustomError("version", "Input should be a version's number, or “draft”")
         return given
 
     def side(self) -> runs.Side:

@@ -78,6 +78,12 @@ def _decisions(turn: ObservedTurn, trace: Trace) -> Iterator[Decision]:
 
 
 def _recorded_calls(trace: Trace) -> Iterator[RecordedCall]:
+    """A call that an eval withheld has no result to record. Its error is also why its turn was aborted."""
+    withheld = {entry.event.reason for entry in trace.entries if isinstance(entry.event, events.TurnAborted)}
+    return (call for call in _finished_calls(trace) if call.error not in withheld)
+
+
+def _finished_calls(trace: Trace) -> Iterator[RecordedCall]:
     for seq, span in sorted(trace.ended_by.items(), key=lambda item: item[1].start):
         match trace.entry(span.start).event, trace.entry(seq).event:
             case events.ToolStarted(tool=tool, arguments=arguments), events.CallFinished() as finished:

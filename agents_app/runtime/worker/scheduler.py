@@ -18,7 +18,7 @@ from agents_app.engine.evals.driver import Result
 from agents_app.engine.issues import InvalidTeam
 from agents_app.engine.log import events
 from agents_app.engine.replay import forks
-from agents_app.models import Attempt, Experiment, Session
+from agents_app.models import Attempt, Diagnosis, Experiment, Session
 from agents_app.runtime import database
 from agents_app.runtime.accounts import identity
 from agents_app.runtime.evals import diagnoses, experiments, runs
@@ -176,9 +176,11 @@ def _plan_fork(attempt: Attempt, at: int, session: Session) -> forks.Plan:
     if (origin := attempt.origin) is None:
         raise commands.Refused("The session that it is a fork of was deleted.")
     ran_on, team = (Executor.load(version.spec).team for version in (origin.version, attempt.version))
+    # What the user has written since the diagnosis began is no part of it.
+    head = Diagnosis.objects.filter(pk=attempt.experiment_id).values_list("head", flat=True).first()
     return forks.plan(
         str(origin.pk),
-        list(store.read(origin.pk)),
+        list(store.read(origin.pk, until=head)),
         ran_on,
         team,
         at,
