@@ -228,7 +228,7 @@ def _refuse(
 
 
 def _refuse_unknown(team: Team, frame: Frame, call: Call, tools: Toolset) -> Event:
-    name = toolset.called_name(call)
+    name = call.target
     if team.agent(frame.agent).delegation.rule(name).deny:
         return _refuse(frame, call, f"Denied: you may not delegate to {name}.", by="policy")
     usable = toolset.without(tools, jobs.locked(team, frame))

@@ -103,12 +103,8 @@ def find_target(call: Call, tools: Toolset) -> AvailableTool | None:
     """The tool that a call is to. For a call to the dispatcher, that is the delegate which it names."""
     tool = tools.get(call.name)
     if tool and tool.action == "dispatch":
-        return tool.delegates.get(coercion.match_tool(called_name(call), tool.delegates))
+        return tool.delegates.get(coercion.match_tool(call.target, tool.delegates))
     return tool
-
-
-def called_name(call: Call) -> str:
-    return call.target
 
 
 def effective_arguments(call: Call, tool: AvailableTool) -> dict[str, Any]:

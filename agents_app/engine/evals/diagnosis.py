@@ -13,7 +13,6 @@ from itertools import accumulate
 from math import comb, exp, log
 from typing import Literal, NamedTuple
 
-from agents_app.engine import toolset
 from agents_app.engine.evals.statistics import SIGNIFICANCE, Tally
 from agents_app.engine.log import events
 from agents_app.engine.team.spec import TRANSFER
@@ -89,7 +88,7 @@ def _action(trace: Trace, seq: int) -> str:
             calls = [trace.calls[call.id][1] for call in event.calls if call.id in trace.calls]
             if moved := next((call for call in calls if call.name == TRANSFER), None):
                 return f"hands over to {shorten(as_text(moved.arguments.get('agent_name')), 64)}"
-            names = dict.fromkeys(shorten(toolset.called_name(call), 64) for call in calls)
+            names = dict.fromkeys(shorten(call.target, 64) for call in calls)
             return f"calls {join_names(list(names), 3)}"
         case events.CallFinished():
             outcome = shorten(as_text(event.result) if event.error is None else event.error, 100)

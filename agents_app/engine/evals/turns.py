@@ -8,7 +8,6 @@ from bisect import bisect_right
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from agents_app.engine import toolset
 from agents_app.engine.log import events, scopes
 from agents_app.engine.log.content import Call
 from agents_app.engine.log.events import Entry
@@ -96,7 +95,7 @@ def approvals_in(turn: ObservedTurn, trace: Trace) -> dict[str, str]:
     for seq, _, _, event in turn.entries:
         if isinstance(event, events.ApprovalRequested) and event.kind == "approval":
             wait = trace.spans[seq]
-            asked[f"a{seq}"] = toolset.called_name(wait.call) if wait.call else wait.frame.agent
+            asked[f"a{seq}"] = wait.call.target if wait.call else wait.frame.agent
     return asked
 
 
@@ -190,4 +189,4 @@ def _is_in_agent_tool(spec: TeamSpec, frame: Frame) -> bool:
 def _made_call(seq: int, agent: str, call: Call) -> MadeCall:
     arguments = call.started_with if isinstance(call.started_with, dict) else call.arguments
     was_refused = call.finished and not (call.ran_at or call.decision)
-    return MadeCall(seq, agent, toolset.called_name(call), arguments, call.error if was_refused else None)
+    return MadeCall(seq, agent, call.target, arguments, call.error if was_refused else None)

@@ -3,7 +3,6 @@
 from itertools import takewhile
 from typing import Any
 
-from agents_app.engine import toolset
 from agents_app.engine.agents import kinds
 from agents_app.engine.log.state import Frame, Pending, State, TranscriptMessage
 from agents_app.engine.policy import guards, patterns
@@ -84,7 +83,7 @@ def describe_pending(pending: Pending) -> dict[str, Any]:
         "id": pending.id,
         "kind": pending.kind,
         "agent": pending.frame.agent,
-        "tool": toolset.called_name(pending.call) if pending.call else None,
+        "tool": pending.call.target if pending.call else None,
         "arguments": pending.arguments,
         "text": pending.text,
         # Without this, a start that has a text to explain it would look like a text that a guard holds.

@@ -8,7 +8,7 @@ import json
 from collections.abc import Iterator
 from functools import cache, lru_cache
 
-from agents_app.engine import prompts, toolset
+from agents_app.engine import prompts
 from agents_app.engine.agents import kinds
 from agents_app.engine.log import events
 from agents_app.engine.log.content import Call
@@ -214,7 +214,7 @@ def _answer(trace: Trace, wait: Span) -> Iterator[Fact]:
 
 def _interventions(trace: Trace, event: events.FrameEvent, seq: int) -> Iterator[Fact]:
     """What a guard or a hook did. One that let everything pass is no difference between two runs."""
-    name = toolset.called_name(_call(trace, event.call_id)) if event.call_id else ""
+    name = _call(trace, event.call_id).target if event.call_id else ""
     if action := _guard_action(event, name):
         yield Fact(GUARDS, action, seq)
     if isinstance(event, events.HookReturned) and (action := _hook_action(event)):

@@ -10,7 +10,7 @@ from dataclasses import replace
 from itertools import takewhile
 from typing import Any
 
-from agents_app.engine import coercion, toolset
+from agents_app.engine import coercion
 from agents_app.engine.coercion import match_tool
 from agents_app.engine.log import events
 from agents_app.engine.log.content import Call, Round
@@ -159,7 +159,7 @@ def check_against_checkpoints(
 def _started_calls(frame: Frame, skill: Skill, names: Collection[str]) -> Iterator[Call]:
     """Yield the job's calls to these tools or delegates that have started, whatever their outcome."""
     for call in (call for each in _rounds(frame, skill) for call in each.calls if call.ran_at):
-        if call.name in names or match_tool(toolset.called_name(call), names) in names:
+        if call.name in names or match_tool(call.target, names) in names:
             yield call
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from agents_app import models
-from agents_app.engine import prompts, toolset
+from agents_app.engine import prompts
 from agents_app.engine.effects import ModelFailure, ModelReply, ModelRequest, UserMessage
 from agents_app.engine.issues import InvalidTeam
 from agents_app.engine.log.content import Call
@@ -122,7 +122,7 @@ def _choices(reply: ModelReply) -> Iterator[str]:
     for raw in reply.calls:
         call = Call(LoggedCall(id="", name=raw.name, arguments=raw.arguments))
         key = {LOAD_SKILL: "skill_name", TRANSFER: "agent_name"}.get(call.name)
-        yield shorten(str(call.arguments.get(key, call.name)) if key else toolset.called_name(call), 80)
+        yield shorten(str(call.arguments.get(key, call.name)) if key else call.target, 80)
 
 
 def _all_skills(tested: models.Skill | None) -> tuple[Team, str]:

@@ -5,7 +5,6 @@ from enum import IntEnum
 from functools import singledispatch
 from typing import Literal, NamedTuple
 
-from agents_app.engine import toolset
 from agents_app.engine.log import events
 from agents_app.engine.team.spec import COMPLETE_PHASE
 from agents_app.engine.trace.spans import Span, Trace
@@ -64,7 +63,7 @@ def sentence(text: str, level: Level = NORMAL, tone: Tone = "", detail: str = ""
 def approval_subject(wait: Span, trace: Trace) -> str:
     """What an approval is about, as words that can follow "approved" or "rejected"."""
     if wait.call:
-        return "the checkpoint" if wait.call.name == COMPLETE_PHASE else toolset.called_name(wait.call)
+        return "the checkpoint" if wait.call.name == COMPLETE_PHASE else wait.call.target
     requested = trace.entry(wait.start).event
     if isinstance(requested, events.ApprovalRequested):
         if requested.kind in ("unknown_outcome", "repeat"):

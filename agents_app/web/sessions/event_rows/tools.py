@@ -2,7 +2,6 @@
 
 from functools import partial
 
-from agents_app.engine import toolset
 from agents_app.engine.log import events
 from agents_app.engine.log.content import MAX_RESULT_LENGTH, Call
 from agents_app.engine.team.spec import HookPoint
@@ -117,7 +116,7 @@ def _skill_step(step: events.SkillStep, result: object) -> Row:
 
 
 def _hook_phrases(event: events.HookCalled | events.HookReturned, trace: Trace) -> list[str]:
-    name = toolset.called_name(trace.calls[event.call][1]) if event.call else ""
+    name = trace.calls[event.call][1].target if event.call else ""
     return [
         words.format(agent=trace.state.frames[event.frame].agent, name=name)
         for words in HOOK_PHRASES[event.point]
