@@ -168,7 +168,8 @@ def _turn_ended(event: events.TurnEnded, state: "State") -> Iterator[_Found]:
 @_rule
 def _limit_reached(event: events.LimitReached, state: "State") -> Iterator[_Found]:
     # Frames are asked in order, so the limit stopped the first one that was not waiting for anything.
-    waiting = {each.frame for each in (*state.in_flight.values(), *state.pending.values())}
+    waiting = {work.frame for work in state.in_flight.values()}
+    waiting |= {pending.frame for pending in state.pending.values()}
     ready = (frame for frame in state.open_frames.values() if not (frame in waiting or frame.open_children))
     yield _Found("limit", next(ready, None), "A limit was reached.", event.reason)
 

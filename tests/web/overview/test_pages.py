@@ -141,7 +141,7 @@ def test_the_drawing_shows_traffic_and_the_table_keeps_what_each_agent_used(clie
 
 def test_a_cause_reads_as_its_errors_do_and_says_since_when(client):
     now = timezone.now()
-    keep(troubles.refund(error="Order 7 gave HTTP 404"), now - timedelta(days=20))
+    keep(troubles.refund(error="Order 7 gave HTTP 500"), now - timedelta(days=20))
     for order in (1041, 1042):
         session = keep(troubles.refund(error=f"Order {order} gave HTTP 500", version=2), now)
     keep(troubles.question(*[use("search")] * 9, version=2), now)
