@@ -1,9 +1,12 @@
-import django.db.models.deletion
-from django.db import migrations, models
+"""Each database's own full-text index over `SearchSegment.terms`, which Django's models cannot describe.
+
+SQLite drops a table's triggers when it rebuilds the table, so a later migration that alters `SearchSegment`
+must create them again.
+"""
+
+from django.db import migrations
 from django.db.backends.base.schema import BaseDatabaseSchemaEditor
 from django.db.migrations.state import StateApps
-
-import agents_app.models.fields
 
 TABLE = "agents_app_searchsegment"
 # Both engines are given finished terms, so neither splits, stems or folds them in a way of its own.
@@ -40,46 +43,6 @@ def drop_full_text_index(apps: StateApps, schema_editor: BaseDatabaseSchemaEdito
 
 
 class Migration(migrations.Migration):
-    dependencies = [
-        ("agents_app", "0005_sorting_sessions"),
-    ]
+    dependencies = [("agents_app", "0004_finding_sessions_and_evals")]
 
-    operations = [
-        migrations.CreateModel(
-            name="SearchSegment",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("is_closed", models.BooleanField(default=False)),
-                ("next_seq", models.PositiveIntegerField(default=0)),
-                ("next_passage", models.PositiveIntegerField(default=0)),
-                ("terms", models.TextField()),
-                ("passages", agents_app.models.fields.JSONTextField()),
-            ],
-        ),
-        migrations.AddField(
-            model_name="session",
-            name="search_due",
-            field=models.DateTimeField(blank=True, null=True),
-        ),
-        migrations.AddIndex(
-            model_name="session",
-            index=models.Index(
-                condition=models.Q(("search_due__isnull", False)),
-                fields=["search_due"],
-                name="sessions_search_due",
-            ),
-        ),
-        migrations.AddField(
-            model_name="searchsegment",
-            name="session",
-            field=models.ForeignKey(
-                on_delete=django.db.models.deletion.CASCADE, related_name="segments", to="agents_app.session"
-            ),
-        ),
-        migrations.RunPython(create_full_text_index, drop_full_text_index),
-    ]
+    operations = [migrations.RunPython(create_full_text_index, drop_full_text_index)]
