@@ -19,6 +19,7 @@ def test_the_cost_is_stated_first_and_then_the_step_is_shown_with_its_forks(lab,
     assert start in words(client.get(f"/sessions/{session.pk}/"))
     page = words(client.get(start))  # The session's four replies cost a cent each.
     assert "It costs at most $4.80" in page
+    assert "90 days" in page.partition("What happened")[2].partition("<form")[0]
     assert "would take 240 model calls and $2.40" in page
     unpriced = {"max_forks": 10, "max_cost": 1, "reference_model": "m/unpriced"}
     estimate = words(client.post(f"{start}estimate/", unpriced))
@@ -39,6 +40,25 @@ def test_the_cost_is_stated_first_and_then_the_step_is_shown_with_its_forks(lab,
 
     assert client.post(f"{own}delete/").url == f"/sessions/{session.pk}/"
     assert (client.get(own).status_code, session.forks.count()) == (404, 0)
+
+
+def test_diagnosing_again_keeps_the_checks_and_the_agent_at_fault_is_quoted(lab, client):
+    session = session_of(lab, shop(lambda: 90))
+    lab.models["m/good"] = shop(lambda: 30)
+    start = f"/sessions/{session.pk}/diagnose/"
+    own = client.post(start, FORM | {"reference_model": "m/good", "max_forks": 40}).url
+    lab.wake()
+    until(lambda: not Experiment.objects.get().is_running)
+    diagnosis, page = Diagnosis.objects.get(), words(client.get(own))
+    [step] = [each for each in diagnosis.steps if each.agent == "policy"]
+    assert f"select={step.seq}" in page
+    assert "policy</span> says “90 days”" in page
+
+    again = f"{start}?like={diagnosis.pk}"
+    assert again in page
+    form = words(client.get(again))
+    assert all(kept in form for kept in ["30 days</textarea>", 'value="40"', 'value="m/good"'])
+    assert "30 days</textarea>" not in words(client.get(f"{start}?like=x"))
 
 
 def test_a_form_that_is_refused_keeps_what_was_typed_and_one_that_runs_can_be_cancelled(

@@ -12,7 +12,8 @@ from django.views.decorators.http import require_http_methods, require_POST, req
 
 from agents_app.engine.commands import Refused
 from agents_app.engine.evals.cases import Case
-from agents_app.engine.evals.diagnosis import Trial
+from agents_app.engine.evals.diagnosis import Step, Trial
+from agents_app.engine.evals.turns import observe
 from agents_app.engine.text import counted
 from agents_app.models import Diagnosis, Session
 from agents_app.runtime.accounts.identity import person_of
@@ -27,6 +28,7 @@ from agents_app.web.sessions.links import event_url
 from agents_app.web.sessions.rendering import load_session
 
 MAX_EARLIER = 10
+MAX_STEPS_SHOWN = 3  # of the agent at fault
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,15 @@ class DiagnosisView:
     def has_tried_agents(self) -> bool:
         return any(result.trial.agent for result in self.report.trials)
 
+    @property
+    def faulty_agent_steps(self) -> list[tuple[Step, str]]:
+        """The last steps of an agent that is named without a step, each with its address in the session."""
+        session_id, agent = self.diagnosis.session_id, self.report.faulty_agent
+        if self.report.faulty_step or not (agent and session_id):
+            return []
+        steps = [step for step in self.diagnosis.steps if step.agent == agent]
+        return [(step, event_url(session_id, step.seq)) for step in steps[-MAX_STEPS_SHOWN:]]
+
     @cached_property
     def run_url(self) -> str:
         """The case on the page of the eval run that the session is part of, if it is."""
@@ -117,12 +128,14 @@ def _label(trial: Trial, step_count: int) -> str:
 @require_http_methods(["GET", "POST"])
 def start(request: HttpRequest, session_id: UUID) -> HttpResponse:
     session = load_session(session_id)
-    context = {"session": session, "earlier": [*map(DiagnosisView, _earlier(session))]}
+    earlier = _earlier(session)
+    context = {"session": session, "earlier": [*map(DiagnosisView, earlier)]}
     try:
         subject = Subject(session)
     except Refused as refusal:
         return render(request, "evals/diagnoses/start.html", {**context, "refusal": refusal})
-    form = DiagnosisForm(subject, request.POST if request.method == "POST" else None)
+    like = next((each for each in earlier if str(each.pk) == request.GET.get("like")), None)
+    form = DiagnosisForm(subject, request.POST if request.method == "POST" else None, like)
     estimate = form.estimate()
     if form.is_valid():
         try:
@@ -132,6 +145,7 @@ def start(request: HttpRequest, session_id: UUID) -> HttpResponse:
         else:
             return redirect("evals:diagnosis", started.pk)
     context |= {"form": form, "subject": subject, "estimate": estimate, "editor": RowEditor([subject.spec])}
+    context |= {"turns": observe(subject.trace)}
     return render(request, "evals/diagnoses/start.html", context, status=422 if form.is_bound else 200)
 
 

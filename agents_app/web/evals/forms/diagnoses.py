@@ -11,7 +11,7 @@ from agents_app.engine.commands import Refused
 from agents_app.engine.evals import cases
 from agents_app.engine.evals.diagnosis import DEFAULT_FORKS, MAX_FORKS
 from agents_app.engine.text import join_names
-from agents_app.models import EvalRun, Experiment
+from agents_app.models import Diagnosis, EvalRun, Experiment
 from agents_app.runtime import connections
 from agents_app.runtime.evals import experiments
 from agents_app.runtime.evals.diagnoses import Options, Subject
@@ -56,7 +56,8 @@ class DiagnosisForm(forms.Form):
 
     use_required_attribute = False
 
-    def __init__(self, subject: Subject, data: Any = None) -> None:
+    def __init__(self, subject: Subject, data: Any = None, like: Diagnosis | None = None) -> None:
+        """The form starts with the settings of `like`, an earlier diagnosis of the same session."""
         super().__init__(data)
         self.subject = subject
         picker = cast(ModelPicker, self.fields["reference_model"].widget)
@@ -76,7 +77,9 @@ class DiagnosisForm(forms.Form):
             }
             if not subject.attempt.case.spec.needs_judge:
                 del self.fields["judge"]
-        if subject.usage.cost and not self._unpriced(self.initial):
+        if like:
+            self.initial |= _settings_of(like)
+        elif subject.usage.cost and not self._unpriced(self.initial):
             self.initial["max_cost"] = max(0.01, round(subject.usage.cost * DEFAULT_FORKS * HEADROOM, 2))
 
     def options(self) -> Options:
@@ -118,6 +121,18 @@ class DiagnosisForm(forms.Form):
     def _unpriced(self, given: Mapping[str, Any]) -> list[str]:
         real = (name for name in sorted(self._models(given)) if not is_scripted(name))
         return list(filter(server_checks.lacks_price, real))
+
+
+def _settings_of(diagnosis: Diagnosis) -> dict[str, Any]:
+    case = diagnosis.experiment.cases.get().spec.model_dump(mode="json", exclude_defaults=True)
+    return {
+        "expect": case["turns"][-1].get("expect", []),
+        "tools": case.get("tools", {}),
+        "judge": diagnosis.experiment.judge,
+        "reference_model": diagnosis.reference_model,
+        "max_forks": diagnosis.max_forks,
+        "max_cost": diagnosis.experiment.max_cost,
+    }
 
 
 def _compared_model(subject: Subject) -> str:
