@@ -6,6 +6,16 @@ htmx.config.morphIgnore.push("open");
 const selected = document.querySelector(".result-list tr.on");
 selected?.closest(".scrolls").scrollTo(0, selected.offsetTop - 4 * selected.offsetHeight);
 
+// In a narrow window the selected case is below the list, where choosing one would seem to do nothing.
+document.addEventListener("htmx:after:swap", ({ detail }) => {
+  if (!detail.ctx.sourceElement?.matches(".result-list a")) return;
+  const panel = document.getElementById("selected");
+  if (panel?.getBoundingClientRect().top > document.getElementById("cases").getBoundingClientRect().bottom) panel.scrollIntoView({ block: "nearest" });
+});
+
+// A button that its own request removes names the one that takes the focus.
+document.addEventListener("click", ({ target }) => document.getElementById(target.closest("[data-focuses]")?.dataset.focuses)?.focus());
+
 // A second click would start a second run, or import the same cases again.
 const DOUBLE_CLICK_PAUSE = 5_000; // It ends, because the user may have stopped the request.
 

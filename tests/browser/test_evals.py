@@ -42,6 +42,10 @@ def test_forty_sessions_from_the_list_show_that_a_swapped_model_is_worse(page, s
     page.keyboard.press("Enter")
     expect(passed).to_contain_text("6 passed, 34 failed")
 
+    page.set_viewport_size({"width": 390, "height": 500})
+    page.locator(".result-list tr:not(.on) a").first.click()
+    expect(page.locator("#selected .said")).to_be_in_viewport()
+
 
 def test_a_case_is_written_in_rows_that_survive_an_error(page, server):
     tools = [tool("refund", schema(order="integer"))]

@@ -175,6 +175,8 @@ def test_a_person_overrules_the_judge_and_the_verdict_follows(lab):
     after = lab.report(report.run)
     assert (after.candidate.tally, after.verdict, after.run.verdict) == ((1, 5, 0), "unclear", "unclear")
     assert after.cases[0].runs[0].checks[0].overruled.judge_passed is False
+    rows = csv.DictReader(io.StringIO(results.as_csv(after)))
+    assert [row["session"] for row in rows if row["overruled"] == "yes"] == [str(attempt.session_id)]
     runs.overrule(attempt, 0, None)
     assert lab.report(report.run).run.verdict == "worse"
     with pytest.raises(Refused, match="Only a judge"):
@@ -189,6 +191,14 @@ def test_without_a_judge_the_teams_own_model_judges_and_no_verdict_is_an_error(l
     del lab.models["m/good"]
     with pytest.raises(Refused, match="None is named"):
         runs.start(eval_set, Side(model="m/bad"))
+
+
+def test_a_scripted_judge_is_an_error_that_says_what_to_choose(lab):
+    lab.models["scripted/support-desk"] = lambda request: verdict(True, 0)
+    eval_set = lab.eval_set(DESK, *asking(1, expect=[{"judge": "Fine."}]))
+    problem = lab.run(eval_set, Side(), judge="scripted/support-desk").attempts[0].first_problem
+    assert (problem.passed, problem.has_judge_verdict) == (None, False)
+    assert problem.reason.endswith("A scripted model cannot do this. Choose a real model as the judge.")
 
 
 def test_the_cost_limit_counts_the_judge(lab):

@@ -123,6 +123,13 @@ class Case(Spec):
         """Whether running the case may call a model that is not the team's."""
         return bool(self.simulated_user) or any(isinstance(check, JudgedCheck) for check in self.checks)
 
+    @property
+    def rejects(self) -> bool:
+        """Whether its user rejects any approval."""
+        return any(
+            not turn.approve or not all(each.approve for each in turn.decisions) for turn in self.turns
+        )
+
     def document(self) -> dict[str, Any]:
         """The case as a file holds it: without defaults, and in the short form if it has one turn."""
         fields = self.model_dump(mode="json", exclude_defaults=True)

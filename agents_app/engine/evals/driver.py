@@ -39,6 +39,11 @@ class CheckResult:
     is_judged: bool = False  # a judge was asked, so a user may overrule it
     overruled: Overruling | None = None
 
+    @property
+    def has_judge_verdict(self) -> bool:
+        """Whether `reason` is the judge's own, and not the account of why it gave no verdict."""
+        return self.is_judged and (self.overruled.judge_passed if self.overruled else self.passed) is not None
+
     def overrule(self, passed: bool | None, by: str) -> "CheckResult":
         """With None, or with the judge's own verdict, that verdict holds again."""
         judged = self.overruled.judge_passed if self.overruled else self.passed

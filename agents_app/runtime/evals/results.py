@@ -17,7 +17,19 @@ from agents_app.engine.evals.driver import CheckResult
 from agents_app.engine.evals.statistics import Comparison, Tally, Verdict
 from agents_app.models import Attempt, EvalRun, Experiment, Session, Team
 
-CSV_COLUMNS = ("case", "side", "repeat", "outcome", "check", "reason", "answer", "seconds", "cost", "session")
+CSV_COLUMNS = (
+    "case",
+    "side",
+    "repeat",
+    "outcome",
+    "check",
+    "reason",
+    "answer",
+    "seconds",
+    "cost",
+    "session",
+    "overruled",
+)
 _FORMULA_STARTS = tuple("=+-@＝＋－＠")
 
 
@@ -192,9 +204,8 @@ def as_csv(report: Report) -> str:
                 texts = [problem.title, problem.reason] if problem else ["", ""]
                 cost = f"{run.cost:.6f}" if run.is_priced else ""
                 name, *texts = map(_as_cell, [case.name, *texts, run.answer])
-                writer.writerow(
-                    [name, run.arm, number, run.outcome, *texts, f"{run.seconds:.3f}", cost, run.session_id]
-                )
+                row = [name, run.arm, number, run.outcome, *texts, f"{run.seconds:.3f}", cost, run.session_id]
+                writer.writerow([*row, "yes" if any(check.overruled for check in run.checks) else ""])
     return f"\ufeff{output.getvalue()}"
 
 

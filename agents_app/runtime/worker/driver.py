@@ -10,6 +10,7 @@ import logging
 from collections.abc import Awaitable, Iterator
 from contextlib import suppress
 
+from agents_app.adapters.scripted import is_scripted
 from agents_app.engine import commands
 from agents_app.engine.agents.llm import MAX_ATTEMPTS
 from agents_app.engine.effects import ModelFailure, ModelReply, ModelRequest
@@ -145,6 +146,8 @@ class Driver:
 
 async def _call(request: ModelRequest) -> ModelReply | ModelFailure:
     """Call a model with retries, but with no fallback: a run has one judge."""
+    if is_scripted(request.model):
+        return ModelFailure("permanent", "A scripted model cannot do this. Choose a real model as the judge.")
     models = RateLimitedModels(await database.aread(lambda: Models.named([request.model])), yields=True)
     attempts = 0
     while True:
