@@ -1,13 +1,14 @@
 // Keeps the timeline scrolled to its end until the user scrolls up, and then shows a button that counts the new events.
 
 const NEAR_THE_END = 40; // pixels
+const AXIS_HEIGHT = 26; // The waterfall's axis covers the top of its pane.
 export const RATING_FORMS = ".rating, .rating-form"; // A rating adds no event, so the timeline stays where it is.
 
 // Scrolls only if the element's start is out of sight, and then brings it to the upper part of its pane.
-function reveal(element, pane) {
+function reveal(element, pane, covered = 0) {
   if (!element || !pane) return;
   const [box, frame] = [element.getBoundingClientRect(), pane.getBoundingClientRect()];
-  if (box.top >= frame.top && box.top + Math.min(box.height, NEAR_THE_END) <= frame.bottom) return;
+  if (box.top >= frame.top + covered && box.top + Math.min(box.height, NEAR_THE_END) <= frame.bottom) return;
   pane.scrollTop += box.top - frame.top - Math.max(NEAR_THE_END, (frame.height - box.height) / 3);
 }
 
@@ -50,6 +51,7 @@ export function setUpAutoscroll(view) {
       if (selected) reveal(selected, timeline);
       else if (lastSeen === null) timeline.scrollTop = timeline.scrollHeight;
       reveal(view.querySelector(".call-node.on") ?? view.querySelector(".node.on"), tree());
+      reveal(view.querySelector(".lanes .names .on"), view.querySelector(".lanes"), AXIS_HEIGHT);
       treeFollows = !tree() || isAtTheEnd(tree());
     } else if (scrollTarget !== "here") {
       timeline.scrollTop = 0;

@@ -136,6 +136,7 @@ def lanes_context(page: PageContext) -> dict[str, Any]:
         "gaps": list(axis.gaps()),
         "problems": [Mark(f"{axis.percent(each.seq):.2f}", each.summary, seq=each.seq) for each in problems],
         "names": _lane_names(latest, lanes),
+        "selected_lane": lane_numbers.get(page.selected_frame.id) if page.selected_frame else None,
         # Failures are drawn last, since one that came at once is narrower than the edge of the next bar.
         "bars": join_html(render_part("bar", bar=bar) for bar in sorted(bars, key=lambda bar: bar.is_error)),
         "height": LANE_HEIGHT * max(len(lanes), 1),
