@@ -44,6 +44,11 @@ document.addEventListener("click", ({ target }) => {
   target.closest("[data-closes]")?.closest("dialog").close();
 });
 
+// Enter starts a new line in a text area, so Ctrl+Enter or Cmd+Enter presses a dialog's main button.
+document.addEventListener("keydown", ({ key, ctrlKey, metaKey, target }) => {
+  if (key === "Enter" && (ctrlKey || metaKey) && target.matches("dialog textarea")) target.form?.querySelector("button.main")?.click();
+});
+
 document.addEventListener("focusin", ({ target }) => target.matches("[data-selects]") && target.select());
 
 // A button with data-copies="ID" copies that field's value. Over plain HTTP, browsers offer only the older command.
