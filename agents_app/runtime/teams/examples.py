@@ -18,7 +18,7 @@ from agents_app.runtime.teams.imports import read_path
 from agents_app.runtime.teams.repository import publish, with_latest
 from agents_app.runtime.tools import catalog
 
-FIRST = ["travel-planner", "weather-desk"]  # the ones to try first
+FIRST = ["travel-planner", "support-desk", "weather-desk"]  # the ones to try first
 STARTERS = ["router", "pipeline", "fan-out", "review-loop", "supervisor"]
 
 # For each example that has changed since a release: the team digests and skill hashes that were shipped.
@@ -82,4 +82,5 @@ def _digest(document: dict[str, Any]) -> str:
 
 
 def _files() -> list[Path]:
-    return sorted(EXAMPLES.glob("*/team.yaml"), key=lambda path: (path.parent.name not in FIRST, path))
+    first = [EXAMPLES / name / "team.yaml" for name in FIRST]
+    return first + sorted(set(EXAMPLES.glob("*/team.yaml")) - set(first))
