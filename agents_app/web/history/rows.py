@@ -133,7 +133,9 @@ class Row:
         usage = self.session.summary["usage"]
         if cost := usage["cost"] or self.session.cost:
             return f"{'' if usage['cost'] else '≥ '}{figures.dollars(cost)}"
-        return counted(tokens, "token") if (tokens := usage["input_tokens"] + usage["output_tokens"]) else ""
+        if tokens := usage["input_tokens"] + usage["output_tokens"]:
+            return counted(tokens, "token")
+        return figures.dollars(0) if usage["model_calls"] and usage["cost"] == 0 else ""
 
     @property
     def calls(self) -> str:

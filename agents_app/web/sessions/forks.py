@@ -92,7 +92,7 @@ class ForkForm(forms.Form):
             original, text.help_text = "", f"The original is too long to edit here. {text.help_text}"
         self._set_choices("how", [("again", again), ("edit", f"Edit the {noun}")])
         author = self.entry and self.entry.agent
-        self.subject = f"this {noun} in the work of {author}" if author else f"this {noun}"
+        self.subject = f"this {noun} ({author})" if author else f"this {noun}"
         text.label, self.initial["text"] = noun.capitalize(), original
 
     def _set_choices(self, name: str, choices: list[Any]) -> None:
@@ -157,8 +157,8 @@ def plan(request: HttpRequest, session: Session, at: int) -> HttpResponse:
 
 
 def _describe(entry: Entry) -> str:
-    where = f" in the work of {entry.agent}" if entry.agent else ""
-    return f"this event{where} ({event_name(entry.event)})"
+    whose = f"{entry.agent}: " if entry.agent else ""
+    return f"this event ({whose}{event_name(entry.event)})"
 
 
 def _items_around(trace: Trace, event: events.Event) -> list[str]:
