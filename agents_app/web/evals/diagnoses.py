@@ -145,7 +145,8 @@ def start(request: HttpRequest, session_id: UUID) -> HttpResponse:
         else:
             return redirect("evals:diagnosis", started.pk)
     context |= {"form": form, "subject": subject, "estimate": estimate, "editor": RowEditor([subject.spec])}
-    context |= {"turns": observe(subject.trace)}
+    if not subject.attempt:  # The user writes the checks, and needs to see the answer that they are about.
+        context["turns"] = observe(subject.trace)
     return render(request, "evals/diagnoses/start.html", context, status=422 if form.is_bound else 200)
 
 
