@@ -9,7 +9,7 @@ function reveal(element, pane, covered = 0) {
   if (!element || !pane) return;
   const [box, frame] = [element.getBoundingClientRect(), pane.getBoundingClientRect()];
   if (box.top >= frame.top + covered && box.top + Math.min(box.height, NEAR_THE_END) <= frame.bottom) return;
-  pane.scrollTop += box.top - frame.top - Math.max(NEAR_THE_END, (frame.height - box.height) / 3);
+  pane.scrollTop += box.top - frame.top - Math.max(covered || NEAR_THE_END, (frame.height - box.height) / 3);
 }
 
 export function setUpAutoscroll(view) {
