@@ -78,7 +78,7 @@ class DiagnosisForm(forms.Form):
             if not subject.attempt.case.spec.needs_judge:
                 del self.fields["judge"]
         if like:
-            self.initial |= _settings_of(like)
+            self.initial = _settings_of(like)
         elif subject.usage.cost and not self._unpriced(self.initial):
             self.initial["max_cost"] = max(0.01, round(subject.usage.cost * DEFAULT_FORKS * HEADROOM, 2))
 
