@@ -191,6 +191,15 @@ def test_a_lease_is_renewed_while_the_loop_and_the_writer_are_both_held_up(
             free.set()
 
 
+def test_a_wake_up_that_finds_the_row_locked_is_not_left_to_the_sweep(worker, session, monkeypatch):
+    """PostgreSQL skips a locked row, so the claim finds nothing although the session is free."""
+    claim, skips = leases.claim, [True, True]
+    monkeypatch.setattr(leases, "claim", lambda *a, **k: None if skips and skips.pop() else claim(*a, **k))
+    commands.send(session.pk, "Hello")
+    worker.advance(session.pk).result(60)
+    assert Session.objects.get().status == "idle"
+
+
 def test_a_worker_whose_loop_hangs_loses_its_leases(short_leases, new_worker, session, model, monkeypatch):
     monkeypatch.setattr("agents_app.runtime.worker.worker.HUNG_AFTER", 0.2)
     hung, free = new_worker(), threading.Event()

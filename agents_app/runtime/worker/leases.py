@@ -33,14 +33,17 @@ def released(session: Session) -> Expression | None:
 
 def claim(session_id: UUID, owner: str, may_take_over: bool = True) -> int | None:
     """Take the lease and return its epoch, or None if the session has no work or another worker has it."""
-    free = _unattended(owner, may_take_over).filter(RUNNING | SET_ASIDE, pk=session_id)
-    # Skip a locked row, or the writer's whole batch would wait for it. The next sweep tries again.
-    unlocked = free.select_for_update(skip_locked=True, no_key=True)
+    # Skip a locked row, or the writer's whole batch would wait for it.
+    unlocked = claimable(session_id, owner, may_take_over).select_for_update(skip_locked=True, no_key=True)
     if (epoch := unlocked.values_list("lease_epoch", flat=True).first()) is None:
         return None
     row = Session.objects.filter(pk=session_id)
     row.update(lease_owner=owner, lease_epoch=epoch + 1, lease_until=expiry())
     return epoch + 1
+
+
+def claimable(session_id: UUID, owner: str, may_take_over: bool = True) -> QuerySet[Session]:
+    return _unattended(owner, may_take_over).filter(RUNNING | SET_ASIDE, pk=session_id)
 
 
 def give_up(session_id: UUID, epoch: int) -> None:

@@ -35,6 +35,7 @@ logger = logging.getLogger(__name__)
 HUNG_AFTER = 30.0  # seconds that one task may block the loop before the worker lets its leases expire
 UPGRADE_GRACE = 2.0  # seconds for a newer worker to take a session that this one cannot read
 POLL_INTERVAL = 0.25  # bounds how long Stop takes when its wake-up reaches another process
+RECLAIM_DELAY = 0.05  # seconds before another attempt to claim a session whose row was locked
 MCP_SWEEP_INTERVAL = 10.0
 BACKFILL_INTERVAL = 10.0
 ORPHAN_INTERVAL = 10.0  # bounds how long a deleted session's copies in a diagnosis outlast it
@@ -148,6 +149,10 @@ class Worker:
             return leases.claim(session_id, self.name, may_take_over=self._heartbeat.is_steady)
 
         if (epoch := await database.awrite(claim, session_id)) is None:
+            # The row may only have been locked for a moment, as by the search index or a rating.
+            if await database.aread(leases.claimable(session_id, self.name, may_take_over=False).exists):
+                await asyncio.sleep(RECLAIM_DELAY)
+                self._woken.add(session_id)
             return
         try:
             await self._run_lease(session_id, epoch)
