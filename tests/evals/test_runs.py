@@ -336,3 +336,12 @@ def test_no_case_starts_while_a_live_turn_is_under_way(lab, monkeypatch):
     assert (Attempt.objects.get().outcome, lab.requests["m/good"]) == ("waiting", [])
     commands.stop(live.pk)
     assert lab.finish(run).candidate.tally == (1, 0, 0)
+
+
+def test_cases_from_sessions_that_begin_alike_get_names_of_their_own(lab):
+    eval_set = lab.eval_set(team(agent("clerk"), model="openai/unused"), {"message": "Pay."})
+    for _ in range(2):
+        session = commands.start(eval_set.team.latest_version(), messages=["Pay."])
+        commands.stop(session.pk)
+    sets.add_sessions(eval_set, Session.objects.all())
+    assert [row.spec.name for row in eval_set.cases.all()] == ["Pay.", "Pay. (2)", "Pay. (3)"]

@@ -1,5 +1,6 @@
 """Eval sets and their cases. A command raises Refused, with nothing stored."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
@@ -133,7 +134,21 @@ def _row(eval_set: EvalSet, case: Case, session: Session | None = None) -> EvalC
 def _insert(eval_set: EvalSet, rows: list[EvalCase]) -> list[EvalCase]:
     EvalSet.objects.select_for_update(no_key=True).only("pk").get(pk=eval_set.pk)
     _check_room(eval_set, len(rows))
+    if from_sessions := [row for row in rows if row.session_id]:
+        _number_repeated_names(from_sessions, set(eval_set.cases.values_list("name", flat=True)))
     return EvalCase.objects.bulk_create(rows, batch_size=BATCH_SIZE)
+
+
+def _number_repeated_names(rows: list[EvalCase], taken: set[str]) -> None:
+    """Sessions often begin with the same words, and a run's results must tell their cases apart."""
+    numbers: Counter[str] = Counter()
+    for row in rows:
+        title = row.name
+        while row.name in taken:
+            numbers[title] += 1
+            row.name = f"{title[:190]} ({numbers[title] + 1})"
+        taken.add(row.name)
+        row.document["name"] = row.name
 
 
 def _check_room(eval_set: EvalSet, more: int) -> None:
