@@ -22,6 +22,7 @@ def test_the_travel_supervisor_is_held_to_its_review_and_its_planner_can_be_made
     suggest(page, "不用审核")
     expect(timeline).to_contain_text("had its answer held back by the delegation policy")
     expect(timeline).to_contain_text("审核结论")
+    page.get_by_role("link", name="State").click()
     memory, dialog = page.get_by_role("button", name="What planner remembers"), page.get_by_role("dialog")
     memory.click()
     expect(dialog).to_contain_text("起草东京两日游")

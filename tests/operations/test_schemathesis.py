@@ -8,7 +8,7 @@ from schemathesis import GenerationMode
 
 from tests.support.installation import SKILL
 from tests.support.server import Server, provider_env
-from tests.support.teams import agent, schema, team, tool, use
+from tests.support.teams import DONE, agent, schema, team, tool, use
 
 TEAM = team(
     agent("clerk", sub_agents=["payer", "scout"], delegation={"rules": {"scout": {"memory": "session"}}}),
@@ -23,6 +23,7 @@ TEAM = team(
 def target(tmp_path, provider):
     provider.scripts["made-up"] = lambda request: use("payer", request="Pay")
     provider.scripts["made-up-payer"] = lambda request: use("pay", amount=1)
+    provider.scripts["made-up-answer"] = lambda request: DONE
     with Server(tmp_path, env=provider_env(provider)) as server:
         server.api("/skills", {"files": SKILL})
         yield server
@@ -38,6 +39,8 @@ def try_out(operation, server):
         "frame": 2,
         "agent": "scout",
         "name": "house-style",
+        "seq": 2,
+        "tag": "late",
     }
     real["pending"] = session.say("Pay")["pending"][0]["id"]
     if "eval" in operation.path:
@@ -46,6 +49,12 @@ def try_out(operation, server):
         real["case"] = server.api(f"/evals/{real['eval_set']}/cases")["items"][0]["id"]
         real["run"] = server.api(f"/evals/{real['eval_set']}/runs", {"model": "scripted/weather-desk"})["id"]
         server.api(f"/eval-runs/{real['run']}/cancel", {})  # Otherwise a made-up `wait` could time out.
+    if "{diagnosis}" in operation.path:
+        answered = server.start_session(team(agent("desk"), name="Answers", model="openai/made-up-answer"))
+        answered.say("Pay")
+        body = {"expect": [{"contains": "Paid"}], "max_forks": 1}
+        real["diagnosis"] = server.api(f"{answered.path}/diagnoses", body)["id"]
+        server.api(f"/diagnoses/{real['diagnosis']}/cancel", {})
     cases = st.one_of(*(operation.as_strategy(generation_mode=mode) for mode in GenerationMode))
     statuses = set()
 

@@ -198,4 +198,4 @@ def test_a_fork_cannot_change_the_phases_of_a_job_that_is_under_way(origin):
 def test_verification_notices_a_checkpoint_that_was_dropped(origin):
     unguarded = Simulation(mail(phases=[PHASES[0], {"name": "draft"}, PHASES[2]]), {}).team
     divergence = verify(recordings.Recording("", origin.spec, origin.log), unguarded).divergence
-    assert divergence.recorded.text == "waits for approval to call complete_phase"
+    assert divergence.recorded.text.startswith("waits for approval to call complete_phase(")
