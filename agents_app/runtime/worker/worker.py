@@ -39,7 +39,8 @@ RECLAIM_DELAY = 0.05  # seconds before another attempt to claim a session whose 
 MCP_SWEEP_INTERVAL = 10.0
 BACKFILL_INTERVAL = 10.0
 ORPHAN_INTERVAL = 10.0  # bounds how long a deleted session's copies in a diagnosis outlast it
-SEARCH_INTERVAL = 0.4  # bounds how long new text waits to be indexed
+SEARCH_INTERVAL = 3.0  # between looks for text to index that no turn of this worker has announced
+SEARCH_DELAY = 0.3  # lets the turns that end together be indexed in one commit
 FINAL_CANCEL_TIMEOUT = 3.0  # seconds for cancelling remote jobs at shutdown
 
 
@@ -60,6 +61,7 @@ class Worker:
         self._last_progress = time.monotonic()
         self._last_seen_task: asyncio.Task[Any] | None = None
         self._heartbeat = heartbeats.Heartbeat(self.name, self._is_hung)
+        self._has_new_text = asyncio.Event()
         self._stopping = asyncio.Event()
         self._closed = asyncio.Event()
         self._thread = threading.Thread(target=self._run_loop, name="engine", daemon=True)
@@ -76,7 +78,7 @@ class Worker:
         ]
         if self._scope.is_server:
             tasks.append(self._repeat(self._backfill, BACKFILL_INTERVAL))
-            tasks.append(self._repeat(self._index_text, SEARCH_INTERVAL))
+            tasks.append(self._repeat(self._index_text, SEARCH_INTERVAL, or_when=self._has_new_text))
             tasks.append(self._repeat(lambda: off_loop(diagnoses.delete_orphans), ORPHAN_INTERVAL))
         self._periodic_tasks = [asyncio.run_coroutine_threadsafe(task, self.loop) for task in tasks]
         self._heartbeat.start()
@@ -158,6 +160,7 @@ class Worker:
             await self._run_lease(session_id, epoch)
         except Unreadable as error:
             await self._set_aside(session_id, epoch, error)
+        self._has_new_text.set()
 
     async def _run_lease(self, session_id: UUID, epoch: int) -> None:
         log = await off_loop(lambda: cache.take(session_id))
@@ -235,6 +238,8 @@ class Worker:
             await asyncio.sleep(time.monotonic() - started)
 
     async def _index_text(self) -> None:
+        await asyncio.sleep(SEARCH_DELAY)
+        self._has_new_text.clear()
         indexer = search_index.Indexer()
         while await database.aread(indexer.run_round):
             pass
