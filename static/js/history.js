@@ -1,9 +1,9 @@
-// What the list of sessions and the inbox share: keeping the page current, and its dialog, which the Overview has too.
+// Keeping the list of sessions current, and its dialog, which the Overview has too.
+
+import { oneAtATime } from "./one-at-a-time.js";
 
 const dialog = document.getElementById("session-dialog");
 const live = document.querySelector("[data-live]");
-let isLoading = false;
-let isStale = false;
 let focused;
 
 // If a control's row is deleted, the focus moves to the nearest remaining link.
@@ -19,21 +19,10 @@ function keepFocus() {
   focused.fallbacks.find((fallback) => fallback?.isConnected)?.focus({ preventScroll: true });
 }
 
-// Sends one request at a time, built from the page's current state. htmx's own queue would send outdated parameters.
-export async function refresh() {
-  isStale = true;
-  if (isLoading) return;
-  isLoading = true;
-  try {
-    while (isStale) {
-      isStale = false;
-      await htmx.ajax("GET", live.dataset.live + location.search, { source: live });
-      keepFocus();
-    }
-  } finally {
-    isLoading = false;
-  }
-}
+export const refresh = oneAtATime(async () => {
+  await htmx.ajax("GET", live.dataset.live + location.search, { source: live });
+  keepFocus();
+});
 
 if (live) document.addEventListener("sessions:changed", refresh);
 

@@ -1,5 +1,6 @@
 // The inbox: keeping it current, and its dialog.
 
+import { oneAtATime } from "./one-at-a-time.js";
 import { setUpAnswering } from "./session/composer.js";
 
 const SHIFT_PAUSE = 700; // milliseconds for which a card that has moved takes no click
@@ -7,8 +8,6 @@ const SHIFT_PAUSE = 700; // milliseconds for which a card that has moved takes n
 const dialog = document.getElementById("session-dialog");
 const live = document.querySelector("[data-live]");
 const cards = document.getElementById("cards");
-let isLoading = false;
-let isStale = false;
 let focused;
 
 // If a control's card is settled, the focus moves to that card's link.
@@ -29,23 +28,12 @@ function pauseMovedCards(tops) {
   }
 }
 
-// Sends one request at a time, built from the page's current state. htmx's own queue would send outdated parameters.
-async function refresh() {
-  isStale = true;
-  if (isLoading) return;
-  isLoading = true;
-  try {
-    while (isStale) {
-      isStale = false;
-      const tops = [...cards.children].map((card) => [card, card.getBoundingClientRect().top]);
-      await htmx.ajax("POST", live.dataset.live + location.search, { source: live });
-      pauseMovedCards(tops);
-      keepFocus();
-    }
-  } finally {
-    isLoading = false;
-  }
-}
+const refresh = oneAtATime(async () => {
+  const tops = [...cards.children].map((card) => [card, card.getBoundingClientRect().top]);
+  await htmx.ajax("POST", live.dataset.live + location.search, { source: live });
+  pauseMovedCards(tops);
+  keepFocus();
+});
 
 setUpAnswering((...listening) => document.addEventListener(...listening));
 document.addEventListener("sessions:changed", refresh);

@@ -1,5 +1,7 @@
 // The Overview: keeps its panels current, lights the agents that are at work, and moves between a chart's bars.
 
+import { oneAtATime } from "./one-at-a-time.js";
+
 const POLL_INTERVAL = 1_000; // The server announces a change of status, but not each step of a running turn.
 // After a request for the figures the page rests, so that an open tab costs a busy server little.
 const restAfterFigures = (took) => Math.min(Math.max(2_000, took * 40), 10_000);
@@ -8,23 +10,11 @@ const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, mil
 
 /** A function that loads a part of the page. Calls during a request, or the rest after it, are merged into one. */
 function refresher(source, url, restAfter) {
-  let isLoading = false;
-  let isStale = false;
-  return async () => {
-    isStale = true;
-    if (isLoading) return;
-    isLoading = true;
-    try {
-      while (isStale) {
-        isStale = false;
-        const start = performance.now();
-        await htmx.ajax("GET", url, { source });
-        await pause(restAfter(performance.now() - start));
-      }
-    } finally {
-      isLoading = false;
-    }
-  };
+  return oneAtATime(async () => {
+    const start = performance.now();
+    await htmx.ajax("GET", url, { source });
+    await pause(restAfter(performance.now() - start));
+  });
 }
 
 function light() {
