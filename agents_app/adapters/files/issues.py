@@ -26,13 +26,20 @@ class Refused(Exception):
 
 
 @dataclass(frozen=True)
-class FoundTeam:
-    """A team document that was read from files and has not been checked yet."""
+class _Found:
+    """A document that was read from files and has not been checked yet."""
 
     document: Any
     place_of: Callable[[Path], Place]
     notes: list[Issue] = field(default_factory=list)  # what reading changed or left out
 
+    def locate(self, issues: Iterable[Issue]) -> list[Issue]:
+        """Give each issue its place, add the notes, and sort them by file and line."""
+        located = [replace(issue, place=self.place_of(issue.path)) for issue in issues]
+        return sorted([*located, *self.notes], key=lambda issue: (issue.place.file, issue.place.line or 0))
+
+
+class FoundTeam(_Found):
     def check(self, checker: Callable[[Any], Report] = check) -> tuple[TeamSpec, list[Issue]]:
         """Return the team with its warnings and notes. Raises Refused if it has an error."""
         report = checker(self.document)
@@ -41,31 +48,14 @@ class FoundTeam:
             raise Refused(issues)
         return report.valid_spec(), issues
 
-    def locate(self, issues: Iterable[Issue]) -> list[Issue]:
-        """Give each issue its place, add the notes, and sort them by file and line."""
-        located = [replace(issue, place=self.place_of(issue.path)) for issue in issues]
-        return sorted([*located, *self.notes], key=lambda issue: (issue.place.file, issue.place.line or 0))
 
-
-@dataclass(frozen=True)
-class FoundEvals:
-    """An eval document that was read from a file and has not been checked yet."""
-
-    document: Any
-    place_of: Callable[[Path], Place]
-    notes: list[Issue] = field(default_factory=list)  # what reading changed or left out
-
+class FoundEvals(_Found):
     def check(self) -> EvalFile:
         """Raises Refused."""
         try:
             return cases.parse_file(self.document)
         except InvalidEvals as error:
             raise Refused(self.locate(error.issues)) from None
-
-    def locate(self, found: Iterable[Issue]) -> list[Issue]:
-        """Give each issue its place, add the notes, and sort them by file and line."""
-        located = [replace(issue, place=self.place_of(issue.path)) for issue in found]
-        return sorted([*located, *self.notes], key=lambda issue: (issue.place.file, issue.place.line or 0))
 
 
 @contextmanager

@@ -121,8 +121,7 @@ def start(session: Session, options: Options, by: Person | None = None) -> Diagn
     """Store a diagnosis for the workers to take up. Raises Refused."""
     if not 1 <= options.max_forks <= MAX_FORKS:
         raise Refused(f"A diagnosis can have 1 to {MAX_FORKS} forks.", "max_forks")
-    if options.max_cost is not None and not 0 < options.max_cost < float("inf"):
-        raise Refused("A cost limit must be more than 0.", "max_cost")
+    experiments.check_cost_limit(options.max_cost)
     subject = Subject(session)
     case, reference = subject.case(options), options.reference_model.strip()
     has_limit = options.max_cost is not None

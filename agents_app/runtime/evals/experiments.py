@@ -62,6 +62,11 @@ def default_judge(spec: TeamSpec) -> str:
     return next(filter(None, (spec.model_of(agent) for agent in agents if agent.kind == "llm")), spec.model)
 
 
+def check_cost_limit(max_cost: float | None) -> None:
+    if max_cost is not None and not 0 < max_cost < float("inf"):
+        raise Refused("A cost limit must be more than 0.", "max_cost")
+
+
 def check_models(names: Iterable[str], field: str, needs_prices: bool = False) -> None:
     """Raise Refused, for `field`, unless each model can be called and, for a cost limit, has a price."""
     for name in sorted(names):

@@ -190,8 +190,7 @@ def _check_size(cases: int, sides: int, options: Options) -> None:
         raise Refused(f"Each case can be run 1 to {MAX_REPEAT} times.", "repeat")
     if not 1 <= options.concurrency <= experiments.MAX_CONCURRENCY:
         raise Refused(f"1 to {experiments.MAX_CONCURRENCY} cases can run at once.", "concurrency")
-    if options.max_cost is not None and not 0 < options.max_cost < float("inf"):
-        raise Refused("A cost limit must be more than 0.", "max_cost")
+    experiments.check_cost_limit(options.max_cost)
     if (sessions := cases * sides * options.repeat) > MAX_SESSIONS:
         raise TooLarge(f"That makes {sessions:,} sessions, and a run may have {MAX_SESSIONS:,}.", "repeat")
 
