@@ -26,9 +26,8 @@ from agents_app.engine.log.problems import Problem
 from agents_app.engine.team.spec import Memory, Mode, Schema
 
 ANSWER = ""  # the key in `Frame.validation_failures` for a plain answer; the other keys are names of tools
-MAX_TIMES = (
-    200  # how many of its latest answers, and of each agent's latest runs, a session keeps the times of
-)
+# A session keeps the times of this many of its latest answers, and of each agent's latest runs.
+MAX_TIMES = 200
 
 
 @dataclass

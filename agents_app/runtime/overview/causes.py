@@ -71,9 +71,8 @@ def describe(period: Period, team: int | None, tallies: Sequence[Tally]) -> list
     causes = []
     for each in tallies:
         key = each.team, each.fingerprint
-        if (
-            example := examples.get(each.example)
-        ) and key in firsts:  # Its sessions may just have been deleted.
+        # A cause's sessions may have been deleted since they were counted.
+        if (example := examples.get(each.example)) and key in firsts:
             text = _text(example, texts[key] or [example.text])
             first, version = firsts[key]
             causes.append(Cause(each, example, text, datetime.fromtimestamp(first, UTC), version))
