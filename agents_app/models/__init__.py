@@ -9,7 +9,7 @@ from agents_app.models.findings import Problem, Rating, SearchSegment, Tag
 from agents_app.models.proposals import Proposal
 from agents_app.models.sessions import Cancellation, Event, Memory, Session, SharedValue, Trial
 from agents_app.models.skills import Blob, Skill, SkillFile, SkillVersion, TriggerTest
-from agents_app.models.teams import Agent, DraftStep, LoadedExample, Team, TeamVersion
+from agents_app.models.teams import Agent, DraftStep, LoadedExample, Publication, Team, TeamVersion
 from agents_app.models.tools import McpListing, McpServer, McpSession, Tool
 
 __all__ = [
@@ -36,6 +36,7 @@ __all__ = [
     "Person",
     "Problem",
     "Proposal",
+    "Publication",
     "Rating",
     "RemoteKey",
     "Role",

@@ -1,11 +1,12 @@
 """Teams: their editable drafts and their saved versions."""
 
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
-from django.db import models
+from django.db import IntegrityError, models, transaction
 
 from agents_app.engine.team.spec import TeamSpec
+from agents_app.models import slugs
 from agents_app.models.fields import JSONTextField
 
 M = TypeVar("M", bound=models.Model)
@@ -16,6 +17,20 @@ class UndeletedManager(models.Manager[M]):
 
     def get_queryset(self) -> models.QuerySet[M]:
         return super().get_queryset().filter(deleted=None)
+
+
+class TeamQuerySet(models.QuerySet["Team"]):
+    def published(self) -> Self:
+        return self.exclude(published=None)
+
+    def identified_by(self, id_or_slug: int | str) -> Self:
+        """The one team with this id or slug, or none. Any text may be given, straight from a request."""
+        if isinstance(id_or_slug, int):
+            return self.filter(pk=id_or_slug)
+        return self.filter(slug=id_or_slug) if slugs.PATTERN.fullmatch(id_or_slug) else self.none()
+
+
+TeamManager = UndeletedManager.from_queryset(TeamQuerySet)
 
 
 class Team(models.Model):
@@ -37,22 +52,48 @@ class Team(models.Model):
     # The latest version when the draft last equalled it. A higher one came from outside the builder.
     based_on = models.PositiveIntegerField(default=0)
 
+    # What programs call the team. It is made from the first name, and does not follow a later one.
+    slug = models.CharField(max_length=slugs.MAX_LENGTH, db_default="", default="")
+    published = models.ForeignKey(
+        "TeamVersion", null=True, blank=True, on_delete=models.PROTECT, related_name="+"
+    )
+    # The set that a version must pass before it is published.
+    required_evals = models.ForeignKey(
+        "EvalSet", null=True, blank=True, on_delete=models.SET_NULL, related_name="+"
+    )
+
     created = models.DateTimeField(auto_now_add=True)
     updated = models.DateTimeField(auto_now=True)
     # The row outlives its deletion because past sessions need its versions.
     deleted = models.DateTimeField(null=True, blank=True)
 
-    objects = UndeletedManager["Team"]()
+    objects = TeamManager()
 
     class Meta:
         constraints = [
             models.UniqueConstraint(
                 fields=["name"], condition=models.Q(deleted=None), name="one_team_per_name"
-            )
+            ),
+            models.UniqueConstraint(
+                fields=["slug"], condition=models.Q(deleted=None), name="one_team_per_slug"
+            ),
         ]
 
     def __str__(self) -> str:
         return self.name
+
+    def save(self, **kwargs: Any) -> None:
+        """Give a new team its slug. If another new team takes that one meanwhile, it gets the next."""
+        if self.slug or self.deleted:
+            return super().save(**kwargs)
+        while True:
+            self.slug = slugs.free_slug(self.name, set(Team.objects.values_list("slug", flat=True)))
+            try:
+                with transaction.atomic():
+                    return super().save(**kwargs)
+            except IntegrityError:
+                if not Team.objects.filter(slug=self.slug).exists():
+                    raise
 
     def history(self) -> models.QuerySet["TeamVersion"]:
         """Return the saved versions, newest first."""
@@ -60,6 +101,10 @@ class Team(models.Model):
 
     def latest_version(self) -> "TeamVersion | None":
         return self.history().first()
+
+    def running_version(self) -> "TeamVersion | None":
+        """The version that a new session gets: the published one, or else the latest."""
+        return self.published or self.latest_version()
 
 
 class PresentAgents(models.Manager["Agent"]):
@@ -156,6 +201,25 @@ class TeamVersion(models.Model):
     @cached_property
     def spec(self) -> TeamSpec:
         return TeamSpec.model_validate(self.document)
+
+
+class Publication(models.Model):
+    """One change of a team's published version."""
+
+    team = models.ForeignKey(Team, on_delete=models.CASCADE, related_name="publications")
+    # None where the team was unpublished.
+    version = models.ForeignKey(
+        TeamVersion, null=True, blank=True, on_delete=models.PROTECT, related_name="+"
+    )
+    is_rollback = models.BooleanField(default=False)
+    by = models.CharField(max_length=150, blank=True)  # a user's name; empty in local mode
+    created = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ["-pk"]
+
+    def __str__(self) -> str:
+        return f"Publication {self.pk}"
 
 
 class LoadedExample(models.Model):

@@ -9,6 +9,7 @@ urlpatterns = [
     path("", include("agents_app.web.overview.urls")),
     path("", include("agents_app.web.accounts.urls")),
     path("teams/", include("agents_app.web.teams.urls")),
+    path("teams/<int:team_id>/publish/", include("agents_app.web.publishing.urls")),
     path("", include("agents_app.web.evals.urls")),
     path("", include("agents_app.web.history.urls")),
     path("models/", include("agents_app.web.connections.urls")),

@@ -43,6 +43,7 @@ ROUTES: dict[str, Rule] = {
     **_each(BUILD, "teams", "end_trial ask_server import_choice"),
     **_each(BUILD, "teams", "describe proposal proposal_progress proposal_cancel"),
     **_each(BUILD, "teams", "proposal_accept proposal_discard"),
+    **_each(WATCH, "publishing", "index"),
     **_each(WATCH, "evals", "index set export case run csv"),
     **_each(BUILD, "evals", "new rename delete import columns from_sessions new_case delete_case"),
     **_each(BUILD, "evals", "start plan cancel delete_run overrule"),
@@ -70,6 +71,7 @@ ROUTES: dict[str, Rule] = {
     **_each(
         WATCH, "api", "list_teams save_team get_team_schema get_team update_team list_versions get_version"
     ),
+    **_each(WATCH, "api", "publish_team"),
     **_each(WATCH, "api", "list_skills save_skill import_skills get_skill_version"),
     **_each(WATCH, "api", "start_session get_session delete_session list_events export_session fork_session"),
     **_each(WATCH, "api", "send_message list_messages decide_approval stop_turn retry_turn cancel_task"),

@@ -21,7 +21,7 @@ COMPLETE = use("complete_phase", skill_name="bills")
 
 def test_only_someone_who_may_use_a_tool_approves_the_checkpoint_that_unlocks_it(office, ada, bo):
     clerk, skill = agent("clerk", tools=["pay"], skills=["bills"]), carry(files("bills", {"phases": PHASES}))
-    version = repository.publish(team(clerk, tools=[tool("pay")], skills=[skill], model="openai/unused"))
+    version = repository.store(team(clerk, tools=[tool("pay")], skills=[skill], model="openai/unused"))
     Tool.objects.filter(name="pay").update(is_limited=True)
     Tool.objects.get(name="pay").people.set([ada])
     session = commands.start(version, by=ada)

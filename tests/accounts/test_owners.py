@@ -22,7 +22,7 @@ REMEMBERS = {"rules": {"aide": {"memory": "user"}}}
 
 
 def publish(*agents, **fields):
-    return repository.publish(team(*agents, tools=[CHECK], model="openai/unused", **fields))
+    return repository.store(team(*agents, tools=[CHECK], model="openai/unused", **fields))
 
 
 @pytest.fixture

@@ -27,7 +27,7 @@ ASK = tool("check", schema(to="string"), require_confirmation=True)
 
 def publish(*agents, tools=(PAY, ASK), **fields):
     agents = agents or [agent("clerk", tools=["set_state", *(each["name"] for each in tools)])]
-    return repository.publish(team(*agents, tools=tools, model="openai/unused", **fields))
+    return repository.store(team(*agents, tools=tools, model="openai/unused", **fields))
 
 
 def limit(name, *persons):

@@ -67,7 +67,7 @@ def test_an_export_holds_the_whole_team_and_imports_as_the_same_version(file):
 
 def test_an_earlier_version_can_be_written_to_a_file(tmp_path):
     for text in ("First.", "Second."):
-        repository.publish(team(agent("a"), description=text))
+        repository.store(team(agent("a"), description=text))
     retinue("export", "Test team", "--team-version", 1, "-o", tmp_path / "out.yaml")
     assert "description: First." in (tmp_path / "out.yaml").read_text()
     retinue("export", "Test team", "--team-version", 3, fails="no version 3. Its latest is 2")

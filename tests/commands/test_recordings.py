@@ -115,7 +115,7 @@ def test_an_imported_session_exports_as_the_same_file(recorded, path, encoding):
 
 
 def test_an_import_takes_no_message_and_leaves_the_teams_latest_version_alone(recorded, path):
-    latest = repository.publish({**json.loads(recorded)["team"], "description": "Newer."})
+    latest = repository.store({**json.loads(recorded)["team"], "description": "Newer."})
     retinue("import", path)
     assert Team.objects.get().latest_version() == latest
     with pytest.raises(TooLate, match="recording"):

@@ -26,7 +26,7 @@ def api(lab, client):
 
     lab.models["m/a"] = lambda request: priced("It is 30 days.", 0.5)
     lab.models["m/judge"] = lambda request: priced("FAIL: It is curt.", 0.25)
-    request.version = repository.publish(team(agent("desk"), model="m/a"))
+    request.version = repository.store(team(agent("desk"), model="m/a"))
     request.team = request.version.team_id
     created = request("post", "/evals", {"team": request.team, "name": "Returns", "cases": [CASE]}, 201)
     request.set = f"/evals/{created['id']}"

@@ -68,7 +68,7 @@ def api(client, lab):
 
 def session_of(lab, model, document=SHOP, *messages):
     lab.models["m/a"] = model
-    session = commands.start(repository.publish(document))
+    session = commands.start(repository.store(document))
     for message in messages or ["Can I return it?"]:
         lab.say(session, message)
     return session

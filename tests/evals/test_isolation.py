@@ -150,7 +150,7 @@ def test_a_case_from_a_session_gets_the_recorded_result_of_the_same_call_only(la
     refund, ran = http_tool("refund", require_confirmation=True)
     calling(lab, "refund", order=1)
     calling(lab, "refund", "m/other", order=2)
-    version = repository.publish(desk(refund))
+    version = repository.store(desk(refund))
     session = lab.say(commands.start(version, {"tier": "gold"}), "Refund it.")
     commands.decide(session.pk, session.summary["pending"][0]["id"], True)
     eval_set = sets.create(version.team, "Real")
@@ -206,7 +206,7 @@ def test_it_neither_reads_nor_writes_shared_state_or_memory(lab):
         "desk", tools=["set_state"], sub_agents=["helper"], delegation=rules, instruction="{user:name?}"
     )
     document = team(lead, agent("helper", "single_turn"), model="m/a")
-    lab.say(commands.start(repository.publish(document)), "Ada")
+    lab.say(commands.start(repository.store(document)), "Ada")
     lab.requests.clear()
     reported = []
     projections.turn_ended.connect(receiver := lambda **sent: reported.append(sent))

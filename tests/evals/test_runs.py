@@ -104,7 +104,7 @@ def test_approvals_are_decided_as_the_case_says_and_as_its_session_did(lab):
     lab.models["m/good"] = lambda request: last_text(request) if has_called(request) else use("pay", sum=5)
     pay = tool("pay", schema(sum="integer"), require_confirmation=True)
     document = team(agent("desk", tools=["pay"]), tools=[pay], model="m/good")
-    session = lab.say(commands.start(repository.publish(document)), "Pay.")
+    session = lab.say(commands.start(repository.store(document)), "Pay.")
     lab.say(lab.say(session, "Too much."), "Pay again.")
     commands.decide(session.pk, session.summary["pending"][0]["id"], True, arguments={"sum": 2})
     turns = [
@@ -243,7 +243,7 @@ def test_another_worker_goes_on_without_asking_the_team_or_the_judge_again(lab):
 
 
 def test_an_attempt_may_begin_as_a_fork_with_one_agent_on_another_model(lab):
-    session = lab.say(lab.say(commands.start(repository.publish(DESK)), "One"), "Two")
+    session = lab.say(lab.say(commands.start(repository.store(DESK)), "One"), "Two")
     at = [e.seq for e in store.read(session.pk) if isinstance(e.event, events.ModelCalled)]
     case = sets.case_from(session, parse_case(asking(1)[0]).checks)
     experiment = Experiment.objects.create(kind="eval", team=session.version.team, status="done")
@@ -327,7 +327,7 @@ def test_no_case_starts_while_a_live_turn_is_under_way(lab, monkeypatch):
     monkeypatch.setattr(pacing, "YOUNG_TURN", 600)
     monkeypatch.setattr(pacing, "PROCESSOR_SHARE", 1000)
     lab.models["m/live"] = never
-    live = commands.start(repository.publish({**DESK, "name": "Live", "model": "m/live"}), messages=["Hi"])
+    live = commands.start(repository.store({**DESK, "name": "Live", "model": "m/live"}), messages=["Hi"])
     lab.wake()
     until(lambda: lab.requests["m/live"])
     run = lab.start(lab.eval_set(DESK, *asking(1)))

@@ -201,7 +201,7 @@ def test_the_worse_model_has_the_time_limit_wrong_and_another_rule_only_now_and_
 
 @pytest.mark.django_db
 def test_examples_are_loaded_once_and_spare_a_team_of_the_same_name():
-    own = repository.publish({**WEATHER, "description": "Mine."})
+    own = repository.store({**WEATHER, "description": "Mine."})
     examples.load_once()
     repository.delete(Team.objects.get(name="Travel planner"))
     examples.load_once()

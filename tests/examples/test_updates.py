@@ -35,7 +35,7 @@ def installed(db):
             if (document := json.loads(text)).get("model", "").startswith(scripted.PREFIX):
                 for pin in document.get("skills", []):
                     registry.store(reading.read(dict(released.execute(FILES, [pin["hash"]]))).skill)
-                repository.publish(document)
+                repository.store(document)
 
 
 def latest(name):
@@ -51,7 +51,7 @@ def test_an_untouched_example_becomes_what_a_new_installation_gets_and_only_once
     examples.load_once()
     for document in examples.documents():
         if document["name"] in (OFFICE, DOCS):
-            repository.publish(document)  # This would make a version if anything still differed.
+            repository.store(document)  # This would make a version if anything still differed.
     assert (TeamVersion.objects.count(), SkillVersion.objects.count()) == counts
 
 
@@ -86,7 +86,7 @@ def test_an_edited_or_deleted_skill_stays_so_and_its_team_is_left_alone():
 def test_going_back_to_the_earlier_version_is_respected():
     first, skill = latest(OFFICE), registry.find("email")
     examples.load_once()
-    repository.publish(first.document)
+    repository.store(first.document)
     registry.store(skill)
     examples.load_once()
     assert (latest(OFFICE).document, registry.find("email")) == (first.document, skill)

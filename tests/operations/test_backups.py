@@ -77,7 +77,7 @@ def test_a_laptop_moves_to_postgresql_and_back_with_nothing_lost(tmp_path, provi
 @pytest.fixture
 def session(command):
     Connection.objects.create(name="house", address=ADDRESS, sealed_key=secrets.seal("sk-1", ADDRESS))
-    return commands.start(repository.publish(team(agent("clerk"))))
+    return commands.start(repository.store(team(agent("clerk"))))
 
 
 @pytest.fixture
@@ -102,7 +102,7 @@ def test_a_backup_is_one_moment_and_holds_up_no_writer(session, command, tmp_pat
 
 
 def test_a_restored_draft_can_still_be_undone(command, tmp_path):
-    pk = repository.publish(team(agent("lead"), agent("clerk"))).team_id
+    pk = repository.store(team(agent("lead"), agent("clerk"))).team_id
     with editing(pk) as draft:
         clerk = draft.agent("clerk").pk
         draft.store(team(agent("lead")), "remove clerk")
@@ -114,7 +114,7 @@ def test_a_restored_draft_can_still_be_undone(command, tmp_path):
 
 def test_nothing_is_overwritten_unasked(backup, command):
     assert "exists" in command("backup", backup, fails=True)
-    repository.publish(team(agent("clerk"), name="Newer"))
+    repository.store(team(agent("clerk"), name="Newer"))
     assert "has its own teams, sessions, connections. Add --replace" in command("restore", backup, fails=True)
     command("restore", backup, "--replace")
     assert [each.name for each in Team.objects.all()] == ["Test team"]
@@ -165,7 +165,7 @@ def test_a_damaged_backup_is_refused_and_changes_nothing(backup, command, name, 
     with zipfile.ZipFile(backup, "w") as archive:
         for each, data in {**files, name: damage(files.get(name))}.items():
             archive.writestr(each, data)
-    repository.publish(team(agent("clerk"), name="Newer"))
+    repository.store(team(agent("clerk"), name="Newer"))
     assert words in command("restore", backup, "--replace", fails=True)
     assert (Team.objects.count(), Event.objects.count()) == (2, 1)
 
@@ -190,6 +190,6 @@ def test_a_file_that_cannot_be_written_leaves_the_database_as_it_was(backup, com
     with zipfile.ZipFile(backup, "a") as archive:
         archive.writestr("files/tools/mine.py", "")
     (settings.DATA_DIR / "tools").touch()
-    repository.publish(team(agent("clerk"), name="Newer"))
+    repository.store(team(agent("clerk"), name="Newer"))
     assert "mine.py cannot be written" in command("restore", backup, "--replace", fails=True)
     assert Team.objects.count() == 2

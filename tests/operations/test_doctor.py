@@ -61,7 +61,7 @@ def test_a_postgresql_database_that_was_made_wrongly_is_told_and_gives_no_traceb
 def test_each_fault_comes_with_its_remedy(command, settings, monkeypatch):
     address = "https://models.example.com"
     Connection.objects.create(name="house", provider="openai", sealed_key=secrets.seal("sk-1", address))
-    repository.publish(team(agent("clerk"), name="Keyless", model="anthropic/claude"))
+    repository.store(team(agent("clerk"), name="Keyless", model="anthropic/claude"))
     settings.SECRET_KEY, settings.IS_SHARED, settings.SKILL_SCRIPTS = "another", True, ["*"]
     (settings.DATA_DIR / "mcp.json").write_text("{")
     monkeypatch.setattr(sandbox, "unavailable_reason", lambda: "bubblewrap is not installed on the server")

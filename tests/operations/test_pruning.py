@@ -12,7 +12,7 @@ from tests.support.teams import agent, team
 @pytest.fixture
 def aged(command):
     def make(title, days, name="Desk", **columns):
-        session = commands.start(repository.publish(team(agent("clerk"), name=name)))
+        session = commands.start(repository.store(team(agent("clerk"), name=name)))
         updated = timezone.now() - timedelta(days=days)
         Session.objects.filter(pk=session.pk).update(title=title, updated=updated, **columns)
         return session

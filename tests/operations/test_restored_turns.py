@@ -39,7 +39,7 @@ def runs(monkeypatch, model):
 
 def start(**fields):
     document = team(agent("clerk", tools=["pay"]), tools=[tool("pay", **fields)], model="openai/unused")
-    session = commands.start(repository.publish(document))
+    session = commands.start(repository.store(document))
     commands.send(session.pk, "Pay")
     return session.pk
 
@@ -118,7 +118,7 @@ def test_a_remote_member_is_not_called_again(new_worker, model, restore, monkeyp
     monkeypatch.setattr("agents_app.runtime.worker.remote.run", run)
     remote = agent("booker", "single_turn", kind="a2a", url="http://127.0.0.1:1")
     session = commands.start(
-        repository.publish(team(agent("clerk", sub_agents=["booker"]), remote, model="a/b"))
+        repository.store(team(agent("clerk", sub_agents=["booker"]), remote, model="a/b"))
     )
     commands.send(session.pk, "Book")
     model.replies.append(ModelReply("", (RawCall("one", "booker", '{"request": "Book"}'),)))

@@ -20,7 +20,7 @@ def woken(monkeypatch):
 
 @pytest.fixture
 def version(transactional_db, woken):
-    return repository.publish(team(agent("clerk", tools=["set_state"]), model="openai/unused"))
+    return repository.store(team(agent("clerk", tools=["set_state"]), model="openai/unused"))
 
 
 @pytest.fixture

@@ -29,7 +29,7 @@ def turn(worker, model):
 def test_shared_keys_reach_the_teams_next_session_and_no_other_team(version, session, turn):
     turn(session, {"user:rate": "2", "user:name": "Ada", "own": "1", "temp:draft": "1"})
     assert commands.start(version).state == {"user:rate": "2", "user:name": "Ada"}
-    assert commands.start(repository.publish(team(agent("clerk"), name="Other"))).state == {}
+    assert commands.start(repository.store(team(agent("clerk"), name="Other"))).state == {}
 
 
 def test_an_open_session_learns_of_a_new_value_at_its_next_turn_and_logs_it(version, session, turn):
@@ -40,7 +40,7 @@ def test_an_open_session_learns_of_a_new_value_at_its_next_turn_and_logs_it(vers
 
 
 def test_the_last_write_wins_and_a_teams_default_is_no_write(version, turn):
-    version = repository.publish({**version.document, "state": {"user:rate": "0"}})
+    version = repository.store({**version.document, "state": {"user:rate": "0"}})
     first, second = commands.start(version), commands.start(version)
     turn(first, {"user:rate": "1"})
     turn(second, {"user:rate": "2"})

@@ -48,10 +48,10 @@ def test_a_change_is_the_next_version_and_shares_the_files_that_it_leaves():
 
 def test_a_team_version_keeps_its_skill_through_changes_and_deletion():
     store()
-    first = repository.publish(OFFICE)
+    first = repository.store(OFFICE)
     store("Two.")
-    assert repository.publish(first.document) == first
-    second = repository.publish(OFFICE)
+    assert repository.store(first.document) == first
+    second = repository.store(OFFICE)
     registry.delete(Skill.objects.get())
     registry.content.cache_clear()
     assert (says(first), says(second), second.number) == ("One.", "Two.", 2)
@@ -77,27 +77,27 @@ def test_saving_a_draft_pins_its_skills_and_leaves_nothing_unsaved():
 def test_a_team_whose_skills_are_not_to_be_had_is_refused_and_stores_none(document, message):
     store()
     with pytest.raises(InvalidTeam, match=message.replace("?", r"\?")):
-        repository.publish(document)
+        repository.store(document)
     assert SkillVersion.objects.count() == 1
 
 
 def test_an_export_carries_its_skills_and_leaves_a_differing_one_in_the_registry_alone():
     store(more={"logo.png": b"\x00\xff", "a.csv": "\ufeff a\r\n"})
-    version = repository.publish(OFFICE)
+    version = repository.store(OFFICE)
     document = read_team(exports.team_file(version.spec)).document
     registry.delete(Skill.objects.get())
     store("Mine.")
-    copy = repository.publish({**document, "name": "Copy"})
+    copy = repository.store({**document, "name": "Copy"})
     assert (copy.spec.skills, says(copy)) == (version.spec.skills, "One.")
     assert registry.latest(Skill.objects.get()).instructions == "Mine."
 
 
 def test_a_skill_too_large_for_a_team_file_is_pinned_and_the_file_says_so():
     store(more={"font.ttf": os.urandom(2_100_000)})
-    version = repository.publish(OFFICE)
+    version = repository.store(OFFICE)
     text = exports.team_file(version.spec)
     assert text.startswith("# The skill tax is too large")
-    assert repository.publish(read_team(text).document) == version
+    assert repository.store(read_team(text).document) == version
 
 
 def test_scripts_run_only_where_the_operator_has_allowed_them(settings):

@@ -15,45 +15,45 @@ def draft_of(version):
 
 @pytest.mark.parametrize("document", examples.documents(), ids=lambda document: document["name"])
 def test_a_draft_holds_a_team_without_loss(document):
-    version = repository.publish(document)
+    version = repository.store(document)
     assert draft_of(version).document() == version.document
 
 
 def test_an_untouched_draft_follows_a_version_from_outside():
-    repository.publish(team(agent("lead")))
-    second = repository.publish(team(agent("chief")))
+    repository.store(team(agent("lead")))
+    second = repository.store(team(agent("chief")))
     assert second.number == 2
     assert draft_of(second).equals(second)
 
 
 def test_the_order_of_a_schemas_fields_is_a_difference():
-    first = repository.publish(team(agent("lead", output_schema=schema(why="string", verdict="string"))))
-    assert repository.publish(first.document) == first
+    first = repository.store(team(agent("lead", output_schema=schema(why="string", verdict="string"))))
+    assert repository.store(first.document) == first
     swapped = schema(verdict="string", why="string") | {"required": ["why", "verdict"]}
-    assert repository.publish(team(agent("lead", output_schema=swapped))).number == 2
+    assert repository.store(team(agent("lead", output_schema=swapped))).number == 2
 
 
 def test_an_invalid_team_leaves_nothing_behind():
     with pytest.raises(InvalidTeam):
-        repository.publish(team(agent("lead", sub_agents=["ghost"])))
+        repository.store(team(agent("lead", sub_agents=["ghost"])))
     assert not Team.objects.exists()
 
 
 def test_a_version_never_changes():
     with pytest.raises(TypeError):
-        repository.publish(team(agent("lead"))).save()
+        repository.store(team(agent("lead"))).save()
 
 
 def test_trying_a_draft_adds_nothing_to_its_history():
-    version = repository.publish(team(agent("lead")))
+    version = repository.store(team(agent("lead")))
     tried = repository.snapshot(version.team, team(agent("chief")))
     assert repository.snapshot(version.team, team(agent("chief"))) == tried
     assert list(version.team.history()) == [version]
 
 
 def test_a_restored_version_does_not_take_back_a_name_that_another_team_has_now():
-    first = repository.publish(team(agent("lead"), name="Old"))
+    first = repository.store(team(agent("lead"), name="Old"))
     repository.update(first.team, team(agent("chief"), name="New"))
-    repository.publish(team(agent("other"), name="Old"))
+    repository.store(team(agent("other"), name="Old"))
     repository.restore(draft_of(first), first)
     assert (draft_of(first).spec.name, draft_of(first).spec.root) == ("New", "lead")

@@ -312,7 +312,7 @@ def test_a_tool_file_that_hangs_holds_up_only_the_sessions_that_need_it(
     needy = team(
         agent("a", tools=["slow"]), tools=[{"name": "slow", "kind": "python"}], name="B", model="a/b"
     )
-    version = repository.publish(needy)
+    version = repository.store(needy)
     stuck = [commands.start(version) for _ in range(6)]  # more than there are readers
     try:
         for each in stuck:

@@ -99,7 +99,7 @@ class Lab:
             self.workers.pop().close()
 
     def eval_set(self, team, *cases):
-        return sets.create(repository.publish(team).team, "Set", [parse_case(case) for case in cases])
+        return sets.create(repository.store(team).team, "Set", [parse_case(case) for case in cases])
 
     def start(self, eval_set, candidate=None, baseline=None, **options):
         run = runs.start(eval_set, candidate, baseline, runs.Options(**options))

@@ -15,7 +15,7 @@ from agents_app.runtime.teams import repository
 def store(document, entries, **fields):
     """No worker is woken for it."""
     fields = {"index_version": indexing.VERSION, **fields}
-    session = Session.objects.create(version=repository.publish(document), **fields)
+    session = Session.objects.create(version=repository.store(document), **fields)
     log = Log(session)
     log.copy(entries)
     log.save()

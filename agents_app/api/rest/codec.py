@@ -1,13 +1,14 @@
 """Parsing request bodies and rendering responses, as JSON."""
 
-from typing import Any
+from typing import Annotated, Any
 
 from django.http import HttpRequest
 from ninja.errors import HttpError
 from ninja.parser import Parser
 from ninja.renderers import JSONRenderer
 from ninja.security.base import AuthBase
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, BeforeValidator, ConfigDict
+from pydantic_core import PydanticCustomError
 
 from agents_app.adapters.files.reader import MAX_VALUES
 from agents_app.adapters.files.text import has_more_json_values, json_depth
@@ -23,6 +24,16 @@ class Body(BaseModel):
     """A request's body. A misspelt field is refused, since ignoring it would do something else than asked."""
 
     model_config = ConfigDict(extra="forbid", strict=True)
+
+
+def _id_or_slug(given: Any) -> Any:
+    """Pydantic would give an error for each of the two, with paths of its own."""
+    if type(given) not in (int, str):
+        raise PydanticCustomError("team", "Input should be a team's id or its slug")
+    return given
+
+
+IdOrSlug = Annotated[int | str, BeforeValidator(_id_or_slug)]
 
 
 class StrictParser(Parser):

@@ -7,14 +7,14 @@ from django.http import HttpRequest
 from ninja import P, QueryEx, Router, Schema, Status
 from pydantic import Field
 
-from agents_app.api.rest.codec import EMPTY_BODY, Body
+from agents_app.api.rest.codec import EMPTY_BODY, Body, IdOrSlug
 from agents_app.api.rest.errors import ACCEPTED, ERROR_RESPONSES
-from agents_app.engine.commands import Refused
 from agents_app.engine.log import events, problems
 from agents_app.models import Session, Team
 from agents_app.runtime import database
 from agents_app.runtime.accounts.identity import person_of
 from agents_app.runtime.sessions import backfill, commands, stream
+from agents_app.runtime.teams import publishing
 
 router = Router(tags=["Sessions"])
 
@@ -65,7 +65,8 @@ class SessionOut(SessionSummary):
 
 
 class NewSession(Body):
-    team: int = Field(description="The id of a team. Its latest version is used.")
+    team: IdOrSlug = Field(description="A team's id or its slug.")
+    version: int | None = Field(None, description="By default the published one, or else the latest.")
     state: dict[str, Any] | None = None
 
 
@@ -98,11 +99,7 @@ def describe(session: Session) -> dict[str, Any]:
 
 @router.post("/sessions", response={201: SessionOut, **ERROR_RESPONSES}, exclude_unset=True)
 def start_session(request: HttpRequest, body: NewSession) -> Status[Any]:
-    team = Team.objects.filter(pk=body.team).first()
-    if team is None:
-        raise Refused(f"There is no team with the id {body.team}.", "team")
-    if (version := team.latest_version()) is None:
-        raise Refused(f"“{team.name}” is only a draft. Save a version first.", "team")
+    version = publishing.version_to_run(publishing.find(Team.objects.all(), body.team), body.version)
     return Status(201, describe(commands.start(version, body.state, by=person_of(request))))
 
 

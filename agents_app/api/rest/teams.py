@@ -51,6 +51,8 @@ class Versions(BaseModel):
 
 class Stored(Version):
     id: int
+    slug: str
+    published: int | None = Field(description="The version that new sessions get; null if it is the latest.")
     team: dict[str, Any] = Field(description="The team file, which POST and PUT take back as it is.")
 
 
@@ -72,7 +74,7 @@ def list_teams(request: HttpRequest) -> dict[str, Any]:
 @router.post("/teams", response={201: Saved, **ERROR_RESPONSES})
 def save_team(request: HttpRequest, team: Body[dict[str, Any]], note: Note = "") -> Status[Any]:
     """Stores a team file as the next version of its name, unless nothing differs."""
-    return Status(201, _saved(repository.publish(team, note)))
+    return Status(201, _saved(repository.store(team, note)))
 
 
 @router.get("/teams/schema", response=dict[str, Any])
@@ -119,6 +121,8 @@ def _saved(version: TeamVersion) -> dict[str, Any]:
 def _stored(version: TeamVersion) -> dict[str, Any]:
     return {
         "id": version.team_id,
+        "slug": version.team.slug,
+        "published": version.team.published and version.team.published.number,
         "version": version.number,
         "created": version.created,
         "note": version.note,

@@ -16,6 +16,7 @@ from agents_app.api.rest import (
     forks,
     lists,
     logs,
+    publishing,
     skills,
     teams,
 )
@@ -39,6 +40,7 @@ api = RestAPI(
     renderer=ReadableRenderer(),
 )
 api.add_router("", teams.router)
+api.add_router("", publishing.router)
 api.add_router("", skills.router)
 api.add_router("", lists.router)
 api.add_router("", logs.router)

@@ -77,7 +77,7 @@ def _version(spec: TeamSpec) -> TeamVersion:
     try:
         spec = pins.pin_all(spec)
         if team is None:
-            return repository.publish(spec.document())
+            return repository.store(spec.document())
         known = (version for version in team.history() if same(version.spec.document(), spec.document()))
         return next(known, None) or repository.snapshot(team, spec.document())
     except InvalidTeam as error:

@@ -13,9 +13,9 @@ from agents_app.engine.text import canonical
 from agents_app.models import LoadedExample, Skill, Team
 from agents_app.runtime.evals import sets
 from agents_app.runtime.skills import pins, registry
+from agents_app.runtime.teams import repository
 from agents_app.runtime.teams.drafts import Draft
 from agents_app.runtime.teams.imports import read_path
-from agents_app.runtime.teams.repository import publish, with_latest
 from agents_app.runtime.tools import catalog
 
 FIRST = ["travel-planner", "support-desk", "weather-desk"]  # the ones to try first
@@ -49,11 +49,11 @@ def load_once() -> None:
         if is_new:
             document = read_path(path).document
             if not Team.objects.filter(name=document["name"]).exists():
-                _add_evals(publish(document).team, path.parent)
+                _add_evals(repository.store(document).team, path.parent)
         elif superseded := SUPERSEDED.get(path.parent.name):
             _update(read_path(path).document, superseded)
     # Earlier releases did not share a team's own tool if an example's had its name.
-    for _, version in with_latest(Team.objects.order_by("pk")):
+    for _, version in repository.with_latest(Team.objects.order_by("pk")):
         catalog.replace_examples(map(catalog.parse, version.document.get("tools", []) if version else []))
 
 
@@ -74,7 +74,7 @@ def _update(document: dict[str, Any], superseded: set[str]) -> None:
         return
     has_shipped_skills = all(registry.find(name) == skill for name, skill in skills.items())
     if has_shipped_skills and all(_digest(version.document) in superseded for version in team.history()):
-        publish(document)
+        repository.store(document)
 
 
 def _digest(document: dict[str, Any]) -> str:

@@ -74,7 +74,7 @@ def read_upload(filename: str, data: bytes) -> Upload:
 def store(upload: Upload) -> Imported:
     """Store the next version of the upload's name or, if it has errors, the draft. Raises InvalidTeam."""
     if not upload.has_errors:
-        return _publish(upload)
+        return _store_version(upload)
     team = upload.namesake()
     if team and not upload.differs_from(team):
         return Imported(team, None, False, upload.issues)
@@ -91,7 +91,7 @@ def import_path(path: Path) -> ImportedVersion:
     found = read_path(path)
     spec, notes = found.check(pins.check)
     try:
-        imported = _publish(Upload(spec, notes))
+        imported = _store_version(Upload(spec, notes))
     except InvalidTeam as error:
         raise Refused(found.locate(error.issues)) from None
     located = [replace(item.issue, place=found.place_of(item.path)) for item in checklist_of(spec).items]
@@ -104,10 +104,10 @@ def read_path(path: Path) -> FoundTeam:
 
 
 @transaction.atomic
-def _publish(upload: Upload) -> ImportedVersion:
+def _store_version(upload: Upload) -> ImportedVersion:
     team = upload.namesake()
     before = team and team.latest_version()
-    version = repository.publish(upload.spec.document())
+    version = repository.store(upload.spec.document())
     return ImportedVersion(version.team, version, version != before, upload.issues)
 
 

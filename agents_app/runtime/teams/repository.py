@@ -1,4 +1,4 @@
-"""Creating, publishing, restoring and deleting teams and their versions."""
+"""Creating, saving, restoring and deleting teams and their versions."""
 
 from itertools import count
 from typing import Any
@@ -23,16 +23,16 @@ MAX_NOTE = 200
 
 
 @transaction.atomic
-def publish(document: Any, note: str = "") -> TeamVersion:
+def store(document: Any, note: str = "") -> TeamVersion:
     """Store a team as the next version of its name, unless nothing differs. Raises InvalidTeam."""
     spec = pins.check(document).valid_spec()
     team, _ = Team.objects.get_or_create(name=spec.name)
-    return _publish_to(team, spec, note)
+    return _store_in(team, spec, note)
 
 
 def update(team: Team, document: Any, note: str = "") -> TeamVersion:
     """Store the next version of this team, which may rename it. Raises InvalidTeam."""
-    return _publish_to(team, pins.check(document).valid_spec(), note)
+    return _store_in(team, pins.check(document).valid_spec(), note)
 
 
 @transaction.atomic
@@ -131,7 +131,7 @@ def with_latest(teams: QuerySet[Team]) -> list[tuple[Team, TeamVersion | None]]:
     return [(row, versions.get(row.latest_id)) for row in rows]
 
 
-def _publish_to(team: Team, spec: TeamSpec, note: str) -> TeamVersion:
+def _store_in(team: Team, spec: TeamSpec, note: str) -> TeamVersion:
     """Store a version that came from outside the builder. The draft follows, unless it has unsaved work."""
     # A larger team could be exported but not imported again. Skills do not count: an export can omit them.
     if len(write_team(pins.with_pins(spec, []).document()).encode()) > MAX_BYTES:

@@ -67,13 +67,13 @@ def no_content() -> HttpResponse:
 
 @require_POST
 def start(request: HttpRequest) -> HttpResponse:
-    """Start a session on the posted `version`, or on the latest version of the posted `team`."""
+    """Start a session on the posted `version`, or on the version that the posted `team` runs."""
     version: TeamVersion | None
     if "version" in request.POST:
         version = get_object_or_404(TeamVersion, pk=parse_int(request.POST["version"]), team__deleted=None)
     else:
         team = get_object_or_404(Team, pk=parse_int(request.POST.get("team")))
-        if (version := team.latest_version()) is None:
+        if (version := team.running_version()) is None:
             messages.error(request, "Save a version of this team first: sessions run on one.")
             return redirect("teams:builder", team.pk)
     assert version

@@ -64,7 +64,7 @@ def test_a_draft_is_listed_but_has_nothing_to_read(api):
 
 
 def test_a_deleted_team_is_gone(api):
-    deleted = repository.publish(DESK).team
+    deleted = repository.store(DESK).team
     repository.delete(deleted)
     assert api("get", "")[1] == {"items": []}
     assert api("get", f"/{deleted.pk}")[0] == api("put", f"/{deleted.pk}", DESK)[0] == 404
@@ -72,7 +72,7 @@ def test_a_deleted_team_is_gone(api):
 
 def test_the_list_takes_three_queries_however_many_teams(api, django_assert_num_queries):
     for name in "CAB":
-        repository.publish({**DESK, "name": name})
+        repository.store({**DESK, "name": name})
     with django_assert_num_queries(3):  # One asks whether accounts exist.
         assert [item["name"] for item in api("get", "")[1]["items"]] == ["A", "B", "C"]
 

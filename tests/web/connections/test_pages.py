@@ -139,7 +139,7 @@ def test_bad_input_is_refused_at_its_field(fields, field, words, client):
 
 def test_a_connection_that_a_team_uses_keeps_its_name_and_warns_before_it_goes(client):
     connection = add(client)
-    repository.publish(team(agent("boss", model="house")))
+    repository.store(team(agent("boss", model="house")))
     assert change(client, connection, name="renamed").name == "house"
     assert "Test team will not run" in client.get(f"/models/{connection.pk}/").text
 

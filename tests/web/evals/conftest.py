@@ -15,4 +15,4 @@ def eval_set(db):
         tools=[tool("refund", schema(order="integer"))],
         model="m/good",
     )
-    return sets.create(repository.publish(document).team, "Returns")
+    return sets.create(repository.store(document).team, "Returns")

@@ -92,7 +92,7 @@ def test_the_plan_counts_the_sessions_and_names_what_would_be_an_error(client, d
         {"message": "A", "tools": {"mail": {}}, "expect": [{"judge": "Polite."}]},
         {"message": "B", "tools": {"mail": {}}, "recorded": [{"tool": "pay"}]},
     ]
-    eval_set = sets.create(repository.publish(document).team, "Set", list(map(parse_case, cases)))
+    eval_set = sets.create(repository.store(document).team, "Set", list(map(parse_case, cases)))
     address = f"/evals/{eval_set.pk}/run/plan/?version=draft&baseline_version=1&concurrency=4&repeat="
     plan = text_of(client.get(f"{address}3").text)
     for sentence in (

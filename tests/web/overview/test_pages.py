@@ -106,7 +106,7 @@ def test_days_begin_at_the_readers_midnight(client):
 def test_a_trial_counts_as_the_draft(client):
     session = keep(run := histories.answered())
     with patch.object(
-        repository, "publish", lambda document: repository.snapshot(session.version.team, document)
+        repository, "store", lambda document: repository.snapshot(session.version.team, document)
     ):
         keep(run)
     versions = client.get(address(session)).context["overview"].versions

@@ -85,7 +85,7 @@ def test_a_mangled_link_still_opens_the_session(show, query):
 def test_a_banner_says_when_the_team_has_changed_and_shows_how(show):
     page = show(trip())
     assert page.read("notices") == ""
-    repository.publish({**TRIP, "description": "Now with trains."})
+    repository.store({**TRIP, "description": "Now with trains."})
     assert "This session runs on v1, and the latest is v2." in page.read("notices")
     assert "<ins>Now with trains.</ins>" in page.get("changes").text
 

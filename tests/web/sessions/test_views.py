@@ -46,7 +46,7 @@ def paid():
 
 
 def test_a_session_starts_on_the_latest_version_or_on_a_named_one(db, client):
-    first, second = repository.publish(SHOP), repository.publish({**SHOP, "description": "Newer."})
+    first, second = repository.store(SHOP), repository.store({**SHOP, "description": "Newer."})
     for data, version in [({"team": first.team_id}, second), ({"version": first.pk}, first)]:
         response = client.post(reverse("sessions:start"), data)
         assert response.url == reverse("sessions:detail", args=[version.sessions.get().pk])
@@ -147,7 +147,7 @@ def test_an_edited_result_must_be_json_where_the_original_was(show, paid, client
 
 def test_a_version_that_no_longer_fits_is_refused_with_the_reason(show, paid):
     page, at = show(paid), seq_of(paid, events.CallFinished)
-    newer = repository.publish(team(agent("other")))
+    newer = repository.store(team(agent("other")))
     for view in ("fork_plan", "fork"):
         response = page.post(view, at, **fork_form(page, how="again", version=newer.pk))
         assert "lead is at work, and that version has no such agent" in response.text
@@ -156,7 +156,7 @@ def test_a_version_that_no_longer_fits_is_refused_with_the_reason(show, paid):
 
 def test_a_fork_onto_another_team_still_shows_its_past(show, paid, client):
     page, at = show(paid), len(paid.log) + 1
-    page.post("fork", at, **fork_form(page, version=repository.publish(team(agent("other"))).pk))
+    page.post("fork", at, **fork_form(page, version=repository.store(team(agent("other"))).pk))
     fork = SessionPage(client, page.session.forks.get())
     for seq in range(1, fork.session.head):
         assert "To lead" in fork.read("composer", at=seq)

@@ -78,7 +78,7 @@ def test_the_builder_speaks_of_the_pinned_version_and_of_this_agent_and_its_tool
         for name, mode in [("clerk", None), ("aide", "task")]
     ]
     lead = agent("boss", sub_agents=["clerk", "aide"])
-    saved = repository.publish(
+    saved = repository.store(
         team(lead, *holders, tools=[tool("post", schema(to="string", body="string"))])
     ).team
     store(BOTH | {"phases": [DRAFT, SEND]})
@@ -118,7 +118,7 @@ def test_an_agent_that_cannot_ask_may_have_a_checkpoint_with_fields_but_no_inter
 def test_the_builder_says_when_another_skill_can_lift_a_lock(client):
     store({"phases": [DRAFT, SEND]})
     store({"phases": [SEND]}, "memo")
-    saved = repository.publish(
+    saved = repository.store(
         team(agent("clerk", skills=["mail", "memo"], tools=["post"]), tools=[tool("post")])
     ).team
     page = client.get(reverse("teams:agent", args=[saved.pk, saved.agents.get().pk, "tools"])).text

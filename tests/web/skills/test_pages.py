@@ -51,7 +51,7 @@ def test_the_list_searches_and_names_the_teams_that_use_a_skill(client):
             status="approved"
         ),
     )
-    repository.publish(team(agent("clerk", skills=["tax"])))
+    repository.store(team(agent("clerk", skills=["tax"])))
 
     def found(**query):
         rows = client.get("/skills/", query).context["rows"]
@@ -235,7 +235,7 @@ def test_a_trigger_test_shows_hits_misses_and_what_was_chosen_instead(client, mo
 def test_an_agent_is_tried_on_the_prompt_of_its_caller(client, model):
     replies, requests = model
     members = [agent("talker"), agent("worker", "task")]
-    row = repository.publish(
+    row = repository.store(
         team(agent("boss", instruction="Lead.", sub_agents=["talker", "worker"]), *members)
     ).team
     replies.update(a=use("worker", request="x"), b=transfer("talker"))
@@ -258,7 +258,7 @@ def test_messages_are_kept_when_the_test_cannot_run(client):
 
 def test_a_preloaded_skill_is_tested_through_the_agents_that_have_it(client, model):
     (replies, requests), row, rival = model, store(rules={"preload": True}), store("vat")
-    repository.publish(
+    repository.store(
         team(agent("boss", sub_agents=["clerk"], skills=["tax"]), agent("clerk", skills=["tax"]))
     )
     page = client.get(url("triggers", row)).text
@@ -319,7 +319,7 @@ def test_a_viewer_reads_a_skill_and_cannot_change_it(client):
 def test_a_teams_versions_show_what_changed_in_a_pinned_skill(client):
     for body in ("Round down.", "Round up."):
         store(body=body)
-        version = repository.publish(team(agent("clerk", skills=["tax"])))
+        version = repository.store(team(agent("clerk", skills=["tax"])))
     html = client.get(reverse("teams:version", args=[version.team_id, 2])).text
     for words in ("<del>v1</del> → <ins>v2</ins>", "<del>Round down.", "<ins>Round up."):
         assert words in html

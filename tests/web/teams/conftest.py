@@ -43,7 +43,7 @@ class Builder:
 
 @pytest.fixture
 def open_builder(db, client):
-    return lambda document: Builder(client, repository.publish(document).team_id)
+    return lambda document: Builder(client, repository.store(document).team_id)
 
 
 @pytest.fixture

@@ -109,7 +109,7 @@ def test_a_restore_from_a_stale_page_is_refused(builder, client):
 
 def test_a_version_from_outside_leaves_unsaved_work_alone_and_is_pointed_out(builder):
     builder.set("scout", "description", "Mine.")
-    repository.publish(team(agent("lead")))
+    repository.store(team(agent("lead")))
     assert builder.spec_of("scout").description == "Mine."
     assert "v2 came from an import or the API" in builder.get(builder.url("builder"))
 

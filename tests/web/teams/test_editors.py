@@ -161,7 +161,7 @@ def test_an_invalid_limit_is_explained(builder, field, typed, message):
 
 
 def test_a_team_cannot_take_the_name_of_another(builder):
-    repository.publish(team(agent("lead"), name="Other"))
+    repository.store(team(agent("lead"), name="Other"))
     html = builder.post(builder.url("settings"), {"field": "name", "name": "Other"}).text
     assert "Another team is already named" in notes(html, "name")
 

@@ -54,7 +54,7 @@ def test_a_tool_whose_name_another_team_holds_gets_its_own_and_its_guards_follow
         tools = [{"name": "search", "kind": "http", "url": url, "secret_headers": ["X-Key"]}]
         return team(agent("lead", tools=["search"], guards=guards), tools=tools, name=name)
 
-    repository.publish(searching("First", "https://a.test"))
+    repository.store(searching("First", "https://a.test"))
     builder = open_builder(searching("Second", "https://b.test"))
     url = builder.url_for("lead", "edit_tool", "search")
     assert "say whether they are one tool" in builder.get(url)

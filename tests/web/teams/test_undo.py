@@ -110,7 +110,7 @@ def test_the_oldest_steps_go_and_take_the_agents_that_only_they_had(builder, mon
 
 def test_undo_does_not_take_back_a_name_that_another_team_now_has(builder):
     builder.post(builder.url("settings"), {"field": "name", "name": "Renamed"})
-    repository.publish(team(agent("lead")))
+    repository.store(team(agent("lead")))
     undo(builder)
     assert builder.draft.team.name == "Renamed"
 

@@ -27,7 +27,7 @@ def test_an_empty_list_says_how_to_begin(client):
 
 def test_the_list_is_paged_and_searched_at_a_fixed_cost(client, django_assert_max_num_queries):
     for number in range(30):
-        repository.publish(team(agent("lead"), name=f"Desk {number}", model="scripted/weather-desk"))
+        repository.store(team(agent("lead"), name=f"Desk {number}", model="scripted/weather-desk"))
     with django_assert_max_num_queries(6):
         assert client.get("/teams/").text.count("<article") == 24
     assert client.get("/teams/?page=2").text.count("<article") == 6
@@ -52,7 +52,7 @@ def test_deleting_frees_the_name_and_keeps_the_versions(builder, client):
     client.post(builder.url("delete"))
     assert client.get(builder.url("builder")).status_code == 404
     assert TeamVersion.objects.get().spec.name == "Test team"
-    assert repository.publish(team(agent("lead"))).number == 1
+    assert repository.store(team(agent("lead"))).number == 1
 
 
 def test_the_draft_and_each_version_can_be_exported(builder, client):

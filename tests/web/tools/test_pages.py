@@ -152,7 +152,7 @@ def test_functions_and_built_in_tools_take_a_time_out_and_an_approval_switch(cli
 
 
 def test_a_tool_in_use_keeps_its_name_and_shows_which_copies_have_fallen_behind(client):
-    repository.publish(
+    repository.store(
         team_with({"name": "sky", "kind": "fixed"}, {"name": "get_weather", "kind": "python"}).document()
     )
     for name in ("sky", "get_weather"):

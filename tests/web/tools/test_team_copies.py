@@ -17,7 +17,7 @@ SECRET = {"secret_headers-name": "X-Key", "secret_headers-value": "key-012345678
 
 def publish(url, name="rate", team_name="Desk", **fields):
     tools = [{"name": name, "kind": "http", "url": url, **fields}]
-    return repository.publish(team(agent("clerk", tools=[name]), tools=tools, name=team_name)).team
+    return repository.store(team(agent("clerk", tools=[name]), tools=tools, name=team_name)).team
 
 
 def save(client, url, name="rate", **fields):
@@ -100,7 +100,7 @@ def test_an_imported_tool_takes_an_examples_name_and_both_work(client, site):
     assert team_copies.users(catalog.all_tools())["get_weather"] == [desk]
     assert not team_copies.outdated(["get_weather"])
 
-    repository.publish({**example.latest_version().document, "description": "Saved again"})
+    repository.store({**example.latest_version().document, "description": "Saved again"})
     assert catalog.all_tools()["get_weather"].kind == "http"
 
 
@@ -136,7 +136,7 @@ def test_a_teams_own_tool_with_a_built_in_tools_name_is_not_an_outdated_copy():
 def test_a_team_whose_tool_calls_another_host_starts_unticked(client):
     def with_orders(name, url):
         orders = {"name": "orders", "kind": "http", "url": url}
-        return repository.publish(team(agent("lead", tools=["orders"]), tools=[orders], name=name)).team_id
+        return repository.store(team(agent("lead", tools=["orders"]), tools=[orders], name=name)).team_id
 
     with_orders("First", "https://shop.test/v2")
     older, stranger = (

@@ -51,7 +51,7 @@ def stub(data_dir):
 
 @pytest.fixture
 def start(transactional_db):
-    version = repository.publish(TEAM)
+    version = repository.store(TEAM)
     return lambda: commands.start(version)
 
 
