@@ -3,11 +3,12 @@
 Each command checks that it is possible and yields events. The caller applies each before asking for the next.
 """
 
+import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from agents_app.engine.log import events, scopes
-from agents_app.engine.log.events import Event
+from agents_app.engine.log.events import Event, Sender
 from agents_app.engine.log.state import Pending, State
 from agents_app.engine.loop import end_turn
 from agents_app.engine.team import schemas
@@ -16,6 +17,7 @@ from agents_app.engine.text import clean, clean_text, to_json
 
 MAX_MESSAGE_LENGTH = 200_000
 MAX_QUEUED_MESSAGES = 50
+MAX_END_USER_LENGTH = 256
 MAX_STATE_LENGTH = 1_000_000  # of the state given at the start, as JSON
 
 
@@ -44,7 +46,11 @@ class TooLarge(Refused):
 
 
 def start(
-    spec: TeamSpec, shared: Mapping[str, Any], given: Mapping[str, Any], session_id: str = ""
+    spec: TeamSpec,
+    shared: Mapping[str, Any],
+    given: Mapping[str, Any],
+    session_id: str = "",
+    end_user: str = "",
 ) -> Iterator[Event]:
     changes = scopes.lasting(clean(dict(given)))
     if (length := len(to_json(changes))) > MAX_STATE_LENGTH:
@@ -52,34 +58,39 @@ def start(
             f"That is {length:,} characters of JSON, and the limit is {MAX_STATE_LENGTH:,}.", "state"
         )
     yield events.SessionStarted(
-        holder=spec.root, state=scopes.lasting({**spec.state, **shared}), session=session_id
+        holder=spec.root, state=scopes.lasting({**spec.state, **shared}), session=session_id, user=end_user
     )
     if changes:
         yield events.StateSet(changes=changes, source="given")
 
 
 def send(
-    state: State, text: str, answers: str | None = None, expects: Sequence[str] | None = None
+    state: State,
+    text: str,
+    answers: str | None = None,
+    expects: Sequence[str] | None = None,
+    sender: Sender = "staff",
 ) -> Iterator[Event]:
     """`expects` is what the message would have settled when its author began to write it.
 
-    With it, a message that comes late is refused, and never answers or rejects something else.
+    With it, a message that comes late is refused, and never answers or rejects something else. A message
+    from outside the staff rejects nothing: it waits in the queue until the approvals have been decided.
     """
-    text = checked_text(text, "text")
+    text, may_reject = checked_text(text, "text"), sender == "staff"
     if answers and find_pending(state, answers, "answers").kind != "question":
         raise Refused(f"{answers} is an approval, not a question. Approve or reject it.", "answers")
     if expects is not None and not answers:
-        answers = _check_expected(state, expects)
+        answers = _check_expected(state, expects, may_reject)
     if answers or state.questions:
-        yield events.MessageReceived(text=text, answers=answers or state.questions[0].id)
-    elif state.pending:
+        yield events.MessageReceived(text=text, sender=sender, answers=answers or state.questions[0].id)
+    elif state.pending and may_reject:
         yield events.MessageReceived(text=text, rejects=tuple(state.pending))
     elif len(state.queue) >= MAX_QUEUED_MESSAGES:
         raise TooLarge(
             f"{MAX_QUEUED_MESSAGES} messages are already queued. Wait for the team to catch up.", "text"
         )
     else:
-        yield events.MessageReceived(text=text)
+        yield events.MessageReceived(text=text, sender=sender)
 
 
 def decide(
@@ -101,10 +112,10 @@ def stop(state: State) -> Iterator[Event]:
     return end_turn(state, events.StopRequested())
 
 
-def retry(state: State) -> Iterator[Event]:
+def retry(state: State, sender: Sender = "staff") -> Iterator[Event]:
     if state.status != "failed":
         raise TooLate("There is no failed turn to retry.")
-    yield events.RetryRequested()
+    yield events.RetryRequested(sender=sender)
 
 
 def cancel_task(state: State, frame_id: int) -> Iterator[Event]:
@@ -137,6 +148,21 @@ def checked_text(text: str, field: str) -> str:
     return text
 
 
+def checked_end_user(user: str, field: str = "user") -> str:
+    """An id is never tidied, because two ids that were tidied into one would share their state."""
+    if len(user) > MAX_END_USER_LENGTH:
+        raise Refused(
+            f"The end user's id has {len(user):,} characters, and the limit is {MAX_END_USER_LENGTH}.", field
+        )
+    if not user.strip():
+        raise Refused("The end user's id is empty.", field)
+    if user != user.strip():
+        raise Refused("The end user's id begins or ends with a space.", field)
+    if any(unicodedata.category(each) in ("Cc", "Cs") for each in user):
+        raise Refused("The end user's id holds a line break or another control character.", field)
+    return user
+
+
 def find_pending(state: State, pending_id: str, field: str = "") -> Pending:
     if pending_id in state.settled:
         raise TooLate(f"That has already been {describe_settlement(state.settled[pending_id])}.", field)
@@ -164,7 +190,7 @@ def describe_settlement(event: Event) -> str:
     return "withdrawn, because the turn failed"
 
 
-def _check_expected(state: State, expects: Sequence[str]) -> str | None:
+def _check_expected(state: State, expects: Sequence[str], may_reject: bool) -> str | None:
     """The id of the expected question, if there is one. Raises unless the message still means the same."""
     expected = [find_pending(state, pending_id, "expects") for pending_id in expects]
     if question := next((each for each in expected if each.kind == "question"), None):
@@ -173,7 +199,9 @@ def _check_expected(state: State, expects: Sequence[str]) -> str | None:
         # A message that expects nothing may answer, because it would have from the queue a moment earlier.
         if expected:
             raise TooLate(f"{state.next_recipient} has asked a question in the meantime.", "expects")
-    elif unseen := next((each for each in state.pending.values() if each not in expected), None):
+    elif may_reject and (
+        unseen := next((each for each in state.pending.values() if each not in expected), None)
+    ):
         raise TooLate(
             f"{unseen.frame.agent} has asked for an approval in the meantime, which this would reject.",
             "expects",

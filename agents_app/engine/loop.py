@@ -119,7 +119,7 @@ def _decide_when_blocked(team: Team, state: State) -> Event | None:
     if state.queue and state.questions:
         queued, question = state.queue[0], state.questions[0]
         return events.MessageDelivered(
-            message=queued.seq, text=queued.text, by=queued.by, answers=question.id
+            message=queued.seq, text=queued.text, by=queued.by, sender=queued.sender, answers=question.id
         )
     return events.TurnPaused() if state.turn.status == "running" else None
 

@@ -53,7 +53,7 @@ def variables(spec: TeamSpec, state: State, frame: Frame) -> dict[str, Any]:
         **state.values_for(frame),
         # These come last, so that no model or tool can replace them by writing state.
         "session.id": state.session_id,
-        "session.user": "",
+        "session.user": state.end_user,
         "session.message": input_guards.turn_message(spec, state, frame),
     }
 

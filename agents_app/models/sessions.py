@@ -7,6 +7,7 @@ from typing import Self
 from django.db import models
 from django.utils import timezone
 
+from agents_app.engine.commands import MAX_END_USER_LENGTH
 from agents_app.models.accounts import Person
 from agents_app.models.fields import JSONTextField
 from agents_app.models.teams import Team, TeamVersion
@@ -81,6 +82,11 @@ class Session(models.Model):
     owner = models.ForeignKey(
         Person, null=True, blank=True, on_delete=models.PROTECT, related_name="sessions"
     )
+    # The owner's own id for the person whom the session serves. Its `user:` state and memory are then theirs.
+    end_user = models.CharField(max_length=MAX_END_USER_LENGTH, blank=True, default="", db_default="")
+    # Nobody knows whom it serves, so it reads no stored `user:` state or memory, and stores none.
+    is_anonymous = models.BooleanField(default=False, db_default=False)
+    metadata = JSONTextField(default=dict, db_default={})  # the caller's own, which no agent sees
     title = models.CharField(max_length=200, blank=True)
     source = models.CharField(max_length=16, choices=Source, default=Source.STARTED)
     origin = models.ForeignKey("self", null=True, blank=True, on_delete=models.SET_NULL, related_name="forks")
@@ -117,6 +123,7 @@ class Session(models.Model):
         indexes = [
             models.Index(fields=["status", "updated"], name="sessions_by_status"),
             models.Index(fields=["index_version", "updated"], name="sessions_to_index"),
+            models.Index(fields=["end_user"], name="sessions_by_end_user"),
             # One for each order of the list.
             _list_index("sessions_by_activity", "updated", "id"),
             _list_index("sessions_by_start", "created", "id"),
@@ -142,6 +149,11 @@ class Session(models.Model):
     @property
     def policy(self) -> SessionPolicy:
         return self.POLICIES[self.source]
+
+    @property
+    def stores_personal_data(self) -> bool:
+        """Whether its `user:` state and memories are stored, for the other sessions of its user."""
+        return self.policy.shares_data and not self.is_anonymous
 
     @classmethod
     def with_policy(cls, flag: str) -> models.Q:
@@ -181,12 +193,15 @@ class SharedValue(models.Model):
 
     team = models.ForeignKey(Team, on_delete=models.CASCADE, related_name="shared_values")
     person = models.CharField(max_length=100, blank=True)  # the name of a `user:` key's owner
+    end_user = models.CharField(max_length=MAX_END_USER_LENGTH, blank=True, default="", db_default="")
     key = models.TextField()
     digest = models.CharField(max_length=64)  # of the key, which may be too long for an index
     value = JSONTextField()
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["team", "person", "digest"], name="one_value_per_key")]
+        constraints = [
+            models.UniqueConstraint(fields=["team", "person", "end_user", "digest"], name="one_value_per_key")
+        ]
 
     def __str__(self) -> str:
         return self.key
@@ -198,9 +213,13 @@ class Memory(models.Model):
     team = models.ForeignKey(Team, on_delete=models.CASCADE, related_name="memories")
     session = models.ForeignKey(Session, on_delete=models.CASCADE, related_name="memories")
     person = models.CharField(max_length=100, blank=True)  # the name of its owner
+    end_user = models.CharField(max_length=MAX_END_USER_LENGTH, blank=True, default="", db_default="")
     delegate = models.CharField(max_length=64)
     request = models.TextField()
     answer = models.TextField()
+
+    class Meta:
+        indexes = [models.Index(fields=["team", "person", "end_user"], name="memories_by_user")]
 
     def __str__(self) -> str:
         return f"A memory of {self.delegate}"

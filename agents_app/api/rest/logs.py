@@ -62,8 +62,11 @@ class Events(BaseModel):
 
 @router.post("/sessions/{uuid:session}/messages", response=ACCEPTED)
 def send_message(request: HttpRequest, session: UUID, body: NewMessage) -> Status[Any]:
-    """Answers an open question, else rejects pending approvals with this reason, else starts a turn."""
-    commands.send(session, body.text, body.answers, by=person_of(request), expects=body.expects)
+    """Answers an open question, else rejects pending approvals with this reason, else starts a turn.
+
+    In a session that has an end user the message is theirs. It rejects nothing, and waits for the decision.
+    """
+    commands.send(session, body.text, body.answers, by=person_of(request), expects=body.expects, via="api")
     return Status(202, {})
 
 

@@ -57,7 +57,9 @@ class SessionSummary(Schema):
     error: str | None
     origin: UUID | None = Field(description="For a fork, the session that it was forked from.")
     problems: list[Problem] = Field(description="What went wrong, in the order of the log.")
+    user: str | None = Field(description="The id of the end user, if the session has one.")
     tags: list[str]
+    metadata: dict[str, Any]
 
 
 class SessionOut(SessionSummary):
@@ -68,6 +70,12 @@ class NewSession(Body):
     team: IdOrSlug = Field(description="A team's id or its slug.")
     version: int | None = Field(None, description="By default the published one, or else the latest.")
     state: dict[str, Any] | None = None
+    user: str | None = Field(
+        None,
+        description="Your own id for the end user. The session's `user:` state and memory are then theirs.",
+    )
+    tags: list[str] | None = None
+    metadata: dict[str, Any] | None = Field(None, description="Kept with the session. No agent sees it.")
 
 
 class Decision(Body):
@@ -89,7 +97,9 @@ def summarise(session: Session) -> dict[str, Any]:
         "status": session.status,
         "origin": session.origin_id,
         "problems": backfill.problems_of(session),
+        "user": session.end_user or None,
         "tags": sorted(tag.name for tag in session.tags.all()),
+        "metadata": session.metadata,
     }
 
 
@@ -100,7 +110,15 @@ def describe(session: Session) -> dict[str, Any]:
 @router.post("/sessions", response={201: SessionOut, **ERROR_RESPONSES}, exclude_unset=True)
 def start_session(request: HttpRequest, body: NewSession) -> Status[Any]:
     version = publishing.version_to_run(publishing.find(Team.objects.all(), body.team), body.version)
-    return Status(201, describe(commands.start(version, body.state, by=person_of(request))))
+    session = commands.start(
+        version,
+        body.state,
+        by=person_of(request),
+        end_user=body.user,
+        tags=body.tags or (),
+        metadata=body.metadata,
+    )
+    return Status(201, describe(session))
 
 
 @router.get("/sessions/{uuid:session}", response={200: SessionOut, **ERROR_RESPONSES}, exclude_unset=True)
@@ -135,7 +153,7 @@ def stop_turn(request: HttpRequest, session: UUID) -> Status[Any]:
 @router.post("/sessions/{uuid:session}/retry", response=ACCEPTED, openapi_extra=EMPTY_BODY)
 def retry_turn(request: HttpRequest, session: UUID) -> Status[Any]:
     """Continues a failed turn from where it failed."""
-    commands.retry(session, by=person_of(request))
+    commands.retry(session, by=person_of(request), via="api")
     return Status(202, {})
 
 

@@ -52,6 +52,7 @@ def _case(
     return Case(
         name=shorten(name.strip() or observed[0].message, 200),
         state=scopes.differing(at_start, spec.state),
+        user=trace.state.end_user,
         turns=turns,
         recorded=_without_repeats(list(_recorded_calls(trace))),
     )

@@ -37,6 +37,13 @@ def _within_state_limit(state: dict[str, Any]) -> dict[str, Any]:
     return state
 
 
+def _end_user(user: str) -> str:
+    try:
+        return user and commands.checked_end_user(user)
+    except commands.Refused as error:
+        raise ValueError(str(error)) from None
+
+
 Message = Annotated[str, Field(max_length=commands.MAX_MESSAGE_LENGTH), AfterValidator(_not_blank)]
 Checks = Annotated[list[AnyCheck], Field(max_length=MAX_CHECKS)]
 
@@ -91,6 +98,8 @@ class Case(Spec):
     """By default, the start of the first message."""
     state: Annotated[dict[str, Any], AfterValidator(_within_state_limit)] = {}
     """The state that the session starts with, over the team's own."""
+    user: Annotated[str, AfterValidator(_end_user)] = ""
+    """The id of an end user, who then sends the messages. It is the value of {session.user}."""
     tools: dict[Name, StandIn] = {}
     """Stand-ins, by the name of a tool or a remote member."""
     simulated_user: Annotated[str, Field(max_length=commands.MAX_MESSAGE_LENGTH)] = ""

@@ -14,7 +14,7 @@ from agents_app.engine.evals.checks import Check, Finding, JudgedCheck, with_ave
 from agents_app.engine.evals.consulting import Consultation
 from agents_app.engine.evals.turns import ObservedTurn, approvals_in, observe
 from agents_app.engine.log.events import Event, ModelConsulted
-from agents_app.engine.log.state import Pending
+from agents_app.engine.log.state import Pending, State
 from agents_app.engine.team.spec import TeamSpec
 from agents_app.engine.trace.spans import Trace
 
@@ -73,7 +73,7 @@ def next_step(case: Case, spec: TeamSpec, trace: Trace) -> Iterator[Event] | Con
     """What is due in a session that is not running: the user's events, a model call, or nothing more."""
     state, turns = trace.state, observe(trace, spec)[: len(case.turns)]
     if not turns:
-        return commands.send(state, case.turns[0].message)
+        return say(state, case.turns[0].message)
     turn, is_last = turns[-1], len(turns) == len(case.turns)
     if not is_last and turn.ended and turn.ended < max(state.forks, default=0):
         turn.error = turn.failure = None  # A fork's origin went on after this turn, so the fork does too.
@@ -85,8 +85,13 @@ def next_step(case: Case, spec: TeamSpec, trace: Trace) -> Iterator[Event] | Con
     if turn.error:
         return replace(Result.of_error(turn.error, len(turns)), answer=turn.answer)
     if not (is_last or turn.failure):
-        return commands.send(state, case.turns[len(turns)].message)
+        return say(state, case.turns[len(turns)].message)
     return _check(case, spec, turns, trace)
+
+
+def say(state: State, text: str) -> Iterator[Event]:
+    """Send a message as the case's user."""
+    return commands.send(state, text, sender="end_user" if state.end_user else "staff")
 
 
 def _decide(wanted: Turn, turn: ObservedTurn, trace: Trace, pending: Pending) -> Iterator[Event]:

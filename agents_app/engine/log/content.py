@@ -6,7 +6,15 @@ from functools import cached_property
 from typing import Any, Literal
 
 from agents_app.engine.coercion import parse_json
-from agents_app.engine.log.events import HookReturned, LoggedCall, ModelCalled, ModelReplied, SkillStep
+from agents_app.engine.log.events import (
+    WITHOUT_ACCOUNT,
+    HookReturned,
+    LoggedCall,
+    ModelCalled,
+    ModelReplied,
+    Sender,
+    SkillStep,
+)
 from agents_app.engine.team.spec import DISPATCH, HookPoint
 from agents_app.engine.text import as_text, to_json
 
@@ -127,9 +135,15 @@ class Prompt:
     seq: int
     text: str
     blocked: bool = False
-    by: str = ""  # the user whose permissions apply to the turn that it starts
+    by: str = ""  # the account that sent it
+    sender: Sender = "staff"
     frame: int = 0  # the frame whose question it answers
     branches: Branches = field(default_factory=dict)  # those of that frame
+
+    @property
+    def contributor(self) -> str:
+        """The name whose permissions apply to the turn that it starts."""
+        return WITHOUT_ACCOUNT.get(self.sender, self.by)
 
 
 @dataclass(eq=False)

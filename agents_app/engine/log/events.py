@@ -28,6 +28,11 @@ Ending = Literal["done", "failed", "declined", "interrupted"]
 # Why a frame failed, where it broke a limit of its own or a schema.
 FrameErrorCode = Literal["model_calls", "identical_calls", "max_steps", "max_items", "schema"]
 ApprovalKind = Literal["approval", "unknown_outcome", "repeat", "budget"]
+# Who a message comes from. Only a message from `staff` can reject an approval. A `client` is a chat user, a
+# run-only token or a protocol's caller, in a session that has no end user.
+Sender = Literal["staff", "client", "end_user", "schedule"]
+# These senders act as nobody, whichever account passed their message on. No account's name can hold a space.
+WITHOUT_ACCOUNT: dict[Sender, str] = {"end_user": "an end user", "schedule": "a schedule"}
 
 
 @dataclass_transform(frozen_default=True, kw_only_default=True)
@@ -87,6 +92,21 @@ class UserEvent(Event, abstract=True):
 
     by: str = ""  # the account's name; empty in local mode and from the terminal
 
+    @property
+    def contributor(self) -> str:
+        """The name whose permissions apply to a turn that this event starts or steers."""
+        return self.by
+
+
+class SentEvent(UserEvent, abstract=True):
+    """Something that the account `by` may have passed on for someone else."""
+
+    sender: Sender = "staff"
+
+    @property
+    def contributor(self) -> str:
+        return WITHOUT_ACCOUNT.get(self.sender, self.by)
+
 
 class WorkStarted(FrameEvent, abstract=True):
     """The intent to do I/O. It is committed before the work begins, so a crash cannot hide that it began."""
@@ -120,6 +140,7 @@ class SessionStarted(Event):
     holder: str
     state: dict[str, Any]
     session: str = ""  # the value of {session.id}
+    user: str = ""  # the value of {session.user}: the end user's id, if there is one
 
 
 class StateSet(Event):
@@ -219,7 +240,7 @@ class Forked(UserEvent):
 # What the user does
 
 
-class MessageReceived(UserEvent):
+class MessageReceived(SentEvent):
     """A message that neither `answers` nor `rejects` anything is queued until the team can take it."""
 
     opens_turn = True
@@ -255,7 +276,7 @@ class StopRequested(UserEvent):
     pass
 
 
-class RetryRequested(UserEvent):
+class RetryRequested(SentEvent):
     """The failed turn goes on from where it failed."""
 
     opens_turn = True

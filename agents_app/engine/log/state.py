@@ -333,6 +333,7 @@ class State:
     seq: int = 0
     time: datetime | None = None  # of the latest event
     session_id: str = ""
+    end_user: str = ""
     holder: str = ""  # the agent that gets a message which starts a turn
     values: dict[str, Any] = field(default_factory=dict)  # what a team file calls `state`
 

@@ -83,8 +83,14 @@ def plan(
     copied = len(entries)
 
     # The copy holds another user's data if the origin is theirs, or if a later fork took it over from them.
-    has_new_owner = stored is not None and (
-        by != origin_owner or any(fork.new_owner for seq, fork in origin_state.forks.items() if seq > copied)
+    # An end user's data stays, because the fork keeps their {session.user}.
+    has_new_owner = (
+        stored is not None
+        and not state.end_user
+        and (
+            by != origin_owner
+            or any(fork.new_owner for seq, fork in origin_state.forks.items() if seq > copied)
+        )
     )
     if stored is not None:
         own = stored if has_new_owner else PersonalData.in_log(entries, by)

@@ -2,7 +2,7 @@
 
 A colleague's changes to that data last only for their turn, and a fork by another user starts from that
 user's own data. In both cases, the difference between what the session has and what its owner should have is
-logged as events.
+logged as events. In a session that has an end user, the data is that end user's.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -11,7 +11,7 @@ from typing import Any, Self
 
 from agents_app.engine.log import delegation, events, fold, scopes
 from agents_app.engine.log.events import Entry, Event, Exchange
-from agents_app.engine.log.state import State
+from agents_app.engine.log.state import State, Turn
 
 
 @dataclass
@@ -62,15 +62,25 @@ class PersonalData:
 
 def is_owners_turn(state: State, owner: str) -> bool:
     """Whether the latest turn may change the owner's stored data, because no colleague has steered it."""
-    return not state.turns or state.turn.contributors <= {owner, ""}
+    return not state.turns or belongs_to_owner(state.turn, state, owner)
+
+
+def belongs_to_owner(turn: Turn, state: State, owner: str) -> bool:
+    """An end user's turns are those that they began, since it is the staff's job to decide things in them.
+
+    In a fork, which stores nothing, the fork's owner may also speak for the end user.
+    """
+    if turn.prompt.sender == "end_user":
+        return True
+    return turn.contributors <= {owner, ""} and bool(state.forks or not state.end_user)
 
 
 def since_speaker_changed(speaker: str, turn: Sequence[Event]) -> Sequence[Event]:
     """The events of a turn that `speaker` began, from the last point at which another user took over."""
     start = 0
     for index, event in enumerate(turn):
-        if isinstance(event, events.UserEvent) and event.by != speaker and _steers_turn(event):
-            speaker, start = event.by, index
+        if isinstance(event, events.UserEvent) and event.contributor != speaker and _steers_turn(event):
+            speaker, start = event.contributor, index
     return turn[start:]
 
 

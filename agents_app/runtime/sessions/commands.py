@@ -3,6 +3,8 @@
 A command is checked and appended under the session's row lock. It takes no lease, so it works without a
 worker, and it wakes one if there is work to do. `by` is the user, or None in local mode. A command raises
 `Session.DoesNotExist`, or a `Refused` (such as `store.Unreadable`) with nothing stored.
+
+`via` says how a message arrived, from which `sender_of` works out whose it is.
 """
 
 import functools
@@ -13,7 +15,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 from uuid import UUID
 
 from celery import current_app
@@ -22,13 +24,13 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from agents_app.engine import commands
-from agents_app.engine.log.events import Event, TurnAborted, UserEvent
+from agents_app.engine.log.events import Event, Sender, TurnAborted, UserEvent
 from agents_app.engine.loop import end_turn
-from agents_app.engine.text import clean_text, shorten
-from agents_app.models import Person, Session, TeamVersion
+from agents_app.engine.text import clean, clean_text, shorten, to_json
+from agents_app.models import Person, Session, Tag, TeamVersion
 from agents_app.runtime import database
 from agents_app.runtime.accounts import identity, tool_permissions
-from agents_app.runtime.sessions import cache, indexing, projections, stream
+from agents_app.runtime.sessions import cache, feedback, indexing, projections, stream
 from agents_app.runtime.sessions.store import Log, Unreadable
 
 logger = logging.getLogger(__name__)
@@ -36,6 +38,10 @@ logger = logging.getLogger(__name__)
 ADVANCE_TASK = "retinue.advance"
 WAKEUP_EXPIRY = 60  # seconds
 CATCH_UP_ATTEMPTS = 3
+MAX_METADATA_LENGTH = 16_000  # as JSON
+
+# `dashboard` is a page or the terminal, and `protocol` is the OpenAI, MCP or A2A endpoint.
+Channel = Literal["dashboard", "api", "protocol", "schedule"]
 
 
 def start(
@@ -43,21 +49,35 @@ def start(
     state: Mapping[str, Any] | None = None,
     by: Person | None = None,
     messages: Iterable[str] = (),
+    *,
+    via: Channel = "dashboard",
+    end_user: str | None = None,
+    is_anonymous: bool = False,
+    tags: Iterable[str] = (),
+    metadata: Mapping[str, Any] | None = None,
 ) -> Session:
-    """Create a session on this version of a team. `messages` are all queued before a worker sees it."""
-    log = Log(Session(version=version, owner=by))
-    log.record(
-        commands.start(version.spec, projections.shared_values(log.session), state or {}, str(log.session.pk))
+    """Create a session on this version of a team. `messages` are all queued before a worker sees it.
+
+    An anonymous session, as a schedule's always is, neither reads nor stores `user:` state and memory.
+    """
+    session = Session(
+        version=version,
+        owner=by,
+        end_user="" if end_user is None else commands.checked_end_user(end_user),
+        is_anonymous=is_anonymous or via == "schedule",
+        metadata=_checked_metadata(metadata or {}),
     )
+    log, shared = Log(session), projections.shared_values(session)
+    log.record(commands.start(version.spec, shared, state or {}, str(session.pk), session.end_user))
     for text in messages:
-        log.record(signed(commands.send(log.state, text), by))
-    return create(log)
+        log.record(signed(commands.send(log.state, text, sender=sender_of(session, by, via)), by))
+    return create(log, feedback.new_tags(session, tags))
 
 
-def create(log: Log) -> Session:
+def create(log: Log, tags: Sequence[Tag] = ()) -> Session:
     """Store a new session with the events that its log has recorded."""
     session = log.session
-    session.index_version = indexing.VERSION
+    session.index_version, session.end_user = indexing.VERSION, log.state.end_user
 
     def insert() -> Session:
         if session.origin_id:
@@ -65,6 +85,7 @@ def create(log: Log) -> Session:
             _lock(session.origin_id)
         session.save(force_insert=True)
         _save(log)
+        Tag.objects.bulk_create(tags, ignore_conflicts=True)  # This sets no ids, so the job can run again.
         return Session.objects.get(pk=session.pk)  # read here, before a worker can change it
 
     stored = database.write(insert, session.pk, is_large=log.is_large)
@@ -78,9 +99,24 @@ def send(
     answers: str | None = None,
     by: Person | None = None,
     expects: Sequence[str] | None = None,
-) -> None:
-    """Send a message. `answers` and `expects` are ids of what is pending, as the engine's `send` explains."""
-    _run_command(session_id, by, lambda log: commands.send(log.state, text, answers, expects))
+    *,
+    via: Channel = "dashboard",
+) -> int:
+    """Send a message and return its seq. The engine's `send` explains `answers` and `expects`."""
+
+    def action(log: Log) -> Iterable[Event]:
+        return commands.send(log.state, text, answers, expects, sender_of(log.session, by, via))
+
+    return _run_command(session_id, by, action)
+
+
+def sender_of(session: Session, by: Person | None, via: Channel) -> Sender:
+    """Whose a message is. Only the staff's rejects an approval, and end users and schedules act as nobody."""
+    if via == "schedule":
+        return "schedule"
+    if session.end_user and via != "dashboard":
+        return "end_user"
+    return "client" if via == "protocol" else "staff"
 
 
 def decide(
@@ -116,8 +152,8 @@ def stop_all(session_id: UUID, by: Person | None = None) -> None:
     _run_command(session_id, by, action)
 
 
-def retry(session_id: UUID, by: Person | None = None) -> None:
-    _run_command(session_id, by, lambda log: commands.retry(log.state))
+def retry(session_id: UUID, by: Person | None = None, *, via: Channel = "dashboard") -> None:
+    _run_command(session_id, by, lambda log: commands.retry(log.state, sender_of(log.session, by, via)))
 
 
 def cancel_task(session_id: UUID, frame: int, by: Person | None = None) -> None:
@@ -197,17 +233,26 @@ def wake_worker(session_id: UUID) -> None:
     _outbox().put(session_id)
 
 
-def _run_command(session_id: UUID, by: Person | None, action: Callable[[Log], Iterable[Event]]) -> None:
+def _checked_metadata(metadata: Mapping[str, Any]) -> dict[str, Any]:
+    cleaned: dict[str, Any] = clean(dict(metadata))
+    if (length := len(to_json(cleaned))) > MAX_METADATA_LENGTH:
+        raise commands.TooLarge(
+            f"That is {length:,} characters of JSON, and the limit is {MAX_METADATA_LENGTH:,}.", "metadata"
+        )
+    return cleaned
+
+
+def _run_command(session_id: UUID, by: Person | None, action: Callable[[Log], Iterable[Event]]) -> int:
     def as_user(log: Log) -> Iterable[Event]:
         if not log.session.policy.is_writable:
             raise commands.TooLate("This session is part of an eval. Fork it to go on from any point.")
         return signed(action(log), by)
 
-    _append(session_id, as_user)
+    return _append(session_id, as_user)
 
 
-def _append(session_id: UUID, action: Callable[[Log], Iterable[Event]]) -> None:
-    """Append the events that `action` returns for the up-to-date log.
+def _append(session_id: UUID, action: Callable[[Log], Iterable[Event]]) -> int:
+    """Append the events that `action` returns for the up-to-date log, and return the seq of the last.
 
     The log is read and folded on the caller's thread, because every session waits for the writer's thread.
     """
@@ -229,10 +274,11 @@ def _append(session_id: UUID, action: Callable[[Log], Iterable[Event]]) -> None:
 
         for _ in range(CATCH_UP_ATTEMPTS):
             if database.write(partial(append, may_read=False), session_id):
-                return
+                return log.state.seq
             log.catch_up()
         # The log grows faster than we can catch up, so read the rest while holding the lock.
         database.write(partial(append, may_read=True), session_id, is_large=True)
+        return log.state.seq
 
 
 def signed(events: Iterable[Event], by: Person | None) -> Iterable[Event]:

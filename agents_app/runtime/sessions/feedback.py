@@ -4,11 +4,10 @@ They are rows beside the log, and not events. They change nothing about a run, t
 recording, whose log is closed, takes them too. Each function raises `Session.DoesNotExist` or a `Refused`.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 from uuid import UUID
 
-from django.db.models import QuerySet
 from django.utils import timezone
 
 from agents_app.engine.commands import Refused, TooLarge
@@ -67,16 +66,19 @@ def rated_down(ratings: Iterable[Rating]) -> list[problems.Problem]:
     ]
 
 
-def add_tags(session: Session, names: Iterable[str]) -> None:
-    tags = [Tag(session=session, name=tag_name(name)) for name in names]
-
+def add_tags(session: Session, names: Sequence[str]) -> None:
     def save() -> None:
-        stored: QuerySet[Tag] = session.tags.all()
-        if len({tag.name for tag in (*stored, *tags)}) > MAX_TAGS:
-            raise Refused(f"A session can have {MAX_TAGS} tags at most.", "tags")
-        Tag.objects.bulk_create(tags, ignore_conflicts=True)
+        stored = session.tags.values_list("name", flat=True)
+        Tag.objects.bulk_create(new_tags(session, [*stored, *names]), ignore_conflicts=True)
 
     _change(session.pk, save)
+
+
+def new_tags(session: Session, names: Iterable[str]) -> list[Tag]:
+    """The rows for all of a session's tags, not stored yet."""
+    if len(distinct := dict.fromkeys(map(tag_name, names))) > MAX_TAGS:
+        raise Refused(f"A session can have {MAX_TAGS} tags at most.", "tags")
+    return [Tag(session=session, name=name) for name in distinct]
 
 
 def remove_tag(session: Session, name: str) -> None:

@@ -35,7 +35,7 @@ def plan(
     team = Executor.load(version.spec).team if version and version != origin.version else ran_on
     entries = store.read_all(origin.pk)
     name, version = identity.name_of(by), version or origin.version
-    stored = projections.personal_data_of(version, name) if by else None
+    stored = projections.personal_data_of(version, name) if by or origin.end_user else None
     owner = identity.owner_of(origin)
     stood_in = stand_ins.with_side_effects(team) if origin.policy.is_isolated else None
     return forks.plan(
@@ -63,7 +63,11 @@ def fork(
 ) -> Session:
     """Create a session that keeps the events before `at`, and continues from there. Raises Refused."""
     session = Session(
-        version=version or origin.version, source=Session.Source.FORKED, origin=origin, owner=by
+        version=version or origin.version,
+        source=Session.Source.FORKED,
+        origin=origin,
+        owner=by,
+        metadata=origin.metadata,
     )
     planned = plan(origin, at, edit, version, by, str(session.pk))
     session.forked_at = planned.at

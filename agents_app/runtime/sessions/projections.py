@@ -1,7 +1,7 @@
 """Projections: what is derived from a session's log and kept or reported outside it.
 
 - Shared state: the `app:` and `user:` keys, which outlive a session. `user:` keys belong to the session's
-  owner. The last write wins.
+  owner, or to the owner's end user if it has one. The last write wins.
 - Memories: what delegates with `memory: user` remember across a user's sessions.
 - Cancellations: remote jobs that nobody waits for any more.
 - Ended turns: a line in the server's log, and the `turn_ended` signal.
@@ -11,7 +11,7 @@ import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 from hashlib import sha256
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.db.models import Q, QuerySet
 from django.dispatch import Signal
@@ -20,7 +20,12 @@ from agents_app.engine.log import codec, delegation, events, scopes
 from agents_app.engine.log.events import Entry, Exchange, StateSet, TurnEnded
 from agents_app.engine.log.state import State
 from agents_app.engine.replay import personal_data
-from agents_app.engine.replay.personal_data import PersonalData, is_owners_turn, value_changes
+from agents_app.engine.replay.personal_data import (
+    PersonalData,
+    belongs_to_owner,
+    is_owners_turn,
+    value_changes,
+)
 from agents_app.engine.text import shorten
 from agents_app.models import Cancellation, Event, Memory, Session, SharedValue, TeamVersion
 from agents_app.runtime.accounts import identity
@@ -28,6 +33,13 @@ from agents_app.runtime.accounts import identity
 logger = logging.getLogger(__name__)
 
 turn_ended = Signal()  # sent with `session_id` and `end`, the seq of the turn's last event
+
+
+class _User(NamedTuple):
+    """Whose `user:` keys and memories a row holds: an account's own, or those of one of its end users."""
+
+    person: str = ""
+    end_user: str = ""
 
 
 def write(session: Session, state: State, entries: Sequence[Entry]) -> None:
@@ -62,27 +74,25 @@ def report_ended_turns(session: Session, state: State, committed: Iterable[Entry
 
 
 def shared_values(session: Session) -> dict[str, Any]:
-    """Return the stored `app:` keys of the session's team, and the `user:` keys of its owner."""
-    return _stored_values(session.version, identity.owner_of(session)) if session.policy.shares_data else {}
+    """Return the stored `app:` keys of the session's team, and the `user:` keys of its user."""
+    return _stored_values(session.version, _user_of(session)) if session.policy.shares_data else {}
 
 
 def personal_data_of(version: TeamVersion, person: str) -> PersonalData:
     """Return the `user:` keys and the memories that a new session of this user would start with."""
-    values = scopes.personal(version.spec.state | _stored_values(version, person))
-    return PersonalData(values, personal_memories(version, person))
-
-
-def personal_memories(version: TeamVersion, person: str) -> dict[str, tuple[Exchange, ...]]:
-    """Return what each delegate remembers of this user's sessions."""
-    return {
-        delegate: _latest_exchanges(_memory_rows(version, person, delegate))
-        for delegate in _delegates_with_memory(version)
-    }
+    values = scopes.personal(version.spec.state | _stored_values(version, _User(person)))
+    return PersonalData(values, _stored_memories(version, _User(person)))
 
 
 def owner_memory(session: Session, delegate: str) -> tuple[Exchange, ...]:
-    """Return what one delegate remembers of the owner's sessions."""
-    return _latest_exchanges(_memory_rows(session.version, identity.owner_of(session), delegate))
+    """Return what one delegate remembers of the sessions of this session's user."""
+    user = _user_of(session)
+    return _latest_exchanges(_memory_rows(session.version, user, delegate)) if user else ()
+
+
+def _user_of(session: Session) -> _User | None:
+    """Return whose stored data the session has, or None if it keeps its personal data in its log alone."""
+    return _User(identity.owner_of(session), session.end_user) if session.stores_personal_data else None
 
 
 def _write_values(session: Session, state: State, entries: Iterable[Entry]) -> None:
@@ -92,15 +102,20 @@ def _write_values(session: Session, state: State, entries: Iterable[Entry]) -> N
             changes.update(entry.event.writes)
     keys = sorted(filter(scopes.is_shared, changes))
     if keys:
-        owner = identity.owner_of(session)
-        if not is_owners_turn(state, owner):
-            keys = [key for key in keys if key.startswith("app:")]
+        users = {"app": _User(), "user": _user_of_turn(session, state)}
+        rows = ((key, users[key.partition(":")[0]]) for key in keys)
         SharedValue.objects.bulk_create(
-            [_value_row(session, owner, key, changes[key]) for key in keys],
+            [_value_row(session, user, key, changes[key]) for key, user in rows if user],
             update_conflicts=True,
-            unique_fields=["team", "person", "digest"],
+            unique_fields=["team", "person", "end_user", "digest"],
             update_fields=["value"],
         )
+
+
+def _user_of_turn(session: Session, state: State) -> _User | None:
+    """Return whose stored data the latest turn may change, if anyone's."""
+    user = _user_of(session)
+    return user if user and is_owners_turn(state, user.person) else None
 
 
 def _sync_values(session: Session, state: State) -> Iterator[StateSet]:
@@ -109,28 +124,30 @@ def _sync_values(session: Session, state: State) -> Iterator[StateSet]:
     if _has_other_contributor(session, state):
         own = _without_others_writes(session, state, PersonalData(values=own)).values
         stored = {key: value for key, value in stored.items() if key.startswith("app:")}
-    elif not session.policy.shares_data:
-        return
+    elif not session.stores_personal_data:
+        own = scopes.personal(state.values)
     if changes := scopes.differing(stored, state.values):
         yield StateSet(changes=changes, source="shared")
     yield from value_changes(state.values | changes, own)
 
 
-def _stored_values(version: TeamVersion, person: str) -> dict[str, Any]:
-    rows = SharedValue.objects.filter(Q(key__startswith="app:") | Q(person=person), team=version.team_id)
-    return dict(rows.values_list("key", "value"))
+def _stored_values(version: TeamVersion, user: _User | None) -> dict[str, Any]:
+    # Each alternative names the start of the index, or the query would read the keys of every end user.
+    wanted = Q(team=version.team_id, **_User()._asdict(), key__startswith="app:")
+    if user:
+        wanted |= Q(team=version.team_id, **user._asdict())
+    return dict(SharedValue.objects.filter(wanted).values_list("key", "value"))
 
 
-def _value_row(session: Session, owner: str, key: str, value: Any) -> SharedValue:
+def _value_row(session: Session, user: _User, key: str, value: Any) -> SharedValue:
     digest = sha256(key.encode()).hexdigest()
-    person = owner if key.startswith("user:") else ""
-    return SharedValue(team_id=session.version.team_id, person=person, key=key, digest=digest, value=value)
+    return SharedValue(team_id=session.version.team_id, **user._asdict(), key=key, digest=digest, value=value)
 
 
 def _write_memories(session: Session, state: State, entries: Iterable[Entry]) -> None:
     for event in (entry.event for entry in entries):
-        if isinstance(event, events.MemoryCleared):
-            _memory_rows(session.version, identity.owner_of(session), event.delegate).delete()
+        if isinstance(event, events.MemoryCleared) and (user := _user_of(session)):
+            _memory_rows(session.version, user, event.delegate).delete()
         elif isinstance(event, events.FrameEnded):
             frame = state.frames[event.frame]
             if frame.options.memory == "user" and (exchange := delegation.exchange(frame)):
@@ -138,17 +155,16 @@ def _write_memories(session: Session, state: State, entries: Iterable[Entry]) ->
 
 
 def _remember(session: Session, state: State, delegate: str, exchange: Exchange) -> None:
-    owner = identity.owner_of(session)
-    if not is_owners_turn(state, owner):
+    if (user := _user_of_turn(session, state)) is None:
         return
     session.memories.create(
         team_id=session.version.team_id,
-        person=owner,
+        **user._asdict(),
         delegate=delegate,
         request=exchange.request,
         answer=exchange.answer,
     )
-    rows = _memory_rows(session.version, owner, delegate)
+    rows = _memory_rows(session.version, user, delegate)
     forgotten = rows.order_by("-pk").values_list("pk", flat=True)[delegation.MAX_EXCHANGES :]
     Memory.objects.filter(pk__in=list(forgotten)).delete()
 
@@ -156,15 +172,22 @@ def _remember(session: Session, state: State, delegate: str, exchange: Exchange)
 def _sync_memories(session: Session, state: State) -> Iterator[events.MemoryRecalled]:
     if not (delegates := _delegates_with_memory(session.version)):
         return
-    is_shared = session.policy.shares_data
-    own = personal_memories(session.version, identity.owner_of(session)) if is_shared else {}
+    user = _user_of(session)
+    own = _stored_memories(session.version, user) if user else {}
     if _has_other_contributor(session, state):
         own = _without_others_writes(session, state, PersonalData(memories=own)).memories
-    elif not is_shared:
+    elif not user:
         return
     for delegate in delegates:
         if (exchanges := own.get(delegate, ())) != state.memories.get(("user", delegate), ()):
             yield events.MemoryRecalled(delegate=delegate, exchanges=exchanges)
+
+
+def _stored_memories(version: TeamVersion, user: _User) -> dict[str, tuple[Exchange, ...]]:
+    return {
+        delegate: _latest_exchanges(_memory_rows(version, user, delegate))
+        for delegate in _delegates_with_memory(version)
+    }
 
 
 def _delegates_with_memory(version: TeamVersion) -> list[str]:
@@ -176,8 +199,8 @@ def _latest_exchanges(rows: QuerySet[Memory]) -> tuple[Exchange, ...]:
     return tuple(Exchange(request=row.request, answer=row.answer) for row in latest)[::-1]
 
 
-def _memory_rows(version: TeamVersion, person: str, delegate: str) -> QuerySet[Memory]:
-    return Memory.objects.filter(team=version.team_id, person=person, delegate=delegate)
+def _memory_rows(version: TeamVersion, user: _User, delegate: str) -> QuerySet[Memory]:
+    return Memory.objects.filter(team=version.team_id, **user._asdict(), delegate=delegate)
 
 
 def _has_other_contributor(session: Session, state: State) -> bool:
@@ -186,9 +209,11 @@ def _has_other_contributor(session: Session, state: State) -> bool:
     All of a fork's turns count because a fork has only its log, which still holds an earlier turn's writes if
     Stop came before they were undone.
     """
-    turns = state.turns[-1:] if session.policy.shares_data else state.turns
-    named = {name for turn in turns for name in turn.contributors if name}
-    return bool(named and named - {identity.owner_of(session)})  # Local mode has no names, so no query.
+    turns = state.turns[-1:] if session.stores_personal_data else state.turns
+    # A turn that is the owner's whoever that is, as in local mode, needs no query.
+    doubtful = [turn for turn in turns if not belongs_to_owner(turn, state, owner="")]
+    owner = identity.owner_of(session) if doubtful else ""
+    return not all(belongs_to_owner(turn, state, owner) for turn in doubtful)
 
 
 def _without_others_writes(session: Session, state: State, stored: PersonalData) -> PersonalData:
@@ -197,14 +222,14 @@ def _without_others_writes(session: Session, state: State, stored: PersonalData)
     That is the owner's own data. A turn that only resumes, as after an approval, also keeps what it has
     written since its latest speaker took over.
     """
-    if not session.policy.shares_data:  # A fork stores nothing outside its log.
+    if not session.stores_personal_data:  # A fork stores nothing outside its log.
         stored = PersonalData.in_log(_read_entries(session, 0, state.seq), identity.owner_of(session))
     if not state.in_turn:
         return stored
     prompt = state.turn.prompt
     later = [entry.event for entry in _read_entries(session, prompt.seq, state.seq)]
     start = max(place for place, event in enumerate(later) if isinstance(event, events.TurnStarted))
-    return stored.with_work(state, personal_data.since_speaker_changed(prompt.by, later[start:]))
+    return stored.with_work(state, personal_data.since_speaker_changed(prompt.contributor, later[start:]))
 
 
 def _read_entries(session: Session, after: int, until: int) -> Iterator[Entry]:

@@ -15,7 +15,7 @@ from agents_app.engine import commands
 from agents_app.engine.agents.llm import MAX_ATTEMPTS
 from agents_app.engine.effects import ModelFailure, ModelReply, ModelRequest
 from agents_app.engine.evals.consulting import Consultation
-from agents_app.engine.evals.driver import Result, next_step
+from agents_app.engine.evals.driver import Result, next_step, say
 from agents_app.engine.log.events import Entry, Event
 from agents_app.engine.trace.spans import Trace
 from agents_app.models import Attempt, Experiment
@@ -87,7 +87,7 @@ class Driver:
                 self.log.record([reply := step.event(judge, outcome)])
                 if reply.is_sent:
                     text = reply.text[: commands.MAX_MESSAGE_LENGTH]
-                    self._act_as_user(attempt, commands.send(self.log.state, text))
+                    self._act_as_user(attempt, say(self.log.state, text))
             return None
         return step
 

@@ -14,7 +14,7 @@ from uuid import UUID
 from django.utils import timezone
 
 from agents_app.engine import commands
-from agents_app.engine.evals.driver import Result
+from agents_app.engine.evals.driver import Result, say
 from agents_app.engine.issues import InvalidTeam
 from agents_app.engine.log import events
 from agents_app.engine.replay import forks
@@ -156,8 +156,8 @@ def _new_log(attempt: Attempt) -> Log:
     )
     log = Log(session)
     if attempt.fork_at is None:
-        log.record(commands.start(attempt.version.spec, {}, case.state, str(session.pk)))
-        log.record(signed(commands.send(log.state, case.turns[0].message), owner))
+        log.record(commands.start(attempt.version.spec, {}, case.state, str(session.pk), case.user))
+        log.record(signed(say(log.state, case.turns[0].message), owner))
     else:
         plan = _plan_fork(attempt, attempt.fork_at, session)
         session.origin, session.forked_at = attempt.origin, plan.at

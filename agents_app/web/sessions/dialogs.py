@@ -85,7 +85,7 @@ def memory(request: HttpRequest, session: Session, delegate: str) -> HttpRespons
         trace = loaded.trace_at(at or loaded.latest.seq)
         scopes = [scope for name, scope in loaded.spec_at(trace.seq).memories if name == delegate]
         by_scope = {scope: trace.state.memories.get((scope, delegate), ()) for scope in scopes}
-    is_shared = "user" in by_scope and session.policy.shares_data
+    is_shared = "user" in by_scope and session.stores_personal_data
     if is_shared and not at:  # The log learns of other sessions only when a turn begins, so it may be behind.
         by_scope["user"] = projections.owner_memory(session, delegate)
     is_owner = has_role(person, Role.BUILDER) and session.owner in (None, person)

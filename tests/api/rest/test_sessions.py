@@ -32,7 +32,9 @@ def test_a_new_session_is_idle_and_has_its_starting_state(scripted):
         "error": None,
         "origin": None,
         "problems": [],
+        "user": None,
         "tags": [],
+        "metadata": {},
     }
 
 

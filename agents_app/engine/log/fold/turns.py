@@ -14,6 +14,7 @@ OVER_BUDGET = "The person chose not to spend more."
 @handle.register
 def session_started(event: events.SessionStarted, state: State, time: datetime) -> None:
     state.session_id, state.holder, state.values = event.session, event.holder, dict(event.state)
+    state.end_user = event.user
 
 
 @handle.register
@@ -59,9 +60,8 @@ def turn_started(event: events.TurnStarted, state: State, time: datetime) -> Non
     if not follows_outage:  # A skill's job may be finished although its turn ended before the answer.
         state.conversation.end_jobs()
     running_before = state.turn.running_at_end if state.turns else 0
-    state.turns.append(
-        Turn(prompt, time, state.seq, follows_outage, state.seq, running_before, contributors={prompt.by})
-    )
+    state.turns.append(Turn(prompt, time, state.seq, follows_outage, state.seq, running_before))
+    state.turn.contributors.add(prompt.contributor)
 
 
 @handle.register
@@ -90,9 +90,9 @@ def turn_failing(event: events.LimitReached | events.TurnAborted, state: State, 
 @handle.register
 def message_received(event: events.MessageReceived, state: State, time: datetime) -> None:
     state.transcript.append(TranscriptMessage(state.seq, "user", event.text))
-    prompt = Prompt(state.seq, event.text, by=event.by)
+    prompt = Prompt(state.seq, event.text, by=event.by, sender=event.sender)
     if event.answers or event.rejects:
-        state.turn.contributors.add(event.by)
+        state.turn.contributors.add(event.contributor)
     rejected = [state.pending[pending_id] for pending_id in event.rejects]
     refuses_budget = any(pending.kind == "budget" for pending in rejected)
     if event.answers:
@@ -112,7 +112,7 @@ def message_received(event: events.MessageReceived, state: State, time: datetime
 @handle.register
 def message_delivered(event: events.MessageDelivered, state: State, time: datetime) -> None:
     prompt = state.queue.popleft()
-    state.turn.contributors.add(prompt.by)
+    state.turn.contributors.add(prompt.contributor)
     _answer(state, event, prompt)
     _reset_limits(state, time)
 
@@ -157,7 +157,7 @@ def holder_chosen(event: events.HolderChosen, state: State, time: datetime) -> N
 def retry_requested(event: events.RetryRequested, state: State, time: datetime) -> None:
     turn = state.turn
     turn.status, turn.error, turn.closing = "running", None, None
-    turn.contributors.add(event.by)
+    turn.contributors.add(event.contributor)
     if turn.root:
         _reopen(state, turn.root)
     _reset_limits(state, time)
@@ -192,11 +192,14 @@ def _withdraw_approvals(frame: Frame, stood_in: tuple[str, ...]) -> None:
 
 
 def _reassign_contributors(state: State, by: str) -> None:
-    """The rest of a fork runs with the permissions of the user who forked, and not those of the origin."""
+    """The rest of a fork runs with the permissions of the user who forked, and not those of the origin.
+
+    An end user or a schedule still acts as nobody, so forking does not let their words reach a limited tool.
+    """
     for prompt in state.queue:
         prompt.by = by
     if state.turns:
-        state.turn.contributors = {by}
+        state.turn.contributors = {by, *state.turn.contributors.intersection(events.WITHOUT_ACCOUNT.values())}
 
 
 def _answer(state: State, message: events.MessageReceived, prompt: Prompt) -> None:
