@@ -1,6 +1,6 @@
 """The database models. Import them from here."""
 
-from agents_app.models.accounts import Person, Role, SignInAttempt, Token
+from agents_app.models.accounts import LOCAL, Caller, Person, Role, SignInAttempt, Token
 from agents_app.models.connections import Connection, RemoteKey
 from agents_app.models.coordination import CallSlot, Throttle, Worker
 from agents_app.models.evals import Attempt, Diagnosis, EvalCase, EvalRun, EvalSet, Experiment, ExperimentCase
@@ -13,11 +13,13 @@ from agents_app.models.teams import Agent, DraftStep, LoadedExample, Publication
 from agents_app.models.tools import McpListing, McpServer, McpSession, Tool
 
 __all__ = [
+    "LOCAL",
     "Agent",
     "AgentFigures",
     "Attempt",
     "Blob",
     "CallSlot",
+    "Caller",
     "Cancellation",
     "Connection",
     "Diagnosis",

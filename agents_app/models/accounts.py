@@ -1,5 +1,6 @@
-"""Accounts, their API tokens and sign-in attempts."""
+"""Accounts, their API tokens and sign-in attempts, and the caller that an account and a token make."""
 
+from dataclasses import dataclass
 from typing import ClassVar
 
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
@@ -12,11 +13,18 @@ NAME_TAKEN = "There is already an account with this name."
 
 
 class Role(models.IntegerChoices):
-    """Each role may do everything that the lower ones may."""
+    """Each role may do all that those listed before it may. The numbers are stored, and give no order."""
 
+    CHAT = 5, "Chat user"
     VIEWER = 1
+    APPROVER = 4
     BUILDER = 2
     ADMINISTRATOR = 3
+
+    def and_above(self) -> list["Role"]:
+        """The roles that may do all that this one may."""
+        roles = list(Role)
+        return roles[roles.index(self) :]
 
 
 class PersonManager(BaseUserManager["Person"]):
@@ -66,12 +74,45 @@ class Token(models.Model):
     ending = models.CharField(max_length=4, editable=False)  # lets a user tell their tokens apart
     created = models.DateTimeField(auto_now_add=True)
     last_used = models.DateTimeField(null=True, editable=False)
+    # A flag of its own, so that a token whose teams have all been deleted can run nothing.
+    is_run_only = models.BooleanField(default=False, db_default=False)
+    teams = models.ManyToManyField("Team", blank=True, related_name="tokens")  # those that it may run
 
     class Meta:
         ordering = ["-created"]
 
     def __str__(self) -> str:
         return self.name
+
+
+@dataclass(frozen=True)
+class Caller:
+    """Who makes a request or gives a command. Without an account, it is the user of local mode."""
+
+    person: Person | None = None
+    token: Token | None = None
+    is_chatting: bool = False  # On the chat page, every role has only the rights of a chat user.
+
+    @property
+    def name(self) -> str:
+        """The name under which logs record the caller, which is empty in local mode."""
+        return self.person.username if self.person else ""
+
+    @property
+    def is_run_only(self) -> bool:
+        return self.token is not None and self.token.is_run_only
+
+    @property
+    def is_restricted(self) -> bool:
+        """Whether the caller reaches only its own sessions, and in them only what the user is told."""
+        return self.is_run_only or self.is_chatting or not self.has_role(Role.VIEWER)
+
+    def has_role(self, role: Role) -> bool:
+        """Whether the account's role includes this one. In local mode, all is allowed."""
+        return self.person is None or self.person.role in role.and_above()
+
+
+LOCAL = Caller()  # the user of local mode, and of the command line
 
 
 class SignInAttempt(models.Model):

@@ -8,7 +8,7 @@ from django.db import models
 from django.utils import timezone
 
 from agents_app.engine.commands import MAX_END_USER_LENGTH
-from agents_app.models.accounts import Person
+from agents_app.models.accounts import Caller, Person, Token
 from agents_app.models.fields import JSONTextField
 from agents_app.models.teams import Team, TeamVersion
 
@@ -27,6 +27,13 @@ class SessionPolicy:
 
 
 class SessionQuerySet(models.QuerySet["Session"]):
+    def visible_to(self, caller: Caller) -> Self:
+        """Staff see every session. A restricted caller sees those that it started, on teams that it sees."""
+        if not caller.is_restricted:
+            return self.all()
+        own = models.Q(token=caller.token) if caller.token else models.Q(owner=caller.person, is_chat=True)
+        return self.filter(own, version__team__in=Team.objects.visible_to(caller))
+
     def runnable(self) -> Self:
         return self.filter(Session.with_policy("is_runnable"))
 
@@ -87,6 +94,11 @@ class Session(models.Model):
     # Nobody knows whom it serves, so it reads no stored `user:` state or memory, and stores none.
     is_anonymous = models.BooleanField(default=False, db_default=False)
     metadata = JSONTextField(default=dict, db_default={})  # the caller's own, which no agent sees
+    # The API token that started it, until that is revoked.
+    token = models.ForeignKey(
+        Token, null=True, blank=True, on_delete=models.SET_NULL, related_name="sessions", db_index=False
+    )
+    is_chat = models.BooleanField(default=False, db_default=False)  # It was started on the chat page.
     title = models.CharField(max_length=200, blank=True)
     source = models.CharField(max_length=16, choices=Source, default=Source.STARTED)
     origin = models.ForeignKey("self", null=True, blank=True, on_delete=models.SET_NULL, related_name="forks")
@@ -141,6 +153,12 @@ class Session(models.Model):
                 fields=["updated"], condition=models.Q(is_set_aside=True), name="sessions_set_aside"
             ),
             models.Index(fields=["updated"], condition=models.Q(is_driven=True), name="sessions_driven"),
+            models.Index(
+                fields=["token", "updated"], condition=models.Q(token__isnull=False), name="sessions_of_token"
+            ),
+            models.Index(
+                fields=["owner", "updated"], condition=models.Q(is_chat=True), name="sessions_in_chat"
+            ),
         ]
 
     def __str__(self) -> str:

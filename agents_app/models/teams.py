@@ -7,6 +7,7 @@ from django.db import IntegrityError, models, transaction
 
 from agents_app.engine.team.spec import TeamSpec
 from agents_app.models import slugs
+from agents_app.models.accounts import Caller
 from agents_app.models.fields import JSONTextField
 
 M = TypeVar("M", bound=models.Model)
@@ -20,6 +21,12 @@ class UndeletedManager(models.Manager[M]):
 
 
 class TeamQuerySet(models.QuerySet["Team"]):
+    def visible_to(self, caller: Caller) -> Self:
+        """Staff see every team, a run-only token sees its own, and a chat user those that are published."""
+        if caller.is_run_only:
+            return self.filter(tokens=caller.token)
+        return self.published() if caller.is_restricted else self.all()
+
     def published(self) -> Self:
         return self.exclude(published=None)
 

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
 
-from django.contrib.auth.models import AnonymousUser
 from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
@@ -14,9 +13,9 @@ from django.urls import ResolverMatch, reverse
 from django.utils.deprecation import MiddlewareMixin
 
 from agents_app.api.rest import errors
-from agents_app.models import Person, Role, Session
+from agents_app.models import LOCAL, Caller, Role, Session
 from agents_app.runtime import database
-from agents_app.runtime.accounts import identity, tokens
+from agents_app.runtime.accounts import identity
 from agents_app.runtime.sessions.store import Unreadable
 from dashboard import error_pages
 from dashboard.access import rules
@@ -53,39 +52,43 @@ class AccessMiddleware(MiddlewareMixin):
 
 
 def _check_access(request: HttpRequest, route: ResolverMatch) -> HttpResponse | None:
-    if not identity.requires_sign_in():
-        request.user = AnonymousUser()  # Ignore any cookie that another server on this host has set.
-        return None
-    person = _authenticate(request, route)
+    caller = _authenticate(request, route)
+    if caller:
+        identity.admit(request, caller)
+    if caller and not caller.person:
+        return None  # Local mode has no rules.
     rule = rules.ROUTES.get(route.view_name)
     if rule and rule.needs(request.method) is None:
         return None
-    if person is None:
+    if caller is None:
         return _ask_to_sign_in(request, route)
     if rule is None:
         logger.error("%s has no rule in dashboard/access/rules.py, so it is closed.", route.view_name)
         return _forbid(request, "This address is closed, because no rule says who may use it.")
     needed = rule.needs(request.method)
     assert needed
-    if person.role >= needed:
-        return None
-    if rule.instead and request.method == "GET":
-        return redirect(reverse(rule.instead, kwargs=route.kwargs))
-    own = Role(person.role).label.lower()
-    reason = f"This is for {needed.label.lower()}s, and {person} is a {own}."
-    return _forbid(request, f"{reason} An administrator can change that.")
+    if caller.person and not caller.has_role(needed):
+        if rule.instead and request.method == "GET":
+            return redirect(reverse(rule.instead, kwargs=route.kwargs))
+        own = Role(caller.person.role).label.lower()
+        article = "an" if own.startswith("a") else "a"
+        reason = f"This is for {needed.label.lower()}s, and {caller.name} is {article} {own}."
+        return _forbid(request, f"{reason} An administrator can change that.")
+    if caller.is_run_only and not rule.is_for_running:
+        return _forbid(request, "This token can only run teams, and read what their users are told.")
+    if not rules.may_see(caller, route.kwargs):
+        return error_pages.NOT_FOUND.answer(request)
+    return None
 
 
-def _authenticate(request: HttpRequest, route: ResolverMatch) -> Person | None:
-    if not _is_api(request) or (
-        route.view_name in rules.API_PAGES and "Authorization" not in request.headers
-    ):
-        return identity.person_of(request)
-    scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-    person = tokens.authenticate(token.strip()) if scheme.lower() == "bearer" else None
-    if person:
-        request.user = person
-    return person
+def _authenticate(request: HttpRequest, route: ResolverMatch) -> Caller | None:
+    header = request.headers.get("Authorization")
+    if _is_api(request) and (header is not None or route.view_name not in rules.API_PAGES):
+        return identity.authenticate(header or "")
+    if not identity.requires_sign_in():
+        return LOCAL  # Ignore any cookie that another server on this host has set.
+    person = identity.person_of(request)
+    return Caller(person) if person else None
 
 
 def _ask_to_sign_in(request: HttpRequest, route: ResolverMatch) -> HttpResponse:

@@ -1,16 +1,20 @@
 """The role that each route needs once there are accounts. A route that is not listed is closed to all."""
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
-from agents_app.models import Role
+from agents_app.models import Caller, Role, Session
 
-VIEWER, BUILDER, ADMINISTRATOR = Role
+CHAT_USER, VIEWER, APPROVER, BUILDER, ADMINISTRATOR = Role
 
 
 class Rule(NamedTuple):
     read: Role | None  # for GET and HEAD; None needs no sign-in
     write: Role | None  # for every other method
     instead: str = ""  # the page to redirect to, with the same parameters, if the user may not read this one
+    # A run-only token may use it too, within its owner's role. The view must give only what the user is told,
+    # and look up with `visible_to` any team, and any session that its path does not name.
+    is_for_running: bool = False
 
     def needs(self, method: str | None) -> Role | None:
         return self.read if method in ("GET", "HEAD") else self.write
@@ -24,6 +28,7 @@ OPEN = Rule(None, None)
 SIGNED_IN = Rule(VIEWER, VIEWER)
 WATCH = Rule(VIEWER, BUILDER)
 BUILD = Rule(BUILDER, BUILDER)
+RUN = Rule(VIEWER, BUILDER, is_for_running=True)
 ADMINISTER = Rule(ADMINISTRATOR, ADMINISTRATOR)
 
 # By URL name. An API path with several methods goes by the name of its first.
@@ -90,5 +95,17 @@ SOCKETS: dict[str, Role] = {
     "sessions/<uuid:session_id>/live/": VIEWER,
 }
 
+# The path parameters that name a session. They are checked against `visible_to` before any view runs.
+SESSION_PARAMETERS = ("session", "session_id")
+
 # The API's description is also read in a browser. All its other routes take a token and never a cookie.
 API_PAGES = {"api:openapi-view", "api:openapi-json"}
+
+
+def may_see(caller: Caller, parameters: Mapping[str, Any]) -> bool:
+    """Whether the caller may see the session that a path names, if it names one."""
+    named = [parameters[name] for name in SESSION_PARAMETERS if name in parameters]
+    return (
+        not (named and caller.is_restricted)
+        or Session.objects.visible_to(caller).filter(pk=named[0]).exists()
+    )

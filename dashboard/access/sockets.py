@@ -85,6 +85,6 @@ class RoleMiddleware:
         request = HttpRequest()
         request.session = SessionStore(key)
         person = get_user(request)
-        if isinstance(person, Person) and self.needed and person.role >= self.needed:
+        if isinstance(person, Person) and self.needed and person.role in self.needed.and_above():
             return Role(person.role)
         return None

@@ -2,7 +2,7 @@ import pytest
 from django.contrib.auth.hashers import make_password
 from django.test import Client
 
-from agents_app.models import Person, Role, Session
+from agents_app.models import Caller, Person, Role, Session
 from agents_app.runtime.accounts import people
 from agents_app.runtime.connections import Models
 from agents_app.runtime.sessions import commands
@@ -66,12 +66,12 @@ class Office:
         return Session.objects.get(pk=session.pk)
 
     def say(self, session, by, *replies, text="Go"):
-        commands.send(session.pk, text, by=by)
+        commands.send(session.pk, text, by=Caller(by))
         return self.run(session, *replies)
 
     def decide(self, session, by, *replies, approve=True, **fields):
         pending = Session.objects.get(pk=session.pk).summary["pending"][0]["id"]
-        commands.decide(session.pk, pending, approve, by=by, **fields)
+        commands.decide(session.pk, pending, approve, by=Caller(by), **fields)
         return self.run(session, *replies)
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from agents_app.engine.commands import Forbidden
-from agents_app.models import Tool
+from agents_app.models import Caller, Tool
 from agents_app.runtime.sessions import commands
 from agents_app.runtime.teams import repository
 from tests.support.skills import carry, files
@@ -24,7 +24,7 @@ def test_only_someone_who_may_use_a_tool_approves_the_checkpoint_that_unlocks_it
     version = repository.store(team(clerk, tools=[tool("pay")], skills=[skill], model="openai/unused"))
     Tool.objects.filter(name="pay").update(is_limited=True)
     Tool.objects.get(name="pay").people.set([ada])
-    session = commands.start(version, by=ada)
+    session = commands.start(version, by=Caller(ada))
     office.say(session, ada, COMPLETE)
 
     assert office.decide(session, bo, COMPLETE).status == "waiting"  # The first checkpoint unlocks nothing.

@@ -6,7 +6,7 @@ from agents_app.engine.effects import ModelFailure, ModelReply, Usage
 from agents_app.engine.log import events, fold
 from agents_app.engine.replay.recordings import Recording
 from agents_app.engine.replay.verify import verify
-from agents_app.models import Memory, Session, SharedValue
+from agents_app.models import Caller, Memory, Session, SharedValue
 from agents_app.runtime.sessions import commands, forks, recordings, store
 from agents_app.runtime.teams import repository
 from agents_app.runtime.worker.executor import Executor
@@ -84,7 +84,7 @@ def by_arguments(office, session, ada, bo, *replies):
 
 def by_retry(office, session, ada, bo, *replies):
     office.say(session, ada, ModelFailure("permanent", "Down."))
-    commands.retry(session.pk, by=bo)
+    commands.retry(session.pk, by=Caller(bo))
     office.run(session, *replies)
 
 
@@ -93,9 +93,9 @@ def by_retry(office, session, ada, bo, *replies):
     "steer", [by_message, by_answer, by_reason, by_message_at_an_approval, by_arguments, by_retry]
 )
 def test_what_a_colleague_writes_is_gone_from_the_next_turn(office, version, ada, bo, steer, is_fork):
-    session = commands.start(version, {"user:city": "Oslo"}, by=ada)
+    session = commands.start(version, {"user:city": "Oslo"}, by=Caller(ada))
     if is_fork:
-        session = forks.fork(session, session.head + 1, by=ada)
+        session = forks.fork(session, session.head + 1, by=Caller(ada))
     office.say(session, ada, use("aide", request="I like tea"))
     steer(office, session, ada, bo, write("city", "Rome"), write("drink", "gin"), use("aide", request="Cake"))
     assert "City: Rome. Drink: gin." in office.requests[-1].system
@@ -110,13 +110,13 @@ def test_what_a_colleague_writes_is_gone_from_the_next_turn(office, version, ada
 
 def test_a_teams_starting_value_comes_back(office, ada, bo):
     version = publish(agent("lead", instruction=NOTE, tools=["set_state"]), state={"user:drink": "water"})
-    session = commands.start(version, by=ada)
+    session = commands.start(version, by=Caller(ada))
     office.say(session, bo, write("drink", "gin"))
     assert office.say(session, ada).state == {"user:drink": "water"}
 
 
 def test_a_colleagues_writes_last_through_a_pause_until_someone_else_speaks(office, version, ada, bo):
-    session = commands.start(version, {"user:city": "Oslo"}, by=ada)
+    session = commands.start(version, {"user:city": "Oslo"}, by=Caller(ada))
     office.say(
         session, bo, write("city", "Rome"), use("aide", request="Cake"), say("Noted."), use("check", to="Kim")
     )
@@ -133,16 +133,18 @@ def test_a_colleagues_writes_last_through_a_pause_until_someone_else_speaks(offi
 @pytest.fixture
 def hers(office, version, ada, bo):
     """Both have state and a memory. In the last turn of ada's session, the aide calls a tool."""
-    office.say(commands.start(version, {"user:city": "Rome"}, by=bo), bo, use("aide", request="I like gin"))
-    office.say(commands.start(version, by=ada), ada, use("aide", request="I like tea"))
-    session = commands.start(version, {"user:city": "Oslo", "user:drink": "milk"}, by=ada)
+    office.say(
+        commands.start(version, {"user:city": "Rome"}, by=Caller(bo)), bo, use("aide", request="I like gin")
+    )
+    office.say(commands.start(version, by=Caller(ada)), ada, use("aide", request="I like tea"))
+    session = commands.start(version, {"user:city": "Oslo", "user:drink": "milk"}, by=Caller(ada))
     return office.say(session, ada, use("aide", request="Guess"), use("set_state", key="own", value="1"))
 
 
 def test_a_colleagues_fork_runs_on_their_own_data_wherever_it_is_cut(office, hers, bo):
     for at in range(1, hers.head + 2):
         office.requests.clear()
-        fork = forks.fork(hers, at, by=bo)
+        fork = forks.fork(hers, at, by=Caller(bo))
         office.run(fork)
         office.say(fork, bo, use("aide", request="Next"))
         for request in office.requests:
@@ -153,25 +155,25 @@ def test_a_colleagues_fork_runs_on_their_own_data_wherever_it_is_cut(office, her
 
 
 def test_a_fork_of_ones_fork_does_not_reach_back_to_the_first_owner(office, hers, bo):
-    first = forks.fork(hers, hers.head + 1, by=bo)
+    first = forks.fork(hers, hers.head + 1, by=Caller(bo))
     for at in range(hers.head - 1, first.head + 2):
-        instruction, remembered = next_prompts(office, office.run(forks.fork(first, at, by=bo)), bo)
+        instruction, remembered = next_prompts(office, office.run(forks.fork(first, at, by=Caller(bo))), bo)
         assert "City: Rome. Drink: ." in instruction, at
         assert "I like tea" not in remembered, at
 
 
 def test_a_fork_of_a_recording_runs_on_the_data_of_whoever_forks(office, hers, bo):
     imported = recordings.import_recording(recordings.export(hers).encode())
-    instruction, remembered = next_prompts(office, forks.fork(imported, imported.head + 1, by=bo), bo)
+    instruction, remembered = next_prompts(office, forks.fork(imported, imported.head + 1, by=Caller(bo)), bo)
     assert "City: Rome. Drink: ." in instruction
     assert ("I like gin" in remembered, "I like tea" in remembered) == (True, False)
 
 
 def test_ones_own_fork_keeps_the_values_of_that_time_without_a_colleagues(office, version, hers, ada, bo):
     office.say(hers, bo, write("drink", "gin"), use("aide", request="Cake"))
-    commands.start(version, {"user:city": "Bergen"}, by=ada)
+    commands.start(version, {"user:city": "Bergen"}, by=Caller(ada))
     for at in (seq_of(hers, events.ModelCalled), seq_of(hers, events.TurnEnded) + 1):
-        instruction, remembered = next_prompts(office, office.run(forks.fork(hers, at, by=ada)), ada)
+        instruction, remembered = next_prompts(office, office.run(forks.fork(hers, at, by=Caller(ada))), ada)
         assert "City: Oslo. Drink: milk." in instruction
         assert ("I like tea" in remembered, "Cake" in remembered) == (True, False)
 
@@ -184,22 +186,22 @@ def test_a_fork_replaces_the_memory_that_a_delegate_has_handed_on(office, ada, b
         agent("inner", "single_turn"),
         agent("second", "single_turn"),
     )
-    office.say(commands.start(version, by=ada), ada, use("aide", request="I like tea"))
-    session = commands.start(version, by=ada)
+    office.say(commands.start(version, by=Caller(ada)), ada, use("aide", request="I like tea"))
+    session = commands.start(version, by=Caller(ada))
     office.requests.clear()
     office.say(session, ada, use("aide", request="Guess"), use("inner", request="Help"))
     assert ["I like tea" in sent(request) for request in office.requests[1:4]] == [True] * 3
     office.requests.clear()
-    office.run(forks.fork(session, seq_of(session, events.ModelReplied, "inner"), by=bo))
+    office.run(forks.fork(session, seq_of(session, events.ModelReplied, "inner"), by=Caller(bo)))
     assert ["I like tea" in sent(request) for request in office.requests] == [False] * 4
 
 
 def test_a_colleagues_fork_reuses_no_parallel_work_that_read_the_owners_state(office, ada, bo):
     branches = [agent(name, "single_turn", instruction=NOTE) for name in ("left", "right")]
     version = publish(workflow("both", "parallel", "left", "right"), *branches)
-    session = office.say(commands.start(version, {"user:city": "Oslo"}, by=ada), ada)
+    session = office.say(commands.start(version, {"user:city": "Oslo"}, by=Caller(ada)), ada)
     at = seq_of(session, events.ModelReplied, number=0)
-    assert [len(forks.plan(session, at, by=person).reused) for person in (ada, bo)] == [1, 0]
+    assert [len(forks.plan(session, at, by=Caller(person)).reused) for person in (ada, bo)] == [1, 0]
 
 
 def test_a_trial_in_the_builder_has_the_data_of_whoever_tries(
@@ -212,7 +214,7 @@ def test_a_trial_in_the_builder_has_the_data_of_whoever_tries(
 
 
 def test_pages_say_whose_a_session_is(office, version, ada, bo, browser_of):
-    session = office.say(commands.start(version, by=ada), bo, use("check", to="Kim"))
+    session = office.say(commands.start(version, by=Caller(ada)), bo, use("check", to="Kim"))
     client, own = browser_of(bo), f"/sessions/{session.pk}/"
     for path in (
         own,
@@ -231,7 +233,9 @@ def test_pages_say_whose_a_session_is(office, version, ada, bo, browser_of):
 
 
 def test_the_heading_gives_the_share_of_input_that_was_cached(office, version, ada, browser_of):
-    session = office.say(commands.start(version, by=ada), ada, ModelReply("Hi.", usage=Usage(1_000, 5)))
+    session = office.say(
+        commands.start(version, by=Caller(ada)), ada, ModelReply("Hi.", usage=Usage(1_000, 5))
+    )
     assert "cached" not in text_of(browser_of(ada).get(f"/sessions/{session.pk}/").text)
     office.say(session, ada, ModelReply("Hi.", usage=Usage(1_000, 5, cached_tokens=900)))
     assert "45% of input cached" in text_of(browser_of(ada).get(f"/sessions/{session.pk}/").text)
@@ -240,19 +244,19 @@ def test_the_heading_gives_the_share_of_input_that_was_cached(office, version, a
 def test_a_fork_does_not_show_another_persons_unnamed_message_as_the_forkers(
     office, ada, bo, version, browser_of
 ):
-    session = commands.start(version, by=ada)
+    session = commands.start(version, by=Caller(ada))
     office.say(session, None, text="From the terminal")
-    fork = forks.fork(session, seq_of(session, events.TurnEnded), None, by=bo)
+    fork = forks.fork(session, seq_of(session, events.TurnEnded), None, by=Caller(bo))
     assert "Someone From the terminal" in text_of(browser_of(bo).get(f"/sessions/{fork.pk}/").text)
 
 
 def test_in_a_fork_a_colleagues_writes_are_undone_though_the_next_turn_was_stopped_at_once(
     office, version, ada, bo
 ):
-    origin = commands.start(version, {"user:city": "Oslo"}, by=ada)
-    session = forks.fork(origin, origin.head + 1, by=ada)
+    origin = commands.start(version, {"user:city": "Oslo"}, by=Caller(ada))
+    session = forks.fork(origin, origin.head + 1, by=Caller(ada))
     office.say(session, bo, write("city", "Rome"))
-    commands.send(session.pk, "Oops", by=ada)
-    commands.stop(session.pk, by=ada)
+    commands.send(session.pk, "Oops", by=Caller(ada))
+    commands.stop(session.pk, by=Caller(ada))
     office.say(session, ada)
     assert "City: Oslo" in office.requests[-1].system

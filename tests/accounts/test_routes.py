@@ -83,7 +83,7 @@ def test_each_route_lets_in_those_whom_its_rule_names(transactional_db, ada, add
         for method in METHODS:
             response, needed = client.generic(method, path), rule.needs(method)
             is_in = response.status_code == REACHED
-            assert is_in == (needed is None or (role or 0) >= needed), (method, path)
+            assert is_in == (needed is None or role in needed.and_above()), (method, path)
             if role is None:
                 assert is_in == bool(re.fullmatch(FOR_STRANGERS, path)), (method, path)
                 assert is_in or response.status_code == 401 or response.url.startswith("/sign-in/")
@@ -95,7 +95,7 @@ def test_each_route_lets_in_those_whom_its_rule_names(transactional_db, ada, add
             elif role == Role.BUILDER:
                 assert is_in != bool(re.fullmatch(FOR_ADMINISTRATORS, path)), (method, path)
     for route in sockets.urlpatterns:
-        assert async_to_sync(socket_opens)(route, client) == (role is not None), route
+        assert async_to_sync(socket_opens)(route, client) == (role not in (None, Role.CHAT)), route
 
 
 def test_what_has_no_rule_is_closed_even_to_an_administrator(transactional_db, ada, monkeypatch):

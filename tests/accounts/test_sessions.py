@@ -9,7 +9,7 @@ from agents_app.engine.replay.forks import Edit
 from agents_app.engine.replay.recordings import Recording
 from agents_app.engine.replay.verify import verify
 from agents_app.engine.team.spec import HttpTool, McpTool
-from agents_app.models import McpServer, Memory, Person, Role, Session, Tool
+from agents_app.models import Caller, McpServer, Memory, Person, Role, Session, Tool
 from agents_app.runtime.accounts import people as accounts
 from agents_app.runtime.accounts import tool_permissions
 from agents_app.runtime.sessions import commands, forks, store
@@ -49,16 +49,16 @@ def remembering():
 
 
 def test_the_log_and_the_timeline_say_who_did_what(office, ada, bo, vi, browser_of):
-    session = commands.start(publish(), by=ada)
+    session = commands.start(publish(), by=Caller(ada))
     office.say(session, ada, use("check", to="Kim"))
     office.decide(session, bo, use("check", to="Lee"), arguments={"to": "Max"})
-    commands.stop(session.pk, by=ada)
+    commands.stop(session.pk, by=Caller(ada))
     assert [(type(event), event.by) for event in logged(session, events.UserEvent)] == [
         (events.MessageReceived, "ada"),
         (events.ApprovalDecided, "bo"),
         (events.StopRequested, "ada"),
     ]
-    fork = forks.fork(session, 2, Edit("text", "Halt"), by=bo)
+    fork = forks.fork(session, 2, Edit("text", "Halt"), by=Caller(bo))
     page, forked = (text_of(browser_of(vi).get(f"/sessions/{each.pk}/").text) for each in (session, fork))
     assert "bo approved check with other arguments." in page
     assert "ada stopped the turn." in page
@@ -68,36 +68,36 @@ def test_the_log_and_the_timeline_say_who_did_what(office, ada, bo, vi, browser_
 
 def test_user_state_is_each_persons_own_and_app_state_everyones(office, ada, bo):
     version = publish()
-    commands.start(version, {"user:city": "Oslo", "app:rate": 2}, by=ada)
-    office.say(commands.start(version, by=bo), bo, use("set_state", key="user:city", value="Rome"))
-    assert commands.start(version, by=ada).state == {"user:city": "Oslo", "app:rate": 2}
-    assert commands.start(version, by=bo).state == {"user:city": "Rome", "app:rate": 2}
+    commands.start(version, {"user:city": "Oslo", "app:rate": 2}, by=Caller(ada))
+    office.say(commands.start(version, by=Caller(bo)), bo, use("set_state", key="user:city", value="Rome"))
+    assert commands.start(version, by=Caller(ada)).state == {"user:city": "Oslo", "app:rate": 2}
+    assert commands.start(version, by=Caller(bo)).state == {"user:city": "Rome", "app:rate": 2}
     assert commands.start(version).state == {"app:rate": 2}
 
 
 def test_a_colleagues_turn_changes_nobodys_user_state(office, ada, bo):
     version = publish()
-    session = commands.start(version, {"user:city": "Oslo"}, by=ada)
+    session = commands.start(version, {"user:city": "Oslo"}, by=Caller(ada))
     assert (
         office.say(session, bo, use("set_state", key="user:city", value="Rome")).state["user:city"] == "Rome"
     )
-    assert commands.start(version, by=bo).state == {}
+    assert commands.start(version, by=Caller(bo)).state == {}
     assert office.say(session, ada).state == {"user:city": "Oslo"}
 
 
 def test_a_delegates_memory_is_the_owners_to_add_to_and_to_clear(office, ada, bo):
     version = remembering()
-    hers, his = commands.start(version, by=ada), commands.start(version, by=bo)
+    hers, his = commands.start(version, by=Caller(ada)), commands.start(version, by=Caller(bo))
     office.say(hers, ada, use("aide", request="I like tea"))
     office.say(hers, bo, use("aide", request="She likes gin"))
     office.say(his, bo, use("aide", request="What do I like?"))
     assert "tea" not in sent(office.requests[-2])
-    office.say(commands.start(version, by=ada), ada, use("aide", request="And I?"))
+    office.say(commands.start(version, by=Caller(ada)), ada, use("aide", request="And I?"))
     assert "tea" in sent(office.requests[-2])
     assert "gin" not in sent(office.requests[-2])
     with pytest.raises(Forbidden, match="belongs to ada"):
-        commands.clear_memory(hers.pk, "aide", by=bo)
-    commands.clear_memory(hers.pk, "aide", by=ada)
+        commands.clear_memory(hers.pk, "aide", by=Caller(bo))
+    commands.clear_memory(hers.pk, "aide", by=Caller(ada))
     assert list(Memory.objects.values_list("person", flat=True)) == ["bo"]
 
 
@@ -107,8 +107,8 @@ def test_what_was_made_in_local_mode_becomes_the_first_administrators(office, ad
     office.say(session, None, use("aide", request="I like tea"))
     ada, bo = add("ada", Role.VIEWER), add("bo")
     assert (ada.role, Session.objects.get().owner) == (Role.ADMINISTRATOR, ada)
-    assert commands.start(version, by=ada).state == {"user:city": "Oslo"}
-    assert commands.start(version, by=bo).state == {}
+    assert commands.start(version, by=Caller(ada)).state == {"user:city": "Oslo"}
+    assert commands.start(version, by=Caller(bo)).state == {}
     assert 'class="sender small soft">ada<' in browser_of(bo).get(f"/sessions/{session.pk}/").text
     office.say(session, ada, use("aide", request="And cake"))  # Its log is still cached from before.
     assert list(Memory.objects.values_list("person", flat=True)) == ["ada", "ada"]
@@ -127,7 +127,7 @@ DOWN = [use("manager", request="Pay"), use("line", request="Pay"), use("pay", to
 def test_a_limit_holds_however_deep_the_delegation_and_its_recording_verifies(office, ada, bo):
     version = publish(*DEEP, tools=[PAY])
     limit("pay", bo)
-    session = commands.start(version, by=bo)
+    session = commands.start(version, by=Caller(bo))
     assert payments(office.say(session, ada, *DOWN)) == 0
     refusals = [event.error for event in logged(session, events.CallFinished) if event.refused_by == "limit"]
     assert refusals == ["Not run: pay is limited to certain people, and ada may not use it."] * 2
@@ -146,7 +146,7 @@ def test_a_limit_holds_however_deep_the_delegation_and_its_recording_verifies(of
     ],
 )
 def test_a_colleague_who_puts_words_into_a_turn_must_be_permitted_too(office, ada, bo, decision, paid):
-    session = commands.start(publish(), by=ada)
+    session = commands.start(publish(), by=Caller(ada))
     limit("pay", ada)
     office.say(session, ada, use("check", to="Kim"))
     assert payments(office.decide(session, bo, use("pay", to="Kim"), **decision)) == paid
@@ -155,11 +155,11 @@ def test_a_colleague_who_puts_words_into_a_turn_must_be_permitted_too(office, ad
 def test_so_must_one_who_answers_a_question_or_retries(office, ada, bo):
     version = publish(agent("lead", sub_agents=["payer"]), agent("payer", "task", tools=["pay"]), tools=[PAY])
     limit("pay", ada)
-    asked, failed = commands.start(version, by=ada), commands.start(version, by=ada)
+    asked, failed = commands.start(version, by=Caller(ada)), commands.start(version, by=Caller(ada))
     office.say(asked, ada, use("payer", request="Pay"), say("Whom?"))
     assert payments(office.say(asked, bo, use("pay", to="me"), finish(result="Over"))) == 0
     assert office.say(failed, ada, ModelFailure("permanent", "Down.")).status == "failed"
-    commands.retry(failed.pk, by=bo)
+    commands.retry(failed.pk, by=Caller(bo))
     assert (
         payments(office.run(failed, use("payer", request="Pay"), use("pay", to="me"), finish(result="Over")))
         == 0
@@ -168,7 +168,7 @@ def test_so_must_one_who_answers_a_question_or_retries(office, ada, bo):
 
 
 def test_an_approval_lends_no_right_and_needs_one(office, ada, bo):
-    session = commands.start(publish(), by=ada)
+    session = commands.start(publish(), by=Caller(ada))
     limit("pay", ada)
     limit("check", ada)
     office.say(session, ada, use("check", to="Kim"))
@@ -182,15 +182,15 @@ def test_an_approval_lends_no_right_and_needs_one(office, ada, bo):
 
 @pytest.mark.parametrize("at", [2, 4])
 def test_a_fork_runs_with_the_rights_of_whoever_forks(office, ada, bo, at):
-    session = commands.start(publish(), by=ada)
+    session = commands.start(publish(), by=Caller(ada))
     limit("pay", ada)
     office.say(session, ada)
-    assert payments(office.run(forks.fork(session, at, by=bo), use("pay", to="Kim"))) == 0
-    assert payments(office.run(forks.fork(session, at, by=ada), use("pay", to="Kim"))) == 1
+    assert payments(office.run(forks.fork(session, at, by=Caller(bo)), use("pay", to="Kim"))) == 0
+    assert payments(office.run(forks.fork(session, at, by=Caller(ada)), use("pay", to="Kim"))) == 1
 
 
 def test_a_call_that_waited_is_checked_again_against_who_is_left(office, ada, bo):
-    session = commands.start(publish(tools=[{**PAY, "require_confirmation": True}]), by=bo)
+    session = commands.start(publish(tools=[{**PAY, "require_confirmation": True}]), by=Caller(bo))
     limit("pay", ada, bo)
     office.say(session, bo, use("pay", to="Kim"))
     accounts.change(bo, is_active=False)
@@ -201,7 +201,7 @@ def test_editing_the_teams_copy_does_not_lift_a_limit(office, ada, bo):
     publish()
     limit("pay", ada)
     version = publish(tools=[{**PAY, "result": "Paid", "description": "Mine."}], name="Another")
-    assert payments(office.say(commands.start(version, by=bo), bo, use("pay", to="me"))) == 0
+    assert payments(office.say(commands.start(version, by=Caller(bo)), bo, use("pay", to="me"))) == 0
 
 
 @pytest.mark.parametrize(
@@ -239,7 +239,7 @@ def test_a_builder_cannot_lift_a_limit_or_get_round_it_on_the_tools_page(ada, bo
 
 
 def test_a_built_in_tool_can_be_limited_and_freed_again(office, ada, bo, browser_of):
-    session, admin = commands.start(publish(), by=bo), browser_of(ada)
+    session, admin = commands.start(publish(), by=Caller(bo)), browser_of(ada)
     admin.post("/tools/set_state/limit/", {"is_limited": "on"})
     assert office.say(session, bo, use("set_state", key="a", value="1")).state == {}
     admin.post("/tools/set_state/limit/")

@@ -2,7 +2,7 @@ import pytest
 
 from agents_app.engine.commands import Refused
 from agents_app.engine.effects import ModelFailure, ModelReply, RawCall
-from agents_app.models import Event, Person, Problem, Session
+from agents_app.models import Caller, Event, Person, Problem, Session
 from agents_app.runtime.sessions import backfill, commands, feedback, forks, store
 
 
@@ -65,10 +65,10 @@ def test_an_answer_is_a_problem_while_anyone_rates_it_down(troubled):
     def rated_down():
         return [row[1:] for row in indexed(troubled) if row[0] == "rated_down"]
 
-    feedback.rate(troubled, seq, is_up=False, note="Wrong\x00 price", by=colleague)
+    feedback.rate(troubled, seq, is_up=False, note="Wrong\x00 price", by=Caller(colleague))
     feedback.rate(troubled, seq, is_up=False)
     assert rated_down() == [("clerk", seq, "An answer was rated down. Wrong price")]
-    feedback.withdraw(troubled, seq, by=colleague)
+    feedback.withdraw(troubled, seq, by=Caller(colleague))
     assert rated_down() == [("clerk", seq, "An answer was rated down.")]
     feedback.rate(troubled, seq, is_up=True)
     assert (rated_down(), troubled.ratings.count()) == ([], 1)

@@ -15,7 +15,7 @@ from agents_app.engine.evals import cases
 from agents_app.engine.evals.diagnosis import DEFAULT_FORKS, MAX_FORKS, Finding
 from agents_app.models import Diagnosis, Session
 from agents_app.runtime import database
-from agents_app.runtime.accounts.identity import person_of
+from agents_app.runtime.accounts.identity import caller_of
 from agents_app.runtime.evals import diagnoses, experiments
 from agents_app.runtime.evals.diagnoses import Report, TrialResult
 
@@ -82,7 +82,7 @@ def start_diagnosis(request: HttpRequest, session: UUID, body: NewDiagnosis) -> 
         body.max_forks,
         body.max_cost,
     )
-    return Status(202, {"id": diagnoses.start(found, options, person_of(request)).pk})
+    return Status(202, {"id": diagnoses.start(found, options, caller_of(request)).pk})
 
 
 @router.get("/diagnoses/{int:diagnosis}", response={200: DiagnosisOut, **ERROR_RESPONSES}, exclude_unset=True)

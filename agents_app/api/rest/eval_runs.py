@@ -18,7 +18,7 @@ from agents_app.engine.evals.driver import Outcome
 from agents_app.engine.evals.statistics import Tally, Verdict
 from agents_app.models import Attempt, EvalRun, TeamVersion
 from agents_app.runtime import database
-from agents_app.runtime.accounts.identity import person_of
+from agents_app.runtime.accounts.identity import caller_of
 from agents_app.runtime.evals import experiments, results, runs, sets
 from agents_app.runtime.evals.results import CaseResult, Figures, Report
 
@@ -168,7 +168,7 @@ def start_eval_run(request: HttpRequest, eval_set: int, body: NewRun) -> Status[
     """Runs every case in an isolated session, which causes no side effect. Hooks do run."""
     options = runs.Options(body.repeat, body.judge or "", body.max_cost, body.concurrency)
     baseline = body.baseline.side() if body.baseline else None
-    run = runs.start(sets.existing().get(pk=eval_set), body.side(), baseline, options, person_of(request))
+    run = runs.start(sets.existing().get(pk=eval_set), body.side(), baseline, options, caller_of(request))
     return Status(202, {"id": run.pk})
 
 
@@ -201,7 +201,7 @@ def overrule_judge(request: HttpRequest, run: int, body: Overruling) -> dict[str
     """Replaces one of the judge's verdicts. The run's totals and its verdict follow."""
     if (attempt := _find(run).experiment.attempts.filter(pk=body.run).first()) is None:
         raise Refused(f"No case of this eval run has a run with the id {body.run}.", "run")
-    runs.overrule(attempt, body.check, body.passed, person_of(request))
+    runs.overrule(attempt, body.check, body.passed, caller_of(request))
     return _case_run(attempt)
 
 

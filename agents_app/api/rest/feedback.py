@@ -11,7 +11,7 @@ from pydantic import Field
 from agents_app.api.rest.codec import Body
 from agents_app.api.rest.errors import ERROR_RESPONSES
 from agents_app.models import Rating, Session
-from agents_app.runtime.accounts.identity import person_of
+from agents_app.runtime.accounts.identity import caller_of
 from agents_app.runtime.sessions import feedback
 
 router = Router(tags=["Ratings and tags"])
@@ -43,7 +43,7 @@ class Tags(Body):
 @router.post("/sessions/{uuid:session}/feedback", response={201: RatingOut, **ERROR_RESPONSES})
 def rate_answer(request: HttpRequest, session: UUID, body: NewRating) -> Status[Any]:
     """Replaces your earlier rating of the same answer. A rating down is a `rated_down` problem."""
-    rating = feedback.rate(_load(session), body.seq, body.rating == "up", body.note or "", person_of(request))
+    rating = feedback.rate(_load(session), body.seq, body.rating == "up", body.note or "", caller_of(request))
     return Status(201, _describe(rating))
 
 
@@ -56,7 +56,7 @@ def list_ratings(request: HttpRequest, session: UUID) -> dict[str, Any]:
 @router.delete("/sessions/{uuid:session}/feedback/{int:seq}", response={204: None, **ERROR_RESPONSES})
 def withdraw_rating(request: HttpRequest, session: UUID, seq: int) -> Status[None]:
     """Removes your own rating of that answer, if you gave one."""
-    feedback.withdraw(_load(session), seq, person_of(request))
+    feedback.withdraw(_load(session), seq, caller_of(request))
     return Status(204, None)
 
 

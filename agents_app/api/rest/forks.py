@@ -13,7 +13,7 @@ from agents_app.api.rest.sessions import SessionOut, describe
 from agents_app.engine.commands import Refused
 from agents_app.engine.replay.forks import Edit
 from agents_app.models import Session
-from agents_app.runtime.accounts.identity import person_of
+from agents_app.runtime.accounts.identity import caller_of
 from agents_app.runtime.sessions import forks, recordings
 
 router = Router(tags=["Sessions"])
@@ -43,7 +43,7 @@ def fork_session(request: HttpRequest, session: UUID, body: NewFork) -> Status[A
     origin = Session.objects.get(pk=session)
     edit = body.edit.as_edit() if body.edit else None
     fork = forks.fork(
-        origin, body.at, edit, forks.version_numbered(origin, body.team_version), by=person_of(request)
+        origin, body.at, edit, forks.version_numbered(origin, body.team_version), by=caller_of(request)
     )
     return Status(201, describe(fork))
 

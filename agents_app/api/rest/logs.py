@@ -14,7 +14,7 @@ from agents_app.api.rest.codec import Body
 from agents_app.api.rest.errors import ACCEPTED, ERROR_RESPONSES
 from agents_app.engine.log import codec
 from agents_app.models import Session
-from agents_app.runtime.accounts.identity import person_of
+from agents_app.runtime.accounts.identity import caller_of
 from agents_app.runtime.sessions import cache, commands, store
 
 router = Router(tags=["Sessions"])
@@ -66,7 +66,7 @@ def send_message(request: HttpRequest, session: UUID, body: NewMessage) -> Statu
 
     In a session that has an end user the message is theirs. It rejects nothing, and waits for the decision.
     """
-    commands.send(session, body.text, body.answers, by=person_of(request), expects=body.expects, via="api")
+    commands.send(session, body.text, body.answers, by=caller_of(request), expects=body.expects, via="api")
     return Status(202, {})
 
 

@@ -12,7 +12,7 @@ from agents_app.api.rest.errors import ACCEPTED, ERROR_RESPONSES
 from agents_app.engine.log import events, problems
 from agents_app.models import Session, Team
 from agents_app.runtime import database
-from agents_app.runtime.accounts.identity import person_of
+from agents_app.runtime.accounts.identity import caller_of
 from agents_app.runtime.sessions import backfill, commands, stream
 from agents_app.runtime.teams import publishing
 
@@ -113,7 +113,7 @@ def start_session(request: HttpRequest, body: NewSession) -> Status[Any]:
     session = commands.start(
         version,
         body.state,
-        by=person_of(request),
+        by=caller_of(request),
         end_user=body.user,
         tags=body.tags or (),
         metadata=body.metadata,
@@ -139,40 +139,40 @@ def delete_session(request: HttpRequest, session: UUID) -> Status[None]:
 @router.post("/sessions/{uuid:session}/approvals/{pending}", response=ACCEPTED)
 def decide_approval(request: HttpRequest, session: UUID, pending: str, body: Decision) -> Status[Any]:
     """The first decision wins, and a later one is answered with 409."""
-    commands.decide(session, pending, body.approve, body.reason or "", body.arguments, by=person_of(request))
+    commands.decide(session, pending, body.approve, body.reason or "", body.arguments, by=caller_of(request))
     return Status(202, {})
 
 
 @router.post("/sessions/{uuid:session}/stop", response=ACCEPTED, openapi_extra=EMPTY_BODY)
 def stop_turn(request: HttpRequest, session: UUID) -> Status[Any]:
     """Ends the turn, down the whole tree. The session stays usable."""
-    commands.stop(session, by=person_of(request))
+    commands.stop(session, by=caller_of(request))
     return Status(202, {})
 
 
 @router.post("/sessions/{uuid:session}/retry", response=ACCEPTED, openapi_extra=EMPTY_BODY)
 def retry_turn(request: HttpRequest, session: UUID) -> Status[Any]:
     """Continues a failed turn from where it failed."""
-    commands.retry(session, by=person_of(request), via="api")
+    commands.retry(session, by=caller_of(request), via="api")
     return Status(202, {})
 
 
 @router.post("/sessions/{uuid:session}/tasks/{int:frame}/cancel", response=ACCEPTED, openapi_extra=EMPTY_BODY)
 def cancel_task(request: HttpRequest, session: UUID, frame: int) -> Status[Any]:
     """Ends the open task in that frame, and tells its caller so."""
-    commands.cancel_task(session, frame, by=person_of(request))
+    commands.cancel_task(session, frame, by=caller_of(request))
     return Status(202, {})
 
 
 @router.post("/sessions/{uuid:session}/holder", response=ACCEPTED)
 def choose_holder(request: HttpRequest, session: UUID, body: Holder) -> Status[Any]:
     """Hands the conversation to an agent. An open turn is stopped first."""
-    commands.choose_holder(session, body.agent, by=person_of(request))
+    commands.choose_holder(session, body.agent, by=caller_of(request))
     return Status(202, {})
 
 
 @router.delete("/sessions/{uuid:session}/memory/{agent}", response={204: None, **ERROR_RESPONSES})
 def clear_memory(request: HttpRequest, session: UUID, agent: str) -> Status[None]:
     """The delegate forgets its earlier requests and answers, from this session and from others."""
-    commands.clear_memory(session, agent, by=person_of(request))
+    commands.clear_memory(session, agent, by=caller_of(request))
     return Status(204, None)

@@ -1,15 +1,42 @@
 """Who a request or a session belongs to. Until the first account exists, Retinue is in local mode."""
 
 from django.conf import settings
+from django.contrib.auth.models import AnonymousUser
 from django.http import HttpRequest
 
 from agents_app.adapters.tools.addresses import AddressRules
-from agents_app.models import Person, Role, Session
+from agents_app.models import LOCAL, Caller, Person, Role, Session
+from agents_app.runtime.accounts import tokens
+
+_CALLER = "retinue.caller"
 
 
 def requires_sign_in() -> bool:
     """Whether local mode is over. Not cached, because another process may create the first account."""
     return bool(settings.IS_SHARED) or Person.objects.exists()
+
+
+def authenticate(authorization: str) -> Caller | None:
+    """Return the caller that an Authorization header names, or None if it must be answered with 401.
+
+    Local mode needs no header. This reads the database, so async code calls it through `database.aread`.
+    """
+    if not requires_sign_in():
+        return LOCAL
+    scheme, _, secret = authorization.partition(" ")
+    token = tokens.authenticate(secret.strip()) if scheme.lower() == "bearer" else None
+    return Caller(token.person, token) if token else None
+
+
+def admit(request: HttpRequest, caller: Caller) -> None:
+    """Record who the access rules found the request to come from."""
+    request.META[_CALLER] = caller
+    request.user = caller.person or AnonymousUser()
+
+
+def caller_of(request: HttpRequest) -> Caller:
+    caller: Caller | None = request.META.get(_CALLER)
+    return caller or Caller(person_of(request))
 
 
 def person_of(request: HttpRequest) -> Person | None:
@@ -20,7 +47,7 @@ def person_of(request: HttpRequest) -> Person | None:
 
 def has_role(person: Person | None, role: Role) -> bool:
     """Check the role of a user who was let in. In local mode there is no user, and all is allowed."""
-    return person is None or person.role >= role
+    return Caller(person).has_role(role)
 
 
 def name_of(person: Person | None) -> str:

@@ -20,7 +20,7 @@ def allowed_users(wanted: Iterable[BaseTool]) -> dict[str, frozenset[str]]:
     wanted = list(wanted)
     allowed: dict[str, frozenset[str]] = {}
     for row in Tool.objects.filter(is_limited=True).prefetch_related("people") if wanted else ():
-        names = frozenset(p.username for p in row.people.all() if p.is_active and p.role >= Role.BUILDER)
+        names = frozenset(p.username for p in row.people.all() if p.is_active)
         target = _target(catalog.parse(row.definition))
         for tool in wanted:
             if tool.name == row.name or _target(tool) == target:

@@ -25,7 +25,7 @@ from agents_app.engine.team.resolved import Team
 from agents_app.engine.team.spec import FixedTool
 from agents_app.engine.text import counted, join_names
 from agents_app.engine.trace.spans import Trace
-from agents_app.models import Attempt, Diagnosis, Experiment, Person, Session
+from agents_app.models import LOCAL, Attempt, Caller, Diagnosis, Experiment, Session
 from agents_app.runtime import connections
 from agents_app.runtime.evals import experiments, sets
 from agents_app.runtime.sessions import store
@@ -117,7 +117,7 @@ def id_of_fork(session: Session) -> int | None:
     return existing().filter(experiment__attempts__session=session).values_list("pk", flat=True).first()
 
 
-def start(session: Session, options: Options, by: Person | None = None) -> Diagnosis:
+def start(session: Session, options: Options, by: Caller = LOCAL) -> Diagnosis:
     """Store a diagnosis for the workers to take up. Raises Refused."""
     if not 1 <= options.max_forks <= MAX_FORKS:
         raise Refused(f"A diagnosis can have 1 to {MAX_FORKS} forks.", "max_forks")
@@ -138,7 +138,7 @@ def start(session: Session, options: Options, by: Person | None = None) -> Diagn
         experiment = Experiment.objects.create(
             kind=Experiment.Kind.DIAGNOSIS,
             team_id=session.version.team_id,
-            owner=by,
+            owner=by.person,
             judge=judge,
             max_cost=options.max_cost,
         )

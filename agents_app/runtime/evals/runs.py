@@ -12,9 +12,18 @@ from agents_app.engine.evals.cases import Case
 from agents_app.engine.evals.driver import outcome_of
 from agents_app.engine.issues import InvalidTeam
 from agents_app.engine.team.spec import TeamSpec
-from agents_app.models import Attempt, EvalRun, EvalSet, Experiment, ExperimentCase, Person, Team, TeamVersion
+from agents_app.models import (
+    LOCAL,
+    Attempt,
+    Caller,
+    EvalRun,
+    EvalSet,
+    Experiment,
+    ExperimentCase,
+    Team,
+    TeamVersion,
+)
 from agents_app.runtime import connections
-from agents_app.runtime.accounts import identity
 from agents_app.runtime.evals import experiments, results
 from agents_app.runtime.skills import pins
 from agents_app.runtime.teams import repository
@@ -50,7 +59,7 @@ def start(
     candidate: Side | None = None,
     baseline: Side | None = None,
     options: Options | None = None,
-    by: Person | None = None,
+    by: Caller = LOCAL,
 ) -> EvalRun:
     """Store a run of the set's cases as they are now, for the workers to take up. Raises Refused.
 
@@ -66,7 +75,7 @@ def start(
             run.version if inherits else _version(team, baseline.version, "baseline.version")
         )
     cases = [ExperimentCase(name=row.name, document=row.document, source=row) for row in eval_set.cases.all()]
-    return _create(run, cases, options or Options(), Experiment(team=team, owner=by))
+    return _create(run, cases, options or Options(), Experiment(team=team, owner=by.person))
 
 
 @transaction.atomic
@@ -110,7 +119,7 @@ def finish(experiment: Experiment) -> None:
     _store_verdict(experiment)
 
 
-def overrule(attempt: Attempt, position: int, passed: bool | None, by: Person | None = None) -> None:
+def overrule(attempt: Attempt, position: int, passed: bool | None, by: Caller = LOCAL) -> None:
     """Replace the judge's verdict on one of `attempt.checks`, or with None restore it. Raises Refused."""
 
     def change(experiment: Experiment) -> None:
@@ -120,7 +129,7 @@ def overrule(attempt: Attempt, position: int, passed: bool | None, by: Person | 
             raise Unknown(f"That run has no check {position}.", "check")
         if not checks[position].is_judged:
             raise Refused("Only a judge's verdict can be overruled. Change the case instead.", "check")
-        checks[position] = checks[position].overrule(passed, identity.name_of(by))
+        checks[position] = checks[position].overrule(passed, by.name)
         attempt.checks, attempt.outcome = checks, outcome_of(checks)
         attempt.save(update_fields=["results", "outcome"])
         if experiment.status == Experiment.Status.DONE:

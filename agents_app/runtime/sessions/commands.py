@@ -1,8 +1,8 @@
 """The commands that users give to sessions. Pages, the API and the command line all call these.
 
 A command is checked and appended under the session's row lock. It takes no lease, so it works without a
-worker, and it wakes one if there is work to do. `by` is the user, or None in local mode. A command raises
-`Session.DoesNotExist`, or a `Refused` (such as `store.Unreadable`) with nothing stored.
+worker, and it wakes one if there is work to do. `by` is the caller. A command raises a `Refused` (such as
+`store.Unreadable`) with nothing stored, or `Session.DoesNotExist`, also if `by` may not see the session.
 
 `via` says how a message arrived, from which `sender_of` works out whose it is.
 """
@@ -24,10 +24,11 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from agents_app.engine import commands
+from agents_app.engine.log import scopes
 from agents_app.engine.log.events import Event, Sender, TurnAborted, UserEvent
 from agents_app.engine.loop import end_turn
 from agents_app.engine.text import clean, clean_text, shorten, to_json
-from agents_app.models import Person, Session, Tag, TeamVersion
+from agents_app.models import LOCAL, Caller, Role, Session, Tag, Team, TeamVersion
 from agents_app.runtime import database
 from agents_app.runtime.accounts import identity, tool_permissions
 from agents_app.runtime.sessions import cache, feedback, indexing, projections, stream
@@ -47,7 +48,7 @@ Channel = Literal["dashboard", "api", "protocol", "schedule"]
 def start(
     version: TeamVersion,
     state: Mapping[str, Any] | None = None,
-    by: Person | None = None,
+    by: Caller = LOCAL,
     messages: Iterable[str] = (),
     *,
     via: Channel = "dashboard",
@@ -58,13 +59,18 @@ def start(
 ) -> Session:
     """Create a session on this version of a team. `messages` are all queued before a worker sees it.
 
-    An anonymous session, as a schedule's always is, neither reads nor stores `user:` state and memory.
+    An anonymous session neither reads nor stores `user:` state and memory. A schedule's is always anonymous,
+    and so is one that a run-only token starts without an end user, which would otherwise share its owner's.
     """
+    if by.is_restricted:
+        _check_start(version, state or {}, by)
     session = Session(
         version=version,
-        owner=by,
+        owner=by.person,
+        token=by.token,
+        is_chat=by.is_chatting,
         end_user="" if end_user is None else commands.checked_end_user(end_user),
-        is_anonymous=is_anonymous or via == "schedule",
+        is_anonymous=is_anonymous or via == "schedule" or (by.is_run_only and end_user is None),
         metadata=_checked_metadata(metadata or {}),
     )
     log, shared = Log(session), projections.shared_values(session)
@@ -97,7 +103,7 @@ def send(
     session_id: UUID,
     text: str,
     answers: str | None = None,
-    by: Person | None = None,
+    by: Caller = LOCAL,
     expects: Sequence[str] | None = None,
     *,
     via: Channel = "dashboard",
@@ -110,13 +116,13 @@ def send(
     return _run_command(session_id, by, action)
 
 
-def sender_of(session: Session, by: Person | None, via: Channel) -> Sender:
+def sender_of(session: Session, by: Caller, via: Channel) -> Sender:
     """Whose a message is. Only the staff's rejects an approval, and end users and schedules act as nobody."""
     if via == "schedule":
         return "schedule"
     if session.end_user and via != "dashboard":
         return "end_user"
-    return "client" if via == "protocol" else "staff"
+    return "client" if via == "protocol" or by.is_restricted else "staff"
 
 
 def decide(
@@ -125,24 +131,26 @@ def decide(
     approve: bool,
     reason: str = "",
     arguments: dict[str, Any] | None = None,
-    by: Person | None = None,
+    by: Caller = LOCAL,
 ) -> None:
     """Approve or reject a pending request."""
+    if by.is_restricted or not by.has_role(Role.APPROVER):
+        raise commands.Forbidden("Only an approver, a builder or an administrator decides an approval.")
 
     def action(log: Log) -> Iterable[Event]:
         if approve:
             request = commands.find_pending(log.state, pending)
-            tool_permissions.check_approver(by, log.session.version.spec, request)
+            tool_permissions.check_approver(by.person, log.session.version.spec, request)
         return commands.decide(log.state, pending, approve, reason, arguments)
 
     _run_command(session_id, by, action)
 
 
-def stop(session_id: UUID, by: Person | None = None) -> None:
+def stop(session_id: UUID, by: Caller = LOCAL) -> None:
     _run_command(session_id, by, lambda log: commands.stop(log.state))
 
 
-def stop_all(session_id: UUID, by: Person | None = None) -> None:
+def stop_all(session_id: UUID, by: Caller = LOCAL) -> None:
     """Stop the open turn and the turn of each queued message."""
 
     def action(log: Log) -> Iterable[Event]:
@@ -152,25 +160,25 @@ def stop_all(session_id: UUID, by: Person | None = None) -> None:
     _run_command(session_id, by, action)
 
 
-def retry(session_id: UUID, by: Person | None = None, *, via: Channel = "dashboard") -> None:
+def retry(session_id: UUID, by: Caller = LOCAL, *, via: Channel = "dashboard") -> None:
     _run_command(session_id, by, lambda log: commands.retry(log.state, sender_of(log.session, by, via)))
 
 
-def cancel_task(session_id: UUID, frame: int, by: Person | None = None) -> None:
+def cancel_task(session_id: UUID, frame: int, by: Caller = LOCAL) -> None:
     _run_command(session_id, by, lambda log: commands.cancel_task(log.state, frame))
 
 
-def choose_holder(session_id: UUID, agent: str, by: Person | None = None) -> None:
+def choose_holder(session_id: UUID, agent: str, by: Caller = LOCAL) -> None:
     _run_command(
         session_id, by, lambda log: commands.choose_holder(log.state, log.session.version.spec, agent)
     )
 
 
-def clear_memory(session_id: UUID, delegate: str, by: Person | None = None) -> None:
+def clear_memory(session_id: UUID, delegate: str, by: Caller = LOCAL) -> None:
     """Make a delegate forget this session, and the owner's other sessions if it remembers those."""
 
     def action(log: Log) -> Iterable[Event]:
-        if by and (owner := identity.owner_of(log.session)) not in ("", by.username):
+        if by.person and (owner := identity.owner_of(log.session)) not in ("", by.name):
             raise commands.Forbidden(f"This memory belongs to {owner}, and nobody else can clear it.")
         return commands.clear_memory(log.session.version.spec, delegate)
 
@@ -242,12 +250,24 @@ def _checked_metadata(metadata: Mapping[str, Any]) -> dict[str, Any]:
     return cleaned
 
 
-def _run_command(session_id: UUID, by: Person | None, action: Callable[[Log], Iterable[Event]]) -> int:
+def _check_start(version: TeamVersion, state: Mapping[str, Any], by: Caller) -> None:
+    """A restricted caller runs only the teams that it sees, and sets nothing that other sessions read."""
+    if not Team.objects.visible_to(by).filter(pk=version.team_id).exists():
+        raise commands.Unknown("There is no such team.", "team")
+    if key := next(filter(scopes.is_shared, clean(dict(state))), None):
+        raise commands.Forbidden(
+            f"A run-only token cannot set “{shorten(key, 40)}”, because other sessions read it.", "state"
+        )
+
+
+def _run_command(session_id: UUID, by: Caller, action: Callable[[Log], Iterable[Event]]) -> int:
     def as_user(log: Log) -> Iterable[Event]:
         if not log.session.policy.is_writable:
             raise commands.TooLate("This session is part of an eval. Fork it to go on from any point.")
         return signed(action(log), by)
 
+    if by.is_restricted:
+        Session.objects.visible_to(by).values("pk").get(pk=session_id)
     return _append(session_id, as_user)
 
 
@@ -281,9 +301,8 @@ def _append(session_id: UUID, action: Callable[[Log], Iterable[Event]]) -> int:
         return log.state.seq
 
 
-def signed(events: Iterable[Event], by: Person | None) -> Iterable[Event]:
-    name = identity.name_of(by)
-    return (replace(event, by=name) if isinstance(event, UserEvent) else event for event in events)
+def signed(events: Iterable[Event], by: Caller) -> Iterable[Event]:
+    return (replace(event, by=by.name) if isinstance(event, UserEvent) else event for event in events)
 
 
 def _lock(session_id: UUID) -> int:

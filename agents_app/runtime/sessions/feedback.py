@@ -13,9 +13,8 @@ from django.utils import timezone
 from agents_app.engine.commands import Refused, TooLarge
 from agents_app.engine.log import problems
 from agents_app.engine.text import clean_text, shorten
-from agents_app.models import Person, Problem, Rating, Session, Tag
+from agents_app.models import LOCAL, Caller, Problem, Rating, Session, Tag
 from agents_app.runtime import database
-from agents_app.runtime.accounts import identity
 from agents_app.runtime.sessions import cache, stream
 
 T = TypeVar("T")
@@ -25,7 +24,7 @@ MAX_TAG_LENGTH = 64
 MAX_TAGS = 20  # on one session
 
 
-def rate(session: Session, seq: int, is_up: bool, note: str = "", by: Person | None = None) -> Rating:
+def rate(session: Session, seq: int, is_up: bool, note: str = "", by: Caller = LOCAL) -> Rating:
     """Rate the answer at `seq`. This replaces the same user's earlier rating of that answer."""
     if len(note := clean_text(note).strip()) > MAX_NOTE_LENGTH:
         raise TooLarge(
@@ -34,16 +33,16 @@ def rate(session: Session, seq: int, is_up: bool, note: str = "", by: Person | N
     fields = {"agent": _author_of_answer(session, seq), "is_up": is_up, "note": note}
 
     def save() -> Rating:
-        rating, _ = session.ratings.update_or_create(seq=seq, by=identity.name_of(by), defaults=fields)
+        rating, _ = session.ratings.update_or_create(seq=seq, by=by.name, defaults=fields)
         _index_ratings(session, seq)
         return rating
 
     return _change(session.pk, save)
 
 
-def withdraw(session: Session, seq: int, by: Person | None = None) -> None:
+def withdraw(session: Session, seq: int, by: Caller = LOCAL) -> None:
     def delete() -> None:
-        session.ratings.filter(seq=seq, by=identity.name_of(by)).delete()
+        session.ratings.filter(seq=seq, by=by.name).delete()
         _index_ratings(session, seq)
 
     _change(session.pk, delete)

@@ -6,7 +6,7 @@ from agents_app.engine.commands import Refused
 from agents_app.engine.evals import stand_ins
 from agents_app.engine.replay import forks
 from agents_app.engine.replay.forks import Edit, Plan
-from agents_app.models import Person, Session, TeamVersion
+from agents_app.models import LOCAL, Caller, Session, TeamVersion
 from agents_app.runtime.accounts import identity
 from agents_app.runtime.sessions import commands, projections, store
 from agents_app.runtime.worker.executor import Executor
@@ -27,15 +27,15 @@ def plan(
     at: int,
     edit: Edit | None = None,
     version: TeamVersion | None = None,
-    by: Person | None = None,
+    by: Caller = LOCAL,
     session_id: str = "",
 ) -> Plan:
     """Work out what `fork` would reuse, run again and ask about, without storing anything. Raises Refused."""
     ran_on = Executor.load(origin.version.spec).team
     team = Executor.load(version.spec).team if version and version != origin.version else ran_on
     entries = store.read_all(origin.pk)
-    name, version = identity.name_of(by), version or origin.version
-    stored = projections.personal_data_of(version, name) if by or origin.end_user else None
+    name, version = by.name, version or origin.version
+    stored = projections.personal_data_of(version, name) if by.person or origin.end_user else None
     owner = identity.owner_of(origin)
     stood_in = stand_ins.with_side_effects(team) if origin.policy.is_isolated else None
     return forks.plan(
@@ -59,14 +59,14 @@ def fork(
     at: int,
     edit: Edit | None = None,
     version: TeamVersion | None = None,
-    by: Person | None = None,
+    by: Caller = LOCAL,
 ) -> Session:
     """Create a session that keeps the events before `at`, and continues from there. Raises Refused."""
     session = Session(
         version=version or origin.version,
         source=Session.Source.FORKED,
         origin=origin,
-        owner=by,
+        owner=by.person,
         metadata=origin.metadata,
     )
     planned = plan(origin, at, edit, version, by, str(session.pk))

@@ -9,7 +9,7 @@ from django.db.models import QuerySet
 from agents_app.engine.commands import MAX_QUEUED_MESSAGES, Refused
 from agents_app.engine.log.events import MessageReceived
 from agents_app.engine.text import to_json
-from agents_app.models import Person, Session, Team, Trial
+from agents_app.models import Caller, Person, Session, Team, Trial
 from agents_app.runtime.sessions import commands, store
 from agents_app.runtime.skills import pins
 from agents_app.runtime.teams import edits, repository
@@ -22,7 +22,7 @@ def current(team: Team, person: Person | None) -> Trial | None:
     return _trials(team, person).order_by("pk").last()
 
 
-def start(draft: Draft, agent: str, messages: list[str], by: Person | None) -> Trial:
+def start(draft: Draft, agent: str, messages: list[str], by: Caller) -> Trial:
     """Try the whole team or, if `agent` names one, only that agent and its descendants.
 
     The user's earlier trial ends. Raises InvalidTeam or Refused, and then it goes on.
@@ -37,9 +37,9 @@ def start(draft: Draft, agent: str, messages: list[str], by: Person | None) -> T
     return Trial.objects.create(session=session, agent=agent, digest=_digest(document))
 
 
-def end(team: Team, by: Person | None) -> None:
+def end(team: Team, by: Caller) -> None:
     """Stop the user's trial, which closes its approvals and questions. Its session stays readable."""
-    for trial in _trials(team, by):
+    for trial in _trials(team, by.person):
         with suppress(Refused, Session.DoesNotExist):
             commands.stop_all(trial.session_id, by)
         trial.delete()

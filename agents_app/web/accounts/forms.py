@@ -10,8 +10,10 @@ from agents_app.models import Person, Role, Token
 from agents_app.runtime.accounts import sign_in_limits, tokens
 
 ROLES = [
-    (Role.VIEWER, "Viewer: watches and replays"),
-    (Role.BUILDER, "Builder: also edits, runs and approves"),
+    (Role.CHAT, "Chat user: only chats with published teams"),
+    (Role.VIEWER, "Viewer: also watches and replays every session"),
+    (Role.APPROVER, "Approver: also decides approvals"),
+    (Role.BUILDER, "Builder: also edits and runs teams"),
     (Role.ADMINISTRATOR, "Administrator: also manages people and models"),
 ]
 PASSWORD_RULES = "At least 10 characters. Not a common password, only digits, or close to the name."

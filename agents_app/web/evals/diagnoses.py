@@ -16,7 +16,7 @@ from agents_app.engine.evals.diagnosis import Step, Trial
 from agents_app.engine.evals.turns import observe
 from agents_app.engine.text import counted
 from agents_app.models import Diagnosis, Session
-from agents_app.runtime.accounts.identity import person_of
+from agents_app.runtime.accounts.identity import caller_of
 from agents_app.runtime.evals import diagnoses, experiments, results
 from agents_app.runtime.evals.diagnoses import Report, Subject, TrialResult
 from agents_app.runtime.worker import heartbeats
@@ -139,7 +139,7 @@ def start(request: HttpRequest, session_id: UUID) -> HttpResponse:
     estimate = form.estimate()
     if form.is_valid():
         try:
-            started = diagnoses.start(session, form.options(), person_of(request))
+            started = diagnoses.start(session, form.options(), caller_of(request))
         except Refused as refusal:
             form.add_refusal(refusal)
         else:

@@ -17,7 +17,7 @@ from agents_app.engine.commands import Refused
 from agents_app.engine.evals.statistics import FEWEST_CHANGED, SIGNIFICANCE
 from agents_app.engine.text import counted
 from agents_app.models import Attempt, EvalRun, Experiment, Session
-from agents_app.runtime.accounts.identity import person_of
+from agents_app.runtime.accounts.identity import caller_of
 from agents_app.runtime.evals import experiments, results, runs
 from agents_app.runtime.evals.results import CaseResult, Figures, Report
 from agents_app.runtime.worker import heartbeats
@@ -228,7 +228,7 @@ def overrule(request: HttpRequest, run_id: int) -> HttpResponse:
     given = form.cleaned_data
     attempt = get_object_or_404(attempts, pk=given["attempt"])
     try:
-        runs.overrule(attempt, given["check"], given["passed"], person_of(request))
+        runs.overrule(attempt, given["check"], given["passed"], caller_of(request))
     except Refused as refusal:
         raise Http404(str(refusal)) from None
     return redirect(reverse("evals:run", args=[run_id], query=request.GET))

@@ -17,7 +17,7 @@ from agents_app.engine.issues import InvalidTeam
 from agents_app.engine.team.spec import RUN_SCRIPT, TeamSpec
 from agents_app.models import EvalSet
 from agents_app.runtime import connections
-from agents_app.runtime.accounts.identity import person_of
+from agents_app.runtime.accounts.identity import caller_of
 from agents_app.runtime.evals import experiments, results, runs
 from agents_app.runtime.evals.runs import DRAFT, Side
 from agents_app.runtime.worker import heartbeats
@@ -117,7 +117,7 @@ def start(request: HttpRequest, set_id: int) -> HttpResponse:
     form = RunForm(eval_set.team, request.POST if request.method == "POST" else None, like)
     if form.is_valid():
         try:
-            run = runs.start(eval_set, form.candidate, form.baseline, form.options, person_of(request))
+            run = runs.start(eval_set, form.candidate, form.baseline, form.options, caller_of(request))
         except Refused as refusal:
             form.add_refusal(refusal)
         else:

@@ -13,7 +13,7 @@ from agents_app.engine.log.events import Entry, ModelCalled
 from agents_app.engine.text import clean_text
 from agents_app.engine.trace.search import MAX_QUERY_LENGTH, Query, WordsQuery, find_authors, find_in_requests
 from agents_app.models import Role, Session
-from agents_app.runtime.accounts.identity import has_role, person_of
+from agents_app.runtime.accounts.identity import caller_of
 from agents_app.runtime.sessions import cache, commands, projections
 from agents_app.runtime.teams.changes import with_renames
 from agents_app.web import diffs, labels
@@ -76,9 +76,9 @@ def team_changes(request: HttpRequest, session: Session) -> HttpResponse:
 @with_session
 def memory(request: HttpRequest, session: Session, delegate: str) -> HttpResponse:
     """What a delegate remembers. POST clears it."""
-    person = person_of(request)
+    caller = caller_of(request)
     if request.method == "POST":
-        commands.clear_memory(session.pk, delegate, by=person)
+        commands.clear_memory(session.pk, delegate, by=caller)
         return no_content()
     at = parse_int(request.GET.get("at"))
     with cache.read(session) as loaded:
@@ -88,7 +88,7 @@ def memory(request: HttpRequest, session: Session, delegate: str) -> HttpRespons
     is_shared = "user" in by_scope and session.stores_personal_data
     if is_shared and not at:  # The log learns of other sessions only when a turn begins, so it may be behind.
         by_scope["user"] = projections.owner_memory(session, delegate)
-    is_owner = has_role(person, Role.BUILDER) and session.owner in (None, person)
+    is_owner = caller.has_role(Role.BUILDER) and session.owner in (None, caller.person)
     context = {
         "delegate": delegate,
         "at": at,

@@ -7,7 +7,7 @@ from django.views.decorators.http import require_http_methods
 
 from agents_app.engine.commands import Refused
 from agents_app.models import Session, Tag
-from agents_app.runtime.accounts.identity import name_of, person_of
+from agents_app.runtime.accounts.identity import caller_of
 from agents_app.runtime.sessions import feedback
 from agents_app.web.sessions.views import no_content, with_session
 
@@ -34,17 +34,17 @@ class RatingForm(forms.Form):
 @with_session
 def rate(request: HttpRequest, session: Session, seq: int) -> HttpResponse:
     """GET gives the dialog for a note. A POST without `note` keeps the note that the user left before."""
-    person = person_of(request)
+    caller = caller_of(request)
     if "withdraw" in request.POST:
-        feedback.withdraw(session, seq, by=person)
+        feedback.withdraw(session, seq, by=caller)
         return no_content()
-    own = session.ratings.filter(seq=seq, by=name_of(person)).first()
+    own = session.ratings.filter(seq=seq, by=caller.name).first()
     initial = {"rating": "up" if own.is_up else "down", "note": own.note} if own else {}
     form = RatingForm(request.POST if request.method == "POST" else None, initial=initial)
     if form.is_valid():
         note = form.cleaned_data["note"] if "note" in request.POST else initial.get("note", "")
         feedback.rate(
-            session, seq, form.cleaned_data["rating"] == "up", note.replace("\r\n", "\n"), by=person
+            session, seq, form.cleaned_data["rating"] == "up", note.replace("\r\n", "\n"), by=caller
         )
         return no_content()
     context = {"form": form, "own": own}

@@ -17,7 +17,7 @@ from agents_app.engine.replay.forks import Edit, editable_field
 from agents_app.engine.text import counted, from_json
 from agents_app.engine.trace.spans import Trace
 from agents_app.models import Session, TeamVersion
-from agents_app.runtime.accounts.identity import person_of
+from agents_app.runtime.accounts.identity import caller_of
 from agents_app.runtime.sessions import cache, forks
 from agents_app.web.figures import preview
 from agents_app.web.sessions.panes.inspector import event_name, pretty_json
@@ -121,7 +121,7 @@ def fork(request: HttpRequest, session: Session, at: int) -> HttpResponse:
     form = ForkForm(session, at, request.POST if request.method == "POST" else None)
     if form.is_valid():
         try:
-            forked = forks.fork(session, at, form.edit, form.chosen_version, by=person_of(request))
+            forked = forks.fork(session, at, form.edit, form.chosen_version, by=caller_of(request))
         except Refused as refusal:
             form.add_error(None, str(refusal))
         else:
@@ -139,7 +139,7 @@ def plan(request: HttpRequest, session: Session, at: int) -> HttpResponse:
     try:
         if not form.is_valid():
             raise Refused(form.refusal)
-        planned = forks.plan(session, at, form.edit, form.chosen_version, by=person_of(request))
+        planned = forks.plan(session, at, form.edit, form.chosen_version, by=caller_of(request))
     except Refused as refusal:
         context["refusal"] = str(refusal)
     else:

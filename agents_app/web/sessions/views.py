@@ -18,7 +18,7 @@ from django.views.decorators.http import require_http_methods, require_POST, req
 
 from agents_app.engine.commands import Refused, find_pending
 from agents_app.models import Role, Session, Team, TeamVersion
-from agents_app.runtime.accounts.identity import has_role, name_of, person_of
+from agents_app.runtime.accounts.identity import caller_of
 from agents_app.runtime.sessions import cache, commands
 from agents_app.runtime.sessions.store import Unreadable
 from agents_app.web.sessions.event_rows.base import approval_subject
@@ -77,7 +77,7 @@ def start(request: HttpRequest) -> HttpResponse:
             messages.error(request, "Save a version of this team first: sessions run on one.")
             return redirect("teams:builder", team.pk)
     assert version
-    return redirect("sessions:detail", commands.start(version, by=person_of(request)).pk)
+    return redirect("sessions:detail", commands.start(version, by=caller_of(request)).pk)
 
 
 @require_safe
@@ -85,7 +85,7 @@ def start(request: HttpRequest) -> HttpResponse:
 @with_session
 def detail(request: HttpRequest, session: Session) -> HttpResponse:
     load_feedback(session)
-    user = name_of(person_of(request))
+    user = caller_of(request).name
     has_rated = not user or any(rating.by == user for rating in session.ratings.all())
     params = ViewParams.parse(request.GET, _may_act(request)).revealing_selection(session.head)
     params = replace(params, rater=user if has_rated else None)
@@ -119,7 +119,7 @@ def poll(request: HttpRequest, session: Session) -> HttpResponse:
 def send(request: HttpRequest, session: Session) -> HttpResponse:
     text, answers = _posted_text(request, "text"), request.POST.get("answers") or None
     expects = request.POST["expects"].split() if "expects" in request.POST else None
-    commands.send(session.pk, text, answers, by=person_of(request), expects=expects)
+    commands.send(session.pk, text, answers, by=caller_of(request), expects=expects)
     return no_content()
 
 
@@ -128,35 +128,35 @@ def send(request: HttpRequest, session: Session) -> HttpResponse:
 def stop(request: HttpRequest, session: Session) -> HttpResponse:
     """Stop the turns of queued messages too, unless asked not to. Otherwise the team would work on."""
     command = commands.stop if "keep_queue" in request.POST else commands.stop_all
-    command(session.pk, by=person_of(request))
+    command(session.pk, by=caller_of(request))
     return no_content()
 
 
 @require_POST
 @with_session
 def retry(request: HttpRequest, session: Session) -> HttpResponse:
-    commands.retry(session.pk, by=person_of(request))
+    commands.retry(session.pk, by=caller_of(request))
     return no_content()
 
 
 @require_POST
 @with_session
 def cancel_task(request: HttpRequest, session: Session, frame: int) -> HttpResponse:
-    commands.cancel_task(session.pk, frame, by=person_of(request))
+    commands.cancel_task(session.pk, frame, by=caller_of(request))
     return no_content()
 
 
 @require_POST
 @with_session
 def choose_holder(request: HttpRequest, session: Session) -> HttpResponse:
-    commands.choose_holder(session.pk, request.POST.get("agent", ""), by=person_of(request))
+    commands.choose_holder(session.pk, request.POST.get("agent", ""), by=caller_of(request))
     return no_content()
 
 
 @require_POST
 @with_session
 def approve(request: HttpRequest, session: Session, pending_id: str) -> HttpResponse:
-    commands.decide(session.pk, pending_id, approve=True, by=person_of(request))
+    commands.decide(session.pk, pending_id, approve=True, by=caller_of(request))
     return no_content()
 
 
@@ -166,7 +166,7 @@ def reject(request: HttpRequest, session: Session, pending_id: str) -> HttpRespo
     """GET gives the dialog that asks for a reason."""
     if request.method == "POST":
         reason = _posted_text(request, "reason")
-        commands.decide(session.pk, pending_id, approve=False, reason=reason, by=person_of(request))
+        commands.decide(session.pk, pending_id, approve=False, reason=reason, by=caller_of(request))
         return no_content()
     with cache.read(session) as loaded:
         item = PendingItem.from_pending(find_pending(loaded.latest.state, pending_id))
@@ -185,14 +185,14 @@ def edit_arguments(request: HttpRequest, session: Session, pending_id: str) -> H
     data = request.POST if request.method == "POST" else None
     form = ArgumentsForm(pending.parameters, data, arguments=pending.arguments)
     if form.is_valid():
-        commands.decide(session.pk, pending_id, approve=True, arguments=form.arguments, by=person_of(request))
+        commands.decide(session.pk, pending_id, approve=True, arguments=form.arguments, by=caller_of(request))
         return no_content()
     context = {"item": PendingItem.from_pending(pending), "form": form}
     return render(request, "sessions/dialogs/arguments.html", context, status=422 if form.is_bound else 200)
 
 
 def _may_act(request: HttpRequest) -> bool:
-    return has_role(person_of(request), Role.BUILDER)
+    return caller_of(request).has_role(Role.BUILDER)
 
 
 def _posted_text(request: HttpRequest, field: str) -> str:

@@ -13,7 +13,7 @@ from agents_app.engine.policy import guards, patterns
 from agents_app.engine.team.spec import Guard
 from agents_app.engine.text import clean_text
 from agents_app.models import Team
-from agents_app.runtime.accounts.identity import person_of
+from agents_app.runtime.accounts.identity import caller_of, person_of
 from agents_app.runtime.teams import trials
 from agents_app.runtime.teams.drafts import Draft
 from agents_app.web.teams.decorators import BROKEN_SOURCE
@@ -37,17 +37,17 @@ class GuardResult:
 def start(request: HttpRequest, team_id: int) -> HttpResponse:
     """Try the draft with the posted message or, given `again`, with those of the current trial."""
     # The draft is not locked: the writer's thread stores the session, and would wait for that lock.
-    draft, person = Draft(get_object_or_404(Team, pk=team_id)), person_of(request)
+    draft, caller = Draft(get_object_or_404(Team, pk=team_id)), caller_of(request)
     typed = request.POST.get("suggestion") or request.POST.get("text", "")
     agent, texts = request.POST.get("agent", ""), [typed]
-    if "again" in request.POST and (trial := trials.current(draft.team, person)):
+    if "again" in request.POST and (trial := trials.current(draft.team, caller.person)):
         agent, texts = trial.agent, trials.messages_of(trial)
     try:
         if not "".join(texts).strip():
             raise Refused("Type a message to try it with.")
         if draft.has_broken_source:
             raise Refused(BROKEN_SOURCE)
-        trials.start(draft, agent, texts, person)
+        trials.start(draft, agent, texts, caller)
     except (InvalidTeam, Refused) as refusal:
         messages.error(request, str(refusal))
     return _render_pane(request, draft, request.POST.get("text", ""))
@@ -56,10 +56,10 @@ def start(request: HttpRequest, team_id: int) -> HttpResponse:
 @require_POST
 def end(request: HttpRequest, team_id: int) -> HttpResponse:
     """End the trial, and offer its first message again."""
-    draft, person = Draft(get_object_or_404(Team, pk=team_id)), person_of(request)
-    trial = trials.current(draft.team, person)
+    draft, caller = Draft(get_object_or_404(Team, pk=team_id)), caller_of(request)
+    trial = trials.current(draft.team, caller.person)
     sent = trials.messages_of(trial) if trial else []
-    trials.end(draft.team, person)
+    trials.end(draft.team, caller)
     return _render_pane(request, draft, next(iter(sent), ""))
 
 

@@ -16,7 +16,7 @@ from agents_app.engine.team.builtin_tools import BUILTINS
 from agents_app.engine.team.checks.tools import check_body, check_headers, check_tool, check_url
 from agents_app.engine.team.spec import NAME_PATTERN, BaseTool, FixedTool, HttpTool, McpTool, no_parameters
 from agents_app.engine.text import counted, shorten
-from agents_app.models import McpServer, Person, Role, Tool
+from agents_app.models import McpServer, Person, Tool
 from agents_app.models.secrets import UnreadableSecret, origin
 from agents_app.models.tools import HoldsSecretHeaders
 from agents_app.runtime.tools import catalog, mcp, shared_keys
@@ -369,7 +369,7 @@ class LimitForm(forms.Form):
         super().__init__(data, initial={"is_limited": self.row.is_limited, "people": chosen})
         field = self.fields["people"]
         assert isinstance(field, forms.ModelMultipleChoiceField)
-        field.queryset = Person.objects.filter(Q(is_active=True, role__gte=Role.BUILDER) | Q(pk__in=chosen))
+        field.queryset = Person.objects.filter(Q(is_active=True) | Q(pk__in=chosen))
 
     @transaction.atomic
     def save(self) -> None:

@@ -1,7 +1,7 @@
 import pytest
 
 from agents_app.engine.effects import ModelReply, RawCall, Usage
-from agents_app.models import Person
+from agents_app.models import Caller, Person
 from agents_app.runtime.sessions import commands
 from agents_app.web.history import inbox
 from tests.support.histories import answered, asking, desk, paying
@@ -77,12 +77,18 @@ def test_a_cost_limit_asks_whether_to_go_on(client, store):
     ("settle", "words"),
     [
         (
-            lambda pk, id, by: commands.decide(pk, id, True, arguments={"to": "Bo"}, by=by),
+            lambda pk, id, by: commands.decide(pk, id, True, arguments={"to": "Bo"}, by=Caller(by)),
             "Edited and approved by ada",
         ),
-        (lambda pk, id, by: commands.decide(pk, id, False, "Too dear.", by=by), "Rejected by ada Too dear."),
-        (lambda pk, id, by: commands.send(pk, "Not <now>.", by=by), "Rejected by ada Not <now>."),
-        (lambda pk, id, by: commands.stop(pk, by=by), "Withdrawn, because the turn was stopped by ada"),
+        (
+            lambda pk, id, by: commands.decide(pk, id, False, "Too dear.", by=Caller(by)),
+            "Rejected by ada Too dear.",
+        ),
+        (lambda pk, id, by: commands.send(pk, "Not <now>.", by=Caller(by)), "Rejected by ada Not <now>."),
+        (
+            lambda pk, id, by: commands.stop(pk, by=Caller(by)),
+            "Withdrawn, because the turn was stopped by ada",
+        ),
     ],
 )
 def test_a_settled_card_says_how_and_by_whom(client, store, settle, words):
