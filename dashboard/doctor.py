@@ -15,7 +15,7 @@ from django.conf import settings
 from django.db import DatabaseError, connection
 
 from agents_app.adapters.environment import getenv
-from agents_app.adapters.skills import sandbox
+from agents_app.adapters.tools import sandbox
 from agents_app.models import Connection, McpServer, Person, RemoteKey, Session, Tool, secrets
 from agents_app.runtime import connections, disk, traces
 from agents_app.runtime.tools import catalog, mcp

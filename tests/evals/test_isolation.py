@@ -3,7 +3,7 @@
 import pytest
 
 from agents_app.adapters.files.recordings import read_recording
-from agents_app.adapters.skills import sandbox
+from agents_app.adapters.tools import sandbox
 from agents_app.engine.commands import TooLate
 from agents_app.engine.effects import ToolResult
 from agents_app.engine.evals.cases import parse_checks

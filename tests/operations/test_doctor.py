@@ -1,6 +1,6 @@
 import re
 
-from agents_app.adapters.skills import sandbox
+from agents_app.adapters.tools import sandbox
 from agents_app.models import Connection, secrets
 from agents_app.runtime.teams import repository
 from agents_app.runtime.worker import heartbeats

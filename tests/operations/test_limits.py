@@ -9,8 +9,8 @@ from django.urls import get_resolver
 from agents_app.adapters.files import adk, eval_tables, folders, reader, recordings, text
 from agents_app.adapters.llm.client import MAX_REPLY_LENGTH
 from agents_app.adapters.remote.exchange import MAX_ANSWER_LENGTH, MAX_PROGRESS_NOTES
-from agents_app.adapters.skills import manifest, reading, rules, sandbox, sources, trees
-from agents_app.adapters.tools import discovery, functions, hooks, http_client
+from agents_app.adapters.skills import manifest, reading, rules, sources, trees
+from agents_app.adapters.tools import discovery, functions, hooks, http_client, sandbox
 from agents_app.adapters.tools.errors import MAX_RESPONSE_BYTES, TooLarge
 from agents_app.adapters.tools.http import MAX_ERROR_LENGTH
 from agents_app.adapters.tools.mcp.operations import MAX_TOOLS

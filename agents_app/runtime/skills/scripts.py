@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from django.conf import settings
 
-from agents_app.adapters.skills import sandbox
+from agents_app.adapters.tools import sandbox
 from agents_app.adapters.tools.errors import ToolError
 from agents_app.engine.effects import ToolRequest, ToolResult
 from agents_app.engine.skills.package import ScriptRights, Skill, normalize_path
@@ -24,8 +24,9 @@ async def run(team: Team, request: ToolRequest) -> ToolResult:
     name, path = request.arguments["skill_name"], normalize_path(request.arguments["file_path"])
     arguments, sandboxed = request.arguments.get("args", []), not team.scripts.unsandboxed
     try:
-        return ToolResult(
-            await sandbox.run(team.skills[name], path, arguments, sandbox.Limits(), sandboxed=sandboxed)
+        ran = await sandbox.run_script(
+            team.skills[name], path, arguments, sandbox.Limits(), sandboxed=sandboxed
         )
     except ToolError as error:
         return ToolResult(error=str(error))
+    return ToolResult(ran.output)

@@ -13,7 +13,8 @@ from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_POST, require_safe
 
 from agents_app.adapters.files.issues import Refused
-from agents_app.adapters.skills import manifest, reading, sandbox, sources
+from agents_app.adapters.skills import manifest, reading, sources
+from agents_app.adapters.tools import sandbox
 from agents_app.engine.skills import package, prompting
 from agents_app.engine.skills.package import MANIFEST, ScriptRights, estimate_tokens
 from agents_app.engine.text import clean_text

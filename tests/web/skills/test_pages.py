@@ -182,7 +182,7 @@ def test_the_page_says_whether_and_how_scripts_run(client, settings, monkeypatch
     assert f"RETINUE_SKILL_SCRIPTS=tax@{row.hash}" in client.get(address).text
     settings.SKILL_SCRIPTS = ["tax"]
     monkeypatch.setattr(
-        "agents_app.adapters.skills.sandbox.unavailable_reason", lambda: "bubblewrap is not installed"
+        "agents_app.adapters.tools.sandbox.unavailable_reason", lambda: "bubblewrap is not installed"
     )
     assert "waits for your approval, because bubblewrap is not installed" in client.get(address).text
 
