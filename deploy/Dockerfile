@@ -10,7 +10,7 @@ COPY dashboard dashboard
 COPY static static
 COPY templates templates
 # The extras are pinned to the versions that the tests ran on.
-RUN /opt/retinue/bin/pip install --no-cache-dir -c requirements-dev.txt ".[a2a,otel]"
+RUN /opt/retinue/bin/pip install --no-cache-dir -c requirements-dev.txt ".[otel]"
 
 FROM python:3.11-slim-bookworm
 RUN apt-get update \

@@ -1,6 +1,5 @@
 """Building the client for a team's remote member, and storing its key."""
 
-from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from agents_app.adapters.llm import endpoints
@@ -17,8 +16,6 @@ if TYPE_CHECKING:
     from agents_app.adapters.remote.a2a import A2aAgent
 
 GEMINI = PROVIDERS["gemini"]
-NO_SDK = "A2A agents need a package that this server lacks."
-INSTALL_SDK = ".venv/bin/pip install -e '.[a2a]'"
 
 
 def load(spec: TeamSpec) -> dict[str, RemoteClient | RemoteError]:
@@ -39,10 +36,9 @@ def member(spec: TeamSpec, agent: AgentSpec) -> RemoteClient:
 
 
 def at_address(url: str) -> "A2aAgent":
-    headers = _headers(url)
-    from agents_app.adapters.remote.a2a import A2aAgent
+    from agents_app.adapters.remote.a2a import A2aAgent  # The SDK is slow to import, and few teams need it.
 
-    return A2aAgent(url, headers, user_address_rules())
+    return A2aAgent(url, _headers(url), user_address_rules())
 
 
 def check_connection(spec: TeamSpec, agent: AgentSpec) -> str | None:
@@ -52,10 +48,6 @@ def check_connection(spec: TeamSpec, agent: AgentSpec) -> str | None:
     except RemoteError as error:
         return str(error)
     return None
-
-
-def has_a2a_package() -> bool:
-    return find_spec("a2a") is not None
 
 
 def gemini_connections() -> list[str]:
@@ -88,8 +80,6 @@ def _endpoint(spec: TeamSpec, agent: AgentSpec) -> Endpoint:
 
 
 def _headers(url: str) -> dict[str, str]:
-    if not has_a2a_package():
-        raise RemoteError(f"{NO_SDK} Run {INSTALL_SDK} in Retinue's clone, and restart.")
     if (saved := RemoteKey.objects.filter(address=url).first()) is None:
         return {}
     try:

@@ -110,7 +110,11 @@ IN_THE_CODE = {
     "Recipients of an email": [mail.MAX_RECIPIENTS],
     "Importing a file of Python tools": [discovery.IMPORT_SECONDS],
     "Running a hook": [hooks.TIMEOUT],
-    "A script's memory and files": [sandbox.Limits().memory // 2**20, sandbox.Limits().file_size // 2**20],
+    "A script's memory, files and processes": [
+        sandbox.Limits().memory // 2**20,
+        sandbox.Limits().file_size // 2**20,
+        sandbox.Limits().processes,
+    ],
     "Messages in a trigger test": [triggers.MAX_MESSAGES],
 }
 

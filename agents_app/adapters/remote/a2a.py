@@ -1,4 +1,4 @@
-"""An agent at an A2A address, and the tasks that it runs. Importing this needs the optional `a2a-sdk`."""
+"""An agent at an A2A address, and the tasks that it runs."""
 
 import re
 import uuid

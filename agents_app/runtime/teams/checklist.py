@@ -36,7 +36,6 @@ Code = Literal[
     "secret_header",
     "python_tool",
     "gemini_connection",
-    "a2a_package",
     "remote_key",
     "mail",
     "scripts",
@@ -258,18 +257,6 @@ def _check_remote_agents(spec: TeamSpec, inventory: Inventory) -> Iterator[Item]
             path = ("agents", indexes[0], "connection")
             yield Item("gemini_connection", name, title, error, path, _names(spec, indexes))
     addresses = _group((a.url, index) for index, a in enumerate(spec.agents) if a.kind == "a2a")
-    if addresses and not remote_agents.has_a2a_package():
-        indexes = [index for group in addresses.values() for index in group]
-        yield Item(
-            "a2a_package",
-            "a2a",
-            "The A2A package",
-            remote_agents.NO_SDK,
-            ("agents", indexes[0], "kind"),
-            _names(spec, indexes),
-            f"Run this in Retinue's clone, {RESTART}",
-            remote_agents.INSTALL_SDK,
-        )
     for address, indexes in addresses.items():
         try:
             secrets.unseal(inventory.remote_keys.get(address, ""), address)

@@ -11,7 +11,6 @@ from agents_app.adapters.llm.providers import HOSTED
 from agents_app.adapters.skills import reading
 from agents_app.adapters.tools.mcp.client import ListedTool
 from agents_app.models import Connection, Person, RemoteKey, Role, Tool
-from agents_app.runtime import remote_agents
 from agents_app.runtime.skills import registry
 from agents_app.runtime.teams.checklist import checklist_of
 from agents_app.runtime.tools import mcp
@@ -53,8 +52,7 @@ def value_of(html, name):
     return next(attrs.get("value") for _, attrs in Page("", html).elements if attrs.get("name") == name)
 
 
-def test_everything_that_a_team_lacks_is_named_at_once(open_builder, monkeypatch):
-    monkeypatch.setattr(remote_agents, "has_a2a_package", lambda: False)
+def test_everything_that_a_team_lacks_is_named_at_once(open_builder):
     RemoteKey.objects.create(address="https://rail.test/", sealed="sealed under another key")
     lead = agent(
         "lead",
@@ -81,16 +79,15 @@ def test_everything_that_a_team_lacks_is_named_at_once(open_builder, monkeypatch
         ("python_tool", "count"),
         ("mail", "send_email"),
         ("gemini_connection", "lab"),
-        ("a2a_package", "a2a"),
         ("remote_key", "https://rail.test/"),
         ("scripts", "tax"),
     ]
     html = builder.get(builder.url("builder"))
-    for words in ("def count(text):", "RETINUE_EMAIL_URL=", "RETINUE_SKILL_SCRIPTS=tax@", "-e '.[a2a]'"):
+    for words in ("def count(text):", "RETINUE_EMAIL_URL=", "RETINUE_SKILL_SCRIPTS=tax@"):
         assert words in unescape(html)
     assert value_of(builder.get(link(html, "Connect Gemini")), "name") == "lab"
     card = " ".join(text_of(builder.get("/teams/")).split())
-    assert "It lacks the model “house”, the hook “careful”, the MCP server “Files” and 7 more." in card
+    assert "It lacks the model “house”, the hook “careful”, the MCP server “Files” and 6 more." in card
     assert "Start a session" not in card + html
 
 

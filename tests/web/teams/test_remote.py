@@ -90,12 +90,6 @@ def test_a_key_typed_for_an_address_that_has_since_changed_is_not_saved(builder)
     assert not RemoteKey.objects.exists()
 
 
-def test_a_missing_sdk_is_named_in_the_builder_and_fails_only_that_member(builder, monkeypatch):
-    monkeypatch.setattr(remote_agents, "find_spec", lambda name: None)
-    assert ".[a2a]" in builder.get(builder.url_for("far", "agent", "role"))
-    assert ".[a2a]" in str(remote_agents.load(builder.draft.spec)["far"])
-
-
 def test_a_managed_agent_takes_a_gemini_connections_key_and_no_other(open_builder, monkeypatch):
     monkeypatch.setenv("GEMINI_API_KEY", "from-the-environment")
     address = "https://gateway.test"
