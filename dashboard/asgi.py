@@ -1,13 +1,8 @@
 """The ASGI application: rate and size limits, then the origin check, then Django or Channels."""
 
-import gc
 import os
 
 from django.core.asgi import get_asgi_application
-
-# Reading a long log makes many objects that all survive, and default collection takes a quarter of the time.
-# A log dropped from the cache is full of cycles, so full collections must stay about as frequent as before.
-gc.set_threshold(50_000, 10, 1)
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "dashboard.settings")
 pages = get_asgi_application()
