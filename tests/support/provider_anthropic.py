@@ -150,7 +150,7 @@ class AnthropicStub(ProviderStub):
         message |= {"model": body.get("model", "claude"), "usage": {**usage, "output_tokens": 1}}
         content = [{"type": "message_start", "message": message}, {"type": "ping"}]
         for index, block in enumerate(self.blocks(body, reply)):
-            blank, deltas = streamed(block)
+            blank, deltas = streamed(block, reply.get("chunks", 4))
             content += [
                 {"type": "content_block_start", "index": index, "content_block": block | blank},
                 *({"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas),
@@ -163,7 +163,7 @@ class AnthropicStub(ProviderStub):
         return f"event: {event['type']}\n".encode() + super().frame(event)
 
 
-def streamed(block):
+def streamed(block, chunks=4):
     """What a block lacks when it starts, and the deltas that fill it."""
     match block:
         case {"type": "thinking", "thinking": thought, "signature": signature}:
@@ -171,7 +171,7 @@ def streamed(block):
             signed = {"type": "signature_delta", "signature": signature}
             return {"thinking": "", "signature": ""}, [*deltas, signed]
         case {"type": "text", "text": text}:
-            return {"text": ""}, [{"type": "text_delta", "text": piece} for piece in pieces(text)]
+            return {"text": ""}, [{"type": "text_delta", "text": piece} for piece in pieces(text, chunks)]
         case {"type": "tool_use", "input": arguments}:
             parts = ["", *(pieces(json.dumps(arguments)) if arguments else [])]
             return {"input": {}}, [{"type": "input_json_delta", "partial_json": piece} for piece in parts]

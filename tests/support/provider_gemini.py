@@ -85,7 +85,9 @@ class GeminiStub(ProviderStub):
         signed = {"thoughtSignature": base64.b64encode(self.fresh("a long thought " * 9).encode()).decode()}
         self.signatures.add(signed["thoughtSignature"])
         content = [chunk([{"text": p, "thought": True}]) for p in pieces(reply.get("reasoning", ""))]
-        content += [chunk([{"text": piece}]) for piece in pieces(reply.get("text", ""))]
+        content += [
+            chunk([{"text": piece}]) for piece in pieces(reply.get("text", ""), reply.get("chunks", 4))
+        ]
         # The signature is on the first call of a reply, or else on its last part.
         for call in reply.get("tool_calls", []):
             made = {"name": call["name"], "args": call.get("arguments", {})}

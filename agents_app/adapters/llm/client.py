@@ -9,7 +9,8 @@ from typing import Any
 from agents_app.adapters.llm import failures, history, library, private, tool_schemas, usage
 from agents_app.adapters.llm.endpoints import Endpoint, UnusableModel
 from agents_app.adapters.llm.history import Workaround
-from agents_app.adapters.llm.streams import RawStream, ReplyBuilder
+from agents_app.adapters.llm.replies import ReplyBuilder
+from agents_app.adapters.llm.streams import Stream
 from agents_app.engine.effects import ModelFailure, ModelReply, ModelRequest, Usage
 
 OnProgress = Callable[[str, str], None]
@@ -67,37 +68,38 @@ async def _attempt(
 ) -> ModelOutcome:
     tool_names = {tool_schemas.sent_name(tool.name, endpoint): tool.name for tool in request.tools}
     builder = ReplyBuilder(tool_names, request.messages)
-    raw, finish, used = RawStream(), None, None
+
+    def is_cut() -> bool:
+        return builder.size > MAX_REPLY_LENGTH or (builder.has_run_on and not stream.finish_reason)
+
+    def on_delta(delta: dict[str, Any]) -> bool:
+        _extend_timeout(silence, endpoint.timeout)
+        if progress := builder.add(delta):
+            on_progress(*progress)
+        return not is_cut()
+
+    stream = Stream(on_delta)
     try:
         litellm = await library.loaded()
         # LiteLLM's time-out watches the socket, which a stalled provider can keep busy with pings.
         async with (
             asyncio.timeout(endpoint.timeout) as silence,
-            await litellm.acompletion(**_arguments(endpoint, request, workarounds)) as chunks,
+            await litellm.acompletion(**_arguments(endpoint, request, workarounds)) as wrapper,
         ):
-            await raw.attach(chunks)
-            async for chunk in chunks:
-                _extend_timeout(silence, endpoint.timeout)
-                for choice in chunk.choices:
-                    if progress := builder.add(choice.delta, chunk.provider_specific_fields or {}):
-                        on_progress(*progress)
-                    finish = choice.finish_reason or finish
-                if builder.size > MAX_REPLY_LENGTH or (builder.has_run_on and not finish):
-                    # Usage comes at the end of a stream, so the price of this call stays unknown.
-                    finish, used = "tool_calls" if builder.has_run_on else "length", Usage()
-                    break
-                if finish and (reported := getattr(chunk, "usage", None)):
-                    used = usage.read(reported, raw.usage, endpoint)
-                    builder.set_private(private.CACHE_WRITE_TOKENS, usage.cache_writes(reported))
-                    break  # The rest is LiteLLM's record for its own loggers, a third of its work.
+            await stream.read(wrapper)
+        finish, used = stream.finish_reason, None
+        if is_cut():  # Usage comes at the end of a stream, so the price of this call stays unknown.
+            finish, used = "tool_calls" if builder.has_run_on else "length", Usage()
+        elif stream.usage:
+            used = usage.read(stream.usage, stream.raw_usage, endpoint)
+            builder.set_private(private.CACHE_WRITE_TOKENS, usage.cache_writes(stream.usage))
     except Exception as error:
         return failures.from_error(error, endpoint)
-    finish = library.finish_reason(raw.finish_reason) if raw.finish_reason else finish
     if failure := failures.from_finish(finish, endpoint):
         return replace(failure, usage=used)
     if not (builder.size or used):  # LiteLLM reads any page that it is served as an empty stream.
         return failures.no_reply(endpoint)
-    builder.set_private(private.REASONING_FORM, raw.reasoning_form)
+    builder.set_private(private.REASONING_FORM, stream.reasoning_form)
     if request.model != endpoint.model:
         builder.set_private(private.MODEL, endpoint.model)
     return builder.reply(endpoint.provider, finish == "length", used)

@@ -114,6 +114,7 @@ class _FinishReasons(dict[str, str]):
 
 def _patch() -> None:
     """Change behaviour that LiteLLM has no setting for. A test fails if an upgrade undoes a patch."""
+    from litellm import utils
     from litellm.litellm_core_utils import core_helpers
     from litellm.litellm_core_utils.prompt_templates import factory
 
@@ -123,6 +124,8 @@ def _patch() -> None:
     vars(core_helpers).update(_FINISH_REASON_MAP=_FinishReasons(reasons | LENGTH_REASONS))
     # These two repair histories, and would take apart a reply whose thinking is interleaved with its calls.
     vars(factory).update(_pair_tool_calls_with_results=tuple, _sort_bedrock_assistant_content_blocks=list)
+    # This prices and times a stream that has not begun, for the headers of LiteLLM's proxy.
+    vars(utils).update(update_response_metadata=lambda *_, **__: None)
 
 
 def _load() -> ModuleType:

@@ -1,47 +1,75 @@
-"""Reading a model's stream: `RawStream` repairs its chunks, and `ReplyBuilder` joins them into a reply."""
+"""Reading a provider's stream, with LiteLLM and beneath it.
+
+LiteLLM drops a chunk that departs from OpenAI's format, does not pass on some fields that we need, and builds
+several objects for every word of a reply. So `Stream` sees each of the provider's events first. It repairs an
+event where only one meaning is possible, and notes those fields.
+
+It also keeps most events from LiteLLM altogether. Nearly all of a stream is runs of *pieces*: events that
+only add a few characters to the text, the reasoning or a call's arguments. The first piece of a run goes
+through LiteLLM. If that gives the characters back unchanged, the rest of the run is put in the same place
+directly. Starts, endings, signatures, errors, usage and prices are therefore always LiteLLM's work. Where its
+insides are not as expected here, so is every event.
+"""
 
 import json
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import aclosing
-from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
-from agents_app.adapters.llm import private, thinking
-from agents_app.adapters.llm.text_calls import TextCallParser
-from agents_app.engine.effects import Message, ModelReply, RawCall, Usage
-from agents_app.engine.text import clean, clean_text, from_json
+from agents_app.adapters.llm import library, private
 
 Json = dict[str, Any]
 
 _END = "[DONE]"
+_CHAT_TEXTS = ("content", "reasoning_content", "reasoning")
+_ANTHROPIC_TEXTS = {"text_delta": "text", "thinking_delta": "thinking", "input_json_delta": "partial_json"}
 
 
-# LiteLLM appends Gemini's signature to a call's id, and gives it as a private field as well.
-SIGNATURE_IN_ID = "__thought__"
-# Progress is reported each time the reply has grown by this share, so that the work stays linear in its size.
-PROGRESS_STEP = 1 / 200
+class _Piece(NamedTuple):
+    place: object  # equal for the pieces of one run
+    text: str
 
 
-class RawStream:
-    """Sees each of the provider's events before LiteLLM does.
+class Stream:
+    """One reply's stream. `on_delta` gets each delta in OpenAI's format, and returns whether to go on."""
 
-    LiteLLM drops a chunk that departs from OpenAI's format, and does not pass on some fields that we need.
-    This class notes those fields, and repairs a chunk where only one meaning is possible.
-    """
-
-    def __init__(self) -> None:
+    def __init__(self, on_delta: Callable[[Json], bool]) -> None:
         self.reasoning_form = ""  # see `private.REASONING_FORM`
-        self.usage: Json = {}  # as an OpenAI-compatible server reported it
-        self.finish_reason = ""  # Gemini's, which LiteLLM replaces with "tool_calls" after a call
+        self.usage: Any = None  # LiteLLM's, with the price
+        self.raw_usage: Json = {}  # as an OpenAI-compatible server reported it
+        self.finish_reason = ""
+        self._gemini_finish_reason = ""  # LiteLLM replaces it with "tool_calls" after a call
+        self._on_delta = on_delta
         self._has_choices = False
+        self._piece: _Piece | None = None  # the latest event, if it was a piece
+        self._is_repeat = False
+        self._pattern: Json | None = None  # what LiteLLM made of the first piece of the run
 
-    async def attach(self, chunks: Any) -> None:
-        """Hook into `chunks`, LiteLLM's stream, before anything is read from it."""
-        source = await chunks.fetch_stream()
+    async def read(self, wrapper: Any) -> None:
+        """Read LiteLLM's stream until its usage has come, or `on_delta` has had enough."""
+        await self._attach(wrapper)
+        async for chunk in wrapper:
+            for choice in chunk.choices:
+                self.finish_reason = choice.finish_reason or self.finish_reason
+                if not self._on_delta(delta := _as_json(choice.delta, chunk.provider_specific_fields or {})):
+                    return
+                # LiteLLM fails a model that is stuck on one piece, so it must see repeats begin and end.
+                is_pattern = self._piece and not self._is_repeat and _holds_only(delta, self._piece.text)
+                self._pattern = delta if is_pattern else None
+            if self.finish_reason and (usage := getattr(chunk, "usage", None)):
+                self.usage = usage
+                break  # The rest is LiteLLM's record for its own loggers.
+        if self._gemini_finish_reason:
+            self.finish_reason = library.finish_reason(self._gemini_finish_reason)
+
+    async def _attach(self, wrapper: Any) -> None:
+        source = await wrapper.fetch_stream()
         if events := getattr(source, "_iter_events", None):  # OpenAI's SDK
             source._iter_events = lambda: self._events(source.response, events)
-        elif parse := getattr(source, "chunk_parser", None):  # LiteLLM's own readers
-            source.chunk_parser = lambda chunk: parse(self._read(chunk))
+        elif parse := getattr(source, "chunk_parser", None):  # LiteLLM's own readers. It skips a None.
+            source.chunk_parser = lambda chunk: None if self._takes(self._repair(chunk)) else parse(chunk)
+            if create := getattr(wrapper, "chunk_creator", None):
+                wrapper.chunk_creator = lambda chunk: None if _is_blank(chunk) else create(chunk)
 
     async def _events(self, response: Any, events: Callable[[], Any]) -> AsyncIterator[Any]:
         from openai._streaming import ServerSentEvent
@@ -49,33 +77,45 @@ class RawStream:
         is_json = "json" in response.headers.get("content-type", "")
         if is_json and (await response.aread()).lstrip().startswith(b"{"):
             # The server cannot stream, and has answered all at once.
-            yield ServerSentEvent(data=json.dumps(self._read(response.json())))
+            yield ServerSentEvent(data=json.dumps(self._repair(response.json())))
             return
         async with aclosing(events()) as arriving:
             async for event in arriving:
                 if event.data.startswith(_END):
                     yield event
-                elif event.data.strip():  # An event without data only keeps the connection alive.
-                    yield ServerSentEvent(event=event.event, data=json.dumps(self._read(event.json())))
+                # An event without data only keeps the connection alive.
+                elif event.data.strip() and not self._takes(chunk := self._repair(event.json())):
+                    yield ServerSentEvent(event=event.event, data=json.dumps(chunk))
 
-    def _read(self, chunk: Any) -> Any:
+    def _takes(self, chunk: Any) -> bool:
+        """Deliver the event directly if it continues a run of pieces, and say whether it did."""
+        last, piece = self._piece, _piece_of(chunk)
+        self._piece, self._is_repeat = piece, piece == last
+        if not (self._pattern and piece and last and piece.place == last.place) or self._is_repeat:
+            self._pattern = None
+            return False
+        if not self._on_delta(_with_text(self._pattern, piece.text)):
+            self._pattern = None  # Only `read` can stop, so the next event goes there.
+        return True
+
+    def _repair(self, chunk: Any) -> Any:
         if not isinstance(chunk, dict):
             return chunk
         for candidate in chunk.get("candidates") or ():
-            self.finish_reason = candidate.get("finishReason") or self.finish_reason
+            self._gemini_finish_reason = candidate.get("finishReason") or self._gemini_finish_reason
         if "choices" not in chunk:
             return chunk
         chunk["choices"] = chunk["choices"] or []
         for choice in chunk["choices"]:
-            self._read_choice(choice)
+            self._repair_choice(choice)
         # Moonshot reports usage in the choice, and Groq under a key of its own.
         for part in (chunk, *chunk["choices"], chunk.get("x_groq") or {}):
             if usage := part.get("usage"):
-                self.usage = chunk["usage"] = usage
+                self.raw_usage = chunk["usage"] = usage
                 break
         return chunk
 
-    def _read_choice(self, choice: Json) -> None:
+    def _repair_choice(self, choice: Json) -> None:
         if choice.get("finish_reason") in ("null", "None"):
             choice["finish_reason"] = None
         # A whole message stands in for a delta only at the start. Later, it repeats what was streamed.
@@ -94,147 +134,61 @@ class RawStream:
             _repair_call(call)
 
 
-@dataclass(slots=True)
-class _Call:
-    id: str
-    name: str = ""
-    arguments: str = ""
-    private: dict[str, Any] = field(default_factory=dict)
+def _is_blank(chunk: Any) -> bool:
+    """LiteLLM's reader of Anthropic's format makes such a chunk of every line between two events."""
+    return isinstance(chunk, dict) and not any(chunk.values())
 
 
-class ReplyBuilder:
-    """Joins a stream's deltas into a reply. LiteLLM's own builder drops a tool call that has no id."""
-
-    def __init__(self, tool_names: Mapping[str, str], history: Sequence[Message] = ()) -> None:
-        self._text_calls = TextCallParser(tool_names, history)
-        self._tool_names = tool_names  # by the name that the provider was given
-        self.size = 0  # characters of text, reasoning and calls
-        self.has_run_on = False  # the model went on past a call written as text; the rest is useless
-        self._text = ""
-        self._reasoning = ""
-        self._commentary = ""  # what a model on the Responses API says on the way to its answer
-        self._reported = 0  # characters of the three above, when progress was last reported
-        self._calls: list[_Call] = []
-        self._open_calls: dict[int, _Call] = {}
-        self._private: dict[str, Any] = {}
-        self._positions: list[list[int]] = []  # see `private.REASONING_POSITIONS`
-
-    def add(self, delta: Any, chunk_fields: Mapping[str, Any]) -> tuple[str, str] | None:
-        """Add one delta. Return the text and the reasoning so far if there is more to show."""
-        fields = vars(delta) | (delta.model_extra or {})  # a tenth of the time that `dict(delta)` takes
-        text = fields.get("content") or fields.get("refusal") or ""
-        reasoning = fields.get("reasoning_content") or ""
-        self._add_private(fields)
-        if text:
-            self._add_text(text, chunk_fields.get("phase"))
-        self._reasoning += reasoning
-        self.size += len(text) + len(reasoning)
-        for piece in fields.get("tool_calls") or ():
-            self._add_to_call(piece)
-        return self._progress()
-
-    def set_private(self, name: str, value: Any) -> None:
-        """Set one of the reply's private fields, unless the value is empty."""
-        if value:
-            self._private[name] = value
-
-    def reply(self, provider: str, truncated: bool, usage: Usage | None) -> ModelReply:
-        calls = tuple(
-            RawCall(
-                id=clean_text(call.id),
-                name=self._tool_names.get(call.name) or clean_text(call.name),
-                arguments=clean_text(call.arguments) or "{}",
-                private=clean(call.private),
-            )
-            for call in self._calls
-        )
-        split = self._split(self._text, is_whole=not (truncated or calls))
-        if not calls:
-            words, calls = self._text_calls.read(split.answer)
-            split = replace(split, answer=words)
-            self.set_private(private.CALLS_IN_TEXT, bool(calls))
-        self.set_private(private.REASONING_FORM, "" if self._reasoning else split.tag)
-        if any(map(any, self._positions)):
-            self.set_private(private.REASONING_POSITIONS, self._positions)
-        return ModelReply(
-            text=clean_text(split.answer),
-            calls=calls,
-            reasoning=clean_text(split.reasoning),
-            provider=provider,
-            private=clean(self._private),
-            truncated=truncated,
-            usage=usage,
-        )
-
-    def _add_text(self, text: str, phase: str | None) -> None:
-        """Commentary is the reply's text until a final answer follows it, which makes it reasoning."""
-        if phase == "final_answer" and self._private.get(private.PHASE) == "commentary":
-            self._commentary, self._text = self._commentary + self._text, ""
-        if phase == "commentary" and self._private.get(private.PHASE) == "final_answer":
-            self._commentary += text
-        else:
-            self._text += text
-            self.set_private(private.PHASE, phase)
-
-    def _progress(self) -> tuple[str, str] | None:
-        length = len(self._text) + len(self._reasoning) + len(self._commentary)
-        if length <= self._reported * (1 + PROGRESS_STEP):
+def _piece_of(chunk: Any) -> _Piece | None:
+    """The piece that a provider's event is, or None if the event says anything else as well."""
+    match chunk:
+        case {"error": _}:
             return None
-        self._reported = length
-        split = self._split(thinking.without_partial_tag(self._text), is_whole=False)
-        self.has_run_on = not self._calls and self._text_calls.has_run_on(split.answer)
-        return split.answer, split.reasoning
+        case {"choices": [{"delta": dict(delta)} as choice]} if not (
+            chunk.get("usage") or choice.get("finish_reason")
+        ):
+            return _chat_piece({name: value for name, value in delta.items() if value and name != "role"})
+        case {"type": "content_block_delta", "index": index, "delta": {"type": str(kind)} as delta}:
+            text = delta.get(_ANTHROPIC_TEXTS.get(kind))
+            return _Piece((index, kind), text) if text and isinstance(text, str) else None
+        # Gemini repeats its usage so far in every event, and the last one has the total.
+        case {"candidates": [{"content": {"parts": [{"text": str(text), **part}]}, **candidate}]}:
+            is_plain = set(part) <= {"thought"} and set(candidate) <= {"index", "safetyRatings"}
+            return _Piece(part.get("thought"), text) if text and is_plain else None
+    return None
 
-    def _split(self, text: str, is_whole: bool) -> thinking.Split:
-        """The answer, and the reasoning from all its sources."""
-        # A server that sends reasoning in a field has found where it ends, but may leave the tag behind.
-        may_start_inside = not self._reasoning or text.lstrip().startswith("</")
-        found = thinking.split(text, is_whole=is_whole, may_start_inside=may_start_inside)
-        sources = dict.fromkeys(filter(None, (self._reasoning, self._commentary, found.reasoning)))
-        return replace(found, reasoning="\n\n".join(sources))
 
-    def _add_to_call(self, piece: Any) -> None:
-        call_id = (piece.id or "").partition(SIGNATURE_IN_ID)[0]
-        name, arguments = piece.function.name or "", piece.function.arguments or ""
-        call = self._open_calls.get(piece.index)
-        has_only_arguments = arguments and not name
-        if not call and has_only_arguments and self._calls and not _is_json(self._calls[-1].arguments):
-            call = self._calls[-1]  # Some servers give each piece of a call an index of its own.
-        if call and name and not call.arguments and self._is_rest_of_name(call, call_id, name):
-            call.name += name
-        elif call is None or _starts_another(call, call_id, name, arguments):
-            call = _Call(call_id)
-            self._calls.append(call)
-        self._open_calls[piece.index] = call
-        call.id = call.id or call_id
-        call.name = call.name or name
-        if arguments.startswith("{") and call.arguments in ("{}", arguments) and _is_json(call.arguments):
-            call.arguments = ""  # The earlier arguments were a placeholder, or these repeat them.
-        call.arguments += arguments
-        self.size += len(name) + len(arguments)
-        for key in ("provider_specific_fields", "extra_content"):
-            if value := getattr(piece, key, None):
-                call.private[key] = value
+def _chat_piece(delta: Json) -> _Piece | None:
+    if len(delta) != 1:
+        return None
+    match next(iter(delta.items())):
+        case name, str(text) if name in _CHAT_TEXTS:
+            return _Piece(name, text)
+        case "tool_calls", [{"index": index, "function": {"arguments": str(text), **function}, **call}]:
+            call.pop("type", None)
+            return _Piece(index, text) if text and not any((*function.values(), *call.values())) else None
+    return None
 
-    def _is_rest_of_name(self, call: _Call, call_id: str, piece: str) -> bool:
-        is_same_call = call_id in ("", call.id)
-        return is_same_call and any(known.startswith(call.name + piece) for known in self._tool_names)
 
-    def _add_private(self, fields: dict[str, Any]) -> None:
-        for name in ("thinking_blocks", "reasoning_details"):  # Anthropic's and OpenRouter's
-            for piece in fields.get(name) or ():
-                _add_to_block(blocks := self._private.setdefault(name, []), piece)
-                if name == "thinking_blocks" and len(blocks) > len(self._positions):
-                    self._positions.append([len(self._text), len(self._calls)])
-        for item in fields.get("reasoning_items") or ():  # OpenAI's
-            kept = [known for known in self._private.get("reasoning_items", []) if known["id"] != item["id"]]
-            self._private["reasoning_items"] = [*kept, item]
-        extra = fields.get("provider_specific_fields") or {}
-        if order := extra.get("openai_responses_replay"):
-            self._positions = _reasoning_positions(order["items"], self._private.get(private.PHASE))
-        signatures = extra.get("thought_signatures")  # Gemini's
-        if signatures and not fields.get("tool_calls"):  # A call carries its own.
-            self._private["provider_specific_fields"] = {"thought_signatures": signatures}
+def _as_json(delta: Any, chunk_fields: Mapping[str, Any]) -> Json:
+    fields = vars(delta) | (delta.model_extra or {})  # a tenth of the time that `dict(delta)` takes
+    calls = [dict(call, function=dict(call.function)) for call in fields.get("tool_calls") or ()]
+    return fields | {"tool_calls": calls, "phase": chunk_fields.get("phase")}
+
+
+def _holds_only(delta: Json, text: str) -> bool:
+    arguments = [call["function"]["arguments"] for call in delta["tool_calls"]]
+    return [*filter(None, (delta.get("content"), delta.get("reasoning_content"))), *arguments] == [text]
+
+
+def _with_text(pattern: Json, text: str) -> Json:
+    """A delta that adds `text` where `pattern` added its own."""
+    if calls := pattern["tool_calls"]:
+        return {"tool_calls": [{"index": calls[0]["index"], "function": {"arguments": text}}]}
+    if pattern.get("content"):
+        return {"content": text}
+    blocks = [block | {"thinking": text} for block in pattern.get("thinking_blocks") or ()]
+    return {"reasoning_content": text, "thinking_blocks": blocks}
 
 
 def _text_of(content: Any) -> str:
@@ -250,49 +204,3 @@ def _repair_call(call: Json) -> None:
         function["arguments"] = "" if arguments is None else json.dumps(arguments, ensure_ascii=False)
     if isinstance(call.get("id"), int):
         call["id"] = str(call["id"])
-
-
-def _starts_another(call: _Call, call_id: str, name: str, arguments: str) -> bool:
-    """Some servers stream every call at one index, and some repeat the id or the name in every piece."""
-    if not (name and call.name):
-        return False
-    if name != call.name or (call_id and call.id and call_id != call.id):
-        return True
-    if call_id and arguments in ("", call.arguments):  # An echo must not run a tool twice.
-        return False
-    return arguments[:1] in ("", "{") and _is_json(call.arguments)
-
-
-def _is_json(arguments: str) -> bool:
-    try:
-        from_json(arguments)
-    except ValueError:
-        return False
-    return True
-
-
-def _reasoning_positions(items: list[dict[str, Any]], phase: str | None) -> list[list[int]]:
-    """Read the positions from LiteLLM's list of items. The reply's text has only this phase's messages."""
-    positions, characters, calls = [], 0, 0
-    for item in items:
-        if item["type"] == "reasoning":
-            positions.append([characters, calls])
-        elif item["type"] == "function_call":
-            calls += 1
-        elif item["type"] == "message" and item.get("phase") == phase:
-            characters += sum(item["parts"])
-    return positions
-
-
-def _add_to_block(blocks: list[dict[str, Any]], piece: dict[str, Any]) -> None:
-    """Reasoning arrives as pieces of text, then the signature that closes the block."""
-    last = blocks[-1] if blocks else {}
-    closed = last.get("signature") or "data" in last
-    if closed or any(last.get(key) != piece.get(key) for key in ("type", "index")):
-        blocks.append(dict(piece))
-        return
-    for key, value in piece.items():
-        if value and key in ("thinking", "text", "summary"):
-            last[key] = (last.get(key) or "") + value
-        elif value:
-            last[key] = value

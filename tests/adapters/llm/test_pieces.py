@@ -1,0 +1,124 @@
+"""Most of a stream is read beneath LiteLLM. That must give what LiteLLM's documented iteration gives."""
+
+import itertools
+from dataclasses import replace
+
+import pytest
+
+from agents_app.adapters.llm import library, streams
+from agents_app.engine.effects import ModelFailure, ModelReply
+from tests.support.provider_formats import DIALECTS, FORMATS
+from tests.support.teams import call, calls, say
+
+TEXT = "Order 1042 left the warehouse on Monday, 你好, and should arrive within three days."
+THOUGHT = "The customer wants to know where the order is, so look it up first."
+CALLS = calls(call("act", city="Saint-Rémy-de-Provence"), call("act"), call("act", city="Oslo"))
+REPLIES = {
+    "text": say(TEXT, chunks=30),
+    "reasoning and text": say(TEXT, reasoning=THOUGHT),
+    "reasoning in tags": say(f"<think>{THOUGHT}</think>{TEXT}", chunks=40),
+    "reasoning, text and calls": {**CALLS, "text": TEXT, "reasoning": THOUGHT},
+    "reasoning between calls": {"parts": [{**CALLS, "reasoning": THOUGHT}, say(TEXT, reasoning=TEXT)]},
+    "repeats": say("=" * 20 + TEXT + " " * 20, chunks=120),
+    "too long": say(TEXT, finish_reason="length"),
+    "a dropped connection": say(TEXT, chunks=30, cut=True),
+    "an early end": say(TEXT, reasoning=THOUGHT, cut="cleanly"),
+    "an error half way": say(TEXT, chunks=30, error="The server is overloaded."),
+    "an error at once": {"status": 503, "text": "Come back later."},
+}
+# LiteLLM reads these formats into objects of its own before Retinue can see them.
+THROUGH_LITELLM = {"responses", "azure", "bedrock"}
+
+
+@pytest.fixture
+def through_litellm(monkeypatch):
+    """Counts the chunks that LiteLLM's wrapper builds."""
+    library.start_loading().result()
+    from litellm import CustomStreamWrapper
+
+    seen, create = [], CustomStreamWrapper.chunk_creator
+    monkeypatch.setattr(
+        CustomStreamWrapper, "chunk_creator", lambda self, chunk: seen.append(chunk) or create(self, chunk)
+    )
+    return seen
+
+
+def outcome_and_progress(ask, wire, reply):
+    wire.stub._numbers = itertools.count(1)  # so that both runs get the same ids and signatures
+    shown = []
+    outcome = ask(wire.script(reply).endpoint, lambda *progress: shown.append(progress))
+    if isinstance(outcome, ModelReply) and "gemini" in wire.model:  # LiteLLM makes up its calls' ids.
+        outcome = replace(outcome, calls=tuple(replace(each, id="") for each in outcome.calls))
+    return outcome, shown
+
+
+@pytest.mark.parametrize("name", FORMATS | DIALECTS)
+def test_both_ways_of_reading_give_the_same_outcome_and_progress(name, open_wire, ask, monkeypatch):
+    wire = open_wire(name)
+    direct = {case: outcome_and_progress(ask, wire, reply) for case, reply in REPLIES.items()}
+    monkeypatch.setattr(streams.Stream, "_takes", lambda *_: False)
+    monkeypatch.setattr(streams, "_is_blank", lambda _: False)
+    assert direct == {case: outcome_and_progress(ask, wire, reply) for case, reply in REPLIES.items()}
+    assert direct["text"][0].text == TEXT
+    assert direct["text"][0].usage.output_tokens == 5
+    assert isinstance(direct["a dropped connection"][0], ModelFailure)
+
+
+@pytest.mark.parametrize("name", sorted(set(FORMATS | DIALECTS) - THROUGH_LITELLM))
+def test_a_longer_text_costs_litellm_nothing_more(name, open_wire, ask, through_litellm):
+    counts = []
+    for chunks in (5, 50):
+        assert ask(open_wire(name).script(say(TEXT * 3, chunks=chunks)).endpoint).text == TEXT * 3
+        counts.append(len(through_litellm))
+        through_litellm.clear()
+    assert 0 < counts[0] == counts[1]
+
+
+def test_a_stream_whose_insides_are_unknown_is_read_the_documented_way(
+    wire, ask, monkeypatch, through_litellm
+):
+    async def unknown(self, wrapper):
+        pass
+
+    monkeypatch.setattr(streams.Stream, "_attach", unknown)
+    reply = ask(wire.script({**CALLS, "text": TEXT, "chunks": 20}).endpoint)
+    assert (reply.text, len(reply.calls), reply.usage.output_tokens) == (TEXT, 3, 5)
+
+
+def test_text_that_litellm_changes_keeps_going_through_it(open_wire, ask, monkeypatch):
+    library.start_loading().result()
+    from litellm import CustomStreamWrapper
+
+    create = CustomStreamWrapper.chunk_creator
+
+    def shout(self, chunk):
+        for choice in chunk.choices:
+            choice.delta.content = choice.delta.content and choice.delta.content.upper()
+        return create(self, chunk)
+
+    monkeypatch.setattr(CustomStreamWrapper, "chunk_creator", shout)
+    assert ask(open_wire("compatible").script(say("abcdefgh", chunks=8)).endpoint).text == "ABCDEFGH"
+
+
+def test_a_model_that_is_stuck_fails_but_one_that_often_repeats_a_piece_does_not(open_wire, ask):
+    def reply_with(pieces):
+        deltas = [{"content": piece} for piece in pieces]
+        return ask(open_wire("compatible").script({"deltas": deltas}).endpoint)
+
+    assert "repeating" in reply_with(["Go", " on", *[" and on"] * 1100]).reason
+    assert reply_with(["x", "---", "---", "y"] * 1100).text == "x------y" * 1100
+
+
+def test_litellm_prices_a_call_once(open_wire, ask, monkeypatch):
+    library.start_loading().result()
+    from litellm.litellm_core_utils.litellm_logging import Logging
+
+    priced, price = [], Logging.response_cost_calculator
+
+    def counted(self, result, **options):
+        priced.append(result)
+        return price(self, result, **options)
+
+    monkeypatch.setattr(Logging, "response_cost_calculator", counted)
+    assert ask(open_wire("openai").script(say(TEXT)).endpoint).usage.cost > 0
+    assert len(priced) == 1
