@@ -171,7 +171,7 @@ def _chat_piece(delta: Json) -> _Piece | None:
 
 
 def _as_json(delta: Any, chunk_fields: Mapping[str, Any]) -> Json:
-    fields = vars(delta) | (delta.model_extra or {})  # a tenth of the time that `dict(delta)` takes
+    fields: Json = dict(delta)
     calls = [dict(call, function=dict(call.function)) for call in fields.get("tool_calls") or ()]
     return fields | {"tool_calls": calls, "phase": chunk_fields.get("phase")}
 
