@@ -1,12 +1,13 @@
-"""Every benchmark, one after another: python -m tests.benchmarks ADK_PYTHON"""
+"""Every benchmark, one after another: python -m tests.benchmarks ADK_PYTHON AGENTS_SDK_PYTHON"""
 
 import subprocess
 import sys
 
-if len(sys.argv) != 2:
+if len(sys.argv) != 3:
     sys.exit(__doc__)
 for name, *arguments in [
-    ("beside_adk", sys.argv[1]),
+    ("peers", *sys.argv[1:]),
+    ("model_calls",),
     ("footprint",),
     ("session_page",),
     ("builder",),

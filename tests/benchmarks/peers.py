@@ -1,10 +1,11 @@
-"""The same turns on Retinue and on google-adk, in one run. Figures are medians of three alternating rounds.
+"""The same turns on Retinue, google-adk and OpenAI's Agents SDK. Figures are medians of three rounds in turn.
 
-python -m tests.benchmarks.beside_adk ADK_PYTHON
+python -m tests.benchmarks.peers ADK_PYTHON AGENTS_SDK_PYTHON
 """
 
 import sys
 import tempfile
+from contextlib import ExitStack
 from pathlib import Path
 from statistics import median
 
@@ -47,24 +48,35 @@ def crowd(server):
     return measure
 
 
-def main(adk_python):
-    with tempfile.TemporaryDirectory() as one, tempfile.TemporaryDirectory() as other, ProviderStub() as stub:
+def main(adk_python, sdk_python):
+    programs = {
+        "Retinue": None,
+        "ADK": (adk_python, "adk_server.py"),
+        "Agents SDK": (sdk_python, "agents_sdk_server.py"),
+    }
+    with ExitStack() as stack:
+        stub = stack.enter_context(ProviderStub())
+        workload.script(stub)
         env = {**provider_env(stub), "LITELLM_OFFLINE_MODE": "true", "LITELLM_LOCAL_MODEL_COST_MAP": "true"}
-        ours, adk = Server(one, env=env), Server(other, env=env)
-        adk.argv[:1] = [str(Path(adk_python).absolute()), str(Path(__file__).with_name("adk_server.py"))]
-        with ours, adk:
-            workload.script(stub)
-            for server in (ours, adk):
-                server.failed = 0
-                assert take_turn(*sessions(server, 1)), server.log
-            for case, delay, target in [(new_session, 0, 0.7), (old_session, 0, 0.4), (crowd, 1, 0.7)]:
-                workload.script(stub, delay)
-                measures = [case(ours), case(adk)]
-                rounds = [[measure() for measure in measures] for _ in range(ROUNDS)]
-                mine, theirs = map(median, zip(*rounds, strict=True))
-                ratio = f"{mine / theirs:.2f} of ADK (target {target})"
-                print(f"{case.__doc__}: {mine:.3f} s, ADK {theirs:.3f} s, {ratio}", flush=True)
-            print(f"Failed, of {100 * ROUNDS} in the crowds: {ours.failed}, ADK {adk.failed}")
+        servers = {}
+        for name, program in programs.items():
+            server = servers[name] = Server(stack.enter_context(tempfile.TemporaryDirectory()), env=env)
+            if program:
+                server.argv[:1] = [
+                    str(Path(program[0]).absolute()),
+                    str(Path(__file__).with_name(program[1])),
+                ]
+            stack.enter_context(server).failed = 0
+            assert take_turn(*sessions(server, 1)), server.log
+        for case, delay in [(new_session, 0), (old_session, 0), (crowd, 1)]:
+            workload.script(stub, delay)
+            measures = [case(server) for server in servers.values()]
+            rounds = [[measure() for measure in measures] for _ in range(ROUNDS)]
+            medians = dict(zip(servers, map(median, zip(*rounds, strict=True)), strict=True))
+            print(case.__doc__)
+            for name, seconds in medians.items():
+                print(f"  {name}: {seconds:.3f} s; Retinue takes {medians['Retinue'] / seconds:.2f} of that")
+        print(f"Failed, of {100 * ROUNDS}:", {name: server.failed for name, server in servers.items()})
 
 
 if __name__ == "__main__":
