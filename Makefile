@@ -1,6 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
+# uv takes seconds where pip takes minutes. It does not read pip's settings, so it is told pip's index, and pip
+# installs what it could not.
+PIP_INDEX = $(or $(PIP_INDEX_URL),$(shell $(BIN)/python -m pip config get global.index-url 2>/dev/null))
+install = $(BIN)/uv pip install -q --python $(BIN)/python $(addprefix --default-index=,$(PIP_INDEX)) $(1) \
+	|| $(BIN)/python -m pip install -q $(1)
+
 .PHONY: run test test-postgresql lint bench pins recordings release-fixture
 
 run: .venv/installed
@@ -28,26 +34,31 @@ recordings: .venv/installed-dev
 release-fixture: .venv/installed-dev
 	$(BIN)/python -m tests.releases.freeze
 
-bench: .venv/installed-dev .venv/adk/installed
-	$(BIN)/python -m tests.benchmarks .venv/adk/bin/python
+bench: .venv/installed-dev .venv/adk/installed .venv/agents-sdk/installed
+	$(BIN)/python -m tests.benchmarks .venv/adk/bin/python .venv/agents-sdk/bin/python
 
-# google-adk pins libraries that we also use, so it gets an environment of its own.
-.venv/adk/installed: | .venv/installed-dev
-	$(BIN)/uv venv -q --clear --python $(BIN)/python .venv/adk
-	$(BIN)/uv pip install -q --python .venv/adk/bin/python 'google-adk[db]==2.17.1' litellm aiosqlite
+# The two peers pin libraries that we also use, so each gets an environment of its own.
+.venv/adk/installed: PACKAGES = 'google-adk[db]==2.17.1' litellm aiosqlite
+.venv/agents-sdk/installed: PACKAGES = openai-agents==0.28.0 fastapi uvicorn
+.venv/adk/installed .venv/agents-sdk/installed: | .venv/installed-dev
+	$(BIN)/uv venv -q --clear --python $(BIN)/python $(@D)
+	$(BIN)/uv pip install -q --python $(@D)/bin/python $(PACKAGES)
 	touch $@
 
 pins: .venv/installed-dev
 	$(BIN)/uv pip compile -q --universal --no-header --python-version 3.11 requirements.in -o requirements.txt
 	$(BIN)/uv pip compile -q --universal --no-header --python-version 3.11 requirements-dev.in -o requirements-dev.txt
 
-.venv/installed: requirements.txt pyproject.toml
+$(BIN)/uv:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Retinue needs Python 3.11 or later: try make PYTHON=python3.12")'
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	@echo "Installing into .venv; the first time takes a minute or two."
-	$(BIN)/python -m pip install -q -r requirements.txt -e .
+	-$(BIN)/python -m pip install -q "$$(grep '^uv==' requirements-dev.txt)"
+
+.venv/installed: requirements.txt pyproject.toml | $(BIN)/uv
+	@echo "Installing into .venv."
+	@$(call install,-r requirements.txt -e .)
 	touch $@
 
 .venv/installed-dev: .venv/installed requirements-dev.txt
-	$(BIN)/python -m pip install -q -r requirements-dev.txt
+	@$(call install,-r requirements-dev.txt)
 	touch $@
