@@ -225,6 +225,8 @@ async def call(
 ) -> ModelReply | ModelFailure:
     if reason := check_model(request.model):
         return ModelFailure("permanent", reason)
+    if request.purpose == "summary":
+        return ModelFailure("permanent", "A scripted model cannot write a summary.")
     script = scripts()[request.model.removeprefix(PREFIX)]
     answer = reply(script, request)
     await sleep(SECONDS_TO_THINK / script.speed)

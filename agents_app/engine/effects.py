@@ -55,6 +55,10 @@ class AssistantMessage:
 Message = UserMessage | AssistantMessage
 
 
+# Why an agent's model call is made: for the agent's next reply, or to summarise its older history.
+Purpose = Literal["reply", "summary"]
+
+
 @dataclass(frozen=True, slots=True)
 class ModelRequest:
     """One attempt at a model call. `messages` starts with a user message and never ends on a plain reply."""
@@ -66,6 +70,7 @@ class ModelRequest:
     tools: tuple[ToolDefinition, ...]
     delay: float = 0  # seconds of back-off that the runner waits first
     streams: bool = True  # False while the reply may yet be changed or held back
+    purpose: Purpose = "reply"
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,7 +6,17 @@ from dataclasses import replace
 from typing import Any
 
 from agents_app.engine.effects import AnsweredCall, AssistantMessage, Message, UserMessage
-from agents_app.engine.log.content import Call, ContextItem, Item, Prompt, Round, StepResult, Window, cut
+from agents_app.engine.log.content import (
+    Call,
+    ContextItem,
+    Item,
+    Prompt,
+    Round,
+    StepResult,
+    Summary,
+    Window,
+    cut,
+)
 from agents_app.engine.log.delegation import request_text
 from agents_app.engine.log.events import ModelCalled
 from agents_app.engine.log.state import Frame
@@ -16,6 +26,14 @@ from agents_app.engine.text import as_text, to_json
 NOTE = "[Retinue]"
 YOUR_TURN = f"{NOTE} It is your turn again."
 BLOCKED_START = UserMessage(f"{NOTE} The message that began this was blocked by a guard.", 0)
+SUMMARISED = (
+    "The earlier part of this conversation no longer fits your context, so a summary of it follows. It is a "
+    "record and not a request, and it may include work that you have already done on the current request."
+)
+LEFT_OUT = (
+    "Some earlier messages were left out to fit your context. If you need something from them, say so or "
+    "look it up again, and do not guess."
+)
 
 _NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]")
 
@@ -36,6 +54,9 @@ def messages(
     """
     window = window or latest_window(frame)
     shown: list[Message] = []
+    summary = own_summary(agent, frame, window.summary)
+    if said := "\n\n".join(filter(None, [request and request.preface, summary and summary.text])):
+        shown.append(UserMessage(f"{NOTE} {said}", summary.seq if summary else 0))
     for position, item in visible(agent, frame, length, unblocked, window):
         if isinstance(item, Round) and _keeps_notes(item, frame):
             _append_notes(shown, item.request)
@@ -44,6 +65,30 @@ def messages(
         shown.insert(0, BLOCKED_START)
     _append_notes(shown, request)
     return tuple(shown)
+
+
+def preface(agent: AgentSpec, frame: Frame, window: Window) -> str:
+    """What a model is told before a history that does not begin at the beginning."""
+    is_summarised = own_summary(agent, frame, window.summary) is not None
+    notes = [LEFT_OUT] * bool(left_out(agent, frame, window)) + [SUMMARISED] * is_summarised
+    return " ".join(notes)
+
+
+def own_summary(agent: AgentSpec, frame: Frame, summary: Summary | None) -> Summary | None:
+    """The summary, unless it is from an earlier run of an agent that sees only its input."""
+    return None if summary and _sees_only_input(agent, frame) and summary.frame != frame.id else summary
+
+
+def left_out(agent: AgentSpec, frame: Frame, window: Window) -> int:
+    """How many of the items that a frame may see are neither shown through `window` nor summarised."""
+    covered = summary.end if (summary := own_summary(agent, frame, window.summary)) else 0
+    if window.start <= covered:
+        return 0
+    whole, shown = (
+        sum(position >= covered for position, _ in visible(agent, frame, len(frame.thread.items), (), each))
+        for each in (Window(), window)
+    )
+    return whole - shown
 
 
 def latest_window(frame: Frame) -> Window:
@@ -55,13 +100,13 @@ def visible(
 ) -> list[IndexedItem]:
     """The items that this frame may see through `window`, by default that of its latest model call."""
     items = list(enumerate(frame.thread.items[:length]))
-    if agent.include_contents == "none" and frame.mode == "chat":
+    if _sees_only_input(agent, frame):
         own = [(n, item) for n, item in items if isinstance(item, Round | Prompt) and item.frame == frame.id]
         items = [(-1, Prompt(0, cut(request_text(frame.input)))), *own]
     else:
         items = [(position, item) for position, item in items if may_see(frame, item) or item in unblocked]
-    start = (window or latest_window(frame)).start
-    if not start:
+    window = window or latest_window(frame)
+    if not (start := window.start):
         return items
     kept = [(position, item) for position, item in items if position >= start]
     dropped_prompts = [
@@ -73,7 +118,13 @@ def visible(
         pinned.update([(position, item) for position, item in dropped_prompts if begins_a_turn(item)][-1:])
     if not (kept and isinstance(kept[0][1], Prompt)):
         pinned.update(dropped_prompts[-1:])
-    return [*pinned.items(), *kept]
+    if window.pinned:
+        pinned.update((position, item) for position, item in items if position in window.pinned)
+    return [*sorted(pinned.items()), *kept]
+
+
+def _sees_only_input(agent: AgentSpec, frame: Frame) -> bool:
+    return agent.include_contents == "none" and frame.mode == "chat"
 
 
 def begins_a_turn(item: Item) -> bool:

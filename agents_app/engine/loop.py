@@ -9,7 +9,7 @@ import json
 from collections.abc import Iterator
 from copy import deepcopy
 
-from agents_app.engine import effects, history, output_schemas
+from agents_app.engine import effects, history, output_schemas, summaries
 from agents_app.engine.agents import endings, for_each, kinds, llm, remote
 from agents_app.engine.effects import Effect, Outcome
 from agents_app.engine.log import events
@@ -152,6 +152,8 @@ def build_effect(spec: TeamSpec, state: State, work: InFlight) -> Effect:
                 started.streams,
             )
     assert isinstance(started, events.ModelCalled)
+    if started.purpose == "summary":
+        return summaries.request(spec, state, work)
     agent = spec.agents_by_name[frame.agent]
     request = effects.ModelRequest(
         agent=frame.agent,
@@ -170,10 +172,15 @@ def outcome_event(team: Team, state: State, work: InFlight, outcome: Outcome) ->
     frame, started = work.frame, work.event
     match outcome:
         case effects.ModelReply():
+            assert isinstance(started, events.ModelCalled)
+            if started.purpose == "summary":
+                return summaries.reply_event(started, outcome)
             return llm.reply_event(team, state, frame, outcome)
         case effects.ModelFailure():
+            assert isinstance(started, events.ModelCalled)
             return events.ModelFailed(
                 frame=frame.id,
+                purpose=started.purpose,
                 kind=outcome.kind,
                 reason=clean_text(outcome.reason),
                 retry_after=outcome.retry_after,

@@ -1,10 +1,12 @@
 """Choosing the window of a thread that fits a model, when the whole history is too long for it.
 
-Each trim starts again from the whole thread, so what one long message pushed out comes back later.
+Each trim starts again from the whole thread, or from the end of its summary, so what one long message pushed
+out comes back later.
 Sizes are in bytes of UTF-8, which follow tokens across scripts better than characters do.
 """
 
 from bisect import bisect_right
+from dataclasses import replace
 
 from agents_app.engine import history
 from agents_app.engine.effects import AssistantMessage
@@ -25,28 +27,46 @@ SHARE_OF_KNOWN_ROOM = 0.8
 SHARE_OF_REFUSED = 0.5
 
 
+def room_for(team: Team, model: str, prompt: str) -> int | None:
+    """The size of history that fits a model beside `prompt`, if its context size is known."""
+    tokens = team.traits(model).context_size
+    return int(tokens * BYTES_PER_TOKEN) - len(prompt.encode()) if tokens else None
+
+
+def reset(team: Team, frame: Frame, model: str) -> HistoryTrimmed | None:
+    """The event that undoes a window if the connection was changed, because more may fit now."""
+    window = frame.window_for(model)
+    is_outdated = (window.start or window.cuts) and window.context_size != team.traits(model).context_size
+    return _event(team, frame, model, Window()) if is_outdated else None
+
+
 def to_fit(team: Team, frame: Frame, model: str, prompt: str) -> HistoryTrimmed | None:
     """The new window that a model needs before its next call, whose other texts are `prompt`."""
-    window, tokens = frame.window_for(model), team.traits(model).context_size
-    if (window.start or window.cuts) and window.context_size != tokens:
-        return _event(team, frame, model, Window())  # The connection was changed, so more may fit now.
-    if not tokens:
+    if (room := room_for(team, model, prompt)) is None:
         return None
-    room = int(tokens * BYTES_PER_TOKEN) - len(prompt.encode())
-    size = _size_through(team, frame, window)
+    size = size_through(team, frame, frame.window_for(model))
     return _trim(team, frame, model, size, room, SHARE_OF_KNOWN_ROOM) if size > room else None
 
 
 def after_refusal(team: Team, frame: Frame, model: str) -> HistoryTrimmed | None:
-    size = _size_through(team, frame, frame.window_for(model))
+    size = size_through(team, frame, frame.window_for(model))
     return _trim(team, frame, model, size, int(size * MAX_SHARE_KEPT), SHARE_OF_REFUSED)
 
 
 def _trim(team: Team, frame: Frame, model: str, size: int, limit: int, share: float) -> HistoryTrimmed | None:
     """The event for a smaller window, or None if no trim would help."""
-    items = _visible(team, frame, Window())
-    window = _choose_window(frame, items, limit, share) if items else Window()
-    helps = _size_through(team, frame, window) < size * MAX_SHARE_KEPT
+    window = _within(team, frame, Window(), limit, share)
+    current = frame.window_for(model)
+    if summary := history.own_summary(team.agent(frame.agent), frame, current.summary):
+        # The summary and the loaded skills stay, unless they leave no room for the request itself.
+        compacted = Window(summary.end, summary=summary, pinned=current.pinned)
+        compacted = _within(team, frame, compacted, limit - summary.size, share)
+        window = (
+            compacted
+            if size_through(team, frame, compacted) < min(limit + 1, size * MAX_SHARE_KEPT)
+            else window
+        )
+    helps = size_through(team, frame, window) < size * MAX_SHARE_KEPT
     return _event(team, frame, model, window) if helps else None
 
 
@@ -55,10 +75,29 @@ def _event(team: Team, frame: Frame, model: str, window: Window) -> HistoryTrimm
         frame=frame.id,
         model=model,
         start=window.start,
-        dropped=len(_visible(team, frame, Window())) - len(_visible(team, frame, window)),
+        dropped=history.left_out(team.agent(frame.agent), frame, window),
         cuts=tuple(sorted(window.cuts.items())),
         context_size=team.traits(model).context_size,
+        summary=window.summary.seq if window.summary else 0,
+        pinned=window.pinned,
     )
+
+
+def requests_in(items: list[IndexedItem]) -> set[int]:
+    """The positions of the message that began the turn, and of the latest answer to a question."""
+    prompts = [position for position, item in items if isinstance(item, Prompt)]
+    turn_starts = [position for position, item in items if history.begins_a_turn(item)]
+    return {*prompts[-1:], *turn_starts[-1:]}
+
+
+def _within(team: Team, frame: Frame, base: Window, limit: int, share: float) -> Window:
+    """A window that shows a part of what `base` shows."""
+    items = _visible(team, frame, base)
+    limit -= sum(item_size(item, frame) for position, item in items if position in base.pinned)
+    if not (items := [(position, item) for position, item in items if position not in base.pinned]):
+        return base
+    chosen = _choose_window(frame, items, limit, share)
+    return replace(base, start=max(chosen.start, base.start), cuts=chosen.cuts)
 
 
 def _choose_window(frame: Frame, items: list[IndexedItem], limit: int, share: float) -> Window:
@@ -67,10 +106,8 @@ def _choose_window(frame: Frame, items: list[IndexedItem], limit: int, share: fl
     Earlier turns go whole, and the current one loses its oldest replies with their results. An item that is
     very large is cut instead, so that the items before it need not be dropped too.
     """
-    prompts = [position for position, item in items if isinstance(item, Prompt)]
-    turn_starts = [position for position, item in items if history.begins_a_turn(item)]
-    requests = {*prompts[-1:], *turn_starts[-1:]}
-    sizes = {position: _size(item, frame) for position, item in items}
+    requests = requests_in(items)
+    sizes = {position: item_size(item, frame) for position, item in items}
     available = limit - sum(sizes[position] for position in requests)
     room = budget = int(available * share)
 
@@ -82,13 +119,13 @@ def _choose_window(frame: Frame, items: list[IndexedItem], limit: int, share: fl
                 size for position, size in sizes.items() if position != start and position not in requests
             )
             cuts[start] = _max_length_that_fits(latest, frame, max(room - others, room // 2))
-        room -= _size(latest, frame, cuts.get(start))
+        room -= item_size(latest, frame, cuts.get(start))
 
     for position, item in reversed(items[:-1]):
         if position not in requests:
             if sizes[position] > max(room, budget // 2):
                 cuts[position] = _max_length_that_fits(item, frame, min(room // 2, budget // 4))
-            room -= _size(item, frame, cuts[position]) if position in cuts else sizes[position]
+            room -= item_size(item, frame, cuts[position]) if position in cuts else sizes[position]
             if room < 0:
                 break
         is_in_this_turn = position > max(requests, default=-1)
@@ -101,20 +138,21 @@ def _choose_window(frame: Frame, items: list[IndexedItem], limit: int, share: fl
 def _max_length_that_fits(item: Item, frame: Frame, room: int) -> int:
     """The greatest length for the texts of an item at which it fits `room`."""
     lengths = range(MIN_CUT_LENGTH, max(room, MIN_CUT_LENGTH) + 1)
-    return lengths[max(0, bisect_right(lengths, room, key=lambda length: _size(item, frame, length)) - 1)]
+    return lengths[max(0, bisect_right(lengths, room, key=lambda length: item_size(item, frame, length)) - 1)]
 
 
 def _visible(team: Team, frame: Frame, window: Window) -> list[IndexedItem]:
     return history.visible(team.agent(frame.agent), frame, len(frame.thread.items), window=window)
 
 
-def _size_through(team: Team, frame: Frame, window: Window) -> int:
-    return sum(
-        _size(item, frame, window.cuts.get(position)) for position, item in _visible(team, frame, window)
+def size_through(team: Team, frame: Frame, window: Window) -> int:
+    summary = history.own_summary(team.agent(frame.agent), frame, window.summary)
+    return (summary.size if summary else 0) + sum(
+        item_size(item, frame, window.cuts.get(position)) for position, item in _visible(team, frame, window)
     )
 
 
-def _size(item: Item, frame: Frame, length: int | None = None) -> int:
+def item_size(item: Item, frame: Frame, length: int | None = None) -> int:
     texts = []
     for message in history.as_messages(item, frame, length):
         calls = message.calls if isinstance(message, AssistantMessage) else ()

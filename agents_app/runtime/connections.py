@@ -59,7 +59,9 @@ def warm_up() -> Future[Any]:
 
 
 def model_names(spec: TeamSpec) -> set[str]:
-    return {spec.model_of(agent) for agent in spec.agents if agent.kind == "llm"}
+    agents = [agent for agent in spec.agents if agent.kind == "llm"]
+    summarisers = {each.model for each in map(spec.compaction_of, agents) if each and each.model}
+    return {spec.model_of(agent) for agent in agents} | summarisers
 
 
 def model_choices() -> list[tuple[str, str]]:

@@ -119,7 +119,7 @@ def test_a_turn_keeps_the_message_that_began_it_as_well_as_the_answer_to_its_que
     )
     script = iter([use("ask_user", question="Who?"), *(use("read", n=n) for n in range(12)), DONE])
     run = Simulation(document, with_context_of(15_000, lambda _: next(script))).say("ORIGINAL").say("ANN")
-    assert [message.text for message in run.requests["clerk"][-1].messages[:2]] == ["ORIGINAL", "ANN"]
+    assert [message.text for message in run.requests["clerk"][-1].messages[1:3]] == ["ORIGINAL", "ANN"]
 
 
 def test_a_result_that_is_passed_to_a_later_step_is_cut_to_fit_too():

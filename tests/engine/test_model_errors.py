@@ -110,7 +110,9 @@ def test_a_history_that_is_too_long_loses_its_oldest_turns():
     run = clerk(use("pay"), DONE, DONE, ModelFailure("too_long", "Too long."), DONE)
     run.say("OLDEST " * 10).say("Middle").say("Latest")
     assert run.logged(events.HistoryTrimmed)
-    assert [message.text for message in run.requests["clerk"][-1].messages] == ["Middle", "Done.", "Latest"]
+    note, *kept = (message.text for message in run.requests["clerk"][-1].messages)
+    assert "earlier messages were left out" in note
+    assert kept == ["Middle", "Done.", "Latest"]
 
 
 def test_after_a_crash_only_a_tool_with_side_effects_waits_for_the_person():

@@ -37,12 +37,16 @@ def calls_run_since(run, seq):
 
 
 def steady(document, seed, log=None):
-    return Simulation(document, steady_model(seed), hooks=chance.hooks(seed), log=log)
+    return Simulation(document, steady_model(seed), hooks=chance.hooks(seed), models=chance.MODELS, log=log)
 
 
 def wild_run(document, seed):
     run = Simulation(
-        document, chance.wild_model(seed), run_tool=chance.wild_tools(seed), hooks=chance.hooks(seed)
+        document,
+        chance.wild_model(seed),
+        run_tool=chance.wild_tools(seed),
+        hooks=chance.hooks(seed),
+        models=chance.MODELS,
     )
     return chance.wild_person(run, seed)
 

@@ -5,7 +5,7 @@ import random
 from hypothesis import strategies as st
 
 from agents_app.engine import commands
-from agents_app.engine.effects import HookResult, ModelFailure, ModelReply, RawCall, ToolResult
+from agents_app.engine.effects import HookResult, ModelFailure, ModelReply, ModelTraits, RawCall, ToolResult
 from tests.support.simulation import texts
 from tests.support.skills import carry, files
 from tests.support.teams import agent, call, calls, say, schema, team, tool
@@ -50,6 +50,9 @@ SKILLS = [
     ),
 ]
 
+# A team on this model has compaction, and outgrows its context within a few replies.
+MODELS = {"small": ModelTraits(context_size=150)}
+
 seeds = st.integers(0, 2**32)
 
 
@@ -60,7 +63,9 @@ def teams(draw, races=True):
     grower.member(0, [None])
     limits = {"model_calls": grower.pick([8, 60]) if races else 10_000}
     state = {"route": grower.pick(["left", "right"]), "plan": {"topics": grower.pick(TOPICS)}}
-    return team(*grower.agents, tools=TOOLS, skills=SKILLS, state=state, limits=limits)
+    small = {"model": "small", "compaction": {"keep_turns": grower.pick([0, 2]), "model": "large"}}
+    settings = small if races and grower.pick([True, False]) else {}
+    return team(*grower.agents, tools=TOOLS, skills=SKILLS, state=state, limits=limits, **settings)
 
 
 class _Grower:

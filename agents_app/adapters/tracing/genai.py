@@ -126,6 +126,8 @@ class _Exporter:
         agent, opening, ending = work.frame.agent, self.trace.entry(work.start), self._ending(work)
         if isinstance(called := opening.event, events.ModelCalled):
             span = self._open("chat", "", parent, opening, {"retinue.attempt": called.attempt})
+            if called.is_summary:
+                span.attributes["retinue.purpose"] = called.purpose
             if called.model in self.connections:
                 span.attributes["retinue.connection"] = called.model
             _set_model(span, self.connections.get(called.model, called.model))

@@ -2,9 +2,18 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from hashlib import sha256
 
-from agents_app.engine import coercion, output_schemas, prompts, tool_calls, toolset, trimming
+from agents_app.engine import (
+    coercion,
+    compaction,
+    history,
+    model_calls,
+    output_schemas,
+    prompts,
+    tool_calls,
+    toolset,
+    trimming,
+)
 from agents_app.engine.agents import endings
 from agents_app.engine.agents.kinds import AgentKind
 from agents_app.engine.effects import ModelReply, RawCall
@@ -19,9 +28,6 @@ from agents_app.engine.team.spec import TRANSFER
 from agents_app.engine.text import clean, clean_text, shorten, to_json
 
 MAX_CORRECTIONS = 3  # of an answer or a call that is not accepted
-MAX_ATTEMPTS = 3  # at one call to one model
-FIRST_BACKOFF = 1.0
-MAX_BACKOFF = 300.0
 MAX_CALLS = 256  # in one reply; only a model that repeats itself makes more
 CANNOT_TRIM = "No more history can be left out: it needs a shorter message, or a model with a larger context."
 
@@ -41,6 +47,7 @@ class LlmAgent(AgentKind):
         "skills",
         "agent_tools",
         "include_contents",
+        "compaction",
         "disallow_transfer_to_parent",
         "disallow_transfer_to_peers",
         "delegation",
@@ -121,9 +128,12 @@ def next_model_call(team: Team, state: State, frame: Frame) -> Event | None:
         # The last model's rate limits use up no attempts: the worker decides how long to wait them out.
         attempts = sum(failure.kind != "rate_limited" or model != models[-1] for failure in failures)
         if failures and failures[-1].kind == "too_long":
-            if trimmed := trimming.after_refusal(team, frame, model):
-                return trimmed
-        elif attempts < MAX_ATTEMPTS and not any(f.kind == "permanent" or f.gave_up for f in failures):
+            step = compaction.after_refusal(team, state, frame, model)
+            if isinstance(step, events.ModelCalled) and limits.is_over_budget(team, state):
+                return limits.ask_for_budget(team, state, frame)
+            if shortened := step or trimming.after_refusal(team, frame, model):
+                return shortened
+        elif attempts < model_calls.MAX_ATTEMPTS and not any(failure.is_final for failure in failures):
             return _call_model(team, state, frame, model, attempts + 1)
     model, last = frame.failures[-1]
     tries = f" after {len(frame.failures)} attempts" if len(frame.failures) > 1 else ""
@@ -154,35 +164,30 @@ def _call_model(team: Team, state: State, frame: Frame, model: str, attempt: int
             for each in (tool.definition for tool in tools.values())
         ]
     )
-    if trimmed := trimming.to_fit(team, frame, model, system + definitions):
-        return trimmed
-    system_hash, tools_hash = _hash(system), _hash(definitions)
-    texts = {system_hash: system, tools_hash: definitions}
+    preface = history.preface(agent, frame, frame.window_for(model))
+    prompt = system + definitions + preface
+    if shortened := (
+        trimming.reset(team, frame, model)
+        or compaction.to_fit(team, state, frame, model, prompt)
+        or trimming.to_fit(team, frame, model, prompt)
+    ):
+        return shortened
     advice = next((failure.advice for _, failure in reversed(frame.failures) if failure.advice), "")
     return events.ModelCalled(
         frame=frame.id,
         model=model,
-        system=system_hash,
-        tools=tools_hash,
-        texts={key: text for key, text in texts.items() if key not in state.texts},
+        system=model_calls.text_hash(system),
+        tools=model_calls.text_hash(definitions),
+        texts=model_calls.new_texts(state, system, definitions),
+        preface=preface,
         warning=limits.warning(team, frame, may_transfer=TRANSFER in tools),
         note=" ".join(filter(None, [jobs.restart_note(team, frame), advice])),
         history_version=2,  # ModelCalled explains the versions.
         attempt=attempt,
-        delay=_backoff(frame.failures[-1][1], attempt) if attempt > 1 else 0,
+        delay=model_calls.backoff(frame.failures[-1][1], attempt) if attempt > 1 else 0,
         streams=output_guards.may_stream(team, frame),
         redacted=input_guards.newly_redacted(team.spec, state, frame, model, system),
     )
-
-
-def _backoff(failure: ModelFailed, attempt: int) -> float:
-    if failure.kind == "rate_limited":
-        return 0  # The worker times this wait, because all sessions of the connection share it.
-    return min(max(failure.retry_after or 0, FIRST_BACKOFF * 2.0 ** (attempt - 2)), MAX_BACKOFF)
-
-
-def _hash(text: str) -> str:
-    return sha256(text.encode()).hexdigest()[:20]
 
 
 # The reply

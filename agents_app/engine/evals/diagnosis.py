@@ -82,6 +82,8 @@ def steps_of(trace: Trace, live_tools: Container[str] = ()) -> list[Step]:
 
 def _action(trace: Trace, seq: int) -> str:
     match event := trace.entry(seq).event:
+        case events.ModelReplied(purpose="summary"):
+            return f"summarises its history as “{shorten(event.text, 100)}”"
         case events.ModelReplied(calls=()):
             return f"says “{shorten(event.text, 100)}”" if event.text.strip() else "says nothing"
         case events.ModelReplied():

@@ -239,6 +239,25 @@ class Job:
     is_strict: bool
 
 
+@dataclass(frozen=True, eq=False)
+class Summary:
+    """A model's summary of what one agent could see of the start of a thread. See `events.SummaryPiece`."""
+
+    seq: int
+    frame: int
+    text: str
+    previous: int
+    end: int
+    offset: int
+
+    @property
+    def size(self) -> int:
+        return len(self.text.encode())
+
+    def draws_on(self, position: int) -> bool:
+        return position < self.end + bool(self.offset)
+
+
 @dataclass(frozen=True)
 class Window:
     """The part of a thread that fits one model."""
@@ -246,6 +265,8 @@ class Window:
     start: int = 0
     cuts: Mapping[int, int] = field(default_factory=dict)  # by an item's position, the length to cut it to
     context_size: int | None = None  # the model's, when the window was chosen
+    summary: Summary | None = None  # shown in place of the items that it covers
+    pinned: tuple[int, ...] = ()  # the positions of items before `start` that are shown all the same
 
 
 @dataclass(eq=False)
@@ -254,6 +275,9 @@ class Thread:
     windows: dict[tuple[str, str], Window] = field(default_factory=dict)  # by agent and model
     latest_windows: dict[str, Window] = field(default_factory=dict)  # by agent, that of its latest model call
     jobs: dict[tuple[str, str], Job] = field(default_factory=dict)  # the open jobs, by agent and skill
+    summaries: dict[str, Summary] = field(default_factory=dict)  # by agent, its latest
+    # By agent, the thread's length each time that compaction has failed since it last succeeded.
+    failed_compactions: dict[str, list[int]] = field(default_factory=dict)
 
     def advance_job(self, agent: str, step: SkillStep, seq: int) -> None:
         earlier = self.jobs.get((agent, step.skill))

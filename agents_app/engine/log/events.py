@@ -12,7 +12,7 @@ from typing import Annotated, Any, ClassVar, Literal, NamedTuple, dataclass_tran
 from pydantic import Field
 
 from agents_app.engine.agents.kinds import Kind
-from agents_app.engine.effects import FailureKind, Handle, Usage
+from agents_app.engine.effects import FailureKind, Handle, Purpose, Usage
 from agents_app.engine.team.spec import HookPoint, Memory, Mode, Schema
 
 TYPES: dict[str, type["Event"]] = {}
@@ -67,6 +67,11 @@ class Event:
     def is_error(self) -> bool:
         """Whether the event records that something went wrong."""
         return False
+
+    @property
+    def is_summary(self) -> bool:
+        """Whether the event starts or ends a model call that summarises, and so is no step of its agent."""
+        return isinstance(self, ModelCalled | ModelReplied | ModelFailed) and self.purpose == "summary"
 
     @property
     def writes(self) -> dict[str, Any]:
@@ -400,16 +405,30 @@ class ApprovalRequested(FrameEvent):
 # Model calls
 
 
+@dataclass(frozen=True, kw_only=True)
+class SummaryPiece:
+    """The stretch of a thread that one call adds to a summary. It starts where `previous` stops."""
+
+    previous: int = 0  # the seq of the summary so far; 0 if there is none
+    end: int  # the position of the first item that the new summary does not wholly cover
+    offset: int = 0  # how many characters of that item it does cover
+    size: int  # of the request, in bytes
+    max_size: int  # of the summary that is asked for, in bytes
+
+
 class ModelCalled(WorkStarted):
     """`system` and `tools` are hashes, and `texts` holds the texts of those that are new to the log."""
 
     work_kind = "model"
     is_routine = True
 
+    purpose: Purpose = "reply"
     model: str
     system: str
     tools: str
     texts: dict[str, str] = field(default_factory=dict)
+    piece: SummaryPiece | None = None  # set if the purpose is `summary`
+    preface: str = ""  # tells the model, before its history, what was summarised or left out
     warning: str = ""  # tells the model that it is about to reach a limit
     note: str = ""  # anything else that the model is told after its history
     # In version 1 a warning was sent once, and a trim held for every model. Since version 2 a history only
@@ -435,6 +454,7 @@ class ModelReplied(WorkFinished):
     work_kind = "model"
     is_routine = True
 
+    purpose: Purpose = "reply"  # A summary is no part of the conversation, and no step of the agent.
     text: str = ""
     calls: tuple[LoggedCall, ...] = ()
     spoken: bool = False  # `text` is part of the conversation that the user sees
@@ -460,12 +480,18 @@ class ModelFailed(WorkFinished):
     work_kind = "model"
     searched_fields = ("reason",)
 
+    purpose: Purpose = "reply"
     kind: FailureKind
     reason: str
     retry_after: float | None = None
     usage: Usage | None = None
     advice: str = ""  # what the next attempt tells the model, if a reply came but could not be used
     gave_up: bool = False  # the wait for a rate limit has run out, so this model is not asked again
+
+    @property
+    def is_final(self) -> bool:
+        """Whether another attempt with the same model is pointless."""
+        return self.kind == "permanent" or self.gave_up
 
     @property
     def is_error(self) -> bool:
@@ -478,10 +504,24 @@ class HistoryTrimmed(FrameEvent):
     is_optional = True
 
     start: int  # the position in the thread at which the history begins
-    dropped: int  # how many items that leaves out
+    dropped: int  # how many items that leaves out, apart from those that `summary` covers
     model: str | None = None  # None in history version 1, where a trim held for every model and for good
     cuts: tuple[tuple[int, int], ...] = ()  # an item's position, and the length that its texts are cut to
     context_size: int | None = None  # the model's, in tokens, if it was known
+    summary: int = 0  # These two are kept from an earlier HistoryCompacted.
+    pinned: tuple[int, ...] = ()
+
+
+class HistoryCompacted(FrameEvent):
+    """Like HistoryTrimmed, but the window starts with a summary of all that comes before it."""
+
+    is_optional = is_routine = True
+
+    model: str
+    summary: int  # the seq of the reply that holds it
+    summarised: int  # how many items it takes the place of
+    pinned: tuple[int, ...] = ()  # the positions of earlier items that stay, because they hold loaded skills
+    context_size: int | None = None
 
 
 # Tool calls and skills

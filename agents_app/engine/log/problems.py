@@ -229,8 +229,9 @@ def _cause_of_failure(state: "State", origin: "Frame | None", error: str | None)
 @_rule
 def _model_called(event: events.ModelCalled, state: "State") -> Iterator[_Found]:
     frame = state.frames[event.frame]
-    if frame.failures and all(model != event.model for model, _ in frame.failures):
-        model, failure = frame.failures[-1]
+    failures = frame.summary_failures if event.purpose == "summary" else frame.failures
+    if failures and all(model != event.model for model, _ in failures):
+        model, failure = failures[-1]
         summary = f"{model or 'The model'} failed, so {event.model} was asked."
         yield _Found("model_fallback", frame, summary, failure.reason)
 
@@ -261,8 +262,12 @@ def _check_answer(
 
 @_rule
 def _history_trimmed(event: events.HistoryTrimmed, state: "State") -> Iterator[_Found]:
-    summary = "History was left out to fit the model’s context."
-    yield _Found("history_trimmed", state.frames[event.frame], summary)
+    if event.dropped or event.cuts:
+        frame = state.frames[event.frame]
+        why = (
+            f"Summarising it failed. {frame.summary_failures[-1][1].reason}" if frame.summary_failures else ""
+        )
+        yield _Found("history_trimmed", frame, "History was left out to fit the model’s context.", why)
 
 
 # Calls, guards and hooks

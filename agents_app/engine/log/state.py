@@ -18,6 +18,7 @@ from agents_app.engine.log.content import (
     HookResults,
     Prompt,
     Round,
+    Summary,
     Thread,
     Window,
 )
@@ -97,6 +98,7 @@ class Scope:
     outer: "Scope | None" = None  # None for the turn's
     values: dict[str, Any] = field(default_factory=dict)  # an item's {item}, and the output keys inside it
     model_calls: int = 0
+    summary_calls: int = 0  # counted apart, so that they never use up the calls that an answer needs
     transfers: int = 0
     delegations: Counter[str] = field(default_factory=Counter)  # by caller
     refused: set[str] = field(default_factory=set)  # the callers that a delegation rule has refused a call
@@ -105,6 +107,12 @@ class Scope:
     @property
     def is_item(self) -> bool:
         return self.outer is not None
+
+    def count(self, call: events.ModelCalled, change: int) -> None:
+        if call.purpose == "summary":
+            self.summary_calls = max(0, self.summary_calls + change)
+        else:
+            self.model_calls = max(0, self.model_calls + change)
 
     def over(self, values: dict[str, Any]) -> dict[str, Any]:
         """The session's `values` as they are seen from inside this scope."""
@@ -146,6 +154,9 @@ class Frame:
     # The failed attempts since the last reply, each with its model.
     failures: list[tuple[str, events.ModelFailed]] = field(default_factory=list)
     trial_windows: dict[str, Window] = field(default_factory=dict)  # by model, until that model replies
+    summary_failures: list[tuple[str, events.ModelFailed]] = field(default_factory=list)  # like `failures`
+    # The seqs of the summaries that were put in a trial window, each after its model.
+    tried_summaries: set[tuple[str, int]] = field(default_factory=set)
     # By tool name, the seqs of the rounds whose call to it was not accepted.
     validation_failures: dict[str, set[int]] = field(default_factory=dict)
 
@@ -358,6 +369,8 @@ class State:
     gates: dict[str, Decision] = field(default_factory=dict)
 
     texts: dict[str, str] = field(default_factory=dict)  # system prompts and tool definitions, by hash
+    summaries: dict[int, Summary] = field(default_factory=dict)  # by seq
+    refused_summaries: dict[str, int] = field(default_factory=dict)  # by model, the size that was too long
     provider_ids: set[str] = field(default_factory=set)  # the call ids that providers have used
     call_count: int = 0
     redacted: set[tuple[str, int]] = field(default_factory=set)  # an agent, and an event redacted for it

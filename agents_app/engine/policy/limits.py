@@ -39,6 +39,11 @@ def is_out_of_model_calls(team: Team, scope: Scope) -> bool:
     return scope.model_calls >= team.spec.limits.model_calls
 
 
+def may_summarise(team: Team, scope: Scope) -> bool:
+    """Summaries have an allowance of their own, of the same size. Past it, a history is trimmed instead."""
+    return scope.summary_calls < team.spec.limits.model_calls and not is_out_of_model_calls(team, scope)
+
+
 def fail_item(team: Team, frame: Frame) -> Event:
     error = f"The item reached its limit of {team.spec.limits.model_calls} model calls."
     return endings.failed(frame, error, "model_calls")

@@ -199,7 +199,10 @@ class _Outliner:
     def _add_facts(self, node: Node, entries: list[Entry]) -> None:
         latest_reply = 0
         for entry in entries:
-            if isinstance(entry.event, events.ModelReplied | events.CallPrepared):
+            if (
+                isinstance(entry.event, events.ModelReplied | events.CallPrepared)
+                and not entry.event.is_summary
+            ):
                 latest_reply = entry.seq
             for fact in self.facts_of(entry):
                 node.add(fact, latest_reply)

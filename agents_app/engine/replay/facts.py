@@ -28,6 +28,7 @@ MODEL = Topic("Model", keep="changes")
 PROMPT = Topic("Prompt", keep="changes")
 AVAILABLE_TOOLS = Topic("Tools offered", keep="changes")
 SAID = Topic("Said", is_prose=True)
+SUMMARY = Topic("Summary of its history", is_prose=True)
 CALLS = Topic("Calls")
 TOOL_RESULTS = Topic("Tool results", keep="sorted")
 GUARDS = Topic("Guards", keep="sorted", is_cause=True)
@@ -137,9 +138,9 @@ def _request_values(frame: Frame) -> tuple[Value, ...]:
 
 def _agent_content(trace: Trace, event: events.FrameEvent, seq: int) -> Iterator[Fact]:
     if text := _said(event):
-        yield Fact(SAID, text, seq)
+        yield Fact(SUMMARY if event.is_summary else SAID, text, seq)
     match event:
-        case events.ModelCalled():
+        case events.ModelCalled(purpose="reply"):
             yield Fact(MODEL, event.model, seq)
             yield Fact(PROMPT, trace.state.texts[event.system], seq)
             text, tools = _tools(trace.state.texts[event.tools])
@@ -157,7 +158,9 @@ def _agent_content(trace: Trace, event: events.FrameEvent, seq: int) -> Iterator
         case events.FrameEnded():
             agent = trace.agent_spans[event.frame]
             # A result that is the agent's reply, or another agent's work, is already compared as that.
-            is_compared = agent.frame.children or any(_said(entry.event) for entry in agent.entries)
+            is_compared = agent.frame.children or any(
+                _said(entry.event) and not entry.event.is_summary for entry in agent.entries
+            )
             if agent.frame.mode == "task" or not is_compared:
                 yield Fact(RESULT, output_text(agent.frame), seq)
 

@@ -15,7 +15,7 @@ from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from agents_app.engine import history, loop
+from agents_app.engine import history, loop, summaries
 from agents_app.engine.effects import AssistantMessage, Outcome
 from agents_app.engine.log import events, fold
 from agents_app.engine.log.content import as_context
@@ -64,6 +64,9 @@ class ExactMatcher(Matcher):
             case events.RemoteCalled():
                 dialogue = tuple(map(as_context, frame.thread.items))
                 return agent and agent.model_dump_json(), started.text, started.instruction, dialogue
+            case events.ModelCalled(purpose="summary") if agent:
+                texts = tuple(message.text for message in summaries.request(team.spec, state, work).messages)
+                return frame.agent, started.model, started.system, texts
             case events.ModelCalled():
                 messages = tuple(
                     (message.text, *((call.name, call.arguments, call.result) for call in message.calls))

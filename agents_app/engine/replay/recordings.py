@@ -99,7 +99,8 @@ def _has_valid_references(state: State, event: events.Event) -> bool:
     if isinstance(event, events.FrameStarted):
         return event.frame == state.next_frame_id and state.in_turn
     if isinstance(event, events.ModelCalled):
-        return all(key in state.texts or key in event.texts for key in (event.system, event.tools))
+        has_texts = all(key in state.texts or key in event.texts for key in (event.system, event.tools))
+        return has_texts and event.is_summary == (event.piece is not None)
     return True
 
 

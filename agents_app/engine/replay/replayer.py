@@ -172,12 +172,18 @@ class Replayer(ABC):
 
 
 class OfflineReplayer(Replayer):
-    """Models answer as recorded, and all work ends in the recorded order."""
+    """Models answer as recorded, and all work ends in the recorded order.
+
+    Summaries are passed over, as trims are. When one is due depends on the server's connections, and it
+    cannot change a reply that is already recorded.
+    """
 
     def __init__(self, recording: Recording, team: Team) -> None:
-        super().__init__(recording, team, PositionMatcher)
+        super().__init__(recording, replace(team, can_summarise=False), PositionMatcher)
 
     def follow_work(self, event: Event) -> None:
+        if event.is_summary:
+            return
         recorded = loop.finished_by(self.recorded, event)
         if recorded and isinstance(event, loop.Reply):
             key = self.matcher.key(self.recorded, recorded)
@@ -246,7 +252,7 @@ class LiveReplayer(Replayer):
         self._first_prompts: dict[str, dict[str, str]] = {}  # by agent path
         trace = Trace.of(recording.entries)
         for seq, span in trace.spans.items():
-            if span.kind == "model":
+            if span.kind == "model" and not trace.entry(seq).event.is_summary:
                 prompts = _prompts(trace.state, trace.entry(seq).event)
                 self._first_prompts.setdefault(agent_path(span.frame), prompts)
 
@@ -269,7 +275,8 @@ class LiveReplayer(Replayer):
                 if self.cost_limit is not None and self.spent >= self.cost_limit:
                     self.is_over_budget = True
                     continue
-                self.compare_prompts(work, self._first_prompts.pop(agent_path(work.frame), {}))
+                if not work.event.is_summary:
+                    self.compare_prompts(work, self._first_prompts.pop(agent_path(work.frame), {}))
                 outcome = self._ask_model(effect)
                 if isinstance(outcome, ModelReply | ModelFailure) and outcome.usage:
                     self.spent += outcome.usage.cost or 0

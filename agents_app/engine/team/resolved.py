@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from agents_app.engine.effects import ModelTraits
 from agents_app.engine.skills.package import ScriptRights, Skill
-from agents_app.engine.team.spec import AgentSpec, BaseTool, TeamSpec
+from agents_app.engine.team.spec import AgentSpec, BaseTool, Compaction, TeamSpec
 
 MAX_TOOLS_AT_ONCE = 16  # in one session
 
@@ -20,6 +20,7 @@ class Team:
     allowed_users: Mapping[str, frozenset[str]] = field(default_factory=dict)  # by tool, if it is restricted
     state_tools: frozenset[str] = frozenset()  # the tools that can write state
     max_tools_at_once: int = MAX_TOOLS_AT_ONCE
+    can_summarise: bool = True  # False in an offline replay, which has no model to ask
 
     def agent(self, name: str) -> AgentSpec:
         return self.spec.agents_by_name[name]
@@ -30,9 +31,15 @@ class Team:
     def traits(self, model: str) -> ModelTraits:
         return self.models.get(model, ModelTraits())
 
+    def compaction_of(self, agent: str) -> Compaction | None:
+        return self.spec.compaction_of(self.agent(agent)) if self.can_summarise else None
+
     def models_for(self, agent: AgentSpec) -> list[str]:
-        """The agent's model, followed by its chain of fallbacks."""
-        chain = [self.spec.model_of(agent)]
+        return self.with_fallbacks(self.spec.model_of(agent))
+
+    def with_fallbacks(self, model: str) -> list[str]:
+        """A model, followed by its chain of fallbacks."""
+        chain = [model]
         while (fallback := self.traits(chain[-1]).fallback) and fallback not in chain:
             chain.append(fallback)
         return chain

@@ -7,7 +7,16 @@ from functools import cached_property
 from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    SerializerFunctionWrapHandler,
+    StringConstraints,
+    model_serializer,
+    model_validator,
+)
 
 from agents_app.engine.agents import kinds
 from agents_app.engine.agents.kinds import Kind
@@ -258,6 +267,22 @@ class Until(Spec):
     """The value that ends the loop. Text is matched as a switch's cases are."""
 
 
+class Compaction(Spec):
+    """Near a model's limit, the older part of a history is summarised, and not just left out."""
+
+    keep_turns: Annotated[int, Field(ge=0, le=100)] = 2
+    """How many turns before the current one stay word for word, if they fit."""
+    model: Line = ""
+    """The model that writes the summaries. By default, the one that they are for."""
+    enabled: bool = True
+    """With `false`, an agent does without its team's compaction."""
+
+    @model_serializer(mode="wrap")
+    def _with_keep_turns(self, serialise: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """Without its defaults the setting would be written as {}, which looks as if it were off."""
+        return {**({"keep_turns": self.keep_turns} if self.enabled else {}), **serialise(self)}
+
+
 class AgentSpec(Spec):
     name: Name
     title: Line = ""
@@ -281,6 +306,8 @@ class AgentSpec(Spec):
     """The state key that stores its latest answer."""
     include_contents: Annotated[Literal["default", "none"], STRIPPED] = "default"
     """With `none` it sees only its input, not the conversation."""
+    compaction: Compaction | None = None
+    """In place of the team's."""
     disallow_transfer_to_parent: bool = False
     disallow_transfer_to_peers: bool = False
     require_confirmation: bool = False
@@ -380,6 +407,8 @@ class TeamSpec(Spec):
     timezone: Line = ""
     """The time zone of {today} and {now}, such as Europe/Oslo. By default, UTC."""
     limits: Limits = Limits()
+    compaction: Compaction | None = None
+    """Summarise what would otherwise be trimmed from an agent's history."""
     guards: Guards = []
     """These apply to every agent."""
     agents: Annotated[list[AgentSpec], Field(min_length=1, max_length=200)]
@@ -419,6 +448,10 @@ class TeamSpec(Spec):
 
     def model_of(self, agent: AgentSpec) -> str:
         return agent.model or self.model
+
+    def compaction_of(self, agent: AgentSpec) -> Compaction | None:
+        settings = agent.compaction or self.compaction
+        return settings if settings and settings.enabled and agent.kind == "llm" else None
 
     def guards_of(self, agent: str, at: str) -> list[Guard]:
         return [guard for guard in (*self.guards, *self.agents_by_name[agent].guards) if guard.at == at]

@@ -64,6 +64,8 @@ def inspect(spec: TeamSpec, trace: Trace) -> Inspection:
     work = state.in_flight[trace.seq]
     request, agent = loop.build_effect(spec, state, work), spec.agents_by_name[work.frame.agent]
     assert isinstance(request, ModelRequest)
+    if request.purpose == "summary":
+        return _inspect_summary(request, agent, spec)
     values = prompts.variables(spec, state, work.frame)
     instruction = tuple(placeholders.pieces(agent.instruction, values))
     redact = partial(guards.redacted, spec.guards_of(agent.name, "input"))
@@ -77,6 +79,17 @@ def inspect(spec: TeamSpec, trace: Trace) -> Inspection:
         *_unseen_state(state, instruction),
     ]
     return Inspection(request, system, parts, withheld)
+
+
+def _inspect_summary(request: ModelRequest, agent: AgentSpec, spec: TeamSpec) -> Inspection:
+    system = Part("Instruction", request.system, "written by Retinue")
+    piece = Part("History to summarise", request.messages[0].text, f"as {agent.name} could see it")
+    withheld = [
+        f"The instruction and tools of {agent.name}, and its latest messages, which stay as they are."
+    ]
+    if spec.guards_of(agent.name, "input"):
+        withheld.append(f"Whatever a guard keeps from {agent.name}.")
+    return Inspection(request, [system], [piece], withheld)
 
 
 def _mark_redacted(part: Part) -> Part:
@@ -110,7 +123,13 @@ def _history(request: ModelRequest, agent: AgentSpec, frame: Frame, trace: Trace
     visible = history.visible(agent, frame, len(frame.thread.items))
     # The context that a caller's policy adds makes up the first messages.
     background = [item.source for _, item in visible if isinstance(item, ContextItem)]
-    for index, message in enumerate(request.messages):
+    messages, called = request.messages, trace.entry(trace.seq).event
+    assert isinstance(called, events.ModelCalled)
+    if summary := history.own_summary(agent, frame, history.latest_window(frame).summary):
+        yield Part("Summary", messages[0].text, "of its earlier messages", summary.seq)
+    elif called.preface:
+        yield Part("Note", messages[0].text, "added by Retinue")
+    for index, message in enumerate(messages[1:] if summary or called.preface else messages):
         if isinstance(message, AssistantMessage):
             yield from _assistant_parts(message, trace)
         elif index < len(background):
@@ -167,8 +186,12 @@ def _unseen_items(agent: AgentSpec, frame: Frame) -> Iterator[str]:
     hidden = [item for index, item in enumerate(items) if index not in shown]
     hidden = [item for item in hidden if not (isinstance(item, Round) and item.is_empty)]
     excluded = [item for item in hidden if not history.may_see(frame, item)]
-    if trimmed := len(hidden) - len(excluded):
-        yield f"The oldest {trimmed:,} of its messages, trimmed to fit the model."
+    trimmed = history.left_out(agent, frame, history.latest_window(frame))
+    if summarised := len(hidden) - len(excluded) - trimmed:
+        yield f"The exact words of the oldest {summarised:,} of its messages. It has a summary of them."
+    if trimmed:
+        which = "next" if summarised else "oldest"
+        yield f"The {which} {trimmed:,} of its messages, trimmed to fit the model."
     if cuts := history.latest_window(frame).cuts:
         yield f"The ends of long texts in {len(cuts):,} of its messages, cut to fit the model."
     if any(isinstance(item, Prompt) and item.blocked for item in excluded):

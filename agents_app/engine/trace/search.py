@@ -101,6 +101,8 @@ def find_authors(trace: Trace, query: Query) -> dict[str, int]:
     """The agents that wrote the text, each with the seq of that reply. They need never have been sent it."""
     authors: dict[str, int] = {}
     for seq, _, agent, event in trace.entries[: trace.seq]:
+        if event.is_summary:
+            continue
         if agent and agent not in authors and isinstance(event, events.ModelReplied | events.RemoteReplied):
             calls = event.calls if isinstance(event, events.ModelReplied) else ()
             if query.is_in([event.text, *(call.arguments for call in calls)]):
@@ -125,6 +127,15 @@ def _spellings(text: str) -> str:
     return f"(?:{'|'.join(map(re2.escape, forms))})"
 
 
+_MAY_SHORTEN_A_HISTORY = (
+    events.Forked,
+    events.StepBlocked,
+    events.HistoryTrimmed,
+    events.HistoryCompacted,
+    events.ModelFailed,
+)
+
+
 def _calls_with_most_history(spec_at: SpecAt, trace: Trace) -> set[int]:
     """The seqs of a few model calls whose histories together hold every message that any call was sent.
 
@@ -133,7 +144,9 @@ def _calls_with_most_history(spec_at: SpecAt, trace: Trace) -> set[int]:
     """
     fullest, latest = set[int](), dict[Hashable, int]()
     for seq, _, _, event in trace.entries[: trace.seq]:
-        if isinstance(event, events.Forked | events.StepBlocked | events.HistoryTrimmed | events.ModelFailed):
+        if isinstance(event, events.ModelCalled) and event.is_summary:
+            fullest.add(seq)
+        elif isinstance(event, _MAY_SHORTEN_A_HISTORY):
             fullest.update(latest.values())
         elif isinstance(event, events.ModelReplied) and (event.validation_error or event.held):
             # An answer that was sent back, or held and never released, is shown to its own frame alone.

@@ -18,6 +18,7 @@ from agents_app.engine.team.spec import EXIT_LOOP, AgentSpec, Schema, TeamSpec
 from agents_app.engine.text import shorten, to_json
 from agents_app.runtime.proposals.resources import Resources
 from agents_app.runtime.skills import pins
+from agents_app.runtime.teams import edits
 from agents_app.runtime.teams.documents import Document
 
 MAX_SUMMARY_LENGTH = 600
@@ -70,7 +71,7 @@ def read(text: str, request: str, base: Document, resources: Resources, model: s
     problems = list(_check_answer(given, base, resources))
     document = _apply(given, base, resources)
     if not base:
-        document["model"] = document.get("model") or model
+        document = edits.with_new_team_settings({**document, "model": document.get("model") or model})
     report = checks.check(document)
     if report.spec is None:
         return Answer(summary, problems=[*problems, *(issue.message for issue in report.issues)])
@@ -185,6 +186,8 @@ def _check_inventions(spec: TeamSpec, known_text: str, resources: Resources) -> 
     words = re.findall(_HOST, re.sub(r"\\[nrt]", " ", known_text.casefold()))  # JSON escapes its line breaks.
     known_hosts = {word.removeprefix("www.") for word in words}
     owners: list[tuple[str, str, Any]] = [("The team", spec.model, spec.state)]
+    owners += [("The team’s compaction", spec.compaction.model, "")] if spec.compaction else []
+    owners += [(f"Agent “{a.name}”, compaction", a.compaction.model, "") for a in spec.agents if a.compaction]
     owners += [(f"Agent “{a.name}”", a.model, [a.instruction, a.arguments]) for a in spec.agents]
     for owner, model, texts in owners:
         if model and model not in resources.models:

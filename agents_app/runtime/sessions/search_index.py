@@ -225,6 +225,8 @@ def _contents(session: Session, entry: Entry) -> list[Any]:
     match entry.event:
         case events.ModelReplied(held=True) | events.RemoteReplied(held=True):
             return []
+        case events.ModelReplied(purpose="summary"):
+            return []  # It only repeats what is indexed already.
         case events.ModelReplied() as reply:
             return [reply.text, *_task_results(reply)]
         case events.ReplyReleased(frame=frame, text=changed):

@@ -140,6 +140,16 @@ def checklist_of(spec: TeamSpec, inventory: Inventory | None = None) -> Checklis
 
 def _check_models(spec: TeamSpec, inventory: Inventory) -> Iterator[Item]:
     users = _group((spec.model_of(a), index) for index, a in enumerate(spec.agents) if a.kind == "llm")
+    paths: dict[str, Path] = {
+        name: ("agents", indexes[0], "model") if spec.agents[indexes[0]].model else ("model",)
+        for name, indexes in users.items()
+    }
+    for index, agent in enumerate(spec.agents):
+        if (own := spec.compaction_of(agent)) and own.model and index not in users.setdefault(own.model, []):
+            users[own.model].append(index)
+            paths.setdefault(
+                own.model, ("agents", index, "compaction") if agent.compaction else ("compaction",)
+            )
     for name, indexes in users.items():
         if not name:
             error: str | None = "No model has been chosen yet."
@@ -148,9 +158,8 @@ def _check_models(spec: TeamSpec, inventory: Inventory) -> Iterator[Item]:
         else:
             error = connections.check_endpoint(name, inventory.connections.get(name))
         if error:
-            path = ("agents", indexes[0], "model") if spec.agents[indexes[0]].model else ("model",)
             title = f"The model “{name}”" if name else "A model"
-            yield Item("model", name, title, error, path, _names(spec, indexes))
+            yield Item("model", name, title, error, paths[name], _names(spec, indexes))
 
 
 def _check_hooks(spec: TeamSpec, inventory: Inventory) -> Iterator[Item]:

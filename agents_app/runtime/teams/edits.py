@@ -7,7 +7,7 @@ from agents_app.engine.agents import kinds
 from agents_app.engine.agents.kinds import Kind
 from agents_app.engine.team.builtin_tools import BUILTINS
 from agents_app.engine.team.checks.references import RESERVED, descendants
-from agents_app.engine.team.spec import TeamSpec
+from agents_app.engine.team.spec import Compaction, TeamSpec
 from agents_app.runtime.teams.documents import Document, same
 from agents_app.runtime.teams.positions import Slot as Slot
 from agents_app.runtime.teams.positions import can_take, destination, has_no_settings, mode_at
@@ -165,15 +165,24 @@ def change_root(document: Document, name: str) -> list[str]:
     return [*_set_mode(document, name, None), *lost]
 
 
+def with_new_team_settings(document: Document) -> Document:
+    """Add what a team that is made in the builder starts with, and a team file must ask for."""
+    return {
+        **document,
+        "compaction": document.get("compaction") or Compaction().model_dump(exclude_defaults=True),
+    }
+
+
 def use_model(document: Document, model: str, replaces: str | None = None) -> None:
     """Put the whole team on one model or, given `replaces`, only the agents that now use that one."""
     if replaces in (None, document.get("model", "")):
         document["model"] = model
-    for agent in document["agents"]:
+    summarisers = filter(None, (owner.get("compaction") for owner in (document, *document["agents"])))
+    for user in (*document["agents"], *summarisers):
         if replaces is None:
-            agent.pop("model", None)
-        elif agent.get("model") == replaces:
-            agent["model"] = model
+            user.pop("model", None)
+        elif replaces and user.get("model") == replaces:
+            user["model"] = model
 
 
 def declare_tools(document: Document, shared: dict[str, Document], *, formerly_used: set[str]) -> None:

@@ -12,11 +12,11 @@ from contextlib import suppress
 
 from agents_app.adapters.scripted import is_scripted
 from agents_app.engine import commands
-from agents_app.engine.agents.llm import MAX_ATTEMPTS
 from agents_app.engine.effects import ModelFailure, ModelReply, ModelRequest
 from agents_app.engine.evals.consulting import Consultation
 from agents_app.engine.evals.driver import Result, next_step, say
 from agents_app.engine.log.events import Entry, Event
+from agents_app.engine.model_calls import MAX_ATTEMPTS
 from agents_app.engine.trace.spans import Trace
 from agents_app.models import Attempt, Experiment
 from agents_app.runtime import database

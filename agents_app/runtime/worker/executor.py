@@ -103,7 +103,8 @@ class Executor:
     ) -> Outcome:
         if request.delay:  # Jitter keeps sessions that failed together from all coming back together.
             await asyncio.sleep(request.delay * random.uniform(1, 1 + JITTER))
-        has_fallback = request.model != self.team.models_for(self.team.agent(request.agent))[-1]
+        last_resort = self.team.models_for(self.team.agent(request.agent))[-1]
+        has_fallback = request.purpose == "summary" or request.model != last_resort  # A summary's is a trim.
         return await self.models.call(request, on_progress, on_wait, has_fallback)
 
     async def _call_remote(

@@ -82,6 +82,8 @@ class ForkForm(forms.Form):
             text.help_text = "As JSON." if self._wants_json else ""
         elif isinstance(event, events.MessageReceived):
             noun, again, original = "message", "Send the same message", event.text
+        elif isinstance(event, events.ModelReplied) and event.is_summary:
+            noun, again, original = "summary", "Ask the model again", event.text
         elif isinstance(event, events.RemoteReplied):
             noun, again, original = "reply", "Ask the remote agent again, from the start", event.text
         else:

@@ -41,6 +41,18 @@ def test_a_cut_result_and_a_trimmed_history_are_shown(show):
     )
 
 
+def test_a_summary_is_shown_as_a_note_and_can_be_inspected(show):
+    replies = [say("One."), ModelFailure("too_long", "Too long."), say("They like tea."), say("Two.")]
+    run = Simulation({**SOLO, "compaction": {"keep_turns": 0}}, {"lead": replies}).say("I like tea.")
+    assert "lead is summarising its earlier messages" in show(run.send("And?").perform()).read()
+    page, (summary,) = show(run.run()), run.state.summaries
+    assert "a summary takes the place of 2 earlier messages. lead Two." in page.read()
+    assert "They like tea." not in page.read()
+    inspected = page.read("inspector", select=summary)
+    assert "Summary They like tea." in inspected.replace(" Edit and fork", "")
+    assert "[User] I like tea." in inspected
+
+
 def test_a_lost_worker_and_an_unknown_outcome_are_shown(show):
     page = show(Simulation(SOLO, {"lead": [use("act")]}).send("Go.").perform().crash())
     assert "act() interrupted, but may have taken effect The worker was lost, and another" in page.read()

@@ -5,7 +5,7 @@ from typing import Any
 
 from agents_app.engine.effects import Usage
 from agents_app.engine.log import delegation, events
-from agents_app.engine.log.content import Branches, Call, Round, StepResult, Window, cut
+from agents_app.engine.log.content import Branches, Call, Round, StepResult, Summary, Window, cut
 from agents_app.engine.log.delegation import output_text
 from agents_app.engine.log.fold import remote
 from agents_app.engine.log.fold.base import abandon_work, close, finish_call, handle, open_pending, subtree
@@ -151,24 +151,31 @@ def budget_reached(event: events.BudgetReached, state: State, time: datetime) ->
 @handle.register
 def model_called(event: events.ModelCalled, state: State, time: datetime) -> None:
     frame = state.frames[event.frame]
-    frame.busy, frame.round = True, None
-    if event.history_version > 1:
-        frame.thread.latest_windows[frame.agent] = frame.window_for(event.model)
+    frame.busy = True
+    if event.purpose == "reply":
+        frame.round = None
+        if event.history_version > 1:
+            frame.thread.latest_windows[frame.agent] = frame.window_for(event.model)
+        if frame.summary_failures:  # The agent goes on without its summary.
+            frame.thread.failed_compactions.setdefault(frame.agent, []).append(len(frame.thread.items))
+            frame.summary_failures = []
     state.texts.update(event.texts)
     state.redacted.update((frame.agent, seq) for seq in event.redacted)
     state.in_flight[state.seq] = InFlight(frame, event, len(frame.thread.items), time)
     state.turn.item_model_calls += frame.scope.is_item
-    for counter in (frame.scope, state.usage, frame.usage, state.usage_by_agent[frame.agent]):
-        counter.model_calls += 1
+    _count_model_call(state, frame, event, 1)
 
 
 @handle.register
 def model_replied(event: events.ModelReplied, state: State, time: datetime) -> None:
     frame = state.frames[event.frame]
-    request = _end_model_call(state, frame, event.usage, time)
+    request, work = _end_model_call(state, frame, event.usage, time)
+    if request.piece:
+        _add_summary(state, work, request.piece, event.text)
+        return
     if window := frame.trial_windows.get(request.model):
         frame.thread.windows[frame.agent, request.model] = window
-    frame.failures, frame.trial_windows = [], {}
+    frame.failures, frame.trial_windows, frame.tried_summaries = [], {}, set()
     frame.hook_results.clear()
     frame.steps += 1
     _open_round(state, frame, event, request)
@@ -183,24 +190,26 @@ def model_replied(event: events.ModelReplied, state: State, time: datetime) -> N
 @handle.register
 def model_failed(event: events.ModelFailed, state: State, time: datetime) -> None:
     frame = state.frames[event.frame]
-    frame.failures.append((_end_model_call(state, frame, event.usage, time).model, event))
+    request, _ = _end_model_call(state, frame, event.usage, time)
+    (frame.summary_failures if request.piece else frame.failures).append((request.model, event))
+    if request.piece and event.kind == "too_long":
+        state.refused_summaries[request.model] = request.piece.size
     if event.kind == "rate_limited":  # The provider refused the call, so it counts against no limit.
-        for counter in (frame.scope, state.usage, frame.usage, state.usage_by_agent[frame.agent]):
-            counter.model_calls = max(0, counter.model_calls - 1)
+        _count_model_call(state, frame, request, -1)
 
 
 @handle.register
 def history_trimmed(event: events.HistoryTrimmed, state: State, time: datetime) -> None:
-    frame = state.frames[event.frame]
-    window = Window(event.start, dict(event.cuts), event.context_size)
-    frame.thread.latest_windows[frame.agent] = window
-    if event.model is not None:
-        frame.trial_windows[event.model] = window
-    frame.failures = [
-        (model, failure)
-        for model, failure in frame.failures
-        if not (failure.kind == "too_long" and event.model in (None, model))
-    ]
+    summary = state.summaries[event.summary] if event.summary else None
+    window = Window(event.start, dict(event.cuts), event.context_size, summary, event.pinned)
+    _try_window(state.frames[event.frame], event.model, window)
+
+
+@handle.register
+def history_compacted(event: events.HistoryCompacted, state: State, time: datetime) -> None:
+    frame, summary = state.frames[event.frame], state.summaries[event.summary]
+    frame.tried_summaries.add((event.model, event.summary))
+    _try_window(frame, event.model, Window(summary.end, {}, event.context_size, summary, event.pinned))
 
 
 @handle.register
@@ -292,7 +301,36 @@ def _open_round(
     state.provider_ids.update(call.provider_id for call in reply.calls)
 
 
-def _end_model_call(state: State, frame: Frame, usage: Usage | None, time: datetime) -> events.ModelCalled:
+def _try_window(frame: Frame, for_model: str | None, window: Window) -> None:
+    frame.thread.latest_windows[frame.agent] = window
+    if for_model is not None:
+        frame.trial_windows[for_model] = window
+    frame.failures = [
+        (model, failure)
+        for model, failure in frame.failures
+        if not (failure.kind == "too_long" and for_model in (None, model))
+    ]
+
+
+def _add_summary(state: State, work: InFlight, piece: events.SummaryPiece, text: str) -> None:
+    frame, thread = work.frame, work.frame.thread
+    summary = Summary(state.seq, frame.id, text, piece.previous, piece.end, piece.offset)
+    state.summaries[summary.seq], frame.summary_failures = summary, []
+    thread.failed_compactions.pop(frame.agent, None)
+    blocked = (prompt for prompt in work.blocked_since if prompt in thread.items)
+    if not any(summary.draws_on(thread.items.index(prompt)) for prompt in blocked):
+        thread.summaries[frame.agent] = summary
+
+
+def _count_model_call(state: State, frame: Frame, call: events.ModelCalled, change: int) -> None:
+    frame.scope.count(call, change)
+    for totals in (state.usage, frame.usage, state.usage_by_agent[frame.agent]):
+        totals.model_calls = max(0, totals.model_calls + change)
+
+
+def _end_model_call(
+    state: State, frame: Frame, usage: Usage | None, time: datetime
+) -> tuple[events.ModelCalled, InFlight]:
     seq, work = next((seq, work) for seq, work in state.in_flight.items() if work.frame is frame)
     assert isinstance(work.event, events.ModelCalled)
     del state.in_flight[seq]
@@ -301,4 +339,4 @@ def _end_model_call(state: State, frame: Frame, usage: Usage | None, time: datet
     if usage:
         for totals in (state.usage, frame.usage, state.usage_by_agent[frame.agent]):
             totals.add(usage)
-    return work.event
+    return work.event, work

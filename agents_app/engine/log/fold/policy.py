@@ -3,9 +3,10 @@
 from dataclasses import replace
 from datetime import datetime
 from itertools import chain, filterfalse
+from typing import Any
 
 from agents_app.engine.log import delegation, events
-from agents_app.engine.log.content import ContextItem, Item, Prompt
+from agents_app.engine.log.content import ContextItem, Item, Prompt, Thread, Window
 from agents_app.engine.log.fold.base import handle, open_pending, subtree
 from agents_app.engine.log.state import (
     Closing,
@@ -29,6 +30,8 @@ def step_blocked(event: events.StepBlocked, state: State, time: datetime) -> Non
         for work in state.in_flight.values() if not prompt.blocked else ():
             work.blocked_since += (prompt,)
         prompt.blocked = True
+        for thread in {frame.thread, state.conversation}:
+            _forget_summaries_of(state, thread, prompt)
     if event.prompt and frame.mode == "task" and frame.steps:
         # The blocked message answered the task's question, so the user may answer again.
         open_pending(state, Pending(f"q{state.seq}", "question", frame, text=event.text))
@@ -88,6 +91,25 @@ def memory_cleared(event: events.MemoryCleared, state: State, time: datetime) ->
     state.remote_memories.pop(event.delegate, None)
 
 
+def _forget_summaries_of(state: State, thread: Thread, blocked: Prompt) -> None:
+    """One agent may have summarised a message before another's guard blocked it."""
+    if not thread.summaries or blocked not in thread.items:
+        return
+    position = thread.items.index(blocked)
+    for agent in list(thread.summaries):
+        summary = thread.summaries.pop(agent, None)
+        while summary and summary.draws_on(position):
+            summary = state.summaries.get(summary.previous)
+        if summary:
+            thread.summaries[agent] = summary
+    trials = (frame.trial_windows for frame in state.open_frames.values() if frame.thread is thread)
+    all_windows: list[dict[Any, Window]] = [thread.windows, *trials]
+    for windows in all_windows:
+        for key, window in list(windows.items()):
+            if window.summary and window.summary.draws_on(position):
+                del windows[key]
+
+
 def _replace_memory(state: State, delegate: Frame) -> None:
     """Give a running delegate its new memory, and also take the old one out of the frames below it.
 
@@ -109,3 +131,7 @@ def _replace_memory(state: State, delegate: Frame) -> None:
                 # Windows refer to items by their positions, which have changed.
                 frame.thread.windows.clear()
                 frame.thread.latest_windows.clear()
+                frame.thread.summaries.clear()  # They may also hold the old memory.
+                for each in subtree(state, frame):
+                    if each.thread is frame.thread:
+                        each.trial_windows = {}

@@ -32,7 +32,7 @@ def forked(event: events.Forked, state: State, time: datetime) -> None:
     for work in state.in_flight.values():
         (work.call or work.frame).busy = False
         if isinstance(work.event, events.ModelCalled):
-            work.frame.scope.model_calls -= 1
+            work.frame.scope.count(work.event, -1)
     state.in_flight.clear()
     remote.forget_jobs(state)
     for frame in state.open_frames.values():
@@ -233,7 +233,7 @@ def _reset_limits(state: State, time: datetime) -> None:
     turn = state.turn
     turn.now, turn.counted_from, turn.item_model_calls = time, state.seq, 0
     for scope in {turn.scope, *(frame.scope for frame in state.open_frames.values())}:
-        scope.model_calls = scope.transfers = 0
+        scope.model_calls = scope.summary_calls = scope.transfers = 0
 
 
 def _reopen(state: State, frame: Frame) -> None:
@@ -243,7 +243,7 @@ def _reopen(state: State, frame: Frame) -> None:
     frame.ending = frame.ended = frame.error = frame.closing = frame.round = frame.previous_round = None
     frame.error_code, frame.failures, frame.validation_failures, frame.repeats = None, [], {}, 0
     frame.hook_results.clear()
-    frame.trial_windows = {}
+    frame.trial_windows, frame.tried_summaries, frame.summary_failures = {}, set(), []
     for child in frame.children:
         if child.via != "call":  # A delegate's failure is already a result in its caller's history.
             _reopen(state, child)

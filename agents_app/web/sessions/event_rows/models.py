@@ -5,8 +5,8 @@ import re
 from bisect import bisect_right
 
 from agents_app.adapters.llm import private
-from agents_app.engine.agents.llm import MAX_ATTEMPTS
 from agents_app.engine.log import events
+from agents_app.engine.model_calls import MAX_ATTEMPTS
 from agents_app.engine.text import counted, shorten
 from agents_app.engine.trace.spans import Span, Trace
 from agents_app.web.figures import duration
@@ -21,12 +21,14 @@ CALL_IN_TEXT = re.compile(
 @rows_for.register
 def model_called(event: events.ModelCalled, seq: int, trace: Trace) -> Rows:
     span = trace.spans[seq]
-    before = trace.model_calls[event.frame][span.number - 2] if span.number > 1 else None
     if event.attempt > 1:
         wait = f", after a wait of {duration(event.delay)}" if event.delay else ""
         yield Row(f"is retrying: attempt {event.attempt} of {MAX_ATTEMPTS}{wait}", ALWAYS, tone="wait")
-    elif before and _is_fallback(event, before, trace):
+    elif _is_fallback(event, span, trace):
         yield Row(f"fell back to {event.model}", ALWAYS, tone="wait")
+    if event.is_summary:
+        yield from _summary_called(event, span, trace)
+        return
     if event.redacted:
         sources = dict.fromkeys(_redaction_source(source, span, trace) for source in event.redacted)
         places = " and in ".join(sources)
@@ -46,6 +48,9 @@ def model_called(event: events.ModelCalled, seq: int, trace: Trace) -> Rows:
 def model_replied(event: events.ModelReplied, seq: int, trace: Trace) -> Rows:
     if event.waited >= 1:
         yield Row(f"waited {duration(event.waited)} for its turn with the model")
+    if event.is_summary:
+        yield Row("wrote a summary of its earlier messages", VERBOSE, detail=shorten(event.text, 200))
+        return
     if event.reasoning.strip():
         yield Row(event.reasoning, kind="reasoning")
     if event.text and event.held:
@@ -64,6 +69,11 @@ def model_failed(event: events.ModelFailed, seq: int, trace: Trace) -> Rows:
     if event.kind == "rate_limited":
         yield _rate_limited(event, seq, trace)
         return
+    if event.is_summary:
+        is_too_long = event.kind == "too_long"
+        what = "was told to summarise less at a time" if is_too_long else "got no summary of its history"
+        yield Row(what, VERBOSE if is_too_long else NORMAL, tone="wait", detail=event.reason)
+        return
     what = (
         "was told that its history is too long" if event.kind == "too_long" else "got no reply from its model"
     )
@@ -75,18 +85,42 @@ def history_trimmed(event: events.HistoryTrimmed, seq: int, trace: Trace) -> Row
     if not (event.dropped or event.cuts):
         yield Row("sees its whole history again", detail="the context size of its model has changed")
         return
-    oldest = "message" if event.dropped == 1 else counted(event.dropped, "message")
+    dropped = counted(event.dropped, "message")
+    oldest = "the oldest message" if event.dropped == 1 else f"the oldest {dropped}"
+    lost = f"{dropped} that its summary does not cover" if event.summary else oldest
     losses = [
-        *([f"no longer sees the oldest {oldest}"] if event.dropped else []),
+        *([f"no longer sees {lost}"] if event.dropped else []),
         *([f"sees only the start of {counted(len(event.cuts), 'long message')}"] if event.cuts else []),
     ]
     why = f"To fit the model, it {' and '.join(losses)}."
     yield Row("had its history trimmed", tone="wait", detail=why)
 
 
-def _is_fallback(event: events.ModelCalled, before: Span, trace: Trace) -> bool:
+@rows_for.register
+def history_compacted(event: events.HistoryCompacted, seq: int, trace: Trace) -> Rows:
+    why = f"To fit the model, a summary takes the place of {counted(event.summarised, 'earlier message')}."
+    yield Row("had its history summarised", detail=why, seq=event.summary)
+
+
+def _summary_called(event: events.ModelCalled, span: Span, trace: Trace) -> Rows:
+    if span.end is None:  # The user waits for this, and no text streams meanwhile.
+        level = ALWAYS if span.frame.mode != "single_turn" else NORMAL
+        yield Row("is summarising its earlier messages to make room", level, detail=event.model)
+    else:
+        yield Row(f"called {event.model} for a summary", VERBOSE, detail=duration(trace.seconds(span)))
+
+
+def _is_fallback(event: events.ModelCalled, call: Span, trace: Trace) -> bool:
     """A return to the first model, as after Retry, is a change of model but not a fallback."""
-    asked = (trace.entry(span.start).event for span in (before, trace.model_calls[event.frame][0]))
+
+    def is_alike(span: Span) -> bool:
+        return trace.entry(span.start).event.is_summary == event.is_summary
+
+    calls = trace.model_calls[event.frame]
+    earlier = (calls[index] for index in reversed(range(call.number - 1)))
+    if (before := next(filter(is_alike, earlier), None)) is None:
+        return False
+    asked = (trace.entry(span.start).event for span in (before, next(filter(is_alike, calls))))
     is_new = event.model not in (call.model for call in asked if isinstance(call, events.ModelCalled))
     return is_new and isinstance(trace.outcome(before), events.ModelFailed)
 

@@ -39,7 +39,7 @@ INTERNAL_FIELDS = {
     *("agent", "kind", "via", "mode", "tool", "parameters", "earlier_team", "becomes_holder", "spoken"),
     *("system", "tools", "texts", "provider", "private", "usage", "gate", "prompt", "streams", "reviewed"),
     *("is_open", "asks", "history_version", "cuts", "uses_state", "reasons", "error_code"),
-    *("missing_delegates", "waited"),
+    *("missing_delegates", "waited", "purpose", "piece", "pinned", "summary"),
 }
 FIELD_TITLES = {"input": "Request", "changes": "State set", "validation_error": "Why it was sent back"}
 TEXT_TITLES: dict[type, str] = {
@@ -121,7 +121,7 @@ def event_parts(event: events.Event) -> Iterator[Part]:
         elif name == "handle":
             yield from [Part("Remote job", value.job, is_code=True)] if value and value.job else []
         elif name == "text" and value and type(event) in TEXT_TITLES:
-            yield Part(TEXT_TITLES[type(event)], value)
+            yield Part("Summary" if event.is_summary else TEXT_TITLES[type(event)], value)
         elif name == "exchanges":
             for each in value:
                 yield from (Part("Request", each.request), Part("Answer", each.answer))
@@ -160,17 +160,18 @@ def _model_call_tab(page: PageContext, call: Span, inspection: Inspection) -> Ta
     name = page.params.tab if page.params.tab in MODEL_TABS else MODEL_TABS[0]
     took = duration(trace.seconds(call)) if call.end else "under way"
     tokens = token_usage(usage) if (usage := _usage(trace, call)) else ""
-    caption = " · ".join(filter(None, [f"call {call.number}", request.model, took, tokens]))
+    purpose = "summary" if request.purpose == "summary" else ""
+    caption = " · ".join(filter(None, [f"call {call.number}", purpose, request.model, took, tokens]))
     parts: list[Part] = []
     if name == "call":
         parts = [*inspection.system, *inspection.history]
         first_old, first_reply = len(inspection.system), len(parts)
         first_new = first_old + inspection.first_new
         parts += _outcome_parts(trace, call)
-        prefix = "Reply: " if isinstance(trace.outcome(call), events.ModelReplied) else ""
+        prefix = "Reply: " if isinstance(trace.outcome(call), events.ModelReplied) and not purpose else ""
         reply = Section(range(first_reply, len(parts)), prefix=prefix, edit_seq=call.end or 0)
         sent = [
-            Section(range(first_new, first_reply), prefix="New: "),
+            Section(range(first_new, first_reply), prefix="" if purpose else "New: "),
             Section(
                 range(first_old, first_new),
                 counted(first_new - first_old, "earlier message"),

@@ -237,7 +237,7 @@ def _lists_children(page: PageContext, frame: Frame) -> bool:
 
 def _summarise_call(page: PageContext, span: Span) -> CallSummary:
     trace, started = page.trace, page.trace.entry(span.start).event
-    name = f"{span.kind} call"
+    name = "summary" if started.is_summary else f"{span.kind} call"
     if isinstance(started, events.ToolStarted):
         name = started.tool
     elif isinstance(started, events.HookCalled):

@@ -24,6 +24,7 @@ from agents_app.web.teams import choices, issues
 from agents_app.web.teams.choices import ToolChoices
 from agents_app.web.teams.forms import remote, sections, suggestions, workflow
 from agents_app.web.teams.forms.base import Control, DraftForm, set_or_drop
+from agents_app.web.teams.forms.compaction import CompactionField
 from agents_app.web.teams.forms.fields import NameField, checklist, model_field, model_label
 from agents_app.web.teams.forms.policy import (
     SYNTAX,
@@ -184,6 +185,7 @@ class AgentForm(DraftForm):
     def _add_role_fields(self) -> None:
         default = model_label(self.spec.model) or "none yet"
         self.fields["model"] = model_field(f"Team default: {default}")
+        self.fields["compaction"] = CompactionField(self.spec)
         tested = workflow.tested_path(self.agent, self.row.unapplied)
         self.suggestions = suggestions.for_agent(self.spec, self.agent, tested)
         self.fields["instruction"] = ProseField(widget=InstructionWidget(self.suggestions["paths"]))

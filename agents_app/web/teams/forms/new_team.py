@@ -69,4 +69,6 @@ class NewTeamForm(forms.Form):
         """An example keeps its scripted model. Any other start gets the first model that is ready."""
         start = self.starts[self.cleaned_data["start"]].document
         name = self.cleaned_data["name"] or repository.free_name(start["name"])
-        return {**start, "name": name, "model": start.get("model") or ready_model() or ""}
+        return edits.with_new_team_settings(
+            {**start, "name": name, "model": start.get("model") or ready_model() or ""}
+        )

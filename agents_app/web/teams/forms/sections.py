@@ -86,6 +86,8 @@ def _guards(spec: TeamSpec, agent: AgentSpec) -> Iterator[str]:
 def _model(spec: TeamSpec, agent: AgentSpec) -> Iterator[str]:
     if model := spec.model_of(agent):
         yield model_label(model) if agent.model else f"the team’s: {model_label(model)}"
+    if agent.compaction:
+        yield "summarises" if agent.compaction.enabled else "does not summarise"
 
 
 def _connection(spec: TeamSpec, agent: AgentSpec) -> Iterator[str]:
@@ -130,7 +132,7 @@ SECTIONS = {
     ),
     "approval": Section(("require_confirmation",), "Approval", _approval, "not needed"),
     "guards": Section(("guards", "hooks"), "Guards and hooks", _guards),
-    "model": Section(("model",), "Model", _model, "none yet"),
+    "model": Section(("model", "compaction"), "Model", _model, "none yet"),
     "connection": Section(("environment", "connection", "timeout"), "Connection", _connection),
     "more": Section(("title", "kind"), "Display name and kind", _identity),
 }

@@ -9,6 +9,7 @@ from agents_app.engine.team.spec import Limits
 from agents_app.runtime.teams.documents import Document
 from agents_app.runtime.teams.drafts import Draft
 from agents_app.web.teams.forms.base import DraftForm, set_or_drop
+from agents_app.web.teams.forms.compaction import CompactionField
 from agents_app.web.teams.forms.fields import ValuesField, model_field, number
 from agents_app.web.teams.forms.policy import SYNTAX, GuardsField
 from agents_app.web.teams.forms.suggestions import picker
@@ -51,6 +52,7 @@ class TeamForm(DraftForm):
         self.fields["root"] = forms.ChoiceField(
             label="Who gets the first message?", choices=[(n, n) for n in names]
         )
+        self.fields["compaction"] = CompactionField()
         callables = [
             name
             for agent in spec.agents
