@@ -76,7 +76,9 @@ ROUTES: dict[str, Rule] = {
     **_each(
         WATCH, "api", "list_teams save_team get_team_schema get_team update_team list_versions get_version"
     ),
-    **_each(WATCH, "api", "publish_team"),
+    **_each(
+        WATCH, "api", "publish_team unpublish_team roll_back_team list_publications change_team_settings"
+    ),
     **_each(WATCH, "api", "list_skills save_skill import_skills get_skill_version"),
     **_each(WATCH, "api", "start_session get_session delete_session list_events export_session fork_session"),
     **_each(WATCH, "api", "send_message list_messages decide_approval stop_turn retry_turn cancel_task"),

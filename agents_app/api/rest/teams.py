@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import Annotated, Any
 
+from django.db import transaction
 from django.db.models import F
 from django.http import HttpRequest
 from django.shortcuts import get_object_or_404
@@ -10,11 +11,12 @@ from ninja import Body, Router, Schema, Status
 from pydantic import BaseModel, Field
 
 from agents_app.adapters.files.teams import json_schema
+from agents_app.api.rest import codec
 from agents_app.api.rest.errors import ERROR_RESPONSES, Error
 from agents_app.engine import commands
 from agents_app.models import Team, TeamVersion
 from agents_app.runtime.skills import exports, pins
-from agents_app.runtime.teams import repository
+from agents_app.runtime.teams import publishing, repository
 from agents_app.runtime.teams.server_checks import check_on_server
 
 router = Router(tags=["Teams"])
@@ -28,8 +30,14 @@ class Saved(Schema):
     warnings: list[Error]
 
 
-class Listed(Schema):
+class Publishing(Schema):
     id: int
+    slug: str
+    published: int | None = Field(description="The version that new sessions get; null if it is the latest.")
+    required_evals: int | None = Field(description="The eval set that a version must pass to be published.")
+
+
+class Listed(Publishing):
     name: str
     description: str
     version: int | None = Field(description="The latest; null for a team that is only a draft.")
@@ -49,10 +57,12 @@ class Versions(BaseModel):
     items: list[Version]
 
 
-class Stored(Version):
-    id: int
-    slug: str
-    published: int | None = Field(description="The version that new sessions get; null if it is the latest.")
+class Settings(codec.Body):
+    slug: str | None = Field(None, description="Programs that call the team by the old one stop working.")
+    required_evals: int | None = Field(None, description="The id of one of its eval sets; null for none.")
+
+
+class Stored(Version, Publishing):
     team: dict[str, Any] = Field(description="The team file, which POST and PUT take back as it is.")
 
 
@@ -61,12 +71,12 @@ def list_teams(request: HttpRequest) -> dict[str, Any]:
     """Every team, by name."""
     items = [
         {
-            "id": team.pk,
+            **publishing_of(team),
             "name": team.name,
             "description": team.description,
             "version": latest and latest.number,
         }
-        for team, latest in repository.with_latest(Team.objects.order_by("name"))
+        for team, latest in repository.with_latest(Team.objects.select_related("published").order_by("name"))
     ]
     return {"items": items}
 
@@ -100,6 +110,18 @@ def update_team(
     return _saved(repository.update(get_object_or_404(Team, pk=team_id), team, note))
 
 
+@router.patch("/teams/{int:team_id}", response={200: Publishing, **ERROR_RESPONSES})
+@transaction.atomic
+def change_team_settings(request: HttpRequest, team_id: int, body: Settings) -> dict[str, Any]:
+    """Changes what is in no team file. A field that is left out stays as it is."""
+    team = get_object_or_404(Team, pk=team_id)
+    if body.slug is not None:
+        publishing.set_slug(team, body.slug)
+    if "required_evals" in body.model_fields_set:
+        publishing.require_evals(team, body.required_evals)
+    return publishing_of(team)
+
+
 @router.get("/teams/{int:team_id}/versions", response={200: Versions, **ERROR_RESPONSES})
 def list_versions(request: HttpRequest, team_id: int) -> dict[str, Any]:
     """Newest first."""
@@ -112,6 +134,15 @@ def get_version(request: HttpRequest, team_id: int, number: int) -> dict[str, An
     return _stored(get_object_or_404(get_object_or_404(Team, pk=team_id).history(), number=number))
 
 
+def publishing_of(team: Team) -> dict[str, Any]:
+    return {
+        "id": team.pk,
+        "slug": team.slug,
+        "published": team.published and team.published.number,
+        "required_evals": team.required_evals_id,
+    }
+
+
 def _saved(version: TeamVersion) -> dict[str, Any]:
     found = [*pins.check(version.document).warnings, *check_on_server(version.spec)]
     warnings = [{"path": issue.dotted_path, "message": issue.message} for issue in found]
@@ -120,9 +151,7 @@ def _saved(version: TeamVersion) -> dict[str, Any]:
 
 def _stored(version: TeamVersion) -> dict[str, Any]:
     return {
-        "id": version.team_id,
-        "slug": version.team.slug,
-        "published": version.team.published and version.team.published.number,
+        **publishing_of(version.team),
         "version": version.number,
         "created": version.created,
         "note": version.note,

@@ -237,6 +237,9 @@ class Summary:
         has_verdict = self.run.baseline_version_id and not self.run.experiment.is_running
         return self.run.verdict or "unclear" if has_verdict and not self.is_of_baseline else None
 
+    def of_baseline(self) -> "Summary":
+        return Summary(self.run, self.baseline_tally, self.tally, self.total, is_of_baseline=True)
+
 
 def summaries(runs: Iterable[EvalRun]) -> list[Summary]:
     """One query, beside that for `runs`, which come from `existing`."""
@@ -277,8 +280,7 @@ def latest_by_version(team: Team) -> dict[int | None, list[Summary]]:
         if run.version.number and not run.model:
             found[run.version.number].setdefault(run.eval_set_id, each)
         if run.baseline_version and run.baseline_version.number and not run.baseline_model:
-            of_baseline = Summary(run, each.baseline_tally, each.tally, each.total, is_of_baseline=True)
-            found[run.baseline_version.number].setdefault(run.eval_set_id, of_baseline)
+            found[run.baseline_version.number].setdefault(run.eval_set_id, each.of_baseline())
     return {number: list(by_set.values()) for number, by_set in found.items()}
 
 

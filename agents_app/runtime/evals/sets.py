@@ -46,6 +46,9 @@ def rename(eval_set: EvalSet, name: str) -> None:
 
 def delete(eval_set: EvalSet) -> None:
     """Delete a set with its runs and their sessions."""
+    if Team.objects.filter(required_evals=eval_set).exists():
+        advice = "Choose another set, or none, on the team's Publish tab first."
+        raise Refused(f"A version must pass “{eval_set}” to be published, so it cannot be deleted. {advice}")
     for run_id in list(eval_set.runs.values_list("pk", flat=True)):
         experiments.delete(run_id)
     eval_set.delete()

@@ -16,12 +16,13 @@ class SkillUse:
 
 
 def by_skill() -> dict[str, list[SkillUse]]:
-    """Map each skill's name to the teams whose latest version or draft has it."""
+    """Map each skill's name to the teams whose published version, latest version or draft has it."""
     found = defaultdict(list)
-    for team, version in with_latest(Team.objects.order_by("name").prefetch_related("agents")):
+    teams = Team.objects.order_by("name").select_related("published").prefetch_related("agents")
+    for team, latest in with_latest(teams):
         draft = {**team.settings, "agents": [{"name": a.name, **a.settings} for a in team.agents.all()]}
         uses: dict[str, SkillUse] = {}
-        for document in (draft, version.document if version else {}):
+        for document in (draft, *(each.document for each in (latest, team.published) if each)):
             hashes = {pin["name"]: pin.get("hash", "") for pin in document.get("skills", [])}
             agents_by_skill = defaultdict(list)
             for agent in document.get("agents", []):

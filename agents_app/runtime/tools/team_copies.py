@@ -25,22 +25,24 @@ class Outdated:
     """A team whose copies differ from the shared tools."""
 
     team: Team
-    version: TeamVersion | None  # its latest version, if that is out of date. Otherwise only the draft is.
+    version: TeamVersion | None  # its latest version, if that is out of date
     changes: list[changes.Change]
     is_elsewhere: bool  # a copy calls another host or server, so it may only share the tool's name
+    can_update: bool  # False if only the published version is out of date, which no update may change
+    affects_sessions: bool  # the version that new sessions get is out of date
 
 
 def users(tools: dict[str, BaseTool]) -> dict[str, list[Team]]:
-    """Map the name of each of these tools to the teams whose draft or latest version has it."""
+    """Map the name of each of these tools to the teams whose draft, latest or published version has it."""
     drafted = defaultdict(list)
     for team_id, fields in Agent.objects.values_list("team", "settings"):
         drafted[team_id].append(fields)
     found = defaultdict(list)
-    for team, version in repository.with_latest(Team.objects.order_by("name")):
-        document = version.document if version else {}
-        copies = [*document.get("tools", []), *team.settings.get("tools", [])]
+    for team, version in _teams():
+        documents = [each.document for each in (version, team.published) if each]
+        copies = [copy for each in (*documents, team.settings) for copy in each.get("tools", [])]
         held = {copy["name"] for copy in copies if _is_copy(copy, tools)}
-        agents = [*document.get("agents", []), *drafted[team.pk]]
+        agents = [*(agent for each in documents for agent in each["agents"]), *drafted[team.pk]]
         named = {name for agent in agents for name in [*agent.get("tools", []), agent.get("tool")]}
         for name in held | (named & BUILTINS.keys()):
             found[name].append(team)
@@ -48,17 +50,19 @@ def users(tools: dict[str, BaseTool]) -> dict[str, list[Team]]:
 
 
 def outdated(names: Collection[str]) -> list[Outdated]:
-    """The teams whose draft or latest version has another definition of one of these tools."""
+    """The teams whose draft, latest or published version has another definition of one of these tools."""
     tools, found = _shared(names), []
-    for team, version in repository.with_latest(Team.objects.order_by("name")):
-        saved = _stale(version.document, tools) if version else []
-        if stale := saved or _stale(team.settings, tools):
+    for team, version in _teams():
+        saved, drafted = _stale(version.document, tools) if version else [], _stale(team.settings, tools)
+        running = _stale(team.published.document, tools) if team.published else saved
+        if stale := saved or drafted or running:
             before = [catalog.copy_of(catalog.parse(copy)) for copy in stale]
             after = [catalog.copy_of(tools[copy["name"]]) for copy in stale]
             differences = changes.between({"tools": before}, {"tools": after})
-            copies = map(catalog.parse, [*saved, *_stale(team.settings, tools)])
+            copies = map(catalog.parse, [*saved, *drafted])
             is_elsewhere = any(_home(copy) != _home(tools[copy.name]) for copy in copies)
-            found.append(Outdated(team, version if saved else None, differences, is_elsewhere))
+            latest, can_update = version if saved else None, bool(saved or drafted)
+            found.append(Outdated(team, latest, differences, is_elsewhere, can_update, bool(running)))
     return found
 
 
@@ -78,6 +82,10 @@ def update(team: Team, names: Collection[str]) -> TeamVersion | None:
         if _stale(draft.document(), tools):
             draft.store(_updated(draft.document(), tools), label)
         return version
+
+
+def _teams() -> list[tuple[Team, TeamVersion | None]]:
+    return repository.with_latest(Team.objects.select_related("published").order_by("name"))
 
 
 def _shared(names: Collection[str]) -> dict[str, BaseTool]:

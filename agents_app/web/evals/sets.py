@@ -89,7 +89,11 @@ def rename(request: HttpRequest, set_id: int) -> HttpResponse:
 
 @require_POST
 def delete(request: HttpRequest, set_id: int) -> HttpResponse:
-    sets.delete(eval_set := set_or_404(set_id))
+    try:
+        sets.delete(eval_set := set_or_404(set_id))
+    except Refused as refusal:
+        messages.error(request, str(refusal))
+        return redirect("evals:set", set_id)
     messages.success(request, f"Deleted “{eval_set.name}”.")
     return redirect("evals:index", eval_set.team_id)
 

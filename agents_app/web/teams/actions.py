@@ -15,7 +15,7 @@ from agents_app.engine.team.spec import TeamSpec
 from agents_app.engine.text import counted
 from agents_app.models import Skill
 from agents_app.runtime.skills import pins, registry
-from agents_app.runtime.teams import edits, positions, readers, repository
+from agents_app.runtime.teams import edits, positions, publishing, readers, repository
 from agents_app.runtime.teams.documents import Document
 from agents_app.runtime.teams.drafts import Draft
 from agents_app.runtime.teams.positions import Slot
@@ -81,7 +81,7 @@ def move(request: HttpRequest, draft: Draft, agent_id: int) -> HttpResponse:
 def undo(request: HttpRequest, draft: Draft) -> HttpResponse:
     latest = draft.team.latest_version()
     was_saved, label = draft.equals(latest), draft.undo()
-    if label and latest and was_saved and not draft.equals(latest):
+    if label and latest and was_saved and not draft.equals(latest) and not draft.team.published_id:
         kept = f"New sessions run {latest.label}, which has that change, until you save again."
         messages.info(request, f"Undone in the draft: {label}. {kept}")
     else:
@@ -215,7 +215,7 @@ def save(request: HttpRequest, draft: Draft) -> HttpResponse:
         return redirect(BuilderPage(draft).first_issue_url)
     count = BuilderPage(draft).warning_count
     warned = f", with {count} warning{pluralize(count)}" if count else ""
-    messages.success(request, f"Saved as {version.label}{warned}.")
+    messages.success(request, f"Saved as {version.label}{warned}. {publishing.caveat(version)}".strip())
     return _redirect_back(request, draft)
 
 

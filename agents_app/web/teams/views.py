@@ -55,7 +55,8 @@ class TeamCard:
 
 def index(request: HttpRequest) -> HttpResponse:
     query = request.GET.get("q", "").replace("\0", "").strip()
-    found = Team.objects.filter(name__icontains=query).order_by("-updated").prefetch_related("agents")
+    found = Team.objects.filter(name__icontains=query).order_by("-updated")
+    found = found.select_related("published").prefetch_related("agents")
     page = Paginator(found, TEAMS_PER_PAGE).get_page(request.GET.get("page"))
     rows = repository.with_latest(cast("QuerySet[Team]", page.object_list))
     inventory = Inventory()
@@ -129,7 +130,8 @@ def delete(request: HttpRequest, team_id: int) -> HttpResponse:
 
 
 def _card(draft: Draft, latest: TeamVersion | None, inventory: Inventory) -> TeamCard:
-    spec = latest.spec if latest else draft.spec
+    version = draft.team.published or latest
+    spec = version.spec if version else draft.spec
     return TeamCard(
         draft.team, latest, spec, not draft.equals(latest), ChecklistPanel(draft, spec, agent_url, inventory)
     )

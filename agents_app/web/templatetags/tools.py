@@ -7,6 +7,7 @@ from django import template
 
 from agents_app.models import Agent
 from agents_app.runtime.teams.changes import Change
+from agents_app.runtime.tools.team_copies import Outdated
 from agents_app.web import diffs
 from agents_app.web.teams import issues
 from agents_app.web.teams.choices import ToolChoices, tools_of
@@ -42,3 +43,8 @@ def tools_box(page: BuilderPage, row: Agent, requested: str) -> dict[str, Any]:
         "tools": [(choices.choice(name), bool(guarded & {name, None})) for name in tools_of(agent)],
         "issues": [issue for issue in page.issues_of(row) if issues.field_of(issue) in ("tool", "tools")],
     }
+
+
+@register.filter
+def updatable(outdated: list[Outdated]) -> list[Outdated]:
+    return [each for each in outdated if each.can_update]

@@ -23,10 +23,13 @@ def saved(names: Sequence[str]) -> HttpResponse:
 
 def describe(outdated: Sequence[Outdated]) -> str:
     """A sentence that says which teams' saved versions a change has not reached."""
-    names = [each.team.name for each in outdated if each.version]
+    names = [each.team.name for each in outdated if each.affects_sessions]
     if not names:
         return ""
     if len(names) > MAX_NAMED_TEAMS:
         names[MAX_NAMED_TEAMS - 1 :] = [f"{len(names) - MAX_NAMED_TEAMS + 1} other teams"]
     listed = get_text_list(list(names), "and")
-    return f"New sessions of {listed} still use the old definition, until you update them on the tool’s page."
+    until = "you update them on the tool’s page"
+    if any(each.team.published_id for each in outdated if each.affects_sessions):
+        until += " and publish the new version"
+    return f"New sessions of {listed} still use the old definition, until {until}."

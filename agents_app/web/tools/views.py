@@ -115,7 +115,9 @@ def detail(request: HttpRequest, name: str) -> HttpResponse:
 def update_teams(request: HttpRequest) -> HttpResponse:
     """Give the ticked teams the shared definitions of some tools."""
     names, ticked = request.POST.getlist("tool"), request.POST.getlist("team")
-    teams = [each.team for each in team_copies.outdated(names) if str(each.team.pk) in ticked]
+    teams = [
+        each.team for each in team_copies.outdated(names) if str(each.team.pk) in ticked and each.can_update
+    ]
     updated = []
     for team in teams:
         try:

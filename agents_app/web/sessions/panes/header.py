@@ -11,7 +11,7 @@ from django.utils import timezone
 from agents_app.adapters.scripted import is_scripted
 from agents_app.engine.log.state import State
 from agents_app.engine.text import counted
-from agents_app.models import Session
+from agents_app.models import Session, Team
 from agents_app.runtime import disk
 from agents_app.runtime.connections import model_names
 from agents_app.runtime.evals import diagnoses, results
@@ -53,6 +53,7 @@ def notices_context(page: PageContext) -> dict[str, Any]:
         and timezone.now() - session.updated > STALLED_AFTER
         and _is_disk_full(),
         "newer": latest if is_newer else None,
+        "is_published": is_newer and Team.objects.filter(published=session.version_id).exists(),
         "origin": origin,
         "attempt": results.attempt_of(session) if session.policy.is_isolated else None,
         "diagnosis_id": diagnoses.id_of_fork(session) if session.policy.is_isolated else None,
