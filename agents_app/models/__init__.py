@@ -7,6 +7,7 @@ from agents_app.models.evals import Attempt, Diagnosis, EvalCase, EvalRun, EvalS
 from agents_app.models.figures import AgentFigures, SessionFigures
 from agents_app.models.findings import Problem, Rating, SearchSegment, Tag
 from agents_app.models.proposals import Proposal
+from agents_app.models.schedules import Schedule, ScheduleRun
 from agents_app.models.sessions import Cancellation, Event, Memory, Session, SharedValue, Trial
 from agents_app.models.skills import Blob, Skill, SkillFile, SkillVersion, TriggerTest
 from agents_app.models.teams import Agent, DraftStep, LoadedExample, Publication, Team, TeamVersion
@@ -42,6 +43,8 @@ __all__ = [
     "Rating",
     "RemoteKey",
     "Role",
+    "Schedule",
+    "ScheduleRun",
     "SearchSegment",
     "Session",
     "SessionFigures",

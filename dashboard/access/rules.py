@@ -48,7 +48,10 @@ ROUTES: dict[str, Rule] = {
     **_each(BUILD, "teams", "end_trial ask_server import_choice"),
     **_each(BUILD, "teams", "describe proposal proposal_progress proposal_cancel"),
     **_each(BUILD, "teams", "proposal_accept proposal_discard"),
-    **_each(WATCH, "publishing", "index"),
+    **_each(WATCH, "publishing", "index evals"),
+    **_each(BUILD, "publishing", "publish roll_back unpublish slug require_evals"),
+    **_each(BUILD, "publishing", "new_schedule schedule schedule_times"),
+    **_each(BUILD, "publishing", "pause_schedule resume_schedule run_schedule delete_schedule"),
     **_each(WATCH, "evals", "index set export case run csv"),
     **_each(BUILD, "evals", "new rename delete import columns from_sessions new_case delete_case"),
     **_each(BUILD, "evals", "start plan cancel delete_run overrule"),
@@ -76,9 +79,9 @@ ROUTES: dict[str, Rule] = {
     **_each(
         WATCH, "api", "list_teams save_team get_team_schema get_team update_team list_versions get_version"
     ),
-    **_each(
-        WATCH, "api", "publish_team unpublish_team roll_back_team list_publications change_team_settings"
-    ),
+    **_each(WATCH, "api", "publish_team unpublish_team roll_back_team list_publications"),
+    **_each(WATCH, "api", "change_team_settings list_schedules create_schedule get_schedule"),
+    **_each(WATCH, "api", "change_schedule delete_schedule run_schedule"),
     **_each(WATCH, "api", "list_skills save_skill import_skills get_skill_version"),
     **_each(WATCH, "api", "start_session get_session delete_session list_events export_session fork_session"),
     **_each(WATCH, "api", "send_message list_messages decide_approval stop_turn retry_turn cancel_task"),

@@ -17,6 +17,7 @@ from agents_app.api.rest import (
     lists,
     logs,
     publishing,
+    schedules,
     skills,
     teams,
 )
@@ -41,6 +42,7 @@ api = RestAPI(
 )
 api.add_router("", teams.router)
 api.add_router("", publishing.router)
+api.add_router("", schedules.router)
 api.add_router("", skills.router)
 api.add_router("", lists.router)
 api.add_router("", logs.router)

@@ -26,6 +26,7 @@ from agents_app.models import Experiment, Session
 from agents_app.runtime.backups import files, tables
 from agents_app.runtime.backups.errors import BackupError
 from agents_app.runtime.evals import experiments
+from agents_app.runtime.schedules import firing
 from agents_app.runtime.sessions import cache, commands
 from agents_app.runtime.sessions.pruning import IN_PROGRESS
 from agents_app.runtime.sessions.store import Unreadable
@@ -82,6 +83,7 @@ def restore(path: Path, replace: bool = False) -> tuple[Manifest, int]:
                 )
             with tables.loading(archive, manifest.migrations, manifest.rows, manifest.secret_key):
                 held = hold_turns()  # In the same transaction, so that no worker ever finds them running.
+                firing.skip_missed()
                 files.write(wanted)
     except IsADirectoryError:
         raise BackupError("It is a folder. Name the zip itself.") from None

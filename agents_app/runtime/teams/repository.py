@@ -103,8 +103,9 @@ def annotate(version: TeamVersion, note: str) -> None:
 
 
 def delete(team: Team) -> None:
-    """Remove a team and free its name. Its versions stay, for the sessions that ran on them."""
-    Team.objects.filter(pk=team.pk).update(deleted=timezone.now())
+    """Remove a team and free its name and slug. Its versions stay, for the sessions that ran on them."""
+    Team.objects.filter(pk=team.pk).update(deleted=timezone.now(), published=None)
+    team.schedules.all().delete()
     history.clear(team)
     specs = [Draft(team).spec, *(version.spec for version in team.history())]
     RemoteKey.release({agent.url for spec in specs for agent in spec.agents})

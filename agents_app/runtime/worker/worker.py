@@ -19,6 +19,7 @@ from django.conf import settings
 from agents_app.adapters.timeouts import wait_at_most
 from agents_app.runtime import database
 from agents_app.runtime.evals import diagnoses
+from agents_app.runtime.schedules import firing
 from agents_app.runtime.sessions import backfill, cache, commands, search_index
 from agents_app.runtime.sessions.store import Log, Unreadable
 from agents_app.runtime.tools import mcp_sessions
@@ -80,6 +81,7 @@ class Worker:
             tasks.append(self._repeat(self._backfill, BACKFILL_INTERVAL))
             tasks.append(self._repeat(self._index_text, SEARCH_INTERVAL, or_when=self._has_new_text))
             tasks.append(self._repeat(lambda: off_loop(diagnoses.delete_orphans), ORPHAN_INTERVAL))
+            tasks.append(self._repeat(self._fire_schedules, firing.INTERVAL))
         self._periodic_tasks = [asyncio.run_coroutine_threadsafe(task, self.loop) for task in tasks]
         self._heartbeat.start()
 
@@ -228,6 +230,11 @@ class Worker:
 
     async def _cancel_remote_jobs(self) -> None:
         await cancellations.deliver(self._scope.cancellations)
+
+    async def _fire_schedules(self) -> None:
+        while True:
+            await off_loop(firing.fire_due)
+            await asyncio.sleep(firing.seconds_to_next_look())
 
     async def _backfill(self) -> None:
         """Index what an earlier release stored. Pausing after each batch leaves time for live turns."""
