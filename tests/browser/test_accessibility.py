@@ -27,6 +27,7 @@ EXPECTED = {
     *("connections:list", "connections:new", "accounts:sign_in", "accounts:own", "accounts:person"),
     *("teams:add", "teams:move", "teams:remove", "teams:delete", "sessions:fork", "history:delete"),
     *("evals:index", "evals:set", "evals:case", "evals:start", "evals:run", "evals:from_sessions"),
+    *("publishing:index", "publishing:new_schedule", "publishing:schedule", "publishing:unpublish"),
 }
 VIEWS = {"dark": {"width": 390, "height": 844}, "light": {"width": 1440, "height": 900}}
 LINKS = "[...document.querySelectorAll('a[href]:not([download], svg a)')].map(link => link.href)"
@@ -57,7 +58,9 @@ def lived_in(tmp_path_factory, provider):
     with Server(tmp_path_factory.mktemp("axe"), env=provider_env(provider)) as server:
         statuses = [server.start_session(document).say("Go.")["status"] for _ in range(2)]
         assert statuses == ["failed", "waiting"]
-        run_an_eval(server, provider, server.api("/teams", document)["id"])
+        run_an_eval(server, provider, team_id := server.api("/teams", document)["id"])
+        server.api(f"/teams/{team_id}/publish", {"version": 1})
+        server.api("/schedules", {"team": team_id, "cron": "0 0 29 2 *", "message": "Go."})
         yield server
 
 

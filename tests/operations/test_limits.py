@@ -28,9 +28,12 @@ from agents_app.engine.team.checks import warnings
 from agents_app.engine.team.resolved import MAX_TOOLS_AT_ONCE
 from agents_app.engine.team.spec import Guard, TeamSpec
 from agents_app.engine.text import MAX_DEPTH
+from agents_app.models import slugs
 from agents_app.runtime.accounts import sign_in_limits, tokens
 from agents_app.runtime.evals import experiments, runs
 from agents_app.runtime.proposals import commands as proposals
+from agents_app.runtime.schedules import commands as schedules
+from agents_app.runtime.schedules import cron, firing
 from agents_app.runtime.sessions import feedback, filters
 from agents_app.runtime.skills import triggers
 from agents_app.runtime.teams import history, repository
@@ -58,6 +61,9 @@ IN_THE_CODE = {
     "A team": [MOST["agents"], MOST["tools"], MOST["skills"]],
     "A draft's undo history": [history.MAX_STEPS, history.MAX_SIZE],
     "A version's note": [repository.MAX_NOTE],
+    "A team's slug": [slugs.MAX_LENGTH],
+    "Schedules of a team": [schedules.MAX_SCHEDULES, cron.MAX_LENGTH],
+    "The runs that a schedule remembers": [firing.MAX_RUNS],
     "A description of a team or a change": [proposals.MAX_REQUEST_LENGTH],
     "An OpenAPI file": [document.MAX_BYTES, api.MAX_OPERATIONS, document.MAX_VALUES, document.MAX_DEPTH],
     "Operations in one import": [openapi.MAX_AT_ONCE],

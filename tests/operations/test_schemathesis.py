@@ -49,6 +49,9 @@ def try_out(operation, server):
         real["case"] = server.api(f"/evals/{real['eval_set']}/cases")["items"][0]["id"]
         real["run"] = server.api(f"/evals/{real['eval_set']}/runs", {"model": "scripted/weather-desk"})["id"]
         server.api(f"/eval-runs/{real['run']}/cancel", {})  # Otherwise a made-up `wait` could time out.
+    if "{schedule}" in operation.path:
+        body = {"team": 1, "cron": "@yearly", "message": "Pay"}
+        real["schedule"] = server.api("/schedules", body)["id"]
     if "{diagnosis}" in operation.path:
         answered = server.start_session(team(agent("desk"), name="Answers", model="openai/made-up-answer"))
         answered.say("Pay")

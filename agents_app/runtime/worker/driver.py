@@ -18,7 +18,7 @@ from agents_app.engine.evals.driver import Result, next_step, say
 from agents_app.engine.log.events import Entry, Event
 from agents_app.engine.model_calls import MAX_ATTEMPTS
 from agents_app.engine.trace.spans import Trace
-from agents_app.models import Attempt, Experiment
+from agents_app.models import Attempt, Caller, Experiment
 from agents_app.runtime import database
 from agents_app.runtime.connections import Models
 from agents_app.runtime.evals import experiments
@@ -100,7 +100,7 @@ class Driver:
         return None
 
     def _act_as_user(self, attempt: Attempt, events: Iterator[Event]) -> None:
-        self.log.record(signed(events, attempt.experiment.owner))
+        self.log.record(signed(events, Caller(attempt.experiment.owner)))
 
     async def _unless_interrupted(
         self, call: Awaitable[ModelReply | ModelFailure]

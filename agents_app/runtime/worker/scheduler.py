@@ -18,7 +18,7 @@ from agents_app.engine.evals.driver import Result, say
 from agents_app.engine.issues import InvalidTeam
 from agents_app.engine.log import events
 from agents_app.engine.replay import forks
-from agents_app.models import Attempt, Diagnosis, Experiment, Session
+from agents_app.models import Attempt, Caller, Diagnosis, Experiment, Session
 from agents_app.runtime import database
 from agents_app.runtime.accounts import identity
 from agents_app.runtime.evals import diagnoses, experiments, runs
@@ -157,7 +157,7 @@ def _new_log(attempt: Attempt) -> Log:
     log = Log(session)
     if attempt.fork_at is None:
         log.record(commands.start(attempt.version.spec, {}, case.state, str(session.pk), case.user))
-        log.record(signed(say(log.state, case.turns[0].message), owner))
+        log.record(signed(say(log.state, case.turns[0].message), Caller(owner)))
     else:
         plan = _plan_fork(attempt, attempt.fork_at, session)
         session.origin, session.forked_at = attempt.origin, plan.at
