@@ -28,7 +28,10 @@ def test_a_team_that_is_read_and_put_back_stays_at_its_version(api):
 def test_an_update_adds_a_version_and_may_rename(api):
     pk = api("post", "", DESK)[1]["id"]
     assert api("put", f"/{pk}", {**DESK, "name": "Bureau"})[1]["version"] == 2
-    assert api("get", "")[1]["items"] == [{"id": pk, "name": "Bureau", "description": "", "version": 2}]
+    listed = {"id": pk, "name": "Bureau", "description": "", "version": 2}
+    assert api("get", "")[1]["items"] == [
+        {**listed, "slug": "desk", "published": None, "required_evals": None}
+    ]
     assert [item["version"] for item in api("get", f"/{pk}/versions")[1]["items"]] == [2, 1]
     assert api("get", f"/{pk}/versions/1")[1]["team"]["name"] == "Desk"
 
