@@ -22,6 +22,12 @@ class ToolContext:
     agent: str = ""
     """The name of the agent that made the call."""
 
+    session_id: str = ""
+    """The session's id. It is empty when the tool is tried on the Tools page."""
+
+    user: str = ""
+    """The id of the session's end user, or empty if it has none. No model can set it."""
+
 
 @dataclass(frozen=True)
 class HookContext:
@@ -38,6 +44,9 @@ class HookContext:
     """The model's reply."""
     messages: list[str] = field(default_factory=list)
     max_steps: int | None = None
+    session_id: str = ""
+    user: str = ""
+    """The id of the session's end user, or empty if it has none."""
 
 
 class Refuse(Exception):

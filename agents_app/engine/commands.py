@@ -210,7 +210,14 @@ def _check_expected(state: State, expects: Sequence[str], may_reject: bool) -> s
 
 
 def _edited(pending: Pending, arguments: dict[str, Any] | None) -> dict[str, Any] | None:
-    if arguments is None or arguments == (pending.arguments or {}):
+    if arguments is None:
+        return None
+    for name, value in pending.bound.items():
+        if arguments.pop(name, value) != value:
+            raise Refused(
+                f"The argument “{name}” is bound by the tool, so it cannot be changed.", "arguments"
+            )
+    if arguments == pending.open_arguments:
         return None
     if pending.parameters is None:
         raise Refused("A step has no arguments to change.", "arguments")

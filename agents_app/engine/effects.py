@@ -138,6 +138,7 @@ class ToolRequest:
     state: Mapping[str, Any]
     session: str = ""  # the session's id, which the worker fills in; empty for a trial on the Tools page
     needed_approval: bool = False
+    user: str = ""  # the end user's id
 
 
 @dataclass(frozen=True, slots=True)
@@ -151,7 +152,10 @@ class ToolResult:
 class HookRequest:
     hook: str
     point: HookPoint
-    given: dict[str, Any]  # the fields of its HookContext
+    given: dict[str, Any]  # the other fields of its HookContext
+    # These two are apart from `given`, by which a fork recognises a hook's call although its id is another.
+    session: str = ""
+    user: str = ""
 
 
 @dataclass(frozen=True, slots=True)

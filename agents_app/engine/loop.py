@@ -139,7 +139,9 @@ def build_effect(spec: TeamSpec, state: State, work: InFlight) -> Effect:
             # The tool gets copies, because it may change what it is given and only the log may change state.
             arguments, values = deepcopy(started.arguments), deepcopy(state.values_for(frame))
             asked = work.call is not None and work.call.approved_with is not None
-            return effects.ToolRequest(frame.agent, started.tool, arguments, values, needed_approval=asked)
+            return effects.ToolRequest(
+                frame.agent, started.tool, arguments, values, needed_approval=asked, user=state.end_user
+            )
         case events.HookCalled():
             return hooks.request(spec.agents_by_name[frame.agent], state, frame, started)
         case events.RemoteCalled():

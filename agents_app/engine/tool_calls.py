@@ -6,7 +6,7 @@ A call that must not run gets an error as its result, which tells the model what
 from dataclasses import replace
 from typing import Any
 
-from agents_app.engine import output_schemas, toolset
+from agents_app.engine import binding, output_schemas, prompts, toolset
 from agents_app.engine.agents import endings
 from agents_app.engine.issues import suggestion
 from agents_app.engine.log import events
@@ -82,7 +82,11 @@ def decide_call(team: Team, state: State, frame: Frame, call: Call, tools: Tools
             or (limits.check_transfers(team, frame, call) if tool.action == "transfer" else None)
             or events.CallFinished(frame=frame.id, call=call.id, result={"ok": True})
         )
-    return _start(team, state, frame, call, tool, arguments)
+    try:
+        bound = _bound_arguments(team, state, frame, call, tool)
+    except binding.CannotBind as error:
+        return _refuse(frame, call, f"Not run: {error}.")
+    return _start(team, state, frame, call, tool, arguments | bound, tuple(bound))
 
 
 def take_control(team: Team, state: State, frame: Frame) -> Event | None:
@@ -124,10 +128,27 @@ def _must_wait(team: Team, state: State, frame: Frame, call: Call) -> bool:
     return any(started.uses_state for started in running) or any(c.name in team.state_tools for c in earlier)
 
 
+def _bound_arguments(
+    team: Team, state: State, frame: Frame, call: Call, tool: AvailableTool
+) -> dict[str, Any]:
+    if not tool.reserved:
+        return {}
+    return binding.fill(team.tools[tool.name], prompts.variables(team.spec, state, frame), call.bound)
+
+
 def _start(
-    team: Team, state: State, frame: Frame, call: Call, tool: AvailableTool, given: dict[str, Any]
+    team: Team,
+    state: State,
+    frame: Frame,
+    call: Call,
+    tool: AvailableTool,
+    given: dict[str, Any],
+    bound: tuple[str, ...],
 ) -> Event:
-    """Pass a valid call through its hook, the tool guards and approval, and then start it."""
+    """Pass a valid call through its hook, the tool guards and approval, and then start it.
+
+    `bound` names the bound arguments among `given`.
+    """
     agent = team.agent(frame.agent)
     point: HookPoint = "delegation_start" if tool.is_delegation else "before_tool"
     if hook_call := hooks.next_call(agent, frame, point, call, name=tool.name, arguments=given):
@@ -137,10 +158,10 @@ def _start(
         return _refuse(frame, call, guards.refusal(guard), by="guard")
     arguments = guards.redacted_arguments(active, tool.name, given)
     redacted = arguments != given
-    if redacted and (error := _check_redacted(team, frame, tool, arguments)):
+    if redacted and (error := _check_redacted(team, frame, tool, given, arguments, bound)):
         return _refuse(frame, call, error, by="guard")
     guard = guards.first_match_in_call(active, "confirm", tool.name, given)
-    if event := approvals.check_call(team, state, frame, call, tool, arguments, guard):
+    if event := approvals.check_call(team, state, frame, call, tool, arguments, guard, bound):
         return event
     if tool.action in ("load", "phase"):
         return skill_calls.perform(team, frame, call, arguments)
@@ -152,6 +173,7 @@ def _start(
         call=call.id,
         tool=call.name,
         arguments=arguments,
+        bound=bound,
         redacted=redacted,
         reviewed=bool(agent.hooks.after_tool),
         uses_state=call.name in team.state_tools,
@@ -275,9 +297,20 @@ def _check_arguments(
     return error and with_parameters(error, tool)
 
 
-def _check_redacted(team: Team, frame: Frame, tool: AvailableTool, arguments: dict[str, Any]) -> str | None:
+def _check_redacted(
+    team: Team,
+    frame: Frame,
+    tool: AvailableTool,
+    given: dict[str, Any],
+    arguments: dict[str, Any],
+    bound: tuple[str, ...],
+) -> str | None:
     """A guard has changed arguments that were valid, so they may no longer be."""
-    if error := schemas.validation_error(tool.definition.parameters, arguments):
+    # Redacted ids all read alike, so every end user would share one.
+    if changed := next((name for name in bound if arguments.get(name) != given[name]), None):
+        return f"Not run: a guard would redact its bound argument “{changed}”."
+    unbound = {name: value for name, value in arguments.items() if name not in bound}
+    if error := schemas.validation_error(tool.definition.parameters, unbound):
         return f"Not run: once a guard had redacted it, {error}."
     if error := skill_calls.check_call(team, frame, tool.name, arguments):
         return f"Not run: a guard had redacted it. {error}"

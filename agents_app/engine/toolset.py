@@ -7,7 +7,7 @@ from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from agents_app.engine import coercion, output_schemas
+from agents_app.engine import binding, coercion, output_schemas
 from agents_app.engine.effects import ToolDefinition
 from agents_app.engine.log.content import Call
 from agents_app.engine.log.events import ApprovalReason
@@ -53,6 +53,7 @@ class AvailableTool:
     is_structured: bool = False  # a delegate that takes its input_schema, and not a plain request
     delegates: Mapping[str, "AvailableTool"] = field(default_factory=dict)  # those behind the dispatcher
     reason: ApprovalReason | None = None  # what the user is told if they are asked about a call
+    reserved: frozenset[str] = frozenset()  # see `binding.reserved_names`
 
     @property
     def name(self) -> str:
@@ -108,7 +109,15 @@ def find_target(call: Call, tools: Toolset) -> AvailableTool | None:
 
 
 def effective_arguments(call: Call, tool: AvailableTool) -> dict[str, Any]:
-    """The arguments that a call runs with: the user's edit, or else a hook's, or else the model's."""
+    """The user's edit of a call's arguments, or else a hook's, or else the model's, without bound ones."""
+    arguments = _chosen_arguments(call, tool)
+    if not tool.reserved:
+        return arguments
+    declared = tool.definition.parameters["properties"]
+    return {k: v for k, v in arguments.items() if k in declared or k.casefold() not in tool.reserved}
+
+
+def _chosen_arguments(call: Call, tool: AvailableTool) -> dict[str, Any]:
     # The user edits what the hook has already changed, so the hook's changes are not made a second time.
     if call.edited_arguments is not None:
         return call.edited_arguments
@@ -156,8 +165,9 @@ _EXIT_LOOP = AvailableTool(
 
 
 def _tool(tool: BaseTool) -> AvailableTool:
-    definition = ToolDefinition(tool.name, tool.description, _as_object(tool.parameters))
-    return AvailableTool("tool", definition, tool.require_confirmation, tool.is_idempotent)
+    definition = ToolDefinition(tool.name, tool.description, _as_object(binding.open_parameters(tool)))
+    reserved = binding.reserved_names(tool)
+    return AvailableTool("tool", definition, tool.require_confirmation, tool.is_idempotent, reserved=reserved)
 
 
 def _skill_tool(definition: ToolDefinition, rights: ScriptRights) -> AvailableTool:

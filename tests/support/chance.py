@@ -14,7 +14,13 @@ TOOLS = [
     tool("look", schema(item="string")),
     tool("add_to_basket", schema(item="string")),
     tool("pay", schema(item="string"), idempotent=False),
-    tool("sign", schema(item="string"), idempotent=False, require_confirmation=True),
+    tool(
+        "sign",
+        schema(item="string", asked="string"),
+        bind={"asked": "{session.message}"},
+        idempotent=False,
+        require_confirmation=True,
+    ),
 ]
 TOPICS = [["owls", "bats"], ["owls", {"name": "bats"}, "owls"], []]
 SCORE = schema(score="integer")
@@ -254,7 +260,7 @@ def wild_person(run, seed, moves=40):
         elif roll > 0.95:
             run.stop()
         else:
-            run.append(commands.send(state, "More."))
+            run.append(commands.send(state, "More.", sender="staff" if state.seq % 4 else "client"))
         run.settle()
     return run
 

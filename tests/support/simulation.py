@@ -80,7 +80,17 @@ class Simulation:
     """
 
     def __init__(
-        self, document, scripts, *, state=None, tools=None, run_tool=None, models=None, log=None, hooks=None
+        self,
+        document,
+        scripts,
+        *,
+        state=None,
+        tools=None,
+        run_tool=None,
+        models=None,
+        log=None,
+        hooks=None,
+        user="",
     ):
         self.spec = check(document).valid_spec()
         skills = {pin.name: embedded.read(pin) for pin in self.spec.skills}
@@ -102,7 +112,7 @@ class Simulation:
         self.log = list(log or [])
         self.state = fold(self.log)
         if log is None:
-            self.append(commands.start(self.spec, {}, state or {}))
+            self.append(commands.start(self.spec, {}, state or {}, end_user=user))
 
     def append(self, new_events):
         for event in new_events:
@@ -127,11 +137,11 @@ class Simulation:
             self.perform()
         return self
 
-    def send(self, text, answers=None):
-        return self.append(commands.send(self.state, text, answers)).settle()
+    def send(self, text, answers=None, sender="staff"):
+        return self.append(commands.send(self.state, text, answers, sender=sender)).settle()
 
-    def say(self, text, answers=None):
-        return self.send(text, answers).run()
+    def say(self, text, answers=None, sender="staff"):
+        return self.send(text, answers, sender).run()
 
     def decide(self, approve, pending=None, **fields):
         return self.append(

@@ -58,7 +58,7 @@ class Function:
         return await threads.on_loop(self.source, outcome)
 
     def _begin(self, request: ToolRequest, before: State) -> ToolResult | Coroutine[Any, Any, ToolResult]:
-        context = ToolContext(deepcopy(before), request.agent)
+        context = ToolContext(deepcopy(before), request.agent, request.session, request.user)
         with self._failures_as_errors():
             value = self._invoke(request.arguments, context)
             if inspect.isawaitable(value):

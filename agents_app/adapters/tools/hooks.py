@@ -70,9 +70,10 @@ async def run(hooks: Mapping[str, Hook], request: HookRequest) -> HookResult:
     if error := check_hook(hooks, request.hook, request.point):
         return HookResult(error=error)
     hook = hooks[request.hook]
+    context = HookContext(**request.given, session_id=request.session, user=request.user)
     try:
         async with asyncio.timeout(TIMEOUT):
-            outcome = await threads.on_thread(lambda: _begin(hook, HookContext(**request.given)))
+            outcome = await threads.on_thread(lambda: _begin(hook, context))
             if isinstance(outcome, HookResult):
                 return outcome
             return await threads.on_loop(hook.source, _finish(hook, outcome))

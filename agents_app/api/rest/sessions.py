@@ -28,6 +28,9 @@ class Pending(Schema):
     agent: str
     tool: str | None = None
     arguments: dict[str, Any] | None = None
+    bound: list[str] | None = Field(
+        None, description="The arguments that `bind` filled. They cannot be edited."
+    )
     text: str | None = None
 
 

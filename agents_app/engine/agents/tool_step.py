@@ -24,6 +24,9 @@ class ToolStep(AgentKind):
     def check(self, spec: TeamSpec, agent: AgentSpec) -> Iterator[tuple[str, str]]:
         if not agent.tool:
             yield "tool", "a tool step needs the tool that it runs."
+        bind = next((tool.bind for tool in spec.tools if tool.name == agent.tool), {})
+        for name in sorted(bind.keys() & agent.arguments.keys()):
+            yield "arguments", f"“{agent.tool}” binds “{name}” itself, so the step cannot give it."
 
     def decide(self, team: Team, state: State, frame: Frame) -> Event | None:
         if frame.round is None:

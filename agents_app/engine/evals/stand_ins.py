@@ -3,8 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
-from agents_app.engine import loop
+from agents_app.engine import binding, loop
 from agents_app.engine.effects import RemoteReply, RemoteRequest, ToolRequest, ToolResult
 from agents_app.engine.evals.cases import Case, RecordedCall, StandIn
 from agents_app.engine.log import events
@@ -52,7 +53,7 @@ class StandIns:
         self._stand_ins = case.tools if case else {}
         self._recorded: defaultdict[Key, list[RecordedCall]] = defaultdict(list)
         for call in case.recorded if case else ():
-            self._recorded[call.tool, canonical(call.arguments)].append(call)
+            self._recorded[call.tool, _signature(team, call.tool, call.arguments)].append(call)
         self._used = Counter(_earlier_calls(team, state) if self._recorded else ())
 
     def answer(self, request: ToolRequest | RemoteRequest) -> ToolResult | RemoteReply | Withheld | None:
@@ -66,7 +67,7 @@ class StandIns:
                 )
             asks = isinstance(found, RecordedCall) and found.asks
             return RemoteReply("" if found.result is None else as_text(found.result), asks, found.error)
-        if found := self._find(request.tool, canonical(request.arguments)):
+        if found := self._find(request.tool, _signature(self._team, request.tool, request.arguments)):
             return ToolResult(found.result, found.error, found.state)
         # A guard can ask about one call of a tool that only reads. The case approved it, but no person did.
         is_held = request.needed_approval and not isinstance(self._team.tools.get(request.tool), FixedTool)
@@ -93,12 +94,16 @@ class StandIns:
         return f"{request.tool} was not run: {why}. {advice}"
 
 
+def _signature(team: Team, tool: str, arguments: dict[str, Any]) -> str:
+    return canonical(binding.comparable(team.tools.get(tool), arguments))
+
+
 def _earlier_calls(team: Team, state: State) -> Iterator[Key]:
     for thread in {frame.thread for frame in state.frames.values()}:
         for item in thread.items:
             for call in item.calls if isinstance(item, Round) else ():
                 if call.finished and isinstance(call.started_with, dict):
-                    yield call.name, canonical(call.started_with)
+                    yield call.name, _signature(team, call.name, call.started_with)
     remote = {agent.name for agent in team.spec.agents if agent.is_remote}
     for frame in state.frames.values():
         if frame.agent in remote:

@@ -67,6 +67,8 @@ class Call:
     started_with: Any = None
     ran_at: int = 0  # the seq at which it started or took effect; 0 if it did neither
     approved_with: dict[str, Any] | None = None  # the arguments that the user approved
+    # The bound arguments that the user was shown or that it started with. State may have changed since.
+    bound: dict[str, Any] = field(default_factory=dict)
     question: str = ""
     skill: SkillStep | None = None
     hook_results: HookResults = field(default_factory=HookResults)

@@ -392,6 +392,7 @@ class ApprovalRequested(FrameEvent):
     kind: ApprovalKind = "approval"
     call: str | None = None  # None for a step that waits to start, and for a text that a guard holds
     arguments: dict[str, Any] | None = None
+    bound: tuple[str, ...] = ()  # the names of the arguments that the tool's `bind` filled
     parameters: Schema | None = None  # the schema that edited arguments must fit
     text: str | None = None  # all that the user is shown: the reasons, then the start of a held text
     reasons: tuple[ApprovalReason, ...] = ()
@@ -541,6 +542,7 @@ class ToolStarted(WorkStarted):
     call: str
     tool: str
     arguments: dict[str, Any]
+    bound: tuple[str, ...] = ()  # the names of the arguments that the tool's `bind` filled
     redacted: bool = False  # a guard changed `arguments`
     reviewed: bool = False  # a hook sees the result before the model does
     uses_state: bool = False  # no other tool that uses state starts until this one has finished

@@ -282,6 +282,16 @@ class Pending:
     parameters: Schema | None = None
     gate: str = ""
 
+    @property
+    def bound(self) -> dict[str, Any]:
+        """Those of `arguments` that the tool's `bind` filled."""
+        return self.call.bound if self.call else {}
+
+    @property
+    def open_arguments(self) -> dict[str, Any]:
+        """Those of `arguments` that the user may change."""
+        return {name: value for name, value in (self.arguments or {}).items() if name not in self.bound}
+
 
 @dataclass(eq=False)
 class RemoteJob:

@@ -85,6 +85,7 @@ def describe_pending(pending: Pending) -> dict[str, Any]:
         "agent": pending.frame.agent,
         "tool": pending.call.target if pending.call else None,
         "arguments": pending.arguments,
+        "bound": list(pending.bound) or None,
         "text": pending.text,
         # Without this, a start that has a text to explain it would look like a text that a guard holds.
         "is_start": True if is_start and pending.text else None,

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
+from agents_app.engine import binding
 from agents_app.engine.agents import endings
 from agents_app.engine.log import events
 from agents_app.engine.log.content import Call, Decision
-from agents_app.engine.log.events import ApprovalKind, ApprovalReason, Event, SideEffect
+from agents_app.engine.log.events import ApprovalKind, ApprovalReason, Event
 from agents_app.engine.log.state import Frame, State
 from agents_app.engine.policy import input_guards
 from agents_app.engine.skills import jobs
@@ -40,6 +41,7 @@ def check_call(
     tool: AvailableTool,
     arguments: dict[str, Any],
     guard: Guard | None = None,
+    bound: tuple[str, ...] = (),
 ) -> Event | None:
     """The same for a call. `guard` is a tool guard that wants the call confirmed."""
     if call.decision and not call.decision.approved:
@@ -56,6 +58,7 @@ def check_call(
         kind=kind,
         call=call.id,
         arguments=arguments,
+        bound=bound,
         parameters=tool.definition.parameters,
         text="\n\n".join(reason.message for reason in reasons) or None,
         reasons=reasons,
@@ -87,13 +90,19 @@ def _approval_kind(
 ) -> ApprovalKind | None:
     if call.lost and not call.decision and not tool.idempotent:
         return "unknown_outcome"
-    if not call.is_repeat and SideEffect(tool=call.name, arguments=arguments) in state.origin_side_effects:
+    if not call.is_repeat and _repeats_origin(team, state, call.name, arguments):
         return "repeat"
     if call.decision or call.lost:
         return None
     if tool.action == "transfer" and team.agent(arguments["agent_name"]).require_confirmation:
         return "approval"
     return "approval" if tool.needs_approval or has_reasons else None
+
+
+def _repeats_origin(team: Team, state: State, name: str, arguments: dict[str, Any]) -> bool:
+    tool = team.tools.get(name)
+    earlier = (effect.arguments for effect in state.origin_side_effects if effect.tool == name)
+    return any(binding.comparable(tool, each) == binding.comparable(tool, arguments) for each in earlier)
 
 
 def _why_not_repeated(call: Call) -> str:

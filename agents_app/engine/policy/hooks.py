@@ -69,7 +69,7 @@ def request(agent: AgentSpec, state: State, frame: Frame, called: HookCalled) ->
             given["messages"] = [
                 as_context(item) for _, item in delegation_rules.context_items(agent, frame, called.name)
             ]
-    return HookRequest(called.hook, called.point, deepcopy(given))
+    return HookRequest(called.hook, called.point, deepcopy(given), state.session_id, state.end_user)
 
 
 def _as_text(message: Message) -> str:

@@ -68,6 +68,8 @@ class BaseTool(Spec):
     """Tells a model when to call the tool."""
     parameters: Schema = Field(default_factory=no_parameters)
     """The JSON Schema of its arguments."""
+    bind: dict[str, Any] = {}
+    """By parameter, a value such as "{session.user}" that fills it. No model sees or sets these."""
     require_confirmation: bool = False
     """Each call waits for the user's approval."""
     idempotent: bool | None = None

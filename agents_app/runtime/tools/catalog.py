@@ -23,13 +23,14 @@ def python_functions() -> Discovered:
 
 
 def parse(definition: dict[str, Any]) -> BaseTool:
-    """Parse a shared tool's definition. A built-in tool's holds only its time-out and approval switch."""
+    """Parse a shared tool's definition. A built-in tool's holds only its settings from the Tools page."""
     if definition["kind"] != "builtin":
         return _declared.validate_python(definition)
     builtin = BUILTINS[definition["name"]]
     needs_approval = builtin.require_confirmation or definition.get("require_confirmation", False)
     timeout = definition.get("timeout", BuiltinTool.model_fields["timeout"].default)
-    return builtin.model_copy(update={"require_confirmation": needs_approval, "timeout": timeout})
+    changed = {"require_confirmation": needs_approval, "timeout": timeout, "bind": definition.get("bind", {})}
+    return builtin.model_copy(update=changed)
 
 
 def entry(tool: BaseTool) -> dict[str, Any]:

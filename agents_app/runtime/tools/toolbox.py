@@ -17,6 +17,7 @@ from agents_app.adapters.tools.mcp import client as mcp_client
 from agents_app.adapters.tools.mcp.servers import HttpServer
 from agents_app.engine.effects import ToolRequest, ToolResult
 from agents_app.engine.issues import suggestion
+from agents_app.engine.team.checks.tools import check_bind
 from agents_app.engine.team.spec import (
     BaseTool,
     BuiltinTool,
@@ -176,6 +177,8 @@ class Toolbox:
     def _function(self, name: str) -> Function:
         assert self._python
         if name in self._python.functions:
+            if error := check_bind(self.tools[name]):
+                raise ToolError(f"The `bind` of “{name}” does not fit its function: {error}")
             return self._python.functions[name]
         broken = ", ".join(dict.fromkeys(error.source for error in self._python.errors))
         hint = f" The Tools page reports a problem in {broken}." if broken else ""

@@ -77,6 +77,7 @@ class PendingItem:
     agent: str
     tool: str = ""
     arguments: dict[str, Any] = field(default_factory=dict)
+    bound: list[str] = field(default_factory=list)
     text: str = ""
     is_start: bool = False
     has_parameters: bool = False
@@ -139,7 +140,7 @@ class PendingItem:
     def is_editable(self) -> bool:
         if self.is_checkpoint:
             return bool(self.fields)
-        return bool(self.tool and self.arguments) or self.has_parameters
+        return bool(self.tool and self.arguments.keys() - self.bound) or self.has_parameters
 
     @property
     def is_long(self) -> bool:

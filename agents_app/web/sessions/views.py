@@ -183,7 +183,7 @@ def edit_arguments(request: HttpRequest, session: Session, pending_id: str) -> H
     if pending.parameters is None:
         raise Refused("There are no arguments to change.")
     data = request.POST if request.method == "POST" else None
-    form = ArgumentsForm(pending.parameters, data, arguments=pending.arguments)
+    form = ArgumentsForm(pending.parameters, data, arguments=pending.open_arguments)
     if form.is_valid():
         commands.decide(session.pk, pending_id, approve=True, arguments=form.arguments, by=caller_of(request))
         return no_content()

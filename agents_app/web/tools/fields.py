@@ -9,6 +9,7 @@ from pydantic import ValidationError
 
 from agents_app.engine.team.checks.tools import check_header
 from agents_app.engine.team.spec import Placement
+from agents_app.web.widgets.controls import TextOrJson
 from agents_app.web.widgets.fields import PairRowsField
 
 LOCATIONS = {
@@ -39,6 +40,21 @@ class SecretHeadersField(PairRowsField):
         for name, text in value.items():
             if error := check_header(name, text):
                 raise forms.ValidationError(capfirst(error))
+
+
+class BindField(PairRowsField):
+    """A tool's `bind`, as a row for each parameter."""
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__("bound argument", **kwargs)
+
+    def prepare_value(self, value: Any) -> Any:
+        if isinstance(value, Mapping):
+            return {name: TextOrJson().write(template) for name, template in value.items()}
+        return value
+
+    def clean(self, value: Any) -> dict[str, Any]:
+        return {name: TextOrJson().read(text) for name, text in super().clean(value).items()}
 
 
 class PlacementRows(forms.Widget):

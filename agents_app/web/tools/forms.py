@@ -13,14 +13,15 @@ from django.utils.text import capfirst
 from agents_app.adapters.tools.mcp.servers import is_server_name
 from agents_app.engine.media import FORM, MULTIPART, MediaType, content_type_in
 from agents_app.engine.team.builtin_tools import BUILTINS
-from agents_app.engine.team.checks.tools import check_body, check_headers, check_tool, check_url
+from agents_app.engine.team.checks.tools import check_bind, check_body, check_headers, check_tool, check_url
 from agents_app.engine.team.spec import NAME_PATTERN, BaseTool, FixedTool, HttpTool, McpTool, no_parameters
 from agents_app.engine.text import counted, shorten
 from agents_app.models import McpServer, Person, Tool
 from agents_app.models.secrets import UnreadableSecret, origin
 from agents_app.models.tools import HoldsSecretHeaders
 from agents_app.runtime.tools import catalog, mcp, shared_keys
-from agents_app.web.tools.fields import PlacementsField, SecretHeadersField
+from agents_app.runtime.tools.toolbox import Toolbox
+from agents_app.web.tools.fields import BindField, PlacementsField, SecretHeadersField
 from agents_app.web.widgets.controls import TextOrJson
 from agents_app.web.widgets.fields import LITERAL, JsonField, PairRowsField, ProseField, SchemaField
 
@@ -76,6 +77,11 @@ class ToolForm(forms.Form):
         required=False,
         help_text="The session waits until a user approves, edits or rejects the call.",
     )
+    bind = BindField(
+        label="Bound arguments",
+        help_text="A parameter, and the value that fills it: {session.user} for the end user, a state key in "
+        "braces, or a constant. The model is not shown it, and the call fails if the value is empty.",
+    )
     lost_secrets = False
     rekeyed = 0  # how many other tools got a new key when this one was saved
 
@@ -91,6 +97,13 @@ class ToolForm(forms.Form):
 
     def prepare(self) -> None:
         """Adjust the fields for this tool. Subclasses override it."""
+
+    def clean(self) -> None:
+        if not self.errors and (bind := self.cleaned_data["bind"]):
+            (saved,) = Toolbox([self.tool]).tools.values()  # A function's parameters are not in its row.
+            parameters = self.cleaned_data.get("parameters", saved.parameters)
+            if error := check_bind(saved.model_copy(update={"parameters": parameters, "bind": bind})):
+                self.add_error("bind", capfirst(error))
 
     def changes(self) -> dict[str, Any]:
         return dict(self.cleaned_data)

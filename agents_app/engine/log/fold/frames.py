@@ -138,6 +138,8 @@ def approval_requested(event: events.ApprovalRequested, state: State, time: date
         f"a{state.seq}", event.kind, frame, call, event.text, event.arguments, event.parameters, event.gate
     )
     open_pending(state, pending)
+    if call:
+        call.bound = {name: (event.arguments or {})[name] for name in event.bound}
     if call and event.kind == "repeat":
         call.is_repeat, call.decision = True, None
 
@@ -226,6 +228,7 @@ def tool_started(event: events.ToolStarted, state: State, time: datetime) -> Non
     frame = state.frames[event.frame]
     call = frame.find_call(event.call)
     call.busy, call.lost, call.started_with, call.ran_at = True, False, event.arguments, state.seq
+    call.bound = {name: event.arguments[name] for name in event.bound}
     call.review = ("after_tool", event.tool) if event.reviewed else None
     state.in_flight[state.seq] = InFlight(frame, event, started=time)
 

@@ -4,9 +4,11 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from urllib.parse import urlsplit
 
+from agents_app.engine.issues import suggestion
 from agents_app.engine.media import MediaType, content_type_in
-from agents_app.engine.team import schemas
-from agents_app.engine.team.spec import BaseTool, HttpTool, Location, McpTool, Placement, Schema
+from agents_app.engine.team import placeholders, schemas
+from agents_app.engine.team.spec import BaseTool, HttpTool, Location, McpTool, Placement, PythonTool, Schema
+from agents_app.engine.text import to_json
 
 URL_PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
 _HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
@@ -22,6 +24,9 @@ def check_tool(tool: BaseTool) -> Iterator[tuple[str, str]]:
         tool.parameters, of_arguments=True, checked_elsewhere=isinstance(tool, McpTool)
     ):
         yield "parameters", error
+    # Only the server knows a function's parameters.
+    elif not isinstance(tool, PythonTool) and (error := check_bind(tool)):
+        yield "bind", error
     if isinstance(tool, HttpTool):
         if error := check_url(tool.url) or _check_placeholders(tool):
             yield "url", error
@@ -36,6 +41,22 @@ def check_json_schema(schema: Schema, *, of_arguments: bool, checked_elsewhere: 
     types = schema.get("type", "object")
     if of_arguments and "object" not in (types if isinstance(types, list) else [types]):
         return "it describes a call's arguments, so its type must be “object”."
+    return None
+
+
+def check_bind(tool: BaseTool) -> str | None:
+    """A misspelt name must not pass, because it would leave the real parameter to the model."""
+    known = tool.parameters.get("properties", {})
+    for name, template in tool.bind.items():
+        if name not in known:
+            return f"“{name}” is not one of its parameters.{suggestion(name, known)}"
+        if template in (None, [], {}) or not str(template).strip():
+            return f'“{name}” needs a value, such as "{{session.user}}".'
+        if isinstance(template, dict) and list(template.values()) == [None]:  # as YAML reads {key}
+            return f'the value of “{name}” needs quotes, as in "{{{next(iter(template))}}}".'
+        for path in placeholders.paths(to_json(template)):
+            if path.startswith("session.") and path not in placeholders.BUILT_IN:
+                return f"there is no {{{path}}}.{suggestion(path, placeholders.BUILT_IN)}"
     return None
 
 

@@ -9,10 +9,11 @@ from agents_app.engine.agents import kinds
 from agents_app.engine.issues import Issue, field_issue, suggestion
 from agents_app.engine.skills import descriptions
 from agents_app.engine.team import placeholders, state_keys
+from agents_app.engine.team.builtin_tools import SET_STATE
 from agents_app.engine.team.checks.references import descendants
 from agents_app.engine.team.checks.tools import check_body
 from agents_app.engine.team.resolved import Team
-from agents_app.engine.team.spec import EXIT_LOOP, AgentSpec, HttpTool, TeamSpec, transfer_targets
+from agents_app.engine.team.spec import EXIT_LOOP, AgentSpec, BaseTool, HttpTool, TeamSpec, transfer_targets
 from agents_app.engine.text import to_json
 
 MAX_TOOLS = 128  # in one request to OpenAI
@@ -42,6 +43,8 @@ def check_warnings(spec: TeamSpec) -> Iterator[Issue]:
         ):
             yield field_issue(spec, agent, field, detail, "warning", code=code)
     for tool in spec.tools:
+        for code, field, detail in _check_bound_keys(spec, tool):
+            yield field_issue(spec, tool, field, detail, "warning", code=code)
         if isinstance(tool, HttpTool):
             for code, field, detail in _check_http_tool(tool):
                 yield field_issue(spec, tool, field, detail, "warning", code=code)
@@ -156,6 +159,17 @@ def _check_position(spec: TeamSpec, agent: AgentSpec, reachable: set[str], in_a_
             yield "unreachable", "cases", f"no case leads to “{step}”, so it never runs."
     if EXIT_LOOP in agent.tools and agent.name not in in_a_loop:
         yield "no_effect", "tools", f"it has {EXIT_LOOP} but is not inside a loop."
+
+
+def _check_bound_keys(spec: TeamSpec, tool: BaseTool) -> _Warnings:
+    """A value from state is only as trustworthy as whatever may write that key."""
+    if not (paths := set(placeholders.paths(to_json(tool.bind))) - placeholders.BUILT_IN.keys()):
+        return
+    if writer := next((agent for agent in spec.agents if SET_STATE.name in agent.tools), None):
+        detail = (
+            f"“{writer.name}” has {SET_STATE.name}, so its model can choose the value of {{{min(paths)}}}."
+        )
+        yield "bound_to_writable_state", "bind", detail
 
 
 def _check_http_tool(tool: HttpTool) -> _Warnings:

@@ -41,7 +41,12 @@ INTERNAL_FIELDS = {
     *("is_open", "asks", "history_version", "cuts", "uses_state", "reasons", "error_code"),
     *("missing_delegates", "waited", "purpose", "piece", "pinned", "summary"),
 }
-FIELD_TITLES = {"input": "Request", "changes": "State set", "validation_error": "Why it was sent back"}
+FIELD_TITLES = {
+    "bound": "Bound by the tool",
+    "input": "Request",
+    "changes": "State set",
+    "validation_error": "Why it was sent back",
+}
 TEXT_TITLES: dict[type, str] = {
     events.MessageReceived: "Message",
     events.ModelReplied: "Reply",
@@ -113,7 +118,7 @@ def event_name(event: events.Event) -> str:
 
 def event_parts(event: events.Event) -> Iterator[Part]:
     """An event's fields as text to read or search. A new type of event works here without any change."""
-    for name, value in vars(event).items():
+    for name, value in _shown_fields(event).items():
         if name == "calls":
             yield from (Part("Call", call.arguments, f"to {call.name}", is_code=True) for call in value)
         elif name == "options":
@@ -134,6 +139,14 @@ def event_parts(event: events.Event) -> Iterator[Part]:
                 if isinstance(value, str)
                 else Part(title, pretty_json(value), is_code=True, value=value)
             )
+
+
+def _shown_fields(event: events.Event) -> dict[str, Any]:
+    """The event's fields, with a call's bound arguments apart from those that its model chose."""
+    if not (isinstance(event, events.ToolStarted | events.ApprovalRequested) and event.bound):
+        return vars(event)
+    chosen = dict(event.arguments or {})
+    return {**vars(event), "bound": {name: chosen.pop(name) for name in event.bound}, "arguments": chosen}
 
 
 def structured(text: str) -> Any:
