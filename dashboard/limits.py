@@ -19,7 +19,8 @@ from dashboard.asgi_utils import Application, Message, Receive, Send, headers_of
 logger = logging.getLogger(__name__)
 
 MAX_BODY = 5_000_000
-MAX_UPLOAD = settings.DATA_UPLOAD_MAX_MEMORY_SIZE
+MAX_UPLOAD = 30_000_000
+MAX_MESSAGE_BODY = settings.DATA_UPLOAD_MAX_MEMORY_SIZE  # a message's files, in Base64
 MAX_RECORDING_UPLOAD = 101_000_000
 MAX_SOCKET_MESSAGE = 64_000
 MAX_ADDRESSES = 50_000
@@ -30,6 +31,7 @@ UNCOUNTED = ("/healthz", "/static/")
 # By URL name. An API path with several methods goes by the name of its first.
 LARGE_BODIES = {
     "history:import": MAX_RECORDING_UPLOAD,
+    "api:send_message": MAX_MESSAGE_BODY,
     **dict.fromkeys(["teams:import", "skills:import", "skills:upload", "tools:openapi"], MAX_UPLOAD),
     **dict.fromkeys(["api:list_skills", "api:save_skill", "api:import_skills"], MAX_UPLOAD),
 }

@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import quote, quote_plus
 
+from agents_app.engine.files.references import NewFile
 from agents_app.engine.text import clean, shorten
 
 MASK = "[secret]"
@@ -40,6 +41,19 @@ class Redactor:
     def excerpt(self, text: str, length: int = 1000) -> str:
         """A short, masked line. Masking comes first, since cutting could leave the start of a secret."""
         return shorten(self.text(text), length)
+
+    def files(self, files: Iterable[NewFile]) -> list[NewFile]:
+        """The files with their bytes and names masked. One that held a secret may no longer open."""
+
+        def masked(data: bytes) -> bytes:
+            # Latin-1 maps each byte to one character and back.
+            return (
+                self._pattern.sub(self._mask, data.decode("latin-1")).encode("latin-1")
+                if self._pattern
+                else data
+            )
+
+        return [NewFile(self.text(file.name), masked(file.data), file.origin) for file in files]
 
     def value(self, value: Any) -> Any:
         match value:

@@ -5,8 +5,11 @@ Each command checks that it is possible and yields events. The caller applies ea
 
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
+from agents_app.engine.files import references
+from agents_app.engine.files.references import File
 from agents_app.engine.log import events, scopes
 from agents_app.engine.log.events import Event, Sender
 from agents_app.engine.log.state import Pending, State
@@ -70,27 +73,31 @@ def send(
     answers: str | None = None,
     expects: Sequence[str] | None = None,
     sender: Sender = "staff",
+    files: Sequence[File] = (),
 ) -> Iterator[Event]:
     """`expects` is what the message would have settled when its author began to write it.
 
     With it, a message that comes late is refused, and never answers or rejects something else. A message
     from outside the staff rejects nothing: it waits in the queue until the approvals have been decided.
     """
-    text, may_reject = checked_text(text, "text"), sender == "staff"
+    text, may_reject = _within_limit(text, "text") if files else checked_text(text, "text"), sender == "staff"
+    message = events.MessageReceived(
+        text=text, sender=sender, files=references.with_own_names(files, is_free=lambda file: True)
+    )
     if answers and find_pending(state, answers, "answers").kind != "question":
         raise Refused(f"{answers} is an approval, not a question. Approve or reject it.", "answers")
     if expects is not None and not answers:
         answers = _check_expected(state, expects, may_reject)
     if answers or state.questions:
-        yield events.MessageReceived(text=text, sender=sender, answers=answers or state.questions[0].id)
+        yield replace(message, answers=answers or state.questions[0].id)
     elif state.pending and may_reject:
-        yield events.MessageReceived(text=text, rejects=tuple(state.pending))
+        yield replace(message, rejects=tuple(state.pending))
     elif len(state.queue) >= MAX_QUEUED_MESSAGES:
         raise TooLarge(
             f"{MAX_QUEUED_MESSAGES} messages are already queued. Wait for the team to catch up.", "text"
         )
     else:
-        yield events.MessageReceived(text=text, sender=sender)
+        yield message
 
 
 def decide(

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from agents_app.engine.files.references import File, NewFile
 from agents_app.engine.team.spec import HookPoint, Schema
 
 
@@ -28,6 +29,7 @@ class ModelTraits:
 class UserMessage:
     text: str
     seq: int  # the event that it came from
+    pictures: tuple[File, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +42,7 @@ class AnsweredCall:
     arguments: str  # a valid JSON object
     result: str
     private: Mapping[str, Any]
+    pictures: tuple[File, ...] = ()  # those of the result
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,6 +74,8 @@ class ModelRequest:
     delay: float = 0  # seconds of back-off that the runner waits first
     streams: bool = True  # False while the reply may yet be changed or held back
     purpose: Purpose = "reply"
+    # The bytes of the pictures in `messages`, by hash. They are filled in just before the call.
+    picture_data: Mapping[str, bytes] = field(default_factory=dict, repr=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -109,9 +114,11 @@ class ModelReply:
 
 
 # What may cure a failure. transient: another attempt. rate_limited: waiting, which also cures an overloaded
-# provider. too_long: less history. permanent: nothing.
+# provider. too_long: less history. no_pictures: leaving out all pictures. bad_picture: leaving out one.
+# permanent: nothing.
 FailureCode = Literal["no_credit", "no_reply", "cut_off", "unreachable", "timeout", "other"]
-FailureKind = Literal["transient", "rate_limited", "too_long", "permanent"]
+PictureRefusal = Literal["no_pictures", "bad_picture"]
+FailureKind = Literal["transient", "rate_limited", "too_long", "permanent"] | PictureRefusal
 
 
 @dataclass(frozen=True, slots=True)
@@ -139,6 +146,8 @@ class ToolRequest:
     session: str = ""  # the session's id, which the worker fills in; empty for a trial on the Tools page
     needed_approval: bool = False
     user: str = ""  # the end user's id
+    files: Mapping[str, File] = field(default_factory=dict)  # those that the agent has, by name
+    redacted: tuple[str, ...] = ()  # the patterns that guards keep from the agent, in those files too
 
 
 @dataclass(frozen=True, slots=True)
@@ -146,6 +155,8 @@ class ToolResult:
     value: Any = None
     error: str | None = None
     changes: dict[str, Any] = field(default_factory=dict)  # writes to the session's state
+    new_files: tuple[NewFile, ...] = ()  # The worker stores these, and adds a reference to each to `files`.
+    files: tuple[File, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -201,6 +212,8 @@ class RemoteReply:
     is_open: bool = False  # the job waits for an answer, or may still be running
     usage: Usage | None = None
     guarded: Literal["redact", "block"] | None = None  # as in ModelReply
+    new_files: tuple[NewFile, ...] = ()  # These two are as in ToolResult.
+    files: tuple[File, ...] = ()
 
 
 Effect = ModelRequest | ToolRequest | HookRequest | RemoteRequest

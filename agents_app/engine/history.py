@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from agents_app.engine.effects import AnsweredCall, AssistantMessage, Message, UserMessage
+from agents_app.engine.files.references import File
 from agents_app.engine.log.content import (
     Call,
     ContextItem,
@@ -16,6 +17,7 @@ from agents_app.engine.log.content import (
     Summary,
     Window,
     cut,
+    with_files,
 )
 from agents_app.engine.log.delegation import request_text
 from agents_app.engine.log.events import ModelCalled
@@ -34,6 +36,9 @@ LEFT_OUT = (
     "Some earlier messages were left out to fit your context. If you need something from them, say so or "
     "look it up again, and do not guess."
 )
+
+# A picture counts as this many bytes of text. Providers scale each down to about 1,600 tokens at most.
+PICTURE_SIZE = 5_600
 
 _NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]")
 
@@ -102,7 +107,7 @@ def visible(
     items = list(enumerate(frame.thread.items[:length]))
     if _sees_only_input(agent, frame):
         own = [(n, item) for n, item in items if isinstance(item, Round | Prompt) and item.frame == frame.id]
-        items = [(-1, Prompt(0, cut(request_text(frame.input)))), *own]
+        items = [(-1, Prompt(0, cut(request_text(frame.input)), files=frame.handed)), *own]
     else:
         items = [(position, item) for position, item in items if may_see(frame, item) or item in unblocked]
     window = window or latest_window(frame)
@@ -145,12 +150,15 @@ def may_see(frame: Frame, item: Item) -> bool:
 
 
 def is_in_other_branch(frame: Frame, item: Prompt | Round | StepResult) -> bool:
-    return any(frame.branches.get(parallel, branch) != branch for parallel, branch in item.branches.items())
+    return frame.is_apart_from(item.branches)
 
 
 def as_messages(item: Item, frame: Frame, length: int | None = None) -> Iterator[Message]:
     """With `length`, each text in the item is cut to that many characters."""
-    if isinstance(item, Prompt | ContextItem):
+    if isinstance(item, Prompt):
+        text, pictures = _with_pictures(with_files(item.text, item.files, length), item.files, length)
+        yield UserMessage(text, item.seq, pictures)
+    elif isinstance(item, ContextItem):
         yield UserMessage(cut(item.text, length), item.seq)
     elif isinstance(item, StepResult) or item.agent != frame.agent:
         yield UserMessage(cut(item.quoted, length), item.seq)
@@ -195,5 +203,15 @@ def _keeps_notes(item: Round, frame: Frame) -> bool:
 def _answered(call: Call, length: int | None) -> AnsweredCall:
     # A provider refuses the whole history if one tool name in it is malformed, even its own model's.
     name = _NOT_IN_A_NAME.sub("_", call.name)[:64] or "unnamed"
-    logged, result = call.logged, cut(call.result_text, length)
-    return AnsweredCall(call.id, logged.provider_id, name, to_json(call.arguments), result, logged.private)
+    logged, arguments = call.logged, to_json(call.arguments)
+    result, pictures = _with_pictures(cut(call.result_text, length), call.shown_files, length)
+    return AnsweredCall(call.id, logged.provider_id, name, arguments, result, logged.private, pictures)
+
+
+def _with_pictures(text: str, files: tuple[File, ...], length: int | None) -> tuple[str, tuple[File, ...]]:
+    """A text and the pictures that go with it. If it is cut to `length`, they get as much room as it does."""
+    pictures = tuple(file for file in files if file.is_picture)
+    if length is None or len(pictures) <= (room := length // PICTURE_SIZE):
+        return text, pictures
+    left_out = ", ".join(f"“{file.name}”" for file in pictures[room:])
+    return f"{text}\n[Left out to fit your context, so you cannot see: {left_out}.]", pictures[:room]

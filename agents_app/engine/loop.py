@@ -8,14 +8,18 @@ anywhere can go on.
 import json
 from collections.abc import Iterator
 from copy import deepcopy
+from dataclasses import replace
 
 from agents_app.engine import effects, history, output_schemas, summaries
 from agents_app.engine.agents import endings, for_each, kinds, llm, remote
 from agents_app.engine.effects import Effect, Outcome
+from agents_app.engine.files import pictures, sharing
+from agents_app.engine.files.references import File
 from agents_app.engine.log import events
 from agents_app.engine.log.events import Event
 from agents_app.engine.log.state import Frame, InFlight, State
-from agents_app.engine.policy import approvals, hooks, input_guards, limits
+from agents_app.engine.policy import approvals, guards, hooks, input_guards, limits
+from agents_app.engine.team.builtin_tools import WRITE_FILE
 from agents_app.engine.team.resolved import Team
 from agents_app.engine.team.spec import TeamSpec
 from agents_app.engine.text import clean, clean_text
@@ -140,7 +144,14 @@ def build_effect(spec: TeamSpec, state: State, work: InFlight) -> Effect:
             arguments, values = deepcopy(started.arguments), deepcopy(state.values_for(frame))
             asked = work.call is not None and work.call.approved_with is not None
             return effects.ToolRequest(
-                frame.agent, started.tool, arguments, values, needed_approval=asked, user=state.end_user
+                frame.agent,
+                started.tool,
+                arguments,
+                values,
+                needed_approval=asked,
+                user=state.end_user,
+                files=input_guards.usable_files(spec, state, frame),
+                redacted=tuple(g.matches for g in input_guards.of_frame(spec, frame) if g.action == "redact"),
             )
         case events.HookCalled():
             return hooks.request(spec.agents_by_name[frame.agent], state, frame, started)
@@ -166,7 +177,7 @@ def build_effect(spec: TeamSpec, state: State, work: InFlight) -> Effect:
         delay=started.delay,
         streams=started.streams,
     )
-    return input_guards.filter_request(spec, state, frame, request)
+    return input_guards.filter_request(spec, state, frame, pictures.without(request, work.withheld_pictures))
 
 
 def outcome_event(team: Team, state: State, work: InFlight, outcome: Outcome) -> Event:
@@ -198,6 +209,7 @@ def outcome_event(team: Team, state: State, work: InFlight, outcome: Outcome) ->
                 error=clean(outcome.error),
                 error_code=None if outcome.error is None else "failed",
                 changes=clean(outcome.changes),
+                files=() if outcome.error is not None else _result_files(team, state, work, outcome.files),
             )
         case effects.HookResult():
             assert isinstance(started, events.HookCalled)
@@ -211,7 +223,25 @@ def outcome_event(team: Team, state: State, work: InFlight, outcome: Outcome) ->
                 refused=outcome.refused,
             )
         case effects.RemoteReply():
-            return remote.reply_event(team, frame, outcome)
+            replied = remote.reply_event(team, frame, outcome)
+            if replied.error is not None or replied.guarded == "block":
+                return replied
+            return replace(replied, files=_result_files(team, state, work, outcome.files))
+
+
+def _result_files(team: Team, state: State, work: InFlight, files: tuple[File, ...]) -> tuple[File, ...]:
+    """Name a result's files, and keep from the user those that an output guard matches.
+
+    The text of `write_file` has already passed those guards, as a part of the model's reply.
+    """
+    if not files:
+        return ()
+    frame = work.frame
+    was_guarded = frame.kind == "llm" and work.call is not None and work.call.name == WRITE_FILE.name
+    active = team.spec.guards_of(frame.agent, "output")
+    active = [guard for guard in active if not (was_guarded and guard.action == "confirm")]
+    checked = (replace(f, is_withheld=any(guards.is_match(g, None, [f]) for g in active)) for f in files)
+    return sharing.named(state, frame, team.agent(frame.agent), checked)
 
 
 def outcome_of(event: Reply) -> Outcome:
@@ -234,12 +264,19 @@ def outcome_of(event: Reply) -> Outcome:
                 was_accepted=True,
             )
         case events.CallFinished():
-            return effects.ToolResult(event.result, event.error, event.changes)
+            return effects.ToolResult(event.result, event.error, event.changes, files=event.files)
         case events.HookReturned():
             return effects.HookResult(event.value, event.error, event.refused)
         case events.RemoteReplied():
             return effects.RemoteReply(
-                event.text, event.asks, event.error, event.handle, event.is_open, event.usage, event.guarded
+                event.text,
+                event.asks,
+                event.error,
+                event.handle,
+                event.is_open,
+                event.usage,
+                event.guarded,
+                files=event.files,
             )
 
 

@@ -1,17 +1,25 @@
 """What a Content-Type says about the bytes that it labels."""
 
+import mimetypes
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from email.message import Message
 from typing import Literal, Self
+from urllib.parse import unquote
 
 from w3lib.encoding import html_to_unicode
+
+from agents_app.engine.files.references import DOCX
 
 JSON = "application/json"
 FORM = "application/x-www-form-urlencoded"
 MULTIPART = "multipart/form-data"
 
 _NEVER_TEXT = ("audio/", "image/", "video/", "application/pdf")
+# Python's own table, without the machine's, so that every server gives the same answer.
+_STANDARD_SUFFIXES = mimetypes.MimeTypes().types_map_inv[True]
+_SUFFIXES = {DOCX: ".docx", "image/webp": ".webp", "text/markdown": ".md"}
 
 BodyFormat = Literal["json", "form", "multipart", "text"]
 
@@ -42,6 +50,12 @@ class MediaType:
     def may_hold_json(self) -> bool:
         """Whether the type is so general that JSON does not contradict it."""
         return self.name in ("text/plain", "application/octet-stream")
+
+    def file_name(self, address: str, default: str) -> str:
+        """A name for bytes of this type: the end of their address, with a suffix if it has none."""
+        name = unquote(re.split("[?#]", address)[0].rpartition("/")[2]) or default
+        suffix = _SUFFIXES.get(self.name) or next(iter(_STANDARD_SUFFIXES.get(self.name, [])), "")
+        return name if re.search(r"\.[A-Za-z]\w{0,9}$", name) else name + suffix
 
     def decode(self, data: bytes) -> str:
         """Decode as a browser does: by the byte-order mark, the charset or, in HTML, a <meta> tag."""

@@ -8,17 +8,26 @@ from typing import Any
 
 from agents_app.engine import binding, output_schemas, prompts, toolset
 from agents_app.engine.agents import endings
+from agents_app.engine.files import references, texts
 from agents_app.engine.issues import suggestion
 from agents_app.engine.log import events
 from agents_app.engine.log.content import Call
 from agents_app.engine.log.events import Event, Refuser
 from agents_app.engine.log.state import Frame, State
-from agents_app.engine.policy import approvals, delegation_rules, guards, hooks, limits, permissions
+from agents_app.engine.policy import (
+    approvals,
+    delegation_rules,
+    guards,
+    hooks,
+    input_guards,
+    limits,
+    permissions,
+)
 from agents_app.engine.skills import calls as skill_calls
 from agents_app.engine.skills import jobs
 from agents_app.engine.team import schemas
 from agents_app.engine.team.resolved import Team
-from agents_app.engine.team.spec import DISPATCH, EXIT_LOOP, FINISH_TASK, TRANSFER, HookPoint
+from agents_app.engine.team.spec import DISPATCH, EXIT_LOOP, FILES_ARGUMENT, FINISH_TASK, TRANSFER, HookPoint
 from agents_app.engine.text import shorten, to_json
 from agents_app.engine.toolset import Action, AvailableTool, Toolset
 
@@ -154,20 +163,26 @@ def _start(
     if hook_call := hooks.next_call(agent, frame, point, call, name=tool.name, arguments=given):
         return hook_call
     active = team.spec.guards_of(frame.agent, "tool")
-    if guard := guards.first_match_in_call(active, "block", tool.name, given):
+    names = given.get(FILES_ARGUMENT) or [] if tool.takes_files else []
+    own = input_guards.usable_files(team.spec, state, frame) if names else {}
+    if (missing := next((name for name in names if not references.find(own, name)), None)) is not None:
+        return _refuse(frame, call, f"Not run: {texts.no_such_file(own, missing)}")
+    files = {file.name: file for name in names if (file := references.find(own, name))}
+    if guard := guards.first_match_in_call(active, "block", tool.name, given, files.values()):
         return _refuse(frame, call, guards.refusal(guard), by="guard")
     arguments = guards.redacted_arguments(active, tool.name, given)
     redacted = arguments != given
     if redacted and (error := _check_redacted(team, frame, tool, given, arguments, bound)):
         return _refuse(frame, call, error, by="guard")
-    guard = guards.first_match_in_call(active, "confirm", tool.name, given)
+    guard = guards.first_match_in_call(active, "confirm", tool.name, given, files.values())
     if event := approvals.check_call(team, state, frame, call, tool, arguments, guard, bound):
         return event
     if tool.action in ("load", "phase"):
         return skill_calls.perform(team, frame, call, arguments)
     if tool.is_delegation:
         hook_call = hooks.next_call(agent, frame, "message_filter", call, name=tool.name, arguments=arguments)
-        return hook_call or replace(_delegate(team, state, frame, call, tool, arguments), redacted=redacted)
+        started = _delegate(team, state, frame, call, tool, arguments)
+        return hook_call or replace(started, redacted=redacted, handed=tuple(files))
     return events.ToolStarted(
         frame=frame.id,
         call=call.id,
@@ -184,6 +199,8 @@ def _delegate(
     team: Team, state: State, frame: Frame, call: Call, tool: AvailableTool, arguments: dict[str, Any]
 ) -> events.FrameStarted:
     max_steps = (call.hook_results.value("delegation_start") or {}).get("max_steps")
+    if tool.takes_files:
+        arguments = {name: value for name, value in arguments.items() if name != FILES_ARGUMENT}
     return events.FrameStarted(
         frame=state.next_frame_id,
         agent=tool.name,

@@ -4,26 +4,30 @@ Delegates, transfers and the tools of skills are all offered to a model as tools
 """
 
 from collections.abc import Container, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from agents_app.engine import binding, coercion, output_schemas
 from agents_app.engine.effects import ToolDefinition
+from agents_app.engine.files import sharing
 from agents_app.engine.log.content import Call
 from agents_app.engine.log.events import ApprovalReason
 from agents_app.engine.log.state import Frame
 from agents_app.engine.skills import tools as skill_tools
 from agents_app.engine.skills.package import NO_SANDBOX, ScriptRights
+from agents_app.engine.team.builtin_tools import FILE_READERS
 from agents_app.engine.team.resolved import Team
 from agents_app.engine.team.spec import (
     COMPLETE_PHASE,
     DISPATCH,
     EXIT_LOOP,
+    FILES_ARGUMENT,
     FINISH_TASK,
     RUN_SCRIPT,
     TRANSFER,
     AgentSpec,
     BaseTool,
+    BuiltinTool,
     Mode,
     Rule,
     Schema,
@@ -51,6 +55,7 @@ class AvailableTool:
     needs_approval: bool = False
     idempotent: bool = False
     is_structured: bool = False  # a delegate that takes its input_schema, and not a plain request
+    takes_files: bool = False  # a delegate whose `files` argument is Retinue's, and not part of its input
     delegates: Mapping[str, "AvailableTool"] = field(default_factory=dict)  # those behind the dispatcher
     reason: ApprovalReason | None = None  # what the user is told if they are asked about a call
     reserved: frozenset[str] = frozenset()  # see `binding.reserved_names`
@@ -69,7 +74,10 @@ Toolset = dict[str, AvailableTool]  # by name
 
 def for_frame(team: Team, frame: Frame) -> Toolset:
     schemas = output_schemas.for_result(team, frame) if frame.mode == "task" else []
-    tools = for_agent(team, team.agent(frame.agent), frame.mode, schemas[0] if schemas else None)
+    agent = team.agent(frame.agent)
+    tools = for_agent(team, agent, frame.mode, schemas[0] if schemas else None)
+    if frame.kind == "llm" and any(sharing.shares_of(frame, agent)):
+        tools = _for_files(team, tools)
     # A step of a delegated workflow has the mode `chat`, but no user to ask.
     return {name: tool for name, tool in tools.items() if tool.action != "ask" or frame.is_in_conversation}
 
@@ -125,10 +133,41 @@ def _chosen_arguments(call: Call, tool: AvailableTool) -> dict[str, Any]:
     if changed is not None:
         return changed
     if (request := (call.hook_results.value("delegation_start") or {}).get("request")) is not None:
-        return _as_arguments(request, tool)
+        return _as_arguments(request, tool) | _files_argument(call, tool)
     if call.name == DISPATCH:
-        return _as_arguments(call.arguments.get("task"), tool)
+        return _as_arguments(call.arguments.get("task"), tool) | _files_argument(call, tool)
     return coercion.read_arguments(tool.definition.parameters, call.arguments)
+
+
+def _files_argument(call: Call, delegate: AvailableTool) -> dict[str, Any]:
+    if not delegate.takes_files or call.arguments.get(FILES_ARGUMENT) is None:
+        return {}
+    given = {FILES_ARGUMENT: call.arguments[FILES_ARGUMENT]}
+    return coercion.read_arguments(_with_files_argument(no_parameters()), given)
+
+
+def _for_files(team: Team, tools: Toolset) -> Toolset:
+    """The tools of an agent that has files: it can read them, and hand them to its delegates."""
+
+    def taking_files(tool: AvailableTool) -> AvailableTool:
+        if tool.action == "dispatch":
+            return _dispatcher(list(map(taking_files, tool.delegates.values())))
+        parameters = tool.definition.parameters
+        if not tool.is_delegation or FILES_ARGUMENT in parameters["properties"]:
+            return tool
+        definition = replace(tool.definition, parameters=_with_files_argument(parameters))
+        return replace(tool, definition=definition, takes_files=True)
+
+    # A team's own tool or delegate of the same name replaces a built-in one.
+    readers = (team.tools.get(name) for name in FILE_READERS if name not in tools)
+    added = {tool.name: _tool(tool) for tool in readers if isinstance(tool, BuiltinTool)}
+    return {name: taking_files(tool) for name, tool in tools.items()} | added
+
+
+def _with_files_argument(parameters: Schema) -> Schema:
+    description = "The names of your files that it needs. It sees no others."
+    files = {"type": "array", "items": {"type": "string"}, "description": description}
+    return {**parameters, "properties": {**parameters["properties"], FILES_ARGUMENT: files}}
 
 
 def _as_arguments(request: Any, delegate: AvailableTool) -> dict[str, Any]:
@@ -192,7 +231,9 @@ def _dispatcher(delegates: list[AvailableTool]) -> AvailableTool:
         "name": {"type": "string", "enum": list(by_name)},
         "task": {"type": "string", "description": _REQUEST_DESCRIPTION},
     }
-    parameters = {"type": "object", "properties": properties, "required": list(properties)}
+    parameters: Schema = {"type": "object", "properties": properties, "required": list(properties)}
+    if any(delegate.takes_files for delegate in delegates):
+        parameters = _with_files_argument(parameters)
     definition = ToolDefinition(DISPATCH, "Give one of your agents a task, and get its result.", parameters)
     return AvailableTool("dispatch", definition, delegates=by_name)
 

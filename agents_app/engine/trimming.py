@@ -10,6 +10,7 @@ from dataclasses import replace
 
 from agents_app.engine import history
 from agents_app.engine.effects import AssistantMessage
+from agents_app.engine.files import pictures
 from agents_app.engine.history import IndexedItem
 from agents_app.engine.log.content import ContextItem, Item, Prompt, Window
 from agents_app.engine.log.events import HistoryTrimmed
@@ -107,12 +108,12 @@ def _choose_window(frame: Frame, items: list[IndexedItem], limit: int, share: fl
     very large is cut instead, so that the items before it need not be dropped too.
     """
     requests = requests_in(items)
-    sizes = {position: item_size(item, frame) for position, item in items}
+    cuts = _file_cuts(frame, [each for each in items if each[0] in requests], int(limit * share / 2))
+    sizes = {position: item_size(item, frame, cuts.get(position)) for position, item in items}
     available = limit - sum(sizes[position] for position in requests)
     room = budget = int(available * share)
 
     start, latest = items[-1]
-    cuts: dict[int, int] = {}
     if start not in requests:
         if sizes[start] > available:
             others = sum(
@@ -132,7 +133,19 @@ def _choose_window(frame: Frame, items: list[IndexedItem], limit: int, share: fl
         is_dialogue = isinstance(item, Prompt) and position > min(requests, default=-1)
         if is_in_this_turn or is_dialogue or history.begins_a_turn(item) or isinstance(item, ContextItem):
             start = position
-    return Window(max(start, 0), {position: length for position, length in cuts.items() if position >= start})
+    kept = {
+        position: length for position, length in cuts.items() if position >= start or position in requests
+    }
+    return Window(max(start, 0), kept)
+
+
+def _file_cuts(frame: Frame, requests: list[IndexedItem], room: int) -> dict[int, int]:
+    """A request's own text stays whole, but its files give way, since `read_file` still has them."""
+    return {
+        position: max(_max_length_that_fits(item, frame, room // len(requests)), len(item.text))
+        for position, item in requests
+        if isinstance(item, Prompt) and item.files and item_size(item, frame) > room // len(requests)
+    }
 
 
 def _max_length_that_fits(item: Item, frame: Frame, room: int) -> int:
@@ -153,8 +166,9 @@ def size_through(team: Team, frame: Frame, window: Window) -> int:
 
 
 def item_size(item: Item, frame: Frame, length: int | None = None) -> int:
-    texts = []
+    texts, shown = [], 0
     for message in history.as_messages(item, frame, length):
         calls = message.calls if isinstance(message, AssistantMessage) else ()
         texts += [message.text, *(text for call in calls for text in (call.arguments, call.result))]
-    return sum(len(text.encode()) for text in texts)
+        shown += len(list(pictures.in_messages([message])))
+    return sum(len(text.encode()) for text in texts) + shown * history.PICTURE_SIZE

@@ -5,11 +5,12 @@ from agents_app.models.connections import Connection, RemoteKey
 from agents_app.models.coordination import CallSlot, Throttle, Worker
 from agents_app.models.evals import Attempt, Diagnosis, EvalCase, EvalRun, EvalSet, Experiment, ExperimentCase
 from agents_app.models.figures import AgentFigures, SessionFigures
+from agents_app.models.files import Blob, Extraction, SessionBlob
 from agents_app.models.findings import Problem, Rating, SearchSegment, Tag
 from agents_app.models.proposals import Proposal
 from agents_app.models.schedules import Schedule, ScheduleRun
 from agents_app.models.sessions import Cancellation, Event, Memory, Session, SharedValue, Trial
-from agents_app.models.skills import Blob, Skill, SkillFile, SkillVersion, TriggerTest
+from agents_app.models.skills import Skill, SkillFile, SkillVersion, TriggerTest
 from agents_app.models.teams import Agent, DraftStep, LoadedExample, Publication, Team, TeamVersion
 from agents_app.models.tools import McpListing, McpServer, McpSession, Tool
 
@@ -31,6 +32,7 @@ __all__ = [
     "Event",
     "Experiment",
     "ExperimentCase",
+    "Extraction",
     "LoadedExample",
     "McpListing",
     "McpServer",
@@ -47,6 +49,7 @@ __all__ = [
     "ScheduleRun",
     "SearchSegment",
     "Session",
+    "SessionBlob",
     "SessionFigures",
     "SharedValue",
     "SignInAttempt",

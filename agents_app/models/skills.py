@@ -5,6 +5,7 @@ from typing import Any
 from django.db import models
 
 from agents_app.models.fields import JSONTextField
+from agents_app.models.files import Blob
 from agents_app.models.teams import Agent, UndeletedManager
 
 
@@ -73,16 +74,6 @@ class SkillVersion(models.Model):
     @property
     def label(self) -> str:
         return f"v{self.number}" if self.number else "own copy"
-
-
-class Blob(models.Model):
-    """The content of a file, stored once however many versions have it."""
-
-    hash = models.CharField(max_length=64, primary_key=True)
-    data = models.BinaryField()
-
-    def __str__(self) -> str:
-        return self.hash
 
 
 class SkillFile(models.Model):

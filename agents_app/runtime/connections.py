@@ -12,8 +12,10 @@ from agents_app.adapters.llm.endpoints import Endpoint, Price, UnusableModel
 from agents_app.adapters.llm.providers import HOSTED, PROVIDERS
 from agents_app.adapters.tools.addresses import AddressRules
 from agents_app.engine.effects import ModelFailure, ModelRequest, ModelTraits
+from agents_app.engine.files import pictures
 from agents_app.engine.team.spec import TeamSpec
-from agents_app.models import Connection, Team, secrets
+from agents_app.models import Blob, Connection, Team, secrets
+from agents_app.runtime import blobs, database
 from agents_app.runtime.accounts.identity import user_address_rules
 from agents_app.runtime.teams.repository import with_latest
 
@@ -50,6 +52,13 @@ class Models:
             endpoint = _resolve(request.model, self.connections.get(request.model), self.rules)
         except UnusableModel as error:
             return ModelFailure("permanent", str(error))
+        wanted = {file.hash for file in pictures.in_messages(request.messages)}
+        if missing := wanted - request.picture_data.keys():
+            try:
+                found = await database.aread(lambda: {digest: blobs.read(digest) for digest in missing})
+            except (Blob.DoesNotExist, *database.UNAVAILABLE):
+                return ModelFailure("transient", "A picture could not be read from the database.")
+            request = replace(request, picture_data={**request.picture_data, **found})
         return await client.call(endpoint, request, on_progress)
 
 

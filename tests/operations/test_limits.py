@@ -19,6 +19,7 @@ from agents_app.engine import commands
 from agents_app.engine.agents.llm import MAX_CALLS
 from agents_app.engine.agents.remote import MAX_PROGRESS_LENGTH
 from agents_app.engine.evals import cases, diagnosis, driver
+from agents_app.engine.files import references, texts
 from agents_app.engine.log import delegation
 from agents_app.engine.log.content import MAX_RESULT_LENGTH
 from agents_app.engine.policy import patterns
@@ -90,6 +91,15 @@ IN_THE_CODE = {
     "Forks in a diagnosis": [diagnosis.MAX_FORKS],
     "An eval run": [runs.MAX_REPEAT, runs.MAX_SESSIONS, experiments.MAX_CONCURRENCY],
     "A simulated user's messages in a turn": [driver.MAX_SIMULATED_MESSAGES],
+    "A body that sends a message": [limits.MAX_MESSAGE_BODY],
+    "A file": [references.MAX_FILE_SIZE],
+    "The files of a message": [references.MAX_MESSAGE_FILES, references.MAX_MESSAGE_SIZE],
+    "The files of a tool's result": [references.MAX_RESULT_FILES, references.MAX_MESSAGE_SIZE],
+    "The files of a session": [references.MAX_SESSION_FILES, references.MAX_SESSION_SIZE],
+    "What a message carries of its files' text": [
+        texts.MAX_EXCERPT_LENGTH,
+        texts.MAX_MESSAGE_EXCERPTS_LENGTH,
+    ],
     "A recording": [recordings.MAX_BYTES, recordings.MAX_VALUES],
     "A tool's result": [MAX_RESPONSE_BYTES],
     "What a model is sent of a result": [MAX_RESULT_LENGTH],
@@ -138,6 +148,8 @@ def test_the_table_says_what_the_code_does():
 def test_a_request_has_room_for_all_that_its_content_may_be():
     assert commands.MAX_MESSAGE_LENGTH * len("%F0%9F%98%80") < limits.MAX_BODY
     assert folders.MAX_ZIP_BYTES * 4 / 3 < limits.MAX_UPLOAD
+    in_lines_of_base64 = references.MAX_MESSAGE_SIZE * 4 / 3 * 80 / 76
+    assert in_lines_of_base64 + commands.MAX_MESSAGE_LENGTH * 12 < limits.MAX_MESSAGE_BODY
     assert recordings.MAX_BYTES < limits.MAX_RECORDING_UPLOAD
 
 

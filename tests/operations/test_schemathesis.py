@@ -43,6 +43,8 @@ def try_out(operation, server):
         "tag": "late",
     }
     real["pending"] = session.say("Pay")["pending"][0]["id"]
+    if "/files/" in operation.path:
+        server.api(f"{session.path}/messages", {"files": [{"name": real["name"], "data": "YQ=="}]})
     if "eval" in operation.path:
         cases = [{"message": "Pay"}]
         real["eval_set"] = server.api("/evals", {"team": 1, "name": "Set", "cases": cases})["id"]

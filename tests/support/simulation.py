@@ -2,8 +2,11 @@
 
 import json
 from collections import defaultdict
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from hashlib import sha256
 
+from agents_app.adapters.documents.extraction import extract
 from agents_app.adapters.skills import embedded
 from agents_app.engine import commands, loop
 from agents_app.engine.effects import (
@@ -19,14 +22,19 @@ from agents_app.engine.effects import (
     Usage,
     UserMessage,
 )
+from agents_app.engine.files import texts as file_texts
+from agents_app.engine.files.references import File, NewFile
 from agents_app.engine.log import codec, events
 from agents_app.engine.log.fold import fold, record
 from agents_app.engine.loop import decide
+from agents_app.engine.team.builtin_tools import LIST_FILES, READ_FILE, WRITE_FILE
 from agents_app.engine.team.checks import check
 from agents_app.engine.team.resolved import Team
 
 START = datetime(2030, 5, 6, 9, 30, tzinfo=UTC)
 STATE_TOOLS = frozenset(["add_to_basket"])  # as a worker finds from the signatures of functions
+FILE_TOOLS = {tool.name: tool for tool in (LIST_FILES, READ_FILE, WRITE_FILE)}
+PAGES = {}  # the text of every file so far, by hash
 
 
 def as_outcome(reply):
@@ -54,6 +62,19 @@ def texts(request):
 
 def sent(request):
     return "\n".join([request.system, *texts(request)])
+
+
+def run_file_tool(request):
+    name = request.arguments.get("name")
+    if request.tool == LIST_FILES.name:
+        return ToolResult(file_texts.listing(request.files.values()))
+    if request.tool == WRITE_FILE.name:
+        return ToolResult("Saved.", new_files=(NewFile(name, request.arguments["text"].encode(), "written"),))
+    if not (file := request.files.get(name)) or (page := request.arguments.get("page") or 0) > file.pages:
+        return ToolResult(error=file_texts.no_such_file(request.files, name))
+    if file.is_picture:
+        return ToolResult("It is a picture.", files=(file,))
+    return ToolResult(file_texts.read(file, PAGES[file.hash], page, request.redacted))
 
 
 def assert_acceptable(request):
@@ -96,7 +117,7 @@ class Simulation:
         skills = {pin.name: embedded.read(pin) for pin in self.spec.skills}
         self.team = Team(
             self.spec,
-            tools or {tool.name: tool for tool in self.spec.tools},
+            FILE_TOOLS | (tools or {tool.name: tool for tool in self.spec.tools}),
             models or {},
             skills,
             state_tools=STATE_TOOLS,
@@ -137,11 +158,26 @@ class Simulation:
             self.perform()
         return self
 
-    def send(self, text, answers=None, sender="staff"):
-        return self.append(commands.send(self.state, text, answers, sender=sender)).settle()
+    def send(self, text, answers=None, sender="staff", files=()):
+        attached = tuple(map(self.stored, files))
+        return self.append(commands.send(self.state, text, answers, sender=sender, files=attached)).settle()
 
-    def say(self, text, answers=None, sender="staff"):
-        return self.send(text, answers, sender).run()
+    def say(self, text, answers=None, sender="staff", files=()):
+        return self.send(text, answers, sender, files).run()
+
+    def stored(self, new):
+        """The reference to a NewFile of text or a picture, as a worker makes it."""
+        document, digest = extract(new.name, new.data), sha256(new.data).hexdigest()
+        PAGES[digest] = document.pages
+        file = File(
+            name=new.name,
+            hash=digest,
+            size=len(new.data),
+            type=document.media_type,
+            origin=new.origin,
+            is_picture=document.is_picture,
+        )
+        return file_texts.with_text(file, document.pages, self.spec)
 
     def decide(self, approve, pending=None, **fields):
         return self.append(
@@ -183,7 +219,9 @@ class Simulation:
             return RemoteReply(reply) if isinstance(reply, str) else reply
         if not isinstance(effect, ModelRequest):
             self.tool_runs[effect.tool].append(effect.arguments)
-            return self.run_tool(effect)
+            is_builtin = self.team.tools.get(effect.tool) in FILE_TOOLS.values()
+            result = run_file_tool(effect) if is_builtin else self.run_tool(effect)
+            return replace(result, new_files=(), files=(*result.files, *map(self.stored, result.new_files)))
         assert_acceptable(effect)
         self.requests[effect.agent].append(effect)
         script = self.scripts if callable(self.scripts) else self.scripts[effect.agent]

@@ -39,14 +39,21 @@ async def call(endpoint: Endpoint, request: ModelRequest, on_progress: OnProgres
         await endpoint.check_address()
     except UnusableModel as error:
         return ModelFailure("permanent", str(error))
+    if request.picture_data and await _refuses_pictures(endpoint):
+        return ModelFailure("no_pictures", f"{endpoint.model} does not take pictures.")
     workarounds = history.known_workarounds(request, endpoint)
     while True:
         outcome = await _attempt(endpoint, request, workarounds, on_progress)
         if isinstance(outcome, ModelReply):
             return replace(outcome, private=outcome.private | history.private_fields_for(workarounds))
         if not (workaround := _find_workaround(outcome, endpoint, request, workarounds)):
-            return outcome
+            return failures.about_pictures(outcome) if request.picture_data else outcome
         workarounds.add(workaround)
+
+
+async def _refuses_pictures(endpoint: Endpoint) -> bool:
+    await library.loaded()
+    return library.refuses_pictures(endpoint.model)
 
 
 def _find_workaround(

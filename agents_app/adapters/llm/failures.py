@@ -62,6 +62,14 @@ _TOO_LONG = re.compile(
 )
 _TOKENS_A_MINUTE = re.compile(r"\(TPM\): Limit (?P<limit>\d{1,12}),.{0,30} Requested (?P<wanted>\d{1,12})")
 
+_PICTURE = re.compile(r"\b(image|picture)s?(\b|_)", re.IGNORECASE)
+_NO_PICTURES = re.compile(
+    r"\bvision\b|multi-?modal|modalit|text[ -]only|content must be a string|unknown variant .image"
+    r"|(image|picture).{0,80}(support|accept|allow|input)|(support|accept|allow).{0,40}(image|picture)",
+    re.IGNORECASE,
+)
+_BAD_PICTURE = re.compile(r"exceed|too (large|big|many|small)|dimension|format|corrupt|decod", re.IGNORECASE)
+
 _NUMBER = r"\d{1,9}(?:\.\d+)?"
 _DELAY_HEADERS = {"retry-after-ms": 0.001, "x-ms-retry-after-ms": 0.001, "retry-after": 1}
 _DELAY_IN_BODY = re.compile(
@@ -188,6 +196,17 @@ def from_error(error: Exception, endpoint: Endpoint, resource: str = "model") ->
     if _has_class(causes, "TransportError", "StopAsyncIteration") or _UNFINISHED in str(error):
         return _cut_off(endpoint)
     return _from_provider_error(_without_response(causes), f"The call to {label} failed", causes, endpoint)
+
+
+def about_pictures(failure: ModelFailure) -> ModelFailure:
+    """The failure of a request that held pictures, with another kind if the provider refused those."""
+    words = failure.provider_message
+    # Local servers report this as an error of their own, with HTTP 500.
+    if failure.kind not in ("permanent", "transient") or failure.status in (401, 402, 403):
+        return failure
+    if _NO_PICTURES.search(words) and not _BAD_PICTURE.search(words):
+        return replace(failure, kind="no_pictures")
+    return replace(failure, kind="bad_picture") if _PICTURE.search(words) else failure
 
 
 def no_reply(endpoint: Endpoint) -> ModelFailure:

@@ -4,7 +4,8 @@ Every change made here depends only on the messages before it, so each request s
 Prompt caches and signed reasoning both need that.
 """
 
-from collections.abc import Iterable, Iterator, Set
+from base64 import b64encode
+from collections.abc import Iterable, Iterator, Sequence, Set
 from copy import deepcopy
 from enum import StrEnum
 from itertools import groupby, pairwise
@@ -14,11 +15,13 @@ from agents_app.adapters.llm import private, thinking
 from agents_app.adapters.llm.endpoints import Endpoint
 from agents_app.adapters.llm.tool_schemas import sent_name
 from agents_app.engine.effects import AnsweredCall, AssistantMessage, ModelRequest
-from agents_app.engine.history import YOUR_TURN
+from agents_app.engine.files.references import File
+from agents_app.engine.history import NOTE, YOUR_TURN
 
 Json = dict[str, Any]
 
 ACKNOWLEDGEMENT = "Noted."
+RESULT_PICTURES = f"{NOTE} These are the pictures in those results, in order."
 
 
 class Workaround(StrEnum):
@@ -50,6 +53,13 @@ def messages(
 ) -> list[Json]:
     own = set() if Workaround.NO_REASONING in workarounds else _own_replies(request, endpoint)
     sent: list[Json] = []
+
+    def add_user_message(text: str, pictures: Sequence[File]) -> None:
+        if sent and sent[-1]["role"] == "tool" and Workaround.REPLY_AFTER_RESULTS in workarounds:
+            sent.append({"role": "assistant", "content": ACKNOWLEDGEMENT})
+        shown = [_picture(file, request.picture_data[file.hash]) for file in pictures]
+        sent.append({"role": "user", "content": [*_parts(text), *shown] if shown else text})
+
     if request.system:
         role = "user" if Workaround.NO_SYSTEM_ROLE in workarounds else "system"
         sent.append({"role": role, "content": request.system})
@@ -59,10 +69,11 @@ def messages(
             if last_role == "assistant":  # The engine sent these same words when it asked for this reply.
                 sent.append({"role": "user", "content": YOUR_TURN})
             sent += _reply_and_results(message, endpoint, index in own, responses_api)
+            # Most providers take no picture in a tool's result, and all take one in a user's message.
+            if shown := [picture for call in message.calls for picture in call.pictures]:
+                add_user_message(RESULT_PICTURES, shown)
         else:
-            if last_role == "tool" and Workaround.REPLY_AFTER_RESULTS in workarounds:
-                sent.append({"role": "assistant", "content": ACKNOWLEDGEMENT})
-            sent.append({"role": "user", "content": message.text})
+            add_user_message(message.text, message.pictures)
     if endpoint.is_claude:
         _mark_for_cache(sent)
     # For Claude's own API, LiteLLM joins them as separate blocks, and the cache is matched block by block.
@@ -85,9 +96,22 @@ def _with_user_messages_joined(sent: Iterable[Json]) -> Iterator[Json]:
     for role, group in groupby(sent, key=lambda message: message["role"]):
         if role == "user":
             run = list(group)
-            yield {**run[-1], "content": "\n\n".join(message["content"] for message in run)}
+            contents = [message["content"] for message in run]
+            is_text = all(isinstance(content, str) for content in contents)
+            joined = (
+                "\n\n".join(contents) if is_text else [part for each in contents for part in _parts(each)]
+            )
+            yield {**run[-1], "content": joined}
         else:
             yield from group
+
+
+def _parts(content: str | list[Json]) -> list[Json]:
+    return [{"type": "text", "text": content}] if isinstance(content, str) else content
+
+
+def _picture(file: File, data: bytes) -> Json:
+    return {"type": "image_url", "image_url": {"url": f"data:{file.type};base64,{b64encode(data).decode()}"}}
 
 
 def _mark_for_cache(sent: list[Json]) -> None:
@@ -98,7 +122,8 @@ def _mark_for_cache(sent: list[Json]) -> None:
     ends = [one for one, following in pairwise(sent) if one["role"] != "assistant" == following["role"]]
     system = [sent[0]] if sent[0]["role"] == "system" else []
     for message in (*system, *ends[-1:], sent[-1]):
-        message["cache_control"] = {"type": "ephemeral"}
+        marked = message["content"][-1] if isinstance(message["content"], list) else message
+        marked["cache_control"] = {"type": "ephemeral"}
 
 
 def _reply_and_results(

@@ -80,6 +80,16 @@ def may_reason(model: str) -> bool:
     return not listed or bool(listed.get("supports_reasoning"))
 
 
+def refuses_pictures(model: str) -> bool:
+    """Whether the model is known not to take pictures. Most entries in LiteLLM's list just do not say."""
+    listed = _price_entry(model)
+    # The list is complete for OpenAI's own models. For DeepSeek, LiteLLM would drop a picture without a word.
+    is_complete = model.startswith("deepseek/") or (
+        listed.get("litellm_provider") == "openai" and ":" not in model
+    )
+    return not listed.get("supports_vision", not is_complete)
+
+
 def cache_price_shares(model: str) -> tuple[float, float]:
     """The listed prices of reading and of writing the prompt cache, as multiples of the input price."""
     listed = _price_entry(model)

@@ -7,17 +7,22 @@ from agents_app.adapters.tools import http_client, threads
 from agents_app.adapters.tools.addresses import AddressRules
 from agents_app.adapters.tools.errors import ToolError
 from agents_app.engine.effects import ToolResult
+from agents_app.engine.files.references import NewFile
 from agents_app.engine.team import placeholders
 from agents_app.engine.text import as_text, shorten
 
 MAX_KEY_LENGTH = 200
 
 
-async def fetch_url(address: str, rules: AddressRules) -> dict[str, Any]:
+async def fetch_url(
+    address: str, rules: AddressRules, fetched: list[NewFile] | None = None
+) -> dict[str, Any]:
     response = await http_client.get(http_client.parse_url(address), rules)
     content = await threads.on_thread(lambda: _content(response))  # A large page takes seconds to parse.
     if not response.is_success:
         raise ToolError(f"{response.status_line}: {shorten(as_text(content), 1000)}".removesuffix(": "))
+    if fetched is not None:
+        fetched += response.files()
     return {"url": str(response.url), "content": content}
 
 

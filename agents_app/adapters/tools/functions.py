@@ -18,9 +18,10 @@ from pydantic_core import to_jsonable_python
 from agents_app.adapters.tools import threads
 from agents_app.adapters.tools.errors import MAX_RESPONSE_BYTES, TooLarge, ToolError, describe
 from agents_app.engine.effects import ToolRequest, ToolResult
+from agents_app.engine.files.references import NewFile
 from agents_app.engine.team.spec import Schema
 from agents_app.engine.text import clean, to_json
-from agents_app.toolkit import ToolContext
+from agents_app.toolkit import Files, ToolContext
 
 logger = logging.getLogger(__name__)
 
@@ -48,17 +49,21 @@ class Function:
         del self.parameters["title"]
         self.uses_state = any(map(self._is_context, self._signature))
 
-    async def call(self, request: ToolRequest) -> ToolResult:
+    async def call(self, request: ToolRequest, files: Files | None = None) -> ToolResult:
         # The engine goes on while the function runs, so the state is taken now.
         before = dict(request.state) if self.uses_state else {}
-        outcome = await threads.on_thread(partial(self._begin, request, before))
+        outcome = await threads.on_thread(
+            partial(self._begin, request, before, Files() if files is None else files)
+        )
         if isinstance(outcome, ToolResult):
             return outcome
         # Each file has its own loop, so its clients stay usable and blocking it holds up no other file.
         return await threads.on_loop(self.source, outcome)
 
-    def _begin(self, request: ToolRequest, before: State) -> ToolResult | Coroutine[Any, Any, ToolResult]:
-        context = ToolContext(deepcopy(before), request.agent, request.session, request.user)
+    def _begin(
+        self, request: ToolRequest, before: State, files: Files
+    ) -> ToolResult | Coroutine[Any, Any, ToolResult]:
+        context = ToolContext(deepcopy(before), request.agent, request.session, request.user, files)
         with self._failures_as_errors():
             value = self._invoke(request.arguments, context)
             if inspect.isawaitable(value):
@@ -136,7 +141,8 @@ def _result(value: Any, before: State, context: ToolContext) -> ToolResult:
     value = to_json_value(value)
     if len(to_json([value, changes]).encode()) > MAX_RESPONSE_BYTES:
         raise TooLarge
-    return ToolResult(value, changes=changes)
+    written = tuple(NewFile(name, data, "written") for name, data in context.files.written.items())
+    return ToolResult(value, changes=changes, new_files=written)
 
 
 def to_json_value(value: Any) -> Any:

@@ -15,6 +15,7 @@ from agents_app.adapters.tools import http_client, threads
 from agents_app.adapters.tools.addresses import AddressRules
 from agents_app.adapters.tools.errors import ToolError
 from agents_app.adapters.tools.http_client import Body
+from agents_app.engine.files.references import NewFile
 from agents_app.engine.media import JSON, MULTIPART, MediaType, content_type_in
 from agents_app.engine.team.checks.tools import (
     URL_PLACEHOLDER,
@@ -41,8 +42,12 @@ async def call(
     secrets: Mapping[str, str],
     rules: AddressRules,
     home_rules: AddressRules | None = None,
+    fetched: list[NewFile] | None = None,
 ) -> Any:
-    """Call the tool. `home_rules` apply to its own address, and `rules` to wherever it redirects."""
+    """Call the tool. `home_rules` apply to its own address, and `rules` to wherever it redirects.
+
+    A response that is a file is added to `fetched`.
+    """
     redactor = Redactor(secrets.values())
     try:
         response = await _send(tool, arguments, {**tool.headers, **secrets}, rules, home_rules)
@@ -50,6 +55,8 @@ async def call(
         raise ToolError(redactor.excerpt(str(error))) from None
     # A form's handler answers “See Other” once it has done its work. An error would invite a second call.
     if response.is_success or response.status == HTTPStatus.SEE_OTHER:
+        if fetched is not None and (files := response.files()):
+            fetched += await threads.on_thread(lambda: redactor.files(files))
         # Parsing megabytes takes seconds, which must not block the engine's loop.
         return await threads.on_thread(
             lambda: redactor.value(response.value() if response.body else _without_body(response))

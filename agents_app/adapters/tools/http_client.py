@@ -3,12 +3,14 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from email.message import Message
 from typing import Any
 
 import httpx2
 
 from agents_app.adapters.tools.addresses import AddressRules, CheckedTransport, tls_context
 from agents_app.adapters.tools.errors import MAX_RESPONSE_BYTES, TooLarge, ToolError
+from agents_app.engine.files.references import NewFile
 from agents_app.engine.media import MediaType
 from agents_app.engine.text import from_json
 
@@ -31,6 +33,7 @@ class Response:
     body: bytes
     redirect: httpx2.URL | None
     location: str  # the Location header, which can also name a resource that was created
+    disposition: str = ""  # the Content-Disposition header
 
     @property
     def status_line(self) -> str:
@@ -39,6 +42,18 @@ class Response:
     @property
     def is_success(self) -> bool:
         return httpx2.codes.is_success(self.status)
+
+    def files(self) -> list[NewFile]:
+        """The body as a file, if it is not text or the server offers it as a download."""
+        header = Message()
+        header["Content-Disposition"] = self.disposition
+        is_download = header.get_content_disposition() == "attachment" and not self.media.name.endswith(
+            "json"
+        )
+        if not self.body or not (is_download or self.media.text_of(self.body[:4000]) is None):
+            return []
+        name = header.get_filename() or self.media.file_name(str(self.url), default="download")
+        return [NewFile(name, self.body, "fetched")]
 
     def value(self) -> Any:
         """Parsed JSON, or text. Many servers label JSON wrongly, so its first character counts too."""
@@ -83,6 +98,7 @@ async def request(
                 url=url,
                 status=response.status_code,
                 media=MediaType.parse(response.headers.get("Content-Type", "")),
+                disposition=response.headers.get("Content-Disposition", ""),
                 body=b"" if redirect else await _read(response),
                 redirect=redirect,
                 location=response.headers.get("Location", ""),

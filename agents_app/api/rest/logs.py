@@ -10,9 +10,12 @@ from django.shortcuts import get_object_or_404
 from ninja import P, QueryEx, Router, Schema, Status
 from pydantic import BaseModel, ConfigDict, Field
 
+from agents_app.api.rest import files
 from agents_app.api.rest.codec import Body
 from agents_app.api.rest.errors import ACCEPTED, ERROR_RESPONSES
+from agents_app.api.rest.files import Attachment, FileOut
 from agents_app.engine.log import codec
+from agents_app.engine.log.state import State, TranscriptMessage
 from agents_app.models import Session
 from agents_app.runtime.accounts.identity import caller_of
 from agents_app.runtime.sessions import cache, commands, store
@@ -24,7 +27,8 @@ LAST_SEQ = 2_000_000_000
 
 
 class NewMessage(Body):
-    text: str
+    text: str = Field("", description="It may be left out if there are files.")
+    files: list[Attachment] | None = None
     answers: str | None = Field(None, description="The id of a pending question. By default, the oldest.")
     expects: list[str] | None = Field(
         None,
@@ -38,6 +42,7 @@ class Message(Schema):
     author: str = Field(description="An agent's name, or `user`.")
     text: str
     truncated: bool = Field(description="The model reached its length limit, so the text is incomplete.")
+    files: list[FileOut] = Field([], description="Left out if there are none.")
 
 
 class Messages(BaseModel):
@@ -66,11 +71,16 @@ def send_message(request: HttpRequest, session: UUID, body: NewMessage) -> Statu
 
     In a session that has an end user the message is theirs. It rejects nothing, and waits for the decision.
     """
-    commands.send(session, body.text, body.answers, by=caller_of(request), expects=body.expects, via="api")
+    caller, attached = caller_of(request), files.decode(body.files or [])
+    commands.send(
+        session, body.text, body.answers, by=caller, expects=body.expects, via="api", files=attached
+    )
     return Status(202, {})
 
 
-@router.get("/sessions/{uuid:session}/messages", response={200: Messages, **ERROR_RESPONSES})
+@router.get(
+    "/sessions/{uuid:session}/messages", response={200: Messages, **ERROR_RESPONSES}, exclude_unset=True
+)
 def list_messages(
     request: HttpRequest, session: UUID, after: QueryEx[int, P(ge=0, le=LAST_SEQ)] = 0
 ) -> dict[str, Any]:
@@ -79,7 +89,7 @@ def list_messages(
     with cache.borrow(session) as borrowed:
         transcript = borrowed.state.transcript
         start = bisect_right(transcript, after, key=lambda item: item.seq)
-        return {"items": [item._asdict() for item in transcript[start : start + PAGE_SIZE]]}
+        return {"items": [_describe(borrowed.state, item) for item in transcript[start : start + PAGE_SIZE]]}
 
 
 @router.get("/sessions/{uuid:session}/events", response={200: Events, **ERROR_RESPONSES})
@@ -89,3 +99,9 @@ def list_events(
     """The log, 500 events at a time. `seq` counts from 1 without gaps, and an event never changes."""
     get_object_or_404(Session.objects.only("pk"), pk=session)
     return {"items": [codec.flatten(entry) for entry in store.read(session, after, after + PAGE_SIZE)]}
+
+
+def _describe(state: State, message: TranscriptMessage) -> dict[str, Any]:
+    fields = message._asdict()
+    attached = [files.describe(state, file) for file in fields.pop("files")]
+    return fields | ({"files": attached} if attached else {})

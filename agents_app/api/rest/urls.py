@@ -13,6 +13,7 @@ from agents_app.api.rest import (
     eval_runs,
     evals,
     feedback,
+    files,
     forks,
     lists,
     logs,
@@ -46,6 +47,7 @@ api.add_router("", schedules.router)
 api.add_router("", skills.router)
 api.add_router("", lists.router)
 api.add_router("", logs.router)
+api.add_router("", files.router)
 api.add_router("", forks.router)
 api.add_router("", feedback.router)
 api.add_router("", evals.router)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from agents_app.engine.agents import endings, workflows
+from agents_app.engine.files import references, sharing
 from agents_app.engine.log import events
 from agents_app.engine.log.delegation import bare_output
 from agents_app.engine.log.events import Event, FrameEnded
@@ -51,7 +52,9 @@ class ForEach(workflows.Workflow):
         if not frame.items or position == len(frame.items):
             return None
         step = team.agent(team.agent(frame.agent).members[0])
-        started = workflows.start(state, frame, step, frame.items[position])
+        item, files = frame.items[position], sharing.files_of(frame).values()
+        named = (file for file in files if references.is_named_in(as_text(item), file))
+        started = workflows.start(state, frame, step, item, named)
         return replace(started, item=position, mode="task" if started.mode == "task" else "single_turn")
 
     def concurrent_steps(self, agent: AgentSpec, frame: Frame) -> Sequence[str | int]:

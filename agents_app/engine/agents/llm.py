@@ -17,6 +17,7 @@ from agents_app.engine import (
 from agents_app.engine.agents import endings
 from agents_app.engine.agents.kinds import AgentKind
 from agents_app.engine.effects import ModelReply, RawCall
+from agents_app.engine.files import pictures
 from agents_app.engine.log import events
 from agents_app.engine.log.content import Round
 from agents_app.engine.log.events import Event, ModelFailed, Refuser
@@ -133,6 +134,9 @@ def next_model_call(team: Team, state: State, frame: Frame) -> Event | None:
                 return limits.ask_for_budget(team, state, frame)
             if shortened := step or trimming.after_refusal(team, frame, model):
                 return shortened
+        elif failures and failures[-1].kind in ("no_pictures", "bad_picture"):
+            if withheld := _withhold_pictures(team, state, frame, model, failures[-1]):
+                return withheld
         elif attempts < model_calls.MAX_ATTEMPTS and not any(failure.is_final for failure in failures):
             return _call_model(team, state, frame, model, attempts + 1)
     model, last = frame.failures[-1]
@@ -172,6 +176,8 @@ def _call_model(team: Team, state: State, frame: Frame, model: str, attempt: int
         or trimming.to_fit(team, frame, model, prompt)
     ):
         return shortened
+    if model in state.withheld_pictures and (withheld := _withhold_pictures(team, state, frame, model)):
+        return withheld
     advice = next((failure.advice for _, failure in reversed(frame.failures) if failure.advice), "")
     return events.ModelCalled(
         frame=frame.id,
@@ -188,6 +194,14 @@ def _call_model(team: Team, state: State, frame: Frame, model: str, attempt: int
         streams=output_guards.may_stream(team, frame),
         redacted=input_guards.newly_redacted(team.spec, state, frame, model, system),
     )
+
+
+def _withhold_pictures(
+    team: Team, state: State, frame: Frame, model: str, refusal: ModelFailed | None = None
+) -> Event | None:
+    agent, window = team.agent(frame.agent), frame.window_for(model)
+    messages = history.messages(agent, frame, len(frame.thread.items), window=window)
+    return pictures.to_withhold(state, frame, model, messages, refusal)
 
 
 # The reply

@@ -11,7 +11,7 @@ from agents_app.engine.agents.kinds import AgentKind
 from agents_app.engine.agents.llm import MAX_CORRECTIONS
 from agents_app.engine.effects import Handle, ModelReply, RemoteProgress, RemoteReply
 from agents_app.engine.log import events
-from agents_app.engine.log.content import ContextItem, Item, Prompt, Round
+from agents_app.engine.log.content import ContextItem, Item, Prompt, Round, with_files
 from agents_app.engine.log.events import Event
 from agents_app.engine.log.state import ANSWER, Frame, RemoteJob, State
 from agents_app.engine.policy import approvals, guards, input_guards, output_guards
@@ -149,7 +149,7 @@ def _recover(team: Team, state: State, frame: Frame, job: RemoteJob) -> Event:
 def next_request(team: Team, state: State, frame: Frame) -> events.RemoteCalled:
     """A remote agent keeps its own history, so it is sent only the part of its thread that is new to it."""
     handle, items = _unsent_items(state, frame)
-    active = team.spec.guards_of(frame.agent, "input")
+    active = input_guards.of_frame(team.spec, frame)
     text = "\n\n".join(_paragraphs(state, items, active))
     if not (handle and frame.steps):
         for schema in output_schemas.for_result(team, frame):
@@ -183,10 +183,11 @@ def _paragraphs(state: State, items: list[Item], active: list[Guard]) -> Iterato
     for item in items:
         if isinstance(item, Round):  # After a fork or a retry, a new conversation is told the old one.
             yield f"[You said] {item.reply.text}"
-        elif not (isinstance(item, Prompt) and item.blocked):
-            is_blocked = guards.first_match(active, "block", item.text)
-            is_withheld = is_blocked or input_guards.is_unconfirmed(active, state, item)
-            yield guards.WITHHELD if is_withheld else item.text
+        elif not isinstance(item, Prompt):
+            yield guards.WITHHELD if guards.first_match(active, "block", item.text) else item.text
+        elif not item.blocked:
+            is_withheld = input_guards.is_withheld(active, state, item)
+            yield guards.WITHHELD if is_withheld else with_files(item.text, item.files)
 
 
 # Progress and the reply

@@ -1,12 +1,14 @@
 """Workflows: agents that have no model, and run their sub-agents as steps in a fixed pattern."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 from agents_app.engine import coercion, output_schemas, prompts
 from agents_app.engine.agents import endings, kinds
 from agents_app.engine.agents.kinds import AgentKind
+from agents_app.engine.files import sharing
+from agents_app.engine.files.references import File
 from agents_app.engine.log import events
 from agents_app.engine.log.delegation import bare_output, output_text
 from agents_app.engine.log.events import Event, FrameEnded, FrameStarted
@@ -57,9 +59,12 @@ class Sequential(Workflow):
             return _start_on_input(state, frame, step)
         takes_request = _chose_no_branch(team, frame, previous) and not output_schemas.for_input(team, step)
         if takes_request or _only_chooses_branch(team, previous, step):
-            return start(state, frame, step, _routed_request(previous), previous.context is not None)
+            return start(
+                state, frame, step, _routed_request(previous), previous.handed, previous.context is not None
+            )
         is_text = previous.mode == "task" and not output_schemas.for_input(team, step)
-        return start(state, frame, step, output_text(previous) if is_text else previous.output)
+        output = output_text(previous) if is_text else previous.output
+        return start(state, frame, step, output, sharing.written_by(frame).values())
 
     def check_end(self, team: Team, state: State, frame: Frame) -> FrameEnded | None:
         """The event that ends the workflow if no step is to follow. No step is running."""
@@ -206,8 +211,16 @@ def read(team: Team, state: State, frame: Frame, path: str) -> Any:
 
 
 def start(
-    state: State, frame: Frame, step: AgentSpec, value: Any, inherits_context: bool = False
+    state: State,
+    frame: Frame,
+    step: AgentSpec,
+    value: Any,
+    files: Iterable[File],
+    inherits_context: bool = False,
 ) -> FrameStarted:
+    """`files` come with `value`. A tool step has no model to keep any from, so it gets all its workflow's."""
+    if step.kind == "tool":
+        files = sharing.files_of(frame).values()
     return events.FrameStarted(
         frame=state.next_frame_id,
         agent=step.name,
@@ -217,6 +230,7 @@ def start(
         parent=frame.id,
         input=value,
         inherits_context=inherits_context,
+        handed=tuple(file.name for file in files),
     )
 
 
@@ -277,7 +291,9 @@ def _last_step_with_output(frame: Frame) -> Frame | None:
 
 def _start_on_input(state: State, frame: Frame, step: AgentSpec) -> Event:
     """Start a step on the workflow's own input. A tool step reads no thread, so it has no use for context."""
-    return start(state, frame, step, frame.input, frame.context is not None and step.kind != "tool")
+    return start(
+        state, frame, step, frame.input, frame.handed, frame.context is not None and step.kind != "tool"
+    )
 
 
 def _finish_from_state(team: Team, state: State, frame: Frame, path: str, output: Any) -> FrameEnded:

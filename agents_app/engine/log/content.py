@@ -3,9 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from agents_app.engine.coercion import parse_json
+from agents_app.engine.files import texts
+from agents_app.engine.files.references import DOCX, PDF, File
 from agents_app.engine.log.events import (
     WITHOUT_ACCOUNT,
     HookReturned,
@@ -30,6 +32,16 @@ def cut(text: str, length: int | None = MAX_RESULT_LENGTH) -> str:
     if length is None or len(text) <= length:
         return text
     return f"{text[:length]}{CUT_NOTICE}{length:,} of {len(text):,} characters.]"
+
+
+def with_files(text: str, files: tuple[File, ...], length: int | None = None) -> str:
+    """A message as text alone, with each file's excerpt after it. With `length`, each of them is cut."""
+    parts = [cut(text, length), *(texts.labelled(file, cut(file.excerpt, length)) for file in files)]
+    return "\n\n".join(part for part in parts if part.strip()) if files else parts[0]
+
+
+def with_labels(text: str, files: tuple[File, ...]) -> str:
+    return "\n".join(filter(None, [text, *map(texts.label, files)]))
 
 
 @dataclass(frozen=True)
@@ -73,6 +85,8 @@ class Call:
     skill: SkillStep | None = None
     hook_results: HookResults = field(default_factory=HookResults)
     review: tuple[HookPoint, str] | None = None  # the hook that must still see the result, and the tool
+    files: tuple[File, ...] = ()  # those of its result
+    is_delegation: bool = False
 
     def settle(self, result: Any, error: str | None) -> None:
         self.finished, self.busy, self.result, self.error = True, False, result, error
@@ -123,7 +137,21 @@ class Call:
                 "result": result,
             }
         text = as_text(result)
-        return cut(text if text.strip() else to_json(text))
+        text = cut(text if text.strip() else to_json(text))
+        if self.withholds_result:
+            return text
+        # The text of any other file is the agent's own, or is in the result already.
+        documents = tuple(file for file in self.shown_files if file.type in (PDF, DOCX))
+        return with_files(with_labels(text, tuple(f for f in self.files if f not in documents)), documents)
+
+    @property
+    def withholds_result(self) -> bool:
+        return self.error is not None or self.review is not None
+
+    @property
+    def shown_files(self) -> tuple[File, ...]:
+        """The files whose content may go with the result. A delegate's are only named: it may have many."""
+        return () if self.is_delegation or self.withholds_result else self.files
 
     @property
     def is_cut(self) -> bool:
@@ -141,6 +169,7 @@ class Prompt:
     sender: Sender = "staff"
     frame: int = 0  # the frame whose question it answers
     branches: Branches = field(default_factory=dict)  # those of that frame
+    files: tuple[File, ...] = ()
 
     @property
     def contributor(self) -> str:
@@ -228,7 +257,24 @@ Item = Prompt | ContextItem | Round | StepResult
 
 
 def as_context(item: Item) -> str:
-    return f"[It was told] {item.text}" if isinstance(item, Prompt | ContextItem) else item.quoted
+    if isinstance(item, Prompt | ContextItem):
+        return f"[It was told] {with_labels(item.text, item.files if isinstance(item, Prompt) else ())}"
+    return item.quoted
+
+
+class Share(NamedTuple):
+    """Files that have come into a thread together: with a message, a call's result or a step's."""
+
+    files: tuple[File, ...]
+    frame: int  # the frame that they came to; 0 if they came with the message or request that began a turn
+    branches: Branches
+    prompt: Prompt | None = None
+    call: Call | None = None
+
+    @property
+    def is_withdrawn(self) -> bool:
+        """Whether a guard or a hook has withheld the text that they came with."""
+        return bool((self.prompt and self.prompt.blocked) or (self.call and self.call.withholds_result))
 
 
 @dataclass(frozen=True)
@@ -280,6 +326,12 @@ class Thread:
     summaries: dict[str, Summary] = field(default_factory=dict)  # by agent, its latest
     # By agent, the thread's length each time that compaction has failed since it last succeeded.
     failed_compactions: dict[str, list[int]] = field(default_factory=dict)
+    shares: list[Share] = field(default_factory=list)
+
+    def add_prompt(self, prompt: Prompt) -> None:
+        self.items.append(prompt)
+        if prompt.files:
+            self.shares.append(Share(prompt.files, prompt.frame, prompt.branches, prompt))
 
     def advance_job(self, agent: str, step: SkillStep, seq: int) -> None:
         earlier = self.jobs.get((agent, step.skill))

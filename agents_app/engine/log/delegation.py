@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from agents_app.engine.files.references import File
 from agents_app.engine.log.content import ContextItem, Prompt, Thread, as_context, cut
 from agents_app.engine.log.events import DelegationOptions, Exchange, FrameStarted
 from agents_app.engine.log.state import DelegationContext, Frame, State
@@ -38,10 +39,14 @@ def build_context(state: State, event: FrameStarted) -> DelegationContext | None
     return DelegationContext(items, options.append) if items or options.append else None
 
 
-def own_thread(state: State, event: FrameStarted, context: DelegationContext | None) -> Thread:
+def own_thread(
+    state: State, event: FrameStarted, context: DelegationContext | None, files: tuple[File, ...]
+) -> Thread:
     items, append = context or DelegationContext()
     request = "\n\n".join(filter(None, [cut(request_text(event.input)), append]))
-    return Thread([*items, Prompt(state.seq, request)])
+    thread = Thread([*items])
+    thread.add_prompt(Prompt(state.seq, request, files=files))
+    return thread
 
 
 def exchange(frame: Frame) -> Exchange | None:

@@ -12,7 +12,8 @@ from typing import Annotated, Any, ClassVar, Literal, NamedTuple, dataclass_tran
 from pydantic import Field
 
 from agents_app.engine.agents.kinds import Kind
-from agents_app.engine.effects import FailureKind, Handle, Purpose, Usage
+from agents_app.engine.effects import FailureKind, Handle, PictureRefusal, Purpose, Usage
+from agents_app.engine.files.references import File
 from agents_app.engine.team.spec import HookPoint, Memory, Mode, Schema
 
 TYPES: dict[str, type["Event"]] = {}
@@ -77,6 +78,12 @@ class Event:
     def writes(self) -> dict[str, Any]:
         """The state keys that the event sets, with their new values."""
         return {}
+
+
+class FilesEvent(Event, abstract=True):
+    """An event that can bring files into the session. Each has the name by which the session knows it."""
+
+    files: tuple[File, ...] = ()
 
 
 class FrameEvent(Event, abstract=True):
@@ -245,7 +252,7 @@ class Forked(UserEvent):
 # What the user does
 
 
-class MessageReceived(SentEvent):
+class MessageReceived(SentEvent, FilesEvent):
     """A message that neither `answers` nor `rejects` anything is queued until the team can take it."""
 
     opens_turn = True
@@ -331,6 +338,7 @@ class FrameStarted(FrameEvent):
     # The step gets its workflow's request, and with it the workflow's delegation context.
     inherits_context: Annotated[bool, Field(alias="briefed")] = False
     item: int | None = None  # for the step of a for_each, the position of its item
+    handed: tuple[str, ...] = ()  # the names of the parent's files that come with `input`
 
 
 class FrameEnded(FrameEvent):
@@ -525,6 +533,18 @@ class HistoryCompacted(FrameEvent):
     context_size: int | None = None
 
 
+class PicturesWithheld(FrameEvent):
+    """From here on, a model is sent a note in place of these pictures."""
+
+    is_optional = True
+
+    model: str
+    kind: PictureRefusal
+    reason: str  # with the provider's own words, if it was asked
+    names: tuple[str, ...]
+    hashes: tuple[str, ...]
+
+
 # Tool calls and skills
 
 
@@ -566,7 +586,7 @@ class SkillStep:
     strict: bool = False  # the agent cannot leave this job by answering, so Stop ends it
 
 
-class CallFinished(WorkFinished):
+class CallFinished(WorkFinished, FilesEvent):
     """A call has its result. If the engine refused or answered the call itself, no tool was started."""
 
     work_kind = "tool"
@@ -635,7 +655,7 @@ class RemoteProgressed(FrameEvent):
     uncancelled: bool = False  # the frame has ended, and `text` says why the job may still be running
 
 
-class RemoteReplied(WorkFinished):
+class RemoteReplied(WorkFinished, FilesEvent):
     """A remote agent's answer, question or failure. The last four fields are as in ModelReplied."""
 
     work_kind = "remote"

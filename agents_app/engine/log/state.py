@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 from agents_app.engine.agents.kinds import Kind
 from agents_app.engine.effects import Handle, Usage
+from agents_app.engine.files.references import File
 from agents_app.engine.log import events
 from agents_app.engine.log.content import (
     Branches,
@@ -18,6 +19,7 @@ from agents_app.engine.log.content import (
     HookResults,
     Prompt,
     Round,
+    Share,
     Summary,
     Thread,
     Window,
@@ -141,6 +143,8 @@ class Frame:
     request: Any = None  # `input` as the caller gave it, before anything was appended
     options: DelegationOptions = field(default_factory=DelegationOptions)
     context: DelegationContext | None = None  # a workflow passes this on together with its input
+    handed: tuple[File, ...] = ()  # the files that came with `input`
+    written: list[Share] = field(default_factory=list)  # the files that its calls and steps have brought
     children: list["Frame"] = field(default_factory=list)
     usage: UsageTotals = field(default_factory=UsageTotals)
 
@@ -243,6 +247,10 @@ class Frame:
             yield frame
             frame = frame.parent
 
+    def is_apart_from(self, branches: Branches) -> bool:
+        """Whether this frame is in another branch of any of these parallel workflows."""
+        return any(self.branches.get(parallel, branch) != branch for parallel, branch in branches.items())
+
     def window_for(self, model: str) -> Window:
         return self.trial_windows.get(model) or self.thread.windows.get((self.agent, model), Window())
 
@@ -260,6 +268,7 @@ class InFlight:
     started: datetime | None = None
     # Messages that a guard blocked after this call started. The call includes them, as it was logged first.
     blocked_since: tuple[Prompt, ...] = ()
+    withheld_pictures: frozenset[str] = frozenset()  # by hash, as they were when a model call started
 
     @property
     def call(self) -> Call | None:
@@ -321,6 +330,15 @@ class TranscriptMessage(NamedTuple):
     author: str
     text: str
     truncated: bool = False  # the model reached its length limit
+    files: tuple[File, ...] = ()
+
+
+class FileVersion(NamedTuple):
+    """A file as an event attached or wrote it. The user's own have the author `user`."""
+
+    file: File
+    seq: int
+    author: str
 
 
 @dataclass(eq=False)
@@ -371,6 +389,11 @@ class State:
     # The running time of the turns that ended with an answer.
     answer_seconds: deque[float] = field(default_factory=lambda: deque(maxlen=MAX_TIMES))
     last_halt: int = 0  # the seq at which a turn last ended or paused
+
+    files: dict[str, list[FileVersion]] = field(default_factory=dict)  # by name, the latest version last
+    delivered: dict[str, str] = field(default_factory=dict)  # by name, the hash of the file that the user has
+    # By model and hash, the event since which that model is not sent that picture.
+    withheld_pictures: dict[str, dict[str, events.PicturesWithheld]] = field(default_factory=dict)
 
     in_flight: dict[int, InFlight] = field(default_factory=dict)  # by the seq that started the work
     pending: dict[str, Pending] = field(default_factory=dict)

@@ -23,8 +23,9 @@ def title(spec: TeamSpec, state: State) -> TranscriptMessage | None:
     """
     active = _input_guards(spec)
     for message in state.transcript:
-        if message.author == "user" and not guards.first_match(active, "block", message.text):
-            text = patterns.redact(hidden_patterns(spec), message.text)
+        if message.author == "user" and not guards.first_match(active, "block", message.text, message.files):
+            text = message.text.strip() or ", ".join(file.name for file in message.files)
+            text = patterns.redact(hidden_patterns(spec), text)
             return message._replace(text=shorten(text, TITLE_LENGTH))
     return None
 

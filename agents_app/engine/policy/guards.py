@@ -1,16 +1,18 @@
 """Matching guards against a text, a reply or a call. `input_guards` and `output_guards` act on the result."""
 
-from collections.abc import Container, Iterable
+from collections.abc import Collection, Container, Iterable
 from dataclasses import replace
 from typing import Any
 
 from agents_app.engine.coercion import parse_json
 from agents_app.engine.effects import ModelReply, RawCall
+from agents_app.engine.files.references import File
 from agents_app.engine.log import events
+from agents_app.engine.log.content import with_labels
 from agents_app.engine.log.events import Event
 from agents_app.engine.log.state import Frame, State
 from agents_app.engine.policy import patterns
-from agents_app.engine.team.spec import Guard
+from agents_app.engine.team.spec import FILES_ARGUMENT, Guard
 from agents_app.engine.text import shorten, to_json
 
 BLOCKED = {
@@ -21,8 +23,17 @@ BLOCKED = {
 WITHHELD = "[A guard withheld this message.]"
 
 
-def first_match(guards: Iterable[Guard], action: str, value: Any) -> Guard | None:
-    return next((g for g in guards if g.action == action and patterns.found(g.matches, value)), None)
+def is_match(guard: Guard, value: Any, files: Iterable[File] = ()) -> bool:
+    """Whether a guard matches a value, or the name or any of the text of a file that comes with it."""
+    return patterns.found(guard.matches, value) or any(
+        guard.matches in file.matches or patterns.found(guard.matches, file.name) for file in files
+    )
+
+
+def first_match(
+    guards: Iterable[Guard], action: str, value: Any, files: Collection[File] = ()
+) -> Guard | None:
+    return next((guard for guard in guards if guard.action == action and is_match(guard, value, files)), None)
 
 
 def redacted(guards: Iterable[Guard], value: Any) -> Any:
@@ -48,19 +59,20 @@ def refusal(guard: Guard) -> str:
 
 
 def confirmation(
-    state: State, frame: Frame, guards: Iterable[Guard], seq: int, value: Any
+    state: State, frame: Frame, guards: Iterable[Guard], seq: int, value: Any, files: Collection[File] = ()
 ) -> Event | Guard | None:
     """Apply the `confirm` guards to the text of event `seq`.
 
     The result is the next request for approval, or the guard that the user rejected, or None if all pass.
     """
     for guard in guards:
-        if guard.action == "confirm" and patterns.found(guard.matches, value):
+        if guard.action == "confirm" and is_match(guard, value, files):
             gate = gate_of(guard, seq)
             if gate not in state.gates:
                 what = "message" if guard.at == "input" else "answer"
                 ask = guard.message or f"A guard holds this {what}. Let it through?"
                 shown = shorten(" ".join(filter(None, value)) if isinstance(value, list) else value, 2000)
+                shown = with_labels(shown, tuple(files))
                 reasons = (events.ApprovalReason(code="guard", message=ask),)
                 return events.ApprovalRequested(
                     frame=frame.id, gate=gate, text=f"{ask}\n\n{shown}", reasons=reasons
@@ -98,10 +110,14 @@ def filter_reply(guards: list[Guard], reply: ModelReply, output_tools: Container
 
 
 def first_match_in_call(
-    guards: list[Guard], action: str, name: str, arguments: dict[str, Any]
+    guards: list[Guard], action: str, name: str, arguments: dict[str, Any], files: Collection[File] = ()
 ) -> Guard | None:
+    """`files` are those that the call hands to a delegate."""
     for guard in guards:
-        if guard.tool in (None, name) and first_match([guard], action, _watched(guard, arguments)):
+        watched_files = files if guard.argument in ("", FILES_ARGUMENT) else ()
+        if guard.tool in (None, name) and first_match(
+            [guard], action, _watched(guard, arguments), watched_files
+        ):
             return guard
     return None
 

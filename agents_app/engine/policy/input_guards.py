@@ -5,7 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 from agents_app.engine import history
-from agents_app.engine.effects import AssistantMessage, Message, ModelRequest
+from agents_app.engine.effects import AssistantMessage, Message, ModelRequest, UserMessage
+from agents_app.engine.files import sharing
 from agents_app.engine.log import events
 from agents_app.engine.log.content import CUT_NOTICE, ContextItem, Decision, Item, Prompt
 from agents_app.engine.log.events import Event
@@ -17,6 +18,7 @@ from agents_app.engine.policy.guards import (
     confirmation,
     first_match,
     gate_of,
+    is_match,
     redacted,
     redacted_json,
     refusal,
@@ -41,8 +43,8 @@ def check_input(spec: TeamSpec, state: State, frame: Frame) -> Event | None:
         for item in frame.thread.items
         if isinstance(item, ContextItem) and item.source == "context" and item.seq == prompt.seq
     ]
-    verdict = first_match(guards, "block", prompt.text) or confirmation(
-        state, frame, guards, prompt.seq, [prompt.text, *context]
+    verdict = first_match(guards, "block", prompt.text, prompt.files) or confirmation(
+        state, frame, guards, prompt.seq, [prompt.text, *context], prompt.files
     )
     if not isinstance(verdict, Guard):
         return verdict
@@ -69,15 +71,48 @@ def is_unconfirmed(guards: Iterable[Guard], state: State, item: Item) -> bool:
     return isinstance(item, Prompt) and any(
         guard.action == "confirm"
         and not ((decision := state.gates.get(gate_of(guard, item.seq))) and decision.approved)
-        and patterns.found(guard.matches, item.text)
+        and is_match(guard, item.text, item.files)
         for guard in guards
     )
+
+
+def of_frame(spec: TeamSpec, frame: Frame) -> list[Guard]:
+    """A frame's input guards. What its caller's guards redact from a file stays redacted once handed over."""
+    guards = spec.guards_of(frame.agent, "input")
+    for callee in frame.lineage():
+        if callee.call and callee.handed and callee.parent:
+            caller = callee.parent.agent
+            guards += [
+                guard
+                for guard in (*spec.guards_of(caller, "input"), *spec.guards_of(caller, "tool"))
+                if guard.action == "redact"
+                and guard.tool in (None, callee.agent)
+                and guard not in guards
+                and is_match(guard, None, callee.handed)
+            ]
+    return guards
+
+
+def usable_files(spec: TeamSpec, state: State, frame: Frame) -> sharing.Files:
+    """The files that a frame has, without those of a message that its guards withhold from it."""
+    guards = spec.guards_of(frame.agent, "input") if frame.thread.shares else []
+    return {
+        file.name: file
+        for share in sharing.shares_of(frame, spec.agents_by_name[frame.agent])
+        if not (share.prompt and is_withheld(guards, state, share.prompt))
+        for file in share.files
+    }
+
+
+def is_withheld(guards: list[Guard], state: State, prompt: Prompt) -> bool:
+    is_blocked = first_match(guards, "block", prompt.text, prompt.files)
+    return bool(is_blocked) or is_unconfirmed(guards, state, prompt)
 
 
 def turn_message(spec: TeamSpec, state: State, frame: Frame) -> str:
     """The message that began the turn, as `{session.message}` may show it to this frame's agent."""
     prompt, guards = state.turn.prompt, spec.guards_of(frame.agent, "input")
-    if prompt.blocked or first_match(guards, "block", prompt.text):
+    if prompt.blocked or first_match(guards, "block", prompt.text, prompt.files):
         return WITHHELD
     if not is_unconfirmed(guards, state, prompt):
         return prompt.text
@@ -96,7 +131,7 @@ def redacted_input(guards: list[Guard], text: str) -> str:
 
 def filter_request(spec: TeamSpec, state: State, frame: Frame, request: ModelRequest) -> ModelRequest:
     """Apply input guards to a whole request. This is the last step, so that no source of text escapes it."""
-    if not (guards := spec.guards_of(frame.agent, "input")):
+    if not (guards := of_frame(spec, frame)):
         return request
     # A message that went to another agent was never blocked, but this agent's guards still withhold it.
     prompts = {item.seq for item in frame.thread.items if isinstance(item, Prompt | ContextItem)}
@@ -106,8 +141,11 @@ def filter_request(spec: TeamSpec, state: State, frame: Frame, request: ModelReq
     blocked = {
         item.seq for item in cut_items if isinstance(item, Prompt) and first_match(guards, "block", item.text)
     }
+    # Or it may be on a later page of a file.
+    with_files = (share.prompt for share in frame.thread.shares if share.prompt)
+    blocked |= {prompt.seq for prompt in with_files if is_withheld(guards, state, prompt)}
     messages = (
-        replace(message, text=WITHHELD)
+        UserMessage(WITHHELD, message.seq)
         if message.seq in unconfirmed or message.seq in blocked
         else _filter_message(guards, message, message.seq in prompts)
         for message in request.messages
@@ -127,7 +165,7 @@ def filter_request(spec: TeamSpec, state: State, frame: Frame, request: ModelReq
 
 def newly_redacted(spec: TeamSpec, state: State, frame: Frame, model: str, system: str) -> tuple[int, ...]:
     """The seqs of the events that `filter_request` will redact for this agent for the first time."""
-    if not spec.guards_of(frame.agent, "input"):
+    if not of_frame(spec, frame):
         return ()
     agent = spec.agents_by_name[frame.agent]
     messages = history.messages(agent, frame, len(frame.thread.items), window=frame.window_for(model))
@@ -139,8 +177,9 @@ def newly_redacted(spec: TeamSpec, state: State, frame: Frame, model: str, syste
 
 def _filter_message(guards: list[Guard], message: Message, is_prompt: bool) -> Message:
     if not isinstance(message, AssistantMessage):
-        is_blocked = is_prompt and first_match(guards, "block", message.text)
-        return replace(message, text=WITHHELD if is_blocked else redacted_input(guards, message.text))
+        if is_prompt and first_match(guards, "block", message.text):
+            return UserMessage(WITHHELD, message.seq)
+        return replace(message, text=redacted_input(guards, message.text))
     calls = tuple(
         replace(
             call, arguments=redacted_json(guards, call.arguments), result=redacted_input(guards, call.result)

@@ -8,8 +8,9 @@ from agents_app.engine.log.events import Event
 from agents_app.engine.log.state import Frame, State
 from agents_app.engine.policy import delegation_rules, guards, hooks
 from agents_app.engine.skills import jobs
+from agents_app.engine.team.builtin_tools import WRITE_FILE
 from agents_app.engine.team.resolved import Team
-from agents_app.engine.team.spec import FINISH_TASK, Guard
+from agents_app.engine.team.spec import FINISH_TASK, BuiltinTool, Guard
 
 
 def may_stream(team: Team, frame: Frame) -> bool:
@@ -27,9 +28,10 @@ def may_speak(team: Team, frame: Frame, has_calls: bool) -> bool:
 
 
 def output_tools(team: Team, frame: Frame) -> list[str]:
-    """The tools whose arguments are the agent's output. A team may have a tool of its own named ask_user."""
+    """The tools whose arguments are the agent's output. A team may have its own ask_user or write_file."""
     tools = toolset.for_frame(team, frame)
-    return [FINISH_TASK, *(name for name, tool in tools.items() if tool.action == "ask")]
+    writes = [WRITE_FILE.name] if isinstance(team.tools.get(WRITE_FILE.name), BuiltinTool) else []
+    return [FINISH_TASK, *writes, *(name for name, tool in tools.items() if tool.action == "ask")]
 
 
 def _may_not_answer_yet(team: Team, frame: Frame) -> bool:

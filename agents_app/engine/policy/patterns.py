@@ -5,7 +5,7 @@ RE2 takes time linear in the text, so no pattern can hang a worker, and a match 
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from threading import Lock
 from typing import Any
@@ -43,6 +43,21 @@ def found(pattern: str, value: Any) -> bool:
 
 def is_in_text(pattern: str, text: str) -> bool:
     return _compile(pattern).search(text) is not None
+
+
+def is_in_pages(pattern: str, pages: Sequence[str], separator: str) -> bool:
+    """Like `found`, for a long text. Only a page with a backslash can have an escape that hides a match."""
+    escaped = (page for page in pages if "\\" in page)
+    return is_in_text(pattern, separator.join(pages)) or any(_redact_text(pattern, p) != p for p in escaped)
+
+
+def redact_across(patterns: Iterable[str], before: str, text: str, after: str) -> str:
+    """`text` without its part of any match that begins in the text before it or ends in the text after it."""
+    whole, start, end = before + text + after, len(before), len(before) + len(text)
+    spans = [match.span() for pattern in patterns for match in _compile(pattern).finditer(whole)]
+    first = max((stop for begin, stop in spans if begin < start < stop), default=start)
+    last = min((begin for begin, stop in spans if begin < end < stop), default=end)
+    return MARK * (first > start) + whole[first:last] + MARK * (last < end)
 
 
 def redact(patterns: Iterable[str], value: Any) -> Any:

@@ -163,6 +163,8 @@ def _edited_event(team: Team, state: State, entry: Entry | None, edit: Edit, by:
     event = entry.event
     if isinstance(event, events.CallFinished):
         return replace(event, result=clean(edit.value), error=None, error_code=None)
+    if isinstance(event, events.MessageReceived) and event.files and not edit.value.strip():
+        return replace(event, text="", by=by)
     text = commands.checked_text(edit.value, "edit.text")
     if isinstance(event, events.MessageReceived):
         return replace(event, text=text, by=by)

@@ -17,6 +17,7 @@ from typing import NamedTuple
 
 from agents_app.engine import history, loop, summaries
 from agents_app.engine.effects import AssistantMessage, Outcome
+from agents_app.engine.files import sharing
 from agents_app.engine.log import events, fold
 from agents_app.engine.log.content import as_context
 from agents_app.engine.log.events import Entry, Event
@@ -57,13 +58,19 @@ class ExactMatcher(Matcher):
                 tool = team.tools.get(started.tool)
                 visible_state = state.values_for(frame) if isinstance(tool, PythonTool) else None
                 code = tool.model_dump_json() if tool else tuple(skill.hash for skill in team.skills.values())
-                return frame.agent, code, canonical([started.arguments, visible_state])
+                return frame.agent, code, canonical([started.arguments, visible_state]), _files(frame)
             case events.HookCalled():
                 given = agent and hooks.request(agent, state, frame, started).given
                 return started.hook, started.point, canonical(given)
             case events.RemoteCalled():
                 dialogue = tuple(map(as_context, frame.thread.items))
-                return agent and agent.model_dump_json(), started.text, started.instruction, dialogue
+                return (
+                    agent and agent.model_dump_json(),
+                    started.text,
+                    started.instruction,
+                    dialogue,
+                    _files(frame),
+                )
             case events.ModelCalled(purpose="summary") if agent:
                 texts = tuple(message.text for message in summaries.request(team.spec, state, work).messages)
                 return frame.agent, started.model, started.system, texts
@@ -75,7 +82,15 @@ class ExactMatcher(Matcher):
                     for message in (history.messages(agent, frame, work.history_length) if agent else ())
                 )
                 input_guards = agent and tuple(team.spec.guards_of(agent.name, "input"))
-                return frame.agent, started.model, started.system, started.tools, messages, input_guards
+                return (
+                    frame.agent,
+                    started.model,
+                    started.system,
+                    started.tools,
+                    messages,
+                    input_guards,
+                    _files(frame),
+                )
             case _:
                 return object()  # Any other kind of work matches nothing, so it is run again.
 
@@ -188,6 +203,10 @@ def frame_position(frame: Frame) -> Hashable:
     if frame.call:
         return frame_position(frame.parent), frame.agent, frame.parent.calls.index(frame.call)
     return frame_position(frame.parent), frame.agent, frame.item
+
+
+def _files(frame: Frame) -> Hashable:
+    return tuple(file.key for file in sharing.files_of(frame).values())
 
 
 def _subject(pending: Pending) -> Hashable:

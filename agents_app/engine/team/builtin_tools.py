@@ -1,5 +1,6 @@
 """The tools that every team has. A tool that the team declares under one of these names replaces it."""
 
+from agents_app.engine.team import spec
 from agents_app.engine.team.spec import BuiltinTool, Schema
 
 
@@ -47,4 +48,37 @@ SET_STATE = BuiltinTool(
     read_only=True,
 )
 
-BUILTINS = {tool.name: tool for tool in (FETCH_URL, SEND_EMAIL, SET_STATE)}
+LIST_FILES = BuiltinTool(
+    name="list_files",
+    description="Lists the files that you were given or have written.",
+    read_only=True,
+)
+
+READ_FILE = BuiltinTool(
+    name=spec.READ_FILE,
+    description="Reads one of your files: its start, or one page of a long one. It also shows a picture.",
+    parameters={
+        **_all_required(
+            name={"type": "string"}, page={"type": "integer", "minimum": 1, "description": "Counted from 1."}
+        ),
+        "required": ["name"],
+    },
+    read_only=True,
+)
+
+WRITE_FILE = BuiltinTool(
+    name="write_file",
+    description="Saves text as a file, which goes along with your answer. Writing a name again replaces it.",
+    parameters=_all_required(
+        name={"type": "string", "description": "With a suffix and no folder, such as report.md."},
+        text={"type": "string", "description": "The whole content."},
+    ),
+    read_only=True,
+)
+
+# An agent has these while it has a file, whether or not it names them.
+FILE_READERS = (LIST_FILES.name, READ_FILE.name)
+# Operators' functions and MCP servers often use these names too, and theirs then come first in the catalog.
+FILE_TOOLS = (*FILE_READERS, WRITE_FILE.name)
+
+BUILTINS = {tool.name: tool for tool in (FETCH_URL, SEND_EMAIL, SET_STATE, LIST_FILES, READ_FILE, WRITE_FILE)}

@@ -23,6 +23,8 @@ from agents_app.engine.agents.kinds import Kind
 
 TRANSFER = "transfer_to_agent"
 FINISH_TASK = "finish_task"
+READ_FILE = "read_file"
+FILES_ARGUMENT = "files"  # of a delegation
 EXIT_LOOP = "exit_loop"
 DISPATCH = "call_subagent"
 LOAD_SKILL = "load_skill"
@@ -454,6 +456,10 @@ class TeamSpec(Spec):
     def compaction_of(self, agent: AgentSpec) -> Compaction | None:
         settings = agent.compaction or self.compaction
         return settings if settings and settings.enabled and agent.kind == "llm" else None
+
+    @property
+    def all_guards(self) -> list[Guard]:
+        return [*self.guards, *(guard for agent in self.agents for guard in agent.guards)]
 
     def guards_of(self, agent: str, at: str) -> list[Guard]:
         return [guard for guard in (*self.guards, *self.agents_by_name[agent].guards) if guard.at == at]

@@ -24,6 +24,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from agents_app.engine import commands
+from agents_app.engine.files.references import NewFile
 from agents_app.engine.log import scopes
 from agents_app.engine.log.events import Event, Sender, TurnAborted, UserEvent
 from agents_app.engine.loop import end_turn
@@ -32,6 +33,7 @@ from agents_app.models import LOCAL, Caller, Role, Session, Tag, Team, TeamVersi
 from agents_app.runtime import database
 from agents_app.runtime.accounts import identity, tool_permissions
 from agents_app.runtime.sessions import cache, feedback, indexing, projections, stream
+from agents_app.runtime.sessions.files import Prepared, prepare
 from agents_app.runtime.sessions.store import Log, Unreadable
 
 logger = logging.getLogger(__name__)
@@ -40,6 +42,7 @@ ADVANCE_TASK = "retinue.advance"
 WAKEUP_EXPIRY = 60  # seconds
 CATCH_UP_ATTEMPTS = 3
 MAX_METADATA_LENGTH = 16_000  # as JSON
+NO_FILES = Prepared()
 
 # `dashboard` is a page or the terminal, and `protocol` is the OpenAI, MCP or A2A endpoint.
 Channel = Literal["dashboard", "api", "protocol", "schedule"]
@@ -56,11 +59,13 @@ def start(
     is_anonymous: bool = False,
     tags: Iterable[str] = (),
     metadata: Mapping[str, Any] | None = None,
+    files: Sequence[NewFile] = (),
 ) -> Session:
     """Create a session on this version of a team. `messages` are all queued before a worker sees it.
 
     An anonymous session neither reads nor stores `user:` state and memory. A schedule's is always anonymous,
     and so is one that a run-only token starts without an end user, which would otherwise share its owner's.
+    `files` go with the first message.
     """
     if by.is_restricted:
         _check_start(version, state or {}, by)
@@ -75,13 +80,15 @@ def start(
     )
     log, shared = Log(session), projections.shared_values(session)
     log.record(commands.start(version.spec, shared, state or {}, str(session.pk), session.end_user))
-    for text in messages:
-        log.record(signed(commands.send(log.state, text, sender=sender_of(session, by, via)), by))
-    return create(log, feedback.new_tags(session, tags))
+    prepared, sender = prepare(files, version.spec), sender_of(session, by, via)
+    for position, text in enumerate(list(messages) or [""] * bool(files)):
+        attached = () if position else prepared.files
+        log.record(signed(commands.send(log.state, text, sender=sender, files=attached), by))
+    return create(log, feedback.new_tags(session, tags), prepared)
 
 
-def create(log: Log, tags: Sequence[Tag] = ()) -> Session:
-    """Store a new session with the events that its log has recorded."""
+def create(log: Log, tags: Sequence[Tag] = (), files: Prepared = NO_FILES) -> Session:
+    """Store a new session with the events that its log has recorded, and the files that are new in them."""
     session = log.session
     session.index_version, session.end_user = indexing.VERSION, log.state.end_user
 
@@ -90,11 +97,12 @@ def create(log: Log, tags: Sequence[Tag] = ()) -> Session:
             # Fail now if the origin was deleted, and not at the commit, which other sessions share.
             _lock(session.origin_id)
         session.save(force_insert=True)
+        files.store(session.pk)
         _save(log)
         Tag.objects.bulk_create(tags, ignore_conflicts=True)  # This sets no ids, so the job can run again.
         return Session.objects.get(pk=session.pk)  # read here, before a worker can change it
 
-    stored = database.write(insert, session.pk, is_large=log.is_large)
+    stored = database.write(insert, session.pk, is_large=log.is_large or bool(files.contents))
     cache.put_back(log)
     return stored
 
@@ -107,13 +115,22 @@ def send(
     expects: Sequence[str] | None = None,
     *,
     via: Channel = "dashboard",
+    files: Sequence[NewFile] = (),
 ) -> int:
-    """Send a message and return its seq. The engine's `send` explains `answers` and `expects`."""
+    """Send a message and return its seq. The engine's `send` explains `answers` and `expects`.
+
+    Reading `files` can take seconds, which are spent on the caller's thread.
+    """
+    sessions = Session.objects.visible_to(by).select_related("version").defer("state")
+    prepared = prepare(files, sessions.get(pk=session_id).version.spec) if files else NO_FILES
 
     def action(log: Log) -> Iterable[Event]:
-        return commands.send(log.state, text, answers, expects, sender_of(log.session, by, via))
+        sender = sender_of(log.session, by, via)
+        message = list(commands.send(log.state, text, answers, expects, sender, prepared.files))
+        prepared.store(session_id)
+        return message
 
-    return _run_command(session_id, by, action)
+    return _run_command(session_id, by, action, is_large=bool(files))
 
 
 def sender_of(session: Session, by: Caller, via: Channel) -> Sender:
@@ -260,7 +277,9 @@ def _check_start(version: TeamVersion, state: Mapping[str, Any], by: Caller) -> 
         )
 
 
-def _run_command(session_id: UUID, by: Caller, action: Callable[[Log], Iterable[Event]]) -> int:
+def _run_command(
+    session_id: UUID, by: Caller, action: Callable[[Log], Iterable[Event]], is_large: bool = False
+) -> int:
     def as_user(log: Log) -> Iterable[Event]:
         if not log.session.policy.is_writable:
             raise commands.TooLate("This session is part of an eval. Fork it to go on from any point.")
@@ -268,10 +287,10 @@ def _run_command(session_id: UUID, by: Caller, action: Callable[[Log], Iterable[
 
     if by.is_restricted:
         Session.objects.visible_to(by).values("pk").get(pk=session_id)
-    return _append(session_id, as_user)
+    return _append(session_id, as_user, is_large)
 
 
-def _append(session_id: UUID, action: Callable[[Log], Iterable[Event]]) -> int:
+def _append(session_id: UUID, action: Callable[[Log], Iterable[Event]], is_large: bool = False) -> int:
     """Append the events that `action` returns for the up-to-date log, and return the seq of the last.
 
     The log is read and folded on the caller's thread, because every session waits for the writer's thread.
@@ -293,7 +312,7 @@ def _append(session_id: UUID, action: Callable[[Log], Iterable[Event]]) -> int:
             return True
 
         for _ in range(CATCH_UP_ATTEMPTS):
-            if database.write(partial(append, may_read=False), session_id):
+            if database.write(partial(append, may_read=False), session_id, is_large=is_large):
                 return log.state.seq
             log.catch_up()
         # The log grows faster than we can catch up, so read the rest while holding the lock.

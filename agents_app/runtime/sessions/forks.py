@@ -8,7 +8,7 @@ from agents_app.engine.replay import forks
 from agents_app.engine.replay.forks import Edit, Plan
 from agents_app.models import LOCAL, Caller, Session, TeamVersion
 from agents_app.runtime.accounts import identity
-from agents_app.runtime.sessions import commands, projections, store
+from agents_app.runtime.sessions import commands, files, projections, store
 from agents_app.runtime.worker.executor import Executor
 
 
@@ -34,6 +34,8 @@ def plan(
     ran_on = Executor.load(origin.version.spec).team
     team = Executor.load(version.spec).team if version and version != origin.version else ran_on
     entries = store.read_all(origin.pk)
+    if team is not ran_on:
+        entries = list(files.searched_for(team.spec, entries))
     name, version = by.name, version or origin.version
     stored = projections.personal_data_of(version, name) if by.person or origin.end_user else None
     owner = identity.owner_of(origin)

@@ -21,7 +21,7 @@ from agents_app.engine.log.summary import summarise, title
 from agents_app.engine.text import shorten, to_json
 from agents_app.models import Event, Session
 from agents_app.runtime import database
-from agents_app.runtime.sessions import indexing, projections, stream
+from agents_app.runtime.sessions import files, indexing, projections, stream
 from agents_app.runtime.skills import registry
 
 BATCH_SIZE = 1_000  # rows in one statement
@@ -155,6 +155,7 @@ class Log:
             named = title(self.session.version.spec, self.state)
             if named and named.seq >= self.unsaved[0].seq:
                 Session.objects.filter(pk=self.session.pk, title="").update(title=named.text)
+        files.keep(self.session.pk, files.named_by(self.unsaved))
         indexing.write(encoded.index_rows)
         projections.write(self.session, self.state, self.unsaved)
         # Only a worker counts loads. A fork or an import copies ones already counted.

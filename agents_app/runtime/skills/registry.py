@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from hashlib import sha256
 from threading import Lock
 
 from cachetools import LRUCache, cached
@@ -17,7 +16,8 @@ from agents_app.adapters.skills import manifest, patterns, reading, rules
 from agents_app.engine.issues import Issue, Place
 from agents_app.engine.log.events import CallFinished, Entry, SkillPreloaded
 from agents_app.engine.skills.package import MANIFEST, RULES, Rules, Skill
-from agents_app.models import Blob, SkillFile, SkillVersion
+from agents_app.models import SkillFile, SkillVersion
+from agents_app.runtime import blobs
 
 CACHED_BYTES = 64 * 2**20
 
@@ -119,9 +119,9 @@ def count_loads(entries: Iterable[Entry]) -> None:
 
 def _create_version(row: models.Skill, number: int | None, skill: Skill) -> SkillVersion:
     version = row.versions.create(number=number, hash=skill.hash)
-    blobs = {path: Blob(hash=sha256(data).hexdigest(), data=data) for path, data in skill.files.items()}
-    Blob.objects.bulk_create(blobs.values(), ignore_conflicts=True)
+    hashes = {path: blobs.hash_of(data) for path, data in skill.files.items()}
+    blobs.store({hashes[path]: data for path, data in skill.files.items()})
     SkillFile.objects.bulk_create(
-        SkillFile(version=version, path=path, blob_id=blob.hash) for path, blob in blobs.items()
+        SkillFile(version=version, path=path, blob_id=digest) for path, digest in hashes.items()
     )
     return version

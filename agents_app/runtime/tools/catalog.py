@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 from agents_app.adapters.files.teams import read_team
 from agents_app.adapters.scripted import EXAMPLES
 from agents_app.adapters.tools.discovery import Discovered, LoadError, discover
-from agents_app.engine.team.builtin_tools import BUILTINS
+from agents_app.engine.team.builtin_tools import BUILTINS, FILE_TOOLS
 from agents_app.engine.team.checks.references import RESERVED
 from agents_app.engine.team.spec import BaseTool, BuiltinTool, FixedTool, PythonTool, TeamSpec, ToolSpec
 from agents_app.models import Tool
@@ -46,14 +46,16 @@ def builtins(names: Collection[str]) -> list[BaseTool]:
     """Return the built-in tools among `names`, with their settings from the Tools page."""
     wanted = [name for name in BUILTINS if name in names]
     saved = Tool.objects.in_bulk(wanted, field_name="name")
-    return [parse(saved[name].definition) if name in saved else BUILTINS[name] for name in wanted]
+    tools = (parse(saved[name].definition) if name in saved else BUILTINS[name] for name in wanted)
+    # A shared tool may have had the name first. A team that uses that one has its own copy.
+    return [tool if isinstance(tool, BuiltinTool) else BUILTINS[tool.name] for tool in tools]
 
 
 def all_tools() -> dict[str, BaseTool]:
     """Return every tool by name. A function has no row until one of its settings is changed."""
     functions = python_functions().functions
     tools: dict[str, BaseTool] = {name: PythonTool(kind="python", name=name) for name in functions}
-    tools |= BUILTINS
+    tools |= {name: tool for name, tool in BUILTINS.items() if not (name in FILE_TOOLS and name in tools)}
     tools |= {tool.name: parse(tool.definition) for tool in Tool.objects.all()}
     for name, function in functions.items():
         if isinstance(tools[name], PythonTool) and function.description:

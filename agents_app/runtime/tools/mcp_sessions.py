@@ -19,6 +19,7 @@ from agents_app.adapters.tools.errors import ToolError
 from agents_app.adapters.tools.mcp import client
 from agents_app.adapters.tools.mcp.results import with_text
 from agents_app.adapters.tools.mcp.servers import HttpServer, HttpSession, SessionExpired
+from agents_app.engine.files.references import NewFile
 from agents_app.engine.text import canonical, from_json
 from agents_app.models import McpSession, Session, secrets
 from agents_app.runtime import database
@@ -44,18 +45,22 @@ class ServerSession:
         self._current: HttpSession | None = None  # also None for a server that keeps no sessions
         self._was_reset = False
 
-    async def call(self, tool: str, arguments: dict[str, Any], *, for_model: bool) -> Any:
+    async def call(
+        self, tool: str, arguments: dict[str, Any], *, for_model: bool, fetched: list[NewFile]
+    ) -> Any:
         """Call a tool. A model is told once if the server lost its state; a workflow step is not."""
         try:
-            value = await self._call(tool, arguments, for_model)
+            value = await self._call(tool, arguments, for_model, fetched)
         except ToolError as error:
             if for_model and self._take_reset():
                 raise ToolError(f"{RESET}\n\n{error}") from None
             raise
         return with_text(value, "note", RESET) if for_model and self._take_reset() else value
 
-    async def _call(self, tool: str, arguments: dict[str, Any], for_model: bool) -> Any:
-        call_in = partial(client.call, self._server, tool, arguments, for_model=for_model)
+    async def _call(
+        self, tool: str, arguments: dict[str, Any], for_model: bool, fetched: list[NewFile]
+    ) -> Any:
+        call_in = partial(client.call, self._server, tool, arguments, for_model=for_model, fetched=fetched)
         session = await self._session()
         try:
             return await call_in(session)

@@ -16,7 +16,9 @@ from agents_app.adapters.tools.functions import Function
 from agents_app.adapters.tools.mcp import client as mcp_client
 from agents_app.adapters.tools.mcp.servers import HttpServer
 from agents_app.engine.effects import ToolRequest, ToolResult
+from agents_app.engine.files.references import NewFile
 from agents_app.engine.issues import suggestion
+from agents_app.engine.team.builtin_tools import FILE_READERS
 from agents_app.engine.team.checks.tools import check_bind
 from agents_app.engine.team.spec import (
     BaseTool,
@@ -31,7 +33,7 @@ from agents_app.engine.text import with_full_stop
 from agents_app.models import Tool
 from agents_app.models.secrets import UnreadableSecret, origin
 from agents_app.runtime.accounts.identity import user_address_rules
-from agents_app.runtime.tools import catalog, mail
+from agents_app.runtime.tools import catalog, files, mail
 from agents_app.runtime.tools.mcp import Servers
 from agents_app.runtime.tools.mcp_sessions import ServerSession
 
@@ -60,6 +62,7 @@ class Toolbox:
     @classmethod
     def load(cls, spec: TeamSpec) -> "Toolbox":
         named = {name for agent in spec.agents for name in [*agent.tools, agent.tool] if name}
+        named |= set(FILE_READERS) - spec.agents_by_name.keys()
         builtins = catalog.builtins(named - {tool.name for tool in spec.tools})
         return cls(
             [*spec.tools, *builtins], steps={agent.name for agent in spec.agents if agent.kind == "tool"}
@@ -116,29 +119,42 @@ class Toolbox:
             )
 
     async def _dispatch(self, tool: BaseTool, request: ToolRequest) -> ToolResult:
-        given = request.arguments
+        given, fetched = request.arguments, list[NewFile]()
         match tool:
             case FixedTool():
                 return ToolResult(tool.result)
             case HttpTool():
-                return ToolResult(await self._call_http(tool, given))
+                return ToolResult(await self._call_http(tool, given, fetched), new_files=tuple(fetched))
             case PythonTool():
-                return await self._function(tool.name).call(request)
+                return await self._function(tool.name).call(request, files.for_function(request))
             case McpTool():
-                return ToolResult(await self._call_mcp(tool, request))
+                return ToolResult(await self._call_mcp(tool, request, fetched), new_files=tuple(fetched))
+        return await self._run_builtin(tool, request)
+
+    async def _run_builtin(self, tool: BaseTool, request: ToolRequest) -> ToolResult:
+        given, fetched = request.arguments, list[NewFile]()
+        match tool:
             case BuiltinTool(name="fetch_url"):
-                return ToolResult(await fetch_url(given["url"], self._rules))
+                return ToolResult(
+                    await fetch_url(given["url"], self._rules, fetched), new_files=tuple(fetched)
+                )
             case BuiltinTool(name="send_email"):
                 send = partial(mail.send_email, given["to"], given["subject"], given["body"])
                 return ToolResult(await threads.on_thread(send))
             case BuiltinTool(name="set_state"):
                 return set_state(given["key"], given["value"])
+            case BuiltinTool(name="list_files"):
+                return files.list_files(request)
+            case BuiltinTool(name="read_file"):
+                return await files.read_file(request)
+            case BuiltinTool(name="write_file"):
+                return files.write_file(given["name"], given["text"])
         raise NotImplementedError(tool.name)
 
-    async def _call_http(self, tool: HttpTool, arguments: Mapping[str, Any]) -> Any:
+    async def _call_http(self, tool: HttpTool, arguments: Mapping[str, Any], fetched: list[NewFile]) -> Any:
         secrets = self._secrets(tool)
         try:
-            return await http.call(tool, arguments, secrets, self._rules, self._typed_rules)
+            return await http.call(tool, arguments, secrets, self._rules, self._typed_rules, fetched)
         except ToolError as error:
             if advice := self._advice_on_address(tool):
                 raise ToolError(f"{with_full_stop(str(error))} {advice}") from None
@@ -157,14 +173,16 @@ class Toolbox:
             "If it is another tool, edit it in the builder and give it a name of its own."
         )
 
-    async def _call_mcp(self, tool: McpTool, request: ToolRequest) -> Any:
+    async def _call_mcp(self, tool: McpTool, request: ToolRequest, fetched: list[NewFile]) -> Any:
         assert self._servers
         server, for_model = self._servers.find(tool.server), request.agent not in self._steps
         if not (request.session and isinstance(server, HttpServer)):
-            return await mcp_client.call(server, tool.remote_name, request.arguments, for_model=for_model)
+            return await mcp_client.call(
+                server, tool.remote_name, request.arguments, for_model=for_model, fetched=fetched
+            )
         key = (request.session, server.name)
         session = self._server_sessions.setdefault(key, ServerSession(server, UUID(request.session)))
-        return await session.call(tool.remote_name, request.arguments, for_model=for_model)
+        return await session.call(tool.remote_name, request.arguments, for_model=for_model, fetched=fetched)
 
     def _with_signature(self, tool: BaseTool) -> BaseTool:
         """Give a Python tool the description and parameters that its function has now."""

@@ -12,14 +12,22 @@ from agents_app.adapters.llm.client import OnProgress
 from agents_app.adapters.remote.exchange import RemoteClient, RemoteError
 from agents_app.adapters.tools import hooks, threads
 from agents_app.adapters.tools.hooks import Hook
-from agents_app.engine.effects import Effect, HookRequest, ModelRequest, Outcome, RemoteReply, RemoteRequest
+from agents_app.engine.effects import (
+    Effect,
+    HookRequest,
+    ModelRequest,
+    Outcome,
+    RemoteReply,
+    RemoteRequest,
+    ToolResult,
+)
 from agents_app.engine.evals.stand_ins import StandIns, Withheld
 from agents_app.engine.log.state import State
 from agents_app.engine.team.builtin_tools import SET_STATE
 from agents_app.engine.team.resolved import Team
 from agents_app.engine.team.spec import RUN_SCRIPT, BuiltinTool, PythonTool, TeamSpec
 from agents_app.models import Session
-from agents_app.runtime import remote_agents
+from agents_app.runtime import database, remote_agents
 from agents_app.runtime.accounts import tool_permissions
 from agents_app.runtime.connections import Models
 from agents_app.runtime.evals import experiments
@@ -27,9 +35,10 @@ from agents_app.runtime.rate_limits.backoff import JITTER, OnWait
 from agents_app.runtime.rate_limits.limiter import RateLimitedModels
 from agents_app.runtime.sessions.stream import PartialReply, publish_text
 from agents_app.runtime.skills import pins, scripts
+from agents_app.runtime.tools import files
 from agents_app.runtime.tools.catalog import python_functions
 from agents_app.runtime.tools.toolbox import Toolbox
-from agents_app.runtime.worker import remote
+from agents_app.runtime.worker import remote, waiting
 
 STREAM_INTERVAL = 0.05  # seconds between updates while the text grows
 STREAM_REPEAT = 1.0  # seconds between repeats, for a page that opens while the model pauses
@@ -73,6 +82,17 @@ class Executor:
         self, effect: Effect, session_id: UUID, seq: int, frame: int, progress: remote.ProgressBuffer
     ) -> Outcome | Withheld:
         """Perform the effect that event `seq` started, publishing a reply's text as it arrives."""
+        outcome = await self._perform(effect, session_id, seq, frame, progress)
+        while isinstance(outcome, ToolResult | RemoteReply) and outcome.new_files:
+            try:
+                outcome = await files.store_new_files(outcome, session_id, self.team.spec)
+            except database.UNAVAILABLE as error:
+                await waiting.wait_for_database(error, unless=asyncio.Event())
+        return outcome
+
+    async def _perform(
+        self, effect: Effect, session_id: UUID, seq: int, frame: int, progress: remote.ProgressBuffer
+    ) -> Outcome | Withheld:
         if isinstance(effect, HookRequest):
             return await hooks.run(self.hooks, effect)
         # Every effect passes here, so this is all that keeps an isolated session from causing side effects.

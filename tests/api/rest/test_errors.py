@@ -114,7 +114,7 @@ def test_every_route_of_a_session_that_does_not_exist_answers_404(server, refusa
     for template, methods in server.api("/openapi.json")["paths"].items():
         if template.startswith("/api/v1/sessions/{session}"):
             path = template.removeprefix("/api/v1").format(
-                session=uuid.uuid4(), pending="a1", frame=1, agent="clerk", seq=1, tag="late"
+                session=uuid.uuid4(), pending="a1", frame=1, agent="clerk", seq=1, tag="late", name="a.txt"
             )
             for method in methods:
                 body = bodies.get(path.rpartition("/")[2], {}) if method == "post" else None

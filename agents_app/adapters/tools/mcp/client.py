@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from agents_app.adapters.redaction import Redactor
 from agents_app.adapters.tools import threads
 from agents_app.adapters.tools.errors import MAX_RESPONSE_BYTES, TooLarge, ToolError
-from agents_app.adapters.tools.mcp.results import value_of
+from agents_app.adapters.tools.mcp.results import files_of, value_of
 from agents_app.adapters.tools.mcp.servers import HttpServer, HttpSession, Server
+from agents_app.engine.files.references import NewFile
 from agents_app.engine.team.spec import Schema
 from agents_app.engine.text import as_text, clean
 
@@ -46,14 +47,20 @@ async def call(
     session: HttpSession | None = None,
     *,
     for_model: bool = True,
+    fetched: list[NewFile] | None = None,
 ) -> Any:
     """Call a tool. Raises ToolError, or SessionExpired if the server has forgotten `session`.
 
-    Without `session`, a call over HTTP opens and closes a session of its own.
+    Without `session`, a call over HTTP opens and closes a session of its own. The result's
+    pictures and files are added to `fetched`.
     """
     result = await _perform(server, lambda sdk: sdk.call_tool(tool, arguments, session))
     # The result may be megabytes, so it is read on a thread.
-    return await threads.on_thread(lambda: _read(result, Redactor(server.secrets), for_model))
+    redactor = Redactor(server.secrets)
+    value = await threads.on_thread(lambda: _read(result, redactor, for_model))
+    if fetched is not None and any(block.type != "text" for block in result.content):
+        fetched += await threads.on_thread(lambda: redactor.files(files_of(result, tool)))
+    return value
 
 
 async def open_session(server: HttpServer) -> HttpSession | None:

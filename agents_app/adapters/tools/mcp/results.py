@@ -1,10 +1,11 @@
 """Turning an MCP tool's result into a value that a model can read."""
 
 import base64
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
+from agents_app.engine.files.references import NewFile
 from agents_app.engine.media import MediaType
 from agents_app.engine.text import clean, from_json, json_or_text
 
@@ -31,6 +32,17 @@ def value_of(result: "CallToolResult", for_model: bool = True) -> Any:
     data = _replaced(_unwrapped(structured, texts), files)
     has_room = for_model or (isinstance(data, dict) and "text" not in data)
     return with_text(data, "text", added) if added and has_room else data
+
+
+def files_of(result: "CallToolResult", tool: str) -> Iterator[NewFile]:
+    """The pictures, sounds and binary resources of a result. Those without an address get the tool's name."""
+    for block in result.content:
+        part = block.resource if block.type == "resource" else block
+        if encoded := _base64(block):
+            media = MediaType.parse(getattr(part, "mime_type", None) or "")
+            with suppress(ValueError):
+                name = media.file_name(str(getattr(part, "uri", "")), default=tool)
+                yield NewFile(name, base64.b64decode(encoded), "fetched")
 
 
 def with_text(value: Any, key: str, text: str) -> Any:

@@ -5,15 +5,38 @@ from datetime import datetime
 from functools import singledispatch
 from typing import Any
 
+from agents_app.engine.files import sharing
+from agents_app.engine.files.references import File
 from agents_app.engine.log import scopes
-from agents_app.engine.log.content import Call
+from agents_app.engine.log.content import Call, Share
 from agents_app.engine.log.events import Event, ToolStarted
-from agents_app.engine.log.state import Closing, Frame, Pending, State
+from agents_app.engine.log.state import Closing, FileVersion, Frame, Pending, State, TranscriptMessage
 
 
 @singledispatch
 def handle(event: Event, state: State, time: datetime) -> None:
     raise TypeError(f"No handler folds {event.type}.")
+
+
+def tell_user(state: State, frame: Frame, text: str, truncated: bool = False) -> None:
+    """Add an agent's message to the transcript, with the files that the user does not have yet."""
+    files = sharing.to_deliver(state, frame, text)
+    state.transcript.append(TranscriptMessage(state.seq, frame.agent, text, truncated, files))
+    state.delivered.update(file.key for file in files)
+
+
+def add_files(state: State, files: tuple[File, ...], author: str) -> None:
+    for file in files:
+        versions = state.files.setdefault(file.name, [])
+        if not versions or versions[-1].file.hash != file.hash:
+            versions.append(FileVersion(file, state.seq, author))
+
+
+def share_result(frame: Frame, files: tuple[File, ...], call: Call | None = None) -> None:
+    """Give a frame the files that came with a result."""
+    if files:
+        frame.written.append(share := Share(files, frame.id, frame.branches, call=call))
+        frame.thread.shares.append(share)
 
 
 def open_pending(state: State, pending: Pending) -> None:

@@ -4,32 +4,46 @@ from datetime import datetime
 from typing import Any
 
 from agents_app.engine.effects import Usage
+from agents_app.engine.files import sharing
+from agents_app.engine.files.references import File
 from agents_app.engine.log import delegation, events
-from agents_app.engine.log.content import Branches, Call, Round, StepResult, Summary, Window, cut
+from agents_app.engine.log.content import (
+    Branches,
+    Call,
+    Round,
+    Share,
+    StepResult,
+    Summary,
+    Window,
+    cut,
+    with_labels,
+)
 from agents_app.engine.log.delegation import output_text
 from agents_app.engine.log.fold import remote
-from agents_app.engine.log.fold.base import abandon_work, close, finish_call, handle, open_pending, subtree
-from agents_app.engine.log.state import (
-    ANSWER,
-    Closing,
-    Frame,
-    InFlight,
-    Pending,
-    Runs,
-    Scope,
-    State,
-    TranscriptMessage,
+from agents_app.engine.log.fold.base import (
+    abandon_work,
+    add_files,
+    close,
+    finish_call,
+    handle,
+    open_pending,
+    share_result,
+    subtree,
+    tell_user,
 )
+from agents_app.engine.log.state import ANSWER, Closing, Frame, InFlight, Pending, Runs, Scope, State
 from agents_app.engine.team.placeholders import ITEM
+from agents_app.engine.team.spec import READ_FILE
 
 
 @handle.register
 def frame_started(event: events.FrameStarted, state: State, time: datetime) -> None:
     parent = None if event.parent is None else state.frames[event.parent]
     context = delegation.build_context(state, event)
+    handed = _handed(state, event, parent)
     branches: Branches
     if event.mode != "chat":
-        thread, branches = delegation.own_thread(state, event, context), {}
+        thread, branches = delegation.own_thread(state, event, context, handed), {}
     elif parent is None:
         thread, branches = state.conversation, {}
     else:
@@ -47,6 +61,7 @@ def frame_started(event: events.FrameStarted, state: State, time: datetime) -> N
         request=event.input,
         options=event.options or events.DelegationOptions(),
         context=context,
+        handed=handed,
         thread=thread,
         branches=branches,
         started=time,
@@ -63,6 +78,7 @@ def frame_started(event: events.FrameStarted, state: State, time: datetime) -> N
     if frame.call:
         frame.call.busy, frame.call.started_with, frame.call.ran_at = True, event.input, state.seq
         frame.call.review = ("delegation_complete", frame.agent) if frame.options.reviewed else None
+        frame.call.is_delegation = True
         scope.delegations[parent.agent] += 1
         parent.validation_failures.pop(frame.call.name, None)
     if frame.via == "transfer":
@@ -84,13 +100,17 @@ def frame_ended(event: events.FrameEnded, state: State, time: datetime) -> None:
     if event.output_key and event.is_local:
         frame.scope.values[event.output_key] = event.output
     frame.has_own_output, frame.is_exhausted = event.is_own_output, event.is_exhausted
+    files = tuple(sharing.written_by(frame).values()) if frame.ending == "done" else ()
     if event.is_own_output and frame.mode == "chat":
-        frame.thread.items.append(StepResult(state.seq, frame.agent, frame.branches, cut(output_text(frame))))
+        output = with_labels(cut(output_text(frame)), files)
+        frame.thread.items.append(StepResult(state.seq, frame.agent, frame.branches, output))
+    if files:
+        _pass_on_files(frame, files)
     if (parent := frame.parent) is None:
         return
     if frame.call:
         finish_call(parent, frame.call, event.output, event.error)
-    elif frame.via == "step" and frame.item is None and (text := _step_result_text(frame)):
+    elif frame.via == "step" and frame.item is None and (text := _step_result_text(frame, files)):
         parent.thread.items.append(
             StepResult(state.seq, frame.agent, _branches_under(parent, frame.agent), text)
         )
@@ -115,7 +135,7 @@ def result_shown(event: events.ResultShown, state: State, time: datetime) -> Non
     frame = state.frames[event.frame]
     frame.shown = True
     truncated = bool(frame.round and frame.round.reply.truncated)
-    state.transcript.append(TranscriptMessage(state.seq, frame.agent, output_text(frame), truncated))
+    tell_user(state, frame, output_text(frame), truncated)
 
 
 @handle.register
@@ -123,7 +143,7 @@ def question_asked(event: events.QuestionAsked, state: State, time: datetime) ->
     frame = state.frames[event.frame]
     assert frame.round
     if event.text:
-        state.transcript.append(TranscriptMessage(state.seq, frame.agent, event.text))
+        tell_user(state, frame, event.text)
         frame.validation_failures.pop(ANSWER, None)  # Those replies were questions, and not bad answers.
     open_pending(
         state, Pending(f"q{state.seq}", "question", frame, text=event.text or frame.round.reply.text)
@@ -164,6 +184,7 @@ def model_called(event: events.ModelCalled, state: State, time: datetime) -> Non
     state.texts.update(event.texts)
     state.redacted.update((frame.agent, seq) for seq in event.redacted)
     state.in_flight[state.seq] = InFlight(frame, event, len(frame.thread.items), time)
+    state.in_flight[state.seq].withheld_pictures = frozenset(state.withheld_pictures.get(event.model, ()))
     state.turn.item_model_calls += frame.scope.is_item
     _count_model_call(state, frame, event, 1)
 
@@ -182,7 +203,7 @@ def model_replied(event: events.ModelReplied, state: State, time: datetime) -> N
     frame.steps += 1
     _open_round(state, frame, event, request)
     if event.spoken:
-        state.transcript.append(TranscriptMessage(state.seq, frame.agent, event.text, event.truncated))
+        tell_user(state, frame, event.text, event.truncated)
     if event.validation_error:
         frame.validation_failures.setdefault(ANSWER, set()).add(state.seq)
     elif not event.calls and frame.mode != "task":
@@ -196,7 +217,8 @@ def model_failed(event: events.ModelFailed, state: State, time: datetime) -> Non
     (frame.summary_failures if request.piece else frame.failures).append((request.model, event))
     if request.piece and event.kind == "too_long":
         state.refused_summaries[request.model] = request.piece.size
-    if event.kind == "rate_limited":  # The provider refused the call, so it counts against no limit.
+    # The provider refused these calls, so they count against no limit.
+    if event.kind in ("rate_limited", "no_pictures", "bad_picture"):
         _count_model_call(state, frame, request, -1)
 
 
@@ -212,6 +234,13 @@ def history_compacted(event: events.HistoryCompacted, state: State, time: dateti
     frame, summary = state.frames[event.frame], state.summaries[event.summary]
     frame.tried_summaries.add((event.model, event.summary))
     _try_window(frame, event.model, Window(summary.end, {}, event.context_size, summary, event.pinned))
+
+
+@handle.register
+def pictures_withheld(event: events.PicturesWithheld, state: State, time: datetime) -> None:
+    frame = state.frames[event.frame]
+    state.withheld_pictures.setdefault(event.model, {}).update(dict.fromkeys(event.hashes, event))
+    frame.failures = [each for each in frame.failures if (each[0], each[1].kind) != (event.model, event.kind)]
 
 
 @handle.register
@@ -253,7 +282,11 @@ def call_finished(event: events.CallFinished, state: State, time: datetime) -> N
         frame.validation_failures.pop(call.name, None)
     if event.error is None:
         call.ran_at = call.ran_at or state.seq
-    call.skill, call.question = event.skill, event.question
+    call.skill, call.question, call.files = event.skill, event.question, event.files
+    if event.files:  # `read_file` shows a picture by returning it, which does not make it the agent's work.
+        known = {file.key for file in sharing.files_of(frame).values()} if call.name == READ_FILE else ()
+        add_files(state, new := tuple(file for file in event.files if file.key not in known), frame.agent)
+        share_result(frame, new, call)
     finish_call(frame, call, event.result, event.error)
 
 
@@ -282,15 +315,37 @@ def _input(state: State, event: events.FrameStarted, parent: Frame | None) -> An
     return event.input
 
 
+def _handed(state: State, event: events.FrameStarted, parent: Frame | None) -> tuple[File, ...]:
+    if event.via not in ("call", "step") or parent is None:
+        return parent.handed if parent else state.turn.prompt.files
+    files = sharing.files_of(parent) if event.handed else {}
+    return tuple(files[name] for name in event.handed if name in files)
+
+
+def _pass_on_files(frame: Frame, files: tuple[File, ...]) -> None:
+    """Give the files that a frame has written to the one above it, together with its output."""
+    if frame.kind == "for_each":  # Only now, because items must not see each other's.
+        frame.thread.shares.append(Share(files, frame.id, frame.branches))
+    if (parent := frame.parent) is None:
+        return
+    if frame.call:
+        frame.call.files = files
+        share_result(parent, files, frame.call)
+        return
+    parent.written.append(share := Share(files, parent.id, _branches_under(parent, frame.agent)))
+    if frame.mode != "chat" and frame.item is None:
+        parent.thread.shares.append(share)
+
+
 def _branches_under(parent: Frame, agent: str) -> dict[str, str]:
     return {**parent.branches, parent.agent: agent} if parent.kind == "parallel" else parent.branches
 
 
-def _step_result_text(frame: Frame) -> str | None:
+def _step_result_text(frame: Frame, files: tuple[File, ...]) -> str | None:
     if frame.ending == "declined" and not any(child.ending == "declined" for child in frame.children):
         return f"(did not finish) {frame.error}"
     if frame.ending == "done" and frame.mode != "chat" and frame.output is not None:
-        return cut(output_text(frame))
+        return with_labels(cut(output_text(frame)), files)
     return None
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from agents_app.engine.log import delegation, events
 from agents_app.engine.log.content import ContextItem, Item, Prompt, Thread, Window
-from agents_app.engine.log.fold.base import handle, open_pending, subtree
+from agents_app.engine.log.fold.base import handle, open_pending, subtree, tell_user
 from agents_app.engine.log.state import (
     Closing,
     DelegationContext,
@@ -48,9 +48,7 @@ def reply_released(event: events.ReplyReleased, state: State, time: datetime) ->
     if event.text is not None:
         frame.round.reply = replace(frame.round.reply, text=event.text, provider="", private={})
     if event.spoken:
-        state.transcript.append(
-            TranscriptMessage(state.seq, frame.agent, frame.round.reply.text, frame.round.reply.truncated)
-        )
+        tell_user(state, frame, frame.round.reply.text, frame.round.reply.truncated)
 
 
 @handle.register

@@ -4,16 +4,8 @@ from datetime import datetime
 
 from agents_app.engine.log import events
 from agents_app.engine.log.content import Round
-from agents_app.engine.log.fold.base import handle
-from agents_app.engine.log.state import (
-    ANSWER,
-    AbandonedJob,
-    Frame,
-    InFlight,
-    RemoteJob,
-    State,
-    TranscriptMessage,
-)
+from agents_app.engine.log.fold.base import add_files, handle, share_result, tell_user
+from agents_app.engine.log.state import ANSWER, AbandonedJob, Frame, InFlight, RemoteJob, State
 
 
 @handle.register
@@ -56,8 +48,10 @@ def remote_replied(event: events.RemoteReplied, state: State, time: datetime) ->
     frame.thread.items.append(frame.round)
     frame.steps += 1
     job.items_sent = len(frame.thread.items)
+    add_files(state, event.files, frame.agent)
+    share_result(frame, event.files)
     if event.spoken:
-        state.transcript.append(TranscriptMessage(state.seq, frame.agent, event.text))
+        tell_user(state, frame, event.text)
     if event.validation_error:
         frame.validation_failures.setdefault(ANSWER, set()).add(state.seq)
 

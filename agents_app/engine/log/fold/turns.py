@@ -2,10 +2,18 @@
 
 from datetime import datetime
 
+from agents_app.engine.files import sharing
 from agents_app.engine.log import events
 from agents_app.engine.log.content import Decision, Prompt
 from agents_app.engine.log.fold import remote
-from agents_app.engine.log.fold.base import close, drop_temporary_values, handle, settle_pending, subtree
+from agents_app.engine.log.fold.base import (
+    add_files,
+    close,
+    drop_temporary_values,
+    handle,
+    settle_pending,
+    subtree,
+)
 from agents_app.engine.log.state import Closing, Frame, Pending, State, TranscriptMessage, Turn, UsageTotals
 
 OVER_BUDGET = "The person chose not to spend more."
@@ -55,7 +63,7 @@ def forked(event: events.Forked, state: State, time: datetime) -> None:
 def turn_started(event: events.TurnStarted, state: State, time: datetime) -> None:
     drop_temporary_values(state)
     prompt = state.queue.popleft()
-    state.conversation.items.append(prompt)
+    state.conversation.add_prompt(prompt)
     follows_outage = _failed_in_model(state)
     if not follows_outage:  # A skill's job may be finished although its turn ended before the answer.
         state.conversation.end_jobs()
@@ -75,6 +83,7 @@ def turn_ended(event: events.TurnEnded, state: State, time: datetime) -> None:
     state.turn.running_at_end, state.last_halt = state.running_seconds, state.seq
     if event.status == "idle":
         state.answer_seconds.append(state.running_seconds - state.turn.running_before)
+        _deliver_remaining_files(state)
     if event.status != "failed":  # A failed turn may be retried, so the next turn drops them instead.
         drop_temporary_values(state)
     if event.status == "stopped":
@@ -89,8 +98,10 @@ def turn_failing(event: events.LimitReached | events.TurnAborted, state: State, 
 
 @handle.register
 def message_received(event: events.MessageReceived, state: State, time: datetime) -> None:
-    state.transcript.append(TranscriptMessage(state.seq, "user", event.text))
-    prompt = Prompt(state.seq, event.text, by=event.by, sender=event.sender)
+    state.transcript.append(TranscriptMessage(state.seq, "user", event.text, files=event.files))
+    add_files(state, event.files, "user")
+    state.delivered.update(file.key for file in event.files)
+    prompt = Prompt(state.seq, event.text, by=event.by, sender=event.sender, files=event.files)
     if event.answers or event.rejects:
         state.turn.contributors.add(event.contributor)
     rejected = [state.pending[pending_id] for pending_id in event.rejects]
@@ -102,7 +113,8 @@ def message_received(event: events.MessageReceived, state: State, time: datetime
     if refuses_budget:
         _stop(state, OVER_BUDGET, event)
     # If no model will read the message as an answer or as a rejection's reason, it starts the next turn.
-    if refuses_budget or (not event.answers and all(pending.gate for pending in rejected)):
+    # So it does if it has files, which a reason cannot hold.
+    if refuses_budget or (not event.answers and (event.files or all(pending.gate for pending in rejected))):
         state.queue.append(prompt)
         state.queued_seqs.add(prompt.seq)
     else:
@@ -170,6 +182,14 @@ def model_consulted(event: events.ModelConsulted, state: State, time: datetime) 
         state.usage.add(event.usage)
 
 
+def _deliver_remaining_files(state: State) -> None:
+    """Files that were written after the turn's last message go with that message."""
+    root, last = state.turn.root, state.transcript[-1]
+    if root and last.author != "user" and (files := sharing.to_deliver(state, root, last.text)):
+        state.transcript[-1] = last._replace(files=tuple({f.name: f for f in (*last.files, *files)}.values()))
+        state.delivered.update(file.key for file in files)
+
+
 def _failed_in_model(state: State) -> bool:
     """Whether the last turn failed because a chat agent's model did. The next turn then continues its job."""
     frame = state.turn.root if state.turns else None
@@ -206,7 +226,7 @@ def _answer(state: State, message: events.MessageReceived, prompt: Prompt) -> No
     assert message.answers
     frame = settle_pending(state, message.answers, message).frame
     prompt.frame, prompt.branches = frame.id, frame.branches
-    frame.thread.items.append(prompt)
+    frame.thread.add_prompt(prompt)
     frame.round = frame.previous_round = None
     frame.repeats = 0
     drop_temporary_values(state)

@@ -7,7 +7,7 @@ from bisect import bisect_right
 from agents_app.adapters.llm import private
 from agents_app.engine.log import events
 from agents_app.engine.model_calls import MAX_ATTEMPTS
-from agents_app.engine.text import counted, shorten
+from agents_app.engine.text import counted, join_names, shorten
 from agents_app.engine.trace.spans import Span, Trace
 from agents_app.web.figures import duration
 from agents_app.web.sessions.event_rows.base import ALWAYS, NORMAL, REFUSERS, VERBOSE, Row, Rows, rows_for
@@ -74,10 +74,19 @@ def model_failed(event: events.ModelFailed, seq: int, trace: Trace) -> Rows:
         what = "was told to summarise less at a time" if is_too_long else "got no summary of its history"
         yield Row(what, VERBOSE if is_too_long else NORMAL, tone="wait", detail=event.reason)
         return
-    what = (
-        "was told that its history is too long" if event.kind == "too_long" else "got no reply from its model"
-    )
-    yield Row(what, tone="wait", detail=event.reason)
+    causes = {
+        "too_long": "was told that its history is too long",
+        "no_pictures": "has a model that does not take pictures",
+        "bad_picture": "had a picture refused by its model",
+    }
+    yield Row(causes.get(event.kind, "got no reply from its model"), tone="wait", detail=event.reason)
+
+
+@rows_for.register
+def pictures_withheld(event: events.PicturesWithheld, seq: int, trace: Trace) -> Rows:
+    names = join_names([f"“{name}”" for name in event.names], 5)
+    why = "does not take pictures" if event.kind == "no_pictures" else "refused it"
+    yield Row(f"cannot see {names}", tone="wait", detail=f"Its model {why}, and is told so instead.")
 
 
 @rows_for.register

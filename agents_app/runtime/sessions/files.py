@@ -1,0 +1,171 @@
+"""A session's files outside its log: making references to new ones, and storing and reading their bytes.
+
+`prepare` and `pages_of` may parse a document, which takes seconds. Never call them on the engine's loop or
+inside a write.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from threading import Lock
+from uuid import UUID
+
+from cachetools import LRUCache, cached
+
+from agents_app.adapters.documents import formats
+from agents_app.adapters.documents.extraction import Extractor
+from agents_app.adapters.documents.formats import UnreadableDocument
+from agents_app.engine.commands import TooLarge
+from agents_app.engine.files import references, texts
+from agents_app.engine.files.references import File, NewFile, size_text
+from agents_app.engine.log.events import Entry, FilesEvent
+from agents_app.engine.team.spec import TeamSpec
+from agents_app.models import Extraction, SessionBlob
+from agents_app.runtime import blobs, database
+
+CACHED_CHARACTERS = 40_000_000
+
+# A message with such a file is refused. Any other that cannot be read is kept, and said to be so.
+_PAST_A_LIMIT: set[formats.Code] = {"too_many_pages", "too_large", "out_of_time", "out_of_memory"}
+_PARSED = (formats.PDF, formats.DOCX, formats.HTML)
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """New files as events will refer to them, with all that must be stored for that."""
+
+    files: tuple[File, ...] = ()
+    contents: dict[str, bytes] = field(default_factory=dict)  # by hash
+    extractions: tuple[Extraction, ...] = ()  # those that are not stored yet
+
+    def store(self, session_id: UUID) -> None:
+        """Store the files for a session, in a transaction that has locked it. Raises TooLarge."""
+        if not self.contents:
+            return
+        sizes = dict(SessionBlob.objects.filter(session=session_id).values_list("blob", "size"))
+        sizes |= {file.hash: file.size for file in self.files}
+        if len(sizes) > references.MAX_SESSION_FILES:
+            raise _session_is_full(f"{len(sizes):,} files", f"{references.MAX_SESSION_FILES:,}")
+        if (size := sum(sizes.values())) > references.MAX_SESSION_SIZE:
+            raise _session_is_full(f"{size_text(size)} of files", size_text(references.MAX_SESSION_SIZE))
+        blobs.store(self.contents)
+        fields = ("blob_id", "type", "pages", "error_code", "error")  # Copies, so that a write can run again.
+        rows = (Extraction(**{name: getattr(each, name) for name in fields}) for each in self.extractions)
+        Extraction.objects.bulk_create(rows, batch_size=1, ignore_conflicts=True)
+        keep(session_id, self.files)
+
+
+def check_limits(sizes: Sequence[tuple[str, int]], max_files: int = references.MAX_MESSAGE_FILES) -> None:
+    """Raise TooLarge unless files of these names and sizes can come together."""
+    if len(sizes) > max_files:
+        raise TooLarge(f"That is {len(sizes):,} files, and the limit is {max_files} at a time.", "files")
+    for position, (name, size) in enumerate(sizes):
+        if size > references.MAX_FILE_SIZE:
+            limit = size_text(references.MAX_FILE_SIZE)
+            message = f"“{references.clean_name(name)}” is larger than the limit of {limit} for a file."
+            raise TooLarge(message, f"files.{position}")
+    if sum(size for _, size in sizes) > references.MAX_MESSAGE_SIZE:
+        limit = size_text(references.MAX_MESSAGE_SIZE)
+        raise TooLarge(f"Together the files are larger than the limit of {limit} at a time.", "files")
+
+
+def prepare(new_files: Sequence[NewFile], spec: TeamSpec) -> Prepared:
+    """Read the files of one message or one result, for a session of this team. Raises TooLarge."""
+    is_message = any(new.origin == "attached" for new in new_files)
+    limit = references.MAX_MESSAGE_FILES if is_message else references.MAX_RESULT_FILES
+    check_limits([(new.name, len(new.data)) for new in new_files], limit)
+    described, contents = list[tuple[File, Sequence[str]]](), dict[str, bytes]()
+    with _Reader() as reader:
+        for position, new in enumerate(new_files):
+            name, digest = references.clean_name(new.name), blobs.hash_of(new.data)
+            text = reader.read(name, digest, new.data)
+            if is_message and text.error_code in _PAST_A_LIMIT:
+                raise TooLarge(f"“{name}”: {text.error}", f"files.{position}")
+            file = File(
+                name=name,
+                hash=digest,
+                size=len(new.data),
+                type=text.type,
+                origin=new.origin,
+                is_picture=text.type in formats.PICTURES,
+                error_code=text.error_code or None,
+                error=text.error,
+            )
+            described.append((file, text.pages))
+            contents[digest] = new.data
+    among = max(1, sum(bool(pages) for _, pages in described))
+    files = tuple(texts.with_text(file, pages, spec, among) for file, pages in described)
+    return Prepared(files, contents, tuple(reader.parsed.values()))
+
+
+def keep(session_id: UUID, files: Iterable[File]) -> None:
+    """Keep these files' blobs for a session. Something else must hold them until the commit."""
+    sizes = {file.hash: file.size for file in files}
+    rows = [SessionBlob(session_id=session_id, blob_id=digest, size=size) for digest, size in sizes.items()]
+    SessionBlob.objects.bulk_create(rows, blobs.BATCH_SIZE, ignore_conflicts=True)
+
+
+def named_by(entries: Iterable[Entry]) -> Iterator[File]:
+    return (file for entry in entries if isinstance(entry.event, FilesEvent) for file in entry.event.files)
+
+
+def content_of(file: File) -> bytes:
+    """Raises Blob.DoesNotExist if its session has been deleted."""
+    with database.connected():
+        return blobs.read(file.hash)
+
+
+@cached(
+    LRUCache(CACHED_CHARACTERS, getsizeof=lambda pages: 1000 + sum(map(len, pages))),
+    key=lambda file: (file.hash, file.type),
+    lock=Lock(),
+)
+def pages_of(file: File) -> Sequence[str]:
+    """A stored file's whole text. It has no pages if it is a picture or cannot be read."""
+    if not file.pages:
+        return ()
+    with _Reader() as reader:
+        return tuple(
+            (reader.known(file.hash, file.type) or reader.read(file.name, file.hash, content_of(file))).pages
+        )
+
+
+def searched_for(spec: TeamSpec, entries: Iterable[Entry]) -> Iterator[Entry]:
+    """A log for another version of its team, whose guards have not seen the files' text yet."""
+    for entry in entries:
+        if isinstance(event := entry.event, FilesEvent) and event.files and spec.all_guards:
+            files = tuple(texts.with_matches(file, pages_of(file), spec) for file in event.files)
+            yield entry._replace(event=replace(event, files=files))
+        else:
+            yield entry
+
+
+class _Reader(Extractor):
+    """Reads files, and parses none whose text is already known."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.parsed: dict[tuple[str, str], Extraction] = {}
+
+    def known(self, digest: str, media_type: str) -> Extraction | None:
+        if media_type not in _PARSED:
+            return None
+        stored = Extraction.objects.filter(blob=digest, type=media_type)
+        with database.connected():
+            return self.parsed.get((digest, media_type)) or stored.first()
+
+    def read(self, name: str, digest: str, data: bytes) -> Extraction:
+        text = Extraction(blob_id=digest, type=formats.media_type(name, data))
+        if known := self.known(digest, text.type):
+            return known
+        try:
+            text.pages = list(self.extract(name, data).pages)
+        except UnreadableDocument as error:
+            text.error_code, text.error = error.code, error.message
+        # Another attempt may find more time or memory. Plain text is quicker to decode than to store twice.
+        if text.type in _PARSED and text.error_code not in ("out_of_time", "out_of_memory"):
+            self.parsed[digest, text.type] = text
+        return text
+
+
+def _session_is_full(amount: str, limit: str) -> TooLarge:
+    return TooLarge(f"The session would have {amount}, and the limit is {limit}. Start a new one.", "files")
