@@ -13,13 +13,14 @@ from channels.routing import ProtocolTypeRouter, URLRouter  # noqa: E402
 from agents_app.web.sockets import urlpatterns as sockets  # noqa: E402
 from dashboard.access.origins import OriginValidator  # noqa: E402
 from dashboard.access.sockets import with_role_checks  # noqa: E402
+from dashboard.handler import Handler  # noqa: E402
 from dashboard.limits import RateLimiter, RequestLimits  # noqa: E402
 from dashboard.worker import lifespan  # noqa: E402
 
 rate_limiter = RateLimiter()
 application = ProtocolTypeRouter(
     {
-        "http": RequestLimits(OriginValidator(pages), rate_limiter),
+        "http": RequestLimits(OriginValidator(Handler(pages)), rate_limiter),
         "websocket": RequestLimits(OriginValidator(URLRouter(with_role_checks(sockets))), rate_limiter),
         "lifespan": lifespan,
     }

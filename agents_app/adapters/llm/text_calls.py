@@ -23,10 +23,23 @@ _MARKS = re.compile(rf"(?:\s*(?:{_MARK}))+\s*")
 _MARK_STARTING_A_LINE = re.compile(rf"^[ \t]*(?:{_MARK})", re.MULTILINE)
 _CLOSED_BUT_NOT_OPENED = re.compile(r"^(\{.*\}\s*</tool_call>)", re.MULTILINE)
 _END_OF_CALL = re.compile(rf"[ \t]*(?:[\r\n]|\Z|(?:[,;→]|returns|[-=]>)?\s*\{{|{_MARK})")
+_BARE_START = re.compile(r"\s*(?:\[\s*)?(?:\{|\Z)")
+# A line that begins with a mark, with what may become one, or with a call that lacks its opening mark.
+_POSSIBLE_MARK = re.compile(
+    rf'^[ \t]*(?:{_MARK}|[<\[][\w/|]{{0,12}}\Z)|^\{{\s*(?:"name"|"?\w{{0,4}}\Z)', re.MULTILINE
+)
 _ARGUMENT_KEYS = ("arguments", "parameters")
 _OTHER_KEYS = ("name", "type", "id", "result")  # A result for a call that has not been made is invented.
 
 _decoder = json.JSONDecoder(strict=False)
+
+
+def before_any_call(text: str) -> str:
+    """The part of an unfinished text that cannot yet turn out to be a call."""
+    if _BARE_START.match(text):
+        return ""
+    start = _POSSIBLE_MARK.search(text)
+    return text[: start.start()] if start else text
 
 
 class TextCallParser:

@@ -14,9 +14,9 @@ from pydantic import BaseModel, Field
 from agents_app.api.rest.codec import Body
 from agents_app.api.rest.errors import ERROR_RESPONSES
 from agents_app.engine.commands import Refused
-from agents_app.engine.files import pictures, sharing
-from agents_app.engine.files.references import File, NewFile
-from agents_app.engine.log.state import State
+from agents_app.engine.files import sharing
+from agents_app.engine.files.references import NewFile
+from agents_app.engine.transcript import describe_file
 from agents_app.models import Session
 from agents_app.runtime.accounts.identity import caller_of
 from agents_app.runtime.sessions import cache, downloads
@@ -62,12 +62,6 @@ def decode(attachments: Sequence[Attachment]) -> list[NewFile]:
     return decoded
 
 
-def describe(state: State, file: File) -> dict[str, Any]:
-    notice = pictures.notice(state, file)
-    fields = {"name": file.name, "size": file.size, "type": file.type, "hash": file.hash}
-    return fields | {"notice": notice and notice._asdict()}
-
-
 @router.get("/sessions/{uuid:session}/files", response={200: Files, **ERROR_RESPONSES})
 def list_files(request: HttpRequest, session: UUID) -> dict[str, Any]:
     """The latest version of each file. A run-only token gets only those that a message has."""
@@ -75,7 +69,7 @@ def list_files(request: HttpRequest, session: UUID) -> dict[str, Any]:
     get_object_or_404(Session.objects.visible_to(caller).only("pk"), pk=session)
     with cache.borrow(session) as log:
         latest = sharing.latest(log.state, only_told=caller.is_restricted)
-        return {"items": [describe(log.state, version.file) for version in latest.values()]}
+        return {"items": [describe_file(log.state, version.file) for version in latest.values()]}
 
 
 @router.get(

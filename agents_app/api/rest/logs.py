@@ -1,7 +1,7 @@
 """Routes for a session's messages and events. To page, ask after the last `seq` until a page is empty."""
 
-from bisect import bisect_right
 from datetime import datetime
+from itertools import islice
 from typing import Any
 from uuid import UUID
 
@@ -14,8 +14,8 @@ from agents_app.api.rest import files
 from agents_app.api.rest.codec import Body
 from agents_app.api.rest.errors import ACCEPTED, ERROR_RESPONSES
 from agents_app.api.rest.files import Attachment, FileOut
+from agents_app.engine import transcript
 from agents_app.engine.log import codec
-from agents_app.engine.log.state import State, TranscriptMessage
 from agents_app.models import Session
 from agents_app.runtime.accounts.identity import caller_of
 from agents_app.runtime.sessions import cache, commands, store
@@ -87,9 +87,9 @@ def list_messages(
     """The messages between the user and the agents, 500 at a time."""
     get_object_or_404(Session.objects.only("pk"), pk=session)
     with cache.borrow(session) as borrowed:
-        transcript = borrowed.state.transcript
-        start = bisect_right(transcript, after, key=lambda item: item.seq)
-        return {"items": [_describe(borrowed.state, item) for item in transcript[start : start + PAGE_SIZE]]}
+        state = borrowed.state
+        messages = transcript.messages(state, after, with_internal=not caller_of(request).is_restricted)
+        return {"items": [transcript.describe(state, message) for message in islice(messages, PAGE_SIZE)]}
 
 
 @router.get("/sessions/{uuid:session}/events", response={200: Events, **ERROR_RESPONSES})
@@ -99,9 +99,3 @@ def list_events(
     """The log, 500 events at a time. `seq` counts from 1 without gaps, and an event never changes."""
     get_object_or_404(Session.objects.only("pk"), pk=session)
     return {"items": [codec.flatten(entry) for entry in store.read(session, after, after + PAGE_SIZE)]}
-
-
-def _describe(state: State, message: TranscriptMessage) -> dict[str, Any]:
-    fields = message._asdict()
-    attached = [files.describe(state, file) for file in fields.pop("files")]
-    return fields | ({"files": attached} if attached else {})

@@ -20,6 +20,7 @@ from agents_app.api.rest import (
     publishing,
     schedules,
     skills,
+    streams,
     teams,
 )
 from agents_app.api.rest.codec import JsonWithToken, ReadableRenderer, StrictParser
@@ -48,6 +49,7 @@ api.add_router("", skills.router)
 api.add_router("", lists.router)
 api.add_router("", logs.router)
 api.add_router("", files.router)
+api.add_router("", streams.router)
 api.add_router("", forks.router)
 api.add_router("", feedback.router)
 api.add_router("", evals.router)

@@ -331,6 +331,7 @@ class TranscriptMessage(NamedTuple):
     text: str
     truncated: bool = False  # the model reached its length limit
     files: tuple[File, ...] = ()
+    is_internal: bool = False  # staff wrote it in someone else's conversation, and only staff see it
 
 
 class FileVersion(NamedTuple):
@@ -339,6 +340,36 @@ class FileVersion(NamedTuple):
     file: File
     seq: int
     author: str
+
+
+# How the reply to a message came to rest.
+Outcome = Literal["answered", "question", "approval", "failed", "stopped"]
+
+
+class Mark(NamedTuple):
+    """A place in the log, with the tokens that the session had used by then."""
+
+    seq: int
+    input_tokens: int
+    output_tokens: int
+    cached_tokens: int
+
+
+class Rest(NamedTuple):
+    mark: Mark
+    outcome: Outcome
+    error: str | None
+    awaits_approval: bool
+
+
+@dataclass(eq=False)
+class ReplySpan:
+    """The part of the log that is the reply to one message from outside the staff."""
+
+    start: Mark | None = None  # None while earlier messages are being answered
+    is_taken_up: bool = False  # the message has started a turn or answered a question
+    rest: Rest | None = None
+    final_rest: Rest | None = None  # later than `rest` if that was a wait for an approval
 
 
 @dataclass(eq=False)
@@ -380,6 +411,8 @@ class State:
     transcript: list[TranscriptMessage] = field(default_factory=list)
     queue: deque[Prompt] = field(default_factory=deque)  # messages that the team has not taken up yet
     queued_seqs: set[int] = field(default_factory=set)  # every message that is or was in `queue`
+    replies: dict[int, ReplySpan] = field(default_factory=dict)  # by the seq of the message
+    open_replies: list[ReplySpan] = field(default_factory=list)  # those that have no final rest
     turns: list[Turn] = field(default_factory=list)
     frames: dict[int, Frame] = field(default_factory=dict)
     open_frames: dict[int, Frame] = field(default_factory=dict)

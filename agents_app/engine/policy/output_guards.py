@@ -8,6 +8,7 @@ from agents_app.engine.log.events import Event
 from agents_app.engine.log.state import Frame, State
 from agents_app.engine.policy import delegation_rules, guards, hooks
 from agents_app.engine.skills import jobs
+from agents_app.engine.skills.package import Output
 from agents_app.engine.team.builtin_tools import WRITE_FILE
 from agents_app.engine.team.resolved import Team
 from agents_app.engine.team.spec import FINISH_TASK, BuiltinTool, Guard
@@ -20,6 +21,16 @@ def may_stream(team: Team, frame: Frame) -> bool:
         or agent.hooks.after_model
         or _may_not_answer_yet(team, frame)
     )
+
+
+def streams_to_user(team: Team, frame: Frame) -> bool:
+    """Whether the user may watch a model write its reply, because nothing can change it or send it back."""
+    if frame.mode == "task":
+        may_be_dropped = frame.steps_left == 1  # No step would be left for the answer to its question.
+    else:
+        has_rules = any(skill.rules.output != Output() for skill in jobs.open_skills(team, frame))
+        may_be_dropped = has_rules or bool(output_schemas.for_result(team, frame))
+    return frame.speaks and may_stream(team, frame) and not may_be_dropped
 
 
 def may_speak(team: Team, frame: Frame, has_calls: bool) -> bool:

@@ -4,8 +4,8 @@ Commands and the runner append to a session, and use `borrow`, or `take` and `pu
 which is lent to one caller at a time. A runner keeps its `Log` for a whole turn, so nobody waits for one:
 a caller that finds it lent out folds a second copy.
 
-Pages and the OpenTelemetry exporter use `read`. They get traces of the committed events, and never touch
-the `Log`.
+Pages, streams and the OpenTelemetry exporter use `read`. They get traces of the committed events, and never
+touch the `Log`.
 """
 
 import threading
@@ -123,15 +123,19 @@ _lock = threading.Lock()  # guards `_sessions` and each `LoadedSession.log`; nev
 
 
 @contextmanager
-def read(session: Session) -> Iterator[LoadedSession]:
-    """The session up to its last committed event, for this thread alone. Raises as `catch_up` does."""
+def read(session: Session, head: int | None = None) -> Iterator[LoadedSession]:
+    """The session up to its last committed event, for this thread alone. Raises as `catch_up` does.
+
+    A caller that needs only the events up to `head` causes no query if another has already read those.
+    """
     with _lock:
         loaded = _sessions.setdefault(session.pk, LoadedSession(session))
     with loaded.read_lock:
-        loaded.catch_up()
-        with _lock:
-            if _sessions.get(session.pk) is loaded:  # unless it was deleted or evicted meanwhile
-                _store(loaded)
+        if head is None or loaded.latest.seq < head:
+            loaded.catch_up()
+            with _lock:
+                if _sessions.get(session.pk) is loaded:  # unless it was deleted or evicted meanwhile
+                    _store(loaded)
         yield loaded
 
 

@@ -44,6 +44,11 @@ class PartialReply:
     text: str
     reasoning: str
     waiting: str = ""  # what the call is waiting for, until it is sent
+    told: int = 0  # how many characters of `text` the user may see
+
+    @property
+    def user_text(self) -> str:
+        return self.text[: self.told]
 
 
 # Publishing
@@ -106,14 +111,21 @@ class Feed:
     def __init__(self) -> None:
         self.watchers = 0
         self.listening: asyncio.Task[None] | None = None
-        self._changed = asyncio.Event()
+        self._flags: set[asyncio.Event] = set()  # one for each subscriber that has seen the latest change
 
-    async def changes(self) -> AsyncIterator[None]:
-        """Yield at once, and then whenever the feed has changed since the last yield."""
-        while True:
-            changed = self._changed
-            yield
-            await changed.wait()
+    async def changes(self, *others: "Feed") -> AsyncIterator[None]:
+        """Yield at once, and then whenever this feed or one of `others` has changed since the last yield."""
+        changed = asyncio.Event()
+        try:
+            while True:
+                changed.clear()
+                for feed in (self, *others):
+                    feed._flags.add(changed)
+                yield
+                await changed.wait()
+        finally:
+            for feed in (self, *others):
+                feed._flags.discard(changed)
 
     def receive(self, notice: dict[str, Any]) -> None:
         raise NotImplementedError
@@ -124,8 +136,8 @@ class Feed:
         raise NotImplementedError
 
     def _announce(self) -> None:
-        self._changed.set()
-        self._changed = asyncio.Event()
+        while self._flags:
+            self._flags.pop().set()
 
 
 class SessionFeed(Feed):
@@ -138,6 +150,7 @@ class SessionFeed(Feed):
         self.status = ""
         self.edits = 0
         self.is_deleted = False
+        self.reading = asyncio.Lock()  # held by the follower that is reading the log
         self._streams: dict[int, tuple[PartialReply, float]] = {}
 
     @property

@@ -2,12 +2,13 @@
 
 import asyncio
 import random
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from typing import Any, Self
 from uuid import UUID
 
+from agents_app.adapters.llm import text_calls
 from agents_app.adapters.llm.client import OnProgress
 from agents_app.adapters.remote.exchange import RemoteClient, RemoteError
 from agents_app.adapters.tools import hooks, threads
@@ -26,6 +27,7 @@ from agents_app.engine.log.state import State
 from agents_app.engine.team.builtin_tools import SET_STATE
 from agents_app.engine.team.resolved import Team
 from agents_app.engine.team.spec import RUN_SCRIPT, BuiltinTool, PythonTool, TeamSpec
+from agents_app.engine.text import clean_text
 from agents_app.models import Session
 from agents_app.runtime import database, remote_agents
 from agents_app.runtime.accounts import tool_permissions
@@ -79,10 +81,16 @@ class Executor:
         return threads.start(python_functions) if has_functions else None
 
     async def run(
-        self, effect: Effect, session_id: UUID, seq: int, frame: int, progress: remote.ProgressBuffer
+        self,
+        effect: Effect,
+        session_id: UUID,
+        seq: int,
+        frame: int,
+        progress: remote.ProgressBuffer,
+        streams_to_user: bool = False,
     ) -> Outcome | Withheld:
         """Perform the effect that event `seq` started, publishing a reply's text as it arrives."""
-        outcome = await self._perform(effect, session_id, seq, frame, progress)
+        outcome = await self._perform(effect, session_id, seq, frame, progress, streams_to_user)
         while isinstance(outcome, ToolResult | RemoteReply) and outcome.new_files:
             try:
                 outcome = await files.store_new_files(outcome, session_id, self.team.spec)
@@ -91,7 +99,13 @@ class Executor:
         return outcome
 
     async def _perform(
-        self, effect: Effect, session_id: UUID, seq: int, frame: int, progress: remote.ProgressBuffer
+        self,
+        effect: Effect,
+        session_id: UUID,
+        seq: int,
+        frame: int,
+        progress: remote.ProgressBuffer,
+        streams_to_user: bool,
     ) -> Outcome | Withheld:
         if isinstance(effect, HookRequest):
             return await hooks.run(self.hooks, effect)
@@ -107,6 +121,8 @@ class Executor:
                 return await scripts.run(self.team, effect)
             return await self.toolbox.run(replace(effect, session=str(session_id)))
         publisher = StreamPublisher(session_id, PartialReply(seq, frame, effect.agent, "", ""))
+        if streams_to_user and isinstance(effect, ModelRequest):
+            publisher.for_user = text_calls.before_any_call if effect.tools else str
         on_progress: OnProgress = publisher.update if effect.streams else lambda *_: None
         try:
             if isinstance(effect, RemoteRequest):
@@ -144,10 +160,15 @@ class StreamPublisher:
         self._session_id, self._reply = session_id, reply
         self._timer: asyncio.TimerHandle | None = None
         self._has_changed = False
+        self.for_user: Callable[[str], str] = lambda text: ""  # gives the start of a text that the user sees
 
     def update(self, text: str, reasoning: str) -> None:
+        is_first = bool(text.strip()) and not self._reply.text.strip()
         self._reply = replace(self._reply, text=text, reasoning=reasoning)
-        self._send_soon()
+        if is_first:
+            self._send()
+        else:
+            self._send_soon()
 
     def show_waiting(self, status: str) -> None:
         if status != self._reply.waiting:
@@ -169,7 +190,9 @@ class StreamPublisher:
 
     def _send(self) -> None:
         self._has_changed = False
-        publish_text(self._session_id, self._reply)
+        # A stream may have stopped between the two halves of an emoji, which cleaning marks as invalid.
+        text = clean_text(self._reply.text).removesuffix("\ufffd")
+        publish_text(self._session_id, replace(self._reply, text=text, told=len(self.for_user(text))))
         self._send_in(STREAM_REPEAT)
 
 

@@ -19,6 +19,7 @@ from agents_app.engine.evals.stand_ins import Withheld
 from agents_app.engine.log import events
 from agents_app.engine.log.events import Event
 from agents_app.engine.loop import decide, end_turn
+from agents_app.engine.policy.output_guards import streams_to_user
 from agents_app.runtime import database
 from agents_app.runtime.sessions import projections
 from agents_app.runtime.sessions.store import Conflict, Log, Unreadable
@@ -289,18 +290,26 @@ class Runner:
         self._drop_finished_tasks()
         if self.log.state.in_flight.keys() <= self._tasks.keys():
             return
-        for seq, effect in (await off_loop(self._new_effects)).items():
+        for seq, (effect, is_told) in (await off_loop(self._new_effects)).items():
             frame = self.log.state.in_flight[seq].frame
             progress = self._progress[seq] = ProgressBuffer(self._wake.set)
-            task = asyncio.create_task(self._executor.run(effect, self.session_id, seq, frame.id, progress))
+            work = self._executor.run(effect, self.session_id, seq, frame.id, progress, is_told)
+            task = asyncio.create_task(work)
             task.add_done_callback(lambda _: self._wake.set())
             self._tasks[seq] = task
 
-    def _new_effects(self) -> dict[int, Effect]:
+    def _new_effects(self) -> dict[int, tuple[Effect, bool]]:
+        """Each effect that has no task yet, and whether the user may watch its text being written."""
         assert self._executor
-        spec, state = self._executor.team.spec, self.log.state
+        team, state = self._executor.team, self.log.state
         new = {seq: item for seq, item in state.in_flight.items() if seq not in self._tasks}
-        return {seq: loop.build_effect(spec, state, item) for seq, item in new.items()}
+        return {
+            seq: (
+                loop.build_effect(team.spec, state, item),
+                item.event.work_kind == "model" and streams_to_user(team, item.frame),
+            )
+            for seq, item in new.items()
+        }
 
     def _drop_finished_tasks(self) -> None:
         """Cancel and forget each effect that has reported, or that Stop or a cancellation has closed."""

@@ -5,7 +5,7 @@ from datetime import datetime
 from agents_app.engine.files import sharing
 from agents_app.engine.log import events
 from agents_app.engine.log.content import Decision, Prompt
-from agents_app.engine.log.fold import remote
+from agents_app.engine.log.fold import remote, replies
 from agents_app.engine.log.fold.base import (
     add_files,
     close,
@@ -70,11 +70,13 @@ def turn_started(event: events.TurnStarted, state: State, time: datetime) -> Non
     running_before = state.turn.running_at_end if state.turns else 0
     state.turns.append(Turn(prompt, time, state.seq, follows_outage, state.seq, running_before))
     state.turn.contributors.add(prompt.contributor)
+    replies.take_up(state, prompt.seq)
 
 
 @handle.register
 def turn_paused(event: events.TurnPaused, state: State, time: datetime) -> None:
     state.turn.status, state.last_halt = "waiting", state.seq
+    replies.come_to_rest(state, "question" if state.questions else "approval")
 
 
 @handle.register
@@ -88,6 +90,7 @@ def turn_ended(event: events.TurnEnded, state: State, time: datetime) -> None:
         drop_temporary_values(state)
     if event.status == "stopped":
         state.conversation.end_strict_jobs()
+    replies.come_to_rest(state, "answered" if event.status == "idle" else event.status, event.error)
 
 
 @handle.register
@@ -98,10 +101,15 @@ def turn_failing(event: events.LimitReached | events.TurnAborted, state: State, 
 
 @handle.register
 def message_received(event: events.MessageReceived, state: State, time: datetime) -> None:
-    state.transcript.append(TranscriptMessage(state.seq, "user", event.text, files=event.files))
+    is_internal = event.sender == "staff" and bool(state.end_user or state.replies)
+    state.transcript.append(
+        TranscriptMessage(state.seq, "user", event.text, files=event.files, is_internal=is_internal)
+    )
     add_files(state, event.files, "user")
     state.delivered.update(file.key for file in event.files)
     prompt = Prompt(state.seq, event.text, by=event.by, sender=event.sender, files=event.files)
+    if event.sender != "staff":
+        replies.open_reply(state)
     if event.answers or event.rejects:
         state.turn.contributors.add(event.contributor)
     rejected = [state.pending[pending_id] for pending_id in event.rejects]
@@ -117,6 +125,8 @@ def message_received(event: events.MessageReceived, state: State, time: datetime
     if refuses_budget or (not event.answers and (event.files or all(pending.gate for pending in rejected))):
         state.queue.append(prompt)
         state.queued_seqs.add(prompt.seq)
+        if state.turns and state.turn.status == "waiting":
+            replies.come_to_rest(state, "approval")
     else:
         _reset_limits(state, time)
 
@@ -224,6 +234,8 @@ def _reassign_contributors(state: State, by: str) -> None:
 
 def _answer(state: State, message: events.MessageReceived, prompt: Prompt) -> None:
     assert message.answers
+    replies.come_to_rest(state, "question")  # The turn may not have paused for it.
+    replies.take_up(state, prompt.seq)
     frame = settle_pending(state, message.answers, message).frame
     prompt.frame, prompt.branches = frame.id, frame.branches
     frame.thread.add_prompt(prompt)
