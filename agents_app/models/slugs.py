@@ -12,11 +12,11 @@ MAX_LENGTH = 64
 PATTERN = re.compile(rf"[a-z][a-z0-9_-]{{0,{MAX_LENGTH - 1}}}")
 
 
-def free_slug(name: str, taken: Container[str]) -> str:
-    """A slug made from a team's name in any script, with a number after it if it is taken."""
+def free_slug(name: str, taken: Container[str], noun: str = "team") -> str:
+    """A slug made from a name in any script. It begins with `noun` if the name has no first letter."""
     stem = slugify(anyascii(name))
     if not stem[:1].isalpha():
-        stem = f"team-{stem}"
+        stem = f"{noun}-{stem}"
     endings = ("" if number == 1 else f"-{number}" for number in count(1))
     slugs = (stem[: MAX_LENGTH - len(ending)].rstrip("-_") + ending for ending in endings)
     return next(slug for slug in slugs if slug not in taken)

@@ -138,7 +138,7 @@ def test_an_adk_folder_is_imported_without_its_other_files(page, tmp_path):
     page.goto("/teams/import/")
     chooser = page.get_by_label("Google ADK agent folder")
     chooser.set_input_files(tmp_path / "tutor/sub")
-    assert "no root_agent.yaml" in chooser.evaluate("input => input.validationMessage")
+    assert "no team.yaml or root_agent.yaml" in chooser.evaluate("input => input.validationMessage")
     chooser.set_input_files(tmp_path / "tutor")
     sent = page.evaluate("new FormData(document.forms[0]).get('folder').text()")
     assert ("Count." in sent, "kept-at-home" in sent) == (True, False)

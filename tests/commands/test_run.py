@@ -109,3 +109,16 @@ def test_a_reply_that_was_cut_for_its_length_is_marked_here_and_in_the_api(run, 
         False,
         True,
     ]
+
+
+def test_it_runs_the_file_and_leaves_the_published_version_alone(run, server):
+    def pinned(result):
+        return team(
+            agent("step", kind="tool", tool="look"), tools=[tool("look", result=result)], name="Pinned"
+        )
+
+    path = f"/teams/{server.api('/teams', pinned('From the server'))['id']}"
+    server.api(f"{path}/publish", {"version": 1})
+    with run(pinned("From the file"), "Go") as (process, _):
+        assert "From the file" in process.communicate(timeout=90)[0]
+    assert server.api(path)["published"] == 1

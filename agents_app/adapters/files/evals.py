@@ -5,6 +5,7 @@ A new kind of eval file is recognised in `_from_file`, and its reader gives a do
 
 from collections.abc import Mapping
 from pathlib import Path, PurePath
+from typing import Any
 
 from agents_app.adapters.files import adk_evals, eval_tables, folders, reader, writer
 from agents_app.adapters.files.issues import FoundEvals, refusing_unreadable
@@ -54,11 +55,13 @@ def name_from(filename: str) -> str:
 
 def write_evals(evals: EvalFile) -> str:
     text = writer.write(document := evals.document())
+    return f"{_TOO_LARGE}\n{text}" if is_too_large(document, text) else text
+
+
+def is_too_large(document: dict[str, Any], text: str) -> bool:
+    """Whether the reader might refuse `text`, which is the document as YAML."""
     # An object's member is a key and a value to the reader.
-    is_too_large = len(text.encode()) > MAX_BYTES or has_more_json_values(
-        to_json(document), reader.MAX_VALUES // 2
-    )
-    return f"{_TOO_LARGE}\n{text}" if is_too_large else text
+    return len(text.encode()) > MAX_BYTES or has_more_json_values(to_json(document), reader.MAX_VALUES // 2)
 
 
 def _from_file(label: str, data: bytes, folder: folders.Folder) -> FoundEvals:

@@ -102,8 +102,8 @@ def _root_files(folder: Path, below: str) -> list[str]:
 def _only_root(roots: list[str], container: str) -> str:
     if not roots:
         raise UnreadableFile(
-            f"The {container} has no {adk.ROOT_FILES[0]}, so it is not an ADK agent folder in YAML. "
-            "Give a team file by itself; agents written in Python cannot be imported."
+            f"The {container} has no {adk.ROOT_FILES[0]}, so it is not an ADK agent folder in YAML, and no "
+            "team.yaml. Give any other team file by itself; agents written in Python cannot be imported."
         )
     if len(roots) > 1:
         raise UnreadableFile(

@@ -15,9 +15,10 @@ _WORD = re.compile(r"[\w-]+")
 _MAX_INLINE_LIST_LENGTH = 80
 
 
-def write(document: Any) -> str:
+def write(document: Any, *, prefers_blocks: bool = False) -> str:
+    """`prefers_blocks` keeps the lines of a text apart, for a diff, even if it has blank space at an end."""
     yaml = YAML(typ="safe", pure=True)
-    yaml.Representer = _Representer
+    yaml.Representer = _BlockRepresenter if prefers_blocks else _Representer
     yaml.default_flow_style = False
     yaml.representer.sort_base_mapping_type_on_output = False
     yaml.width = 2**30  # Folded lines make poor diffs.
@@ -55,3 +56,13 @@ class _Representer(SafeRepresenter):
 _Representer.add_representer(str, _Representer.text)
 _Representer.add_representer(float, _Representer.decimal)
 _Representer.add_representer(list, _Representer.sequence)
+
+
+class _BlockRepresenter(_Representer):
+    def text(self, text: str) -> Node:
+        if "\n" in text.strip() and not _NEEDS_ESCAPES.search(text):
+            return self.represent_scalar("tag:yaml.org,2002:str", text, "|")
+        return super().text(text)
+
+
+_BlockRepresenter.add_representer(str, _BlockRepresenter.text)

@@ -1,7 +1,7 @@
 """Skills that are embedded in a team file. A text file is written as it is, and any other as {base64: …}."""
 
 from base64 import b64decode, b64encode
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -27,12 +27,20 @@ def embed(skill: Skill) -> SkillPin:
 
 def embed_from_folder(found: FoundTeam, folder: Path) -> FoundTeam:
     """Embed each skill that the team uses without a pin, from `folder`/skills/NAME/. Raises Refused."""
+    skills = folder / "skills"
+    return embed_from(
+        found, lambda name: sources.from_path(skills / name) if (skills / name).is_dir() else None
+    )
+
+
+def embed_from(found: FoundTeam, files_of: Callable[[str], trees.Tree | None]) -> FoundTeam:
+    """Embed each skill that the team uses without a pin, from `files_of` its name. Raises Refused."""
     if (spec := check(found.document).spec) is None:
         return found
     pins, notes = [], list(found.notes)
     for name in spec.used_skills:
-        if all(pin.name != name for pin in spec.skills) and (path := folder / "skills" / name).is_dir():
-            result = trees.find_skills(sources.from_path(path))
+        if all(pin.name != name for pin in spec.skills) and (tree := files_of(name)):
+            result = trees.find_skills(tree)
             if any(issue.severity == "error" for issue in result.issues):
                 raise Refused(result.issues)
             pins.append({"name": name, "files": pack(result.skills[0].skill.files)})

@@ -13,11 +13,12 @@ from agents_app.engine.commands import Refused, TooLarge
 from agents_app.engine.evals import capture
 from agents_app.engine.evals.cases import MAX_CASES, Case, EvalFile
 from agents_app.engine.evals.checks import AnyCheck
-from agents_app.engine.text import clean_text, to_json
+from agents_app.engine.text import clean_text, counted, to_json
 from agents_app.engine.trace.spans import Trace
 from agents_app.models import EvalCase, EvalSet, Session, Team
 from agents_app.runtime.evals import experiments
 from agents_app.runtime.sessions import store
+from agents_app.runtime.teams.documents import same
 
 BATCH_SIZE = 100  # cases from sessions in one commit
 
@@ -119,6 +120,39 @@ def add_sessions(eval_set: EvalSet, sessions: QuerySet[Session], expect: Sequenc
 
 def as_file(eval_set: EvalSet) -> EvalFile:
     return EvalFile(name=eval_set.name, cases=[row.spec for row in eval_set.cases.all()])
+
+
+@dataclass(frozen=True)
+class Match:
+    """A file beside the team's set of its name, if there is one."""
+
+    file: EvalFile
+    stored: EvalSet | None
+    stored_size: int
+    differs: bool
+
+    @property
+    def outcome(self) -> str:
+        """What importing the file did, as a sentence."""
+        subject, size = f"The eval set “{self.file.name}”", counted(len(self.file.cases), "case")
+        if self.stored is None:
+            return f"{subject} was imported with {size}."
+        if self.differs:
+            return f"{subject} now has the folder's {size} in place of its {self.stored_size:,}."
+        return f"{subject} does not differ."
+
+
+def match(team: Team, files: Sequence[EvalFile]) -> list[Match]:
+    """Pair each file with a set. Several of one name are paired in their order."""
+    unpaired, matches = list(team.eval_sets.order_by("pk")), []
+    for file in files:
+        if stored := next((each for each in unpaired if each.name == file.name), None):
+            unpaired.remove(stored)
+            own = as_file(stored)
+            matches.append(Match(file, stored, len(own.cases), not same(own.document(), file.document())))
+        else:
+            matches.append(Match(file, None, 0, differs=True))
+    return matches
 
 
 def export(eval_set: EvalSet) -> str:

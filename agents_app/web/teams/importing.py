@@ -11,6 +11,7 @@ from django.views.decorators.http import require_http_methods
 from pydantic import TypeAdapter
 
 from agents_app.adapters.files.issues import Refused
+from agents_app.engine.evals.cases import EvalFile
 from agents_app.engine.issues import InvalidTeam, Issue
 from agents_app.engine.team.spec import TeamSpec
 from agents_app.models import Team
@@ -44,7 +45,7 @@ def upload(request: HttpRequest) -> HttpResponse:
         read = imports.read_upload(*form.upload())
     except Refused as refusal:
         return render(request, "teams/import.html", {"form": form, "issues": refusal.issues})
-    if (team := read.namesake()) and read.differs_from(team):
+    if (team := read.namesake()) and (read.differs_from(team) or read.replaced_sets(team)):
         return _ask(request, read, team, NewNameForm(initial={"name": repository.free_name(team.name)}))
     return _store(request, read)
 
@@ -73,6 +74,8 @@ def _ask(request: HttpRequest, read: Upload, team: Team, form: NewNameForm) -> H
         "form": form,
         "upload": _pack(read),
         "has_errors": read.has_errors,
+        "differs": read.differs_from(team),
+        "replaced_sets": read.replaced_sets(team),
         "latest": latest,
         "next_number": ((latest and latest.number) or 0) + 1,
         "has_unsaved": not Draft(team).equals(latest),
@@ -99,10 +102,15 @@ def _store(request: HttpRequest, read: Upload) -> HttpResponse:
 
 def _pack(read: Upload) -> str:
     """The page carries the upload, so that nothing is stored until the user has chosen."""
-    carried = {"team": read.spec.document(), "issues": _issues.dump_python(read.issues, mode="json")}
+    carried = {
+        "team": read.spec.document(),
+        "issues": _issues.dump_python(read.issues, mode="json"),
+        "evals": [each.document() for each in read.eval_sets],
+    }
     return signing.dumps(carried, salt=SALT, compress=True)
 
 
 def _unpack(text: str) -> Upload:
     carried: dict[str, Any] = signing.loads(text, salt=SALT)
-    return Upload(TeamSpec.model_validate(carried["team"]), _issues.validate_python(carried["issues"]))
+    spec, issues = TeamSpec.model_validate(carried["team"]), _issues.validate_python(carried["issues"])
+    return Upload(spec, issues, [EvalFile.model_validate(each) for each in carried.get("evals", [])])

@@ -26,7 +26,7 @@ class FolderInput(forms.FileInput):
     """folder-input.js joins a folder into one upload: Django takes only 100 files, and drops their paths.
 
     The script sends only the folders that hold a file named in `marks`. If `suffixes` are given, it sends
-    only the files that end in one of them.
+    only the files that end in one of them, and all in the subfolder that the context names as `whole`.
     """
 
     template_name = "widgets/folder_input.html"

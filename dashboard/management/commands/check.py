@@ -7,8 +7,9 @@ from django.core.management import CommandError
 from django.core.management.commands import check
 from django.db import DatabaseError, connection
 
-from agents_app.adapters.files import evals
+from agents_app.adapters.files import evals, team_folders
 from agents_app.adapters.files.issues import Refused
+from agents_app.engine.evals.cases import EvalFile
 from agents_app.engine.evals.warnings import check_cases
 from agents_app.engine.team.checks import Report
 from agents_app.engine.team.checks import check as check_team
@@ -37,6 +38,7 @@ class Command(check.Command):
         only_team = next(iter(teams.values())) if len(teams) == 1 else None
         failed = [path for path, spec in teams.items() if spec is None]
         failed += [path for path in eval_files if not self.check_evals(Path(path), only_team)]
+        failed += [path for path, spec in teams.items() if spec and not self.check_folder(Path(path))]
         if failed:
             raise CommandError(printable(f"There are errors in {', '.join(failed)}."))
 
@@ -51,6 +53,21 @@ class Command(check.Command):
         self.stdout.write(printable(f"{path}: “{spec.name}” is valid ({size})."))
         return spec
 
+    def check_folder(self, path: Path) -> bool:
+        """Check the eval sets that an import would read, if `path` is a team's folder."""
+        try:
+            folder = team_folders.from_path(path)
+            files = folder.eval_sets() if folder else []
+        except Refused as refusal:
+            print_issues(self, refusal.issues)
+            return False
+        for file in files:
+            self.report_evals(path, file)
+        return True
+
+    def report_evals(self, path: Path, file: EvalFile) -> None:
+        self.stdout.write(printable(f"{path}: “{file.name}” is valid ({counted(len(file.cases), 'case')})."))
+
     def check_evals(self, path: Path, spec: TeamSpec | None) -> bool:
         try:
             file = (found := evals.from_path(path)).check()
@@ -58,7 +75,7 @@ class Command(check.Command):
             print_issues(self, refusal.issues)
             return False
         print_issues(self, found.locate(check_cases(file.cases, spec)))
-        self.stdout.write(printable(f"{path}: “{file.name}” is valid ({counted(len(file.cases), 'case')})."))
+        self.report_evals(path, file)
         return True
 
 

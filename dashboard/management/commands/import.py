@@ -5,6 +5,7 @@ from typing import Any
 
 from django.core.management import CommandError, CommandParser
 
+from agents_app.adapters.files import team_folders
 from agents_app.adapters.files.issues import Refused
 from agents_app.adapters.files.recordings import RecordingsZip, is_recording_file, is_recordings_zip
 from agents_app.adapters.skills import sources as skill_sources
@@ -13,7 +14,8 @@ from agents_app.engine.replay.recordings import InvalidRecording
 from agents_app.models import Session
 from agents_app.runtime.sessions import recordings
 from agents_app.runtime.skills.imports import import_tree
-from agents_app.runtime.teams.imports import import_path
+from agents_app.runtime.teams import publishing
+from agents_app.runtime.teams.imports import ImportedVersion, import_folder, import_path
 from dashboard.management.base import DatabaseCommand
 from dashboard.management.output import print_issues, printable
 
@@ -29,7 +31,7 @@ class Command(DatabaseCommand):
             "paths",
             nargs="+",
             metavar="PATH",
-            help="a team file, an ADK agent folder, a SKILL.md, a folder of skills, a recording, or a zip",
+            help="a team file or folder, an ADK folder, a SKILL.md, a folder of skills, a recording or a zip",
         )
 
     def handle(self, *args: Any, paths: list[str], **options: Any) -> None:
@@ -38,19 +40,27 @@ class Command(DatabaseCommand):
 
     def import_any(self, path: Path) -> bool:
         try:
+            if folder := team_folders.from_path(path):
+                return self.report_team(import_folder(folder))
             if is_recording_file(path):
                 return self.import_recording(path)
             if is_recordings_zip(path):
                 return self.import_recordings(path)
-            return self.import_skills(path) if skill_sources.holds_skills(path) else self.import_team(path)
+            if skill_sources.holds_skills(path):
+                return self.import_skills(path)
+            return self.report_team(import_path(path))
         except Refused as refusal:
             print_issues(self, refusal.issues)
             return False
 
-    def import_team(self, path: Path) -> bool:
-        imported = import_path(path)
+    def report_team(self, imported: ImportedVersion) -> bool:
         print_issues(self, [*imported.notes, *imported.checklist])
         self.report(f"“{imported.version.spec.name}”", imported.is_new, imported.version.number)
+        for skill in imported.skills:
+            self.report(f"The skill “{skill.skill}”", True, skill.number)
+        lines = [*(each.outcome for each in imported.eval_sets), publishing.caveat(imported.version)]
+        for line in filter(None, lines):
+            self.stdout.write(printable(line))
         return True
 
     def import_skills(self, path: Path) -> bool:

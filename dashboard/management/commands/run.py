@@ -31,7 +31,9 @@ class Command(DatabaseCommand):
     help = "Imports a team and talks to it in the terminal. The session appears in the dashboard."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("path", metavar="TEAM", help="a team file, an ADK agent folder or a zip of one")
+        parser.add_argument(
+            "path", metavar="TEAM", help="a team file or folder, an ADK agent folder or a zip"
+        )
         parser.add_argument("message", metavar="MESSAGE", nargs="?", help="run this one turn, then exit")
         parser.add_argument("--model", help="put every agent on this model, for this session only")
 

@@ -26,7 +26,7 @@ class FolderInput extends HTMLElement {
   #validationError(input) {
     const { files } = this.#partition(input);
     const limit = Number(this.dataset.limit);
-    if (!files.length) return `There is no ${this.#list("marks")[0]} in this folder. ${this.dataset.advice}`.trim();
+    if (!files.length) return `There is no ${this.#list("marks").slice(0, 2).join(" or ")} in this folder. ${this.dataset.advice}`.trim();
     const size = files.reduce((sum, file) => sum + file.size, 0);
     return size > limit ? `That is more than ${limit / 1e6} MB, the limit for an import.` : "";
   }
@@ -40,7 +40,9 @@ class FolderInput extends HTMLElement {
     const roots = paths.filter((path) => endsWithAny(path, marks) && !isIgnored(path)).map(folderOf);
     const isInRoot = (path) => !isIgnored(path) && roots.some((root) => path.startsWith(root));
     const leadsToRoot = (path) => roots.some((root) => root.startsWith(`${path}/`));
-    const isWanted = (path) => isInRoot(path) && endsWithAny(path, suffixes);
+    // Only the first mark's folder has the subfolder that is sent whole.
+    const whole = this.dataset.whole ? paths.filter((path) => path.endsWith(marks[0])).map((path) => `${folderOf(path)}${this.dataset.whole}/`) : [];
+    const isWanted = (path) => isInRoot(path) && (endsWithAny(path, suffixes) || whole.some((folder) => path.startsWith(folder)));
     const unsent = paths.filter((path) => !isWanted(path)).map((path) => {
       const ancestors = path.split("/").map((_, depth, parts) => parts.slice(0, depth + 1).join("/"));
       return ancestors.find((each) => !leadsToRoot(each) && !isInRoot(each)) ?? path;

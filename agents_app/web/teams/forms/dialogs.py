@@ -7,7 +7,7 @@ from typing import Any
 from django import forms
 from django.core.exceptions import ValidationError
 
-from agents_app.adapters.files import adk
+from agents_app.adapters.files import adk, team_folders
 from agents_app.engine.team.checks.tools import check_header
 from agents_app.runtime.connections import check_model
 from agents_app.runtime.teams import repository
@@ -16,16 +16,26 @@ from agents_app.web.widgets.fields import LITERAL
 from agents_app.web.widgets.uploads import FolderField, FolderInput, ImportForm, UploadField
 
 
+class TeamFolderInput(FolderInput):
+    def __init__(self) -> None:
+        marks, advice = (
+            (team_folders.TEAM_FILE, *adk.ROOT_FILES),
+            "Agents written in Python cannot be imported.",
+        )
+        super().__init__(marks, (".yaml", ".yml"), advice)
+        self.context |= {"whole": team_folders.SKILLS}
+
+
 class TeamImportForm(ImportForm):
     file = UploadField(
         label="A file",
-        help_text="A team as YAML or JSON, or a zip of a Google ADK agent folder.",
+        help_text="A team as YAML or JSON, or a zip of a folder.",
         widget=forms.FileInput({"accept": ".yaml,.yml,.json,.zip"}),
     )
     folder = FolderField(
-        label="Or a Google ADK agent folder",
-        help_text="The folder that holds root_agent.yaml. Only its YAML files are sent.",
-        widget=FolderInput(adk.ROOT_FILES, (".yaml", ".yml"), "Agents written in Python cannot be imported."),
+        label="Or an exported team’s folder, or a Google ADK agent folder",
+        help_text="It holds team.yaml or root_agent.yaml. Only YAML files and a team’s skills are sent.",
+        widget=TeamFolderInput(),
     )
 
     def upload(self) -> tuple[str, bytes]:
