@@ -16,7 +16,7 @@ from django.db import DatabaseError, connection
 
 from agents_app.adapters.environment import getenv
 from agents_app.adapters.tools import sandbox
-from agents_app.models import Connection, McpServer, Person, RemoteKey, Session, Tool, secrets
+from agents_app.models import Connection, McpServer, Person, RemoteKey, Session, Tool, Webhook, secrets
 from agents_app.runtime import connections, disk, traces
 from agents_app.runtime.tools import catalog, mcp
 from agents_app.runtime.worker import heartbeats
@@ -59,6 +59,7 @@ def check_stored_keys() -> Iterator[CheckResult]:
     sealed = {f"connection {each}": each.sealed_key for each in Connection.objects.all()}
     sealed |= {f"tool {each}": each.sealed_headers for each in Tool.objects.all()}
     sealed |= {f"MCP server {each}": each.sealed_headers for each in McpServer.objects.all()}
+    sealed |= {f"webhook {each} ({each.pk})": each.sealed for each in Webhook.objects.all()}
     for each in RemoteKey.objects.all():
         sealed[f"remote agent {secrets.origin(each.address)} ({each.pk})"] = each.sealed
     if lost := [name for name, text in sealed.items() if text and not secrets.is_readable(text)]:

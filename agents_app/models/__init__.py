@@ -9,10 +9,19 @@ from agents_app.models.files import Blob, Extraction, SessionBlob
 from agents_app.models.findings import Problem, Rating, SearchSegment, Tag
 from agents_app.models.proposals import Proposal
 from agents_app.models.schedules import Schedule, ScheduleRun
-from agents_app.models.sessions import Cancellation, Event, Memory, Session, SharedValue, Trial
+from agents_app.models.sessions import (
+    Cancellation,
+    Event,
+    IdempotencyKey,
+    Memory,
+    Session,
+    SharedValue,
+    Trial,
+)
 from agents_app.models.skills import Skill, SkillFile, SkillVersion, TriggerTest
 from agents_app.models.teams import Agent, DraftStep, LoadedExample, Publication, Team, TeamVersion
 from agents_app.models.tools import McpListing, McpServer, McpSession, Tool
+from agents_app.models.webhooks import Delivery, Webhook
 
 __all__ = [
     "LOCAL",
@@ -24,6 +33,7 @@ __all__ = [
     "Caller",
     "Cancellation",
     "Connection",
+    "Delivery",
     "Diagnosis",
     "DraftStep",
     "EvalCase",
@@ -33,6 +43,7 @@ __all__ = [
     "Experiment",
     "ExperimentCase",
     "Extraction",
+    "IdempotencyKey",
     "LoadedExample",
     "McpListing",
     "McpServer",
@@ -64,5 +75,6 @@ __all__ = [
     "Tool",
     "Trial",
     "TriggerTest",
+    "Webhook",
     "Worker",
 ]

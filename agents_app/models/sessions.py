@@ -23,7 +23,7 @@ class SessionPolicy:
     shares_data: bool = True  # Its `app:` and `user:` state and its memories reach other sessions.
     is_counted: bool = True  # It counts in its team's figures.
     is_listed: bool = True  # Lists and searches show it without being asked to.
-    is_reported: bool = True  # The end of a turn goes to the server's log and to the trace collector.
+    is_reported: bool = True  # The end of a turn goes to the server's log, the trace collector and webhooks.
 
 
 class SessionQuerySet(models.QuerySet["Session"]):
@@ -241,6 +241,18 @@ class Memory(models.Model):
 
     def __str__(self) -> str:
         return f"A memory of {self.delegate}"
+
+
+class IdempotencyKey(models.Model):
+    """The answer to a request that started or wrote in a session, to give again if it is repeated."""
+
+    digest = models.CharField(primary_key=True, max_length=64)  # of the token, the route and the key
+    session = models.ForeignKey(Session, on_delete=models.CASCADE, related_name="idempotency_keys")
+    answer = JSONTextField()
+    created = models.DateTimeField(auto_now_add=True, db_index=True)
+
+    def __str__(self) -> str:
+        return self.digest
 
 
 class Cancellation(models.Model):

@@ -15,6 +15,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from django.db import IntegrityError, InterfaceError, InternalError, OperationalError, connection, transaction
+from django.db.models import QuerySet
 
 from agents_app.runtime import disk
 
@@ -23,6 +24,7 @@ T = TypeVar("T")
 # The errors that mean an outage and not a bug. PostgreSQL raises InternalError for a transaction that it
 # ended while this process was frozen, and when the server has become a read-only replica.
 UNAVAILABLE = (OperationalError, InterfaceError, InternalError)
+DELETE_BATCH_SIZE = 500
 
 
 @dataclass(eq=False)
@@ -51,6 +53,12 @@ def write(job: Callable[[], T], session: object = None, *, is_large: bool = Fals
 
 async def awrite(job: Callable[[], T], session: object = None, *, is_large: bool = False) -> T:
     return await asyncio.wrap_future(_submit(job, session, is_large))
+
+
+def delete_in_batches(rows: QuerySet[Any]) -> None:
+    """Delete any number of small rows, in commits that keep no session waiting for long."""
+    while batch := list(rows.values_list("pk", flat=True)[:DELETE_BATCH_SIZE]):
+        write(rows.filter(pk__in=batch).delete, is_large=True)
 
 
 async def aread(query: Callable[[], T]) -> T:

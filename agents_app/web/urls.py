@@ -14,6 +14,7 @@ urlpatterns = [
     path("", include("agents_app.web.history.urls")),
     path("models/", include("agents_app.web.connections.urls")),
     path("skills/", include("agents_app.web.skills.urls")),
+    path("webhooks/", include("agents_app.web.webhooks.urls")),
     path("tools/", include("agents_app.web.tools.urls")),
     path("sessions/", include("agents_app.web.sessions.urls")),
 ]

@@ -72,6 +72,7 @@ ROUTES: dict[str, Rule] = {
     **_each(BUILD, "tools", "try_new openapi update_teams"),
     **_each(BUILD, "teams", "pick_tools edit_tool detach_tool"),
     "tools:limit": ADMINISTER,
+    **_each(ADMINISTER, "webhooks", "list new detail log delivery resend test replace_secret delete"),
     **_each(BUILD, "connections", "list test test_environment"),
     **_each(ADMINISTER, "connections", "new try_new edit try delete"),
     **_each(WATCH, "api", "api-root openapi-view openapi-json"),
@@ -94,6 +95,8 @@ ROUTES: dict[str, Rule] = {
     **_each(WATCH, "api", "list_eval_runs start_eval_run get_eval_run delete_eval_run cancel_eval_run"),
     **_each(WATCH, "api", "overrule_judge export_eval_run"),
     **_each(WATCH, "api", "start_diagnosis get_diagnosis delete_diagnosis cancel_diagnosis"),
+    **_each(ADMINISTER, "api", "create_webhook list_webhooks get_webhook change_webhook delete_webhook"),
+    **_each(ADMINISTER, "api", "replace_webhook_secret send_test_delivery list_deliveries resend_delivery"),
 }
 
 # By path. Browsers only listen on these.

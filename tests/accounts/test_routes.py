@@ -22,7 +22,9 @@ METHODS = ["GET", "POST", "DELETE"]
 # Said again here, apart from the table, so that a slip in it cannot pass.
 FOR_STRANGERS = r"/(healthz|sign-in/|sign-out/)"
 VIEWERS_MAY_WRITE = r"/account/.*|/inbox/news/|/api/v1/nowhere|(/api/v1)?/sessions/[\w-]+/(feedback|tags).*"
-FOR_ADMINISTRATORS = r"/people/.*|/tools/\w+/limit/|/models/(new/.*|\d+/(try/|delete/)?)"
+FOR_ADMINISTRATORS = (
+    r"/people/.*|(/api/v1)?/webhooks.*|/tools/\w+/limit/|/models/(new/.*|\d+/(try/|delete/)?)"
+)
 
 
 class InPlaceOfEveryView(MiddlewareMixin):

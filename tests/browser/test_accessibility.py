@@ -28,6 +28,7 @@ EXPECTED = {
     *("teams:add", "teams:move", "teams:remove", "teams:delete", "sessions:fork", "history:delete"),
     *("evals:index", "evals:set", "evals:case", "evals:start", "evals:run", "evals:from_sessions"),
     *("publishing:index", "publishing:new_schedule", "publishing:schedule", "publishing:unpublish"),
+    *("webhooks:list", "webhooks:new", "webhooks:detail", "webhooks:delivery"),
 }
 VIEWS = {"dark": {"width": 390, "height": 844}, "light": {"width": 1440, "height": 900}}
 LINKS = "[...document.querySelectorAll('a[href]:not([download], svg a)')].map(link => link.href)"
@@ -61,6 +62,8 @@ def lived_in(tmp_path_factory, provider):
         run_an_eval(server, provider, team_id := server.api("/teams", document)["id"])
         server.api(f"/teams/{team_id}/publish", {"version": 1})
         server.api("/schedules", {"team": team_id, "cron": "0 0 29 2 *", "message": "Go."})
+        webhook = server.api("/webhooks", {"url": f"{server.url}/nowhere", "events": ["turn.failed"]})
+        server.api(f"/webhooks/{webhook['id']}/test", {})
         yield server
 
 

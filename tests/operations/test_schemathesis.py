@@ -54,6 +54,9 @@ def try_out(operation, server):
     if "{schedule}" in operation.path:
         body = {"team": 1, "cron": "@yearly", "message": "Pay"}
         real["schedule"] = server.api("/schedules", body)["id"]
+    if "{webhook_id}" in operation.path:
+        real["webhook_id"] = server.api("/webhooks", {"url": server.url, "events": ["turn.failed"]})["id"]
+        real["delivery_id"] = server.api(f"/webhooks/{real['webhook_id']}/test", {})["id"]
     if "{diagnosis}" in operation.path:
         answered = server.start_session(team(agent("desk"), name="Answers", model="openai/made-up-answer"))
         answered.say("Pay")
@@ -68,6 +71,12 @@ def try_out(operation, server):
     def send(case, is_made_up):
         if not is_made_up:
             case.path_parameters = {name: real[name] for name in case.path_parameters or {}}
+        if (
+            "webhooks" in operation.path
+            and isinstance(case.body, dict)
+            and "://" in str(case.body.get("url"))
+        ):
+            case.body["url"] = server.url  # Nothing may be delivered to a made-up host.
         response = case.call(base_url=server.url, proxies={"http": ""})
         assert response.status_code < 500, f"{case.as_curl_command()}\n{server.log[-3000:]}"
         statuses.add(response.status_code)

@@ -62,11 +62,14 @@ class AddressRules:
             addresses = []
         if not addresses:
             raise ToolError(f"No host named {host} was found.")
+        self.check(host, addresses)
+        return addresses
+
+    def check(self, host: str, addresses: list[Address]) -> None:
         if not all(self.allows(host, address) for address in addresses):
             raise ToolError(
                 f"{host} is a private, loopback or link-local address, which is not allowed.{self.remedy}"
             )
-        return addresses
 
 
 class CheckedTransport(httpx2.AsyncHTTPTransport):

@@ -3,6 +3,7 @@
 from typing import Annotated, Any
 
 from django.http import HttpRequest
+from ninja import HeaderEx, P
 from ninja.errors import HttpError
 from ninja.parser import Parser
 from ninja.renderers import JSONRenderer
@@ -13,11 +14,22 @@ from pydantic_core import PydanticCustomError
 from agents_app.adapters.files.reader import MAX_VALUES
 from agents_app.adapters.files.text import has_more_json_values, json_depth
 from agents_app.engine.text import MAX_DEPTH, from_json
+from agents_app.runtime.sessions import idempotency
 
 # For a POST without parameters. Unless the OpenAPI document names a body, clients send no content type.
 EMPTY_BODY = {
     "requestBody": {"required": True, "content": {"application/json": {"schema": {"type": "object"}}}}
 }
+
+IdempotencyKey = HeaderEx[
+    str | None,
+    P(
+        alias="Idempotency-Key",
+        min_length=1,
+        max_length=idempotency.MAX_LENGTH,
+        description="For 24 hours, a request with the same key, token and path gets the first answer again.",
+    ),
+]
 
 
 class Body(BaseModel):

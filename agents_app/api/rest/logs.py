@@ -11,14 +11,14 @@ from ninja import P, QueryEx, Router, Schema, Status
 from pydantic import BaseModel, ConfigDict, Field
 
 from agents_app.api.rest import files
-from agents_app.api.rest.codec import Body
+from agents_app.api.rest.codec import Body, IdempotencyKey
 from agents_app.api.rest.errors import ACCEPTED, ERROR_RESPONSES
 from agents_app.api.rest.files import Attachment, FileOut
 from agents_app.engine import transcript
 from agents_app.engine.log import codec
 from agents_app.models import Session
 from agents_app.runtime.accounts.identity import caller_of
-from agents_app.runtime.sessions import cache, commands, store
+from agents_app.runtime.sessions import cache, commands, idempotency, store
 
 router = Router(tags=["Sessions"])
 
@@ -66,16 +66,21 @@ class Events(BaseModel):
 
 
 @router.post("/sessions/{uuid:session}/messages", response=ACCEPTED)
-def send_message(request: HttpRequest, session: UUID, body: NewMessage) -> Status[Any]:
+def send_message(
+    request: HttpRequest, session: UUID, body: NewMessage, key: IdempotencyKey = None
+) -> Status[Any]:
     """Answers an open question, else rejects pending approvals with this reason, else starts a turn.
 
     In a session that has an end user the message is theirs. It rejects nothing, and waits for the decision.
     """
     caller, attached = caller_of(request), files.decode(body.files or [])
-    commands.send(
-        session, body.text, body.answers, by=caller, expects=body.expects, via="api", files=attached
-    )
-    return Status(202, {})
+
+    def send(key: idempotency.Key[None] | None) -> None:
+        commands.send(
+            session, body.text, body.answers, caller, body.expects, via="api", files=attached, key=key
+        )
+
+    return Status(202, idempotency.once(key, caller, request.path, send, lambda _: {}))
 
 
 @router.get(

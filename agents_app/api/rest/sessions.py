@@ -7,13 +7,13 @@ from django.http import HttpRequest
 from ninja import P, QueryEx, Router, Schema, Status
 from pydantic import Field
 
-from agents_app.api.rest.codec import EMPTY_BODY, Body, IdOrSlug
+from agents_app.api.rest.codec import EMPTY_BODY, Body, IdempotencyKey, IdOrSlug
 from agents_app.api.rest.errors import ACCEPTED, ERROR_RESPONSES
 from agents_app.engine.log import events, problems
 from agents_app.models import Session, Team
 from agents_app.runtime import database
 from agents_app.runtime.accounts.identity import caller_of
-from agents_app.runtime.sessions import backfill, commands, stream
+from agents_app.runtime.sessions import backfill, commands, idempotency, stream
 from agents_app.runtime.teams import publishing
 
 router = Router(tags=["Sessions"])
@@ -111,17 +111,22 @@ def describe(session: Session) -> dict[str, Any]:
 
 
 @router.post("/sessions", response={201: SessionOut, **ERROR_RESPONSES}, exclude_unset=True)
-def start_session(request: HttpRequest, body: NewSession) -> Status[Any]:
-    version = publishing.version_to_run(publishing.find(Team.objects.all(), body.team), body.version)
-    session = commands.start(
-        version,
-        body.state,
-        by=caller_of(request),
-        end_user=body.user,
-        tags=body.tags or (),
-        metadata=body.metadata,
-    )
-    return Status(201, describe(session))
+def start_session(request: HttpRequest, body: NewSession, key: IdempotencyKey = None) -> Status[Any]:
+    caller = caller_of(request)
+
+    def start(key: idempotency.Key[Session] | None) -> Session:
+        version = publishing.version_to_run(publishing.find(Team.objects.all(), body.team), body.version)
+        return commands.start(
+            version,
+            body.state,
+            by=caller,
+            end_user=body.user,
+            tags=body.tags or (),
+            metadata=body.metadata,
+            key=key,
+        )
+
+    return Status(201, idempotency.once(key, caller, request.path, start, describe))
 
 
 @router.get("/sessions/{uuid:session}", response={200: SessionOut, **ERROR_RESPONSES}, exclude_unset=True)

@@ -22,6 +22,7 @@ from agents_app.api.rest import (
     skills,
     streams,
     teams,
+    webhooks,
 )
 from agents_app.api.rest.codec import JsonWithToken, ReadableRenderer, StrictParser
 
@@ -55,6 +56,7 @@ api.add_router("", feedback.router)
 api.add_router("", evals.router)
 api.add_router("", eval_runs.router)
 api.add_router("", diagnoses.router)
+api.add_router("", webhooks.router)
 for kind in (Exception, Http404, HttpError, ValidationError):
     api.add_exception_handler(kind, errors.handle)
 

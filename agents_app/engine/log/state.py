@@ -292,6 +292,11 @@ class Pending:
     gate: str = ""
 
     @property
+    def seq(self) -> int:
+        """The event that asked the question or requested the approval."""
+        return int(self.id[1:])
+
+    @property
     def bound(self) -> dict[str, Any]:
         """Those of `arguments` that the tool's `bind` filled."""
         return self.call.bound if self.call else {}

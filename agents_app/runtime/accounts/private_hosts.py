@@ -9,7 +9,7 @@ from django.conf import settings
 
 from agents_app.adapters.tools.addresses import AddressRules
 from agents_app.engine.team.spec import HttpTool
-from agents_app.models import Connection, McpServer, Team, Tool
+from agents_app.models import Connection, McpServer, Team, Tool, Webhook
 from agents_app.runtime.teams.repository import with_latest
 from agents_app.runtime.tools import catalog
 
@@ -40,6 +40,8 @@ def _addresses() -> Iterator[tuple[str, str]]:
         yield f"The model connection “{name}”", address
     for name, url in McpServer.objects.values_list("name", "url"):
         yield f"The MCP server “{name}”", url
+    for webhook in Webhook.objects.filter(is_enabled=True):
+        yield f"The webhook for {webhook}", webhook.url
     specs = [version.spec for _, version in with_latest(Team.objects.all()) if version]
     shared = (catalog.parse(row.definition) for row in Tool.objects.all())
     for tool in (*shared, *(tool for spec in specs for tool in spec.tools)):

@@ -7,10 +7,6 @@ worker, and it wakes one if there is work to do. `by` is the caller. A command r
 `via` says how a message arrived, from which `sender_of` works out whose it is.
 """
 
-import functools
-import logging
-import queue
-import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -18,7 +14,6 @@ from functools import partial
 from typing import Any, Literal
 from uuid import UUID
 
-from celery import current_app
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
@@ -30,16 +25,13 @@ from agents_app.engine.log.events import Event, Sender, TurnAborted, UserEvent
 from agents_app.engine.loop import end_turn
 from agents_app.engine.text import clean, clean_text, shorten, to_json
 from agents_app.models import LOCAL, Caller, Role, Session, Tag, Team, TeamVersion
-from agents_app.runtime import database
+from agents_app.runtime import database, wakeups
 from agents_app.runtime.accounts import identity, tool_permissions
-from agents_app.runtime.sessions import cache, feedback, indexing, projections, stream
+from agents_app.runtime.sessions import cache, feedback, idempotency, indexing, projections, stream
 from agents_app.runtime.sessions.files import Prepared, prepare
 from agents_app.runtime.sessions.store import Log, Unreadable
 
-logger = logging.getLogger(__name__)
-
 ADVANCE_TASK = "retinue.advance"
-WAKEUP_EXPIRY = 60  # seconds
 CATCH_UP_ATTEMPTS = 3
 MAX_METADATA_LENGTH = 16_000  # as JSON
 NO_FILES = Prepared()
@@ -60,6 +52,7 @@ def start(
     tags: Iterable[str] = (),
     metadata: Mapping[str, Any] | None = None,
     files: Sequence[NewFile] = (),
+    key: idempotency.Key[Session] | None = None,
 ) -> Session:
     """Create a session on this version of a team. `messages` are all queued before a worker sees it.
 
@@ -84,10 +77,15 @@ def start(
     for position, text in enumerate(list(messages) or [""] * bool(files)):
         attached = () if position else prepared.files
         log.record(signed(commands.send(log.state, text, sender=sender, files=attached), by))
-    return create(log, feedback.new_tags(session, tags), prepared)
+    return create(log, feedback.new_tags(session, tags), prepared, key)
 
 
-def create(log: Log, tags: Sequence[Tag] = (), files: Prepared = NO_FILES) -> Session:
+def create(
+    log: Log,
+    tags: Sequence[Tag] = (),
+    files: Prepared = NO_FILES,
+    key: idempotency.Key[Session] | None = None,
+) -> Session:
     """Store a new session with the events that its log has recorded, and the files that are new in them."""
     session = log.session
     session.index_version, session.end_user = indexing.VERSION, log.state.end_user
@@ -100,7 +98,10 @@ def create(log: Log, tags: Sequence[Tag] = (), files: Prepared = NO_FILES) -> Se
         files.store(session.pk)
         _save(log)
         Tag.objects.bulk_create(tags, ignore_conflicts=True)  # This sets no ids, so the job can run again.
-        return Session.objects.get(pk=session.pk)  # read here, before a worker can change it
+        stored = Session.objects.get(pk=session.pk)  # read here, before a worker can change it
+        if key:
+            key.store(session.pk, stored)
+        return stored
 
     stored = database.write(insert, session.pk, is_large=log.is_large or bool(files.contents))
     cache.put_back(log)
@@ -116,6 +117,7 @@ def send(
     *,
     via: Channel = "dashboard",
     files: Sequence[NewFile] = (),
+    key: idempotency.Key[None] | None = None,
 ) -> int:
     """Send a message and return its seq. The engine's `send` explains `answers` and `expects`.
 
@@ -125,6 +127,8 @@ def send(
     prepared = prepare(files, sessions.get(pk=session_id).version.spec) if files else NO_FILES
 
     def action(log: Log) -> Iterable[Event]:
+        if key:  # First, because the message that is repeated may have settled what it `answers`.
+            key.store(session_id, None)
         sender = sender_of(log.session, by, via)
         message = list(commands.send(log.state, text, answers, expects, sender, prepared.files))
         prepared.store(session_id)
@@ -255,7 +259,7 @@ def delete(session_id: UUID) -> None:
 
 def wake_worker(session_id: UUID) -> None:
     """Tell a worker that the session has work. If this is lost, the next sweep finds the session."""
-    _outbox().put(session_id)
+    wakeups.send(ADVANCE_TASK, str(session_id))
 
 
 def _checked_metadata(metadata: Mapping[str, Any]) -> dict[str, Any]:
@@ -334,21 +338,3 @@ def _save(log: Log, interrupts: bool = False) -> None:
     log.save()
     if (interrupts or log.state.status == "running") and log.session.policy.is_runnable:
         transaction.on_commit(lambda: wake_worker(log.session.pk), robust=True)
-
-
-@functools.cache
-def _outbox() -> queue.SimpleQueue[UUID]:
-    """Start the thread that sends wake-ups, so that a broker that is down cannot block a command."""
-    outbox: queue.SimpleQueue[UUID] = queue.SimpleQueue()
-    threading.Thread(target=_deliver, args=[outbox], name="wake-ups", daemon=True).start()
-    return outbox
-
-
-def _deliver(outbox: queue.SimpleQueue[UUID]) -> None:
-    while session_id := outbox.get():
-        try:
-            current_app.send_task(
-                ADVANCE_TASK, [str(session_id)], retry=False, expires=WAKEUP_EXPIRY, ignore_result=True
-            )
-        except Exception as error:
-            logger.warning("A wake-up was not sent, so the next sweep will start its session: %s", error)

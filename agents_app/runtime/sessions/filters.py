@@ -67,6 +67,7 @@ class SessionFilter(BaseModel):
     problem: problems.Kind | Literal["any"] | None = Field(None, description="A kind of problem that it had.")
     cause: str = Field("", description="The id of a cause of problems, as the Overview links to it.")
     agent: str = Field("", description="An agent that ran. With `problem`, the agent that had the problem.")
+    user: str = Field("", description="The id of an end user.")
     tag: str = ""
     since: datetime | date | None = Field(None, description="It started on or after this day or time.")
     until: datetime | date | None = Field(None, description="It started by this day, or before this time.")
@@ -92,6 +93,8 @@ class SessionFilter(BaseModel):
     @classmethod
     def _tidy(cls, given: dict[str, Any]) -> dict[str, Any]:
         tidied = {k: " ".join(clean_text(v).split()) if isinstance(v, str) else v for k, v in given.items()}
+        if isinstance(user := given.get("user"), str):
+            tidied["user"] = clean_text(user).strip()  # Inside an id, every space counts.
         return {name: value for name, value in tidied.items() if value != ""}
 
     @field_validator("since", "until", mode="before")
@@ -118,6 +121,8 @@ class SessionFilter(BaseModel):
             found = found.filter(pk=pasted)
         elif self.q:
             found = found.filter(search.matching(self.q))
+        if self.user:
+            found = found.filter(end_user=self.user)
         if not (self.source or pasted):
             found = found.filter(Session.with_policy("is_listed"))
         if self.status:  # A recording keeps the status that it was exported with, but nothing runs in it.
@@ -141,7 +146,7 @@ class SessionFilter(BaseModel):
         if self.q:
             return False
         required = self._required_rows()
-        return bool(self.since) or not required or any(map(planning.are_few, required))
+        return bool(self.since or self.user) or not required or any(map(planning.are_few, required))
 
     def wanted_problems(self) -> Q:
         """Match the problems that the filter asks for. It is empty, and so false, if it asks for none."""

@@ -4,6 +4,7 @@
   owner, or to the owner's end user if it has one. The last write wins.
 - Memories: what delegates with `memory: user` remember across a user's sessions.
 - Cancellations: remote jobs that nobody waits for any more.
+- Deliveries: what webhooks are to be told, which `webhooks/outbox.py` writes.
 - Ended turns: a line in the server's log, and the `turn_ended` signal.
 """
 
@@ -29,6 +30,7 @@ from agents_app.engine.replay.personal_data import (
 from agents_app.engine.text import shorten
 from agents_app.models import Cancellation, Event, Memory, Session, SharedValue, TeamVersion
 from agents_app.runtime.accounts import identity
+from agents_app.runtime.webhooks import outbox
 
 logger = logging.getLogger(__name__)
 
@@ -51,6 +53,8 @@ def write(session: Session, state: State, entries: Sequence[Entry]) -> None:
         _write_memories(session, state, entries)
     if not session.policy.is_isolated:  # Its remote jobs, if it has any, are those of a fork's origin.
         _write_cancellations(session, state, entries)
+    if session.policy.is_reported:
+        outbox.write(session, state, entries)
 
 
 def sync(session: Session, state: State) -> list[events.Event]:

@@ -20,10 +20,11 @@ from agents_app.adapters.timeouts import wait_at_most
 from agents_app.runtime import database
 from agents_app.runtime.evals import diagnoses
 from agents_app.runtime.schedules import firing
-from agents_app.runtime.sessions import backfill, cache, commands, search_index
+from agents_app.runtime.sessions import backfill, cache, commands, idempotency, search_index
 from agents_app.runtime.sessions.store import Log, Unreadable
 from agents_app.runtime.tools import mcp_sessions
-from agents_app.runtime.worker import cancellations, heartbeats, leases, waiting
+from agents_app.runtime.webhooks import outbox
+from agents_app.runtime.worker import cancellations, heartbeats, leases, waiting, webhooks
 from agents_app.runtime.worker.driver import Driver
 from agents_app.runtime.worker.pacing import Pacer
 from agents_app.runtime.worker.runner import Runner
@@ -40,6 +41,7 @@ RECLAIM_DELAY = 0.05  # seconds before another attempt to claim a session whose 
 MCP_SWEEP_INTERVAL = 10.0
 BACKFILL_INTERVAL = 10.0
 ORPHAN_INTERVAL = 10.0  # bounds how long a deleted session's copies in a diagnosis outlast it
+PRUNE_INTERVAL = 3600.0
 SEARCH_INTERVAL = 3.0  # between looks for text to index that no turn of this worker has announced
 SEARCH_DELAY = 0.3  # lets the turns that end together be indexed in one commit
 FINAL_CANCEL_TIMEOUT = 3.0  # seconds for cancelling remote jobs at shutdown
@@ -54,6 +56,7 @@ class Worker:
         self.loop = asyncio.new_event_loop()
         self._pacer = Pacer(is_enabled=self._scope.is_server)
         self._scheduler = Scheduler(self._scope, self._pacer, self._has_room_for_attempts, self._wake)
+        self._sender = webhooks.Sender()
         self._session_tasks: dict[UUID, asyncio.Task[None]] = {}
         self._woken: set[UUID] = set()  # sessions that may have another turn to run
         self._runners: dict[UUID, Runner | Driver] = {}
@@ -81,6 +84,8 @@ class Worker:
             tasks.append(self._repeat(self._backfill, BACKFILL_INTERVAL))
             tasks.append(self._repeat(self._index_text, SEARCH_INTERVAL, or_when=self._has_new_text))
             tasks.append(self._repeat(lambda: off_loop(diagnoses.delete_orphans), ORPHAN_INTERVAL))
+            tasks.append(self._repeat(self._sender.run, interval=0))  # It does its own waiting.
+            tasks.append(self._repeat(self._prune, PRUNE_INTERVAL))
             tasks.append(self._repeat(self._fire_schedules, firing.INTERVAL))
         self._periodic_tasks = [asyncio.run_coroutine_threadsafe(task, self.loop) for task in tasks]
         self._heartbeat.start()
@@ -92,6 +97,10 @@ class Worker:
     def start_attempts(self) -> None:
         """Look for experiments now, and not only at the next sweep."""
         self.loop.call_soon_threadsafe(self._scheduler.is_due.set)
+
+    def send_deliveries(self) -> None:
+        """Look for webhook deliveries now, and not only at the next sweep."""
+        self.loop.call_soon_threadsafe(self._sender.is_due.set)
 
     def stop(self) -> Future[None]:
         """Give up every lease, so that other workers need not wait for them to expire."""
@@ -251,6 +260,10 @@ class Worker:
         while await database.aread(indexer.run_round):
             pass
 
+    async def _prune(self) -> None:
+        await off_loop(idempotency.prune)
+        await off_loop(outbox.prune)
+
     async def _note_progress(self) -> None:
         self._last_progress = time.monotonic()
 
@@ -276,7 +289,7 @@ class Worker:
             task.cancel()
         for runner in self._runners.values():
             runner.shut_down()
-        await asyncio.gather(*self._session_tasks.values())
+        await asyncio.gather(*self._session_tasks.values(), self._sender.stop())
         if not self._scope.is_server:  # No other worker may exist to do this later.
             await asyncio.wait(
                 [asyncio.create_task(self._cancel_remote_jobs())], timeout=FINAL_CANCEL_TIMEOUT

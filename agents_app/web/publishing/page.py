@@ -5,13 +5,23 @@ from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Any
 
-from django.db.models import Prefetch
+from django.db.models import Prefetch, Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
 from django.utils import timezone
 
-from agents_app.models import EvalSet, Publication, Schedule, ScheduleRun, Session, Team, TeamVersion
+from agents_app.models import (
+    Delivery,
+    EvalSet,
+    Publication,
+    Schedule,
+    ScheduleRun,
+    Session,
+    Team,
+    TeamVersion,
+    Webhook,
+)
 from agents_app.runtime.accounts import tool_permissions
 from agents_app.runtime.evals import requirement, results, sets
 from agents_app.runtime.evals.requirement import Requirement
@@ -27,6 +37,7 @@ from agents_app.web.publishing import snippets
 from agents_app.web.publishing.forms import SlugForm
 from agents_app.web.teams.checklist import ChecklistPanel
 from agents_app.web.teams.page import agent_url
+from agents_app.web.webhooks.views import with_latest_delivery
 
 MAX_PUBLICATIONS = 50
 TIMES_SHOWN = 3
@@ -162,6 +173,10 @@ class PublishPage:
         return [(each, chosen.get(each.pk), published.get(each.pk)) for each, _ in self.eval_sets]
 
     # Schedules
+
+    @cached_property
+    def webhooks(self) -> list[tuple[Webhook, Delivery | None]]:
+        return with_latest_delivery(Webhook.objects.filter(Q(team=self.team) | Q(team=None)))
 
     @cached_property
     def schedules(self) -> list[ScheduleRow]:

@@ -1,0 +1,1 @@
+"""The pages on which administrators manage webhooks and read their deliveries."""
