@@ -17,7 +17,7 @@ from agents_app.engine.team.spec import TeamSpec
 from agents_app.models import Blob, Connection, Team, secrets
 from agents_app.runtime import blobs, database
 from agents_app.runtime.accounts.identity import user_address_rules
-from agents_app.runtime.teams.repository import with_latest
+from agents_app.runtime.teams.repository import with_versions_in_use
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,11 +106,11 @@ def check_endpoint(name: str, connection: Connection | None) -> str | None:
 
 
 def teams_by_model() -> dict[str, list[Team]]:
-    """Map each model's name to the teams whose draft or latest version uses it."""
+    """Map each model's name to the teams whose draft, latest version or published version uses it."""
     found = defaultdict(list)
-    for team, version in with_latest(Team.objects.order_by("name").prefetch_related("agents")):
+    for team, versions in with_versions_in_use(Team.objects.order_by("name").prefetch_related("agents")):
         names = {team.model, *(agent.model for agent in team.agents.all())}
-        for name in names | (model_names(version.spec) if version else set()):
+        for name in names.union(*(model_names(version.spec) for version in versions)):
             found[name].append(team)
     return dict(found)
 

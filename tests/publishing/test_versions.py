@@ -5,7 +5,8 @@ from importlib import import_module
 import pytest
 from django.apps import apps
 
-from agents_app.models import Session, Team, slugs
+from agents_app.models import Person, Role, Session, Team, slugs
+from agents_app.runtime import connections
 from agents_app.runtime.teams import publishing, repository
 from agents_app.runtime.tools import team_copies
 from tests.support.teams import agent, team, tool
@@ -131,3 +132,18 @@ def test_the_tools_page_knows_of_a_published_version_that_an_update_cannot_reach
     page = client.get("/tools/rate/").text
     assert "v1 is published, and new sessions keep its definition" in page
     assert "Update the ticked teams" not in page
+
+
+def test_a_model_that_only_the_published_version_names_is_still_in_use(save):
+    publishing.publish(first := save(model="house"))
+    save(model="other")
+    assert connections.teams_by_model()["house"] == [first.team]
+
+
+def test_only_a_builder_publishes_and_the_history_names_them(save, client):
+    tab = f"/teams/{save().team_id}/publish/"
+    for name, role, status in (("vi", Role.VIEWER, 403), ("bo", Role.BUILDER, 302)):
+        client.force_login(Person.objects.create(username=name, role=role))
+        assert ("Publish v1" in client.get(tab).text) == (role == Role.BUILDER)
+        assert client.post(f"{tab}versions/1/").status_code == status
+    assert " by bo" in client.get(tab).text

@@ -10,7 +10,7 @@ from django.conf import settings
 from agents_app.adapters.tools.addresses import AddressRules
 from agents_app.engine.team.spec import HttpTool
 from agents_app.models import Connection, McpServer, Team, Tool, Webhook
-from agents_app.runtime.teams.repository import with_latest
+from agents_app.runtime.teams.repository import with_versions_in_use
 from agents_app.runtime.tools import catalog
 
 LOCAL_SUFFIXES = (".localhost", ".local", ".internal", ".lan", ".home.arpa")
@@ -42,7 +42,7 @@ def _addresses() -> Iterator[tuple[str, str]]:
         yield f"The MCP server “{name}”", url
     for webhook in Webhook.objects.filter(is_enabled=True):
         yield f"The webhook for {webhook}", webhook.url
-    specs = [version.spec for _, version in with_latest(Team.objects.all()) if version]
+    specs = [version.spec for _, versions in with_versions_in_use(Team.objects.all()) for version in versions]
     shared = (catalog.parse(row.definition) for row in Tool.objects.all())
     for tool in (*shared, *(tool for spec in specs for tool in spec.tools)):
         if isinstance(tool, HttpTool):

@@ -35,7 +35,7 @@ class Requirement:
             "outdated": f"Its cases have changed since the latest run on {label}.",
             "running": f"A run on {label} is under way.",
             "cancelled": f"The run on {label} was cut short.",
-            "not_run": f"It has not been run on {label} with that version's own models.",
+            "not_run": f"It has not been run on {label}. A run with a replaced model does not count.",
             "empty": "It has no cases yet.",
         }
         return reasons[self.outcome]

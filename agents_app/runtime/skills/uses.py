@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from agents_app.models import Team
-from agents_app.runtime.teams.repository import with_latest
+from agents_app.runtime.teams.repository import with_versions_in_use
 
 
 @dataclass(frozen=True)
@@ -18,11 +18,10 @@ class SkillUse:
 def by_skill() -> dict[str, list[SkillUse]]:
     """Map each skill's name to the teams whose published version, latest version or draft has it."""
     found = defaultdict(list)
-    teams = Team.objects.order_by("name").select_related("published").prefetch_related("agents")
-    for team, latest in with_latest(teams):
+    for team, versions in with_versions_in_use(Team.objects.order_by("name").prefetch_related("agents")):
         draft = {**team.settings, "agents": [{"name": a.name, **a.settings} for a in team.agents.all()]}
         uses: dict[str, SkillUse] = {}
-        for document in (draft, *(each.document for each in (latest, team.published) if each)):
+        for document in (draft, *(version.document for version in versions)):
             hashes = {pin["name"]: pin.get("hash", "") for pin in document.get("skills", [])}
             agents_by_skill = defaultdict(list)
             for agent in document.get("agents", []):

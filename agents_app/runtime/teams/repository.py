@@ -132,6 +132,12 @@ def with_latest(teams: QuerySet[Team]) -> list[tuple[Team, TeamVersion | None]]:
     return [(row, versions.get(row.latest_id)) for row in rows]
 
 
+def with_versions_in_use(teams: QuerySet[Team]) -> list[tuple[Team, list[TeamVersion]]]:
+    """Each team with its latest version and then its published one, as far as it has them."""
+    rows = with_latest(teams.select_related("published"))
+    return [(team, list(filter(None, dict.fromkeys([latest, team.published])))) for team, latest in rows]
+
+
 def _store_in(team: Team, spec: TeamSpec, note: str) -> TeamVersion:
     """Store a version that came from outside the builder. The draft follows, unless it has unsaved work."""
     # A larger team could be exported but not imported again. Skills do not count: an export can omit them.

@@ -38,8 +38,8 @@ def users(tools: dict[str, BaseTool]) -> dict[str, list[Team]]:
     for team_id, fields in Agent.objects.values_list("team", "settings"):
         drafted[team_id].append(fields)
     found = defaultdict(list)
-    for team, version in _teams():
-        documents = [each.document for each in (version, team.published) if each]
+    for team, versions in repository.with_versions_in_use(Team.objects.order_by("name")):
+        documents = [version.document for version in versions]
         copies = [copy for each in (*documents, team.settings) for copy in each.get("tools", [])]
         held = {copy["name"] for copy in copies if _is_copy(copy, tools)}
         agents = [*(agent for each in documents for agent in each["agents"]), *drafted[team.pk]]
@@ -52,7 +52,7 @@ def users(tools: dict[str, BaseTool]) -> dict[str, list[Team]]:
 def outdated(names: Collection[str]) -> list[Outdated]:
     """The teams whose draft, latest or published version has another definition of one of these tools."""
     tools, found = _shared(names), []
-    for team, version in _teams():
+    for team, version in repository.with_latest(Team.objects.select_related("published").order_by("name")):
         saved, drafted = _stale(version.document, tools) if version else [], _stale(team.settings, tools)
         running = _stale(team.published.document, tools) if team.published else saved
         if stale := saved or drafted or running:
@@ -82,10 +82,6 @@ def update(team: Team, names: Collection[str]) -> TeamVersion | None:
         if _stale(draft.document(), tools):
             draft.store(_updated(draft.document(), tools), label)
         return version
-
-
-def _teams() -> list[tuple[Team, TeamVersion | None]]:
-    return repository.with_latest(Team.objects.select_related("published").order_by("name"))
 
 
 def _shared(names: Collection[str]) -> dict[str, BaseTool]:

@@ -10,7 +10,7 @@ from agents_app.web.widgets.fields import LITERAL, ProseField
 class SlugForm(forms.Form):
     slug = forms.CharField(
         widget=forms.TextInput({"maxlength": slugs.MAX_LENGTH, "autocomplete": "off", **LITERAL}),
-        help_text="Programs that call the team by the old one stop working.",
+        help_text="The name that programs call the team by. After a change, the old one stops working.",
     )
 
 

@@ -121,6 +121,10 @@ class PublishPage:
         return publishing.previous(self.team)
 
     @cached_property
+    def running_checklist(self) -> ChecklistPanel | None:
+        return ChecklistPanel(self.draft, self.running.spec, agent_url) if self.running else None
+
+    @cached_property
     def snippets(self) -> list[snippets.Snippet]:
         return snippets.for_team(self.request, self.team, self.running)
 
@@ -147,7 +151,9 @@ class PublishPage:
 
     @cached_property
     def checklist(self) -> ChecklistPanel | None:
-        return ChecklistPanel(self.draft, self.chosen.spec, agent_url) if self.chosen else None
+        if self.chosen is None or self.chosen == self.running:
+            return None
+        return ChecklistPanel(self.draft, self.chosen.spec, agent_url)
 
     @cached_property
     def requirement(self) -> Requirement | None:

@@ -100,8 +100,8 @@ def _openai(target: Target) -> Snippet:
         "for chunk in stream:",
         '    print(chunk.choices[0].delta.content or "", end="", flush=True)',
     ]
-    about = "The team is a model for any OpenAI client. This one needs pip install openai."
-    return Snippet("openai", "Python", "\n".join(lines) + "\n", about, target.advice())
+    about = "The team is a model for any OpenAI client, such as the package openai."
+    return Snippet("openai", "Python", "\n".join(lines), about, target.advice())
 
 
 def _mcp(target: Target) -> Snippet:
