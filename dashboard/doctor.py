@@ -16,9 +16,10 @@ from django.db import DatabaseError, connection
 
 from agents_app.adapters.environment import getenv
 from agents_app.adapters.tools import sandbox
+from agents_app.adapters.tools.errors import ToolError
 from agents_app.models import Connection, McpServer, Person, RemoteKey, Session, Tool, Webhook, secrets
 from agents_app.runtime import connections, disk, traces
-from agents_app.runtime.tools import catalog, mcp
+from agents_app.runtime.tools import catalog, code, mcp
 from agents_app.runtime.worker import heartbeats
 from dashboard.management.base import migrate
 
@@ -52,6 +53,7 @@ def run_checks() -> Iterator[tuple[str, CheckResult]]:
         yield from ((subject, result) for result in results)
     yield from (("Tools", result) for result in _tools())
     yield "Sandbox", _sandbox()
+    yield "Code", _code()
     yield "Traces", _traces()
 
 
@@ -225,11 +227,22 @@ def _tools() -> Iterator[CheckResult]:
 
 def _sandbox() -> CheckResult:
     if not (reason := sandbox.unavailable_reason()):
-        return CheckResult("ok", "Skill scripts run under bubblewrap.")
-    if not settings.SKILL_SCRIPTS:
-        return CheckResult("ok", f"Not needed while RETINUE_SKILL_SCRIPTS is empty ({reason}).")
-    remedy = "Install bubblewrap, and let this user make user namespaces. Or empty RETINUE_SKILL_SCRIPTS."
-    return CheckResult("warning", f"Skill scripts have no sandbox: {reason}.", remedy)
+        return CheckResult("ok", "Skill scripts and run_code run under bubblewrap.")
+    variables = "RETINUE_SKILL_SCRIPTS and RETINUE_CODE_PYTHON"
+    if not (settings.SKILL_SCRIPTS or settings.CODE_PYTHON):
+        return CheckResult("ok", f"Not needed while {variables} are empty ({reason}).")
+    remedy = f"Install bubblewrap, and let this user make user namespaces. Or empty {variables}."
+    return CheckResult("warning", f"There is no sandbox, so each run needs approval: {reason}.", remedy)
+
+
+def _code() -> CheckResult:
+    if not settings.CODE_PYTHON:
+        return CheckResult("ok", "run_code is off. To turn it on, name a Python in RETINUE_CODE_PYTHON.")
+    try:
+        return CheckResult("ok", f"run_code runs Python {code.trial_run()} from {settings.CODE_PYTHON}.")
+    except ToolError as error:
+        remedy = "Name a Python in RETINUE_CODE_PYTHON whose files every user may read."
+        return CheckResult("error", str(error), remedy)
 
 
 def _traces() -> CheckResult:

@@ -180,7 +180,12 @@ def _as_arguments(request: Any, delegate: AvailableTool) -> dict[str, Any]:
 
 def _tools(team: Team, agent: AgentSpec, mode: Mode, result_schema: Schema | None) -> Iterator[AvailableTool]:
     for name in [agent.tool] if agent.tool else agent.tools:
-        yield _EXIT_LOOP if name == EXIT_LOOP else _tool(team.tools[name])
+        if name == EXIT_LOOP:
+            yield _EXIT_LOOP
+        elif team.lacks_sandbox(name) and team.scripts.code:
+            yield _unsandboxed("This code", _tool(team.tools[name]).definition, team.scripts)
+        elif team.scripts.code or agent.tool or not team.runs_code(name):
+            yield _tool(team.tools[name])  # A step keeps a tool that is off, and fails with the reason.
     skills = team.skills_of(agent.name)
     for definition in skill_tools.definitions(skills, team.scripts):
         yield _skill_tool(definition, team.scripts)
@@ -213,9 +218,13 @@ def _skill_tool(definition: ToolDefinition, rights: ScriptRights) -> AvailableTo
     if definition.name != RUN_SCRIPT:
         return AvailableTool("phase" if definition.name == COMPLETE_PHASE else "load", definition)
     if rights.unsandboxed:
-        reason = ApprovalReason(code="no_sandbox", message=f"{NO_SANDBOX} {rights.unsandboxed}.")
-        return AvailableTool("tool", definition, needs_approval=True, reason=reason)
+        return _unsandboxed("This script", definition, rights)
     return AvailableTool("tool", definition, idempotent=True)  # A sandboxed script leaves nothing behind.
+
+
+def _unsandboxed(subject: str, definition: ToolDefinition, rights: ScriptRights) -> AvailableTool:
+    reason = ApprovalReason(code="no_sandbox", message=f"{subject} {NO_SANDBOX} {rights.unsandboxed}.")
+    return AvailableTool("tool", definition, needs_approval=True, reason=reason)
 
 
 def _delegation(agent: AgentSpec, action: Action, rule: Rule) -> AvailableTool:

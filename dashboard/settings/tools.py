@@ -1,4 +1,4 @@
-"""What agents may do on this machine: run scripts and send mail."""
+"""What agents may do on this machine: run scripts and code, and send mail."""
 
 from environ import Env
 
@@ -8,6 +8,9 @@ from dashboard.settings.variables import url
 
 # The skills whose scripts agents may run: NAME, NAME@HASH for one version, or * for all.
 SKILL_SCRIPTS = getenv("RETINUE_SKILL_SCRIPTS").replace(",", " ").split()
+
+# The Python with which run_code runs what a model has written. The tool is off without one.
+CODE_PYTHON = getenv("RETINUE_CODE_PYTHON")
 
 # send_email writes to a folder until a mail server is named.
 _mail_url = url("RETINUE_EMAIL_URL", *Env.EMAIL_SCHEMES)

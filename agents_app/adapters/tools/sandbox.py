@@ -17,6 +17,7 @@ from dataclasses import asdict, dataclass, field
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from weakref import WeakKeyDictionary
 
 from agents_app.adapters.tools.errors import ToolError
 from agents_app.engine.skills.package import Skill
@@ -26,6 +27,7 @@ PATH = "/usr/local/bin:/usr/bin:/bin"
 FOLDER = "/skill"  # Scripts may know it by this name.
 SCRATCH_FOLDERS = (FOLDER, "/tmp", "/dev/shm")
 CODE_FILE = ".code.py"
+MAX_RUNS = 4  # at once, in each worker
 GRACE = 15  # seconds beyond a run's limit, for moving its files in and out
 
 # The interpreter that the virtual environment was made from, so a script has none of Retinue's packages.
@@ -46,6 +48,8 @@ _AS_ROOT = (
 )
 # Numerical libraries start a thread for each core, and threads count as processes.
 _ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS"], "1")
+
+_places: WeakKeyDictionary[asyncio.AbstractEventLoop, asyncio.Semaphore] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -164,6 +168,11 @@ async def run_code(
 async def _run(job: _Job, sandboxed: bool) -> Result:
     if os.name != "posix":
         raise ToolError(f"The {job.noun} cannot run on this operating system.")
+    async with _places.setdefault(asyncio.get_running_loop(), asyncio.Semaphore(MAX_RUNS)):
+        return await _run_now(job, sandboxed)
+
+
+async def _run_now(job: _Job, sandboxed: bool) -> Result:
     with TemporaryDirectory(prefix="retinue-run-", ignore_cleanup_errors=True) as scratch:
         size = job.limits.file_size + sum(len(data) + 4096 for data in job.files.values())
         wrapper = _bubblewrap(_isolation()[0], size, job.mounts) if sandboxed else []

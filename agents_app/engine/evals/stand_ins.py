@@ -33,9 +33,9 @@ class Withheld:
 
 def may_run(team: Team, name: str) -> bool:
     """Whether an eval runs this tool for real. Anything that is not known to be harmless does not run."""
-    if name == RUN_SCRIPT:
-        return not team.scripts.unsandboxed  # The sandbox has no network, and keeps nothing.
-    return name in team.tools and team.tools[name].runs_in_evals
+    if team.lacks_sandbox(name):  # The sandbox has no network, and keeps nothing.
+        return False
+    return name == RUN_SCRIPT or (name in team.tools and team.tools[name].runs_in_evals)
 
 
 def with_side_effects(team: Team) -> tuple[str, ...]:

@@ -205,8 +205,8 @@ def _side_effects(origin: State, ran_on: Team, starts: list[Entry]) -> tuple[Sid
         if isinstance(started := start.event, events.ToolStarted):
             tool = ran_on.tools.get(started.tool)
             effect = SideEffect(tool=started.tool, arguments=started.arguments)
-            is_sandboxed = started.tool == RUN_SCRIPT and not ran_on.scripts.unsandboxed
-            if not (is_sandboxed or (tool and tool.is_idempotent)) and effect not in effects:
+            is_idempotent = started.tool == RUN_SCRIPT or (tool and tool.is_idempotent)
+            if (not is_idempotent or ran_on.lacks_sandbox(started.tool)) and effect not in effects:
                 effects.append(effect)
     return tuple(effects)
 

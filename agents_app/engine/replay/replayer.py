@@ -24,6 +24,7 @@ from agents_app.engine.replay.matching import (
 )
 from agents_app.engine.replay.recordings import Recording
 from agents_app.engine.skills.package import ScriptRights
+from agents_app.engine.team.builtin_tools import RUN_CODE
 from agents_app.engine.team.resolved import Team
 from agents_app.engine.team.spec import RUN_SCRIPT, TeamSpec, possible_holders
 from agents_app.engine.trace.spans import Trace
@@ -324,12 +325,14 @@ def _as_recorded(team: Team, log: Sequence[Entry]) -> Team:
 
 
 def _script_rights(log: Iterable[Entry]) -> ScriptRights:
-    allowed, unsandboxed = set[str](), None
+    allowed, unsandboxed, code = set[str](), None, False
     for _, _, _, event in log:
         if isinstance(event, events.ModelCalled) and event.tools in event.texts:
             for tool in json.loads(event.texts[event.tools]):
+                code |= tool["name"] == RUN_CODE.name
                 if tool["name"] == RUN_SCRIPT:
                     allowed.update(tool["parameters"]["properties"]["skill_name"]["enum"])
         elif isinstance(event, events.ApprovalRequested) and "no_sandbox" in (r.code for r in event.reasons):
             unsandboxed = "it had none when this was recorded"
-    return ScriptRights(frozenset(allowed), unsandboxed)
+            code |= event.arguments is not None and "code" in event.arguments  # No model offers a step's.
+    return ScriptRights(frozenset(allowed), unsandboxed, code)

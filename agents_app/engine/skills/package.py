@@ -19,7 +19,7 @@ RULES = "rules.yaml"
 SCRIPT_SUFFIXES = (".py", ".sh", ".js", ".mjs")
 BYTES_PER_TOKEN = 4
 MAX_PHASES = 30
-NO_SANDBOX = "This script would run without a sandbox, with the server's files and network, because"
+NO_SANDBOX = "would run without a sandbox, with the server's files and network, because"
 
 
 # Parse only blocks. That is faster, and leaves inline markup as it was typed.
@@ -109,6 +109,7 @@ class Skill:
 class ScriptRights:
     skills: frozenset[str] = frozenset()  # the skills whose scripts the operator has allowed
     unsandboxed: str | None = None  # why there is no sandbox, in which case each run needs approval
+    code: bool = False  # the operator has named an interpreter for `run_code`
 
 
 def estimate_tokens(text: str) -> int:

@@ -76,9 +76,23 @@ WRITE_FILE = BuiltinTool(
     read_only=True,
 )
 
+RUN_CODE = BuiltinTool(
+    name="run_code",
+    description=(
+        "Runs a Python program and returns its exit code and what it printed. Your files are in its current "
+        "folder, and files that it saves there become yours. It has no network, and nothing else is kept "
+        "from one run to the next."
+    ),
+    parameters=_all_required(code={"type": "string", "description": "The whole program."}),
+    read_only=True,  # in its sandbox; see `Team.lacks_sandbox`
+)
+
 # An agent has these while it has a file, whether or not it names them.
 FILE_READERS = (LIST_FILES.name, READ_FILE.name)
 # Operators' functions and MCP servers often use these names too, and theirs then come first in the catalog.
-FILE_TOOLS = (*FILE_READERS, WRITE_FILE.name)
+FILE_TOOLS = (*FILE_READERS, WRITE_FILE.name, RUN_CODE.name)
 
-BUILTINS = {tool.name: tool for tool in (FETCH_URL, SEND_EMAIL, SET_STATE, LIST_FILES, READ_FILE, WRITE_FILE)}
+BUILTINS = {
+    tool.name: tool
+    for tool in (FETCH_URL, SEND_EMAIL, SET_STATE, LIST_FILES, READ_FILE, WRITE_FILE, RUN_CODE)
+}

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 
 from agents_app.engine.effects import ModelTraits
 from agents_app.engine.skills.package import ScriptRights, Skill
-from agents_app.engine.team.spec import AgentSpec, BaseTool, Compaction, TeamSpec
+from agents_app.engine.team.builtin_tools import RUN_CODE
+from agents_app.engine.team.spec import RUN_SCRIPT, AgentSpec, BaseTool, BuiltinTool, Compaction, TeamSpec
 
 MAX_TOOLS_AT_ONCE = 16  # in one session
 
@@ -27,6 +28,14 @@ class Team:
 
     def skills_of(self, agent: str) -> list[Skill]:
         return [self.skills[name] for name in self.agent(agent).skills]
+
+    def runs_code(self, tool: str) -> bool:
+        """Whether this is the built-in `run_code`, and not a team's own tool of that name."""
+        return tool == RUN_CODE.name and isinstance(self.tools.get(tool), BuiltinTool)
+
+    def lacks_sandbox(self, tool: str) -> bool:
+        """Whether the tool would run a program on the server itself, where it can do anything."""
+        return bool(self.scripts.unsandboxed) and (tool == RUN_SCRIPT or self.runs_code(tool))
 
     def traits(self, model: str) -> ModelTraits:
         return self.models.get(model, ModelTraits())

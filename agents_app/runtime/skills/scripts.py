@@ -1,6 +1,6 @@
 """Deciding which skills' scripts the operator has allowed, and running one for a model."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 from django.conf import settings
 
@@ -8,6 +8,7 @@ from agents_app.adapters.tools import sandbox
 from agents_app.adapters.tools.errors import ToolError
 from agents_app.engine.effects import ToolRequest, ToolResult
 from agents_app.engine.skills.package import ScriptRights, Skill, normalize_path
+from agents_app.engine.team.builtin_tools import RUN_CODE
 from agents_app.engine.team.resolved import Team
 
 
@@ -15,9 +16,11 @@ def is_allowed(skill: Skill) -> bool:
     return not {"*", skill.name, f"{skill.name}@{skill.hash}"}.isdisjoint(settings.SKILL_SCRIPTS)
 
 
-def rights(skills: Iterable[Skill]) -> ScriptRights:
+def rights(skills: Iterable[Skill], tools: Container[str]) -> ScriptRights:
+    """What the operator allows a team with these skills and tools."""
     allowed = frozenset(skill.name for skill in skills if skill.scripts and is_allowed(skill))
-    return ScriptRights(allowed, sandbox.unavailable_reason() if allowed else None)
+    has_code = RUN_CODE.name in tools and bool(settings.CODE_PYTHON)
+    return ScriptRights(allowed, sandbox.unavailable_reason() if allowed or has_code else None, has_code)
 
 
 async def run(team: Team, request: ToolRequest) -> ToolResult:

@@ -18,11 +18,13 @@ from agents_app.adapters.tools import hooks
 from agents_app.adapters.tools.errors import ToolError
 from agents_app.adapters.tools.mcp.servers import is_server_name
 from agents_app.engine.issues import Issue, Path
+from agents_app.engine.team.builtin_tools import RUN_CODE
+from agents_app.engine.team.checks.references import uses_builtin
 from agents_app.engine.team.spec import HookPoint, HttpTool, McpTool, PythonTool, TeamSpec
 from agents_app.models import Connection, McpListing, RemoteKey, Skill, Tool, secrets
 from agents_app.runtime import connections, remote_agents
 from agents_app.runtime.skills import pins, scripts
-from agents_app.runtime.tools import catalog, mail, mcp
+from agents_app.runtime.tools import catalog, code, mail, mcp
 from agents_app.runtime.tools.toolbox import Toolbox
 
 K = TypeVar("K")
@@ -39,6 +41,7 @@ Code = Literal[
     "remote_key",
     "mail",
     "scripts",
+    "code",
     "tool_update",
     "skill_update",
 ]
@@ -133,7 +136,7 @@ class Inventory:
 def checklist_of(spec: TeamSpec, inventory: Inventory | None = None) -> Checklist:
     """The team may be a draft with errors."""
     inventory = inventory or Inventory()
-    checks = (_check_models, _check_hooks, _check_tools, _check_remote_agents, _check_skills)
+    checks = (_check_models, _check_hooks, _check_tools, _check_code, _check_remote_agents, _check_skills)
     items = [item for check in checks for item in check(spec, inventory)]
     return Checklist(sorted(items, key=lambda item: item.is_update))
 
@@ -226,6 +229,21 @@ def _check_tools(spec: TeamSpec, inventory: Inventory) -> Iterator[Item]:
             _names(spec, users["send_email"]),
             f"Set these variables, {RESTART}",
             "RETINUE_EMAIL_URL=smtp+tls://USER:PASSWORD@HOST:587\nRETINUE_EMAIL_FROM=ADDRESS",
+        )
+
+
+def _check_code(spec: TeamSpec, inventory: Inventory) -> Iterator[Item]:
+    users = [index for index, agent in enumerate(spec.agents) if uses_builtin(spec, agent, RUN_CODE.name)]
+    if users and (error := code.check()):
+        yield Item(
+            "code",
+            RUN_CODE.name,
+            "An interpreter for run_code",
+            error,
+            ("agents", users[0]),
+            _names(spec, users),
+            f"Name a Python that has the packages which the code may use, {RESTART}",
+            "RETINUE_CODE_PYTHON=/path/to/venv/bin/python",
         )
 
 

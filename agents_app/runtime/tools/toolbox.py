@@ -33,7 +33,7 @@ from agents_app.engine.text import with_full_stop
 from agents_app.models import Tool
 from agents_app.models.secrets import UnreadableSecret, origin
 from agents_app.runtime.accounts.identity import user_address_rules
-from agents_app.runtime.tools import catalog, files, mail
+from agents_app.runtime.tools import catalog, code, files, mail
 from agents_app.runtime.tools.mcp import Servers
 from agents_app.runtime.tools.mcp_sessions import ServerSession
 
@@ -101,6 +101,8 @@ class Toolbox:
         if tool is None:
             return ToolResult(error=f"There is no tool named “{request.tool}”.")
         try:
+            if isinstance(tool, BuiltinTool) and tool.name == "run_code":
+                return await code.run(request, tool.timeout)  # Its time starts once it has left the queue.
             async with asyncio.timeout(tool.timeout):
                 return await self._dispatch(tool, request)
         except ToolError as error:

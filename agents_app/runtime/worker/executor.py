@@ -63,7 +63,7 @@ class Executor:
         hook_functions = python_functions().hooks if spec.has_hooks else {}
         skills, permitted = pins.load(spec), tool_permissions.allowed_users(toolbox.tools.values())
         state_tools = frozenset(name for name in toolbox.tools if _uses_state(toolbox, name))
-        rights = scripts.rights(skills.values())
+        rights = scripts.rights(skills.values(), toolbox.tools)
         team = Team(spec, toolbox.tools, models.traits, skills, rights, permitted, state_tools)
         return cls(team, RateLimitedModels(models, yields), toolbox, hook_functions, remote_agents.load(spec))
 

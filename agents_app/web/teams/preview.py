@@ -41,7 +41,7 @@ def preview_prompt(draft: Draft, toolbox: Toolbox, name: str) -> PromptPreview |
     if agent.kind != "llm" or draft.report.errors:
         return None
     skills = pins.load(spec)
-    team = Team(spec, toolbox.tools, skills=skills, scripts=scripts.rights(skills.values()))
+    team = Team(spec, toolbox.tools, skills=skills, scripts=scripts.rights(skills.values(), toolbox.tools))
     system, tools = prompts.preview(team, name, _values(spec, agent))
     redact = partial(guards.redacted, spec.guards_of(name, "input"))
     shown = [_tool(replace(tool, description=redact(tool.description))) for tool in tools]

@@ -22,7 +22,7 @@ from agents_app.engine.team.spec import BaseTool, McpTool
 from agents_app.engine.text import clean_text, counted, shorten
 from agents_app.models import McpServer, Person, Team, Tool
 from agents_app.runtime.accounts import identity, tool_permissions
-from agents_app.runtime.tools import catalog, mail, mcp, team_copies
+from agents_app.runtime.tools import catalog, code, mail, mcp, team_copies
 from agents_app.runtime.tools.toolbox import Toolbox
 from agents_app.web.labels import HOOK_POINTS, TOOL_KINDS
 from agents_app.web.next_url import next_url
@@ -106,6 +106,7 @@ def detail(request: HttpRequest, name: str) -> HttpResponse:
         "is_locked": not may_change,
         "is_barred": not tool_permissions.may_use(me, tool),
         "can_be_deleted": may_change and catalog.kind_of(tool) != "builtin" and not toolbox.function(name),
+        "code_error": name == "run_code" and catalog.kind_of(tool) == "builtin" and code.check(),
         "mail_folder": name == "send_email" and mail.goes_to_folder() and settings.EMAIL_FILE_PATH,
     }
     return _save_or_show(request, form, "tools/tool.html", context, then="tools:detail")

@@ -8,7 +8,7 @@ from itertools import combinations, pairwise
 from agents_app.engine.issues import Issue, field_issue, suggestion
 from agents_app.engine.policy import patterns
 from agents_app.engine.skills import tools as skill_tools
-from agents_app.engine.team.builtin_tools import BUILTINS
+from agents_app.engine.team.builtin_tools import BUILTINS, RUN_CODE
 from agents_app.engine.team.spec import (
     DISPATCH,
     EXIT_LOOP,
@@ -53,6 +53,22 @@ def check_policy(spec: TeamSpec) -> Iterator[Issue]:
         for name, detail in _check_rules(spec, agent):
             issue = field_issue(spec, agent, "delegation", detail, code="invalid_rule")
             yield replace(issue, path=(*issue.path, "rules", name))
+        yield from _check_code(spec, agent)
+
+
+def uses_builtin(spec: TeamSpec, agent: AgentSpec, name: str) -> bool:
+    is_named = name in (*agent.tools, agent.tool) and not agent.is_remote
+    return is_named and all(tool.name != name for tool in spec.tools)
+
+
+def _check_code(spec: TeamSpec, agent: AgentSpec) -> Iterator[Issue]:
+    is_redacted = any(guard.action == "redact" for guard in (*spec.guards, *agent.guards))
+    if is_redacted and uses_builtin(spec, agent, RUN_CODE.name):
+        detail = (
+            "run_code cannot be used under a guard that redacts, because code reads whole files and can "
+            "print or save their text in any form. Give it to an agent that has no such guard."
+        )
+        yield field_issue(spec, agent, "tool" if agent.tool else "tools", detail, code="code_under_redaction")
 
 
 def descendants(spec: TeamSpec, name: str) -> list[AgentSpec]:
