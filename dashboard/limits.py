@@ -33,6 +33,7 @@ LARGE_BODIES = {
     "history:import": MAX_RECORDING_UPLOAD,
     "teams:import_choice": MAX_UPLOAD,  # It carries the upload that it asks about.
     "api:send_message": MAX_MESSAGE_BODY,
+    **dict.fromkeys(["sessions:send", "teams:try"], MAX_MESSAGE_BODY),
     **dict.fromkeys(["teams:import", "skills:import", "skills:upload", "tools:openapi"], MAX_UPLOAD),
     **dict.fromkeys(["api:list_skills", "api:save_skill", "api:import_skills"], MAX_UPLOAD),
 }

@@ -1,7 +1,7 @@
 """The history that a model is sent: the part of a thread that its frame may see, as messages."""
 
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -23,7 +23,7 @@ from agents_app.engine.log.delegation import request_text
 from agents_app.engine.log.events import ModelCalled
 from agents_app.engine.log.state import Frame
 from agents_app.engine.team.spec import AgentSpec
-from agents_app.engine.text import as_text, to_json
+from agents_app.engine.text import as_text, join_names, to_json
 
 NOTE = "[Retinue]"
 YOUR_TURN = f"{NOTE} It is your turn again."
@@ -36,6 +36,8 @@ LEFT_OUT = (
     "Some earlier messages were left out to fit your context. If you need something from them, say so or "
     "look it up again, and do not guess."
 )
+EARLIER_FILES = "You still have these files from earlier, and can read them again with read_file:"
+MAX_EARLIER_FILES = 30  # the latest; list_files has them all
 
 # A picture counts as this many bytes of text. Providers scale each down to about 1,600 tokens at most.
 PICTURE_SIZE = 5_600
@@ -72,11 +74,26 @@ def messages(
     return tuple(shown)
 
 
-def preface(agent: AgentSpec, frame: Frame, window: Window) -> str:
-    """What a model is told before a history that does not begin at the beginning."""
-    is_summarised = own_summary(agent, frame, window.summary) is not None
-    notes = [LEFT_OUT] * bool(left_out(agent, frame, window)) + [SUMMARISED] * is_summarised
+def preface(agent: AgentSpec, frame: Frame, window: Window, files: Iterable[str]) -> str:
+    """What a model is told before a history that does not begin at the beginning.
+
+    `files` are the names of its files. Those that the history no longer mentions are listed.
+    """
+    notes = [LEFT_OUT] if left_out(agent, frame, window) else []
+    if own_summary(agent, frame, window.summary):
+        notes.append(SUMMARISED)
+    if notes and (names := list(files)):
+        items = visible(agent, frame, len(frame.thread.items), window=window)
+        shown = {file.name for _, item in items for file in _files_in(item)}
+        if earlier := [f"“{name}”" for name in reversed(names) if name not in shown]:
+            notes.insert(0, f"{EARLIER_FILES} {join_names(earlier, MAX_EARLIER_FILES)}.")
     return " ".join(notes)
+
+
+def _files_in(item: Item) -> Iterable[File]:
+    if isinstance(item, Round):
+        return (file for call in item.calls for file in call.files)
+    return item.files if isinstance(item, Prompt) else ()
 
 
 def own_summary(agent: AgentSpec, frame: Frame, summary: Summary | None) -> Summary | None:

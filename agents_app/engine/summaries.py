@@ -86,7 +86,7 @@ def request(spec: TeamSpec, state: State, work: InFlight) -> ModelRequest:
         already = previous.offset if previous and previous.end == piece.end else 0
         texts[piece.end] = f"{texts[piece.end][: piece.offset - already]}\n\n"
     # A fork may have given the agent a guard since the summary so far was written.
-    so_far = previous and guards.redacted(spec.guards_of(frame.agent, "input"), previous.text)
+    so_far = previous and guards.redacted(input_guards.of_frame(spec, frame), previous.text)
     text = f"{SO_FAR}{so_far}\n\n" if so_far else ""
     text += f"{TRANSCRIPT}{''.join(texts.values())}{history.NOTE} {called.note}"
     return ModelRequest(

@@ -64,7 +64,7 @@ ROUTES: dict[str, Rule] = {
     "history:inbox_news": SIGNED_IN,  # a POST only because its question is long
     **_each(BUILD, "history", "import rename delete delete_many"),
     "history:export_many": WATCH,
-    **_each(WATCH, "sessions", "detail embed picture text changes search memory"),
+    **_each(WATCH, "sessions", "detail embed picture text changes search memory file download"),
     **_each(SIGNED_IN, "sessions", "rate tags"),
     **_each(BUILD, "sessions", "start send stop retry choose_holder cancel_task fork fork_plan"),
     **_each(BUILD, "sessions", "approve reject edit_arguments"),

@@ -3,7 +3,9 @@ from dataclasses import replace
 
 import pytest
 
+from agents_app.engine import commands
 from agents_app.engine.effects import ModelFailure, ModelReply, ModelTraits, ToolResult, Usage
+from agents_app.engine.files.references import File
 from agents_app.engine.history import LEFT_OUT
 from agents_app.engine.log import events
 from agents_app.engine.loop import build_effect
@@ -132,6 +134,19 @@ def test_a_result_too_long_for_the_summariser_is_taken_in_pieces(is_known):
     pieces = (request.messages[0].text.partition("Transcript:\n")[2] for request in provider.summaries)
     assert text in "".join(piece.rpartition("\n\n[Retinue]")[0] for piece in pieces)
     assert "FACT-39" in provider.last
+
+
+@pytest.mark.parametrize("compaction", [{}, None])
+def test_the_names_of_files_stay_known_whatever_the_summary_says(compaction):
+    provider = Provider()
+    run = provider.run({**DESK, "compaction": compaction})
+    file = File(
+        name="lease.pdf", hash="1", size=9, type="application/pdf", pages=1, excerpt="The rent is 900."
+    )
+    chat(run.append(commands.send(run.state, "Read this.", files=[file])).run(), 20)
+    assert "The rent" not in provider.last
+    assert "read_file: “lease.pdf”" in provider.last
+    assert any("The rent is 900." in sent(each) for each in provider.summaries) == (compaction is not None)
 
 
 def test_summaries_do_not_use_up_the_calls_of_a_turn():

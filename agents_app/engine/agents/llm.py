@@ -168,7 +168,9 @@ def _call_model(team: Team, state: State, frame: Frame, model: str, attempt: int
             for each in (tool.definition for tool in tools.values())
         ]
     )
-    preface = history.preface(agent, frame, frame.window_for(model))
+    preface = history.preface(
+        agent, frame, frame.window_for(model), input_guards.usable_files(team.spec, state, frame)
+    )
     prompt = system + definitions + preface
     if shortened := (
         trimming.reset(team, frame, model)

@@ -7,9 +7,11 @@ from typing import Any
 
 from agents_app.engine import history, loop, prompts
 from agents_app.engine.effects import AssistantMessage, ModelRequest, UserMessage
+from agents_app.engine.files import pictures, sharing
+from agents_app.engine.files.references import File
 from agents_app.engine.log import events
 from agents_app.engine.log.content import ContextItem, Prompt, Round, StepResult
-from agents_app.engine.log.state import Frame, State
+from agents_app.engine.log.state import Frame, InFlight, State
 from agents_app.engine.policy import guards, patterns
 from agents_app.engine.skills.package import estimate_tokens
 from agents_app.engine.team import placeholders
@@ -34,6 +36,7 @@ class Part:
     pieces: Pieces = ()
     is_own: bool = False  # the model itself wrote it, in an earlier reply
     value: Any = field(default=None, compare=False)  # the object or list that `text` spells out, if at hand
+    files: tuple[File, ...] = ()  # in a request, the pictures that were sent with the text
 
 
 @dataclass(frozen=True)
@@ -76,6 +79,7 @@ def inspect(spec: TeamSpec, trace: Trace) -> Inspection:
     withheld = [
         *_unseen_history(agent, work.frame, state),
         *_unseen_work(trace, request),
+        *_unseen_files(agent, work, state, request),
         *_unseen_state(state, instruction),
     ]
     return Inspection(request, system, parts, withheld)
@@ -135,7 +139,7 @@ def _history(request: ModelRequest, agent: AgentSpec, frame: Frame, trace: Trace
         elif index < len(background):
             yield Part(background[index].capitalize(), message.text, "by its caller’s policy", message.seq)
         else:
-            yield _user_part(message, frame, trace)
+            yield replace(_user_part(message, frame, trace), files=message.pictures)
 
 
 def _user_part(message: UserMessage, frame: Frame, trace: Trace) -> Part:
@@ -163,7 +167,7 @@ def _assistant_parts(message: AssistantMessage, trace: Trace) -> Iterator[Part]:
     for call in message.calls:
         run = trace.spans.get(trace.calls[call.id][1].ran_at)
         seq = run.end if run and trace.has_result(run) else None
-        yield Part("Result", call.result, f"from {call.name}", seq or 0, is_code=True)
+        yield Part("Result", call.result, f"from {call.name}", seq or 0, is_code=True, files=call.pictures)
 
 
 def _unseen_history(agent: AgentSpec, frame: Frame, state: State) -> Iterator[str]:
@@ -210,6 +214,15 @@ def _unseen_work(trace: Trace, request: ModelRequest) -> Iterator[str]:
         yield f"How {_name_list(delegates)} worked. A caller gets a delegate’s result alone."
     if cut := [call.name for call in calls if call.is_cut]:
         yield f"The end of a long result from {_name_list(cut)}, which was cut."
+
+
+def _unseen_files(agent: AgentSpec, work: InFlight, state: State, request: ModelRequest) -> Iterator[str]:
+    own, sent = sharing.files_of(work.frame, agent), set(pictures.in_messages(request.messages))
+    if others := [name for name in state.files if name not in own]:
+        yield f"Files that it was not handed: {_name_list(others)}."
+    unsent = [file for file in own.values() if file.is_picture and file not in sent]
+    if refused := [file.name for file in unsent if file.hash in work.withheld_pictures]:
+        yield f"Pictures that its model does not take: {_name_list(refused)}."
 
 
 def _unseen_state(state: State, instruction: Pieces) -> Iterator[str]:

@@ -53,12 +53,13 @@ def start(
     metadata: Mapping[str, Any] | None = None,
     files: Sequence[NewFile] = (),
     key: idempotency.Key[Session] | None = None,
+    later_files: Iterable[Sequence[NewFile]] = (),
 ) -> Session:
     """Create a session on this version of a team. `messages` are all queued before a worker sees it.
 
     An anonymous session neither reads nor stores `user:` state and memory. A schedule's is always anonymous,
     and so is one that a run-only token starts without an end user, which would otherwise share its owner's.
-    `files` go with the first message.
+    `files` go with the first message, and each of `later_files` with the next.
     """
     if by.is_restricted:
         _check_start(version, state or {}, by)
@@ -73,11 +74,12 @@ def start(
     )
     log, shared = Log(session), projections.shared_values(session)
     log.record(commands.start(version.spec, shared, state or {}, str(session.pk), session.end_user))
-    prepared, sender = prepare(files, version.spec), sender_of(session, by, via)
+    prepared = [prepare(each, version.spec) for each in (files, *later_files)]
+    sender = sender_of(session, by, via)
     for position, text in enumerate(list(messages) or [""] * bool(files)):
-        attached = () if position else prepared.files
+        attached = prepared[position].files if position < len(prepared) else ()
         log.record(signed(commands.send(log.state, text, sender=sender, files=attached), by))
-    return create(log, feedback.new_tags(session, tags), prepared, key)
+    return create(log, feedback.new_tags(session, tags), Prepared.together(prepared), key)
 
 
 def create(

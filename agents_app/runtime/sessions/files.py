@@ -37,6 +37,14 @@ class Prepared:
     contents: dict[str, bytes] = field(default_factory=dict)  # by hash
     extractions: tuple[Extraction, ...] = ()  # those that are not stored yet
 
+    @classmethod
+    def together(cls, parts: Sequence["Prepared"]) -> "Prepared":
+        return cls(
+            tuple(file for part in parts for file in part.files),
+            {digest: data for part in parts for digest, data in part.contents.items()},
+            tuple(each for part in parts for each in part.extractions),
+        )
+
     def store(self, session_id: UUID) -> None:
         """Store the files for a session, in a transaction that has locked it. Raises TooLarge."""
         if not self.contents:

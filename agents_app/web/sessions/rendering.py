@@ -19,6 +19,7 @@ from django.template.loader import render_to_string
 from django.utils.module_loading import import_string
 from django.utils.safestring import SafeString, mark_safe
 
+from agents_app.engine.files.references import File
 from agents_app.engine.log.events import FrameEvent, FrameStarted, ModelCalled
 from agents_app.engine.log.problems import Problem
 from agents_app.engine.log.state import Frame, State
@@ -29,6 +30,7 @@ from agents_app.models import Session
 from agents_app.runtime.sessions import cache, feedback
 from agents_app.web import labels
 from agents_app.web.sessions.event_rows.base import Level
+from agents_app.web.widgets.files import Chip, chips
 
 # Each pane has a template, sessions/panes/NAME.html, and a function that turns a PageContext into the
 # template's context. The functions are named by path, like Django's context processors, because their
@@ -58,7 +60,7 @@ METADATA_PANES = {"header", "notices"}
 WINDOW = 300
 STRIDE = 100
 
-SIDES = ("run", "map", "state")  # what the left column can show
+SIDES = ("run", "map", "state", "files")  # what the left column can show
 MAX_OPEN_CALLS = 20
 MAX_CACHED_CHARACTERS = 20_000_000  # of rendered parts, for all sessions together
 
@@ -194,6 +196,9 @@ class PageContext:
         """Whether to highlight an event. A call and its outcome are highlighted together."""
         span = self.selected_span
         return seq == self.selected or bool(span and span.kind != "wait" and seq in (span.start, span.end))
+
+    def chips(self, files: Iterable[File]) -> tuple[Chip, ...]:
+        return chips(self.session.pk, self.state, files)
 
     def hue(self, agent: str | None) -> str:
         """The CSS class that gives an agent its colour."""

@@ -2,7 +2,7 @@
 
 from django.urls import include, path
 
-from agents_app.web.sessions import dialogs, feedback, forks, views
+from agents_app.web.sessions import dialogs, feedback, files, forks, views
 
 app_name = "sessions"
 
@@ -19,6 +19,8 @@ session_patterns = [
     path("pending/<slug:pending_id>/reject/", views.reject, name="reject"),
     path("pending/<slug:pending_id>/arguments/", views.edit_arguments, name="edit_arguments"),
     path("text/", dialogs.full_text, name="text"),
+    path("file/", files.preview, name="file"),
+    path("download/", files.download, name="download"),
     path("changes/", dialogs.team_changes, name="changes"),
     path("search/", dialogs.search, name="search"),
     path("memory/<slug:delegate>/", dialogs.memory, name="memory"),

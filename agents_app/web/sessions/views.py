@@ -33,6 +33,7 @@ from agents_app.web.sessions.rendering import (
     render_panes,
 )
 from agents_app.web.widgets.arguments import ArgumentsForm
+from agents_app.web.widgets.files import posted_files
 
 P = ParamSpec("P")
 
@@ -119,7 +120,9 @@ def poll(request: HttpRequest, session: Session) -> HttpResponse:
 def send(request: HttpRequest, session: Session) -> HttpResponse:
     text, answers = _posted_text(request, "text"), request.POST.get("answers") or None
     expects = request.POST["expects"].split() if "expects" in request.POST else None
-    commands.send(session.pk, text, answers, by=caller_of(request), expects=expects)
+    commands.send(
+        session.pk, text, answers, by=caller_of(request), expects=expects, files=posted_files(request)
+    )
     return no_content()
 
 

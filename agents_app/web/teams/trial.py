@@ -20,6 +20,7 @@ from agents_app.web.teams.decorators import BROKEN_SOURCE
 from agents_app.web.teams.forms.groups import Group
 from agents_app.web.teams.forms.policy import GuardsField
 from agents_app.web.teams.page import BuilderPage
+from agents_app.web.widgets.files import posted_files
 
 MAX_SAMPLE_LENGTH = 20_000
 MAX_GUARDS = 100
@@ -39,15 +40,15 @@ def start(request: HttpRequest, team_id: int) -> HttpResponse:
     # The draft is not locked: the writer's thread stores the session, and would wait for that lock.
     draft, caller = Draft(get_object_or_404(Team, pk=team_id)), caller_of(request)
     typed = request.POST.get("suggestion") or request.POST.get("text", "")
-    agent, texts = request.POST.get("agent", ""), [typed]
-    if "again" in request.POST and (trial := trials.current(draft.team, caller.person)):
-        agent, texts = trial.agent, trials.messages_of(trial)
     try:
-        if not "".join(texts).strip():
+        agent, sent = request.POST.get("agent", ""), [trials.Message(typed, posted_files(request))]
+        if "again" in request.POST and (trial := trials.current(draft.team, caller.person)):
+            agent, sent = trial.agent, trials.to_send_again(trial)
+        if not any(each.text.strip() or each.files for each in sent):
             raise Refused("Type a message to try it with.")
         if draft.has_broken_source:
             raise Refused(BROKEN_SOURCE)
-        trials.start(draft, agent, texts, caller)
+        trials.start(draft, agent, sent, caller)
     except (InvalidTeam, Refused) as refusal:
         messages.error(request, str(refusal))
     return _render_pane(request, draft, request.POST.get("text", ""))
@@ -60,7 +61,7 @@ def end(request: HttpRequest, team_id: int) -> HttpResponse:
     trial = trials.current(draft.team, caller.person)
     sent = trials.messages_of(trial) if trial else []
     trials.end(draft.team, caller)
-    return _render_pane(request, draft, next(iter(sent), ""))
+    return _render_pane(request, draft, sent[0].text if sent else "")
 
 
 @require_POST

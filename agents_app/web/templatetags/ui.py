@@ -20,12 +20,14 @@ from markdown_it.token import Token
 from agents_app.engine.issues import Issue
 from agents_app.web.next_url import next_url
 from agents_app.web.teams import issues
+from agents_app.web.widgets.files import attach_files
 from agents_app.web.widgets.values import as_fields
 
 register = template.Library()
 register.filter("issue_summary", issues.summary)
 register.filter(next_url)
 register.filter(as_fields)
+register.inclusion_tag("widgets/attach_files.html")(attach_files)
 
 TIME_FORMATS = {"moment": "%d %b %Y %H:%M UTC", "clock": "%H:%M:%S UTC", "date": "%d %b %Y"}
 

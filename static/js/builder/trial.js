@@ -1,5 +1,7 @@
 // Starting a trial removes the control that had the focus, so the conversation's message box takes it.
 
+import "../widgets/attach-files.js";
+
 const trial = document.getElementById("trial");
 let isStarting = false;
 

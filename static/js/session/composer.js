@@ -1,15 +1,20 @@
 // Writing to a session: Enter sends, an accepted message leaves its box, and a late one never lands on something else.
 
+import "../widgets/attach-files.js";
+
 const IME_KEY = 229; // Safari ends a composition before the keydown of the Enter that confirmed it.
 
 const sending = new WeakMap(); // by form, the text that is on its way
+
+const attachments = (form) => form.querySelector("attach-files");
+const hasMessage = (form) => Boolean(form.elements.text.value.trim() || attachments(form).files.length);
 
 function sendOnEnter(event) {
   const box = event.target;
   if (event.key !== "Enter" || event.shiftKey || !box.matches(".composer textarea")) return;
   if (event.isComposing || event.keyCode === IME_KEY) return;
   event.preventDefault();
-  if (box.value.trim()) box.form.requestSubmit();
+  if (hasMessage(box.form)) box.form.requestSubmit();
 }
 
 /** What the session page and the inbox share. `on` adds a listener to the document. */
@@ -55,7 +60,7 @@ export function setUpComposer(view) {
     return ids === settled ? "" : ids;
   }
 
-  // Keeps the text of a card that has gone, and shows whether the session has moved on from the message.
+  // Keeps the text and files of a card that has gone, and shows whether the session has moved on from the message.
   function review() {
     const form = composer();
     if (!form) return;
@@ -63,13 +68,14 @@ export function setUpComposer(view) {
     for (const other of cardBoxes) {
       if (other.isConnected || sending.has(other.form)) continue;
       cardBoxes.delete(other);
-      if (!other.value.trim()) continue;
+      if (!hasMessage(other.form)) continue;
       box.value = [box.value, other.value].filter(Boolean).join("\n");
       expects = other.form.elements.answers.value;
+      attachments(form).add(attachments(other.form).files);
     }
     if (sending.has(form) || form.closest("[hidden]")) return;
     const questions = form.dataset.questions.match(/\S+/g) ?? [];
-    if (!box.value.trim()) expects = null;
+    if (!hasMessage(form)) expects = null;
     // A message that was begun before a question answers it, as it would have from the queue.
     else if (expects === null || (expects === "" && questions.length)) expects = current();
     view.toggleAttribute("data-late", expects !== null && expects !== current() && !questions.includes(expects));
@@ -99,7 +105,7 @@ export function setUpComposer(view) {
   });
 
   view.on("input", ({ target }) => {
-    if (target.matches(".pending-item textarea")) cardBoxes.add(target);
+    if (target.matches(".pending-item .composer *")) cardBoxes.add(target.closest("form").elements.text);
     review();
   });
 

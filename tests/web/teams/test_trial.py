@@ -1,5 +1,7 @@
 import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
 
+from agents_app.engine.files.references import NewFile
 from agents_app.models import Connection, Session, Trial
 from agents_app.runtime.connections import Models
 from agents_app.runtime.sessions import commands
@@ -60,7 +62,7 @@ def test_the_messages_are_sent_again_to_the_draft_as_it_is_now(desk):
     desk.set("aide", "description", "Helps.")
     assert CHANGED not in desk.post(desk.url("try"), {"again": "yes"}).text
     trial = Trial.objects.get()
-    assert trials.messages_of(trial) == ["One", "Two"]
+    assert [sent.text for sent in trials.messages_of(trial)] == ["One", "Two"]
     assert trial.session.version.spec.agents_by_name["aide"].description == "Helps."
     assert Session.objects.get(pk=first.pk).status == "stopped"
 
@@ -88,3 +90,12 @@ def test_a_trials_approval_is_never_in_the_inbox_and_ends_with_the_trial(desk, m
     assert (Session.objects.get().pending_count, inbox.count()) == (1, 0)
     assert 'value="Pay"' in desk.post(desk.url("end_trial")).text
     assert (Session.objects.get().pending_count, Trial.objects.count()) == (0, 0)
+
+
+def test_each_message_is_sent_again_with_its_files(desk):
+    desk.post(desk.url("try"), {"text": "", "files": SimpleUploadedFile("one.txt", b"1")})
+    commands.send(Session.objects.get().pk, "Two", files=[NewFile("two.txt", b"2")])
+    desk.post(desk.url("try"), {"again": "yes"})
+    sent = trials.to_send_again(Trial.objects.get())
+    assert sent == [("", [NewFile("one.txt", b"1")]), ("Two", [NewFile("two.txt", b"2")])]
+    assert Session.objects.count() == 2

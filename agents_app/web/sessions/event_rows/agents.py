@@ -34,6 +34,8 @@ def frame_started(event: events.FrameStarted, seq: int, trace: Trace) -> Rows:
         yield Row("started on the message", VERBOSE)
     if event.redacted:
         yield sentence("A guard redacted part of this request.", tone="wait")
+    if event.via == "call" and (handed := trace.state.frames[event.frame].handed):
+        yield Row(f"was handed {counted(len(handed), 'file')}", files=handed)
     if event.options:
         yield from _delegation_options(event.options, trace.state.frames[event.frame])
 
@@ -154,7 +156,7 @@ def remote_replied(event: events.RemoteReplied, seq: int, trace: Trace) -> Rows:
         yield Row("has a reply that a guard holds back", tone="wait")
     else:
         label = {"redact": "redacted by a guard", "block": "blocked by a guard"}.get(event.guarded or "", "")
-        yield Row(event.text, ALWAYS if event.spoken else NORMAL, "reply", detail=label)
+        yield Row(event.text, ALWAYS if event.spoken else NORMAL, "reply", detail=label, files=event.files)
     if event.validation_error:
         yield Row("gave an answer that does not fit its schema", tone="wait", detail=event.validation_error)
 

@@ -5,6 +5,7 @@ from enum import IntEnum
 from functools import singledispatch
 from typing import Literal, NamedTuple
 
+from agents_app.engine.files.references import File
 from agents_app.engine.log import events
 from agents_app.engine.team.spec import COMPLETE_PHASE
 from agents_app.engine.trace.spans import Span, Trace
@@ -45,6 +46,7 @@ class Row(NamedTuple):
     seq: int = 0  # the event that a click selects, if not the row's own
     call: str = ""  # the id of the tool call whose arguments and result the row opens to show
     frame: int | None = None  # the frame whose card holds the row, if not the event's; 0 for no card
+    files: tuple[File, ...] = ()  # A message or a reply need not give those that the transcript has for it.
 
 
 Rows = Iterator[Row]

@@ -38,9 +38,9 @@ def tool_started(event: events.ToolStarted, seq: int, trace: Trace) -> Rows:
     elif not isinstance(outcome, events.CallFinished):
         yield row(tone="wait", detail="interrupted, but may have taken effect")
     elif outcome.error is None:
-        yield row(tone="ok", detail=preview(outcome.result, 60))
+        yield row(tone="ok", detail=preview(outcome.result, 60), files=outcome.files)
     else:
-        yield row(tone="bad", detail=shorten(outcome.error, 400))
+        yield row(tone="bad", detail=shorten(outcome.error, 400), files=outcome.files)
     if event.redacted:
         yield sentence(f"A guard redacted part of the arguments of {event.tool}.", tone="wait")
 

@@ -39,7 +39,7 @@ INTERNAL_FIELDS = {
     *("agent", "kind", "via", "mode", "tool", "parameters", "earlier_team", "becomes_holder", "spoken"),
     *("system", "tools", "texts", "provider", "private", "usage", "gate", "prompt", "streams", "reviewed"),
     *("is_open", "asks", "history_version", "cuts", "uses_state", "reasons", "error_code"),
-    *("missing_delegates", "waited", "purpose", "piece", "pinned", "summary"),
+    *("missing_delegates", "waited", "purpose", "piece", "pinned", "summary", "hashes"),
 }
 FIELD_TITLES = {
     "bound": "Bound by the tool",
@@ -121,6 +121,8 @@ def event_parts(event: events.Event) -> Iterator[Part]:
     for name, value in _shown_fields(event).items():
         if name == "calls":
             yield from (Part("Call", call.arguments, f"to {call.name}", is_code=True) for call in value)
+        elif name == "files" and value:
+            yield Part("Files", "", files=value)
         elif name == "options":
             yield from [Part("Added to the request", value.append)] if value and value.append else []
         elif name == "handle":
@@ -130,15 +132,19 @@ def event_parts(event: events.Event) -> Iterator[Part]:
         elif name == "exchanges":
             for each in value:
                 yield from (Part("Request", each.request), Part("Answer", each.answer))
-        elif name == "result" and value is False:
-            yield Part("Result", "false", is_code=True)
-        elif name not in INTERNAL_FIELDS and value is not False and value not in (None, "", (), {}):
-            title = FIELD_TITLES.get(name) or name.replace("_", " ").capitalize()
-            yield (
-                Part(title, value)
-                if isinstance(value, str)
-                else Part(title, pretty_json(value), is_code=True, value=value)
-            )
+        else:
+            yield from _plain_part(name, value)
+
+
+def _plain_part(name: str, value: Any) -> Iterator[Part]:
+    title = FIELD_TITLES.get(name) or name.replace("_", " ").capitalize()
+    if name in INTERNAL_FIELDS or value in (None, "", (), {}) or (value is False and name != "result"):
+        return
+    yield (
+        Part(title, value)
+        if isinstance(value, str)
+        else Part(title, pretty_json(value), is_code=True, value=value)
+    )
 
 
 def _shown_fields(event: events.Event) -> dict[str, Any]:
@@ -290,6 +296,7 @@ def _render_excerpt(page: PageContext, tab: Tab, section: Section, index: int) -
         part=_truncated(part),
         fields=as_fields(value, with_json=False) if isinstance(value, dict | list) else "",
         full_length=len(part.text),
+        files=page.chips(part.files),
         edit_seq=edit_seq if can_edit else 0,
         session_id=page.session.pk,
         query=f"{_text_query(page, tab)}&part={index}",

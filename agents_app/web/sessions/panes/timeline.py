@@ -13,8 +13,9 @@ from django.template.loader import render_to_string
 from django.utils.safestring import SafeString
 
 from agents_app.engine.coercion import parse_json
+from agents_app.engine.files.references import File
 from agents_app.engine.log import events
-from agents_app.engine.log.state import Frame
+from agents_app.engine.log.state import Frame, TranscriptMessage
 from agents_app.runtime.accounts import identity
 from agents_app.web.figures import duration
 from agents_app.web.sessions.event_rows.base import (
@@ -29,6 +30,7 @@ from agents_app.web.sessions.event_rows.base import (
 from agents_app.web.sessions.panes.inspector import event_name, structured
 from agents_app.web.sessions.panes.tree import summarise_frame
 from agents_app.web.sessions.rendering import STRIDE, WINDOW, PageContext, join_html, render_part
+from agents_app.web.widgets.files import Chip
 
 
 class AnswerRatings(NamedTuple):
@@ -64,6 +66,7 @@ class PlacedRow(NamedTuple):
     took: str = ""  # a tool's time
     opened: str = ""  # the HTML of an open call's arguments and result
     ratings: AnswerRatings | None = None  # for an answer that can be rated
+    files: tuple[Chip, ...] = ()
 
     @property
     def value(self) -> Any:
@@ -247,14 +250,26 @@ class Layout:
                 if row.call and seq in page.params.open_calls
                 else "",
                 ratings=self._ratings_of(seq) if row.kind == "reply" else None,
+                files=page.chips(self._files_of(row, seq)),
             )
         )
 
+    def _message_at(self, seq: int) -> TranscriptMessage | None:
+        transcript = self.page.state.transcript
+        index = bisect_left(transcript, (seq,))
+        return transcript[index] if index < len(transcript) and transcript[index].seq == seq else None
+
+    def _files_of(self, row: Row, seq: int) -> tuple[File, ...]:
+        event = self.page.trace.entry(seq).event
+        if isinstance(event, events.MessageDelivered):
+            seq = event.message
+        message = self._message_at(seq) if row.kind in ("message", "reply") else None
+        return (message and message.files) or row.files
+
     def _ratings_of(self, seq: int) -> AnswerRatings | None:
         """None unless the event is an answer to the user. Try it leaves ratings to the full page."""
-        page, transcript = self.page, self.page.state.transcript
-        index = bisect_left(transcript, (seq,))
-        if page.params.is_embedded or index == len(transcript) or transcript[index].seq != seq:
+        page = self.page
+        if page.params.is_embedded or not self._message_at(seq):
             return None
         ratings, rater = self._ratings.get(seq, []), page.params.rater
         own = next(("up" if each.is_up else "down" for each in ratings if each.by == rater), "")

@@ -68,6 +68,9 @@ def tree_context(page: PageContext) -> dict[str, Any]:
         context["map"] = canvas.draw(page.spec, activity=activities(page.state))
     elif page.params.side == "run":
         context["nodes"] = _render_turns(page)
+    elif page.params.side == "files":
+        histories = sorted(page.state.files.values(), key=lambda versions: versions[-1].seq)
+        context["files"] = [(each[-1], len(each), page.chips([each[-1].file])) for each in histories]
     return context
 
 

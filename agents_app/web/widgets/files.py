@@ -1,0 +1,59 @@
+"""Files on pages: the control that attaches them to a form, and the chips that show a session's."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+from urllib.parse import urlencode
+from uuid import UUID
+
+from django.http import HttpRequest
+from django.urls import reverse
+
+from agents_app.engine.files import pictures, references
+from agents_app.engine.files.references import File, NewFile, size_text
+from agents_app.engine.log.state import State
+from agents_app.runtime.sessions.files import check_limits
+
+
+class Chip(NamedTuple):
+    """One version of a session's file, for widgets/file_chips.html."""
+
+    name: str
+    size: str
+    is_picture: bool
+    notice: str  # why a model, or the user, did not get what is in it
+    preview_url: str
+    download_url: str
+
+
+def chip(session_id: UUID, state: State, file: File) -> Chip:
+    query = urlencode({"name": file.name, "hash": file.hash})
+    preview, download = (reverse(f"sessions:{view}", args=[session_id]) for view in ("file", "download"))
+    notice = found.text if (found := pictures.notice(state, file)) else ""
+    if file.is_withheld:
+        notice = "A guard keeps it from the user."
+    size = size_text(file.size)
+    return Chip(file.name, size, file.is_picture, notice, f"{preview}?{query}", f"{download}?{query}")
+
+
+def chips(session_id: UUID, state: State, files: Iterable[File]) -> tuple[Chip, ...]:
+    return tuple(chip(session_id, state, file) for file in files)
+
+
+def attach_files(id: str, zone: str = "", name: str = "files") -> dict[str, Any]:
+    """The context of the attach control. It takes what is dropped on its form, or on the ancestor `zone`."""
+    return {
+        "id": id,
+        "zone": zone,
+        "name": name,
+        "max_files": references.MAX_MESSAGE_FILES,
+        "max_size": references.MAX_FILE_SIZE,
+        "max_size_text": size_text(references.MAX_FILE_SIZE),
+        "max_total": references.MAX_MESSAGE_SIZE,
+    }
+
+
+def posted_files(request: HttpRequest) -> list[NewFile]:
+    """The files that the attach control has sent. Raises TooLarge, before any of them is read."""
+    uploads = request.FILES.getlist("files")
+    check_limits([(upload.name or "", upload.size or 0) for upload in uploads])
+    return [NewFile(upload.name or "", upload.read()) for upload in uploads]
