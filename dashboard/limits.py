@@ -32,7 +32,8 @@ UNCOUNTED = ("/healthz", "/static/")
 LARGE_BODIES = {
     "history:import": MAX_RECORDING_UPLOAD,
     "teams:import_choice": MAX_UPLOAD,  # It carries the upload that it asks about.
-    "api:send_message": MAX_MESSAGE_BODY,
+    **dict.fromkeys(["api:send_message", "api:list_eval_cases", "api:update_eval_case"], MAX_MESSAGE_BODY),
+    **dict.fromkeys(["api:list_eval_sets", "api:get_eval_set"], MAX_MESSAGE_BODY),
     **dict.fromkeys(["sessions:send", "teams:try"], MAX_MESSAGE_BODY),
     **dict.fromkeys(["teams:import", "skills:import", "skills:upload", "tools:openapi"], MAX_UPLOAD),
     **dict.fromkeys(["api:list_skills", "api:save_skill", "api:import_skills"], MAX_UPLOAD),

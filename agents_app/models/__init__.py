@@ -3,7 +3,17 @@
 from agents_app.models.accounts import LOCAL, Caller, Person, Role, SignInAttempt, Token
 from agents_app.models.connections import Connection, RemoteKey
 from agents_app.models.coordination import CallSlot, Throttle, Worker
-from agents_app.models.evals import Attempt, Diagnosis, EvalCase, EvalRun, EvalSet, Experiment, ExperimentCase
+from agents_app.models.evals import (
+    Attempt,
+    CaseBlob,
+    Diagnosis,
+    EvalCase,
+    EvalRun,
+    EvalSet,
+    Experiment,
+    ExperimentBlob,
+    ExperimentCase,
+)
 from agents_app.models.figures import AgentFigures, SessionFigures
 from agents_app.models.files import Blob, Extraction, SessionBlob
 from agents_app.models.findings import Problem, Rating, SearchSegment, Tag
@@ -32,6 +42,7 @@ __all__ = [
     "CallSlot",
     "Caller",
     "Cancellation",
+    "CaseBlob",
     "Connection",
     "Delivery",
     "Diagnosis",
@@ -41,6 +52,7 @@ __all__ = [
     "EvalSet",
     "Event",
     "Experiment",
+    "ExperimentBlob",
     "ExperimentCase",
     "Extraction",
     "IdempotencyKey",

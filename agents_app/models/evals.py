@@ -10,6 +10,7 @@ from agents_app.engine.evals.diagnosis import Conclusion, Step
 from agents_app.engine.evals.driver import CheckResult
 from agents_app.models.accounts import Person
 from agents_app.models.fields import JSONTextField
+from agents_app.models.files import Blob
 from agents_app.models.sessions import Session
 from agents_app.models.teams import Team, TeamVersion
 
@@ -49,6 +50,19 @@ class EvalCase(StoredCase):
     session = models.ForeignKey(
         Session, null=True, blank=True, on_delete=models.SET_NULL, related_name="eval_cases"
     )
+
+
+class CaseBlob(models.Model):
+    """Keeps a blob for as long as a case names it."""
+
+    case = models.ForeignKey(EvalCase, on_delete=models.CASCADE, related_name="blobs", db_index=False)
+    blob = models.ForeignKey(Blob, on_delete=models.PROTECT, related_name="+")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["case", "blob"], name="one_blob_per_case")]
+
+    def __str__(self) -> str:
+        return f"{self.blob_id} in case {self.case_id}"
 
 
 class Experiment(models.Model):
@@ -102,6 +116,16 @@ class ExperimentCase(StoredCase):
 
     experiment = models.ForeignKey(Experiment, on_delete=models.CASCADE, related_name="cases")
     source = models.ForeignKey(EvalCase, null=True, blank=True, on_delete=models.SET_NULL, related_name="+")
+
+
+class ExperimentBlob(models.Model):
+    """Keeps a blob for as long as an experiment's copy of a case names it."""
+
+    experiment = models.ForeignKey(Experiment, on_delete=models.CASCADE, related_name="+")
+    blob = models.ForeignKey(Blob, on_delete=models.PROTECT, related_name="+")
+
+    def __str__(self) -> str:
+        return f"{self.blob_id} in experiment {self.experiment_id}"
 
 
 class Attempt(models.Model):

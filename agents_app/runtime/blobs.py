@@ -10,6 +10,7 @@ from typing import Any
 
 from django.db import connection
 from django.db.models import PROTECT, Exists, ForeignKey, ManyToOneRel, Model, OuterRef
+from django.db.models.functions import Length
 from django.db.models.signals import post_delete
 
 from agents_app.models import Blob
@@ -38,12 +39,18 @@ def store(contents: Mapping[str, bytes]) -> None:
     Blob.objects.bulk_create(batch, BATCH_SIZE)
 
 
-def hold(hashes: Iterable[str]) -> set[str]:
-    """Return those of these hashes that are stored. None is deleted before this transaction ends."""
+def hold(hashes: Iterable[str]) -> dict[str, int]:
+    """Like `sizes_of`, and none of those blobs is deleted before this transaction ends."""
     _lock()
+    return sizes_of(hashes)
+
+
+def sizes_of(hashes: Iterable[str]) -> dict[str, int]:
+    """The size of each of these that is stored, by its hash."""
     wanted = list(hashes)
     batches = (wanted[start : start + BATCH_SIZE] for start in range(0, len(wanted), BATCH_SIZE))
-    return {pk for batch in batches for pk in Blob.objects.filter(pk__in=batch).values_list("pk", flat=True)}
+    rows = Blob.objects.values_list("pk", Length("data"))
+    return {digest: size for batch in batches for digest, size in rows.filter(pk__in=batch)}
 
 
 def read(digest: str) -> bytes:

@@ -58,7 +58,7 @@ class Models:
                 found = await database.aread(lambda: {digest: blobs.read(digest) for digest in missing})
             except (Blob.DoesNotExist, *database.UNAVAILABLE):
                 return ModelFailure("transient", "A picture could not be read from the database.")
-            request = replace(request, picture_data={**request.picture_data, **found})
+            request = pictures.with_data(request, {**request.picture_data, **found})
         return await client.call(endpoint, request, on_progress)
 
 

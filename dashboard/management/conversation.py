@@ -10,13 +10,14 @@ import sys
 import termios
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from uuid import UUID
 
 from django.core.management import BaseCommand
 
 from agents_app.adapters import scripted
 from agents_app.engine.commands import Refused
+from agents_app.engine.files.references import File, NewFile, size_text
 from agents_app.engine.log import events, fold
 from agents_app.engine.log.state import Pending, State
 from agents_app.engine.text import as_text, shorten
@@ -31,14 +32,23 @@ TRACE_WIDTH = 160
 class Conversation:
     """Prints agents' messages to standard output, and everything else to standard error."""
 
-    def __init__(self, command: BaseCommand, session: Session, wake: Callable[[UUID], object]) -> None:
+    def __init__(
+        self,
+        command: BaseCommand,
+        session: Session,
+        wake: Callable[[UUID], object],
+        files: Sequence[NewFile] = (),
+    ) -> None:
+        """`files` go with the first message."""
+        self._files = files
         self.state = State()
         self._command, self._session, self._wake = command, session, wake
         self._keyboard = Keyboard()
 
     def say(self, text: str) -> None:
         """Send a message and wait for its turn to end. Raises Refused, or EOFError if input runs out."""
-        commands.send(self._session.pk, text, expects=())
+        commands.send(self._session.pk, text, expects=(), files=self._files)
+        self._files = ()
         self._finish_turn()
 
     def converse(self) -> None:
@@ -109,6 +119,12 @@ class Conversation:
         if suggestions and self._keyboard.is_terminal:
             self.note("The model is scripted. Try:" + "".join(f"\n  {idea}" for idea in suggestions))
 
+    def _note_file(self, file: File) -> None:
+        if file.origin != "attached":
+            self.note(f"With it comes “{file.name}” ({size_text(file.size)}), which the session’s page has.")
+        elif file.error_code:
+            self.note(f"“{file.name}” cannot be read. {file.error}")
+
     def _catch_up(self, after_prompt: bool = False) -> events.Status:
         """Print what is new in the log. Raises Session.DoesNotExist."""
         head = Session.objects.values_list("head", flat=True).get(pk=self._session.pk)
@@ -123,6 +139,10 @@ class Conversation:
                     self._command.stdout.flush()
                     if message.truncated:
                         self.note("That reply was cut at the model’s length limit.")
+                for file in message.files:
+                    self._note_file(file)
+            if isinstance(entry.event, events.PicturesWithheld):
+                self.note(f"The model of {entry.agent} does not take {', '.join(entry.event.names)}.")
             if line := _trace_line(entry):
                 self.note(line)
         return self.state.status

@@ -7,6 +7,7 @@ from agents_app.runtime.connections import Models
 from agents_app.runtime.sessions import commands, store
 from agents_app.runtime.teams import repository
 from agents_app.runtime.worker.worker import Worker
+from tests.support.evals import lab  # noqa: F401
 from tests.support.simulation import as_outcome, sent
 from tests.support.teams import DONE, agent, team
 

@@ -91,7 +91,7 @@ IN_THE_CODE = {
     "Forks in a diagnosis": [diagnosis.MAX_FORKS],
     "An eval run": [runs.MAX_REPEAT, runs.MAX_SESSIONS, experiments.MAX_CONCURRENCY],
     "A simulated user's messages in a turn": [driver.MAX_SIMULATED_MESSAGES],
-    "A body that sends a message": [limits.MAX_MESSAGE_BODY],
+    "A body that sends a message or eval cases": [limits.MAX_MESSAGE_BODY],
     "A file": [references.MAX_FILE_SIZE],
     "The files of a message": [references.MAX_MESSAGE_FILES, references.MAX_MESSAGE_SIZE],
     "The files of a tool's result": [references.MAX_RESULT_FILES, references.MAX_MESSAGE_SIZE],

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 from agents_app.adapters.files.text import UnreadableFile
+from agents_app.engine.files import references
 from agents_app.engine.media import MediaType
 
-PDF = "application/pdf"
-DOCX = "application/vnd.openxmlformats-officedocument.wordprocessingml.document"
+PDF = references.PDF
+DOCX = references.DOCX
 HTML = "text/html"
 TEXT = "text/plain"
 BINARY = "application/octet-stream"

@@ -1,18 +1,21 @@
 """Reading an eval set from a path or an upload, and writing one as YAML.
 
-A new kind of eval file is recognised in `_from_file`, and its reader gives a document of our own format.
+A new kind of eval file is recognised in `from_folder`, and its reader gives a document of our own format.
 """
 
-from collections.abc import Mapping
+from base64 import b64encode
+from collections.abc import Iterator, Mapping
+from functools import cache
 from pathlib import Path, PurePath
 from typing import Any
 
 from agents_app.adapters.files import adk_evals, eval_tables, folders, reader, writer
-from agents_app.adapters.files.issues import FoundEvals, refusing_unreadable
+from agents_app.adapters.files.issues import FoundEvals, Refused, refusing_unreadable
 from agents_app.adapters.files.text import MAX_BYTES, UnreadableFile, has_more_json_values, read_bytes
 from agents_app.engine import issues
 from agents_app.engine.evals.cases import EvalFile
-from agents_app.engine.issues import Place
+from agents_app.engine.files.references import MAX_FILE_SIZE
+from agents_app.engine.issues import Issue, Place
 from agents_app.engine.text import to_json
 
 _TOO_LARGE = "# This may be more than Retinue reads from one file. If so, split the cases over several."
@@ -22,13 +25,13 @@ _TEXT_CHECKS = ("contains", "not_contains", "matches", "similar_to", "judge", "a
 def from_path(path: Path) -> FoundEvals:
     """Raises Refused."""
     with refusing_unreadable(str(path)):
-        return _from_file(str(path), read_bytes(path), folders.on_disk(path.parent))
+        return from_folder(str(path), read_bytes(path), folders.on_disk(path.parent, MAX_FILE_SIZE))
 
 
 def from_upload(filename: str, data: bytes, beside: Mapping[str, bytes] | None = None) -> FoundEvals:
     """`beside` holds files that came with it, such as ADK's test_config.json. Raises Refused."""
     with refusing_unreadable(filename):
-        return _from_file(filename, data, folders.of_uploads({**(beside or {}), filename: data}))
+        return from_folder(filename, data, folders.of_uploads({**(beside or {}), filename: data}))
 
 
 def is_eval_file(path: Path) -> bool:
@@ -64,8 +67,8 @@ def is_too_large(document: dict[str, Any], text: str) -> bool:
     return len(text.encode()) > MAX_BYTES or has_more_json_values(to_json(document), reader.MAX_VALUES // 2)
 
 
-def _from_file(label: str, data: bytes, folder: folders.Folder) -> FoundEvals:
-    """`folder` holds the files that are beside this one."""
+def from_folder(label: str, data: bytes, folder: folders.Folder) -> FoundEvals:
+    """`folder` holds the files that are beside this one. Raises UnreadableFile and Refused."""
     name = name_from(label)
     if is_table(label):
         return eval_tables.convert(label, eval_tables.read(data), name)
@@ -75,7 +78,42 @@ def _from_file(label: str, data: bytes, folder: folders.Folder) -> FoundEvals:
         return adk_evals.convert(label, file, name, folder)
     if isinstance(document, dict):
         document = {"name": name, **document}
+    unread = [
+        Issue.in_file(Place(label, file.line_of(path)), message)
+        for path, message in _read_paths(document, folder)
+    ]
+    if unread:
+        raise Refused(unread)
     return FoundEvals(document, lambda path: Place(label, file.line_of(path)))
+
+
+def _read_paths(document: Any, folder: folders.Folder) -> Iterator[tuple[issues.Path, str]]:
+    """Put each file's bytes in place of its path. Yield the place of each that cannot be read, and why."""
+    encoded = cache(lambda path: b64encode(folder.read(folders.resolve_inside("", path))).decode())
+    for place, files in file_lists(document, ()):
+        for position, file in enumerate(files):
+            fields = dict(file) if isinstance(file, dict) else {"path": file}
+            if not isinstance(path := fields.pop("path", None), str):
+                continue
+            try:
+                files[position] = {"name": path, **fields, "data": encoded(path)}
+            except UnreadableFile as error:
+                yield (*place, position), f"The file “{path}” cannot be read. {error.message}"
+
+
+def file_lists(part: Any, place: issues.Path) -> Iterator[tuple[issues.Path, list[Any]]]:
+    """The `files` of each case, turn, stand-in and recorded call, in a document that is not checked yet."""
+    if not isinstance(part, dict):
+        return
+    if isinstance(part.get("files"), list):
+        yield (*place, "files"), part["files"]
+    for name in ("cases", "turns", "tools", "recorded"):
+        inner = part.get(name)
+        children = (
+            enumerate(inner) if isinstance(inner, list) else inner.items() if isinstance(inner, dict) else ()
+        )
+        for key, child in children:
+            yield from file_lists(child, (*place, name, key))
 
 
 def _field_type(path: issues.Path) -> type | None:
@@ -87,8 +125,8 @@ def _field_type(path: issues.Path) -> type | None:
             return str
         case ("cases", int(), "expect", int(), key) if key in _TEXT_CHECKS:
             return str
-        case ("cases", int(), "tools", _, "error"):
+        case ("cases", int(), "tools", _, "error") | ("cases", int(), "files", int(), _):
             return str
-        case ("cases", int(), "state" | "tools" | "expect" | "decisions" | "recorded"):
+        case ("cases", int(), "state" | "tools" | "files" | "expect" | "decisions" | "recorded"):
             return object
     return None

@@ -31,7 +31,7 @@ def resolve_inside(referrer: str, path: str) -> str:
     return name
 
 
-def on_disk(folder: Path) -> Folder:
+def on_disk(folder: Path, limit: int = MAX_BYTES) -> Folder:
     def read(name: str) -> bytes:
         path = folder / name
         try:
@@ -42,7 +42,7 @@ def on_disk(folder: Path) -> Folder:
             raise MissingFile("There is no such file.")
         if not path.resolve().is_relative_to(folder.resolve()):
             raise UnreadableFile("It links to a file outside the folder.")
-        return read_bytes(path)
+        return read_bytes(path, limit)
 
     return Folder("" if folder == Path() else f"{folder}/", read)
 

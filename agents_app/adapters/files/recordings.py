@@ -56,11 +56,13 @@ def read_recording(source: Path | bytes) -> Recording:
 
 
 def write_recording(recording: Recording) -> str:
-    """Write one event a line, so that a recording in version control has a readable diff."""
+    """Write one event or file a line, so that a recording in version control has a readable diff."""
     document = recording.document()
     lines = ",\n".join(map(to_json, document.pop("events")))
+    files = ",\n".join(f'"{digest}": "{data}"' for digest, data in document.pop("files", {}).items())
+    tail = f',\n"files": {{\n{files}\n}}' if files else ""
     head = "".join(f"{to_json(key)}: {to_json(value)},\n" for key, value in document.items())
-    return f'{{\n{head}"events": [\n{lines}\n]}}\n'
+    return f'{{\n{head}"events": [\n{lines}\n]{tail}}}\n'
 
 
 def is_recordings_zip(path: Path) -> bool:

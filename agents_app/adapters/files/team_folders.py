@@ -3,6 +3,7 @@
 team.yaml           an ordinary team file, without the pins of the skills beside it
 skills/NAME/        each skill's files
 evals/NAME.yaml     each eval set. One too large for a file is evals/NAME/01.yaml, 02.yaml and so on
+evals/files/        the files of its cases, each named by its hash. They are beside the YAML that names them
 .retinue-files      the files that the export wrote, which are the only ones that the next may remove
 """
 
@@ -17,15 +18,17 @@ from pathlib import Path
 
 from agents_app.adapters.files import adk, evals, folders, teams, writer
 from agents_app.adapters.files.issues import FoundTeam, Refused, refusing_unreadable
-from agents_app.adapters.files.text import MissingFile, UnreadableFile, decode, read_bytes
+from agents_app.adapters.files.text import MissingFile, UnreadableFile, check_size, decode, read_bytes
 from agents_app.adapters.skills import embedded, sources, trees
 from agents_app.adapters.skills.trees import Tree
 from agents_app.engine.evals.cases import Case, EvalFile
+from agents_app.engine.files.references import MAX_FILE_SIZE
 from agents_app.engine.issues import Issue, Place
 from agents_app.engine.skills.package import Skill
 from agents_app.engine.team.spec import TeamSpec
 
 TEAM_FILE, SKILLS, EVALS, LISTING = "team.yaml", "skills", "evals", ".retinue-files"
+CASE_FILES = "files"
 ONLY_EVALS = "evals.yaml"  # where the examples keep their one set
 
 _YAML = (".yaml", ".yml")
@@ -54,10 +57,10 @@ class TeamFolder:
         """Each set once, with the files of a folder under evals/ joined. Every bad file is reported."""
         parts: defaultdict[str, list[EvalFile]] = defaultdict(list)
         issues: list[Issue] = []
-        for key, label, read in self._eval_files():
+        for key, label, read, beside in self._eval_files():
             try:
                 with refusing_unreadable(label):
-                    parts[key].append(evals.from_upload(label, read()).check())
+                    parts[key].append(evals.from_folder(label, read(), beside).check())
             except Refused as refusal:
                 issues += refusal.issues
         if issues:
@@ -67,14 +70,19 @@ class TeamFolder:
             for files in parts.values()
         ]
 
-    def _eval_files(self) -> Iterator[tuple[str, str, Callable[[], bytes]]]:
-        """For each file: a key that the parts of one set share, its name in messages, and its reader."""
+    def _eval_files(self) -> Iterator[tuple[str, str, Callable[[], bytes], folders.Folder]]:
+        """For each file: a key that a set's parts share, its name in messages, its reader and folder."""
         with refusing_unreadable(label := self.top.label + ONLY_EVALS), suppress(MissingFile):
             data = self.top.read(ONLY_EVALS)
-            yield "", label, lambda: data
+            yield "", label, lambda: data, self.top
         if tree := self.subfolder(EVALS):
             for path in sorted(filter(_is_yaml, tree.sizes), key=_set_order):
-                yield path.partition("/")[0], tree.place(path).file, partial(tree.read, path)
+                yield (
+                    path.partition("/")[0],
+                    tree.place(path).file,
+                    partial(tree.read, path),
+                    _beside(tree, path),
+                )
 
 
 def from_path(path: Path) -> TeamFolder | None:
@@ -114,6 +122,16 @@ def _subtree(tree: Tree, folder: str) -> Tree | None:
     return Tree(folder, sizes, lambda path: tree.read(start + path), name) if sizes else None
 
 
+def _beside(tree: Tree, referrer: str) -> folders.Folder:
+    def read(name: str) -> bytes:
+        if (path := folders.resolve_inside(referrer, name)) not in tree.sizes:
+            raise MissingFile("There is no such file.")
+        check_size(MAX_FILE_SIZE, tree.sizes[path])
+        return tree.read(path)
+
+    return folders.Folder("", read)
+
+
 def _is_yaml(path: str) -> bool:
     """Editors and macOS leave hidden copies beside a file."""
     return path.lower().endswith(_YAML) and not posixpath.basename(path).startswith(".")
@@ -128,9 +146,12 @@ def _set_order(path: str) -> tuple[str, str]:
 
 
 def files_of(
-    spec: TeamSpec, skills: Mapping[str, Skill], eval_sets: Mapping[str, EvalFile]
+    spec: TeamSpec,
+    skills: Mapping[str, Skill],
+    eval_sets: Mapping[str, EvalFile],
+    read_blob: Callable[[str], bytes],
 ) -> dict[str, bytes]:
-    """The folder's files by path. `eval_sets` are by file name, without a suffix."""
+    """The folder's files by path. `eval_sets` are by file name, without a suffix, and name files by hash."""
     apart = {name: skill for name, skill in skills.items() if _reads_back_from_folder(skill)}
     inside = [embedded.embed(skills[name]) for name in sorted(skills.keys() - apart.keys())]
     document = spec.model_copy(update={"skills": inside}).document()
@@ -143,6 +164,9 @@ def files_of(
         for number, text in enumerate(parts, 1):
             path = name if len(parts) == 1 else f"{name}/{number:0{max(2, len(str(len(parts))))}}"
             files[f"{EVALS}/{path}.yaml"] = text.encode()
+        beside = f"{EVALS}/{CASE_FILES}" if len(parts) == 1 else f"{EVALS}/{name}/{CASE_FILES}"
+        for digest in {file.hash for case in eval_set.cases for file in case.files}:
+            files |= {f"{beside}/{digest}": read_blob(digest), f"{beside}/.gitattributes": b"* -text\n"}
     return dict(sorted(files.items()))
 
 
@@ -184,6 +208,9 @@ def _reads_back_from_folder(skill: Skill) -> bool:
 def _parts(name: str, cases: Sequence[Case]) -> Iterator[str]:
     """The set as one file or, if that would be too large to read, as several."""
     document = EvalFile(name=name, cases=list(cases)).document()
+    for _, files in evals.file_lists(document, ()):
+        for file in files:
+            file["path"] = f"{CASE_FILES}/{file.pop('hash')}"
     text = writer.write(document, prefers_blocks=True)
     if len(cases) > 1 and evals.is_too_large(document, text):
         yield from _parts(name, cases[: len(cases) // 2])

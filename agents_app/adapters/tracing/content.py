@@ -7,6 +7,7 @@ from typing import Any
 from agents_app.adapters.tracing.genai import Attributes, GenAISpan
 from agents_app.engine import loop
 from agents_app.engine.effects import AnsweredCall, Message, ModelRequest, UserMessage
+from agents_app.engine.files.references import File
 from agents_app.engine.log import events, fold
 from agents_app.engine.log.content import cut
 from agents_app.engine.log.events import Entry
@@ -30,11 +31,9 @@ def add_content(spans: Sequence[GenAISpan], spec: TeamSpec, log: Iterable[Entry]
             span.attributes["gen_ai.input.messages"] = to_json(
                 [m for each in request.messages for m in _messages(each)]
             )
-    turn.attributes |= _input(state.turn.prompt.text)
-    replies = (
-        each.text for each in state.transcript if each.seq > turn.opening.seq and each.author != "user"
-    )
-    turn.attributes |= _output([part for text in replies for part in _text(text)])
+    turn.attributes |= _input(state.turn.prompt.text, state.turn.prompt.files)
+    replies = (each for each in state.transcript if each.seq > turn.opening.seq and each.author != "user")
+    turn.attributes |= _output([part for each in replies for part in _text(each.text) + _files(each.files)])
     for span in spans:
         span.attributes |= _input_attributes(span.opening.event)
         if span.closing:
@@ -71,12 +70,12 @@ def _output_attributes(event: events.Event) -> Attributes:
 
 def _messages(message: Message) -> Iterator[Part]:
     if isinstance(message, UserMessage):
-        yield {"role": "user", "parts": _text(message.text)}
+        yield {"role": "user", "parts": _text(message.text) + _files(message.pictures)}
         return
     yield {"role": "assistant", "parts": [*_text(message.text), *map(_call, message.calls)]}
     for call in message.calls:
         part = {"type": "tool_call_response", "id": call.id, "response": call.result}
-        yield {"role": "tool", "parts": [part]}
+        yield {"role": "tool", "parts": [part, *_files(call.pictures)]}
 
 
 def _call(call: AnsweredCall | events.LoggedCall) -> Part:
@@ -91,8 +90,22 @@ def _text(text: str) -> list[Part]:
     return [{"type": "text", "content": cut(text)}] if text else []
 
 
-def _input(text: str) -> Attributes:
-    return {"gen_ai.input.messages": to_json([{"role": "user", "parts": _text(text)}])}
+def _files(files: Iterable[File]) -> list[Part]:
+    """A span names a file by its hash, and never holds its bytes."""
+    return [
+        {
+            "type": "file",
+            "modality": "image" if file.is_picture else "document",
+            "mime_type": file.type,
+            "file_id": file.hash,
+            "name": file.name,
+        }
+        for file in files
+    ]
+
+
+def _input(text: str, files: Iterable[File] = ()) -> Attributes:
+    return {"gen_ai.input.messages": to_json([{"role": "user", "parts": _text(text) + _files(files)}])}
 
 
 def _output(parts: list[Part], reason: str = "stop") -> Attributes:

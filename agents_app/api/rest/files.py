@@ -1,7 +1,5 @@
 """Routes for a session's files, and the form in which a request attaches one."""
 
-import base64
-import binascii
 from collections.abc import Sequence
 from typing import Any
 from uuid import UUID
@@ -15,7 +13,7 @@ from agents_app.api.rest.codec import Body
 from agents_app.api.rest.errors import ERROR_RESPONSES
 from agents_app.engine.commands import Refused
 from agents_app.engine.files import sharing
-from agents_app.engine.files.references import NewFile
+from agents_app.engine.files.references import NewFile, from_base64
 from agents_app.engine.transcript import describe_file
 from agents_app.models import Session
 from agents_app.runtime.accounts.identity import caller_of
@@ -49,14 +47,14 @@ class Files(BaseModel):
 
 
 def decode(attachments: Sequence[Attachment]) -> list[NewFile]:
-    """Raises Refused. Line breaks are allowed, because the `base64` command writes them."""
+    """Raises Refused."""
     decoded = []
     for position, attachment in enumerate(attachments):
         if not attachment.name.strip():
             raise Refused("A file needs a name.", f"files.{position}.name")
         try:
-            data = base64.b64decode(attachment.data.encode().translate(None, b" \t\r\n"), validate=True)
-        except binascii.Error as error:
+            data = from_base64(attachment.data)
+        except ValueError as error:
             raise Refused(f"This is not Base64: {error}.", f"files.{position}.data") from None
         decoded.append(NewFile(attachment.name, data))
     return decoded

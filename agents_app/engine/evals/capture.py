@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 from pydantic import ValidationError
 
 from agents_app.engine.commands import Refused, TooLate
-from agents_app.engine.evals.cases import MAX_TURNS, Case, Decision, RecordedCall, Turn
+from agents_app.engine.evals.cases import MAX_TURNS, Case, CaseFile, Decision, RecordedCall, ResultFile, Turn
 from agents_app.engine.evals.checks import AgreesWith, AnyCheck
 from agents_app.engine.evals.turns import ObservedTurn, approvals_in, observe
+from agents_app.engine.files.references import File
 from agents_app.engine.log import events, fold, scopes
-from agents_app.engine.team.builtin_tools import SET_STATE
+from agents_app.engine.team.builtin_tools import FILE_READERS, SET_STATE, WRITE_FILE
 from agents_app.engine.team.spec import TeamSpec
 from agents_app.engine.text import canonical, shorten
 from agents_app.engine.trace.spans import Trace
@@ -50,11 +51,11 @@ def _case(
         turns.append(_turn(turn, trace, checks))
     at_start = scopes.lasting(fold.fold(trace.entries[: observed[0].start]).values)
     return Case(
-        name=shorten(name.strip() or observed[0].message, 200),
+        name=shorten(name.strip() or observed[0].message.strip() or observed[0].files[0].name, 200),
         state=scopes.differing(at_start, spec.state),
         user=trace.state.end_user,
         turns=turns,
-        recorded=_without_repeats(list(_recorded_calls(trace))),
+        recorded=_without_repeats(list(_recorded_calls(spec, trace))),
     )
 
 
@@ -63,7 +64,11 @@ def _turn(turn: ObservedTurn, trace: Trace, expect: list[AnyCheck]) -> Turn:
     approve = not decisions or any(decision.approve for decision in decisions)
     are_plain = all(decision == Decision(on=decision.on, approve=approve) for decision in decisions)
     return Turn(
-        message=turn.message, approve=approve, decisions=[] if are_plain else decisions, expect=expect
+        message=turn.message,
+        files=[CaseFile(name=file.name, hash=file.hash) for file in turn.files],
+        approve=approve,
+        decisions=[] if are_plain else decisions,
+        expect=expect,
     )
 
 
@@ -78,27 +83,37 @@ def _decisions(turn: ObservedTurn, trace: Trace) -> Iterator[Decision]:
                 yield Decision(on=subject, approve=False, reason=answer.text)
 
 
-def _recorded_calls(trace: Trace) -> Iterator[RecordedCall]:
+def _recorded_calls(spec: TeamSpec, trace: Trace) -> Iterator[RecordedCall]:
     """A call that an eval withheld has no result to record. Its error is also why its turn was aborted."""
     withheld = {entry.event.reason for entry in trace.entries if isinstance(entry.event, events.TurnAborted)}
-    return (call for call in _finished_calls(trace) if call.error not in withheld)
+    # These built-in tools stay within the session, so they run again.
+    rerun = {SET_STATE.name, WRITE_FILE.name, *FILE_READERS} - {
+        each.name for each in (*spec.tools, *spec.agents)
+    }
+    return (call for call in _finished_calls(trace) if call.error not in withheld and call.tool not in rerun)
 
 
 def _finished_calls(trace: Trace) -> Iterator[RecordedCall]:
     for seq, span in sorted(trace.ended_by.items(), key=lambda item: item[1].start):
         match trace.entry(span.start).event, trace.entry(seq).event:
             case events.ToolStarted(tool=tool, arguments=arguments), events.CallFinished() as finished:
-                if tool != SET_STATE.name:  # It gives the same result when it runs again.
-                    yield RecordedCall(
-                        tool=tool,
-                        arguments=arguments,
-                        result=finished.result if finished.error is None else None,
-                        error=finished.error,
-                        state=finished.changes,
-                    )
-            case _, events.RemoteReplied(text=text, error=error, asks=asks):
+                yield RecordedCall(
+                    tool=tool,
+                    arguments=arguments,
+                    result=finished.result if finished.error is None else None,
+                    error=finished.error,
+                    state=finished.changes,
+                    files=_result_files(finished.files),
+                )
+            case _, events.RemoteReplied(text=text, error=error, asks=asks, files=files):
                 result = text if error is None else None
-                yield RecordedCall(tool=span.frame.agent, result=result, error=error, asks=asks)
+                yield RecordedCall(
+                    tool=span.frame.agent, result=result, error=error, asks=asks, files=_result_files(files)
+                )
+
+
+def _result_files(files: Sequence[File]) -> list[ResultFile]:
+    return [ResultFile(name=file.name, hash=file.hash, fetched=file.origin == "fetched") for file in files]
 
 
 def _without_repeats(calls: list[RecordedCall]) -> list[RecordedCall]:

@@ -1,6 +1,7 @@
 """The fields of an eval file, and the errors that a document which is not one gets."""
 
-from collections.abc import Iterable, Iterator
+from base64 import b64encode
+from collections.abc import Callable, Iterable, Iterator
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, BaseModel, Field, StringConstraints, ValidationError, model_validator
@@ -9,6 +10,7 @@ from pydantic_core import ErrorDetails
 from agents_app.engine import commands
 from agents_app.engine.evals import checks
 from agents_app.engine.evals.checks import AnyCheck, JudgedCheck
+from agents_app.engine.files import references
 from agents_app.engine.issues import Issue, Path, suggestion
 from agents_app.engine.team.checks.shape import describe
 from agents_app.engine.team.spec import Line, Name, Spec
@@ -18,7 +20,7 @@ MAX_CASES = 5_000  # in one set
 MAX_TURNS = 100
 MAX_CHECKS = 100  # in one turn
 
-SHORT_FIELDS = ("message", "approve", "decisions", "expect")  # those of a case's only turn
+SHORT_FIELDS = ("message", "files", "approve", "decisions", "expect")  # those of a case's only turn
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -26,6 +28,14 @@ M = TypeVar("M", bound=BaseModel)
 def _not_blank(text: str) -> str:
     if not text.strip():
         raise ValueError("it is empty.")
+    return text
+
+
+def _base64(text: str) -> str:
+    try:
+        references.from_base64(text)
+    except ValueError as error:
+        raise ValueError(f"it is not Base64: {error}.") from None
     return text
 
 
@@ -44,8 +54,39 @@ def _end_user(user: str) -> str:
         raise ValueError(str(error)) from None
 
 
-Message = Annotated[str, Field(max_length=commands.MAX_MESSAGE_LENGTH), AfterValidator(_not_blank)]
 Checks = Annotated[list[AnyCheck], Field(max_length=MAX_CHECKS)]
+
+
+class CaseFile(Spec):
+    """A file with its content in one of three forms. In an eval file, a path can stand for all of this."""
+
+    name: Annotated[str, AfterValidator(_not_blank), AfterValidator(references.clean_name)]
+    text: str | None = None
+    data: Annotated[str, AfterValidator(_base64)] | None = None
+    """Its bytes, in Base64."""
+    hash: Annotated[str, Field(pattern="^([0-9a-f]{64})?$")] = ""
+    """The SHA-256 of bytes that the server already has."""
+
+    @model_validator(mode="after")
+    def _has_one_content(self) -> Self:
+        if [self.text is not None, self.data is not None, bool(self.hash)].count(True) != 1:
+            raise ValueError("give its text, its data in Base64 or its hash, and only one of them.")
+        return self
+
+    @property
+    def content(self) -> bytes | None:
+        """None if it has only a hash."""
+        if self.data is not None:
+            return references.from_base64(self.data)
+        return None if self.text is None else self.text.encode()
+
+    def with_content(self, content: bytes) -> Self:
+        return self.model_copy(update={"text": None, "data": b64encode(content).decode(), "hash": ""})
+
+
+class ResultFile(CaseFile):
+    fetched: bool = False
+    """It was part of a server's response, so the user gets it only with a message that names it."""
 
 
 class StandIn(Spec):
@@ -56,6 +97,7 @@ class StandIn(Spec):
     """Makes the call fail."""
     state: dict[str, Any] = {}
     """What the tool writes to the session's state."""
+    files: Annotated[list[ResultFile], Field(max_length=references.MAX_RESULT_FILES)] = []
 
     @model_validator(mode="after")
     def _has_one_outcome(self) -> Self:
@@ -85,12 +127,27 @@ class Decision(Spec):
     """The arguments as the user changed them."""
 
 
+class _Said(Spec):
+    message: Annotated[str, AfterValidator(_not_blank)]
+
+
 class Turn(Spec):
-    message: Message
+    message: Annotated[str, Field(max_length=commands.MAX_MESSAGE_LENGTH)]
+    files: Annotated[list[CaseFile], Field(max_length=references.MAX_MESSAGE_FILES)] = []
     approve: bool = True
     """How approvals in this turn are decided."""
     decisions: list[Decision] = []
     expect: Checks = []
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _needs_message_or_files(cls, fields: Any, validate: Callable[[Any], Self]) -> Self:
+        if isinstance(fields, dict) and fields.get("files"):
+            return validate({"message": "", **fields})
+        turn = validate(fields)
+        if not turn.files:
+            _Said(message=turn.message)
+        return turn
 
 
 class Case(Spec):
@@ -126,6 +183,21 @@ class Case(Spec):
     @property
     def checks(self) -> list[checks.Check]:
         return [check for turn in self.turns for check in turn.expect]
+
+    @property
+    def files(self) -> list[CaseFile]:
+        """The files of its messages and of its results."""
+        return [file for each in (*self.turns, *self.tools.values(), *self.recorded) for file in each.files]
+
+    def with_files(self, change: Callable[[CaseFile], CaseFile]) -> Self:
+        """The case with each of `files` changed."""
+
+        def changed(holder: Turn | StandIn) -> Turn | StandIn:
+            return holder.model_copy(update={"files": list(map(change, holder.files))})
+
+        tools = {name: changed(stand_in) for name, stand_in in self.tools.items()}
+        turns, recorded = list(map(changed, self.turns)), list(map(changed, self.recorded))
+        return self.model_copy(update={"turns": turns, "tools": tools, "recorded": recorded})
 
     @property
     def needs_judge(self) -> bool:
@@ -209,6 +281,7 @@ def _parse(model: type[M], document: Any) -> M:
 _PARTS: dict[str | int, tuple[str, type[BaseModel]]] = {
     "cases": ("case", Case),
     "turns": ("turn", Turn),
+    "files": ("file", ResultFile),
     "expect": ("check", checks.Check),
     "decisions": ("decision", Decision),
     "recorded": ("recorded call", RecordedCall),

@@ -14,7 +14,7 @@ from agents_app.engine import coercion
 from agents_app.engine.effects import ModelFailure, ModelReply, ModelRequest, UserMessage
 from agents_app.engine.evals.checks import Finding, JudgedCheck, quoted
 from agents_app.engine.evals.turns import ObservedTurn
-from agents_app.engine.log.content import cut
+from agents_app.engine.log.content import cut, with_files
 from agents_app.engine.log.events import ModelConsulted
 from agents_app.engine.policy import patterns
 from agents_app.engine.team.spec import TeamSpec
@@ -88,12 +88,14 @@ def ask_judge(
     """`turns` ends with the turn whose answer is judged."""
     turn, hidden = turns[-1], _input_patterns(spec, "redact")
     ends_with_answer = turn.said and turn.said[-1].author != "user"
+    files = turn.said[-1].files if ends_with_answer else ()
     calls = (call for call in turn.calls[:MAX_CALLS_SHOWN] if not call.refusal)
     material = {
         "conversation": _conversation(spec, turns)[: -1 if ends_with_answer else None],
         "calls": [f"{c.name} {shorten(to_json(patterns.redact(hidden, c.arguments)), 500)}" for c in calls],
         **({"reference_answer": cut(patterns.redact(hidden, check.reference))} if check.reference else {}),
         "answer": cut(patterns.redact(hidden, turn.answer)),
+        **({"files_with_answer": cut(patterns.redact(hidden, with_files("", files)))} if files else {}),
     }
     return Consultation("judge", JUDGE, f"Criterion: {check.criterion}\n\n{_as_data(material)}", position)
 
@@ -123,8 +125,11 @@ def verdict_of(reply: ModelConsulted) -> Finding:
 def _conversation(spec: TeamSpec, turns: Sequence[ObservedTurn]) -> list[dict[str, str]]:
     messages = []
     for turn in turns:
-        messages.append(("user", turn.message))
-        messages += [("user" if each.author == "user" else "assistant", each.text) for each in turn.said]
+        messages.append(("user", with_files(turn.message, turn.files)))
+        messages += [
+            ("user" if each.author == "user" else "assistant", with_files(each.text, each.files))
+            for each in turn.said
+        ]
     hidden = {"user": _input_patterns(spec, "redact", "block"), "assistant": _input_patterns(spec, "redact")}
     return [{role: cut(patterns.redact(hidden[role], text))} for role, text in messages]
 

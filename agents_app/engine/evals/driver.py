@@ -3,16 +3,17 @@
 `next_step` reads only the case and the log, so any worker can go on from any point, a fork's included.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from agents_app.engine import commands
 from agents_app.engine.evals import consulting
-from agents_app.engine.evals.cases import Case, Decision, Turn
+from agents_app.engine.evals.cases import Case, CaseFile, Decision, Turn
 from agents_app.engine.evals.checks import Check, Finding, JudgedCheck, with_averages
 from agents_app.engine.evals.consulting import Consultation
 from agents_app.engine.evals.turns import ObservedTurn, approvals_in, observe
+from agents_app.engine.files.references import File
 from agents_app.engine.log.events import Event, ModelConsulted
 from agents_app.engine.log.state import Pending, State
 from agents_app.engine.team.spec import TeamSpec
@@ -21,6 +22,7 @@ from agents_app.engine.trace.spans import Trace
 MAX_SIMULATED_MESSAGES = 10  # in one turn
 
 Outcome = Literal["passed", "failed", "error"]
+Attach = Callable[[Sequence[CaseFile]], Sequence[File]]  # gives the references to a turn's files
 
 
 @dataclass(frozen=True)
@@ -69,11 +71,13 @@ def outcome_of(checks: Iterable[CheckResult]) -> Outcome:
     return "error" if None in found else "failed" if False in found else "passed"
 
 
-def next_step(case: Case, spec: TeamSpec, trace: Trace) -> Iterator[Event] | Consultation | Result:
+def next_step(
+    case: Case, spec: TeamSpec, trace: Trace, attach: Attach = lambda files: ()
+) -> Iterator[Event] | Consultation | Result:
     """What is due in a session that is not running: the user's events, a model call, or nothing more."""
     state, turns = trace.state, observe(trace, spec)[: len(case.turns)]
     if not turns:
-        return say(state, case.turns[0].message)
+        return say(state, case.turns[0].message, attach(case.turns[0].files))
     turn, is_last = turns[-1], len(turns) == len(case.turns)
     if not is_last and turn.ended and turn.ended < max(state.forks, default=0):
         turn.error = turn.failure = None  # A fork's origin went on after this turn, so the fork does too.
@@ -85,13 +89,14 @@ def next_step(case: Case, spec: TeamSpec, trace: Trace) -> Iterator[Event] | Con
     if turn.error:
         return replace(Result.of_error(turn.error, len(turns)), answer=turn.answer)
     if not (is_last or turn.failure):
-        return say(state, case.turns[len(turns)].message)
+        following = case.turns[len(turns)]
+        return say(state, following.message, attach(following.files))
     return _check(case, spec, turns, trace)
 
 
-def say(state: State, text: str) -> Iterator[Event]:
+def say(state: State, text: str, files: Sequence[File] = ()) -> Iterator[Event]:
     """Send a message as the case's user."""
-    return commands.send(state, text, sender="end_user" if state.end_user else "staff")
+    return commands.send(state, text, sender="end_user" if state.end_user else "staff", files=files)
 
 
 def _decide(wanted: Turn, turn: ObservedTurn, trace: Trace, pending: Pending) -> Iterator[Event]:

@@ -1,13 +1,14 @@
 """The rule that an eval causes no side effect: what a call gets in place of running, and what may run."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from agents_app.engine import binding, loop
 from agents_app.engine.effects import RemoteReply, RemoteRequest, ToolRequest, ToolResult
 from agents_app.engine.evals.cases import Case, RecordedCall, StandIn
+from agents_app.engine.files.references import NewFile
 from agents_app.engine.log import events
 from agents_app.engine.log.content import Round
 from agents_app.engine.log.state import InFlight, State
@@ -47,9 +48,11 @@ def with_side_effects(team: Team) -> tuple[str, ...]:
 class StandIns:
     """Answers the calls of an isolated session. Without a case, only harmless tools have an answer."""
 
-    def __init__(self, case: Case | None, team: Team, state: State) -> None:
-        """`state` tells which recorded results earlier turns have used."""
-        self._team = team
+    def __init__(
+        self, case: Case | None, team: Team, state: State, contents: Mapping[str, bytes] | None = None
+    ) -> None:
+        """`state` tells which recorded results earlier turns have used. `contents` are bytes by hash."""
+        self._team, self._contents = team, contents or {}
         self._stand_ins = case.tools if case else {}
         self._recorded: defaultdict[Key, list[RecordedCall]] = defaultdict(list)
         for call in case.recorded if case else ():
@@ -66,9 +69,14 @@ class StandIns:
                     "Give it a stand-in in the case."
                 )
             asks = isinstance(found, RecordedCall) and found.asks
-            return RemoteReply("" if found.result is None else as_text(found.result), asks, found.error)
+            return RemoteReply(
+                "" if found.result is None else as_text(found.result),
+                asks,
+                found.error,
+                new_files=self._files(found),
+            )
         if found := self._find(request.tool, _signature(self._team, request.tool, request.arguments)):
-            return ToolResult(found.result, found.error, found.state)
+            return ToolResult(found.result, found.error, found.state, self._files(found))
         # A guard can ask about one call of a tool that only reads. The case approved it, but no person did.
         is_held = request.needed_approval and not isinstance(self._team.tools.get(request.tool), FixedTool)
         return None if may_run(self._team, request.tool) and not is_held else Withheld(self._why_not(request))
@@ -81,6 +89,16 @@ class StandIns:
             return None
         self._used[key] += 1
         return recorded[min(self._used[key], len(recorded)) - 1]
+
+    def _files(self, result: StandIn) -> tuple[NewFile, ...]:
+        return tuple(
+            NewFile(
+                file.name,
+                self._contents[file.hash] if file.hash else file.content or b"",
+                "fetched" if file.fetched else "written",
+            )
+            for file in result.files
+        )
 
     def _why_not(self, request: ToolRequest) -> str:
         tool = self._team.tools.get(request.tool)

@@ -8,6 +8,7 @@ from bisect import bisect_right
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from agents_app.engine.files.references import File
 from agents_app.engine.log import events, scopes
 from agents_app.engine.log.content import Call
 from agents_app.engine.log.events import Entry
@@ -41,6 +42,7 @@ class Handover(NamedTuple):
 class ObservedTurn:
     start: int  # a seq
     message: str
+    files: tuple[File, ...] = ()  # those of `message`
     entries: list[Entry] = field(default_factory=list)
     said: list[TranscriptMessage] = field(default_factory=list)  # all that the user saw after `message`
     calls: list[MadeCall] = field(default_factory=list)
@@ -66,7 +68,7 @@ def observe(trace: Trace, spec: TeamSpec | None = None) -> list[ObservedTurn]:
         event = entry.event
         if (message := _opening_message(trace, entry)) is not None:
             values = scopes.lasting(values)
-            turns.append(ObservedTurn(entry.seq, message, values=values))
+            turns.append(ObservedTurn(entry.seq, message.text, message.files, values=values))
         if isinstance(event, events.SessionStarted):
             values.update(event.state)
         for key in event.removed if isinstance(event, events.StateSet) else ():
@@ -105,7 +107,7 @@ def is_simulated(trace: Trace, seq: int) -> bool:
     return isinstance(before, events.ModelConsulted) and before.is_sent
 
 
-def _opening_message(trace: Trace, entry: Entry) -> str | None:
+def _opening_message(trace: Trace, entry: Entry) -> events.MessageReceived | None:
     """The message with which this event starts a case's turn. A queued one does so once it is taken up."""
     match entry.event:
         case events.TurnStarted(message=seq) | events.MessageDelivered(message=seq):
@@ -116,7 +118,7 @@ def _opening_message(trace: Trace, entry: Entry) -> str | None:
             return None
     message = trace.entry(seq).event
     assert isinstance(message, events.MessageReceived)
-    return None if is_simulated(trace, seq) else message.text
+    return None if is_simulated(trace, seq) else message
 
 
 def _note(turn: ObservedTurn, trace: Trace, entry: Entry) -> None:

@@ -1,6 +1,6 @@
 """Going on without the pictures that a model does not take, and telling it and the user so."""
 
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import takewhile
 from typing import NamedTuple
@@ -71,6 +71,12 @@ def without(request: ModelRequest, withheld: Container[str]) -> ModelRequest:
         )
 
     return replace(request, messages=tuple(map(filtered, request.messages))) if withheld else request
+
+
+def with_data(request: ModelRequest, contents: Mapping[str, bytes]) -> ModelRequest:
+    """The request with the bytes of those of its pictures that are among `contents`, by hash."""
+    shown = (file.hash for file in in_messages(request.messages) if file.hash in contents)
+    return replace(request, picture_data={digest: contents[digest] for digest in shown})
 
 
 def notice(state: State, file: File) -> Notice | None:

@@ -1,5 +1,6 @@
 """The reference to a file that events carry, a file's name, and the limits on files."""
 
+import base64
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping
@@ -72,6 +73,11 @@ def clean_name(name: str) -> str:
     return stem.encode()[: MAX_NAME_LENGTH - len(suffix.encode())].decode(errors="ignore") + suffix
 
 
+def is_clean(name: str) -> bool:
+    """Whether `clean_name` and `with_own_names` could have given this name, its length aside."""
+    return bool(name.strip(". ")) and not (_NOT_IN_A_NAME.search(name) or "/" in name or "\\" in name)
+
+
 def with_own_names(files: Iterable[File], is_free: Callable[[File], bool]) -> tuple[File, ...]:
     """Number each file whose name is not free, as in “report (2).md”. A file given twice is kept once."""
     named: dict[str, File] = {}
@@ -92,6 +98,11 @@ def find(files: Mapping[str, File], name: str) -> File | None:
 def is_named_in(text: str, file: File) -> bool:
     name = re.escape(file.name)
     return file.name in text and bool(re.search(rf"(?a)(?<![\w.-]){name}(?![\w-]|\.\w)", text))
+
+
+def from_base64(text: str) -> bytes:
+    """Raises ValueError. Line breaks are allowed, because the `base64` command writes them."""
+    return base64.b64decode(text.encode().translate(None, b" \t\r\n"), validate=True)
 
 
 def size_text(size: int) -> str:

@@ -70,8 +70,9 @@ def to_deliver(state: State, frame: Frame, text: str) -> tuple[File, ...]:
 
 
 def versions(state: State, *, only_told: bool = False) -> Iterator[FileVersion]:
-    """Every version of every file, each name's in order. `only_told` keeps those in the user's transcript."""
-    told = {file.key for message in state.transcript for file in message.files} if only_told else None
+    """Every version of every file, each name's in order. `only_told` keeps those in the user's messages."""
+    messages = (message for message in state.transcript if not message.is_internal)
+    told = {file.key for message in messages for file in message.files} if only_told else None
     for each in state.files.values():
         yield from (version for version in each if told is None or version.file.key in told)
 

@@ -5,6 +5,7 @@ where the code's name for a field differs from the stored one, an alias gives th
 """
 
 import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple, dataclass_transform
@@ -141,6 +142,10 @@ class Entry(NamedTuple):
     time: datetime
     agent: str | None
     event: Event
+
+
+def files_in(entries: Iterable[Entry]) -> Iterator[File]:
+    return (file for entry in entries if isinstance(entry.event, FilesEvent) for file in entry.event.files)
 
 
 # The session and its turns

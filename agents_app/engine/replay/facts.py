@@ -5,17 +5,19 @@ behaviour: routing, tool calls and state, which stay the same when only a prompt
 """
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache
 
 from agents_app.engine import prompts
 from agents_app.engine.agents import kinds
+from agents_app.engine.files.references import File, size_text
 from agents_app.engine.log import events
 from agents_app.engine.log.content import Call
 from agents_app.engine.log.delegation import output_text
 from agents_app.engine.log.events import Entry, Event
 from agents_app.engine.log.state import Frame
 from agents_app.engine.replay.compare import Fact, Outline, Topic, Value, fields_text, input_text, outline
+from agents_app.engine.team.builtin_tools import without_wording
 from agents_app.engine.text import canonical
 from agents_app.engine.trace.search import SpecAt
 from agents_app.engine.trace.spans import Span, Trace, TurnSpan
@@ -31,6 +33,8 @@ SAID = Topic("Said", is_prose=True)
 SUMMARY = Topic("Summary of its history", is_prose=True)
 CALLS = Topic("Calls")
 TOOL_RESULTS = Topic("Tool results", keep="sorted")
+FILES_HANDED = Topic("Files given")
+FILES = Topic("Files from results", keep="sorted")
 GUARDS = Topic("Guards", keep="sorted", is_cause=True)
 HOOKS = Topic("Hooks", keep="sorted", is_cause=True)
 USER_SAID = Topic("You said")
@@ -80,7 +84,8 @@ def _content(trace: Trace, entry: Entry) -> Iterator[Fact]:
     match event:
         case events.TurnStarted():
             turn = trace.turn_at(seq)
-            yield Fact(MESSAGE, trace.state.turns[turn.number - 1].prompt.text, event.message)
+            prompt = trace.state.turns[turn.number - 1].prompt
+            yield Fact(MESSAGE, _with_files(prompt.text, prompt.files), event.message)
             given = _state_given(trace, turn)
             yield Fact(STATE_GIVEN, fields_text(given, "\n"), seq, (Value("", given),))
         case events.TurnEnded():
@@ -90,6 +95,7 @@ def _content(trace: Trace, entry: Entry) -> Iterator[Fact]:
     if isinstance(event, events.FrameEvent):
         yield from _interventions(trace, event, seq)
         yield from _agent_content(trace, event, seq)
+        yield from (Fact(FILES, _with_files("", [file]), seq) for file in events.files_in([entry]))
         if (span := trace.spans.get(seq)) and span.kind == "wait":
             yield from _answer(trace, span)
 
@@ -123,6 +129,8 @@ def _request_and_steps(agent: Span) -> Iterator[Fact]:
     frame = agent.frame
     if frame.mode != "chat" or frame.via == "call":
         yield Fact(REQUEST, input_text(frame), agent.start, _request_values(frame))
+        if frame.handed:
+            yield Fact(FILES_HANDED, _with_files("", frame.handed), agent.start)
     if _runs_steps_in_order(frame):
         yield from (
             Fact(STEPS, step.frame.agent, step.start) for step in agent.children if step.kind == "agent"
@@ -212,7 +220,7 @@ def _answer(trace: Trace, wait: Span) -> Iterator[Fact]:
     if wait.end and isinstance(message := trace.outcome(wait), events.MessageReceived):
         settled = filter(None, [message.answers, *message.rejects])
         if any(trace.waits[pending_id] is wait for pending_id in settled):
-            yield Fact(USER_SAID, message.text, wait.end)
+            yield Fact(USER_SAID, _with_files(message.text, message.files), wait.end)
 
 
 def _interventions(trace: Trace, event: events.FrameEvent, seq: int) -> Iterator[Fact]:
@@ -249,6 +257,12 @@ def _hook_action(event: events.HookReturned) -> str:
     return "" if event.value is None else f"gave {canonical(event.value)}"
 
 
+def _with_files(text: str, files: Iterable[File]) -> str:
+    """The start of a hash tells two contents apart."""
+    lines = (f"{file.name} ({size_text(file.size)}, {file.hash[:8]})" for file in files)
+    return "\n".join(filter(None, [text, *lines]))
+
+
 def _with_reason(text: str, reason: str | None) -> str:
     return f"{text}: {reason}" if reason else text
 
@@ -275,6 +289,7 @@ def _routing(trace: Trace, event: Event) -> Iterator[str]:
                 yield f"starts as step {frame.parent.children.index(frame) + 1}, in mode {event.mode}"
             else:
                 yield f"is started by {STARTED_BY[event.via]}, in mode {event.mode}"
+            yield from (f"is handed the file “{name}”" for name in event.handed)
         case events.FrameEnded():
             yield f"ends as {event.ending}"
         case events.StepBlocked():
@@ -290,7 +305,8 @@ def _routing(trace: Trace, event: Event) -> Iterator[str]:
 def _calls(trace: Trace, entry: Entry, same_words: bool) -> Iterator[str]:
     match event := entry.event:
         case events.ToolStarted():
-            yield f"calls {event.tool}({canonical(event.arguments)})"
+            arguments = event.arguments if same_words else without_wording(event.tool, event.arguments)
+            yield f"calls {event.tool}({canonical(arguments)})"
         case events.ApprovalRequested() if _is_approval(event):
             action = f"call {_call(trace, event.call).name}" if event.call else "start"
             yield f"waits for approval to {action}"

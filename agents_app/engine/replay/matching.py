@@ -23,6 +23,7 @@ from agents_app.engine.log.content import as_context
 from agents_app.engine.log.events import Entry, Event
 from agents_app.engine.log.state import Frame, InFlight, Pending, State
 from agents_app.engine.policy import hooks
+from agents_app.engine.team.builtin_tools import without_wording
 from agents_app.engine.team.resolved import Team
 from agents_app.engine.team.spec import PythonTool
 from agents_app.engine.text import canonical
@@ -123,7 +124,7 @@ class LooseMatcher(Matcher):
     def work_key(self, state: State, work: InFlight) -> Hashable:
         match started := work.event:
             case events.ToolStarted():
-                return started.tool, canonical(started.arguments)
+                return started.tool, canonical(without_wording(started.tool, started.arguments))
             case events.HookCalled():
                 return started.hook, started.point, work.frame.agent, started.name
             case _:

@@ -1,10 +1,14 @@
-"""A session as one JSON document: its team and its log."""
+"""A session as one JSON document: its team, its log and the bytes of its files."""
 
-from dataclasses import dataclass
+from base64 import b64encode
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from hashlib import sha256
 from typing import Any, Literal
 
 from pydantic import AwareDatetime, BaseModel, ValidationError
 
+from agents_app.engine.files import references
 from agents_app.engine.issues import InvalidTeam
 from agents_app.engine.log import codec, events, fold
 from agents_app.engine.log.events import Entry
@@ -24,13 +28,16 @@ class Recording:
     title: str
     spec: TeamSpec
     entries: list[Entry]
+    contents: Mapping[str, bytes] = field(default_factory=dict)  # of the files in the log, by hash
 
     def document(self) -> dict[str, Any]:
+        files = {digest: b64encode(data).decode() for digest, data in self.contents.items()}
         return {
             "recording": FORMAT,
             "title": self.title,
             "team": self.spec.document(),
             "events": [codec.flatten(entry) for entry in self.entries],
+            **({"files": files} if files else {}),
         }
 
 
@@ -39,6 +46,7 @@ class _Document(BaseModel):
     title: str = ""
     team: dict[str, Any]
     events: list[dict[str, Any]]
+    files: dict[str, str] = {}
 
 
 class _EntryHeader(BaseModel):
@@ -69,7 +77,27 @@ def parse(document: Any) -> Recording:
     if not (entries and isinstance(entries[0].event, events.SessionStarted)):
         raise InvalidRecording("The recording is damaged: it does not begin with session_started.")
     _check_agents(spec, state, entries)
-    return Recording(parts.title, spec, entries)
+    return Recording(parts.title, spec, entries, _contents(entries, parts.files))
+
+
+def _contents(entries: list[Entry], encoded: Mapping[str, str]) -> dict[str, bytes]:
+    """The bytes of each file in the log. They are checked, because other sessions may come to share them."""
+    contents: dict[str, bytes] = {}
+    for file in events.files_in(entries):
+        damaged = f"The recording is damaged: its file “{references.clean_name(file.name)}”"
+        if file.hash not in encoded:
+            raise InvalidRecording(f"{damaged} is missing.")
+        if file.hash not in contents:
+            try:
+                data = references.from_base64(encoded[file.hash])
+            except ValueError:
+                raise InvalidRecording(f"{damaged} is not Base64.") from None
+            if sha256(data).hexdigest() != file.hash:
+                raise InvalidRecording(f"{damaged} does not match its hash.")
+            contents[file.hash] = data
+        if len(contents[file.hash]) != file.size or not references.is_clean(file.name):
+            raise InvalidRecording(f"{damaged} has a wrong size or name.")
+    return contents
 
 
 def _entry(state: State, fields: dict[str, Any]) -> Entry:

@@ -10,6 +10,7 @@ from typing import TypeVar
 
 from agents_app.engine import commands, loop
 from agents_app.engine.effects import ModelFailure, ModelReply, ModelRequest, Outcome
+from agents_app.engine.files import pictures
 from agents_app.engine.log import events, fold, scopes
 from agents_app.engine.log.events import Entry, Event
 from agents_app.engine.log.state import InFlight, Pending, State
@@ -278,7 +279,7 @@ class LiveReplayer(Replayer):
                     continue
                 if not work.event.is_summary:
                     self.compare_prompts(work, self._first_prompts.pop(agent_path(work.frame), {}))
-                outcome = self._ask_model(effect)
+                outcome = self._ask_model(pictures.with_data(effect, self.recording.contents))
                 if isinstance(outcome, ModelReply | ModelFailure) and outcome.usage:
                     self.spent += outcome.usage.cost or 0
                 self.report(work, outcome)

@@ -1,5 +1,7 @@
 """The tools that every team has. A tool that the team declares under one of these names replaces it."""
 
+from typing import Any
+
 from agents_app.engine.team import spec
 from agents_app.engine.team.spec import BuiltinTool, Schema
 
@@ -96,3 +98,8 @@ BUILTINS = {
     tool.name: tool
     for tool in (FETCH_URL, SEND_EMAIL, SET_STATE, LIST_FILES, READ_FILE, WRITE_FILE, RUN_CODE)
 }
+
+
+def without_wording(tool: str, arguments: dict[str, Any]) -> dict[str, Any]:
+    """A call's arguments without the text of a file, which a real model words anew like any answer."""
+    return {name: value for name, value in arguments.items() if (tool, name) != (WRITE_FILE.name, "text")}

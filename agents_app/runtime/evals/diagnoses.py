@@ -27,7 +27,7 @@ from agents_app.engine.text import counted, join_names
 from agents_app.engine.trace.spans import Trace
 from agents_app.models import LOCAL, Attempt, Caller, Diagnosis, Experiment, Session
 from agents_app.runtime import connections
-from agents_app.runtime.evals import experiments, sets
+from agents_app.runtime.evals import experiments, files, sets
 from agents_app.runtime.sessions import store
 from agents_app.runtime.worker.executor import Executor
 
@@ -143,6 +143,7 @@ def start(session: Session, options: Options, by: Caller = LOCAL) -> Diagnosis:
             max_cost=options.max_cost,
         )
         experiment.cases.create(name=case.name, document=case.document())
+        files.keep_for_experiment(experiment, [case])
         found = Diagnosis(
             experiment=experiment,
             session=session,

@@ -24,7 +24,7 @@ from agents_app.models import (
     TeamVersion,
 )
 from agents_app.runtime import connections
-from agents_app.runtime.evals import experiments, results
+from agents_app.runtime.evals import experiments, files, results
 from agents_app.runtime.skills import pins
 from agents_app.runtime.teams import repository
 from agents_app.runtime.teams.drafts import Draft
@@ -99,7 +99,7 @@ def start_from_files(
     run = EvalRun(version=unsaved(spec), model=model.strip())
     if baseline:
         run.baseline_version, run.baseline_model = unsaved(baseline[0]), baseline[1].strip()
-    rows = [ExperimentCase(name=case.name, document=case.document()) for case in cases]
+    rows = [ExperimentCase(name=case.name, document=files.store(case).document()) for case in cases]
     return _create(run, rows, options or Options(), Experiment(team=team, worker=worker))
 
 
@@ -169,7 +169,7 @@ def _create(run: EvalRun, cases: list[ExperimentCase], options: Options, experim
         experiments.check_models(names, f"{prefix}model", has_limit)
         versions[arm] = experiments.on_model(version, model) if model else version
 
-    if options.judge.strip() or any(Case.model_validate(case.document).needs_judge for case in cases):
+    if options.judge.strip() or any(case.spec.needs_judge for case in cases):
         # Never the model that is being tried, if there is another: both sides must have the same judge.
         own = experiments.default_judge((run.baseline_version or run.version).spec)
         experiment.judge = options.judge.strip() or own or run.baseline_model or run.model
@@ -177,6 +177,7 @@ def _create(run: EvalRun, cases: list[ExperimentCase], options: Options, experim
     experiment.kind = Experiment.Kind.EVAL
     experiment.concurrency, experiment.max_cost = options.concurrency, options.max_cost
     experiment.save()
+    files.keep_for_experiment(experiment, (case.spec for case in cases))
     run.experiment, run.repeat = experiment, options.repeat
     run.save(force_insert=True)
     for case in cases:

@@ -16,7 +16,7 @@ from agents_app.engine.evals.checks import AnyCheck
 from agents_app.engine.text import clean_text, counted, to_json
 from agents_app.engine.trace.spans import Trace
 from agents_app.models import EvalCase, EvalSet, Session, Team
-from agents_app.runtime.evals import experiments
+from agents_app.runtime.evals import experiments, files
 from agents_app.runtime.sessions import store
 from agents_app.runtime.teams.documents import same
 
@@ -55,6 +55,7 @@ def delete(eval_set: EvalSet) -> None:
     eval_set.delete()
 
 
+@transaction.atomic
 def add_cases(eval_set: EvalSet, cases: Iterable[Case]) -> list[EvalCase]:
     return _insert(eval_set, [_row(eval_set, case) for case in cases])
 
@@ -66,13 +67,18 @@ def replace_cases(eval_set: EvalSet, cases: Iterable[Case]) -> None:
     rows = [_row(eval_set, case) for case in cases]
     for row in rows:
         row.session_id = sessions.get(row.name)
-    eval_set.cases.only("pk").delete()
-    _insert(eval_set, rows)
+    # The old cases go last, because the new ones may name files that only they keep.
+    old = list(eval_set.cases.values_list("pk", flat=True))
+    _insert(eval_set, rows, replaced=len(old))
+    eval_set.cases.filter(pk__lte=max(old, default=0)).only("pk").delete()
 
 
+@transaction.atomic
 def change_case(row: EvalCase, case: Case) -> None:
-    row.name, row.document, row.spec = case.name, _row(row.eval_set, case).document, case
+    changed = _row(row.eval_set, case)
+    row.name, row.document, row.spec = changed.name, changed.document, changed.spec
     row.save(update_fields=["name", "document"])
+    files.keep_only_current(row)
 
 
 def case_from(session: Session, expect: Sequence[AnyCheck] = (), name: str = "") -> Case:
@@ -157,23 +163,30 @@ def match(team: Team, files: Sequence[EvalFile]) -> list[Match]:
 
 def export(eval_set: EvalSet) -> str:
     """The set as YAML, which `retinue eval` and an import read."""
-    return write_evals(as_file(eval_set))
+    cases = files.with_contents(as_file(eval_set).cases)
+    return write_evals(EvalFile(name=eval_set.name, cases=list(cases)))
 
 
 def _row(eval_set: EvalSet, case: Case, session: Session | None = None) -> EvalCase:
-    document = case.document()
+    """A case that brings the bytes of a file needs a transaction, which must go on to insert the row."""
+    document = (case := files.store(case)).document()
     if len(to_json(document).encode()) > MAX_BYTES:
         raise TooLarge(f"The case “{case.name}” is larger than the limit of {MAX_BYTES / 1e6:g} MB.", "cases")
-    return EvalCase(eval_set=eval_set, name=case.name, document=document, session=session)
+    row = EvalCase(eval_set=eval_set, name=case.name, document=document, session=session)
+    row.spec = case
+    return row
 
 
 @transaction.atomic
-def _insert(eval_set: EvalSet, rows: list[EvalCase]) -> list[EvalCase]:
+def _insert(eval_set: EvalSet, rows: list[EvalCase], replaced: int = 0) -> list[EvalCase]:
     EvalSet.objects.select_for_update(no_key=True).only("pk").get(pk=eval_set.pk)
-    _check_room(eval_set, len(rows))
+    _check_room(eval_set, len(rows) - replaced)
     if from_sessions := [row for row in rows if row.session_id]:
-        _number_repeated_names(from_sessions, set(eval_set.cases.values_list("name", flat=True)))
-    return EvalCase.objects.bulk_create(rows, batch_size=BATCH_SIZE)
+        _number_repeated_names(
+            from_sessions, set() if replaced else set(eval_set.cases.values_list("name", flat=True))
+        )
+    files.keep_for_cases(EvalCase.objects.bulk_create(rows, batch_size=BATCH_SIZE))
+    return rows
 
 
 def _number_repeated_names(rows: list[EvalCase], taken: set[str]) -> None:
@@ -185,7 +198,7 @@ def _number_repeated_names(rows: list[EvalCase], taken: set[str]) -> None:
             numbers[title] += 1
             row.name = f"{title[:190]} ({numbers[title] + 1})"
         taken.add(row.name)
-        row.document["name"] = row.name
+        row.document["name"], row.spec = row.name, row.spec.model_copy(update={"name": row.name})
 
 
 def _check_room(eval_set: EvalSet, more: int) -> None:

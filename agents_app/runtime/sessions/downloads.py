@@ -6,6 +6,7 @@ from uuid import UUID
 from django.http import HttpResponse
 from django.utils.http import content_disposition_header
 
+from agents_app.adapters.documents.formats import PICTURES
 from agents_app.engine.files import sharing
 from agents_app.engine.files.references import DOCX, PDF, File
 from agents_app.models import Caller, Session
@@ -28,8 +29,8 @@ def find(caller: Caller, session_id: UUID, name: str, digest: str = "") -> File 
 
 def response(file: File, *, shows_picture: bool = False) -> HttpResponse:
     """The file as a download. With `shows_picture`, a picture is shown instead. Raises Blob.DoesNotExist."""
-    is_harmless = file.is_picture or file.type in _HARMLESS_TYPES
-    disposition = content_disposition_header(not (shows_picture and file.is_picture), file.name)
+    is_harmless = file.type in PICTURES or file.type in _HARMLESS_TYPES
+    disposition = content_disposition_header(not (shows_picture and file.type in PICTURES), file.name)
     return HttpResponse(
         files.content_of(file),
         content_type=file.type if is_harmless else "application/octet-stream",

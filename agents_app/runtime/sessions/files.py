@@ -4,7 +4,7 @@
 inside a write.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from threading import Lock
 from uuid import UUID
@@ -56,10 +56,14 @@ class Prepared:
         if (size := sum(sizes.values())) > references.MAX_SESSION_SIZE:
             raise _session_is_full(f"{size_text(size)} of files", size_text(references.MAX_SESSION_SIZE))
         blobs.store(self.contents)
-        fields = ("blob_id", "type", "pages", "error_code", "error")  # Copies, so that a write can run again.
-        rows = (Extraction(**{name: getattr(each, name) for name in fields}) for each in self.extractions)
-        Extraction.objects.bulk_create(rows, batch_size=1, ignore_conflicts=True)
+        self.store_extractions()
         keep(session_id, self.files)
+
+    def store_extractions(self) -> None:
+        """Store the text that was read from those blobs that are stored."""
+        stored = blobs.hold(each.blob_id for each in self.extractions)
+        rows = [each for each in self.extractions if each.blob_id in stored]
+        Extraction.objects.bulk_create(rows, batch_size=1, ignore_conflicts=True)  # This sets no ids.
 
 
 def check_limits(sizes: Sequence[tuple[str, int]], max_files: int = references.MAX_MESSAGE_FILES) -> None:
@@ -112,10 +116,6 @@ def keep(session_id: UUID, files: Iterable[File]) -> None:
     SessionBlob.objects.bulk_create(rows, blobs.BATCH_SIZE, ignore_conflicts=True)
 
 
-def named_by(entries: Iterable[Entry]) -> Iterator[File]:
-    return (file for entry in entries if isinstance(entry.event, FilesEvent) for file in entry.event.files)
-
-
 def content_of(file: File) -> bytes:
     """Raises Blob.DoesNotExist if its session has been deleted."""
     with database.connected():
@@ -129,19 +129,23 @@ def content_of(file: File) -> bytes:
 )
 def pages_of(file: File) -> Sequence[str]:
     """A stored file's whole text. It has no pages if it is a picture or cannot be read."""
-    if not file.pages:
-        return ()
-    with _Reader() as reader:
-        return tuple(
-            (reader.known(file.hash, file.type) or reader.read(file.name, file.hash, content_of(file))).pages
-        )
+    return _pages(file, lambda: content_of(file))
 
 
-def searched_for(spec: TeamSpec, entries: Iterable[Entry]) -> Iterator[Entry]:
-    """A log for another version of its team, whose guards have not seen the files' text yet."""
+def searched_for(
+    spec: TeamSpec, entries: Iterable[Entry], contents: Mapping[str, bytes] | None = None
+) -> Iterator[Entry]:
+    """A log for another version of its team, whose guards have not seen the files' text yet.
+
+    `contents` are the files' bytes by hash, if they are not stored.
+    """
+
+    def pages(file: File) -> Sequence[str]:
+        return pages_of(file) if contents is None else _pages(file, lambda: contents[file.hash])
+
     for entry in entries:
         if isinstance(event := entry.event, FilesEvent) and event.files and spec.all_guards:
-            files = tuple(texts.with_matches(file, pages_of(file), spec) for file in event.files)
+            files = tuple(texts.with_matches(file, pages(file), spec) for file in event.files)
             yield entry._replace(event=replace(event, files=files))
         else:
             yield entry
@@ -173,6 +177,14 @@ class _Reader(Extractor):
         if text.type in _PARSED and text.error_code not in ("out_of_time", "out_of_memory"):
             self.parsed[digest, text.type] = text
         return text
+
+
+def _pages(file: File, content: Callable[[], bytes]) -> Sequence[str]:
+    if not file.pages:
+        return ()
+    with _Reader() as reader:
+        text = reader.known(file.hash, file.type) or reader.read(file.name, file.hash, content())
+    return tuple(text.pages)
 
 
 def _session_is_full(amount: str, limit: str) -> TooLarge:

@@ -8,21 +8,30 @@ from django.db import transaction
 from django.utils.text import slugify
 
 from agents_app.adapters.files.recordings import RecordingsZip, read_recording, write_recording, write_zip
+from agents_app.engine.commands import TooLarge
 from agents_app.engine.issues import InvalidTeam
+from agents_app.engine.log.events import files_in
 from agents_app.engine.replay.recordings import InvalidRecording, Recording
 from agents_app.engine.team.spec import TeamSpec
 from agents_app.engine.text import shorten
-from agents_app.models import Session, Team, TeamVersion
-from agents_app.runtime.sessions import commands, store
+from agents_app.models import Blob, Session, Team, TeamVersion
+from agents_app.runtime.sessions import commands, files, store
 from agents_app.runtime.skills import pins
 from agents_app.runtime.teams import repository
 from agents_app.runtime.teams.documents import same
 
 
 def export(session: Session) -> str:
-    """Return one JSON document with the whole log, but no key or secret header. Raises Unreadable."""
+    """One JSON document with the log and its files, but no key or secret header. Raises Unreadable."""
     spec = pins.embed_skills(session.version.spec)
-    return write_recording(Recording(session.title, spec, store.read_all(session.pk)))
+    entries = store.read_all(session.pk)
+    try:
+        contents = {
+            digest: files.content_of(f) for digest, f in {f.hash: f for f in files_in(entries)}.items()
+        }
+    except Blob.DoesNotExist:
+        raise Session.DoesNotExist from None  # It has just been deleted.
+    return write_recording(Recording(session.title, spec, entries, contents))
 
 
 def file_stem(session: Session) -> str:
@@ -66,9 +75,13 @@ def import_recording(source: Path | bytes) -> Session:
     imported = store.Log(Session(title=shorten(recording.title, 200), source=Session.Source.IMPORTED))
     imported.copy(recording.entries)
     imported.encode()
+    its_files = files.Prepared(tuple(files_in(recording.entries)), dict(recording.contents))
     with transaction.atomic():
         imported.session.version = _version(recording.spec)
-        return commands.create(imported)
+        try:
+            return commands.create(imported, files=its_files)
+        except TooLarge as error:
+            raise InvalidRecording(str(error)) from None
 
 
 def _version(spec: TeamSpec) -> TeamVersion:

@@ -237,7 +237,8 @@ def _contents(session: Session, entry: Entry) -> list[Any]:
             return [held.text if changed is None else changed, *_task_results(held)]
         case events.FrameStarted(via="call", agent=delegate, input=request):
             return [delegate, request]
-    return [getattr(entry.event, name) for name in entry.event.searched_fields]
+    files = [text for file in events.files_in([entry]) for text in (file.name, file.excerpt)]
+    return [*(getattr(entry.event, name) for name in entry.event.searched_fields), *files]
 
 
 def _task_results(reply: events.ModelReplied | events.RemoteReplied) -> list[Any]:

@@ -155,7 +155,7 @@ class Log:
             named = title(self.session.version.spec, self.state)
             if named and named.seq >= self.unsaved[0].seq:
                 Session.objects.filter(pk=self.session.pk, title="").update(title=named.text)
-        files.keep(self.session.pk, files.named_by(self.unsaved))
+        files.keep(self.session.pk, events.files_in(self.unsaved))
         indexing.write(encoded.index_rows)
         projections.write(self.session, self.state, self.unsaved)
         # Only a worker counts loads. A fork or an import copies ones already counted.

@@ -9,6 +9,7 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Iterator
 from contextlib import suppress
+from functools import partial
 
 from agents_app.adapters.scripted import is_scripted
 from agents_app.engine import commands
@@ -21,7 +22,7 @@ from agents_app.engine.trace.spans import Trace
 from agents_app.models import Attempt, Caller, Experiment
 from agents_app.runtime import database
 from agents_app.runtime.connections import Models
-from agents_app.runtime.evals import experiments
+from agents_app.runtime.evals import experiments, files
 from agents_app.runtime.evals.experiments import Spending
 from agents_app.runtime.rate_limits.limiter import RateLimitedModels
 from agents_app.runtime.sessions import store
@@ -93,7 +94,8 @@ class Driver:
 
     def _plan(self, attempt: Attempt) -> Consultation | Result | None:
         self._entries = list(store.read(self.log.session.pk, until=self.log.state.seq))
-        step = next_step(attempt.case.spec, self.log.session.version.spec, Trace.of(self._entries))
+        spec = self.log.session.version.spec
+        step = next_step(attempt.case.spec, spec, Trace.of(self._entries), partial(files.attach, spec))
         if isinstance(step, Consultation | Result):
             return step
         self._act_as_user(attempt, step)

@@ -33,6 +33,7 @@ from agents_app.runtime import database, remote_agents
 from agents_app.runtime.accounts import tool_permissions
 from agents_app.runtime.connections import Models
 from agents_app.runtime.evals import experiments
+from agents_app.runtime.evals.files import results_of
 from agents_app.runtime.rate_limits.backoff import JITTER, OnWait
 from agents_app.runtime.rate_limits.limiter import RateLimitedModels
 from agents_app.runtime.sessions.stream import PartialReply, publish_text
@@ -72,7 +73,8 @@ class Executor:
         executor = cls.load(session.version.spec, yields=session.policy.is_isolated)
         if not session.policy.is_isolated:
             return executor
-        return replace(executor, stand_ins=StandIns(experiments.case_of(session), executor.team, state))
+        case = experiments.case_of(session)
+        return replace(executor, stand_ins=StandIns(case, executor.team, state, results_of(case)))
 
     @staticmethod
     def start_importing(spec: TeamSpec) -> Future[Any] | None:

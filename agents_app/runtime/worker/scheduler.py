@@ -21,7 +21,7 @@ from agents_app.engine.replay import forks
 from agents_app.models import Attempt, Caller, Diagnosis, Experiment, Session
 from agents_app.runtime import database
 from agents_app.runtime.accounts import identity
-from agents_app.runtime.evals import diagnoses, experiments, runs
+from agents_app.runtime.evals import diagnoses, experiments, files, runs
 from agents_app.runtime.sessions import cache, indexing, store
 from agents_app.runtime.sessions.commands import signed
 from agents_app.runtime.sessions.store import Log
@@ -157,7 +157,8 @@ def _new_log(attempt: Attempt) -> Log:
     log = Log(session)
     if attempt.fork_at is None:
         log.record(commands.start(attempt.version.spec, {}, case.state, str(session.pk), case.user))
-        log.record(signed(say(log.state, case.turns[0].message), Caller(owner)))
+        attached = files.attach(attempt.version.spec, case.turns[0].files)
+        log.record(signed(say(log.state, case.turns[0].message, attached), Caller(owner)))
     else:
         plan = _plan_fork(attempt, attempt.fork_at, session)
         session.origin, session.forked_at = attempt.origin, plan.at

@@ -9,8 +9,10 @@ from typing import Any
 from django.core.management import CommandError, CommandParser
 
 from agents_app.adapters.files import issues
+from agents_app.adapters.files.text import UnreadableFile, read_bytes
 from agents_app.adapters.scripted import is_scripted
 from agents_app.engine.commands import Refused
+from agents_app.engine.files.references import MAX_FILE_SIZE, NewFile
 from agents_app.engine.issues import InvalidTeam
 from agents_app.engine.text import clean_text
 from agents_app.models import Session, TeamVersion
@@ -36,13 +38,23 @@ class Command(DatabaseCommand):
         )
         parser.add_argument("message", metavar="MESSAGE", nargs="?", help="run this one turn, then exit")
         parser.add_argument("--model", help="put every agent on this model, for this session only")
+        parser.add_argument(
+            "--file",
+            action="append",
+            default=[],
+            type=Path,
+            dest="files",
+            metavar="FILE",
+            help="attach this to the first message; repeat it for more",
+        )
 
     def handle(self, *args: Any, path: str, message: str | None, model: str | None, **options: Any) -> None:
         projections.logger.disabled = True  # The conversation says how each turn ends.
+        attached = list(map(_read, options["files"]))
         session = commands.start(self._version(Path(path), model))
         worker = Worker(Scope.of_session(session.pk))
         worker.start()
-        conversation = Conversation(self, session, worker.advance)
+        conversation = Conversation(self, session, worker.advance, attached)
         conversation.note(f"Session {session.pk} of “{session.version.spec.name}”, {session.version.label}")
         try:
             with suppress(EOFError, KeyboardInterrupt):
@@ -76,6 +88,13 @@ class Command(DatabaseCommand):
             if not is_scripted(name):
                 connections.warm_up()
         return version
+
+
+def _read(path: Path) -> NewFile:
+    try:
+        return NewFile(path.name, read_bytes(path, MAX_FILE_SIZE))
+    except UnreadableFile as error:
+        raise CommandError(printable(f"{path}: {error.message}")) from None
 
 
 def _on_model(version: TeamVersion, model: str) -> TeamVersion:

@@ -4,6 +4,7 @@ import asyncio
 import difflib
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from agents_app.engine.replay.replayer import PromptChange
 from agents_app.engine.replay.verify import Action, Divergence, verify
 from agents_app.engine.team.spec import TeamSpec
 from agents_app.engine.text import counted, shorten
+from agents_app.runtime.sessions import files
 from agents_app.runtime.skills import pins
 from agents_app.runtime.teams.imports import read_path
 from agents_app.runtime.worker.executor import Executor
@@ -80,6 +82,9 @@ def run_case(path: Path, spec: TeamSpec | None, live: asyncio.Runner | None, str
         executor = Executor.load(pins.borrow_missing(spec, recording.spec) if spec else recording.spec)
     except (InvalidRecording, InvalidTeam) as error:
         return Case(str(path), "error", str(error))
+    if spec:
+        searched = files.searched_for(spec, recording.entries, recording.contents)
+        recording = replace(recording, entries=list(searched))
     ask = live and (lambda request: live.run(executor.call_model(request)))
     verdict = verify(recording, executor.team, ask)
     changes = [line for change in verdict.changed_prompts for line in _diff(change)]
