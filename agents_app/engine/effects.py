@@ -193,6 +193,9 @@ class RemoteRequest:
     handle: Handle | None = None  # the remote conversation that this request continues
     resumes: bool = False  # nothing is sent, because the job is already running and only its result is wanted
     streams: bool = True
+    files: tuple[File, ...] = ()
+    # The bytes of `files`, by hash. They are filled in just before the call.
+    file_data: Mapping[str, bytes] = field(default_factory=dict, repr=False)
 
 
 @dataclass(frozen=True, slots=True)

@@ -163,6 +163,7 @@ def build_effect(spec: TeamSpec, state: State, work: InFlight) -> Effect:
                 started.handle,
                 started.resumes,
                 started.streams,
+                started.attached,
             )
     assert isinstance(started, events.ModelCalled)
     if started.purpose == "summary":

@@ -8,6 +8,7 @@ from django.urls import get_resolver
 
 from agents_app.adapters.files import adk, eval_tables, folders, reader, recordings, text
 from agents_app.adapters.llm.client import MAX_REPLY_LENGTH
+from agents_app.adapters.remote.a2a import MAX_RESPONSE_SIZE
 from agents_app.adapters.remote.exchange import MAX_ANSWER_LENGTH, MAX_PROGRESS_NOTES
 from agents_app.adapters.skills import manifest, reading, rules, sources, trees
 from agents_app.adapters.tools import discovery, functions, hooks, http_client, sandbox
@@ -107,6 +108,7 @@ IN_THE_CODE = {
     "Calls in one reply": [MAX_CALLS],
     "Tools running at once in a session": [MAX_TOOLS_AT_ONCE],
     "Events in a turn": [MAX_EVENTS],
+    "A response from an A2A agent": [MAX_RESPONSE_SIZE],
     "A remote member's answer": [MAX_ANSWER_LENGTH],
     "Tools of one MCP server": [MAX_TOOLS],
     "Open MCP sessions over HTTP": [mcp_sessions.MAX_WAITING, mcp_sessions.MAX_IDLE],

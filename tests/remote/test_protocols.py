@@ -190,7 +190,7 @@ def plays(rail, *steps):
 
 COMPLETE = status("complete")
 TICKET = Part(raw=b"%PDF", filename="ticket.pdf", media_type="application/pdf")
-TICKET_NOTE = "[The file ticket.pdf, of 4 bytes, which is not kept]"
+TICKET_NOTE = "[The file ticket.pdf]"
 ANSWERS = {
     "parts": ([made("Seats left: 12", "40 EUR each"), COMPLETE], "Seats left: 12\n40 EUR each"),
     "parts among chunks": (
@@ -221,7 +221,7 @@ ANSWERS = {
     "unlabelled bytes": ([made(Part(raw=b"a,b", filename="x.csv")), COMPLETE], "[The file x.csv]\na,b"),
     "binary": (
         [made(Part(raw=b"\x89\xfe\x90", filename="x")), COMPLETE],
-        "[The file x, of 3 bytes, which is not kept]",
+        "[The file x]",
     ),
     "question": ([made("1. Oslo"), status("requires_input", "Which?")], "1. Oslo\n\nWhich?"),
     "failure": (
@@ -238,6 +238,19 @@ async def test_nothing_in_an_a2a_answer_is_lost_or_fused(rail, monkeypatch, vari
     plays(rail, *steps)
     reply = await Call(A2aAgent(rail.url(variant), {}), "script")
     assert (reply.error or reply.text) == answer
+
+
+@pytest.mark.parametrize("variant", ["streaming", "polled"])
+async def test_the_files_of_an_a2a_answer_are_kept_whole_and_no_url_is_fetched(rail, monkeypatch, variant):
+    monkeypatch.setattr(exchange, "FIRST_PAUSE", 0.01)
+    halves = (Part(raw=data, filename="map.png", media_type="image/png") for data in (b"\x89P", b"NG"))
+    linked = Part(url=f"{rail.url()}/fare.pdf", filename="fare.pdf")
+    unnamed = Part(raw=b"%PDF", media_type="application/pdf")
+    plays(rail, *chunks(*halves), made(linked, unnamed), status("complete", TICKET))
+    reply = await Call(A2aAgent(rail.url(variant), {}), "script")
+    files = [(file.name, file.data) for file in reply.new_files]
+    assert files == [("map.png", b"\x89PNG"), ("file.pdf", b"%PDF"), ("ticket.pdf", b"%PDF")]
+    assert (reply.text.count("map.png"), f"at {linked.url}]" in reply.text) == (1, True)
 
 
 async def test_streamed_chunks_stay_joined_when_the_stored_task_is_read_too(rail):

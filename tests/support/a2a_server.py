@@ -36,10 +36,12 @@ VARIANTS = ("streaming", "polled", "rest", "locked", "elsewhere", "earlier", "ro
 class Desk(AgentExecutor):
     def __init__(self):
         self.heard, self.cancelled, self.release = [], [], threading.Event()
+        self.parts = []  # of each message
 
     async def execute(self, context, event_queue):
         text = context.get_user_input()
         self.heard.append((context.task_id, context.context_id, text))
+        self.parts.append(list(context.message.parts))
         said = [words for task, _, words in self.heard if task == context.task_id]
         order = said[0].split()[0]
         if order == "chat":

@@ -2,9 +2,9 @@
 
 import re
 import uuid
-from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from hashlib import sha256
 from itertools import takewhile
 
@@ -15,19 +15,21 @@ from a2a.client.errors import A2AClientError, AgentCardResolutionError
 from a2a.types import TaskState
 from a2a.utils.constants import AGENT_CARD_WELL_KNOWN_PATH
 from a2a.utils.errors import InternalError
-from google.protobuf.json_format import MessageToDict
 
 from agents_app.adapters.redaction import Redactor
-from agents_app.adapters.remote import texts
+from agents_app.adapters.remote import parts, texts
 from agents_app.adapters.remote.exchange import SHORT_TIMEOUT, Listener, RemoteError, TransientError
 from agents_app.adapters.tools import http_client
 from agents_app.adapters.tools.addresses import AddressRules
 from agents_app.adapters.tools.errors import ToolError, describe
 from agents_app.engine.effects import Handle, RemoteReply, RemoteRequest
+from agents_app.engine.files import texts as file_texts
+from agents_app.engine.files.references import NewFile
 from agents_app.engine.media import MediaType
-from agents_app.engine.text import to_json
 
 BINDINGS = ["JSONRPC", "HTTP+JSON"]
+MAX_RESPONSE_SIZE = 70_000_000  # bytes, which is room for a result's files in Base64
+MAX_QUOTED_FILE = 100_000  # bytes; a longer text file is only named in the answer
 # The protocol moved the card in 0.3, and not every agent has followed.
 CARD_PATHS = (AGENT_CARD_WELL_KNOWN_PATH, "/.well-known/agent.json")
 TOO_OLD = re.compile(r"0\.[0-2](?!\d)")  # versions that the SDK cannot speak
@@ -57,17 +59,17 @@ class A2aAgent:
         message = types.Message(
             message_id=str(uuid.uuid4()),
             role=types.Role.ROLE_USER,
-            parts=[types.Part(text=request.text)],
             task_id=earlier.job if earlier.question else "",
             context_id=earlier.context,
         )
         task = TaskView()
         async with self._client(None) as client:
+            message.parts.extend(self._parts(request, listener))
             listener.has_sent = True
             async for event in client.send_message(types.SendMessageRequest(message=message)):
                 if event.HasField("message") and not task.id:
-                    text = _message_text(event.message).strip()
-                    return RemoteReply(text, handle=Handle("", event.message.context_id))
+                    text, files = _message_text(event.message).strip(), _files(event.message.parts)
+                    return RemoteReply(text, handle=Handle("", event.message.context_id), new_files=files)
                 task.apply(event)
                 handle = Handle(task.id, task.context, earlier.question)
                 if task.id:
@@ -91,6 +93,19 @@ class A2aAgent:
     async def cancel(self, handle: Handle) -> None:
         async with self._client(SHORT_TIMEOUT) as client:
             await client.cancel_task(types.CancelTaskRequest(id=handle.job))
+
+    def _parts(self, request: RemoteRequest, listener: Listener) -> Iterator[types.Part]:
+        assert self._card
+        yield types.Part(text=request.text)
+        for file in request.files:
+            if _accepts(self._card, file.type):
+                yield types.Part(raw=request.file_data[file.hash], filename=file.name, media_type=file.type)
+                continue
+            instead = "as text" if file.excerpt else "by its name alone"
+            listener.progressed(
+                f"“{file.name}” was sent {instead}, because the card does not list {file.type}."
+            )
+            yield types.Part(text=file_texts.quoted(file))
 
     @asynccontextmanager
     async def _client(self, seconds: float | None) -> AsyncIterator[Client]:
@@ -121,6 +136,8 @@ class A2aAgent:
             raise RemoteError(FOREIGN_ORIGIN.format(self.redactor.excerpt(supported[0].url, 200)))
         kept = types.AgentCard(name=card.name, description=card.description, supported_interfaces=same_origin)
         kept.capabilities.CopyFrom(card.capabilities)
+        kept.default_input_modes.extend(card.default_input_modes)
+        kept.default_input_modes.extend(mode for skill in card.skills for mode in skill.input_modes)
         return kept
 
     async def _published_card(self, http: httpx2.AsyncClient) -> types.AgentCard:
@@ -174,7 +191,9 @@ class A2aAgent:
 
 
 async def _check_content_length(response: httpx2.Response) -> None:
-    http_client.check_content_length(response)
+    announced = response.headers.get("Content-Length", "")
+    if announced.isdecimal() and int(announced) > MAX_RESPONSE_SIZE:
+        raise RemoteError(f"Its response is larger than the limit of {MAX_RESPONSE_SIZE // 1_000_000} MB.")
 
 
 def _origin(address: str) -> str:
@@ -202,11 +221,22 @@ WORKING = (TaskState.TASK_STATE_SUBMITTED, TaskState.TASK_STATE_WORKING)
 @dataclass
 class _Artifact:
     text: str = ""
-    is_readable: bool = False  # False while the artifact has only files that are named and not kept
+    is_readable: bool = False  # False while the artifact has only files that are named and not quoted
+    files: list[tuple[str, bytearray]] = field(default_factory=list)
 
-    def extend(self, parts: Sequence[types.Part], join: Callable[[Sequence[str]], str]) -> None:
-        self.text += join(_part_texts(parts))
-        self.is_readable |= any(_content(part) for part in parts)
+    def extend(self, new_parts: Sequence[types.Part], join: Callable[[Sequence[str]], str]) -> None:
+        """A part that repeats the name of the file before it is that file's next chunk."""
+        shown = []
+        for part in new_parts:
+            if _is_file(part) and self.files and self.files[-1][0] == part.filename:
+                self.files[-1][1].extend(part.raw)
+                if _content(part) is None:
+                    continue
+            elif _is_file(part):
+                self.files.append((parts.file_name(part), bytearray(part.raw)))
+            shown.append(part)
+        self.text += join(_part_texts(shown))
+        self.is_readable |= any(_content(part) for part in shown)
 
 
 class TaskView:
@@ -253,6 +283,7 @@ class TaskView:
             # Only the stream showed which parts were chunks, so its version of the same text is kept.
             if not (streamed and streamed.text.replace("\n", "") == stored.text.replace("\n", "")):
                 self._artifacts[key] = stored
+            self._artifacts[key].files = stored.files
         self._artifacts = {key: self._artifacts[key] for key in [*found, *self._artifacts]}
         own = list(takewhile(lambda message: message.role == types.Role.ROLE_AGENT, reversed(task.history)))
         if len(own) >= len(self._messages):
@@ -263,7 +294,7 @@ class TaskView:
         """The reply, or None while the task runs or has not yet read the answer to `handle`'s question."""
         state, reply = self._status.state, RemoteReply(handle=replace(handle, question=""))
         if state == TaskState.TASK_STATE_COMPLETED:
-            return replace(reply, text=self._answer())
+            return replace(reply, text=self._answer(), new_files=self._files())
         if state in ENDINGS:
             artifacts = f"It had made this: {self.artifacts}" if self.artifacts else ""
             error = " ".join(filter(None, [ENDINGS[state], self._status_text.strip(), artifacts]))
@@ -274,7 +305,8 @@ class TaskView:
         if question == handle.question:
             return None
         text = self._answer() or "It needs more from you, and does not say what."
-        return RemoteReply(text, asks=True, handle=replace(handle, question=question), is_open=True)
+        asked = replace(handle, question=question)
+        return RemoteReply(text, asks=True, handle=asked, is_open=True, new_files=self._files())
 
     @property
     def _status_text(self) -> str:
@@ -285,6 +317,11 @@ class TaskView:
         self._status = status
         if is_new and status.state in WORKING and self._status_text:
             self._messages.append(self._status_text)
+
+    def _files(self) -> tuple[NewFile, ...]:
+        made = (each for artifact in self._artifacts.values() for each in artifact.files)
+        files = (NewFile(name, bytes(data), "written") for name, data in made)
+        return (*files, *_files(self._status.message.parts))
 
     def _answer(self) -> str:
         """The task's artifacts and closing message or, if it has neither, its last progress message."""
@@ -301,32 +338,41 @@ def _message_text(message: types.Message) -> str:
     return texts.join_stored(_part_texts(message.parts))
 
 
-def _part_texts(parts: Iterable[types.Part]) -> list[str]:
-    return [part.text if part.HasField("text") else _block(part) for part in parts]
+def _part_texts(message_parts: Iterable[types.Part]) -> list[str]:
+    return [part.text if part.HasField("text") else _block(part) for part in message_parts]
 
 
 def _block(part: types.Part) -> str:
     """Data or a file, on lines of its own."""
-    name = part.filename or part.media_type or "that it made"
+    if part.HasField("url"):  # It is not fetched, since the agent could name any address.
+        return f"\n[The file {part.filename or part.media_type or 'that it made'}, at {part.url}]\n"
     if (content := _content(part)) is not None:
-        return f"\n[The file {name}]\n{content}\n" if part.filename else f"\n{content}\n"
-    where = f"at {part.url}" if part.url else f"of {len(part.raw):,} bytes, which is not kept"
-    return f"\n[The file {name}, {where}]\n"
+        return f"\n[The file {part.filename}]\n{content}\n" if part.filename else f"\n{content}\n"
+    return f"\n[The file {parts.file_name(part)}]\n"
 
 
 def _content(part: types.Part) -> str | None:
-    """The part as text, or None for a file that is elsewhere or is not text."""
-    if part.HasField("text"):
-        return str(part.text)
-    if part.HasField("data"):
-        return to_json(_with_integers(MessageToDict(part.data)))
-    return MediaType.parse(part.media_type).text_of(part.raw) if part.HasField("raw") else None
+    """The part as text, or None for a file that is elsewhere, is not text, or is too long to quote."""
+    if not part.HasField("raw"):
+        return parts.text_of(part)
+    is_long = part.filename and len(part.raw) > MAX_QUOTED_FILE
+    return None if is_long else MediaType.parse(part.media_type).text_of(part.raw)
 
 
-def _with_integers(value: object) -> object:
-    """Protocol Buffers turn every number into a float."""
-    if isinstance(value, dict):
-        return {key: _with_integers(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_with_integers(item) for item in value]
-    return int(value) if isinstance(value, float) and value.is_integer() else value
+def _is_file(part: types.Part) -> bool:
+    """Bytes without a name are only a way to send text, if they are text."""
+    return part.HasField("raw") and bool(part.filename or _content(part) is None)
+
+
+def _files(message_parts: Iterable[types.Part]) -> tuple[NewFile, ...]:
+    return tuple(
+        NewFile(parts.file_name(part), part.raw, "written") for part in message_parts if _is_file(part)
+    )
+
+
+def _accepts(card: types.AgentCard, media_type: str) -> bool:
+    """A card may name types, patterns such as image/*, or only the words that early cards used."""
+    modes = {MediaType.parse(mode).name if "/" in mode else mode for mode in card.default_input_modes}
+    family = media_type.partition("/")[0]
+    wanted = {media_type, f"{family}/*", "*/*", "*", "file", *(["image"] if family == "image" else [])}
+    return not wanted.isdisjoint(modes)

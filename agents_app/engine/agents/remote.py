@@ -10,8 +10,10 @@ from agents_app.engine.agents import endings
 from agents_app.engine.agents.kinds import AgentKind
 from agents_app.engine.agents.llm import MAX_CORRECTIONS
 from agents_app.engine.effects import Handle, ModelReply, RemoteProgress, RemoteReply
+from agents_app.engine.files import texts as file_texts
+from agents_app.engine.files.references import File
 from agents_app.engine.log import events
-from agents_app.engine.log.content import ContextItem, Item, Prompt, Round, with_files
+from agents_app.engine.log.content import ContextItem, Item, Prompt, Round
 from agents_app.engine.log.events import Event
 from agents_app.engine.log.state import ANSWER, Frame, RemoteJob, State
 from agents_app.engine.policy import approvals, guards, input_guards, output_guards
@@ -150,7 +152,8 @@ def next_request(team: Team, state: State, frame: Frame) -> events.RemoteCalled:
     """A remote agent keeps its own history, so it is sent only the part of its thread that is new to it."""
     handle, items = _unsent_items(state, frame)
     active = input_guards.of_frame(team.spec, frame)
-    text = "\n\n".join(_paragraphs(state, items, active))
+    attached = _attachments(team.agent(frame.agent), state, items, active)
+    text = "\n\n".join(_paragraphs(state, items, active, attached))
     if not (handle and frame.steps):
         for schema in output_schemas.for_result(team, frame):
             text += f"\n\nGive your final answer as JSON alone, fitting this JSON Schema:\n{to_json(schema)}"
@@ -166,6 +169,7 @@ def next_request(team: Team, state: State, frame: Frame) -> events.RemoteCalled:
         handle=handle,
         streams=output_guards.may_stream(team, frame),
         redacted=sent != original,
+        attached=attached,
     )
 
 
@@ -179,15 +183,37 @@ def _unsent_items(state: State, frame: Frame) -> tuple[Handle | None, list[Item]
     return None, items
 
 
-def _paragraphs(state: State, items: list[Item], active: list[Guard]) -> Iterator[str]:
+def _attachments(agent: AgentSpec, state: State, items: list[Item], active: list[Guard]) -> tuple[File, ...]:
+    """The files that are sent whole. A guard cannot redact bytes, so under one a document goes as text."""
+    if agent.kind != "a2a":
+        return ()
+    redacting = [guard for guard in active if guard.action == "redact"]
+    shown = (item for item in items if isinstance(item, Prompt) and item.files and not item.blocked)
+    files = (
+        file for each in shown if not input_guards.is_withheld(active, state, each) for file in each.files
+    )
+    return tuple(
+        file
+        for file in dict.fromkeys(files)
+        if not redacting or (file.is_picture and not guards.first_match(redacting, "redact", file.name))
+    )
+
+
+def _paragraphs(
+    state: State, items: list[Item], active: list[Guard], attached: tuple[File, ...]
+) -> Iterator[str]:
     for item in items:
         if isinstance(item, Round):  # After a fork or a retry, a new conversation is told the old one.
             yield f"[You said] {item.reply.text}"
         elif not isinstance(item, Prompt):
             yield guards.WITHHELD if guards.first_match(active, "block", item.text) else item.text
-        elif not item.blocked:
-            is_withheld = input_guards.is_withheld(active, state, item)
-            yield guards.WITHHELD if is_withheld else with_files(item.text, item.files)
+        elif item.blocked:
+            continue
+        elif input_guards.is_withheld(active, state, item):
+            yield guards.WITHHELD
+        else:
+            shown = (file_texts.label(f) if f in attached else file_texts.quoted(f) for f in item.files)
+            yield "\n\n".join(filter(None, [item.text, *shown]))
 
 
 # Progress and the reply

@@ -31,6 +31,14 @@ def labelled(file: File, excerpt: str) -> str:
     return "\n".join(filter(None, [label(file), excerpt.removesuffix("\n"), end]))
 
 
+def quoted(file: File) -> str:
+    """A file's excerpt for a remote agent, which has no way to read the rest."""
+    if not file.excerpt:
+        return f"[The content of “{file.name}” could not be sent.]"
+    end = "" if file.excerpt_pages == file.pages else "[The rest could not be sent.]"
+    return "\n".join(filter(None, [label(file), file.excerpt.removesuffix("\n"), end]))
+
+
 def listing(files: Iterable[File]) -> list[dict[str, object]]:
     """The result of `list_files`."""
     return [

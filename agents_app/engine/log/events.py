@@ -649,6 +649,7 @@ class RemoteCalled(WorkStarted):
     resumes: bool = False  # a new worker picks up the running job, and sends nothing
     streams: bool = True
     redacted: bool = False  # a guard changed `text` or `instruction`
+    attached: tuple[File, ...] = ()  # files of the session that are sent whole
 
 
 class RemoteProgressed(FrameEvent):

@@ -5,6 +5,7 @@ import random
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 from uuid import UUID
 
@@ -28,8 +29,8 @@ from agents_app.engine.team.builtin_tools import SET_STATE
 from agents_app.engine.team.resolved import Team
 from agents_app.engine.team.spec import RUN_SCRIPT, BuiltinTool, PythonTool, TeamSpec
 from agents_app.engine.text import clean_text
-from agents_app.models import Session
-from agents_app.runtime import database, remote_agents
+from agents_app.models import Blob, Session
+from agents_app.runtime import blobs, database, remote_agents
 from agents_app.runtime.accounts import tool_permissions
 from agents_app.runtime.connections import Models
 from agents_app.runtime.evals import experiments
@@ -151,7 +152,11 @@ class Executor:
         member = self.remote_members[request.agent]
         if isinstance(member, RemoteError):
             return RemoteReply(error=str(member))
-        agent = self.team.agent(request.agent)
+        try:
+            data = {file.hash: await database.aread(partial(blobs.read, file.hash)) for file in request.files}
+        except (Blob.DoesNotExist, *database.UNAVAILABLE):
+            return RemoteReply(error="It was not called, because a file could not be read from the database.")
+        agent, request = self.team.agent(request.agent), replace(request, file_data=data)
         return await remote.run(member, agent, request, progress, lambda text: on_progress(text, ""))
 
 
