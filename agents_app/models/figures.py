@@ -1,6 +1,7 @@
 """The rows that the Overview adds up. Their indexes hold every column that it reads, so it visits no row."""
 
 from collections.abc import Iterable
+from hashlib import sha256
 from typing import Any, ClassVar, Self
 
 from django.db import models
@@ -62,6 +63,7 @@ class SessionFigures(Figures):
     session = models.OneToOneField(Session, on_delete=models.CASCADE, related_name="figures")
     input_tokens = models.BigIntegerField()
     cached_tokens = models.BigIntegerField()
+    user = models.BigIntegerField(null=True)  # a hash of its end user or chat user, if it has one
 
     class Meta:
         indexes = [
@@ -71,7 +73,12 @@ class SessionFigures(Figures):
                     *("input_tokens", "cached_tokens", "times"),
                 ],
                 name="figures_by_start",
-            )
+            ),
+            models.Index(
+                fields=["team", "started", "user"],
+                condition=models.Q(user__isnull=False),
+                name="figures_by_user",
+            ),
         ]
 
     def __str__(self) -> str:
@@ -85,6 +92,7 @@ class SessionFigures(Figures):
             input_tokens=state.usage.input_tokens,
             cached_tokens=state.usage.cached_tokens,
             times=pack_times(state.answer_seconds),
+            user=_user_hash(session),
         )
 
 
@@ -126,6 +134,14 @@ class AgentFigures(Figures):
             tool_seconds=round(usage.tool_seconds, 3),
             times=pack_times(runs.seconds),
         )
+
+
+def _user_hash(session: Session) -> int | None:
+    """A number is quicker to count than an id of any length."""
+    if not (session.end_user or session.is_chat):
+        return None
+    name = f"end user {session.end_user}" if session.end_user else f"account {session.owner_id}"
+    return int.from_bytes(sha256(name.encode()).digest()[:8], signed=True)
 
 
 def pack_times(times: Iterable[float]) -> str | None:

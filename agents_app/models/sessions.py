@@ -169,6 +169,11 @@ class Session(models.Model):
         return self.POLICIES[self.source]
 
     @property
+    def plays_end_user(self) -> bool:
+        """Whether whoever writes on its page does so as its end user, as in a trial."""
+        return bool(self.end_user) and self.is_anonymous
+
+    @property
     def stores_personal_data(self) -> bool:
         """Whether its `user:` state and memories are stored, for the other sessions of its user."""
         return self.policy.shares_data and not self.is_anonymous

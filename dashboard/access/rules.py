@@ -62,7 +62,7 @@ ROUTES: dict[str, Rule] = {
     **_each(BUILD, "skills", "triggers agent_triggers"),
     **_each(WATCH, "history", "list compare export inbox"),
     "history:inbox_news": SIGNED_IN,  # a POST only because its question is long
-    **_each(BUILD, "history", "import rename delete delete_many"),
+    **_each(BUILD, "history", "import rename delete delete_many delete_end_user"),
     "history:export_many": WATCH,
     **_each(WATCH, "sessions", "detail embed picture text changes search memory file download"),
     **_each(SIGNED_IN, "sessions", "rate tags"),
@@ -95,6 +95,7 @@ ROUTES: dict[str, Rule] = {
     **_each(WATCH, "api", "list_eval_runs start_eval_run get_eval_run delete_eval_run cancel_eval_run"),
     **_each(WATCH, "api", "overrule_judge export_eval_run"),
     **_each(WATCH, "api", "start_diagnosis get_diagnosis delete_diagnosis cancel_diagnosis"),
+    "api:delete_end_user": BUILD,
     **_each(ADMINISTER, "api", "create_webhook list_webhooks get_webhook change_webhook delete_webhook"),
     **_each(ADMINISTER, "api", "replace_webhook_secret send_test_delivery list_deliveries resend_delivery"),
 }

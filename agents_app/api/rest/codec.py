@@ -13,7 +13,8 @@ from pydantic_core import PydanticCustomError
 
 from agents_app.adapters.files.reader import MAX_VALUES
 from agents_app.adapters.files.text import has_more_json_values, json_depth
-from agents_app.engine.text import MAX_DEPTH, from_json
+from agents_app.engine.commands import Refused
+from agents_app.engine.text import MAX_DEPTH, from_json, shorten
 from agents_app.runtime.sessions import idempotency
 
 # For a POST without parameters. Unless the OpenAPI document names a body, clients send no content type.
@@ -46,6 +47,15 @@ def _id_or_slug(given: Any) -> Any:
 
 
 IdOrSlug = Annotated[int | str, BeforeValidator(_id_or_slug)]
+
+
+def check_parameters(request: HttpRequest, *known: str) -> None:
+    """A misspelt or repeated parameter is refused, since ignoring it would choose other rows than asked."""
+    for name, values in request.GET.lists():
+        if name not in known:
+            raise Refused(f"There is no parameter “{shorten(name, 40)}”. Use {', '.join(known)}.", name)
+        if len(values) > 1:
+            raise Refused(f"{name} is given more than once.", name)
 
 
 class StrictParser(Parser):

@@ -11,10 +11,10 @@ from ninja import P, QueryEx, Schema
 from pydantic import AwareDatetime, Field, FiniteFloat, TypeAdapter
 from pydantic_core import to_json
 
+from agents_app.api.rest.codec import check_parameters
 from agents_app.api.rest.errors import ERROR_RESPONSES
 from agents_app.api.rest.sessions import FINDINGS, Pending, SessionSummary, router, summarise
-from agents_app.engine.commands import Refused
-from agents_app.engine.text import shorten
+from agents_app.engine.commands import Refused, checked_end_user
 from agents_app.models import Session
 from agents_app.runtime.sessions import search, search_index
 from agents_app.runtime.sessions.filters import ORDERS, SessionFilter, Sort
@@ -55,6 +55,7 @@ class Sessions(Schema):
 
 class PendingInSession(Pending):
     session: UUID
+    user: str | None = Field(description="The id of the session's end user, if it has one.")
 
 
 class PendingItems(Schema):
@@ -117,18 +118,19 @@ def list_pending(
     # As a subquery this uses the index of waiting sessions, and not the one that is in the right order.
     waiting = Session.objects.filter(pending_count__gt=0, trial=None).values("pk")
     found = _filter(request, "team").sessions(Session.objects.filter(pk__in=waiting))
-    page, next_cursor = _page(found.only("created", "summary"), "oldest", cursor, limit)
-    items = [{"session": session.pk, **pending} for session in page for pending in session.summary["pending"]]
+    page, next_cursor = _page(found.only("created", "summary", "end_user"), "oldest", cursor, limit)
+    items = [
+        {"session": session.pk, "user": session.end_user or None, **pending}
+        for session in page
+        for pending in session.summary["pending"]
+    ]
     return {"items": items, "next": next_cursor}
 
 
 def _filter(request: HttpRequest, *names: str) -> SessionFilter:
-    """A misspelt or repeated parameter is refused, since ignoring it would list other sessions than asked."""
-    for name, values in request.GET.lists():
-        if name not in (known := (*names, "cursor", "limit")):
-            raise Refused(f"There is no parameter “{shorten(name, 40)}”. Use {', '.join(known)}.", name)
-        if len(values) > 1:
-            raise Refused(f"{name} is given more than once.", name)
+    check_parameters(request, *names, "cursor", "limit")
+    if "user" in request.GET:  # Ignoring an empty id would list every end user's sessions for one of them.
+        checked_end_user(request.GET["user"])
     return SessionFilter.parse(request.GET)
 
 

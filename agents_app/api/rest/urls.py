@@ -9,6 +9,7 @@ from ninja.operation import Operation
 
 from agents_app.api.rest import (
     diagnoses,
+    end_users,
     errors,
     eval_runs,
     evals,
@@ -53,6 +54,7 @@ api.add_router("", files.router)
 api.add_router("", streams.router)
 api.add_router("", forks.router)
 api.add_router("", feedback.router)
+api.add_router("", end_users.router)
 api.add_router("", evals.router)
 api.add_router("", eval_runs.router)
 api.add_router("", diagnoses.router)

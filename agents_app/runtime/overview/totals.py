@@ -119,6 +119,12 @@ def of_sessions(period: Period, team: int | None) -> Breakdown:
     )
 
 
+def count_users(period: Period, team: int | None) -> int:
+    """Count the end users and chat users who began a session."""
+    rows = period.rows(SessionFigures, team).filter(user__isnull=False)
+    return int(rows.aggregate(users=Count("user", distinct=True))["users"])
+
+
 def by_agent(period: Period, team: int) -> dict[str, Totals]:
     """Add up what each agent of a team did, in two queries."""
     rows = period.rows(AgentFigures, team).filter(agent__in=RawSQL(_AGENT_NAMES, [team, team]))

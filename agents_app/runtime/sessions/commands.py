@@ -143,7 +143,7 @@ def sender_of(session: Session, by: Caller, via: Channel) -> Sender:
     """Whose a message is. Only the staff's rejects an approval, and end users and schedules act as nobody."""
     if via == "schedule":
         return "schedule"
-    if session.end_user and via != "dashboard":
+    if session.plays_end_user or (session.end_user and via != "dashboard"):
         return "end_user"
     return "client" if via == "protocol" or by.is_restricted else "staff"
 

@@ -30,9 +30,10 @@ def current(team: Team, person: Person | None) -> Trial | None:
     return _trials(team, person).order_by("pk").last()
 
 
-def start(draft: Draft, agent: str, messages: list[Message], by: Caller) -> Trial:
+def start(draft: Draft, agent: str, messages: list[Message], by: Caller, end_user: str = "") -> Trial:
     """Try the whole team or, if `agent` names one, only that agent and its descendants.
 
+    With `end_user` the user plays that end user, whose stored state and memory are neither read nor changed.
     The user's earlier trial ends. Raises InvalidTeam or Refused, and then it goes on.
     """
     if agent and not draft.agent(agent):
@@ -42,7 +43,15 @@ def start(draft: Draft, agent: str, messages: list[Message], by: Caller) -> Tria
         raise Refused(blocker.detail)
     version, (first, *later) = repository.snapshot(draft.team, document), (each.files for each in messages)
     texts = [each.text for each in messages]
-    session = commands.start(version, by=by, messages=texts, files=first, later_files=later)
+    session = commands.start(
+        version,
+        by=by,
+        messages=texts,
+        files=first,
+        later_files=later,
+        end_user=end_user or None,
+        is_anonymous=bool(end_user),
+    )
     end(draft.team, by)
     return Trial.objects.create(session=session, agent=agent, digest=_digest(document))
 

@@ -13,6 +13,7 @@ from agents_app.engine.log import problems
 from agents_app.models import Agent, Problem, Session, Tag, TeamVersion
 from agents_app.runtime.sessions.filters import MAX_QUERY_LENGTH, SessionFilter
 from agents_app.web.history import rows
+from agents_app.web.widgets.fields import LITERAL
 
 MAX_CHOICES = 200
 
@@ -56,6 +57,7 @@ class SessionFilterForm(forms.Form):
     status = forms.ChoiceField(choices={"": "Any", **STATUSES})
     version = forms.ChoiceField()
     agent = forms.ChoiceField()
+    user = forms.CharField(label="End user", widget=forms.TextInput({"placeholder": "Their id", **LITERAL}))
     tag = forms.ChoiceField()
     source = forms.ChoiceField(label="Origin", choices={"": "Any", **SOURCES})
     since = _date_field("Started from")

@@ -107,7 +107,7 @@ def _waiting_sessions() -> QuerySet[Session]:
 
 
 def _page(request: HttpRequest) -> Page[Session]:
-    newest_first = rows.for_listing(_waiting_sessions()).order_by("-updated")
+    newest_first = rows.for_listing(_waiting_sessions()).prefetch_related("tags").order_by("-updated")
     return Paginator(newest_first, PER_PAGE).get_page(request.GET.get("page"))
 
 

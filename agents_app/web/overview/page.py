@@ -36,6 +36,10 @@ class Page:
         return Row(self.scope.period_name, self._breakdown.whole, self.scope.url())
 
     @cached_property
+    def users(self) -> int:
+        return totals.count_users(self.scope.period, self.scope.team_id)
+
+    @cached_property
     def over_time(self) -> list[Row]:
         period = self.scope.period
         names = [dateformat.format(edge, "D H:i" if period.is_hourly else "D j M") for edge in period.edges]

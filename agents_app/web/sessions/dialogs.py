@@ -96,6 +96,7 @@ def memory(request: HttpRequest, session: Session, delegate: str) -> HttpRespons
             (labels.MEMORIES[scope], exchanges) for scope, exchanges in by_scope.items() if exchanges
         ],
         "is_shared": is_shared,
+        "has_end_user": bool(session.end_user),
         "can_clear": not at and session.policy.is_runnable and is_owner,
     }
     return render(request, "sessions/dialogs/memory.html", context)

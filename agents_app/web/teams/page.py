@@ -12,6 +12,7 @@ from django.urls import reverse
 
 from agents_app.adapters import scripted
 from agents_app.engine.issues import Issue
+from agents_app.engine.text import to_json
 from agents_app.models import Agent, Person, TeamVersion, Trial
 from agents_app.runtime.accounts.identity import person_of
 from agents_app.runtime.teams import changes, positions, server_checks, trials
@@ -123,6 +124,11 @@ class BuilderPage:
     @cached_property
     def trial(self) -> Trial | None:
         return trials.current(self.team, self.person)
+
+    @property
+    def reads_end_user(self) -> bool:
+        """Whether a placeholder names the end user, so that a trial may need one."""
+        return "{session.user" in to_json(self.spec.document())
 
     @property
     def is_trial_outdated(self) -> bool:

@@ -40,18 +40,19 @@ def start(request: HttpRequest, team_id: int) -> HttpResponse:
     # The draft is not locked: the writer's thread stores the session, and would wait for that lock.
     draft, caller = Draft(get_object_or_404(Team, pk=team_id)), caller_of(request)
     typed = request.POST.get("suggestion") or request.POST.get("text", "")
+    end_user = request.POST.get("end_user", "").strip()
     try:
         agent, sent = request.POST.get("agent", ""), [trials.Message(typed, posted_files(request))]
         if "again" in request.POST and (trial := trials.current(draft.team, caller.person)):
-            agent, sent = trial.agent, trials.to_send_again(trial)
+            agent, sent, end_user = trial.agent, trials.to_send_again(trial), trial.session.end_user
         if not any(each.text.strip() or each.files for each in sent):
             raise Refused("Type a message to try it with.")
         if draft.has_broken_source:
             raise Refused(BROKEN_SOURCE)
-        trials.start(draft, agent, sent, caller)
+        trials.start(draft, agent, sent, caller, end_user)
     except (InvalidTeam, Refused) as refusal:
         messages.error(request, str(refusal))
-    return _render_pane(request, draft, request.POST.get("text", ""))
+    return _render_pane(request, draft, request.POST.get("text", ""), end_user)
 
 
 @require_POST
@@ -61,7 +62,7 @@ def end(request: HttpRequest, team_id: int) -> HttpResponse:
     trial = trials.current(draft.team, caller.person)
     sent = trials.messages_of(trial) if trial else []
     trials.end(draft.team, caller)
-    return _render_pane(request, draft, sent[0].text if sent else "")
+    return _render_pane(request, draft, sent[0].text if sent else "", trial.session.end_user if trial else "")
 
 
 @require_POST
@@ -78,11 +79,13 @@ def try_guards(request: HttpRequest) -> HttpResponse:
     return render(request, "teams/widgets/guard_results.html", {"results": results})
 
 
-def _render_pane(request: HttpRequest, draft: Draft, text: str) -> HttpResponse:
+def _render_pane(request: HttpRequest, draft: Draft, text: str, end_user: str) -> HttpResponse:
     page = BuilderPage(draft, draft.agent(request.POST.get("selected", "")))
     page.person = person_of(request)
     return render(
-        request, "teams/builder/trial_changed.html", {"page": page, "team": draft.team, "text": text}
+        request,
+        "teams/builder/trial_changed.html",
+        {"page": page, "team": draft.team, "text": text, "end_user": end_user},
     )
 
 

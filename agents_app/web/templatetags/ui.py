@@ -1,9 +1,10 @@
 """Tags and filters that every template has."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from functools import cache
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from markdown_it.renderer import RendererHTML
 from markdown_it.token import Token
 
 from agents_app.engine.issues import Issue
+from agents_app.engine.text import as_text, shorten
 from agents_app.web.next_url import next_url
 from agents_app.web.teams import issues
 from agents_app.web.widgets.files import attach_files
@@ -86,6 +88,12 @@ def local_time(time: datetime | None, format: str = "moment") -> str:
         format,
         utc.strftime(TIME_FORMATS[format]),
     )
+
+
+@register.filter
+def first_pairs(mapping: Mapping[str, Any]) -> list[tuple[str, str]]:
+    """The first few keys and values, each short enough for one line to hold several."""
+    return [(shorten(key, 40), shorten(as_text(value), 60)) for key, value in islice(mapping.items(), 6)]
 
 
 @register.filter

@@ -15,6 +15,7 @@ from agents_app.web.evals.forms.checks import (
     values_field,
 )
 from agents_app.web.evals.forms.rows import DocumentForm, Kind, RowsField, RowType
+from agents_app.web.widgets.fields import LITERAL
 
 
 def _approve_field(label: str, yes: str, no: str) -> forms.TypedChoiceField:
@@ -80,6 +81,12 @@ class CaseForm(DocumentForm):
     )
     state = values_field(
         "Starting state", "state key", "keys", help_text="The session starts with these over the team’s own."
+    )
+    user = forms.CharField(
+        label="End user",
+        required=False,
+        widget=forms.TextInput(LITERAL),
+        help_text="An id for {session.user}. The messages are then an end user’s, who acts as nobody.",
     )
     tools = StandInsField(
         label="Stand-ins",

@@ -7,7 +7,9 @@ from typing import Literal, NamedTuple
 
 from agents_app.engine.files.references import File
 from agents_app.engine.log import events
+from agents_app.engine.log.content import Prompt
 from agents_app.engine.team.spec import COMPLETE_PHASE
+from agents_app.engine.text import shorten
 from agents_app.engine.trace.spans import Span, Trace
 
 MAX_TEXT_LENGTH = 8_000  # The timeline cuts longer texts, and the inspector has them in full.
@@ -73,3 +75,9 @@ def approval_subject(wait: Span, trace: Trace) -> str:
         if requested.gate:
             return "what a guard held"
     return f"the step {wait.frame.agent}"
+
+
+def sender_name(sent: events.SentEvent | Prompt, trace: Trace) -> str:
+    """Whom a message is shown as coming from. That is not the account that passed on an end user's."""
+    named = {"end_user": f"End user {shorten(trace.state.end_user, 60)}", "schedule": "A schedule"}
+    return named.get(sent.sender, sent.by)

@@ -11,13 +11,14 @@ from agents_app.web.sessions.event_rows.base import (
     Rows,
     approval_subject,
     rows_for,
+    sender_name,
     sentence,
 )
 
 STATE_SOURCES = {
     "given": "The initial state was set.",
     "shared": "State was shared by another session.",
-    "owner": "The user: keys were set to those of the session’s owner.",
+    "owner": "The user: keys were set to those of the session’s own user.",
 }
 
 
@@ -35,8 +36,10 @@ def state_set(event: events.StateSet, seq: int, trace: Trace) -> Rows:
 
 @rows_for.register
 def memory_recalled(event: events.MemoryRecalled, seq: int, trace: Trace) -> Rows:
+    whose = "the end user’s" if trace.state.end_user else "your"
+    requests = counted(len(event.exchanges), "request")
     yield sentence(
-        f"{event.delegate} now remembers {counted(len(event.exchanges), 'request')} from all your sessions.",
+        f"{event.delegate} now remembers {requests} from all {whose} sessions.",
         VERBOSE,
     )
 
@@ -45,7 +48,7 @@ def memory_recalled(event: events.MemoryRecalled, seq: int, trace: Trace) -> Row
 def turn_started(event: events.TurnStarted, seq: int, trace: Trace) -> Rows:
     message = trace.entry(event.message).event
     assert isinstance(message, events.MessageReceived)
-    yield Row(message.text, ALWAYS, "message", seq=event.message, by=message.by)
+    yield Row(message.text, ALWAYS, "message", seq=event.message, by=sender_name(message, trace))
 
 
 @rows_for.register
@@ -105,7 +108,12 @@ def message_received(event: events.MessageReceived, seq: int, trace: Trace) -> R
     if settles and seq not in trace.state.queued_seqs:
         label = "rejected the approval" if event.rejects else ""
         yield Row(
-            event.text, ALWAYS, "message", detail=label, by=event.by, frame=trace.waits[settles].frame.id
+            event.text,
+            ALWAYS,
+            "message",
+            detail=label,
+            by=sender_name(event, trace),
+            frame=trace.waits[settles].frame.id,
         )
 
 
@@ -138,7 +146,7 @@ def stop_requested(event: events.StopRequested, seq: int, trace: Trace) -> Rows:
 
 @rows_for.register
 def retry_requested(event: events.RetryRequested, seq: int, trace: Trace) -> Rows:
-    yield _user_action(event, "retried the turn.")
+    yield Row("retried the turn.", ALWAYS, is_sentence=True, by=sender_name(event, trace))
 
 
 @rows_for.register

@@ -33,17 +33,20 @@ def pending_context(page: PageContext) -> dict[str, Any]:
 
 def composer_context(page: PageContext) -> dict[str, Any]:
     state, spec = page.state, page.spec
-    waiting = state.questions or ([] if state.awaits_budget else list(state.pending.values()))
+    may_reject = not page.session.plays_end_user
+    waiting = state.questions or (
+        [] if state.awaits_budget or not may_reject else list(state.pending.values())
+    )
     recipient = waiting[0].frame.agent if waiting else state.holder
     can_suggest = state.status != "running" and (state.questions or not state.pending)
     agent = spec.agents_by_name.get(recipient)  # None in a fork onto a version that no longer has the agent
     return {
         "recipient": recipient,
         "hue": page.hue(recipient),
-        "placeholder": _placeholder(state, recipient),
+        "placeholder": _placeholder(state, recipient, may_reject),
         "expects": " ".join(state.settled_by_message),
         "questions": " ".join(question.id for question in state.questions),
-        "late_action": _late_action(state, recipient),
+        "late_action": _late_action(state, recipient, may_reject),
         "suggestions": scripted.suggestions(spec.model_of(agent), recipient) if agent and can_suggest else [],
         "tasks": [
             frame for frame in state.open_frames.values() if frame.mode == "task" and not frame.closing
@@ -63,9 +66,11 @@ def _skill_progress(page: PageContext) -> list[SkillProgress]:
     ]
 
 
-def _placeholder(state: State, recipient: str) -> str:
+def _placeholder(state: State, recipient: str, may_reject: bool) -> str:
     if state.questions:
         return f"Answer {recipient}"
+    if state.pending and not may_reject:
+        return f"Message {recipient}; it waits for the decision"
     if state.awaits_budget:
         return f"Message {state.holder} instead; this stops the turn and starts another"
     if state.pending:
@@ -73,10 +78,10 @@ def _placeholder(state: State, recipient: str) -> str:
     return f"Message {recipient}; it is queued for the next turn" if state.in_turn else f"Message {recipient}"
 
 
-def _late_action(state: State, recipient: str) -> str:
+def _late_action(state: State, recipient: str, may_reject: bool) -> str:
     """The label of the button that sends a late message after all, which says what the message will do."""
     if state.questions:
         return f"Answer {recipient} with it"
-    if state.awaits_budget:
+    if state.awaits_budget and may_reject:
         return "Stop the turn and send it"
-    return "Send it as a rejection" if state.pending else "Send it as a new message"
+    return "Send it as a rejection" if state.pending and may_reject else "Send it as a new message"

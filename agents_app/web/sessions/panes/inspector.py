@@ -39,7 +39,7 @@ INTERNAL_FIELDS = {
     *("agent", "kind", "via", "mode", "tool", "parameters", "earlier_team", "becomes_holder", "spoken"),
     *("system", "tools", "texts", "provider", "private", "usage", "gate", "prompt", "streams", "reviewed"),
     *("is_open", "asks", "history_version", "cuts", "uses_state", "reasons", "error_code"),
-    *("missing_delegates", "waited", "purpose", "piece", "pinned", "summary", "hashes"),
+    *("missing_delegates", "waited", "purpose", "piece", "pinned", "summary", "hashes", "sender"),
 }
 FIELD_TITLES = {
     "bound": "Bound by the tool",

@@ -25,6 +25,7 @@ from agents_app.web.sessions.event_rows.base import (
     Row,
     Tone,
     rows_for,
+    sender_name,
     sentence,
 )
 from agents_app.web.sessions.panes.inspector import event_name, structured
@@ -142,9 +143,11 @@ class Layout:
         page, trace = self.page, self.page.trace
         by_seq = {seq: self._candidates(seq) for seq in page.window}
         if page.window[-1] == trace.seq:
-            label = "queued" if page.state.in_turn else ""
+            label = "waits for the decision" if page.state.pending else "queued" if page.state.in_turn else ""
             for prompt in page.state.queue:
-                row = Row(prompt.text, Level.CONVERSATION, "message", detail=label, by=prompt.by)
+                row = Row(
+                    prompt.text, Level.CONVERSATION, "message", detail=label, by=sender_name(prompt, trace)
+                )
                 by_seq[trace.seq].append(Candidate(row, prompt.seq, None, ()))
         self._mark_problems(by_seq)
         self._reveal_selection(by_seq)
