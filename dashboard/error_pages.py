@@ -13,7 +13,7 @@ from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.template.loader import render_to_string
 from django.urls import is_valid_path
 
-from agents_app.api.rest import errors
+from agents_app.api import errors
 from agents_app.runtime import database, disk
 from dashboard.middleware import POLICY
 
@@ -30,10 +30,10 @@ class ErrorPage:
     reference: str = ""  # also in the server's log
 
     def response(self, path: str, accept: str) -> HttpResponse:
-        if "text/html" in accept and not path.startswith("/api/"):
+        if "text/html" in accept and not errors.is_api(path):
             response = HttpResponse(render_to_string("errors/page.html", {"error": self}), status=self.status)
         else:
-            response = errors.respond(self.status, [("", self.message)])
+            response = errors.respond(path, self.status, self.message)
         response["Content-Security-Policy"] = POLICY
         response["Cache-Control"] = "no-store"
         # A page's script shows the message as a toast, and leaves the page and its forms as they are.

@@ -8,7 +8,7 @@ from django.http import HttpRequest, HttpResponseBase
 from django.utils import timezone
 from django.utils.decorators import async_only_middleware
 
-from agents_app.api.rest import errors
+from agents_app.api import errors
 
 Handler = Callable[[HttpRequest], Awaitable[HttpResponseBase]]
 
@@ -50,7 +50,7 @@ def api_wrong_method(get_response: Handler) -> Handler:
 
     async def middleware(request: HttpRequest) -> HttpResponseBase:
         response = await get_response(request)
-        if response.status_code == 405 and request.path.startswith("/api/"):
+        if response.status_code == 405 and errors.is_api(request.path):
             return errors.wrong_method(request, response["Allow"])
         return response
 

@@ -13,5 +13,6 @@ handler500 = error_pages.server_error
 urlpatterns = [
     path("healthz", healthz, name="healthz"),
     path("api/v1/", include("agents_app.api.rest.urls")),
+    path("v1/", include("agents_app.api.openai.urls")),
     path("", include("agents_app.web.urls")),
 ]

@@ -20,6 +20,7 @@ from agents_app.engine.text import clean, clean_text, to_json
 
 MAX_MESSAGE_LENGTH = 200_000
 MAX_QUEUED_MESSAGES = 50
+MAX_IMPORTED_MESSAGES = 2_000
 MAX_END_USER_LENGTH = 256
 MAX_STATE_LENGTH = 1_000_000  # of the state given at the start, as JSON
 
@@ -65,6 +66,15 @@ def start(
     )
     if changes:
         yield events.StateSet(changes=changes, source="given")
+
+
+def import_history(history: Sequence[events.MessageImported]) -> Iterator[Event]:
+    if len(history) > MAX_IMPORTED_MESSAGES:
+        raise TooLarge(
+            f"The history has {len(history):,} messages, and the limit is {MAX_IMPORTED_MESSAGES:,}.",
+            "history",
+        )
+    return (replace(message, text=checked_text(message.text, "history")) for message in history)
 
 
 def send(

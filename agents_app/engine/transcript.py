@@ -99,6 +99,7 @@ class Reply:
     error: str | None = None
     awaits_approval: bool = False  # also true if the team asks a question while an approval waits
     tokens: Tokens = NO_TOKENS
+    is_latest: bool = False  # no later message has come from outside the staff
 
     @property
     def paragraphs(self) -> list[str]:
@@ -127,7 +128,8 @@ def reply_to(state: State, message: int, *, after: int = 0, past_approvals: bool
     if rest is None:
         return Reply(said)
     tokens = Tokens(*(max(0, end - begin) for begin, end in zip(start[1:], rest.mark[1:], strict=True)))
-    return Reply(said, rest.outcome, until, rest.error, rest.awaits_approval, tokens)
+    is_latest = message == next(reversed(state.replies))
+    return Reply(said, rest.outcome, until, rest.error, rest.awaits_approval, tokens, is_latest)
 
 
 def is_only_speaker(state: State, frame: Frame) -> bool:

@@ -26,6 +26,7 @@ from agents_app.models.sessions import (
     Memory,
     Session,
     SharedValue,
+    TranscriptDigest,
     Trial,
 )
 from agents_app.models.skills import Skill, SkillFile, SkillVersion, TriggerTest
@@ -85,6 +86,7 @@ __all__ = [
     "Throttle",
     "Token",
     "Tool",
+    "TranscriptDigest",
     "Trial",
     "TriggerTest",
     "Webhook",

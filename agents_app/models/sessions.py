@@ -260,6 +260,21 @@ class IdempotencyKey(models.Model):
         return self.digest
 
 
+class TranscriptDigest(models.Model):
+    """The hash of an end user's id and transcript, by which a request that repeats it finds the session."""
+
+    session = models.ForeignKey(Session, on_delete=models.CASCADE, related_name="digests")
+    digest = models.CharField(max_length=64)
+    seq = models.PositiveIntegerField()  # the transcript has the team's messages up to this event
+    is_logged = models.BooleanField()  # the transcript is the log's, and not the one that a caller was given
+
+    class Meta:
+        indexes = [models.Index(fields=["digest"], name="sessions_by_transcript")]
+
+    def __str__(self) -> str:
+        return self.digest
+
+
 class Cancellation(models.Model):
     """An abandoned remote job. The row lasts until a worker has asked the agent to cancel it."""
 

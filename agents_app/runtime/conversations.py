@@ -5,22 +5,25 @@ worker, so it goes on if the caller stops listening. The functions that are not 
 """
 
 import asyncio
-from collections.abc import AsyncGenerator, Iterator, Sequence
-from contextlib import aclosing, suppress
+from collections.abc import AsyncGenerator, Iterable, Iterator, Mapping, Sequence
+from contextlib import aclosing, contextmanager, suppress
 from dataclasses import dataclass, replace
+from typing import Any
 from uuid import UUID
 
 from django.db.models import QuerySet
 
 from agents_app.engine import transcript
-from agents_app.engine.commands import Unknown
+from agents_app.engine.commands import Refused, Unknown, checked_end_user
 from agents_app.engine.files.references import NewFile
-from agents_app.engine.text import clean_text, shorten
+from agents_app.engine.log.events import MessageImported
+from agents_app.engine.text import clean_text, shorten, to_json
 from agents_app.engine.transcript import PARAGRAPH, Reply
-from agents_app.models import Caller, Session, Team
+from agents_app.models import Caller, Session, Team, TranscriptDigest
 from agents_app.runtime import database
-from agents_app.runtime.sessions import commands, following
+from agents_app.runtime.sessions import commands, digests, following, idempotency
 from agents_app.runtime.sessions.cache import LoadedSession
+from agents_app.runtime.sessions.idempotency import Key
 
 # Why a turn failed names agents, models and tools, so a restricted caller gets this instead.
 FAILED = "The team could not answer. Its staff can see why in the session."
@@ -72,17 +75,31 @@ async def send(
     *,
     end_user: str | None = None,
     files: Sequence[NewFile] = (),
+    history: Sequence[MessageImported] = (),
+    metadata: Mapping[str, Any] | None = None,
+    idempotency_key: str | None = None,
 ) -> Sent:
-    """Send a message in a session from `find_session`, or else in a new one. Raises a Refused.
+    """Send a message, which answers an open question and never decides an approval. Raises a Refused.
 
-    It answers an open question, and never decides an approval. Without an end user, a new session shares no
-    `user:` state or memory with any other.
+    It goes to `session`, from `find_session`, or else to the one session of `end_user` whose transcript is
+    `history`. Otherwise it starts a session that is given `history` and `metadata`. Without an end user, that
+    session shares no `user:` state or memory with any other. A repeated `idempotency_key` sends nothing,
+    and gives the message that was sent with it.
     """
 
-    @database.connected()
-    def store() -> Sent:
+    def send_to(session: Session, known_until: int, key: Key[Sent] | None) -> Sent:
+        def sent(seq: int) -> Sent:
+            return Sent(session, seq, known_until)
+
+        own_key = key.for_result(sent) if key else None
+        return sent(commands.send(session.pk, text, by=caller, via="protocol", files=files, key=own_key))
+
+    def store(key: Key[Sent] | None) -> Sent:
         if session:
-            return Sent(session, commands.send(session.pk, text, by=caller, via="protocol", files=files))
+            return send_to(session, 0, key)
+        with _claim(sessions_of(caller, team), end_user, history) as claimed:
+            if claimed:
+                return send_to(*claimed, key)
         assert team.published
         started = commands.start(
             team.published,
@@ -91,11 +108,65 @@ async def send(
             via="protocol",
             end_user=end_user,
             is_anonymous=end_user is None,
+            metadata=metadata,
             files=files,
+            history=history,
+            key=key.for_result(_first_message) if key else None,
         )
-        return Sent(started, started.head)
+        return _first_message(started)
 
-    return await asyncio.to_thread(store)  # A reader thread must not wait for the writer.
+    @database.connected()
+    def store_once() -> Sent:
+        if idempotency_key is None:
+            return store(None)
+        route = to_json(["protocol", team.pk, end_user])
+        session_id, seq, known_until = idempotency.once(
+            idempotency_key, caller, route, store, lambda sent: [sent.session.pk, sent.seq, sent.known_until]
+        )
+        return Sent(find_session(caller, team, session_id), seq, known_until)
+
+    return await asyncio.to_thread(store_once)  # A reader thread must not wait for the writer.
+
+
+def _first_message(started: Session) -> Sent:
+    return Sent(started, started.head)
+
+
+async def remember_transcript(sent: Sent, reply: Reply, said: Iterable[digests.Said]) -> None:
+    """Let `send` find the session by `said`, which is the transcript that its caller has after `reply`."""
+    session = sent.session
+    if not (session.end_user and reply.is_latest):
+        return
+    digest = digests.digest_of(session.end_user, said)
+
+    def store() -> None:
+        if Session.objects.select_for_update().filter(pk=session.pk).values_list("pk").first():
+            session.digests.filter(is_logged=False).delete()
+            session.digests.create(digest=digest, seq=reply.seq, is_logged=False)
+
+    with suppress(*database.UNAVAILABLE):  # The caller should get its reply all the same.
+        await database.awrite(store, session.pk)
+
+
+@contextmanager
+def _claim(
+    sessions: QuerySet[Session], end_user: str | None, history: Sequence[MessageImported]
+) -> Iterator[tuple[Session, int] | None]:
+    """Give the session whose transcript is `history`, and the seq that it reaches, if there is exactly one.
+
+    Of two requests with the same history, only the one that deletes the digests continues the session.
+    """
+    said = [(message.role, message.text) for message in history]
+    rows = digests.matching(sessions, checked_end_user(end_user), said) if end_user and said else []
+    stored = TranscriptDigest.objects.filter(pk__in=[row.pk for row in rows])
+    if not (rows and database.write(lambda: stored.delete()[0], rows[0].session_id)):
+        yield None
+        return
+    try:
+        yield sessions.get(pk=rows[0].session_id), rows[-1].seq
+    except (Refused, idempotency.Repeated):
+        database.write(lambda: TranscriptDigest.objects.bulk_create(rows), rows[0].session_id)
+        raise
 
 
 async def wait_for_reply(caller: Caller, sent: Sent, *, past_approvals: bool = False) -> Reply:

@@ -12,7 +12,7 @@ from django.shortcuts import redirect, render
 from django.urls import ResolverMatch, reverse
 from django.utils.deprecation import MiddlewareMixin
 
-from agents_app.api.rest import errors
+from agents_app.api import errors
 from agents_app.models import LOCAL, Caller, Role, Session
 from agents_app.runtime import database
 from agents_app.runtime.accounts import identity
@@ -98,7 +98,7 @@ def _ask_to_sign_in(request: HttpRequest, route: ResolverMatch) -> HttpResponse:
             if "Authorization" in request.headers
             else f"Send the header Authorization: Bearer TOKEN. Make a token at {reverse('accounts:own')}."
         )
-        response = errors.respond(401, [("", reason)])
+        response = errors.respond(request.path, 401, reason)
         response["WWW-Authenticate"] = "Bearer"
         return response
     if request.method in ("GET", "HEAD") and "HX-Request" not in request.headers:
@@ -119,11 +119,11 @@ def _referring_page(request: HttpRequest) -> str:
 
 def _forbid(request: HttpRequest, reason: str) -> HttpResponse:
     if _is_api(request):
-        return errors.respond(403, [("", reason)])
+        return errors.respond(request.path, 403, reason)
     response = render(request, "accounts/forbidden.html", {"reason": reason}, status=403)
     response["Retinue-Problem"] = quote(reason)  # for a page's script, which shows it as a toast
     return response
 
 
 def _is_api(request: HttpRequest) -> bool:
-    return request.path.startswith("/api/")
+    return errors.is_api(request.path)

@@ -85,6 +85,7 @@ ROUTES: dict[str, Rule] = {
     **_each(WATCH, "api", "change_schedule delete_schedule run_schedule"),
     **_each(RUN, "api", "list_files download_file"),
     "api:stream_session": RUN,
+    **_each(RUN, "openai", "api-root list_models get_model create_completion"),
     **_each(WATCH, "api", "list_skills save_skill import_skills get_skill_version"),
     **_each(WATCH, "api", "start_session get_session delete_session list_events export_session fork_session"),
     **_each(WATCH, "api", "send_message list_messages decide_approval stop_turn retry_turn cancel_task"),

@@ -58,6 +58,7 @@ IN_THE_CODE = {
     "Nesting in a team file or an API body": [MAX_DEPTH],
     "A message, or the reason for a decision": [commands.MAX_MESSAGE_LENGTH],
     "Queued messages in a session": [commands.MAX_QUEUED_MESSAGES],
+    "The history that a chat completion gives a new session": [commands.MAX_IMPORTED_MESSAGES],
     "The state that a session is started with": [commands.MAX_STATE_LENGTH],
     "A team file": [text.MAX_BYTES],
     "A team": [MOST["agents"], MOST["tools"], MOST["skills"]],

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from agents_app.engine import commands
 from agents_app.engine.effects import HookResult, ModelFailure, ModelReply, ModelTraits, RawCall, ToolResult
+from agents_app.engine.log.events import MessageImported
 from tests.support.simulation import texts
 from tests.support.skills import carry, files
 from tests.support.teams import agent, call, calls, say, schema, team, tool
@@ -242,6 +243,11 @@ def steady_person(run, turns=2):
 def wild_person(run, seed, moves=40):
     """Interferes at any moment, while work completes in any order and workers die."""
     rng = random.Random(seed)
+    if seed % 5 == 0:  # The session begins with a caller's history, which may begin with any role.
+        roles = ["assistant", "user", "system", "assistant"][seed % 3 :]
+        run.append(
+            commands.import_history([MessageImported(role=role, text="Before 123.") for role in roles])
+        )
     run.send("Go.")
     for _ in range(moves):
         state, roll = run.state, rng.random()

@@ -104,7 +104,8 @@ class ProviderError:
 
     @property
     def kind(self) -> FailureKind:
-        if self.is_out_of_credit:
+        # A Retinue team whose turn failed may have run tools, and asking again would run them again.
+        if self.is_out_of_credit or "turn_failed" in self.codes:
             return "permanent"
         if self.status == 413 or self.can_never_fit_the_rate_limit:
             return "too_long"

@@ -47,38 +47,38 @@ def respond(status: int, errors: Iterable[tuple[str, str]]) -> HttpResponse:
 
 
 def handle(request: HttpRequest, error: Exception | type[Exception]) -> HttpResponse:
+    return respond(*explain(request, error))
+
+
+def explain(
+    request: HttpRequest, error: Exception | type[Exception]
+) -> tuple[int, Iterable[tuple[str, str]]]:
+    """The status for an exception, and the path and message of each fault in it."""
     # Django Ninja wraps any error from parsing the body in an HttpError.
     cause = error.__cause__ if isinstance(error, HttpError) and error.__cause__ else error
     match cause:
         case Unreadable():
-            return respond(409, [("", str(cause))])
+            return 409, [("", str(cause))]
         case commands.Refused():
-            return respond(STATUSES.get(type(cause), 422), [(cause.field, str(cause))])
+            return STATUSES.get(type(cause), 422), [(cause.field, str(cause))]
         case InvalidTeam() | InvalidEvals():
-            return respond(422, [(issue.dotted_path, issue.message) for issue in cause.issues])
+            return 422, [(issue.dotted_path, issue.message) for issue in cause.issues]
         case Refused():
-            return respond(422, [(str(issue.place), issue.message) for issue in cause.issues])
+            return 422, [(str(issue.place), issue.message) for issue in cause.issues]
         case ValidationError():
-            return respond(422, map(_path_and_message, cause.errors))
+            return 422, map(_path_and_message, cause.errors)
         case HttpError():
-            return respond(cause.status_code, [("", cause.message)])
+            return cause.status_code, [("", cause.message)]
         case ObjectDoesNotExist() | Http404():
-            return respond(404, [("", f"There is nothing at {request.path}.")])
+            return 404, [("", f"There is nothing at {request.path}.")]
         case Exception() if disk.is_cause_of(cause):
             logger.warning("%s found the disk full: %s", request.path, cause)
-            return respond(503, [("", f"{disk.FULL} Try again once there is room.")])
+            return 503, [("", f"{disk.FULL} Try again once there is room.")]
         case Exception() if isinstance(cause, UNAVAILABLE):
             logger.warning("%s found the database unavailable: %s", request.path, cause)
-            return respond(503, [("", "The database cannot be reached. Try again shortly.")])
+            return 503, [("", "The database cannot be reached. Try again shortly.")]
     logger.error("%s failed.", request.path, exc_info=cause if isinstance(cause, Exception) else None)
-    return respond(500, [("", "Retinue had an internal error. The server's log has the details.")])
-
-
-def wrong_method(request: HttpRequest, allowed: str) -> HttpResponse:
-    methods = ", ".join(sorted(allowed.split(", ")))
-    response = respond(405, [("", f"{request.path} takes {methods}, not {request.method}.")])
-    response["Allow"] = methods
-    return response
+    return 500, [("", "Retinue had an internal error. The server's log has the details.")]
 
 
 def _path_and_message(error: dict[str, Any]) -> tuple[str, str]:

@@ -75,8 +75,8 @@ def send_message(
     """
     caller, attached = caller_of(request), files.decode(body.files or [])
 
-    def send(key: idempotency.Key[None] | None) -> None:
-        commands.send(
+    def send(key: idempotency.Key[int] | None) -> int:
+        return commands.send(
             session, body.text, body.answers, caller, body.expects, via="api", files=attached, key=key
         )
 

@@ -79,7 +79,8 @@ def observe(trace: Trace, spec: TeamSpec | None = None) -> list[ObservedTurn]:
 
     starts = [turn.start for turn in turns]
     for said in trace.state.transcript:
-        if said.author != "user" or is_simulated(trace, said.seq):
+        is_imported = isinstance(trace.entry(said.seq).event, events.MessageImported)
+        if not is_imported and (said.author != "user" or is_simulated(trace, said.seq)):
             turns[bisect_right(starts, said.seq) - 1].said.append(said)
     for reply, call in trace.calls.values():
         is_in_agent_tool = spec is not None and _is_in_agent_tool(spec, trace.state.frames[reply.frame])

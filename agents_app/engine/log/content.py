@@ -191,7 +191,7 @@ class Round:
     """One reply of a model, with its calls and their results."""
 
     seq: int
-    frame: int
+    frame: int  # 0 for a reply in the history that a caller brought
     agent: str
     branches: Branches
     reply: ModelReplied

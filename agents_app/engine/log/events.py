@@ -177,6 +177,16 @@ class StateSet(Event):
         return self.changes
 
 
+class MessageImported(Event):
+    """A message of the history that a caller brought to a new session. Models see it, and none answers it."""
+
+    is_input = opens_turn = True
+    searched_fields = ("text",)
+
+    role: Literal["system", "user", "assistant"]
+    text: str
+
+
 class TurnStarted(Event):
     message: int  # the seq of the queued message that the turn answers
 

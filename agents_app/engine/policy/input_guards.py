@@ -8,7 +8,7 @@ from agents_app.engine import history
 from agents_app.engine.effects import AssistantMessage, Message, ModelRequest, UserMessage
 from agents_app.engine.files import sharing
 from agents_app.engine.log import events
-from agents_app.engine.log.content import CUT_NOTICE, ContextItem, Decision, Item, Prompt
+from agents_app.engine.log.content import CUT_NOTICE, ContextItem, Decision, Item, Prompt, Round
 from agents_app.engine.log.events import Event
 from agents_app.engine.log.state import Frame, State
 from agents_app.engine.policy import patterns
@@ -144,6 +144,9 @@ def filter_request(spec: TeamSpec, state: State, frame: Frame, request: ModelReq
     # Or it may be on a later page of a file.
     with_files = (share.prompt for share in frame.thread.shares if share.prompt)
     blocked |= {prompt.seq for prompt in with_files if is_withheld(guards, state, prompt)}
+    # A caller can write anything in the replies of the history that it brings.
+    imported = (item for item in frame.thread.items if isinstance(item, Round) and not item.frame)
+    blocked |= {item.seq for item in imported if withholds(guards, item.reply.text)}
     messages = (
         UserMessage(WITHHELD, message.seq)
         if message.seq in unconfirmed or message.seq in blocked

@@ -147,6 +147,8 @@ def _user_part(message: UserMessage, frame: Frame, trace: Trace) -> Part:
     entry = trace.entry(seq) if seq else None
     if entry and isinstance(entry.event, events.MessageReceived):
         return Part("Message", text, "from you", seq)
+    if entry and isinstance(entry.event, events.MessageImported):
+        return Part("Earlier message", text, "from the caller’s history", seq)
     if entry and isinstance(entry.event, events.FrameEnded):
         return Part("Result of a step", text, f"from {entry.agent}", seq)
     if entry and entry.agent != frame.agent:

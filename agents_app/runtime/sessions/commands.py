@@ -21,7 +21,7 @@ from django.utils import timezone
 from agents_app.engine import commands
 from agents_app.engine.files.references import NewFile
 from agents_app.engine.log import scopes
-from agents_app.engine.log.events import Event, Sender, TurnAborted, UserEvent
+from agents_app.engine.log.events import Event, MessageImported, Sender, TurnAborted, UserEvent
 from agents_app.engine.loop import end_turn
 from agents_app.engine.text import clean, clean_text, shorten, to_json
 from agents_app.models import LOCAL, Caller, Role, Session, Tag, Team, TeamVersion
@@ -52,6 +52,7 @@ def start(
     tags: Iterable[str] = (),
     metadata: Mapping[str, Any] | None = None,
     files: Sequence[NewFile] = (),
+    history: Sequence[MessageImported] = (),
     key: idempotency.Key[Session] | None = None,
     later_files: Iterable[Sequence[NewFile]] = (),
 ) -> Session:
@@ -59,7 +60,7 @@ def start(
 
     An anonymous session neither reads nor stores `user:` state and memory. A schedule's is always anonymous,
     and so is one that a run-only token starts without an end user, which would otherwise share its owner's.
-    `files` go with the first message, and each of `later_files` with the next.
+    `files` go with the first message, and each of `later_files` with the next. `history` comes before all.
     """
     if by.is_restricted:
         _check_start(version, state or {}, by)
@@ -76,6 +77,7 @@ def start(
     log.record(commands.start(version.spec, shared, state or {}, str(session.pk), session.end_user))
     prepared = [prepare(each, version.spec) for each in (files, *later_files)]
     sender = sender_of(session, by, via)
+    log.record(commands.import_history(history))
     for position, text in enumerate(list(messages) or [""] * bool(files)):
         attached = prepared[position].files if position < len(prepared) else ()
         log.record(signed(commands.send(log.state, text, sender=sender, files=attached), by))
@@ -119,7 +121,7 @@ def send(
     *,
     via: Channel = "dashboard",
     files: Sequence[NewFile] = (),
-    key: idempotency.Key[None] | None = None,
+    key: idempotency.Key[int] | None = None,
 ) -> int:
     """Send a message and return its seq. The engine's `send` explains `answers` and `expects`.
 
@@ -130,7 +132,7 @@ def send(
 
     def action(log: Log) -> Iterable[Event]:
         if key:  # First, because the message that is repeated may have settled what it `answers`.
-            key.store(session_id, None)
+            key.store(session_id, log.state.seq + 1)
         sender = sender_of(log.session, by, via)
         message = list(commands.send(log.state, text, answers, expects, sender, prepared.files))
         prepared.store(session_id)

@@ -20,6 +20,7 @@ from agents_app.models import Caller, IdempotencyKey
 from agents_app.runtime import database
 
 T = TypeVar("T")
+U = TypeVar("U")
 
 MAX_LENGTH = 255
 KEPT_FOR = timedelta(hours=24)
@@ -33,6 +34,10 @@ class Repeated(Exception):
 class Key(Generic[T]):
     digest: str
     answer: Callable[[T], Any]  # makes the request's answer from the command's result
+
+    def for_result(self, convert: Callable[[U], T]) -> "Key[U]":
+        """The same key, for a command whose result `convert` turns into the one that `answer` takes."""
+        return Key(self.digest, lambda result: self.answer(convert(result)))
 
     def store(self, session_id: UUID, result: T) -> None:
         """Call this inside the command's transaction. Raises Repeated."""

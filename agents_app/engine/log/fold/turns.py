@@ -4,7 +4,7 @@ from datetime import datetime
 
 from agents_app.engine.files import sharing
 from agents_app.engine.log import events
-from agents_app.engine.log.content import Decision, Prompt
+from agents_app.engine.log.content import Decision, Prompt, Round
 from agents_app.engine.log.fold import remote, replies
 from agents_app.engine.log.fold.base import (
     add_files,
@@ -17,6 +17,8 @@ from agents_app.engine.log.fold.base import (
 from agents_app.engine.log.state import Closing, Frame, Pending, State, TranscriptMessage, Turn, UsageTotals
 
 OVER_BUDGET = "The person chose not to spend more."
+FROM_APPLICATION = "[From the application that the user is writing in] "
+YOU_SPOKE_FIRST = "[Retinue] You spoke first in this conversation."
 
 
 @handle.register
@@ -30,6 +32,21 @@ def state_set(event: events.StateSet, state: State, time: datetime) -> None:
     """Only removes keys, because `apply` makes the writes of every event."""
     for key in event.removed:
         state.values.pop(key, None)
+
+
+@handle.register
+def message_imported(event: events.MessageImported, state: State, time: datetime) -> None:
+    """A system message is the caller's text like any other, so it never joins an agent's instruction."""
+    items = state.conversation.items
+    if event.role == "assistant":
+        if not items:  # Providers refuse a history that begins with a reply.
+            items.append(Prompt(state.seq, YOU_SPOKE_FIRST))
+        items.append(Round(state.seq, 0, state.holder, {}, events.ModelReplied(frame=0, text=event.text), []))
+    else:
+        items.append(Prompt(state.seq, FROM_APPLICATION * (event.role == "system") + event.text))
+    if event.role != "system":
+        author = "user" if event.role == "user" else state.holder
+        state.transcript.append(TranscriptMessage(state.seq, author, event.text))
 
 
 @handle.register

@@ -15,6 +15,7 @@ from agents_app.web.sessions.event_rows.base import (
     sentence,
 )
 
+IMPORTED = {"system": "a system message", "user": "a message from the user", "assistant": "a reply"}
 STATE_SOURCES = {
     "given": "The initial state was set.",
     "shared": "State was shared by another session.",
@@ -32,6 +33,11 @@ def state_set(event: events.StateSet, seq: int, trace: Trace) -> Rows:
     changes = [preview(event.changes)] if event.changes else []
     removals = [f"removed {preview(', '.join(event.removed))}"] if event.removed else []
     yield sentence(STATE_SOURCES[event.source], VERBOSE, detail="; ".join(changes + removals))
+
+
+@rows_for.register
+def message_imported(event: events.MessageImported, seq: int, trace: Trace) -> Rows:
+    yield sentence(f"The caller’s history has {IMPORTED[event.role]}.", ALWAYS, detail=event.text)
 
 
 @rows_for.register

@@ -1,0 +1,1 @@
+"""The OpenAI-compatible API, in which each published team is a model."""

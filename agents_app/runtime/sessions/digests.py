@@ -1,0 +1,58 @@
+"""Finding an end user's session by its transcript, for protocols whose callers send the history each time.
+
+A session at rest has the digest of the transcript in its log. It may have a second, of the transcript as its
+caller was given it, which differs if a reply had a notice or came before staff decided an approval. The end
+user's next message deletes both.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from hashlib import sha256
+from itertools import groupby
+
+from django.db.models import QuerySet
+
+from agents_app.engine import transcript
+from agents_app.engine.log.events import Entry, MessageReceived
+from agents_app.engine.log.state import State
+from agents_app.models import Session, TranscriptDigest
+
+Said = tuple[str, str]  # a role, and a text
+
+
+def digest_of(end_user: str, said: Iterable[Said]) -> str:
+    """System messages do not count. The team's messages in a row count as one, since a reply joins them."""
+    hashed = sha256()
+    for role, text in [("end user", end_user), *_joined(said)]:
+        hashed.update(f"{role} {len(text)} {text}".encode())
+    return hashed.hexdigest()
+
+
+def write(session: Session, state: State, entries: Sequence[Entry]) -> None:
+    """Bring the session's digests up to date, inside an append's transaction."""
+    if not session.end_user:
+        return
+    rows = TranscriptDigest.objects.filter(session=session.pk)
+    if any(isinstance(each.event, MessageReceived) and each.seq in state.replies for each in entries):
+        rows.delete()
+    if state.status != "running" and state.transcript:
+        roles = ((each.author, each.text) for each in transcript.messages(state))
+        said = (("user" if author == "user" else "assistant", text) for author, text in roles)
+        rows.filter(is_logged=True).delete()
+        rows.create(
+            session_id=session.pk, digest=digest_of(session.end_user, said), seq=state.seq, is_logged=True
+        )
+
+
+def matching(sessions: QuerySet[Session], end_user: str, said: Iterable[Said]) -> list[TranscriptDigest]:
+    """The digests that equal this transcript's, the latest last, if they all belong to one of `sessions`."""
+    rows = TranscriptDigest.objects.filter(digest=digest_of(end_user, said))
+    found = list(rows.filter(session__in=sessions.filter(pk__in=rows.values("session"))).order_by("seq")[:3])
+    return found if len({row.session_id for row in found}) == 1 else []
+
+
+def _joined(said: Iterable[Said]) -> Iterator[Said]:
+    spoken = ((role, text) for role, text in said if role != "system" and text.strip())
+    for role, group in groupby(spoken, key=lambda each: each[0]):
+        texts = [text for _, text in group]
+        for text in texts if role == "user" else [transcript.PARAGRAPH.join(texts)]:
+            yield role, text.strip()
