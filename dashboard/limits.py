@@ -34,7 +34,7 @@ LARGE_BODIES = {
     "teams:import_choice": MAX_UPLOAD,  # It carries the upload that it asks about.
     **dict.fromkeys(["api:send_message", "api:list_eval_cases", "api:update_eval_case"], MAX_MESSAGE_BODY),
     **dict.fromkeys(["api:list_eval_sets", "api:get_eval_set"], MAX_MESSAGE_BODY),
-    **dict.fromkeys(["sessions:send", "teams:try"], MAX_MESSAGE_BODY),
+    **dict.fromkeys(["sessions:send", "teams:try", "evals:case", "evals:new_case"], MAX_MESSAGE_BODY),
     **dict.fromkeys(["teams:import", "skills:import", "skills:upload", "tools:openapi"], MAX_UPLOAD),
     **dict.fromkeys(["api:list_skills", "api:save_skill", "api:import_skills"], MAX_UPLOAD),
 }

@@ -4,6 +4,7 @@ With SCREENSHOTS=FOLDER it also keeps a picture of each.
 """
 
 import os
+from base64 import b64encode
 from collections import deque
 from itertools import chain
 from urllib.parse import parse_qs, urlsplit
@@ -28,6 +29,7 @@ EXPECTED = {
     *("teams:add", "teams:move", "teams:remove", "teams:delete", "sessions:fork", "history:delete"),
     *("evals:index", "evals:set", "evals:case", "evals:start", "evals:run", "evals:from_sessions"),
     *("publishing:index", "publishing:new_schedule", "publishing:schedule", "publishing:unpublish"),
+    "sessions:file",
     *("webhooks:list", "webhooks:new", "webhooks:detail", "webhooks:delivery"),
 }
 VIEWS = {"dark": {"width": 390, "height": 844}, "light": {"width": 1440, "height": 900}}
@@ -57,7 +59,12 @@ def lived_in(tmp_path_factory, provider):
     provider.scripts["axe-scout"] = [say("It is **sunny**.", reasoning="Let me see.")] * 2
     provider.scripts["axe-clerk"] = [use("pay", amount=12)]
     with Server(tmp_path_factory.mktemp("axe"), env=provider_env(provider)) as server:
-        statuses = [server.start_session(document).say("Go.")["status"] for _ in range(2)]
+        sessions = [server.start_session(document) for _ in range(2)]
+        statuses = []
+        for session in sessions:
+            table = {"name": "trips.csv", "data": b64encode(b"city,days\nOslo,3").decode()}
+            server.api(f"/sessions/{session.id}/messages", {"text": "Go.", "files": [table]})
+            statuses.append(session.settle()["status"])
         assert statuses == ["failed", "waiting"]
         run_an_eval(server, provider, team_id := server.api("/teams", document)["id"])
         server.api(f"/teams/{team_id}/publish", {"version": 1})

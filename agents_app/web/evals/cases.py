@@ -24,7 +24,8 @@ CONTROLS_PER_VALUE = 4  # at most, with the hidden ones of its row
 def edit(request: HttpRequest, set_id: int, case_id: int | None = None) -> HttpResponse:
     eval_set = set_or_404(set_id)
     row = None if case_id is None else get_object_or_404(eval_set.cases, pk=case_id)
-    form = CaseForm(request.POST if request.method == "POST" else None, row.spec if row else None)
+    data, files = (request.POST, request.FILES) if request.method == "POST" else (None, None)
+    form = CaseForm(data, row.spec if row else None, files)
     if form.is_valid():
         try:
             if row:

@@ -102,7 +102,8 @@ class SelectedCase:
         for number, turn in enumerate(self.case.turns, 1):
             texts = [side.answers.get(number) for side in self.sides]
             pairs = zip(self.sides, _with_differences(texts), strict=True)
-            shown.append((turn.message, [Answer(*pair) for pair in pairs]))
+            attached = f"[{', '.join(file.name for file in turn.files)}]" if turn.files else ""
+            shown.append((f"{turn.message} {attached}".strip(), [Answer(*pair) for pair in pairs]))
         return shown
 
     def _side(self, arm: str, name: str, attempts: list[Attempt], outcomes: tuple[str, ...]) -> ShownSide:

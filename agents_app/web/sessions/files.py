@@ -35,7 +35,10 @@ def preview(request: HttpRequest, session_id: UUID) -> HttpResponse:
         context: dict[str, Any] = {"file": file, "chip": chip(session_id, log.state, file)}
     pages = files.pages_of(file)
     if file.type in TABLES and (rows := _table(pages))[1:]:
-        context |= {"heading": rows[0], "rows": rows[1 : MAX_ROWS + 1], "is_cut": _is_cut(pages, rows)}
+        # Rows of one cell above a wider one are the sheet's title.
+        top = next((number for number, row in enumerate(rows[:-1]) if any(row[1:])), 0)
+        context |= {"title": "\n".join(row[0] for row in rows[:top]), "heading": rows[top]}
+        context |= {"rows": rows[top + 1 : MAX_ROWS + 1], "is_cut": _is_cut(pages, rows)}
     elif pages:
         number = min(max(parse_int(request.GET.get("page")), 1), len(pages))
         context |= {"text": pages[number - 1], "page": number, "pages": len(pages)}
@@ -69,7 +72,7 @@ def _table(pages: Sequence[str]) -> list[list[str]]:
 
     text = "".join(pages)[:MAX_TABLE_LENGTH]
     rows = max((list(islice(_rows(text, each), MAX_ROWS + 2)) for each in DELIMITERS), key=regularity)
-    width = min(max(map(len, rows), default=0), MAX_COLUMNS + 1)
+    width = min(max(map(len, rows), default=0), MAX_COLUMNS)
     return [(row + [""] * width)[:width] for row in rows]
 
 
@@ -80,4 +83,4 @@ def _rows(text: str, delimiter: str) -> Iterator[list[str]]:
 
 def _is_cut(pages: Sequence[str], rows: list[list[str]]) -> bool:
     is_long = len(rows) > MAX_ROWS + 1 or sum(map(len, pages)) > MAX_TABLE_LENGTH
-    return is_long or len(rows[0]) > MAX_COLUMNS
+    return is_long or len(rows[0]) == MAX_COLUMNS

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from agents_app.engine.team.builtin_tools import BUILTINS
+from agents_app.engine.team.builtin_tools import BUILTINS, LIST_FILES, READ_FILE, RUN_CODE, WRITE_FILE
 from agents_app.engine.team.spec import EXIT_LOOP, AgentSpec, BaseTool, BuiltinTool, PythonTool, TeamSpec
 from agents_app.models import Skill, SkillVersion
 from agents_app.runtime.skills import pins
@@ -14,6 +14,14 @@ from agents_app.runtime.tools import catalog
 from agents_app.runtime.tools.toolbox import Toolbox
 from agents_app.web.labels import TOOL_KINDS
 from agents_app.web.skills.enforcement import Enforcement
+
+# These tools' own descriptions speak to a model, and do not tell a builder when to choose them.
+BUILTIN_SUMMARIES = {
+    LIST_FILES.name: "Lists the agent’s files. An agent that has a file gets this tool by itself.",
+    READ_FILE.name: "Reads a long file by the page. An agent that has a file gets this tool by itself.",
+    WRITE_FILE.name: "Writes a text file for the user to download, such as a report or a CSV table.",
+    RUN_CODE.name: "Runs Python on the agent’s files, as for a chart. What it saves comes back as files.",
+}
 
 
 @dataclass(frozen=True)
@@ -81,7 +89,9 @@ class ToolChoices:
         return ToolChoice(
             name,
             TOOL_KINDS[catalog.kind_of(tool)],
-            tool.description or (shared.description if shared and is_same_kind else ""),
+            (BUILTIN_SUMMARIES.get(name) if isinstance(tool, BuiltinTool) else None)
+            or tool.description
+            or (shared.description if shared and is_same_kind else ""),
             tool.require_confirmation,
             is_used=name in self.used,
             can_be_edited=is_same_kind or not isinstance(tool, PythonTool),

@@ -40,7 +40,7 @@ def chips(session_id: UUID, state: State, files: Iterable[File]) -> tuple[Chip, 
 
 
 def attach_files(id: str, zone: str = "", name: str = "files") -> dict[str, Any]:
-    """The context of the attach control. It takes what is dropped on its form, or on the ancestor `zone`."""
+    """The context of the attach control. It takes what is dropped on the ancestor `zone`, or on its form."""
     return {
         "id": id,
         "zone": zone,

@@ -1,4 +1,5 @@
 // <attach-files>: the files that go with its form. They are chosen, pasted or dropped, and stay until the server accepts them.
+// One that is "in-field" is among several in an ordinary form, and may start with files that the server has.
 
 const THUMBNAIL_SIZE = 56; // pixels, twice the size at which it is shown
 const FAILED = "The files were not sent. They are still here, but if one has changed since, attach it again.";
@@ -40,7 +41,7 @@ function upload(url, { method, headers, signal }, body, onProgress) {
 }
 
 class AttachFiles extends HTMLElement {
-  #chips = new Map(); // by file
+  #files = new Map(); // by chip
   #isSetUp = false;
 
   connectedCallback() {
@@ -53,10 +54,17 @@ class AttachFiles extends HTMLElement {
       this.add(input.files);
       input.value = "";
     });
+    this.querySelector(".chips").addEventListener("click", ({ target }) => {
+      const chip = target.closest("button")?.parentElement;
+      if (!chip) return;
+      ((chip.nextElementSibling ?? chip.previousElementSibling)?.querySelector("button") ?? this.button).focus();
+      this.#remove(chip);
+      this.#report(`Removed ${chip.querySelector(".name").textContent}.`);
+    });
   }
 
   get files() {
-    return [...this.#chips.keys()];
+    return [...this.#files.values()];
   }
 
   /** Adds each file that keeps within the limits. The others are named, after the `refusals` that the caller has. */
@@ -71,12 +79,16 @@ class AttachFiles extends HTMLElement {
     this.#report(added.length ? `Attached ${added.join(", ")}.` : "", refusals.slice(0, 3).join(" ") + (refusals.length > 3 ? ` Nor were ${refusals.length - 3} more.` : ""));
   }
 
+  appendTo(formData) {
+    for (const file of this.files) formData.append(this.dataset.name, file);
+  }
+
   /** Has an htmx request carry the files. They leave the control only if the server answers 204. */
   sendWith(ctx) {
-    const [sent, body, status] = [this.files, new FormData(), this.querySelector(".uploading")];
+    const [sent, body, status] = [[...this.#files.keys()], new FormData(), this.querySelector(".uploading")];
     if (!sent.length) return;
     for (const [name, value] of ctx.request.body) body.append(name, value);
-    for (const file of sent) body.append(this.dataset.name, file);
+    this.appendTo(body);
     const showProgress = (share) => {
       status.querySelector("progress").value = share;
       status.querySelector("span").textContent = share < 1 ? `Uploading, ${Math.floor(100 * share)}%` : "Reading the files…";
@@ -93,7 +105,7 @@ class AttachFiles extends HTMLElement {
       this.#setSending(sent, true);
       try {
         const response = await upload(url, request, body, showProgress);
-        if (response.status === 204) for (const file of sent) this.#remove(file);
+        if (response.status === 204) for (const chip of sent) this.#remove(chip);
         this.#report(response.status === 204 ? "The files were sent." : "");
         return response;
       } catch (error) {
@@ -107,10 +119,12 @@ class AttachFiles extends HTMLElement {
 
   #refusal(file) {
     const { maxFiles, maxSize, maxTotal } = this.dataset;
-    const sizes = [...this.querySelectorAll(".chips > [data-size]")].map((chip) => Number(chip.dataset.size));
+    const total = (chips) => [...chips].reduce((sum, chip) => sum + Number(chip.dataset.size), file.size);
+    const [own, unsent] = [this.querySelectorAll(".file-chip"), this.closest("form").querySelectorAll(".file-chip:not([data-is-stored])")];
     if (file.size > maxSize) return `it is larger than the limit of ${sizeText(maxSize)} for a file`;
-    if (sizes.length >= maxFiles) return `a message can have ${maxFiles} files`;
-    if (sizes.reduce((sum, size) => sum + size, file.size) > maxTotal) return `a message can have ${sizeText(maxTotal)} of files`;
+    if (own.length >= maxFiles) return `a message can have ${maxFiles} files`;
+    if (total(own) > maxTotal) return `a message can have ${sizeText(maxTotal)} of files`;
+    if (unsent.length >= maxFiles || total(unsent) > maxTotal) return `${maxFiles} files or ${sizeText(maxTotal)} can be sent at a time, so save first`;
   }
 
   #addChip(file) {
@@ -118,27 +132,22 @@ class AttachFiles extends HTMLElement {
     chip.dataset.size = file.size;
     Object.assign(chip.querySelector(".name"), { textContent: file.name, title: file.name });
     chip.querySelector(".size").textContent = sizeText(file.size);
-    const remove = chip.querySelector("button");
-    remove.setAttribute("aria-label", `Remove ${file.name}`);
-    remove.addEventListener("click", () => {
-      ((chip.nextElementSibling ?? chip.previousElementSibling)?.querySelector("button") ?? this.button).focus();
-      this.#remove(file);
-      this.#report(`Removed ${file.name}.`);
-    });
+    chip.querySelector("button").setAttribute("aria-label", `Remove ${file.name}`);
     if (file.type.startsWith("image/")) showThumbnail(file, chip.querySelector(".icon"));
     this.querySelector(".chips").append(chip);
-    this.#chips.set(file, chip);
+    this.#files.set(chip, file);
+    chip.parentElement.scrollTop = chip.parentElement.scrollHeight;
     return file.name;
   }
 
-  #remove(file) {
-    this.#chips.get(file)?.remove();
-    this.#chips.delete(file);
+  #remove(chip) {
+    chip.remove();
+    this.#files.delete(chip);
   }
 
-  #setSending(files, isSending) {
+  #setSending(chips, isSending) {
     this.querySelector(".uploading").hidden = !isSending;
-    for (const file of files) this.#chips.get(file)?.querySelector("button").toggleAttribute("disabled", isSending);
+    for (const chip of chips) chip.querySelector("button").toggleAttribute("disabled", isSending);
   }
 
   #report(news, error = "") {
@@ -150,11 +159,13 @@ class AttachFiles extends HTMLElement {
 
 customElements.define("attach-files", AttachFiles);
 
-// The control that takes what is pasted or dropped at `target`: that of its form, or one whose zone it is in.
+// The control that takes what is pasted or dropped at `target`: the one whose zone is nearest around it.
 function controlFor(target) {
-  const usable = [...document.querySelectorAll("attach-files")].filter((control) => control.button.checkVisibility());
-  const within = (selectorOf) => usable.find((control) => selectorOf(control) && control.closest(selectorOf(control))?.contains(target));
-  return document.querySelector("dialog:modal") ? null : (within(() => "form") ?? within((control) => control.dataset.zone));
+  const usable = [...document.querySelectorAll("attach-files")].filter(({ button }) => button.checkVisibility() && button.matches(":enabled"));
+  for (let around = target; around && !around.matches?.("dialog"); around = around.parentElement) {
+    const control = usable.find((each) => each.closest(each.dataset.zone ?? "form") === around);
+    if (control) return control;
+  }
 }
 
 function markDropTarget(control) {
@@ -162,6 +173,10 @@ function markDropTarget(control) {
 }
 
 document.addEventListener("htmx:before:request", ({ target, detail }) => target.matches?.("form") && target.querySelector("attach-files")?.sendWith(detail.ctx));
+
+document.addEventListener("formdata", ({ target, formData }) => {
+  for (const control of target.querySelectorAll("attach-files.in-field")) control.appendTo(formData);
+});
 
 document.addEventListener("paste", (event) => {
   const { files, types } = event.clipboardData;

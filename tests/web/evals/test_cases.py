@@ -3,11 +3,13 @@
 import re
 
 import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
 
 from agents_app.adapters.files import evals
 from agents_app.engine.evals import checks
 from agents_app.engine.evals.cases import parse_case
 from agents_app.models import EvalSet
+from agents_app.runtime import blobs
 from agents_app.runtime.evals import sets
 from agents_app.web.evals.forms.checks import CHECKS
 from tests.support.markup import filled_in
@@ -41,7 +43,7 @@ EVERYTHING = {
     "state": {"tier": "gold", "cart": {"items": [1]}},
     "tools": {
         "refund": {"result": {"id": "R-1", "paid": 3}, "state": {"done": True}},
-        "nested": {"result": {"rows": [1]}},
+        "nested": {"result": {"rows": [1]}, "files": [{"name": "a.csv", "text": "1", "fetched": True}]},
         "nothing": {"result": None},
         "broken": {"error": "Down."},
     },
@@ -49,7 +51,8 @@ EVERYTHING = {
     "turns": [
         {"message": "\nTwo\nlines ", "expect": EVERY_CHECK},
         {
-            "message": "Again.",
+            "message": "",
+            "files": [{"name": "note.txt", "text": "Again."}],
             "approve": False,
             "decisions": [
                 {"on": "refund", "arguments": {"order": 2}},
@@ -89,9 +92,9 @@ def test_the_form_has_every_field_of_every_check():
 
 def test_saving_a_case_unchanged_changes_nothing(client, eval_set):
     address = add(eval_set, EVERYTHING)
-    controls = filled_in(client.get(address))
+    controls, stored = filled_in(client.get(address)), eval_set.cases.get().document
     assert client.post(address, controls).status_code == 302
-    assert eval_set.cases.get().document == parse_case(EVERYTHING).document()
+    assert eval_set.cases.get().document == stored
     client.post(address, {**controls, "forgets_recorded": "on"})
     assert eval_set.cases.get().spec.recorded == []
 
@@ -131,6 +134,16 @@ def test_an_error_is_shown_once_and_nothing_typed_is_lost(client, eval_set, chan
     assert (error in text_of(page.text), page.text.count('class="errorlist"')) == (True, 1)
     assert filled_in(page) | {"csrfmiddlewaretoken": ""} == typed | {"csrfmiddlewaretoken": ""}
     assert eval_set.cases.get().spec == parse_case(case)
+
+
+def test_an_attached_file_outlasts_an_error_in_the_form(client, eval_set):
+    typed = filled_in(client.get(address := f"/evals/{eval_set.pk}/cases/new/"))
+    upload = SimpleUploadedFile("photo.png", b"\x89PNG")
+    refused = client.post(address, {**typed, "turns-0-files": upload, "name": "x" * 201})
+    assert "photo.png 4 bytes" in text_of(refused.text)
+    assert client.post(address, {**filled_in(refused), "name": "Photo"}).status_code == 302
+    (file,) = eval_set.cases.get().spec.files
+    assert (file.name, blobs.read(file.hash)) == ("photo.png", b"\x89PNG")
 
 
 def test_a_case_whose_form_the_server_would_refuse_gets_none(client, eval_set):

@@ -14,7 +14,8 @@ from agents_app.web.evals.forms.checks import (
     text_field,
     values_field,
 )
-from agents_app.web.evals.forms.rows import DocumentForm, Kind, RowsField, RowType
+from agents_app.web.evals.forms.files import FilesField
+from agents_app.web.evals.forms.rows import Document, DocumentForm, Kind, RowsField, RowType
 from agents_app.web.widgets.fields import LITERAL
 
 
@@ -39,17 +40,21 @@ DECISIONS = RowType(
     validate=lambda document: cases.parse_case({"message": "Any.", "decisions": [document]}),
 )
 
+
+def _check_turn(turn: Document) -> None:
+    if not (turn["message"].strip() or turn.get("files")):
+        raise forms.ValidationError({"message": "Write the user’s message, or remove this turn."})
+    cases.parse_case(turn)
+
+
 TURNS = RowType(
     "turn",
     {
         "turn": Kind(
             "Turn",
             {
-                "message": text_field(
-                    "The user says",
-                    "Can I still send back order 1042?",
-                    error_messages={"required": "Write the user’s message, or remove this turn."},
-                ),
+                "message": text_field("The user says", "Can I still send back order 1042?", required=False),
+                "files": FilesField(),
                 "expect": ChecksField(label="Checks"),
                 "approve": _approve_field("If the team asks for approval", "Approve it", "Reject it"),
                 "decisions": RowsField(DECISIONS, label="Except for these, in order"),
@@ -57,7 +62,7 @@ TURNS = RowType(
             is_skipped_if_blank=False,
         )
     },
-    validate=cases.parse_case,
+    validate=_check_turn,
 )
 
 ROW_TYPES = (*RowEditor.types, TURNS, DECISIONS)
@@ -101,8 +106,8 @@ class CaseForm(DocumentForm):
     )
     forgets_recorded = forms.BooleanField(label="Forget these results", required=False)
 
-    def __init__(self, data: Any, case: Case | None) -> None:
-        super().__init__(data)
+    def __init__(self, data: Any, case: Case | None, files: Any = None) -> None:
+        super().__init__(data, files)
         self.recorded = case.document().get("recorded", []) if case else []
         if case:
             self.fill(case.model_dump(mode="json", exclude_defaults=True, exclude={"recorded"}))

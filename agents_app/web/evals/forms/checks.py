@@ -14,8 +14,10 @@ from typing import Any
 from django import forms
 
 from agents_app.engine.evals import cases, checks
+from agents_app.engine.files.references import MAX_RESULT_FILES
 from agents_app.engine.team import placeholders, state_keys
 from agents_app.engine.team.spec import TeamSpec
+from agents_app.web.evals.forms.files import FilesField
 from agents_app.web.evals.forms.rows import Document, Kind, RowsField, RowType, TextField, ValueField
 from agents_app.web.teams.forms.fields import ValuesField
 from agents_app.web.widgets.fields import LITERAL
@@ -145,9 +147,8 @@ CHECKS = RowType(
 
 def _stand_in(label: str, name: str, outcome: forms.Field) -> Kind:
     tool = name_field("Tool or remote member", "stand-ins")
-    return Kind(
-        label, {"tool": tool, name: outcome, "state": values_field("It also writes", "state key", "keys")}
-    )
+    state = values_field("It also writes", "state key", "keys")
+    return Kind(label, {"tool": tool, name: outcome, "state": state, "files": FilesField(MAX_RESULT_FILES)})
 
 
 def _kind_of_stand_in(document: Document) -> str:

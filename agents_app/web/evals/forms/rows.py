@@ -38,7 +38,7 @@ class RowType:
     noun: str
     kinds: Mapping[str, Kind]
     kind_of: Callable[[Document], str | None] = lambda document: None  # None is the first kind
-    validate: Callable[[Document], object] = lambda document: None  # raises InvalidEvals
+    validate: Callable[[Document], object] = lambda document: None  # raises InvalidEvals or ValidationError
 
     @property
     def key(self) -> str:
@@ -79,8 +79,10 @@ class DocumentForm(forms.Form):
 class Row(DocumentForm):
     template_name = "evals/forms/row.html"
 
-    def __init__(self, type: RowType, kind: str | None, prefix: str, data: Any = None) -> None:
-        super().__init__(data, prefix=prefix, empty_permitted=True)
+    def __init__(
+        self, type: RowType, kind: str | None, prefix: str, data: Any = None, files: Any = None
+    ) -> None:
+        super().__init__(data, files, prefix=prefix, empty_permitted=True)
         self.type, self.kind = type, kind if kind and kind in type.kinds else type.first_kind
         self.fields.update(deepcopy(dict(type.kinds[self.kind].fields)))
 
@@ -119,7 +121,7 @@ class Rows(forms.Widget):
 
     def value_from_datadict(self, data: Any, files: Any, name: str) -> list[Row]:
         prefixes = dict.fromkeys(each for each in data.getlist(name) if each.startswith(f"{name}-"))
-        return [Row(self.type, data.get(f"{prefix}-kind"), prefix, data) for prefix in prefixes]
+        return [Row(self.type, data.get(f"{prefix}-kind"), prefix, data, files) for prefix in prefixes]
 
 
 class BoundRows(forms.BoundField):
