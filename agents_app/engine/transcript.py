@@ -48,6 +48,11 @@ def user_events(state: State, entry: Entry) -> Iterator[dict[str, Any]]:
             yield {**place, "type": event.type, "status": event.status}
 
 
+def user_pending(described: dict[str, Any]) -> dict[str, Any]:
+    """The user is told all of a question that waits, but of an approval only that there is one."""
+    return described if described["kind"] == "question" else {"id": described["id"], "kind": "approval"}
+
+
 def describe(state: State, message: TranscriptMessage) -> dict[str, Any]:
     """A message as the API gives it."""
     fields = {

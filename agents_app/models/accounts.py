@@ -99,6 +99,16 @@ class Caller:
         return self.person.username if self.person else ""
 
     @property
+    def rater(self) -> str:
+        """The name on the caller's ratings. A run-only token's are its users', and not its owner's."""
+        return f"{self.token.name[:90]} (token)" if self.token and self.is_run_only else self.name
+
+    @property
+    def role(self) -> Role:
+        """The account's role. In local mode, all is allowed."""
+        return Role(self.person.role) if self.person else Role.ADMINISTRATOR
+
+    @property
     def is_run_only(self) -> bool:
         return self.token is not None and self.token.is_run_only
 
@@ -108,8 +118,8 @@ class Caller:
         return self.is_run_only or self.is_chatting or not self.has_role(Role.VIEWER)
 
     def has_role(self, role: Role) -> bool:
-        """Whether the account's role includes this one. In local mode, all is allowed."""
-        return self.person is None or self.person.role in role.and_above()
+        """Whether the caller's role includes this one."""
+        return self.role in role.and_above()
 
 
 LOCAL = Caller()  # the user of local mode, and of the command line

@@ -100,6 +100,8 @@ class Session(models.Model):
     )
     is_chat = models.BooleanField(default=False, db_default=False)  # It was started on the chat page.
     title = models.CharField(max_length=200, blank=True)
+    # The title that a restricted caller sees. Staff can rename the other, or write the message behind it.
+    user_title = models.CharField(max_length=200, blank=True, default="", db_default="")
     source = models.CharField(max_length=16, choices=Source, default=Source.STARTED)
     origin = models.ForeignKey("self", null=True, blank=True, on_delete=models.SET_NULL, related_name="forks")
     forked_at = models.PositiveIntegerField(null=True, blank=True)

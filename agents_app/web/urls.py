@@ -8,6 +8,7 @@ urlpatterns = [
     path("", home, name="home"),
     path("", include("agents_app.web.overview.urls")),
     path("", include("agents_app.web.accounts.urls")),
+    path("chat/", include("agents_app.web.chat.urls")),
     path("teams/", include("agents_app.web.teams.urls")),
     path("teams/<int:team_id>/publish/", include("agents_app.web.publishing.urls")),
     path("", include("agents_app.web.evals.urls")),

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
 
@@ -52,33 +53,34 @@ class AccessMiddleware(MiddlewareMixin):
 
 
 def _check_access(request: HttpRequest, route: ResolverMatch) -> HttpResponse | None:
-    caller = _authenticate(request, route)
-    if caller:
-        identity.admit(request, caller)
-    if caller and not caller.person:
-        return None  # Local mode has no rules.
-    rule = rules.ROUTES.get(route.view_name)
-    if rule and rule.needs(request.method) is None:
-        return None
+    rule, caller = rules.ROUTES.get(route.view_name), _authenticate(request, route)
     if caller is None:
-        return _ask_to_sign_in(request, route)
+        is_open = rule and rule.needs(request.method) is None
+        return None if is_open else _ask_to_sign_in(request, route)
+    caller = replace(caller, is_chatting=bool(rule and rule.is_chat))
+    identity.admit(request, caller)
+    if caller.person and (refusal := _check_rule(request, route, rule, caller)):
+        return refusal
+    return None if rules.may_see(caller, route.kwargs) else error_pages.NOT_FOUND.answer(request)
+
+
+def _check_rule(
+    request: HttpRequest, route: ResolverMatch, rule: rules.Rule | None, caller: Caller
+) -> HttpResponse | None:
     if rule is None:
         logger.error("%s has no rule in dashboard/access/rules.py, so it is closed.", route.view_name)
         return _forbid(request, "This address is closed, because no rule says who may use it.")
-    needed = rule.needs(request.method)
-    assert needed
-    if caller.person and not caller.has_role(needed):
-        if rule.instead and request.method == "GET":
-            return redirect(reverse(rule.instead, kwargs=route.kwargs))
-        own = Role(caller.person.role).label.lower()
-        article = "an" if own.startswith("a") else "a"
-        reason = f"This is for {needed.label.lower()}s, and {caller.name} is {article} {own}."
-        return _forbid(request, f"{reason} An administrator can change that.")
-    if caller.is_run_only and not rule.is_for_running:
+    if (needed := rule.needs(request.method)) is None:
+        return None
+    if caller.is_run_only and request.method not in rule.for_running:
         return _forbid(request, "This token can only run teams, and read what their users are told.")
-    if not rules.may_see(caller, route.kwargs):
-        return error_pages.NOT_FOUND.answer(request)
-    return None
+    if caller.has_role(needed):
+        return None
+    if rule.instead and request.method == "GET":
+        return redirect(reverse(rule.instead, kwargs=route.kwargs))
+    own = f"{'an' if caller.role is Role.APPROVER else 'a'} {caller.role.label.lower()}"
+    reason = f"This is for {needed.label.lower()}s, and {caller.name} is {own}."
+    return _forbid(request, f"{reason} An administrator can change that.")
 
 
 def _authenticate(request: HttpRequest, route: ResolverMatch) -> Caller | None:

@@ -12,9 +12,10 @@ class Rule(NamedTuple):
     read: Role | None  # for GET and HEAD; None needs no sign-in
     write: Role | None  # for every other method
     instead: str = ""  # the page to redirect to, with the same parameters, if the user may not read this one
-    # A run-only token may use it too, within its owner's role. The view must give only what the user is told,
-    # and look up with `visible_to` any team, and any session that its path does not name.
-    is_for_running: bool = False
+    # The methods that a run-only token may use too, within its owner's role. The view must give only what the
+    # user is told, and look up with `visible_to` any team, and any session that its path does not name.
+    for_running: tuple[str, ...] = ()
+    is_chat: bool = False  # Every role has only the rights of a chat user here.
 
     def needs(self, method: str | None) -> Role | None:
         return self.read if method in ("GET", "HEAD") else self.write
@@ -25,19 +26,25 @@ def _each(rule: Rule, namespace: str, names: str) -> dict[str, Rule]:
 
 
 OPEN = Rule(None, None)
-SIGNED_IN = Rule(VIEWER, VIEWER)
+SIGNED_IN = Rule(CHAT_USER, CHAT_USER)
+CHAT = Rule(CHAT_USER, CHAT_USER, is_chat=True)
+VIEW = Rule(VIEWER, VIEWER)
 WATCH = Rule(VIEWER, BUILDER)
 BUILD = Rule(BUILDER, BUILDER)
-RUN = Rule(VIEWER, BUILDER, is_for_running=True)
+DECIDE = Rule(APPROVER, APPROVER)
+RUN = Rule(VIEWER, BUILDER, for_running=("GET", "HEAD", "POST"))
+RATE = Rule(VIEWER, VIEWER, for_running=("GET", "HEAD", "POST", "DELETE"))
 ADMINISTER = Rule(ADMINISTRATOR, ADMINISTRATOR)
 
 # By URL name. An API path with several methods goes by the name of its first.
 ROUTES: dict[str, Rule] = {
     "healthz": OPEN,
-    "home": WATCH,
+    "home": WATCH._replace(instead="chat:index"),
+    **_each(CHAT, "chat", "index new conversation picture send stop retry rate"),
     **_each(WATCH, "overview", "index now team team_now charts"),
     **_each(OPEN, "accounts", "sign_in sign_out"),
-    **_each(SIGNED_IN, "accounts", "own password new_token revoke_token"),
+    **_each(SIGNED_IN, "accounts", "own password revoke_token"),
+    "accounts:new_token": VIEW,
     **_each(ADMINISTER, "accounts", "people new person set_password disable enable"),
     **_each(WATCH, "teams", "list versions version export export_version"),
     "teams:builder": BUILD._replace(instead="teams:versions"),
@@ -61,13 +68,13 @@ ROUTES: dict[str, Rule] = {
     **_each(BUILD, "skills", "new import preview about delete files upload remove_file rules restore"),
     **_each(BUILD, "skills", "triggers agent_triggers"),
     **_each(WATCH, "history", "list compare export inbox"),
-    "history:inbox_news": SIGNED_IN,  # a POST only because its question is long
+    "history:inbox_news": VIEW,  # a POST only because its question is long
     **_each(BUILD, "history", "import rename delete delete_many delete_end_user"),
     "history:export_many": WATCH,
     **_each(WATCH, "sessions", "detail embed picture text changes search memory file download"),
-    **_each(SIGNED_IN, "sessions", "rate tags"),
+    **_each(VIEW, "sessions", "rate tags"),
     **_each(BUILD, "sessions", "start send stop retry choose_holder cancel_task fork fork_plan"),
-    **_each(BUILD, "sessions", "approve reject edit_arguments"),
+    **_each(DECIDE, "sessions", "approve reject edit_arguments"),
     **_each(BUILD, "tools", "list new detail try delete new_server server offers delete_server"),
     **_each(BUILD, "tools", "try_new openapi update_teams"),
     **_each(BUILD, "teams", "pick_tools edit_tool detach_tool"),
@@ -76,7 +83,7 @@ ROUTES: dict[str, Rule] = {
     **_each(BUILD, "connections", "list test test_environment"),
     **_each(ADMINISTER, "connections", "new try_new edit try delete"),
     **_each(WATCH, "api", "api-root openapi-view openapi-json"),
-    "no_such_route": SIGNED_IN,
+    "no_such_route": VIEW._replace(for_running=("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE")),
     **_each(
         WATCH, "api", "list_teams save_team get_team_schema get_team update_team list_versions get_version"
     ),
@@ -87,10 +94,13 @@ ROUTES: dict[str, Rule] = {
     "api:stream_session": RUN,
     **_each(RUN, "openai", "api-root list_models get_model create_completion"),
     **_each(WATCH, "api", "list_skills save_skill import_skills get_skill_version"),
-    **_each(WATCH, "api", "start_session get_session delete_session list_events export_session fork_session"),
-    **_each(WATCH, "api", "send_message list_messages decide_approval stop_turn retry_turn cancel_task"),
-    **_each(WATCH, "api", "choose_holder clear_memory list_sessions list_pending"),
-    **_each(SIGNED_IN, "api", "rate_answer list_ratings withdraw_rating add_tags remove_tag"),
+    **_each(WATCH, "api", "delete_session export_session fork_session cancel_task"),
+    **_each(RUN, "api", "start_session get_session list_events list_sessions list_pending"),
+    **_each(RUN, "api", "send_message list_messages stop_turn retry_turn"),
+    "api:decide_approval": DECIDE,
+    **_each(WATCH, "api", "choose_holder clear_memory"),
+    **_each(RATE, "api", "rate_answer list_ratings withdraw_rating"),
+    **_each(VIEW, "api", "add_tags remove_tag"),
     **_each(WATCH, "api", "list_eval_sets create_eval_set get_eval_set update_eval_set delete_eval_set"),
     **_each(WATCH, "api", "export_eval_set list_eval_cases add_eval_case update_eval_case delete_eval_case"),
     **_each(WATCH, "api", "list_eval_runs start_eval_run get_eval_run delete_eval_run cancel_eval_run"),
@@ -102,9 +112,10 @@ ROUTES: dict[str, Rule] = {
 }
 
 # By path. Browsers only listen on these.
-SOCKETS: dict[str, Role] = {
-    "activity/": VIEWER,
-    "sessions/<uuid:session_id>/live/": VIEWER,
+SOCKETS: dict[str, Rule] = {
+    "activity/": VIEW,
+    "chat/<uuid:session_id>/live/": CHAT,
+    "sessions/<uuid:session_id>/live/": VIEW,
 }
 
 # The path parameters that name a session. They are checked against `visible_to` before any view runs.

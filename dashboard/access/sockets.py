@@ -13,7 +13,7 @@ from django.contrib.sessions.backends.db import SessionStore
 from django.http import HttpRequest, parse_cookie
 from django.urls import path
 
-from agents_app.models import Person, Role
+from agents_app.models import Caller, Person
 from agents_app.runtime import database
 from agents_app.runtime.accounts import identity
 from dashboard.access import rules
@@ -35,18 +35,23 @@ def with_role_checks(routes: Iterable[Any]) -> list[Any]:
 
 
 class RoleMiddleware:
-    """Passes the user's role to the consumer as `scope["role"]`, and closes the socket if it changes."""
+    """Passes the user to the consumer as `scope["caller"]`, and closes the socket if their role changes."""
 
-    def __init__(self, consumer: Application, needed: Role | None) -> None:
-        self.consumer, self.needed = consumer, needed
-        self._roles: TTLCache[str | None, Role | None] = TTLCache(math.inf, CACHE_SECONDS)
+    def __init__(self, consumer: Application, rule: rules.Rule | None) -> None:
+        self.consumer, self.rule = consumer, rule
+        self._recent: TTLCache[str | None, Caller | None] = TTLCache(math.inf, CACHE_SECONDS)
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
         key = parse_cookie(headers_of(scope).get("cookie", "")).get(settings.SESSION_COOKIE_NAME)
-        role = None
+
+        def admit() -> Caller | None:
+            found = self._caller(key)
+            return found if found and rules.may_see(found, scope["url_route"]["kwargs"]) else None
+
+        caller = None
         with suppress(*database.UNAVAILABLE):
-            role = await database.aread(lambda: self._role(key))
-        if role is None:
+            caller = await database.aread(admit)
+        if caller is None:
             await send({"type": "websocket.close"})
             return
         is_closed = False
@@ -57,34 +62,36 @@ class RoleMiddleware:
                 is_closed = message["type"] == "websocket.close"
                 await send(message)
 
-        watching = asyncio.create_task(self._watch(key, role, send_while_open))
+        watching = asyncio.create_task(self._watch(key, caller, send_while_open))
         try:
-            await self.consumer({**scope, "role": role}, receive, send_while_open)
+            await self.consumer({**scope, "caller": caller}, receive, send_while_open)
         finally:
             watching.cancel()
 
-    async def _watch(self, key: str | None, role: Role, send: Send) -> None:
+    async def _watch(self, key: str | None, admitted: Caller, send: Send) -> None:
         while True:
             await asyncio.sleep(RECHECK_SECONDS)
             with suppress(*database.UNAVAILABLE):  # Nothing can be read from the logs meanwhile.
-                if await self._recent_role(key) != role:
+                caller = await self._recent_caller(key)
+                if caller is None or caller.role != admitted.role:
                     break
         with suppress(OSError):  # The browser has just left.
             await send({"type": "websocket.close", "code": ROLE_CHANGED})
 
-    async def _recent_role(self, key: str | None) -> Role | None:
+    async def _recent_caller(self, key: str | None) -> Caller | None:
         with suppress(KeyError):
-            return self._roles[key]
-        role = self._roles[key] = await database.aread(lambda: self._role(key))
-        return role
+            return self._recent[key]
+        caller = self._recent[key] = await database.aread(lambda: self._caller(key))
+        return caller
 
-    def _role(self, key: str | None) -> Role | None:
-        """The user's role, or None if they may not open this socket."""
+    def _caller(self, key: str | None) -> Caller | None:
+        """The signed-in user, or None if their role may not open this socket."""
+        is_chatting = bool(self.rule and self.rule.is_chat)
         if not identity.requires_sign_in():
-            return Role.ADMINISTRATOR
+            return Caller(is_chatting=is_chatting)
         request = HttpRequest()
         request.session = SessionStore(key)
-        person = get_user(request)
-        if isinstance(person, Person) and self.needed and person.role in self.needed.and_above():
-            return Role(person.role)
+        person, needed = get_user(request), self.rule.read if self.rule else None
+        if isinstance(person, Person) and needed and identity.has_role(person, needed):
+            return Caller(person, is_chatting=is_chatting)
         return None

@@ -1,6 +1,8 @@
 // Keeps the inbox's count in the navigation up to date, and tells the page when any session changes.
 // The server sends a message as soon as a socket opens, so the page catches up after a reconnection.
 
+import { leaveIfSignedOut } from "./app.js";
+
 const FIRST_RETRY_DELAY = 500;
 const MAX_RETRY_DELAY = 5_000;
 
@@ -11,12 +13,6 @@ let hasMissedChanges = false;
 function announce() {
   hasMissedChanges = document.hidden; // A hidden tab refreshes only once, when it becomes visible.
   if (!hasMissedChanges) document.dispatchEvent(new Event("sessions:changed"));
-}
-
-// A browser does not say why a socket was refused, so this requests a page and looks for a redirect to sign-in.
-async function leaveIfSignedOut() {
-  const answer = await fetch("/account/", { method: "HEAD", redirect: "manual" }).catch(() => null);
-  if (answer?.type === "opaqueredirect") location.assign(`/sign-in/?${new URLSearchParams({ next: location.pathname + location.search })}`);
 }
 
 function connect() {

@@ -11,6 +11,12 @@ export function toast(text, level = "error") {
   toasts.append(note);
 }
 
+// A browser does not say why a socket was refused, so this requests a page and looks for a redirect to sign-in.
+export async function leaveIfSignedOut() {
+  const answer = await fetch("/account/", { method: "HEAD", redirect: "manual" }).catch(() => null);
+  if (answer?.type === "opaqueredirect") location.assign(`/sign-in/?${new URLSearchParams({ next: location.pathname + location.search })}`);
+}
+
 toasts.addEventListener("animationend", (event) => event.target.remove());
 
 document.addEventListener("htmx:response:error", ({ detail }) => {

@@ -7,21 +7,33 @@ from asgiref.sync import async_to_sync
 from asgiref.testing import ApplicationCommunicator
 from django.http import HttpResponse
 from django.test import Client
-from django.urls import get_resolver, resolve
+from django.urls import resolve
 from django.utils.deprecation import MiddlewareMixin
 
-from agents_app.models import Role
+from agents_app.models import Role, Session, Token
 from agents_app.runtime.accounts import tokens
+from agents_app.runtime.teams import publishing, repository
 from agents_app.web import sockets
 from dashboard.access import rules
 from dashboard.access.sockets import with_role_checks
+from tests.accounts.walk import ANY_SESSION, routes
+from tests.support.teams import agent, team
 
 REACHED = 299
-METHODS = ["GET", "POST", "DELETE"]
+METHODS = ["GET", "POST", "PUT", "DELETE"]
 
 # Said again here, apart from the table, so that a slip in it cannot pass.
 FOR_STRANGERS = r"/(healthz|sign-in/|sign-out/)"
-VIEWERS_MAY_WRITE = r"/account/.*|/inbox/news/|/api/v1/nowhere|(/api/v1)?/sessions/[\w-]+/(feedback|tags).*"
+FOR_CHAT_USERS = r"/chat/.*|/account/(password/|tokens/1/revoke/)?"
+APPROVERS_MAY_WRITE = r"/sessions/[\w-]+/pending/x/\w+/|/api/v1/sessions/[\w-]+/approvals/x"
+FOR_RUN_ONLY_TOKENS = (
+    r"\w+ /api/v1/nowhere|(GET|POST) /api/v1/(sessions|pending)"
+    r"|(GET|POST|DELETE) /api/v1/sessions/[\w-]+/feedback(/1)?"
+    r"|(GET|POST) /api/v1/sessions/[\w-]+(/(messages|events|stream|files|files/x|stop|retry))?"
+)
+VIEWERS_MAY_WRITE = (
+    r"/chat/.*|/account/.*|/inbox/news/|/api/v1/nowhere|(/api/v1)?/sessions/[\w-]+/(feedback|tags).*"
+)
 FOR_ADMINISTRATORS = (
     r"/people/.*|(/api/v1)?/webhooks.*|/tools/\w+/limit/|/models/(new/.*|\d+/(try/|delete/)?)"
 )
@@ -37,20 +49,11 @@ def no_view_runs(settings):
     settings.MIDDLEWARE = [*settings.MIDDLEWARE, f"{__name__}.InPlaceOfEveryView"]
 
 
-def example(route):
-    route = re.sub(r"\(\?P<\w+>(\w+)[^)]*\)|[$^]", lambda match: match[1] or "", route)
-    route = re.sub(r"<uuid\w*:\w+>", "00000000-0000-4000-8000-000000000000", route)
-    return "/" + re.sub(r"<.*?>", "x", re.sub(r"<int:\w+>", "1", route))
-
-
-def routes(patterns=None, prefix="", namespace=""):
-    for each in get_resolver().url_patterns if patterns is None else patterns:
-        if hasattr(each, "url_patterns"):
-            inner = f"{namespace}{each.namespace}:" if each.namespace else namespace
-            yield from routes(each.url_patterns, prefix + str(each.pattern), inner)
-        else:
-            path = example(prefix + str(each.pattern)) + ("nowhere" if each.name == "no_such_route" else "")
-            yield f"{namespace}{each.name}", path
+def start_session(person):
+    """The session that every path names, on a published team. It is that person's, from the chat page."""
+    version = repository.store(team(agent("lead"), model="openai/unused"))
+    publishing.publish(version)
+    return Session.objects.create(pk=ANY_SESSION, version=version, owner=person, is_chat=True)
 
 
 def visitor(person):
@@ -67,7 +70,9 @@ async def socket_opens(route, client):
 
     (guard,) = with_role_checks([type(route)(route.pattern, consumer)])
     cookies = "; ".join(f"{name}={morsel.value}" for name, morsel in client.cookies.items())
-    socket = ApplicationCommunicator(guard.callback, {"headers": [(b"cookie", cookies.encode())]})
+    named = dict.fromkeys(route.pattern.converters, ANY_SESSION)
+    scope = {"headers": [(b"cookie", cookies.encode())], "url_route": {"kwargs": named}}
+    socket = ApplicationCommunicator(guard.callback, scope)
     return (await socket.receive_output(60))["type"] == "websocket.accept"
 
 
@@ -79,7 +84,9 @@ def test_every_route_has_a_rule_and_every_rule_a_route():
 
 @pytest.mark.parametrize("role", [None, *Role])
 def test_each_route_lets_in_those_whom_its_rule_names(transactional_db, ada, add, role):
-    client = visitor(role and add("someone", role))
+    person = role and add("someone", role)
+    client = visitor(person)
+    start_session(person)
     for path in dict.fromkeys(path for _, path in routes()):
         rule = rules.ROUTES[resolve(path).view_name]
         for method in METHODS:
@@ -94,10 +101,45 @@ def test_each_route_lets_in_those_whom_its_rule_names(transactional_db, ada, add
                     method,
                     path,
                 )
+            elif role == Role.APPROVER and method != "GET":
+                allowed = f"{FOR_STRANGERS}|{VIEWERS_MAY_WRITE}|{APPROVERS_MAY_WRITE}"
+                assert is_in == bool(re.fullmatch(allowed, path)), (method, path)
+            elif role == Role.CHAT:
+                assert is_in == bool(re.fullmatch(f"{FOR_STRANGERS}|{FOR_CHAT_USERS}", path)), (method, path)
             elif role == Role.BUILDER:
                 assert is_in != bool(re.fullmatch(FOR_ADMINISTRATORS, path)), (method, path)
     for route in sockets.urlpatterns:
-        assert async_to_sync(socket_opens)(route, client) == (role not in (None, Role.CHAT)), route
+        is_open = role is not None and (role != Role.CHAT or str(route.pattern).startswith("chat/"))
+        assert async_to_sync(socket_opens)(route, client) == is_open, route
+
+
+def test_a_run_only_token_reaches_only_the_routes_that_run_a_team(bo):
+    session = start_session(bo)
+    client = Client(headers={"Authorization": f"Bearer {tokens.issue(bo, 'Shop', [session.version.team])}"})
+    Session.objects.update(token=Token.objects.get())
+    for path in dict.fromkeys(path for _, path in routes() if not re.fullmatch(FOR_STRANGERS, path)):
+        for method in METHODS:
+            is_in = client.generic(method, path).status_code == REACHED
+            assert is_in == bool(re.fullmatch(FOR_RUN_ONLY_TOKENS, f"{method} {path}")), (method, path)
+
+
+@pytest.mark.parametrize("who", ["a chat user", "a builder in the chat", "a run-only token"])
+def test_no_route_or_socket_lets_a_restricted_caller_into_another_persons_session(
+    transactional_db, ada, bo, add, who
+):
+    desk = start_session(ada).version.team
+    client = visitor(add("cy", Role.CHAT) if who == "a chat user" else bo)
+    if who == "a run-only token":
+        client = Client(headers={"Authorization": f"Bearer {tokens.issue(bo, 'Shop', [desk])}"})
+    within = "chat/" if who == "a builder in the chat" else ""
+    paths = [path for _, path in routes() if ANY_SESSION in path and path.startswith(f"/{within}")]
+    assert len(paths) > 5
+    for path in paths:
+        assert REACHED not in {client.generic(method, path).status_code for method in METHODS}, path
+    for route in sockets.urlpatterns:
+        assert not (str(route.pattern).startswith(within) and async_to_sync(socket_opens)(route, client)), (
+            route
+        )
 
 
 def test_what_has_no_rule_is_closed_even_to_an_administrator(transactional_db, ada, monkeypatch):

@@ -28,6 +28,7 @@ EXPECTED = {
     *("connections:list", "connections:new", "accounts:sign_in", "accounts:own", "accounts:person"),
     *("teams:add", "teams:move", "teams:remove", "teams:delete", "sessions:fork", "history:delete"),
     *("evals:index", "evals:set", "evals:case", "evals:start", "evals:run", "evals:from_sessions"),
+    *("chat:index", "chat:new", "chat:conversation"),
     *("publishing:index", "publishing:new_schedule", "publishing:schedule", "publishing:unpublish"),
     "sessions:file",
     *("webhooks:list", "webhooks:new", "webhooks:detail", "webhooks:delivery"),
@@ -139,6 +140,11 @@ def pages(server, page):
             assert page.goto(url).ok, url
             queue += [link for link in page.evaluate(LINKS) if link.startswith(server.url)]
             yield kind
+        if kind == ("chat:new",):
+            page.get_by_label("Message").fill("Oslo?")
+            page.keyboard.press("Enter")
+            expect(page.get_by_role("button", name="Not helpful")).to_be_visible()
+            yield ("chat:conversation",)
         if kind == ("evals:import",):
             sheet = {
                 "name": "a.csv",

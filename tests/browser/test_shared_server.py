@@ -179,12 +179,16 @@ def test_a_viewer_is_offered_nothing_that_would_be_refused(shared):
     shared.ada.api(f"/sessions/{shared.echoed.id}/forks", {"at": 1})
     pages = pages_of(shared.vi, shared)
     assert len(pages) > 20
-    assert any("A builder can answer this." in page.markup for _, page in pages)
+    assert any("An approver or a builder can decide this." in page.markup for _, page in pages)
     for response, page in pages:
         assert response.status_code == 200, page.url
         for method, address in page.offers():
             rule = rules.ROUTES[resolve(unquote(urlsplit(address).path)).view_name]
-            assert rule.instead or (rule.needs(method) or 0) <= Role.VIEWER, (page.url, method, address)
+            assert rule.instead or rule.needs(method) in (None, Role.CHAT, Role.VIEWER), (
+                page.url,
+                method,
+                address,
+            )
 
 
 def test_a_browser_shows_it_as_text_when_it_loads_and_when_it_arrives_live(shared, everything, page):

@@ -49,8 +49,10 @@ def rate_answer(request: HttpRequest, session: UUID, body: NewRating) -> Status[
 
 @router.get("/sessions/{uuid:session}/feedback", response={200: Ratings, **ERROR_RESPONSES})
 def list_ratings(request: HttpRequest, session: UUID) -> dict[str, Any]:
-    """Everyone's ratings, in the order of the answers."""
-    return {"items": [_describe(rating) for rating in _load(session).ratings.order_by("seq", "pk")]}
+    """Everyone's ratings, in the order of the answers. A run-only token gets only its own."""
+    caller, ratings = caller_of(request), _load(session).ratings.order_by("seq", "pk")
+    readable = ratings.filter(by=caller.rater) if caller.is_restricted else ratings
+    return {"items": [_describe(rating) for rating in readable]}
 
 
 @router.delete("/sessions/{uuid:session}/feedback/{int:seq}", response={204: None, **ERROR_RESPONSES})

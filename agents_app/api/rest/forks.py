@@ -45,7 +45,7 @@ def fork_session(request: HttpRequest, session: UUID, body: NewFork) -> Status[A
     fork = forks.fork(
         origin, body.at, edit, forks.version_numbered(origin, body.team_version), by=caller_of(request)
     )
-    return Status(201, describe(fork))
+    return Status(201, describe(fork, caller_of(request)))
 
 
 @router.get("/sessions/{uuid:session}/export", response={200: dict[str, Any], **ERROR_RESPONSES})

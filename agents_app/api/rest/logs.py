@@ -1,7 +1,7 @@
 """Routes for a session's messages and events. To page, ask after the last `seq` until a page is empty."""
 
 from datetime import datetime
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 from uuid import UUID
 
@@ -101,6 +101,16 @@ def list_messages(
 def list_events(
     request: HttpRequest, session: UUID, after: QueryEx[int, P(ge=0, le=LAST_SEQ)] = 0
 ) -> dict[str, Any]:
-    """The log, 500 events at a time. `seq` counts from 1 without gaps, and an event never changes."""
-    get_object_or_404(Session.objects.only("pk"), pk=session)
+    """The log, 500 events at a time. `seq` counts from 1 without gaps, and an event never changes.
+
+    A run-only token gets only what the user is told, as in the stream, so its `seq` has gaps.
+    """
+    found = get_object_or_404(Session.objects.select_related("version").defer("state"), pk=session)
+    if caller_of(request).is_restricted:
+        with cache.read(found) as loaded:
+            told = (
+                list(transcript.user_events(loaded.latest.state, each)) for each in loaded.entries[after:]
+            )
+            # One event may tell two things under its seq, and a page must not end between them.
+            return {"items": list(chain.from_iterable(islice(filter(None, told), PAGE_SIZE)))}
     return {"items": [codec.flatten(entry) for entry in store.read(session, after, after + PAGE_SIZE)]}

@@ -12,6 +12,7 @@ from agents_app.api.rest import sessions
 from agents_app.api.rest.codec import EMPTY_BODY, Body, IdOrSlug
 from agents_app.api.rest.errors import ERROR_RESPONSES
 from agents_app.models import Schedule, Team
+from agents_app.runtime.accounts.identity import caller_of
 from agents_app.runtime.schedules import commands, firing
 from agents_app.runtime.teams import publishing
 
@@ -108,7 +109,7 @@ def delete_schedule(request: HttpRequest, schedule: int) -> Status[None]:
 )
 def run_schedule(request: HttpRequest, schedule: int) -> Status[Any]:
     """Starts a session now, and leaves the next time as it is. 409 while an earlier one is unfinished."""
-    return Status(201, sessions.describe(firing.run_now(schedule)))
+    return Status(201, sessions.describe(firing.run_now(schedule), caller_of(request)))
 
 
 def _describe(schedule: Schedule) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Routes that start, read and control sessions."""
 
+from functools import partial
 from typing import Any, Literal
 from uuid import UUID
 
@@ -9,9 +10,10 @@ from pydantic import Field
 
 from agents_app.api.rest.codec import EMPTY_BODY, Body, IdempotencyKey, IdOrSlug
 from agents_app.api.rest.errors import ACCEPTED, ERROR_RESPONSES
+from agents_app.engine import transcript
 from agents_app.engine.log import events, problems
-from agents_app.models import Session, Team
-from agents_app.runtime import database
+from agents_app.models import Caller, Session
+from agents_app.runtime import conversations, database
 from agents_app.runtime.accounts.identity import caller_of
 from agents_app.runtime.sessions import backfill, commands, idempotency, stream
 from agents_app.runtime.teams import publishing
@@ -25,7 +27,7 @@ FINDINGS = ("problems", "tags")
 class Pending(Schema):
     id: str
     kind: Literal["question"] | events.ApprovalKind
-    agent: str
+    agent: str = Field("", description="A run-only token gets only the `id` and `kind` of an approval.")
     tool: str | None = None
     arguments: dict[str, Any] | None = None
     bound: list[str] | None = Field(
@@ -49,20 +51,25 @@ class Problem(Schema):
     text: str
 
 
-class SessionSummary(Schema):
+class SessionForUser(Schema):
+    """All that a run-only token gets of a session."""
+
     id: UUID
     title: str
     status: events.Status
+    pending: list[Pending]
+    error: str | None
+    user: str | None = Field(description="The id of the end user, if the session has one.")
+    metadata: dict[str, Any]
+
+
+class SessionSummary(SessionForUser):
     holder: str = Field(description="The agent that gets the next message.")
     active_agents: list[str]
-    pending: list[Pending]
     usage: Usage
-    error: str | None
     origin: UUID | None = Field(description="For a fork, the session that it was forked from.")
     problems: list[Problem] = Field(description="What went wrong, in the order of the log.")
-    user: str | None = Field(description="The id of the end user, if the session has one.")
     tags: list[str]
-    metadata: dict[str, Any]
 
 
 class SessionOut(SessionSummary):
@@ -91,31 +98,43 @@ class Holder(Body):
     agent: str
 
 
-def summarise(session: Session) -> dict[str, Any]:
+def summarise(session: Session, caller: Caller) -> dict[str, Any]:
     """For many sessions, prefetch `FINDINGS` first."""
+    shared = {
+        "id": session.pk,
+        "status": session.status,
+        "pending": pending_of(session, caller),
+        "user": session.end_user or None,
+        "metadata": session.metadata,
+    }
+    if caller.is_restricted:
+        error = conversations.FAILED if session.status == Session.Status.FAILED else None
+        return {**shared, "title": session.user_title, "error": error}
     return {
         **session.summary,
-        "id": session.pk,
+        **shared,
         "title": session.title,
-        "status": session.status,
         "origin": session.origin_id,
         "problems": backfill.problems_of(session),
-        "user": session.end_user or None,
         "tags": sorted(tag.name for tag in session.tags.all()),
-        "metadata": session.metadata,
     }
 
 
-def describe(session: Session) -> dict[str, Any]:
-    return {**summarise(session), "state": session.state}
+def describe(session: Session, caller: Caller) -> dict[str, Any]:
+    return summarise(session, caller) | ({} if caller.is_restricted else {"state": session.state})
 
 
-@router.post("/sessions", response={201: SessionOut, **ERROR_RESPONSES}, exclude_unset=True)
+def pending_of(session: Session, caller: Caller) -> list[dict[str, Any]]:
+    pending: list[dict[str, Any]] = session.summary["pending"]
+    return list(map(transcript.user_pending, pending)) if caller.is_restricted else pending
+
+
+@router.post("/sessions", response={201: SessionOut | SessionForUser, **ERROR_RESPONSES}, exclude_unset=True)
 def start_session(request: HttpRequest, body: NewSession, key: IdempotencyKey = None) -> Status[Any]:
     caller = caller_of(request)
 
     def start(key: idempotency.Key[Session] | None) -> Session:
-        version = publishing.version_to_run(publishing.find(Team.objects.all(), body.team), body.version)
+        version = publishing.version_for(caller, body.team, body.version)
         return commands.start(
             version,
             body.state,
@@ -126,16 +145,20 @@ def start_session(request: HttpRequest, body: NewSession, key: IdempotencyKey = 
             key=key,
         )
 
-    return Status(201, idempotency.once(key, caller, request.path, start, describe))
+    return Status(201, idempotency.once(key, caller, request.path, start, partial(describe, caller=caller)))
 
 
-@router.get("/sessions/{uuid:session}", response={200: SessionOut, **ERROR_RESPONSES}, exclude_unset=True)
+@router.get(
+    "/sessions/{uuid:session}",
+    response={200: SessionOut | SessionForUser, **ERROR_RESPONSES},
+    exclude_unset=True,
+)
 async def get_session(
     request: HttpRequest, session: UUID, wait: QueryEx[float, P(ge=0)] = 0
 ) -> dict[str, Any]:
     """With `wait`, answers once the status is not `running`, or after that many seconds (300 at most)."""
     settled = await stream.wait_until_settled(session, min(wait, MAX_WAIT))
-    return await database.aread(lambda: describe(settled))
+    return await database.aread(lambda: describe(settled, caller_of(request)))
 
 
 @router.delete("/sessions/{uuid:session}", response={204: None, **ERROR_RESPONSES})

@@ -1,5 +1,6 @@
 """The summary that is stored beside a log, so that lists need not fold it."""
 
+from collections.abc import Iterable
 from itertools import takewhile
 from typing import Any
 
@@ -15,14 +16,14 @@ MAX_AT_WORK = 4
 MESSAGE_LENGTH = 300
 
 
-def title(spec: TeamSpec, state: State) -> TranscriptMessage | None:
+def title(spec: TeamSpec, messages: Iterable[TranscriptMessage]) -> TranscriptMessage | None:
     """The first message that no guard blocks, with every other guard's matches redacted.
 
     A title is shown in lists, tabs and file names. It is chosen before any agent has the message, so every
     agent's guards count.
     """
     active = _input_guards(spec)
-    for message in state.transcript:
+    for message in messages:
         if message.author == "user" and not guards.first_match(active, "block", message.text, message.files):
             text = message.text.strip() or ", ".join(file.name for file in message.files)
             text = patterns.redact(hidden_patterns(spec), text)

@@ -7,8 +7,8 @@ worker, and it wakes one if there is work to do. `by` is the caller. A command r
 `via` says how a message arrived, from which `sender_of` works out whose it is.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any, Literal
@@ -134,7 +134,8 @@ def send(
         if key:  # First, because the message that is repeated may have settled what it `answers`.
             key.store(session_id, log.state.seq + 1)
         sender = sender_of(log.session, by, via)
-        message = list(commands.send(log.state, text, answers, expects, sender, prepared.files))
+        with _without_details(by):
+            message = list(commands.send(log.state, text, answers, expects, sender, prepared.files))
         prepared.store(session_id)
         return message
 
@@ -283,6 +284,17 @@ def _check_start(version: TeamVersion, state: Mapping[str, Any], by: Caller) -> 
         raise commands.Forbidden(
             f"A run-only token cannot set “{shorten(key, 40)}”, because other sessions read it.", "state"
         )
+
+
+@contextmanager
+def _without_details(by: Caller) -> Iterator[None]:
+    """Why a message came too late names staff, their decisions and agents, which the user is not told."""
+    try:
+        yield
+    except commands.TooLate as refusal:
+        if not by.is_restricted:
+            raise
+        raise commands.TooLate("What this message responds to is no longer waiting.", refusal.field) from None
 
 
 def _run_command(

@@ -10,6 +10,7 @@ from uuid import UUID
 
 from django.utils import timezone
 
+from agents_app.engine import transcript
 from agents_app.engine.commands import Refused, TooLarge
 from agents_app.engine.log import problems
 from agents_app.engine.text import clean_text, shorten
@@ -30,10 +31,10 @@ def rate(session: Session, seq: int, is_up: bool, note: str = "", by: Caller = L
         raise TooLarge(
             f"The note has {len(note):,} characters, and the limit is {MAX_NOTE_LENGTH:,}.", "note"
         )
-    fields = {"agent": _author_of_answer(session, seq), "is_up": is_up, "note": note}
+    fields = {"agent": _author_of_answer(session, seq, by), "is_up": is_up, "note": note}
 
     def save() -> Rating:
-        rating, _ = session.ratings.update_or_create(seq=seq, by=by.name, defaults=fields)
+        rating, _ = session.ratings.update_or_create(seq=seq, by=by.rater, defaults=fields)
         _index_ratings(session, seq)
         return rating
 
@@ -42,7 +43,7 @@ def rate(session: Session, seq: int, is_up: bool, note: str = "", by: Caller = L
 
 def withdraw(session: Session, seq: int, by: Caller = LOCAL) -> None:
     def delete() -> None:
-        session.ratings.filter(seq=seq, by=by.name).delete()
+        session.ratings.filter(seq=seq, by=by.rater).delete()
         _index_ratings(session, seq)
 
     _change(session.pk, delete)
@@ -94,10 +95,12 @@ def tag_name(text: str) -> str:
     return name
 
 
-def _author_of_answer(session: Session, seq: int) -> str:
+def _author_of_answer(session: Session, seq: int, by: Caller) -> str:
     with cache.read(session) as loaded:
-        message = next((each for each in loaded.latest.state.transcript if each.seq == seq), None)
-    if message is None:
+        message = next(
+            transcript.messages(loaded.latest.state, seq - 1, with_internal=not by.is_restricted), None
+        )
+    if message is None or message.seq != seq:
         raise Refused(f"Event {seq} is not a message of this session.", "seq")
     if message.author == "user":
         raise Refused(f"Message {seq} is the user’s own. Only the team’s answers can be rated.", "seq")

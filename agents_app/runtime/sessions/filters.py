@@ -17,7 +17,7 @@ from pydantic import (
     model_validator,
 )
 
-from agents_app.engine.commands import Refused
+from agents_app.engine.commands import Refused, Unknown
 from agents_app.engine.log import events, problems
 from agents_app.engine.text import clean_text, shorten
 from agents_app.models import AgentFigures, Problem, Session, Tag, Team, TeamVersion
@@ -76,8 +76,11 @@ class SessionFilter(BaseModel):
     sort: Sort = Field("latest", description="`latest` goes by activity, and `oldest` by the start.")
 
     @classmethod
-    def parse(cls, parameters: Mapping[str, Any]) -> Self:
-        """Read a query's parameters, ignoring empty ones and those of other names. Raises Refused."""
+    def parse(cls, parameters: Mapping[str, Any], teams: QuerySet[Team] | None = None) -> Self:
+        """Read a query's parameters, ignoring empty ones and those of other names. Raises Refused.
+
+        `teams` is those that a restricted caller may see. To it, any other is unknown.
+        """
         try:
             chosen = cls(**{name: parameters[name] for name in cls.model_fields if name in parameters})
         except ValidationError as error:
@@ -85,6 +88,8 @@ class SessionFilter(BaseModel):
             given = shorten(clean_text(str(parameters[name])), 40)
             message = f"The parameter {name} cannot be “{given}”. It must be {_EXPECTED[name]}."
             raise Refused(message, name) from None
+        if chosen.team and teams is not None and not teams.filter(pk=chosen.team).exists():
+            raise Unknown(f"There is no team with the id {chosen.team}.", "team")
         if chosen.team and not Team._base_manager.filter(pk=chosen.team).exists():
             raise Refused(f"There is no team with the id {chosen.team}.", "team")
         return chosen

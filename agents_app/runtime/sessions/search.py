@@ -1,7 +1,8 @@
 """Searching sessions, with SQLite's FTS5 or PostgreSQL's full-text search. `search_index` fills the index."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 from uuid import UUID
 
@@ -9,13 +10,15 @@ from django.db import connection
 from django.db.models import BooleanField, Exists, Func, OuterRef, Q, QuerySet, Subquery
 from django.db.models.expressions import Col
 
+from agents_app.engine import transcript
 from agents_app.engine.log import summary
 from agents_app.engine.policy import patterns
 from agents_app.engine.search import Query, Term, Word
 from agents_app.engine.text import shorten
 from agents_app.models import SearchSegment, Session, TeamVersion
-from agents_app.runtime.sessions import planning
+from agents_app.runtime.sessions import cache, planning
 from agents_app.runtime.sessions.search_index import Passage
+from agents_app.runtime.sessions.store import Unreadable
 
 EXCERPT_LENGTH, EXCERPT_LEAD = 200, 30  # characters
 
@@ -88,6 +91,23 @@ def hits(sessions: Collection[Session], typed: str) -> dict[UUID, Passage]:
         if passage := passages.get(session.pk):
             text = _excerpt(patterns.redact(hidden[session.version_id], passage.text), query)
             found[session.pk] = passage._replace(text=text)
+    return found
+
+
+def hits_in_messages(sessions: Iterable[Session], typed: str) -> dict[UUID, Passage]:
+    """`hits` for a restricted caller: the sessions in which the user was told every word.
+
+    This reads each log and never the index, which holds prompts and tools' results too. Even the time that a
+    search of the index takes would tell whether a word is among them.
+    """
+    query, found = Query.parse(typed), {}
+    for session in sessions if query.words else ():
+        with suppress(Session.DoesNotExist, Unreadable), cache.borrow(session.pk) as log:
+            told = list(transcript.messages(log.state))
+            if query.count_in("\n".join(message.text for message in told)) == len(query.words):
+                best = max(told, key=lambda message: query.count_in(message.text))
+                text = patterns.redact(summary.hidden_patterns(log.session.version.spec), best.text)
+                found[session.pk] = Passage(best.seq, best.author, _excerpt(text, query))
     return found
 
 

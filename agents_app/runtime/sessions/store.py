@@ -13,10 +13,10 @@ from django.db.models.functions import Concat
 from django.utils import timezone
 from pydantic import ValidationError
 
-from agents_app.engine import commands
+from agents_app.engine import commands, transcript
 from agents_app.engine.log import codec, events, fold
 from agents_app.engine.log.events import Entry
-from agents_app.engine.log.state import State
+from agents_app.engine.log.state import State, TranscriptMessage
 from agents_app.engine.log.summary import summarise, title
 from agents_app.engine.text import shorten, to_json
 from agents_app.models import Event, Session
@@ -152,9 +152,9 @@ class Log:
         for rows in _batches(encoded.rows):
             Event.objects.bulk_create(rows)
         if any(isinstance(entry.event, events.MessageReceived) for entry in self.unsaved):
-            named = title(self.session.version.spec, self.state)
-            if named and named.seq >= self.unsaved[0].seq:
-                Session.objects.filter(pk=self.session.pk, title="").update(title=named.text)
+            self._set_title("title", self.state.transcript)
+            if self.session.token_id or self.session.is_chat:
+                self._set_title("user_title", transcript.messages(self.state))
         files.keep(self.session.pk, events.files_in(self.unsaved))
         indexing.write(encoded.index_rows)
         projections.write(self.session, self.state, self.unsaved)
@@ -162,6 +162,11 @@ class Log:
         if epoch is not None and not self.session.policy.is_isolated:
             registry.count_loads(self.unsaved)
         transaction.on_commit(lambda: self._committed(encoded.size), robust=True)
+
+    def _set_title(self, column: str, messages: Iterable[TranscriptMessage]) -> None:
+        named = title(self.session.version.spec, messages)
+        if named and named.seq >= self.unsaved[0].seq:
+            Session.objects.filter(pk=self.session.pk, **{column: ""}).update(**{column: named.text})
 
     @contextmanager
     def _folding(self) -> Iterator[None]:

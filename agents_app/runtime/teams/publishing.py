@@ -5,7 +5,7 @@ A command raises Refused, with nothing stored.
 
 from django.db import IntegrityError, transaction
 
-from agents_app.engine.commands import Refused, TooLate
+from agents_app.engine.commands import Forbidden, Refused, TooLate, Unknown
 from agents_app.engine.text import shorten
 from agents_app.models import LOCAL, Caller, Team, TeamVersion, slugs
 from agents_app.models.teams import TeamQuerySet
@@ -18,6 +18,19 @@ def find(teams: TeamQuerySet, id_or_slug: int | str) -> Team:
         wanted = f"id {id_or_slug}" if isinstance(id_or_slug, int) else f"slug “{shorten(id_or_slug, 80)}”"
         raise Refused(f"There is no team with the {wanted}.", "team")
     return team
+
+
+def version_for(caller: Caller, id_or_slug: int | str, number: int | None = None) -> TeamVersion:
+    """The version that a caller's new session gets. A restricted caller runs only what is deployed."""
+    if not caller.is_restricted:
+        return version_to_run(find(Team.objects.all(), id_or_slug), number)
+    try:
+        team = find(Team.objects.visible_to(caller), id_or_slug)
+    except Refused as refusal:  # in the same words whether the team is missing or closed to the caller
+        raise Unknown(str(refusal), refusal.field) from None
+    if number is not None:
+        raise Forbidden("A run-only token cannot choose a version. Leave it out.", "version")
+    return version_to_run(team)
 
 
 def version_to_run(team: Team, number: int | None = None) -> TeamVersion:

@@ -4,10 +4,11 @@ from typing import Any
 
 from django import forms
 from django.contrib.auth import forms as auth
+from django.db.models.functions import Lower
 from django.http import HttpRequest
 
-from agents_app.models import Person, Role, Token
-from agents_app.runtime.accounts import sign_in_limits, tokens
+from agents_app.models import Person, Role, Team, Token
+from agents_app.runtime.accounts import identity, sign_in_limits, tokens
 
 ROLES = [
     (Role.CHAT, "Chat user: only chats with published teams"),
@@ -111,10 +112,37 @@ class TokenForm(forms.Form):
         max_length=Token._meta.get_field("name").max_length,
         widget=forms.TextInput(attrs={"autocomplete": "off", "placeholder": "Nightly checks"}),
     )
+    scope = forms.ChoiceField(
+        label="What may it do?",
+        choices=[("all", "Everything that you may"), ("run", "Only run the teams that you choose")],
+        initial="all",
+        required=False,
+        widget=forms.RadioSelect,
+    )
+    teams = forms.ModelMultipleChoiceField(
+        Team.objects.order_by(Lower("name")),
+        help_text="It reaches only the sessions that it starts, and there only what the user is told.",
+        required=False,
+        widget=forms.CheckboxSelectMultiple,
+        error_messages={"invalid_choice": "One of those teams has been deleted. Check the choice."},
+    )
 
-    def __init__(self, person: Person, data: Any = None) -> None:
-        super().__init__(data)
+    def __init__(self, person: Person, data: Any = None, for_team: Team | None = None) -> None:
+        initial = {"name": for_team.slug, "scope": "run", "teams": [for_team]} if for_team else None
+        super().__init__(data, initial=initial)
         self.person = person
+        # Only a builder's token can start a session.
+        self.offers_scope = identity.has_role(person, Role.BUILDER) and Team.objects.exists()
+
+    def clean(self) -> dict[str, Any]:
+        """Set `teams` to None unless the token is to be limited to them."""
+        data = self.cleaned_data
+        if "scope" in data and "teams" in data:
+            if data["scope"] == "run" and not data["teams"]:
+                self.add_error("teams", "Choose at least one team.")
+            elif data["scope"] == "all" or not data["teams"]:
+                data["teams"] = None
+        return data
 
     def clean_name(self) -> str:
         if self.person.tokens.count() >= tokens.MAX_PER_PERSON:

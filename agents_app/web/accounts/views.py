@@ -14,7 +14,7 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
-from agents_app.models import Person, Role, Token
+from agents_app.models import Person, Role, Team, Token
 from agents_app.runtime.accounts import identity, people, private_hosts, tokens
 from agents_app.web.accounts.forms import (
     NewPersonForm,
@@ -57,7 +57,9 @@ class SignInView(LoginView):
 
 @require_safe
 def own_account(request: HttpRequest) -> HttpResponse:
-    return _render_own_account(request)
+    """With `?team=SLUG`, the form for a new token starts out limited to that team."""
+    team = Team.objects.identified_by(request.GET.get("team", "")).first()
+    return _render_own_account(request, token_form=TokenForm(_me(request), for_team=team))
 
 
 @sensitive_post_parameters()
@@ -80,7 +82,8 @@ def new_token(request: HttpRequest) -> HttpResponse:
     if not form.is_valid():
         return _render_own_account(request, 422, token_form=form)
     logger.info("%s made an API token.", me)
-    return _render_own_account(request, new_token=tokens.issue(me, form.cleaned_data["name"]))
+    token = tokens.issue(me, form.cleaned_data["name"], form.cleaned_data["teams"])
+    return _render_own_account(request, new_token=token)
 
 
 @require_POST

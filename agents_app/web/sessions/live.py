@@ -8,10 +8,10 @@ static/js/session/connection.js is the other end.
 import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import AsyncIterator, Hashable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, Generic, TypeVar
 from uuid import UUID
 
 from channels.generic.websocket import AsyncWebsocketConsumer
@@ -19,7 +19,7 @@ from django.http import QueryDict
 from django.template.loader import render_to_string
 
 from agents_app.engine.text import to_json
-from agents_app.models import Role, Session
+from agents_app.models import Session
 from agents_app.runtime import database
 from agents_app.runtime.sessions import stream
 from agents_app.runtime.sessions.store import Unreadable
@@ -36,21 +36,23 @@ CLOSE_DELETED, CLOSE_ERROR = 4404, 4500  # WebSocket close codes
 # has changed, so that the browser can tell a quiet session from a dead connection.
 HEARTBEAT = 3.0
 
+Params = TypeVar("Params", bound=Hashable)
 # Each item is a new line of HTML, or [start, count] for a run of lines that the browser already has.
 Patch = list[str | list[int]]
 
 
-class SessionConsumer(AsyncWebsocketConsumer):
+class LiveConsumer(AsyncWebsocketConsumer):
     """One browser's socket. Each message from it is a query string, and switches it to that `LiveView`."""
 
     channel_layer_alias = ""  # The session's feed subscribes to the channel layer once for all sockets.
     _forwarding: asyncio.Task[None] | None = None
 
+    def view_for(self, session_id: UUID, query: QueryDict) -> "AbstractContextManager[LiveView[Any]]":
+        raise NotImplementedError
+
     async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None) -> None:
         previous = self._forwarding
-        may_act = self.scope.get("role") in (Role.BUILDER, Role.ADMINISTRATOR)
-        params = ViewParams.parse(QueryDict((text_data or "")[:MAX_QUERY_LENGTH]), may_act)
-        self._forwarding = asyncio.create_task(self._forward(params))
+        self._forwarding = asyncio.create_task(self._forward(QueryDict((text_data or "")[:MAX_QUERY_LENGTH])))
         if previous:
             previous.cancel()
 
@@ -58,8 +60,8 @@ class SessionConsumer(AsyncWebsocketConsumer):
         if self._forwarding:
             self._forwarding.cancel()
 
-    async def _forward(self, params: ViewParams) -> None:
-        with join(self.scope["url_route"]["kwargs"]["session_id"], params) as view:
+    async def _forward(self, query: QueryDict) -> None:
+        with self.view_for(self.scope["url_route"]["kwargs"]["session_id"], query) as view:
             try:
                 async for message in view.messages():
                     await self.send(message)
@@ -69,6 +71,11 @@ class SessionConsumer(AsyncWebsocketConsumer):
                 pass  # The browser left in the middle of a message.
 
 
+class SessionConsumer(LiveConsumer):
+    def view_for(self, session_id: UUID, query: QueryDict) -> "AbstractContextManager[LiveView[Any]]":
+        return join(SessionView, session_id, ViewParams.parse(query, self.scope["caller"]))
+
+
 class ViewClosed(Exception):
     """A `LiveView` has ended, because its session was deleted or could not be rendered."""
 
@@ -76,10 +83,10 @@ class ViewClosed(Exception):
         self.is_deleted = is_deleted
 
 
-class LiveView:
+class LiveView(Generic[Params]):
     """Renders one session with one set of parameters, and again whenever the session changes."""
 
-    def __init__(self, session_id: UUID, params: ViewParams) -> None:
+    def __init__(self, session_id: UUID, params: Params) -> None:
         self.session_id = session_id
         self.params = params
         self.watchers = 0
@@ -134,17 +141,31 @@ class LiveView:
         self._edits = feed.edits
         if has_new_events or needs_metadata:
             with suppress(*database.UNAVAILABLE):
-                self._rendered = await database.aread(lambda: self._render(has_new_events, needs_metadata))
-        replies = (reply for reply in feed.streams if reply.seq in self._rendered.in_flight)
-        streams = {f"stream-{reply.seq}": _render_stream(reply) for reply in replies}
-        current = replace(self._rendered, panes=self._rendered.panes | streams)
+                self._rendered = await database.aread(lambda: self.render(has_new_events, needs_metadata))
+        replies = [reply for reply in feed.streams if reply.seq in self._rendered.in_flight]
+        current = replace(self._rendered, panes=self._rendered.panes | self.render_streams(replies))
         if is_heartbeat or current != self._current:
             self._previous, self._current = self._current, current
             self._update = update_message(self._previous, current)
             self._changed.set()
             self._changed = asyncio.Event()
 
-    def _render(self, has_new_events: bool, needs_metadata: bool) -> RenderedPanes:
+    def render(self, has_new_events: bool, needs_metadata: bool) -> RenderedPanes:
+        """Every pane that comes from the log or the database. This runs on a reader thread."""
+        raise NotImplementedError
+
+    def render_streams(self, replies: Sequence[PartialReply]) -> dict[str, str]:
+        """The panes that show what models are writing."""
+        raise NotImplementedError
+
+
+class SessionView(LiveView[ViewParams]):
+    """The session page."""
+
+    def render_streams(self, replies: Sequence[PartialReply]) -> dict[str, str]:
+        return {f"stream-{reply.seq}": _render_stream(reply) for reply in replies}
+
+    def render(self, has_new_events: bool, needs_metadata: bool) -> RenderedPanes:
         """Metadata is not queried for every event, because that would make each take half as long again."""
         session = self._session
         if session is None or needs_metadata:
@@ -161,15 +182,15 @@ class LiveView:
         return replace(fresh if has_new_events else self._rendered, panes=self._rendered.panes | fresh.panes)
 
 
-_views: dict[tuple[UUID, ViewParams], LiveView] = {}
+_views: dict[tuple[UUID, Hashable], LiveView[Any]] = {}
 
 
 @contextmanager
-def join(session_id: UUID, params: ViewParams) -> Iterator[LiveView]:
+def join(kind: type[LiveView[Params]], session_id: UUID, params: Params) -> Iterator[LiveView[Params]]:
     """Watch a shared `LiveView`. It starts with its first watcher, and stops when the last one leaves."""
     key = (session_id, params)
     if key not in _views or _views[key].task.done():
-        _views[key] = LiveView(session_id, params)
+        _views[key] = kind(session_id, params)
     view = _views[key]
     view.watchers += 1
     try:
@@ -213,11 +234,12 @@ def _ratings(session: Session) -> set[tuple[int, str, bool, str]]:
     return {(rating.seq, rating.by, rating.is_up, rating.note) for rating in session.ratings.all()}
 
 
+def latest_part(text: str) -> str:
+    """A long unfinished reply shows only its end, because it is rendered again every few tokens."""
+    return text if len(text) <= MAX_TEXT_LENGTH else f"…{text[-MAX_TEXT_LENGTH:]}"
+
+
 def _render_stream(reply: PartialReply) -> str:
-    """A long reply shows only its end, because it is rendered again every few tokens."""
-    text, reasoning = (
-        each if len(each) <= MAX_TEXT_LENGTH else f"…{each[-MAX_TEXT_LENGTH:]}"
-        for each in (reply.text, reply.reasoning)
-    )
+    text, reasoning = latest_part(reply.text), latest_part(reply.reasoning)
     context = {"seq": reply.seq, "text": text, "reasoning": reasoning, "waiting": reply.waiting}
     return render_to_string("sessions/parts/stream.html", context)

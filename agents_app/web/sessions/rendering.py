@@ -26,7 +26,7 @@ from agents_app.engine.log.state import Frame, State
 from agents_app.engine.team.spec import TeamSpec
 from agents_app.engine.trace.requests import Inspection
 from agents_app.engine.trace.spans import Span, Trace
-from agents_app.models import Session
+from agents_app.models import LOCAL, Caller, Role, Session
 from agents_app.runtime.sessions import cache, feedback
 from agents_app.web import labels
 from agents_app.web.sessions.event_rows.base import Level
@@ -81,10 +81,12 @@ class ViewParams:
     # everyone else shares one rendering. It decides no permission.
     rater: str | None = None
     is_embedded: bool = False
-    may_act: bool = True  # comes from the user's role, and never from the URL
+    # These two come from the user's role, and never from the URL.
+    may_act: bool = True
+    may_decide: bool = True
 
     @classmethod
-    def parse(cls, query: QueryDict, may_act: bool = True) -> Self:
+    def parse(cls, query: QueryDict, caller: Caller = LOCAL) -> Self:
         """An invalid value counts as absent, so that a mangled link still opens the session."""
         side = query.get("side", "map" if query.get("map") else "")
         return cls(
@@ -98,7 +100,8 @@ class ViewParams:
             open_calls=frozenset(map(parse_int, query.get("open", "").split("-")[-MAX_OPEN_CALLS:])) - {0},
             rater=query.get("rater"),
             is_embedded=bool(query.get("embed")),
-            may_act=may_act,
+            may_act=caller.has_role(Role.BUILDER),
+            may_decide=caller.has_role(Role.APPROVER),
         )
 
     def revealing_selection(self, head: int) -> Self:
@@ -145,6 +148,10 @@ class PageContext:
     @property
     def takes_commands(self) -> bool:
         return self.is_live and self.session.policy.is_writable and self.params.may_act
+
+    @property
+    def takes_decisions(self) -> bool:
+        return self.is_live and self.session.policy.is_writable and self.params.may_decide
 
     @cached_property
     def latest_problems(self) -> list[Problem]:

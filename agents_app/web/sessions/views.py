@@ -11,13 +11,13 @@ from typing import Concatenate, ParamSpec
 from uuid import UUID
 
 from django.contrib import messages
-from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase, QueryDict
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
 from agents_app.engine.commands import Refused, find_pending
-from agents_app.models import Role, Session, Team, TeamVersion
+from agents_app.models import Session, Team, TeamVersion
 from agents_app.runtime.accounts.identity import caller_of
 from agents_app.runtime.sessions import cache, commands
 from agents_app.runtime.sessions.store import Unreadable
@@ -88,7 +88,7 @@ def detail(request: HttpRequest, session: Session) -> HttpResponse:
     load_feedback(session)
     user = caller_of(request).name
     has_rated = not user or any(rating.by == user for rating in session.ratings.all())
-    params = ViewParams.parse(request.GET, _may_act(request)).revealing_selection(session.head)
+    params = ViewParams.parse(request.GET, caller_of(request)).revealing_selection(session.head)
     params = replace(params, rater=user if has_rated else None)
     context = {"session": session, "rendered": render_panes(session, params), "params": params, "name": user}
     return render(request, "sessions/detail.html", context)
@@ -99,7 +99,7 @@ def detail(request: HttpRequest, session: Session) -> HttpResponse:
 @with_session
 def embed(request: HttpRequest, session: Session) -> HttpResponse:
     """The conversation alone, with its styles and script, as a fragment for another page to swap in."""
-    rendered = render_panes(session, ViewParams(is_embedded=True, may_act=_may_act(request)))
+    rendered = render_panes(session, ViewParams.parse(QueryDict("embed=1"), caller_of(request)))
     return render(request, "sessions/embed.html", {"session": session, "rendered": rendered})
 
 
@@ -108,7 +108,7 @@ def embed(request: HttpRequest, session: Session) -> HttpResponse:
 @with_session
 def poll(request: HttpRequest, session: Session) -> HttpResponse:
     """Every pane, as in the socket's first message. The page polls this while its socket is down."""
-    rendered = render_panes(session, ViewParams.parse(request.GET, _may_act(request)))
+    rendered = render_panes(session, ViewParams.parse(request.GET, caller_of(request)))
     return HttpResponse(update_message(RenderedPanes(), rendered), content_type="application/json")
 
 
@@ -118,7 +118,7 @@ def poll(request: HttpRequest, session: Session) -> HttpResponse:
 @require_POST
 @with_session
 def send(request: HttpRequest, session: Session) -> HttpResponse:
-    text, answers = _posted_text(request, "text"), request.POST.get("answers") or None
+    text, answers = posted_text(request, "text"), request.POST.get("answers") or None
     expects = request.POST["expects"].split() if "expects" in request.POST else None
     commands.send(
         session.pk, text, answers, by=caller_of(request), expects=expects, files=posted_files(request)
@@ -168,7 +168,7 @@ def approve(request: HttpRequest, session: Session, pending_id: str) -> HttpResp
 def reject(request: HttpRequest, session: Session, pending_id: str) -> HttpResponse:
     """GET gives the dialog that asks for a reason."""
     if request.method == "POST":
-        reason = _posted_text(request, "reason")
+        reason = posted_text(request, "reason")
         commands.decide(session.pk, pending_id, approve=False, reason=reason, by=caller_of(request))
         return no_content()
     with cache.read(session) as loaded:
@@ -194,10 +194,6 @@ def edit_arguments(request: HttpRequest, session: Session, pending_id: str) -> H
     return render(request, "sessions/dialogs/arguments.html", context, status=422 if form.is_bound else 200)
 
 
-def _may_act(request: HttpRequest) -> bool:
-    return caller_of(request).has_role(Role.BUILDER)
-
-
-def _posted_text(request: HttpRequest, field: str) -> str:
+def posted_text(request: HttpRequest, field: str) -> str:
     """A textarea's value as it was typed. Browsers send each line break as CRLF."""
     return request.POST.get(field, "").replace("\r\n", "\n")

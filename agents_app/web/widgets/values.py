@@ -6,6 +6,7 @@ and the HTML are bounded however large or deep the value is, and whatever is lef
 
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
@@ -14,6 +15,7 @@ from typing import Any, ClassVar, TypeVar
 from django.template.loader import render_to_string
 from django.utils.safestring import SafeString
 
+from agents_app.engine.coercion import parse_json
 from agents_app.engine.text import counted, shorten, to_json
 
 T = TypeVar("T")
@@ -72,6 +74,15 @@ class Table:
 
 
 Node = Text | Fields | Items | Table
+
+
+def value_of_reply(text: str) -> dict[str, Any] | list[Any] | None:
+    """The object or list that a reply consists of, or None if it is anything else."""
+    with suppress(ValueError):
+        if text.lstrip().startswith(("{", "[", "```")):
+            value = parse_json(text)
+            return value if isinstance(value, dict | list) else None
+    return None
 
 
 def as_fields(value: Any, with_json: bool = True) -> SafeString:

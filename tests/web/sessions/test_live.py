@@ -35,7 +35,10 @@ async def test_a_change_is_rendered_once_for_all_who_share_a_view(session, monke
     monkeypatch.setattr(rendering, "render_panes", lambda *args: renderings.append(args) or render(*args))
     monkeypatch.setattr(live, "HEARTBEAT", 600)
     with ExitStack() as stack:
-        watchers = [stack.enter_context(live.join(session.pk, ViewParams())).messages() for _ in range(5)]
+        watchers = [
+            stack.enter_context(live.join(live.SessionView, session.pk, ViewParams())).messages()
+            for _ in range(5)
+        ]
         assert all([(await receive(watcher))["whole"] for watcher in watchers])
         await database.aread(lambda: commands.choose_holder(session.pk, "helper"))
         for watcher in watchers:
@@ -48,7 +51,7 @@ async def test_a_change_is_rendered_once_for_all_who_share_a_view(session, monke
 
 async def test_a_quiet_view_shows_a_new_title_and_closes_when_its_session_is_deleted(session, monkeypatch):
     monkeypatch.setattr(live, "HEARTBEAT", 0.02)
-    with live.join(session.pk, ViewParams()) as view:
+    with live.join(live.SessionView, session.pk, ViewParams()) as view:
         messages = view.messages()
         await receive(messages)
         await database.aread(lambda: Session.objects.update(title="Renamed"))
@@ -62,7 +65,7 @@ async def test_a_quiet_view_shows_a_new_title_and_closes_when_its_session_is_del
 
 async def test_the_title_comes_with_the_event_that_gives_it(session, monkeypatch):
     monkeypatch.setattr(live, "HEARTBEAT", 600)
-    with live.join(session.pk, ViewParams()) as view:
+    with live.join(live.SessionView, session.pk, ViewParams()) as view:
         messages = view.messages()
         await receive(messages)
         await database.aread(lambda: commands.send(session.pk, "Plan a trip"))
@@ -72,7 +75,7 @@ async def test_the_title_comes_with_the_event_that_gives_it(session, monkeypatch
 async def test_a_rename_does_not_wait_for_the_heartbeat(session, monkeypatch):
     monkeypatch.setattr(live, "HEARTBEAT", 600)
     monkeypatch.setattr(stream, "_loop", asyncio.get_running_loop())
-    with live.join(session.pk, ViewParams()) as view:
+    with live.join(live.SessionView, session.pk, ViewParams()) as view:
         messages = view.messages()
         await receive(messages)
         await database.aread(lambda: commands.rename(session.pk, "Renamed"))

@@ -3,7 +3,6 @@
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -12,7 +11,6 @@ from uuid import UUID
 from django.template.loader import render_to_string
 from django.utils.safestring import SafeString
 
-from agents_app.engine.coercion import parse_json
 from agents_app.engine.files.references import File
 from agents_app.engine.log import events
 from agents_app.engine.log.state import Frame, TranscriptMessage
@@ -32,6 +30,7 @@ from agents_app.web.sessions.panes.inspector import event_name, structured
 from agents_app.web.sessions.panes.tree import summarise_frame
 from agents_app.web.sessions.rendering import STRIDE, WINDOW, PageContext, join_html, render_part
 from agents_app.web.widgets.files import Chip
+from agents_app.web.widgets.values import value_of_reply
 
 
 class AnswerRatings(NamedTuple):
@@ -72,11 +71,7 @@ class PlacedRow(NamedTuple):
     @property
     def value(self) -> Any:
         """The object or list that a reply consists of, or None. The inspector has it as it was written."""
-        with suppress(ValueError):
-            if self.text.lstrip().startswith(("{", "[", "```")):
-                value = parse_json(self.text)
-                return value if isinstance(value, dict | list) else None
-        return None
+        return value_of_reply(self.text)
 
 
 @dataclass(eq=False)

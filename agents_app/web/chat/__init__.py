@@ -1,0 +1,1 @@
+"""The chat page, on which anyone with an account talks to the published teams."""

@@ -1,0 +1,124 @@
+"""The parts of a conversation that change, and the socket that keeps them current.
+
+Their templates are given only what `engine/transcript.py` says that the user is told, and never the state.
+"""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from threading import Lock
+from typing import Any, Self
+from uuid import UUID
+
+from cachetools import LRUCache, cached
+from django.http import QueryDict
+from django.template.loader import render_to_string
+from django.utils.safestring import SafeString
+
+from agents_app.adapters import scripted
+from agents_app.engine import transcript
+from agents_app.engine.log.state import State, TranscriptMessage
+from agents_app.engine.team.spec import TeamSpec
+from agents_app.models import Caller, Session
+from agents_app.runtime.sessions import cache
+from agents_app.runtime.sessions.stream import PartialReply
+from agents_app.web.sessions import live
+from agents_app.web.sessions.rendering import RenderedPanes, join_html, load_session, parse_int
+from agents_app.web.widgets.values import value_of_reply
+
+MESSAGES_AT_A_TIME = 100
+MAX_CACHED_CHARACTERS = 10_000_000  # of rendered messages, for all conversations together
+
+
+@dataclass(frozen=True)
+class ChatParams:
+    caller: Caller
+    start: int = 0  # the seq of the first message that is shown; 0 shows the latest messages
+
+    @classmethod
+    def parse(cls, query: QueryDict, caller: Caller) -> Self:
+        return cls(caller, parse_int(query.get("from")))
+
+
+class ChatConsumer(live.LiveConsumer):
+    def view_for(self, session_id: UUID, query: QueryDict) -> AbstractContextManager[live.LiveView[Any]]:
+        return live.join(ChatView, session_id, ChatParams.parse(query, self.scope["caller"]))
+
+
+class ChatView(live.LiveView[ChatParams]):
+    def render(self, has_new_events: bool, needs_metadata: bool) -> RenderedPanes:
+        if needs_metadata or self._session is None:
+            # The team may have been withdrawn since the socket opened. The page then closes.
+            Session.objects.visible_to(self.params.caller).values("pk").get(pk=self.session_id)
+            self._session = load_session(self.session_id)
+        return render_panes(self._session, self.params)
+
+    def render_streams(self, replies: Sequence[PartialReply]) -> dict[str, str]:
+        drafts = [live.latest_part(reply.user_text) for reply in replies if reply.user_text]
+        return {"drafts": render_to_string("chat/panes/drafts.html", {"drafts": drafts})} if drafts else {}
+
+
+def render_panes(session: Session, params: ChatParams) -> RenderedPanes:
+    spec = session.version.spec
+    ratings = dict(session.ratings.filter(by=params.caller.rater).values_list("seq", "is_up"))
+    with cache.read(session) as loaded:
+        state = loaded.latest.state
+        told, queued = list(transcript.messages(state)), {prompt.seq for prompt in state.queue}
+        status = _status(spec, state)
+        head, in_flight = state.seq, frozenset(state.in_flight)
+    if session.is_set_aside and session.head == head:  # No worker can read its log, so nothing is happening.
+        status["status"] = "failed"
+    earlier = (
+        [each for each in told if each.seq < params.start] if params.start else told[:-MESSAGES_AT_A_TIME]
+    )
+    shown = told[len(earlier) :]
+    messages = join_html(
+        # A message also passes through the queue on its way to a turn of its own, which is no wait.
+        _render_message(
+            session.pk, spec.name, each, ratings.get(each.seq), status["is_busy"] and each.seq in queued
+        )
+        for each in shown
+    )
+    context = {
+        **status,
+        "id": session.pk,
+        "team": spec.name,
+        "messages": messages,
+        "first": shown[0].seq if shown else 0,
+        "earlier": earlier[-MESSAGES_AT_A_TIME:][0].seq if earlier else 0,
+    }
+    panes = {
+        name: render_to_string(f"chat/panes/{name}.html", context) for name in ("messages", "status", "stop")
+    }
+    return RenderedPanes(head, head, {**panes, "drafts": ""}, in_flight)
+
+
+def _status(spec: TeamSpec, state: State) -> dict[str, Any]:
+    questions = state.questions
+    agent = spec.agents_by_name[questions[0].frame.agent if questions else state.holder]
+    is_users_turn = state.status != "running" and (questions or not state.pending)
+    return {
+        "status": state.status,
+        "is_busy": state.in_turn,
+        "awaits_approval": len(questions) < len(state.pending),
+        # With one question there is no doubt which the next message answers.
+        "next_question": questions[0].text if len(questions) > 1 else None,
+        "suggestions": scripted.suggestions(spec.model_of(agent), agent.name) if is_users_turn else [],
+    }
+
+
+@cached(LRUCache(MAX_CACHED_CHARACTERS, getsizeof=len), lock=Lock())
+def _render_message(
+    session_id: UUID, team: str, message: TranscriptMessage, is_up: bool | None, is_queued: bool
+) -> SafeString:
+    is_own = message.author == "user"
+    context = {
+        "id": session_id,
+        "team": team,
+        "message": message,
+        "is_own": is_own,
+        "value": None if is_own else value_of_reply(message.text),
+        "is_up": is_up,
+        "is_queued": is_queued,
+    }
+    return render_to_string("chat/message.html", context)
