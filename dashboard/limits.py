@@ -20,8 +20,9 @@ logger = logging.getLogger(__name__)
 
 MAX_BODY = 5_000_000
 MAX_UPLOAD = 30_000_000
-MAX_MESSAGE_BODY = settings.DATA_UPLOAD_MAX_MEMORY_SIZE  # a message's files, in Base64
+MAX_MESSAGE_BODY = 75_000_000  # a message's files, in Base64
 MAX_RECORDING_UPLOAD = 101_000_000
+MAX_SKILL_UPLOAD = settings.DATA_UPLOAD_MAX_MEMORY_SIZE  # the largest skill, in Base64
 MAX_SOCKET_MESSAGE = 64_000
 MAX_ADDRESSES = 50_000
 TRY_LATER = 1013  # a close code
@@ -35,8 +36,11 @@ LARGE_BODIES = {
     **dict.fromkeys(["api:send_message", "api:list_eval_cases", "api:update_eval_case"], MAX_MESSAGE_BODY),
     **dict.fromkeys(["api:list_eval_sets", "api:get_eval_set"], MAX_MESSAGE_BODY),
     **dict.fromkeys(["sessions:send", "teams:try", "evals:case", "evals:new_case"], MAX_MESSAGE_BODY),
-    **dict.fromkeys(["teams:import", "skills:import", "skills:upload", "tools:openapi"], MAX_UPLOAD),
-    **dict.fromkeys(["api:list_skills", "api:save_skill", "api:import_skills"], MAX_UPLOAD),
+    **dict.fromkeys(["teams:import", "tools:openapi"], MAX_UPLOAD),
+    **dict.fromkeys(
+        ["skills:import", "skills:upload", "skills:new_documents", "skills:documents"], MAX_SKILL_UPLOAD
+    ),
+    **dict.fromkeys(["api:list_skills", "api:save_skill", "api:import_skills"], MAX_SKILL_UPLOAD),
 }
 
 

@@ -74,10 +74,10 @@ def decide_call(team: Team, state: State, frame: Frame, call: Call, tools: Tools
 
     This runs again after each hook and approval, so whatever they change is checked again too.
     """
+    tools = skill_calls.narrowed(team, frame, call, tools)
     is_tool = call.name in tools and tools[call.name].action == "tool"
     if is_tool and _must_wait(team, state, frame, call):
         return None
-    tools = skill_calls.with_current_phase(team, frame, call, tools)
     if refusal := _check_call(team, state, frame, call, tools):
         return refusal
     tool = toolset.find_target(call, tools)

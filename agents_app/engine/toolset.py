@@ -24,6 +24,7 @@ from agents_app.engine.team.spec import (
     FILES_ARGUMENT,
     FINISH_TASK,
     RUN_SCRIPT,
+    SEARCH_SKILL,
     TRANSFER,
     AgentSpec,
     BaseTool,
@@ -215,6 +216,8 @@ def _tool(tool: BaseTool) -> AvailableTool:
 
 
 def _skill_tool(definition: ToolDefinition, rights: ScriptRights) -> AvailableTool:
+    if definition.name == SEARCH_SKILL:
+        return AvailableTool("tool", definition, idempotent=True)
     if definition.name != RUN_SCRIPT:
         return AvailableTool("phase" if definition.name == COMPLETE_PHASE else "load", definition)
     if rights.unsandboxed:

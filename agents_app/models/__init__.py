@@ -3,6 +3,7 @@
 from agents_app.models.accounts import LOCAL, Caller, Person, Role, SignInAttempt, Token
 from agents_app.models.connections import Connection, RemoteKey
 from agents_app.models.coordination import CallSlot, Throttle, Worker
+from agents_app.models.documents import SkillIndex, SkillIndexPart
 from agents_app.models.evals import (
     Attempt,
     CaseBlob,
@@ -79,6 +80,8 @@ __all__ = [
     "SignInAttempt",
     "Skill",
     "SkillFile",
+    "SkillIndex",
+    "SkillIndexPart",
     "SkillVersion",
     "Tag",
     "Team",

@@ -9,6 +9,7 @@ from typing import Any, Literal
 from django.template.defaultfilters import filesizeformat
 
 from agents_app.adapters.files.teams import write_team
+from agents_app.adapters.skills import reading
 from agents_app.engine.skills.package import Skill
 from agents_app.engine.team.spec import SkillPin
 from agents_app.engine.text import as_text
@@ -20,6 +21,7 @@ from agents_app.runtime.teams.changes import Change
 MAX_WORDS = 4000
 Piece = tuple[Literal["same", "del", "ins"], str]
 MAX_COMPARED_LENGTH = 100_000  # characters, since matching is quadratic at worst
+MAX_COMPARED_FILES = 50  # of a skill. The others are only named.
 
 
 @dataclass(frozen=True)
@@ -55,17 +57,27 @@ def pieces(before: str, after: str) -> list[Piece]:
 
 def skill_rows(before: Skill | None, after: Skill) -> list[Row]:
     """A row for each file that differs between two versions of a skill."""
-    files, texts = (before.files, before.texts) if before else ({}, {})
-    rows = []
-    for path in sorted({*files, *after.files}):
-        if files.get(path) == after.files.get(path):
+    old, new = before.files.listing if before else {}, after.files.listing
+    rows: list[Row] = []
+    for path in sorted(old | new):
+        if old.get(path) == new.get(path):
             continue
-        label = "added" if path not in files else "changed" if path in after.files else "removed"
-        old, new = texts.get(path, ""), after.texts.get(path, "")
-        pieces = list(_line_pieces(old, new)) if len(old) + len(new) <= MAX_COMPARED_LENGTH else []
-        size = filesizeformat(len(after.files.get(path) or files.get(path, b"")))
+        label = "added" if path not in old else "changed" if path in new else "removed"
+        size = filesizeformat((new.get(path) or old[path]).size)
+        pieces = _file_pieces(before, after, path) if len(rows) < MAX_COMPARED_FILES else []
         rows.append(Row(path, label, pieces or [("same", f"{size}, not shown")]))
     return rows
+
+
+def _file_pieces(before: Skill | None, after: Skill, path: str) -> list[Piece]:
+    """Nothing unless both sides are missing or are text that is short enough."""
+    old, new = (
+        reading.text_of(skill, path, 4 * MAX_COMPARED_LENGTH) if skill and path in skill.files else ""
+        for skill in (before, after)
+    )
+    if old is None or new is None or len(old) + len(new) > MAX_COMPARED_LENGTH:
+        return []
+    return list(_line_pieces(old, new))
 
 
 def _pin_rows(before: list[dict[str, Any]], after: list[dict[str, Any]]) -> Iterator[Row]:

@@ -65,5 +65,5 @@ SESSION_COOKIE_NAME = "retinue_sign_in"
 # From one address, to one web process.
 REQUESTS_PER_MINUTE = positive("RETINUE_REQUESTS_PER_MINUTE", 20_000)
 # Room for the largest zip in Base64. dashboard/limits.py holds most routes to less.
-DATA_UPLOAD_MAX_MEMORY_SIZE = 75_000_000  # `dashboard/limits.py` holds most routes to far less.
+DATA_UPLOAD_MAX_MEMORY_SIZE = 280_000_000  # `dashboard/limits.py` holds most routes to far less.
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 5_000

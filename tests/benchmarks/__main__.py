@@ -13,6 +13,7 @@ for name, *arguments in [
     ("builder",),
     ("history",),
     ("search_lag",),
+    ("documents",),
     ("overview",),
     ("recovery",),
     ("neighbours",),

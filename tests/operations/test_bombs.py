@@ -71,7 +71,7 @@ def post(server, path, content):
     [
         ("/api/v1/teams", "5,000,000"),
         ("/nowhere", "5,000,000"),
-        ("/api/v1/skills", "30,000,000"),
+        ("/api/v1/skills", "280,000,000"),
         ("/sessions/import/", "101,000,000"),
     ],
 )
@@ -108,17 +108,11 @@ BODIES = {
     "open text": ("/teams", lambda: '"' + '\\",' * 1_000_000, 422, "not valid JSON"),
     "state": ("/sessions", lambda: json.dumps({"team": 1, "state": {"a": "x" * 10**6}}), 413, "1,000,000"),
     "agents": ("/teams", lambda: json.dumps(team(*(agent(f"a{n}") for n in range(201)))), 422, "200"),
-    "skill": (
-        "/skills",
-        lambda: json.dumps({"files": {"SKILL.md": MANIFEST, "a": "x" * 10**7}}),
-        422,
-        "10 MB",
-    ),
     "files": (
         "/skills",
-        lambda: json.dumps({"files": {"SKILL.md": MANIFEST} | dict.fromkeys(map(str, range(500)), "")}),
+        lambda: json.dumps({"files": {"SKILL.md": MANIFEST} | dict.fromkeys(map(str, range(2000)), "")}),
         422,
-        "limit of 500",
+        "limit of 2,000",
     ),
     "rules": (
         "/skills",
@@ -128,9 +122,9 @@ BODIES = {
     ),
     "zip": (
         "/skills/import",
-        lambda: json.dumps({"zip": base64.b64encode(zipped({"SKILL.md": bytes(101 * 10**6)})).decode()}),
+        lambda: json.dumps({"zip": base64.b64encode(zipped({"SKILL.md": bytes(201 * 10**6)})).decode()}),
         422,
-        "100 MB",
+        "200 MB",
     ),
 }
 

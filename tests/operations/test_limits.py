@@ -6,6 +6,8 @@ import pytest
 from django.conf import settings
 from django.urls import get_resolver
 
+from agents_app.adapters.documents import index
+from agents_app.adapters.documents.extraction import DEFAULT_LIMITS
 from agents_app.adapters.files import adk, eval_tables, folders, reader, recordings, text
 from agents_app.adapters.llm.client import MAX_REPLY_LENGTH
 from agents_app.adapters.remote.a2a import MAX_RESPONSE_SIZE
@@ -25,7 +27,7 @@ from agents_app.engine.log import delegation
 from agents_app.engine.log.content import MAX_RESULT_LENGTH
 from agents_app.engine.policy import patterns
 from agents_app.engine.policy.limits import MAX_EVENTS
-from agents_app.engine.skills.package import MAX_PHASES
+from agents_app.engine.skills.package import MAX_PHASES, MAX_SMALL_BYTES
 from agents_app.engine.team.checks import warnings
 from agents_app.engine.team.resolved import MAX_TOOLS_AT_ONCE
 from agents_app.engine.team.spec import Guard, TeamSpec
@@ -37,7 +39,7 @@ from agents_app.runtime.proposals import commands as proposals
 from agents_app.runtime.schedules import commands as schedules
 from agents_app.runtime.schedules import cron, firing
 from agents_app.runtime.sessions import feedback, filters
-from agents_app.runtime.skills import triggers
+from agents_app.runtime.skills import documents, indexing, triggers
 from agents_app.runtime.teams import history, repository
 from agents_app.runtime.tools import mail, mcp_sessions, openapi
 from agents_app.toolkit import ToolContext
@@ -50,7 +52,8 @@ MOST = {name: field.get("maxItems") for name, field in TeamSpec.model_json_schem
 IN_THE_CODE = {
     "Requests from one address": [settings.REQUESTS_PER_MINUTE],
     "A request's body": [limits.MAX_BODY],
-    "A body that uploads a team, skills or an OpenAPI file": [limits.MAX_UPLOAD],
+    "A body that uploads a team or an OpenAPI file": [limits.MAX_UPLOAD],
+    "A body that uploads skills": [limits.MAX_SKILL_UPLOAD],
     "A body that uploads a recording": [limits.MAX_RECORDING_UPLOAD],
     "Fields in a form": [settings.DATA_UPLOAD_MAX_NUMBER_FIELDS],
     "A message on a socket": [limits.MAX_SOCKET_MESSAGE],
@@ -77,6 +80,14 @@ IN_THE_CODE = {
     "A skill": [reading.MAX_BYTES, reading.MAX_FILES],
     "Its `SKILL.md` or `rules.yaml`": [reading.MAX_PARSED_BYTES],
     "The fields of its `SKILL.md`": [manifest.MAX_FRONT_MATTER_LENGTH, manifest.MAX_DESCRIPTION_LENGTH],
+    "A skill that a recording carries": [MAX_SMALL_BYTES],
+    "A document": [DEFAULT_LIMITS.pages, DEFAULT_LIMITS.characters],
+    "A DOCX file, unpacked": [DEFAULT_LIMITS.unpacked],
+    "Parsing a PDF, DOCX or HTML file": [DEFAULT_LIMITS.seconds, DEFAULT_LIMITS.memory // 2**20],
+    "Parsing one of a skill's files": [indexing.LIMITS.seconds],
+    "The text of a skill's documents": [indexing.MAX_CHARACTERS],
+    "A search of a skill": [index.MAX_QUERY_LENGTH, index.MAX_TERMS],
+    "A search's wait for its index": [documents.MAX_WAIT],
     "Its phases": [MAX_PHASES],
     "Its template or checklist": [MAX_RESULT_LENGTH, rules.MAX_PARTS],
     "One import of skills": [trees.MAX_SKILLS, trees.MAX_BYTES, sources.MAX_ZIP_ENTRIES],
@@ -150,7 +161,8 @@ def test_the_table_says_what_the_code_does():
 
 def test_a_request_has_room_for_all_that_its_content_may_be():
     assert commands.MAX_MESSAGE_LENGTH * len("%F0%9F%98%80") < limits.MAX_BODY
-    assert folders.MAX_ZIP_BYTES * 4 / 3 < limits.MAX_UPLOAD
+    assert folders.MAX_ZIP_BYTES < limits.MAX_UPLOAD
+    assert sources.MAX_ZIP_BYTES * 4 / 3 < limits.MAX_SKILL_UPLOAD
     in_lines_of_base64 = references.MAX_MESSAGE_SIZE * 4 / 3 * 80 / 76
     assert in_lines_of_base64 + commands.MAX_MESSAGE_LENGTH * 12 < limits.MAX_MESSAGE_BODY
     assert recordings.MAX_BYTES < limits.MAX_RECORDING_UPLOAD

@@ -4,7 +4,7 @@ import struct
 import zlib
 from io import BytesIO
 from xml.sax.saxutils import escape
-from zipfile import ZIP_DEFLATED, ZipFile
+from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 from pypdf import PdfWriter
 
@@ -55,11 +55,10 @@ def pdf(*pages: str, password: str | None = None) -> bytes:
 def docx(*blocks) -> bytes:
     """A block is a paragraph, a heading that starts with "# ", a table as a list of rows, or PAGE_BREAK."""
     file = BytesIO()
-    with ZipFile(file, "w", ZIP_DEFLATED) as archive:
+    with ZipFile(file, "w") as archive:
         body = "".join(map(_block, blocks))
-        archive.writestr(
-            "word/document.xml", f'<w:document xmlns:w="{_WORD}"><w:body>{body}</w:body></w:document>'
-        )
+        xml = f'<w:document xmlns:w="{_WORD}"><w:body>{body}</w:body></w:document>'
+        archive.writestr(ZipInfo("word/document.xml"), xml, ZIP_DEFLATED)  # undated, so that it never differs
     return file.getvalue()
 
 

@@ -6,9 +6,11 @@ which has a cap on both. Plain text is only decoded, and needs none.
 
 import json
 import os
+import selectors
 import signal
 import subprocess
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict
 from threading import BoundedSemaphore
@@ -21,7 +23,8 @@ from agents_app.engine.text import clean_text
 
 DEFAULT_LIMITS = Limits()
 
-_PARSED = (formats.PDF, formats.DOCX, formats.HTML)
+PARSED = (formats.PDF, formats.DOCX, formats.HTML)
+_WAIT = 0.5  # seconds
 _SUPPORTED = "PDF, DOCX, CSV, Markdown, HTML and other text"
 
 # Each parser may use `Limits.memory`, so a burst of uploads waits here.
@@ -35,10 +38,15 @@ def extract(name: str, data: bytes, limits: Limits = DEFAULT_LIMITS) -> Document
 
 
 class Extractor:
-    """Reads files one after another with one process, which it starts when a file first needs it."""
+    """Reads files one after another with one process, which it starts when a file first needs it.
 
-    def __init__(self, limits: Limits = DEFAULT_LIMITS) -> None:
-        self._limits = limits
+    `while_waiting` is called regularly during a slow file. To give up, it can raise out of the `with` block.
+    """
+
+    def __init__(
+        self, limits: Limits = DEFAULT_LIMITS, while_waiting: Callable[[], None] = lambda: None
+    ) -> None:
+        self._limits, self._while_waiting = limits, while_waiting
         self._process: subprocess.Popen[bytes] | None = None
 
     def __enter__(self) -> Self:
@@ -54,9 +62,13 @@ class Extractor:
             return Document(media_type, ())
         if formats.type_by_name(name) in formats.PICTURES and media_type == formats.BINARY:
             raise UnreadableDocument("damaged", "It is damaged, or is not the picture that its name says.")
-        if media_type in _PARSED:
-            with _parsing:
+        if media_type in PARSED:
+            while not _parsing.acquire(timeout=_WAIT):
+                self._while_waiting()
+            try:
                 return Document(media_type, tuple(self._parse(media_type, data)))
+            finally:
+                _parsing.release()
         return Document(media_type, tuple(pages.paginate(_text(data), self._limits)))
 
     def _parse(self, media_type: str, data: bytes) -> list[str]:
@@ -67,6 +79,10 @@ class Extractor:
             process.stdin.write(json.dumps([media_type, len(data)]).encode() + b"\n")
             process.stdin.write(data)
             process.stdin.flush()
+        with selectors.DefaultSelector() as selector:
+            selector.register(process.stdout, selectors.EVENT_READ)
+            while not selector.select(_WAIT):
+                self._while_waiting()
         if not (line := process.stdout.readline()).endswith(b"\n"):
             status = process.wait()
             self._stop()
@@ -92,7 +108,7 @@ class Extractor:
                 process.kill()
 
     def _failure(self, status: int) -> Exception:
-        if status == -signal.SIGALRM:
+        if status == -signal.SIGPROF:
             message = f"Reading it took longer than the limit of {self._limits.seconds:g} s. Split it."
             return UnreadableDocument("out_of_time", message)
         # A library that is written in C or Rust may crash where Python would raise MemoryError.

@@ -62,8 +62,8 @@ class Limits:
 
     pages: int = 5000  # of a PDF, or between the page breaks of another file
     unpacked: int = 100_000_000  # bytes in a DOCX
-    characters: int = 20_000_000  # of text from a PDF or a DOCX
-    seconds: float = 60
+    characters: int = 20_000_000
+    seconds: float = 60  # of processor time, so that a busy server reads the same files as an idle one
     memory: int = 2**30  # bytes
 
 

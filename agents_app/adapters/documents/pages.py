@@ -8,12 +8,12 @@ PAGE_LENGTH = 4000  # characters, about a printed page
 PAGE_BREAK = "\f"
 
 # Where to cut, best first: before a heading, and after a paragraph, a line, a sentence or a word.
-_BREAKS = (("\n#", 1), ("\n\n", 2), ("\n", 1), (". ", 2), ("。", 1), (" ", 1))
+_BREAKS = (("\n#", 1), ("\n\n", 2), (".\n", 2), ("。\n", 2), ("\n", 1), (". ", 2), ("。", 1), (" ", 1))
 
 
 def paginate(text: str, limits: Limits) -> list[str]:
     """A page ends at a page break, or when it is full. Raises UnreadableDocument."""
-    text = text.rstrip(PAGE_BREAK)
+    check_length(len(text := text.rstrip(PAGE_BREAK)), limits)
     check_page_count(text.count(PAGE_BREAK) + 1, limits)
     parts = text.replace(PAGE_BREAK, "\n" + PAGE_BREAK).split(PAGE_BREAK)
     return [part[start:end] for part in parts for start, end in spans(part, PAGE_LENGTH)]
@@ -28,6 +28,12 @@ def spans(text: str, length: int) -> Iterator[tuple[int, int]]:
         yield start, end
         start = end
     yield start, len(text)
+
+
+def check_length(length: int, limits: Limits) -> None:
+    if length > limits.characters:
+        message = f"Its text is longer than the limit of {limits.characters:,} characters. Split it."
+        raise UnreadableDocument("too_large", message)
 
 
 def check_page_count(count: int, limits: Limits) -> None:

@@ -47,7 +47,7 @@ def read_pdf(data: bytes, limits: Limits) -> list[str]:
         except Exception:  # One broken page does not cost the others. It counts as a page without text.
             texts.append("")
             is_damaged = True
-        _check_length(length := length + len(texts[-1]), limits)
+        pages.check_length(length := length + len(texts[-1]), limits)
     if not length:
         raise (
             UnreadableDocument("damaged", _DAMAGED) if is_damaged else UnreadableDocument("scanned", _SCANNED)
@@ -69,7 +69,6 @@ def read_docx(data: bytes, limits: Limits) -> list[str]:
         convert_image=mammoth.images.img_element(lambda image: {}),
     ).value
     text = DocumentText().of(re.sub("(<hr />)+", _BREAK_MARK, html))
-    _check_length(len(text), limits)
     if "<img" in html and not text.replace(_BREAK_MARK, "").strip():
         raise UnreadableDocument("scanned", _SCANNED)
     return pages.paginate(re.sub(f"\n?{_BREAK_MARK}\n?", pages.PAGE_BREAK, text), limits)
@@ -87,12 +86,6 @@ def _page_text(page: PageObject) -> str:
         if isinstance(field, dict) and field.get("/FT") == "/Tx" and isinstance(field.get("/V"), str):
             lines.append(f"{field.get('/TU') or field.get('/T', '')}: {field['/V']}")
     return "\n".join(lines).strip()
-
-
-def _check_length(length: int, limits: Limits) -> None:
-    if length > limits.characters:
-        message = f"Its text is longer than the limit of {limits.characters:,} characters. Split it."
-        raise UnreadableDocument("too_large", message)
 
 
 _READERS = {formats.PDF: read_pdf, formats.DOCX: read_docx, formats.HTML: read_html}
@@ -118,12 +111,12 @@ def serve(limits: Limits) -> None:
     resource.setrlimit(resource.RLIMIT_DATA, (limits.memory, limits.memory))
     while line := sys.stdin.buffer.readline():
         media_type, size = json.loads(line)
-        signal.setitimer(signal.ITIMER_REAL, limits.seconds)
+        signal.setitimer(signal.ITIMER_PROF, limits.seconds)
         try:
             answer = json.dumps(_answer(media_type, sys.stdin.buffer.read(size), limits))
         except MemoryError:
             signal.raise_signal(signal.SIGKILL)  # as the system itself ends a process for want of memory
-        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.setitimer(signal.ITIMER_PROF, 0)
         sys.stdout.write(answer + "\n")
         sys.stdout.flush()
 

@@ -1,4 +1,4 @@
-"""The five common patterns of a skill, each with a small working starter."""
+"""The common patterns of a skill, each with a small working starter."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,6 +24,7 @@ PATTERNS = {
     "reviewer": Pattern("Reviewer", "Gives each checklist item a verdict, with findings and a score."),
     "inversion": Pattern("Inversion", "Interviews you first, and cannot answer until that is complete."),
     "pipeline": Pattern("Pipeline", "Works in phases, and sends only what you have approved."),
+    "documents": Pattern("Documents", "Searches your PDFs and other documents, and cites file and page."),
 }
 
 

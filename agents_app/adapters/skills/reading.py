@@ -3,7 +3,8 @@
 import posixpath
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 
 from agents_app.adapters.files.issues import Refused, refusing_unreadable
@@ -11,13 +12,22 @@ from agents_app.adapters.files.text import UnreadableFile, decode
 from agents_app.adapters.skills import manifest, rules
 from agents_app.engine.issues import Issue, Place
 from agents_app.engine.log.content import MAX_RESULT_LENGTH
-from agents_app.engine.skills.package import MANIFEST, RULES, Skill
+from agents_app.engine.skills.package import (
+    MANIFEST,
+    MAX_SMALL_BYTES,
+    RULES,
+    Files,
+    Skill,
+    is_pdf_or_docx,
+    is_script,
+)
 from agents_app.engine.text import clean_text, join_names, shorten
 
-MAX_BYTES = 10_000_000
-MAX_FILES = 500
+MAX_BYTES = 200_000_000
+MAX_FILES = 2000
 MAX_PARSED_BYTES = 500_000  # SKILL.md and rules.yaml
 MAX_PATH_LENGTH = 200
+NO_FILES = Files.of({})
 
 _SPELLINGS = {"skill.md": MANIFEST, "rules.yaml": RULES, "rules.yml": RULES}
 _MENTION = re.compile(r"(?<![\w/.-])(?:\./)?((?:references|assets|scripts)/[\w./-]{1,200}\.\w+)")
@@ -30,26 +40,46 @@ class FoundSkill:
     warnings: list[Issue]
 
 
-def read(uploaded: Mapping[str, bytes], folder: str = "") -> FoundSkill:
-    """Build a skill. `folder` is the name of its own folder, if it has one. Raises Refused."""
-    files, texts, warnings = _normalize_paths(uploaded), {}, []
-    for path, data in files.items():
-        try:
-            texts[path] = _text(path, data)
-        except UnreadableFile as error:
-            if path in (MANIFEST, RULES):
-                raise _refusal(path, error.message, error.line) from None
-            continue
+def read(uploaded: Mapping[str, bytes], folder: str = "", kept: Files = NO_FILES) -> FoundSkill:
+    """Build a skill. `folder` is the name of its own folder, if it has one. Raises Refused.
+
+    `uploaded` is added to `kept`, the files of a stored version. A large skill reads few of those.
+    """
+    check_sizes([len(data) for data in uploaded.values()])
+    added, warnings = _normalize_paths(uploaded, kept), []
+    for path, data in added.items():
         # Rules and Markdown are stored as clean UTF-8, so a skill's hash does not depend on the editor.
-        if path == RULES or path.lower().endswith(".md"):
-            files[path] = texts[path].encode()
-            if path == MANIFEST and files[path] != data:
+        if (path == RULES or path.lower().endswith(".md")) and (text := _text(path, data)) is not None:
+            if (clean := text.encode()) != data:
+                added[path] = clean
+            if path == MANIFEST and clean != data:
                 warnings.append(_warning(path, "It is stored as UTF-8, with no byte-order mark and no CRLF."))
+    files = kept | Files.of(added)
+    check_sizes([info.size for info in files.listing.values()])
+    _check_paths(files)
+    texts = _texts(files)
     with refusing_unreadable(MANIFEST):
         head = manifest.read(texts[MANIFEST], folder)
     skill = Skill(head.name, head.description, head.instructions, rules.read(texts), files, texts)
     warnings += [_warning(MANIFEST, message, line) for line, message in head.warnings]
     return FoundSkill(skill, [*warnings, *_check_contents(skill)])
+
+
+def check_sizes(sizes: Collection[int]) -> None:
+    """Raises Refused if files of these sizes are too many or too large for one skill."""
+    if len(sizes) > MAX_FILES:
+        raise _refusal(MANIFEST, f"The skill has {len(sizes):,} files, past the limit of {MAX_FILES:,}.")
+    if sum(sizes) > MAX_BYTES:
+        raise _refusal(MANIFEST, f"The skill is larger than the limit of {MAX_BYTES // 10**6} MB.")
+
+
+def text_of(skill: Skill, path: str, limit: int) -> str | None:
+    """None if the file is missing, is not text, or has more than `limit` bytes. It may be fetched."""
+    if path not in skill.files or skill.files.listing[path].size > limit:
+        return None
+    if path in skill.texts or not skill.is_large or is_pdf_or_docx(path):
+        return skill.texts.get(path)
+    return _text(path, skill.files[path])
 
 
 def checked_path(path: str) -> str:
@@ -66,11 +96,7 @@ def is_manifest(path: str) -> bool:
     return posixpath.basename(path).lower() == MANIFEST.lower()
 
 
-def _normalize_paths(uploaded: Mapping[str, bytes]) -> dict[str, bytes]:
-    if len(uploaded) > MAX_FILES:
-        raise _refusal(MANIFEST, f"The skill has {len(uploaded):,} files, past the limit of {MAX_FILES}.")
-    if sum(map(len, uploaded.values())) > MAX_BYTES:
-        raise _refusal(MANIFEST, f"The skill is larger than the limit of {MAX_BYTES // 10**6} MB.")
+def _normalize_paths(uploaded: Mapping[str, bytes], kept: Files) -> dict[str, bytes]:
     files: dict[str, bytes] = {}
     for typed, data in uploaded.items():
         try:
@@ -80,21 +106,44 @@ def _normalize_paths(uploaded: Mapping[str, bytes]) -> dict[str, bytes]:
         path = _SPELLINGS.get(path.lower(), path)
         if path == "." or len(path) > MAX_PATH_LENGTH:
             raise _refusal(typed, f"A path has 1 to {MAX_PATH_LENGTH} characters.")
-        for other in files:
-            if f"{other}/".startswith(f"{path}/") or path.startswith(f"{other}/"):
-                raise _refusal(typed, f"It clashes with {other}.")
+        if path in files or path in kept:
+            raise _refusal(typed, f"It clashes with {path}.")
         files[path] = data
+    return files
+
+
+def _check_paths(files: Files) -> None:
+    for path in files:
+        folder = path
+        while folder := posixpath.dirname(folder):
+            if folder in files:
+                raise _refusal(path, f"It clashes with {folder}.")
     if MANIFEST not in files:
         raise _refusal(MANIFEST, "A skill needs this file.")
-    return dict(sorted(files.items()))
 
 
-def _text(path: str, data: bytes) -> str:
+def _texts(files: Files) -> dict[str, str]:
+    paths = list(files)
+    if files.size > MAX_SMALL_BYTES:
+        needed = {MANIFEST, RULES}
+        with suppress(Refused):  # The rules are read again, and refused then.
+            output = rules.read_stored(_text(RULES, files.get(RULES, b"")) or "").output
+            needed |= {output.template, output.checklist}
+        paths = [path for path in paths if path in needed or is_script(path)]
+    texts = ((path, _text(path, files[path])) for path in paths if not is_pdf_or_docx(path))
+    return {path: text for path, text in texts if text is not None}
+
+
+def _text(path: str, data: bytes) -> str | None:
+    """None if the file is not text. Raises Refused for SKILL.md and rules.yaml, which must be."""
     is_parsed = path in (MANIFEST, RULES)
-    text = decode(data, MAX_PARSED_BYTES if is_parsed else MAX_BYTES)
-    if "\0" in text and not is_parsed:
-        raise UnreadableFile("It is binary.")
-    return clean_text(text)
+    try:
+        text = decode(data, MAX_PARSED_BYTES if is_parsed else MAX_BYTES)
+    except UnreadableFile as error:
+        if is_parsed:
+            raise _refusal(path, error.message, error.line) from None
+        return None
+    return None if "\0" in text and not is_parsed else clean_text(text)
 
 
 def _check_contents(skill: Skill) -> Iterator[Issue]:
@@ -109,11 +158,14 @@ def _check_contents(skill: Skill) -> Iterator[Issue]:
         yield _warning(
             MANIFEST, f"It mentions {join_names(outside)}. A model can load nothing outside the skill."
         )
-    binary = [path for path in skill.files if path not in skill.texts]
+    # What is wrong with a document is found when it is indexed.
+    binary = [path for path in skill.files if path not in skill.texts and path not in skill.paged]
     yield from _on_files(binary, "It is not UTF-8 text: it is kept, but no model can load it.")
     # Files under scripts/ are read by programs and not by models.
     for_models = {path: text for path, text in skill.texts.items() if not path.startswith("scripts/")}
-    long = [path for path, text in for_models.items() if len(text) > MAX_RESULT_LENGTH]
+    long = [
+        path for path, text in for_models.items() if len(text) > MAX_RESULT_LENGTH and path not in skill.paged
+    ]
     yield from _on_files(long, f"A model gets only its first {MAX_RESULT_LENGTH:,} characters. Split it.")
 
 

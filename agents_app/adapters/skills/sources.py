@@ -21,8 +21,7 @@ from agents_app.engine.skills.package import MANIFEST, Skill
 from agents_app.engine.text import shorten
 
 MAX_WALKED = 200_000
-
-
+MAX_ZIP_BYTES = trees.MAX_BYTES + 5_000_000  # PDFs do not shrink, and each entry adds to their size.
 MAX_ZIP_ENTRIES = 20_000
 
 
@@ -30,7 +29,7 @@ def from_path(path: Path) -> Tree:
     with refusing_unreadable(str(path)):
         if path.is_dir():
             return _from_folder(path)
-        data = read_bytes(path, folders.MAX_ZIP_BYTES)
+        data = read_bytes(path, MAX_ZIP_BYTES)
         if not reading.is_manifest(path.name):
             return from_upload(str(path), data)
         # A folder with the skill's name is the skill's own. Any other may be someone's Downloads.
@@ -68,7 +67,7 @@ def holds_skills(path: Path) -> bool:
             map(reading.is_manifest, names)
         )
     with suppress(UnreadableFile):
-        if folders.is_zip(data := read_bytes(path, folders.MAX_ZIP_BYTES)):
+        if folders.is_zip(data := read_bytes(path, MAX_ZIP_BYTES)):
             archive = folders.Zip(data)
             return not archive.outermost(*adk.ROOT_FILES) and any(map(reading.is_manifest, archive.members))
     return path.suffix.lower() in (".md", ".skill")
@@ -117,7 +116,7 @@ def _not_followed(path: Path, root: Path) -> str | None:
 
 def _from_zip(label: str, data: bytes) -> Tree:
     """Raises UnreadableFile. One unsafe or oversized entry refuses the whole zip."""
-    check_size(folders.MAX_ZIP_BYTES, len(data))
+    check_size(MAX_ZIP_BYTES, len(data))
     archive = folders.Zip(data)
     entries = archive.archive.infolist()
     if len(entries) > MAX_ZIP_ENTRIES:

@@ -13,7 +13,7 @@ from agents_app.engine.issues import Issue, Place
 from agents_app.engine.skills.package import MANIFEST, RULES, Rules, Skill
 from agents_app.engine.text import join_names
 
-MAX_BYTES = 100_000_000
+MAX_BYTES = reading.MAX_BYTES
 MAX_SKILLS = 1000
 
 RESOURCE_FOLDERS = ("references", "assets", "scripts", "templates", "examples")
@@ -162,6 +162,7 @@ def _check_tree(tree: Tree, folders: dict[str, list[str]]) -> str | None:
 
 
 def _read(tree: Tree, folder: str, paths: list[str], stored: Callable[[str], Skill | None]) -> FoundSkill:
+    reading.check_sizes([tree.sizes[path] for path in paths])
     files = {}
     for path in paths:
         inner = path[len(folder) :].lstrip("/")
@@ -172,9 +173,9 @@ def _read(tree: Tree, folder: str, paths: list[str], stored: Callable[[str], Ski
     if (before := stored(found.skill.name)) is None:
         return found
     # A lone SKILL.md is an edit of that file. With other files it is the whole skill, which may lack some.
-    others = {path: data for path, data in before.files.items() if path != MANIFEST}
+    others = before.files.without(MANIFEST)
     if len(files) == 1 and others:
-        found = reading.read(files | others, name)
+        found = reading.read(files, name, kept=others)
         message = (
             f"Only this file was given, so the skill keeps its others: {join_names(list(others))}. "
             "To remove them, use the skill's Files and Rules tabs."
@@ -194,7 +195,7 @@ def _relocate(tree: Tree, folder: str, issues: Iterable[Issue]) -> list[Issue]:
 
 
 def _each_rule(rules: Rules) -> Iterator[str]:
-    for flag in ("preload", "strict"):
+    for flag in ("preload", "strict", "search"):
         if getattr(rules, flag):
             yield f"“{flag}”"
     for phase in rules.phases:

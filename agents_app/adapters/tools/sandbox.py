@@ -150,7 +150,8 @@ async def run_script(
     program = INTERPRETERS[Path(path).suffix]
     if not (interpreter := shutil.which(program, path=PATH)):
         raise ToolError(f"The server has no {program} to run {path} with.")
-    files = {**skill.files, **{each: skill.texts.get(each, "").encode() for each in skill.scripts}}
+    files = await asyncio.to_thread(lambda: dict(skill.files))  # Those of a large skill are fetched.
+    files |= {each: skill.texts.get(each, "").encode() for each in skill.scripts}
     return await _run(_Job("script", [interpreter, path, *arguments], files, limits), sandboxed)
 
 

@@ -1,10 +1,11 @@
 """Routes for the skill registry. A file is given as text, or as {base64: …}."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from django.http import HttpRequest
 from django.shortcuts import get_object_or_404
 from ninja import Router, Schema, Status
+from ninja.errors import HttpError
 from pydantic import BaseModel, Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
 from pydantic_core import PydanticCustomError
 
@@ -13,8 +14,9 @@ from agents_app.adapters.skills import embedded, sources, trees
 from agents_app.api.rest.codec import Body
 from agents_app.api.rest.errors import ERROR_RESPONSES, Error
 from agents_app.engine.issues import Issue, Place
+from agents_app.engine.skills import citations, package
 from agents_app.models import Skill
-from agents_app.runtime.skills import imports, registry
+from agents_app.runtime.skills import documents, imports, indexing, registry
 
 router = Router(tags=["Skills"])
 
@@ -67,6 +69,32 @@ class Stored(Schema):
     files: dict[str, embedded.Content]
 
 
+class Unread(Schema):
+    path: str
+    code: str = Field(description="Such as `scanned`, `locked`, `damaged` or `unsupported`.")
+    message: str
+
+
+class Index(Schema):
+    status: Literal["indexing", "ready"]
+    files: int
+    files_read: int
+    pages: int
+    problems: list[Unread] = Field(description="Each document that could not be fully read.")
+
+
+class Passage(Schema):
+    cite: str
+    file: str
+    page: int
+    under: str = Field("", description="The heading that it comes under, or a table's first line.")
+    text: str
+
+
+class Passages(Schema):
+    items: list[Passage]
+
+
 @router.get("/skills", response=Skills)
 def list_skills(request: HttpRequest) -> dict[str, Any]:
     """Every skill, by name."""
@@ -78,6 +106,7 @@ def save_skill(request: HttpRequest, body: Files) -> Status[Any]:
     """Stores one skill as the next version of its name, unless nothing differs.
 
     A lone SKILL.md keeps the skill's other files. Several files replace them, and `warnings` names any loss.
+    It also names each document that cannot be read, unless reading them takes more than 20 seconds.
     """
     found = trees.find_skills(sources.from_files(embedded.unpack(body.files)), registry.find)
     if errors := [issue for issue in found.issues if issue.severity == "error"]:
@@ -107,6 +136,29 @@ def get_skill_version(request: HttpRequest, name: str, number: int) -> dict[str,
     version = get_object_or_404(get_object_or_404(Skill, name=name).versions, number=number)
     files = embedded.pack(registry.content(name, version.hash).files)
     return {"name": name, "version": number, "hash": version.hash, "files": files}
+
+
+@router.get("/skills/{name}/index", response={200: Index, **ERROR_RESPONSES})
+def get_skill_index(request: HttpRequest, name: str) -> dict[str, Any]:
+    """How far the documents of the latest version are indexed, and which of them cannot be read."""
+    if not (skill := _latest(name)).documents:
+        return {"status": "ready", "files": 0, "files_read": 0, "pages": 0, "problems": []}
+    index = indexing.request(skill)
+    return {**vars(index), "status": "ready" if index.finished else "indexing"}
+
+
+@router.get("/skills/{name}/search", response={200: Passages, **ERROR_RESPONSES})
+def search_skill(request: HttpRequest, name: str, q: str) -> dict[str, Any]:
+    """The passages that an agent would get from the latest version, best first. 409 during indexing."""
+    if not (skill := _latest(name)).rules.search:
+        raise HttpError(422, "This skill cannot be searched. Add “search: true” to its rules.yaml.")
+    if (passages := documents.search(skill, q) if skill.documents else []) is None:
+        raise HttpError(409, "The documents are still being indexed. Try again shortly.")
+    return {"items": citations.search_result(skill, passages)["passages"]}
+
+
+def _latest(name: str) -> package.Skill:
+    return registry.latest(get_object_or_404(Skill, name=name))
 
 
 def _saved(imported: imports.Imported, *notes: Issue) -> dict[str, Any]:

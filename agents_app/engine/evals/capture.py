@@ -11,7 +11,7 @@ from agents_app.engine.evals.turns import ObservedTurn, approvals_in, observe
 from agents_app.engine.files.references import File
 from agents_app.engine.log import events, fold, scopes
 from agents_app.engine.team.builtin_tools import FILE_READERS, SET_STATE, WRITE_FILE
-from agents_app.engine.team.spec import TeamSpec
+from agents_app.engine.team.spec import LOAD_RESOURCE, SEARCH_SKILL, TeamSpec
 from agents_app.engine.text import canonical, shorten
 from agents_app.engine.trace.spans import Trace
 
@@ -86,8 +86,8 @@ def _decisions(turn: ObservedTurn, trace: Trace) -> Iterator[Decision]:
 def _recorded_calls(spec: TeamSpec, trace: Trace) -> Iterator[RecordedCall]:
     """A call that an eval withheld has no result to record. Its error is also why its turn was aborted."""
     withheld = {entry.event.reason for entry in trace.entries if isinstance(entry.event, events.TurnAborted)}
-    # These built-in tools stay within the session, so they run again.
-    rerun = {SET_STATE.name, WRITE_FILE.name, *FILE_READERS} - {
+    # These built-in tools stay within the session or read a skill, so they run again.
+    rerun = {SET_STATE.name, WRITE_FILE.name, *FILE_READERS, SEARCH_SKILL, LOAD_RESOURCE} - {
         each.name for each in (*spec.tools, *spec.agents)
     }
     return (call for call in _finished_calls(trace) if call.error not in withheld and call.tool not in rerun)

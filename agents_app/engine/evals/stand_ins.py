@@ -12,6 +12,7 @@ from agents_app.engine.files.references import NewFile
 from agents_app.engine.log import events
 from agents_app.engine.log.content import Round
 from agents_app.engine.log.state import InFlight, State
+from agents_app.engine.skills.tools import reads_documents
 from agents_app.engine.team.resolved import Team
 from agents_app.engine.team.spec import RUN_SCRIPT, FixedTool
 from agents_app.engine.text import as_text, canonical, shorten, to_json
@@ -36,7 +37,9 @@ def may_run(team: Team, name: str) -> bool:
     """Whether an eval runs this tool for real. Anything that is not known to be harmless does not run."""
     if team.lacks_sandbox(name):  # The sandbox has no network, and keeps nothing.
         return False
-    return name == RUN_SCRIPT or (name in team.tools and team.tools[name].runs_in_evals)
+    if name in team.tools:
+        return team.tools[name].runs_in_evals
+    return name == RUN_SCRIPT or reads_documents(name, team.tools)
 
 
 def with_side_effects(team: Team) -> tuple[str, ...]:

@@ -6,7 +6,7 @@ from agents_app.engine.evals.cases import Case
 from agents_app.engine.evals.checks import quoted
 from agents_app.engine.issues import Issue, Path, suggestion
 from agents_app.engine.team.checks.references import RESERVED
-from agents_app.engine.team.spec import TeamSpec
+from agents_app.engine.team.spec import SEARCH_SKILL, TeamSpec
 
 
 def check_cases(cases: Sequence[Case], spec: TeamSpec | None = None) -> Iterator[Issue]:
@@ -22,7 +22,7 @@ def _check_case(case: Case, spec: TeamSpec | None) -> Iterator[tuple[str, Path, 
     if spec is None:
         return
     tools = {name for agent in spec.agents for name in (*agent.tools, agent.tool) if name}
-    known = {*tools, *spec.agents_by_name, *RESERVED}
+    known = {*tools, *spec.agents_by_name, *RESERVED, SEARCH_SKILL}
     named: list[tuple[Path, str]] = [(("tools", name), name) for name in case.tools]
     for number, turn in enumerate(case.turns):
         inside: Path = ("turns", number) if len(case.turns) > 1 else ()

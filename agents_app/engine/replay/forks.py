@@ -15,6 +15,7 @@ from agents_app.engine.log.state import Frame, State
 from agents_app.engine.replay import personal_data
 from agents_app.engine.replay.personal_data import PersonalData
 from agents_app.engine.replay.reuse import Siblings, reuse_results, sibling_results
+from agents_app.engine.skills.tools import reads_documents
 from agents_app.engine.team.resolved import Team
 from agents_app.engine.team.spec import RUN_SCRIPT, TRANSFER, TeamSpec, possible_holders, transfer_targets
 from agents_app.engine.text import clean
@@ -205,7 +206,8 @@ def _side_effects(origin: State, ran_on: Team, starts: list[Entry]) -> tuple[Sid
         if isinstance(started := start.event, events.ToolStarted):
             tool = ran_on.tools.get(started.tool)
             effect = SideEffect(tool=started.tool, arguments=started.arguments)
-            is_idempotent = started.tool == RUN_SCRIPT or (tool and tool.is_idempotent)
+            is_of_skill = started.tool == RUN_SCRIPT or reads_documents(started.tool, ran_on.tools)
+            is_idempotent = is_of_skill or (tool and tool.is_idempotent)
             if (not is_idempotent or ran_on.lacks_sandbox(started.tool)) and effect not in effects:
                 effects.append(effect)
     return tuple(effects)

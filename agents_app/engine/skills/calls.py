@@ -1,4 +1,8 @@
-"""Handling calls to the skill tools. Loading and completing a phase need no I/O, so each is one decision."""
+"""Handling calls to the skill tools.
+
+Loading a text and completing a phase need no I/O, so each is one decision. A search, and getting a page of a
+document, run as tools do.
+"""
 
 from dataclasses import replace
 from typing import Any
@@ -6,7 +10,7 @@ from typing import Any
 from agents_app.engine import history, toolset
 from agents_app.engine.issues import suggestion
 from agents_app.engine.log import events
-from agents_app.engine.log.content import Call, Round, cut
+from agents_app.engine.log.content import MAX_RESULT_LENGTH, Call, Round, cut
 from agents_app.engine.log.events import Event, SkillStep
 from agents_app.engine.log.state import Frame
 from agents_app.engine.skills import jobs, prompting, tools
@@ -14,25 +18,41 @@ from agents_app.engine.skills.package import Skill, estimate_tokens, normalize_p
 from agents_app.engine.team.resolved import Team
 from agents_app.engine.team.spec import COMPLETE_PHASE, LOAD_RESOURCE, LOAD_SKILL, RUN_SCRIPT
 from agents_app.engine.text import join_names, shorten
-from agents_app.engine.toolset import AvailableTool
+from agents_app.engine.toolset import AvailableTool, Toolset
 
 PRELOADED = "This skill is already loaded: its instructions are in your system prompt."
 
 
-def with_current_phase(
-    team: Team, frame: Frame, call: Call, available: dict[str, AvailableTool]
-) -> dict[str, AvailableTool]:
-    """Narrow complete_phase to the schema and approval of the phase that this call would complete."""
-    general = available.get(call.name) if call.name == COMPLETE_PHASE else None
-    skill = _named_skill(team, frame, toolset.effective_arguments(call, general)) if general else None
-    if skill is None or (done := jobs.phases_done(frame, skill)) >= len(phases := skill.rules.phases):
+def narrowed(team: Team, frame: Frame, call: Call, available: Toolset) -> Toolset:
+    """Narrow a skill tool to what this call asks of it."""
+    if call.name not in (COMPLETE_PHASE, LOAD_RESOURCE) or not (general := available.get(call.name)):
         return available
+    arguments = toolset.effective_arguments(call, general)
+    if (skill := _named_skill(team, frame, arguments)) is None:
+        return available
+    if call.name == COMPLETE_PHASE:
+        return available | {call.name: _current_phase(frame, skill) or general}
+    if _asks_for_page(skill, arguments):
+        return available | {call.name: replace(general, action="tool", idempotent=True)}
+    return available
+
+
+def _asks_for_page(skill: Skill, arguments: dict[str, Any]) -> bool:
+    """A text that is in memory and not too long comes whole, unless the model names a page."""
+    if (path := normalize_path(str(arguments.get("file_path")))) not in skill.paged:
+        return False
+    return "page" in arguments or path not in skill.texts or len(skill.texts[path]) > MAX_RESULT_LENGTH
+
+
+def _current_phase(frame: Frame, skill: Skill) -> AvailableTool | None:
+    """complete_phase with the schema and approval of the phase that a call would complete."""
+    if (done := jobs.phases_done(frame, skill)) >= len(phases := skill.rules.phases):
+        return None
     phase = phases[done]
     following = f" Next comes “{phases[done + 1].name}”." if done + 1 < len(phases) else ""
     message = f"Checkpoint: phase {done + 1} of {len(phases)}, “{phase.name}”.{following}"
     reason = events.ApprovalReason(code="checkpoint", message=message)
-    narrowed = AvailableTool("phase", tools.for_phase(skill, phase), phase.confirm, reason=reason)
-    return available | {COMPLETE_PHASE: narrowed}
+    return AvailableTool("phase", tools.for_phase(skill, phase), phase.confirm, reason=reason)
 
 
 def check_call(team: Team, frame: Frame, tool: str, arguments: dict[str, Any]) -> str | None:
@@ -85,11 +105,13 @@ def _named_skill(team: Team, frame: Frame, arguments: dict[str, Any]) -> Skill |
 
 
 def _check_path(skill: Skill, path: str, is_script: bool) -> str | None:
-    if path in (skill.scripts if is_script else skill.texts):
+    if path in skill.scripts if is_script else (path in skill.texts or path in skill.paged):
         return None
     if path in skill.files and not is_script:
         return f"{path} is not text, so it cannot be loaded."
     noun = "script" if is_script else "file"
-    valid = skill.scripts if is_script else [each for each in skill.resources if each in skill.texts]
+    valid = skill.scripts if is_script else skill.readable
     has = f"Its {noun}s are: {join_names(valid)}." if valid else f"It has no {noun}s."
-    return f"The skill {skill.name} has no {noun} “{shorten(path, 200)}”. {has}"
+    # A citation leaves out a file's folder, and a model may ask for the file by that name.
+    meant = next((f" Did you mean “{each}”?" for each in valid if each.endswith(f"/{path}")), "")
+    return f"The skill {skill.name} has no {noun} “{shorten(path, 200)}”.{meant} {has}"

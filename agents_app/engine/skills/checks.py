@@ -6,7 +6,15 @@ from agents_app.engine.issues import Issue, field_issue
 from agents_app.engine.skills import descriptions
 from agents_app.engine.skills.package import Output, Skill
 from agents_app.engine.team.checks.references import delegates
-from agents_app.engine.team.spec import ASK_USER, DISPATCH, RUN_SCRIPT, TRANSFER, AgentSpec, TeamSpec
+from agents_app.engine.team.spec import (
+    ASK_USER,
+    DISPATCH,
+    RUN_SCRIPT,
+    SEARCH_SKILL,
+    TRANSFER,
+    AgentSpec,
+    TeamSpec,
+)
 
 
 def check_skills(spec: TeamSpec, skills: Mapping[str, Skill]) -> Iterator[Issue]:
@@ -16,6 +24,9 @@ def check_skills(spec: TeamSpec, skills: Mapping[str, Skill]) -> Iterator[Issue]
         for name in dict.fromkeys(name for name in agent.skills if agent.skills.count(name) > 1):
             yield field_issue(spec, agent, "skills", f"“{name}” is listed twice.")
         for skill in own.values():
+            if skill.rules.search and SEARCH_SKILL in (*spec.agents_by_name, *(t.name for t in spec.tools)):
+                message = f"“{skill.name}” brings {SEARCH_SKILL}, and the team has its own of that name."
+                yield field_issue(spec, agent, "skills", f"{message} Rename that one.")
             if interviews(skill) and not can_ask(spec, agent):
                 message = f"“{skill.name}” interviews the user, and a single_turn agent cannot ask."
                 yield field_issue(spec, agent, "skills", f"{message} Make it a task or chat agent.")
@@ -42,7 +53,7 @@ def can_ask(spec: TeamSpec, agent: AgentSpec) -> bool:
 
 
 def _warnings(spec: TeamSpec, agent: AgentSpec, own: Mapping[str, Skill]) -> Iterator[str]:
-    callable_ = {*agent.tools, *delegates(spec, agent), RUN_SCRIPT, DISPATCH, TRANSFER}
+    callable_ = {*agent.tools, *delegates(spec, agent), RUN_SCRIPT, SEARCH_SKILL, DISPATCH, TRANSFER}
     described = {name: skill.description for name, skill in own.items() if not skill.rules.preload}
     for name, skill in own.items():
         for phase in skill.rules.phases:

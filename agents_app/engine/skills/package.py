@@ -1,12 +1,12 @@
 """One version of a skill: its files, and the rules that its rules.yaml declares."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from hashlib import sha256
 from itertools import pairwise
-from typing import Annotated
+from typing import Annotated, NamedTuple, Self
 
 from markdown_it import MarkdownIt
 from pydantic import AfterValidator, Field, StringConstraints
@@ -17,6 +17,9 @@ from agents_app.engine.team.spec import Line, Name, Schema, Spec
 MANIFEST = "SKILL.md"
 RULES = "rules.yaml"
 SCRIPT_SUFFIXES = (".py", ".sh", ".js", ".mjs")
+DOCUMENT_SUFFIXES = (".pdf", ".docx")
+# A larger skill stays in the database: it is not held in memory, and recordings only pin it.
+MAX_SMALL_BYTES = 10_000_000
 BYTES_PER_TOKEN = 4
 MAX_PHASES = 30
 NO_SANDBOX = "would run without a sandbox, with the server's files and network, because"
@@ -56,11 +59,55 @@ class Rules(Spec):
     """Load the skill with the agent's first call, so that the model cannot avoid its rules."""
     strict: bool = False
     """While the skill's job is open, a chat agent reaches the user only through ask_user."""
+    search: bool = False
+    """Offer search_skill, which finds the best passages in the skill's files."""
     phases: Annotated[list[Phase], Field(max_length=MAX_PHASES)] = []
     output: Output = Output()
 
     def document(self) -> dict[str, object]:
         return self.model_dump(mode="json", exclude_defaults=True, by_alias=True)
+
+
+class FileInfo(NamedTuple):
+    hash: str
+    size: int
+
+
+class Files(Mapping[str, bytes]):
+    """A skill's files by path. `read` may fetch from the database, so the engine uses only the listing."""
+
+    def __init__(self, listing: Mapping[str, FileInfo], read: Callable[[str], bytes]) -> None:
+        self.listing = dict(sorted(listing.items()))
+        self.size = sum(info.size for info in listing.values())
+        self._read = read
+
+    @classmethod
+    def of(cls, contents: Mapping[str, bytes]) -> Self:
+        listing = {path: FileInfo(sha256(data).hexdigest(), len(data)) for path, data in contents.items()}
+        return cls(listing, contents.__getitem__)
+
+    def without(self, *paths: str) -> "Files":
+        return Files({path: self.listing[path] for path in self.listing.keys() - paths}, self._read)
+
+    def __or__(self, other: "Files") -> "Files":
+        return Files(self.listing | other.listing, lambda path: (other if path in other else self)[path])
+
+    def __getitem__(self, path: str) -> bytes:
+        if path not in self.listing:
+            raise KeyError(path)
+        return self._read(path)
+
+    def __contains__(self, path: object) -> bool:
+        return path in self.listing
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.listing)
+
+    def __len__(self) -> int:
+        return len(self.listing)
+
+    def __eq__(self, other: object) -> bool:
+        return self.listing == other.listing if isinstance(other, Files) else NotImplemented
 
 
 @dataclass(frozen=True)
@@ -69,30 +116,52 @@ class Skill:
     description: str
     instructions: str
     rules: Rules
-    files: Mapping[str, bytes] = field(repr=False)
-    texts: Mapping[str, str] = field(repr=False)  # the files that are text
+    files: Files = field(repr=False)
+    # The files that are text. Of a large skill, only SKILL.md, the rules, the files they name, and scripts.
+    texts: Mapping[str, str] = field(repr=False)
 
     @cached_property
     def hash(self) -> str:
         digest = sha256(self.name.encode())
-        for path in sorted(self.files):
-            digest.update(b"\0" + path.encode() + b"\0" + sha256(self.files[path]).digest())
+        for path, info in self.files.listing.items():
+            digest.update(b"\0" + path.encode() + b"\0" + bytes.fromhex(info.hash))
         return digest.hexdigest()[:20]
 
     @property
     def size(self) -> int:
-        return sum(map(len, self.files.values()))
+        return self.files.size
 
     @property
+    def is_large(self) -> bool:
+        return self.size > MAX_SMALL_BYTES
+
+    @cached_property
     def resources(self) -> list[str]:
         """The paths of all files but SKILL.md and rules.yaml."""
-        return sorted(path for path in self.files if path not in (MANIFEST, RULES))
+        return [path for path in self.files if path not in (MANIFEST, RULES)]
 
-    @property
+    @cached_property
     def scripts(self) -> list[str]:
-        return [
-            path for path in self.resources if path.startswith("scripts/") and path.endswith(SCRIPT_SUFFIXES)
-        ]
+        return list(filter(is_script, self.resources))
+
+    @cached_property
+    def documents(self) -> list[str]:
+        """The files that are indexed: PDF and DOCX or, with `search`, all but scripts and output rules'."""
+        if not self.rules.search:
+            return list(filter(is_pdf_or_docx, self.resources))
+        named = (self.rules.output.template, self.rules.output.checklist)
+        return [path for path in self.resources if not (path in named or path.startswith("scripts/"))]
+
+    @cached_property
+    def paged(self) -> frozenset[str]:
+        """The files that a model can get a page at a time."""
+        unread = (path for path in self.resources if self.is_large and path not in self.texts)
+        return frozenset([*self.documents, *unread])
+
+    @cached_property
+    def readable(self) -> list[str]:
+        """The files that a model is told of."""
+        return [path for path in self.resources if path in self.texts or path in self.paged]
 
     @cached_property
     def headings(self) -> list[str]:
@@ -110,6 +179,14 @@ class ScriptRights:
     skills: frozenset[str] = frozenset()  # the skills whose scripts the operator has allowed
     unsandboxed: str | None = None  # why there is no sandbox, in which case each run needs approval
     code: bool = False  # the operator has named an interpreter for `run_code`
+
+
+def is_script(path: str) -> bool:
+    return path.startswith("scripts/") and path.endswith(SCRIPT_SUFFIXES)
+
+
+def is_pdf_or_docx(path: str) -> bool:
+    return path.lower().endswith(DOCUMENT_SUFFIXES)
 
 
 def estimate_tokens(text: str) -> int:

@@ -3,9 +3,17 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from agents_app.engine.skills.package import Phase, ScriptRights, Skill
-from agents_app.engine.team.spec import ASK_USER, COMPLETE_PHASE, LOAD_RESOURCE, LOAD_SKILL, RUN_SCRIPT
+from agents_app.engine.team.spec import (
+    ASK_USER,
+    COMPLETE_PHASE,
+    LOAD_RESOURCE,
+    LOAD_SKILL,
+    RUN_SCRIPT,
+    SEARCH_SKILL,
+)
 from agents_app.engine.text import join_names, to_json
 
+MAX_LISTED_DOCUMENTS = 20  # of a skill that can be searched
 HOW_TO_ASK = f"To ask or tell the person anything before your final answer, call {ASK_USER}."
 
 
@@ -67,8 +75,13 @@ def locked_tools(skills: Iterable[Skill], done: Callable[[Skill], int]) -> dict[
 
 
 def _files(skill: Skill, may_run_scripts: bool) -> Iterator[str]:
-    if readable := [path for path in skill.resources if path in skill.texts]:
-        yield f"Files that you can get with {LOAD_RESOURCE}, when you need them: {join_names(readable)}"
+    if skill.rules.search:
+        # Nothing else tells a model what a preloaded skill is about.
+        about = f" Its description: {skill.description}" if skill.rules.preload else ""
+        yield f"Search the documents of {skill.name} with {SEARCH_SKILL}.{about}"
+    if readable := skill.readable:
+        names = join_names(readable, MAX_LISTED_DOCUMENTS) if skill.rules.search else join_names(readable)
+        yield f"Files that you can get with {LOAD_RESOURCE}, when you need them: {names}"
     if skill.scripts and may_run_scripts:
         yield f"Scripts that you can run with {RUN_SCRIPT}: {join_names(skill.scripts)}"
     elif skill.scripts:

@@ -1,6 +1,6 @@
 """The definitions of the tools through which an agent uses its skills."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from typing import Any
 
 from agents_app.engine.effects import ToolDefinition
@@ -11,13 +11,17 @@ from agents_app.engine.team.spec import (
     LOAD_RESOURCE,
     LOAD_SKILL,
     RUN_SCRIPT,
+    SEARCH_SKILL,
     Schema,
 )
 from agents_app.engine.text import canonical
 
+# No other tool may have these names. Teams from before search_skill may have a tool of that name.
 NAMES = (LOAD_SKILL, LOAD_RESOURCE, RUN_SCRIPT, COMPLETE_PHASE)
 
 _PATH = {"type": "string", "description": "Its path in the skill, as load_skill lists it."}
+_PAGE = {"type": "integer", "minimum": 1, "description": "The page of a document. The first is 1."}
+_QUERY = {"type": "string", "description": "A question or a few words, in the documents' language."}
 _QUESTION = {"type": "string", "description": "All that the person is to read."}
 
 ASK = ToolDefinition(
@@ -31,7 +35,13 @@ def definitions(skills: Sequence[Skill], rights: ScriptRights) -> Iterator[ToolD
     if not skills:
         return
     yield ToolDefinition(LOAD_SKILL, "Get the instructions of one of your skills.", _parameters(skills))
-    yield ToolDefinition(LOAD_RESOURCE, "Get one file of a skill.", _parameters(skills, file_path=_PATH))
+    parameters = _parameters(skills, file_path=_PATH)
+    if any(skill.paged for skill in skills):
+        parameters["properties"]["page"] = _PAGE
+    yield ToolDefinition(LOAD_RESOURCE, "Get one file of a skill.", parameters)
+    if searchable := [skill for skill in skills if skill.rules.search]:
+        description = "Search a skill's documents, and get the best passages, each with its file and page."
+        yield ToolDefinition(SEARCH_SKILL, description, _parameters(searchable, query=_QUERY))
     if runnable := [skill for skill in skills if skill.name in rights.skills]:
         parameters = _parameters(runnable, file_path=_PATH)
         parameters["properties"]["args"] = {"type": "array", "items": {"type": "string"}, "maxItems": 100}
@@ -39,6 +49,11 @@ def definitions(skills: Sequence[Skill], rights: ScriptRights) -> Iterator[ToolD
     if phased := [skill for skill in skills if skill.rules.phases]:
         description = "Complete the current phase of a skill with its result, and move on by one."
         yield ToolDefinition(COMPLETE_PHASE, description, _parameters(phased, result=_any_result(phased)))
+
+
+def reads_documents(tool: str, own_tools: Container[str]) -> bool:
+    """Whether a tool that has started is a search or gets a page. Either only reads a skill's own files."""
+    return tool in (SEARCH_SKILL, LOAD_RESOURCE) and tool not in own_tools
 
 
 def for_phase(skill: Skill, phase: Phase) -> ToolDefinition:

@@ -16,6 +16,7 @@ from agents_app.engine.log.content import Call, Round
 from agents_app.engine.log.events import Entry
 from agents_app.engine.log.problems import Problem
 from agents_app.engine.log.state import Frame, State
+from agents_app.engine.team.spec import SEARCH_SKILL
 
 SpanKind = Literal["agent", "model", "tool", "hook", "remote", "wait"]
 
@@ -77,6 +78,7 @@ class Trace:
         self.ended_by: dict[int, Span] = {}  # work, by the seq of its result
         self.waits: dict[str, Span] = {}  # by the id of what was pending
         self.model_calls: defaultdict[int, list[Span]] = defaultdict(list)  # by frame id
+        self.searches: list[Span] = []  # of skills' documents
 
         # Indexes into the log.
         self.calls: dict[str, tuple[Round, Call]] = {}  # by call id
@@ -184,6 +186,8 @@ class Trace:
             if span.kind == "model":
                 (model_calls := self.model_calls[work.frame.id]).append(span)
                 span.number = len(model_calls)
+            elif isinstance(event, events.ToolStarted) and event.tool == SEARCH_SKILL:
+                self.searches.append(span)
         self._in_flight = set(in_flight)
 
     def _update_waits(self, seq: int) -> None:

@@ -26,6 +26,7 @@ from agents_app.runtime.worker import heartbeats
 
 APP = "agents_app"
 TRANSIENT_TABLES = {"worker", "signinattempt", "throttle", "callslot"}
+TRANSIENT_TABLES |= {"skillindex", "skillindexpart"}  # They are made again from the skills.
 # The tables that a restore replaces only with --replace, each with its label for the operator.
 USER_DATA = {
     "team": "teams",

@@ -79,7 +79,7 @@ def attach(spec: TeamSpec, attached: Sequence[CaseFile]) -> tuple[File, ...]:
     """References to a turn's files, for a session of this team. It may parse them. Raises TooLarge."""
     prepared = files.prepare([NewFile(file.name, blobs.read(file.hash)) for file in attached], spec)
     if prepared.extractions:
-        database.write(prepared.store_extractions, is_large=True)
+        database.write(lambda: blobs.store_extractions(prepared.extractions), is_large=True)
     return prepared.files
 
 

@@ -12,7 +12,7 @@ from uuid import UUID
 from cachetools import LRUCache, cached
 
 from agents_app.adapters.documents import formats
-from agents_app.adapters.documents.extraction import Extractor
+from agents_app.adapters.documents.extraction import PARSED, Extractor
 from agents_app.adapters.documents.formats import UnreadableDocument
 from agents_app.engine.commands import TooLarge
 from agents_app.engine.files import references, texts
@@ -26,7 +26,6 @@ CACHED_CHARACTERS = 40_000_000
 
 # A message with such a file is refused. Any other that cannot be read is kept, and said to be so.
 _PAST_A_LIMIT: set[formats.Code] = {"too_many_pages", "too_large", "out_of_time", "out_of_memory"}
-_PARSED = (formats.PDF, formats.DOCX, formats.HTML)
 
 
 @dataclass(frozen=True)
@@ -56,14 +55,8 @@ class Prepared:
         if (size := sum(sizes.values())) > references.MAX_SESSION_SIZE:
             raise _session_is_full(f"{size_text(size)} of files", size_text(references.MAX_SESSION_SIZE))
         blobs.store(self.contents)
-        self.store_extractions()
+        blobs.store_extractions(self.extractions)
         keep(session_id, self.files)
-
-    def store_extractions(self) -> None:
-        """Store the text that was read from those blobs that are stored."""
-        stored = blobs.hold(each.blob_id for each in self.extractions)
-        rows = [each for each in self.extractions if each.blob_id in stored]
-        Extraction.objects.bulk_create(rows, batch_size=1, ignore_conflicts=True)  # This sets no ids.
 
 
 def check_limits(sizes: Sequence[tuple[str, int]], max_files: int = references.MAX_MESSAGE_FILES) -> None:
@@ -159,7 +152,7 @@ class _Reader(Extractor):
         self.parsed: dict[tuple[str, str], Extraction] = {}
 
     def known(self, digest: str, media_type: str) -> Extraction | None:
-        if media_type not in _PARSED:
+        if media_type not in PARSED:
             return None
         stored = Extraction.objects.filter(blob=digest, type=media_type)
         with database.connected():
@@ -174,7 +167,7 @@ class _Reader(Extractor):
         except UnreadableDocument as error:
             text.error_code, text.error = error.code, error.message
         # Another attempt may find more time or memory. Plain text is quicker to decode than to store twice.
-        if text.type in _PARSED and text.error_code not in ("out_of_time", "out_of_memory"):
+        if text.type in PARSED and text.error_code not in ("out_of_time", "out_of_memory"):
             self.parsed[digest, text.type] = text
         return text
 

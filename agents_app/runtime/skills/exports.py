@@ -36,8 +36,8 @@ def _embed_what_fits(spec: TeamSpec) -> tuple[dict[str, Any], list[str]]:
 
     room, left_out = MAX_BYTES - _size(document()) - 200 * len(skills), []
     for skill in sorted(skills.values(), key=lambda skill: skill.size):
-        pin = embedded.embed(skill)
-        if skill.size < room and (size := _size({"skills": [pin.model_dump()]})) < room:
+        pin = embedded.embed(skill) if skill.size < room else None
+        if pin and (size := _size({"skills": [pin.model_dump()]})) < room:
             entries[skill.name], room = pin, room - size
         else:
             left_out.append(skill.name)

@@ -1,5 +1,6 @@
 """Importing skills, for the browser, the API and the command line."""
 
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -10,9 +11,10 @@ from agents_app.engine.issues import Issue, Place
 from agents_app.engine.skills import descriptions
 from agents_app.engine.skills.package import Skill
 from agents_app.models import SkillVersion
-from agents_app.runtime.skills import registry
+from agents_app.runtime.skills import indexing, registry
 
 MAX_OVERLAPS_LISTED = 5
+WAIT = 20.0  # seconds that a request reads documents for, so that it can report the unreadable ones
 
 
 @dataclass(frozen=True)
@@ -32,15 +34,29 @@ class Report:
         return any(issue.severity == "error" for issue in self.issues)
 
 
-def import_tree(tree: trees.Tree) -> Report:
+def import_tree(tree: trees.Tree, wait: float = WAIT) -> Report:
     """Import every skill in a tree of files. Raises Refused, with nothing stored."""
     harvest = trees.find_skills(tree, registry.find)
-    return Report([import_one(found) for found in harvest.skills], harvest.issues)
+    deadline = time.monotonic() + wait
+    return Report([import_one(each, deadline - time.monotonic()) for each in harvest.skills], harvest.issues)
 
 
-def import_one(found: FoundSkill) -> Imported:
+def import_one(found: FoundSkill, wait: float = WAIT) -> Imported:
+    """Store a skill, and index its documents for up to `wait` seconds. A worker indexes the rest."""
     stored = registry.store(found.skill)
-    return Imported(stored.version, stored.is_new, [*found.warnings, *overlaps(found.skill)])
+    warnings = [*found.warnings, *overlaps(found.skill), *_check_documents(found.skill, wait)]
+    return Imported(stored.version, stored.is_new, warnings)
+
+
+def _check_documents(skill: Skill, wait: float) -> Iterator[Issue]:
+    if not skill.documents:
+        return
+    index = indexing.finish(skill, wait)
+    for problem in index.problems:
+        yield Issue.in_file(Place(problem["path"]), problem["message"], "warning")
+    if not index.finished:
+        message = "Its documents are still being indexed. Its page will name any that cannot be read."
+        yield Issue.in_file(Place(skill.name), message, "note")
 
 
 def overlaps(skill: Skill) -> Iterator[Issue]:

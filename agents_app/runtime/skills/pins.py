@@ -106,9 +106,16 @@ def store_embedded(spec: TeamSpec) -> TeamSpec:
 
 
 def embed_skills(spec: TeamSpec) -> TeamSpec:
-    """Return the team with its skills written into it, so that it needs no registry. Raises InvalidTeam."""
+    """Return the team with its skills written into it, or pinned if large and stored. Raises InvalidTeam."""
     skills = load(spec)
-    return with_pins(spec, [embedded.embed(skills[name]) for name in sorted(skills)])
+    large = _stored(
+        [SkillPin(name=name, hash=skill.hash) for name, skill in skills.items() if skill.is_large]
+    )
+    entries = [
+        SkillPin(name=name, hash=skill.hash) if (name, skill.hash) in large else embedded.embed(skill)
+        for name, skill in sorted(skills.items())
+    ]
+    return with_pins(spec, entries)
 
 
 def borrow_missing(spec: TeamSpec, lender: TeamSpec) -> TeamSpec:
@@ -156,7 +163,10 @@ def _resolve_pin(
     elif (pin.name, pin.hash) in stored:
         skills[pin.name] = registry.content(pin.name, pin.hash)
     else:
-        message = "this server does not have that version. Import it, or remove the hash to take the latest."
+        message = (
+            f"this server does not have that version, {pin.hash}. Export it from the skill's Versions tab on "
+            "the server that has it, and import that zip first. Or remove the hash, to take the latest."
+        )
         yield Issue(
             "unknown_skill_version", ("skills", index, "hash"), f"Skill “{pin.name}”, hash: {message}"
         )

@@ -8,6 +8,7 @@ from threading import Lock
 from cachetools import LRUCache, cached
 from django.db import transaction
 from django.db.models import F
+from django.db.models.functions import Length
 from django.utils import timezone
 
 from agents_app import models
@@ -15,9 +16,10 @@ from agents_app.adapters.files.issues import Refused
 from agents_app.adapters.skills import manifest, patterns, reading, rules
 from agents_app.engine.issues import Issue, Place
 from agents_app.engine.log.events import CallFinished, Entry, SkillPreloaded
-from agents_app.engine.skills.package import MANIFEST, RULES, Rules, Skill
+from agents_app.engine.skills.package import MANIFEST, MAX_SMALL_BYTES, RULES, FileInfo, Files, Rules, Skill
 from agents_app.models import SkillFile, SkillVersion
-from agents_app.runtime import blobs
+from agents_app.runtime import blobs, database
+from agents_app.runtime.skills import indexing
 
 CACHED_BYTES = 64 * 2**20
 
@@ -49,27 +51,30 @@ def adopt(skill: Skill) -> None:
         _create_version(row, None, skill)
 
 
-def create(name: str, description: str, pattern: str) -> models.Skill:
-    """Create a skill from a pattern's starter files. Raises Refused."""
+def create(
+    name: str, description: str, pattern: str, more: Mapping[str, bytes] | None = None
+) -> models.Skill:
+    """Create a skill from a pattern's starter files, and `more`. Raises Refused."""
     starter = patterns.starter(pattern)
     text = manifest.write(name, description or starter.description, starter.instructions)
-    return store(reading.read({**starter.files, MANIFEST: text.encode()}).skill).version.skill
+    return store(reading.read({**starter.files, **(more or {}), MANIFEST: text.encode()}).skill).version.skill
 
 
 @transaction.atomic
 def change(row: models.Skill, seen_hash: str, changes: Mapping[str, bytes | None]) -> Stored:
     """Write files, or remove those given as None. `seen_hash` is the version being edited. Raises Refused."""
     row = models.Skill.objects.select_for_update().get(pk=row.pk)
-    files = dict(latest(row).files)
-    before = content(row.name, seen_hash).files if row.versions.filter(hash=seen_hash).exists() else {}
+    files = latest(row).files
+    is_known = row.versions.filter(hash=seen_hash).exists()
+    before = content(row.name, seen_hash).files.listing if is_known else {}
     for path, data in changes.items():
-        if files.get(path) not in (before.get(path), data):
+        if files.listing.get(path) != before.get(path) and files.get(path) != data:
             message = (
                 f"Someone has changed it meanwhile, in v{row.number}. Save again to replace their change."
             )
             raise Refused([Issue.in_file(Place(path), message)])
-    kept = {path: data for path, data in {**files, **changes}.items() if data is not None}
-    skill = reading.read(kept, row.name).skill
+    written = {path: data for path, data in changes.items() if data is not None}
+    skill = reading.read(written, row.name, kept=files.without(*changes)).skill
     if skill.name != row.name:
         raise Refused(
             [Issue.in_file(Place(MANIFEST), "Teams know a skill by its name, so that cannot change.")]
@@ -82,12 +87,27 @@ def delete(row: models.Skill) -> None:
     models.Skill.objects.filter(pk=row.pk).update(deleted=timezone.now())
 
 
-@cached(LRUCache(CACHED_BYTES, getsizeof=lambda skill: 2 * skill.size), lock=Lock())
+def _memory_of(skill: Skill) -> int:
+    held = sum(map(len, skill.texts.values())) + (0 if skill.is_large else skill.size)
+    return held + 500 * len(skill.files)
+
+
+@cached(LRUCache(CACHED_BYTES, getsizeof=_memory_of), lock=Lock())
 def content(name: str, digest: str) -> Skill:
     """Read a version that exists. A hash identifies its content, so the cache is never out of date."""
-    version = SkillVersion.objects.filter(hash=digest).earliest("pk")
-    files = version.files.values_list("path", "blob__data")
-    return reading.read({path: bytes(data) for path, data in files}, name).skill
+    rows = SkillVersion.objects.filter(hash=digest).earliest("pk").files
+    sizes = rows.values_list("path", "blob", Length("blob__data"))
+    listing = {path: FileInfo(blob, size) for path, blob, size in sizes}
+    files = Files(listing, lambda path: _fetch(listing[path].hash))
+    if files.size <= MAX_SMALL_BYTES:
+        contents = {path: bytes(data) for path, data in rows.values_list("path", "blob__data")}
+        files = Files(listing, contents.__getitem__)
+    return reading.read({}, name, kept=files).skill
+
+
+def find_by_hash(digest: str) -> Skill | None:
+    name = SkillVersion.objects.filter(hash=digest).values_list("skill__name", flat=True).first()
+    return content(name, digest) if name else None
 
 
 def latest(row: models.Skill) -> Skill:
@@ -119,9 +139,17 @@ def count_loads(entries: Iterable[Entry]) -> None:
 
 def _create_version(row: models.Skill, number: int | None, skill: Skill) -> SkillVersion:
     version = row.versions.create(number=number, hash=skill.hash)
-    hashes = {path: blobs.hash_of(data) for path, data in skill.files.items()}
-    blobs.store({hashes[path]: data for path, data in skill.files.items()})
+    paths = {info.hash: path for path, info in skill.files.listing.items()}
+    stored = blobs.hold(paths)  # Of a large skill, reading the others would fetch them.
+    blobs.store({digest: skill.files[path] for digest, path in paths.items() if digest not in stored})
     SkillFile.objects.bulk_create(
-        SkillFile(version=version, path=path, blob_id=digest) for path, digest in hashes.items()
+        SkillFile(version=version, path=path, blob_id=info.hash) for path, info in skill.files.listing.items()
     )
+    if skill.documents:
+        indexing.request(skill)
     return version
+
+
+@database.connected()
+def _fetch(digest: str) -> bytes:
+    return blobs.read(digest)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from agents_app import models
+from agents_app.adapters.skills.reading import NO_FILES
 from agents_app.engine import prompts
 from agents_app.engine.effects import ModelFailure, ModelReply, ModelRequest, UserMessage
 from agents_app.engine.issues import InvalidTeam
@@ -132,7 +133,9 @@ def _all_skills(tested: models.Skill | None) -> tuple[Team, str]:
         row for row in rows if not rules[row.name].preload
     ]  # A preloaded skill is in no model's list.
     skills = {
-        row.name: Skill(row.name, row.description, "", Rules(), {}, {}) for row in [*loadable, tested] if row
+        row.name: Skill(row.name, row.description, "", Rules(), NO_FILES, {})
+        for row in [*loadable, tested]
+        if row
     }
     spec = _lone_agent(list(skills))
     return Team(spec, {}, skills=skills), spec.root

@@ -25,6 +25,7 @@ from agents_app.engine.effects import (
 )
 from agents_app.engine.evals.stand_ins import StandIns, Withheld
 from agents_app.engine.log.state import State
+from agents_app.engine.skills.tools import reads_documents
 from agents_app.engine.team.builtin_tools import SET_STATE
 from agents_app.engine.team.resolved import Team
 from agents_app.engine.team.spec import RUN_SCRIPT, BuiltinTool, PythonTool, TeamSpec
@@ -38,7 +39,7 @@ from agents_app.runtime.evals.files import results_of
 from agents_app.runtime.rate_limits.backoff import JITTER, OnWait
 from agents_app.runtime.rate_limits.limiter import RateLimitedModels
 from agents_app.runtime.sessions.stream import PartialReply, publish_text
-from agents_app.runtime.skills import pins, scripts
+from agents_app.runtime.skills import documents, pins, scripts
 from agents_app.runtime.tools import files
 from agents_app.runtime.tools.catalog import python_functions
 from agents_app.runtime.tools.toolbox import Toolbox
@@ -120,6 +121,8 @@ class Executor:
         ):
             return given
         if not isinstance(effect, ModelRequest | RemoteRequest):
+            if reads_documents(effect.tool, self.team.tools):
+                return await documents.run(self.team, effect)
             if effect.tool == RUN_SCRIPT:
                 return await scripts.run(self.team, effect)
             return await self.toolbox.run(replace(effect, session=str(session_id)))

@@ -22,6 +22,7 @@ from agents_app.runtime.evals import diagnoses
 from agents_app.runtime.schedules import firing
 from agents_app.runtime.sessions import backfill, cache, commands, idempotency, search_index
 from agents_app.runtime.sessions.store import Log, Unreadable
+from agents_app.runtime.skills import documents
 from agents_app.runtime.tools import mcp_sessions
 from agents_app.runtime.webhooks import outbox
 from agents_app.runtime.worker import cancellations, heartbeats, leases, waiting, webhooks
@@ -40,6 +41,7 @@ POLL_INTERVAL = 0.25  # bounds how long Stop takes when its wake-up reaches anot
 RECLAIM_DELAY = 0.05  # seconds before another attempt to claim a session whose row was locked
 MCP_SWEEP_INTERVAL = 10.0
 BACKFILL_INTERVAL = 10.0
+DOCUMENTS_INTERVAL = 2.0  # between looks for skills whose documents nobody is indexing
 ORPHAN_INTERVAL = 10.0  # bounds how long a deleted session's copies in a diagnosis outlast it
 PRUNE_INTERVAL = 3600.0
 SEARCH_INTERVAL = 3.0  # between looks for text to index that no turn of this worker has announced
@@ -82,6 +84,7 @@ class Worker:
         ]
         if self._scope.is_server:
             tasks.append(self._repeat(self._backfill, BACKFILL_INTERVAL))
+            tasks.append(self._repeat(documents.index_waiting, DOCUMENTS_INTERVAL))
             tasks.append(self._repeat(self._index_text, SEARCH_INTERVAL, or_when=self._has_new_text))
             tasks.append(self._repeat(lambda: off_loop(diagnoses.delete_orphans), ORPHAN_INTERVAL))
             tasks.append(self._repeat(self._sender.run, interval=0))  # It does its own waiting.

@@ -2,7 +2,7 @@
 
 from django.urls import include, path
 
-from agents_app.web.sessions import dialogs, feedback, files, forks, views
+from agents_app.web.sessions import citations, dialogs, feedback, files, forks, views
 
 app_name = "sessions"
 
@@ -21,6 +21,7 @@ session_patterns = [
     path("text/", dialogs.full_text, name="text"),
     path("file/", files.preview, name="file"),
     path("download/", files.download, name="download"),
+    path("citations/<int:seq>/<int:number>/", citations.passage, name="citation"),
     path("changes/", dialogs.team_changes, name="changes"),
     path("search/", dialogs.search, name="search"),
     path("memory/<slug:delegate>/", dialogs.memory, name="memory"),

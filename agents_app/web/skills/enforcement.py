@@ -34,6 +34,7 @@ class Enforcement:
         kinds = {
             "preloaded": rules.preload,
             "strict": rules.strict,
+            "search": rules.search,
             "phases": rules.phases,
             "checkpoint": any(phase.confirm for phase in rules.phases),
             "checked answer": output.template or output.checklist or output.answer_schema,
@@ -58,6 +59,8 @@ class Enforcement:
     def _loading_guarantees(self) -> Iterator[str]:
         if self.rules.preload:
             yield "It is loaded with the agent’s first call, and its rules hold for every job of that agent."
+        if self.rules.search:
+            yield "The agent can search its files. A citation is a link only if a search returned that page."
         if self.rules.strict and self.is_chat:
             start = "While it is at work" if self.rules.preload else "Once it has loaded the skill"
             yield f"{start}, a chat agent can only ask you questions, until it gives its final answer."

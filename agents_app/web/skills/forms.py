@@ -76,11 +76,13 @@ class SkillImportForm(ImportForm):
         label="A file",
         help_text="A SKILL.md, or a zip of one skill or of many.",
         widget=forms.FileInput({"accept": ".md,.zip,.skill"}),
+        limit=sources.MAX_ZIP_BYTES,
     )
     folder = FolderField(
         label="Or a folder",
         help_text="One skill, or a tree of them. Only the folders that have a SKILL.md are sent.",
-        widget=FolderInput([MANIFEST]),
+        widget=FolderInput([MANIFEST], limit=trees.MAX_BYTES),
+        limit=sources.MAX_ZIP_BYTES,
     )
 
     def tree(self) -> trees.Tree:
@@ -111,11 +113,12 @@ class FileForm(forms.Form):
     text = ProseField(label="Content", rows=20, is_code=True)
 
     def __init__(self, skill: package.Skill, opened: str, data: Any) -> None:
-        super().__init__(data, initial={"path": opened, "text": skill.texts.get(opened, "")})
+        self.stored_text = reading.text_of(skill, opened, MAX_EDITED_BYTES)
+        super().__init__(data, initial={"path": opened, "text": self.stored_text or ""})
         self.skill, self.opened = skill, opened
         if opened in skill.resources:
             self.fields["path"].help_text = "If you rename it, the rules and SKILL.md follow."
-        if opened and (opened not in skill.texts or len(skill.files[opened]) > MAX_EDITED_BYTES):
+        if opened and self.stored_text is None:
             del self.fields["text"]
 
     def clean_path(self) -> str:
@@ -126,7 +129,7 @@ class FileForm(forms.Form):
 
     def changes(self) -> dict[str, bytes | None]:
         text = self.cleaned_data.get("text")
-        is_kept = text is None or text == self.skill.texts.get(self.opened)
+        is_kept = text is None or text == self.stored_text
         content = self.skill.files[self.opened] if is_kept else str(text).encode()
         path = self.cleaned_data["path"]
         if not self.opened:

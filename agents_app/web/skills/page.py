@@ -18,12 +18,13 @@ from agents_app.web.skills.enforcement import Enforcement
 
 TABS = {
     "detail": "Instructions",
+    "documents": "Documents",
     "files": "Files",
     "rules": "Rules",
     "triggers": "Trigger test",
     "versions": "Versions",
 }
-VIEWER_TABS = ("detail", "versions")
+VIEWER_TABS = ("detail", "documents", "versions")
 
 
 class SkillPage:
@@ -55,7 +56,9 @@ class SkillPage:
     def render(
         self, tab: str, *, template: str = "", is_invalid: bool = False, **context: Any
     ) -> HttpResponse:
-        shown = TABS if self.may_edit else VIEWER_TABS
+        shown = list(TABS if self.may_edit else VIEWER_TABS)
+        if not (self.skill.rules.search or self.skill.documents or tab == "documents"):
+            shown.remove("documents")
         tabs = [(f"skills:{key}", TABS[key], key == tab) for key in shown]
         context |= {"page": self, "row": self.row, "skill": self.skill, "tabs": tabs}
         status = 422 if is_invalid or self.errors else 200

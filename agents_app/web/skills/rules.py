@@ -7,6 +7,7 @@ from django import forms
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect
 
+from agents_app.adapters.skills import reading
 from agents_app.adapters.skills import rules as rules_file
 from agents_app.adapters.skills.patterns import Review
 from agents_app.engine.log.content import MAX_RESULT_LENGTH
@@ -17,6 +18,7 @@ from agents_app.web.skills.page import SkillPage
 from agents_app.web.widgets.fields import LITERAL, SchemaField
 
 Values = dict[str, Any]
+MAX_CANDIDATES = 100  # files that are offered as a template or a checklist
 DEFAULT_REVIEW = Review(["error", "warning", "info"], 10)
 
 
@@ -42,6 +44,11 @@ class LoadingForm(forms.Form):
         label="Strict: hold back a chat agent’s early answers",
         required=False,
         help_text="Until its final answer, the agent can only ask you questions. Stop ends the job.",
+    )
+    search = forms.BooleanField(
+        label="Search: let the agent search these files",
+        required=False,
+        help_text="It gets the best passages for a question, each with its file and page to cite.",
     )
 
 
@@ -104,12 +111,15 @@ class OutputForm(forms.Form):
             **vars(review or DEFAULT_REVIEW),
         }
         super().__init__(data, initial=initial or stored)
+        paths = [path for path in skill.resources if path.lower().endswith((".md", ".txt"))]
+        # Templates are usually in assets/, and a folder of documents may have thousands of references.
+        paths = sorted(paths, key=lambda path: path.startswith("references/"))[:MAX_CANDIDATES]
+        paths = sorted({*paths, output.template, output.checklist})
+        texts = {path: reading.text_of(skill, path, 4 * MAX_RESULT_LENGTH) or "" for path in paths}
         for name, parts, noun in (
             ("template", package.markdown_headings, "heading"),
             ("checklist", package.markdown_items, "item"),
         ):
-            paths = [p for p in skill.resources if p.lower().endswith((".md", ".txt")) or p == stored[name]]
-            texts = {path: skill.texts.get(path, "") for path in paths}
             counts = {
                 path: len(parts(text)) for path, text in texts.items() if len(text) <= MAX_RESULT_LENGTH
             }

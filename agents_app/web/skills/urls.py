@@ -2,7 +2,7 @@
 
 from django.urls import include, path
 
-from agents_app.web.skills import rules, triggers, views
+from agents_app.web.skills import documents, rules, triggers, views
 
 app_name = "skills"
 
@@ -10,6 +10,7 @@ skill_patterns = [
     path("", views.instructions, name="detail"),
     path("about/", views.about, name="about"),
     path("delete/", views.delete, name="delete"),
+    path("documents/", documents.tab, name="documents"),
     path("files/", views.edit_file, name="files"),
     path("files/upload/", views.upload_file, name="upload"),
     path("files/remove/", views.remove_file, name="remove_file"),
@@ -25,6 +26,7 @@ skill_patterns = [
 urlpatterns = [
     path("", views.index, name="list"),
     path("new/", views.new, name="new"),
+    path("new/documents/", documents.new, name="new_documents"),
     path("import/", views.import_, name="import"),
     path("preview/", views.preview, name="preview"),
     path("agents/<int:agent_id>/triggers/", triggers.trigger_test, name="agent_triggers"),

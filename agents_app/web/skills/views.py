@@ -8,6 +8,7 @@ from django.core.paginator import Paginator
 from django.db.models import Q
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.template.defaultfilters import filesizeformat
 from django.urls import reverse
 from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_POST, require_safe
@@ -23,6 +24,7 @@ from agents_app.runtime.skills import imports, registry, scripts, uses
 from agents_app.web.diffs import skill_rows
 from agents_app.web.skills.enforcement import Enforcement
 from agents_app.web.skills.forms import (
+    MAX_EDITED_BYTES,
     AboutForm,
     FileForm,
     InstructionsForm,
@@ -33,6 +35,7 @@ from agents_app.web.skills.forms import (
 from agents_app.web.skills.page import SkillPage
 
 SKILLS_PER_PAGE = 50
+FILES_PER_PAGE = 50
 MAX_QUERY_WORDS = 10
 VERSIONS_PER_PAGE = 30
 
@@ -68,7 +71,8 @@ def new(request: HttpRequest) -> HttpResponse:
     form = NewSkillForm(request.POST if request.method == "POST" else None)
     if not form.is_valid():
         return render(request, "skills/new.html", {"form": form}, status=422 if form.is_bound else 200)
-    return redirect("skills:detail", registry.create(**form.cleaned_data).pk)
+    tab = "documents" if form.cleaned_data["pattern"] == "documents" else "detail"
+    return redirect(f"skills:{tab}", registry.create(**form.cleaned_data).pk)
 
 
 def import_(request: HttpRequest) -> HttpResponse:
@@ -89,9 +93,9 @@ def instructions(request: HttpRequest, pk: int) -> HttpResponse:
     page = SkillPage(request, pk)
     skill = page.skill
     if not page.may_edit:
-        return page.render(
-            "detail", template="read", files=[(path, skill.texts.get(path)) for path in skill.resources]
-        )
+        paths = Paginator(skill.resources, FILES_PER_PAGE).get_page(request.GET.get("page"))
+        files = [(path, reading.text_of(skill, path, MAX_EDITED_BYTES)) for path in paths]
+        return page.render("detail", template="read", paths=paths, files=files)
     form = InstructionsForm(
         page.posted, initial={"description": skill.description, "instructions": skill.instructions}
     )
@@ -209,7 +213,7 @@ def _render_instructions(page: SkillPage, form: InstructionsForm, about_form: Ab
         is_invalid=bool(form.errors),
         form=form,
         about=about_form,
-        warnings=[*reading.read(skill.files, skill.name).warnings, *imports.overlaps(skill)],
+        warnings=[*reading.read({}, skill.name, kept=skill.files).warnings, *imports.overlaps(skill)],
         used_by=[
             UsedBy(use, labels.get(use.hash, "own copy"), use.hash not in ("", row.hash))
             for use in uses.by_skill().get(row.name, [])
@@ -232,13 +236,28 @@ def _redirect_to_file(pk: int, path: str) -> HttpResponse:
 
 
 def _render_files(page: SkillPage, form: FileForm, upload_form: UploadForm) -> HttpResponse:
-    texts = page.skill.texts
-    listed = [
-        (path, len(data), estimate_tokens(texts[path]) if path in texts else None)
-        for path, data in sorted(page.skill.files.items(), key=lambda item: ("/" in item[0], item[0]))
-    ]
-    is_invalid = bool(form.errors or upload_form.errors)
-    return page.render("files", is_invalid=is_invalid, form=form, upload=upload_form, listed=listed)
+    skill, query = page.skill, page.request.GET.get("q", "").strip()
+    words = query.casefold().split()[:MAX_QUERY_WORDS]
+    paths = [path for path in skill.files if all(word in path.casefold() for word in words)]
+    paths.sort(key=lambda path: ("/" in path, path))
+    with_opened = paths.index(form.opened) // FILES_PER_PAGE + 1 if form.opened in paths else 1
+    shown = Paginator(paths, FILES_PER_PAGE).get_page(page.request.GET.get("page", with_opened))
+    return page.render(
+        "files",
+        is_invalid=bool(form.errors or upload_form.errors),
+        form=form,
+        upload=upload_form,
+        paths=shown,
+        listed=[(path, _describe_size(skill, path)) for path in shown],
+        query=query,
+        has_filter=len(skill.files) > FILES_PER_PAGE,
+    )
+
+
+def _describe_size(skill: package.Skill, path: str) -> str:
+    if path in skill.texts:
+        return f"about {estimate_tokens(skill.texts[path]):,} tokens"
+    return filesizeformat(skill.files.listing[path].size) + ("" if path in skill.paged else ", not text")
 
 
 def _version_or_404(page: SkillPage, number: int) -> package.Skill:

@@ -22,6 +22,7 @@ from agents_app.engine.issues import Issue
 from agents_app.engine.text import as_text, shorten
 from agents_app.web.next_url import next_url
 from agents_app.web.teams import issues
+from agents_app.web.widgets.citations import Cited, link_citations
 from agents_app.web.widgets.files import attach_files
 from agents_app.web.widgets.values import as_fields
 
@@ -48,6 +49,7 @@ def _image_as_link(
 
 _markdown = MarkdownIt("js-default", {"breaks": True})  # Raw HTML is off in this preset.
 _markdown.add_render_rule("image", _image_as_link)
+_markdown.core.ruler.push("citations", link_citations)
 
 
 @register.simple_tag
@@ -97,5 +99,9 @@ def first_pairs(mapping: Mapping[str, Any]) -> list[tuple[str, str]]:
 
 
 @register.filter
-def markdown(text: str) -> SafeString:
-    return mark_safe(nh3.clean(_markdown.render(text), url_schemes={"http", "https", "mailto"}))
+def markdown(text: str, cited: Cited | None = None) -> SafeString:
+    """With `cited`, an answer's citations become links."""
+    html = _markdown.render(text, {"cited": cited})
+    return mark_safe(
+        nh3.clean(html, url_schemes={"http", "https", "mailto"}, allowed_classes={"a": {"citation"}})
+    )

@@ -31,18 +31,28 @@ class FolderInput(forms.FileInput):
 
     template_name = "widgets/folder_input.html"
 
-    def __init__(self, marks: Collection[str], suffixes: Collection[str] = (), advice: str = "") -> None:
+    def __init__(
+        self,
+        marks: Collection[str],
+        suffixes: Collection[str] = (),
+        advice: str = "",
+        limit: int = MAX_ZIP_BYTES,
+    ) -> None:
         super().__init__({"webkitdirectory": True})
-        self.context = {"marks": marks, "suffixes": suffixes, "advice": advice}
+        self.context = {"marks": marks, "suffixes": suffixes, "advice": advice, "limit": limit}
 
     def get_context(self, name: str, value: Any, attrs: dict[str, Any] | None) -> dict[str, Any]:
-        common = {"clutter": sorted(IGNORED_NAMES), "limit": MAX_ZIP_BYTES}
-        return super().get_context(name, value, attrs) | self.context | common
+        return super().get_context(name, value, attrs) | self.context | {"clutter": sorted(IGNORED_NAMES)}
 
 
 class UploadField(forms.FileField):
-    def __init__(self, **kwargs: Any) -> None:
-        super().__init__(required=False, validators=[_within_limit], **kwargs)
+    def __init__(self, limit: int = MAX_ZIP_BYTES, **kwargs: Any) -> None:
+        super().__init__(required=False, **kwargs)
+        self.limit = limit
+
+    def validate(self, value: "UploadedFile[bytes] | None") -> None:
+        if value and (value.size or 0) > self.limit:
+            raise ValidationError(f"That is more than {self.limit // 10**6} MB, the limit for an import.")
 
 
 class FolderField(UploadField):
@@ -67,11 +77,6 @@ class ImportForm(forms.Form):
             raise ValidationError("Choose one file or one folder.")
 
 
-def _within_limit(upload: "UploadedFile[bytes]") -> None:
-    if (upload.size or 0) > MAX_ZIP_BYTES:
-        raise ValidationError(f"That is more than {MAX_ZIP_BYTES // 10**6} MB, the limit for an import.")
-
-
 def _path(given: object) -> str:
     if not isinstance(given, str) or not 0 < len(given) <= MAX_PATH_LENGTH:
         raise ValueError(given)
@@ -79,7 +84,7 @@ def _path(given: object) -> str:
 
 
 def _read(upload: "UploadedFile[bytes]", size: int) -> bytes:
-    data: bytes = upload.read(min(size, MAX_ZIP_BYTES))
+    data: bytes = upload.read(min(size, upload.size or 0))
     if len(data) != size:
         raise ValueError(size)
     return data

@@ -1,5 +1,6 @@
 """`retinue import` imports teams, skills and recordings."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -64,7 +65,7 @@ class Command(DatabaseCommand):
         return True
 
     def import_skills(self, path: Path) -> bool:
-        report = import_tree(skill_sources.from_path(path))
+        report = import_tree(skill_sources.from_path(path), wait=math.inf)
         for imported in report.skills:
             print_issues(self, imported.warnings)
             self.report(f"The skill “{imported.version.skill}”", imported.is_new, imported.version.number)

@@ -1,6 +1,7 @@
 // <session-view>: a session's page, or its conversation alone inside another page.
 // The server renders every pane. This element keeps the view's parameters in the URL's query, and swaps the panes in.
 
+import "../citations.js";
 import { RATING_FORMS, setUpAutoscroll } from "./autoscroll.js";
 import "./clock.js";
 import { setUpComposer } from "./composer.js";

@@ -4,6 +4,12 @@
 const folderOf = (path) => path.slice(0, path.lastIndexOf("/") + 1);
 const endsWithAny = (path, endings) => endings.some((ending) => path.toLowerCase().endsWith(ending.toLowerCase()));
 
+// `files` are [path, File] pairs.
+export function folderUpload(files, unsent = []) {
+  const listing = JSON.stringify({ files: files.map(([path, file]) => [path, file.size]), unsent });
+  return new Blob([listing, "\n", ...files.map(([, file]) => file)]);
+}
+
 class FolderInput extends HTMLElement {
   connectedCallback() {
     const input = this.querySelector("input");
@@ -14,8 +20,7 @@ class FolderInput extends HTMLElement {
       formData.delete(input.name);
       if (!input.files.length) return;
       const { files, unsent } = this.#partition(input);
-      const listing = JSON.stringify({ files: files.map((file) => [file.webkitRelativePath, file.size]), unsent });
-      formData.append(input.name, new Blob([listing, "\n", ...files]), "folder");
+      formData.append(input.name, folderUpload(files.map((file) => [file.webkitRelativePath, file]), unsent), "folder");
     });
   }
 

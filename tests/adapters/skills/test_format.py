@@ -101,8 +101,8 @@ def test_a_binary_asset_is_kept_with_a_warning_and_survives_json():
         ({"SKILL.md": "---\nname: é\n".encode("latin-1")}, "SKILL.md:2: error: This is not UTF-8"),
         ({"../out.md": ""}, "leads out of its folder"),
         ({"notes.md/inner": ""}, "clashes with notes.md"),
-        ({"big": b"x" * reading.MAX_BYTES}, "limit of 10 MB"),
-        ({f"f{n}": "" for n in range(500)}, "past the limit of 500"),
+        ({"big": bytes(reading.MAX_BYTES)}, "limit of 200 MB"),
+        ({f"f{n}": "" for n in range(2000)}, "past the limit of 2,000"),
         (
             {"rules.yaml": "phases:\n  - name: a\n    confrim: true"},
             "rules.yaml:3: error: “confrim” is not a field here. Did you mean “confirm”?",

@@ -13,6 +13,7 @@ from agents_app.engine.team.spec import (
     DISPATCH,
     EXIT_LOOP,
     FINISH_TASK,
+    SEARCH_SKILL,
     TRANSFER,
     AgentSpec,
     BaseTool,
@@ -39,13 +40,14 @@ def check_references(spec: TeamSpec) -> Iterator[Issue]:
 
 def check_policy(spec: TeamSpec) -> Iterator[Issue]:
     """Find guards and delegation rules that could not work, or would do nothing."""
-    names = [*(tool.name for tool in spec.tools), *BUILTINS, *spec.agents_by_name, *skill_tools.NAMES]
+    of_skills = (*skill_tools.NAMES, SEARCH_SKILL)
+    names = [*(tool.name for tool in spec.tools), *BUILTINS, *spec.agents_by_name, *of_skills]
     for index, field, detail in _check_guards(spec, spec.guards, names):
         subject = f"The team, guard {index + 1}, {field}:"
         yield Issue("invalid_guard", ("guards", index, field), detail, subject=subject)
     for agent in spec.agents:
         names = [*agent.tools, *filter(None, [agent.tool]), *delegates(spec, agent)]
-        names += skill_tools.NAMES if agent.skills else ()
+        names += of_skills if agent.skills else ()
         for index, field, detail in _check_guards(spec, agent.guards, names):
             issue = field_issue(spec, agent, "guards", detail, code="invalid_guard")
             subject = f"{issue.subject} guard {index + 1}, {field}:"

@@ -18,7 +18,7 @@ from agents_app.engine.text import to_json
 
 MAX_TOOLS = 128  # in one request to OpenAI
 # Two to load skills and their files, and one each for scripts, phases and questions where a skill has those.
-MAX_SKILL_TOOLS = 5
+MAX_SKILL_TOOLS = 6
 
 _KEY_IN_A_QUERY = re.compile(
     r"[?&]((?:\w+[_-])?(?:api)?(?:key|token|secret|password)|appid)=[^&{]", re.IGNORECASE

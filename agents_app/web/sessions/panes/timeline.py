@@ -14,6 +14,7 @@ from django.utils.safestring import SafeString
 from agents_app.engine.files.references import File
 from agents_app.engine.log import events
 from agents_app.engine.log.state import Frame, TranscriptMessage
+from agents_app.engine.skills.citations import Sources
 from agents_app.runtime.accounts import identity
 from agents_app.web.figures import duration
 from agents_app.web.sessions.event_rows.base import (
@@ -29,6 +30,7 @@ from agents_app.web.sessions.event_rows.base import (
 from agents_app.web.sessions.panes.inspector import event_name, structured
 from agents_app.web.sessions.panes.tree import summarise_frame
 from agents_app.web.sessions.rendering import STRIDE, WINDOW, PageContext, join_html, render_part
+from agents_app.web.widgets.citations import Cited
 from agents_app.web.widgets.files import Chip
 from agents_app.web.widgets.values import value_of_reply
 
@@ -67,6 +69,7 @@ class PlacedRow(NamedTuple):
     opened: str = ""  # the HTML of an open call's arguments and result
     ratings: AnswerRatings | None = None  # for an answer that can be rated
     files: tuple[Chip, ...] = ()
+    cited: Cited | None = None
 
     @property
     def value(self) -> Any:
@@ -126,6 +129,7 @@ class Layout:
         self._groups: dict[Hashable, CardGroup] = {}
         self._row_counts = Counter[int]()  # by seq
         self._guard_labels = _guard_labels(page)
+        self._sources = Sources(page.trace)
         self._ratings = defaultdict(list)  # by seq
         for rating in sorted(page.session.ratings.all(), key=lambda rating: rating.pk):
             self._ratings[rating.seq].append(rating)
@@ -249,6 +253,7 @@ class Layout:
                 else "",
                 ratings=self._ratings_of(seq) if row.kind == "reply" else None,
                 files=page.chips(self._files_of(row, seq)),
+                cited=Cited.find(page.session.pk, self._sources, text, seq) if row.kind == "reply" else None,
             )
         )
 

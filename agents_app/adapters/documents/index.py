@@ -1,0 +1,138 @@
+"""A search index of documents: an SQLite file of passages, which FTS5 ranks by BM25.
+
+`engine.search` splits the text into terms, because FTS5 cannot split Chinese. FTS5 then stems English words.
+"""
+
+import posixpath
+import re
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Self
+
+from agents_app.adapters.documents.pages import spans
+from agents_app.engine import search as text_search
+from agents_app.engine.skills.citations import Passage
+from agents_app.engine.text import clean_text, shorten
+
+FORMAT = 1  # Raise it when an index would be built differently, so that each is built again.
+PASSAGE_LENGTH = 1000  # characters
+MAX_RESULTS = 5
+MAX_QUERY_LENGTH = 2000  # characters. The rest is ignored.
+MAX_TERMS = 32  # of a query. The rarest are used.
+
+_SCHEMA = """
+PRAGMA journal_mode = OFF;
+PRAGMA synchronous = OFF;
+CREATE TABLE passage (id INTEGER PRIMARY KEY, file TEXT, page INTEGER, heading TEXT, text TEXT);
+CREATE VIRTUAL TABLE terms USING fts5(body, title, content = '', tokenize = "porter ascii tokenchars '_'");
+"""
+_BEST = """
+SELECT file, page, heading, text FROM passage JOIN (
+    SELECT rowid, bm25(terms, 1.0, 0.7) AS score FROM terms WHERE terms MATCH ? ORDER BY score, rowid LIMIT ?
+) AS best ON best.rowid = passage.id ORDER BY score, id
+"""
+_MAX_SCORED = 3000  # passages. Scoring them is most of a search's time.
+
+_HEADING = re.compile(r"^#{1,6} +(\S.*)", re.MULTILINE)
+_MIN_SECTION_LENGTH = 80  # A shorter section is little more than its heading, and joins the next.
+_HYPHEN_AT_LINE_END = re.compile(r"(?<=[a-z])-\n(?=[a-z])")
+_STOP_WORDS = frozenset(
+    """
+    a about am an and any are as at be been but by can could did do does for from had has have how i if in is
+    it its may me my of on or our please s should so t tell that the their them there these they this to us
+    was we were what when where which who why will with would you your
+    的 了 吗 呢 吧 啊 是 在 有 和 我 你 们 这 那 个 请 问 什 么 怎 多 少 什_么 怎_么 多_少 请_问 如_何
+    """.split()  # noqa: SIM905
+)
+
+
+class Writer:
+    """Builds an index in a new file, which is complete once `finish` has returned."""
+
+    def __init__(self, path: Path) -> None:
+        self._database = sqlite3.connect(path)
+        self._database.executescript(_SCHEMA)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._database.close()
+
+    def add(self, file: str, pages: Sequence[str]) -> Iterator[int]:
+        """Index a file. Yields each page's number when it is done, so that the caller can show progress."""
+        name = posixpath.splitext(file.removeprefix("references/"))[0].replace("/", " ")
+        for number, passages in enumerate(_passages(file, pages), 1):
+            for heading, text in passages:
+                row = (file, number, heading, text)
+                added = self._database.execute("INSERT INTO passage VALUES (NULL, ?, ?, ?, ?)", row)
+                body, title = (" ".join(_terms(each)) for each in (text, f"{name} {heading}"))
+                insert = "INSERT INTO terms (rowid, body, title) VALUES (?, ?, ?)"
+                self._database.execute(insert, (added.lastrowid, body, title))
+            yield number
+
+    def finish(self) -> None:
+        self._database.commit()
+
+
+def search(path: Path, query: str) -> list[Passage]:
+    """The best passages, best first. All of the query is text: no character or word in it is an operator."""
+    with closing(sqlite3.connect(f"{path.resolve().as_uri()}?immutable=1", uri=True)) as database:
+        count = "SELECT count(*) FROM terms WHERE terms MATCH ?"
+        counts = {each: database.execute(count, [each]).fetchone()[0] for each in _phrases(query)}
+        if not (found := sorted(filter(counts.__getitem__, counts), key=counts.__getitem__)[:MAX_TERMS]):
+            return []
+        return [Passage(*row) for row in database.execute(_BEST, (_expression(found, counts), MAX_RESULTS))]
+
+
+def _expression(rarest_first: list[str], counts: dict[str, int]) -> str:
+    """Match any of the phrases or, if that is too many passages to score, only those with a rarer one."""
+    rarer, matches = list[str](), 0
+    for phrase in rarest_first:
+        if matches >= MAX_RESULTS and matches + counts[phrase] > _MAX_SCORED:
+            # Common phrases still add to a passage's score. The rarer ones count twice.
+            return f"({' OR '.join(rarer)}) AND ({' OR '.join(rarest_first)})"
+        rarer.append(phrase)
+        matches += counts[phrase]
+    return " OR ".join(rarer)
+
+
+def _passages(file: str, pages: Sequence[str]) -> Iterator[list[tuple[str, str]]]:
+    """For each page, its passages with the heading that they come under. A table's is its first line."""
+    is_table = file.lower().endswith((".csv", ".tsv"))
+    heading = shorten(pages[0].lstrip().partition("\n")[0], 300) if is_table else ""
+    for page in pages:
+        found = []
+        for section in [page] if is_table else _sections(page):
+            for start, end in spans(section, PASSAGE_LENGTH):
+                if text := section[start:end].strip():
+                    found.append(("" if text.startswith("#") else heading, text))
+                if not is_table and (headings := _HEADING.findall(text)):
+                    heading = shorten(headings[-1], 200)
+        yield found
+
+
+def _sections(page: str) -> Iterator[str]:
+    start = 0
+    for heading in _HEADING.finditer(page):
+        if heading.start() - start >= _MIN_SECTION_LENGTH:
+            yield page[start : heading.start()]
+            start = heading.start()
+    yield page[start:]
+
+
+def _terms(text: str) -> Iterator[str]:
+    """Single units and pairs. Runs of three would make the index larger and rank no better."""
+    return (term for term in text_search.terms(_HYPHEN_AT_LINE_END.sub("", text)) if term.count("_") < 2)
+
+
+def _phrases(query: str) -> Iterator[str]:
+    """The query's terms as FTS5 phrases. No term holds a quote."""
+    terms = list(dict.fromkeys(_terms(clean_text(query[:MAX_QUERY_LENGTH]))))
+    for term in ([term for term in terms if term not in _STOP_WORDS] or terms)[: 4 * MAX_TERMS]:
+        yield f'"{term}"'
+        # The stemmer knows only English, and even there keeps “delivery” and “delivered” apart.
+        if term.isalpha() and len(term) > 5:
+            yield f'"{term[: max(5, len(term) - 3)]}"*'

@@ -1,0 +1,135 @@
+"""What a search of a skill's documents gives a model, and finding the citations of it in an answer.
+
+A citation is plain text, such as `[returns.pdf, page 3]`. Models vary that form, so its brackets and the
+word for “page” are free. It counts only if a search in the session has really returned that file and page.
+"""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from agents_app.engine.log import events
+from agents_app.engine.skills.package import Skill
+from agents_app.engine.team.spec import SEARCH_SKILL
+from agents_app.engine.trace.spans import Span, Trace
+
+HOW_TO_CITE = "After each fact that you take from a passage, copy that passage's `cite` exactly."
+NOTHING_FOUND = "No passage has these words. Try other words, or say that the documents do not tell."
+
+_PAGE = r"(?:pages?|pp?\.?|pg\.?|seite|s\.|p[aá]gina|p[aá]g\.|第)"
+_PAGE_AFTER = re.compile(
+    rf"[`*”\"'》\]]{{0,2}}[ ,，:：#(（\[—–-]{{0,3}}{_PAGE}[ =:]{{0,2}}(\d{{1,6}})(?!\d)(?: ?页)?", re.I
+)
+_PAGE_BEFORE = re.compile(rf"\b{_PAGE} ?(\d{{1,6}}) (?:of|in) [`*“\"']{{0,2}}$", re.I)
+
+
+class Passage(NamedTuple):
+    file: str
+    page: int
+    heading: str  # the heading that it comes under, or a table's first line
+    text: str
+
+
+@dataclass(frozen=True)
+class Source:
+    """What one search returned of one page."""
+
+    seq: int  # the event that brought the search's result
+    number: int  # among the sources of that search, from 1
+    skill: str
+    file: str
+    page: int
+    passages: tuple[str, ...]
+
+
+class Citation(NamedTuple):
+    start: int  # in the answer's text
+    end: int
+    source: Source
+
+
+def label(skill: Skill, file: str, page: int) -> str:
+    """How to cite a page. The file's folder is left out unless another file has the same name."""
+    name = posixpath.basename(file)
+    is_unique = sum(path == name or path.endswith(f"/{name}") for path in skill.resources) == 1
+    return f"[{name if is_unique else file}, page {page}]"
+
+
+def search_result(skill: Skill, passages: Sequence[Passage]) -> dict[str, Any]:
+    found = [
+        {"cite": label(skill, file, page), "file": file, "page": page}
+        | ({"under": heading} if heading else {})
+        | {"text": text}
+        for file, page, heading, text in passages
+    ]
+    return {"passages": found, "note": HOW_TO_CITE if found else NOTHING_FOUND}
+
+
+class Sources:
+    """All that a session's searches have returned."""
+
+    def __init__(self, trace: Trace) -> None:
+        self._by_file: defaultdict[str, list[Source]] = defaultdict(list)
+        for span in trace.searches:
+            for source in sources_of(trace, span):
+                self._by_file[source.file].append(source)
+
+    def cited_in(self, text: str, seq: int) -> tuple[Source, ...]:
+        """The sources that a text cites, if it was written at event `seq`."""
+        named = (found for file, found in self._by_file.items() if posixpath.basename(file) in text)
+        earlier = (source for found in named for source in found if source.seq < seq)
+        return tuple(dict.fromkeys(citation.source for citation in find(text, earlier)))
+
+
+def sources_of(trace: Trace, search: Span) -> list[Source]:
+    """The result as the model got it, so none while a hook has yet to check it."""
+    started, call = trace.entry(search.start).event, search.call
+    is_search = isinstance(started, events.ToolStarted) and started.tool == SEARCH_SKILL
+    if not (is_search and call and search.end) or call.review:
+        return []
+    skill, pages = str(call.started_with.get("skill_name")), _passages_by_page(call.result)
+    return [
+        Source(search.end, number, skill, file, page, tuple(texts))
+        for number, ((file, page), texts) in enumerate(pages.items(), 1)
+    ]
+
+
+def find(text: str, sources: Iterable[Source]) -> list[Citation]:
+    """Where a text cites these sources, in order. Of two searches that returned a page, the later counts."""
+    pages: defaultdict[str, dict[int, Source]] = defaultdict(dict)  # by the file's path, and by its name
+    for source in sorted(sources, key=lambda source: source.seq):
+        for name in (source.file, posixpath.basename(source.file)):
+            pages[name][source.page] = source
+    found: list[Citation] = []
+    for start, end, name in _mentions(text, pages):
+        free = found[-1].end if found else 0
+        if page := _PAGE_AFTER.match(text, end):
+            end = page.end()
+        elif page := _PAGE_BEFORE.search(text, max(start - 30, free), start):
+            start = page.start()
+        if page and start >= free and (cited := pages[name].get(int(page[1]))):
+            found.append(Citation(start, end, cited))
+    return found
+
+
+def _mentions(text: str, names: Iterable[str]) -> Iterator[tuple[int, int, str]]:
+    if longest_first := "|".join(map(re.escape, sorted(names, key=len, reverse=True))):
+        for found in re.finditer(rf"(?<![A-Za-z0-9_./-])(?:{longest_first})", text):
+            yield found.start(), found.end(), found[0]
+
+
+def _passages_by_page(result: Any) -> dict[tuple[str, int], list[str]]:
+    """A hook, a fork's edit or an eval's stand-in may have given the result any shape."""
+    pages = defaultdict(list)
+    match result:
+        case {"passages": list(passages)}:
+            for passage in passages:
+                match passage:
+                    case {"file": str(file), "page": int(page), "text": str(text)} if posixpath.basename(
+                        file
+                    ):
+                        pages[file, page].append(text)
+    return pages

@@ -1,0 +1,78 @@
+import html
+import re
+
+import pytest
+
+from agents_app.adapters.skills import embedded, reading
+from agents_app.engine.effects import ToolResult
+from agents_app.engine.skills import citations
+from agents_app.engine.skills.citations import Passage
+from agents_app.models import Skill
+from agents_app.runtime.skills import registry
+from tests.support.simulation import Simulation
+from tests.support.skills import encoded, files
+from tests.support.teams import agent, say, team, use
+
+TEXTS = {
+    "references/terms.md": "Welcome.\n\nRefunds <take> five days.\n\nGoodbye.",
+    "references/my_own_*notes*.txt": "Call 0123 for a refund.",
+    "references/退款.txt": "退款需要五天。",
+    "references/unfound.md": "Nothing.",
+}
+FOUND = [
+    Passage("references/terms.md", 1, "", "Refunds <take> five days."),
+    *(Passage(path, 1, "", TEXTS[path]) for path in list(TEXTS)[1:3]),
+]
+SHOP = reading.read(encoded(files("shop", {"search": True}, TEXTS))).skill
+SEARCH = use("search_skill", skill_name="shop", query="refund")
+
+
+def answered(*replies, result=None, **fields):
+    document = team(agent("clerk", skills=["shop"], **fields), skills=[embedded.embed(SHOP).model_dump()])
+    found = ToolResult(result or citations.search_result(SHOP, FOUND))
+    return Simulation(document, {"clerk": replies}, run_tool=lambda request: found).say("Refund?")
+
+
+def links(page, **params):
+    found = re.findall(r'<a href="([^"]+)" class="citation"[^>]*>(.*?)</a>', page.panes(**params)["timeline"])
+    return [(address, html.unescape(re.sub("<.*?>", "", words))) for address, words in found]
+
+
+LINKED = {
+    "Five days [terms.md, page 1].": ["terms.md, page 1"],
+    "(references/terms.md, p. 1) and [terms.md p.1]": ["references/terms.md, p. 1", "terms.md p.1"],
+    "See page 1 of terms.md.": ["page 1 of terms.md"],
+    "**terms.md**, Page 1": ["terms.md", ", Page 1"],
+    "见退款.txt，第1页。": ["退款.txt，第1页"],
+    "`my_own_*notes*.txt, page 1`": ["my_own_*notes*.txt, page 1"],
+    "[terms.md, page 2] [terms.md, page 11] [unfound.md, page 1] [old-terms.md, page 1] terms.md": [],
+    "[terms.md, page 1](https://example.com)": [],
+}
+
+
+def test_a_citation_is_a_link_only_if_a_search_returned_its_page(show):
+    page = show(answered(SEARCH, say("\n\n".join(LINKED))))
+    assert [words for _, words in links(page)] == [words for each in LINKED.values() for words in each]
+    assert links(page, embed=1) == links(page)
+
+
+def test_a_search_after_the_answer_makes_no_link(show):
+    run = answered(say("Five days [terms.md, page 1]."), SEARCH, say("As I said.")).say("Sure?")
+    assert links(show(run)) == []
+
+
+@pytest.mark.parametrize("result", ["Text", {"passages": [1, {"file": "terms.md", "page": "1"}]}])
+def test_a_result_that_a_hook_or_a_fork_has_reshaped_makes_no_link(show, result):
+    assert links(show(answered(SEARCH, say("[terms.md, page 1]"), result=result))) == []
+
+
+def test_a_citation_opens_its_page_as_it_was_with_the_passage_marked(show, client):
+    page = show(answered(SEARCH, say("Five days [terms.md, page 1].")))
+    registry.change(Skill.objects.get(), SHOP.hash, {"references/terms.md": b"No refunds."})
+    [(address, _)] = links(page)
+    for headers in ({}, {"HX-Request": "true"}):
+        text = client.get(address, headers=headers).text
+        assert "Welcome.\n\n<mark>Refunds &lt;take&gt; five days.</mark>\n\nGoodbye." in text
+        assert ("shop v1" in text, "<html" in text) == (True, not headers)
+    missing = [(1, 1), (999, 1), (int(address.split("/")[-3]), 0), (int(address.split("/")[-3]), 4)]
+    assert {page.get("citation", *each).status_code for each in missing} == {404}
