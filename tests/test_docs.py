@@ -17,6 +17,7 @@ from agents_app.engine.team.checks import check
 from agents_app.engine.team.spec import AgentSpec, TeamSpec, ToolSpec
 
 ROOT = Path(__file__).parents[1]
+GUIDE = ROOT / "docs/first-product.md"  # tests/api/test_behind_a_product.py runs its programs
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
@@ -24,6 +25,7 @@ def blocks(language):
     return [
         pytest.param(page, text, id=f"{page.name}-{number}")
         for page in PAGES
+        if page != GUIDE
         for number, text in enumerate(
             re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.M | re.S)
         )

@@ -16,6 +16,7 @@ for name, *arguments in [
     ("documents",),
     ("overview",),
     ("recovery",),
+    ("streams",),
     ("neighbours",),
     ("rate_limits",),
     ("evals",),

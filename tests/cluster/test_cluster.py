@@ -15,12 +15,20 @@ from websockets.sync.client import connect
 from agents_app.runtime.sessions import commands
 from tests.support.browser import chromium, tab
 from tests.support.cluster import NO_SWEEPER, Cluster, Payment
+from tests.support.guide import ANNS_CONVERSATION, Guide
 from tests.support.programs import until
 from tests.support.server import RemoteSession
 
 KEEP_LEASES_FOR_AN_HOUR = (
     "UPDATE agents_app_session SET lease_until = now() + interval '1 hour' WHERE id = %s"
 )
+# The commit of that reply waits for a lock, so the test can kill its worker at a known point.
+HOLD_ANNS_REPLY = """
+CREATE FUNCTION hold_reply() RETURNS trigger LANGUAGE plpgsql
+    AS 'BEGIN PERFORM pg_advisory_xact_lock(1045); RETURN NEW; END';
+CREATE TRIGGER hold_reply BEFORE INSERT ON agents_app_event FOR EACH ROW
+    WHEN (NEW.type = 'model_replied' AND NEW.payload LIKE '%asking our staff%') EXECUTE FUNCTION hold_reply()
+"""
 
 
 @pytest.fixture(scope="module")
@@ -265,3 +273,27 @@ def test_a_browser_that_was_offline_catches_up_with_no_gap_and_no_duplicate(clus
         caught_up = page.locator(".event-row").all_inner_texts()
         page.reload()
         assert page.locator(".event-row").all_inner_texts() == caught_up
+
+
+def test_the_guide_survives_a_worker_killed_between_streaming_a_reply_and_storing_it(cluster, web, tmp_path):
+    cluster.keep_workers(2)
+    cluster.postgres.ask(HOLD_ANNS_REPLY)
+    with (
+        psycopg.connect(cluster.postgres.url, autocommit=True) as gate,
+        Guide(tmp_path, web.url, web) as guide,
+    ):
+        gate.execute("SELECT pg_advisory_lock(1045)")
+
+        def kill_her_worker(ann):
+            ann.wait_for("An item that arrives")
+            until(lambda: cluster.postgres.ask("SELECT 1 FROM pg_locks WHERE objid = 1045 AND NOT granted"))
+            [session] = web.api("/sessions?user=ann")["items"]
+            cluster.worker_of(RemoteSession(web, session["id"])).kill()
+            gate.execute("SELECT pg_advisory_unlock(1045)")
+
+        greeting, *rest = ANNS_CONVERSATION.splitlines()
+        first, broken, *others = guide.try_it(kill_her_worker).splitlines()
+        assert (first, others, broken.endswith(" […]")) == (greeting, rest, True)
+        types = guide.event_types("ann")
+        assert [types.count(name) for name in ("worker_lost", "approval_decided", "turn_ended")] == [1, 1, 1]
+    cluster.postgres.ask("DROP FUNCTION hold_reply CASCADE")

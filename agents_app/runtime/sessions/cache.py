@@ -77,12 +77,12 @@ class LoadedSession:
             size += BYTES_PER_LOG + BYTES_PER_FOLDED_EVENT * self.log.state.seq + self.log.size
         return size
 
-    def decoded_after(self, seq: int) -> list[tuple[Entry, int]]:
-        """The entries after `seq` that pages have decoded, with their stored sizes.
+    def decoded_after(self, seq: int, limit: int | None = None) -> list[tuple[Entry, int]]:
+        """The entries after `seq` that pages have decoded, at most `limit`, with their stored sizes.
 
         This needs no lock, because the list is only appended to and entries are immutable.
         """
-        return self._rows[seq:]
+        return self._rows[seq : limit and seq + limit]
 
     def catch_up(self) -> None:
         """Decode and trace the newly committed events. Raises Session.DoesNotExist and Unreadable."""

@@ -8,6 +8,7 @@ import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self, TypeVar
 
 from agents_app.engine import transcript
@@ -22,7 +23,9 @@ from agents_app.runtime.sessions.stream import SessionFeed
 
 T = TypeVar("T")
 
-BATCH_SIZE = 100  # events that a follower reads at a time
+# A follower reads this many events at a time, or fewer once they have reached this size.
+BATCH_SIZE = 100
+BATCH_BYTES = 100_000
 
 
 class Revoked(Forbidden):
@@ -58,18 +61,10 @@ async def follow(
     drafts = _Drafts(as_user)
     batch: _Batch | None = None
 
-    def next_batch(loaded: LoadedSession) -> _Batch:
-        state, entries = loaded.latest.state, loaded.entries[after : after + BATCH_SIZE]
-        shown = [
-            (entry, list(transcript.user_events(state, entry)) if as_user else [codec.flatten(entry)])
-            for entry in entries
-        ]
-        return _Batch(shown, state.seq, state.status == "running", frozenset(state.in_flight))
-
     async with watch(caller, session) as watcher:
         async for _ in watcher.changes():
             while batch is None or after < batch.head or batch.head < watcher.feed.head:
-                batch = await watcher.read(next_batch)
+                batch = await watcher.read(partial(_Batch.read, after, as_user))
                 for entry, objects in batch.entries:
                     if delta := drafts.settle(entry):
                         yield delta
@@ -144,6 +139,16 @@ class _Batch:
     is_running: bool
     in_flight: frozenset[int]
 
+    @classmethod
+    def read(cls, after: int, as_user: bool, loaded: LoadedSession) -> Self:
+        state, shown, room = loaded.latest.state, [], BATCH_BYTES
+        for entry, size in loaded.decoded_after(after, BATCH_SIZE):
+            objects = list(transcript.user_events(state, entry)) if as_user else [codec.flatten(entry)]
+            shown.append((entry, objects))
+            if (room := room - size) <= 0:
+                break
+        return cls(shown, state.seq, state.status == "running", frozenset(state.in_flight))
+
 
 class _Drafts:
     """The unfinished text that one follower has been sent of each frame's call."""
@@ -173,7 +178,8 @@ class _Drafts:
 
 
 def _difference(sent: Delta, text: str) -> Delta | None:
-    offset = len(sent.text) if text.startswith(sent.text) else 0
+    shared = min(len(sent.text), len(text))
+    offset = shared if text[:shared] == sent.text[:shared] else 0
     return None if text == sent.text else replace(sent, offset=offset, text=text[offset:])
 
 

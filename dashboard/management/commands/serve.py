@@ -1,5 +1,6 @@
 """`retinue serve` runs the web server."""
 
+import asyncio
 import socket
 import threading
 import webbrowser
@@ -22,6 +23,7 @@ from dashboard.limits import MAX_SOCKET_MESSAGE
 from dashboard.management.base import DatabaseCommand
 
 EVERY_ADDRESS = ("0.0.0.0", "::", "")
+GRACE = 0.8  # seconds that open requests get when the server stops
 
 
 class Command(DatabaseCommand):
@@ -57,7 +59,7 @@ class Command(DatabaseCommand):
             forwarded_allow_ips=settings.TRUSTED_PROXIES,
             ws_per_message_deflate=False,  # It would compress each small update once for every watcher.
             ws_max_size=MAX_SOCKET_MESSAGE,
-            timeout_graceful_shutdown=1,
+            timeout_graceful_shutdown=GRACE + 0.5,  # type: ignore[arg-type]
         )
         with suppress(KeyboardInterrupt):
             Server(config).run([listener])
@@ -75,10 +77,16 @@ class Command(DatabaseCommand):
 class Server(uvicorn.Server):
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         if not settings.REDIS_URL:
-            worker.stop()  # Now, since the lifespan ends only after open requests have had their second.
+            worker.stop()  # Now, since the lifespan ends only after open requests have had their time.
+        asyncio.get_running_loop().call_later(GRACE, self._disconnect)
         await super().shutdown(sockets)
         traces.flush(1)
         stop_servers()  # uvicorn now raises its signal again, and SIGTERM skips `atexit`.
+
+    def _disconnect(self) -> None:
+        """Drop the streams and long polls. uvicorn would cancel them, and log a traceback for each."""
+        for client in list(self.server_state.connections):
+            client.transport.abort()
 
 
 def listen(host: str, port: int) -> socket.socket:

@@ -6,6 +6,7 @@ import threading
 import pytest
 
 from agents_app.adapters.llm import text_calls
+from agents_app.adapters.llm.text_calls import before_any_call
 from tests.support.teams import DONE, agent, say, schema, team, tool, use
 
 OSLO, ROME = (json.dumps({"name": "look", "arguments": {"city": city}}) for city in ("Oslo", "Rome"))
@@ -99,3 +100,18 @@ def test_a_tool_with_side_effects_waits_for_approval_if_the_call_may_only_have_b
     run = played(say(f"{OSLO}\nThat is what I would send. Shall I?"), idempotent=False)
     assert (run.status, run.tool_runs["look"]) == ("waiting", [])
     assert played(say(OSLO), DONE, idempotent=False).status == "idle"
+
+
+@pytest.mark.parametrize(
+    "call",
+    ['<tool_call>\n{"name": "pay"}', '[TOOL_CALLS][{"name": "pay"}]', '{"name": "pay"}</tool_call>'],
+)
+def test_no_part_of_a_call_in_unfinished_text_is_for_the_user(call):
+    for words in ("", "One moment.\n"):
+        shown = {before_any_call(words + call[:length]) for length in range(len(call) + 1)}
+        assert shown == {words}
+
+
+def test_text_that_only_began_like_a_call_is_for_the_user():
+    text = "See\n[the guide](/guide) and\n<b>this</b> {too}."
+    assert before_any_call(text) == text
