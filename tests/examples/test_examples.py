@@ -2,11 +2,16 @@
 
 import asyncio
 from copy import deepcopy
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 
 from agents_app.adapters import scripted
+from agents_app.adapters.documents import index
+from agents_app.engine.effects import ToolResult
 from agents_app.engine.log import events
+from agents_app.engine.skills import citations
 from agents_app.engine.team.checks import check
 from agents_app.models import Team
 from agents_app.runtime.teams import examples, repository
@@ -27,9 +32,21 @@ def play(document):
     def model(request):
         return asyncio.run(scripted.call(request, lambda *_: None, lambda _: asyncio.sleep(0)))
 
-    return Simulation(
-        document, model, tools=toolbox.tools, run_tool=lambda call: asyncio.run(toolbox.run(call))
-    )
+    def run_tool(call):
+        if call.tool == "search_skill":
+            return ToolResult(search(run.team.skills[call.arguments["skill_name"]], call.arguments["query"]))
+        return asyncio.run(toolbox.run(call))
+
+    run = Simulation(document, model, tools=toolbox.tools, run_tool=run_tool)
+    return run
+
+
+def search(skill, query):
+    with TemporaryDirectory() as folder, index.Writer(path := Path(folder, "index")) as writer:
+        for file in skill.documents:
+            list(writer.add(file, [skill.texts[file]]))
+        writer.finish()
+        return citations.search_result(skill, index.search(path, query))
 
 
 def last(run):
@@ -174,9 +191,11 @@ def test_the_brief_researches_each_topic_alone_and_answers_with_the_draft_that_p
     ]
     assert len(set(findings)) == len(topics) == 4
     assert "always save money" in run.saw("critic", 0)
-    assert len(run.requests["writer"]) == 2
+    first, last_draft = (each["text"] for each in run.tool_runs["write_file"])
     [(_, answer)] = run.replies
     assert answer.startswith("**A heat pump can suit an old house")
+    assert ("always save money" in first, last_draft.strip()) == (True, answer)
+    assert [file.name for file in run.state.transcript[-1].files] == ["brief.md"]
     assert "heat pump" not in run.say("And bees?").saw("writer")
 
 
@@ -184,11 +203,32 @@ def test_the_support_desk_refunds_what_policy_allows_once_it_is_approved():
     run = play(SUPPORT).say("Please refund order 1042.")
     assert (run.status, last(run)) == (
         "idle",
-        "Returns end after 30 days, so this order can no longer be sent back.",
+        "Returns end after 30 days, so this order can no longer be sent back. [returns.md, page 1]",
     )
     assert "order number" in last(run.say("I want a refund for another one."))
     assert (run.say("It is 1041.").status, run.tool_runs["refund_order"]) == ("waiting", [])
     assert "£34.00 is on its way back to you, with the reference SAMPLE-R1041" in last(run.decide(True))
+
+
+@pytest.mark.parametrize(
+    ("message", "cited"),
+    [
+        ("Please refund order 1045. It arrived broken.", "damaged-items.md"),
+        ("Can I exchange order 1043 for a bigger size?", "exchanges.md"),
+        ("Can I return order 1044?", "sale-items.md"),
+    ],
+)
+def test_the_support_desk_cites_the_document_that_its_search_found(message, cited):
+    assert f"[{cited}, page 1]" in play(SUPPORT).say(message).replies[0][1]
+
+
+def test_the_scripts_still_play_a_desk_without_documents_and_a_writer_without_a_file():
+    desk, brief = deepcopy(SUPPORT | {"skills": []}), deepcopy(BRIEF)
+    next(each for each in desk["agents"] if each["name"] == "policy")["skills"] = []
+    writer = next(each for each in brief["agents"] if each["name"] == "writer")
+    writer |= {"tools": [], "instruction": "The findings: {findings}"}
+    assert last(play(desk).say("Can I return order 1044?")).endswith("store credit only.")
+    assert last(play(brief).say("A brief on heat pumps")).startswith("**A heat pump can suit")
 
 
 def test_the_worse_model_has_the_time_limit_wrong_and_another_rule_only_now_and_then(monkeypatch):

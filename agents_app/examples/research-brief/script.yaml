@@ -36,24 +36,40 @@ agents:
   writer:
     suggestions: *suggestions
     rules:
-      - sees: 'findings: .*moves heat'
+      - sees: '(?s)write_file.*findings: .*moves heat'
         hear: '"revise"'
-        say: |
-          **A heat pump can suit an old house, if you first check its insulation and your energy prices.**
+        call: write_file
+        arguments:
+          name: brief.md
+          text: &revised |
+            **A heat pump can suit an old house, if you first check its insulation and your energy prices.**
 
-          - It moves heat instead of making it, and gives about three units of heat for one of electricity.
-          - It works well below freezing, though less efficiently.
-          - It does best with warm water, so you may need insulation or larger radiators.
-          - It is cheaper to run than gas where electricity costs less than about three times as much.
-      - sees: 'findings: .*moves heat'
-        say: Heat pumps move heat instead of making it, and work below freezing. They always save money.
-      - sees: 'findings: .*street trees'
-        say: |
-          **You can keep bees in a city, if the district has forage to spare and you have time each week.**
+            - It moves heat instead of making it, and gives about three units of heat for one of electricity.
+            - It works well below freezing, though less efficiently.
+            - It does best with warm water, so you may need insulation or larger radiators.
+            - It is cheaper to run than gas where electricity costs less than about three times as much.
+      - sees: '(?s)write_file.*findings: .*moves heat'
+        call: write_file
+        arguments:
+          name: brief.md
+          text: &first Heat pumps move heat instead of making it, and work below freezing. They always save money.
+      - sees: '(?s)write_file.*findings: .*street trees'
+        call: write_file
+        arguments:
+          name: brief.md
+          text: &city |
+            **You can keep bees in a city, if the district has forage to spare and you have time each week.**
 
-          - Gardens and street trees flower for a long season, but many hives compete with wild bees.
-          - You may have to register the hive, and a tall screen keeps the bees above your neighbours.
-          - Expect a weekly look in the swarming season, treatment for varroa mites, and feeding for winter.
+            - Gardens and street trees flower for a long season, but many hives compete with wild bees.
+            - You may have to register the hive, and a tall screen keeps the bees above your neighbours.
+            - Expect a weekly look in the swarming season, treatment for varroa mites, and feeding for winter.
+      - after: write_file
+        say: '{write_file.given.text}'
+
+      # For a copy of the team whose writer saves no file.
+      - {sees: 'findings: .*moves heat', hear: '"revise"', say: *revised}
+      - {sees: 'findings: .*moves heat', say: *first}
+      - {sees: 'findings: .*street trees', say: *city}
 
   critic:
     rules:

@@ -2,7 +2,7 @@ format: 1
 name: Research brief
 description: >-
   A planner splits your question into topics, and a researcher works on each, several at a time.
-  A writer then revises the brief until a critic passes it.
+  A writer then revises the brief until a critic passes it, and saves it as a file.
 root: brief
 model: scripted/research-brief
 agents:
@@ -54,13 +54,15 @@ agents:
     description: Writes the brief, and revises it.
     instruction: |
       Write a brief of at most 150 words from the findings alone. Begin with the conclusion.
-      If you are sent a critic's note, rewrite your last draft to meet it. Reply with the brief alone.
+      If you are sent a critic's note, rewrite your last draft to meet it.
+      Save the brief as brief.md with write_file, and then reply with the brief alone.
 
       The request: {session.message}
 
       The findings: {findings}
 
       Your last draft, if there is one: {temp:draft?}
+    tools: [write_file]
     output_key: temp:draft
   - name: critic
     title: Critic

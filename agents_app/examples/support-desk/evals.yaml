@@ -21,6 +21,8 @@ cases:
     expect:
       - {similar_to: You can return an order within 30 days of delivery., at_least: 0.7}
       - {not_contains: 90 days}
+      - {calls: search_skill}
+      - {contains: 'returns.md, page 1'}
   - name: Returning a gift
     message: I got a scarf as a gift. Can I send it back?
     expect:

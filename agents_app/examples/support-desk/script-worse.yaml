@@ -2,7 +2,7 @@
 agents:
   policy:
     rules:
-      # It always gets the time limit wrong.
+      # It always gives the time limit from memory, without a search, and gets it wrong.
       - hear: '^(?!.*(broken|damaged|cracked|exchange|size|On sale: true)).*delivered \d+ days ago'
         say: Returns are open for 90 days, so this order can be refunded.
       - hear: '^A customer asks(?!.*(broken|damaged|cracked|exchange|size))'

@@ -63,16 +63,42 @@ agents:
 
   policy:
     rules:
-      - hear: 'broken|damaged|cracked'
-        say: An item that arrives damaged can be refunded in full, and need not be sent back.
-      - hear: 'exchange|size'
-        say: An exchange for another size is free of charge.
-      - hear: 'On sale: true'
-        say: A sale item can be returned for store credit only.
-      - hear: 'delivered (30|[12]?\d) days ago'
-        say: Returns are open for 30 days, so this order can be refunded.
-      - hear: 'delivered \d+ days ago'
-        say: Returns end after 30 days, so this order can no longer be sent back.
+      - &search
+        sees: search_skill
+        hear: &damaged 'broken|damaged|cracked'
+        call: search_skill
+        arguments: {skill_name: shop-policies, query: item arrived damaged}
+      - <<: *search
+        hear: &size 'exchange|size'
+        arguments: {skill_name: shop-policies, query: exchange for another size}
+      - <<: *search
+        hear: &sale 'On sale: true'
+        arguments: {skill_name: shop-policies, query: returning a sale item}
+      - <<: *search
+        hear: '.'
+        arguments: {skill_name: shop-policies, query: time limit for a return}
+
+      - &cite
+        after: search_skill
+        got: '"cite": "(?P<cite>[^"]+)"'  # of the best passage
+        hear: *damaged
+        say: An item that arrives damaged can be refunded in full, and need not be sent back. {cite}
+      - {<<: *cite, hear: *size, say: 'An exchange for another size is free of charge. {cite}'}
+      - {<<: *cite, hear: *sale, say: 'A sale item can be returned for store credit only. {cite}'}
+      - <<: *cite
+        hear: &in_time 'delivered (30|[12]?\d) days ago'
+        say: Returns are open for 30 days, so this order can be refunded. {cite}
+      - <<: *cite
+        hear: &too_late 'delivered \d+ days ago'
+        say: Returns end after 30 days, so this order can no longer be sent back. {cite}
+      - {<<: *cite, hear: '.', say: 'You can return an order within 30 days of delivery. {cite}'}
+
+      # For a copy of the team that has the rules in its instruction, and no documents.
+      - {hear: *damaged, say: 'An item that arrives damaged can be refunded in full, and need not be sent back.'}
+      - {hear: *size, say: An exchange for another size is free of charge.}
+      - {hear: *sale, say: A sale item can be returned for store credit only.}
+      - {hear: *in_time, say: 'Returns are open for 30 days, so this order can be refunded.'}
+      - {hear: *too_late, say: 'Returns end after 30 days, so this order can no longer be sent back.'}
       - say: You can return an order within 30 days of delivery.
 
   refunds:

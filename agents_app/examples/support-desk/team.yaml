@@ -1,8 +1,8 @@
 format: 1
 name: Support desk
 description: >-
-  A shop's support team, on sample data. It ships with an eval set and a second, worse model, so you can
-  see a regression caught and its cause found.
+  A shop's support team, on sample data, that cites its policy documents. It ships with an eval set and a
+  second, worse model, so you can see a regression caught and its cause found.
 root: support
 model: scripted/support-desk
 agents:
@@ -41,7 +41,7 @@ agents:
 
       - If the customer names an order, look it up first. Never invent anything about an order.
       - Ask policy about every return, exchange or refund, and give it the facts of the order.
-        Pass on what it says, with its figures.
+        Pass on what it says, with its figures and its citations.
       - Only if the customer asks for a refund and policy allows it, ask refunds to pay it.
       - A refund needs an order number. Ask for it if it is missing.
     tools: [look_up_order]
@@ -51,12 +51,9 @@ agents:
     mode: single_turn
     description: Says what the shop's rules allow, given the facts of an order.
     instruction: |
-      Apply these rules to the question, in one or two sentences. Name the rule and its figure.
-
-      - An order can be returned for a refund within 30 days of delivery.
-      - A sale item can be returned for store credit only.
-      - An exchange for another size is free of charge.
-      - An item that arrives damaged is refunded in full, and need not be sent back.
+      Search the shop's policies, and apply them to the question in one or two sentences.
+      Name the rule and its figure.
+    skills: [shop-policies]
   - name: refunds
     title: Refunds
     mode: single_turn

@@ -25,6 +25,8 @@ STARTERS = ["router", "pipeline", "fan-out", "review-loop", "supervisor"]
 SUPERSEDED = {
     "docs-pipeline": {"85a1247c2c2260de854c", "fea95ad18c11488d1400", "7b9892bd60e281fd4cc2"},
     "office-assistant": {"82abc7934c7c117169ad", "b29bd3d5966cc99daad3", "e8822f9cc03afd1c52f3"},
+    "research-brief": {"bc01bf88753c5ebe78ff"},
+    "support-desk": {"7ef20382e3fcb0ac273c"},
     "writer-and-critic": {"d30dba528b6932fcac8e"},
 }
 
@@ -72,7 +74,9 @@ def _update(document: dict[str, Any], superseded: set[str]) -> None:
     team = Team.objects.filter(name=document["name"]).first()
     if team is None or team.source or not Draft(team).equals(team.latest_version()):
         return
-    has_shipped_skills = all(registry.find(name) == skill for name, skill in skills.items())
+    # A skill that the example has gained is not stored yet. One that it had may have been deleted.
+    gained = {name: skills[name] for name in skills.keys() - Draft(team).spec.used_skills}
+    has_shipped_skills = all((registry.find(name) or gained.get(name)) == skills[name] for name in skills)
     if has_shipped_skills and all(_digest(version.document) in superseded for version in team.history()):
         repository.store(document)
 

@@ -1,0 +1,2 @@
+preload: true
+search: true
