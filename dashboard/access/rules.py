@@ -40,7 +40,7 @@ ADMINISTER = Rule(ADMINISTRATOR, ADMINISTRATOR)
 ROUTES: dict[str, Rule] = {
     "healthz": OPEN,
     "home": WATCH._replace(instead="chat:index"),
-    **_each(CHAT, "chat", "index new conversation picture send stop retry rate"),
+    **_each(CHAT, "chat", "index new conversation picture send stop retry rate citation"),
     **_each(WATCH, "overview", "index now team team_now charts"),
     **_each(OPEN, "accounts", "sign_in sign_out"),
     **_each(SIGNED_IN, "accounts", "own password revoke_token"),
@@ -71,8 +71,7 @@ ROUTES: dict[str, Rule] = {
     "history:inbox_news": VIEW,  # a POST only because its question is long
     **_each(BUILD, "history", "import rename delete delete_many delete_end_user"),
     "history:export_many": WATCH,
-    **_each(WATCH, "sessions", "detail embed picture text changes search memory file download"),
-    "sessions:citation": WATCH,
+    **_each(WATCH, "sessions", "detail embed picture text changes search memory file download citation"),
     **_each(VIEW, "sessions", "rate tags"),
     **_each(BUILD, "sessions", "start send stop retry choose_holder cancel_task fork fork_plan"),
     **_each(DECIDE, "sessions", "approve reject edit_arguments"),

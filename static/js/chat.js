@@ -2,6 +2,7 @@
 // message in sight, and keeps what is being typed until the server has accepted it.
 
 import { leaveIfSignedOut } from "./app.js";
+import "./citations.js";
 import { setUpAnswering } from "./session/composer.js";
 import { Connection } from "./session/connection.js";
 

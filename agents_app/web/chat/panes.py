@@ -18,12 +18,14 @@ from django.utils.safestring import SafeString
 from agents_app.adapters import scripted
 from agents_app.engine import transcript
 from agents_app.engine.log.state import State, TranscriptMessage
+from agents_app.engine.skills.citations import Source, Sources
 from agents_app.engine.team.spec import TeamSpec
 from agents_app.models import Caller, Session
 from agents_app.runtime.sessions import cache
 from agents_app.runtime.sessions.stream import PartialReply
 from agents_app.web.sessions import live
 from agents_app.web.sessions.rendering import RenderedPanes, join_html, load_session, parse_int
+from agents_app.web.widgets.citations import Cited
 from agents_app.web.widgets.values import value_of_reply
 
 MESSAGES_AT_A_TIME = 100
@@ -64,7 +66,7 @@ def render_panes(session: Session, params: ChatParams) -> RenderedPanes:
     with cache.read(session) as loaded:
         state = loaded.latest.state
         told, queued = list(transcript.messages(state)), {prompt.seq for prompt in state.queue}
-        status = _status(spec, state)
+        status, sources = _status(spec, state), Sources(loaded.latest)
         head, in_flight = state.seq, frozenset(state.in_flight)
     if session.is_set_aside and session.head == head:  # No worker can read its log, so nothing is happening.
         status["status"] = "failed"
@@ -75,7 +77,12 @@ def render_panes(session: Session, params: ChatParams) -> RenderedPanes:
     messages = join_html(
         # A message also passes through the queue on its way to a turn of its own, which is no wait.
         _render_message(
-            session.pk, spec.name, each, ratings.get(each.seq), status["is_busy"] and each.seq in queued
+            session.pk,
+            spec.name,
+            each,
+            ratings.get(each.seq),
+            status["is_busy"] and each.seq in queued,
+            sources.cited_in(each.text, each.seq),
         )
         for each in shown
     )
@@ -109,7 +116,12 @@ def _status(spec: TeamSpec, state: State) -> dict[str, Any]:
 
 @cached(LRUCache(MAX_CACHED_CHARACTERS, getsizeof=len), lock=Lock())
 def _render_message(
-    session_id: UUID, team: str, message: TranscriptMessage, is_up: bool | None, is_queued: bool
+    session_id: UUID,
+    team: str,
+    message: TranscriptMessage,
+    is_up: bool | None,
+    is_queued: bool,
+    cited: tuple[Source, ...],
 ) -> SafeString:
     is_own = message.author == "user"
     context = {
@@ -120,5 +132,6 @@ def _render_message(
         "value": None if is_own else value_of_reply(message.text),
         "is_up": is_up,
         "is_queued": is_queued,
+        "cited": Cited("chat:citation", session_id, cited),
     }
     return render_to_string("chat/message.html", context)

@@ -1,7 +1,7 @@
 """Turning the citations in an answer into links, as its Markdown is rendered."""
 
 from collections.abc import Iterator
-from typing import NamedTuple, Self
+from typing import NamedTuple
 from uuid import UUID
 
 from django.urls import reverse
@@ -9,23 +9,20 @@ from markdown_it.rules_core import StateCore
 from markdown_it.token import Token
 
 from agents_app.engine.skills import citations
-from agents_app.engine.skills.citations import Source, Sources
+from agents_app.engine.skills.citations import Source
 
 
 class Cited(NamedTuple):
     """The sources that one answer cites. Give it to the `markdown` filter."""
 
+    route: str  # the name of the URL that opens one
     session_id: UUID
     sources: tuple[Source, ...]
-
-    @classmethod
-    def find(cls, session_id: UUID, among: Sources, text: str, seq: int) -> Self | None:
-        return cls(session_id, sources) if (sources := among.cited_in(text, seq)) else None
 
 
 def link_citations(state: StateCore) -> None:
     """A rule for markdown-it. It works on parsed text, so a file's name is never read as markup."""
-    if cited := state.env.get("cited"):
+    if (cited := state.env.get("cited")) and cited.sources:
         for block in state.tokens:
             if block.children:
                 block.children = list(_with_links(block.children, cited))
@@ -40,7 +37,7 @@ def _with_links(tokens: list[Token], cited: Cited) -> Iterator[Token]:
         for start, end, source in found if text == token.content else ():
             start, end = max(start - offset, 0), min(end - offset, len(text))
             if start < end:
-                href = reverse("sessions:citation", args=[cited.session_id, source.seq, source.number])
+                href = reverse(cited.route, args=[cited.session_id, source.seq, source.number])
                 yield from [token.copy(content=text[rest:start])] * (rest < start)
                 yield Token("link_open", "a", 1, attrs={"href": href, "class": "citation"})
                 yield token.copy(content=text[start:end])

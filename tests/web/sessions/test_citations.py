@@ -9,6 +9,7 @@ from agents_app.engine.skills import citations
 from agents_app.engine.skills.citations import Passage
 from agents_app.models import Skill
 from agents_app.runtime.skills import registry
+from agents_app.runtime.teams import publishing
 from tests.support.simulation import Simulation
 from tests.support.skills import encoded, files
 from tests.support.teams import agent, say, team, use
@@ -76,3 +77,15 @@ def test_a_citation_opens_its_page_as_it_was_with_the_passage_marked(show, clien
         assert ("shop v1" in text, "<html" in text) == (True, not headers)
     missing = [(1, 1), (999, 1), (int(address.split("/")[-3]), 0), (int(address.split("/")[-3]), 4)]
     assert {page.get("citation", *each).status_code for each in missing} == {404}
+
+
+def test_a_chat_user_opens_only_what_was_cited_to_them_and_as_the_guards_leave_it(show, client):
+    guard = {"at": "output", "matches": "five", "action": "redact"}
+    page = show(answered(SEARCH, say("Soon [terms.md, page 1]."), guards=[guard]), is_chat=True)
+    publishing.publish(page.session.version)
+    [address] = re.findall(r'href="([^"]+)" class="citation"', client.get(f"/chat/{page.session.pk}/").text)
+    assert address.startswith("/chat/")
+    shown = client.get(address).text
+    assert re.search("<mark>Refunds &lt;take&gt; .*days", shown)
+    assert not re.search("five|Welcome|references/|shop", shown)
+    assert client.get(address.removesuffix("1/") + "2/").status_code == 404

@@ -253,7 +253,7 @@ class Layout:
                 else "",
                 ratings=self._ratings_of(seq) if row.kind == "reply" else None,
                 files=page.chips(self._files_of(row, seq)),
-                cited=Cited.find(page.session.pk, self._sources, text, seq) if row.kind == "reply" else None,
+                cited=self._cited(text, seq) if row.kind == "reply" else None,
             )
         )
 
@@ -268,6 +268,10 @@ class Layout:
             seq = event.message
         message = self._message_at(seq) if row.kind in ("message", "reply") else None
         return (message and message.files) or row.files
+
+    def _cited(self, text: str, seq: int) -> Cited | None:
+        sources = self._sources.cited_in(text, seq)
+        return Cited("sessions:citation", self.page.session.pk, sources) if sources else None
 
     def _ratings_of(self, seq: int) -> AnswerRatings | None:
         """None unless the event is an answer to the user. Try it leaves ratings to the full page."""
