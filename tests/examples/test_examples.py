@@ -18,6 +18,8 @@ from agents_app.runtime.teams import examples, repository
 from agents_app.runtime.tools.toolbox import Toolbox
 from tests.support.simulation import Simulation
 
+pytestmark = pytest.mark.django_db  # Built-in tools may have settings on the Tools page.
+
 BY_SCRIPT = {each["model"].removeprefix(scripted.PREFIX): each for each in examples.documents()}
 TRAVEL, WEATHER = BY_SCRIPT["travel-planner"], BY_SCRIPT["weather-desk"]
 SUPERVISOR, WRITER = BY_SCRIPT["travel-supervisor"], BY_SCRIPT["writer-and-critic"]
@@ -239,7 +241,6 @@ def test_the_worse_model_has_the_time_limit_wrong_and_another_rule_only_now_and_
         assert words in last(play(worse).say("Can I exchange order 1043?"))
 
 
-@pytest.mark.django_db
 def test_examples_are_loaded_once_and_spare_a_team_of_the_same_name():
     own = repository.store({**WEATHER, "description": "Mine."})
     examples.load_once()
