@@ -62,7 +62,8 @@ def messages(
     window = window or latest_window(frame)
     shown: list[Message] = []
     summary = own_summary(agent, frame, window.summary)
-    if said := "\n\n".join(filter(None, [request and request.preface, summary and summary.text])):
+    opening = [request.preface if request else "", summary.text if summary else ""]
+    if said := "\n\n".join(filter(None, opening)):
         shown.append(UserMessage(f"{NOTE} {said}", summary.seq if summary else 0))
     for position, item in visible(agent, frame, length, unblocked, window):
         if isinstance(item, Round) and _keeps_notes(item, frame):
@@ -135,7 +136,7 @@ def visible(
         (position, item) for position, item in items if position < start and isinstance(item, Prompt)
     ]
     # However much is trimmed, a delegate keeps its request and a turn keeps the message that began it.
-    pinned = dict(dropped_prompts[:1] if frame.mode != "chat" else [])
+    pinned = dict[int, Item](dropped_prompts[:1] if frame.mode != "chat" else [])
     if frame.mode == "chat" and not (kept and begins_a_turn(kept[0][1])):
         pinned.update([(position, item) for position, item in dropped_prompts if begins_a_turn(item)][-1:])
     if not (kept and isinstance(kept[0][1], Prompt)):

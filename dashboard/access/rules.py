@@ -40,7 +40,7 @@ ADMINISTER = Rule(ADMINISTRATOR, ADMINISTRATOR)
 ROUTES: dict[str, Rule] = {
     "healthz": OPEN,
     "home": WATCH._replace(instead="chat:index"),
-    **_each(CHAT, "chat", "index new conversation picture send stop retry rate citation"),
+    **_each(CHAT, "chat", "index new conversation picture send stop retry rate citation file download"),
     **_each(WATCH, "overview", "index now team team_now charts"),
     **_each(OPEN, "accounts", "sign_in sign_out"),
     **_each(SIGNED_IN, "accounts", "own password revoke_token"),

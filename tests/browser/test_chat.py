@@ -13,7 +13,7 @@ def chat(server, provider, page):
     """Opens a new conversation with a published team, and gives its model's script."""
     model = provider.fresh("chat")
     document = team(
-        agent("desk", tools=["zebra_pay"], instruction="Be a zebra.", model=f"openai/{model}"),
+        agent("desk", tools=["zebra_pay", "write_file"], instruction="Be a zebra.", model=f"openai/{model}"),
         tools=[tool("zebra_pay", schema(to="string"), require_confirmation=True)],
         name=model,
     )
@@ -32,7 +32,7 @@ def test_a_conversation_streams_fails_waits_for_approval_and_stops(chat, page, s
     frames, hold = [], threading.Event()
     page.on("websocket", lambda socket: socket.on("framereceived", lambda frame: frames.append(frame)))
     chat += [
-        say("**Hello** there, how can I help you today?", reasoning="A zebra.", hold=hold, chunks=8),
+        say("**Hello** there, how can I help you today?", reasoning="A zebra.", hold=hold, chunks=46),
         {"status": 401, "text": "The zebra key is wrong."},
         use("zebra_pay", to="zebra"),
         say("Refunded."),
@@ -58,6 +58,18 @@ def test_a_conversation_streams_fails_waits_for_approval_and_stops(chat, page, s
     expect(page.get_by_text("This was stopped.")).to_be_visible()
     assert "Refunded." in "".join(frames)
     assert "zebra" not in "".join(frames) + page.content()
+
+
+def test_a_conversation_starts_with_a_file_and_is_given_one(chat, page):
+    chat += [use("write_file", name="reply.md", text="# Dear Ann"), say("Here it is.")]
+    letter = {"name": "letter.txt", "mimeType": "text/plain", "buffer": b"From Ann"}
+    page.locator("[type=file]").set_input_files(letter)
+    send(page, "")
+    expect(page.locator(".own")).to_contain_text("letter.txt")
+    page.get_by_role("button", name="reply.md").click()
+    expect(page.get_by_role("dialog").get_by_role("heading", name="Dear Ann")).to_be_visible()
+    address = page.get_by_role("dialog").get_by_role("link", name="Download").get_attribute("href")
+    assert (address.startswith("/chat/"), page.request.get(address).text()) == (True, "# Dear Ann")
 
 
 def test_a_typed_message_outlasts_a_failed_send_and_a_reload(chat, page):

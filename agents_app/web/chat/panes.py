@@ -26,6 +26,7 @@ from agents_app.runtime.sessions.stream import PartialReply
 from agents_app.web.sessions import live
 from agents_app.web.sessions.rendering import RenderedPanes, join_html, load_session, parse_int
 from agents_app.web.widgets.citations import Cited
+from agents_app.web.widgets.files import Chip, chips
 from agents_app.web.widgets.values import value_of_reply
 
 MESSAGES_AT_A_TIME = 100
@@ -67,6 +68,7 @@ def render_panes(session: Session, params: ChatParams) -> RenderedPanes:
         state = loaded.latest.state
         told, queued = list(transcript.messages(state)), {prompt.seq for prompt in state.queue}
         status, sources = _status(spec, state), Sources(loaded.latest)
+        files = {each.seq: chips(session.pk, state, each.files, "chat") for each in told if each.files}
         head, in_flight = state.seq, frozenset(state.in_flight)
     if session.is_set_aside and session.head == head:  # No worker can read its log, so nothing is happening.
         status["status"] = "failed"
@@ -80,6 +82,7 @@ def render_panes(session: Session, params: ChatParams) -> RenderedPanes:
             session.pk,
             spec.name,
             each,
+            files.get(each.seq, ()),
             ratings.get(each.seq),
             status["is_busy"] and each.seq in queued,
             sources.cited_in(each.text, each.seq),
@@ -119,6 +122,7 @@ def _render_message(
     session_id: UUID,
     team: str,
     message: TranscriptMessage,
+    files: tuple[Chip, ...],
     is_up: bool | None,
     is_queued: bool,
     cited: tuple[Source, ...],
@@ -128,6 +132,7 @@ def _render_message(
         "id": session_id,
         "team": team,
         "message": message,
+        "files": files,
         "is_own": is_own,
         "value": None if is_own else value_of_reply(message.text),
         "is_up": is_up,

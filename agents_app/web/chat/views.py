@@ -20,6 +20,7 @@ from agents_app.web.chat.panes import ChatParams, render_panes
 from agents_app.web.sessions.live import update_message
 from agents_app.web.sessions.rendering import RenderedPanes
 from agents_app.web.sessions.views import no_content, posted_text, with_session
+from agents_app.web.widgets.files import posted_files
 
 PAGE_SIZE = 30  # conversations
 
@@ -54,7 +55,8 @@ def new(request: HttpRequest, slug: str) -> HttpResponse:
         team = PublishedTeam(slug, spec.name, spec.description)
         return render(request, "chat/new.html", {**_lists(caller), "team": team, "suggestions": suggestions})
     try:
-        session = commands.start(version, by=caller, messages=[posted_text(request, "text")])
+        text, files = posted_text(request, "text"), posted_files(request)
+        session = commands.start(version, by=caller, messages=[text], files=files)
     except Refused as refusal:
         return render(request, "sessions/refusal.html", {"reason": str(refusal)}, status=422)
     response = no_content()

@@ -31,8 +31,10 @@ MAX_ROWS, MAX_COLUMNS, MAX_TABLE_LENGTH = 200, 50, 200_000
 def preview(request: HttpRequest, session_id: UUID) -> HttpResponse:
     """A picture, a table, or one page of the text that models read. Nothing in the file is run or loaded."""
     file = _find(request, session_id)
+    assert request.resolver_match
     with cache.borrow(session_id) as log:
-        context: dict[str, Any] = {"file": file, "chip": chip(session_id, log.state, file)}
+        shown = chip(session_id, log.state, file, request.resolver_match.namespace)
+    context: dict[str, Any] = {"file": file, "chip": shown}
     pages = files.pages_of(file)
     if file.type in TABLES and (rows := _table(pages))[1:]:
         # Rows of one cell above a wider one are the sheet's title.

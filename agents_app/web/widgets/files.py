@@ -25,9 +25,10 @@ class Chip(NamedTuple):
     download_url: str
 
 
-def chip(session_id: UUID, state: State, file: File) -> Chip:
+def chip(session_id: UUID, state: State, file: File, namespace: str = "sessions") -> Chip:
+    """`namespace` is that of the page's routes: the session page's, or the chat page's."""
     query = urlencode({"name": file.name, "hash": file.hash})
-    preview, download = (reverse(f"sessions:{view}", args=[session_id]) for view in ("file", "download"))
+    preview, download = (reverse(f"{namespace}:{view}", args=[session_id]) for view in ("file", "download"))
     notice = found.text if (found := pictures.notice(state, file)) else ""
     if file.is_withheld:
         notice = "A guard keeps it from the user."
@@ -35,8 +36,10 @@ def chip(session_id: UUID, state: State, file: File) -> Chip:
     return Chip(file.name, size, file.is_picture, notice, f"{preview}?{query}", f"{download}?{query}")
 
 
-def chips(session_id: UUID, state: State, files: Iterable[File]) -> tuple[Chip, ...]:
-    return tuple(chip(session_id, state, file) for file in files)
+def chips(
+    session_id: UUID, state: State, files: Iterable[File], namespace: str = "sessions"
+) -> tuple[Chip, ...]:
+    return tuple(chip(session_id, state, file, namespace) for file in files)
 
 
 def attach_files(id: str, zone: str = "", name: str = "files") -> dict[str, Any]:
