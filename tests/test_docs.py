@@ -7,6 +7,7 @@ import pytest
 from pydantic import TypeAdapter
 from ruamel.yaml import YAML
 
+from agents_app.adapters import webhooks
 from agents_app.adapters.files import evals
 from agents_app.adapters.files.teams import read_team
 from agents_app.adapters.tools import hooks
@@ -15,6 +16,7 @@ from agents_app.engine.effects import HookRequest, ToolRequest
 from agents_app.engine.skills.package import Rules
 from agents_app.engine.team.checks import check
 from agents_app.engine.team.spec import AgentSpec, TeamSpec, ToolSpec
+from tests.support.receiver import Receiver
 
 ROOT = Path(__file__).parents[1]
 GUIDE = ROOT / "docs/first-product.md"  # tests/api/test_behind_a_product.py runs its programs
@@ -62,12 +64,24 @@ async def try_refunds(found):
     assert (await hooks.run(found.hooks, HookRequest("small_refunds", "before_tool", given))).refused
 
 
+async def try_verifying(found):
+    secret = "whsec_c2lnbmluZyBzZWNyZXQ="
+    with Receiver() as receiver:
+        await webhooks.post(receiver.url, secret, "msg_1", b'{"type": "turn.ended"}', None)
+        _, headers, body = receiver.next()
+    arguments = {"secret": secret, "body": body.decode(), "headers": headers}
+    result = await found.functions["verified_event"].call(ToolRequest("", "", arguments, {}))
+    assert result.value == {"type": "turn.ended"}
+
+
 @pytest.mark.parametrize(("page", "text"), blocks("python"))
 async def test_each_python_example_does_what_its_page_says(page, text, tmp_path):
     (tmp_path / "example.py").write_text(text)
     found = discover(tmp_path)
     assert found.errors == []
-    await {"tools.md": try_basket, "supervision.md": try_refunds}[page.name](found)
+    await {"tools.md": try_basket, "supervision.md": try_refunds, "webhooks.md": try_verifying}[page.name](
+        found
+    )
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

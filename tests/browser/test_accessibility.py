@@ -70,6 +70,7 @@ def lived_in(tmp_path_factory, provider):
         run_an_eval(server, provider, team_id := server.api("/teams", document)["id"])
         server.api(f"/teams/{team_id}/publish", {"version": 1})
         server.api("/schedules", {"team": team_id, "cron": "0 0 29 2 *", "message": "Go."})
+        server.start_session(document, user="kim", tags=["web"], metadata={"plan": "gold"})
         webhook = server.api("/webhooks", {"url": f"{server.url}/nowhere", "events": ["turn.failed"]})
         server.api(f"/webhooks/{webhook['id']}/test", {})
         yield server

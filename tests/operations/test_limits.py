@@ -6,6 +6,7 @@ import pytest
 from django.conf import settings
 from django.urls import get_resolver
 
+from agents_app.adapters import webhooks
 from agents_app.adapters.documents import index
 from agents_app.adapters.documents.extraction import DEFAULT_LIMITS
 from agents_app.adapters.files import adk, eval_tables, folders, reader, recordings, text
@@ -33,15 +34,20 @@ from agents_app.engine.team.resolved import MAX_TOOLS_AT_ONCE
 from agents_app.engine.team.spec import Guard, TeamSpec
 from agents_app.engine.text import MAX_DEPTH
 from agents_app.models import slugs
+from agents_app.models.webhooks import MAX_URL_LENGTH
 from agents_app.runtime.accounts import sign_in_limits, tokens
 from agents_app.runtime.evals import experiments, runs
 from agents_app.runtime.proposals import commands as proposals
 from agents_app.runtime.schedules import commands as schedules
 from agents_app.runtime.schedules import cron, firing
-from agents_app.runtime.sessions import feedback, filters
+from agents_app.runtime.sessions import feedback, filters, idempotency
+from agents_app.runtime.sessions.commands import MAX_METADATA_LENGTH
 from agents_app.runtime.skills import documents, indexing, triggers
 from agents_app.runtime.teams import history, repository
 from agents_app.runtime.tools import mail, mcp_sessions, openapi
+from agents_app.runtime.webhooks import outbox
+from agents_app.runtime.webhooks.commands import MAX_WEBHOOKS
+from agents_app.runtime.worker import webhooks as sender
 from agents_app.toolkit import ToolContext
 from agents_app.web.evals import from_sessions
 from agents_app.web.history.views import MAX_IMPORTED, MAX_IMPORTED_BYTES
@@ -113,6 +119,13 @@ IN_THE_CODE = {
         texts.MAX_EXCERPT_LENGTH,
         texts.MAX_MESSAGE_EXCERPTS_LENGTH,
     ],
+    "An end user's id": [commands.MAX_END_USER_LENGTH],
+    "A session's metadata": [MAX_METADATA_LENGTH],
+    "An idempotency key": [idempotency.MAX_LENGTH],
+    "Webhooks": [MAX_WEBHOOKS, MAX_URL_LENGTH],
+    "A receiver's answer": [webhooks.TIMEOUT],
+    "Attempts at once to one webhook": [sender.MAX_AT_ONCE],
+    "The delivery log": [outbox.KEPT_FOR.days, sender.MAX_LOGGED_ATTEMPTS],
     "A recording": [recordings.MAX_BYTES, recordings.MAX_VALUES],
     "A tool's result": [MAX_RESPONSE_BYTES],
     "What a model is sent of a result": [MAX_RESULT_LENGTH],
