@@ -198,6 +198,15 @@ def test_tools_and_hooks_are_told_the_session_and_its_end_user(office, add, sett
     assert "does not fit" in finished.error
 
 
+def test_a_built_in_tool_is_bound_on_its_page(office, client):
+    form = {"has_settings": "1", "timeout": "60", "bind-value": "{session.user}"}
+    assert "Did you mean “value”?" in client.post("/tools/set_state/", {**form, "bind-name": "valeu"}).text
+    client.post("/tools/set_state/", {**form, "bind-name": "value"})
+    assert 'value="{session.user}"' in client.get("/tools/set_state/").text
+    session = commands.start(repository.store(DESK), end_user="kim")
+    assert office.say(session, None, use("set_state", key="who", value="lee")).state == {"who": "kim"}
+
+
 @pytest.mark.parametrize(
     ("fields", "status"),
     [

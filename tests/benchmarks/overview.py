@@ -19,6 +19,11 @@ MORE_AGENTS, TEAMS = 3, 50
 FIGURES = (SessionFigures, AgentFigures, Problem)
 
 
+def give_end_users(count):
+    """Give each session one of this many end users, in no order, as hashes come."""
+    SessionFigures.objects.update(user=F("pk") % count * 2_654_435_761 % 2**32)
+
+
 def give_all_to(team):
     """Make every session one team's, with three more agents at work in each."""
     for model in FIGURES:
@@ -50,6 +55,7 @@ def reshape(change, *arguments):
 
 def main(sessions):
     seeding.seed(sessions)
+    reshape(give_end_users, sessions // 2 or 1)
     team = Team.objects.get(name="Support").pk
     for period in ("24h", "14d", "90d"):
         measure(f"All teams, {period}", f"/overview/?period={period}")

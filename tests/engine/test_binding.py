@@ -15,6 +15,7 @@ from agents_app.engine.replay.verify import verify
 from agents_app.engine.team.checks import check
 from agents_app.engine.trace.spans import Trace
 from tests.support.simulation import START, Simulation
+from tests.support.skills import carry, files
 from tests.support.teams import DONE, agent, schema, team, tool, use, workflow
 
 PARAMETERS = schema(customer="string", order="integer")
@@ -111,6 +112,19 @@ def test_a_call_runs_with_the_bound_value_that_was_approved():
     run = refunding(shop("{account}", require_confirmation=True), state={"account": "first"})
     run.append([events.StateSet(changes={"account": "second"}, source="shared")]).crash().decide(True)
     assert run.tool_runs["refund"] == [{"order": 7, "customer": "first"}]
+
+
+@pytest.mark.parametrize(("approved", "runs"), [("kim", 1), ("lee", 0)])
+def test_a_checkpoint_covers_the_call_only_if_it_approved_the_bound_value(approved, runs):
+    phases = [{"name": "draft", "confirm": True}, {"name": "pay", "tools": ["refund"]}]
+    document = {
+        **shop(clerk={"skills": ["returns"]}),
+        "skills": [carry(files("returns", {"phases": phases}))],
+    }
+    draft = use("complete_phase", skill_name="returns", result={"customer": approved, "order": 7})
+    script = [use("load_skill", skill_name="returns"), draft, use("refund", order=7), DONE]
+    run = Simulation(document, {"clerk": script}, user="kim").say("Refund it.").decide(True)
+    assert (len(run.tool_runs["refund"]), len(run.state.pending)) == (runs, 1 - runs)
 
 
 def test_a_tool_step_has_its_argument_bound_and_may_not_give_it():

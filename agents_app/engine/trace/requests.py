@@ -146,7 +146,8 @@ def _user_part(message: UserMessage, frame: Frame, trace: Trace) -> Part:
     text, seq = message.text, message.seq
     entry = trace.entry(seq) if seq else None
     if entry and isinstance(entry.event, events.MessageReceived):
-        return Part("Message", text, "from you", seq)
+        sender = events.WITHOUT_ACCOUNT.get(entry.event.sender, "you")
+        return Part("Message", text, f"from {sender}", seq)
     if entry and isinstance(entry.event, events.MessageImported):
         return Part("Earlier message", text, "from the caller’s history", seq)
     if entry and isinstance(entry.event, events.FrameEnded):

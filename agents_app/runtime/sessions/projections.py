@@ -15,7 +15,7 @@ from dataclasses import asdict
 from hashlib import sha256
 from typing import Any, NamedTuple
 
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 from django.dispatch import Signal
 
 from agents_app.engine.log import codec, delegation, events, scopes
@@ -139,11 +139,11 @@ def _sync_values(session: Session, state: State) -> Iterator[StateSet]:
 
 
 def _stored_values(version: TeamVersion, user: _User | None) -> dict[str, Any]:
-    # Each alternative names the start of the index, or the query would read the keys of every end user.
-    wanted = Q(team=version.team_id, **_User()._asdict(), key__startswith="app:")
-    if user:
-        wanted |= Q(team=version.team_id, **user._asdict())
-    return dict(SharedValue.objects.filter(wanted).values_list("key", "value"))
+    of_team = SharedValue.objects.filter(team=version.team_id).values_list("id", "key", "value")
+    rows = of_team.filter(**_User()._asdict(), key__startswith="app:")
+    if user:  # Given an OR, SQLite would read the keys of every end user.
+        rows = rows.union(of_team.filter(**user._asdict()), all=True)
+    return {key: value for _, key, value in rows.order_by("id")}
 
 
 def _value_row(session: Session, user: _User, key: str, value: Any) -> SharedValue:
