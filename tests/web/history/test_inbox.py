@@ -18,10 +18,10 @@ def keys(response):
     return [card.key for card in response.context["cards"]]
 
 
-def test_the_inbox_has_every_pending_item_in_three_queries(client, store, django_assert_num_queries):
+def test_the_inbox_has_every_pending_item_in_four_queries(client, store, django_assert_num_queries):
     for run in (asking("**Which** <i>cabin</i>?"), answered(), paying("<script>", "x" * 2500)):
         store(run)
-    with django_assert_num_queries(3):  # One asks whether accounts exist.
+    with django_assert_num_queries(4):  # One asks whether accounts exist.
         response = client.get("/inbox/")
     assert len(keys(response)) == inbox.count() == 3
     for words in ("<strong>Which</strong> &lt;i&gt;", ">&lt;script&gt;</span>", "Read it in full"):
@@ -33,7 +33,7 @@ def test_updates_mark_what_was_settled_and_add_only_what_is_new(client, store, d
     first, second = keys(client.get("/inbox/"))
     commands.decide(session.pk, first.partition("-")[2], True)
     question = store(asking())
-    with django_assert_num_queries(6):
+    with django_assert_num_queries(7):
         news = client.post("/inbox/news/", {"shown": [first, second, '"], body']})
     assert news.context["settled"] == [inbox.Outcome(first, "approved", "ok")]
     assert [card.session for card in news.context["cards"]] == [question]

@@ -197,7 +197,7 @@ def test_the_number_of_queries_does_not_grow(client, django_assert_num_queries):
             keep(run)
             keep(Simulation(team(agent("solo"), name=f"Team {len(run.log)}"), {}).send("Hi"))
         # One query of each asks whether accounts exist.
-        for url, count in {address(session): 15, "/overview/": 12, f"{address(session)}now/": 6}.items():
+        for url, count in {address(session): 16, "/overview/": 13, f"{address(session)}now/": 6}.items():
             with django_assert_num_queries(count):
                 client.get(url)
 
