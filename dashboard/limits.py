@@ -32,6 +32,10 @@ UNCOUNTED = ("/healthz", "/static/")
 # By URL name. An API path with several methods goes by the name of its first.
 LARGE_BODIES = {
     "history:import": MAX_RECORDING_UPLOAD,
+    **dict.fromkeys(["mcp:endpoint", "mcp:endpoint_with_slash"], MAX_MESSAGE_BODY),
+    **dict.fromkeys(
+        ["a2a:endpoint", "a2a:endpoint_with_slash", "openai:create_completion"], MAX_MESSAGE_BODY
+    ),
     "teams:import_choice": MAX_UPLOAD,  # It carries the upload that it asks about.
     **dict.fromkeys(["api:send_message", "api:list_eval_cases", "api:update_eval_case"], MAX_MESSAGE_BODY),
     **dict.fromkeys(["api:list_eval_sets", "api:get_eval_set"], MAX_MESSAGE_BODY),

@@ -14,5 +14,7 @@ urlpatterns = [
     path("healthz", healthz, name="healthz"),
     path("api/v1/", include("agents_app.api.rest.urls")),
     path("v1/", include("agents_app.api.openai.urls")),
+    path("", include("agents_app.api.mcp.urls")),
+    path("a2a/", include("agents_app.api.a2a.urls")),
     path("", include("agents_app.web.urls")),
 ]

@@ -125,7 +125,14 @@ def decide(
     )
 
 
-def stop(state: State) -> Iterator[Event]:
+def stop(state: State, message: int | None = None) -> Iterator[Event]:
+    """With `message`, stop only the turn that answers the message with that seq."""
+    if message is not None:
+        if state.is_held_back(message):
+            raise TooLate("It is queued behind another message, and cannot be stopped until its turn begins.")
+        current = state.turn.prompt if state.in_turn else next(iter(state.queue), None)
+        if current is None or message < current.seq:
+            raise TooLate("Its turn has already ended.")
     return end_turn(state, events.StopRequested())
 
 

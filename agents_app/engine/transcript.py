@@ -107,10 +107,22 @@ class Reply:
     is_latest: bool = False  # no later message has come from outside the staff
 
     @property
+    def notice(self) -> str:
+        """What Retinue itself says if the team has not finished."""
+        return AWAITS_APPROVAL if self.awaits_approval else WAS_STOPPED if self.outcome == "stopped" else ""
+
+    @property
+    def said(self) -> list[str]:
+        return [message.text for message in self.messages if message.text]
+
+    @property
     def paragraphs(self) -> list[str]:
-        """The team's messages, and then Retinue's own notice if the team has not finished."""
-        notice = AWAITS_APPROVAL if self.awaits_approval else WAS_STOPPED if self.outcome == "stopped" else ""
-        return list(filter(None, [*(message.text for message in self.messages), notice]))
+        return [*self.said, self.notice] if self.notice else self.said
+
+    @property
+    def files(self) -> list[File]:
+        """The latest version of each file that the messages bring."""
+        return list({file.name: file for message in self.messages for file in message.files}.values())
 
     @property
     def text(self) -> str:

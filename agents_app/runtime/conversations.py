@@ -8,6 +8,7 @@ import asyncio
 from collections.abc import AsyncGenerator, Iterable, Iterator, Mapping, Sequence
 from contextlib import aclosing, contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 from uuid import UUID
 
@@ -15,12 +16,12 @@ from django.db.models import QuerySet
 
 from agents_app.engine import transcript
 from agents_app.engine.commands import Refused, Unknown, checked_end_user
-from agents_app.engine.files.references import NewFile
+from agents_app.engine.files.references import File, NewFile
 from agents_app.engine.log.events import MessageImported
 from agents_app.engine.text import clean_text, shorten, to_json
 from agents_app.engine.transcript import PARAGRAPH, Reply
 from agents_app.models import Caller, Session, Team, TranscriptDigest
-from agents_app.runtime import database
+from agents_app.runtime import blobs, database
 from agents_app.runtime.sessions import commands, digests, following, idempotency
 from agents_app.runtime.sessions.cache import LoadedSession
 from agents_app.runtime.sessions.idempotency import Key
@@ -51,6 +52,13 @@ def find_team(caller: Caller, slug: str) -> Team:
     raise Unknown(f"There is no published team “{_quoted(slug)}” that you may use.", "team")
 
 
+def introduce(team: Team) -> tuple[str, str]:
+    """The name and description of a team's published version, by which a caller's model chooses it."""
+    assert team.published
+    spec = team.published.spec
+    return spec.name, spec.description.strip() or f"Ask the team “{spec.name}”."
+
+
 def sessions_of(caller: Caller, team: Team) -> QuerySet[Session]:
     """The sessions that this caller can continue, which are those that its own token started."""
     sessions = Session.objects.visible_to(caller).filter(Session.with_policy("is_writable"))
@@ -76,6 +84,7 @@ async def send(
     end_user: str | None = None,
     files: Sequence[NewFile] = (),
     history: Sequence[MessageImported] = (),
+    history_files: Sequence[NewFile] = (),
     metadata: Mapping[str, Any] | None = None,
     idempotency_key: str | None = None,
 ) -> Sent:
@@ -84,7 +93,7 @@ async def send(
     It goes to `session`, from `find_session`, or else to the one session of `end_user` whose transcript is
     `history`. Otherwise it starts a session that is given `history` and `metadata`. Without an end user, that
     session shares no `user:` state or memory with any other. A repeated `idempotency_key` sends nothing,
-    and gives the message that was sent with it.
+    and gives the message that was sent with it. In a new session, `history_files` come with the message.
     """
 
     def send_to(session: Session, known_until: int, key: Key[Sent] | None) -> Sent:
@@ -109,7 +118,7 @@ async def send(
             end_user=end_user,
             is_anonymous=end_user is None,
             metadata=metadata,
-            files=files,
+            files=[*history_files, *files],
             history=history,
             key=key.for_result(_first_message) if key else None,
         )
@@ -169,6 +178,22 @@ def _claim(
         raise
 
 
+async def stop(caller: Caller, sent: Sent) -> None:
+    """Stop the turn that answers this message. Raises TooLate if it has ended or is queued behind another."""
+    await asyncio.to_thread(database.connected()(commands.stop), sent.session.pk, caller, sent.seq)
+
+
+async def files_of(reply: Reply) -> list[tuple[File, bytes]]:
+    """The reply's files with their bytes."""
+    return [(file, await database.aread(partial(blobs.read, file.hash))) for file in reply.files]
+
+
+def as_told(caller: Caller, reply: Reply) -> Reply:
+    """The reply with as much of a failure's cause as this caller may know."""
+    is_hidden = reply.outcome == "failed" and (caller.is_restricted or not reply.error)
+    return replace(reply, error=FAILED) if is_hidden else reply
+
+
 async def wait_for_reply(caller: Caller, sent: Sent, *, past_approvals: bool = False) -> Reply:
     """The reply, once it has come to rest. The options and errors are those of `stream_reply`."""
     async with aclosing(_progress(caller, sent, past_approvals)) as progress:
@@ -178,25 +203,20 @@ async def wait_for_reply(caller: Caller, sent: Sent, *, past_approvals: bool = F
     return reply
 
 
-async def reply_so_far(caller: Caller, sent: Sent, *, past_approvals: bool = False) -> Reply:
-    """The reply as it is now. Its `outcome` is None if it has not come to rest."""
-    async with aclosing(_progress(caller, sent, past_approvals)) as progress:
-        return (await anext(progress))[0]
-
-
 async def stream_reply(
-    caller: Caller, sent: Sent, *, past_approvals: bool = False
+    caller: Caller, sent: Sent, *, past_approvals: bool = False, notices: bool = True
 ) -> AsyncGenerator[str | Reply]:
     """Yield the reply's text in pieces as it is written, and lastly the Reply.
 
     The pieces add up to the Reply's text, unless a model broke off and then began again in other words.
+    Without `notices` they are only the team's own words.
     `transcript.reply_to` explains `past_approvals`. Raises Session.DoesNotExist once the session is deleted,
     `following.Revoked`, and Unknown if `sent.seq` is not a caller's message.
     """
     writer = _AppendOnlyText()
     async with aclosing(_progress(caller, sent, past_approvals)) as progress:
         async for reply, draft in progress:
-            if piece := "".join(writer.update(reply.paragraphs, draft)):
+            if piece := "".join(writer.update(reply.paragraphs if notices else reply.said, draft)):
                 yield piece
             if reply.outcome:
                 yield reply
@@ -224,8 +244,7 @@ async def _progress(caller: Caller, sent: Sent, past_approvals: bool) -> AsyncGe
                 head, reply, calls = await watcher.read(pick, sent.seq)
             if not reply.outcome and watcher.is_set_aside_at(head):
                 reply = replace(reply, outcome="failed", seq=head)
-            if reply.outcome == "failed" and (caller.is_restricted or not reply.error):
-                reply = replace(reply, error=FAILED)
+            reply = as_told(caller, reply)
             yield reply, next((each.user_text for each in watcher.feed.streams if each.seq in calls), "")
 
 

@@ -93,6 +93,8 @@ ROUTES: dict[str, Rule] = {
     **_each(RUN, "api", "list_files download_file"),
     "api:stream_session": RUN,
     **_each(RUN, "openai", "api-root list_models get_model create_completion"),
+    **_each(RUN, "mcp", "endpoint endpoint_with_slash"),
+    **_each(RUN, "a2a", "endpoint endpoint_with_slash card"),
     **_each(WATCH, "api", "list_skills save_skill import_skills get_skill_version"),
     **_each(WATCH, "api", "get_skill_index search_skill"),
     **_each(WATCH, "api", "delete_session export_session fork_session cancel_task"),

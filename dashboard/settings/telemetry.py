@@ -39,5 +39,7 @@ LOGGING = {
         # The MCP SDK, under both its names, logs what a server sent, and that may echo a secret.
         "mcp": {"level": "CRITICAL"},
         "client": {"level": "CRITICAL"},
+        # The A2A SDK logs a traceback for each bad request, with the request in it.
+        "a2a": {"level": "CRITICAL"},
     },
 }

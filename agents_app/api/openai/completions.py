@@ -1,5 +1,6 @@
 """Answering a request for a chat completion, as one object or as a stream of chunks."""
 
+import asyncio
 import json
 import time
 from collections.abc import AsyncGenerator
@@ -7,10 +8,12 @@ from contextlib import aclosing
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, JsonResponse
+from django.urls import reverse
 
 from agents_app.api import sse
 from agents_app.api.openai import errors
 from agents_app.api.openai.requests import CompletionRequest
+from agents_app.engine.files.references import File
 from agents_app.engine.transcript import Reply
 from agents_app.models import Session, Team
 from agents_app.runtime import conversations, database
@@ -40,13 +43,16 @@ async def _send(request: HttpRequest, body: CompletionRequest, key: str | None) 
         return team, conversations.find_session(caller, team, session_id, body.user or "")
 
     team, session = await database.aread(find)
+    history_files, files = await asyncio.to_thread(body.files)
     return await conversations.send(
         caller,
         team,
         body.latest.text,
         session,
         end_user=body.user,
+        files=files,
         history=list(body.history()),
+        history_files=history_files,
         metadata=body.metadata,
         idempotency_key=key,
     )
@@ -118,7 +124,14 @@ class Completion:
 
     def _outcome(self, reply: Reply) -> dict[str, Any]:
         """So that a program need not read the text to learn that a question or an approval waits."""
-        return {"session": str(self.sent.session.pk), "outcome": reply.outcome}
+        outcome = {"session": str(self.sent.session.pk), "outcome": reply.outcome}
+        return {**outcome, "files": list(map(self._link, reply.files))} if reply.files else outcome
+
+    def _link(self, file: File) -> dict[str, Any]:
+        """A chat completion has no place for a file, so the caller downloads it with the same token."""
+        path = reverse("api:download_file", args=[self.sent.session.pk, file.name], query={"hash": file.hash})
+        url = self.request.build_absolute_uri(path)
+        return {"name": file.name, "size": file.size, "type": file.type, "url": url}
 
 
 def _failure(reply: Reply) -> dict[str, Any]:

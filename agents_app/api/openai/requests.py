@@ -1,15 +1,21 @@
 """Reading a request for a chat completion: the new message, the history before it, and what is refused."""
 
+import re
 from collections.abc import Iterator
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from agents_app.engine.commands import Refused
+from agents_app.engine.files.references import NewFile, from_base64
 from agents_app.engine.log.events import MessageImported
+from agents_app.engine.media import MediaType
 from agents_app.engine.text import clean_text
 from agents_app.engine.transcript import PARAGRAPH
 
+DATA_URL = re.compile(r"data:([^,]{0,200});base64,", re.IGNORECASE)
+
+BYTES_ONLY = "Send the file itself, as a data: URL in Base64. No URL is fetched, and no file id is known."
 OWN_TOOLS = "A team calls only its own tools, so it cannot be given any, or their calls and results."
 TEXT_ONLY = "A team answers in text."
 # Ignoring these would give the caller something other than it asked for. Each has the values that ask for
@@ -35,9 +41,44 @@ class Open(BaseModel):
     model_config = ConfigDict(extra="allow", strict=True)
 
 
+class ImageUrl(Open):
+    url: str
+
+
+class FileContent(Open):
+    filename: str | None = None
+    file_data: str | None = None
+
+
 class Part(Open):
     type: str
     text: str | None = None
+    image_url: ImageUrl | None = None
+    file: FileContent | None = None
+
+    def attachment(self, field: str) -> NewFile | None:
+        """The file in this part, or None if it is text. Raises Refused."""
+        match self:
+            case Part(type="text", text=str()):
+                return None
+            case Part(type="image_url", image_url=ImageUrl(url=url)) if DATA_URL.match(url):
+                return _decoded(url, "", "picture", field)
+            case Part(type="file", file=FileContent(file_data=str(data), filename=name)) if (
+                "://" not in data[:20]
+            ):
+                return _decoded(data, name or "", "file", field)
+            case Part(type="image_url" | "file"):
+                raise Refused(BYTES_ONLY, field)
+        raise Refused("Only parts of the types text, image_url and file are taken.", field)
+
+
+def _decoded(data: str, name: str, default_name: str, field: str) -> NewFile:
+    head = DATA_URL.match(data)
+    name = name.strip() or MediaType.parse(head[1] if head else "").file_name("", default_name)
+    try:
+        return NewFile(name, from_base64(data[head.end() :] if head else data))
+    except ValueError as error:
+        raise Refused(f"This is not Base64: {error}.", field) from None
 
 
 class Message(Open):
@@ -76,9 +117,15 @@ class CompletionRequest(Open):
         for position, message in enumerate(self.messages):
             if message.role in ("tool", "function") or message.tool_calls or message.function_call:
                 raise Refused(OWN_TOOLS, f"messages.{position}")
+
+    def files(self) -> tuple[list[NewFile], list[NewFile]]:
+        """The files of the earlier messages, and those of the latest. Raises Refused."""
+        latest, earlier, own = self.latest, list[NewFile](), list[NewFile]()
+        for position, message in enumerate(self.messages):
             for index, part in enumerate(message.content):
-                if part.type != "text" or part.text is None:
-                    raise Refused("Only parts of text are taken.", f"messages.{position}.content.{index}")
+                if file := part.attachment(f"messages.{position}.content.{index}"):
+                    (own if message is latest else earlier).append(file)
+        return list(dict.fromkeys(earlier)), own
 
     @property
     def latest(self) -> Message:

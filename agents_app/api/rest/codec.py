@@ -58,15 +58,20 @@ def check_parameters(request: HttpRequest, *known: str) -> None:
             raise Refused(f"{name} is given more than once.", name)
 
 
+def bounded_json(body: bytes) -> str:
+    """A body's text, once it is known to be safe to parse. Raises HttpError or UnicodeDecodeError."""
+    text = body.decode("utf-8-sig")
+    if has_more_json_values(text, MAX_VALUES):
+        raise HttpError(413, f"The body holds more than the limit of {MAX_VALUES:,} values.")
+    if json_depth(text) > MAX_DEPTH:
+        raise HttpError(422, f"The body is nested too deeply: the limit is {MAX_DEPTH} levels.")
+    return text
+
+
 class StrictParser(Parser):
     def parse_body(self, request: HttpRequest) -> Any:
         try:
-            text = request.body.decode("utf-8-sig")
-            if has_more_json_values(text, MAX_VALUES):
-                raise HttpError(413, f"The body holds more than the limit of {MAX_VALUES:,} values.")
-            if json_depth(text) > MAX_DEPTH:
-                raise HttpError(422, f"The body is nested too deeply: the limit is {MAX_DEPTH} levels.")
-            return from_json(text)
+            return from_json(bounded_json(request.body))
         except ValueError as error:
             raise HttpError(422, f"The body is not valid JSON in UTF-8: {error}.") from None
 

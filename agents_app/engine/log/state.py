@@ -462,6 +462,10 @@ class State:
         """The state as a frame sees it, which inside a for_each item includes that item's own keys."""
         return frame.scope.over(self.values)
 
+    def is_held_back(self, message: int) -> bool:
+        """Whether the message with this seq is queued behind an open turn or another message."""
+        return any(prompt.seq == message for prompt in list(self.queue)[0 if self.in_turn else 1 :])
+
     @property
     def next_frame_id(self) -> int:
         return len(self.frames) + 1

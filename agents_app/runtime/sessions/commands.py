@@ -172,8 +172,8 @@ def decide(
     _run_command(session_id, by, action)
 
 
-def stop(session_id: UUID, by: Caller = LOCAL) -> None:
-    _run_command(session_id, by, lambda log: commands.stop(log.state))
+def stop(session_id: UUID, by: Caller = LOCAL, message: int | None = None) -> None:
+    _run_command(session_id, by, lambda log: commands.stop(log.state, message))
 
 
 def stop_all(session_id: UUID, by: Caller = LOCAL) -> None:

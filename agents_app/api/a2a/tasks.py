@@ -1,0 +1,170 @@
+"""A2A's tasks, as they are read from a session's log. Nothing else is stored for them.
+
+A task is one of the caller's messages, together with the caller's answers to the questions that followed it.
+Its id is the session's, a dot, and that first message's seq.
+"""
+
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from datetime import datetime
+from itertools import pairwise, takewhile
+
+from a2a import types
+from a2a.types import TaskState
+
+from agents_app.engine import transcript
+from agents_app.engine.files.references import File
+from agents_app.engine.log.state import Outcome, State, TranscriptMessage
+from agents_app.engine.transcript import PARAGRAPH, Reply
+from agents_app.models import Caller, Session
+from agents_app.runtime import conversations
+from agents_app.runtime.sessions import cache
+
+ANSWER = "answer"  # the id of the artifact that holds the team's text
+
+STATES: dict[Outcome | None, TaskState] = {
+    None: TaskState.TASK_STATE_WORKING,
+    "answered": TaskState.TASK_STATE_COMPLETED,
+    "question": TaskState.TASK_STATE_INPUT_REQUIRED,
+    "approval": TaskState.TASK_STATE_WORKING,  # There is nothing that the caller could supply.
+    "failed": TaskState.TASK_STATE_FAILED,
+    "stopped": TaskState.TASK_STATE_CANCELED,
+}
+_TURN_OUTCOMES: dict[str, Outcome] = {"idle": "answered", "failed": "failed", "stopped": "stopped"}
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """A task as it is now."""
+
+    session: Session
+    seqs: list[int]  # of the caller's messages
+    history: list[TranscriptMessage]  # those, and what the team said between them
+    reply: Reply  # to the last of them
+    time: datetime
+    is_queued: bool
+
+    @property
+    def id(self) -> str:
+        return f"{self.context_id}.{self.seqs[0]}"
+
+    @property
+    def context_id(self) -> str:
+        return str(self.session.pk)
+
+    @property
+    def state(self) -> TaskState:
+        return TaskState.TASK_STATE_SUBMITTED if self.is_queued else STATES[self.reply.outcome]
+
+    @property
+    def has_ended(self) -> bool:
+        return self.reply.outcome in _TURN_OUTCOMES.values()
+
+    @property
+    def text(self) -> str:
+        return PARAGRAPH.join(self.reply.said)
+
+    @property
+    def status(self) -> types.TaskStatus:
+        reply = self.reply
+        notice = reply.error or reply.notice
+        paragraphs = [self.text, notice] if reply.outcome == "question" else [notice]
+        status = types.TaskStatus(state=self.state)
+        status.timestamp.FromDatetime(self.time)
+        if text := PARAGRAPH.join(filter(None, paragraphs)):
+            status.message.CopyFrom(self._message(f"status-{reply.seq}", types.Role.ROLE_AGENT, text))
+        return status
+
+    def task(self, files: Iterable[tuple[File, bytes]] = ()) -> types.Task:
+        """A question is in the status, and is no artifact."""
+        has_answer = self.text and self.reply.outcome != "question"
+        roles = {True: types.Role.ROLE_USER, False: types.Role.ROLE_AGENT}
+        return types.Task(
+            id=self.id,
+            context_id=self.context_id,
+            status=self.status,
+            artifacts=[*([answer(self.text)] if has_answer else []), *file_artifacts(files)],
+            history=[self._message(str(m.seq), roles[m.author == "user"], m.text) for m in self.history],
+        )
+
+    def opening(self) -> types.Task:
+        """The first event of a stream, whose later events give the whole reply and how it came to rest."""
+        waiting = self.reply if self.reply.outcome == "approval" else Reply()
+        return replace(self, reply=replace(waiting, messages=())).task()
+
+    def _message(self, name: str, role: types.Role, text: str) -> types.Message:
+        return types.Message(
+            message_id=f"{self.context_id}.{name}",
+            context_id=self.context_id,
+            task_id=self.id,
+            role=role,
+            parts=[types.Part(text=text)],
+        )
+
+
+def answer(text: str) -> types.Artifact:
+    return types.Artifact(artifact_id=ANSWER, name=ANSWER, parts=[types.Part(text=text)])
+
+
+def file_artifacts(files: Iterable[tuple[File, bytes]]) -> Iterator[types.Artifact]:
+    for file, data in files:
+        part = types.Part(raw=data, filename=file.name, media_type=file.type)
+        yield types.Artifact(artifact_id=f"file:{file.name}", name=file.name, parts=[part])
+
+
+def read(caller: Caller, session: Session, seq: int) -> Snapshot | None:
+    """The task that the caller's message with this seq belongs to. This reads the database."""
+    with cache.read(session) as loaded:
+        seqs = next((each for each in _group(loaded.latest.state) if seq in each), None)
+        return _snapshot(caller, session, loaded, seqs) if seqs else None
+
+
+def read_all(caller: Caller, session: Session) -> list[Snapshot]:
+    """The session's tasks, the latest first."""
+    with cache.read(session) as loaded:
+        return [_snapshot(caller, session, loaded, seqs) for seqs in reversed(_group(loaded.latest.state))]
+
+
+def _group(state: State) -> list[list[int]]:
+    tasks = [[seq] for seq in list(state.replies)[:1]]
+    for previous, seq in pairwise(state.replies):
+        rest = state.replies[previous].final_rest
+        if rest and rest.outcome == "question" and seq not in state.queued_seqs:
+            tasks[-1].append(seq)
+        else:
+            tasks.append([seq])
+    return tasks
+
+
+def _snapshot(caller: Caller, session: Session, loaded: cache.LoadedSession, seqs: list[int]) -> Snapshot:
+    state, first, last = loaded.latest.state, seqs[0], seqs[-1]
+    reply = transcript.reply_to(state, last, after=last, past_approvals=True) or Reply()
+    if reply.outcome == "question":
+        reply = _after_question(state, reply)
+    if reply.outcome is None and state.status == "waiting" and len(state.questions) < len(state.pending):
+        reply = replace(reply, outcome="approval", awaits_approval=True, seq=state.last_halt)
+    elif reply.outcome is None and session.is_set_aside:
+        reply = replace(reply, outcome="failed")
+    earlier = takewhile(lambda message: message.seq <= last, transcript.messages(state, first - 1))
+    return Snapshot(
+        session,
+        seqs,
+        history=[message for message in earlier if message.author != "user" or message.seq in seqs],
+        reply=conversations.as_told(caller, reply),
+        time=loaded.entries[max(reply.seq, last) - 1].time,
+        is_queued=state.is_held_back(last) and reply.outcome != "failed",
+    )
+
+
+def _after_question(state: State, asked: Reply) -> Reply:
+    """The reply now, if something other than the caller's answer has ended the wait, such as Stop."""
+    position = bisect_right(state.turns, asked.seq, key=lambda turn: turn.started) - 1
+    turn = state.turns[position]
+    if turn.is_open and state.last_halt == asked.seq and state.questions:
+        return asked
+    end = state.turns[position + 1].started if turn is not state.turn else state.seq
+    since = takewhile(lambda message: message.seq <= end, transcript.messages(state, asked.seq))
+    said = tuple(message for message in since if message.author != "user")
+    outcome = "question" if turn.is_open and state.questions else _TURN_OUTCOMES.get(turn.status)
+    return Reply(said, outcome, end, turn.error)

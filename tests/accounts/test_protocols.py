@@ -1,0 +1,108 @@
+"""Tokens on the MCP and A2A endpoints."""
+
+import subprocess
+import sys
+
+import pytest
+from django.test import Client
+
+from agents_app.models import Session, Team
+from agents_app.runtime import conversations
+from agents_app.runtime.accounts import tokens
+from agents_app.runtime.sessions import commands
+from agents_app.runtime.teams import publishing, repository
+from tests.support.teams import agent, team
+
+MCP_VERSION = "2026-07-28"
+MCP_META = {
+    "io.modelcontextprotocol/protocolVersion": MCP_VERSION,
+    "io.modelcontextprotocol/clientCapabilities": {},
+}
+CARD = "/a2a/{}/.well-known/agent-card.json"
+
+
+@pytest.fixture
+def desk(transactional_db, ada):
+    for name in ("desk", "payroll"):
+        version = repository.store(team(agent("clerk"), name=name, model="openai/unused"))
+        publishing.publish(version)
+    return Team.objects.get(slug="desk")
+
+
+def holder(person, teams=None):
+    return Client(headers={"Authorization": f"Bearer {tokens.issue(person, 'Test', teams)}"})
+
+
+def rpc(client, path, method, params, headers):
+    body = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
+    return client.post(path, body, content_type="application/json", headers=headers)
+
+
+def mcp(client, method, **params):
+    headers = {"Accept": "*/*", "MCP-Protocol-Version": MCP_VERSION, "Mcp-Method": method}
+    headers |= {"Mcp-Name": params["name"]} if "name" in params else {}
+    return rpc(client, "/mcp", method, {**params, "_meta": MCP_META}, headers)
+
+
+def a2a(client, method, slug="desk", **params):
+    return rpc(client, f"/a2a/{slug}", method, params, {"A2A-Version": "1.0"})
+
+
+def send(client, slug="desk", **fields):
+    message = {"messageId": "1", "role": "ROLE_USER", "parts": [{"text": "Hi"}], **fields}
+    return a2a(client, "SendMessage", slug, message=message, configuration={"returnImmediately": True})
+
+
+def test_a_stranger_and_a_cookie_get_401_and_a_viewer_starts_nothing(desk, ada, vi, browser_of):
+    for client in (Client(), browser_of(ada)):
+        for response in (mcp(client, "tools/list"), send(client), client.get(CARD.format("desk"))):
+            assert (response.status_code, response["WWW-Authenticate"]) == (401, "Bearer")
+            assert "Authorization: Bearer" in response.json()["error"]["message"]
+    assert (send(holder(vi)).status_code, Session.objects.count()) == (403, 0)
+
+
+def test_a_run_only_token_finds_only_its_teams(desk, ada):
+    client = holder(ada, [desk])
+    assert [each["name"] for each in mcp(client, "tools/list").json()["result"]["tools"]] == ["desk"]
+    called = mcp(client, "tools/call", name="payroll", arguments={"message": "Hi"})
+    assert called.json()["error"]["code"] == -32602
+    assert (send(client, "payroll").status_code, client.get(CARD.format("payroll")).status_code) == (404, 404)
+    schemes = client.get(CARD.format("desk")).json()["securitySchemes"]
+    assert schemes["token"]["httpAuthSecurityScheme"] == {"scheme": "Bearer"}
+
+
+@pytest.mark.parametrize("is_run_only", [False, True])
+def test_another_tokens_session_is_not_found_even_with_the_same_owner(desk, ada, is_run_only):
+    own, other = (holder(ada, [desk] if is_run_only else None) for _ in range(2))
+    task = send(own).json()["result"]["task"]
+    head = Session.objects.get().head
+    attempts = [
+        send(other, contextId=task["contextId"]),
+        send(other, taskId=task["id"]),
+        a2a(other, "ListTasks", contextId=task["contextId"]),
+        *(a2a(other, method, id=task["id"]) for method in ("GetTask", "CancelTask", "SubscribeToTask")),
+    ]
+    assert {response.json()["error"]["code"] for response in attempts} == {-32001}
+    called = mcp(other, "tools/call", name="desk", arguments={"message": "Hi", "session": task["contextId"]})
+    assert "You have no session" in called.json()["result"]["content"][0]["text"]
+    assert Session.objects.get().head == head
+    assert a2a(own, "CancelTask", id=task["id"]).json()["result"]["status"]["state"] == "TASK_STATE_CANCELED"
+
+
+def test_a_run_only_token_is_not_told_why_a_turn_failed(desk, ada):
+    client = holder(ada, [desk])
+    task = send(client).json()["result"]["task"]
+    commands.abort(Session.objects.get().pk, "The tool payroll_db is down.")
+    status = a2a(client, "GetTask", id=task["id"]).json()["result"]["status"]
+    assert (status["state"], status["message"]["parts"]) == (
+        "TASK_STATE_FAILED",
+        [{"text": conversations.FAILED}],
+    )
+
+
+def test_the_server_starts_without_importing_the_a2a_sdk_or_the_mcp_server():
+    code = (
+        "import sys, dashboard.asgi, dashboard.urls\n"
+        "print([name for name in ('a2a', 'mcp.server', 'google.protobuf') if name in sys.modules])"
+    )
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "[]\n"
