@@ -97,6 +97,7 @@ IN_THE_CODE = {
     "Its phases": [MAX_PHASES],
     "Its template or checklist": [MAX_RESULT_LENGTH, rules.MAX_PARTS],
     "One import of skills": [trees.MAX_SKILLS, trees.MAX_BYTES, sources.MAX_ZIP_ENTRIES],
+    "Scripts and runs of code at once": [sandbox.MAX_RUNS],
     "A skill's script": [sandbox.Limits().seconds, sandbox.Limits().output],
     "A rating's note": [feedback.MAX_NOTE_LENGTH],
     "Tags of a session": [feedback.MAX_TAGS, feedback.MAX_TAG_LENGTH],
