@@ -20,6 +20,7 @@ class Migration(migrations.Migration):
             name="token",
             field=models.ForeignKey(
                 blank=True,
+                db_constraint=False,
                 db_index=False,
                 null=True,
                 on_delete=django.db.models.deletion.SET_NULL,

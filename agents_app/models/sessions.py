@@ -94,9 +94,16 @@ class Session(models.Model):
     # Nobody knows whom it serves, so it reads no stored `user:` state or memory, and stores none.
     is_anonymous = models.BooleanField(default=False, db_default=False)
     metadata = JSONTextField(default=dict, db_default={})  # the caller's own, which no agent sees
-    # The API token that started it, until that is revoked.
+    # The API token that started it, until that is revoked. A constraint would make the revocation fail if the
+    # token started a session at that moment.
     token = models.ForeignKey(
-        Token, null=True, blank=True, on_delete=models.SET_NULL, related_name="sessions", db_index=False
+        Token,
+        null=True,
+        blank=True,
+        on_delete=models.SET_NULL,
+        related_name="sessions",
+        db_index=False,
+        db_constraint=False,
     )
     is_chat = models.BooleanField(default=False, db_default=False)  # It was started on the chat page.
     title = models.CharField(max_length=200, blank=True)

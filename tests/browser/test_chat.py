@@ -32,14 +32,19 @@ def test_a_conversation_streams_fails_waits_for_approval_and_stops(chat, page, s
     frames, hold = [], threading.Event()
     page.on("websocket", lambda socket: socket.on("framereceived", lambda frame: frames.append(frame)))
     chat += [
-        say("**Hello** there, how can I help you today?", reasoning="A zebra.", hold=hold, chunks=46),
+        say(
+            "**Hi** there. How can I help you with your order on this fine day?",
+            reasoning="A zebra.",
+            hold=hold,
+            chunks=12,
+        ),
         {"status": 401, "text": "The zebra key is wrong."},
         use("zebra_pay", to="zebra"),
         say("Refunded."),
-        say("Never finished.", hold=threading.Event()),
+        say("Never finished, since it is stopped half way.", hold=threading.Event()),
     ]
     send(page, "Hi")
-    expect(page.locator(".typing strong")).to_have_text("Hello")
+    expect(page.locator(".typing strong")).to_have_text("Hi")
     hold.set()
     page.get_by_role("button", name="Not helpful").click()
     expect(page.get_by_role("button", name="Not helpful", pressed=True)).to_be_visible()

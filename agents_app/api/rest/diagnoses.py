@@ -18,6 +18,7 @@ from agents_app.runtime import database
 from agents_app.runtime.accounts.identity import caller_of
 from agents_app.runtime.evals import diagnoses, experiments
 from agents_app.runtime.evals.diagnoses import Report, TrialResult
+from agents_app.runtime.sessions.following import unless_revoked
 
 router = Router(tags=["Evals"])
 
@@ -91,7 +92,7 @@ async def get_diagnosis(
 ) -> dict[str, Any]:
     """With `wait`, answers once the status is not `running`, or after that many seconds (300 at most)."""
     if wait and (await database.aread(lambda: _find(diagnosis))).experiment.is_running:
-        await experiments.wait_until_ended(diagnosis, min(wait, MAX_WAIT))
+        await unless_revoked(caller_of(request), experiments.wait_until_ended(diagnosis, min(wait, MAX_WAIT)))
     return await database.aread(lambda: _describe(diagnoses.report(_find(diagnosis))))
 
 

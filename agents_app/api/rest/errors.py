@@ -16,11 +16,18 @@ from agents_app.engine.issues import InvalidTeam
 from agents_app.engine.text import clean_text
 from agents_app.runtime import disk
 from agents_app.runtime.database import UNAVAILABLE
+from agents_app.runtime.sessions.following import Revoked
 from agents_app.runtime.sessions.store import Unreadable
 
 logger = logging.getLogger(__name__)
 
-STATUSES = {commands.Forbidden: 403, commands.Unknown: 404, commands.TooLate: 409, commands.TooLarge: 413}
+STATUSES = {
+    Revoked: 401,
+    commands.Forbidden: 403,
+    commands.Unknown: 404,
+    commands.TooLate: 409,
+    commands.TooLarge: 413,
+}
 
 
 class Error(Schema):

@@ -21,6 +21,7 @@ from agents_app.runtime import database
 from agents_app.runtime.accounts.identity import caller_of
 from agents_app.runtime.evals import experiments, results, runs, sets
 from agents_app.runtime.evals.results import CaseResult, Figures, Report
+from agents_app.runtime.sessions.following import unless_revoked
 
 router = Router(tags=["Evals"])
 
@@ -176,7 +177,7 @@ def start_eval_run(request: HttpRequest, eval_set: int, body: NewRun) -> Status[
 async def get_eval_run(request: HttpRequest, run: int, wait: QueryEx[float, P(ge=0)] = 0) -> dict[str, Any]:
     """With `wait`, answers once the status is not `running`, or after that many seconds (300 at most)."""
     if wait and (await database.aread(lambda: _find(run))).experiment.is_running:
-        await experiments.wait_until_ended(run, min(wait, MAX_WAIT))
+        await unless_revoked(caller_of(request), experiments.wait_until_ended(run, min(wait, MAX_WAIT)))
     return await database.aread(lambda: describe(results.report(_find(run))))
 
 

@@ -16,6 +16,7 @@ from agents_app.models import Caller, Session
 from agents_app.runtime import conversations, database
 from agents_app.runtime.accounts.identity import caller_of
 from agents_app.runtime.sessions import backfill, commands, idempotency, stream
+from agents_app.runtime.sessions.following import unless_revoked
 from agents_app.runtime.teams import publishing
 
 router = Router(tags=["Sessions"])
@@ -157,8 +158,9 @@ async def get_session(
     request: HttpRequest, session: UUID, wait: QueryEx[float, P(ge=0)] = 0
 ) -> dict[str, Any]:
     """With `wait`, answers once the status is not `running`, or after that many seconds (300 at most)."""
-    settled = await stream.wait_until_settled(session, min(wait, MAX_WAIT))
-    return await database.aread(lambda: describe(settled, caller_of(request)))
+    caller = caller_of(request)
+    settled = await unless_revoked(caller, stream.wait_until_settled(session, min(wait, MAX_WAIT)))
+    return await database.aread(lambda: describe(settled, caller))
 
 
 @router.delete("/sessions/{uuid:session}", response={204: None, **ERROR_RESPONSES})

@@ -5,8 +5,8 @@ followers of one session share their queries, and a slow one falls behind withou
 """
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Sequence
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self, TypeVar
@@ -30,6 +30,9 @@ BATCH_BYTES = 100_000
 
 class Revoked(Forbidden):
     """The follower's token no longer gives the rights that it began with."""
+
+    def __init__(self) -> None:
+        super().__init__("The token has been revoked, or its account has changed.")
 
 
 @dataclass(frozen=True)
@@ -116,7 +119,7 @@ class Watcher:
         if self.feed.is_deleted:
             raise Session.DoesNotExist
         if any(token.is_revoked for token in self._tokens):
-            raise Revoked("The token has been revoked, or its account has changed.")
+            raise Revoked
 
 
 @asynccontextmanager
@@ -125,9 +128,35 @@ async def watch(caller: Caller, session: Session) -> AsyncIterator[Watcher]:
         if (token := caller.token) is None:
             yield Watcher(session, feed, [])
             return
-        name = f"token.{token.pk}.{token.person.role}"
-        async with stream.shared_feed(name, lambda: _TokenFeed(token)) as token_feed:
+        async with _subscribe_to_token(token) as token_feed:
             yield Watcher(session, feed, [token_feed])
+
+
+async def unless_revoked(caller: Caller, waiting: Awaitable[T]) -> T:
+    """Await a long poll, but raise Revoked as soon as the caller's token is."""
+    if (token := caller.token) is None:
+        return await waiting
+
+    async def until_revoked() -> None:
+        await asyncio.sleep(stream.POLL_INTERVAL)  # Most requests are over by then, and need no feed.
+        async with _subscribe_to_token(token) as feed:
+            async for _ in feed.changes():
+                if feed.is_revoked:
+                    return
+
+    result, revoked = asyncio.ensure_future(waiting), asyncio.create_task(until_revoked())
+    try:
+        await asyncio.wait([result, revoked], return_when=asyncio.FIRST_COMPLETED)
+        if not result.done():
+            raise Revoked
+        return result.result()
+    finally:
+        result.cancel()
+        revoked.cancel()
+
+
+def _subscribe_to_token(token: Token) -> AbstractAsyncContextManager["_TokenFeed"]:
+    return stream.shared_feed(f"token.{token.pk}.{token.person.role}", lambda: _TokenFeed(token))
 
 
 @dataclass(frozen=True)

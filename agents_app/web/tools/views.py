@@ -146,7 +146,7 @@ def limit(request: HttpRequest, name: str) -> HttpResponse:
     if form.is_valid():
         form.save()
         names = ", ".join(map(str, form.row.people.all())) or "nobody"
-        done = f"{name} is limited to {names}." if form.row.is_limited else f"Every builder may use {name}."
+        done = f"{name} is limited to {names}." if form.row.is_limited else f"{name} is no longer limited."
         logger.info("%s (by %s)", done, request.user)
         messages.success(request, done)
     else:
