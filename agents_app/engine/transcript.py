@@ -40,6 +40,10 @@ def user_events(state: State, entry: Entry) -> Iterator[dict[str, Any]]:
         case events.QuestionAsked():
             text = event.text or _last_words(state, entry)
             yield {**place, "type": event.type, "id": f"q{seq}", "text": text}
+        case events.PicturesWithheld():
+            shown = {file.hash: file for each in messages(state) if each.seq < seq for file in each.files}
+            if files := [describe_file(state, shown[digest]) for digest in event.hashes if digest in shown]:
+                yield {**place, "type": event.type, "files": files}
         case events.TurnStarted() | events.RetryRequested():
             yield {**place, "type": events.TurnStarted.type, "status": "running"}
         case events.TurnPaused():

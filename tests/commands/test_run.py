@@ -64,6 +64,16 @@ def test_the_dashboard_may_answer_first_and_has_what_the_terminal_leaves_open(ru
     assert session.decide(True)["status"] == "idle"
 
 
+def test_files_go_with_the_first_message_and_a_written_one_is_named(run, tmp_path):
+    steps = agent("read", kind="tool", tool="read_file", arguments={"name": "in.txt"}, output_key="text")
+    write = agent("write", kind="tool", tool="write_file", arguments={"name": "out.txt", "text": "{text}!"})
+    (tmp_path / "in.txt").write_text("Tür", encoding="utf-8")
+    copier = team(workflow("copy", "sequential", "read", "write"), steps, write, name="Copier")
+    with run(copier, "Go", "--file", "in.txt") as (process, session):
+        assert "With it comes “out.txt” (5 bytes)" in process.communicate("", 90)[1]
+    assert session.server.http.get(f"/api/v1{session.path}/files/out.txt").text == "Tür!"
+
+
 def test_anything_but_yes_rejects_with_that_reason(run):
     with run(GATE, "Go") as (process, session):
         trace = process.communicate("yes, but later\nn\n", 90)[1]

@@ -1,13 +1,20 @@
 from urllib.parse import quote
+from uuid import UUID
 
 import pytest
+from django.test import Client
 
 from agents_app.adapters.documents.extraction import Extractor
 from agents_app.engine.files import references
+from agents_app.engine.files.references import NewFile
 from agents_app.engine.log import events
-from agents_app.models import Blob, Extraction, Session
+from agents_app.models import Blob, Caller, Extraction, Person, Session
+from agents_app.runtime import blobs
+from agents_app.runtime.accounts import people, tokens
+from agents_app.runtime.sessions import commands
+from agents_app.runtime.teams import repository
 from tests.support.documents import docx, pdf, png
-from tests.support.teams import agent, use
+from tests.support.teams import agent, team, use
 
 WRITER = agent("clerk", tools=["write_file"])
 
@@ -155,3 +162,26 @@ def test_a_full_session_takes_no_new_content_from_the_user_or_a_tool(desk, monke
     desk.say(session, "Same", ("c.txt", b"one"), script=[use("write_file", name="d.txt", text="three")])
     assert "Its files were not kept. The session would have" in desk.saw
     assert (list(desk.files(session)), Blob.objects.count()) == (["a.txt", "c.txt"], 1)
+
+
+def test_a_run_only_token_gets_only_the_files_of_the_messages_that_it_is_shown(desk):
+    version = repository.store(team(WRITER, model="openai/unused"))
+    people.add(ada := Person(username="ada"))
+    desk.client = Client(headers={"Authorization": f"Bearer {tokens.issue(ada, 'Shop', [version.team])}"})
+    session = UUID(desk.post("/sessions", {"team": version.team_id, "user": "c1"}).json()["id"])
+    drafts = [use("write_file", name="reply.md", text=text) for text in ("A draft.", "The reply.")]
+    desk.say(session, "Help", ("mine.txt", b"Mine."), script=drafts)
+    commands.send(
+        session, "A note", by=Caller(ada), files=[NewFile("staff.txt", b"a"), NewFile("mine.txt", b"b")]
+    )
+
+    assert list(desk.files(session)) == ["mine.txt", "reply.md"]
+    assert [desk.get(session, f"files/{name}").content for name in desk.files(session)] == [
+        b"Mine.",
+        b"The reply.",
+    ]
+    for path in ("files/staff.txt", f"files/reply.md?hash={blobs.hash_of(b'A draft.')}"):
+        assert desk.get(session, path).status_code == 404
+    others = commands.start(version, files=[NewFile("theirs.txt", b"c")]).pk
+    assert [desk.get(others, path).status_code for path in ("files", "files/theirs.txt")] == [404, 404]
+    assert desk.send(others, "Hi", ("a.txt", b"d")).status_code == 404

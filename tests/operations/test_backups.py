@@ -42,7 +42,8 @@ def test_a_laptop_moves_to_postgresql_and_back_with_nothing_lost(tmp_path, provi
         folder.mkdir()
     with Server(laptop, env=provider_env(provider)) as server:
         facts = fill(server, provider)
-        cases = [{"message": "Pay the bill", "expect": [{"contains": "paid"}]}]
+        bill = {"name": "bill.txt", "text": "9 €"}
+        cases = [{"message": "Pay the bill", "files": [bill], "expect": [{"contains": "paid"}]}]
         eval_set = server.api(
             "/evals", {"team": server.api("/teams", TEAM)["id"], "name": "Set", "cases": cases}
         )
@@ -61,6 +62,8 @@ def test_a_laptop_moves_to_postgresql_and_back_with_nothing_lost(tmp_path, provi
             retinue(shared, "backup", tmp_path / "second.zip", env=env)
             server.http.headers["Authorization"] = f"Bearer {facts['token']}"
             assert server.api(f"/eval-runs/{run['id']}") == result
+            tried = result["cases"][0]["runs"][0]["session"]
+            assert server.http.get(f"/api/v1/sessions/{tried}/files/bill.txt").text == bill["text"]
             session = RemoteSession(server, facts["waiting"]["id"])
             assert session.events() == facts["waiting"]["events"]
             script_the_ending(provider)

@@ -14,7 +14,7 @@ SCHEMA_FIELDS = {
     *("items", "minItems", "maxItems", "minLength", "maxLength", "pattern", "minimum", "maximum"),
     *("properties", "required", "propertyOrdering", "minProperties", "maxProperties"),
 }
-PART_FIELDS = {"text", "thought", "thoughtSignature", "functionCall", "functionResponse"}
+PART_FIELDS = {"inlineData", "text", "thought", "thoughtSignature", "functionCall", "functionResponse"}
 
 
 def camel(fields):

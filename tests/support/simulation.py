@@ -34,7 +34,7 @@ from agents_app.engine.team.resolved import Team
 START = datetime(2030, 5, 6, 9, 30, tzinfo=UTC)
 STATE_TOOLS = frozenset(["add_to_basket"])  # as a worker finds from the signatures of functions
 FILE_TOOLS = {tool.name: tool for tool in (LIST_FILES, READ_FILE, WRITE_FILE)}
-PAGES = {}  # the text of every file so far, by hash
+CONTENTS, PAGES = {}, {}  # of every file so far, by hash
 
 
 def as_outcome(reply):
@@ -168,7 +168,7 @@ class Simulation:
     def stored(self, new):
         """The reference to a NewFile of text or a picture, as a worker makes it."""
         document, digest = extract(new.name, new.data), sha256(new.data).hexdigest()
-        PAGES[digest] = document.pages
+        CONTENTS[digest], PAGES[digest] = new.data, document.pages
         file = File(
             name=new.name,
             hash=digest,

@@ -205,6 +205,8 @@ def about_pictures(failure: ModelFailure) -> ModelFailure:
     # Local servers report this as an error of their own, with HTTP 500.
     if failure.kind not in ("permanent", "transient") or failure.status in (401, 402, 403):
         return failure
+    if failure.status == 404 and not _PICTURE.search(words):  # It quotes a name such as llama-vision.
+        return failure
     if _NO_PICTURES.search(words) and not _BAD_PICTURE.search(words):
         return replace(failure, kind="no_pictures")
     return replace(failure, kind="bad_picture") if _PICTURE.search(words) else failure

@@ -38,6 +38,7 @@ USER_DATA = {
     "connection": "connections",
 }
 BATCH_SIZE = 200
+LARGE_ROWS = {"blob", "extraction"}  # A row may hold 20 MB, so these tables go one row at a time.
 
 Table = type[models.Model]
 
@@ -61,7 +62,7 @@ def dump(archive: ZipFile) -> tuple[list[str], dict[str, int]]:
             )
             counts[name] = 0
             with archive.open(f"tables/{name}.jsonl", "w", force_zip64=True) as file:
-                for row in rows.iterator(BATCH_SIZE):
+                for row in rows.iterator(_batch_size(table)):
                     file.write(json.dumps(row, default=_as_text).encode() + b"\n")
                     counts[name] += 1
     return applied, counts
@@ -169,9 +170,13 @@ def _insert(table: Table, instances: Iterator[models.Model]) -> int:
         if isinstance(field, models.DateField):  # Safe to change: this is the migrations' own copy.
             field.auto_now = field.auto_now_add = False
     count = 0
-    while batch := list(islice(instances, BATCH_SIZE)):
+    while batch := list(islice(instances, _batch_size(table))):
         count += len(table._base_manager.bulk_create(batch))
     return count
+
+
+def _batch_size(table: Table) -> int:
+    return 1 if table._meta.model_name in LARGE_ROWS else BATCH_SIZE
 
 
 def _read(archive: ZipFile, path: str, table: Table, secret_key: str | None) -> Iterator[models.Model]:

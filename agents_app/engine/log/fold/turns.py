@@ -196,6 +196,7 @@ def holder_chosen(event: events.HolderChosen, state: State, time: datetime) -> N
 def retry_requested(event: events.RetryRequested, state: State, time: datetime) -> None:
     turn = state.turn
     turn.status, turn.error, turn.closing = "running", None, None
+    state.withheld_pictures.clear()  # The connection may have been given another model since.
     turn.contributors.add(event.contributor)
     if turn.root:
         _reopen(state, turn.root)
