@@ -151,7 +151,7 @@ class AttachFiles extends HTMLElement {
   }
 
   #report(news, error = "") {
-    this.querySelector("[role=status]").textContent = news;
+    this.querySelector("[aria-live]").textContent = news;
     this.querySelector("[role=alert]").textContent = error;
     this.dispatchEvent(new Event("input", { bubbles: true }));
   }
