@@ -69,7 +69,7 @@ class Extractor:
                 return Document(media_type, tuple(self._parse(media_type, data)))
             finally:
                 _parsing.release()
-        return Document(media_type, tuple(pages.paginate(_text(data), self._limits)))
+        return Document(media_type, tuple(pages.paginate(_text(media_type, data), self._limits)))
 
     def _parse(self, media_type: str, data: bytes) -> list[str]:
         process = self._process = self._process or self._start()
@@ -118,8 +118,8 @@ class Extractor:
         return ChildProcessError(f"The parser of documents ended with status {status}.")
 
 
-def _text(data: bytes) -> str:
-    if not formats.looks_like_text(data):
+def _text(media_type: str, data: bytes) -> str:
+    if not (media_type.startswith("text/") or formats.looks_like_text(data)):
         raise UnreadableDocument("unsupported", f"Its format cannot be read. These can: {_SUPPORTED}.")
     try:
         return clean_text(decode(data, limit=len(data)))

@@ -100,18 +100,26 @@ def _expression(rarest_first: list[str], counts: dict[str, int]) -> str:
 
 
 def _passages(file: str, pages: Sequence[str]) -> Iterator[list[tuple[str, str]]]:
-    """For each page, its passages with the heading that they come under. A table's is its first line."""
+    """For each page, its passages with the heading that they come under. A table's is its header row."""
     is_table = file.lower().endswith((".csv", ".tsv"))
-    heading = shorten(pages[0].lstrip().partition("\n")[0], 300) if is_table else ""
+    heading = _header_row(pages[0]) if is_table else ""
     for page in pages:
         found = []
         for section in [page] if is_table else _sections(page):
             for start, end in spans(section, PASSAGE_LENGTH):
                 if text := section[start:end].strip():
-                    found.append(("" if text.startswith("#") else heading, text))
+                    has_own = heading in text if is_table else text.startswith("#")
+                    found.append(("" if has_own else heading, text))
                 if not is_table and (headings := _HEADING.findall(text)):
                     heading = shorten(headings[-1], 200)
         yield found
+
+
+def _header_row(page: str) -> str:
+    """The first line with several cells. A spreadsheet may put a title or notes above it."""
+    lines = page.strip().split("\n", 10)[:10]
+    rows = (line for line in lines if len(re.findall(r"[^,;\t]+", line)) > 1 and not line.startswith("#"))
+    return shorten(next(rows, lines[0]), 300)
 
 
 def _sections(page: str) -> Iterator[str]:

@@ -87,7 +87,7 @@ class Passage(Schema):
     cite: str
     file: str
     page: int
-    under: str = Field("", description="The heading that it comes under, or a table's first line.")
+    under: str = Field("", description="The heading that it comes under, or a table's header row.")
     text: str
 
 

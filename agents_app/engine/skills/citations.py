@@ -9,8 +9,10 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, NamedTuple
 
+from agents_app.engine import search as text_search
 from agents_app.engine.log import events
 from agents_app.engine.skills.package import Skill
 from agents_app.engine.team.spec import SEARCH_SKILL
@@ -18,6 +20,7 @@ from agents_app.engine.trace.spans import Span, Trace
 
 HOW_TO_CITE = "After each fact that you take from a passage, copy that passage's `cite` exactly."
 NOTHING_FOUND = "No passage has these words. Try other words, or say that the documents do not tell."
+MAX_CLAIM_LENGTH = 300  # characters before a citation that tell which passage of its page is meant
 
 _PAGE = r"(?:pages?|pp?\.?|pg\.?|seite|s\.|p[aá]gina|p[aá]g\.|第)"
 _PAGE_AFTER = re.compile(
@@ -29,20 +32,20 @@ _PAGE_BEFORE = re.compile(rf"\b{_PAGE} ?(\d{{1,6}}) (?:of|in) [`*“\"']{{0,2}}$
 class Passage(NamedTuple):
     file: str
     page: int
-    heading: str  # the heading that it comes under, or a table's first line
+    heading: str  # the heading that it comes under, or a table's header row
     text: str
 
 
 @dataclass(frozen=True)
 class Source:
-    """What one search returned of one page."""
+    """One passage that a search returned."""
 
     seq: int  # the event that brought the search's result
-    number: int  # among the sources of that search, from 1
+    number: int  # its rank in that search, from 1
     skill: str
     file: str
     page: int
-    passages: tuple[str, ...]
+    text: str
 
 
 class Citation(NamedTuple):
@@ -90,29 +93,40 @@ def sources_of(trace: Trace, search: Span) -> list[Source]:
     is_search = isinstance(started, events.ToolStarted) and started.tool == SEARCH_SKILL
     if not (is_search and call and search.end) or call.review:
         return []
-    skill, pages = str(call.started_with.get("skill_name")), _passages_by_page(call.result)
-    return [
-        Source(search.end, number, skill, file, page, tuple(texts))
-        for number, ((file, page), texts) in enumerate(pages.items(), 1)
-    ]
+    skill, passages = str(call.started_with.get("skill_name")), enumerate(_passages(call.result), 1)
+    return [Source(search.end, number, skill, *passage) for number, passage in passages]
 
 
 def find(text: str, sources: Iterable[Source]) -> list[Citation]:
-    """Where a text cites these sources, in order. Of two searches that returned a page, the later counts."""
-    pages: defaultdict[str, dict[int, Source]] = defaultdict(dict)  # by the file's path, and by its name
-    for source in sorted(sources, key=lambda source: source.seq):
-        for name in (source.file, posixpath.basename(source.file)):
-            pages[name][source.page] = source
+    """Where a text cites these sources, in order."""
+    pages: defaultdict[tuple[str, int], list[Source]] = defaultdict(
+        list
+    )  # by the file's path and by its name
+    for source in sources:
+        for name in {source.file, posixpath.basename(source.file)}:
+            pages[name, source.page].append(source)
     found: list[Citation] = []
-    for start, end, name in _mentions(text, pages):
+    for start, end, name in _mentions(text, {name for name, _ in pages}):
         free = found[-1].end if found else 0
         if page := _PAGE_AFTER.match(text, end):
             end = page.end()
         elif page := _PAGE_BEFORE.search(text, max(start - 30, free), start):
             start = page.start()
-        if page and start >= free and (cited := pages[name].get(int(page[1]))):
-            found.append(Citation(start, end, cited))
+        if page and start >= free and (on_page := pages.get((name, int(page[1])))):
+            claim = text[max(start - MAX_CLAIM_LENGTH, free) : start].rstrip("\n [(").rpartition("\n")[2]
+            found.append(Citation(start, end, _closest(claim, on_page)))
     return found
+
+
+def _closest(claim: str, sources: list[Source]) -> Source:
+    """The passage with most of the claim's words. Among equals, it is the best of the latest search."""
+    words = _terms(claim)
+    return max(sources, key=lambda source: (len(words & _terms(source.text)), source.seq, -source.number))
+
+
+@lru_cache(maxsize=1000)
+def _terms(text: str) -> frozenset[str]:
+    return frozenset(text_search.terms(text))
 
 
 def _mentions(text: str, names: Iterable[str]) -> Iterator[tuple[int, int, str]]:
@@ -121,15 +135,10 @@ def _mentions(text: str, names: Iterable[str]) -> Iterator[tuple[int, int, str]]
             yield found.start(), found.end(), found[0]
 
 
-def _passages_by_page(result: Any) -> dict[tuple[str, int], list[str]]:
+def _passages(result: Any) -> Iterator[tuple[str, int, str]]:
     """A hook, a fork's edit or an eval's stand-in may have given the result any shape."""
-    pages = defaultdict(list)
-    match result:
-        case {"passages": list(passages)}:
-            for passage in passages:
-                match passage:
-                    case {"file": str(file), "page": int(page), "text": str(text)} if posixpath.basename(
-                        file
-                    ):
-                        pages[file, page].append(text)
-    return pages
+    passages = result.get("passages") if isinstance(result, dict) else None
+    for passage in passages if isinstance(passages, list) else ():
+        match passage:
+            case {"file": str(file), "page": int(page), "text": str(text)} if posixpath.basename(file):
+                yield file, page, text

@@ -1,6 +1,4 @@
-"""What a citation opens: the passages that a search returned, marked on their page."""
-
-from contextlib import suppress
+"""What a citation opens: the passage that a search returned, marked on its page."""
 
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import render
@@ -11,6 +9,7 @@ from agents_app.engine import transcript
 from agents_app.engine.policy import guards
 from agents_app.engine.skills import citations
 from agents_app.engine.skills.citations import Source
+from agents_app.engine.skills.package import Skill
 from agents_app.engine.team.spec import TeamSpec
 from agents_app.engine.trace.spans import Trace
 from agents_app.models import Session, SkillVersion
@@ -19,13 +18,11 @@ from agents_app.runtime.sessions import cache
 from agents_app.runtime.skills import indexing, pins
 from agents_app.web.sessions.views import with_session
 
-Pieces = list[tuple[str, bool]]  # a page's text, and whether each piece of it is marked
-
 
 @require_safe
 @with_session
 def passage(request: HttpRequest, session: Session, seq: int, number: int) -> HttpResponse:
-    """Staff see the whole page. A chat user sees only the passages, and only those cited to them."""
+    """Staff see the whole page. A chat user sees only the passage, and only one that was cited to them."""
     is_restricted = caller_of(request).is_restricted
     with cache.read(session) as loaded:
         trace = loaded.latest
@@ -35,23 +32,16 @@ def passage(request: HttpRequest, session: Session, seq: int, number: int) -> Ht
         source, spec = found[number - 1], loaded.spec_at(seq)
         if is_restricted and not _is_cited_to_user(trace, source):
             raise Http404("No search returned that passage.")
-    version = None
+    context: dict[str, object] = {"source": source, "name": source.file.rpartition("/")[2]}
     if is_restricted:
-        pieces = _alone(_guarded(spec, source))
+        context |= {"passage": _guarded(spec, source.text), "is_restricted": True}
     else:
-        skill = pins.resolve(spec).skills.get(source.skill)
-        version = (
-            skill and SkillVersion.objects.filter(hash=skill.hash, skill__deleted=None).order_by("pk").last()
-        )
-        pages: list[str] = []
-        with suppress(UnreadableDocument):
-            pages += indexing.pages_of(skill, source.file) if skill and source.file in skill.files else []
-        pieces = _marked("".join(pages[source.page - 1 : source.page]), source.passages)
-    context = {"source": source, "name": source.file.rpartition("/")[2], "pieces": pieces, "version": version}
-    template = (
-        "sessions/citation.html#passage" if request.headers.get("HX-Request") else "sessions/citation.html"
-    )
-    return render(request, template, {**context, "is_restricted": is_restricted})
+        context["passage"] = source.text
+        if skill := pins.resolve(spec).skills.get(source.skill):
+            versions = SkillVersion.objects.filter(hash=skill.hash, skill__deleted=None)
+            context |= {"version": versions.order_by("pk").last(), **_surroundings(skill, source)}
+    part = "#passage" if request.headers.get("HX-Request") else ""
+    return render(request, f"sessions/citation.html{part}", context)
 
 
 def _is_cited_to_user(trace: Trace, source: Source) -> bool:
@@ -60,26 +50,20 @@ def _is_cited_to_user(trace: Trace, source: Source) -> bool:
     return any(source in sources.cited_in(each.text, each.seq) for each in told)
 
 
-def _guarded(spec: TeamSpec, source: Source) -> list[str]:
+def _guarded(spec: TeamSpec, text: str) -> str:
     """A passage reaches the user as an answer does, so every output guard of the team applies to it."""
     active = [guard for agent in spec.agents for guard in spec.guards_of(agent.name, "output")]
-    return [
+    return (
         "A guard withholds this passage." if guards.withholds(active, text) else guards.redacted(active, text)
-        for text in source.passages
-    ]
+    )
 
 
-def _marked(page: str, passages: tuple[str, ...]) -> Pieces:
-    """The page with its passages marked, or the passages alone if a hook or a fork has changed them."""
-    pieces: Pieces = []
-    rest = page.strip()
-    for text in sorted(set(passages), key=page.find):
-        before, found, rest = rest.partition(text) if text else ("", "", "")
-        if not found:
-            return _alone(list(passages))
-        pieces += [(before, False), (text, True)]
-    return [*pieces, (rest, False)]
-
-
-def _alone(passages: list[str]) -> Pieces:
-    return [piece for text in passages for piece in (("\n⋯\n", False), (text, True))][1:]
+def _surroundings(skill: Skill, source: Source) -> dict[str, str]:
+    """The page's text before and after the passage, unless a hook or a fork has changed the passage."""
+    try:
+        pages = indexing.pages_of(skill, source.file) if source.file in skill.files else []
+    except UnreadableDocument:
+        return {}
+    page = "".join(pages[source.page - 1 : source.page]).strip()
+    start = page.find(source.text)
+    return {"before": page[:start], "after": page[start + len(source.text) :]} if start >= 0 else {}

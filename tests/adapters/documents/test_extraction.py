@@ -50,6 +50,10 @@ def test_text_is_cut_between_lines_and_needs_no_process(encoding):
     assert all(page.endswith("\n") and len(page) <= PAGE_LENGTH for page in document.pages)
 
 
+def test_a_stray_nul_does_not_make_a_text_file_binary():
+    assert extract("log.txt", b"One\0 two").text == "One two"
+
+
 @pytest.mark.parametrize(
     ("name", "data", "expected"),
     [

@@ -14,7 +14,7 @@ DOCUMENTS = {
         "Parcels leave on weekdays.",
         "Delivery to the islands costs £12 (code Z-204).",
     ],
-    "references/rates.csv": ["zone;fee\nnorth;4\n", "Zürich;19\n"],
+    "references/rates.csv": ["Our rates;\nzone;fee\nnorth;4\n", "Zürich;19\n"],
     "references/手册.docx": ["员工每年有十五天带薪年假。", "差旅费用须在三十天内报销，并附上发票。"],
     "references/hilfe.txt": ["Die Rücksendung ist kostenlos."],
     **{f"references/notes/{n}.txt": [f"What is the order of item {n}? How do I know?"] for n in range(8)},

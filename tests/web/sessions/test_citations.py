@@ -57,6 +57,13 @@ def test_a_citation_is_a_link_only_if_a_search_returned_its_page(show):
     assert links(page, embed=1) == links(page)
 
 
+def test_of_a_pages_passages_the_one_with_the_claims_words_is_opened(show, client):
+    both = citations.search_result(SHOP, [FOUND[0], FOUND[0]._replace(text="Goodbye.")])
+    page = show(answered(SEARCH, say("It says goodbye [terms.md, p. 1]. So [terms.md, p. 1]"), result=both))
+    marked = [re.search("<mark>(.{7})", client.get(address).text)[1] for address, _ in links(page)]
+    assert marked == ["Goodbye", "Refunds"]
+
+
 def test_a_search_after_the_answer_makes_no_link(show):
     run = answered(say("Five days [terms.md, page 1]."), SEARCH, say("As I said.")).say("Sure?")
     assert links(show(run)) == []
