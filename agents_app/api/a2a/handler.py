@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import AsyncGenerator, Iterator
-from contextlib import aclosing, contextmanager
+from contextlib import aclosing, contextmanager, suppress
 from functools import partial
 from typing import NoReturn
 
@@ -23,6 +23,7 @@ from agents_app.api.a2a import tasks
 from agents_app.api.a2a.tasks import Snapshot
 from agents_app.engine.commands import TooLate
 from agents_app.engine.files.references import NewFile
+from agents_app.engine.text import clean_text
 from agents_app.models import Session, Team
 from agents_app.runtime import conversations, database
 from agents_app.runtime.accounts.identity import caller_of
@@ -38,8 +39,12 @@ class TeamHandler(RequestHandler):
         self._request, self._caller, self._team = request, caller_of(request), team
 
     async def application(self, scope: jsonrpc.Message, receive: jsonrpc.Receive, send: jsonrpc.Send) -> None:
-        dispatcher = JsonRpcDispatcher(self, enable_v0_3_compat=True)
-        response = await dispatcher.handle_requests(Request(scope, receive))
+        request = Request(scope, receive)
+        # The SDK repeats the id in its answer, and fails if that holds half of a surrogate pair.
+        with suppress(ValueError):
+            if isinstance(body := await request.json(), dict) and isinstance(body.get("id"), str):
+                body["id"] = clean_text(body["id"])
+        response = await JsonRpcDispatcher(self, enable_v0_3_compat=True).handle_requests(request)
         await response(scope, receive, send)
 
     @validate_request_params
@@ -60,8 +65,9 @@ class TeamHandler(RequestHandler):
             snapshot = await self._read(await self._send(params))
             async with aclosing(self._follow(snapshot, past_approvals=False)) as events:
                 async for event in events:
-                    is_task = isinstance(event, types.Task)
-                    yield apply_history_length(event, params.configuration) if is_task else event
+                    if isinstance(event, types.Task):
+                        event = apply_history_length(event, params.configuration)
+                    yield event
 
     @validate_request_params
     async def on_subscribe_to_task(
@@ -168,25 +174,21 @@ class TeamHandler(RequestHandler):
 
     async def _follow(self, task: Snapshot, *, past_approvals: bool) -> AsyncGenerator[Event]:
         """The task, its text as that is written, its files, and lastly its status."""
-        ids = {"task_id": task.id, "context_id": task.context_id}
         yield task.opening()
         sent, streamed = Sent(task.session, task.seqs[-1], known_until=task.seqs[-1]), ""
         pieces = conversations.stream_reply(self._caller, sent, past_approvals=past_approvals, notices=False)
         async with aclosing(pieces):
             async for piece in pieces:
                 if isinstance(piece, str):
-                    yield types.TaskArtifactUpdateEvent(
-                        **ids, artifact=tasks.answer(piece), append=bool(streamed)
-                    )
+                    yield task.update(tasks.answer(piece), append=bool(streamed), is_last=False)
                     streamed += piece
         task = await self._read(sent)
         if streamed or task.text:  # If a model broke off and began again, the whole text replaces the pieces.
             is_rest = bool(streamed) and task.text.startswith(streamed)
-            last = tasks.answer(task.text.removeprefix(streamed))
-            yield types.TaskArtifactUpdateEvent(**ids, artifact=last, append=is_rest, last_chunk=True)
+            yield task.update(tasks.answer(task.text.removeprefix(streamed)), append=is_rest)
         for artifact in tasks.file_artifacts(await conversations.files_of(task.reply)):
-            yield types.TaskArtifactUpdateEvent(**ids, artifact=artifact, last_chunk=True)
-        yield types.TaskStatusUpdateEvent(**ids, status=task.status)
+            yield task.update(artifact)
+        yield types.TaskStatusUpdateEvent(task_id=task.id, context_id=task.context_id, status=task.status)
 
     async def _session(self, context_id: str, end_user: str | None = None) -> Session:
         find = partial(conversations.find_session, self._caller, self._team, context_id, end_user)

@@ -93,6 +93,13 @@ class Snapshot:
         waiting = self.reply if self.reply.outcome == "approval" else Reply()
         return replace(self, reply=replace(waiting, messages=())).task()
 
+    def update(
+        self, artifact: types.Artifact, *, append: bool = False, is_last: bool = True
+    ) -> types.TaskArtifactUpdateEvent:
+        return types.TaskArtifactUpdateEvent(
+            task_id=self.id, context_id=self.context_id, artifact=artifact, append=append, last_chunk=is_last
+        )
+
     def _message(self, name: str, role: types.Role, text: str) -> types.Message:
         return types.Message(
             message_id=f"{self.context_id}.{name}",

@@ -133,4 +133,6 @@ def test_what_is_refused_before_the_protocol_is_a_json_rpc_error_too(server, pub
         assert (response.status_code, response.json()["jsonrpc"]) == (status, "2.0")
         assert response.json()["error"]["message"]
     assert server.http.post(path, content=b"{", headers=as_json).json()["error"]["code"] == -32700
+    half_a_pair = rb'{"jsonrpc": "2.0", "id": "\ud800", "method": "x"}'
+    assert server.http.post(path, content=half_a_pair, headers=as_json).status_code < 500
     assert server.http.post(path, content=b"{}", headers=HEADERS).status_code in (400, 415)
