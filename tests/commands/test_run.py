@@ -124,7 +124,10 @@ def test_a_reply_that_was_cut_for_its_length_is_marked_here_and_in_the_api(run, 
 def test_it_runs_the_file_and_leaves_the_published_version_alone(run, server):
     def pinned(result):
         return team(
-            agent("step", kind="tool", tool="look"), tools=[tool("look", result=result)], name="Pinned"
+            workflow("flow", "sequential", "step"),
+            agent("step", kind="tool", tool="look"),
+            tools=[tool("look", result=result)],
+            name="Pinned",
         )
 
     path = f"/teams/{server.api('/teams', pinned('From the server'))['id']}"

@@ -117,7 +117,7 @@ def set_slug(team: Team, slug: str) -> None:
 
 def require_evals(team: Team, set_id: int | None) -> None:
     """Make each version pass this set before it is published, or with None lift that."""
-    eval_set = team.eval_sets.filter(pk=set_id).first()
+    eval_set = None if set_id is None else team.eval_sets.filter(pk=set_id).first()
     if set_id is not None and eval_set is None:
         raise Refused(f"“{team}” has no eval set with the id {set_id}.", "required_evals")
     Team.objects.filter(pk=team.pk).update(required_evals=eval_set)

@@ -8,6 +8,7 @@ from typing import Any
 
 from django.conf import settings
 from django.http import HttpRequest
+from django.urls import reverse
 
 from agents_app.adapters import scripted
 from agents_app.models import Team, TeamVersion
@@ -26,9 +27,8 @@ class Snippet:
     title: str
     code: str
     about: str
-    token_advice: str = ""
+    access_advice: str = ""
     needs_publishing: bool = True
-    url: str = ""  # a page to open
 
     @property
     def lines(self) -> int:
@@ -59,7 +59,7 @@ class Target:
 def for_team(request: HttpRequest, team: Team, version: TeamVersion | None) -> list[Snippet]:
     site = settings.SITE_URL or request.build_absolute_uri("/").rstrip("/")
     target = Target(site, team.slug, _first_message(version), identity.requires_sign_in())
-    return [write(target) for write in (_curl, _openai, _mcp, _a2a)]
+    return [write(target) for write in (_curl, _openai, _mcp, _a2a, _chat)]
 
 
 def _first_message(version: TeamVersion | None) -> str:
@@ -117,3 +117,9 @@ def _a2a(target: Target) -> Snippet:
     path = f"/a2a/{target.slug}"
     about = f"Fetches the agent’s card. Give an A2A client the address {target.site}{path}."
     return Snippet("a2a", "A2A", target.curl(f"{path}/.well-known/agent-card.json"), about, target.advice())
+
+
+def _chat(target: Target) -> Snippet:
+    about = "The address of a plain chat page, which shows no prompts, tools or state."
+    advice = target.advice("People need an account, and the role chat user is enough.")
+    return Snippet("chat", "Chat", target.site + reverse("chat:new", args=[target.slug]), about, advice)
