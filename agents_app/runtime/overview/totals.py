@@ -122,7 +122,7 @@ def of_sessions(period: Period, team: int | None) -> Breakdown:
 def count_users(period: Period, team: int | None) -> int:
     """Count the end users and chat users who began a session."""
     rows = period.rows(SessionFigures, team).filter(user__isnull=False)
-    return int(rows.aggregate(users=Count("user", distinct=True))["users"])
+    return rows.values("user").distinct().count()  # PostgreSQL would sort for a COUNT(DISTINCT …).
 
 
 def by_agent(period: Period, team: int) -> dict[str, Totals]:

@@ -21,7 +21,10 @@ def delete(request: HttpRequest) -> HttpResponse:
 
 
 def _ask_or_delete(request: HttpRequest, chosen: SessionFilter) -> HttpResponse:
-    caller, team = identity.caller_of(request), Team._base_manager.filter(pk=chosen.team).first()
+    caller, team = (
+        identity.caller_of(request),
+        Team._base_manager.get(pk=chosen.team) if chosen.team else None,
+    )
     found = end_users.with_id(chosen.user, caller, team)
     if request.method == "GET":
         options = [
@@ -33,8 +36,8 @@ def _ask_or_delete(request: HttpRequest, chosen: SessionFilter) -> HttpResponse:
             }
             for each, counts in found
         ]
-        context = {"id": chosen.user, "team": team, "options": options}
-        context["may_delete"] = any(option["is_allowed"] for option in options)
+        may_delete = any(option["is_allowed"] for option in options)
+        context = {"id": chosen.user, "team": team, "options": options, "may_delete": may_delete}
         return render(request, "history/delete_end_user.html", context)
     for each, _ in found:
         if identity.name_of(each.owner) == request.POST.get("owner"):
