@@ -21,6 +21,7 @@ from agents_app.engine.log.events import MessageImported
 from agents_app.engine.text import clean_text, shorten, to_json
 from agents_app.engine.transcript import PARAGRAPH, Reply
 from agents_app.models import Caller, Session, Team, TranscriptDigest
+from agents_app.models.teams import TeamQuerySet
 from agents_app.runtime import blobs, database
 from agents_app.runtime.sessions import commands, digests, following, idempotency
 from agents_app.runtime.sessions.cache import LoadedSession
@@ -40,7 +41,7 @@ class Sent:
     known_until: int = 0  # the seq up to which the caller already has the team's messages
 
 
-def teams_of(caller: Caller) -> QuerySet[Team]:
+def teams_of(caller: Caller) -> TeamQuerySet:
     """The teams that this caller can talk to."""
     return Team.objects.visible_to(caller).published().select_related("published").order_by("slug")
 
@@ -168,7 +169,8 @@ def _claim(
     said = [(message.role, message.text) for message in history]
     rows = digests.matching(sessions, checked_end_user(end_user), said) if end_user and said else []
     stored = TranscriptDigest.objects.filter(pk__in=[row.pk for row in rows])
-    if not (rows and database.write(lambda: stored.delete()[0], rows[0].session_id)):
+    deleted, _ = database.write(stored.delete, rows[0].session_id) if rows else (0, {})
+    if not deleted:
         yield None
         return
     try:

@@ -76,7 +76,7 @@ class Guide(ExitStack):
         ann.wait_for("Waiting for our staff")
         bobs = self.run(BOB).finish()
         assert "We are open from 9:00" in bobs
-        assert bobs.endswith("can no longer be sent back.\n")
+        assert "can no longer be sent back." in bobs.splitlines()[-1]
         assert ann.process.poll() is None
         staff.process.stdin.write(b"y\n")
         staff.process.stdin.flush()

@@ -1,5 +1,6 @@
 """Eval sets and their cases. A command raises Refused, with nothing stored."""
 
+import json
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -13,6 +14,7 @@ from agents_app.engine.commands import Refused, TooLarge
 from agents_app.engine.evals import capture
 from agents_app.engine.evals.cases import MAX_CASES, Case, EvalFile
 from agents_app.engine.evals.checks import AnyCheck
+from agents_app.engine.log.events import MessageImported
 from agents_app.engine.text import clean_text, counted, to_json
 from agents_app.engine.trace.spans import Trace
 from agents_app.models import EvalCase, EvalSet, Session, Team
@@ -90,11 +92,19 @@ def case_from(session: Session, expect: Sequence[AnyCheck] = (), name: str = "")
     return case
 
 
+def _whole_case(session: Session, expect: Sequence[AnyCheck], name: str = "") -> Case:
+    """A diagnosis forks the session, and so keeps a caller's history. A stored case would run without it."""
+    payloads = session.events.filter(type=MessageImported.type).values_list("payload", flat=True)
+    if any(json.loads(payload)["role"] != "system" for payload in payloads):
+        raise Refused("This session began with its caller’s history, which a case cannot hold.", "session")
+    return case_from(session, expect, name)
+
+
 def add_session(
     eval_set: EvalSet, session: Session, expect: Sequence[AnyCheck] = (), name: str = ""
 ) -> EvalCase:
     """Add a session's messages, decisions, starting state and tool results as a case."""
-    return _insert(eval_set, [_row(eval_set, case_from(session, expect, name), session)])[0]
+    return _insert(eval_set, [_row(eval_set, _whole_case(session, expect, name), session)])[0]
 
 
 @dataclass
@@ -117,7 +127,7 @@ def add_sessions(eval_set: EvalSet, sessions: QuerySet[Session], expect: Sequenc
         rows = []
         for session in filter(None, map(found.get, batch)):
             try:
-                rows.append(_row(eval_set, case_from(session, expect), session))
+                rows.append(_row(eval_set, _whole_case(session, expect), session))
             except Refused as refusal:
                 added.skipped.append((session, str(refusal)))
         added.count += len(_insert(eval_set, rows))

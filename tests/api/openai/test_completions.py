@@ -10,6 +10,7 @@ import openai
 import pytest
 
 from agents_app.engine.transcript import AWAITS_APPROVAL
+from dashboard.error_pages import too_many_requests
 from dashboard.limits import MAX_MESSAGE_BODY
 from tests.support.server import RemoteSession
 from tests.support.teams import agent, call, calls, finish, say, team, tool, use, workflow
@@ -178,6 +179,9 @@ def test_history_passes_the_guards_and_a_system_message_is_no_instruction(server
     assert ("French" in system["content"], "French" in str(messages)) == (False, True)
     assert "FORBIDDEN" not in str(messages)
     assert "The caller’s history has a reply" in server.http.get(f"/sessions/{answer.session}/").text
+    eval_set = server.api("/evals", {"team": ask.team_id, "name": "Set"})["id"]
+    refused = server.http.post(f"/api/v1/evals/{eval_set}/cases", json={"session": answer.session})
+    assert (refused.status_code, "history" in refused.text) == (422, True)
 
 
 @BOTH_WAYS
@@ -300,6 +304,7 @@ def test_errors_from_before_any_view_have_openais_shape(server):
         405: server.http.get(path),
         413: server.http.post(path, content=b" " * (MAX_MESSAGE_BODY + 1)),
         415: server.http.post(path, content="{}"),
+        429: httpx2.Response(429, content=too_many_requests(1, 1).response(path, "text/html").content),
     }
     for status, response in responses.items():
         assert (response.status_code, set(response.json()["error"])) == (

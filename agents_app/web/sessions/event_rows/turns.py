@@ -37,7 +37,7 @@ def state_set(event: events.StateSet, seq: int, trace: Trace) -> Rows:
 
 @rows_for.register
 def message_imported(event: events.MessageImported, seq: int, trace: Trace) -> Rows:
-    yield sentence(f"The caller’s history has {IMPORTED[event.role]}.", ALWAYS, detail=event.text)
+    yield sentence(f"The caller’s history has {IMPORTED[event.role]}.", ALWAYS, detail=preview(event.text))
 
 
 @rows_for.register
