@@ -36,8 +36,8 @@ class WebhookForm(forms.ModelForm[Webhook]):
             )
         }
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, use_required_attribute=False, **kwargs)
+    def __init__(self, data: Any, **kwargs: Any) -> None:
+        super().__init__(data, use_required_attribute=False, **kwargs)
         team = self.fields["team"]
         assert isinstance(team, forms.ModelChoiceField)
         # Without its own team, were that deleted, saving the form would make it hear of every team.
