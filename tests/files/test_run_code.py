@@ -91,6 +91,7 @@ def test_without_a_sandbox_every_run_needs_approval(desk, unsandboxed, settings)
         assert len(results(desk, session)) == finished
         commands.decide(session, pending["id"], True)
         desk.worker.advance(session).result(60)
+    assert "because bubblewrap is not installed" in desk.client.get("/tools/run_code/").text
     assert [each.result["stdout"] for each in results(desk, session)] == ["1\n", "2\n"]
     assert_verifies_where_code_is_off(session, settings)
 

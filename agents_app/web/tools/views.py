@@ -14,6 +14,7 @@ from django.urls import reverse
 from django.views.decorators.http import require_POST, require_safe
 from django_htmx.http import HttpResponseClientRedirect
 
+from agents_app.adapters.tools import sandbox
 from agents_app.adapters.tools.errors import ToolError
 from agents_app.adapters.tools.mcp.client import ListedTool
 from agents_app.adapters.tools.mcp.servers import StdioServer
@@ -94,6 +95,7 @@ def detail(request: HttpRequest, name: str) -> HttpResponse:
         raise PermissionDenied(ONLY_ADMINISTRATORS)
     form = FORMS[catalog.kind_of(tool)](_posted(request), tool, me, is_used=bool(entry.teams))
     permitted = tool_permissions.allowed_users([tool]).get(name)
+    runs_code = name == "run_code" and catalog.kind_of(tool) == "builtin"
     context = {
         "heading": name,
         "entry": entry,
@@ -106,7 +108,8 @@ def detail(request: HttpRequest, name: str) -> HttpResponse:
         "is_locked": not may_change,
         "is_barred": not tool_permissions.may_use(me, tool),
         "can_be_deleted": may_change and catalog.kind_of(tool) != "builtin" and not toolbox.function(name),
-        "code_error": name == "run_code" and catalog.kind_of(tool) == "builtin" and code.check(),
+        "code_error": runs_code and code.check(),
+        "no_sandbox": runs_code and sandbox.unavailable_reason(),
         "mail_folder": name == "send_email" and mail.goes_to_folder() and settings.EMAIL_FILE_PATH,
     }
     return _save_or_show(request, form, "tools/tool.html", context, then="tools:detail")
