@@ -30,7 +30,6 @@ FOR_RUN_ONLY_TOKENS = (
     r"(GET|POST) /(v1|mcp|a2a)(/.*)?|\w+ /api/v1/nowhere|(GET|POST) /api/v1/(sessions|pending)"
     r"|(GET|POST|DELETE) /api/v1/sessions/[\w-]+/feedback(/1)?"
     r"|(GET|POST) /api/v1/sessions/[\w-]+(/(messages|events|stream|files|files/x|stop|retry))?"
-    r"|\w+ /(v1/.*|mcp/?|a2a/x(/.*)?)"
 )
 VIEWERS_MAY_WRITE = (
     r"/chat/.*|/account/.*|/inbox/news/|/api/v1/nowhere|(/api/v1)?/sessions/[\w-]+/(feedback|tags).*"
