@@ -46,7 +46,7 @@ def play(document):
 def search(skill, query):
     with TemporaryDirectory() as folder, index.Writer(path := Path(folder, "index")) as writer:
         for file in skill.documents:
-            list(writer.add(file, [skill.texts[file]]))
+            writer.add(file, [skill.texts[file]])
         writer.finish()
         return citations.search_result(skill, index.search(path, query))
 

@@ -6,7 +6,7 @@
 import posixpath
 import re
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Self
@@ -28,12 +28,16 @@ PRAGMA synchronous = OFF;
 CREATE TABLE passage (id INTEGER PRIMARY KEY, file TEXT, page INTEGER, heading TEXT, text TEXT);
 CREATE VIRTUAL TABLE terms USING fts5(body, title, content = '', tokenize = "porter ascii tokenchars '_'");
 """
+_COUNT = "SELECT count(*) FROM (SELECT 1 FROM terms WHERE terms MATCH ? LIMIT ?)"
 _BEST = """
 SELECT file, page, heading, text FROM passage JOIN (
     SELECT rowid, bm25(terms, 1.0, 0.7) AS score FROM terms WHERE terms MATCH ? ORDER BY score, rowid LIMIT ?
 ) AS best ON best.rowid = passage.id ORDER BY score, id
 """
-_MAX_SCORED = 3000  # passages. Scoring them is most of a search's time.
+# A search takes time for each passage that it scores, and for each passage that has one of its terms.
+_MAX_SCORED = 1500  # passages
+_COMMON = 4000  # passages. A term that so many have adds little to a score.
+_MAX_COMMON_TERMS = 3
 
 _HEADING = re.compile(r"^#{1,6} +(\S.*)", re.MULTILINE)
 _MIN_SECTION_LENGTH = 80  # A shorter section is little more than its heading, and joins the next.
@@ -49,9 +53,13 @@ _STOP_WORDS = frozenset(
 
 
 class Writer:
-    """Builds an index in a new file, which is complete once `finish` has returned."""
+    """Builds an index in a new file, which is complete once `finish` has returned.
 
-    def __init__(self, path: Path) -> None:
+    `while_working` is called often, so that a caller can show that it is alive.
+    """
+
+    def __init__(self, path: Path, while_working: Callable[[], None] = lambda: None) -> None:
+        self._while_working = while_working
         self._database = sqlite3.connect(path)
         self._database.executescript(_SCHEMA)
 
@@ -61,8 +69,7 @@ class Writer:
     def __exit__(self, *error: object) -> None:
         self._database.close()
 
-    def add(self, file: str, pages: Sequence[str]) -> Iterator[int]:
-        """Index a file. Yields each page's number when it is done, so that the caller can show progress."""
+    def add(self, file: str, pages: Sequence[str]) -> None:
         name = posixpath.splitext(file.removeprefix("references/"))[0].replace("/", " ")
         for number, passages in enumerate(_passages(file, pages), 1):
             for heading, text in passages:
@@ -71,17 +78,22 @@ class Writer:
                 body, title = (" ".join(_terms(each)) for each in (text, f"{name} {heading}"))
                 insert = "INSERT INTO terms (rowid, body, title) VALUES (?, ?, ?)"
                 self._database.execute(insert, (added.lastrowid, body, title))
-            yield number
+            self._while_working()
 
     def finish(self) -> None:
+        """Merge FTS5's segments into one, which is quicker to search. A step that merges nothing ends it."""
+        before = -2
+        while self._database.total_changes - before >= 2:
+            before = self._database.total_changes
+            self._database.execute("INSERT INTO terms (terms, rank) VALUES ('merge', -1000)")
+            self._while_working()
         self._database.commit()
 
 
 def search(path: Path, query: str) -> list[Passage]:
     """The best passages, best first. All of the query is text: no character or word in it is an operator."""
     with closing(sqlite3.connect(f"{path.resolve().as_uri()}?immutable=1", uri=True)) as database:
-        count = "SELECT count(*) FROM terms WHERE terms MATCH ?"
-        counts = {each: database.execute(count, [each]).fetchone()[0] for each in _phrases(query)}
+        counts = {each: database.execute(_COUNT, (each, _COMMON)).fetchone()[0] for each in _phrases(query)}
         if not (found := sorted(filter(counts.__getitem__, counts), key=counts.__getitem__)[:MAX_TERMS]):
             return []
         return [Passage(*row) for row in database.execute(_BEST, (_expression(found, counts), MAX_RESULTS))]
@@ -89,6 +101,8 @@ def search(path: Path, query: str) -> list[Passage]:
 
 def _expression(rarest_first: list[str], counts: dict[str, int]) -> str:
     """Match any of the phrases or, if that is too many passages to score, only those with a rarer one."""
+    uncommon = sum(counts[phrase] < _COMMON for phrase in rarest_first)
+    rarest_first = rarest_first[: uncommon + _MAX_COMMON_TERMS]
     rarer, matches = list[str](), 0
     for phrase in rarest_first:
         if matches >= MAX_RESULTS and matches + counts[phrase] > _MAX_SCORED:

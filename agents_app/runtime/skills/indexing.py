@@ -143,11 +143,11 @@ class _Builder:
         return True
 
     def _write(self, path: Path) -> None:
-        with Extractor(LIMITS, self._report) as extractor, index.Writer(path) as writer:
+        with Extractor(LIMITS, self._report) as extractor, index.Writer(path, self._report) as writer:
             for file in self._skill.documents:
-                for _ in writer.add(file, pages) if (pages := self._read(file, extractor)) else ():
-                    self._pages += 1
-                    self._report()
+                if pages := self._read(file, extractor):
+                    writer.add(file, pages)
+                self._pages += len(pages)
                 self._files_read += 1
                 self._report()
             writer.finish()

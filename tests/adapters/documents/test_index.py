@@ -25,7 +25,7 @@ DOCUMENTS = {
 def built(tmp_path_factory):
     with index.Writer(path := tmp_path_factory.mktemp("an index?#") / "index") as writer:
         for file, pages in DOCUMENTS.items():
-            assert list(writer.add(file, pages)) == list(range(1, len(pages) + 1))
+            writer.add(file, pages)
         writer.finish()
     return path
 
