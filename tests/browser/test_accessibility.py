@@ -25,6 +25,7 @@ EXPECTED = {
     *("overview:index", "overview:team"),
     *("teams:list", "teams:builder", "teams:versions", "sessions:detail", "history:list", "history:inbox"),
     *("history:compare", "skills:list", "skills:detail", "tools:list", "tools:detail"),
+    "skills:new_documents",
     *("connections:list", "connections:new", "accounts:sign_in", "accounts:own", "accounts:person"),
     *("teams:add", "teams:move", "teams:remove", "teams:delete", "sessions:fork", "history:delete"),
     *("evals:index", "evals:set", "evals:case", "evals:start", "evals:run", "evals:from_sessions"),
