@@ -1,13 +1,16 @@
 """Accounts, their API tokens and sign-in attempts, and the caller that an account and a token make."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.contrib.auth.validators import UnicodeUsernameValidator
 from django.db import models
 from django.db.models.functions import Lower
 from django.utils.crypto import salted_hmac
+
+if TYPE_CHECKING:
+    from agents_app.models.teams import Team
 
 NAME_TAKEN = "There is already an account with this name."
 
@@ -76,7 +79,10 @@ class Token(models.Model):
     last_used = models.DateTimeField(null=True, editable=False)
     # A flag of its own, so that a token whose teams have all been deleted can run nothing.
     is_run_only = models.BooleanField(default=False, db_default=False)
-    teams = models.ManyToManyField("Team", blank=True, related_name="tokens")  # those that it may run
+    # The teams that it may run.
+    teams: "models.ManyToManyField[Team, Any]" = models.ManyToManyField(
+        "Team", blank=True, related_name="tokens"
+    )
 
     class Meta:
         ordering = ["-created"]

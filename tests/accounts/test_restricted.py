@@ -3,11 +3,13 @@
 import asyncio
 import re
 from types import SimpleNamespace
+from urllib.parse import urlsplit
 from uuid import UUID, uuid4
 
 import pytest
 from asgiref.sync import async_to_sync
 from django.test import Client
+from django.urls import resolve
 
 from agents_app.api.rest import lists
 from agents_app.engine.commands import Forbidden, Unknown
@@ -20,7 +22,9 @@ from agents_app.runtime.sessions.stream import PartialReply
 from agents_app.runtime.teams import publishing, repository
 from agents_app.web.chat import panes
 from agents_app.web.sessions import live
+from dashboard.access import rules
 from tests.accounts.walk import ANY_SESSION, routes
+from tests.support.markup import Page
 from tests.support.session_pages import text_of
 from tests.support.teams import agent, say, schema, team, tool, use
 
@@ -326,6 +330,14 @@ def test_a_chat_user_talks_to_a_published_team_and_sees_only_their_own(office, v
         == client.post(f"{address}messages/", {"text": "Hi"}).status_code
         == 404
     )
+
+
+def test_a_chat_user_is_offered_nothing_that_would_be_refused(office, version, cy, ada, browser_of):
+    client, session = browser_of(cy), live_through(office, version, Caller(cy, is_chatting=True), ada)
+    for path in ("/chat/", "/chat/with/desk/", f"/chat/{session.pk}/", "/account/", "/people/"):
+        for method, address in Page(path, client.get(path).text).offers():
+            rule = rules.ROUTES[resolve(urlsplit(address).path).view_name]
+            assert address == path or rule.instead or rule.needs(method) in (None, Role.CHAT), (path, address)
 
 
 def test_a_builder_in_the_chat_does_not_reject_an_approval_by_writing(office, version, bo, browser_of):

@@ -45,7 +45,7 @@ class ChatParams:
 
 class ChatConsumer(live.LiveConsumer):
     def view_for(self, session_id: UUID, query: QueryDict) -> AbstractContextManager[live.LiveView[Any]]:
-        return live.join(ChatView, session_id, ChatParams.parse(query, self.scope["caller"]))
+        return live.join(ChatView, session_id, ChatParams.parse(query, self.caller))
 
 
 class ChatView(live.LiveView[ChatParams]):

@@ -101,6 +101,6 @@ def _lists(caller: Caller, page_number: str | None = None) -> dict[str, Any]:
     }
 
 
-def _conversations(caller: Caller) -> QuerySet[Session, dict[str, Any]]:
+def _conversations(caller: Caller) -> QuerySet[Session, Any]:
     latest_first = Session.objects.visible_to(caller).order_by("-updated", "-pk")
     return latest_first.values("pk", "user_title", "status", "updated", team=F("version__team"))

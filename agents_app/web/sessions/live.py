@@ -11,7 +11,7 @@ import time
 from collections.abc import AsyncIterator, Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 from uuid import UUID
 
 from channels.generic.websocket import AsyncWebsocketConsumer
@@ -19,7 +19,7 @@ from django.http import QueryDict
 from django.template.loader import render_to_string
 
 from agents_app.engine.text import to_json
-from agents_app.models import Session
+from agents_app.models import Caller, Session
 from agents_app.runtime import database
 from agents_app.runtime.sessions import stream
 from agents_app.runtime.sessions.store import Unreadable
@@ -47,6 +47,11 @@ class LiveConsumer(AsyncWebsocketConsumer):
     channel_layer_alias = ""  # The session's feed subscribes to the channel layer once for all sockets.
     _forwarding: asyncio.Task[None] | None = None
 
+    @property
+    def caller(self) -> Caller:
+        """The user, whom the access rules have put in the scope."""
+        return cast(Caller, self.scope.get("caller"))
+
     def view_for(self, session_id: UUID, query: QueryDict) -> "AbstractContextManager[LiveView[Any]]":
         raise NotImplementedError
 
@@ -73,7 +78,7 @@ class LiveConsumer(AsyncWebsocketConsumer):
 
 class SessionConsumer(LiveConsumer):
     def view_for(self, session_id: UUID, query: QueryDict) -> "AbstractContextManager[LiveView[Any]]":
-        return join(SessionView, session_id, ViewParams.parse(query, self.scope["caller"]))
+        return join(SessionView, session_id, ViewParams.parse(query, self.caller))
 
 
 class ViewClosed(Exception):
