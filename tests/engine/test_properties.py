@@ -3,6 +3,7 @@ from collections import Counter
 
 from hypothesis import assume, given, settings
 
+from agents_app.engine import transcript
 from agents_app.engine.log import events
 from agents_app.engine.log.content import Round
 from agents_app.engine.log.fold import fold
@@ -144,3 +145,15 @@ def test_a_fork_of_a_troubled_session_comes_to_an_end(document, seed):
         plan = forks.plan("origin", origin.log, origin.team, origin.team, at, None, START)
         fork = steady_person(steady(document, seed, log=plan.entries), turns=0)
         assert not fork.state.in_turn
+
+
+@settings(max_examples=20)
+@given(chance.teams(), seeds)
+def test_replies_that_have_come_to_rest_hold_each_of_the_teams_messages_once(document, seed):
+    state = wild_run(document, seed).state
+    replies = [reply for seq in state.replies if (reply := transcript.reply_to(state, seq)) and reply.outcome]
+    assert len(replies) == len(state.replies) or state.status == "running"
+    if replies:
+        start = next(iter(state.replies.values())).start.seq
+        said = [m for m in state.transcript if m.author != "user" and start < m.seq <= replies[-1].seq]
+        assert [message for reply in replies for message in reply.messages] == said

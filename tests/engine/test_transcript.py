@@ -4,9 +4,16 @@ import pytest
 
 from agents_app.engine import commands, transcript
 from agents_app.engine.effects import ModelFailure
+from agents_app.engine.evals.turns import observe
+from agents_app.engine.log import events
 from agents_app.engine.policy.output_guards import streams_to_user
+from agents_app.engine.replay import forks
+from agents_app.engine.replay.recordings import Recording
+from agents_app.engine.replay.verify import verify
+from agents_app.engine.trace.requests import inspect
+from agents_app.engine.trace.spans import Trace
 from agents_app.engine.transcript import AWAITS_APPROVAL, WAS_STOPPED
-from tests.support.simulation import Simulation
+from tests.support.simulation import START, Simulation
 from tests.support.teams import agent, call, calls, finish, say, schema, team, tool, use, workflow
 
 DESK = team(agent("clerk", tools=["refund"]), tools=[tool("refund", require_confirmation=True)])
@@ -122,3 +129,24 @@ def test_of_agents_that_speak_side_by_side_the_last_is_the_only_speaker():
     assert only_speakers() == []
     run.perform()
     assert only_speakers() == ["b"]
+
+
+@pytest.mark.parametrize("roles", [("system", "user", "assistant"), ("assistant",)], ids=str)
+def test_a_callers_history_is_sent_inspected_and_replayed(roles):
+    run = Simulation(team(agent("clerk")), {"clerk": [say("Done.")]})
+    run.append(
+        commands.import_history([events.MessageImported(role=role, text=f"By {role}.") for role in roles])
+    )
+    message = write(run, "Go on.")
+    trace = Trace.of(list(run.log))
+    assert len(inspect(run.spec, trace).request.messages) == max(len(roles), 2) + 1
+    run.run()
+    assert all(f"By {role}." in run.saw("clerk") for role in roles)
+    assert reply(run, message) == ("answered", ["Done."])
+    assert [turn.answer for turn in observe(Trace.of(run.log))] == ["Done."]
+    assert verify(Recording("", run.spec, run.log), run.team).divergence is None
+    for at in range(2, len(run.log)):
+        assert (
+            forks.plan("origin", run.log, run.team, run.team, at, None, START).entries[: at - 1]
+            == run.log[: at - 1]
+        )
