@@ -1,7 +1,8 @@
 """Routes for a session's messages and events. To page, ask after the last `seq` until a page is empty."""
 
+from collections.abc import Iterable
 from datetime import datetime
-from itertools import chain, islice
+from itertools import islice
 from typing import Any
 from uuid import UUID
 
@@ -16,6 +17,7 @@ from agents_app.api.rest.errors import ACCEPTED, ERROR_RESPONSES
 from agents_app.api.rest.files import Attachment, FileOut
 from agents_app.engine import transcript
 from agents_app.engine.log import codec
+from agents_app.engine.text import to_json
 from agents_app.models import Session
 from agents_app.runtime.accounts.identity import caller_of
 from agents_app.runtime.sessions import cache, commands, idempotency, store
@@ -23,6 +25,7 @@ from agents_app.runtime.sessions import cache, commands, idempotency, store
 router = Router(tags=["Sessions"])
 
 PAGE_SIZE = 500
+PAGE_BYTES = 4_000_000  # One event that is larger than this gets a page to itself.
 LAST_SEQ = 2_000_000_000
 
 
@@ -89,28 +92,36 @@ def send_message(
 def list_messages(
     request: HttpRequest, session: UUID, after: QueryEx[int, P(ge=0, le=LAST_SEQ)] = 0
 ) -> dict[str, Any]:
-    """The messages between the user and the agents, 500 at a time."""
+    """The messages between the user and the agents, at most 500 or 4 MB at a time."""
     get_object_or_404(Session.objects.only("pk"), pk=session)
     with cache.borrow(session) as borrowed:
         state = borrowed.state
         messages = transcript.messages(state, after, with_internal=not caller_of(request).is_restricted)
-        return {"items": [transcript.describe(state, message) for message in islice(messages, PAGE_SIZE)]}
+        return _page([transcript.describe(state, message)] for message in messages)
 
 
 @router.get("/sessions/{uuid:session}/events", response={200: Events, **ERROR_RESPONSES})
 def list_events(
     request: HttpRequest, session: UUID, after: QueryEx[int, P(ge=0, le=LAST_SEQ)] = 0
 ) -> dict[str, Any]:
-    """The log, 500 events at a time. `seq` counts from 1 without gaps, and an event never changes.
+    """The log, at most 500 events or 4 MB at a time. `seq` counts from 1 without gaps. No event ever changes.
 
     A run-only token gets only what the user is told, as in the stream, so its `seq` has gaps.
     """
     found = get_object_or_404(Session.objects.select_related("version").defer("state"), pk=session)
     if caller_of(request).is_restricted:
         with cache.read(found) as loaded:
-            told = (
-                list(transcript.user_events(loaded.latest.state, each)) for each in loaded.entries[after:]
-            )
-            # One event may tell two things under its seq, and a page must not end between them.
-            return {"items": list(chain.from_iterable(islice(filter(None, told), PAGE_SIZE)))}
-    return {"items": [codec.flatten(entry) for entry in store.read(session, after, after + PAGE_SIZE)]}
+            state = loaded.latest.state
+            return _page(list(transcript.user_events(state, each)) for each in loaded.entries[after:])
+    return {"items": list(map(codec.flatten, store.read_page(session, after, PAGE_SIZE, PAGE_BYTES)))}
+
+
+def _page(groups: Iterable[list[dict[str, Any]]]) -> dict[str, Any]:
+    """Each group is what one event tells. A page never ends inside a group, since its items share a seq."""
+    items: list[dict[str, Any]] = []
+    size = 0
+    for group in islice(filter(None, groups), PAGE_SIZE):
+        if (size := size + len(to_json(group).encode())) > PAGE_BYTES and items:
+            break
+        items += group
+    return {"items": items}

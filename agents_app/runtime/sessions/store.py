@@ -4,11 +4,12 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import accumulate, takewhile
 from typing import Any
 from uuid import UUID
 
 from django.db import connection, transaction
-from django.db.models import F, Model, TextField, Value
+from django.db.models import F, Func, IntegerField, Model, TextField, Value
 from django.db.models.functions import Concat
 from django.utils import timezone
 from pydantic import ValidationError
@@ -223,6 +224,20 @@ class Log:
 def read(session_id: UUID, after: int = 0, until: int | None = None) -> Iterator[Entry]:
     """Yield the entries whose seq is above `after` and at most `until`. Raises Unreadable."""
     return (entry for entry, _ in read_with_sizes(session_id, after, until))
+
+
+def read_page(session_id: UUID, after: int, max_events: int, max_bytes: int) -> Iterator[Entry]:
+    """Yield as many entries above `after` as both limits allow, but at least one. Raises Unreadable."""
+    rows = Event.objects.filter(session=session_id, seq__range=(after + 1, after + max_events))
+    is_sqlite = connection.vendor == "sqlite"
+    size = "LENGTH(CAST(%(expressions)s AS BLOB))" if is_sqlite else "OCTET_LENGTH(%(expressions)s)"
+    sizes = rows.order_by("seq").values_list(
+        Func("payload", template=size, output_field=IntegerField()), flat=True
+    )
+    # SQLite reads a whole payload to measure it, so it is asked for no more sizes than are needed.
+    totals = accumulate(sizes.iterator(chunk_size=1) if is_sqlite else sizes)
+    count = sum(1 for _ in takewhile(lambda total: total <= max_bytes, totals))
+    return read(session_id, after, after + max(count, 1))
 
 
 def read_all(session_id: UUID) -> list[Entry]:
