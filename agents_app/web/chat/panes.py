@@ -3,7 +3,7 @@
 Their templates are given only what `engine/transcript.py` says that the user is told, and never the state.
 """
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from threading import Lock
@@ -49,12 +49,20 @@ class ChatConsumer(live.LiveConsumer):
 
 
 class ChatView(live.LiveView[ChatParams]):
+    _metadata: Hashable = None  # all that the panes show beside the log
+
     def render(self, has_new_events: bool, needs_metadata: bool) -> RenderedPanes:
         if needs_metadata or self._session is None:
             # The team may have been withdrawn since the socket opened. The page then closes.
             Session.objects.visible_to(self.params.caller).values("pk").get(pk=self.session_id)
             self._session = load_session(self.session_id)
-        return render_panes(self._session, self.params)
+            before = self._metadata
+            self._metadata = (
+                self._session.is_set_aside,
+                frozenset(_ratings(self._session, self.params).items()),
+            )
+            has_new_events |= self._metadata != before
+        return render_panes(self._session, self.params) if has_new_events else self._rendered
 
     def render_streams(self, replies: Sequence[PartialReply]) -> dict[str, str]:
         drafts = [live.latest_part(reply.user_text) for reply in replies if reply.user_text]
@@ -62,8 +70,7 @@ class ChatView(live.LiveView[ChatParams]):
 
 
 def render_panes(session: Session, params: ChatParams) -> RenderedPanes:
-    spec = session.version.spec
-    ratings = dict(session.ratings.filter(by=params.caller.rater).values_list("seq", "is_up"))
+    spec, ratings = session.version.spec, _ratings(session, params)
     with cache.read(session) as loaded:
         state = loaded.latest.state
         told, queued = list(transcript.messages(state)), {prompt.seq for prompt in state.queue}
@@ -101,6 +108,11 @@ def render_panes(session: Session, params: ChatParams) -> RenderedPanes:
         name: render_to_string(f"chat/panes/{name}.html", context) for name in ("messages", "status", "stop")
     }
     return RenderedPanes(head, head, {**panes, "drafts": ""}, in_flight)
+
+
+def _ratings(session: Session, params: ChatParams) -> dict[int, bool]:
+    """By seq, whether the reader rated an answer up."""
+    return dict(session.ratings.filter(by=params.caller.rater).values_list("seq", "is_up"))
 
 
 def _status(spec: TeamSpec, state: State) -> dict[str, Any]:

@@ -182,7 +182,10 @@ class SessionView(LiveView[ViewParams]):
                 names, has_new_events = rendering.LOG_PANES, True
             # The waterfall's axis keeps up with a slow call.
             names = names | rendering.METADATA_PANES | ({"lanes"} if self._rendered.in_flight else set())
-        fresh = rendering.render_panes(session, self.params, names)
+        if names == rendering.METADATA_PANES:
+            fresh = rendering.refresh_heading(self._rendered, session)
+        else:
+            fresh = rendering.render_panes(session, self.params, names)
         self._session = session
         return replace(fresh if has_new_events else self._rendered, panes=self._rendered.panes | fresh.panes)
 

@@ -30,14 +30,13 @@ from agents_app.models import LOCAL, Caller, Role, Session
 from agents_app.runtime.sessions import cache, feedback
 from agents_app.web import labels
 from agents_app.web.sessions.event_rows.base import Level
+from agents_app.web.sessions.panes import header
 from agents_app.web.widgets.files import Chip, chips
 
 # Each pane has a template, sessions/panes/NAME.html, and a function that turns a PageContext into the
 # template's context. The functions are named by path, like Django's context processors, because their
-# modules import this one.
+# modules import this one. The header and the notices are rendered from a `Heading` instead.
 PANES = {
-    "header": "agents_app.web.sessions.panes.header.header_context",
-    "notices": "agents_app.web.sessions.panes.header.notices_context",
     "tree": "agents_app.web.sessions.panes.tree.tree_context",
     "state": "agents_app.web.sessions.panes.tree.state_context",
     "activity": "agents_app.web.sessions.panes.tree.activity_context",
@@ -50,10 +49,11 @@ PANES = {
     "lanes": "agents_app.web.sessions.panes.lanes.lanes_context",
 }
 EMBEDDED_PANES = ("header", "notices", "timeline", "pending", "composer", "activity")
-PAGE_PANES = tuple(name for name in PANES if name != "activity")
+ALL_PANES = (*header.PANES, *PANES)
+PAGE_PANES = tuple(name for name in ALL_PANES if name != "activity")
 # The panes that change with the log, and those that show other data: the title, forks, workers and versions.
-LOG_PANES = PANES.keys() - {"notices"}
-METADATA_PANES = {"header", "notices"}
+LOG_PANES = {*ALL_PANES} - {"notices"}
+METADATA_PANES = {*header.PANES}
 
 # A page shows a window of at most this many events. The window moves in strides, so that most new events
 # only add to it.
@@ -220,6 +220,7 @@ class RenderedPanes:
     head: int = 0  # the seq of the session's last event
     panes: dict[str, str] = field(default_factory=dict)
     in_flight: frozenset[int] = frozenset()  # the seqs of the calls whose streamed text belongs on the page
+    heading: header.Heading | None = field(default=None, compare=False)
 
 
 def load_session(session_id: UUID) -> Session:
@@ -234,13 +235,21 @@ def load_feedback(session: Session) -> None:
     prefetch_related_objects([session], "ratings", "tags")
 
 
-def render_panes(session: Session, params: ViewParams, only: Collection[str] = PANES) -> RenderedPanes:
+def render_panes(session: Session, params: ViewParams, only: Collection[str] = ALL_PANES) -> RenderedPanes:
     names = [name for name in (EMBEDDED_PANES if params.is_embedded else PAGE_PANES) if name in only]
     load_feedback(session)
     with page_context(session, params) as page:
-        panes = {name: _render_pane(name, page) for name in names}
+        heading = header.Heading.of(page)
+        panes = {name: _render_pane(name, page) if name in PANES else heading.render(name) for name in names}
         in_flight = frozenset(page.state.in_flight if page.is_live else ())
-        return RenderedPanes(page.trace.seq, page.latest.seq, panes, in_flight)
+        return RenderedPanes(page.trace.seq, page.latest.seq, panes, in_flight, heading)
+
+
+def refresh_heading(rendered: RenderedPanes, session: Session) -> RenderedPanes:
+    """Render the metadata panes again for a session whose log has not changed. This reads no log."""
+    assert rendered.heading
+    heading = replace(rendered.heading, session=session)
+    return replace(rendered, panes=rendered.panes | {name: heading.render(name) for name in header.PANES})
 
 
 @contextmanager

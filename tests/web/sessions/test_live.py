@@ -8,9 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agents_app.models import Session
+from agents_app.models import LOCAL, Session
 from agents_app.runtime import database
-from agents_app.runtime.sessions import commands, stream
+from agents_app.runtime.sessions import cache, commands, stream
+from agents_app.web.chat.panes import ChatParams, ChatView
 from agents_app.web.sessions import live, rendering
 from agents_app.web.sessions.rendering import ViewParams
 from tests.support.session_pages import store
@@ -61,6 +62,19 @@ async def test_a_quiet_view_shows_a_new_title_and_closes_when_its_session_is_del
             with pytest.raises(live.ViewClosed) as closed:
                 await anext(message async for message in messages if not message)
     assert closed.value.is_deleted
+
+
+@pytest.mark.parametrize(
+    ("kind", "params"), [(live.SessionView, ViewParams()), (ChatView, ChatParams(LOCAL))]
+)
+async def test_a_quiet_view_does_not_read_the_log(session, monkeypatch, kind, params):
+    monkeypatch.setattr(live, "HEARTBEAT", 0.02)
+    with live.join(kind, session.pk, params) as view:
+        messages = view.messages()
+        await receive(messages)
+        cache.forget(session.pk)
+        assert [(await receive(messages))["panes"] for _ in range(3)] == [{}] * 3
+    assert session.pk not in cache._sessions
 
 
 async def test_the_title_comes_with_the_event_that_gives_it(session, monkeypatch):

@@ -1,15 +1,19 @@
 """The top of the page: the session's name, status and totals, and notices about it."""
 
 from contextlib import suppress
-from datetime import timedelta
-from typing import Any
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING, Any, Self
 
 from cachetools.func import ttl_cache
 from django.db import DatabaseError
+from django.template.loader import render_to_string
 from django.utils import timezone
 
 from agents_app.adapters.scripted import is_scripted
+from agents_app.engine.log.problems import Problem
 from agents_app.engine.log.state import State
+from agents_app.engine.team.spec import TeamSpec
 from agents_app.engine.text import counted
 from agents_app.models import Session, Team
 from agents_app.runtime import disk
@@ -18,29 +22,72 @@ from agents_app.runtime.evals import diagnoses, results
 from agents_app.runtime.worker import heartbeats
 from agents_app.web.figures import dollars, duration
 from agents_app.web.sessions.event_rows.base import Tone
-from agents_app.web.sessions.rendering import PageContext
 
+if TYPE_CHECKING:
+    from agents_app.web.sessions.rendering import PageContext, ViewParams
+
+PANES = ("header", "notices")
 MAX_FORKS = 20
 MAX_PROBLEMS = 50
 STALLED_AFTER = timedelta(seconds=5)  # without an event, after which a full disk is suspected
 
 
-def header_context(page: PageContext) -> dict[str, Any]:
-    # A recording keeps the status that it was exported with, but nothing runs or waits in it.
-    status, tone = ("Recording", "") if page.is_recording and page.is_live else _status(page.state)
-    trace = page.trace
-    return {
-        "status": status,
-        "tone": tone,
-        "running_time": duration(trace.running_time),
-        "since": trace.entry(trace.seq).time - timedelta(seconds=trace.running_time),
-        "problems": page.problems[:MAX_PROBLEMS],
-        "more_problems": max(0, len(page.problems) - MAX_PROBLEMS),
-        "totals": " · ".join(_totals(page)),
-    }
+@dataclass(frozen=True)
+class Heading:
+    """All that the header and the notices are rendered from.
+
+    It refers to no trace. So a tab that is left open keeps it, and follows the session's title, tags and
+    notices without reading the log.
+    """
+
+    session: Session
+    params: "ViewParams"
+    spec: TeamSpec
+    status: str
+    tone: Tone
+    is_running: bool
+    is_recording: bool
+    can_stop: bool
+    running_time: str
+    since: datetime  # when the session would have begun, had it never waited
+    problems: list[Problem]  # the first few
+    problem_count: int
+    totals: str
+    fork_point: int
+
+    @classmethod
+    def of(cls, page: "PageContext") -> Self:
+        # A recording keeps the status that it was exported with, but nothing runs or waits in it.
+        status, tone = ("Recording", "") if page.is_recording and page.is_live else _status(page.state)
+        trace = page.trace
+        return cls(
+            session=page.session,
+            params=page.params,
+            spec=page.spec,
+            status=status,
+            tone=tone,
+            is_running=page.is_running,
+            is_recording=page.is_recording,
+            can_stop=page.takes_commands and page.state.in_turn,
+            running_time=duration(trace.running_time),
+            since=trace.entry(trace.seq).time - timedelta(seconds=trace.running_time),
+            problems=page.problems[:MAX_PROBLEMS],
+            problem_count=len(page.problems),
+            totals=" · ".join(_totals(page)),
+            fork_point=page.fork_point,
+        )
+
+    @property
+    def more_problems(self) -> int:
+        return self.problem_count - len(self.problems)
+
+    def render(self, name: str) -> str:
+        """One of `PANES`."""
+        context = _notices(self) if name == "notices" else {}
+        return render_to_string(f"sessions/panes/{name}.html", {"page": self, **context})
 
 
-def notices_context(page: PageContext) -> dict[str, Any]:
+def _notices(page: Heading) -> dict[str, Any]:
     session = page.session
     team = session.version.team
     latest = None if team.deleted or session.policy.is_isolated else team.history().defer("document").first()
@@ -78,7 +125,7 @@ def _status(state: State) -> tuple[str, Tone]:
     return state.status.capitalize(), "bad" if state.status == "failed" else ""
 
 
-def _totals(page: PageContext) -> list[str]:
+def _totals(page: "PageContext") -> list[str]:
     """The most useful comes first, because a narrow header cuts off the end."""
     usage, totals = page.state.usage, []
     if usage.cost is not None:
