@@ -67,10 +67,13 @@ def test_a_deleted_session_is_forgotten(session):
     assert session.pk not in cache._sessions
 
 
-def test_a_session_over_the_budget_loses_its_log_first_and_can_still_be_read(session, monkeypatch):
-    monkeypatch.setattr(cache, "MAX_BYTES", cache.BYTES_PER_LOG)
-    assert head_for_pages(session) == 1
-    assert cache._sessions[session.pk].log is None
-    monkeypatch.setattr(cache, "MAX_BYTES", 1)
-    assert head_for_pages(session) == 1
+def test_a_session_over_the_budget_is_kept_until_others_need_the_room(session, version, monkeypatch):
+    monkeypatch.setattr(cache, "BYTES_PER_SESSION", 2 * cache.MAX_BYTES)
+    with cache.read(session) as loaded, cache.borrow(session.pk) as log:
+        pass
+    commands.send(session.pk, "Hello")
+    with cache.read(session) as again, cache.borrow(session.pk) as same:
+        assert (again, same) == (loaded, log)
+
+    commands.start(version)
     assert session.pk not in cache._sessions

@@ -24,6 +24,8 @@ from agents_app.models import Session
 from agents_app.runtime.sessions.store import Log, read_with_sizes
 
 MAX_BYTES = 200_000_000  # for all sessions together, as `LoadedSession.size` estimates them
+# A larger session counts as this size. It takes the place of most others, but is not read again for each use.
+MAX_COUNTED_BYTES = 150_000_000
 BYTES_PER_SESSION = 50_000
 BYTES_PER_TRACED_EVENT = 3_000
 BYTES_PER_FOLDED_EVENT = 1_000
@@ -118,7 +120,7 @@ class LoadedSession:
         self._specs: dict[int, TeamSpec] = {}  # by the number of forks before the event
 
 
-_sessions: LRUCache[UUID, LoadedSession] = LRUCache(MAX_BYTES, getsizeof=lambda loaded: loaded.size)
+_sessions: LRUCache[UUID, LoadedSession] = LRUCache(MAX_BYTES, lambda each: min(each.size, MAX_COUNTED_BYTES))
 _lock = threading.Lock()  # guards `_sessions` and each `LoadedSession.log`; never held during I/O or a fold
 
 
@@ -182,7 +184,4 @@ def forget(session_id: UUID) -> None:
 def _store(loaded: LoadedSession) -> None:
     """Insert the session afresh, because the cache measures a value only then. The caller holds `_lock`."""
     _sessions.pop(loaded.session.pk, None)
-    if loaded.size > MAX_BYTES:
-        loaded.log = None  # The traces alone may still fit, and they take longer to rebuild.
-    if loaded.size <= MAX_BYTES:
-        _sessions[loaded.session.pk] = loaded
+    _sessions[loaded.session.pk] = loaded
