@@ -7,7 +7,7 @@ from agents_app.adapters.files.teams import read_team
 from agents_app.models import Team, TeamVersion
 from agents_app.runtime.teams import repository
 from agents_app.runtime.teams.drafts import Draft
-from agents_app.web.widgets import uploads
+from agents_app.web.teams.forms.dialogs import TeamImportForm
 from tests.support.teams import agent, team
 
 pytestmark = pytest.mark.django_db
@@ -84,7 +84,7 @@ def test_a_bad_file_is_refused_with_its_line_and_the_likely_field(client):
 
 def test_an_import_needs_something_and_not_too_much(client, monkeypatch):
     assert "Choose one file or one folder." in client.post("/teams/import/").text
-    monkeypatch.setattr(uploads, "MAX_ZIP_BYTES", 10**6)
+    monkeypatch.setattr(TeamImportForm.base_fields["file"], "limit", 10**6)
     assert "more than 1 MB" in import_file(client, "t.yaml", b"#" * (10**6 + 1))
 
 
