@@ -6,10 +6,12 @@ import zipfile
 import pytest
 from django.db import connection, models
 
-from agents_app.models import Connection, Event, Session, Team, secrets
-from agents_app.runtime.backups import tables
+from agents_app.models import Connection, Event, Schedule, Session, Team, secrets
+from agents_app.runtime.backups import archives, tables
+from agents_app.runtime.schedules import commands as schedules
+from agents_app.runtime.schedules import firing
 from agents_app.runtime.sessions import commands
-from agents_app.runtime.teams import repository
+from agents_app.runtime.teams import publishing, repository
 from agents_app.runtime.teams.drafts import editing
 from tests.support.installation import TEAM, fill, retinue, script_the_ending
 from tests.support.server import RemoteSession, Server, provider_env
@@ -196,3 +198,15 @@ def test_a_file_that_cannot_be_written_leaves_the_database_as_it_was(backup, com
     repository.store(team(agent("clerk"), name="Newer"))
     assert "mine.py cannot be written" in command("restore", backup, "--replace", fails=True)
     assert Team.objects.count() == 2
+
+
+def test_a_restore_keeps_what_is_published_and_runs_no_schedule_that_was_due(command, tmp_path):
+    publishing.publish(version := repository.store(team(agent("clerk"))))
+    schedules.create(version.team, "@yearly", "", "Hello")
+    Schedule.objects.update(next_time=version.created)
+    archives.write(tmp_path / "backup.zip")
+    archives.restore(tmp_path / "backup.zip", replace=True)
+    firing.fire_due()
+    schedule = Schedule.objects.get()
+    assert (schedule.team.published, schedule.team.publications.count()) == (version, 1)
+    assert [run.reason for run in schedule.runs.all()] == [firing.RESTORED]

@@ -170,13 +170,6 @@ def test_an_edit_of_the_message_keeps_a_time_that_is_due_and_a_pause_drops_it(sc
     assert not Session.objects.exists()
 
 
-def test_a_restore_passes_over_the_times_that_are_due(schedule):
-    make_due(schedule, days=1)
-    firing.skip_missed()
-    firing.fire_due()
-    assert (Session.objects.count(), schedule.runs.get().reason) == (0, firing.RESTORED)
-
-
 def test_deleting_the_team_deletes_its_schedules(schedule):
     repository.delete(schedule.team)
     assert not Schedule.objects.exists()
