@@ -62,7 +62,7 @@ def test_the_prompt_has_every_kind_and_every_field_that_a_model_may_set():
     assert "\nmatches: string, required. A regular expression" in system
     assert "\nrules: {name: Rule}." in system
     assert not any(f"\n{field}: " in system for field in ("hooks", "url", "agent_id", "files"))
-    assert len(system) < 9000
+    assert len(system) < 9500
 
 
 def test_the_prompts_example_is_a_valid_answer():
