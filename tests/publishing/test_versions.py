@@ -59,7 +59,7 @@ def test_the_migration_gives_the_plain_slug_to_the_oldest_team_that_is_not_delet
     repository.delete(save().team)
     for number, name in enumerate(["Desk", "desk", "客服"]):
         Team.objects.filter(pk=save(name=name).team_id).update(slug=f"none{number}")
-    import_module("agents_app.migrations.0006_publishing").give_slugs(apps, None)
+    import_module("agents_app.migrations.0006_slugs").give_slugs(apps, None)
     assert list(Team.objects.order_by("pk").values_list("slug", flat=True)) == ["desk", "desk-2", "kefu"]
 
 
