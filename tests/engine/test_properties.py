@@ -1,18 +1,20 @@
 import random
 from collections import Counter
+from itertools import chain
 
 from hypothesis import assume, given, settings
 
 from agents_app.engine import transcript
+from agents_app.engine.files import sharing
 from agents_app.engine.log import events
-from agents_app.engine.log.content import Round
+from agents_app.engine.log.content import Prompt, Round
 from agents_app.engine.log.fold import fold
 from agents_app.engine.log.summary import summarise
 from agents_app.engine.replay import forks, recordings
 from agents_app.engine.replay.verify import verify
 from tests.support import chance
 from tests.support.chance import seeds, steady_model, steady_person
-from tests.support.simulation import START, Simulation
+from tests.support.simulation import CONTENTS, START, Simulation
 
 LONGEST_LOG = 100  # Every prefix is run to its end, so the cost is quadratic.
 
@@ -101,6 +103,13 @@ def test_whatever_goes_wrong_each_turn_ends_and_each_history_is_acceptable(docum
     assert len(set(answered)) == len(answered)
     assert set(made) <= set(answered)
     assert_no_side_effect_ran_twice_unasked(run.log)
+    for frame in run.state.frames.values():
+        if frame.via == "call":  # A delegate has only what it was handed, wrote or was given in an answer.
+            answers = (item.files for item in frame.thread.items if isinstance(item, Prompt) and item.frame)
+            within = (
+                share.files for f in run.state.frames.values() if frame in f.lineage() for share in f.written
+            )
+            assert set(sharing.files_of(frame).values()) <= set(chain(frame.handed, *answers, *within))
     assert summarise(fold(run.log)) == summarise(run.state)
     assert fold(run.log).problems == run.state.problems
     endings = Counter(each.status for each in run.logged(events.TurnEnded))
@@ -113,7 +122,8 @@ def test_whatever_goes_wrong_each_turn_ends_and_each_history_is_acceptable(docum
 @given(chance.teams(), seeds)
 def test_any_session_reads_back_from_its_recording_and_verifies_against_its_own_team(document, seed):
     run = wild_run({**document, "limits": {}}, seed)
-    recording = recordings.Recording("Title", run.spec, run.log)
+    contents = {file.hash: CONTENTS[file.hash] for file in events.files_in(run.log)}
+    recording = recordings.Recording("Title", run.spec, run.log, contents)
 
     assert recordings.parse(recording.document()) == recording
     assert verify(recording, run.team).divergence is None

@@ -6,7 +6,9 @@ from hypothesis import strategies as st
 
 from agents_app.engine import commands
 from agents_app.engine.effects import HookResult, ModelFailure, ModelReply, ModelTraits, RawCall, ToolResult
+from agents_app.engine.files.references import NewFile
 from agents_app.engine.log.events import MessageImported
+from tests.support.documents import png
 from tests.support.simulation import texts
 from tests.support.skills import carry, files
 from tests.support.teams import agent, call, calls, say, schema, team, tool
@@ -59,6 +61,8 @@ SKILLS = [
 
 # A team on this model has compaction, and outgrows its context within a few replies.
 MODELS = {"small": ModelTraits(context_size=150)}
+
+FILES = [NewFile("notes.txt", b"Notes, and 123 more."), NewFile("screen.png", png())]
 
 seeds = st.integers(0, 2**32)
 
@@ -120,7 +124,7 @@ class _Grower:
             member.update(state_key="route", cases={"left": steps[0]}, default=steps[-1])
 
     def fill_agent(self, member, depth, in_loop):
-        names = [each["name"] for each in TOOLS] + ["exit_loop"] * in_loop
+        names = [each["name"] for each in TOOLS] + ["exit_loop"] * in_loop + ["write_file"] * self.races
         member["tools"] = [name for name in names if self.one_in(2)]
         if self.races and self.one_in(3):
             member["instruction"] = "So far: {of_a2?} {of_a3?} {note?}"
@@ -191,6 +195,7 @@ def wild_model(seed):
         return rng.choice(
             [
                 ModelFailure(rng.choice(["transient", "rate_limited", "permanent", "too_long"]), "Broken."),
+                ModelFailure(rng.choice(["no_pictures", "bad_picture"]), "Not that."),
                 ModelReply(rng.choice(["", " \n", "\x00", "not JSON \udc00"])),
                 ModelReply("Cut", (broken_call(request),), truncated=True),
                 ModelReply(calls=tuple(broken_call(request) for _ in range(rng.randint(1, 3)))),
@@ -206,6 +211,7 @@ def wild_tools(seed):
         ToolResult(error="HTTP 500"),
         ToolResult("x" * 60_000),
         ToolResult(""),
+        ToolResult("Drawn.", new_files=(NewFile("screen.png", png(9), "fetched"),)),
         ToolResult(float("nan")),
     ]
     return lambda request: rng.choice([*results, ToolResult("fine", changes={"note": rng.randrange(9)})])
@@ -232,9 +238,10 @@ def steady_person(run, turns=2):
     run.run()
     while run.state.pending or len(run.state.turns) < turns:
         if not run.state.pending:
-            run.say(f"Message {len(run.state.turns)}")
+            run.say(f"Message {len(run.state.turns)}", files=FILES if run.state.turns else ())
         elif (pending := next(iter(run.state.pending.values()))).kind == "question":
-            run.say("My answer.", pending.id)
+            # Each answer differs, or a model that sees only the latest could ask the same for ever.
+            run.say(f"My answer to step {pending.frame.steps}.", pending.id)
         else:
             run.decide(True, pending.id)
     return run
@@ -248,7 +255,7 @@ def wild_person(run, seed, moves=40):
         run.append(
             commands.import_history([MessageImported(role=role, text="Before 123.") for role in roles])
         )
-    run.send("Go.")
+    run.send("Go.", files=FILES[: rng.randrange(3)])
     for _ in range(moves):
         state, roll = run.state, rng.random()
         approvals = [pending.id for pending in state.pending.values() if pending.kind != "question"]
@@ -266,7 +273,10 @@ def wild_person(run, seed, moves=40):
         elif roll > 0.95:
             run.stop()
         else:
-            run.append(commands.send(state, "More.", sender="staff" if state.seq % 4 else "client"))
+            attached = [run.stored(file) for file in FILES if rng.random() < 0.4]
+            run.append(
+                commands.send(state, "More.", sender="staff" if state.seq % 4 else "client", files=attached)
+            )
         run.settle()
     return run
 
@@ -277,8 +287,13 @@ def _arguments(parameters, rng):
             return rng.choice(field["enum"])
         if "anyOf" in field:
             return value(field["anyOf"][0])
+        if field["type"] == "array":
+            return [FILES[0].name]
         if field["type"] == "object":
             return _arguments(field, rng)
         return rng.randrange(1000) if field["type"] == "integer" else f"item {rng.randrange(1000)}"
 
-    return {name: value(field) for name, field in parameters["properties"].items()}
+    given = {name: value(field) for name, field in parameters["properties"].items()}
+    if given.keys() in ({"name", "page"}, {"name", "text"}):
+        given |= {"name": rng.choice(FILES).name, "page": 1} if "page" in given else {"name": FILES[0].name}
+    return given

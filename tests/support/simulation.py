@@ -165,6 +165,9 @@ class Simulation:
     def say(self, text, answers=None, sender="staff", files=()):
         return self.send(text, answers, sender, files).run()
 
+    def with_stored_files(self, result):
+        return replace(result, new_files=(), files=(*result.files, *map(self.stored, result.new_files)))
+
     def stored(self, new):
         """The reference to a NewFile of text or a picture, as a worker makes it."""
         document, digest = extract(new.name, new.data), sha256(new.data).hexdigest()
@@ -220,8 +223,7 @@ class Simulation:
         if not isinstance(effect, ModelRequest):
             self.tool_runs[effect.tool].append(effect.arguments)
             is_builtin = self.team.tools.get(effect.tool) in FILE_TOOLS.values()
-            result = run_file_tool(effect) if is_builtin else self.run_tool(effect)
-            return replace(result, new_files=(), files=(*result.files, *map(self.stored, result.new_files)))
+            return self.with_stored_files(run_file_tool(effect) if is_builtin else self.run_tool(effect))
         assert_acceptable(effect)
         self.requests[effect.agent].append(effect)
         script = self.scripts if callable(self.scripts) else self.scripts[effect.agent]

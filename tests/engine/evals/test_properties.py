@@ -11,12 +11,13 @@ from agents_app.engine.evals.cases import parse_case
 from agents_app.engine.evals.consulting import Consultation
 from agents_app.engine.evals.driver import Result, next_step, outcome_of
 from agents_app.engine.evals.stand_ins import StandIns, Withheld
+from agents_app.engine.files.references import NewFile
 from agents_app.engine.log.fold import fold
 from agents_app.engine.log.summary import summarise
 from agents_app.engine.trace.spans import Trace
 from tests.support import chance
 from tests.support.chance import seeds
-from tests.support.simulation import Simulation
+from tests.support.simulation import CONTENTS, FILE_TOOLS, Simulation
 
 
 def captured(run):
@@ -28,8 +29,12 @@ def captured(run):
 
 def drive(run, case, consult):
     """What a worker does, with a restart before every step."""
+
+    def attach(files):
+        return [run.stored(NewFile(file.name, CONTENTS[file.hash])) for file in files]
+
     while True:
-        stand_ins = StandIns(case, run.team, run.settle().state)
+        stand_ins = StandIns(case, run.team, run.settle().state, CONTENTS)
         while run.state.in_flight:
             work = run.state.in_flight[min(run.state.in_flight)]
             effect = loop.build_effect(run.spec, run.state, work)
@@ -37,10 +42,12 @@ def drive(run, case, consult):
             if isinstance(given, Withheld):
                 run.append(given.events(run.team, run.state, work))
             elif given:
-                run.append([loop.outcome_event(run.team, run.state, work, given)]).settle()
+                run.append(
+                    [loop.outcome_event(run.team, run.state, work, run.with_stored_files(given))]
+                ).settle()
             else:
                 run.perform()
-        match step := next_step(case, run.spec, Trace.of(run.log)):
+        match step := next_step(case, run.spec, Trace.of(run.log), attach):
             case Result():
                 return step
             case Consultation():
@@ -57,7 +64,8 @@ def test_a_session_passes_its_own_case_without_a_judge_or_a_tool(document, seed)
     assume(all(turn.status != "failed" for turn in first.state.turns))
     again = Simulation(document, chance.steady_model(seed))
     result = drive(again, captured(first), consult=None)
-    assert (outcome_of(result.checks), again.replies, again.tool_runs) == ("passed", first.replies, {})
+    assert (outcome_of(result.checks), again.replies) == ("passed", first.replies)
+    assert again.tool_runs.keys() <= FILE_TOOLS.keys()  # Those stay within the session.
 
 
 @settings(max_examples=10)
