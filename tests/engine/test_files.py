@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from agents_app.adapters.tracing import content, genai
 from agents_app.engine import transcript
 from agents_app.engine.effects import HookResult, ModelFailure, ModelTraits, ToolResult
 from agents_app.engine.files import pictures, sharing
@@ -252,6 +253,19 @@ def test_compare_tells_two_contents_of_a_name_apart_and_a_live_replay_lets_a_mod
     replies = [write("a.md", "In other words."), DONE]
     verdict = verify(Recording("", first.spec, first.log), first.team, lambda _: as_outcome(replies.pop(0)))
     assert (verdict.divergence, replies) == (None, [])
+
+
+def test_an_exported_trace_names_each_file_by_its_hash():
+    run = Simulation(team(writer("clerk")), {"clerk": [write("a.md"), DONE]}).say("Go", files=[SCREEN])
+    spans = genai.turn_spans(run.spec, Trace.of(run.log), len(run.log), {})
+    content.add_content(spans, run.spec, run.log)
+    asked, answered = (
+        json.loads(spans[0].attributes[f"gen_ai.{side}.messages"]) for side in ("input", "output")
+    )
+    parts = [asked[0]["parts"][-1], answered[0]["parts"][-1]]
+    assert [(part["name"], part["file_id"]) for part in parts] == [
+        each[0].file.key for each in run.state.files.values()
+    ]
 
 
 # Guards

@@ -187,7 +187,8 @@ class Case(Spec):
     @property
     def files(self) -> list[CaseFile]:
         """The files of its messages and of its results."""
-        return [file for each in (*self.turns, *self.tools.values(), *self.recorded) for file in each.files]
+        holders: list[Turn | StandIn] = [*self.turns, *self.tools.values(), *self.recorded]
+        return [file for each in holders for file in each.files]
 
     def with_files(self, change: Callable[[CaseFile], CaseFile]) -> Self:
         """The case with each of `files` changed."""
