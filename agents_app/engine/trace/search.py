@@ -83,10 +83,10 @@ def find_in_requests(spec_at: SpecAt, trace: Trace, query: Query) -> dict[str, i
             seen[entry.agent] = entry.seq if query.is_in([event.instruction, event.text]) else None
         if not (isinstance(event, events.ModelCalled) and entry.agent) or seen.setdefault(entry.agent, None):
             continue
-        # The system prompt, the tools and a warning can differ from call to call. A match in their stored
-        # text is confirmed in the request as it was sent, because a guard may have redacted it.
-        setup = (entry.agent, event.system, event.tools, event.warning)
-        stored = (state.texts[event.system], state.texts[event.tools])
+        # The system prompt, the tools, a preface and a warning can differ from call to call. A match in
+        # their text is confirmed in the request as it was sent, because a guard may have redacted it.
+        setup = (entry.agent, event.system, event.tools, event.warning, event.preface)
+        stored = (state.texts[event.system], state.texts[event.tools], f"{history.NOTE} {event.preface}")
         may_match = setup not in checked and (event.warning or query.may_be_in(stored))
         checked.add(setup)
         if entry.seq in fullest or may_match or is_in_a_note:
@@ -133,6 +133,7 @@ _MAY_SHORTEN_A_HISTORY = (
     events.HistoryTrimmed,
     events.HistoryCompacted,
     events.ModelFailed,
+    events.RetryRequested,  # It takes out the notes on withheld pictures.
 )
 
 
