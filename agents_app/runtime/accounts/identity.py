@@ -1,11 +1,16 @@
 """Who a request or a session belongs to. Until the first account exists, Retinue is in local mode."""
 
+from typing import Any
+from uuid import UUID
+
 from django.conf import settings
 from django.contrib.auth.models import AnonymousUser
+from django.db.models import QuerySet
 from django.http import HttpRequest
 
 from agents_app.adapters.tools.addresses import AddressRules
 from agents_app.models import LOCAL, Caller, Person, Role, Session
+from agents_app.runtime import statements
 from agents_app.runtime.accounts import tokens
 
 _CALLER = "retinue.caller"
@@ -13,7 +18,7 @@ _CALLER = "retinue.caller"
 
 def requires_sign_in() -> bool:
     """Whether local mode is over. Not cached, because another process may create the first account."""
-    return bool(settings.IS_SHARED) or Person.objects.exists()
+    return bool(settings.IS_SHARED) or bool(_any_account())
 
 
 def authenticate(authorization: str) -> Caller | None:
@@ -59,9 +64,19 @@ def owner_of(session: Session) -> str:
     """Return the owner's name. A cached session may predate the first account, which then took it over."""
     if session.owner_id or session._state.adding:
         return name_of(session.owner)
-    return Person.objects.filter(sessions=session).values_list("username", flat=True).first() or ""
+    return next((name for (name,) in _owners_name(session.pk)), "")
 
 
 def user_address_rules() -> AddressRules | None:
     """Return the rules for addresses that users type. Local mode has none: the machine is the user's."""
     return AddressRules.public_or(settings.PRIVATE_HOSTS) if requires_sign_in() else None
+
+
+@statements.compiled
+def _any_account() -> QuerySet[Person, Any]:
+    return Person.objects.values_list("pk")[:1]
+
+
+@statements.compiled
+def _owners_name(session_id: UUID) -> QuerySet[Person, Any]:
+    return Person.objects.filter(sessions=session_id).values_list("username")

@@ -25,7 +25,7 @@ from agents_app.engine.log.events import Event, MessageImported, Sender, TurnAbo
 from agents_app.engine.loop import end_turn
 from agents_app.engine.text import clean, clean_text, shorten, to_json
 from agents_app.models import LOCAL, Caller, Role, Session, Tag, Team, TeamVersion
-from agents_app.runtime import database, wakeups
+from agents_app.runtime import database, statements, wakeups
 from agents_app.runtime.accounts import identity, tool_permissions
 from agents_app.runtime.sessions import cache, feedback, idempotency, indexing, projections, stream
 from agents_app.runtime.sessions.files import Prepared, prepare
@@ -346,7 +346,14 @@ def signed(events: Iterable[Event], by: Caller) -> Iterable[Event]:
 
 def _lock(session_id: UUID) -> int:
     """Lock the session's row and return its head."""
-    return Session.objects.select_for_update().values_list("head", flat=True).get(pk=session_id)
+    if not (rows := _locked_head(session_id)):
+        raise Session.DoesNotExist
+    return int(rows[0][0])
+
+
+@statements.compiled
+def _locked_head(session_id: UUID) -> QuerySet[Session, Any]:
+    return Session.objects.select_for_update().filter(pk=session_id).values_list("head")
 
 
 def _save(log: Log, interrupts: bool = False) -> None:

@@ -14,8 +14,10 @@ from agents_app.engine.log import summary
 from agents_app.engine.log.state import State
 from agents_app.models import AgentFigures, Problem, Session, SessionFigures
 from agents_app.models.figures import Figures
+from agents_app.runtime import statements
 
 VERSION = 3
+BATCH_SIZE = 500  # rows in one statement
 
 
 def rows(session: Session, state: State, after: int = 0) -> list[Model]:
@@ -46,16 +48,9 @@ def write(new_rows: list[Model]) -> None:
     """Store the rows, inside the caller's transaction."""
     for model in dict.fromkeys(type(row) for row in new_rows):
         of_model = [row for row in new_rows if type(row) is model]
-        for row in of_model:
-            row.pk = None  # A job that was rolled back runs again, and the ids that it was given are void.
-        model._default_manager.bulk_create(of_model, batch_size=500, **_on_conflict(model))
-
-
-def _on_conflict(model: type[Model]) -> dict[str, Any]:
-    if not issubclass(model, Figures):
-        return {}
-    others = [field.name for field in model._meta.fields if field.name not in ("id", *model.KEY)]
-    return {"update_conflicts": True, "unique_fields": model.KEY, "update_fields": others}
+        key = model.KEY if issubclass(model, Figures) else ()
+        for start in range(0, len(of_model), BATCH_SIZE):
+            statements.insert(of_model[start : start + BATCH_SIZE], replacing=key)
 
 
 def clear(session: Session) -> None:

@@ -9,6 +9,7 @@
 - Ended turns: a line in the server's log, and the `turn_ended` signal.
 """
 
+import json
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
@@ -30,6 +31,7 @@ from agents_app.engine.replay.personal_data import (
 )
 from agents_app.engine.text import shorten
 from agents_app.models import Cancellation, Event, Memory, Session, SharedValue, TeamVersion
+from agents_app.runtime import statements
 from agents_app.runtime.accounts import identity
 from agents_app.runtime.sessions import digests
 from agents_app.runtime.webhooks import outbox
@@ -139,11 +141,22 @@ def _sync_values(session: Session, state: State) -> Iterator[StateSet]:
 
 
 def _stored_values(version: TeamVersion, user: _User | None) -> dict[str, Any]:
-    of_team = SharedValue.objects.filter(team=version.team_id).values_list("id", "key", "value")
-    rows = of_team.filter(**_User()._asdict(), key__startswith="app:")
+    rows = _app_values(version.team_id)
     if user:  # Given an OR, SQLite would read the keys of every end user.
-        rows = rows.union(of_team.filter(**user._asdict()), all=True)
-    return {key: value for _, key, value in rows.order_by("id")}
+        rows += _user_values(version.team_id, *user)
+    return {key: json.loads(value) for _, key, value in sorted(rows)}
+
+
+@statements.compiled
+def _app_values(team_id: int) -> QuerySet[SharedValue, Any]:
+    rows = SharedValue.objects.filter(team=team_id, **_User()._asdict(), key__startswith="app:")
+    return rows.values_list("id", "key", "value")
+
+
+@statements.compiled
+def _user_values(team_id: int, person: str, end_user: str) -> QuerySet[SharedValue, Any]:
+    rows = SharedValue.objects.filter(team=team_id, person=person, end_user=end_user)
+    return rows.values_list("id", "key", "value")
 
 
 def _value_row(session: Session, user: _User, key: str, value: Any) -> SharedValue:

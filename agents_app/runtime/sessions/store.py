@@ -9,7 +9,7 @@ from typing import Any
 from uuid import UUID
 
 from django.db import connection, transaction
-from django.db.models import F, Func, IntegerField, Model, TextField, Value
+from django.db.models import F, Func, IntegerField, Model, QuerySet, TextField, Value
 from django.db.models.functions import Concat
 from django.utils import timezone
 from pydantic import ValidationError
@@ -21,11 +21,12 @@ from agents_app.engine.log.state import State, TranscriptMessage
 from agents_app.engine.log.summary import summarise, title
 from agents_app.engine.text import shorten, to_json
 from agents_app.models import Event, Session
-from agents_app.runtime import database
+from agents_app.runtime import database, statements
 from agents_app.runtime.sessions import files, indexing, projections, stream
 from agents_app.runtime.skills import registry
 
 BATCH_SIZE = 1_000  # rows in one statement
+MAX_SEQ = 2**31 - 1  # the most that its column holds
 LARGE_APPEND = 250_000  # An append of this many characters gets a transaction of its own.
 
 
@@ -142,16 +143,16 @@ class Log:
 
     def save(self, epoch: int | None = None, **columns: Any) -> None:
         """Append inside the caller's transaction. A worker passes its lease's epoch. Raises Conflict."""
-        row = Session.objects.filter(pk=self.session.pk, head=self.state.seq - len(self.unsaved))
+        expected: dict[str, Any] = {"pk": self.session.pk, "head": self.state.seq - len(self.unsaved)}
         if epoch is not None:
-            row = row.filter(lease_epoch=epoch)
+            expected["lease_epoch"] = epoch
         encoded = self.encode()
-        if not row.update(**self._session_columns(encoded), **columns):
+        if not statements.update(Session, expected, self._session_columns(encoded) | columns):
             raise Conflict
         if not self.unsaved:
             return
         for rows in _batches(encoded.rows):
-            Event.objects.bulk_create(rows)
+            statements.insert(rows)
         if any(isinstance(entry.event, events.MessageReceived) for entry in self.unsaved):
             self._set_title("title", self.state.transcript)
             if self.session.token_id or self.session.is_chat:
@@ -167,7 +168,7 @@ class Log:
     def _set_title(self, column: str, messages: Iterable[TranscriptMessage]) -> None:
         named = title(self.session.version.spec, messages)
         if named and named.seq >= self.unsaved[0].seq:
-            Session.objects.filter(pk=self.session.pk, **{column: ""}).update(**{column: named.text})
+            statements.update(Session, {"pk": self.session.pk, column: ""}, {column: named.text})
 
     @contextmanager
     def _folding(self) -> Iterator[None]:
@@ -203,7 +204,7 @@ class Log:
             # A session that nobody can answer stays out of the inbox.
             "pending_count": len(self.state.pending) if self.session.policy.is_writable else 0,
             **indexing.columns(self.state),
-            **{name: Value(text, TextField()) for name, text in encoded.columns.items()},
+            **encoded.columns,
         }
         if not all(entry.event.is_routine for entry in self.unsaved):
             columns["search_due"] = timezone.now()
@@ -249,14 +250,9 @@ def read_all(session_id: UUID) -> list[Entry]:
 
 def read_with_sizes(session_id: UUID, after: int, until: int | None = None) -> Iterator[tuple[Entry, int]]:
     """Like `read`, with the stored size of each entry. Raises Unreadable."""
-    rows = Event.objects.filter(session=session_id, seq__gt=after).order_by("seq")
-    if until is not None:
-        rows = rows.filter(seq__lte=until)
-    # Django's own conversion of SQLite's times takes a fifth of the time to open a long session.
     is_text = connection.vendor == "sqlite"
-    timestamp = Concat("time", Value("+00:00"), output_field=TextField()) if is_text else F("time")
     with database.connected():  # Release the connection before decoding, which can take seconds.
-        stored = list(rows.values_list("seq", timestamp, "agent", "type", "payload"))
+        stored = _stored_rows(session_id, after, MAX_SEQ if until is None else until)
     for seq, time, agent, type_name, payload in stored:
         try:
             event = codec.parse(type_name, payload)
@@ -266,6 +262,15 @@ def read_with_sizes(session_id: UUID, after: int, until: int | None = None) -> I
             Entry(seq, datetime.fromisoformat(time) if is_text else time, agent or None, event),
             len(payload),
         )
+
+
+@statements.compiled
+def _stored_rows(session_id: UUID, after: int, until: int) -> QuerySet[Event, Any]:
+    rows = Event.objects.filter(session=session_id, seq__gt=after, seq__lte=until).order_by("seq")
+    # Django's own conversion of SQLite's times takes a fifth of the time to open a long session.
+    is_text = connection.vendor == "sqlite"
+    timestamp = Concat("time", Value("+00:00"), output_field=TextField()) if is_text else F("time")
+    return rows.values_list("seq", timestamp, "agent", "type", "payload")
 
 
 def _batches(rows: list[Event]) -> Iterator[list[Event]]:

@@ -6,12 +6,14 @@ of life, until `lease_until`. All times are the database's, so the machines' clo
 """
 
 from collections.abc import Collection
+from typing import Any
 from uuid import UUID
 
 from django.db.models import Expression, Q, QuerySet
 from django.db.models.functions import Now
 
 from agents_app.models import Session
+from agents_app.runtime import statements
 from agents_app.runtime.worker import heartbeats
 
 RUNNING = Q(status=Session.Status.RUNNING) | Q(is_driven=True, is_set_aside=False)
@@ -33,13 +35,25 @@ def released(session: Session) -> Expression | None:
 
 def claim(session_id: UUID, owner: str, may_take_over: bool = True) -> int | None:
     """Take the lease and return its epoch, or None if the session has no work or another worker has it."""
-    # Skip a locked row, or the writer's whole batch would wait for it.
-    unlocked = claimable(session_id, owner, may_take_over).select_for_update(skip_locked=True, no_key=True)
-    if (epoch := unlocked.values_list("lease_epoch", flat=True).first()) is None:
+    rows = _lock_free(session_id, owner)
+    if not rows and may_take_over:  # This rarer query cannot be compiled once, as it names the live workers.
+        rows = list(_locking_epoch(claimable(session_id, owner)))
+    if not rows:
         return None
-    row = Session.objects.filter(pk=session_id)
-    row.update(lease_owner=owner, lease_epoch=epoch + 1, lease_until=expiry())
-    return epoch + 1
+    epoch: int = rows[0][0] + 1
+    lease = {"lease_owner": owner, "lease_epoch": epoch, "lease_until": expiry()}
+    statements.update(Session, {"pk": session_id}, lease)
+    return epoch
+
+
+@statements.compiled
+def _lock_free(session_id: UUID, owner: str) -> QuerySet[Session, Any]:
+    return _locking_epoch(claimable(session_id, owner, may_take_over=False))
+
+
+def _locking_epoch(sessions: QuerySet[Session]) -> QuerySet[Session, Any]:
+    # Skip a locked row, or the writer's whole batch would wait for it.
+    return sessions.select_for_update(skip_locked=True, no_key=True).values_list("lease_epoch")
 
 
 def claimable(session_id: UUID, owner: str, may_take_over: bool = True) -> QuerySet[Session]:
@@ -64,6 +78,19 @@ def unattended(owner: str = "") -> QuerySet[Session]:
 def set_aside() -> QuerySet[Session]:
     """Return the sessions with work that no worker could read so far, and that none is trying now."""
     return _unattended("").filter(SET_ASIDE)
+
+
+def is_any_work() -> bool:
+    """Whether `unattended` or `set_aside` may find something. An idle worker asks only this."""
+    return bool(_first_with_work())
+
+
+@statements.compiled
+def _first_with_work() -> QuerySet[Session, Any]:
+    # Given an OR, SQLite would not use the partial indexes.
+    kinds = (Q(status=Session.Status.RUNNING), Q(is_driven=True), SET_ASIDE)
+    first, *others = (Session.objects.runnable().filter(kind).values_list("pk") for kind in kinds)
+    return first.union(*others, all=True)[:1]
 
 
 def _unattended(owner: str, may_take_over: bool = True) -> QuerySet[Session]:
