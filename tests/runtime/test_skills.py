@@ -104,7 +104,7 @@ def test_scripts_run_only_where_the_operator_has_allowed_them(settings):
     skill = reading.read(encoded(files("tax", more={"scripts/sum.py": "print(3)"}))).skill
     allowed = []
     for settings.SKILL_SCRIPTS in ([], ["vat"], ["tax@00"], ["tax"], [f"tax@{skill.hash}"], ["*"]):
-        allowed.append(bool(scripts.rights([skill]).skills))
+        allowed.append(bool(scripts.rights([skill], ()).skills))
     assert allowed == [False] * 3 + [True] * 3
 
 

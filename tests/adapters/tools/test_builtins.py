@@ -1,3 +1,4 @@
+import asyncio
 from email import message_from_bytes, policy
 
 import pytest
@@ -67,9 +68,13 @@ def test_a_team_gets_the_built_in_tools_that_it_names_with_their_saved_settings(
     assert {name: (tool.timeout, tool.require_confirmation) for name, tool in tools.items()} == {
         "fetch_url": (5, True),
         "send_email": (5, True),
+        # Any agent may be handed a file, and is then offered these.
+        "list_files": (60, False),
+        "read_file": (60, False),
     }
 
 
-async def test_a_teams_own_tool_replaces_the_built_in_one_of_its_name():
+def test_a_teams_own_tool_replaces_the_built_in_one_of_its_name(db):
     stand_in = {"name": "fetch_url", "kind": "fixed", "result": "A page."}
-    assert (await call(Toolbox.load(team("fetch_url", tools=[stand_in])), "fetch_url")).value == "A page."
+    toolbox = Toolbox.load(team("fetch_url", tools=[stand_in]))
+    assert asyncio.run(call(toolbox, "fetch_url")).value == "A page."
