@@ -13,6 +13,7 @@ from agents_app.engine import history, model_calls, summaries, trimming
 from agents_app.engine.history import IndexedItem
 from agents_app.engine.log.content import Round, Summary, Window
 from agents_app.engine.log.events import Event, HistoryCompacted, ModelCalled
+from agents_app.engine.log.partial import present
 from agents_app.engine.log.state import Frame, State
 from agents_app.engine.policy import limits
 from agents_app.engine.team.resolved import Team
@@ -40,7 +41,7 @@ def to_fit(team: Team, state: State, frame: Frame, model: str, prompt: str) -> E
     window, room = frame.window_for(model), trimming.room_for(team, model, prompt)
     size = trimming.size_through(team, frame, window)
     # What an earlier trim left out is still in the thread, so a summary can bring it back.
-    can_recover = model not in frame.trial_windows and history.left_out(
+    can_recover = model not in frame.trial_windows and history.leaves_out(
         team.agent(frame.agent), frame, window
     )
     if (room is None or size <= room) and not can_recover:
@@ -60,14 +61,16 @@ def _next_step(
     team: Team, state: State, frame: Frame, model: str, settings: Compaction, room: int
 ) -> Event | None:
     agent = team.agent(frame.agent)
-    items = history.visible(agent, frame, len(frame.thread.items), window=Window())
     summary = history.own_summary(agent, frame, frame.thread.summaries.get(frame.agent))
+    covered = summary.end if summary else 0
+    # What the summary already covers matters no more, except for the texts of skills.
+    start = history.start_of_turn(agent, frame, covered)
+    rounds = ((n, item) for n, item in present(frame.thread.items) if n < start and isinstance(item, Round))
+    window = Window(start, pinned=tuple(position for position, item in rounds if item.has_skill_text))
+    items = history.visible(agent, frame, len(frame.thread.items), window=window)
     pinned = _skill_rounds(frame, items, room)
-    staying = {*pinned, *trimming.requests_in(items)}
-    end, covered = (
-        _first_kept(frame, items, staying, settings.keep_turns, room),
-        summary.end if summary else 0,
-    )
+    staying = {*pinned, *trimming.requests_in(reversed(items))}
+    end = _first_kept(frame, items, staying, settings.keep_turns, room)
     is_due = any(covered <= position < end and position not in staying for position, _ in items)
     if is_due and (call := _summary_call(team, state, frame, model, settings, summary, end, room)):
         return call
@@ -75,11 +78,12 @@ def _next_step(
         return None
     if (model, summary.seq) in frame.tried_summaries:  # A trim has had to leave even the summary out.
         return None
+    replaced = history.count_visible(agent, frame, 0, summary.end)
     return HistoryCompacted(
         frame=frame.id,
         model=model,
         summary=summary.seq,
-        summarised=sum(position < summary.end and position not in staying for position, _ in items),
+        summarised=replaced - sum(0 <= position < summary.end for position in staying),
         pinned=tuple(sorted(position for position in pinned if position < summary.end)),
         context_size=team.traits(model).context_size,
     )
@@ -130,9 +134,7 @@ def _skill_steps(frame: Frame, items: list[IndexedItem]) -> Iterator[tuple[int, 
         if not (isinstance(item, Round) and item.agent == frame.agent):
             continue
         for step in (call.skill for call in item.calls if call.skill):
-            if (key := (step.skill, step.kind, step.path)) in seen or not (
-                step.tokens or step.kind == "phase"
-            ):
+            if (key := (step.skill, step.kind, step.path)) in seen or not step.has_text:
                 continue
             seen.add(key)
             job = frame.thread.jobs.get((frame.agent, step.skill))

@@ -1,8 +1,9 @@
 """The history that a model is sent: the part of a thread that its frame may see, as messages."""
 
 import re
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Hashable, Iterable, Iterator
 from dataclasses import replace
+from itertools import chain, islice, takewhile
 from typing import Any
 
 from agents_app.engine.effects import AnsweredCall, AssistantMessage, Message, UserMessage
@@ -80,7 +81,7 @@ def preface(agent: AgentSpec, frame: Frame, window: Window, files: Iterable[str]
 
     `files` are the names of its files. Those that the history no longer mentions are listed.
     """
-    notes = [LEFT_OUT] if left_out(agent, frame, window) else []
+    notes = [LEFT_OUT] if leaves_out(agent, frame, window) else []
     if own_summary(agent, frame, window.summary):
         notes.append(SUMMARISED)
     if notes and (names := list(files)):
@@ -104,14 +105,43 @@ def own_summary(agent: AgentSpec, frame: Frame, summary: Summary | None) -> Summ
 
 def left_out(agent: AgentSpec, frame: Frame, window: Window) -> int:
     """How many of the items that a frame may see are neither shown through `window` nor summarised."""
-    covered = summary.end if (summary := own_summary(agent, frame, window.summary)) else 0
-    if window.start <= covered:
+    if window.start <= (covered := _covered(agent, frame, window)):
         return 0
-    whole, shown = (
-        sum(position >= covered for position, _ in visible(agent, frame, len(frame.thread.items), (), each))
-        for each in (Window(), window)
-    )
-    return whole - shown
+    shown = visible(agent, frame, len(frame.thread.items), window=window)
+    pinned = sum(covered <= position < window.start for position, _ in shown)
+    return count_visible(agent, frame, covered, window.start) - pinned
+
+
+def leaves_out(agent: AgentSpec, frame: Frame, window: Window) -> bool:
+    """Whether any item is `left_out`. Unlike counting them, this does not go through the whole thread."""
+    if window.start <= (covered := _covered(agent, frame, window)):
+        return False
+    length = len(frame.thread.items)
+    shown = {position for position, _ in visible(agent, frame, length, window=window)}
+    unshown = (position for position, _ in _seen(agent, frame, length) if position not in shown)
+    return next(unshown, -1) >= covered
+
+
+def _covered(agent: AgentSpec, frame: Frame, window: Window) -> int:
+    return summary.end if (summary := own_summary(agent, frame, window.summary)) else 0
+
+
+def count_visible(agent: AgentSpec, frame: Frame, start: int, end: int) -> int:
+    """How many of the items from position `start` up to `end` the frame may see."""
+    thread, items = frame.thread, frame.thread.items
+    if _sees_only_input(agent, frame):
+        return sum(start <= position < end for position, _ in _seen(agent, frame, len(items)))
+    tallied = 0
+    if start == 0 and thread.tallied <= end:
+        tallied = sum(count for example, count in thread.tally.items() if may_see(frame, items[example]))
+        start = thread.tallied
+    return tallied + sum(may_see(frame, item) for item in items[start:end])
+
+
+def start_of_turn(agent: AgentSpec, frame: Frame, position: int) -> int:
+    """The position of the latest visible item that begins a turn and is not after `position`, or else 0."""
+    seen = _seen(agent, frame, len(frame.thread.items))
+    return next((n for n, item in seen if 0 <= n <= position and begins_a_turn(item)), 0)
 
 
 def latest_window(frame: Frame) -> Window:
@@ -122,28 +152,63 @@ def visible(
     agent: AgentSpec, frame: Frame, length: int, unblocked: Container[Item] = (), window: Window | None = None
 ) -> list[IndexedItem]:
     """The items that this frame may see through `window`, by default that of its latest model call."""
-    items = list(enumerate(frame.thread.items[:length]))
-    if _sees_only_input(agent, frame):
-        own = [(n, item) for n, item in items if isinstance(item, Round | Prompt) and item.frame == frame.id]
-        items = [(-1, Prompt(0, cut(request_text(frame.input)), files=frame.handed)), *own]
-    else:
-        items = [(position, item) for position, item in items if may_see(frame, item) or item in unblocked]
+    return list(latest_first(agent, frame, length, unblocked, window))[::-1]
+
+
+def latest_first(
+    agent: AgentSpec, frame: Frame, length: int, unblocked: Container[Item] = (), window: Window | None = None
+) -> Iterator[IndexedItem]:
+    """The `visible` items in reverse. The thread is read only as far back as the caller goes."""
     window = window or latest_window(frame)
-    if not (start := window.start):
-        return items
-    kept = [(position, item) for position, item in items if position >= start]
-    dropped_prompts = [
-        (position, item) for position, item in items if position < start and isinstance(item, Prompt)
-    ]
-    # However much is trimmed, a delegate keeps its request and a turn keeps the message that began it.
-    pinned = dict[int, Item](dropped_prompts[:1] if frame.mode != "chat" else [])
-    if frame.mode == "chat" and not (kept and begins_a_turn(kept[0][1])):
-        pinned.update([(position, item) for position, item in dropped_prompts if begins_a_turn(item)][-1:])
-    if not (kept and isinstance(kept[0][1], Prompt)):
-        pinned.update(dropped_prompts[-1:])
-    if window.pinned:
-        pinned.update((position, item) for position, item in items if position in window.pinned)
-    return [*sorted(pinned.items()), *kept]
+    seen, oldest = _seen(agent, frame, length, unblocked), None
+    for each in seen:
+        if window.start and each[0] < window.start:
+            pinned = dict(_pinned_prompts(frame, oldest, chain([each], seen)))
+            named = ((n, frame.thread.items[n]) for n in window.pinned if n < length)
+            pinned.update((n, item) for n, item in named if _may_read(agent, frame, item, unblocked))
+            yield from sorted(pinned.items(), reverse=True)
+            return
+        yield each
+        oldest = each[1]
+
+
+def _pinned_prompts(
+    frame: Frame, oldest: Item | None, dropped: Iterator[IndexedItem]
+) -> Iterator[IndexedItem]:
+    """However much is trimmed, a delegate keeps its request and a turn keeps the message that began it.
+
+    `oldest` is the first item that is kept, and `dropped` are those before it, the latest first.
+    """
+    if frame.mode == "chat" and oldest and begins_a_turn(oldest):
+        return
+    prompts = (each for each in dropped if isinstance(each[1], Prompt))
+    if (latest := next(prompts, None)) is None:
+        return
+    if not isinstance(oldest, Prompt):
+        yield latest
+    if frame.mode == "chat":
+        yield from islice((each for each in chain([latest], prompts) if begins_a_turn(each[1])), 1)
+    else:
+        yield [latest, *prompts][-1]
+
+
+def _seen(
+    agent: AgentSpec, frame: Frame, length: int, unblocked: Container[Item] = ()
+) -> Iterator[IndexedItem]:
+    """All that the frame may see of the thread's first `length` items, the latest first."""
+    items = frame.thread.items
+    backwards = ((position, items[position]) for position in reversed(range(min(length, len(items)))))
+    if not _sees_only_input(agent, frame):
+        return (each for each in backwards if may_see(frame, each[1]) or each[1] in unblocked)
+    this_turn = takewhile(lambda each: not begins_a_turn(each[1]), backwards)
+    request = Prompt(0, cut(request_text(frame.input)), files=frame.handed)
+    return chain((each for each in this_turn if _may_read(agent, frame, each[1])), [(-1, request)])
+
+
+def _may_read(agent: AgentSpec, frame: Frame, item: Item, unblocked: Container[Item] = ()) -> bool:
+    if _sees_only_input(agent, frame):
+        return isinstance(item, Round | Prompt) and item.frame == frame.id
+    return may_see(frame, item) or item in unblocked
 
 
 def _sees_only_input(agent: AgentSpec, frame: Frame) -> bool:
@@ -165,6 +230,17 @@ def may_see(frame: Frame, item: Item) -> bool:
         if not was_sent_back:
             return False
     return not is_in_other_branch(frame, item)
+
+
+def visibility(item: Item) -> Hashable:
+    """All that `may_see` asks of an item from an earlier turn, and whose it is."""
+    if isinstance(item, ContextItem):
+        return None
+    branches = frozenset(item.branches.items())
+    if isinstance(item, Round):
+        was_sent_back = bool(item.reply.validation_error)
+        return branches, item.agent, item.is_empty, item.is_final, was_sent_back, item.history_version
+    return branches, item.blocked if isinstance(item, Prompt) else item.agent
 
 
 def is_in_other_branch(frame: Frame, item: Prompt | Round | StepResult) -> bool:

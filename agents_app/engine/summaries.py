@@ -134,7 +134,7 @@ def _transcript(
 ) -> Iterator[tuple[int, str]]:
     """The position and text of each item that the agent may see, from where `previous` stops up to `end`."""
     start, offset = (previous.end, previous.offset) if previous else (-1, 0)
-    visible = history.visible(spec.agents_by_name[frame.agent], frame, end, unblocked, Window())
+    visible = history.visible(spec.agents_by_name[frame.agent], frame, end, unblocked, Window(max(start, 0)))
     items = [(position, item) for position, item in visible if position >= start]
     messages = [tuple(history.as_messages(item, frame)) for _, item in items]
     unfiltered = ModelRequest(frame.agent, "", "", tuple(each for group in messages for each in group), ())

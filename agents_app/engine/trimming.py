@@ -6,6 +6,7 @@ Sizes are in bytes of UTF-8, which follow tokens across scripts better than char
 """
 
 from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 from agents_app.engine import history
@@ -84,49 +85,58 @@ def _event(team: Team, frame: Frame, model: str, window: Window) -> HistoryTrimm
     )
 
 
-def requests_in(items: list[IndexedItem]) -> set[int]:
-    """The positions of the message that began the turn, and of the latest answer to a question."""
-    prompts = [position for position, item in items if isinstance(item, Prompt)]
-    turn_starts = [position for position, item in items if history.begins_a_turn(item)]
-    return {*prompts[-1:], *turn_starts[-1:]}
+def requests_in(latest_first: Iterable[IndexedItem]) -> dict[int, Item]:
+    """By position, the message that began the turn, and the latest answer to a question."""
+    requests: dict[int, Item] = {}
+    for position, item in latest_first:
+        if history.begins_a_turn(item):
+            return {position: item, **requests}
+        if isinstance(item, Prompt) and not requests:
+            requests[position] = item
+    return requests
 
 
 def _within(team: Team, frame: Frame, base: Window, limit: int, share: float) -> Window:
     """A window that shows a part of what `base` shows."""
-    items = _visible(team, frame, base)
-    limit -= sum(item_size(item, frame) for position, item in items if position in base.pinned)
-    if not (items := [(position, item) for position, item in items if position not in base.pinned]):
+
+    def latest_first() -> Iterator[IndexedItem]:
+        items = history.latest_first(team.agent(frame.agent), frame, len(frame.thread.items), window=base)
+        return (each for each in items if each[0] not in base.pinned)
+
+    if base.pinned:
+        limit -= sum(item_size(item, frame) for n, item in _visible(team, frame, base) if n in base.pinned)
+    if next(latest_first(), None) is None:
         return base
-    chosen = _choose_window(frame, items, limit, share)
+    chosen = _choose_window(frame, latest_first, limit, share)
     return replace(base, start=max(chosen.start, base.start), cuts=chosen.cuts)
 
 
-def _choose_window(frame: Frame, items: list[IndexedItem], limit: int, share: float) -> Window:
+def _choose_window(
+    frame: Frame, latest_first: Callable[[], Iterator[IndexedItem]], limit: int, share: float
+) -> Window:
     """Keep the request whole and the latest item if possible, then go back for as long as there is room.
 
     Earlier turns go whole, and the current one loses its oldest replies with their results. An item that is
     very large is cut instead, so that the items before it need not be dropped too.
     """
-    requests = requests_in(items)
-    cuts = _file_cuts(frame, [each for each in items if each[0] in requests], int(limit * share / 2))
-    sizes = {position: item_size(item, frame, cuts.get(position)) for position, item in items}
-    available = limit - sum(sizes[position] for position in requests)
+    requests = requests_in(latest_first())
+    cuts = _file_cuts(frame, list(requests.items()), int(limit * share / 2))
+    available = limit - sum(item_size(item, frame, cuts.get(n)) for n, item in requests.items())
     room = budget = int(available * share)
 
-    start, latest = items[-1]
+    items = latest_first()
+    start, latest = next(items)
     if start not in requests:
-        if sizes[start] > available:
-            others = sum(
-                size for position, size in sizes.items() if position != start and position not in requests
-            )
-            cuts[start] = _max_length_that_fits(latest, frame, max(room - others, room // 2))
+        if item_size(latest, frame) > available:
+            others = (item for n, item in latest_first() if n != start and n not in requests)
+            cuts[start] = _max_length_that_fits(latest, frame, _room_beside(others, frame, room))
         room -= item_size(latest, frame, cuts.get(start))
 
-    for position, item in reversed(items[:-1]):
+    for position, item in items:
         if position not in requests:
-            if sizes[position] > max(room, budget // 2):
+            if (size := item_size(item, frame)) > max(room, budget // 2):
                 cuts[position] = _max_length_that_fits(item, frame, min(room // 2, budget // 4))
-            room -= item_size(item, frame, cuts[position]) if position in cuts else sizes[position]
+            room -= item_size(item, frame, cuts[position]) if position in cuts else size
             if room < 0:
                 break
         is_in_this_turn = position > max(requests, default=-1)
@@ -137,6 +147,15 @@ def _choose_window(frame: Frame, items: list[IndexedItem], limit: int, share: fl
         position: length for position, length in cuts.items() if position >= start or position in requests
     }
     return Window(max(start, 0), kept)
+
+
+def _room_beside(others: Iterable[Item], frame: Frame, room: int) -> int:
+    """What `others` leave of `room`, but at least half of it."""
+    left = room
+    for item in others:
+        if (left := left - item_size(item, frame)) <= room // 2:
+            break
+    return max(left, room // 2)
 
 
 def _file_cuts(frame: Frame, requests: list[IndexedItem], room: int) -> dict[int, int]:

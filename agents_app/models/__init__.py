@@ -22,6 +22,7 @@ from agents_app.models.proposals import Proposal
 from agents_app.models.schedules import Schedule, ScheduleRun
 from agents_app.models.sessions import (
     Cancellation,
+    Checkpoint,
     Event,
     IdempotencyKey,
     Memory,
@@ -45,6 +46,7 @@ __all__ = [
     "Caller",
     "Cancellation",
     "CaseBlob",
+    "Checkpoint",
     "Connection",
     "Delivery",
     "Diagnosis",

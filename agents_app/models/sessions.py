@@ -209,6 +209,19 @@ class Event(models.Model):
         return f"{self.seq} {self.type}"
 
 
+class Checkpoint(models.Model):
+    """What later turns need of a session's state after event `seq`. It can be made again from the log."""
+
+    pk = models.CompositePrimaryKey("session", "seq")
+    session = models.ForeignKey(Session, on_delete=models.CASCADE, related_name="+", db_index=False)
+    seq = models.PositiveIntegerField()
+    checksum = models.PositiveBigIntegerField()
+    data = models.BinaryField()  # JSON
+
+    def __str__(self) -> str:
+        return f"The checkpoint of {self.session_id} at {self.seq}"
+
+
 class Trial(models.Model):
     """The session in which a user is trying a team's draft. The row is deleted when the trial ends."""
 

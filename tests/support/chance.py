@@ -69,8 +69,12 @@ seeds = st.integers(0, 2**32)
 
 @st.composite
 def teams(draw, races=True):
+    return grow_team(lambda options: draw(st.sampled_from(options)), races)
+
+
+def grow_team(choose, races=True):
     """Any kind inside any other. Without `races`, the order of parallel work cannot change the outcome."""
-    grower = _Grower(draw, races)
+    grower = _Grower(choose, races)
     grower.member(0, [None])
     limits = {"model_calls": grower.pick([8, 60]) if races else 10_000}
     state = {"route": grower.pick(["left", "right"]), "plan": {"topics": grower.pick(TOPICS)}}
@@ -80,11 +84,11 @@ def teams(draw, races=True):
 
 
 class _Grower:
-    def __init__(self, draw, races):
-        self.draw, self.races, self.agents = draw, races, []
+    def __init__(self, choose, races):
+        self.choose, self.races, self.agents = choose, races, []
 
     def pick(self, options):
-        return self.draw(st.sampled_from(list(options)))
+        return self.choose(list(options))
 
     def one_in(self, number):
         return self.pick(range(number)) == 1

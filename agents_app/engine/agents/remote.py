@@ -175,7 +175,7 @@ def next_request(team: Team, state: State, frame: Frame) -> events.RemoteCalled:
 
 def _unsent_items(state: State, frame: Frame) -> tuple[Handle | None, list[Item]]:
     """The remote conversation to continue, if there is one, and the items that it has not been sent."""
-    items = frame.thread.items
+    items = list(frame.thread.items)
     if (job := state.remote_jobs.get(frame.id)) and job.handle and job.items_sent:
         return job.handle, items[job.items_sent :]
     if frame.options.memory == "session" and (handle := state.remote_memories.get(frame.agent)):

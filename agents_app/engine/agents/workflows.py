@@ -300,7 +300,7 @@ def _finish_from_state(team: Team, state: State, frame: Frame, path: str, output
     """End a loop with its `result`. Output guards have seen an agent's answer, but no other state."""
     values = prompts.variables(team.spec, state, frame)
     whole = values[placeholders.key_of(path, values) or path]
-    answered = (each for each in reversed(state.frames.values()) if each.ending == "done")
+    answered = (each for each in state.latest_frames() if each.ending == "done")
     if author := next((each for each in answered if each.output == whole), None):
         is_plain = output == whole and not output_schemas.for_result(team, frame)
         return finish(team, frame, bare_output(author) if is_plain else output, is_own=True)

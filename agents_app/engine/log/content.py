@@ -1,6 +1,6 @@
 """Threads and the items in them. Chat agents share one thread, and each delegation has its own."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, MutableSequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
@@ -17,6 +17,7 @@ from agents_app.engine.log.events import (
     Sender,
     SkillStep,
 )
+from agents_app.engine.log.partial import NotSaved, present
 from agents_app.engine.team.spec import DISPATCH, HookPoint
 from agents_app.engine.text import as_text, to_json
 
@@ -74,19 +75,21 @@ class Call:
     lost: bool = False  # its tool was running when the work was dropped, and will never report
     is_repeat: bool = False  # the user was asked because a fork's origin has already made this call
     finished: bool = False
-    result: Any = None
+    result: NotSaved[Any] = None
+    saved_text: str | None = None  # `result_text`, which a checkpoint keeps in place of `result`
     error: str | None = None
     started_with: Any = None
     ran_at: int = 0  # the seq at which it started or took effect; 0 if it did neither
+    reported_at: int = 0  # the seq at which its tool gave the result; 0 if none did
     approved_with: dict[str, Any] | None = None  # the arguments that the user approved
     # The bound arguments that the user was shown or that it started with. State may have changed since.
     bound: dict[str, Any] = field(default_factory=dict)
     question: str = ""
     skill: SkillStep | None = None
-    hook_results: HookResults = field(default_factory=HookResults)
+    hook_results: NotSaved[HookResults] = field(default_factory=HookResults)
     review: tuple[HookPoint, str] | None = None  # the hook that must still see the result, and the tool
     files: tuple[File, ...] = ()  # those of its result
-    is_delegation: bool = False
+    delegate: str = ""  # the agent that it started
 
     def settle(self, result: Any, error: str | None) -> None:
         self.finished, self.busy, self.result, self.error = True, False, result, error
@@ -127,6 +130,8 @@ class Call:
     @cached_property
     def result_text(self) -> str:
         """The result as the model gets it, once the call has finished."""
+        if self.saved_text is not None:
+            return self.saved_text
         result = self.result if self.error is None else {"error": self.error}
         if self.review and self.error is None:  # The turn ended before the hook did.
             result = {"error": "It ran, but its result is withheld: the hook that checks it did not finish."}
@@ -151,7 +156,7 @@ class Call:
     @property
     def shown_files(self) -> tuple[File, ...]:
         """The files whose content may go with the result. A delegate's are only named: it may have many."""
-        return () if self.is_delegation or self.withholds_result else self.files
+        return () if self.delegate or self.withholds_result else self.files
 
     @property
     def is_cut(self) -> bool:
@@ -170,6 +175,7 @@ class Prompt:
     frame: int = 0  # the frame whose question it answers
     branches: Branches = field(default_factory=dict)  # those of that frame
     files: tuple[File, ...] = ()
+    source: Literal["request", "message", "history"] = "request"  # `history` is what a caller brought
 
     @property
     def contributor(self) -> str:
@@ -212,6 +218,11 @@ class Round:
     def is_final(self) -> bool:
         """Whether the round is complete, valid and released, so that other frames may see it."""
         return self.is_complete and not (self.reply.validation_error or self.is_held)
+
+    @property
+    def has_skill_text(self) -> bool:
+        """Whether a call gave a skill's instructions, one of its files or its next phase."""
+        return any(call.skill and call.skill.has_text for call in self.calls)
 
     @property
     def marked_text(self) -> str:
@@ -319,7 +330,7 @@ class Window:
 
 @dataclass(eq=False)
 class Thread:
-    items: list[Item] = field(default_factory=list)
+    items: MutableSequence[Item] = field(default_factory=list)
     windows: dict[tuple[str, str], Window] = field(default_factory=dict)  # by agent and model
     latest_windows: dict[str, Window] = field(default_factory=dict)  # by agent, that of its latest model call
     jobs: dict[tuple[str, str], Job] = field(default_factory=dict)  # the open jobs, by agent and skill
@@ -327,6 +338,13 @@ class Thread:
     # By agent, the thread's length each time that compaction has failed since it last succeeded.
     failed_compactions: dict[str, list[int]] = field(default_factory=dict)
     shares: list[Share] = field(default_factory=list)
+    # A checkpoint omits most items before the position `tallied`. It keeps those that have a skill's text,
+    # and one example of each `history.visibility`. `tally` says, by its position, how many each stands for.
+    tallied: int = 0
+    tally: dict[int, int] = field(default_factory=dict)
+
+    def position_of(self, item: Item) -> int | None:
+        return next((position for position, each in present(self.items) if each is item), None)
 
     def add_prompt(self, prompt: Prompt) -> None:
         self.items.append(prompt)

@@ -600,6 +600,11 @@ class SkillStep:
     done: int = 0
     strict: bool = False  # the agent cannot leave this job by answering, so Stop ends it
 
+    @property
+    def has_text(self) -> bool:
+        """Whether the call's result is a text of the skill, and not a reminder that the model has it."""
+        return bool(self.tokens) or self.kind == "phase"
+
 
 class CallFinished(WorkFinished, FilesEvent):
     """A call has its result. If the engine refused or answered the call itself, no tool was started."""

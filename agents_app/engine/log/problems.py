@@ -161,7 +161,7 @@ def _turn_ended(event: events.TurnEnded, state: "State") -> Iterator[_Found]:
         origin = _origin_of_failure(state.turn.root)
         cause = _cause_of_failure(state, origin, event.error)
         if cause and state.turn.closing:  # A limit ends every frame at once, so the tree shows no origin.
-            origin = next((f for f in reversed(state.frames.values()) if f.agent == cause.agent), origin)
+            origin = next((f for f in state.latest_frames() if f.agent == cause.agent), origin)
         yield _Found("turn_failed", origin, "The turn failed.", event.error, cause)
 
 

@@ -1,7 +1,7 @@
 """The state that a log folds to: the session, its turns, and the tree of frames. Only `fold` changes it."""
 
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Iterator, MutableMapping, MutableSequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import takewhile
@@ -25,6 +25,7 @@ from agents_app.engine.log.content import (
     Window,
 )
 from agents_app.engine.log.events import DelegationOptions, Ending, Status
+from agents_app.engine.log.partial import NotSaved, PartialDict
 from agents_app.engine.log.problems import Problem
 from agents_app.engine.team.spec import Memory, Mode, Schema
 
@@ -389,8 +390,8 @@ class Turn:
     running_before: float = 0  # the session's running seconds when the turn before it ended
     running_at_end: float = 0
     contributors: set[str] = field(default_factory=set)  # the users who started it or have steered it since
-    root: Frame | None = None
-    scope: Scope = field(default_factory=Scope)
+    root: NotSaved[Frame | None] = None
+    scope: NotSaved[Scope] = field(default_factory=Scope)
     item_model_calls: int = 0  # in all for_each items, since `counted_from`
     closing: Closing | None = None
     status: Status = "running"
@@ -400,10 +401,18 @@ class Turn:
     def is_open(self) -> bool:
         return self.status in ("running", "waiting")
 
+    @property
+    def failed_in_model(self) -> bool:
+        """Whether it failed because a chat agent's model did. The next turn then continues its job."""
+        frame = self.root
+        while frame and frame.successor:
+            frame = frame.successor
+        return bool(frame and frame.ending == "failed" and frame.failures)
+
 
 @dataclass(eq=False, repr=False)
 class State:
-    """A session after its first `seq` events."""
+    """A session after its first `seq` events. `engine/checkpoints.py` says how each field is saved."""
 
     seq: int = 0
     time: datetime | None = None  # of the latest event
@@ -411,6 +420,7 @@ class State:
     end_user: str = ""
     holder: str = ""  # the agent that gets a message which starts a turn
     values: dict[str, Any] = field(default_factory=dict)  # what a team file calls `state`
+    written: dict[str, int] = field(default_factory=dict)  # by key of `values`, the seq that last set it
 
     conversation: Thread = field(default_factory=Thread)
     transcript: list[TranscriptMessage] = field(default_factory=list)
@@ -418,8 +428,8 @@ class State:
     queued_seqs: set[int] = field(default_factory=set)  # every message that is or was in `queue`
     replies: dict[int, ReplySpan] = field(default_factory=dict)  # by the seq of the message
     open_replies: list[ReplySpan] = field(default_factory=list)  # those that have no final rest
-    turns: list[Turn] = field(default_factory=list)
-    frames: dict[int, Frame] = field(default_factory=dict)
+    turns: MutableSequence[Turn] = field(default_factory=list)
+    frames: dict[int, Frame] | PartialDict[int, Frame] = field(default_factory=dict)
     open_frames: dict[int, Frame] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
     runs: dict[str, Runs] = field(default_factory=dict)  # by agent
@@ -427,6 +437,8 @@ class State:
     # The running time of the turns that ended with an answer.
     answer_seconds: deque[float] = field(default_factory=lambda: deque(maxlen=MAX_TIMES))
     last_halt: int = 0  # the seq at which a turn last ended or paused
+    first_delegation: int = 0  # the seq at which one agent first started another
+    first_search: int = 0  # the seq at which a skill's documents were first searched
 
     files: dict[str, list[FileVersion]] = field(default_factory=dict)  # by name, the latest version last
     delivered: dict[str, str] = field(default_factory=dict)  # by name, the hash of the file that the user has
@@ -435,12 +447,12 @@ class State:
 
     in_flight: dict[int, InFlight] = field(default_factory=dict)  # by the seq that started the work
     pending: dict[str, Pending] = field(default_factory=dict)
-    settled: dict[str, events.Event] = field(default_factory=dict)  # by id, the event that ended each wait
+    settled: MutableMapping[str, events.Event] = field(default_factory=dict)  # by id, what ended each wait
     # The user's decisions that belong to no call or step, such as on a message that a guard holds.
     gates: dict[str, Decision] = field(default_factory=dict)
 
     texts: dict[str, str] = field(default_factory=dict)  # system prompts and tool definitions, by hash
-    summaries: dict[int, Summary] = field(default_factory=dict)  # by seq
+    summaries: MutableMapping[int, Summary] = field(default_factory=dict)  # by seq
     refused_summaries: dict[str, int] = field(default_factory=dict)  # by model, the size that was too long
     provider_ids: set[str] = field(default_factory=set)  # the call ids that providers have used
     call_count: int = 0
@@ -465,6 +477,10 @@ class State:
     def is_held_back(self, message: int) -> bool:
         """Whether the message with this seq is queued behind an open turn or another message."""
         return any(prompt.seq == message for prompt in list(self.queue)[0 if self.in_turn else 1 :])
+
+    def latest_frames(self) -> Iterator[Frame]:
+        """Every frame, the latest first."""
+        return (self.frames[frame] for frame in reversed(self.frames))
 
     @property
     def next_frame_id(self) -> int:

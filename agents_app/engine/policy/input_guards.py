@@ -10,6 +10,7 @@ from agents_app.engine.files import sharing
 from agents_app.engine.log import events
 from agents_app.engine.log.content import CUT_NOTICE, ContextItem, Decision, Item, Prompt, Round
 from agents_app.engine.log.events import Event
+from agents_app.engine.log.partial import present
 from agents_app.engine.log.state import Frame, State
 from agents_app.engine.policy import patterns
 from agents_app.engine.policy.guards import (
@@ -40,7 +41,7 @@ def check_input(spec: TeamSpec, state: State, frame: Frame) -> Event | None:
     prompt = next(item for item in prompts if not history.is_in_other_branch(frame, item))
     context = [
         item.text
-        for item in frame.thread.items
+        for item in (() if frame.thread is state.conversation else frame.thread.items)
         if isinstance(item, ContextItem) and item.source == "context" and item.seq == prompt.seq
     ]
     verdict = first_match(guards, "block", prompt.text, prompt.files) or confirmation(
@@ -133,9 +134,11 @@ def filter_request(spec: TeamSpec, state: State, frame: Frame, request: ModelReq
     """Apply input guards to a whole request. This is the last step, so that no source of text escapes it."""
     if not (guards := of_frame(spec, frame)):
         return request
+    seqs = {message.seq for message in request.messages}
+    sent = [item for _, item in present(frame.thread.items) if item.seq in seqs]
     # A message that went to another agent was never blocked, but this agent's guards still withhold it.
-    prompts = {item.seq for item in frame.thread.items if isinstance(item, Prompt | ContextItem)}
-    unconfirmed = {item.seq for item in frame.thread.items if is_unconfirmed(guards, state, item)}
+    prompts = {item.seq for item in sent if isinstance(item, Prompt | ContextItem)}
+    unconfirmed = {item.seq for item in sent if is_unconfirmed(guards, state, item)}
     # A guard's match may be in the part of a message that trimming cut off, so the originals are searched.
     cut_items = (frame.thread.items[place] for place in history.latest_window(frame).cuts)
     blocked = {
@@ -145,7 +148,7 @@ def filter_request(spec: TeamSpec, state: State, frame: Frame, request: ModelReq
     with_files = (share.prompt for share in frame.thread.shares if share.prompt)
     blocked |= {prompt.seq for prompt in with_files if is_withheld(guards, state, prompt)}
     # A caller can write anything in the replies of the history that it brings.
-    imported = (item for item in frame.thread.items if isinstance(item, Round) and not item.frame)
+    imported = (item for item in sent if isinstance(item, Round) and not item.frame)
     blocked |= {item.seq for item in imported if withholds(guards, item.reply.text)}
     messages = (
         UserMessage(WITHHELD, message.seq)

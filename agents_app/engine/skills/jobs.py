@@ -10,7 +10,7 @@ from dataclasses import replace
 from itertools import takewhile
 from typing import Any
 
-from agents_app.engine import coercion
+from agents_app.engine import coercion, history
 from agents_app.engine.coercion import match_tool
 from agents_app.engine.log import events
 from agents_app.engine.log.content import Call, Round
@@ -73,7 +73,8 @@ def restart_note(team: Team, frame: Frame) -> str:
     """Tell a model whose history shows an earlier job that a preloaded skill is back in its first phase."""
     skills = [s for s in open_skills(team, frame) if s.rules.preload and s.rules.phases]
     restarted = [skill for skill in skills if not _rounds(frame, skill)]
-    if not (restarted and any(isinstance(i, Round) and i.agent == frame.agent for i in frame.thread.items)):
+    rounds = (item for item in reversed(frame.thread.items) if isinstance(item, Round))
+    if not (restarted and any(each.agent == frame.agent for each in rounds)):
         return ""
     return " ".join(
         f"The skill {skill.name} starts afresh. {prompting.progress(skill, 0)}" for skill in restarted
@@ -200,7 +201,8 @@ def _is_answer(round_: Round) -> bool:
 
 def _was_rejected(frame: Frame) -> bool:
     """Whether the user's latest decision was a rejection, after which the agent may abandon the job."""
-    rounds = (item for item in reversed(frame.thread.items) if isinstance(item, Round))
+    this_turn = takewhile(lambda item: not history.begins_a_turn(item), reversed(frame.thread.items))
+    rounds = (item for item in this_turn if isinstance(item, Round))
     decisions = (call.decision for item in rounds if item.frame == frame.id for call in reversed(item.calls))
     latest = next(filter(None, decisions), None)
     return latest is not None and not latest.approved

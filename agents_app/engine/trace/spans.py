@@ -82,7 +82,6 @@ class Trace:
 
         # Indexes into the log.
         self.calls: dict[str, tuple[Round, Call]] = {}  # by call id
-        self.written: dict[str, int] = {}  # the seq that last set each state key
         self.delegations: list[int] = []  # the seqs at which one agent started another
         self.while_closing: set[int] = set()  # the seqs that an agent logged while it was being stopped
 
@@ -171,8 +170,6 @@ class Trace:
                 self._add_to_agent(entry, state.frames[event.frame])
             else:
                 self._add_to_turn(entry)
-            for key in event.writes:
-                self.written[key] = seq
         return self
 
     def _update_work(self, seq: int, event: events.Event) -> None:

@@ -27,6 +27,7 @@ from agents_app.runtime.worker import heartbeats
 APP = "agents_app"
 TRANSIENT_TABLES = {"worker", "signinattempt", "throttle", "callslot"}
 TRANSIENT_TABLES |= {"skillindex", "skillindexpart"}  # They are made again from the skills.
+TRANSIENT_TABLES |= {"checkpoint"}  # A session does without, and gets one again when its next turn ends.
 # The tables that a restore replaces only with --replace, each with its label for the operator.
 USER_DATA = {
     "team": "teams",

@@ -44,6 +44,7 @@ def index_batch() -> bool:
 def _fold(session: Session) -> State | None:
     """None if the log cannot be read. This skips the cache, so that live sessions stay there."""
     log = Log(session)
+    log.require_whole()
     try:
         log.catch_up(session.head)
     except Unreadable as error:

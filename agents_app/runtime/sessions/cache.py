@@ -75,8 +75,8 @@ class LoadedSession:
     def size(self) -> int:
         """A rough estimate of the bytes that the session takes."""
         size = BYTES_PER_SESSION + self._traced_bytes
-        if self.log:
-            size += BYTES_PER_LOG + BYTES_PER_FOLDED_EVENT * self.log.state.seq + self.log.size
+        if log := self.log:
+            size += BYTES_PER_LOG + BYTES_PER_FOLDED_EVENT * (log.state.seq - log.start) + log.size
         return size
 
     def decoded_after(self, seq: int, limit: int | None = None) -> list[tuple[Entry, int]]:
@@ -107,7 +107,9 @@ class LoadedSession:
         except Exception:
             self._clear()  # The trace may hold half of an event.
             forget(self.session.pk)
-            take(self.session.pk)  # If the log itself cannot be folded, this raises Unreadable instead.
+            log = Log(self.session)
+            log.require_whole()
+            log.catch_up()  # If the log itself cannot be folded, this raises Unreadable instead.
             raise
 
     def _clear(self) -> None:
@@ -159,15 +161,16 @@ def take(session_id: UUID) -> Log:
             log, loaded.log = loaded.log, None
             _store(loaded)
     log = log or Log(Session.objects.select_related("version").defer("state").get(pk=session_id))
-    if loaded:
-        log.apply_stored(loaded.decoded_after(log.state.seq))
-    log.catch_up()
+    log.catch_up(decoded_after=loaded.decoded_after if loaded else lambda _: [])
     return log
 
 
 def put_back(log: Log) -> None:
-    """Keep a log for the next caller, unless its state includes events that were never committed."""
-    if log.unsaved:
+    """Keep a log for the next caller, unless its state includes events that were never committed.
+
+    A log that has stored a checkpoint is dropped too, so that its state does not grow with its session.
+    """
+    if log.unsaved or log.is_superseded:
         return
     with _lock:
         loaded = _sessions.get(log.session.pk) or LoadedSession(log.session)

@@ -331,13 +331,16 @@ def _append(session_id: UUID, action: Callable[[Log], Iterable[Event]], is_large
                 _save(log, interrupts=was_running)
             return True
 
-        for _ in range(CATCH_UP_ATTEMPTS):
-            if database.write(partial(append, may_read=False), session_id, is_large=is_large):
-                return log.state.seq
-            log.catch_up()
-        # The log grows faster than we can catch up, so read the rest while holding the lock.
-        database.write(partial(append, may_read=True), session_id, is_large=True)
-        return log.state.seq
+        def write() -> int:
+            for _ in range(CATCH_UP_ATTEMPTS):
+                if database.write(partial(append, may_read=False), session_id, is_large=is_large):
+                    return log.state.seq
+                log.catch_up()
+            # The log grows faster than we can catch up, so read the rest while holding the lock.
+            database.write(partial(append, may_read=True), session_id, is_large=True)
+            return log.state.seq
+
+        return log.attempt(write)
 
 
 def signed(events: Iterable[Event], by: Caller) -> Iterable[Event]:

@@ -21,6 +21,7 @@ from django.dispatch import Signal
 
 from agents_app.engine.log import codec, delegation, events, scopes
 from agents_app.engine.log.events import Entry, Exchange, StateSet, TurnEnded
+from agents_app.engine.log.partial import present
 from agents_app.engine.log.state import State
 from agents_app.engine.replay import personal_data
 from agents_app.engine.replay.personal_data import (
@@ -229,7 +230,8 @@ def _has_other_contributor(session: Session, state: State) -> bool:
     All of a fork's turns count because a fork has only its log, which still holds an earlier turn's writes if
     Stop came before they were undone.
     """
-    turns = state.turns[-1:] if session.stores_personal_data else state.turns
+    # A checkpoint keeps one turn for each set of contributors.
+    turns = state.turns[-1:] if session.stores_personal_data else [turn for _, turn in present(state.turns)]
     # A turn that is the owner's whoever that is, as in local mode, needs no query.
     doubtful = [turn for turn in turns if not belongs_to_owner(turn, state, owner="")]
     owner = identity.owner_of(session) if doubtful else ""

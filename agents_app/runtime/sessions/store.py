@@ -1,11 +1,11 @@
 """Storing a session's log, and keeping the state that it folds to."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import accumulate, takewhile
-from typing import Any
+from typing import Any, TypeVar
 from uuid import UUID
 
 from django.db import connection, transaction
@@ -17,13 +17,17 @@ from pydantic import ValidationError
 from agents_app.engine import commands, transcript
 from agents_app.engine.log import codec, events, fold
 from agents_app.engine.log.events import Entry
+from agents_app.engine.log.partial import Omitted
 from agents_app.engine.log.state import State, TranscriptMessage
 from agents_app.engine.log.summary import summarise, title
 from agents_app.engine.text import shorten, to_json
-from agents_app.models import Event, Session
+from agents_app.models import Checkpoint, Event, Session
 from agents_app.runtime import database, statements
-from agents_app.runtime.sessions import files, indexing, projections, stream
+from agents_app.runtime.sessions import checkpoints, files, indexing, projections, stream
 from agents_app.runtime.skills import registry
+
+T = TypeVar("T")
+Rows = list[tuple[Entry, int]]  # each entry with its stored size
 
 BATCH_SIZE = 1_000  # rows in one statement
 MAX_SEQ = 2**31 - 1  # the most that its column holds
@@ -57,6 +61,7 @@ class _Encoded:
     rows: list[Event]
     columns: dict[str, str]  # the session's JSON columns
     index_rows: list[Model]
+    checkpoints: list[Checkpoint]
 
     @property
     def size(self) -> int:
@@ -68,43 +73,76 @@ class Log:
 
     `record` folds new events into the state, `encode` serialises them and `save` appends them. Only one
     thread may use a log at a time.
+
+    The state of a long session starts from its latest checkpoint. Code that reads earlier frames, turns or
+    items of the conversation may then raise `Omitted`, and belongs inside `attempt`.
     """
 
     def __init__(self, session: Session) -> None:
         self.session = session  # Not refreshed, so use only its id, version and source.
+        self._needs_whole = False
+        self.forget()
+
+    def forget(self) -> None:
+        """Reset to the state before the first event."""
         self.state = State()
         self.unsaved: list[Entry] = []
-        self.size = 0  # characters stored
+        self.start = 0  # the seq of the checkpoint that the state was loaded from
+        self.size = 0  # of all that was loaded or stored
         self._encoded: _Encoded | None = None
         self._stored_values: dict[str, Any] = {}  # what the session's `state` column holds
+        self._checkpointed = 0, 0  # the seq and `size` at the latest checkpoint
+        self._copied_checkpoints: list[Checkpoint] = []
 
-    def catch_up(self, head: int = 0) -> None:
+    def require_whole(self) -> None:
+        """Forget the state, and use no checkpoint from now on. Call `catch_up` next."""
+        self._needs_whole = True
+        self.forget()
+
+    def attempt(self, job: Callable[[], T]) -> T:
+        """Run a job, and once more on the whole log if it asks for what the checkpoint omitted."""
+        try:
+            return job()
+        except Omitted:
+            self.require_whole()
+            self.catch_up()
+            return job()
+
+    @property
+    def is_superseded(self) -> bool:
+        """Whether a checkpoint has been stored that can take this state's place, in less memory."""
+        return self._checkpointed[0] > self.start and not self._needs_whole
+
+    def catch_up(self, head: int = 0, decoded_after: Callable[[int], Rows] = lambda _: []) -> None:
         """Fold in the events that others have appended, which must reach `head`. Raises Unreadable.
 
-        Unsaved events cannot be taken out of the state again, so if there are any the whole log is read
-        afresh.
+        Unsaved events cannot be taken out of the state again, so if there are any the log is read afresh.
+        `decoded_after` gives the entries after a seq that need not be read from the database.
         """
         if self.unsaved:
             self.forget()
-        self.apply_stored(list(read_with_sizes(self.session.pk, self.state.seq)))
+        try:
+            if not (self.state.seq or self._needs_whole) and (loaded := checkpoints.latest(self.session.pk)):
+                self.state, self.size, self.start = loaded.state, loaded.size, loaded.state.seq
+                self._checkpointed = self.start, self.size
+            self._apply_stored(decoded_after(self.state.seq))
+            self._apply_stored(list(read_with_sizes(self.session.pk, self.state.seq)))
+        except Omitted:
+            self.require_whole()
+            self.catch_up(head, decoded_after)
         if self.state.seq < head and Session.objects.filter(pk=self.session.pk).exists():
             raise Unreadable(f"Event {self.state.seq + 1} of this session is missing. Restore a backup.")
 
-    def apply_stored(self, rows: list[tuple[Entry, int]]) -> None:
-        """Fold in entries that were read from the database, each with its stored size. Raises Unreadable."""
+    def _apply_stored(self, rows: Rows) -> None:
         with self._folding():
             for entry, size in rows:
                 try:
                     fold.apply(self.state, entry)
                 except Exception as error:
-                    raise Unreadable.at(entry.seq, entry.event.type) from error
+                    # Only the whole log can show that an event is unreadable.
+                    raise Omitted if self.start else Unreadable.at(entry.seq, entry.event.type) from error
                 self.size += size
         self._encoded, self._stored_values = None, dict(self.state.values)
-
-    def forget(self) -> None:
-        """Reset to the state before the first event."""
-        self.state, self.unsaved, self.size = State(), [], 0
-        self._encoded, self._stored_values = None, {}
 
     def record(self, new_events: Iterable[events.Event]) -> None:
         """Fold in new events, and keep them for `save`."""
@@ -113,12 +151,17 @@ class Log:
             with self._folding():
                 self.unsaved.append(fold.record(self.state, event, timezone.now()))
 
-    def copy(self, entries: Iterable[Entry]) -> None:
+    def copy(self, entries: Sequence[Entry]) -> None:
         """Record entries from another log, keeping their times."""
         self._encoded = None
+        early = reversed(entries[checkpoints.EVENTS_APART : -checkpoints.EVENTS_BEHIND])
+        ends = (each for each in early if isinstance(each.event, events.TurnEnded) and not each.event.error)
+        for_pages = next(ends, None)
         for entry in entries:
             fold.apply(self.state, entry)
             self.unsaved.append(entry)
+            if entry is for_pages:
+                self._copied_checkpoints = checkpoints.take(self.session, self.state)
 
     def encode(self) -> _Encoded:
         """Do the slow part of `save`. Call this before the transaction, which other sessions wait for."""
@@ -128,7 +171,9 @@ class Log:
                 documents["state"] = self.state.values
             columns = {name: to_json(document) for name, document in documents.items()}
             index_rows = indexing.rows(self.session, self.state, self.state.seq - len(self.unsaved))
-            self._encoded = _Encoded([self._row(entry) for entry in self.unsaved], columns, index_rows)
+            rows = [self._row(entry) for entry in self.unsaved]
+            due = checkpoints.take(self.session, self.state) if self._is_checkpoint_due(rows) else []
+            self._encoded = _Encoded(rows, columns, index_rows, self._copied_checkpoints + due)
         return self._encoded
 
     @property
@@ -139,7 +184,8 @@ class Log:
     def is_large(self) -> bool:
         """Whether saving now would hold up a batch of ordinary writes."""
         encoded = self.encode()
-        return encoded.size + sum(map(len, encoded.columns.values())) >= LARGE_APPEND
+        beside = [*encoded.columns.values(), *(row.data for row in encoded.checkpoints)]
+        return encoded.size + sum(map(len, beside)) >= LARGE_APPEND
 
     def save(self, epoch: int | None = None, **columns: Any) -> None:
         """Append inside the caller's transaction. A worker passes its lease's epoch. Raises Conflict."""
@@ -159,11 +205,12 @@ class Log:
                 self._set_title("user_title", transcript.messages(self.state))
         files.keep(self.session.pk, events.files_in(self.unsaved))
         indexing.write(encoded.index_rows)
+        checkpoints.write(encoded.checkpoints)
         projections.write(self.session, self.state, self.unsaved)
         # Only a worker counts loads. A fork or an import copies ones already counted.
         if epoch is not None and not self.session.policy.is_isolated:
             registry.count_loads(self.unsaved)
-        transaction.on_commit(lambda: self._committed(encoded.size), robust=True)
+        transaction.on_commit(lambda: self._committed(encoded), robust=True)
 
     def _set_title(self, column: str, messages: Iterable[TranscriptMessage]) -> None:
         named = title(self.session.version.spec, messages)
@@ -179,8 +226,10 @@ class Log:
             self.forget()
             raise
 
-    def _committed(self, size: int) -> None:
-        self.size += size
+    def _committed(self, encoded: _Encoded) -> None:
+        self.size += encoded.size
+        if encoded.checkpoints:
+            self._checkpointed, self._copied_checkpoints = (encoded.checkpoints[-1].seq, self.size), []
         routine = all(entry.event.is_routine for entry in self.unsaved)
         committed, self.unsaved = self.unsaved, []
         self._encoded, self._stored_values = None, dict(self.state.values)
@@ -189,6 +238,13 @@ class Log:
             if self.session.policy.is_listed:
                 stream.publish_list_change()
             projections.report_ended_turns(self.session, self.state, committed)
+
+    def _is_checkpoint_due(self, rows: list[Event]) -> bool:
+        if not rows or rows[-1].type != events.TurnEnded.type:
+            return False
+        seq, size = self._checkpointed
+        added = self.size - size + sum(len(row.payload) for row in rows)
+        return self.state.seq - seq >= checkpoints.EVENTS_APART or added >= checkpoints.SIZE_APART
 
     def _has_new_values(self) -> bool:
         """Compare by identity, which is cheap. The fold replaces a value and never changes it in place."""

@@ -9,10 +9,11 @@ from django.db.models import Q
 from agents_app.adapters.remote.exchange import SHORT_TIMEOUT, RemoteClient, RemoteError, TransientError
 from agents_app.engine.agents import remote
 from agents_app.engine.effects import Handle
+from agents_app.engine.log.events import Event
 from agents_app.models import Cancellation, Session
 from agents_app.runtime import database, remote_agents
 from agents_app.runtime.sessions import cache
-from agents_app.runtime.sessions.store import Unreadable
+from agents_app.runtime.sessions.store import Log, Unreadable
 from agents_app.runtime.worker.waiting import off_loop
 
 logger = logging.getLogger(__name__)
@@ -49,6 +50,10 @@ async def _deliver(row: Cancellation) -> None:
         spec = row.version.spec
         return remote_agents.member(spec, spec.agents_by_name[row.agent])
 
+    def load_log() -> None:
+        with cache.borrow(row.session) as log:
+            _failure_events(log, row, "")
+
     try:
         failure = await cancel(await database.aread(find_member), row.agent, Handle(**row.handle))
     except RemoteError as error:
@@ -56,7 +61,7 @@ async def _deliver(row: Cancellation) -> None:
     if failure:
         # Load the log into the cache now, so that the shared writer thread does not have to fold it.
         with suppress(Session.DoesNotExist, Unreadable):
-            cache.put_back(await off_loop(lambda: cache.take(row.session)))
+            await off_loop(load_log)
     await database.awrite(lambda: _close(row, failure), row.session)
 
 
@@ -66,11 +71,14 @@ def _close(row: Cancellation, failure: str | None) -> None:
     is_first, _ = Cancellation.objects.filter(pk=row.pk).delete()
     if failure and session and is_first:
         with suppress(Unreadable), cache.borrow(row.session) as log:
-            log.record(
-                remote.not_cancelled_events(row.version.spec, log.state, Handle(**row.handle), failure)
-            )
+            log.record(_failure_events(log, row, failure))
             if log.unsaved:
                 log.save()
+
+
+def _failure_events(log: Log, row: Cancellation, why: str) -> list[Event]:
+    spec, handle = row.version.spec, Handle(**row.handle)
+    return log.attempt(lambda: list(remote.not_cancelled_events(spec, log.state, handle, why)))
 
 
 def _log_failure(agent: str, failure: str) -> str:

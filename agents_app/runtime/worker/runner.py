@@ -18,6 +18,7 @@ from agents_app.engine.effects import Effect, Outcome, RemoteProgress
 from agents_app.engine.evals.stand_ins import Withheld
 from agents_app.engine.log import events
 from agents_app.engine.log.events import Event
+from agents_app.engine.log.partial import Omitted
 from agents_app.engine.loop import decide, end_turn
 from agents_app.engine.policy.output_guards import streams_to_user
 from agents_app.runtime import database
@@ -99,6 +100,8 @@ class Runner:
             return keeps_lease
         except Conflict:
             pass  # Someone else appended first. The next pass reads their events and decides again.
+        except Omitted:
+            self.log.require_whole()  # The next pass reads the log without its checkpoint, and decides again.
         except database.UNAVAILABLE as error:
             if self._shutdown.is_set():
                 return False

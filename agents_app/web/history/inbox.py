@@ -86,7 +86,7 @@ def _outcome(key: str) -> Outcome | None:
         return None
     try:
         with cache.borrow(pk) as log:
-            event = log.state.settled.get(pending_id)
+            event = log.attempt(lambda: log.state.settled.get(pending_id))
     except Session.DoesNotExist:
         return Outcome(key, "withdrawn, because the session was deleted")
     except Unreadable:

@@ -26,6 +26,7 @@ def apply(state: State, entry: Entry) -> None:
     handle.registry.get(type(event), handle)(event, state, entry.time)
     if changes := event.writes:
         state.values.update(changes)
+        state.written.update(dict.fromkeys(changes, entry.seq))
 
 
 def seconds_before(entry: Entry, state: State) -> float:

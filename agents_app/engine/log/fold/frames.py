@@ -33,7 +33,7 @@ from agents_app.engine.log.fold.base import (
 )
 from agents_app.engine.log.state import ANSWER, Closing, Frame, InFlight, Pending, Runs, Scope, State
 from agents_app.engine.team.placeholders import ITEM
-from agents_app.engine.team.spec import READ_FILE
+from agents_app.engine.team.spec import READ_FILE, SEARCH_SKILL
 
 
 @handle.register
@@ -75,10 +75,11 @@ def frame_started(event: events.FrameStarted, state: State, time: datetime) -> N
         state.turn.root = frame
         return
     parent.children.append(frame)
+    state.first_delegation = state.first_delegation or state.seq
     if frame.call:
         frame.call.busy, frame.call.started_with, frame.call.ran_at = True, event.input, state.seq
         frame.call.review = ("delegation_complete", frame.agent) if frame.options.reviewed else None
-        frame.call.is_delegation = True
+        frame.call.delegate = frame.agent
         scope.delegations[parent.agent] += 1
         parent.validation_failures.pop(frame.call.name, None)
     if frame.via == "transfer":
@@ -260,6 +261,8 @@ def tool_started(event: events.ToolStarted, state: State, time: datetime) -> Non
     call.bound = {name: event.arguments[name] for name in event.bound}
     call.review = ("after_tool", event.tool) if event.reviewed else None
     state.in_flight[state.seq] = InFlight(frame, event, started=time)
+    if event.tool == SEARCH_SKILL:
+        state.first_search = state.first_search or state.seq
 
 
 @handle.register
@@ -269,6 +272,7 @@ def call_finished(event: events.CallFinished, state: State, time: datetime) -> N
     for seq, work in list(state.in_flight.items()):
         if isinstance(work.event, events.ToolStarted) and work.event.call == call.id:
             del state.in_flight[seq]
+            call.reported_at = state.seq
             state.usage_by_agent[frame.agent].tool_seconds += work.seconds_until(time)
     if event.refused_by == "policy":
         frame.scope.refused.add(frame.agent)
@@ -375,8 +379,8 @@ def _add_summary(state: State, work: InFlight, piece: events.SummaryPiece, text:
     summary = Summary(state.seq, frame.id, text, piece.previous, piece.end, piece.offset)
     state.summaries[summary.seq], frame.summary_failures = summary, []
     thread.failed_compactions.pop(frame.agent, None)
-    blocked = (prompt for prompt in work.blocked_since if prompt in thread.items)
-    if not any(summary.draws_on(thread.items.index(prompt)) for prompt in blocked):
+    blocked = map(thread.position_of, work.blocked_since)
+    if not any(position is not None and summary.draws_on(position) for position in blocked):
         thread.summaries[frame.agent] = summary
 
 

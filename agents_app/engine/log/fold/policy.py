@@ -91,9 +91,8 @@ def memory_cleared(event: events.MemoryCleared, state: State, time: datetime) ->
 
 def _forget_summaries_of(state: State, thread: Thread, blocked: Prompt) -> None:
     """One agent may have summarised a message before another's guard blocked it."""
-    if not thread.summaries or blocked not in thread.items:
+    if not thread.summaries or (position := thread.position_of(blocked)) is None:
         return
-    position = thread.items.index(blocked)
     for agent in list(thread.summaries):
         summary = thread.summaries.pop(agent, None)
         while summary and summary.draws_on(position):

@@ -40,10 +40,11 @@ def message_imported(event: events.MessageImported, state: State, time: datetime
     items = state.conversation.items
     if event.role == "assistant":
         if not items:  # Providers refuse a history that begins with a reply.
-            items.append(Prompt(state.seq, YOU_SPOKE_FIRST))
+            items.append(Prompt(state.seq, YOU_SPOKE_FIRST, source="history"))
         items.append(Round(state.seq, 0, state.holder, {}, events.ModelReplied(frame=0, text=event.text), []))
     else:
-        items.append(Prompt(state.seq, FROM_APPLICATION * (event.role == "system") + event.text))
+        text = FROM_APPLICATION * (event.role == "system") + event.text
+        items.append(Prompt(state.seq, text, source="history"))
     if event.role != "system":
         author = "user" if event.role == "user" else state.holder
         state.transcript.append(TranscriptMessage(state.seq, author, event.text))
@@ -81,7 +82,7 @@ def turn_started(event: events.TurnStarted, state: State, time: datetime) -> Non
     drop_temporary_values(state)
     prompt = state.queue.popleft()
     state.conversation.add_prompt(prompt)
-    follows_outage = _failed_in_model(state)
+    follows_outage = bool(state.turns) and state.turn.failed_in_model
     if not follows_outage:  # A skill's job may be finished although its turn ended before the answer.
         state.conversation.end_jobs()
     running_before = state.turn.running_at_end if state.turns else 0
@@ -124,7 +125,9 @@ def message_received(event: events.MessageReceived, state: State, time: datetime
     )
     add_files(state, event.files, "user")
     state.delivered.update(file.key for file in event.files)
-    prompt = Prompt(state.seq, event.text, by=event.by, sender=event.sender, files=event.files)
+    prompt = Prompt(
+        state.seq, event.text, by=event.by, sender=event.sender, files=event.files, source="message"
+    )
     if event.sender != "staff":
         replies.open_reply(state)
     if event.answers or event.rejects:
@@ -216,14 +219,6 @@ def _deliver_remaining_files(state: State) -> None:
     if root and last.author != "user" and (files := sharing.to_deliver(state, root, last.text)):
         state.transcript[-1] = last._replace(files=tuple({f.name: f for f in (*last.files, *files)}.values()))
         state.delivered.update(file.key for file in files)
-
-
-def _failed_in_model(state: State) -> bool:
-    """Whether the last turn failed because a chat agent's model did. The next turn then continues its job."""
-    frame = state.turn.root if state.turns else None
-    while frame and frame.successor:
-        frame = frame.successor
-    return bool(frame and frame.ending == "failed" and frame.failures)
 
 
 def _withdraw_approvals(frame: Frame, stood_in: tuple[str, ...]) -> None:

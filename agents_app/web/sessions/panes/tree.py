@@ -104,7 +104,7 @@ def state_context(page: PageContext) -> dict[str, Any]:
     values = sorted(page.state.values.items())
     shown = values[:MAX_STATE_ROWS]
     return {
-        "rows": [(key, preview(value, 80), page.trace.written.get(key, 1)) for key, value in shown],
+        "rows": [(key, preview(value, 80), page.state.written.get(key, 1)) for key, value in shown],
         "more": len(values) - len(shown),
         "delegates_with_memory": list(dict(page.spec.memories)),
     }
