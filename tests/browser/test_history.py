@@ -160,7 +160,7 @@ def test_two_sessions_are_chosen_from_the_list_and_compared(page, start):
     page.get_by_role("link", name="Compare Book").last.click()
     page.get_by_role("link", name="Compare with Book").click()
     expect(page.locator(".notice:visible")).to_contain_text(
-        "First divergence: in turn 1, “Calls” of booker differs."
+        "First divergence: in turn 1, booker made different calls."
     )
     first = page.locator("#first")
     expect(first.locator("del")).to_contain_text(["window"])

@@ -25,6 +25,7 @@ class Topic(NamedTuple):
     """A kind of fact. Facts are compared only with others of their topic."""
 
     name: str
+    predicate: str  # says of an agent or a turn that it differs in this topic
     # `all` keeps every fact in the log's order, and `changes` drops one that repeats the last.
     # `sorted` sorts those that follow the same reply, because the calls of one reply run in parallel.
     keep: Literal["all", "changes", "sorted"] = "all"
