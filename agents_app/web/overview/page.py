@@ -19,7 +19,7 @@ from agents_app.web.overview.rows import CauseRow, Row, version_label
 from agents_app.web.overview.scope import Scope
 
 CAUSES_PER_PAGE = 50
-HALF_PAGE = (860, 500)  # the size of the largest drawing that can be read in half the page, in pixels
+HALF_PAGE = (860, 560)  # the size of the largest drawing that can be read in half the page, in pixels
 MAX_LINE_WEIGHT = 5  # static/css/canvas.css has a width for each
 
 
