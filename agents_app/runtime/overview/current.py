@@ -23,7 +23,7 @@ def of(team: int | None) -> Current:
     counts = dict(sessions.filter(status__in=MAX_READ).values_list("status").annotate(count=Count("*")))
     latest = sessions.select_related("version__team", "owner").order_by("-updated")
     latest = latest.only(
-        *("title", "status", "created", "updated", "cost", "summary", "owner__username"),
+        *("title", "status", "created", "updated", "cost", "summary", "end_user", "owner__username"),
         *("version__number", "version__team__name"),
     )
     found = {

@@ -94,6 +94,10 @@ class Now:
         ]
 
     @property
+    def has_end_users(self) -> bool:
+        return any(row.session.end_user for row in self.rows)
+
+    @property
     def more(self) -> int:
         return max(0, sum(self._current.counts.values()) - len(self.rows))
 

@@ -179,6 +179,13 @@ def test_now_shows_who_is_at_work_who_waits_and_how_far_a_list_is(client):
     assert "lead › booker waits for an answer" in text_of(client.get("/overview/now/").text)
 
 
+def test_now_names_the_end_user_who_waits(client):
+    keep(histories.asking())
+    Session.objects.update(end_user="customer-17")
+    text = text_of(client.get("/overview/now/").text)
+    assert ("Team and user" in text, "v1 · customer-17" in text) == (True, True)
+
+
 def test_a_session_from_an_earlier_release_shows_now_and_the_figures_say_that_they_are_incomplete(client):
     session = keep(histories.paying("Ada"), index_version=0)
     summary = Session.objects.get().summary
