@@ -8,6 +8,13 @@ const CONTROLS = {
 };
 
 export function setUpShortcuts(view) {
+  // What is typed while a dialog, such as a rating's note, is being fetched is meant for its field and is no shortcut.
+  let typedAhead = "";
+  view.on("focusin", ({ target }) => {
+    if (target.matches("dialog :is(textarea, input[type=text], input:not([type]))") && typedAhead) target.value += typedAhead;
+    typedAhead = "";
+  });
+
   function inspectNeighbour(direction) {
     const links = [...view.querySelectorAll(".inspect")];
     if (direction < 0) links.reverse();
@@ -22,6 +29,10 @@ export function setUpShortcuts(view) {
     if (event.target.matches("textarea, select, input")) {
       if (key === "escape") event.target.blur();
       if (event.target.type !== "range" || key.startsWith("arrow")) return;
+    }
+    if (event.key.length === 1 && view.querySelector("button[hx-get].htmx-request")) {
+      typedAhead += event.key;
+      return event.preventDefault();
     }
     const control = view.querySelector(CONTROLS[key] ?? `[data-key="${CSS.escape(key)}"]`);
     if (key === "escape") view.navigate({ select: "", tab: "" });

@@ -81,9 +81,14 @@ def test_a_rating_reaches_another_watcher_and_leads_to_its_answer(page, browser,
     expect(page.locator(".event-row.on")).to_be_in_viewport(ratio=1)
     with tab(browser, server.url, timezone_id="Asia/Kolkata") as other_page:
         other = Watcher(other_page, session).open()
+        held = []
+        page.route(lambda url: "/feedback/" in url, lambda route: held.append(route), times=1)
         rater.timeline.get_by_role("button", name="Note…").first.click()
+        page.keyboard.type("It is f", delay=20)  # Before the dialog has come, and "f" is a shortcut.
+        held[0].continue_()
+        expect(page.get_by_label("Note")).to_be_focused()
+        page.keyboard.type("our.")
         page.get_by_label("Not helpful").check()
-        page.get_by_label("Note").fill("It is four.")
         rater.press("Save")
         expect(rater.timeline.get_by_role("button", name="No", pressed=True)).to_be_in_viewport()
 
