@@ -70,3 +70,9 @@ def test_saving_in_the_builder_says_that_the_published_version_stays(tab, client
     Team.objects.update(description="Changed")
     page = client.post(f"/teams/{desk.pk}/save/", follow=True).text
     assert "New sessions keep v1 until v2 is published." in page
+
+
+@pytest.mark.parametrize(("description", "is_named"), [("", True), ("Answers about returns.", False)])
+def test_a_missing_description_is_named(tab, save, client, description, is_named):
+    save(description=description)
+    assert ("has no description" in client.get(tab).text) == is_named
