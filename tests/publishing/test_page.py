@@ -76,3 +76,12 @@ def test_saving_in_the_builder_says_that_the_published_version_stays(tab, client
 def test_a_missing_description_is_named(tab, save, client, description, is_named):
     save(description=description)
     assert ("has no description" in client.get(tab).text) == is_named
+
+
+def test_a_new_schedule_starts_with_a_message_only_if_the_model_is_scripted(tab, client):
+    def message():
+        return client.get(f"{tab}schedules/new/").context["schedule_form"]["message"].value()
+
+    assert message() == ""
+    repository.store(team(agent("brief"), name="Desk", model="scripted/research-brief"))
+    assert message() == "Write a brief on heat pumps for an old house."

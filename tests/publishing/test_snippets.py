@@ -50,7 +50,7 @@ def paste(tab, *program, code):
 def test_curl_streams_the_answer(tab):
     find_program("curl")
     output = paste(tab, "sh", code=tab.curl)
-    assert (ANSWER in output, "id: " in output) == (True, True), output
+    assert (ANSWER in output, output.splitlines()[1].startswith("id: ")) == (True, True), output
 
 
 def test_python_prints_the_answer(tab):

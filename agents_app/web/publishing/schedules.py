@@ -15,6 +15,7 @@ from agents_app.runtime.schedules import commands, firing
 from agents_app.runtime.schedules.cron import Cron
 from agents_app.web.publishing.forms import ScheduleForm
 from agents_app.web.publishing.page import PublishPage, url_of
+from agents_app.web.publishing.snippets import suggested_message
 from agents_app.web.publishing.views import showing_refusal
 from agents_app.web.teams.forms import suggestions
 
@@ -26,7 +27,7 @@ def edit(request: HttpRequest, team_id: int, schedule_id: int | None = None) -> 
     """The tab with a schedule's form open. Without `schedule_id`, the form makes a new one."""
     team = get_object_or_404(Team, pk=team_id)
     schedule = None if schedule_id is None else _schedule_or_404(team_id, schedule_id)
-    form = ScheduleForm(request.POST if request.method == "POST" else None, initial=_initial(schedule))
+    form = ScheduleForm(request.POST if request.method == "POST" else None, initial=_initial(team, schedule))
     if form.is_valid():
         cron, zone, message = (form.cleaned_data[name] for name in ("cron", "timezone", "message"))
         try:
@@ -81,9 +82,10 @@ def _schedule_or_404(team_id: int, schedule_id: int) -> Schedule:
     return get_object_or_404(commands.existing().select_related("team"), pk=schedule_id, team=team_id)
 
 
-def _initial(schedule: Schedule | None) -> dict[str, str]:
+def _initial(team: Team, schedule: Schedule | None) -> dict[str, str]:
     if schedule is None:
-        return {"cron": "0 9 * * 1-5", "timezone": timezone.get_current_timezone_name()}
+        message = suggested_message(team.running_version())
+        return {"cron": "0 9 * * 1-5", "timezone": timezone.get_current_timezone_name(), "message": message}
     return {"cron": schedule.cron, "timezone": schedule.timezone, "message": schedule.message}
 
 

@@ -58,22 +58,23 @@ class Target:
 
 def for_team(request: HttpRequest, team: Team, version: TeamVersion | None) -> list[Snippet]:
     site = settings.SITE_URL or request.build_absolute_uri("/").rstrip("/")
-    target = Target(site, team.slug, _first_message(version), identity.requires_sign_in())
+    target = Target(site, team.slug, suggested_message(version) or "Hello!", identity.requires_sign_in())
     return [write(target) for write in (_curl, _openai, _mcp, _a2a, _chat)]
 
 
-def _first_message(version: TeamVersion | None) -> str:
-    """A scripted model answers only the messages that it suggests."""
+def suggested_message(version: TeamVersion | None) -> str:
+    """A message that the team's scripted model can answer. For a real model there is none."""
     if version is None:
-        return "Hello!"
+        return ""
     spec = version.spec
     suggested = scripted.suggestions(spec.model_of(spec.agents_by_name[spec.root]), spec.root)
-    return next(iter(suggested), "Hello!")
+    return next(iter(suggested), "")
 
 
 def _curl(target: Target) -> Snippet:
     start = target.curl("/api/v1/sessions", body={"team": target.slug})
-    send = target.curl("/api/v1/sessions/$SESSION/messages", body={"text": target.message})
+    # The answer has no closing line break, and would run into the first line of the stream.
+    send = target.curl("/api/v1/sessions/$SESSION/messages", r"-w '\n'", body={"text": target.message})
     stream = target.curl("/api/v1/sessions/$SESSION/stream", "-N")
     # No comments: an interactive zsh would run them as commands.
     code = f"SESSION=$({start} | cut -d '\"' -f 4)\n\n{send}\n\n{stream}"
