@@ -82,8 +82,9 @@ def new_token(request: HttpRequest) -> HttpResponse:
     if not form.is_valid():
         return _render_own_account(request, 422, token_form=form)
     logger.info("%s made an API token.", me)
-    token = tokens.issue(me, form.cleaned_data["name"], form.cleaned_data["teams"])
-    return _render_own_account(request, new_token=token)
+    teams = form.cleaned_data["teams"]
+    token = tokens.issue(me, form.cleaned_data["name"], teams)
+    return _render_own_account(request, new_token=token, new_token_teams=teams)
 
 
 @require_POST
