@@ -15,7 +15,7 @@ from agents_app.adapters.skills import reading, sources, trees
 from agents_app.engine.skills import citations
 from agents_app.engine.skills.package import estimate_tokens
 from agents_app.engine.text import clean_text, to_json
-from agents_app.runtime.skills import documents, indexing, registry
+from agents_app.runtime.skills import documents, indexing, registry, uses
 from agents_app.runtime.teams import drafts, edits
 from agents_app.web.skills.forms import NewSkillForm
 from agents_app.web.skills.page import SkillPage
@@ -106,6 +106,7 @@ def tab(request: HttpRequest, pk: int) -> HttpResponse:
         tokens=estimate_tokens(to_json(result)),
         form=AddDocumentsForm(),
         agent=_agent(request),
+        is_unused=skill.name not in uses.by_skill(),
     )
 
 

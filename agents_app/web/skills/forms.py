@@ -67,7 +67,9 @@ class NewSkillForm(forms.Form):
                 "Use lower-case letters and digits, with single hyphens between them."
             )
         if Skill.objects.filter(name=name).exists():
-            raise forms.ValidationError(f"Another skill is already named “{name}”.")
+            raise forms.ValidationError(
+                f"Another skill is already named “{name}”. Choose a new name, or update that skill."
+            )
         return name
 
 

@@ -43,6 +43,13 @@ def test_a_folder_becomes_a_skill_whose_tab_searches_it_and_names_what_cannot_be
         assert words in text_of(response.text)
 
 
+def test_the_tab_says_so_until_an_agent_has_the_documents(client):
+    tab = create(client, {"a.md": b"A"})
+    assert "No agent has these documents yet" in client.get(tab).text
+    repository.create(team(agent("clerk", skills=["handbook"])))
+    assert "No agent has" not in client.get(tab).text
+
+
 def test_the_tab_says_when_indexing_is_under_way(client, monkeypatch):
     monkeypatch.setattr(documents, "WAIT", 0)
     shown = text_of(client.get(create(client, {"a.md": b"A"}), {"q": "a"}).text)
