@@ -18,8 +18,7 @@ from agents_app.engine.files.references import File
 from agents_app.engine.log import events
 from agents_app.engine.log.events import Event
 from agents_app.engine.log.state import Frame, InFlight, State
-from agents_app.engine.policy import approvals, guards, hooks, input_guards, limits
-from agents_app.engine.team.builtin_tools import WRITE_FILE
+from agents_app.engine.policy import approvals, guards, hooks, input_guards, limits, output_guards
 from agents_app.engine.team.resolved import Team
 from agents_app.engine.team.spec import TeamSpec
 from agents_app.engine.text import clean, clean_text
@@ -231,16 +230,11 @@ def outcome_event(team: Team, state: State, work: InFlight, outcome: Outcome) ->
 
 
 def _result_files(team: Team, state: State, work: InFlight, files: tuple[File, ...]) -> tuple[File, ...]:
-    """Name a result's files, and keep from the user those that an output guard matches.
-
-    The text of `write_file` has already passed those guards, as a part of the model's reply.
-    """
+    """Name a result's files, and keep from the user those that an output guard matches."""
     if not files:
         return ()
     frame = work.frame
-    was_guarded = frame.kind == "llm" and work.call is not None and work.call.name == WRITE_FILE.name
-    active = team.spec.guards_of(frame.agent, "output")
-    active = [guard for guard in active if not (was_guarded and guard.action == "confirm")]
+    active = output_guards.for_files(team, frame, work.call.name if work.call else None)
     checked = (replace(f, is_withheld=any(guards.is_match(g, None, [f]) for g in active)) for f in files)
     return sharing.named(state, frame, team.agent(frame.agent), checked)
 

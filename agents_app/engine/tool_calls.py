@@ -182,7 +182,8 @@ def _start(
     if tool.is_delegation:
         hook_call = hooks.next_call(agent, frame, "message_filter", call, name=tool.name, arguments=arguments)
         started = _delegate(team, state, frame, call, tool, arguments)
-        return hook_call or replace(started, redacted=redacted, handed=tuple(files))
+        hashes = tuple(file.hash for file in files.values())
+        return hook_call or replace(started, redacted=redacted, handed=tuple(files), handed_hashes=hashes)
     return events.ToolStarted(
         frame=frame.id,
         call=call.id,

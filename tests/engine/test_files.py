@@ -339,6 +339,40 @@ def test_an_output_guard_redacts_what_an_agent_writes_and_keeps_a_tools_file_fro
     ]
 
 
+@pytest.mark.parametrize("action", ["block", "redact", "confirm"])
+def test_an_agents_output_guard_keeps_its_delegates_file_from_the_user(action):
+    lead = agent("lead", sub_agents=["aide"], guards=[guard(action, "output")])
+    aide = [write("cards.md", CARD), write("notes.md"), DONE]
+    run = Simulation(
+        team(lead, writer("aide", "single_turn")), {"lead": [use("aide", request="Go"), DONE], "aide": aide}
+    )
+    assert given(run.say("Go")) == ["notes.md"]
+
+
+def test_a_file_that_was_confirmed_reaches_the_user_but_not_one_from_a_teams_own_write_file():
+    def save(request):
+        return ToolResult("Made.", new_files=(NewFile("a.md", CARD.encode(), "written"),))
+
+    guards = [guard("confirm", "output")]
+    built_in = Simulation(team(writer("clerk"), guards=guards), {"clerk": [write("a.md", CARD), DONE]})
+    document = team(writer("clerk"), tools=[tool("write_file")], guards=guards)
+    own = Simulation(document, {"clerk": [use("write_file"), DONE]}, run_tool=save)
+    assert (given(built_in.say("Go").decide(True)), given(own.say("Go"))) == (["a.md"], [])
+
+
+def test_a_delegate_gets_its_callers_version_of_a_file_and_not_a_later_one_that_a_guard_withholds():
+    peer = agent("peer", sub_agents=["aide"], guards=[guard("block")])
+    document = team(agent("lead", sub_agents=["peer"]), peer, agent("aide", "single_turn"))
+    scripts = {
+        "lead": [DONE, DONE, transfer("peer")],
+        "peer": [use("aide", request="Go", files=["terms.txt"]), DONE],
+        "aide": [DONE],
+    }
+    run = Simulation(document, scripts).say("One", files=[TERMS])
+    run.say("Two", files=[NewFile("terms.txt", CARD.encode())]).say("Pass it on")
+    assert ("30 days" in run.saw("aide"), CARD in run.saw("aide")) == (True, False)
+
+
 # Pictures, and small models
 
 

@@ -354,6 +354,7 @@ class FrameStarted(FrameEvent):
     inherits_context: Annotated[bool, Field(alias="briefed")] = False
     item: int | None = None  # for the step of a for_each, the position of its item
     handed: tuple[str, ...] = ()  # the names of the parent's files that come with `input`
+    handed_hashes: tuple[str, ...] = ()  # their versions, as a caller has them; a step gets the latest
 
 
 class FrameEnded(FrameEvent):

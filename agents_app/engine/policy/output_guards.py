@@ -45,6 +45,16 @@ def output_tools(team: Team, frame: Frame) -> list[str]:
     return [FINISH_TASK, *writes, *(name for name, tool in tools.items() if tool.action == "ask")]
 
 
+def for_files(team: Team, frame: Frame, tool: str | None) -> list[Guard]:
+    """The guards that keep a tool's file from the user. A delegate's files go with its callers' answers."""
+    own = team.spec.guards_of(frame.agent, "output")
+    callers = (each.parent.agent for each in frame.lineage() if each.call and each.parent)
+    theirs = [guard for name in callers for guard in team.spec.guards_of(name, "output") if guard not in own]
+    # The text of `write_file` is a part of the model's reply, so the user has already confirmed it.
+    is_confirmed = frame.kind == "llm" and tool in output_tools(team, frame)
+    return [*(guard for guard in own if not (is_confirmed and guard.action == "confirm")), *theirs]
+
+
 def _may_not_answer_yet(team: Team, frame: Frame) -> bool:
     missing = delegation_rules.missing_delegates(team.agent(frame.agent), frame)
     return bool(missing) or jobs.must_use_ask_user(team, frame)

@@ -322,6 +322,9 @@ def _input(state: State, event: events.FrameStarted, parent: Frame | None) -> An
 def _handed(state: State, event: events.FrameStarted, parent: Frame | None) -> tuple[File, ...]:
     if event.via not in ("call", "step") or parent is None:
         return parent.handed if parent else state.turn.prompt.files
+    if event.handed_hashes:
+        versions = {file.key: file for share in sharing.shares_of(parent) for file in share.files}
+        return tuple(versions[key] for key in zip(event.handed, event.handed_hashes, strict=True))
     files = sharing.files_of(parent) if event.handed else {}
     return tuple(files[name] for name in event.handed if name in files)
 
