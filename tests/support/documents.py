@@ -82,4 +82,5 @@ def _block(block) -> str:
         rows = ("".join(f"<w:tc>{_block(cell)}</w:tc>" for cell in row) for row in block)
         return f"<w:tbl>{''.join(f'<w:tr>{row}</w:tr>' for row in rows)}</w:tbl>"
     style = '<w:pPr><w:pStyle w:val="Heading1"/></w:pPr>' if block.startswith("# ") else ""
-    return f"<w:p>{style}<w:r><w:t>{escape(block.removeprefix('# '))}</w:t></w:r></w:p>"
+    text = escape(block.removeprefix("# ")).replace("\f", '</w:t><w:br w:type="page"/><w:t>')
+    return f"<w:p>{style}<w:r><w:t>{text}</w:t></w:r></w:p>"

@@ -9,6 +9,7 @@ import re
 import resource
 import signal
 import sys
+import unicodedata
 from io import BytesIO
 from zipfile import ZipFile
 
@@ -30,6 +31,11 @@ _DAMAGED = "It is damaged, or is not the kind of file that its name says."
 _ENCRYPTED_PACKAGE = "EncryptedPackage".encode("utf-16-le")
 # Stands for a page break while the text is HTML. XML cannot hold this character, so no document has it.
 _BREAK_MARK = "\uffff"
+# LibreOffice puts a page break inside the heading or the list item that begins the next page.
+_BREAK_AFTER_MARKER = re.compile(rf"(?m)^(#+ |- |\d+\. ){_BREAK_MARK}")
+# Typesetting leaves these in a word that looks ordinary, and a guard's pattern would miss that word.
+_SOFT_HYPHEN = re.compile("\xad\n?")
+_LIGATURE_OR_RADICAL = re.compile("[\ufb00-\ufb06\u2f00-\u2fd5]")
 
 
 def read_pdf(data: bytes, limits: Limits) -> list[str]:
@@ -71,6 +77,7 @@ def read_docx(data: bytes, limits: Limits) -> list[str]:
     text = DocumentText().of(re.sub("(<hr />)+", _BREAK_MARK, html))
     if "<img" in html and not text.replace(_BREAK_MARK, "").strip():
         raise UnreadableDocument("scanned", _SCANNED)
+    text = _BREAK_AFTER_MARKER.sub(rf"{_BREAK_MARK}\1", text)
     return pages.paginate(re.sub(f"\n?{_BREAK_MARK}\n?", pages.PAGE_BREAK, text), limits)
 
 
@@ -88,12 +95,17 @@ def _page_text(page: PageObject) -> str:
     return "\n".join(lines).strip()
 
 
+def _as_typed(text: str) -> str:
+    text = _SOFT_HYPHEN.sub("", clean_text(text))
+    return _LIGATURE_OR_RADICAL.sub(lambda found: unicodedata.normalize("NFKC", found[0]), text)
+
+
 _READERS = {formats.PDF: read_pdf, formats.DOCX: read_docx, formats.HTML: read_html}
 
 
 def _answer(media_type: str, data: bytes, limits: Limits) -> dict[str, object]:
     try:
-        return {"pages": [clean_text(page) for page in _READERS[media_type](data, limits)]}
+        return {"pages": [_as_typed(page) for page in _READERS[media_type](data, limits)]}
     except UnreadableDocument as error:
         return {"code": error.code, "message": error.message}
     except LimitReachedError:

@@ -32,6 +32,21 @@ def test_a_docx_keeps_its_headings_rows_and_page_breaks(extractor):
     assert document.pages == ("# Rates\nZone | Days | Fee\nEU | | 4 €\n| 9 | R&D <free>\nAfter.\n", "Next.")
 
 
+def test_a_heading_that_holds_a_page_break_begins_the_next_page(extractor):
+    assert extractor.extract("a.docx", docx("First.", "# \fRates", "Next.")).pages == (
+        "First.\n",
+        "# Rates\nNext.",
+    )
+
+
+@pytest.mark.parametrize(("name", "build"), [("a.pdf", pdf), ("a.docx", docx)])
+def test_a_typeset_word_reads_as_it_is_typed(extractor, name, build):
+    assert (
+        extractor.extract(name, build("Con\ufb01\xaddential \u2f42件, 5 m²")).text
+        == "Confidential 文件, 5 m²"
+    )
+
+
 def test_html_is_read_as_a_browser_shows_it(extractor):
     page = (
         "<meta charset=windows-1252><style>p {}</style><h2>Café</h2><ol><li><p>One<li>Two</ol>"
