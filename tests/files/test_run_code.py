@@ -96,6 +96,16 @@ def test_without_a_sandbox_every_run_needs_approval(desk, unsandboxed, settings)
     assert_verifies_where_code_is_off(session, settings)
 
 
+def test_without_a_sandbox_the_tools_page_runs_code_only_once_it_is_approved(
+    db, client, unsandboxed, tmp_path
+):
+    typed = {"argument-code": f"open('{tmp_path}/ran', 'w'); open('sum.txt', 'w').write('42')"}
+    assert 'name="approved"' in client.get("/tools/run_code/").text
+    assert "each run needs approval" in client.post("/tools/run_code/try/", typed).text
+    assert not (tmp_path / "ran").exists()
+    assert "sum.txt</code> (2 bytes)" in client.post("/tools/run_code/try/", typed | {"approved": "yes"}).text
+
+
 @pytest.mark.parametrize(("mode", "may_run"), [("sandboxed", True), ("unsandboxed", False)])
 def test_an_eval_runs_code_only_in_its_sandbox(db, request, mode, may_run):
     request.getfixturevalue(mode)

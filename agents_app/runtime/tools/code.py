@@ -18,6 +18,7 @@ from agents_app.runtime.sessions import files
 
 OFF = "run_code is off, because the server’s operator has not named an interpreter for it."
 REDACTED = "run_code cannot be used here, because a guard redacts text in this agent’s files."
+NOT_APPROVED = "Not run: this server has no sandbox, so each run needs approval."
 KEEP = sandbox.Keep(references.MAX_RESULT_FILES, references.MAX_FILE_SIZE, references.MAX_MESSAGE_SIZE)
 WHY_NOT_KEPT = {
     "count": f"A run keeps {KEEP.count} files at most.",
@@ -48,10 +49,17 @@ def check() -> str | None:
     return None
 
 
+def needs_approval() -> bool:
+    """Whether code would run without a sandbox."""
+    return bool(settings.CODE_PYTHON and sandbox.unavailable_reason())
+
+
 async def run(request: ToolRequest, seconds: float) -> ToolResult:
     """Run the request's code among its agent's files. Raises ToolError where it could not run to its end."""
     if request.redacted:  # The team's checks refuse an agent's own such guard, but a caller's applies too.
         raise ToolError(REDACTED)
+    if not request.needed_approval and await asyncio.to_thread(needs_approval):
+        raise ToolError(NOT_APPROVED)
     contents = {
         name: await database.aread(partial(files.content_of, file)) for name, file in request.files.items()
     }

@@ -13,8 +13,11 @@ from django.shortcuts import render
 from django.views.decorators.http import require_POST
 
 from agents_app.engine.effects import ToolRequest
+from agents_app.engine.files.references import clean_name, size_text
+from agents_app.engine.team.builtin_tools import RUN_CODE
+from agents_app.engine.team.spec import BuiltinTool
 from agents_app.runtime.accounts import identity, tool_permissions
-from agents_app.runtime.tools import catalog
+from agents_app.runtime.tools import catalog, code
 from agents_app.runtime.tools.toolbox import Toolbox
 from agents_app.web.tools.forms import FORMS, blank
 from agents_app.web.widgets.arguments import ArgumentsForm
@@ -42,6 +45,8 @@ class Trial:
         self.tool = toolbox.tools[name]
         self.arguments = ArgumentsForm(self.tool.parameters, data)
         self.state = StateForm(data) if function and function.uses_state else None
+        runs_code = isinstance(self.tool, BuiltinTool) and name == RUN_CODE.name
+        self.needs_approval = self.tool.require_confirmation or (runs_code and code.needs_approval())
 
     @property
     def schema(self) -> str:
@@ -59,10 +64,13 @@ class Trial:
             not self.mistakes and self.arguments.is_valid() and (self.state is None or self.state.is_valid())
         )
 
-    async def outcome(self) -> dict[str, Any]:
+    async def outcome(self, is_approved: bool) -> dict[str, Any]:
         state = self.state.cleaned_data["state"] if self.state else {}
         started = time.monotonic()
-        result = await self.toolbox.run(ToolRequest("", self.tool.name, self.arguments.arguments, state))
+        request = ToolRequest(
+            "", self.tool.name, self.arguments.arguments, state, needed_approval=is_approved
+        )
+        result = await self.toolbox.run(request)
         text = _pretty(result.value) if result.error is None else result.error
         return {
             "failed": result.error is not None,
@@ -70,6 +78,7 @@ class Trial:
             "text": text[:MAX_SHOWN_LENGTH],
             "left_out": max(0, len(text) - MAX_SHOWN_LENGTH),
             "changes": [(key, _pretty(value)) for key, value in result.changes.items()],
+            "files": [(clean_name(file.name), size_text(len(file.data))) for file in result.new_files],
         }
 
 
@@ -79,7 +88,7 @@ async def run(request: HttpRequest, name: str = "", kind: str = "") -> HttpRespo
     trial = await sync_to_async(_trial)(request, name, kind)
     if "redraw" in request.POST:
         return await sync_to_async(_redraw)(request, trial)
-    outcome = await trial.outcome() if trial.is_valid() else None
+    outcome = await trial.outcome("approved" in request.POST) if trial.is_valid() else None
     context = {"trial": trial, "outcome": outcome}
     return await sync_to_async(render)(request, "tools/trial.html", context, status=200 if outcome else 422)
 
