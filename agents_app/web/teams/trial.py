@@ -1,5 +1,6 @@
 """Trying a draft inside the builder: in a real session, or only its guards on a sample text."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from django.contrib import messages
@@ -20,7 +21,7 @@ from agents_app.web.teams.decorators import BROKEN_SOURCE
 from agents_app.web.teams.forms.groups import Group
 from agents_app.web.teams.forms.policy import GuardsField
 from agents_app.web.teams.page import BuilderPage
-from agents_app.web.widgets.files import posted_files
+from agents_app.web.widgets.files import KeptFile, kept_files, posted_files
 
 MAX_SAMPLE_LENGTH = 20_000
 MAX_GUARDS = 100
@@ -57,12 +58,15 @@ def start(request: HttpRequest, team_id: int) -> HttpResponse:
 
 @require_POST
 def end(request: HttpRequest, team_id: int) -> HttpResponse:
-    """End the trial, and offer its first message again."""
+    """End the trial, and offer its first message again, with its files."""
     draft, caller = Draft(get_object_or_404(Team, pk=team_id)), caller_of(request)
     trial = trials.current(draft.team, caller.person)
-    sent = trials.messages_of(trial) if trial else []
+    first = next(iter(trials.messages_of(trial)), None) if trial else None
     trials.end(draft.team, caller)
-    return _render_pane(request, draft, sent[0].text if sent else "", trial.session.end_user if trial else "")
+    if not (trial and first):
+        return _render_pane(request, draft, "", "")
+    kept = kept_files(trial.session_id, first.files)
+    return _render_pane(request, draft, first.text, trial.session.end_user, kept)
 
 
 @require_POST
@@ -79,13 +83,15 @@ def try_guards(request: HttpRequest) -> HttpResponse:
     return render(request, "teams/widgets/guard_results.html", {"results": results})
 
 
-def _render_pane(request: HttpRequest, draft: Draft, text: str, end_user: str) -> HttpResponse:
+def _render_pane(
+    request: HttpRequest, draft: Draft, text: str, end_user: str, kept: Sequence[KeptFile] = ()
+) -> HttpResponse:
     page = BuilderPage(draft, draft.agent(request.POST.get("selected", "")))
     page.person = person_of(request)
     return render(
         request,
         "teams/builder/trial_changed.html",
-        {"page": page, "team": draft.team, "text": text, "end_user": end_user},
+        {"page": page, "team": draft.team, "text": text, "end_user": end_user, "kept": kept},
     )
 
 

@@ -1,6 +1,6 @@
 """Files on pages: the control that attaches them to a form, and the chips that show a session's."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 from urllib.parse import urlencode
 from uuid import UUID
@@ -8,10 +8,13 @@ from uuid import UUID
 from django.http import HttpRequest
 from django.urls import reverse
 
+from agents_app.engine.commands import Refused
 from agents_app.engine.files import pictures, references
 from agents_app.engine.files.references import File, NewFile, size_text
 from agents_app.engine.log.state import State
-from agents_app.runtime.sessions.files import check_limits
+from agents_app.runtime.accounts.identity import caller_of
+from agents_app.runtime.sessions import downloads
+from agents_app.runtime.sessions.files import check_limits, content_of
 
 
 class Chip(NamedTuple):
@@ -23,6 +26,19 @@ class Chip(NamedTuple):
     notice: str  # why a model, or the user, did not get what is in it
     preview_url: str
     download_url: str
+
+
+class KeptFile(NamedTuple):
+    """A file that the attach control starts with. A browser cannot be given one, so it posts `value`."""
+
+    name: str
+    size: int
+    value: str
+    is_stored: bool = True
+
+    @property
+    def size_text(self) -> str:
+        return size_text(self.size)
 
 
 def chip(session_id: UUID, state: State, file: File, namespace: str = "sessions") -> Chip:
@@ -42,12 +58,15 @@ def chips(
     return tuple(chip(session_id, state, file, namespace) for file in files)
 
 
-def attach_files(id: str, zone: str = "", name: str = "files") -> dict[str, Any]:
+def attach_files(
+    id: str, zone: str = "", name: str = "files", kept: Sequence[KeptFile] = ()
+) -> dict[str, Any]:
     """The context of the attach control. It takes what is dropped on the ancestor `zone`, or on its form."""
     return {
         "id": id,
         "zone": zone,
         "name": name,
+        "kept": kept,
         "max_files": references.MAX_MESSAGE_FILES,
         "max_size": references.MAX_FILE_SIZE,
         "max_size_text": size_text(references.MAX_FILE_SIZE),
@@ -55,8 +74,29 @@ def attach_files(id: str, zone: str = "", name: str = "files") -> dict[str, Any]
     }
 
 
+def kept_files(session_id: UUID, files: Iterable[File]) -> list[KeptFile]:
+    """A session's files for the attach control, so that `posted_files` can attach them again."""
+    return [KeptFile(file.name, file.size, f"{session_id}/{file.hash}/{file.name}") for file in files]
+
+
 def posted_files(request: HttpRequest) -> list[NewFile]:
-    """The files that the attach control has sent. Raises TooLarge, before any of them is read."""
+    """The files that the attach control has sent. Raises Refused, before any of them is read."""
+    kept = [_find_kept(request, value) for value in request.POST.getlist("files") if value]
     uploads = request.FILES.getlist("files")
-    check_limits([(upload.name or "", upload.size or 0) for upload in uploads])
-    return [NewFile(upload.name or "", upload.read()) for upload in uploads]
+    check_limits([(each.name or "", each.size or 0) for each in (*kept, *uploads)])
+    return [
+        *(NewFile(file.name, content_of(file)) for file in kept),
+        *(NewFile(upload.name or "", upload.read()) for upload in uploads),
+    ]
+
+
+def _find_kept(request: HttpRequest, value: str) -> File:
+    try:
+        session, digest, name = value.split("/")
+        file = downloads.find(caller_of(request), UUID(session), name, digest)
+    except ValueError:
+        file = None
+    if file is None:
+        message = f"“{references.clean_name(value)}” is no longer stored. Remove it, and attach it again."
+        raise Refused(message, "files")
+    return file

@@ -8,6 +8,7 @@ from agents_app.runtime.sessions import commands
 from agents_app.runtime.teams import trials
 from agents_app.runtime.worker.worker import Worker
 from agents_app.web.history import inbox
+from tests.support.markup import Page
 from tests.support.simulation import as_outcome
 from tests.support.teams import agent, team, tool, use
 
@@ -99,3 +100,16 @@ def test_each_message_is_sent_again_with_its_files(desk):
     sent = trials.to_send_again(Trial.objects.get())
     assert sent == [("", [NewFile("one.txt", b"1")]), ("Two", [NewFile("two.txt", b"2")])]
     assert Session.objects.count() == 2
+
+
+def test_starting_over_gives_back_the_files_of_the_first_message(desk):
+    desk.post(desk.url("try"), {"text": "One", "files": SimpleUploadedFile("één & 1.txt", b"1")})
+    elements = Page("", desk.post(desk.url("end_trial")).text).elements
+    [kept] = (attrs["value"] for _, attrs in elements if attrs.get("name") == "files")
+    desk.post(desk.url("try"), {"text": "Two", "files": [kept, SimpleUploadedFile("two.txt", b"2")]})
+    files = [NewFile("één & 1.txt", b"1"), NewFile("two.txt", b"2")]
+    assert trials.to_send_again(Trial.objects.get()) == [("Two", files)]
+
+    commands.delete(Session.objects.earliest("created").pk)
+    for gone in (kept, "nonsense"):
+        assert "is no longer stored" in desk.post(desk.url("try"), {"text": "Hi", "files": gone}).text

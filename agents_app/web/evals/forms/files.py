@@ -9,11 +9,11 @@ from pydantic import ValidationError
 
 from agents_app.engine.commands import TooLarge
 from agents_app.engine.evals.cases import ResultFile
-from agents_app.engine.files.references import MAX_MESSAGE_FILES, size_text
+from agents_app.engine.files.references import MAX_MESSAGE_FILES
 from agents_app.engine.text import to_json
 from agents_app.runtime import blobs
 from agents_app.runtime.sessions.files import check_limits
-from agents_app.web.widgets.files import attach_files
+from agents_app.web.widgets.files import KeptFile, attach_files
 
 
 class FilesInput(forms.Widget):
@@ -36,11 +36,10 @@ class FilesInput(forms.Widget):
 
     def get_context(self, name: str, value: Any, attrs: dict[str, Any] | None) -> dict[str, Any]:
         kept = [
-            {"name": file["name"], "size": size, "size_text": size_text(size), "json": to_json(file)}
-            | {"is_stored": "hash" in file}
+            KeptFile(file["name"], size, to_json(file), is_stored="hash" in file)
             for file, size in zip(value or (), _sizes(value or []), strict=True)
         ]
-        return attach_files("", ".form-row", name) | {"is_field": True, "kept": kept}
+        return attach_files("", ".form-row", name, kept) | {"is_field": True}
 
 
 class FilesField(forms.Field):
