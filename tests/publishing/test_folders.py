@@ -179,6 +179,24 @@ def test_a_bad_eval_file_is_named_and_nothing_is_stored(folder):
     assert (Team.objects.count(), Skill.objects.count()) == (0, 0)
 
 
+@pytest.mark.parametrize("is_zip", [False, True])
+def test_the_skills_that_the_team_does_not_use_are_imported_too(folder, is_zip):
+    forget_everything()
+    for place in ("skills/spare", "drafts/idea"):
+        (folder / place).mkdir(parents=True)
+        (folder / place / "SKILL.md").write_text(skill(Path(place).name)["files"]["SKILL.md"])
+    report = retinue("import", shutil.make_archive(folder, "zip", folder) if is_zip else folder)
+    assert {"idea", "policy", "spare"} <= {each.name for each in Skill.objects.filter(number=1)}
+    assert "The skill “spare” was imported as version 1." in report
+    assert ("“Desk” was imported" in report, "left out" in report) == (True, False)
+
+
+def test_an_unreadable_document_of_the_teams_skill_is_named(folder):
+    (folder / "skills/policy/rules.yaml").write_text("search: true")
+    (folder / "skills/policy/terms.pdf").write_bytes(b"%PDF-1.4 and no more")
+    assert "terms.pdf: warning: It is damaged" in retinue("import", folder)
+
+
 def test_an_examples_folder_is_imported_with_its_evals():
     retinue("import", EXAMPLES / "support-desk")
     assert Team.objects.get().eval_sets.get().cases.exists()

@@ -49,9 +49,13 @@ class TeamFolder:
     subfolder: Callable[[str], Tree | None]
 
     def team(self) -> FoundTeam:
-        with refusing_unreadable(label := self.top.label + TEAM_FILE):
-            found = teams.from_upload(label, self.top.read(TEAM_FILE))
-        return embedded.embed_from(found, lambda name: self.subfolder(f"{SKILLS}/{name}"))
+        return embedded.embed_from(self._team_file(), self._skill)
+
+    def team_skills(self) -> set[str]:
+        """The names of the skills that `team` takes from the folder. An unreadable team takes none."""
+        with suppress(Refused):
+            return set(filter(self._skill, embedded.unpinned(self._team_file())))
+        return set()
 
     def eval_sets(self) -> list[EvalFile]:
         """Each set once, with the files of a folder under evals/ joined. Every bad file is reported."""
@@ -69,6 +73,13 @@ class TeamFolder:
             files[0].model_copy(update={"cases": [case for file in files for case in file.cases]})
             for files in parts.values()
         ]
+
+    def _team_file(self) -> FoundTeam:
+        with refusing_unreadable(label := self.top.label + TEAM_FILE):
+            return teams.from_upload(label, self.top.read(TEAM_FILE))
+
+    def _skill(self, name: str) -> Tree | None:
+        return self.subfolder(f"{SKILLS}/{name}")
 
     def _eval_files(self) -> Iterator[tuple[str, str, Callable[[], bytes], folders.Folder]]:
         """For each file: a key that a set's parts share, its name in messages, its reader and folder."""

@@ -35,11 +35,9 @@ def embed_from_folder(found: FoundTeam, folder: Path) -> FoundTeam:
 
 def embed_from(found: FoundTeam, files_of: Callable[[str], trees.Tree | None]) -> FoundTeam:
     """Embed each skill that the team uses without a pin, from `files_of` its name. Raises Refused."""
-    if (spec := check(found.document).spec) is None:
-        return found
     pins, notes = [], list(found.notes)
-    for name in spec.used_skills:
-        if all(pin.name != name for pin in spec.skills) and (tree := files_of(name)):
+    for name in unpinned(found):
+        if tree := files_of(name):
             result = trees.find_skills(tree)
             if any(issue.severity == "error" for issue in result.issues):
                 raise Refused(result.issues)
@@ -49,6 +47,13 @@ def embed_from(found: FoundTeam, files_of: Callable[[str], trees.Tree | None]) -
         return found
     document = {**found.document, "skills": [*found.document.get("skills", []), *pins]}
     return replace(found, document=document, notes=notes)
+
+
+def unpinned(found: FoundTeam) -> list[str]:
+    """The skills that the team uses without a pin. A team that cannot be read uses none."""
+    if (spec := check(found.document).spec) is None:
+        return []
+    return [name for name in spec.used_skills if all(pin.name != name for pin in spec.skills)]
 
 
 def pack(files: Mapping[str, bytes]) -> dict[str, Content]:

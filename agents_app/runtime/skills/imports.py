@@ -1,7 +1,8 @@
 """Importing skills, for the browser, the API and the command line."""
 
+import math
 import time
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 
 from agents_app import models
@@ -41,14 +42,23 @@ def import_tree(tree: trees.Tree, wait: float = WAIT) -> Report:
     return Report([import_one(each, deadline - time.monotonic()) for each in harvest.skills], harvest.issues)
 
 
+def import_beside_team(tree: trees.Tree, team_skills: Container[str]) -> Report:
+    """Import the skills in a team's folder, apart from those that come with the team. Raises Refused."""
+    harvest = trees.find_skills(tree, registry.find)
+    others = [import_one(each, math.inf) for each in harvest.skills if each.skill.name not in team_skills]
+    # The notes would call the team's own files left out.
+    return Report(others, [issue for issue in harvest.issues if issue.severity != "note"])
+
+
 def import_one(found: FoundSkill, wait: float = WAIT) -> Imported:
     """Store a skill, and index its documents for up to `wait` seconds. A worker indexes the rest."""
     stored = registry.store(found.skill)
-    warnings = [*found.warnings, *overlaps(found.skill), *_check_documents(found.skill, wait)]
+    warnings = [*found.warnings, *overlaps(found.skill), *check_documents(found.skill, wait)]
     return Imported(stored.version, stored.is_new, warnings)
 
 
-def _check_documents(skill: Skill, wait: float) -> Iterator[Issue]:
+def check_documents(skill: Skill, wait: float) -> Iterator[Issue]:
+    """Index the skill's documents for up to `wait` seconds, and name those that cannot be read."""
     if not skill.documents:
         return
     index = indexing.finish(skill, wait)

@@ -14,7 +14,8 @@ from agents_app.engine.issues import Place
 from agents_app.engine.replay.recordings import InvalidRecording
 from agents_app.models import Session
 from agents_app.runtime.sessions import recordings
-from agents_app.runtime.skills.imports import import_tree
+from agents_app.runtime.skills import pins
+from agents_app.runtime.skills.imports import Report, check_documents, import_beside_team, import_tree
 from agents_app.runtime.teams import publishing
 from agents_app.runtime.teams.imports import ImportedVersion, import_folder, import_path
 from dashboard.management.base import DatabaseCommand
@@ -42,20 +43,29 @@ class Command(DatabaseCommand):
     def import_any(self, path: Path) -> bool:
         try:
             if folder := team_folders.from_path(path):
-                return self.report_team(import_folder(folder))
+                return self.import_team_folder(path, folder)
             if is_recording_file(path):
                 return self.import_recording(path)
             if is_recordings_zip(path):
                 return self.import_recordings(path)
             if skill_sources.holds_skills(path):
-                return self.import_skills(path)
+                return self.report_skills(import_tree(skill_sources.from_path(path), wait=math.inf))
             return self.report_team(import_path(path))
         except Refused as refusal:
             print_issues(self, refusal.issues)
             return False
 
+    def import_team_folder(self, path: Path, folder: team_folders.TeamFolder) -> bool:
+        """The folder's other skills come first, because the team may pin one of them."""
+        has_all_skills = not skill_sources.holds_skills(path) or self.report_skills(
+            import_beside_team(skill_sources.from_path(path), folder.team_skills())
+        )
+        return self.report_team(import_folder(folder)) and has_all_skills
+
     def report_team(self, imported: ImportedVersion) -> bool:
         print_issues(self, [*imported.notes, *imported.checklist])
+        for used in pins.load(imported.version.spec).values():
+            print_issues(self, list(check_documents(used, wait=math.inf)))
         self.report(f"“{imported.version.spec.name}”", imported.is_new, imported.version.number)
         for skill in imported.skills:
             self.report(f"The skill “{skill.skill}”", True, skill.number)
@@ -64,8 +74,7 @@ class Command(DatabaseCommand):
             self.stdout.write(printable(line))
         return True
 
-    def import_skills(self, path: Path) -> bool:
-        report = import_tree(skill_sources.from_path(path), wait=math.inf)
+    def report_skills(self, report: Report) -> bool:
         for imported in report.skills:
             print_issues(self, imported.warnings)
             self.report(f"The skill “{imported.version.skill}”", imported.is_new, imported.version.number)
