@@ -10,13 +10,14 @@ import asyncio
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from django.db import IntegrityError, InterfaceError, InternalError, OperationalError, connection, transaction
 from django.db.models import QuerySet
 
+from agents_app.adapters.tools import threads
 from agents_app.runtime import disk
 
 T = TypeVar("T")
@@ -63,6 +64,16 @@ def delete_in_batches(rows: QuerySet[Any]) -> None:
 
 async def aread(query: Callable[[], T]) -> T:
     return await asyncio.wrap_future(_readers.submit(connected()(query)))
+
+
+def on_own_thread(job: Callable[[], T]) -> Future[T]:
+    """Start a job that makes queries and may take minutes, as parsing does. It would hold up a reader."""
+
+    def run() -> T:
+        with closing(connection):
+            return job()
+
+    return threads.start(run)
 
 
 @contextmanager

@@ -27,15 +27,14 @@ def find(caller: Caller, session_id: UUID, name: str, digest: str = "") -> File 
     return next((file for file in reversed(allowed) if file.name == name and digest in ("", file.hash)), None)
 
 
-def response(file: File, *, shows_picture: bool = False) -> HttpResponse:
-    """The file as a download. With `shows_picture`, a picture is shown instead. Raises Blob.DoesNotExist."""
+def response(file: File) -> HttpResponse:
+    """The file as a download. Raises Session.DoesNotExist."""
     is_harmless = file.type in PICTURES or file.type in _HARMLESS_TYPES
-    disposition = content_disposition_header(not (shows_picture and file.type in PICTURES), file.name)
     return HttpResponse(
         files.content_of(file),
         content_type=file.type if is_harmless else "application/octet-stream",
         headers={
-            "Content-Disposition": disposition,
+            "Content-Disposition": content_disposition_header(as_attachment=True, filename=file.name),
             "Content-Security-Policy": "sandbox; default-src 'none'",
             "X-Content-Type-Options": "nosniff",
             "Cache-Control": "private, no-cache",

@@ -19,7 +19,7 @@ from agents_app.engine.files import references, texts
 from agents_app.engine.files.references import File, NewFile, size_text
 from agents_app.engine.log.events import Entry, FilesEvent
 from agents_app.engine.team.spec import TeamSpec
-from agents_app.models import Extraction, SessionBlob
+from agents_app.models import Blob, Extraction, Session, SessionBlob
 from agents_app.runtime import blobs, database
 
 CACHED_CHARACTERS = 40_000_000
@@ -110,9 +110,12 @@ def keep(session_id: UUID, files: Iterable[File]) -> None:
 
 
 def content_of(file: File) -> bytes:
-    """Raises Blob.DoesNotExist if its session has been deleted."""
-    with database.connected():
-        return blobs.read(file.hash)
+    """Raises Session.DoesNotExist, because a file's bytes go only with the last session that has them."""
+    try:
+        with database.connected():
+            return blobs.read(file.hash)
+    except Blob.DoesNotExist:
+        raise Session.DoesNotExist from None
 
 
 @cached(

@@ -14,7 +14,7 @@ from agents_app.engine.log.events import files_in
 from agents_app.engine.replay.recordings import InvalidRecording, Recording
 from agents_app.engine.team.spec import TeamSpec
 from agents_app.engine.text import shorten
-from agents_app.models import Blob, Session, Team, TeamVersion
+from agents_app.models import Session, Team, TeamVersion
 from agents_app.runtime.sessions import commands, files, store
 from agents_app.runtime.skills import pins
 from agents_app.runtime.teams import repository
@@ -25,12 +25,8 @@ def export(session: Session) -> str:
     """One JSON document with the log and its files, but no key or secret header. Raises Unreadable."""
     spec = pins.embed_skills(session.version.spec)
     entries = store.read_all(session.pk)
-    try:
-        contents = {
-            digest: files.content_of(f) for digest, f in {f.hash: f for f in files_in(entries)}.items()
-        }
-    except Blob.DoesNotExist:
-        raise Session.DoesNotExist from None  # It has just been deleted.
+    by_hash = {file.hash: file for file in files_in(entries)}
+    contents = {digest: files.content_of(file) for digest, file in by_hash.items()}
     return write_recording(Recording(session.title, spec, entries, contents))
 
 

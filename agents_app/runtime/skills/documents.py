@@ -1,18 +1,13 @@
 """Searching a skill's documents and reading their pages, for agents, pages and the API."""
 
 import asyncio
-from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
 from pathlib import Path
 from threading import Lock
-from typing import TypeVar
-
-from django.db import connection
 
 from agents_app.adapters.documents import index
 from agents_app.adapters.documents.formats import UnreadableDocument
-from agents_app.adapters.tools import threads
 from agents_app.engine.effects import ToolRequest, ToolResult
 from agents_app.engine.skills import citations
 from agents_app.engine.skills.citations import Passage
@@ -22,8 +17,6 @@ from agents_app.engine.team.spec import SEARCH_SKILL
 from agents_app.engine.text import counted
 from agents_app.runtime import database
 from agents_app.runtime.skills import indexing, registry
-
-T = TypeVar("T")
 
 MAX_WAIT = 120  # seconds that an agent's search waits for an index
 
@@ -44,7 +37,7 @@ async def run(team: Team, request: ToolRequest) -> ToolResult:
     if request.tool == SEARCH_SKILL:
         return await _search(skill, arguments["query"])
     path, number = normalize_path(arguments["file_path"]), int(arguments.get("page", 1))
-    return await asyncio.wrap_future(_start(partial(_page, skill, path, number)))
+    return await asyncio.wrap_future(database.on_own_thread(partial(_page, skill, path, number)))
 
 
 async def index_waiting() -> None:
@@ -55,7 +48,7 @@ async def index_waiting() -> None:
             # It is of a team file that has gone, or in an earlier release's format.
             await database.awrite(indexing.unattended().filter(pk=row.key).delete)
         elif await database.aread(indexing.unattended().filter(pk=row.key).exists):
-            await asyncio.wrap_future(_start(partial(indexing.finish, skill)))
+            await asyncio.wrap_future(database.on_own_thread(partial(indexing.finish, skill)))
 
 
 async def _search(skill: Skill, query: str) -> ToolResult:
@@ -76,7 +69,7 @@ def _fetch(skill: Skill) -> Future[Path]:
         for done in [digest for digest, future in _fetches.items() if future.done()]:
             del _fetches[done]
         if skill.hash not in _fetches:
-            _fetches[skill.hash] = _start(partial(indexing.fetch, skill))
+            _fetches[skill.hash] = database.on_own_thread(partial(indexing.fetch, skill))
         return _fetches[skill.hash]
 
 
@@ -89,15 +82,3 @@ def _page(skill: Skill, path: str, number: int) -> ToolResult:
         return ToolResult(error=f"{path} has only {counted(len(pages), 'page')}.")
     text = pages[number - 1].strip() or "(This page has no text.)"
     return ToolResult({"file": path, "page": number, "pages": len(pages), "text": text})
-
-
-def _start(function: Callable[[], T]) -> Future[T]:
-    """Run on a thread of its own, since parsing may take minutes."""
-
-    def work() -> T:
-        try:
-            return function()
-        finally:
-            connection.close()
-
-    return threads.start(work)

@@ -1,17 +1,10 @@
 """Files in tool runs: the built-in file tools, reading for any tool, and storing the files of a result."""
 
 import asyncio
-from collections.abc import Callable
-from concurrent.futures import Future
-from contextlib import closing
 from dataclasses import replace
 from functools import partial
-from typing import TypeVar
 from uuid import UUID
 
-from django.db import connection
-
-from agents_app.adapters.tools import threads
 from agents_app.adapters.tools.errors import ToolError
 from agents_app.engine.commands import TooLarge
 from agents_app.engine.effects import RemoteReply, ToolRequest, ToolResult
@@ -24,7 +17,6 @@ from agents_app.runtime import database
 from agents_app.runtime.sessions import files
 from agents_app.toolkit import Files
 
-T = TypeVar("T")
 Result = ToolResult | RemoteReply
 
 MAX_QUOTED_RESULT = 2_000
@@ -44,7 +36,9 @@ async def read_file(request: ToolRequest) -> ToolResult:
         raise ToolError(f"“{file.name}” cannot be read. {file.error}")
     if page and page > file.pages:
         raise ToolError(f"“{file.name}” has {counted(file.pages, 'page')}, so there is no page {page}.")
-    reading = _start(lambda: texts.read(file, files.pages_of(file), page and int(page), request.redacted))
+    reading = database.on_own_thread(
+        lambda: texts.read(file, files.pages_of(file), page and int(page), request.redacted)
+    )
     return ToolResult(await asyncio.wrap_future(reading))
 
 
@@ -58,8 +52,8 @@ def for_function(request: ToolRequest) -> Files:
     """The files of a Python tool. They are read on another thread, as an event loop may make no query."""
     return Files(
         request.files,
-        read_bytes=lambda file: _start(partial(files.content_of, file)).result(),
-        read_text=lambda file: _start(
+        read_bytes=lambda file: database.on_own_thread(partial(files.content_of, file)).result(),
+        read_text=lambda file: database.on_own_thread(
             lambda: texts.whole(file, files.pages_of(file), request.redacted)
         ).result(),
     )
@@ -73,20 +67,12 @@ async def store_new_files(outcome: Result, session_id: UUID, spec: TeamSpec) -> 
             prepared.store(session_id)
 
     try:
-        prepared = await asyncio.wrap_future(_start(partial(files.prepare, outcome.new_files, spec)))
+        prepared = await asyncio.wrap_future(
+            database.on_own_thread(partial(files.prepare, outcome.new_files, spec))
+        )
         await database.awrite(store, session_id, is_large=True)
     except TooLarge as error:
         result = as_text(outcome.value if isinstance(outcome, ToolResult) else outcome.text)
         ran = f" It did run, and its result was: {shorten(result, MAX_QUOTED_RESULT)}"
         return replace(outcome, new_files=(), error=f"Its files were not kept. {error}{ran}")
     return replace(outcome, new_files=(), files=(*outcome.files, *prepared.files))
-
-
-def _start(job: Callable[[], T]) -> Future[T]:
-    """Run on a new thread. A shared one could be held for as long as a document takes to parse."""
-
-    def run() -> T:
-        with closing(connection):
-            return job()
-
-    return threads.start(run)
