@@ -83,7 +83,8 @@ def posted_files(request: HttpRequest) -> list[NewFile]:
     """The files that the attach control has sent. Raises Refused, before any of them is read."""
     kept = [_find_kept(request, value) for value in request.POST.getlist("files") if value]
     uploads = request.FILES.getlist("files")
-    check_limits([(each.name or "", each.size or 0) for each in (*kept, *uploads)])
+    sizes = [(file.name, file.size) for file in kept]
+    check_limits(sizes + [(upload.name or "", upload.size or 0) for upload in uploads])
     return [
         *(NewFile(file.name, content_of(file)) for file in kept),
         *(NewFile(upload.name or "", upload.read()) for upload in uploads),
