@@ -3,9 +3,11 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Callable
-from functools import cache, lru_cache
+from functools import cache
 
 import regex
+
+from agents_app.engine.caching import cached_up_to
 
 # Chinese, Japanese and Korean count by character. Thai, Lao, Myanmar and Khmer have no spaces either, and
 # count by character together with its vowel and tone marks.
@@ -36,4 +38,4 @@ def _stemmer() -> Callable[[str], str]:
     # imported here because that is slow, and most processes never need it.
     from nltk.stem.porter import PorterStemmer
 
-    return lru_cache(10_000)(PorterStemmer().stem)
+    return cached_up_to(5_000_000)(PorterStemmer().stem)

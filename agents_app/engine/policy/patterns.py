@@ -7,12 +7,11 @@ import json
 import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from threading import Lock
 from typing import Any
 
 import re2
-from cachetools import LRUCache, cached
 
+from agents_app.engine.caching import cached_up_to
 from agents_app.engine.text import to_json
 
 MARK = "[redacted]"
@@ -80,17 +79,11 @@ def _redact_value(pattern: str, value: Any) -> Any:
     return value
 
 
-# A history is filtered again for every model call, so results are cached. Each entry carries its own size,
-# because the cache cannot see the size of the key, which holds the text.
-@cached(LRUCache(20_000_000, getsizeof=lambda entry: entry[0]), lock=Lock())
-def _cache_entry(pattern: str, text: str) -> tuple[int, str | None]:
-    changed = _redact_text(pattern, text)
-    return 200 + len(text), None if changed == text else changed
-
-
+@cached_up_to(25_000_000)  # A history is filtered again for every model call.
 def _redact_cached(pattern: str, text: str) -> str | None:
     """The redacted text, or None if nothing matched."""
-    return _cache_entry(pattern, text)[1]
+    changed = _redact_text(pattern, text)
+    return None if changed == text else changed
 
 
 def _redact_text(pattern: str, text: str, depth: int = 0) -> str:

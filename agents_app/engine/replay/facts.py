@@ -6,10 +6,11 @@ behaviour: routing, tool calls and state, which stay the same when only a prompt
 
 import json
 from collections.abc import Iterable, Iterator
-from functools import cache, lru_cache
+from functools import cache
 
 from agents_app.engine import prompts
 from agents_app.engine.agents import kinds
+from agents_app.engine.caching import cached_up_to
 from agents_app.engine.files.references import File, size_text
 from agents_app.engine.log import events
 from agents_app.engine.log.content import Call
@@ -271,7 +272,7 @@ def _call_text(name: str, arguments: dict[str, object]) -> str:
     return f"{name}({fields_text(arguments)})"
 
 
-@lru_cache(256)
+@cached_up_to(5_000_000)
 def _tools(definitions: str) -> tuple[str, tuple[Value, ...]]:
     tools = json.loads(definitions)
     text = "\n".join(f"{t['name']}: {t['description']} {canonical(t['parameters'])}" for t in tools)

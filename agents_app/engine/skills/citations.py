@@ -9,10 +9,10 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 from agents_app.engine import search as text_search
+from agents_app.engine.caching import cached_up_to
 from agents_app.engine.log import events
 from agents_app.engine.skills.package import Skill
 from agents_app.engine.team.spec import SEARCH_SKILL
@@ -124,7 +124,7 @@ def _closest(claim: str, sources: list[Source]) -> Source:
     return max(sources, key=lambda source: (len(words & _terms(source.text)), source.seq, -source.number))
 
 
-@lru_cache(maxsize=1000)
+@cached_up_to(10_000_000)
 def _terms(text: str) -> frozenset[str]:
     return frozenset(text_search.terms(text))
 

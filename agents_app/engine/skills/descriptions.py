@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from functools import lru_cache
+
+from agents_app.engine.caching import cached_up_to
 
 # The fraction of their keywords that two descriptions may share.
 MAX_OVERLAP = 0.6
@@ -21,7 +22,7 @@ _CHINESE_STOP_WORDS = re.compile("帮助|处理|各种|任务|事情|用户|助�
 _UNSPACED = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]+")
 
 
-@lru_cache(maxsize=4096)
+@cached_up_to(10_000_000)
 def keywords(description: str) -> frozenset[str]:
     """Return the words that carry meaning. In a script without spaces, character pairs count as words."""
     # “a” is an article only before a word: in “Plan A.” it tells one plan from another.

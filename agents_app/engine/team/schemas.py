@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from fractions import Fraction
-from functools import cache, lru_cache
+from functools import cache
 from itertools import islice
 from typing import Any
 
@@ -23,6 +23,7 @@ from referencing import Registry, Resource
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import specification_with
 
+from agents_app.engine.caching import cached_up_to
 from agents_app.engine.team.spec import Schema
 from agents_app.engine.text import shorten, to_json
 
@@ -101,7 +102,7 @@ def _draft(schema: Schema) -> Draft:
     return _draft_of_text(to_json(schema))
 
 
-@lru_cache(maxsize=512)
+@cached_up_to(5_000_000)
 def _draft_of_text(text: str) -> Draft:
     """Return the draft that the schema names, or else the newest that accepts it. Many name none."""
     schema = json.loads(text)

@@ -6,17 +6,16 @@ Their templates are given only what `engine/transcript.py` says that the user is
 from collections.abc import Hashable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from threading import Lock
 from typing import Any, Self
 from uuid import UUID
 
-from cachetools import LRUCache, cached
 from django.http import QueryDict
 from django.template.loader import render_to_string
 from django.utils.safestring import SafeString
 
 from agents_app.adapters import scripted
 from agents_app.engine import transcript
+from agents_app.engine.caching import cached_up_to
 from agents_app.engine.log.state import State, TranscriptMessage
 from agents_app.engine.skills.citations import Source, Sources
 from agents_app.engine.team.spec import TeamSpec
@@ -30,7 +29,7 @@ from agents_app.web.widgets.files import Chip, chips
 from agents_app.web.widgets.values import value_of_reply
 
 MESSAGES_AT_A_TIME = 100
-MAX_CACHED_CHARACTERS = 10_000_000  # of rendered messages, for all conversations together
+MAX_CACHED_BYTES = 10_000_000  # of rendered messages, for all conversations together
 
 
 @dataclass(frozen=True)
@@ -129,7 +128,7 @@ def _status(spec: TeamSpec, state: State) -> dict[str, Any]:
     }
 
 
-@cached(LRUCache(MAX_CACHED_CHARACTERS, getsizeof=len), lock=Lock())
+@cached_up_to(MAX_CACHED_BYTES)
 def _render_message(
     session_id: UUID,
     team: str,

@@ -8,17 +8,16 @@ from collections.abc import Collection, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from threading import Lock
 from typing import Self
 from uuid import UUID
 
-from cachetools import LRUCache, cached
 from django.db.models import prefetch_related_objects
 from django.http import QueryDict
 from django.template.loader import render_to_string
 from django.utils.module_loading import import_string
 from django.utils.safestring import SafeString, mark_safe
 
+from agents_app.engine.caching import cached_up_to
 from agents_app.engine.files.references import File
 from agents_app.engine.log.events import FrameEvent, FrameStarted, ModelCalled
 from agents_app.engine.log.problems import Problem
@@ -62,7 +61,7 @@ STRIDE = 100
 
 SIDES = ("run", "map", "state", "files")  # what the left column can show
 MAX_OPEN_CALLS = 20
-MAX_CACHED_CHARACTERS = 20_000_000  # of rendered parts, for all sessions together
+MAX_CACHED_BYTES = 20_000_000  # of rendered parts, for all sessions together
 
 
 @dataclass(frozen=True)
@@ -262,7 +261,7 @@ def page_context(session: Session, params: ViewParams) -> Iterator[PageContext]:
         yield PageContext(session, loaded.spec_at(at), params, loaded.trace_at(at), loaded.latest, inspected)
 
 
-@cached(LRUCache(MAX_CACHED_CHARACTERS, getsizeof=len), lock=Lock())
+@cached_up_to(MAX_CACHED_BYTES)
 def render_part(name: str, **context: Hashable) -> SafeString:
     """Render a repeated part of a pane, such as a row. It is cached, since an event changes few of them."""
     return render_to_string(f"sessions/parts/{name}.html", context)

@@ -8,13 +8,13 @@ import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import islice
 from typing import Any, ClassVar, TypeVar
 
 from django.template.loader import render_to_string
 from django.utils.safestring import SafeString
 
+from agents_app.engine.caching import cached_up_to
 from agents_app.engine.coercion import parse_json
 from agents_app.engine.text import counted, shorten, to_json
 
@@ -93,7 +93,7 @@ def as_fields(value: Any, with_json: bool = True) -> SafeString:
     return _render(Layout().node(value), source)
 
 
-@lru_cache(maxsize=128)  # A live page shows the same values again for every event, and templates are slow.
+@cached_up_to(5_000_000)  # A live page shows the same values again for every event, and templates are slow.
 def _render(node: Node, source: tuple[str, bool] | None) -> SafeString:
     return render_to_string("widgets/value.html", {"node": node, "json": source})
 

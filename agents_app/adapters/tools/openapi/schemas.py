@@ -2,10 +2,10 @@
 
 import math
 import re
-from functools import lru_cache
 from typing import Any
 
 from agents_app.adapters.tools.openapi.document import Document, Node, mapping, sequence, text_of
+from agents_app.engine.caching import cached_up_to
 from agents_app.engine.team.schemas import check_schema
 from agents_app.engine.team.spec import Schema
 from agents_app.engine.text import as_text
@@ -187,6 +187,6 @@ def _is_number(value: Any) -> bool:
     return type(value) is int or (type(value) is float and math.isfinite(value))
 
 
-@lru_cache(maxsize=1024)
+@cached_up_to(1_000_000)
 def _is_pattern(pattern: str) -> bool:
     return check_schema({"pattern": pattern}) is None

@@ -11,6 +11,7 @@ from cachetools import LRUCache, cached
 from django.utils.safestring import SafeString
 
 from agents_app.adapters.llm.private import CACHE_WRITE_TOKENS
+from agents_app.engine.caching import size_of
 from agents_app.engine.effects import Usage
 from agents_app.engine.log import codec, events
 from agents_app.engine.log.state import UsageTotals
@@ -41,6 +42,7 @@ INTERNAL_FIELDS = {
     *("is_open", "asks", "history_version", "cuts", "uses_state", "reasons", "error_code"),
     *("missing_delegates", "waited", "purpose", "piece", "pinned", "summary", "hashes", "sender"),
 }
+MAX_CACHED_BYTES = 20_000_000  # for the parts of at most four events
 FIELD_TITLES = {
     "bound": "Bound by the tool",
     "input": "Request",
@@ -254,7 +256,12 @@ def _cached_parts(event: events.Event) -> list[Part]:
     return _event_with_parts(event)[1]
 
 
-@cached(LRUCache(4), key=id, lock=Lock())
+def _counted_size(entry: tuple[events.Event, list[Part]]) -> int:
+    """An event is about as large as its parts. A huge one takes the place of all others, but is kept."""
+    return min(max(2 * size_of(entry[1]), MAX_CACHED_BYTES // 4), MAX_CACHED_BYTES)
+
+
+@cached(LRUCache(MAX_CACHED_BYTES, _counted_size), key=id, lock=Lock())
 def _event_with_parts(event: events.Event) -> tuple[events.Event, list[Part]]:
     return event, list(event_parts(event))  # Caching the event too keeps its id from being reused.
 
