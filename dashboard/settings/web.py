@@ -21,17 +21,17 @@ INSTALLED_APPS = [
 ]
 
 MIDDLEWARE = [
-    "django.middleware.security.SecurityMiddleware",
+    "dashboard.middleware.SecurityMiddleware",
     "dashboard.middleware.content_security_policy",
     "dashboard.middleware.api_wrong_method",
     "servestatic.middleware.ServeStaticMiddleware",
     "dashboard.middleware.readers_time_zone",
-    "django.middleware.clickjacking.XFrameOptionsMiddleware",
-    "django.contrib.sessions.middleware.SessionMiddleware",
-    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "dashboard.middleware.XFrameOptionsMiddleware",
+    "dashboard.middleware.SessionMiddleware",
+    "dashboard.middleware.AuthenticationMiddleware",
     "dashboard.access.middleware.AccessMiddleware",
-    "django.middleware.csrf.CsrfViewMiddleware",
-    "django.contrib.messages.middleware.MessageMiddleware",
+    "dashboard.middleware.CsrfViewMiddleware",
+    "dashboard.middleware.MessageMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
 ]
 
