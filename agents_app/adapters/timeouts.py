@@ -4,7 +4,7 @@ import asyncio
 from contextlib import suppress
 
 
-async def wait_at_most(seconds: float, event: asyncio.Event) -> None:
+async def wait_at_most(seconds: float | None, event: asyncio.Event) -> None:
     """Return when the event is set or the time is up, whichever comes first."""
     with suppress(TimeoutError):
         async with asyncio.timeout(seconds):

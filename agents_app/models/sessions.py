@@ -178,6 +178,11 @@ class Session(models.Model):
         return self.POLICIES[self.source]
 
     @property
+    def is_queued(self) -> bool:
+        """Whether it has a turn to run, which no worker has taken yet."""
+        return self.status == self.Status.RUNNING and self.lease_until is None and self.policy.is_runnable
+
+    @property
     def plays_end_user(self) -> bool:
         """Whether whoever writes on its page does so as its end user, as in a trial."""
         return bool(self.end_user) and self.is_anonymous

@@ -74,6 +74,27 @@ def test_a_full_worker_leaves_a_session_to_others(new_worker, version, session, 
     assert row(second).status == "idle"
 
 
+@pytest.mark.parametrize("finds", ["wake-up", "sweep"])
+def test_sessions_with_queued_messages_take_turns_with_a_newcomer(worker, version, model, settings, finds):
+    settings.WORKER_CAPACITY = 1
+    busy, newcomer = commands.start(version), commands.start(version)
+    begin(worker, busy, model)
+    for text in "abc":
+        commands.send(busy.pk, text)
+    commands.send(newcomer.pk, "Hello")
+    if finds == "sweep":
+        worker.start()
+    else:
+        worker.advance(newcomer.pk).result(60)
+    until(lambda: newcomer.pk in worker._queued)
+    assert (row(busy).is_queued, row(newcomer).is_queued) == (False, True)
+    commands.stop(busy.pk)
+    worker.advance(busy.pk)
+    until(lambda: row(busy).status == row(newcomer).status == "idle")
+    turns = Event.objects.filter(type="turn_started").order_by("time").values_list("session", flat=True)
+    assert list(turns)[:2] == [busy.pk, newcomer.pk]
+
+
 def test_stop_cancels_the_model_call_even_if_its_wake_up_goes_elsewhere(worker, session, model):
     turn = begin(worker, session, model)
     worker.start()

@@ -18,6 +18,7 @@ from agents_app.runtime.worker import heartbeats
 
 RUNNING = Q(status=Session.Status.RUNNING) | Q(is_driven=True, is_set_aside=False)
 SET_ASIDE = Q(is_set_aside=True)
+STATES_WITH_WORK = (Q(status=Session.Status.RUNNING), Q(is_driven=True), SET_ASIDE)
 
 
 def expiry() -> Expression:
@@ -78,19 +79,6 @@ def unattended(owner: str = "") -> QuerySet[Session]:
 def set_aside() -> QuerySet[Session]:
     """Return the sessions with work that no worker could read so far, and that none is trying now."""
     return _unattended("").filter(SET_ASIDE)
-
-
-def is_any_work() -> bool:
-    """Whether `unattended` or `set_aside` may find something. An idle worker asks only this."""
-    return bool(_first_with_work())
-
-
-@statements.compiled
-def _first_with_work() -> QuerySet[Session, Any]:
-    # Given an OR, SQLite would not use the partial indexes.
-    kinds = (Q(status=Session.Status.RUNNING), Q(is_driven=True), SET_ASIDE)
-    first, *others = (Session.objects.runnable().filter(kind).values_list("pk") for kind in kinds)
-    return first.union(*others, all=True)[:1]
 
 
 def _unattended(owner: str, may_take_over: bool = True) -> QuerySet[Session]:

@@ -15,9 +15,11 @@ from typing import Any
 from uuid import UUID
 
 from django.conf import settings
+from django.db.models import QuerySet, Value
 
 from agents_app.adapters.timeouts import wait_at_most
-from agents_app.runtime import database
+from agents_app.models import Cancellation, Experiment, Session
+from agents_app.runtime import database, statements
 from agents_app.runtime.evals import diagnoses
 from agents_app.runtime.schedules import firing
 from agents_app.runtime.sessions import backfill, cache, commands, idempotency, search_index
@@ -61,6 +63,7 @@ class Worker:
         self._sender = webhooks.Sender()
         self._session_tasks: dict[UUID, asyncio.Task[None]] = {}
         self._woken: set[UUID] = set()  # sessions that may have another turn to run
+        self._queued: dict[UUID, None] = {}  # sessions that wait for a slot, in order of arrival
         self._runners: dict[UUID, Runner | Driver] = {}
         self._periodic_tasks: list[Future[None]] = []
         self._unreadable: set[UUID] = set()
@@ -68,6 +71,8 @@ class Worker:
         self._last_seen_task: asyncio.Task[Any] | None = None
         self._heartbeat = heartbeats.Heartbeat(self.name, self._is_hung)
         self._has_new_text = asyncio.Event()
+        self._has_cancellations = asyncio.Event()
+        self._has_runners = asyncio.Event()
         self._stopping = asyncio.Event()
         self._closed = asyncio.Event()
         self._thread = threading.Thread(target=self._run_loop, name="engine", daemon=True)
@@ -76,8 +81,8 @@ class Worker:
     def start(self) -> None:
         tasks = [
             self._repeat(self._sweep, settings.SWEEP_INTERVAL),
-            self._repeat(self._scheduler.run, settings.SWEEP_INTERVAL, or_when=self._scheduler.is_due),
-            self._repeat(self._cancel_remote_jobs, settings.SWEEP_INTERVAL),
+            self._repeat(self._scheduler.run, interval=None, or_when=self._scheduler.is_due),
+            self._repeat(self._cancel_remote_jobs, interval=None, or_when=self._has_cancellations),
             self._repeat(self._note_progress, heartbeats.INTERVAL),
             self._repeat(self._poll, POLL_INTERVAL),
             self._repeat(mcp_sessions.close_unused, MCP_SWEEP_INTERVAL),
@@ -134,8 +139,14 @@ class Worker:
         return self._free_slots > settings.WORKER_CAPACITY // 2
 
     def _wake(self, session_id: UUID) -> asyncio.Task[None] | None:
-        """Notify the session's runner. If the session has no task yet, start one and return it."""
-        if self._stopping.is_set() or not (session_id in self._session_tasks or self._free_slots):
+        """Notify the session's runner. If the session has no task yet, start one and return it.
+
+        Without a free slot the session is queued. Another worker may take it meanwhile.
+        """
+        if self._stopping.is_set():
+            return None
+        if not (session_id in self._session_tasks or self._free_slots):
+            self._queued.setdefault(session_id)
             return None
         self._woken.add(session_id)
         if runner := self._runners.get(session_id):
@@ -146,11 +157,14 @@ class Worker:
         return task
 
     async def _run_session(self, session_id: UUID) -> None:
-        """Run the session's turns one after another, for as long as it is woken again."""
+        """Run the session's turns one after another, for as long as it is woken again and none is queued."""
         try:
             while session_id in self._woken and not self._stopping.is_set():
                 self._woken.discard(session_id)
                 await self._run_turn(session_id)
+                if self._queued and session_id in self._woken:
+                    self._queued.setdefault(session_id)  # Its next turn waits behind the others.
+                    break
         except database.UNAVAILABLE as error:
             # The sweep finds the session again afterwards.
             await waiting.wait_for_database(error, unless=self._stopping)
@@ -159,6 +173,9 @@ class Worker:
         finally:
             self._woken.discard(session_id)
             del self._session_tasks[session_id]
+            if self._queued:
+                del self._queued[first := next(iter(self._queued))]
+                self._wake(first)
 
     async def _run_turn(self, session_id: UUID) -> None:
         def claim() -> int | None:
@@ -205,6 +222,7 @@ class Worker:
         if self._stopping.is_set():
             runner.shut_down()
         self._runners[runner.log.session.pk] = runner
+        self._has_runners.set()
         try:
             await runner.run()
         finally:
@@ -226,6 +244,16 @@ class Worker:
             await database.awrite(mark, session_id)
 
     async def _sweep(self) -> None:
+        """Look for work that no wake-up has announced. While there is none, this is one cheap query."""
+        found = {kind for (kind,) in await database.aread(_kinds_of_work)}
+        if "experiments" in found:
+            self._scheduler.is_due.set()
+        if "cancellations" in found:
+            self._has_cancellations.set()
+        if "sessions" in found:
+            await self._sweep_sessions()
+
+    async def _sweep_sessions(self) -> None:
         """Wake sessions whose wake-up was lost or whose worker died, and those that were set aside."""
 
         def find() -> tuple[list[UUID], list[UUID]]:
@@ -234,13 +262,13 @@ class Worker:
             set_aside = leases.set_aside().filter(self._scope.sessions)
             return list(running.values_list("pk", flat=True)), list(set_aside.values_list("pk", flat=True))
 
-        if self._free_slots:
-            running, set_aside = await database.aread(find)
-            for session_id in [*running, *(each for each in set_aside if each not in self._unreadable)]:
-                if session_id not in self._session_tasks:
-                    self._wake(session_id)
+        running, set_aside = await database.aread(find)
+        for session_id in [*running, *(each for each in set_aside if each not in self._unreadable)]:
+            if session_id not in self._session_tasks:
+                self._wake(session_id)
 
     async def _cancel_remote_jobs(self) -> None:
+        self._has_cancellations.clear()
         await cancellations.deliver(self._scope.cancellations)
 
     async def _fire_schedules(self) -> None:
@@ -279,6 +307,8 @@ class Worker:
     async def _poll(self) -> None:
         """Notify runners whose log another process has appended to, or whose lease was lost."""
         if not (runners := dict(self._runners)):
+            self._has_runners.clear()
+            await self._has_runners.wait()
             return
         positions = await database.aread(lambda: leases.positions(runners))
         for session_id, runner in runners.items():
@@ -300,8 +330,12 @@ class Worker:
         await asyncio.to_thread(self._heartbeat.stop)
 
     async def _repeat(
-        self, task: Callable[[], Awaitable[None]], interval: float, or_when: asyncio.Event | None = None
+        self,
+        task: Callable[[], Awaitable[None]],
+        interval: float | None,
+        or_when: asyncio.Event | None = None,
     ) -> None:
+        """Run the task now, and again after each `interval` or whenever `or_when` is set."""
         while True:
             try:
                 await task()
@@ -310,7 +344,20 @@ class Worker:
                 continue
             except Exception:
                 logger.exception("A periodic task of the worker failed.")
-            await (wait_at_most(interval, or_when) if or_when else asyncio.sleep(interval))
+            await (wait_at_most(interval, or_when) if or_when else asyncio.sleep(interval or 0))
+
+
+@statements.compiled
+def _kinds_of_work() -> QuerySet[Any, Any]:
+    """A row for each kind of work of which the database has any, whichever worker it is for."""
+    kinds = [
+        # Given an OR, SQLite would not use the partial indexes.
+        *(("sessions", Session.objects.runnable().filter(each)) for each in leases.STATES_WITH_WORK),
+        ("experiments", Experiment.objects.filter(status="running")),
+        ("cancellations", Cancellation.objects.all()),
+    ]
+    first, *others = (rows.order_by().values_list(Value(kind)) for kind, rows in kinds)
+    return first.union(*others)
 
 
 @functools.cache

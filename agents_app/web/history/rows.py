@@ -34,7 +34,7 @@ def for_listing(sessions: QuerySet[Session]) -> QuerySet[Session]:
     """Load the names of the sessions' teams and owners, and skip the columns that can be large."""
     return sessions.select_related("version__team", "owner").only(
         *("title", "source", "origin", "forked_at", "status", "created", "updated", "owner__username"),
-        *("summary", "cost", "running_seconds", "preview", "end_user", "metadata"),
+        *("summary", "cost", "running_seconds", "preview", "end_user", "metadata", "lease_until"),
         *("version__number", "version__team__name", "version__team__deleted"),
     )
 
@@ -111,6 +111,8 @@ class Row:
 
     @property
     def status(self) -> tuple[str, Tone]:
+        if self.session.is_queued:
+            return "Queued", "wait"
         return ("Recording", "") if self.is_recording else STATUSES[self.session.status]
 
     @property

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 PANES = ("header", "notices")
 MAX_FORKS = 20
 MAX_PROBLEMS = 50
+QUEUED_AFTER = timedelta(seconds=1)  # Every turn waits a moment for its worker, which is not worth a notice.
 STALLED_AFTER = timedelta(seconds=5)  # without an event, after which a full disk is suspected
 
 
@@ -80,6 +81,11 @@ class Heading:
     @property
     def more_problems(self) -> int:
         return self.problem_count - len(self.problems)
+
+    @property
+    def is_queued(self) -> bool:
+        session = self.session
+        return self.is_running and session.is_queued and timezone.now() - session.updated > QUEUED_AFTER
 
     def render(self, name: str) -> str:
         """One of `PANES`."""
