@@ -24,7 +24,7 @@ class _Parameter(Expression):
         super().__init__(Field())
         self.position = position
 
-    def as_sql(self, compiler: Any, connection: Any) -> tuple[str, list[Any]]:
+    def as_sql(self, compiler: Any, connection: Any) -> tuple[str, Any]:
         return "%s", [self]
 
 
@@ -55,7 +55,7 @@ def compiled(build: Callable[P, QuerySet[Any, Any]]) -> Callable[P, list[tuple[A
     def fetch(*arguments: Any) -> list[tuple[Any, ...]]:
         with connections[DEFAULT_DB_ALIAS].cursor() as cursor:
             cursor.execute(*statement(len(arguments)).bound_to(arguments))
-            return cursor.fetchall()
+            return list(cursor.fetchall())
 
     return fetch  # type: ignore[return-value]
 

@@ -5,30 +5,39 @@ holds the facts. Subscribers therefore also poll the database.
 
 All subscribers to one session share a feed, and so one subscription. A feed keeps only the latest values, so
 a slow subscriber skips ahead and nothing queues up for it.
+
+A reply that is being written is not in the log. Each notice of it holds only what is new, so a feed that has
+missed one, or has just begun, asks the `ReplyPublisher` for the whole text.
 """
 
 import asyncio
+import functools
 import logging
 import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
-from dataclasses import asdict, dataclass
-from typing import Any, Self, TypeVar, cast
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self, TypeVar, cast
 from uuid import UUID
 
 from channels.layers import get_channel_layer
+from django.conf import settings
 from django.db.models import Max
 
+from agents_app.engine.text import clean_text
 from agents_app.models import Session
 from agents_app.runtime import database
 
 logger = logging.getLogger(__name__)
 
 ALL_SESSIONS = "sessions"
+PUBLISHERS = "publishers"  # the group of the processes in which models are writing
 PUBLISH_TIMEOUT = 1.0
 
 POLL_INTERVAL = 1.0
-PARTIAL_REPLY_TTL = 3.0  # A reply that is still being written is published again every second.
+TEXT_INTERVAL = 0.05  # seconds between notices while a reply grows
+TEXT_REPEAT = 1.0  # seconds between notices while its model pauses, so that a new feed learns of it
+PARTIAL_REPLY_TTL = 3 * TEXT_REPEAT
 
 _loop: asyncio.AbstractEventLoop | None = None
 _is_failing = False
@@ -36,7 +45,7 @@ _is_failing = False
 
 @dataclass(frozen=True, slots=True)
 class PartialReply:
-    """All that a model has written so far in one call, so that any single notice is enough to show it."""
+    """All that a model has written so far in one call."""
 
     seq: int  # of the call's `model_called` event
     frame: int
@@ -68,10 +77,6 @@ def publish_head(session_id: UUID, head: int, status: str) -> None:
     publish(group_name(session_id), {"type": "advanced", "head": head, "status": status})
 
 
-def publish_text(session_id: UUID, reply: PartialReply) -> None:
-    publish(group_name(session_id), {"type": "streamed", "stream": asdict(reply)})
-
-
 def publish_edit(session_id: UUID) -> None:
     """Announce a change that is not in the log: to the title, a rating or a tag."""
     publish(group_name(session_id), {"type": "edited"})
@@ -83,7 +88,8 @@ def publish_list_change() -> None:
 
 
 def publish(group: str, notice: dict[str, Any]) -> None:
-    if _loop and not _loop.is_closed():
+    # Without Redis every feed is in this process. One that begins later starts with a poll.
+    if _loop and not _loop.is_closed() and (settings.REDIS_URL or group in _feeds or group == PUBLISHERS):
         asyncio.run_coroutine_threadsafe(_send(group, notice), _loop)
 
 
@@ -100,6 +106,92 @@ async def _send(group: str, notice: dict[str, Any]) -> None:
         _is_failing = True
     else:
         _is_failing = False
+
+
+class ReplyPublisher:
+    """Publishes a model's text as it grows, at a pace that pages can follow. None of it is stored."""
+
+    def __init__(self, session_id: UUID, seq: int, frame: int, agent: str) -> None:
+        self.for_user: Callable[[str], str] = lambda text: ""  # gives the start of a text that the user sees
+        self._group, self._call = group_name(session_id), {"seq": seq, "frame": frame, "agent": agent}
+        self._text = self._reasoning = self._waiting = ""
+        self._sent_text = self._sent_reasoning = ""
+        self._notices = 0
+        self._has_changed = self._has_words = False
+        self._loop = asyncio.get_running_loop()
+        self._timer: asyncio.TimerHandle | None = None
+        self._key = self._group, seq
+        _publishers[self._key] = self
+        if _loop and not _loop.is_closed():
+            _listen_for_requests(_loop)
+
+    def update(self, text: str, reasoning: str) -> None:
+        self._text, self._reasoning = text, reasoning
+        if not self._has_words and text.strip():
+            self._has_words = True
+            self._send()
+        else:
+            self._send_soon()
+
+    def show_waiting(self, status: str) -> None:
+        if status != self._waiting:
+            self._waiting = status
+            self._send_soon()
+
+    def request_whole(self) -> None:
+        """Make the next notice hold the whole text. Any thread may call this."""
+        self._loop.call_soon_threadsafe(self._start_over)
+
+    def close(self) -> None:
+        if _publishers.get(self._key) is self:
+            del _publishers[self._key]
+        if self._timer:
+            self._timer.cancel()
+
+    def _start_over(self) -> None:
+        if _publishers.get(self._key) is self:
+            self._sent_text = self._sent_reasoning = ""
+            self._send_soon()
+
+    def _send_soon(self) -> None:
+        if not self._has_changed:
+            self._has_changed = True
+            self._send_in(TEXT_INTERVAL)
+
+    def _send_in(self, seconds: float) -> None:
+        if self._timer:
+            self._timer.cancel()
+        self._timer = self._loop.call_later(seconds, self._send)
+
+    def _send(self) -> None:
+        # A stream may have stopped between the two halves of an emoji, which cleaning marks as invalid.
+        text, reasoning = (clean_text(each).removesuffix("\ufffd") for each in (self._text, self._reasoning))
+        self._notices += 1
+        notice = {
+            "type": "streamed",
+            "number": self._notices,
+            "text": _ending(self._sent_text, text),
+            "reasoning": _ending(self._sent_reasoning, reasoning),
+            "fields": {**self._call, "waiting": self._waiting, "told": len(self.for_user(text))},
+        }
+        publish(self._group, notice)
+        self._sent_text, self._sent_reasoning, self._has_changed = text, reasoning, False
+        self._send_in(TEXT_REPEAT)
+
+
+_publishers: dict[tuple[str, int], ReplyPublisher] = {}  # by group and seq
+
+
+def _ending(sent: str, text: str) -> tuple[int, str]:
+    """How many characters of what was sent still stand, and what follows them."""
+    kept = len(sent) if text.startswith(sent) else 0
+    return kept, text[kept:]
+
+
+@functools.lru_cache(1)
+def _listen_for_requests(loop: asyncio.AbstractEventLoop) -> object:
+    """Subscribe once for all publishers, for as long as the loop runs."""
+    return asyncio.run_coroutine_threadsafe(_listen(PUBLISHERS, _RequestFeed()), loop)
 
 
 # Subscribing
@@ -140,6 +232,24 @@ class Feed:
             self._flags.pop().set()
 
 
+class _RequestFeed(Feed):
+    """Passes feeds' requests for a whole text to the publishers in this process."""
+
+    def receive(self, notice: dict[str, Any]) -> None:
+        if publisher := _publishers.get((notice["group"], notice["seq"])):
+            publisher.request_whole()
+
+    @classmethod
+    async def poll(cls, feeds: Sequence[Self]) -> None:
+        pass  # A feed whose request was lost asks again at the next notice.
+
+
+class _Received(NamedTuple):
+    reply: PartialReply
+    number: int  # of its latest notice
+    time: float
+
+
 class SessionFeed(Feed):
     """One session's head and status, and the replies that its models are writing."""
 
@@ -151,12 +261,12 @@ class SessionFeed(Feed):
         self.edits = 0
         self.is_deleted = False
         self.reading = asyncio.Lock()  # held by the follower that is reading the log
-        self._streams: dict[int, tuple[PartialReply, float]] = {}
+        self._streams: dict[int, _Received] = {}  # by frame
 
     @property
     def streams(self) -> list[PartialReply]:
         """Each frame's latest partial reply. It may outlive its call, so check that `seq` is in flight."""
-        return [reply for reply, _ in self._streams.values()]
+        return [each.reply for each in self._streams.values()]
 
     def receive(self, notice: dict[str, Any]) -> None:
         if notice["type"] == "advanced":
@@ -164,12 +274,8 @@ class SessionFeed(Feed):
         elif notice["type"] == "edited":
             self.edits += 1
             self._announce()
-        else:
-            reply = PartialReply(**notice["stream"])
-            is_new = reply not in self.streams
-            self._streams[reply.frame] = (reply, time.monotonic())
-            if is_new:
-                self._announce()
+        elif "number" in notice:  # During an upgrade, a worker of release 0.1 sends another form.
+            self._receive_text(notice)
 
     @classmethod
     async def poll(cls, feeds: Sequence[Self]) -> None:
@@ -179,9 +285,25 @@ class SessionFeed(Feed):
         for feed in feeds:
             feed._compare(positions.get(feed.session_id))
 
+    def _receive_text(self, notice: dict[str, Any]) -> None:
+        fields, number = notice["fields"], notice["number"]
+        (text_kept, text), (reasoning_kept, reasoning) = notice["text"], notice["reasoning"]
+        last = self._streams.get(fields["frame"])
+        if text_kept or reasoning_kept:
+            if not last or (last.reply.seq, last.number + 1) != (fields["seq"], number):
+                request = {"type": "wanted", "group": group_name(self.session_id), "seq": fields["seq"]}
+                publish(PUBLISHERS, request)
+                return
+            text = last.reply.text[:text_kept] + text
+            reasoning = last.reply.reasoning[:reasoning_kept] + reasoning
+        reply = PartialReply(text=text, reasoning=reasoning, **fields)
+        self._streams[reply.frame] = _Received(reply, number, time.monotonic())
+        if not last or reply != last.reply:
+            self._announce()
+
     def _compare(self, position: tuple[int, str] | None) -> None:
         oldest = time.monotonic() - PARTIAL_REPLY_TTL
-        self._streams = {frame: item for frame, item in self._streams.items() if item[1] > oldest}
+        self._streams = {frame: item for frame, item in self._streams.items() if item.time > oldest}
         if position:
             self._advance(*position)
         elif not self.is_deleted:

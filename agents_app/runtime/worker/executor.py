@@ -2,7 +2,7 @@
 
 import asyncio
 import random
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from functools import partial
@@ -29,7 +29,6 @@ from agents_app.engine.skills.tools import reads_documents
 from agents_app.engine.team.builtin_tools import SET_STATE
 from agents_app.engine.team.resolved import Team
 from agents_app.engine.team.spec import RUN_SCRIPT, BuiltinTool, PythonTool, TeamSpec
-from agents_app.engine.text import clean_text
 from agents_app.models import Blob, Session
 from agents_app.runtime import blobs, database, remote_agents
 from agents_app.runtime.accounts import tool_permissions
@@ -38,15 +37,12 @@ from agents_app.runtime.evals import experiments
 from agents_app.runtime.evals.files import results_of
 from agents_app.runtime.rate_limits.backoff import JITTER, OnWait
 from agents_app.runtime.rate_limits.limiter import RateLimitedModels
-from agents_app.runtime.sessions.stream import PartialReply, publish_text
+from agents_app.runtime.sessions.stream import ReplyPublisher
 from agents_app.runtime.skills import documents, pins, scripts
 from agents_app.runtime.tools import files
 from agents_app.runtime.tools.catalog import python_functions
 from agents_app.runtime.tools.toolbox import Toolbox
 from agents_app.runtime.worker import remote, waiting
-
-STREAM_INTERVAL = 0.05  # seconds between updates while the text grows
-STREAM_REPEAT = 1.0  # seconds between repeats, for a page that opens while the model pauses
 
 
 @dataclass(frozen=True)
@@ -126,7 +122,7 @@ class Executor:
             if effect.tool == RUN_SCRIPT:
                 return await scripts.run(self.team, effect)
             return await self.toolbox.run(replace(effect, session=str(session_id)))
-        publisher = StreamPublisher(session_id, PartialReply(seq, frame, effect.agent, "", ""))
+        publisher = ReplyPublisher(session_id, seq, frame, effect.agent)
         if streams_to_user and isinstance(effect, ModelRequest):
             publisher.for_user = text_calls.before_any_call if effect.tools else str
         on_progress: OnProgress = publisher.update if effect.streams else lambda *_: None
@@ -161,49 +157,6 @@ class Executor:
             return RemoteReply(error="It was not called, because a file could not be read from the database.")
         agent, request = self.team.agent(request.agent), replace(request, file_data=data)
         return await remote.run(member, agent, request, progress, lambda text: on_progress(text, ""))
-
-
-class StreamPublisher:
-    """Publishes a model's text as it grows, at a pace that pages can follow. None of it is stored."""
-
-    def __init__(self, session_id: UUID, reply: PartialReply) -> None:
-        self._session_id, self._reply = session_id, reply
-        self._timer: asyncio.TimerHandle | None = None
-        self._has_changed = False
-        self.for_user: Callable[[str], str] = lambda text: ""  # gives the start of a text that the user sees
-
-    def update(self, text: str, reasoning: str) -> None:
-        is_first = bool(text.strip()) and not self._reply.text.strip()
-        self._reply = replace(self._reply, text=text, reasoning=reasoning)
-        if is_first:
-            self._send()
-        else:
-            self._send_soon()
-
-    def show_waiting(self, status: str) -> None:
-        if status != self._reply.waiting:
-            self._reply = replace(self._reply, waiting=status)
-            self._send_soon()
-
-    def close(self) -> None:
-        if self._timer:
-            self._timer.cancel()
-
-    def _send_soon(self) -> None:
-        if not self._has_changed:
-            self._has_changed = True
-            self._send_in(STREAM_INTERVAL)
-
-    def _send_in(self, seconds: float) -> None:
-        self.close()
-        self._timer = asyncio.get_running_loop().call_later(seconds, self._send)
-
-    def _send(self) -> None:
-        self._has_changed = False
-        # A stream may have stopped between the two halves of an emoji, which cleaning marks as invalid.
-        text = clean_text(self._reply.text).removesuffix("\ufffd")
-        publish_text(self._session_id, replace(self._reply, text=text, told=len(self.for_user(text))))
-        self._send_in(STREAM_REPEAT)
 
 
 def _uses_state(toolbox: Toolbox, name: str) -> bool:

@@ -7,10 +7,12 @@ static/js/session/connection.js is the other end.
 
 import asyncio
 import logging
+import math
 import time
 from collections.abc import AsyncIterator, Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
+from os.path import commonprefix
 from typing import Any, Generic, TypeVar, cast
 from uuid import UUID
 
@@ -37,8 +39,11 @@ CLOSE_DELETED, CLOSE_ERROR = 4404, 4500  # WebSocket close codes
 HEARTBEAT = 3.0
 
 Params = TypeVar("Params", bound=Hashable)
-# Each item is a new line of HTML, or [start, count] for a run of lines that the browser already has.
-Patch = list[str | list[int]]
+# Each item is a new line of HTML, or [start, count] for a run of lines that the browser already has, or
+# {line, keep, add} for a line that begins with `keep` UTF-16 code units of one that it has.
+Patch = list[str | list[int] | dict[str, Any]]
+MIN_KEPT_LENGTH = 200  # A line that shares less with the one that it replaces is sent whole.
+TEXT_STRIDE = 2_000
 
 
 class LiveConsumer(AsyncWebsocketConsumer):
@@ -173,6 +178,7 @@ class SessionView(LiveView[ViewParams]):
     def render(self, has_new_events: bool, needs_metadata: bool) -> RenderedPanes:
         """Metadata is not queried for every event, because that would make each take half as long again."""
         session = self._session
+        needs_metadata |= bool(session and session.is_queued)  # A new event may mean that it no longer is.
         if session is None or needs_metadata:
             session = rendering.load_session(self.session_id)
         names = rendering.LOG_PANES if has_new_events else set()
@@ -224,13 +230,28 @@ def patch(before: str, after: str) -> Patch:
     old = before.split("\n")
     positions = {line: position for position, line in enumerate(old)}
     steps: Patch = []
+    replaced = 0  # the old line that the next new one probably takes the place of
     for line in after.split("\n"):
         run = steps[-1] if steps else None
         if isinstance(run, list) and old[sum(run) : sum(run) + 1] == [line]:
             run[1] += 1
+        elif old[replaced : replaced + 1] == [line]:
+            steps.append([replaced, 1])
+        elif line in positions:
+            steps.append([replaced := positions[line], 1])
         else:
-            steps.append([positions[line], 1] if line in positions else line)
+            steps.append(_edited_line(old, replaced, line))
+        replaced += 1
     return steps
+
+
+def _edited_line(old: list[str], position: int, line: str) -> str | dict[str, Any]:
+    """A paragraph that a model is writing is one line, which would otherwise be sent again for every word."""
+    start = line[:MIN_KEPT_LENGTH]
+    if len(line) < MIN_KEPT_LENGTH or position >= len(old) or not old[position].startswith(start):
+        return line
+    kept = commonprefix([old[position], line])  # noqa: RUF071  (These are not paths.)
+    return {"line": position, "keep": len(kept.encode("utf-16-le")) // 2, "add": line[len(kept) :]}
 
 
 async def _set_on_change(feed: SessionFeed, flag: asyncio.Event) -> None:
@@ -243,8 +264,12 @@ def _ratings(session: Session) -> set[tuple[int, str, bool, str]]:
 
 
 def latest_part(text: str) -> str:
-    """A long unfinished reply shows only its end, because it is rendered again every few tokens."""
-    return text if len(text) <= MAX_TEXT_LENGTH else f"…{text[-MAX_TEXT_LENGTH:]}"
+    """A long unfinished reply shows only its end, because it is rendered again every few tokens.
+
+    The cut moves in strides, so that most updates only add to what the browser has.
+    """
+    cut = math.ceil((len(text) - MAX_TEXT_LENGTH) / TEXT_STRIDE) * TEXT_STRIDE
+    return f"…{text[cut:]}" if cut > 0 else text
 
 
 def _render_stream(reply: PartialReply) -> str:

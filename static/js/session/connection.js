@@ -7,6 +7,12 @@ const MAX_RETRY_DELAY = 3_000;
 const CLOSE_DELETED = 4404;
 const RENDER_ERRORS = [409, 500]; // a log that this release cannot read, and a server error
 
+// A step of a patch is a new line, a run of old lines, or an old line with a new ending.
+function linesOf(step, old) {
+  if (typeof step === "string") return step;
+  return Array.isArray(step) ? old.slice(step[0], step[0] + step[1]) : old[step.line].slice(0, step.keep) + step.add;
+}
+
 export class Connection {
   #socket;
   #timer;
@@ -83,8 +89,7 @@ export class Connection {
     for (const [name, patch] of Object.entries(panes)) {
       const old = before.get(name) ?? "";
       const lines = old.split("\n");
-      const pieces = patch.flatMap((step) => (Array.isArray(step) ? lines.slice(step[0], step[0] + step[1]) : step));
-      const html = pieces.join("\n");
+      const html = patch.flatMap((step) => linesOf(step, lines)).join("\n");
       this.#panes.set(name, html);
       if (html !== old || name.startsWith("stream-")) changed[name] = html;
     }

@@ -96,8 +96,36 @@ async def test_a_rename_does_not_wait_for_the_heartbeat(session, monkeypatch):
         assert "Renamed" in str((await receive(messages))["panes"]["header"])
 
 
-@given(*[st.lists(st.sampled_from(["", "a", "b", "<p>", "é"])).map("\n".join)] * 2)
+def patched(before, steps):
+    """As connection.js does it."""
+    old, lines = before.split("\n"), []
+    for step in steps:
+        if isinstance(step, dict):
+            kept = old[step["line"]].encode("utf-16-le")[: 2 * step["keep"]]
+            lines.append(kept.decode("utf-16-le") + step["add"])
+        else:
+            lines += [step] if isinstance(step, str) else old[step[0] : sum(step)]
+    return "\n".join(lines)
+
+
+LONG = "😀é" * live.MIN_KEPT_LENGTH
+
+
+@given(
+    *[st.lists(st.sampled_from(["", "a", "b", "<p>", "é", LONG, f"{LONG}a", f"{LONG}😁"])).map("\n".join)] * 2
+)
 def test_a_patch_turns_the_old_pane_into_the_new(before, after):
-    old, steps = before.split("\n"), live.patch(before, after)
-    pieces = [[step] if isinstance(step, str) else old[step[0] : sum(step)] for step in steps]
-    assert "\n".join(line for piece in pieces for line in piece) == after
+    assert patched(before, live.patch(before, after)) == after
+
+
+@pytest.mark.parametrize(
+    "sentence", ["It goes on, " * 8, "It goes on. " * 8 + "\n\n"], ids=["one paragraph", "many"]
+)
+def test_a_page_is_sent_a_long_reply_in_proportion_to_its_length(sentence):
+    shown, sent = "", 0
+    for count in range(1, 201):
+        html = live._render_stream(stream.PartialReply(3, 1, "lead", sentence * count, ""))
+        steps = live.patch(shown, html)
+        shown, sent = patched(shown, steps), sent + len(json.dumps(steps))
+        assert shown == html
+    assert sent < 5 * len(sentence * count)  # Whole snapshots would be 60 times as much.
