@@ -17,6 +17,7 @@ for name, *arguments in [
     ("overview",),
     ("recovery",),
     ("streams",),
+    ("open_sessions",),
     ("neighbours",),
     ("rate_limits",),
     ("evals",),
