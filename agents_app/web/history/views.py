@@ -46,6 +46,7 @@ def session_list(request: HttpRequest) -> HttpResponse:
         return render(request, "history/list.html", context)
     if chosen.q:
         search_index.catch_up()
+        context["names_end_user"] = not chosen.user and Session.objects.filter(end_user=chosen.q).exists()
     page, total = _page(chosen, parse_int(request.GET.get("page")) or 1)
     context |= {
         "chips": [(chip, without(request.GET, chip.name)) for chip in filters.chips()],

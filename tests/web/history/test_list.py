@@ -194,3 +194,10 @@ def test_an_export_imports_as_a_recording_that_waits_for_nobody(client, store):
 def test_a_bad_recording_is_refused_beside_the_field(client, data, words):
     assert words in upload(client, data).context["form"].errors["file"][0]
     assert not Session.objects.exists()
+
+
+def test_a_search_for_an_end_users_id_offers_their_sessions(client, store):
+    store(answered())
+    Session.objects.update(end_user="customer-17")
+    assert 'href="?user=customer-17">Show their' in client.get("/sessions/", {"q": "customer-17"}).text
+    assert "Show their" not in client.get("/sessions/", {"q": "customer"}).text
