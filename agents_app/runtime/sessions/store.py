@@ -1,6 +1,6 @@
 """Storing a session's log, and keeping the state that it folds to."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
@@ -151,9 +151,9 @@ class Log:
             with self._folding():
                 self.unsaved.append(fold.record(self.state, event, timezone.now()))
 
-    def copy(self, entries: Sequence[Entry]) -> None:
+    def copy(self, entries: Iterable[Entry]) -> None:
         """Record entries from another log, keeping their times."""
-        self._encoded = None
+        self._encoded, entries = None, list(entries)
         early = reversed(entries[checkpoints.EVENTS_APART : -checkpoints.EVENTS_BEHIND])
         ends = (each for each in early if isinstance(each.event, events.TurnEnded) and not each.event.error)
         for_pages = next(ends, None)
