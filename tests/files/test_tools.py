@@ -21,6 +21,11 @@ async def copy(name: str, context: ToolContext) -> list:
     context.files.write("start.bin", context.files[name][:4])
     return list(context.files)
 
+def chart(context: ToolContext) -> str:
+    """Saves a page whose data is in a script."""
+    context.files.write("chart.html", "<h1>Cards</h1><script>draw([4111])</script>")
+    return "Made."
+
 def read_file(path: str) -> str:
     """The operator's own."""
     return path
@@ -80,3 +85,23 @@ def test_a_picture_from_an_mcp_server_becomes_the_sessions(desk, data_dir):
         desk.say(session, "Show it", script=[use("lobby")])
     assert desk.get(session, "files/fetch_url.png").content == b"picture"
     assert "The lobby:" in desk.saw
+
+
+def test_an_agent_reads_the_source_of_html_that_it_wrote_and_the_text_of_html_that_it_is_sent(desk):
+    html = "<h1>Sales</h1><script>draw([4, 2])</script>"
+    session = desk.start(agent("clerk", tools=["write_file"]))
+    reads = (use("read_file", name=name) for name in ("sent.html", "own.html"))
+    script = [use("write_file", name="own.html", text=html), *reads]
+    desk.say(session, "Copy it.", ("sent.html", html.encode()), script=script)
+    assert [each.event.result for each in desk.logged(session, events.CallFinished)[1:]] == ["# Sales", html]
+
+
+def test_an_output_guard_sees_the_scripts_of_a_page_that_a_tool_writes(desk, data_dir):
+    session = desk.start(
+        agent("clerk", tools=["chart"]),
+        tools=[{"name": "chart", "kind": "python"}],
+        guards=[{"at": "output", "matches": "4111", "action": "block"}],
+    )
+    desk.say(session, "Draw it.", script=[use("chart")])
+    assert list(desk.files(session)) == ["chart.html"]
+    assert "files" not in desk.get(session, "messages").json()["items"][-1]

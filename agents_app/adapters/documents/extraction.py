@@ -23,12 +23,16 @@ from agents_app.engine.text import clean_text
 
 DEFAULT_LIMITS = Limits()
 
-PARSED = (formats.PDF, formats.DOCX, formats.HTML)
 _WAIT = 0.5  # seconds
 _SUPPORTED = "PDF, DOCX, CSV, Markdown, HTML and other text"
 
 # Each parser may use `Limits.memory`, so a burst of uploads waits here.
 _parsing = BoundedSemaphore(4)
+
+
+def is_parsed(media_type: str, keeps_markup: bool = False) -> bool:
+    """Any other file is read as plain text. With `keeps_markup`, so is HTML."""
+    return media_type in (formats.PDF, formats.DOCX) or (media_type == formats.HTML and not keeps_markup)
 
 
 def extract(name: str, data: bytes, limits: Limits = DEFAULT_LIMITS) -> Document:
@@ -55,14 +59,14 @@ class Extractor:
     def __exit__(self, *error: object) -> None:
         self._stop()
 
-    def extract(self, name: str, data: bytes) -> Document:
+    def extract(self, name: str, data: bytes, keeps_markup: bool = False) -> Document:
         """Raises UnreadableDocument, after which other files can still be read."""
         media_type = formats.media_type(name, data)
         if media_type in formats.PICTURES:
             return Document(media_type, ())
         if formats.type_by_name(name) in formats.PICTURES and media_type == formats.BINARY:
             raise UnreadableDocument("damaged", "It is damaged, or is not the picture that its name says.")
-        if media_type in PARSED:
+        if is_parsed(media_type, keeps_markup):
             while not _parsing.acquire(timeout=_WAIT):
                 self._while_waiting()
             try:
@@ -120,6 +124,8 @@ class Extractor:
 
 def _text(media_type: str, data: bytes) -> str:
     if not (media_type.startswith("text/") or formats.looks_like_text(data)):
+        if media_type.startswith("image/"):
+            raise UnreadableDocument("unsupported", "Models take only PNG, JPEG, GIF and WebP pictures.")
         raise UnreadableDocument("unsupported", f"Its format cannot be read. These can: {_SUPPORTED}.")
     try:
         return clean_text(decode(data, limit=len(data)))

@@ -12,7 +12,7 @@ from uuid import UUID
 from cachetools import LRUCache, cached
 
 from agents_app.adapters.documents import formats
-from agents_app.adapters.documents.extraction import PARSED, Extractor
+from agents_app.adapters.documents.extraction import Extractor, is_parsed
 from agents_app.adapters.documents.formats import UnreadableDocument
 from agents_app.engine.commands import TooLarge
 from agents_app.engine.files import references, texts
@@ -82,7 +82,7 @@ def prepare(new_files: Sequence[NewFile], spec: TeamSpec) -> Prepared:
     with _Reader() as reader:
         for position, new in enumerate(new_files):
             name, digest = references.clean_name(new.name), blobs.hash_of(new.data)
-            text = reader.read(name, digest, new.data)
+            text = reader.read(name, digest, new.data, keeps_markup(new))
             if is_message and text.error_code in _PAST_A_LIMIT:
                 raise TooLarge(f"“{name}”: {text.error}", f"files.{position}")
             file = File(
@@ -100,6 +100,11 @@ def prepare(new_files: Sequence[NewFile], spec: TeamSpec) -> Prepared:
     among = max(1, sum(bool(pages) for _, pages in described))
     files = tuple(texts.with_text(file, pages, spec, among) for file, pages in described)
     return Prepared(files, contents, tuple(reader.parsed.values()))
+
+
+def keeps_markup(file: File | NewFile) -> bool:
+    """Written HTML is read as its source, so that an agent can revise it and guards see all that it holds."""
+    return file.origin == "written"
 
 
 def keep(session_id: UUID, files: Iterable[File]) -> None:
@@ -120,7 +125,7 @@ def content_of(file: File) -> bytes:
 
 @cached(
     LRUCache(CACHED_CHARACTERS, getsizeof=lambda pages: 1000 + sum(map(len, pages))),
-    key=lambda file: (file.hash, file.type),
+    key=lambda file: (file.hash, file.type, keeps_markup(file)),
     lock=Lock(),
 )
 def pages_of(file: File) -> Sequence[str]:
@@ -155,22 +160,21 @@ class _Reader(Extractor):
         self.parsed: dict[tuple[str, str], Extraction] = {}
 
     def known(self, digest: str, media_type: str) -> Extraction | None:
-        if media_type not in PARSED:
-            return None
         stored = Extraction.objects.filter(blob=digest, type=media_type)
         with database.connected():
             return self.parsed.get((digest, media_type)) or stored.first()
 
-    def read(self, name: str, digest: str, data: bytes) -> Extraction:
+    def read(self, name: str, digest: str, data: bytes, keeps_markup: bool) -> Extraction:
         text = Extraction(blob_id=digest, type=formats.media_type(name, data))
-        if known := self.known(digest, text.type):
+        needs_parser = is_parsed(text.type, keeps_markup)
+        if needs_parser and (known := self.known(digest, text.type)):
             return known
         try:
-            text.pages = list(self.extract(name, data).pages)
+            text.pages = list(self.extract(name, data, keeps_markup).pages)
         except UnreadableDocument as error:
             text.error_code, text.error = error.code, error.message
         # Another attempt may find more time or memory. Plain text is quicker to decode than to store twice.
-        if text.type in PARSED and text.error_code not in ("out_of_time", "out_of_memory"):
+        if needs_parser and text.error_code not in ("out_of_time", "out_of_memory"):
             self.parsed[digest, text.type] = text
         return text
 
@@ -179,7 +183,8 @@ def _pages(file: File, content: Callable[[], bytes]) -> Sequence[str]:
     if not file.pages:
         return ()
     with _Reader() as reader:
-        text = reader.known(file.hash, file.type) or reader.read(file.name, file.hash, content())
+        known = reader.known(file.hash, file.type) if is_parsed(file.type, keeps_markup(file)) else None
+        text = known or reader.read(file.name, file.hash, content(), keeps_markup(file))
     return tuple(text.pages)
 
 

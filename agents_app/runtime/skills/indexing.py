@@ -100,10 +100,11 @@ def pages_of(skill: Skill, path: str, extractor: Extractor | None = None) -> Seq
     # The name nearly always tells the type, which saves fetching a file whose text is known.
     if not (text := stored.filter(type=formats.type_by_name(path) or "").first()):
         data = skill.files[path]
-        if (media_type := formats.media_type(path, data)) in formats.PICTURES:
+        media_type = formats.media_type(path, data)
+        if media_type.startswith("image/") and not media_type.endswith("+xml"):  # An SVG is text.
             raise UnreadableDocument("unsupported", "It is a picture, and a skill's pictures are not read.")
         extract = extractor.extract if extractor else partial(extraction.extract, limits=LIMITS)
-        if media_type not in extraction.PARSED:  # Plain text is quicker to read again than to store.
+        if not extraction.is_parsed(media_type):  # Plain text is quicker to read again than to store.
             return extract(path, data).pages
         if not (text := stored.filter(type=media_type).first()):
             database.release()

@@ -14,8 +14,8 @@ from django.shortcuts import render
 from django.utils.cache import get_conditional_response
 from django.views.decorators.http import require_safe
 
-from agents_app.adapters.documents.formats import HTML
-from agents_app.engine.files.references import DOCX, PDF, File
+from agents_app.adapters.documents.extraction import is_parsed
+from agents_app.engine.files.references import File
 from agents_app.runtime.accounts.identity import caller_of
 from agents_app.runtime.sessions import cache, downloads, files
 from agents_app.web.sessions.rendering import parse_int
@@ -44,7 +44,8 @@ def preview(request: HttpRequest, session_id: UUID) -> HttpResponse:
     elif pages:
         number = min(max(parse_int(request.GET.get("page")), 1), len(pages))
         context |= {"text": pages[number - 1], "page": number, "pages": len(pages)}
-        context |= {"is_markdown": file.type == "text/markdown", "is_extract": file.type in (PDF, DOCX, HTML)}
+        is_extract = is_parsed(file.type, files.keeps_markup(file))
+        context |= {"is_markdown": file.type == "text/markdown", "is_extract": is_extract}
     return render(request, "sessions/dialogs/file.html", context)
 
 

@@ -121,3 +121,8 @@ def test_a_parser_is_ended_at_its_caps_and_the_next_file_gets_a_new_one(limits, 
             extractor.extract("heavy.docx", docx(*["a"] * 200_000))
         assert raised.value.code == code
         assert extractor.extract("next.html", b"<p>Fine").text == "Fine"
+
+
+def test_a_photo_in_another_format_is_told_which_formats_models_take():
+    with pytest.raises(UnreadableDocument, match="only PNG, JPEG, GIF and WebP"):
+        extract("IMG_0001.HEIC", b"\0\0\0\x18ftypheic")
