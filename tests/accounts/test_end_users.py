@@ -340,3 +340,12 @@ def test_the_dialog_says_what_goes_and_what_stays(office, version, shop, ada, bo
     assert browser_of(bo).post(path, {"owner": "ada"}).status_code == 422
     assert "with 1 session" in browser_of(ada).post(path, {"owner": "bo"}).text
     assert [each.person for each in (*SharedValue.objects.all(), *Memory.objects.all())] == ["ada", "ada"]
+
+
+def test_a_session_names_its_team_and_the_version_that_it_was_started_on(office, version):
+    program = Program(office, version)
+    repository.store({**DESK, "description": "The second version."})
+    for given, number in [({}, 2), ({"version": 1}, 1)]:
+        started = program.post("/sessions", team=version.team.slug, **given).json()
+        for shown in (started, program.client.get(f"/api/v1/sessions/{started['id']}").json()):
+            assert (shown["team"], shown["version"]) == (version.team_id, number)

@@ -139,6 +139,8 @@ def test_a_token_learns_that_an_approval_waits_and_cannot_decide_it(office, vers
     assert shop.read(path).json() == {
         "id": str(session.pk),
         "title": "Where is my order?",
+        "team": version.team_id,
+        "version": 1,
         "status": "waiting",
         "pending": [{"id": waiting["id"], "kind": "approval"}],
         "error": None,

@@ -52,8 +52,6 @@ class Match(Schema):
 
 
 class Listing(Schema):
-    team: int
-    version: int | None = Field(description="Null for a draft.")
     created: datetime
     updated: datetime
     preview: str = Field(description="The start of the latest answer.")
@@ -123,8 +121,6 @@ def list_sessions(
         {
             **summarise(session, caller),
             **{name: getattr(session, name) for name in ("created", "updated", "running_seconds", "preview")},
-            "team": session.version.team_id,
-            "version": session.version.number,
             "match": {"seq": hit.seq or None, "text": hit.text} if (hit := hits.get(session.pk)) else None,
         }
         for session in page

@@ -57,6 +57,8 @@ class SessionForUser(Schema):
 
     id: UUID
     title: str
+    team: int
+    version: int | None = Field(description="The number of the version that it runs. Null for a draft.")
     status: events.Status
     pending: list[Pending]
     error: str | None
@@ -100,9 +102,11 @@ class Holder(Body):
 
 
 def summarise(session: Session, caller: Caller) -> dict[str, Any]:
-    """For many sessions, prefetch `FINDINGS` first."""
+    """For many sessions, select their versions and prefetch `FINDINGS` first."""
     shared = {
         "id": session.pk,
+        "team": session.version.team_id,
+        "version": session.version.number,
         "status": session.status,
         "pending": pending_of(session, caller),
         "user": session.end_user or None,

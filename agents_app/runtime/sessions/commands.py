@@ -103,6 +103,7 @@ def create(
         _save(log)
         Tag.objects.bulk_create(tags, ignore_conflicts=True)  # This sets no ids, so the job can run again.
         stored = Session.objects.get(pk=session.pk)  # read here, before a worker can change it
+        stored.version = session.version
         if key:
             key.store(session.pk, stored)
         return stored

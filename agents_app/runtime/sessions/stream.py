@@ -352,7 +352,7 @@ async def wait_until_settled(session_id: UUID, seconds: float) -> Session:
     """Return the session once it is not running, or after `seconds`. Raises Session.DoesNotExist."""
 
     def load() -> Session:
-        return Session.objects.get(pk=session_id)
+        return Session.objects.select_related("version").defer("version__document").get(pk=session_id)
 
     row = await database.aread(load)
     if row.status != "running" or not seconds:

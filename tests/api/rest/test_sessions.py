@@ -1,4 +1,5 @@
 import threading
+from unittest.mock import ANY
 
 import pytest
 
@@ -23,6 +24,8 @@ def test_a_new_session_is_idle_and_has_its_starting_state(scripted):
     assert session.settle() == {
         "id": session.id,
         "title": "",
+        "team": ANY,
+        "version": 1,
         "status": "idle",
         "holder": "clerk",
         "active_agents": [],
