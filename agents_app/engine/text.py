@@ -54,7 +54,7 @@ def as_text(value: Any) -> str:
 def from_json(text: str, wrapping: int = 0, strict: bool = True) -> Any:
     """Parse JSON into a clean value, or raise ValueError. Unless `strict`, a string may hold line breaks."""
     try:
-        return clean(json.loads(text, parse_constant=_refuse_constant, strict=strict), -wrapping)
+        return clean(json.loads(text, parse_constant=refuse_constant, strict=strict), -wrapping)
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
 
@@ -99,5 +99,6 @@ def with_full_stop(text: str) -> str:
     return text if not text or text.endswith((".", "!", "?", "…", "。", "！", "？")) else f"{text}."
 
 
-def _refuse_constant(name: str) -> NoReturn:
+def refuse_constant(name: str) -> NoReturn:
+    """A `parse_constant`, since Python alone takes NaN and Infinity for JSON."""
     raise ValueError(f"{name} is not a JSON value")

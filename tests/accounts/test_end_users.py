@@ -213,6 +213,8 @@ def test_a_built_in_tool_is_bound_on_its_page(office, client):
         ({"user": ""}, 422),
         ({"user": "kim "}, 422),
         ({"user": "kim\nlee"}, 422),
+        ({"user": "ki\x00m"}, 422),
+        ({"user": "kim\ud800"}, 422),
         ({"user": "k" * 257}, 422),
         ({"user": 7}, 422),
         ({"tags": [" "]}, 422),
@@ -221,7 +223,7 @@ def test_a_built_in_tool_is_bound_on_its_page(office, client):
         ({"metadata": [1]}, 422),
         ({"metadata": {"note": "x" * 16_000}}, 413),
     ],
-    ids=lambda value: str(value)[:30],
+    ids=lambda value: ascii(value)[:30],
 )
 def test_bad_input_names_its_field_and_stores_nothing(office, version, fields, status):
     response = Program(office, version).post(

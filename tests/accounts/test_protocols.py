@@ -106,3 +106,16 @@ def test_the_server_starts_without_importing_the_a2a_sdk_or_the_mcp_server():
         "print([name for name in ('a2a', 'mcp.server', 'google.protobuf') if name in sys.modules])"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "[]\n"
+
+
+@pytest.mark.parametrize("user", ["ki\x00m", "kim\ud800"], ids=ascii)
+def test_an_id_that_would_have_to_be_cleaned_into_another_is_refused(desk, ada, user):
+    client = holder(ada)
+    body = {"model": "desk", "user": user, "messages": [{"role": "user", "content": "Hi"}]}
+    completion = client.post("/v1/chat/completions", body, "application/json")
+    assert (completion.status_code, completion.json()["error"]["param"]) == (400, "user")
+    called = mcp(client, "tools/call", name="desk", arguments={"message": "Hi", "user": user})
+    assert called.status_code < 500
+    assert "error" in called.json() or called.json()["result"]["isError"]
+    assert send(client, metadata={"user": user}).json()["error"]["code"] in (-32600, -32602)
+    assert not Session.objects.exists()

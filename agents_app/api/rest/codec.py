@@ -1,5 +1,6 @@
 """Parsing request bodies and rendering responses, as JSON."""
 
+import json
 from typing import Annotated, Any
 
 from django.http import HttpRequest
@@ -13,8 +14,8 @@ from pydantic_core import PydanticCustomError
 
 from agents_app.adapters.files.reader import MAX_VALUES
 from agents_app.adapters.files.text import has_more_json_values, json_depth
-from agents_app.engine.commands import Refused
-from agents_app.engine.text import MAX_DEPTH, from_json, shorten
+from agents_app.engine.commands import Refused, checked_end_user
+from agents_app.engine.text import MAX_DEPTH, clean, clean_text, refuse_constant, shorten
 from agents_app.runtime.sessions import idempotency
 
 # For a POST without parameters. Unless the OpenAPI document names a body, clients send no content type.
@@ -71,9 +72,13 @@ def bounded_json(body: bytes) -> str:
 class StrictParser(Parser):
     def parse_body(self, request: HttpRequest) -> Any:
         try:
-            return from_json(bounded_json(request.body))
+            body = json.loads(bounded_json(request.body), parse_constant=refuse_constant)
         except ValueError as error:
             raise HttpError(422, f"The body is not valid JSON in UTF-8: {error}.") from None
+        match body:
+            case {"user": str(user)} if user != clean_text(user):
+                checked_end_user(user)  # This refuses it. Once cleaned, it could be another end user's id.
+        return clean(body)
 
 
 class ReadableRenderer(JSONRenderer):
