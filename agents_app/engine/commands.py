@@ -55,6 +55,7 @@ def start(
     given: Mapping[str, Any],
     session_id: str = "",
     end_user: str = "",
+    is_restricted: bool = False,
 ) -> Iterator[Event]:
     changes = scopes.lasting(clean(dict(given)))
     if (length := len(to_json(changes))) > MAX_STATE_LENGTH:
@@ -62,7 +63,11 @@ def start(
             f"That is {length:,} characters of JSON, and the limit is {MAX_STATE_LENGTH:,}.", "state"
         )
     yield events.SessionStarted(
-        holder=spec.root, state=scopes.lasting({**spec.state, **shared}), session=session_id, user=end_user
+        holder=spec.root,
+        state=scopes.lasting({**spec.state, **shared}),
+        session=session_id,
+        user=end_user,
+        restricted=is_restricted,
     )
     if changes:
         yield events.StateSet(changes=changes, source="given")

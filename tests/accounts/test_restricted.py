@@ -416,3 +416,13 @@ def test_an_approver_decides_on_every_surface_and_is_offered_nothing_else(
     pending = office.run(session, use("zebra_pay", to="Max")).summary["pending"][0]["id"]
     assert client.post(f"{path}/pending/{pending}/reject/", {"reason": "No"}).status_code == 204
     assert office.run(session).status == "idle"
+
+
+def test_what_staff_write_before_a_tokens_first_message_is_not_told(office, version, shop, ada):
+    session = Session.objects.get(pk=shop.send("/sessions", team="desk").json()["id"])
+    office.say(session, ada, say("Welcome."), text="Mind the zebra")
+    path = f"/sessions/{session.pk}"
+    assert [each["text"] for each in shop.read(f"{path}/messages").json()["items"]] == ["Welcome."]
+    for route in (path, f"{path}/events", f"{path}/stream", "/sessions"):
+        assert SECRET not in body_of(shop.read(route))
+    assert shop.read("/sessions", q=SECRET).json()["items"] == []

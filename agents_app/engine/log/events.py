@@ -158,6 +158,7 @@ class SessionStarted(Event):
     state: dict[str, Any]
     session: str = ""  # the value of {session.id}
     user: str = ""  # the value of {session.user}: the end user's id, if there is one
+    restricted: bool = False  # whoever started it gets only what the user is told
 
 
 class StateSet(Event):

@@ -418,6 +418,7 @@ class State:
     time: datetime | None = None  # of the latest event
     session_id: str = ""
     end_user: str = ""
+    is_restricted: bool = False  # a chat user or a run-only token started it
     holder: str = ""  # the agent that gets a message which starts a turn
     values: dict[str, Any] = field(default_factory=dict)  # what a team file calls `state`
     written: dict[str, int] = field(default_factory=dict)  # by key of `values`, the seq that last set it

@@ -163,7 +163,7 @@ class Replayer(ABC):
             for key, value in event.state.items()
             if scopes.is_shared(key) and (key not in defaults or defaults[key] != value)
         }
-        self.record(commands.start(self.team.spec, shared, {}, event.session, event.user))
+        self.record(commands.start(self.team.spec, shared, {}, event.session, event.user, event.restricted))
 
     def _find_pending(self, recorded_id: str, already_found: Iterable[str] = ()) -> Pending:
         """The new run's counterpart of a recorded question or approval."""

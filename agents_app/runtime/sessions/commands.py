@@ -74,7 +74,9 @@ def start(
         metadata=_checked_metadata(metadata or {}),
     )
     log, shared = Log(session), projections.shared_values(session)
-    log.record(commands.start(version.spec, shared, state or {}, str(session.pk), session.end_user))
+    log.record(
+        commands.start(version.spec, shared, state or {}, str(session.pk), session.end_user, by.is_restricted)
+    )
     prepared = [prepare(each, version.spec) for each in (files, *later_files)]
     sender = sender_of(session, by, via)
     log.record(commands.import_history(history))

@@ -24,7 +24,7 @@ YOU_SPOKE_FIRST = "[Retinue] You spoke first in this conversation."
 @handle.register
 def session_started(event: events.SessionStarted, state: State, time: datetime) -> None:
     state.session_id, state.holder, state.values = event.session, event.holder, dict(event.state)
-    state.end_user = event.user
+    state.end_user, state.is_restricted = event.user, event.restricted
 
 
 @handle.register
@@ -119,7 +119,7 @@ def turn_failing(event: events.LimitReached | events.TurnAborted, state: State, 
 
 @handle.register
 def message_received(event: events.MessageReceived, state: State, time: datetime) -> None:
-    is_internal = event.sender == "staff" and bool(state.end_user or state.replies)
+    is_internal = event.sender == "staff" and bool(state.end_user or state.is_restricted or state.replies)
     state.transcript.append(
         TranscriptMessage(state.seq, "user", event.text, files=event.files, is_internal=is_internal)
     )
