@@ -21,6 +21,7 @@ from agents_app.engine.text import clean, clean_text, to_json
 MAX_MESSAGE_LENGTH = 200_000
 MAX_QUEUED_MESSAGES = 50
 MAX_IMPORTED_MESSAGES = 2_000
+MAX_CALL_DEPTH = 5  # of teams that call one another through a protocol
 MAX_END_USER_LENGTH = 256
 MAX_STATE_LENGTH = 1_000_000  # of the state given at the start, as JSON
 
@@ -89,15 +90,21 @@ def send(
     expects: Sequence[str] | None = None,
     sender: Sender = "staff",
     files: Sequence[File] = (),
+    depth: int = 0,
 ) -> Iterator[Event]:
     """`expects` is what the message would have settled when its author began to write it.
 
     With it, a message that comes late is refused, and never answers or rejects something else. A message
     from outside the staff rejects nothing: it waits in the queue until the approvals have been decided.
     """
+    if depth > MAX_CALL_DEPTH:
+        raise Refused(f"Teams may call one another only {MAX_CALL_DEPTH} deep. Does a team call itself?")
     text, may_reject = _within_limit(text, "text") if files else checked_text(text, "text"), sender == "staff"
     message = events.MessageReceived(
-        text=text, sender=sender, files=references.with_own_names(files, is_free=lambda file: True)
+        text=text,
+        sender=sender,
+        files=references.with_own_names(files, is_free=lambda file: True),
+        depth=depth,
     )
     if answers and find_pending(state, answers, "answers").kind != "question":
         raise Refused(f"{answers} is an approval, not a question. Approve or reject it.", "answers")

@@ -98,6 +98,7 @@ class Caller:
     person: Person | None = None
     token: Token | None = None
     is_chatting: bool = False  # On the chat page, every role has only the rights of a chat user.
+    depth: int = 0  # how many turns wait for its request, if a team is the caller
 
     @property
     def name(self) -> str:

@@ -13,6 +13,7 @@ from django.shortcuts import redirect, render
 from django.urls import ResolverMatch, reverse
 from django.utils.deprecation import MiddlewareMixin
 
+from agents_app.adapters import call_depth
 from agents_app.api import errors
 from agents_app.models import LOCAL, Caller, Role, Session
 from agents_app.runtime import database
@@ -57,7 +58,8 @@ def _check_access(request: HttpRequest, route: ResolverMatch) -> HttpResponse | 
     if caller is None:
         is_open = rule and rule.needs(request.method) is None
         return None if is_open else _ask_to_sign_in(request, route)
-    caller = replace(caller, is_chatting=bool(rule and rule.is_chat))
+    depth = call_depth.read(request.headers.get(call_depth.HEADER, ""))
+    caller = replace(caller, is_chatting=bool(rule and rule.is_chat), depth=depth)
     identity.admit(request, caller)
     if caller.person and (refusal := _check_rule(request, route, rule, caller)):
         return refusal

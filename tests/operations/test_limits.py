@@ -120,6 +120,7 @@ IN_THE_CODE = {
         texts.MAX_EXCERPT_LENGTH,
         texts.MAX_MESSAGE_EXCERPTS_LENGTH,
     ],
+    "Teams that call one another through a protocol": [commands.MAX_CALL_DEPTH],
     "An end user's id": [commands.MAX_END_USER_LENGTH],
     "A session's metadata": [MAX_METADATA_LENGTH],
     "An idempotency key": [idempotency.MAX_LENGTH],

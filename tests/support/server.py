@@ -93,6 +93,13 @@ class Server(Process):
         assert response.is_success, f"{path}: {response.status_code} {response.text[:500]}"
         return response.json()
 
+    def add_team_as_model(self, slug):
+        """Add a connection, named by the slug, to this server's own OpenAI-compatible API."""
+        path, fields = "/models/new/compatible/", {"name": slug, "model": slug, "address": f"{self.url}/v1"}
+        with httpx2.Client(base_url=self.url, trust_env=False) as browser:
+            browser.get(path)
+            browser.post(path, data=fields, headers={"X-CSRFToken": browser.cookies["csrftoken"]})
+
     def start_session(self, team, **fields):
         """Save a team document and open a session on it."""
         team_id = self.api("/teams", team)["id"]

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from agents_app.adapters import call_depth
 from agents_app.adapters.llm import failures, history, library, private, tool_schemas, usage
 from agents_app.adapters.llm.endpoints import Endpoint, UnusableModel
 from agents_app.adapters.llm.history import Workaround
@@ -151,6 +152,8 @@ def _options(endpoint: Endpoint, responses_api: bool) -> dict[str, Any]:
     if "reasoning_effort" in options and endpoint.route in ("openai", "openrouter"):
         # LiteLLM refuses this parameter for a model that it does not know. Let the server judge.
         options["allowed_openai_params"] = ["reasoning_effort"]
+    if endpoint.route == "openai" and (headers := call_depth.headers()):  # The model may be a Retinue team.
+        options["extra_headers"] = headers
     if responses_api:
         # The Responses API stores conversations by default. Without that, reasoning goes in the history.
         options["extra_body"] = {"store": False}

@@ -8,6 +8,7 @@ from typing import Any
 
 import httpx2
 
+from agents_app.adapters import call_depth
 from agents_app.adapters.tools.addresses import AddressRules, CheckedTransport, tls_context
 from agents_app.adapters.tools.errors import MAX_RESPONSE_BYTES, TooLarge, ToolError
 from agents_app.engine.files.references import NewFile
@@ -69,7 +70,7 @@ class Response:
 def client(headers: Mapping[str, str], rules: AddressRules | None = None) -> httpx2.AsyncClient:
     """A client for one call: no cookie outlives it, and no stale connection leaves a request in doubt."""
     http = httpx2.AsyncClient(
-        headers={"User-Agent": "Retinue"},
+        headers={"User-Agent": "Retinue", **call_depth.headers()},
         timeout=TIMEOUT,
         verify=tls_context(),
         transport=CheckedTransport(rules) if rules else None,

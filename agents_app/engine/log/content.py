@@ -176,6 +176,7 @@ class Prompt:
     branches: Branches = field(default_factory=dict)  # those of that frame
     files: tuple[File, ...] = ()
     source: Literal["request", "message", "history"] = "request"  # `history` is what a caller brought
+    depth: int = 0  # as in MessageReceived
 
     @property
     def contributor(self) -> str:

@@ -277,6 +277,7 @@ class MessageReceived(SentEvent, FilesEvent):
     text: str
     answers: str | None = None  # the id of a pending question
     rejects: tuple[str, ...] = ()  # the ids of pending approvals
+    depth: int = 0  # how many calls through a protocol led to it, one within the other
 
 
 class MessageDelivered(MessageReceived):

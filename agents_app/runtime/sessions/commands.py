@@ -78,11 +78,11 @@ def start(
         commands.start(version.spec, shared, state or {}, str(session.pk), session.end_user, by.is_restricted)
     )
     prepared = [prepare(each, version.spec) for each in (files, *later_files)]
-    sender = sender_of(session, by, via)
+    sender, depth = sender_of(session, by, via), _depth_of(by, via)
     log.record(commands.import_history(history))
     for position, text in enumerate(list(messages) or [""] * bool(files)):
         attached = prepared[position].files if position < len(prepared) else ()
-        log.record(signed(commands.send(log.state, text, sender=sender, files=attached), by))
+        log.record(signed(commands.send(log.state, text, sender=sender, files=attached, depth=depth), by))
     return create(log, feedback.new_tags(session, tags), Prepared.together(prepared), key)
 
 
@@ -136,9 +136,9 @@ def send(
     def action(log: Log) -> Iterable[Event]:
         if key:  # First, because the message that is repeated may have settled what it `answers`.
             key.store(session_id, log.state.seq + 1)
-        sender = sender_of(log.session, by, via)
+        sender, depth = sender_of(log.session, by, via), _depth_of(by, via)
         with _without_details(by):
-            message = list(commands.send(log.state, text, answers, expects, sender, prepared.files))
+            message = list(commands.send(log.state, text, answers, expects, sender, prepared.files, depth))
         prepared.store(session_id)
         return message
 
@@ -268,6 +268,10 @@ def delete(session_id: UUID) -> None:
 def wake_worker(session_id: UUID) -> None:
     """Tell a worker that the session has work. If this is lost, the next sweep finds the session."""
     wakeups.send(ADVANCE_TASK, str(session_id))
+
+
+def _depth_of(by: Caller, via: Channel) -> int:
+    return by.depth + 1 if via == "protocol" else 0
 
 
 def _checked_metadata(metadata: Mapping[str, Any]) -> dict[str, Any]:

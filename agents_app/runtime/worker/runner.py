@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from agents_app.adapters import call_depth
 from agents_app.engine import loop
 from agents_app.engine.agents import remote
 from agents_app.engine.effects import Effect, Outcome, RemoteProgress
@@ -297,7 +298,7 @@ class Runner:
             frame = self.log.state.in_flight[seq].frame
             progress = self._progress[seq] = ProgressBuffer(self._wake.set)
             work = self._executor.run(effect, self.session_id, seq, frame.id, progress, is_told)
-            task = asyncio.create_task(work)
+            task = asyncio.create_task(work, context=call_depth.context(self.log.state.turn.prompt.depth))
             task.add_done_callback(lambda _: self._wake.set())
             self._tasks[seq] = task
 

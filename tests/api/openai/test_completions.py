@@ -315,12 +315,7 @@ def test_errors_from_before_any_view_have_openais_shape(server):
 
 def test_one_team_uses_another_as_its_model_and_never_repeats_its_failed_turn(server, publish):
     inner = publish({"clerk": [say("From within."), {"status": 400, "text": "Broken."}]})
-    with httpx2.Client(base_url=server.url, trust_env=False) as browser:
-        browser.get("/models/new/compatible/")
-        fields = {"name": inner.slug, "model": inner.slug, "address": f"{server.url}/v1"}
-        browser.post(
-            "/models/new/compatible/", data=fields, headers={"X-CSRFToken": browser.cookies["csrftoken"]}
-        )
+    server.add_team_as_model(inner.slug)
     outer = server.start_session(team(agent("front"), name=f"{inner.slug}-outer", model=inner.slug))
     assert (outer.say("Hi")["usage"]["input_tokens"], outer.replies()) == (10, [("front", "From within.")])
     assert (outer.say("Again")["status"], len(inner.requests())) == ("failed", 2)

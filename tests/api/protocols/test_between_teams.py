@@ -5,9 +5,10 @@ import json
 
 import pytest
 
+from agents_app.engine.commands import MAX_CALL_DEPTH
 from tests.support.programs import until
 from tests.support.server import RemoteSession
-from tests.support.teams import agent, finish, say, schema, tool, use
+from tests.support.teams import agent, finish, say, schema, team, tool, use, workflow
 
 
 def start(server, desk):
@@ -61,3 +62,22 @@ def test_as_an_a2a_member_with_a_question_an_approval_and_files(server, publish)
         "receipt.md"
     ]
     assert server.http.get(f"/api/v1{session.path}/files/receipt.md").content == b"# Receipt"
+
+
+@pytest.mark.parametrize("protocol", ["mcp", "a2a", "openai"])
+def test_a_team_that_calls_itself_comes_to_an_end(server, provider, own_mcp_server, protocol):
+    slug = provider.fresh("loop")
+    if protocol == "openai":
+        server.add_team_as_model(slug)
+    again = tool("again", schema(message="string"), kind="mcp", server=own_mcp_server, tool=slug)
+    step = {
+        "mcp": agent("step", kind="tool", tool="again", arguments={"message": "Go"}),
+        "a2a": agent("step", kind="a2a", url=f"{server.url}/a2a/{slug}"),
+        "openai": agent("step", model=slug),
+    }[protocol]
+    document = team(workflow("flow", "sequential", "step"), step, tools=[again], name=slug)
+    team_id = server.api("/teams", document)["id"]
+    server.api(f"/teams/{team_id}/publish", {"version": 1})
+    first = RemoteSession(server, server.api("/sessions", {"team": slug})["id"])
+    assert "Does a team call itself?" in first.say("Go")["error"]
+    assert len(server.api(f"/sessions?team={team_id}")["items"]) == 1 + MAX_CALL_DEPTH

@@ -126,7 +126,13 @@ def message_received(event: events.MessageReceived, state: State, time: datetime
     add_files(state, event.files, "user")
     state.delivered.update(file.key for file in event.files)
     prompt = Prompt(
-        state.seq, event.text, by=event.by, sender=event.sender, files=event.files, source="message"
+        state.seq,
+        event.text,
+        by=event.by,
+        sender=event.sender,
+        files=event.files,
+        source="message",
+        depth=event.depth,
     )
     if event.sender != "staff":
         replies.open_reply(state)
