@@ -17,7 +17,7 @@ from django.db.models import QuerySet
 from agents_app.engine import transcript
 from agents_app.engine.commands import Refused, Unknown, checked_end_user
 from agents_app.engine.files.references import File, NewFile
-from agents_app.engine.log.events import MessageImported
+from agents_app.engine.log.events import MessageImported, MessageReceived
 from agents_app.engine.text import clean_text, shorten, to_json
 from agents_app.engine.transcript import PARAGRAPH, Reply
 from agents_app.models import Caller, Session, Team, TranscriptDigest
@@ -150,7 +150,9 @@ async def remember_transcript(sent: Sent, reply: Reply, said: Iterable[digests.S
     digest = digests.digest_of(session.end_user, said)
 
     def store() -> None:
-        if Session.objects.select_for_update().filter(pk=session.pk).values_list("pk").first():
+        exists = Session.objects.select_for_update().filter(pk=session.pk).values_list("pk").first()
+        # A message may have come since the reply was read, and then this is only a part of the transcript.
+        if exists and not session.events.filter(seq__gt=reply.seq, type=MessageReceived.type).exists():
             session.digests.filter(is_logged=False).delete()
             session.digests.create(digest=digest, seq=reply.seq, is_logged=False)
 

@@ -4,9 +4,11 @@ import subprocess
 import sys
 
 import pytest
+from asgiref.sync import async_to_sync
 from django.test import Client
 
-from agents_app.models import Session, Team
+from agents_app.engine.transcript import Reply
+from agents_app.models import Caller, Session, Team
 from agents_app.runtime import conversations
 from agents_app.runtime.accounts import tokens
 from agents_app.runtime.sessions import commands
@@ -119,3 +121,12 @@ def test_an_id_that_would_have_to_be_cleaned_into_another_is_refused(desk, ada, 
     assert "error" in called.json() or called.json()["result"]["isError"]
     assert send(client, metadata={"user": user}).json()["error"]["code"] in (-32600, -32602)
     assert not Session.objects.exists()
+
+
+def test_a_transcript_that_a_later_message_has_overtaken_is_not_remembered(desk, ada, office):
+    caller, said = Caller(ada), [("user", "Hi"), ("assistant", "Done.")]
+    sent = async_to_sync(conversations.send)(caller, desk, "Hi", end_user="kim")
+    reply = Reply(seq=office.run(sent.session).head, is_latest=True)
+    commands.send(sent.session.pk, "And another thing", by=caller, via="api")
+    async_to_sync(conversations.remember_transcript)(sent, reply, said)
+    assert not sent.session.digests.exists()

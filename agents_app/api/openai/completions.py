@@ -105,6 +105,8 @@ class Completion:
 
     async def _remember(self, reply: Reply, text: str) -> None:
         """The caller's next request will repeat the conversation as it has it now."""
+        if self.request.headers.get(SESSION_HEADER):
+            return  # Its earlier messages were never compared with the session's, and may be any others.
         said = [(message.role, message.text) for message in self.body.history()]
         said += [("user", self.body.latest.text), ("assistant", text)]
         await conversations.remember_transcript(self.sent, reply, said)

@@ -170,6 +170,15 @@ def test_the_header_continues_a_session_of_the_same_team_and_user(publish):
         assert refusal.value.code == "session_not_found"
 
 
+def test_a_part_of_the_transcript_that_was_sent_with_the_header_continues_nothing(publish):
+    ask = publish({"clerk": echo})
+    session = ask(user("1"), user="ann").session
+    ask(user("2"), user="ann", extra_headers={"Retinue-Session": session})
+    latest = [user("2"), assistant("Re: 2"), user("3")]
+    assert ask(*latest, user="ann").session != session
+    assert ask(user("1"), assistant("Re: 1"), *latest, user="ann").session == session
+
+
 def test_history_passes_the_guards_and_a_system_message_is_no_instruction(server, publish):
     guards = [{"at": "input", "matches": "FORBIDDEN", "action": "block"}]
     ask = publish({"clerk": echo}, agent("clerk", guards=guards))
