@@ -63,7 +63,9 @@ def introduce(team: Team) -> tuple[str, str]:
 def sessions_of(caller: Caller, team: Team) -> QuerySet[Session]:
     """The sessions that this caller can continue, which are those that its own token started."""
     sessions = Session.objects.visible_to(caller).filter(Session.with_policy("is_writable"))
-    return sessions.filter(token=caller.token, version__team=team).select_related("version").defer("state")
+    # Without accounts no session has a token, and the builder's trials run a draft.
+    sessions = sessions.filter(token=caller.token, version__team=team, version__number__isnull=False)
+    return sessions.select_related("version").defer("state")
 
 
 def find_session(caller: Caller, team: Team, session_id: str, end_user: str | None = None) -> Session:

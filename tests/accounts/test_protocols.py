@@ -130,3 +130,12 @@ def test_a_transcript_that_a_later_message_has_overtaken_is_not_remembered(desk,
     commands.send(sent.session.pk, "And another thing", by=caller, via="api")
     async_to_sync(conversations.remember_transcript)(sent, reply, said)
     assert not sent.session.digests.exists()
+
+
+@pytest.mark.django_db(transaction=True)
+def test_without_accounts_a_protocol_does_not_reach_a_trial_of_the_draft(add):
+    version = repository.store(document := team(agent("clerk"), name="desk", model="openai/unused"))
+    publishing.publish(version)
+    saved, trial = commands.start(version), commands.start(repository.snapshot(version.team, document))
+    assert "result" in send(Client(), contextId=str(saved.pk)).json()
+    assert send(Client(), contextId=str(trial.pk)).json()["error"]["code"] == -32001
