@@ -241,6 +241,7 @@ def test_with_accounts_a_private_address_is_refused_when_saved_and_when_sent(
         ({"events": []}, "events", "one or more"),
         ({"events": ["turn.endet"]}, "events", "Did you mean “turn.ended”?"),
         ({"team": 10**30}, "team", "no team"),
+        ({"team": True}, "team", "id or its slug"),
         ({"secret": "mine"}, "secret", "not permitted"),
     ],
 )

@@ -9,7 +9,7 @@ from django.shortcuts import get_object_or_404
 from ninja import P, QueryEx, Router, Schema, Status
 from pydantic import BaseModel, Field
 
-from agents_app.api.rest.codec import EMPTY_BODY, Body
+from agents_app.api.rest.codec import EMPTY_BODY, Body, IdOrSlug
 from agents_app.api.rest.errors import ACCEPTED, ERROR_RESPONSES
 from agents_app.models import Delivery, Team, Webhook
 from agents_app.runtime.teams import publishing
@@ -24,7 +24,7 @@ _EVENTS: dict[str, Any] = {"items": {"type": "string", "enum": Webhook.Event.val
 
 class NewWebhook(Body):
     url: str
-    team: int | str | None = Field(None, description=_TEAM)
+    team: IdOrSlug | None = Field(None, description=_TEAM)
     events: list[str] = Field(json_schema_extra=_EVENTS)
     enabled: bool = True
 
@@ -33,7 +33,7 @@ class WebhookChanges(Body):
     """What is left out stays as it is."""
 
     url: str = ""
-    team: int | str | None = Field(None, description=_TEAM)
+    team: IdOrSlug | None = Field(None, description=_TEAM)
     events: list[str] = Field([], json_schema_extra=_EVENTS)
     enabled: bool = True
 
