@@ -2,13 +2,13 @@
 
 from django.utils import timezone
 
-from agents_app.engine.commands import Refused
 from agents_app.engine.evals import stand_ins
 from agents_app.engine.replay import forks
 from agents_app.engine.replay.forks import Edit, Plan
 from agents_app.models import LOCAL, Caller, Session, TeamVersion
 from agents_app.runtime.accounts import identity
 from agents_app.runtime.sessions import commands, files, projections, store
+from agents_app.runtime.teams import publishing
 from agents_app.runtime.worker.executor import Executor
 
 
@@ -16,10 +16,7 @@ def version_numbered(origin: Session, number: int | None) -> TeamVersion:
     """Return that version of the origin's team, or by default the one it ran on. Raises Refused."""
     if number is None:
         return origin.version
-    team = origin.version.team
-    if (version := team.history().filter(number=number).first()) is None:
-        raise Refused(f"“{team}” has no version {number}.", "team_version")
-    return version
+    return publishing.numbered(origin.version.team, number, "team_version")
 
 
 def plan(

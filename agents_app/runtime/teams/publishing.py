@@ -42,9 +42,9 @@ def version_to_run(team: Team, number: int | None = None) -> TeamVersion:
     return version
 
 
-def numbered(team: Team, number: int) -> TeamVersion:
+def numbered(team: Team, number: int, field: str = "version") -> TeamVersion:
     if (version := team.history().filter(number=number).first()) is None:
-        raise Refused(f"“{team}” has no version {number}.", "version")
+        raise Refused(f"“{team}” has no version {number}.", field)
     return version
 
 

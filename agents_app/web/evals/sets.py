@@ -16,6 +16,7 @@ from agents_app.engine.text import clean_text
 from agents_app.models import EvalCase, EvalSet, Team
 from agents_app.runtime.evals import results, sets
 from agents_app.runtime.teams.drafts import Draft
+from agents_app.web.refusals import showing_refusal
 
 CASES_PER_PAGE = 50
 RUNS_PER_PAGE = 10
@@ -80,10 +81,8 @@ def detail(request: HttpRequest, set_id: int) -> HttpResponse:
 
 @require_POST
 def rename(request: HttpRequest, set_id: int) -> HttpResponse:
-    try:
+    with showing_refusal(request):
         sets.rename(set_or_404(set_id), request.POST.get("name", ""))
-    except Refused as refusal:
-        messages.error(request, str(refusal))
     return redirect("evals:set", set_id)
 
 

@@ -21,10 +21,8 @@ def delete(request: HttpRequest) -> HttpResponse:
 
 
 def _ask_or_delete(request: HttpRequest, chosen: SessionFilter) -> HttpResponse:
-    caller, team = (
-        identity.caller_of(request),
-        Team._base_manager.get(pk=chosen.team) if chosen.team else None,
-    )
+    caller = identity.caller_of(request)
+    team = Team._base_manager.get(pk=chosen.team) if chosen.team else None
     found = end_users.with_id(chosen.user, caller, team)
     if request.method == "GET":
         options = [

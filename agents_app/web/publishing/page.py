@@ -178,7 +178,7 @@ class PublishPage:
             chosen[self.requirement.eval_set.pk] = self.requirement.summary
         return [(each, chosen.get(each.pk), published.get(each.pk)) for each, _ in self.eval_sets]
 
-    # Schedules
+    # Webhooks and schedules
 
     @cached_property
     def webhooks(self) -> list[tuple[Webhook, Delivery | None]]:

@@ -16,7 +16,7 @@ from agents_app.runtime.schedules.cron import Cron
 from agents_app.web.publishing.forms import ScheduleForm
 from agents_app.web.publishing.page import PublishPage, url_of
 from agents_app.web.publishing.snippets import suggested_message
-from agents_app.web.publishing.views import showing_refusal
+from agents_app.web.refusals import showing_refusal
 from agents_app.web.teams.forms import suggestions
 
 TIMES_SHOWN = 5

@@ -1,8 +1,5 @@
 """The Publish tab, and its commands for versions, the slug and the required eval set."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 from django.contrib import messages
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -15,14 +12,7 @@ from agents_app.runtime.evals import runs
 from agents_app.runtime.teams import publishing
 from agents_app.web.publishing.forms import SlugForm
 from agents_app.web.publishing.page import PublishPage, url_of
-
-
-@contextmanager
-def showing_refusal(request: HttpRequest) -> Iterator[None]:
-    try:
-        yield
-    except Refused as refusal:
-        messages.error(request, str(refusal))
+from agents_app.web.refusals import showing_refusal
 
 
 @require_safe

@@ -18,6 +18,7 @@ from agents_app.engine.commands import Refused
 from agents_app.models import Delivery, Webhook
 from agents_app.runtime.webhooks import commands
 from agents_app.runtime.worker import heartbeats
+from agents_app.web.refusals import showing_refusal
 from agents_app.web.webhooks.forms import WebhookForm
 
 PAGE_SIZE = 25
@@ -84,13 +85,19 @@ def delivery(request: HttpRequest, pk: int, delivery_id: int) -> HttpResponse:
 @require_POST
 def resend(request: HttpRequest, pk: int, delivery_id: int) -> HttpResponse:
     found = get_object_or_404(Delivery, pk=delivery_id, webhook=pk)
-    return _act(request, pk, lambda: commands.resend(found), "It is being sent again.")
+    with showing_refusal(request):
+        commands.resend(found)
+        messages.success(request, "It is being sent again.")
+    return redirect("webhooks:detail", pk)
 
 
 @require_POST
 def send_test(request: HttpRequest, pk: int) -> HttpResponse:
     webhook = get_object_or_404(Webhook, pk=pk)
-    return _act(request, pk, lambda: commands.send_test(webhook), "A test is being sent.")
+    with showing_refusal(request):
+        commands.send_test(webhook)
+        messages.success(request, "A test is being sent.")
+    return redirect("webhooks:detail", pk)
 
 
 @require_POST
@@ -116,16 +123,6 @@ def _submit(request: HttpRequest, form: WebhookForm, command: Callable[[Webhook]
         except Refused as refusal:
             form.add_error(refusal.field or None, str(refusal))
     return form.is_valid()
-
-
-def _act(request: HttpRequest, pk: int, command: Callable[[], object], done: str) -> HttpResponse:
-    try:
-        command()
-    except Refused as refusal:
-        messages.error(request, str(refusal))
-    else:
-        messages.success(request, done)
-    return redirect("webhooks:detail", pk)
 
 
 def _showing_secret(webhook: Webhook) -> HttpResponse:
