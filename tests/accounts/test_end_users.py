@@ -12,12 +12,12 @@ from agents_app.engine.log import events
 from agents_app.models import LOCAL, Caller, IdempotencyKey, Memory, Session, SharedValue, Tool, Webhook
 from agents_app.runtime import wakeups
 from agents_app.runtime.accounts import tokens
-from agents_app.runtime.sessions import commands, forks, idempotency, recordings, search_index, store
+from agents_app.runtime.sessions import commands, forks, idempotency, recordings, store
 from agents_app.runtime.teams import repository, trials
 from agents_app.runtime.teams.drafts import Draft
 from agents_app.runtime.webhooks import commands as webhooks
 from tests.accounts.test_owners import assert_replays, seq_of, write
-from tests.support.session_pages import text_of
+from tests.support.session_pages import index_text, text_of
 from tests.support.simulation import sent
 from tests.support.teams import agent, finish, say, schema, team, tool, use
 
@@ -316,7 +316,7 @@ def test_deleting_an_end_user_leaves_nothing_of_theirs_and_all_of_everyone_elses
     commands.delete(fork.pk)
     recordings.import_recording(recordings.export(origin).encode())
     kept_fork = forks.fork(forks.fork(strangers, 2, by=Caller(bo)), 2, by=Caller(bo))
-    search_index.catch_up()
+    index_text()
     assert {"Event", "SharedValue", "Memory", "SearchSegment", "IdempotencyKey"} <= set(tables_with("Oslo"))
 
     assert other.delete("user=kim&owner=ada").status_code == 403
