@@ -139,3 +139,11 @@ def test_without_accounts_a_protocol_does_not_reach_a_trial_of_the_draft(add):
     saved, trial = commands.start(version), commands.start(repository.snapshot(version.team, document))
     assert "result" in send(Client(), contextId=str(saved.pk)).json()
     assert send(Client(), contextId=str(trial.pk)).json()["error"]["code"] == -32001
+
+
+def test_half_a_character_is_bad_input_in_either_version_of_a2a(desk, ada):
+    client, parts = holder(ada), [{"kind": "text", "text": "\ud800"}]
+    message = {"messageId": "1", "kind": "message", "role": "user", "parts": parts}
+    older = rpc(client, "/a2a/desk", "message/send", {"message": message}, {})
+    for answer in (older.json(), send(client, parts="\ud800").json()):
+        assert (answer["id"], answer["error"]["code"]) == (1, -32602)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import AsyncGenerator, Iterator
-from contextlib import aclosing, contextmanager, suppress
+from contextlib import aclosing, contextmanager
 from functools import partial
 from typing import NoReturn
 
@@ -16,6 +16,7 @@ from a2a.utils.constants import DEFAULT_LIST_TASKS_PAGE_SIZE
 from a2a.utils.task import apply_history_length, validate_history_length, validate_page_size
 from django.http import HttpRequest
 from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
 
 from agents_app.adapters.remote import parts
 from agents_app.api import jsonrpc
@@ -23,7 +24,7 @@ from agents_app.api.a2a import tasks
 from agents_app.api.a2a.tasks import Snapshot
 from agents_app.engine.commands import TooLate
 from agents_app.engine.files.references import NewFile
-from agents_app.engine.text import clean_text
+from agents_app.engine.text import clean, clean_text, to_json
 from agents_app.models import Session, Team
 from agents_app.runtime import conversations, database
 from agents_app.runtime.accounts.identity import caller_of
@@ -40,11 +41,8 @@ class TeamHandler(RequestHandler):
 
     async def application(self, scope: jsonrpc.Message, receive: jsonrpc.Receive, send: jsonrpc.Send) -> None:
         request = Request(scope, receive)
-        # The SDK repeats the id in its answer, and fails if that holds half of a surrogate pair.
-        with suppress(ValueError):
-            if isinstance(body := await request.json(), dict) and isinstance(body.get("id"), str):
-                body["id"] = clean_text(body["id"])
-        response = await JsonRpcDispatcher(self, enable_v0_3_compat=True).handle_requests(request)
+        dispatcher = JsonRpcDispatcher(self, enable_v0_3_compat=True)
+        response = await _refuse_invalid_text(request) or await dispatcher.handle_requests(request)
         await response(scope, receive, send)
 
     @validate_request_params
@@ -206,6 +204,24 @@ class TeamHandler(RequestHandler):
         if task := await database.aread(partial(tasks.read, self._caller, sent.session, sent.seq)):
             return task
         raise errors.TaskNotFoundError
+
+
+async def _refuse_invalid_text(request: Request) -> Response | None:
+    """The SDK fails on half of a surrogate pair, and reports that as an internal error."""
+    try:
+        body = await request.json()
+    except ValueError:
+        return None  # The SDK has an answer for this.
+    if not isinstance(body, dict):
+        return None
+    if isinstance(body.get("id"), str):
+        body["id"] = clean_text(body["id"])
+    try:
+        to_json(body.get("params")).encode()
+    except UnicodeEncodeError:
+        error = {"code": jsonrpc.INVALID_PARAMS, "message": "The parameters hold half of a surrogate pair."}
+        return JSONResponse({"jsonrpc": "2.0", "id": clean(body.get("id")), "error": error})
+    return None
 
 
 async def _with_files(snapshot: Snapshot) -> types.Task:
