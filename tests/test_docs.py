@@ -19,7 +19,8 @@ from agents_app.engine.team.spec import AgentSpec, TeamSpec, ToolSpec
 from tests.support.receiver import Receiver
 
 ROOT = Path(__file__).parents[1]
-GUIDE = ROOT / "docs/first-product.md"  # tests/api/test_behind_a_product.py runs its programs
+# The programs on these pages need a server, so the tests in tests/api run them.
+WITH_CLIENTS = ("first-product.md", "protocols.md")
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
@@ -27,7 +28,7 @@ def blocks(language):
     return [
         pytest.param(page, text, id=f"{page.name}-{number}")
         for page in PAGES
-        if page != GUIDE
+        if page.name not in WITH_CLIENTS
         for number, text in enumerate(
             re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.M | re.S)
         )

@@ -3,6 +3,8 @@
 import asyncio
 import base64
 import json
+import re
+from pathlib import Path
 
 import pytest
 from mcp import Client, MCPError
@@ -136,3 +138,11 @@ def test_what_is_refused_before_the_protocol_is_a_json_rpc_error_too(server, pub
     half_a_pair = rb'{"jsonrpc": "2.0", "id": "\ud800", "method": "x"}'
     assert server.http.post(path, content=half_a_pair, headers=as_json).status_code < 500
     assert server.http.post(path, content=b"{}", headers=HEADERS).status_code in (400, 415)
+
+
+def test_the_manuals_client_continues_a_session(server, publish, capsys):
+    desk = publish({"clerk": [say("From nine."), say("Closed.")]})
+    page = (Path(__file__).parents[3] / "docs/protocols.md").read_text()
+    [program] = re.findall(r"^```python\n(.*?)^```", page, re.M | re.S)
+    exec(program.replace("http://127.0.0.1:8000", server.url).replace("support-desk", desk.slug), {})
+    assert (capsys.readouterr().out, len(desk.sessions)) == ("Closed.\n", 1)
