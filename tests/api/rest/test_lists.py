@@ -1,5 +1,7 @@
 """Listing sessions and what waits in them, and ratings and tags."""
 
+from uuid import UUID
+
 import pytest
 from django.utils import timezone
 
@@ -72,7 +74,7 @@ def test_pages_follow_on_through_ties_and_deletions(api, sort):
     for item in walk(api, "/sessions", sort=sort, limit=2):
         seen.append(item["id"])
         if len(seen) == 2:
-            commands.delete(item["id"])
+            commands.delete(UUID(item["id"]))
     assert seen == expected
 
 
