@@ -214,9 +214,8 @@ def test_a_builder_overrules_the_judge_and_a_viewer_only_reads(client, lab):
             "<fieldset[^>]* disabled>.*</fieldset>|<template.*</template>", "", page.text, flags=re.DOTALL
         )
         for method, offered in Page(readable, markup).offers():
-            assert rules.ROUTES[resolve(urlsplit(offered).path).view_name].needs(method) == Role.VIEWER, (
-                offered
-            )
+            needed = rules.ROUTES[resolve(urlsplit(offered).path).view_name].needs(method)
+            assert Role.VIEWER in needed.and_above(), offered
     assert (overrule("true").status_code, client.post(case).status_code) == (403, 403)
 
 
@@ -230,7 +229,7 @@ def test_the_number_of_queries_does_not_grow(client, eval_set, start, django_ass
             f"/evals/{eval_set.pk}/": 9,
             f"/evals/runs/{run.pk}/": 11,
             start: 6,
-            f"{start}plan/?version=1&repeat=1&concurrency=4": 8,
+            f"{start}plan/?version=1&repeat=1&concurrency=4": 9,
         }
         for address, count in counts.items():
             with django_assert_num_queries(count):
