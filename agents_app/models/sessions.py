@@ -214,6 +214,20 @@ class Event(models.Model):
         return f"{self.seq} {self.type}"
 
 
+class EventExcerpt(models.Model):
+    """A `call_finished` event again, with only the start of its large result, for pages to read instead."""
+
+    pk = models.CompositePrimaryKey("session", "seq")
+    session = models.ForeignKey(Session, on_delete=models.CASCADE, related_name="+", db_index=False)
+    seq = models.PositiveIntegerField()
+    time = models.DateTimeField()
+    agent = models.CharField(max_length=64)
+    payload = models.TextField()  # JSON
+
+    def __str__(self) -> str:
+        return f"An excerpt of event {self.seq}"
+
+
 class Checkpoint(models.Model):
     """What later turns need of a session's state after event `seq`. It can be made again from the log."""
 

@@ -10,6 +10,7 @@ for name, *arguments in [
     ("model_calls",),
     ("footprint",),
     ("session_page",),
+    ("long_sessions",),
     ("builder",),
     ("history",),
     ("search_lag",),

@@ -83,7 +83,7 @@ def processor_ms(server):
 
 
 def time_page(server, page, title, session_ids, head, select):
-    """Each session is new to the server, so its first opening reads and folds the whole log."""
+    """Each session is new to the server, so its first opening finds nothing in the cache."""
 
     def opening(session_id):
         started = time.perf_counter()

@@ -8,7 +8,7 @@ from asgiref.sync import async_to_sync
 from agents_app.api import sse
 from agents_app.engine.effects import ModelReply
 from agents_app.models import LOCAL, Session
-from agents_app.runtime.sessions import cache, commands, following
+from agents_app.runtime.sessions import cache, commands, following, store
 
 
 def answered(session, worker, model, *texts):
@@ -20,8 +20,9 @@ def answered(session, worker, model, *texts):
 
 
 def test_followers_of_one_session_share_one_read_of_its_log(session, worker, model, monkeypatch):
-    row, reads, read = answered(session, worker, model, "One.", "Two."), [], cache.read_with_sizes
-    monkeypatch.setattr(cache, "read_with_sizes", lambda *arguments: reads.append(1) or read(*arguments))
+    row, reads, read = answered(session, worker, model, "One.", "Two."), [], store.read_with_sizes
+    for module in (cache, store):
+        monkeypatch.setattr(module, "read_with_sizes", lambda *args: reads.append(1) or read(*args))
     monkeypatch.setattr(following, "BATCH_SIZE", 3)
 
     async def follow():

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import datetime
+from functools import partial
 from itertools import islice
 from typing import Any
 from uuid import UUID
@@ -110,10 +111,12 @@ def list_events(
     """
     found = get_object_or_404(Session.objects.select_related("version").defer("state"), pk=session)
     if caller_of(request).is_restricted:
-        with cache.read(found) as loaded:
-            state = loaded.latest.state
-            return _page(list(transcript.user_events(state, each)) for each in loaded.entries[after:])
+        return cache.attempt(found, partial(_told_page, after))
     return {"items": list(map(codec.flatten, store.read_page(session, after, PAGE_SIZE, PAGE_BYTES)))}
+
+
+def _told_page(after: int, loaded: cache.LoadedSession) -> dict[str, Any]:
+    return _page(list(transcript.user_events(loaded.latest.state, each)) for each in loaded.entries[after:])
 
 
 def _page(groups: Iterable[list[dict[str, Any]]]) -> dict[str, Any]:

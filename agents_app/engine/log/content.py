@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
+from pydantic_core import from_json
+
 from agents_app.engine.coercion import parse_json
 from agents_app.engine.files import texts
 from agents_app.engine.files.references import DOCX, PDF, File
@@ -17,7 +19,7 @@ from agents_app.engine.log.events import (
     Sender,
     SkillStep,
 )
-from agents_app.engine.log.partial import NotSaved, present
+from agents_app.engine.log.partial import NotSaved, Omitted, present
 from agents_app.engine.team.spec import DISPATCH, HookPoint
 from agents_app.engine.text import as_text, to_json
 
@@ -43,6 +45,26 @@ def with_files(text: str, files: tuple[File, ...], length: int | None = None) ->
 
 def with_labels(text: str, files: tuple[File, ...]) -> str:
     return "\n".join(filter(None, [text, *map(texts.label, files)]))
+
+
+def as_result(value: Any) -> str:
+    """A tool's result as a model gets it."""
+    text = as_text(value)
+    return cut(text if text.strip() else to_json(text))
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    """Stands for a large result in the events that a page has read, until the user opens that result."""
+
+    text: str  # from `as_result`
+    is_json: bool
+
+    @property
+    def beginning(self) -> Any:
+        """Enough of the result for a preview."""
+        start = self.text[:2_000]
+        return from_json(start, allow_partial="trailing-strings") if self.is_json else start
 
 
 @dataclass(frozen=True)
@@ -136,13 +158,14 @@ class Call:
         if self.review and self.error is None:  # The turn ended before the hook did.
             result = {"error": "It ran, but its result is withheld: the hook that checks it did not finish."}
         if self.edited_arguments is not None:
+            if isinstance(result, Excerpt):
+                raise Omitted
             result = {
                 "note": "The person changed the arguments.",
                 "arguments": self.edited_arguments,
                 "result": result,
             }
-        text = as_text(result)
-        text = cut(text if text.strip() else to_json(text))
+        text = result.text if isinstance(result, Excerpt) else as_result(result)
         if self.withholds_result:
             return text
         # The text of any other file is the agent's own, or is in the result already.

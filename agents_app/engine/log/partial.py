@@ -22,7 +22,7 @@ class Omitted(Exception):
 
 
 class PartialList(MutableSequence[T]):
-    """A list of which `start` items are omitted, except for those in `earlier`. It can only grow."""
+    """A list of which `start` items are omitted, except for those in `earlier`. It cannot shrink."""
 
     def __init__(self, start: int, earlier: Mapping[int, T] | None = None, tail: Iterable[T] = ()) -> None:
         self.start, self.earlier, self.tail = start, earlier or {}, list(tail)
@@ -39,13 +39,18 @@ class PartialList(MutableSequence[T]):
             raise Omitted
         return self.earlier[position]
 
+    def __setitem__(self, index: Any, value: Any) -> None:
+        if isinstance(index, slice) or index < self.start:
+            raise Omitted
+        self.tail[index - self.start] = value
+
     def append(self, value: T) -> None:
         self.tail.append(value)
 
     def _refuse(self, *args: Any) -> None:
         raise Omitted
 
-    __setitem__ = __delitem__ = insert = _refuse
+    __delitem__ = insert = _refuse
 
 
 class PartialDict(MutableMapping[K, T]):

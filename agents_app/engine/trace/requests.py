@@ -10,7 +10,8 @@ from agents_app.engine.effects import AssistantMessage, ModelRequest, UserMessag
 from agents_app.engine.files import pictures, sharing
 from agents_app.engine.files.references import File
 from agents_app.engine.log import events
-from agents_app.engine.log.content import ContextItem, Prompt, Round, StepResult
+from agents_app.engine.log.content import Call, ContextItem, Item, Prompt, Round, StepResult
+from agents_app.engine.log.partial import present
 from agents_app.engine.log.state import Frame, InFlight, State
 from agents_app.engine.policy import guards, patterns
 from agents_app.engine.skills.package import estimate_tokens
@@ -35,6 +36,7 @@ class Part:
     is_code: bool = False
     pieces: Pieces = ()
     is_own: bool = False  # the model itself wrote it, in an earlier reply
+    is_editable: bool = field(default=False, compare=False)  # a fork can change the event `seq`
     value: Any = field(default=None, compare=False)  # the object or list that `text` spells out, if at hand
     files: tuple[File, ...] = ()  # in a request, the pictures that were sent with the text
 
@@ -73,12 +75,14 @@ def inspect(spec: TeamSpec, trace: Trace) -> Inspection:
     instruction = tuple(placeholders.pieces(agent.instruction, values))
     redact = partial(guards.redacted, spec.guards_of(agent.name, "input"))
     system = list(_system_with_note(request.system, instruction, work.frame, redact))
-    parts = list(_history(request, agent, work.frame, trace))
+    items = [item for _, item in history.visible(agent, work.frame, len(work.frame.thread.items))]
+    calls = {call.id: call for item in items if isinstance(item, Round) for call in item.calls}
+    parts = list(_history(request, agent, items, calls, trace))
     if any(name == agent.name for name, _ in state.redacted):
         system, parts = list(map(_mark_redacted, system)), list(map(_mark_redacted, parts))
     withheld = [
         *_unseen_history(agent, work.frame, state),
-        *_unseen_work(trace, request),
+        *_unseen_work(request, calls),
         *_unseen_files(agent, work, state, request),
         *_unseen_state(state, instruction),
     ]
@@ -123,43 +127,51 @@ def _system(system: str, pieces: Pieces) -> Iterator[Part]:
         yield Part("System prompt", system)
 
 
-def _history(request: ModelRequest, agent: AgentSpec, frame: Frame, trace: Trace) -> Iterator[Part]:
-    visible = history.visible(agent, frame, len(frame.thread.items))
+def _history(
+    request: ModelRequest, agent: AgentSpec, items: list[Item], calls: dict[str, Call], trace: Trace
+) -> Iterator[Part]:
+    """The parts are described from the thread's items, since a trace may not reach back to their events."""
+    frame, by_seq = trace.state.in_flight[trace.seq].frame, {item.seq: item for item in items}
     # The context that a caller's policy adds makes up the first messages.
-    background = [item.source for _, item in visible if isinstance(item, ContextItem)]
+    background = [item.source for item in items if isinstance(item, ContextItem)]
     messages, called = request.messages, trace.entry(trace.seq).event
     assert isinstance(called, events.ModelCalled)
     if summary := history.own_summary(agent, frame, history.latest_window(frame).summary):
-        yield Part("Summary", messages[0].text, "of its earlier messages", summary.seq)
+        yield Part("Summary", messages[0].text, "of its earlier messages", summary.seq, is_editable=True)
     elif called.preface:
         yield Part("Note", messages[0].text, "added by Retinue")
     for index, message in enumerate(messages[1:] if summary or called.preface else messages):
         if isinstance(message, AssistantMessage):
-            yield from _assistant_parts(message, trace)
+            yield from _assistant_parts(message, calls)
         elif index < len(background):
             yield Part(background[index].capitalize(), message.text, "by its caller’s policy", message.seq)
         else:
-            yield replace(_user_part(message, frame, trace), files=message.pictures)
+            yield replace(_user_part(message, by_seq.get(message.seq), frame, trace), files=message.pictures)
 
 
-def _user_part(message: UserMessage, frame: Frame, trace: Trace) -> Part:
+def _user_part(message: UserMessage, item: Item | None, frame: Frame, trace: Trace) -> Part:
     text, seq = message.text, message.seq
-    entry = trace.entry(seq) if seq else None
-    if entry and isinstance(entry.event, events.MessageReceived):
-        sender = events.WITHOUT_ACCOUNT.get(entry.event.sender, "you")
-        return Part("Message", text, f"from {sender}", seq)
-    if entry and isinstance(entry.event, events.MessageImported):
-        return Part("Earlier message", text, "from the caller’s history", seq)
-    if entry and isinstance(entry.event, events.FrameEnded):
-        return Part("Result of a step", text, f"from {entry.agent}", seq)
-    if entry and entry.agent != frame.agent:
-        return Part("Quoted", text, f"from {entry.agent}", seq)
-    if text.startswith(history.NOTE) and not (entry and isinstance(entry.event, events.FrameStarted)):
+    is_answer = isinstance(item, Round) and bool(item.request or not item.calls)  # and not a tool step's call
+    match item:
+        case Prompt(source="message"):
+            sender = events.WITHOUT_ACCOUNT.get(item.sender, "you")
+            return Part("Message", text, f"from {sender}", seq, is_editable=True)
+        case Prompt(source="history") | Round(frame=0):
+            return Part("Earlier message", text, "from the caller’s history", seq)
+        case StepResult():
+            return Part("Result of a step", text, f"from {item.agent}", seq)
+        case Round() if item.agent != frame.agent:
+            return Part("Quoted", text, f"from {item.agent}", seq, is_editable=is_answer)
+    request = trace.entry(seq) if seq and not isinstance(item, Round) else None
+    if request and request.agent != frame.agent:
+        return Part("Quoted", text, f"from {request.agent}", seq)
+    if text.startswith(history.NOTE) and not request:
         return Part("Note", text, "added by Retinue")
-    return Part("Request", text, f"from {frame.parent.agent if frame.parent else 'you'}", seq)
+    caller = frame.parent.agent if frame.parent else "you"
+    return Part("Request", text, f"from {caller}", seq, is_editable=is_answer)
 
 
-def _assistant_parts(message: AssistantMessage, trace: Trace) -> Iterator[Part]:
+def _assistant_parts(message: AssistantMessage, calls: dict[str, Call]) -> Iterator[Part]:
     own = partial(Part, seq=message.seq, is_own=True)
     if message.reasoning:
         yield own("Reasoning", message.reasoning, "sent only to the provider that wrote it")
@@ -168,9 +180,9 @@ def _assistant_parts(message: AssistantMessage, trace: Trace) -> Iterator[Part]:
     for call in message.calls:
         yield own("Tool call", call.arguments, f"to {call.name}", is_code=True)
     for call in message.calls:
-        run = trace.spans.get(trace.calls[call.id][1].ran_at)
-        seq = run.end if run and trace.has_result(run) else None
-        yield Part("Result", call.result, f"from {call.name}", seq or 0, is_code=True, files=call.pictures)
+        seq = calls[call.id].reported_at
+        result = Part("Result", call.result, f"from {call.name}", seq, is_code=True, files=call.pictures)
+        yield replace(result, is_editable=bool(seq))
 
 
 def _unseen_history(agent: AgentSpec, frame: Frame, state: State) -> Iterator[str]:
@@ -188,13 +200,13 @@ def _unseen_history(agent: AgentSpec, frame: Frame, state: State) -> Iterator[st
 
 
 def _unseen_items(agent: AgentSpec, frame: Frame) -> Iterator[str]:
-    items = frame.thread.items
-    shown = {index for index, _ in history.visible(agent, frame, len(items))}
-    hidden = [item for index, item in enumerate(items) if index not in shown]
-    hidden = [item for item in hidden if not (isinstance(item, Round) and item.is_empty)]
-    excluded = [item for item in hidden if not history.may_see(frame, item)]
+    length = len(frame.thread.items)
+    # A checkpoint keeps an example of every kind of item that an agent may not see.
+    hidden = (item for _, item in present(frame.thread.items) if not history.may_see(frame, item))
+    excluded = [item for item in hidden if not (isinstance(item, Round) and item.is_empty)]
+    unshown = history.count_visible(agent, frame, 0, length) - len(history.visible(agent, frame, length))
     trimmed = history.left_out(agent, frame, history.latest_window(frame))
-    if summarised := len(hidden) - len(excluded) - trimmed:
+    if summarised := unshown - trimmed:
         yield f"The exact words of the oldest {summarised:,} of its messages. It has a summary of them."
     if trimmed:
         which = "next" if summarised else "oldest"
@@ -210,10 +222,9 @@ def _unseen_items(agent: AgentSpec, frame: Frame) -> Iterator[str]:
         yield f"Replies of {_name_list(others)} that were unfinished, held or sent back."
 
 
-def _unseen_work(trace: Trace, request: ModelRequest) -> Iterator[str]:
-    sent = [call.id for m in request.messages if isinstance(m, AssistantMessage) for call in m.calls]
-    calls = {trace.calls[call_id][1]: None for call_id in sent}
-    if delegates := [other.agent for other in trace.state.frames.values() if other.call in calls]:
+def _unseen_work(request: ModelRequest, by_id: dict[str, Call]) -> Iterator[str]:
+    calls = [by_id[call.id] for m in request.messages if isinstance(m, AssistantMessage) for call in m.calls]
+    if delegates := [call.delegate for call in sorted(calls, key=lambda call: call.ran_at) if call.delegate]:
         yield f"How {_name_list(delegates)} worked. A caller gets a delegate’s result alone."
     if cut := [call.name for call in calls if call.is_cut]:
         yield f"The end of a long result from {_name_list(cut)}, which was cut."

@@ -7,13 +7,14 @@ The session page, Compare, `retinue verify` and the OTLP export all read this on
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, MutableSequence, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Self
 
 from agents_app.engine.log import events, fold
 from agents_app.engine.log.content import Call, Round
 from agents_app.engine.log.events import Entry
+from agents_app.engine.log.partial import Omitted, PartialList
 from agents_app.engine.log.problems import Problem
 from agents_app.engine.log.state import Frame, State
 from agents_app.engine.team.spec import SEARCH_SKILL
@@ -64,11 +65,15 @@ class Trace:
     """A session's state and span tree as of one event.
 
     `entries` is the log from its first event, and may grow. A trace only moves forward through it.
+
+    A trace that starts from a checkpoint's `state` has the spans of later turns only. Its reader must
+    `require` the first event that it looks up.
     """
 
-    def __init__(self, entries: Sequence[Entry]) -> None:
+    def __init__(self, entries: Sequence[Entry], state: State | None = None) -> None:
         self.entries = entries
-        self.state = State()
+        self.state = state = state or State()
+        self.start = start = state.seq
         self.preamble: list[Entry] = []  # the events before the first turn
         self.turns: list[TurnSpan] = []
 
@@ -78,15 +83,17 @@ class Trace:
         self.ended_by: dict[int, Span] = {}  # work, by the seq of its result
         self.waits: dict[str, Span] = {}  # by the id of what was pending
         self.model_calls: defaultdict[int, list[Span]] = defaultdict(list)  # by frame id
-        self.searches: list[Span] = []  # of skills' documents
+        self.searches: MutableSequence[Span] = PartialList(1) if state.first_search else []  # of documents
 
         # Indexes into the log.
         self.calls: dict[str, tuple[Round, Call]] = {}  # by call id
-        self.delegations: list[int] = []  # the seqs at which one agent started another
+        # The seqs at which one agent started another. Of those before `start`, only the first is known.
+        self.delegations = [state.first_delegation] if state.first_delegation else []
         self.while_closing: set[int] = set()  # the seqs that an agent logged while it was being stopped
 
-        self._clock: list[float] = []  # the seconds from the first event to each
-        self._running_clock: list[float] = []  # the same, without waits for the user
+        # The seconds from `start` to each event, and those from the first event without waits for the user.
+        self._clock: MutableSequence[float] = PartialList(start, {start - 1: 0.0}) if start else []
+        self._running_clock: MutableSequence[float] = PartialList(start, {0: 0.0}) if start else []
         self._in_flight: set[int] = set()
         self._pending: set[str] = set()
 
@@ -108,6 +115,11 @@ class Trace:
     def running_time(self) -> float:
         """The seconds that the session has run, without waits for the user. A fork counts what it kept."""
         return self.state.running_seconds
+
+    def require(self, seq: int) -> None:
+        """Raise Omitted unless the trace has the spans of this event's turn, and so of all later ones."""
+        if self.start and not (self.turns and self.turns[0].start <= seq):
+            raise Omitted
 
     def entry(self, seq: int) -> Entry:
         return self.entries[seq - 1]
@@ -221,7 +233,7 @@ class Trace:
     def _add_to_turn(self, entry: Entry) -> None:
         match entry.event:
             case events.TurnStarted():
-                self.turns.append(TurnSpan(number=len(self.turns) + 1, start=entry.seq))
+                self.turns.append(TurnSpan(number=len(self.state.turns), start=entry.seq))
             case events.TurnEnded():
                 self.turns[-1].end = entry.seq
             case events.RetryRequested():

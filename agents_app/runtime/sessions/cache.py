@@ -4,24 +4,30 @@ Commands and the runner append to a session, and use `borrow`, or `take` and `pu
 which is lent to one caller at a time. A runner keeps its `Log` for a whole turn, so nobody waits for one:
 a caller that finds it lent out folds a second copy.
 
-Pages, streams and the OpenTelemetry exporter use `read`. They get traces of the committed events, and never
-touch the `Log`.
+Pages, streams and the OpenTelemetry exporter get traces of the committed events, and never touch the `Log`.
+`read` gives those of the whole log. `attempt` gives those of the latest turns, if that is enough.
 """
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, MutableSequence
 from contextlib import contextmanager
+from typing import TypeVar
 from uuid import UUID
 
 from cachetools import LRUCache
 
+from agents_app.engine import checkpoints as saved_states
 from agents_app.engine.log import fold
 from agents_app.engine.log.events import Entry, Forked, ModelCalled
+from agents_app.engine.log.partial import Omitted, PartialList
 from agents_app.engine.team.spec import TeamSpec
 from agents_app.engine.trace.requests import Inspection, inspect
 from agents_app.engine.trace.spans import Trace
 from agents_app.models import Session
-from agents_app.runtime.sessions.store import Log, read_with_sizes
+from agents_app.runtime.sessions import checkpoints, excerpts
+from agents_app.runtime.sessions.store import Log, Rows, read_with_excerpts, read_with_sizes
+
+T = TypeVar("T")
 
 MAX_BYTES = 200_000_000  # for all sessions together, as `LoadedSession.size` estimates them
 # A larger session counts as this size. It takes the place of most others, but is not read again for each use.
@@ -29,8 +35,12 @@ MAX_COUNTED_BYTES = 150_000_000
 BYTES_PER_SESSION = 50_000
 BYTES_PER_TRACED_EVENT = 3_000
 BYTES_PER_FOLDED_EVENT = 1_000
+BYTES_PER_CHECKPOINT_BYTE = 4
 # An overestimate, so that fewer than 100 logs are kept. A short log is quick to fold again.
 BYTES_PER_LOG = 2_000_000
+
+# Traces that have doubled, and grown by this much more, start afresh unless a reader needed the whole log.
+MAX_GROWTH = 30_000_000
 
 MAX_EARLIER_TRACES = 3
 MAX_INSPECTIONS = 4
@@ -46,14 +56,28 @@ class LoadedSession:
         self.session = session  # only for what never changes: its id and version
         self.log: Log | None = None  # None while it is lent out
         self.read_lock = threading.Lock()  # held by the thread that is using the traces
+        self._needs_whole = False
         self._clear()
+
+    def _clear(self) -> None:
+        self.entries: MutableSequence[Entry] = []
+        self.latest = Trace(self.entries)  # at the last committed event
+        self._checkpoint = b""  # the one that the traces start from
+        # The seq of that checkpoint or of the latest excerpt, and the entries after it.
+        self._rows: tuple[int, Rows] = 0, []
+        self._traced_bytes = 0
+        self._first_bytes = 0  # what that was after the first read
+        self._earlier_traces: list[Trace] = []  # most recently used first
+        self._inspections: LRUCache[int, Inspection] = LRUCache(MAX_INSPECTIONS)
+        self._specs: dict[int, TeamSpec] = {}  # by the number of forks before the event
 
     def trace_at(self, seq: int) -> Trace:
         """The trace at one event. A later call may advance the same object, so ask in ascending order."""
         if seq >= self.latest.seq:
             return self.latest
+        self.latest.require(seq)
         usable = (trace for trace in self._earlier_traces if trace.seq <= seq)
-        nearest = max(usable, key=lambda trace: trace.seq, default=None) or Trace(self.entries)
+        nearest = max(usable, key=lambda trace: trace.seq, default=None) or self._new_trace()
         others = (trace for trace in self._earlier_traces if trace is not nearest)
         self._earlier_traces[:] = [nearest, *others][:MAX_EARLIER_TRACES]
         return nearest.advance(seq)
@@ -79,22 +103,42 @@ class LoadedSession:
             size += BYTES_PER_LOG + BYTES_PER_FOLDED_EVENT * (log.state.seq - log.start) + log.size
         return size
 
-    def decoded_after(self, seq: int, limit: int | None = None) -> list[tuple[Entry, int]]:
-        """The entries after `seq` that pages have decoded, at most `limit`, with their stored sizes.
+    def decoded_after(self, seq: int, limit: int | None = None) -> Rows:
+        """The entries after `seq` that pages have decoded, at most `limit`, or none if they lack the next.
 
         This needs no lock, because the list is only appended to and entries are immutable.
         """
-        return self._rows[seq : limit and seq + limit]
+        start, rows = self._rows
+        return rows[seq - start : limit and seq - start + limit] if seq >= start else []
+
+    def load_result(self, seq: int) -> None:
+        """Put an event's whole result in the place of its excerpt, if it has one."""
+        if excerpts.is_excerpt(self.entries[seq - 1]):
+            for entry, size in read_with_sizes(self.session.pk, seq - 1, seq):
+                self.entries[seq - 1] = entry
+                self._traced_bytes += size
+
+    def require_whole(self) -> None:
+        """Use neither a checkpoint nor excerpts from now on. Call `catch_up` next."""
+        self._needs_whole = True
+        if self._is_partial:
+            self._clear()
 
     def catch_up(self) -> None:
-        """Decode and trace the newly committed events. Raises Session.DoesNotExist and Unreadable."""
-        last_call = None
-        for entry, size in list(read_with_sizes(self.session.pk, len(self.entries))):
-            self.entries.append(entry)
-            self._rows.append((entry, size))
-            self._traced_bytes += BYTES_PER_TRACED_EVENT + size
+        """Decode and trace the new events. Raises Session.DoesNotExist, Unreadable and Omitted."""
+        if not self._needs_whole and self._traced_bytes > 2 * self._first_bytes + MAX_GROWTH:
+            self._clear()
+        is_first, last_call = not self.entries, None
+        if self.entries or self._needs_whole:
+            rows = list(read_with_sizes(self.session.pk, len(self.entries)))
+        else:
+            rows = self._read_latest_turns()
+        for entry, size in rows:
+            self._add(entry, size)
             if isinstance(entry.event, ModelCalled | Forked):
                 last_call = entry.seq if isinstance(entry.event, ModelCalled) else None
+        if is_first:
+            self._first_bytes = self._traced_bytes
         if not self.entries:  # A session is stored together with its first event, so it has been deleted.
             forget(self.session.pk)
             raise Session.DoesNotExist
@@ -104,30 +148,63 @@ class LoadedSession:
                 self.latest.advance(last_call)
                 self.inspection(last_call)
             self.latest.advance(len(self.entries))
-        except Exception:
+        except Exception as error:
+            was_partial = self._is_partial
             self._clear()  # The trace may hold half of an event.
+            if was_partial:
+                raise Omitted from error
             forget(self.session.pk)
             log = Log(self.session)
             log.require_whole()
             log.catch_up()  # If the log itself cannot be folded, this raises Unreadable instead.
             raise
 
-    def _clear(self) -> None:
-        self.entries: list[Entry] = []
-        self.latest = Trace(self.entries)  # at the last committed event
-        self._rows: list[tuple[Entry, int]] = []
-        self._traced_bytes = 0
-        self._earlier_traces: list[Trace] = []  # most recently used first
-        self._inspections: LRUCache[int, Inspection] = LRUCache(MAX_INSPECTIONS)
-        self._specs: dict[int, TeamSpec] = {}  # by the number of forks before the event
+    def _read_latest_turns(self) -> Rows:
+        """Start from a checkpoint if there is one, and return the entries after it."""
+        is_long = self.session.head > checkpoints.EVENTS_BEHIND
+        loaded = checkpoints.latest(self.session.pk, for_pages=True) if is_long else None
+        rows = list(read_with_excerpts(self.session.pk, loaded.state.seq if loaded else 0))
+        if loaded:
+            self.entries, self._rows = PartialList(loaded.state.seq), (loaded.state.seq, [])
+            self.latest, self._checkpoint = Trace(self.entries, loaded.state), loaded.data
+            self._traced_bytes = BYTES_PER_CHECKPOINT_BYTE * len(loaded.data)
+        return rows
+
+    def _add(self, entry: Entry, size: int) -> None:
+        self.entries.append(entry)
+        self._traced_bytes += BYTES_PER_TRACED_EVENT + size
+        if excerpts.is_excerpt(entry):
+            self._rows = entry.seq, []
+        else:
+            self._rows[1].append((entry, size))
+
+    def _new_trace(self) -> Trace:
+        return Trace(self.entries, saved_states.load(self._checkpoint) if self._checkpoint else None)
+
+    @property
+    def _is_partial(self) -> bool:
+        return self._rows[0] > 0
 
 
 _sessions: LRUCache[UUID, LoadedSession] = LRUCache(MAX_BYTES, lambda each: min(each.size, MAX_COUNTED_BYTES))
 _lock = threading.Lock()  # guards `_sessions` and each `LoadedSession.log`; never held during I/O or a fold
 
 
+def attempt(session: Session, job: Callable[[LoadedSession], T], head: int | None = None) -> T:
+    """Run a job on the session's latest turns, and again on the whole log if that raises Omitted.
+
+    The job must `require` the earliest event whose spans it looks up, and `load_result` before it shows one.
+    """
+    try:
+        with read(session, head, whole=False) as loaded:
+            return job(loaded)
+    except Omitted:
+        with read(session, head) as loaded:
+            return job(loaded)
+
+
 @contextmanager
-def read(session: Session, head: int | None = None) -> Iterator[LoadedSession]:
+def read(session: Session, head: int | None = None, *, whole: bool = True) -> Iterator[LoadedSession]:
     """The session up to its last committed event, for this thread alone. Raises as `catch_up` does.
 
     A caller that needs only the events up to `head` causes no query if another has already read those.
@@ -135,6 +212,8 @@ def read(session: Session, head: int | None = None) -> Iterator[LoadedSession]:
     with _lock:
         loaded = _sessions.setdefault(session.pk, LoadedSession(session))
     with loaded.read_lock:
+        if whole:
+            loaded.require_whole()
         if head is None or loaded.latest.seq < head:
             loaded.catch_up()
             with _lock:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from uuid import UUID
 from zlib import crc32
 
-from django.db.models import Subquery
+from django.db.models import F, Subquery
 
 from agents_app import engine
 from agents_app.engine import checkpoints
@@ -28,7 +28,7 @@ ENGINE_CHECKSUM = crc32(b"".join(map(Path.read_bytes, sorted(Path(engine.__file_
 
 class Loaded(NamedTuple):
     state: State
-    size: int  # as stored
+    data: bytes
 
 
 def take(session: Session, state: State) -> list[Checkpoint]:
@@ -54,15 +54,17 @@ def write(rows: list[Checkpoint]) -> None:
     stored.filter(seq__lt=Subquery(for_pages)).delete()
 
 
-def latest(session_id: UUID, until: int | None = None) -> Loaded | None:
-    """The session's latest checkpoint, or its latest up to a seq. Raises Omitted if that cannot be loaded."""
+def latest(session_id: UUID, *, for_pages: bool = False) -> Loaded | None:
+    """The latest checkpoint, or the latest that pages can use. Raises Omitted if it fails to load."""
     rows = Checkpoint.objects.filter(session=session_id).order_by("-seq")
+    if for_pages:
+        rows = rows.filter(seq__lte=F("session__head") - EVENTS_BEHIND)
     with database.connected():
-        row = (rows if until is None else rows.filter(seq__lte=until)).first()
+        row = rows.first()
     if row is None or row.checksum != _checksum(session_id, row.seq, data := bytes(row.data)):
         return None
     try:
-        return Loaded(checkpoints.load(data), len(data))
+        return Loaded(checkpoints.load(data), data)
     except Exception as error:
         logger.exception("The checkpoint of session %s at event %s is ignored.", session_id, row.seq)
         raise Omitted from error

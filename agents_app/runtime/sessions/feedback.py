@@ -13,6 +13,7 @@ from django.utils import timezone
 from agents_app.engine import transcript
 from agents_app.engine.commands import Refused, TooLarge
 from agents_app.engine.log import problems
+from agents_app.engine.log.state import TranscriptMessage
 from agents_app.engine.text import clean_text, shorten
 from agents_app.models import LOCAL, Caller, Problem, Rating, Session, Tag
 from agents_app.runtime import database
@@ -96,10 +97,11 @@ def tag_name(text: str) -> str:
 
 
 def _author_of_answer(session: Session, seq: int, by: Caller) -> str:
-    with cache.read(session) as loaded:
-        message = next(
-            transcript.messages(loaded.latest.state, seq - 1, with_internal=not by.is_restricted), None
-        )
+    def find(loaded: cache.LoadedSession) -> TranscriptMessage | None:
+        state = loaded.latest.state
+        return next(transcript.messages(state, seq - 1, with_internal=not by.is_restricted), None)
+
+    message = cache.attempt(session, find)
     if message is None or message.seq != seq:
         raise Refused(f"Event {seq} is not a message of this session.", "seq")
     if message.author == "user":

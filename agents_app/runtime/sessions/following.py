@@ -17,7 +17,7 @@ from agents_app.engine.log import codec, events
 from agents_app.engine.log.events import Entry
 from agents_app.models import Caller, Session, Token
 from agents_app.runtime import database
-from agents_app.runtime.sessions import cache, stream
+from agents_app.runtime.sessions import cache, store, stream
 from agents_app.runtime.sessions.cache import LoadedSession
 from agents_app.runtime.sessions.stream import SessionFeed
 
@@ -101,8 +101,7 @@ class Watcher:
         """
 
         def job() -> T:
-            with cache.read(self._session, max(self._session.head, self.feed.head, seq)) as loaded:
-                return pick(loaded)
+            return cache.attempt(self._session, pick, max(self._session.head, self.feed.head, seq))
 
         while True:
             self._check()
@@ -171,7 +170,12 @@ class _Batch:
     @classmethod
     def read(cls, after: int, as_user: bool, loaded: LoadedSession) -> Self:
         state, shown, room = loaded.latest.state, [], BATCH_BYTES
-        for entry, size in loaded.decoded_after(after, BATCH_SIZE):
+        rows = loaded.decoded_after(after, BATCH_SIZE)
+        if not rows and after < state.seq:  # The cache has only the latest events of a long session.
+            page = store.read_page(loaded.session.pk, after, min(BATCH_SIZE, state.seq - after), BATCH_BYTES)
+            if not (rows := [(entry, 0) for entry in page]):
+                raise Session.DoesNotExist
+        for entry, size in rows:
             objects = list(transcript.user_events(state, entry)) if as_user else [codec.flatten(entry)]
             shown.append((entry, objects))
             if (room := room - size) <= 0:

@@ -21,9 +21,9 @@ from agents_app.engine.log.partial import Omitted
 from agents_app.engine.log.state import State, TranscriptMessage
 from agents_app.engine.log.summary import summarise, title
 from agents_app.engine.text import shorten, to_json
-from agents_app.models import Checkpoint, Event, Session
+from agents_app.models import Checkpoint, Event, EventExcerpt, Session
 from agents_app.runtime import database, statements
-from agents_app.runtime.sessions import checkpoints, files, indexing, projections, stream
+from agents_app.runtime.sessions import checkpoints, excerpts, files, indexing, projections, stream
 from agents_app.runtime.skills import registry
 
 T = TypeVar("T")
@@ -62,6 +62,7 @@ class _Encoded:
     columns: dict[str, str]  # the session's JSON columns
     index_rows: list[Model]
     checkpoints: list[Checkpoint]
+    excerpts: list[EventExcerpt]
 
     @property
     def size(self) -> int:
@@ -123,7 +124,7 @@ class Log:
             self.forget()
         try:
             if not (self.state.seq or self._needs_whole) and (loaded := checkpoints.latest(self.session.pk)):
-                self.state, self.size, self.start = loaded.state, loaded.size, loaded.state.seq
+                self.state, self.size, self.start = loaded.state, len(loaded.data), loaded.state.seq
                 self._checkpointed = self.start, self.size
             self._apply_stored(decoded_after(self.state.seq))
             self._apply_stored(list(read_with_sizes(self.session.pk, self.state.seq)))
@@ -173,7 +174,13 @@ class Log:
             index_rows = indexing.rows(self.session, self.state, self.state.seq - len(self.unsaved))
             rows = [self._row(entry) for entry in self.unsaved]
             due = checkpoints.take(self.session, self.state) if self._is_checkpoint_due(rows) else []
-            self._encoded = _Encoded(rows, columns, index_rows, self._copied_checkpoints + due)
+            self._encoded = _Encoded(
+                rows,
+                columns,
+                index_rows,
+                self._copied_checkpoints + due,
+                list(excerpts.rows(self.unsaved, rows)),
+            )
         return self._encoded
 
     @property
@@ -206,6 +213,7 @@ class Log:
         files.keep(self.session.pk, events.files_in(self.unsaved))
         indexing.write(encoded.index_rows)
         checkpoints.write(encoded.checkpoints)
+        EventExcerpt.objects.bulk_create(encoded.excerpts, batch_size=10)
         projections.write(self.session, self.state, self.unsaved)
         # Only a worker counts loads. A fork or an import copies ones already counted.
         if epoch is not None and not self.session.policy.is_isolated:
@@ -318,6 +326,15 @@ def read_with_sizes(session_id: UUID, after: int, until: int | None = None) -> I
             Entry(seq, datetime.fromisoformat(time) if is_text else time, agent or None, event),
             len(payload),
         )
+
+
+def read_with_excerpts(session_id: UUID, after: int) -> Iterator[tuple[Entry, int]]:
+    """Like `read_with_sizes`, but a large result is an `Excerpt`. Only a page can use these entries."""
+    for entry, size in excerpts.read(session_id, after):
+        yield from read_with_sizes(session_id, after, entry.seq - 1)
+        yield entry, size
+        after = entry.seq
+    yield from read_with_sizes(session_id, after)
 
 
 @statements.compiled

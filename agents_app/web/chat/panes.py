@@ -6,6 +6,7 @@ Their templates are given only what `engine/transcript.py` says that the user is
 from collections.abc import Hashable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 from uuid import UUID
 
@@ -69,13 +70,17 @@ class ChatView(live.LiveView[ChatParams]):
 
 
 def render_panes(session: Session, params: ChatParams) -> RenderedPanes:
-    spec, ratings = session.version.spec, _ratings(session, params)
-    with cache.read(session) as loaded:
-        state = loaded.latest.state
-        told, queued = list(transcript.messages(state)), {prompt.seq for prompt in state.queue}
-        status, sources = _status(spec, state), Sources(loaded.latest)
-        files = {each.seq: chips(session.pk, state, each.files, "chat") for each in told if each.files}
-        head, in_flight = state.seq, frozenset(state.in_flight)
+    return cache.attempt(session, partial(_render_panes, session, params, _ratings(session, params)))
+
+
+def _render_panes(
+    session: Session, params: ChatParams, ratings: dict[int, bool], loaded: cache.LoadedSession
+) -> RenderedPanes:
+    spec, state = session.version.spec, loaded.latest.state
+    told, queued = list(transcript.messages(state)), {prompt.seq for prompt in state.queue}
+    status, sources = _status(spec, state), Sources(loaded.latest)
+    files = {each.seq: chips(session.pk, state, each.files, "chat") for each in told if each.files}
+    head, in_flight = state.seq, frozenset(state.in_flight)
     if session.is_set_aside and session.head == head:  # No worker can read its log, so nothing is happening.
         status["status"] = "failed"
     earlier = (

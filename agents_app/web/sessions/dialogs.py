@@ -18,7 +18,7 @@ from agents_app.runtime.sessions import cache, commands, projections
 from agents_app.runtime.teams.changes import with_renames
 from agents_app.web import diffs, labels
 from agents_app.web.sessions.panes import inspector
-from agents_app.web.sessions.rendering import STRIDE, ViewParams, page_context, parse_int, window_ending
+from agents_app.web.sessions.rendering import STRIDE, ViewParams, parse_int, window_ending, with_page
 from agents_app.web.sessions.views import no_content, with_session
 
 TEXT_PAGE_LENGTH = 50_000
@@ -40,8 +40,7 @@ class Hit:
 @with_session
 def full_text(request: HttpRequest, session: Session) -> HttpResponse:
     """One part of the inspector in full, or without `part` the whole tab: a page at a time, or as a file."""
-    with page_context(session, ViewParams.parse(request.GET)) as page:
-        tab = inspector.current_tab(page)
+    tab = with_page(session, ViewParams.parse(request.GET), inspector.current_tab)
     index = parse_int(request.GET.get("part"))
     if tab is None or index >= len(tab.parts):
         raise Http404("That event has no such part.")

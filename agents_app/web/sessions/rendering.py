@@ -4,11 +4,10 @@ Panes are rendered without a request, so that one rendering serves everyone who 
 """
 
 from bisect import bisect_right
-from collections.abc import Collection, Hashable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Hashable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import Self, TypeVar
 from uuid import UUID
 
 from django.db.models import prefetch_related_objects
@@ -31,6 +30,8 @@ from agents_app.web import labels
 from agents_app.web.sessions.event_rows.base import Level
 from agents_app.web.sessions.panes import header
 from agents_app.web.widgets.files import Chip, chips
+
+T = TypeVar("T")
 
 # Each pane has a template, sessions/panes/NAME.html, and a function that turns a PageContext into the
 # template's context. The functions are named by path, like Django's context processors, because their
@@ -237,11 +238,14 @@ def load_feedback(session: Session) -> None:
 def render_panes(session: Session, params: ViewParams, only: Collection[str] = ALL_PANES) -> RenderedPanes:
     names = [name for name in (EMBEDDED_PANES if params.is_embedded else PAGE_PANES) if name in only]
     load_feedback(session)
-    with page_context(session, params) as page:
+
+    def render(page: PageContext) -> RenderedPanes:
         heading = header.Heading.of(page)
         panes = {name: _render_pane(name, page) if name in PANES else heading.render(name) for name in names}
         in_flight = frozenset(page.state.in_flight if page.is_live else ())
         return RenderedPanes(page.trace.seq, page.latest.seq, panes, in_flight, heading)
+
+    return with_page(session, params, render)
 
 
 def refresh_heading(rendered: RenderedPanes, session: Session) -> RenderedPanes:
@@ -251,14 +255,22 @@ def refresh_heading(rendered: RenderedPanes, session: Session) -> RenderedPanes:
     return replace(rendered, panes=rendered.panes | {name: heading.render(name) for name in header.PANES})
 
 
-@contextmanager
-def page_context(session: Session, params: ViewParams) -> Iterator[PageContext]:
-    """The context is valid only inside the block, since other pages advance the same cached traces."""
-    with cache.read(session) as loaded:
+def with_page(session: Session, params: ViewParams, job: Callable[[PageContext], T]) -> T:
+    """The context is valid only inside the job, since other pages advance the same cached traces."""
+
+    def run(loaded: cache.LoadedSession) -> T:
         at = min(params.at or loaded.latest.seq, loaded.latest.seq)
+        loaded.latest.require(min(params.select or at, at))
         call = None if params.is_embedded else _inspected_call(loaded.latest, at, params.select)
         inspected = (call, loaded.inspection(call)) if call else None
-        yield PageContext(session, loaded.spec_at(at), params, loaded.trace_at(at), loaded.latest, inspected)
+        page = PageContext(session, loaded.spec_at(at), params, loaded.trace_at(at), loaded.latest, inspected)
+        page.trace.require(page.window.start)
+        for seq in filter(None, [page.selected, *filter(page.window.__contains__, params.open_calls)]):
+            span = page.trace.spans.get(seq)
+            loaded.load_result((span and span.end) or seq)
+        return job(page)
+
+    return cache.attempt(session, run)
 
 
 @cached_up_to(MAX_CACHED_BYTES)
@@ -292,6 +304,8 @@ def _inspected_call(latest: Trace, at: int, select: int | None) -> int | None:
 
     With no selection that is the latest call, and with an agent selected it is that agent's latest call.
     """
+    if not latest.state.texts:  # No model was ever called, which would take the whole log to find out.
+        return None
     if select is None or select > at:
         backwards = (latest.entry(seq) for seq in range(at, 0, -1))
         return next((entry.seq for entry in backwards if isinstance(entry.event, ModelCalled)), None)

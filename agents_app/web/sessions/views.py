@@ -171,18 +171,19 @@ def reject(request: HttpRequest, session: Session, pending_id: str) -> HttpRespo
         reason = posted_text(request, "reason")
         commands.decide(session.pk, pending_id, approve=False, reason=reason, by=caller_of(request))
         return no_content()
-    with cache.read(session) as loaded:
+
+    def describe(loaded: cache.LoadedSession) -> dict[str, object]:
         item = PendingItem.from_pending(find_pending(loaded.latest.state, pending_id))
-        subject = approval_subject(loaded.latest.waits[pending_id], loaded.latest)
-    return render(request, "sessions/dialogs/reject.html", {"item": item, "subject": subject})
+        return {"item": item, "subject": approval_subject(loaded.latest.waits[pending_id], loaded.latest)}
+
+    return render(request, "sessions/dialogs/reject.html", cache.attempt(session, describe))
 
 
 @require_http_methods(["GET", "POST"])
 @with_session
 def edit_arguments(request: HttpRequest, session: Session, pending_id: str) -> HttpResponse:
     """Approve a call with other arguments. GET gives the dialog with their form."""
-    with cache.read(session) as loaded:
-        pending = find_pending(loaded.latest.state, pending_id)
+    pending = cache.attempt(session, lambda loaded: find_pending(loaded.latest.state, pending_id))
     if pending.parameters is None:
         raise Refused("There are no arguments to change.")
     data = request.POST if request.method == "POST" else None

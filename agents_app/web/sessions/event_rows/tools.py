@@ -3,7 +3,7 @@
 from functools import partial
 
 from agents_app.engine.log import events
-from agents_app.engine.log.content import MAX_RESULT_LENGTH, Call
+from agents_app.engine.log.content import MAX_RESULT_LENGTH, Call, Excerpt
 from agents_app.engine.team.spec import HookPoint
 from agents_app.engine.text import shorten
 from agents_app.engine.trace.spans import Trace
@@ -38,7 +38,8 @@ def tool_started(event: events.ToolStarted, seq: int, trace: Trace) -> Rows:
     elif not isinstance(outcome, events.CallFinished):
         yield row(tone="wait", detail="interrupted, but may have taken effect")
     elif outcome.error is None:
-        yield row(tone="ok", detail=preview(outcome.result, 60), files=outcome.files)
+        result = outcome.result.beginning if isinstance(outcome.result, Excerpt) else outcome.result
+        yield row(tone="ok", detail=preview(result, 60), files=outcome.files)
     else:
         yield row(tone="bad", detail=shorten(outcome.error, 400), files=outcome.files)
     if event.redacted:

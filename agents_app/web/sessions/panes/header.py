@@ -59,6 +59,7 @@ class Heading:
     @classmethod
     def of(cls, page: "PageContext") -> Self:
         # A recording keeps the status that it was exported with, but nothing runs or waits in it.
+        tone: Tone
         status, tone = ("Recording", "") if page.is_recording and page.is_live else _status(page.state)
         trace = page.trace
         return cls(

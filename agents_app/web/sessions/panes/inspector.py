@@ -295,8 +295,10 @@ def _render_excerpt(page: PageContext, tab: Tab, section: Section, index: int) -
     if tab.name in ("call", "details") and not part.pieces:
         value = structured(part.text) if part.value is None else part.value
     # A part edits the event that it came from. The model's own earlier replies are edited at their own calls.
-    edit_seq = section.edit_seq if index == section.indexes.start and section.edit_seq else part.seq
-    can_edit = page.params.may_act and not part.is_own and _is_editable(page.trace, edit_seq)
+    edit_seq, is_editable = part.seq, part.is_editable
+    if index == section.indexes.start and section.edit_seq:
+        edit_seq, is_editable = section.edit_seq, _is_editable(page.trace, section.edit_seq)
+    can_edit = page.params.may_act and is_editable
     return render_part(
         "excerpt",
         title=part.title if section.prefix.startswith(part.title) else section.prefix + part.title,
