@@ -19,7 +19,10 @@ from tests.support.server import RemoteSession
 from tests.support.teams import agent, team, workflow
 
 ASKER = team(
-    workflow("line", "sequential", "step"), agent("step", require_confirmation=True), model="openai/aide"
+    workflow("line", "sequential", "step"),
+    agent("step", require_confirmation=True),
+    name="Asker",
+    model="openai/aide",
 )
 OPENED = 200  # through the API. The rest are copies of the rows of one of these.
 RESUMED = 100
