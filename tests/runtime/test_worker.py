@@ -11,12 +11,12 @@ from django.db import OperationalError
 from agents_app.engine import loop
 from agents_app.engine.effects import ModelReply, RawCall
 from agents_app.engine.log import events
-from agents_app.models import Event, Session
+from agents_app.models import Cancellation, Event, Session
 from agents_app.runtime import database
 from agents_app.runtime.sessions import commands, store
 from agents_app.runtime.sessions.store import Log
 from agents_app.runtime.teams import repository
-from agents_app.runtime.worker import heartbeats, leases, runner, waiting
+from agents_app.runtime.worker import cancellations, heartbeats, leases, runner, waiting
 from agents_app.runtime.worker.executor import Executor
 from tests.support.programs import until
 from tests.support.teams import agent, team
@@ -54,6 +54,18 @@ def test_the_sweeper_starts_a_turn_whose_wake_up_was_lost(worker, session):
     commands.send(session.pk, "Hello")
     worker.start()
     until(lambda: row(session).status == "idle")
+
+
+def test_the_sweeper_finds_remote_jobs_to_cancel(worker, session, settings, monkeypatch):
+    async def deliver(row):
+        await database.awrite(row.delete)
+
+    settings.SWEEP_INTERVAL = 0.02
+    monkeypatch.setattr(cancellations, "_deliver", deliver)
+    worker.start()
+    for _ in range(2):  # The look that a worker takes as it starts can find only the first.
+        Cancellation.objects.create(session=session.pk, version=session.version, agent="far")
+        until(lambda: not Cancellation.objects.exists())
 
 
 def test_two_workers_that_are_both_woken_run_each_turn_once(new_worker, session, model):

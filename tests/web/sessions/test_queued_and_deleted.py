@@ -34,6 +34,14 @@ def test_a_session_that_no_worker_has_taken_says_so(client, version):
     assert says_so() == [False] * 3
 
 
+def test_a_queued_session_can_be_stopped(client, version):
+    page = SessionPage(client, commands.start(version, messages=["Hello"]))
+    assert 'id="stop"' in page.panes()["header"]
+    page.post("stop")
+    assert Session.objects.get().status == "stopped"
+    assert 'id="stop"' not in page.panes()["header"]
+
+
 @pytest.mark.parametrize(
     "path",
     [

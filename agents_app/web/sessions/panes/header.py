@@ -70,7 +70,7 @@ class Heading:
             tone=tone,
             is_running=page.is_running,
             is_recording=page.is_recording,
-            can_stop=page.takes_commands and page.state.in_turn,
+            can_stop=page.takes_commands and page.is_ongoing,
             running_time=duration(trace.running_time),
             since=trace.entry(trace.seq).time - timedelta(seconds=trace.running_time),
             problems=page.problems[:MAX_PROBLEMS],
