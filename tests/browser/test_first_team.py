@@ -97,3 +97,16 @@ def test_one_agent_of_the_draft_is_tried_beside_the_form(page, server, provider)
     expect(trial).to_contain_text("Hello.")
     assert 'You are the agent "lead"' in provider.requests["tried"][2]["messages"][0]["content"]
     expect(builder.head).to_contain_text("1 change since v1")
+
+
+def test_enter_sends_what_was_typed_and_starting_over_gives_it_back_with_its_file(page, server):
+    document = team(agent("lead"), name="Suggesting", model="scripted/weather-desk")
+    BuilderPage.of(page, server.api("/teams", document)["id"]).show_side("Try it")
+    trial = page.get_by_role("region", name="Try the draft")
+    trial.locator("[type=file]").set_input_files({"name": "a.txt", "mimeType": "text/plain", "buffer": b"A"})
+    trial.get_by_label("Message to try").fill("Not a suggestion.")
+    trial.get_by_label("Message to try").press("Enter")
+    trial.get_by_role("button", name="Start over").click()
+    expect(trial.get_by_label("Message to try")).to_have_value("Not a suggestion.")
+    trial.get_by_role("button", name="Send").click()
+    expect(trial.locator(".message .file-chip")).to_contain_text("a.txt")
