@@ -1,6 +1,6 @@
 """Dialogs that the session page loads on demand: a long text, the team's changes, memory and search."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -137,7 +137,7 @@ def _search_results(session: Session, query: Query, at: int) -> dict[str, Any]:
     }
 
 
-def _hits(entries: list[Entry], query: Query) -> Iterator[Hit]:
+def _hits(entries: Sequence[Entry], query: Query) -> Iterator[Hit]:
     latest_window = window_ending(len(entries))
     for entry in entries:
         for part in () if isinstance(entry.event, ModelCalled) else inspector.event_parts(entry.event):

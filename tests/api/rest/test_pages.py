@@ -11,7 +11,7 @@ TEAM = team(agent("clerk"))
 
 
 @pytest.mark.parametrize("route", ["events", "messages"])
-def test_a_page_ends_at_its_size_and_a_larger_item_comes_alone(db, client, monkeypatch, route):
+def test_a_page_ends_at_its_size_and_a_larger_item_comes_alone(transactional_db, client, monkeypatch, route):
     run = Simulation(TEAM, {"clerk": [say("é" * length) for length in (1_000, 1_000, 1_000, 9_000, 5)]})
     for _ in range(5):
         run.say("Go on.")
