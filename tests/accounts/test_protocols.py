@@ -40,10 +40,10 @@ def rpc(client, path, method, params, headers):
     return client.post(path, body, content_type="application/json", headers=headers)
 
 
-def mcp(client, method, **params):
+def mcp(client, method, meta=None, **params):
     headers = {"Accept": "*/*", "MCP-Protocol-Version": MCP_VERSION, "Mcp-Method": method}
     headers |= {"Mcp-Name": params["name"]} if "name" in params else {}
-    return rpc(client, "/mcp", method, {**params, "_meta": MCP_META}, headers)
+    return rpc(client, "/mcp", method, {**params, "_meta": MCP_META | (meta or {})}, headers)
 
 
 def a2a(client, method, slug="desk", **params):
@@ -116,7 +116,7 @@ def test_an_id_that_would_have_to_be_cleaned_into_another_is_refused(desk, ada, 
     body = {"model": "desk", "user": user, "messages": [{"role": "user", "content": "Hi"}]}
     completion = client.post("/v1/chat/completions", body, "application/json")
     assert (completion.status_code, completion.json()["error"]["param"]) == (400, "user")
-    called = mcp(client, "tools/call", name="desk", arguments={"message": "Hi", "user": user})
+    called = mcp(client, "tools/call", name="desk", arguments={"message": "Hi"}, meta={"user": user})
     assert called.status_code < 500
     assert "error" in called.json() or called.json()["result"]["isError"]
     assert send(client, metadata={"user": user}).json()["error"]["code"] in (-32600, -32602)

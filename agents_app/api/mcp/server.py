@@ -52,7 +52,6 @@ INPUT_SCHEMA = {
             "type": "string",
             "description": "From an earlier result, to continue its conversation. Leave it out to start one.",
         },
-        "user": {"type": "string", "description": "Your own id for the end user, if you act for one."},
         "files": {
             "type": "array",
             "description": "Files to attach to the message.",
@@ -76,7 +75,6 @@ class Arguments(Body):
 
     message: str
     session: str | None = None
-    user: str | None = None
     files: list[Attachment] | None = None
 
 
@@ -159,13 +157,21 @@ async def _send(caller: Caller, params: types.CallToolRequestParams) -> Sent:
     except ValidationError as error:
         faults = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}." for each in error.errors()[:10])
         raise Refused(" ".join(faults)) from None
-    session, end_user = None, given.user or None
+    session, end_user = None, _end_user(params)
     if session_id := (given.session or "").strip():
         session = await database.aread(
             partial(conversations.find_session, caller, team, session_id, end_user)
         )
     files = await asyncio.to_thread(decode, given.files) if given.files else ()
     return await conversations.send(caller, team, given.message, session, end_user=end_user, files=files)
+
+
+def _end_user(params: types.CallToolRequestParams) -> str | None:
+    """The id is not an argument, because the caller's model could then act as any end user."""
+    user = dict(params.meta or {}).get("user")
+    if not isinstance(user, str | None):
+        raise Refused("_meta.user must be text.")
+    return user
 
 
 async def _wait(caller: Caller, sent: Sent, context: Context) -> Reply:

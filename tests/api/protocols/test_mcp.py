@@ -18,9 +18,10 @@ HEADERS = {"Accept": "application/json, text/event-stream"}
 
 @pytest.fixture
 def ask(server):
-    async def call(desk, message, *, mode="auto", progress=None, **arguments):
+    async def call(desk, message, *, mode="auto", progress=None, meta=None, **arguments):
         async with Client(f"{server.url}/mcp", mode=mode) as client:
-            return await client.call_tool(desk.slug, {"message": message, **arguments}, None, progress)
+            arguments["message"] = message
+            return await client.call_tool(desk.slug, arguments, None, progress, meta=meta)
 
     return call
 
@@ -40,7 +41,10 @@ async def test_a_published_team_is_a_tool_whose_result_gives_the_session(server,
             await client.call_tool(hidden.slug, {"message": "Hi"})
     assert (tools[desk.slug].description, hidden.slug in tools) == ("Answers customers.", False)
     assert unknown.value.code == -32602
-    first = await ask(desk, "I am Ada.", mode=mode, session="", user="c-7")
+    assert "user" not in tools[desk.slug].input_schema["properties"]
+    assert (await ask(desk, "I am Bo.", mode=mode, user="c-8")).is_error
+    assert (await ask(desk, "I am Bo.", mode=mode, meta={"user": 8})).is_error
+    first = await ask(desk, "I am Ada.", mode=mode, session="", meta={"user": "c-7"})
     session = first.structured_content["session"]
     assert json.loads(first.content[1].text) == {"session": session, "status": "answered"}
     assert outcome(await ask(desk, "Who am I?", mode=mode, session=session)) == ("answered", "You are Ada.")
