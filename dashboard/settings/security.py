@@ -47,8 +47,6 @@ SECURE_REDIRECT_EXEMPT = ["^healthz$", "^static/"]  # The page that explains a m
 SECURE_HSTS_SECONDS = 365 * 24 * 3600 if SECURE_SSL_REDIRECT else 0
 # HSTS for subdomains and for browsers' preload lists would bind hosts that are not this server.
 SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
-# These three look for Django's middleware by name, and dashboard/middleware.py has subclasses of it.
-SILENCED_SYSTEM_CHECKS += ["security.W001", "security.W002", "security.W003"]
 
 AUTH_USER_MODEL = "agents_app.Person"
 AUTH_PASSWORD_VALIDATORS = [

@@ -21,17 +21,17 @@ INSTALLED_APPS = [
 ]
 
 MIDDLEWARE = [
-    "dashboard.middleware.SecurityMiddleware",
+    "django.middleware.security.SecurityMiddleware",
     "dashboard.middleware.content_security_policy",
     "dashboard.middleware.api_wrong_method",
     "servestatic.middleware.ServeStaticMiddleware",
     "dashboard.middleware.readers_time_zone",
-    "dashboard.middleware.XFrameOptionsMiddleware",
-    "dashboard.middleware.SessionMiddleware",
-    "dashboard.middleware.AuthenticationMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
     "dashboard.access.middleware.AccessMiddleware",
-    "dashboard.middleware.CsrfViewMiddleware",
-    "dashboard.middleware.MessageMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
 ]
 

@@ -47,7 +47,7 @@ class InPlaceOfEveryView(MiddlewareMixin):
 @pytest.fixture(autouse=True)
 def no_view_runs(settings):
     """Only the middleware that decides on access is kept, since the rest makes each request slower."""
-    deciding = [name for name in settings.MIDDLEWARE if re.search(r"\.(Session|Authentication|Access)", name)]
+    deciding = [name for name in settings.MIDDLEWARE if re.search(r"\.(sessions|auth|access)\.", name)]
     settings.MIDDLEWARE = [*deciding, f"{__name__}.InPlaceOfEveryView"]
 
 
