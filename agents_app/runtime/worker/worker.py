@@ -262,9 +262,10 @@ class Worker:
             set_aside = leases.set_aside().filter(self._scope.sessions)
             return list(running.values_list("pk", flat=True)), list(set_aside.values_list("pk", flat=True))
 
+        busy = set(self._session_tasks)  # One of these may end during the query, which is then out of date.
         running, set_aside = await database.aread(find)
         for session_id in [*running, *(each for each in set_aside if each not in self._unreadable)]:
-            if session_id not in self._session_tasks:
+            if session_id not in busy and session_id not in self._session_tasks:
                 self._wake(session_id)
 
     async def _cancel_remote_jobs(self) -> None:

@@ -35,4 +35,4 @@ def test_delegations_and_the_transfer_count_as_tools(count, delegation, is_refus
 
 def test_the_tools_of_skills_count_too():
     (warning,) = warnings(crowded(124, skills=["post"]))
-    assert "“boss”, tools: its model is offered up to 132 tools" in warning
+    assert "“boss”, tools: its model is offered up to 133 tools" in warning

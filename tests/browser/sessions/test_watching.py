@@ -52,6 +52,7 @@ def test_a_failed_turn_is_retried_and_a_running_one_stopped(page, cast):
     expect(watcher.box).to_be_focused()
     watcher.send("Go.")
     expect(watcher.timeline).to_contain_text("The turn failed.")
+    page.keyboard.press("Shift+Tab")  # to the button that attaches files
     page.keyboard.press("Shift+Tab")
     expect(page.get_by_role("button", name="Retry")).to_be_focused()
     page.keyboard.press("Enter")

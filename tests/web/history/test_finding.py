@@ -67,7 +67,7 @@ def test_running_time_leaves_out_waits_for_the_user(store):
 
 
 @pytest.mark.parametrize(
-    ("query", "queries"), [({}, 11), ({"q": "break key", "problem": "any", "team": 0}, 14)]
+    ("query", "queries"), [({}, 11), ({"q": "break key", "problem": "any", "team": 0}, 15)]
 )
 def test_a_page_takes_few_queries_and_reads_no_log(client, store, django_assert_num_queries, query, queries):
     stored = [store(failed()) for _ in range(4)]

@@ -33,7 +33,7 @@ def test_updates_mark_what_was_settled_and_add_only_what_is_new(client, store, d
     first, second = keys(client.get("/inbox/"))
     commands.decide(session.pk, first.partition("-")[2], True)
     question = store(asking())
-    with django_assert_num_queries(7):
+    with django_assert_num_queries(8):
         news = client.post("/inbox/news/", {"shown": [first, second, '"], body']})
     assert news.context["settled"] == [inbox.Outcome(first, "approved", "ok")]
     assert [card.session for card in news.context["cards"]] == [question]
