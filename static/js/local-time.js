@@ -32,11 +32,11 @@ class LocalTime extends HTMLElement {
 customElements.define("local-time", LocalTime);
 
 // The server needs the zone too, to know when the reader's days begin. A page that depends on it names the zone
-// that it was made for in `data-zone`, and is loaded again if the server has only now been told of another.
+// that it was made for in `data-time-zone`, and is loaded again if the server has only now been told of another.
 const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
 const cookie = `retinue_zone=${zone}`;
 const isStored = () => document.cookie.split("; ").includes(cookie);
 if (!isStored()) {
   document.cookie = `${cookie}; path=/; max-age=31536000; samesite=lax`;
-  if (isStored() && document.querySelector(`[data-zone]:not([data-zone="${zone}"])`)) location.reload();
+  if (isStored() && document.querySelector(`[data-time-zone]:not([data-time-zone="${zone}"])`)) location.reload();
 }

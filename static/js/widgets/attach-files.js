@@ -163,7 +163,7 @@ customElements.define("attach-files", AttachFiles);
 function controlFor(target) {
   const usable = [...document.querySelectorAll("attach-files")].filter(({ button }) => button.checkVisibility() && button.matches(":enabled"));
   for (let around = target; around && !around.matches?.("dialog"); around = around.parentElement) {
-    const control = usable.find((each) => each.closest(each.dataset.zone ?? "form") === around);
+    const control = usable.find((each) => each.closest(each.dataset.dropZone ?? "form") === around);
     if (control) return control;
   }
 }
