@@ -38,11 +38,11 @@ T = TypeVar("T")
 
 # Each field of `State` is in one of these three groups, and a test fails if a new one is in none.
 COPIED = (
-    *("seq", "time", "session_id", "end_user", "holder", "values", "written", "transcript", "queue"),
+    *("seq", "time", "session_id", "end_user", "is_restricted", "holder", "values", "written", "transcript"),
     *("queued_seqs", "replies", "problems", "runs", "running_seconds", "answer_seconds", "last_halt"),
     *("first_delegation", "first_search", "files", "delivered", "withheld_pictures", "gates", "texts"),
     *("refused_summaries", "provider_ids", "call_count", "redacted", "usage", "usage_by_agent"),
-    *("approved_cost", "forks", "remote_memories", "abandoned"),
+    *("queue", "approved_cost", "forks", "remote_memories", "abandoned"),
 )
 EMPTY_BETWEEN_TURNS = ("open_frames", "in_flight", "pending", "remote_jobs")
 REBUILT = ("conversation", "turns", "frames", "open_replies", "settled", "summaries", "memories")

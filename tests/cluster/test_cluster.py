@@ -210,6 +210,31 @@ def test_a_result_that_arrives_while_postgresql_is_down_is_kept(cluster, web, pa
     later.begin().assert_paid_once()
 
 
+def test_the_guide_survives_a_worker_killed_between_streaming_a_reply_and_storing_it(cluster, web, tmp_path):
+    cluster.keep_workers(2)
+    cluster.postgres.ask(HOLD_ANNS_REPLY)
+    with (
+        psycopg.connect(cluster.postgres.url, autocommit=True) as gate,
+        Guide(tmp_path, web.url, web) as guide,
+    ):
+        gate.execute("SELECT pg_advisory_lock(1045)")
+
+        def kill_her_worker(ann):
+            ann.wait_for("An item that arrives")
+            until(lambda: cluster.postgres.ask("SELECT 1 FROM pg_locks WHERE objid = 1045 AND NOT granted"))
+            [session] = web.api("/sessions?user=ann")["items"]
+            cluster.worker_of(RemoteSession(web, session["id"])).kill()
+            gate.execute("SELECT pg_advisory_unlock(1045)")
+
+        greeting, *rest = ANNS_CONVERSATION.splitlines()
+        first, broken, *others = guide.try_it(kill_her_worker).splitlines()
+        assert (first, broken.endswith(" […]"), others[-len(rest) :]) == (greeting, True, rest)
+        types = guide.event_types("ann")
+        assert "worker_lost" in types  # An overloaded machine can cost the other worker its lease too.
+        assert [types.count(name) for name in ("approval_requested", "turn_ended")] == [1, 1]
+    cluster.postgres.ask("DROP FUNCTION hold_reply CASCADE")
+
+
 def test_a_worker_that_is_terminated_hands_over_without_a_lease_running_out(cluster, payment):
     cluster.keep_workers(2)
     held = payment("answer").begin()
@@ -273,28 +298,3 @@ def test_a_browser_that_was_offline_catches_up_with_no_gap_and_no_duplicate(clus
         caught_up = page.locator(".event-row").all_inner_texts()
         page.reload()
         assert page.locator(".event-row").all_inner_texts() == caught_up
-
-
-def test_the_guide_survives_a_worker_killed_between_streaming_a_reply_and_storing_it(cluster, web, tmp_path):
-    cluster.keep_workers(2)
-    cluster.postgres.ask(HOLD_ANNS_REPLY)
-    with (
-        psycopg.connect(cluster.postgres.url, autocommit=True) as gate,
-        Guide(tmp_path, web.url, web) as guide,
-    ):
-        gate.execute("SELECT pg_advisory_lock(1045)")
-
-        def kill_her_worker(ann):
-            ann.wait_for("An item that arrives")
-            until(lambda: cluster.postgres.ask("SELECT 1 FROM pg_locks WHERE objid = 1045 AND NOT granted"))
-            [session] = web.api("/sessions?user=ann")["items"]
-            cluster.worker_of(RemoteSession(web, session["id"])).kill()
-            gate.execute("SELECT pg_advisory_unlock(1045)")
-
-        greeting, *rest = ANNS_CONVERSATION.splitlines()
-        first, broken, *others = guide.try_it(kill_her_worker).splitlines()
-        assert (first, broken.endswith(" […]"), others[-len(rest) :]) == (greeting, True, rest)
-        types = guide.event_types("ann")
-        assert "worker_lost" in types  # An overloaded machine can cost the other worker its lease too.
-        assert [types.count(name) for name in ("approval_requested", "turn_ended")] == [1, 1]
-    cluster.postgres.ask("DROP FUNCTION hold_reply CASCADE")

@@ -100,7 +100,7 @@ def test_days_begin_at_the_readers_midnight(client):
             re.findall(r'<a href="([^"]+)" tabindex="0"><title>([^<]+): 1 session', response.text)
         )
         assert (label, listed(client, html.unescape(url))) == (day, 1)
-        assert f'data-zone="{zone}"' in response.text
+        assert f'data-time-zone="{zone}"' in response.text
 
 
 def test_a_trial_counts_as_the_draft(client):
