@@ -7,6 +7,12 @@ PIP_INDEX = $(or $(PIP_INDEX_URL),$(shell $(BIN)/python -m pip config get global
 install = $(BIN)/uv pip install -q --python $(BIN)/python $(addprefix --default-index=,$(PIP_INDEX)) $(1) \
 	|| $(BIN)/python -m pip install -q $(1)
 
+STORAGE_TESTS := tests/runtime tests/files/test_storage.py tests/files/test_evals.py \
+	tests/evals/test_runs.py tests/evals/test_diagnoses.py tests/web/history/test_finding.py \
+	tests/api/rest/test_lists.py tests/api/rest/test_teams.py tests/accounts/test_webhooks.py \
+	tests/accounts/test_end_users.py tests/operations/test_pruning.py \
+	tests/operations/test_unreadable.py tests/publishing/test_schedules.py
+
 .PHONY: run test test-postgresql lint bench pins recordings release-fixture
 
 run: .venv/installed
@@ -18,7 +24,7 @@ test: .venv/installed-dev
 
 # The tests of what is stored, again on a PostgreSQL that lasts as long as they do.
 test-postgresql: .venv/installed-dev
-	$(BIN)/python -m tests.support.services $(BIN)/pytest -n 2 $(or $(ARGS),tests/runtime tests/files/test_storage.py tests/files/test_evals.py tests/evals/test_runs.py tests/evals/test_diagnoses.py tests/web/history/test_finding.py tests/api/rest/test_lists.py tests/api/rest/test_teams.py tests/accounts/test_webhooks.py tests/accounts/test_end_users.py tests/operations/test_pruning.py tests/operations/test_unreadable.py)
+	$(BIN)/python -m tests.support.services $(BIN)/pytest -n 2 $(or $(ARGS),$(STORAGE_TESTS))
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -76,6 +76,7 @@ def measure(folder, language, pages):
     (skill / "0.pdf").write_bytes(pdf(*(language.page() for _ in range(PAGES_PER_FILE))))
     print(f"{language.name}: with one file changed, {timed_import(server, skill)[0]:.1f} s")
     with server:
+        time.sleep(10)  # A server that has just started is importing LiteLLM.
         times = []
         for _ in range(QUESTIONS + 1):
             question, started = language.sentence(language.random.randint(2, 8)), time.monotonic()

@@ -9,7 +9,8 @@ PATIENCE_MS = 30_000
 
 @contextmanager
 def chromium():
-    path = find_program("chromium", "chromium-browser", "google-chrome")
+    # The shell has the same engine. The whole browser also draws its own window for every test.
+    path = find_program("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
     expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=path, args=["--disable-gpu", "--disable-quic"])
