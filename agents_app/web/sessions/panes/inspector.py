@@ -257,8 +257,9 @@ def _cached_parts(event: events.Event) -> list[Part]:
 
 
 def _counted_size(entry: tuple[events.Event, list[Part]]) -> int:
-    """An event is about as large as its parts. A huge one takes the place of all others, but is kept."""
-    return min(max(2 * size_of(entry[1]), MAX_CACHED_BYTES // 4), MAX_CACHED_BYTES)
+    """An event is about as large as its parts. A huge result is kept too, with room for its call."""
+    share = MAX_CACHED_BYTES // 4
+    return min(max(2 * size_of(entry[1]), share), 3 * share)
 
 
 @cached(LRUCache(MAX_CACHED_BYTES, _counted_size), key=id, lock=Lock())
