@@ -210,6 +210,18 @@ def test_a_result_that_arrives_while_postgresql_is_down_is_kept(cluster, web, pa
     later.begin().assert_paid_once()
 
 
+def test_a_worker_that_is_terminated_hands_over_without_a_lease_running_out(cluster, payment):
+    cluster.keep_workers(2)
+    held = payment("answer").begin()
+    leaving = cluster.worker_of(held.session)
+    cluster.postgres.ask(KEEP_LEASES_FOR_AN_HOUR, held.session.id)
+    assert leaving.terminate() == 0
+    held.release()
+    held.assert_paid_once()
+    assert cluster.worker_of(held.session) is not leaving
+    assert cluster.postgres.ask("SELECT count(*) FROM agents_app_worker WHERE name !~ '@'") == [(1,)]
+
+
 def test_the_guide_survives_a_worker_killed_between_streaming_a_reply_and_storing_it(cluster, web, tmp_path):
     cluster.keep_workers(2)
     cluster.postgres.ask(HOLD_ANNS_REPLY)
@@ -233,18 +245,6 @@ def test_the_guide_survives_a_worker_killed_between_streaming_a_reply_and_storin
         assert "worker_lost" in types  # An overloaded machine can cost the other worker its lease too.
         assert [types.count(name) for name in ("approval_requested", "turn_ended")] == [1, 1]
     cluster.postgres.ask("DROP FUNCTION hold_reply CASCADE")
-
-
-def test_a_worker_that_is_terminated_hands_over_without_a_lease_running_out(cluster, payment):
-    cluster.keep_workers(2)
-    held = payment("answer").begin()
-    leaving = cluster.worker_of(held.session)
-    cluster.postgres.ask(KEEP_LEASES_FOR_AN_HOUR, held.session.id)
-    assert leaving.terminate() == 0
-    held.release()
-    held.assert_paid_once()
-    assert cluster.worker_of(held.session) is not leaving
-    assert cluster.postgres.ask("SELECT count(*) FROM agents_app_worker WHERE name !~ '@'") == [(1,)]
 
 
 def test_when_the_last_worker_is_killed_pages_say_so_and_the_next_one_resumes(cluster, web, browser, payment):
