@@ -26,7 +26,7 @@ from agents_app.models import (
 from agents_app.runtime import connections
 from agents_app.runtime.evals import experiments, files, results
 from agents_app.runtime.skills import pins
-from agents_app.runtime.teams import repository
+from agents_app.runtime.teams import publishing, repository
 from agents_app.runtime.teams.drafts import Draft
 from agents_app.runtime.worker import heartbeats
 
@@ -146,9 +146,7 @@ def _store_verdict(experiment: Experiment) -> None:
 
 def _version(team: Team, wanted: int | str | None, field: str) -> TeamVersion:
     if isinstance(wanted, int):
-        if (version := team.history().filter(number=wanted).first()) is None:
-            raise Refused(f"“{team}” has no version {wanted}.", field)
-        return version
+        return publishing.numbered(team, wanted, field)
     if wanted is None and (latest := team.latest_version()):
         return latest
     draft = Draft(Team.objects.get(pk=team.pk))
