@@ -53,7 +53,7 @@ def write(job: Callable[[], T], session: object = None, *, is_large: bool = Fals
 
 
 async def awrite(job: Callable[[], T], session: object = None, *, is_large: bool = False) -> T:
-    return await asyncio.wrap_future(_submit(job, session, is_large))
+    return await asyncio.wrap_future(_submit(threads.for_asyncio(job), session, is_large))
 
 
 def delete_in_batches(rows: QuerySet[Any]) -> None:
@@ -63,7 +63,7 @@ def delete_in_batches(rows: QuerySet[Any]) -> None:
 
 
 async def aread(query: Callable[[], T]) -> T:
-    return await asyncio.wrap_future(_readers.submit(connected()(query)))
+    return await asyncio.wrap_future(_readers.submit(connected()(threads.for_asyncio(query))))
 
 
 def on_own_thread(job: Callable[[], T]) -> Future[T]:

@@ -1,3 +1,4 @@
+import asyncio
 import threading
 import time
 import uuid
@@ -7,8 +8,10 @@ import pytest
 from django.db import IntegrityError, OperationalError, connection, transaction
 from django.utils import timezone
 
+from agents_app.adapters.tools import threads
 from agents_app.models import Event, LoadedExample
 from agents_app.runtime import database
+from agents_app.runtime.worker import waiting
 from tests.support.programs import until
 
 pytestmark = pytest.mark.django_db(transaction=True)
@@ -164,3 +167,9 @@ def test_callers_that_wait_for_the_writer_leave_it_a_connection():
 
     with ThreadPoolExecutor(count) as callers:
         assert len(set(callers.map(request, range(count)))) == count
+
+
+@pytest.mark.parametrize("run", [database.aread, database.awrite, waiting.off_loop, threads.on_thread])
+async def test_a_job_that_raises_stop_iteration_fails_its_caller(run):
+    with pytest.raises(RuntimeError, match="StopIteration"):
+        await asyncio.wait_for(run(lambda: next(iter([]))), 30)

@@ -22,12 +22,24 @@ def start(function: Callable[[], T]) -> Future[T]:
 
     def work() -> None:
         try:
-            future.set_result(function())
+            future.set_result(for_asyncio(function)())
         except BaseException as error:
             future.set_exception(error)
 
     threading.Thread(target=work, name="tool", daemon=True).start()
     return future
+
+
+def for_asyncio(function: Callable[[], T]) -> Callable[[], T]:
+    """The function with StopIteration raised as RuntimeError. asyncio would wait for ever for the former."""
+
+    def run() -> T:
+        try:
+            return function()
+        except StopIteration as error:
+            raise RuntimeError("A function on another thread raised StopIteration.") from error
+
+    return run
 
 
 async def on_thread(function: Callable[[], T]) -> T:

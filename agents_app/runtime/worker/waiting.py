@@ -9,6 +9,7 @@ from typing import TypeVar
 from cachetools.func import ttl_cache
 
 from agents_app.adapters.timeouts import wait_at_most
+from agents_app.adapters.tools import threads
 from agents_app.runtime import database, disk
 
 logger = logging.getLogger(__name__)
@@ -29,7 +30,8 @@ async def off_loop(function: Callable[[], T]) -> T:
 
     On the event loop, that work would stall every other session's streams, tools and time-outs.
     """
-    return await asyncio.wrap_future(_session_threads.submit(database.connected()(function)))
+    job = database.connected()(threads.for_asyncio(function))
+    return await asyncio.wrap_future(_session_threads.submit(job))
 
 
 async def wait_for_database(error: Exception, unless: asyncio.Event) -> None:
