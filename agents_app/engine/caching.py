@@ -15,10 +15,17 @@ T = TypeVar("T")
 BYTES_PER_ENTRY = 300  # for the cache's own bookkeeping
 
 
-def cached_up_to(max_bytes: int) -> Callable[[Callable[P, T]], Callable[P, T]]:
-    """Like `lru_cache`, but bounded by the size of the arguments and results, and not by their number.
+def _arguments(*args: Hashable, **kwargs: Hashable) -> Hashable:
+    return args, tuple(kwargs.items())
 
-    The arguments count because the cache keeps them too, and a short result may come from a very long text.
+
+def cached_up_to(
+    max_bytes: int, key: Callable[..., Hashable] = _arguments, size: Callable[[Any], int] | None = None
+) -> Callable[[Callable[P, T]], Callable[P, T]]:
+    """Like `lru_cache`, but bounded by the size of the keys and results, and not by their number.
+
+    The keys count because the cache keeps them too, and a short result may come from a very long text.
+    `key` makes one from the arguments. `size` gives the bytes of a result that `size_of` cannot measure.
     """
 
     def decorate(function: Callable[P, T]) -> Callable[P, T]:
@@ -27,14 +34,15 @@ def cached_up_to(max_bytes: int) -> Callable[[Callable[P, T]], Callable[P, T]]:
 
         @wraps(function)
         def cached(*args: P.args, **kwargs: P.kwargs) -> T:
-            key = args, tuple(kwargs.items())
+            wanted = key(*args, **kwargs)
             with lock:
-                if entry := entries.get(key):
+                if entry := entries.get(wanted):
                     return entry[1]
             result = function(*args, **kwargs)
-            if (size := BYTES_PER_ENTRY + size_of((key, result))) <= max_bytes:
+            held = size_of(wanted) + size(result) if size else size_of((wanted, result))
+            if BYTES_PER_ENTRY + held <= max_bytes:
                 with lock:
-                    entries[key] = size, result
+                    entries[wanted] = BYTES_PER_ENTRY + held, result
             return result
 
         return cached

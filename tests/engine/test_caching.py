@@ -4,6 +4,7 @@ from dataclasses import dataclass
 import pytest
 
 from agents_app.engine.caching import cached_up_to
+from agents_app.engine.policy import patterns
 
 
 @dataclass(frozen=True)
@@ -37,3 +38,18 @@ def test_a_result_is_reused_unless_it_is_larger_than_the_cache():
     repeat = cached_up_to(10_000)(lambda count: calls.append(count) or "x" * count)
     assert [len(repeat(count)) for count in (0, 20_000, 0, 20_000)] == [0, 20_000, 0, 20_000]
     assert calls == [0, 20_000, 20_000]
+
+
+def test_a_cache_can_be_told_its_keys_and_the_size_of_its_results():
+    calls = []
+    load = cached_up_to(10_000, key=str.lower, size=lambda _: 4_000)(calls.append)
+    for name in "aAbcBa":
+        load(name)
+    assert calls == ["a", "b", "c", "a"]
+
+
+def test_large_patterns_do_not_pile_up_in_any_cache(monkeypatch):
+    monkeypatch.setattr(patterns, "BYTES_PER_INSTRUCTION", 100_000)
+    small, large = "pile", "pile{1000}"
+    assert patterns._compile(small) is patterns._compile(small)
+    assert patterns._compile(large) is not patterns._compile(large)

@@ -46,14 +46,14 @@ def test_a_change_is_the_next_version_and_shares_the_files_that_it_leaves():
         stored[0].version.save()
 
 
-def test_a_team_version_keeps_its_skill_through_changes_and_deletion():
+def test_a_team_version_keeps_its_skill_through_changes_and_deletion(monkeypatch):
     store()
     first = repository.store(OFFICE)
     store("Two.")
     assert repository.store(first.document) == first
     second = repository.store(OFFICE)
     registry.delete(Skill.objects.get())
-    registry.content.cache_clear()
+    monkeypatch.setattr(registry, "content", registry.content.__wrapped__)  # without its cache
     assert (says(first), says(second), second.number) == ("One.", "Two.", 2)
 
 

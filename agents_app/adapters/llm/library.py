@@ -8,11 +8,12 @@ import gc
 import logging
 import os
 from concurrent.futures import Future
-from functools import cache, lru_cache
+from functools import cache
 from types import ModuleType
 from typing import Any
 
 from agents_app.adapters.tools import threads
+from agents_app.engine.caching import cached_up_to
 
 # Finish reasons that mean a whole reply, in lower case.
 COMPLETE_REASONS = {
@@ -63,7 +64,7 @@ def finish_reason(reason: str) -> str:
     return map_finish_reason(reason)
 
 
-@lru_cache(maxsize=1024)
+@cached_up_to(1_000_000)
 def uses_responses_api(model: str, address: str, effort: str | None, has_tools: bool) -> bool:
     """Whether LiteLLM will take this call to OpenAI's Responses API, by asking the rule that it goes by."""
     from litellm.responses.bridge_check import responses_api_bridge_check

@@ -6,7 +6,6 @@ RE2 takes time linear in the text, so no pattern can hang a worker, and a match 
 import json
 import re
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
 from typing import Any
 
 import re2
@@ -19,6 +18,8 @@ MARK = "[redacted]"
 # scanned, the rest of the text is redacted unread.
 MAX_SCANNED = 200_000_000
 MAX_NESTING = 4
+# RE2 does not report its memory. It has two programs for a pattern, and adds to a table as it matches.
+BYTES_PER_INSTRUCTION, BYTES_PER_TABLE = 25, 50_000
 
 _LITERAL = re.compile(r'"(?:[^"\\\n]|\\.)*+"?')
 
@@ -113,8 +114,10 @@ def _replace(pattern: str, text: str) -> str:
     return "".join([*pieces, text[end:]])
 
 
-@lru_cache(1024)
+@cached_up_to(25_000_000, size=lambda found: BYTES_PER_TABLE + BYTES_PER_INSTRUCTION * found.programsize)
 def _compile(pattern: str) -> Any:
     options = re2.Options()
     options.log_errors = False
-    return re2.compile(pattern, options)
+    compiled = re2.compile(pattern, options)
+    re2.purge()  # The library's own cache counts patterns, whatever their size.
+    return compiled

@@ -1,5 +1,6 @@
 """What a model was sent, where each part of it came from, and what it was not sent."""
 
+import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -21,6 +22,7 @@ from agents_app.engine.text import join_names, shorten
 from agents_app.engine.trace.spans import Trace
 
 MAX_NAMES = 8
+BYTES_PER_PART = 500
 
 Pieces = tuple[tuple[str, str], ...]  # a text in pieces, each with the state key that filled it, if any
 
@@ -61,6 +63,11 @@ class Inspection:
     def earlier_tokens(self) -> int:
         """About how many tokens of the history are not new."""
         return sum(estimate_tokens(part.text) for part in self.history[: self.first_new])
+
+    @cached_property
+    def size(self) -> int:
+        """About how many bytes it takes. The request holds each part's text a second time."""
+        return sum(BYTES_PER_PART + 2 * sys.getsizeof(part.text) for part in (*self.system, *self.history))
 
 
 def inspect(spec: TeamSpec, trace: Trace) -> Inspection:

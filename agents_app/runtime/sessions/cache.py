@@ -69,6 +69,7 @@ class LoadedSession:
         self._first_bytes = 0  # what that was after the first read
         self._earlier_traces: list[Trace] = []  # most recently used first
         self._inspections: LRUCache[int, Inspection] = LRUCache(MAX_INSPECTIONS)
+        self._inspected_bytes = 0
         self._specs: dict[int, TeamSpec] = {}  # by the number of forks before the event
 
     def trace_at(self, seq: int) -> Trace:
@@ -86,6 +87,7 @@ class LoadedSession:
         """What the model call at `seq` was sent."""
         if seq not in self._inspections:
             self._inspections[seq] = inspect(self.spec_at(seq), self.trace_at(seq))
+            self._inspected_bytes = sum(each.size for each in self._inspections.values())
         return self._inspections[seq]
 
     def spec_at(self, seq: int) -> TeamSpec:
@@ -98,7 +100,7 @@ class LoadedSession:
     @property
     def size(self) -> int:
         """A rough estimate of the bytes that the session takes."""
-        size = BYTES_PER_SESSION + self._traced_bytes
+        size = BYTES_PER_SESSION + self._traced_bytes + self._inspected_bytes
         if log := self.log:
             size += BYTES_PER_LOG + BYTES_PER_FOLDED_EVENT * (log.state.seq - log.start) + log.size
         return size

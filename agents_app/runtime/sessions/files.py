@@ -6,14 +6,12 @@ inside a write.
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from threading import Lock
 from uuid import UUID
-
-from cachetools import LRUCache, cached
 
 from agents_app.adapters.documents import formats
 from agents_app.adapters.documents.extraction import Extractor, is_parsed
 from agents_app.adapters.documents.formats import UnreadableDocument
+from agents_app.engine.caching import cached_up_to
 from agents_app.engine.commands import TooLarge
 from agents_app.engine.files import references, texts
 from agents_app.engine.files.references import File, NewFile, size_text
@@ -22,7 +20,7 @@ from agents_app.engine.team.spec import TeamSpec
 from agents_app.models import Blob, Extraction, Session, SessionBlob
 from agents_app.runtime import blobs, database
 
-CACHED_CHARACTERS = 40_000_000
+CACHED_BYTES = 50_000_000
 
 # A message with such a file is refused. Any other that cannot be read is kept, and said to be so.
 _PAST_A_LIMIT: set[formats.Code] = {"too_many_pages", "too_large", "out_of_time", "out_of_memory"}
@@ -123,11 +121,7 @@ def content_of(file: File) -> bytes:
         raise Session.DoesNotExist from None
 
 
-@cached(
-    LRUCache(CACHED_CHARACTERS, getsizeof=lambda pages: 1000 + sum(map(len, pages))),
-    key=lambda file: (file.hash, file.type, keeps_markup(file)),
-    lock=Lock(),
-)
+@cached_up_to(CACHED_BYTES, key=lambda file: (file.hash, file.type, keeps_markup(file)))
 def pages_of(file: File) -> Sequence[str]:
     """A stored file's whole text. It has no pages if it is a picture or cannot be read."""
     return _pages(file, lambda: content_of(file))

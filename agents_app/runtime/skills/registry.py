@@ -3,9 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from threading import Lock
 
-from cachetools import LRUCache, cached
 from django.db import transaction
 from django.db.models import F
 from django.db.models.functions import Length
@@ -14,6 +12,7 @@ from django.utils import timezone
 from agents_app import models
 from agents_app.adapters.files.issues import Refused
 from agents_app.adapters.skills import manifest, patterns, reading, rules
+from agents_app.engine.caching import cached_up_to, size_of
 from agents_app.engine.issues import Issue, Place
 from agents_app.engine.log.events import CallFinished, Entry, SkillPreloaded
 from agents_app.engine.skills.package import MANIFEST, MAX_SMALL_BYTES, RULES, FileInfo, Files, Rules, Skill
@@ -88,11 +87,11 @@ def delete(row: models.Skill) -> None:
 
 
 def _memory_of(skill: Skill) -> int:
-    held = sum(map(len, skill.texts.values())) + (0 if skill.is_large else skill.size)
+    held = size_of(skill.texts) + (0 if skill.is_large else skill.size)
     return held + 500 * len(skill.files)
 
 
-@cached(LRUCache(CACHED_BYTES, getsizeof=_memory_of), lock=Lock())
+@cached_up_to(CACHED_BYTES, size=_memory_of)
 def content(name: str, digest: str) -> Skill:
     """Read a version that exists. A hash identifies its content, so the cache is never out of date."""
     rows = SkillVersion.objects.filter(hash=digest).earliest("pk").files

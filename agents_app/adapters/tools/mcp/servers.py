@@ -7,7 +7,6 @@ import shutil
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -18,6 +17,7 @@ from agents_app.adapters.environment import read_env_file
 from agents_app.adapters.files.text import UnreadableFile, decode, unfenced
 from agents_app.adapters.tools.addresses import AddressRules
 from agents_app.adapters.tools.errors import ToolError
+from agents_app.engine.caching import cached_up_to
 from agents_app.engine.team.checks.tools import check_header, check_url
 from agents_app.engine.text import as_text, clean, without_repeats
 
@@ -114,7 +114,7 @@ def read_servers(path: Path) -> ServerFile:
     return found
 
 
-@lru_cache(maxsize=1)  # The file is read for every turn, and json5 takes 20 ms for each kilobyte.
+@cached_up_to(5_000_000)  # The file is read for every turn, and json5 takes 20 ms for each kilobyte.
 def _parse(text: str) -> Any:
     """Parse the file as JSON5, since editors allow comments and trailing commas in it.
 

@@ -4,14 +4,12 @@ import json
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, is_dataclass, replace
-from threading import Lock
 from typing import Any
 
-from cachetools import LRUCache, cached
 from django.utils.safestring import SafeString
 
 from agents_app.adapters.llm.private import CACHE_WRITE_TOKENS
-from agents_app.engine.caching import size_of
+from agents_app.engine.caching import cached_up_to, size_of
 from agents_app.engine.effects import Usage
 from agents_app.engine.log import codec, events
 from agents_app.engine.log.state import UsageTotals
@@ -258,11 +256,11 @@ def _cached_parts(event: events.Event) -> list[Part]:
 
 def _counted_size(entry: tuple[events.Event, list[Part]]) -> int:
     """An event is about as large as its parts. A huge result is kept too, with room for its call."""
-    share = MAX_CACHED_BYTES // 4
+    share = MAX_CACHED_BYTES // 4 - 1_000  # The cache adds a little for each entry.
     return min(max(2 * size_of(entry[1]), share), 3 * share)
 
 
-@cached(LRUCache(MAX_CACHED_BYTES, _counted_size), key=id, lock=Lock())
+@cached_up_to(MAX_CACHED_BYTES, key=id, size=_counted_size)
 def _event_with_parts(event: events.Event) -> tuple[events.Event, list[Part]]:
     return event, list(event_parts(event))  # Caching the event too keeps its id from being reused.
 
