@@ -48,7 +48,10 @@ def explain_database_errors() -> Iterator[None]:
 def migrate() -> None:
     with migration_lock():
         if has_migrations_to_run():
-            call_command("migrate", verbosity=0, skip_checks=True)
+            # One transaction, as Django records a migration only after committing it, and a kill could come
+            # between. SQLite changes tables only with its checks off, and they must be turned off first.
+            with connection.constraint_checks_disabled(), transaction.atomic():
+                call_command("migrate", verbosity=0, skip_checks=True)
 
 
 def has_migrations_to_run() -> bool:

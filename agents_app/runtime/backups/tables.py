@@ -70,7 +70,7 @@ def dump(archive: ZipFile) -> tuple[list[str], dict[str, int]]:
 
 
 def are_known(migrations: Iterable[str]) -> bool:
-    nodes = MigrationLoader(None).graph.nodes
+    nodes = MigrationLoader(None, replace_migrations=False).graph.nodes
     return all((APP, name) in nodes for name in migrations)
 
 
@@ -100,7 +100,8 @@ def loading(
         # SQLite changes tables only with its checks off, and cannot turn them off inside a transaction.
         with connection.constraint_checks_disabled(), _long_transaction():
             _drop_tables()
-            MigrationExecutor(connection).migrate([(APP, name) for name in migrations])
+            executor = MigrationExecutor(connection)
+            executor.migrate(_targets(executor.loader, migrations))
             _on_postgresql("SET CONSTRAINTS ALL DEFERRED")  # Adding a foreign key made checks immediate.
             for name, table in tables.items():
                 loaded = _insert(table, _read(archive, f"tables/{name}.jsonl", table, secret_key))
@@ -119,8 +120,19 @@ def loading(
         raise BackupError(f"Its rows cannot be stored: {error}") from None
 
 
+def _targets(loader: MigrationLoader, migrations: list[str]) -> list[tuple[str, str]]:
+    """Return the nodes to migrate to. Data from before the squashed migration needs those that it hides."""
+    named = [(APP, name) for name in migrations]
+    if visible := [node for node in named if node in loader.graph.nodes]:
+        return visible
+    loader.replace_migrations = False
+    loader.build_graph()
+    return named
+
+
 def _tables(migrations: list[str]) -> dict[str, Table]:
-    state = MigrationLoader(None).project_state([(APP, name) for name in migrations])
+    loader = MigrationLoader(None)
+    state = loader.project_state(_targets(loader, migrations))
     found = state.apps.get_app_config(APP).get_models(include_auto_created=True)
     return {name: table for table in found if (name := str(table._meta.model_name)) not in TRANSIENT_TABLES}
 
