@@ -50,6 +50,9 @@ document.addEventListener("click", ({ target }) => {
   target.closest("[data-closes]")?.closest("dialog").close();
 });
 
+// The server answers a request for a dialog with its content, and that opens it.
+document.addEventListener("htmx:after:settle", ({ target }) => target.matches?.("#session-dialog:not([open])") && target.showModal());
+
 // Enter starts a new line in a text area, so Ctrl+Enter or Cmd+Enter presses a dialog's main button.
 document.addEventListener("keydown", ({ key, ctrlKey, metaKey, target }) => {
   if (key === "Enter" && (ctrlKey || metaKey) && target.matches("dialog textarea")) target.form?.querySelector("button.main")?.click();

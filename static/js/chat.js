@@ -69,8 +69,6 @@ document.addEventListener("htmx:finally:request", ({ detail: { ctx } }) => {
   location.replace(started);
 });
 
-main.addEventListener("htmx:after:settle", ({ target }) => target.matches("dialog:not([open])") && target.showModal());
-
 box.value ||= sessionStorage.getItem(draftKey()) ?? "";
 box.addEventListener("input", () => keepDraft());
 

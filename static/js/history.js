@@ -1,4 +1,4 @@
-// Keeping the list of sessions current, and its dialog, which the Overview has too.
+// Keeping the list of sessions current, and closing its dialog, which the Overview has too.
 
 import { oneAtATime } from "./one-at-a-time.js";
 
@@ -25,10 +25,6 @@ export const refresh = oneAtATime(async () => {
 });
 
 if (live) document.addEventListener("sessions:changed", refresh);
-
-dialog.addEventListener("htmx:after:settle", () => {
-  if (!dialog.open) dialog.showModal();
-});
 
 document.addEventListener("htmx:after:request", ({ target, detail }) => {
   if (detail.ctx.response?.status !== 204) return;

@@ -38,5 +38,4 @@ const refresh = oneAtATime(async () => {
 setUpAnswering((...listening) => document.addEventListener(...listening));
 document.addEventListener("sessions:changed", refresh);
 document.addEventListener("htmx:finally:request", ({ detail }) => detail.ctx.response?.status === 204 && refresh());
-dialog.addEventListener("htmx:after:settle", () => dialog.open || dialog.showModal());
 dialog.addEventListener("close", keepFocus);

@@ -39,7 +39,6 @@ class SessionView extends HTMLElement {
     this.on("click", (event) => this.#onClick(event));
     this.on("change", ({ target }) => target.matches("[data-go]") && this.navigate({ [target.name]: target.value }));
     this.on("session:command-accepted", ({ detail }) => detail.source.closest(RATING_FORMS) && this.#markOwnRatings());
-    this.on("htmx:after:settle", ({ target }) => target.matches("dialog:not([open])") && target.showModal());
     this.on("htmx:config:request", ({ target, detail }) => {
       const selectedText = `${getSelection()}`.trim().replace(/\s+/g, " ");
       if (selectedText && target.matches("[data-searches]")) detail.ctx.request.body.set("q", selectedText.slice(0, MAX_SEARCH_LENGTH));
