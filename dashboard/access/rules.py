@@ -59,7 +59,7 @@ ROUTES: dict[str, Rule] = {
     **_each(BUILD, "publishing", "publish roll_back unpublish slug require_evals"),
     **_each(BUILD, "publishing", "new_schedule schedule schedule_times"),
     **_each(BUILD, "publishing", "pause_schedule resume_schedule run_schedule delete_schedule"),
-    **_each(WATCH, "evals", "index set export case run csv"),
+    **_each(WATCH, "evals", "index set export case file download run csv"),
     **_each(BUILD, "evals", "new rename delete import columns from_sessions new_case delete_case"),
     **_each(BUILD, "evals", "start plan cancel delete_run overrule"),
     **_each(WATCH, "evals", "diagnosis diagnosis_counts"),

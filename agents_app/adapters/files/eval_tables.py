@@ -4,13 +4,12 @@
 the cases from a mapping, which a person may have corrected.
 """
 
-import csv
-import io
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from agents_app.adapters.files.delimited import Row, find_delimiter, split
 from agents_app.adapters.files.folders import is_zip
 from agents_app.adapters.files.issues import FoundEvals, Refused
 from agents_app.adapters.files.text import UnreadableFile, decode, unfenced
@@ -22,10 +21,7 @@ from agents_app.engine.text import clean_text, from_json, json_or_text, shorten
 SUFFIXES = (".csv", ".tsv")
 MAX_COLUMNS = 200
 
-_DELIMITERS = ",;\t|"
-_DELIMITER_LINE = re.compile(r'"?sep=(.)"?[,;]*\n', re.IGNORECASE)  # Excel's way to name the delimiter
 _MAX_ROWS_ABOVE_HEADER = 20
-_SAMPLE_LENGTH = 100_000  # of the text from which the delimiter is chosen
 _MAX_PHRASE_LENGTH = 40  # a longer expected answer is unlikely to be given word for word
 _MAX_ERRORS = 20
 
@@ -111,11 +107,6 @@ _BY_HEADING = {
 } | {"call order": "order", "tool order": "order"}
 
 
-class Row(NamedTuple):
-    number: int  # as a spreadsheet shows it
-    cells: list[str]
-
-
 @dataclass(frozen=True)
 class Table:
     """Each row has one cell for each column. Empty rows, and any above the header, are left out."""
@@ -129,14 +120,10 @@ def read(data: bytes | str) -> Table:
     """Raises UnreadableFile."""
     if isinstance(data, bytes) and is_zip(data):
         raise UnreadableFile("This is a workbook. Save the sheet as “CSV UTF-8” and try again.")
-    text = clean_text(unfenced(decode(data)))
-    if named := _DELIMITER_LINE.match(text):
-        delimiter, text = named[1], text[named.end() :]
-    else:
-        delimiter = max(_DELIMITERS, key=lambda each: _fit(_split(text[:_SAMPLE_LENGTH], each)))
+    delimiter, text = find_delimiter(clean_text(unfenced(decode(data))), _fit)
 
     # The row that is added here goes missing if a quote is never closed, which the parser lets pass.
-    *rows, last = _split(f"{text}\nend", delimiter)
+    *rows, last = split(f"{text}\nend", delimiter)
     if last.cells != ["end"]:
         raise UnreadableFile(f"A quotation mark in row {last.number} is never closed.", last.number)
     if not rows:
@@ -159,24 +146,6 @@ def read(data: bytes | str) -> Table:
     columns = [" ".join(cell.split()) or f"Column {n}" for n, cell in enumerate(header.cells, 1)]
     padded = [Row(row.number, row.cells + [""] * (width - len(row.cells))) for row in below]
     return Table(columns, padded, header.number)
-
-
-def _split(text: str, delimiter: str) -> list[Row]:
-    """The rows that are not empty, without the empty cells at their ends."""
-    rows, number = [], 0
-    parser = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-    try:
-        for number, record in enumerate(parser, 1):
-            cells = [cell.strip() for cell in record]
-            while cells and not cells[-1]:
-                cells.pop()
-            if cells:
-                rows.append(Row(number, cells))
-    except csv.Error:
-        limit = f"{csv.field_size_limit():,} characters"
-        message = f"A cell in row {number + 1} is longer than {limit}. Is a quotation mark not closed?"
-        raise UnreadableFile(message, number + 1) from None
-    return rows
 
 
 def _header(rows: list[Row]) -> Row:

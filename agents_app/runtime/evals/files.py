@@ -9,6 +9,7 @@ from agents_app.engine.team.spec import TeamSpec
 from agents_app.models import CaseBlob, EvalCase, Experiment, ExperimentBlob
 from agents_app.runtime import blobs, database
 from agents_app.runtime.sessions import files
+from agents_app.runtime.teams.drafts import Draft
 
 # An export holds files up to this size in all, which leaves room for its cases in a file that can be read.
 MAX_EXPORTED_BYTES = 1_000_000
@@ -77,16 +78,28 @@ def with_contents(cases: Sequence[Case]) -> Iterator[Case]:
 
 def attach(spec: TeamSpec, attached: Sequence[CaseFile]) -> tuple[File, ...]:
     """References to a turn's files, for a session of this team. It may parse them. Raises TooLarge."""
-    prepared = files.prepare([NewFile(file.name, blobs.read(file.hash)) for file in attached], spec)
-    if prepared.extractions:
-        database.write(lambda: blobs.store_extractions(prepared.extractions), is_large=True)
-    return prepared.files
+    return _prepare(spec, [NewFile(file.name, blobs.read(file.hash)) for file in attached])
+
+
+def find(name: str, digest: str) -> File | None:
+    """A file that a stored case has, as it would be read under this name. It may parse it."""
+    if not (digest.isalnum() and (kept := CaseBlob.objects.filter(blob=digest).first())):
+        return None
+    # Unlike an attached file, a fetched one that is too long to read is described, and not refused.
+    return _prepare(Draft(kept.case.eval_set.team).spec, [NewFile(name, blobs.read(digest), "fetched")])[0]
 
 
 def results_of(case: Case | None) -> Mapping[str, bytes]:
     """The bytes of the files that a case's stand-ins and recorded calls give, by hash."""
     results = (*case.tools.values(), *case.recorded) if case else ()
     return {digest: blobs.read(digest) for digest in {file.hash for each in results for file in each.files}}
+
+
+def _prepare(spec: TeamSpec, new_files: Sequence[NewFile]) -> tuple[File, ...]:
+    prepared = files.prepare(new_files, spec)
+    if prepared.extractions:
+        database.write(lambda: blobs.store_extractions(prepared.extractions), is_large=True)
+    return prepared.files
 
 
 def _hold(cases: Iterable[Case]) -> set[str]:

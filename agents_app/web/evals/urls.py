@@ -1,6 +1,6 @@
 from django.urls import path
 
-from agents_app.web.evals import cases, diagnoses, from_sessions, importing, runs, sets, starting
+from agents_app.web.evals import cases, diagnoses, files, from_sessions, importing, runs, sets, starting
 
 app_name = "evals"
 
@@ -10,6 +10,8 @@ urlpatterns = [
     path("teams/<int:team_id>/evals/import/", importing.upload, name="import"),
     path("teams/<int:team_id>/evals/import/columns/", importing.map_columns, name="columns"),
     path("evals/from-sessions/", from_sessions.add, name="from_sessions"),
+    path("evals/file/", files.preview, name="file"),
+    path("evals/file/download/", files.download, name="download"),
     path("evals/<int:set_id>/", sets.detail, name="set"),
     path("evals/<int:set_id>/rename/", sets.rename, name="rename"),
     path("evals/<int:set_id>/delete/", sets.delete, name="delete"),

@@ -35,6 +35,7 @@ class KeptFile(NamedTuple):
     size: int
     value: str
     is_stored: bool = True
+    urls: tuple[str, str] | None = None  # of its preview and of its download
 
     @property
     def size_text(self) -> str:

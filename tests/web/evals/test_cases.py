@@ -1,5 +1,6 @@
 """Sets, and the form for a case."""
 
+import html
 import re
 
 import pytest
@@ -162,3 +163,14 @@ def test_a_large_set_is_paged_and_searched_with_the_same_queries(client, eval_se
     last = eval_set.cases.last().pk
     assert client.post(f"{address}cases/{last}/delete/").url == f"{address}?page=20#case-{last}"
     assert eval_set.cases.count() == 999
+
+
+def test_a_stored_file_is_previewed_and_downloaded_only_while_a_case_has_it(client, eval_set):
+    case = parse_case({"name": "A", "message": "Hi", "files": [{"name": "a.csv", "text": "x;y\n1;2"}]})
+    [row] = sets.add_cases(eval_set, [case])
+    page = client.get(f"/evals/{eval_set.pk}/cases/{row.pk}/").text
+    download, preview = map(html.unescape, re.search(r'"about" href="(.+?)" hx-get="(.+?)"', page).groups())
+    assert "<td>1</td><td>2</td>" in client.get(preview).text
+    assert client.get(download).content == b"x;y\n1;2"
+    row.delete()
+    assert [client.get(url).status_code for url in (preview, download, "/evals/file/?hash=%00")] == [404] * 3

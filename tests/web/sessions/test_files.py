@@ -46,6 +46,7 @@ def test_too_many_files_are_refused_and_nothing_is_sent(page):
             "<td>tea, green</td><td>1,50",
         ),
         ("a.csv", b"a,b\n" + b"1,2\n" * 300, "This is the start of the table."),
+        ("a.csv", b"sep=|\na,b|c\n1,2|3\n", '<tr><th scope="col">a,b</th>'),
         ("a.html", SCRIPT, "Hello"),
         ("a.txt", SCRIPT, "&lt;script&gt;"),
         ("a.txt", b"", "This file is empty."),

@@ -13,6 +13,7 @@ from agents_app.engine.files.references import MAX_MESSAGE_FILES
 from agents_app.engine.text import to_json
 from agents_app.runtime import blobs
 from agents_app.runtime.sessions.files import check_limits
+from agents_app.web.evals.files import urls_of
 from agents_app.web.widgets.files import KeptFile, attach_files
 
 
@@ -36,7 +37,9 @@ class FilesInput(forms.Widget):
 
     def get_context(self, name: str, value: Any, attrs: dict[str, Any] | None) -> dict[str, Any]:
         kept = [
-            KeptFile(file["name"], size, to_json(file), is_stored="hash" in file)
+            KeptFile(file["name"], size, to_json(file), True, urls_of(file["name"], file["hash"]))
+            if "hash" in file
+            else KeptFile(file["name"], size, to_json(file), is_stored=False)
             for file, size in zip(value or (), _sizes(value or []), strict=True)
         ]
         return attach_files("", ".form-row", name, kept) | {"is_field": True}
