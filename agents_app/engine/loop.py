@@ -199,6 +199,7 @@ def outcome_event(team: Team, state: State, work: InFlight, outcome: Outcome) ->
                 retry_after=outcome.retry_after,
                 usage=outcome.usage,
                 gave_up=outcome.gave_up,
+                is_cut=outcome.code in ("cut_off", "timeout") and not outcome.usage,
             )
         case effects.ToolResult():
             assert isinstance(started, events.ToolStarted)

@@ -2,6 +2,7 @@
 
 import uuid
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Self
 
 from django.db import models
@@ -181,6 +182,11 @@ class Session(models.Model):
     def is_queued(self) -> bool:
         """Whether it has a turn to run, which no worker has taken yet."""
         return self.status == self.Status.RUNNING and self.lease_until is None and self.policy.is_runnable
+
+    @property
+    def is_kept_waiting(self) -> bool:
+        """Whether it has been queued for long enough to say so. Every turn waits a moment for its worker."""
+        return self.is_queued and timezone.now() - self.updated > timedelta(seconds=1)
 
     @property
     def plays_end_user(self) -> bool:

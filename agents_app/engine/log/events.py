@@ -514,6 +514,7 @@ class ModelFailed(WorkFinished):
     usage: Usage | None = None
     advice: str = ""  # what the next attempt tells the model, if a reply came but could not be used
     gave_up: bool = False  # the wait for a rate limit has run out, so this model is not asked again
+    is_cut: bool = False  # the reply broke off or stalled, so the provider may charge for what it had written
 
     @property
     def is_final(self) -> bool:

@@ -43,6 +43,7 @@ class UsageTotals:
     known_cost: float = 0
     has_known_price: bool = False
     has_unknown_price: bool = False
+    cut_calls: int = 0  # model calls that ended before their provider could report what they used
 
     @property
     def tokens(self) -> int:

@@ -74,6 +74,18 @@ def test_the_cost_limit_asks_whether_to_go_on(show):
     assert "$0.75 of $0.50" in page.read("header")
 
 
+@pytest.mark.parametrize("cause", ["stop", "crash", "cut_off", "timeout"])
+def test_a_call_that_is_cut_off_makes_the_cost_a_lower_bound(show, cause):
+    paid = ModelReply("Done.", usage=Usage(10, 5, 0, 0.25))
+    broken = [ModelFailure("transient", "Broken.", code=cause)] if cause in ("cut_off", "timeout") else []
+    run = Simulation({**SOLO, "limits": {"cost": 2}}, {"lead": [paid, *broken, paid]}).say("One.")
+    assert "at least" not in show(run).read("header")
+    run.send("Two.")
+    header = show(run.run() if broken else getattr(run, cause)().run()).read("header")
+    assert f"at least ${0.25 if cause == 'stop' else 0.5:.2f} of $2.00" in header
+    assert "1 call cut off" in header
+
+
 @pytest.mark.parametrize("sign", ["The worker was lost", "You retried the turn", "The fork begins here"])
 def test_a_break_within_a_step_comes_before_the_steps_later_rows(show, sign):
     document = team(workflow("flow", "sequential", "pen"), agent("pen", tools=["act"]), tools=[tool("act")])

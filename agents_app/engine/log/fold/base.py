@@ -9,7 +9,7 @@ from agents_app.engine.files import sharing
 from agents_app.engine.files.references import File
 from agents_app.engine.log import scopes
 from agents_app.engine.log.content import Call, Share
-from agents_app.engine.log.events import Event, ToolStarted
+from agents_app.engine.log.events import Event, ModelCalled, ToolStarted
 from agents_app.engine.log.state import Closing, FileVersion, Frame, Pending, State, TranscriptMessage
 
 
@@ -81,6 +81,7 @@ def abandon_work(state: State, frames: Container[Frame]) -> None:
             continue
         del state.in_flight[seq]
         (work.call or work.frame).busy = False
+        state.usage.cut_calls += isinstance(work.event, ModelCalled)
         if isinstance(work.event, ToolStarted) and (call := work.call):
             # An approval is for one run of the tool, and that run may have happened.
             call.lost, call.decision = True, None

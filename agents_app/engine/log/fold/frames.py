@@ -215,6 +215,7 @@ def model_replied(event: events.ModelReplied, state: State, time: datetime) -> N
 def model_failed(event: events.ModelFailed, state: State, time: datetime) -> None:
     frame = state.frames[event.frame]
     request, _ = _end_model_call(state, frame, event.usage, time)
+    state.usage.cut_calls += event.is_cut
     (frame.summary_failures if request.piece else frame.failures).append((request.model, event))
     if request.piece and event.kind == "too_long":
         state.refused_summaries[request.model] = request.piece.size

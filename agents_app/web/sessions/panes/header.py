@@ -29,7 +29,6 @@ if TYPE_CHECKING:
 PANES = ("header", "notices")
 MAX_FORKS = 20
 MAX_PROBLEMS = 50
-QUEUED_AFTER = timedelta(seconds=1)  # Every turn waits a moment for its worker, which is not worth a notice.
 STALLED_AFTER = timedelta(seconds=5)  # without an event, after which a full disk is suspected
 
 
@@ -85,8 +84,7 @@ class Heading:
 
     @property
     def is_queued(self) -> bool:
-        session = self.session
-        return self.is_running and session.is_queued and timezone.now() - session.updated > QUEUED_AFTER
+        return self.is_running and self.session.is_kept_waiting
 
     def render(self, name: str) -> str:
         """One of `PANES`."""
@@ -135,11 +133,14 @@ def _status(state: State) -> tuple[str, Tone]:
 def _totals(page: "PageContext") -> list[str]:
     """The most useful comes first, because a narrow header cuts off the end."""
     usage, totals = page.state.usage, []
-    if usage.cost is not None:
+    if usage.cost is not None or usage.known_cost:
         limit = page.spec.limits.cost
         allowed = f" of {dollars(page.state.approved_cost + limit)}" if limit else ""
-        totals.append(dollars(usage.cost) + allowed)
+        is_partial = usage.has_unknown_price or usage.cut_calls > 0
+        totals.append(("at least " if is_partial else "") + dollars(usage.known_cost) + allowed)
     totals.append(counted(usage.model_calls, "call") + (" since the fork" if page.state.forks else ""))
+    if usage.cut_calls:
+        totals.append(f"{counted(usage.cut_calls, 'call')} cut off")
     if usage.tokens:
         totals.append(counted(usage.tokens, "token"))
     if usage.cached_tokens and usage.input_tokens:

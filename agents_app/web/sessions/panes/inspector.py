@@ -38,7 +38,7 @@ INTERNAL_FIELDS = {
     *("agent", "kind", "via", "mode", "tool", "parameters", "earlier_team", "becomes_holder", "spoken"),
     *("system", "tools", "texts", "provider", "private", "usage", "gate", "prompt", "streams", "reviewed"),
     *("is_open", "asks", "history_version", "cuts", "uses_state", "reasons", "error_code"),
-    *("missing_delegates", "waited", "purpose", "piece", "pinned", "summary", "hashes", "sender"),
+    *("missing_delegates", "waited", "purpose", "piece", "pinned", "summary", "hashes", "sender", "is_cut"),
 }
 MAX_CACHED_BYTES = 20_000_000  # for the parts of at most four events
 FIELD_TITLES = {

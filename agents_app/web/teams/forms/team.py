@@ -40,7 +40,7 @@ class TeamForm(DraftForm):
     cost = number(
         forms.FloatField,
         label="Ask before spending more than",
-        help_text="US dollars in a session.",
+        help_text="US dollars in a session. A reply that is cut off has no price, and is not counted.",
     )
 
     def __init__(self, draft: Draft) -> None:
