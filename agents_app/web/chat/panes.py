@@ -52,13 +52,15 @@ class ChatView(live.LiveView[ChatParams]):
     _metadata: Hashable = None  # all that the panes show beside the log
 
     def render(self, has_new_events: bool, needs_metadata: bool) -> RenderedPanes:
-        if needs_metadata or self._session is None:
+        # A new event may mean that a queued session no longer is.
+        if needs_metadata or self._session is None or self._session.is_queued:
             # The team may have been withdrawn since the socket opened. The page then closes.
             Session.objects.visible_to(self.params.caller).values("pk").get(pk=self.session_id)
             self._session = load_session(self.session_id)
             before = self._metadata
             self._metadata = (
                 self._session.is_set_aside,
+                self._session.is_kept_waiting,
                 frozenset(_ratings(self._session, self.params).items()),
             )
             has_new_events |= self._metadata != before
@@ -102,6 +104,7 @@ def _render_panes(
     )
     context = {
         **status,
+        "is_kept_waiting": session.is_kept_waiting,
         "id": session.pk,
         "team": spec.name,
         "messages": messages,

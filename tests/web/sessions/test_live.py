@@ -3,15 +3,17 @@
 import asyncio
 import json
 from contextlib import ExitStack
+from datetime import timedelta
 
 import pytest
+from django.utils import timezone
 from hypothesis import given
 from hypothesis import strategies as st
 
 from agents_app.models import LOCAL, Session
 from agents_app.runtime import database
 from agents_app.runtime.sessions import cache, commands, stream
-from agents_app.web.chat.panes import ChatParams, ChatView
+from agents_app.web.chat.panes import ChatParams, ChatView, render_panes
 from agents_app.web.sessions import live, rendering
 from agents_app.web.sessions.rendering import ViewParams
 from tests.support.session_pages import store
@@ -129,3 +131,15 @@ def test_a_page_is_sent_a_long_reply_in_proportion_to_its_length(sentence):
         shown, sent = patched(shown, steps), sent + len(json.dumps(steps))
         assert shown == html
     assert sent < 5 * len(sentence * count)  # Whole snapshots would be 60 times as much.
+
+
+def test_the_chat_page_says_that_a_session_is_queued_until_a_worker_takes_it(db):
+    session = store(TEAM, Simulation(TEAM, {}).send("Hi").log, is_chat=True)
+    row, long_ago = Session.objects.filter(pk=session.pk), timezone.now() - timedelta(minutes=1)
+
+    def status(**columns):
+        row.update(**columns)
+        return render_panes(row.get(), ChatParams(LOCAL)).panes["status"]
+
+    assert "Waiting in the queue" in status(updated=long_ago, lease_until=None)
+    assert "is working" in status(lease_until=timezone.now())
