@@ -1,10 +1,16 @@
 """The Publish tab."""
 
+import re
+
 import pytest
 
 from agents_app.models import Schedule, Team
+from agents_app.runtime import blobs
+from agents_app.runtime.schedules import commands as schedules
 from agents_app.runtime.teams import publishing, repository
-from tests.support.teams import agent, team
+from tests.support.session_pages import store
+from tests.support.simulation import Simulation
+from tests.support.teams import DONE, agent, team, use
 
 
 @pytest.fixture
@@ -85,3 +91,15 @@ def test_a_new_schedule_starts_with_a_message_only_if_the_model_is_scripted(tab,
     assert message() == ""
     repository.store(team(agent("brief"), name="Desk", model="scripted/research-brief"))
     assert message() == "Write a brief on heat pumps for an old house."
+
+
+def test_a_schedules_run_offers_the_file_that_it_made(db, client):
+    document = team(agent("clerk", tools=["write_file"]), model="m/a")
+    run = Simulation(document, {"clerk": [use("write_file", name="a b.md", text="News."), DONE]}).say("Go.")
+    blobs.store({blobs.hash_of(b"News."): b"News."})
+    session = store(document, run.log)
+    schedule = schedules.create(session.version.team, "0 9 * * *", "", "Go.")
+    schedule.runs.create(outcome="started", session=session)
+    page = client.get(f"/teams/{schedule.team_id}/publish/").text
+    [address] = re.findall(r'href="([^"]+)" download aria-label="Download a b.md"', page)
+    assert client.get(address).content == b"News."

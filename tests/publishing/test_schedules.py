@@ -186,3 +186,8 @@ def test_workers_that_look_together_start_one_session_and_run_it(lab, schedule):
     lab.new_worker(), lab.new_worker()
     until(lambda: Session.objects.filter(preview="All quiet.").exists())
     assert [run.outcome for run in schedule.runs.all()] == ["started", "started"]
+
+
+def test_a_session_names_its_schedule_in_words_and_by_id(schedule):
+    metadata = firing.run_now(schedule.pk).metadata
+    assert metadata == {"schedule": "At 00:00 on January 1", "schedule_id": schedule.pk}

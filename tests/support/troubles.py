@@ -111,7 +111,7 @@ def troubles(**options):
             question(error="Timed out after 30 s", **options),
         ),
         Trouble(
-            "The turn failed. The model of critic",
+            "The model of critic",
             "turn_failed",
             "turn_ended",
             run("Write to them", "letter", critic=[DOWN], **options),

@@ -120,7 +120,8 @@ def list_sessions(
     items = [
         {
             **summarise(session, caller),
-            **{name: getattr(session, name) for name in ("created", "updated", "running_seconds", "preview")},
+            **{name: getattr(session, name) for name in ("created", "updated", "running_seconds")},
+            "preview": " ".join(session.preview.split()),
             "match": {"seq": hit.seq or None, "text": hit.text} if (hit := hits.get(session.pk)) else None,
         }
         for session in page

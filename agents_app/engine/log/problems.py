@@ -85,6 +85,9 @@ class Problem:
 
     @property
     def text(self) -> str:
+        """What is shown beside the label. That of a failed turn already says all that its summary does."""
+        if self.kind == "turn_failed" and self.detail:
+            return self.detail
         return f"{self.summary} {self.detail}".strip()
 
     @property

@@ -1,7 +1,7 @@
 """The summary that is stored beside a log, so that lists need not fold it."""
 
 from collections.abc import Iterable
-from itertools import takewhile
+from itertools import islice, takewhile
 from typing import Any
 
 from agents_app.engine.agents import kinds
@@ -13,6 +13,7 @@ from agents_app.engine.text import shorten
 TITLE_LENGTH = 80
 PREVIEW_LENGTH = 200
 MAX_AT_WORK = 4
+MAX_FILES = 10
 MESSAGE_LENGTH = 300
 
 
@@ -41,9 +42,10 @@ def _input_guards(spec: TeamSpec) -> list[Guard]:
 
 
 def preview(state: State) -> str:
-    """The start of the team's latest answer."""
+    """The start of the team's latest answer. It keeps its line breaks, which Markdown needs."""
     answers = (message.text for message in reversed(state.transcript) if message.author != "user")
-    return shorten(next(answers, ""), PREVIEW_LENGTH)
+    start = next(answers, "")[: 8 * PREVIEW_LENGTH].strip()
+    return start if len(start) <= PREVIEW_LENGTH else start[: PREVIEW_LENGTH - 1].rstrip() + "…"
 
 
 def summarise(state: State) -> dict[str, Any]:
@@ -66,6 +68,7 @@ def summarise(state: State) -> dict[str, Any]:
             "cost": usage.cost,
         },
         "error": state.error,
+        "delivered": list(islice(reversed(state.delivered), MAX_FILES)),  # the newest names first
     }
 
 

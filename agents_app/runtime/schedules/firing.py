@@ -109,7 +109,7 @@ def _start(schedule: Schedule) -> Session:
         messages=[schedule.message],
         via="schedule",
         tags=[TAG],
-        metadata={"schedule": schedule.pk},
+        metadata={"schedule": cron_of(schedule).description, "schedule_id": schedule.pk},
     )
 
 

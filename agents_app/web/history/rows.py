@@ -30,6 +30,10 @@ STATUSES: dict[str, tuple[str, Tone]] = {
 }
 
 
+def status_of(session: Session) -> tuple[str, Tone]:
+    return ("Queued", "wait") if session.is_queued else STATUSES[session.status]
+
+
 def for_listing(sessions: QuerySet[Session]) -> QuerySet[Session]:
     """Load the names of the sessions' teams and owners, and skip the columns that can be large."""
     return sessions.select_related("version__team", "owner").only(
@@ -111,9 +115,7 @@ class Row:
 
     @property
     def status(self) -> tuple[str, Tone]:
-        if self.session.is_queued:
-            return "Queued", "wait"
-        return ("Recording", "") if self.is_recording else STATUSES[self.session.status]
+        return ("Recording", "") if self.is_recording else status_of(self.session)
 
     @property
     def active_agents(self) -> str:

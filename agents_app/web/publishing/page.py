@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from django.db.models import Prefetch, Q
@@ -32,7 +32,7 @@ from agents_app.runtime.teams.drafts import Draft
 from agents_app.runtime.tools.toolbox import Toolbox
 from agents_app.runtime.worker import heartbeats
 from agents_app.web import diffs
-from agents_app.web.history.rows import STATUSES
+from agents_app.web.history.rows import status_of
 from agents_app.web.publishing import snippets
 from agents_app.web.publishing.forms import SlugForm
 from agents_app.web.teams.checklist import ChecklistPanel
@@ -62,13 +62,21 @@ class RunRow:
             return "Could not start", "bad"
         if (session := self.run.session) is None:
             return "Deleted", ""
-        return ("Done", "ok") if session.status == Session.Status.IDLE else STATUSES[session.status]
+        return ("Done", "ok") if session.status == Session.Status.IDLE else status_of(session)
 
     @property
     def text(self) -> str:
         if self.run.reason or (session := self.run.session) is None:
             return self.run.reason
         return str(session.summary.get("error") or session.preview or "Open the session")
+
+    @property
+    def files(self) -> list[tuple[str, str]]:
+        """The name and the download's address of each file that the run's session has given its user."""
+        if self.run.reason or (session := self.run.session) is None:
+            return []
+        url = partial(reverse, "sessions:download", args=[session.pk])
+        return [(name, url(query={"name": name})) for name in reversed(session.summary.get("delivered", ()))]
 
     @property
     def is_late(self) -> bool:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from functools import cache
+from html import unescape
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ import nh3
 from django import template
 from django.contrib.staticfiles import finders
 from django.template.loader import render_to_string
-from django.utils.html import format_html
+from django.utils.html import format_html, strip_tags
 from django.utils.safestring import SafeString, mark_safe
 from markdown_it import MarkdownIt
 from markdown_it.renderer import RendererHTML
@@ -105,3 +106,10 @@ def markdown(text: str, cited: Cited | None = None) -> SafeString:
     return mark_safe(
         nh3.clean(html, url_schemes={"http", "https", "mailto"}, allowed_classes={"a": {"citation"}})
     )
+
+
+@register.filter
+def plain_line(text: str) -> str:
+    """Markdown as one line without its marks. A dot parts the items of a list, and the cells of a table."""
+    lines = filter(None, map(str.strip, unescape(strip_tags(_markdown.render(text))).splitlines()))
+    return " ".join(line if line[-1] in ".,:;!?。：" else f"{line} ·" for line in lines).removesuffix(" ·")

@@ -201,3 +201,12 @@ def test_a_search_for_an_end_users_id_offers_their_sessions(client, store):
     Session.objects.update(end_user="customer-17")
     assert 'href="?user=customer-17">Show their' in client.get("/sessions/", {"q": "customer-17"}).text
     assert "Show their" not in client.get("/sessions/", {"q": "customer"}).text
+
+
+def test_a_row_gives_an_answer_without_its_markdown_and_says_once_that_a_turn_failed(client, store):
+    store(answered(answer="# Plan\nSteps:\n\n- **Pack** & go\n- Use `<b>`\n\n1. Rest."))
+    store(failed())
+    html = client.get("/sessions/").text
+    assert ">Plan · Steps: Pack &amp; go · Use &lt;b&gt; · Rest.<" in html
+    assert "Turn failed lead: The model of lead failed." in " ".join(text_of(html).split())
+    assert client.get("/api/v1/sessions").json()["items"][1]["preview"].startswith("# Plan Steps: - **Pack**")
