@@ -31,7 +31,7 @@ from agents_app.engine.log.content import (
     Window,
 )
 from agents_app.engine.log.partial import PartialDict, PartialList, present
-from agents_app.engine.log.state import MAX_TIMES, AgentUsage, State, Turn
+from agents_app.engine.log.state import MAX_TIMES, AgentUsage, FoundPassage, State, Turn
 from agents_app.engine.team.spec import Memory, TeamSpec
 
 T = TypeVar("T")
@@ -40,12 +40,12 @@ T = TypeVar("T")
 COPIED = (
     *("seq", "time", "session_id", "end_user", "is_restricted", "holder", "values", "written", "transcript"),
     *("queued_seqs", "replies", "problems", "runs", "running_seconds", "answer_seconds", "last_halt"),
-    *("first_delegation", "first_search", "files", "delivered", "withheld_pictures", "gates", "texts"),
+    *("first_delegation", "files", "delivered", "withheld_pictures", "gates", "texts"),
     *("refused_summaries", "provider_ids", "call_count", "redacted", "usage", "usage_by_agent"),
     *("queue", "approved_cost", "forks", "remote_memories", "abandoned"),
 )
 EMPTY_BETWEEN_TURNS = ("open_frames", "in_flight", "pending", "remote_jobs")
-REBUILT = ("conversation", "turns", "frames", "open_replies", "settled", "summaries", "memories")
+REBUILT = ("conversation", "turns", "frames", "open_replies", "settled", "summaries", "memories", "passages")
 
 # The conversation is kept for the agents that have spoken in this many of its latest items.
 RECENT_ITEMS = 200
@@ -78,11 +78,14 @@ class _Rest:
     settled: list[str]
     summaries: list[int]
     memories: list[tuple[tuple[Memory, str], tuple[events.Exchange, ...]]]
+    passages: list[tuple[FoundPassage, list[tuple[int, int]]]]
 
 
-def is_possible(state: State) -> bool:
-    """Whether the latest turn is over for good. Retry or the next turn may still take up a failed one."""
-    if not state.turns or state.turn.status not in ("idle", "stopped") or state.turn.failed_in_model:
+def is_possible(state: State, next_event: events.Event | None = None) -> bool:
+    """Whether the latest turn is over for good. Retry can reopen a failed one until the next turn starts."""
+    if not state.turns or state.in_turn:
+        return False
+    if state.turn.status == "failed" and not isinstance(next_event, events.TurnStarted):
         return False
     return not any(getattr(state, name) for name in EMPTY_BETWEEN_TURNS)
 
@@ -96,6 +99,7 @@ def dump(state: State, spec: TeamSpec | None) -> bytes:
         settled=list(state.settled),
         summaries=list(state.summaries),
         memories=list(state.memories.items()),
+        passages=list(state.passages.items()),
     )
     copied = tuple(getattr(state, name) for name in COPIED)
     return _adapter().dump_json((copied, rest), by_alias=True, warnings="error")
@@ -119,7 +123,7 @@ def load(data: bytes) -> State:
     state.turns = _partial_list(rest.turns, max(rest.turns))
     state.frames = PartialDict(range(1, rest.frames + 1))
     state.settled = PartialDict(set(rest.settled))
-    state.memories = dict(rest.memories)
+    state.memories, state.passages = dict(rest.memories), dict(rest.passages)
     return state
 
 
@@ -175,8 +179,9 @@ def _first_needed(thread: Thread, spec: TeamSpec | None) -> int:
     """The position from which to keep every item: a turn before the oldest that a recent agent is sent."""
     items = thread.items
     recent = items[max(thread.tallied, len(items) - RECENT_ITEMS) :]
-    agents = {item.agent for item in recent if isinstance(item, Round)} & thread.latest_windows.keys()
-    oldest = len(items) - 1
+    if not (speakers := {item.agent for item in recent if isinstance(item, Round)}):
+        return thread.tallied  # Every recent turn ended without a reply, so none shows what the next needs.
+    agents, oldest = speakers & thread.latest_windows.keys(), len(items) - 1
     for name in agents:
         if spec and (agent := spec.agents_by_name.get(name)) and agent.include_contents == "none":
             continue

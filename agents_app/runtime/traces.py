@@ -75,12 +75,15 @@ def flush(seconds: float = 5) -> None:
 def _spans(session_id: UUID, end: int) -> list[genai.GenAISpan]:
     session = Session.objects.select_related("version").defer("state").get(pk=session_id)
     spec, model_strings = session.version.spec, connections.model_strings()
-    with cache.read(session) as loaded:  # The cached trace has only the new events to catch up on.
+
+    def of_turn(loaded: cache.LoadedSession) -> list[genai.GenAISpan]:
+        loaded.latest.require(end)
         spans = genai.turn_spans(spec, loaded.latest, end, model_strings)
-        log = loaded.entries
-    if spans and settings.TRACES_HAVE_CONTENT:
-        content.add_content(spans, spec, log[:end])
-    return spans
+        if spans and settings.TRACES_HAVE_CONTENT:
+            content.add_content(spans, spec, loaded.trace_at)
+        return spans
+
+    return cache.attempt(session, of_turn)
 
 
 @functools.cache

@@ -45,6 +45,9 @@ class Shadowed:
 
     def _follow(self):
         for entry in self.log[self.shadow.seq :]:
+            if not checkpoints.is_possible(self.shadow) and checkpoints.is_possible(self.shadow, entry.event):
+                self.shadow = checkpoints.load(checkpoints.dump(self.shadow, self.spec))
+                self.counts["checkpoints after a failure"] += 1
             fold.apply(self.shadow, entry)
             if isinstance(entry.event, events.TurnEnded) and checkpoints.is_possible(self.shadow):
                 self.shadow = checkpoints.load(checkpoints.dump(self.shadow, self.spec))
@@ -70,6 +73,7 @@ def comparable(state):
         "replies": {seq: vars(span) for seq, span in state.replies.items()},
         "open_replies": list(map(vars, state.open_replies)),
         "memories": state.memories,
+        "follows_outage": state.turn.follows_outage,
         "lengths": list(map(len, [state.turns, state.frames, state.settled, state.summaries])),
         "people": {(turn.prompt.sender, *sorted(turn.contributors)) for _, turn in present(state.turns)},
     }
@@ -91,6 +95,7 @@ def test_going_on_from_a_checkpoint_after_every_turn_gives_the_same_events_and_r
         seen.update(entry.event.type for entry in run.log)
 
     assert counts["requests from a part of the conversation"] > 100
+    assert counts["checkpoints after a failure"] > 10
     assert counts["whole folds"] < counts["checkpoints"] / 10
     assert seen >= {"history_compacted", "history_trimmed", "remote_replied", "forked", "retry_requested"}
 

@@ -258,7 +258,7 @@ def test_compare_tells_two_contents_of_a_name_apart_and_a_live_replay_lets_a_mod
 def test_an_exported_trace_names_each_file_by_its_hash():
     run = Simulation(team(writer("clerk")), {"clerk": [write("a.md"), DONE]}).say("Go", files=[SCREEN])
     spans = genai.turn_spans(run.spec, Trace.of(run.log), len(run.log), {})
-    content.add_content(spans, run.spec, run.log)
+    content.add_content(spans, run.spec, Trace(run.log).advance)
     asked, answered = (
         json.loads(spans[0].attributes[f"gen_ai.{side}.messages"]) for side in ("input", "output")
     )

@@ -171,7 +171,7 @@ def test_the_examples_give_a_closed_span_for_each_model_call(path):
     for entry in log:
         if isinstance(entry.event, events.TurnEnded):
             found += (turn := genai.turn_spans(recording.spec, Trace.of(log), entry.seq, {}))
-            content.add_content(turn, recording.spec, log[: entry.seq])
+            content.add_content(turn, recording.spec, Trace(log).advance)
     assert all(span.closing for span in found)
     chats = [span for span in found if span.name.startswith("chat ")]
     assert [span.opening for span in chats] == [e for e in log if isinstance(e.event, events.ModelCalled)]

@@ -66,7 +66,7 @@ def test_a_copied_log_gets_them_at_once(transactional_db, often):
     for _ in range(6):
         run.say("Hello")
     session_pages.store(document, run.log[:-1])
-    assert stored() == [1 + 4 * TURN]
+    assert stored() == [2 + 4 * TURN]  # after the message that begins the fifth turn
 
 
 @pytest.mark.parametrize("harm", ["damage", "move", "upgrade", "fail"])

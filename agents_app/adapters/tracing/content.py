@@ -1,36 +1,36 @@
 """Adding messages, arguments and results to exported spans, where RETINUE_TRACE_CONTENT asks for them."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from agents_app.adapters.tracing.genai import Attributes, GenAISpan
 from agents_app.engine import loop
 from agents_app.engine.effects import AnsweredCall, Message, ModelRequest, UserMessage
 from agents_app.engine.files.references import File
-from agents_app.engine.log import events, fold
-from agents_app.engine.log.content import cut
-from agents_app.engine.log.events import Entry
-from agents_app.engine.log.state import State
+from agents_app.engine.log import events
+from agents_app.engine.log.content import Excerpt, cut
 from agents_app.engine.team.spec import TeamSpec
 from agents_app.engine.text import as_text, to_json
+from agents_app.engine.trace.spans import Trace
 
 Part = dict[str, Any]
 
 
-def add_content(spans: Sequence[GenAISpan], spec: TeamSpec, log: Iterable[Entry]) -> None:
-    """`log` runs from the session's first event, because a model's input is not stored but rebuilt."""
-    turn, state = spans[0], State()
-    by_seq = {span.opening.seq: span for span in spans}
-    for entry in log:
-        fold.apply(state, entry)
-        if (span := by_seq.get(entry.seq)) and isinstance(entry.event, events.ModelCalled):
-            request = loop.build_effect(spec, state, state.in_flight[entry.seq])
+def add_content(spans: Sequence[GenAISpan], spec: TeamSpec, trace_at: Callable[[int], Trace]) -> None:
+    """A model's input is not stored, but rebuilt from `trace_at`, which is asked for ascending seqs."""
+    turn = spans[0]
+    for seq, span in {span.opening.seq: span for span in spans}.items():
+        if isinstance(span.opening.event, events.ModelCalled):
+            state = trace_at(seq).state
+            request = loop.build_effect(spec, state, state.in_flight[seq])
             assert isinstance(request, ModelRequest)
             span.attributes["gen_ai.system_instructions"] = to_json(_text(request.system))
             span.attributes["gen_ai.input.messages"] = to_json(
                 [m for each in request.messages for m in _messages(each)]
             )
+    assert turn.closing
+    state = trace_at(turn.closing.seq).state
     turn.attributes |= _input(state.turn.prompt.text, state.turn.prompt.files)
     replies = (each for each in state.transcript if each.seq > turn.opening.seq and each.author != "user")
     turn.attributes |= _output([part for each in replies for part in _text(each.text) + _files(each.files)])
@@ -64,7 +64,8 @@ def _output_attributes(event: events.Event) -> Attributes:
             reason = "length" if event.truncated else "tool_call" if event.calls else "stop"
             return _output([*_text(event.text), *map(_call, event.calls)], reason)
         case events.CallFinished() if not event.error:
-            return {"gen_ai.tool.call.result": cut(as_text(event.result))}
+            text = event.result.text if isinstance(event.result, Excerpt) else cut(as_text(event.result))
+            return {"gen_ai.tool.call.result": text}
     return {}
 
 

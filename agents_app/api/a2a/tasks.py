@@ -4,8 +4,7 @@ A task is one of the caller's messages, together with the caller's answers to th
 Its id is the session's, a dot, and that first message's seq.
 """
 
-from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import pairwise, takewhile
@@ -20,6 +19,7 @@ from agents_app.engine.transcript import PARAGRAPH, Reply
 from agents_app.models import Caller, Session
 from agents_app.runtime import conversations
 from agents_app.runtime.sessions import cache
+from agents_app.runtime.sessions.store import BATCH_SIZE
 
 ANSWER = "answer"  # the id of the artifact that holds the team's text
 
@@ -122,15 +122,44 @@ def file_artifacts(files: Iterable[tuple[File, bytes]]) -> Iterator[types.Artifa
 
 def read(caller: Caller, session: Session, seq: int) -> Snapshot | None:
     """The task that the caller's message with this seq belongs to. This reads the database."""
-    with cache.read(session) as loaded:
-        seqs = next((each for each in _group(loaded.latest.state) if seq in each), None)
-        return _snapshot(caller, session, loaded, seqs) if seqs else None
+    return next(iter(_read(caller, session, lambda seqs: seq in seqs)), None)
 
 
 def read_all(caller: Caller, session: Session) -> list[Snapshot]:
     """The session's tasks, the latest first."""
-    with cache.read(session) as loaded:
-        return [_snapshot(caller, session, loaded, seqs) for seqs in reversed(_group(loaded.latest.state))]
+    return _read(caller, session, lambda _: True)
+
+
+def _read(caller: Caller, session: Session, is_wanted: Callable[[list[int]], bool]) -> list[Snapshot]:
+    def snapshots(loaded: cache.LoadedSession) -> list[Snapshot]:
+        state = loaded.latest.state
+        wanted = filter(is_wanted, reversed(_group(state)))
+        replies = [(seqs, _reply(session, state, seqs[-1])) for seqs in wanted]
+        times = _times(session, [max(reply.seq, seqs[-1]) for seqs, reply in replies])
+        return [
+            Snapshot(
+                session,
+                seqs,
+                history=_history(state, seqs),
+                reply=conversations.as_told(caller, reply),
+                time=time,
+                is_queued=state.is_held_back(seqs[-1]) and reply.outcome != "failed",
+            )
+            for (seqs, reply), time in zip(replies, times, strict=True)
+        ]
+
+    return cache.attempt(session, snapshots)
+
+
+def _times(session: Session, seqs: list[int]) -> list[datetime]:
+    """The times of these events, which may be older than all that the cache holds."""
+    times: dict[int, datetime] = {}
+    for start in range(0, len(seqs), BATCH_SIZE):
+        rows = session.events.filter(seq__in=seqs[start : start + BATCH_SIZE])
+        times.update(rows.values_list("seq", "time"))
+    if not times.keys() >= set(seqs):
+        raise Session.DoesNotExist
+    return [times[seq] for seq in seqs]
 
 
 def _group(state: State) -> list[list[int]]:
@@ -144,8 +173,12 @@ def _group(state: State) -> list[list[int]]:
     return tasks
 
 
-def _snapshot(caller: Caller, session: Session, loaded: cache.LoadedSession, seqs: list[int]) -> Snapshot:
-    state, first, last = loaded.latest.state, seqs[0], seqs[-1]
+def _history(state: State, seqs: list[int]) -> list[TranscriptMessage]:
+    earlier = takewhile(lambda message: message.seq <= seqs[-1], transcript.messages(state, seqs[0] - 1))
+    return [message for message in earlier if message.author != "user" or message.seq in seqs]
+
+
+def _reply(session: Session, state: State, last: int) -> Reply:
     reply = transcript.reply_to(state, last, after=last, past_approvals=True) or Reply()
     if reply.outcome == "question":
         reply = _after_question(state, reply)
@@ -153,20 +186,13 @@ def _snapshot(caller: Caller, session: Session, loaded: cache.LoadedSession, seq
         reply = replace(reply, outcome="approval", awaits_approval=True, seq=state.last_halt)
     elif reply.outcome is None and session.is_set_aside:
         reply = replace(reply, outcome="failed")
-    earlier = takewhile(lambda message: message.seq <= last, transcript.messages(state, first - 1))
-    return Snapshot(
-        session,
-        seqs,
-        history=[message for message in earlier if message.author != "user" or message.seq in seqs],
-        reply=conversations.as_told(caller, reply),
-        time=loaded.entries[max(reply.seq, last) - 1].time,
-        is_queued=state.is_held_back(last) and reply.outcome != "failed",
-    )
+    return reply
 
 
 def _after_question(state: State, asked: Reply) -> Reply:
     """The reply now, if something other than the caller's answer has ended the wait, such as Stop."""
-    position = bisect_right(state.turns, asked.seq, key=lambda turn: turn.started) - 1
+    # The search goes backwards, because a checkpoint omits the earlier turns.
+    position = next(n for n in reversed(range(len(state.turns))) if state.turns[n].started <= asked.seq)
     turn = state.turns[position]
     if turn.is_open and state.last_halt == asked.seq and state.questions:
         return asked

@@ -1,8 +1,7 @@
 """Routes for a session's messages and events. To page, ask after the last `seq` until a page is empty."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import datetime
-from functools import partial
 from itertools import islice
 from typing import Any
 from uuid import UUID
@@ -18,6 +17,7 @@ from agents_app.api.rest.errors import ACCEPTED, ERROR_RESPONSES
 from agents_app.api.rest.files import Attachment, FileOut
 from agents_app.engine import transcript
 from agents_app.engine.log import codec
+from agents_app.engine.log.state import State
 from agents_app.engine.text import to_json
 from agents_app.models import Session
 from agents_app.runtime.accounts.identity import caller_of
@@ -109,14 +109,18 @@ def list_events(
 
     A run-only token gets only what the user is told, as in the stream, so its `seq` has gaps.
     """
-    found = get_object_or_404(Session.objects.select_related("version").defer("state"), pk=session)
+    get_object_or_404(Session.objects.only("pk"), pk=session)
     if caller_of(request).is_restricted:
-        return cache.attempt(found, partial(_told_page, after))
+        with cache.borrow(session) as borrowed:
+            return _page(_told(session, borrowed.state, after))
     return {"items": list(map(codec.flatten, store.read_page(session, after, PAGE_SIZE, PAGE_BYTES)))}
 
 
-def _told_page(after: int, loaded: cache.LoadedSession) -> dict[str, Any]:
-    return _page(list(transcript.user_events(loaded.latest.state, each)) for each in loaded.entries[after:])
+def _told(session: UUID, state: State, after: int) -> Iterator[list[dict[str, Any]]]:
+    """What each event tells the user. The log is read only as far as the caller goes."""
+    for start in range(after, state.seq, PAGE_SIZE):
+        for entry, _ in store.read_with_excerpts(session, start, min(start + PAGE_SIZE, state.seq)):
+            yield list(transcript.user_events(state, entry))
 
 
 def _page(groups: Iterable[list[dict[str, Any]]]) -> dict[str, Any]:

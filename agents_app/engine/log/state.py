@@ -349,6 +349,15 @@ class FileVersion(NamedTuple):
     author: str
 
 
+class FoundPassage(NamedTuple):
+    """A passage of a skill's documents that a search has returned."""
+
+    skill: str
+    file: str
+    page: int
+    text: str
+
+
 # How the reply to a message came to rest.
 Outcome = Literal["answered", "question", "approval", "failed", "stopped"]
 
@@ -397,18 +406,11 @@ class Turn:
     closing: Closing | None = None
     status: Status = "running"
     error: str | None = None
+    failed_in_model: bool = False  # it ended because a chat agent's model failed
 
     @property
     def is_open(self) -> bool:
         return self.status in ("running", "waiting")
-
-    @property
-    def failed_in_model(self) -> bool:
-        """Whether it failed because a chat agent's model did. The next turn then continues its job."""
-        frame = self.root
-        while frame and frame.successor:
-            frame = frame.successor
-        return bool(frame and frame.ending == "failed" and frame.failures)
 
 
 @dataclass(eq=False, repr=False)
@@ -440,7 +442,8 @@ class State:
     answer_seconds: deque[float] = field(default_factory=lambda: deque(maxlen=MAX_TIMES))
     last_halt: int = 0  # the seq at which a turn last ended or paused
     first_delegation: int = 0  # the seq at which one agent first started another
-    first_search: int = 0  # the seq at which a skill's documents were first searched
+    # For each passage, the seq of every search's result that had it, with its rank there from 1.
+    passages: dict[FoundPassage, list[tuple[int, int]]] = field(default_factory=dict)
 
     files: dict[str, list[FileVersion]] = field(default_factory=dict)  # by name, the latest version last
     delivered: dict[str, str] = field(default_factory=dict)  # by name, the hash of the file that the user has

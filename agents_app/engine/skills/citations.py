@@ -13,10 +13,8 @@ from typing import Any, NamedTuple
 
 from agents_app.engine import search as text_search
 from agents_app.engine.caching import cached_up_to
-from agents_app.engine.log import events
+from agents_app.engine.log.state import FoundPassage, State
 from agents_app.engine.skills.package import Skill
-from agents_app.engine.team.spec import SEARCH_SKILL
-from agents_app.engine.trace.spans import Span, Trace
 
 HOW_TO_CITE = "After each fact that you take from a passage, copy that passage's `cite` exactly."
 NOTHING_FOUND = "No passage has these words. Try other words, or say that the documents do not tell."
@@ -72,29 +70,27 @@ def search_result(skill: Skill, passages: Sequence[Passage]) -> dict[str, Any]:
 
 
 class Sources:
-    """All that a session's searches have returned."""
+    """All that a session's searches have returned, as their models got it."""
 
-    def __init__(self, trace: Trace) -> None:
-        self._by_file: defaultdict[str, list[Source]] = defaultdict(list)
-        for span in trace.searches:
-            for source in sources_of(trace, span):
-                self._by_file[source.file].append(source)
+    def __init__(self, state: State) -> None:
+        self._searches = state.passages
+        self._by_file: defaultdict[str, list[FoundPassage]] = defaultdict(list)
+        for passage in state.passages:
+            self._by_file[passage.file].append(passage)
+
+    def get(self, seq: int, number: int) -> Source | None:
+        found = (passage for passage, searches in self._searches.items() if (seq, number) in searches)
+        return next((Source(seq, number, *passage) for passage in found), None)
 
     def cited_in(self, text: str, seq: int) -> tuple[Source, ...]:
         """The sources that a text cites, if it was written at event `seq`."""
         named = (found for file, found in self._by_file.items() if posixpath.basename(file) in text)
-        earlier = (source for found in named for source in found if source.seq < seq)
+        earlier = filter(None, (self._latest(passage, seq) for found in named for passage in found))
         return tuple(dict.fromkeys(citation.source for citation in find(text, earlier)))
 
-
-def sources_of(trace: Trace, search: Span) -> list[Source]:
-    """The result as the model got it, so none while a hook has yet to check it."""
-    started, call = trace.entry(search.start).event, search.call
-    is_search = isinstance(started, events.ToolStarted) and started.tool == SEARCH_SKILL
-    if not (is_search and call and search.end) or call.review:
-        return []
-    skill, passages = str(call.started_with.get("skill_name")), enumerate(_passages(call.result), 1)
-    return [Source(search.end, number, skill, *passage) for number, passage in passages]
+    def _latest(self, passage: FoundPassage, before: int) -> Source | None:
+        searches = reversed(self._searches[passage])
+        return next((Source(seq, number, *passage) for seq, number in searches if seq < before), None)
 
 
 def find(text: str, sources: Iterable[Source]) -> list[Citation]:
@@ -133,12 +129,3 @@ def _mentions(text: str, names: Iterable[str]) -> Iterator[tuple[int, int, str]]
     if longest_first := "|".join(map(re.escape, sorted(names, key=len, reverse=True))):
         for found in re.finditer(rf"(?<![A-Za-z0-9_./-])(?:{longest_first})", text):
             yield found.start(), found.end(), found[0]
-
-
-def _passages(result: Any) -> Iterator[tuple[str, int, str]]:
-    """A hook, a fork's edit or an eval's stand-in may have given the result any shape."""
-    passages = result.get("passages") if isinstance(result, dict) else None
-    for passage in passages if isinstance(passages, list) else ():
-        match passage:
-            case {"file": str(file), "page": int(page), "text": str(text)} if posixpath.basename(file):
-                yield file, page, text

@@ -17,7 +17,6 @@ from agents_app.engine.log.events import Entry
 from agents_app.engine.log.partial import Omitted, PartialList
 from agents_app.engine.log.problems import Problem
 from agents_app.engine.log.state import Frame, State
-from agents_app.engine.team.spec import SEARCH_SKILL
 
 SpanKind = Literal["agent", "model", "tool", "hook", "remote", "wait"]
 
@@ -83,7 +82,6 @@ class Trace:
         self.ended_by: dict[int, Span] = {}  # work, by the seq of its result
         self.waits: dict[str, Span] = {}  # by the id of what was pending
         self.model_calls: defaultdict[int, list[Span]] = defaultdict(list)  # by frame id
-        self.searches: MutableSequence[Span] = PartialList(1) if state.first_search else []  # of documents
 
         # Indexes into the log.
         self.calls: dict[str, tuple[Round, Call]] = {}  # by call id
@@ -195,8 +193,6 @@ class Trace:
             if span.kind == "model":
                 (model_calls := self.model_calls[work.frame.id]).append(span)
                 span.number = len(model_calls)
-            elif isinstance(event, events.ToolStarted) and event.tool == SEARCH_SKILL:
-                self.searches.append(span)
         self._in_flight = set(in_flight)
 
     def _update_waits(self, seq: int) -> None:

@@ -5,12 +5,13 @@ which is lent to one caller at a time. A runner keeps its `Log` for a whole turn
 a caller that finds it lent out folds a second copy.
 
 Pages, streams and the OpenTelemetry exporter get traces of the committed events, and never touch the `Log`.
-`read` gives those of the whole log. `attempt` gives those of the latest turns, if that is enough.
+`read` gives those of the whole log. `attempt` gives those of as little of it as is enough.
 """
 
 import threading
 from collections.abc import Callable, Iterator, MutableSequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from enum import IntEnum
 from typing import TypeVar
 from uuid import UUID
 
@@ -41,9 +42,19 @@ BYTES_PER_LOG = 2_000_000
 
 # Traces that have doubled, and grown by this much more, start afresh unless a reader needed the whole log.
 MAX_GROWTH = 30_000_000
+# A reader that is no more than this many events behind follows the session live, and reads its results whole.
+MAX_LIVE_LAG = 10
 
 MAX_EARLIER_TRACES = 3
 MAX_INSPECTIONS = 4
+
+
+class Reach(IntEnum):
+    """How much of a log has been read for its traces."""
+
+    LATEST_TURNS = 0  # from a checkpoint, with excerpts of large results
+    ALL_TURNS = 1  # still with excerpts
+    WHOLE = 2
 
 
 class LoadedSession:
@@ -56,7 +67,7 @@ class LoadedSession:
         self.session = session  # only for what never changes: its id and version
         self.log: Log | None = None  # None while it is lent out
         self.read_lock = threading.Lock()  # held by the thread that is using the traces
-        self._needs_whole = False
+        self._reach = Reach.LATEST_TURNS
         self._clear()
 
     def _clear(self) -> None:
@@ -120,22 +131,26 @@ class LoadedSession:
                 self.entries[seq - 1] = entry
                 self._traced_bytes += size
 
-    def require_whole(self) -> None:
-        """Use neither a checkpoint nor excerpts from now on. Call `catch_up` next."""
-        self._needs_whole = True
-        if self._is_partial:
+    def require(self, reach: Reach) -> None:
+        """Read at least this much from now on. Call `catch_up` next."""
+        self._reach = max(self._reach, reach)
+        if (reach > Reach.LATEST_TURNS and self._checkpoint) or (reach == Reach.WHOLE and self._is_partial):
             self._clear()
 
-    def catch_up(self) -> None:
-        """Decode and trace the new events. Raises Session.DoesNotExist, Unreadable and Omitted."""
-        if not self._needs_whole and self._traced_bytes > 2 * self._first_bytes + MAX_GROWTH:
+    def catch_up(self, known_head: int) -> None:
+        """Decode and trace the new events. Raises Session.DoesNotExist, Unreadable and Omitted.
+
+        `known_head` is a length that the log is known to have reached. It only decides how the log is read.
+        """
+        known_head = max(known_head, len(self.entries))
+        if self._is_cheaper_afresh(known_head):
             self._clear()
         is_first, last_call = not self.entries, None
-        if self.entries or self._needs_whole:
-            rows = list(read_with_sizes(self.session.pk, len(self.entries)))
-        else:
-            rows = self._read_latest_turns()
-        for entry, size in rows:
+        if is_first and self._reach == Reach.LATEST_TURNS and known_head > checkpoints.EVENTS_BEHIND:
+            self._start_from_checkpoint()
+        is_live = not is_first and known_head - len(self.entries) <= MAX_LIVE_LAG
+        read_rows = read_with_sizes if is_live or self._reach == Reach.WHOLE else read_with_excerpts
+        for entry, size in list(read_rows(self.session.pk, len(self.entries))):
             self._add(entry, size)
             if isinstance(entry.event, ModelCalled | Forked):
                 last_call = entry.seq if isinstance(entry.event, ModelCalled) else None
@@ -161,16 +176,17 @@ class LoadedSession:
             log.catch_up()  # If the log itself cannot be folded, this raises Unreadable instead.
             raise
 
-    def _read_latest_turns(self) -> Rows:
-        """Start from a checkpoint if there is one, and return the entries after it."""
-        is_long = self.session.head > checkpoints.EVENTS_BEHIND
-        loaded = checkpoints.latest(self.session.pk, for_pages=True) if is_long else None
-        rows = list(read_with_excerpts(self.session.pk, loaded.state.seq if loaded else 0))
-        if loaded:
+    def _is_cheaper_afresh(self, known_head: int) -> bool:
+        """Whether the traces have grown too large, or a checkpoint lies between them and the log's end."""
+        has_grown = self._traced_bytes > 2 * self._first_bytes + MAX_GROWTH
+        is_far_behind = known_head - len(self.entries) > checkpoints.EVENTS_APART + checkpoints.EVENTS_BEHIND
+        return self._reach < Reach.WHOLE and (has_grown or (is_far_behind and self._reach < Reach.ALL_TURNS))
+
+    def _start_from_checkpoint(self) -> None:
+        if loaded := checkpoints.latest(self.session.pk, for_pages=True):
             self.entries, self._rows = PartialList(loaded.state.seq), (loaded.state.seq, [])
             self.latest, self._checkpoint = Trace(self.entries, loaded.state), loaded.data
             self._traced_bytes = BYTES_PER_CHECKPOINT_BYTE * len(loaded.data)
-        return rows
 
     def _add(self, entry: Entry, size: int) -> None:
         self.entries.append(entry)
@@ -193,20 +209,19 @@ _lock = threading.Lock()  # guards `_sessions` and each `LoadedSession.log`; nev
 
 
 def attempt(session: Session, job: Callable[[LoadedSession], T], head: int | None = None) -> T:
-    """Run a job on the session's latest turns, and again on the whole log if that raises Omitted.
+    """Run a job on the session's latest turns, and again on more of the log each time it raises Omitted.
 
     The job must `require` the earliest event whose spans it looks up, and `load_result` before it shows one.
     """
-    try:
-        with read(session, head, whole=False) as loaded:
+    for reach in (Reach.LATEST_TURNS, Reach.ALL_TURNS):
+        with suppress(Omitted), read(session, head, reach) as loaded:
             return job(loaded)
-    except Omitted:
-        with read(session, head) as loaded:
-            return job(loaded)
+    with read(session, head) as loaded:
+        return job(loaded)
 
 
 @contextmanager
-def read(session: Session, head: int | None = None, *, whole: bool = True) -> Iterator[LoadedSession]:
+def read(session: Session, head: int | None = None, reach: Reach = Reach.WHOLE) -> Iterator[LoadedSession]:
     """The session up to its last committed event, for this thread alone. Raises as `catch_up` does.
 
     A caller that needs only the events up to `head` causes no query if another has already read those.
@@ -214,10 +229,9 @@ def read(session: Session, head: int | None = None, *, whole: bool = True) -> It
     with _lock:
         loaded = _sessions.setdefault(session.pk, LoadedSession(session))
     with loaded.read_lock:
-        if whole:
-            loaded.require_whole()
+        loaded.require(reach)
         if head is None or loaded.latest.seq < head:
-            loaded.catch_up()
+            loaded.catch_up(max(session.head, head or 0))
             with _lock:
                 if _sessions.get(session.pk) is loaded:  # unless it was deleted or evicted meanwhile
                     _store(loaded)

@@ -10,6 +10,7 @@ from django.db.models import F, Subquery
 
 from agents_app import engine
 from agents_app.engine import checkpoints
+from agents_app.engine.log.events import Event
 from agents_app.engine.log.partial import Omitted
 from agents_app.engine.log.state import State
 from agents_app.models import Checkpoint, Session
@@ -31,9 +32,10 @@ class Loaded(NamedTuple):
     data: bytes
 
 
-def take(session: Session, state: State) -> list[Checkpoint]:
-    """The row to store for a turn that has just ended, if it can have one."""
-    if session.policy.is_isolated or not checkpoints.is_possible(state):  # An eval checks whole sessions.
+def take(session: Session, state: State, next_event: Event | None = None) -> list[Checkpoint]:
+    """The row for a state between two turns, if it can have one. Store it together with `next_event`."""
+    # An eval checks whole sessions.
+    if session.policy.is_isolated or not checkpoints.is_possible(state, next_event):
         return []
     try:
         data = checkpoints.dump(state, session.version.spec if session.version_id else None)
@@ -54,9 +56,9 @@ def write(rows: list[Checkpoint]) -> None:
     stored.filter(seq__lt=Subquery(for_pages)).delete()
 
 
-def latest(session_id: UUID, *, for_pages: bool = False) -> Loaded | None:
+def latest(session_id: UUID, *, after: int = 0, for_pages: bool = False) -> Loaded | None:
     """The latest checkpoint, or the latest that pages can use. Raises Omitted if it fails to load."""
-    rows = Checkpoint.objects.filter(session=session_id).order_by("-seq")
+    rows = Checkpoint.objects.filter(session=session_id, seq__gt=after).order_by("-seq")
     if for_pages:
         rows = rows.filter(seq__lte=F("session__head") - EVENTS_BEHIND)
     with database.connected():

@@ -26,10 +26,11 @@ def rows(entries: Sequence[Entry], stored: Sequence[Event]) -> Iterator[EventExc
                 )
 
 
-def read(session_id: UUID, after: int) -> Iterator[tuple[Entry, int]]:
-    """The entries above `after` that have an excerpt, each with an `Excerpt` as its result, and its size."""
+def read(session_id: UUID, after: int, until: int) -> Iterator[tuple[Entry, int]]:
+    """The entries in a range that have an excerpt, each with an `Excerpt` as its result, and its size."""
+    found = EventExcerpt.objects.filter(session=session_id, seq__gt=after, seq__lte=until)
     with database.connected():
-        stored = list(EventExcerpt.objects.filter(session=session_id, seq__gt=after).order_by("seq"))
+        stored = list(found.order_by("seq"))
     for row in stored:
         try:
             event = codec.parse(CallFinished.type, row.payload)

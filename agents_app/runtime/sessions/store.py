@@ -93,7 +93,7 @@ class Log:
         self._encoded: _Encoded | None = None
         self._stored_values: dict[str, Any] = {}  # what the session's `state` column holds
         self._checkpointed = 0, 0  # the seq and `size` at the latest checkpoint
-        self._copied_checkpoints: list[Checkpoint] = []
+        self._unsaved_checkpoints: list[Checkpoint] = []
 
     def require_whole(self) -> None:
         """Forget the state, and use no checkpoint from now on. Call `catch_up` next."""
@@ -123,7 +123,9 @@ class Log:
         if self.unsaved:
             self.forget()
         try:
-            if not (self.state.seq or self._needs_whole) and (loaded := checkpoints.latest(self.session.pk)):
+            # A state that only follows what other processes append would otherwise grow with its session.
+            may_load = not self._needs_whole and (not self.state.seq or self._is_checkpoint_due())
+            if may_load and (loaded := checkpoints.latest(self.session.pk, after=self._checkpointed[0])):
                 self.state, self.size, self.start = loaded.state, len(loaded.data), loaded.state.seq
                 self._checkpointed = self.start, self.size
             self._apply_stored(decoded_after(self.state.seq))
@@ -149,6 +151,8 @@ class Log:
         """Fold in new events, and keep them for `save`."""
         for event in new_events:
             self._encoded = None
+            if self._follows_failed_turn(event) and self._is_checkpoint_due():
+                self._unsaved_checkpoints = checkpoints.take(self.session, self.state, event)
             with self._folding():
                 self.unsaved.append(fold.record(self.state, event, timezone.now()))
 
@@ -156,13 +160,12 @@ class Log:
         """Record entries from another log, keeping their times."""
         self._encoded, entries = None, list(entries)
         early = reversed(entries[checkpoints.EVENTS_APART : -checkpoints.EVENTS_BEHIND])
-        ends = (each for each in early if isinstance(each.event, events.TurnEnded) and not each.event.error)
-        for_pages = next(ends, None)
+        for_pages = next((each for each in early if isinstance(each.event, events.TurnStarted)), None)
         for entry in entries:
+            if entry is for_pages:
+                self._unsaved_checkpoints = checkpoints.take(self.session, self.state, entry.event)
             fold.apply(self.state, entry)
             self.unsaved.append(entry)
-            if entry is for_pages:
-                self._copied_checkpoints = checkpoints.take(self.session, self.state)
 
     def encode(self) -> _Encoded:
         """Do the slow part of `save`. Call this before the transaction, which other sessions wait for."""
@@ -173,12 +176,14 @@ class Log:
             columns = {name: to_json(document) for name, document in documents.items()}
             index_rows = indexing.rows(self.session, self.state, self.state.seq - len(self.unsaved))
             rows = [self._row(entry) for entry in self.unsaved]
-            due = checkpoints.take(self.session, self.state) if self._is_checkpoint_due(rows) else []
+            ends_turn = rows and rows[-1].type == events.TurnEnded.type
+            is_due = ends_turn and self._is_checkpoint_due(sum(len(row.payload) for row in rows))
+            due = checkpoints.take(self.session, self.state) if is_due else []
             self._encoded = _Encoded(
                 rows,
                 columns,
                 index_rows,
-                self._copied_checkpoints + due,
+                self._unsaved_checkpoints + due,
                 list(excerpts.rows(self.unsaved, rows)),
             )
         return self._encoded
@@ -237,7 +242,7 @@ class Log:
     def _committed(self, encoded: _Encoded) -> None:
         self.size += encoded.size
         if encoded.checkpoints:
-            self._checkpointed, self._copied_checkpoints = (encoded.checkpoints[-1].seq, self.size), []
+            self._checkpointed, self._unsaved_checkpoints = (encoded.checkpoints[-1].seq, self.size), []
         routine = all(entry.event.is_routine for entry in self.unsaved)
         committed, self.unsaved = self.unsaved, []
         self._encoded, self._stored_values = None, dict(self.state.values)
@@ -247,11 +252,14 @@ class Log:
                 stream.publish_list_change()
             projections.report_ended_turns(self.session, self.state, committed)
 
-    def _is_checkpoint_due(self, rows: list[Event]) -> bool:
-        if not rows or rows[-1].type != events.TurnEnded.type:
-            return False
+    def _follows_failed_turn(self, event: events.Event) -> bool:
+        """A turn that failed gets its checkpoint only now, when it can no longer be retried."""
+        turns = self.state.turns
+        return isinstance(event, events.TurnStarted) and bool(turns) and turns[-1].status == "failed"
+
+    def _is_checkpoint_due(self, unsaved_size: int = 0) -> bool:
         seq, size = self._checkpointed
-        added = self.size - size + sum(len(row.payload) for row in rows)
+        added = self.size - size + unsaved_size
         return self.state.seq - seq >= checkpoints.EVENTS_APART or added >= checkpoints.SIZE_APART
 
     def _has_new_values(self) -> bool:
@@ -328,13 +336,13 @@ def read_with_sizes(session_id: UUID, after: int, until: int | None = None) -> I
         )
 
 
-def read_with_excerpts(session_id: UUID, after: int) -> Iterator[tuple[Entry, int]]:
-    """Like `read_with_sizes`, but a large result is an `Excerpt`. Only a page can use these entries."""
-    for entry, size in excerpts.read(session_id, after):
+def read_with_excerpts(session_id: UUID, after: int, until: int = MAX_SEQ) -> Iterator[tuple[Entry, int]]:
+    """Like `read_with_sizes`, but a large result is an `Excerpt`. No `Log` can use these entries."""
+    for entry, size in excerpts.read(session_id, after, until):
         yield from read_with_sizes(session_id, after, entry.seq - 1)
         yield entry, size
         after = entry.seq
-    yield from read_with_sizes(session_id, after)
+    yield from read_with_sizes(session_id, after, until)
 
 
 @statements.compiled

@@ -80,8 +80,7 @@ def _render_panes(
 ) -> RenderedPanes:
     spec, state = session.version.spec, loaded.latest.state
     told, queued = list(transcript.messages(state)), {prompt.seq for prompt in state.queue}
-    status, sources = _status(spec, state), Sources(loaded.latest)
-    files = {each.seq: chips(session.pk, state, each.files, "chat") for each in told if each.files}
+    status, sources = _status(spec, state), Sources(state)
     head, in_flight = state.seq, frozenset(state.in_flight)
     if session.is_set_aside and session.head == head:  # No worker can read its log, so nothing is happening.
         status["status"] = "failed"
@@ -95,7 +94,7 @@ def _render_panes(
             session.pk,
             spec.name,
             each,
-            files.get(each.seq, ()),
+            chips(session.pk, state, each.files, "chat") if each.files else (),
             ratings.get(each.seq),
             status["is_busy"] and each.seq in queued,
             sources.cited_in(each.text, each.seq),

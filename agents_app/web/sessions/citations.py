@@ -6,12 +6,11 @@ from django.views.decorators.http import require_safe
 
 from agents_app.adapters.documents.formats import UnreadableDocument
 from agents_app.engine import transcript
+from agents_app.engine.log.state import State
 from agents_app.engine.policy import guards
-from agents_app.engine.skills import citations
-from agents_app.engine.skills.citations import Source
+from agents_app.engine.skills.citations import Source, Sources
 from agents_app.engine.skills.package import Skill
 from agents_app.engine.team.spec import TeamSpec
-from agents_app.engine.trace.spans import Trace
 from agents_app.models import Session, SkillVersion
 from agents_app.runtime.accounts.identity import caller_of
 from agents_app.runtime.sessions import cache
@@ -24,14 +23,15 @@ from agents_app.web.sessions.views import with_session
 def passage(request: HttpRequest, session: Session, seq: int, number: int) -> HttpResponse:
     """Staff see the whole page. A chat user sees only the passage, and only one that was cited to them."""
     is_restricted = caller_of(request).is_restricted
-    with cache.read(session) as loaded:
-        trace = loaded.latest
-        found = citations.sources_of(trace, search) if (search := trace.ended_by.get(seq)) else []
-        if not 0 < number <= len(found):
+
+    def find(loaded: cache.LoadedSession) -> tuple[Source, TeamSpec]:
+        state = loaded.latest.state
+        source = Sources(state).get(seq, number)
+        if source is None or (is_restricted and not _is_cited_to_user(state, source)):
             raise Http404("No search returned that passage.")
-        source, spec = found[number - 1], loaded.spec_at(seq)
-        if is_restricted and not _is_cited_to_user(trace, source):
-            raise Http404("No search returned that passage.")
+        return source, loaded.spec_at(seq)
+
+    source, spec = cache.attempt(session, find)
     context: dict[str, object] = {"source": source, "name": source.file.rpartition("/")[2]}
     if is_restricted:
         context |= {"passage": _guarded(spec, source.text), "is_restricted": True}
@@ -44,9 +44,9 @@ def passage(request: HttpRequest, session: Session, seq: int, number: int) -> Ht
     return render(request, f"sessions/citation.html{part}", context)
 
 
-def _is_cited_to_user(trace: Trace, source: Source) -> bool:
-    sources = citations.Sources(trace)
-    told = (each for each in transcript.messages(trace.state, source.seq) if each.author != "user")
+def _is_cited_to_user(state: State, source: Source) -> bool:
+    sources = Sources(state)
+    told = (each for each in transcript.messages(state, source.seq) if each.author != "user")
     return any(source in sources.cited_in(each.text, each.seq) for each in told)
 
 

@@ -9,7 +9,8 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_http_methods, require_safe
 
-from agents_app.engine.log.events import Entry, ModelCalled
+from agents_app.engine.log.events import Entry, Exchange, ModelCalled
+from agents_app.engine.team.spec import Memory
 from agents_app.engine.text import clean_text
 from agents_app.engine.trace.search import MAX_QUERY_LENGTH, Query, WordsQuery, find_authors, find_in_requests
 from agents_app.models import Role, Session
@@ -80,10 +81,13 @@ def memory(request: HttpRequest, session: Session, delegate: str) -> HttpRespons
         commands.clear_memory(session.pk, delegate, by=caller)
         return no_content()
     at = parse_int(request.GET.get("at"))
-    with cache.read(session) as loaded:
+
+    def find(loaded: cache.LoadedSession) -> dict[Memory, tuple[Exchange, ...]]:
         trace = loaded.trace_at(at or loaded.latest.seq)
         scopes = [scope for name, scope in loaded.spec_at(trace.seq).memories if name == delegate]
-        by_scope = {scope: trace.state.memories.get((scope, delegate), ()) for scope in scopes}
+        return {scope: trace.state.memories.get((scope, delegate), ()) for scope in scopes}
+
+    by_scope = cache.attempt(session, find)
     is_shared = "user" in by_scope and session.stores_personal_data
     if is_shared and not at:  # The log learns of other sessions only when a turn begins, so it may be behind.
         by_scope["user"] = projections.owner_memory(session, delegate)

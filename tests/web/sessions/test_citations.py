@@ -28,10 +28,11 @@ SHOP = reading.read(encoded(files("shop", {"search": True}, TEXTS))).skill
 SEARCH = use("search_skill", skill_name="shop", query="refund")
 
 
-def answered(*replies, result=None, **fields):
+def answered(*replies, result=None, hook=None, **fields):
     document = team(agent("clerk", skills=["shop"], **fields), skills=[embedded.embed(SHOP).model_dump()])
     found = ToolResult(result or citations.search_result(SHOP, FOUND))
-    return Simulation(document, {"clerk": replies}, run_tool=lambda request: found).say("Refund?")
+    run = Simulation(document, {"clerk": replies}, run_tool=lambda request: found, hooks={"check": hook})
+    return run.say("Refund?")
 
 
 def links(page, **params):
@@ -72,6 +73,12 @@ def test_a_search_after_the_answer_makes_no_link(show):
 @pytest.mark.parametrize("result", ["Text", {"passages": [1, {"file": "terms.md", "page": "1"}]}])
 def test_a_result_that_a_hook_or_a_fork_has_reshaped_makes_no_link(show, result):
     assert links(show(answered(SEARCH, say("[terms.md, page 1]"), result=result))) == []
+
+
+def test_only_what_a_hook_left_of_a_search_can_be_cited(show):
+    answer, left = say("[terms.md, page 1] [退款.txt, page 1]"), citations.search_result(SHOP, FOUND[2:])
+    page = show(answered(SEARCH, answer, hook=lambda _: left, hooks={"after_tool": "check"}))
+    assert [words for _, words in links(page)] == ["退款.txt, page 1"]
 
 
 def test_a_citation_opens_its_page_as_it_was_with_the_passage_marked(show, client):

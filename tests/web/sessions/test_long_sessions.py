@@ -96,10 +96,10 @@ def test_a_large_result_is_read_only_when_it_is_opened(page):
     assert page.get("text", select=first, download=1).text.endswith(RESULTS[0])
 
 
-def test_an_earlier_event_is_shown_from_the_whole_log(page):
+def test_an_earlier_event_is_shown_from_the_start_of_the_log(page):
     for params in ({"at": 5}, {"select": 5}, {"from": 1}):
-        panes, is_partial = from_latest_turns(page, **params)
-        assert not is_partial
+        panes, _ = from_latest_turns(page, **params)
+        assert cache._sessions[page.session.pk].latest.start == 0
         assert panes == from_whole_log(page, **params)
 
 

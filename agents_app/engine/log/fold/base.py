@@ -1,6 +1,7 @@
 """The function that handlers register with, and the changes to state that several handlers share."""
 
-from collections.abc import Container, Iterable
+import posixpath
+from collections.abc import Container, Iterable, Iterator
 from datetime import datetime
 from functools import singledispatch
 from typing import Any
@@ -8,9 +9,18 @@ from typing import Any
 from agents_app.engine.files import sharing
 from agents_app.engine.files.references import File
 from agents_app.engine.log import scopes
-from agents_app.engine.log.content import Call, Share
+from agents_app.engine.log.content import Call, Excerpt, Share
 from agents_app.engine.log.events import Event, ModelCalled, ToolStarted
-from agents_app.engine.log.state import Closing, FileVersion, Frame, Pending, State, TranscriptMessage
+from agents_app.engine.log.partial import Omitted
+from agents_app.engine.log.state import (
+    Closing,
+    FileVersion,
+    FoundPassage,
+    Frame,
+    Pending,
+    State,
+    TranscriptMessage,
+)
 
 
 @singledispatch
@@ -58,6 +68,24 @@ def finish_call(frame: Frame, call: Call, result: Any, error: str | None) -> Non
         repeated = frame.previous_round and frame.round.repeats(frame.previous_round)
         frame.repeats = frame.repeats + 1 if repeated else 1
         frame.previous_round = frame.round
+
+
+def add_passages(state: State, search: Call) -> None:
+    """Note what a search of documents has returned to its model, which may cite that from now on."""
+    if isinstance(search.result, Excerpt):
+        raise Omitted
+    skill = str(search.started_with.get("skill_name"))
+    for rank, found in enumerate(_passages_in(search.result), 1):
+        state.passages.setdefault(FoundPassage(skill, *found), []).append((search.reported_at, rank))
+
+
+def _passages_in(result: Any) -> Iterator[tuple[str, int, str]]:
+    """A hook, a fork's edit or an eval's stand-in may have given the result any shape."""
+    passages = result.get("passages") if isinstance(result, dict) else None
+    for passage in passages if isinstance(passages, list) else ():
+        match passage:
+            case {"file": str(file), "page": int(page), "text": str(text)} if posixpath.basename(file):
+                yield file, int(page), text
 
 
 def subtree(state: State, root: Frame) -> list[Frame]:

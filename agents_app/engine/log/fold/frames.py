@@ -23,6 +23,7 @@ from agents_app.engine.log.fold import remote
 from agents_app.engine.log.fold.base import (
     abandon_work,
     add_files,
+    add_passages,
     close,
     finish_call,
     handle,
@@ -262,18 +263,16 @@ def tool_started(event: events.ToolStarted, state: State, time: datetime) -> Non
     call.bound = {name: event.arguments[name] for name in event.bound}
     call.review = ("after_tool", event.tool) if event.reviewed else None
     state.in_flight[state.seq] = InFlight(frame, event, started=time)
-    if event.tool == SEARCH_SKILL:
-        state.first_search = state.first_search or state.seq
 
 
 @handle.register
 def call_finished(event: events.CallFinished, state: State, time: datetime) -> None:
     frame = state.frames[event.frame]
-    call = frame.find_call(event.call)
+    call, tool = frame.find_call(event.call), None
     for seq, work in list(state.in_flight.items()):
         if isinstance(work.event, events.ToolStarted) and work.event.call == call.id:
             del state.in_flight[seq]
-            call.reported_at = state.seq
+            call.reported_at, tool = state.seq, work.event.tool
             state.usage_by_agent[frame.agent].tool_seconds += work.seconds_until(time)
     if event.refused_by == "policy":
         frame.scope.refused.add(frame.agent)
@@ -293,6 +292,8 @@ def call_finished(event: events.CallFinished, state: State, time: datetime) -> N
         add_files(state, new := tuple(file for file in event.files if file.key not in known), frame.agent)
         share_result(frame, new, call)
     finish_call(frame, call, event.result, event.error)
+    if tool == SEARCH_SKILL and not call.review:
+        add_passages(state, call)
 
 
 @handle.register

@@ -7,7 +7,7 @@ from typing import Any
 
 from agents_app.engine.log import delegation, events
 from agents_app.engine.log.content import ContextItem, Item, Prompt, Thread, Window
-from agents_app.engine.log.fold.base import handle, open_pending, subtree, tell_user
+from agents_app.engine.log.fold.base import add_passages, handle, open_pending, subtree, tell_user
 from agents_app.engine.log.state import (
     Closing,
     DelegationContext,
@@ -17,6 +17,7 @@ from agents_app.engine.log.state import (
     State,
     TranscriptMessage,
 )
+from agents_app.engine.team.spec import SEARCH_SKILL
 
 
 @handle.register
@@ -71,6 +72,8 @@ def hook_returned(event: events.HookReturned, state: State, time: datetime) -> N
             call.settle(None, event.error)
         elif event.value is not None:
             call.settle(event.value, None)
+        if call.review == ("after_tool", SEARCH_SKILL) and call.reported_at:
+            add_passages(state, call)
         call.pass_review()
 
 

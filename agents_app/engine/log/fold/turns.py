@@ -101,6 +101,7 @@ def turn_paused(event: events.TurnPaused, state: State, time: datetime) -> None:
 def turn_ended(event: events.TurnEnded, state: State, time: datetime) -> None:
     state.turn.status, state.turn.error = event.status, event.error
     state.turn.running_at_end, state.last_halt = state.running_seconds, state.seq
+    state.turn.failed_in_model = _failed_in_model(state.turn.root)
     if event.status == "idle":
         state.answer_seconds.append(state.running_seconds - state.turn.running_before)
         _deliver_remaining_files(state)
@@ -217,6 +218,12 @@ def model_consulted(event: events.ModelConsulted, state: State, time: datetime) 
     state.usage.model_calls += 1
     if event.usage:
         state.usage.add(event.usage)
+
+
+def _failed_in_model(frame: Frame | None) -> bool:
+    while frame and frame.successor:
+        frame = frame.successor
+    return bool(frame and frame.ending == "failed" and frame.failures)
 
 
 def _deliver_remaining_files(state: State) -> None:

@@ -129,7 +129,7 @@ class Layout:
         self._groups: dict[Hashable, CardGroup] = {}
         self._row_counts = Counter[int]()  # by seq
         self._guard_labels = _guard_labels(page)
-        self._sources = Sources(page.trace)
+        self._sources = Sources(page.state)
         self._ratings = defaultdict(list)  # by seq
         for rating in sorted(page.session.ratings.all(), key=lambda rating: rating.pk):
             self._ratings[rating.seq].append(rating)
