@@ -142,6 +142,7 @@ def test_a_token_learns_that_an_approval_waits_and_cannot_decide_it(office, vers
         "team": version.team_id,
         "version": 1,
         "status": "waiting",
+        "queued": False,
         "pending": [{"id": waiting["id"], "kind": "approval"}],
         "error": None,
         "user": None,

@@ -87,7 +87,9 @@ def test_a_full_worker_leaves_a_session_to_others(new_worker, version, session, 
 
 
 @pytest.mark.parametrize("finds", ["wake-up", "sweep"])
-def test_sessions_with_queued_messages_take_turns_with_a_newcomer(worker, version, model, settings, finds):
+def test_sessions_with_queued_messages_take_turns_with_a_newcomer(
+    worker, version, model, settings, client, finds
+):
     settings.WORKER_CAPACITY = 1
     busy, newcomer = commands.start(version), commands.start(version)
     begin(worker, busy, model)
@@ -99,7 +101,8 @@ def test_sessions_with_queued_messages_take_turns_with_a_newcomer(worker, versio
     else:
         worker.advance(newcomer.pk).result(60)
     until(lambda: newcomer.pk in worker._queued)
-    assert (row(busy).is_queued, row(newcomer).is_queued) == (False, True)
+    described = [client.get(f"/api/v1/sessions/{each.pk}").json() for each in (busy, newcomer)]
+    assert [(each["status"], each["queued"]) for each in described] == [("running", False), ("running", True)]
     commands.stop(busy.pk)
     worker.advance(busy.pk)
     until(lambda: row(busy).status == row(newcomer).status == "idle")

@@ -60,6 +60,7 @@ class SessionForUser(Schema):
     team: int
     version: int | None = Field(description="The number of the version that it runs. Null for a draft.")
     status: events.Status
+    queued: bool = Field(description="It is `running`, but no worker has taken its turn yet.")
     pending: list[Pending]
     error: str | None
     user: str | None = Field(description="The id of the end user, if the session has one.")
@@ -108,6 +109,7 @@ def summarise(session: Session, caller: Caller) -> dict[str, Any]:
         "team": session.version.team_id,
         "version": session.version.number,
         "status": session.status,
+        "queued": session.is_queued,
         "pending": pending_of(session, caller),
         "user": session.end_user or None,
         "metadata": session.metadata,

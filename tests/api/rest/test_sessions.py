@@ -27,6 +27,7 @@ def test_a_new_session_is_idle_and_has_its_starting_state(scripted):
         "team": ANY,
         "version": 1,
         "status": "idle",
+        "queued": False,
         "holder": "clerk",
         "active_agents": [],
         "pending": [],
