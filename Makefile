@@ -11,7 +11,7 @@ STORAGE_TESTS := tests/runtime tests/files/test_storage.py tests/files/test_eval
 	tests/evals/test_runs.py tests/evals/test_diagnoses.py tests/web/history/test_finding.py \
 	tests/api/rest/test_lists.py tests/api/rest/test_teams.py tests/accounts/test_webhooks.py \
 	tests/accounts/test_end_users.py tests/operations/test_pruning.py \
-	tests/operations/test_unreadable.py tests/publishing/test_schedules.py tests/releases
+	tests/operations/test_unreadable.py tests/publishing/test_schedules.py tests/releases/test_migrations.py
 
 .PHONY: run test test-postgresql lint bench pins recordings release-fixture
 

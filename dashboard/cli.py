@@ -5,12 +5,16 @@ import os
 import signal
 import sys
 from importlib import import_module
+from importlib.metadata import version
 
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line
 
 
 def main() -> None:
+    if sys.argv[1:] in (["--version"], ["version"]):  # Django would give its own.
+        sys.stdout.write(f"{version('retinue')}\n")
+        return
     if sys.getfilesystemencoding() == "ascii":
         # Under an ASCII locale, arguments, variables and file names hold only ASCII until Python restarts.
         os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])

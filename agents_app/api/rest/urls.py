@@ -1,5 +1,7 @@
 """The REST API's routes and its OpenAPI document."""
 
+from importlib.metadata import version
+
 from django.http import Http404, HttpRequest, HttpResponse
 from django.urls import path, re_path
 from django.views.decorators.csrf import csrf_exempt
@@ -36,7 +38,7 @@ class RestAPI(NinjaAPI):
 
 api = RestAPI(
     title="Retinue API",
-    version="1",
+    version=version("retinue"),
     description="Save teams, run sessions and read their logs. Bodies are JSON.",
     urls_namespace="api",
     docs=Swagger({"validatorUrl": None}),  # By default it sends the document to a validator online.

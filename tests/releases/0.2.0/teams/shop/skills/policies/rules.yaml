@@ -1,0 +1,3 @@
+preload: true
+search: true
+phases: [{name: answer}]
