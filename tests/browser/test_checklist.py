@@ -48,6 +48,7 @@ def test_a_trial_survives_a_reload_and_starts_again_after_an_edit(page, server, 
     builder = BuilderPage.of(page, server.api("/teams", document)["id"])
     trial = page.get_by_role("region", name="Try the draft")
     builder.show_side("Try it")
+    page.route("**/*.js", lambda request: request.abort())  # The conversation must not wait for a script.
     trial.get_by_label("Message to try").fill("A refund, please.")
     page.keyboard.press("Enter")
     expect(trial).to_contain_text("Which order?")
@@ -55,6 +56,7 @@ def test_a_trial_survives_a_reload_and_starts_again_after_an_edit(page, server, 
     page.keyboard.type("Number 7.")
     page.keyboard.press("Enter")
     expect(trial.get_by_role("button", name="Approve")).to_be_visible()
+    page.unroute("**/*.js")
     page.reload()
     expect(trial.get_by_role("button", name="Approve")).to_be_visible()
 

@@ -1,5 +1,7 @@
 // Starting a trial removes the control that had the focus, so the conversation's message box takes it.
 
+// Loaded with the builder and not with the conversation, whose message box would ignore Enter until its script had come.
+import "../session/index.js";
 import "../widgets/attach-files.js";
 
 const trial = document.getElementById("trial");
