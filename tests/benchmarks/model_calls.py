@@ -3,14 +3,13 @@
 import asyncio
 import multiprocessing
 import time
-from contextlib import ExitStack
+from contextlib import nullcontext
 from statistics import median
-from unittest.mock import patch
 
-from agents_app.adapters.llm import client, streams
+from agents_app.adapters.llm import client
 from agents_app.adapters.llm.endpoints import Endpoint
 from agents_app.engine.effects import ModelRequest, UserMessage
-from tests.support.provider_formats import FORMATS, KEY
+from tests.support.provider_formats import FORMATS, KEY, only_litellm
 from tests.support.teams import say
 
 CALLS, ROUNDS = 20, 5
@@ -28,10 +27,7 @@ def serve(name, pipe):
 
 
 async def milliseconds(endpoint, is_direct):
-    with ExitStack() as stack:
-        if not is_direct:
-            stack.enter_context(patch.object(streams.Stream, "_takes", lambda *_: False))
-            stack.enter_context(patch.object(streams, "_is_blank", lambda _: False))
+    with nullcontext() if is_direct else only_litellm():
         began = time.process_time()
         for _ in range(CALLS):
             assert (await client.call(endpoint, REQUEST, lambda *_: None)).text

@@ -2,8 +2,11 @@
 
 import json
 import re
+from contextlib import contextmanager
 from dataclasses import dataclass
+from unittest.mock import patch
 
+from agents_app.adapters.llm import library, streams
 from agents_app.adapters.llm.endpoints import Endpoint
 from tests.support.provider import ProviderStub
 from tests.support.provider_anthropic import AnthropicStub
@@ -63,6 +66,17 @@ class Wire:
     def script(self, *replies):
         self.stub.scripts[self.model] = list(replies)
         return self
+
+
+@contextmanager
+def only_litellm():
+    """Send every event of a stream through LiteLLM, after the same repairs."""
+    with (
+        patch.object(library, "can_price", lambda _: False),
+        patch.object(streams.Stream, "_takes", lambda *_: False),
+        patch.object(streams, "_is_blank", lambda _: False),
+    ):
+        yield
 
 
 def capable(body):

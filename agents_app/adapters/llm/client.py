@@ -86,7 +86,7 @@ async def _attempt(
             on_progress(*progress)
         return not is_cut()
 
-    stream = Stream(on_delta)
+    stream = Stream(on_delta, wants_price=not endpoint.price)
     try:
         litellm = await library.loaded()
         # LiteLLM's time-out watches the socket, which a stalled provider can keep busy with pings.

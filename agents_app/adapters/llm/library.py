@@ -7,13 +7,16 @@ import asyncio
 import gc
 import logging
 import os
+from collections.abc import Mapping
 from concurrent.futures import Future
+from contextlib import suppress
 from functools import cache
 from types import ModuleType
 from typing import Any
 
 from agents_app.adapters.tools import threads
 from agents_app.engine.caching import cached_up_to
+from agents_app.engine.text import as_text
 
 # Finish reasons that mean a whole reply, in lower case.
 COMPLETE_REASONS = {
@@ -98,6 +101,41 @@ def cache_price_shares(model: str) -> tuple[float, float]:
         return 1, 1
     read, write = listed.get("cache_read_input_token_cost"), listed.get("cache_creation_input_token_cost")
     return (read or plain) / plain, (write or plain) / plain
+
+
+def can_price(wrapper: Any) -> bool:
+    """Whether `price` applies to this stream. Other routes price a reply by more than its usage."""
+    record = getattr(wrapper, "logging_obj", None)
+    route = getattr(wrapper, "custom_llm_provider", None)
+    return route == "openai" and hasattr(record, "response_cost_calculator")
+
+
+def usage_of(reported: Mapping[str, Any]) -> Any:
+    from litellm import Usage
+
+    return Usage(**{name: value for name, value in reported.items() if value is not None})
+
+
+def price(wrapper: Any, usage: Any, fields: Mapping[str, Any]) -> float | None:
+    """What LiteLLM charges for a chat completion that it requested and did not read, given its `fields`."""
+    from litellm import ModelResponse
+
+    served = as_text(fields.get("model") or wrapper.model)
+    if not (_is_listed(wrapper.model) or _is_listed(served)):
+        return None  # LiteLLM takes longer to find no price than to find one.
+    reply = ModelResponse(model=wrapper.model, usage=usage, service_tier=fields.get("service_tier"))
+    reply.hidden_params = {"custom_llm_provider": "openai", "provider_response_model": served}
+    cost: float | None = wrapper.logging_obj.response_cost_calculator(result=reply)
+    return cost
+
+
+@cached_up_to(100_000)
+def _is_listed(name: str) -> bool:
+    from litellm import get_model_info, model_cost
+
+    with suppress(Exception):  # LiteLLM raises no narrower type for a model that it does not know.
+        return name in model_cost or bool(get_model_info(name, "openai"))
+    return False
 
 
 def _price_entry(model: str) -> dict[str, Any]:

@@ -79,6 +79,8 @@ class TextCallParser:
 
     def _at(self, text: str, start: int) -> tuple[tuple[RawCall, ...], int]:
         """The call or list of calls that begins at `start`, and the position of its end."""
+        if not text.startswith(("{", "["), start):
+            return (), start
         try:
             value, end = _decoder.raw_decode(text, start)
         except (ValueError, RecursionError):

@@ -32,6 +32,7 @@ _PLACEHOLDERS = ("and", "/", "...", "…")
 
 _PARTIAL_TAGS = {tag[:length] for pair in TAGS.items() for tag in pair for length in range(1, len(tag))}
 _MAX_TAG_LENGTH = max(map(len, _PARTIAL_TAGS))
+_TAG_START = re.compile("|".join({re.escape(tag[0]) for tag in _PARTIAL_TAGS}))
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,9 +71,9 @@ def split(text: str, *, is_whole: bool, may_start_inside: bool) -> Split:
 
 def without_partial_tag(text: str) -> str:
     """Drop an ending that may be the first half of a tag, from text that is still arriving."""
-    for length in range(min(len(text), _MAX_TAG_LENGTH), 0, -1):
-        if text[-length:] in _PARTIAL_TAGS:
-            return text[:-length]
+    for start in _TAG_START.finditer(text, max(0, len(text) - _MAX_TAG_LENGTH)):
+        if text[start.start() :] in _PARTIAL_TAGS:
+            return text[: start.start()]
     return text
 
 

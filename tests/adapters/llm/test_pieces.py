@@ -7,7 +7,7 @@ import pytest
 
 from agents_app.adapters.llm import library, streams
 from agents_app.engine.effects import ModelFailure, ModelReply
-from tests.support.provider_formats import DIALECTS, FORMATS
+from tests.support.provider_formats import DIALECTS, FORMATS, only_litellm
 from tests.support.teams import call, calls, say
 
 TEXT = "Order 1042 left the warehouse on Monday, 你好, and should arrive within three days."
@@ -20,6 +20,17 @@ REPLIES = {
     "reasoning, text and calls": {**CALLS, "text": TEXT, "reasoning": THOUGHT},
     "reasoning between calls": {"parts": [{**CALLS, "reasoning": THOUGHT}, say(TEXT, reasoning=TEXT)]},
     "repeats": say("=" * 20 + TEXT + " " * 20, chunks=120),
+    "a field that is not standard, half way": {
+        "deltas": [{"content": "One"}, {"content": " two", "audio": {"id": "a"}}, {"content": " three"}]
+    },
+    "a call that repeats a piece": {
+        "deltas": [
+            {"tool_calls": [{"index": 0, "id": "c", "function": {"name": "act", "arguments": '{"city": "'}}]},
+            *({"tool_calls": [{"index": 0, "function": {"arguments": each}}]} for each in [*"Aarrhus", '"}']),
+        ]
+    },
+    "no usage": say(TEXT, usage=None),
+    "nothing": say(""),
     "too long": say(TEXT, finish_reason="length"),
     "a dropped connection": say(TEXT, chunks=30, cut=True),
     "an early end": say(TEXT, reasoning=THOUGHT, cut="cleanly"),
@@ -53,15 +64,49 @@ def outcome_and_progress(ask, wire, reply):
 
 
 @pytest.mark.parametrize("name", FORMATS | DIALECTS)
-def test_both_ways_of_reading_give_the_same_outcome_and_progress(name, open_wire, ask, monkeypatch):
+def test_both_ways_of_reading_give_the_same_outcome_and_progress(name, open_wire, ask):
     wire = open_wire(name)
     direct = {case: outcome_and_progress(ask, wire, reply) for case, reply in REPLIES.items()}
-    monkeypatch.setattr(streams.Stream, "_takes", lambda *_: False)
-    monkeypatch.setattr(streams, "_is_blank", lambda _: False)
-    assert direct == {case: outcome_and_progress(ask, wire, reply) for case, reply in REPLIES.items()}
+    with only_litellm():
+        assert direct == {case: outcome_and_progress(ask, wire, reply) for case, reply in REPLIES.items()}
     assert direct["text"][0].text == TEXT
     assert direct["text"][0].usage.output_tokens == 5
     assert isinstance(direct["a dropped connection"][0], ModelFailure)
+
+
+@pytest.mark.parametrize(
+    ("model", "served"),
+    [
+        ("gpt-4o-mini", "gpt-4o-mini-2024-07-18"),
+        ("gpt-4o", "gpt-4o-2024-05-13"),  # This snapshot costs more than the alias.
+        ("gpt-4.1", "a-name-of-our-own"),
+        ("a-name-of-our-own", "gpt-4.1"),
+        ("ft:gpt-4o-mini-2024-07-18:shop::a1b2", "ft:gpt-4o-mini-2024-07-18:shop::a1b2"),
+        ("claude-sonnet-4-5", "claude-sonnet-4-5"),
+        ("a-name-of-our-own", "deepseek/deepseek-chat"),
+        ("a-name-of-our-own", "/models/tiny.gguf"),
+    ],
+)
+def test_both_ways_of_reading_give_the_same_price(model, served, open_wire, ask):
+    wire = open_wire("compatible", model=f"openai/{model}")
+    events, fields = wire.stub.events, {}
+
+    def as_served(body, reply):
+        content, [*ending, mark] = events(body, reply)
+        return [each | fields for each in content], [*(each | fields for each in ending), mark]
+
+    wire.stub.events = as_served
+    plain = {"prompt_tokens": 300_000, "completion_tokens": 900}
+    details = {
+        "prompt_tokens_details": {"cached_tokens": 200_000, "audio_tokens": None},
+        "completion_tokens_details": {"reasoning_tokens": 400},
+    }
+    for tier, usage in itertools.product([None, "priority", "flex"], [plain, plain | details]):
+        fields.update(model=served, service_tier=tier)
+        direct = ask(wire.script(say(TEXT, usage=usage)).endpoint).usage
+        with only_litellm():
+            assert direct == ask(wire.script(say(TEXT, usage=usage)).endpoint).usage
+        assert direct.cost or "gpt" not in model
 
 
 @pytest.mark.parametrize("name", sorted(set(FORMATS | DIALECTS) - THROUGH_LITELLM))
@@ -71,16 +116,14 @@ def test_a_longer_text_costs_litellm_nothing_more(name, open_wire, ask, through_
         assert ask(open_wire(name).script(say(TEXT * 3, chunks=chunks)).endpoint).text == TEXT * 3
         counts.append(len(through_litellm))
         through_litellm.clear()
-    assert 0 < counts[0] == counts[1]
+    assert counts[0] == counts[1]
+    assert (counts[0] == 0) == (FORMATS | DIALECTS)[name][1].startswith("openai/")
 
 
 def test_a_stream_whose_insides_are_unknown_is_read_the_documented_way(
     wire, ask, monkeypatch, through_litellm
 ):
-    async def unknown(self, wrapper):
-        pass
-
-    monkeypatch.setattr(streams.Stream, "_attach", unknown)
+    monkeypatch.setattr(streams.Stream, "read", streams.Stream._read_through)
     reply = ask(wire.script({**CALLS, "text": TEXT, "chunks": 20}).endpoint)
     assert (reply.text, len(reply.calls), reply.usage.output_tokens) == (TEXT, 3, 5)
 
@@ -97,6 +140,7 @@ def test_text_that_litellm_changes_keeps_going_through_it(open_wire, ask, monkey
         return create(self, chunk)
 
     monkeypatch.setattr(CustomStreamWrapper, "chunk_creator", shout)
+    monkeypatch.setattr(library, "can_price", lambda _: False)
     assert ask(open_wire("compatible").script(say("abcdefgh", chunks=8)).endpoint).text == "ABCDEFGH"
 
 
