@@ -6,6 +6,8 @@ waiting on the event loop, so its requests need a thread only for moments, and c
 
 Any other request still has a thread to itself. A few of those are kept for later requests, each with its
 connection to SQLite.
+
+Requests to the API skip the middleware that only pages need.
 """
 
 from collections.abc import Callable, Iterator
@@ -14,11 +16,14 @@ from contextlib import contextmanager, nullcontext
 from typing import Any, TypeVar
 
 from asgiref.sync import ThreadSensitiveContext, iscoroutinefunction
+from django.conf import settings
 from django.core.handlers.asgi import ASGIHandler
 from django.db import connections
-from django.urls import Resolver404, resolve
+from django.urls import Resolver404, ResolverMatch, resolve
 
+from agents_app.api import errors
 from agents_app.runtime import database
+from dashboard.access import rules
 from dashboard.asgi_utils import Message, Receive, Send
 
 T = TypeVar("T")
@@ -34,16 +39,29 @@ class _SharedThreads(ThreadPoolExecutor):
         return super().submit(database.connected()(fn), *args, **kwargs)
 
 
+class _ApiHandler(ASGIHandler):
+    def load_middleware(self, is_async: bool = False) -> None:
+        """Django builds a handler's chain from this one setting, and takes no list."""
+        for_pages, settings.MIDDLEWARE = settings.MIDDLEWARE, settings.API_MIDDLEWARE
+        try:
+            super().load_middleware(is_async)
+        finally:
+            settings.MIDDLEWARE = for_pages
+
+
 class Handler:
-    def __init__(self, django: ASGIHandler) -> None:
-        self.django = django
+    def __init__(self, pages: ASGIHandler) -> None:
+        self._pages, self._api = pages, _ApiHandler()
         self._threads = _SharedThreads(SHARED_THREADS, "request")
         self._spare_threads: list[ThreadPoolExecutor] = []
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
-        with nullcontext(self._threads) if _has_async_view(scope) else self._own_thread() as executor:
+        route = _route_of(scope)
+        is_async = route and iscoroutinefunction(route.func)
+        is_api = route and errors.is_api(scope["path"]) and route.view_name not in rules.API_PAGES
+        with nullcontext(self._threads) if is_async else self._own_thread() as executor:
             async with ThreadSensitiveContext(executor=executor):
-                await self.django(scope, receive, send)  # type: ignore[arg-type]
+                await (self._api if is_api else self._pages)(scope, receive, send)  # type: ignore[arg-type]
 
     @contextmanager
     def _own_thread(self) -> Iterator[ThreadPoolExecutor]:
@@ -62,8 +80,8 @@ class Handler:
             thread.shutdown(wait=False)
 
 
-def _has_async_view(scope: Message) -> bool:
+def _route_of(scope: Message) -> ResolverMatch | None:
     try:
-        return iscoroutinefunction(resolve(scope["path"]).func)
+        return resolve(scope["path"])
     except Resolver404:
-        return False
+        return None

@@ -34,6 +34,13 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
 ]
+# What is left for the API, which uses no cookies. Most of Django's middleware costs two changes of thread.
+API_MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "dashboard.middleware.content_security_policy",
+    "dashboard.middleware.api_wrong_method",
+    "dashboard.access.middleware.AccessMiddleware",
+]
 
 ROOT_URLCONF = "dashboard.urls"
 CSRF_FAILURE_VIEW = "dashboard.error_pages.csrf_failure"

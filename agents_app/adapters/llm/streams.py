@@ -240,9 +240,8 @@ def _standard_ending(unread: Sequence[_Event | Exception]) -> _Ending | None:
         case [*chunks, mark] if mark == _END and all(_standard_delta(chunk) == {} for chunk in chunks):
             reasons = list(filter(None, map(_finish_reason, chunks)))
             if len(reasons) == 1 and chunks[-1].get("usage"):
-                return _Ending(
-                    reasons[0], {name: each[name] for each in chunks for name in each if each[name]}
-                )
+                fields = {name: value for chunk in chunks for name, value in chunk.items() if value}
+                return _Ending(reasons[0], fields)
     return None
 
 

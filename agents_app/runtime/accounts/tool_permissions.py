@@ -1,7 +1,10 @@
 """Tools that are limited to certain users. The limit is on the shared tool, so a team cannot lift it."""
 
 from collections.abc import Hashable, Iterable
+from typing import Any
 from urllib.parse import urlsplit
+
+from django.db.models import QuerySet
 
 from agents_app.engine.commands import Forbidden
 from agents_app.engine.log.state import Pending
@@ -10,6 +13,7 @@ from agents_app.engine.team.checks.tools import URL_PLACEHOLDER
 from agents_app.engine.team.spec import COMPLETE_PHASE, BaseTool, HttpTool, McpTool, TeamSpec
 from agents_app.models import Person, Role, Tool
 from agents_app.models.secrets import origin
+from agents_app.runtime import statements
 from agents_app.runtime.accounts import identity
 from agents_app.runtime.skills import pins
 from agents_app.runtime.tools import catalog
@@ -19,13 +23,18 @@ def allowed_users(wanted: Iterable[BaseTool]) -> dict[str, frozenset[str]]:
     """Map each of these tools that is limited to the names of the users who may use it."""
     wanted = list(wanted)
     allowed: dict[str, frozenset[str]] = {}
-    for row in Tool.objects.filter(is_limited=True).prefetch_related("people") if wanted else ():
+    for row in Tool.objects.filter(is_limited=True).prefetch_related("people") if _any_limited() else ():
         names = frozenset(p.username for p in row.people.all() if p.is_active)
         target = _target(catalog.parse(row.definition))
         for tool in wanted:
             if tool.name == row.name or _target(tool) == target:
                 allowed[tool.name] = names & allowed.get(tool.name, names)
     return allowed
+
+
+@statements.compiled
+def _any_limited() -> QuerySet[Tool, Any]:
+    return Tool.objects.filter(is_limited=True).values_list("pk")[:1]
 
 
 def may_use(person: Person | None, tool: BaseTool) -> bool:

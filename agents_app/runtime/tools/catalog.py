@@ -1,10 +1,12 @@
 """The catalog of tools that teams can attach: shared tools, Python functions and built-in tools."""
 
+import json
 from collections.abc import Collection, Iterable
 from functools import cache
 from typing import Any
 
 from django.conf import settings
+from django.db.models import QuerySet
 from pydantic import TypeAdapter
 
 from agents_app.adapters.files.teams import read_team
@@ -14,6 +16,7 @@ from agents_app.engine.team.builtin_tools import BUILTINS, FILE_TOOLS
 from agents_app.engine.team.checks.references import RESERVED
 from agents_app.engine.team.spec import BaseTool, BuiltinTool, FixedTool, PythonTool, TeamSpec, ToolSpec
 from agents_app.models import Tool
+from agents_app.runtime import statements
 
 _declared: TypeAdapter[BaseTool] = TypeAdapter(ToolSpec)
 
@@ -44,11 +47,15 @@ def kind_of(tool: BaseTool) -> str:
 
 def builtins(names: Collection[str]) -> list[BaseTool]:
     """Return the built-in tools among `names`, with their settings from the Tools page."""
-    wanted = [name for name in BUILTINS if name in names]
-    saved = Tool.objects.in_bulk(wanted, field_name="name")
-    tools = (parse(saved[name].definition) if name in saved else BUILTINS[name] for name in wanted)
+    wanted, saved = [name for name in BUILTINS if name in names], dict(_saved_builtins())
+    tools = (parse(json.loads(saved[name])) if name in saved else BUILTINS[name] for name in wanted)
     # A shared tool may have had the name first. A team that uses that one has its own copy.
     return [tool if isinstance(tool, BuiltinTool) else BUILTINS[tool.name] for tool in tools]
+
+
+@statements.compiled
+def _saved_builtins() -> QuerySet[Tool, Any]:
+    return Tool.objects.filter(name__in=list(BUILTINS)).values_list("name", "definition")
 
 
 def all_tools() -> dict[str, BaseTool]:

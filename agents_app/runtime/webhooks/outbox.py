@@ -6,13 +6,13 @@ from typing import Any
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from agents_app.engine.log.events import Entry, TurnEnded
 from agents_app.engine.log.state import State
 from agents_app.models import Delivery, Session, Webhook
-from agents_app.runtime import database, wakeups
+from agents_app.runtime import database, statements, wakeups
 
 DELIVER_TASK = "retinue.deliver"
 TEST_EVENT = "webhook.test"
@@ -25,17 +25,23 @@ def write(session: Session, state: State, entries: Sequence[Entry]) -> None:
     if is_trial or not (announced := list(_announcements(state, entries))):
         return
     team = session.version.team_id
+    if not (ids := [pk for (pk,) in _webhooks_of(team)]):
+        return
     about = {"session": str(session.pk), "team": team, "user": session.end_user or None}
-    webhooks = Webhook.objects.filter(Q(team=team) | Q(team=None), is_enabled=True)
     deliveries = [
         _delivery(webhook, event, entry.time, session, {**about, "seq": entry.seq, **details})
-        for webhook in webhooks
+        for webhook in Webhook.objects.filter(pk__in=ids)
         for event, entry, details in announced
         if event in webhook.events
     ]
     if deliveries:
         Delivery.objects.bulk_create(deliveries)
         wake_worker()
+
+
+@statements.compiled
+def _webhooks_of(team: int) -> QuerySet[Webhook, Any]:
+    return Webhook.objects.filter(Q(team=team) | Q(team=None), is_enabled=True).values_list("pk")
 
 
 def write_test(webhook: Webhook) -> Delivery:
