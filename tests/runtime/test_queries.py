@@ -32,7 +32,7 @@ def test_a_turn_of_five_model_calls(worker, model, queries):
     version = repository.store(workload.TEAM)
     queries.clear()
     session = commands.start(version)
-    assert queries == {"SELECT": 3, "INSERT": 3, "UPDATE": 1}
+    assert queries == {"SELECT": 2, "INSERT": 3, "UPDATE": 1}
     queries.clear()
     commands.send(session.pk, "Go.")
     assert queries == {"SELECT": 2, "INSERT": 1, "UPDATE": 2}
@@ -41,7 +41,7 @@ def test_a_turn_of_five_model_calls(worker, model, queries):
     worker.advance(session.pk).result(60)
     assert model.calls == 5
     # The three aides answer at once, so there are four appends. None of them reads anything but webhooks.
-    assert queries == {"SELECT": 8, "INSERT": 8, "UPDATE": 5}
+    assert queries == {"SELECT": 7, "INSERT": 8, "UPDATE": 5}
 
 
 def test_the_sweep_of_an_idle_worker(worker, session, queries):

@@ -15,6 +15,7 @@ from agents_app.engine import transcript
 from agents_app.engine.log.events import Entry, MessageReceived
 from agents_app.engine.log.state import State
 from agents_app.models import Session, TranscriptDigest
+from agents_app.runtime import statements
 
 Said = tuple[str, str]  # a role, and a text
 
@@ -27,20 +28,30 @@ def digest_of(end_user: str, said: Iterable[Said]) -> str:
     return hashed.hexdigest()
 
 
-def write(session: Session, state: State, entries: Sequence[Entry]) -> None:
-    """Bring the session's digests up to date, inside an append's transaction."""
-    if not session.end_user:
+def of_log(session: Session, state: State) -> TranscriptDigest | None:
+    """The digest that a session at rest has. Call this outside the transaction, which others wait for."""
+    if not _is_kept(session) or state.status == "running" or not state.transcript:
+        return None
+    messages = transcript.messages(state)
+    said = (("user" if each.author == "user" else "assistant", each.text) for each in messages)
+    digest = digest_of(session.end_user, said)
+    return TranscriptDigest(session_id=session.pk, digest=digest, seq=state.seq, is_logged=True)
+
+
+def write(session: Session, state: State, entries: Sequence[Entry], new: TranscriptDigest | None) -> None:
+    """Bring the session's digests up to date, inside an append's transaction. `new` comes from `of_log`."""
+    if not _is_kept(session):
         return
     rows = TranscriptDigest.objects.filter(session=session.pk)
     if any(isinstance(each.event, MessageReceived) and each.seq in state.replies for each in entries):
         rows.delete()
-    if state.status != "running" and state.transcript:
-        roles = ((each.author, each.text) for each in transcript.messages(state))
-        said = (("user" if author == "user" else "assistant", text) for author, text in roles)
+    if new:
         rows.filter(is_logged=True).delete()
-        rows.create(
-            session_id=session.pk, digest=digest_of(session.end_user, said), seq=state.seq, is_logged=True
-        )
+        statements.insert([new])
+
+
+def _is_kept(session: Session) -> bool:
+    return bool(session.end_user) and session.policy.shares_data
 
 
 def matching(sessions: QuerySet[Session], end_user: str, said: Iterable[Said]) -> list[TranscriptDigest]:

@@ -3,7 +3,6 @@
 - Shared state: the `app:` and `user:` keys, which outlive a session. `user:` keys belong to the session's
   owner, or to the owner's end user if it has one. The last write wins.
 - Memories: what delegates with `memory: user` remember across a user's sessions.
-- Digests of an end user's transcript, which `digests.py` explains.
 - Cancellations: remote jobs that nobody waits for any more.
 - Deliveries: what webhooks are to be told, which `webhooks/outbox.py` writes.
 - Ended turns: a line in the server's log, and the `turn_ended` signal.
@@ -34,7 +33,6 @@ from agents_app.engine.text import shorten
 from agents_app.models import Cancellation, Event, Memory, Session, SharedValue, TeamVersion
 from agents_app.runtime import statements
 from agents_app.runtime.accounts import identity
-from agents_app.runtime.sessions import digests
 from agents_app.runtime.webhooks import outbox
 
 logger = logging.getLogger(__name__)
@@ -56,7 +54,6 @@ def write(session: Session, state: State, entries: Sequence[Entry]) -> None:
     if session.policy.shares_data:
         _write_values(session, state, entries)
         _write_memories(session, state, entries)
-        digests.write(session, state, entries)
     if not session.policy.is_isolated:  # Its remote jobs, if it has any, are those of a fork's origin.
         _write_cancellations(session, state, entries)
     if session.policy.is_reported:
@@ -142,20 +139,23 @@ def _sync_values(session: Session, state: State) -> Iterator[StateSet]:
 
 
 def _stored_values(version: TeamVersion, user: _User | None) -> dict[str, Any]:
-    rows = _app_values(version.team_id)
-    if user:  # Given an OR, SQLite would read the keys of every end user.
-        rows += _user_values(version.team_id, *user)
+    rows = _app_and_user_values(version.team_id, *user) if user else _app_values(version.team_id)
     return {key: json.loads(value) for _, key, value in sorted(rows)}
 
 
 @statements.compiled
 def _app_values(team_id: int) -> QuerySet[SharedValue, Any]:
-    rows = SharedValue.objects.filter(team=team_id, **_User()._asdict(), key__startswith="app:")
-    return rows.values_list("id", "key", "value")
+    return _values_of(team_id, *_User()).filter(key__startswith="app:")
 
 
 @statements.compiled
-def _user_values(team_id: int, person: str, end_user: str) -> QuerySet[SharedValue, Any]:
+def _app_and_user_values(team_id: int, person: str, end_user: str) -> QuerySet[SharedValue, Any]:
+    """A union, because given an OR, SQLite would read the keys of every end user."""
+    app = _values_of(team_id, *_User()).filter(key__startswith="app:")
+    return app.union(_values_of(team_id, person, end_user), all=True)
+
+
+def _values_of(team_id: int, person: str, end_user: str) -> QuerySet[SharedValue, Any]:
     rows = SharedValue.objects.filter(team=team_id, person=person, end_user=end_user)
     return rows.values_list("id", "key", "value")
 

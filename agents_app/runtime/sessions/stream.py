@@ -14,7 +14,7 @@ import asyncio
 import functools
 import logging
 import time
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self, TypeVar, cast
@@ -22,11 +22,11 @@ from uuid import UUID
 
 from channels.layers import get_channel_layer
 from django.conf import settings
-from django.db.models import Max
+from django.db.models import Max, QuerySet
 
 from agents_app.engine.text import clean_text
 from agents_app.models import Session
-from agents_app.runtime import database
+from agents_app.runtime import database, statements
 
 logger = logging.getLogger(__name__)
 
@@ -73,8 +73,16 @@ def group_name(session_id: UUID) -> str:
     return f"session.{session_id.hex}"
 
 
+def _settled_group(session_id: UUID) -> str:
+    """Long polls have a group of their own, which spares them a notice for each event and each few words."""
+    return f"settled.{session_id.hex}"
+
+
 def publish_head(session_id: UUID, head: int, status: str) -> None:
-    publish(group_name(session_id), {"type": "advanced", "head": head, "status": status})
+    notice = {"type": "advanced", "head": head, "status": status}
+    publish(group_name(session_id), notice)
+    if status != "running":
+        publish(_settled_group(session_id), notice)
 
 
 def publish_edit(session_id: UUID) -> None:
@@ -279,9 +287,7 @@ class SessionFeed(Feed):
 
     @classmethod
     async def poll(cls, feeds: Sequence[Self]) -> None:
-        rows = Session.objects.filter(pk__in=[feed.session_id for feed in feeds])
-        found = await database.aread(lambda: list(rows.values_list("pk", "head", "status")))
-        positions = {pk: (head, status) for pk, head, status in found}
+        positions = await database.aread(lambda: _positions({feed.session_id for feed in feeds}))
         for feed in feeds:
             feed._compare(positions.get(feed.session_id))
 
@@ -315,6 +321,19 @@ class SessionFeed(Feed):
         if head > self.head or (head == self.head and status != self.status):
             self.head, self.status = head, status
             self._announce()
+
+
+def _positions(session_ids: Collection[UUID]) -> dict[UUID, tuple[int, str]]:
+    """The head and the status of each of these sessions that exists."""
+    if len(session_ids) == 1:  # as for each new feed
+        return {pk: row for pk in session_ids for row in _position(pk)}
+    rows = Session.objects.filter(pk__in=session_ids).values_list("pk", "head", "status")
+    return {pk: (head, status) for pk, head, status in rows}
+
+
+@statements.compiled
+def _position(session_id: UUID) -> QuerySet[Session, Any]:
+    return Session.objects.filter(pk=session_id).values_list("head", "status")
 
 
 class ListFeed(Feed):
@@ -354,16 +373,20 @@ async def wait_until_settled(session_id: UUID, seconds: float) -> Session:
     def load() -> Session:
         return Session.objects.select_related("version").defer("version__document").get(pk=session_id)
 
-    row = await database.aread(load)
-    if row.status != "running" or not seconds:
+    def load_if_settled() -> Session | None:
+        if any(status == "running" for _, status in _position(session_id)):  # the cheaper query
+            return None
+        return None if (row := load()).status == "running" else row
+
+    if row := await database.aread(load_if_settled if seconds else load):
         return row
+    ends = shared_feed(_settled_group(session_id), lambda: SessionFeed(session_id))
     with suppress(TimeoutError):
-        async with asyncio.timeout(seconds), subscribe(session_id) as feed:
+        async with asyncio.timeout(seconds), ends as feed:
             async for _ in feed.changes():
-                if feed.is_deleted or (feed.head >= row.head and feed.status != "running"):
-                    row = await database.aread(load)
-                    if row.status != "running":
-                        return row
+                may_be_settled = feed.is_deleted or (feed.head and feed.status != "running")
+                if may_be_settled and (row := await database.aread(load_if_settled)):
+                    return row
     return await database.aread(load)
 
 

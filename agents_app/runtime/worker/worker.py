@@ -48,6 +48,7 @@ ORPHAN_INTERVAL = 10.0  # bounds how long a deleted session's copies in a diagno
 PRUNE_INTERVAL = 3600.0
 SEARCH_INTERVAL = 3.0  # between looks for text to index that no turn of this worker has announced
 SEARCH_DELAY = 0.3  # lets the turns that end together be indexed in one commit
+SEARCH_PAUSE = 0.6  # after indexing, so that a busy worker does it about once a second
 FINAL_CANCEL_TIMEOUT = 3.0  # seconds for cancelling remote jobs at shutdown
 
 
@@ -291,6 +292,7 @@ class Worker:
         indexer = search_index.Indexer()
         while await database.aread(indexer.run_round):
             pass
+        await asyncio.sleep(SEARCH_PAUSE)
 
     async def _prune(self) -> None:
         await off_loop(idempotency.prune)
