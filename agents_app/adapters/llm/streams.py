@@ -236,7 +236,8 @@ def _finish_reason(chunk: Json) -> str | None:
 
 def _standard_ending(unread: Sequence[_Event | Exception]) -> _Ending | None:
     """The ending, if the events give a finish reason and then usage, the end mark, and nothing else."""
-    match [getattr(event, "chunk", None) for event in unread]:
+    arrived: list[Any] = [event.chunk if isinstance(event, _Event) else event for event in unread]
+    match arrived:
         case [*chunks, mark] if mark == _END and all(_standard_delta(chunk) == {} for chunk in chunks):
             reasons = list(filter(None, map(_finish_reason, chunks)))
             if len(reasons) == 1 and chunks[-1].get("usage"):
