@@ -18,8 +18,15 @@ MULTIPART = "multipart/form-data"
 
 _NEVER_TEXT = ("audio/", "image/", "video/", "application/pdf")
 # Python's own table, without the machine's, so that every server gives the same answer.
-_STANDARD_SUFFIXES = mimetypes.MimeTypes().types_map_inv[True]
-_SUFFIXES = {DOCX: ".docx", "image/webp": ".webp", "text/markdown": ".md"}
+TYPES_BY_SUFFIX = mimetypes.MimeTypes().types_map[True] | {
+    ".docx": DOCX,
+    ".md": "text/markdown",
+    ".markdown": "text/markdown",
+    ".pptx": "application/vnd.openxmlformats-officedocument.presentationml.presentation",
+    ".webp": "image/webp",
+    ".xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+}
+_SUFFIXES = {name: suffix for suffix, name in reversed(TYPES_BY_SUFFIX.items())}  # Each type's first wins.
 
 BodyFormat = Literal["json", "form", "multipart", "text"]
 
@@ -54,7 +61,7 @@ class MediaType:
     def file_name(self, address: str, default: str) -> str:
         """A name for bytes of this type: the end of their address, with a suffix if it has none."""
         name = unquote(re.split("[?#]", address)[0].rpartition("/")[2]) or default
-        suffix = _SUFFIXES.get(self.name) or next(iter(_STANDARD_SUFFIXES.get(self.name, [])), "")
+        suffix = _SUFFIXES.get(self.name, "")
         return name if re.search(r"\.[A-Za-z]\w{0,9}$", name) else name + suffix
 
     def decode(self, data: bytes) -> str:

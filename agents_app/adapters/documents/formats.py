@@ -1,6 +1,5 @@
 """What kind of file some bytes are, what is read from them, and why some cannot be read."""
 
-import mimetypes
 import posixpath
 import re
 from dataclasses import dataclass
@@ -8,7 +7,7 @@ from typing import Literal
 
 from agents_app.adapters.files.text import UnreadableFile
 from agents_app.engine.files import references
-from agents_app.engine.media import MediaType
+from agents_app.engine.media import TYPES_BY_SUFFIX, MediaType
 
 PDF = references.PDF
 DOCX = references.DOCX
@@ -24,16 +23,6 @@ _PICTURE_SIGNATURES = {
     "image/webp": rb"(?s)RIFF....WEBP",
 }
 PICTURES = frozenset(_PICTURE_SIGNATURES)
-
-# Python's own table, without the machine's, so that every server gives the same answer.
-_BY_SUFFIX = mimetypes.MimeTypes().types_map[True] | {
-    ".docx": DOCX,
-    ".markdown": "text/markdown",
-    ".md": "text/markdown",
-    ".pptx": "application/vnd.openxmlformats-officedocument.presentationml.presentation",
-    ".webp": "image/webp",
-    ".xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
-}
 
 Code = Literal[
     "scanned",
@@ -100,7 +89,7 @@ def media_type(name: str, data: bytes) -> str:
 
 
 def type_by_name(name: str) -> str | None:
-    return _BY_SUFFIX.get(posixpath.splitext(name.strip())[1].lower())
+    return TYPES_BY_SUFFIX.get(posixpath.splitext(name.strip())[1].lower())
 
 
 def looks_like_text(data: bytes) -> bool:
