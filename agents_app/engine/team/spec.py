@@ -3,6 +3,7 @@
 The docstrings of fields are published in the team file's JSON Schema.
 """
 
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo
@@ -383,9 +384,13 @@ class AgentSpec(Spec):
 
     @property
     def members(self) -> list[str]:
-        """Its sub-agents. A switch need not list again those that its cases name, and its default is last."""
-        named = list(dict.fromkeys([*self.sub_agents, *self.cases.values()]))
-        return [*(name for name in named if name != self.default), self.default] if self.default else named
+        return members_of(self.sub_agents, self.cases, self.default)
+
+
+def members_of(sub_agents: Iterable[str], cases: Mapping[str, str], default: str | None) -> list[str]:
+    """An agent's sub-agents. A switch need not list those that its cases name, and its default is last."""
+    named = list(dict.fromkeys([*sub_agents, *cases.values()]))
+    return [*(name for name in named if name != default), default] if default else named
 
 
 class Limits(Spec):

@@ -7,7 +7,7 @@ from agents_app.engine.agents import kinds
 from agents_app.engine.agents.kinds import Kind
 from agents_app.engine.team.builtin_tools import BUILTINS
 from agents_app.engine.team.checks.references import RESERVED, descendants
-from agents_app.engine.team.spec import Compaction, TeamSpec
+from agents_app.engine.team.spec import Compaction, TeamSpec, members_of
 from agents_app.runtime.teams.documents import Document, same
 from agents_app.runtime.teams.positions import Slot as Slot
 from agents_app.runtime.teams.positions import can_take, destination, has_no_settings, mode_at
@@ -377,9 +377,7 @@ def _describe_losses(owner: str, taken: Document) -> list[str]:
 
 
 def _members(agent: Document) -> list[str]:
-    """In the order of `AgentSpec.members`."""
-    named, default = [*agent.get("sub_agents", []), *agent.get("cases", {}).values()], agent.get("default")
-    return list(dict.fromkeys(filter(None, [*(name for name in named if name != default), default])))
+    return members_of(agent.get("sub_agents", []), agent.get("cases", {}), agent.get("default"))
 
 
 def _repoint(agent: Document, names: dict[str, str | None], *, guards: bool = True) -> None:
