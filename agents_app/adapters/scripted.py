@@ -30,7 +30,7 @@ from agents_app.engine.effects import (
 from agents_app.engine.history import NOTE
 from agents_app.engine.team import schemas
 from agents_app.engine.team.placeholders import fill, fill_value, required_keys
-from agents_app.engine.team.spec import TRANSFER, Spec
+from agents_app.engine.team.spec import TRANSFER, Spec, TeamSpec
 from agents_app.engine.text import as_text, json_or_text, shorten, to_json
 
 PREFIX = "scripted/"
@@ -216,6 +216,12 @@ def suggestions(model: str, agent: str) -> list[str]:
     """Messages that the script can answer while the user talks to this agent."""
     script = scripts().get(model.removeprefix(PREFIX)) if is_scripted(model) else None
     return list(script.agents[agent].suggestions) if script and agent in script.agents else []
+
+
+def suggestions_for(spec: TeamSpec, agent: str) -> list[str]:
+    """Those for an agent of a team. A draft, or a fork onto another version, may lack the agent."""
+    found = spec.agents_by_name.get(agent)
+    return suggestions(spec.model_of(found), agent) if found else []
 
 
 async def call(

@@ -115,7 +115,7 @@ class Conversation:
 
     def _suggest(self) -> None:
         spec, agent = self._session.version.spec, self.state.next_recipient
-        suggestions = scripted.suggestions(spec.model_of(spec.agents_by_name[agent]), agent)
+        suggestions = scripted.suggestions_for(spec, agent)
         if suggestions and self._keyboard.is_terminal:
             self.note("The model is scripted. Try:" + "".join(f"\n  {idea}" for idea in suggestions))
 

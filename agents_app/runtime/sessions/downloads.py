@@ -18,7 +18,10 @@ _HARMLESS_TYPES = {PDF, DOCX, "application/json", "text/csv", "text/markdown", "
 
 
 def find(caller: Caller, session_id: UUID, name: str, digest: str = "") -> File | None:
-    """The latest version of a file that the caller may have, or the one with this hash."""
+    """The latest version of a file that the caller may have, or the one with this hash.
+
+    A form can name any session, and a cached log can outlast its session, so this looks the session up.
+    """
     if not Session.objects.visible_to(caller).filter(pk=session_id).exists():
         return None
     name = unicodedata.normalize("NFC", name)

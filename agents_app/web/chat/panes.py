@@ -23,8 +23,9 @@ from agents_app.engine.team.spec import TeamSpec
 from agents_app.models import Caller, Session
 from agents_app.runtime.sessions import cache
 from agents_app.runtime.sessions.stream import PartialReply
+from agents_app.web.parameters import parse_int
 from agents_app.web.sessions import live
-from agents_app.web.sessions.rendering import RenderedPanes, join_html, load_session, parse_int
+from agents_app.web.sessions.rendering import RenderedPanes, join_html, load_session
 from agents_app.web.widgets.citations import Cited
 from agents_app.web.widgets.files import Chip, chips
 from agents_app.web.widgets.values import value_of_reply
@@ -123,7 +124,7 @@ def _ratings(session: Session, params: ChatParams) -> dict[int, bool]:
 
 def _status(spec: TeamSpec, state: State) -> dict[str, Any]:
     questions = state.questions
-    agent = spec.agents_by_name[questions[0].frame.agent if questions else state.holder]
+    agent = questions[0].frame.agent if questions else state.holder
     is_users_turn = state.status != "running" and (questions or not state.pending)
     return {
         "status": state.status,
@@ -131,7 +132,7 @@ def _status(spec: TeamSpec, state: State) -> dict[str, Any]:
         "awaits_approval": len(questions) < len(state.pending),
         # With one question there is no doubt which the next message answers.
         "next_question": questions[0].text if len(questions) > 1 else None,
-        "suggestions": scripted.suggestions(spec.model_of(agent), agent.name) if is_users_turn else [],
+        "suggestions": scripted.suggestions_for(spec, agent) if is_users_turn else [],
     }
 
 

@@ -17,6 +17,7 @@ from agents_app.runtime import conversations
 from agents_app.runtime.accounts.identity import caller_of
 from agents_app.runtime.sessions import commands
 from agents_app.web.chat.panes import ChatParams, render_panes
+from agents_app.web.refusals import render_refusal
 from agents_app.web.sessions.live import update_message
 from agents_app.web.sessions.rendering import RenderedPanes
 from agents_app.web.sessions.views import no_content, posted_text, with_session
@@ -51,14 +52,14 @@ def new(request: HttpRequest, slug: str) -> HttpResponse:
     assert version
     spec = version.spec
     if request.method != "POST":
-        suggestions = scripted.suggestions(spec.model_of(spec.agents_by_name[spec.root]), spec.root)
+        suggestions = scripted.suggestions_for(spec, spec.root)
         team = PublishedTeam(slug, spec.name, spec.description)
         return render(request, "chat/new.html", {**_lists(caller), "team": team, "suggestions": suggestions})
     try:
         text, files = posted_text(request, "text"), posted_files(request)
         session = commands.start(version, by=caller, messages=[text], files=files)
     except Refused as refusal:
-        return render(request, "sessions/refusal.html", {"reason": str(refusal)}, status=422)
+        return render_refusal(request, refusal)
     response = no_content()
     response["Location"] = reverse("chat:conversation", args=[session.pk])
     return response

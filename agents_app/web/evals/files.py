@@ -8,7 +8,7 @@ from django.views.decorators.http import require_safe
 
 from agents_app.engine.files.references import File, size_text
 from agents_app.runtime.evals import files
-from agents_app.web.sessions.rendering import parse_int
+from agents_app.web.parameters import parse_int
 from agents_app.web.widgets import previews
 from agents_app.web.widgets.files import Chip
 

@@ -24,6 +24,7 @@ from agents_app.runtime.worker import heartbeats
 from agents_app.runtime.worker.executor import Executor
 from agents_app.web.evals.forms.run import RunForm
 from agents_app.web.evals.sets import set_or_404
+from agents_app.web.parameters import parse_int
 
 
 class WithheldTool(NamedTuple):
@@ -110,10 +111,7 @@ class Plan:
 def start(request: HttpRequest, set_id: int) -> HttpResponse:
     """`?like=` names an earlier run of the set, whose settings the form starts with."""
     eval_set = set_or_404(set_id)
-    wanted = request.GET.get("like", "")[:9]
-    like = (
-        results.existing().filter(eval_set=eval_set, pk=int(wanted)).first() if wanted.isdecimal() else None
-    )
+    like = results.existing().filter(eval_set=eval_set, pk=parse_int(request.GET.get("like"))).first()
     form = RunForm(eval_set.team, request.POST if request.method == "POST" else None, like)
     if form.is_valid():
         try:

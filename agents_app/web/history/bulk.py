@@ -17,7 +17,8 @@ from agents_app.models import Session
 from agents_app.runtime import database
 from agents_app.runtime.sessions import pruning, recordings
 from agents_app.runtime.sessions.filters import SessionFilter
-from agents_app.web.history import rows
+from agents_app.web.parameters import parse_id
+from agents_app.web.refusals import render_refusal
 
 DELETED_PER_REQUEST = 500
 
@@ -40,11 +41,11 @@ def with_selection(
         try:
             if "all" in request.GET:
                 return view(request, SessionFilter.parse(request.GET).sessions())
-            if ids := list(filter(None, map(rows.parse_id, request.GET.getlist("id")))):
+            if ids := list(filter(None, map(parse_id, request.GET.getlist("id")))):
                 return view(request, Session.objects.filter(pk__in=ids).order_by("-updated"))
             raise Refused("No session is selected.")
         except Refused as refusal:
-            return render(request, "sessions/refusal.html", {"reason": str(refusal)}, status=422)
+            return render_refusal(request, refusal)
 
     return wrapper
 

@@ -25,6 +25,7 @@ from agents_app.runtime.sessions import cache
 from agents_app.web import figures, labels
 from agents_app.web.history import rows
 from agents_app.web.history.marking import mark_differences
+from agents_app.web.parameters import parse_id
 from agents_app.web.templatetags.ui import markdown
 from agents_app.web.widgets.values import as_fields
 
@@ -105,7 +106,7 @@ def _session(request: HttpRequest, name: str) -> Session | None:
     if not (given := request.GET.get(name)):
         return None
     found = Session.objects.select_related("version__team", "owner").defer("state")
-    session = found.filter(pk=pk).first() if (pk := rows.parse_id(given)) else None
+    session = found.filter(pk=pk).first() if (pk := parse_id(given)) else None
     if session is None:
         messages.error(request, f"Session {name.upper()} does not exist. It may have been deleted.")
     return session

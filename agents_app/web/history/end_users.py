@@ -9,6 +9,7 @@ from agents_app.models import EvalSet, Team
 from agents_app.runtime.accounts import identity
 from agents_app.runtime.sessions import end_users
 from agents_app.runtime.sessions.filters import SessionFilter
+from agents_app.web.refusals import render_refusal
 
 
 @require_http_methods(["GET", "POST"])
@@ -17,7 +18,7 @@ def delete(request: HttpRequest) -> HttpResponse:
     try:
         return _ask_or_delete(request, SessionFilter.parse(request.GET))
     except Refused as refusal:
-        return render(request, "sessions/refusal.html", {"reason": str(refusal)}, status=422)
+        return render_refusal(request, refusal)
 
 
 def _ask_or_delete(request: HttpRequest, chosen: SessionFilter) -> HttpResponse:

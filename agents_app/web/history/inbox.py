@@ -16,6 +16,7 @@ from agents_app.models import Session
 from agents_app.runtime.sessions import cache
 from agents_app.runtime.sessions.store import Unreadable
 from agents_app.web.history import rows
+from agents_app.web.parameters import parse_id
 from agents_app.web.sessions.event_rows.base import Tone
 from agents_app.web.sessions.pending import PendingItem
 
@@ -67,7 +68,7 @@ def updates(request: HttpRequest) -> HttpResponse:
     stands, and new ones come last.
     """
     shown = set(request.POST.getlist("shown"))
-    ids = {pk for key in shown if (pk := rows.parse_id(key.partition("-")[0]))}
+    ids = {pk for key in shown if (pk := parse_id(key.partition("-")[0]))}
     still_open = {card.key for card in _cards(rows.for_listing(_waiting_sessions().filter(pk__in=ids)))}
     page = _page(request)
     new = [card for card in _cards(page) if card.key not in shown]
@@ -82,7 +83,7 @@ def updates(request: HttpRequest) -> HttpResponse:
 def _outcome(key: str) -> Outcome | None:
     """This reads the log, but only once for each card, because the page then stops asking about it."""
     session_id, _, pending_id = key.partition("-")
-    if not ((pk := rows.parse_id(session_id)) and session_id.isalnum() and pending_id.isalnum()):
+    if not ((pk := parse_id(session_id)) and session_id.isalnum() and pending_id.isalnum()):
         return None
     try:
         with cache.borrow(pk) as log:

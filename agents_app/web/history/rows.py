@@ -43,13 +43,6 @@ def for_listing(sessions: QuerySet[Session]) -> QuerySet[Session]:
     )
 
 
-def parse_id(text: str) -> UUID | None:
-    try:
-        return UUID(text.strip())
-    except ValueError:
-        return None
-
-
 def team_choices() -> list[tuple[int, str]]:
     """Deleted teams are included, because their sessions can still be read."""
     teams = Team._base_manager.order_by("name", "pk").values_list("pk", "name", "deleted")

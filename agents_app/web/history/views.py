@@ -20,8 +20,8 @@ from agents_app.runtime.sessions import backfill, commands, recordings, search_i
 from agents_app.runtime.sessions.filters import SessionFilter
 from agents_app.web.history import rows
 from agents_app.web.history.forms import RecordingUploadForm, SessionFilterForm, without
+from agents_app.web.parameters import parse_id, parse_int
 from agents_app.web.sessions.links import list_url
-from agents_app.web.sessions.rendering import parse_int
 from agents_app.web.sessions.views import no_content, with_session
 
 PER_PAGE = 25
@@ -32,7 +32,7 @@ MAX_IMPORTED, MAX_IMPORTED_BYTES = 1_000, 200_000_000  # in an uploaded zip
 @require_safe
 def session_list(request: HttpRequest) -> HttpResponse:
     """With `?a=ID`, the list is for choosing a session to compare with that one."""
-    compared = rows.parse_id(request.GET.get("a", ""))
+    compared = parse_id(request.GET.get("a", ""))
     context: dict[str, Any] = {
         "comparing": compared and Session.objects.only("title").filter(pk=compared).first(),
         "unfiltered": without(request.GET, *(SessionFilter.model_fields.keys() - {"sort"})),

@@ -64,11 +64,7 @@ def for_team(request: HttpRequest, team: Team, version: TeamVersion | None) -> l
 
 def suggested_message(version: TeamVersion | None) -> str:
     """A message that the team's scripted model can answer. For a real model there is none."""
-    if version is None:
-        return ""
-    spec = version.spec
-    suggested = scripted.suggestions(spec.model_of(spec.agents_by_name[spec.root]), spec.root)
-    return next(iter(suggested), "")
+    return next(iter(scripted.suggestions_for(version.spec, version.spec.root)), "") if version else ""
 
 
 def _curl(target: Target) -> Snippet:

@@ -18,8 +18,9 @@ from agents_app.runtime.accounts.identity import caller_of
 from agents_app.runtime.sessions import cache, commands, projections
 from agents_app.runtime.teams.changes import with_renames
 from agents_app.web import diffs, labels
+from agents_app.web.parameters import parse_int
 from agents_app.web.sessions.panes import inspector
-from agents_app.web.sessions.rendering import STRIDE, ViewParams, parse_int, window_ending, with_page
+from agents_app.web.sessions.rendering import STRIDE, ViewParams, window_ending, with_page
 from agents_app.web.sessions.views import no_content, with_session
 
 TEXT_PAGE_LENGTH = 50_000

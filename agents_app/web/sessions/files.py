@@ -8,7 +8,7 @@ from django.views.decorators.http import require_safe
 from agents_app.engine.files.references import File
 from agents_app.runtime.accounts.identity import caller_of
 from agents_app.runtime.sessions import cache, downloads
-from agents_app.web.sessions.rendering import parse_int
+from agents_app.web.parameters import parse_int
 from agents_app.web.widgets import previews
 from agents_app.web.widgets.files import chip
 

@@ -8,6 +8,7 @@ from django.utils.safestring import SafeString
 from agents_app.engine.log import summary
 from agents_app.engine.log.state import Pending
 from agents_app.engine.team.spec import COMPLETE_PHASE, TRANSFER
+from agents_app.web.parameters import parse_int
 from agents_app.web.widgets.values import as_fields, json_excerpt
 
 # A card may have to scroll, or leave something out, once its request has more characters or lines than this.
@@ -85,11 +86,10 @@ class PendingItem:
 
     @classmethod
     def from_pending(cls, pending: Pending) -> Self:
-        held = pending.gate.partition(" ")[0]
         return cls(
             **summary.describe_pending(pending),
             has_parameters=bool(pending.parameters and pending.parameters.get("properties")),
-            held_seq=int(held) if held.isdecimal() else 0,
+            held_seq=parse_int(pending.gate.partition(" ")[0]),
         )
 
     @property

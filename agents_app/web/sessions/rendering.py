@@ -27,6 +27,7 @@ from agents_app.engine.trace.spans import Span, Trace
 from agents_app.models import LOCAL, Caller, Role, Session
 from agents_app.runtime.sessions import cache, feedback
 from agents_app.web import labels
+from agents_app.web.parameters import parse_int
 from agents_app.web.sessions.event_rows.base import Level
 from agents_app.web.sessions.panes import header
 from agents_app.web.widgets.files import Chip, chips
@@ -287,11 +288,6 @@ def window_ending(last: int) -> range:
     """The window of events that ends at `last` and starts at a stride's boundary."""
     first = max(0, -(-(last - WINDOW) // STRIDE) * STRIDE) + 1
     return range(first, last + 1)
-
-
-def parse_int(text: str | None) -> int:
-    """A number from a URL or a form, or 0 if it is missing, invalid or too large for the database."""
-    return int(text) if text and text.isdecimal() and len(text) < 10 else 0
 
 
 def _render_pane(name: str, page: PageContext) -> str:

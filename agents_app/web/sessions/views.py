@@ -21,6 +21,8 @@ from agents_app.models import Session, Team, TeamVersion
 from agents_app.runtime.accounts.identity import caller_of
 from agents_app.runtime.sessions import cache, commands
 from agents_app.runtime.sessions.store import Unreadable
+from agents_app.web.parameters import parse_int
+from agents_app.web.refusals import render_refusal
 from agents_app.web.sessions.event_rows.base import approval_subject
 from agents_app.web.sessions.live import update_message
 from agents_app.web.sessions.pending import PendingItem
@@ -29,7 +31,6 @@ from agents_app.web.sessions.rendering import (
     ViewParams,
     load_feedback,
     load_session,
-    parse_int,
     render_panes,
 )
 from agents_app.web.widgets.arguments import ArgumentsForm
@@ -54,7 +55,7 @@ def with_session(
         except Unreadable:
             raise  # This gets an error page, since there is no session page to show a toast on.
         except Refused as refusal:
-            return render(request, "sessions/refusal.html", {"reason": str(refusal)}, status=422)
+            return render_refusal(request, refusal)
 
     return wrapper
 

@@ -14,6 +14,7 @@ from agents_app.engine.log.content import MAX_RESULT_LENGTH
 from agents_app.engine.skills import package
 from agents_app.engine.skills.package import MAX_PHASES, RULES, Phase, Rules, Skill
 from agents_app.engine.team.spec import NAME_PATTERN
+from agents_app.web.parameters import parse_int
 from agents_app.web.skills.page import SkillPage
 from agents_app.web.widgets.fields import LITERAL, SchemaField
 
@@ -171,7 +172,7 @@ def edit(request: HttpRequest, pk: int) -> HttpResponse:
 def _arranged(phases: list[Values], posted: QueryDict) -> tuple[list[Values], int]:
     """Apply the add, up or remove button. Returns the phases, and the index of the one to focus."""
     action, _, number = str(posted["arrange"]).partition(":")
-    index = int(number) if number.isdecimal() and len(number) < 4 else len(phases)
+    index = parse_int(number, len(phases))
     if action == "add" and len(phases) < MAX_PHASES:
         phases.append({})
     elif action == "up" and 0 < index < len(phases):

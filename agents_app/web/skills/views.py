@@ -22,6 +22,7 @@ from agents_app.engine.text import clean_text
 from agents_app.models import Skill
 from agents_app.runtime.skills import imports, registry, scripts, uses
 from agents_app.web.diffs import skill_rows
+from agents_app.web.parameters import parse_int
 from agents_app.web.skills.enforcement import Enforcement
 from agents_app.web.skills.forms import (
     MAX_EDITED_BYTES,
@@ -177,8 +178,7 @@ def history(request: HttpRequest, pk: int, number: int | None = None) -> HttpRes
     page = SkillPage(request, pk)
     versions, number = page.row.history(), number or page.row.number
     shown = get_object_or_404(versions, number=number)
-    wanted = request.GET.get("from", "")
-    base = versions.filter(number=int(wanted[:9]) if wanted.isdecimal() else number - 1).first()
+    base = versions.filter(number=parse_int(request.GET.get("from"), number - 1)).first()
     before = registry.content(page.row.name, base.hash) if base else None
     return page.render(
         "versions",

@@ -137,8 +137,7 @@ class BuilderPage:
     @property
     def suggestions(self) -> list[str]:
         """The first messages that a scripted lead can answer."""
-        root = self.spec.agents_by_name.get(self.spec.root)
-        return scripted.suggestions(self.spec.model_of(root), root.name) if root else []
+        return scripted.suggestions_for(self.spec, self.spec.root)
 
     @property
     def outline(self) -> Iterator[OutlineItem]:

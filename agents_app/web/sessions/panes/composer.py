@@ -39,7 +39,6 @@ def composer_context(page: PageContext) -> dict[str, Any]:
     )
     recipient = waiting[0].frame.agent if waiting else state.holder
     can_suggest = state.status != "running" and (state.questions or not state.pending)
-    agent = spec.agents_by_name.get(recipient)  # None in a fork onto a version that no longer has the agent
     return {
         "recipient": recipient,
         "hue": page.hue(recipient),
@@ -47,7 +46,7 @@ def composer_context(page: PageContext) -> dict[str, Any]:
         "expects": " ".join(state.settled_by_message),
         "questions": " ".join(question.id for question in state.questions),
         "late_action": _late_action(state, recipient, may_reject),
-        "suggestions": scripted.suggestions(spec.model_of(agent), recipient) if agent and can_suggest else [],
+        "suggestions": scripted.suggestions_for(spec, recipient) if can_suggest else [],
         "tasks": [
             frame for frame in state.open_frames.values() if frame.mode == "task" and not frame.closing
         ],
