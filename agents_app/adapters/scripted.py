@@ -186,12 +186,18 @@ def scripts() -> dict[str, Script]:
     def load(path: Path) -> Script:
         return Script.model_validate(read(path.read_bytes()).document)
 
-    found = {}
-    for path in sorted(EXAMPLES.glob("*/script.yaml")):
-        found[path.parent.name] = script = load(path)
-        for other in sorted(path.parent.glob("script-*.yaml")):
-            found[path.parent.name + other.stem.removeprefix("script")] = script.varied(load(other))
+    found: dict[str, Script] = {}
+    for name, path in _paths().items():
+        example = path.parent.name
+        found[name] = load(path) if name == example else found[example].varied(load(path))
     return found
+
+
+@cache
+def _paths() -> dict[str, Path]:
+    """Each script's file by its name. An example's own script comes before its variants."""
+    paths = EXAMPLES.glob("*/script*.yaml")
+    return dict(sorted((path.parent.name + path.stem.removeprefix("script"), path) for path in paths))
 
 
 def models_for(agents: Iterable[str]) -> list[str]:
@@ -206,9 +212,9 @@ def is_scripted(model: str) -> bool:
 
 def check_model(model: str) -> str | None:
     """Why this scripted model cannot run, or None."""
-    if model.removeprefix(PREFIX) in scripts():
+    if model.removeprefix(PREFIX) in _paths():
         return None
-    known = ", ".join(PREFIX + name for name in scripts())
+    known = ", ".join(PREFIX + name for name in _paths())
     return f"There is no scripted model “{model}”, only {known}. {CONNECT_A_MODEL}"
 
 

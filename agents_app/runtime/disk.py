@@ -10,7 +10,6 @@ from contextlib import contextmanager
 from cachetools.func import ttl_cache
 from django.conf import settings
 from django.db import DatabaseError, connection, transaction
-from psycopg.errors import DiskFull
 
 FULL = "The server’s disk is full, so nothing more can be stored."
 REMEDY = "Make room on the disk that holds the database. Sessions then go on by themselves."
@@ -19,6 +18,7 @@ PROBE_KILOBYTES = 256
 PROBE_WAIT_MS = 200
 # SQLite reports a quota or a file-size limit as a failed write, and no room for its index as a failed resize.
 _SQLITE_CODES = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE, sqlite3.SQLITE_IOERR_SHMSIZE)
+_POSTGRESQL_CODE = "53100"  # psycopg's DiskFull, which is not worth importing its driver for on SQLite
 
 
 def is_cause_of(error: BaseException | None) -> bool:
@@ -26,7 +26,9 @@ def is_cause_of(error: BaseException | None) -> bool:
     match error:
         case None:
             return False
-        case DiskFull() | OSError(errno=errno.ENOSPC | errno.EDQUOT | errno.EFBIG):
+        case OSError(errno=errno.ENOSPC | errno.EDQUOT | errno.EFBIG):
+            return True
+        case Exception() if getattr(error, "sqlstate", None) == _POSTGRESQL_CODE:
             return True
         case sqlite3.Error() if getattr(error, "sqlite_errorcode", None) in _SQLITE_CODES:
             return True

@@ -43,9 +43,21 @@ class Accepted(Schema):
     """The command is stored, and a worker will act on it."""
 
 
-# For a route's `response`, so that the OpenAPI document lists them.
-ERROR_RESPONSES: dict[Any, Any] = {frozenset({401, 403, 404, 409, 413, 415, 422, 429}): Errors}
-ACCEPTED: dict[Any, type[Schema]] = {202: Accepted, **ERROR_RESPONSES}
+# For a route's `response`, so that the OpenAPI document lists them. `add_to_openapi` gives them their body,
+# since Django Ninja would build a model for each status of each route, which takes a tenth of start-up.
+ERROR_RESPONSES: dict[Any, Any] = dict.fromkeys((401, 403, 404, 409, 413, 415, 422, 429))
+ACCEPTED: dict[Any, Any] = {202: Accepted, **ERROR_RESPONSES}
+
+
+def add_to_openapi(document: dict[str, Any]) -> None:
+    reference = "#/components/schemas/{model}"
+    schema = Errors.model_json_schema(ref_template=reference, mode="serialization")
+    document["components"]["schemas"] |= {**schema.pop("$defs"), "Errors": schema}
+    content = {"application/json": {"schema": {"$ref": reference.format(model="Errors")}}}
+    for operations in document["paths"].values():
+        for operation in operations.values():
+            for status in operation["responses"].keys() & ERROR_RESPONSES:
+                operation["responses"][status]["content"] = content
 
 
 def respond(status: int, errors: Iterable[tuple[str, str]]) -> HttpResponse:

@@ -1,12 +1,14 @@
 """The REST API's routes and its OpenAPI document."""
 
 from importlib.metadata import version
+from typing import Any
 
 from django.http import Http404, HttpRequest, HttpResponse
 from django.urls import path, re_path
 from django.views.decorators.csrf import csrf_exempt
 from ninja import NinjaAPI, Swagger
 from ninja.errors import HttpError, ValidationError
+from ninja.openapi.schema import OpenAPISchema
 from ninja.operation import Operation
 
 from agents_app.api.rest import (
@@ -34,6 +36,11 @@ class RestAPI(NinjaAPI):
     def get_openapi_operation_id(self, operation: Operation) -> str:
         """Leave this package's name out of the id, because generated clients name their methods after it."""
         return super().get_openapi_operation_id(operation).replace("_api_rest_", "_api_", 1)
+
+    def get_openapi_schema(self, **options: Any) -> OpenAPISchema:
+        document = super().get_openapi_schema(**options)
+        errors.add_to_openapi(document)
+        return document
 
 
 api = RestAPI(
