@@ -111,7 +111,8 @@ class Plan:
 def start(request: HttpRequest, set_id: int) -> HttpResponse:
     """`?like=` names an earlier run of the set, whose settings the form starts with."""
     eval_set = set_or_404(set_id)
-    like = results.existing().filter(eval_set=eval_set, pk=parse_int(request.GET.get("like"))).first()
+    wanted = parse_int(request.GET.get("like"))
+    like = results.existing().filter(eval_set=eval_set, pk=wanted).first() if wanted else None
     form = RunForm(eval_set.team, request.POST if request.method == "POST" else None, like)
     if form.is_valid():
         try:
