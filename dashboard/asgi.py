@@ -2,10 +2,10 @@
 
 import os
 
-from django.core.asgi import get_asgi_application
+import django
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "dashboard.settings")
-pages = get_asgi_application()
+django.setup(set_prefix=False)
 
 # These import models, so they must follow Django's set-up.
 from channels.routing import ProtocolTypeRouter, URLRouter  # noqa: E402
@@ -20,7 +20,7 @@ from dashboard.worker import lifespan  # noqa: E402
 rate_limiter = RateLimiter()
 application = ProtocolTypeRouter(
     {
-        "http": RequestLimits(OriginValidator(Handler(pages)), rate_limiter),
+        "http": RequestLimits(OriginValidator(Handler()), rate_limiter),
         "websocket": RequestLimits(OriginValidator(URLRouter(with_role_checks(sockets))), rate_limiter),
         "lifespan": lifespan,
     }

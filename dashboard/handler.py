@@ -19,6 +19,7 @@ from asgiref.sync import ThreadSensitiveContext, iscoroutinefunction
 from django.conf import settings
 from django.core.handlers.asgi import ASGIHandler
 from django.db import connections
+from django.http import HttpResponse, HttpResponseBase
 from django.urls import Resolver404, ResolverMatch, resolve
 
 from agents_app.api import errors
@@ -39,7 +40,17 @@ class _SharedThreads(ThreadPoolExecutor):
         return super().submit(database.connected()(fn), *args, **kwargs)
 
 
-class _ApiHandler(ASGIHandler):
+class _DjangoHandler(ASGIHandler):
+    async def send_response(self, response: HttpResponseBase, send: Any) -> None:
+        """Django leaves each response in a reference cycle, and the next collection may be far off."""
+        try:
+            await super().send_response(response, send)
+        finally:
+            if isinstance(response, HttpResponse):
+                response.content = b""
+
+
+class _ApiHandler(_DjangoHandler):
     def load_middleware(self, is_async: bool = False) -> None:
         """Django builds a handler's chain from this one setting, and takes no list."""
         for_pages, settings.MIDDLEWARE = settings.MIDDLEWARE, settings.API_MIDDLEWARE
@@ -50,8 +61,8 @@ class _ApiHandler(ASGIHandler):
 
 
 class Handler:
-    def __init__(self, pages: ASGIHandler) -> None:
-        self._pages, self._api = pages, _ApiHandler()
+    def __init__(self) -> None:
+        self._pages, self._api = _DjangoHandler(), _ApiHandler()
         self._threads = _SharedThreads(SHARED_THREADS, "request")
         self._spare_threads: list[ThreadPoolExecutor] = []
 

@@ -1,5 +1,7 @@
 """Traces, and the server's log."""
 
+import os
+
 from agents_app.adapters.environment import getenv
 from dashboard.settings.variables import choice, url
 
@@ -43,3 +45,6 @@ LOGGING = {
         "a2a": {"level": "CRITICAL"},
     },
 }
+
+# The A2A SDK's own tracing holds each error in a reference cycle, and with it the files of a refused message.
+os.environ.setdefault("OTEL_INSTRUMENTATION_A2A_SDK_ENABLED", "false")
