@@ -7,7 +7,7 @@ PIP_INDEX = $(or $(PIP_INDEX_URL),$(shell $(BIN)/python -m pip config get global
 install = $(BIN)/uv pip install -q --python $(BIN)/python $(addprefix --default-index=,$(PIP_INDEX)) $(1) \
 	|| $(BIN)/python -m pip install -q $(1)
 
-STORAGE_TESTS := tests/runtime tests/files/test_storage.py tests/files/test_evals.py \
+STORAGE_TESTS := tests/runtime tests/files/test_storage.py tests/files/test_memory.py tests/files/test_evals.py \
 	tests/evals/test_runs.py tests/evals/test_diagnoses.py tests/web/history/test_finding.py \
 	tests/api/rest/test_lists.py tests/api/rest/test_teams.py tests/accounts/test_webhooks.py \
 	tests/accounts/test_end_users.py tests/operations/test_pruning.py \

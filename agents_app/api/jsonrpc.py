@@ -4,6 +4,8 @@ They are Django views all the same, so that the access rules and limits of every
 """
 
 import asyncio
+import codecs
+from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable, MutableMapping
 from importlib import import_module
 from typing import Any
@@ -12,6 +14,7 @@ from django.core.exceptions import ObjectDoesNotExist
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, JsonResponse, StreamingHttpResponse
 from ninja.errors import HttpError
 
+from agents_app.adapters.files.folders import in_pieces
 from agents_app.api.rest import codec, errors
 from agents_app.engine.text import clean_text
 
@@ -54,12 +57,13 @@ async def load(module: str) -> None:
 async def forward(request: HttpRequest, application: Application) -> HttpResponseBase:
     """Have an ASGI application answer the request. It is cancelled if the client leaves."""
     try:
-        body = await asyncio.to_thread(lambda: codec.bounded_json(request.body).encode())
+        body = await asyncio.to_thread(_take_body, request)
     except HttpError as error:
         return error_response(413 if error.status_code == 413 else 400, error.message)
     except UnicodeDecodeError:
         return error_response(400, "The body is not JSON in UTF-8.", PARSE_ERROR)
     exchange = _Exchange(application, _scope(request, body), body)
+    del body  # The answer may take minutes.
     try:
         start = await exchange.next_message()
         headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in start["headers"]}
@@ -70,6 +74,12 @@ async def forward(request: HttpRequest, application: Application) -> HttpRespons
         exchange.close()
         raise
     return HttpResponse(content, status=start["status"], headers=headers)
+
+
+def _take_body(request: HttpRequest) -> bytes:
+    body = codec.take_json(request)
+    deque(codecs.iterdecode(in_pieces(body), "utf-8"), maxlen=0)  # This only checks that it is UTF-8.
+    return body
 
 
 def _scope(request: HttpRequest, body: bytes) -> Message:
@@ -84,7 +94,8 @@ class _Exchange:
 
     def __init__(self, application: Application, scope: Message, body: bytes) -> None:
         self._received = asyncio.Queue[Message]()
-        self._received.put_nowait({"type": "http.request", "body": body})
+        self._received.put_nowait({"type": "http.request", "body": body, "more_body": True})
+        self._received.put_nowait({"type": "http.request"})  # An application keeps the last one that it got.
         self._sent = asyncio.Queue[Message](1)  # A slow client holds the application back.
         self._task = asyncio.ensure_future(application(scope, self._received.get, self._sent.put))
         # Django never starts the body of a response whose client has already left, but it ends this task.

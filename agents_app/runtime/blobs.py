@@ -18,6 +18,7 @@ from agents_app.models import Blob, Extraction
 LOCK_ID = 0x626C6F62  # "blob"; PostgreSQL names an advisory lock by a number
 BATCH_SIZE = 500  # hashes in one query
 INSERT_BYTES = 4_000_000  # PostgreSQL ends a transaction that idles while a huge insert is built.
+LARGE_BYTES = 1_000_000
 
 
 def hash_of(data: bytes) -> str:
@@ -30,12 +31,14 @@ def store(contents: Mapping[str, bytes]) -> None:
         return
     stored = hold(contents)
     batch, size = list[Blob](), 0
-    for digest, data in contents.items():
-        if digest not in stored:
-            batch.append(Blob(hash=digest, data=data))
-            if (size := size + len(data)) >= INSERT_BYTES:
-                Blob.objects.bulk_create(batch)
-                batch, size = [], 0
+    for digest in (each for each in contents if each not in stored):
+        if len(data := contents[digest]) >= LARGE_BYTES:
+            _insert_large(digest, data)
+            continue
+        batch.append(Blob(hash=digest, data=data))
+        if (size := size + len(data)) >= INSERT_BYTES:
+            Blob.objects.bulk_create(batch)
+            batch, size = [], 0
     Blob.objects.bulk_create(batch, BATCH_SIZE)
 
 
@@ -69,6 +72,19 @@ def free_on_delete() -> None:
     """Have every deletion of a use, however it cascades, delete the blob if that was its last."""
     for use in _uses():
         post_delete.connect(_free, sender=use.model)
+
+
+def _insert_large(digest: str, data: bytes) -> None:
+    """As a parameter of an INSERT, the data would be copied several times, and SQLite would keep one copy."""
+    table = Blob._meta.db_table
+    with connection.cursor() as cursor, connection.wrap_database_errors:
+        if connection.vendor == "postgresql":
+            with cursor.copy(f"COPY {table} (hash, data) FROM STDIN (FORMAT BINARY)") as copy:
+                copy.write_row((digest, data))
+        else:
+            cursor.execute(f"INSERT INTO {table} (hash, data) VALUES (%s, zeroblob(%s))", [digest, len(data)])
+            with connection.connection.blobopen(table, "data", cursor.lastrowid) as blob:
+                blob.write(data)
 
 
 def _free(sender: type[Model], instance: Model, **signal: Any) -> None:

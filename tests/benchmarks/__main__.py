@@ -9,6 +9,7 @@ for name, *arguments in [
     ("peers", *sys.argv[1:]),
     ("model_calls",),
     ("footprint",),
+    ("large_inputs",),
     ("session_page",),
     ("long_sessions",),
     ("builder",),

@@ -187,7 +187,7 @@ def test_a_large_skill_stays_in_the_database_and_recordings_pin_it(turn, monkeyp
 
     recording = recordings.export(type(session).objects.get(pk=session.pk)).encode()
     assert len(recording) < 100_000
-    archive = sources.write_zip(registry.content("shop", shipped.hash))
+    archive = b"".join(sources.write_zip(registry.content("shop", shipped.hash)))
     SkillVersion.objects.filter(hash=shipped.hash).delete()
     with pytest.raises(InvalidRecording, match=f"{shipped.hash}. Export it .* import that zip first"):
         recordings.import_recording(recording)

@@ -180,7 +180,8 @@ class Simulation:
             origin=new.origin,
             is_picture=document.is_picture,
         )
-        return file_texts.with_text(file, document.pages, self.spec)
+        file = file_texts.with_matches(replace(file, pages=len(document.pages)), document.pages, self.spec)
+        return file_texts.with_excerpt(file, document.pages, self.spec)
 
     def decide(self, approve, pending=None, **fields):
         return self.append(

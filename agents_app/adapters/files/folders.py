@@ -1,19 +1,23 @@
-"""Reading files from a folder on disk, a zip or a single upload, without letting a path leave it."""
+"""Reading files from a folder on disk, a zip or an upload without letting a path leave it, and zipping."""
 
 import io
 import posixpath
 import zipfile
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO, Any
 
 from agents_app.adapters.files.text import MAX_BYTES, MissingFile, UnreadableFile, read_bytes
 
 MAX_ZIP_BYTES = 20_000_000
+PIECE_BYTES = 300_000  # a multiple of three, so that the pieces' Base64 can be joined
 
 ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError, RuntimeError)
+
+Content = bytes | IO[bytes]  # A large upload is a temporary file, and need not be read into memory.
 
 
 @dataclass(frozen=True)
@@ -56,8 +60,18 @@ def of_uploads(files: Mapping[str, bytes]) -> Folder:
     return Folder("", read)
 
 
-def is_zip(data: bytes) -> bool:
-    return data.startswith((b"PK\x03\x04", b"PK\x05\x06"))
+def rewound(content: Content) -> IO[bytes]:
+    file = io.BytesIO(content) if isinstance(content, bytes) else content
+    file.seek(0)
+    return file
+
+
+def size_of(content: Content) -> int:
+    return rewound(content).seek(0, io.SEEK_END)
+
+
+def is_zip(content: Content) -> bool:
+    return rewound(content).read(4) in (b"PK\x03\x04", b"PK\x05\x06")
 
 
 def member_name(member: zipfile.ZipInfo) -> str:
@@ -68,11 +82,11 @@ def member_name(member: zipfile.ZipInfo) -> str:
 
 
 class Zip:
-    """A zip in memory. Members are read on demand, and nothing is unpacked to disk."""
+    """A zip whose members are read on demand. Nothing is unpacked to disk."""
 
-    def __init__(self, data: bytes) -> None:
+    def __init__(self, content: Content) -> None:
         try:
-            self.archive = zipfile.ZipFile(io.BytesIO(data))
+            self.archive = zipfile.ZipFile(rewound(content))
         except ZIP_ERRORS as error:
             raise UnreadableFile(f"The zip is damaged: {error}.") from None
         # Some Windows programs write backslashes.
@@ -104,6 +118,40 @@ class Zip:
             raise UnreadableFile("It is packed in an unusual way. Zip the folder with the default method.")
         try:
             with self.archive.open(member) as file:
-                return file.read(limit + 1)
+                unpacked = io.BytesIO()  # One `read` of it all would hold the packed bytes too.
+                while piece := file.read(min(PIECE_BYTES, limit + 1 - unpacked.tell())):
+                    unpacked.write(piece)
+                return unpacked.getvalue()
         except ZIP_ERRORS as error:
             raise UnreadableFile(f"The zip is damaged: {error}.") from None
+
+
+def write_zip(members: Iterable[tuple[zipfile.ZipInfo, Iterable[bytes]]]) -> Iterator[bytes]:
+    """Yield a zip piece by piece, as the pieces of its members come."""
+    with zipfile.ZipFile(pipe := _Pipe(), "w") as archive:
+        for member, pieces in members:
+            member.compress_type = zipfile.ZIP_DEFLATED
+            with archive.open(member, "w") as file:
+                for piece in pieces:
+                    file.write(piece)
+                    yield pipe.take()
+    yield pipe.take()
+
+
+def in_pieces(data: bytes) -> Iterator[bytes]:
+    return (data[start : start + PIECE_BYTES] for start in range(0, len(data), PIECE_BYTES))
+
+
+class _Pipe(io.RawIOBase):
+    """A file that cannot seek, so that `zipfile` never goes back to what has already been sent."""
+
+    def __init__(self) -> None:
+        self._written: list[bytes] = []
+
+    def write(self, data: Any) -> int:
+        self._written.append(bytes(data))
+        return len(data)
+
+    def take(self) -> bytes:
+        taken, self._written = b"".join(self._written), []
+        return taken

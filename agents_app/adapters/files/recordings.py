@@ -1,13 +1,19 @@
 """Reading and writing a recorded session as a JSON file, and several as a zip of such files."""
 
-import io
 import json
 import posixpath
 import re
+import time
 import zipfile
+from base64 import b64encode
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any
+
+import pydantic_core
 
 from agents_app.adapters.files import folders
 from agents_app.adapters.files.text import (
@@ -20,7 +26,7 @@ from agents_app.adapters.files.text import (
 )
 from agents_app.engine.replay import recordings
 from agents_app.engine.replay.recordings import InvalidRecording, Recording
-from agents_app.engine.text import from_json, to_json
+from agents_app.engine.text import clean, from_json, to_json
 
 MAX_BYTES = 100_000_000
 MAX_VALUES = 6_000_000
@@ -39,13 +45,10 @@ def is_recording_file(path: Path) -> bool:
         return False
 
 
-def read_recording(source: Path | bytes) -> Recording:
+def read_recording(source: Path | folders.Content) -> Recording:
     """Raises InvalidRecording."""
     try:
-        text = decode(read_bytes(source, MAX_BYTES) if isinstance(source, Path) else source, MAX_BYTES)
-        if has_more_json_values(text, MAX_VALUES):
-            raise InvalidRecording(f"The file holds more than the limit of {MAX_VALUES:,} values.")
-        document = from_json(unfenced(text).strip(), wrapping=WRAPPING)
+        document = _document(source)
     except UnreadableFile as error:
         raise InvalidRecording(error.message) from None
     except json.JSONDecodeError as error:
@@ -55,14 +58,41 @@ def read_recording(source: Path | bytes) -> Recording:
     return recordings.parse(document)
 
 
-def write_recording(recording: Recording) -> str:
-    """Write one event or file a line, so that a recording in version control has a readable diff."""
-    document = recording.document()
-    lines = ",\n".join(map(to_json, document.pop("events")))
-    files = ",\n".join(f'"{digest}": "{data}"' for digest, data in document.pop("files", {}).items())
-    tail = f',\n"files": {{\n{files}\n}}' if files else ""
+def _document(source: Path | folders.Content) -> Any:
+    """Raises UnreadableFile and ValueError."""
+    if isinstance(source, Path):
+        data = read_bytes(source, MAX_BYTES)
+    else:
+        check_size(MAX_BYTES, folders.size_of(source))
+        data = folders.rewound(source).read()
+    # A file that is as we wrote it is parsed from its bytes. As text it takes up to four times their size.
+    if not has_more_json_values(data.decode("latin-1"), MAX_VALUES):
+        with suppress(ValueError):
+            return clean(pydantic_core.from_json(data, allow_inf_nan=False, cache_strings="keys"), -WRAPPING)
+    if has_more_json_values(text := decode(data, MAX_BYTES), MAX_VALUES):
+        raise InvalidRecording(f"The file holds more than the limit of {MAX_VALUES:,} values.")
+    return from_json(unfenced(text).strip(), wrapping=WRAPPING)
+
+
+def write_recording(recording: Recording, contents: Iterable[tuple[str, bytes]] = ()) -> Iterator[bytes]:
+    """Yield one event or file a line, so that a recording in version control has a readable diff.
+
+    `contents` are more files by hash, each of which need be in memory only while it is written.
+    """
+    document = replace(recording, contents={}).document()
+    events = document.pop("events")
     head = "".join(f"{to_json(key)}: {to_json(value)},\n" for key, value in document.items())
-    return f'{{\n{head}"events": [\n{lines}\n]{tail}}}\n'
+    yield f'{{\n{head}"events": [\n'.encode()
+    for position, event in enumerate(events):
+        yield (b",\n" if position else b"") + to_json(event).encode()
+    yield b"\n]"
+    has_files = False
+    for digest, data in chain(recording.contents.items(), contents):
+        yield (b",\n" if has_files else b',\n"files": {\n') + f'"{digest}": "'.encode()
+        yield from map(b64encode, folders.in_pieces(data))
+        yield b'"'
+        has_files = True
+    yield b"\n}}\n" if has_files else b"}\n"
 
 
 def is_recordings_zip(path: Path) -> bool:
@@ -77,10 +107,11 @@ def is_recordings_zip(path: Path) -> bool:
 class RecordingsZip:
     """The recordings in a zip, each of which is unpacked when it is read. Raises InvalidRecording."""
 
-    def __init__(self, data: bytes, limit: int | None = None) -> None:
+    def __init__(self, content: folders.Content, limit: int | None = None) -> None:
         try:
-            check_size(limit or len(data), len(data))
-            self._zip = folders.Zip(data)
+            if limit:
+                check_size(limit, folders.size_of(content))
+            self._zip = folders.Zip(content)
         except UnreadableFile as error:
             raise InvalidRecording(error.message) from None
         self.names = _json_files(self._zip.members)
@@ -95,28 +126,10 @@ class RecordingsZip:
             raise InvalidRecording(error.message) from None
 
 
-def write_zip(files: Iterable[tuple[str, str]]) -> Iterator[bytes]:
-    """Yield a zip of these names and texts piece by piece, with only one file in memory at a time."""
-    with zipfile.ZipFile(pipe := _Pipe(), "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, text in files:
-            archive.writestr(name, text)
-            yield pipe.take()
-    yield pipe.take()
-
-
-class _Pipe(io.RawIOBase):
-    """A file that cannot seek, so that `zipfile` never goes back to what has already been sent."""
-
-    def __init__(self) -> None:
-        self._written: list[bytes] = []
-
-    def write(self, data: Any) -> int:
-        self._written.append(bytes(data))
-        return len(data)
-
-    def take(self) -> bytes:
-        taken, self._written = b"".join(self._written), []
-        return taken
+def write_zip(files: Iterable[tuple[str, Iterable[bytes]]]) -> Iterator[bytes]:
+    """Yield a zip of these names and contents, piece by piece."""
+    now = time.localtime()[:6]
+    return folders.write_zip((zipfile.ZipInfo(name, now), pieces) for name, pieces in files)
 
 
 def _json_files(names: Iterable[str]) -> list[str]:

@@ -1,6 +1,6 @@
 """Skills that are embedded in a team file. A text file is written as it is, and any other as {base64: …}."""
 
-from base64 import b64decode, b64encode
+from base64 import b64encode
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -8,6 +8,7 @@ from pathlib import Path
 
 from agents_app.adapters.files.issues import FoundTeam, Refused
 from agents_app.adapters.skills import reading, sources, trees
+from agents_app.engine.files.references import from_base64
 from agents_app.engine.issues import Place
 from agents_app.engine.skills.package import Skill
 from agents_app.engine.team.checks import check
@@ -57,7 +58,7 @@ def unpinned(found: FoundTeam) -> list[str]:
 
 
 def pack(files: Mapping[str, bytes]) -> dict[str, Content]:
-    return {path: _packed(data) for path, data in files.items()}
+    return {path: packed(data) for path, data in files.items()}
 
 
 def unpack(files: Mapping[str, Content]) -> dict[str, bytes]:
@@ -65,7 +66,7 @@ def unpack(files: Mapping[str, Content]) -> dict[str, bytes]:
     return {path: _unpacked(path, content) for path, content in files.items()}
 
 
-def _packed(data: bytes) -> Content:
+def packed(data: bytes) -> Content:
     with suppress(UnicodeDecodeError):
         if b"\0" not in data:
             return data.decode()
@@ -76,6 +77,6 @@ def _unpacked(path: str, content: Content) -> bytes:
     if isinstance(content, str):
         return content.encode()
     try:
-        return b64decode("".join(content["base64"].split()), validate=True)
+        return from_base64(content["base64"])
     except (KeyError, ValueError):
         raise Refused.at(Place(path), "A file is text, or {base64: …} with valid Base64.") from None

@@ -3,7 +3,7 @@
 import posixpath
 import re
 import unicodedata
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -45,16 +45,15 @@ def read(uploaded: Mapping[str, bytes], folder: str = "", kept: Files = NO_FILES
 
     `uploaded` is added to `kept`, the files of a stored version. A large skill reads few of those.
     """
-    check_sizes([len(data) for data in uploaded.values()])
-    added, warnings = _normalize_paths(uploaded, kept), []
-    for path, data in added.items():
-        # Rules and Markdown are stored as clean UTF-8, so a skill's hash does not depend on the editor.
-        if (path == RULES or path.lower().endswith(".md")) and (text := _text(path, data)) is not None:
-            if (clean := text.encode()) != data:
-                added[path] = clean
-            if path == MANIFEST and clean != data:
-                warnings.append(_warning(path, "It is stored as UTF-8, with no byte-order mark and no CRLF."))
-    files = kept | Files.of(added)
+    given = Files.of(uploaded)
+    check_sizes([info.size for info in given.listing.values()])
+    given = given.renamed(_normalize_paths(uploaded, kept))
+    added = Files.on_demand(filter(_is_cleaned, given), lambda path: _cleaned(path, given[path]))
+    warnings = []
+    if MANIFEST in added and added.listing[MANIFEST] != given.listing[MANIFEST]:
+        warnings.append(_warning(MANIFEST, "It is stored as UTF-8, with no byte-order mark and no CRLF."))
+    added = given | added
+    files = kept | (Files.of(dict(added)) if added.size <= MAX_SMALL_BYTES else added)
     check_sizes([info.size for info in files.listing.values()])
     _check_paths(files)
     texts = _texts(files)
@@ -96,9 +95,19 @@ def is_manifest(path: str) -> bool:
     return posixpath.basename(path).lower() == MANIFEST.lower()
 
 
-def _normalize_paths(uploaded: Mapping[str, bytes], kept: Files) -> dict[str, bytes]:
-    files: dict[str, bytes] = {}
-    for typed, data in uploaded.items():
+def _is_cleaned(path: str) -> bool:
+    """Rules and Markdown are stored as clean UTF-8, so a skill's hash does not depend on the editor."""
+    return path == RULES or path.lower().endswith(".md")
+
+
+def _cleaned(path: str, data: bytes) -> bytes:
+    return data if (text := _text(path, data)) is None else text.encode()
+
+
+def _normalize_paths(uploaded: Iterable[str], kept: Files) -> dict[str, str]:
+    """Each path as it was typed, by the path that it is stored under."""
+    files: dict[str, str] = {}
+    for typed in uploaded:
         try:
             path = checked_path(typed)
         except UnreadableFile as error:
@@ -108,7 +117,7 @@ def _normalize_paths(uploaded: Mapping[str, bytes], kept: Files) -> dict[str, by
             raise _refusal(typed, f"A path has 1 to {MAX_PATH_LENGTH} characters.")
         if path in files or path in kept:
             raise _refusal(typed, f"It clashes with {path}.")
-        files[path] = data
+        files[path] = typed
     return files
 
 

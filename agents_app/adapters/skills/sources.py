@@ -3,11 +3,10 @@
 The public `from_*` functions raise Refused. Nothing is unpacked to disk.
 """
 
-import io
 import os
 import stat
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -17,7 +16,7 @@ from agents_app.adapters.files.text import UnreadableFile, check_size, decode, r
 from agents_app.adapters.skills import manifest, reading, trees
 from agents_app.adapters.skills.trees import Tree
 from agents_app.engine.issues import Issue, Place
-from agents_app.engine.skills.package import MANIFEST, Skill
+from agents_app.engine.skills.package import MANIFEST, Files, Skill
 from agents_app.engine.text import shorten
 
 MAX_WALKED = 200_000
@@ -43,20 +42,22 @@ def from_path(path: Path) -> Tree:
         return tree
 
 
-def from_upload(filename: str, data: bytes) -> Tree:
+def from_upload(filename: str, content: folders.Content) -> Tree:
     """A zip, or a SKILL.md under any name."""
     with refusing_unreadable(filename):
-        return _from_zip(filename, data) if folders.is_zip(data) else from_files({MANIFEST: data})
+        if folders.is_zip(content):
+            return _from_zip(filename, content)
+        return from_files({MANIFEST: folders.rewound(content).read()})
 
 
 def from_files(uploaded: Mapping[str, bytes], label: str = "") -> Tree:
-    files: dict[str, bytes] = {}
-    for typed, data in uploaded.items():
+    typed_paths: dict[str, str] = {}
+    for typed in uploaded:
         with refusing_unreadable(typed):
-            if (path := reading.checked_path(typed)) in files:
+            if typed_paths.setdefault(reading.checked_path(typed), typed) != typed:
                 raise UnreadableFile("It is given twice.")
-            files[path] = data
-    return Tree(label, {path: len(data) for path, data in files.items()}, files.__getitem__)
+    files = Files.of(uploaded).renamed(typed_paths)
+    return Tree(label, {path: info.size for path, info in files.listing.items()}, files.__getitem__)
 
 
 def holds_skills(path: Path) -> bool:
@@ -73,14 +74,15 @@ def holds_skills(path: Path) -> bool:
     return path.suffix.lower() in (".md", ".skill")
 
 
-def write_zip(skill: Skill) -> bytes:
+def write_zip(skill: Skill) -> Iterator[bytes]:
     """Zip the skill as one folder with its name, as other programs expect. Equal skills give equal bytes."""
-    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
-        for path, data in skill.files.items():
-            entry = zipfile.ZipInfo(f"{skill.name}/{path}")
-            entry.external_attr = (stat.S_IFREG | (0o755 if path in skill.scripts else 0o644)) << 16
-            archive.writestr(entry, data, zipfile.ZIP_DEFLATED)
-    return packed.getvalue()
+
+    def member(path: str) -> zipfile.ZipInfo:
+        entry = zipfile.ZipInfo(f"{skill.name}/{path}")
+        entry.external_attr = (stat.S_IFREG | (0o755 if path in skill.scripts else 0o644)) << 16
+        return entry
+
+    return folders.write_zip((member(path), folders.in_pieces(skill.files[path])) for path in skill.files)
 
 
 def _from_folder(root: Path) -> Tree:
@@ -114,10 +116,10 @@ def _not_followed(path: Path, root: Path) -> str | None:
     return None
 
 
-def _from_zip(label: str, data: bytes) -> Tree:
+def _from_zip(label: str, content: folders.Content) -> Tree:
     """Raises UnreadableFile. One unsafe or oversized entry refuses the whole zip."""
-    check_size(MAX_ZIP_BYTES, len(data))
-    archive = folders.Zip(data)
+    check_size(MAX_ZIP_BYTES, folders.size_of(content))
+    archive = folders.Zip(content)
     entries = archive.archive.infolist()
     if len(entries) > MAX_ZIP_ENTRIES:
         raise UnreadableFile(f"The zip has more entries than the limit of {MAX_ZIP_ENTRIES:,}.")

@@ -10,7 +10,7 @@ from agents_app.adapters.files.text import UnreadableFile, check_size, decode
 from agents_app.adapters.skills import manifest, reading
 from agents_app.adapters.skills.reading import FoundSkill
 from agents_app.engine.issues import Issue, Place
-from agents_app.engine.skills.package import MANIFEST, RULES, Rules, Skill
+from agents_app.engine.skills.package import MANIFEST, RULES, FileInfo, Files, Rules, Skill
 from agents_app.engine.text import join_names
 
 MAX_BYTES = reading.MAX_BYTES
@@ -163,11 +163,20 @@ def _check_tree(tree: Tree, folders: dict[str, list[str]]) -> str | None:
 
 def _read(tree: Tree, folder: str, paths: list[str], stored: Callable[[str], Skill | None]) -> FoundSkill:
     reading.check_sizes([tree.sizes[path] for path in paths])
-    files = {}
-    for path in paths:
-        inner = path[len(folder) :].lstrip("/")
-        with refusing_unreadable(inner):
-            files[inner] = tree.read(path)
+    outer_paths = {path[len(folder) :].lstrip("/"): path for path in paths}
+
+    def read(path: str) -> bytes:
+        with refusing_unreadable(path):
+            return tree.read(outer_paths[path])
+
+    def read_again(path: str) -> bytes:
+        if FileInfo.of(data := read(path)) != listing[path]:
+            raise Refused.at(tree.place(outer_paths[path]), "It changed during the import. Try again.")
+        return data
+
+    # A large skill is not held in memory, so its files are read once more when they are stored.
+    listing = Files.on_demand(outer_paths, read).listing
+    files = Files(listing, read_again)
     name = posixpath.basename(folder) or tree.name
     found = reading.read(files, name)
     if (before := stored(found.skill.name)) is None:

@@ -1,10 +1,11 @@
 """The methods of A2A, over the conversation with one published team."""
 
+import json
 import re
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing, contextmanager
 from functools import partial
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from a2a import types
 from a2a.server.context import ServerCallContext
@@ -22,9 +23,10 @@ from agents_app.adapters.remote import parts
 from agents_app.api import jsonrpc
 from agents_app.api.a2a import tasks
 from agents_app.api.a2a.tasks import Snapshot
+from agents_app.api.rest import codec
 from agents_app.engine.commands import TooLate
 from agents_app.engine.files.references import NewFile
-from agents_app.engine.text import clean, clean_text, to_json
+from agents_app.engine.text import clean, clean_text
 from agents_app.models import Session, Team
 from agents_app.runtime import conversations, database
 from agents_app.runtime.accounts.identity import caller_of
@@ -40,7 +42,7 @@ class TeamHandler(RequestHandler):
         self._request, self._caller, self._team = request, caller_of(request), team
 
     async def application(self, scope: jsonrpc.Message, receive: jsonrpc.Receive, send: jsonrpc.Send) -> None:
-        request = Request(scope, receive)
+        request = _Request(scope, receive)
         dispatcher = JsonRpcDispatcher(self, enable_v0_3_compat=True)
         response = await _refuse_invalid_text(request) or await dispatcher.handle_requests(request)
         await response(scope, receive, send)
@@ -206,18 +208,29 @@ class TeamHandler(RequestHandler):
         raise errors.TaskNotFoundError
 
 
+class _Request(Request):
+    """Starlette's own would keep the body beside its JSON, and copy it once more to parse it."""
+
+    async def json(self) -> Any:
+        if not hasattr(self, "_json"):
+            self._json = codec.parse_json(b"".join([chunk async for chunk in self.stream() if chunk]))
+        return self._json
+
+
 async def _refuse_invalid_text(request: Request) -> Response | None:
     """The SDK fails on half of a surrogate pair, and reports that as an internal error."""
     try:
         body = await request.json()
-    except ValueError:
-        return None  # The SDK has an answer for this.
+    except ValueError as invalid:
+        error = {"code": jsonrpc.PARSE_ERROR, "message": f"The body is not valid JSON: {invalid}."}
+        return JSONResponse({"jsonrpc": "2.0", "id": None, "error": error})
     if not isinstance(body, dict):
         return None
     if isinstance(body.get("id"), str):
         body["id"] = clean_text(body["id"])
     try:
-        to_json(body.get("params")).encode()
+        for piece in json.JSONEncoder(ensure_ascii=False).iterencode(body.get("params")):
+            piece.encode()
     except UnicodeEncodeError:
         error = {"code": jsonrpc.INVALID_PARAMS, "message": "The parameters hold half of a surrogate pair."}
         return JSONResponse({"jsonrpc": "2.0", "id": clean(body.get("id")), "error": error})

@@ -119,12 +119,16 @@ class CompletionRequest(Open):
                 raise Refused(OWN_TOOLS, f"messages.{position}")
 
     def files(self) -> tuple[list[NewFile], list[NewFile]]:
-        """The files of the earlier messages, and those of the latest. Raises Refused."""
+        """The files of the earlier messages, and those of the latest. Raises Refused.
+
+        They are taken out of the request, which lives until the turn has ended.
+        """
         latest, earlier, own = self.latest, list[NewFile](), list[NewFile]()
         for position, message in enumerate(self.messages):
             for index, part in enumerate(message.content):
                 if file := part.attachment(f"messages.{position}.content.{index}"):
                     (own if message is latest else earlier).append(file)
+                    part.image_url = part.file = None
         return list(dict.fromkeys(earlier)), own
 
     @property

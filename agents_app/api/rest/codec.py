@@ -1,6 +1,8 @@
 """Parsing request bodies and rendering responses, as JSON."""
 
 import json
+from codecs import BOM_UTF8
+from io import BytesIO
 from typing import Annotated, Any
 
 from django.http import HttpRequest
@@ -10,7 +12,7 @@ from ninja.parser import Parser
 from ninja.renderers import JSONRenderer
 from ninja.security.base import AuthBase
 from pydantic import BaseModel, BeforeValidator, ConfigDict
-from pydantic_core import PydanticCustomError
+from pydantic_core import PydanticCustomError, from_json
 
 from agents_app.adapters.files.reader import MAX_VALUES
 from agents_app.adapters.files.text import has_more_json_values, json_depth
@@ -59,20 +61,35 @@ def check_parameters(request: HttpRequest, *known: str) -> None:
             raise Refused(f"{name} is given more than once.", name)
 
 
-def bounded_json(body: bytes) -> str:
-    """A body's text, once it is known to be safe to parse. Raises HttpError or UnicodeDecodeError."""
-    text = body.decode("utf-8-sig")
+def take_json(request: HttpRequest) -> bytes:
+    """The request's body, once it is known to be safe to parse. Raises HttpError.
+
+    The request no longer has it afterwards. It would keep all those megabytes until the response had ended.
+    """
+    body = request.body.removeprefix(BOM_UTF8)
+    vars(request).update(_body=b"", _stream=BytesIO())
+    text = body.decode("latin-1")  # The checks look only at ASCII, and this takes one byte for each.
     if has_more_json_values(text, MAX_VALUES):
         raise HttpError(413, f"The body holds more than the limit of {MAX_VALUES:,} values.")
     if json_depth(text) > MAX_DEPTH:
         raise HttpError(422, f"The body is nested too deeply: the limit is {MAX_DEPTH} levels.")
-    return text
+    return body
+
+
+def parse_json(body: bytes) -> Any:
+    """Raises ValueError."""
+    try:
+        # This reads the bytes themselves. As one string, a body with any emoji takes four times their size.
+        return from_json(body, allow_inf_nan=False, cache_strings=False)
+    except ValueError:
+        # Python's parser also takes half of a surrogate pair, which JavaScript sends when it cuts a text.
+        return json.loads(body.decode(), parse_constant=refuse_constant)
 
 
 class StrictParser(Parser):
     def parse_body(self, request: HttpRequest) -> Any:
         try:
-            body = json.loads(bounded_json(request.body), parse_constant=refuse_constant)
+            body = parse_json(take_json(request))
         except ValueError as error:
             raise HttpError(422, f"The body is not valid JSON in UTF-8: {error}.") from None
         match body:

@@ -47,7 +47,7 @@ class Files(BaseModel):
 
 
 def decode(attachments: Sequence[Attachment]) -> list[NewFile]:
-    """Raises Refused."""
+    """Raises Refused. Each attachment is left empty, so that no file stays in memory twice."""
     decoded = []
     for position, attachment in enumerate(attachments):
         if not attachment.name.strip():
@@ -56,6 +56,7 @@ def decode(attachments: Sequence[Attachment]) -> list[NewFile]:
             data = from_base64(attachment.data)
         except ValueError as error:
             raise Refused(f"This is not Base64: {error}.", f"files.{position}.data") from None
+        attachment.data = ""
         decoded.append(NewFile(attachment.name, data))
     return decoded
 

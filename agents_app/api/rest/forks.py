@@ -3,7 +3,7 @@
 from typing import Any
 from uuid import UUID
 
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponseBase
 from ninja import Router, Status
 from pydantic import Field
 
@@ -13,6 +13,7 @@ from agents_app.api.rest.sessions import SessionOut, describe
 from agents_app.engine.commands import Refused
 from agents_app.engine.replay.forks import Edit
 from agents_app.models import Session
+from agents_app.runtime import responses
 from agents_app.runtime.accounts.identity import caller_of
 from agents_app.runtime.sessions import forks, recordings
 
@@ -49,6 +50,7 @@ def fork_session(request: HttpRequest, session: UUID, body: NewFork) -> Status[A
 
 
 @router.get("/sessions/{uuid:session}/export", response={200: dict[str, Any], **ERROR_RESPONSES})
-def export_session(request: HttpRequest, session: UUID) -> HttpResponse:
+def export_session(request: HttpRequest, session: UUID) -> HttpResponseBase:
     """The recording that `retinue import` and `retinue verify` read."""
-    return HttpResponse(recordings.export(Session.objects.get(pk=session)), content_type="application/json")
+    pieces = recordings.export_pieces(Session.objects.get(pk=session))
+    return responses.download(pieces, "application/json")

@@ -1,8 +1,9 @@
 """Routes for the skill registry. A file is given as text, or as {base64: …}."""
 
+from collections.abc import Iterator
 from typing import Annotated, Any, Literal
 
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404
 from ninja import Router, Schema, Status
 from ninja.errors import HttpError
@@ -15,7 +16,9 @@ from agents_app.api.rest.codec import Body
 from agents_app.api.rest.errors import ERROR_RESPONSES, Error
 from agents_app.engine.issues import Issue, Place
 from agents_app.engine.skills import citations, package
+from agents_app.engine.text import to_json
 from agents_app.models import Skill
+from agents_app.runtime import responses
 from agents_app.runtime.skills import documents, imports, indexing, registry
 
 router = Router(tags=["Skills"])
@@ -132,10 +135,19 @@ def import_skills(request: HttpRequest, body: Files | Archive) -> Status[Any]:
 
 
 @router.get("/skills/{name}/versions/{int:number}", response={200: Stored, **ERROR_RESPONSES})
-def get_skill_version(request: HttpRequest, name: str, number: int) -> dict[str, Any]:
+def get_skill_version(request: HttpRequest, name: str, number: int) -> HttpResponseBase:
     version = get_object_or_404(get_object_or_404(Skill, name=name).versions, number=number)
-    files = embedded.pack(registry.content(name, version.hash).files)
-    return {"name": name, "version": number, "hash": version.hash, "files": files}
+    files = registry.content(name, version.hash).files
+
+    def pieces() -> Iterator[str]:
+        """A `Stored`, with one file in memory at a time."""
+        yield f'{{"name": {to_json(name)}, "version": {number}, "hash": "{version.hash}", "files": {{'
+        for position, path in enumerate(files):
+            yield f"{', ' if position else ''}{to_json(path)}: "
+            yield to_json(embedded.packed(files[path]))
+        yield "}}"
+
+    return responses.download(map(str.encode, pieces()), "application/json; charset=utf-8")
 
 
 @router.get("/skills/{name}/index", response={200: Index, **ERROR_RESPONSES})

@@ -1,6 +1,6 @@
 """The reference to a file that events carry, a file's name, and the limits on files."""
 
-import base64
+import binascii
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping
@@ -102,7 +102,9 @@ def is_named_in(text: str, file: File) -> bool:
 
 def from_base64(text: str) -> bytes:
     """Raises ValueError. Line breaks are allowed, because the `base64` command writes them."""
-    return base64.b64decode(text.encode().translate(None, b" \t\r\n"), validate=True)
+    for space in " \t\r\n":
+        text = text.replace(space, "")
+    return binascii.a2b_base64(text, strict_mode=True)  # `b64decode` would first copy the text.
 
 
 def size_text(size: int) -> str:

@@ -69,12 +69,16 @@ def whole(file: File, pages: Sequence[str], redacted: Sequence[str]) -> str:
     return str(patterns.redact(redacted, _separator(file).join(pages)))
 
 
-def with_text(file: File, pages: Sequence[str], spec: TeamSpec, among: int = 1) -> File:
-    """The reference with what the engine needs of its text. It arrives `among` this many files with text."""
+def first_pages(pages: Sequence[str]) -> Sequence[str]:
+    """All that `with_excerpt` needs of a file's pages."""
+    return pages[: _pages_that_fit(pages, MAX_EXCERPT_LENGTH) + 1]
+
+
+def with_excerpt(file: File, pages: Sequence[str], spec: TeamSpec, among: int = 1) -> File:
+    """The reference with the text that a model is sent. It arrives `among` this many files with text."""
     redacted = [guard.matches for guard in spec.all_guards if (guard.at, guard.action) == ("input", "redact")]
     shown = _pages_that_fit(pages, min(MAX_EXCERPT_LENGTH, MAX_MESSAGE_EXCERPTS_LENGTH // among))
-    excerpt = _joined(file, pages, 1, shown, redacted)
-    return with_matches(replace(file, pages=len(pages), excerpt=excerpt, excerpt_pages=shown), pages, spec)
+    return replace(file, excerpt=_joined(file, pages, 1, shown, redacted), excerpt_pages=shown)
 
 
 def with_matches(file: File, pages: Sequence[str], spec: TeamSpec) -> File:

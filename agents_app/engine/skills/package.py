@@ -1,7 +1,7 @@
 """One version of a skill: its files, and the rules that its rules.yaml declares."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from hashlib import sha256
@@ -72,6 +72,10 @@ class FileInfo(NamedTuple):
     hash: str
     size: int
 
+    @classmethod
+    def of(cls, data: bytes) -> Self:
+        return cls(sha256(data).hexdigest(), len(data))
+
 
 class Files(Mapping[str, bytes]):
     """A skill's files by path. `read` may fetch from the database, so the engine uses only the listing."""
@@ -82,9 +86,18 @@ class Files(Mapping[str, bytes]):
         self._read = read
 
     @classmethod
-    def of(cls, contents: Mapping[str, bytes]) -> Self:
-        listing = {path: FileInfo(sha256(data).hexdigest(), len(data)) for path, data in contents.items()}
-        return cls(listing, contents.__getitem__)
+    def of(cls, contents: Mapping[str, bytes]) -> "Files":
+        return contents if isinstance(contents, Files) else cls.on_demand(contents, contents.__getitem__)
+
+    @classmethod
+    def on_demand(cls, paths: Iterable[str], read: Callable[[str], bytes]) -> Self:
+        """Each file is read now for its hash, and again whenever it is wanted. None is kept in memory."""
+        return cls({path: FileInfo.of(read(path)) for path in paths}, read)
+
+    def renamed(self, old_paths: Mapping[str, str]) -> "Files":
+        """The files that `old_paths` names, each under its key."""
+        listing = {new: self.listing[old] for new, old in old_paths.items()}
+        return Files(listing, lambda path: self._read(old_paths[path]))
 
     def without(self, *paths: str) -> "Files":
         return Files({path: self.listing[path] for path in self.listing.keys() - paths}, self._read)

@@ -90,13 +90,15 @@ def prepare(new_files: Sequence[NewFile], spec: TeamSpec) -> Prepared:
                 type=text.type,
                 origin=new.origin,
                 is_picture=text.type in formats.PICTURES,
+                pages=len(text.pages),
                 error_code=text.error_code or None,
                 error=text.error,
             )
-            described.append((file, text.pages))
+            described.append((texts.with_matches(file, text.pages, spec), texts.first_pages(text.pages)))
             contents[digest] = new.data
+            del text  # Otherwise it stays in memory while the next file is read.
     among = max(1, sum(bool(pages) for _, pages in described))
-    files = tuple(texts.with_text(file, pages, spec, among) for file, pages in described)
+    files = tuple(texts.with_excerpt(file, pages, spec, among) for file, pages in described)
     return Prepared(files, contents, tuple(reader.parsed.values()))
 
 

@@ -1,12 +1,14 @@
 """Exporting sessions as recordings, and importing them."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from uuid import UUID
 
 from django.db import transaction
 from django.utils.text import slugify
 
+from agents_app.adapters.files.folders import Content
 from agents_app.adapters.files.recordings import RecordingsZip, read_recording, write_recording, write_zip
 from agents_app.engine.commands import TooLarge
 from agents_app.engine.issues import InvalidTeam
@@ -23,11 +25,16 @@ from agents_app.runtime.teams.documents import same
 
 def export(session: Session) -> str:
     """One JSON document with the log and its files, but no key or secret header. Raises Unreadable."""
+    return b"".join(export_pieces(session)).decode()
+
+
+def export_pieces(session: Session) -> Iterator[bytes]:
+    """`export`, a piece at a time. Each file is read when it is reached, or raises Session.DoesNotExist."""
     spec = pins.embed_skills(session.version.spec)
     entries = store.read_all(session.pk)
     by_hash = {file.hash: file for file in files_in(entries)}
-    contents = {digest: files.content_of(file) for digest, file in by_hash.items()}
-    return write_recording(Recording(session.title, spec, entries, contents))
+    contents = ((digest, files.content_of(file)) for digest, file in by_hash.items())
+    return write_recording(Recording(session.title, spec, entries), contents)
 
 
 def file_stem(session: Session) -> str:
@@ -36,19 +43,29 @@ def file_stem(session: Session) -> str:
 
 def export_zip(session_ids: Iterable[UUID]) -> Iterator[bytes]:
     """Yield a zip with a recording of each session. A file in it names any that could not be exported."""
+    left_out: list[str] = []
 
-    def files() -> Iterator[tuple[str, str]]:
-        left_out = []
+    @contextmanager
+    def noting_failure(session_id: UUID) -> Iterator[None]:
+        try:
+            yield
+        except Session.DoesNotExist:
+            left_out.append(f"{session_id}: It was deleted during the export.\n")
+        except store.Unreadable as error:
+            left_out.append(f"{session_id}: {error}\n")
+
+    def until_deleted(session_id: UUID, pieces: Iterator[bytes]) -> Iterator[bytes]:
+        with noting_failure(session_id):
+            yield from pieces
+
+    def files() -> Iterator[tuple[str, Iterable[bytes]]]:
         for session_id in session_ids:
-            try:
+            with noting_failure(session_id):
                 session = Session.objects.select_related("version").defer("state").get(pk=session_id)
-                yield f"{file_stem(session)[:40]}-{session_id}.json", export(session)
-            except Session.DoesNotExist:
-                left_out.append(f"{session_id}: It was deleted during the export.\n")
-            except store.Unreadable as error:
-                left_out.append(f"{session_id}: {error}\n")
+                name = f"{file_stem(session)[:40]}-{session_id}.json"
+                yield name, until_deleted(session_id, export_pieces(session))
         if left_out:
-            yield "left-out.txt", "".join(left_out)
+            yield "left-out.txt", ["".join(left_out).encode()]
 
     return write_zip(files())
 
@@ -65,7 +82,7 @@ def import_zip(archive: RecordingsZip) -> Iterator[tuple[str, Session | InvalidR
             yield name, error
 
 
-def import_recording(source: Path | bytes) -> Session:
+def import_recording(source: Path | Content) -> Session:
     """Create a session that can be read and forked. Raises InvalidRecording, with nothing stored."""
     recording = read_recording(source)
     imported = store.Log(Session(title=shorten(recording.title, 200), source=Session.Source.IMPORTED))

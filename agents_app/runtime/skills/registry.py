@@ -56,7 +56,8 @@ def create(
     """Create a skill from a pattern's starter files, and `more`. Raises Refused."""
     starter = patterns.starter(pattern)
     text = manifest.write(name, description or starter.description, starter.instructions)
-    return store(reading.read({**starter.files, **(more or {}), MANIFEST: text.encode()}).skill).version.skill
+    files = Files.of(starter.files) | Files.of(more or {}) | Files.of({MANIFEST: text.encode()})
+    return store(reading.read(files).skill).version.skill
 
 
 @transaction.atomic
@@ -66,13 +67,14 @@ def change(row: models.Skill, seen_hash: str, changes: Mapping[str, bytes | None
     files = latest(row).files
     is_known = row.versions.filter(hash=seen_hash).exists()
     before = content(row.name, seen_hash).files.listing if is_known else {}
-    for path, data in changes.items():
-        if files.listing.get(path) != before.get(path) and files.get(path) != data:
+    for path in changes:
+        if files.listing.get(path) != before.get(path) and files.get(path) != changes[path]:
             message = (
                 f"Someone has changed it meanwhile, in v{row.number}. Save again to replace their change."
             )
             raise Refused([Issue.in_file(Place(path), message)])
-    written = {path: data for path, data in changes.items() if data is not None}
+    paths = [path for path in changes if changes[path] is not None]
+    written = Files.on_demand(paths, lambda path: changes[path] or b"")
     skill = reading.read(written, row.name, kept=files.without(*changes)).skill
     if skill.name != row.name:
         raise Refused(
@@ -138,9 +140,7 @@ def count_loads(entries: Iterable[Entry]) -> None:
 
 def _create_version(row: models.Skill, number: int | None, skill: Skill) -> SkillVersion:
     version = row.versions.create(number=number, hash=skill.hash)
-    paths = {info.hash: path for path, info in skill.files.listing.items()}
-    stored = blobs.hold(paths)  # Of a large skill, reading the others would fetch them.
-    blobs.store({digest: skill.files[path] for digest, path in paths.items() if digest not in stored})
+    blobs.store(skill.files.renamed({info.hash: path for path, info in skill.files.listing.items()}))
     SkillFile.objects.bulk_create(
         SkillFile(version=version, path=path, blob_id=info.hash) for path, info in skill.files.listing.items()
     )

@@ -1,20 +1,18 @@
 """Actions on many sessions at once: the ticked rows of the list, or all that match its filter."""
 
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import Callable
 from functools import wraps
 
-from asgiref.sync import sync_to_async
 from django import forms
 from django.db.models import Count, QuerySet
-from django.http import HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import render
 from django.utils import timezone
-from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_http_methods, require_safe
 
 from agents_app.engine.commands import Refused
 from agents_app.models import Session
-from agents_app.runtime import database
+from agents_app.runtime import responses
 from agents_app.runtime.sessions import pruning, recordings
 from agents_app.runtime.sessions.filters import SessionFilter
 from agents_app.web.parameters import parse_id
@@ -52,13 +50,9 @@ def with_selection(
 
 @require_safe
 @with_selection
-def export(request: HttpRequest, sessions: QuerySet[Session]) -> StreamingHttpResponse:
-    name = f"sessions-{timezone.localdate()}.zip"
-    return StreamingHttpResponse(
-        _in_thread(recordings.export_zip(list(sessions.values_list("pk", flat=True)))),
-        content_type="application/zip",
-        headers={"Content-Disposition": content_disposition_header(True, name)},
-    )
+def export(request: HttpRequest, sessions: QuerySet[Session]) -> HttpResponseBase:
+    pieces = recordings.export_zip(list(sessions.values_list("pk", flat=True)))
+    return responses.download(pieces, "application/zip", f"sessions-{timezone.localdate()}.zip")
 
 
 @require_http_methods(["GET", "POST"])
@@ -85,10 +79,3 @@ def delete(request: HttpRequest, sessions: QuerySet[Session]) -> HttpResponse:
     else:
         context["kept"] = sessions.count()
     return render(request, "history/deleting.html", context)
-
-
-async def _in_thread(chunks: Iterator[bytes]) -> AsyncIterator[bytes]:
-    """Under ASGI, Django would read a synchronous iterator to its end before it sent anything."""
-    take = sync_to_async(database.connected()(lambda: next(chunks, None)))
-    while (chunk := await take()) is not None:
-        yield chunk

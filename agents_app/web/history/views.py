@@ -1,13 +1,12 @@
 """The list of sessions, and renaming, deleting, exporting and importing one."""
 
-from typing import Any
+from typing import IO, Any
 
 from django.contrib import messages
 from django.core.paginator import Page, Paginator
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
 from django.utils import timezone
-from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_http_methods, require_safe
 
 from agents_app.adapters.files.folders import is_zip
@@ -16,6 +15,7 @@ from agents_app.engine.commands import Refused
 from agents_app.engine.replay.recordings import InvalidRecording
 from agents_app.engine.text import counted
 from agents_app.models import Session
+from agents_app.runtime import responses
 from agents_app.runtime.sessions import backfill, commands, recordings, search_index
 from agents_app.runtime.sessions.filters import SessionFilter
 from agents_app.web.history import rows
@@ -100,14 +100,9 @@ def delete(request: HttpRequest, session: Session) -> HttpResponse:
 
 @require_safe
 @with_session
-def export(request: HttpRequest, session: Session) -> HttpResponse:
-    return HttpResponse(
-        recordings.export(session),
-        content_type="application/json; charset=utf-8",
-        headers={
-            "Content-Disposition": content_disposition_header(True, f"{recordings.file_stem(session)}.json")
-        },
-    )
+def export(request: HttpRequest, session: Session) -> HttpResponseBase:
+    name = f"{recordings.file_stem(session)}.json"
+    return responses.download(recordings.export_pieces(session), "application/json; charset=utf-8", name)
 
 
 @require_http_methods(["GET", "POST"])
@@ -115,23 +110,22 @@ def import_recording(request: HttpRequest) -> HttpResponse:
     data = (request.POST, request.FILES) if request.method == "POST" else ()
     form = RecordingUploadForm(*data)
     if form.is_valid():
-        # One byte over the limit is enough for the import to refuse the file as too large.
-        data = form.cleaned_data["file"].read(MAX_BYTES + 1)
+        upload = form.cleaned_data["file"]
         try:
-            return _import_zip(request, data) if is_zip(data) else _import_one(request, data)
+            return _import_zip(request, upload) if is_zip(upload) else _import_one(request, upload)
         except InvalidRecording as error:
             form.add_error("file", str(error))
     return render(request, "history/import.html", {"form": form})
 
 
-def _import_one(request: HttpRequest, data: bytes) -> HttpResponse:
-    session = recordings.import_recording(data)
+def _import_one(request: HttpRequest, upload: IO[bytes]) -> HttpResponse:
+    session = recordings.import_recording(upload)
     messages.success(request, "The recording was imported.")
     return redirect("sessions:detail", session.pk)
 
 
-def _import_zip(request: HttpRequest, data: bytes) -> HttpResponse:
-    archive = RecordingsZip(data, MAX_BYTES)
+def _import_zip(request: HttpRequest, upload: IO[bytes]) -> HttpResponse:
+    archive = RecordingsZip(upload, MAX_BYTES)
     if len(archive.names) > MAX_IMPORTED or archive.unpacked_size > MAX_IMPORTED_BYTES:
         raise InvalidRecording(
             f"This page takes a zip of up to {MAX_IMPORTED:,} recordings and "

@@ -1,5 +1,6 @@
 """Making a skill from a folder of documents, and a skill's Documents tab."""
 
+from collections import ChainMap
 from typing import Any
 
 from django import forms
@@ -48,7 +49,7 @@ class DocumentsField(FolderField):
         """The files by their path in the skill."""
         if not (folder := super().clean(data, initial)):
             raise forms.ValidationError("Drop a folder or choose one.")
-        return {FOLDER + path: content for path, content in folder.files.items()}
+        return folder.files.renamed({FOLDER + path: path for path in folder.files})
 
 
 class NewDocumentsForm(NewSkillForm):
@@ -115,7 +116,7 @@ def _add(page: SkillPage) -> HttpResponse:
         return _refusal(page.request, _errors(form))
     others = [path for path in page.skill.documents if path.startswith(FOLDER)]
     removed = dict.fromkeys(others if form.cleaned_data["replaces"] else [])
-    if not page.save(removed | form.cleaned_data["documents"]):
+    if not page.save(ChainMap(form.cleaned_data["documents"], removed)):
         return _refusal(page.request, page.errors)
     page.row.refresh_from_db()
     return _show(page.row, _agent(page.request))

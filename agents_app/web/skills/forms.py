@@ -90,7 +90,7 @@ class SkillImportForm(ImportForm):
     def tree(self) -> trees.Tree:
         """Raises Refused."""
         if file := self.cleaned_data["file"]:
-            return sources.from_upload(file.name, file.read())
+            return sources.from_upload(file.name, file)
         folder = self.cleaned_data["folder"]
         tree = sources.from_files(folder.files)
         tree.notes.extend(trees.ignored_note(Place(path)) for path in folder.unsent)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from django.contrib import messages
 from django.core.paginator import Paginator
 from django.db.models import Q
-from django.http import Http404, HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
 from django.template.defaultfilters import filesizeformat
 from django.urls import reverse
@@ -20,6 +20,7 @@ from agents_app.engine.skills import package, prompting
 from agents_app.engine.skills.package import MANIFEST, ScriptRights, estimate_tokens
 from agents_app.engine.text import clean_text
 from agents_app.models import Skill
+from agents_app.runtime import responses
 from agents_app.runtime.skills import imports, registry, scripts, uses
 from agents_app.web.diffs import skill_rows
 from agents_app.web.parameters import parse_int
@@ -198,10 +199,9 @@ def restore(request: HttpRequest, pk: int, number: int) -> HttpResponse:
 
 
 @require_safe
-def export(request: HttpRequest, pk: int, number: int) -> HttpResponse:
+def export(request: HttpRequest, pk: int, number: int) -> HttpResponseBase:
     skill = _version_or_404(SkillPage(request, pk), number)
-    headers = {"Content-Disposition": content_disposition_header(True, f"{skill.name}.zip")}
-    return HttpResponse(sources.write_zip(skill), content_type="application/zip", headers=headers)
+    return responses.download(sources.write_zip(skill), "application/zip", f"{skill.name}.zip")
 
 
 def _render_instructions(page: SkillPage, form: InstructionsForm, about_form: AboutForm) -> HttpResponse:

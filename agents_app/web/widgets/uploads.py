@@ -11,6 +11,7 @@ from django.core.files.uploadedfile import UploadedFile
 
 from agents_app.adapters.files.folders import MAX_ZIP_BYTES
 from agents_app.adapters.skills.trees import IGNORED_NAMES
+from agents_app.engine.skills.package import Files
 from agents_app.engine.text import clean_text
 
 MAX_PATH_LENGTH = 4096
@@ -18,7 +19,7 @@ MAX_PATH_LENGTH = 4096
 
 @dataclass(frozen=True)
 class Folder:
-    files: dict[str, bytes]  # by path, which starts with the folder's own name
+    files: Files  # by path, which starts with the folder's own name
     unsent: list[str]  # the files and folders that the browser did not send
 
 
@@ -62,7 +63,8 @@ class FolderField(UploadField):
             return None
         try:
             listing = json.loads(upload.readline())
-            files = {_path(path): _read(upload, size) for path, size in listing["files"]}
+            spans = {_path(path): _skip(upload, size) for path, size in listing["files"]}
+            files = Files.on_demand(spans, lambda path: _read(upload, *spans[path]))
             folder = Folder(files, [_path(path) for path in listing["unsent"]])
         except (ValueError, TypeError, KeyError, OverflowError, RecursionError):
             raise ValidationError("The upload is damaged. Try again.") from None
@@ -83,8 +85,16 @@ def _path(given: object) -> str:
     return clean_text(given)
 
 
-def _read(upload: "UploadedFile[bytes]", size: int) -> bytes:
-    data: bytes = upload.read(min(size, upload.size or 0))
-    if len(data) != size:
+def _skip(upload: "UploadedFile[bytes]", size: int) -> tuple[int, int]:
+    """Move past the next file, and return where it starts and its size."""
+    start = upload.tell()
+    if not 0 <= size <= (upload.size or 0) - start:
         raise ValueError(size)
+    upload.seek(start + size)
+    return start, size
+
+
+def _read(upload: "UploadedFile[bytes]", start: int, size: int) -> bytes:
+    upload.seek(start)
+    data: bytes = upload.read(size)
     return data

@@ -1,5 +1,6 @@
 """`retinue export` writes out a team, a skill or a session."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 from uuid import UUID
@@ -63,14 +64,17 @@ class Command(DatabaseCommand):
             _write(output, sources.write_zip(registry.latest(skill)))
             self.stdout.write(printable(f"Version {skill.number} of the skill “{skill}” is in {output}."))
             return
-        if session := _session(name):
+        if (session := _session(name)) and output is not None:
+            _write(output, recordings.export_pieces(session))
+            return
+        if session:
             text = recordings.export(session)
         else:
             text = team_file(_version(_team(name, ", and no such skill or session."), team_version).spec)
         if output is None:
             self.stdout.write(text)
         else:
-            _write(output, text.encode())
+            _write(output, [text.encode()])
 
     def write_folder(self, version: TeamVersion, folder: Path, replace_own: bool) -> None:
         try:
@@ -86,9 +90,10 @@ class Command(DatabaseCommand):
             self.stdout.write(printable(f"An import also reads your own {join_names(written.own)}."))
 
 
-def _write(output: str, data: bytes) -> None:
+def _write(output: str, pieces: Iterable[bytes]) -> None:
     try:
-        Path(output).write_bytes(data)
+        with Path(output).open("wb") as file:
+            file.writelines(pieces)
     except OSError as error:
         raise CommandError(printable(f"{output} cannot be written: {error.strerror}.")) from None
 

@@ -94,5 +94,5 @@ def test_a_skill_file_brings_its_folder_only_if_that_is_the_skills_own(folder, r
 
 def test_an_exported_zip_reads_back_as_the_same_skill():
     skill = reading.read(encoded({**TAX, "资料/图.png": b"\x00\xff"})).skill
-    [found] = trees.find_skills(sources.from_upload("tax.zip", sources.write_zip(skill))).skills
+    [found] = trees.find_skills(sources.from_upload("tax.zip", b"".join(sources.write_zip(skill)))).skills
     assert found.skill.hash == skill.hash

@@ -17,7 +17,7 @@ RUN = Simulation(
 )
 RUN.say("Pay").decide(True)
 RECORDING = Recording("支付", RUN.spec, RUN.log)
-TEXT = write_recording(RECORDING)
+TEXT = b"".join(write_recording(RECORDING)).decode()
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,6 @@ from datetime import UTC, datetime
 from zipfile import ZipFile
 
 import pytest
-from asgiref.sync import async_to_sync
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.core.management import CommandError, call_command
 
@@ -111,10 +110,7 @@ def test_only_ticked_rows_are_deleted_and_nothing_without_a_selection(client, st
 
 
 def download(client, **query):
-    async def read(response):
-        return b"".join([chunk async for chunk in response])
-
-    return async_to_sync(read)(client.get("/sessions/export/", query))
+    return client.get("/sessions/export/", query).content
 
 
 def upload(client, data):
