@@ -17,6 +17,7 @@ from tests.support.browser import chromium, tab
 from tests.support.cluster import NO_SWEEPER, Cluster, Payment
 from tests.support.guide import ANNS_CONVERSATION, Guide
 from tests.support.programs import until
+from tests.support.receiver import Receiver
 from tests.support.server import RemoteSession
 
 KEEP_LEASES_FOR_AN_HOUR = (
@@ -245,6 +246,30 @@ def test_the_guide_survives_a_worker_killed_between_streaming_a_reply_and_storin
         assert "worker_lost" in types  # An overloaded machine can cost the other worker its lease too.
         assert [types.count(name) for name in ("approval_requested", "turn_ended")] == [1, 1]
     cluster.postgres.ask("DROP FUNCTION hold_reply CASCADE")
+
+
+def test_a_delivery_that_a_kill_cut_short_and_a_time_that_passed_meanwhile_are_made_up(cluster, web, payment):
+    cluster.keep_workers(1)
+    team = web.api(payment().session.path)["team"]
+    schedule = web.api("/schedules", {"team": team, "cron": "0 0 29 2 *", "message": "Pay the bill."})
+    with Receiver() as receiver:
+        webhook = web.api("/webhooks", {"url": receiver.url, "team": team, "events": ["turn.ended"]})
+        receiver.may_answer.clear()
+        web.api(f"/webhooks/{webhook['id']}/test", {})
+        cut_short = receiver.next().headers["webhook-id"]
+        cluster.workers[0].kill()
+        receiver.may_answer.set()
+        cluster.postgres.ask("UPDATE agents_app_delivery SET due = now() WHERE due IS NOT NULL")
+        cluster.postgres.ask("UPDATE agents_app_schedule SET next_time = now()")
+        cluster.keep_workers(1)
+        received = {}
+        while len(received) < 2:
+            each = receiver.next()
+            received[each.headers["webhook-id"]] = each.verified(webhook["secret"])
+        web.http.delete(f"/api/v1/webhooks/{webhook['id']}").raise_for_status()
+    [run] = web.api(f"/schedules/{schedule['id']}")["runs"]
+    assert received.pop(cut_short)["type"] == "webhook.test"
+    assert [each["data"]["session"] for each in received.values()] == [run["session"]]
 
 
 def test_when_the_last_worker_is_killed_pages_say_so_and_the_next_one_resumes(cluster, web, browser, payment):
