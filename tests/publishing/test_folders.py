@@ -10,7 +10,7 @@ from django.core.management import CommandError, call_command
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agents_app.adapters.files import evals, reader, writer
+from agents_app.adapters.files import evals, reader, team_folders, writer
 from agents_app.adapters.scripted import EXAMPLES
 from agents_app.adapters.skills import embedded
 from agents_app.engine.evals.cases import parse_case
@@ -139,6 +139,46 @@ def test_a_file_that_no_export_wrote_is_overwritten_only_when_asked(desk, tmp_pa
     assert "name: Desk" in (tmp_path / "team.yaml").read_text()
 
 
+@pytest.mark.parametrize("own", ["evals.yaml", "evals/mine.yaml"])
+def test_a_set_that_came_from_the_users_own_file_is_never_in_the_folder_twice(desk, folder, own):
+    (folder / own).write_text("name: Hard ones\ncases: [{message: By hand}]")
+    retinue("import", folder)
+    sets.add_cases(desk.eval_sets.get(name="Hard ones"), cases("Added on its page"))
+    before, files = contents(desk), files_in(folder)
+    with pytest.raises(CommandError):
+        call_command("export", "Desk", "--folder", str(folder), stderr=(output := io.StringIO()))
+    assert f"{own}: error: This file of yours also holds the eval set “Hard ones”" in output.getvalue()
+    assert files_in(folder) == files
+    assert "1 file written, 1 removed" in retinue("export", "Desk", "--folder", folder, "--replace")
+    retinue("import", folder)
+    assert contents(desk) == before
+
+
+def test_sets_of_different_names_in_one_subfolder_stay_apart(desk, folder):
+    (folder / "evals/more").mkdir()
+    for name in ("Tone", "Safety"):
+        (folder / f"evals/more/{name}.yaml").write_text("cases: [{message: Hi}]")
+    retinue("import", folder)
+    assert [desk.eval_sets.get(name=name).cases.count() for name in ("Tone", "Safety")] == [1, 1]
+
+
+@pytest.mark.parametrize(
+    ("more", "words"),
+    [
+        ({"scripts/.env": b"KEY=sk-1"}, "skills/odd/scripts/.env: error: It may hold keys"),
+        ({"A.txt": b"", "a.txt": b"words " * 500}, "too large to import, because it must hold odd"),
+    ],
+)
+def test_a_folder_that_might_hold_keys_or_could_not_be_imported_is_not_written(
+    tmp_path, monkeypatch, more, words
+):
+    repository.store(team(agent("clerk", skills=["odd"]), name="Desk", skills=[skill("odd", **more)]))
+    monkeypatch.setattr(team_folders, "MAX_BYTES", 2_000)
+    with pytest.raises(CommandError):
+        call_command("export", "Desk", "--folder", str(tmp_path), stderr=(output := io.StringIO()))
+    assert (words in output.getvalue(), files_in(tmp_path)) == (True, [])
+
+
 def test_nothing_is_written_or_removed_through_a_link(desk, folder, tmp_path):
     (folder / "evals").rename(tmp_path / "elsewhere")
     (folder / "evals").symlink_to(tmp_path / "elsewhere")
@@ -155,7 +195,8 @@ def test_a_skill_that_a_folder_would_change_and_a_set_too_large_for_a_file_read_
 ):
     odd = skill("odd", **{"A.txt": b"upper", "a.txt": b"lower"})
     nested = skill("nested", **{"inner/SKILL.md": b"---\nname: inner\ndescription: Inner.\n---\nHi."})
-    desk = repository.store(team(agent("clerk", skills=["odd", "nested"]), skills=[odd, nested])).team
+    skills = [odd, nested, skill("long", **{"长" * 100: b"Its name is too long for a disk."})]
+    desk = repository.store(team(agent("clerk", skills=["odd", "nested", "long"]), skills=skills)).team
     sets.create(desk, "Long", cases(*(f"Case {number}" for number in range(12))))
     monkeypatch.setattr(evals, "MAX_BYTES", 100)
     retinue("export", desk.slug, "--folder", tmp_path)

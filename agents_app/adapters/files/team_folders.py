@@ -10,7 +10,7 @@ evals/files/        the files of its cases, each named by its hash. They are bes
 import posixpath
 import zipfile
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -18,7 +18,14 @@ from pathlib import Path
 
 from agents_app.adapters.files import adk, evals, folders, teams, writer
 from agents_app.adapters.files.issues import FoundTeam, Refused, refusing_unreadable
-from agents_app.adapters.files.text import MissingFile, UnreadableFile, check_size, decode, read_bytes
+from agents_app.adapters.files.text import (
+    MAX_BYTES,
+    MissingFile,
+    UnreadableFile,
+    check_size,
+    decode,
+    read_bytes,
+)
 from agents_app.adapters.skills import embedded, sources, trees
 from agents_app.adapters.skills.trees import Tree
 from agents_app.engine.evals.cases import Case, EvalFile
@@ -26,11 +33,13 @@ from agents_app.engine.files.references import MAX_FILE_SIZE
 from agents_app.engine.issues import Issue, Place
 from agents_app.engine.skills.package import Skill
 from agents_app.engine.team.spec import TeamSpec
+from agents_app.engine.text import join_names
 
 TEAM_FILE, SKILLS, EVALS, LISTING = "team.yaml", "skills", "evals", ".retinue-files"
 CASE_FILES = "files"
 ONLY_EVALS = "evals.yaml"  # where the examples keep their one set
 
+_MAX_NAME_BYTES = 255  # of one file or folder, on common disks
 _YAML = (".yaml", ".yml")
 _LISTING_HEAD = "# Written by retinue export, which replaces or removes only these files.\n"
 _ATTRIBUTES = (
@@ -58,13 +67,14 @@ class TeamFolder:
         return set()
 
     def eval_sets(self) -> list[EvalFile]:
-        """Each set once, with the files of a folder under evals/ joined. Every bad file is reported."""
-        parts: defaultdict[str, list[EvalFile]] = defaultdict(list)
+        """Each set once, with its parts in a folder under evals/ joined. Every bad file is reported."""
+        parts: defaultdict[tuple[str, str], list[EvalFile]] = defaultdict(list)
         issues: list[Issue] = []
         for key, label, read, beside in self._eval_files():
             try:
                 with refusing_unreadable(label):
-                    parts[key].append(evals.from_folder(label, read(), beside).check())
+                    file = evals.from_folder(label, read(), beside).check()
+                parts[key, file.name].append(file)
             except Refused as refusal:
                 issues += refusal.issues
         if issues:
@@ -162,11 +172,12 @@ def files_of(
     eval_sets: Mapping[str, EvalFile],
     read_blob: Callable[[str], bytes],
 ) -> dict[str, bytes]:
-    """The folder's files by path. `eval_sets` are by file name, without a suffix, and name files by hash."""
+    """The folder's files by path. Raises Refused.
+
+    `eval_sets` are by file name, without a suffix, and name their cases' files by hash.
+    """
     apart = {name: skill for name, skill in skills.items() if _reads_back_from_folder(skill)}
-    inside = [embedded.embed(skills[name]) for name in sorted(skills.keys() - apart.keys())]
-    document = spec.model_copy(update={"skills": inside}).document()
-    files = {TEAM_FILE: writer.write(document, prefers_blocks=True).encode()}
+    files = {TEAM_FILE: _team_file(spec, [skills[name] for name in sorted(skills.keys() - apart.keys())])}
     for name, skill in apart.items():
         files |= {f"{SKILLS}/{name}/{path}": data for path, data in skill.files.items()}
         files[f"{SKILLS}/.gitattributes"] = _ATTRIBUTES
@@ -185,35 +196,60 @@ def files_of(
 class Written:
     changed: list[str]
     removed: list[str]
-    own: list[str]  # the user's own files under evals/ and the team's skills, which an import reads too
+    own: list[str]  # the user's own eval files and files in the team's skills, which an import reads too
 
 
-def write(folder: Path, files: Mapping[str, bytes], replace_own: bool = False) -> Written:
+def write(
+    folder: Path, files: Mapping[str, bytes], set_names: Container[str] = (), replace_own: bool = False
+) -> Written:
     """Make the folder hold these files, and none that only an earlier export had. Raises Refused.
 
-    A file that no export wrote is never removed, and is overwritten only with `replace_own`.
+    A file that no export wrote gives way only with `replace_own`, and only if it has the path of one of
+    `files` or holds one of their eval sets, which are `set_names`.
     """
     with refusing_unreadable(str(folder)):
         earlier = _listed(folder)
         changed = [name for name, data in files.items() if not _holds(folder / name, data)]
-        if issues := list(_obstacles(folder, changed, earlier | (files.keys() if replace_own else set()))):
+        others = (name for name in _own_files(folder, files) if name not in earlier and _is_eval_file(name))
+        copies = {name: found for name in others if (found := _set_name(folder / name)) in set_names}
+        issues = list(_obstacles(folder, changed, earlier | (files.keys() if replace_own else set())))
+        if issues := issues + ([] if replace_own else list(_read_twice(folder, copies))):
             raise Refused(issues)
         # If this is cut short, the next export must still know every file as its own.
         _write_listing(folder, earlier | files.keys())
-        removed = sorted(name for name in earlier - files.keys() if _remove(folder, name))
+        removed = sorted(name for name in {*earlier, *copies} - files.keys() if _remove(folder, name))
         # Checked again: where letter case is ignored, a removed file may have been one that is still wanted.
         for name in (name for name, data in files.items() if not _holds(folder / name, data)):
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name).write_bytes(files[name])
+            with refusing_unreadable(str(folder / name)):
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                (folder / name).write_bytes(files[name])
         _write_listing(folder, set(files))
         return Written(changed, removed, _own_files(folder, files))
 
 
+def _team_file(spec: TeamSpec, inside: Sequence[Skill]) -> bytes:
+    """The team with these skills embedded. Raises Refused if it might hold keys, or could not be imported."""
+    for skill in inside:
+        if path := next((path for path in skill.files if ".env" in path.split("/")), None):
+            advice = "It may hold keys, so remove it on the skill's Files tab, and save the team again."
+            raise Refused.at(Place(f"{SKILLS}/{skill.name}/{path}"), advice)
+    document = spec.model_copy(update={"skills": list(map(embedded.embed, inside))}).document()
+    data = writer.write(document, prefers_blocks=True).encode()
+    if inside and len(data) > MAX_BYTES:
+        raise Refused.at(
+            Place(TEAM_FILE),
+            f"It would be too large to import, because it must hold {join_names([s.name for s in inside])}. "
+            "A skill stays in this file if a folder would alter it, as one with both A.txt and a.txt.",
+        )
+    return data
+
+
 def _reads_back_from_folder(skill: Skill) -> bool:
-    """Not if it has a .env or a skill within it, or two paths that many disks would take for one."""
+    """Not if it has a skill within it, a file that imports leave out, or paths that some disks refuse."""
     found = trees.find_skills(replace(sources.from_files(skill.files), name=skill.name)).skills
     is_distinct = len({path.casefold() for path in skill.files}) == len(skill.files)
-    return is_distinct and [each.skill.hash for each in found] == [skill.hash]
+    fits = all(len(part.encode()) <= _MAX_NAME_BYTES for path in skill.files for part in path.split("/"))
+    return is_distinct and fits and [each.skill.hash for each in found] == [skill.hash]
 
 
 def _parts(name: str, cases: Sequence[Case]) -> Iterator[str]:
@@ -270,6 +306,25 @@ def _obstacles(folder: Path, names: list[str], replaceable: set[str]) -> Iterato
             )
 
 
+def _is_eval_file(name: str) -> bool:
+    return name == ONLY_EVALS or name.startswith(f"{EVALS}/")
+
+
+def _set_name(path: Path) -> str:
+    with suppress(Refused):  # An import reports it.
+        return evals.from_path(path).check().name
+    return ""
+
+
+def _read_twice(folder: Path, copies: Mapping[str, str]) -> Iterator[Issue]:
+    for name, set_name in copies.items():
+        yield Issue.in_file(
+            Place(str(folder / name)),
+            f"This file of yours also holds the eval set “{set_name}”, so an import would read two. "
+            "Move it, or add --replace to remove it.",
+        )
+
+
 def _remove(folder: Path, name: str) -> bool:
     """Remove a file, and the folders that this leaves empty. Say whether there was one."""
     if not (_is_plainly_inside(folder, name) and (folder / name).is_file()):
@@ -289,4 +344,4 @@ def _own_files(folder: Path, files: Mapping[str, bytes]) -> list[str]:
         return (path.as_posix() for path in paths if trees.IGNORED_NAMES.isdisjoint(path.parts))
 
     found = {*filter(_is_yaml, under(EVALS)), *(path for name in skills for path in under(name))}
-    return sorted(found - files.keys())
+    return sorted((found | ({ONLY_EVALS} if (folder / ONLY_EVALS).is_file() else set())) - files.keys())

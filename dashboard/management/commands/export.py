@@ -44,7 +44,7 @@ class Command(DatabaseCommand):
             help="write a team, its skills and its evals into this folder; by default it has the team's slug",
         )
         parser.add_argument(
-            "--replace", action="store_true", help="with --folder, also overwrite files that no export wrote"
+            "--replace", action="store_true", help="with --folder, also replace files that no export wrote"
         )
 
     def handle(
@@ -78,7 +78,8 @@ class Command(DatabaseCommand):
 
     def write_folder(self, version: TeamVersion, folder: Path, replace_own: bool) -> None:
         try:
-            written = team_folders.write(folder, exports.folder_files(version), replace_own)
+            set_names = set(version.team.eval_sets.values_list("name", flat=True))
+            written = team_folders.write(folder, exports.folder_files(version), set_names, replace_own)
         except Refused as refusal:
             print_issues(self, refusal.issues, to_stderr=True)
             raise CommandError(printable(f"“{version.team}” was not exported to {folder}.")) from None
