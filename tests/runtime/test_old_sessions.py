@@ -217,3 +217,12 @@ def test_turns_that_never_get_an_answer_are_not_folded_again(worker, session, mo
     row = Session.objects.get(pk=session.pk)
     assert (row.preview, read.events <= 40, row.head > 60) == ("At last.", True, True)
     assert row.summary == summarise(fold.fold(store.read(session.pk)))
+
+
+def test_a_session_without_personal_data_is_not_folded_to_tell_whose_it_is(worker, version, decoding):
+    session = commands.start(version, messages=["Hello"], via="schedule")
+    worker.advance(session.pk).result(60)
+    with decoding() as read:
+        commands.send(session.pk, "Hello")
+        worker.advance(session.pk).result(60)
+    assert (Session.objects.get(pk=session.pk).head, read.events) == (15, 0)

@@ -245,6 +245,8 @@ def _without_others_writes(session: Session, state: State, stored: PersonalData)
     written since its latest speaker took over.
     """
     if not session.stores_personal_data:  # A fork stores nothing outside its log.
+        if PersonalData.in_state(state) == PersonalData() and not scopes.personal(state.written):
+            return PersonalData()  # It has none of anyone's, so the log need not be folded to tell whose.
         stored = PersonalData.in_log(_read_entries(session, 0, state.seq), identity.owner_of(session))
     if not state.in_turn:
         return stored
