@@ -125,7 +125,7 @@ def _targets(loader: MigrationLoader, migrations: list[str]) -> list[tuple[str, 
     named = [(APP, name) for name in migrations]
     if visible := [node for node in named if node in loader.graph.nodes]:
         return visible
-    loader.replace_migrations = False
+    loader.replace_migrations = False  # type: ignore[attr-defined]  # The stubs lack it.
     loader.build_graph()
     return named
 
