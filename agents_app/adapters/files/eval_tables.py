@@ -70,15 +70,21 @@ TARGETS = {
     "name": Target("The case's name", "case, case name, test, test case, title, id", is_check=False),
     "message": Target(
         "The user's message",
-        "question, input, prompt, query, request, user, user message, user input, 问题, 消息",
+        "question, questions, input, prompt, query, request, user, 问题, 消息",
         is_check=False,
     ),
     "simulated_user": Target("A brief for a simulated user", "persona", is_check=False),
     "approve": Target("Whether approvals are given", "approval, approved", _yes_or_no, is_check=False),
     "state": Target("The starting state, as JSON", "", _json_object, is_check=False),
     "state_key": Target("A state key, named by the column", "", json_or_text, is_check=False),
-    "contains": Target("The answer contains it", "must contain, should contain, includes, keyword"),
-    "not_contains": Target("The answer does not contain it", "must not contain, does not contain, forbidden"),
+    "contains": Target(
+        "The answer contains it",
+        "must contain, must say, must include, must mention, includes, keyword, keywords",
+    ),
+    "not_contains": Target(
+        "The answer does not contain it",
+        "must not contain, must not say, must not include, must not mention, does not contain, forbidden",
+    ),
     "equals": Target("The answer equals it", "exact, exact answer"),
     "matches": Target("The answer matches this pattern", "pattern, regex"),
     "similar_to": Target("The answer has similar words", "similar"),
@@ -98,6 +104,7 @@ TARGETS = {
 }
 _ONE_COLUMN_ONLY = ("name", "message", "simulated_user", "approve", "state")
 _STATE_HEADING = re.compile(r"state\s*[.:]\s*", re.IGNORECASE)
+_SPEAKER = re.compile(r"^(customer|client|user)( ?s)? (?=message|question|input|prompt|query|request)")
 # A column named "order" far more often holds an order's number than a sequence of tools.
 _BY_HEADING = {
     heading: key
@@ -177,7 +184,9 @@ def _target_of(heading: str) -> str:
         return "state_key"
     # A number at the end is dropped, so that "Contains 2" is a second column of the same kind.
     words = re.findall(r"[^\W_]+", heading[:100].casefold())
-    return _BY_HEADING.get(" ".join(words[:-1] if words[1:] and words[-1].isdigit() else words), "")
+    plain = " ".join(words[:-1] if words[1:] and words[-1].isdigit() else words)
+    plain = _SPEAKER.sub("", plain).replace("should ", "must ")
+    return _BY_HEADING.get(plain, "")
 
 
 def guess_mapping(table: Table) -> list[str]:
@@ -198,7 +207,9 @@ def convert(label: str, table: Table, name: str, mapping: Sequence[str] | None =
     if mapping is None:
         mapping = guess_mapping(table)
         pairs = zip(table.columns, mapping, strict=True)
-        used = ", ".join(f"“{shorten(column, 40)}” as {key or 'nothing'}" for column, key in pairs)
+        used = ", ".join(
+            f"“{shorten(column, 40)}” {f'as {key}' if key else 'is left out'}" for column, key in pairs
+        )
         notes.append(Issue.in_file(header, f"The columns are read like this: {used}.", "note"))
     if error := _check_mapping(table, mapping):
         raise Refused([*notes, Issue.in_file(header, error)])

@@ -74,6 +74,11 @@ def test_columns_that_are_not_known_are_mapped_by_hand():
     }
 
 
+def test_the_headings_that_people_write_are_known():
+    table = eval_tables.read("Customer's question;Should mention;Must not say;Customer id;User\na;b;c;d;e\n")
+    assert eval_tables.guess_mapping(table) == ["message", "contains", "not_contains", "", ""]
+
+
 def test_a_long_expected_answer_is_judged_and_an_order_number_is_not_a_check():
     table = eval_tables.read(f"input,answer,order,Contains 2\nHi,{'word ' * 20},1042,a\n")
     assert eval_tables.guess_mapping(table) == ["message", "agrees_with", "", "contains"]
