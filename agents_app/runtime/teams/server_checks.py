@@ -7,7 +7,7 @@ from importlib.metadata import distribution
 from pathlib import Path
 from typing import cast
 
-from agents_app.adapters.llm.endpoints import UnusableModel, from_string
+from agents_app.adapters.llm.endpoints import Endpoint, Price, UnusableModel, from_string
 from agents_app.adapters.scripted import is_scripted
 from agents_app.adapters.tools import hooks
 from agents_app.engine.issues import Issue
@@ -47,26 +47,46 @@ def check_cost_limit(spec: TeamSpec) -> Iterator[Issue]:
 
 
 def lacks_price(name: str) -> bool:
-    connection = Connection.objects.filter(name=name).first()
-    try:
-        endpoint = endpoint_of(connection) if connection else from_string(name)
-    except UnusableModel:
+    if (endpoint := _endpoint(name)) is None:
         return False  # An unusable model costs nothing, and the checklist reports it.
     if endpoint.price or endpoint.route == "openrouter":  # OpenRouter reports the cost of each call.
         return False
-    return _priced_models().isdisjoint({endpoint.model, endpoint.model.partition("/")[2]})
+    return not _listed_prices(endpoint)
+
+
+def price_of(name: str) -> Price | None:
+    """The price for an estimate. None unless the model has a single one that is known before a call."""
+    if is_scripted(name):
+        return Price(0, 0)
+    endpoint = _endpoint(name)
+    return next(filter(None, [endpoint.price, *_listed_prices(endpoint)]), None) if endpoint else None
+
+
+def _endpoint(name: str) -> Endpoint | None:
+    connection = Connection.objects.filter(name=name).first()
+    try:
+        return endpoint_of(connection) if connection else from_string(name)
+    except UnusableModel:
+        return None
+
+
+def _listed_prices(endpoint: Endpoint) -> list[Price | None]:
+    listed = _price_list()
+    return [listed[name] for name in (endpoint.model, endpoint.model.partition("/")[2]) if name in listed]
 
 
 @cache
-def _priced_models() -> frozenset[str]:
-    """The models that LiteLLM has a price for. Read from its file: importing it takes seconds and 250 MB."""
+def _price_list() -> dict[str, Price | None]:
+    """LiteLLM's prices, with None for one in tiers. Importing it to ask would take seconds and 250 MB."""
     models = json.loads(Path(str(distribution("litellm").locate_file(PRICE_LIST))).read_bytes())
-    entries = {name: models.get(entry.get("alias_of"), entry) for name, entry in models.items()}
-    return frozenset(
-        name
-        for name, entry in entries.items()
-        if entry.get("input_cost_per_token") or "tiered_pricing" in entry
-    )
+    prices: dict[str, Price | None] = {}
+    for name, listed in models.items():
+        entry = models.get(listed.get("alias_of"), listed)
+        if per_token := entry.get("input_cost_per_token"):
+            prices[name] = Price(per_token * 1e6, (entry.get("output_cost_per_token") or 0) * 1e6)
+        elif "tiered_pricing" in entry:
+            prices[name] = None
+    return prices
 
 
 def _check_hooks(spec: TeamSpec) -> Iterator[Issue]:
