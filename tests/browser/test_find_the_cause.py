@@ -36,7 +36,7 @@ def test_the_worse_model_of_the_support_desk_is_caught_and_the_agent_at_fault_is
         "Run again from the start, the session passed 0 of 8 times."
     )
     page.locator("#counts .is-cause").get_by_role("link", name="3 of 3").click()
-    expect(page.locator(":target li")).to_have_count(3)
+    expect(page.locator(":target .repeats a")).to_have_count(3)
     page.locator(":target").get_by_role("link", name="Open").first.click()
     expect(page.get_by_text("Returns end after 30 days").first).to_be_visible()
     expect(page.get_by_role("link", name="Back to the diagnosis")).to_be_visible()

@@ -1,10 +1,16 @@
 """The pages of “Find the cause”, for a session that is not an eval's."""
 
-from agents_app.models import Diagnosis, Experiment
+import re
+
+from agents_app.models import Connection, Diagnosis, Experiment, Problem
 from agents_app.runtime.sessions import commands
 from agents_app.runtime.worker import heartbeats
 from tests.evals.test_diagnoses import session_of, shop, wrong_once
+from tests.support.evals import has_called
+from tests.support.markup import filled_in
 from tests.support.programs import until
+from tests.support.simulation import as_outcome
+from tests.support.teams import agent, call, calls, team
 
 FORM = {"expect": "expect-0", "expect-0-kind": "contains", "expect-0-contains": "30 days", "max_forks": 60}
 
@@ -38,8 +44,55 @@ def test_the_cost_is_stated_first_and_then_the_step_is_shown_with_its_forks(lab,
     assert str(forks[0].pk) not in words(client.get(f"/sessions/{session.pk}/"))
     assert own in words(client.get(start))
 
+    assert client.get(re.search('href="([^"]*)">Edit policy', page)[1]).status_code == 200
+    dialog = client.get(re.search('hx-get="([^"]*)"[^>]*>Add to evals', page)[1])
+    assert filled_in(dialog)["expect-0-contains"] == ["30 days"]
+
     assert client.post(f"{own}delete/").url == f"/sessions/{session.pk}/"
     assert (client.get(own).status_code, session.forks.count()) == (404, 0)
+
+
+def test_the_default_cost_limit_allows_for_a_dearer_reference_model_and_judge(lab, client):
+    session = session_of(lab, shop(lambda: 90))  # Its four replies have 8 tokens, and cost a cent each.
+    lab.close_workers()
+    lab.models["dear"] = shop(lambda: 30)
+    Connection.objects.create(
+        name="dear",
+        provider="compatible",
+        model="dear",
+        address="https://models.example/v1",
+        input_price=10**5,
+        output_price=10**5,
+    )
+    start = f"/sessions/{session.pk}/diagnose/"
+
+    def limit(**chosen):
+        client.post(start, FORM | chosen)
+        return Experiment.objects.latest("pk").max_cost
+
+    assert limit(max_cost=1) == 1
+    assert limit(reference_model="dear") == 96  # twice 60 forks of 8 tokens at 10 cents
+    assert limit(reference_model="dear", judge="dear") == 120
+    assert limit() == 4.8
+    given, *_, estimated = Diagnosis.objects.order_by("pk")
+    for earlier, kept in [(given, 1), (estimated, None)]:
+        assert client.get(f"{start}?like={earlier.pk}").context["form"].initial["max_cost"] == kept
+
+
+def test_a_session_that_always_fails_leads_to_its_own_problems(lab, client):
+    def model(request):
+        return "Sorry." if has_called(request) else as_outcome(calls(call("look_up")))
+
+    session = session_of(lab, model, team(agent("desk"), model="m/a"))
+    own = client.post(f"/sessions/{session.pk}/diagnose/", FORM).url
+    lab.wake()
+    until(
+        lambda: not Experiment.objects.get().is_running and Problem.objects.filter(session=session).exists()
+    )
+    page = words(client.get(own))
+    assert "It fails from the start, too" in page
+    assert re.search(rf'select={session.problems.get().seq}"[^>]*>Tool error</a>', page)
+    assert page.count("8 failed") == 1
 
 
 def test_diagnosing_again_keeps_the_checks_and_the_agent_at_fault_is_quoted(lab, client):

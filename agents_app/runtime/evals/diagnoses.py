@@ -281,7 +281,9 @@ class Report:
             return f"No single agent cures that on {reference}. {elsewhere}"
         if reference:
             return f"Every agent that ran is on {reference} already. {elsewhere}"
-        return "So this was not one unlucky step. Give a reference model to find the agent at fault."
+        return (
+            f"So this was not one unlucky step. {elsewhere} If you suspect a model, give a reference model."
+        )
 
 
 _REASONS = {

@@ -1,5 +1,6 @@
 """“Find the cause”: the form that starts a diagnosis, and the counts that it gives."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 from uuid import UUID
@@ -15,7 +16,7 @@ from agents_app.engine.evals.cases import Case
 from agents_app.engine.evals.diagnosis import Step, Trial
 from agents_app.engine.evals.turns import observe
 from agents_app.engine.text import counted
-from agents_app.models import Diagnosis, Session
+from agents_app.models import Attempt, Diagnosis, Problem, Session
 from agents_app.runtime.accounts.identity import caller_of
 from agents_app.runtime.evals import diagnoses, experiments, results
 from agents_app.runtime.evals.diagnoses import Report, Subject, TrialResult
@@ -26,9 +27,11 @@ from agents_app.web.evals.forms.diagnoses import DiagnosisForm
 from agents_app.web.figures import dollars
 from agents_app.web.sessions.links import event_url
 from agents_app.web.sessions.rendering import load_session
+from agents_app.web.teams.page import agent_url
 
 MAX_EARLIER = 10
 MAX_STEPS_SHOWN = 3  # of the agent at fault
+MAX_PROBLEMS_SHOWN = 3
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,15 @@ class CountsRow:
     @property
     def anchor(self) -> str:
         return f"forks-{self.result.trial.agent or self.result.trial.kept}"
+
+    @property
+    def alike_forks(self) -> list[tuple[str, list[Attempt]]]:
+        """The forks that ended in the same way, with their answer or with why they did not pass."""
+        groups: defaultdict[tuple[str, str], list[Attempt]] = defaultdict(list)
+        for fork in self.result.forks:
+            problem = fork.first_problem
+            groups[fork.outcome, problem.reason if problem else fork.answer].append(fork)
+        return [(text, forks) for (_, text), forks in groups.items()]
 
 
 class DiagnosisView:
@@ -85,6 +97,33 @@ class DiagnosisView:
             return []
         steps = [step for step in self.diagnosis.steps if step.agent == agent]
         return [(step, event_url(session_id, step.seq)) for step in steps[-MAX_STEPS_SHOWN:]]
+
+    @property
+    def fails_from_the_start(self) -> bool:
+        conclusion = self.diagnosis.conclusion
+        return conclusion is not None and conclusion.finding in ("always_fails", "no_agent")
+
+    @property
+    def problems(self) -> list[tuple[Problem, str]]:
+        """What the log itself shows to have gone wrong, which is the best lead when the forks give none."""
+        session_id = self.diagnosis.session_id
+        if not (self.fails_from_the_start and session_id):
+            return []
+        found = Problem.objects.filter(session=session_id, seq__lte=self.diagnosis.head, is_consequence=False)
+        first = found.exclude(kind="rated_down").order_by("seq")[:MAX_PROBLEMS_SHOWN]
+        return [(problem, event_url(session_id, problem.seq)) for problem in first]
+
+    @cached_property
+    def edit_url(self) -> str:
+        """The form of the agent at fault, if the team's draft still has it."""
+        team, name = self.experiment.team, self.report.faulty_agent
+        agent = team.agents.filter(name=name).first() if name and not team.deleted else None
+        return agent_url(agent) if agent else ""
+
+    @property
+    def can_become_case(self) -> bool:
+        session = self.diagnosis.session
+        return session is not None and not (session.policy.is_isolated or self.experiment.team.deleted)
 
     @cached_property
     def run_url(self) -> str:

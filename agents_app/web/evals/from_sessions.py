@@ -12,12 +12,13 @@ from django.views.decorators.http import require_http_methods
 from agents_app.engine.commands import Refused
 from agents_app.engine.evals.cases import MAX_CASES, parse_checks
 from agents_app.engine.evals.checks import AnyCheck
-from agents_app.engine.text import clean_text, counted, shorten
+from agents_app.engine.text import clean_text, counted
 from agents_app.models import EvalSet, Problem, Session, Team
-from agents_app.runtime.evals import sets
+from agents_app.runtime.evals import diagnoses, sets
 from agents_app.runtime.teams import repository
 from agents_app.web.evals.forms.checks import ChecksField, RowEditor
 from agents_app.web.evals.forms.destination import NEW, DestinationForm
+from agents_app.web.evals.forms.diagnoses import expectation_of
 from agents_app.web.history.bulk import with_selection
 from agents_app.web.labels import Term
 from agents_app.web.widgets.fields import cards
@@ -84,13 +85,15 @@ def add(request: HttpRequest, sessions: QuerySet[Session]) -> HttpResponse:
     problems = Problem.objects.filter(session__in=usable)
     troubled = problems.values("session").distinct().count()
     cause = clean_text(request.GET.get("cause", ""))
-    name = (
-        shorten(problem.cause, 80)
-        if cause and (problem := problems.filter(fingerprint=cause).first())
-        else ""
-    )
+    problem = problems.filter(fingerprint=cause).order_by("is_consequence").first() if cause else None
+    name = " in ".join(filter(None, [problem.get_kind_display(), problem.agent])) if problem else ""
     data = request.POST if request.method == "POST" else None
-    form = ExpectationForm(data, initial={"reference": "checks" if troubled else "answers"})
+    # The checks that a diagnosis was given already say what should have happened.
+    diagnosis = diagnoses.existing().filter(session__in=usable).first() if total == 1 else None
+    initial = {"expect": expectation_of(diagnosis)} if diagnosis else {}
+    form = ExpectationForm(
+        data, initial={"reference": "checks" if troubled or diagnosis else "answers", **initial}
+    )
     team_forms = [TeamForm(team, counts[team.pk], data, name, len(teams) > 1) for team, _ in teams]
     context: dict[str, Any] = {"total": total, "of_deleted": sum(counts.values()) - total}
 

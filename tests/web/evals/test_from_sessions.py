@@ -46,13 +46,13 @@ def test_the_sessions_of_a_problem_need_a_stated_expectation(client):
         stored(use("unknown_tool"), say("90 days."))
     address = html.unescape(re.search(rf'hx-get="({ADDRESS}.*?)"', client.get("/overview/").text)[1])
     dialog = client.get(address)
-    assert "2 of these had a problem" in text_of(dialog.text)
+    assert "All of these had a problem" in text_of(dialog.text)
     assert filled_in(dialog)["reference"] == ["checks"]
     assert "Say what should happen" in submit(client, address).text
     assert not EvalSet.objects.exists()
 
     submit(client, address, **{"expect-0-contains": "30 days"})
-    assert "unknown_tool" in EvalSet.objects.get().name
+    assert EvalSet.objects.get().name == "Tool error in desk"
     assert [case.document["expect"] for case in EvalCase.objects.all()] == [[{"contains": "30 days"}]] * 2
 
 
