@@ -75,7 +75,7 @@ def test_a_worse_model_is_worse_and_errors_count_for_neither_side(lab, django_as
             (each.run.label, each.verdict, each.finished) for each in results.summaries(results.existing())
         ]
     assert listed == [("v1", None, 8), ("v1 on m/mixed", "worse", 16)]
-    with django_assert_num_queries(4):
+    with django_assert_num_queries(5):
         assert [each.tally for each in results.latest_by_version(eval_set.team)[1]] == [(8, 0, 0)]
         assert results.latest_by_set(eval_set.team)[eval_set.pk].run == own.run
 

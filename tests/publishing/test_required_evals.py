@@ -5,7 +5,7 @@ import pytest
 from agents_app.engine.effects import ModelFailure
 from agents_app.engine.evals.cases import parse_case
 from agents_app.models import EvalRun, EvalSet, Team
-from agents_app.runtime.evals import experiments, requirement, runs, sets
+from agents_app.runtime.evals import experiments, requirement, results, runs, sets
 from agents_app.runtime.evals.runs import Side
 from agents_app.runtime.teams import publishing, repository
 from agents_app.runtime.teams.drafts import editing
@@ -89,6 +89,28 @@ def test_a_run_of_the_draft_counts_once_that_draft_is_saved(lab, required, outco
     with editing(required.team_id) as draft:
         repository.save(draft)
     assert api(f"POST /teams/{required.team_id}/publish", {"version": 2})["published"] == 2
+    shown = results.latest_by_version(required.team)  # as on the Publish and Versions tabs
+    assert {number: [each.tally for each in found] for number, found in shown.items()} == {2: [(1, 0, 0)]}
+
+
+def test_a_version_on_a_new_model_does_not_judge_itself(lab, required, client):
+    lab.models["m/judge"] = lambda request: '{"reason": "Fine.", "verdict": "pass"}'
+    team = required.team
+    lab.run(required)
+    publishing.publish(team.latest_version())
+    sets.add_cases(required, [parse_case({"message": "Hi", "expect": [{"judge": "Polite."}]})])
+    with editing(team.pk) as draft:
+        repository.switch_model(draft, "m/b")
+    lab.close_workers()
+
+    def judge_of_the_button():
+        client.post(f"/teams/{team.pk}/publish/versions/2/evals/")
+        experiments.cancel((run := EvalRun.objects.latest("pk")).pk)
+        return run.experiment.judge
+
+    assert judge_of_the_button() == "m/a"
+    runs.start(required, Side(1), options=runs.Options(judge="m/judge"))
+    assert judge_of_the_button() == "m/judge"
 
 
 def test_a_rollback_needs_no_pass(save, api):

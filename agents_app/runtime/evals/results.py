@@ -10,7 +10,7 @@ from functools import cached_property
 from statistics import median
 from typing import Any, Self
 
-from django.db.models import Count, Max, QuerySet
+from django.db.models import Count, Max, Min, QuerySet, Window
 
 from agents_app.engine.evals import statistics
 from agents_app.engine.evals.driver import CheckResult
@@ -269,19 +269,37 @@ def latest_by_set(team: Team) -> dict[int | None, Summary]:
 
 
 def latest_by_version(team: Team) -> dict[int | None, list[Summary]]:
-    """By a version's number, each set's newest finished run on that version's own models. Two queries."""
+    """By a version's number, each set's newest finished run on that version's own models. Three queries.
+
+    As for publishing, a run of a draft or a version counts for every version that is the same.
+    """
+    numbers = _numbers_of_same(team)
     done = EvalRun.objects.filter(experiment__team=team, experiment__status=Experiment.Status.DONE)
-    tried = done.filter(model="", version__number__isnull=False)
-    compared = done.filter(baseline_model="", baseline_version__number__isnull=False)
-    found: defaultdict[int | None, dict[int | None, Summary]] = defaultdict(dict)
+    tried = done.filter(model="", version__in=numbers)
+    compared = done.filter(baseline_model="", baseline_version__in=numbers)
+    found: defaultdict[int, dict[int | None, Summary]] = defaultdict(dict)
     newest = _newest(tried, "eval_set", "version") | _newest(compared, "eval_set", "baseline_version")
     for each in summaries(newest):
         run = each.run
-        if run.version.number and not run.model:
-            found[run.version.number].setdefault(run.eval_set_id, each)
-        if run.baseline_version and run.baseline_version.number and not run.baseline_model:
-            found[run.baseline_version.number].setdefault(run.eval_set_id, each.of_baseline())
+        sides = [
+            (run.version_id, run.model, each),
+            (run.baseline_version_id, run.baseline_model, each.of_baseline()),
+        ]
+        for version_id, model, summary in sides:
+            for number in numbers.get(version_id, ()) if version_id and not model else ():
+                found[number].setdefault(run.eval_set_id, summary)
     return {number: list(by_set.values()) for number, by_set in found.items()}
+
+
+def _numbers_of_same(team: Team) -> dict[int, list[int]]:
+    """By the id of a version or of a draft's snapshot, the numbers of the versions with the same document."""
+    grouped = team.versions.annotate(group=Window(Min("pk"), partition_by="document"))
+    versions = list(grouped.values_list("pk", "number", "group"))
+    numbers: defaultdict[int, list[int]] = defaultdict(list)
+    for _, number, group in versions:
+        if number:
+            numbers[group].append(number)
+    return {pk: numbers[group] for pk, _, group in versions if group in numbers}
 
 
 def _newest(runs: QuerySet[EvalRun], *groups: str) -> QuerySet[EvalRun]:

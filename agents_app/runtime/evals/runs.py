@@ -7,6 +7,7 @@ from typing import Literal
 
 from django.db import transaction
 
+from agents_app.adapters.scripted import is_scripted
 from agents_app.engine.commands import Refused, TooLarge, Unknown
 from agents_app.engine.evals.cases import Case
 from agents_app.engine.evals.driver import outcome_of
@@ -101,6 +102,20 @@ def start_from_files(
         run.baseline_version, run.baseline_model = unsaved(baseline[0]), baseline[1].strip()
     rows = [ExperimentCase(name=case.name, document=files.store(case).document()) for case in cases]
     return _create(run, rows, options or Options(), Experiment(team=team, worker=worker))
+
+
+def usual_judge(eval_set: EvalSet) -> str:
+    """The judge of the set's latest run, or else the published version's model. Empty if neither can judge.
+
+    Results stay comparable that way, and a version on a new model does not judge its own answers.
+    """
+    judged = results.existing().filter(eval_set=eval_set).exclude(experiment__judge="")
+    names = list(judged.values_list("experiment__judge", flat=True)[:1])
+    if published := eval_set.team.published:
+        names.append(experiments.default_judge(published.spec))
+    usable = (name for name in names if name and not is_scripted(name) and not connections.check_model(name))
+    judge = next(usable, "")
+    return judge if judge and any(row.spec.needs_judge for row in eval_set.cases.all()) else ""
 
 
 def discard(worker: str) -> None:

@@ -58,8 +58,9 @@ def evals(request: HttpRequest, team_id: int, number: int) -> HttpResponse:
     found = PublishPage(request, team, version).requirement
     if found and found.outcome != "running":  # A double click must not pay for two runs.
         with showing_refusal(request):
-            runs.start(found.eval_set, runs.Side(number), by=caller_of(request))
-    return redirect(url_of(team, number))
+            options = runs.Options(judge=runs.usual_judge(found.eval_set))
+            runs.start(found.eval_set, runs.Side(number), options=options, by=caller_of(request))
+    return redirect(url_of(team, number, "decision"))
 
 
 @require_POST
@@ -69,7 +70,7 @@ def require_evals(request: HttpRequest, team_id: int) -> HttpResponse:
         publishing.require_evals(team, _number(request.POST.get("eval_set", "")))
         needed = f"must pass “{team.required_evals}”" if team.required_evals else "needs no eval"
         messages.success(request, f"A version now {needed} to be published.")
-    return redirect(url_of(team, _number(request.POST.get("version", ""))))
+    return redirect(url_of(team, _number(request.POST.get("version", "")), "requirement"))
 
 
 @require_POST
