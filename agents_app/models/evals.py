@@ -189,6 +189,12 @@ class Attempt(models.Model):
         wanted = None if self.outcome == self.Outcome.ERROR else False
         return next((check for check in self.checks if check.passed is wanted), None)
 
+    @property
+    def run_label(self) -> str:
+        """The label of its side of an eval run."""
+        run = self.experiment.eval_run
+        return run.baseline_label if self.arm == EvalRun.BASELINE else run.label
+
 
 class EvalRun(models.Model):
     """An eval set run on a candidate and, perhaps, on a baseline. Its id is its experiment's."""

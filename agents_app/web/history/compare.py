@@ -21,6 +21,7 @@ from agents_app.engine.replay.compare import Difference, Fact, Node, Outline, Pa
 from agents_app.engine.replay.facts import AVAILABLE_TOOLS, content_outline
 from agents_app.engine.text import counted, json_or_text, shorten
 from agents_app.models import Session
+from agents_app.runtime.evals import results
 from agents_app.runtime.sessions import cache
 from agents_app.web import figures, labels
 from agents_app.web.history import rows
@@ -87,7 +88,7 @@ def index(request: HttpRequest) -> HttpResponse:
     shown = [pair for pair in pairs if shows_all or pair.turn in differing]
     page = Paginator(shown, PER_PAGE).get_page(request.GET.get("page"))
     context = {
-        "rows": [rows.Row(a), rows.Row(b)],
+        "sides": [(rows.Row(session), *_in_eval(session)) for session in (a, b)],
         "totals": _totals(one, other),
         "first": first,
         "first_page": next((n // PER_PAGE + 1 for n, pair in enumerate(shown) if pair is first), 1),
@@ -110,6 +111,12 @@ def _session(request: HttpRequest, name: str) -> Session | None:
     if session is None:
         messages.error(request, f"Session {name.upper()} does not exist. It may have been deleted.")
     return session
+
+
+def _in_eval(session: Session) -> tuple[str, str]:
+    """What an eval ran in this session, as in "v1 on gpt-nano", and the outcome. Empty for any other."""
+    attempt = results.attempt_of(session) if session.policy.is_isolated else None
+    return (attempt.run_label, attempt.outcome) if attempt else ("", "")
 
 
 def _outline(session: Session) -> Outline:
