@@ -75,7 +75,8 @@ def model_names(spec: TeamSpec) -> set[str]:
 
 def model_choices() -> list[tuple[str, str]]:
     """Return a value and label for each connection, then for each provider with a key in the environment."""
-    connections = [(each.name, f"{each.name} ({each.model})") for each in Connection.objects.all()]
+    named = Connection.objects.values_list("name", "model")
+    connections = [(name, name if name == model else f"{name} ({model})") for name, model in named]
     return connections + [
         (provider.default_model, f"{provider.default_model} (key from {provider.key_variable})")
         for provider in HOSTED.values()

@@ -1,6 +1,7 @@
 """Short text for counts, times, costs and values."""
 
 from collections.abc import Iterator, Mapping
+from math import floor, log10
 from typing import Any
 
 from agents_app.engine.effects import Usage
@@ -51,6 +52,20 @@ def dollars(cost: float) -> str:
     if 0 < cost < 0.0001:
         return "<$0.0001"
     return f"${cost:,.{2 if cost >= 0.1 or not cost else 3 if cost >= 0.01 else 4}f}"
+
+
+def mean_cost(cost: float) -> str:
+    """Like `dollars`, with two significant digits however small, since a mean is multiplied and compared."""
+    return f"${cost:.{1 - floor(log10(cost))}f}" if 0 < cost < 0.001 else dollars(cost)
+
+
+def relative(value: float | None, baseline: float | None) -> str:
+    """As in "95% less". Empty if either is not known, or if they are within 1% of each other."""
+    if value is None or not baseline or abs(change := value / baseline - 1) < 0.01:
+        return ""
+    if change >= 1:
+        return f"{value / baseline:,.1f} times as much"
+    return f"{percent(abs(change))} {'less' if change < 0 else 'more'}"
 
 
 def partial_cost(known_cost: float, has_unknown_price: bool) -> str:

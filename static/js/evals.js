@@ -13,6 +13,16 @@ document.addEventListener("htmx:after:swap", ({ detail }) => {
   if (panel?.getBoundingClientRect().top > document.getElementById("cases").getBoundingClientRect().bottom) panel.scrollIntoView({ block: "nearest" });
 });
 
+// Another model is best compared with the same version on its own models, unless the user chose a baseline.
+const start = document.getElementById("start")?.elements;
+let isBaselineChosen = Boolean(start?.model.value);
+start?.baseline_version.addEventListener("input", () => (isBaselineChosen = true));
+for (const control of start ? [start.version, start.model] : []) {
+  control.addEventListener("input", () => {
+    if (start.model.value && !isBaselineChosen) start.baseline_version.value = start.version.value;
+  });
+}
+
 // A button that its own request removes names the one that takes the focus.
 document.addEventListener("click", ({ target }) => document.getElementById(target.closest("[data-focuses]")?.dataset.focuses)?.focus());
 

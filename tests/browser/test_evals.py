@@ -22,7 +22,7 @@ def test_forty_sessions_from_the_list_show_that_a_swapped_model_is_worse(page, s
 
     choose_model(page.locator(".field:has([name=model])"), "openai/returns-new")
     choose_model(page.locator(".field:has([name=judge])"), "openai/returns-judge")
-    page.get_by_role("group", name="Compare with").get_by_label("Version").select_option("1")
+    expect(page.get_by_role("group", name="Compare with").get_by_label("Version")).to_have_value("1")
     expect(page.locator("#plan")).to_contain_text("80 sessions")
     page.get_by_role("button", name="Start the run").dblclick()
 

@@ -62,7 +62,7 @@ class Result:
 
     @classmethod
     def of_error(cls, reason: str, turn: int = 1) -> "Result":
-        return cls([CheckResult("Can be run", None, reason, turn)])
+        return cls([CheckResult("The case could not be run", None, reason, turn)])
 
 
 def outcome_of(checks: Iterable[CheckResult]) -> Outcome:

@@ -108,7 +108,8 @@ class StandIns:
         if tool is None or tool.require_confirmation or request.needed_approval:
             why, advice = "it needs approval", "Give it a stand-in in the case."
         else:
-            why, advice = "it may have side effects", "Give it a stand-in in the case, or mark it read_only."
+            why = "it may have side effects"
+            advice = "Give it a stand-in in the case or, if it changes nothing, mark it read_only."
         if other := next((given for name, given in self._recorded if name == request.tool), None):
             now = shorten(to_json(request.arguments), 200)
             why += f", and the case has a result for {shorten(other, 200)} but none for {now}"

@@ -9,6 +9,7 @@ from django.views.decorators.http import require_http_methods, require_POST
 
 from agents_app.adapters.files.text import has_more_json_values
 from agents_app.engine.commands import Refused
+from agents_app.engine.evals.warnings import check_cases
 from agents_app.engine.text import to_json
 from agents_app.models import EvalCase, EvalSet
 from agents_app.runtime.evals import sets
@@ -26,6 +27,7 @@ def edit(request: HttpRequest, set_id: int, case_id: int | None = None) -> HttpR
     row = None if case_id is None else get_object_or_404(eval_set.cases, pk=case_id)
     data, files = (request.POST, request.FILES) if request.method == "POST" else (None, None)
     form = CaseForm(data, row.spec if row else None, files)
+    spec = Draft(eval_set.team).spec
     if form.is_valid():
         try:
             if row:
@@ -35,11 +37,12 @@ def edit(request: HttpRequest, set_id: int, case_id: int | None = None) -> HttpR
         except Refused as refusal:
             form.add_error(None, str(refusal))
         else:
-            messages.success(request, f"Saved “{row.name}”.")
+            warning = next(check_cases([form.case], spec), None)
+            saved = f"Saved “{row.name}”"
+            messages.success(request, f"{saved}, but {warning.detail}" if warning else f"{saved}.")
             if "another" in request.POST:
                 return redirect("evals:new_case", set_id)
             return redirect(_list_url(eval_set, row.pk))
-    spec = Draft(eval_set.team).spec
     context = {
         "team": eval_set.team,
         "eval_set": eval_set,

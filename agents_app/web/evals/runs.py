@@ -16,7 +16,8 @@ from django.views.decorators.http import require_POST, require_safe
 from agents_app.engine.commands import Refused
 from agents_app.engine.evals.statistics import FEWEST_CHANGED, SIGNIFICANCE
 from agents_app.engine.text import counted
-from agents_app.models import Attempt, EvalRun, Experiment, Session
+from agents_app.models import Attempt, EvalRun, Experiment, Session, TeamVersion
+from agents_app.runtime import connections
 from agents_app.runtime.accounts.identity import caller_of
 from agents_app.runtime.evals import experiments, results, runs
 from agents_app.runtime.evals.results import CaseResult, Figures, Report
@@ -63,7 +64,8 @@ class RunPage:
         if run.version.label != run.baseline_version.label:
             return run.version.label, run.baseline_version.label
         own, other = (
-            model.rpartition("/")[2] or run.version.label for model in (run.model, run.baseline_model)
+            _model_name(run.version, run.model),
+            _model_name(run.baseline_version, run.baseline_model),
         )
         return (own, other) if own != other else ("candidate", "baseline")
 
@@ -103,7 +105,7 @@ class RunPage:
 
     @property
     def judge_cost(self) -> str:
-        return _cost(self.report.judge_cost)
+        return "unknown" if (cost := self.report.judge_cost) is None else figures.dollars(cost)
 
     # Totals
 
@@ -134,10 +136,12 @@ class RunPage:
             return Tile(title, show(own), show(other) if other else "", note)
 
         counts = f"{own.tally.passed:,} passed, {own.tally.failed:,} failed"
+        saving = figures.relative(own.cost_per_run, other.cost_per_run) if other else ""
+        speed = figures.relative(own.median_seconds, other.median_seconds) if other else ""
         return [
             tile("Passed", lambda side: _known(side.tally.pass_rate, figures.percent), counts),
-            tile("Cost a run", lambda side: _cost(side.cost_per_run) if side.tally.checked else "–"),
-            tile("Median time", lambda side: _known(side.median_seconds, figures.duration)),
+            tile("Cost a session", _mean_cost, saving),
+            tile("Median time", lambda side: _known(side.median_seconds, figures.duration), speed),
         ]
 
     @property
@@ -238,5 +242,13 @@ def _known(value: float | None, show: Callable[[float], str]) -> str:
     return "–" if value is None else show(value)
 
 
-def _cost(dollars: float | None) -> str:
-    return "unknown" if dollars is None else figures.dollars(dollars)
+def _mean_cost(side: Figures) -> str:
+    if not side.tally.checked:
+        return "–"
+    return "unknown" if side.cost_per_run is None else figures.mean_cost(side.cost_per_run)
+
+
+def _model_name(version: TeamVersion, replaced_by: str) -> str:
+    """The one model that a side ran on, without its provider. With several, the version's label."""
+    models = {replaced_by} if replaced_by else connections.model_names(version.spec)
+    return models.pop().rpartition("/")[2] if len(models) == 1 else version.label

@@ -13,8 +13,10 @@ from agents_app.engine.commands import Refused
 from agents_app.engine.evals import stand_ins
 from agents_app.engine.evals.cases import Case
 from agents_app.engine.evals.statistics import FEWEST_CHANGED
-from agents_app.engine.issues import InvalidTeam
+from agents_app.engine.evals.warnings import check_cases
+from agents_app.engine.issues import InvalidTeam, Issue
 from agents_app.engine.team.spec import RUN_SCRIPT, TeamSpec
+from agents_app.engine.text import join_names
 from agents_app.models import EvalSet
 from agents_app.runtime import connections
 from agents_app.runtime.accounts.identity import caller_of
@@ -59,6 +61,16 @@ class Plan:
         return len(self.cases) * len(self.sides) * self.form.options.repeat
 
     @property
+    def models(self) -> list[str]:
+        """Those of the candidate, and then those of any baseline."""
+        return [join_names(sorted(_models(*each))) for each in self.sides]
+
+    @cached_property
+    def unknown_names(self) -> list[Issue]:
+        """The tools and agents that cases name and the candidate lacks."""
+        return [each for each in check_cases(self.cases, self.sides[0][1]) if each.code == "unknown_name"]
+
+    @property
     def are_sides_alike(self) -> bool:
         latest = DRAFT if self.form.has_changes else next(iter(self.form.versions))
         ran = {
@@ -83,6 +95,10 @@ class Plan:
     @property
     def judge(self) -> str:
         return self.form.options.judge or experiments.default_judge(self.sides[-1][1])
+
+    @property
+    def judges_itself(self) -> bool:
+        return any(self.judge in _models(*each) for each in self.sides)
 
     @property
     def is_judge_scripted(self) -> bool:
@@ -113,7 +129,7 @@ def start(request: HttpRequest, set_id: int) -> HttpResponse:
     eval_set = set_or_404(set_id)
     wanted = parse_int(request.GET.get("like"))
     like = results.existing().filter(eval_set=eval_set, pk=wanted).first() if wanted else None
-    form = RunForm(eval_set.team, request.POST if request.method == "POST" else None, like)
+    form = RunForm(eval_set, request.POST if request.method == "POST" else None, like)
     if form.is_valid():
         try:
             run = runs.start(eval_set, form.candidate, form.baseline, form.options, caller_of(request))
@@ -127,7 +143,7 @@ def start(request: HttpRequest, set_id: int) -> HttpResponse:
 @require_safe
 def plan(request: HttpRequest, set_id: int) -> HttpResponse:
     eval_set = set_or_404(set_id)
-    form = RunForm(eval_set.team, request.GET)
+    form = RunForm(eval_set, request.GET)
     return render(
         request, "evals/plan.html", {"form": form, "plan": form.is_valid() and Plan(form, eval_set)}
     )

@@ -17,7 +17,7 @@ from agents_app.runtime import connections
 from agents_app.runtime.accounts import people
 from agents_app.runtime.evals import runs, sets
 from agents_app.runtime.evals.runs import Side
-from agents_app.runtime.teams import examples, repository
+from agents_app.runtime.teams import examples, publishing, repository
 from agents_app.runtime.teams.drafts import editing
 from agents_app.runtime.worker import heartbeats
 from dashboard.access import rules
@@ -64,6 +64,13 @@ def test_the_form_starts_with_the_comparison_that_is_most_likely_wanted(client, 
     with editing(eval_set.team_id, None) as draft:
         repository.save(draft)
     assert sides(client.get(start)) == ["2", "", "1", ""]
+    publishing.publish(eval_set.team.versions.get(number=1))
+    with editing(eval_set.team_id, None) as draft:
+        draft.store({**draft.document(), "description": "Changed again."})
+    assert sides(client.get(start)) == ["draft", "", "1", ""]
+    with editing(eval_set.team_id, None) as draft:
+        repository.save(draft)
+    assert sides(client.get(start)) == ["3", "", "1", ""]
     examples.load_once()
     example = sets.existing().get(team__name="Support desk")
     assert sides(client.get(f"/evals/{example.pk}/run/")) == ["1", "scripted/support-desk-worse", "1", ""]
@@ -89,7 +96,7 @@ def test_the_plan_counts_the_sessions_and_names_what_would_be_an_error(client, d
         agent("desk", tools=["pay", "mail", "look"]), tools=[*tools, tool("look")], model="m/good"
     )
     cases = [
-        {"message": "A", "tools": {"mail": {}}, "expect": [{"judge": "Polite."}]},
+        {"message": "A", "tools": {"mail": {}}, "expect": [{"judge": "Polite."}, {"never_calls": "pya"}]},
         {"message": "B", "tools": {"mail": {}}, "recorded": [{"tool": "pay"}]},
     ]
     eval_set = sets.create(repository.store(document).team, "Set", list(map(parse_case, cases)))
@@ -100,6 +107,8 @@ def test_the_plan_counts_the_sessions_and_names_what_would_be_an_error(client, d
         "Both sides are the same",
         "m/good judges 1 case.",
         "1 case has no checks",
+        "the team has no tool or agent “pya”",
+        "It runs on m/good",
         "Hooks do run",
         "Calling pay is an error in the 1 case that has no stand-in for it.",
         "In 1 case, pay has only its recorded results",
@@ -149,8 +158,8 @@ def test_the_result_puts_what_got_worse_first_and_errors_apart(client, lab):
     assert "Unclear 2 cases worse, 0 better; a verdict takes 6 changed cases" in text_of(
         part(page, "verdict")
     )
-    assert "3 passed, 3 failed 50% v1: 100%" in text_of(page.text)
-    assert "v1: $0.020" in page.text
+    assert "3 passed, 3 failed 50% good: 100%" in text_of(page.text)
+    assert "good: $0.020" in page.text
     assert "2 sessions ended in an error" in page.text
     assert "Changed 2 Failing 2 Errors 1 Unsteady 1 All 4" in text_of(part(page, "cases"))
     assert listed(page) == ["worse", "unsteady"]
@@ -164,6 +173,17 @@ def test_the_result_puts_what_got_worse_first_and_errors_apart(client, lab):
     assert not re.search('id="composer"|Add to evals|The team has changed', session.text)
     back = client.get(html.unescape(re.search('href="([^"]*)">Back to the run', session.text)[1]))
     assert back.context["view"].selected.baseline.attempt == report.cases[3].baseline_runs[1]
+
+
+def test_a_cheaper_model_shows_what_it_saves(client, lab):
+    lab.models["m/good"] = lambda request: priced("30 days.", 0.0034)
+    lab.models["m/cheap"] = lambda request: priced("90 days.", 0.000068)
+    report = lab.run(lab.eval_set(DESK, *asking("Late?")), Side(model="m/cheap"), Side())
+    page = text_of(client.get(f"/evals/runs/{report.run.pk}/").text)
+    assert "Cost a session 98% less $0.000068 good: $0.0034" in page
+    cheap, good = (each.session_id for each in report.attempts)
+    compared = text_of(client.get(f"/sessions/compare/?a={good}&b={cheap}").text)
+    assert re.search("v1 ·.* Passed .* v1 on m/cheap ·.* Failed", compared)
 
 
 def test_answers_are_compared_turn_by_turn_even_after_their_sessions_are_deleted(client, lab):
@@ -228,7 +248,7 @@ def test_the_number_of_queries_does_not_grow(client, eval_set, start, django_ass
             f"/teams/{eval_set.team_id}/evals/": 5,
             f"/evals/{eval_set.pk}/": 9,
             f"/evals/runs/{run.pk}/": 11,
-            start: 6,
+            start: 7,
             f"{start}plan/?version=1&repeat=1&concurrency=4": 9,
         }
         for address, count in counts.items():

@@ -91,7 +91,7 @@ class CaseForm(DocumentForm):
         label="End user",
         required=False,
         widget=forms.TextInput(LITERAL),
-        help_text="An id for {session.user}. The messages are then an end user’s, who acts as nobody.",
+        help_text="An id for {session.user}. The case then runs as your customer would, with no account.",
     )
     tools = StandInsField(
         label="Stand-ins",

@@ -164,9 +164,9 @@ def _kind_of_stand_in(document: Document) -> str:
 STAND_INS = RowType(
     "stand-in",
     {
-        "result": _stand_in("Gives a value", "result", _value("Result")),
-        "fields": _stand_in("Gives named fields", "result", ValuesField("field", label="Result")),
-        "error": _stand_in("Fails", "error", text_field("Error")),
+        "result": _stand_in("A tool gives a value", "result", _value("Result")),
+        "fields": _stand_in("A tool gives fields", "result", ValuesField("field", label="Result")),
+        "error": _stand_in("A tool fails", "error", text_field("Error")),
     },
     _kind_of_stand_in,
     lambda document: cases.parse_case({"message": "Any.", "recorded": [document]}),

@@ -8,7 +8,7 @@ from agents_app.adapters.scripted import is_scripted
 from agents_app.engine.commands import Refused
 from agents_app.engine.team.spec import TeamSpec
 from agents_app.engine.text import shorten
-from agents_app.models import EvalRun, Team, TeamVersion
+from agents_app.models import EvalRun, EvalSet, TeamVersion
 from agents_app.runtime import connections
 from agents_app.runtime.evals import experiments, runs
 from agents_app.runtime.evals.runs import DRAFT, Options, Side
@@ -34,7 +34,7 @@ class RunForm(forms.Form):
         initial=Options.repeat,
         help_text="More than one shows which cases are unsteady.",
     )
-    judge = model_field("The team’s own model", help_text="It makes the judge’s checks, and plays a user.")
+    judge = model_field("The team’s own model", help_text="It grades answers, and plays a simulated user.")
     max_cost = forms.FloatField(
         label="Cost limit, in US dollars",
         required=False,
@@ -48,9 +48,10 @@ class RunForm(forms.Form):
         initial=Options.concurrency,
     )
 
-    def __init__(self, team: Team, data: Any = None, like: EvalRun | None = None) -> None:
+    def __init__(self, eval_set: EvalSet, data: Any = None, like: EvalRun | None = None) -> None:
         """`like` is an earlier run, whose settings the form starts with."""
         super().__init__(data)
+        team = eval_set.team
         self.draft = Draft(team)
         self.versions = {each.number: each for each in team.history().defer("document")}
         latest = next(iter(self.versions.values()), None)
@@ -58,7 +59,8 @@ class RunForm(forms.Form):
         choices: list[tuple[str, str]] = [
             (DRAFT, "The draft" if self.has_changes else "The draft, which has no changes")
         ]
-        choices += [(str(number), _described(version)) for number, version in self.versions.items()]
+        self.published = next((n for n, each in self.versions.items() if each.pk == team.published_id), None)
+        choices += [(str(n), _described(each, n == self.published)) for n, each in self.versions.items()]
         cast(forms.ChoiceField, self.fields["version"]).choices = choices
         cast(forms.ChoiceField, self.fields["baseline_version"]).choices = [("", "No baseline"), *choices]
         self.models = connections.run_model_choices(self.draft.spec)
@@ -69,13 +71,18 @@ class RunForm(forms.Form):
             "judge": real_models,
         }.items():
             cast(ModelPicker, self.fields[name].widget).offered = offered
-        self.initial = _settings_of(like) if like else self._likely_comparison()
+        if like:
+            self.initial = _settings_of(like)
+        elif not self.is_bound:
+            self.initial = {**self._likely_comparison(), "judge": runs.usual_judge(eval_set)}
 
     def _likely_comparison(self) -> dict[str, Any]:
-        """The draft's changes, or else an example's other model, or else the latest version's changes."""
+        """What is not published yet, or else an example's other model, or else the latest changes."""
         latest, previous, *_ = *self.versions, None, None
         if self.has_changes:
-            return {"version": DRAFT, "baseline_version": latest}
+            return {"version": DRAFT, "baseline_version": self.published or latest}
+        if self.published not in (None, latest):
+            return {"version": latest, "baseline_version": self.published}
         own = connections.model_names(self.draft.spec)
         others = [name for name, _ in self.models if is_scripted(name) and name not in own]
         if others and all(map(is_scripted, own)):
@@ -107,8 +114,9 @@ class RunForm(forms.Form):
         self.add_error(name if name in self.fields else None, str(refusal))
 
 
-def _described(version: TeamVersion) -> str:
-    return f"{version.label}: {shorten(version.note, 50)}" if version.note else version.label
+def _described(version: TeamVersion, is_published: bool) -> str:
+    label = f"{version.label}, published" if is_published else version.label
+    return f"{label}: {shorten(version.note, 50)}" if version.note else label
 
 
 def _settings_of(run: EvalRun) -> dict[str, Any]:
