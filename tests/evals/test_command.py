@@ -11,7 +11,7 @@ from django.core.management import CommandError, call_command
 
 from agents_app.engine.effects import ModelFailure
 from agents_app.models import Experiment, Session, Skill, Team, Tool
-from tests.support.evals import last_text, record_returns
+from tests.support.evals import last_text, priced, record_returns
 from tests.support.programs import until
 from tests.support.server import RETINUE, Server, provider_env
 from tests.support.teams import agent, say, team, tool
@@ -77,6 +77,18 @@ def test_it_reports_failures_apart_from_errors_and_saves_nothing(lab, files, tmp
     )
     assert [model.objects.count() for model in (Team, Skill, Tool, Experiment)] == [0, 0, 0, 0]
     assert not Session.objects.listed().exists()
+
+
+def test_a_folder_brings_its_own_sets_and_the_saving_is_stated(lab, files):
+    lab.models.update({"m/a": lambda r: priced("30 days", 0.02), "m/b": lambda r: priced("30 days", 0.005)})
+    team_file, cases = files
+    assert retinue("eval", team_file, "--model", "m/b", cases)[0] == 0
+    assert "Name an eval file" in retinue("eval", team_file.parent)[2]
+    cases.rename(cases.with_name("evals.yaml"))
+    code, out, err = retinue("eval", team_file.parent, "--model", "m/b", "--baseline-model", "m/a")
+    assert (code, "refnud" in err) == (0, True)
+    assert "Candidate: 3 passed" in out
+    assert "A session of the candidate costs 75% less." in out
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import json
 import time
 from collections.abc import Iterator
 from concurrent.futures import wait
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +12,15 @@ from django.core.management import CommandError, CommandParser
 from django.core.serializers.json import DjangoJSONEncoder
 from tqdm import tqdm
 
-from agents_app.adapters.files import evals, issues
+from agents_app.adapters.files import evals, issues, team_folders
 from agents_app.adapters.scripted import is_scripted
 from agents_app.api.rest.eval_runs import describe
 from agents_app.engine.commands import Refused
 from agents_app.engine.evals.cases import Case
 from agents_app.engine.evals.warnings import check_cases
+from agents_app.engine.issues import Place
 from agents_app.engine.team.spec import TeamSpec
-from agents_app.engine.text import clean_text, counted
+from agents_app.engine.text import clean_text, counted, shorten
 from agents_app.models import Attempt, EvalRun, Experiment
 from agents_app.runtime import connections
 from agents_app.runtime.evals import experiments, results, runs
@@ -27,6 +29,7 @@ from agents_app.runtime.skills import pins
 from agents_app.runtime.teams.imports import read_path
 from agents_app.runtime.worker.scope import Scope
 from agents_app.runtime.worker.worker import Worker
+from agents_app.web.figures import relative
 from dashboard.management import junit
 from dashboard.management.base import DatabaseCommand
 from dashboard.management.output import print_issues, printable
@@ -44,8 +47,10 @@ class Command(DatabaseCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         add = parser.add_argument
-        add("team", type=Path, metavar="TEAM.yaml", help="a team file, an ADK agent folder or a zip of one")
-        add("files", nargs="+", type=Path, metavar="FILE", help="an eval file: YAML, JSON, CSV or ADK's")
+        add("team", type=Path, metavar="TEAM.yaml", help="a team file, a team's or ADK's folder, or a zip")
+        kinds = "YAML, JSON, CSV or ADK's. Default: the sets in the team's folder"
+        files = add("files", nargs="+", type=Path, metavar="FILE", help=f"an eval file: {kinds}")
+        files.required = False  # With nargs="*", Python 3.11 would refuse files that come after an option.
         add("--model", type=clean_text, default="", help="put every agent on this model")
         add("--baseline", type=Path, metavar="TEAM.yaml", help="compare with this team, for a verdict")
         add("--baseline-model", type=clean_text, default="", metavar="MODEL", help="compare with this model")
@@ -58,9 +63,9 @@ class Command(DatabaseCommand):
         add("--json", action="store_true", dest="as_json", help="print the result as the API gives it")
         add("--junit", type=Path, metavar="FILE", help="also write a JUnit report")
 
-    def handle(self, *args: Any, team: Path, files: list[Path], **options: Any) -> None:
+    def handle(self, *args: Any, team: Path, files: list[Path] | None, **options: Any) -> None:
         spec = self._read_team(team)
-        cases = self._read_cases(files, spec)
+        cases = self._read_cases(files, spec) if files else self._read_folder(team, spec)
         baseline = None
         if options["baseline"] or options["baseline_model"]:
             other = self._read_team(options["baseline"]) if options["baseline"] else spec
@@ -119,6 +124,19 @@ class Command(DatabaseCommand):
             raise CommandError(printable(f"There are errors in {', '.join(broken)}."))
         return cases
 
+    def _read_folder(self, path: Path, spec: TeamSpec) -> list[tuple[Path, Case]]:
+        try:
+            folder = team_folders.from_path(path)
+            cases = [case for file in (folder.eval_sets() if folder else ()) for case in file.cases]
+        except issues.Refused as refusal:
+            print_issues(self, refusal.issues, to_stderr=True)
+            raise CommandError(printable(f"There are errors in {path}.")) from None
+        if not cases:
+            raise CommandError(printable(f"Name an eval file, since {path} is no team's folder with cases."))
+        warnings = [replace(each, place=Place(str(path))) for each in check_cases(cases, spec)]
+        print_issues(self, warnings, to_stderr=True)
+        return [(path, case) for case in cases]
+
     def _follow(self, run: EvalRun) -> Report:
         """Show progress until the run has ended. Ctrl-C cancels it, and the results so far are reported."""
         experiment = run.experiment
@@ -175,6 +193,8 @@ def _details(case: CaseResult) -> Iterator[str]:
             for check in run.checks:
                 if not check.passed:
                     yield f"Turn {check.turn}: " * has_turns + "Judge: " * check.is_judged + check.reason
+            if any(check.is_judged and check.passed is False for check in run.checks):
+                yield f"The answer was “{shorten(run.answer, 200)}”"
             if run.session_id:
                 yield f"Session {run.session_id}"
 
@@ -187,6 +207,8 @@ def _totals(report: Report) -> Iterator[str]:
     yield f"{'Candidate: ' * bool(report.baseline)}{_figures(report.candidate)}"
     if report.baseline:
         yield f"Baseline:  {_figures(report.baseline)}"
+        if change := relative(report.candidate.cost_per_run, report.baseline.cost_per_run):
+            yield f"A session of the candidate costs {change}."
     if experiment.judge:
         cost = f", ${report.judge_cost:.4f}" if report.judge_cost else ""
         yield f"Judge: {experiment.judge}{cost}"
