@@ -50,8 +50,9 @@ document.addEventListener("click", ({ target }) => {
   target.closest("[data-closes]")?.closest("dialog").close();
 });
 
-// The server answers a request for a dialog with its content, and that opens it.
-document.addEventListener("htmx:after:settle", ({ target }) => target.matches?.("#session-dialog:not([open])") && target.showModal());
+// The server answers a request for a dialog with its content, and that opens it. This comes before a page's own
+// listener, which may close the dialog again.
+document.addEventListener("htmx:after:settle", ({ target }) => target.matches?.("#session-dialog:not([open])") && target.showModal(), { capture: true });
 
 // Enter starts a new line in a text area, so Ctrl+Enter or Cmd+Enter presses a dialog's main button.
 document.addEventListener("keydown", ({ key, ctrlKey, metaKey, target }) => {
