@@ -6,8 +6,9 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
+from agents_app.api.rest.files import read_base64
 from agents_app.engine.commands import Refused
-from agents_app.engine.files.references import NewFile, from_base64
+from agents_app.engine.files.references import NewFile
 from agents_app.engine.log.events import MessageImported
 from agents_app.engine.media import MediaType
 from agents_app.engine.text import clean_text
@@ -75,10 +76,7 @@ class Part(Open):
 def _decoded(data: str, name: str, default_name: str, field: str) -> NewFile:
     head = DATA_URL.match(data)
     name = name.strip() or MediaType.parse(head[1] if head else "").file_name("", default_name)
-    try:
-        return NewFile(name, from_base64(data[head.end() :] if head else data))
-    except ValueError as error:
-        raise Refused(f"This is not Base64: {error}.", field) from None
+    return NewFile(name, read_base64(data[head.end() :] if head else data, field))
 
 
 class Message(Open):

@@ -46,16 +46,21 @@ class Files(BaseModel):
     items: list[FileOut]
 
 
+def read_base64(text: str, field: str) -> bytes:
+    """Raises Refused."""
+    try:
+        return from_base64(text)
+    except ValueError as error:
+        raise Refused(f"This is not Base64: {error}.", field) from None
+
+
 def decode(attachments: Sequence[Attachment]) -> list[NewFile]:
     """Raises Refused. Each attachment is left empty, so that no file stays in memory twice."""
     decoded = []
     for position, attachment in enumerate(attachments):
         if not attachment.name.strip():
             raise Refused("A file needs a name.", f"files.{position}.name")
-        try:
-            data = from_base64(attachment.data)
-        except ValueError as error:
-            raise Refused(f"This is not Base64: {error}.", f"files.{position}.data") from None
+        data = read_base64(attachment.data, f"files.{position}.data")
         attachment.data = ""
         decoded.append(NewFile(attachment.name, data))
     return decoded
