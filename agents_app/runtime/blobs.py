@@ -3,7 +3,7 @@
 A row uses a blob through a foreign key with `on_delete=PROTECT`. Nothing else has to know of such a table.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from functools import cache
 from hashlib import sha256
 from typing import Any
@@ -13,7 +13,7 @@ from django.db.models import PROTECT, Exists, ForeignKey, ManyToOneRel, Model, O
 from django.db.models.functions import Length
 from django.db.models.signals import post_delete
 
-from agents_app.models import Blob, Extraction
+from agents_app.models import Blob
 
 LOCK_ID = 0x626C6F62  # "blob"; PostgreSQL names an advisory lock by a number
 BATCH_SIZE = 500  # hashes in one query
@@ -54,13 +54,6 @@ def sizes_of(hashes: Iterable[str]) -> dict[str, int]:
     batches = (wanted[start : start + BATCH_SIZE] for start in range(0, len(wanted), BATCH_SIZE))
     rows = Blob.objects.values_list("pk", Length("data"))
     return {digest: size for batch in batches for digest, size in rows.filter(pk__in=batch)}
-
-
-def store_extractions(extractions: Sequence[Extraction]) -> None:
-    """Store the text that was read from those blobs that are stored."""
-    stored = hold(each.blob_id for each in extractions)
-    rows = [each for each in extractions if each.blob_id in stored]
-    Extraction.objects.bulk_create(rows, batch_size=1, ignore_conflicts=True)  # This sets no ids.
 
 
 def read(digest: str) -> bytes:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from hashlib import sha256
 
-from agents_app.adapters.documents.extraction import extract
+from agents_app.adapters.documents.extraction import Extractor
 from agents_app.adapters.skills import embedded
 from agents_app.engine import commands, loop
 from agents_app.engine.effects import (
@@ -170,7 +170,7 @@ class Simulation:
 
     def stored(self, new):
         """The reference to a NewFile of text or a picture, as a worker makes it."""
-        document, digest = extract(new.name, new.data), sha256(new.data).hexdigest()
+        document, digest = Extractor().extract(new.name, new.data), sha256(new.data).hexdigest()
         CONTENTS[digest], PAGES[digest] = new.data, document.pages
         file = File(
             name=new.name,

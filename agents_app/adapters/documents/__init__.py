@@ -1,1 +1,1 @@
-"""Reading the text of attachments and of skills' files. `extraction.extract` is the way in."""
+"""Reading the text of attachments and of skills' files. `extraction.Extractor` is the way in."""

@@ -35,12 +35,6 @@ def is_parsed(media_type: str, keeps_markup: bool = False) -> bool:
     return media_type in (formats.PDF, formats.DOCX) or (media_type == formats.HTML and not keeps_markup)
 
 
-def extract(name: str, data: bytes, limits: Limits = DEFAULT_LIMITS) -> Document:
-    """Read one file. Raises UnreadableDocument."""
-    with Extractor(limits) as extractor:
-        return extractor.extract(name, data)
-
-
 class Extractor:
     """Reads files one after another with one process, which it starts when a file first needs it.
 

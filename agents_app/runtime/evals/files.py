@@ -7,7 +7,7 @@ from agents_app.engine.evals.cases import Case, CaseFile
 from agents_app.engine.files.references import File, NewFile
 from agents_app.engine.team.spec import TeamSpec
 from agents_app.models import CaseBlob, EvalCase, Experiment, ExperimentBlob
-from agents_app.runtime import blobs, database
+from agents_app.runtime import blobs, extractions
 from agents_app.runtime.sessions import files
 from agents_app.runtime.teams.drafts import Draft
 
@@ -97,8 +97,7 @@ def results_of(case: Case | None) -> Mapping[str, bytes]:
 
 def _prepare(spec: TeamSpec, new_files: Sequence[NewFile]) -> tuple[File, ...]:
     prepared = files.prepare(new_files, spec)
-    if prepared.extractions:
-        database.write(lambda: blobs.store_extractions(prepared.extractions), is_large=True)
+    extractions.commit(prepared.extractions)
     return prepared.files
 
 

@@ -9,8 +9,7 @@ from dataclasses import dataclass, field, replace
 from uuid import UUID
 
 from agents_app.adapters.documents import formats
-from agents_app.adapters.documents.extraction import Extractor, is_parsed
-from agents_app.adapters.documents.formats import UnreadableDocument
+from agents_app.adapters.documents.extraction import is_parsed
 from agents_app.engine.caching import cached_up_to
 from agents_app.engine.commands import TooLarge
 from agents_app.engine.files import references, texts
@@ -18,12 +17,14 @@ from agents_app.engine.files.references import File, NewFile, size_text
 from agents_app.engine.log.events import Entry, FilesEvent
 from agents_app.engine.team.spec import TeamSpec
 from agents_app.models import Blob, Extraction, Session, SessionBlob
-from agents_app.runtime import blobs, database
+from agents_app.runtime import blobs, database, extractions
 
 CACHED_BYTES = 50_000_000
 
 # A message with such a file is refused. Any other that cannot be read is kept, and said to be so.
 _PAST_A_LIMIT: set[formats.Code] = {"too_many_pages", "too_large", "out_of_time", "out_of_memory"}
+# These failures are not stored, because another attempt may find more time or memory.
+_TEMPORARY: set[formats.Code] = {"out_of_time", "out_of_memory"}
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ class Prepared:
         if (size := sum(sizes.values())) > references.MAX_SESSION_SIZE:
             raise _session_is_full(f"{size_text(size)} of files", size_text(references.MAX_SESSION_SIZE))
         blobs.store(self.contents)
-        blobs.store_extractions(self.extractions)
+        extractions.store(self.extractions)
         keep(session_id, self.files)
 
 
@@ -77,7 +78,7 @@ def prepare(new_files: Sequence[NewFile], spec: TeamSpec) -> Prepared:
     limit = references.MAX_MESSAGE_FILES if is_message else references.MAX_RESULT_FILES
     check_limits([(new.name, len(new.data)) for new in new_files], limit)
     described, contents = list[tuple[File, Sequence[str]]](), dict[str, bytes]()
-    with _Reader() as reader:
+    with extractions.Reader() as reader:
         for position, new in enumerate(new_files):
             name, digest = references.clean_name(new.name), blobs.hash_of(new.data)
             text = reader.read(name, digest, new.data, keeps_markup(new))
@@ -99,7 +100,8 @@ def prepare(new_files: Sequence[NewFile], spec: TeamSpec) -> Prepared:
             del text  # Otherwise it stays in memory while the next file is read.
     among = max(1, sum(bool(pages) for _, pages in described))
     files = tuple(texts.with_excerpt(file, pages, spec, among) for file, pages in described)
-    return Prepared(files, contents, tuple(reader.parsed.values()))
+    lasting = (each for each in reader.parsed.values() if each.error_code not in _TEMPORARY)
+    return Prepared(files, contents, tuple(lasting))
 
 
 def keeps_markup(file: File | NewFile) -> bool:
@@ -148,37 +150,10 @@ def searched_for(
             yield entry
 
 
-class _Reader(Extractor):
-    """Reads files, and parses none whose text is already known."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.parsed: dict[tuple[str, str], Extraction] = {}
-
-    def known(self, digest: str, media_type: str) -> Extraction | None:
-        stored = Extraction.objects.filter(blob=digest, type=media_type)
-        with database.connected():
-            return self.parsed.get((digest, media_type)) or stored.first()
-
-    def read(self, name: str, digest: str, data: bytes, keeps_markup: bool) -> Extraction:
-        text = Extraction(blob_id=digest, type=formats.media_type(name, data))
-        needs_parser = is_parsed(text.type, keeps_markup)
-        if needs_parser and (known := self.known(digest, text.type)):
-            return known
-        try:
-            text.pages = list(self.extract(name, data, keeps_markup).pages)
-        except UnreadableDocument as error:
-            text.error_code, text.error = error.code, error.message
-        # Another attempt may find more time or memory. Plain text is quicker to decode than to store twice.
-        if needs_parser and text.error_code not in ("out_of_time", "out_of_memory"):
-            self.parsed[digest, text.type] = text
-        return text
-
-
 def _pages(file: File, content: Callable[[], bytes]) -> Sequence[str]:
     if not file.pages:
         return ()
-    with _Reader() as reader:
+    with extractions.Reader() as reader:
         known = reader.known(file.hash, file.type) if is_parsed(file.type, keeps_markup(file)) else None
         text = known or reader.read(file.name, file.hash, content(), keeps_markup(file))
     return tuple(text.pages)

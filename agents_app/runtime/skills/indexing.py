@@ -23,12 +23,12 @@ from django.db.models import Q, QuerySet
 from django.db.models.functions import Now
 
 from agents_app.adapters.documents import extraction, formats, index
-from agents_app.adapters.documents.extraction import Extractor
 from agents_app.adapters.documents.formats import UnreadableDocument
 from agents_app.engine.skills.package import Skill
 from agents_app.engine.text import join_names, to_json
-from agents_app.models import Extraction, SkillIndex, SkillIndexPart
-from agents_app.runtime import blobs, database
+from agents_app.models import SkillIndex, SkillIndexPart
+from agents_app.runtime import database, extractions
+from agents_app.runtime.extractions import Reader
 
 # Nobody waits for one file of a skill as they do for an attachment, so it may take longer.
 LIMITS = replace(extraction.DEFAULT_LIMITS, seconds=300)
@@ -94,26 +94,21 @@ def fetch(skill: Skill) -> Path:
     return path
 
 
-def pages_of(skill: Skill, path: str, extractor: Extractor | None = None) -> Sequence[str]:
+def pages_of(skill: Skill, path: str, reader: Reader | None = None) -> Sequence[str]:
     """The pages of one of the skill's files. Raises UnreadableDocument."""
-    stored = Extraction.objects.filter(blob=(digest := skill.files.listing[path].hash))
+    if reader is None:
+        with Reader(LIMITS) as own:
+            return pages_of(skill, path, own)
+    digest = skill.files.listing[path].hash
     # The name nearly always tells the type, which saves fetching a file whose text is known.
-    if not (text := stored.filter(type=formats.type_by_name(path) or "").first()):
+    if not (text := reader.known(digest, formats.type_by_name(path) or "")):
         data = skill.files[path]
         media_type = formats.media_type(path, data)
         if media_type.startswith("image/") and not media_type.endswith("+xml"):  # An SVG is text.
             raise UnreadableDocument("unsupported", "It is a picture, and a skill's pictures are not read.")
-        extract = extractor.extract if extractor else partial(extraction.extract, limits=LIMITS)
-        if not extraction.is_parsed(media_type):  # Plain text is quicker to read again than to store.
-            return extract(path, data).pages
-        if not (text := stored.filter(type=media_type).first()):
-            database.release()
-            text = Extraction(blob_id=digest, type=media_type)
-            try:
-                text.pages = extract(path, data).pages
-            except UnreadableDocument as error:
-                text.error_code, text.error = error.code, error.message
-            database.write(partial(blobs.store_extractions, [text]), is_large=True)
+        text = reader.read(path, digest, data)
+        extractions.commit(list(reader.parsed.values()))
+        reader.parsed.clear()
     if text.error_code:
         raise UnreadableDocument(cast(formats.Code, text.error_code), text.error)
     return list(text.pages)
@@ -144,19 +139,19 @@ class _Builder:
         return True
 
     def _write(self, path: Path) -> None:
-        with Extractor(LIMITS, self._report) as extractor, index.Writer(path, self._report) as writer:
+        with Reader(LIMITS, self._report) as reader, index.Writer(path, self._report) as writer:
             for file in self._skill.documents:
-                if pages := self._read(file, extractor):
+                if pages := self._read(file, reader):
                     writer.add(file, pages)
                 self._pages += len(pages)
                 self._files_read += 1
                 self._report()
             writer.finish()
 
-    def _read(self, file: str, extractor: Extractor) -> Sequence[str]:
+    def _read(self, file: str, reader: Reader) -> Sequence[str]:
         """A file's pages. One that cannot be read is noted, and has none."""
         try:
-            pages = pages_of(self._skill, file, extractor)
+            pages = pages_of(self._skill, file, reader)
             if self._characters + (length := sum(map(len, pages))) > MAX_CHARACTERS:
                 message = f"The skill's documents pass the limit of {MAX_CHARACTERS:,} characters with it."
                 raise UnreadableDocument("too_large", message)

@@ -4,7 +4,7 @@ from unittest.mock import patch
 import pytest
 
 from agents_app.adapters.documents import formats
-from agents_app.adapters.documents.extraction import Extractor, extract
+from agents_app.adapters.documents.extraction import Extractor
 from agents_app.adapters.documents.formats import Limits, UnreadableDocument
 from agents_app.adapters.documents.pages import PAGE_LENGTH
 from tests.support.documents import PAGE_BREAK, docx, pdf, png
@@ -60,13 +60,13 @@ def test_html_is_read_as_a_browser_shows_it(extractor):
 def test_text_is_cut_between_lines_and_needs_no_process(encoding):
     rows = "".join(f"{number};Zoë;{number * 7}\n" for number in range(1000))
     with patch.object(subprocess, "Popen", side_effect=AssertionError):
-        document = extract("rows.csv", rows.replace("\n", "\r\n").encode(encoding))
+        document = Extractor().extract("rows.csv", rows.replace("\n", "\r\n").encode(encoding))
     assert (document.media_type, document.text, len(document.pages)) == ("text/csv", rows, 4)
     assert all(page.endswith("\n") and len(page) <= PAGE_LENGTH for page in document.pages)
 
 
 def test_a_stray_nul_does_not_make_a_text_file_binary():
-    assert extract("log.txt", b"One\0 two").text == "One two"
+    assert Extractor().extract("log.txt", b"One\0 two").text == "One two"
 
 
 @pytest.mark.parametrize(
@@ -125,4 +125,4 @@ def test_a_parser_is_ended_at_its_caps_and_the_next_file_gets_a_new_one(limits, 
 
 def test_a_photo_in_another_format_is_told_which_formats_models_take():
     with pytest.raises(UnreadableDocument, match="only PNG, JPEG, GIF and WebP"):
-        extract("IMG_0001.HEIC", b"\0\0\0\x18ftypheic")
+        Extractor().extract("IMG_0001.HEIC", b"\0\0\0\x18ftypheic")
