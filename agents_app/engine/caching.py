@@ -58,6 +58,8 @@ def size_of(value: Any) -> int:
             continue
         seen.add(id(each))
         size += sys.getsizeof(each)
+        if each is None or isinstance(each, str | int):
+            continue
         if isinstance(each, dict):
             waiting += [*each, *each.values()]
         elif isinstance(each, tuple | list | set | frozenset):

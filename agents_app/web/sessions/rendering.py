@@ -7,7 +7,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Collection, Hashable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self, TypeVar
+from typing import TYPE_CHECKING, Self, TypeVar
 from uuid import UUID
 
 from django.db.models import prefetch_related_objects
@@ -31,6 +31,9 @@ from agents_app.web.parameters import parse_int
 from agents_app.web.sessions.event_rows.base import Level
 from agents_app.web.sessions.panes import header
 from agents_app.web.widgets.files import Chip, chips
+
+if TYPE_CHECKING:
+    from agents_app.web.sessions.panes.tree import FrameSummary
 
 T = TypeVar("T")
 
@@ -123,6 +126,8 @@ class PageContext:
     trace: Trace  # at the event that is shown
     latest: Trace  # at the session's last event
     inspected: tuple[int, Inspection] | None = None  # the model call in the inspector, with its seq
+    # By frame id. The tree and the timeline show the same ones.
+    frame_summaries: "dict[int, FrameSummary]" = field(default_factory=dict, init=False)
 
     @property
     def state(self) -> State:

@@ -117,9 +117,9 @@ async def test_a_stream_gives_every_event_whole_without_folding_the_whole_log(pa
 
 
 def test_a_huge_result_and_its_call_do_not_push_each_other_out_of_the_inspectors_cache(monkeypatch):
-    monkeypatch.setattr(inspector, "size_of", lambda parts: 10**9 if parts[0].title == "Result" else 1)
+    monkeypatch.setattr(inspector, "BYTES_PER_CHARACTER", 10_000)
     call = events.ToolStarted(frame=1, call="c1", tool="read", arguments={"page": 1})
-    result = events.CallFinished(frame=1, call="c1", result="A page.")
+    result = events.CallFinished(frame=1, call="c1", result="A page." * 1_000)
     first = [inspector._cached_parts(each) for each in (call, result)]
     assert all(
         inspector._cached_parts(each) is parts for each, parts in zip((call, result), first, strict=True)

@@ -9,7 +9,7 @@ from typing import Any
 from django.utils.safestring import SafeString
 
 from agents_app.adapters.llm.private import CACHE_WRITE_TOKENS
-from agents_app.engine.caching import cached_up_to, size_of
+from agents_app.engine.caching import cached_up_to
 from agents_app.engine.effects import Usage
 from agents_app.engine.log import codec, events
 from agents_app.engine.log.state import UsageTotals
@@ -41,6 +41,7 @@ INTERNAL_FIELDS = {
     *("missing_delegates", "waited", "purpose", "piece", "pinned", "summary", "hashes", "sender", "is_cut"),
 }
 MAX_CACHED_BYTES = 20_000_000  # for the parts of at most four events
+BYTES_PER_CHARACTER = 8  # of a part's text, together with the value that it spells out
 FIELD_TITLES = {
     "bound": "Bound by the tool",
     "input": "Request",
@@ -255,9 +256,12 @@ def _cached_parts(event: events.Event) -> list[Part]:
 
 
 def _counted_size(entry: tuple[events.Event, list[Part]]) -> int:
-    """An event is about as large as its parts. A huge result is kept too, with room for its call."""
+    """An estimate, since measuring a large value takes longer than reading and formatting it.
+
+    A huge result is kept too, with room for its call.
+    """
     share = MAX_CACHED_BYTES // 4 - 1_000  # The cache adds a little for each entry.
-    return min(max(2 * size_of(entry[1]), share), 3 * share)
+    return min(max(BYTES_PER_CHARACTER * sum(len(part.text) for part in entry[1]), share), 3 * share)
 
 
 @cached_up_to(MAX_CACHED_BYTES, key=id, size=_counted_size)
@@ -307,7 +311,8 @@ def _render_excerpt(page: PageContext, tab: Tab, section: Section, index: int) -
         files=page.chips(part.files),
         edit_seq=edit_seq if can_edit else 0,
         session_id=page.session.pk,
-        query=f"{_text_query(page, tab)}&part={index}",
+        # Only a part that is cut links to its call, so the others are rendered once for all calls.
+        query=f"{_text_query(page, tab)}&part={index}" if len(part.text) > MAX_PART_LENGTH else "",
     )
 
 

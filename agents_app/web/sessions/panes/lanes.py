@@ -5,14 +5,16 @@ from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from html import escape
 from typing import Any, NamedTuple
 
 from django.utils import timezone
+from django.utils.safestring import SafeString
 
 from agents_app.engine.trace.spans import Span, Trace
 from agents_app.web.figures import clock, duration, rough_duration
 from agents_app.web.sessions.panes.tree import request_of
-from agents_app.web.sessions.rendering import STRIDE, PageContext, join_html, render_part, window_ending
+from agents_app.web.sessions.rendering import STRIDE, PageContext, join_html, window_ending
 
 RESOLUTION = 0.001  # seconds
 HEADROOM = 1.25  # A running session's axis grows by this factor at a time, so its bars mostly stay put.
@@ -24,6 +26,13 @@ TICK_LABEL_WIDTH = 4  # percent of the axis
 TICK_STEPS = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30)
 TICK_STEPS_IN_MINUTES = (1, 2, 5, 10, 15, 30, 60)
 LANE_HEIGHT = 21
+# A bar is no template, because all of them move whenever the axis grows, and a template is ten times as slow.
+AGENT_BAR = (
+    '<svg class="{hue}" {place} height="12"><line class="agent-span" x2="100%" y1="6" y2="6"/></svg>\n'
+)
+BAR = (
+    '<rect class="bar {classes}" data-seq="{seq}" {place} height="12" rx="3"><title>{title}</title></rect>\n'
+)
 SPAN_LABELS = {
     "model": "model call",
     "tool": "tool",
@@ -31,21 +40,6 @@ SPAN_LABELS = {
     "remote": "remote work",
     "wait": "waiting for you",
 }
-
-
-class Bar(NamedTuple):
-    """One span in a lane. `left` and `width` are percentages, and `top` is in pixels."""
-
-    kind: str
-    seq: int
-    hue: str
-    left: str
-    width: str
-    top: int
-    title: str
-    is_open: bool
-    is_error: bool
-    is_selected: bool
 
 
 class Mark(NamedTuple):
@@ -127,7 +121,8 @@ def lanes_context(page: PageContext) -> dict[str, Any]:
     lanes = _lanes([span for span in spans if span.kind == "agent"])
     lane_numbers = {span.frame.id: index for index, lane in enumerate(lanes) for span in lane}
     problems = [problem for problem in page.latest_problems if problem.seq in window]
-    bars = (_bar(page, axis, span, lane_numbers[span.frame.id]) for span in spans)
+    # Failures are drawn last, since one that came at once is narrower than the edge of the next bar.
+    spans.sort(key=lambda span: _has_failed(latest, span))
     return {
         "axis": axis,
         "offsets": " ".join(f"{offset * 1000:.1f}" for offset in axis.offsets),
@@ -137,8 +132,7 @@ def lanes_context(page: PageContext) -> dict[str, Any]:
         "problems": [Mark(f"{axis.percent(each.seq):.2f}", each.summary, seq=each.seq) for each in problems],
         "names": _lane_names(latest, lanes),
         "selected_lane": lane_numbers.get(page.selected_frame.id) if page.selected_frame else None,
-        # Failures are drawn last, since one that came at once is narrower than the edge of the next bar.
-        "bars": join_html(render_part("bar", bar=bar) for bar in sorted(bars, key=lambda bar: bar.is_error)),
+        "bars": join_html(_bar(page, axis, span, lane_numbers[span.frame.id]) for span in spans),
         "height": LANE_HEIGHT * max(len(lanes), 1),
         "playhead": f"{axis.percent(at):.2f}" if at < latest.seq and at in window else "",
     }
@@ -207,21 +201,24 @@ def _lane_names(trace: Trace, lanes: list[list[Span]]) -> list[tuple[str, str]]:
     ]
 
 
-def _bar(page: PageContext, axis: Axis, span: Span, lane: int) -> Bar:
-    left, right = axis.percent(span.start), axis.percent(span.end)
-    label = span.call.name if span.kind == "tool" and span.call else SPAN_LABELS.get(span.kind, "active")
+def _has_failed(trace: Trace, span: Span) -> bool:
+    return trace.has_result(span) and bool((outcome := trace.outcome(span)) and outcome.is_error)
+
+
+def _bar(page: PageContext, axis: Axis, span: Span, lane: int) -> SafeString:
+    """One span in its lane. Only the title holds any text from the session."""
+    left, right, hue = axis.percent(span.start), axis.percent(span.end), page.hue(span.frame.agent)
+    place = f'x="{left:.2f}%" width="{max(right - left, 0.25):.2f}%" y="{lane * LANE_HEIGHT + 4}"'
+    if span.kind == "agent":
+        return SafeString(AGENT_BAR.format(hue=hue, place=place))
+    label = span.call.name if span.kind == "tool" and span.call else SPAN_LABELS[span.kind]
     item = "" if span.frame.item is None else f", item {span.frame.item + 1}"
     took = duration(page.latest.seconds(span)) if span.end else "under way"
-    outcome = page.latest.outcome(span)
-    return Bar(
-        kind=span.kind,
-        seq=span.start,
-        hue=page.hue(span.frame.agent),
-        left=f"{left:.2f}",
-        width=f"{max(right - left, 0.25):.2f}",
-        top=lane * LANE_HEIGHT + 4,
-        title=f"{span.frame.agent}{item}: {label}, {took}",
-        is_open=span.end is None,
-        is_error=page.latest.has_result(span) and bool(outcome and outcome.is_error),
-        is_selected=span.kind != "agent" and page.is_selected(span.start),
-    )
+    title = escape(f"{span.frame.agent}{item}: {label}, {took}")
+    flags = {
+        "open": not span.end,
+        "error": _has_failed(page.latest, span),
+        "on": page.is_selected(span.start),
+    }
+    classes = " ".join([span.kind, hue, *(name for name, is_set in flags.items() if is_set)])
+    return SafeString(BAR.format(classes=classes, seq=span.start, place=place, title=title))

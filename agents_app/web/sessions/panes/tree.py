@@ -111,6 +111,12 @@ def state_context(page: PageContext) -> dict[str, Any]:
 
 
 def summarise_frame(page: PageContext, frame: Frame) -> FrameSummary:
+    if frame.id not in page.frame_summaries:
+        page.frame_summaries[frame.id] = _summarise_frame(page, frame)
+    return page.frame_summaries[frame.id]
+
+
+def _summarise_frame(page: PageContext, frame: Frame) -> FrameSummary:
     span, job = page.trace.agent_spans[frame.id], page.state.remote_jobs.get(frame.id)
     status, tone = _status(page, frame)
     children = ", ".join(dict.fromkeys(child.agent for child in frame.open_children))
