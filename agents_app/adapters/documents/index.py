@@ -96,6 +96,9 @@ def search(path: Path, query: str) -> list[Passage]:
         counts = {each: database.execute(_COUNT, (each, _COMMON)).fetchone()[0] for each in _phrases(query)}
         if not (found := sorted(filter(counts.__getitem__, counts), key=counts.__getitem__)[:MAX_TERMS]):
             return []
+        if counts[found[0]] == _COMMON:
+            # The first decides which passages are scored, so it must not be one that nearly all of them have.
+            found.sort(key=lambda each: database.execute(_COUNT, (each, -1)).fetchone()[0])
         return [Passage(*row) for row in database.execute(_BEST, (_expression(found, counts), MAX_RESULTS))]
 
 

@@ -67,6 +67,15 @@ def test_in_a_large_index_common_words_rank_but_find_nothing_by_themselves(built
     assert len(index.search(built, "order")) == 2
 
 
+def test_of_only_common_words_the_least_common_decides_what_is_scored(tmp_path, monkeypatch):
+    for name in ("_COMMON", "_MAX_SCORED", "MAX_RESULTS"):
+        monkeypatch.setattr(index, name, 2)
+    with index.Writer(path := tmp_path / "index") as writer:
+        writer.add("a.txt", [*["box"] * 12, *["van"] * 3])
+        writer.finish()
+    assert [each.text for each in index.search(path, "box van")] == ["van", "van"]
+
+
 @given(st.text() | st.text('"*^:(){}-+_ \0\ud800aORNT退'))
 def test_any_text_is_a_query(built, query):
     assert len(index.search(built, query)) <= index.MAX_RESULTS
