@@ -6,8 +6,9 @@ import platform
 
 # Importing, migrating and reading a long log make many objects that all survive, and default collection takes
 # a quarter to a half of their time. A log dropped from the cache is full of cycles, so full collections must
-# stay about as frequent as they are by default.
-gc.set_threshold(50_000, 10, 1)
+# stay about as frequent as they are by default. A young collection stops every request, for 60 ms or more
+# if the first number is five times as large.
+gc.set_threshold(10_000, 50, 1)
 
 # Once glibc has freed a large block, it takes later ones of up to 32 MB from a heap of the thread's own,
 # which seldom shrinks. A few uploads then leave hundreds of megabytes behind. With these settings a large
