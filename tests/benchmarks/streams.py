@@ -67,6 +67,13 @@ def connect(server, stack, paths):
         yield client
 
 
+def until_caught_up(streams):
+    """Each has been sent its session's events, and then the text of the reply that has paused."""
+    for client in streams:
+        with client.makefile("rb") as lines:
+            next(line for line in lines if line.startswith(b"event: delta"))
+
+
 def main(count):
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(
@@ -94,15 +101,20 @@ def main(count):
             with ExitStack() as stack:
                 before = footprint(server)
                 paths = [sessions[number % len(sessions)].path + ending for number in range(count)]
+                unopened = workload.cpu_seconds(server)
                 clients = list(connect(server, stack, paths))
-                time.sleep(2 + count / 200)
+                if name == "streams":
+                    until_caught_up(clients)
+                else:
+                    time.sleep(2 + count / 200)  # A long poll gives no sign that it has begun.
                 spent = workload.cpu_seconds(server)
                 time.sleep(5)
                 share = (workload.cpu_seconds(server) - spent) / 5
                 threads, descriptors, memory = (b - a for a, b in zip(before, footprint(server), strict=True))
                 print(
                     f"{len(clients):,} {name}: {threads:+} threads, {descriptors:+,} descriptors, "
-                    f"{memory:+.0f} MB, and {share:.0%} of a core while they wait"
+                    f"{memory:+.0f} MB, {(spent - unopened) / count * 1000:.1f} ms of CPU to open each, "
+                    f"and {share:.0%} of a core while they wait"
                 )
                 report_first_tokens(f"beside those {name}", server, provider, probe)
                 if name == "streams":
