@@ -40,7 +40,7 @@ LARGE_BODIES = {
     **dict.fromkeys(["api:send_message", "api:list_eval_cases", "api:update_eval_case"], MAX_MESSAGE_BODY),
     **dict.fromkeys(["api:list_eval_sets", "api:get_eval_set"], MAX_MESSAGE_BODY),
     **dict.fromkeys(["sessions:send", "chat:new", "chat:send", "teams:try"], MAX_MESSAGE_BODY),
-    **dict.fromkeys(["evals:case", "evals:new_case"], MAX_MESSAGE_BODY),
+    **dict.fromkeys(["evals:case", "evals:new_case", "evals:diagnose"], MAX_MESSAGE_BODY),
     **dict.fromkeys(["teams:import", "tools:openapi"], MAX_UPLOAD),
     **dict.fromkeys(
         ["skills:import", "skills:upload", "skills:new_documents", "skills:documents"], MAX_SKILL_UPLOAD

@@ -1,14 +1,13 @@
 """Middleware for the Content Security Policy, the reader's time zone and the API's 405 responses."""
 
 from collections.abc import Awaitable, Callable
-from functools import cache
-from zoneinfo import available_timezones
 
 from django.http import HttpRequest, HttpResponseBase
 from django.utils import timezone
 from django.utils.decorators import async_only_middleware
 
 from agents_app.api import errors
+from agents_app.engine.team.checks import timezones
 
 Handler = Callable[[HttpRequest], Awaitable[HttpResponseBase]]
 
@@ -16,8 +15,6 @@ POLICY = (
     "default-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
 )
 ZONE_COOKIE = "retinue_zone"  # static/js/local-time.js sets it
-
-_known_zones = cache(available_timezones)
 
 
 @async_only_middleware
@@ -38,7 +35,7 @@ def readers_time_zone(get_response: Handler) -> Handler:
 
     async def middleware(request: HttpRequest) -> HttpResponseBase:
         zone = request.COOKIES.get(ZONE_COOKIE)
-        with timezone.override(zone if zone and zone in _known_zones() else None):
+        with timezone.override(zone if zone and zone in timezones() else None):
             return await get_response(request)
 
     return middleware

@@ -2,7 +2,10 @@
 
 import re
 
+from django.core.files.uploadedfile import SimpleUploadedFile
+
 from agents_app.models import Connection, Diagnosis, Experiment, Problem
+from agents_app.runtime.evals import files
 from agents_app.runtime.sessions import commands
 from agents_app.runtime.worker import heartbeats
 from tests.evals.test_diagnoses import session_of, shop, wrong_once
@@ -10,7 +13,7 @@ from tests.support.evals import has_called
 from tests.support.markup import filled_in
 from tests.support.programs import until
 from tests.support.simulation import as_outcome
-from tests.support.teams import agent, call, calls, team
+from tests.support.teams import agent, call, calls, team, tool
 
 FORM = {"expect": "expect-0", "expect-0-kind": "contains", "expect-0-contains": "30 days", "max_forks": 60}
 
@@ -93,6 +96,24 @@ def test_a_session_that_always_fails_leads_to_its_own_problems(lab, client):
     assert "It fails from the start, too" in page
     assert re.search(rf'select={session.problems.get().seq}"[^>]*>Tool error</a>', page)
     assert page.count("8 failed") == 1
+
+
+def test_a_stand_in_can_be_given_a_file(lab, client):
+    chart = tool("chart", kind="http", url="http://127.0.0.1:1/never", method="POST")
+    document = team(agent("desk", tools=["chart"]), tools=[chart], model="m/a")
+    session = session_of(lab, lambda request: "Hello.", document)
+    lab.close_workers()
+    stand_in = {
+        "tools": "tools-0",
+        "tools-0-kind": "result",
+        "tools-0-tool": "chart",
+        "tools-0-result": "Done.",
+    }
+    upload = {"tools-0-files": SimpleUploadedFile("sales.csv", b"month,sales")}
+    assert client.post(f"/sessions/{session.pk}/diagnose/", FORM | stand_in | upload).status_code == 302
+    case = Experiment.objects.get().cases.get().spec
+    assert [file.name for file in case.tools["chart"].files] == ["sales.csv"]
+    assert list(files.results_of(case).values()) == [b"month,sales"]
 
 
 def test_diagnosing_again_keeps_the_checks_and_the_agent_at_fault_is_quoted(lab, client):

@@ -8,8 +8,8 @@ import re
 import shutil
 import sqlite3
 import sys
+import tomllib
 from contextlib import closing
-from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -54,7 +54,10 @@ def freeze(scratch, target):
 
 
 if __name__ == "__main__":
-    final = Path(__file__).resolve().with_name(version("retinue"))
+    # Not the installed version, which may still be the last release's, whose folder would then be replaced.
+    here = Path(__file__).resolve()
+    project = tomllib.loads((here.parents[2] / "pyproject.toml").read_text())["project"]
+    final = here.with_name(project["version"])
     with TemporaryDirectory() as folder:
         (written := Path(folder, "fixture")).mkdir()
         freeze(folder, written)

@@ -142,6 +142,7 @@ def start(session: Session, options: Options, by: Caller = LOCAL) -> Diagnosis:
             judge=judge,
             max_cost=options.max_cost,
         )
+        case = files.store(case)
         experiment.cases.create(name=case.name, document=case.document())
         files.keep_for_experiment(experiment, [case])
         found = Diagnosis(

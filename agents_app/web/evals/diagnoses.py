@@ -174,7 +174,8 @@ def start(request: HttpRequest, session_id: UUID) -> HttpResponse:
     except Refused as refusal:
         return render(request, "evals/diagnoses/start.html", {**context, "refusal": refusal})
     like = next((each for each in earlier if str(each.pk) == request.GET.get("like")), None)
-    form = DiagnosisForm(subject, request.POST if request.method == "POST" else None, like)
+    data, files = (request.POST, request.FILES) if request.method == "POST" else (None, None)
+    form = DiagnosisForm(subject, data, files, like)
     estimate = form.estimate()
     if form.is_valid():
         try:

@@ -63,9 +63,11 @@ class DiagnosisForm(forms.Form):
 
     use_required_attribute = False
 
-    def __init__(self, subject: Subject, data: Any = None, like: Diagnosis | None = None) -> None:
+    def __init__(
+        self, subject: Subject, data: Any = None, files: Any = None, like: Diagnosis | None = None
+    ) -> None:
         """The form starts with the settings of `like`, an earlier diagnosis of the same session."""
-        super().__init__(data)
+        super().__init__(data, files)
         self.subject = subject
         picker = cast(ModelPicker, self.fields["reference_model"].widget)
         picker.offered = connections.run_model_choices(subject.spec)
