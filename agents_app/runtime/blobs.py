@@ -20,6 +20,14 @@ BATCH_SIZE = 500  # hashes in one query
 INSERT_BYTES = 4_000_000  # PostgreSQL ends a transaction that idles while a huge insert is built.
 LARGE_BYTES = 1_000_000
 
+# A connection to PostgreSQL keeps a buffer for the largest row that it has ever read. The `||` makes the
+# server decompress the data once, and not again for each piece.
+_READ_IN_ROWS = f"""
+WITH whole AS MATERIALIZED (SELECT data || '' AS data FROM {Blob._meta.db_table} WHERE hash = %(hash)s)
+SELECT start, substring(data FROM start FOR %(size)s)
+FROM whole, generate_series(1, greatest(length(data), 1), %(size)s) AS start
+"""
+
 
 def hash_of(data: bytes) -> str:
     return sha256(data).hexdigest()
@@ -58,7 +66,13 @@ def sizes_of(hashes: Iterable[str]) -> dict[str, int]:
 
 def read(digest: str) -> bytes:
     """Raises Blob.DoesNotExist."""
-    return bytes(Blob.objects.values_list("data", flat=True).get(pk=digest))
+    if connection.vendor != "postgresql":
+        return bytes(Blob.objects.values_list("data", flat=True).get(pk=digest))
+    with connection.cursor() as cursor:
+        cursor.execute(_READ_IN_ROWS, {"hash": digest, "size": LARGE_BYTES})
+        if not (rows := sorted(cursor.fetchall())):
+            raise Blob.DoesNotExist
+    return b"".join(piece for _, piece in rows)
 
 
 def free_on_delete() -> None:

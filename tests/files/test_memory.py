@@ -9,6 +9,7 @@ from base64 import b64decode, b64encode
 import pytest
 from asgiref.sync import async_to_sync
 from django.core.files.uploadedfile import SimpleUploadedFile
+from django.db import transaction
 from django.test import RequestFactory
 
 from agents_app.adapters.files.issues import Refused
@@ -37,6 +38,17 @@ def test_a_request_does_not_keep_its_body_beside_the_parsed_json():
     request = RequestFactory().post("/", body, "application/json")
     assert StrictParser().parse_body(request) == document
     assert request.body == b""
+
+
+@pytest.mark.parametrize("size", [0, 9, 10, 35])
+def test_a_blob_reads_back_whole_at_any_size(transactional_db, monkeypatch, size):
+    monkeypatch.setattr(blobs, "LARGE_BYTES", 10)
+    digest = blobs.hash_of(data := bytes(range(size)))
+    with pytest.raises(Blob.DoesNotExist):
+        blobs.read(digest)
+    with transaction.atomic():
+        blobs.store({digest: data})
+    assert (blobs.read(digest), blobs.sizes_of([digest])) == (data, {digest: size})
 
 
 def test_a_large_skill_is_imported_and_exported_a_file_at_a_time(transactional_db, client):
