@@ -4,16 +4,17 @@ Everything that reaches an end user, a restricted caller or a protocol is chosen
 `output_guards.streams_to_user`, which needs the team to say whether a reply may be shown before it is whole.
 """
 
-from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
+from hashlib import sha256
 from itertools import takewhile
 from typing import Any, NamedTuple
 
-from agents_app.engine.files import pictures
+from agents_app.engine.files import pictures, sharing
 from agents_app.engine.files.references import File
 from agents_app.engine.log import events
 from agents_app.engine.log.events import Entry
+from agents_app.engine.log.partial import position_after
 from agents_app.engine.log.state import Frame, Outcome, State, TranscriptMessage
 
 PARAGRAPH = "\n\n"
@@ -23,9 +24,25 @@ WAS_STOPPED = "This was stopped before it was finished."
 
 def messages(state: State, after: int = 0, *, with_internal: bool = False) -> Iterator[TranscriptMessage]:
     """The messages above the seq `after`. What staff wrote in someone else's conversation is internal."""
-    start = bisect_right(state.transcript, after, key=lambda message: message.seq)
+    start = position_after(state.transcript, after)
     later = map(state.transcript.__getitem__, range(start, len(state.transcript)))
     return (message for message in later if with_internal or not message.is_internal)
+
+
+def messages_before(state: State, seq: int) -> Iterator[TranscriptMessage]:
+    """The messages below `seq` that are not internal, the latest first."""
+    earlier = map(state.transcript.__getitem__, reversed(range(position_after(state.transcript, seq - 1))))
+    return (message for message in earlier if not message.is_internal)
+
+
+def extend_hash(earlier: str, is_users: bool, text: str) -> str:
+    """The hash of a transcript with one more message. That of an empty transcript is empty.
+
+    The team's words count by the paragraph, so its messages hash the same apart and joined into a reply.
+    """
+    for piece in filter(None, map(str.strip, [text] if is_users else text.split(PARAGRAPH))):
+        earlier = sha256(f"{earlier} {is_users} {piece}".encode(errors="surrogatepass")).hexdigest()
+    return earlier
 
 
 def user_events(state: State, entry: Entry) -> Iterator[dict[str, Any]]:
@@ -41,7 +58,7 @@ def user_events(state: State, entry: Entry) -> Iterator[dict[str, Any]]:
             text = event.text or _last_words(state, entry)
             yield {**place, "type": event.type, "id": f"q{seq}", "text": text}
         case events.PicturesWithheld():
-            shown = {file.hash: file for each in messages(state) if each.seq < seq for file in each.files}
+            shown = {file.hash: file for at, file in sharing.in_messages(state) if at < seq}
             if files := [describe_file(state, shown[digest]) for digest in event.hashes if digest in shown]:
                 yield {**place, "type": event.type, "files": files}
         case events.TurnStarted() | events.RetryRequested():
@@ -77,8 +94,7 @@ def describe_file(state: State, file: File) -> dict[str, Any]:
 
 
 def _last_words(state: State, entry: Entry) -> str:
-    end = bisect_right(state.transcript, entry.seq, key=lambda message: message.seq)
-    earlier = map(state.transcript.__getitem__, reversed(range(end)))
+    earlier = messages_before(state, entry.seq + 1)
     return next((message.text for message in earlier if message.author == entry.agent), "")
 
 

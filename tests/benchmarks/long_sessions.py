@@ -36,12 +36,13 @@ TEAM = team(
     model="small",
     compaction={"keep_turns": 2},
 )
+CHAT_TEAM = team(agent("clerk"), name="Chat", model="small")  # Each turn is one model call.
 ERRANDS = calls(call("scout", request="Oslo"), call("scout", request="Rome"))
 ANSWER = say("Here is **what I found**, with a list:\n\n- Oslo: snow\n- Rome: sun")
 
 
 def reply(agent, purpose, has_result):
-    if purpose == "summary" or has_result:
+    if purpose == "summary" or has_result or agent == "clerk":
         return as_outcome(ANSWER)
     return as_outcome(ERRANDS if agent == "lead" else use("look", city="Oslo"))
 
@@ -59,7 +60,7 @@ def set_up(folder):
     Models.call, commands.wake_worker = answer, lambda _: None
 
 
-def build(least_events, megabytes=0):
+def build(least_events, megabytes=0, is_chat=False):
     """Decide each turn with the engine alone, and append it in one commit."""
     from django.db import transaction
 
@@ -67,7 +68,11 @@ def build(least_events, megabytes=0):
     from agents_app.runtime.teams import repository
     from agents_app.runtime.worker.executor import Executor
 
-    session = commands.start(repository.store(TEAM))
+    version = repository.store(CHAT_TEAM if is_chat else TEAM)
+    session, sender = (
+        commands.start(version, end_user="ann" if is_chat else None),
+        "end_user" if is_chat else "staff",
+    )
     resolved, head, results = Executor.load(session.version.spec).team, 0, megabytes // RESULT_MEGABYTES
     while head < least_events or results > 0:
         # The large results come last, where the page shows them.
@@ -75,7 +80,8 @@ def build(least_events, megabytes=0):
         result = ToolResult("A row of data. " * (RESULT_MEGABYTES * 10**6 // 15) if is_large else "Snow.")
         with cache.borrow(session.pk) as log, transaction.atomic():
             state = log.state
-            log.record([events.MessageReceived(text=f"Message {len(state.turns)}: what is the weather?")])
+            text = f"Message {len(state.turns)}: what is the weather?"
+            log.record([events.MessageReceived(text=text, sender=sender)])
             log.record(iter(lambda state=state: loop.decide(resolved, state), None))
             while work := next(iter(state.in_flight.values()), None):
                 if isinstance(work.event, events.ToolStarted):
@@ -112,7 +118,7 @@ def measure(folder, warm_up, session_id, head):
         assert client.get(f"/sessions/{session}/{query}").status_code == 200
 
     def turn(session):
-        commands.send(UUID(session), "And now?")
+        commands.send(UUID(session), "And now?", via="api")
         worker.advance(UUID(session)).result()
 
     def cold(action):
@@ -148,16 +154,18 @@ def main():
 
         call_command("migrate", verbosity=0)
         Connection.objects.create(name="small", model="openai/unused", context_size=CONTEXT_SIZE)
-        (warm_up, _), first = build(SHORT), None
+        (warm_up, _), first = build(SHORT), {}
         for title, sizes in [
             (f"{SHORT:,} events", [SHORT]),
             (f"{options.events:,} events", [options.events]),
             (f"{options.megabytes} MB of results", [SHORT, options.megabytes]),
+            (f"{SHORT:,} events of chat", [SHORT, 0, True]),
+            (f"{options.events:,} events of chat", [options.events, 0, True]),
         ]:
             arguments = json.dumps([folder, warm_up, *build(*sizes)])
             output = subprocess.check_output([sys.executable, "-m", __spec__.name, "--measure", arguments])
             figures = json.loads(output.splitlines()[-1])
-            first = first or figures
+            first = figures if title.startswith(f"{SHORT:,} events") else first
             print(title)
             for name, value in figures.items():
                 unit = "" if name == "peak MB" else "ms"

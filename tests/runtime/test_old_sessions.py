@@ -10,6 +10,8 @@ from django.test import Client
 from agents_app.adapters.skills import embedded, reading
 from agents_app.api.a2a import tasks
 from agents_app.api.rest import logs
+from agents_app.engine import checkpoints as saved_states
+from agents_app.engine import transcript
 from agents_app.engine.effects import ModelFailure, ModelReply, ToolResult
 from agents_app.engine.log import codec, events, fold
 from agents_app.engine.log.summary import summarise
@@ -17,9 +19,11 @@ from agents_app.engine.skills import citations
 from agents_app.models import LOCAL, Checkpoint, Person, Session, Token
 from agents_app.runtime import conversations, traces
 from agents_app.runtime.accounts import people, tokens
-from agents_app.runtime.sessions import cache, checkpoints, commands, excerpts, store
+from agents_app.runtime.sessions import cache, checkpoints, commands, digests, excerpts, following, store
 from agents_app.runtime.teams import publishing
+from agents_app.web.chat import panes
 from agents_app.web.sessions import rendering
+from agents_app.web.sessions.panes import header
 from tests.support import session_pages
 from tests.support.simulation import Simulation
 from tests.support.skills import encoded, files
@@ -46,6 +50,8 @@ def small_windows(monkeypatch):
         (logs, "PAGE_SIZE", 10),
         (checkpoints, "EVENTS_BEHIND", 40),
         (checkpoints, "EVENTS_APART", 20),
+        (panes, "MESSAGES_AT_A_TIME", 4),
+        (saved_states, "RECENT_MESSAGES", 10),
     ]:
         monkeypatch.setattr(module, name, value)
 
@@ -106,16 +112,27 @@ def test_pages_routes_and_protocols_read_only_the_latest_turns(old, client, deco
     def task(seq):
         return tasks.read(LOCAL, old, seq).task()
 
+    async def stream():
+        return [each async for each in following.follow(LOCAL, old, old.sent[-1], as_user=True)]
+
+    far_back = {
+        "first messages": get(f"{api}/messages"),
+        "earlier chat": lambda: panes.render_panes(old, panes.ChatParams(LOCAL, old.sent[5])).panes,
+        "first task": lambda: task(old.sent[0]),
+        "list of tasks": lambda: [each.task() for each in tasks.read_all(LOCAL, old)],
+    }
     uses = {
+        **far_back,
         "page": lambda: session_pages.SessionPage(client, old).panes(),
         "chat": lambda: client.get(f"/chat/{old.pk}/").text.count(cited),
         "citation": lambda: (
             "<mark>Five" in session_pages.SessionPage(client, old).get("citation", old.search, 1).text
         ),
         "memory": lambda: session_pages.SessionPage(client, old).get("memory", "clerk").status_code == 200,
-        **{path: get(path) for path in (api, f"{api}/messages", f"{api}/events", f"{api}/files")},
-        "tasks": lambda: [task(old.sent[0]), task(old.sent[-1])],
-        "list of tasks": lambda: [each.task() for each in tasks.read_all(LOCAL, old)],
+        **{path: get(path) for path in (api, f"{api}/events", f"{api}/files")},
+        "latest messages": get(f"{api}/messages?after={old.sent[-3]}"),
+        "task": lambda: task(old.sent[-1]),
+        "stream": async_to_sync(stream),
         "reply": lambda: async_to_sync(conversations.wait_for_reply)(
             LOCAL, conversations.Sent(old, old.sent[-1])
         ),
@@ -127,9 +144,9 @@ def test_pages_routes_and_protocols_read_only_the_latest_turns(old, client, deco
         with decoding() as read:
             answers[name] = ask()
         too_much += [name] * (read.events > FEW or read.large > 0)
-    assert too_much == []
+    assert too_much == list(far_back)
     assert all(answers.values())
-    assert (answers["chat"], cited in answers["page"]["timeline"]) == (40, True)
+    assert (answers["chat"], cited in answers["page"]["timeline"]) == (2, True)
 
     Checkpoint.objects.all().delete()
     cache.forget(old.pk)
@@ -138,7 +155,7 @@ def test_pages_routes_and_protocols_read_only_the_latest_turns(old, client, deco
     assert {name: ask() for name, ask in uses.items()} == answers
 
 
-def test_a_run_only_token_pages_through_the_events_without_folding_them(old, decoding):
+def test_a_run_only_token_pages_through_the_events_and_the_latest_need_no_others(old, decoding):
     people.add(owner := Person(username="ada", role="administrator"))
     shop = Client(headers={"Authorization": f"Bearer {tokens.issue(owner, 'Shop', [old.version.team])}"})
     Session.objects.update(owner=owner, token=Token.objects.get(), is_chat=False)
@@ -147,7 +164,8 @@ def test_a_run_only_token_pages_through_the_events_without_folding_them(old, dec
         cache.forget(old.pk)
         with decoding() as read:
             page = shop.get(f"/api/v1/sessions/{old.pk}/events", {"after": told[-1]["seq"] if told else 0})
-        assert (read.events <= FEW, read.large) == (True, 0)
+        assert read.large == 0
+        assert read.events <= FEW or not told or told[-1]["seq"] < old.sent[-4]
         if not (items := page.json()["items"]):
             break
         told += items
@@ -217,6 +235,32 @@ def test_turns_that_never_get_an_answer_are_not_folded_again(worker, session, mo
     row = Session.objects.get(pk=session.pk)
     assert (row.preview, read.events <= 40, row.head > 60) == ("At last.", True, True)
     assert row.summary == summarise(fold.fold(store.read(session.pk)))
+
+
+def test_an_end_users_turn_reads_no_early_message_and_is_found_by_its_whole_transcript(
+    worker, version, decoding
+):
+    session = commands.start(version, end_user="ann")
+    for number in range(20):
+        cache.forget(session.pk)
+        with decoding() as read:
+            commands.send(session.pk, f"Message {number}", via="protocol")
+            worker.advance(session.pk).result(60)
+        assert read.events <= 40
+    with cache.borrow(session.pk) as log:
+        assert log.state.transcript.start > 0
+    told = transcript.messages(fold.fold(store.read(session.pk)))
+    said = [("user" if each.author == "user" else "assistant", each.text) for each in told]
+    assert [row.session for row in digests.matching(Session.objects.all(), "ann", said)] == [session]
+    assert digests.matching(Session.objects.all(), "ann", said[1:]) == []
+    assert digests.matching(Session.objects.all(), "bob", said) == []
+    assert Session.objects.get(pk=session.pk).title == "Message 0"
+
+
+def test_a_checkpoint_keeps_what_the_pages_show_when_they_open(monkeypatch):
+    monkeypatch.undo()
+    assert saved_states.RECENT_MESSAGES > 2 * panes.MESSAGES_AT_A_TIME
+    assert saved_states.FIRST_PROBLEMS >= header.MAX_PROBLEMS
 
 
 def test_a_session_without_personal_data_is_not_folded_to_tell_whose_it_is(worker, version, decoding):

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from agents_app.adapters.tracing.genai import Attributes, GenAISpan
-from agents_app.engine import loop
+from agents_app.engine import loop, transcript
 from agents_app.engine.effects import AnsweredCall, Message, ModelRequest, UserMessage
 from agents_app.engine.files.references import File
 from agents_app.engine.log import events
@@ -32,7 +32,7 @@ def add_content(spans: Sequence[GenAISpan], spec: TeamSpec, trace_at: Callable[[
     assert turn.closing
     state = trace_at(turn.closing.seq).state
     turn.attributes |= _input(state.turn.prompt.text, state.turn.prompt.files)
-    replies = (each for each in state.transcript if each.seq > turn.opening.seq and each.author != "user")
+    replies = (each for each in transcript.messages(state, turn.opening.seq) if each.author != "user")
     turn.attributes |= _output([part for each in replies for part in _text(each.text) + _files(each.files)])
     for span in spans:
         span.attributes |= _input_attributes(span.opening.event)

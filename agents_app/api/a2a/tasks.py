@@ -7,7 +7,7 @@ Its id is the session's, a dot, and that first message's seq.
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
-from itertools import pairwise, takewhile
+from itertools import takewhile
 
 from a2a import types
 from a2a.types import TaskState
@@ -122,19 +122,22 @@ def file_artifacts(files: Iterable[tuple[File, bytes]]) -> Iterator[types.Artifa
 
 def read(caller: Caller, session: Session, seq: int) -> Snapshot | None:
     """The task that the caller's message with this seq belongs to. This reads the database."""
-    return next(iter(_read(caller, session, lambda seqs: seq in seqs)), None)
+
+    def containing(state: State) -> list[list[int]]:
+        return [next(seqs for seqs in _group(state) if seq in seqs)] if seq in state.replies else []
+
+    return next(iter(_read(caller, session, containing)), None)
 
 
 def read_all(caller: Caller, session: Session) -> list[Snapshot]:
     """The session's tasks, the latest first."""
-    return _read(caller, session, lambda _: True)
+    return _read(caller, session, _group)
 
 
-def _read(caller: Caller, session: Session, is_wanted: Callable[[list[int]], bool]) -> list[Snapshot]:
+def _read(caller: Caller, session: Session, wanted: Callable[[State], Iterable[list[int]]]) -> list[Snapshot]:
     def snapshots(loaded: cache.LoadedSession) -> list[Snapshot]:
         state = loaded.latest.state
-        wanted = filter(is_wanted, reversed(_group(state)))
-        replies = [(seqs, _reply(session, state, seqs[-1])) for seqs in wanted]
+        replies = [(seqs, _reply(session, state, seqs[-1])) for seqs in wanted(state)]
         times = _times(session, [max(reply.seq, seqs[-1]) for seqs, reply in replies])
         return [
             Snapshot(
@@ -162,15 +165,17 @@ def _times(session: Session, seqs: list[int]) -> list[datetime]:
     return [times[seq] for seq in seqs]
 
 
-def _group(state: State) -> list[list[int]]:
-    tasks = [[seq] for seq in list(state.replies)[:1]]
-    for previous, seq in pairwise(state.replies):
-        rest = state.replies[previous].final_rest
-        if rest and rest.outcome == "question" and seq not in state.queued_seqs:
-            tasks[-1].append(seq)
-        else:
-            tasks.append([seq])
-    return tasks
+def _group(state: State) -> Iterator[list[int]]:
+    """The seqs of each task's messages. The latest task comes first, since a checkpoint omits early ones."""
+    seqs: list[int] = []
+    for seq in reversed(state.replies):
+        rest = state.replies[seq].final_rest
+        if seqs and not (rest and rest.outcome == "question" and not state.was_queued[seqs[-1]]):
+            yield seqs[::-1]
+            seqs = []
+        seqs.append(seq)
+    if seqs:
+        yield seqs[::-1]
 
 
 def _history(state: State, seqs: list[int]) -> list[TranscriptMessage]:

@@ -95,10 +95,12 @@ def list_messages(
 ) -> dict[str, Any]:
     """The messages between the user and the agents, at most 500 or 4 MB at a time."""
     get_object_or_404(Session.objects.only("pk"), pk=session)
-    with cache.borrow(session) as borrowed:
-        state = borrowed.state
+
+    def page(state: State) -> dict[str, Any]:
         messages = transcript.messages(state, after, with_internal=not caller_of(request).is_restricted)
         return _page([transcript.describe(state, message)] for message in messages)
+
+    return cache.with_state(session, page)
 
 
 @router.get("/sessions/{uuid:session}/events", response={200: Events, **ERROR_RESPONSES})
@@ -111,8 +113,7 @@ def list_events(
     """
     get_object_or_404(Session.objects.only("pk"), pk=session)
     if caller_of(request).is_restricted:
-        with cache.borrow(session) as borrowed:
-            return _page(_told(session, borrowed.state, after))
+        return cache.with_state(session, lambda state: _page(_told(session, state, after)))
     return {"items": list(map(codec.flatten, store.read_page(session, after, PAGE_SIZE, PAGE_BYTES)))}
 
 

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from agents_app.engine.files import references
 from agents_app.engine.files.references import File
 from agents_app.engine.log.content import Share
+from agents_app.engine.log.partial import present
 from agents_app.engine.log.state import FileVersion, Frame, State
 from agents_app.engine.team.spec import AgentSpec
 
@@ -69,10 +70,15 @@ def to_deliver(state: State, frame: Frame, text: str) -> tuple[File, ...]:
     )
 
 
+def in_messages(state: State) -> Iterator[tuple[int, File]]:
+    """The files of the user's messages, each after its message's seq. A checkpoint keeps such messages."""
+    messages = (message for _, message in present(state.transcript) if not message.is_internal)
+    return ((message.seq, file) for message in messages for file in message.files)
+
+
 def versions(state: State, *, only_told: bool = False) -> Iterator[FileVersion]:
     """Every version of every file, each name's in order. `only_told` keeps those in the user's messages."""
-    messages = (message for message in state.transcript if not message.is_internal)
-    told = {file.key for message in messages for file in message.files} if only_told else None
+    told = {file.key for _, file in in_messages(state)} if only_told else None
     for each in state.files.values():
         yield from (version for version in each if told is None or version.file.key in told)
 

@@ -4,7 +4,10 @@ They answer as the whole list or dictionary would, or else raise `Omitted`. So c
 than a checkpoint reaches can never get a wrong answer, and its caller runs it again on the whole log.
 """
 
+from bisect import bisect_right
 from collections.abc import Collection, Iterable, Iterator, Mapping, MutableMapping, MutableSequence, Sequence
+from dataclasses import dataclass
+from operator import attrgetter
 from typing import Annotated, Any, TypeVar
 
 from pydantic import Field, GetPydanticSchema
@@ -40,9 +43,9 @@ class PartialList(MutableSequence[T]):
         return self.earlier[position]
 
     def __setitem__(self, index: Any, value: Any) -> None:
-        if isinstance(index, slice) or index < self.start:
+        if isinstance(index, slice) or (position := range(len(self))[index]) < self.start:
             raise Omitted
-        self.tail[index - self.start] = value
+        self.tail[position - self.start] = value
 
     def append(self, value: T) -> None:
         self.tail.append(value)
@@ -53,8 +56,31 @@ class PartialList(MutableSequence[T]):
     __delitem__ = insert = _refuse
 
 
+@dataclass(frozen=True)
+class OmittedSeqs:
+    """Keys of which only the number is kept. Each is a seq up to `last`, or a letter and such a seq."""
+
+    count: int
+    last: int
+
+    def __len__(self) -> int:
+        return self.count
+
+    def __iter__(self) -> Iterator[Any]:
+        if self.count:
+            raise Omitted
+        return iter(())
+
+    def __contains__(self, key: object) -> bool:
+        if isinstance(key, str) and key[1:].isdecimal() and len(key[1:]) <= len(str(self.last)):
+            key = int(key[1:])
+        if self.count and isinstance(key, int) and 0 < key <= self.last:
+            raise Omitted
+        return False
+
+
 class PartialDict(MutableMapping[K, T]):
-    """A dictionary whose first keys have lost their values. It can only grow."""
+    """A dictionary that has lost its first values, and with `OmittedSeqs` their keys. It can only grow."""
 
     def __init__(self, omitted: Collection[K], known: Mapping[K, T] | None = None) -> None:
         self.omitted, self.known = omitted, dict(known or {})
@@ -75,17 +101,26 @@ class PartialDict(MutableMapping[K, T]):
         return key in self.known or key in self.omitted
 
     def __getitem__(self, key: K) -> T:
-        if key in self.omitted:
+        if key not in self.known and key in self.omitted:
             raise Omitted
         return self.known[key]
 
     def __setitem__(self, key: K, value: T) -> None:
-        if key in self.omitted:
+        if key not in self.known and key in self.omitted:
             raise Omitted
         self.known[key] = value
 
     def __delitem__(self, key: K) -> None:
         raise Omitted
+
+
+def position_after(items: Sequence[Any], seq: int) -> int:
+    """The position of the first item whose `seq` is higher, in a list that is in the log's order."""
+    start = items.start if isinstance(items, PartialList) else 0
+    position = bisect_right(items, seq, lo=start, key=attrgetter("seq"))
+    if start and position == start:
+        raise Omitted
+    return position
 
 
 def present(items: Sequence[T]) -> Iterator[tuple[int, T]]:

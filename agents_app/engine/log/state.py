@@ -32,6 +32,7 @@ from agents_app.engine.team.spec import Memory, Mode, Schema
 ANSWER = ""  # the key in `Frame.validation_failures` for a plain answer; the other keys are names of tools
 # A session keeps the times of this many of its latest answers, and of each agent's latest runs.
 MAX_TIMES = 200
+MAX_RECENT_TEXTS = 50
 
 
 @dataclass
@@ -427,15 +428,18 @@ class State:
     written: dict[str, int] = field(default_factory=dict)  # by key of `values`, the seq that last set it
 
     conversation: Thread = field(default_factory=Thread)
-    transcript: list[TranscriptMessage] = field(default_factory=list)
+    transcript: MutableSequence[TranscriptMessage] = field(default_factory=list)
+    transcript_hash: str = ""  # of the messages that are not internal; see `transcript.extend_hash`
     queue: deque[Prompt] = field(default_factory=deque)  # messages that the team has not taken up yet
-    queued_seqs: set[int] = field(default_factory=set)  # every message that is or was in `queue`
-    replies: dict[int, ReplySpan] = field(default_factory=dict)  # by the seq of the message
+    # By the seq of each message that was received, whether it is or was in `queue`.
+    was_queued: dict[int, bool] | PartialDict[int, bool] = field(default_factory=dict)
+    # By the seq of the message.
+    replies: dict[int, ReplySpan] | PartialDict[int, ReplySpan] = field(default_factory=dict)
     open_replies: list[ReplySpan] = field(default_factory=list)  # those that have no final rest
     turns: MutableSequence[Turn] = field(default_factory=list)
     frames: dict[int, Frame] | PartialDict[int, Frame] = field(default_factory=dict)
     open_frames: dict[int, Frame] = field(default_factory=dict)
-    problems: list[Problem] = field(default_factory=list)
+    problems: MutableSequence[Problem] = field(default_factory=list)
     runs: dict[str, Runs] = field(default_factory=dict)  # by agent
     running_seconds: float = 0  # without waits for the user; a fork counts the work that it kept
     # The running time of the turns that ended with an answer.
@@ -456,7 +460,10 @@ class State:
     # The user's decisions that belong to no call or step, such as on a message that a guard holds.
     gates: dict[str, Decision] = field(default_factory=dict)
 
-    texts: dict[str, str] = field(default_factory=dict)  # system prompts and tool definitions, by hash
+    texts: MutableMapping[str, str] = field(default_factory=dict)  # system prompts and tools, by hash
+    # The hashes that were sent most recently, apart for each agent, purpose and kind of text. An instruction
+    # with {now} gives each turn a prompt of its own, so a checkpoint keeps only these texts.
+    recent_texts: dict[str, list[str]] = field(default_factory=dict)
     summaries: MutableMapping[int, Summary] = field(default_factory=dict)  # by seq
     refused_summaries: dict[str, int] = field(default_factory=dict)  # by model, the size that was too long
     provider_ids: set[str] = field(default_factory=set)  # the call ids that providers have used

@@ -102,5 +102,5 @@ def _turn_messages(state: State) -> list[str]:
     """The message that began the turn and the user's latest answer in it, for the inbox's cards."""
     turn = state.turn
     since = takewhile(lambda message: message.seq > turn.started, reversed(state.transcript))
-    answer = next((m.text for m in since if m.author == "user" and m.seq not in state.queued_seqs), "")
+    answer = next((m.text for m in since if m.author == "user" and not state.was_queued.get(m.seq)), "")
     return [shorten(text, MESSAGE_LENGTH) for text in (turn.prompt.text, answer) if text]

@@ -105,7 +105,7 @@ class Trace:
         return self.state.seq
 
     @property
-    def problems(self) -> list[Problem]:
+    def problems(self) -> Sequence[Problem]:
         """What has gone wrong so far, in the log's order. Ratings are not in the log, and so not here."""
         return self.state.problems
 

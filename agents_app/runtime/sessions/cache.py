@@ -21,6 +21,7 @@ from agents_app.engine import checkpoints as saved_states
 from agents_app.engine.log import fold
 from agents_app.engine.log.events import Entry, Forked, ModelCalled
 from agents_app.engine.log.partial import Omitted, PartialList
+from agents_app.engine.log.state import State
 from agents_app.engine.team.spec import TeamSpec
 from agents_app.engine.trace.requests import Inspection, inspect
 from agents_app.engine.trace.spans import Trace
@@ -218,6 +219,13 @@ def attempt(session: Session, job: Callable[[LoadedSession], T], head: int | Non
             return job(loaded)
     with read(session, head) as loaded:
         return job(loaded)
+
+
+def with_state(session_id: UUID, job: Callable[[State], T]) -> T:
+    """Run a job that only reads the state. One that looks far back does not make later turns hold it all."""
+    with borrow(session_id) as log, suppress(Omitted):
+        return job(log.state)
+    return attempt(log.session, lambda loaded: job(loaded.latest.state))
 
 
 @contextmanager

@@ -5,9 +5,8 @@ caller was given it, which differs if a reply had a notice or came before staff 
 user's next message deletes both.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from hashlib import sha256
-from itertools import groupby
 
 from django.db.models import QuerySet
 
@@ -22,19 +21,18 @@ Said = tuple[str, str]  # a role, and a text
 
 def digest_of(end_user: str, said: Iterable[Said]) -> str:
     """System messages do not count. The team's messages in a row count as one, since a reply joins them."""
-    hashed = sha256()
-    for role, text in [("end user", end_user), *_joined(said)]:
-        hashed.update(f"{role} {len(text)} {text}".encode())
-    return hashed.hexdigest()
+    hashed = ""
+    for role, text in said:
+        if role != "system":
+            hashed = transcript.extend_hash(hashed, role == "user", text)
+    return _digest(end_user, hashed)
 
 
 def of_log(session: Session, state: State) -> TranscriptDigest | None:
-    """The digest that a session at rest has. Call this outside the transaction, which others wait for."""
+    """The digest that a session at rest has."""
     if not _is_kept(session) or state.status == "running" or not state.transcript:
         return None
-    messages = transcript.messages(state)
-    said = (("user" if each.author == "user" else "assistant", each.text) for each in messages)
-    digest = digest_of(session.end_user, said)
+    digest = _digest(session.end_user, state.transcript_hash)
     return TranscriptDigest(session_id=session.pk, digest=digest, seq=state.seq, is_logged=True)
 
 
@@ -61,9 +59,5 @@ def matching(sessions: QuerySet[Session], end_user: str, said: Iterable[Said]) -
     return found if len({row.session_id for row in found}) == 1 else []
 
 
-def _joined(said: Iterable[Said]) -> Iterator[Said]:
-    spoken = ((role, text) for role, text in said if role != "system" and text.strip())
-    for role, group in groupby(spoken, key=lambda each: each[0]):
-        texts = [text for _, text in group]
-        for text in texts if role == "user" else [transcript.PARAGRAPH.join(texts)]:
-            yield role, text.strip()
+def _digest(end_user: str, transcript_hash: str) -> str:
+    return sha256(f"{transcript_hash} {end_user}".encode()).hexdigest()

@@ -5,12 +5,12 @@ an earlier release stored. The rows can always be built again from the log: afte
 raise `VERSION`, and workers rebuild them in the background.
 """
 
-from bisect import bisect_right
 from typing import Any
 
 from django.db.models import Model
 
 from agents_app.engine.log import summary
+from agents_app.engine.log.partial import position_after
 from agents_app.engine.log.state import State
 from agents_app.models import AgentFigures, Problem, Session, SessionFigures
 from agents_app.models.figures import Figures
@@ -22,7 +22,7 @@ BATCH_SIZE = 500  # rows in one statement
 
 def rows(session: Session, state: State, after: int = 0) -> list[Model]:
     """The rows for the events after `after`. Call this outside the transaction, which others wait for."""
-    first_new = bisect_right(state.problems, after, key=lambda problem: problem.seq)
+    first_new = position_after(state.problems, after)
     problems = [Problem.of(session, problem) for problem in state.problems[first_new:]]
     return [*problems, *_figures(session, state, after)]
 

@@ -102,11 +102,11 @@ def hits_in_messages(sessions: Iterable[Session], typed: str) -> dict[UUID, Pass
     """
     query, found = Query.parse(typed), {}
     for session in sessions if query.words else ():
-        with suppress(Session.DoesNotExist, Unreadable), cache.borrow(session.pk) as log:
-            told = list(transcript.messages(log.state))
+        with suppress(Session.DoesNotExist, Unreadable):
+            told = cache.with_state(session.pk, lambda state: list(transcript.messages(state)))
             if query.count_in("\n".join(message.text for message in told)) == len(query.words):
                 best = max(told, key=lambda message: query.count_in(message.text))
-                text = patterns.redact(summary.hidden_patterns(log.session.version.spec), best.text)
+                text = patterns.redact(summary.hidden_patterns(session.version.spec), best.text)
                 found[session.pk] = Passage(best.seq, best.author, _excerpt(text, query))
     return found
 

@@ -14,11 +14,11 @@ from django.db.models.functions import Concat
 from django.utils import timezone
 from pydantic import ValidationError
 
-from agents_app.engine import commands, transcript
+from agents_app.engine import commands
 from agents_app.engine.log import codec, events, fold
 from agents_app.engine.log.events import Entry
-from agents_app.engine.log.partial import Omitted
-from agents_app.engine.log.state import State, TranscriptMessage
+from agents_app.engine.log.partial import Omitted, present
+from agents_app.engine.log.state import State
 from agents_app.engine.log.summary import summarise, title
 from agents_app.engine.text import shorten, to_json
 from agents_app.models import Checkpoint, Event, EventExcerpt, Session, TranscriptDigest
@@ -76,8 +76,8 @@ class Log:
     `record` folds new events into the state, `encode` serialises them and `save` appends them. Only one
     thread may use a log at a time.
 
-    The state of a long session starts from its latest checkpoint. Code that reads earlier frames, turns or
-    items of the conversation may then raise `Omitted`, and belongs inside `attempt`.
+    The state of a long session starts from its latest checkpoint. Code that reads earlier frames, turns,
+    messages or problems may then raise `Omitted`, and belongs inside `attempt`.
     """
 
     def __init__(self, session: Session) -> None:
@@ -214,9 +214,9 @@ class Log:
         for rows in _batches(encoded.rows):
             statements.insert(rows)
         if any(isinstance(entry.event, events.MessageReceived) for entry in self.unsaved):
-            self._set_title("title", self.state.transcript)
+            self._set_title("title", with_internal=True)
             if self.session.token_id or self.session.is_chat:
-                self._set_title("user_title", transcript.messages(self.state))
+                self._set_title("user_title", with_internal=False)
         files.keep(self.session.pk, events.files_in(self.unsaved))
         indexing.write(encoded.index_rows)
         checkpoints.write(encoded.checkpoints)
@@ -228,7 +228,11 @@ class Log:
             registry.count_loads(self.unsaved)
         transaction.on_commit(lambda: self._committed(encoded), robust=True)
 
-    def _set_title(self, column: str, messages: Iterable[TranscriptMessage]) -> None:
+    def _set_title(self, column: str, *, with_internal: bool) -> None:
+        """A checkpoint keeps the messages that gave the titles, so what it omits would not be chosen."""
+        messages = (
+            each for _, each in present(self.state.transcript) if with_internal or not each.is_internal
+        )
         named = title(self.session.version.spec, messages)
         if named and named.seq >= self.unsaved[0].seq:
             statements.update(Session, {"pk": self.session.pk, column: ""}, {column: named.text})

@@ -7,6 +7,7 @@ from collections.abc import Hashable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from typing import Any, Self
 from uuid import UUID
 
@@ -80,15 +81,16 @@ def _render_panes(
     session: Session, params: ChatParams, ratings: dict[int, bool], loaded: cache.LoadedSession
 ) -> RenderedPanes:
     spec, state = session.version.spec, loaded.latest.state
-    told, queued = list(transcript.messages(state)), {prompt.seq for prompt in state.queue}
+    queued = {prompt.seq for prompt in state.queue}
     status, sources = _status(spec, state), Sources(state)
     head, in_flight = state.seq, frozenset(state.in_flight)
     if session.is_set_aside and session.head == head:  # No worker can read its log, so nothing is happening.
         status["status"] = "failed"
-    earlier = (
-        [each for each in told if each.seq < params.start] if params.start else told[:-MESSAGES_AT_A_TIME]
-    )
-    shown = told[len(earlier) :]
+    if params.start:
+        shown = list(transcript.messages(state, params.start - 1))
+    else:
+        shown = _batch_before(state, head + 1)
+    earlier = _batch_before(state, shown[0].seq if shown else head + 1)
     messages = join_html(
         # A message also passes through the queue on its way to a turn of its own, which is no wait.
         _render_message(
@@ -109,12 +111,16 @@ def _render_panes(
         "team": spec.name,
         "messages": messages,
         "first": shown[0].seq if shown else 0,
-        "earlier": earlier[-MESSAGES_AT_A_TIME:][0].seq if earlier else 0,
+        "earlier": earlier[0].seq if earlier else 0,
     }
     panes = {
         name: render_to_string(f"chat/panes/{name}.html", context) for name in ("messages", "status", "stop")
     }
     return RenderedPanes(head, head, {**panes, "drafts": ""}, in_flight)
+
+
+def _batch_before(state: State, seq: int) -> list[TranscriptMessage]:
+    return list(islice(transcript.messages_before(state, seq), MESSAGES_AT_A_TIME))[::-1]
 
 
 def _ratings(session: Session, params: ChatParams) -> dict[int, bool]:

@@ -3,7 +3,6 @@
 Panes are rendered without a request, so that one rendering serves everyone who has the same `ViewParams`.
 """
 
-from bisect import bisect_right
 from collections.abc import Callable, Collection, Hashable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -19,6 +18,7 @@ from django.utils.safestring import SafeString, mark_safe
 from agents_app.engine.caching import cached_up_to
 from agents_app.engine.files.references import File
 from agents_app.engine.log.events import FrameEvent, FrameStarted, ModelCalled
+from agents_app.engine.log.partial import position_after
 from agents_app.engine.log.problems import Problem
 from agents_app.engine.log.state import Frame, State
 from agents_app.engine.team.spec import TeamSpec
@@ -161,14 +161,23 @@ class PageContext:
 
     @cached_property
     def latest_problems(self) -> list[Problem]:
-        """All the session's problems in the log's order, including the answers that were rated down."""
-        rated_down = feedback.rated_down(self.session.ratings.all())
-        return sorted([*self.latest.problems, *rated_down], key=lambda problem: problem.seq)
+        """The problems since the traces' start and every answer that was rated down, in the log's order."""
+        logged = self.latest.problems
+        return _in_order(logged[position_after(logged, self.latest.start) :], self._rated_down)
 
     @cached_property
     def problems(self) -> list[Problem]:
-        """The problems up to the event that is shown."""
-        return self.latest_problems[: bisect_right(self.latest_problems, self.trace.seq, key=lambda p: p.seq)]
+        """Those of `latest_problems` up to the event that is shown."""
+        return self.latest_problems[: position_after(self.latest_problems, self.trace.seq)]
+
+    def first_problems(self, limit: int) -> tuple[list[Problem], int]:
+        """The session's first problems up to the event that is shown, and how many it has by then."""
+        logged, rated = self.trace.problems, [each for each in self._rated_down if each.seq <= self.trace.seq]
+        return _in_order(logged[:limit], rated)[:limit], len(logged) + len(rated)
+
+    @cached_property
+    def _rated_down(self) -> list[Problem]:
+        return list(feedback.rated_down(self.session.ratings.all()))
 
     @cached_property
     def window(self) -> range:
@@ -293,6 +302,10 @@ def window_ending(last: int) -> range:
     """The window of events that ends at `last` and starts at a stride's boundary."""
     first = max(0, -(-(last - WINDOW) // STRIDE) * STRIDE) + 1
     return range(first, last + 1)
+
+
+def _in_order(logged: Iterable[Problem], rated_down: Iterable[Problem]) -> list[Problem]:
+    return sorted([*logged, *rated_down], key=lambda problem: problem.seq)
 
 
 def _render_pane(name: str, page: PageContext) -> str:

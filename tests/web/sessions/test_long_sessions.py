@@ -5,12 +5,13 @@ import random
 import pytest
 from django.db import transaction
 
+from agents_app.engine import checkpoints as saved_states
 from agents_app.engine.effects import ToolResult
 from agents_app.engine.log import codec, events
 from agents_app.models import LOCAL, EventExcerpt, Session
 from agents_app.runtime.sessions import cache, checkpoints, excerpts, following
 from agents_app.web.sessions import rendering
-from agents_app.web.sessions.panes import inspector
+from agents_app.web.sessions.panes import header, inspector
 from tests.support.long_runs import long_run, random_team
 from tests.support.session_pages import SessionPage, store
 from tests.support.simulation import Simulation
@@ -30,6 +31,9 @@ def small_windows(monkeypatch):
         (rendering, "STRIDE", 10),
         (checkpoints, "EVENTS_BEHIND", 50),
         (checkpoints, "EVENTS_APART", 5),
+        (saved_states, "RECENT_MESSAGES", 2),
+        (saved_states, "FIRST_PROBLEMS", 2),
+        (header, "MAX_PROBLEMS", 2),
     ]:
         monkeypatch.setattr(module, name, value)
 

@@ -18,7 +18,8 @@ from agents_app.engine.team.spec import TeamSpec
 def apply(state: State, entry: Entry) -> None:
     if entry.seq != state.seq + 1:
         raise ValueError(f"Event {entry.seq} cannot follow event {state.seq}.")
-    state.problems += problems.found_by(entry, state)
+    if found := problems.found_by(entry, state):
+        state.problems.extend(found)
     if state.status == "running":
         state.running_seconds += seconds_before(entry, state)
     state.seq, state.time, event = entry.seq, entry.time, entry.event

@@ -6,6 +6,7 @@ from datetime import datetime
 from functools import singledispatch
 from typing import Any
 
+from agents_app.engine import transcript
 from agents_app.engine.files import sharing
 from agents_app.engine.files.references import File
 from agents_app.engine.log import scopes
@@ -28,10 +29,17 @@ def handle(event: Event, state: State, time: datetime) -> None:
     raise TypeError(f"No handler folds {event.type}.")
 
 
+def add_message(state: State, message: TranscriptMessage) -> None:
+    state.transcript.append(message)
+    if not message.is_internal:
+        is_users = message.author == "user"
+        state.transcript_hash = transcript.extend_hash(state.transcript_hash, is_users, message.text)
+
+
 def tell_user(state: State, frame: Frame, text: str, truncated: bool = False) -> None:
     """Add an agent's message to the transcript, with the files that the user does not have yet."""
     files = sharing.to_deliver(state, frame, text)
-    state.transcript.append(TranscriptMessage(state.seq, frame.agent, text, truncated, files))
+    add_message(state, TranscriptMessage(state.seq, frame.agent, text, truncated, files))
     state.delivered.update(file.key for file in files)
 
 

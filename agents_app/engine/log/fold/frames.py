@@ -32,7 +32,17 @@ from agents_app.engine.log.fold.base import (
     subtree,
     tell_user,
 )
-from agents_app.engine.log.state import ANSWER, Closing, Frame, InFlight, Pending, Runs, Scope, State
+from agents_app.engine.log.state import (
+    ANSWER,
+    MAX_RECENT_TEXTS,
+    Closing,
+    Frame,
+    InFlight,
+    Pending,
+    Runs,
+    Scope,
+    State,
+)
 from agents_app.engine.team.placeholders import ITEM
 from agents_app.engine.team.spec import READ_FILE, SEARCH_SKILL
 
@@ -183,7 +193,7 @@ def model_called(event: events.ModelCalled, state: State, time: datetime) -> Non
         if frame.summary_failures:  # The agent goes on without its summary.
             frame.thread.failed_compactions.setdefault(frame.agent, []).append(len(frame.thread.items))
             frame.summary_failures = []
-    state.texts.update(event.texts)
+    _add_texts(state, frame, event)
     state.redacted.update((frame.agent, seq) for seq in event.redacted)
     state.in_flight[state.seq] = InFlight(frame, event, len(frame.thread.items), time)
     state.in_flight[state.seq].withheld_pictures = frozenset(state.withheld_pictures.get(event.model, ()))
@@ -356,6 +366,14 @@ def _step_result_text(frame: Frame, files: tuple[File, ...]) -> str | None:
     if frame.ending == "done" and frame.mode != "chat" and frame.output is not None:
         return with_labels(cut(output_text(frame)), files)
     return None
+
+
+def _add_texts(state: State, frame: Frame, event: events.ModelCalled) -> None:
+    state.texts.update(event.texts)
+    for kind, key in (("system", event.system), ("tools", event.tools)):
+        recent = state.recent_texts.setdefault(f"{frame.agent} {event.purpose} {kind}", [])
+        if recent[-1:] != [key]:
+            recent[:] = [*(each for each in recent if each != key), key][-MAX_RECENT_TEXTS:]
 
 
 def _open_round(

@@ -7,7 +7,14 @@ from typing import Any
 
 from agents_app.engine.log import delegation, events
 from agents_app.engine.log.content import ContextItem, Item, Prompt, Thread, Window
-from agents_app.engine.log.fold.base import add_passages, handle, open_pending, subtree, tell_user
+from agents_app.engine.log.fold.base import (
+    add_message,
+    add_passages,
+    handle,
+    open_pending,
+    subtree,
+    tell_user,
+)
 from agents_app.engine.log.state import (
     Closing,
     DelegationContext,
@@ -24,7 +31,7 @@ from agents_app.engine.team.spec import SEARCH_SKILL
 def step_blocked(event: events.StepBlocked, state: State, time: datetime) -> None:
     frame = state.frames[event.frame]
     if event.spoken:
-        state.transcript.append(TranscriptMessage(state.seq, frame.agent, event.text))
+        add_message(state, TranscriptMessage(state.seq, frame.agent, event.text))
     if event.prompt:
         prompts = (item for item in reversed(frame.thread.items) if isinstance(item, Prompt))
         prompt = next(prompt for prompt in chain(prompts, [state.turn.prompt]) if prompt.seq == event.prompt)

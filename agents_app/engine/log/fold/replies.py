@@ -8,7 +8,7 @@ from agents_app.engine.log.state import Mark, Outcome, ReplySpan, Rest, State
 
 def open_reply(state: State) -> None:
     """Open the reply to the message that is being folded. It begins where the previous reply ended."""
-    previous = next(reversed(state.replies.values()), None)
+    previous = state.replies[next(reversed(state.replies))] if state.replies else None
     span = ReplySpan(start=previous.rest.mark if previous and previous.rest else None)
     state.replies[state.seq] = span
     state.open_replies.append(span)

@@ -8,6 +8,7 @@ from agents_app.engine.log.content import Decision, Prompt, Round
 from agents_app.engine.log.fold import remote, replies
 from agents_app.engine.log.fold.base import (
     add_files,
+    add_message,
     close,
     drop_temporary_values,
     handle,
@@ -47,7 +48,7 @@ def message_imported(event: events.MessageImported, state: State, time: datetime
         items.append(Prompt(state.seq, text, source="history"))
     if event.role != "system":
         author = "user" if event.role == "user" else state.holder
-        state.transcript.append(TranscriptMessage(state.seq, author, event.text))
+        add_message(state, TranscriptMessage(state.seq, author, event.text))
 
 
 @handle.register
@@ -121,8 +122,8 @@ def turn_failing(event: events.LimitReached | events.TurnAborted, state: State, 
 @handle.register
 def message_received(event: events.MessageReceived, state: State, time: datetime) -> None:
     is_internal = event.sender == "staff" and bool(state.end_user or state.is_restricted or state.replies)
-    state.transcript.append(
-        TranscriptMessage(state.seq, "user", event.text, files=event.files, is_internal=is_internal)
+    add_message(
+        state, TranscriptMessage(state.seq, "user", event.text, files=event.files, is_internal=is_internal)
     )
     add_files(state, event.files, "user")
     state.delivered.update(file.key for file in event.files)
@@ -149,9 +150,10 @@ def message_received(event: events.MessageReceived, state: State, time: datetime
         _stop(state, OVER_BUDGET, event)
     # If no model will read the message as an answer or as a rejection's reason, it starts the next turn.
     # So it does if it has files, which a reason cannot hold.
-    if refuses_budget or (not event.answers and (event.files or all(pending.gate for pending in rejected))):
+    is_unread = not event.answers and (bool(event.files) or all(pending.gate for pending in rejected))
+    state.was_queued[prompt.seq] = is_queued = refuses_budget or is_unread
+    if is_queued:
         state.queue.append(prompt)
-        state.queued_seqs.add(prompt.seq)
         if state.turns and state.turn.status == "waiting":
             replies.come_to_rest(state, "approval")
     else:

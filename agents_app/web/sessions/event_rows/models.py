@@ -2,9 +2,9 @@
 
 import json
 import re
-from bisect import bisect_right
 
 from agents_app.adapters.llm import private
+from agents_app.engine import transcript
 from agents_app.engine.log import events
 from agents_app.engine.model_calls import MAX_ATTEMPTS
 from agents_app.engine.text import counted, join_names, shorten
@@ -140,9 +140,8 @@ def _redaction_source(seq: int, call: Span, trace: Trace) -> str:
         return "its system prompt"
     _, _, agent, event = trace.entry(seq)
     if isinstance(event, events.MessageReceived):
-        transcript = trace.state.transcript
-        since = transcript[bisect_right(transcript, (seq + 1,)) : bisect_right(transcript, (call.start,))]
-        return "an earlier message of yours" if since else "your message"
+        following = next(transcript.messages(trace.state, seq, with_internal=True), None)
+        return "an earlier message of yours" if following and following.seq < call.start else "your message"
     if isinstance(event, events.FrameStarted):
         return "its request, context or memory" if event.options else "its request"
     has_calls = isinstance(event, events.ModelReplied) and event.calls

@@ -111,7 +111,7 @@ def budget_reached(event: events.BudgetReached, seq: int, trace: Trace) -> Rows:
 def message_received(event: events.MessageReceived, seq: int, trace: Trace) -> Rows:
     """Only a message that settles something pending. Others are shown while queued, and by `turn_started`."""
     settles = event.answers or next(iter(event.rejects), None)
-    if settles and seq not in trace.state.queued_seqs:
+    if settles and not trace.state.was_queued.get(seq):
         label = "rejected the approval" if event.rejects else ""
         yield Row(
             event.text,

@@ -60,7 +60,7 @@ class Heading:
         # A recording keeps the status that it was exported with, but nothing runs or waits in it.
         tone: Tone
         status, tone = ("Recording", "") if page.is_recording and page.is_live else _status(page.state)
-        trace = page.trace
+        trace, (problems, problem_count) = page.trace, page.first_problems(MAX_PROBLEMS)
         return cls(
             session=page.session,
             params=page.params,
@@ -72,8 +72,8 @@ class Heading:
             can_stop=page.takes_commands and page.is_ongoing,
             running_time=duration(trace.running_time),
             since=trace.entry(trace.seq).time - timedelta(seconds=trace.running_time),
-            problems=page.problems[:MAX_PROBLEMS],
-            problem_count=len(page.problems),
+            problems=problems,
+            problem_count=problem_count,
             totals=" · ".join(_totals(page)),
             fork_point=page.fork_point,
         )

@@ -141,7 +141,7 @@ def lanes_context(page: PageContext) -> dict[str, Any]:
 def playback_context(page: PageContext) -> dict[str, Any]:
     # On a live page, the next delegation or problem is the first after the selection, or the session's first.
     after = (page.selected or 0) if page.is_live else page.trace.seq
-    problems = [problem.seq for problem in page.latest_problems]
+    problems = sorted(problem.seq for problem in [*page.latest.problems[:1], *page.latest_problems])
     delegation, problem = (_next(seqs, after, page.is_live) for seqs in (page.latest.delegations, problems))
     return {"next_delegation": delegation, "next_problem": problem}
 

@@ -1,6 +1,5 @@
 """The timeline: the rows of the events in the window, nested in a card for each delegate and step."""
 
-from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
@@ -11,6 +10,7 @@ from uuid import UUID
 from django.template.loader import render_to_string
 from django.utils.safestring import SafeString
 
+from agents_app.engine import transcript
 from agents_app.engine.files.references import File
 from agents_app.engine.log import events
 from agents_app.engine.log.state import Frame, TranscriptMessage
@@ -258,9 +258,8 @@ class Layout:
         )
 
     def _message_at(self, seq: int) -> TranscriptMessage | None:
-        transcript = self.page.state.transcript
-        index = bisect_left(transcript, (seq,))
-        return transcript[index] if index < len(transcript) and transcript[index].seq == seq else None
+        message = next(transcript.messages(self.page.state, seq - 1, with_internal=True), None)
+        return message if message and message.seq == seq else None
 
     def _files_of(self, row: Row, seq: int) -> tuple[File, ...]:
         event = self.page.trace.entry(seq).event
