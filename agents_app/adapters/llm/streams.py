@@ -107,10 +107,10 @@ class Stream:
                     self._unread.append(event)
                     if delta != {}:
                         break
-                elif delta:
-                    last_delta, last_chunk = delta, event.chunk
-                    if not self._on_delta(delta):
-                        return False
+                    continue
+                last_delta, last_chunk = delta or last_delta, event.chunk
+                if delta and not self._on_delta(delta):
+                    return False
         except Exception as error:
             self._unread.append(error)  # for LiteLLM to classify
         if last_chunk:  # LiteLLM takes a stream for cut only if it has seen it begin.

@@ -7,6 +7,7 @@ import pytest
 
 from agents_app.adapters.llm import library, streams
 from agents_app.engine.effects import ModelFailure, ModelReply
+from tests.support.provider import USAGE
 from tests.support.provider_formats import DIALECTS, FORMATS, only_litellm
 from tests.support.teams import call, calls, say
 
@@ -29,7 +30,6 @@ REPLIES = {
             *({"tool_calls": [{"index": 0, "function": {"arguments": each}}]} for each in [*"Aarrhus", '"}']),
         ]
     },
-    "no usage": say(TEXT, usage=None),
     "nothing": say(""),
     "too long": say(TEXT, finish_reason="length"),
     "a dropped connection": say(TEXT, chunks=30, cut=True),
@@ -72,6 +72,33 @@ def test_both_ways_of_reading_give_the_same_outcome_and_progress(name, open_wire
     assert direct["text"][0].text == TEXT
     assert direct["text"][0].usage.output_tokens == 5
     assert isinstance(direct["a dropped connection"][0], ModelFailure)
+
+
+def chunk(text="", reason=None, **fields):
+    delta = {"role": "assistant", "content": text}
+    return {"id": "chat-1", "choices": [{"index": 0, "delta": delta, "finish_reason": reason}], **fields}
+
+
+@pytest.mark.parametrize(
+    ("events", "text_or_code"),
+    [
+        pytest.param([chunk("a"), chunk("", "stop"), "[DONE]"], "a", id="no usage"),
+        pytest.param([chunk("a"), chunk("", "stop", usage=USAGE)], "a", id="no end mark"),
+        pytest.param([chunk("a"), chunk("b", "stop", usage=USAGE), "[DONE]"], "ab", id="text in the ending"),
+        pytest.param(
+            [chunk("a", usage=USAGE), chunk("b", usage=USAGE), chunk("", "stop", usage=USAGE), "[DONE]"],
+            "ab",
+            id="usage throughout",
+        ),
+        pytest.param([chunk()], "cut_off", id="an end before the first word"),
+    ],
+)
+def test_both_ways_of_reading_agree_on_an_unusual_ending(events, text_or_code, open_wire, ask):
+    wire = open_wire("compatible")
+    direct = ask(wire.script({"events": events}).endpoint)
+    with only_litellm():
+        assert direct == ask(wire.script({"events": events}).endpoint)
+    assert (direct.text if isinstance(direct, ModelReply) else direct.code) == text_or_code
 
 
 @pytest.mark.parametrize(
