@@ -39,6 +39,7 @@ API_MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "dashboard.middleware.content_security_policy",
     "dashboard.middleware.api_wrong_method",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "dashboard.access.middleware.AccessMiddleware",
 ]
 

@@ -52,9 +52,8 @@ def test_this_release_has_its_fixture():
     assert version("retinue") in [folder.name for folder in RELEASES], "Run: make release-fixture"
 
 
-def test_the_command_and_the_api_give_the_release(tmp_path, client, db):
+def test_the_command_gives_the_release(tmp_path):
     assert retinue(tmp_path, "--version").stdout == f"{version('retinue')}\n"
-    assert client.get("/api/v1/openapi.json").json()["info"]["version"] == version("retinue")
 
 
 def test_the_fixture_of_0_2_0_has_the_events_that_it_added():

@@ -1,6 +1,5 @@
 """The REST API's routes and its OpenAPI document."""
 
-from importlib.metadata import version
 from typing import Any
 
 from django.http import Http404, HttpRequest, HttpResponse
@@ -45,7 +44,7 @@ class RestAPI(NinjaAPI):
 
 api = RestAPI(
     title="Retinue API",
-    version=version("retinue"),
+    version="1",
     description="Save teams, run sessions and read their logs. Bodies are JSON.",
     urls_namespace="api",
     docs=Swagger({"validatorUrl": None}),  # By default it sends the document to a validator online.
