@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 MAX_DEPTH = 64
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+_encoder = json.JSONEncoder(ensure_ascii=False)  # Making one takes longer than writing a small value.
 
 
 def clean_text(text: str) -> str:
@@ -38,7 +39,7 @@ def clean(value: Any, depth: int = 0) -> Any:
 
 
 def to_json(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False)
+    return _encoder.encode(value)
 
 
 def canonical(value: Any) -> str:

@@ -189,4 +189,7 @@ def _in_original_order(reply: Json, positions: list[list[int]]) -> Iterator[Json
 def _call(call: AnsweredCall, endpoint: Endpoint, own: bool) -> Json:
     function = {"name": sent_name(call.name, endpoint), "arguments": call.arguments}
     plain = {"id": call.id, "type": "function", "function": function}
-    return {**plain, **deepcopy(dict(call.private)), "id": call.provider_id or call.id} if own else plain
+    if not own:
+        return plain
+    signed = {name: deepcopy(value) for name, value in call.private.items()}
+    return {**plain, **signed, "id": call.provider_id or call.id}

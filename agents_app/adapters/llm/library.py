@@ -163,7 +163,7 @@ class _FinishReasons(dict[str, str]):
 
 def _patch() -> None:
     """Change behaviour that LiteLLM has no setting for. A test fails if an upgrade undoes a patch."""
-    from litellm import utils
+    from litellm import main, utils
     from litellm.litellm_core_utils import core_helpers
     from litellm.litellm_core_utils.prompt_templates import factory
 
@@ -174,7 +174,14 @@ def _patch() -> None:
     # These two repair histories, and would take apart a reply whose thinking is interleaved with its calls.
     vars(factory).update(_pair_tool_calls_with_results=tuple, _sort_bedrock_assistant_content_blocks=list)
     # This prices and times a stream that has not begun, for the headers of LiteLLM's proxy.
-    vars(utils).update(update_response_metadata=lambda *_, **__: None)
+    vars(utils).update(update_response_metadata=_no_change)
+    # These two go through a history for what ours never has: a signature in an id, and a search for tools.
+    vars(utils).update(messages_without_foreign_thought_signatures=_no_change)
+    vars(main).update(_history_without_unanswered_tool_search_calls=_no_change)
+
+
+def _no_change(*_: Any, **__: Any) -> None:
+    return None
 
 
 def _load() -> ModuleType:

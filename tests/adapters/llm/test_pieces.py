@@ -180,6 +180,19 @@ def test_a_model_that_is_stuck_fails_but_one_that_often_repeats_a_piece_does_not
     assert reply_with(["x", "---", "---", "y"] * 1100).text == "x------y" * 1100
 
 
+def test_litellm_does_not_search_a_history_for_what_it_never_has(open_wire, ask, monkeypatch):
+    litellm, skipped = library.start_loading().result(), set()
+    names = {
+        litellm.utils: "messages_without_foreign_thought_signatures",
+        litellm.main: "_history_without_unanswered_tool_search_calls",
+    }
+    for module, name in names.items():
+        assert getattr(module, name) is library._no_change
+        monkeypatch.setattr(module, name, lambda *_, name=name, **__: skipped.add(name))
+    assert ask(open_wire("openai").script(say(TEXT)).endpoint).text == TEXT
+    assert skipped == set(names.values())
+
+
 def test_litellm_prices_a_call_once(open_wire, ask, monkeypatch):
     library.start_loading().result()
     from litellm.litellm_core_utils.litellm_logging import Logging
