@@ -55,6 +55,20 @@ def test_nothing_overtakes_what_was_just_typed(builder):
     assert "sub_agents: [ranger, clerk]" in exported
 
 
+def test_the_dialog_closes_when_an_agent_is_added_while_it_is_drawn_again(builder, page):
+    builder.show("Outline")
+    page.get_by_role("button", name="Add an agent").click()
+    builder.dialog.get_by_label("Name", exact=True).fill("hasty")
+    held = []
+    page.route("**/add/?*", lambda route: held.append(route), times=1)
+    with page.expect_request("**/add/?*"):
+        builder.dialog.get_by_label("Where", exact=True).select_option("inside:lead")
+    builder.dialog.get_by_role("button", name="Add", exact=True).click()
+    held[0].continue_()
+    expect(builder.field("Name")).to_have_value("hasty")
+    expect(builder.dialog).to_be_hidden()
+
+
 def test_a_second_tab_is_told_and_chooses_whose_change_stays(builder, page, team_id):
     other = BuilderPage.of(page.context.new_page(), team_id)
     builder.field("Instruction").fill("From the first tab.")

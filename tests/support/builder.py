@@ -66,8 +66,9 @@ class BuilderPage:
         self.show("Outline")
         self.page.get_by_role("button", name="Add an agent").click()
         self.dialog.get_by_label("Name", exact=True).fill(name)
-        if under:
-            self.dialog.get_by_label("Where", exact=True).select_option(f"inside:{under}")
+        where = self.dialog.get_by_label("Where", exact=True)
+        if under and where.input_value() != f"inside:{under}":
+            where.select_option(f"inside:{under}")
             expect(self.dialog.locator("option[selected]").first).to_have_attribute(
                 "value", f"inside:{under}"
             )

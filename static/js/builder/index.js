@@ -22,7 +22,8 @@ htmx.config.history = "reload"; // Going back must show the draft as it is now.
 document.addEventListener("htmx:config:request", ({ target, detail: { ctx } }) => {
   if (target.closest("[data-apart]")) return;
   // Responses are made of partials, which name their own targets. Anything else must not replace the page.
-  Object.assign(ctx, { target: builder, swap: "none" });
+  // By the time of the response, an earlier one may have drawn the dialog again, without the request's source.
+  Object.assign(ctx, { target: builder, swap: "none", isFromDialog: dialog.contains(target) });
   ctx.fetch = async (url, options) => {
     const response = await afterSaving(() => fetchDraft(url, options));
     if (!response) toast(NOT_SAVED);
@@ -67,7 +68,7 @@ dialog.addEventListener("cancel", (event) => {
 document.addEventListener("htmx:before:swap", ({ detail: { ctx, tasks } }) => {
   if (tasks.some((task) => task.target === dialog)) {
     queueMicrotask(() => dialog.open || dialog.showModal());
-  } else if (dialog.contains(ctx.sourceElement) && !ctx.sourceElement.closest("[data-apart]") && ctx.response.status < 400) {
+  } else if (ctx.isFromDialog && ctx.response.status < 400) {
     dialog.close();
   }
 });
