@@ -9,12 +9,13 @@ process that has never seen it. Figures are processor time. The model is a funct
 import argparse
 import json
 import os
-import resource
+import re
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from pathlib import Path
 
 import django
 
@@ -26,7 +27,6 @@ from tests.support.teams import agent, call, calls, say, schema, team, tool, use
 
 SHORT = 2_000  # events
 RESULT_MEGABYTES = 5
-REPEATS = 5
 # The conversation outgrows this context within the shortest session, so that every request has the same size.
 CONTEXT_SIZE = 4_000
 TEAM = team(
@@ -109,7 +109,7 @@ def measure(folder, warm_up, session_id, head):
     from django.test import Client
 
     from agents_app.models import Session
-    from agents_app.runtime.sessions import cache, commands
+    from agents_app.runtime.sessions import cache, checkpoints, commands
     from agents_app.runtime.worker.worker import Worker
 
     client, worker = Client(headers={"host": "localhost"}), Worker()
@@ -127,10 +127,14 @@ def measure(folder, warm_up, session_id, head):
 
     page(warm_up), turn(warm_up)
     figures = {"opening": cold(page), "recent seek": timed(page, session_id, f"?at={head - 50}")}
-    figures["first turn"] = statistics.median(cold(turn) for _ in range(REPEATS))
-    figures["later turn"] = statistics.mean(timed(turn, session_id) for _ in range(10 * REPEATS))
+    # A first turn folds the events since the last checkpoint, so the turns go on until past the next one.
+    pairs = []
+    while Session.objects.get(pk=session_id).head < head + checkpoints.EVENTS_APART:
+        pairs.append((cold(turn), timed(turn, session_id)))
+    figures["first turn"], figures["later turn"] = map(statistics.mean, zip(*pairs, strict=True))
     assert Session.objects.get(pk=session_id).status == "idle"
-    figures["peak MB"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
+    # Not getrusage, whose peak starts at the size of the process that started this one.
+    figures["peak MB"] = int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1000
     figures["far seek"] = timed(page, session_id, f"?at={head // 4}")
     worker.close()
     print(json.dumps(figures))
