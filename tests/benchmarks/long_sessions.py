@@ -126,12 +126,13 @@ def measure(folder, warm_up, session_id, head):
         return timed(action, session_id)
 
     page(warm_up), turn(warm_up)
-    figures = {"opening": cold(page), "recent seek": timed(page, session_id, f"?at={head - 50}")}
-    # A first turn folds the events since the last checkpoint, so the turns go on until past the next one.
-    pairs = []
-    while Session.objects.get(pk=session_id).head < head + checkpoints.EVENTS_APART:
-        pairs.append((cold(turn), timed(turn, session_id)))
-    figures["first turn"], figures["later turn"] = map(statistics.mean, zip(*pairs, strict=True))
+    # The first use folds the events since the last checkpoint, so the rounds go on until past the next one.
+    rounds = []
+    while (latest := Session.objects.get(pk=session_id).head) < head + checkpoints.EVENTS_APART:
+        opening, seek = cold(page), timed(page, session_id, f"?at={latest - 50}")
+        rounds.append((opening, seek, cold(turn), timed(turn, session_id)))
+    means = map(statistics.mean, zip(*rounds, strict=True))
+    figures = dict(zip(("opening", "recent seek", "first turn", "later turn"), means, strict=True))
     assert Session.objects.get(pk=session_id).status == "idle"
     # Not getrusage, whose peak starts at the size of the process that started this one.
     figures["peak MB"] = int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1000
