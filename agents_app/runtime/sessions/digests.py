@@ -14,7 +14,6 @@ from agents_app.engine import transcript
 from agents_app.engine.log.events import Entry, MessageReceived
 from agents_app.engine.log.state import State
 from agents_app.models import Session, TranscriptDigest
-from agents_app.runtime import statements
 
 Said = tuple[str, str]  # a role, and a text
 
@@ -28,28 +27,17 @@ def digest_of(end_user: str, said: Iterable[Said]) -> str:
     return _digest(end_user, hashed)
 
 
-def of_log(session: Session, state: State) -> TranscriptDigest | None:
-    """The digest that a session at rest has."""
-    if not _is_kept(session) or state.status == "running" or not state.transcript:
-        return None
-    digest = _digest(session.end_user, state.transcript_hash)
-    return TranscriptDigest(session_id=session.pk, digest=digest, seq=state.seq, is_logged=True)
-
-
-def write(session: Session, state: State, entries: Sequence[Entry], new: TranscriptDigest | None) -> None:
-    """Bring the session's digests up to date, inside an append's transaction. `new` comes from `of_log`."""
-    if not _is_kept(session):
+def write(session: Session, state: State, entries: Sequence[Entry]) -> None:
+    """Bring the session's digests up to date, inside an append's transaction."""
+    if not session.end_user:
         return
     rows = TranscriptDigest.objects.filter(session=session.pk)
     if any(isinstance(each.event, MessageReceived) and each.seq in state.replies for each in entries):
         rows.delete()
-    if new:
+    if state.status != "running" and state.transcript:
+        digest = _digest(session.end_user, state.transcript_hash)
         rows.filter(is_logged=True).delete()
-        statements.insert([new])
-
-
-def _is_kept(session: Session) -> bool:
-    return bool(session.end_user) and session.policy.shares_data
+        rows.create(session_id=session.pk, digest=digest, seq=state.seq, is_logged=True)
 
 
 def matching(sessions: QuerySet[Session], end_user: str, said: Iterable[Said]) -> list[TranscriptDigest]:

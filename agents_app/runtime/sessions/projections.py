@@ -3,6 +3,7 @@
 - Shared state: the `app:` and `user:` keys, which outlive a session. `user:` keys belong to the session's
   owner, or to the owner's end user if it has one. The last write wins.
 - Memories: what delegates with `memory: user` remember across a user's sessions.
+- Digests of an end user's transcript, which `digests.py` explains.
 - Cancellations: remote jobs that nobody waits for any more.
 - Deliveries: what webhooks are to be told, which `webhooks/outbox.py` writes.
 - Ended turns: a line in the server's log, and the `turn_ended` signal.
@@ -33,6 +34,7 @@ from agents_app.engine.text import shorten
 from agents_app.models import Cancellation, Event, Memory, Session, SharedValue, TeamVersion
 from agents_app.runtime import statements
 from agents_app.runtime.accounts import identity
+from agents_app.runtime.sessions import digests
 from agents_app.runtime.webhooks import outbox
 
 logger = logging.getLogger(__name__)
@@ -54,6 +56,7 @@ def write(session: Session, state: State, entries: Sequence[Entry]) -> None:
     if session.policy.shares_data:
         _write_values(session, state, entries)
         _write_memories(session, state, entries)
+        digests.write(session, state, entries)
     if not session.policy.is_isolated:  # Its remote jobs, if it has any, are those of a fork's origin.
         _write_cancellations(session, state, entries)
     if session.policy.is_reported:

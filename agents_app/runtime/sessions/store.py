@@ -21,9 +21,9 @@ from agents_app.engine.log.partial import Omitted, present
 from agents_app.engine.log.state import State
 from agents_app.engine.log.summary import summarise, title
 from agents_app.engine.text import shorten, to_json
-from agents_app.models import Checkpoint, Event, EventExcerpt, Session, TranscriptDigest
+from agents_app.models import Checkpoint, Event, EventExcerpt, Session
 from agents_app.runtime import database, statements
-from agents_app.runtime.sessions import checkpoints, digests, excerpts, files, indexing, projections, stream
+from agents_app.runtime.sessions import checkpoints, excerpts, files, indexing, projections, stream
 from agents_app.runtime.skills import registry
 
 T = TypeVar("T")
@@ -63,7 +63,6 @@ class _Encoded:
     index_rows: list[Model]
     checkpoints: list[Checkpoint]
     excerpts: list[EventExcerpt]
-    digest: TranscriptDigest | None
 
     @property
     def size(self) -> int:
@@ -186,7 +185,6 @@ class Log:
                 index_rows,
                 self._unsaved_checkpoints + due,
                 list(excerpts.rows(self.unsaved, rows)),
-                digests.of_log(self.session, self.state) if rows else None,
             )
         return self._encoded
 
@@ -221,7 +219,6 @@ class Log:
         indexing.write(encoded.index_rows)
         checkpoints.write(encoded.checkpoints)
         EventExcerpt.objects.bulk_create(encoded.excerpts, batch_size=10)
-        digests.write(self.session, self.state, self.unsaved, encoded.digest)
         projections.write(self.session, self.state, self.unsaved)
         # Only a worker counts loads. A fork or an import copies ones already counted.
         if epoch is not None and not self.session.policy.is_isolated:
