@@ -23,7 +23,9 @@ def allowed_users(wanted: Iterable[BaseTool]) -> dict[str, frozenset[str]]:
     """Map each of these tools that is limited to the names of the users who may use it."""
     wanted = list(wanted)
     allowed: dict[str, frozenset[str]] = {}
-    for row in Tool.objects.filter(is_limited=True).prefetch_related("people") if _any_limited() else ():
+    if not (wanted and _any_limited()):
+        return allowed
+    for row in Tool.objects.filter(is_limited=True).prefetch_related("people"):
         names = frozenset(p.username for p in row.people.all() if p.is_active)
         target = _target(catalog.parse(row.definition))
         for tool in wanted:

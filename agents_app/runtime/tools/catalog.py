@@ -47,7 +47,8 @@ def kind_of(tool: BaseTool) -> str:
 
 def builtins(names: Collection[str]) -> list[BaseTool]:
     """Return the built-in tools among `names`, with their settings from the Tools page."""
-    wanted, saved = [name for name in BUILTINS if name in names], dict(_saved_builtins())
+    wanted = [name for name in BUILTINS if name in names]
+    saved = dict(_saved_builtins() if wanted else ())
     tools = (parse(json.loads(saved[name])) if name in saved else BUILTINS[name] for name in wanted)
     # A shared tool may have had the name first. A team that uses that one has its own copy.
     return [tool if isinstance(tool, BuiltinTool) else BUILTINS[tool.name] for tool in tools]
